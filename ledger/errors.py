@@ -1,0 +1,42 @@
+"""The root error, and the translation of operating-system failures into it."""
+
+import errno
+
+
+class LorelogError(Exception):
+    """A failure that a user can act on. `code` is stable; `hint` names the next step."""
+
+    def __init__(self, code: str, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+
+class StorageError(LorelogError):
+    """A file could not be read or written. What was committed before is intact."""
+
+
+class DamagedDatabase(StorageError):
+    """A file is not the database it should be."""
+
+
+def disk_full(path: object) -> StorageError:
+    return StorageError(
+        "disk_full",
+        f"The disk is full, so {path} could not be written.",
+        "Free some space and try again. What was stored before is intact.",
+    )
+
+
+def from_os_error(error: OSError) -> StorageError:
+    path = error.filename or "a file"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return disk_full(path)
+    if error.errno == errno.ENOENT:
+        return StorageError("not_found", f"{path} does not exist.", "Check the path.")
+    return StorageError(
+        "file_error",
+        f"Cannot use {path}: {error.strerror or type(error).__name__}.",
+        "Check the path, its owner and its permissions.",
+    )

@@ -1,0 +1,221 @@
+"""The kinds of event and their bodies. This is a stored format.
+
+A reader ignores fields that it does not know, so a field with a default may be added. A changed
+meaning needs a new kind.
+"""
+
+from typing import ClassVar, Literal, get_args
+
+import msgspec
+
+MemoryKind = Literal["summary", "decision", "lesson", "attempt", "todo", "preference"]
+MEMORY_KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
+
+Mode = Literal["off", "local", "normal"]
+Subject = Literal["project", "path", "remote"]
+Flag = Literal["pinned", "done"]
+
+
+class Body(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
+    KIND: ClassVar[str]
+    DEVICE_ONLY: ClassVar[bool] = False
+    """The body may hold raw captures or local paths, so it cannot be signed for a pool."""
+
+
+class Capture(Body, frozen=True, kw_only=True):
+    """One record of an agent's transcript, redacted."""
+
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    record: str
+    """The transcript's own ID for it, or its place there."""
+    project: str
+    cwd: str
+    subdirectory: str = ""
+    """`cwd` within the project's root."""
+    branch: str = ""
+    commit: str = ""
+    turn: str = ""
+    subagent: str = ""
+    speaker: str = ""
+    text: str = ""
+
+
+class Prompt(Capture, frozen=True, kw_only=True):
+    """What a person typed. No other capture can instruct."""
+
+    KIND = "capture.prompt"
+
+
+class Reply(Capture, frozen=True, kw_only=True):
+    KIND = "capture.reply"
+
+
+class Notice(Capture, frozen=True, kw_only=True):
+    """What the harness wrote in the user's place: a subagent's task, a compaction's summary."""
+
+    KIND = "capture.notice"
+
+
+class ToolUse(Capture, frozen=True, kw_only=True):
+    """A tool call together with its result, which is `text`."""
+
+    KIND = "capture.tool"
+
+    tool: str
+    command: str = ""
+    """The command line, if the tool is a shell."""
+    arguments: str = ""
+    """The input of any other tool, as JSON."""
+    changed: tuple[str, ...] = ()
+    """The files that it wrote."""
+    failed: bool | None = None
+    """None if the transcript does not tell, or the call was refused or interrupted."""
+
+
+class Withheld(Body, frozen=True, kw_only=True):
+    """Takes the source key of a record that must never be captured."""
+
+    KIND = "capture.withheld"
+    DEVICE_ONLY = True
+
+
+class Paused(Body, frozen=True, kw_only=True):
+    KIND = "capture.paused"
+    DEVICE_ONLY = True
+
+    project: str = ""
+    """Empty for everywhere."""
+
+
+class Resumed(Body, frozen=True, kw_only=True):
+    KIND = "capture.resumed"
+    DEVICE_ONLY = True
+
+    project: str = ""
+
+
+class Distilled(Body, frozen=True, kw_only=True):
+    """A session's captures up to a ledger position have been distilled, and never will be again."""
+
+    KIND = "extract.distilled"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    provider: str
+    through: int
+    summarised: bool = False
+    summary: str = ""
+    """The ID of the session's summary, if this pass wrote one."""
+
+
+class ProjectCard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A project as it may leave the device: without a path."""
+
+    id: str
+    name: str
+    remote: str = ""
+
+
+class ProjectLocated(Body, frozen=True, kw_only=True):
+    KIND = "project.located"
+    DEVICE_ONLY = True
+
+    project: ProjectCard
+    path: str
+    fingerprint: str = ""
+    """Recognises the folder after a rename."""
+    linked: bool = False
+    """The user chose this, so it outranks the folder's remote."""
+
+
+class ProjectAliased(Body, frozen=True, kw_only=True):
+    """The card's remote also names this project."""
+
+    KIND = "project.aliased"
+
+    project: ProjectCard
+
+
+class ProjectRuled(Body, frozen=True, kw_only=True):
+    KIND = "project.ruled"
+
+    subject: Subject
+    pattern: str
+    mode: Mode | None
+    """None removes the rule."""
+    revision: int
+    """One more than the highest that its writer had seen for this rule. No clock is trusted."""
+
+
+class MemorySaved(Body, frozen=True, kw_only=True):
+    KIND = "memory.saved"
+
+    id: str
+    kind: str
+    title: str
+    body: str = ""
+    project: ProjectCard | None = None
+    """None for a global memory."""
+    supersedes: tuple[str, ...] = ()
+    origin: str = "person"
+    """`person`, `agent`, `import`, or the provider that distilled it."""
+    inferred: bool = False
+    """Nobody asked for it to be remembered."""
+    sources: tuple[bytes, ...] = ()
+    """The IDs of the events that it cites."""
+    source_id: str = ""
+    agent: str = ""
+    session: str = ""
+    subdirectory: str = ""
+    branch: str = ""
+    commit: str = ""
+    files: tuple[str, ...] = ()
+
+
+class MemoryRetracted(Body, frozen=True, kw_only=True):
+    KIND = "memory.retracted"
+
+    memory: str
+    reason: str = ""
+
+
+class MemoryRestored(Body, frozen=True, kw_only=True):
+    KIND = "memory.restored"
+
+    memory: str
+    retractions: tuple[bytes, ...]
+    """The events that it cancels. A retraction that it does not name still stands."""
+
+
+class MemoryMarked(Body, frozen=True, kw_only=True):
+    KIND = "memory.marked"
+
+    memory: str
+    flag: Flag
+    value: bool
+    revision: int
+
+
+class Erased(Body, frozen=True, kw_only=True):
+    """Committed together with the clearing of these events' bodies."""
+
+    KIND = "ledger.erased"
+    DEVICE_ONLY = True
+
+    ids: tuple[bytes, ...]
+
+
+BODIES: dict[str, type[Body]] = {
+    body.KIND: body
+    for body in (
+        *(Prompt, Reply, Notice, ToolUse, Withheld, Paused, Resumed, Distilled),
+        *(ProjectLocated, ProjectAliased, ProjectRuled),
+        *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked),
+        Erased,
+    )
+}

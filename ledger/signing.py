@@ -1,0 +1,90 @@
+"""The ledger key, and the signing and checking of events."""
+
+import os
+from pathlib import Path
+
+import msgspec
+from nacl.bindings import crypto_sign, crypto_sign_open, crypto_sign_seed_keypair
+from nacl.exceptions import BadSignatureError
+
+from ledger.event import (
+    DEVICE,
+    SALT_BYTES,
+    VERSION,
+    Draft,
+    Header,
+    Signed,
+    decode_header,
+    now,
+)
+from ledger.files import make_private_directory, write_atomically
+from ledger.kinds import ProjectRuled
+from ledger.labels import digest, label
+
+SEED_BYTES = 32
+SIGNATURE_BYTES = 64
+
+_EVENT = label(b"event")
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class LedgerKey:
+    """An Ed25519 key that signs events. It grants access to nothing."""
+
+    def __init__(self, seed: bytes) -> None:
+        self.public, self._secret = crypto_sign_seed_keypair(seed)
+
+    @classmethod
+    def load_or_create(cls, path: Path) -> "LedgerKey":
+        """The caller holds the write lock. A lost or damaged key is replaced.
+
+        Each event names its author, so those signed with an earlier key still verify.
+        """
+        seed = path.read_bytes() if path.exists() else b""
+        if len(seed) != SEED_BYTES:
+            seed = os.urandom(SEED_BYTES)
+            make_private_directory(path.parent)
+            write_atomically(path, seed)
+        return cls(seed)
+
+    def sign(self, draft: Draft, salt: bytes | None = None) -> tuple[Header, Signed]:
+        if draft.scope != DEVICE and _stays_on_device(draft):
+            raise ValueError(f"this {draft.body.KIND} event cannot leave the device")
+        body = (salt or os.urandom(SALT_BYTES)) + _encode(draft.body)
+        at = now() if draft.at is None else draft.at
+        body_hash = digest(b"body", body)
+        header = Header(
+            VERSION, draft.scope, self.public, draft.body.KIND, at, draft.source, body_hash
+        )
+        encoded = _encode(header)
+        signature = crypto_sign(_EVENT + encoded, self._secret)[:SIGNATURE_BYTES]
+        return header, Signed(encoded, signature, body)
+
+
+def _stays_on_device(draft: Draft) -> bool:
+    body = draft.body
+    names_a_path = isinstance(body, ProjectRuled) and body.subject == "path"
+    return body.DEVICE_ONLY or names_a_path or draft.source is not None
+
+
+def fault_in(event: Signed) -> str | None:
+    """Why the event is not what its author signed, or None if it is. The body may be absent."""
+    try:
+        header = decode_header(event.header)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return "the header cannot be read"
+    if header.version != VERSION:
+        return f"the header has version {header.version}"
+    if not _signed_by(header.author, event):
+        return "the signature does not match the header"
+    if event.body is not None and digest(b"body", event.body) != header.body_hash:
+        return "the body does not match its hash"
+    return None
+
+
+def _signed_by(author: bytes, event: Signed) -> bool:
+    try:
+        crypto_sign_open(event.signature + _EVENT + event.header, author)
+    except BadSignatureError:
+        return False
+    return len(event.signature) == SIGNATURE_BYTES

@@ -1,0 +1,234 @@
+"""The append-only table of events."""
+
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from ledger.database import Database, Row, marks
+from ledger.errors import DamagedDatabase, LorelogError
+from ledger.event import Draft, Event, Header, Signed, decode_body, decode_header, event_id
+from ledger.files import FileLock
+from ledger.kinds import Body, Erased
+from ledger.labels import digest
+
+if TYPE_CHECKING:
+    from ledger.signing import LedgerKey
+
+FORMAT = 1
+APPLICATION_ID = 0x4C4F5245  # "LORE"
+FIRST_LINK = bytes(32)
+
+_PAGE = 500
+_COMPRESS_FROM = 1024
+
+# `kind` and `source` repeat the header, for queries. `origin` is the pool that an event arrived
+# from, and NULL for one written here. AUTOINCREMENT remembers the last position, so that rows
+# cut from the end are missed.
+_SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+CREATE TABLE events (
+    position   INTEGER PRIMARY KEY AUTOINCREMENT,
+    id         BLOB NOT NULL UNIQUE,
+    kind       TEXT NOT NULL,
+    source     BLOB UNIQUE,
+    header     BLOB NOT NULL,
+    signature  BLOB NOT NULL,
+    link       BLOB NOT NULL,
+    origin     BLOB,
+    compressed INTEGER NOT NULL DEFAULT 0,
+    body       BLOB
+);
+CREATE INDEX events_by_kind ON events (kind);
+CREATE TRIGGER events_are_never_deleted BEFORE DELETE ON events
+BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE TRIGGER events_never_change
+BEFORE UPDATE OF position, id, kind, source, header, signature, link, origin, compressed ON events
+BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE TRIGGER bodies_are_only_erased BEFORE UPDATE OF body ON events WHEN NEW.body IS NOT NULL
+BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END
+"""
+_EVENT = "SELECT position, id, header, compressed, body FROM events"
+
+T = TypeVar("T")
+
+
+class Head(msgspec.Struct, frozen=True):
+    """A position and its link, which together name one history."""
+
+    position: int = 0
+    link: bytes = FIRST_LINK
+
+
+class Ledger:
+    """An `append` or `erase` that has returned survives a crash or a power cut."""
+
+    def __init__(self, path: Path, lock: FileLock, key_file: Path) -> None:
+        """Writers queue on `lock`, because SQLite's own waiting starves some of them."""
+        self.lock = lock
+        self.database = Database(path, durable=True)
+        self._key_file = key_file
+        self._key: LedgerKey | None = None
+        try:
+            if self.database.version == 0:
+                with lock:
+                    if not self.database.value("SELECT count(*) FROM sqlite_schema"):
+                        self.database.create(_SCHEMA, FORMAT)
+            check_format(self.database)
+        except LorelogError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.database.close()
+
+    def append(self, drafts: Sequence[Draft]) -> list[Event]:
+        """Commit the drafts together, leaving out those whose source key is taken."""
+        with self.lock, self.database.transaction():
+            return self._append(drafts)
+
+    def erase(self, ids: Collection[bytes], along_with: Sequence[Draft] = ()) -> list[Event]:
+        """Destroy these events' bodies, in one commit with the event that says so.
+
+        The bytes leave the disk once `database.scrub()` succeeds. An erasure cannot be erased.
+        """
+        with self.lock, self.database.transaction():
+            self.database.execute_many(
+                "UPDATE events SET body = NULL WHERE id = ? AND kind != ?",
+                [(id, Erased.KIND) for id in ids],
+            )
+            notes = [Draft(Erased(ids=tuple(page))) for page in _pages(ids)]
+            return self._append([*along_with, *notes])
+
+    def head(self) -> Head:
+        rows = self.database.execute(
+            "SELECT position, link FROM events ORDER BY position DESC LIMIT 1"
+        )
+        return Head(*rows[0]) if rows else Head()
+
+    def has(self, head: Head) -> bool:
+        """Whether this ledger's history passes through `head`. A restored one may not."""
+        link = self.database.value("SELECT link FROM events WHERE position = ?", (head.position,))
+        return (link or FIRST_LINK) == head.link
+
+    def count(self, kind: str) -> int:
+        return int(self.database.value("SELECT count(*) FROM events WHERE kind = ?", (kind,)))
+
+    def read(self, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Event]:
+        """Events in order. No read transaction stays open between pages."""
+        of_kinds = f"AND kind IN ({marks(kinds)})" if kinds else ""
+        sql = f"{_EVENT} WHERE position > ? {of_kinds} ORDER BY position LIMIT {_PAGE}"
+        while rows := self.database.execute(sql, (after, *kinds)):
+            yield from map(self._decode, rows)
+            after = rows[-1][0]
+
+    def latest(self, limit: int, kind_prefix: str = "") -> list[Event]:
+        sql = f"{_EVENT} WHERE instr(kind, ?) = 1 ORDER BY position DESC LIMIT ?"
+        return [self._decode(row) for row in self.database.execute(sql, (kind_prefix, limit))]
+
+    def at(self, positions: Collection[int]) -> list[Event]:
+        return [self._decode(row) for row in self._where(_EVENT, "position", positions)]
+
+    def with_ids(self, ids: Collection[bytes]) -> list[Event]:
+        return [self._decode(row) for row in self._where(_EVENT, "id", ids)]
+
+    def starting_with(self, hex_prefix: str, limit: int) -> list[Event]:
+        bounds = [bytes.fromhex(hex_prefix.ljust(64, digit)) for digit in "0f"]
+        sql = f"{_EVENT} WHERE id BETWEEN ? AND ? LIMIT ?"
+        return [self._decode(row) for row in self.database.execute(sql, (*bounds, limit))]
+
+    def taken(self, sources: Collection[bytes]) -> set[bytes]:
+        return {row[0] for row in self._where("SELECT source FROM events", "source", sources)}
+
+    def _where(self, select: str, column: str, values: Collection[object]) -> Iterator[Row]:
+        for page in _pages(values):
+            yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
+
+    def _append(self, drafts: Sequence[Draft]) -> list[Event]:
+        taken = self.taken([draft.source for draft in drafts if draft.source])
+        head = self.head()
+        position, link = head.position, head.link
+        sign = self._signing_key().sign
+        events, rows = [], []
+        for draft in drafts:
+            if draft.source:
+                if draft.source in taken:
+                    continue
+                taken.add(draft.source)
+            header, signed = sign(draft)
+            id = event_id(signed.header)
+            position, link = position + 1, next_link(link, id)
+            events.append(Event(position, id, header, draft.body))
+            rows.append(_row(position, id, link, header, signed))
+        self.database.execute_many(
+            """INSERT INTO events
+                   (position, id, kind, source, header, signature, link, compressed, body)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            rows,
+        )
+        return events
+
+    def _signing_key(self) -> "LedgerKey":
+        from ledger.signing import LedgerKey  # Readers never pay for loading libsodium.
+
+        if self._key is None or not self._key_file.exists():
+            self._key = LedgerKey.load_or_create(self._key_file)
+        return self._key
+
+    def _decode(self, row: Row) -> Event:
+        position, id, encoded, compressed, stored = row
+        try:
+            header = decode_header(encoded)
+        except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+            raise LorelogError(
+                "damaged",
+                f"The event at position {position} of {self.database.path} is damaged.",
+                "Run `lorelog ledger verify`, then `lorelog ledger restore FILE` with a backup.",
+            ) from error
+        body: Body | None
+        try:
+            body = decode_body(header.kind, inflate(stored, compressed))
+        except (zlib.error, TypeError):
+            body = None  # One damaged body does not take the rest down; `verify` reports it.
+        return Event(position, id, header, body)
+
+
+def check_format(database: Database) -> None:
+    if database.value("PRAGMA application_id") != APPLICATION_ID:
+        raise DamagedDatabase(
+            "not_a_ledger",
+            f"{database.path} is not a lorelog ledger.",
+            "A ledger is `ledger.db`, or a file that `lorelog ledger backup` wrote.",
+        )
+    if database.version > FORMAT:
+        raise LorelogError(
+            "newer_format",
+            f"{database.path} has ledger format {database.version}; this version reads {FORMAT}.",
+            "Upgrade lorelog. The file was not changed.",
+        )
+
+
+def next_link(link: bytes, id: bytes) -> bytes:
+    return digest(b"link", link + id)
+
+
+def inflate(body: bytes | None, compressed: int) -> bytes | None:
+    return zlib.decompress(body) if compressed and body is not None else body
+
+
+def _row(position: int, id: bytes, link: bytes, header: Header, signed: Signed) -> Row:
+    body = signed.body
+    compressed = body is not None and len(body) >= _COMPRESS_FROM
+    if body and compressed:
+        body = zlib.compress(body, 1)
+    copies = (header.kind, header.source)
+    return (position, id, *copies, signed.header, signed.signature, link, compressed, body)
+
+
+def _pages(values: Collection[T]) -> Iterator[list[T]]:
+    remaining = iter(values)
+    while page := list(islice(remaining, _PAGE)):
+        yield page

@@ -1,0 +1,1 @@
+"""What lorelog knows about each coding agent: its transcripts and its settings."""

@@ -1,0 +1,1 @@
+"""The generic transcript, for conversations from anywhere else."""

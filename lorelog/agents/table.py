@@ -1,0 +1,23 @@
+"""The agents and transcript formats that lorelog knows. Each is loaded only when it is used."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lorelog.agents.setup.installer import Installer
+    from lorelog.agents.transcript import Format
+
+AGENTS = {"claude": "Claude Code", "codex": "Codex"}
+AGENT_NAMES = tuple(AGENTS)
+FORMATS = {"claude": "claude", "codex-rollout": "codex", "records": "records"}
+"""The names that `--format` takes, and whose transcripts they are."""
+
+
+def format_of(agent: str) -> "Format":
+    found: Format = importlib.import_module(f"lorelog.agents.{agent}.transcript").FORMAT
+    return found
+
+
+def installer_of(agent: str) -> "Installer":
+    found: Installer = importlib.import_module(f"lorelog.agents.{agent}.installer").INSTALLER
+    return found

@@ -1,0 +1,115 @@
+"""The `lorelog` command: finds the subcommand, and turns every failure into one clear message."""
+
+import gc
+import importlib
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from ledger.errors import LorelogError, from_os_error
+from lorelog import __version__
+from lorelog.agents.table import AGENT_NAMES
+from lorelog.cli.invocation import path_options
+from lorelog.cli.output import neutral, print_json
+
+# A command's module is imported only when it runs, which is most of why a search starts quickly.
+COMMANDS = {
+    "init": "init",
+    "demo": "demo",
+    "status": "health",
+    "doctor": "health",
+    "recall": "recall",
+    "session": "session",
+    "project": "project",
+    "pause": "capture",
+    "resume": "capture",
+    "capture": "capture",
+    "sweep": "capture",
+    "export": "transfer",
+    "import": "transfer",
+    "erase": "erase",
+    "ledger": "ledger",
+    "rebuild": "ledger",
+    "config": "config",
+    "serve": "serve",
+    "mcp": "serve",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*COMMANDS, *AGENT_NAMES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in AGENT_NAMES:
+            from lorelog.cli.agent import agent_group
+
+            return agent_group(cmd_name)
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"lorelog.cli.{COMMANDS[cmd_name]}")
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="lorelog %(version)s")
+@path_options(hidden=False)
+def lorelog() -> None:
+    """Memory for coding agents: what one learns, the next one knows.
+
+    Start with `lorelog init`, or look first with `lorelog demo`.
+    """
+
+
+def main() -> NoReturn:
+    gc.freeze()  # What is imported by now lives until the end, so collections can skip it.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status."""
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    as_json = "--json" in options
+    try:
+        status = lorelog.main(arguments, "lorelog", standalone_mode=False)
+    except click.ClickException as error:
+        if as_json:
+            _report(LorelogError("usage", error.format_message(), "Add --help."), as_json)
+        else:
+            error.show()
+        return error.exit_code
+    except Exception as error:  # noqa: BLE001 - users get a message, never a traceback
+        if os.environ.get("LORELOG_DEBUG"):
+            raise
+        _report(_explain(error), as_json)
+        return 1
+    return status or 0
+
+
+def _explain(error: Exception) -> LorelogError:
+    if isinstance(error, LorelogError):
+        return error
+    if isinstance(error, OSError):
+        return from_os_error(error)
+    if isinstance(error, click.Abort):
+        return LorelogError("interrupted", "Interrupted.", "What had been committed is kept.")
+    return LorelogError(
+        "internal",
+        f"lorelog failed unexpectedly: {type(error).__name__}: {error}",
+        "Please report it with `lorelog doctor --report`. LORELOG_DEBUG=1 shows where it failed.",
+    )
+
+
+def _report(error: LorelogError, as_json: bool) -> None:
+    message, hint = neutral(error.message), neutral(error.hint)
+    if as_json:
+        print_json({"error": {"code": error.code, "message": message, "hint": hint}})
+    else:
+        click.echo(f"Error: {message}\n{hint}".rstrip(), err=True)

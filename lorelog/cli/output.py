@@ -1,0 +1,73 @@
+"""Printing: JSON for scripts; for people, text in which stored content cannot drive the terminal."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+import msgspec
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def neutral(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def print_json(result: object) -> None:
+    click.echo(msgspec.json.encode(result, enc_hook=str).decode())
+
+
+def say(text: str = "") -> None:
+    click.echo(neutral(text))
+
+
+def note(text: str) -> None:
+    """A remark that is no part of the result."""
+    click.echo(neutral(text), err=True)
+
+
+def fields(pairs: Sequence[tuple[str, object]]) -> None:
+    """Labelled values, one to a line. Empty ones are left out."""
+    shown = [(name, value) for name, value in pairs if value not in (None, "")]
+    width = max((len(name) for name, _ in shown), default=0)
+    for name, value in shown:
+        say(f"{name:<{width}}  {value}")
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """The last column takes the room that the others leave, so IDs are never cut."""
+    cells = [[neutral(" ".join(str(cell).split())) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+        for row in (headings, *cells):
+            click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings[:-1]:
+        grid.add_column(heading, no_wrap=True)
+    grid.add_column(headings[-1], overflow="fold")
+    for row in cells:
+        grid.add_row(*map(Text, row))
+    Console().print(grid)
+
+
+@contextmanager
+def progress(description: str, total: int, *, of_bytes: bool) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a bar on stderr. Without a terminal there is no bar."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    amount = bars.DownloadColumn() if of_bytes else bars.MofNCompleteColumn()
+    columns = (description, bars.BarColumn(), amount, bars.TimeRemainingColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda step: bar.advance(task, step)

@@ -1,0 +1,101 @@
+"""Where lorelog keeps its files."""
+
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+PATH_VARIABLES = ("LORELOG_HOME", "LORELOG_CONFIG", "LORELOG_CONFIG_DIR", "LORELOG_DATA_DIR")
+
+
+class Paths(msgspec.Struct, frozen=True):
+    config_file: Path
+    data: Path
+
+    @classmethod
+    def under(cls, home: Path) -> "Paths":
+        return cls(home / "config" / "config.json", home / "data")
+
+    @classmethod
+    def locate(
+        cls,
+        environment: Mapping[str, str],
+        config_file: Path | None = None,
+        data: Path | None = None,
+    ) -> "Paths":
+        """The arguments outrank the variables, which outrank the platform's usual places."""
+        home, file, config_dir, data_dir = (environment.get(name) for name in PATH_VARIABLES)
+        chosen_file = config_file or file or (config_dir and Path(config_dir, "config.json"))
+        chosen_data = data or data_dir
+        if not (chosen_file and chosen_data):
+            usual = cls.under(Path(home)) if home else cls._of_platform()
+            chosen_file, chosen_data = chosen_file or usual.config_file, chosen_data or usual.data
+        return cls(Path(chosen_file).expanduser().absolute(), _real(Path(chosen_data)))
+
+    @classmethod
+    def _of_platform(cls) -> "Paths":
+        import platformdirs
+
+        return cls(
+            platformdirs.user_config_path("lorelog") / "config.json",
+            platformdirs.user_data_path("lorelog"),
+        )
+
+    @property
+    def arguments(self) -> list[str]:
+        """The options that make another lorelog process use these paths, in any environment."""
+        return ["--config", str(self.config_file), "--data-dir", str(self.data)]
+
+    @property
+    def ledger(self) -> Path:
+        return self.data / "ledger.db"
+
+    @property
+    def ledger_key(self) -> Path:
+        return self.data / "keys" / "ledger.key"
+
+    @property
+    def replaced_ledgers(self) -> Path:
+        return self.data / "replaced"
+
+    @property
+    def index(self) -> Path:
+        return self.data / "index.db"
+
+    @property
+    def state(self) -> Path:
+        return self.data / "state.db"
+
+    @property
+    def spool(self) -> Path:
+        return self.data / "spool"
+
+    @property
+    def log(self) -> Path:
+        return self.data / "logs" / "service.log"
+
+    @property
+    def write_lock(self) -> Path:
+        return self.data / "write.lock"
+
+    @property
+    def service_lock(self) -> Path:
+        return self.data / "service.lock"
+
+    @property
+    def hook_script(self) -> Path:
+        """A copy of `lorelog/hook.py`, at a path that no upgrade of lorelog or Python moves."""
+        return self.data / "hook.py"
+
+    @property
+    def socket(self) -> Path:
+        """Short enough for a Unix socket, and the same whatever TMPDIR an agent passes on."""
+        name = os.fsencode(self.data)
+        checksum = f"{zlib.crc32(name):08x}{zlib.crc32(name[::-1]):08x}"
+        return Path(f"/tmp/lorelog-{os.getuid()}/{checksum}.sock")
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path.expanduser()))

@@ -1,0 +1,1 @@
+"""Distilling captured sessions into memories."""

@@ -1,0 +1,31 @@
+"""What a distiller is given, and what it gives back."""
+
+import msgspec
+
+from ledger.kinds import Capture, MemoryKind
+
+
+class Step(msgspec.Struct, frozen=True, gc=False):
+    """One capture of a session."""
+
+    id: bytes
+    at: int
+    capture: Capture
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """A memory that a distiller proposes. Its text holds no local path, because it may sync."""
+
+    kind: MemoryKind
+    title: str
+    body: str
+    sources: tuple[Step, ...]
+    """In order. The last one completed the finding, and gives it its time and place."""
+    from_person: bool = False
+    """A person's own words make the claim."""
+    inferred: bool = True
+    """False if the person asked for it to be remembered."""
+    everywhere: bool = False
+    """The person said that it holds in every project."""
+    files: tuple[str, ...] = ()
+    """Relative to the project's root."""

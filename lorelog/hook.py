@@ -1,0 +1,90 @@
+"""lorelog's hook: passes stdin to the service and prints its answer. It always exits 0.
+
+    python -I -S hook.py AGENT SOCKET DATA_DIR CONFIG_FILE
+
+This runs before every prompt and is compiled each time, so it stays short and imports only
+modules written in C. When the service does not answer, `lorelog.service.wake` takes over.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import posix
+import sys
+
+STDIN_SECONDS = 1.0
+ANSWER_SECONDS = 1.0
+TOTAL_SECONDS = 2.7  # Codex ends a SessionEnd hook at 3.
+KEPT_BYTES = 1 << 20
+
+
+def exchange(path: str, request: bytes, seconds: float) -> bytes:
+    """The service's answer, or an OSError."""
+    folder = posix.lstat(path.rpartition("/")[0])
+    if folder.st_uid != posix.getuid() or folder.st_mode & 0o170077 != 0o40000:
+        raise PermissionError("the socket's folder is not private")
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
+        connection.settimeout(seconds)
+        connection.connect(path)
+        connection.sendall(request)
+        connection.shutdown(_socket.SHUT_WR)
+        answer = b""
+        while chunk := connection.recv(65536):
+            answer += chunk
+    finally:
+        connection.close()
+    if answer[:1] != b"+":
+        raise ConnectionResetError("the service did not finish its answer")
+    return answer[1:]
+
+
+def read_stdin() -> bytes:
+    """All of a usual payload; the start and the end of a huge one; what came of an endless one."""
+    head = before_last = last = b""
+    _signal.setitimer(0, STDIN_SECONDS)
+    try:
+        while chunk := posix.read(0, 65536):
+            if len(head) < KEPT_BYTES:
+                head += chunk
+            else:
+                before_last, last = last, chunk
+    except OSError:
+        pass
+    return head + before_last + last
+
+
+def expire(*_: object) -> None:
+    raise TimeoutError
+
+
+def run(agent: str, socket: str, data: str, config: str, *_: str) -> None:
+    _signal.signal(_signal.SIGALRM, expire)
+    payload = read_stdin()
+    _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
+    _signal.setitimer(0, TOTAL_SECONDS - STDIN_SECONDS + _signal.getitimer(0)[0])
+    settings = [b"%b=%b" % item for item in posix.environ.items() if item[0][:8] == b"LORELOG_"]
+    request = b"\0".join([b"hook", agent.encode(), *settings]) + b"\0\0" + payload
+    try:
+        answer = exchange(socket, request, ANSWER_SECONDS)
+    except OSError as error:
+        if sys.flags.no_site:
+            import site
+
+            site.main()
+            if sys.prefix == sys.base_prefix:
+                site.addsitedir(site.getusersitepackages())
+        from lorelog.service.wake import wake
+
+        answer = wake(agent, socket, data, config, request, isinstance(error, TimeoutError))
+    posix.write(1, answer)
+
+
+def main(arguments: list[str]) -> None:
+    try:
+        run(*arguments)
+    finally:
+        posix._exit(0)  # Whatever went wrong: any other status could block the prompt.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

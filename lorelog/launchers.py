@@ -1,0 +1,37 @@
+"""The commands by which agents run lorelog. They stay the same across upgrades."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from ledger.files import make_private_directory, write_atomically
+from lorelog.config.paths import Paths
+
+
+def hook_arguments(paths: Paths, agent: str) -> list[str]:
+    return [agent, str(paths.socket), str(paths.data), str(paths.config_file)]
+
+
+def hook_command(paths: Paths, agent: str) -> str:
+    """A shell command that exits 0 in silence even when the script or the interpreter is gone."""
+    words = [sys.executable, "-I", "-S", str(paths.hook_script), *hook_arguments(paths, agent)]
+    return f"{shlex.join(words)} 2>/dev/null || true"
+
+
+def mcp_command(paths: Paths) -> list[str]:
+    """`-P` keeps a project's own `ledger` or `identity` package from being imported as ours."""
+    return [sys.executable, "-E", "-P", "-m", "lorelog", *paths.arguments, "mcp"]
+
+
+def hook_script_is_current(paths: Paths) -> bool:
+    return paths.hook_script.is_file() and paths.hook_script.read_bytes() == _hook_source()
+
+
+def place_hook_script(paths: Paths) -> None:
+    if not hook_script_is_current(paths):
+        make_private_directory(paths.data)
+        write_atomically(paths.hook_script, _hook_source())
+
+
+def _hook_source() -> bytes:
+    return Path(__file__).with_name("hook.py").read_bytes()

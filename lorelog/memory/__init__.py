@@ -1,0 +1,1 @@
+"""Changing what is remembered: save, correct, retract, import, export and erase."""

@@ -1,0 +1,1 @@
+"""Finding memories and sessions, and choosing what an agent is told."""

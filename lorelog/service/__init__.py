@@ -1,0 +1,1 @@
+"""The background process that answers hooks and does the work they announce."""

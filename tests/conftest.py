@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path, monkeypatch):
+    """No test sees this machine's own settings, or another test's."""
+    for name in list(os.environ):
+        if name.startswith(("LORELOG_", "XDG_", "CLAUDE", "CODEX_", "GIT_")):
+            monkeypatch.delenv(name)
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("LORELOG_HOME", str(home / "lorelog"))
+    monkeypatch.chdir(home)
+    return home
