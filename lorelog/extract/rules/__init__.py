@@ -1,0 +1,1 @@
+"""The built-in distiller: memories from a session's steps, by rules and without a model."""

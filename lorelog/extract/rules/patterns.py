@@ -1,0 +1,16 @@
+"""How the rules write their regular expressions.
+
+A pattern only ever meets one sentence or one line, and both are cut to a few hundred characters
+first. That bound is what keeps the time linear in the size of a capture.
+"""
+
+import re
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    """Compile a verbose pattern that ignores case, in which `~` stands for one space."""
+    return re.compile(source.replace("~", "[ ]"), re.VERBOSE | re.IGNORECASE)
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())

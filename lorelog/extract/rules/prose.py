@@ -1,0 +1,174 @@
+"""Reading a prompt or a reply as sentences, and only where a rule's cue word occurs."""
+
+import re
+import string
+from collections.abc import Iterator
+
+import msgspec
+
+from lorelog.extract.rules.pasted import GAP, own_lines
+from lorelog.extract.rules.patterns import pattern
+
+LONGEST_SENTENCE = 700
+"""Anything longer is data. No pattern is run on it."""
+
+_TO_WORDS = bytes(
+    ord(letter.lower()) if letter in string.ascii_letters else ord(" ")
+    for letter in map(chr, range(256))
+)
+_MARKER = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[ \] +)?")
+_QUOTED = r""" `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | (?<!\w)'[^']{1,200}'(?!\w) """
+_QUOTATION = re.compile(_QUOTED, re.VERBOSE)
+_SENTENCE_END = re.compile(
+    rf"""
+      {_QUOTED}
+    | (?P<end> [.!?] (?<!e\.g\.) (?<!i\.e\.) (?<!\bvs\.) (?<!\betc\.) (?<!\ \.) (?=\ ) | [。！？] )
+    """,
+    re.VERBOSE,
+)
+_EMPHASIS = re.compile(r"`[^`]{1,200}`|(?<![\w/*])\*\*(?![/*\s])|(?<![/*\s])\*\*(?![\w/*])")
+_LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
+_ONE_LINE_FENCE = re.compile(r"\s*```\w*\r?\n([^\n`]{1,200})\n```")
+_UNFINISHED = pattern(r"(?: , | \b (?:the|an?|to|of|and|or|but|that|is|are|not|because) ) $")
+_CONTINUATION = re.compile(r"(?:unless|except|because|but|or|until|otherwise|instead|than)\b")
+
+
+def cue_words(words: str) -> frozenset[bytes]:
+    """Words of ASCII letters, one of which is in every sentence that a rule accepts."""
+    return frozenset(words.encode().split())
+
+
+def _words(text: str) -> list[bytes]:
+    return text.encode("utf-8", "replace").translate(_TO_WORDS).split()
+
+
+def unquoted(text: str) -> str:
+    """The text with each quotation and code span blanked out, character for character."""
+    return _QUOTATION.sub(lambda found: "_" * len(found[0]), text)
+
+
+class Prose:
+    """The writer's own words in one capture. Lines and sentences are worked out on demand."""
+
+    def __init__(self, text: str, *, typed: bool) -> None:
+        self.text = text
+        self._typed = typed
+        self._words = frozenset(_words(text))
+        self._lines: list[str] | None = None
+        self._split: dict[int, list[str]] = {}
+
+    @property
+    def lines(self) -> list[str]:
+        if self._lines is None:
+            lines = own_lines(self.text.replace("’", "'").lstrip("\ufeff"), typed=self._typed)
+            self._lines = _unwrapped(lines) if self._typed else lines
+        return self._lines
+
+    def mentions(self, cues: frozenset[bytes]) -> bool:
+        return not cues.isdisjoint(self._words)
+
+    def cued(self, cues: frozenset[bytes]) -> Iterator["Sentence"]:
+        """The sentences that hold one of the cues."""
+        present = [cue.decode() for cue in cues & self._words]
+        if not present:
+            return
+        for number, line in enumerate(self.lines):
+            if any(map(line.lower().__contains__, present)):
+                for place, text in enumerate(self.split(number)):
+                    if not cues.isdisjoint(_words(text)):
+                        yield Sentence(text, self, number, place)
+
+    def sentences(self) -> Iterator["Sentence"]:
+        for number in range(len(self.lines)):
+            for place, text in enumerate(self.split(number)):
+                if text:
+                    yield Sentence(text, self, number, place)
+
+    def split(self, number: int) -> list[str]:
+        """A line's sentences, without markup. One that is too long is left empty."""
+        if number not in self._split:
+            self._split[number] = _sentences(self.lines[number])
+        return self._split[number]
+
+
+class Sentence(msgspec.Struct, frozen=True):
+    text: str
+    prose: Prose
+    line: int
+    place: int
+
+    @property
+    def is_item(self) -> bool:
+        return bool(_MARKER.match(self.prose.lines[self.line]))
+
+    @property
+    def is_heading(self) -> bool:
+        line = self.prose.lines[self.line]
+        bold = line.startswith("**") and line.endswith("**") and not line.endswith(".**")
+        return bold or line.startswith("#")
+
+    def before(self) -> str:
+        """The previous sentence, if it is on this line or the one above."""
+        if self.place:
+            return self.prose.split(self.line)[self.place - 1]
+        above = self.prose.split(self.line - 1) if self.line and not self.is_item else []
+        return above[-1] if above else ""
+
+    def after(self) -> list[str]:
+        """The rest of this line's sentences."""
+        return [text for text in self.prose.split(self.line)[self.place + 1 :] if text]
+
+    def below(self) -> list[str]:
+        """What this sentence introduces: the items of a list, or else the next paragraph."""
+        lines = self.prose.lines
+        items: list[str] = []
+        listed = False
+        for number in range(self.line + 1, min(len(lines), self.line + 60)):
+            line = lines[number]
+            if not line and (listed or not items):
+                continue
+            marked = bool(_MARKER.match(line))
+            if not line or line[0] in (GAP, "#") or (listed and not marked):
+                break
+            listed = marked
+            items.append(" ".join(self.prose.split(number)).strip())
+        return [item for item in items if 0 < len(item) <= LONGEST_SENTENCE]
+
+    def fenced(self) -> list[str]:
+        """The command in a one-line code fence right below, as a code span, if there is one."""
+        following = self.prose.text.partition(self.prose.lines[self.line])[2]
+        fence = _ONE_LINE_FENCE.match(following[:400])
+        return [f"`{fence[1].strip()}`"] if fence else []
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Join the lines of a sentence that was wrapped by hand."""
+    joined: list[str] = []
+    for line in lines:
+        if joined and line[:1].islower() and _runs_on(joined[-1], line):
+            joined[-1] += " " + line
+        else:
+            joined.append(line)
+    return joined
+
+
+def _runs_on(above: str, line: str) -> bool:
+    if not 1 < len(above) < LONGEST_SENTENCE or above[-1] in ".!?:":
+        return False
+    wrapped = len(above) >= 70 and above[0].isupper()
+    return wrapped or bool(_UNFINISHED.search(above[-12:]) or _CONTINUATION.match(line))
+
+
+def _sentences(line: str) -> list[str]:
+    if not line or line == GAP:
+        return []
+    if marker := _MARKER.match(line):
+        line = line[marker.end() :]
+    line = " ".join(line.lstrip("#").split())
+    if "**" in line:
+        line = _EMPHASIS.sub(lambda found: "" if found[0] == "**" else found[0], line)
+    if "](" in line:
+        line = _LINK.sub(r"\1", line)
+    ends = [found.end() for found in _SENTENCE_END.finditer(line) if found["end"]]
+    parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, None], strict=True))
+    return [part if len(part) <= LONGEST_SENTENCE else "" for part in parts if part]
