@@ -1,7 +1,7 @@
 """The secret filter: finds secrets in a text and replaces them before anything is signed.
 
-Every captured byte passes through here, and `re` is slow to scan. So plain substring searches find
-the few places worth a look, and the expressions of `secret_patterns` run only at those.
+Every captured byte passes through here, and `re` scans quickly only for a literal. So a few such
+scans find the places worth a look, and the expressions of `secret_patterns` run only at those.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ledger.errors import LorelogError
-from lorelog.capture.secret_patterns import RULES, TOKEN_PREFIX, TOKENS, Rule
+from lorelog.capture.secret_patterns import RULES, TOKEN_JOINTS, TOKEN_PREFIX, TOKENS, Rule
 
 Finding = tuple[int, int, str]
 """Where a secret starts, where it ends, and its kind."""
@@ -22,12 +22,14 @@ _MOST_PASSES = 8
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _RUN_MAP = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _LONG_RUN = b"x" * 20
-_PREFIX_REACH = 24  # A prefix such as `SG.`, or a JWT's short header, lies before the long run.
+_SNAKE_CASE = string.ascii_lowercase + "_-"
+_REACH_BEFORE = 24  # A prefix such as `SG.`, or a JWT's short header, lies before the long run.
+_REACH_INTO = 64  # Further into a run, a prefix is an accident of encoded data.
 
-_RULES_BY_CUE: dict[str, list[Rule]] = {}
-for _rule in RULES:
-    for _cue in _rule.cues:
-        _RULES_BY_CUE.setdefault(_cue, []).append(_rule)
+_CUES = [
+    (re.compile(cue).search, [rule for rule in RULES if cue in rule.cues])
+    for cue in dict.fromkeys(cue for rule in RULES for cue in rule.cues)
+]
 
 
 class Redactor:
@@ -83,10 +85,22 @@ def _find_built_in(text: str) -> list[Finding]:
     lowered = narrow.lower().decode()
     runs = narrow.translate(_RUN_MAP)
     findings = _find_tokens(text, runs) if runs.find(_LONG_RUN) >= 0 else []
-    for cue in _RULES_BY_CUE:
-        if cue in lowered:
-            findings += _find_at_cue(text, lowered, cue)
+    for search, rules in _CUES:
+        cue = search(lowered)
+        while cue:
+            cue = search(lowered, _apply(rules, text, cue, findings))
     return findings
+
+
+def _apply(rules: list[Rule], text: str, cue: re.Match[str], findings: list[Finding]) -> int:
+    """Add what the rules find at a cue, and return where the search goes on."""
+    lowered = cue.string
+    resume = place = cue.end()
+    for kind, _, lead, read in rules:
+        if (match := lead.match(lowered, place)) and (span := read(text, match)):
+            findings.append((*span, kind))
+            resume = max(resume, span[1])
+    return resume
 
 
 def _find_tokens(text: str, runs: bytes) -> list[Finding]:
@@ -97,27 +111,21 @@ def _find_tokens(text: str, runs: bytes) -> list[Finding]:
         run_end = runs.find(b" ", run)
         if run_end < 0:
             run_end = len(runs)
-        position = max(position, run - _PREFIX_REACH if text[run - 1] in ".:/~" else run)
-        while prefix := TOKEN_PREFIX.search(text, position, run_end):
+        limit = min(run_end, run + _REACH_INTO)
+        if not text[run:limit].strip(_SNAKE_CASE) and not TOKEN_PREFIX.match(text, run):
+            position = run_end
+            continue
+        jointed = text.endswith(TOKEN_JOINTS, 0, run)
+        position = max(position, run - _REACH_BEFORE) if jointed else run
+        while prefix := TOKEN_PREFIX.search(text, position, limit):
             kind, shape = TOKENS[prefix.group()]
             if token := shape.match(text, prefix.start()):
-                findings.append((*token.span(), kind))
-            position = token.end() if token else prefix.start() + 1
+                findings.append((*token.span(token.lastgroup or 0), kind))
+                position = token.end()
+                limit = min(run_end, position + _REACH_INTO)
+            else:
+                position = prefix.start() + 1
         position = max(position, run_end)
-    return findings
-
-
-def _find_at_cue(text: str, lowered: str, cue: str) -> list[Finding]:
-    findings = []
-    rules = _RULES_BY_CUE[cue]
-    position = 0
-    while (place := lowered.find(cue, position)) >= 0:
-        position = place + len(cue)
-        for rule in rules:
-            if (lead := rule.lead.match(lowered, place)) and (span := rule.read(text, lead)):
-                findings.append((*span, rule.kind))
-                position = max(position, span[1])
-                break
     return findings
 
 
@@ -136,6 +144,8 @@ def _find_custom(pattern: re.Pattern[str], text: str) -> list[Finding]:
 
 def _replace(text: str, secrets: list[Finding]) -> str:
     """Put a marker on each line of each secret. Findings that overlap become one."""
+    if not secrets:
+        return text
     markers = [(*marker.span(), marker[1]) for marker in _MARKER.finditer(text)]
     merged: list[Finding] = []
     for start, end, kind in sorted(markers + secrets, key=lambda found: found[0]):

@@ -1,6 +1,7 @@
 """What secrets look like: vendors' tokens by their shapes, and the rest by their surroundings.
 
 No expression may scan without bound and then fail, or hostile text would take quadratic time.
+Groups are atomic, never possessive: Python 3.11 mismatches a possessive group with a lookahead.
 """
 
 import re
@@ -15,6 +16,7 @@ Reader = Callable[[str, re.Match[str]], Span | None]
 # Tokens: a kind, its prefixes, and what follows a prefix.
 
 _ALNUM = "[A-Za-z0-9]"
+_AWS_SECRET = r"[\s,:;|]{1,4}(?![a-f\d]{40})[A-Za-z\d/+]{40}(?![\w/+])"  # Unlabelled, as in a CSV.
 _SHAPES = (
     ("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", _ALNUM + r"{16}\w*"),
     ("github-token", "github_pat_", r"(?=\w{0,40}[A-Z\d])\w{20,}"),
@@ -22,7 +24,7 @@ _SHAPES = (
     ("anthropic-key", "sk-ant-", r"[\w-]{16,}"),
     ("openai-key", "sk-proj- sk-svcacct- sk-admin-", r"[\w-]{16,}"),
     ("api-key", "sk-", rf"(?:[a-z\d]{{1,8}}-){{0,2}}{_ALNUM}{{20}}[\w-]*"),
-    ("aws-key-id", "AKIA ASIA ABIA ACCA", r"[A-Z\d]{16,20}(?![A-Za-z\d])"),
+    ("aws-key-id", "AKIA ASIA ABIA ACCA", rf"[A-Z\d]{{16,20}}(?!{_ALNUM})(?:{_AWS_SECRET})?"),
     ("google-key", "AIza", r"[\w-]{30,}"),
     ("google-token", "ya29. GOCSPX- 1//0", r"[\w-][\w.-]{19,}"),
     ("slack-token", "xoxa- xoxb- xoxc- xoxd- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[\w%-]{10,}"),
@@ -36,7 +38,10 @@ _SHAPES = (
     ("age-key", "AGE-SECRET-KEY-", r"[A-Z\d-]{20,}"),
     ("jwt", "eyJ", r"[\w-]{8,4096}+\.[\w-]{2,}(?:\.[\w-]*[\w-])*"),
     ("discord-token", "MT Mj Mz ND NT Nj Nz OD OT", r"[\w-]{21,26}\.[\w-]{6}\.[\w-]{25,}"),
-    ("lorelog-code", "lorelog-", r"[a-z]{2,16}-(?i:[a-z2-7]{32,})=*"),
+    ("telegram-token", "AA", r"(?<=\d{6}:AA)[\w-]{30,}"),
+    ("bearer-token", "Bearer", r" (?=[\w-]{0,40}\d)(?P<secret>[\w.~+/-]{19,}\w=*)"),
+    ("private-key", "LS0tLS1CRUdJTi", r"[A-Za-z\d]{0,16}(?:UklWQVRF|VkFURSBL|SVZBVEUg)[\w+/=]+"),
+    ("lorelog-code", "lorelog-", r"[a-z]{2,16}(?:-[a-z]{2,16})?-(?i:[a-z2-7]{32,})=*"),
     ("api-key", "dop_v1_ doo_v1_ dor_v1_ shpat_ shpss_ shpca_ dapi sbp_", r"[a-f\d]{30,}"),
     ("api-key", "gsk_ xai- pplx- r8_ lin_api_ ntn_ nfp_ rubygems_ glsa_", _ALNUM + r"{28}\w*"),
     (
@@ -55,49 +60,58 @@ for _kind, _prefixes, _rest in _SHAPES:
     _either = "|".join(map(re.escape, _prefixes.split()))
     _shape = re.compile(f"{_WORD_START}(?:{_either}){_rest}", re.ASCII)
     TOKENS.update(dict.fromkeys(_prefixes.split(), (_kind, _shape)))
+TOKEN_JOINTS = (".", ":", "/", "Bearer ")  # What can stand between a prefix and the long run.
 TOKEN_PREFIX = re.compile("|".join(map(re.escape, sorted(TOKENS, key=len, reverse=True))))
 
 # Values: does this look like a secret, or like something that stands for one?
 
 _PLACEHOLDER = re.compile(
-    r"""(?x) [\W_]* | \[REDACTED:[\w-]*\]? | (?i:x{3,}|[\w-]{0,12}(?:x{6,}|\*{3,}|\.\.\.|…))
-    | \$(?:[A-Z_][A-Z\d_]*|[a-z_][A-Za-z_.:]*|\d|[{(].*) | %\w+% | %(?:\(\w+\))?[srvq]
-    | [\w:-]{0,20}(?:[$\#]?\{[\w.\[\]()'"!:\ ]*\}[\w:-]{0,20})+ | \{[{%].* | <[^<>]*>? | `.*
+    r"""(?x) [\W_]* | \[REDACTED:[\w-]*\]?\W* | (?i:x{3,}|[\w-]{0,12}(?:x{6,}|\*{3,}|\.\.\.|…))
+    | \$(?:[A-Z_][A-Z\d_]*|[a-z_][A-Za-z_.:]*|\d|[{(].*) | %\w+% | (?:%(?:\(\w+\))?[srvq]\W?)+
+    | [\w:-]{0,20}(?:[$\#]?\{[\w.\[\]()'"!:\ ]*\}[\w:-]{0,20}+)+ | \{[{%].* | <[^<>]*>? | `.*
     | \[[A-Za-z_ -]+\] | (?:~|\.\.?|\$\w+)/.* | (?:/[a-z\d_.-]+){2,}/? | [A-Z]:\\.* | \w+://.*
+    | /(?:Users|home|root|etc|run|var|tmp|opt|usr|mnt)(?:/.*)?
     | (?i: (?:your|insert|replace|enter|example|placeholder|dummy)(?:[ _-][a-z]+)+
          | [a-z_-]+[_-]here | (?:my|your|the)?[_-]?(?:api[_-]?key|password|token|secret)
          | pass | passwd | pwd | key | value | none | null | nil | undefined | true | false | yes
          | no | on | off | redacted | hidden | masked | required | optional | placeholder | todo
-         | str | string | bytes | bool | boolean | int | any | text | inherit )
+         | str | string | bytes | bool | boolean | int | any | text | inherit | unknown | object
+         | incorrect | invalid | missing | expired | empty | unset | changed | include | write )
     """
 )
 _DIGEST = re.compile(r"(?i)(?:sha\d+[:-].*|[\da-f]{7,128}|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8})")
 _EXPRESSION = re.compile(
-    r"[&*!@(\[{]*(?:[A-Za-z_$][\w$]{0,40}(?:\??\.|::|->))*[A-Za-z_$][\w$]{0,40}!?[(\[<].*"
-    r"|[&*!@]?[A-Za-z_$][\w$]{0,30}(?:(?:\??\.|::|->)[A-Za-z_][A-Za-z_]{0,40}\d?)+[!?.:]?"
-    r"|[(\[{/].{0,15}|[(\[{].*|[&*!@:-]{1,2}[A-Za-z_-]+"
+    r"""(?x) [&*!@]?(?:[A-Za-z_$][\w$]{0,40}(?:\??\.|::|->))*[A-Za-z_$][A-Za-z_$]{0,40}\d{0,3}
+             (?:[a-z_]{3,30})?!?[(\[<].*                                     # a call or an index
+    | [&*!@]?[A-Za-z_$][\w$]{0,30}(?:(?:\??\.|::|->)[A-Za-z_]{1,40}\d?)+[!?.:]?   # an attribute
+    | [\w.]{0,80}(?:[a-z\d]Key|[a-z\d]Token|_key|_token)[A-Za-z_]*       # a type or a variable
+    | [(\[{].* | /.{0,15} | [&*!@:-]{1,2}[A-Za-z_-]+
+    """
 )
+_CALL = re.compile(r"[A-Za-z_.]{3,60}(?:[(\[][A-Za-z_.]*\]?)+|[A-Z]+(?:_[A-Z]+)+")
 _WORDS = re.compile(r"[A-Za-z_-]+[.:?]?")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_OPAQUE = re.compile(r"[\w+/=.~:|%-]+", re.ASCII)
+_OPAQUE = re.compile(r"[\w+/.~:|%-]+=*", re.ASCII)
+_DIGIT = re.compile(r"\d")
+_FILE_NAME = re.compile(r"\.(?:pem|key|pub|p12|json|ya?ml|txt|py|[jt]s|md|csv|png|jpg)$")
+_NOT_A_TOKEN = re.compile(r"[ \[(\\]|^\d+\.[\d.]+$|^[A-Z]+(?:[_-][A-Z]+\d?)+$")
 _SECRET_WORD = re.compile(r"(?i)pass|pw|secret|token|key|auth|cred")
 
 
 def _is_random(value: str) -> bool:
     """Generated text falls into short pieces where a name falls into words."""
-    if len(value) < 16 or not _OPAQUE.fullmatch(value):
+    if len(value) < 16 or not _OPAQUE.fullmatch(value) or _FILE_NAME.search(value):
         return False
     pieces = _WORD.findall(value)
-    in_words = sum(len(piece) for piece in pieces if len(piece) > 2 and piece.isalpha())
-    return len(pieces) > 5 and in_words < 0.75 * sum(map(len, pieces))
+    in_words = sum(len(piece) for piece in pieces if len(piece) > 3 and piece.isalpha())
+    return len(pieces) > 5 and in_words < 0.65 * sum(map(len, pieces))
 
 
 def _is_token(value: str) -> bool:
-    if len(value) < 8 or " " in value:
+    """Long enough, in one piece, and more than a word, a version number or a file's name."""
+    if len(value) < 8 or _NOT_A_TOKEN.search(value) or _FILE_NAME.search(value):
         return False
-    return (
-        bool(re.search(r"\d", value)) or _is_random(value) or (value.isalpha() and len(value) > 23)
-    )
+    return bool(_DIGIT.search(value)) or _is_random(value) or (value.isalpha() and len(value) > 23)
 
 
 # Names: how much does this name say about its value?
@@ -114,9 +128,9 @@ _VARIANT = r"(?:_(?:\d+|prod|production|dev|staging|test|live|old|new|value|base
 _NAMES = (
     (
         _Claim.NOTHING,
-        r"(?:public|pub|publishable|cache|primary|foreign|sort|partition|idempotency|host|gpg)_?key$"
+        r"(?:public|pub|publishable|cache|foreign|sort|partition|idempotency|host|gpg)_?key$"
         r"|(?:page|next|continuation|max|cancel|cancellation|[be]os|pad|unk)_?token$|^old_?pwd$"
-        r"|_(?:ids?|name|file|path|dir|ur[il]|hash|digest|sha(?:_\d+)?|type|arn|ref|fingerprint)$",
+        r"|_(?:ids?|name|file|path|dir|ur[il]|hash|digest|sha(?:_\d+)?|type|arn|ref|length|endpoint|fingerprint)$",
     ),
     (
         _Claim.PASSWORD,
@@ -145,6 +159,7 @@ def _claim_of(name: str) -> _Claim:
 
 
 def _name_start(lead: re.Match[str]) -> int:
+    """Where the name that holds the cue begins."""
     window = max(0, lead.start() - 64)
     start = window + len(lead.string[window : lead.start()].rstrip(_NAME_CHARACTERS))
     return start + 1 if lead.string[start - 1 : start + 1] == "\\n" else start
@@ -154,12 +169,15 @@ def _name_start(lead: re.Match[str]) -> int:
 
 _VALUE = re.compile(
     r"""(?x) (?:[bru@]|\"\"(?="\w))?
-        (?: "(?P<double>(?:[^"\\\r\n]|\\.)*) | '(?P<single>(?:[^'\\\r\n]|\\.)*) )
-      | \\{1,7}["'](?P<escaped>(?:[^"'\\\r\n]|\\[^"'\\\r\n])*)
-      | (?P<bare>(?:[^\s"'`\\,;&<)}]|[,;&<)}](?=[^\s"'`\\,;&<)}/\]])(?![\w\ -]{1,30}[=:]))+)
+        (?: "(?P<double>(?:[^"\\\r\n]+|\\.)*) | '(?P<single>(?:[^'\\\r\n]+|\\.)*) )
+      | \\{1,7}["'](?P<escaped>(?:[^"'\\\r\n]+|\\[^"'\\\r\n])*)
+      | `(?P<ticked>[^\s`]+)`
+      # Closing punctuation is part of a bare value unless the value or the next name ends there.
+      | (?P<bare>(?:[^\s"'`\\,;&<)}]+
+                  |[,;&<)}](?=[^\s"'`\\,;&<)}/\]:.{])(?![\w\ -]{1,30}[=:]))+)
     """
 )
-_JUDGED_LENGTH = 200
+_JUDGED_LENGTH = 120
 _LINE_END = re.compile(r"[ \t]*(?:\r?\n|\\n|$| #)")
 
 
@@ -176,29 +194,33 @@ def _value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool
 
 
 def _assigned(text: str, lead: re.Match[str]) -> Span | None:
+    """The value that is given to a name, in any syntax."""
     start = _name_start(lead)
     name = text[start : lead.end("name")]
     claim = _claim_of(name)
-    if claim is _Claim.NOTHING:
+    if claim is _Claim.NOTHING or (name == "PWD" and text.startswith("/", lead.end())):
         return None
+    # A shell variable, a flag, a query parameter or a connection string: the value is not code.
+    in_query = text[start - 1 : start] in ("?", "&", ";")
+    tight = text[lead.end("name") : lead.end()] == "="
+    setting = tight and (name.isupper() or name[0] == "-" or in_query)
+    if setting and name.endswith("TOKEN"):
+        claim = _Claim.PASSWORD
 
     def accept(match: re.Match[str], value: str) -> bool:
         bare = match.lastgroup == "bare"
-        if claim is _Claim.HINT:
-            plain = _DIGEST.fullmatch(value) or (bare and _EXPRESSION.fullmatch(value))
-            return _is_random(value) and not plain
-        before = text[start - 1 : start]
-        setting = text[lead.end("name") : lead.end()] == "=" and (
-            name.isupper() or name[0] == "-" or before in ("?", "&", ";")
-        )
-        if not bare:
-            return _is_literal(value, claim, setting)
-        if _EXPRESSION.fullmatch(value) and not (setting and "(" not in value and "[" not in value):
+        if claim is _Claim.HINT and not (len(value) >= 16 and _is_random(value)):
             return False
-        if claim is _Claim.TOKEN and not (setting and name.isupper()):
+        if bare and (_CALL if setting else _EXPRESSION).fullmatch(value):
+            return False
+        if claim is _Claim.HINT:
+            return (in_query and name == "key") or not _DIGEST.fullmatch(value)
+        if claim is _Claim.TOKEN:
             return _is_token(value)
         if setting:
             return len(value) > 2
+        if not bare:
+            return _is_literal(value)
         if not _WORDS.fullmatch(value) or _is_token(value):
             return len(value) > 3
         return _is_plain_setting(text, start, lead, match)
@@ -206,12 +228,8 @@ def _assigned(text: str, lead: re.Match[str]) -> Span | None:
     return _value_at(text, lead.end(), accept)
 
 
-def _is_literal(value: str, claim: _Claim, setting: bool) -> bool:
-    """Whether a quoted value is a secret, and not a label, a message or another name."""
-    if setting:
-        return len(value) > 2
-    if claim is _Claim.TOKEN:
-        return _is_token(value)
+def _is_literal(value: str) -> bool:
+    """Whether a quoted value is a password, and not a label, a message or another name."""
     if len(value) < 3 or value[0] in " ,)+" or value.endswith((": ", ":")):
         return False
     names_a_secret = _SECRET_WORD.search(value) and not _is_token(value)
@@ -221,12 +239,32 @@ def _is_literal(value: str, claim: _Claim, setting: bool) -> bool:
 def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Match[str]) -> bool:
     """Whether a bare word is a password, as in YAML or an INI file, and not a variable or type."""
     value = match.group()
-    if len(value) < 4 or not _LINE_END.match(text, match.end()):
+    sign = text[lead.end("name") : lead.end()]
+    if len(value) < 4 or value[-1] in ".:?":
         return False
-    if "-" not in value and ("_" in value or not value.islower() or value[-1] in ".:?"):
+    if sign == "=" and text.startswith((";", "&"), match.end()):
+        return True
+    code_like = "_" in value or not value[1:].islower() or value.istitle()
+    environment = text[start : lead.end("name")].isupper() and ":" in sign
+    if not _LINE_END.match(text, match.end()) or (
+        code_like and "-" not in value and not environment
+    ):
         return False
-    indent = text[max(0, start - 40) : start].rpartition("\n")[2]
-    return ":" in lead["sign"] or indent == "" or text[lead.end("name") : lead.end()] == "="
+    return ":" in sign or sign == "=" or text[start - 1 : start] in ("", "\n")
+
+
+def _after(command: str, read: Reader) -> Reader:
+    """`read`, but only for a flag of a command that matches `command`."""
+    pattern = re.compile(rf"(?:{command})\b(?:[^\n|;&]|(?<=\\)\n)*\Z")
+    words = [re.split(r"\W", choice)[0] for choice in command.split("|")]
+
+    def read_after(text: str, lead: re.Match[str]) -> Span | None:
+        before = lead.string[max(0, lead.start() - 400) : lead.start()]
+        place = max(before.rfind(word) for word in words)
+        found = place >= 0 and pattern.match(before, place)
+        return read(text, lead) if found else None
+
+    return read_after
 
 
 def _argument(text: str, lead: re.Match[str]) -> Span | None:
@@ -235,19 +273,58 @@ def _argument(text: str, lead: re.Match[str]) -> Span | None:
 
 
 def _group(text: str, lead: re.Match[str]) -> Span | None:
+    """The lead's own group `secret`."""
     start, end = lead.span("secret")
-    return None if _PLACEHOLDER.fullmatch(text[start:end]) else (start, end)
+    return None if _PLACEHOLDER.fullmatch(text[start:end][:_JUDGED_LENGTH]) else (start, end)
+
+
+def _named(text: str, lead: re.Match[str]) -> Span | None:
+    """The lead's group `secret`, as far as the name before it vouches for it."""
+    claim = _claim_of(text[_name_start(lead) : lead.end("name")])
+    value = text[slice(*lead.span("secret"))]
+    if claim is _Claim.PASSWORD:
+        secret = _is_literal(value)
+    elif claim is _Claim.TOKEN:
+        secret = _is_token(value)
+    else:
+        secret = claim is _Claim.HINT and _is_random(value) and not _DIGEST.fullmatch(value)
+    return _group(text, lead) if secret else None
+
+
+def _generated(text: str, lead: re.Match[str]) -> Span | None:
+    """As `_named`, where the syntax is so loose that only a value unlike a word counts."""
+    start = _name_start(lead)
+    if lead["pair"] and not text.endswith(("('", '("', "( '", '( "'), 0, start):
+        return None
+    if lead["call"] and not lead.string.startswith(("set", "with"), start):
+        return None
+    value = text[slice(*lead.span("secret"))]
+    unlike_a_word = _is_token(value) and not _EXPRESSION.fullmatch(value[:_JUDGED_LENGTH])
+    return _named(text, lead) if unlike_a_word else None
+
+
+_NETRC_LOGIN = re.compile(r"(?:\bmachine\s+\S+|\bdefault)\s+(?:login\s+\S+\s+)?password$")
+
+
+def _netrc(text: str, lead: re.Match[str]) -> Span | None:
+    before = lead.string[max(0, lead.start() - 200) : lead.end("name")]
+    entry = "machine" in before or "login" in before
+    match = entry and _NETRC_LOGIN.search(before)
+    return _argument(text, lead) if match and ("login" in match[0] or "." in match[0]) else None
 
 
 _PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
+_MEASURE = re.compile(r"(?i)(?:base|sha|utf|aes|md|argon)-?\d|\d+-(?:bit|byte|char|digit)")
+_ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
+_FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|is|to|with|for|the")
 
 
 def _flag(text: str, lead: re.Match[str]) -> Span | None:
-    start = _name_start(lead)
-    name = text[start : lead.end("name")]
-    claim = _claim_of(name)
-    if not name.startswith("--") or name.startswith(("--no-", "--ask-")) or claim is _Claim.NOTHING:
+    """The argument of `--password` and its like, unless the flag is only talked about."""
+    name = text[_name_start(lead) : lead.end("name")]
+    if not name.startswith("-") or name.startswith(("--no-", "--ask-")):
         return None
+    claim = _claim_of(name)
 
     def accept(match: re.Match[str], value: str) -> bool:
         if claim is _Claim.HINT:
@@ -255,27 +332,22 @@ def _flag(text: str, lead: re.Match[str]) -> Span | None:
         if claim is _Claim.TOKEN:
             return _is_token(value) and value[0] != "-"
         if match.lastgroup == "bare" and _PROSE_WORD.fullmatch(value):
-            ends = _ARGUMENT_END.match(text, match.end())
-            return bool(ends) and value.isalpha() and value.islower() and value not in _FLAG_PROSE
-        return value[0] not in "-[" if value else False
+            word = value.isalpha() and value.islower() and not _FLAG_PROSE.fullmatch(value)
+            return word and bool(_ARGUMENT_END.match(text, match.end()))
+        return not value.startswith(("-", "[", "("))
 
-    return _value_at(text, lead.end(), accept)
-
-
-_ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
-_FLAG_PROSE = frozenset(("and", "or", "flag", "option", "argument", "instead", "is", "to", "with"))
+    return None if claim is _Claim.NOTHING else _value_at(text, lead.end(), accept)
 
 
 def _spoken(text: str, lead: re.Match[str]) -> Span | None:
+    """What a sentence says that a password is."""
     claim = _claim_of(text[_name_start(lead) : lead.end("name")])
 
     def accept(match: re.Match[str], value: str) -> bool:
-        if match.lastgroup != "bare":
-            return (
-                _is_literal(value, claim, False) if claim is _Claim.PASSWORD else _is_token(value)
-            )
+        if match.lastgroup not in ("bare", "ticked") and claim is _Claim.PASSWORD:
+            return _is_literal(value)
         value = value.rstrip(".:")
-        if _EXPRESSION.fullmatch(value) or _PROSE_WORD.fullmatch(value):
+        if _EXPRESSION.fullmatch(value) or _PROSE_WORD.fullmatch(value) or _MEASURE.match(value):
             return False
         if claim is _Claim.PASSWORD:
             return len(value) > 5 and bool(re.search(r"\d|\w[!@#$%^&*]", value))
@@ -296,36 +368,50 @@ def _credentials(text: str, lead: re.Match[str]) -> Span | None:
 
 
 _KEY_LABEL = r"[A-Z\d ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
-_KEY_BEGIN = re.compile(rf"-{{4,5}} ?BEGIN {_KEY_LABEL}$")
+_KEY_EDGE = re.compile(rf"-{{4,5}} ?(?:(?P<begin>BEGIN)|END) {_KEY_LABEL}$")
 _KEY_END = re.compile(rf"-{{4,5}} ?END {_KEY_LABEL}")
 # Between the lines of a key: breaks, quotes, line numbers, grep's file names and armour headers.
 _KEY_GAP = (
-    r"(?>\\{1,8}[nrt]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,200}|\d{1,6}(?![\w+/=])"
-    r"""|(?<=\n)[\w./-]{1,200}(?::|-\d+-)|b(?=["'])|//\s|(?!----)[^A-Za-z\d/]){0,120}+"""
+    r"(?>(?:\\{1,8}[nrt]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,200}|\d{1,6}(?![\w+/=])"
+    r"""|(?<=\n)[\w./][\w./-]{0,200}(?::|-\d+-)|b(?=["'])|//\s|(?!----)[^A-Za-z\d/]){0,120})"""
 )
 _BASE64 = "[A-Za-z0-9+/=]"
 _KEY_LINE = re.compile(rf"{_KEY_GAP}{_BASE64}{{16,}}")
 _KEY_LAST_LINES = re.compile(
-    rf"(?:{_KEY_GAP}{_BASE64}{{1,80}}+){{0,4}}?{_KEY_GAP}{_KEY_END.pattern}"
+    rf"(?:{_KEY_GAP}{_BASE64}{{1,80}}+){{0,4}}?{_KEY_GAP}-?{_KEY_END.pattern}"
     rf"""|(?:\r?\n|\\n)(?:[ \t]*\d+[\t→])?[ \t]*{_BASE64}{{1,15}}(?=$|\.\.\.|…|")"""
 )
+# Read backwards from an END line: up to two short lines, then the full ones.
+_REVERSED_LINE = rf"(?>(?:\s|n\\|(?<=[\t→])\d+|→){{1,60}})(?:(?!n\\){_BASE64})"
+_KEY_TAIL = re.compile(rf"(?:{_REVERSED_LINE}{{1,39}}){{0,2}}(?:{_REVERSED_LINE}{{40,}})+")
+_LONGEST_KEY = 16384
 
 
 def _private_key(text: str, lead: re.Match[str]) -> Span | None:
-    begin = _KEY_BEGIN.search(text, max(0, lead.start() - 50), lead.end())
-    if not begin:
+    """A key block, or as much of it as is there. A BEGIN or END line alone is only a mention."""
+    edge = _KEY_EDGE.search(text, max(0, lead.start() - 60), lead.end())
+    if not edge:
         return None
-    end = begin.end()
+    if not edge["begin"]:
+        window = max(0, edge.start() - _LONGEST_KEY)
+        window = max(window, text.rfind("-----", window, edge.start()))
+        tail = _KEY_TAIL.match(text[window : edge.start()][::-1])
+        return (edge.start() - tail.end(), edge.end()) if tail else None
+    end = edge.end()
     while line := _KEY_LINE.match(text, end):
         end = line.end()
+    has_body = end > edge.end()
     if last := _KEY_LAST_LINES.match(text, end):
         end = last.end()
-    body = _KEY_END.sub("", text[begin.end() : end])
-    return (begin.start(), end) if re.search(r"[A-Za-z\d]{6}", body) else None
+        has_body = has_body or bool(re.search(r"MII|[A-Za-z]\d|\d[A-Za-z]|\w=", last[0]))
+    return (edge.start(), end) if has_body else None
+
+
+# Rules: the secrets that are known by their surroundings.
 
 
 class Rule(NamedTuple):
-    """Wherever a cue occurs in the lower-cased text and `lead` matches there, `read` decides."""
+    """Where `lead` matches right after a cue, both in the lower-cased text, `read` decides."""
 
     kind: str
     cues: tuple[str, ...]
@@ -333,58 +419,107 @@ class Rule(NamedTuple):
     read: Reader
 
 
-def _rule(kind: str, cues: str, lead: str, read: Reader = _group) -> Rule:
-    return Rule(kind, tuple(cues.split("|")), re.compile(lead), read)
+def _rule(kind: str, cues: tuple[str, ...], lead: str, read: Reader = _group) -> Rule:
+    return Rule(kind, cues, re.compile(lead), read)
 
 
-_NAME_CUES = "key|token|secret|pass|pwd|auth|credential"
-_NAME = r"(?P<name>[\w-]{3,48}+)"
+# Each cue is one more scan of the text. So they are few, and each starts with a rare literal.
+_KEY = (r"k(?:ey|(?<=tok)en|(?<=cook)ie)",)  # key, token, cookie
+_PASSWORD = (r"p(?:ass|wd)",)
+_SECRET = (r"cre(?:t|dential)",)
+_AUTH = (r"uth(?<=auth)",)
+_URL = ("://",)
+_SHORT_FLAG = (r"-(?<=\s-)(?=[apu]|-user)",)
+_ANY_NAME = _KEY + _PASSWORD + _SECRET + _AUTH
+
+_NAME = r"(?P<name>[\w-]{0,48}+)"
 _QUOTE = r"""\\{0,7}["'`]"""
-_SAME_COMMAND = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?"
+_IN_FLAG = r"(?<=[_-]...)|(?<=[_-]....)|(?<=[_-].....)|(?<=[_-]......)|(?<=-auth.....)"
 _ANNOTATION = r"(?::? [\w&\[\]]{1,20}(?: \| none)?(?= = [\"']))?"
+_IN_URL = r"""(?:[^\s"':]|:(?!//))"""
 
 RULES = (
-    _rule("private-key", "key", r"key(?: block)? ?-{4,5}", _private_key),
+    _rule("private-key", _KEY, r"(?: block)? ?-{4,5}", _private_key),
     _rule(
         "url-password",
-        "://",
-        r"""://[^\s:/"'<>\[]{0,100}+:(?!\d{1,5}(?:[/?,]|$))"""
-        r"""(?P<secret>(?:(?!://)[^\s"'@]){1,2000}+(?:@[^\s"'@/,]{0,100}+(?=@)){0,8})@(?=[\w\[${/])""",
+        _URL,
+        r"""[^\s:/"'<>\[]{0,100}+:(?!\d{1,5}[/?,])"""
+        r"""(?P<secret>(?>(?:[^\s"'@:]|:(?!//)){1,2000})"""
+        # A further `@` is the password's own, unless a host's name comes before it.
+        r"""(?:@(?:[^\s"'@/,]{0,100}+|[^\s"'@/,.:]{0,40}+/[^\s"'@,]{1,60}+)(?=@)){0,8})"""
+        r"@(?=[\w\[${/])",
+    ),
+    _rule("url-password", _URL, r"(?=[a-z]*\d)(?P<secret>[a-z\d]{32,200}+)@"),
+    _rule(
+        "url-secret",
+        _URL,
+        rf"{_IN_URL}{{1,2000}}?[?&](?:sig|(?:x-amz-|x-goog-)?signature|code|jwt|session_?id)="
+        r"(?=[a-z_-]{0,40}[\d%])(?P<secret>[\w%+/=.~-]{16,})",
     ),
     _rule(
         "webhook",
-        "://",
-        r"://(?:hooks\.slack\.com/\w{1,20}|(?:\w{1,9}\.)?discord(?:app)?\.com/api/webhooks)/"
+        _URL,
+        r"(?:hooks\.slack\.com/\w{1,20}|(?:\w{1,9}\.)?discord(?:app)?\.com/api/webhooks)/"
         r"(?P<secret>[\w/-]{20,})",
     ),
     _rule(
         "authorization",
-        "auth",
-        rf"authorization(?:{_QUOTE}\]?)? ?[:=,][ \t]{{0,8}}(?:{_QUOTE})?"
-        r"(?P<scheme>(?:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,4})?"
-        r"(?P<secret>[\w+/.~|:-]{6,8192}+=*)(?![(\[])",
+        _AUTH,
+        rf"orization(?:(?:{_QUOTE}\]?)? ?[:=][ \t]{{0,8}}(?:{_QUOTE})?"
+        rf"|{_QUOTE}, ?{_QUOTE}(?=\w+ ))"
+        r"(?P<scheme>(?:bearer|basic|token|bot|api-?key|negotiate|ntlm) {1,4})?"
+        r"(?P<secret>[\w+/.~|:-]{6,8192}+=*+)(?![(\[])",
         _credentials,
     ),
     _rule(
         "cookie",
-        "cookie",
-        rf"cookie(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?| {_QUOTE})"
+        _KEY,
+        rf"(?<=cookie)(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?| {_QUOTE})"
         r"""(?P<secret>[\w.-]{1,80}=(?![\s;"'$<{%\[])[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
+    ),
+    # name = value
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"{_NAME}(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
+        r"(?::=|=>|\?=|=(?![=~])|:(?!:)(?:\*\*(?= ))?)[ \t]{0,40}(?:[|>]-?\r?\n {1,40})?",
+        _assigned,
+    ),
+    # <name>value</name>, key="name" value="value", and `name: NAME` above `value: value`
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"{_NAME}(?:>(?:<!\[cdata\[)?(?=[^<\n]{{1,2000}}+</)"
+        rf"|(?:{_QUOTE},?)?\s{{1,40}}(?:{_QUOTE})?value(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?|={_QUOTE}))"
+        r"""(?P<secret>(?:[^"'<\\\r\n\]]|\](?!\]>)){1,2000})""",
+        _named,
+    ),
+    # define("NAME", "value"), setPassword("value"), and `aws configure set name value`
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"""{_NAME}(?:(?P<pair>["'], ?["'])|(?P<call>\(["'])| ["']| (?=[\w+/=-]{{20}}))"""
+        r"""(?P<secret>[^\s"'`\\,;]{8,2000}+)(?!["'](?: ?:|,))""",
+        _generated,
     ),
     _rule(
         "secret",
-        _NAME_CUES,
-        rf"{_NAME}(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
-        r"(?P<sign>:=|=>|\?=|=(?![=~])|:(?!:))[ \t]{0,40}",
-        _assigned,
+        _ANY_NAME,
+        rf"{_NAME}(?: (?:for|of|on)(?: [\w.@-]{{1,40}}){{1,4}}?)? (?:is(?: now)?|was|to):? ",
+        _spoken,
     ),
-    _rule("secret", _NAME_CUES, rf"{_NAME} (?:is|was|to):? ", _spoken),
-    _rule("secret", _NAME_CUES, rf"{_NAME} ", _flag),
-    _rule("password", "pass", rf"(?<=ssh)pass{_SAME_COMMAND} -p ?", _argument),
-    _rule("password", "mysql", rf"mysql{_SAME_COMMAND} -p(?!\s)", _argument),
+    _rule("secret", _ANY_NAME, rf"(?:{_IN_FLAG}){_NAME} ", _flag),
+    _rule("password", _PASSWORD, r"(?P<name>word)[ \t]{1,8}(?=\S)", _netrc),
+    _rule("password", _PASSWORD, r"(?<=with pass)word (?=')", _argument),
+    _rule("password", _SHORT_FLAG, r"p(?!\s)", _after(r"mysql\w*|mariadb", _argument)),
+    _rule("password", _PASSWORD, r"(?<=sshpass)(?: -v)? -p ?", _argument),
+    _rule("password", _SHORT_FLAG, r"p ", _after(r"login|mongo\w*", _argument)),
+    _rule("password", _SHORT_FLAG, r"a ", _after("redis-cli", _argument)),
     _rule(
         "password",
-        "curl",
-        rf"""curl{_SAME_COMMAND} (?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:(?P<secret>[^\s"']+)""",
+        _SHORT_FLAG,
+        r"""(?:u ?|-user[ =])(?P<quote>["'])?[^\s:]{0,100}:"""
+        r"""(?P<secret>(?(quote)[^\r\n"']|[^\s"'`]){1,2000})""",
+        _after("curl", _group),
     ),
 )
