@@ -3,7 +3,9 @@
 import click
 
 from lorelog.agents.table import AGENTS
+from lorelog.cli.install import install_command, uninstall_command
 
 
 def agent_group(agent: str) -> click.Group:
-    return click.Group(agent, help=f"Connect {AGENTS[agent]}, and read its history.")
+    commands = [install_command(agent), uninstall_command(agent)]
+    return click.Group(agent, commands, help=f"Connect {AGENTS[agent]}, and read its history.")

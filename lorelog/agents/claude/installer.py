@@ -1,0 +1,127 @@
+"""Where lorelog goes in Claude Code's settings."""
+
+import subprocess
+from pathlib import Path
+
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks
+from lorelog.agents.setup.installer import Installer, Layout, Options
+from lorelog.agents.setup.jsontext import JsonText, Keys
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import Place, real
+from lorelog.agents.setup.servers import SERVER, TOOLS, JsonServer
+from lorelog.agents.setup.skill import Skill
+from lorelog.config.paths import Paths
+
+_TOOL_RULES: dict[str, Keys] = {
+    f"mcp__{SERVER}__{tool}": ("permissions", "allow") for tool in TOOLS
+}
+_SERVER_RULE: dict[str, Keys] = {SERVER: ("enabledMcpjsonServers",)}
+
+
+class ClaudeInstaller(Installer):
+    agent = "claude"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    usual_home = ".claude"
+    scopes = ("user", "project", "local")
+    own_options = ("settings",)
+
+    def layout(self, paths: Paths, options: Options) -> Layout:
+        project = options.project_dir
+        folder = project / ".claude" if project else self.home(options)
+        name = "settings.local.json" if options.scope == "local" else "settings.json"
+        settings = Place(options.settings) if options.settings else Place(folder / name, project)
+        timeouts = {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS}
+        hooks = ClaudeHooks(settings, paths, self.agent, timeouts)
+        server = self._server(paths, options)
+        skill = Skill(Place(folder / "skills", project), options)
+        return Layout(hooks, skill, [server, Approvals(hooks, server, options)])
+
+    def _server(self, paths: Paths, options: Options) -> JsonServer:
+        project = options.project_dir
+        if project and options.scope == "project":
+            return JsonServer(Place(project / ".mcp.json", project), paths, ("mcpServers",))
+        state = self.home(options) / ".config.json"  # An older name, which wins where it exists.
+        if not state.is_file():
+            state = (options.agent_home or Path.home()) / ".claude.json"
+        section = ("projects", str(_main_checkout(project))) if project else ()
+        return JsonServer(Place(state), paths, (*section, "mcpServers"))
+
+
+class ClaudeHooks(Hooks):
+    def add(self, drafts: Drafts) -> None:
+        super().add(drafts)
+        if self._switched_off(drafts):
+            drafts.notes.append(f"No hook runs while {self.place.path} sets disableAllHooks.")
+
+    def state(self, drafts: Drafts) -> State:
+        state = super().state(drafts)
+        return "disabled" if state == "installed" and self._switched_off(drafts) else state
+
+    def _switched_off(self, drafts: Drafts) -> bool:
+        return JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
+
+
+class Approvals(Part):
+    """The entries that let our tools run unasked. One that the user had already stays theirs."""
+
+    name = "trust"
+
+    def __init__(self, hooks: Hooks, server: JsonServer, options: Options) -> None:
+        self.place = hooks.place
+        self._hooks = hooks
+        self._server = server
+        self._wanted = options.trust_tools
+        self._rules = _TOOL_RULES | (_SERVER_RULE if options.scope == "project" else {})
+
+    def add(self, drafts: Drafts) -> None:
+        if not self._wanted or self._server.state(drafts) == "unmanaged":
+            self.remove(drafts)
+            return
+        draft, ours = drafts[self.place], self._ours(drafts)
+        document = JsonText(draft)
+        new = [rule for rule in self._rules if rule not in self._list(document, rule)]
+        for rule in new:
+            document.append(self._rules[rule], rule)
+        draft.receipt.approvals = [rule for rule in self._rules if rule in (*ours, *new)]
+        if new:
+            draft.details.append("let lorelog's memory tools run without asking")
+
+    def remove(self, drafts: Drafts) -> None:
+        draft, ours = drafts[self.place], self._ours(drafts)
+        document = JsonText(draft)
+        present = [rule for rule in ours if rule in self._list(document, rule)]
+        for rule in present:
+            document.remove((*self._rules[rule], self._list(document, rule).index(rule)))
+        draft.receipt.approvals = []
+        if present:
+            draft.details.append("remove the approval of lorelog's memory tools")
+
+    def state(self, drafts: Drafts) -> None:
+        return None
+
+    def _ours(self, drafts: Drafts) -> list[str]:
+        """Without a receipt, the entries are ours if the file came with our hooks."""
+        recorded = drafts[self.place].receipt.approvals
+        if recorded is None:
+            return list(self._rules) if self._hooks.ours(drafts.as_found()) else []
+        return [rule for rule in self._rules if rule in recorded]
+
+    def _list(self, document: JsonText, rule: str) -> list[object]:
+        return document.get(self._rules[rule], list) or []
+
+
+def _main_checkout(project: Path) -> Path:
+    """Claude Code files a folder or a worktree under the root of its main checkout."""
+    command = ["git", "-C", str(project), "rev-parse", "--git-common-dir", "--show-toplevel"]
+    try:
+        output = subprocess.run(command, capture_output=True, check=True, timeout=10).stdout
+        git_folder, top = output.decode(errors="surrogateescape").splitlines()
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return project
+    common = real(project / git_folder)
+    return common.parent if common.name == ".git" else Path(top)
+
+
+INSTALLER = ClaudeInstaller()

@@ -1,0 +1,195 @@
+"""Where lorelog goes in Codex's settings, and whether Codex trusts it there."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+
+from ledger.errors import LorelogError
+from lorelog.agents.setup import tomltext
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.drafts import MARKED_UTF8, UTF8, Draft, Drafts
+from lorelog.agents.setup.hooks import TIMEOUTS, Handler, Hooks
+from lorelog.agents.setup.installer import Installer, Layout, Options
+from lorelog.agents.setup.jsontext import JsonText
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import Place, real
+from lorelog.agents.setup.servers import SERVER, TOOLS, Entry, Server
+from lorelog.agents.setup.skill import Skill
+from lorelog.config.paths import Paths
+
+LONGEST_SESSION_END = 3
+_JSON_ENCODINGS = (UTF8,)
+_TOML_ENCODINGS = (UTF8, MARKED_UTF8)
+_APPROVED = {"approval_mode": "approve"}
+
+
+class CodexInstaller(Installer):
+    agent = "codex"
+    home_variable = "CODEX_HOME"
+    usual_home = ".codex"
+    scopes = ("user", "project")
+    own_options = ("agent_home",)
+
+    def layout(self, paths: Paths, options: Options) -> Layout:
+        project = options.project_dir
+        folder = project / ".codex" if project else self.home(options)
+        timeouts = {**TIMEOUTS, "SessionEnd": LONGEST_SESSION_END}
+        hooks = CodexHooks(Place(folder / "hooks.json", project), paths, self.agent, timeouts)
+        server = CodexServer(Place(folder / "config.toml", project), paths, options.trust_tools)
+        trust = Trust(Place(self.home(options) / "config.toml"), hooks)
+        skill = Skill(Place((project or Path.home()) / ".agents" / "skills", project), options)
+        return Layout(hooks, skill, [server, trust])
+
+
+class CodexHooks(Hooks):
+    """Codex trusts a hook at its position, so one that moves must be trusted again."""
+
+    def add(self, drafts: Drafts) -> None:
+        self._require_loadable(drafts)
+        super().add(drafts)
+        drafts.notes += _encoding_faults(drafts[self.place], _JSON_ENCODINGS)
+        self._warn_of_moves(drafts)
+
+    def remove(self, drafts: Drafts) -> None:
+        super().remove(drafts)
+        self._warn_of_moves(drafts)
+
+    def state(self, drafts: Drafts) -> State:
+        state = super().state(drafts)
+        if state != "missing":
+            self._require_loadable(drafts)
+            for fault in _encoding_faults(drafts[self.place], _JSON_ENCODINGS):
+                raise LorelogError("invalid_agent_settings", fault)
+        return state
+
+    def _require_loadable(self, drafts: Drafts) -> None:
+        document = JsonText(drafts[self.place])
+        fatal = "makes Codex ignore every hook in the file"
+        for key in document.get((), dict) or {}:
+            if key not in ("hooks", "description"):
+                raise document.refusal((key,), f"is unknown, which {fatal}")
+        for handler in self.handlers(drafts):
+            if handler.fields.get("type") == "http":
+                raise document.refusal(handler.keys, f"has the type http, which {fatal}")
+
+    def _warn_of_moves(self, drafts: Drafts) -> None:
+        before, after = (
+            [handler for handler in self.handlers(version) if not handler.data_directory]
+            for version in (drafts.as_found(), drafts)
+        )
+        moved = [old.event for old, new in zip(before, after, strict=True) if old != new]
+        if moved:
+            drafts.notes.append(
+                f"Your own hooks for {', '.join(dict.fromkeys(moved))} move up in the file, and "
+                "Codex skips them until they are trusted again: start `codex` and open /hooks."
+            )
+
+
+class CodexServer(Server):
+    def __init__(self, place: Place, paths: Paths, trust_tools: bool) -> None:
+        super().__init__(place, paths)
+        self._trust_tools = trust_tools
+
+    def add(self, drafts: Drafts) -> None:
+        super().add(drafts)
+        drafts.notes += _encoding_faults(drafts[self.place], _TOML_ENCODINGS)
+
+    def read(self, draft: Draft) -> Entry | None:
+        if SERVER not in tomltext.get_table(draft, "mcp_servers"):
+            return None
+        return tomltext.get_table(draft, "mcp_servers", SERVER)
+
+    def write(self, draft: Draft, entry: Entry | None) -> None:
+        tomltext.put_table(draft, "mcp_servers", SERVER, None if entry is None else dict(entry))
+
+    def wanted(self, found: Entry) -> Entry:
+        """A tool for which the user made settings of their own keeps them."""
+        entry = dict(super().wanted(found))
+        tools = entry.pop("tools", {})
+        if isinstance(tools, dict) and self._trust_tools:
+            tools = dict.fromkeys(TOOLS, _APPROVED) | tools
+        elif isinstance(tools, dict):
+            tools = {
+                name: own for name, own in tools.items() if name not in TOOLS or own != _APPROVED
+            }
+        return entry | {"tools": tools} if tools else entry
+
+
+class Trust(Part):
+    """Only the user gives trust, in Codex. We read it, and say when it is wanting."""
+
+    name = "trust"
+
+    def __init__(self, config: Place, hooks: Hooks) -> None:
+        self.place = config
+        self._hooks = hooks
+
+    @property
+    def claim(self) -> str:
+        return f"{self.name} {self._hooks.place.target()}"
+
+    def add(self, drafts: Drafts) -> None:
+        state = self.state(drafts)
+        if state and state != "installed":
+            drafts.notes.append(f"Codex does not run the hooks yet. {self.fix(state, '', '')}")
+
+    def remove(self, drafts: Drafts) -> None:
+        """Codex's record of trust is Codex's own."""
+
+    def state(self, drafts: Drafts) -> State | None:
+        ours = self._hooks.ours(drafts)
+        if not ours:
+            return None
+        config = drafts[self.place]
+        if tomltext.get_table(config, "features").get("hooks") is False:
+            return "disabled"
+        document = JsonText(drafts[self._hooks.place])
+        records = tomltext.get_table(config, "hooks", "state")
+        for handler in ours:
+            record = next((records[key] for key in self._keys(handler) if key in records), None)
+            matcher = document.peek((*handler.keys[:-2], "matcher"))
+            if not isinstance(record, dict) or record.get("trusted_hash") != _hash(
+                handler, matcher
+            ):
+                return "untrusted"
+            if record.get("enabled") is False:
+                return "disabled"
+        return "installed"
+
+    def fix(self, state: State, install_command: str, cause: str) -> str:
+        if state != "untrusted":
+            return super().fix(state, install_command, cause)
+        project = self._hooks.place.project
+        start = f"Start `codex` in {project}, trust the folder," if project else "Start `codex`,"
+        return f"{start} open /hooks and trust lorelog's hooks."
+
+    def _keys(self, handler: Handler) -> list[str]:
+        """Codex resolves the links in CODEX_HOME, but not those in its usual folder."""
+        file = self._hooks.place.path
+        position = f"{_snake_case(handler.event)}:{handler.group}:{handler.position}"
+        return [f"{folder / file.name}:{position}" for folder in (file.parent, real(file.parent))]
+
+
+def _encoding_faults(draft: Draft, readable: tuple[str, ...]) -> list[str]:
+    if draft.encoding in readable:
+        return []
+    return [f"Codex cannot read {draft.path}: it is in {draft.encoding}. Save it as plain UTF-8."]
+
+
+def _hash(handler: Handler, matcher: object) -> str:
+    identity: dict[str, object] = {
+        "event_name": _snake_case(handler.event),
+        "hooks": [{"async": False, **handler.fields}],
+    }
+    if matcher is not None:
+        identity |= {"matcher": matcher}
+    text = json.dumps(identity, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+    return "sha256:" + hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _snake_case(event: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", event).lower()
+
+
+INSTALLER = CodexInstaller()

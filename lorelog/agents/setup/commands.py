@@ -1,0 +1,36 @@
+"""Recognises the commands of `lorelog.launchers`, whichever installation wrote them."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from lorelog.agents.setup.places import real
+
+
+def data_directory_of_hook(command: object) -> Path | None:
+    """None unless `command` is a hook of ours, and nothing but that."""
+    try:
+        words = shlex.split(command) if isinstance(command, str) else []
+    except ValueError:
+        return None
+    match words:
+        case [_, "-I", "-S", script, _, socket, data, _, "2>/dev/null", "||", "true"]:
+            if Path(script) == Path(data, "hook.py") and "lorelog" in socket:
+                return Path(data)
+    return None
+
+
+def is_our_server(arguments: object) -> bool:
+    match arguments:
+        case ["-E", "-P", "-m", "lorelog", *_, "mcp"]:
+            return True
+    return False
+
+
+def same_command(found: Sequence[object], wanted: Sequence[str]) -> bool:
+    """`python` and `python3` of one environment are the same: a rewrite would only cost trust."""
+    if list(found[1:]) != list(wanted[1:]) or not isinstance(found[0], str):
+        return False
+    one, other = Path(found[0]), Path(wanted[0])
+    return os.path.exists(one) and real(one.parent) == real(other.parent) and one.samefile(other)

@@ -1,0 +1,123 @@
+"""Our hooks in a file of the form `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from lorelog import launchers
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.commands import data_directory_of_hook, same_command
+from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.jsontext import JsonText, Keys
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import Place
+from lorelog.config.paths import Paths
+
+TIMEOUT_SECONDS = 5
+TIMEOUTS = dict.fromkeys(
+    (
+        "SessionStart",
+        "UserPromptSubmit",
+        "PostToolUse",
+        "Stop",
+        "SubagentStart",
+        "SubagentStop",
+        "PreCompact",
+        "SessionEnd",
+    ),
+    TIMEOUT_SECONDS,
+)
+"""The events that every agent with such a file has."""
+
+
+class Handler(NamedTuple):
+    event: str
+    group: int
+    position: int
+    fields: Mapping[str, object]
+
+    @property
+    def keys(self) -> Keys:
+        return ("hooks", self.event, self.group, "hooks", self.position)
+
+    @property
+    def data_directory(self) -> Path | None:
+        return data_directory_of_hook(self.fields.get("command"))
+
+
+class Hooks(Part):
+    name = "hooks"
+
+    def __init__(self, place: Place, paths: Paths, agent: str, timeouts: Mapping[str, int]) -> None:
+        self.place = place
+        self._paths = paths
+        self._command = launchers.hook_command(paths, agent)
+        self._timeouts = timeouts
+
+    def ours(self, drafts: Drafts) -> list[Handler]:
+        return [handler for handler in self.handlers(drafts) if handler.data_directory]
+
+    def handlers(self, drafts: Drafts) -> list[Handler]:
+        """Everyone's. Only the events that we use must have the usual shape."""
+        document = JsonText(drafts[self.place])
+        found = []
+        for event, groups in (document.get(("hooks",), dict) or {}).items():
+            if event not in self._timeouts and not isinstance(groups, list):
+                continue
+            for group in range(len(document.get(("hooks", event), list) or [])):
+                keys = ("hooks", event, group, "hooks")
+                for position in range(len(document.get(keys, list) or [])):
+                    fields = document.get((*keys, position), dict) or {}
+                    found.append(Handler(event, group, position, fields))
+        return found
+
+    def add(self, drafts: Drafts) -> None:
+        draft, present = drafts[self.place], self._first_of_each_event(drafts)
+        self._drop(drafts, [each for each in self.ours(drafts) if each not in present.values()])
+        present, document = self._first_of_each_event(drafts), JsonText(draft)
+        added, updated = [], []
+        for event, timeout in self._timeouts.items():
+            if event not in present:
+                handler = {"type": "command", "command": self._command, "timeout": timeout}
+                document.append(("hooks", event), {"hooks": [handler]})
+                added.append(event)
+            elif not self._is_current(present[event]):
+                document.set((*present[event].keys, "command"), self._command)
+                document.set((*present[event].keys, "timeout"), timeout)
+                updated.append(event)
+        draft.details += _summary("add", added) + _summary("update", updated)
+
+    def remove(self, drafts: Drafts) -> None:
+        self._drop(drafts, self.ours(drafts))
+
+    def state(self, drafts: Drafts) -> State:
+        ours = self.ours(drafts)
+        if not ours:
+            return "missing"
+        complete = sorted(handler.event for handler in ours) == sorted(self._timeouts)
+        current = complete and all(map(self._is_current, ours))
+        return (
+            "installed" if current and launchers.hook_script_is_current(self._paths) else "outdated"
+        )
+
+    def _first_of_each_event(self, drafts: Drafts) -> dict[str, Handler]:
+        ours = reversed(self.ours(drafts))
+        return {handler.event: handler for handler in ours if handler.event in self._timeouts}
+
+    def _is_current(self, handler: Handler) -> bool:
+        found, wanted = shlex.split(str(handler.fields["command"])), shlex.split(self._command)
+        in_time = handler.fields.get("timeout") == self._timeouts[handler.event]
+        return in_time and same_command(found, wanted)
+
+    def _drop(self, drafts: Drafts, handlers: list[Handler]) -> None:
+        draft = drafts[self.place]
+        document = JsonText(draft)
+        for handler in reversed(handlers):
+            alone = len(document.get(handler.keys[:-1], list) or []) == 1
+            document.remove(handler.keys[:-2] if alone else handler.keys)
+        draft.details += _summary("remove", [handler.event for handler in handlers])
+
+
+def _summary(verb: str, events: list[str]) -> list[str]:
+    return [f"{verb} lorelog's hook for {', '.join(events)}"] if events else []

@@ -1,0 +1,207 @@
+"""Plans and inspects installs. An agent's own module says only what goes into which file."""
+
+import os
+import shlex
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog import launchers
+from lorelog.agents.setup import receipts
+from lorelog.agents.setup.checks import Check, Inspection, State
+from lorelog.agents.setup.drafts import Drafts, has_stray_bytes
+from lorelog.agents.setup.hooks import Hooks
+from lorelog.agents.setup.options import Options
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import real
+from lorelog.agents.setup.plan import Change, Plan
+from lorelog.agents.setup.receipts import Install, Receipts
+from lorelog.agents.setup.skill import Skill
+from lorelog.config.paths import Paths
+
+__all__ = ["Change", "Check", "Inspection", "Installer", "Layout", "Options", "Plan"]
+
+DEFAULTS = Options()
+
+
+class Layout(msgspec.Struct, frozen=True):
+    hooks: Hooks
+    skill: Skill
+    others: list[Part]
+
+    def parts(self, options: Options) -> list[Part]:
+        return [self.hooks, *self.others, *([self.skill] if options.skill else [])]
+
+
+class Installer(ABC):
+    agent: ClassVar[str]
+    """Its name on our command line, and that of its program."""
+    home_variable: ClassVar[str]
+    usual_home: ClassVar[str]
+    """The agent's folder, below the user's home."""
+    scopes: ClassVar[tuple[str, ...]]
+    own_options: ClassVar[tuple[str, ...]] = ()
+    """Which of `settings` and `agent_home` its commands offer."""
+
+    @abstractmethod
+    def layout(self, paths: Paths, options: Options) -> Layout:
+        """The paths in `options` are absolute, and `project_dir` is None only for `user`."""
+
+    def home(self, options: Options) -> Path:
+        return options.agent_home or Path.home() / self.usual_home
+
+    def detected(self, environment: Mapping[str, str]) -> bool:
+        usual = Path(environment.get("HOME") or Path.home(), self.usual_home)
+        folder = environment.get(self.home_variable) or usual
+        program = shutil.which(self.agent, path=environment.get("PATH", ""))
+        return program is not None or os.path.isdir(folder)
+
+    def plan_install(self, paths: Paths, options: Options = DEFAULTS) -> Plan:
+        options = self._settle(options)
+        _require_usable(paths, options)
+        layout = self.layout(paths, options)
+        known = _receipts_for(paths, layout)
+        drafts = Drafts(known)
+        for part in layout.parts(options):
+            part.add(drafts)
+        if options.scope == "project":
+            drafts.notes.append(
+                "These files name paths on this machine. If you commit them, the hooks do nothing "
+                "on other machines, and the MCP server fails to start there."
+            )
+        install = self._install(layout, options, known)
+        return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+
+    def plan_uninstall(self, paths: Paths, options: Options = DEFAULTS) -> Plan:
+        options = self._as_installed(paths, self._settle(options))
+        layout = self.layout(paths, options)
+        known = _receipts_for(paths, layout)
+        drafts = Drafts(known)
+        install = self._install(layout, options, known)
+        users = {claim: other for other in known.others(install) for claim in other.claims}
+        for part in reversed(layout.parts(options)):
+            if part.claim not in users:
+                part.remove(drafts)
+            elif part.state(drafts) != "missing":
+                other = users[part.claim].files[0]
+                drafts.notes.append(f"{part.place.path} still serves the install in {other}.")
+        folders = _folders_made(known, drafts)
+        if options.skill and drafts[layout.skill.place].changed and not known.files:
+            folders.add(layout.skill.place.target().parent)
+        return Plan(paths, install, drafts, folders, adding=False)
+
+    def inspect(self, paths: Paths) -> Inspection:
+        """Every install that we know of and that is still there; failing that, the usual place."""
+        installs = receipts.load(paths.data).installs
+        choices = [install.options for install in installs if install.agent == self.agent]
+        usual = self._settle(DEFAULTS)
+        by_file: dict[Path, list[Check]] = {}
+        for options in (*choices, usual):
+            file = real(self.layout(paths, options).hooks.place.path)
+            by_file[file] = by_file.get(file) or self._checks(paths, options)
+        present = [checks for checks in by_file.values() if checks[0].state != "missing"]
+        found = present or [by_file[real(self.layout(paths, usual).hooks.place.path)]]
+        return Inspection([check for checks in found for check in checks])
+
+    def _checks(self, paths: Paths, options: Options) -> list[Check]:
+        checks = []
+        for part in self.layout(paths, options).parts(options):
+            state: State | None
+            cause = ""
+            try:
+                state = part.state(Drafts(Receipts()))
+            except (LorelogError, OSError) as error:
+                state, cause = "unreadable", str(error)
+            if state is not None:
+                fix = part.fix(state, self._install_command(options), cause)
+                checks.append(Check(part.name, state, fix, options.scope))
+        return list(dict.fromkeys(checks))
+
+    def _install_command(self, options: Options) -> str:
+        words = ["lorelog", self.agent, "install"]
+        for flag, value in (
+            ("--scope", options.scope != "user" and options.scope),
+            ("--project-dir", options.project_dir),
+            ("--settings", options.settings),
+            ("--skills-dir", options.skills_dir),
+        ):
+            words += [flag, str(value)] if value else []
+        words += ["--no-skill"] * (not options.skill)
+        words += ["--no-trust-tools"] * (not options.trust_tools)
+        if options.agent_home in (None, self._settle(DEFAULTS).agent_home):
+            return shlex.join(words)
+        return f"{self.home_variable}={shlex.quote(str(options.agent_home))} {shlex.join(words)}"
+
+    def _settle(self, options: Options) -> Options:
+        """The same choices, in a form that depends on neither the directory nor the variables."""
+        if options.scope not in self.scopes:
+            hint = f"Choose one of: {', '.join(self.scopes)}."
+            raise LorelogError("bad_scope", f"There is no scope {options.scope!r}.", hint)
+        project = None
+        if options.scope != "user":
+            project = real((options.project_dir or Path.cwd()).expanduser())
+        elif options.project_dir:
+            message = "--project-dir has no meaning in the user scope."
+            raise LorelogError("bad_scope", message, "Add --scope project, or leave it out.")
+        return msgspec.structs.replace(
+            options,
+            project_dir=project,
+            settings=_absolute(options.settings),
+            agent_home=_absolute(options.agent_home or os.environ.get(self.home_variable)),
+            skills_dir=_absolute(options.skills_dir),
+        )
+
+    def _as_installed(self, paths: Paths, options: Options) -> Options:
+        """An uninstall finds the skill where the install put it."""
+        file = str(self.layout(paths, options).hooks.place.target())
+        for install in receipts.load(paths.data).installs:
+            if install.files[:1] == [file] and options.skills_dir is None:
+                return msgspec.structs.replace(options, skills_dir=install.options.skills_dir)
+        return options
+
+    def _install(self, layout: Layout, options: Options, known: Receipts) -> Install:
+        """It keeps the files of the install it replaces, such as a skill that is now skipped."""
+        parts = layout.parts(options)
+        files = [str(part.place.target()) for part in parts]
+        for earlier in known.installs:
+            files += earlier.files if earlier.files[:1] == files[:1] else []
+        claims = [part.claim for part in parts]
+        return Install(self.agent, options, list(dict.fromkeys(files)), claims)
+
+
+def _receipts_for(paths: Paths, layout: Layout) -> Receipts:
+    """Ours, with those of the data directory whose hooks we are about to replace or remove."""
+    known = receipts.load(paths.data)
+    for handler in layout.hooks.ours(Drafts(known))[:1]:
+        if handler.data_directory and handler.data_directory != paths.data:
+            earlier = receipts.load(handler.data_directory)
+            known.files |= earlier.files
+            known.folders |= earlier.folders
+    return known
+
+
+def _folders_made(known: Receipts, drafts: Drafts) -> set[Path]:
+    around = {folder for path in drafts.by_path for folder in path.parents}
+    return {folder for folder in around if str(folder) in known.folders}
+
+
+def _require_usable(paths: Paths, options: Options) -> None:
+    if options.project_dir:
+        os.scandir(options.project_dir).close()
+    chosen = (Path.home(), *msgspec.structs.astuple(options), *launchers.mcp_command(paths))
+    for path in map(str, chosen):
+        if has_stray_bytes(path):
+            raise LorelogError(
+                "bad_path",
+                f"The path {path} is not UTF-8, so an agent's settings cannot name it.",
+                "Rename the folder, or choose another.",
+            )
+
+
+def _absolute(path: Path | str | None) -> Path | None:
+    return Path(path).expanduser().absolute() if path else None

@@ -1,0 +1,76 @@
+"""What an install or uninstall will do, to be shown first and applied after."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from lorelog import launchers
+from lorelog.agents.setup import receipts, writing
+from lorelog.agents.setup.drafts import Draft, Drafts
+from lorelog.agents.setup.receipts import Install
+from lorelog.config.paths import Paths
+
+
+class Change(msgspec.Struct, frozen=True):
+    path: Path
+    action: Literal["create", "edit", "delete"]
+    details: list[str]
+
+
+class Plan:
+    def __init__(
+        self, paths: Paths, install: Install, drafts: Drafts, folders: set[Path], *, adding: bool
+    ) -> None:
+        """`folders` are those that are ours among the ones that hold the install's files."""
+        self._paths = paths
+        self._install = install
+        self._drafts = list(drafts.by_path.values())
+        self._folders = folders
+        self._adding = adding
+        self.notes: list[str] = list(dict.fromkeys(drafts.notes))
+        self.changes: list[Change] = [_change(draft) for draft in self._drafts if draft.changed]
+        if adding and not launchers.hook_script_is_current(paths):
+            script = paths.hook_script
+            details = ["the script that the hooks run"]
+            self.changes.append(Change(script, "edit" if script.exists() else "create", details))
+
+    def describe(self) -> str:
+        lines = []
+        for change in self.changes:
+            lines.append(f"{change.action.capitalize()} {change.path}")
+            lines += [f"  - {detail}" for detail in change.details]
+        return "\n".join(lines) or "Nothing needs to change."
+
+    def apply(self) -> None:
+        """Make every change or none. A file that changed since it was read stops it."""
+        changed = [draft for draft in self._drafts if draft.changed]
+        with ExitStack() as undo:
+            if self._adding:
+                launchers.place_hook_script(self._paths)
+            made = writing.store(changed, undo)
+            if self._adding or receipts.load(self._paths.data).installs:
+                self._record({*made, *self._folders})
+            undo.pop_all()
+        if not self._adding:
+            writing.remove_empty(self._folders)
+
+    def _record(self, folders: set[Path]) -> None:
+        with receipts.editing(self._paths.data) as known:
+            if not self._adding:
+                known.installs = known.others(self._install)
+            elif self._install not in known.installs:
+                known.installs = [*known.others(self._install), self._install]
+            for draft in self._drafts:
+                if draft.before is None and not draft.changed:
+                    known.files.pop(str(draft.path), None)
+                else:
+                    known.files[str(draft.path)] = draft.receipt
+            known.folders |= set(map(str, folders))
+
+
+def _change(draft: Draft) -> Change:
+    if draft.before is None:
+        return Change(draft.path, "create", draft.details)
+    return Change(draft.path, "delete" if draft.after is None else "edit", draft.details)

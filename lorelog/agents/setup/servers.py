@@ -1,0 +1,101 @@
+"""Our entry among an agent's MCP servers."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+from lorelog import launchers
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.commands import is_our_server, same_command
+from lorelog.agents.setup.drafts import Draft, Drafts
+from lorelog.agents.setup.jsontext import JsonText, Keys
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import Place
+from lorelog.config.paths import Paths
+
+SERVER = "lorelog"
+TOOLS = (
+    "memory_recall",
+    "memory_search",
+    "memory_timeline",
+    "memory_get",
+    "memory_save",
+    "memory_retract",
+)
+Entry = Mapping[str, object]
+
+
+class Server(Part):
+    """The rules, whatever the file's format. What the user added to our entry is kept."""
+
+    name = "mcp"
+
+    def __init__(self, place: Place, paths: Paths) -> None:
+        self.place = place
+        self._command = launchers.mcp_command(paths)
+
+    @abstractmethod
+    def read(self, draft: Draft) -> Entry | None: ...
+
+    @abstractmethod
+    def write(self, draft: Draft, entry: Entry | None) -> None: ...
+
+    def wanted(self, found: Entry) -> Entry:
+        if self._is_current(found):
+            return found
+        return {**found, "command": self._command[0], "args": self._command[1:]}
+
+    def add(self, drafts: Drafts) -> None:
+        draft = drafts[self.place]
+        found = self.read(draft)
+        if self.state(drafts) == "unmanaged":
+            drafts.notes.append(
+                f"{draft.path} has an MCP server named {SERVER} that lorelog did not write. "
+                "It is left as it is, and its tools are not approved."
+            )
+        elif (wanted := self.wanted(found or {})) != found:
+            self.write(draft, wanted)
+            draft.details.append(f"{'update' if found else 'add'} the MCP server {SERVER}")
+
+    def remove(self, drafts: Drafts) -> None:
+        if self.state(drafts) not in ("missing", "unmanaged"):
+            self.write(drafts[self.place], None)
+            drafts[self.place].details.append(f"remove the MCP server {SERVER}")
+
+    def state(self, drafts: Drafts) -> State:
+        found = self.read(drafts[self.place])
+        if found is None:
+            return "missing"
+        if not is_our_server(found.get("args")):
+            return "unmanaged"
+        if not self._is_current(found):
+            return "outdated"
+        return "disabled" if found.get("enabled") is False else "installed"
+
+    def _is_current(self, entry: Entry) -> bool:
+        arguments = entry.get("args")
+        return isinstance(arguments, list) and same_command(
+            [entry.get("command"), *arguments], self._command
+        )
+
+
+class JsonServer(Server):
+    def __init__(self, place: Place, paths: Paths, section: Keys) -> None:
+        super().__init__(place, paths)
+        self._keys = (*section, SERVER)
+
+    @property
+    def claim(self) -> str:
+        return f"{super().claim} {self._keys}"
+
+    def read(self, draft: Draft) -> Entry | None:
+        return JsonText(draft).get(self._keys, dict)
+
+    def write(self, draft: Draft, entry: Entry | None) -> None:
+        document = JsonText(draft)
+        if entry is None:
+            document.remove(self._keys)
+        elif document.peek(self._keys) is None:
+            document.set(self._keys, entry)
+        else:
+            for key, value in entry.items():
+                document.set((*self._keys, key), value)

@@ -1,0 +1,55 @@
+"""The skill that tells an agent how to use its memory."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.drafts import LINE_END, Drafts
+from lorelog.agents.setup.options import Options
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import Place
+
+_SEAL = re.compile(r"\n<!-- Written by lorelog \(\w+\)[^\n]*\n?\Z")
+
+
+class Skill(Part):
+    """Its last line holds a checksum of the rest, so a copy that the user edited is theirs."""
+
+    name = "skill"
+
+    def __init__(self, usual_folder: Place, options: Options) -> None:
+        folder = Place(options.skills_dir) if options.skills_dir else usual_folder
+        self.place = Place(folder.path / "lorelog" / "SKILL.md", folder.project)
+
+    def add(self, drafts: Drafts) -> None:
+        draft, state = drafts[self.place], self.state(drafts)
+        if state == "unmanaged":
+            drafts.notes.append(f"{draft.path} is your own, so it is left as it is.")
+        elif state != "installed":
+            draft.text = current_text()
+            draft.details.append(f"{'add' if state == 'missing' else 'update'} the skill")
+
+    def remove(self, drafts: Drafts) -> None:
+        if self.state(drafts) in ("installed", "outdated"):
+            draft = drafts[self.place]
+            draft.text, draft.receipt.created = "", True
+            draft.details.append("remove the skill")
+
+    def state(self, drafts: Drafts) -> State:
+        draft = drafts[self.place]
+        if draft.before is None:
+            return "missing"
+        text = LINE_END.sub("\n", draft.text)
+        if text == current_text():
+            return "installed"
+        return "outdated" if text == sealed(_SEAL.sub("", text)) else "unmanaged"
+
+
+def current_text() -> str:
+    return sealed(Path(__file__).with_suffix(".md").read_text("utf-8"))
+
+
+def sealed(text: str) -> str:
+    checksum = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+    return f"{text}\n<!-- Written by lorelog ({checksum}). If you edit it, it is yours. -->\n"

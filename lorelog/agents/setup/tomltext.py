@@ -1,0 +1,170 @@
+"""Puts one table into a TOML file, or takes it out, and leaves every other line as it is.
+
+tomlkit writes the table. It does not edit the whole file, because it counts the comments under
+a table as part of it: they would be parted from the next table, or be removed with ours.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from lorelog.agents.setup.drafts import Draft, has_stray_bytes
+
+Table = dict[str, Any]
+
+_MAY_END_A_VALUE = re.compile(r"[]}]|\"\"\"|'''")
+
+
+class Statement(NamedTuple):
+    text: str
+    keys: tuple[str, ...]
+    """The full name of a header or an assignment; empty for a comment or a blank line."""
+
+    @property
+    def is_header(self) -> bool:
+        return self.text.lstrip().startswith("[")
+
+
+def parse(draft: Draft) -> Table:
+    try:
+        return _loads(draft.text)
+    except (ValueError, RecursionError) as error:
+        cause, _, position = str(error).partition(" (at ")
+        number = re.match(r"line (\d+)", position)
+        line = int(number[1]) if number else draft.line_at(len(draft.text.rstrip()))
+        raise draft.refusal(f"is not valid TOML: {cause[0].lower()}{cause[1:]}", line) from None
+
+
+def get_table(draft: Draft, *keys: str) -> Table:
+    """An empty table if there is none. Another kind of value is refused."""
+    table = parse(draft)
+    for depth, key in enumerate(keys, 1):
+        table = table.get(key, {})
+        if not isinstance(table, dict):
+            cause = f"has an unexpected shape: {'.'.join(keys[:depth])} should be a table"
+            raise draft.refusal(cause, _line_of(draft.text, keys[:depth]))
+    return table
+
+
+def put_table(draft: Draft, section: str, name: str, table: Table | None) -> None:
+    """Make `[section.name]` hold `table`: where it stands, or at the end. None removes it."""
+    expected = parse(draft)
+    expected.setdefault(section, {}).pop(name, None)
+    expected[section] |= {} if table is None else {name: table}
+    unfinished = bool(draft.text) and not draft.text.endswith("\n")
+    statements = list(_statements(draft.text + draft.line_end * unfinished))
+    inline = any(each.keys == (section,) and not each.is_header for each in statements)
+    new = _render(section, name, table, draft, inline=inline)
+    if inline:
+        text = "".join(_replace_inline(each, section, name, new) for each in statements)
+    else:
+        text = _replace(statements, (section, name), new, draft.line_end)
+    draft.text = re.sub(r"\r?\n\Z", "", text) if unfinished else text
+    if {section: {}} | parse(draft) != expected:
+        raise draft.refusal(f"lays out {section} in a way that lorelog cannot edit safely", None)
+
+
+def _loads(text: str) -> Table:
+    """tomllib is faster and words its errors better; tomlkit also reads TOML 1.1, as Codex does."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        with suppress(TOMLKitError):
+            return tomlkit.parse(text).unwrap()
+        raise
+
+
+def _render(section: str, name: str, table: Table | None, draft: Draft, *, inline: bool) -> str:
+    """Escapes keep a file in a legacy encoding unmixed."""
+    if table is None:
+        return ""
+    if inline:
+        braces = tomlkit.inline_table()
+        braces.update(table)
+        text = f"{name} = {braces.as_string()}"
+    else:
+        text = tomlkit.dumps({section: {name: table}}).replace("\n", draft.line_end)
+    if has_stray_bytes(draft.text):
+        return re.sub(r"[^\x00-\x7f]", lambda letter: f"\\U{ord(letter[0]):08x}", text)
+    return text
+
+
+def _replace(statements: list[Statement], keys: tuple[str, str], new: str, line_end: str) -> str:
+    """Each of our headers owns the one blank line above it."""
+    kept: list[str] = []
+    position = None
+    for statement in statements:
+        if statement.keys[:2] != keys:
+            kept.append(statement.text)
+        elif statement.is_header:
+            if kept and not kept[-1].strip():
+                kept.pop()
+            position = len(kept) if position is None else position
+    position = len(kept) if position is None else position
+    if new:
+        kept.insert(position, line_end * (position > 0) + new)
+    return "".join(kept)
+
+
+def _replace_inline(statement: Statement, section: str, name: str, new: str) -> str:
+    """Nothing can be added to `section = { … }` from outside, so ours goes first in the braces."""
+    if statement.keys != (section,):
+        return statement.text
+    head, _, rest = statement.text.partition("{")
+    document: Any = tomlkit.parse(statement.text)
+    if name in document[section]:
+        ours = f"{name} = {document[section][name].as_string()}"
+        del document[section][name]
+        if rest.startswith(ours):
+            rest = rest.removeprefix(ours).removeprefix(", ")
+        else:
+            rest = tomlkit.dumps(document).partition("{")[2]
+    comma = ", " if new and document[section] else ""
+    return f"{head}{{{new}{comma}{rest}"
+
+
+def _statements(text: str) -> Iterator[Statement]:
+    """A statement of a valid file is the fewest whole lines that are valid by themselves."""
+    header: tuple[str, ...] = ()
+    pending = ""
+    for line in re.findall(r"[^\n]*\n|[^\n]+", text):
+        may_end = not pending or _MAY_END_A_VALUE.search(line)
+        pending += line
+        if not may_end:
+            continue
+        try:
+            parsed = _loads(pending)
+        except tomllib.TOMLDecodeError:
+            continue
+        if pending.lstrip().startswith("["):
+            header = keys = _keys(parsed)
+        else:
+            keys = header + _assigned_keys(pending) if parsed else ()
+        yield Statement(pending, keys)
+        pending = ""
+
+
+def _assigned_keys(assignment: str) -> tuple[str, ...]:
+    name = re.match(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|[^="'])*""", assignment)
+    return _keys(_loads(f"{name[0]} = 0")) if name else ()
+
+
+def _keys(parsed: object) -> tuple[str, ...]:
+    if not isinstance(parsed, dict) or not parsed:
+        return ()
+    [(key, inner)] = parsed.items()
+    return (key, *_keys(inner))
+
+
+def _line_of(text: str, keys: tuple[str, ...]) -> int | None:
+    line = 1
+    for statement in _statements(text):
+        if statement.keys[: len(keys)] == keys:
+            return line
+        line += statement.text.count("\n")
+    return None

@@ -1,0 +1,104 @@
+"""`lorelog AGENT install` and `lorelog AGENT uninstall`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+import msgspec
+
+from lorelog.agents.setup.installer import Change, Installer, Options, Plan
+from lorelog.agents.table import AGENTS, installer_of
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.output import say
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    agent: str
+    dry_run: bool
+    changes: list[Change]
+    notes: list[str]
+
+
+def install_command(agent: str) -> click.Command:
+    installer, title = installer_of(agent), AGENTS[agent]
+
+    @invoked
+    def install(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
+        plan = installer.plan_install(call.paths, Options(**choices))
+        done = f"lorelog is installed in {title}. Sessions that start from now on use it."
+        _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
+
+    summary = f"""Add lorelog's hooks, MCP server and skill to {title}.
+
+    Your other settings stay as they are, and a second run changes nothing.
+
+    Example: lorelog {agent} install --dry-run
+    """
+    trust = _off_switch("trust-tools", "Do not approve the memory tools in advance.")
+    return _command(install, summary, [*_options(installer), trust])
+
+
+def uninstall_command(agent: str) -> click.Command:
+    installer, title = installer_of(agent), AGENTS[agent]
+
+    @invoked
+    def uninstall(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
+        plan = installer.plan_uninstall(call.paths, Options(**choices))
+        done = f"lorelog is removed from {title}. Your memories are kept."
+        _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
+
+    summary = f"""Take lorelog out of {title}'s settings. Your memories are kept.
+
+    Name the scope that you installed in.
+
+    Example: lorelog {agent} uninstall --scope project
+    """
+    return _command(uninstall, summary, _options(installer))
+
+
+def _carry_out(call: Invocation, plan: Plan, outcome: Outcome, yes: bool, done: str) -> None:
+    acts = bool(plan.changes) and not outcome.dry_run
+    if acts:
+        call.confirm(plan.describe(), "Make these changes?", yes, default=True)
+    if not outcome.dry_run:
+        plan.apply()
+    lines = [done if acts else plan.describe(), *plan.notes]
+    if outcome.dry_run:
+        lines.append("This was a dry run: nothing was changed.")
+    call.emit(outcome, lambda _: say("\n".join(lines)))
+
+
+def _command(run: Callable[..., object], summary: str, own: list[click.Option]) -> click.Command:
+    dry_run = click.Option(["--dry-run"], is_flag=True, help="Only show what would change.")
+    return click.command(help=summary, params=[*own, dry_run])(yes_option(run))
+
+
+def _options(installer: Installer) -> list[click.Option]:
+    own = {
+        "settings": click.Option(
+            ["--settings"], type=FILE, help="A settings file to use in place of the scope's own."
+        ),
+        "agent_home": click.Option(
+            [f"--{installer.agent}-home", "agent_home"],
+            type=FILE,
+            help=f"The agent's folder. [default: ${installer.home_variable}, or "
+            f"~/{installer.usual_home}]",
+        ),
+    }
+    return [
+        click.Option(
+            ["--scope"],
+            type=click.Choice(installer.scopes),
+            default="user",
+            show_default=True,
+            help="For all your projects, or for one.",
+        ),
+        click.Option(["--project-dir"], type=FILE, help="That project. [default: this directory]"),
+        *(own[name] for name in installer.own_options),
+        click.Option(["--skills-dir"], type=FILE, help="Another folder of skills."),
+        _off_switch("skill", "Leave the skill alone."),
+    ]
+
+
+def _off_switch(name: str, text: str) -> click.Option:
+    return click.Option([f" /--no-{name}", name.replace("-", "_")], default=True, help=text)

@@ -1,0 +1,547 @@
+"""Installing and uninstalling, on real files in a scratch home."""
+
+import json
+import os
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from ledger.errors import LorelogError
+from lorelog import launchers
+from lorelog.agents.setup import drafts, skill
+from lorelog.agents.setup.installer import Options
+from lorelog.agents.setup.servers import TOOLS
+from lorelog.agents.table import AGENT_NAMES, installer_of
+from lorelog.config.paths import Paths
+
+SHARED_EVENTS = {"SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"}
+SHARED_EVENTS |= {"SubagentStart", "SubagentStop", "PreCompact", "SessionEnd"}
+EVENTS = {"claude": SHARED_EVENTS | {"PostToolUseFailure"}, "codex": SHARED_EVENTS}
+HOOKS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
+SERVERS = {"claude": ".claude.json", "codex": ".codex/config.toml"}
+SKILL = {"claude": ".claude/skills/lorelog/SKILL.md", "codex": ".agents/skills/lorelog/SKILL.md"}
+SCOPES = [(agent, scope) for agent in AGENT_NAMES for scope in installer_of(agent).scopes]
+RULES = [f"mcp__lorelog__{tool}" for tool in TOOLS]
+SECRET = "value-that-must-stay-in-its-file"
+OWN_GROUP = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify café"}]}
+CODEX_CONFIG = f"""\
+# Café settings
+model = 'gpt-5.5'   # quick
+
+[mcp_servers.docs]
+command = "docs"
+env = {{ KEY = "{SECRET}" }}
+
+# Projects that I trust
+[projects."/srv/shop"]
+trust_level = "trusted"
+"""
+each_agent = pytest.mark.parametrize("agent", AGENT_NAMES)
+
+
+@pytest.fixture
+def paths(tmp_path):
+    return Paths.under(tmp_path / "lorelog")
+
+
+@pytest.fixture
+def project(scratch_home):
+    (scratch_home / "shop").mkdir()
+    return scratch_home / "shop"
+
+
+@pytest.fixture
+def lived_in():
+    """Both agents have settings, another server, and hooks of the user's on every event."""
+    hooks = {event: [OWN_GROUP] for event in sorted(EVENTS["claude"])}
+    permissions = {"allow": ["Bash(ls)"], "deny": []}
+    write(HOOKS["claude"], {"env": {"KEY": SECRET}, "hooks": hooks, "permissions": permissions})
+    write(SERVERS["claude"], {"mcpServers": {"docs": {"env": {"KEY": SECRET}}}, "starts": 4})
+    write(HOOKS["codex"], {"description": "Café", "hooks": hooks})
+    write(SERVERS["codex"], CODEX_CONFIG)
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not isinstance(content, str):
+        content = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    path.write_bytes(content.encode())
+    return path
+
+
+def read(name):
+    content = Path(name).read_bytes()
+    return tomllib.loads(content.decode()) if str(name).endswith("toml") else json.loads(content)
+
+
+def servers(agent):
+    return read(SERVERS[agent])["mcpServers" if agent == "claude" else "mcp_servers"]
+
+
+def snapshot():
+    """Every name below the home, with its mode and its content or the target of its link."""
+
+    def content(path):
+        return path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
+
+    return {path: (path.lstat().st_mode, content(path)) for path in Path.home().rglob("*")}
+
+
+def install(agent, paths, **options):
+    plan = installer_of(agent).plan_install(paths, Options(**options))
+    plan.apply()
+    return plan
+
+
+def uninstall(agent, paths, **options):
+    plan = installer_of(agent).plan_uninstall(paths, Options(**options))
+    plan.apply()
+    return plan
+
+
+def states(agent, paths):
+    return {check.part: check.state for check in installer_of(agent).inspect(paths).checks}
+
+
+def refusal(agent, paths, act=install, **options):
+    before = snapshot()
+    with pytest.raises(LorelogError) as caught:
+        act(agent, paths, **options)
+    assert snapshot() == before
+    assert caught.value.hint
+    return caught.value
+
+
+@each_agent
+def test_install_appends_one_hook_to_each_event_and_adds_the_server_and_skill(
+    agent, paths, lived_in
+):
+    install(agent, paths)
+    hooks = read(HOOKS[agent])["hooks"]
+    for event in EVENTS[agent]:
+        timeout = 3 if (agent, event) == ("codex", "SessionEnd") else 5
+        ours = {"type": "command", "command": launchers.hook_command(paths, agent)}
+        assert hooks[event] == [OWN_GROUP, {"hooks": [{**ours, "timeout": timeout}]}]
+    assert {event for event, groups in hooks.items() if len(groups) > 1} == EVENTS[agent]
+    server = servers(agent)["lorelog"]
+    assert [server["command"], *server["args"]] == launchers.mcp_command(paths)
+    assert Path(SKILL[agent]).read_text().startswith("---\nname: lorelog\n")
+    assert launchers.hook_script_is_current(paths)
+
+
+@pytest.mark.parametrize(("agent", "scope"), SCOPES)
+@pytest.mark.parametrize("fresh", [True, False])
+def test_a_second_install_changes_nothing_and_uninstall_brings_the_original_back(
+    agent, scope, fresh, paths, project, request
+):
+    if not fresh:
+        request.getfixturevalue("lived_in")
+        for folder in (".claude", ".codex"):
+            shutil.copytree(folder, project / folder)
+    options = {"scope": scope, "project_dir": None if scope == "user" else project}
+    original = snapshot()
+    install(agent, paths, **options)
+    installed = snapshot()
+    assert installed != original
+    assert install(agent, paths, **options).changes == []
+    assert snapshot() == installed
+    uninstall(agent, paths, **options)
+    assert snapshot() == original
+    assert uninstall(agent, paths, **options).changes == []
+    assert not (paths.data / "installs.json").exists()
+
+
+@each_agent
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_encoding_line_ends_and_mode_are_kept(agent, line_end, encoding, tmp_path, lived_in):
+    paths = Paths.under(tmp_path / "Gómez 服务")
+    files = [Path(HOOKS[agent]), Path(SERVERS[agent])]
+    for file in files:
+        text = file.read_text("utf-8").replace("docs", "dócs" if file.suffix == ".json" else "docs")
+        file.write_bytes(text.replace("\n", line_end).encode(encoding))
+        file.chmod(0o640)
+    original = snapshot()
+    plan = install(agent, paths)
+    for file in files:
+        text = file.read_bytes().decode(encoding)
+        assert text.count("\n") == text.count(line_end)
+        assert file.stat().st_mode & 0o777 == 0o640
+        parsed = json.loads(text) if file.suffix == ".json" else tomllib.loads(text)
+        assert str(paths.data) in json.dumps(parsed, ensure_ascii=False)
+    assert any("Save it as plain UTF-8" in note for note in plan.notes) == (agent == "codex")
+    assert states(agent, paths)["hooks"] == ("unreadable" if agent == "codex" else "installed")
+    uninstall(agent, paths)
+    assert snapshot() == original
+
+
+@each_agent
+@pytest.mark.parametrize(
+    "text", ["", " \n", "{}", "{\n}\n", '{"hooks":{ }}', '{\n\t"hooks": {"Stop": [\n\t]}\n}']
+)
+def test_a_blank_file_or_an_empty_section_comes_back_as_it_was(agent, text, paths):
+    file = write(HOOKS[agent], text)
+    install(agent, paths)
+    assert set(read(file)["hooks"]) == EVENTS[agent]
+    uninstall(agent, paths)
+    assert file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "layout", [{"indent": 4}, {"indent": "\t"}, {}, {"separators": (",", ":")}]
+)
+def test_new_entries_take_the_layout_of_the_file(layout, paths):
+    file = write(HOOKS["claude"], json.dumps({"model": "opus", "hooks": {"Stop": []}}, **layout))
+    install("claude", paths)
+    assert file.read_text() == json.dumps(read(file), **layout)
+    assert list(read(file)) == ["model", "hooks", "permissions"]
+
+
+@each_agent
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_file_linked_to_the_users_dotfiles_stays_linked(agent, link, paths, lived_in):
+    kept = Path(HOOKS[agent]).rename("dotfile.json").absolute()
+    link(kept, HOOKS[agent])
+    original = snapshot()
+    install(agent, paths)
+    assert kept.samefile(HOOKS[agent])
+    assert "hook.py" in kept.read_text()
+    uninstall(agent, paths)
+    assert snapshot() == original
+
+
+def test_what_the_user_changed_meanwhile_survives_uninstall(paths):
+    install("claude", paths)
+    install("codex", paths)
+    settings = read(HOOKS["claude"])
+    settings["hooks"]["Stop"][0]["hooks"].append(OWN_GROUP["hooks"][0])
+    settings["permissions"]["allow"].append("Bash(ls)")
+    write(HOOKS["claude"], {**settings, "model": "opus"})
+    later = "\n# The docs server\n[mcp_servers.docs]\ncommand = 'docs'\n"
+    config = write(SERVERS["codex"], Path(SERVERS["codex"]).read_text() + later)
+    own_skill = write(".agents/skills/deploy/SKILL.md", "Deploy.")
+    uninstall("claude", paths)
+    uninstall("codex", paths)
+    assert read(HOOKS["claude"]) == {
+        "hooks": {"Stop": [{"hooks": OWN_GROUP["hooks"]}]},
+        "permissions": {"allow": ["Bash(ls)"]},
+        "model": "opus",
+    }
+    assert config.read_text() == later
+    assert list(Path(".agents/skills").iterdir()) == [own_skill.parent]
+
+
+@each_agent
+@pytest.mark.parametrize("receipt", [None, "{torn", '{"installs": 3}'])
+def test_uninstall_removes_our_entries_without_a_receipt(agent, receipt, paths, lived_in):
+    original = {name: Path(name).read_bytes() for name in (HOOKS[agent], SERVERS[agent])}
+    install(agent, paths)
+    shutil.rmtree(paths.data)
+    if receipt:
+        write(paths.data / "installs.json", receipt)
+    uninstall(agent, paths)
+    assert {name: Path(name).read_bytes() for name in original} == original
+    assert not Path(SKILL[agent]).parent.exists()
+
+
+def test_the_data_directory_gets_nothing_from_the_users_files(paths, lived_in):
+    for agent in AGENT_NAMES:
+        install(agent, paths)
+    stored = "".join(file.read_text() for file in paths.data.iterdir())
+    assert HOOKS["claude"] in stored
+    assert not any(text in stored for text in (SECRET, "notify", "Bash(ls)", "/srv/shop"))
+
+
+@each_agent
+def test_another_interpreter_and_data_directory_take_over_our_entries_in_place(
+    agent, paths, tmp_path, monkeypatch
+):
+    write(HOOKS[agent], '{"hooks": {"Stop": [ ]}}')
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", "/opt/old env/bin/python")
+        install(agent, Paths.under(tmp_path / "earlier"))
+    settings = read(HOOKS[agent])
+    settings["hooks"]["PostToolUse"].append(OWN_GROUP)
+    write(HOOKS[agent], settings)
+    assert states(agent, paths)["hooks"] == states(agent, paths)["mcp"] == "outdated"
+    plan = install(agent, paths)
+    ours, theirs = read(HOOKS[agent])["hooks"]["PostToolUse"]
+    assert (ours["hooks"][0]["command"], theirs) == (
+        launchers.hook_command(paths, agent),
+        OWN_GROUP,
+    )
+    assert not any("move up" in note for note in plan.notes)
+    assert servers(agent)["lorelog"]["command"] == sys.executable
+    uninstall(agent, paths)
+    assert read(HOOKS[agent]) == {"hooks": {"Stop": [], "PostToolUse": [OWN_GROUP]}}
+    assert not Path(SERVERS[agent]).exists()
+
+
+def test_another_name_for_the_same_interpreter_changes_nothing(paths, tmp_path, monkeypatch):
+    for name in ("python", "python3"):
+        (tmp_path / name).symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    install("codex", paths)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python3"))
+    assert install("codex", paths).changes == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "text", "cause"),
+    [
+        ("claude", HOOKS, '{\n"a": 1,\n}', "line 3, is not valid JSON: a comma stands before"),
+        ("claude", HOOKS, '{\n// mine\n"a": 1}', "line 2, is not valid JSON: it has a comment"),
+        ("claude", HOOKS, '{"a": NaN}', "NaN is not a JSON value"),
+        ("claude", HOOKS, "[" * 5000, "is not valid JSON"),
+        ("claude", HOOKS, "[]", "line 1, has an unexpected shape: the top level should be"),
+        ("claude", HOOKS, '{\n"hooks": []}', "line 2, has an unexpected shape: hooks should be"),
+        ("claude", HOOKS, '{"hooks": {\n"Stop": {}}}', "hooks.Stop should be a list"),
+        ("claude", HOOKS, '{"hooks": {"Stop": [3]}}', "hooks.Stop[0] should be an object"),
+        ("claude", HOOKS, '{"hooks": {},\n"hooks": {}}', "line 2, has hooks for the second time"),
+        ("claude", HOOKS, '{"permissions": {"allow": "all"}}', "permissions.allow should be"),
+        ("claude", SERVERS, '{"mcpServers": {"docs', "line 1, is not valid JSON: unterminated"),
+        (
+            "codex",
+            HOOKS,
+            '{"hooks": {},\n"version": 1}',
+            "line 2, has an unexpected shape: version",
+        ),
+        ("codex", HOOKS, '{"hooks": {"Stop": [{"hooks": [{"type": "http"}]}]}}', "type http"),
+        ("codex", SERVERS, "a = 1\nb = oops\n", "line 2, is not valid TOML"),
+        ("codex", SERVERS, "a = 1\n\nmcp_servers = 3\n", "line 3, has an unexpected shape"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_a_broken_file_is_refused_with_its_cause_before_anything_is_touched(
+    agent, file, text, cause, paths
+):
+    path = write(file[agent], text).absolute()
+    error = refusal(agent, paths)
+    assert error.message.startswith(str(path))
+    assert cause in error.message
+    assert not paths.data.exists()
+
+
+def test_a_pipe_or_a_huge_file_is_refused_without_reading_it(paths):
+    os.mkfifo(SERVERS["claude"])
+    assert refusal("claude", paths).code == "not_a_file"
+    os.truncate(write(HOOKS["codex"], ""), drafts.LARGEST_FILE + 1)
+    with pytest.raises(LorelogError, match="larger than 256 MB"):
+        install("codex", paths)
+
+
+def test_a_file_that_changed_since_the_plan_is_not_overwritten(paths, lived_in):
+    plan = installer_of("claude").plan_install(paths)
+    write(SERVERS["claude"], {"starts": 5})
+    assert refusal("claude", paths, lambda *_: plan.apply()).code == "changed_meanwhile"
+
+
+@each_agent
+def test_a_failure_half_way_puts_back_what_was_already_written(agent, paths, lived_in):
+    original = snapshot()
+    (paths.data / "installs.json").mkdir(parents=True)  # The last write of all will fail.
+    with pytest.raises(IsADirectoryError):
+        install(agent, paths)
+    assert snapshot() == original
+
+
+def test_plans_for_two_agents_can_be_made_first_and_applied_after(paths):
+    for plan in [installer_of(agent).plan_install(paths) for agent in AGENT_NAMES]:
+        plan.apply()
+    for plan in [installer_of(agent).plan_uninstall(paths) for agent in AGENT_NAMES]:
+        plan.apply()
+    assert snapshot() == {}
+
+
+@each_agent
+def test_a_skill_and_a_server_that_the_user_named_lorelog_are_left_alone(agent, paths):
+    own = {
+        "claude": '{"mcpServers": {"lorelog": {"command": "mine"}}}',
+        "codex": '[mcp_servers.lorelog]\ncommand = "mine"\n',
+    }
+    write(SERVERS[agent], own[agent])
+    write(SKILL[agent], "My own notes.")
+    original = snapshot()
+    plan = install(agent, paths)
+    assert [change.path for change in plan.changes] == [
+        Path.home() / HOOKS[agent],
+        paths.hook_script,
+    ]
+    assert sum("left as it is" in note for note in plan.notes) == 2
+    assert "permissions" not in read(HOOKS[agent])
+    assert states(agent, paths)["mcp"] == states(agent, paths)["skill"] == "unmanaged"
+    uninstall(agent, paths)
+    assert snapshot() == original
+
+
+def test_our_older_skill_is_replaced_but_one_that_the_user_edited_is_theirs(paths):
+    file = write(SKILL["claude"], skill.sealed("An older text.\n").replace("\n", "\r\n"))
+    assert states("claude", paths)["skill"] == "outdated"
+    install("claude", paths)
+    assert file.read_text() == skill.current_text()
+    edited = file.read_text().replace("# lorelog", "# Our team's memory")
+    file.write_text(edited)
+    install("claude", paths)
+    uninstall("claude", paths)
+    assert file.read_text() == edited
+
+
+def test_a_hook_that_only_wraps_ours_is_the_users(paths):
+    handler = {"type": "command", "command": f"log; {launchers.hook_command(paths, 'claude')}"}
+    write(HOOKS["claude"], {"hooks": {"Stop": [{"hooks": [handler]}]}})
+    assert uninstall("claude", paths).changes == []
+
+
+def test_an_approval_that_the_user_gave_outlives_ours(paths):
+    write(HOOKS["claude"], {"permissions": {"allow": [RULES[1]]}})
+    assert uninstall("claude", paths).changes == []
+    install("claude", paths)
+    assert sorted(read(HOOKS["claude"])["permissions"]["allow"]) == sorted(RULES)
+    uninstall("claude", paths)
+    assert read(HOOKS["claude"]) == {"permissions": {"allow": [RULES[1]]}}
+
+
+def test_no_trust_tools_withdraws_our_approvals(paths):
+    for agent in AGENT_NAMES:
+        install(agent, paths)
+    assert set(servers("codex")["lorelog"]["tools"]) == set(TOOLS)
+    for agent in AGENT_NAMES:
+        install(agent, paths, trust_tools=False)
+    assert "permissions" not in read(HOOKS["claude"])
+    assert set(servers("codex")["lorelog"]) == {"command", "args"}
+
+
+def test_what_the_user_added_to_our_codex_server_survives_an_update(paths, tmp_path):
+    install("codex", Paths.under(tmp_path / "earlier"))
+    text = Path(SERVERS["codex"]).read_text().replace("args =", "startup_timeout_sec = 30\nargs =")
+    write(SERVERS["codex"], text.replace('"approve"', '"prompt"', 1))
+    install("codex", paths)
+    server = servers("codex")["lorelog"]
+    assert str(paths.data) in server["args"]
+    assert server["startup_timeout_sec"] == 30
+    assert server["tools"][TOOLS[0]] == {"approval_mode": "prompt"}
+
+
+def test_removing_our_codex_groups_says_which_of_the_users_hooks_lose_trust(paths, lived_in):
+    install("codex", paths)
+    assert installer_of("codex").plan_uninstall(paths).notes == []
+    hooks = read(HOOKS["codex"])
+    hooks["hooks"]["Stop"].append(OWN_GROUP)
+    write(HOOKS["codex"], hooks)
+    [note] = uninstall("codex", paths).notes
+    assert "hooks for Stop move up" in note
+    assert "trusted again" in note
+
+
+@pytest.mark.parametrize(("agent", "scope"), [each for each in SCOPES if each[1] != "user"])
+@pytest.mark.parametrize("act", [install, uninstall])
+@pytest.mark.parametrize("kind", ["symbolic", "hard", "outward", "absolute", "loop"])
+def test_links_cannot_lead_a_projects_install_elsewhere(agent, scope, act, kind, paths, project):
+    outside = write("elsewhere/file.json", {}).absolute()
+    (project / "inside").mkdir()
+    file = project / HOOKS[agent].replace(
+        "settings", "settings.local" if scope == "local" else "settings"
+    )
+    if kind in ("symbolic", "hard"):
+        file.parent.mkdir()
+        (os.symlink if kind == "symbolic" else os.link)(outside, file)
+    else:
+        targets = {"outward": "../elsewhere", "absolute": project / "inside", "loop": f".{agent}"}
+        file.parent.symlink_to(targets[kind])
+    assert refusal(agent, paths, act, scope=scope, project_dir=project).code == "unsafe_link"
+
+
+def test_a_relative_link_inside_the_project_is_followed(paths, project):
+    (project / "tools" / "claude").mkdir(parents=True)
+    (project / ".claude").symlink_to("tools/../tools/claude")
+    install("claude", paths, scope="project", project_dir=project)
+    assert "hooks" in read(project / "tools/claude/settings.json")
+
+
+def test_a_refused_file_can_be_named_and_a_refused_skill_left_out(paths, project):
+    outside = write("elsewhere/settings.json", {}).absolute()
+    (project / ".claude").symlink_to(outside.parent)
+    options = {"scope": "project", "project_dir": project, "settings": project / HOOKS["claude"]}
+    assert "SKILL.md" in refusal("claude", paths, **options).message
+    install("claude", paths, **options, skill=False)
+    assert "hooks" in read(outside)
+    assert list(outside.parent.iterdir()) == [outside]
+
+
+def test_a_skill_that_two_scopes_share_goes_with_the_last_of_them(paths, project):
+    original = snapshot()
+    for scope in ("project", "local"):
+        install("claude", paths, scope=scope, project_dir=project)
+    uninstall("claude", paths, scope="project", project_dir=project)
+    assert set(states("claude", paths).values()) == {"installed"}
+    uninstall("claude", paths, scope="local", project_dir=project)
+    assert snapshot() == original
+
+
+def test_uninstall_finds_a_skill_in_the_folder_that_was_chosen_for_it(paths):
+    install("codex", paths, skills_dir=Path("my skills"))
+    assert Path("my skills/lorelog/SKILL.md").is_file()
+    uninstall("codex", paths)
+    assert snapshot() == {}
+
+
+def test_the_agents_variables_move_the_install(paths, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "one")
+    monkeypatch.setenv("CODEX_HOME", "two")
+    for agent in AGENT_NAMES:
+        install(agent, paths, skill=False)
+    files = {str(path) for path in Path().rglob("*") if path.is_file()}
+    assert files == {"one/settings.json", "one/.claude.json", "two/hooks.json", "two/config.toml"}
+
+
+@each_agent
+def test_an_agent_is_detected_by_its_program_or_its_folder(agent, scratch_home):
+    installer = installer_of(agent)
+    environment = {"HOME": str(scratch_home), "PATH": str(scratch_home / "bin")}
+    assert not installer.detected(environment)
+    assert installer.detected({**environment, installer.home_variable: str(scratch_home)})
+    write(f"bin/{agent}", "").chmod(0o755)
+    assert installer.detected(environment)
+    Path(f".{agent}").mkdir()
+    assert installer.detected({"HOME": str(scratch_home)})
+
+
+def test_inspection_follows_an_install_through_its_life(paths):
+    assert states("claude", paths) == dict.fromkeys(["hooks", "mcp", "skill"], "missing")
+    install("claude", paths)
+    assert set(states("claude", paths).values()) == {"installed"}
+    write(HOOKS["claude"], {**read(HOOKS["claude"]), "disableAllHooks": True})
+    assert states("claude", paths)["hooks"] == "disabled"
+    paths.hook_script.unlink()
+    assert states("claude", paths)["hooks"] == "outdated"
+    write(HOOKS["claude"], "{")
+    assert states("claude", paths) == {
+        "hooks": "unreadable",
+        "mcp": "installed",
+        "skill": "installed",
+    }
+
+
+def test_inspection_knows_of_other_scopes_and_names_the_command_that_mends_them(paths, project):
+    install("claude", paths, scope="project", project_dir=project, skill=False)
+    (project / ".mcp.json").unlink()
+    hooks, server = installer_of("claude").inspect(paths).checks
+    assert (hooks.scope, hooks.state, hooks.fix) == ("project", "installed", "")
+    assert server.state == "missing"
+    assert (
+        server.fix == f"lorelog claude install --scope project --project-dir {project} --no-skill"
+    )
+    shutil.rmtree(project)
+    assert {check.fix for check in installer_of("claude").inspect(paths).checks} == {
+        "lorelog claude install"
+    }
+
+
+def test_codex_hooks_start_untrusted_and_we_write_no_trust(paths):
+    assert any("/hooks" in note for note in install("codex", paths).notes)
+    assert states("codex", paths)["trust"] == "untrusted"
+    assert list(read(SERVERS["codex"])) == ["mcp_servers"]
