@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ledger.errors import LorelogError
-from lorelog.capture.secret_patterns import RULES, TOKEN_JOINTS, TOKEN_PREFIX, TOKENS, Rule
+from lorelog.capture.secret_patterns import RULES, TOKEN_JOINTS, TOKEN_PREFIX, Rule, token_shape
 
 Finding = tuple[int, int, str]
 """Where a secret starts, where it ends, and its kind."""
@@ -22,7 +22,7 @@ _MOST_PASSES = 8
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _RUN_MAP = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _LONG_RUN = b"x" * 20
-_SNAKE_CASE = string.ascii_lowercase + "_-"
+_IDENTIFIER = re.compile(r"(?:[A-Z]?[a-z]{2,15}+|[_-]++)*+|(?:[A-Z]{0,12}+_)++[A-Z]{0,12}")
 _REACH_BEFORE = 24  # A prefix such as `SG.`, or a JWT's short header, lies before the long run.
 _REACH_INTO = 64  # Further into a run, a prefix is an accident of encoded data.
 
@@ -112,13 +112,13 @@ def _find_tokens(text: str, runs: bytes) -> list[Finding]:
         if run_end < 0:
             run_end = len(runs)
         limit = min(run_end, run + _REACH_INTO)
-        if not text[run:limit].strip(_SNAKE_CASE) and not TOKEN_PREFIX.match(text, run):
+        if _IDENTIFIER.fullmatch(text, run, limit) and not TOKEN_PREFIX.match(text, run):
             position = run_end
             continue
         jointed = text.endswith(TOKEN_JOINTS, 0, run)
         position = max(position, run - _REACH_BEFORE) if jointed else run
         while prefix := TOKEN_PREFIX.search(text, position, limit):
-            kind, shape = TOKENS[prefix.group()]
+            kind, shape = token_shape(prefix.group())
             if token := shape.match(text, prefix.start()):
                 findings.append((*token.span(token.lastgroup or 0), kind))
                 position = token.end()

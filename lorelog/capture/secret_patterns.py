@@ -1,13 +1,14 @@
 """What secrets look like: vendors' tokens by their shapes, and the rest by their surroundings.
 
 No expression may scan without bound and then fail, or hostile text would take quadratic time.
-Groups are atomic, never possessive: Python 3.11 mismatches a possessive group with a lookahead.
+A group that holds a lookahead is atomic, never possessive, which Python 3.11 matches wrongly.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 Span = tuple[int, int]
@@ -55,13 +56,29 @@ _SHAPES = (
 _WORD_START = (
     r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=\\u00\w\w)|(?<=[\[;\d]\dm)|(?<=\[[mK]))"
 )
-TOKENS: dict[str, tuple[str, re.Pattern[str]]] = {}
-for _kind, _prefixes, _rest in _SHAPES:
-    _either = "|".join(map(re.escape, _prefixes.split()))
-    _shape = re.compile(f"{_WORD_START}(?:{_either}){_rest}", re.ASCII)
-    TOKENS.update(dict.fromkeys(_prefixes.split(), (_kind, _shape)))
+_SHAPE_BY_PREFIX = {
+    prefix: (kind, rest) for kind, prefixes, rest in _SHAPES for prefix in prefixes.split()
+}
+
+
+@cache
+def token_shape(prefix: str) -> tuple[str, re.Pattern[str]]:
+    """The kind and the expression of the tokens that begin with `prefix`."""
+    kind, rest = _SHAPE_BY_PREFIX[prefix]
+    return kind, re.compile(_WORD_START + re.escape(prefix) + rest, re.ASCII)
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """An alternation, longest first. `re` tries branches one by one, so they share an initial."""
+    branches = []
+    for initial, group in groupby(sorted(words, reverse=True), key=lambda word: word[0]):
+        rests = "|".join(re.escape(word[1:]) for word in group)
+        branches.append(f"{initial}(?:{rests})")
+    return "|".join(branches)
+
+
+TOKEN_PREFIX = re.compile(_any_of(_SHAPE_BY_PREFIX))
 TOKEN_JOINTS = (".", ":", "/", "Bearer ")  # What can stand between a prefix and the long run.
-TOKEN_PREFIX = re.compile("|".join(map(re.escape, sorted(TOKENS, key=len, reverse=True))))
 
 # Values: does this look like a secret, or like something that stands for one?
 
@@ -82,19 +99,19 @@ _PLACEHOLDER = re.compile(
 _DIGEST = re.compile(r"(?i)(?:sha\d+[:-].*|[\da-f]{7,128}|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8})")
 _EXPRESSION = re.compile(
     r"""(?x) [&*!@]?(?:[A-Za-z_$][\w$]{0,40}(?:\??\.|::|->))*[A-Za-z_$][A-Za-z_$]{0,40}\d{0,3}
-             (?:[a-z_]{3,30})?!?[(\[<].*                                     # a call or an index
+             (?:[a-z_]{3,30})?!?[(\[<][^!@\#%^]*                             # a call or an index
     | [&*!@]?[A-Za-z_$][\w$]{0,30}(?:(?:\??\.|::|->)[A-Za-z_]{1,40}\d?)+[!?.:]?   # an attribute
     | [\w.]{0,80}(?:[a-z\d]Key|[a-z\d]Token|_key|_token)[A-Za-z_]*       # a type or a variable
     | [(\[{].* | /.{0,15} | [&*!@:-]{1,2}[A-Za-z_-]+
     """
 )
-_CALL = re.compile(r"[A-Za-z_.]{3,60}(?:[(\[][A-Za-z_.]*\]?)+|[A-Z]+(?:_[A-Z]+)+")
+_CALL = re.compile(r"[A-Za-z_.]{3,60}(?:[(\[][A-Za-z_.]*\]?)+")
 _WORDS = re.compile(r"[A-Za-z_-]+[.:?]?")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _OPAQUE = re.compile(r"[\w+/.~:|%-]+=*", re.ASCII)
 _DIGIT = re.compile(r"\d")
 _FILE_NAME = re.compile(r"\.(?:pem|key|pub|p12|json|ya?ml|txt|py|[jt]s|md|csv|png|jpg)$")
-_NOT_A_TOKEN = re.compile(r"[ \[(\\]|^\d+\.[\d.]+$|^[A-Z]+(?:[_-][A-Z]+\d?)+$")
+_NOT_A_TOKEN = re.compile(r"[ \[(\\]|^\d+\.[\d.]+$|^\d{4}-\d\d-\d\d|^[A-Z]+(?:[_-][A-Z]+\d?)+$")
 _SECRET_WORD = re.compile(r"(?i)pass|pw|secret|token|key|auth|cred")
 
 
@@ -177,6 +194,7 @@ _VALUE = re.compile(
                   |[,;&<)}](?=[^\s"'`\\,;&<)}/\]:.{])(?![\w\ -]{1,30}[=:]))+)
     """
 )
+_LONG_VALUE = re.compile(r"""b?\\{0,7}["'`]?[\w+/.~:|%-]{16}""")
 _JUDGED_LENGTH = 120
 _LINE_END = re.compile(r"[ \t]*(?:\r?\n|\\n|$| #)")
 
@@ -200,6 +218,8 @@ def _assigned(text: str, lead: re.Match[str]) -> Span | None:
     claim = _claim_of(name)
     if claim is _Claim.NOTHING or (name == "PWD" and text.startswith("/", lead.end())):
         return None
+    if claim is _Claim.HINT and not _LONG_VALUE.match(text, lead.end()):
+        return None
     # A shell variable, a flag, a query parameter or a connection string: the value is not code.
     in_query = text[start - 1 : start] in ("?", "&", ";")
     tight = text[lead.end("name") : lead.end()] == "="
@@ -209,9 +229,9 @@ def _assigned(text: str, lead: re.Match[str]) -> Span | None:
 
     def accept(match: re.Match[str], value: str) -> bool:
         bare = match.lastgroup == "bare"
-        if claim is _Claim.HINT and not (len(value) >= 16 and _is_random(value)):
+        if claim is _Claim.HINT and not _is_random(value):
             return False
-        if bare and (_CALL if setting else _EXPRESSION).fullmatch(value):
+        if bare and _is_code(text, match, setting):
             return False
         if claim is _Claim.HINT:
             return (in_query and name == "key") or not _DIGEST.fullmatch(value)
@@ -228,6 +248,17 @@ def _assigned(text: str, lead: re.Match[str]) -> Span | None:
     return _value_at(text, lead.end(), accept)
 
 
+def _is_code(text: str, match: re.Match[str], setting: bool) -> bool:
+    """Whether a bare value is an expression. A seeming setting may be a keyword argument."""
+    value = match.group()
+    if setting and not text.startswith((",", ")"), match.end()):
+        return bool(_CALL.fullmatch(value))
+    mixed = _DIGIT.search(value) and not value.islower()
+    if mixed and _is_random(value) and not _SECRET_WORD.search(value):
+        return False
+    return bool(_EXPRESSION.fullmatch(value)) or (setting and value.isupper() and "_" in value)
+
+
 def _is_literal(value: str) -> bool:
     """Whether a quoted value is a password, and not a label, a message or another name."""
     if len(value) < 3 or value[0] in " ,)+" or value.endswith((": ", ":")):
@@ -242,9 +273,9 @@ def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Matc
     sign = text[lead.end("name") : lead.end()]
     if len(value) < 4 or value[-1] in ".:?":
         return False
-    if sign == "=" and text.startswith((";", "&"), match.end()):
+    if sign == "=" and text.startswith((";", "&", " ", '"'), match.end()):
         return True
-    code_like = "_" in value or not value[1:].islower() or value.istitle()
+    code_like = "_" in value or not value[1:].islower()
     environment = text[start : lead.end("name")].isupper() and ":" in sign
     if not _LINE_END.match(text, match.end()) or (
         code_like and "-" not in value and not environment
@@ -262,7 +293,7 @@ def _after(command: str, read: Reader) -> Reader:
         before = lead.string[max(0, lead.start() - 400) : lead.start()]
         place = max(before.rfind(word) for word in words)
         found = place >= 0 and pattern.match(before, place)
-        return read(text, lead) if found else None
+        return read(text, lead) if found and not text[lead.start()].isupper() else None
 
     return read_after
 
@@ -314,7 +345,7 @@ def _netrc(text: str, lead: re.Match[str]) -> Span | None:
 
 
 _PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
-_MEASURE = re.compile(r"(?i)(?:base|sha|utf|aes|md|argon)-?\d|\d+-(?:bit|byte|char|digit)")
+_MEASURE = re.compile(r"(?i)(?:base|pbkdf|sha|utf|aes|md|argon)-?\d|\d+-(?:bit|byte|char|digit)")
 _ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
 _FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|is|to|with|for|the")
 
@@ -428,7 +459,7 @@ _KEY = (r"k(?:ey|(?<=tok)en|(?<=cook)ie)",)  # key, token, cookie
 _PASSWORD = (r"p(?:ass|wd)",)
 _SECRET = (r"cre(?:t|dential)",)
 _AUTH = (r"uth(?<=auth)",)
-_URL = ("://",)
+_URL = (r"://(?=[^\s:?@]{0,2000}+[:?@]|hooks\.|(?:\w{1,9}\.)?discord)",)
 _SHORT_FLAG = (r"-(?<=\s-)(?=[apu]|-user)",)
 _ANY_NAME = _KEY + _PASSWORD + _SECRET + _AUTH
 
@@ -453,7 +484,8 @@ RULES = (
     _rule(
         "url-secret",
         _URL,
-        rf"{_IN_URL}{{1,2000}}?[?&](?:sig|(?:x-amz-|x-goog-)?signature|code|jwt|session_?id)="
+        r"""[\w.:-]{1,260}+[^\s"':?]{0,2000}+(?=\?)"""
+        rf"{_IN_URL}{{0,2000}}?[?&](?:sig|(?:x-amz-|x-goog-)?signature|code|jwt|session_?id)="
         r"(?=[a-z_-]{0,40}[\d%])(?P<secret>[\w%+/=.~-]{16,})",
     ),
     _rule(
@@ -468,7 +500,7 @@ RULES = (
         rf"orization(?:(?:{_QUOTE}\]?)? ?[:=][ \t]{{0,8}}(?:{_QUOTE})?"
         rf"|{_QUOTE}, ?{_QUOTE}(?=\w+ ))"
         r"(?P<scheme>(?:bearer|basic|token|bot|api-?key|negotiate|ntlm) {1,4})?"
-        r"(?P<secret>[\w+/.~|:-]{6,8192}+=*+)(?![(\[])",
+        r"(?P<secret>[\w+/.~|-]{6,8192}+(?::[\w+/.~|-]++)?=*+)(?![(\[])",
         _credentials,
     ),
     _rule(
@@ -482,7 +514,7 @@ RULES = (
         "secret",
         _ANY_NAME,
         rf"{_NAME}(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
-        r"(?::=|=>|\?=|=(?![=~])|:(?!:)(?:\*\*(?= ))?)[ \t]{0,40}(?:[|>]-?\r?\n {1,40})?",
+        r"(?::=|=>|\?=|=(?![=~])|:(?!:|\d+:)(?:\*\*(?= ))?)[ \t]{0,40}(?:[|>]-?\r?\n {1,40})?",
         _assigned,
     ),
     # <name>value</name>, key="name" value="value", and `name: NAME` above `value: value`
@@ -508,12 +540,23 @@ RULES = (
         rf"{_NAME}(?: (?:for|of|on)(?: [\w.@-]{{1,40}}){{1,4}}?)? (?:is(?: now)?|was|to):? ",
         _spoken,
     ),
+    _rule("secret", _PASSWORD, r"(?P<name>word) (?=[a-z]{3,40}+\d)", _spoken),
     _rule("secret", _ANY_NAME, rf"(?:{_IN_FLAG}){_NAME} ", _flag),
     _rule("password", _PASSWORD, r"(?P<name>word)[ \t]{1,8}(?=\S)", _netrc),
     _rule("password", _PASSWORD, r"(?<=with pass)word (?=')", _argument),
-    _rule("password", _SHORT_FLAG, r"p(?!\s)", _after(r"mysql\w*|mariadb", _argument)),
+    _rule(
+        "password",
+        _SHORT_FLAG,
+        r"p(?!\s|\d+:\d|(?:rint0?|ath|erm|rune)\b)",
+        _after(r"mysql\w*|mariadb", _argument),
+    ),
     _rule("password", _PASSWORD, r"(?<=sshpass)(?: -v)? -p ?", _argument),
-    _rule("password", _SHORT_FLAG, r"p ", _after(r"login|mongo\w*", _argument)),
+    _rule(
+        "password",
+        _SHORT_FLAG,
+        r"p (?!\d+:\d)",
+        _after(r"docker login|podman login|az login|mongo\w*", _argument),
+    ),
     _rule("password", _SHORT_FLAG, r"a ", _after("redis-cli", _argument)),
     _rule(
         "password",
