@@ -15,7 +15,8 @@ LONGEST_TITLE = 120
 LONGEST_BODY = 1200
 
 _FILLER = pattern(r"""
-    (?: (?: ok(?:ay)? | oh | ah | also | and | but | so | btw | fyi | please | pls | plz | hey | just
+    (?: (?: ok(?:ay)? | oh | ah | also | and | but | so | btw | fyi | please | pls | plz | hey
+          | just
           | by~the~way | one~(?:more|last)~thing | actually | alright | thanks | thank~you | ugh
           | great | good | cool | nice | perfect | yes | yeah | yep | hmm+ | well | again | lastly
           | finally | seriously | ps | however | anyway | claude | codex | important(?=:) | wait )
@@ -41,6 +42,11 @@ _NAMES_SOMETHING = re.compile(r"`|\w[_./]\w|[a-z][A-Z]")
 _LEANS_BACK = pattern(r"""
     (?: it | they | that | this | otherwise | because | since | unless | except | without | else
       | but | only | if~not | if~you~don'?t | the~reason | reason ) \b
+""")
+_UNSURE = pattern(r"""
+    \b (?: might | maybe | perhaps | probably | likely | possibly | may | could(?!~not) | would
+         | i~(?:think|suspect|guess|believe|wonder) | seems? | appears? | not~sure | whether
+         | ^if | suppose ) \b
 """)
 _PLAIN_WORD = re.compile(r"[a-z']+(?=[ ,])")
 _COMMON_OPENING = pattern(r"""
@@ -68,6 +74,10 @@ def without_filler(text: str) -> str:
 
 def is_question(text: str) -> bool:
     return text.rstrip("!) ").endswith(("?", "？"))
+
+
+def is_unsure(text: str) -> bool:
+    return bool(_UNSURE.search(text))
 
 
 def has_dangling_subject(text: str) -> bool:

@@ -48,7 +48,8 @@ _ALL_PROJECTS = rf"""
       (?: in | for | across | on ) ~ (?: every | all | any ) (?:~of)? (?:~my|~our)? ~ {_PROJECTS} \b
       (?! ~ (?: in | under | of | that | with | folder | director | file ) \b )
     | across~{_PROJECTS} | (?:no~matter|regardless~of|whatever)~(?:the~|which~|what~)?project
-    | en~todos~(?:los|mis)~proyectos | dans~tous~(?:les|mes)~projets | em~todos~os~(?:meus~)?projetos
+    | en~todos~(?:los|mis)~proyectos | dans~tous~(?:les|mes)~projets
+    | em~todos~os~(?:meus~)?projetos
     | (?:in|für)~allen?~(?:meinen?~)?projekten?
     | 在?所有的?项目[中里都]* | (?:すべて|全て)のプロジェクトで
 """

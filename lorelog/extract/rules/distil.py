@@ -1,28 +1,40 @@
-"""The distiller's two entry points."""
+"""The distiller's two entry points.
+
+Every finding depends only on its last source and on at most 200 steps before it. That is why a
+session gives the same findings however it is cut into windows.
+"""
 
 from collections.abc import Sequence
 
-from ledger.kinds import Prompt
+from ledger.kinds import Prompt, Reply
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.rules import requests
-from lorelog.extract.rules.claims import Claim, finding_of
-from lorelog.extract.rules.prose import Prose
+from lorelog.extract.rules.fixes import fixes
+from lorelog.extract.rules.statements import in_prompt, in_reply
+from lorelog.extract.rules.summary import summary
 
 
 def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
-    """The findings that the steps from `fresh_from` on complete."""
-    found: list[Finding] = []
+    """The findings whose last source is in `steps[fresh_from:]`, in order.
+
+    The steps before that are context, and should be the 200 that came before, if there were any.
+    """
+    found = list(fixes(steps, fresh_from))
     for index in range(fresh_from, len(steps)):
         capture = steps[index].capture
-        if isinstance(capture, Prompt) and not capture.subagent:
-            for sentence in Prose(capture.text, typed=True).cued(requests.CUES):
-                found += requests.requested(sentence, steps, index) or []
-    return found
+        if capture.subagent:
+            continue
+        if isinstance(capture, Prompt):
+            found += [(index, finding) for finding in in_prompt(steps, index)]
+        elif isinstance(capture, Reply):
+            found += [(index, finding) for finding in in_reply(steps, index)]
+    found.sort(key=lambda placed: placed[0])
+    return [finding for _, finding in found]
 
 
 def summarise(steps: Sequence[Step]) -> Finding | None:
-    """What was asked, in a session that changed files."""
-    asked = next((step for step in steps if isinstance(step.capture, Prompt)), None)
-    if asked is None or not any(getattr(step.capture, "changed", ()) for step in steps):
-        return None
-    return finding_of(Claim("summary", asked.capture.text[:600]), [asked, steps[-1]])
+    """The summary of a session, which repeats no claim that `distil` finds in it.
+
+    None if the session changed no file, did little else with tools and had fewer than three
+    prompts of substance.
+    """
+    return summary(steps, distil(steps, 0))

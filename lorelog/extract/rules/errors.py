@@ -22,7 +22,8 @@ _FAILURE = re.compile(
 )
 _SUCCESS = re.compile(
     r"""
-    \b \d{1,6}\ pass(?:ed|ing) \b | test\ result:\ ok | BUILD\ SUCCESS | Successfully\ (?:built|inst)
+    \b \d{1,6}\ pass(?:ed|ing) \b | test\ result:\ ok | BUILD\ SUCCESS
+    | Successfully\ (?:built|inst)
     """,
     re.VERBOSE,
 )

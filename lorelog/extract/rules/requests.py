@@ -42,7 +42,8 @@ _ASKING = rf"""
       | (?:a~|quick~)?note~ (?: (?:this~|that~)?{_FOR_LATER} | to~(?:your)?self )
       | (?:make|take)~(?:a~)?note(?:~of)? (?=~th|:|~for) | note~(?:this~|that~)?down
       | (?:save|add|commit|store|put)~(?:this~|that~|it~)?(?:to|in)~(?:your~)?memory
-      | for~(?:the~)?future~(?:reference|sessions) | for~(?:the~future|the~record|next~time)(?=[,:]) )
+      | for~(?:the~)?future~(?:reference|sessions)
+      | for~(?:the~future|the~record|next~time)(?=[,:]) )
     \b (?: ,?~please )? (?: ~{_FOR_LATER} )?
 """
 _REQUEST = pattern(rf"""
@@ -67,7 +68,8 @@ _NOT_A_CLAIM = pattern(r"""
       | whether | about | the~time | last~time | yesterday | earlier ) \b
 """)
 _HAS_A_VERB = pattern(r"""
-    \S ~ (?: is | are | was | were | has | have | must | should | can | cannot | will | only | always
+    \S ~ (?: is | are | was | were | has | have | must | should | can | cannot | will | only
+           | always
            | never | \w+n'?t | use | need | run | live | go | take | require | prefer | deploy
            | \w{2,}(?<![su])s ) ~ \S
     | (?: we | i | you | there ) \b

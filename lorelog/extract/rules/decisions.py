@@ -1,0 +1,133 @@
+"""Choices with their reasons, and approaches that were given up."""
+
+from lorelog.extract.rules.claims import (
+    Claim,
+    anchored,
+    as_sentence,
+    dangles,
+    elaboration,
+    is_question,
+    is_unsure,
+    without_filler,
+)
+from lorelog.extract.rules.conduct import ONE_OFF
+from lorelog.extract.rules.patterns import pattern
+from lorelog.extract.rules.prose import Sentence, cue_words, unquoted
+
+CUES = cue_words("""
+    decided decision chose chosen opted picked settled agreed went instead rather switched stuck
+""")
+PERSON_CUES = CUES | cue_words(
+    "let lets going go stick sticking staying switching moving use moved"
+)
+ATTEMPT_CUES = cue_words("tried attempt attempted abandoned gave ruled reverted backed work")
+
+_WE = r"(?: (?: i | we | the~team ) (?: 've | ~have | ~has )? ~ (?: \w+ly~ | also~ | just~ | all~ )? )"
+_DECIDED = pattern(rf"""
+    (?: (?: for | after | in | on ) ~ [^,]{{1,60}} ,~ )?
+    (?: (?P<firm> {_WE}? (?: decided | settled~on ) | {_WE} agreed~(?:to|on|that)
+                | (?:final~|design~)? decision (?: : | ~is ) )
+      | {_WE}? (?: chose | chosen | opted | picked | went~with | stuck~with | ended~up~using )
+      | (?P<weak> {_WE} (?: used | kept | switched | moved | made | put | stored | implemented )
+                | switched | used | kept )
+    ) ~
+""")
+_PROPOSED = pattern(r"""
+    (?: (?: for | in | on ) ~ [^,]{1,60} ,?~ )?
+    (?: (?: let'?s | we'?ll | we~will | i'll ) ~(?:just~)?
+        (?: go~with | use | stick~(?:with|to) | stay~(?:with|on) | switch~to | move~to | keep | drop
+          | standardi[sz]e~on | not~use )
+      | (?: we'?re~ | we~are~ | i'm~ )?
+        (?: going~with | sticking~(?:with|to) | staying~(?:with|on) | switching~(?:to|from) )
+      | we(?:'re|~are)~ (?: moving~(?:to|from|off) | going~to~use ) | go~with | stick~with ) ~
+""")
+_CONTRAST = pattern(r"\b (?: over | instead~of | rather~than | from~.{1,40}~to ) \b | ,~not~")
+_REASON = pattern(r"""
+    \b (?: because | since | cause | cuz | bc | b/c | due~to | given~that | so~that
+         | as~(?:it|they|we|the|this) | to~(?:avoid|keep|prevent|reduce) | so~(?:we|it|the|they)
+         | for~(?:simplicity|performance|speed|\w+ity|\w+~reasons) ) \b
+""")
+_AFTERTHOUGHT = pattern(
+    r"(?: [,;:] | ~[—–-]+ ) ~ (?!then|and|but|not|ok) \S+ (?:~\S+){2} | \(\S+~\S+~"
+)
+_UNNAMED_CHOICE = pattern(r"""
+    (?: on~ | for~ | to~(?:go~with|use|do)~ )?
+    (?: (?: it | that | this | them | yours | \#?\d ) (?: \W*$ | , | ~(?:one|because|since|for|then) )
+      | (?: option | approach | plan ) ~ (?: \w | one | two | three ) \b (?! ~?[(:] )
+      | (?: the | your | that | this ) ~ (?: first | second | third | last | other | former | latter
+                                          | suggestion | idea | plan | approach | proposal ) \b )
+""")
+_NARRATION = pattern(r"""
+    (?: to~ )? (?: check | look | read | search | run | start | investigate | ask | wait | take
+                 | grep | rg | `?(?:grep|rg|sed|cat|find) ) \b
+""")
+
+_TRIED = pattern(rf"""
+    (?: (?: at~first | first | initially ) ,?~ )? {_WE}? (?: first~ | already~ )?
+    (?: tried | attempted ) ~ (?! (?:to~)? (?: run | read | open | reproduc | access | fetch
+                                             | push ) )
+    | (?: my | our | the ) ~ (?: first | initial | earlier ) ~attempt
+""")
+_SETBACK = pattern(r"""
+    \b (?: but | however | (?:did|does|would)n'?t | broke | failed | too~\w+ | worse | slower
+         | and~(?:it|that|they) ) \b
+""")
+_GIVEN_UP = pattern(r"""
+    \b (?: revert(?:ed)? | abandon(?:ed)? | gave~up | (?:rolled|backed)~(?:\w+~)?(?:back|out)
+         | dropped~(?:it|that) | ruled~(?:it~)?out | went~back | dead~end | scrapped | ditched
+         | ripped~(?:it~)?out | don'?t~(?:bother|try|suggest|go) | instead
+         | so~(?:i|we)~(?:switched|went|used|kept|moved|removed|dropped) ) \b
+""")
+_HISTORY = pattern(r"\b (?: we | already | before | last~(?:year|month|time|quarter) | ago ) \b")
+_ABANDONED = pattern(rf"""
+      {_WE}? (?: abandoned | gave~up~on | ruled~out | reverted | backed~out ) ~ (?P<what>.+)
+    | (?P<failed> .{{6,120}} ~ (?: did | does | wo ) (?: n'?t | ~not ) ~work \b )
+""")
+
+
+def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
+    """A person may propose a choice. The agent's counts only once it has been made."""
+    text = without_filler(sentence.text)
+    made = _DECIDED.match(text)
+    opening = made or (_PROPOSED.match(text) if typed else None)
+    if not opening or is_question(text):
+        return []
+    choice, bare = text[opening.end() :], unquoted(text)
+    reason = _REASON.search(bare)
+    if is_unsure(text[: reason.start()] if reason else text) or len(choice.split()) < 2:
+        return []
+    if _UNNAMED_CHOICE.match(choice) or _NARRATION.match(choice) or dangles(choice):
+        return []
+    contrast = _CONTRAST.search(bare)
+    if made and made["weak"] and not contrast:
+        return []
+    detail = elaboration(sentence)
+    firm = bool(typed and made and made["firm"])
+    if not (reason or detail or firm or _AFTERTHOUGHT.search(bare, opening.end())):
+        return []
+    if ONE_OFF.search(bare.replace("for now", "") if reason else bare):
+        return []
+    return [Claim("decision", text, detail)]
+
+
+def attempt(sentence: Sentence, *, typed: bool) -> list[Claim]:
+    text = without_filler(sentence.text)
+    if is_question(text) or len(text.split()) < 5:
+        return []
+    bare = unquoted(text)
+    following = [one for one in sentence.after()[:2] if not is_question(one)]
+    story = " ".join([bare, *following])
+    given_up = bool(_GIVEN_UP.search(story))
+    if tried := _TRIED.match(text):
+        # From a person, "I tried to log in but it hangs" reports a bug.
+        settled = given_up or (typed and _HISTORY.search(bare))
+        told = bool(settled and _SETBACK.search(story, tried.end()))
+    elif abandoned := _ABANDONED.match(text):
+        told = bool(_REASON.search(bare)) and (given_up or not abandoned["failed"])
+        told = told and not _UNNAMED_CHOICE.match(abandoned["what"] or "")
+    else:
+        return []
+    text = anchored(text, sentence) if told else ""
+    kept = [one for one in following if _GIVEN_UP.search(one) or _SETBACK.search(one)]
+    detail = " ".join(map(as_sentence, kept)) or elaboration(sentence)
+    return [Claim("attempt", text, detail)] if text else []

@@ -1,0 +1,188 @@
+"""A person's standing preferences and corrections, where they did not ask to have them kept."""
+
+from lorelog.extract.rules.claims import (
+    Claim,
+    anchored,
+    elaboration,
+    has_dangling_subject,
+    is_question,
+    is_unsure,
+    without_filler,
+)
+from lorelog.extract.rules.conduct import ONE_OFF, VERB, is_rule, scoped
+from lorelog.extract.rules.patterns import pattern
+from lorelog.extract.rules.prose import Prose, Sentence, cue_words, unquoted
+
+CUES = cue_words("""
+    always never ever prefer preference use uses using stop quit don dont not now forward future
+    whenever every time hate like rule convention policy told more all only
+""")
+
+_CORRECTION = pattern(r"""
+    (?: (?: no+ (?=[ ,.!]+(?:we|i|use|don|do~|never|always|the|that|it|stop|this|our|no\b))
+          | no+(?=[,.!])
+          | nope | nah | wrong | (?:that'?s|this~is)~(?:wrong|not~right|incorrect) | correction
+          | for~the~last~time | as~i~said | like~i~said ) [ ,.:!—–-]+ )+
+""")
+_HERE = r"""
+    (?: (?:in|for)~(?:this|our)~(?:repo(?:sitory)?|project|codebase|team|monorepo) | around~here )
+"""
+_HENCEFORTH = pattern(r"""
+    \b (?: from~(?:now|here)~on | (?:going|moving)~forward | in~(?:the~)?future
+         | as~a~(?:general~)?rule
+         | ^next~time | ^in~general | ^(?:house~|general~|new~)?(?:rule|convention|policy)(?=:) ) [,:]?
+""")
+_LOCAL_CUSTOM = pattern(rf"\b {_HERE} ,?")
+_ADDRESSED = r"""
+    (?: you~(?:should|must|need~to|have~to)~ | (?:make|be)~sure~(?:to|you)~ | (?:can|could)~you~
+      | i(?:~want|~need|'d~like)~you~to~ | we~(?:should~|must~)? | i~(?=\w+~(?:want|use|prefer))
+      | please~ )*
+"""
+_WHEN = r"(?: (?: when(?:ever)? | before | after | if | for | in ) ~ [^,]{1,80}? ,?~ )"
+# "Always crashes" and "never got the email" describe. An order has a verb in its base form.
+_ALWAYS = pattern(rf"""
+    {_WHEN}?? {_ADDRESSED} (?: always | never (?:,?~ever)? | (?:don'?t|do~not)~ever ) ,?~
+    (?! (?: mind | again | been | seen | heard | got | gets? | had | have~(?!the) | knew | saw | was
+          | thought | said | did | the | an? | on | at | in | when | with | same | true | false
+          | null
+          | see | end~up | forget | hit | ran | made | done | good | fails? | \w+(?<!e)ed(?<!embed)
+          | \w+(?<!br)ing | \w+(?<![su])s ) \b ) \w+ ~ \S
+""")
+_MUST = pattern(r"""
+    .{3,60} ~ (?: (?: must | should ) ~ (?: always | never )
+                | (?:is|are)~(?:banned|not~allowed) ) \b
+""")
+_HABIT = pattern(r"""
+      (?: stop | quit ) ~ (?! work | try | look | investigat | search | debug | wait | read | think
+                            | everything | anything | process | stream | poll | listen ) \w+ing ~ \S
+    | i(?:'ve|~have)?~(?:already~)?(?:told|asked|keep~telling)~you~(?:\w+~){0,2}?
+      (?: not~to | to~(?:never|always|stop|use) )
+    | i~ (?: \w+ly~ | always~ | much~ )? prefer~ | my~preference~is~
+    | i~ (?: hate | dislike | don'?t~(?:like|ever~want) ) ~ (?: it~when~you | when~you
+                                                              | \w+~?\w*s \b )
+    | i~like~ (?: my | to~(?:keep|have|review|see) ) ~
+    | we~ (?: don'?t | do~not | no~longer ) ~ (?: use | allow | do | commit | push | mock
+                                                | write ) ~
+    | we~only~use~
+""")
+_RECURRING = pattern(rf"""
+    (?: whenever | every~time | each~time | any~?time ) ~ (?:you|we|i) ~ [^,]{{3,80}}
+    (?: ,~ (?:please~|also~)* | ~(?=run~|update~|make~sure) ) {VERB}
+""")
+_LASTING = pattern(r"""
+    \b (?: ever | (?:again|anymore) (?=\W*$|,) | without~(?:asking|my|checking~with|telling)
+         | unless~i~ (?: ask | say | tell | explicitly ) | whenever | every~time
+         | (?:before|after)~(?:every|each|any)~(?:commit|push|pr|change|edit|release|merge) ) \b
+""")
+_WE_USE = pattern(r"""
+    (?: we (?:~use|'re~using|~are~using) | (?:this|our|the)~(?:repo|project|codebase|team)~uses ) ~
+""")
+_CONTRAST = pattern(r"\b (?: not | never | instead | rather~than | over | here ) \b")
+_SWAP = pattern(r"(?: (?:only~)? use | don'?t~use | do~not~use | prefer | not~\S+~use ) ~")
+_TOOL = pattern(r"""
+    \b (?: p?npm | yarn | bun | npx | uv | pip3? | poetry | conda | pytest | unittest | jest
+         | vitest
+         | ruff | black | flake8 | eslint | prettier | biome | rg | ripgrep | podman | docker
+         | gradlew? | maven | python3 | tabs | spaces | quotes | pathlib | rebase | nextest ) \b
+""")
+_WAY_OF_WORKING = pattern(r"""
+    \b (?: commit\w* | push\w* | branch\w* | merg\w+ | rebas\w+ | prs? | pull~requests? | git
+         | tests?
+         | lint\w* | format\w* | comments? | docstrings? | type~(?:hints?|annotations?) | imports?
+         | dependenc\w+ | migrations? | changelog | emojis? | ask\w* | generated | secrets? | ci
+         | by~hand | prod(?:uction)? | deploy\w* | exports? ) \b
+""")
+_THIS_CASE = pattern(r"""
+    \b (?: (?:the|your)~(?:first|second|third|last|other|former|latter|old|new|previous|original)
+         | option~\w | (?:this|that|the~\w+)~one | prefer~(?:this|that|it|the|if|yours) ) \b
+""")
+_FEATURE_REQUEST = pattern(r"""
+    (?: add | implement | create | build | write | refactor | make | change | update | generate
+      | i~(?:want|need)~an? | we~need~an? | (?:can|could)~you~(?:add|implement|create|write|make) )
+    ~ (?!sure)
+""")
+_CORRECTED_FACT = pattern(r"""
+    (?! i~ | you | .{0,20} \b (?: bug | error | problem | issue | typo | failure | button
+                                | line ) \b )
+    .{3,80}? ~ (?: is | are | lives? | runs? | uses? | listens | goes | go | comes? | deploys? ) ~
+    .{2,100} (?: ,~not | ~not~(?:in|on|at|from) | ~instead~of ) ~ \S
+""")
+_CLAUSE = pattern(
+    r"(?: , | ; | ~[—–-] ) ~ (?= (?:and~|but~|please~)* (?:always|never|we~|from~now) )"
+)
+
+LONG_BRIEF = 1500
+"""In a prompt longer than this, "always" and "never" are taken to be about its task."""
+
+
+def preference(sentence: Sentence) -> list[Claim]:
+    opened = without_filler(sentence.text)
+    correction = _CORRECTION.match(opened)
+    text, everywhere = scoped(without_filler(opened[correction.end() if correction else 0 :]))
+    text = without_filler(text)
+    bare = unquoted(text)
+    asks = is_question(text) and not text.lower().startswith(("can you", "could you"))
+    if asks or len(text.split()) < 3 or ONE_OFF.search(bare) or _THIS_CASE.search(bare):
+        return []
+    if _is_standing(text, sentence, everywhere) or _is_standing_midway(text, sentence):
+        if text.endswith(":"):
+            text = " ".join([text, "; ".join(sentence.below() or sentence.fenced())]).strip()
+        whole = "" if text.endswith(":") else anchored(text.rstrip("?"), sentence)
+        return [Claim("preference", whole, elaboration(sentence), everywhere)] if whole else []
+    corrects = bool(correction or _CORRECTION.fullmatch(sentence.before() + " "))
+    corrects = corrects or sentence.text.lower().startswith("actually")
+    if corrects and _CORRECTED_FACT.match(text) and not has_dangling_subject(text):
+        return [Claim("lesson", text, elaboration(sentence))]
+    return []
+
+
+def _is_standing_midway(text: str, sentence: Sentence) -> bool:
+    clause = _CLAUSE.search(unquoted(text))
+    return bool(clause and _is_standing(without_filler(text[clause.end() :]), sentence, False))
+
+
+def _is_standing(text: str, sentence: Sentence, everywhere: bool) -> bool:
+    bare = unquoted(text)
+    if marker := _HENCEFORTH.search(bare):
+        rest = without_filler(f"{text[: marker.start()]} {text[marker.end() :]}".strip())
+        if "future" in marker[0] or "general" in marker[0]:
+            return is_rule(rest) and not is_unsure(rest)
+        return not is_unsure(rest) and not has_dangling_subject(rest)
+    if len(sentence.prose.text) > LONG_BRIEF and _own_length(sentence.prose) > LONG_BRIEF:
+        return False
+    if _HABIT.match(text) or _RECURRING.match(text):
+        return True
+    if _ALWAYS.match(text):
+        return _about_working(text) or not _asks_for_feature(sentence)
+    if _MUST.match(text):
+        return _about_working(text) and not _asks_for_feature(sentence)
+    return _is_house_rule(text, everywhere)
+
+
+def _is_house_rule(text: str, everywhere: bool) -> bool:
+    local = _LOCAL_CUSTOM.search(text)
+    if local and local.start() == 0:
+        text = text[local.end() :].lstrip()
+    if _WE_USE.match(text):
+        return bool(local or everywhere or _CONTRAST.search(text))
+    if _SWAP.match(text) and _TOOL.search(text) and len(text) < 120:
+        return bool(local or everywhere or _CONTRAST.search(text) or " use " in text)
+    if not is_rule(text):
+        return False
+    if text.lower().startswith(("don", "do not", "no ", "use ", "avoid", "prefer", "we ", "keep")):
+        return bool(local or everywhere or _LASTING.search(text))
+    return bool(_LASTING.search(text)) and "again" not in text and _about_working(text)
+
+
+def _about_working(text: str) -> bool:
+    return bool(_WAY_OF_WORKING.search(text) or _TOOL.search(text))
+
+
+def _own_length(prose: Prose) -> int:
+    return sum(map(len, prose.lines))
+
+
+def _asks_for_feature(sentence: Sentence) -> bool:
+    """Whether the prompt opens by asking for code, whose behaviour an "always" may specify."""
+    first = next(sentence.prose.sentences(), sentence)
+    return first.text != sentence.text and bool(_FEATURE_REQUEST.match(without_filler(first.text)))

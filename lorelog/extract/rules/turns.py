@@ -1,0 +1,40 @@
+"""The turn that a step belongs to: what was asked, and what was done so far."""
+
+from collections.abc import Sequence
+
+from ledger.kinds import Capture, Prompt
+from lorelog.extract.findings import Step
+from lorelog.extract.rules.patterns import pattern
+from lorelog.extract.rules.prose import Prose
+
+REACH = 100
+"""How far back a turn is followed. With a failure's reach, it stays within a window's context."""
+
+_GOING_ON = pattern(r"""
+    (?: ^ | [.!:;,—]~ )
+    (?: (?: now | next | first | so | then ) ,?~ )?
+    (?: let~me (?!~know) | let's | i'm~going~to
+      | (?:now~)? i(?:'ll|~will|~need~to) ~(?!leave|wait|hold)
+      | (?: check | fix | runn | updat | look | try | add | do | mov | work | start ) ing
+        \b .{0,60} \b (?: now | next ) \b )
+""")
+
+
+def is_typed(capture: Capture) -> bool:
+    """Whether a person wrote it. What a subagent is told comes from another agent."""
+    return isinstance(capture, Prompt) and not capture.subagent
+
+
+def turn_before(steps: Sequence[Step], index: int) -> Sequence[Step]:
+    """The steps before `index`, back to the person's last prompt if that is within reach."""
+    start = max(index - REACH, 0)
+    for earlier in range(index - 1, start - 1, -1):
+        if is_typed(steps[earlier].capture):
+            return steps[earlier:index]
+    return steps[start:index]
+
+
+def is_mid_work(reply: Prose) -> bool:
+    """Whether a reply ends by announcing its next step, so that it is not the last word."""
+    last = reply.text[-240:].rstrip().replace("’", "'").rpartition("\n")[2]
+    return last.endswith(":") or bool(_GOING_ON.search(last))

@@ -1,0 +1,53 @@
+"""Short ways to write a session."""
+
+from ledger.kinds import Notice, Prompt, Reply, ToolUse
+from lorelog.extract.findings import Step
+from lorelog.extract.rules.distil import distil
+
+ROOT = "/home/dev/code/shop"
+
+
+def _capture(kind, **fields):
+    place = {"agent": "claude", "session": "s", "record": "r", "project": "p", "cwd": ROOT}
+    return kind(**place | fields)
+
+
+def person(text, **fields):
+    return _capture(Prompt, text=text, **fields)
+
+
+def agent(text, **fields):
+    return _capture(Reply, text=text, **fields)
+
+
+def notice(text):
+    return _capture(Notice, text=text)
+
+
+def ok(command, text="", **fields):
+    return _capture(ToolUse, tool="Bash", command=command, text=text, **{"failed": False} | fields)
+
+
+def bad(command, text, **fields):
+    return ok(command, text, failed=True, **fields)
+
+
+def edit(path, **fields):
+    return _capture(ToolUse, tool="Edit", changed=(f"{ROOT}/{path}",), failed=False, **fields)
+
+
+def read(text=""):
+    return _capture(ToolUse, tool="Read", text=text, failed=False)
+
+
+def steps(*captures):
+    return [Step(index.to_bytes(4), index, capture) for index, capture in enumerate(captures)]
+
+
+def found(*captures):
+    return distil(steps(*captures), 0)
+
+
+def after_work(reply):
+    """The findings of a reply that closes a turn of real work."""
+    return found(person("sort out the checkout flow"), read(), edit("src/cart.py"), agent(reply))

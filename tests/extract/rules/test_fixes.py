@@ -1,0 +1,173 @@
+import pytest
+
+from tests.extract.rules.sessions import ROOT, agent, bad, edit, found, ok, person
+
+REFUSED = """\
+tests/test_orders.py:12: in <module>
+    engine.connect()
+E   psycopg.OperationalError: connection to server at "localhost" failed: Connection refused
+=========== 1 error in 0.31s ==========="""
+WRONG_SUM = "E   AssertionError: assert 3 == 4\n==== 1 failed, 8 passed in 0.2s ===="
+PASSED = "==== 9 passed in 0.2s ===="
+NO_YAML = "E   ModuleNotFoundError: No module named 'yaml'\n==== 1 error in 0.1s ===="
+NO_PACKAGE = (
+    f"npm error code ENOENT\nnpm error enoent ENOENT: no such file, open '{ROOT}/package.json'"
+)
+
+FIXES = {
+    "a service": (
+        [bad("pytest", REFUSED), ok("docker compose up -d db"), ok("pytest -q", PASSED)],
+        "Run `docker compose up -d db` if `pytest` fails with: psycopg.OperationalError",
+    ),
+    "a hidden status": (
+        [
+            ok("pytest 2>&1 | tail -20", NO_YAML),
+            ok("pip install pyyaml"),
+            ok("pytest 2>&1 | tail -5", PASSED),
+        ],
+        "Run `pip install pyyaml` if `pytest` fails with: ModuleNotFoundError",
+    ),
+    "a variable": (
+        [bad("pytest", WRONG_SUM), ok("TZ=UTC pytest", PASSED)],
+        "`pytest` needs `TZ=UTC`",
+    ),
+    "an export": (
+        [bad("make test", "KeyError: 'API_URL'"), ok("export API_URL=http://x && make test")],
+        "Run `export API_URL=http://x` if `make test`",
+    ),
+    "a flag": (
+        [
+            bad("npm install", "npm ERR! code ERESOLVE\nnpm ERR! ERESOLVE unable to resolve tree"),
+            ok("npm install --legacy-peer-deps"),
+        ],
+        "Use `npm install --legacy-peer-deps`",
+    ),
+    "a prefix": (
+        [bad("pytest", "bash: pytest: command not found"), ok("uv run pytest", PASSED)],
+        "Use `uv run pytest`; `pytest` fails with: pytest: command not found",
+    ),
+    "a folder": (
+        [bad("npm test", NO_PACKAGE), ok("cd web && npm test")],
+        "Run `npm test` in `web/`",
+    ),
+    "another tool": (
+        [bad("npm install", 'npm error Unsupported URL Type "workspace:"'), ok("pnpm install")],
+        "Use `pnpm install`",
+    ),
+    "a task runner": (
+        [bad("go test ./...", "dial tcp :5432: connection refused"), ok("make test")],
+        "Use `make test`",
+    ),
+    "a feature": (
+        [
+            bad("cargo test", "error: target `cli` requires the features: `full`"),
+            ok("cargo test --features full"),
+        ],
+        "Use `cargo test --features full`",
+    ),
+    "a setting": (
+        [
+            bad("npx jest", "SyntaxError: Cannot use import statement outside a module"),
+            edit("jest.config.js"),
+            ok("npx jest"),
+        ],
+        "Editing jest.config.js fixed `npx jest`",
+    ),
+    "another build of a package": (
+        [
+            bad("pip install psycopg2", "Error: pg_config executable not found."),
+            ok("pip install psycopg2-binary"),
+        ],
+        "Use `pip install psycopg2-binary`",
+    ),
+}
+NOT_FIXES = {
+    "a plain retry": [bad("pytest", REFUSED), ok("ls"), ok("pytest -v", PASSED)],
+    "a mistyped program": [bad("pytets", "pytets: command not found"), ok("pytest", PASSED)],
+    "a mistyped flag": [
+        bad("cargo build --relase", "error: unexpected argument '--relase' found"),
+        ok("cargo build --release"),
+    ],
+    "a mistyped path": [
+        bad("pytest tests/cart.py", "ERROR: file or directory not found: tests/cart.py"),
+        ok("pytest tests/unit/test_cart.py", PASSED),
+    ],
+    "a grep": [bad("grep -r foo src", ""), ok("grep -ri foo src", "src/a.py: Foo")],
+    "exploring": [bad("cat a.md", "cat: a.md: No such file or directory"), ok("cat docs/a.md")],
+    "red and green": [
+        edit("src/cart.py"),
+        bad("pytest", WRONG_SUM),
+        agent("The total is wrong because the tax is added twice."),
+        edit("src/cart.py"),
+        ok("pytest", PASSED),
+    ],
+    "a new import": [
+        edit("src/load.py"),
+        bad("pytest", NO_YAML),
+        ok("uv add pyyaml"),
+        ok("pytest", PASSED),
+    ],
+    "fewer tests": [bad("pytest", REFUSED), ok("pytest tests/unit", PASSED)],
+    "deselected tests": [bad("pytest", REFUSED), ok("pytest -k 'not orders'", PASSED)],
+    "still failing in a pipe": [
+        bad("pytest", REFUSED),
+        ok("docker compose up -d"),
+        ok("pytest | tail", REFUSED),
+    ],
+    "a refused call": [
+        bad("pytest", REFUSED),
+        ok("sudo pytest", "The user doesn't want to proceed", failed=None),
+    ],
+    "another package of a monorepo": [
+        bad("cd api && npm test", "Error: expected 1 to be 2"),
+        ok("cd web && npm test"),
+    ],
+    "another agent's run": [bad("pytest", REFUSED), ok("TZ=UTC pytest", PASSED, subagent="a")],
+}
+
+
+@pytest.mark.parametrize(("session", "title"), FIXES.values(), ids=FIXES)
+def test_what_made_a_command_pass_is_a_lesson(session, title):
+    (finding,) = found(person("get the checks green"), *session)
+    assert finding.kind == "lesson"
+    assert finding.title.startswith(title)
+    assert (finding.sources[0].at, finding.sources[-1].at) == (1, len(session))
+    assert ROOT not in finding.title + finding.body
+
+
+@pytest.mark.parametrize("session", NOT_FIXES.values(), ids=NOT_FIXES)
+def test_a_pass_that_teaches_nothing_is_left(session):
+    assert found(person("get the checks green"), *session) == []
+
+
+def test_the_agents_explanation_is_kept_without_its_plan():
+    (finding,) = found(
+        bad("pytest", REFUSED),
+        agent("The order tests need a real Postgres, so let me start it."),
+        ok("make db-up"),
+        ok("pytest", PASSED),
+    )
+    assert finding.body.endswith("`make db-up`. The order tests need a real Postgres.")
+
+
+def test_two_obstacles_in_a_row_are_two_lessons():
+    first, second = found(
+        bad("pytest", NO_YAML),
+        ok("uv sync"),
+        bad("pytest", REFUSED),
+        ok("docker compose up -d"),
+        ok("pytest", PASSED),
+    )
+    assert "uv sync" in first.title and "yaml" in first.title
+    assert "docker compose" in second.title and "Connection refused" in second.body
+
+
+def test_an_explained_edit_to_old_code_is_a_lesson_with_its_file():
+    (finding,) = found(
+        bad("pytest", WRONG_SUM),
+        agent("The total is off because Decimal rounds half to even."),
+        edit("src/cart.py"),
+        ok("pytest", PASSED),
+    )
+    assert "rounds half to even" in finding.body
+    assert finding.files == ("src/cart.py",)
