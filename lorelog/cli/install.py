@@ -24,7 +24,7 @@ def install_command(agent: str) -> click.Command:
 
     @invoked
     def install(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
-        plan = installer.plan_install(call.paths, Options(**choices))
+        plan = installer.plan_install(call.paths, _chosen(**choices))
         done = f"lorelog is installed in {title}. Sessions that start from now on use it."
         _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
 
@@ -34,7 +34,7 @@ def install_command(agent: str) -> click.Command:
 
     Example: lorelog {agent} install --dry-run
     """
-    trust = _off_switch("trust-tools", "Do not approve the memory tools in advance.")
+    trust = click.Option(["--no-trust-tools"], is_flag=True, help="Do not approve our tools.")
     return _command(install, summary, [*_options(installer), trust])
 
 
@@ -43,7 +43,7 @@ def uninstall_command(agent: str) -> click.Command:
 
     @invoked
     def uninstall(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
-        plan = installer.plan_uninstall(call.paths, Options(**choices))
+        plan = installer.plan_uninstall(call.paths, _chosen(**choices))
         done = f"lorelog is removed from {title}. Your memories are kept."
         _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
 
@@ -96,9 +96,9 @@ def _options(installer: Installer) -> list[click.Option]:
         click.Option(["--project-dir"], type=FILE, help="That project. [default: this directory]"),
         *(own[name] for name in installer.own_options),
         click.Option(["--skills-dir"], type=FILE, help="Another folder of skills."),
-        _off_switch("skill", "Leave the skill alone."),
+        click.Option(["--no-skill"], is_flag=True, help="Leave the skill alone."),
     ]
 
 
-def _off_switch(name: str, text: str) -> click.Option:
-    return click.Option([f" /--no-{name}", name.replace("-", "_")], default=True, help=text)
+def _chosen(no_skill: bool, no_trust_tools: bool = False, **places: Any) -> Options:
+    return Options(skill=not no_skill, trust_tools=not no_trust_tools, **places)

@@ -295,7 +295,9 @@ def test_another_name_for_the_same_interpreter_changes_nothing(paths, tmp_path, 
     [
         ("claude", HOOKS, '{\n"a": 1,\n}', "line 3, is not valid JSON: a comma stands before"),
         ("claude", HOOKS, '{\n// mine\n"a": 1}', "line 2, is not valid JSON: it has a comment"),
-        ("claude", HOOKS, '{"a": NaN}', "NaN is not a JSON value"),
+        ("claude", HOOKS, '{"NaN":\nNaN}', "line 2, is not valid JSON: the value NaN is not"),
+        ("claude", HOOKS, "```json\n{}", "line 1, is not valid JSON: expecting value, not '`'"),
+        ("codex", SERVERS, "a =\xa01\n", "no-break space"),
         ("claude", HOOKS, "[" * 5000, "is not valid JSON"),
         ("claude", HOOKS, "[]", "line 1, has an unexpected shape: the top level should be"),
         ("claude", HOOKS, '{\n"hooks": []}', "line 2, has an unexpected shape: hooks should be"),
@@ -480,6 +482,14 @@ def test_a_skill_that_two_scopes_share_goes_with_the_last_of_them(paths, project
     assert set(states("claude", paths).values()) == {"installed"}
     uninstall("claude", paths, scope="local", project_dir=project)
     assert snapshot() == original
+
+
+def test_an_install_whose_settings_were_deleted_keeps_nothing_in_place(paths):
+    install("claude", paths)
+    install("claude", paths, settings=Path("trial.json"))
+    Path("trial.json").unlink()
+    uninstall("claude", paths)
+    assert snapshot() == {}
 
 
 def test_uninstall_finds_a_skill_in_the_folder_that_was_chosen_for_it(paths):

@@ -24,6 +24,8 @@ class Draft:
         self.receipt = FileReceipt(created=True) if self.before is None else receipt
         self.details: list[str] = []
         """What was done to the text, in words for the plan."""
+        self.parsed: object = None
+        """An editor's last reading of the text, since a large file is slow to parse."""
         content = self.before or b""
         self._mark, self._encoding = detect_encoding(content)
         try:

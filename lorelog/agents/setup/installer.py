@@ -14,7 +14,7 @@ from ledger.errors import LorelogError
 from lorelog import launchers
 from lorelog.agents.setup import receipts
 from lorelog.agents.setup.checks import Check, Inspection, State
-from lorelog.agents.setup.drafts import Drafts, has_stray_bytes
+from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import Hooks
 from lorelog.agents.setup.options import Options
 from lorelog.agents.setup.parts import Part
@@ -83,7 +83,8 @@ class Installer(ABC):
         known = _receipts_for(paths, layout)
         drafts = Drafts(known)
         install = self._install(layout, options, known)
-        users = {claim: other for other in known.others(install) for claim in other.claims}
+        others = [other for other in known.others(install) if os.path.exists(other.files[0])]
+        users = {claim: other for other in others for claim in other.claims}
         for part in reversed(layout.parts(options)):
             if part.claim not in users:
                 part.remove(drafts)
@@ -91,7 +92,7 @@ class Installer(ABC):
                 other = users[part.claim].files[0]
                 drafts.notes.append(f"{part.place.path} still serves the install in {other}.")
         folders = _folders_made(known, drafts)
-        if options.skill and drafts[layout.skill.place].changed and not known.files:
+        if options.skill and drafts[layout.skill.place].changed:
             folders.add(layout.skill.place.target().parent)
         return Plan(paths, install, drafts, folders, adding=False)
 
@@ -160,7 +161,7 @@ class Installer(ABC):
         """An uninstall finds the skill where the install put it."""
         file = str(self.layout(paths, options).hooks.place.target())
         for install in receipts.load(paths.data).installs:
-            if install.files[:1] == [file] and options.skills_dir is None:
+            if install.files[0] == file and options.skills_dir is None:
                 return msgspec.structs.replace(options, skills_dir=install.options.skills_dir)
         return options
 
@@ -169,7 +170,7 @@ class Installer(ABC):
         parts = layout.parts(options)
         files = [str(part.place.target()) for part in parts]
         for earlier in known.installs:
-            files += earlier.files if earlier.files[:1] == files[:1] else []
+            files += earlier.files if earlier.files[0] == files[0] else []
         claims = [part.claim for part in parts]
         return Install(self.agent, options, list(dict.fromkeys(files)), claims)
 
@@ -195,11 +196,11 @@ def _require_usable(paths: Paths, options: Options) -> None:
         os.scandir(options.project_dir).close()
     chosen = (Path.home(), *msgspec.structs.astuple(options), *launchers.mcp_command(paths))
     for path in map(str, chosen):
-        if has_stray_bytes(path):
+        if os.fsencode(path) != path.encode("utf-8", "replace"):
             raise LorelogError(
                 "bad_path",
-                f"The path {path} is not UTF-8, so an agent's settings cannot name it.",
-                "Rename the folder, or choose another.",
+                f"The path {path} was not read as UTF-8, so an agent's settings cannot name it.",
+                "Run the command with PYTHONUTF8=1. If that does not help, rename the folder.",
             )
 
 

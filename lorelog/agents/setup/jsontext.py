@@ -23,12 +23,19 @@ class Member(NamedTuple):
     value: object
 
 
+class Reading(NamedTuple):
+    text: str
+    root: Member
+    members: dict[int, list[Member]]
+    """Those of each object or list that was looked into, by its start."""
+
+
 class JsonText:
     """A view of a draft that holds one JSON object. A missing or blank file is an empty object."""
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+        self._decoder = json.JSONDecoder(parse_constant=self._refuse_constant)
         self._load(draft.text if draft.text.strip(" \t\r\n") else "{}" + draft.line_end)
         self.get((), dict)
 
@@ -87,7 +94,13 @@ class JsonText:
 
     def _load(self, text: str) -> None:
         self._text = text
-        self._known_members: dict[int, list[Member]] = {}
+        reading = self._draft.parsed
+        if not (isinstance(reading, Reading) and reading.text == text):
+            reading = self._draft.parsed = Reading(text, self._parse(), {})
+        _, self._root, self._known_members = reading
+
+    def _parse(self) -> Member:
+        text = self._text
         try:
             value = self._decoder.decode(text)
         except json.JSONDecodeError as error:
@@ -96,7 +109,13 @@ class JsonText:
         except (ValueError, RecursionError) as error:
             raise self._draft.refusal(f"is not valid JSON: {error}", None) from None
         start = _skip(_SPACE, text, 0)
-        self._root = Member("", start, start, len(text.rstrip()), value)
+        return Member("", start, start, len(text.rstrip()), value)
+
+    def _refuse_constant(self, name: str) -> NoReturn:
+        """Python reads NaN and Infinity, but the agents do not."""
+        tokens = re.finditer(rf'"(?:\\.|[^"\\])*"|{name}', self._text)
+        offset = next(token.start() for token in tokens if token[0] == name)
+        raise json.JSONDecodeError(f"the value {name} is not allowed", self._text, offset)
 
     def _splice(self, start: int, end: int, new: str) -> None:
         if not self._draft.text.strip() and self._draft.before is not None:
@@ -200,8 +219,5 @@ def _cause(error: json.JSONDecodeError) -> str:
         return "it has a comment"
     if before.endswith(",") and rest.startswith(("}", "]")):
         return "a comma stands before the closing bracket"
-    return error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
+    cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+    return f"{cause}, not {rest[0]!a}" if rest and cause.startswith("expecting") else cause

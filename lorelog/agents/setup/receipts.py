@@ -29,7 +29,7 @@ class FileReceipt(msgspec.Struct, omit_defaults=True):
 class Install(msgspec.Struct, frozen=True):
     agent: str
     options: Options
-    files: list[str]
+    files: Annotated[list[str], msgspec.Meta(min_length=1)]
     """The first is the one with the hooks, which tells one install from another."""
     claims: list[str]
     """Its parts. One that two installs claim stays until both are gone."""
@@ -42,7 +42,7 @@ class Receipts(msgspec.Struct, omit_defaults=True):
     """The folders that we made."""
 
     def others(self, install: Install) -> list[Install]:
-        return [other for other in self.installs if other.files[:1] != install.files[:1]]
+        return [other for other in self.installs if other.files[0] != install.files[0]]
 
     def forget_unused(self) -> None:
         used = {file for install in self.installs for file in install.files}

@@ -37,6 +37,8 @@ def parse(draft: Draft) -> Table:
         cause, _, position = str(error).partition(" (at ")
         number = re.match(r"line (\d+)", position)
         line = int(number[1]) if number else draft.line_at(len(draft.text.rstrip()))
+        if "\xa0" in draft.text.split("\n")[min(line - 1, draft.text.count("\n"))]:
+            cause += " (the line has a no-break space)"
         raise draft.refusal(f"is not valid TOML: {cause[0].lower()}{cause[1:]}", line) from None
 
 
