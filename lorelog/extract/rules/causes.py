@@ -9,16 +9,24 @@ from lorelog.extract.rules.claims import (
     is_unsure,
     without_filler,
 )
+from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Prose, Sentence, cue_words, unquoted
+from lorelog.extract.rules.prose import Prose, Sentence, unquoted
 from lorelog.extract.rules.turns import is_mid_work
 
-CUES = cue_words("cause caused culprit because problem issue bug turns turned due reason came")
+CUES = Cues(
+    "cause caused culprit because problem issue bug reason tracked traced race",
+    ("turns turned", "out"),
+    ("due", "was were"),
+    ("came", "from"),
+    ("wrong", "what"),
+)
 
-_FOUND = pattern(r"(?: found~(?:it|the~\w+) | got~it | i~see | fixed | done ) ~?[:,—–-]+ ~?")
+_FOUND = pattern(r"(?: found~(?:it|the~bug) | got~it | i~see | fixed | done ) ~?[:,—–-]+ ~?")
 _NAMED_CAUSE = pattern(r"""
-    (?: i~found~ )? (?: the~ )? (?: real~ | actual~ | underlying~ )?
-    (?: (?P<root> root~cause | culprit ) | cause | problem | issue | bug )
+    (?: (?:i~)? found~ )? (?: the~ )? (?: real~ | actual~ | underlying~ )?
+    (?: (?P<root> root~cause | culprit ) | cause | problem | issue | bug
+      | (?P<question> what~(?:was|went)~wrong ) )
     (?P<symptom> ~(?:of|for|with|behind)~ [^:]{3,80}? )? (?: ~here )?
     (?: (?: ~was | ~is | ~turned~out~to~be ) (?: ~that~ | :~ | ~ ) | :~ | ~[—–-]~
       | (?P<heading>:?$) )
@@ -26,21 +34,26 @@ _NAMED_CAUSE = pattern(r"""
 _SYMPTOM = r"""
     (?: fail(?:ed|ing|s|ures?) | crash(?:ed|ing|es)? | broke(?:n)? | break(?:s|ing) | hung | hang\w*
       | flak\w+ | tim(?:ed|ing|es)~out | timeouts? | happen\w+ | occurr?\w+ | leak\w* | slow
-      | deadlock\w* | dropped | missing | wrong | stale | empty | duplicat\w+ | twice | threw
+      | (?:was|were|kept)~\w+ing | red | deadlock\w* | dropped | missing | wrong | stale | empty
+      | duplicat\w+ | twice | threw
       | [45]\d\ds? | errors? | (?:was|were|did)n't | never | panic\w* | ignored | rejected )
 """
 _STATED_CAUSE = pattern(rf"""
       \b (?: was | were | is | are ) ~caused~by~ | ^ (?:it~)? turn(?:s|ed)~out \b
+    | ^ (?:i~)? (?: tracked | traced ) ~the~ .{{3,60}}? ~to~ | \b was~a~race~(?:condition~)?between~
     | \b {_SYMPTOM} \b .{{0,80}}? ~ (?: because | (?:was|were)~due~to | came~from ) ~
     | ^ the~reason \b .{{0,80}}? \b {_SYMPTOM} \b .{{0,60}}? ~(?:is|was)~
 """)
+_THIS_WAS = pattern(r"^ (?: this | it | that ) ~was~ (?=a~race)")
+_NEW_BEHAVIOUR = pattern(r"(?: \S+~ ){1,5} now~")
 _OWN_SLIP = pattern(r"""
-    \b (?: i | my | typo | syntax~error | missing~(?:import|comma|bracket|semicolon) | as~expected
-         | sandbox | unrelated ) \b
+    \b (?: i(?!~tra(?:ck|c)ed) | no~changes? | already~exists | my | typo | syntax~error
+         | missing~(?:import|comma|bracket|semicolon) | as~expected
+         | intended | by~design | you~asked | sandbox | unrelated ) \b
 """)
 _NO_CAUSE = pattern(r"""
     (?: now | not | still | fixed | resolved | solved | gone | unclear | unknown | closed | open
-      | already | \#\d+ | in~\S+$ ) \b
+      | (?!caused)\w+ed~(?:up|in|by|on|and|now)\w* | already | \#\d+ | in~\S+$ ) \b
 """)
 _ITS_FIX = pattern(r"""
     (?: (?:the~)?fix(?:ed)? | so | this | that | it | as~a~result | when | which
@@ -62,23 +75,23 @@ def root_cause(sentence: Sentence) -> list[Claim]:
     if found := _FOUND.match(text):
         text = text[found.end() :]
     named = _NAMED_CAUSE.match(text)
-    if not named and not _STATED_CAUSE.search(unquoted(text)):
+    if not named and (_NEW_BEHAVIOUR.match(text) or not _STATED_CAUSE.search(unquoted(text))):
         return []
     if is_mid_work(sentence.prose) and not (named and named["root"]):
         return []
     following = sentence.after()
     if named and named["heading"] is not None:
-        return _under_heading(sentence) if named["root"] or "ause" in text else []
+        return _under_heading(sentence) if named["question"] or "ause" in text else []
     if named and (_NO_CAUSE.match(text, named.end()) or len(text[named.end() :].split()) < 3):
         return []
     if named and not named["symptom"]:
         cause = text[named.end() :]
         text = "" if has_dangling_subject(cause) else f"Root cause: {cause}"
     else:
-        text = anchored(text, sentence)
+        text = anchored(_THIS_WAS.sub("The cause was ", text), sentence)
     if not _is_established(text):
         return []
-    detail = " ".join(as_sentence(one) for one in following[:2] if _is_its_fix(one))
+    detail = " ".join(as_sentence(one) for one in following if _is_its_fix(one))
     return [Claim("lesson", _NEXT_STEP.sub("", text), detail)]
 
 

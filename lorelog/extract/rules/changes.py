@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 
 from lorelog.extract.rules.errors import blames_surroundings
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.purposes import goal, is_alternative, operands
+from lorelog.extract.rules.purposes import goal, is_alternative, is_preparing, operands
 from lorelog.extract.rules.shell import Call
 
 _COSMETIC = pattern(r"""
@@ -28,6 +28,8 @@ def is_same_job(failed: Call, passed: Call, error: str) -> bool:
     if goal(failed) == goal(passed):
         return True
     if failed.program == passed.program and not _NO_SUCH_TASK.search(error):
+        return False
+    if is_preparing(failed) != is_preparing(passed):
         return False
     return blames_surroundings(error) and is_alternative(failed, passed)
 

@@ -18,8 +18,9 @@ _FILLER = pattern(r"""
     (?: (?: ok(?:ay)? | oh | ah | also | and | but | so | btw | fyi | please | pls | plz | hey
           | just
           | by~the~way | one~(?:more|last)~thing | actually | alright | thanks | thank~you | ugh
+          | looks~good | lgtm | sounds~good | note(?=:) | design~note(?=:)
           | great | good | cool | nice | perfect | yes | yeah | yep | hmm+ | well | again | lastly
-          | finally | seriously | ps | however | anyway | claude | codex | important(?=:) | wait )
+          | finally | seriously | ps | however | anyway | claude | codex | important(?=:) )
         [ ,:!—–-]* [ ] )*
 """)
 _DANGLING_SUBJECT = pattern(r"""
@@ -105,7 +106,7 @@ def anchored(text: str, sentence: Sentence) -> str:
 def elaboration(sentence: Sentence) -> str:
     """The next sentences, as long as they explain or limit this one."""
     kept = []
-    for text in sentence.after()[:2]:
+    for text in sentence.after():
         if is_question(text) or not _LEANS_BACK.match(text):
             break
         kept.append(as_sentence(text))

@@ -22,11 +22,12 @@ _RULE = pattern(r"""
     (?: (?: when(?:ever)? | before | after | if | in | for | on ) \b [^,]{1,80} ,~ )?
     (?: always | never | don'?t | do~not | no~more | only~(?:ever|use) | please
       | no~ (?: \S+ ~ ){0,2} (?: in | on | ever ) | no~ \S+ $
-      | i~ (?: \w+ly~ | always~ | never~ | don'?t~ | do~not~ )?
+      | i~ (?: \w+ly~ )? (?: always~ | never~ | don'?t~ | do~not~ )?
         (?: prefer | like | want | hate | dislike | expect )
       | i(?:'d|~would)~ (?: rather | prefer )
       | you~ (?: should(?:n'?t)? | must(?:n'?t)? | are~not~allowed | may~not | always | never )
       | we~ (?: always | never | prefer | (?:should|must)~(?:always|never|not) | don'?t~use )
+      | (?: all | every ) ~ .{1,40} ~ (?: must | should )
       | (?:we|i)~use~ .{1,60} \b (?: not | never | instead~of | rather~than ) ) \b
 """)
 _CONDITION = pattern(r"(?: when(?:ever)? | before | after | if | in | for ) \b [^,]{1,80} ,~")
@@ -53,6 +54,16 @@ _ALL_PROJECTS = rf"""
     | (?:in|für)~allen?~(?:meinen?~)?projekten?
     | 在?所有的?项目[中里都]* | (?:すべて|全て)のプロジェクトで
 """
+_SCOPE_CUES = (
+    "proje",
+    "repo",
+    "codebase",
+    "global",
+    "everywhere",
+    "proyect",
+    "项目",
+    "プロジェクト",
+)
 # "Globally" is a scope only beside the request: "never install packages globally" is a rule.
 _EVERYWHERE = pattern(rf"""
     (?: ,~ | ~ )?
@@ -69,5 +80,7 @@ def is_rule(text: str) -> bool:
 
 def scoped(text: str) -> tuple[str, bool]:
     """The text without its "in every project", and whether it had one."""
+    if not any(map(text.lower().__contains__, _SCOPE_CUES)):
+        return text, False
     rest, count = _EVERYWHERE.subn("", text, count=1)
     return (rest.lstrip(" ,:，、"), True) if count else (text, False)

@@ -10,31 +10,48 @@ from lorelog.extract.rules.claims import (
     is_unsure,
     without_filler,
 )
-from lorelog.extract.rules.conduct import ONE_OFF
+from lorelog.extract.rules.conduct import ONE_OFF, is_rule
+from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Sentence, cue_words, unquoted
+from lorelog.extract.rules.prose import Sentence, unquoted
 
-CUES = cue_words("""
-    decided decision chose chosen opted picked settled agreed went instead rather switched stuck
-""")
-PERSON_CUES = CUES | cue_words(
-    "let lets going go stick sticking staying switching moving use moved"
+_MADE = "decided decision chose chosen opted picked settled agreed"
+_MADE_IN_TWO_WORDS = (
+    ("went stuck ended", "with using"),
+    ("instead rather over", "used kept switched moved made put stored implemented because since"),
+    ("switched moved", "from not"),
 )
-ATTEMPT_CUES = cue_words("tried attempt attempted abandoned gave ruled reverted backed work")
+AGENT_CUES = Cues(_MADE, *_MADE_IN_TWO_WORDS)
+PERSON_CUES = Cues(
+    f"{_MADE} stick sticking staying switching",
+    *_MADE_IN_TWO_WORDS,
+    ("go going", "with use"),
+    ("moving", "we"),
+    ("let lets ll will", "use stay switch move keep drop standardize standardise"),
+)
+ATTEMPT_CUES = Cues(
+    "tried attempt attempted abandoned reverted",
+    ("gave ruled backed", "up out"),
+    ("work", "because since due"),
+)
 
-_WE = r"(?: (?: i | we | the~team ) (?: 've | ~have | ~has )? ~ (?: \w+ly~ | also~ | just~ | all~ )? )"
+_WE = r"""
+    (?: (?: i | we | the~team ) (?: 've | ~have | ~has )? ~ (?: \w+ly~ | also~ | just~ | all~ )? )
+"""
 _DECIDED = pattern(rf"""
-    (?: (?: for | after | in | on ) ~ [^,]{{1,60}} ,~ )?
+    (?: (?! decision ) \w+ (?:~\w+)? :~ )?
+    (?: (?: for | after | in | on ) ~ [^,]{{1,60}}? (?: ,~ | ~(?=we~|i~) ) )?
     (?: (?P<firm> {_WE}? (?: decided | settled~on ) | {_WE} agreed~(?:to|on|that)
                 | (?:final~|design~)? decision (?: : | ~is ) )
-      | {_WE}? (?: chose | chosen | opted | picked | went~with | stuck~with | ended~up~using )
+      | {_WE}? (?: chose | chosen | opted | picked(?!~up) | went~with | stuck~with
+                 | ended~up~using )
       | (?P<weak> {_WE} (?: used | kept | switched | moved | made | put | stored | implemented )
-                | switched | used | kept )
+                | switched | used | kept | (?:rather~than|instead~of)~ [^,]{{3,80}} ,~(?:i|we)~\w+ed )
     ) ~
 """)
 _PROPOSED = pattern(r"""
     (?: (?: for | in | on ) ~ [^,]{1,60} ,?~ )?
-    (?: (?: let'?s | we'?ll | we~will | i'll ) ~(?:just~)?
+    (?: (?: let'?s | we'?ll | we~will | i'll | (?:i|we)~want~to ) ~(?:just~)?
         (?: go~with | use | stick~(?:with|to) | stay~(?:with|on) | switch~to | move~to | keep | drop
           | standardi[sz]e~on | not~use )
       | (?: we'?re~ | we~are~ | i'm~ )?
@@ -47,9 +64,13 @@ _REASON = pattern(r"""
          | as~(?:it|they|we|the|this) | to~(?:avoid|keep|prevent|reduce) | so~(?:we|it|the|they)
          | for~(?:simplicity|performance|speed|\w+ity|\w+~reasons) ) \b
 """)
-_AFTERTHOUGHT = pattern(
-    r"(?: [,;:] | ~[—–-]+ ) ~ (?!then|and|but|not|ok) \S+ (?:~\S+){2} | \(\S+~\S+~"
-)
+_AFTERTHOUGHT = pattern(r"""
+      (?: [,;:] | ~[—–-]+ ) ~ (?! then | and | but | not | ok | now ) \S+ (?:~\S+){2}
+    | \( \S+~\S+~ | ~over~\S+~for~
+""")
+_NOT_WORTH_KEEPING = pattern(r"""
+    \b (?: you~(?:asked|requested|said|wanted) | as~requested | \d+(?:px|r?em) ) \b
+""")
 _UNNAMED_CHOICE = pattern(r"""
     (?: on~ | for~ | to~(?:go~with|use|do)~ )?
     (?: (?: it | that | this | them | yours | \#?\d ) (?: \W*$ | , | ~(?:one|because|since|for|then) )
@@ -63,6 +84,7 @@ _NARRATION = pattern(r"""
 """)
 
 _TRIED = pattern(rf"""
+    (?: don'?t~(?:bother|try|use|suggest)~ [^,]{{1,60}} ,~ )?
     (?: (?: at~first | first | initially ) ,?~ )? {_WE}? (?: first~ | already~ )?
     (?: tried | attempted ) ~ (?! (?:to~)? (?: run | read | open | reproduc | access | fetch
                                              | push ) )
@@ -70,15 +92,18 @@ _TRIED = pattern(rf"""
 """)
 _SETBACK = pattern(r"""
     \b (?: but | however | (?:did|does|would)n'?t | broke | failed | too~\w+ | worse | slower
-         | and~(?:it|that|they) ) \b
+         | and~(?:it|that|they) | ,~(?:which|it) ) \b
 """)
 _GIVEN_UP = pattern(r"""
     \b (?: revert(?:ed)? | abandon(?:ed)? | gave~up | (?:rolled|backed)~(?:\w+~)?(?:back|out)
          | dropped~(?:it|that) | ruled~(?:it~)?out | went~back | dead~end | scrapped | ditched
          | ripped~(?:it~)?out | don'?t~(?:bother|try|suggest|go) | instead
-         | so~(?:i|we)~(?:switched|went|used|kept|moved|removed|dropped) ) \b
+         | so~(?:i|we)~(?:switched|went|used|kept|moved|removed|dropped|replaced) ) \b
 """)
 _HISTORY = pattern(r"\b (?: we | already | before | last~(?:year|month|time|quarter) | ago ) \b")
+_RECENT = pattern(
+    r"\b (?: this~morning | today | just~now | still | (?:can|could)~you | please ) \b"
+)
 _ABANDONED = pattern(rf"""
       {_WE}? (?: abandoned | gave~up~on | ruled~out | reverted | backed~out ) ~ (?P<what>.+)
     | (?P<failed> .{{6,120}} ~ (?: did | does | wo ) (?: n'?t | ~not ) ~work \b )
@@ -90,7 +115,7 @@ def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
     text = without_filler(sentence.text)
     made = _DECIDED.match(text)
     opening = made or (_PROPOSED.match(text) if typed else None)
-    if not opening or is_question(text):
+    if not opening or is_question(text) or _NOT_WORTH_KEEPING.search(text):
         return []
     choice, bare = text[opening.end() :], unquoted(text)
     reason = _REASON.search(bare)
@@ -101,7 +126,7 @@ def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
     contrast = _CONTRAST.search(bare)
     if made and made["weak"] and not contrast:
         return []
-    detail = elaboration(sentence)
+    detail = elaboration(sentence) or _on_the_alternative(choice, sentence)
     firm = bool(typed and made and made["firm"])
     if not (reason or detail or firm or _AFTERTHOUGHT.search(bare, opening.end())):
         return []
@@ -110,17 +135,26 @@ def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
     return [Claim("decision", text, detail)]
 
 
+def _on_the_alternative(choice: str, sentence: Sentence) -> str:
+    """The next sentence, if it goes on about the options, as a reason without a "because" does."""
+    following = "".join(sentence.after()[:1])
+    if is_question(following) or is_rule(following) or following.lower().startswith(("i ", "i'")):
+        return ""
+    options = {word for word in choice.lower().strip(".").split() if len(word) > 4}
+    return following if options.intersection(following.lower().split()[:4]) else ""
+
+
 def attempt(sentence: Sentence, *, typed: bool) -> list[Claim]:
     text = without_filler(sentence.text)
-    if is_question(text) or len(text.split()) < 5:
+    if is_question(text) or len(text.split()) < 5 or _NOT_WORTH_KEEPING.search(text):
         return []
     bare = unquoted(text)
-    following = [one for one in sentence.after()[:2] if not is_question(one)]
+    following = [one for one in sentence.after() if not is_question(one)]
     story = " ".join([bare, *following])
     given_up = bool(_GIVEN_UP.search(story))
     if tried := _TRIED.match(text):
         # From a person, "I tried to log in but it hangs" reports a bug.
-        settled = given_up or (typed and _HISTORY.search(bare))
+        settled = given_up or (typed and _HISTORY.search(bare) and not _RECENT.search(story))
         told = bool(settled and _SETBACK.search(story, tried.end()))
     elif abandoned := _ABANDONED.match(text):
         told = bool(_REASON.search(bare)) and (given_up or not abandoned["failed"])

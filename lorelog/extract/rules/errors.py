@@ -6,11 +6,12 @@ from lorelog.extract.rules.patterns import pattern
 
 _LONGEST_LINE = 300
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
-_FAILURE_CUES = ("rror", "RROR", "ERR", "ail", "FAIL", "not found", "denied", "atal", "***", "No ")
+_FAILURE_CUES = ("err", "fail", "not found", "denied", "fatal", "***", "no ", "exception", "panic:")
 _FAILURE = re.compile(
     r"""
     ^ [ ]{0,8}
-    (?: (?:FAILED|FAIL|ERROR|FAILURE) \b | ---\ FAIL | npm\ (?:ERR!|error) | E\ {3} | E:\  | panic:
+    (?: (?:FAILED|FAIL|ERROR|FAILURE|FATAL) \b | ---\ FAIL | npm\ (?:ERR!|error) | E\ {3} | E:\
+      | panic:
       | (?:error|fatal|Error) (?:\[\w+\]|\ TS\d+)? : | Traceback\ \( | make\S{0,5}\ \*\*\*
       | [\w.]{1,60} (?:Error|Exception) (?:\ \[\w+\])? : | \W{0,3} (?:ELIFECYCLE|ERR_PNPM)
       | BUILD\ FAIL | \[ERROR\] | Error\ response | Cannot\ connect )
@@ -29,9 +30,10 @@ _SUCCESS = re.compile(
 )
 _COUNTED_FAILURE = re.compile(r"\b[1-9]\d{0,5} (?:failed|failing|failures?|errors?)\b")
 _SURROUNDINGS = pattern(r"""
+    \b (?:
       not~found | no~such~(?:file|table|host|column) | no~module~named | not~installed
     | (?:cannot|can't|could~not|couldn't|unable~to|failed~to)~
-      (?: find | connect | open | load | resolve | locate | access | create | start | reach | run )
+      (?: find | connect | open | load | resolve | locate | access | create | start | reach )
     | connection~(?:refused|reset) | denied | not~permitted | already~(?:in~use|allocated)
     | (?-i: \b E (?:CONN\w+|ACCES|NOENT|ADDRINUSE|RESOLVE|MFILE|NOSPC|BADENGINE|PERM) \b )
     | (?-i: ERR_[A-Z_]+ | KeyError:~'[A-Z_]+' ) | environment~variable | env~var | not~set
@@ -41,7 +43,13 @@ _SURROUNDINGS = pattern(r"""
     | no~rule~to~make | no~matching | timed~out | is~locked | mismatch\b | unauthori[sz]ed
     | did~not~initiali[sz]e | undefined~reference | not~configured | improperlyconfigured
     | compiled~against | exec~format | no~configuration | pending | outdated | without~
-    | not~running | daemon~running | inconsistent | not~a~(?:git|go)~ | does~not~contain~main
+    | not~running | daemon~running | inconsistent | not~a~(?:git|go)~ | does~not~contain~main )
+""")
+# A compiler's "cannot find" and "missing" are about the code, unless they name a whole package.
+_CODE = pattern(r"""
+      assert | (?: type | name | attribute | reference | value ) error | cannot~find~symbol
+    | (?: error\[E\d+\] | error~TS\d+ | \.\w{1,4}:\d+(?::\d+)?:~error )
+      (?! .* (?: find~(?:module|crate) | no~such~file | stubs ) )
 """)
 _NAMED_ERROR = re.compile(
     r"""
@@ -51,40 +59,57 @@ _NAMED_ERROR = re.compile(
     re.VERBOSE,
 )
 _TROUBLE = pattern(r"error | fail | ERR! | cannot | invalid | unexpected | refus | abort | killed")
+_MAY_TELL = re.compile(
+    r"""
+      err | fa(?:il|tal) | exception | panic | no | n't | un | in(?:valid|co) | mis | requi | refus
+    | denied | already | out | must | env | locked | pending | cert | too | abort | killed | \d:\s
+    """,
+    re.VERBOSE,
+)
 _NOISE = pattern(r"""
       (?:npm~)?warn | \W* (?:exit~code|process~exited|command~failed|traceback|note:|hint:|help:)
-    | at~ | file~" | raise~ | throw~ | [>$] | [=_-]{3} | \d+~?\| | import~ | from~\S+~import
+    | at~ | file~" | raise~ | throw~ | >~~ | \$ | [=_-]{3} | \d+~?\| | import~ | from~\S+~import
     | npm~(?:ERR!|error) (?: ~(?:code|errno|path|syscall|a~complete~log) | $ )
     | make\S*~\*\*\*~\[ | require~stack | .* (?: warning: | \.\.\.~ok$ | ~PASSED )
-    | importerror~while | \W*elifecycle | error:~could~not~compile | [✓✔]
+    | importerror~while | \W*elifecycle | error:~could~not~compile | [✓✔●]
 """)
 _PREFIX = re.compile(
-    r"E {2,}|npm (?:ERR!|error) |#\d+ [\d.]+ |(?:/\w+)*/?(?:ba|z)?sh: (?:line )?(?:\d+: )?"
+    r"E {2,}|[>│] |npm (?:ERR!|error) |#\d+ [\d.]+ |(?:/\w+)*/?(?:ba|z)?sh: (?:line )?(?:\d+: )?"
 )
 
 
 def shows_failure(output: str) -> bool:
     """Whether the output is that of a failure, for when the exit status is hidden."""
     tail = output[-1500:]
-    if not any(map(tail.__contains__, _FAILURE_CUES)):
+    if "\x1b" in tail:
+        tail = _COLOUR.sub("", tail)
+    if not any(map(_FAILURE.search, _suspect_lines(tail))):
         return False
-    tail = _COLOUR.sub("", tail)
-    if _SUCCESS.search(tail) and not _COUNTED_FAILURE.search(tail):
-        return False
-    return bool(_FAILURE.search(tail))
+    return not _SUCCESS.search(tail) or bool(_COUNTED_FAILURE.search(tail))
+
+
+def _suspect_lines(output: str) -> list[str]:
+    lowered = output.lower()
+    cues = [cue for cue in _FAILURE_CUES if cue in lowered]
+    if not cues:
+        return []
+    lines = list(zip(output.split("\n"), lowered.split("\n"), strict=True))
+    return [line[:_LONGEST_LINE] for cue in cues for line, lower in lines if cue in lower]
 
 
 def blames_surroundings(error: str) -> bool:
     """Whether the error is about the machine or the set-up, rather than the code's logic."""
-    return "ssert" not in error and bool(_SURROUNDINGS.search(error))
+    return bool(_SURROUNDINGS.search(error)) and not _CODE.search(error)
 
 
 def telling_line(output: str) -> str:
     """The line that best says what went wrong. Empty if none does."""
     best, best_rank = "", 0
-    for raw in _COLOUR.sub("", output).splitlines():
+    lines = _COLOUR.sub("", output).splitlines()
+    # pytest marks the error's own lines, and prints source code around them.
+    for raw in [line for line in lines if line.startswith("E   ")] or lines:
         line = raw.strip()[:_LONGEST_LINE]
-        if len(line) < 6 or _NOISE.match(line):
+        if len(line) < 6 or not _MAY_TELL.search(line.lower()) or _NOISE.match(line):
             continue
         named = bool(_NAMED_ERROR.search(line))
         rank = 3 * blames_surroundings(line) + 2 * named + (named or bool(_TROUBLE.search(line)))

@@ -26,6 +26,10 @@ _WRONG_FOLDER = pattern(r"""
     ENOENT | no~such~file | not~found | (?:could~not|cannot|can't)~(?:find|open) | missing~script
     | no~(?:rule|targets|configuration|module~named) | does~not~contain | no~pyproject
 """)
+_MISUSE = pattern(
+    r"required~(?:argument|option) | arguments~are~required | missing~(?:argument|option)"
+)
+_LABEL = pattern(r"^ error:?~")
 _MISSING_IMPORT = pattern(r"no~module~named | cannot~find~(?:module|package) | unresolved~import")
 _NEW_DEPENDENCY = pattern(r"\b (?: install | add | get | i ) (?:~-[^r]\S*)* ~ [\w@]")
 
@@ -68,7 +72,7 @@ def fixes(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[int, Finding
 def _failure(run: Run) -> list[Failure]:
     jobs = [call for call in run.calls if is_job(call)]
     error = telling_line(run.use.text) if jobs else ""
-    return [Failure(run, jobs[-1], error)] if error else []
+    return [Failure(run, jobs[-1], error)] if error and not _MISUSE.search(error) else []
 
 
 def _settle(waiting: list[Failure], run: Run, steps: Sequence[Step]) -> Iterator[Fix]:
@@ -170,7 +174,7 @@ def _lesson(fix: Fix, passed: Run) -> Finding:
     )
     return Finding(
         kind="lesson",
-        title=clipped(f"{title}: {error}", LONGEST_TITLE),
+        title=clipped(f"{title}: {_LABEL.sub('', error)}", LONGEST_TITLE),
         body=clipped(body, LONGEST_BODY),
         sources=(failure.run.step, *remedy.sources[-6:], passed.step),
         files=tuple(remedy.files[:10]),

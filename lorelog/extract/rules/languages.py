@@ -3,13 +3,12 @@
 from ledger.kinds import MemoryKind
 from lorelog.extract.rules.claims import is_question
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import cue_words
 
 # A cue is a run of ASCII letters, so "acuérdate" is cued by its last one.
-CUES = cue_words("""
+CUE_WORDS = """
     recuerda recuerde rdate acuerdate olvides cuenta souviens souvenez rappelle rappelez retiens
     retenez oublie oubliez merke merk denk denke vergiss lembre lembra esque esqueca mente
-""")
+"""
 _UNSPACED_CUES = (
     "记住",
     "記住",

@@ -10,16 +10,28 @@ from lorelog.extract.rules.claims import (
     without_filler,
 )
 from lorelog.extract.rules.conduct import ONE_OFF, VERB, is_rule, scoped
+from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Prose, Sentence, cue_words, unquoted
+from lorelog.extract.rules.prose import Prose, Sentence, unquoted
 
-CUES = cue_words("""
-    always never ever prefer preference use uses using stop quit don dont not now forward future
-    whenever every time hate like rule convention policy told more all only
-""")
+CUES = Cues(
+    """
+    always never ever prefer preference stop quit whenever anytime hate dislike rule convention
+    policy told telling future forward repo repos repository project projects codebase monorepo
+    anymore banned allowed general globally actually nope nah correction
+    """,
+    ("from", "now here"),
+    ("time", "next every each any"),
+    ("every each any", "before after"),
+    ("use uses using", "we no wrong not don dont instead rather over here team"),
+    ("unless without", "i asking my checking telling"),
+    ("like rather only", "i"),
+    ("don dont not no", "we you commits commit prs pr authored emojis dashes"),
+    ("not instead", "no wrong is are"),
+)
 
 _CORRECTION = pattern(r"""
-    (?: (?: no+ (?=[ ,.!]+(?:we|i|use|don|do~|never|always|the|that|it|stop|this|our|no\b))
+    (?: (?: no+ (?=[ ,.!—–-]+(?:we|i|use|don|do~|never|always|the|that|it|stop|this|our|no\b))
           | no+(?=[,.!])
           | nope | nah | wrong | (?:that'?s|this~is)~(?:wrong|not~right|incorrect) | correction
           | for~the~last~time | as~i~said | like~i~said ) [ ,.:!—–-]+ )+
@@ -31,6 +43,10 @@ _HENCEFORTH = pattern(r"""
     \b (?: from~(?:now|here)~on | (?:going|moving)~forward | in~(?:the~)?future
          | as~a~(?:general~)?rule
          | ^next~time | ^in~general | ^(?:house~|general~|new~)?(?:rule|convention|policy)(?=:) ) [,:]?
+""")
+_DIRECTED = pattern(r"""
+    \b (?: you | we | i | me | my | let'?s | should | must | all | every | only ) \b
+    | ^ (?! the~ | an?~ | \w+s~ ) \w+ ~ (?! is~ | are~ )
 """)
 _LOCAL_CUSTOM = pattern(rf"\b {_HERE} ,?")
 _ADDRESSED = r"""
@@ -59,25 +75,38 @@ _HABIT = pattern(r"""
       (?: not~to | to~(?:never|always|stop|use) )
     | i~ (?: \w+ly~ | always~ | much~ )? prefer~ | my~preference~is~
     | i~ (?: hate | dislike | don'?t~(?:like|ever~want) ) ~ (?: it~when~you | when~you
-                                                              | \w+~?\w*s \b )
+                                                              | (?!th)\w+~?\w*s \b )
+    | i'?d~rather~you~ (?: didn'?t | not | never | always ) ~ \w+ ~ (?! th | it\b )
+    | only~ (?: commit | push | merge | deploy ) \b .{0,40} ~(?:when|if|after)~i~
     | i~like~ (?: my | to~(?:keep|have|review|see) ) ~
     | we~ (?: don'?t | do~not | no~longer ) ~ (?: use | allow | do | commit | push | mock
                                                 | write ) ~
-    | we~only~use~
+    | we~only~use~ | (?: our | the~team's ) ~ (?: convention | policy | rule ) ~(?:here~)?is~
+    | i~don'?t~want~you~(?: to~ever | \w+ing ) ~
+    | (?: before | after ) ~ (?: every | each | any ) ~ \w+ ,?~ (?:always~)? (?: run | update
+                                                                               | check )
+""")
+_CLOSING_RULE = pattern(r"""
+    (?: ,~ | ~[—–-]~ | ~\( )
+    (?: always | (?:that's|it's|as~per|per)~(?:our|the|a~team)~(?:convention|policy|rule) ) \W* $
+""")
+_PAPERWORK = pattern(r"""
+    (?: don'?t | do~not | no ) ~ .{0,60}
+    \b (?: commits | commit~messages | prs | pr~descriptions | co-authored | emojis | em.dashes ) \b
 """)
 _RECURRING = pattern(rf"""
     (?: whenever | every~time | each~time | any~?time ) ~ (?:you|we|i) ~ [^,]{{3,80}}
     (?: ,~ (?:please~|also~)* | ~(?=run~|update~|make~sure) ) {VERB}
 """)
 _LASTING = pattern(r"""
-    \b (?: ever | (?:again|anymore) (?=\W*$|,) | without~(?:asking|my|checking~with|telling)
+    \b (?: ever | anymore (?=\W*$|,) | without~(?:asking|my|checking~with|telling)
          | unless~i~ (?: ask | say | tell | explicitly ) | whenever | every~time
          | (?:before|after)~(?:every|each|any)~(?:commit|push|pr|change|edit|release|merge) ) \b
 """)
 _WE_USE = pattern(r"""
     (?: we (?:~use|'re~using|~are~using) | (?:this|our|the)~(?:repo|project|codebase|team)~uses ) ~
 """)
-_CONTRAST = pattern(r"\b (?: not | never | instead | rather~than | over | here ) \b")
+_CONTRAST = pattern(r"\b (?: not | never | instead | rather~than | over | here | don'?t~\w+ ) \b")
 _SWAP = pattern(r"(?: (?:only~)? use | don'?t~use | do~not~use | prefer | not~\S+~use ) ~")
 _TOOL = pattern(r"""
     \b (?: p?npm | yarn | bun | npx | uv | pip3? | poetry | conda | pytest | unittest | jest
@@ -94,7 +123,11 @@ _WAY_OF_WORKING = pattern(r"""
 """)
 _THIS_CASE = pattern(r"""
     \b (?: (?:the|your)~(?:first|second|third|last|other|former|latter|old|new|previous|original)
+         | (?:for|on|in|to)~th(?:is|at)~(?!repo|project|codebase|team|monorepo|machine)\w+
          | option~\w | (?:this|that|the~\w+)~one | prefer~(?:this|that|it|the|if|yours) ) \b
+""")
+_THEN_DO = pattern(r"""
+    ^ stop .* ~and~(?:look|tell|show|fix|check|read) | ,~(?:so~)?(?:delete|remove|drop)~(?:it|them)
 """)
 _FEATURE_REQUEST = pattern(r"""
     (?: add | implement | create | build | write | refactor | make | change | update | generate
@@ -104,9 +137,11 @@ _FEATURE_REQUEST = pattern(r"""
 _CORRECTED_FACT = pattern(r"""
     (?! i~ | you | .{0,20} \b (?: bug | error | problem | issue | typo | failure | button
                                 | line ) \b )
+    (?! .* \d (?:px|r?em|%) )
     .{3,80}? ~ (?: is | are | lives? | runs? | uses? | listens | goes | go | comes? | deploys? ) ~
     .{2,100} (?: ,~not | ~not~(?:in|on|at|from) | ~instead~of ) ~ \S
 """)
+_ROLE = pattern(r"(?: you~are | you're | act~as ) ~ (?: an? | the ) ~")
 _CLAUSE = pattern(
     r"(?: , | ; | ~[—–-] ) ~ (?= (?:and~|but~|please~)* (?:always|never|we~|from~now) )"
 )
@@ -120,16 +155,23 @@ def preference(sentence: Sentence) -> list[Claim]:
     correction = _CORRECTION.match(opened)
     text, everywhere = scoped(without_filler(opened[correction.end() if correction else 0 :]))
     text = without_filler(text)
-    bare = unquoted(text)
     asks = is_question(text) and not text.lower().startswith(("can you", "could you"))
-    if asks or len(text.split()) < 3 or ONE_OFF.search(bare) or _THIS_CASE.search(bare):
+    if asks or len(text.split()) < 3:
         return []
-    if _is_standing(text, sentence, everywhere) or _is_standing_midway(text, sentence):
+    corrects = bool(correction or _CORRECTION.fullmatch(sentence.before() + " "))
+    claims = _read(text, sentence, everywhere, corrects)
+    if claims and (ONE_OFF.search(unquoted(text)) or _THIS_CASE.search(unquoted(text))):
+        return []
+    return claims
+
+
+def _read(text: str, sentence: Sentence, everywhere: bool, corrects: bool) -> list[Claim]:
+    custom = corrects and _WE_USE.match(text)
+    if custom or _is_standing(text, sentence, everywhere) or _is_standing_midway(text, sentence):
         if text.endswith(":"):
             text = " ".join([text, "; ".join(sentence.below() or sentence.fenced())]).strip()
         whole = "" if text.endswith(":") else anchored(text.rstrip("?"), sentence)
         return [Claim("preference", whole, elaboration(sentence), everywhere)] if whole else []
-    corrects = bool(correction or _CORRECTION.fullmatch(sentence.before() + " "))
     corrects = corrects or sentence.text.lower().startswith("actually")
     if corrects and _CORRECTED_FACT.match(text) and not has_dangling_subject(text):
         return [Claim("lesson", text, elaboration(sentence))]
@@ -147,11 +189,14 @@ def _is_standing(text: str, sentence: Sentence, everywhere: bool) -> bool:
         rest = without_filler(f"{text[: marker.start()]} {text[marker.end() :]}".strip())
         if "future" in marker[0] or "general" in marker[0]:
             return is_rule(rest) and not is_unsure(rest)
-        return not is_unsure(rest) and not has_dangling_subject(rest)
-    if len(sentence.prose.text) > LONG_BRIEF and _own_length(sentence.prose) > LONG_BRIEF:
+        directed = is_rule(rest) or _DIRECTED.search(rest) or _about_working(rest)
+        return bool(directed) and not is_unsure(rest) and not has_dangling_subject(rest)
+    if _is_brief(sentence.prose):
         return False
-    if _HABIT.match(text) or _RECURRING.match(text):
-        return True
+    if _HABIT.match(text) or _RECURRING.match(text) or _PAPERWORK.match(text):
+        return not _THEN_DO.search(bare)
+    if _CLOSING_RULE.search(bare):
+        return _about_working(text)
     if _ALWAYS.match(text):
         return _about_working(text) or not _asks_for_feature(sentence)
     if _MUST.match(text):
@@ -169,17 +214,22 @@ def _is_house_rule(text: str, everywhere: bool) -> bool:
         return bool(local or everywhere or _CONTRAST.search(text) or " use " in text)
     if not is_rule(text):
         return False
+    if ", we use " in text.lower():
+        return True
     if text.lower().startswith(("don", "do not", "no ", "use ", "avoid", "prefer", "we ", "keep")):
         return bool(local or everywhere or _LASTING.search(text))
-    return bool(_LASTING.search(text)) and "again" not in text and _about_working(text)
+    return bool(_LASTING.search(text)) and _about_working(text)
 
 
 def _about_working(text: str) -> bool:
     return bool(_WAY_OF_WORKING.search(text) or _TOOL.search(text))
 
 
-def _own_length(prose: Prose) -> int:
-    return sum(map(len, prose.lines))
+def _is_brief(prose: Prose) -> bool:
+    """Whether the prompt sets up a role or a long task, whose rules end with it."""
+    if _ROLE.match(prose.text[:40].lstrip()):
+        return True
+    return len(prose.text) > LONG_BRIEF and sum(map(len, prose.lines)) > LONG_BRIEF
 
 
 def _asks_for_feature(sentence: Sentence) -> bool:

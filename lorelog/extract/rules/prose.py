@@ -1,28 +1,26 @@
 """Reading a prompt or a reply as sentences, and only where a rule's cue word occurs."""
 
 import re
-import string
 from collections.abc import Iterator
 
 import msgspec
 
+from lorelog.extract.rules.cues import Cues, folded
 from lorelog.extract.rules.pasted import GAP, own_lines
 from lorelog.extract.rules.patterns import pattern
 
 LONGEST_SENTENCE = 700
 """Anything longer is data. No pattern is run on it."""
 
-_TO_WORDS = bytes(
-    ord(letter.lower()) if letter in string.ascii_letters else ord(" ")
-    for letter in map(chr, range(256))
-)
 _MARKER = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[ \] +)?")
 _QUOTED = r""" `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | (?<!\w)'[^']{1,200}'(?!\w) """
 _QUOTATION = re.compile(_QUOTED, re.VERBOSE)
 _SENTENCE_END = re.compile(
     rf"""
-      {_QUOTED}
-    | (?P<end> [.!?] (?<!e\.g\.) (?<!i\.e\.) (?<!\bvs\.) (?<!\betc\.) (?<!\ \.) (?=\ ) | [。！？] )
+    (?= [`"“'.!?。！？] )
+    (?: {_QUOTED}
+      | (?P<end> [.!?] (?<!e\.g\.) (?<!i\.e\.) (?<!\bvs\.) (?<!\betc\.) (?<!\ \.) (?=\ )
+               | [。！？] ) )
     """,
     re.VERBOSE,
 )
@@ -33,17 +31,10 @@ _UNFINISHED = pattern(r"(?: , | \b (?:the|an?|to|of|and|or|but|that|is|are|not|b
 _CONTINUATION = re.compile(r"(?:unless|except|because|but|or|until|otherwise|instead|than)\b")
 
 
-def cue_words(words: str) -> frozenset[bytes]:
-    """Words of ASCII letters, one of which is in every sentence that a rule accepts."""
-    return frozenset(words.encode().split())
-
-
-def _words(text: str) -> list[bytes]:
-    return text.encode("utf-8", "replace").translate(_TO_WORDS).split()
-
-
 def unquoted(text: str) -> str:
     """The text with each quotation and code span blanked out, character for character."""
+    if "`" not in text and '"' not in text and "“" not in text and text.count("'") < 2:
+        return text
     return _QUOTATION.sub(lambda found: "_" * len(found[0]), text)
 
 
@@ -53,7 +44,8 @@ class Prose:
     def __init__(self, text: str, *, typed: bool) -> None:
         self.text = text
         self._typed = typed
-        self._words = frozenset(_words(text))
+        self._folded = folded(text)
+        self._words = frozenset(self._folded.split())
         self._lines: list[str] | None = None
         self._split: dict[int, list[str]] = {}
 
@@ -64,19 +56,25 @@ class Prose:
             self._lines = _unwrapped(lines) if self._typed else lines
         return self._lines
 
-    def mentions(self, cues: frozenset[bytes]) -> bool:
-        return not cues.isdisjoint(self._words)
-
-    def cued(self, cues: frozenset[bytes]) -> Iterator["Sentence"]:
-        """The sentences that hold one of the cues."""
-        present = [cue.decode() for cue in cues & self._words]
-        if not present:
-            return
+    def cued(self, cues: Cues) -> list["Sentence"]:
+        """The sentences that hold the cues."""
+        present = cues.among(self._words)
+        if not present or not (self._typed or self._has_cued_line(cues, present)):
+            return []
+        names = [cue.decode() for cue in present]
+        found = []
         for number, line in enumerate(self.lines):
-            if any(map(line.lower().__contains__, present)):
+            if line and any(map(line.lower().__contains__, names)):
                 for place, text in enumerate(self.split(number)):
-                    if not cues.isdisjoint(_words(text)):
-                        yield Sentence(text, self, number, place)
+                    if cues.among(frozenset(folded(text).split())):
+                        found.append(Sentence(text, self, number, place))
+        return found
+
+    def _has_cued_line(self, cues: Cues, present: list[bytes]) -> bool:
+        """The halves of a pair are mostly far apart, and finding so is cheaper than parsing."""
+        lines = self._folded.split(b"\n")
+        candidates = (line for cue in present for line in lines if cue in line)
+        return any(cues.among(frozenset(line.split())) for line in candidates)
 
     def sentences(self) -> Iterator["Sentence"]:
         for number in range(len(self.lines)):
@@ -115,8 +113,9 @@ class Sentence(msgspec.Struct, frozen=True):
         return above[-1] if above else ""
 
     def after(self) -> list[str]:
-        """The rest of this line's sentences."""
-        return [text for text in self.prose.split(self.line)[self.place + 1 :] if text]
+        """The next two sentences, as far as they are on this line."""
+        following = self.prose.split(self.line)[self.place + 1 : self.place + 3]
+        return [text for text in following if text]
 
     def below(self) -> list[str]:
         """What this sentence introduces: the items of a list, or else the next paragraph."""
@@ -125,6 +124,8 @@ class Sentence(msgspec.Struct, frozen=True):
         listed = False
         for number in range(self.line + 1, min(len(lines), self.line + 60)):
             line = lines[number]
+            if line.endswith(":") and not _MARKER.match(line):
+                break
             if not line and (listed or not items):
                 continue
             marked = bool(_MARKER.match(line))
@@ -136,8 +137,11 @@ class Sentence(msgspec.Struct, frozen=True):
 
     def fenced(self) -> list[str]:
         """The command in a one-line code fence right below, as a code span, if there is one."""
-        following = self.prose.text.partition(self.prose.lines[self.line])[2]
-        fence = _ONE_LINE_FENCE.match(following[:400])
+        line, text = self.prose.lines[self.line], self.prose.text
+        if GAP not in self.prose.lines[self.line + 1 : self.line + 3] or line not in text:
+            return []
+        end = text.index(line) + len(line)
+        fence = _ONE_LINE_FENCE.match(text[end : end + 400])
         return [f"`{fence[1].strip()}`"] if fence else []
 
 

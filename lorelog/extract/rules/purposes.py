@@ -47,6 +47,7 @@ _PREPARING = pattern(r"""
     | (?: cp | touch ) ~ .* (?: env | config | example | sample | settings )
     | rm ~ .* (?: cache | node_modules | lock | \.next | \.venv | \.pid | \.db | \.sqlite
                 | \b (?:dist|build|target) \b )
+    | .* -- (?: clear-?cache | cache-clear )
     | git ~ (?: submodule~update | lfs~(?:pull|install) | fetch~--(?:tags|unshallow) )
     | (?: nvm | fnm | pyenv | rbenv | asdf | mise | sdk | rustup | conda | direnv ) ~
       (?: use | local | shell | default | override | update | activate | allow | trust )

@@ -1,6 +1,7 @@
 """What a person asked to have remembered."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from ledger.kinds import MemoryKind, Prompt, Reply
 from lorelog.extract.findings import Finding, Step
@@ -18,22 +19,27 @@ from lorelog.extract.rules.claims import (
     without_filler,
 )
 from lorelog.extract.rules.conduct import ONE_OFF, STANDING, is_rule, scoped
+from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Prose, Sentence, cue_words, unquoted
+from lorelog.extract.rules.prose import Prose, Sentence, unquoted
 
-CUES = languages.CUES | cue_words("""
-    remember remeber rember remmember rememeber remembr memorize memorise memory mind forget
-    future note record
-""")
+CUES = Cues(
+    "remember remembering remeber rember remmember rememeber remembr memorize memorise forget "
+    + languages.CUE_WORDS,
+    ("mind", "keep bear"),
+    ("memory", "save add commit store put"),
+    ("note", "make take down self yourself later"),
+    ("future record next", "for"),
+)
 
-_REMEMBER = r"(?: remember | remeber | rember | remmember | rememeber | remembr | memori[sz]e )"
+_REMEMBER = r"(?: remember(?:ing(?=:|~that))? | remeber | rember | remmember | rememeber | remembr | memori[sz]e )"
 _FOR_LATER = r"""
     for~ (?: (?:the~)?future (?:~(?:reference|sessions?|use|work))? | next~time | later )
 """
 _POLITELY = r"""
     (?: (?P<asked> (?:can|could|would|will)~you~ ) | i(?:~want|~need|'d~like)~you~to~
       | you~(?:should|must|need~to)~ | (?:make~sure|be~sure|try)~(?:to|you)~
-      | (?:a~few~|some~|two~|three~|a~couple~of~|one~)?(?:things?|something)~to~
+      | (?:\w+~){0,3}?(?:things?|something|rules?|important)~to~ | (?:it's~)?worth~
       | (?:from~now~on|going~forward),?~ )?
     (?: please~ | also~ | just~ | (?P<always>always~) | do~ )*
 """
@@ -43,6 +49,7 @@ _ASKING = rf"""
       | (?:make|take)~(?:a~)?note(?:~of)? (?=~th|:|~for) | note~(?:this~|that~)?down
       | (?:save|add|commit|store|put)~(?:this~|that~|it~)?(?:to|in)~(?:your~)?memory
       | for~(?:the~)?future~(?:reference|sessions)
+      | you~know~for~(?:next~time|the~future)
       | for~(?:the~future|the~record|next~time)(?=[,:]) )
     \b (?: ,?~please )? (?: ~{_FOR_LATER} )?
 """
@@ -53,7 +60,7 @@ _REQUEST = pattern(rf"""
                      (?: ~{_FOR_LATER} )? (?: ,?~(?:please|too|ok) )? [.!?:]* $ )
       | (?: ~(?:this|that|the~following) (?:~{_FOR_LATER})? )? (?: ~?[:,] | ~?[—–] | ~--? ) ~?
         (?:that~(?=the|we|i~))?
-      | ~(?P<that>that)~ (?!is~|was~) | ~(?P<to>to)~ | ~(?P<bare>) )
+      | ~(?P<that>that)~ (?!is~|was~) | ~(?P<to>to~|(?=(?:not|never)~to~)) | ~(?P<bare>) )
 """)
 _LATER_CLAUSE = pattern(r"(?: [,;] | ~[—–-] | ~(?=and~|but~) ) ~?")
 _TRAILING = pattern(rf"""
@@ -72,8 +79,10 @@ _HAS_A_VERB = pattern(r"""
            | always
            | never | \w+n'?t | use | need | run | live | go | take | require | prefer | deploy
            | \w{2,}(?<![su])s ) ~ \S
-    | (?: we | i | you | there ) \b
+    | (?: we | i | you | there ) \b | \d{2} | `
 """)
+_NOT_TO = pattern(r"^ (?: not | (?P<never>never) ) ~to~")
+_ABOUT_THIS_TASK = pattern(r"(?: this~is | it's | it~is ) ~ (?: just | only ) ~an?~")
 _DATED = pattern(r"""
     \b (?: tomorrow | later | next~(?:week|month|sprint) | eventually | at~some~point ) \b
 """)
@@ -117,7 +126,7 @@ def is_request(sentence: Sentence) -> bool:
 def _parsed(sentence: Sentence) -> tuple[list[Claim], bool] | None:
     """A request's claims and its scope. It has no claims if it points at the agent's reply."""
     text, everywhere = scoped(without_filler(sentence.text))
-    text = without_filler(text)
+    text = without_filler(text) if everywhere else text
     if foreign := languages.request(text):
         kind, claim = foreign
         return [Claim(kind, claim, everywhere=everywhere)], everywhere
@@ -126,7 +135,7 @@ def _parsed(sentence: Sentence) -> tuple[list[Claim], bool] | None:
         if len(claim.split()) < 3 or _SMALL_TALK.match(claim):
             return [], everywhere
         return [_claim(claim, sentence, everywhere)], everywhere
-    for start in _clause_starts(text):
+    for start in islice(_clause_starts(text), 6):
         claims = _opening_request(without_filler(text[start:]), sentence, everywhere, start > 0)
         if claims is not None:
             return claims, everywhere
@@ -152,7 +161,10 @@ def _opening_request(
         return None
     if request["bare"] is not None and not _is_statement(claim):
         return None
-    if request["to"]:
+    if _ABOUT_THIS_TASK.match(claim):
+        return None
+    if request["to"] is not None:
+        claim = _NOT_TO.sub(lambda found: "never " if found["never"] else "do not ", claim)
         standing = request["always"] or STANDING.search(text)
         if _DATED.search(claim) and not standing:
             return [Claim("todo", claim)]

@@ -55,6 +55,8 @@ def calls(command: str) -> list[Call]:
         if token["operator"]:
             if words and not filtering and not words[0].startswith("#"):
                 found.append(_call(words))
+            elif found and words[:1] == ["xargs"] and "kill" in words:
+                found[-1] = Call(f"{found[-1].text} | {' '.join(words)}", "kill", "kill", (), ())
             words, filtering = [], token[0] == "|"
         elif not token["redirect"]:
             words.append(token[0])

@@ -9,6 +9,7 @@ from ledger.kinds import ToolUse
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules import causes, decisions, languages, preferences, requests, todos
 from lorelog.extract.rules.claims import Claim, clipped, finding_of
+from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.prose import Prose, Sentence
 from lorelog.extract.rules.runs import has_failed
 from lorelog.extract.rules.summary import TASK, asks
@@ -17,7 +18,7 @@ from lorelog.extract.rules.turns import is_typed, turn_before
 MOST_INFERRED = 8
 """From one prompt or reply. What a person asks to have remembered is not limited."""
 
-Rule = tuple[frozenset[bytes], Callable[[Sentence], list[Claim]]]
+Rule = tuple[Cues, Callable[[Sentence], list[Claim]]]
 
 _PROMPT_RULES: tuple[Rule, ...] = (
     (decisions.ATTEMPT_CUES, partial(decisions.attempt, typed=True)),
@@ -27,7 +28,7 @@ _PROMPT_RULES: tuple[Rule, ...] = (
 )
 _REPLY_RULES: tuple[Rule, ...] = (
     (decisions.ATTEMPT_CUES, partial(decisions.attempt, typed=False)),
-    (decisions.CUES, partial(decisions.decision, typed=False)),
+    (decisions.AGENT_CUES, partial(decisions.decision, typed=False)),
     (causes.CUES, causes.root_cause),
     (todos.AGENT_CUES, todos.left_undone),
 )

@@ -8,23 +8,37 @@ from lorelog.extract.rules.claims import (
     is_unsure,
     without_filler,
 )
+from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Sentence, cue_words, unquoted
+from lorelog.extract.rules.prose import Sentence, unquoted
 from lorelog.extract.rules.turns import is_mid_work
 
-PERSON_CUES = cue_words("""
-    todo later tomorrow next remind eventually point follow followup separate another back monday
-    backlog defer postpone park
-""")
-AGENT_CUES = cue_words(
-    "todo still remaining remains left yet outstanding unfinished follow haven get"
+PERSON_CUES = Cues(
+    "todo todos later tomorrow remind eventually followup monday backlog",
+    ("next another separate", "week month sprint session time release pr day ticket"),
+    ("point", "some"),
+    ("follow", "up"),
+    ("back", "come"),
+)
+AGENT_CUES = Cues(
+    "todo todos remaining remain remains left yet outstanding unfinished followup backlog haven",
+    (
+        "still",
+        "need needs needed do done be open missing pending failing stub stubbed unimplemented",
+    ),
+    ("follow", "up ups"),
+    ("get", "didn did"),
+    ("done implemented added written wired migrated fixed", "not"),
 )
 
 MOST_ITEMS = 5
 
 _LATER = r"""
-    (?: later | tomorrow | eventually | at~some~point | on~monday | (?:for|until)~monday
-      | next~(?:week|month|sprint|session|time|release|pr) | another~(?:day|time|session|pr)
+    (?: (?<!and~) (?<!or~) later (?!~than) | tomorrow | eventually | at~some~point | on~monday
+      | (?:for|until)~monday
+      | (?<!the~) next~(?:week|month|sprint|session|time|release|pr)
+      | another~(?:day|time|session|pr)
+      | (?:in|for|until)~the~next~(?:sprint|session|release|pr)
       | an?~(?:follow-?~?up|separate~(?:pr|ticket|session)|later~\w+) ) \b
 """
 _DEFERRED = pattern(rf"""
@@ -42,22 +56,29 @@ _NO_WORK = pattern(r"""
          | pick~(?:this|it)~up | get~back~to~you | call~it | the~rest | send~you | check~back ) \b
 """)
 _LABEL = pattern(r"""
-    (?: todos? (?:~for~\w+(?:~\w+)?)? | for~later | backlog | follow-?ups? (?:~work|~needed)?
+    (?: (?:add~a~)? todos? (?:~for~\w+(?:~\w+)?)? | for~later | backlog
+      | follow-?ups? (?:~work|~needed)?
       | (?:what'?s~|what~is~)? (?: still~ )? (?: left | remaining | outstanding ) (?:~to~do)?
         (?: ~ (?: work | tasks? | items? | steps? | todos? ) )?
       | still~ (?: to~do | todo | open | missing | needed | pending | to~be~done )
       | not~ (?: yet~ )? (?: done | implemented ) (?: ~yet )? | unfinished (?:~work)? | what~remains
-      | (?: one | two | three | a~few ) ~ (?: things? | items? ) ~ (?:still~)? (?: left
+      | (?: one | two | three | a~few ) ~ (?: things?
+                                            | items? ) ~ (?:is~|are~)? (?:still~)? (?: open | left
                                                                                  | remains? ) )
     (?: :~ | ~[—–-]~ | (?P<heading> :?$ ) )
 """)
 _LEFT = pattern(rf"""
-      \b still~ (?: needs?~(?:to~be~\w+|\w+ing|tests|an?~) | (?:has|have)~to~be
+      \b still~ (?: needs?~(?:to~be~\w+|\w+ing|tests|an?~(?:test|migration|fix|review))
+                  | (?:has|have)~to~be
                   | to~(?:do|be~done) )
     | \b (?: is | are | remains? ) ~ (?: still~ (?: a~stub | stubbed | unimplemented | a~todo
-                                                  | outstanding | pending | left ) )
+                                                  | outstanding | failing | left ) )
     | \b (?: is | are | has | have ) (?: n't | ~not ) ~ (?: been~ )?
       (?: yet~\w+ed | (?: done | \w+ed (?:~up|~in)? ) ~yet ) \b
+    | \b still~ .{{3,80}} ~(?:will~need|needs)~to~be~
+    | ^ i~ (?: haven't | have~not ) ~ (?: added | implemented | written | wired | migrated
+                                        | fixed ) ~
+    | \b remains?~ (?: unimplemented | unfinished | untested | a~stub )
     | \b remains?~to~be~(?!seen) | ^ (?:what~remains|what's~left|the~remaining~work) ~is~
     | ^ (?: i~ )? (?: haven't | have~not ) ~ (?! run | seen | found | checked | looked | made
                                                | changed
@@ -79,7 +100,9 @@ def deferred(sentence: Sentence) -> list[Claim]:
     text = without_filler(sentence.text)
     if is_question(text):
         return []
-    if text.lower().startswith(("todo", "for later", "backlog")) and _LABEL.match(text):
+    if text.lower().startswith(("todo", "add a todo", "for later", "backlog")) and _LABEL.match(
+        text
+    ):
         return _labelled(text, sentence)
     bare = unquoted(text)
     if not _DEFERRED.search(bare) or _NO_WORK.search(bare) or is_unsure(text):

@@ -1,0 +1,115 @@
+import random
+import time
+
+import pytest
+
+from lorelog.extract.rules.claims import clipped
+from lorelog.extract.rules.distil import distil, summarise
+from lorelog.extract.rules.prose import Prose
+from tests.extract.rules import test_fixes, test_prompts, test_replies
+from tests.extract.rules.scores import SAMPLES, counts, outcomes
+from tests.extract.rules.sessions import agent, bad, edit, found, ok, person, read, steps
+
+PROMPTS = [row[0] for row in test_prompts.REQUESTS + test_prompts.INFERRED]
+REPLIES = [row[0] for row in test_replies.REPORTS]
+EPISODES = [session for session, _ in test_fixes.FIXES.values()]
+EPISODES += test_fixes.NOT_FIXES.values()
+
+
+def random_session(chance):
+    captures = []
+    while len(captures) < 700:
+        if chance.random() < 0.3:
+            captures.append(person(chance.choice([*PROMPTS, *["remember that"] * 9])))
+        for capture in chance.choice(EPISODES):
+            captures += [capture, *[read()] * chance.choice([0, 0, 0, 0, 1, 3, 55])]
+        captures.append(agent(chance.choice(REPLIES)))
+    return steps(*captures)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_findings_do_not_depend_on_where_windows_are_cut(seed):
+    chance = random.Random(seed)
+    session = random_session(chance)
+    pieces, start = [], 0
+    while start < len(session):
+        end = start + chance.choice([1, 1, 2, 5, 30])
+        context = min(start, 200)
+        pieces += distil(session[start - context : end], context)
+        start = end
+    assert pieces == distil(session, 0)
+    assert len(pieces) > 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_jumble_of_words_gives_well_formed_findings(seed):
+    chance = random.Random(seed)
+    words = " ".join(PROMPTS + REPLIES + test_prompts.NOTHING).split(" ")
+    words += ["\n", "\n- ", ":", ".", '"', "`", "&&", "|", "(", "\ud800", "\x00", "=", "sudo", "cd"]
+
+    def jumble():
+        start = chance.randrange(len(words))
+        return " ".join(words[start : start + chance.randrange(30)] + chance.sample(words, 3))
+
+    captures = []
+    for _ in range(150):
+        command = jumble()
+        captures += [person(jumble()), bad(command, f"Error: {jumble()}")]
+        captures += [ok(f"A=1 {command}"), agent(jumble())]
+    session = steps(*captures)
+    findings = [*distil(session, 0), summarise(session)]
+    assert len(findings) > 30
+    for finding in findings:
+        assert 0 < len(finding.title) <= 120 and "\n" not in finding.title
+        assert [step.at for step in finding.sources] == sorted({one.at for one in finding.sources})
+
+
+def test_a_long_title_is_cut_between_words_and_the_body_keeps_the_rest():
+    claim = "The exporter skips " + "archived and draft " * 8 + "invoices"
+    (finding,) = found(person(f"remember: {claim}"))
+    assert claim.startswith(finding.title.removesuffix("…") + " ")
+    assert finding.body == claim + "."
+
+
+def test_a_cut_closes_its_code_span():
+    assert clipped("run `make all the targets` now", 20) == "run `make all the…`"
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("a", " ", "`", '"', "'a ", "“", "[", "*", "/", "\\", "(", "1", ". ", ", ", "\n", "<a>\n"),
+        *("remember ", "remember that a is b. ", "remember this. ", "remember:\n", "/home/a/"),
+        *("always, ", "we will later, ", "failed because ", "error: ", "ok, ", "todo:\n", "no, "),
+        *("no, " * 170 + ". ", "ok and " * 95 + "use. ", ", remember" * 65 + ". ", "记住。"),
+    ],
+    ids=lambda unit: ascii(unit[:20]),
+)
+def test_64_kb_of_anything_is_read_quickly(unit):
+    text = "remember use later because still " + unit * (65536 // len(unit))
+    session = steps(
+        person(text),
+        bad("make", text[:8192]),
+        edit("Makefile"),
+        ok(text[:990], text[:8192]),
+        ok(text),
+        ok("make | tail", text[-8192:]),
+        agent(text),
+    )
+    started = time.process_time()
+    summarise(session)
+    assert time.process_time() - started < 1.5
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+def test_the_labelled_samples_keep_their_precision_and_recall(sample):
+    right, made, expected = counts(sample)
+    assert right / made >= 0.95
+    assert right / expected >= 0.85
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+def test_the_cue_words_hide_nothing_that_a_rule_would_accept(sample, monkeypatch):
+    with_cues = list(outcomes(sample))
+    monkeypatch.setattr(Prose, "cued", lambda prose, cues: list(prose.sentences()))
+    assert list(outcomes(sample)) == with_cues
