@@ -15,7 +15,7 @@ from lorelog.extract.rules.prose import Prose, Sentence, unquoted
 from lorelog.extract.rules.turns import is_mid_work
 
 CUES = Cues(
-    "cause caused culprit because problem issue bug reason tracked traced race",
+    "cause caused culprit because problem issue bug reason tracked traced race stemmed",
     ("turns turned", "out"),
     ("due", "was were"),
     ("came", "from"),
@@ -34,14 +34,16 @@ _NAMED_CAUSE = pattern(r"""
 _SYMPTOM = r"""
     (?: fail(?:ed|ing|s|ures?) | crash(?:ed|ing|es)? | broke(?:n)? | break(?:s|ing) | hung | hang\w*
       | flak\w+ | tim(?:ed|ing|es)~out | timeouts? | happen\w+ | occurr?\w+ | leak\w* | slow
-      | (?:was|were|kept)~\w+ing | red | deadlock\w* | dropped | missing | wrong | stale | empty
+      | (?:was|were|kept)~\w+ing | red | looped | froze | stalled
+      | deadlock\w* | dropped | missing | wrong | stale | empty
       | duplicat\w+ | twice | threw
       | [45]\d\ds? | errors? | (?:was|were|did)n't | never | panic\w* | ignored | rejected )
 """
 _STATED_CAUSE = pattern(rf"""
-      \b (?: was | were | is | are ) ~caused~by~ | ^ (?:it~)? turn(?:s|ed)~out \b
+      \b (?: was | were | is | are ) ~caused~by~ | \b (?: (?:was|were)~due~to | stemmed~from ) ~
+    | ^ (?:it~)? turn(?:s|ed)~out \b
     | ^ (?:i~)? (?: tracked | traced ) ~the~ .{{3,60}}? ~to~ | \b was~a~race~(?:condition~)?between~
-    | \b {_SYMPTOM} \b .{{0,80}}? ~ (?: because | (?:was|were)~due~to | came~from ) ~
+    | \b {_SYMPTOM} \b .{{0,80}}? ~ (?: because | came~from ) ~
     | ^ the~reason \b .{{0,80}}? \b {_SYMPTOM} \b .{{0,60}}? ~(?:is|was)~
 """)
 _THIS_WAS = pattern(r"^ (?: this | it | that ) ~was~ (?=a~race)")
@@ -107,7 +109,7 @@ def _is_its_fix(text: str) -> bool:
 
 
 def _is_established(text: str) -> bool:
-    if len(text.split()) < 5 or text.endswith(":") or is_question(text):
+    if len(text.split()) < 4 or text.endswith(":") or is_question(text):
         return False
     return not is_unsure(text) and not _OWN_SLIP.search(unquoted(text))
 

@@ -15,11 +15,11 @@ from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Sentence, unquoted
 
-_MADE = "decided decision chose chosen opted picked settled agreed"
+_MADE = "decided decision chose chosen opted picked settled agreed switched migrated"
 _MADE_IN_TWO_WORDS = (
     ("went stuck ended", "with using"),
     ("instead rather over", "used kept switched moved made put stored implemented because since"),
-    ("switched moved", "from not"),
+    ("moved", "from not"),
 )
 AGENT_CUES = Cues(_MADE, *_MADE_IN_TWO_WORDS)
 PERSON_CUES = Cues(
@@ -27,6 +27,7 @@ PERSON_CUES = Cues(
     *_MADE_IN_TWO_WORDS,
     ("go going", "with use"),
     ("moving", "we"),
+    ("final", "call"),
     ("let lets ll will", "use stay switch move keep drop standardize standardise"),
 )
 ATTEMPT_CUES = Cues(
@@ -39,14 +40,16 @@ _WE = r"""
     (?: (?: i | we | the~team ) (?: 've | ~have | ~has )? ~ (?: \w+ly~ | also~ | just~ | all~ )? )
 """
 _DECIDED = pattern(rf"""
-    (?: (?! decision ) \w+ (?:~\w+)? :~ )?
+    (?: (?! decision | final ) \w+ (?:~\w+)? :~ )?
     (?: (?: for | after | in | on ) ~ [^,]{{1,60}}? (?: ,~ | ~(?=we~|i~) ) )?
     (?: (?P<firm> {_WE}? (?: decided | settled~on ) | {_WE} agreed~(?:to|on|that)
-                | (?:final~|design~)? decision (?: : | ~is ) )
+                | (?:final~|design~)? decision (?: : | ~is ) | final~call:
+                | we (?:'ve|~have)? ~(?:switched|migrated) (?= ~(?:to|from)~(?!the~|a~|branch) ) )
       | {_WE}? (?: chose | chosen | opted | picked(?!~up) | went~with | stuck~with
                  | ended~up~using )
       | (?P<weak> {_WE} (?: used | kept | switched | moved | made | put | stored | implemented )
-                | switched | used | kept | (?:rather~than|instead~of)~ [^,]{{3,80}} ,~(?:i|we)~\w+ed )
+                | switched | used | kept
+                | (?:rather~than|instead~of)~ [^,]{{3,80}} ,~(?:i|we)~\w+ed )
     ) ~
 """)
 _PROPOSED = pattern(r"""
@@ -73,7 +76,8 @@ _NOT_WORTH_KEEPING = pattern(r"""
 """)
 _UNNAMED_CHOICE = pattern(r"""
     (?: on~ | for~ | to~(?:go~with|use|do)~ )?
-    (?: (?: it | that | this | them | yours | \#?\d ) (?: \W*$ | , | ~(?:one|because|since|for|then) )
+    (?: (?: it | that | this | them | yours | \#?\d )
+        (?: \W*$ | , | ~(?:one|because|since|for|then) )
       | (?: option | approach | plan ) ~ (?: \w | one | two | three ) \b (?! ~?[(:] )
       | (?: the | your | that | this ) ~ (?: first | second | third | last | other | former | latter
                                           | suggestion | idea | plan | approach | proposal ) \b )
@@ -119,7 +123,7 @@ def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
         return []
     choice, bare = text[opening.end() :], unquoted(text)
     reason = _REASON.search(bare)
-    if is_unsure(text[: reason.start()] if reason else text) or len(choice.split()) < 2:
+    if is_unsure(text[: reason.start()] if reason else text) or len(choice) < 3:
         return []
     if _UNNAMED_CHOICE.match(choice) or _NARRATION.match(choice) or dangles(choice):
         return []

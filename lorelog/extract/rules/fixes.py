@@ -1,20 +1,16 @@
 """A command that failed, and what then made it pass."""
 
-import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-
-import msgspec
 
 from ledger.kinds import ToolUse
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.rules.changes import is_narrower, is_other_way, is_same_job, new_variables
-from lorelog.extract.rules.claims import LONGEST_BODY, LONGEST_TITLE, clipped
+from lorelog.extract.rules.changes import is_narrower, is_other_way, is_same_job
 from lorelog.extract.rules.errors import blames_surroundings, telling_line
-from lorelog.extract.rules.paths import project_root, without_local_paths
+from lorelog.extract.rules.lessons import Failure, Fix, lesson
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.purposes import is_job, is_preparing
-from lorelog.extract.rules.remedies import Remedy, edited_files, is_setting, remedy_in
+from lorelog.extract.rules.remedies import edited_files, is_setting, remedy_in
 from lorelog.extract.rules.runs import Run, has_failed, has_passed, only_looks, run_of
 from lorelog.extract.rules.shell import Call
 from lorelog.extract.rules.turns import turn_before
@@ -29,26 +25,8 @@ _WRONG_FOLDER = pattern(r"""
 _MISUSE = pattern(
     r"required~(?:argument|option) | arguments~are~required | missing~(?:argument|option)"
 )
-_LABEL = pattern(r"^ error:?~")
 _MISSING_IMPORT = pattern(r"no~module~named | cannot~find~(?:module|package) | unresolved~import")
 _NEW_DEPENDENCY = pattern(r"\b (?: install | add | get | i ) (?:~-[^r]\S*)* ~ [\w@]")
-
-
-class Failure(msgspec.Struct, frozen=True):
-    run: Run
-    call: Call
-    error: str
-
-
-class Fix(msgspec.Struct, frozen=True):
-    """A failure, and those of the things done about it that can account for its going away."""
-
-    failure: Failure
-    remedy: Remedy
-    call: Call | None = None
-    """The changed call, if changing it helped."""
-    folder: str = ""
-    """Where it had to run, if that changed."""
 
 
 def fixes(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[int, Finding]]:
@@ -66,7 +44,7 @@ def fixes(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[int, Finding
             run = run_of(steps[index], index, use)
             for fix in _settle(waiting, run, steps):
                 if index >= fresh_from:
-                    yield index, _lesson(fix, run)
+                    yield index, lesson(fix, run)
 
 
 def _failure(run: Run) -> list[Failure]:
@@ -151,56 +129,3 @@ def _just_written(steps: Sequence[Step], index: int) -> set[str]:
         if isinstance(step.capture, ToolUse):
             written.update(edited_files(step.capture))
     return written
-
-
-def _lesson(fix: Fix, passed: Run) -> Finding:
-    failure, remedy, use = fix.failure, fix.remedy, passed.use
-
-    def quoted(text: str, limit: int) -> str:
-        return f"`{clipped(without_local_paths(text, use), limit).replace('`', chr(39))}`"
-
-    folder = _folder_name(fix.folder, use)
-    error = clipped(without_local_paths(failure.error, use), 200)
-    title = _advice(fix, folder, lambda text: quoted(text, 70))
-    ways = [f"as {quoted(fix.call.text, 240)}"] if fix.call else []
-    ways += [f"in {folder}"] if folder else []
-    done = [f"running {quoted(call.text, 200)}" for call in remedy.preparations]
-    done += [f"editing {', '.join(remedy.files[:4])}"] if remedy.files else []
-    ways += ["after " + " and ".join(done)] if done else []
-    command = quoted(failure.call.text, 200)
-    reason = without_local_paths(remedy.explanation, use)
-    body = (
-        f'{command} failed with "{error}". That went away when it ran {", ".join(ways)}. {reason}'
-    )
-    return Finding(
-        kind="lesson",
-        title=clipped(f"{title}: {_LABEL.sub('', error)}", LONGEST_TITLE),
-        body=clipped(body, LONGEST_BODY),
-        sources=(failure.run.step, *remedy.sources[-6:], passed.step),
-        files=tuple(remedy.files[:10]),
-    )
-
-
-def _advice(fix: Fix, folder: str, quoted: Callable[[str], str]) -> str:
-    """The start of a title: the remedy first, since the error after it may be cut off."""
-    failed, remedy = fix.failure.call, fix.remedy
-    command = quoted(clipped(failed.text, 45))
-    if remedy.preparations:
-        first = quoted(" && ".join(call.text for call in remedy.preparations))
-        return f"Run {first} if {command} fails with"
-    if folder:
-        return f"Run {quoted((fix.call or failed).text)} in {folder}, or it fails with"
-    if fix.call and (variables := new_variables(failed, fix.call)):
-        return f"{command} needs {quoted(' '.join(variables))}, or it fails with"
-    if fix.call:
-        return f"Use {quoted(fix.call.text)}; {command} fails with"
-    return f"Editing {' and '.join(remedy.files[:2])} fixed {command}, which failed with"
-
-
-def _folder_name(folder: str, use: ToolUse) -> str:
-    if not folder:
-        return ""
-    below = posixpath.relpath(folder, project_root(use) or "/") if folder[0] == "/" else folder
-    if below.startswith(".."):
-        return f"`…/{posixpath.basename(folder)}`"
-    return "the project's root" if below == "." else f"`{below}/`"

@@ -38,14 +38,15 @@ def own_lines(text: str, *, typed: bool) -> list[str]:
     """The stripped lines of the text, with a `GAP` for each part that is not the writer's prose.
 
     In what a person `typed`, a line such as "the README says:" gives away all that follows, unless
-    a fence or quote marks show where the paste ends.
+    a fence, quote marks or a blank line after a log show where the paste ends.
     """
     own: list[str] = []
-    lines = iter(text.splitlines())
+    lines = iter(text.lstrip().splitlines())
     introduced = False
     for raw in lines:
         line = raw.strip()
         if not line:
+            introduced = introduced and own[-1] != GAP
             own.append("")
         elif _skip_block(line, lines) or _is_machine_line(raw, line):
             own.append(GAP)

@@ -24,6 +24,7 @@ _LOCAL = re.compile(
     re.VERBOSE,
 )
 _OWN_HOME = re.compile(r"/(?:home|Users)/[^/]+")
+_NAMED_FOR_USER = re.compile(r"-(?:home|Users)-|pytest-of-")
 _SEPARATOR = re.compile(r"[\\/]+")
 
 
@@ -53,6 +54,8 @@ def without_local_paths(text: str, capture: Capture, *, typed: bool = False) -> 
 
 def _hidden(found: re.Match[str], typed: bool) -> str:
     names = [name for name in _SEPARATOR.split(found["rest"]) if name]
+    # Some tools name a folder after the user, or after a whole path with its slashes replaced.
+    names = ["…" if _NAMED_FOR_USER.match(name) else name for name in names]
     if found["temporary"]:
         return "/".join(["$TMPDIR", *names[-1:]])
     if typed or not names or names[0].startswith("."):

@@ -1,6 +1,6 @@
 """How the rules write their regular expressions.
 
-A pattern only ever meets one sentence or one line, and both are cut to a few hundred characters
+A pattern only ever meets one sentence or one line, and both are cut to a fixed length
 first. That bound is what keeps the time linear in the size of a capture.
 """
 

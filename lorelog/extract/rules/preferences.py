@@ -42,7 +42,8 @@ _HERE = r"""
 _HENCEFORTH = pattern(r"""
     \b (?: from~(?:now|here)~on | (?:going|moving)~forward | in~(?:the~)?future
          | as~a~(?:general~)?rule
-         | ^next~time | ^in~general | ^(?:house~|general~|new~)?(?:rule|convention|policy)(?=:) ) [,:]?
+         | ^next~time | ^in~general
+         | ^(?:house~|general~|new~)?(?:rule|convention|policy)(?=:) ) [,:]?
 """)
 _DIRECTED = pattern(r"""
     \b (?: you | we | i | me | my | let'?s | should | must | all | every | only ) \b
@@ -123,7 +124,7 @@ _WAY_OF_WORKING = pattern(r"""
 """)
 _THIS_CASE = pattern(r"""
     \b (?: (?:the|your)~(?:first|second|third|last|other|former|latter|old|new|previous|original)
-         | (?:for|on|in|to)~th(?:is|at)~(?!repo|project|codebase|team|monorepo|machine)\w+
+         | ^(?:i|stop)~.* ~(?:for|on|in|to)~th(?:is|at)~(?!repo|project|codebase|team|machine)\w+
          | option~\w | (?:this|that|the~\w+)~one | prefer~(?:this|that|it|the|if|yours) ) \b
 """)
 _THEN_DO = pattern(r"""
@@ -140,6 +141,9 @@ _CORRECTED_FACT = pattern(r"""
     (?! .* \d (?:px|r?em|%) )
     .{3,80}? ~ (?: is | are | lives? | runs? | uses? | listens | goes | go | comes? | deploys? ) ~
     .{2,100} (?: ,~not | ~not~(?:in|on|at|from) | ~instead~of ) ~ \S
+""")
+_OUR_WAY = pattern(r"""
+    (?: don'?t | do~not ) ~ [^,]{3,60} ,~we~ (?: use | test | write | prefer | always | never ) \b
 """)
 _ROLE = pattern(r"(?: you~are | you're | act~as ) ~ (?: an? | the ) ~")
 _CLAUSE = pattern(
@@ -214,7 +218,7 @@ def _is_house_rule(text: str, everywhere: bool) -> bool:
         return bool(local or everywhere or _CONTRAST.search(text) or " use " in text)
     if not is_rule(text):
         return False
-    if ", we use " in text.lower():
+    if _OUR_WAY.match(text):
         return True
     if text.lower().startswith(("don", "do not", "no ", "use ", "avoid", "prefer", "we ", "keep")):
         return bool(local or everywhere or _LASTING.search(text))

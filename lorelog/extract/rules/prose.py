@@ -9,8 +9,8 @@ from lorelog.extract.rules.cues import Cues, folded
 from lorelog.extract.rules.pasted import GAP, own_lines
 from lorelog.extract.rules.patterns import pattern
 
-LONGEST_SENTENCE = 700
-"""Anything longer is data. No pattern is run on it."""
+LONGEST_SENTENCE = 1000
+"""A longer one is cut to this before any rule sees it."""
 
 _MARKER = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[ \] +)?")
 _QUOTED = r""" `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | (?<!\w)'[^']{1,200}'(?!\w) """
@@ -79,11 +79,10 @@ class Prose:
     def sentences(self) -> Iterator["Sentence"]:
         for number in range(len(self.lines)):
             for place, text in enumerate(self.split(number)):
-                if text:
-                    yield Sentence(text, self, number, place)
+                yield Sentence(text, self, number, place)
 
     def split(self, number: int) -> list[str]:
-        """A line's sentences, without markup. One that is too long is left empty."""
+        """A line's sentences, without markup."""
         if number not in self._split:
             self._split[number] = _sentences(self.lines[number])
         return self._split[number]
@@ -114,8 +113,7 @@ class Sentence(msgspec.Struct, frozen=True):
 
     def after(self) -> list[str]:
         """The next two sentences, as far as they are on this line."""
-        following = self.prose.split(self.line)[self.place + 1 : self.place + 3]
-        return [text for text in following if text]
+        return self.prose.split(self.line)[self.place + 1 : self.place + 3]
 
     def below(self) -> list[str]:
         """What this sentence introduces: the items of a list, or else the next paragraph."""
@@ -133,7 +131,7 @@ class Sentence(msgspec.Struct, frozen=True):
                 break
             listed = marked
             items.append(" ".join(self.prose.split(number)).strip())
-        return [item for item in items if 0 < len(item) <= LONGEST_SENTENCE]
+        return [_bounded(item) for item in items if item]
 
     def fenced(self) -> list[str]:
         """The command in a one-line code fence right below, as a code span, if there is one."""
@@ -175,4 +173,10 @@ def _sentences(line: str) -> list[str]:
         line = _LINK.sub(r"\1", line)
     ends = [found.end() for found in _SENTENCE_END.finditer(line) if found["end"]]
     parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, None], strict=True))
-    return [part if len(part) <= LONGEST_SENTENCE else "" for part in parts if part]
+    return [_bounded(part) for part in parts if part]
+
+
+def _bounded(text: str) -> str:
+    return (
+        text if len(text) <= LONGEST_SENTENCE else text[:LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
+    )

@@ -1,7 +1,7 @@
 """What a person asked to have remembered."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from ledger.kinds import MemoryKind, Prompt, Reply
 from lorelog.extract.findings import Finding, Step
@@ -24,15 +24,20 @@ from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose, Sentence, unquoted
 
 CUES = Cues(
-    "remember remembering remeber rember remmember rememeber remembr memorize memorise forget "
-    + languages.CUE_WORDS,
+    f"""
+    remember remembering remeber rember remmember rememeber remembr memorize memorise forget
+    {languages.CUE_WORDS}
+    """,
     ("mind", "keep bear"),
     ("memory", "save add commit store put"),
     ("note", "make take down self yourself later"),
     ("future record next", "for"),
 )
 
-_REMEMBER = r"(?: remember(?:ing(?=:|~that))? | remeber | rember | remmember | rememeber | remembr | memori[sz]e )"
+_REMEMBER = r"""
+    (?: remember (?: ing (?=:|~that) )? | memori[sz]e
+      | remeber | rember | remmember | rememeber | remembr )
+"""
 _FOR_LATER = r"""
     for~ (?: (?:the~)?future (?:~(?:reference|sessions?|use|work))? | next~time | later )
 """
@@ -80,6 +85,10 @@ _HAS_A_VERB = pattern(r"""
            | never | \w+n'?t | use | need | run | live | go | take | require | prefer | deploy
            | \w{2,}(?<![su])s ) ~ \S
     | (?: we | i | you | there ) \b | \d{2} | `
+""")
+_TURN = pattern(rf"""
+    (?: now | next | then | also | and | anyway | ok | please | thanks | let'?s | can~you | go~
+      | fix | add | implement | write | create | update | continue | {_REMEMBER} ) \b
 """)
 _NOT_TO = pattern(r"^ (?: not | (?P<never>never) ) ~to~")
 _ABOUT_THIS_TASK = pattern(r"(?: this~is | it's | it~is ) ~ (?: just | only ) ~an?~")
@@ -157,23 +166,40 @@ def _opening_request(
     if request["pointer"] is not None:
         return None if midway else _pointed_at(sentence, everywhere)
     claim = text[request.end() :].rstrip("?")
-    if len(claim.split()) < 2 or ONE_OFF.search(claim.replace(" yet", "")):
+    if claim.endswith(":"):
+        claim = f"{claim} {'; '.join(sentence.below() or sentence.fenced())}".strip()
+    if len(claim.split()) < 2:
         return None
     if request["bare"] is not None and not _is_statement(claim):
         return None
     if _ABOUT_THIS_TASK.match(claim):
         return None
     if request["to"] is not None:
-        claim = _NOT_TO.sub(lambda found: "never " if found["never"] else "do not ", claim)
-        standing = request["always"] or STANDING.search(text)
-        if _DATED.search(claim) and not standing:
-            return [Claim("todo", claim)]
-        if not standing and (request["forget"] or midway or dangles(claim)):
-            return None
-        return [_claim(claim, sentence, everywhere, "preference")]
-    if claim.endswith(":") and (items := sentence.below()):
-        claim += " " + "; ".join(items)
-    return [_claim(claim, sentence, everywhere)]
+        casual = bool(request["forget"] or midway)
+        return _order(claim, sentence, everywhere, casual and not request["always"])
+    if is_rule(claim) and ONE_OFF.search(claim):
+        return None
+    announced = ":" in request[0]
+    return [_claim(claim, sentence, everywhere, _rest(sentence) if announced else "")]
+
+
+def _order(text: str, sentence: Sentence, everywhere: bool, casual: bool) -> list[Claim] | None:
+    """After "remember to". A `casual` "don't forget to" is about the task, unless it says more."""
+    text = _NOT_TO.sub(lambda found: "never " if found["never"] else "do not ", text)
+    standing = everywhere or STANDING.search(sentence.text)
+    if _DATED.search(text) and not standing:
+        return [Claim("todo", text)]
+    if ONE_OFF.search(text) or (not standing and (casual or (dangles(text) and ":" not in text))):
+        return None
+    return [
+        Claim("preference", anchored(text, sentence) or text, elaboration(sentence), everywhere)
+    ]
+
+
+def _rest(sentence: Sentence) -> str:
+    """After "remember:", the next sentences belong to it, until one turns to something else."""
+    own = takewhile(lambda text: not is_question(text) and not _TURN.match(text), sentence.after())
+    return " ".join(map(as_sentence, own))
 
 
 def _is_statement(text: str) -> bool:
@@ -183,7 +209,8 @@ def _is_statement(text: str) -> bool:
 def _pointed_at(sentence: Sentence, everywhere: bool) -> list[Claim] | None:
     """What a bare "remember this" means: the list below, or the sentence beside it."""
     before = without_filler(sentence.before())
-    told = len(before.split()) >= 3 and not is_question(before) and not _SMALL_TALK.match(before)
+    told = len(before.split()) >= 3 or is_rule(before)
+    told = told and not is_question(before) and not _SMALL_TALK.match(before)
     if told and not sentence.text.endswith(":"):
         earlier = Sentence(before, sentence.prose, sentence.line, max(sentence.place - 1, 0))
         text = anchored(before, earlier) or before
@@ -197,11 +224,9 @@ def _pointed_at(sentence: Sentence, everywhere: bool) -> list[Claim] | None:
     return None if sentence.text.endswith(":") and not claims else claims
 
 
-def _claim(
-    text: str, sentence: Sentence, everywhere: bool, kind: MemoryKind | None = None
-) -> Claim:
+def _claim(text: str, sentence: Sentence, everywhere: bool, rest: str = "") -> Claim:
     whole = anchored(text, sentence) or text
-    return Claim(kind or _kind(text), whole, elaboration(sentence), everywhere)
+    return Claim(_kind(text), whole, rest or elaboration(sentence), everywhere)
 
 
 def _kind(text: str) -> MemoryKind:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 
 from ledger.kinds import Reply, ToolUse
 from lorelog.extract.findings import Finding, Step
@@ -10,6 +10,7 @@ from lorelog.extract.rules.claims import (
     LONGEST_BODY,
     as_sentence,
     clipped,
+    dangles,
     is_question,
     title_of,
     without_filler,
@@ -103,7 +104,7 @@ def _outcome(steps: Sequence[Step], claims: Sequence[frozenset[str]]) -> tuple[S
     for step in (reports or replies)[-1:]:
         if not is_mid_work(Prose(step.capture.text[-240:], typed=False)):
             news = (text for text in _news(step.capture.text) if not _repeats(text, claims))
-            if text := " ".join(islice(news, 3)):
+            if text := " ".join(islice(dropwhile(dangles, news), 3)):
                 return step, clipped(text, 360)
     return None
 

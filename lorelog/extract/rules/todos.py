@@ -14,7 +14,9 @@ from lorelog.extract.rules.prose import Sentence, unquoted
 from lorelog.extract.rules.turns import is_mid_work
 
 PERSON_CUES = Cues(
-    "todo todos later tomorrow remind eventually followup monday backlog",
+    """
+    todo todos later tomorrow remind eventually followup monday backlog park defer postpone shelve
+    """,
     ("next another separate", "week month sprint session time release pr day ticket"),
     ("point", "some"),
     ("follow", "up"),
@@ -34,7 +36,8 @@ AGENT_CUES = Cues(
 MOST_ITEMS = 5
 
 _LATER = r"""
-    (?: (?<!and~) (?<!or~) later (?!~than) | tomorrow | eventually | at~some~point | on~monday
+    (?: (?<!\band~) (?<!\bor~) later (?! ~than | ~\w{4,}s\b )
+      | tomorrow | eventually | at~some~point | on~monday
       | (?:for|until)~monday
       | (?<!the~) next~(?:week|month|sprint|session|time|release|pr)
       | another~(?:day|time|session|pr)
@@ -47,6 +50,7 @@ _DEFERRED = pattern(rf"""
         | (?:still~)?need~to | leave | save | defer | postpone | park )
       ~ .{{3,160}}? \b (?: {_LATER} | come~back~to )
     | ^ (?: {_LATER} ,?~ (?:we|i) (?: '?ll | ~will | ~should | ~(?:still~)?(?:need|have)~to ) ~
+          | (?: park | defer | postpone | shelve ) ~ .{{3,80}} ~for~now
           | remind~me~(?:{_LATER}~)?to~ | (?:we'?ll|let'?s)~come~back~to~ )
     | \b (?: can~wait~(?:until|till|for) | still~needs? \b .{{3,100}} ) ~ {_LATER}
 """)

@@ -80,8 +80,43 @@ FIXES = {
         ],
         "Use `pip install psycopg2-binary`",
     ),
+    "a busy port": (
+        [
+            bad("npm run dev", "Error: listen EADDRINUSE: address already in use :::3000"),
+            ok("lsof -ti:3000 | xargs kill -9"),
+            ok("npm run dev"),
+        ],
+        "Run `lsof -ti:3000 | xargs kill -9` if `npm run dev`",
+    ),
+    "a script": (
+        [bad("pytest", REFUSED), ok("./scripts/reset_test_db.sh"), ok("pytest", PASSED)],
+        "Run `./scripts/reset_test_db.sh` if `pytest`",
+    ),
+    "more memory": (
+        [
+            ok("npm run build | tail", "FATAL ERROR: JavaScript heap out of memory"),
+            ok("NODE_OPTIONS=--max-old-space-size=8192 npm run build | tail", "built in 41s"),
+        ],
+        "`npm run build` needs `NODE_OPTIONS=--max-old-space-size=8192`",
+    ),
 }
 NOT_FIXES = {
+    "a compiler's complaint about new code": [
+        edit("src/a.rs"),
+        bad("cargo test", "error[E0425]: cannot find value `x` in this scope"),
+        edit("src/a.rs"),
+        ok("cargo build"),
+        ok("cargo test"),
+    ],
+    "a forgotten argument": [
+        bad("node cli.js", "Error: missing required argument 'file'"),
+        ok("node cli.js --input a.csv"),
+    ],
+    "a linter's own fixes": [
+        bad("ruff check .", "a.py:1:8: F401 unused import\nFound 1 error."),
+        ok("ruff check . --fix"),
+        ok("ruff check ."),
+    ],
     "a plain retry": [bad("pytest", REFUSED), ok("ls"), ok("pytest -v", PASSED)],
     "a mistyped program": [bad("pytets", "pytets: command not found"), ok("pytest", PASSED)],
     "a mistyped flag": [

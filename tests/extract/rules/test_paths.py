@@ -17,6 +17,7 @@ IN_WEB = ok("ls", cwd=f"{ROOT}/web", subdirectory="web")
         ("/Users/dev/clients/other/a.py", "…/a.py"),
         ("PATH=/usr/bin:/home/dev/.cargo/bin", "PATH=/usr/bin:~/.cargo/bin"),
         (r"C:\Users\dev\work\a.py", "…/a.py"),
+        ("/home/dev/.claude/projects/-home-dev-shop/a.md", "~/.claude/projects/…/a.md"),
         ("/root/notes/a.txt", "…/a.txt"),
         ("/tmp/pytest-of-dev/pytest-3/a.db", "$TMPDIR/a.db"),
         ("/private/var/folders/x1/abc/T/a.sock", "$TMPDIR/a.sock"),

@@ -29,6 +29,11 @@ REQUESTS = [
     ("**Remember:** feature flags are read once at boot", "lesson", "read once at boot"),
     ("remember, the tests need `TZ=UTC`", "lesson", "TZ=UTC"),
     ("remember this:\n```\nmake e2e HEADLESS=1\n```", "lesson", "make e2e HEADLESS=1"),
+    ("remember that for now staging is down", "lesson", "For now staging is down"),
+    ("    remember that the build needs 8GB", "lesson", "needs 8GB"),
+    ("remember to run this first:\n```\nmake gen\n```", "preference", "first: `make gen`"),
+    ("The error:\nTypeError: x is null\n\nalso remember that we target ES2019", "lesson", "ES2019"),
+    ("remember that " + "the exporter is odd and " * 60 + "slow", "lesson", "exporter is odd"),
     ("recuerda que la base de datos usa el puerto 5433", "lesson", "puerto 5433"),
     ("Souviens-toi que les tests ont besoin de Redis", "lesson", "besoin de Redis"),
     ("Merk dir: der Staging-Server braucht VPN", "lesson", "braucht VPN"),
@@ -55,6 +60,8 @@ INFERRED = [
     ("never push to main\nunless CI is green", "preference", "unless CI is green"),
     ("no, the API listens on 8081, not 8080", "lesson", "8081, not 8080"),
     ("let's go with SQLite because we only have one writer", "decision", "SQLite because"),
+    ("We switched to pnpm.", "decision", "switched to pnpm"),
+    ("Never use npm; it breaks the lockfile for this workspace", "preference", "Never use npm"),
     ("We decided to drop IE11 support.", "decision", "drop IE11"),
     ("going with zod over yup, better type inference", "decision", "zod over yup"),
     ("we tried turbopack last month but it broke the svg loader", "attempt", "turbopack"),
@@ -168,6 +175,11 @@ def test_remember_that_alone_points_at_the_last_reply():
 def test_the_reason_that_follows_a_rule_is_kept():
     (finding,) = found(person("Never run the seeder on staging. It wipes the tenants. Now fix CI."))
     assert finding.body == "Never run the seeder on staging. It wipes the tenants."
+
+
+def test_an_announced_memory_runs_on_until_the_subject_changes():
+    (finding,) = found(person("remember: the tax API is slow. use a 60s timeout. now fix CI"))
+    assert finding.body == "The tax API is slow. Use a 60s timeout."
 
 
 def test_only_a_person_can_instruct():
