@@ -76,6 +76,8 @@ class Database:
             return self._connection.execute(sql, parameters).fetchall()
         except apsw.Error as error:
             raise self._failure(error) from error
+        except UnicodeDecodeError as error:
+            raise _translate(apsw.CorruptError("a text is not UTF-8"), self.path) from error
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         try:
@@ -108,7 +110,20 @@ class Database:
             damaged = isinstance(error, apsw.CorruptError | apsw.NotADBError)
             raise (self if damaged else target)._failure(error) from error
 
-    def scrub(self, patience: float = 10.0) -> bool:
+    def purge(self) -> bool:
+        """Leave no trace of deleted rows in the files. False if a reader prevents it.
+
+        `secure_delete` zeroes a row where it stands, but not the copies that moving it between
+        pages left behind. Only writing the file afresh drops those.
+        """
+        try:
+            self.execute("PRAGMA temp_store = FILE; VACUUM")
+        finally:
+            self.execute("PRAGMA temp_store = MEMORY")
+            emptied = self.empty_log()
+        return emptied
+
+    def empty_log(self, patience: float = 10.0) -> bool:
         """Empty the write-ahead log, where deleted text lingers. False if a reader prevents it."""
         deadline = time.monotonic() + patience
         self._connection.set_busy_timeout(100)

@@ -12,6 +12,9 @@ class LorelogError(Exception):
         self.message = message
         self.hint = hint
 
+    def as_json(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message, "hint": self.hint}
+
 
 class StorageError(LorelogError):
     """A file could not be read or written. What was committed before is intact."""

@@ -75,6 +75,19 @@ class ToolUse(Capture, frozen=True, kw_only=True):
     """None if the transcript does not tell, or the call was refused or interrupted."""
 
 
+class Followed(Body, frozen=True, kw_only=True):
+    """Where a session's transcript is, so that it is found again without the read cursors."""
+
+    KIND = "capture.followed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    cwd: str
+    path: str
+
+
 class Withheld(Body, frozen=True, kw_only=True):
     """Takes the source key of a record that must never be captured."""
 
@@ -166,6 +179,8 @@ class MemorySaved(Body, frozen=True, kw_only=True):
     """`person`, `agent`, `import`, or the provider that distilled it."""
     inferred: bool = False
     """Nobody asked for it to be remembered."""
+    private: bool = False
+    """Its owner asked that it never go to a team."""
     sources: tuple[bytes, ...] = ()
     """The IDs of the events that it cites."""
     source_id: str = ""
@@ -213,7 +228,7 @@ class Erased(Body, frozen=True, kw_only=True):
 BODIES: dict[str, type[Body]] = {
     body.KIND: body
     for body in (
-        *(Prompt, Reply, Notice, ToolUse, Withheld, Paused, Resumed, Distilled),
+        *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(ProjectLocated, ProjectAliased, ProjectRuled),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked),
         Erased,

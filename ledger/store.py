@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from ledger.database import Database, Row, marks
-from ledger.errors import DamagedDatabase, LorelogError
+from ledger.errors import DamagedDatabase, LorelogError, StorageError
 from ledger.event import Draft, Event, Header, Signed, decode_body, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import Body, Erased
@@ -93,7 +93,7 @@ class Ledger:
     def erase(self, ids: Collection[bytes], along_with: Sequence[Draft] = ()) -> list[Event]:
         """Destroy these events' bodies, in one commit with the event that says so.
 
-        The bytes leave the disk once `database.scrub()` succeeds. An erasure cannot be erased.
+        The bytes leave the disk once `database.purge()` succeeds. An erasure cannot be erased.
         """
         with self.lock, self.database.transaction():
             self.database.execute_many(
@@ -148,6 +148,10 @@ class Ledger:
             yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
 
     def _append(self, drafts: Sequence[Draft]) -> list[Event]:
+        if self.database.replaced:
+            raise StorageError(
+                "replaced", f"{self.database.path} was replaced while in use.", "Try again."
+            )
         taken = self.taken([draft.source for draft in drafts if draft.source])
         head = self.head()
         position, link = head.position, head.link

@@ -1,6 +1,7 @@
 """The agents and transcript formats that lorelog knows. Each is loaded only when it is used."""
 
 import importlib
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ FORMATS = {"claude": "claude", "codex-rollout": "codex", "records": "records"}
 """The names that `--format` takes, and whose transcripts they are."""
 
 
+@cache
 def format_of(agent: str) -> "Format":
     found: Format = importlib.import_module(f"lorelog.agents.{agent}.transcript").FORMAT
     return found

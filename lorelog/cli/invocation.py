@@ -44,13 +44,19 @@ class Invocation:
 
     @cached_property
     def store(self) -> "Store":
+        from lorelog.service import client
         from lorelog.store import Store
 
+        client.settle(self.paths)
         return self._context.with_resource(Store(self.paths, self.settings))
 
     @property
     def can_ask(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
+
+    @property
+    def colour(self) -> bool:
+        return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
     def emit(self, result: T, render: Callable[[T], object]) -> None:
         """Print the result as one JSON object, or let `render` print it for a person."""

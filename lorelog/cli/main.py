@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import sys
+from itertools import pairwise
 from typing import NoReturn
 
 import click
@@ -70,7 +71,10 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    arguments = sys.argv[1:]
+    status = run(arguments)
+    is_hook = any(pair[0] in AGENT_NAMES and pair[1] == "hook" for pair in pairwise(arguments[:6]))
+    sys.exit(0 if is_hook and status == 2 else status)  # Status 2 would block the prompt.
 
 
 def run(arguments: list[str]) -> int:
@@ -85,7 +89,7 @@ def run(arguments: list[str]) -> int:
         else:
             error.show()
         return error.exit_code
-    except Exception as error:  # noqa: BLE001 - users get a message, never a traceback
+    except Exception as error:
         if os.environ.get("LORELOG_DEBUG"):
             raise
         _report(_explain(error), as_json)
@@ -110,6 +114,6 @@ def _explain(error: Exception) -> LorelogError:
 def _report(error: LorelogError, as_json: bool) -> None:
     message, hint = neutral(error.message), neutral(error.hint)
     if as_json:
-        print_json({"error": {"code": error.code, "message": message, "hint": hint}})
+        print_json({"error": LorelogError(error.code, message, hint).as_json()})
     else:
         click.echo(f"Error: {message}\n{hint}".rstrip(), err=True)

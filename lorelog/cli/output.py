@@ -1,4 +1,4 @@
-"""Printing: JSON for scripts; for people, text in which stored content cannot drive the terminal."""
+"""Printing: JSON for scripts; for people, text in which nothing stored drives the terminal."""
 
 import re
 import sys
@@ -16,7 +16,9 @@ def neutral(text: str) -> str:
 
 
 def print_json(result: object) -> None:
-    click.echo(msgspec.json.encode(result, enc_hook=str).decode())
+    """DEL and the C1 controls are legal in JSON, but a terminal would act on them."""
+    text = msgspec.json.encode(result, enc_hook=lambda path: neutral(str(path))).decode()
+    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def say(text: str = "") -> None:
@@ -71,3 +73,7 @@ def progress(description: str, total: int, *, of_bytes: bool) -> Iterator[Callab
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(description, total=total)
         yield lambda step: bar.advance(task, step)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,36 @@
+"""A backup is one ordinary SQLite file that holds a snapshot of the ledger."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ledger.database import Database
+from ledger.errors import LorelogError
+from ledger.files import replacing
+from ledger.store import check_format
+from ledger.verify import verify
+
+
+def back_up(ledger: Database, path: Path) -> int:
+    """Others may write meanwhile. The file appears whole or not at all. Returns its events."""
+    with replacing(path) as draft, closing(Database(draft)) as copy:
+        ledger.copy_to(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")
+        return int(copy.value("SELECT count(*) FROM events"))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Database]:
+    """Open a backup, read-only, provided that it is a ledger which this version can read."""
+    with closing(Database(path, read_only=True)) as backup:
+        check_format(backup)
+        yield backup
+
+
+def require_intact(backup: Database) -> None:
+    if problems := verify(backup).problems:
+        raise LorelogError(
+            "damaged",
+            f"{backup.path} is damaged at position {problems[0].position}: {problems[0].problem}.",
+            "Use another backup. Nothing was changed.",
+        )

@@ -1,0 +1,258 @@
+"""Reads Codex's rollouts, from version 0.39 on.
+
+New rollouts tell each thing once as a completed item. Old ones have message events, and tool calls
+only in the model's own view (`response_item`), which is otherwise left alone: it repeats the
+messages and mixes in the harness's text.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
+from lorelog import times
+from lorelog.agents.codex import tools
+from lorelog.agents.transcript import Call, Context, Format, Parser, Record
+from lorelog.capture.remotes import normalise
+from lorelog.jsonl import Unreadable, parse
+
+_BOOKKEEPING = ("world_state", "token_usage_record", "session_state", "inter_agent_communication")
+_REQUEST = "## My request for Codex:"
+_HARNESS = (
+    *("<environment_context", "<user_instructions", "# AGENTS.md instructions", "<user_action"),
+    *("<subagent_notification", "<turn_aborted", "<user_shell_command", "<hook_prompt", "<skill>"),
+)
+_SHORTEST_RANDOM_ID = 16
+
+
+class Text(msgspec.Struct, gc=False):
+    text: str = ""
+
+
+class Result(msgspec.Struct, gc=False):
+    content: str | list[Text] | None = None
+
+
+class Item(msgspec.Struct, gc=False):
+    type: str = ""
+    id: str = ""
+    status: str | None = None
+    content: str | list[Text] | None = None
+    command: str | list[str] = ""
+    aggregated_output: str | None = None
+    exit_code: int | None = None
+    changes: dict[str, msgspec.Raw] | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    server: str = ""
+    tool: str = ""
+    prompt: str | None = None
+    arguments: msgspec.Raw = msgspec.Raw(b"")
+    result: Result | str | None = None
+
+
+class Git(msgspec.Struct, gc=False):
+    branch: str | None = None
+    commit_hash: str | None = None
+    repository_url: str | None = None
+
+
+class Spawn(msgspec.Struct, gc=False):
+    parent_thread_id: str = ""
+
+
+class Subagent(msgspec.Struct, gc=False):
+    thread_spawn: Spawn | None = None
+
+
+class Source(msgspec.Struct, gc=False):
+    subagent: Subagent | str | None = None
+
+
+class Payload(msgspec.Struct, gc=False):
+    type: str = ""
+    id: str | None = None
+    session_id: str | None = None
+    parent_thread_id: str | None = None
+    source: Source | str | None = None
+    history_mode: str | None = None
+    cwd: str | None = None
+    git: Git | None = None
+    turn_id: str | None = None
+    item: Item | None = None
+    message: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    call_id: str | None = None
+    arguments: str | None = None
+    input: str | None = None
+    action: tools.Arguments | None = None
+    output: str | list[Text] | Result | None = None
+
+
+class Line(msgspec.Struct, gc=False):
+    type: str
+    payload: Payload
+    timestamp: str | None = None
+
+
+class Memo(msgspec.Struct, omit_defaults=True):
+    thread: str = ""
+    born: int = 0
+    parent: str = ""
+    """The thread whose history a fork begins with."""
+    messages: int = 0
+    itemised: bool = False
+    last_message: tuple[bool, str, int] | None = None
+
+
+_LINE = msgspec.json.Decoder(Line)
+
+
+class CodexParser(Parser):
+    def __init__(self, context: Context, memo: bytes) -> None:
+        super().__init__(context, memo)
+        self._memo = msgspec.msgpack.decode(memo, type=Memo) if memo else Memo()
+
+    @property
+    def memo(self) -> bytes:
+        return msgspec.msgpack.encode(self._memo)
+
+    def feed(self, line: bytes | None) -> Sequence[Record]:
+        entry = parse(_LINE, line)
+        payload = entry.payload
+        at = times.parse(entry.timestamp) if entry.timestamp else None
+        if entry.type == "response_item":
+            return () if self._memo.itemised else self._response(payload, at)
+        if entry.type == "event_msg":
+            return self._event(payload, at)
+        if entry.type == "compacted":
+            return self._message(Notice, payload.message or "", "", at)
+        if entry.type == "session_meta":
+            self._begin(payload, at)
+        elif entry.type == "turn_context":
+            self.note(cwd=payload.cwd or self.context.cwd, turn=payload.turn_id or "")
+        elif entry.type not in _BOOKKEEPING:
+            raise Unreadable("a kind of record that this version does not know")
+        return ()
+
+    def _begin(self, meta: Payload, at: int | None) -> None:
+        thread = meta.id or meta.session_id or self.context.session
+        if self._memo.thread:
+            self._memo.parent = thread
+            return
+        self._memo = Memo(thread, at or 0, itemised=meta.history_mode == "paginated")
+        spawned = meta.source.subagent if isinstance(meta.source, Source) else None
+        spawn = spawned.thread_spawn if isinstance(spawned, Subagent) else None
+        parent = meta.parent_thread_id or (spawn and spawn.parent_thread_id)
+        git, cwd = meta.git or Git(), meta.cwd or self.context.cwd
+        self.context = Context(
+            session=meta.session_id or parent or thread,
+            cwd=cwd,
+            start=cwd,
+            branch=git.branch or "",
+            commit=git.commit_hash or "",
+            remote=normalise(git.repository_url or "", Path(cwd)),
+            subagent=thread if parent or spawned else "",
+        )
+
+    def _event(self, event: Payload, at: int | None) -> list[Record]:
+        if event.type == "item_completed" and event.item:
+            if event.turn_id and event.turn_id != self.context.turn:
+                self.note(turn=event.turn_id)
+            return self._item(event.item, at)
+        if event.type == "user_message" and event.kind in (None, "plain"):
+            return self._message(Prompt, event.message or "", "", at)
+        if event.type == "agent_message":
+            return self._message(Reply, event.message or "", "", at)
+        return []
+
+    def _item(self, item: Item, at: int | None) -> list[Record]:
+        if item.type in ("UserMessage", "AgentMessage"):
+            kind = Prompt if item.type == "UserMessage" else Reply
+            return self._message(kind, _text(item.content), item.id, at)
+        failed = {"completed": False, "failed": True}.get(item.status or "")
+        if item.type == "CommandExecution":
+            call, output = tools.shell_call(item.command), item.aggregated_output or ""
+            failed = failed if item.exit_code is None else tools.failure(item.exit_code)
+        elif item.type == "FileChange":
+            changes = item.changes or {}
+            arguments = msgspec.json.encode(changes).decode(errors="replace")
+            call = Call("apply_patch", arguments=arguments, changed=tuple(changes))
+            output = (item.stdout or "") + (item.stderr or "")
+        elif item.type == "McpToolCall":
+            arguments = bytes(item.arguments).decode(errors="replace")
+            call = Call(f"mcp__{item.server}__{item.tool}", arguments=arguments)
+            output = _text(item.result)
+        elif item.type == "CollabAgentToolCall":
+            call, output = Call(item.tool, arguments=item.prompt or ""), ""
+        else:
+            return []
+        self.open_calls.pop(item.id, None)
+        key = self._key(item.id)
+        return [Record(ToolUse, item.id, key, at, self.context, output, call=call, failed=failed)]
+
+    def _response(self, item: Payload, at: int | None) -> list[Record]:
+        id = item.call_id or ""
+        if item.type in ("function_call", "custom_tool_call"):
+            name = "__".join(filter(None, (item.namespace, item.name)))
+            call = tools.function_call(name, item.arguments or item.input or "")
+            return self.open_call(id, self._key(id), at, call)
+        if item.type == "local_shell_call" and item.action:
+            return self.open_call(id, self._key(id), at, tools.shell_call(item.action.command))
+        if item.type.endswith("_call_output"):
+            return self.close_call(id, *tools.outcome(_text(item.output)))
+        return []
+
+    def _message(self, kind: type[Capture], text: str, id: str, at: int | None) -> list[Record]:
+        memo, before = self._memo, self._memo.last_message
+        memo.last_message = (bool(id), kind.KIND, len(text))
+        if before == (not id, kind.KIND, len(text)):  # Told twice: as an item and as an event.
+            memo.last_message = None
+            return []
+        key = self._key(id) if id else self._place(at)
+        abandoned = []
+        if kind is Prompt:
+            abandoned, text = self.abandon_calls(), typed_part(text)
+            kind = Notice if self.context.subagent else Prompt
+        if not text.strip():
+            return abandoned
+        return [*abandoned, Record(kind, id or key, key, at, self.context, text.strip())]
+
+    def _key(self, id: str) -> str:
+        """A fork copies items with their IDs. A short ID is unique only within its thread."""
+        if len(id) >= _SHORTEST_RANDOM_ID:
+            return id
+        return f"{self._memo.thread or self.context.session}/{self.context.turn}/{id}"
+
+    def _place(self, at: int | None) -> str:
+        """A key for a message without an ID. What a fork copied at its birth is its parent's."""
+        memo = self._memo
+        memo.messages += 1
+        inherited = memo.parent and at is not None and at - memo.born < times.SECOND // 4
+        thread = memo.parent if inherited else memo.thread or self.context.session
+        return f"{thread}:{memo.messages}"
+
+
+def _text(content: str | list[Text] | Result | None) -> str:
+    if isinstance(content, Result):
+        content = content.content
+    if isinstance(content, list):
+        return "\n".join([part.text for part in content if part.text])
+    return content or ""
+
+
+def typed_part(prompt: str) -> str:
+    """An IDE puts its own context before the request."""
+    text = prompt.strip()
+    return "" if text.startswith(_HARNESS) else text.rpartition(_REQUEST)[2].strip()
+
+
+def _history(environment: Mapping[str, str]) -> list[Path]:
+    home = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
+    return [home / "sessions", home / "archived_sessions"]
+
+
+FORMAT = Format(parser=CodexParser, history=_history, typed_part=typed_part)

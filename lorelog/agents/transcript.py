@@ -1,0 +1,94 @@
+"""What every transcript parser gives: the records of a session, in one shape."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.kinds import Capture, ToolUse
+
+MOST_OPEN_CALLS = 256
+
+
+class Context(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What earlier lines said about the later ones. It is kept with the cursor: no users' text."""
+
+    session: str
+    cwd: str
+    start: str = ""
+    """The directory that the session began in."""
+    branch: str = ""
+    commit: str = ""
+    remote: str = ""
+    turn: str = ""
+    subagent: str = ""
+
+
+class Call(msgspec.Struct, frozen=True, gc=False):
+    tool: str
+    command: str = ""
+    arguments: str = ""
+    changed: tuple[str, ...] = ()
+
+
+class Record(msgspec.Struct, gc=False):
+    kind: type[Capture]
+    id: str
+    key: str
+    """The same in every copy of this record, and in no other record of this agent."""
+    at: int | None
+    context: Context
+    text: str = ""
+    speaker: str = ""
+    call: Call | None = None
+    failed: bool | None = None
+
+
+class Parser:
+    """Turns the lines of one file into records, joining each tool call to its result."""
+
+    def __init__(self, context: Context, memo: bytes) -> None:
+        """`context` and `memo` are those of the parser that stopped where this one starts."""
+        self.context = context
+        self.open_calls: dict[str, Record] = {}
+
+    @property
+    def memo(self) -> bytes:
+        """Whatever else this format needs in order to resume."""
+        return b""
+
+    def feed(self, line: bytes | None) -> Sequence[Record]:
+        """The records that this line completes. Raises `Unreadable` if it cannot be used."""
+        raise NotImplementedError
+
+    def note(self, **facts: str) -> None:
+        self.context = msgspec.structs.replace(self.context, **facts)
+
+    def open_call(self, id: str, key: str, at: int | None, call: Call) -> list[Record]:
+        abandoned = self.abandon_calls() if len(self.open_calls) >= MOST_OPEN_CALLS else []
+        self.open_calls[id] = Record(ToolUse, id, key, at, self.context, call=call)
+        return abandoned
+
+    def close_call(self, id: str, output: str, failed: bool | None) -> list[Record]:
+        if (record := self.open_calls.pop(id, None)) is None:
+            return []
+        record.text, record.failed = output, failed
+        return [record]
+
+    def abandon_calls(self) -> list[Record]:
+        """Calls whose result will never come, as when a new prompt begins."""
+        records = list(self.open_calls.values())
+        self.open_calls.clear()
+        return records
+
+
+class Format(msgspec.Struct, frozen=True, kw_only=True):
+    parser: type[Parser]
+    history: Callable[[Mapping[str, str]], list[Path]] = lambda environment: []
+    """The folders that hold this agent's transcripts."""
+    subagents: Callable[[Path], list[Path]] = lambda transcript: []
+    """Other files of the same session, which no hook may have named."""
+    typed_part: Callable[[str], str] = lambda prompt: prompt
+    """What a person typed of a prompt; empty if the harness wrote it all."""
+    keys_are_global: bool = True
+    """False if two projects' files may give unrelated records the same key."""

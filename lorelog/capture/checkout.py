@@ -1,0 +1,125 @@
+"""What a directory belongs to, read from Git's own files. No Git process is started."""
+
+import fcntl
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lorelog.capture.remotes import normalise
+
+_ROOT_MARKS = (".hg", ".jj", ".svn")
+_MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Gemfile")
+_REMOTE = re.compile(r'^\s*\[remote "([^"\n]*)"\][^[]*?^\s*url\s*=\s*"?([^"\n]*)', re.I | re.M)
+_REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]*> (\d+) [+-]\d+", re.MULTILINE)
+_MOST_BYTES = 1 << 22
+_LINUX_GET_GENERATION = 0x80087601
+
+
+class Checkout(msgspec.Struct, frozen=True):
+    root: str
+    """The top of this working tree."""
+    main: str
+    """The top of the main working tree, which all worktrees share."""
+    git_dir: str = ""
+    remote: str = ""
+    fingerprint: str = ""
+    """Stays the same when the folder is renamed, and differs for a copy."""
+    loose: bool = False
+    """Nothing marks this folder as the top of a project."""
+
+
+def checkout_of(directory: str) -> Checkout:
+    """`directory` is a real path, and need not exist any more."""
+    candidates = _upwards(directory)
+    for folder in candidates:
+        if checkout := _git_checkout(folder):
+            return checkout
+    for names in (_ROOT_MARKS, _MANIFESTS):
+        for folder in candidates:
+            if any(os.path.exists(f"{folder}/{name}") for name in names):
+                return Checkout(folder, folder, fingerprint=_birth(folder))
+    return Checkout(directory, directory, fingerprint=_birth(directory), loose=True)
+
+
+def head_of(checkout: Checkout) -> tuple[str, str]:
+    """The current branch and commit. Either may be empty."""
+    head = _read(f"{checkout.git_dir}/HEAD").strip() if checkout.git_dir else ""
+    if not head.startswith("ref: "):
+        return "", head
+    ref, common = head.removeprefix("ref: "), _common_dir(checkout.git_dir)
+    commit = _read(f"{common}/{ref}").strip()
+    if not commit and (
+        packed := re.search(rf"(?m)^(\w+) {re.escape(ref)}$", _read(f"{common}/packed-refs"))
+    ):
+        commit = packed[1]
+    branch = ref.removeprefix("refs/heads/")
+    return "" if branch == ".invalid" else branch, commit  # Git's placeholder under reftable.
+
+
+def history_of(checkout: Checkout) -> list[tuple[int, str]]:
+    """When HEAD moved (in seconds since 1970) and to which commit, oldest first."""
+    log = _read(f"{checkout.git_dir}/logs/HEAD") if checkout.git_dir else ""
+    return [(int(seconds), commit) for commit, seconds in _REFLOG.findall(log)]
+
+
+def _upwards(directory: str) -> list[str]:
+    """A repository of dotfiles in the home folder does not own every folder below it."""
+    shared = {os.path.realpath(os.path.expanduser("~")), "/", "/tmp", "/private/tmp"}
+    folders = [directory]
+    while folders[-1] not in shared and (parent := os.path.dirname(folders[-1])) not in shared:
+        folders.append(parent)
+    return folders
+
+
+def _git_checkout(folder: str) -> Checkout | None:
+    git_dir = f"{folder}/.git"
+    if os.path.isfile(git_dir):
+        git_dir = os.path.realpath(os.path.join(folder, _read(git_dir).partition(":")[2].strip()))
+    elif not os.path.isdir(git_dir):
+        return None
+    common = _common_dir(git_dir)
+    main = folder if common == git_dir else common.removesuffix("/.git")
+    urls = dict(_REMOTE.findall(_read(f"{common}/config")))
+    remote = normalise(urls.get("origin") or next(iter(urls.values()), ""), Path(main))
+    return Checkout(folder, main, git_dir, remote, _birth(common) or _first_file(common))
+
+
+def _common_dir(git_dir: str) -> str:
+    relative = _read(f"{git_dir}/commondir").strip()
+    return os.path.realpath(os.path.join(git_dir, relative)) if relative else git_dir
+
+
+def _birth(folder: str) -> str:
+    """The inode and when it was born. The number alone is reused as soon as a folder is deleted."""
+    with suppress(OSError):
+        if sys.platform == "darwin":
+            status = os.stat(folder)
+            return f"{status.st_ino}:{status.st_birthtime}"
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            generation = fcntl.ioctl(descriptor, _LINUX_GET_GENERATION, bytes(8))
+            return f"{os.fstat(descriptor).st_ino}:{generation.hex()}" if any(generation) else ""
+        finally:
+            os.close(descriptor)
+    return ""
+
+
+def _first_file(git_dir: str) -> str:
+    """For file systems that tell no birth: Git writes `description` once, with the repository."""
+    with suppress(OSError):
+        return f"{os.stat(git_dir).st_ino}:{os.stat(f'{git_dir}/description').st_mtime_ns}"
+    return ""
+
+
+def _read(path: str) -> str:
+    """The end of a regular file; empty for anything else."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb", buffering=0) as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - _MOST_BYTES))
+                return file.read().decode(errors="replace")
+    return ""

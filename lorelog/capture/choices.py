@@ -1,0 +1,113 @@
+"""The user's say over capture: pauses, modes, and which folders and remotes are one project."""
+
+import os
+from pathlib import Path
+
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, PERSONAL, Draft
+from ledger.kinds import (
+    Mode,
+    Paused,
+    ProjectAliased,
+    ProjectCard,
+    ProjectLocated,
+    ProjectRuled,
+    Resumed,
+    Subject,
+)
+from lorelog.capture.checkout import checkout_of
+from lorelog.capture.intake import catch_up
+from lorelog.capture.remotes import normalise
+from lorelog.capture.sites import Site
+from lorelog.jsonl import well_formed
+from lorelog.store import Store
+from projections import projects
+
+
+def pause(store: Store, site: Site | None) -> bool:
+    """For a project or, with None, everywhere. Returns whether anything changed."""
+    if _open_pauses(store, site):
+        return False
+    catch_up(store, summarise=False)  # What came before the pause is still wanted.
+    drafts = (
+        [*site.unrecorded, Draft(Paused(project=site.project.id))] if site else [Draft(Paused())]
+    )
+    store.append(drafts)
+    return True
+
+
+def resume(store: Store, site: Site | None) -> bool:
+    """With None, every pause ends."""
+    paused = _open_pauses(store, site)
+    if site is None:
+        paused = [pause.project for pause in projects.pauses(store.index) if pause.end is None]
+    if paused:
+        catch_up(store, summarise=False)  # Bars what the pause's transcripts gained.
+        store.append([Draft(Resumed(project=project)) for project in paused])
+    return bool(paused)
+
+
+def set_project_mode(store: Store, site: Site, mode: Mode | None) -> None:
+    with store.writing():
+        # A project that is off from the start leaves no trace of its name or folder.
+        unrecorded = () if mode == "off" else site.unrecorded
+        rules = [_rule(store, "project", member, mode) for member in site.project.members]
+        store.append([*unrecorded, *rules])
+
+
+def set_pattern_mode(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> str:
+    """Returns the pattern as it is stored."""
+    pattern = well_formed(pattern).strip()
+    if not pattern:
+        raise LorelogError("invalid_pattern", "The pattern is empty.", "Try `~/clients/*`.")
+    if subject == "path":
+        pattern = os.path.realpath(os.path.expanduser(pattern))
+    elif ":" in pattern or "@" in pattern:
+        pattern = normalise(pattern, Path.cwd()).rstrip("/")
+    else:
+        pattern = pattern.lower().rstrip("/").removesuffix(".git")
+    with store.writing():
+        store.append([_rule(store, subject, pattern, mode)])
+    return pattern
+
+
+def alias(store: Store, site: Site, url: str) -> str:
+    """Clones of this remote join the project. Returns the remote as it is stored."""
+    remote = normalise(well_formed(url), Path.cwd())
+    if not remote or (
+        remote.startswith("local/") and not os.path.isdir(url.removeprefix("file://"))
+    ):
+        raise LorelogError(
+            "invalid_remote", f"`{url}` is not a Git remote.", "Give a URL that `git clone` takes."
+        )
+    card = ProjectCard(site.project.id, site.project.name, remote)
+    store.append([*site.unrecorded, Draft(ProjectAliased(project=card), site.scope)])
+    return remote
+
+
+def link(store: Store, site: Site, directory: Path) -> str:
+    """The folder belongs to the project from now on, whatever its remote. Returns its top."""
+    if not directory.is_dir():
+        raise LorelogError("not_found", f"{directory} is not a directory.", "Check the path.")
+    checkout = checkout_of(os.path.realpath(directory))
+    located = ProjectLocated(
+        project=ProjectCard(site.project.id, site.project.name),
+        path=well_formed(checkout.main),
+        fingerprint=checkout.fingerprint,
+        linked=True,
+    )
+    store.append([*site.unrecorded, Draft(located)])
+    return located.path
+
+
+def _rule(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> Draft:
+    revision = projects.rule_revision(store.index, subject, pattern) + 1
+    rule = ProjectRuled(subject=subject, pattern=pattern, mode=mode, revision=revision)
+    return Draft(rule, DEVICE if subject == "path" else PERSONAL)
+
+
+def _open_pauses(store: Store, site: Site | None) -> list[str]:
+    wanted = site.project.members if site else ("",)
+    return [
+        p.project for p in projects.pauses(store.index) if p.end is None and p.project in wanted
+    ]

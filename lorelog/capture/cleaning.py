@@ -1,0 +1,40 @@
+"""What of a record's text is stored: no secrets, no echo of our own recall, and not too much."""
+
+import re
+
+from lorelog.agents.transcript import Call
+from lorelog.capture.redaction import Redactor
+from lorelog.recall.wording import without_recalled_text
+
+LONGEST_MESSAGE = 65_536
+LONGEST_TOOL_TEXT = 8_192
+
+_MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it is recognised.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
+_OUR_TOOL = re.compile(r"lorelog\w*?(?:__|\.|_)memory_")
+_OUR_COMMAND = re.compile(
+    r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* (?:recall|session|export|ledger|erase|demo|init)\b"
+)
+
+
+def is_our_own(call: Call) -> bool:
+    """Calls to lorelog hold recalled text. Capturing them would teach it its own memories."""
+    return bool(_OUR_TOOL.search(call.tool) or _OUR_COMMAND.search(call.command))
+
+
+def clean(text: str, redactor: Redactor, limit: int) -> str:
+    if not text:
+        return text
+    if len(text) > limit:
+        text = _ends(text, limit + 2 * _MARGIN)
+    if "\x1b" in text:
+        text = _ESCAPES.sub("", text)
+    text = redactor.redact(without_recalled_text(text))
+    return _ends(text, limit) if len(text) > limit else text
+
+
+def _ends(text: str, limit: int) -> str:
+    """The start says what ran, and the end how it went."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[…]\n{text[-limit // 2 :]}"

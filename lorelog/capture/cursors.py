@@ -1,0 +1,107 @@
+"""The transcripts that lorelog follows, and how far each has been read."""
+
+import os
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.kinds import Followed
+from ledger.store import Head
+from lorelog.agents.transcript import Context
+from lorelog.state import State
+from lorelog.store import Store
+
+_SAMPLE_BYTES = 512
+
+
+class Transcript(msgspec.Struct, frozen=True):
+    """A file, with the session and directory to assume where it names none."""
+
+    path: str
+    agent: str
+    session: str
+    cwd: str
+
+
+class Cursor(msgspec.Struct, frozen=True, kw_only=True):
+    context: Context
+    memo: bytes = b""
+    resume: int = 0
+    """Where to parse from: the last point at which no tool call was waiting for its result."""
+    line: int = 1
+    """The number of the line at `resume`."""
+    read: int = 0
+    """Lines up to here have been dealt with."""
+    size: int = 0
+    modified: int = 0
+    checksum: int = 0
+    records: int = 0
+    unreadable: int = 0
+    gaps: bool = False
+    """Some records were left out that an import may take, once their project is switched on."""
+    ledger: Head = Head()
+    """The ledger that holds what was read. A restored one may not."""
+
+
+_CURSOR = msgspec.msgpack.Decoder(Cursor)
+
+
+def follow(state: State, transcripts: Iterable[Transcript]) -> None:
+    rows = [msgspec.structs.astuple(transcript) for transcript in transcripts]
+    state.execute_many("INSERT OR IGNORE INTO transcripts VALUES (?, ?, ?, ?, NULL)", rows)
+
+
+def followed(store: Store) -> list[tuple[Transcript, Cursor | None]]:
+    if not store.state.milestone("followed"):
+        bodies = (event.body for event in store.ledger.read(kinds=[Followed.KIND]))
+        known = [body for body in bodies if isinstance(body, Followed)]
+        follow(store.state, (Transcript(f.path, f.agent, f.session, f.cwd) for f in known))
+        store.state.set_milestone("followed", 1)
+    rows = store.state.execute("SELECT * FROM transcripts ORDER BY rowid")
+    return [(Transcript(*row[:4]), _decode(row[4])) for row in rows]
+
+
+def unfollow(state: State, paths: Iterable[str]) -> None:
+    state.execute_many("DELETE FROM transcripts WHERE path = ?", [(path,) for path in paths])
+
+
+def load(state: State, path: str) -> tuple[Transcript, Cursor | None] | None:
+    rows = state.execute("SELECT * FROM transcripts WHERE path = ?", (path,))
+    return (Transcript(*rows[0][:4]), _decode(rows[0][4])) if rows else None
+
+
+def save(state: State, cursors: Sequence[tuple[Transcript, Cursor]], ledger: Head) -> None:
+    rows = [
+        (*msgspec.structs.astuple(transcript), _encode(cursor, ledger))
+        for transcript, cursor in cursors
+    ]
+    state.execute_many("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def is_unchanged(cursor: Cursor, status: os.stat_result) -> bool:
+    return (cursor.size, cursor.modified) == (status.st_size, status.st_mtime_ns)
+
+
+def has_only_grown(cursor: Cursor, path: Path, status: os.stat_result) -> bool:
+    return status.st_size > cursor.size and checksum(path, cursor.read) == cursor.checksum
+
+
+def checksum(path: Path, end: int) -> int:
+    """Of the file's start and of the bytes before `end`, which tells growth from replacement."""
+    with path.open("rb", buffering=0) as file:
+        head = file.read(min(end, _SAMPLE_BYTES))
+        file.seek(max(0, end - _SAMPLE_BYTES))
+        return zlib.crc32(head + file.read(min(end, _SAMPLE_BYTES)))
+
+
+def _encode(cursor: Cursor, ledger: Head) -> bytes:
+    return msgspec.msgpack.encode(msgspec.structs.replace(cursor, ledger=ledger))
+
+
+def _decode(data: bytes | None) -> Cursor | None:
+    try:
+        return _CURSOR.decode(data) if data else None
+    except msgspec.DecodeError:
+        return None

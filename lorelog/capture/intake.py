@@ -1,0 +1,111 @@
+"""From transcripts to memories: importing history, and catching up on what is followed."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from lorelog.agents.table import AGENTS, format_of
+from lorelog.capture import cursors
+from lorelog.capture.cursors import Transcript
+from lorelog.capture.reader import read
+from lorelog.capture.recorder import Recorder
+from lorelog.capture.tally import Tally
+from lorelog.extract.distiller import distil_sessions
+from lorelog.service import spool
+from lorelog.service.call import HookCall
+from lorelog.store import Store
+from projections import session_queries
+
+
+class Intake(Tally):
+    transcripts: int = 0
+    memories: int = 0
+
+
+def announced_by(call: HookCall) -> list[Transcript]:
+    if call.agent not in AGENTS:
+        return []
+    named = [path for path in (call.transcript, call.subagent_transcript) if os.path.isabs(path)]
+    # A hook names the agent's own file, so a link in its place is not followed.
+    real = [f"{os.path.realpath(os.path.dirname(p))}/{os.path.basename(p)}" for p in named]
+    return [Transcript(p, call.agent, call.session or Path(p).stem, call.cwd or "/") for p in real]
+
+
+def with_subagents(transcripts: Iterable[Transcript]) -> list[Transcript]:
+    found = {}
+    for main in transcripts:
+        found[main.path] = main
+        for path in map(str, format_of(main.agent).subagents(Path(main.path))):
+            found.setdefault(path, Transcript(path, main.agent, main.session, main.cwd))
+    return list(found.values())
+
+
+def take_in(
+    recorder: Recorder,
+    transcripts: Iterable[Transcript],
+    advance: Callable[[int], None] = lambda _: None,
+) -> None:
+    """One file that cannot be read does not stop the others."""
+    for transcript in transcripts:
+        try:
+            if os.path.islink(transcript.path) or not os.path.isfile(transcript.path):
+                if not recorder.live:
+                    recorder.tally.fail(transcript.path, 0, "not a regular file")
+                continue
+            read(recorder, transcript, advance)
+        except OSError as error:
+            if str(error.filename) != transcript.path:
+                raise
+            recorder.tally.fail(transcript.path, 0, error.strerror or "unreadable")
+    recorder.commit()
+
+
+def import_transcripts(
+    store: Store,
+    transcripts: Sequence[Transcript],
+    result: Intake,
+    advance: Callable[[int], None] = lambda _: None,
+) -> None:
+    transcripts = with_subagents(transcripts)
+    recorder = Recorder(store, result, live=False)
+    take_in(recorder, transcripts, advance)
+    result.transcripts += len(transcripts)
+    # An import that was interrupted left sessions that this one finds nothing new in.
+    waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
+    result.memories += distil_sessions(store, recorder.sessions | waiting, finished=True)
+
+
+def follow_spooled(store: Store) -> list[HookCall]:
+    """Follow the transcripts of the hooks that found no service."""
+    notes = spool.notes(store.paths.spool)
+    cursors.follow(store.state, (found for _, call in notes for found in announced_by(call)))
+    for file, _ in notes:
+        file.unlink(missing_ok=True)
+    return [call for _, call in notes]
+
+
+def grown(store: Store) -> Iterator[Transcript]:
+    """The followed transcripts that hold something unread."""
+    verdicts: dict[object, bool] = {}
+    for transcript, cursor in cursors.followed(store):
+        try:
+            status = os.stat(transcript.path)
+        except OSError:
+            continue
+        if cursor and cursor.ledger not in verdicts:
+            verdicts[cursor.ledger] = store.ledger.has(cursor.ledger)
+        if not (cursor and verdicts[cursor.ledger] and cursors.is_unchanged(cursor, status)):
+            yield transcript
+
+
+def catch_up(store: Store, *, summarise: bool) -> Intake:
+    """Do all the local work that is waiting."""
+    result = Intake()
+    follow_spooled(store)
+    transcripts = with_subagents(grown(store))
+    take_in(Recorder(store, result, live=True), transcripts)
+    result.transcripts = len(transcripts)
+    waiting = session_queries.unfinished(store.index, summarised=summarise)
+    result.memories = distil_sessions(store, (s.key for s in waiting), finished=summarise)
+    store.state.report("capture", None)
+    return result

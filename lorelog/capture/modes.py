@@ -1,0 +1,34 @@
+"""Which rule decides whether a project is `off`, `local` or `normal`."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from ledger.kinds import Mode
+from projections.projects import Project, Rule
+
+_STRICTEST_FIRST: tuple[Mode, ...] = ("off", "local", "normal")
+
+
+def mode_of(project: Project, paths: Sequence[str], rules: Sequence[Rule], *, opt_in: bool) -> Mode:
+    """A rule for the project itself decides. Otherwise each of its paths and remotes takes its
+    longest matching pattern, and the strictest of those decides.
+    """
+    own = [r.mode for r in rules if r.subject == "project" and r.pattern in project.members]
+    modes = own or [
+        *_deciding([rule for rule in rules if rule.subject == "path"], paths),
+        *_deciding([rule for rule in rules if rule.subject == "remote"], project.remotes),
+    ]
+    return min(modes, key=_STRICTEST_FIRST.index, default="off" if opt_in else "normal")
+
+
+def covers(pattern: str, name: str) -> bool:
+    """Whether the pattern names this path or remote, or a folder above it."""
+    pattern = pattern.removesuffix("/**").rstrip("/")
+    literally = f"{name}/".startswith(f"{pattern}/")
+    return literally or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
+
+
+def _deciding(rules: Sequence[Rule], names: Iterable[str]) -> Iterable[Mode]:
+    for name in names:
+        if matching := [rule for rule in rules if covers(rule.pattern, name)]:
+            yield max(matching, key=lambda rule: len(rule.pattern)).mode

@@ -1,0 +1,123 @@
+"""Reads a transcript from its cursor. Hooks, catching up and imports all come this way."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from lorelog.agents.table import format_of
+from lorelog.agents.transcript import Context
+from lorelog.capture import cursors
+from lorelog.capture.cursors import Cursor, Transcript
+from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
+from lorelog.jsonl import Line, Unreadable, read_lines
+from lorelog.textfile import require_regular_file
+
+UNFINISHED = "the last line is unfinished"
+
+
+def read(
+    recorder: Recorder, transcript: Transcript, advance: Callable[[int], None] = lambda bytes: None
+) -> None:
+    """Give the recorder what is new in the file. The caller commits the last batch."""
+    path = Path(transcript.path)
+    require_regular_file(path)
+    status = path.stat()
+    transcript, cursor = _starting_point(recorder, transcript, status)
+    recorder.tally.existing += cursor.records
+    advance(cursor.read)
+    if cursor.read and cursors.is_unchanged(cursor, status):
+        return
+    reading = _Reading(recorder, transcript, cursor, status)
+    shown = cursor.read
+    for line in read_lines(path, cursor.resume):
+        reading.take(line)
+        if recorder.is_full:
+            # Until the end is reached the cursor must not pass for that of an unchanged file.
+            recorder.reached(transcript, reading.cursor(size=0))
+            recorder.commit()
+            advance(max(0, line.end - shown))
+            shown = max(shown, line.end)
+    recorder.reached(transcript, reading.cursor(size=status.st_size))
+    advance(max(0, status.st_size - shown))
+
+
+def _starting_point(
+    recorder: Recorder, transcript: Transcript, status: os.stat_result
+) -> tuple[Transcript, Cursor]:
+    known, cursor = cursors.load(recorder.store.state, transcript.path) or (transcript, None)
+    if recorder.live and known.agent == transcript.agent:
+        transcript = known
+    # A format whose lines name no directory gives other records when read for another one.
+    same = known.agent == transcript.agent and (
+        format_of(transcript.agent).keys_are_global or known == transcript
+    )
+    if (
+        cursor
+        and same
+        and (recorder.live or not cursor.gaps)
+        and recorder.store.ledger.has(cursor.ledger)
+        and (
+            cursors.is_unchanged(cursor, status)
+            or cursors.has_only_grown(cursor, Path(transcript.path), status)
+        )
+    ):
+        return transcript, cursor
+    return transcript, Cursor(context=Context(transcript.session, transcript.cwd))
+
+
+class _Reading:
+    def __init__(
+        self, recorder: Recorder, transcript: Transcript, start: Cursor, status: os.stat_result
+    ) -> None:
+        self._recorder = recorder
+        self._transcript = transcript
+        self._start = start
+        self._modified = status.st_mtime_ns
+        self._parser = format_of(transcript.agent).parser(start.context, start.memo)
+        self._settled = (start.resume, start.line, start.context, start.memo)
+        self._number, self._read = start.line, start.read
+        self._records, self._unreadable, self._gaps = start.records, start.unreadable, start.gaps
+
+    def take(self, line: Line) -> None:
+        # Lines before `read` are parsed again only to reopen the tool calls that were waiting.
+        is_new = line.end > self._start.read or not line.end
+        parser, tally = self._parser, self._recorder.tally
+        try:
+            records = () if line.data and line.data.isspace() else parser.feed(line.data)
+        except Unreadable as error:
+            if not line.finished and (line.data is None or str(error) == "not JSON"):
+                tally.fail(self._transcript.path, self._number, UNFINISHED)
+                return
+            records = ()
+            if is_new:
+                tally.fail(self._transcript.path, self._number, str(error))
+                self._unreadable += 1
+        for record in records if is_new else ():
+            reason = self._recorder.add(record, self._transcript, self._modified // 1000)
+            self._records += reason is None
+            self._gaps = self._gaps or reason in (OFF, PAUSED_NOW)
+        self._number += line.finished
+        if is_new:
+            self._read = line.end
+        if line.end and not parser.open_calls:
+            self._settled = (line.end, self._number, parser.context, parser.memo)
+
+    def cursor(self, size: int) -> Cursor:
+        resume, line, context, memo = self._settled
+        if not self._read:  # The file cannot be resumed, so nothing in it counts as read.
+            return msgspec.structs.replace(self._start, size=size, modified=self._modified)
+        return Cursor(
+            context=context,
+            memo=memo,
+            resume=resume,
+            line=line,
+            read=self._read,
+            size=size,
+            modified=self._modified,
+            checksum=cursors.checksum(Path(self._transcript.path), self._read),
+            records=self._records,
+            unreadable=self._unreadable,
+            gaps=self._gaps,
+        )

@@ -1,0 +1,200 @@
+"""Turns records into capture events, in batches: places them, applies the user's rules, redacts."""
+
+from bisect import bisect_right
+
+import msgspec
+
+from ledger.event import Draft, now, source_key
+from ledger.kinds import Capture, Followed, ToolUse, Withheld
+from lorelog.agents.table import format_of
+from lorelog.agents.transcript import Context, Record
+from lorelog.capture import cursors
+from lorelog.capture.checkout import Checkout, head_of, history_of
+from lorelog.capture.cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean, is_our_own
+from lorelog.capture.cursors import Cursor, Transcript
+from lorelog.capture.sites import Site, site_at
+from lorelog.capture.tally import Tally
+from lorelog.store import Store
+from lorelog.times import SECOND
+from projections import projects
+from projections.sessions import session_key
+
+OFF = "its project is off"
+PAUSED = "it happened during a pause"
+PAUSED_NOW = "capture is paused"
+
+_BATCH_RECORDS = 4_000
+_BATCH_CHARACTERS = 6_000_000
+
+
+class Pending(msgspec.Struct, frozen=True, gc=False):
+    source: bytes
+    record: Record
+    at: int
+    site: Site
+    transcript: Transcript
+    withheld: bool
+
+
+class Recorder:
+    """Cursors are saved after their records are committed, so a crash only causes a re-read."""
+
+    def __init__(self, store: Store, tally: Tally, *, live: bool) -> None:
+        """`live` is for transcripts that grow as we watch, and not for an import of history."""
+        store.index.refresh()
+        self.store = store
+        self.live = live
+        self.tally = tally
+        self.sessions: set[int] = set()
+        """The keys of the sessions that have gained captures."""
+        self._pauses = projects.pauses(store.index)
+        self._sites: dict[tuple[str, str, str], Site] = {}
+        self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
+        self._pending: list[Pending] = []
+        self._cursors: list[tuple[Transcript, Cursor]] = []
+        self._characters = 0
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._pending) >= _BATCH_RECORDS or self._characters >= _BATCH_CHARACTERS
+
+    def add(self, record: Record, transcript: Transcript, undated_at: int) -> str | None:
+        """Take a record, or return the reason why it is left out."""
+        call = record.call
+        if call and is_our_own(call):
+            return ""
+        site = self._site(record.context)
+        at = undated_at if record.at is None else record.at
+        reason = OFF if site.mode == "off" else self._paused(site, at) if self._pauses else None
+        if reason:
+            self.tally.skip(reason)
+        # What appears in a live transcript during a pause is barred by its key, whatever its date.
+        withheld = reason == PAUSED_NOW and self.live
+        if reason is None or withheld:
+            key = record.key
+            if not format_of(transcript.agent).keys_are_global:
+                key = f"{site.project.id}\0{key}"
+            source = source_key(transcript.agent, key)
+            self._pending.append(Pending(source, record, at, site, transcript, withheld))
+            self._characters += len(record.text) + (len(call.arguments) if call else 0)
+        return reason
+
+    def reached(self, transcript: Transcript, cursor: Cursor) -> None:
+        self._cursors.append((transcript, cursor))
+
+    def commit(self) -> None:
+        pending, self._pending, self._characters = self._pending, [], 0
+        taken = self.store.ledger.taken([item.source for item in pending])
+        new = [item for item in pending if item.source not in taken]
+        drafts = self._introductions(new) + [self._draft(item) for item in new]
+        captures = [e.body for e in self.store.append(drafts) if isinstance(e.body, Capture)]
+        self.tally.inserted += len(captures)
+        self.tally.existing += sum(not item.withheld for item in pending) - len(captures)
+        if self._cursors:
+            cursors.save(self.store.state, self._cursors, self.store.ledger.head())
+            self._cursors.clear()
+        # Read the rules again: a long import must notice a project being switched off.
+        self._sites.clear()
+        self._pauses = projects.pauses(self.store.index)
+        self.sessions |= {session_key(c.project, c.agent, c.session) for c in captures}
+
+    def _site(self, context: Context) -> Site:
+        place = (context.cwd, context.start, context.remote)
+        if (site := self._sites.get(place)) is None:
+            site = self._sites[place] = self._locate(context)
+        return site
+
+    def _locate(self, context: Context) -> Site:
+        """A session that steps into a mere folder, such as /tmp, is still at work on its project.
+
+        One that began in a project which is off stays off wherever it goes, and `local` likewise.
+        """
+        index, settings = self.store.index, self.store.settings
+        start = site_at(index, settings, context.start or context.cwd, context.remote)
+        if context.start in ("", context.cwd) or start.mode == "off":
+            return start
+        site = site_at(index, settings, context.cwd)
+        if site.mode == "off" and not (settings.capture.opt_in and _is_loose(site)):
+            return site
+        if _is_loose(site) or (start.mode == "local" and site.mode != "local"):
+            below = context.cwd.removeprefix(f"{context.start}/")
+            inside = "" if below == context.cwd else f"{start.subdirectory}/{below}".strip("/")
+            return msgspec.structs.replace(start, subdirectory=inside)
+        return site
+
+    def _paused(self, site: Site, at: int) -> str | None:
+        pauses = [pause for pause in self._pauses if pause.covers(site.project)]
+        if any(pause.end is None for pause in pauses):
+            return PAUSED_NOW
+        return PAUSED if any(p.start <= at <= (p.end or at) for p in pauses) else None
+
+    def _introductions(self, new: list[Pending]) -> list[Draft]:
+        """The events that say where the new captures' projects and transcripts are."""
+        firsts = {
+            (item.transcript.path, item.site.project.id, id(item.site)): item
+            for item in reversed(new)
+            if not item.withheld
+        }
+        drafts: dict[Draft, None] = {}
+        for item in reversed(firsts.values()):
+            path, agent, _, cwd = msgspec.structs.astuple(item.transcript)
+            session, project = item.record.context.session, item.site.project.id
+            followed = Followed(agent=agent, session=session, project=project, cwd=cwd, path=path)
+            # Keyed by session, since a key outlives erasure and a path may name a client.
+            key = source_key(
+                agent, f"followed\0{project}\0{session}\0{item.record.context.subagent}"
+            )
+            drafts |= dict.fromkeys([*item.site.unrecorded, Draft(followed, source=key)])
+        return list(drafts)
+
+    def _draft(self, item: Pending) -> Draft:
+        if item.withheld:
+            return Draft(Withheld(), source=item.source)
+        record, context, redactor = item.record, item.record.context, self.store.redactor
+        branch, commit = self._head(item)
+        fields = {
+            "agent": item.transcript.agent,
+            "session": context.session,
+            "record": record.id,
+            "project": item.site.project.id,
+            "cwd": context.cwd,
+            "subdirectory": item.site.subdirectory,
+            "branch": branch,
+            "commit": commit,
+            "turn": context.turn,
+            "subagent": context.subagent,
+        }
+        capture: Capture
+        if call := record.call:
+            capture = ToolUse(
+                **fields,
+                tool=call.tool,
+                command=clean(call.command, redactor, LONGEST_TOOL_TEXT),
+                arguments=clean(call.arguments, redactor, LONGEST_TOOL_TEXT),
+                changed=call.changed,
+                failed=record.failed,
+                text=clean(record.text, redactor, LONGEST_TOOL_TEXT),
+            )
+        else:
+            text = clean(record.text, redactor, LONGEST_MESSAGE)
+            capture = record.kind(**fields, speaker=record.speaker, text=text)
+        return Draft(capture, at=item.at, source=item.source)
+
+    def _head(self, item: Pending) -> tuple[str, str]:
+        """The branch and commit at the record's time, as far as the transcript or reflog tells."""
+        context, checkout = item.record.context, item.site.checkout
+        if checkout is None or not checkout.git_dir:
+            return context.branch, context.commit
+        if checkout not in self._commits:
+            self._commits[checkout] = history_of(checkout), head_of(checkout)
+        moves, current = self._commits[checkout]
+        recent = self.live or now() - item.at < 600 * SECOND
+        branch, commit = current if recent else ("", "")
+        earlier = bisect_right(moves, (item.at // SECOND, "~"))
+        return context.branch or branch, moves[earlier - 1][
+            1
+        ] if earlier else context.commit or commit
+
+
+def _is_loose(site: Site) -> bool:
+    return site.checkout is not None and site.checkout.loose

@@ -1,0 +1,144 @@
+"""Decides which project a directory belongs to. Finding out writes nothing."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, PERSONAL, Draft
+from ledger.kinds import Mode, ProjectCard, ProjectLocated
+from ledger.labels import digest
+from lorelog.capture.checkout import Checkout, checkout_of
+from lorelog.capture.modes import mode_of
+from lorelog.config.settings import Settings
+from lorelog.jsonl import well_formed
+from projections import projects
+from projections.index import Index
+from projections.match import GLOBAL
+from projections.projects import Location, Project
+
+
+class Site(msgspec.Struct, frozen=True):
+    """A project, and the place in it where something happens."""
+
+    project: Project
+    mode: Mode
+    checkout: Checkout | None = None
+    """None if the project was chosen by name."""
+    subdirectory: str = ""
+    unrecorded: tuple[Draft, ...] = ()
+    """What the ledger has yet to learn about the folder. It goes in with the first write."""
+
+    @property
+    def card(self) -> ProjectCard:
+        return ProjectCard(self.project.id, self.project.name, next(iter(self.project.remotes), ""))
+
+    @property
+    def scope(self) -> bytes:
+        return PERSONAL if self.mode == "normal" else DEVICE
+
+    @property
+    def visible(self) -> tuple[str, ...]:
+        """The projects whose memories apply here."""
+        return (*self.project.members, GLOBAL)
+
+
+def site_at(index: Index, settings: Settings, directory: str | Path, remote: str = "") -> Site:
+    """`remote` is what a transcript says of the directory, which counts if that is gone."""
+    real = os.path.realpath(str(directory).replace("\0", ""))
+    if remote and not os.path.isdir(real):
+        checkout = Checkout(real, real, remote=remote)
+    elif (checkout := checkout_of(real)).loose:
+        above = [path for path in projects.linked_folders(index) if real.startswith(f"{path}/")]
+        checkout = checkout_of(max(above, key=len)) if above else checkout
+    path = well_formed(checkout.main)
+    remote = checkout.remote if settings.projects.join_by_remote else ""
+    seen = projects.last_seen(index, path, checkout.fingerprint)
+    project = _known(index, checkout, seen) or _new(path, checkout.fingerprint, remote)
+
+    linked = bool(seen and seen.linked and seen.project in project.members)
+    if remote and not linked and remote not in project.remotes:
+        project = _with_remote(index, project, remote)
+    card = ProjectCard(project.id, project.name, "" if linked else remote)
+    recorded = (
+        seen is not None
+        and seen.project in project.members
+        and (seen.path, seen.remote) == (path, card.remote)
+        and checkout.fingerprint in ("", seen.fingerprint)
+    )
+    located = ProjectLocated(
+        project=card, path=path, fingerprint=checkout.fingerprint, linked=linked
+    )
+    # Rules for a remote hold even where remotes do not join projects.
+    ruled = msgspec.structs.replace(project, remotes=(*project.remotes, checkout.remote))
+    return Site(
+        project,
+        mode_of(
+            ruled, (real, checkout.main), projects.rules(index), opt_in=settings.capture.opt_in
+        ),
+        checkout,
+        well_formed(real[len(checkout.root) :].strip("/")),
+        () if recorded else (Draft(located),),
+    )
+
+
+def site_of(index: Index, settings: Settings, project: Project) -> Site:
+    paths = [location.path for location in projects.locations(index, project.members)]
+    return Site(
+        project, mode_of(project, paths, projects.rules(index), opt_in=settings.capture.opt_in)
+    )
+
+
+def site_named(index: Index, settings: Settings, name: str) -> Site:
+    """By ID or its start, by name, by remote, or by a directory."""
+    known = projects.every(index)
+    for matches in (
+        [p for p in known if any(id.startswith(name) for id in p.members) and name[:4] == "prj_"],
+        [p for p in known if name.lower() in (p.name.lower(), *p.remotes)],
+    ):
+        if len(matches) == 1:
+            return site_of(index, settings, matches[0])
+        if matches:
+            raise LorelogError(
+                "ambiguous",
+                f"`{name}` could be {' or '.join(project.id for project in matches[:5])}.",
+                "Use an ID from `lorelog project list`.",
+            )
+    if os.path.isdir(directory := os.path.expanduser(name)):
+        return site_at(index, settings, directory)
+    raise LorelogError("not_found", f"There is no project `{name}`.", "See `lorelog project list`.")
+
+
+def _known(index: Index, checkout: Checkout, seen: Location | None) -> Project | None:
+    """A folder keeps its project, unless its remote is now another one.
+
+    Two clients' repositories often start as clones of one template, and must not stay joined.
+    """
+    if seen is None:
+        return None
+    if not seen.linked and seen.remote and checkout.remote not in ("", seen.remote):
+        return projects.with_remote(index, checkout.remote)
+    replaced = checkout.fingerprint != seen.fingerprint
+    if seen.linked and replaced and checkout.remote:
+        return projects.with_remote(index, checkout.remote)
+    return projects.get(index, seen.project)
+
+
+def _new(path: str, fingerprint: str, remote: str) -> Project:
+    """IDs are derived, so that processes and devices which meet a project at once agree."""
+    id = "prj_" + digest(b"project", (remote or f"{path}\0{fingerprint}").encode()).hex()[:16]
+    name = path if not remote or remote.startswith("local/") else remote
+    return Project(id, os.path.basename(name) or name, (), (id,))
+
+
+def _with_remote(index: Index, project: Project, remote: str) -> Project:
+    other = projects.with_remote(index, remote)
+    if other is None:
+        return msgspec.structs.replace(project, remotes=(*project.remotes, remote))
+    if projects.get(index, project.id) is None:
+        return other
+    first = min(project, other, key=lambda candidate: candidate.id)
+    return Project(
+        first.id, first.name, project.remotes + other.remotes, project.members + other.members
+    )

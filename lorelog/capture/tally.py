@@ -1,0 +1,31 @@
+"""What came of reading a source."""
+
+import msgspec
+
+MOST_ERRORS = 20
+
+
+class LineError(msgspec.Struct, frozen=True):
+    path: str
+    line: int
+    """0 for the file as a whole."""
+    reason: str
+
+
+class Tally(msgspec.Struct):
+    inserted: int = 0
+    existing: int = 0
+    skipped: int = 0
+    reasons: dict[str, int] = {}
+    """Why records were skipped, and how many for each reason."""
+    errors: list[LineError] = []
+    """The first few of the lines that could not be read."""
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        self.skipped += count
+        self.reasons[reason] = self.reasons.get(reason, 0) + count
+
+    def fail(self, path: str, line: int, reason: str) -> None:
+        self.skip(reason)
+        if len(self.errors) < MOST_ERRORS:
+            self.errors.append(LineError(path, line, reason))

@@ -1,0 +1,60 @@
+"""`lorelog config`."""
+
+import os
+
+import click
+import msgspec
+
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import fields, note, say
+from lorelog.config import loading
+
+
+@click.group(invoke_without_command=True)
+@invoked
+def config(cli: Invocation) -> None:
+    """Show where lorelog keeps its files, and every setting as it applies now."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    paths = cli.paths
+    places = {
+        "config_file": paths.config_file,
+        "config_dir": paths.config_file.parent,
+        "data_dir": paths.data,
+        "ledger": paths.ledger,
+        "log": paths.log,
+    }
+
+    def render(_: object) -> None:
+        values = [
+            (".".join(key), msgspec.json.encode(value).decode())
+            for key, value in loading.keys(cli.settings)
+        ]
+        fields([*places.items(), *values])
+
+    cli.emit(places | msgspec.structs.asdict(cli.settings), render)
+
+
+@config.command()
+@invoked
+def validate(cli: Invocation) -> None:
+    """Check the settings. Exits 1, naming the key, if one is wrong.
+
+    Example: lorelog config validate --config draft.json
+    """
+    file = cli.paths.config_file
+    if "config" in click.get_current_context().meta:
+        file.stat()  # A file that was named must exist.
+    loading.load(file, os.environ)
+    unknown = loading.unknown_variables(os.environ)
+
+    def render(_: object) -> None:
+        say(
+            f"{file} is valid."
+            if file.exists()
+            else f"{file} does not exist, so the defaults apply."
+        )
+        for name in unknown:
+            note(f"{name} is set, but lorelog has no such setting.")
+
+    cli.emit({"ok": True, "config_file": file, "unknown_variables": unknown}, render)

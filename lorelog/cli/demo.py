@@ -1,0 +1,36 @@
+"""`lorelog demo`."""
+
+import click
+
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import say
+from lorelog.demo import Demonstration, demonstrate
+
+
+@click.command()
+@invoked
+def demo(cli: Invocation) -> None:
+    """Watch a lesson travel from one agent to another. Your own data is not touched."""
+
+    def heading(text: str) -> None:
+        click.secho(f"\n{text}", bold=True, color=cli.colour)
+
+    def render(result: Demonstration) -> None:
+        heading("1. A made-up Claude Code session")
+        for turn in result.session:
+            marker = {"user": ">", "shell": "  $"}.get(turn.role, " ")
+            say(f"   {marker} {turn.text}" + (f"\n       {turn.output}" if turn.output else ""))
+        heading("2. What lorelog learned from it, without a model")
+        for memory in result.memories:
+            say(f"   ({memory.kind}) {memory.title}")
+        heading("3. What the next prompts get in Codex")
+        for prompt, digest in (
+            (result.prompt, result.digest),
+            (result.unrelated.prompt, result.unrelated.digest),
+        ):
+            say(f"   > {prompt}")
+            for line in (digest or "(nothing)").splitlines():
+                say(f"     {line}")
+        say("\n`lorelog init` does this for your own agents.")
+
+    cli.emit(demonstrate(), render)

@@ -1,0 +1,73 @@
+"""`lorelog status` and `lorelog doctor`."""
+
+import click
+
+from lorelog.agents.table import AGENTS
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import counted, fields, neutral, say
+from lorelog.health.status import Status, status_of
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
+
+
+@click.command()
+@invoked
+def status(cli: Invocation) -> None:
+    """Show what is stored and what is running."""
+    cli.emit(status_of(cli.store), _print_status)
+
+
+@click.command()
+@click.option("--report", is_flag=True, help="Leave out paths and names, for a public bug report.")
+@invoked
+def doctor(cli: Invocation, report: bool) -> int:
+    """Check the whole set-up, and say how to mend what is wrong. Exits 1 if a check fails."""
+    from lorelog.health.doctor import Check, environment, examine
+
+    checks = examine(cli.paths)
+    if report:
+        checks = [Check(check.name, check.status, check.summary) for check in checks]
+    ok = all(check.status != "fail" for check in checks)
+
+    def render(_: object) -> None:
+        say(", ".join(f"{name} {version}" for name, version in environment().items()))
+        for check in checks:
+            verdict = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
+            click.echo(f"{verdict}  {check.name:<8}  {neutral(check.summary)}", color=cli.colour)
+            for line in filter(None, (check.detail, check.fix and f"Fix: {check.fix}")):
+                say(f"{'':16}{line}")
+
+    cli.emit({"ok": ok, "checks": checks, "environment": environment()}, render)
+    return 0 if ok else 1
+
+
+def _print_status(status: Status) -> None:
+    service = status.service
+    running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
+    waiting = status.spooled + status.undistilled_sessions
+    fields(
+        [
+            ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
+            ("Sessions", f"{status.sessions:,}"),
+            (
+                "Ledger",
+                f"{counted(status.events, 'event')}; {status.bytes / 1e6:,.1f} MB with the index",
+            ),
+            ("Data", status.data_dir),
+            ("Service", running if service.running else "not running; the next hook starts it"),
+            *((AGENTS[agent], standing) for agent, standing in status.agents.items()),
+            ("Provider", status.provider),
+            ("Paused", ", ".join(status.paused)),
+            (
+                "Waiting",
+                (waiting and f"{counted(waiting, 'session')}; `lorelog sweep` does it now") or "",
+            ),
+            (
+                "Skipped",
+                counted(status.unreadable_lines, "unreadable line")
+                if status.unreadable_lines
+                else "",
+            ),
+            *(("Problem", f"{problem}; run `lorelog doctor`") for problem in status.problems),
+        ]
+    )

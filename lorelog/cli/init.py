@@ -1,0 +1,203 @@
+"""`lorelog init`: from nothing to the first real memories."""
+
+import os
+import re
+from collections.abc import Sequence
+
+import click
+
+from ledger.errors import LorelogError
+from lorelog import times
+from lorelog.agents.setup.options import Options
+from lorelog.agents.table import AGENTS, format_of, installer_of
+from lorelog.capture import choices, history
+from lorelog.capture.history import ProjectHistory
+from lorelog.capture.intake import Intake
+from lorelog.cli import scope
+from lorelog.cli.capture import print_intake, run_import
+from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.output import counted, note, say, table
+from lorelog.memory import standing
+from lorelog.recall import memories
+from projections import memory_queries, projects
+from projections.memory_queries import Filter, Memory
+
+_SHOWN_MEMORIES = 8
+_REVIEWED_PREFERENCES = 25
+
+
+@click.command()
+@click.option(
+    "--agent", "agents", multiple=True, type=click.Choice(list(AGENTS)), help="Only this agent."
+)
+@click.option(
+    "--exclude", multiple=True, metavar="PATTERN", help="Never read projects at this path."
+)
+@click.option("--no-import", is_flag=True, help="Leave past sessions alone.")
+@click.option("--since", metavar="WHEN", help="Import only sessions since: a date, or 90d.")
+@click.option("--no-trust-tools", is_flag=True, help="Have agents ask before using memory tools.")
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@yes_option
+@invoked
+def init(
+    cli: Invocation,
+    agents: Sequence[str],
+    exclude: tuple[str, ...],
+    no_import: bool,
+    since: str | None,
+    no_trust_tools: bool,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    """Connect the agents on this machine, and learn from their history.
+
+    Example: lorelog init --exclude '~/clients/*'
+    """
+    cli.settings  # noqa: B018 - broken settings stop this before anything is changed
+    oldest = times.parse_option(since)
+    agents = agents or _detected()
+    options = Options(trust_tools=not no_trust_tools)
+    plans = {agent: installer_of(agent).plan_install(cli.paths, options) for agent in agents}
+    changes = {agent: plan.changes for agent, plan in plans.items()}
+    description = "\n\n".join(
+        f"{AGENTS[agent]}:\n{plan.describe()}" for agent, plan in plans.items()
+    )
+    if dry_run:
+        cli.emit(
+            {"agents": agents, "changes": changes, "dry_run": True}, lambda _: say(description)
+        )
+        return
+    cli.confirm(f"{description}\n", "Go on?", yes, default=True)
+
+    # Rules come first: from the moment that hooks are installed, they read.
+    for pattern in exclude:
+        choices.set_pattern_mode(cli.store, "path", pattern, "off")
+    result = Intake()
+    folders = {agent: format_of(agent).history(os.environ) for agent in agents}
+    transcripts = [
+        transcript
+        for agent in agents
+        for transcript in history.transcripts_in(
+            [f for f in folders[agent] if f.is_dir()], agent, result, oldest
+        )
+    ]
+    found = [p for p in history.by_project(cli.store, transcripts) if p.site.mode != "off"]
+    if found and not yes:
+        found = _leave_some_out(cli, found)
+    for agent in agents:
+        installer_of(agent).plan_install(cli.paths, options).apply()
+
+    size = f"{sum(project.size for project in found) / 1e6:,.1f} MB"
+    question = f"Import the history of {counted(len(found), 'project')} ({size})?"
+    if found and not no_import and (yes or click.confirm(question, default=True, err=True)):
+        wanted = {transcript for project in found for transcript in project.transcripts}
+        run_import(cli, [transcript for transcript in transcripts if transcript in wanted], result)
+
+    notes = [text for plan in plans.values() for text in plan.notes]
+    learned, inferred = _learned(cli), _inferred_preferences(cli)
+    outcome = {
+        "agents": agents,
+        "changes": changes,
+        "imported": result,
+        "memories": memories.as_hits(learned),
+        "preferences": memories.as_hits(inferred),
+        "notes": notes,
+    }
+    cli.emit(outcome, lambda _: _conclude(cli, result, learned, inferred, notes, ask=not yes))
+
+
+def _detected() -> list[str]:
+    if found := [agent for agent in AGENTS if installer_of(agent).detected(os.environ)]:
+        return found
+    raise LorelogError(
+        "no_agents",
+        f"Neither {' nor '.join(AGENTS.values())} was found on this machine.",
+        "Install one first, or name it with --agent. `lorelog demo` needs neither.",
+    )
+
+
+def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[ProjectHistory]:
+    note("\nYour agents have worked in these projects:")
+    for number, project in enumerate(found, 1):
+        place = project.site.checkout.main if project.site.checkout else ""
+        note(f"{number:>4}  {place}  ({counted(len(project.transcripts), 'transcript')})")
+    unwanted = _ask_for_numbers("Leave any out, now and from now on?", len(found))
+    for number in unwanted:
+        choices.set_project_mode(cli.store, found[number].site, "off")
+    return [project for number, project in enumerate(found) if number not in unwanted]
+
+
+def _learned(cli: Invocation) -> list[Memory]:
+    """The newest that teach something, this project's first."""
+    found: dict[str, Memory] = {}
+    for kinds in (("lesson", "decision", "attempt", "todo"), ("summary",)):
+        for where in (scope.site(cli, None).visible, None):
+            only = Filter(projects=where, kinds=kinds)
+            found |= {
+                m.id: m for m in memory_queries.newest(cli.store.index, only, _SHOWN_MEMORIES)
+            }
+    return list(found.values())[:_SHOWN_MEMORIES]
+
+
+def _inferred_preferences(cli: Invocation) -> list[Memory]:
+    preferences = memory_queries.newest(cli.store.index, Filter(kinds=("preference",)), -1)
+    return [memory for memory in preferences if memory.inferred][:_REVIEWED_PREFERENCES]
+
+
+def _conclude(
+    cli: Invocation,
+    result: Intake,
+    learned: list[Memory],
+    inferred: list[Memory],
+    notes: list[str],
+    *,
+    ask: bool,
+) -> None:
+    names = {id: p.name for p in projects.every(cli.store.index) for id in p.members}
+    if result.transcripts:
+        print_intake(result)
+    if learned:
+        say("\nSome of what your agents now know:")
+        rows = [(names.get(m.project, "global"), m.kind, m.title) for m in learned]
+        table(("Project", "Kind", "Memory"), rows)
+    if inferred:
+        say("\nThese read like standing preferences, so each new session will be told them:")
+        labels = range(1, len(inferred) + 1) if ask else [memory.id for memory in inferred]
+        table(
+            ("#" if ask else "ID", "Project", "Preference"),
+            [
+                (n, names.get(m.project, "global"), m.title)
+                for n, m in zip(labels, inferred, strict=True)
+            ],
+        )
+        dropped = _ask_for_numbers("Drop any?", len(inferred)) if ask else set()
+        for number in dropped:
+            standing.retract(cli.store, inferred[number], "dropped when lorelog was set up")
+        say(
+            f"Dropped {len(dropped)}."
+            if dropped
+            else "`lorelog recall retract ID` drops one at any time."
+        )
+    say('\nlorelog is set up. In a new session, try: "Remember that …".')
+    for text in notes:
+        say(text)
+
+
+def _ask_for_numbers(question: str, count: int) -> set[int]:
+    """Indexes from 0, typed as numbers from 1 and ranges such as 2-4."""
+
+    def chosen(answer: str) -> set[int]:
+        numbers: set[int] = set()
+        if answer.strip().lower() in ("n", "no", "none"):
+            return numbers
+        for piece in re.split(r"[\s,;]+", re.sub(r"\s*[-–]\s*", "-", answer.strip(" ,;."))):
+            span = re.fullmatch(r"([0-9]{1,6})(?:-([0-9]{1,6}))?", piece)
+            if span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= count:
+                numbers.update(range(int(span[1]) - 1, int(span[2] or span[1])))
+            elif piece:
+                raise click.BadParameter(f"`{piece}` is not a number from 1 to {count}.")
+        return numbers
+
+    prompt = f"{question} Type their numbers, or Enter for none"
+    answer: set[int] = click.prompt(prompt, "", show_default=False, value_proc=chosen, err=True)
+    return answer

@@ -1,0 +1,132 @@
+"""`lorelog project`: which folders are one project, and what may be recorded of each."""
+
+from pathlib import Path
+from typing import cast
+
+import click
+
+from ledger.kinds import Mode, Subject
+from lorelog.capture import choices
+from lorelog.cli import scope
+from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.output import fields, note, say, table
+from lorelog.recall.projects import ProjectView, every_project, view_of
+from projections import projects
+
+
+@click.group()
+def project() -> None:
+    """See projects, join them, and keep some out."""
+
+
+@project.command()
+@click.argument("name", metavar="[PROJECT]", required=False)
+@scope.project_option
+@invoked
+def show(cli: Invocation, name: str | None, project: str | None) -> None:
+    """Show this directory's project, or another."""
+    cli.emit(view_of(cli.store, scope.site(cli, name or project)), _print_project)
+
+
+@project.command("list")
+@invoked
+def list_projects(cli: Invocation) -> None:
+    """List the projects, and the rules for paths and remotes."""
+    found = every_project(cli.store)
+    rules = [rule for rule in projects.rules(cli.store.index) if rule.subject != "project"]
+
+    def render(_: object) -> None:
+        rows = [
+            (p.id, p.name, p.mode + ", paused" * p.paused, p.memories, p.sessions, p.place)
+            for p in found
+        ]
+        if rows:
+            table(("ID", "Name", "Mode", "Memories", "Sessions", "Where"), rows)
+        else:
+            note("No projects yet.")
+        for rule in rules:
+            say(f"Rule: {rule.subject} {rule.pattern} is {rule.mode}")
+
+    cli.emit({"projects": found, "rules": rules}, render)
+
+
+@project.command("set")
+@click.argument("mode", type=click.Choice(["off", "local", "normal", "default"], False))
+@scope.project_option
+@click.option("--path", metavar="PATTERN", help="Folders, and all below them: '~/clients/*'.")
+@click.option("--remote", metavar="PATTERN", help="Remotes: 'git.example.com/acme/*'.")
+@invoked
+def set_mode(
+    cli: Invocation, mode: str, project: str | None, path: str | None, remote: str | None
+) -> None:
+    """Say what may be recorded of a project, or of all that match a pattern.
+
+    \b
+    off      nothing is recorded, and nothing recalled
+    local    recorded, but it never leaves this device
+    normal   recorded
+    default  removes the rule
+
+    Example: lorelog project set off --path '~/clients/*'
+    """
+    if sum(option is not None for option in (project, path, remote)) > 1:
+        raise click.UsageError("Give only one of --project, --path and --remote.")
+    chosen = None if mode == "default" else cast(Mode, mode)
+    subject: Subject = "project" if path is remote is None else "remote" if path is None else "path"
+    if subject == "project":
+        site = scope.site(cli, project)
+        choices.set_project_mode(cli.store, site, chosen)
+        pattern, name = site.project.id, site.project.name
+    else:
+        name = pattern = choices.set_pattern_mode(cli.store, subject, path or remote or "", chosen)
+
+    def render(_: object) -> None:
+        say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
+        if chosen == "off":
+            note("What was recorded before stays. `lorelog erase --project` destroys it.")
+
+    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen}, render)
+
+
+@project.command()
+@click.argument("name", metavar="PROJECT")
+@click.argument("url")
+@invoked
+def alias(cli: Invocation, name: str, url: str) -> None:
+    """Make another remote name the same project, as after a rename or for a fork.
+
+    Example: lorelog project alias shop git@example.com:acme/storefront.git
+    """
+    site = scope.site(cli, name)
+    remote = choices.alias(cli.store, site, url)
+    result = {"id": site.project.id, "remote": remote}
+    cli.emit(result, lambda _: say(f"Clones of {remote} are now the project {site.project.name}."))
+
+
+@project.command()
+@click.argument("name", metavar="PROJECT")
+@click.argument("directory", type=FILE)
+@invoked
+def link(cli: Invocation, name: str, directory: Path) -> None:
+    """Make a folder part of a project from now on, whatever its remote.
+
+    Example: lorelog project link shop ~/scratch/shop-experiment
+    """
+    site = scope.site(cli, name)
+    path = choices.link(cli.store, site, directory)
+    result = {"id": site.project.id, "path": path}
+    cli.emit(result, lambda _: say(f"{path} is now part of the project {site.project.name}."))
+
+
+def _print_project(view: ProjectView) -> None:
+    fields(
+        [
+            ("Name", view.name),
+            ("ID", view.id),
+            ("Mode", view.mode + (", paused" if view.paused else "")),
+            ("Memories", view.memories),
+            ("Sessions", view.sessions),
+            *(("Remote", remote) for remote in view.remotes),
+            *(("Folder", path) for path in view.paths),
+        ]
+    )

@@ -1,0 +1,187 @@
+"""`lorelog recall`: finding and reading memories."""
+
+from typing import Any
+
+import click
+
+from ledger.errors import LorelogError
+from ledger.kinds import MEMORY_KINDS
+from lorelog import times
+from lorelog.cli import recall_changes, scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import fields, note, say, table
+from lorelog.recall import memories
+from lorelog.recall.views import Detail, Hit
+from projections.memory_queries import Filter
+
+filter_options = scope.Options(
+    click.option("--kind", "kinds", multiple=True, type=click.Choice(MEMORY_KINDS, False)),
+    scope.period_options,
+    click.option("--session", help="Only from the session with this ID."),
+    click.option("--pinned", is_flag=True, help="Only pinned memories."),
+    click.option("--open", "unfinished", is_flag=True, help="Leave out todos that are done."),
+    click.option("--all", "hidden", is_flag=True, help="Retracted and superseded ones too."),
+    click.option("--pool", help="`private` for memories that are in no team's pool."),
+    scope.projects_options,
+)
+paging_options = scope.Options(
+    click.option("--limit", type=scope.LIMIT, default=10, show_default=True),
+    click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many."),
+)
+
+
+@click.group(commands=recall_changes.COMMANDS)
+def recall() -> None:
+    """Find, read and change memories."""
+
+
+@recall.command()
+@click.argument("query", nargs=-1, required=True)
+@paging_options
+@filter_options
+@invoked
+def search(cli: Invocation, query: tuple[str, ...], limit: int, offset: int, **only: Any) -> None:
+    """Search memories.
+
+    Every word must match; if no memory has them all, any may. Also "a phrase", a OR b, prefix*
+    and -unwanted. Put -- before a query that starts with a dash.
+
+    Example: lorelog recall search --kind lesson sqlite busy timeout
+    """
+
+    def render(results: memories.Results) -> None:
+        if results.match == "any" and results.hits:
+            note("No memory has every word. These have some.")
+        for hit in results.hits:
+            say(f"{hit.id}  {times.shown(hit.time)}  {_labels(hit)}\n  {hit.title}")
+            if hit.snippet.rstrip(".") not in hit.title:
+                say(f"  {hit.snippet}")
+        if not results.hits:
+            note(
+                "Nothing found." + ("" if only["all_projects"] else " --all-projects looks wider.")
+            )
+
+    found = memories.search(cli.store.index, " ".join(query), filter_of(cli, **only), limit, offset)
+    cli.emit(found, render)
+
+
+@recall.command("list")
+@click.option("--limit", type=scope.LIMIT, default=50, show_default=True)
+@click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many.")
+@filter_options
+@invoked
+def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None:
+    """List memories, newest first.
+
+    Example: lorelog recall list --kind todo --open
+    """
+    hits = memories.newest(cli.store.index, filter_of(cli, **only), limit, offset)
+    cli.emit({"memories": hits}, lambda _: print_memories(hits))
+
+
+@recall.command()
+@click.option("--anchor", metavar="ID", help="The memory to centre on. [default: the latest]")
+@click.option("--before", type=click.IntRange(0, 1000), default=5, show_default=True)
+@click.option("--after", type=click.IntRange(0, 1000), default=5, show_default=True)
+@filter_options
+@invoked
+def timeline(cli: Invocation, anchor: str | None, before: int, after: int, **only: Any) -> None:
+    """Show what was learned around a memory, oldest first.
+
+    Example: lorelog recall timeline --anchor mem_3kq7
+    """
+    centre = memories.find(cli.store.index, anchor) if anchor else None
+    if centre and centre.project and not only["all_projects"]:
+        only["project"] = only["project"] or centre.project
+    hits = memories.timeline(cli.store.index, centre, filter_of(cli, **only), before, after)
+    result = {"anchor": centre.id if centre else None, "memories": hits}
+    cli.emit(result, lambda _: print_memories(hits))
+
+
+@recall.command()
+@click.argument("id")
+@click.option("--payloads", is_flag=True, help="Include the captures that it cites.")
+@click.option("--project", help="Look only in this project.")
+@invoked
+def get(cli: Invocation, id: str, payloads: bool, project: str | None) -> None:
+    """Show one memory, and where it came from.
+
+    Example: lorelog recall get mem_3kq7 --payloads
+    """
+    memory = memories.find(cli.store.index, id, scope.visible(cli, project, project is None))
+    cli.emit(memories.detail(cli.store, memory, payloads=payloads), _print_detail)
+
+
+def filter_of(
+    cli: Invocation,
+    *,
+    project: str | None,
+    all_projects: bool,
+    since: str | None,
+    until: str | None,
+    hidden: bool,
+    pool: str | None,
+    **as_given: Any,
+) -> Filter:
+    if pool not in (None, "private"):
+        raise LorelogError("not_found", f"There is no pool `{pool}`.", "Leave out --pool.")
+    return Filter(
+        projects=scope.visible(cli, project, all_projects),
+        states=("current", "superseded", "retracted") if hidden else ("current",),
+        since=times.parse_option(since),
+        until=times.parse_option(until),
+        **as_given,
+    )
+
+
+def print_memories(hits: list[Hit]) -> None:
+    if not hits:
+        note(
+            "No memories here yet. Tell your agent to remember something, or `lorelog recall save`."
+        )
+        return
+    rows = [(hit.id, times.shown(hit.time), _labels(hit), hit.title) for hit in hits]
+    table(("ID", "Date", "Kind", "Title"), rows)
+
+
+def _labels(memory: Hit | Detail) -> str:
+    labels = {
+        memory.kind: True,
+        "global": memory.project is None,
+        "pinned": memory.pinned,
+        "done": memory.done,
+        memory.state: memory.state != "current",
+    }
+    return ", ".join(label for label, applies in labels.items() if applies)
+
+
+def _print_detail(memory: Detail) -> None:
+    say(f"{memory.title}\n\n{memory.body}\n" if memory.body else f"{memory.title}\n")
+    fields(
+        [
+            ("ID", memory.id),
+            ("Kind", _labels(memory)),
+            ("Time", times.shown(memory.time, clock=True)),
+            ("Project", memory.project),
+            ("Subdirectory", memory.subdirectory),
+            ("Branch", memory.branch),
+            ("Commit", memory.commit),
+            ("Files", ", ".join(memory.files)),
+            ("Written by", memory.origin + (" (inferred)" if memory.inferred else "")),
+            ("Session", memory.session and f"{memory.session} ({memory.agent})"),
+            ("Signed by", memory.author[:16]),
+            ("Supersedes", ", ".join(memory.supersedes)),
+            ("Superseded by", ", ".join(memory.superseded_by)),
+            ("Retracted", "; ".join(memory.retractions)),
+            *(
+                (
+                    "Source",
+                    f"{source.id[:16]} {source.kind or 'on another device'}"
+                    + " (erased)" * source.erased,
+                )
+                for source in memory.sources
+            ),
+        ]
+    )
+    for turn in (source.payload for source in memory.sources if source.payload):
+        say(f"\n[{turn.role}] {turn.input or ''}".rstrip() + f"\n{turn.text}")

@@ -1,0 +1,199 @@
+"""`lorelog recall`: the commands that change memories.
+
+The code that writes is imported only when one of them runs, since a search shares this group.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from ledger.errors import LorelogError
+from ledger.kinds import MEMORY_KINDS, Flag
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import note, say
+from lorelog.recall.memories import find
+from projections.memory_queries import Memory
+
+if TYPE_CHECKING:
+    from lorelog.memory.saving import Receipt
+
+KIND = click.Choice(MEMORY_KINDS, case_sensitive=False)
+
+ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+
+
+@click.command()
+@click.option("--kind", type=KIND, default="lesson", show_default=True)
+@click.option("--title", required=True, help="One line that says the lesson itself.")
+@click.option("--body", default="", help="The detail, and the reason.")
+@click.option("--supersedes", multiple=True, metavar="ID", help="The memory that this corrects.")
+@click.option("--file", "files", multiple=True, metavar="PATH", help="Code that it is about.")
+@click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
+@click.option("--private", is_flag=True, help="Never share it with a team.")
+@click.option("--pool", metavar="ID", help="`private` is the same as --private.")
+@scope.project_option
+@invoked
+def save(
+    cli: Invocation,
+    kind: str,
+    title: str,
+    body: str,
+    supersedes: tuple[str, ...],
+    files: tuple[str, ...],
+    everywhere: bool,
+    private: bool,
+    pool: str | None,
+    project: str | None,
+) -> None:
+    """Save a memory.
+
+    Example: lorelog recall save --kind decision --title "Use WAL" --body "Readers never wait."
+    """
+    from lorelog.memory import saving
+
+    if pool not in (None, "private"):
+        raise LorelogError("not_found", f"There is no pool `{pool}`.", "Leave out --pool.")
+    replaced = [find(cli.store.index, id) for id in supersedes]
+    site = scope.site(cli, project)
+    if project is None and replaced and replaced[0].project not in site.visible:
+        site = scope.site(cli, replaced[0].project)  # A correction stays where its memory is.
+    request = saving.Request(
+        kind=kind,
+        title=title,
+        body=body,
+        everywhere=everywhere,
+        private=private or pool == "private",
+        files=files,
+        supersedes=replaced,
+    )
+    cli.emit(saving.save(cli.store, site, request), _print_receipt)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--kind", type=KIND)
+@click.option("--title")
+@click.option("--body")
+@invoked
+def edit(cli: Invocation, id: str, kind: str | None, title: str | None, body: str | None) -> None:
+    """Correct a memory. Without options, your editor opens on it.
+
+    The correction is a new memory, with a new ID, that supersedes the old one.
+
+    Example: lorelog recall edit mem_3kq7 --title "Staging listens on 5434"
+    """
+    from lorelog.memory import saving
+
+    memory = find(cli.store.index, id)
+    if kind is None and title is None and body is None:
+        if not cli.can_ask:
+            raise click.UsageError("Give --title, --body or --kind.")
+        text = click.edit(f"{memory.title}\n\n{memory.body}\n", extension=".md")
+        if not isinstance(text, str):
+            raise LorelogError("unchanged", "The file was not saved, so nothing was changed.")
+        title, _, body = text.lstrip("\ufeff").strip().partition("\n")
+    cli.emit(saving.edit(cli.store, memory, kind, title, body), _print_receipt)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--project", "--to", metavar="PROJECT", help="An ID, a name or a directory.")
+@click.option("--global", "everywhere", is_flag=True, help="Make it hold in every project.")
+@invoked
+def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> None:
+    """Move a memory to another project, or make it global. It gets a new ID.
+
+    Example: lorelog recall move mem_3kq7 --global
+    """
+    from lorelog.memory import saving
+
+    if everywhere == (project is not None):
+        raise click.UsageError("Give either --project or --global.")
+    site = None if everywhere else scope.site(cli, project)
+    cli.emit(saving.move(cli.store, find(cli.store.index, id), site), _print_receipt)
+
+
+@click.command()
+@ids_argument
+@invoked
+def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
+    """Show memories at the start of every session."""
+    _mark(cli, ids, "pinned", True, "pinned")
+
+
+@click.command()
+@ids_argument
+@invoked
+def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
+    """Show memories only when a prompt needs them."""
+    _mark(cli, ids, "pinned", False, "unpinned")
+
+
+@click.command()
+@ids_argument
+@click.option("--undo", is_flag=True, help="Open them again.")
+@invoked
+def done(cli: Invocation, ids: tuple[str, ...], undo: bool) -> None:
+    """Close todos. They stay searchable, and are no longer injected."""
+    _mark(cli, ids, "done", not undo, "open" if undo else "done")
+
+
+@click.command()
+@ids_argument
+@click.option("--reason", default="")
+@invoked
+def retract(cli: Invocation, ids: tuple[str, ...], reason: str) -> None:
+    """Hide memories. `restore` undoes this; `lorelog erase` destroys them.
+
+    Example: lorelog recall retract mem_3kq7 --reason "we left npm"
+    """
+    from lorelog.memory import standing
+
+    _change(cli, ids, lambda memory: standing.retract(cli.store, memory, reason), "retracted")
+
+
+@click.command()
+@ids_argument
+@invoked
+def restore(cli: Invocation, ids: tuple[str, ...]) -> None:
+    """Bring back retracted memories."""
+    from lorelog.memory import standing
+
+    _change(cli, ids, lambda memory: standing.restore(cli.store, memory), "restored")
+
+
+COMMANDS = [save, edit, move, pin, unpin, done, retract, restore]
+
+
+def _mark(cli: Invocation, ids: Sequence[str], flag: Flag, value: bool, outcome: str) -> None:
+    from lorelog.memory import standing
+
+    _change(cli, ids, lambda memory: standing.mark(cli.store, memory, flag, value), outcome)
+
+
+def _change(
+    cli: Invocation, ids: Sequence[str], change: Callable[[Memory], bool], outcome: str
+) -> None:
+    found = [find(cli.store.index, id) for id in ids]  # A mistyped ID changes none of them.
+    changed = [memory.id for memory in found if change(memory)]
+
+    def render(_: object) -> None:
+        for memory in found:
+            say(f"{memory.id} is {'now' if memory.id in changed else 'already'} {outcome}.")
+
+    cli.emit(
+        {"id": found[0].id, "ids": [memory.id for memory in found], "changed": changed}, render
+    )
+
+
+def _print_receipt(receipt: "Receipt") -> None:
+    replaces = f", which supersedes {', '.join(receipt.supersedes)}" if receipt.supersedes else ""
+    say(f"Saved {receipt.id}{replaces}.")
+    if receipt.redacted:
+        note("A secret in it was redacted.")
+    for other in receipt.near_duplicates:
+        say(f"It is a near-duplicate of {other.id}: {other.title}")
+    if receipt.near_duplicates:
+        note("`lorelog recall retract ID` hides the one that you do not need.")

@@ -1,0 +1,41 @@
+"""`lorelog serve` and `lorelog mcp`."""
+
+import click
+
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import say
+from lorelog.service import client
+
+
+@click.group()
+def serve() -> None:
+    """Run or stop the service. Hooks start it when they need it."""
+
+
+@serve.command()
+@click.option(
+    "--exit-when-idle", is_flag=True, help="Stop after `service.idle_seconds` without a hook."
+)
+@invoked
+def local(cli: Invocation, exit_when_idle: bool) -> None:
+    """Run the service in the foreground."""
+    from lorelog.service import server
+
+    server.serve(cli.paths, exit_when_idle=exit_when_idle)
+
+
+@serve.command()
+@invoked
+def stop(cli: Invocation) -> None:
+    """Stop the service. The next hook starts it again."""
+    stopped = client.stop(cli.paths)
+    cli.emit({"stopped": stopped}, lambda _: say("Stopped." if stopped else "It was not running."))
+
+
+@click.command()
+@invoked
+def mcp(cli: Invocation) -> None:
+    """Serve the memory tools over MCP on standard input and output."""
+    from lorelog.mcp import server
+
+    server.serve(cli.paths)

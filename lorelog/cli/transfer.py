@@ -1,0 +1,67 @@
+"""`lorelog export` and `lorelog import`."""
+
+from pathlib import Path
+
+import click
+
+from lorelog.cli import scope
+from lorelog.cli.capture import print_skips
+from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.output import counted, note, progress, say
+from lorelog.memory import exporting, jsonl_files
+from projections.memory_queries import Filter
+
+
+@click.command()
+@click.option(
+    "--format", type=click.Choice(["jsonl", "markdown"], False), default="jsonl", show_default=True
+)
+@click.option("--out", type=FILE, required=True, help="The file to write.")
+@click.option("--all", "hidden", is_flag=True, help="Retracted and superseded memories too.")
+@scope.projects_options
+@invoked
+def export(
+    cli: Invocation, format: str, out: Path, hidden: bool, project: str | None, all_projects: bool
+) -> None:
+    """Write this project's memories, and the global ones, to a file.
+
+    Example: lorelog export --format markdown --out memories.md
+    """
+    only = Filter(
+        projects=scope.visible(cli, project, all_projects),
+        states=("current", "superseded", "retracted") if hidden else ("current",),
+    )
+    if out.is_dir():
+        out /= "memories.md" if format == "markdown" else "memories.jsonl"
+    count = exporting.export(cli.store, only, format, out)
+    written = f"Wrote {counted(count, 'memory', 'memories')} to {out}."
+    cli.emit({"exported": count, "path": out}, lambda _: note(written))
+
+
+@click.group("import")
+def import_group() -> None:
+    """Import memories. `lorelog claude import` and `lorelog codex import` read sessions."""
+
+
+@import_group.command()
+@click.argument("file", type=FILE)
+@scope.project_option
+@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
+@invoked
+def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
+    """Import lines of {kind, title, body, source_id?, time?}, or what `export` wrote.
+
+    Example: lorelog import jsonl notes.jsonl
+    """
+
+    def render(result: jsonl_files.Imported) -> None:
+        say(
+            f"Imported {counted(result.inserted, 'memory', 'memories')}: "
+            f"{result.existing:,} known, {result.skipped:,} skipped, "
+            f"{result.conflicts:,} known with other text and left as stored."
+        )
+        print_skips(result)
+
+    with progress("Importing", file.stat().st_size, of_bytes=True) as advance:
+        result = jsonl_files.import_file(cli.store, scope.site(cli, project), file, advance)
+    cli.emit(result, render)

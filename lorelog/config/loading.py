@@ -1,0 +1,133 @@
+"""Settings are the defaults, then `config.json`, then `LORELOG_*` variables, key by key."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog.config.paths import PATH_VARIABLES
+from lorelog.config.settings import Section, Settings
+from lorelog.textfile import read_text
+
+MOST_BYTES = 1 << 20
+
+Key = tuple[str, ...]
+
+_SHORT_NAMES: dict[str, Key] = {
+    "LORELOG_PROMPT_CONTEXT": ("prompt_context", "enabled"),
+    "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
+    "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
+}
+_TRUE, _FALSE = ("1", "true", "on", "yes", "auto", "rules"), ("0", "false", "off", "no")
+
+
+def load(file: Path, environment: Mapping[str, str]) -> Settings:
+    """A missing or empty file sets nothing."""
+    return overridden(_convert(_read(file), str(file)), environment)
+
+
+def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
+    for name, key in variables().items():
+        if text := environment.get(name, "").strip():
+            values = msgspec.to_builtins(settings)
+            section = values
+            for part in key[:-1]:
+                section = section[part]
+            section[key[-1]] = _parse(text, like=section[key[-1]])
+            settings = _convert(values, name)
+    return settings
+
+
+def keys(section: Section, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Every setting and its value."""
+    for name in section.__struct_fields__:
+        value = getattr(section, name)
+        if isinstance(value, Section):
+            yield from keys(value, (*above, name))
+        else:
+            yield (*above, name), value
+
+
+@cache
+def variables() -> dict[str, Key]:
+    full_names = {"_".join(("lorelog", *key)).upper(): key for key, _ in keys(Settings())}
+    return _SHORT_NAMES | full_names
+
+
+def unknown_variables(environment: Mapping[str, str]) -> list[str]:
+    known = {*variables(), *PATH_VARIABLES, "LORELOG_DEBUG"}
+    return sorted(name for name in environment if name.startswith("LORELOG_") and name not in known)
+
+
+def _read(file: Path) -> object:
+    try:
+        text = read_text(file, MOST_BYTES)
+        return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+    except FileNotFoundError:
+        return {}
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise _invalid(f"{file} is not valid JSON at {where}: {error.msg}.") from error
+    except (ValueError, RecursionError) as error:
+        raise _invalid(f"{file} cannot be read: {error}.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """The later of two would silently win, and the earlier may hold redaction patterns."""
+    values: dict[str, object] = {}
+    for name, value in pairs:
+        if name in values:
+            raise ValueError(f"the key `{name}` stands twice")
+        values[name] = value
+    return values
+
+
+def _parse(text: str, like: object) -> object:
+    """Text that does not fit is passed on as it is, for `_convert` to name."""
+    if isinstance(like, bool):
+        return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
+    if isinstance(like, str):
+        return text.lower()
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _convert(values: object, source: str) -> Settings:
+    try:
+        settings = msgspec.convert(values, Settings)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _invalid(f"{source}: {_explain(str(error))}") from error
+    for pattern in settings.redaction.patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            problem = f"`{pattern}` is not a regular expression ({error})"
+            raise _invalid(f"{source}: in `redaction.patterns`, {problem}.") from error
+    return settings
+
+
+def _explain(complaint: str) -> str:
+    problem, _, place = complaint.partition(" - at `$")
+    key = place.strip("`.")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        from difflib import get_close_matches
+
+        name = f"{key}.{unknown[1]}".lstrip(".")
+        known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2)}
+        close = get_close_matches(name.lower(), sorted(known), n=1)
+        return f"there is no setting `{name}`." + (f" Did you mean `{close[0]}`?" if close else "")
+    problem = problem.replace("Invalid enum value", "It cannot be")
+    return f"`{key}` is wrong. {problem}." if key else f"{problem}."
+
+
+def _invalid(message: str) -> LorelogError:
+    return LorelogError(
+        "invalid_config", message, "Mend it, and check it with `lorelog config validate`."
+    )

@@ -1,0 +1,62 @@
+"""The settings and their defaults. `docs/settings.md` describes each."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+# Both agents cut injected text at 10,000 bytes.
+Bytes = Annotated[int, Meta(ge=256, le=9000)]
+Tokens = Annotated[int, Meta(ge=0, le=2500)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Capture(Section, frozen=True):
+    opt_in: bool = False
+
+
+class Redaction(Section, frozen=True):
+    patterns: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+
+
+class Projects(Section, frozen=True):
+    join_by_remote: bool = True
+
+
+class Provider(Section, frozen=True):
+    kind: Literal["rules", "none"] = "rules"
+
+
+class Injection(Section, frozen=True):
+    budget_tokens: Tokens = 800
+
+
+class PromptContext(Section, frozen=True):
+    enabled: bool = True
+    max_items: Annotated[int, Meta(ge=1, le=50)] = 5
+    max_bytes: Bytes = 2048
+    min_relevance: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+
+class RecallSearch(Section, frozen=True):
+    backend: Literal["fts"] = "fts"
+
+
+class Service(Section, frozen=True):
+    idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
+
+
+class Settings(Section, frozen=True):
+    capture: Capture = Capture()
+    redaction: Redaction = Redaction()
+    projects: Projects = Projects()
+    provider: Provider = Provider()
+    injection: Injection = Injection()
+    prompt_context: PromptContext = PromptContext()
+    recall_search: RecallSearch = RecallSearch()
+    service: Service = Service()
+    log_level: Literal["debug", "info", "warn", "warning", "error"] = "info"

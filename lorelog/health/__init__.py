@@ -1,0 +1,1 @@
+"""Whether lorelog is working, and what to do if it is not."""

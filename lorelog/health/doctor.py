@@ -1,0 +1,181 @@
+"""Checks everything that lorelog needs. Each failure names its fix."""
+
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import apsw
+import msgspec
+
+from ledger.errors import LorelogError, from_os_error
+from ledger.verify import verify
+from lorelog import __version__
+from lorelog.agents.table import AGENTS, installer_of
+from lorelog.capture import cursors
+from lorelog.config import loading
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
+from lorelog.launchers import hook_command, hook_script_is_current
+from lorelog.service import client
+from lorelog.service.call import HookCall, payload_of
+from lorelog.service.server import socket_folder_problem
+from lorelog.store import Store
+from projections import projects
+from projections.index import unknown_events
+
+_LEAST_FREE_BYTES = 50 << 20
+_MOST_EVENTS_TO_VERIFY = 50_000
+
+
+class Check(msgspec.Struct, frozen=True):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    summary: str
+    """Safe to make public: it holds no path, name or text of the user's."""
+    fix: str = ""
+    detail: str = ""
+
+
+def examine(paths: Paths) -> list[Check]:
+    """No check depends on another having passed, and none raises."""
+    examinations: dict[str, Callable[[Paths], Iterator[Check]]] = {
+        "settings": _settings,
+        "data": _data,
+        "ledger": _ledger,
+        "index": _index,
+        "capture": _capture,
+        "agents": _agents,
+        "service": _service,
+    }
+    checks: list[Check] = []
+    for name, examination in examinations.items():
+        try:
+            checks.extend(examination(paths))
+        except (LorelogError, OSError) as failure:
+            error = from_os_error(failure) if isinstance(failure, OSError) else failure
+            checks.append(
+                Check(name, "fail", error.code.replace("_", " "), error.hint, error.message)
+            )
+    return checks
+
+
+def environment() -> dict[str, str]:
+    return {
+        "lorelog": __version__,
+        "python": platform.python_version(),
+        "sqlite": apsw.sqlite_lib_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def _settings(paths: Paths) -> Iterator[Check]:
+    loading.load(paths.config_file, os.environ)
+    if unknown := loading.unknown_variables(os.environ):
+        fix = "Unset them, or check their spelling with `lorelog config`."
+        yield Check("settings", "warn", "some variables name no setting", fix, ", ".join(unknown))
+    else:
+        yield Check("settings", "ok", "valid")
+
+
+def _data(paths: Paths) -> Iterator[Check]:
+    Store(paths, Settings()).close()
+    ours = [paths.data, paths.ledger, paths.ledger_key, paths.index, paths.state]
+    if not os.access(paths.data, os.W_OK) or not os.access(paths.ledger, os.W_OK):
+        yield Check("data", "fail", "not writable", f"Make {paths.data} yours to write.")
+    elif shutil.disk_usage(paths.data).free < _LEAST_FREE_BYTES:
+        yield Check("data", "fail", "the disk is nearly full", "Free some space.")
+    elif any(path.exists() and path.stat().st_mode & 0o077 for path in ours):
+        yield Check("data", "warn", "open to other users", f"chmod -R go= '{paths.data}'")
+    else:
+        yield Check("data", "ok", "private and writable")
+
+
+def _ledger(paths: Paths) -> Iterator[Check]:
+    with Store(paths, Settings()) as store:
+        events, file = store.ledger.head().position, store.ledger.database
+        thorough = events <= _MOST_EVENTS_TO_VERIFY
+        if not (verify(file).ok if thorough else file.value("PRAGMA quick_check") == "ok"):
+            fix = "`lorelog ledger verify` says where; `lorelog ledger restore FILE` mends it."
+            yield Check("ledger", "fail", "damaged", fix)
+        elif unknown := unknown_events(store.ledger):
+            yield Check(
+                "ledger", "warn", f"{unknown:,} events are from a later version", "Upgrade."
+            )
+        else:
+            extent = (
+                "verified" if thorough else "readable; `lorelog ledger verify` checks signatures"
+            )
+            yield Check("ledger", "ok", f"{events:,} events, {extent}")
+
+
+def _index(paths: Paths) -> Iterator[Check]:
+    with Store(paths, Settings()) as store:
+        if store.index.value("PRAGMA quick_check") == "ok":
+            yield Check("index", "ok", "up to date")
+        else:
+            yield Check("index", "fail", "damaged", "Run `lorelog rebuild`.")
+
+
+def _capture(paths: Paths) -> Iterator[Check]:
+    with Store(paths, Settings()) as store:
+        read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
+        strange = [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
+        if problems := store.state.problems():
+            summary = f"the service could not record: {problems[0].code}"
+            yield Check("capture", "fail", summary, "Mend the cause, then run `lorelog sweep`.")
+        elif strange:
+            summary = f"{len(strange):,} transcripts are in a format that is not understood"
+            fix = "Upgrade lorelog, then import them again."
+            yield Check("capture", "fail", summary, fix, strange[-1])
+        elif any(pause.end is None for pause in projects.pauses(store.index)):
+            yield Check("capture", "warn", "paused", "Run `lorelog resume --all-projects`.")
+        else:
+            yield Check("capture", "ok", f"following {len(read):,} transcripts")
+
+
+def _agents(paths: Paths) -> Iterator[Check]:
+    for agent in AGENTS:
+        installer = installer_of(agent)
+        parts = installer.inspect(paths).checks
+        if all(part.state == "missing" for part in parts):
+            if installer.detected(os.environ):
+                yield Check(agent, "warn", "not connected", f"Run `lorelog {agent} install`.")
+            else:
+                yield Check(agent, "ok", "not on this machine")
+        elif faults := [part for part in parts if part.state != "installed"]:
+            for part in faults:
+                status: Literal["warn", "fail"] = "warn" if part.part == "skill" else "fail"
+                yield Check(agent, status, f"{part.part} {part.state}", part.fix)
+        else:
+            yield Check(agent, "ok", "connected")
+
+
+def _service(paths: Paths) -> Iterator[Check]:
+    folder = paths.socket.parent
+    before = client.status(paths)
+    if os.path.lexists(folder) and (problem := socket_folder_problem(folder)):
+        yield Check(
+            "service", "fail", "its socket's folder is unsafe", f"Remove {folder}.", problem
+        )
+    elif before.running and not before.answering:
+        yield Check("service", "fail", "running, but not answering", "Run `lorelog serve stop`.")
+    elif before.running:
+        yield Check("service", "ok", "running")
+    elif not hook_script_is_current(paths):
+        yield Check("service", "ok", "not running")
+    elif _a_hook_starts_it(paths):
+        yield Check("service", "ok", "not running; a hook starts it")
+    else:
+        yield Check("service", "fail", "a hook cannot start it", "`lorelog serve local` shows why.")
+
+
+def _a_hook_starts_it(paths: Paths) -> bool:
+    agent = next(iter(AGENTS))
+    payload = payload_of(HookCall(agent, "Notification"))
+    subprocess.run(hook_command(paths, agent), shell=True, input=payload, capture_output=True)
+    started = client.status(paths).answering
+    client.stop(paths)
+    return started

@@ -1,0 +1,70 @@
+"""What lorelog holds and what it is doing. Looking does not start the service."""
+
+import os
+
+import msgspec
+
+from lorelog import __version__
+from lorelog.agents.table import AGENTS, installer_of
+from lorelog.capture import cursors
+from lorelog.service import client, spool
+from lorelog.service.client import ServiceStatus
+from lorelog.store import Store
+from projections import memory_queries, projects, session_queries
+from projections.index import unknown_events
+
+
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    version: str
+    service: ServiceStatus
+    memories: int
+    sessions: int
+    projects: int
+    events: int
+    unknown_events: int
+    """Written by a later version. They are kept, and appear after an upgrade."""
+    transcripts: int
+    unreadable_lines: int
+    spooled: int
+    undistilled_sessions: int
+    provider: str
+    paused: list[str]
+    """`everywhere`, or the names of projects."""
+    agents: dict[str, str]
+    problems: list[str]
+    data_dir: str
+    bytes: int
+
+
+def status_of(store: Store) -> Status:
+    index, paths = store.index, store.paths
+    followed = cursors.followed(store)
+    pauses = [pause.project for pause in projects.pauses(index) if pause.end is None]
+    names = {id: project.name for project in projects.every(index) for id in project.members}
+    return Status(
+        version=__version__,
+        service=client.status(paths),
+        memories=sum(memory_queries.count_by_kind(index, memory_queries.Filter()).values()),
+        sessions=session_queries.count(index, session_queries.Filter()),
+        projects=len(projects.every(index)),
+        events=store.ledger.head().position,
+        unknown_events=unknown_events(store.ledger),
+        transcripts=len(followed),
+        unreadable_lines=sum(cursor.unreadable for _, cursor in followed if cursor),
+        spooled=len(spool.notes(paths.spool)),
+        undistilled_sessions=len(session_queries.unfinished(index, summarised=False)),
+        provider=store.settings.provider.kind,
+        paused=[names.get(id, id) or "everywhere" for id in pauses],
+        agents={agent: _standing(store, agent) for agent in AGENTS},
+        problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],
+        data_dir=os.fsencode(paths.data).decode(errors="replace"),
+        bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
+    )
+
+
+def _standing(store: Store, agent: str) -> str:
+    checks = installer_of(agent).inspect(store.paths).checks
+    if all(check.state == "missing" for check in checks):
+        return "not installed"
+    faults = [f"{check.part} {check.state}" for check in checks if check.state != "installed"]
+    return ", ".join(dict.fromkeys(faults)) or "installed"

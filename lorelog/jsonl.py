@@ -1,0 +1,88 @@
+"""Streams JSON Lines in bounded memory, however the file was saved."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from lorelog.textfile import decode, detect_encoding, require_regular_file
+
+LONGEST_LINE = 16 << 20
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+T = TypeVar("T")
+
+
+class Unreadable(Exception):
+    """One line cannot be used. The reason is shown and counted, so it never quotes the line."""
+
+
+class Line(msgspec.Struct, frozen=True, gc=False):
+    data: bytes | None
+    """None if the line is longer than the limit."""
+    end: int
+    """Where the next read can start: a byte offset, or 0 in a file that cannot be resumed."""
+    finished: bool
+    """False for a last line without a line end, which may still be being written."""
+
+
+def read_lines(path: Path, start: int = 0) -> Iterator[Line]:
+    require_regular_file(path)
+    with path.open("rb", buffering=1 << 18) as file:
+        head = file.read(1 << 16)
+        mark, encoding = detect_encoding(head)
+        file.seek(len(mark))
+        if encoding != "utf-8" or (b"\r" in head and b"\n" not in head):
+            yield from _transcoded(file, encoding)
+            return
+        end = file.seek(max(start, len(mark)))
+        while data := file.readline(LONGEST_LINE):
+            end += len(data)
+            if data[-1] == 10 or len(data) < LONGEST_LINE:
+                yield Line(data, end, data[-1] == 10)
+                continue
+            while data[-1] != 10 and (rest := file.readline(1 << 20)):
+                data, end = rest, end + len(rest)
+            yield Line(None, end, data[-1] == 10)
+
+
+def _transcoded(file: BinaryIO, encoding: str) -> Iterator[Line]:
+    text = io.TextIOWrapper(file, encoding, errors="replace")
+    while line := text.readline(LONGEST_LINE):
+        too_long = len(line) == LONGEST_LINE
+        while too_long and line and not line.endswith("\n"):
+            line = text.readline(1 << 20)
+        yield Line(None if too_long else line.encode(), 0, line.endswith("\n"))
+
+
+def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
+    """Decode one line, or raise `Unreadable`."""
+    if data is None:
+        raise Unreadable(f"longer than {LONGEST_LINE >> 20} MiB")
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return decoder.decode(_repaired(data))
+    except msgspec.ValidationError as error:
+        raise Unreadable(re.sub(r"value .* - at", "value at", str(error))) from error
+    except (ValueError, RecursionError) as error:
+        raise Unreadable("not JSON") from error
+
+
+def well_formed(text: str) -> str:
+    """Without lone surrogates, such as half of a cut emoji, which nothing downstream accepts."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _repaired(data: bytes) -> bytes:
+    """Take in what a stricter decoder refuses: cut emoji, a legacy encoding, raw tabs."""
+    value = json.loads(decode(data), strict=False)
+    return well_formed(json.dumps(value, ensure_ascii=False)).encode()

@@ -1,0 +1,191 @@
+"""The memory tools: their arguments, and what each does. They see one project's memories."""
+
+from typing import Annotated, ClassVar
+
+import msgspec
+from msgspec import Meta
+
+from ledger.errors import LorelogError
+from ledger.kinds import MemoryKind
+from lorelog import times
+from lorelog.capture.sites import Site
+from lorelog.memory import saving, standing
+from lorelog.recall import injection, memories, wording
+from lorelog.recall.views import Hit
+from lorelog.store import Store
+from projections.memory_queries import Filter
+
+Limit = Annotated[int, Meta(ge=1, le=100)]
+Reach = Annotated[int, Meta(ge=0, le=50)]
+When = Annotated[str, Meta(description="A date, or an age such as 7d")]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    text: str
+    fields: object
+
+
+class Tool(msgspec.Struct, forbid_unknown_fields=True):
+    """A tool's fields are its arguments, and its docstring is what the model reads."""
+
+    NAME: ClassVar[str]
+    WRITES: ClassVar[bool] = False
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        raise NotImplementedError
+
+
+class Recall(Tool):
+    """Recall what earlier sessions learned about a task: give a few keywords, not a sentence.
+    Without a query: pinned memories, preferences and open work."""
+
+    NAME = "memory_recall"
+
+    query: str = ""
+    limit: Limit = 5
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        if self.query.strip():
+            only = Filter(projects=site.visible, unfinished=True)
+            return _listing(memories.search(store.index, self.query, only, self.limit, 0, 600))
+        held = injection.standing_in(store.index, site.visible)
+        unique = {
+            memory.id: memory for memory in (*held.pinned, *held.preferences, *held.open_work)
+        }
+        hits = memories.as_hits([*unique.values()][: max(self.limit, 15)], 300)
+        hits = hits or memories.newest(store.index, Filter(projects=site.visible), self.limit)
+        return _listing(memories.Results(hits))
+
+
+class Search(Tool):
+    """Search memories. Words are ANDed, or else any may match; also "a phrase", a OR b, prefix*
+    and -unwanted. After a failure, try kinds attempt and lesson."""
+
+    NAME = "memory_search"
+
+    query: str
+    limit: Limit = 10
+    offset: Annotated[int, Meta(ge=0, le=10_000)] = 0
+    kinds: tuple[MemoryKind, ...] = ()
+    since: When = ""
+    until: When = ""
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        since, until = (times.parse_option(when or None) for when in (self.since, self.until))
+        only = Filter(projects=site.visible, kinds=self.kinds, since=since, until=until)
+        return _listing(memories.search(store.index, self.query, only, self.limit, self.offset))
+
+
+class Timeline(Tool):
+    """What was learned around one memory, oldest first. Without an anchor: the latest."""
+
+    NAME = "memory_timeline"
+
+    anchor: Annotated[str, Meta(description="A memory's ID")] = ""
+    before: Reach = 5
+    after: Reach = 5
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        anchor = memories.find(store.index, self.anchor, site.visible) if self.anchor else None
+        only = Filter(projects=site.visible)
+        hits = memories.timeline(store.index, anchor, only, self.before, self.after)
+        return Outcome(_lines(hits), {"anchor": anchor and anchor.id, "memories": hits})
+
+
+class Get(Tool):
+    """One memory in full, with where it came from."""
+
+    NAME = "memory_get"
+
+    id: str
+    include_payloads: Annotated[bool, Meta(description="Add the turns that it cites")] = False
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        memory = memories.find(store.index, self.id, site.visible)
+        detail = memories.detail(store, memory, payloads=self.include_payloads)
+        facts = {name: value for name, value in msgspec.structs.asdict(detail).items() if value}
+        del facts["author"], facts["event"]
+        return Outcome(
+            f"{wording.EVIDENCE}\n{wording.flat(msgspec.json.encode(facts).decode())}", detail
+        )
+
+
+class Save(Tool, rename={"everywhere": "global"}):
+    """Save what cost time to find out and the code does not say: a decision and its reason, a
+    lesson, a failed attempt, unfinished work, or the user's preference. Keep exact identifiers."""
+
+    NAME = "memory_save"
+    WRITES = True
+
+    kind: MemoryKind
+    title: Annotated[str, Meta(description="One self-contained line that says the lesson itself")]
+    body: str = ""
+    supersedes: Annotated[str | list[str] | None, Meta(description="IDs that this corrects")] = None
+    everywhere: Annotated[bool, Meta(description="Only if the user said: in every project")] = False
+    files: tuple[str, ...] = ()
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        ids = [self.supersedes] if isinstance(self.supersedes, str) else self.supersedes or []
+        request = saving.Request(
+            kind=self.kind,
+            title=self.title,
+            body=self.body,
+            everywhere=self.everywhere,
+            files=self.files,
+            supersedes=[memories.find(store.index, id, site.visible) for id in ids[:100] if id],
+            origin="agent",
+        )
+        receipt = saving.save(store, site, request)
+        alike = [
+            f"- [{m.id}] (near-duplicate) {wording.flat(m.title)}" for m in receipt.near_duplicates
+        ]
+        advice = ["If one of these says the same, retract the weaker."] * bool(alike)
+        return Outcome("\n".join([f"Saved {receipt.id}.", *alike, *advice]), receipt)
+
+
+class Retract(Tool):
+    """Hide a memory that is wrong or mere noise. The user can restore it. To correct one, use
+    memory_save with supersedes."""
+
+    NAME = "memory_retract"
+    WRITES = True
+
+    id: str
+    reason: str = ""
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        memory = memories.find(store.index, self.id, site.visible)
+        changed = standing.retract(store, memory, self.reason)
+        return Outcome(f"Retracted {memory.id}.", {"id": memory.id, "changed": changed})
+
+
+TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract)}
+
+
+def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> Outcome:
+    if name not in TOOLS:
+        raise LorelogError(
+            "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(TOOLS)}."
+        )
+    if site.mode == "off":
+        raise LorelogError(
+            "project_off", "The user has switched lorelog off here.", "Go on without it."
+        )
+    given = {key: value for key, value in arguments.items() if value is not None}
+    try:
+        tool = msgspec.convert(given, TOOLS[name], strict=False)
+    except msgspec.ValidationError as error:
+        raise LorelogError("invalid_arguments", f"{error}.", "See the tool's schema.") from error
+    return tool.run(store, site)
+
+
+def _listing(results: memories.Results) -> Outcome:
+    partial = "\nNo memory has every word; these have some." if results.match == "any" else ""
+    return Outcome(_lines(results.hits) + partial * bool(results.hits), results)
+
+
+def _lines(hits: list[Hit]) -> str:
+    lines = [
+        wording.flat(f"- [{h.id}] ({h.kind}, {h.time[:10]}) {h.title} — {h.snippet}") for h in hits
+    ]
+    return "\n".join([wording.EVIDENCE, *lines]) if hits else "No memories match."

@@ -1,0 +1,68 @@
+"""What every new memory must satisfy, whoever writes it."""
+
+import base64
+import os
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import Draft
+from ledger.kinds import MEMORY_KINDS, Flag, MemoryMarked, MemorySaved
+from lorelog.capture.redaction import Redactor
+from lorelog.capture.sites import Site
+from lorelog.jsonl import well_formed
+
+LONGEST_TITLE = 1_000
+LONGEST_BODY = 131_072
+MOST_FILES = 100
+
+
+def new_id(seed: bytes | None = None) -> str:
+    return "mem_" + base64.b32encode((seed or os.urandom(10))[:10]).decode().lower()
+
+
+def vetted(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
+    """The memory with a one-line title and no secrets, or an error that says what is wrong."""
+    kind, title = memory.kind.strip().lower(), " ".join(well_formed(memory.title).split())
+    body = well_formed(memory.body).strip()
+    if kind not in MEMORY_KINDS:
+        raise _invalid(f"`kind` must be one of {', '.join(MEMORY_KINDS)}.")
+    if not title:
+        raise _invalid("The title is empty.")
+    if len(title) > LONGEST_TITLE:
+        raise _invalid(f"The title is longer than {LONGEST_TITLE:,} characters.")
+    if len(body.encode()) > LONGEST_BODY:
+        raise _invalid(f"The body is larger than {LONGEST_BODY // 1024} KiB.")
+    if len(memory.files) > MOST_FILES or any(len(file) > 1_000 for file in memory.files):
+        raise _invalid(f"A memory names at most {MOST_FILES} files, of 1,000 characters each.")
+    return msgspec.structs.replace(
+        memory, kind=kind, title=redactor.redact(title), body=redactor.redact(body)
+    )
+
+
+def placed(memory: MemorySaved, site: Site | None) -> MemorySaved:
+    """Put the memory in a project or, for None, make it global, so that it names none."""
+    if site:
+        return msgspec.structs.replace(memory, project=site.card)
+    return msgspec.structs.replace(
+        memory, project=None, subdirectory="", branch="", commit="", files=()
+    )
+
+
+def first_marks(id: str, scope: bytes, *, pinned: bool, done: bool) -> list[Draft]:
+    flags: dict[Flag, bool] = {"pinned": pinned, "done": done}
+    marks = (MemoryMarked(memory=id, flag=f, value=True, revision=1) for f in flags if flags[f])
+    return [Draft(mark, scope) for mark in marks]
+
+
+def require_capture(site: Site) -> None:
+    if site.mode == "off":
+        raise LorelogError(
+            "project_off",
+            f"lorelog is off for the project {site.project.name}, so nothing was saved.",
+            "`lorelog project set normal` or `lorelog project set local` switches it on.",
+        )
+
+
+def _invalid(message: str) -> LorelogError:
+    return LorelogError("invalid_memory", message, "Nothing was saved.")

@@ -1,0 +1,124 @@
+"""Destroys records in every file that lorelog keeps. Unlike retraction, it is final."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError, StorageError
+from ledger.event import Event
+from ledger.kinds import Capture, MemorySaved
+from ledger.store import Ledger
+from lorelog.capture import cursors
+from lorelog.memory.erasure_plan import Plan, Target, plan
+from lorelog.memory.exporting import json_lines, write_file
+from lorelog.memory.jsonl_files import exported
+from lorelog.recall import memories, served, views
+from lorelog.service import spool
+from lorelog.store import Store
+from projections import memory_queries
+
+_MOST_IN_HAND = 5_000  # Beyond this, replaying the index costs less than deleting from it.
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    erased: int
+    memories: list[str]
+    sessions: list[str]
+    unreached: list[str]
+    """Files of ours that may still hold the bytes, each with the reason."""
+
+
+def records_named(store: Store, ids: Sequence[str]) -> Target:
+    """Memories by their IDs, and captures by their events' IDs."""
+    memory_ids, event_ids = set(), set()
+    for id in ids:
+        is_hex = re.fullmatch(r"[0-9a-fA-F]{6,64}", id)
+        events = store.ledger.starting_with(id, 2) if is_hex else []
+        if len(events) > 1:
+            raise LorelogError("ambiguous", f"`{id}` starts several IDs.", "Give more of it.")
+        if not events:
+            memory_ids.add(memories.find(store.index, id).id)
+        elif isinstance(events[0].body, Capture | MemorySaved | None):
+            event_ids.add(events[0].id)
+        else:
+            raise LorelogError(
+                "not_erasable",
+                f"The event {id} is a {events[0].header.kind}, which others depend on.",
+                "Erase a memory, a capture, a session, a project or a text.",
+            )
+    return Target(memories=frozenset(memory_ids), events=frozenset(event_ids))
+
+
+def preview(store: Store, target: Target) -> Plan:
+    return plan(store.ledger.read(), target)
+
+
+def export_doomed(store: Store, doomed: Plan, path: Path) -> None:
+    """Memories as `import jsonl` reads them, and captures as `session show` gives them."""
+
+    def lines() -> Iterator[object]:
+        for position in sorted(doomed.positions.values()):
+            for event in store.ledger.at([position]):
+                if isinstance(event.body, Capture):
+                    yield views.turn(event, event.body)
+            for memory in memory_queries.at_positions(store.index, [position]):
+                yield exported(store, memory)
+
+    write_file(store.paths, path, json_lines(lines()))
+
+
+def erase(store: Store, target: Target) -> Outcome:
+    """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one."""
+    with store.writing():
+        doomed = preview(store, target)
+        in_hand: list[Event] = []
+        if len(doomed.positions) <= _MOST_IN_HAND:
+            in_hand = store.ledger.with_ids(doomed.positions)
+        if doomed.positions:
+            store.ledger.erase(doomed.positions, doomed.retractions)
+            store.index.catch_up(erased=in_hand)
+        _forget_bookkeeping(store, target, doomed)
+        unreached = [*_purge(store), *_erase_in_replaced_ledgers(store, target)]
+    return Outcome(len(doomed.positions), doomed.memories, doomed.sessions, unreached)
+
+
+def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
+    """Cursors and notes hold no conversation, but their paths and IDs may be what is erased."""
+    paths = set(doomed.transcripts)
+    for transcript, cursor in cursors.followed(store):
+        if target.is_in(f"{transcript!r} {cursor and cursor.context!r}"):
+            paths.add(transcript.path)
+    cursors.unfollow(store.state, paths)
+    ended = doomed.sessions if doomed.transcripts else []
+    served.forget_sessions(store.state, ended)
+    for file, call in spool.notes(store.paths.spool):
+        if call.transcript in paths or target.is_in(repr(call)):
+            file.unlink(missing_ok=True)
+
+
+def _purge(store: Store) -> Iterator[str]:
+    for path, purge in (
+        (store.paths.ledger, store.ledger.database.purge),
+        (store.paths.index, store.index.purge),
+        (store.paths.state, store.state.purge),
+    ):
+        try:
+            if not purge():
+                yield f"{path}: another program is reading it"
+        except StorageError as error:
+            yield f"{path}: {error.message}"
+
+
+def _erase_in_replaced_ledgers(store: Store, target: Target) -> Iterator[str]:
+    for path in sorted(store.paths.replaced_ledgers.glob("*.db")):
+        try:
+            with closing(Ledger(path, store.ledger.lock, store.paths.ledger_key)) as ledger:
+                if (doomed := plan(ledger.read(), target)).positions:
+                    ledger.erase(doomed.positions, doomed.retractions)
+                if not ledger.database.purge():
+                    yield f"{path}: another program is reading it"
+        except LorelogError:
+            yield f"{path}: it is damaged, so delete it"

@@ -1,0 +1,197 @@
+"""Memories as JSON Lines: what `export` writes and `import jsonl` reads."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, Draft, source_key
+from ledger.kinds import MemoryRetracted, MemorySaved, ProjectCard
+from ledger.labels import digest
+from lorelog import times
+from lorelog.capture.sites import Site
+from lorelog.capture.tally import Tally
+from lorelog.jsonl import Unreadable, parse, read_lines
+from lorelog.memory.drafting import first_marks, new_id, placed, require_capture, vetted
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections import memory_queries
+from projections.memory_queries import Memory
+
+_BATCH = 2_000
+_BATCH_BYTES = 8 << 20
+_ID = re.compile(r"mem_[a-z0-9]{8,40}")
+
+
+class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere": "global"}):
+    id: str | int | None = None
+    kind: str
+    title: str
+    body: str | None = None
+    time: str | float | None = None
+    source_id: str | int | None = None
+    everywhere: bool = False
+    project: ProjectCard | str | None = None
+    retracted: bool = False
+    pinned: bool = False
+    done: bool = False
+    private: bool = False
+    inferred: bool = False
+    supersedes: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    agent: str = ""
+    session: str = ""
+    subdirectory: str = ""
+    branch: str = ""
+    commit: str = ""
+
+
+class Imported(Tally):
+    conflicts: int = 0
+    """Lines whose ID or `source_id` is stored with other text. The stored one is kept."""
+
+
+_LINE = msgspec.json.Decoder(Line)
+_CARRIED = ("private", "inferred", "files", "agent", "session", "subdirectory", "branch", "commit")
+
+
+def exported(store: Store, memory: Memory) -> Line:
+    saved = as_saved(store, memory)[1]
+    return Line(
+        id=memory.id,
+        kind=memory.kind,
+        title=memory.title,
+        body=memory.body,
+        time=times.iso(memory.at),
+        source_id=memory.source_id or None,
+        everywhere=saved.project is None,
+        project=saved.project,
+        retracted=memory.state == "retracted",
+        pinned=bool(memory.pinned),
+        done=bool(memory.done),
+        supersedes=saved.supersedes,
+        **{name: getattr(saved, name) for name in _CARRIED},
+    )
+
+
+def import_file(store: Store, site: Site, path: Path, advance: Callable[[int], None]) -> Imported:
+    """Into the site's project, and for this device only. Importing again adds nothing.
+
+    An export of several projects keeps them apart, so that one client's notes never reach another.
+    """
+    job = _Import(store, site, path)
+    batch: list[tuple[int, Line]] = []
+    done = 0
+    for number, line, end in _lines(path, job.tally):
+        batch.append((number, line))
+        if len(batch) >= _BATCH or end - done >= _BATCH_BYTES:
+            job.commit(batch)
+            advance(end - done)
+            batch, done = [], end
+    job.commit(batch)
+    return job.tally
+
+
+def _lines(path: Path, tally: Tally) -> Iterator[tuple[int, Line, int]]:
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            if not (line.data and line.data.isspace()):
+                yield number, parse(_LINE, line.data), line.end
+        except Unreadable as error:
+            tally.fail(str(path), number, str(error))
+
+
+class _Import:
+    def __init__(self, store: Store, site: Site, path: Path) -> None:
+        cards = (line.project for _, line, _ in _lines(path, Tally()))
+        self._several = len({c.remote or c.id for c in cards if isinstance(c, ProjectCard)}) > 1
+        if not self._several:
+            require_capture(site)
+        self._store, self._site, self._path = store, site, path
+        status = path.stat()
+        self._file = f"{path.resolve()}\0{status.st_size}\0{status.st_mtime_ns}"
+        self._unrecorded = () if self._several else site.unrecorded
+        self.tally = Imported()
+
+    def commit(self, batch: list[tuple[int, Line]]) -> None:
+        with self._store.writing():
+            drafts: list[Draft] = []
+            fresh: dict[str, MemorySaved] = {}
+            for number, line in batch:
+                try:
+                    drafts += self._drafts(number, line, fresh)
+                except LorelogError as error:
+                    if error.code != "invalid_memory":
+                        raise
+                    self.tally.fail(str(self._path), number, error.message)
+            if drafts:
+                self._store.append([*self._unrecorded, *drafts])
+                self._unrecorded = ()
+
+    def _drafts(self, number: int, line: Line, fresh: dict[str, MemorySaved]) -> list[Draft]:
+        at = times.parse(line.time) if line.time else None
+        if line.time and at is None:
+            raise LorelogError(
+                "invalid_memory", "`time` is not ISO 8601, such as 2026-10-01T09:30Z."
+            )
+        memory, source = self._memory(number, line)
+        stored = fresh.get(memory.id) or memory_queries.get(self._store.index, memory.id)
+        if stored and (stored.kind, stored.title, stored.body) != (
+            memory.kind,
+            memory.title,
+            memory.body,
+        ):
+            self.tally.conflicts += 1
+            return []
+        if stored or self._store.ledger.taken([source]):  # Only the key is left of one erased.
+            self.tally.existing += 1
+            return []
+        self.tally.inserted += 1
+        fresh[memory.id] = memory
+        return [
+            Draft(memory, DEVICE, at, source),
+            *first_marks(memory.id, DEVICE, pinned=line.pinned, done=line.done),
+            *[Draft(MemoryRetracted(memory=memory.id))] * line.retracted,
+        ]
+
+    def _memory(self, number: int, line: Line) -> tuple[MemorySaved, bytes]:
+        our_id = line.id if isinstance(line.id, str) and _ID.fullmatch(line.id) else None
+        their_id = next(
+            (id for id in (line.source_id, line.id) if id not in (None, "", our_id)), ""
+        )
+        memory = MemorySaved(
+            id="",
+            kind=line.kind,
+            title=line.title,
+            body=line.body or "",
+            origin="import",
+            source_id=str(their_id),
+            **{name: getattr(line, name) for name in _CARRIED},
+        )
+        memory = placed(
+            vetted(memory, self._store.redactor), None if line.everywhere else self._site
+        )
+        if self._several and isinstance(line.project, ProjectCard):
+            memory = msgspec.structs.replace(memory, project=line.project)
+        project = memory.project.id if memory.project else ""
+        name = memory.source_id or f"{memory.kind}\0{memory.title}\0{memory.body}\0{line.time}"
+        id = self._free_id(our_id, project) if our_id else _derived_id(project, name)
+        supersedes = tuple(self._free_id(old, project) for old in line.supersedes[:100])
+        # A source key outlives erasure, so it is never made from the text.
+        place = memory.source_id if memory.source_id and not our_id else f"{self._file}\0{number}"
+        source = source_key("jsonl", f"{project}\0{place}".encode(errors="replace").decode())
+        return msgspec.structs.replace(memory, id=id, supersedes=supersedes), source
+
+    def _free_id(self, id: str, project: str) -> str:
+        """An exported memory keeps its ID, unless that is taken in another project."""
+        holder = memory_queries.get(self._store.index, id)
+        here = (
+            (project, *self._site.project.members) if project and not self._several else (project,)
+        )
+        return _derived_id(project, id) if holder and holder.project not in here else id
+
+
+def _derived_id(project: str, name: str) -> str:
+    return new_id(digest(b"import", f"{project}\0{name}".encode()))

@@ -1,0 +1,65 @@
+"""Whether two memories say the same thing, as far as their words tell."""
+
+import re
+from functools import lru_cache
+from typing import Protocol
+
+from lorelog.recall.words import FUNCTION_WORDS, NEGATIONS, RELATIONS, stem
+from projections import match, memory_queries
+from projections.index import Index
+from projections.memory_queries import Filter, Memory
+from projections.tokens import UNSPACED
+
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_COMPARED_CHARACTERS = 1_000
+_NOT = "¬"
+
+
+class Claim(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def body(self) -> str: ...
+
+
+def likeness(one: Claim, other: Claim) -> float:
+    """From 0 to 1: the words that they share, as a part of the words of each."""
+    first, second = set(_words(one)), set(_words(other))
+    return 2 * len(first & second) / (len(first) + len(second)) if first and second else 0.0
+
+
+def overlap(one: Claim, other: Claim) -> float:
+    """From 0 to 1: how much of the shorter is in the longer."""
+    first, second = set(_words(one)), set(_words(other))
+    return len(first & second) / max(3, min(len(first), len(second)))
+
+
+def repeats(new: Claim, old: Claim) -> bool:
+    """Whether `new` adds nothing to `old`. Another number, order or negation is another claim."""
+    said, known = _words(new), _words(old)
+    if not said or len(new.body) > _COMPARED_CHARACTERS:
+        return (new.title, new.body) == (old.title, old.body)
+    remaining = iter(known)
+    return (_NOT in said) == (_NOT in known) and all(word in remaining for word in said)
+
+
+def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list[Memory]:
+    """The stored memories most likely to be like this one."""
+    words = dict.fromkeys(_WORD.findall(f"{claim.title} {claim.body[:200]}".lower()))
+    telling = sorted((word for word in words if word not in FUNCTION_WORDS), key=len)[-8:]
+    if not telling:
+        return memory_queries.containing(index, claim.title, only, limit, 0)
+    expression = match.any_of(map(match.phrase, telling))
+    return [memory for memory, _ in memory_queries.search(index, expression, only, limit)]
+
+
+def _words(claim: Claim) -> tuple[str, ...]:
+    return _telling_words(claim.title, claim.body[:_COMPARED_CHARACTERS])
+
+
+@lru_cache(maxsize=1024)
+def _telling_words(title: str, body: str) -> tuple[str, ...]:
+    words = _WORD.findall(f"{title} {body}".lower())
+    kept = (w for w in words if w in NEGATIONS or w in RELATIONS or w not in FUNCTION_WORDS)
+    return tuple(dict.fromkeys(_NOT if word in NEGATIONS else stem(word) for word in kept))

@@ -1,0 +1,103 @@
+"""Puts a backup in the ledger's place, keeping what was there."""
+
+import os
+import time
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from ledger import database
+from ledger.backup import back_up, opened, require_intact
+from ledger.database import Database
+from ledger.errors import DamagedDatabase, LorelogError
+from ledger.event import Draft
+from ledger.files import FileLock, make_private_directory
+from ledger.kinds import Erased, Paused, ProjectRuled, Resumed, Withheld
+from ledger.store import Ledger, check_format
+from lorelog.config.paths import Paths
+from lorelog.memory.erasure_plan import Target, plan
+from projections.index import Index
+
+
+class Restored(msgspec.Struct, frozen=True):
+    events: int
+    kept: Path | None
+    """Where the ledger that was replaced now is."""
+    erased_again: int
+    carried_over: bool
+    """False if the replaced ledger was too damaged to tell its erasures, pauses and rules."""
+
+
+def restore(paths: Paths, backup_file: Path) -> Restored:
+    """The ledger changes in one commit, so a crash leaves the old one or the new.
+
+    A backup knows nothing of later erasures, pauses and rules. Without them it would bring erased
+    text back, and have private transcripts read, so they are carried over first.
+    """
+    make_private_directory(paths.data)
+    lock = FileLock(paths.write_lock)
+    staging = paths.data / "restoring.db"
+    with opened(backup_file) as backup, lock:
+        require_intact(backup)
+        database.delete(staging)
+        try:
+            with closing(Database(staging)) as copy:
+                backup.copy_to(copy)
+            with closing(Ledger(staging, lock, paths.ledger_key)) as staged:
+                kept = _keep_current(paths)
+                erased = _carry_over(kept, staged, paths) if kept else 0
+                with closing(Ledger(paths.ledger, lock, paths.ledger_key)) as ledger:
+                    staged.database.copy_to(ledger.database)
+                    ledger.database.empty_log()
+                    with closing(Index(paths.index, ledger)) as index:
+                        index.replace()
+                    return Restored(ledger.head().position, kept, erased or 0, erased is not None)
+        finally:
+            database.delete(staging)
+
+
+def _keep_current(paths: Paths) -> Path | None:
+    if not paths.ledger.exists():
+        return None
+    make_private_directory(paths.replaced_ledgers)
+    name = f"ledger-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.db"
+    kept = paths.replaced_ledgers / name
+    try:
+        with closing(Database(paths.ledger)) as current:
+            check_format(current)
+            back_up(current, kept)
+    except DamagedDatabase:
+        for old, new in zip(database.files_of(paths.ledger), database.files_of(kept), strict=True):
+            if old.exists():
+                old.rename(new)
+    return kept
+
+
+def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
+    """Returns how many events were erased again, or None if the kept ledger cannot be read."""
+    try:
+        with closing(Ledger(kept, staged.lock, paths.ledger_key)) as old:
+            choices = list(
+                old.read(kinds=[k.KIND for k in (Paused, Resumed, ProjectRuled, Withheld)])
+            )
+            erasures = (event.body for event in old.read(kinds=[Erased.KIND]))
+            erased = old.with_ids({id for e in erasures if isinstance(e, Erased) for id in e.ids})
+    except LorelogError:
+        return None
+    known = {event.id for event in staged.with_ids([event.id for event in choices])}
+    staged.append(
+        [
+            *(
+                Draft(event.body, event.header.scope, event.header.at, event.header.source)
+                for event in choices
+                if event.body is not None and event.id not in known
+            ),
+            *(Draft(Withheld(), source=e.header.source) for e in erased if e.header.source),
+        ]
+    )
+    doomed = plan(staged.read(), Target(events=frozenset(event.id for event in erased)))
+    if doomed.positions:
+        staged.erase(doomed.positions, doomed.retractions)
+        staged.database.purge()
+    return len(doomed.positions)

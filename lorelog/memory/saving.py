@@ -1,0 +1,160 @@
+"""Saving, correcting and moving memories. A change is a new memory that supersedes the old."""
+
+import os
+from collections.abc import Sequence
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, PERSONAL, Draft
+from ledger.kinds import MemoryRetracted, MemorySaved
+from lorelog.capture.checkout import head_of
+from lorelog.capture.sites import Site, site_of
+from lorelog.jsonl import well_formed
+from lorelog.memory.drafting import first_marks, new_id, placed, require_capture, vetted
+from lorelog.memory.likeness import likeness, neighbours, overlap
+from lorelog.memory.standing import require_latest
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections import projects
+from projections.match import GLOBAL
+from projections.memory_queries import Filter, Memory
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    kind: str
+    title: str
+    body: str = ""
+    everywhere: bool = False
+    private: bool = False
+    files: Sequence[str] = ()
+    """Absolute, or relative to the current directory."""
+    supersedes: Sequence[Memory] = ()
+    origin: str = "person"
+
+
+class Lookalike(msgspec.Struct, frozen=True):
+    id: str
+    title: str
+    likeness: float
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    id: str
+    supersedes: tuple[str, ...]
+    near_duplicates: list[Lookalike]
+    redacted: bool
+    """A secret was taken out of the text."""
+
+
+def save(store: Store, site: Site, request: Request) -> Receipt:
+    """A correction of a global memory is global too."""
+    everywhere = request.everywhere or any(not old.project for old in request.supersedes)
+    by_person = request.origin == "person"
+    if not (everywhere and by_person):
+        require_capture(site)
+    if not by_person and projects.is_paused(store.index, site.project):
+        raise LorelogError(
+            "paused", "Capture is paused, so nothing was saved.", "`lorelog resume` ends the pause."
+        )
+    branch, commit = head_of(site.checkout) if site.checkout else ("", "")
+    memory = MemorySaved(
+        id=new_id(),
+        kind=request.kind,
+        title=request.title,
+        body=request.body,
+        origin=request.origin,
+        private=request.private,
+        subdirectory=site.subdirectory,
+        branch=branch,
+        commit=commit,
+        files=tuple(dict.fromkeys(_within_project(site, file) for file in request.files)),
+    )
+    # What an agent learns in a local project stays on the device, even if it holds everywhere.
+    scope = PERSONAL if everywhere and by_person else site.scope
+    return _commit(store, memory, None if everywhere else site, scope, request.supersedes)
+
+
+def edit(
+    store: Store, old: Memory, kind: str | None, title: str | None, body: str | None
+) -> Receipt:
+    memory = msgspec.structs.replace(
+        as_saved(store, old)[1],
+        id=new_id(),
+        kind=old.kind if kind is None else kind,
+        title=old.title if title is None else title,
+        body=old.body if body is None else body,
+        origin="person",
+        inferred=False,
+    )
+    project = projects.get(store.index, old.project)
+    site = site_of(store.index, store.settings, project) if project else None
+    return _commit(
+        store, memory, site, DEVICE if site and site.scope == DEVICE else old.scope, [old]
+    )
+
+
+def move(store: Store, old: Memory, site: Site | None) -> Receipt:
+    """To another project or, for None, to every project."""
+    if old.project in (site.project.members if site else (GLOBAL,)):
+        raise LorelogError("unchanged", f"{old.id} is there already.", "Nothing was changed.")
+    if site:
+        require_capture(site)
+    memory = placed(msgspec.structs.replace(as_saved(store, old)[1], id=new_id()), None)
+    return _commit(store, memory, site, site.scope if site else PERSONAL, [old])
+
+
+def _commit(
+    store: Store, memory: MemorySaved, site: Site | None, scope: bytes, replaced: Sequence[Memory]
+) -> Receipt:
+    clean = msgspec.structs.replace(
+        placed(vetted(memory, store.redactor), site),
+        supersedes=tuple(dict.fromkeys(old.id for old in replaced)),
+    )
+    with store.writing():
+        for old in replaced:
+            require_latest(store, old)
+        alike = _lookalikes(store, clean, Filter(projects=site.visible if site else (GLOBAL,)))
+        pinned, done = any(old.pinned for old in replaced), any(old.done for old in replaced)
+        store.append(
+            [
+                *(site.unrecorded if site else ()),
+                Draft(clean, scope),
+                *first_marks(clean.id, scope, pinned=pinned, done=done),
+                # Devices that hold the old one but will never see this must hide it too.
+                *(
+                    Draft(MemoryRetracted(memory=old.id), old.scope)
+                    for old in replaced
+                    if scope == DEVICE != old.scope
+                ),
+            ]
+        )
+    marker = "[REDACTED"
+    redacted = (clean.title + clean.body).count(marker) > (memory.title + memory.body).count(marker)
+    return Receipt(clean.id, clean.supersedes, alike, redacted)
+
+
+def _lookalikes(store: Store, memory: MemorySaved, only: Filter) -> list[Lookalike]:
+    found = [
+        Lookalike(other.id, other.title, round(likeness(memory, other), 2))
+        for other in neighbours(store.index, memory, only)
+        if other.id not in memory.supersedes
+        and (likeness(memory, other) >= 0.55 or overlap(memory, other) >= 0.8)
+    ]
+    return sorted(found, key=lambda lookalike: -lookalike.likeness)[:5]
+
+
+def _within_project(site: Site, file: str) -> str:
+    """A memory may sync, so it names no path outside its project."""
+    file = well_formed(file).replace("\0", "")
+    root = site.checkout.root if site.checkout else None
+    relative = (
+        os.path.relpath(os.path.realpath(file or "."), root) if root else os.path.normpath(file)
+    )
+    if os.path.isabs(relative) or relative.split("/")[0] == "..":
+        raise LorelogError(
+            "invalid_memory",
+            f"{file} is outside the project {site.project.name}.",
+            "Name a file within it. Nothing was saved.",
+        )
+    return relative

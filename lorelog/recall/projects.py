@@ -1,0 +1,45 @@
+"""Projects as the command line gives them out."""
+
+import msgspec
+
+from ledger.kinds import Mode
+from lorelog.capture.sites import Site, site_of
+from lorelog.store import Store
+from projections import memory_queries, projects, session_queries
+
+
+class ProjectView(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    mode: Mode
+    paused: bool
+    memories: int
+    sessions: int
+    remotes: tuple[str, ...]
+    paths: list[str]
+
+    @property
+    def place(self) -> str:
+        return next(iter([*self.paths, *self.remotes]), "")
+
+
+def view_of(store: Store, site: Site) -> ProjectView:
+    index, project = store.index, site.project
+    paths = [site.checkout.main] if site.checkout else []
+    paths += [location.path for location in projects.locations(index, project.members)]
+    counts = memory_queries.count_by_kind(index, memory_queries.Filter(projects=project.members))
+    return ProjectView(
+        id=project.id,
+        name=project.name,
+        mode=site.mode,
+        paused=projects.is_paused(index, project),
+        memories=sum(counts.values()),
+        sessions=session_queries.count(index, session_queries.Filter(projects=project.members)),
+        remotes=project.remotes,
+        paths=list(dict.fromkeys(paths)),
+    )
+
+
+def every_project(store: Store) -> list[ProjectView]:
+    sites = (site_of(store.index, store.settings, p) for p in projects.every(store.index))
+    return [view_of(store, site) for site in sites]

@@ -1,0 +1,118 @@
+"""The query language: words, "phrases", `a OR b`, `prefix*` and `-unwanted`. No syntax is wrong."""
+
+import re
+
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog.jsonl import well_formed
+from lorelog.recall.words import FUNCTION_WORDS
+from projections import match
+from projections.tokens import UNSPACED
+
+LONGEST = 16_384
+MOST_WORDS = 64
+
+_PIECE = re.compile(r'(-?)"([^"]*)"(\*?)|(\S+)')
+_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)")
+
+
+class Query(msgspec.Struct, frozen=True):
+    text: str
+    every: str | None
+    """Matches what the query asks for; None if it has no word to search by."""
+    any: str | None
+    """Matches any of its words; None unless it is just words."""
+    words: tuple[str, ...]
+    """For choosing a snippet."""
+
+
+class _Piece(msgspec.Struct, frozen=True):
+    text: str
+    quoted: bool
+    unwanted: bool
+    open_ended: bool
+
+    @property
+    def expression(self) -> str:
+        return match.prefix(self.text) if self.open_ended else match.phrase(self.text)
+
+
+def parse(text: str) -> Query:
+    if len(text) > LONGEST:
+        raise LorelogError(
+            "too_large", f"The query is longer than {LONGEST:,} characters.", "Use a few keywords."
+        )
+    text = well_formed(text).strip()
+    pieces = [piece for piece in _pieces(text) if match.searchable(piece.text)]
+    if all(piece.unwanted for piece in pieces):  # `-rf` alone is something to find.
+        pieces = [msgspec.structs.replace(piece, unwanted=False) for piece in pieces]
+    wanted = [piece for piece in pieces if not piece.unwanted]
+    groups = _alternatives(wanted)[:MOST_WORDS]
+    if not groups:
+        return Query(text, None, None, ())
+    every = match.all_of(match.any_of(piece.expression for piece in group) for group in groups)
+    if unwanted := [piece.expression for piece in pieces if piece.unwanted][:MOST_WORDS]:
+        every = match.without(every, match.any_of(unwanted))
+    plain = not unwanted and all(len(group) == 1 and not group[0].quoted for group in groups)
+    words = _telling_words(text if plain else " ".join(piece.text for piece in wanted))
+    return Query(text, every, _any_word(wanted, words) if plain else None, words)
+
+
+def _pieces(text: str) -> list[_Piece]:
+    pieces = []
+    for minus, quoted, star, word in _PIECE.findall(text.replace("“", '"').replace("”", '"')):
+        if word:
+            unwanted = word[0] == "-" and word[1:2].isalnum()  # `--force` is a flag to find.
+            pieces.append(_Piece(word.rstrip("*"), False, unwanted, word.endswith("*")))
+        else:
+            pieces.append(_Piece(quoted, True, bool(minus), bool(star)))
+    return pieces
+
+
+def _alternatives(pieces: list[_Piece]) -> list[list[_Piece]]:
+    """OR binds the pieces on either side of it. At either end it is the word."""
+    groups: list[list[_Piece]] = []
+    joining = False
+    for number, piece in enumerate(pieces):
+        is_operator = not piece.quoted and not joining and 0 < number < len(pieces) - 1
+        if is_operator and piece.text in ("OR", "AND"):
+            joining = piece.text == "OR"
+        elif joining:
+            groups[-1] = [*groups[-1], piece][:MOST_WORDS]
+            joining = False
+        else:
+            groups.append([piece])
+    return groups
+
+
+def _telling_words(text: str) -> tuple[str, ...]:
+    words = dict.fromkeys(pair or word for pair, word in _WORD.findall(text))
+    telling = [word for word in words if word.lower() not in FUNCTION_WORDS]
+    return tuple(telling or words)[:MOST_WORDS]
+
+
+def _any_word(pieces: list[_Piece], words: tuple[str, ...]) -> str | None:
+    """One identifier is not taken apart: `SB-412` should not find every other ticket."""
+    if len(pieces) == 1 and pieces[0].text.isascii():
+        return None
+    whole = [p for p in pieces if p.open_ended or len(_WORD.findall(p.text)) > 1][:MOST_WORDS]
+    options = [*(piece.expression for piece in whole), *map(match.phrase, words)]
+    return match.any_of(dict.fromkeys(options)) if len(options) > 1 or len(pieces) > 1 else None
+
+
+def snippet(text: str, query: Query, length: int = 200) -> str:
+    """The stretch of `text` that holds the most of the query's words."""
+    text = " ".join(text.split())
+    if len(text) <= length:
+        return text
+    lowered = text.lower()
+    places = [lowered.find(word.lower()[: max(4, len(word) - 3)]) for word in query.words]
+    places = sorted(place for place in places if place >= 0)
+    reach = length * 3 // 4
+    best = max(places, key=lambda at: sum(at <= other < at + reach for other in places), default=0)
+    start = max(0, min(best - length // 5, len(text) - length))
+    if start:
+        start = text.find(" ", start, best) + 1 or start
+    end = start + length
+    return "…" * bool(start) + text[start:end].rstrip() + "…" * (end < len(text))

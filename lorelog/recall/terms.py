@@ -1,0 +1,86 @@
+"""Picks the search terms out of a prompt. No model is asked."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+
+import msgspec
+
+from lorelog.recall.words import BRANDS, EVERYDAY_STEMS, FUNCTION_WORDS, stem
+from projections.tokens import UNSPACED, split_camel_case
+
+MOST_TERMS = 32
+
+_HEAD, _TAIL = 1500, 700  # A pasted log has its question before it or after it.
+_LETTERS = rf"[^\W{UNSPACED}]{{1,80}}"
+_TOKEN = re.compile(rf"([{UNSPACED}]+)|(`|--)?({_LETTERS}(?:(?:[./@-]|::?){_LETTERS}){{0,12}})")
+_PARTS = re.compile(r"[^\W_]+")
+_CODE = re.compile(
+    r"_|[a-z][A-Z]|[A-Za-z]{2}\.[A-Za-z]|::|/.+/|[A-Za-z]-?\d\d|\d\.\d+\.\d|^E[A-Z]{5,}$"
+)
+_KANA = re.compile("[\u3041-\u3096]+")
+
+
+class Weight(IntEnum):
+    EVERYDAY = 0
+    SPECIFIC = 1
+    IDENTIFIER = 2
+    """Names one thing exactly: a symbol, a path, an error code, a ticket."""
+
+
+class Term(msgspec.Struct, frozen=True, gc=False):
+    text: str
+    weight: Weight
+    word: int
+    """Which word of the prompt it comes from. The parts of `user_id` are not two coincidences."""
+
+
+def terms_of(prompt: str) -> list[Term]:
+    if len(prompt) > _HEAD + _TAIL:
+        prompt = f"{prompt[:_HEAD]} {prompt[-_TAIL:]}"
+    found: dict[str, Term] = {}
+    for term in _candidates(prompt):
+        found.setdefault(stem(term.text.lower()), term)
+    if len(found) <= MOST_TERMS:
+        return list(found.values())
+    # What a person typed stands at either end, so the middle is given up first.
+    last = max(term.word for term in found.values())
+    return sorted(
+        found.values(),
+        key=lambda term: (term.weight == Weight.EVERYDAY, min(term.word, 2 * (last - term.word))),
+    )[:MOST_TERMS]
+
+
+def _candidates(prompt: str) -> Iterator[Term]:
+    number = 0
+    for run, marker, word in _TOKEN.findall(prompt):
+        for start in range(len(run) - 1):
+            if not _KANA.fullmatch(pair := run[start : start + 2]):
+                yield Term(pair, Weight.SPECIFIC, number + start // 2)
+        number += (len(run) + 1) // 2 or 1
+        parts = _PARTS.findall(word)
+        if _CODE.search(word) or (marker and len(parts) > 1):
+            yield from _identifier(word, parts, number)
+        else:
+            yield from _words(parts, number)
+            if len(parts) > 1 and not FUNCTION_WORDS.issuperset(map(str.lower, parts)):
+                yield Term(word, Weight.SPECIFIC, number + 1)
+                number += 1
+
+
+def _identifier(word: str, parts: list[str], number: int) -> Iterator[Term]:
+    # A brand such as TypeScript is written like a class, and is no more telling than a word.
+    is_brand = word.lower() in BRANDS
+    if parts:
+        yield Term(word, Weight.SPECIFIC if is_brand else Weight.IDENTIFIER, number)
+    if "/" in word and "." in (name := word.rpartition("/")[2].partition(":")[0]):
+        yield Term(name, Weight.IDENTIFIER, number)
+    if word.isascii() and not is_brand:
+        yield from _words(" ".join(map(split_camel_case, parts[-3:])).split(), number)
+
+
+def _words(words: list[str], number: int) -> Iterator[Term]:
+    for word in map(str.lower, words):
+        if len(word) > 1 and word not in FUNCTION_WORDS:
+            everyday = stem(word) in EVERYDAY_STEMS or (word.isdigit() and len(word) < 3)
+            yield Term(word, Weight.EVERYDAY if everyday else Weight.SPECIFIC, number)

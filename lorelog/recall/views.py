@@ -1,0 +1,164 @@
+"""Memories and captures as the command line and MCP give them out."""
+
+import msgspec
+
+from ledger.event import DEVICE, Event
+from ledger.kinds import Capture, MemorySaved, Notice, Prompt, Reply, ToolUse
+from lorelog import times
+from lorelog.store import Store
+from projections import memory_queries
+from projections.memory_queries import Memory
+
+_ROLES = {Prompt: "user", Reply: "assistant", Notice: "harness", ToolUse: "tool"}
+
+
+class Hit(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    kind: str
+    title: str
+    snippet: str
+    time: str
+    source_id: str | None
+    stale: bool = False
+    state: str
+    pinned: bool
+    done: bool
+    project: str | None
+    """None for a global memory."""
+    score: float | None = None
+
+
+class Turn(msgspec.Struct, frozen=True, kw_only=True):
+    event: str
+    agent: str
+    session: str
+    source_id: str
+    role: str
+    time: str
+    text: str
+    speaker: str | None = None
+    subagent: str | None = None
+    tool: str | None = None
+    input: str | None = None
+    failed: bool | None = None
+
+
+class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    kind: str | None = None
+    """None if the event is not on this device."""
+    time: str | None = None
+    erased: bool = False
+    payload: Turn | None = None
+
+
+class Detail(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    kind: str
+    title: str
+    body: str
+    time: str
+    state: str
+    pinned: bool
+    done: bool
+    project: str | None
+    pool: str | None = None
+    scope: str
+    private: bool
+    author: str
+    """The public ledger key that signed it."""
+    origin: str
+    inferred: bool
+    event: str
+    source_id: str | None
+    agent: str | None
+    session: str | None
+    subdirectory: str | None
+    branch: str | None
+    commit: str | None
+    files: tuple[str, ...]
+    supersedes: tuple[str, ...]
+    superseded_by: list[str]
+    retractions: list[str]
+    """The reasons given."""
+    sources: list[Source]
+
+
+def hit(memory: Memory, snippet: str, score: float | None = None) -> Hit:
+    return Hit(
+        id=memory.id,
+        kind=memory.kind,
+        title=memory.title,
+        snippet=snippet,
+        time=times.iso(memory.at),
+        source_id=memory.source_id or None,
+        state=memory.state,
+        pinned=bool(memory.pinned),
+        done=bool(memory.done),
+        project=memory.project or None,
+        score=None if score is None else float(f"{score:.4g}"),
+    )
+
+
+def turn(event: Event, capture: Capture) -> Turn:
+    use = capture if isinstance(capture, ToolUse) else None
+    return Turn(
+        event=event.id.hex(),
+        agent=capture.agent,
+        session=capture.session,
+        source_id=capture.record,
+        role=_ROLES[type(capture)],
+        time=times.iso(event.header.at),
+        text=capture.text,
+        speaker=capture.speaker or None,
+        subagent=capture.subagent or None,
+        tool=use.tool if use else None,
+        input=use.command or use.arguments if use else None,
+        failed=use.failed if use else None,
+    )
+
+
+def detail(
+    store: Store, memory: Memory, event: Event, saved: MemorySaved, payloads: bool
+) -> Detail:
+    cited = {source.id: source for source in store.ledger.with_ids(saved.sources)}
+    return Detail(
+        id=memory.id,
+        kind=memory.kind,
+        title=memory.title,
+        body=memory.body,
+        time=times.iso(memory.at),
+        state=memory.state,
+        pinned=bool(memory.pinned),
+        done=bool(memory.done),
+        project=memory.project or None,
+        scope="device" if memory.scope == DEVICE else "personal",
+        private=saved.private,
+        author=event.header.author.hex(),
+        origin=saved.origin,
+        inferred=saved.inferred,
+        event=event.id.hex(),
+        source_id=saved.source_id or None,
+        agent=saved.agent or None,
+        session=saved.session or None,
+        subdirectory=saved.subdirectory or None,
+        branch=saved.branch or None,
+        commit=saved.commit or None,
+        files=saved.files,
+        supersedes=saved.supersedes,
+        superseded_by=memory_queries.successors(store.index, memory.id),
+        retractions=[r.reason for r in memory_queries.retractions(store.index, memory.id)],
+        sources=[_source(id, cited.get(id), payloads) for id in saved.sources],
+    )
+
+
+def _source(id: bytes, event: Event | None, payloads: bool) -> Source:
+    if event is None:
+        return Source(id=id.hex())
+    return Source(
+        id=id.hex(),
+        kind=event.header.kind,
+        time=times.iso(event.header.at),
+        erased=event.body is None,
+        payload=turn(event, event.body) if payloads and isinstance(event.body, Capture) else None,
+    )

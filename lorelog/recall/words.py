@@ -1,0 +1,65 @@
+"""Words that say little about what a text is about."""
+
+import re
+from functools import lru_cache
+
+FUNCTION_WORDS = frozenset(
+    """
+    a about above actually after again ahead all almost already also always am an and another any
+    anything anyway are aren around as at away awesome back be because been before being below
+    better between both but by can cannot cheers come cool could couldn d did didn do does doesn
+    doing don done down during each either else enough etc even ever every everything few fine for
+    from further get gets getting give go goes going gone good got great had hadn has hasn have
+    haven having he hello her here hers hey hi him his hmm how however i if in instead into is isn
+    it its itself just keep know let lets like ll look looking looks lot m many may maybe me might
+    mine more most much must my myself need needs never next nice no nope nor not nothing now of
+    off oh ok okay on once one only onto or other others our ours out over own per perfect perhaps
+    please pls quite rather re really right s said same say see seem seems shall she should shouldn
+    since so some something sorry still such sure t tell than thank thanks that the their them then
+    there these they thing things think this those though through thus thx to too under unless
+    until up upon us ve very via want wanted wants was wasn way we well were weren what whatever
+    when whenever where whether which while who whom whose why will with within without won would
+    wouldn yeah yep yes yet you your yours
+    al auf aus aux avec bitte ce cette com como con dans das dem den der des die du ein eine el
+    elle en es est esta este et für gracias ich il ist la las le les los merci mit nicht nous para
+    pas por pour que qui se sie sind sur um uma un una und une von vous wie wir zu de danke
+    """.split()  # noqa: SIM905
+)
+
+# The vocabulary of every programming task. These count towards a match, but never make one.
+_EVERYDAY = """
+    add answer app apply ask bad branch break broken bug build call change check class clean clear
+    clearer code command comment commit continue create current debug delete describe diff different
+    directory doc docstring edit error example exist expect explain fail failure feature file find
+    finish first fix folder follow format function happen help hint implement improve issue last
+    later line lint list little log long longer make made merge message method missing move name
+    new number old open option output part pass path previous print problem proceed project pull
+    push put question ran read readme refactor remember remove rename repo request result retry
+    return revert review run save second set short shorter show simple simpler small smaller start
+    step stop summarise summarize summary take task test time today try two type typo undo update
+    use user value variable version work write wrong
+"""
+
+BRANDS = frozenset(
+    """
+    fastapi github gitlab graphql ios javascript macos mongodb mysql next.js node.js numpy openai
+    openapi postgresql pytorch readme.md typescript vue.js
+    """.split()  # noqa: SIM905
+)
+
+NEGATIONS = frozenset(("no", "not", "never", "t", "without", "cannot", "avoid", "stop"))
+RELATIONS = frozenset(
+    ("before", "after", "above", "below", "on", "off", "up", "down", "only", "more", "go", "one")
+)
+"""Function words that change a claim, though nobody searches by them."""
+
+_ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1)?(?:ing|ed)$|(?<=\w\w[^s])e?s$|(?<=\w{3})e$")
+
+
+@lru_cache(maxsize=16_384)
+def stem(word: str) -> str:
+    """Crude, but enough to see that two lower-case words of one text are the same word."""
+    return _ENDING.sub("", word).replace("y", "i")
+
+
+EVERYDAY_STEMS = frozenset(map(stem, _EVERYDAY.split()))

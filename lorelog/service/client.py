@@ -1,0 +1,76 @@
+"""Talks to the service if it is running. Nothing here starts it."""
+
+import os
+import signal
+from contextlib import suppress
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.files import FileLock
+from lorelog import __version__
+from lorelog.config.paths import Paths
+from lorelog.hook import exchange
+
+
+class ServiceStatus(msgspec.Struct, frozen=True):
+    running: bool = False
+    answering: bool = False
+    pid: int | None = None
+    version: str | None = None
+    started: str | None = None
+
+
+def status(paths: Paths) -> ServiceStatus:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_ask(paths, b"status", 2.0), type=ServiceStatus)
+    if _is_gone(paths, 0):
+        return ServiceStatus()
+    written = paths.service_lock.read_text()
+    return ServiceStatus(running=True, pid=int(written) if written.isdigit() else None)
+
+
+def settle(paths: Paths) -> None:
+    """Wait, briefly, until the turn that has just ended is in memory."""
+    with suppress(OSError):
+        _ask(paths, b"settle", 1.5)
+
+
+def stop(paths: Paths) -> bool:
+    """Returns once the service has gone; False if none was running."""
+    if _is_gone(paths, 0):
+        return False
+    with suppress(OSError):
+        _ask(paths, b"stop", 2.0)
+    if _is_gone(paths, 5):
+        return True
+    # Only the lock's holder writes its ID there, and every commit is safe against a kill.
+    with suppress(ValueError, ProcessLookupError):
+        os.kill(int(paths.service_lock.read_text()), signal.SIGKILL)
+    if not _is_gone(paths, 5):
+        raise LorelogError(
+            "busy",
+            "The service would not stop.",
+            f"End the process that holds {paths.service_lock}.",
+        )
+    return True
+
+
+def is_newer(version: str, than: str) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(part) for part in text.split(".") if part.isdecimal()]
+
+    return numbers(version) > numbers(than)
+
+
+def _ask(paths: Paths, verb: bytes, seconds: float) -> bytes:
+    return exchange(str(paths.socket), verb + b"\0" + __version__.encode() + b"\0\0", seconds)
+
+
+def _is_gone(paths: Paths, patience: float) -> bool:
+    lock = FileLock(paths.service_lock)
+    if not paths.service_lock.exists():
+        return True
+    if free := lock.acquire(patience):
+        lock.release()
+    return free

@@ -1,0 +1,86 @@
+"""What the service does with a hook's call: ring the worker, answer, and then keep the books."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from ledger.errors import LorelogError
+from lorelog.agents.table import AGENTS
+from lorelog.capture import cursors
+from lorelog.capture.intake import announced_by
+from lorelog.config.loading import overridden
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
+from lorelog.service import spool
+from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
+from lorelog.service.call import HookCall, injecting
+from lorelog.service.live_settings import LiveSettings
+from lorelog.service.worker import Worker
+from lorelog.state import State
+from projections.index import NotReady
+
+_WAIT_FOR_LAST_TURN = 0.3
+_WAIT_FOR_INDEX = 0.5
+_WAIT_AT_SESSION_END = 0.8
+
+
+class Desk:
+    """Any number of threads may call it."""
+
+    def __init__(self, paths: Paths, settings: LiveSettings, worker: Worker) -> None:
+        self._paths, self._settings, self._worker = paths, settings, worker
+        self._answers, self._answering = Answers(paths), threading.Lock()
+        self._books, self._keeping_books = State(paths), threading.Lock()
+
+    def close(self) -> None:
+        with self._answering, self._keeping_books:
+            self._answers.close()
+            self._books.close()
+
+    def handle(
+        self, call: HookCall, variables: dict[str, str], reply: Callable[[bytes], None]
+    ) -> None:
+        if call.agent not in AGENTS:
+            reply(b"")
+            return
+        if call.event == "SessionEnd":
+            # In a container, the agent's exit may end this process too.
+            self._worker.settle(_WAIT_AT_SESSION_END)
+        transcripts = announced_by(call)
+        self._worker.ring(call, transcripts)
+        answer = Answer()
+        try:
+            if call.event in INJECTING_EVENTS:
+                answer = self._answer(call, variables)
+        finally:
+            reply(injecting(call.event, answer.text, self._warning(call)))
+            try:
+                with self._keeping_books:
+                    cursors.follow(self._books, transcripts)
+                    answer.remember(self._books)
+            except LorelogError:
+                spool.leave(self._paths.spool, call)
+                raise
+
+    def _answer(self, call: HookCall, variables: dict[str, str]) -> Answer:
+        settings = self._settings.read()[0]
+        with suppress(LorelogError):
+            settings = overridden(settings, variables) if variables else settings
+        self._worker.settle(_WAIT_FOR_LAST_TURN)
+        if (answer := self._from_index(call, settings)) is None:
+            self._worker.hurry()
+            self._worker.settle(_WAIT_FOR_INDEX)
+            answer = self._from_index(call, settings)
+        return answer or Answer()
+
+    def _from_index(self, call: HookCall, settings: Settings) -> Answer | None:
+        with self._answering, suppress(NotReady):
+            return self._answers.to(call, settings)
+        return None
+
+    def _warning(self, call: HookCall) -> str:
+        problem = self._settings.read()[1] if call.event == "SessionStart" else None
+        code = problem.code if problem else self._worker.failure
+        if call.event != "SessionStart" or code is None:
+            return ""
+        return f"lorelog is not recording ({code}); nothing is lost. Run `lorelog doctor`."

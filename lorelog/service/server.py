@@ -1,0 +1,163 @@
+"""The service's life: one for each data directory, on a private Unix socket, until it is idle."""
+
+import gc
+import os
+import select
+import signal
+import socket
+import stat
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+import lorelog
+from ledger.errors import LorelogError
+from ledger.event import now
+from ledger.files import FileLock, make_private_directory
+from lorelog import times
+from lorelog.agents.table import AGENTS, format_of
+from lorelog.config.paths import Paths
+from lorelog.launchers import place_hook_script
+from lorelog.service import client, logs
+from lorelog.service.call import parse_request
+from lorelog.service.desk import Desk
+from lorelog.service.live_settings import LiveSettings
+from lorelog.service.worker import Worker
+
+_LONGEST_REQUEST = 4 << 20
+_TICK_SECONDS = 0.25
+_THREADS = 16
+
+
+def serve(paths: Paths, *, exit_when_idle: bool) -> None:
+    """Run until stopped. An older version that is running is replaced."""
+    make_private_directory(paths.data)
+    lock = FileLock(paths.service_lock)
+    if not lock.acquire(0.2):
+        other = client.status(paths)  # Asking is what tells an older version to go.
+        outdated = other.version and client.is_newer(lorelog.__version__, than=other.version)
+        if not lock.acquire(10 if outdated else 0):
+            raise LorelogError(
+                "already_running",
+                f"The service is already running, as process {other.pid}.",
+                "`lorelog serve stop` ends it.",
+            )
+    try:
+        logs.start(paths.log)
+        with suppress(OSError):  # On a full disk, recall can still work.
+            paths.service_lock.write_text(str(os.getpid()))
+            place_hook_script(paths)
+        _Service(paths, exit_when_idle).run()
+    except Exception as error:
+        logs.failure("the service", error)
+        raise
+    finally:
+        lock.release()
+
+
+def socket_folder_problem(folder: Path) -> str | None:
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
+        return f"{folder} is not a directory of yours."
+    return f"{folder} is open to other users." if status.st_mode & 0o077 else None
+
+
+class _Service:
+    def __init__(self, paths: Paths, exit_when_idle: bool) -> None:
+        self._paths, self._exit_when_idle = paths, exit_when_idle
+        self._settings = LiveSettings(paths.config_file)
+        self._worker = Worker(paths, self._settings)
+        self._desk = Desk(paths, self._settings, self._worker)
+        self._stopping = threading.Event()
+        self._last_hook = time.monotonic()
+        self._status = client.ServiceStatus(
+            True, True, os.getpid(), lorelog.__version__, times.iso(now())
+        )
+
+    def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stopping.set())
+        signal.signal(signal.SIGHUP, lambda *_: None)  # Settings are read again as they change.
+        sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
+        for agent in AGENTS:
+            format_of(agent)
+        gc.freeze()
+        with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
+            logs.log.info("version %s started", lorelog.__version__)
+            self._worker.start()
+            ground, checked = self._ground(), time.monotonic()
+            while not self._stopping.is_set():
+                if select.select([listener], [], [], _TICK_SECONDS)[0]:
+                    threads.submit(self._serve, listener.accept()[0])
+                if time.monotonic() - checked >= _TICK_SECONDS:
+                    checked = time.monotonic()
+                    if self._is_idle() or self._ground() != ground:
+                        break
+            if self._ground()[0] == ground[0]:
+                self._paths.socket.unlink(missing_ok=True)
+            while select.select([listener], [], [], 0)[0]:
+                threads.submit(self._serve, listener.accept()[0])
+        self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
+        self._desk.close()
+        logs.log.info("stopped")
+
+    def _listen(self) -> socket.socket:
+        path = self._paths.socket
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        if problem := socket_folder_problem(path.parent):
+            raise LorelogError("unsafe_socket", problem, "Remove it, and lorelog makes it again.")
+        path.unlink(missing_ok=True)
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(str(path))
+        listener.listen(128)
+        return listener
+
+    def _ground(self) -> list[object]:
+        """Changes when the socket or the data directory goes, or lorelog is upgraded or removed."""
+        facts: list[object] = []
+        for path in (self._paths.socket, self._paths.service_lock, Path(lorelog.__file__)):
+            try:
+                status = path.stat()
+                facts.append((status.st_ino, status.st_mtime_ns))
+            except OSError:
+                facts.append(None)
+        return facts
+
+    def _is_idle(self) -> bool:
+        patience = self._settings.read()[0].service.idle_seconds
+        waited = time.monotonic() - self._last_hook
+        return self._exit_when_idle and waited > patience and self._worker.is_idle
+
+    def _serve(self, connection: socket.socket) -> None:
+        def reply(answer: bytes) -> None:
+            with suppress(OSError):
+                connection.sendall(b"+" + answer)
+            connection.close()
+
+        try:
+            with connection:
+                connection.settimeout(2.0)
+                request = b""
+                while len(request) < _LONGEST_REQUEST and (chunk := connection.recv(1 << 18)):
+                    request += chunk
+                if request.startswith(b"hook\0"):
+                    self._last_hook = time.monotonic()
+                    self._desk.handle(*parse_request(request), reply)
+                else:
+                    reply(self._control(*[*request[:100].split(b"\0"), b""][:2]))
+        except Exception as error:  # noqa: BLE001 - one request must not end the service
+            logs.failure("a request", error)
+
+    def _control(self, verb: bytes, version: bytes) -> bytes:
+        if verb == b"stop" or client.is_newer(
+            version.decode(errors="replace"), lorelog.__version__
+        ):
+            self._stopping.set()
+        if verb == b"settle":
+            self._worker.settle(1.0)
+        return msgspec.json.encode(self._status)

@@ -1,0 +1,77 @@
+"""The hook's slow path: leave a note, start the service, and wait for it a little while."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.files import FileLock, make_private_directory
+from lorelog.hook import exchange
+from lorelog.service import spool
+from lorelog.service.call import HookCall, injecting, parse_request
+
+PATIENCE = 2.0
+UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorelog doctor`."
+
+# The service outlives the agent that starts it, and must not act with that agent's keys or choices.
+_INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
+_PER_AGENT = ("LORELOG_PROMPT_CONTEXT", "LORELOG_INJECTION")
+
+
+def wake(agent: str, socket: str, data: str, config: str, request: bytes, hung: bool) -> bytes:
+    """What the hook should print. `hung` says that a service took the request and kept silent."""
+    call, directory = parse_request(request)[0], Path(data)
+    if not call.event:
+        return b""
+    with suppress(OSError):
+        make_private_directory(directory)
+        spool.leave(directory / "spool", call)
+    if not hung:
+        with suppress(OSError):
+            return _start_and_ask(socket, directory, config, request)
+    return _warning(directory / "spool", call)
+
+
+def _start_and_ask(socket: str, data: Path, config: str, request: bytes) -> bytes:
+    deadline = time.monotonic() + PATIENCE
+    starting, running = FileLock(data / "start.lock"), FileLock(data / "service.lock")
+    child = None
+    while (remaining := deadline - time.monotonic()) > 0:
+        with suppress(FileNotFoundError, ConnectionError):
+            return exchange(socket, request, remaining)
+        if child is None and starting.acquire(0) and running.acquire(0):
+            running.release()
+            child = _spawn(data, config)
+        elif child and child.poll():
+            break
+        time.sleep(0.015)
+    raise TimeoutError
+
+
+def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _INHERITED or (name.startswith("LORELOG_") and not name.startswith(_PER_AGENT))
+    }
+    paths = ["--config", config, "--data-dir", str(data)]
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "lorelog", *paths, "serve", "local", "--exit-when-idle"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env=environment,
+        start_new_session=True,
+    )
+
+
+def _warning(directory: Path, call: HookCall) -> bytes:
+    """One slow start is no news. The second miss is mentioned, and no later one."""
+    if call.event in ("SessionStart", "UserPromptSubmit"):
+        with suppress(OSError):
+            if spool.count_miss(directory, call.session) == 2:
+                return injecting(call.event, "", UNREACHABLE)
+    return b""

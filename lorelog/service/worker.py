@@ -1,0 +1,200 @@
+"""The thread that does what hooks announce: it reads transcripts and distils them."""
+
+import os
+import threading
+import time
+from contextlib import closing, suppress
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import now
+from lorelog.capture import intake
+from lorelog.capture.cursors import Transcript
+from lorelog.capture.recorder import Recorder
+from lorelog.capture.tally import Tally
+from lorelog.config.paths import Paths
+from lorelog.extract.distiller import distil_sessions
+from lorelog.recall import served
+from lorelog.service import logs, spool
+from lorelog.service.call import HookCall
+from lorelog.service.live_settings import LiveSettings
+from lorelog.state import State
+from lorelog.store import Store
+from lorelog.times import SECOND
+from projections import session_queries
+
+ROUND_SECONDS = 30.0
+RETRY_SECONDS = 3.0
+QUIET_SECONDS = 600
+"""A session that has been silent this long is summarised, since not every agent says goodbye."""
+
+# When to look at a transcript after each hook, in seconds. Agents write a prompt only after its
+# hook has returned, and Claude Code may write a reply after Stop.
+_LOOKS = {
+    "UserPromptSubmit": (0.15, 1.0),
+    "Stop": (0, 0.15, 0.6, 2.0),
+    "SubagentStop": (0, 0.6),
+    "PreCompact": (0,),
+    "SessionEnd": (0, 1.0),
+    "SessionStart": (0.5,),
+}
+_LOOK_AFTER_A_TOOL = (2.0,)
+_URGENT_SECONDS = 1.0
+
+
+class Job(msgspec.Struct):
+    transcript: Transcript
+    looks: list[float]
+    """Monotonic times, earliest first."""
+    ended: bool = False
+
+
+class Worker(threading.Thread):
+    """Nothing queued here is the only record of any work, so it may be dropped at any time."""
+
+    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+        super().__init__(name="worker", daemon=True)
+        self._paths, self._settings = paths, settings
+        self._changed = threading.Condition()
+        self._jobs: dict[str, Job] = {}
+        self._last_read: dict[str, tuple[int, int]] = {}
+        self._next_round = 0.0
+        self._stopping = False
+        self._working = True
+        self._urgent_until = time.monotonic() + _URGENT_SECONDS
+        self._failure: str | None = None
+
+    @property
+    def failure(self) -> str | None:
+        """The error code of the last piece of work, if it failed."""
+        return self._failure
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._jobs or self._working)
+
+    def ring(self, call: HookCall, transcripts: list[Transcript]) -> None:
+        rung = time.monotonic()
+        delays = _LOOKS.get(call.event, _LOOK_AFTER_A_TOOL)
+        with self._changed:
+            for transcript in transcripts:
+                job = self._jobs.setdefault(transcript.path, Job(transcript, []))
+                job.looks = sorted([*job.looks[:1], *(rung + delay for delay in delays)])
+                job.ended = call.event == "SessionEnd" or (job.ended and delays[0] > 0)
+            if delays[0] == 0 and transcripts:
+                self._urgent_until = rung + _URGENT_SECONDS
+            self._changed.notify_all()
+
+    def hurry(self) -> None:
+        """Make the round now, which also mends the index."""
+        with self._changed:
+            self._next_round = 0.0
+            self._urgent_until = time.monotonic() + _URGENT_SECONDS
+            self._changed.notify_all()
+
+    def settle(self, patience: float) -> None:
+        """Wait for a turn that has only just ended. Older or slower work is not waited for."""
+        with self._changed:
+            patience = min(patience, self._urgent_until - time.monotonic())
+            self._changed.wait_for(lambda: not self._working and self._wait() > 0, max(0, patience))
+
+    def stop(self, patience: float) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+        self.join(patience)
+
+    def run(self) -> None:
+        while (jobs := self._next()) is not None:
+            try:
+                if self._next_round <= time.monotonic():
+                    self._next_round = time.monotonic() + ROUND_SECONDS
+                    self._round(jobs)
+                elif not self._look(jobs):
+                    continue
+                self._report(None)
+            except Exception as error:  # noqa: BLE001 - the next round tries again
+                self._last_read.clear()
+                self._next_round = time.monotonic() + RETRY_SECONDS
+                self._report(error)
+
+    def _wait(self) -> float:
+        soonest = min((job.looks[0] for job in self._jobs.values()), default=self._next_round)
+        return min(soonest, self._next_round) - time.monotonic()
+
+    def _next(self) -> list[Job] | None:
+        """The jobs that are due. When stopping that is all of them, and then None."""
+        with self._changed:
+            self._working = False
+            while not self._stopping and (wait := self._wait()) > 0:
+                self._urgent_until = 0.0
+                self._changed.notify_all()
+                self._changed.wait(wait)
+            if self._stopping and not self._jobs:
+                return None
+            self._working = True
+            present = float("inf") if self._stopping else time.monotonic()
+            due = [job for job in self._jobs.values() if job.looks[0] <= present]
+            for job in due:
+                job.looks = [look for look in job.looks if look > present]
+                if not job.looks:
+                    del self._jobs[job.transcript.path]
+            return due
+
+    def _look(self, jobs: list[Job]) -> bool:
+        """Returns whether there was anything to do."""
+        transcripts = intake.with_subagents(job.transcript for job in jobs)
+        changed = [transcript for transcript in transcripts if self._has_changed(transcript)]
+        ended = {job.transcript.session for job in jobs if job.ended}
+        if not (changed or ended):
+            return False
+        with Store(self._paths, self._settings.valid()) as store:
+            recorder = Recorder(store, Tally(), live=True)
+            intake.take_in(recorder, changed)
+            made = distil_sessions(store, recorder.sessions, finished=False)
+            parts = (s for id in ended for s in session_queries.starting_with(store.index, id))
+            made += distil_sessions(store, [s.key for s in parts if s.id in ended], finished=True)
+        _log(recorder.tally, made)
+        return True
+
+    def _round(self, jobs: list[Job]) -> None:
+        """Finds whatever no hook announced, or a crash interrupted."""
+        with Store(self._paths, self._settings.read()[0]) as store:
+            store.index.refresh()
+            calls = intake.follow_spooled(store)
+        ended = [call for call in calls if call.event == "SessionEnd"]
+        self._look(jobs + [Job(t, [], ended=True) for c in ended for t in intake.announced_by(c)])
+        with Store(self._paths, self._settings.valid()) as store:
+            result = intake.catch_up(store, summarise=False)
+            quiet_since = now() - QUIET_SECONDS * SECOND
+            waiting = session_queries.unfinished(store.index, summarised=True)
+            quiet = [session.key for session in waiting if session.ended < quiet_since]
+            _log(result, result.memories + distil_sessions(store, quiet, finished=True))
+            served.forget_old(store.state)
+        spool.tidy(self._paths.spool)
+
+    def _has_changed(self, transcript: Transcript) -> bool:
+        try:
+            status = os.stat(transcript.path)
+        except OSError:
+            return False
+        before = self._last_read.get(transcript.path)
+        self._last_read[transcript.path] = (status.st_size, status.st_mtime_ns)
+        return before != self._last_read[transcript.path]
+
+    def _report(self, error: Exception | None) -> None:
+        code = logs.code_of(error) if error else None
+        if code != self._failure:
+            self._failure = code
+            if error:
+                logs.failure("capture", error)
+            with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
+                state.report("capture", code)
+
+
+def _log(tally: Tally, memories: int) -> None:
+    if tally.inserted or tally.skipped or memories:
+        logs.log.info(
+            "captured %d, skipped %d, distilled %d", tally.inserted, tally.skipped, memories
+        )

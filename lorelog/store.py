@@ -1,0 +1,66 @@
+"""One user's ledger and index, opened together and kept level with each other."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from ledger.errors import StorageError
+from ledger.event import Draft, Event
+from ledger.files import FileLock, make_private_directory
+from ledger.store import Ledger
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
+from lorelog.state import State
+from projections.index import Index
+
+if TYPE_CHECKING:
+    from lorelog.capture.redaction import Redactor
+
+
+class Store:
+    """For one thread at a time. Any number of processes may have the same store open."""
+
+    def __init__(self, paths: Paths, settings: Settings) -> None:
+        make_private_directory(paths.data)
+        self.paths = paths
+        self.settings = settings
+        self.ledger = Ledger(paths.ledger, FileLock(paths.write_lock), paths.ledger_key)
+        self.index = Index(paths.index, self.ledger)
+        self.state = State(paths)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.state.close()
+        self.index.close()
+        self.ledger.close()
+
+    @cached_property
+    def redactor(self) -> "Redactor":
+        from lorelog.capture.redaction import Redactor
+
+        return Redactor(self.settings.redaction.patterns, self.settings.redaction.allow)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keep other writers out, so that what the block reads still holds when it appends."""
+        with self.ledger.lock:
+            self.index.refresh()
+            yield
+
+    def append(self, drafts: Sequence[Draft]) -> list[Event]:
+        """Commit the drafts and project them. Returns the events that were new."""
+        if not drafts:
+            return []
+        with self.ledger.lock:
+            events = self.ledger.append(drafts)
+            # The events are safe. To fail now would invite a retry that saves them twice, and
+            # the next refresh meets the same fault and reports it.
+            with suppress(StorageError):
+                self.index.catch_up(events)
+        return events

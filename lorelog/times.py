@@ -1,0 +1,76 @@
+"""Times as events hold them (microseconds since 1970) and as people and files write them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from ledger.errors import LorelogError
+from ledger.event import now
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LATEST = 253_402_214_400 * SECOND  # The last day that `datetime` can show in every zone.
+_UNITS = {"m": 60 * SECOND, "h": 3600 * SECOND, "d": DAY, "w": 7 * DAY}
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]+(\d\d?)(:.*))?")
+
+
+def parse(value: str | float, *, local: bool = False) -> int | None:
+    """ISO 8601, its looser year-first spellings, or Unix time; None for anything else.
+
+    A time without a zone is UTC unless `local`. `01/02/2024` is refused, since it has two readings.
+    """
+    if not isinstance(value, str):
+        return _in_range(value * (SECOND if abs(value) < 1e11 else 1000))
+    try:
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            moment = datetime.fromisoformat(_tidy(value))
+        if moment.tzinfo is None:
+            moment = moment.astimezone() if local else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+    return _in_range((moment - _EPOCH) // _MICROSECOND)
+
+
+def parse_option(text: str | None) -> int | None:
+    """A date or time in the user's zone, or an age such as `7d`."""
+    if text is None:
+        return None
+    if age := re.fullmatch(r"(\d{1,5}) ?([mhdw])", text.strip().lower()):
+        return now() - int(age[1]) * _UNITS[age[2]]
+    if (at := parse(text, local=True)) is None:
+        raise LorelogError(
+            "invalid_time",
+            f"`{text}` is not a time.",
+            "Write a date such as 2026-10-01, with a time if you like, or an age such as 7d.",
+        )
+    return at
+
+
+def iso(at: int) -> str:
+    return _moment(at).isoformat().replace("+00:00", "Z")
+
+
+def shown(time: str, *, clock: bool = False) -> str:
+    """An `iso` time for a person: in their zone, and without seconds."""
+    return datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M" if clock else "%F")
+
+
+def _moment(at: int) -> datetime:
+    return _EPOCH + min(max(at, -_LATEST // 8), _LATEST) * _MICROSECOND
+
+
+def _in_range(at: float) -> int | None:
+    return int(at) if -_LATEST // 8 <= at <= _LATEST else None
+
+
+def _tidy(text: str) -> str:
+    text = re.sub(r" ?(UTC|GMT)$", "Z", text.strip().upper())
+    if parts := _YEAR_FIRST.fullmatch(text):
+        year, month, day, hour, rest = parts.groups()
+        clock = f"T{hour:0>2}{rest.replace(' ', '')}" if hour else ""
+        return f"{year}-{month:0>2}-{day:0>2}{clock}"
+    return text

@@ -1,0 +1,139 @@
+"""Questions about sessions. Captures are answered as ledger positions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from ledger.database import marks
+from projections import match
+from projections.index import Index
+
+_WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
+
+
+class Session(msgspec.Struct, frozen=True):
+    key: int
+    project: str
+    agent: str
+    id: str
+    started: int
+    ended: int
+    prompts: int
+    captures: int
+    last_position: int
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """How far a session has been distilled and summarised, as ledger positions."""
+
+    distilled: int
+    summarised: int
+    summary: str
+
+
+class Filter(msgspec.Struct, frozen=True, kw_only=True):
+    projects: tuple[str, ...] | None = None
+    agent: str | None = None
+    since: int | None = None
+    until: int | None = None
+
+    def sql(self, first_time: str, last_time: str) -> tuple[str, list[Any]]:
+        conditions, values = ["1"], list[Any]()
+        if self.projects is not None:
+            conditions.append(f"sessions.project IN ({marks(self.projects)})")
+            values += self.projects
+        for condition, value in (
+            ("agent = ?", self.agent),
+            (f"{last_time} >= ?", self.since),
+            (f"{first_time} < ?", self.until),
+        ):
+            if value is not None:
+                conditions.append(condition)
+                values.append(value)
+        return " AND ".join(conditions), values
+
+
+def _select(index: Index, rest: str, values: Sequence[Any]) -> list[Session]:
+    return [Session(*row) for row in index.rows(f"SELECT * FROM sessions {rest}", values)]
+
+
+def get(index: Index, key: int) -> Session | None:
+    return next(iter(_select(index, "WHERE key = ?", (key,))), None)
+
+
+def starting_with(index: Index, prefix: str) -> list[Session]:
+    rest = "WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id, started"
+    return _select(index, rest, (prefix,))
+
+
+def newest(index: Index, only: Filter, limit: int) -> list[Session]:
+    where, values = only.sql("started", "ended")
+    return _select(index, f"WHERE {where} ORDER BY ended DESC, id LIMIT ?", [*values, limit])
+
+
+def count(index: Index, only: Filter) -> int:
+    where, values = only.sql("started", "ended")
+    return int(index.value(f"SELECT count(*) FROM sessions WHERE {where}", values))
+
+
+def unfinished(index: Index, *, summarised: bool) -> list[Session]:
+    """Sessions with captures that are not yet distilled, or not yet summarised; oldest first."""
+    return _select(
+        index,
+        """WHERE last_position > (SELECT coalesce(max(through), 0) FROM distillations
+                                  WHERE session = key AND summarised >= ?) ORDER BY started""",
+        (summarised,),
+    )
+
+
+def progress(index: Index, key: int) -> Progress:
+    (row,) = index.rows(
+        """SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
+                  coalesce((SELECT summary FROM distillations WHERE session = ?1 AND summary != ''
+                            ORDER BY position DESC LIMIT 1), '')
+           FROM distillations WHERE session = ?1""",
+        (key,),
+    )
+    return Progress(*row)
+
+
+def captures_after(index: Index, key: int, position: int, limit: int) -> list[int]:
+    sql = "SELECT position FROM captures WHERE session = ? AND position > ? ORDER BY 1 LIMIT ?"
+    return [row[0] for row in index.rows(sql, (key, position, limit))]
+
+
+def captures_up_to(index: Index, key: int, position: int, limit: int) -> list[int]:
+    sql = (
+        "SELECT position FROM captures WHERE session = ? AND position <= ? ORDER BY 1 DESC LIMIT ?"
+    )
+    return [row[0] for row in reversed(index.rows(sql, (key, position, limit)))]
+
+
+def captures_by_time(index: Index, keys: Sequence[int], limit: int, offset: int) -> list[int]:
+    sql = f"SELECT position FROM captures WHERE session IN ({marks(keys)}) ORDER BY at, position"
+    return [row[0] for row in index.rows(f"{sql} LIMIT ? OFFSET ?", [*keys, limit, offset])]
+
+
+def first_prompt(index: Index, key: int) -> int | None:
+    sql = "SELECT position FROM captures WHERE session = ? AND typed ORDER BY 1 LIMIT 1"
+    position: int | None = index.value(sql, (key,))
+    return position
+
+
+def search(
+    index: Index, expression: str, only: Filter, limit: int, best_of_each_session: bool
+) -> dict[int, float]:
+    """The positions of the best captures and their BM25 scores, where higher is better."""
+    where, values = only.sql("at", "at")
+    hits = f"""SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score
+               FROM capture_text CROSS JOIN captures ON position = capture_text.rowid
+               CROSS JOIN sessions ON key = session
+               WHERE capture_text MATCH ? AND {where}"""
+    sql = (
+        f"WITH hits AS MATERIALIZED ({hits}) SELECT position, max(score) FROM hits GROUP BY session"
+        if best_of_each_session
+        else f"SELECT position, score FROM ({hits})"
+    )
+    parameters = [match.within(expression, only.projects), *values, limit]
+    return dict(index.rows(f"{sql} ORDER BY 2 DESC, 1 DESC LIMIT ?", parameters))

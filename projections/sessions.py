@@ -1,0 +1,110 @@
+"""Sessions, their captures, how far each has been distilled, and their text index.
+
+The captures' text stays in the ledger alone. A session that worked in two projects has a row in
+each, so that nothing of one is found from the other.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+from ledger.database import Database
+from ledger.event import Event
+from ledger.kinds import Capture, Distilled, Prompt, ToolUse
+from projections.match import project_token
+from projections.tokens import TOKENIZER, for_index
+
+SCHEMA = f"""
+CREATE TABLE sessions (
+    key INTEGER PRIMARY KEY, project TEXT, agent TEXT, id TEXT,
+    started INTEGER, ended INTEGER, prompts INTEGER, captures INTEGER, last_position INTEGER
+);
+CREATE INDEX sessions_by_id ON sessions (id);
+CREATE TABLE captures (position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER);
+CREATE INDEX captures_by_session ON captures (session);
+CREATE TABLE distillations (
+    position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER, summary TEXT
+);
+CREATE INDEX distillations_by_session ON distillations (session);
+CREATE VIRTUAL TABLE capture_text USING fts5(
+    prompt, reply, tool, project, content = '', tokenize = '{TOKENIZER}'
+);
+INSERT INTO capture_text (capture_text, rank) VALUES ('secure-delete', 1)
+"""
+_TALLY = "min(at), max(at), sum(typed), count(*), max(position) FROM captures"
+
+
+@lru_cache(maxsize=1024)
+def session_key(project: str, agent: str, session: str) -> int:
+    """The same on every replay, as a row number would not be."""
+    name = f"{project}\0{agent}\0{session}".encode()
+    return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
+
+
+def apply(file: Database, events: Sequence[Event]) -> None:
+    rows = []
+    sessions: dict[int, Capture] = {}
+    for event in events:
+        body = event.body
+        if isinstance(body, Capture):
+            key = session_key(body.project, body.agent, body.session)
+            sessions[key] = body
+            rows.append((event.position, key, event.header.at, isinstance(body, Prompt)))
+        elif isinstance(body, Distilled):
+            key = session_key(body.project, body.agent, body.session)
+            row = (event.position, key, body.through, body.summarised, body.summary)
+            file.execute("INSERT INTO distillations VALUES (?, ?, ?, ?, ?)", row)
+    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?)", rows)
+    file.execute_many(
+        f"""INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY}
+            WHERE session = ?1 AND position >= ?5
+            ON CONFLICT DO UPDATE SET
+                started = min(started, excluded.started), ended = max(ended, excluded.ended),
+                prompts = prompts + excluded.prompts, captures = captures + excluded.captures,
+                last_position = excluded.last_position""",
+        [(key, s.project, s.agent, s.session, rows[0][0]) for key, s in sessions.items()],
+    )
+    file.execute_many(
+        "INSERT INTO capture_text (rowid, prompt, reply, tool, project) VALUES (?, ?, ?, ?, ?)",
+        _texts(events),
+    )
+
+
+def forget(file: Database, events: Sequence[Event]) -> None:
+    file.execute_many(
+        """INSERT INTO capture_text (capture_text, rowid, prompt, reply, tool, project)
+           VALUES ('delete', ?, ?, ?, ?, ?)""",
+        _texts(events),
+    )
+    positions = [(event.position,) for event in events]
+    for table in ("captures", "distillations"):
+        file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
+    captures = (event.body for event in events if isinstance(event.body, Capture))
+    file.execute_many(
+        f"""UPDATE sessions SET (started, ended, prompts, captures, last_position)
+                = (SELECT {_TALLY} WHERE session = ?1)
+            WHERE key = ?1""",
+        {(session_key(body.project, body.agent, body.session),) for body in captures},
+    )
+    file.execute("DELETE FROM sessions WHERE captures = 0")
+
+
+def full_text(capture: Capture) -> str:
+    """What a search looks through."""
+    if isinstance(capture, ToolUse):
+        return f"{capture.command or capture.arguments}\n{capture.text}"
+    return f"{capture.speaker}: {capture.text}" if capture.speaker else capture.text
+
+
+def _texts(
+    events: Sequence[Event],
+) -> Iterator[tuple[int, str | None, str | None, str | None, str]]:
+    for event in events:
+        if isinstance(body := event.body, Capture):
+            text, project = for_index(full_text(body)), project_token(body.project)
+            if isinstance(body, Prompt):
+                yield event.position, text, None, None, project
+            elif isinstance(body, ToolUse):
+                yield event.position, None, None, text, project
+            else:
+                yield event.position, None, text, None, project
