@@ -1,1 +1,1 @@
-"""The place for device keys and pool rosters. Local capture and recall need neither."""
+"""Keys, pool chains and their rules. Local capture and recall need none of them."""

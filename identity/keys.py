@@ -1,0 +1,64 @@
+"""The keys that grow from a seed, and the making and checking of their signatures."""
+
+import os
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from nacl.bindings import (
+    crypto_scalarmult_base,
+    crypto_sign,
+    crypto_sign_open,
+    crypto_sign_seed_keypair,
+)
+from nacl.exceptions import BadSignatureError
+
+from ledger.labels import label
+from ledger.signing import SEED_BYTES, SIGNATURE_BYTES
+
+
+def new_seed() -> bytes:
+    """Also serves as a member ID, a pool key, a nonce or an enrolment token."""
+    return os.urandom(SEED_BYTES)
+
+
+def derive(secret: bytes, purpose: bytes, context: bytes = b"") -> bytes:
+    if len(secret) != SEED_BYTES:
+        raise ValueError(f"a secret has {SEED_BYTES} bytes, not {len(secret)}")
+    return HKDF(SHA256(), SEED_BYTES, salt=None, info=label(purpose) + context).derive(secret)
+
+
+class Signer:
+    """An Ed25519 key pair. `public` is its name in a roster and at a relay."""
+
+    def __init__(self, signing_seed: bytes) -> None:
+        self.public, self._secret = crypto_sign_seed_keypair(signing_seed)
+
+    def sign(self, purpose: bytes, message: bytes) -> bytes:
+        return crypto_sign(label(purpose) + message, self._secret)[:SIGNATURE_BYTES]
+
+
+class DeviceKeys(Signer):
+    """The keys of a device or of a recovery kit: one signs, the other receives pool keys."""
+
+    def __init__(self, seed: bytes) -> None:
+        super().__init__(derive(seed, b"sign"))
+        self.wrap_secret = derive(seed, b"wrap")
+        self.wrap_key = crypto_scalarmult_base(self.wrap_secret)
+
+
+class InviteKey(Signer):
+    """Signs one `join`, and can decrypt nothing."""
+
+    def __init__(self, seed: bytes) -> None:
+        super().__init__(derive(seed, b"invite"))
+
+
+def is_signed(public: bytes, purpose: bytes, message: bytes, signature: bytes) -> bool:
+    # libsodium reads a fixed number of bytes from each, whatever their length.
+    if len(public) != SEED_BYTES or len(signature) != SIGNATURE_BYTES:
+        return False
+    try:
+        crypto_sign_open(signature + label(purpose) + message, public)
+    except BadSignatureError:
+        return False
+    return True

@@ -1,0 +1,76 @@
+"""A roster: who may do what in a pool, as of one entry. `rules.apply` makes the next."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from identity.cards import SignedCard
+from identity.entries import ZEROS, Role
+
+
+class Device(msgspec.Struct, frozen=True):
+    member: bytes
+    wrap_key: bytes
+    is_recovery: bool
+    card: SignedCard
+    added: int
+    """The seq of the entry that brought it in."""
+    keyed: bool = False
+    """Whether the latest `rotate` had a wrap for it."""
+
+
+class OpenInvite(msgspec.Struct, frozen=True):
+    role: Role
+    expires: int
+    issuer: bytes
+    """The key of the device that made it."""
+
+
+class Removal(msgspec.Struct, frozen=True):
+    member: bytes
+    seq: int
+    final: bool
+    """False if the key left with its member, and so may come back with them."""
+
+
+class Roster(msgspec.Struct, frozen=True):
+    pool: bytes = ZEROS
+    seq: int = -1
+    head: bytes = ZEROS
+    personal: bool = False
+    stale: bool = False
+    """Who may read has changed since the latest `rotate`."""
+    checks: tuple[bytes, ...] = ()
+    """What the key of each epoch must derive to. The first epoch is 1."""
+    members: Mapping[bytes, Role] = {}
+    devices: Mapping[bytes, Device] = {}
+    """By signing key, as are the invites and the removals."""
+    invites: Mapping[bytes, OpenInvite] = {}
+    removed: Mapping[bytes, Removal] = {}
+
+    @property
+    def epoch(self) -> int:
+        """0 until the first `rotate`."""
+        return len(self.checks)
+
+    def role_of(self, key: bytes) -> Role | None:
+        """The role of the member whose device this is."""
+        device = self.devices.get(key)
+        return self.members[device.member] if device else None
+
+    def devices_of(self, member: bytes) -> dict[bytes, Device]:
+        return {key: device for key, device in self.devices.items() if device.member == member}
+
+    def has_held(self, key: bytes) -> bool:
+        """Whether the key is, or ever was, a device here.
+
+        Asked of a personal roster, this decides what is one's own. Anyone can claim a member ID.
+        """
+        return key in self.devices or key in self.removed
+
+
+EMPTY = Roster()
+"""What comes before a chain's first entry."""
+
+encode_roster = msgspec.msgpack.Encoder().encode
+decode_roster = msgspec.msgpack.Decoder(Roster).decode

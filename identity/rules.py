@@ -1,0 +1,217 @@
+"""The rules of a pool's chain, as one pure function that relay and client both run."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from identity.cards import SignedCard, read_card
+from identity.entries import (
+    AddDevice,
+    AddEvent,
+    Create,
+    Erase,
+    Invite,
+    Join,
+    Op,
+    RemoveDevice,
+    RemoveMember,
+    RevokeInvite,
+    Rotate,
+    SetRole,
+    SignedEntry,
+    decode_entry,
+    entry_hash,
+)
+from identity.keys import is_signed
+from identity.refusals import Refusal, require
+from identity.roster import Device, OpenInvite, Removal, Roster
+
+CarrierOf = Callable[[bytes], bytes | None]
+"""The member who carried an event ID into this chain, or None. Erasure does not change it."""
+
+
+def no_events(id: bytes) -> None:
+    """The `CarrierOf` for a chain without events."""
+
+
+def apply(roster: Roster, signed: SignedEntry, carrier_of: CarrierOf) -> Roster:
+    """The roster after this entry, or a `Refusal`. Reads no clock, and ignores the payload."""
+    entry = decode_entry(signed.entry)
+    require(is_signed(entry.signer, b"entry", signed.entry, signed.signature), "bad_signature")
+    require(entry.pool == roster.pool, "wrong_pool")
+    require(entry.seq == roster.seq + 1, "wrong_seq")
+    require(entry.prev == roster.head, "wrong_prev")
+    roster = replace(roster, seq=entry.seq, head=entry_hash(signed.entry))
+    op, signer = entry.op, entry.signer
+    if isinstance(op, Create):
+        return _create(roster, signer, op)
+    require(entry.seq > 0, "misplaced_create")
+    _require_kind_of_key(roster, signer, op)
+    if isinstance(op, AddEvent):
+        require(roster.role_of(signer) != "reader", "not_allowed")
+        require(not roster.stale, "stale")
+        require(carrier_of(op.id) is None, "duplicate_event")
+        return roster
+    if isinstance(op, Erase):
+        for id in op.ids:
+            _require_own_or_admin(roster, signer, carrier_of(id), "unknown_event")
+        return roster
+    roster = _change(roster, signer, op)
+    keyed = (key for key, device in roster.devices.items() if device.keyed)
+    require(any(roster.role_of(key) == "admin" for key in keyed), "last_admin")
+    return _close_orphaned_invites(roster)
+
+
+def _require_kind_of_key(roster: Roster, signer: bytes, op: Op) -> None:
+    device = roster.devices.get(signer)
+    if device is None:
+        unknown = "unknown_invite" if isinstance(op, Join) else "unknown_signer"
+        require(signer in roster.invites, unknown)
+        require(isinstance(op, Join), "not_allowed")
+    elif device.is_recovery:
+        require(isinstance(op, AddDevice | RemoveDevice | Rotate), "not_allowed")
+    else:
+        require(not isinstance(op, Join), "not_allowed")
+
+
+def _change(
+    roster: Roster,
+    signer: bytes,
+    op: Invite | RevokeInvite | Join | AddDevice | RemoveDevice | SetRole | RemoveMember | Rotate,
+) -> Roster:
+    match op:
+        case Invite():
+            return _invite(roster, signer, op)
+        case RevokeInvite():
+            _require_admin(roster, signer)
+            require(op.key in roster.invites, "unknown_invite")
+            return _close_invite(roster, op.key)
+        case Join():
+            return _join(roster, signer, op)
+        case AddDevice():
+            return _add_device(roster, signer, op)
+        case RemoveDevice():
+            return _remove_device(roster, signer, op)
+        case SetRole():
+            require(not roster.personal, "team_only")
+            _require_admin(roster, signer)
+            require(op.member in roster.members, "unknown_member")
+            return replace(roster, members={**roster.members, op.member: op.role})
+        case RemoveMember():
+            return _remove_member(roster, signer, op)
+        case Rotate():
+            return _rotate(roster, signer, op)
+        case _:
+            assert_never(op)
+
+
+def _create(roster: Roster, signer: bytes, op: Create) -> Roster:
+    require(roster.seq == 0, "misplaced_create")
+    member, roster = _admit(roster, op.cards)
+    require(_recovery_keys(roster, member) == 1, "wrong_cards")
+    require(signer in roster.devices, "unknown_signer")
+    require(not roster.devices[signer].is_recovery, "not_allowed")
+    devices = {**roster.devices, signer: replace(roster.devices[signer], keyed=True)}
+    return replace(
+        roster, pool=roster.head, personal=op.personal, members={member: "admin"}, devices=devices
+    )
+
+
+def _invite(roster: Roster, signer: bytes, op: Invite) -> Roster:
+    _require_admin(roster, signer)
+    require(op.key not in roster.invites and not roster.has_held(op.key), "key_in_use")
+    invite = OpenInvite(op.role, op.expires, issuer=signer)
+    return replace(roster, invites={**roster.invites, op.key: invite})
+
+
+def _join(roster: Roster, signer: bytes, op: Join) -> Roster:
+    member, roster = _admit(roster, op.cards)
+    if roster.personal:
+        require(member in roster.members, "wrong_cards")
+    else:
+        require(member not in roster.members, "already_member")
+        roster = replace(roster, members={**roster.members, member: roster.invites[signer].role})
+    # The owner of a personal pool has their one recovery key already, so may bring none.
+    require(_recovery_keys(roster, member) == 1, "wrong_cards")
+    return _close_invite(roster, signer)
+
+
+def _add_device(roster: Roster, signer: bytes, op: AddDevice) -> Roster:
+    member, roster = _admit(roster, [op.card])
+    sponsor = roster.devices[signer]
+    require(member == sponsor.member, "not_allowed")
+    if _recovery_keys(roster, member) == 1:
+        return roster
+    require(sponsor.is_recovery, "recovery_key")
+    return _remove(roster, [signer], final=True)
+
+
+def _remove_device(roster: Roster, signer: bytes, op: RemoveDevice) -> Roster:
+    device = roster.devices.get(op.key)
+    _require_own_or_admin(roster, signer, device.member if device else None, "unknown_device")
+    require(not roster.devices[op.key].is_recovery, "recovery_key")
+    return _remove(roster, [op.key], final=True)
+
+
+def _remove_member(roster: Roster, signer: bytes, op: RemoveMember) -> Roster:
+    require(not roster.personal, "team_only")
+    require(op.member in roster.members, "unknown_member")
+    _require_own_or_admin(roster, signer, op.member, "unknown_member")
+    members = {member: role for member, role in roster.members.items() if member != op.member}
+    return _remove(replace(roster, members=members), roster.devices_of(op.member), final=False)
+
+
+def _rotate(roster: Roster, signer: bytes, op: Rotate) -> Roster:
+    require(roster.devices[signer].keyed, "not_keyed")
+    require(len(op.wraps) == len(roster.devices), "wrong_wraps")
+    devices = {key: replace(device, keyed=True) for key, device in roster.devices.items()}
+    return replace(roster, stale=False, checks=(*roster.checks, op.check), devices=devices)
+
+
+def _admit(roster: Roster, cards: Sequence[SignedCard]) -> tuple[bytes, Roster]:
+    """The one member whom the cards name, and the roster with their devices added."""
+    devices, removed, members = dict(roster.devices), dict(roster.removed), set()
+    for signed in cards:
+        card = read_card(signed)
+        key = card.sign_key
+        require(key not in devices and key not in roster.invites, "key_in_use")
+        if removal := removed.pop(key, None):
+            require(not removal.final, "key_removed")
+        devices[key] = Device(card.member, card.wrap_key, card.is_recovery, signed, roster.seq)
+        members.add(card.member)
+    require(len(members) == 1, "wrong_cards")
+    return members.pop(), replace(roster, stale=True, devices=devices, removed=removed)
+
+
+def _remove(roster: Roster, keys: Collection[bytes], *, final: bool) -> Roster:
+    devices, removed = dict(roster.devices), dict(roster.removed)
+    for key in keys:
+        removed[key] = Removal(devices.pop(key).member, roster.seq, final)
+    return replace(roster, stale=True, devices=devices, removed=removed)
+
+
+def _close_invite(roster: Roster, closed: bytes) -> Roster:
+    invites = {key: invite for key, invite in roster.invites.items() if key != closed}
+    return replace(roster, invites=invites)
+
+
+def _close_orphaned_invites(roster: Roster) -> Roster:
+    invites = roster.invites.items()
+    backed = {key: invite for key, invite in invites if roster.role_of(invite.issuer) == "admin"}
+    return replace(roster, invites=backed)
+
+
+def _recovery_keys(roster: Roster, member: bytes) -> int:
+    return sum(device.is_recovery for device in roster.devices_of(member).values())
+
+
+def _require_admin(roster: Roster, signer: bytes) -> None:
+    require(roster.role_of(signer) == "admin", "not_allowed")
+
+
+def _require_own_or_admin(roster: Roster, signer: bytes, owner: bytes | None, unknown: str) -> None:
+    if owner is None:
+        raise Refusal(unknown)
+    if owner != roster.devices[signer].member:
+        _require_admin(roster, signer)
