@@ -1,0 +1,33 @@
+"""`keyring`'s macOS Keychain backend, with no unasked prompt."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from keyring.backend import KeyringBackend
+from keyring.backends import macOS
+from keyring.errors import KeyringError
+
+from identity.keystore import keyring_failed, keyring_locked, no_keyring
+
+_SECURITY = "/System/Library/Frameworks/Security.framework/Security"
+_LOCKED = (-128, -25293, -25308)  # Cancelled; not authorised; a prompt was needed and forbidden.
+_ABSENT = (-25291, -25294, -25307)  # Not available; no such keychain; no default keychain.
+
+
+@contextmanager
+def keychain(interactive: bool) -> Iterator[KeyringBackend]:
+    """Whether prompts are allowed is a setting of the whole process, so each use sets it."""
+    try:
+        ctypes.CDLL(_SECURITY).SecKeychainSetUserInteractionAllowed(ctypes.c_bool(interactive))
+    except (OSError, AttributeError) as error:
+        raise no_keyring("the Security framework could not be loaded") from error
+    try:
+        yield macOS.Keyring()  # type: ignore[no-untyped-call]
+    except KeyringError as error:
+        status = next(iter((error.__cause__ or error).args), None)
+        if status in _LOCKED:
+            raise keyring_locked("lorelog was not let in") from error
+        if status in _ABSENT:
+            raise no_keyring("this login has no keychain") from error
+        raise keyring_failed(error) from error
