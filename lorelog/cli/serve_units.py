@@ -1,0 +1,180 @@
+"""`lorelog serve install` and `lorelog serve uninstall`."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from ledger.errors import LorelogError
+from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.output import say
+from lorelog.cli.relay import database_path
+from lorelog.cli.serve_remote import remote
+
+if TYPE_CHECKING:
+    from lorelog.service.unit_files import Role
+    from lorelog.service.units import Outcome, Unit
+
+_NAMES = {"remote": "the relay", "local": "this machine's memory service"}
+
+_role = click.argument("role", type=click.Choice(list(_NAMES)), default="remote")
+_system = click.option("--system", is_flag=True, help="The machine's unit, not your login's.")
+_dry_run = click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
+
+
+@click.command()
+@_role
+@_system
+@click.option("--user", metavar="NAME", help="Whom a --system unit runs as. Never root.")
+@_dry_run
+@yes_option
+@invoked
+def install(
+    cli: Invocation,
+    role: "Role",
+    system: bool,
+    user: str | None,
+    dry_run: bool,
+    yes: bool,
+    **relay_options: Any,
+) -> None:
+    """Have systemd or launchd keep the relay, or the memory service, running.
+
+    `remote`, the default, is the relay that devices sync through; it takes the options of
+    `serve remote`. `local` is this machine's memory service, which hooks otherwise start.
+
+    Example: lorelog serve install remote --listen 127.0.0.1:7792
+    """
+    from lorelog.service import units
+
+    if user and not system:
+        raise click.UsageError("--user needs --system.")
+    options = _checked_options(cli, role, relay_options)
+    account = units.system_user(user, cli.paths) if system else None
+    unit, job = units.locate(role, system=system), units.job_for(role, cli.paths, options, account)
+    verb = "Replace" if units.would_replace(unit, job) else "Write"
+    content = unit.render(job).decode()
+    steps = ["Stop the service if a hook has started it."] if role == "local" else []
+    steps += [f"Run: {shlex.join(command)}" for command in unit.start]
+    plan = "\n".join([f"{verb} {unit.path}, for {_NAMES[role]}:\n", content, *steps])
+    result = {"role": role, "path": unit.path, "command": job.command, "content": content}
+    if dry_run:
+        cli.emit(result | {"written": False, "started": False}, lambda _: say(plan))
+        return
+    _require_rights(unit, system)
+    cli.confirm(plan, "Install it?", yes)
+    outcome = units.install(unit, job, cli.paths)
+
+    def render(_: object) -> None:
+        say(f"Wrote {unit.path}.")
+        _say_what_is_left(outcome, "It was not started.")
+        say(f"To see whether it is running: {shlex.join(unit.status)}\n{unit.advice}".rstrip())
+
+    done = {"written": True, "started": not outcome.problem, "advice": unit.advice}
+    cli.emit(result | done | {"problem": outcome.problem, "to_run": outcome.to_run}, render)
+
+
+# Whatever options `serve remote` has, `serve install` takes too and passes on.
+_own = {parameter.name for parameter in install.params}
+install.params[1:1] = [option for option in remote.params if option.name not in _own]
+
+
+@click.command()
+@_role
+@_system
+@_dry_run
+@yes_option
+@invoked
+def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool, yes: bool) -> None:
+    """Stop and remove a unit that `serve install` wrote. No data is removed.
+
+    `remote`, the default, is the relay; `local` is this machine's memory service.
+    """
+    from lorelog.service import units
+
+    unit = units.locate(role, system=system)
+    result = {"role": role, "path": unit.path, "removed": False}
+    if units.installed(unit) is None:
+        cli.emit(result, lambda _: say(f"There is no unit for {_NAMES[role]} at {unit.path}."))
+        return
+    plan = f"Run: {shlex.join(unit.stop)}\nRemove {unit.path}, the unit for {_NAMES[role]}."
+    if dry_run:
+        cli.emit(result, lambda _: say(plan))
+        return
+    _require_rights(unit, system)
+    cli.confirm(plan, "Remove it?", yes)
+    outcome = units.uninstall(unit)
+
+    def render(_: object) -> None:
+        say(f"Removed {unit.path}.")
+        _say_what_is_left(outcome, "It may still be running.")
+
+    done = {"removed": True, "problem": outcome.problem, "to_run": outcome.to_run}
+    cli.emit(result | done, render)
+
+
+def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> list[str]:
+    """The relay's options as words that mean the same in any working directory."""
+    context, words = click.get_current_context(), list[str]()
+    if values["database"]:
+        values = values | {"database": database_path(cli, values["database"])}
+    for option in context.command.params:
+        name = option.name or ""
+        if name in values and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            words += _words(option, values[name])
+    if role == "remote":
+        _require_startable(cli, values["listen"], values["tls_cert"], values["tls_key"])
+    elif words:
+        raise click.UsageError(f"{words[0]} is an option of the relay, not of `local`.")
+    return words
+
+
+def _require_startable(
+    cli: Invocation, listen: str | None, certificate: Path | None, key: Path | None
+) -> None:
+    """A mistake should show now, and not as a unit that restarts for ever."""
+    from lorelog.config.loading import load
+    from relay.address import is_loopback, listen_address
+
+    settings = load(cli.paths.config_file, {})  # A unit has none of this shell's variables.
+    host, _ = listen_address(listen or settings.remote_listen)
+    if bool(certificate) != bool(key):
+        raise click.UsageError("--tls-cert and --tls-key go together.")
+    if not (certificate or settings.remote_trusted_proxy or is_loopback(host)):
+        raise LorelogError(
+            "tls_required",
+            f"The relay would not start: it refuses plain HTTP on {host}.",
+            f"Give --tls-cert and --tls-key, or set `remote_trusted_proxy` in "
+            f"{cli.paths.config_file}.",
+        )
+
+
+def _words(option: click.Parameter, given: Any) -> Iterator[str]:
+    for value in given if option.multiple else [given]:
+        yield option.secondary_opts[0] if value is False else option.opts[0]
+        if isinstance(option.type, click.Path):
+            path = Path(value).expanduser().absolute()  # Unresolved: renewals move the link.
+            path.stat()
+            yield str(path)
+        elif not isinstance(value, bool):
+            yield str(value)
+
+
+def _require_rights(unit: "Unit", system: bool) -> None:
+    if system and not os.access(unit.path.parent, os.W_OK):
+        raise LorelogError(
+            "needs_root",
+            f"You cannot change {unit.path.parent}.",
+            "Run it with sudo, naming --data-dir and --config, or leave out --system.",
+        )
+
+
+def _say_what_is_left(outcome: "Outcome", consequence: str) -> None:
+    if outcome.problem:
+        say(f"{consequence} {outcome.problem}\nWhere the service manager is running, run:")
+        for command in outcome.to_run:
+            say(f"  {command}")

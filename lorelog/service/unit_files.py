@@ -1,0 +1,103 @@
+"""The text of a systemd unit or a launchd property list, and the mark that shows it is ours."""
+
+import os
+import plistlib
+import re
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+Role = Literal["local", "remote"]
+
+DESCRIPTIONS = {"local": "lorelog memory service", "remote": "lorelog relay"}
+
+_MARK = "Written by `lorelog serve install`. Checksum:"
+_MARK_LINE = re.compile(rf"^(?:#|<!--) {re.escape(_MARK)} (\w+) (\w+)(?: -->)?\n".encode(), re.M)
+_ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("%"): "%%", ord("$"): "$$"}
+
+
+class Job(msgspec.Struct, frozen=True):
+    """`user` is set for a system unit, and None for one in the user's own service manager."""
+
+    role: Role
+    command: tuple[str, ...]
+    data: Path
+    user: str | None = None
+
+
+def systemd_unit(job: Job) -> bytes:
+    lines = [
+        "[Unit]",
+        f"Description={DESCRIPTIONS[job.role]}",
+        *(["Wants=network-online.target", "After=network-online.target"] if job.user else []),
+        "",
+        "[Service]",
+        "Type=exec",
+        f"ExecStart={_command_line(job.command)}",
+        "Restart=always",  # The service exits cleanly when lorelog is upgraded under it.
+        "RestartSec=5",
+        "UMask=0077",
+    ]
+    if job.user:
+        lines += [f"User={job.user}", "NoNewPrivileges=yes"]
+        if job.role == "remote":
+            lines.append("AmbientCapabilities=CAP_NET_BIND_SERVICE")
+    lines += ["", "[Install]", f"WantedBy={'multi-user' if job.user else 'default'}.target", ""]
+    body = "\n".join(lines).encode()
+    return f"# {_mark(body, job.data)}\n".encode() + body
+
+
+def launchd_plist(job: Job) -> bytes:
+    log = str(launchd_log(job))
+    values = {
+        "Label": launchd_label(job.role),
+        "ProgramArguments": job.command,
+        "RunAtLoad": True,
+        "KeepAlive": True,
+        "Umask": 0o077,
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    body = plistlib.dumps(values | ({"UserName": job.user} if job.user else {}))
+    return body + f"<!-- {_mark(body, job.data)} -->\n".encode()
+
+
+def launchd_label(role: Role) -> str:
+    return f"lorelog.{role}"
+
+
+def launchd_log(job: Job) -> Path:
+    return job.data / f"launchd-{job.role}.log"
+
+
+def is_ours(content: bytes) -> bool:
+    """True only of a file that we wrote and nobody has edited since."""
+    mark = _MARK_LINE.search(content)
+    return bool(mark and mark[1].decode() == _checksum(_MARK_LINE.sub(b"", content, count=1)))
+
+
+def serves(content: bytes, data: Path) -> bool:
+    mark = _MARK_LINE.search(content)
+    return bool(mark and mark[2].decode() == _checksum(os.fsencode(data)))
+
+
+def _mark(body: bytes, data: Path) -> str:
+    return f"{_MARK} {_checksum(body)} {_checksum(os.fsencode(data))}"
+
+
+def _checksum(data: bytes) -> str:
+    return sha256(data).hexdigest()[:12]
+
+
+def _command_line(command: tuple[str, ...]) -> str:
+    # systemd has no way to write these characters in a program's path, only in its arguments.
+    if re.search(r"""["'\\$]""", command[0]):
+        command = ("/bin/sh", "-c", 'exec "$@"', "sh", *command)
+    return " ".join(map(_quoted, command))
+
+
+def _quoted(word: str) -> str:
+    """Command lines as systemd reads them: `%` starts a specifier, and `$` a variable."""
+    return word if re.fullmatch(r"[\w/.,:=+-]+", word, re.A) else f'"{word.translate(_ESCAPES)}"'
