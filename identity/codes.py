@@ -61,7 +61,7 @@ def decode_code(text: str, kind: Kind) -> Code:
     packed = _find(text, kind)
     try:
         _, relay, pin, pool, seed, token = msgspec.msgpack.decode(packed, type=_Fields)
-    except ValueError:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         raise _mistyped(kind) from None
     return Code(kind, relay, pin, pool, seed, token)
 
@@ -73,7 +73,7 @@ def encode_token(token: bytes) -> str:
 def decode_token(text: str) -> bytes:
     try:
         token: bytes = msgspec.msgpack.decode(_find(text, "token"), type=tuple[int, Hash])[1]
-    except ValueError:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         raise _mistyped("token") from None
     return token
 
@@ -124,7 +124,7 @@ def _checksum(packed: bytes) -> bytes:
 def _version(packed: bytes) -> object:
     try:
         return msgspec.msgpack.decode(packed, type=list[object])[0]
-    except (ValueError, IndexError, RecursionError):
+    except (msgspec.DecodeError, ValueError, IndexError, RecursionError):
         return None
 
 

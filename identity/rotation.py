@@ -71,7 +71,7 @@ def unwrap(roster: Roster, op: Rotate, device: DeviceKeys) -> dict[int, EpochKey
 def _history(key: EpochKey, op: Rotate) -> dict[int, bytes]:
     try:
         return dict(_decode_history(_history_box(key).decrypt(op.history)))
-    except (CryptoError, ValueError):
+    except (CryptoError, msgspec.DecodeError):
         return {}
 
 

@@ -76,7 +76,7 @@ def unseal(roster: Roster, key: EpochKey, signer: bytes, op: AddEvent, payload: 
         raise Unreadable("wrong_payload", "the payload is not the one that its entry names")
     try:
         event = Signed(*_decode(key.payloads.decrypt(payload, key.context + signer + op.id)))
-    except (CryptoError, ValueError):
+    except (CryptoError, msgspec.DecodeError):
         raise Unreadable("undecryptable", "the payload does not open with the pool's key") from None
     if event_id(event.header) != op.id:
         raise Unreadable("wrong_event", "the payload holds another event than its entry names")

@@ -1,1 +1,1 @@
-"""The place for the sync server and its client. Local capture and recall need neither."""
+"""The sync server and its client. Local capture and recall need neither."""

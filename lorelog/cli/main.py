@@ -37,6 +37,7 @@ COMMANDS = {
     "config": "config",
     "serve": "serve",
     "mcp": "serve",
+    "relay": "relay",
 }
 
 

@@ -4,12 +4,19 @@ import click
 
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import say
+from lorelog.cli.serve_remote import remote
+from lorelog.cli.serve_units import install, uninstall
 from lorelog.service import client
 
 
 @click.group()
 def serve() -> None:
     """Run or stop the service. Hooks start it when they need it."""
+
+
+serve.add_command(remote)
+serve.add_command(install)
+serve.add_command(uninstall)
 
 
 @serve.command()

@@ -50,6 +50,12 @@ class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
 
+class RelayQuota(Section, frozen=True):
+    account_bytes: Annotated[int, Meta(ge=1)] = 1 << 30
+    account_pools: Annotated[int, Meta(ge=1)] = 50
+    requests_per_minute: Annotated[int, Meta(ge=1, le=1_000_000_000)] = 6000
+
+
 class Settings(Section, frozen=True):
     capture: Capture = Capture()
     redaction: Redaction = Redaction()
@@ -59,4 +65,8 @@ class Settings(Section, frozen=True):
     prompt_context: PromptContext = PromptContext()
     recall_search: RecallSearch = RecallSearch()
     service: Service = Service()
+    remote_listen: str = "127.0.0.1:7792"
+    remote_trusted_proxy: bool = False
+    remote_public_origin: str = ""
+    relay_quota: RelayQuota = RelayQuota()
     log_level: Literal["debug", "info", "warn", "warning", "error"] = "info"

@@ -1,0 +1,177 @@
+"""A relay's routes as blocking calls. Nothing that they return has been verified."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from identity.entries import SignedEntry
+from identity.keys import Signer
+from ledger.errors import LorelogError
+from relay import wire
+from relay.address import pinned_origin, relay_url
+from relay.authentication import MOST_SECONDS, authorization
+from relay.client.connection import Connection
+from relay.errors import BadReply, PollCancelled, Unauthenticated
+from relay.wire import START, Head, Hello, Page
+
+T = TypeVar("T")
+
+
+class Transport:
+    """Every failure is a `RelayError`. Requests are signed by `signer`, which may be changed.
+
+    The connection lives in a thread of its own until `close`, so calls may come from any thread.
+    """
+
+    def __init__(
+        self, url: str, signer: Signer, pin: bytes | None = None, *, patience: float = 30
+    ) -> None:
+        self.url = relay_url(url)
+        self.signer = signer
+        if pin and not self.url.startswith("https:"):
+            message = f"{self.url} is plain HTTP, so it cannot show the pinned certificate."
+            raise LorelogError("tls_required", message, "Use https://.")
+        self._origin = pinned_origin(pin) if pin else self.url
+        self._connection = Connection(self.url, pin, patience)
+        self._skew: float | None = None
+        self._cancelled = asyncio.Event()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
+        self._thread.start()
+
+    def hello(self) -> Hello:
+        return self._run(self._hello())
+
+    def now(self) -> int:
+        """Seconds since 1970 on the relay's clock, by which invites expire."""
+        return self.hello().time
+
+    def enrol(self, token: bytes, entries: Sequence[SignedEntry]) -> Head:
+        """Make an account from a personal chain's first batch. Returns the relay's head.
+
+        If the relay has the pool already, nothing is stored and the token stays unused.
+        """
+        message = wire.Enrol(token, list(entries))
+        return self._run(self._ask("POST", "/v1/enrol", Head, message=message))
+
+    def create_pool(self, account: bytes, entries: Sequence[SignedEntry]) -> Head:
+        """Like `enrol`, for a team pool. `account` is the ID of the signer's personal pool."""
+        message = wire.CreatePool(account, list(entries))
+        return self._run(self._ask("POST", "/v1/pools", Head, message=message))
+
+    def append(self, pool: bytes, entries: Sequence[SignedEntry]) -> Head:
+        """All of one batch or none of it; `wire.batches` cuts a longer run. See `HeadMoved`."""
+        message = wire.Append(list(entries))
+        return self._run(self._ask("POST", _path(pool, "entries"), Head, message=message))
+
+    def entries(self, pool: bytes, after: Head = START, wait: float = 0) -> Page:
+        """A page, waiting up to `wait` seconds for one. See `RelayBehind` and `Diverged`."""
+        wait = min(max(wait, 0), wire.MOST_WAIT_SECONDS)
+        query = {"after": str(after.seq), "hash": after.hash.hex(), "wait": f"{wait:.3f}"}
+        request = self._ask("GET", _path(pool, "entries"), Page, query=query, wait=wait)
+        return self._run(self._unless_cancelled(request) if wait else request)
+
+    def cancel_poll(self) -> None:
+        """Make the long poll under way, or else the next, raise `PollCancelled` at once."""
+        with suppress(RuntimeError):  # Closed already.
+            self._loop.call_soon_threadsafe(self._cancelled.set)
+
+    def missing(self, pool: bytes, after: int = -1) -> list[int]:
+        """A page of the seqs whose payloads the relay lacks and would take."""
+        query = {"after": str(after)}
+        return self._run(self._ask("GET", _path(pool, "missing"), wire.Missing, query=query)).seqs
+
+    def payload(self, pool: bytes, seq: int) -> bytes:
+        """See `NotFound` and `Erased`."""
+        return self._run(self._ask("GET", _path(pool, f"payloads/{seq}"), bytes))
+
+    def refill(self, pool: bytes, seq: int, payload: bytes) -> None:
+        self._run(self._ask("PUT", _path(pool, f"payloads/{seq}"), bool, message=payload))
+
+    def close(self) -> None:
+        """A call under way in another thread ends with `PollCancelled`."""
+        if self._loop.is_closed():
+            return
+        self._run(self._finish())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        except CancelledError:
+            raise _cancelled() from None
+        finally:
+            future.cancel()  # After Ctrl-C, the request must not go on unseen.
+
+    async def _finish(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._connection.close()
+
+    async def _unless_cancelled(self, request: Coroutine[Any, Any, T]) -> T:
+        poll, cancel = asyncio.create_task(request), asyncio.create_task(self._cancelled.wait())
+        try:
+            await asyncio.wait((poll, cancel), return_when=asyncio.FIRST_COMPLETED)
+            if poll.done():
+                return poll.result()
+            self._cancelled.clear()
+            raise _cancelled()
+        finally:
+            poll.cancel()
+            cancel.cancel()
+
+    async def _hello(self) -> Hello:
+        hello = await self._connection.ask("GET", "/v1/hello", Hello)
+        if wire.VERSION not in hello.versions:
+            message = f"The relay at {self.url} speaks another version of the protocol."
+            raise BadReply("upgrade_needed", message, "Upgrade lorelog here and on the relay.")
+        self._skew = hello.time - time.monotonic()
+        return hello
+
+    async def _ask(
+        self,
+        method: str,
+        path: str,
+        reply: type[T],
+        *,
+        query: Mapping[str, str] | None = None,
+        message: object = None,
+        wait: float = 0,
+    ) -> T:
+        ask = partial(self._connection.ask, method, path, reply, query=query, message=message)
+        try:
+            return await ask(authorization=await self._authorization(), wait=wait)
+        except Unauthenticated as error:
+            if error.code != "expired_request":
+                raise
+        # This machine has slept, or the relay's clock was set.
+        self._skew = None
+        return await ask(authorization=await self._authorization(), wait=wait)
+
+    async def _authorization(self) -> str:
+        now = (await self._hello()).time if self._skew is None else time.monotonic() + self._skew
+        return authorization(self.signer, self._origin, int(now) + MOST_SECONDS // 3)
+
+
+def _path(pool: bytes, rest: str) -> str:
+    return f"/v1/pools/{pool.hex()}/{rest}"
+
+
+def _cancelled() -> PollCancelled:
+    return PollCancelled("cancelled", "The wait for the relay was cancelled.")

@@ -1,0 +1,1 @@
+"""The relay: it keeps chains and sealed payloads, and can open none of them."""

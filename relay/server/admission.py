@@ -1,0 +1,104 @@
+"""Whether a relay takes a batch: the chain's rules, and the few that are the relay's own."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from identity.entries import (
+    AddEvent,
+    Entry,
+    Erase,
+    Invite,
+    Join,
+    SignedEntry,
+    decode_entry,
+    payload_hash,
+)
+from identity.roster import Roster
+from identity.rules import apply
+from relay.errors import failure
+from relay.wire import MOST_BATCH_BYTES, MOST_DEVICES, MOST_ENTRY_BYTES, MOST_PAYLOAD_BYTES, size_of
+
+
+class Row(msgspec.Struct, frozen=True):
+    seq: int
+    hash: bytes
+    signed: SignedEntry
+    event: bytes | None = None
+    carrier: bytes | None = None
+
+
+class Admitted(msgspec.Struct, frozen=True):
+    """A checked batch. It may be stored while the pool's head is still `prev`."""
+
+    prev: bytes
+    roster: Roster
+    rows: list[Row]
+    erased: list[bytes]
+    signer: bytes
+    """Of the first entry."""
+    is_upkeep: bool
+    """It holds no event and no invite, so a full account may send it."""
+
+
+def decode_batch(batch: Sequence[SignedEntry]) -> list[Entry]:
+    if sum(map(size_of, batch)) > MOST_BATCH_BYTES:
+        raise failure("too_large")
+    for signed in batch:
+        if len(signed.entry) > MOST_ENTRY_BYTES or len(signed.payload or b"") > MOST_PAYLOAD_BYTES:
+            raise failure("too_large")
+    return [decode_entry(signed.entry) for signed in batch]
+
+
+def events_named(entries: Sequence[Entry]) -> set[bytes]:
+    ids = set()
+    for entry in entries:
+        if isinstance(entry.op, AddEvent):
+            ids.add(entry.op.id)
+        elif isinstance(entry.op, Erase):
+            ids.update(entry.op.ids)
+    return ids
+
+
+def admit(
+    roster: Roster,
+    batch: Sequence[SignedEntry],
+    carriers: Mapping[bytes, bytes],
+    sender: bytes,
+    now: float,
+) -> Admitted:
+    """`carriers` must cover those of the batch's `events_named` that are in the chain.
+
+    A refill brings joins whose invites expired long ago. Such a join is taken if a device that
+    was in the pool before it vouches for it, by sending the batch or by having signed a later
+    entry of it. Whoever holds only an expired code can do neither.
+    """
+    prev, carriers, entries = roster.head, dict(carriers), decode_batch(batch)
+    rows: list[Row] = []
+    erased: list[bytes] = []
+    for index, (signed, entry) in enumerate(zip(batch, entries, strict=True)):
+        before, roster = roster, apply(roster, signed, carriers.get)
+        _check_payload(entry, signed.payload)
+        if max(len(roster.devices), len(roster.invites)) > MOST_DEVICES:
+            raise failure("too_many_devices")
+        event = carrier = None
+        if isinstance(entry.op, AddEvent):
+            event, carrier = entry.op.id, roster.devices[entry.signer].member
+            carriers[event] = carrier
+        elif isinstance(entry.op, Erase):
+            erased += entry.op.ids
+        elif isinstance(entry.op, Join) and before.invites[entry.signer].expires <= now:
+            witnesses = {sender, *(later.signer for later in entries[index + 1 :])}
+            if witnesses.isdisjoint(before.devices):
+                raise failure("invite_expired")
+        rows.append(Row(roster.seq, roster.head, signed, event, carrier))
+    is_upkeep = not any(isinstance(entry.op, AddEvent | Invite) for entry in entries)
+    return Admitted(prev, roster, rows, erased, entries[0].signer, is_upkeep)
+
+
+def _check_payload(entry: Entry, payload: bytes | None) -> None:
+    """An event may come without its payload: whoever refills a relay no longer has the erased."""
+    if payload is None:
+        return
+    if not isinstance(entry.op, AddEvent) or payload_hash(payload) != entry.op.payload_hash:
+        raise failure("wrong_payload")

@@ -1,0 +1,205 @@
+"""The relay's HTTP face: each route parses a request, calls `Pools` and encodes the answer."""
+
+import asyncio
+import ipaddress
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from identity.refusals import Refusal, UpgradeNeeded
+from relay import wire
+from relay.authentication import SCHEME, authenticate
+from relay.errors import (
+    Conflict,
+    ErrorReply,
+    NotFound,
+    RateLimited,
+    RelayError,
+    Unauthenticated,
+    failure,
+    to_problem,
+)
+from relay.server.logs import log, log_failure
+from relay.server.options import Options
+from relay.server.pools import Pools
+from relay.server.rates import RateLimit
+from relay.server.store import SqliteStore
+
+T = TypeVar("T")
+
+BODY_SECONDS = 180
+
+_POOL = "/v1/pools/{pool:[0-9a-f]{64}}"
+
+
+class Routes:
+    def __init__(
+        self, store: SqliteStore, options: Options, is_mine: Callable[[str], bool]
+    ) -> None:
+        self._store = store
+        self._options = options
+        self._is_mine = is_mine
+        self._pools = Pools(store, options.quota, options.clock)
+        self._rate = RateLimit(options.quota.requests_per_minute)
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard], client_max_size=wire.MOST_BODY_BYTES)
+        app.add_routes(
+            [
+                web.get("/healthz", self.health),
+                web.get("/v1/hello", self.hello),
+                web.post("/v1/enrol", self.enrol),
+                web.post("/v1/pools", self.create),
+                web.get(_POOL + "/entries", self.read),
+                web.post(_POOL + "/entries", self.append),
+                web.get(_POOL + "/missing", self.missing),
+                web.get(_POOL + "/payloads/{seq:[0-9]{1,18}}", self.payload),
+                web.put(_POOL + "/payloads/{seq:[0-9]{1,18}}", self.refill),
+            ]
+        )
+        return app
+
+    async def health(self, request: web.Request) -> web.Response:
+        if not await self._store.is_healthy():
+            log.error("the database file was deleted or replaced; restart the relay")
+            raise failure("relay_unavailable")
+        return _json({"ok": True})
+
+    async def hello(self, request: web.Request) -> web.Response:
+        return _json(wire.Hello([wire.VERSION], int(self._options.clock()), wire.Limits()))
+
+    async def enrol(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        return _packed(await self._pools.enrol(key, await _message(request, wire.Enrol)))
+
+    async def create(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        return _packed(await self._pools.create(key, await _message(request, wire.CreatePool)))
+
+    async def append(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        entries = (await _message(request, wire.Append)).entries
+        return _packed(await self._pools.append(key, _pool(request), entries))
+
+    async def read(self, request: web.Request) -> web.Response:
+        key, seq = self._key(request), _after(request)
+        hash = _query(request, "hash", "[0-9a-f]{64}", wire.START.hash.hex() if seq < 0 else "")
+        wait = float(_query(request, "wait", r"[0-9]{1,9}(\.[0-9]{1,9})?", "0"))
+        after, wait = wire.Head(seq, bytes.fromhex(hash)), min(wait, wire.MOST_WAIT_SECONDS)
+        return _packed(await self._pools.read(key, _pool(request), after, wait))
+
+    async def missing(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        return _packed(await self._pools.missing(key, _pool(request), _after(request)))
+
+    async def payload(self, request: web.Request) -> web.Response:
+        key, seq = self._key(request), int(request.match_info["seq"])
+        return _packed(await self._pools.payload(key, _pool(request), seq))
+
+    async def refill(self, request: web.Request) -> web.Response:
+        key, seq = self._key(request), int(request.match_info["seq"])
+        payload = await _message(request, bytes)
+        if len(payload) > wire.MOST_PAYLOAD_BYTES:
+            raise failure("too_large")
+        await self._pools.refill(key, _pool(request), seq, payload)
+        return _packed(True)
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        route = f"{request.method} {_route_name(request)}"
+        try:
+            self._rate.take(self._caller(request))
+            response = await handler(request)
+        except Exception as caught:  # noqa: BLE001
+            error = _explain(caught)
+            if error is None:
+                log_failure(route, caught)
+                error = failure("relay_unavailable")
+            is_routine = isinstance(error, Conflict | NotFound | RateLimited)
+            (log.debug if is_routine else log.info)("%s: %s", route, error.code)
+            response = _refusal(error)
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
+    def _key(self, request: web.Request) -> bytes:
+        header = request.headers.get("Authorization", "")
+        return authenticate(header, self._options.clock(), self._is_mine)
+
+    def _caller(self, request: web.Request) -> bytes:
+        """The address; for IPv6 its /64, which is what one customer commonly holds."""
+        text = request.remote or ""
+        if self._options.trusted_proxy:
+            # Only the last hop was written by the proxy. The others are the caller's word.
+            hops = ",".join(request.headers.getall("X-Forwarded-For", [text]))
+            text = hops.rpartition(",")[2].strip()
+        try:
+            address = ipaddress.ip_address(text)
+        except ValueError:
+            return b""
+        return (getattr(address, "ipv4_mapped", None) or address).packed[:8]
+
+
+def _explain(error: Exception) -> RelayError | None:
+    match error:
+        case RelayError():
+            return error
+        case Refusal():
+            return failure("relay_outdated" if isinstance(error, UpgradeNeeded) else error.code)
+        case web.HTTPNotFound() | web.HTTPMethodNotAllowed():
+            return failure("unknown_route")
+    return None
+
+
+def _route_name(request: web.Request) -> str:
+    """The pattern and not the path, which is the caller's text."""
+    resource = request.match_info.route.resource
+    return resource.canonical if resource else "?"
+
+
+def _pool(request: web.Request) -> bytes:
+    return bytes.fromhex(request.match_info["pool"])
+
+
+def _after(request: web.Request) -> int:
+    return int(_query(request, "after", "-1|[0-9]{1,18}", "-1"))
+
+
+def _query(request: web.Request, name: str, pattern: str, default: str) -> str:
+    text = request.query.get(name, default)
+    if not re.fullmatch(pattern, text):
+        raise failure("malformed_request")
+    return text
+
+
+async def _message(request: web.Request, kind: type[T]) -> T:
+    if (request.content_length or 0) > wire.MOST_BODY_BYTES:
+        raise failure("too_large")
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            return msgspec.msgpack.decode(await request.read(), type=kind)
+    except web.HTTPRequestEntityTooLarge:
+        raise failure("too_large") from None
+    except (msgspec.DecodeError, ValueError, RecursionError, OSError, web.RequestPayloadError):
+        raise failure("malformed_request") from None
+
+
+def _packed(message: object) -> web.Response:
+    return web.Response(body=msgspec.msgpack.encode(message), content_type=wire.MSGPACK)
+
+
+def _json(message: object, status: int = 200) -> web.Response:
+    body = msgspec.json.encode(message)
+    return web.Response(body=body, status=status, content_type="application/json")
+
+
+def _refusal(error: RelayError) -> web.Response:
+    response = _json(ErrorReply(to_problem(error)), error.status)
+    if isinstance(error, RateLimited):
+        response.headers["Retry-After"] = str(error.retry_after)
+    elif isinstance(error, Unauthenticated):
+        response.headers["WWW-Authenticate"] = SCHEME
+    return response

@@ -1,0 +1,146 @@
+"""Starting and stopping a relay, in the caller's event loop or in a thread of its own."""
+
+import asyncio
+import errno
+import socket
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Self
+
+from aiohttp import web
+from yarl import URL
+
+from ledger.errors import LorelogError
+from relay.address import is_loopback, origin, pinned_origin, relay_url
+from relay.server.certificates import CertificateFiles
+from relay.server.logs import http_log
+from relay.server.options import Options
+from relay.server.routes import Routes
+from relay.server.store import SqliteStore
+from relay.server.tokens import issue_token
+
+STOP_SECONDS = 5.0
+"""How long a request under way may hold up a stop."""
+
+
+class Endpoint:
+    """Where a relay listens, and the origins by which it knows itself."""
+
+    def __init__(self, options: Options, tls: CertificateFiles | None, port: int) -> None:
+        self.port = port
+        self.url = origin("https" if tls else "http", options.host, port)
+        self.public_origin = options.public_origin and relay_url(options.public_origin)
+        self._tls = tls
+
+    @property
+    def pin(self) -> bytes | None:
+        return self._tls.current.pin if self._tls else None
+
+    def is_mine(self, signed_for: str) -> bool:
+        """The `Host` header is no evidence: another relay could replay a request along with it."""
+        if signed_for == self.public_origin or (self.pin and signed_for == pinned_origin(self.pin)):
+            return True
+        try:
+            host = URL(signed_for).raw_host or ""
+        except ValueError:
+            return False
+        if self._tls:
+            return self._tls.current.covers(host) and signed_for == origin("https", host, self.port)
+        return is_loopback(host) and signed_for == origin("http", host, self.port)
+
+
+@asynccontextmanager
+async def serving(options: Options) -> AsyncIterator[Endpoint]:
+    """Serve during the block. On leaving it, long polls are answered and writes finish."""
+    _require_privacy(options)
+    tls = CertificateFiles(*options.tls) if options.tls else None
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(options.host, options.port))
+        endpoint = Endpoint(options, tls, listener.getsockname()[1])
+        store = await SqliteStore.open(options.database)
+        stack.push_async_callback(store.close)
+        runner = web.AppRunner(
+            Routes(store, options, endpoint.is_mine).application(),
+            handler_cancellation=True,
+            shutdown_timeout=STOP_SECONDS,
+            keepalive_timeout=75,
+            auto_decompress=False,
+            access_log=None,
+            logger=http_log,
+        )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        stack.callback(store.waiters.release)
+        context = tls.context if tls else None
+        await web.SockSite(runner, listener, ssl_context=context, backlog=1024).start()
+        yield endpoint
+
+
+class BackgroundRelay:
+    """A relay in a thread. It is listening once this is built, or the cause has been raised."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._stopping: Future[None] = Future()
+        started: Future[Endpoint] = Future()
+        self._thread = threading.Thread(target=self._run, args=[started], name="relay", daemon=True)
+        self._thread.start()
+        endpoint = started.result()
+        self.port, self.url, self.pin = endpoint.port, endpoint.url, endpoint.pin
+
+    def issue_token(self, seconds: float = 600) -> bytes:
+        return issue_token(self.options.database, self.options.clock() + seconds)
+
+    def stop(self) -> None:
+        if not self._stopping.done():
+            self._stopping.set_result(None)
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _run(self, started: Future[Endpoint]) -> None:
+        async def serve() -> None:
+            async with serving(self.options) as endpoint:
+                started.set_result(endpoint)
+                await asyncio.wrap_future(self._stopping)
+
+        try:
+            asyncio.run(serve())
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+
+
+def _require_privacy(options: Options) -> None:
+    if options.trusted_proxy and not options.public_origin:
+        raise LorelogError(
+            "invalid_config",
+            "Behind a proxy, the relay must be told the address that devices use.",
+            "Set `remote_public_origin`, such as https://relay.example.com.",
+        )
+    if not (options.tls or options.trusted_proxy or is_loopback(options.host)):
+        raise LorelogError(
+            "tls_required",
+            f"Plain HTTP on {options.host} would expose devices' requests to the network.",
+            "Give --tls-cert and --tls-key, or set `remote_trusted_proxy` behind a TLS proxy.",
+        )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    both = host == "::" and socket.has_dualstack_ipv6()
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=both)
+    except (OSError, TypeError) as error:  # A name that cannot be encoded is a TypeError.
+        code = getattr(error, "errno", None)
+        causes = {errno.EADDRINUSE: "the port is taken", errno.EACCES: "the port is privileged"}
+        cause = causes.get(code or 0, "it is not an address of this machine")
+        message = f"Cannot listen on {host}, port {port}: {cause}."
+        raise LorelogError("cannot_listen", message, "Choose another address.") from error
