@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.support.machine import Machine
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
@@ -15,3 +17,10 @@ def scratch_home(tmp_path, monkeypatch):
     monkeypatch.setenv("LORELOG_HOME", str(home / "lorelog"))
     monkeypatch.chdir(home)
     return home
+
+
+@pytest.fixture
+def machine(scratch_home):
+    machine = Machine(scratch_home)
+    yield machine
+    machine.stop()
