@@ -1,7 +1,7 @@
 """The append-only table of events."""
 
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -14,6 +14,7 @@ from ledger.event import Draft, Event, Header, Signed, decode_body, decode_heade
 from ledger.files import FileLock
 from ledger.kinds import Body, Erased
 from ledger.labels import digest
+from ledger.parallel import in_parallel
 
 if TYPE_CHECKING:
     from ledger.signing import LedgerKey
@@ -155,32 +156,33 @@ class Ledger:
         taken = self.taken([draft.source for draft in drafts if draft.source])
         head = self.head()
         position, link = head.position, head.link
-        sign = self._signing_key().sign
-        events, rows = [], []
+        new = []
         for draft in drafts:
-            if draft.source:
-                if draft.source in taken:
-                    continue
-                taken.add(draft.source)
-            header, signed = sign(draft)
-            id = event_id(signed.header)
+            if draft.source not in taken:
+                new.append(draft)
+                if draft.source:
+                    taken.add(draft.source)
+        sign = self._signer()
+        prepared = in_parallel(lambda draft: _prepared(*sign(draft)), new)
+        events, rows = [], []
+        for draft, (header, id, columns) in zip(new, prepared, strict=True):
             position, link = position + 1, next_link(link, id)
             events.append(Event(position, id, header, draft.body))
-            rows.append(_row(position, id, link, header, signed))
+            rows.append((position, link, *columns))
         self.database.execute_many(
             """INSERT INTO events
-                   (position, id, kind, source, header, signature, link, compressed, body)
+                   (position, link, id, kind, source, header, signature, compressed, body)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             rows,
         )
         return events
 
-    def _signing_key(self) -> "LedgerKey":
+    def _signer(self) -> Callable[[Draft], tuple[Header, Signed]]:
         from ledger.signing import LedgerKey  # Readers never pay for loading libsodium.
 
         if self._key is None or not self._key_file.exists():
             self._key = LedgerKey.load_or_create(self._key_file)
-        return self._key
+        return self._key.sign
 
     def _decode(self, row: Row) -> Event:
         position, id, encoded, compressed, stored = row
@@ -223,13 +225,14 @@ def inflate(body: bytes | None, compressed: int) -> bytes | None:
     return zlib.decompress(body) if compressed and body is not None else body
 
 
-def _row(position: int, id: bytes, link: bytes, header: Header, signed: Signed) -> Row:
-    body = signed.body
+def _prepared(header: Header, signed: Signed) -> tuple[Header, bytes, Row]:
+    """The event's ID, and those of its columns that do not depend on its position."""
+    id, body = event_id(signed.header), signed.body
     compressed = body is not None and len(body) >= _COMPRESS_FROM
     if body and compressed:
         body = zlib.compress(body, 1)
     copies = (header.kind, header.source)
-    return (position, id, *copies, signed.header, signed.signature, link, compressed, body)
+    return header, id, (id, *copies, signed.header, signed.signature, compressed, body)
 
 
 def _pages(values: Collection[T]) -> Iterator[list[T]]:

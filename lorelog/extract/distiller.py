@@ -68,12 +68,18 @@ class _Batch:
         fresh = session_queries.captures_after(index, key, progress.distilled, _WINDOW)
         at_end = len(fresh) < _WINDOW
         due_a_summary = finished and at_end and session.last_position > progress.summarised
+        context = session_queries.captures_up_to(index, key, progress.distilled, _CONTEXT)
+        findings = []
         if fresh:
-            context = self._load(
-                session_queries.captures_up_to(index, key, progress.distilled, _CONTEXT)
+            before = self._load(context)
+            findings = distil(before + self._load(fresh), len(before))
+        for finding in findings:
+            self._add(finding, site)
+        summary = ""
+        if due_a_summary:
+            summary = self._summarise(
+                session, site, progress.summary, None if context else findings
             )
-            for finding in distil(context + self._load(fresh), len(context)):
-                self._add(finding, site)
         if fresh or due_a_summary:
             note = Distilled(
                 agent=session.agent,
@@ -82,12 +88,15 @@ class _Batch:
                 provider=PROVIDER,
                 through=fresh[-1] if fresh else progress.distilled,
                 summarised=due_a_summary,
-                summary=self._summarise(session, site, progress.summary) if due_a_summary else "",
+                summary=summary,
             )
             self.drafts.append(Draft(note))
         return at_end
 
-    def _summarise(self, session: Session, site: Site, earlier_id: str) -> str:
+    def _summarise(
+        self, session: Session, site: Site, earlier_id: str, findings: Sequence[Finding] | None
+    ) -> str:
+        """`findings` are those of the whole session, if they are at hand."""
         index = self._store.index
         earlier = memory_queries.get(index, earlier_id) if earlier_id else None
         if earlier_id and (earlier is None or earlier.state != "current"):
@@ -96,7 +105,7 @@ class _Batch:
             *session_queries.captures_after(index, session.key, 0, _OPENING),
             *session_queries.captures_up_to(index, session.key, session.last_position, _ENDING),
         }
-        finding = summarise(self._load(sorted(positions)))
+        finding = summarise(self._load(sorted(positions)), findings)
         memory = finding and self._add(finding, site, earlier_id)
         if memory and earlier and earlier.pinned:
             self.drafts += first_marks(memory.id, site.scope, pinned=True, done=False)

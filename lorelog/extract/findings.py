@@ -4,6 +4,9 @@ import msgspec
 
 from ledger.kinds import Capture, MemoryKind
 
+TASK = " Task: "
+"""Introduces what was being worked on, at the end of a body. It is no part of the claim."""
+
 
 class Step(msgspec.Struct, frozen=True, gc=False):
     """One capture of a session."""

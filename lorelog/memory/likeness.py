@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Protocol
 
+from lorelog.extract.findings import TASK
 from lorelog.recall.words import FUNCTION_WORDS, NEGATIONS, RELATIONS, stem
 from projections import match, memory_queries
 from projections.index import Index
@@ -55,7 +56,7 @@ def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list
 
 
 def _words(claim: Claim) -> tuple[str, ...]:
-    return _telling_words(claim.title, claim.body[:_COMPARED_CHARACTERS])
+    return _telling_words(claim.title, claim.body[:_COMPARED_CHARACTERS].partition(TASK)[0])
 
 
 @lru_cache(maxsize=1024)

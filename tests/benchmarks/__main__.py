@@ -20,5 +20,8 @@ for benchmark in BENCHMARKS:
         for name, value, goal, unit, detail in benchmark(Path(folder)):
             missed |= value > goal
             verdict = "MISSED" if value > goal else "ok"
-            print(f"{name:<38}{value:7.2f} {unit:<5} (goal {goal:g})\t{verdict:<7}{detail}", flush=True)
+            print(
+                f"{name:<38}{value:7.2f} {unit:<5} (goal {goal:g})\t{verdict:<7}{detail}",
+                flush=True,
+            )
 sys.exit(missed)

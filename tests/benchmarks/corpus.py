@@ -44,9 +44,13 @@ class Corpus:
                 if number % 3 == 0:
                     transcript.reply(self.prose(1))
                 if number % 2:
-                    transcript.result(transcript.call("Read", file_path=f"src/m{number}.py"), output)
+                    transcript.result(
+                        transcript.call("Read", file_path=f"src/m{number}.py"), output
+                    )
                 else:
-                    command = self.random.choice(("pytest -q", "git diff", "rg -n parse src", "make"))
+                    command = self.random.choice(
+                        ("pytest -q", "git diff", "rg -n parse src", "make")
+                    )
                     transcript.shell(command, output, failed=self.random.random() < 0.1)
             transcript.reply(self.prose(self.random.randint(2, 10)))
 

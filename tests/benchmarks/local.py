@@ -34,7 +34,9 @@ def hooks_and_search(folder):
 
     def other(event):
         def hook(run):
-            transcript.prompt(corpus.prose(1)).shell("make", corpus.excerpt(800)).reply(corpus.prose(3))
+            transcript.prompt(corpus.prose(1)).shell("make", corpus.excerpt(800)).reply(
+                corpus.prose(3)
+            )
             seconds, output = timed(command, machine.payload(event, transcript), env={})
             assert bool(output) == event.endswith("Start")
             time.sleep(0.05)  # The work that it announced is not to slow the yardstick.
@@ -93,4 +95,6 @@ def huge_transcript(folder):
     peak, output = peak_megabytes(command, env=machine.environment)
     result = json.loads(output)
     assert result["skipped"] == 2
-    yield Result("Import, one 300 MB transcript", peak, 150, "MB", f"{result['inserted']:,} records")
+    yield Result(
+        "Import, one 300 MB transcript", peak, 150, "MB", f"{result['inserted']:,} records"
+    )

@@ -29,7 +29,9 @@ def ratio(name, goal, ours, yardstick, runs):
     """`ours` and `yardstick` take the run's number, and return seconds. The ratio is of medians."""
     pairs = [(ours(run), yardstick(run)) for run in range(runs)]
     mine, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    return Result(name, mine / theirs, goal, "times", f"{mine * 1e3:,.1f} ms / {theirs * 1e3:,.1f} ms")
+    return Result(
+        name, mine / theirs, goal, "times", f"{mine * 1e3:,.1f} ms / {theirs * 1e3:,.1f} ms"
+    )
 
 
 def bare_python(_):

@@ -156,7 +156,9 @@ class Machine:
         for path in (p for p in files if p.name.startswith("ledger") and p.suffix == ".db"):
             with contextlib.closing(apsw.Connection(str(path))) as connection:
                 connection.set_busy_timeout(10_000)
-                rows = connection.execute("SELECT body FROM events WHERE compressed AND body NOTNULL")
+                rows = connection.execute(
+                    "SELECT body FROM events WHERE compressed AND body NOTNULL"
+                )
                 if any(needle in zlib.decompress(body).lower() for (body,) in rows):
                     found.append(path)
         return sorted({path.name for path in found})

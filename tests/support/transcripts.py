@@ -50,7 +50,9 @@ class Claude(Transcript):
 
     def call(self, name, **arguments):
         id = f"toolu_{uuid.uuid4().hex}"
-        self.message("assistant", [{"type": "tool_use", "id": id, "name": name, "input": arguments}])
+        self.message(
+            "assistant", [{"type": "tool_use", "id": id, "name": name, "input": arguments}]
+        )
         return id
 
     def result(self, id, output, failed=False):

@@ -31,10 +31,10 @@ def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
     return [finding for _, finding in found]
 
 
-def summarise(steps: Sequence[Step]) -> Finding | None:
+def summarise(steps: Sequence[Step], findings: Sequence[Finding] | None = None) -> Finding | None:
     """The summary of a session, which repeats no claim that `distil` finds in it.
 
     None if the session changed no file, did little else with tools and had fewer than three
-    prompts of substance.
+    prompts of substance. A caller that has just distilled these steps passes the `findings`.
     """
-    return summary(steps, distil(steps, 0))
+    return summary(steps, distil(steps, 0) if findings is None else findings)

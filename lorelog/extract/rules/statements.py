@@ -6,13 +6,13 @@ from functools import partial
 import msgspec
 
 from ledger.kinds import ToolUse
-from lorelog.extract.findings import Finding, Step
+from lorelog.extract.findings import TASK, Finding, Step
 from lorelog.extract.rules import causes, decisions, languages, preferences, requests, todos
 from lorelog.extract.rules.claims import Claim, clipped, finding_of
 from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.prose import Prose, Sentence
 from lorelog.extract.rules.runs import has_failed
-from lorelog.extract.rules.summary import TASK, asks
+from lorelog.extract.rules.summary import asks
 from lorelog.extract.rules.turns import is_typed, turn_before
 
 MOST_INFERRED = 8
@@ -68,7 +68,7 @@ def in_reply(steps: Sequence[Step], index: int) -> list[Finding]:
     if not task or in_prompt([turn[0]], 0):
         return [finding_of(claim, [step]) for claim in claims]
     context = f"{TASK}{clipped(task, 160)}"
-    placed = (msgspec.structs.replace(one, detail=f"{one.detail} {context}") for one in claims)
+    placed = (msgspec.structs.replace(one, detail=one.detail + context) for one in claims)
     return [finding_of(claim, [turn[0], step]) for claim in placed]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, islice
 
 from ledger.kinds import Reply, ToolUse
-from lorelog.extract.findings import Finding, Step
+from lorelog.extract.findings import TASK, Finding, Step
 from lorelog.extract.rules.claims import (
     LONGEST_BODY,
     as_sentence,
@@ -22,9 +22,6 @@ from lorelog.extract.rules.remedies import edited_files
 from lorelog.extract.rules.requests import is_request
 from lorelog.extract.rules.runs import only_looks
 from lorelog.extract.rules.turns import is_mid_work, is_typed
-
-TASK = "Task: "
-"""Introduces what was being worked on, at the end of another memory's body."""
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _SMALL_WORDS = vocabulary("""
@@ -55,23 +52,19 @@ def summary(steps: Sequence[Step], findings: Sequence[Finding]) -> Finding | Non
     claims = [_content(finding.body.partition(TASK)[0]) for finding in findings]
     claims += [_content(finding.title) for finding in findings]
     personal = [_content(finding.body) for finding in findings if finding.from_person]
-    asked = []
-    for step in steps:
-        if is_typed(step.capture):
-            own = (text for text in asks(step.capture.text) if not _repeats(text, personal))
-            if text := " ".join(map(as_sentence, islice(own, 2))):
-                asked.append((step, text))
+    asked = list(islice(_asked(steps, personal), 5))
+    if len(asked) == 5:
+        asked[2:] = reversed(list(islice(_asked(steps[::-1], personal), 2)))
     uses = [step.capture for step in steps if isinstance(step.capture, ToolUse)]
     files = list(dict.fromkeys(path for use in uses for path in edited_files(use)))
     if not (files or (asked and _did_work(uses)) or len(asked) >= 3):
         return None
     outcome = _outcome(steps, claims)
-    shown = asked if len(asked) <= 4 else asked[:2] + asked[-2:]
-    parts = [f"Asked: {clipped(text, 240)}" for _, text in shown[:1]]
+    parts = [f"Asked: {clipped(text, 240)}" for _, text in asked[:1]]
     parts += [f"Outcome: {outcome[1]}"] if outcome else []
     parts += [f"Changed: {_listed(files)}."] if files else []
-    parts += [f"Also asked: {clipped(text, 110)}" for _, text in shown[1:]]
-    cited = {step.id for step, _ in (*shown, *([outcome] if outcome else []))} | {steps[-1].id}
+    parts += [f"Also asked: {clipped(text, 110)}" for _, text in asked[1:]]
+    cited = {step.id for step, _ in (*asked, *([outcome] if outcome else []))} | {steps[-1].id}
     headline = asked[0][1] if asked else outcome[1] if outcome else f"Changed {_listed(files)}"
     capture = steps[-1].capture
     return Finding(
@@ -81,6 +74,14 @@ def summary(steps: Sequence[Step], findings: Sequence[Finding]) -> Finding | Non
         sources=tuple(step for step in steps if step.id in cited),
         files=tuple(files[:20]),
     )
+
+
+def _asked(steps: Sequence[Step], claims: Sequence[frozenset[str]]) -> Iterator[tuple[Step, str]]:
+    for step in steps:
+        if is_typed(step.capture):
+            own = (text for text in asks(step.capture.text) if not _repeats(text, claims))
+            if text := " ".join(map(as_sentence, islice(own, 2))):
+                yield step, text
 
 
 def _did_work(uses: Sequence[ToolUse]) -> bool:

@@ -1,0 +1,111 @@
+import pytest
+
+from tests.support.transcripts import Claude, Codex
+
+
+@pytest.mark.parametrize("where", [[], ["--all-projects"]])
+def test_what_happens_in_a_pause_is_never_picked_up(machine, where):
+    followed = Claude(machine).prompt("Before the pause")
+    machine.hook("SessionStart", followed)
+    machine("pause", *where)
+    assert machine("status")["paused"]
+    followed.time = "2001-01-01T00:00:00Z"  # Its clock is wrong.
+    followed.prompt("Remember that the flamingo is secret.")
+    Codex(machine).prompt("A flamingo that no hook announced")
+    machine("resume", *where)
+    followed.time = None
+    followed.prompt("After the pause")
+
+    machine.stop()
+    machine.paths.state.unlink()
+    machine.paths.index.unlink()
+    for command in (["sweep"], ["claude", "import"], ["codex", "import"]):
+        machine(*command)
+    assert machine.files_holding("flamingo") == []
+    assert len(machine.turns("pause")) == 2
+
+
+def test_a_pause_spares_other_projects_and_older_history(machine):
+    history = Claude(machine).prompt("Old history")
+    machine("pause")
+    assert (
+        machine.read(Claude(machine, machine.folder("other")).prompt("Elsewhere"))["inserted"] == 1
+    )
+    assert machine.read(history)["reasons"] == {"capture is paused": 1}
+    machine("resume")
+    assert machine.read(history)["inserted"] == 1
+
+
+def test_resuming_a_project_does_not_end_a_pause_everywhere(machine):
+    machine("pause", "--all-projects")
+    assert machine("resume")["paused"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        [],
+        ["--path", "~/clients"],
+        ["--path", "~/cli*/"],
+        ["--path", "~/clients/**"],
+        ["--remote", "example.com/acme/*"],
+        ["--remote", "git@Example.com:acme/*"],
+    ],
+)
+def test_a_project_that_is_off_is_not_read(machine, rule):
+    client = machine.repository("clients/acme", "https://example.com/acme/app.git")
+    machine("project", "set", "off", *rule, cwd=client)
+    transcript = Claude(machine, machine.folder("clients/acme/src")).prompt("The flamingo plan")
+    Claude(machine).prompt("My own work")
+    assert machine("claude", "import")["inserted"] == 1
+    assert machine.files_holding("flamingo") == []
+    assert (
+        machine("recall", "save", "--title", "x", cwd=client, status=1)["error"]["code"]
+        == "project_off"
+    )
+
+    machine("project", "set", "default", *rule, cwd=client)
+    assert machine("sweep")["inserted"] == 0
+    assert machine.read(transcript)["inserted"] == 1
+
+
+def test_a_session_cannot_carry_a_clients_work_into_another_project(machine):
+    client, mine = machine.repository("client"), machine.repository("mine")
+    machine("project", "set", "off", cwd=client)
+    for start, later in ((client, mine), (mine, client)):
+        transcript = Claude(machine, start).prompt("Start")
+        transcript.cwd = later
+        machine.read(transcript.prompt("The flamingo plan"))
+    assert machine.files_holding("flamingo") == []
+
+
+def test_the_most_specific_rule_decides(machine):
+    def mode(name):
+        return machine("project", "show", cwd=machine.folder(name))["mode"]
+
+    machine("project", "set", "off", "--path", "~/clients/*")
+    machine("project", "set", "local", "--path", "~/clients/friendly")
+    machine("project", "set", "normal", cwd=machine.folder("clients/open"))
+    assert [mode(f"clients/{name}") for name in ("other", "friendly", "open")] == [
+        "off",
+        "local",
+        "normal",
+    ]
+    assert mode("clientside") == "normal"
+
+
+def test_with_opt_in_only_chosen_projects_are_read(machine):
+    machine.configure(capture={"opt_in": True})
+    transcript = Claude(machine).prompt("Hello there")
+    assert machine.read(transcript)["inserted"] == 0
+    machine("project", "set", "normal")
+    assert machine.read(transcript)["inserted"] == 1
+
+
+def test_nothing_learned_in_a_local_project_can_leave_the_device(machine):
+    machine("project", "set", "local")
+    machine.save("Saved by hand")
+    machine.read(Claude(machine).prompt("In every project, remember that I sign my commits."))
+    assert [event["scope"] for event in machine("ledger", "log", "--kind", "memory")["events"]] == [
+        "device"
+    ] * 2

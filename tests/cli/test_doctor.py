@@ -1,0 +1,40 @@
+from tests.support.transcripts import Claude
+
+
+def failures(machine):
+    checks = [check for check in machine("doctor", status=1)["checks"] if check["status"] == "fail"]
+    assert all(check["fix"] for check in checks)
+    return {check["name"]: check["fix"] for check in checks}
+
+
+def test_a_sound_install_passes_and_no_service_is_left_running(machine):
+    machine("claude", "install", "--yes")
+    assert {check["status"] for check in machine("doctor")["checks"]} <= {"ok", "warn"}
+    assert machine("status")["service"]["running"] is False
+
+
+def test_each_failure_names_a_fix_that_works(machine):
+    machine("claude", "install", "--yes")
+    machine.paths.hook_script.unlink()
+    assert "lorelog claude install" in failures(machine)["claude"]
+    machine("claude", "install", "--yes")
+    assert machine("doctor")["ok"]
+
+
+def test_a_format_that_is_no_longer_understood_is_a_failure(machine):
+    machine.read(Claude(machine).write(*[{"type": "message-v9"}] * 5))
+    assert "Upgrade" in failures(machine)["capture"]
+
+
+def test_the_report_holds_nothing_private(machine):
+    machine.read(Claude(machine, machine.folder("acmecorp")).write(*[{"type": "flamingo"}] * 5))
+    machine("codex", "install", "--yes")
+    machine.configure(acmecorp=1)
+    machine.environment["LORELOG_ACMECORP"] = "1"
+    assert "acmecorp" in machine.cli("doctor")[1]
+    for options in ([], ["--json"]):
+        report = machine.cli("doctor", "--report", *options)[1]
+        assert "invalid config" in report
+        assert not any(
+            word in report.lower() for word in ("acmecorp", "flamingo", str(machine.home))
+        )

@@ -1,0 +1,57 @@
+import json
+
+from tests.support.mcp import McpClient
+
+
+def test_the_six_tools_are_small_annotated_and_the_server_ends_with_its_input(machine):
+    (machine.folder("shop/ledger") / "__init__.py").write_text("raise SystemExit(9)")
+    with McpClient(machine, version="2025-11-25") as agent:
+        tools = agent.request("tools/list")["tools"]
+    assert agent.process.returncode == 0
+    assert "memory_recall" in agent.greeting["instructions"]
+    assert {tool["name"]: tool["annotations"]["readOnlyHint"] for tool in tools} == {
+        **dict.fromkeys(("memory_recall", "memory_search", "memory_timeline", "memory_get"), True),
+        **dict.fromkeys(("memory_save", "memory_retract"), False),
+    }
+    assert len(json.dumps(tools)) < 5000
+    assert not machine("status")["service"]["running"]
+
+
+def test_an_agent_saves_finds_corrects_and_retracts(machine):
+    with McpClient(machine) as agent:
+        old = agent.call("memory_save", kind="decision", title="Use npm", body="For the lock")["id"]
+        assert agent.call("memory_recall", query="which npm lock")["hits"][0]["id"] == old
+        new = agent.call("memory_save", kind="decision", title="Use pnpm", supersedes=old)["id"]
+        assert [hit["id"] for hit in agent.call("memory_search", query="use", limit=5)["hits"]] == [
+            new
+        ]
+        assert agent.call("memory_get", id=new)["origin"] == "agent"
+        assert agent.call("memory_timeline", anchor=new)["memories"][0]["id"] == new
+        agent.call("memory_retract", id=new, reason="undecided")
+        assert agent.call("memory_recall")["hits"] == []
+        agent.call("memory_save", kind="preference", title="Be brief", **{"global": True})
+    assert machine.titles(cwd=machine.folder("elsewhere")) == ["Be brief"]
+
+
+def test_an_agent_is_told_what_is_wrong_and_reaches_no_other_project(machine):
+    foreign = machine.save("Another client's plan", cwd=machine.folder("other"))
+    with McpClient(machine) as agent:
+
+        def code(name, **arguments):
+            return agent.call(name, **arguments)["error"]["code"]
+
+        assert code("memory_get", id=foreign) == code("memory_retract", id=foreign) == "not_found"
+        assert code("memory_save", kind="lesson", title="x", supersedes=[foreign]) == "not_found"
+        assert (
+            code("memory_save", kind="fact", title="x")
+            == code("memory_search")
+            == "invalid_arguments"
+        )
+        assert code("memory_forget") == "not_found"
+        machine("pause")
+        assert code("memory_save", kind="lesson", title="x") == "paused"
+        machine("project", "set", "off")
+        assert code("memory_recall") == "project_off"
+        machine.paths.config_file.parent.mkdir()
+        machine.paths.config_file.write_text("{")
+        assert code("memory_recall") == "invalid_config"

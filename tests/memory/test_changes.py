@@ -1,0 +1,155 @@
+import json
+
+import pytest
+
+from tests.support.machine import Machine
+
+
+def test_a_saved_memory_records_where_it_was_learned_but_no_local_path(machine):
+    root = machine.repository("shop", "https://user:hunter2pass@example.com/acme/shop.git")
+    id = machine.save(
+        "Use WAL", "Readers never wait.", "--file", "db.py", cwd=machine.folder("shop/api")
+    )
+    memory = machine("recall", "get", id[:9])
+    assert (memory["subdirectory"], memory["branch"], memory["files"]) == (
+        "api",
+        "main",
+        ["api/db.py"],
+    )
+    assert memory["commit"] == machine.git(root, "rev-parse", "HEAD")
+    assert memory.keys() >= {"id", "kind", "title", "body", "author", "pool", "sources"}
+    assert str(machine.home) not in json.dumps(machine("ledger", "show", id))
+    assert machine.files_holding("hunter2pass") == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--title", "  "],
+        ["--title", "x" * 1001],
+        ["--title", "x", "--body", "y" * 200_000],
+        ["--title", "x", "--file", "/etc/hosts"],
+    ],
+)
+def test_a_bad_memory_is_refused(machine, options):
+    assert machine.error("recall", "save", *options)["code"] == "invalid_memory"
+    assert machine("status")["events"] == 0
+
+
+def test_a_save_reports_near_duplicates(machine):
+    id = machine.save("The staging database listens on port 5433", "Not the default port.")
+    machine.save("The staging site needs a VPN")
+    receipt = machine("recall", "save", "--title", "Staging database is on port 5433")
+    assert [other["id"] for other in receipt["near_duplicates"]] == [id]
+    assert machine("recall", "save", "--title", "Use pnpm")["near_duplicates"] == []
+
+
+def test_an_edit_supersedes_and_keeps_the_pin(machine):
+    old = machine.save("Use npm", "For the lock file.")
+    machine("recall", "pin", old)
+    new = machine("recall", "edit", old, "--title", "Use pnpm")["id"]
+    assert machine.search("lock") == [new]
+    assert machine("recall", "get", new)["pinned"]
+    assert machine("recall", "get", old)["superseded_by"] == [new]
+    assert new in machine.error("recall", "edit", old, "--title", "Use yarn")["message"]
+
+
+def test_a_correction_stays_in_its_memorys_project(machine):
+    elsewhere = machine.folder("elsewhere")
+    machine.save("Use pnpm", "", "--supersedes", machine.save("Use npm"), cwd=elsewhere)
+    assert (machine.titles(), machine.titles(cwd=elsewhere)) == (["Use pnpm"], [])
+
+
+def test_retract_restore_and_done(machine):
+    id = machine.save("Finish the migration", kind="todo")
+    machine("recall", "retract", id, "--reason", "noise")
+    assert machine.titles() == []
+    assert machine("recall", "get", id)["retractions"] == ["noise"]
+    assert machine("recall", "retract", id)["changed"] == []
+    machine("recall", "restore", id)
+    machine("recall", "done", id)
+    assert (machine.search("migration"), machine.titles("--open")) == ([id], [])
+    machine("recall", "done", id, "--undo")
+    assert len(machine.titles("--open")) == 1
+    assert machine.error("recall", "done", machine.save("A lesson"))["code"] == "not_a_todo"
+    assert machine.error("recall", "pin", "mem_zzzzzzzz")["code"] == "not_found"
+
+
+def test_a_memory_moves_to_another_project_or_to_all(machine):
+    other = machine.folder("other")
+    moved = machine("recall", "move", machine.save("Use pnpm"), "--project", other)["id"]
+    assert (machine.titles(), machine.titles(cwd=other)) == ([], ["Use pnpm"])
+    everywhere = machine("recall", "move", moved, "--global")["id"]
+    assert machine.titles() == machine.titles(cwd=other) == ["Use pnpm"]
+    assert "project" not in machine("ledger", "show", everywhere)["body"]
+
+
+def test_an_export_comes_back_whole_on_another_machine(machine, tmp_path):
+    machine("recall", "pin", machine.save("Use WAL ☕", "Two\nlines", "--file", "db.py"))
+    machine("recall", "done", machine.save("Migrate", kind="todo"))
+    machine("recall", "retract", machine.save("Noise"))
+    machine("recall", "edit", machine.save("Use npm", "", "--global"), "--title", "Use pnpm")
+    file = tmp_path / "all.jsonl"
+    assert machine("export", "--all", "--out", file)["exported"] == 5
+    assert machine("import", "jsonl", file)["existing"] == 5
+
+    other = Machine(tmp_path / "other")
+    assert other("import", "jsonl", file)["inserted"] == 5
+
+    def view(device):
+        listed = device("recall", "list", "--all")["memories"]
+        return [memory | {"project": bool(memory["project"])} for memory in listed]
+
+    assert view(other) == view(machine)
+    assert other("recall", "get", view(other)[0]["id"])["scope"] == "device"
+
+
+def test_an_export_of_several_projects_keeps_them_apart(machine, tmp_path):
+    machine.save("For A", cwd=machine.repository("a", "git@example.com:a/app.git"))
+    machine.save("For B", cwd=machine.repository("b", "git@example.com:b/app.git"))
+    machine("export", "--all-projects", "--out", tmp_path / "all.jsonl")
+    other = Machine(tmp_path / "other")
+    other("import", "jsonl", tmp_path / "all.jsonl")
+    assert other.titles() == []
+    assert other.titles(cwd=other.repository("x", "https://example.com/a/app")) == ["For A"]
+
+
+def test_an_import_counts_what_it_cannot_use_and_is_safe_to_repeat(machine):
+    file = machine.home / "notes.jsonl"
+    good = '{"kind": "Lesson", "title": "One", "source_id": 7}\n{"kind": "todo", "title": "Two"}\n'
+    file.write_text(f'{good}\n{{torn\n{{"kind": "fact", "title": "x"}}\n{{"title": "x"}}\n')
+    result = machine("import", "jsonl", file)
+    assert (result["inserted"], result["skipped"]) == (2, 3)
+    assert sorted(error["line"] for error in result["errors"]) == [4, 5, 6]
+    file.write_text(good.replace("One", "Changed"))
+    again = machine("import", "jsonl", file)
+    assert (again["inserted"], again["existing"], again["conflicts"]) == (0, 1, 1)
+    assert machine("recall", "search", "one")["hits"][0]["source_id"] == "7"
+    assert machine("import", "jsonl", file, cwd=machine.folder("other"))["inserted"] == 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"),
+    [
+        ("utf-8-sig", "\n"),
+        ("utf-16", "\r\n"),
+        ("utf-16-be", "\n"),
+        ("cp1252", "\r\n"),
+        ("utf-8", "\r"),
+    ],
+)
+def test_an_import_reads_a_file_however_it_was_saved(machine, encoding, newline):
+    lines = ['{"kind": "lesson", "title": "Café"} ', "", '{"kind": "todo", "title": "Naïve"}']
+    (machine.home / "notes.jsonl").write_bytes(newline.join(lines).encode(encoding))
+    assert machine("import", "jsonl", machine.home / "notes.jsonl")["skipped"] == 0
+    assert sorted(machine.titles()) == ["Café", "Naïve"]
+
+
+def test_markdown_shows_stored_text_as_text(machine):
+    machine.save(
+        "A <b>title</b> with user_id", "# Heading\n<script>x</script> ![a](http://b) `a<b>`"
+    )
+    machine("export", "--format", "markdown", "--out", machine.home / "out.md")
+    page = (machine.home / "out.md").read_text()
+    assert "### A \\<b\\>title\\</b\\> with user_id" in page
+    assert "> # Heading\n> \\<script>x\\</script> \\![a](http://b) `a<b>`" in page

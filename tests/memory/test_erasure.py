@@ -1,0 +1,160 @@
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+
+from lorelog.memory import erasure
+from tests.support.mcp import McpClient
+from tests.support.transcripts import Claude, fix_the_tests
+
+MARKER = "zq7xkv93plmw"
+
+READER = """
+import apsw, sys, time
+connections = [apsw.Connection(path) for path in sys.argv[1:]]
+for connection in connections:
+    connection.execute("BEGIN; SELECT count(*) FROM sqlite_schema").fetchall()
+print(flush=True)
+time.sleep(1.5)
+"""
+
+
+def erase_text(machine, text=MARKER, *options):
+    (machine.home / "text.txt").write_text(f"{text}\n")
+    return machine("erase", "--text-file", machine.home / "text.txt", "--yes", *options)
+
+
+def test_erased_text_is_gone_from_every_file_and_answer_for_good(machine):
+    transcript = fix_the_tests(Claude(machine)).prompt(f"Remember that the vault code is {MARKER}.")
+    transcript.shell("cat notes", f"{'padding ' * 300}{MARKER.upper()}")
+    machine.wake()
+    machine.hook("Stop", transcript)
+    with McpClient(machine) as agent:
+        agent.call("memory_save", kind="lesson", title="The vault code", body=f"It is {MARKER}")
+        assert MARKER in machine.prompt("what is the vault code?")
+        assert machine.files_holding(MARKER)
+
+        assert erase_text(machine)["erased"] == 4
+        assert machine.files_holding(MARKER) == []
+        assert agent.call("memory_search", query=MARKER)["hits"] == []
+    assert machine.prompt("what is the vault code?", session_id="next") == ""
+    machine.stop()
+    machine.paths.state.unlink()
+    assert machine.read(transcript)["inserted"] == 0
+    machine.assert_sound()
+    assert machine.files_holding(MARKER) == []
+    assert machine.search("redis")
+
+
+def test_no_byte_stays_behind_in_a_busy_store(machine):
+    chance = random.Random(3)
+    words = [chance.randbytes(9).hex() for _ in range(900)]
+    for start in range(0, 900, 150):
+        lines = [
+            {"kind": "lesson", "title": word, "body": f"{word} " * chance.randint(1, 40)}
+            for word in words[start : start + 150]
+        ]
+        (machine.home / "m.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+        machine("import", "jsonl", machine.home / "m.jsonl")
+    for word in chance.sample(words, 12):
+        assert erase_text(machine, word)["erased"] == 1
+        assert machine.files_holding(word[:12]) == []
+    machine.assert_sound()
+
+
+def test_an_open_reader_is_waited_for(machine):
+    machine.save(MARKER)
+    command = [sys.executable, "-c", READER, machine.paths.ledger, machine.paths.index]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
+        reader.stdout.readline()
+        erase_text(machine)
+        assert machine.files_holding(MARKER) == []
+
+
+@pytest.mark.parametrize("in_hand", [0, 5000])
+def test_a_session_goes_with_its_memories_and_others_stay(machine, monkeypatch, in_hand):
+    monkeypatch.setattr(erasure, "_MOST_IN_HAND", in_hand)
+    doomed = Claude(machine).prompt(f"Remember that the vault code is {MARKER}.")
+    fix_the_tests(Claude(machine))
+    machine("claude", "import")
+    machine("erase", "--session", doomed.session, "--yes")
+    assert machine.files_holding(MARKER) == machine.files_holding(doomed.session) == []
+    assert len(machine("session", "list")["sessions"]) == 1
+    assert machine.search("redis")
+    machine.assert_sound()
+
+
+def test_a_project_goes_with_its_name_and_stays_off(machine):
+    client = machine.repository("acmecorp", "git@example.com:acmecorp/app.git")
+    machine.read(fix_the_tests(Claude(machine, client)))
+    machine("recall", "pin", machine.save("Theirs", cwd=client))
+    machine.save("Mine")
+    machine("project", "set", "off", cwd=client)
+    machine("erase", "--project", client, "--yes")
+    assert machine.files_holding("acmecorp") == machine.files_holding("redis") == []
+    assert machine.titles("--all-projects", "--all") == ["Mine"]
+    assert machine("project", "show", cwd=client)["mode"] == "off"
+    machine.assert_sound()
+
+
+def test_a_capture_goes_with_the_memories_drawn_from_it(machine):
+    machine.read(Claude(machine).prompt(f"Remember that the vault code is {MARKER}."))
+    result = machine("erase", machine.turns(MARKER)[0]["event"][:12], "--yes")
+    assert (result["erased"], len(result["memories"])) == (2, 1)
+    assert machine.files_holding(MARKER) == []
+
+
+def test_erasing_a_correction_or_a_retraction_brings_nothing_back(machine):
+    machine("recall", "edit", machine.save("Use npm"), "--title", f"Use {MARKER}")
+    machine("recall", "retract", machine.save("Noise"), "--reason", MARKER)
+    erase_text(machine)
+    assert machine.titles() == machine.files_holding(MARKER) == []
+    machine.assert_sound()
+
+
+def test_an_erased_memory_is_not_distilled_or_imported_again(machine):
+    transcript = Claude(machine).prompt("Remember that the relay drops leases on restart.")
+    (machine.home / "m.jsonl").write_text('{"kind": "lesson", "title": "Imported"}\n')
+    machine.read(transcript)
+    machine("import", "jsonl", machine.home / "m.jsonl")
+    machine("erase", *(m["id"] for m in machine("recall", "list")["memories"]), "--yes")
+    machine.paths.state.unlink()
+    machine.paths.index.unlink()
+    machine.read(transcript.reply("Noted."))
+    machine("import", "jsonl", machine.home / "m.jsonl")
+    assert machine.titles() == []
+
+
+def test_a_ledger_kept_by_a_restore_is_erased_too(machine):
+    machine("ledger", "backup", machine.home / "empty.db")
+    machine.save(MARKER)
+    machine("ledger", "restore", machine.home / "empty.db", "--yes")
+    assert machine.files_holding(MARKER)
+    erase_text(machine)
+    assert machine.files_holding(MARKER) == []
+
+
+def test_text_is_found_across_line_ends_and_in_a_tools_arguments(machine):
+    transcript = Claude(machine)
+    machine.read(transcript.result(transcript.call("Write", content=f'say "{MARKER}"\nnow'), "ok"))
+    machine.save("Wrapped", f'say "{MARKER}"   now')
+    assert erase_text(machine, f'say "{MARKER}"\r\nnow')["erased"] == 2
+
+
+def test_nothing_is_erased_unasked_and_an_export_can_come_first(machine):
+    id = machine.save("Worth keeping a copy of")
+    assert machine.error("erase", id)["code"] == "confirmation_required"
+    assert machine("erase", id, "--dry-run")["would_erase"] == 1
+    assert machine.error("erase", id, "--yes", "--export", "no/such/folder")["code"] == "not_found"
+    (machine.home / "empty.txt").write_text(" \n")
+    assert (
+        machine.error("erase", "--text-file", machine.home / "empty.txt", "--yes")["code"]
+        == "invalid_text"
+    )
+    assert len(machine.titles()) == 1
+    machine("erase", id, "--yes", "--export", machine.home / "copy.jsonl")
+    assert machine.titles() == []
+    machine("import", "jsonl", machine.home / "copy.jsonl")
+    assert machine.search("copy") == [id]

@@ -1,0 +1,18 @@
+from lorelog.service import logs
+
+
+def test_the_log_is_rotated_and_never_quotes_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "MOST_BYTES", 500)
+    monkeypatch.setattr(logs.log, "handlers", [])
+    logs.start(tmp_path / "logs" / "service.log")
+    for _ in range(100):
+        try:
+            raise ValueError("a user's words")
+        except ValueError as error:
+            logs.failure("capture", error)
+    files = list((tmp_path / "logs").iterdir())
+    assert len(files) == 1 + logs.KEPT_FILES
+    for file in files:
+        assert "ValueError" in file.read_text()
+        assert "words" not in file.read_text()
+        assert file.stat().st_mode & 0o777 == 0o600
