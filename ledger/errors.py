@@ -32,7 +32,20 @@ def disk_full(path: object) -> StorageError:
     )
 
 
-def from_os_error(error: OSError) -> StorageError:
+def explained(error: BaseException) -> LorelogError:
+    """Any failure, as one that can be shown."""
+    if isinstance(error, LorelogError):
+        return error
+    if isinstance(error, OSError):
+        return _from_os_error(error)
+    return LorelogError(
+        "internal",
+        f"lorelog failed unexpectedly: {type(error).__name__}: {error}",
+        "Please report it with `lorelog doctor --report`. LORELOG_DEBUG=1 shows where it failed.",
+    )
+
+
+def _from_os_error(error: OSError) -> StorageError:
     path = error.filename or "a file"
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return disk_full(path)

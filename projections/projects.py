@@ -35,6 +35,7 @@ CREATE TABLE locations (
 );
 CREATE INDEX locations_by_path ON locations (path);
 CREATE INDEX locations_by_fingerprint ON locations (fingerprint);
+CREATE TABLE aliases (position INTEGER PRIMARY KEY, project TEXT, remote TEXT);
 CREATE TABLE rules (
     position INTEGER PRIMARY KEY, subject TEXT, pattern TEXT, mode TEXT, revision INTEGER
 );
@@ -86,6 +87,9 @@ def apply(file: Database, events: Sequence[Event]) -> None:
             card = msgspec.structs.astuple(body.project)
             row = (position, *card, body.path, body.fingerprint, body.linked, at)
             file.execute("INSERT INTO locations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        elif isinstance(body, ProjectAliased):
+            alias = (position, body.project.id, body.project.remote)
+            file.execute("INSERT INTO aliases VALUES (?, ?, ?)", alias)
         elif isinstance(body, ProjectRuled):
             rule = (position, body.subject, body.pattern, body.mode, body.revision)
             file.execute("INSERT INTO rules VALUES (?, ?, ?, ?, ?)", rule)
@@ -98,7 +102,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     _count_cards(file, events, -1)
     file.execute("DELETE FROM project_cards WHERE carriers = 0")
     positions = [(event.position,) for event in events]
-    for table in ("locations", "rules", "pauses"):
+    for table in ("locations", "aliases", "rules", "pauses"):
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
@@ -139,6 +143,11 @@ def get(index: "Index", id: str) -> Project | None:
 
 def with_remote(index: "Index", remote: str) -> Project | None:
     id = index.value("SELECT project FROM project_cards WHERE remote = ?", (remote,))
+    return get(index, id) if id else None
+
+
+def with_alias(index: "Index", remote: str) -> Project | None:
+    id = index.value("SELECT project FROM aliases WHERE remote = ?", (remote,))
     return get(index, id) if id else None
 
 

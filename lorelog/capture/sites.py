@@ -55,7 +55,11 @@ def site_at(index: Index, settings: Settings, directory: str | Path, remote: str
     path = well_formed(checkout.main)
     remote = checkout.remote if settings.projects.join_by_remote else ""
     seen = projects.last_seen(index, path, checkout.fingerprint)
-    project = _known(index, checkout, seen) or _new(path, checkout.fingerprint, remote)
+    project = (
+        _known(index, checkout, seen)
+        or projects.with_alias(index, checkout.remote)
+        or _new(path, checkout.fingerprint, remote)
+    )
 
     linked = bool(seen and seen.linked and seen.project in project.members)
     if remote and not linked and remote not in project.remotes:

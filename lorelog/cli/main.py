@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from ledger.errors import LorelogError, from_os_error
+from ledger.errors import LorelogError, explained
 from lorelog import __version__
 from lorelog.agents.table import AGENT_NAMES
 from lorelog.cli.invocation import path_options
@@ -89,26 +89,15 @@ def run(arguments: list[str]) -> int:
         else:
             error.show()
         return error.exit_code
+    except click.Abort:
+        _report(LorelogError("interrupted", "Interrupted.", "What was finished is kept."), as_json)
+        return 1
     except Exception as error:
         if os.environ.get("LORELOG_DEBUG"):
             raise
-        _report(_explain(error), as_json)
+        _report(explained(error), as_json)
         return 1
     return status or 0
-
-
-def _explain(error: Exception) -> LorelogError:
-    if isinstance(error, LorelogError):
-        return error
-    if isinstance(error, OSError):
-        return from_os_error(error)
-    if isinstance(error, click.Abort):
-        return LorelogError("interrupted", "Interrupted.", "What had been committed is kept.")
-    return LorelogError(
-        "internal",
-        f"lorelog failed unexpectedly: {type(error).__name__}: {error}",
-        "Please report it with `lorelog doctor --report`. LORELOG_DEBUG=1 shows where it failed.",
-    )
 
 
 def _report(error: LorelogError, as_json: bool) -> None:

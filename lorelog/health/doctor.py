@@ -10,7 +10,7 @@ from typing import Literal
 import apsw
 import msgspec
 
-from ledger.errors import LorelogError, from_os_error
+from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__
 from lorelog.agents.table import AGENTS, installer_of
@@ -55,7 +55,7 @@ def examine(paths: Paths) -> list[Check]:
         try:
             checks.extend(examination(paths))
         except (LorelogError, OSError) as failure:
-            error = from_os_error(failure) if isinstance(failure, OSError) else failure
+            error = explained(failure)
             checks.append(
                 Check(name, "fail", error.code.replace("_", " "), error.hint, error.message)
             )

@@ -44,9 +44,8 @@ def stop(paths: Paths) -> bool:
         _ask(paths, b"stop", 2.0)
     if _is_gone(paths, 5):
         return True
-    # Only the lock's holder writes its ID there, and every commit is safe against a kill.
-    with suppress(ValueError, ProcessLookupError):
-        os.kill(int(paths.service_lock.read_text()), signal.SIGKILL)
+    with suppress(ValueError, OSError):
+        _kill_service(int(paths.service_lock.read_text()))
     if not _is_gone(paths, 5):
         raise LorelogError(
             "busy",
@@ -61,6 +60,15 @@ def is_newer(version: str, than: str) -> bool:
         return [int(part) for part in text.split(".") if part.isdecimal()]
 
     return numbers(version) > numbers(than)
+
+
+def _kill_service(pid: int) -> None:
+    """Every commit is safe against a kill. An ID from a container may be a stranger's here."""
+    import subprocess
+
+    listed = subprocess.run(["ps", "-ww", "-o", "command=", "-p", str(pid)], capture_output=True)
+    if b"lorelog" in listed.stdout and b" serve local" in listed.stdout:
+        os.kill(pid, signal.SIGKILL)
 
 
 def _ask(paths: Paths, verb: bytes, seconds: float) -> bytes:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ledger.errors import LorelogError, from_os_error
+from ledger.errors import LorelogError, explained
 from lorelog.config.loading import load
 from lorelog.config.settings import Settings
 from lorelog.service.logs import log
@@ -27,7 +27,7 @@ class LiveSettings:
                 settings, problem = load(self._file, os.environ), None
                 log.setLevel(settings.log_level.upper())
             except (LorelogError, OSError) as error:
-                problem = from_os_error(error) if isinstance(error, OSError) else error
+                problem = explained(error)
                 log.warning("the settings do not load, so capture waits: %s", problem.code)
             self._loaded = (stamp, settings, problem)
         return settings, problem

@@ -6,7 +6,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import LorelogError, from_os_error
+from ledger.errors import explained
 from ledger.files import make_private_directory, open_private
 
 MOST_BYTES = 1 << 20
@@ -29,13 +29,8 @@ def start(path: Path) -> None:
     log.setLevel(logging.INFO)
 
 
-def code_of(error: BaseException) -> str:
-    known = from_os_error(error) if isinstance(error, OSError) else error
-    return known.code if isinstance(known, LorelogError) else "internal"
-
-
 def failure(work: str, error: BaseException) -> None:
     """Log what failed and where. The error's message is left out, since it may quote a user."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-    log.error("%s failed: %s (%s) at %s", work, code_of(error), type(error).__name__, trail)
+    log.error("%s failed: %s (%s) at %s", work, explained(error).code, type(error).__name__, trail)

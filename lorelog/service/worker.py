@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 import msgspec
 
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, explained
 from ledger.event import now
 from lorelog.capture import intake
 from lorelog.capture.cursors import Transcript
@@ -184,7 +184,7 @@ class Worker(threading.Thread):
         return before != self._last_read[transcript.path]
 
     def _report(self, error: Exception | None) -> None:
-        code = logs.code_of(error) if error else None
+        code = explained(error).code if error else None
         if code != self._failure:
             self._failure = code
             if error:

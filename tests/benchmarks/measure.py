@@ -40,7 +40,9 @@ def bare_python(_):
 
 def peak_megabytes(command, **options):
     """Started through a small process, since a child's peak begins at its parent's size."""
-    launcher = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2][2])"
+    launcher = """import os, sys
+child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
+print(os.wait4(child, 0)[2][2])"""
     output = timed([sys.executable, "-I", "-S", "-c", launcher, *command], **options)[1]
     *printed, peak = output.splitlines()
     return int(peak) / (1e6 if os.uname().sysname == "Darwin" else 1e6 / 1024), b"".join(printed)

@@ -18,7 +18,7 @@ def every_command(group=lorelog, above=()):
             yield (*above, name)
 
 
-@pytest.mark.parametrize("command", every_command(), ids=" ".join)
+@pytest.mark.parametrize("command", list(every_command()), ids=" ".join)
 def test_every_command_has_help_and_takes_json(machine, command):
     status, output, _ = machine.cli(*command, "--help")
     assert status == 0

@@ -71,7 +71,7 @@ def test_a_retracted_claim_comes_back_only_if_a_person_says_it_again(machine):
 @pytest.mark.parametrize("agent", [Claude, Codex])
 def test_recalled_text_is_never_learned_again(machine, agent):
     id = machine.save("We decided to use zstd because gzip was too slow", kind="decision")
-    line = f"- [{id}] (decision, 2026-10-01) Remember that we decided to use zstd because gzip was too slow"
+    line = f"- [{id}] (decision, 2026-10-01) Remember that we use zstd, as gzip was too slow"
     for _ in range(5):
         transcript = agent(machine).prompt(f"Which compression do we use?\n{EVIDENCE}\n{line}")
         transcript.shell("lorelog recall search zstd", line)

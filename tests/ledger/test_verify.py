@@ -39,7 +39,8 @@ def test_capture_needs_no_identity_keyring_or_network(machine):
     [
         ("UPDATE events SET header = x'c1' WHERE position = 3", 3, "header cannot be read"),
         (
-            "UPDATE events SET header = CAST(replace(header, 'saved', 'saVed') AS BLOB) WHERE position = 3",
+            "UPDATE events SET header = CAST(replace(header, 'saved', 'saVed') AS BLOB)"
+            " WHERE position = 3",
             3,
             "signature",
         ),

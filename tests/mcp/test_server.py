@@ -1,5 +1,11 @@
 import json
+import subprocess
 
+import anyio
+import mcp
+import pytest
+
+from lorelog.launchers import mcp_command
 from tests.support.mcp import McpClient
 
 
@@ -55,3 +61,38 @@ def test_an_agent_is_told_what_is_wrong_and_reaches_no_other_project(machine):
         machine.paths.config_file.parent.mkdir()
         machine.paths.config_file.write_text("{")
         assert code("memory_recall") == "invalid_config"
+
+
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_official_client_works_in_both_generations(machine, mode, version):
+    program, *arguments = mcp_command(machine.paths)
+    server = mcp.StdioServerParameters(command=program, args=arguments, cwd=machine.project)
+
+    async def use():
+        async with mcp.Client(server, mode=mode) as client:
+            assert client.protocol_version == version
+            assert len((await client.list_tools()).tools) == 6
+            saved = await client.call_tool("memory_save", {"kind": "lesson", "title": "Use WAL"})
+            assert (await client.call_tool("memory_get", {"id": "mem_none"})).is_error
+            return saved.structured_content["id"]
+
+    assert [anyio.run(use)] == machine.search("wal")
+
+
+def test_a_bad_message_is_refused_and_the_next_is_answered(machine):
+    future = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}}
+    half_an_emoji = {"name": "memory_save", "arguments": {"kind": "lesson", "title": "Cut \ud83d"}}
+    messages = [
+        {"id": 1, "method": "resources/list"},
+        {"id": 2, "method": "tools/list", "params": future},
+        {"id": 3, "method": "tools/call", "params": {"name": 3}},
+        {"method": "notifications/cancelled"},
+        {"id": 4, "method": "tools/call", "params": half_an_emoji},
+    ]
+    lines = ["{torn", "", "x" * 20_000_000, *map(json.dumps, messages)]
+    output = subprocess.check_output(
+        mcp_command(machine.paths), input="\n".join(lines).encode(), cwd=machine.project
+    )
+    codes = [json.loads(line).get("error", {}).get("code") for line in output.splitlines()]
+    assert codes == [-32700, -32700, -32601, -32022, -32602, None]
+    assert machine.titles() == ["Cut \ufffd"]

@@ -144,4 +144,4 @@ def test_the_frame_keeps_to_its_budget(machine, ask, budget):
     machine.configure(injection={"budget_tokens": budget})
     frame = ask(event="SessionStart")
     assert 2 * budget <= len(frame.encode()) <= 3 * budget
-    assert ("(todo" in frame and "(preference" in frame) == (budget == 800)
+    assert ("(todo" in frame and "(preference" in frame) == (budget >= 300)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from ledger.files import FileLock
 from lorelog import hook
 from lorelog.hook import exchange
 from tests.support.machine import LORELOG, Machine, eventually
@@ -155,7 +154,7 @@ def test_a_service_that_never_answers_is_mentioned_once_and_the_turn_is_captured
 
 
 def test_broken_settings_hold_capture_back_until_they_are_mended(machine):
-    machine.configure(redaction={"pattern": ["5433"]})
+    machine.configure(redaction={"pattern": ["[0-9]+"]})
     transcript = Claude(machine).prompt(FACT)
     machine.hook("Stop", transcript)
     start = machine.payload("SessionStart")
@@ -228,7 +227,7 @@ def test_a_frozen_service_is_named_by_doctor_and_can_be_stopped(machine):
     os.kill(services_of(machine)[0], signal.SIGSTOP)
     assert "serve stop" in machine("doctor", status=1)["checks"][-1]["fix"]
     assert machine("serve", "stop")["stopped"]
-    assert FileLock(machine.paths.service_lock).acquire(0)
+    eventually(lambda: not services_of(machine))
 
 
 @pytest.mark.parametrize(

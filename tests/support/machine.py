@@ -170,8 +170,8 @@ class Machine:
             content = {}
             for name, kind in tables:
                 if kind == "virtual":
-                    vocabulary = f"CREATE VIRTUAL TABLE temp.of_{name} USING fts5vocab(main, {name}, instance)"
-                    store.index.rows(vocabulary)
+                    vocabulary = f"fts5vocab(main, {name}, instance)"
+                    store.index.rows(f"CREATE VIRTUAL TABLE temp.of_{name} USING {vocabulary}")
                     content[name] = store.index.rows(f"SELECT * FROM temp.of_{name}")
                     content[f"{name} sizes"] = store.index.rows(f"SELECT * FROM {name}_docsize")
                 elif kind == "table" and not name.startswith("sqlite"):

@@ -12,7 +12,7 @@ from lorelog.agents.transcript import Call, Format, Parser, Record
 from lorelog.jsonl import Unreadable, parse
 
 _BOOKKEEPING = (
-    *("agent-", "ai-title", "api-request", "atis-", "attachment", "cost-", "custom-title"),
+    *("agent-", "ai-title", "api-request", "atis-", "attachment", "call-", "cost-", "custom-title"),
     *("file-history", "last-prompt", "mode", "permission-", "pr-link", "progress"),
     *("queue-operation", "summary", "system", "tag", "tools-used", "worktree-"),
 )

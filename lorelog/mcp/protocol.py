@@ -1,0 +1,111 @@
+"""The part of MCP that a server of tools needs, over stdio, in both of the protocol's generations.
+
+The official SDK takes about a second to import. Codex waits only that long for a server, and then
+sends its first request without our tools. The tests hold this module to the SDK's client.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+import msgspec
+
+from lorelog import __version__
+from lorelog.jsonl import LONGEST_LINE, Unreadable, parse
+
+WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+STATELESS = ("2026-07-28",)
+
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_IDENTITY = {"name": "lorelog", "version": __version__}
+_CAPABILITIES = {"tools": {"listChanged": False}}
+_UNCACHED = {"cacheScope": "private", "ttlMs": 0}
+
+Json = dict[str, Any]
+
+
+class Parameters(msgspec.Struct, rename={"meta": "_meta", "version": "protocolVersion"}):
+    meta: Json | None = None
+    version: str = ""
+    name: str = ""
+    arguments: Json | None = None
+
+
+class Request(msgspec.Struct):
+    id: int | str | None = None
+    method: str = ""
+    params: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Server(msgspec.Struct, frozen=True):
+    instructions: str
+    tools: list[Json]
+    call: Callable[[str, Json], Json]
+
+
+class Refusal(Exception):
+    def __init__(self, code: int, message: str, **data: object) -> None:
+        self.error = {"code": code, "message": message} | ({"data": data} if data else {})
+
+
+_REQUEST = msgspec.json.Decoder(Request)
+_PARAMETERS = msgspec.json.Decoder(Parameters | None)
+
+
+def serve(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+    """Answer requests in order, until `incoming` ends."""
+    for line in _lines(incoming):
+        if (response := _respond(server, line)) is not None:
+            outgoing.write(msgspec.json.encode({"jsonrpc": "2.0"} | response) + b"\n")
+            outgoing.flush()
+
+
+def _lines(incoming: BinaryIO) -> Iterator[bytes | None]:
+    while line := incoming.readline(LONGEST_LINE):
+        if len(line) < LONGEST_LINE:
+            yield from [line] if line.strip() else []
+            continue
+        while line and not line.endswith(b"\n"):
+            line = incoming.readline(1 << 20)
+        yield None
+
+
+def _respond(server: Server, line: bytes | None) -> Json | None:
+    try:
+        request = parse(_REQUEST, line)
+    except Unreadable as error:
+        return {"id": None, "error": Refusal(-32700, f"The message is {error}.").error}
+    if request.id is None or not request.method:  # A notification, or a response.
+        return None
+    try:
+        parameters = parse(_PARAMETERS, bytes(request.params)) or Parameters()
+        return {"id": request.id, "result": _result(server, request.method, parameters)}
+    except Unreadable as error:
+        return {"id": request.id, "error": Refusal(-32602, str(error)).error}
+    except Refusal as refusal:
+        return {"id": request.id, "error": refusal.error}
+
+
+def _result(server: Server, method: str, parameters: Parameters) -> Json:
+    """A request that names its version is of the stateless generation."""
+    about = {"capabilities": _CAPABILITIES, "instructions": server.instructions}
+    if method == "initialize":
+        agreed = parameters.version if parameters.version in WITH_HANDSHAKE else WITH_HANDSHAKE[-1]
+        return about | {"protocolVersion": agreed, "serverInfo": _IDENTITY}
+    version = (parameters.meta or {}).get(_VERSION_KEY)
+    if version is not None and version not in STATELESS:
+        raise Refusal(
+            -32022, "Unsupported protocol version", supported=STATELESS, requested=version
+        )
+    result: Json
+    if method == "tools/call":
+        result = server.call(parameters.name, parameters.arguments or {})
+    elif method == "tools/list":
+        result = {"tools": server.tools, **(_UNCACHED if version else {})}
+    elif method == "server/discover" and version:
+        result = about | _UNCACHED | {"supportedVersions": STATELESS}
+    elif method == "ping":
+        result = {}
+    else:
+        raise Refusal(-32601, "Method not found")
+    stamp = {"resultType": "complete", "_meta": {"io.modelcontextprotocol/serverInfo": _IDENTITY}}
+    return result | stamp if version else result
