@@ -16,7 +16,11 @@ def back_up(ledger: Database, path: Path) -> int:
     with replacing(path) as draft, closing(Database(draft)) as copy:
         ledger.copy_to(copy)
         copy.execute("PRAGMA journal_mode = DELETE")
-        return int(copy.value("SELECT count(*) FROM events"))
+        return events_in(copy)
+
+
+def events_in(backup: Database) -> int:
+    return int(backup.value("SELECT count(*) FROM events"))
 
 
 @contextmanager

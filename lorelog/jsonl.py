@@ -78,8 +78,16 @@ def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
 
 
 def well_formed(text: str) -> str:
-    """Without lone surrogates, such as half of a cut emoji, which nothing downstream accepts."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    """Without lone surrogates, which nothing downstream accepts.
+
+    They are half of a cut emoji, or the bytes of an argument that was typed in an ASCII locale.
+    """
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
 
 
 def _repaired(data: bytes) -> bytes:

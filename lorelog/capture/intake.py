@@ -4,15 +4,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import AGENTS, format_of
-from lorelog.capture import cursors
+from lorelog.capture import cursors, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
 from lorelog.extract.distiller import distil_sessions
-from lorelog.service import spool
-from lorelog.service.call import HookCall
 from lorelog.store import Store
 from projections import session_queries
 

@@ -141,7 +141,7 @@ def restore(cli: Invocation, file: Path, yes: bool) -> None:
     Example: lorelog ledger restore ~/backups/lorelog.db
     """
     with backups.opened(file) as found:
-        events = counted(found.value("SELECT count(*) FROM events"), "event")
+        events = counted(backups.events_in(found), "event")
     plan = f"The {events} in {file} will replace the ledger. The present one is kept."
     cli.confirm(plan, "Restore it?", yes)
     client.stop(cli.paths)

@@ -13,6 +13,7 @@ import msgspec
 from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__
+from lorelog.agents.hook_call import HookCall, payload_of
 from lorelog.agents.table import AGENTS, installer_of
 from lorelog.capture import cursors
 from lorelog.config import loading
@@ -20,7 +21,6 @@ from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.service import client
-from lorelog.service.call import HookCall, payload_of
 from lorelog.service.server import socket_folder_problem
 from lorelog.store import Store
 from projections import projects

@@ -6,8 +6,8 @@ import msgspec
 
 from lorelog import __version__
 from lorelog.agents.table import AGENTS, installer_of
-from lorelog.capture import cursors
-from lorelog.service import client, spool
+from lorelog.capture import cursors, spool
+from lorelog.service import client
 from lorelog.service.client import ServiceStatus
 from lorelog.store import Store
 from projections import memory_queries, projects, session_queries

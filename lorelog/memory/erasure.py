@@ -11,12 +11,11 @@ from ledger.errors import LorelogError, StorageError
 from ledger.event import Event
 from ledger.kinds import Capture, MemorySaved
 from ledger.store import Ledger
-from lorelog.capture import cursors
+from lorelog.capture import cursors, spool
 from lorelog.memory.erasure_plan import Plan, Target, plan
 from lorelog.memory.exporting import json_lines, write_file
 from lorelog.memory.jsonl_files import exported
 from lorelog.recall import memories, served, views
-from lorelog.service import spool
 from lorelog.store import Store
 from projections import memory_queries
 

@@ -1,6 +1,7 @@
 """Works out which events an erasure destroys, from a ledger alone, so that it suits any copy."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -37,7 +38,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     """Of a text; see `spellings_of`."""
 
     def is_in(self, text: str) -> bool:
-        text = text.casefold()
+        text = _folded(text)
         if any(" " in spelling for spelling in self.spellings):
             text = " ".join(text.split())
         return any(spelling in text for spelling in self.spellings)
@@ -67,7 +68,7 @@ def spellings_of(text: str) -> tuple[str, ...]:
             "Nothing was erased.",
         )
     forms = (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
-    return tuple({" ".join(form.casefold().split()) for form in forms})
+    return tuple({" ".join(_folded(form).split()) for form in forms})
 
 
 def plan(events: Iterable[Event], target: Target) -> Plan:
@@ -152,6 +153,10 @@ class _Planner:
             ):
                 return True
         return bool(target.spellings) and target.is_in("\0".join(_texts(body)))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from ledger.event import now
+from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
@@ -13,7 +14,6 @@ from lorelog.recall import injection, served
 from lorelog.recall.gate import Shelf
 from lorelog.recall.injection import Injection, Standing
 from lorelog.recall.served import Recipient
-from lorelog.service.call import HookCall
 from lorelog.state import State
 from lorelog.times import DAY
 from projections import projects, session_queries

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ledger.errors import LorelogError
+from lorelog.agents.hook_call import HookCall, injecting
 from lorelog.agents.table import AGENTS
-from lorelog.capture import cursors
+from lorelog.capture import cursors, spool
 from lorelog.capture.intake import announced_by
 from lorelog.config.loading import overridden
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.service import spool
 from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
-from lorelog.service.call import HookCall, injecting
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.worker import Worker
 from lorelog.state import State

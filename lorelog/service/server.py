@@ -20,11 +20,11 @@ from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.files import FileLock, make_private_directory
 from lorelog import times
+from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import AGENTS, format_of
 from lorelog.config.paths import Paths
 from lorelog.launchers import place_hook_script
 from lorelog.service import client, logs
-from lorelog.service.call import parse_request
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.worker import Worker

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.files import FileLock, make_private_directory
+from lorelog.agents.hook_call import HookCall, injecting, parse_request
+from lorelog.capture import spool
 from lorelog.hook import exchange
-from lorelog.service import spool
-from lorelog.service.call import HookCall, injecting, parse_request
 
 PATIENCE = 2.0
 UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorelog doctor`."

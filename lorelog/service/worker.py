@@ -9,15 +9,15 @@ import msgspec
 
 from ledger.errors import LorelogError, explained
 from ledger.event import now
-from lorelog.capture import intake
+from lorelog.agents.hook_call import HookCall
+from lorelog.capture import intake, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
 from lorelog.config.paths import Paths
 from lorelog.extract.distiller import distil_sessions
 from lorelog.recall import served
-from lorelog.service import logs, spool
-from lorelog.service.call import HookCall
+from lorelog.service import logs
 from lorelog.service.live_settings import LiveSettings
 from lorelog.state import State
 from lorelog.store import Store

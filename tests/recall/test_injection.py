@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from lorelog.agents.hook_call import HookCall
 from lorelog.config.loading import load
 from lorelog.service.answers import Answers
-from lorelog.service.call import HookCall
 
 
 @pytest.fixture

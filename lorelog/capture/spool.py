@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.files import make_private_directory, write_atomically
-from lorelog.service.call import HookCall, call_from, payload_of
+from lorelog.agents.hook_call import HookCall, call_from, payload_of
 
 _MARKER_SECONDS = 7 * 86_400
 
