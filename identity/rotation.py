@@ -6,13 +6,12 @@ import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from identity.entries import Rotate
 from identity.keys import DeviceKeys, derive, new_seed
 from identity.roster import Roster
-from identity.sealing import EpochKey, epoch_context
+from identity.sealing import UNOPENABLE, EpochKey, epoch_context
 from ledger.errors import LorelogError
 from ledger.event import Hash
 from ledger.labels import label
@@ -71,7 +70,7 @@ def unwrap(roster: Roster, op: Rotate, device: DeviceKeys) -> dict[int, EpochKey
 def _history(key: EpochKey, op: Rotate) -> dict[int, bytes]:
     try:
         return dict(_decode_history(_history_box(key).decrypt(op.history)))
-    except (CryptoError, msgspec.DecodeError):
+    except UNOPENABLE:
         return {}
 
 

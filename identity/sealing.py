@@ -15,6 +15,9 @@ from ledger.signing import fault_in
 
 Fault = Literal["wrong_payload", "undecryptable", "wrong_event", "bad_event", "wrong_scope"]
 
+UNOPENABLE = (CryptoError, msgspec.DecodeError, ValueError)
+"""PyNaCl raises `ValueError` for a box that is shorter than its tag."""
+
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[bytes, bytes, bytes]).decode
 
@@ -76,7 +79,7 @@ def unseal(roster: Roster, key: EpochKey, signer: bytes, op: AddEvent, payload: 
         raise Unreadable("wrong_payload", "the payload is not the one that its entry names")
     try:
         event = Signed(*_decode(key.payloads.decrypt(payload, key.context + signer + op.id)))
-    except (CryptoError, msgspec.DecodeError):
+    except UNOPENABLE:
         raise Unreadable("undecryptable", "the payload does not open with the pool's key") from None
     if event_id(event.header) != op.id:
         raise Unreadable("wrong_event", "the payload holds another event than its entry names")

@@ -1,5 +1,6 @@
 """One HTTP exchange with a relay: bounded, never redirected, and failing with a named cause."""
 
+import io
 import socket
 import ssl
 from collections.abc import Mapping
@@ -67,7 +68,8 @@ class Connection:
         headers = {"Authorization": authorization} if authorization else {}
         body = None
         if message is not None:
-            body, headers["Content-Type"] = msgspec.msgpack.encode(message), wire.MSGPACK
+            body = io.BytesIO(msgspec.msgpack.encode(message))
+            headers["Content-Type"] = wire.MSGPACK
         timeout = aiohttp.ClientTimeout(
             total=wait + TRANSFER_SECONDS,
             connect=min(CONNECT_SECONDS, self._patience),

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -40,6 +40,8 @@ class Transport:
         self._connection = Connection(self.url, pin, patience)
         self._skew: float | None = None
         self._cancelled = asyncio.Event()
+        self._closed = False
+        self._lock = threading.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
         self._thread.start()
@@ -73,8 +75,8 @@ class Transport:
         """A page, waiting up to `wait` seconds for one. See `RelayBehind` and `Diverged`."""
         wait = min(max(wait, 0), wire.MOST_WAIT_SECONDS)
         query = {"after": str(after.seq), "hash": after.hash.hex(), "wait": f"{wait:.3f}"}
-        request = self._ask("GET", _path(pool, "entries"), Page, query=query, wait=wait)
-        return self._run(self._unless_cancelled(request) if wait else request)
+        ask = partial(self._ask, "GET", _path(pool, "entries"), Page, query=query, wait=wait)
+        return self._run(self._unless_cancelled(ask) if wait else ask())
 
     def cancel_poll(self) -> None:
         """Make the long poll under way, or else the next, raise `PollCancelled` at once."""
@@ -94,10 +96,12 @@ class Transport:
         self._run(self._ask("PUT", _path(pool, f"payloads/{seq}"), bool, message=payload))
 
     def close(self) -> None:
-        """A call under way in another thread ends with `PollCancelled`."""
-        if self._loop.is_closed():
-            return
-        self._run(self._finish())
+        """Calls under way in other threads, and any later ones, raise `PollCancelled`."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+        asyncio.run_coroutine_threadsafe(self._finish(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -109,7 +113,11 @@ class Transport:
         self.close()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        with self._lock:
+            if self._closed:
+                work.close()
+                raise _cancelled()
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result()
         except CancelledError:
@@ -124,8 +132,8 @@ class Transport:
         await asyncio.gather(*others, return_exceptions=True)
         await self._connection.close()
 
-    async def _unless_cancelled(self, request: Coroutine[Any, Any, T]) -> T:
-        poll, cancel = asyncio.create_task(request), asyncio.create_task(self._cancelled.wait())
+    async def _unless_cancelled(self, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        poll, cancel = asyncio.create_task(ask()), asyncio.create_task(self._cancelled.wait())
         try:
             await asyncio.wait((poll, cancel), return_when=asyncio.FIRST_COMPLETED)
             if poll.done():

@@ -108,7 +108,8 @@ def _names(certificate: x509.Certificate) -> frozenset[str]:
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     except x509.ExtensionNotFound:
-        return frozenset()
+        common = certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+        return frozenset(str(name.value).lower() for name in common)
     hosts = [*names.get_values_for_type(x509.DNSName), *names.get_values_for_type(x509.IPAddress)]
     return frozenset(str(host).lower() for host in hosts)
 

@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from identity.entries import entry_hash
 from ledger.errors import LorelogError
 from relay.client.transport import Transport
 from relay.server.options import Options
 from relay.server.running import BackgroundRelay
-from relay.wire import batches
+from relay.wire import Head, batches
 
 
 class Site(ExitStack):
@@ -52,3 +53,20 @@ def fails(code, kind=LorelogError):
         yield caught
     assert caught.value.code == code
     assert caught.value.message and caught.value.hint
+
+
+def pull(client, pool):
+    entries, page = [], client.entries(pool)
+    while True:
+        entries += page.entries
+        if len(entries) > page.head.seq:
+            return entries
+        page = client.entries(pool, head_of(entries))
+
+
+def head_of(entries):
+    return Head(len(entries) - 1, entry_hash(entries[-1].entry))
+
+
+def files(site):
+    return b"".join(file.read_bytes() for file in site.database.parent.iterdir())
