@@ -4,7 +4,7 @@ A reader ignores fields that it does not know, so a field with a default may be 
 meaning needs a new kind.
 """
 
-from typing import ClassVar, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 import msgspec
 
@@ -13,6 +13,7 @@ MEMORY_KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
 
 Mode = Literal["off", "local", "normal"]
 Subject = Literal["project", "path", "remote"]
+Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Flag = Literal["pinned", "done"]
 
 
@@ -161,7 +162,7 @@ class ProjectRuled(Body, frozen=True, kw_only=True):
     pattern: str
     mode: Mode | None
     """None removes the rule."""
-    revision: int
+    revision: Revision
     """One more than the highest that its writer had seen for this rule. No clock is trusted."""
 
 
@@ -213,7 +214,24 @@ class MemoryMarked(Body, frozen=True, kw_only=True):
     memory: str
     flag: Flag
     value: bool
-    revision: int
+    revision: Revision
+
+
+class DeviceNamed(Body, frozen=True, kw_only=True):
+    KIND = "device.named"
+
+    device: bytes
+    name: str
+
+
+class PoolMoved(Body, frozen=True, kw_only=True):
+    """Left on a pool's old relay, to send its other devices to the new one."""
+
+    KIND = "pool.moved"
+
+    relay: str
+    pin: bytes | None = None
+    revision: Revision
 
 
 class Erased(Body, frozen=True, kw_only=True):
@@ -231,6 +249,6 @@ BODIES: dict[str, type[Body]] = {
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(ProjectLocated, ProjectAliased, ProjectRuled),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked),
-        Erased,
+        *(DeviceNamed, PoolMoved, Erased),
     )
 }

@@ -10,51 +10,25 @@ import msgspec
 
 from ledger.database import Database, Row, marks
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
-from ledger.event import Draft, Event, Header, Signed, decode_body, decode_header, event_id
+from ledger.event import DEVICE, Draft, Event, Header, Signed, decode_body, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import Body, Erased
 from ledger.labels import digest
 from ledger.parallel import in_parallel
+from ledger.schema import APPLICATION_ID, FORMAT, SCHEMA
 
 if TYPE_CHECKING:
     from ledger.signing import LedgerKey
 
-FORMAT = 1
-APPLICATION_ID = 0x4C4F5245  # "LORE"
 FIRST_LINK = bytes(32)
 
 _PAGE = 500
 _COMPRESS_FROM = 1024
 
-# `kind` and `source` repeat the header, for queries. `origin` is the pool that an event arrived
-# from, and NULL for one written here. AUTOINCREMENT remembers the last position, so that rows
-# cut from the end are missed.
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION_ID};
-CREATE TABLE events (
-    position   INTEGER PRIMARY KEY AUTOINCREMENT,
-    id         BLOB NOT NULL UNIQUE,
-    kind       TEXT NOT NULL,
-    source     BLOB UNIQUE,
-    header     BLOB NOT NULL,
-    signature  BLOB NOT NULL,
-    link       BLOB NOT NULL,
-    origin     BLOB,
-    compressed INTEGER NOT NULL DEFAULT 0,
-    body       BLOB
-);
-CREATE INDEX events_by_kind ON events (kind);
-CREATE TRIGGER events_are_never_deleted BEFORE DELETE ON events
-BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
-CREATE TRIGGER events_never_change
-BEFORE UPDATE OF position, id, kind, source, header, signature, link, origin, compressed ON events
-BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
-CREATE TRIGGER bodies_are_only_erased BEFORE UPDATE OF body ON events WHEN NEW.body IS NOT NULL
-BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END
-"""
 _EVENT = "SELECT position, id, header, compressed, body FROM events"
 
 T = TypeVar("T")
+_Prepared = tuple[Header, bytes, Row]
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -77,7 +51,7 @@ class Ledger:
             if self.database.version == 0:
                 with lock:
                     if not self.database.value("SELECT count(*) FROM sqlite_schema"):
-                        self.database.create(_SCHEMA, FORMAT)
+                        self.database.create(SCHEMA, FORMAT)
             check_format(self.database)
         except LorelogError:
             self.close()
@@ -90,6 +64,28 @@ class Ledger:
         """Commit the drafts together, leaving out those whose source key is taken."""
         with self.lock, self.database.transaction():
             return self._append(drafts)
+
+    def receive(self, events: Sequence[Signed], origin: bytes) -> list[Event]:
+        """Add verified events from a pool, less those that are here already.
+
+        The caller holds the lock and a transaction, which also moves the pool's head.
+        """
+        new = {event_id(event.header): event for event in events}
+        for (id,) in self._where("SELECT id FROM events", "id", list(new)):
+            del new[id]
+        prepared = [_prepared(decode_header(event.header), event) for event in new.values()]
+        pairs = zip(prepared, new.values(), strict=True)
+        bodies = [decode_body(header.kind, event.body) for (header, _, _), event in pairs]
+        return self._insert(prepared, bodies, origin)
+
+    def as_signed(self, position: int) -> Signed:
+        sql = "SELECT header, signature, body, compressed FROM events WHERE position = ?"
+        ((header, signature, body, compressed),) = self.database.execute(sql, (position,))
+        return Signed(header, signature, inflate(body, compressed))
+
+    def erased_among(self, ids: Collection[bytes]) -> set[bytes]:
+        rows = self._where("SELECT id, body IS NULL FROM events", "id", ids)
+        return {id for id, erased in rows if erased}
 
     def erase(self, ids: Collection[bytes], along_with: Sequence[Draft] = ()) -> list[Event]:
         """Destroy these events' bodies, in one commit with the event that says so.
@@ -149,13 +145,7 @@ class Ledger:
             yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
 
     def _append(self, drafts: Sequence[Draft]) -> list[Event]:
-        if self.database.replaced:
-            raise StorageError(
-                "replaced", f"{self.database.path} was replaced while in use.", "Try again."
-            )
         taken = self.taken([draft.source for draft in drafts if draft.source])
-        head = self.head()
-        position, link = head.position, head.link
         new = []
         for draft in drafts:
             if draft.source not in taken:
@@ -164,15 +154,26 @@ class Ledger:
                     taken.add(draft.source)
         sign = self._signer()
         prepared = in_parallel(lambda draft: _prepared(*sign(draft)), new)
+        return self._insert(prepared, [draft.body for draft in new], origin=None)
+
+    def _insert(
+        self, prepared: Sequence[_Prepared], bodies: Sequence[Body | None], origin: bytes | None
+    ) -> list[Event]:
+        if self.database.replaced:
+            raise StorageError(
+                "replaced", f"{self.database.path} was replaced while in use.", "Try again."
+            )
+        head = self.head()
+        position, link = head.position, head.link
         events, rows = [], []
-        for draft, (header, id, columns) in zip(new, prepared, strict=True):
+        for (header, id, columns), body in zip(prepared, bodies, strict=True):
             position, link = position + 1, next_link(link, id)
-            events.append(Event(position, id, header, draft.body))
-            rows.append((position, link, *columns))
+            events.append(Event(position, id, header, body))
+            rows.append((position, link, origin, *columns))
         self.database.execute_many(
-            """INSERT INTO events
-                   (position, link, id, kind, source, header, signature, compressed, body)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO events (position, link, origin, id, kind, source, scope, header,
+                                   signature, compressed, body)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             rows,
         )
         return events
@@ -221,17 +222,21 @@ def next_link(link: bytes, id: bytes) -> bytes:
     return digest(b"link", link + id)
 
 
+def indexed_scope(header: Header) -> bytes | None:
+    return None if header.scope == DEVICE else header.scope
+
+
 def inflate(body: bytes | None, compressed: int) -> bytes | None:
     return zlib.decompress(body) if compressed and body is not None else body
 
 
-def _prepared(header: Header, signed: Signed) -> tuple[Header, bytes, Row]:
+def _prepared(header: Header, signed: Signed) -> _Prepared:
     """The event's ID, and those of its columns that do not depend on its position."""
     id, body = event_id(signed.header), signed.body
     compressed = body is not None and len(body) >= _COMPRESS_FROM
     if body and compressed:
         body = zlib.compress(body, 1)
-    copies = (header.kind, header.source)
+    copies = (header.kind, header.source, indexed_scope(header))
     return header, id, (id, *copies, signed.header, signed.signature, compressed, body)
 
 

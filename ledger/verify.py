@@ -10,7 +10,7 @@ from ledger.errors import DamagedDatabase
 from ledger.event import Signed, decode_body, decode_header, event_id
 from ledger.kinds import Erased
 from ledger.signing import fault_in
-from ledger.store import FIRST_LINK, inflate, next_link
+from ledger.store import FIRST_LINK, indexed_scope, inflate, next_link
 
 MOST_PROBLEMS = 100
 
@@ -47,7 +47,7 @@ def verify(database: Database) -> Verdict:
 
 def _rows(database: Database) -> Iterator[Row]:
     # The casts keep a value that another tool stored as text from raising before it is reported.
-    sql = """SELECT position, CAST(id AS BLOB), kind, source, CAST(header AS BLOB),
+    sql = """SELECT position, CAST(id AS BLOB), kind, source, scope, CAST(header AS BLOB),
                     CAST(signature AS BLOB), CAST(link AS BLOB), compressed, CAST(body AS BLOB)
              FROM events WHERE position > ? ORDER BY position LIMIT 500"""
     after = 0
@@ -68,7 +68,7 @@ class _Walk:
             self.problems.append(Problem(position, problem))
 
     def step(self, row: Row) -> None:
-        position, id, kind, source, header, signature, link, compressed, body = row
+        position, id, kind, source, scope, header, signature, link, compressed, body = row
         if position != self.position + 1:
             self._report_gap(position - 1)
         elif link != next_link(self._link, id):
@@ -80,7 +80,7 @@ class _Walk:
         except zlib.error:
             self.report(position, "the body cannot be decompressed")
             return
-        if fault := fault_in(event) or _fault_in_columns(event, id, kind, source):
+        if fault := fault_in(event) or _fault_in_columns(event, (id, kind, source, scope)):
             self.report(position, fault)
         elif body is None:
             self._unexplained[id] = position
@@ -99,8 +99,8 @@ class _Walk:
         self.report(first, f"the event is missing{rest}")
 
 
-def _fault_in_columns(event: Signed, id: bytes, kind: str, source: bytes | None) -> str | None:
+def _fault_in_columns(event: Signed, columns: Row) -> str | None:
     header = decode_header(event.header)
-    if (id, kind, source) != (event_id(event.header), header.kind, header.source):
-        return "the ID, kind or source key does not match the header"
+    if columns != (event_id(event.header), header.kind, header.source, indexed_scope(header)):
+        return "the ID, kind, source key or scope does not match the header"
     return None

@@ -2,6 +2,9 @@
 
 Each table holds plain facts, one event's worth to a row. A memory's standing is worked out from
 the set of them, so it does not depend on the order in which events arrived.
+
+Publishing a memory, or importing a copy, gives one ID several events. The one of the widest scope
+is the memory, and the others are shadowed.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +19,8 @@ SCHEMA = f"""
 CREATE TABLE memories (
     position INTEGER PRIMARY KEY, id TEXT, scope BLOB, project TEXT, kind TEXT, at INTEGER,
     state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0,
-    origin TEXT, inferred INTEGER, source_id TEXT, agent TEXT, session TEXT, title TEXT, body TEXT
+    origin TEXT, inferred INTEGER, source_id TEXT, agent TEXT, session TEXT, title TEXT, body TEXT,
+    event BLOB
 );
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_time ON memories (project, at);
@@ -50,6 +54,8 @@ _MARK = """coalesce((SELECT value FROM marks WHERE memory = ?1 AND flag = '{}'
 _SETTLE = f"""
 UPDATE memories SET
     state = CASE
+        WHEN event != (SELECT event FROM memories WHERE id = ?1 ORDER BY scope DESC, event LIMIT 1)
+            THEN 'shadowed'
         WHEN EXISTS (SELECT 1 FROM {STANDING_RETRACTIONS}) THEN 'retracted'
         WHEN EXISTS (SELECT 1 FROM supersessions WHERE memory = ?1) THEN 'superseded'
         ELSE 'current' END,
@@ -98,12 +104,12 @@ def forget(file: Database, events: Sequence[Event]) -> None:
 def _insert(file: Database, event: Event, saved: MemorySaved) -> None:
     file.execute(
         """INSERT INTO memories (position, id, scope, project, kind, at, origin, inferred,
-                                 source_id, agent, session, title, body)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                                 source_id, agent, session, title, body, event)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             *(event.position, saved.id, event.header.scope, _project(saved), saved.kind),
             *(event.header.at, saved.origin, saved.inferred, saved.source_id, saved.agent),
-            *(saved.session, saved.title, saved.body),
+            *(saved.session, saved.title, saved.body, event.id),
         ),
     )
     for old in saved.supersedes:

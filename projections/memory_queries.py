@@ -36,6 +36,7 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     session: str
     title: str
     body: str
+    event: bytes
 
 
 class Filter(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,11 +83,12 @@ def _select(index: Index, rest: str, values: Sequence[Any]) -> list[Memory]:
 
 
 def starting_with(index: Index, prefix: str, limit: int) -> list[Memory]:
-    return _select(index, "WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2", (prefix, limit))
+    rest = "WHERE id >= ?1 AND id < ?1 || '~' AND state != 'shadowed' ORDER BY id LIMIT ?2"
+    return _select(index, rest, (prefix, limit))
 
 
 def get(index: Index, id: str) -> Memory | None:
-    return next(iter(_select(index, "WHERE id = ?", (id,))), None)
+    return next(iter(_select(index, "WHERE id = ? AND state != 'shadowed'", (id,))), None)
 
 
 def at_positions(index: Index, positions: Collection[int]) -> list[Memory]:
@@ -113,6 +115,12 @@ def around(index: Index, anchor: Memory, only: Filter, before: int, after: int) 
 def count_by_kind(index: Index, only: Filter) -> dict[str, int]:
     where, values = only.sql()
     return dict(index.rows(f"SELECT kind, count(*) FROM memories WHERE {where} GROUP BY 1", values))
+
+
+def count_by_place(index: Index) -> list[tuple[str, bytes, int]]:
+    """How many current memories each project has in each scope."""
+    sql = "SELECT project, scope, count(*) FROM memories WHERE state = 'current' GROUP BY 1, 2"
+    return [(project, scope, count) for project, scope, count in index.rows(sql)]
 
 
 def search(

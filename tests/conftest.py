@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.machine import Machine
+from tests.support.secret_service import no_keyring_environment
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +16,8 @@ def scratch_home(tmp_path, monkeypatch):
     home.mkdir()
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("LORELOG_HOME", str(home / "lorelog"))
+    for name, value in no_keyring_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
     return home
 

@@ -56,6 +56,7 @@ def _print_status(status: Status) -> None:
             ("Data", status.data_dir),
             ("Service", running if service.running else "not running; the next hook starts it"),
             *((AGENTS[agent], standing) for agent, standing in status.agents.items()),
+            *(("Sync", pool.summary) for pool in status.sync),
             ("Provider", status.provider),
             ("Paused", ", ".join(status.paused)),
             (

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import click
 import msgspec
@@ -73,6 +73,25 @@ def progress(description: str, total: int, *, of_bytes: bool) -> Iterator[Callab
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(description, total=total)
         yield lambda step: bar.advance(task, step)
+
+
+def position_bar(description: str, stack: ExitStack) -> Callable[[int, int], None]:
+    """For work whose size is learned as it goes. A bar shows only while there is much to do."""
+    advance: Callable[[int], None] | None = None
+    shown = 0
+
+    def reached(done: int, total: int) -> None:
+        nonlocal advance, shown
+        if advance is None and total - done > 500:
+            advance, shown = stack.enter_context(progress(description, total, of_bytes=False)), 0
+        if advance:
+            advance(done - shown)
+            shown = done
+        if advance and done >= total:
+            stack.close()
+            advance = None
+
+    return reached
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -1,6 +1,7 @@
 """Settings are the defaults, then `config.json`, then `LORELOG_*` variables, key by key."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -38,7 +39,7 @@ def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
             section = values
             for part in key[:-1]:
                 section = section[part]
-            section[key[-1]] = _parse(text, like=section[key[-1]])
+            section[key[-1]] = _parse(text, key[-1], like=section[key[-1]])
             settings = _convert(values, name)
     return settings
 
@@ -87,12 +88,12 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return values
 
 
-def _parse(text: str, like: object) -> object:
+def _parse(text: str, name: str, like: object) -> object:
     """Text that does not fit is passed on as it is, for `_convert` to name."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
     if isinstance(like, str):
-        return text.lower()
+        return os.path.abspath(os.path.expanduser(text)) if name.endswith("_file") else text.lower()
     try:
         return json.loads(text)
     except ValueError:

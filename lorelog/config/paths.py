@@ -57,6 +57,18 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "keys" / "ledger.key"
 
     @property
+    def identity(self) -> Path:
+        return self.data / "keys" / "identity.json"
+
+    @property
+    def hosting(self) -> Path:
+        return self.data / "hosting.json"
+
+    @property
+    def sync_lock(self) -> Path:
+        return self.data / "sync.lock"
+
+    @property
     def replaced_ledgers(self) -> Path:
         return self.data / "replaced"
 

@@ -65,6 +65,7 @@ class Settings(Section, frozen=True):
     prompt_context: PromptContext = PromptContext()
     recall_search: RecallSearch = RecallSearch()
     service: Service = Service()
+    key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"
     remote_trusted_proxy: bool = False
     remote_public_origin: str = ""

@@ -47,6 +47,7 @@ def examine(paths: Paths) -> list[Check]:
         "ledger": _ledger,
         "index": _index,
         "capture": _capture,
+        "sync": _sync,
         "agents": _agents,
         "service": _service,
     }
@@ -134,6 +135,29 @@ def _capture(paths: Paths) -> Iterator[Check]:
             yield Check("capture", "warn", "paused", "Run `lorelog resume --all-projects`.")
         else:
             yield Check("capture", "ok", f"following {len(read):,} transcripts")
+
+
+def _sync(paths: Paths) -> Iterator[Check]:
+    if not paths.identity.exists():
+        yield Check("sync", "ok", "not set up")
+        return
+    from lorelog.sync import passphrases, status
+    from lorelog.sync.vault import Vault
+
+    with Store(paths, loading.load(paths.config_file, os.environ)) as store:
+        (pool,) = status.pools_of(store)
+        file = Vault(paths, store.settings, attended=False, can_ask=False).passphrase_file
+    if pool.error:
+        summary = f"the last attempt failed: {pool.error['code']}"
+        yield Check("sync", "fail", summary, pool.error["hint"], pool.error["message"])
+    elif pool.state not in ("synced", "waiting"):
+        yield Check("sync", "warn", pool.state.replace("_", " "), pool.summary)
+    elif pool.set_aside:
+        yield Check("sync", "warn", "some events are set aside", "See `lorelog sync status`.")
+    else:
+        yield Check("sync", "ok", f"{pool.devices} devices, {pool.waiting:,} events to send")
+    if file and passphrases.others_can_read(file):
+        yield Check("sync", "warn", "others can read the passphrase file", f"chmod 600 '{file}'")
 
 
 def _agents(paths: Paths) -> Iterator[Check]:

@@ -1,6 +1,7 @@
 """What lorelog holds and what it is doing. Looking does not start the service."""
 
 import os
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,6 +13,9 @@ from lorelog.service.client import ServiceStatus
 from lorelog.store import Store
 from projections import memory_queries, projects, session_queries
 from projections.index import unknown_events
+
+if TYPE_CHECKING:
+    from lorelog.sync.status import PoolStatus
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,6 +36,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     """`everywhere`, or the names of projects."""
     agents: dict[str, str]
     problems: list[str]
+    sync: list["PoolStatus"]
+    """As `sync status` has it; empty without an identity."""
     data_dir: str
     bytes: int
 
@@ -57,9 +63,18 @@ def status_of(store: Store) -> Status:
         paused=[names.get(id, id) or "everywhere" for id in pauses],
         agents={agent: _standing(store, agent) for agent in AGENTS},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],
+        sync=_pools(store),
         data_dir=os.fsencode(paths.data).decode(errors="replace"),
         bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
     )
+
+
+def _pools(store: Store) -> list["PoolStatus"]:
+    if not store.paths.identity.exists():
+        return []
+    from lorelog.sync.status import pools_of
+
+    return pools_of(store)
 
 
 def _standing(store: Store, agent: str) -> str:

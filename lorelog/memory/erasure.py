@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.errors import LorelogError, StorageError
 from ledger.event import Event
-from ledger.kinds import Capture, MemorySaved
+from ledger.kinds import Capture, Erased, MemorySaved
 from ledger.store import Ledger
 from lorelog.capture import cursors, spool
 from lorelog.memory.erasure_plan import Plan, Target, plan
@@ -69,7 +69,7 @@ def export_doomed(store: Store, doomed: Plan, path: Path) -> None:
     write_file(store.paths, path, json_lines(lines()))
 
 
-def erase(store: Store, target: Target) -> Outcome:
+def erase(store: Store, target: Target, *, keep_hidden: bool = True) -> Outcome:
     """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one."""
     with store.writing():
         doomed = preview(store, target)
@@ -77,11 +77,19 @@ def erase(store: Store, target: Target) -> Outcome:
         if len(doomed.positions) <= _MOST_IN_HAND:
             in_hand = store.ledger.with_ids(doomed.positions)
         if doomed.positions:
-            store.ledger.erase(doomed.positions, doomed.retractions)
+            store.ledger.erase(doomed.positions, doomed.retractions if keep_hidden else ())
             store.index.catch_up(erased=in_hand)
         _forget_bookkeeping(store, target, doomed)
         unreached = [*_purge(store), *_erase_in_replaced_ledgers(store, target)]
+        if not unreached:
+            store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
     return Outcome(len(doomed.positions), doomed.memories, doomed.sessions, unreached)
+
+
+def finish_interrupted(store: Store) -> None:
+    """Clear the files after an erasure that a crash or a reader cut short."""
+    if store.ledger.count(Erased.KIND) != (store.state.milestone("purged") or 0):
+        erase(store, Target())
 
 
 def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:

@@ -1,12 +1,13 @@
 """Hiding memories, bringing them back, and marking them. Each returns whether anything changed."""
 
 from ledger.errors import LorelogError
-from ledger.event import Draft
+from ledger.event import DEVICE, Draft
 from ledger.kinds import Flag, MemoryMarked, MemoryRestored, MemoryRetracted
 from lorelog.capture.cleaning import clean
+from lorelog.capture.sites import site_of
 from lorelog.jsonl import well_formed
 from lorelog.store import Store
-from projections import memory_queries
+from projections import memory_queries, projects
 from projections.memory_queries import Memory
 
 LONGEST_REASON = 2_000
@@ -17,7 +18,16 @@ def retract(store: Store, memory: Memory, reason: str = "") -> bool:
         if memory_queries.retractions(store.index, memory.id):
             return False
         reason = clean(well_formed(reason), store.redactor, LONGEST_REASON)
-        store.append([Draft(MemoryRetracted(memory=memory.id, reason=reason), memory.scope)])
+        drafts = [Draft(MemoryRetracted(memory=memory.id, reason=reason), memory.scope)]
+        project = projects.get(store.index, memory.project)
+        if (
+            reason
+            and project
+            and site_of(store.index, store.settings, project).scope != memory.scope
+        ):
+            # The memory has gone to other devices, but words from its project no longer may.
+            drafts = [Draft(drafts[0].body), Draft(MemoryRetracted(memory=memory.id), memory.scope)]
+        store.append(drafts[:1] if memory.scope == DEVICE else drafts)
     return True
 
 

@@ -1,4 +1,4 @@
-"""Talks to the service if it is running. Nothing here starts it."""
+"""Talks to the service. Only `start` starts it."""
 
 import os
 import signal
@@ -28,6 +28,23 @@ def status(paths: Paths) -> ServiceStatus:
         return ServiceStatus()
     written = paths.service_lock.read_text()
     return ServiceStatus(running=True, pid=int(written) if written.isdigit() else None)
+
+
+def start(paths: Paths) -> None:
+    """As a hook would, unless it is running."""
+    from lorelog.service.wake import start_and_ask
+
+    try:
+        start_and_ask(
+            str(paths.socket), paths.data, str(paths.config_file), _request(b"status"), 20
+        )
+    except OSError as error:
+        message = "The service could not be started."
+        raise LorelogError("no_service", message, "`lorelog serve local` shows why.") from error
+
+
+def unlock(paths: Paths, seed: bytes) -> None:
+    exchange(str(paths.socket), _request(b"unlock") + seed, 5.0)
 
 
 def settle(paths: Paths) -> None:
@@ -72,7 +89,11 @@ def _kill_service(pid: int) -> None:
 
 
 def _ask(paths: Paths, verb: bytes, seconds: float) -> bytes:
-    return exchange(str(paths.socket), verb + b"\0" + __version__.encode() + b"\0\0", seconds)
+    return exchange(str(paths.socket), _request(verb), seconds)
+
+
+def _request(verb: bytes) -> bytes:
+    return verb + b"\0" + __version__.encode() + b"\0\0"
 
 
 def _is_gone(paths: Paths, patience: float) -> bool:

@@ -27,6 +27,7 @@ from lorelog.launchers import place_hook_script
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.syncer import Syncer
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -73,6 +74,7 @@ class _Service:
         self._settings = LiveSettings(paths.config_file)
         self._worker = Worker(paths, self._settings)
         self._desk = Desk(paths, self._settings, self._worker)
+        self._syncer = Syncer(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
@@ -90,6 +92,7 @@ class _Service:
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
             logs.log.info("version %s started", lorelog.__version__)
             self._worker.start()
+            self._syncer.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -103,6 +106,7 @@ class _Service:
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
+        self._syncer.stop(patience=2.0)
         self._desk.close()
         logs.log.info("stopped")
 
@@ -131,7 +135,8 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - self._last_hook
-        return self._exit_when_idle and waited > patience and self._worker.is_idle
+        is_needed = self._syncer.must_stay or not self._worker.is_idle
+        return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
         def reply(answer: bytes) -> None:
@@ -149,11 +154,15 @@ class _Service:
                     self._last_hook = time.monotonic()
                     self._desk.handle(*parse_request(request), reply)
                 else:
-                    reply(self._control(*[*request[:100].split(b"\0"), b""][:2]))
+                    reply(self._control(request))
         except Exception as error:  # noqa: BLE001 - one request must not end the service
             logs.failure("a request", error)
 
-    def _control(self, verb: bytes, version: bytes) -> bytes:
+    def _control(self, request: bytes) -> bytes:
+        head, _, argument = request.partition(b"\0\0")
+        verb, _, version = head[:100].partition(b"\0")
+        if verb == b"unlock":
+            self._syncer.unlock(argument)
         if verb == b"stop" or client.is_newer(
             version.decode(errors="replace"), lorelog.__version__
         ):

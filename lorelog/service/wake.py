@@ -30,12 +30,12 @@ def wake(agent: str, socket: str, data: str, config: str, request: bytes, hung: 
         spool.leave(directory / "spool", call)
     if not hung:
         with suppress(OSError):
-            return _start_and_ask(socket, directory, config, request)
+            return start_and_ask(socket, directory, config, request, PATIENCE)
     return _warning(directory / "spool", call)
 
 
-def _start_and_ask(socket: str, data: Path, config: str, request: bytes) -> bytes:
-    deadline = time.monotonic() + PATIENCE
+def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience: float) -> bytes:
+    deadline = time.monotonic() + patience
     starting, running = FileLock(data / "start.lock"), FileLock(data / "service.lock")
     child = None
     while (remaining := deadline - time.monotonic()) > 0:

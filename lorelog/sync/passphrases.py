@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from identity.passphrase import normalised, require_strong
-from ledger.errors import LorelogError, from_os_error
+from ledger.errors import LorelogError, explained
 from lorelog.textfile import read_text, require_regular_file
 
 MOST_BYTES = 16 << 10
@@ -25,7 +25,7 @@ def from_file(path: Path, *, allow_pipe: bool = False) -> str:
             require_regular_file(path)
         text = read_text(path, MOST_BYTES)
     except OSError as error:
-        raise from_os_error(error) from error
+        raise explained(error) from error
     # Editors leave these behind: a second byte-order mark, or DOS's end-of-file mark.
     text = text.lstrip("\ufeff").rstrip().removesuffix("\x1a")
     lines = [line.strip() for line in text.split("\n") if line.strip()]

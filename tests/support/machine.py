@@ -19,6 +19,7 @@ from lorelog.config.paths import Paths
 from lorelog.launchers import hook_command, place_hook_script
 from lorelog.service import client
 from lorelog.store import Store
+from tests.support.secret_service import no_keyring_environment
 
 LORELOG = str(Path(sys.executable).with_name("lorelog"))
 
@@ -32,6 +33,7 @@ class Machine:
             "HOME": str(self.home),
             "LORELOG_HOME": str(self.home / "lorelog"),
             "PATH": "/usr/bin:/bin",
+            **no_keyring_environment(self.home),
         }
         self.project = self.folder("shop")
 

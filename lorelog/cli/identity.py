@@ -1,0 +1,206 @@
+"""`lorelog identity`."""
+
+from collections.abc import Collection
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from identity.keys import DeviceKeys
+from identity.roster import Roster
+from lorelog.cli import keys
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.output import counted, fields, note, position_bar, say
+from lorelog.service import client
+from lorelog.sync import code_files, devices, founding, record, status
+from lorelog.sync.joining import Newcomer
+from lorelog.sync.record import Identity
+
+_KEEP_THE_KIT = (
+    "It is the only way back if you lose every device, and whoever holds it can read your "
+    "memories. Move it to a password manager or print it, and keep it off this machine."
+)
+
+
+@click.group()
+def identity() -> None:
+    """Your keys, which sync needs. Capture and recall do not."""
+
+
+@identity.command()
+@keys.device_options
+@click.option("--kit", type=FILE, help="Where to write the kit. [~/lorelog-recovery-kit.txt]")
+@keys.protect_option
+@keys.kit_passphrase_option
+@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
+@invoked
+def init(
+    cli: Invocation,
+    name: str | None,
+    key_store: str,
+    kit: Path | None,
+    protect_kit: bool,
+    kit_passphrase_file: Path | None,
+) -> None:
+    """Make an identity and its recovery kit. Do this on your first device only.
+
+    Example: lorelog identity init --name laptop
+    """
+    kit = kit or Path.home() / "lorelog-recovery-kit.txt"
+    passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
+    made = founding.found(
+        cli.store, keys.vault(cli), keys.new_device(name, key_store), kit, passphrase
+    )
+
+    def render(_: object) -> None:
+        say(f"This device is now `{made.name}`. Nothing has left it.")
+        say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
+        say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
+        say(_KEEP_THE_KIT)
+
+    cli.emit(_view(made) | {"advice": _KEEP_THE_KIT}, render)
+
+
+@identity.command()
+@invoked
+def show(cli: Invocation) -> None:
+    """Show the public record. No key is unlocked."""
+    view = _view(record.require(cli.paths))
+    cli.emit(
+        view, lambda _: fields([(k.replace("_", " ").capitalize(), v) for k, v in view.items()])
+    )
+
+
+@identity.command()
+@click.option("--kit", type=FILE, help="Also check that this is the current recovery kit.")
+@keys.kit_passphrase_option
+@invoked
+def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -> None:
+    """Unlock this device's key, and check it against the pool."""
+    with keys.unlocked(cli) as link:
+        if kit:
+            code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
+            if link.identity.relay:
+                link.pull()
+            if DeviceKeys(code.seed).public not in link.replica.roster.devices:
+                raise founding.wrong_kit()
+        if link.keys.public in link.replica.roster.removed:
+            link.sync.require_member()
+        verdict = "The key is sound" + (", and that is the current kit." if kit else ".")
+        cli.emit(_view(link.identity) | {"ok": True}, lambda _: say(verdict))
+
+
+@identity.command()
+@invoked
+def unlock(cli: Invocation) -> None:
+    """Hand this device's key to the service, which then syncs and stays up until it is stopped."""
+    seed = keys.vault(cli).seed_of(record.require(cli.paths))
+    client.start(cli.paths)
+    client.unlock(cli.paths, seed)
+    done = "Unlocked, until the service stops or this machine restarts."
+    cli.emit({"unlocked": True}, lambda _: say(done))
+
+
+@identity.command()
+@click.option("--kit", type=FILE, required=True, help="The recovery kit; - for standard input.")
+@keys.device_options
+@keys.kit_passphrase_option
+@click.option("--relay", metavar="URL", help="In place of the kit's, or for a kit that has none.")
+@click.option("--lost", multiple=True, metavar="DEVICE", help="Remove this device, by name or ID.")
+@click.option("--all-lost", is_flag=True, help="Remove every other device.")
+@yes_option
+@invoked
+def recover(
+    cli: Invocation,
+    kit: Path,
+    name: str | None,
+    key_store: str,
+    kit_passphrase_file: Path | None,
+    relay: str | None,
+    lost: tuple[str, ...],
+    all_lost: bool,
+    yes: bool,
+) -> None:
+    """Bring your memories back on a new machine, with the recovery kit alone.
+
+    Example: lorelog identity recover --kit kit.txt --name new-laptop
+    """
+    code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
+    newcomer = Newcomer(cli.store, keys.vault(cli), keys.new_device(name, key_store), code, relay)
+    plan = f"This device will join the kit's identity, through {relay or code.relay}."
+    cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Recover?", yes, default=True)
+    bar = ExitStack()
+
+    def choose_lost(roster: Roster) -> Collection[bytes]:
+        bar.close()
+        others = [
+            d for d in status.devices_of(cli.store, record.load(cli.paths), roster) if not d.this
+        ]
+        chosen = others if all_lost else [devices.named(others, name) for name in lost]
+        if not (yes or chosen):
+            chosen = [
+                d for d in others if click.confirm(f"Is `{d.name}` ({d.id[:8]}) lost?", err=True)
+            ]
+        return [bytes.fromhex(device.id) for device in chosen]
+
+    with bar, newcomer.recover(choose_lost, position_bar("Recovering", bar)) as link:
+        link.round()
+        others = [
+            d
+            for d in status.devices_of(cli.store, link.identity, link.replica.roster)
+            if not d.this
+        ]
+        memories = status.luggage_of(cli.store).travelling
+
+    def render(_: object) -> None:
+        say(f"Recovered {counted(memories, 'memory', 'memories')}, as `{link.identity.name}`.")
+        if others:
+            say(
+                f"These can still read new memories: {', '.join(device.name for device in others)}."
+            )
+            say("If one is lost, run `lorelog device remove NAME`.")
+        note(keys.background_advice(cli))
+
+    cli.emit(_view(link.identity) | {"memories": memories, "other_devices": others}, render)
+
+
+@identity.command("replace-kit")
+@click.option("--kit", type=FILE, required=True, help="The current kit.")
+@click.option("--out", type=FILE, required=True, help="Where to write the new one.")
+@keys.kit_passphrase_option
+@keys.protect_option
+@click.option("--new-kit-passphrase-file", type=FILE, help="A file that holds the new kit's.")
+@yes_option
+@invoked
+def replace_kit(
+    cli: Invocation,
+    kit: Path,
+    out: Path,
+    kit_passphrase_file: Path | None,
+    protect_kit: bool,
+    new_kit_passphrase_file: Path | None,
+    yes: bool,
+) -> None:
+    """Make a new recovery kit, and retire the old one. It takes the old one.
+
+    Example: lorelog identity replace-kit --kit old.txt --out new.txt
+    """
+    code_files.require_new(cli.paths, out)
+    old = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
+    cli.confirm("Every copy of the old kit will stop working.", "Replace it?", yes)
+    passphrase = keys.new_kit_passphrase(cli, new_kit_passphrase_file, protect_kit)
+    with keys.unlocked(cli) as link:
+        founding.replace_kit(link, old, out, passphrase)
+    cli.emit({"kit": out}, lambda _: say(f"Your new recovery kit is {out}.\n{_KEEP_THE_KIT}"))
+
+
+def _view(identity: Identity) -> dict[str, object]:
+    return {
+        "name": identity.name,
+        "member": identity.member.hex(),
+        "device": identity.device.hex(),
+        "pool": identity.pool.hex(),
+        "key_store": identity.key_store,
+        "relay": identity.relay,
+        "kit": identity.kit,
+    }

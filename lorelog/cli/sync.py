@@ -1,0 +1,245 @@
+"""`lorelog sync` and `lorelog pool`."""
+
+import socket
+import time
+from pathlib import Path
+
+import click
+import msgspec
+
+from identity.codes import decode_token
+from ledger.errors import LorelogError
+from lorelog.cli import keys, scope
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.output import counted, note, say
+from lorelog.memory import publishing
+from lorelog.recall.memories import find
+from lorelog.service import client
+from lorelog.sync import code_files, devices, enrolment, hosting, record, status
+from lorelog.sync.enrolment import Enrolment
+from lorelog.sync.link import Link
+from lorelog.sync.local import held_projects
+from relay.address import listen_address, origin, relay_url
+from relay.client.forks import Fork
+
+
+@click.group()
+def sync() -> None:
+    """Keep your devices in step, through a relay that sees only ciphertext."""
+
+
+@sync.command()
+@click.argument("url")
+@click.option("--token-file", type=FILE, help="From the relay's operator, unless it has your pool.")
+@click.option("--certificate", type=FILE, help="Trust this self-made certificate, and no other.")
+@yes_option
+@invoked
+def enrol(
+    cli: Invocation, url: str, token_file: Path | None, certificate: Path | None, yes: bool
+) -> None:
+    """Start syncing through a relay, refill one that lost its data, or move to another.
+
+    Example: lorelog sync enrol https://relay.example.com --token-file token.txt
+    """
+    from relay.server.certificates import pin_of
+
+    identity, relay = record.require(cli.paths), relay_url(url)
+    pin = pin_of(certificate) if certificate else identity.pin if relay == identity.relay else None
+    given = decode_token(code_files.read(token_file)) if token_file else None
+
+    def token() -> bytes:
+        if given is None:
+            hint = "Ask its operator to run `lorelog relay token`, and add --token-file FILE."
+            raise LorelogError("token_required", "This relay does not have your pool.", hint)
+        return given
+
+    cli.confirm(f"This device will sync through {relay}.\n{keys.luggage(cli)}", "Enrol?", yes)
+    with keys.unlocked(cli) as link:
+        _report_enrolment(cli, link, enrolment.enrol(link, relay, pin, token))
+
+
+@sync.command()
+@click.option("--listen", default="0.0.0.0:7793", show_default=True, metavar="HOST:PORT")
+@click.option(
+    "--address", metavar="HOST", help="How other devices reach this one. [default: its name]"
+)
+@click.option("--stop", is_flag=True, help="Stop hosting. The relay's data is kept.")
+@yes_option
+@invoked
+def host(cli: Invocation, listen: str, address: str | None, stop: bool, yes: bool) -> None:
+    """Be your own relay: run one inside the service, for your private network.
+
+    Example: lorelog sync host --address desktop.local
+    """
+    from relay.server.tokens import issue_token
+
+    if stop:
+        stopped = hosting.end(cli.paths)
+        cli.emit(
+            {"stopped": stopped}, lambda _: say("Stopped." if stopped else "It was not hosting.")
+        )
+        return
+    interface, port = listen_address(listen)
+    name = address or (socket.gethostname() if interface in ("0.0.0.0", "::") else interface)
+    relay_url(origin("https", name, port or 1))
+    record.require(cli.paths)
+    plan = f"The service will listen on {listen}, with its own certificate, and stay up."
+    cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Host a relay?", yes)
+    with keys.unlocked(cli) as link:
+        hosted = hosting.begin(cli.paths, cli.settings, interface, port)
+        client.start(cli.paths)
+        hosting.await_listening(hosted)
+        relay = relay_url(origin("https", name, hosted.port))
+        result = enrolment.enrol(
+            link,
+            relay,
+            hosted.pin,
+            lambda: issue_token(hosting.database(cli.paths), time.time() + 60),
+        )
+        _report_enrolment(cli, link, result)
+    if not cli.as_json:
+        note("To have the relay back after a restart, run `lorelog serve install local`.")
+
+
+@sync.command()
+@invoked
+def now(cli: Invocation) -> None:
+    """Take what is new and send what waits. Exits 1 if that could not be finished."""
+    with keys.unlocked(cli) as link:
+        link.round()
+        received, sent = link.replica.received, link.sync.sent
+    pools = status.pools_of(cli.store)
+
+    def render(_: object) -> None:
+        say(f"Received {counted(received, 'event')} and sent {sent:,}.")
+        for pool in pools:
+            if pool.state != "synced" or pool.set_aside:
+                keys.print_pool(pool)
+
+    cli.emit({"pools": pools, "received": received, "sent": sent}, render)
+
+
+@sync.command("status")
+@invoked
+def show_status(cli: Invocation) -> None:
+    """Say what waits, what was set aside and why. It asks no relay."""
+    pools, staying = status.pools_of(cli.store), status.luggage_of(cli.store)
+
+    def render(_: object) -> None:
+        for pool in pools:
+            keys.print_pool(pool)
+        if not pools:
+            say("Sync is not set up. `lorelog identity init` begins, or `lorelog device join`.")
+        elif staying.local or staying.unpublished:
+            say(
+                f"Memories that stay here: {staying.local:,} of local projects, "
+                f"and {staying.unpublished:,} unpublished."
+            )
+
+    cli.emit(
+        {"pools": pools, "memories": staying, "hosting": bool(hosting.load(cli.paths))}, render
+    )
+
+
+@sync.command()
+@yes_option
+@invoked
+def repair(cli: Invocation, yes: bool) -> None:
+    """Adopt the relay's history after a fork, and send this device's changes again.
+
+    Without a fork it makes a new pool key, which reaches devices that lack an older one.
+    """
+    with keys.unlocked(cli) as link:
+        fork = devices.fork_of(link)
+        plan = _describe(cli, fork) if fork else "There is no fork. The pool will get a new key."
+        cli.confirm(plan, "Repair?", yes)
+        devices.repair(link, fork)
+    pools = status.pools_of(cli.store)
+    cli.emit({"pools": pools, "forked": fork is not None}, lambda _: keys.print_pool(pools[0]))
+
+
+@click.group()
+def pool() -> None:
+    """Choose what goes into a pool."""
+
+
+@pool.command()
+@click.argument("ids", metavar="[MEMORY]...", nargs=-1)
+@click.option(
+    "--pool", "pool_id", required=True, metavar="ID", help="`personal`, or that pool's ID."
+)
+@click.option("--all", "everything", is_flag=True, help="All of this project's that stay here.")
+@scope.projects_options
+@yes_option
+@invoked
+def publish(
+    cli: Invocation,
+    ids: tuple[str, ...],
+    pool_id: str,
+    everything: bool,
+    project: str | None,
+    all_projects: bool,
+    yes: bool,
+) -> None:
+    """Let imported memories, and those of a project that was once local, go to your other devices.
+
+    Example: lorelog pool publish --pool personal --all
+    """
+    if everything == bool(ids):
+        raise click.UsageError("Name memories, or give --all.")
+    if pool_id != "personal" and not (
+        pool_id and record.require(cli.paths).pool.hex().startswith(pool_id)
+    ):
+        raise LorelogError("not_found", f"There is no pool `{pool_id}`.", "Use --pool personal.")
+    held, chosen = held_projects(cli.store), [find(cli.store.index, id) for id in ids]
+    for memory in chosen:
+        publishing.require_publishable(memory, held)
+    where = scope.visible(cli, project, all_projects or bool(ids))
+    waiting = publishing.unpublished(cli.store, where, held)
+    chosen = waiting if everything else [memory for memory in waiting if memory in chosen]
+    amount = counted(len(chosen), "memory", "memories")
+    if chosen:
+        listed = "".join(f"\n  {memory.id}  {memory.title[:80]}" for memory in chosen[:15])
+        cli.confirm(f"{amount} will go to your other devices:{listed}", "Publish?", yes)
+        publishing.publish(cli.store, chosen)
+    cli.emit({"published": len(chosen)}, lambda _: say(f"Published {amount}."))
+
+
+def _report_enrolment(cli: Invocation, link: Link, result: Enrolment) -> None:
+    def render(_: object) -> None:
+        say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
+        if result.kit_updated:
+            say(f"The kit at {link.identity.kit} now names this relay. Replace any copy of it.")
+        else:
+            say("If your kit does not name this relay, write the address on it, for `--relay`.")
+        if result.others_told is False:
+            say("The old relay could not be told. Run `lorelog sync enrol` on your other devices.")
+        note(keys.background_advice(cli))
+
+    cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)
+
+
+def _describe(cli: Invocation, fork: Fork) -> str:
+    names = status.device_names(cli.store)
+
+    def listed(devices: set[bytes]) -> str:
+        return ", ".join(
+            f"{names.get(key, 'unnamed')} ({key.hex()[:12]})" for key in sorted(devices)
+        )
+
+    lines = [
+        f"The histories part after entry {fork.base.seq}. This device will take the relay's "
+        f"{fork.theirs.seq - fork.base.seq:,} later entries, and send its own again."
+    ]
+    kits = {key for key in fork.left_out if fork.mine.devices[key].is_recovery}
+    if fork.to_remove:
+        lines.append(f"First it will remove again: {listed(fork.to_remove)}.")
+    if fork.strangers:
+        lines.append(
+            f"The relay's history has keys that are new to this device: {listed(fork.strangers)}."
+        )
+    if fork.left_out - kits:
+        lines.append(f"These must be paired again: {listed(fork.left_out - kits)}.")
+    if kits:
+        lines.append("That history lacks your latest kit. The one before works again: replace it.")
+    return "\n".join(lines)

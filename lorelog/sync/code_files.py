@@ -1,0 +1,110 @@
+"""The files that hold a recovery kit or an invite."""
+
+import base64
+import binascii
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from identity import keyfile
+from identity.codes import MOST_TEXT, BadCode, Code, decode_code, encode_code
+from identity.entries import ZEROS
+from ledger.errors import LorelogError
+from ledger.files import open_private, write_atomically
+from lorelog import textfile
+from lorelog.config.paths import Paths
+
+_KIT = """\
+# lorelog recovery kit
+#
+# With this file, anyone can read all of your synced memories. Keep it in a password manager or
+# on paper, away from this machine. After losing your devices, run:
+#
+#     lorelog identity recover --kit THIS_FILE --name NEW_DEVICE
+#
+# Relay: {relay}
+"""
+_SEALED = re.compile(r"lorelog-sealed-([a-z2-7]+)-end")
+
+
+def read(path: Path) -> str:
+    """`-` is standard input."""
+    if str(path) == "-":
+        return textfile.decode(sys.stdin.buffer.read(4 * MOST_TEXT))
+    return textfile.read_text(path, 4 * MOST_TEXT)
+
+
+def require_new(paths: Paths, path: Path) -> None:
+    if os.path.lexists(path):
+        raise LorelogError("exists", f"{path} exists already.", "Name a new file.")
+    if path.resolve().is_relative_to(paths.data):
+        message = f"{path} is inside lorelog's data directory, and would be lost with it."
+        raise LorelogError("invalid_path", message, "Choose another place.")
+    path.absolute().parent.stat()
+
+
+def create(path: Path, text: str) -> None:
+    """A new file of mode 0600, on the disk and read back before this returns."""
+    file = open(path, "x", encoding="utf-8", opener=open_private)  # noqa: SIM115
+    try:
+        with file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.read_text("utf-8") != text:
+            raise LorelogError("file_error", f"{path} was not written whole.", "Check the disk.")
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def kit_text(code: Code, passphrase: str | None) -> str:
+    """A passphrase seals only the seed, so that the relay's address can be updated without it."""
+    if passphrase is None:
+        return _kit(code, "")
+    sealed = base64.b32encode(keyfile.encrypt(code.seed, passphrase)).decode().rstrip("=")
+    return _kit(msgspec.structs.replace(code, seed=ZEROS), sealed.lower())
+
+
+def open_kit(path: Path, passphrase: Callable[[], str]) -> Code:
+    text = read(path)
+    code = decode_code(text, "kit")
+    if code.seed != ZEROS:
+        return code
+    letters = _sealed_in(text)
+    try:
+        sealed = base64.b32decode(letters + "=" * (-len(letters) % 8), casefold=True)
+    except binascii.Error:
+        sealed = b""
+    if not sealed:
+        message = "The kit's second line, which starts with `lorelog-sealed-`, is missing or cut."
+        raise BadCode("mistyped_code", message, "Copy the kit again, whole.")
+    return msgspec.structs.replace(code, seed=keyfile.decrypt(sealed, passphrase(), "the kit"))
+
+
+def note_relay(path: Path, pool: bytes, relay: str, pin: bytes | None) -> bool:
+    """Write the relay into the kit. False if that is no longer there, as it should not be."""
+    with suppress(OSError, LorelogError):
+        textfile.require_regular_file(path)
+        text = read(path)
+        if (code := decode_code(text, "kit")).pool == pool:
+            moved = msgspec.structs.replace(code, relay=relay, pin=pin)
+            write_atomically(path.resolve(), _kit(moved, _sealed_in(text)).encode())
+            return True
+    return False
+
+
+def _kit(code: Code, sealed: str) -> str:
+    relay = code.relay or "none yet; `lorelog sync enrol` writes it here"
+    seal = f"\nlorelog-sealed-{sealed}-end\n" if sealed else ""
+    return f"{_KIT.format(relay=relay)}\n{encode_code(code)}\n{seal}"
+
+
+def _sealed_in(text: str) -> str:
+    found = _SEALED.search(re.sub(r"[\s>\\]", "", text.lower()))
+    return found[1] if found else ""

@@ -1,0 +1,93 @@
+"""A relay inside the local service, for someone whose only server is this machine."""
+
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ledger.files import make_private_directory, write_atomically
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
+
+if TYPE_CHECKING:
+    from relay.server.running import BackgroundRelay
+
+
+class Hosting(msgspec.Struct, frozen=True):
+    host: str
+    port: int
+    pin: bytes
+
+    @property
+    def own_address(self) -> str:
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
+
+def load(paths: Paths) -> Hosting | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(paths.hosting.read_bytes(), type=Hosting)
+    return None
+
+
+def shortcut(paths: Paths, pin: bytes | None) -> str | None:
+    """The address of our own relay, if `pin` is its. A machine may not know its own public name."""
+    hosting = load(paths)
+    if hosting is None or hosting.pin != pin:
+        return None
+    host = hosting.own_address
+    return f"https://{f'[{host}]' if ':' in host else host}:{hosting.port}"
+
+
+def database(paths: Paths) -> Path:
+    return paths.data / "relay.db"
+
+
+def begin(paths: Paths, settings: Settings, host: str, port: int) -> Hosting:
+    """Make the certificate, once, and try the address. The service does the rest."""
+    from relay.server.certificates import make_certificate, pin_of
+
+    certificate, key = _certificate(paths)
+    make_private_directory(key.parent)
+    pin = (
+        pin_of(certificate)
+        if certificate.exists() and key.exists()
+        else make_certificate(certificate, key)
+    )
+    present = load(paths)
+    if present and present == Hosting(host, port or present.port, pin):
+        return present
+    with start(paths, settings, Hosting(host, port, pin)) as trial:
+        hosting = Hosting(host, trial.port, pin)
+    write_atomically(paths.hosting, msgspec.json.encode(hosting))
+    return hosting
+
+
+def await_listening(hosting: Hosting) -> None:
+    """The service notices within a second. If it does not, the next request says so."""
+    for _ in range(200):
+        with suppress(OSError), socket.create_connection((hosting.own_address, hosting.port), 1):
+            return
+        time.sleep(0.05)
+
+
+def end(paths: Paths) -> bool:
+    """The certificate and the relay's data stay, so hosting can begin again under the same pin."""
+    was_hosting = paths.hosting.exists()
+    paths.hosting.unlink(missing_ok=True)
+    return was_hosting
+
+
+def start(paths: Paths, settings: Settings, hosting: Hosting) -> "BackgroundRelay":
+    from relay.server.options import Options, Quota
+    from relay.server.running import BackgroundRelay
+
+    quota = Quota(**msgspec.structs.asdict(settings.relay_quota))
+    options = Options(database(paths), hosting.host, hosting.port, _certificate(paths), quota=quota)
+    return BackgroundRelay(options)
+
+
+def _certificate(paths: Paths) -> tuple[Path, Path]:
+    return paths.identity.with_name("relay.crt"), paths.identity.with_name("relay.key")

@@ -1,0 +1,224 @@
+"""Bringing this device into an existing identity, by an invite or by the recovery kit.
+
+The seed and the record are saved before the entry is posted, so running it again finishes it.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from identity.batch import Batch
+from identity.cards import make_card
+from identity.codes import Code
+from identity.entries import AddDevice, Join, RemoveDevice
+from identity.keys import DeviceKeys, InviteKey, Signer, new_seed
+from identity.refusals import Refusal
+from identity.roster import Roster
+from ledger.errors import LorelogError
+from ledger.files import FileLock
+from lorelog.store import Store
+from lorelog.sync import record
+from lorelog.sync.founding import NewDevice, wrong_kit
+from lorelog.sync.link import Link, connect, latest_move
+from lorelog.sync.local import Local
+from lorelog.sync.record import Identity
+from lorelog.sync.vault import Vault
+from relay.address import relay_url
+from relay.client import forks
+from relay.client.chain import Chain
+from relay.client.replica import Replica
+from relay.client.sync import PoolSync
+from relay.errors import Forbidden, Rejected
+
+Progress = Callable[[int, int], None]
+
+
+class Newcomer:
+    """Building one refuses a device that belongs to another identity, and changes nothing."""
+
+    def __init__(
+        self, store: Store, vault: Vault, device: NewDevice, code: Code, relay: str | None
+    ) -> None:
+        """`relay` replaces the code's address, and no word of a move is followed from it."""
+        record.checked_name(device.name)
+        self._store, self._vault, self._device, self._code = store, vault, device, code
+        self._chain = Chain(store.ledger, code.pool)
+        self._before = record.load(store.paths)
+        if self._before and self._before.pool != code.pool and not self._before.joining:
+            raise LorelogError(
+                "other_identity",
+                f"This device already belongs to another identity, as `{self._before.name}`.",
+                "Nothing was changed. To keep a second identity, give it its own LORELOG_HOME.",
+            )
+        address = relay_url(relay) if relay else code.relay
+        if address is None:
+            raise LorelogError(
+                "no_relay", "This kit was made before its identity had a relay.", "Add --relay URL."
+            )
+        self._relay, self._pin, self._moves = address, code.pin, 0
+        self._follows_moves = code.kind == "kit" and relay is None
+
+    def join(self, on_page: Progress) -> Link:
+        invite = InviteKey(self._code.seed)
+        with FileLock(self._store.paths.sync_lock):
+            keys = self._own_keys()
+            if keys and self._is_admitted(keys):
+                return Link(self._store, record.require(self._store.paths), keys)
+            with self._reading(invite, None, on_page) as sync:
+                _require_personal(sync.replica.roster)
+                identity, keys = self._keep_keys(sync.replica.roster, keys)
+                card = make_card(identity.member, keys)
+                with self._undone_if_refused(identity):
+                    sync.commit(lambda batch: batch.add(invite, Join((card,))))
+            return self._admitted(identity, keys)
+
+    def recover(
+        self, choose_lost: Callable[[Roster], Collection[bytes]], on_page: Progress
+    ) -> Link:
+        recovery = DeviceKeys(self._code.seed)
+        with FileLock(self._store.paths.sync_lock):
+            keys = self._own_keys()
+            with self._reading(recovery, recovery, on_page) as sync:
+                roster = sync.replica.roster
+                if recovery.public not in roster.devices:
+                    raise wrong_kit()
+                lost = choose_lost(roster)
+                identity, keys = self._keep_keys(roster, keys)
+
+                def plan(batch: Batch) -> None:
+                    if keys.public not in batch.roster.devices:
+                        batch.add(recovery, AddDevice(make_card(identity.member, keys)))
+                    for key in batch.roster.devices.keys() & set(lost) - {keys.public}:
+                        batch.add(recovery, RemoveDevice(key))
+                    sync.rotate_if_stale(batch, recovery)
+
+                with self._undone_if_refused(identity):
+                    sync.commit(plan)
+            return self._admitted(identity, keys)
+
+    def _own_keys(self) -> DeviceKeys | None:
+        """From an earlier attempt or pairing. A locked store is an error, never a fresh start."""
+        before = self._before
+        if before is None or before.pool != self._code.pool:
+            return None
+        try:
+            return self._vault.keys_of(before)
+        except LorelogError as error:
+            if (
+                error.code in ("key_missing", "key_damaged")
+                or before.key_store != self._device.key_store
+            ):
+                return None
+            raise
+
+    def _is_admitted(self, keys: DeviceKeys) -> bool:
+        """Whether the code was used up by this very device, or it never needed one."""
+        try:
+            with self._reading(keys, keys, lambda *_: None) as sync:
+                return keys.public in sync.replica.roster.devices
+        except LorelogError as error:
+            if error.code == "code_refused":
+                return False
+            raise
+
+    @contextmanager
+    def _reading(
+        self, signer: Signer, reader: DeviceKeys | None, on_page: Progress
+    ) -> Iterator[PoolSync]:
+        """The pool's chain, read with this key, from wherever the pool has moved to."""
+        was_unknown = self._chain.roster.seq < 0
+        replica = Replica(self._chain, reader, Local(self._store, self._chain))
+        try:
+            while True:
+                with connect(self._store, self._relay, self._pin, signer) as transport:
+                    sync = PoolSync(replica, transport)
+                    sync.on_page = on_page
+                    _pull_their_branch(sync)
+                    if not self._follow_move():
+                        yield sync
+                        return
+        except Forbidden as error:
+            raise self._refused(error) from None
+        finally:
+            if was_unknown and not self._is_ours() and not replica.received:
+                self._chain.forget()
+
+    def _follow_move(self) -> bool:
+        move = latest_move(self._store, self._chain)
+        if move is None or move.revision <= self._moves:
+            return False
+        self._moves = move.revision
+        if self._follows_moves:
+            self._relay, self._pin = move.relay, move.pin
+        return self._follows_moves
+
+    def _keep_keys(self, roster: Roster, keys: DeviceKeys | None) -> tuple[Identity, DeviceKeys]:
+        """A key that was removed can never return, so its device gets a new one."""
+        seed = None if keys and keys.public not in roster.removed else new_seed()
+        keys = DeviceKeys(seed) if seed else keys
+        assert keys is not None
+        identity = self._device.identity(next(iter(roster.members)), keys, roster.pool)
+        identity = msgspec.structs.replace(
+            identity if seed or not self._before else self._before,
+            relay=self._relay,
+            pin=self._pin,
+            moves=self._moves,
+            joining=keys.public not in roster.devices,
+        )
+        if seed:
+            self._vault.keep(identity, seed)
+        record.save(self._store.paths, identity)
+        return identity, keys
+
+    @contextmanager
+    def _undone_if_refused(self, identity: Identity) -> Iterator[None]:
+        """After a refusal nothing was posted. After any other failure, something may have been."""
+        try:
+            yield
+        except (Forbidden, Rejected, Refusal) as error:
+            if self._before:
+                record.save(self._store.paths, self._before)
+            else:
+                self._store.paths.identity.unlink()
+            if not self._before or self._before.device != identity.device:
+                self._vault.discard(identity)
+            raise self._refused(error) from None
+
+    def _admitted(self, identity: Identity, keys: DeviceKeys) -> Link:
+        identity = msgspec.structs.replace(identity, joining=False)
+        record.save(self._store.paths, identity)
+        if self._before and self._before.device != identity.device:
+            self._vault.discard(self._before)
+        return Link(self._store, identity, keys)
+
+    def _is_ours(self) -> bool:
+        identity = record.load(self._store.paths)
+        return identity is not None and identity.pool == self._code.pool
+
+    def _refused(self, error: LorelogError) -> LorelogError:
+        if self._code.kind == "kit":
+            return wrong_kit() if isinstance(error, Forbidden) else error
+        expired = error.code == "invite_expired"
+        return LorelogError(
+            "code_expired" if expired else "code_refused",
+            "This code has expired." if expired else "This code was used, revoked or has expired.",
+            "Run `lorelog device invite` again on the other device. Nothing was changed.",
+        )
+
+
+def _pull_their_branch(sync: PoolSync) -> None:
+    """Whoever joins again has chosen the relay's history over what is left of their own."""
+    try:
+        sync.pull()
+    except LorelogError as error:
+        if error.code != "diverged":
+            raise
+        forks.abandon(sync.chain, forks.examine(sync.chain, sync.transport))
+        sync.replica.reload()
+        sync.pull()
+
+
+def _require_personal(roster: Roster) -> None:
+    if not roster.personal:
+        raise LorelogError("wrong_code_kind", "This code is for a team's pool.", "Ask for another.")

@@ -1,0 +1,151 @@
+"""Where sync stands, from this device's files alone: no key is unlocked and no relay is asked."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from identity.roster import Roster
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, now
+from ledger.kinds import DeviceNamed
+from lorelog import times
+from lorelog.state import State
+from lorelog.store import Store
+from lorelog.sync import record
+from lorelog.sync.local import Local, held_projects
+from lorelog.sync.record import Identity
+from projections import memory_queries
+from projections.index import unknown_events
+from relay.client.chain import Chain
+from relay.client.outbox import Outbox
+
+_STATES = {
+    "not_enrolled": "No relay yet. Run `lorelog sync enrol` or `lorelog sync host`.",
+    "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
+    "removed": "This device was removed. `lorelog device join` pairs it again.",
+    "failing": "The last attempt failed, and nothing is lost.",
+    "waiting": "Something waits to be sent. `lorelog sync now` sends it.",
+    "synced": "Nothing waits to be sent.",
+}
+_SET_ASIDE = {
+    "withheld": "the relay has not given their content; it is asked again at each sync",
+    "locked": "this device has not been sent their key; `lorelog sync repair` on another sends it",
+    "unreadable": "they do not open; the device that sent them is faulty",
+    "unknown": "they are from a newer lorelog, and appear when you upgrade",
+    "unsendable": "they are damaged or too large to send; `lorelog ledger verify` may say more",
+}
+
+
+class Attempt(msgspec.Struct, frozen=True):
+    succeeded: int | None = None
+    """When a round last finished."""
+    error: dict[str, str] | None = None
+
+
+class SetAside(msgspec.Struct, frozen=True):
+    kind: str
+    count: int
+    why: str
+
+
+class PoolStatus(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    seq: int
+    head: str
+    state: str
+    """`not_enrolled`, `waiting_for_key`, `removed`, `failing`, `waiting` or `synced`."""
+    relay: str | None
+    devices: int
+    waiting: int
+    waiting_erasures: int
+    set_aside: list[SetAside]
+    last_sync: str | None
+    error: dict[str, str] | None
+
+    @property
+    def summary(self) -> str:
+        cause = self.error if self.state in ("failing", "waiting_for_key") else None
+        return _STATES[self.state] + (f" {cause['message']} {cause['hint']}" if cause else "")
+
+
+class DeviceView(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    this: bool
+    keyed: bool
+
+
+class Luggage(msgspec.Struct, frozen=True):
+    """Of the current memories here: how many travel, and how many stay."""
+
+    travelling: int
+    local: int
+    unpublished: int
+
+
+def note_attempt(state: State, error: LorelogError | None) -> None:
+    attempt = Attempt(last_attempt(state).succeeded, error.as_json()) if error else Attempt(now())
+    state.set_milestone("sync", msgspec.json.encode(attempt))
+
+
+def last_attempt(state: State) -> Attempt:
+    return msgspec.json.decode(state.milestone("sync") or b"{}", type=Attempt)
+
+
+def pools_of(store: Store) -> list[PoolStatus]:
+    if (identity := record.load(store.paths)) is None:
+        return []
+    chain, attempt = Chain(store.ledger, identity.pool), last_attempt(store.state)
+    roster, counts = chain.roster, Counter[str](chain.unsettled())
+    if roster.seq >= 0:
+        counts.update(Outbox(chain, Local(store, chain)).count())
+    counts["unknown"] = unknown_events(store.ledger)
+    state = _standing(identity, roster) or ("failing" if attempt.error else "")
+    pending = counts["waiting"] or counts["erasing"] or attempt.succeeded is None
+    aside = [SetAside(kind, counts[kind], why) for kind, why in _SET_ASIDE.items() if counts[kind]]
+    status = PoolStatus(
+        id=identity.pool.hex(),
+        seq=roster.seq,
+        head=roster.head.hex(),
+        state=state or ("waiting" if pending else "synced"),
+        relay=identity.relay,
+        devices=sum(not device.is_recovery for device in roster.devices.values()),
+        waiting=counts["waiting"],
+        waiting_erasures=counts["erasing"],
+        set_aside=[] if state == "waiting_for_key" else aside,
+        last_sync=times.iso(attempt.succeeded) if attempt.succeeded else None,
+        error=attempt.error,
+    )
+    return [status]
+
+
+def device_names(store: Store) -> dict[bytes, str]:
+    bodies = (event.body for event in store.ledger.read(kinds=[DeviceNamed.KIND]))
+    named = sorted((b.device, b.name[:64]) for b in bodies if isinstance(b, DeviceNamed))
+    return dict(named)
+
+
+def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Iterator[DeviceView]:
+    own = {identity.device: identity.name} if identity else {}
+    names = device_names(store) | own
+    for key, device in sorted(roster.devices.items(), key=lambda item: item[1].added):
+        if not device.is_recovery:
+            name = names.get(key, "(not named yet)")
+            yield DeviceView(key.hex(), name, key in own, device.keyed)
+
+
+def luggage_of(store: Store) -> Luggage:
+    held, counts = held_projects(store), Counter[str]()
+    for project, scope, count in memory_queries.count_by_place(store.index):
+        counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
+    return Luggage(counts["own"], counts["local"], counts["device"])
+
+
+def _standing(identity: Identity, roster: Roster) -> str:
+    if identity.relay is None:
+        return "not_enrolled"
+    if identity.device in roster.removed:
+        return "removed"
+    device = roster.devices.get(identity.device)
+    return "waiting_for_key" if device and not device.keyed else ""

@@ -1,0 +1,203 @@
+"""This device's copy of a pool's chain, in the ledger's file."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+import msgspec
+
+from identity.entries import SignedEntry, decode_entry, entry_hash
+from identity.roster import EMPTY, Roster, decode_roster, encode_roster
+from ledger.errors import StorageError
+from ledger.store import Ledger
+from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, START, Head, size_of
+
+State = Literal[
+    "stored",  # Its event is in the ledger.
+    "locked",  # Its epoch's key has not reached this device.
+    "withheld",  # The relay did not give its payload.
+    "unreadable",  # Its payload is the signed one, and is no event of this pool.
+    "erasing",  # Erased here, and not yet in the chain.
+    "erased",
+]
+Duty = Literal["remove", "erase", "ignore"]
+"""What an abandoned branch leaves: a device to remove, an event to erase, or one not to resend."""
+
+_UNSETTLED = "state NOT IN ('stored', 'erased')"  # Spelled as in the index, so that it is used.
+
+
+class Link(msgspec.Struct, gc=False):
+    """A verified entry, and what became of the event that it carries, if any."""
+
+    seq: int
+    signed: SignedEntry
+    event: bytes | None = None
+    state: State | None = None
+    epoch: int | None = None
+    carrier: bytes | None = None
+
+
+class Chain:
+    def __init__(self, ledger: Ledger, pool: bytes) -> None:
+        self.ledger, self.pool = ledger, pool
+        self._file = ledger.database
+
+    @property
+    def roster(self) -> Roster:
+        stored = self._file.value("SELECT roster FROM pools WHERE pool = ?", (self.pool,))
+        return decode_roster(stored) if stored else EMPTY
+
+    @contextmanager
+    def changing(self, expected: Roster) -> Iterator[None]:
+        """One commit, provided that the chain still ends where the caller saw it end."""
+        with self.ledger.lock, self._file.transaction():
+            if self.roster.head != expected.head:
+                raise StorageError("replaced", "The ledger changed during the sync.", "Try again.")
+            yield
+
+    def extend(self, links: Sequence[Link], roster: Roster, rotations: Sequence[Roster]) -> None:
+        self._file.execute_many(
+            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    self.pool,
+                    k.seq,
+                    k.event,
+                    k.state,
+                    k.epoch,
+                    k.carrier,
+                    *msgspec.structs.astuple(k.signed),
+                )
+                for k in links
+            ],
+        )
+        self._file.execute_many(
+            "INSERT INTO rotations VALUES (?, ?, ?)",
+            [(self.pool, rotated.seq, encode_roster(rotated)) for rotated in rotations],
+        )
+        self._file.execute(
+            "INSERT INTO pools (pool, roster) VALUES (?1, ?2)"
+            " ON CONFLICT DO UPDATE SET roster = ?2",
+            (self.pool, encode_roster(roster)),
+        )
+
+    def update(self, links: Sequence[Link]) -> None:
+        """An erasure that came first stands."""
+        self._file.execute_many(
+            """UPDATE entries SET state = ?, payload = ?
+               WHERE pool = ? AND seq = ? AND state IN ('locked', 'withheld')""",
+            [(link.state, link.signed.payload, self.pool, link.seq) for link in links],
+        )
+
+    def mark(self, events: Collection[bytes], state: Literal["erasing", "erased"]) -> None:
+        self._file.execute_many(
+            "UPDATE entries SET state = ?, payload = NULL WHERE event = ? AND pool = ?",
+            [(state, event, self.pool) for event in events],
+        )
+
+    def cut_after(self, roster: Roster) -> None:
+        """Go back to `roster`. The entries after it are kept as evidence, without payloads."""
+        place = (self.pool, roster.seq)
+        self._file.execute(
+            """INSERT OR IGNORE INTO forked
+               SELECT pool, seq, entry, signature FROM entries WHERE pool = ? AND seq > ?""",
+            place,
+        )
+        for table in ("entries", "rotations"):
+            self._file.execute(f"DELETE FROM {table} WHERE pool = ? AND seq > ?", place)
+        sql = "UPDATE pools SET roster = ?, scanned = 0 WHERE pool = ?"
+        self._file.execute(sql, (encode_roster(roster), self.pool))
+
+    def forget(self) -> None:
+        with self.changing(self.roster):
+            for table in ("entries", "rotations", "forked", "duties", "pools"):
+                self._file.execute(f"DELETE FROM {table} WHERE pool = ?", (self.pool,))
+
+    def keep_evidence(self, seq: int, signed: SignedEntry) -> None:
+        with self.changing(self.roster):
+            row = (self.pool, seq, signed.entry, signed.signature)
+            self._file.execute("INSERT OR IGNORE INTO forked VALUES (?, ?, ?, ?)", row)
+
+    def head_at(self, seq: int) -> Head | None:
+        sql = "SELECT entry FROM entries WHERE pool = ? AND seq = ?"
+        entry = self._file.value(sql, (self.pool, seq))
+        return Head(seq, entry_hash(entry)) if entry else START if seq == START.seq else None
+
+    def carrier_of(self, event: bytes) -> bytes | None:
+        sql = "SELECT carrier FROM entries WHERE event = ? AND pool = ?"
+        carrier: bytes | None = self._file.value(sql, (event, self.pool))
+        return carrier
+
+    def links(self, after: int = -1, state: State | None = None) -> Iterator[list[Link]]:
+        """Pages of links in order: all, or those in a state that is not settled."""
+        only = f"INDEXED BY entries_unsettled WHERE state = '{state}' AND {_UNSETTLED} AND"
+        sql = f"""SELECT seq, entry, signature, payload, event, state, epoch, carrier FROM entries
+                  {only if state else "WHERE"} pool = ? AND seq > ? ORDER BY seq LIMIT 64"""
+        page: list[Link] = []
+        size = 0
+        while rows := self._file.execute(sql, (self.pool, after)):
+            for seq, entry, signature, payload, *rest in rows:
+                page.append(Link(seq, SignedEntry(entry, signature, payload), *rest))
+                size += size_of(page[-1].signed)
+            after = rows[-1][0]
+            if len(page) >= MOST_PAGE_ENTRIES or size >= MOST_BATCH_BYTES:
+                yield page
+                page, size = [], 0
+        if page:
+            yield page
+
+    def entries(self, after: int = -1) -> Iterator[SignedEntry]:
+        return (link.signed for page in self.links(after) for link in page)
+
+    def payload_at(self, seq: int) -> bytes | None:
+        sql = "SELECT payload FROM entries WHERE pool = ? AND seq = ?"
+        payload: bytes | None = self._file.value(sql, (self.pool, seq))
+        return payload
+
+    def unsettled(self) -> dict[State, int]:
+        sql = f"""SELECT state, count(*) FROM entries INDEXED BY entries_unsettled
+                  WHERE pool = ? AND {_UNSETTLED} GROUP BY state"""
+        return dict(self._file.execute(sql, (self.pool,)))
+
+    def rotations(self) -> Iterator[tuple[Roster, object]]:
+        """Each `rotate` op with the roster just after it, newest first."""
+        sql = """SELECT roster, entry FROM rotations JOIN entries USING (pool, seq)
+                 WHERE pool = ? AND seq < ? ORDER BY seq DESC LIMIT 1"""
+        before = 2**62
+        while rows := self._file.execute(sql, (self.pool, before)):
+            roster = decode_roster(rows[0][0])
+            yield roster, decode_entry(rows[0][1]).op
+            before = roster.seq
+
+    def duties(self, duty: Duty) -> set[bytes]:
+        sql = "SELECT subject FROM duties WHERE pool = ? AND duty = ?"
+        return {subject for (subject,) in self._file.execute(sql, (self.pool, duty))}
+
+    def take_on(self, duty: Duty, subjects: Collection[bytes]) -> None:
+        rows = [(self.pool, duty, subject) for subject in subjects]
+        self._file.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", rows)
+
+    def uncarried(self, scope: bytes, after: int, limit: int) -> list[int]:
+        """The positions of this scope's events that have a body and are not in the chain."""
+        rows = self._file.execute(
+            """SELECT position FROM events WHERE scope = ?1 AND position > ?2 AND body IS NOT NULL
+               AND NOT EXISTS (SELECT 1 FROM entries WHERE event = events.id AND pool = ?3)
+               AND id NOT IN (SELECT subject FROM duties WHERE pool = ?3 AND duty = 'ignore')
+               ORDER BY position LIMIT ?4""",
+            (scope, after, self.pool, limit),
+        )
+        return [position for (position,) in rows]
+
+    def scanned(self, policy: bytes) -> int:
+        """A ledger position before which nothing waited to be sent, under this policy."""
+        sql = "SELECT scanned FROM pools WHERE pool = ? AND scanned_under = ?"
+        return self._file.value(sql, (self.pool, policy)) or 0
+
+    def note_scanned(self, position: int, policy: bytes) -> None:
+        with self.changing(self.roster):
+            sql = "UPDATE pools SET scanned = ?, scanned_under = ? WHERE pool = ?"
+            self._file.execute(sql, (position, policy, self.pool))
+
+
+def head_of(roster: Roster) -> Head:
+    return Head(roster.seq, roster.head)

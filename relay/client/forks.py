@@ -1,0 +1,132 @@
+"""Two histories of one pool: a relay lied, or was rolled back and then written to."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from identity.entries import AddEvent, Erase, Join, SignedEntry, decode_entry
+from identity.roster import EMPTY, Roster
+from identity.rules import apply
+from ledger.errors import LorelogError
+from relay import errors
+from relay.client.chain import Chain, head_of
+from relay.client.transport import Transport
+from relay.wire import START, Head
+
+
+class Fork(msgspec.Struct, frozen=True):
+    """What adopting the relay's branch would mean. All of that branch has been verified."""
+
+    base: Roster
+    mine: Roster
+    theirs: Roster
+    to_remove: set[bytes]
+    """Devices removed on my branch alone, and those that they have let in since."""
+
+    @property
+    def strangers(self) -> set[bytes]:
+        """Devices on the relay's branch that I have never seen."""
+        return {key for key in self.theirs.devices if not self.mine.has_held(key)} - self.to_remove
+
+    @property
+    def left_out(self) -> set[bytes]:
+        """Devices and recovery keys that only my branch has."""
+        return {key for key in self.mine.devices if not self.theirs.has_held(key)}
+
+
+def halt(chain: Chain, transport: Transport, theirs: Head) -> LorelogError:
+    """Keep the relay's first differing entry beside our own, and say what happened."""
+    with suppress(errors.RelayError):
+        shared = _last_shared(chain, transport, theirs.seq)
+        for signed in transport.entries(chain.pool, shared).entries[:1]:
+            chain.keep_evidence(shared.seq + 1, signed)
+    return LorelogError(
+        "diverged",
+        "The relay has another history of this pool than this device, so sync has stopped.",
+        "If its operator restored a backup, run `lorelog sync repair`. Recall goes on meanwhile.",
+    )
+
+
+def examine(chain: Chain, transport: Transport) -> Fork:
+    mine = chain.roster
+    shared = _last_shared(chain, transport, mine.seq)
+    replay = _Replay()
+    for signed in chain.entries():
+        if replay.roster.seq == shared.seq:
+            break
+        replay.add(signed)
+    base, distrusted = replay.roster, set(mine.removed)
+    for signed in _branch(chain.pool, transport, replay):
+        before, entry = replay.roster, decode_entry(signed.entry)
+        replay.add(signed)
+        sponsor = (
+            before.invites[entry.signer].issuer if isinstance(entry.op, Join) else entry.signer
+        )
+        if sponsor in distrusted:
+            distrusted |= replay.roster.devices.keys() - before.devices.keys()
+    theirs = replay.roster
+    if (
+        base.seq < 0
+        or theirs.seq == base.seq
+        or chain.head_at(base.seq + 1) in (None, replay.first)
+    ):
+        raise LorelogError(
+            "bad_relay", "The relay cannot show its other history.", "See its operator."
+        )
+    removable = {key for key, device in theirs.devices.items() if not device.is_recovery}
+    return Fork(base, mine, theirs, distrusted & removable)
+
+
+def abandon(chain: Chain, fork: Fork) -> None:
+    """Go back to where the branches part, owing what my branch had done.
+
+    The next sync pulls the relay's branch, removes before it publishes, and sends the rest again.
+    """
+    erased: set[bytes] = set()
+    ignored: set[bytes] = set()
+    for signed in chain.entries(fork.base.seq):
+        entry = decode_entry(signed.entry)
+        if isinstance(entry.op, Erase):
+            erased.update(entry.op.ids)
+        elif isinstance(entry.op, AddEvent) and entry.signer in fork.theirs.removed:
+            ignored.add(entry.op.id)  # Nothing of a removed device's may follow its removal.
+    with chain.changing(fork.mine):
+        chain.cut_after(fork.base)
+        chain.mark(erased, "erasing")
+        chain.take_on("erase", erased)
+        chain.take_on("ignore", ignored)
+        chain.take_on("remove", fork.to_remove)
+
+
+class _Replay:
+    def __init__(self) -> None:
+        self.roster = EMPTY
+        self.first: Head | None = None
+        """Of the relay's branch."""
+        self._carriers: dict[bytes, bytes] = {}
+
+    def add(self, signed: SignedEntry) -> None:
+        self.roster = apply(self.roster, signed, self._carriers.get)
+        entry = decode_entry(signed.entry)
+        if isinstance(entry.op, AddEvent):
+            self._carriers[entry.op.id] = self.roster.devices[entry.signer].member
+
+
+def _branch(pool: bytes, transport: Transport, replay: _Replay) -> Iterator[SignedEntry]:
+    while entries := transport.entries(pool, head_of(replay.roster)).entries:
+        for signed in entries:
+            yield signed
+            replay.first = replay.first or head_of(replay.roster)
+
+
+def _last_shared(chain: Chain, transport: Transport, at_most: int) -> Head:
+    low, high = START.seq, min(at_most, chain.roster.seq)
+    while low < high:
+        middle = (low + high + 1) // 2
+        try:
+            transport.entries(chain.pool, chain.head_at(middle) or START)
+            low = middle
+        except errors.Conflict:
+            high = middle - 1
+    return chain.head_at(low) or START

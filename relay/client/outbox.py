@@ -1,0 +1,66 @@
+"""What this device has yet to send. It is a query, so a restored ledger cannot get it wrong."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from identity.sealing import scope_of
+from ledger.event import Signed, decode_header
+from ledger.labels import digest
+from relay.client.chain import Chain
+from relay.client.replica import Local
+from relay.wire import MOST_BATCH_BYTES, MOST_BATCH_ENTRIES, MOST_PAYLOAD_BYTES
+
+_FRAMING = 1024  # More than the entry, the encryption and the encoding add to an event.
+
+
+class Outbox:
+    def __init__(self, chain: Chain, local: Local) -> None:
+        self._chain, self._scope = chain, scope_of(chain.roster)
+        self._policy, self._may_leave = local.policy()
+        self._end = chain.ledger.head().position
+        self._scanned = self._start = chain.scanned(self._policy)
+
+    def count(self) -> Counter[str]:
+        """How many events are `waiting`, and how many are `unsendable`."""
+        return Counter("waiting" if _fits(signed) else "unsendable" for _, signed in self._unsent())
+
+    def has_any(self) -> bool:
+        return any(_fits(signed) for _, signed in self._unsent())
+
+    def next_batch(self) -> list[Signed]:
+        """The oldest events that wait, as many as a relay takes at once."""
+        batch: list[Signed] = []
+        room = MOST_BATCH_BYTES
+        for position, signed in self._unsent():
+            if not _fits(signed):  # It must not hold up the rest, nor be forgotten.
+                self._end = min(self._end, position - 1)
+                continue
+            if not batch:
+                self._scanned = position - 1
+            if len(batch) == MOST_BATCH_ENTRIES or (room := room - _size(signed)) < 0:
+                break
+            batch.append(signed)
+        return batch
+
+    def note_empty(self) -> None:
+        """Spare the next round a look at everything before."""
+        if self._end > self._start:
+            self._chain.note_scanned(self._end, self._policy)
+
+    def _unsent(self) -> Iterator[tuple[int, Signed]]:
+        ledger, after = self._chain.ledger, self._scanned
+        while positions := self._chain.uncarried(self._scope, after, MOST_BATCH_ENTRIES):
+            for event in sorted(ledger.at(positions), key=lambda event: event.position):
+                if self._may_leave(event):
+                    yield event.position, ledger.as_signed(event.position)
+            after = positions[-1]
+
+
+def _size(signed: Signed) -> int:
+    return len(signed.header) + len(signed.body or b"") + _FRAMING
+
+
+def _fits(signed: Signed) -> bool:
+    """A body that is damaged would only be set aside by every other device."""
+    intact = signed.body and digest(b"body", signed.body) == decode_header(signed.header).body_hash
+    return bool(intact) and _size(signed) <= MOST_PAYLOAD_BYTES

@@ -1,0 +1,195 @@
+"""Takes entries into this device's chain, and their events into its ledger. It needs no socket."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+import msgspec
+
+from identity.batch import Batch
+from identity.entries import AddEvent, Erase, Rotate, SignedEntry, decode_entry, payload_hash
+from identity.keys import DeviceKeys
+from identity.refusals import Refusal
+from identity.roster import EMPTY, Roster
+from identity.rotation import BadWrap, unwrap
+from identity.rules import apply
+from identity.sealing import EpochKey, Unreadable, scope_of, unseal
+from ledger.event import Event, Signed, decode_header, event_id
+from ledger.kinds import BODIES
+from ledger.parallel import in_parallel
+from relay.client.chain import Chain, Link
+
+
+class Local(Protocol):
+    """What sync needs of the application."""
+
+    def project(self, events: Sequence[Event]) -> None:
+        """These events have been committed."""
+
+    def erase(self, events: Sequence[Event]) -> None:
+        """Destroy these events, and whatever else on this device is a copy of them."""
+
+    def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
+        """Which events may leave, and a value that changes whenever that might."""
+
+
+class Replica:
+    def __init__(self, chain: Chain, device: DeviceKeys | None, local: Local) -> None:
+        """Without a `device`, as for someone who holds only an invite, no payload is opened."""
+        self.chain, self.device, self.local = chain, device, local
+        self.roster = EMPTY
+        self.keys: dict[int, EpochKey] = {}
+        self.received = 0
+        self.reload()
+
+    def reload(self) -> None:
+        """No pool key is stored. Each is unwrapped again, from the newest rotation that has it."""
+        self.roster, self.keys = self.chain.roster, {}
+        for roster, op in self.chain.rotations() if self.device else ():
+            if roster.epoch not in self.keys and isinstance(op, Rotate):
+                self._unwrap(roster, op)
+            if len(self.keys) == self.roster.epoch:
+                break
+
+    def batch(self) -> Batch:
+        return Batch(self.roster, self.keys, self.chain.carrier_of)
+
+    def absorb(self, entries: Sequence[SignedEntry]) -> None:
+        """Keep the entries up to the first that breaks a rule, and then raise its `Refusal`."""
+        growth = _Growth(self.roster, self.chain)
+        try:
+            for signed in entries:
+                growth.add(signed, apply(growth.roster, signed, growth.carrier_of))
+                if growth.roster.pool != self.chain.pool:
+                    growth = _Growth(self.roster, self.chain)
+                    raise Refusal("wrong_pool")
+        finally:
+            self._commit(growth, mine=False)
+
+    def adopt(self, batch: Batch) -> None:
+        """Keep a batch of our own making. A `rotate` in it must be its last change of devices."""
+        growth = _Growth(self.roster, self.chain)
+        for signed in batch.entries:
+            growth.add(signed, msgspec.structs.replace(batch.roster, seq=growth.roster.seq + 1))
+        self._commit(growth, mine=True)
+
+    def open_locked(self) -> None:
+        for page in self.chain.links(state="locked") if self.keys else ():
+            self.retry([link for link in page if link.epoch in self.keys])
+
+    def retry(self, links: Sequence[Link]) -> None:
+        """Open links that have gained their payload or their key."""
+        if not links:
+            return
+        events = self._open(links, self.roster)
+        with self.chain.changing(self.roster):
+            stored = self._store(links, events)
+            self.chain.update(links)
+        self._project(stored)
+
+    def _commit(self, growth: "_Growth", *, mine: bool) -> None:
+        if not growth.links:
+            return
+        for roster, op in growth.rotations:
+            self._unwrap(roster, op)
+        carried = [link for link in growth.links if link.event]
+        wanted = [link for link in carried if link.event not in growth.erased]
+        events = [] if mine else self._open(wanted, growth.roster)
+        for link in wanted if mine else ():
+            link.state = "stored"
+        # First, so that a crash cannot leave the chain past an erasure that was not carried out.
+        self._erase(growth.erased, scope_of(growth.roster))
+        with self.chain.changing(self.roster):
+            stored = self._store(wanted, events)
+            self.chain.extend(
+                growth.links, growth.roster, [roster for roster, _ in growth.rotations]
+            )
+            self.chain.mark(growth.erased, "erased")
+        self.roster = growth.roster
+        self._project(stored)
+
+    def _open(self, links: Sequence[Link], roster: Roster) -> list[Signed]:
+        """Sets each link's state, and returns the events that opened."""
+        return list(filter(None, in_parallel(lambda link: self._open_one(link, roster), links)))
+
+    def _open_one(self, link: Link, roster: Roster) -> Signed | None:
+        entry, payload = decode_entry(link.signed.entry), link.signed.payload
+        assert isinstance(entry.op, AddEvent)
+        if payload is None or payload_hash(payload) != entry.op.payload_hash:
+            link.state, link.signed = "withheld", _bare(link.signed)
+            return None
+        if link.epoch not in self.keys:
+            link.state = "locked"
+            return None
+        link.state = "unreadable"
+        with suppress(Unreadable):
+            event = unseal(roster, self.keys[link.epoch], entry.signer, entry.op, payload)
+            if _may_travel(event):
+                link.state = "stored"
+                return event
+        return None
+
+    def _store(self, links: Sequence[Link], events: Sequence[Signed]) -> list[Event]:
+        """What was erased here stays erased, and the pool will be told."""
+        ids = [link.event for link in links if link.event]
+        gone = self.chain.ledger.erased_among(ids) | self.chain.duties("erase")
+        for link in links:
+            if link.event in gone:
+                link.state, link.signed = "erasing", _bare(link.signed)
+        kept = [event for event in events if not gone or event_id(event.header) not in gone]
+        return self.chain.ledger.receive(kept, self.chain.pool)
+
+    def _erase(self, ids: Collection[bytes], scope: bytes) -> None:
+        """Only events signed for this pool: a member could name any ID, a stranger's too."""
+        ledger = self.chain.ledger
+        present = ledger.with_ids(set(ids) - ledger.erased_among(ids))
+        if doomed := [event for event in present if event.header.scope == scope]:
+            self.local.erase(doomed)
+
+    def _project(self, events: Sequence[Event]) -> None:
+        self.received += len(events)
+        if events:
+            self.local.project(events)
+
+    def _unwrap(self, roster: Roster, op: Rotate) -> None:
+        with suppress(BadWrap):  # It shows as an epoch without a key.
+            self.keys |= unwrap(roster, op, self.device) if self.device else {}
+
+
+class _Growth:
+    """Entries that have passed the rules and are not yet committed."""
+
+    def __init__(self, roster: Roster, chain: Chain) -> None:
+        self.roster = roster
+        self.links: list[Link] = []
+        self.rotations: list[tuple[Roster, Rotate]] = []
+        self.erased: set[bytes] = set()
+        self._carriers: dict[bytes, bytes] = {}
+        self._chain = chain
+
+    def carrier_of(self, event: bytes) -> bytes | None:
+        return self._carriers.get(event) or self._chain.carrier_of(event)
+
+    def add(self, signed: SignedEntry, roster: Roster) -> None:
+        entry = decode_entry(signed.entry)
+        link = Link(entry.seq, _bare(signed))
+        if isinstance(entry.op, AddEvent):
+            member = self._carriers[entry.op.id] = roster.devices[entry.signer].member
+            link = Link(entry.seq, signed, entry.op.id, None, roster.epoch, member)
+        elif isinstance(entry.op, Rotate):
+            self.rotations.append((roster, entry.op))
+        elif isinstance(entry.op, Erase):
+            self.erased.update(entry.op.ids)
+        self.links.append(link)
+        self.roster = roster
+
+
+def _bare(signed: SignedEntry) -> SignedEntry:
+    return SignedEntry(signed.entry, signed.signature)
+
+
+def _may_travel(event: Signed) -> bool:
+    """Our own signer refuses these. Another's might not, and they would act on this device."""
+    header = decode_header(event.header)
+    device_only = header.kind in BODIES and BODIES[header.kind].DEVICE_ONLY
+    return not device_only and header.source is None and abs(header.at) < 2**62

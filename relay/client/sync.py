@@ -1,0 +1,223 @@
+"""One pool's sync: compare heads, take what is new, give back what the relay lost, then send."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from identity.batch import Batch
+from identity.entries import MOST_ERASED, Erase, RemoveDevice, RevokeInvite, SignedEntry
+from identity.keys import DeviceKeys
+from identity.refusals import Refusal
+from identity.rotation import BadWrap
+from ledger.errors import LorelogError
+from relay import errors, wire
+from relay.client import forks
+from relay.client.chain import Link, head_of
+from relay.client.outbox import Outbox
+from relay.client.replica import Replica
+from relay.client.transport import Transport
+
+_MOST_TURNS = 40
+_FEW_PAYLOADS = 8
+
+
+class Removed(LorelogError):
+    def __init__(self) -> None:
+        super().__init__(
+            "removed",
+            "This device was removed. It keeps what it has, and sends and receives nothing.",
+            "To bring it back, pair it again with `lorelog device join`.",
+        )
+
+
+class PoolSync:
+    """Every step can be interrupted and run again: the next pull shows what went through."""
+
+    def __init__(self, replica: Replica, transport: Transport) -> None:
+        self.replica, self.transport = replica, transport
+        self.chain, self.pool = replica.chain, replica.chain.pool
+        self.sent = 0
+        self.on_page: Callable[[int, int], None] = lambda done, total: None
+
+    def pull(self) -> None:
+        """Bring the chain, and the events that can be opened, level with the relay's."""
+        page = self._pull_entries()
+        if self.replica.device and self.replica.device.public in self.replica.roster.devices:
+            self.replica.open_locked()
+            self._ask_for_withheld()
+            if page.missing:
+                self._refill_payloads()
+
+    def poll(self, seconds: float) -> None:
+        """Wait for the relay's head to move. It touches nothing here, so any thread may call."""
+        self.transport.entries(self.pool, head_of(self.replica.roster), seconds)
+
+    def push(self) -> None:
+        """Send what waits. Erasures go even when events cannot."""
+        device = self.require_member()
+        if not self.replica.roster.devices[device.public].keyed:
+            return
+        self.commit(lambda batch: self._plan_upkeep(batch, device))
+        try:
+            self._send_events(device)
+        finally:
+            while self.commit(lambda batch: self._plan_erasures(batch, device)).entries:
+                pass
+
+    def commit(self, plan: Callable[[Batch], object]) -> Batch:
+        """Append what `plan` adds to a batch. If another was first, pull and plan again."""
+        for turn in range(_MOST_TURNS):
+            batch = self.replica.batch()
+            plan(batch)
+            if not batch.entries:
+                return batch
+            try:
+                self.transport.append(self.pool, batch.entries)
+            except errors.HeadMoved:
+                time.sleep(random.uniform(0, min(0.5, 0.01 * 2**turn)))
+                self._pull_entries()
+            else:
+                self.replica.adopt(batch)
+                return batch
+        raise LorelogError("contended", "Other devices keep writing first.", "Try again later.")
+
+    def rotate_if_stale(self, batch: Batch, signer: DeviceKeys) -> None:
+        if batch.roster.stale and batch.roster.devices[signer.public].keyed:
+            batch.rotate(signer)
+
+    def require_member(self) -> DeviceKeys:
+        """A removal is believed on its signed entry, and never on the relay's word."""
+        device = self.replica.device
+        assert device is not None
+        if device.public in self.replica.roster.removed:
+            raise Removed
+        if device.public not in self.replica.roster.devices:
+            raise Refusal("unknown_signer")
+        return device
+
+    def _pull_entries(self) -> wire.Page:
+        refilled_from = -2
+        while True:
+            mine = head_of(self.replica.roster)
+            try:
+                page = self.transport.entries(self.pool, mine)
+            except (errors.RelayBehind, errors.Diverged) as conflict:
+                if self._is_past_my_removal():
+                    return wire.Page([], mine)
+                if conflict.head != self.chain.head_at(conflict.head.seq):
+                    raise forks.halt(self.chain, self.transport, conflict.head) from None
+                if conflict.head.seq <= refilled_from:
+                    raise _misbehaving("it does not keep what it is sent") from None
+                refilled_from = conflict.head.seq
+                self._refill_entries(conflict.head)
+                continue
+            self._absorb(page.entries)
+            self.on_page(self.replica.roster.seq, page.head.seq)
+            if self.replica.roster.seq >= page.head.seq:
+                return page
+            if self.replica.roster.seq == mine.seq:
+                raise _misbehaving("it holds back entries that it says it has")
+
+    def _absorb(self, entries: list[SignedEntry]) -> None:
+        try:
+            self.replica.absorb(entries)
+        except Refusal as refusal:
+            place = f"Sync stopped after entry {self.replica.roster.seq}."
+            hint = "Recall goes on. The relay is faulty or dishonest; see its operator."
+            hint = refusal.hint if refusal.code == "upgrade_needed" else hint
+            raise LorelogError(refusal.code, f"{place} {refusal.message}", hint) from None
+
+    def _is_past_my_removal(self) -> bool:
+        device = self.replica.device
+        return device is not None and device.public in self.replica.roster.removed
+
+    def _refill_entries(self, theirs: wire.Head) -> None:
+        """The entries verify by themselves, so whoever has them can give them back."""
+        with suppress(errors.HeadMoved):  # Another device is doing the same.
+            for batch in wire.batches(self.chain.entries(theirs.seq)):
+                self.transport.append(self.pool, batch)
+
+    def _refill_payloads(self) -> None:
+        after = -1
+        while seqs := [seq for seq in self.transport.missing(self.pool, after) if seq > after]:
+            for seq in seqs:
+                if payload := self.chain.payload_at(seq):
+                    with suppress(errors.Erased, errors.QuotaFull):
+                        self.transport.refill(self.pool, seq, payload)
+            after = max(seqs)
+            if after >= self.replica.roster.seq:
+                return
+
+    def _ask_for_withheld(self) -> None:
+        """A device that has just joined lacks every payload, so many are fetched by the page."""
+        for links in self.chain.links(state="withheld"):
+            found = self._few_payloads(links) if len(links) <= _FEW_PAYLOADS else self._paged(links)
+            given = [link for link in links if found.get(link.seq)]
+            for link in given:
+                link.signed = SignedEntry(link.signed.entry, link.signed.signature, found[link.seq])
+            self.replica.retry(given)
+            self.on_page(links[-1].seq, self.replica.roster.seq)
+
+    def _few_payloads(self, links: list[Link]) -> dict[int, bytes | None]:
+        found: dict[int, bytes | None] = {}
+        for link in links:
+            with suppress(errors.NotFound, errors.Erased):
+                found[link.seq] = self.transport.payload(self.pool, link.seq)
+        return found
+
+    def _paged(self, links: list[Link]) -> dict[int, bytes | None]:
+        wanted, found, reached = {link.seq for link in links}, {}, -1
+        for link in links:
+            if link.seq > reached:
+                before = self.chain.head_at(link.seq - 1) or wire.START
+                for reached, signed in enumerate(
+                    self.transport.entries(self.pool, before).entries, link.seq
+                ):
+                    if reached in wanted:
+                        found[reached] = signed.payload
+        return found
+
+    def _plan_upkeep(self, batch: Batch, device: DeviceKeys) -> None:
+        """Removals that an abandoned branch had, invites that have run out, and then a new key."""
+        self.require_member()
+        for key in sorted(self.chain.duties("remove") & batch.roster.devices.keys()):
+            batch.add(device, RemoveDevice(key))
+        present = self.transport.now() if batch.roster.invites else 0
+        for key, invite in batch.roster.invites.items():
+            if invite.expires <= present and batch.roster.role_of(device.public) == "admin":
+                batch.add(device, RevokeInvite(key))
+        self.rotate_if_stale(batch, device)
+
+    def _plan_erasures(self, batch: Batch, device: DeviceKeys) -> None:
+        self.require_member()
+        roster = batch.roster
+        is_admin, me = (
+            roster.role_of(device.public) == "admin",
+            roster.devices[device.public].member,
+        )
+        for links in self.chain.links(state="erasing"):
+            if ids := [k.event for k in links if k.event and (is_admin or k.carrier == me)]:
+                batch.add(device, Erase(tuple(ids[:MOST_ERASED])))
+                return
+
+    def _send_events(self, device: DeviceKeys) -> None:
+        outbox = Outbox(self.chain, self.replica.local)
+
+        def plan(batch: Batch) -> None:
+            self.require_member()
+            if batch.roster.stale:  # Since the last pull. Events wait for the batch after.
+                batch.rotate(device)
+            elif batch.roster.epoch not in batch.keys:
+                raise BadWrap(batch.roster.epoch)
+            else:
+                for event in outbox.next_batch():
+                    batch.event(device, event)
+
+        while entries := self.commit(plan).entries:
+            self.sent += sum(signed.payload is not None for signed in entries)
+        outbox.note_empty()
+
+
+def _misbehaving(how: str) -> LorelogError:
+    return LorelogError("bad_relay", f"The relay misbehaves: {how}.", "See its operator.")

@@ -1,0 +1,28 @@
+import pytest
+
+from identity import keyfile
+from tests.support.devices import Household
+from tests.support.secret_service import secret_service  # noqa: F401 - a fixture
+
+
+@pytest.fixture(autouse=True)
+def cheap_passphrases(monkeypatch):
+    """A key file carries its own parameters, so other processes open these quickly too."""
+    monkeypatch.setattr(keyfile, "PASSES", 1)
+    monkeypatch.setattr(keyfile, "MEMORY_KIB", 64)
+
+
+@pytest.fixture
+def house(tmp_path):
+    with Household(tmp_path) as house:
+        yield house
+
+
+@pytest.fixture
+def laptop(house):
+    return house.laptop
+
+
+@pytest.fixture
+def desktop(house):
+    return house.pair("desktop")
