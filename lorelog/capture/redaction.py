@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ledger.errors import LorelogError
-from lorelog.capture.secret_patterns import RULES, TOKEN_JOINTS, TOKEN_PREFIX, Rule, token_shape
+from lorelog.capture.secret_patterns.rules import RULES, Rule
+from lorelog.capture.secret_patterns.tokens import TOKEN_JOINTS, TOKEN_PREFIX, token_shape
 
 Finding = tuple[int, int, str]
 """Where a secret starts, where it ends, and its kind."""
