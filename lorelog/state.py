@@ -81,6 +81,11 @@ class State:
         elif self.execute("SELECT 1 FROM problems WHERE work = ?", (work,)):
             self.execute("DELETE FROM problems WHERE work = ?", (work,))
 
+    def withdraw(self, work: str, before: int) -> None:
+        """The work has all been tried again, so only a failure reported since then stands."""
+        if any(problem.work == work for problem in self.problems()):
+            self.execute("DELETE FROM problems WHERE work = ? AND at < ?", (work, before))
+
     def _open(self) -> Database:
         if self._database and not self._database.replaced:
             return self._database

@@ -14,7 +14,7 @@ from lorelog.capture.remotes import normalise
 _ROOT_MARKS = (".hg", ".jj", ".svn")
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Gemfile")
 _REMOTE = re.compile(r'^\s*\[remote "([^"\n]*)"\][^[]*?^\s*url\s*=\s*"?([^"\n]*)', re.I | re.M)
-_REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]*> (\d+) [+-]\d+", re.MULTILINE)
+_REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]*> (\d{1,12}) [+-]\d+", re.MULTILINE)
 _MOST_BYTES = 1 << 22
 _LINUX_GET_GENERATION = 0x80087601
 
@@ -121,5 +121,5 @@ def _read(path: str) -> str:
         if os.path.isfile(path):
             with open(path, "rb", buffering=0) as file:
                 file.seek(max(0, os.fstat(file.fileno()).st_size - _MOST_BYTES))
-                return file.read().decode(errors="replace")
+                return file.read().decode(errors="replace").replace("\0", "")
     return ""

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from ledger.event import now
+from lorelog import faults
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import AGENTS, format_of
 from lorelog.capture import cursors, spool
@@ -12,6 +14,7 @@ from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
 from lorelog.extract.distiller import distil_sessions
+from lorelog.jsonl import well_formed
 from lorelog.store import Store
 from projections import session_queries
 
@@ -27,7 +30,11 @@ def announced_by(call: HookCall) -> list[Transcript]:
     named = [path for path in (call.transcript, call.subagent_transcript) if os.path.isabs(path)]
     # A hook names the agent's own file, so a link in its place is not followed.
     real = [f"{os.path.realpath(os.path.dirname(p))}/{os.path.basename(p)}" for p in named]
-    return [Transcript(p, call.agent, call.session or Path(p).stem, call.cwd or "/") for p in real]
+    return [
+        Transcript(path, call.agent, call.session or Path(path).stem, call.cwd or "/")
+        for path in real
+        if well_formed(path) == path
+    ]
 
 
 def with_subagents(transcripts: Iterable[Transcript]) -> list[Transcript]:
@@ -46,6 +53,9 @@ def take_in(
 ) -> None:
     """One file that cannot be read does not stop the others."""
     for transcript in transcripts:
+        if (name := well_formed(transcript.path)) != transcript.path:
+            recorder.tally.fail(name, 0, "its name is not UTF-8")
+            continue
         try:
             if os.path.islink(transcript.path) or not os.path.isfile(transcript.path):
                 if not recorder.live:
@@ -99,12 +109,12 @@ def grown(store: Store) -> Iterator[Transcript]:
 
 def catch_up(store: Store, *, summarise: bool) -> Intake:
     """Do all the local work that is waiting."""
-    result = Intake()
+    result, started = Intake(), now()
     follow_spooled(store)
     transcripts = with_subagents(grown(store))
     take_in(Recorder(store, result, live=True), transcripts)
     result.transcripts = len(transcripts)
     waiting = session_queries.unfinished(store.index, summarised=summarise)
     result.memories = distil_sessions(store, (s.key for s in waiting), finished=summarise)
-    store.state.report("capture", None)
+    store.state.withdraw(faults.CAPTURE, before=started)
     return result

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from ledger.errors import StorageError
+from lorelog import faults
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context
 from lorelog.capture import cursors
@@ -32,7 +34,14 @@ def read(
     reading = _Reading(recorder, transcript, cursor, status)
     shown = cursor.read
     for line in read_lines(path, cursor.resume):
-        reading.take(line)
+        try:
+            reading.take(line)
+        except StorageError:
+            raise
+        except Exception as error:  # noqa: BLE001 - the cursor stays, and other files go on
+            recorder.tally.fail(transcript.path, 0, "lorelog failed on it; please report that")
+            faults.set_aside(recorder.store.state, "reading a transcript", error)
+            return
         if recorder.is_full:
             # Until the end is reached the cursor must not pass for that of an unchanged file.
             recorder.reached(transcript, reading.cursor(size=0))

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from ledger.errors import StorageError
 from ledger.event import Draft
 from ledger.kinds import Capture, Distilled, MemorySaved
+from lorelog import faults
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.novelty import is_new
@@ -37,7 +39,7 @@ def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int
         with store.writing():
             batch = _Batch(store)
             while waiting and not batch.is_full:
-                if not batch.take_window(waiting[-1], finished):
+                if not batch.try_window(waiting[-1], finished):
                     break  # Its next window needs this one's note to be committed.
                 waiting.pop()
             store.append(batch.drafts)
@@ -57,7 +59,19 @@ class _Batch:
     def is_full(self) -> bool:
         return len(self._steps) >= _STEPS_IN_A_COMMIT or len(self.memories) >= _MEMORIES_IN_A_COMMIT
 
-    def take_window(self, key: int, finished: bool) -> bool:
+    def try_window(self, key: int, finished: bool) -> bool:
+        """Returns whether the session is dealt with. One that breaks a rule is left waiting."""
+        drafts, memories = len(self.drafts), len(self.memories)
+        try:
+            return self._take_window(key, finished)
+        except StorageError:
+            raise
+        except Exception as error:  # noqa: BLE001 - other sessions go on
+            del self.drafts[drafts:], self.memories[memories:]
+            faults.set_aside(self._store.state, "distilling a session", error)
+            return True
+
+    def _take_window(self, key: int, finished: bool) -> bool:
         """Distil the next stretch of a session. Returns whether that reached its end."""
         index = self._store.index
         session = session_queries.get(index, key)

@@ -125,7 +125,8 @@ def _capture(paths: Paths) -> Iterator[Check]:
         strange = [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
         if problems := store.state.problems():
             summary = f"the service could not record: {problems[0].code}"
-            yield Check("capture", "fail", summary, "Mend the cause, then run `lorelog sweep`.")
+            fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
+            yield Check("capture", "fail", summary, fix)
         elif strange:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
             fix = "Upgrade lorelog, then import them again."

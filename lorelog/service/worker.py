@@ -9,6 +9,7 @@ import msgspec
 
 from ledger.errors import LorelogError, explained
 from ledger.event import now
+from lorelog import faults
 from lorelog.agents.hook_call import HookCall
 from lorelog.capture import intake, spool
 from lorelog.capture.cursors import Transcript
@@ -190,7 +191,7 @@ class Worker(threading.Thread):
             if error:
                 logs.failure("capture", error)
             with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
-                state.report("capture", code)
+                state.report(faults.CAPTURE, code)
 
 
 def _log(tally: Tally, memories: int) -> None:

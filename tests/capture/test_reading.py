@@ -1,8 +1,14 @@
 import json
 import os
+import sys
+from unittest import mock
 
 import pytest
 
+from lorelog.agents.claude.transcript import ClaudeParser
+from lorelog.agents.hook_call import call_from
+from lorelog.capture import spool
+from lorelog.extract import distiller
 from tests.benchmarks.measure import peak_megabytes
 from tests.support.machine import LORELOG
 from tests.support.transcripts import Claude, Codex, fix_the_tests
@@ -103,3 +109,54 @@ def test_the_users_patterns_and_allow_list_apply(machine):
     machine.read(Claude(machine).prompt(f"Customer ACME-99817 uses {TOKEN}"))
     assert machine.files_holding("99817") == []
     assert machine.turns(TOKEN)
+
+
+def followed(machine, *transcripts):
+    """As if their hooks had found no service."""
+    for transcript in transcripts:
+        spool.leave(machine.paths.spool, call_from("claude", machine.payload("Stop", transcript)))
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        (".git", b"gitdir: \0\0\0"),
+        (".git/logs/HEAD", b"a b c <d> " + b"9" * 5000 + b" +0000\tcommit\n"),
+    ],
+    ids=["link", "reflog"],
+)
+def test_a_damaged_repository_is_still_captured(machine, file, content):
+    (machine.project / file).parent.mkdir(parents=True, exist_ok=True)
+    (machine.project / file).write_bytes(content)
+    assert machine.read(Claude(machine).prompt("Hello there"))["inserted"] == 1
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS refuses such names")
+def test_a_subagents_file_with_a_broken_name_is_a_counted_skip(machine):
+    transcript = Claude(machine).prompt("Hello there")
+    folder = transcript.path.with_suffix("") / "subagents"
+    folder.mkdir(parents=True)
+    (folder / "agent-\udcff.jsonl").write_bytes(transcript.path.read_bytes())
+    result = machine.read(transcript)
+    assert (result["inserted"], result["reasons"]) == (1, {"its name is not UTF-8": 1})
+
+
+@pytest.mark.parametrize(("owner", "name"), [(ClaudeParser, "feed"), (distiller, "distil")])
+def test_a_fault_on_one_session_holds_up_nothing_else_and_loses_nothing(machine, owner, name):
+    real = getattr(owner, name)
+
+    def faulty(*arguments):
+        if "heron" in repr(arguments):
+            raise ValueError("heron")
+        return real(*arguments)
+
+    first = Claude(machine).prompt("Remember that the heron is grey.")
+    followed(machine, first, Claude(machine).prompt("Remember that the sea is blue."))
+    with mock.patch.object(owner, name, faulty):
+        machine("sweep")
+        assert machine.titles() == ["The sea is blue"]
+        machine("pause", cwd=machine.folder("other"))
+        assert machine("status")["problems"] == ["capture: internal"]
+    machine("sweep")
+    assert len(machine.titles()) == 2
+    assert machine("status")["problems"] == []

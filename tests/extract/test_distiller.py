@@ -122,3 +122,10 @@ def test_a_long_session_is_distilled_window_by_window(machine, monkeypatch):
         "lesson",
         "summary",
     ]
+
+
+@pytest.mark.parametrize("item", [";", ".", "in every project"])
+def test_an_item_that_says_nothing_does_not_cost_the_rest_of_its_list(machine, item):
+    machine.read(Claude(machine).prompt(f"Remember:\n- {item}\n- The sea is blue"))
+    assert machine.titles() == ["The sea is blue"]
+    assert machine("status")["problems"] == []

@@ -28,7 +28,7 @@ def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
         elif isinstance(capture, Reply):
             found += [(index, finding) for finding in in_reply(steps, index)]
     found.sort(key=lambda placed: placed[0])
-    return [finding for _, finding in found]
+    return [finding for _, finding in found if any(map(str.isalnum, finding.title))]
 
 
 def summarise(steps: Sequence[Step], findings: Sequence[Finding] | None = None) -> Finding | None:
