@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from ledger.kinds import Mode
+from ledger.kinds import Mode, ProjectRuled
 from projections.projects import Project, Rule
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("off", "local", "normal")
@@ -19,6 +19,12 @@ def mode_of(project: Project, paths: Sequence[str], rules: Sequence[Rule], *, op
         *_deciding([rule for rule in rules if rule.subject == "remote"], project.remotes),
     ]
     return min(modes, key=_STRICTEST_FIRST.index, default="off" if opt_in else "normal")
+
+
+def rules_after(changes: Iterable[ProjectRuled]) -> list[Rule]:
+    """The rules that these changes, oldest first, leave standing."""
+    latest = {(change.subject, change.pattern): change.mode for change in changes}
+    return [Rule(subject, pattern, mode) for (subject, pattern), mode in latest.items() if mode]
 
 
 def covers(pattern: str, name: str) -> bool:

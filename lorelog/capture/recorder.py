@@ -1,22 +1,25 @@
 """Turns records into capture events, in batches: places them, applies the user's rules, redacts."""
 
 from bisect import bisect_right
+from operator import itemgetter
 
 import msgspec
 
 from ledger.event import Draft, now, source_key
-from ledger.kinds import Capture, Followed, ToolUse, Withheld
+from ledger.kinds import Capture, Followed, ProjectRuled, ToolUse, Withheld
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context, Record
 from lorelog.capture import cursors
 from lorelog.capture.checkout import Checkout, head_of, history_of
 from lorelog.capture.cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean, is_our_own
 from lorelog.capture.cursors import Cursor, Transcript
+from lorelog.capture.modes import rules_after
 from lorelog.capture.sites import Site, site_at
 from lorelog.capture.tally import Tally
 from lorelog.store import Store
 from lorelog.times import SECOND
 from projections import projects
+from projections.projects import Rule
 from projections.sessions import session_key
 
 OFF = "its project is off"
@@ -48,7 +51,8 @@ class Recorder:
         self.sessions: set[int] = set()
         """The keys of the sessions that have gained captures."""
         self._pauses = projects.pauses(store.index)
-        self._sites: dict[tuple[str, str, str], Site] = {}
+        self._rulings = _rulings(store) if live else []
+        self._sites: dict[tuple[str, str, str, int | None], Site] = {}
         self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
         self._pending: list[Pending] = []
         self._cursors: list[tuple[Transcript, Cursor]] = []
@@ -65,7 +69,10 @@ class Recorder:
             return ""
         site = self._site(record.context)
         at = undated_at if record.at is None else record.at
-        reason = OFF if site.mode == "off" else self._paused(site, at) if self._pauses else None
+        if site.mode == "off" or (self._rulings and self._was_off(record.context, at)):
+            reason: str | None = OFF
+        else:
+            reason = self._paused(record.context, at) if self._pauses else None
         if reason:
             self.tally.skip(reason)
         # What appears in a live transcript during a pause is barred by its key, whatever its date.
@@ -96,24 +103,33 @@ class Recorder:
         # Read the rules again: a long import must notice a project being switched off.
         self._sites.clear()
         self._pauses = projects.pauses(self.store.index)
+        self._rulings = _rulings(self.store) if self.live else []
         self.sessions |= {session_key(c.project, c.agent, c.session) for c in captures}
 
-    def _site(self, context: Context) -> Site:
-        place = (context.cwd, context.start, context.remote)
+    def _site(self, context: Context, rulings: int | None = None) -> Site:
+        """Under the present rules, or as they stood after the first so many `rulings`."""
+        place = (context.cwd, context.start, context.remote, rulings)
         if (site := self._sites.get(place)) is None:
-            site = self._sites[place] = self._locate(context)
+            made = (ruling for _, ruling in self._rulings[:rulings])
+            rules = None if rulings is None else rules_after(made)
+            site = self._sites[place] = self._locate(context, rules)
         return site
 
-    def _locate(self, context: Context) -> Site:
+    def _was_off(self, context: Context, at: int) -> bool:
+        """Switching a project on does not let in what it did while off. Only an import does."""
+        made = bisect_right(self._rulings, at, key=itemgetter(0))
+        return made < len(self._rulings) and self._site(context, made).mode == "off"
+
+    def _locate(self, context: Context, rules: list[Rule] | None) -> Site:
         """A session that steps into a mere folder, such as /tmp, is still at work on its project.
 
         One that began in a project which is off stays off wherever it goes, and `local` likewise.
         """
         index, settings = self.store.index, self.store.settings
-        start = site_at(index, settings, context.start or context.cwd, context.remote)
+        start = site_at(index, settings, context.start or context.cwd, context.remote, rules)
         if context.start in ("", context.cwd) or start.mode == "off":
             return start
-        site = site_at(index, settings, context.cwd)
+        site = site_at(index, settings, context.cwd, rules=rules)
         if site.mode == "off" and not (settings.capture.opt_in and _is_loose(site)):
             return site
         if _is_loose(site) or (start.mode == "local" and site.mode != "local"):
@@ -122,8 +138,11 @@ class Recorder:
             return msgspec.structs.replace(start, subdirectory=inside)
         return site
 
-    def _paused(self, site: Site, at: int) -> str | None:
-        pauses = [pause for pause in self._pauses if pause.covers(site.project)]
+    def _paused(self, context: Context, at: int) -> str | None:
+        """A session that began in a paused project is paused wherever it goes."""
+        origin = msgspec.structs.replace(context, cwd=context.start or context.cwd)
+        here, start = self._site(context).project, self._site(origin).project
+        pauses = [pause for pause in self._pauses if pause.covers(here) or pause.covers(start)]
         if any(pause.end is None for pause in pauses):
             return PAUSED_NOW
         return PAUSED if any(p.start <= at <= (p.end or at) for p in pauses) else None
@@ -194,6 +213,13 @@ class Recorder:
         return context.branch or branch, moves[earlier - 1][
             1
         ] if earlier else context.commit or commit
+
+
+def _rulings(store: Store) -> list[tuple[int, ProjectRuled]]:
+    """Every change to the rules with its time, oldest first."""
+    events = store.ledger.read(kinds=[ProjectRuled.KIND])
+    changes = [(e.header.at, e.body) for e in events if isinstance(e.body, ProjectRuled)]
+    return sorted(changes, key=itemgetter(0))
 
 
 def _is_loose(site: Site) -> bool:

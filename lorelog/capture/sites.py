@@ -1,6 +1,7 @@
 """Decides which project a directory belongs to. Finding out writes nothing."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ from lorelog.jsonl import well_formed
 from projections import projects
 from projections.index import Index
 from projections.match import GLOBAL
-from projections.projects import Location, Project
+from projections.projects import Location, Project, Rule
 
 
 class Site(msgspec.Struct, frozen=True):
@@ -44,8 +45,18 @@ class Site(msgspec.Struct, frozen=True):
         return (*self.project.members, GLOBAL)
 
 
-def site_at(index: Index, settings: Settings, directory: str | Path, remote: str = "") -> Site:
-    """`remote` is what a transcript says of the directory, which counts if that is gone."""
+def site_at(
+    index: Index,
+    settings: Settings,
+    directory: str | Path,
+    remote: str = "",
+    rules: Sequence[Rule] | None = None,
+) -> Site:
+    """`remote` is what a transcript says of the directory, which counts if that is gone.
+
+    `rules` stand in for the present ones.
+    """
+    rules = projects.rules(index) if rules is None else rules
     real = os.path.realpath(str(directory).replace("\0", ""))
     if remote and not os.path.isdir(real):
         checkout = Checkout(real, real, remote=remote)
@@ -78,9 +89,7 @@ def site_at(index: Index, settings: Settings, directory: str | Path, remote: str
     ruled = msgspec.structs.replace(project, remotes=(*project.remotes, checkout.remote))
     return Site(
         project,
-        mode_of(
-            ruled, (real, checkout.main), projects.rules(index), opt_in=settings.capture.opt_in
-        ),
+        mode_of(ruled, (real, checkout.main), rules, opt_in=settings.capture.opt_in),
         checkout,
         well_formed(real[len(checkout.root) :].strip("/")),
         () if recorded else (Draft(located),),

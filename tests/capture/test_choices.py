@@ -1,5 +1,7 @@
 import pytest
 
+from lorelog.agents.hook_call import call_from
+from lorelog.capture import spool
 from tests.support.transcripts import Claude, Codex
 
 
@@ -109,3 +111,35 @@ def test_nothing_learned_in_a_local_project_can_leave_the_device(machine):
     assert [event["scope"] for event in machine("ledger", "log", "--kind", "memory")["events"]] == [
         "device"
     ] * 2
+
+
+@pytest.mark.parametrize("rule", [[], ["--path", "~/sho*"]])
+@pytest.mark.parametrize("mishap", ["no service", "cursors lost"])
+def test_switching_a_project_on_does_not_let_in_what_it_did_while_off(machine, rule, mishap):
+    transcript = Claude(machine).prompt("Work before")
+    spool.leave(machine.paths.spool, call_from("claude", machine.payload("Stop", transcript)))
+    machine("sweep")
+    machine("project", "set", "off", *rule)
+    transcript.prompt("The flamingo plan")
+    if mishap == "cursors lost":
+        machine("sweep")
+        machine.paths.state.unlink()
+    machine("project", "set", "default", *rule)
+    transcript.prompt("Work after")
+    machine("sweep")
+    assert machine.files_holding("flamingo") == []
+    assert len(machine.turns("work")) == 2
+    assert machine.read(transcript)["inserted"] == 1
+
+
+def test_a_paused_session_stays_paused_in_another_repository(machine):
+    paused, other = machine.repository("paused"), machine.repository("other")
+    transcript = Claude(machine, paused).prompt("Start")
+    machine.read(transcript)
+    machine("pause", cwd=paused)
+    transcript.cwd = other
+    transcript.prompt("The flamingo plan")
+    machine("resume", cwd=paused)
+    machine.read(transcript.prompt("Afterwards"))
+    assert machine.files_holding("flamingo") == []
+    assert machine.turns("afterwards", cwd=other)
