@@ -8,7 +8,7 @@ from ledger.kinds import Capture, Distilled, MemorySaved
 from lorelog import faults
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.novelty import is_new
+from lorelog.extract.novelty import admitted
 from lorelog.extract.rules.distil import distil, summarise
 from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
 from lorelog.store import Store
@@ -145,11 +145,10 @@ class _Batch:
         )
         memory = placed(vetted(memory, self._store.redactor), None if finding.everywhere else site)
         visible = (GLOBAL,) if finding.everywhere else site.visible
-        if not is_new(self._store.index, memory, finding, visible, self.memories):
-            return None
-        self.memories.append(memory)
-        self.drafts.append(Draft(memory, site.scope, last.at))
-        return memory
+        if kept := admitted(self._store.index, memory, finding, visible, self.memories):
+            self.memories.append(kept)
+            self.drafts.append(Draft(kept, site.scope, last.at))
+        return kept
 
     def _site(self, project_id: str) -> Site | None:
         if project_id not in self._sites:

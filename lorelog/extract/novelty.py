@@ -1,51 +1,88 @@
 """Whether a finding deserves to become a memory, given those that exist or were thrown out."""
 
+import re
 from collections.abc import Sequence
+
+import msgspec
 
 from ledger.kinds import MemorySaved
 from lorelog.extract.findings import Finding
-from lorelog.memory.likeness import Claim, likeness, neighbours, overlap, repeats
+from lorelog.memory.likeness import likeness, neighbours, overlap, repeats, restates
 from projections import memory_queries
 from projections.index import Index
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
 
+_MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{16}\b")
 
-def is_new(
+
+def admitted(
     index: Index,
     memory: MemorySaved,
     finding: Finding,
     projects: tuple[str, ...],
     uncommitted: Sequence[MemorySaved],
-) -> bool:
-    if not finding.from_person and "mem_" in memory.title + memory.body:
-        return False  # The agent is quoting its own recall.
-    for other in uncommitted:
-        applies = (other.project.id if other.project else GLOBAL) in projects
-        if applies and _adds_nothing(memory, finding, other, other.kind, other.inferred):
-            return False
+) -> MemorySaved | None:
+    """The memory as it should be saved, or None if it should not be."""
+    if not finding.from_person and _MEMORY_ID.search(f"{memory.title} {memory.body}"):
+        return None  # The agent is quoting its own recall.
     everything = Filter(projects=projects, states=("current", "superseded", "retracted"))
-    for stored in neighbours(index, memory, everything):
+    known: list[Memory | MemorySaved] = []
+    for stored in sorted(neighbours(index, memory, everything), key=lambda stored: stored.at):
         if stored.state != "current" or stored.done:
             if _is_ruled_out(index, memory, finding, stored):
-                return False
-        elif stored.id in memory.supersedes:
-            if (stored.title, stored.body) == (memory.title, memory.body):
-                return False
-        elif _adds_nothing(memory, finding, stored, stored.kind, stored.inferred):
-            return False
-    return True
+                return None
+        elif stored.id not in memory.supersedes:
+            known.append(stored)
+        elif (stored.title, stored.body) == (memory.title, memory.body):
+            return None
+    known += [other for other in uncommitted if _project_of(other) in projects]
+    replaced = {id for other in uncommitted for id in other.supersedes}
+    later: list[Memory | MemorySaved] = []
+    for other in reversed(known):
+        if other.id in replaced:
+            continue
+        if _adds_nothing(memory, finding, other):
+            if _goes_back_to(other, memory, finding, later):
+                return msgspec.structs.replace(memory, supersedes=(other.id,))
+            return None
+        later.append(other)
+    return memory
 
 
-def _adds_nothing(
-    memory: MemorySaved, finding: Finding, other: Claim, kind: str, inferred: bool
-) -> bool:
-    """A person's words are dropped only when they repeat. An agent's are when they come close."""
-    if kind == "summary" != memory.kind:
+def _adds_nothing(memory: MemorySaved, finding: Finding, other: Memory | MemorySaved) -> bool:
+    """A request is dropped only when it is there word for word, a person's other words when they
+    repeat, and an agent's when they come close.
+    """
+    if other.kind == "summary" != memory.kind:
         return False
-    if finding.from_person:
-        return repeats(memory, other) and (kind == memory.kind or finding.inferred or not inferred)
-    return repeats(memory, other) or likeness(memory, other) >= 0.8
+    if not finding.inferred:
+        return restates(memory, other) and (other.kind == memory.kind or not other.inferred)
+    return repeats(memory, other) or (not finding.from_person and likeness(memory, other) >= 0.8)
+
+
+def _goes_back_to(
+    twin: Memory | MemorySaved,
+    memory: MemorySaved,
+    finding: Finding,
+    later: Sequence[Memory | MemorySaved],
+) -> bool:
+    """After "use tabs", "use spaces" and "use tabs", the newest memory must be for tabs."""
+    said = finding.sources[-1].at
+    if not finding.from_person or twin.origin != memory.origin or finding.inferred > twin.inferred:
+        return False
+    if _project_of(twin) != _project_of(memory):
+        return False
+    if isinstance(twin, Memory) and (twin.pinned or twin.at >= said):
+        return False
+    meanwhile = (other for other in later if isinstance(other, MemorySaved) or other.at < said)
+    return any(other.kind != "summary" and likeness(memory, other) >= 0.5 for other in meanwhile)
+
+
+def _project_of(memory: Memory | MemorySaved) -> str:
+    if isinstance(memory, Memory):
+        return memory.project
+    return memory.project.id if memory.project else GLOBAL
 
 
 def _is_ruled_out(index: Index, memory: MemorySaved, finding: Finding, hidden: Memory) -> bool:

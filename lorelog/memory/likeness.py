@@ -12,6 +12,9 @@ from projections.memory_queries import Filter, Memory
 from projections.tokens import UNSPACED
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+# "C++" is not "C#", and "< 3" is not "> 3".
+_PIECE = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+[+#]*|(?<![-=])[<>]=?|[!=]=")
+_ARTICLES = frozenset(("a", "an", "the"))
 _COMPARED_CHARACTERS = 1_000
 _NOT = "¬"
 
@@ -45,6 +48,12 @@ def repeats(new: Claim, old: Claim) -> bool:
     return (_NOT in said) == (_NOT in known) and all(word in remaining for word in said)
 
 
+def restates(new: Claim, old: Claim) -> bool:
+    """Whether `new` is `old` word for word. Any small word may be the point of saying it."""
+    said = _wording(new.body or new.title)
+    return any(said == _wording(text) for text in (old.title, old.body))
+
+
 def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list[Memory]:
     """The stored memories most likely to be like this one."""
     words = dict.fromkeys(_WORD.findall(f"{claim.title} {claim.body[:200]}".lower()))
@@ -55,12 +64,16 @@ def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list
     return [memory for memory, _ in memory_queries.search(index, expression, only, limit)]
 
 
+def _wording(text: str) -> list[str]:
+    return [piece for piece in _PIECE.findall(text.lower()) if piece not in _ARTICLES]
+
+
 def _words(claim: Claim) -> tuple[str, ...]:
     return _telling_words(claim.title, claim.body[:_COMPARED_CHARACTERS].partition(TASK)[0])
 
 
 @lru_cache(maxsize=1024)
 def _telling_words(title: str, body: str) -> tuple[str, ...]:
-    words = _WORD.findall(f"{title} {body}".lower())
+    words = _PIECE.findall(f"{title} {body}".lower())
     kept = (w for w in words if w in NEGATIONS or w in RELATIONS or w not in FUNCTION_WORDS)
     return tuple(dict.fromkeys(_NOT if word in NEGATIONS else stem(word) for word in kept))

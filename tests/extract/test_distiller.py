@@ -129,3 +129,40 @@ def test_an_item_that_says_nothing_does_not_cost_the_rest_of_its_list(machine, i
     machine.read(Claude(machine).prompt(f"Remember:\n- {item}\n- The sea is blue"))
     assert machine.titles() == ["The sea is blue"]
     assert machine("status")["problems"] == []
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("the worker is written in C++", "the worker is written in C#"),
+        ("we need Python >= 3.11", "we need Python < 3.11"),
+        ("we never deploy on Fridays without approval", "we never deploy on Fridays"),
+        ("some exports are encrypted", "all exports are encrypted"),
+        ("the job copies rows from staging", "the job copies rows to staging"),
+    ],
+)
+def test_a_request_that_differs_by_any_word_or_sign_is_kept(machine, first, second, together):
+    transcript = Claude(machine).prompt(f"Remember that {first}.")
+    if not together:
+        machine.read(transcript)
+    machine.read(transcript.prompt(f"Remember that {second}.").prompt(f"remember: {second}"))
+    assert [title.lower() for title in machine.titles()] == [second.lower(), first.lower()]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_going_back_to_an_earlier_wish_makes_it_the_newest(machine, together):
+    transcript = Claude(machine)
+    for indent in ("tabs", "spaces", "tabs", "tabs"):
+        transcript.prompt(f"Remember: use {indent}")
+        if not together:
+            machine.read(transcript)
+    machine.read(transcript)
+    assert machine.titles() == ["Use tabs", "Use spaces"]
+    machine.assert_sound()
+
+
+def test_a_name_that_starts_like_a_memorys_id_is_not_taken_for_recall(machine):
+    transcript = Claude(machine).prompt("Why does it die?").shell("docker compose up", "Killed")
+    machine.read(transcript.reply("The root cause was that mem_limit capped the heap at 256m."))
+    assert machine.search("mem_limit", "--kind", "lesson")
