@@ -25,7 +25,7 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     "\ufe00-\ufe0f\ufeff\ufff9-\ufffb\U000e0000-\U000e0fff]"
 )
-_WORD = re.compile(r"\w+")
+_LABELS_BYTES = 60
 _TAG = re.compile(r"<(?=[A-Za-z/!?|])")
 
 
@@ -33,17 +33,20 @@ def line(memory: Memory, room: int) -> str:
     """At most `room` bytes. Stored text cannot start another line, hide, or close a tag."""
     labels = [memory.kind, *["global"] * (not memory.project), times.iso(memory.at)[:10]]
     title, body = flat(memory.title), flat(memory.body[: 2 * room])
-    if body.startswith(title.removesuffix("…")) or _says_it_all(body, title, room):
+    if body.startswith(title.removesuffix("…")) or _says_it_all(memory, body, room):
         text = body
     else:
         text = f"{title} — {body}" if body and body not in title else title
     return clipped(flat(f"- [{memory.id}] ({', '.join(labels)}) ") + " " + text, room)
 
 
-def _says_it_all(body: str, title: str, room: int) -> bool:
-    """A distilled title is often the body over again, and every word costs the reader."""
-    missing = set(_WORD.findall(title.lower())) - set(_WORD.findall(body.lower()))
-    return len(body.encode()) < room - 60 and len(missing) <= 3 and title.endswith("…")
+def _says_it_all(memory: Memory, body: str, room: int) -> bool:
+    """The rules draw a title from its body, and every word costs the reader.
+
+    A fix's body ends with the remedy, so one that would be cut short needs its title.
+    """
+    fits = len(body.encode()) < room - _LABELS_BYTES
+    return memory.origin == "rules" and (fits or memory.kind == "summary")
 
 
 def flat(text: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 from lorelog.agents.hook_call import HookCall
 from lorelog.config.loading import load
 from lorelog.service.answers import Answers
+from tests.support.transcripts import Claude
 
 
 @pytest.fixture
@@ -145,3 +146,12 @@ def test_the_frame_keeps_to_its_budget(machine, ask, budget):
     frame = ask(event="SessionStart")
     assert 2 * budget <= len(frame.encode()) <= 3 * budget
     assert ("(todo" in frame and "(preference" in frame) == (budget >= 300)
+
+
+def test_a_distilled_memory_is_not_said_twice_in_its_line(machine, ask):
+    transcript = Claude(machine).prompt("Repair the invoice export")
+    transcript.shell("make check", "Error: no module named zoneinfo", failed=True)
+    transcript.shell("pip install tzdata", "Installed").shell("make check", "3 passed")
+    machine.read(transcript)
+    assert ask("no module named zoneinfo").count("pip install tzdata") == 1
+    assert ask("the invoice export").count("Repair the invoice export") == 1

@@ -141,7 +141,7 @@ def title_of(text: str) -> str:
         end = unquoted(text[: LONGEST_TITLE + 2]).rfind(". ")
         if end >= LONGEST_TITLE // 2 and not text[:end].endswith(("e.g", "i.e", " vs")):
             text = text[:end]
-    return clipped(text if text.endswith(" .") else text.removesuffix("."), LONGEST_TITLE)
+    return clipped(text if text.endswith((" .", "..")) else text.removesuffix("."), LONGEST_TITLE)
 
 
 def finding_of(claim: Claim, sources: Sequence[Step], *, inferred: bool = True) -> Finding:

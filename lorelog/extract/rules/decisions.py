@@ -104,6 +104,7 @@ _GIVEN_UP = pattern(r"""
          | ripped~(?:it~)?out | don'?t~(?:bother|try|suggest|go) | instead
          | so~(?:i|we)~(?:switched|went|used|kept|moved|removed|dropped|replaced) ) \b
 """)
+_NEXT_TRY = pattern(r"(?: now~ )? (?: let~me | let's | i'll | i~will ) ~try \b")
 _HISTORY = pattern(r"\b (?: we | already | before | last~(?:year|month|time|quarter) | ago ) \b")
 _RECENT = pattern(
     r"\b (?: this~morning | today | just~now | still | (?:can|could)~you | please ) \b"
@@ -125,7 +126,7 @@ def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
     reason = _REASON.search(bare)
     if is_unsure(text[: reason.start()] if reason else text) or len(choice) < 3:
         return []
-    if _UNNAMED_CHOICE.match(choice) or _NARRATION.match(choice) or dangles(choice):
+    if not names_a_choice(choice) or dangles(choice):
         return []
     contrast = _CONTRAST.search(bare)
     if made and made["weak"] and not contrast:
@@ -137,6 +138,15 @@ def decision(sentence: Sentence, *, typed: bool) -> list[Claim]:
     if ONE_OFF.search(bare.replace("for now", "") if reason else bare):
         return []
     return [Claim("decision", text, detail)]
+
+
+def names_a_choice(text: str) -> bool:
+    """Not "option 2", which means nothing later, nor a mere next step."""
+    return not (_UNNAMED_CHOICE.match(text) or _NARRATION.match(text))
+
+
+def gives_a_reason(text: str) -> bool:
+    return bool(_REASON.search(unquoted(text)))
 
 
 def _on_the_alternative(choice: str, sentence: Sentence) -> str:
@@ -167,5 +177,7 @@ def attempt(sentence: Sentence, *, typed: bool) -> list[Claim]:
         return []
     text = anchored(text, sentence) if told else ""
     kept = [one for one in following if _GIVEN_UP.search(one) or _SETBACK.search(one)]
+    # What is to be tried next is no part of how this went.
+    kept = [one for one in kept if not _NEXT_TRY.match(one)]
     detail = " ".join(map(as_sentence, kept)) or elaboration(sentence)
     return [Claim("attempt", text, detail)] if text else []

@@ -139,7 +139,8 @@ _CORRECTED_FACT = pattern(r"""
     (?! i~ | you | .{0,20} \b (?: bug | error | problem | issue | typo | failure | button
                                 | line ) \b )
     (?! .* \d (?:px|r?em|%) )
-    .{3,80}? ~ (?: is | are | lives? | runs? | uses? | listens | goes | go | comes? | deploys? ) ~
+    (?: .{3,80}? ~ (?: is | are | lives? | runs? | uses? | listens | goes | go | comes? | deploys? )
+      | we (?: 're | ~ (?! want | need | should | said | meant | can | have~to | \w+ed\b ) \w+ ) ) ~
     .{2,100} (?: ,~not | ~not~(?:in|on|at|from) | ~instead~of ) ~ \S
 """)
 _OUR_WAY = pattern(r"""

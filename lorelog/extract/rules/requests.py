@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from ledger.kinds import MemoryKind, Prompt, Reply
+from ledger.kinds import MemoryKind
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules import languages
 from lorelog.extract.rules.claims import (
@@ -22,6 +22,7 @@ from lorelog.extract.rules.conduct import ONE_OFF, STANDING, is_rule, scoped
 from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose, Sentence, unquoted
+from lorelog.extract.rules.turns import last_reply
 
 CUES = Cues(
     f"""
@@ -103,9 +104,6 @@ _SMALL_TALK = pattern(r"""
 """)
 _OFFER = pattern(r"(?: let~me | i'll | i~will | would~you | want~me | if~you(?:'d|~want) ) \b")
 
-REACH = 100
-"""How many steps back "remember that" looks for the agent's last reply."""
-
 
 def requested(sentence: Sentence, steps: Sequence[Step], index: int) -> list[Finding] | None:
     """The memories that a sentence of the prompt at `index` asks for. None if it is no request."""
@@ -116,7 +114,7 @@ def requested(sentence: Sentence, steps: Sequence[Step], index: int) -> list[Fin
     step = steps[index]
     if claims and not has_dangling_subject(claims[0].text):
         return [finding_of(claim, [step], inferred=False) for claim in claims]
-    reply = _last_reply(steps, index)
+    reply = last_reply(steps, index)
     gist = _gist(reply.capture.text) if reply else []
     if not reply or not gist:
         return [finding_of(claim, [step], inferred=False) for claim in claims]
@@ -233,13 +231,6 @@ def _kind(text: str) -> MemoryKind:
     if _DEFERRAL.match(text):
         return "todo"
     return "preference" if is_rule(text) else "lesson"
-
-
-def _last_reply(steps: Sequence[Step], index: int) -> Step | None:
-    for step in reversed(steps[max(index - REACH, 0) : index]):
-        if not step.capture.subagent and isinstance(step.capture, Prompt | Reply):
-            return step if isinstance(step.capture, Reply) else None
-    return None
 
 
 def _gist(reply: str) -> list[str]:

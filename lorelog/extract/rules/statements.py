@@ -7,9 +7,10 @@ import msgspec
 
 from ledger.kinds import ToolUse
 from lorelog.extract.findings import TASK, Finding, Step
-from lorelog.extract.rules import causes, decisions, languages, preferences, requests, todos
+from lorelog.extract.rules import assent, causes, decisions, languages, preferences, requests, todos
 from lorelog.extract.rules.claims import Claim, clipped, finding_of
 from lorelog.extract.rules.cues import Cues
+from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose, Sentence
 from lorelog.extract.rules.runs import has_failed
 from lorelog.extract.rules.summary import asks
@@ -17,6 +18,12 @@ from lorelog.extract.rules.turns import is_typed, turn_before
 
 MOST_INFERRED = 8
 """From one prompt or reply. What a person asks to have remembered is not limited."""
+
+_TAKEN_BACK = pattern(r"""
+    (?: (?: hm+ | oh | ah | ok ) ,?~ )?
+    (?: (?: actually | wait ) ,?~no (?=[,.!]|~[—–-]) | no,?~wait | (?:actually,?~)? scratch~that
+      | on~second~thoughts? | (?:actually,?~)? never~?mind (?:~that)? (?=[,.!]|$) )
+""")
 
 Rule = tuple[Cues, Callable[[Sentence], list[Claim]]]
 
@@ -38,7 +45,7 @@ def in_prompt(steps: Sequence[Step], index: int) -> list[Finding]:
     step = steps[index]
     prose = Prose(step.capture.text, typed=True)
     unspaced = languages.has_unspaced_cue(prose.text)
-    found: list[Finding] = []
+    found = assent.accepted(steps, index)
     taken: set[tuple[int, int]] = set()
     for sentence in prose.sentences() if unspaced else prose.cued(requests.CUES):
         if (requested := requests.requested(sentence, steps, index)) is not None:
@@ -85,6 +92,8 @@ def _claims(prose: Prose, rules: Sequence[Rule], taken: set[tuple[int, int]]) ->
         for sentence in prose.cued(cues):
             place = (sentence.line, sentence.place)
             if place in taken or (told and sentence.text.rstrip(".")[-40:] in told):
+                continue
+            if _TAKEN_BACK.match("".join(sentence.after()[:1])):
                 continue
             for claim in rule(sentence):
                 taken.add(place)

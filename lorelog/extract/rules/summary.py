@@ -34,6 +34,7 @@ _PLEASANTRY = pattern(r"""
     (?: let~me | i'll | i~will | would~you | want~me | if~you | you're~welcome | happy~to | glad
       | feel~free | noted | understood | got~it | here's | here~is | anything~else ) \b
 """)
+_STILL_AHEAD = pattern(r"(?: (?: suggested | possible | recommended ) ~ )? next~steps? (?: : | $ )")
 _PLEA = pattern(r"(?: (?: hi | hello | hey ) [,!]*~ )? (?: (?:can|could|would)~you~(?:please~)? )?")
 
 
@@ -61,7 +62,9 @@ def summary(steps: Sequence[Step], findings: Sequence[Finding]) -> Finding | Non
         return None
     outcome = _outcome(steps, claims)
     parts = [f"Asked: {clipped(text, 240)}" for _, text in asked[:1]]
-    parts += [f"Outcome: {outcome[1]}"] if outcome else []
+    # It answers the last request, which in a longer session is not the one just named.
+    label = "Last outcome" if len(asked) > 1 else "Outcome"
+    parts += [f"{label}: {outcome[1]}"] if outcome else []
     parts += [f"Changed: {_listed(files)}."] if files else []
     parts += [f"Also asked: {clipped(text, 110)}" for _, text in asked[1:]]
     cited = {step.id for step, _ in (*asked, *([outcome] if outcome else []))} | {steps[-1].id}
@@ -113,6 +116,8 @@ def _outcome(steps: Sequence[Step], claims: Sequence[frozenset[str]]) -> tuple[S
 def _news(reply: str) -> Iterator[str]:
     for sentence in Prose(reply[:3000], typed=False).sentences():
         text = without_filler(sentence.text)
+        if _STILL_AHEAD.match(text):
+            return
         if sentence.is_heading or text.endswith(":") or is_question(text):
             continue
         if len(_content(text)) >= 2 and not _PLEASANTRY.match(text):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger.kinds import Capture, Prompt
+from ledger.kinds import Capture, Prompt, Reply
 from lorelog.extract.findings import Step
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose
@@ -32,6 +32,14 @@ def turn_before(steps: Sequence[Step], index: int) -> Sequence[Step]:
         if is_typed(steps[earlier].capture):
             return steps[earlier:index]
     return steps[start:index]
+
+
+def last_reply(steps: Sequence[Step], index: int) -> Step | None:
+    """The reply that the prompt at `index` answers."""
+    for step in reversed(steps[max(index - REACH, 0) : index]):
+        if not step.capture.subagent and isinstance(step.capture, Prompt | Reply):
+            return step if isinstance(step.capture, Reply) else None
+    return None
 
 
 def is_mid_work(reply: Prose) -> bool:

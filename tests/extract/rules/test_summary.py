@@ -61,3 +61,16 @@ def test_a_summary_repeats_no_other_memory():
     assert "matches the invoices" in summary.body
     for claim in ("5433", "squash", "floats", "March"):
         assert claim not in summary.body
+
+
+def test_the_outcome_is_not_pinned_on_an_earlier_request_and_holds_no_plans():
+    summary = summarise(
+        steps(
+            person("fix the broken build"),
+            edit("Makefile"),
+            person("speed up the tile cache"),
+            edit("src/cache.rs"),
+            agent("Latency is down to 41ms.\n\nNext steps:\n1. Shard the index"),
+        )
+    )
+    assert "Last outcome: Latency is down to 41ms. Changed:" in summary.body
