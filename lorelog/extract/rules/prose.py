@@ -26,7 +26,7 @@ _SENTENCE_END = re.compile(
 )
 _EMPHASIS = re.compile(r"`[^`]{1,200}`|(?<![\w/*])\*\*(?![/*\s])|(?<![/*\s])\*\*(?![\w/*])")
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
-_ONE_LINE_FENCE = re.compile(r"\s*```\w*\r?\n([^\n`]{1,200})\n```")
+_SHORT_FENCE = re.compile(r"\s*```\w*\r?\n((?:[^\n`]{0,200}\n){1,10})```")
 _UNFINISHED = pattern(r"(?: , | \b (?:the|an?|to|of|and|or|but|that|is|are|not|because) ) $")
 _CONTINUATION = re.compile(r"(?:unless|except|because|but|or|until|otherwise|instead|than)\b")
 
@@ -134,13 +134,14 @@ class Sentence(msgspec.Struct, frozen=True):
         return [_bounded(item) for item in items if item]
 
     def fenced(self) -> list[str]:
-        """The command in a one-line code fence right below, as a code span, if there is one."""
+        """A short code fence right below, if there is one, with a code span for each line."""
         line, text = self.prose.lines[self.line], self.prose.text
         if GAP not in self.prose.lines[self.line + 1 : self.line + 3] or line not in text:
             return []
         end = text.index(line) + len(line)
-        fence = _ONE_LINE_FENCE.match(text[end : end + 400])
-        return [f"`{fence[1].strip()}`"] if fence else []
+        fence = _SHORT_FENCE.match(text[end : end + LONGEST_SENTENCE])
+        code = [line.strip() for line in fence[1].splitlines() if line.strip()] if fence else []
+        return [" ".join(f"`{line}`" for line in code)] if code else []
 
 
 def _unwrapped(lines: list[str]) -> list[str]:

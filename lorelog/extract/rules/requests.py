@@ -80,6 +80,11 @@ _NOT_A_CLAIM = pattern(r"""
     (?: me | when~(?:we|i|you)~(?:\w+ed|did|had|were|was|said) | how | what | where | why | who
       | whether | about | the~time | last~time | yesterday | earlier ) \b
 """)
+# "How to deploy: make ship", "if it hangs, kill it" and "pnpm, not npm" need no verb that we know.
+_TELLS = pattern(r"""
+      (?: how | what | where | why | who ) ~ [^:]{3,80} :~ \S
+    | if ~ [^,]{3,120} ,~ \S+ ~ \S | \S+ ,? ~not~ \S+ $
+""")
 _HAS_A_VERB = pattern(r"""
     \S ~ (?: is | are | was | were | has | have | must | should | can | cannot | will | only
            | always
@@ -176,7 +181,8 @@ def _opening_request(
         casual = bool(request["forget"] or midway)
         return _order(claim, sentence, everywhere, casual and not request["always"])
     if is_rule(claim) and ONE_OFF.search(claim):
-        return None
+        # It is no standing rule. Asked for in so many words, it is still kept, with its date.
+        return [Claim("lesson", claim, everywhere=everywhere)] if request["that"] else None
     announced = ":" in request[0]
     return [_claim(claim, sentence, everywhere, _rest(sentence) if announced else "")]
 
@@ -201,6 +207,8 @@ def _rest(sentence: Sentence) -> str:
 
 
 def _is_statement(text: str) -> bool:
+    if _TELLS.match(text):
+        return True
     return not _NOT_A_CLAIM.match(text) and bool(is_rule(text) or _HAS_A_VERB.search(text))
 
 
