@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.kinds import MemorySaved
+from ledger.kinds import BODIES, Capture, MemorySaved
 from lorelog import textfile
 from lorelog.capture import intake
 from lorelog.cli import scope
@@ -106,10 +106,11 @@ def _describe(store: Store, doomed: Plan) -> str:
     if not doomed.positions:
         return "Nothing matches."
     memories = doomed.kinds[MemorySaved.KIND]
+    captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
         f"This destroys {counted(len(doomed.positions), 'event')}: "
         f"{counted(memories, 'memory', 'memories')}, "
-        f"and what was recorded in {counted(len(doomed.sessions), 'session')}."
+        f"and {counted(captures, 'record')} from {counted(len(doomed.sessions), 'session')}."
     ]
     # Titles are shown only on a terminal, since an agent's transcript would keep them.
     for id in doomed.memories[:_MOST_LISTED]:

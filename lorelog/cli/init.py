@@ -87,7 +87,7 @@ def init(
     for agent in agents:
         installer_of(agent).plan_install(cli.paths, options).apply()
 
-    size = f"{sum(project.size for project in found) / 1e6:,.1f} MB"
+    size = f"{max(0.1, sum(project.size for project in found) / 1e6):,.1f} MB"
     question = f"Import the history of {counted(len(found), 'project')} ({size})?"
     if found and not no_import and (yes or click.confirm(question, default=True, err=True)):
         wanted = {transcript for project in found for transcript in project.transcripts}

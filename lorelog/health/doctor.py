@@ -149,7 +149,7 @@ def _agents(paths: Paths) -> Iterator[Check]:
         elif faults := [part for part in parts if part.state != "installed"]:
             for part in faults:
                 status: Literal["warn", "fail"] = "warn" if part.part == "skill" else "fail"
-                yield Check(agent, status, f"{part.part} {part.state}", part.fix)
+                yield Check(agent, status, part.summary, part.fix)
         else:
             yield Check(agent, "ok", "connected")
 

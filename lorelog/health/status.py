@@ -66,5 +66,5 @@ def _standing(store: Store, agent: str) -> str:
     checks = installer_of(agent).inspect(store.paths).checks
     if all(check.state == "missing" for check in checks):
         return "not installed"
-    faults = [f"{check.part} {check.state}" for check in checks if check.state != "installed"]
+    faults = [check.summary for check in checks if check.state != "installed"]
     return ", ".join(dict.fromkeys(faults)) or "installed"

@@ -23,6 +23,10 @@ class Check(msgspec.Struct, frozen=True):
     """The command or step that mends it. Unlike the other fields, it can hold a path."""
     scope: str = "user"
 
+    @property
+    def summary(self) -> str:
+        return "hooks untrusted" if self.state == "untrusted" else f"{self.part} {self.state}"
+
 
 class Inspection(msgspec.Struct, frozen=True):
     checks: list[Check]
