@@ -31,6 +31,7 @@ def read(
     advance(cursor.read)
     if cursor.read and cursors.is_unchanged(cursor, status):
         return
+    recorder.resuming(cursor)
     reading = _Reading(recorder, transcript, cursor, status)
     shown = cursor.read
     for line in read_lines(path, cursor.resume):

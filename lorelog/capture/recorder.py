@@ -7,6 +7,7 @@ import msgspec
 
 from ledger.event import Draft, now, source_key
 from ledger.kinds import Capture, Followed, ProjectRuled, ToolUse, Withheld
+from ledger.store import Head
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context, Record
 from lorelog.capture import cursors
@@ -57,6 +58,7 @@ class Recorder:
         self._pending: list[Pending] = []
         self._cursors: list[tuple[Transcript, Cursor]] = []
         self._characters = 0
+        self._relied_on: set[Head] = set()
 
     @property
     def is_full(self) -> bool:
@@ -89,22 +91,39 @@ class Recorder:
     def reached(self, transcript: Transcript, cursor: Cursor) -> None:
         self._cursors.append((transcript, cursor))
 
+    def resuming(self, cursor: Cursor) -> None:
+        """What lies before this cursor is taken to be in the ledger."""
+        self._relied_on.add(cursor.ledger)
+
     def commit(self) -> None:
+        if not (self._pending or self._cursors):
+            return
         pending, self._pending, self._characters = self._pending, [], 0
+        self._relied_on.add(self.store.ledger.head())
         taken = self.store.ledger.taken([item.source for item in pending])
         new = [item for item in pending if item.source not in taken]
         drafts = self._introductions(new) + [self._draft(item) for item in new]
-        captures = [e.body for e in self.store.append(drafts) if isinstance(e.body, Capture)]
+        with self.store.ledger.lock:
+            captures = [e.body for e in self.store.append(drafts) if isinstance(e.body, Capture)]
+            self._save_cursors()
         self.tally.inserted += len(captures)
         self.tally.existing += sum(not item.withheld for item in pending) - len(captures)
-        if self._cursors:
-            cursors.save(self.store.state, self._cursors, self.store.ledger.head())
-            self._cursors.clear()
         # Read the rules again: a long import must notice a project being switched off.
         self._sites.clear()
         self._pauses = projects.pauses(self.store.index)
         self._rulings = _rulings(self.store) if self.live else []
         self.sessions |= {session_key(c.project, c.agent, c.session) for c in captures}
+
+    def _save_cursors(self) -> None:
+        """After a restore the ledger may lack what was read, so the cursors must not move on."""
+        ledger, reached, self._cursors = self.store.ledger, self._cursors, []
+        if all(map(ledger.has, self._relied_on)):
+            head = ledger.head()
+            self._relied_on = {head}
+            if reached:
+                cursors.save(self.store.state, reached, head)
+        else:
+            cursors.follow(self.store.state, (transcript for transcript, _ in reached))
 
     def _site(self, context: Context, rulings: int | None = None) -> Site:
         """Under the present rules, or as they stood after the first so many `rulings`."""

@@ -8,6 +8,10 @@ import pytest
 from lorelog.agents.claude.transcript import ClaudeParser
 from lorelog.agents.hook_call import call_from
 from lorelog.capture import spool
+from lorelog.capture.history import named_file
+from lorelog.capture.reader import read
+from lorelog.capture.recorder import Recorder
+from lorelog.capture.tally import Tally
 from lorelog.extract import distiller
 from tests.benchmarks.measure import peak_megabytes
 from tests.support.machine import LORELOG
@@ -160,3 +164,26 @@ def test_a_fault_on_one_session_holds_up_nothing_else_and_loses_nothing(machine,
     machine("sweep")
     assert len(machine.titles()) == 2
     assert machine("status")["problems"] == []
+
+
+@pytest.mark.parametrize("committed_meanwhile", [False, True])
+def test_a_restore_in_the_middle_of_a_read_loses_nothing(machine, committed_meanwhile):
+    transcript = Claude(machine).prompt("Step one")
+    machine.read(transcript)
+    machine("ledger", "backup", machine.home / "backup.db")
+    transcript.prompt("Step two")
+    if not committed_meanwhile:
+        machine.read(transcript)
+    file = named_file(transcript.path, "claude")
+    with machine.store() as store:
+        recorder = Recorder(store, Tally(), live=True)
+        if committed_meanwhile:
+            read(recorder, file)
+            recorder.commit()
+        transcript.prompt("Step three")
+        read(recorder, file)
+        machine("ledger", "restore", machine.home / "backup.db", "--yes")
+        recorder.commit()
+    machine("sweep")
+    assert len(machine.turns("step")) == 3
+    machine.assert_sound()
