@@ -1,8 +1,18 @@
 import json
 import os
+import sys
+from unittest import mock
 
 import pytest
 
+from lorelog.agents.claude.transcript import ClaudeParser
+from lorelog.agents.hook_call import call_from
+from lorelog.capture import spool
+from lorelog.capture.history import named_file
+from lorelog.capture.reader import read
+from lorelog.capture.recorder import Recorder
+from lorelog.capture.tally import Tally
+from lorelog.extract import distiller
 from tests.benchmarks.measure import peak_megabytes
 from tests.support.machine import LORELOG
 from tests.support.transcripts import Claude, Codex, fix_the_tests
@@ -103,3 +113,77 @@ def test_the_users_patterns_and_allow_list_apply(machine):
     machine.read(Claude(machine).prompt(f"Customer ACME-99817 uses {TOKEN}"))
     assert machine.files_holding("99817") == []
     assert machine.turns(TOKEN)
+
+
+def followed(machine, *transcripts):
+    """As if their hooks had found no service."""
+    for transcript in transcripts:
+        spool.leave(machine.paths.spool, call_from("claude", machine.payload("Stop", transcript)))
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        (".git", b"gitdir: \0\0\0"),
+        (".git/logs/HEAD", b"a b c <d> " + b"9" * 5000 + b" +0000\tcommit\n"),
+    ],
+    ids=["link", "reflog"],
+)
+def test_a_damaged_repository_is_still_captured(machine, file, content):
+    (machine.project / file).parent.mkdir(parents=True, exist_ok=True)
+    (machine.project / file).write_bytes(content)
+    assert machine.read(Claude(machine).prompt("Hello there"))["inserted"] == 1
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS refuses such names")
+def test_a_subagents_file_with_a_broken_name_is_a_counted_skip(machine):
+    transcript = Claude(machine).prompt("Hello there")
+    folder = transcript.path.with_suffix("") / "subagents"
+    folder.mkdir(parents=True)
+    (folder / "agent-\udcff.jsonl").write_bytes(transcript.path.read_bytes())
+    result = machine.read(transcript)
+    assert (result["inserted"], result["reasons"]) == (1, {"its name is not UTF-8": 1})
+
+
+@pytest.mark.parametrize(("owner", "name"), [(ClaudeParser, "feed"), (distiller, "distil")])
+def test_a_fault_on_one_session_holds_up_nothing_else_and_loses_nothing(machine, owner, name):
+    real = getattr(owner, name)
+
+    def faulty(*arguments):
+        if "heron" in repr(arguments):
+            raise ValueError("heron")
+        return real(*arguments)
+
+    first = Claude(machine).prompt("Remember that the heron is grey.")
+    followed(machine, first, Claude(machine).prompt("Remember that the sea is blue."))
+    with mock.patch.object(owner, name, faulty):
+        machine("sweep")
+        assert machine.titles() == ["The sea is blue"]
+        machine("pause", cwd=machine.folder("other"))
+        assert machine("status")["problems"] == ["capture: internal"]
+    machine("sweep")
+    assert len(machine.titles()) == 2
+    assert machine("status")["problems"] == []
+
+
+@pytest.mark.parametrize("committed_meanwhile", [False, True])
+def test_a_restore_in_the_middle_of_a_read_loses_nothing(machine, committed_meanwhile):
+    transcript = Claude(machine).prompt("Step one")
+    machine.read(transcript)
+    machine("ledger", "backup", machine.home / "backup.db")
+    transcript.prompt("Step two")
+    if not committed_meanwhile:
+        machine.read(transcript)
+    file = named_file(transcript.path, "claude")
+    with machine.store() as store:
+        recorder = Recorder(store, Tally(), live=True)
+        if committed_meanwhile:
+            read(recorder, file)
+            recorder.commit()
+        transcript.prompt("Step three")
+        read(recorder, file)
+        machine("ledger", "restore", machine.home / "backup.db", "--yes")
+        recorder.commit()
+    machine("sweep")
+    assert len(machine.turns("step")) == 3
+    machine.assert_sound()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from ledger.kinds import MemoryKind, Prompt, Reply
+from ledger.kinds import MemoryKind
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules import languages
 from lorelog.extract.rules.claims import (
@@ -22,6 +22,7 @@ from lorelog.extract.rules.conduct import ONE_OFF, STANDING, is_rule, scoped
 from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose, Sentence, unquoted
+from lorelog.extract.rules.turns import last_reply
 
 CUES = Cues(
     f"""
@@ -79,6 +80,11 @@ _NOT_A_CLAIM = pattern(r"""
     (?: me | when~(?:we|i|you)~(?:\w+ed|did|had|were|was|said) | how | what | where | why | who
       | whether | about | the~time | last~time | yesterday | earlier ) \b
 """)
+# "How to deploy: make ship", "if it hangs, kill it" and "pnpm, not npm" need no verb that we know.
+_TELLS = pattern(r"""
+      (?: how | what | where | why | who ) ~ [^:]{3,80} :~ \S
+    | if ~ [^,]{3,120} ,~ \S+ ~ \S | \S+ ,? ~not~ \S+ $
+""")
 _HAS_A_VERB = pattern(r"""
     \S ~ (?: is | are | was | were | has | have | must | should | can | cannot | will | only
            | always
@@ -103,9 +109,6 @@ _SMALL_TALK = pattern(r"""
 """)
 _OFFER = pattern(r"(?: let~me | i'll | i~will | would~you | want~me | if~you(?:'d|~want) ) \b")
 
-REACH = 100
-"""How many steps back "remember that" looks for the agent's last reply."""
-
 
 def requested(sentence: Sentence, steps: Sequence[Step], index: int) -> list[Finding] | None:
     """The memories that a sentence of the prompt at `index` asks for. None if it is no request."""
@@ -116,7 +119,7 @@ def requested(sentence: Sentence, steps: Sequence[Step], index: int) -> list[Fin
     step = steps[index]
     if claims and not has_dangling_subject(claims[0].text):
         return [finding_of(claim, [step], inferred=False) for claim in claims]
-    reply = _last_reply(steps, index)
+    reply = last_reply(steps, index)
     gist = _gist(reply.capture.text) if reply else []
     if not reply or not gist:
         return [finding_of(claim, [step], inferred=False) for claim in claims]
@@ -178,7 +181,8 @@ def _opening_request(
         casual = bool(request["forget"] or midway)
         return _order(claim, sentence, everywhere, casual and not request["always"])
     if is_rule(claim) and ONE_OFF.search(claim):
-        return None
+        # It is no standing rule. Asked for in so many words, it is still kept, with its date.
+        return [Claim("lesson", claim, everywhere=everywhere)] if request["that"] else None
     announced = ":" in request[0]
     return [_claim(claim, sentence, everywhere, _rest(sentence) if announced else "")]
 
@@ -203,6 +207,8 @@ def _rest(sentence: Sentence) -> str:
 
 
 def _is_statement(text: str) -> bool:
+    if _TELLS.match(text):
+        return True
     return not _NOT_A_CLAIM.match(text) and bool(is_rule(text) or _HAS_A_VERB.search(text))
 
 
@@ -233,13 +239,6 @@ def _kind(text: str) -> MemoryKind:
     if _DEFERRAL.match(text):
         return "todo"
     return "preference" if is_rule(text) else "lesson"
-
-
-def _last_reply(steps: Sequence[Step], index: int) -> Step | None:
-    for step in reversed(steps[max(index - REACH, 0) : index]):
-        if not step.capture.subagent and isinstance(step.capture, Prompt | Reply):
-            return step if isinstance(step.capture, Reply) else None
-    return None
 
 
 def _gist(reply: str) -> list[str]:
