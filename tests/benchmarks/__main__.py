@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local
+from tests.benchmarks import local, syncing
 
-BENCHMARKS = (local.hooks_and_search, local.imports, local.huge_transcript)
+BENCHMARKS = (local.hooks_and_search, local.imports, local.huge_transcript, syncing.sync)
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):
     compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)

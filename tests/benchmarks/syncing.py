@@ -1,0 +1,112 @@
+"""Sync through a real relay process on loopback."""
+
+import contextlib
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from ledger.event import PERSONAL, Draft
+from ledger.kinds import MemorySaved
+from lorelog.capture.sites import site_at
+from lorelog.memory.drafting import new_id
+from lorelog.recall.memories import search
+from projections.memory_queries import Filter
+from tests.benchmarks.corpus import Corpus
+from tests.benchmarks.measure import Result, peak_megabytes, ratio, timed
+from tests.support.devices import FILE_STORE, Device, settle
+from tests.support.machine import LORELOG, Machine
+
+MEMORIES = 50_000
+
+
+@contextlib.contextmanager
+def _relay(server):
+    process = server.start("serve", "remote", "--listen", "127.0.0.1:0", "--json")
+    try:
+        yield json.loads(process.stdout.readline())["url"]
+    finally:
+        process.terminate()
+        process.communicate()
+
+
+def _enrolled(home, server, url, memories):
+    device, corpus = Device(home), Corpus()
+    with device.store() as store:
+        card = site_at(store.index, store.settings, device.project).card
+        for _ in range(memories // 1000):
+            texts = ({"title": corpus.prose(1), "body": corpus.prose(3)} for _ in range(1000))
+            saved = (
+                MemorySaved(id=new_id(), kind="lesson", project=card, **text) for text in texts
+            )
+            store.append([Draft(memory, PERSONAL) for memory in saved])
+    device("identity", "init", *FILE_STORE)
+    server("relay", "token", "--out", token := device.new_file())
+    device("sync", "enrol", url, "--token-file", token, "--yes")
+    return device
+
+
+def sync(folder):
+    server = Machine(folder / "server")
+    with _relay(server) as url:
+        large = _enrolled(folder / "large", server, url, MEMORIES)
+        small = _enrolled(folder / "small", server, url, 1_000)
+        newcomers, peaks = [], []
+
+        def first_sync(run):
+            """Joining reads the chain, and the first round after it the memories. Both count."""
+            newcomers.append(new := Device(folder / f"new{run}"))
+            seconds = 0
+            for arguments in (new.joining(large.invite()), ("sync", "now")):
+                start = time.perf_counter()
+                peaks.append(
+                    peak_megabytes([LORELOG, *map(str, arguments)], env=new.environment)[0]
+                )
+                seconds += time.perf_counter() - start
+                large.sync()
+            assert new("status")["memories"] == MEMORIES
+            return seconds
+
+        def bare(_):
+            script = Path(__file__).with_name("bare_sync.py")
+            return timed([sys.executable, script, large.home / "lorelog"])[0]
+
+        yield ratio("First sync, 50,000 memories", 3, first_sync, bare, 3)
+        yield Result("First sync, resident", max(peaks), 150, "MB", "")
+        with large.link() as big, small.link() as little:
+            yield ratio("Idle round, 50,000 against 1,000", 1.2, _round(big), _round(little), 200)
+        yield _latency(large, newcomers[-1])
+
+
+def _round(link):
+    def run(_):
+        start = time.perf_counter()
+        link.round()
+        return time.perf_counter() - start
+
+    return run
+
+
+def _latency(here, there):
+    settle(here, there)
+    delays = []
+    try:
+        for device in (here, there):
+            device.configure(key_passphrase_file=str(device.home / "passphrase"))
+            device.wake()
+        time.sleep(3)
+        with there.store() as store:
+            for run in range(15):
+                here.save(f"latency{run}x")
+                start = time.perf_counter()
+                while not search(store.index, f"latency{run}x", Filter(), 1).hits:
+                    assert time.perf_counter() - start < 30
+                    time.sleep(0.005)
+                delays.append(time.perf_counter() - start)
+                time.sleep(0.137)
+    finally:
+        here.stop()
+        there.stop()
+    detail = f"the slowest of 15; median {statistics.median(delays):.2f}"
+    return Result("A save is found on the other device", max(delays), 1, "s", detail)
