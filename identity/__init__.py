@@ -1,1 +1,1 @@
-"""Keys, pool chains and their rules. Local capture and recall need none of them."""
+"""Device keys and their stores, codes, sealing, and the rules of a pool's chain."""

@@ -75,7 +75,9 @@ def site_at(
     linked = bool(seen and seen.linked and seen.project in project.members)
     if remote and not linked and remote not in project.remotes:
         project = _with_remote(index, project, remote)
-    card = ProjectCard(project.id, project.name, "" if linked else remote)
+    # The card names the folder's own record, since that is what the remote joins to another.
+    own = seen.project if seen and seen.project in project.members else project.id
+    card = ProjectCard(own, project.name, "" if linked else remote)
     recorded = (
         seen is not None
         and seen.project in project.members

@@ -124,6 +124,11 @@ def _describe(store: Store, doomed: Plan) -> str:
 
 def _report(cli: Invocation, outcome: erasure.Outcome, doomed: Plan) -> None:
     notes = [OUT_OF_REACH]
+    if cli.paths.identity.exists():
+        notes.append(
+            "Memories go from the relay and your other devices as they sync; `lorelog sync now` "
+            "starts that. Sessions do not sync, so erase text on each device that recorded it."
+        )
     if doomed.spared_rules:
         notes.append(
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "

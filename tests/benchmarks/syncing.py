@@ -73,7 +73,13 @@ def sync(folder):
             return timed([sys.executable, script, large.home / "lorelog"])[0]
 
         yield ratio("First sync, 50,000 memories", 3, first_sync, bare, 3)
-        yield Result("First sync, resident", max(peaks), 150, "MB", "")
+        most, new = max(peaks), Device(folder / "new-small")
+        least = peak_megabytes(
+            [LORELOG, *map(str, new.joining(small.invite()))], env=new.environment
+        )[0]
+        detail = f"{most:.0f} MB / {least:.0f} MB"
+        yield Result("Its memory, 50,000 against 1,000", most / least, 1.5, "times", detail)
+        small.sync()
         with large.link() as big, small.link() as little:
             yield ratio("Idle round, 50,000 against 1,000", 1.2, _round(big), _round(little), 200)
         yield _latency(large, newcomers[-1])

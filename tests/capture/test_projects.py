@@ -60,11 +60,15 @@ def test_worktrees_subfolders_renames_clones_and_a_later_remote_are_one_project(
     assert len(machine("project", "list")["projects"]) == 1
 
 
-def test_two_projects_that_turn_out_to_share_a_remote_become_one(machine):
-    early, clone = machine.repository("early"), machine.repository("clone", SHOP)
+@pytest.mark.parametrize(
+    "remote", ["git@example.com:acme/shop378.git", "git@example.com:acme/shop859.git"]
+)
+def test_two_projects_that_turn_out_to_share_a_remote_become_one(machine, remote):
+    """These remotes give a very low and a very high ID, so either project may lead."""
+    early, clone = machine.repository("early"), machine.repository("clone", remote)
     machine.save("From the early one", cwd=early)
     machine.save("From the clone", cwd=clone)
-    machine.git(early, "remote", "add", "origin", SHOP)
+    machine.git(early, "remote", "add", "origin", remote)
     assert len(machine.titles(cwd=early)) == 2
     machine.save("A third", cwd=early)
     assert len(machine.titles(cwd=clone)) == 3

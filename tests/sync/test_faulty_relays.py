@@ -117,9 +117,9 @@ def sealed_anyhow(link, batch, draft):
 def test_bad_records_are_set_aside_and_a_hundred_good_ones_arrive(laptop, desktop, monkeypatch):
     class Future(Body, frozen=True, kw_only=True):
         KIND = "memory.future"
-        id: str = "mem_future"
-        kind: str = "lesson"
-        title: str = "From the future"
+        id: str
+        kind: str
+        title: str
 
     victim = desktop("recall", "get", desktop.save("Must survive"))["event"]
     with laptop.link() as link:
@@ -135,7 +135,12 @@ def test_bad_records_are_set_aside_and_a_hundred_good_ones_arrive(laptop, deskto
 
         link.sync.commit(plan)
         good = [MemorySaved(id=f"mem_{n:03}", kind="lesson", title="Good") for n in range(100)]
-        link.store.append([Draft(body, PERSONAL) for body in (Future(), *good)])
+        link.store.append(
+            [
+                Draft(body, PERSONAL)
+                for body in (Future(id="mem_future", kind="lesson", title="From the future"), *good)
+            ]
+        )
     laptop.sync()
     desktop.sync()
     assert len(desktop.titles("--limit", 999)) == 101
