@@ -1,4 +1,4 @@
-"""Spreads signing and checking over threads. libsodium and zlib work outside Python's lock."""
+"""Spreads the checking of signatures over threads. libsodium works outside Python's lock."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -14,7 +14,6 @@ from ledger.event import DEVICE, Draft, Event, Header, Signed, decode_body, deco
 from ledger.files import FileLock
 from ledger.kinds import Body, Erased
 from ledger.labels import digest
-from ledger.parallel import in_parallel
 from ledger.schema import APPLICATION_ID, FORMAT, SCHEMA
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ _COMPRESS_FROM = 1024
 _EVENT = "SELECT position, id, header, compressed, body FROM events"
 
 T = TypeVar("T")
-_Prepared = tuple[Header, bytes, Row]
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -36,6 +34,15 @@ class Head(msgspec.Struct, frozen=True):
 
     position: int = 0
     link: bytes = FIRST_LINK
+
+
+class Sealed(msgspec.Struct, frozen=True, gc=False):
+    """An event that lacks only its place in a ledger."""
+
+    id: bytes
+    header: Header
+    body: Body | None
+    columns: Row
 
 
 class Ledger:
@@ -60,10 +67,18 @@ class Ledger:
     def close(self) -> None:
         self.database.close()
 
+    def seal(self, drafts: Sequence[Draft]) -> list[Sealed]:
+        """Sign the drafts. An event does not know its position, so this needs no lock."""
+        sign = self._signer()
+        return [_sealed(*sign(draft), draft.body) for draft in drafts]
+
     def append(self, drafts: Sequence[Draft]) -> list[Event]:
         """Commit the drafts together, leaving out those whose source key is taken."""
+        return self.append_sealed(self.seal(drafts))
+
+    def append_sealed(self, sealed: Sequence[Sealed]) -> list[Event]:
         with self.lock, self.database.transaction():
-            return self._append(drafts)
+            return self._insert(self._untaken(sealed), origin=None)
 
     def receive(self, events: Sequence[Signed], origin: bytes) -> list[Event]:
         """Add verified events from a pool, less those that are here already.
@@ -73,10 +88,11 @@ class Ledger:
         new = {event_id(event.header): event for event in events}
         for (id,) in self._where("SELECT id FROM events", "id", list(new)):
             del new[id]
-        prepared = [_prepared(decode_header(event.header), event) for event in new.values()]
-        pairs = zip(prepared, new.values(), strict=True)
-        bodies = [decode_body(header.kind, event.body) for (header, _, _), event in pairs]
-        return self._insert(prepared, bodies, origin)
+        sealed = []
+        for event in new.values():
+            header = decode_header(event.header)
+            sealed.append(_sealed(header, event, decode_body(header.kind, event.body)))
+        return self._insert(sealed, origin)
 
     def as_signed(self, position: int) -> Signed:
         sql = "SELECT header, signature, body, compressed FROM events WHERE position = ?"
@@ -98,7 +114,7 @@ class Ledger:
                 [(id, Erased.KIND) for id in ids],
             )
             notes = [Draft(Erased(ids=tuple(page))) for page in _pages(ids)]
-            return self._append([*along_with, *notes])
+            return self._insert(self._untaken(self.seal([*along_with, *notes])), origin=None)
 
     def head(self) -> Head:
         rows = self.database.execute(
@@ -110,6 +126,10 @@ class Ledger:
         """Whether this ledger's history passes through `head`. A restored one may not."""
         link = self.database.value("SELECT link FROM events WHERE position = ?", (head.position,))
         return (link or FIRST_LINK) == head.link
+
+    def gained_only(self, kinds: Sequence[str], since: Head) -> bool:
+        sql = f"SELECT 1 FROM events WHERE position > ? AND kind NOT IN ({marks(kinds)}) LIMIT 1"
+        return self.has(since) and not self.database.value(sql, (since.position, *kinds))
 
     def count(self, kind: str) -> int:
         return int(self.database.value("SELECT count(*) FROM events WHERE kind = ?", (kind,)))
@@ -144,21 +164,17 @@ class Ledger:
         for page in _pages(values):
             yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
 
-    def _append(self, drafts: Sequence[Draft]) -> list[Event]:
-        taken = self.taken([draft.source for draft in drafts if draft.source])
+    def _untaken(self, sealed: Sequence[Sealed]) -> list[Sealed]:
+        taken = self.taken([event.header.source for event in sealed if event.header.source])
         new = []
-        for draft in drafts:
-            if draft.source not in taken:
-                new.append(draft)
-                if draft.source:
-                    taken.add(draft.source)
-        sign = self._signer()
-        prepared = in_parallel(lambda draft: _prepared(*sign(draft)), new)
-        return self._insert(prepared, [draft.body for draft in new], origin=None)
+        for event in sealed:
+            if (source := event.header.source) not in taken:
+                new.append(event)
+                if source:
+                    taken.add(source)
+        return new
 
-    def _insert(
-        self, prepared: Sequence[_Prepared], bodies: Sequence[Body | None], origin: bytes | None
-    ) -> list[Event]:
+    def _insert(self, sealed: Sequence[Sealed], origin: bytes | None) -> list[Event]:
         if self.database.replaced:
             raise StorageError(
                 "replaced", f"{self.database.path} was replaced while in use.", "Try again."
@@ -166,10 +182,10 @@ class Ledger:
         head = self.head()
         position, link = head.position, head.link
         events, rows = [], []
-        for (header, id, columns), body in zip(prepared, bodies, strict=True):
-            position, link = position + 1, next_link(link, id)
-            events.append(Event(position, id, header, body))
-            rows.append((position, link, origin, *columns))
+        for event in sealed:
+            position, link = position + 1, next_link(link, event.id)
+            events.append(Event(position, event.id, event.header, event.body))
+            rows.append((position, link, origin, *event.columns))
         self.database.execute_many(
             """INSERT INTO events (position, link, origin, id, kind, source, scope, header,
                                    signature, compressed, body)
@@ -182,7 +198,8 @@ class Ledger:
         from ledger.signing import LedgerKey  # Readers never pay for loading libsodium.
 
         if self._key is None or not self._key_file.exists():
-            self._key = LedgerKey.load_or_create(self._key_file)
+            with self.lock:
+                self._key = LedgerKey.load_or_create(self._key_file)
         return self._key.sign
 
     def _decode(self, row: Row) -> Event:
@@ -230,14 +247,15 @@ def inflate(body: bytes | None, compressed: int) -> bytes | None:
     return zlib.decompress(body) if compressed and body is not None else body
 
 
-def _prepared(header: Header, signed: Signed) -> _Prepared:
-    """The event's ID, and those of its columns that do not depend on its position."""
-    id, body = event_id(signed.header), signed.body
-    compressed = body is not None and len(body) >= _COMPRESS_FROM
-    if body and compressed:
-        body = zlib.compress(body, 1)
+def _sealed(header: Header, signed: Signed, body: Body | None) -> Sealed:
+    id, stored = event_id(signed.header), signed.body
+    compressed = stored is not None and len(stored) >= _COMPRESS_FROM
+    if stored and compressed:
+        stored = zlib.compress(stored, 1)
     copies = (header.kind, header.source, indexed_scope(header))
-    return header, id, (id, *copies, signed.header, signed.signature, compressed, body)
+    return Sealed(
+        id, header, body, (id, *copies, signed.header, signed.signature, compressed, stored)
+    )
 
 
 def _pages(values: Collection[T]) -> Iterator[list[T]]:

@@ -57,10 +57,15 @@ class Store:
         """Commit the drafts and project them. Returns the events that were new."""
         if not drafts:
             return []
+        sealed = self.ledger.seal(drafts)
         with self.ledger.lock:
-            events = self.ledger.append(drafts)
-            # The events are safe. To fail now would invite a retry that saves them twice, and
-            # the next refresh meets the same fault and reports it.
-            with suppress(StorageError):
-                self.index.catch_up(events)
+            events = self.ledger.append_sealed(sealed)
+            self.project(events)
         return events
+
+    def project(self, events: Sequence[Event]) -> None:
+        """The events are safe by now. To fail would invite a retry that saves them twice, and the
+        next refresh meets the same fault and reports it.
+        """
+        with suppress(StorageError):
+            self.index.catch_up(events)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from ledger import database
 from ledger.database import Database, Row
 from ledger.errors import DamagedDatabase
 from ledger.event import Event
+from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
 from projections import memories, projects, sessions
@@ -17,7 +19,7 @@ from projections import memories, projects, sessions
 VERSION = 1
 
 _PROJECTIONS = (projects, memories, sessions)
-_BATCH = 1000
+_BATCH = 2000
 _RECALL_KINDS = ("memory.", "project.", "ledger.")
 _SCHEMA = f"""
 CREATE TABLE progress (
@@ -39,6 +41,9 @@ class Index:
         """Without a ledger the index is only read as it stands, and never waits for a lock."""
         self.path = path
         self._ledger = ledger
+        self._lock = FileLock(
+            path.with_suffix(".lock")
+        )  # Never held while waiting for the ledger's.
         self._database: Database | None = None
 
     def close(self) -> None:
@@ -76,7 +81,7 @@ class Index:
         just `erased`, with the bodies that removing its rows needs. Other erasures cost a replay.
         """
         ledger = self._writable()
-        with ledger.lock:
+        with ledger.lock, self._lock:
             try:
                 cursor = self._cursor()
                 if cursor is None:
@@ -88,9 +93,22 @@ class Index:
             except DamagedDatabase:
                 self.replace()
 
+    def trail(self) -> Head:
+        """Like `refresh`, but it lets writers go on meanwhile. Returns how far it got."""
+        ledger = self._writable()
+        with suppress(DamagedDatabase), self._lock, ledger.database.transaction("DEFERRED"):
+            cursor = self._cursor()
+            if cursor and ledger.has(cursor) and not self._missed_erasure(cursor, ()):
+                if cursor != ledger.head():
+                    self._advance(cursor, (), ())
+                return ledger.head()
+        with ledger.lock:  # Anything but plain growth needs the ledger to stand still.
+            self.catch_up()
+            return ledger.head()
+
     def rebuild(self) -> None:
         """Replay the whole ledger. Readers see the old projections until it is done."""
-        with self._writable().lock:
+        with self._writable().lock, self._lock:
             try:
                 if self._cursor() is None or self._ready().value("PRAGMA quick_check") != "ok":
                     self.replace()
@@ -102,7 +120,7 @@ class Index:
     def replace(self) -> None:
         """Delete the file unread, and replay into a new one."""
         self.close()
-        with self._writable().lock:
+        with self._writable().lock, self._lock:
             database.delete(self.path)
             self._database = Database(self.path)
             self._database.create("CREATE TABLE unfinished (replay)", VERSION)

@@ -51,6 +51,7 @@ STANDING_RETRACTIONS = """
 """
 _MARK = """coalesce((SELECT value FROM marks WHERE memory = ?1 AND flag = '{}'
                      ORDER BY revision DESC, value DESC LIMIT 1), 0)"""
+# Most memories have nothing said of them, and are spared the rewriting of their row.
 _SETTLE = f"""
 UPDATE memories SET
     state = CASE
@@ -61,7 +62,13 @@ UPDATE memories SET
         ELSE 'current' END,
     pinned = {_MARK.format("pinned")},
     done = {_MARK.format("done")}
-WHERE id = ?1
+WHERE id = ?1 AND (
+    state != 'current' OR pinned OR done
+    OR EXISTS (SELECT 1 FROM retractions WHERE memory = ?1)
+    OR EXISTS (SELECT 1 FROM supersessions WHERE memory = ?1)
+    OR EXISTS (SELECT 1 FROM marks WHERE memory = ?1)
+    OR (SELECT count(*) FROM memories WHERE id = ?1) > 1
+)
 """
 
 

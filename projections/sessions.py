@@ -29,7 +29,8 @@ CREATE INDEX distillations_by_session ON distillations (session);
 CREATE VIRTUAL TABLE capture_text USING fts5(
     prompt, reply, tool, project, content = '', tokenize = '{TOKENIZER}'
 );
-INSERT INTO capture_text (capture_text, rank) VALUES ('secure-delete', 1)
+INSERT INTO capture_text (capture_text, rank) VALUES ('secure-delete', 1);
+INSERT INTO capture_text (capture_text, rank) VALUES ('hashsize', 4000000)
 """
 _TALLY = "min(at), max(at), sum(typed), count(*), max(position) FROM captures"
 

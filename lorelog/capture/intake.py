@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.event import now
@@ -10,6 +11,7 @@ from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import AGENTS, format_of
 from lorelog.capture import cursors, spool
 from lorelog.capture.cursors import Transcript
+from lorelog.capture.follower import Follower
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
@@ -77,11 +79,25 @@ def import_transcripts(
 ) -> None:
     transcripts = with_subagents(transcripts)
     recorder = Recorder(store, result, live=False)
-    take_in(recorder, transcripts, advance)
+    if Follower.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
+        with Follower(store) as follower:
+            recorder.on_commit = follower.keep_up
+            take_in(recorder, transcripts, advance)
+            result.memories += follower.finish()
+        store.index.refresh()
+    else:
+        take_in(recorder, transcripts, advance)
     result.transcripts += len(transcripts)
     # An import that was interrupted left sessions that this one finds nothing new in.
     waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
     result.memories += distil_sessions(store, recorder.sessions | waiting, finished=True)
+
+
+def _unread_bytes(store: Store, transcript: Transcript) -> int:
+    with suppress(OSError, UnicodeError):
+        _, cursor = cursors.load(store.state, transcript.path) or (transcript, None)
+        return max(0, os.path.getsize(transcript.path) - (cursor.read if cursor else 0))
+    return 0
 
 
 def follow_spooled(store: Store) -> list[HookCall]:

@@ -1,12 +1,13 @@
 """Turns records into capture events, in batches: places them, applies the user's rules, redacts."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from operator import itemgetter
 
 import msgspec
 
 from ledger.event import Draft, now, source_key
-from ledger.kinds import Capture, Followed, ProjectRuled, ToolUse, Withheld
+from ledger.kinds import Capture, Followed, ProjectLocated, ProjectRuled, ToolUse, Withheld
 from ledger.store import Head
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context, Record
@@ -27,8 +28,8 @@ OFF = "its project is off"
 PAUSED = "it happened during a pause"
 PAUSED_NOW = "capture is paused"
 
-_BATCH_RECORDS = 4_000
-_BATCH_CHARACTERS = 6_000_000
+_BATCH_RECORDS = 2_500
+_BATCH_CHARACTERS = 3_000_000
 
 
 class Pending(msgspec.Struct, frozen=True, gc=False):
@@ -51,6 +52,8 @@ class Recorder:
         self.tally = tally
         self.sessions: set[int] = set()
         """The keys of the sessions that have gained captures."""
+        self.on_commit: Callable[[set[int]], None] | None = None
+        """If set, it is given the sessions that each commit adds to, and has them indexed."""
         self._pauses = projects.pauses(store.index)
         self._rulings = _rulings(store) if live else []
         self._sites: dict[tuple[str, str, str, int | None], Site] = {}
@@ -103,16 +106,25 @@ class Recorder:
         taken = self.store.ledger.taken([item.source for item in pending])
         new = [item for item in pending if item.source not in taken]
         drafts = self._introductions(new) + [self._draft(item) for item in new]
+        sealed = self.store.ledger.seal(drafts) if drafts else []
+        # The next batch is placed by the index, so a new project cannot wait for the follower.
+        can_wait = self.on_commit and not any(isinstance(d.body, ProjectLocated) for d in drafts)
         with self.store.ledger.lock:
-            captures = [e.body for e in self.store.append(drafts) if isinstance(e.body, Capture)]
+            events = self.store.ledger.append_sealed(sealed) if sealed else []
             self._save_cursors()
+            if events and not can_wait:
+                self.store.project(events)
+        captures = [event.body for event in events if isinstance(event.body, Capture)]
         self.tally.inserted += len(captures)
         self.tally.existing += sum(not item.withheld for item in pending) - len(captures)
         # Read the rules again: a long import must notice a project being switched off.
         self._sites.clear()
         self._pauses = projects.pauses(self.store.index)
         self._rulings = _rulings(self.store) if self.live else []
-        self.sessions |= {session_key(c.project, c.agent, c.session) for c in captures}
+        grown = {session_key(c.project, c.agent, c.session) for c in captures}
+        self.sessions |= grown
+        if self.on_commit:
+            self.on_commit(grown)
 
     def _save_cursors(self) -> None:
         """After a restore the ledger may lack what was read, so the cursors must not move on."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ledger.errors import StorageError
 from ledger.event import Draft
-from ledger.kinds import Capture, Distilled, MemorySaved
+from ledger.kinds import Capture, Distilled, Followed, MemorySaved, Notice, Prompt, Reply, ToolUse
 from lorelog import faults
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract.findings import Finding, Step
@@ -18,6 +18,7 @@ from projections.session_queries import Session
 
 PROVIDER = "rules"
 
+_HARMLESS = [body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed)]
 _WINDOW = 1_500
 _CONTEXT = 200
 _OPENING, _ENDING = 50, 300
@@ -36,15 +37,28 @@ def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int
     waiting = [session.key for session in sorted(sessions, key=lambda session: -session.started)]
     made = 0
     while waiting:
-        with store.writing():
-            batch = _Batch(store)
-            while waiting and not batch.is_full:
-                if not batch.try_window(waiting[-1], finished):
-                    break  # Its next window needs this one's note to be committed.
-                waiting.pop()
-            store.append(batch.drafts)
-            made += len(batch.memories)
+        # Other writers need not wait for the rules to run. If one of them changed anything that
+        # the findings depend on, which is rare, the work is done again with them kept out.
+        basis = store.index.trail()
+        batch, rest = _next_batch(store, waiting, finished)
+        with store.ledger.lock:
+            if not store.ledger.gained_only(_HARMLESS, since=basis):
+                store.index.refresh()
+                batch, rest = _next_batch(store, waiting, finished)
+            if batch.drafts:
+                store.ledger.append(batch.drafts)
+        waiting, made = rest, made + len(batch.memories)
+    store.index.trail()
     return made
+
+
+def _next_batch(store: Store, waiting: list[int], finished: bool) -> tuple["_Batch", list[int]]:
+    """One commit's worth from the end of `waiting`, and the sessions that then still wait."""
+    batch, rest = _Batch(store), list(waiting)
+    # A session's next window needs this one's note to be committed.
+    while rest and not batch.is_full and batch.try_window(rest[-1], finished):
+        rest.pop()
+    return batch, rest
 
 
 class _Batch:

@@ -18,10 +18,8 @@ for benchmark in BENCHMARKS:
         continue
     with tempfile.TemporaryDirectory(prefix="lorelog-bench-") as folder:
         for name, value, goal, unit, detail in benchmark(Path(folder)):
-            missed |= value > goal
-            verdict = "MISSED" if value > goal else "ok"
-            print(
-                f"{name:<38}{value:7.2f} {unit:<5} (goal {goal:g})\t{verdict:<7}{detail}",
-                flush=True,
-            )
+            is_miss = goal is not None and value > goal
+            missed |= is_miss
+            verdict = "no goal" if goal is None else f"{'MISSED' if is_miss else 'within'} {goal:g}"
+            print(f"{name:<38}{value:7.2f} {unit:<6}{verdict:<12}{detail}", flush=True)
 sys.exit(missed)

@@ -7,13 +7,17 @@ from pathlib import Path
 import apsw
 
 
+def _content(record):
+    return record["message"]["content"] if record["type"] in ("user", "assistant") else []
+
+
 def texts(folder):
     for path in Path(folder).rglob("*.jsonl"):
         with path.open("rb") as file:
             for line in file:
-                content = json.loads(line)["message"]["content"]
+                content = _content(json.loads(line))
                 for block in [{"text": content}] if isinstance(content, str) else content:
-                    yield (block.get("text") or block.get("content") or str(block.get("input")),)
+                    yield (str(block.get("text") or block.get("content") or block.get("input")),)
 
 
 connection = apsw.Connection(sys.argv[2])

@@ -4,10 +4,12 @@ import json
 import random
 import re
 import sysconfig
+import uuid
 from pathlib import Path
 
 from tests.support.transcripts import Claude
 
+RECORDED = Path(__file__).parents[1] / "agents/samples/claude/interactive-transcript.jsonl"
 KINDS = ("lesson", "lesson", "decision", "attempt", "summary")
 
 
@@ -58,6 +60,15 @@ class Corpus:
         """Short messages alone, where the cost of signing weighs most."""
         for _ in range(turns):
             transcript.prompt(self.prose(2)).reply(self.prose(5))
+
+    def write_recorded(self, transcript, turns):
+        """A real interactive session over and over: short texts among the agent's bookkeeping."""
+        recorded = [json.loads(line) for line in RECORDED.read_text("utf-8").splitlines()]
+        for _ in range(turns // 2):
+            for line in recorded:
+                if "uuid" in line:
+                    line |= {"uuid": str(uuid.uuid4()), "sessionId": transcript.session}
+            transcript.write(*recorded)
 
     def write_huge(self, machine, size):
         """With one 20 MB line, and a last line that is half written."""

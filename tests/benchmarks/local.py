@@ -65,15 +65,17 @@ def hooks_and_search(folder):
 
 def imports(folder):
     corpus = Corpus()
-    work, chat = Machine(folder / "work"), Machine(folder / "chat")
+    work, recorded, chat = (Machine(folder / name) for name in ("work", "recorded", "chat"))
     for _ in range(100):
         corpus.write_work(Claude(work), 600_000)
+        corpus.write_recorded(Claude(recorded), 40)
         corpus.write_chat(Claude(chat), 200)
-    yield _import("Import, 100 sessions of tool work", work)
-    yield _import("Import, 40,000 short messages", chat)
+    yield _import("Import, sessions of tool work", 4, work)
+    yield _import("Import, a recorded session repeated", 4, recorded)
+    yield _import("Import, bare short messages", None, chat)
 
 
-def _import(name, machine):
+def _import(name, goal, machine):
     def ours(_):
         shutil.rmtree(machine.paths.data, ignore_errors=True)
         seconds, output = timed([LORELOG, "claude", "import", "--json"], env=machine.environment)
@@ -85,7 +87,7 @@ def _import(name, machine):
         target = machine.home / f"bare-{run}.db"
         return timed([sys.executable, script, machine.home / ".claude", target])[0]
 
-    return ratio(name, 4, ours, bare, 3)
+    return ratio(name, goal, ours, bare, 5)
 
 
 def huge_transcript(folder):

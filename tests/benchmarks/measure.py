@@ -1,6 +1,5 @@
 """Times whole processes, in alternating pairs, so that both sides meet the same machine."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,7 @@ BARE_PYTHON = [sys.executable, "-I", "-S", "-c", "pass"]
 class Result(NamedTuple):
     name: str
     value: float
-    goal: float
+    goal: float | None
     unit: str
     detail: str
 
@@ -39,10 +38,26 @@ def bare_python(_):
 
 
 def peak_megabytes(command, **options):
-    """Started through a small process, since a child's peak begins at its parent's size."""
+    """The most that a command and its children held at once, and its output.
+
+    Their sum is sampled. The kernel's exact peak for the largest covers what sampling misses.
+    """
+    # Started through a small process, since a child's peak begins at its parent's size.
     launcher = """import os, sys
 child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
-print(os.wait4(child, 0)[2][2])"""
-    output = timed([sys.executable, "-I", "-S", "-c", launcher, *command], **options)[1]
-    *printed, peak = output.splitlines()
-    return int(peak) / (1e6 if os.uname().sysname == "Darwin" else 1e6 / 1024), b"".join(printed)
+_, status, usage = os.wait4(child, 0)
+print(usage.ru_maxrss)
+sys.exit(bool(status))"""
+    arguments, together = [sys.executable, "-I", "-S", "-c", launcher, *command], 0
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, process_group=0, **options) as process:
+        while process.poll() is None:
+            listing = subprocess.check_output(["ps", "-axo", "pid=,pgid=,rss="]).splitlines()
+            rows = (map(int, line.split()) for line in listing)
+            together = max(
+                together, sum(rss for pid, group, rss in rows if group == process.pid != pid)
+            )
+            time.sleep(0.1)
+        *printed, peak = process.stdout.read().splitlines()
+    assert process.returncode == 0, printed
+    largest = int(peak) / (1024 if sys.platform == "darwin" else 1)
+    return max(together, largest) * 1024 / 1e6, b"".join(printed)

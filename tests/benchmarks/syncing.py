@@ -52,18 +52,14 @@ def sync(folder):
     with _relay(server) as url:
         large = _enrolled(folder / "large", server, url, MEMORIES)
         small = _enrolled(folder / "small", server, url, 1_000)
-        newcomers, peaks = [], []
+        newcomers = []
 
         def first_sync(run):
             """Joining reads the chain, and the first round after it the memories. Both count."""
             newcomers.append(new := Device(folder / f"new{run}"))
             seconds = 0
             for arguments in (new.joining(large.invite()), ("sync", "now")):
-                start = time.perf_counter()
-                peaks.append(
-                    peak_megabytes([LORELOG, *map(str, arguments)], env=new.environment)[0]
-                )
-                seconds += time.perf_counter() - start
+                seconds += timed([LORELOG, *map(str, arguments)], env=new.environment)[0]
                 large.sync()
             assert new("status")["memories"] == MEMORIES
             return seconds
@@ -73,16 +69,21 @@ def sync(folder):
             return timed([sys.executable, script, large.home / "lorelog"])[0]
 
         yield ratio("First sync, 50,000 memories", 3, first_sync, bare, 3)
-        most, new = max(peaks), Device(folder / "new-small")
-        least = peak_megabytes(
-            [LORELOG, *map(str, new.joining(small.invite()))], env=new.environment
-        )[0]
+        most, least = _peak_of_joining(large), _peak_of_joining(small)
         detail = f"{most:.0f} MB / {least:.0f} MB"
         yield Result("Its memory, 50,000 against 1,000", most / least, 1.5, "times", detail)
-        small.sync()
         with large.link() as big, small.link() as little:
             yield ratio("Idle round, 50,000 against 1,000", 1.2, _round(big), _round(little), 200)
         yield _latency(large, newcomers[-1])
+
+
+def _peak_of_joining(inviter):
+    new, peaks = Device(inviter.home.with_name(f"{inviter.name}-guest")), []
+    for arguments in (new.joining(inviter.invite()), ("sync", "now")):
+        command = [LORELOG, *map(str, arguments), "--json"]
+        peaks.append(peak_megabytes(command, env=new.environment)[0])
+        inviter.sync()
+    return max(peaks)
 
 
 def _round(link):
