@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import time
 
 
 def converse(machine, arguments, answers):
@@ -24,6 +25,7 @@ def converse(machine, arguments, answers):
             while select.select([ours], [], [], 30)[0] and (chunk := os.read(ours, 65536)):
                 screen += chunk
                 if waiting and waiting[0][0].encode() in screen[answered:]:
+                    time.sleep(0.1)  # Turning the echo off discards what was typed before.
                     os.write(ours, f"{waiting.pop(0)[1]}\n".encode())
                     answered = len(screen)
         assert not waiting, screen.decode()
