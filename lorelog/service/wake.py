@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ledger.files import FileLock, make_private_directory
@@ -38,15 +38,18 @@ def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience
     deadline = time.monotonic() + patience
     starting, running = FileLock(data / "start.lock"), FileLock(data / "service.lock")
     child = None
-    while (remaining := deadline - time.monotonic()) > 0:
-        with suppress(FileNotFoundError, ConnectionError):
-            return exchange(socket, request, remaining)
-        if child is None and starting.acquire(0) and running.acquire(0):
-            running.release()
-            child = _spawn(data, config)
-        elif child and child.poll():
-            break
-        time.sleep(0.015)
+    with ExitStack() as held:
+        while (remaining := deadline - time.monotonic()) > 0:
+            with suppress(FileNotFoundError, ConnectionError):
+                return exchange(socket, request, remaining)
+            if child is None and starting.acquire(0):
+                held.callback(starting.release)  # A caller that lives on must not shut hooks out.
+                if running.acquire(0):
+                    running.release()
+                    child = _spawn(data, config)
+            elif child and child.poll():
+                break
+            time.sleep(0.015)
     raise TimeoutError
 
 
