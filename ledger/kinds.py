@@ -225,13 +225,14 @@ class DeviceNamed(Body, frozen=True, kw_only=True):
 
 
 class PoolMoved(Body, frozen=True, kw_only=True):
-    """Left on a pool's old relay, to send its other devices to the new one."""
+    """Sends a pool's other devices to its new relay. The last in the chain counts."""
 
     KIND = "pool.moved"
 
     relay: str
     pin: bytes | None = None
-    revision: Revision
+    device: bytes = b""
+    """The one that chose it."""
 
 
 class Erased(Body, frozen=True, kw_only=True):

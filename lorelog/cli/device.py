@@ -168,5 +168,7 @@ def remove(cli: Invocation, name: str, yes: bool) -> None:
         )
         cli.confirm(plan, "Remove it?", yes)
         devices.remove(link, bytes.fromhex(target.id))
-    rotated = "" if target.this else " The pool has a new key."
+    rotated = " The pool has a new key."
+    if link.replica.roster.stale:
+        rotated = " The next of your other devices to sync gives the pool a new key."
     cli.emit({"removed": target.id}, lambda _: say(f"Removed `{target.name}`.{rotated}"))

@@ -106,6 +106,7 @@ def unlock(cli: Invocation) -> None:
 @keys.device_options
 @keys.kit_passphrase_option
 @click.option("--relay", metavar="URL", help="In place of the kit's, or for a kit that has none.")
+@keys.certificate_option
 @click.option("--lost", multiple=True, metavar="DEVICE", help="Remove this device, by name or ID.")
 @click.option("--all-lost", is_flag=True, help="Remove every other device.")
 @yes_option
@@ -117,6 +118,7 @@ def recover(
     key_store: str,
     kit_passphrase_file: Path | None,
     relay: str | None,
+    certificate: Path | None,
     lost: tuple[str, ...],
     all_lost: bool,
     yes: bool,
@@ -126,16 +128,15 @@ def recover(
     Example: lorelog identity recover --kit kit.txt --name new-laptop
     """
     code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
-    newcomer = Newcomer(cli.store, keys.vault(cli), keys.new_device(name, key_store), code, relay)
+    device, pin = keys.new_device(name, key_store), keys.pin_in(certificate)
+    newcomer = Newcomer(cli.store, keys.vault(cli), device, code, relay, pin)
     plan = f"This device will join the kit's identity, through {relay or code.relay}."
     cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Recover?", yes, default=True)
     bar = ExitStack()
 
     def choose_lost(roster: Roster) -> Collection[bytes]:
         bar.close()
-        others = [
-            d for d in status.devices_of(cli.store, record.load(cli.paths), roster) if not d.this
-        ]
+        others = _other_devices(cli, roster)
         chosen = others if all_lost else [devices.named(others, name) for name in lost]
         if not (yes or chosen):
             chosen = [
@@ -145,19 +146,14 @@ def recover(
 
     with bar, newcomer.recover(choose_lost, position_bar("Recovering", bar)) as link:
         link.round()
-        others = [
-            d
-            for d in status.devices_of(cli.store, link.identity, link.replica.roster)
-            if not d.this
-        ]
+        others = _other_devices(cli, link.replica.roster)
         memories = status.luggage_of(cli.store).travelling
 
     def render(_: object) -> None:
         say(f"Recovered {counted(memories, 'memory', 'memories')}, as `{link.identity.name}`.")
         if others:
-            say(
-                f"These can still read new memories: {', '.join(device.name for device in others)}."
-            )
+            names = ", ".join(other.name for other in others)
+            say(f"These can still read new memories: {names}.")
             say("If one is lost, run `lorelog device remove NAME`.")
         note(keys.background_advice(cli))
 
@@ -192,6 +188,11 @@ def replace_kit(
     with keys.unlocked(cli) as link:
         founding.replace_kit(link, old, out, passphrase)
     cli.emit({"kit": out}, lambda _: say(f"Your new recovery kit is {out}.\n{_KEEP_THE_KIT}"))
+
+
+def _other_devices(cli: Invocation, roster: Roster) -> list[status.DeviceView]:
+    known = status.devices_of(cli.store, record.load(cli.paths), roster)
+    return [device for device in known if not device.this]
 
 
 def _view(identity: Identity) -> dict[str, object]:

@@ -32,6 +32,9 @@ device_options = scope.Options(
 kit_passphrase_option = click.option(
     "--kit-passphrase-file", type=FILE, help="A file that holds the kit's passphrase."
 )
+certificate_option = click.option(
+    "--certificate", type=FILE, help="Trust this self-made certificate, and no other."
+)
 protect_option = click.option(
     "--protect-kit", is_flag=True, help="Ask for a passphrase for the kit."
 )
@@ -40,6 +43,14 @@ protect_option = click.option(
 def new_device(name: str | None, key_store: str) -> NewDevice:
     chosen = socket.gethostname().partition(".")[0] if name is None else name
     return NewDevice(record.checked_name(chosen), "file" if key_store == "file" else "system")
+
+
+def pin_in(certificate: Path | None) -> bytes | None:
+    if certificate is None:
+        return None
+    from relay.server.certificates import pin_of
+
+    return pin_of(certificate)
 
 
 def vault(cli: Invocation) -> Vault:

@@ -3,6 +3,7 @@
 import socket
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 import msgspec
@@ -17,10 +18,12 @@ from lorelog.recall.memories import find
 from lorelog.service import client
 from lorelog.sync import code_files, devices, enrolment, hosting, record, status
 from lorelog.sync.enrolment import Enrolment
-from lorelog.sync.link import Link
+from lorelog.sync.link import Link, pin_if_shown
 from lorelog.sync.local import held_projects
 from relay.address import listen_address, origin, relay_url
 from relay.client.forks import Fork
+
+_FIRST_LISTEN = ("0.0.0.0", 7793)
 
 
 @click.group()
@@ -31,7 +34,7 @@ def sync() -> None:
 @sync.command()
 @click.argument("url")
 @click.option("--token-file", type=FILE, help="From the relay's operator, unless it has your pool.")
-@click.option("--certificate", type=FILE, help="Trust this self-made certificate, and no other.")
+@keys.certificate_option
 @yes_option
 @invoked
 def enrol(
@@ -41,10 +44,7 @@ def enrol(
 
     Example: lorelog sync enrol https://relay.example.com --token-file token.txt
     """
-    from relay.server.certificates import pin_of
-
-    identity, relay = record.require(cli.paths), relay_url(url)
-    pin = pin_of(certificate) if certificate else identity.pin if relay == identity.relay else None
+    identity, relay, pin = record.require(cli.paths), relay_url(url), keys.pin_in(certificate)
     given = decode_token(code_files.read(token_file)) if token_file else None
 
     def token() -> bytes:
@@ -55,18 +55,19 @@ def enrol(
 
     cli.confirm(f"This device will sync through {relay}.\n{keys.luggage(cli)}", "Enrol?", yes)
     with keys.unlocked(cli) as link:
+        pin = pin or pin_if_shown(relay, identity.pin, link.keys)
         _report_enrolment(cli, link, enrolment.enrol(link, relay, pin, token))
 
 
 @sync.command()
-@click.option("--listen", default="0.0.0.0:7793", show_default=True, metavar="HOST:PORT")
+@click.option("--listen", metavar="HOST:PORT", help="[default: as now, or 0.0.0.0:7793]")
 @click.option(
     "--address", metavar="HOST", help="How other devices reach this one. [default: its name]"
 )
 @click.option("--stop", is_flag=True, help="Stop hosting. The relay's data is kept.")
 @yes_option
 @invoked
-def host(cli: Invocation, listen: str, address: str | None, stop: bool, yes: bool) -> None:
+def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, yes: bool) -> None:
     """Be your own relay: run one inside the service, for your private network.
 
     Example: lorelog sync host --address desktop.local
@@ -75,28 +76,29 @@ def host(cli: Invocation, listen: str, address: str | None, stop: bool, yes: boo
 
     if stop:
         stopped = hosting.end(cli.paths)
-        cli.emit(
-            {"stopped": stopped}, lambda _: say("Stopped." if stopped else "It was not hosting.")
-        )
+        done = "Stopped. Devices that use this relay cannot sync until they have another."
+        cli.emit({"stopped": stopped}, lambda _: say(done if stopped else "It was not hosting."))
         return
-    interface, port = listen_address(listen)
-    name = address or (socket.gethostname() if interface in ("0.0.0.0", "::") else interface)
+    before = hosting.load(cli.paths)
+    present = (before.host, before.port) if before else _FIRST_LISTEN
+    interface, port = listen_address(listen) if listen else present
+    name = address or _name_of_relay(cli, interface)
     relay_url(origin("https", name, port or 1))
-    record.require(cli.paths)
-    plan = f"The service will listen on {listen}, with its own certificate, and stay up."
+    plan = f"The service will listen on {interface}:{port}, with its own certificate, and stay up."
     cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Host a relay?", yes)
-    with keys.unlocked(cli) as link:
+    with keys.unlocked(cli) as link, hosting.undone_on_failure(cli.paths):
         hosted = hosting.begin(cli.paths, cli.settings, interface, port)
         client.start(cli.paths)
         hosting.await_listening(hosted)
-        relay = relay_url(origin("https", name, hosted.port))
         result = enrolment.enrol(
             link,
-            relay,
+            relay_url(origin("https", name, hosted.port)),
             hosted.pin,
             lambda: issue_token(hosting.database(cli.paths), time.time() + 60),
         )
-        _report_enrolment(cli, link, result)
+    if result.others_told and before and before != hosted:  # Nothing answers where they ask.
+        result = msgspec.structs.replace(result, others_told=False)
+    _report_enrolment(cli, link, result)
     if not cli.as_json:
         note("To have the relay back after a restart, run `lorelog serve install local`.")
 
@@ -205,6 +207,14 @@ def publish(
     cli.emit({"published": len(chosen)}, lambda _: say(f"Published {amount}."))
 
 
+def _name_of_relay(cli: Invocation, interface: str) -> str:
+    """The name that other devices know it by, unless it is to listen on another interface."""
+    identity, present = record.require(cli.paths), hosting.load(cli.paths)
+    if present and (present.host, present.pin) == (interface, identity.pin):
+        return urlsplit(identity.relay or "").hostname or interface
+    return socket.gethostname() if interface in ("0.0.0.0", "::") else interface
+
+
 def _report_enrolment(cli: Invocation, link: Link, result: Enrolment) -> None:
     def render(_: object) -> None:
         say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
@@ -213,7 +223,7 @@ def _report_enrolment(cli: Invocation, link: Link, result: Enrolment) -> None:
         else:
             say("If your kit does not name this relay, write the address on it, for `--relay`.")
         if result.others_told is False:
-            say("The old relay could not be told. Run `lorelog sync enrol` on your other devices.")
+            say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
         note(keys.background_advice(cli))
 
     cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)

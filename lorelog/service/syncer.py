@@ -63,7 +63,7 @@ class Syncer(threading.Thread):
                     self._pause(float("inf"))
                 except Exception as error:  # noqa: BLE001 - it is reported, and tried again
                     self._report(error)
-                    self._pause(backoff(self._failures))
+                    self._pause(_seconds_to_rest(error, self._failures))
 
     def _host(self) -> None:
         if (wanted := hosting.load(self._paths)) != self._hosted:
@@ -97,7 +97,9 @@ class Syncer(threading.Thread):
 
     def _await_news(self, link: "Link", poll: Future[None], checked: object) -> None:
         """Return when the relay or this device has something new."""
-        started, clock = time.monotonic(), time.time()
+        from relay.errors import RateLimited
+
+        clock = time.time()
         while self._goes_on() and not wait([poll], TICK_SECONDS).done:
             # A machine that slept has a dead connection, and no error to say so.
             if abs(time.time() - clock) > _SLEPT_SECONDS + TICK_SECONDS:
@@ -107,8 +109,9 @@ class Syncer(threading.Thread):
                 if link.has_news():
                     return
                 checked = head
-        if poll.done() and poll.exception():  # The next round says what is wrong, if it lasts.
-            self._stopping.wait(max(0, 1 - (time.monotonic() - started)))
+        # Of any other failure, the next round says what is wrong, if it lasts.
+        if poll.done() and isinstance(error := poll.exception(), RateLimited):
+            raise error
 
     def _keys_of(self, identity: record.Identity) -> "DeviceKeys":
         from identity.keys import DeviceKeys
@@ -153,6 +156,15 @@ class Syncer(threading.Thread):
             error = LorelogError(error.code, "Sync failed unexpectedly.", error.hint)
         with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
             status.note_attempt(state, error)
+
+
+def _seconds_to_rest(error: Exception, failures: int) -> float:
+    from relay.client.sync import Removed
+    from relay.errors import RateLimited
+
+    if isinstance(error, Removed):  # Pairing again changes the identity, which ends the rest.
+        return float("inf")
+    return max(backoff(failures), error.retry_after if isinstance(error, RateLimited) else 0)
 
 
 def backoff(failures: int) -> float:

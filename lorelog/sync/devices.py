@@ -14,7 +14,8 @@ from lorelog.sync.link import Link
 from lorelog.sync.status import DeviceView
 from relay.client import forks
 from relay.client.forks import Fork
-from relay.errors import Forbidden, Unreachable
+from relay.client.sync import MOST_CHANGES
+from relay.errors import Forbidden, RateLimited, Unreachable
 
 _POLL_SECONDS = 20
 _WAIT_FOR_A_NAME = 10
@@ -55,12 +56,13 @@ def await_key(link: Link) -> None:
 
 def revoke_invites(link: Link) -> int:
     def plan(batch: Batch) -> None:
-        for key in batch.roster.invites:
+        for key in list(batch.roster.invites)[:MOST_CHANGES]:
             batch.add(link.keys, RevokeInvite(key))
 
     link.pull()
     count = len(link.replica.roster.invites)
-    link.commit(plan)
+    for _ in range(0, count, MOST_CHANGES):
+        link.commit(plan)
     return count
 
 
@@ -95,7 +97,7 @@ def remove(link: Link, key: bytes) -> None:
 
 
 def fork_of(link: Link) -> Fork | None:
-    with link.lock:
+    with link.exclusive():
         try:
             link.pull()
         except LorelogError as error:
@@ -114,9 +116,10 @@ def fork_of(link: Link) -> Fork | None:
 
 def repair(link: Link, fork: Fork | None) -> None:
     """Adopt the relay's branch. Without a fork, a new key mends one that was sent wrong."""
-    with link.lock:
+    with link.exclusive():
         if fork:
             forks.abandon(link.chain, fork)
+            link.update(relay_since=min(link.identity.relay_since, fork.base.seq))
         else:
             link.commit(lambda batch: batch.rotate(link.keys))
         link.round()
@@ -125,10 +128,12 @@ def repair(link: Link, fork: Fork | None) -> None:
 def _sync_until(link: Link, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
     deadline, failures = time.monotonic() + seconds, 0
     while not condition() and (remaining := deadline - time.monotonic()) > 0:
-        link.wait(min(remaining, _POLL_SECONDS))
         try:
+            link.wait(min(remaining, _POLL_SECONDS))
             link.round()
             failures = 0
+        except RateLimited as error:
+            time.sleep(min(error.retry_after, remaining))
         except Unreachable:
             if (failures := failures + 1) > 5:
                 raise

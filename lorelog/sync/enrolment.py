@@ -1,6 +1,7 @@
 """Giving the personal pool a relay: its first, one that lost its data, or another."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -8,11 +9,11 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import PoolMoved
-from lorelog.sync import code_files
-from lorelog.sync.link import Link, connect, latest_move
+from lorelog.sync import code_files, devices, moves
+from lorelog.sync.link import Link, connect
 from relay import wire
 from relay.client.chain import head_of
-from relay.client.sync import PoolSync
+from relay.client.sync import PoolSync, Removed
 from relay.errors import Conflict, UnknownPool
 
 
@@ -25,9 +26,10 @@ class Enrolment(msgspec.Struct, frozen=True):
 
 def enrol(link: Link, relay: str, pin: bytes | None, token: Callable[[], bytes]) -> Enrolment:
     """`token` is called only if the relay does not have the pool. Safe to repeat."""
-    with link.lock, connect(link.store, relay, pin, link.keys) as transport:
+    with link.exclusive(), connect(link.store, relay, pin, link.keys) as transport:
         link.replica.reload()
         old = link.identity
+        _require_not_removed(link)
         try:
             transport.entries(old.pool, head_of(link.replica.roster))
         except UnknownPool:
@@ -42,32 +44,40 @@ def enrol(link: Link, relay: str, pin: bytes | None, token: Callable[[], bytes])
             # Nobody is sent to a relay until it has taken the whole chain.
             PoolSync(link.replica, transport).pull()
             told = _leave_word(link, relay, pin)
-        move = latest_move(link.store, link.chain)
-        link.disconnect()
-        link.update(
-            relay=relay, pin=pin, moves=max(link.identity.moves, move.revision if move else 0)
-        )
-        updated = bool(old.kit) and code_files.note_relay(Path(old.kit or ""), old.pool, relay, pin)
+        link.update(relay=relay, pin=pin, relay_since=link.replica.roster.seq)
+        updated = code_files.note_relay(Path(old.kit), old.pool, relay, pin) if old.kit else False
         link.round()
         link.update(unsent_chain=())
     return Enrolment(relay, updated, told)
 
 
+def _require_not_removed(link: Link) -> None:
+    if link.keys.public in link.replica.roster.removed:
+        raise Removed
+
+
 def _leave_word(link: Link, relay: str, pin: bytes | None) -> bool:
-    """A last round with the old relay, unless another device has left word there."""
-    known = latest_move(link.store, link.chain)
-    if known and (known.relay, known.pin) == (relay, pin):
+    """Make word of the move the last thing on the old relay, unless another device has.
+
+    If that relay is gone, the word goes to the new one, so that no earlier move is the last.
+    """
+
+    def is_known() -> bool:
+        move = moves.latest(link.chain)
+        return move is not None and (move.relay, move.pin) == (relay, pin)
+
+    if is_known():
         return True
-    try:
-        link.pull()
-    except LorelogError:
-        return False
-    if (link.identity.relay, link.identity.pin) == (relay, pin):
-        return True
-    revision = link.identity.moves + 1
-    link.store.append([Draft(PoolMoved(relay=relay, pin=pin, revision=revision), PERSONAL)])
-    try:
-        link.sync.push()
-    except LorelogError:
-        return False
-    return True
+    is_up = False
+    with suppress(LorelogError):
+        devices.revoke_invites(link)  # Their codes name the old relay.
+        is_up = True
+        link.round()
+    _require_not_removed(link)
+    if not is_known():
+        word = PoolMoved(relay=relay, pin=pin, device=link.keys.public)
+        link.store.append([Draft(word, PERSONAL)])
+        if is_up:
+            with suppress(LorelogError):
+                link.sync.push()
+    return is_known()

@@ -88,8 +88,8 @@ def replace_kit(link: Link, old: Code, path: Path, passphrase: str | None) -> No
         batch.add(retiring, AddDevice(card))
         batch.rotate(link.keys)
 
-    with link.lock:
-        if identity.relay:
+    with link.exclusive():
+        if link.identity.relay:
             link.pull()
         plan(link.replica.batch())
         code = Code("kit", link.identity.relay, link.identity.pin, identity.pool, seed)

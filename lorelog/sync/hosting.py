@@ -2,7 +2,8 @@
 
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ import msgspec
 from ledger.files import make_private_directory, write_atomically
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.sync import record
 
 if TYPE_CHECKING:
     from relay.server.running import BackgroundRelay
@@ -45,6 +47,21 @@ def database(paths: Paths) -> Path:
     return paths.data / "relay.db"
 
 
+@contextmanager
+def undone_on_failure(paths: Paths) -> Iterator[None]:
+    """Host as before if the block fails, unless the identity has taken the new relay by then."""
+    before, relay = load(paths), record.require(paths).relay
+    try:
+        yield
+    except BaseException:
+        if record.require(paths).relay == relay:
+            if before:
+                _save(paths, before)
+            else:
+                end(paths)
+        raise
+
+
 def begin(paths: Paths, settings: Settings, host: str, port: int) -> Hosting:
     """Make the certificate, once, and try the address. The service does the rest."""
     from relay.server.certificates import make_certificate, pin_of
@@ -59,17 +76,19 @@ def begin(paths: Paths, settings: Settings, host: str, port: int) -> Hosting:
     present = load(paths)
     if present and present == Hosting(host, port or present.port, pin):
         return present
+    if present and present.port == port:  # The service must let go of it first.
+        end(paths)
+        await_listening(present, expected=False)
     with start(paths, settings, Hosting(host, port, pin)) as trial:
         hosting = Hosting(host, trial.port, pin)
-    write_atomically(paths.hosting, msgspec.json.encode(hosting))
+    _save(paths, hosting)
     return hosting
 
 
-def await_listening(hosting: Hosting) -> None:
-    """The service notices within a second. If it does not, the next request says so."""
-    for _ in range(200):
-        with suppress(OSError), socket.create_connection((hosting.own_address, hosting.port), 1):
-            return
+def await_listening(hosting: Hosting, *, expected: bool = True) -> None:
+    """The service notices a change within a second. If it does not, the next step says so."""
+    deadline = time.monotonic() + 10
+    while _is_listening(hosting) != expected and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
@@ -87,6 +106,16 @@ def start(paths: Paths, settings: Settings, hosting: Hosting) -> "BackgroundRela
     quota = Quota(**msgspec.structs.asdict(settings.relay_quota))
     options = Options(database(paths), hosting.host, hosting.port, _certificate(paths), quota=quota)
     return BackgroundRelay(options)
+
+
+def _is_listening(hosting: Hosting) -> bool:
+    with suppress(OSError), socket.create_connection((hosting.own_address, hosting.port), 1):
+        return True
+    return False
+
+
+def _save(paths: Paths, hosting: Hosting) -> None:
+    write_atomically(paths.hosting, msgspec.json.encode(hosting))
 
 
 def _certificate(paths: Paths) -> tuple[Path, Path]:

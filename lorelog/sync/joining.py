@@ -18,9 +18,9 @@ from identity.roster import Roster
 from ledger.errors import LorelogError
 from ledger.files import FileLock
 from lorelog.store import Store
-from lorelog.sync import record
+from lorelog.sync import moves, record
 from lorelog.sync.founding import NewDevice, wrong_kit
-from lorelog.sync.link import Link, connect, latest_move
+from lorelog.sync.link import Link, connect, pin_if_shown
 from lorelog.sync.local import Local
 from lorelog.sync.record import Identity
 from lorelog.sync.vault import Vault
@@ -28,8 +28,8 @@ from relay.address import relay_url
 from relay.client import forks
 from relay.client.chain import Chain
 from relay.client.replica import Replica
-from relay.client.sync import PoolSync
-from relay.errors import Forbidden, Rejected
+from relay.client.sync import MOST_CHANGES, PoolSync
+from relay.errors import Forbidden, Rejected, RelayError
 
 Progress = Callable[[int, int], None]
 
@@ -38,30 +38,32 @@ class Newcomer:
     """Building one refuses a device that belongs to another identity, and changes nothing."""
 
     def __init__(
-        self, store: Store, vault: Vault, device: NewDevice, code: Code, relay: str | None
+        self,
+        store: Store,
+        vault: Vault,
+        device: NewDevice,
+        code: Code,
+        relay: str | None,
+        pin: bytes | None = None,
     ) -> None:
-        """`relay` replaces the code's address, and no word of a move is followed from it."""
+        """`relay` and `pin` replace the code's, and no word of a move is followed from `relay`."""
         record.checked_name(device.name)
         self._store, self._vault, self._device, self._code = store, vault, device, code
         self._chain = Chain(store.ledger, code.pool)
-        self._before = record.load(store.paths)
-        if self._before and self._before.pool != code.pool and not self._before.joining:
-            raise LorelogError(
-                "other_identity",
-                f"This device already belongs to another identity, as `{self._before.name}`.",
-                "Nothing was changed. To keep a second identity, give it its own LORELOG_HOME.",
-            )
+        self._before = self._present_identity()
         address = relay_url(relay) if relay else code.relay
         if address is None:
             raise LorelogError(
                 "no_relay", "This kit was made before its identity had a relay.", "Add --relay URL."
             )
-        self._relay, self._pin, self._moves = address, code.pin, 0
+        self._relay, self._pin, self._moved_at = address, pin or code.pin, 0
+        self._pin_is_a_guess = code.kind == "kit" and relay is not None and pin is None
         self._follows_moves = code.kind == "kit" and relay is None
 
     def join(self, on_page: Progress) -> Link:
         invite = InviteKey(self._code.seed)
         with FileLock(self._store.paths.sync_lock):
+            self._before = self._present_identity()  # The user was asked meanwhile.
             keys = self._own_keys()
             if keys and self._is_admitted(keys):
                 return Link(self._store, record.require(self._store.paths), keys)
@@ -78,7 +80,10 @@ class Newcomer:
     ) -> Link:
         recovery = DeviceKeys(self._code.seed)
         with FileLock(self._store.paths.sync_lock):
+            self._before = self._present_identity()
             keys = self._own_keys()
+            if self._pin_is_a_guess:
+                self._pin = pin_if_shown(self._relay, self._pin, recovery)
             with self._reading(recovery, recovery, on_page) as sync:
                 roster = sync.replica.roster
                 if recovery.public not in roster.devices:
@@ -87,15 +92,29 @@ class Newcomer:
                 identity, keys = self._keep_keys(roster, keys)
 
                 def plan(batch: Batch) -> None:
+                    # Removals come first, in case a thief has filled the pool with devices.
+                    doomed = sorted(batch.roster.devices.keys() & set(lost) - {keys.public})
+                    for key in doomed[:MOST_CHANGES]:
+                        batch.add(recovery, RemoveDevice(key))
+                    if len(doomed) > MOST_CHANGES:
+                        return
                     if keys.public not in batch.roster.devices:
                         batch.add(recovery, AddDevice(make_card(identity.member, keys)))
-                    for key in batch.roster.devices.keys() & set(lost) - {keys.public}:
-                        batch.add(recovery, RemoveDevice(key))
                     sync.rotate_if_stale(batch, recovery)
 
                 with self._undone_if_refused(identity):
-                    sync.commit(plan)
+                    sync.commit_all(plan)
             return self._admitted(identity, keys)
+
+    def _present_identity(self) -> Identity | None:
+        identity = record.load(self._store.paths)
+        if identity and identity.pool != self._code.pool and not identity.joining:
+            raise LorelogError(
+                "other_identity",
+                f"This device already belongs to another identity, as `{identity.name}`.",
+                "Nothing was changed. To keep a second identity, give it its own LORELOG_HOME.",
+            )
+        return identity
 
     def _own_keys(self) -> DeviceKeys | None:
         """From an earlier attempt or pairing. A locked store is an error, never a fresh start."""
@@ -140,18 +159,26 @@ class Newcomer:
                         return
         except Forbidden as error:
             raise self._refused(error) from None
+        except RelayError as error:
+            if not self._moved_at:
+                raise
+            hint = (
+                f"One of your devices moved the pool there. If you did not, add `--relay "
+                f"{self._code.relay}`. {error.hint}"
+            )
+            raise LorelogError(error.code, error.message, hint) from error
         finally:
             if was_unknown and not self._is_ours() and not replica.received:
                 self._chain.forget()
 
     def _follow_move(self) -> bool:
-        move = latest_move(self._store, self._chain)
-        if move is None or move.revision <= self._moves:
+        move = moves.latest(self._chain) if self._follows_moves else None
+        if move is None or move.seq <= self._moved_at:
             return False
-        self._moves = move.revision
-        if self._follows_moves:
-            self._relay, self._pin = move.relay, move.pin
-        return self._follows_moves
+        if (move.relay, move.pin) == (self._relay, self._pin):
+            return False
+        self._relay, self._pin, self._moved_at = move.relay, move.pin, move.seq
+        return True
 
     def _keep_keys(self, roster: Roster, keys: DeviceKeys | None) -> tuple[Identity, DeviceKeys]:
         """A key that was removed can never return, so its device gets a new one."""
@@ -163,7 +190,7 @@ class Newcomer:
             identity if seed or not self._before else self._before,
             relay=self._relay,
             pin=self._pin,
-            moves=self._moves,
+            relay_since=roster.seq,
             joining=keys.public not in roster.devices,
         )
         if seed:

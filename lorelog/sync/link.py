@@ -1,7 +1,7 @@
 """An unlocked device, connected to its personal pool."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 import msgspec
@@ -12,10 +12,10 @@ from identity.keys import DeviceKeys, Signer
 from ledger.errors import LorelogError
 from ledger.event import PERSONAL, Draft
 from ledger.files import FileLock
-from ledger.kinds import DeviceNamed, PoolMoved
+from ledger.kinds import DeviceNamed
 from lorelog.memory import erasure
 from lorelog.store import Store
-from lorelog.sync import hosting, record, status
+from lorelog.sync import hosting, moves, record, status
 from lorelog.sync.local import Local
 from lorelog.sync.record import Identity
 from relay.client.chain import Chain
@@ -23,21 +23,26 @@ from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync
 from relay.client.transport import Transport
-from relay.errors import Forbidden
+from relay.errors import Forbidden, RateLimited, UnknownPool, Untrusted
+
+
+class _Moved(LorelogError):
+    def __init__(self) -> None:
+        super().__init__("moved", "The pool has just moved to another relay.", "Try again.")
 
 
 class Link:
-    """Callers hold `lock` around several steps; a single step takes it by itself."""
+    """Callers hold `exclusive` around several steps; a single step takes it by itself."""
 
     def __init__(self, store: Store, identity: Identity, keys: DeviceKeys) -> None:
         self.store, self.identity, self.keys = store, identity, keys
-        self.lock = FileLock(store.paths.sync_lock)
+        self._lock = FileLock(store.paths.sync_lock)
         self.chain = Chain(store.ledger, identity.pool)
         self.replica = Replica(self.chain, keys, Local(store, self.chain))
         self.on_page: Callable[[int, int], None] = lambda done, total: None
         self._sync: PoolSync | None = None
         if self.replica.roster.seq + 1 < len(identity.unsent_chain):
-            with self.lock:
+            with self._lock:
                 self.replica.reload()
                 missing = identity.unsent_chain[self.replica.roster.seq + 1 :]
                 self.replica.absorb([SignedEntry(*parts) for parts in missing])
@@ -47,6 +52,17 @@ class Link:
 
     def __exit__(self, *_: object) -> None:
         self.disconnect()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Shut other processes out, and take up whatever they did to the identity's record."""
+        with self._lock:
+            current = record.load(self.store.paths)
+            if current is None or current.device != self.keys.public:
+                message = "Another command has changed this device's identity meanwhile."
+                raise LorelogError("identity_changed", message, "Run this one again.")
+            self._take_up(current)
+            yield
 
     @property
     def sync(self) -> PoolSync:
@@ -60,6 +76,7 @@ class Link:
             transport = connect(self.store, self.identity.relay, self.identity.pin, self.keys)
             self._sync = PoolSync(self.replica, transport)
             self._sync.on_page = lambda done, total: self.on_page(done, total)
+            self._sync.on_overtaken = self._require_unmoved
         return self._sync
 
     def disconnect(self) -> None:
@@ -68,17 +85,17 @@ class Link:
             self._sync = None
 
     def update(self, **changes: object) -> None:
-        """Change the identity's record. The caller holds `lock`."""
-        self.identity = msgspec.structs.replace(self.identity, **changes)
-        record.save(self.store.paths, self.identity)
+        """Change the identity's record."""
+        with self.exclusive():
+            changed = msgspec.structs.replace(self.identity, **changes)
+            record.save(self.store.paths, changed)
+            self._take_up(changed)
 
     def round(self) -> None:
         """Pull, then push. `status` is told how it went."""
-        with self.lock:
+        with self.exclusive():
             try:
-                self.pull()
-                self._say_my_name()
-                self.sync.push()
+                self._pull_then(self._push)
                 erasure.finish_interrupted(self.store)
             except LorelogError as error:
                 status.note_attempt(self.store.state, error)
@@ -86,7 +103,7 @@ class Link:
             status.note_attempt(self.store.state, None)
 
     def pull(self) -> None:
-        with self.lock:
+        with self.exclusive():
             self.replica.reload()  # Another process may have synced.
             try:
                 self.sync.pull()
@@ -94,15 +111,24 @@ class Link:
                     self.sync.pull()
             except Forbidden as error:
                 raise self._not_admitted(error) from None
+            except UnknownPool as error:
+                if hosting.shortcut(self.store.paths, self.identity.pin) is None:
+                    raise
+                hint = "This machine's relay has lost its data. `lorelog sync host` refills it."
+                raise UnknownPool(error.code, error.message, hint) from None
             if self.identity.joining and self.replica.roster.has_held(self.keys.public):
                 self.update(joining=False)
 
     def commit(self, plan: Callable[[Batch], object]) -> None:
         """Change the pool's roster: at its relay or, before enrolment, here."""
-        with self.lock:
+
+        def as_member(batch: Batch) -> None:
+            self.sync.require_member()
+            plan(batch)
+
+        with self.exclusive():
             if self.identity.relay:
-                self.pull()
-                self.sync.commit(lambda batch: (self.sync.require_member(), plan(batch)))
+                self._pull_then(lambda: self.sync.commit(as_member))
                 return
             self.replica.reload()
             plan(batch := self.replica.batch())
@@ -117,16 +143,42 @@ class Link:
 
     def wait(self, seconds: float) -> None:
         """Return when the pool has news, or after that long."""
-        with suppress(LorelogError):  # The round that follows reports it.
+        try:
             self.sync.poll(seconds)
+        except RateLimited:
+            raise
+        except LorelogError:
+            pass  # The round that follows reports it.
+
+    def _take_up(self, identity: Identity) -> None:
+        if (identity.relay, identity.pin) != (self.identity.relay, self.identity.pin):
+            self.disconnect()
+        self.identity = identity
+
+    def _pull_then(self, write: Callable[[], object]) -> None:
+        """Writing to a relay after word of a move would fork the pool, so that starts over."""
+        while True:
+            self.pull()
+            with suppress(_Moved):
+                write()
+                return
+
+    def _push(self) -> None:
+        self._say_my_name()
+        self.sync.push()
+
+    def _new_move(self) -> moves.Move | None:
+        move = moves.latest(self.chain)
+        return move if move and move.seq > self.identity.relay_since else None
+
+    def _require_unmoved(self) -> None:
+        if self._new_move():
+            raise _Moved
 
     def _follow_move(self) -> bool:
-        move = latest_move(self.store, self.chain)
-        if move is None or move.revision <= self.identity.moves:
-            return False
-        self.disconnect()
-        self.update(relay=move.relay, pin=move.pin, moves=move.revision)
-        return True
+        if move := self._new_move():
+            self.update(relay=move.relay, pin=move.pin, relay_since=move.seq)
+        return move is not None
 
     def _say_my_name(self) -> None:
         if self.keys.public not in status.device_names(self.store):
@@ -145,8 +197,13 @@ def connect(store: Store, relay: str, pin: bytes | None, signer: Signer) -> Tran
     return Transport(hosting.shortcut(store.paths, pin) or relay, signer, pin)
 
 
-def latest_move(store: Store, chain: Chain) -> PoolMoved | None:
-    """Only one that is in this chain counts: a restored ledger may hold another identity's."""
-    events = store.ledger.read(kinds=[PoolMoved.KIND])
-    moves = [e.body for e in events if isinstance(e.body, PoolMoved) and chain.carrier_of(e.id)]
-    return max(moves, key=lambda move: (move.revision, move.relay), default=None)
+def pin_if_shown(relay: str, pin: bytes | None, signer: Signer) -> bytes | None:
+    """An address that the user typed may be the pinned relay's, or another relay's."""
+    if pin is None or not relay.startswith("https:"):
+        return None
+    with Transport(relay, signer, pin) as transport:
+        try:
+            transport.hello()
+        except Untrusted:
+            return None
+    return pin

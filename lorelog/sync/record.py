@@ -24,8 +24,8 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
     relay: str | None = None
     """None until enrolment, and nothing leaves the device before then."""
     pin: bytes | None = None
-    moves: int = 0
-    """The revision of the last `pool.moved` that was followed or overruled."""
+    relay_since: int = 0
+    """The chain's seq when `relay` was chosen. Only later word of a move is followed."""
     kit: str | None = None
     """Where the kit was written, so that a new relay can be noted in it."""
     joining: bool = False

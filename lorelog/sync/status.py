@@ -123,7 +123,7 @@ def pools_of(store: Store) -> list[PoolStatus]:
 def device_names(store: Store) -> dict[bytes, str]:
     bodies = (event.body for event in store.ledger.read(kinds=[DeviceNamed.KIND]))
     named = sorted((b.device, b.name[:64]) for b in bodies if isinstance(b, DeviceNamed))
-    return dict(named)
+    return {device: name for device, name in named if name.isprintable()}
 
 
 def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Iterator[DeviceView]:

@@ -6,9 +6,10 @@ from typing import Literal
 
 import msgspec
 
-from identity.entries import SignedEntry, decode_entry, entry_hash
+from identity.entries import Entry, SignedEntry, decode_entry, entry_hash
 from identity.roster import EMPTY, Roster, decode_roster, encode_roster
 from ledger.errors import StorageError
+from ledger.store import Head as LedgerHead
 from ledger.store import Ledger
 from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, START, Head, size_of
 
@@ -128,6 +129,11 @@ class Chain:
         carrier: bytes | None = self._file.value(sql, (event, self.pool))
         return carrier
 
+    def entry_of(self, event: bytes) -> Entry | None:
+        sql = "SELECT entry FROM entries WHERE event = ? AND pool = ?"
+        entry = self._file.value(sql, (event, self.pool))
+        return decode_entry(entry) if entry else None
+
     def links(self, after: int = -1, state: State | None = None) -> Iterator[list[Link]]:
         """Pages of links in order: all, or those in a state that is not settled."""
         only = f"INDEXED BY entries_unsettled WHERE state = '{state}' AND {_UNSETTLED} AND"
@@ -193,10 +199,12 @@ class Chain:
         sql = "SELECT scanned FROM pools WHERE pool = ? AND scanned_under = ?"
         return self._file.value(sql, (self.pool, policy)) or 0
 
-    def note_scanned(self, position: int, policy: bytes) -> None:
+    def note_scanned(self, position: int, policy: bytes, seen: LedgerHead) -> None:
+        """Unless the ledger was restored since it ended at `seen`: its positions are then new."""
         with self.changing(self.roster):
-            sql = "UPDATE pools SET scanned = ?, scanned_under = ? WHERE pool = ?"
-            self._file.execute(sql, (position, policy, self.pool))
+            if self.ledger.has(seen):
+                sql = "UPDATE pools SET scanned = ?, scanned_under = ? WHERE pool = ?"
+                self._file.execute(sql, (position, policy, self.pool))
 
 
 def head_of(roster: Roster) -> Head:

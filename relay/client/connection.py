@@ -136,7 +136,8 @@ class Connection:
                 return Untrusted(
                     "bad_certificate",
                     f"The certificate of {self._url} is not trusted: {reason}.",
-                    "Check the address and this machine's date. SSL_CERT_FILE names a private CA.",
+                    "Check the address and this machine's date. SSL_CERT_FILE names a private CA; "
+                    "`sync enrol` and `identity recover` take a self-made one as --certificate.",
                 )
             case aiohttp.ClientSSLError():
                 message = f"{self._url} does not speak TLS."

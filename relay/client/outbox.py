@@ -17,7 +17,8 @@ class Outbox:
     def __init__(self, chain: Chain, local: Local) -> None:
         self._chain, self._scope = chain, scope_of(chain.roster)
         self._policy, self._may_leave = local.policy()
-        self._end = chain.ledger.head().position
+        self._seen = chain.ledger.head()
+        self._end = self._seen.position
         self._scanned = self._start = chain.scanned(self._policy)
 
     def count(self) -> Counter[str]:
@@ -45,7 +46,7 @@ class Outbox:
     def note_empty(self) -> None:
         """Spare the next round a look at everything before."""
         if self._end > self._start:
-            self._chain.note_scanned(self._end, self._policy)
+            self._chain.note_scanned(self._end, self._policy, self._seen)
 
     def _unsent(self) -> Iterator[tuple[int, Signed]]:
         ledger, after = self._chain.ledger, self._scanned

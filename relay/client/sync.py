@@ -18,7 +18,11 @@ from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.transport import Transport
 
+MOST_CHANGES = wire.MOST_BATCH_ENTRIES - 2
+"""Removals or revocations in a batch, which leaves room for a new device and a new key."""
+
 _MOST_TURNS = 40
+_SECONDS_BETWEEN_POLLS = 1.0
 _FEW_PAYLOADS = 8
 
 
@@ -39,6 +43,9 @@ class PoolSync:
         self.chain, self.pool = replica.chain, replica.chain.pool
         self.sent = 0
         self.on_page: Callable[[int, int], None] = lambda done, total: None
+        self.on_overtaken: Callable[[], None] = lambda: None
+        """Called after pulling what another wrote first. It may raise, to stop the write."""
+        self._last_poll = (wire.START, float("-inf"))
 
     def pull(self) -> None:
         """Bring the chain, and the events that can be opened, level with the relay's."""
@@ -50,20 +57,31 @@ class PoolSync:
                 self._refill_payloads()
 
     def poll(self, seconds: float) -> None:
-        """Wait for the relay's head to move. It touches nothing here, so any thread may call."""
-        self.transport.entries(self.pool, head_of(self.replica.roster), seconds)
+        """Wait for the relay's head to move. It touches no file, so another thread may call.
+
+        Polls from one head are spaced out, in case the relay or a proxy answers them at once.
+        """
+        head, (last_head, last_time) = head_of(self.replica.roster), self._last_poll
+        if head == last_head:
+            time.sleep(max(0, last_time + _SECONDS_BETWEEN_POLLS - time.monotonic()))
+        self._last_poll = (head, time.monotonic())
+        self.transport.entries(self.pool, head, seconds)
 
     def push(self) -> None:
         """Send what waits. Erasures go even when events cannot."""
         device = self.require_member()
         if not self.replica.roster.devices[device.public].keyed:
             return
-        self.commit(lambda batch: self._plan_upkeep(batch, device))
+        self.commit_all(lambda batch: self._plan_upkeep(batch, device))
         try:
             self._send_events(device)
         finally:
-            while self.commit(lambda batch: self._plan_erasures(batch, device)).entries:
-                pass
+            self.commit_all(lambda batch: self._plan_erasures(batch, device))
+
+    def commit_all(self, plan: Callable[[Batch], object]) -> None:
+        """For work that may take several batches: commit until `plan` adds nothing."""
+        while self.commit(plan).entries:
+            pass
 
     def commit(self, plan: Callable[[Batch], object]) -> Batch:
         """Append what `plan` adds to a batch. If another was first, pull and plan again."""
@@ -77,6 +95,7 @@ class PoolSync:
             except errors.HeadMoved:
                 time.sleep(random.uniform(0, min(0.5, 0.01 * 2**turn)))
                 self._pull_entries()
+                self.on_overtaken()
             else:
                 self.replica.adopt(batch)
                 return batch
@@ -181,21 +200,20 @@ class PoolSync:
     def _plan_upkeep(self, batch: Batch, device: DeviceKeys) -> None:
         """Removals that an abandoned branch had, invites that have run out, and then a new key."""
         self.require_member()
-        for key in sorted(self.chain.duties("remove") & batch.roster.devices.keys()):
+        for key in sorted(self.chain.duties("remove") & batch.roster.devices.keys())[:MOST_CHANGES]:
             batch.add(device, RemoveDevice(key))
         present = self.transport.now() if batch.roster.invites else 0
-        for key, invite in batch.roster.invites.items():
-            if invite.expires <= present and batch.roster.role_of(device.public) == "admin":
+        expired = [key for key, invite in batch.roster.invites.items() if invite.expires <= present]
+        if expired and batch.roster.role_of(device.public) == "admin":
+            for key in expired[: MOST_CHANGES - len(batch.entries)]:
                 batch.add(device, RevokeInvite(key))
         self.rotate_if_stale(batch, device)
 
     def _plan_erasures(self, batch: Batch, device: DeviceKeys) -> None:
         self.require_member()
         roster = batch.roster
-        is_admin, me = (
-            roster.role_of(device.public) == "admin",
-            roster.devices[device.public].member,
-        )
+        is_admin = roster.role_of(device.public) == "admin"
+        me = roster.devices[device.public].member
         for links in self.chain.links(state="erasing"):
             if ids := [k.event for k in links if k.event and (is_admin or k.carrier == me)]:
                 batch.add(device, Erase(tuple(ids[:MOST_ERASED])))

@@ -5,6 +5,7 @@ import itertools
 import shutil
 
 from identity.codes import encode_token
+from lorelog.config.settings import Settings
 from lorelog.sync import record
 from lorelog.sync.link import Link
 from lorelog.sync.vault import Vault
@@ -71,15 +72,18 @@ class Device(Machine):
         found = self("recall", "list", "--all", "--all-projects", "--limit", 9999)["memories"]
         return {m["id"]: (m["title"], m["state"], m["pinned"], m["done"]) for m in found}
 
+    def vault(self):
+        settings = Settings(key_passphrase_file=str(self.home / "passphrase"))
+        return Vault(self.paths, settings, attended=False, can_ask=False)
+
     @contextlib.contextmanager
-    def link(self):
+    def link(self, pull=True):
         """For a device that does what the commands never would."""
         with self.store() as store:
-            settings = type(store.settings)(key_passphrase_file=str(self.home / "passphrase"))
             identity = record.require(self.paths)
-            keys = Vault(self.paths, settings, attended=False, can_ask=False).keys_of(identity)
-            with Link(store, identity, keys) as link:
-                link.pull()
+            with Link(store, identity, self.vault().keys_of(identity)) as link:
+                if pull:
+                    link.pull()
                 yield link
 
 

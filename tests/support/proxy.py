@@ -24,7 +24,9 @@ class Proxy(ThreadingHTTPServer):
         self.lose_replies = 0
         """How many of the next appends go through without an answer."""
         self.before_append = None
-        self.hide_payloads = self.swallow_polls = False
+        self.hide_payloads = self.swallow_polls = self.hurry_polls = False
+        self.retry_after = None
+        """If set, every request is refused as one too many, for that many seconds."""
         self.on_page = lambda entries: entries
 
     def stop(self):
@@ -42,6 +44,11 @@ class _Handler(BaseHTTPRequestHandler):
         if proxy.down:
             return
         proxy.sent.append((self.command, self.path, body))
+        if proxy.retry_after:
+            self.send_response(429)
+            self.send_header("Retry-After", str(proxy.retry_after))
+            self.end_headers()
+            return
         if proxy.swallow_polls and "wait=" in self.path and "wait=0." not in self.path:
             self.rfile.read(1)
             return
@@ -49,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
         if appending and (interruption := proxy.before_append):
             proxy.before_append = None
             interruption()
-        path = self.path
+        path = self.path.partition("&wait=")[0] if proxy.hurry_polls else self.path
         if proxy.hide_payloads and self.command == "GET" and "/payloads/" in path:
             path = path.rpartition("/")[0] + "/999999"
         relay = http.client.HTTPConnection("127.0.0.1", proxy.target)

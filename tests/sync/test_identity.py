@@ -3,6 +3,12 @@ import shutil
 
 import pytest
 
+from identity.cards import make_card
+from identity.entries import AddDevice, Invite
+from identity.keys import DeviceKeys, InviteKey, new_seed
+from ledger.event import PERSONAL, Draft
+from ledger.kinds import DeviceNamed
+from relay.wire import MOST_DEVICES
 from tests.support.devices import FILE_STORE, PASSPHRASE, Device, settle
 from tests.support.machine import eventually
 from tests.support.terminal import converse
@@ -184,3 +190,37 @@ def test_a_kit_can_be_replaced_before_enrolment(house):
     first("identity", "replace-kit", "--kit", old, "--out", new, "--yes")
     assert house.enrol(first)["kit_updated"]
     assert bare(*bare.recovering(new))["device"]
+
+
+def test_a_stolen_device_that_fills_the_pool_does_not_block_recovery(house, laptop):
+    def fill(batch):
+        for _ in range(min(200, MOST_DEVICES - len(batch.roster.devices))):
+            batch.add(link.keys, AddDevice(make_card(link.identity.member, DeviceKeys(new_seed()))))
+
+    with laptop.link() as link:
+        for _ in range(3):
+            link.commit(fill)
+    bare = house.device("bare")
+    bare(*bare.recovering(house.kit), "--all-lost")
+    assert bare.names() == ["bare"]
+
+
+def test_more_expired_invites_than_a_batch_holds_do_not_stop_sync(house, laptop):
+    def invite(batch):
+        for _ in range(150):
+            batch.add(link.keys, Invite(InviteKey(new_seed()).public, "admin", 1))
+
+    with laptop.link() as link:
+        link.commit(invite)
+        link.commit(invite)
+    laptop.sync()
+    assert laptop("device", "list")["open_invites"] == 0
+
+
+def test_a_name_that_another_device_sent_cannot_drive_the_terminal(laptop, desktop):
+    with desktop.link() as link:
+        named = DeviceNamed(device=link.keys.public, name="x\x1b[2J\nIs `laptop`")
+        link.store.append([Draft(named, PERSONAL)])
+        link.round()
+    laptop.sync()
+    assert all(name.isprintable() for name in laptop.names())

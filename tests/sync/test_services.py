@@ -174,3 +174,30 @@ def test_the_wait_between_attempts_grows_to_a_limit():
     waits = [syncer.backoff(failures) for failures in (1, 4, 7, 1000)]
     assert waits == sorted(waits)
     assert waits[0] < 1 < 30 < waits[-1] <= syncer.LONGEST_BACKOFF
+
+
+@pytest.mark.parametrize("fault", ["hurry_polls", "retry_after", "removed"])
+def test_the_service_does_not_hammer_the_relay(house, laptop, desktop, fault):
+    desktop.configure(key_passphrase_file=str(desktop.home / "passphrase"))
+    if fault == "removed":
+        laptop("device", "remove", "desktop", "--yes")
+    else:
+        setattr(house.proxy, fault, 30)
+    house.proxy.sent.clear()
+    thread = syncer.Syncer(desktop.paths, LiveSettings(desktop.paths.config_file))
+    thread.start()
+    eventually(lambda: house.proxy.sent)
+    time.sleep(1)
+    thread.stop(10)
+    assert len(house.proxy.sent) <= {"hurry_polls": 7, "retry_after": 1, "removed": 2}[fault]
+
+
+def test_a_waiting_invite_does_not_hammer_a_relay_that_answers_polls_at_once(house, laptop):
+    house.proxy.hurry_polls = True
+    waiting = laptop.start("device", "invite", "--out", code := laptop.new_file())
+    eventually(code.exists)
+    house.proxy.sent.clear()
+    time.sleep(1)
+    waiting.terminate()
+    waiting.communicate()
+    assert len(house.proxy.sent) <= 8
