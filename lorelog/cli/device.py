@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from identity.codes import decode_code
-from ledger.errors import LorelogError
 from lorelog.cli import keys
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, position_bar, say, table
@@ -153,15 +152,10 @@ def remove(cli: Invocation, name: str, yes: bool) -> None:
     """
     with keys.unlocked(cli) as link:
         link.pull()
-        try:
-            target = devices.find(link, name)
-        except LorelogError:
-            # An earlier attempt may have gone through without our hearing of it.
-            gone = [key.hex() for key in link.replica.roster.removed if key.hex().startswith(name)]
-            if len(gone) != 1 or len(name) < 6:
-                raise
-            cli.emit({"removed": gone[0]}, lambda _: say("That device was removed already."))
+        if gone := devices.removed_as(cli.store, link.replica.roster, name):
+            cli.emit({"removed": gone.hex()}, lambda _: say("That device was removed already."))
             return
+        target = devices.find(link, name)
         which = "this very device" if target.this else target.id[:12]
         plan = (
             f"`{target.name}` ({which}) will get nothing more. It keeps the memories that it has."

@@ -137,8 +137,9 @@ def recover(
     def choose_lost(roster: Roster) -> Collection[bytes]:
         bar.close()
         others = _other_devices(cli, roster)
-        chosen = others if all_lost else [devices.named(others, name) for name in lost]
-        if not (yes or chosen):
+        present = [name for name in lost if not devices.removed_as(cli.store, roster, name)]
+        chosen = others if all_lost else [devices.named(others, name) for name in present]
+        if not (yes or all_lost or lost):
             chosen = [
                 d for d in others if click.confirm(f"Is `{d.name}` ({d.id[:8]}) lost?", err=True)
             ]

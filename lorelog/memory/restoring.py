@@ -11,13 +11,14 @@ from ledger import database
 from ledger.backup import back_up, opened, require_intact
 from ledger.database import Database
 from ledger.errors import DamagedDatabase, LorelogError
-from ledger.event import Draft
+from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import Erased, Paused, ProjectRuled, Resumed, Withheld
 from ledger.store import Ledger, check_format
 from lorelog.config.paths import Paths
 from lorelog.memory.erasure_plan import Target, plan
 from projections.index import Index
+from relay.client.chain import inherit_duties
 
 
 class Restored(msgspec.Struct, frozen=True):
@@ -83,6 +84,7 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
             )
             erasures = (event.body for event in old.read(kinds=[Erased.KIND]))
             erased = old.with_ids({id for e in erasures if isinstance(e, Erased) for id in e.ids})
+            inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])
     except LorelogError:
         return None
     known = {event.id for event in staged.with_ids([event.id for event in choices])}

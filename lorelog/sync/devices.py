@@ -8,7 +8,9 @@ from identity.batch import Batch
 from identity.codes import Code, encode_code
 from identity.entries import Invite, Join, RemoveDevice, RevokeInvite, decode_entry
 from identity.keys import InviteKey, new_seed
+from identity.roster import Roster
 from ledger.errors import LorelogError
+from lorelog.store import Store
 from lorelog.sync import code_files, status
 from lorelog.sync.link import Link
 from lorelog.sync.status import DeviceView
@@ -19,6 +21,7 @@ from relay.errors import Forbidden, RateLimited, Unreachable
 
 _POLL_SECONDS = 20
 _WAIT_FOR_A_NAME = 10
+_SHORTEST_ID = 6
 
 
 def invite(link: Link, path: Path, minutes: int) -> bytes:
@@ -78,10 +81,25 @@ def named(devices: list[DeviceView], name: str) -> DeviceView:
     if len(found) > 1:
         raise LorelogError("ambiguous", f"`{name}` names several devices.", "Give more of the ID.")
     if not found:
-        raise LorelogError(
-            "not_found", f"There is no device `{name}`.", "See `lorelog device list`."
-        )
+        known = ", ".join(f"{device.name} ({device.id[:12]})" for device in devices) or "none"
+        raise LorelogError("not_found", f"There is no device `{name}`.", f"There are: {known}.")
     return found[0]
+
+
+def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
+    """The removed device that `name` means, if it means no present one.
+
+    An earlier attempt may have gone through without our hearing of it.
+    """
+    typed, names = name.strip().lower(), status.device_names(store)
+
+    def is_meant(key: bytes) -> bool:
+        by_name = key in names and names[key].lower() == typed
+        return by_name or (len(typed) >= _SHORTEST_ID and key.hex().startswith(typed))
+
+    if any(map(is_meant, roster.devices)):
+        return None
+    return next(filter(is_meant, roster.removed), None)
 
 
 def remove(link: Link, key: bytes) -> None:

@@ -22,7 +22,7 @@ State = Literal[
     "erased",
 ]
 Duty = Literal["remove", "erase", "ignore"]
-"""What an abandoned branch leaves: a device to remove, an event to erase, or one not to resend."""
+"""Left by a fork or a restore: a device to remove, an event to erase, or one not to resend."""
 
 _UNSETTLED = "state NOT IN ('stored', 'erased')"  # Spelled as in the index, so that it is used.
 
@@ -205,6 +205,15 @@ class Chain:
             if self.ledger.has(seen):
                 sql = "UPDATE pools SET scanned = ?, scanned_under = ? WHERE pool = ?"
                 self._file.execute(sql, (position, policy, self.pool))
+
+
+def inherit_duties(old: Ledger, new: Ledger, erased: Collection[bytes]) -> None:
+    """For a restored ledger, which would otherwise take erased events from the relay again."""
+    rows = old.database.execute("SELECT pool, duty, subject FROM duties")
+    pools = old.database.execute("SELECT pool FROM pools")
+    owed = [(pool, "erase", event) for (pool,) in pools for event in erased]
+    with new.lock, new.database.transaction():
+        new.database.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", [*rows, *owed])
 
 
 def head_of(roster: Roster) -> Head:

@@ -15,11 +15,14 @@ _FRAMING = 1024  # More than the entry, the encryption and the encoding add to a
 
 class Outbox:
     def __init__(self, chain: Chain, local: Local) -> None:
-        self._chain, self._scope = chain, scope_of(chain.roster)
-        self._policy, self._may_leave = local.policy()
-        self._seen = chain.ledger.head()
+        self._chain, self._scope, self._local = chain, scope_of(chain.roster), local
+        self._begin()
+
+    def _begin(self) -> None:
+        self._policy, self._may_leave = self._local.policy()
+        self._seen = self._chain.ledger.head()
         self._end = self._seen.position
-        self._scanned = self._start = chain.scanned(self._policy)
+        self._scanned = self._start = self._chain.scanned(self._policy)
 
     def count(self) -> Counter[str]:
         """How many events are `waiting`, and how many are `unsendable`."""
@@ -30,6 +33,8 @@ class Outbox:
 
     def next_batch(self) -> list[Signed]:
         """The oldest events that wait, as many as a relay takes at once."""
+        if self._local.policy()[0] != self._policy:  # A rule was made, or arrived, since the last.
+            self._begin()
         batch: list[Signed] = []
         room = MOST_BATCH_BYTES
         for position, signed in self._unsent():

@@ -229,3 +229,14 @@ def test_a_pool_moves_to_another_relay(house, laptop, desktop, old_is_up):
         bare = house.device("bare")
         bare(*bare.recovering(old_kit if old_is_up else house.kit))
         assert bare.view() == laptop.view()
+
+
+def test_an_erasure_that_was_not_yet_sent_outlives_backups_from_before_its_memory(laptop, desktop):
+    laptop("ledger", "backup", backup := laptop.new_file())
+    id = laptop.save("The word is zanzibar")
+    settle(laptop, desktop)
+    laptop("erase", id, "--yes")
+    for _ in range(2):
+        laptop("ledger", "restore", backup, "--yes")
+    settle(laptop, desktop)
+    assert laptop.files_holding("zanzibar") == desktop.files_holding("zanzibar") == []

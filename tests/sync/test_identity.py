@@ -224,3 +224,12 @@ def test_a_name_that_another_device_sent_cannot_drive_the_terminal(laptop, deskt
         link.round()
     laptop.sync()
     assert all(name.isprintable() for name in laptop.names())
+
+
+def test_a_recovery_names_the_devices_for_a_typo_and_can_be_repeated_as_it_was_typed(house):
+    bare = house.device("bare")
+    assert "laptop" in bare.error(*bare.recovering(house.kit), "--lost", "lapotp")["hint"]
+    house.proxy.lose_replies = 1
+    bare.error(*bare.recovering(house.kit), "--lost", "laptop")
+    bare(*bare.recovering(house.kit), "--lost", "laptop")
+    assert bare.names() == ["bare"]

@@ -75,12 +75,11 @@ def test_a_writer_that_loses_its_turn_to_a_move_writes_to_the_new_relay(
     second = site("second")
     token = laptop.new_file(encode_token(second.relay.issue_token()))
 
-    def move_and_write():
+    def move_meanwhile():
         laptop.start("sync", "enrol", second.relay.url, "--token-file", token, "-y").communicate()
 
     desktop.save("From the desktop")
-    with laptop.link():
-        house.proxy.before_append = move_and_write
+    house.proxy.before_append = move_meanwhile
     desktop.sync()
     laptop.save("From the laptop")
     settle(laptop, desktop)

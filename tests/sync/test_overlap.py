@@ -59,10 +59,7 @@ def test_a_restore_in_the_middle_of_a_round_hides_nothing_from_the_outbox(laptop
     with laptop.link() as link:
         outbox = Outbox(link.chain, link.replica.local)
         laptop("ledger", "restore", backup, "--yes")
-        try:
-            outbox.note_empty()
-        except LorelogError as error:
-            assert error.code == "replaced"
+        outbox.note_empty()
     laptop.save("After the restore")
     settle(laptop, desktop)
     assert "After the restore" in desktop.titles()

@@ -167,3 +167,15 @@ def test_more_than_a_batch_and_a_page_arrives_whole(house, laptop):
         "hello",
         "entries",
     ]
+
+
+def test_a_rule_that_arrives_in_the_middle_of_a_round_holds_back_what_waits(house, laptop, desktop):
+    laptop.save("Use WAL")
+    settle(laptop, desktop)
+    desktop.save("The word is zanzibar")
+    laptop("project", "set", "local")
+    house.proxy.before_append = lambda: laptop.start("sync", "now").communicate()
+    desktop.sync()
+    assert house.proxy.before_append is None
+    settle(laptop, desktop)
+    assert laptop.files_holding("zanzibar") == []
