@@ -8,16 +8,20 @@ from identity.batch import Batch
 from identity.codes import Code, encode_code
 from identity.entries import Invite, Join, RemoveDevice, RevokeInvite, decode_entry
 from identity.keys import InviteKey, new_seed
+from identity.roster import Roster
 from ledger.errors import LorelogError
+from lorelog.store import Store
 from lorelog.sync import code_files, status
 from lorelog.sync.link import Link
 from lorelog.sync.status import DeviceView
 from relay.client import forks
 from relay.client.forks import Fork
-from relay.errors import Forbidden, Unreachable
+from relay.client.sync import MOST_CHANGES
+from relay.errors import Forbidden, RateLimited, Unreachable
 
 _POLL_SECONDS = 20
 _WAIT_FOR_A_NAME = 10
+_SHORTEST_ID = 6
 
 
 def invite(link: Link, path: Path, minutes: int) -> bytes:
@@ -55,12 +59,13 @@ def await_key(link: Link) -> None:
 
 def revoke_invites(link: Link) -> int:
     def plan(batch: Batch) -> None:
-        for key in batch.roster.invites:
+        for key in list(batch.roster.invites)[:MOST_CHANGES]:
             batch.add(link.keys, RevokeInvite(key))
 
     link.pull()
     count = len(link.replica.roster.invites)
-    link.commit(plan)
+    for _ in range(0, count, MOST_CHANGES):
+        link.commit(plan)
     return count
 
 
@@ -76,10 +81,25 @@ def named(devices: list[DeviceView], name: str) -> DeviceView:
     if len(found) > 1:
         raise LorelogError("ambiguous", f"`{name}` names several devices.", "Give more of the ID.")
     if not found:
-        raise LorelogError(
-            "not_found", f"There is no device `{name}`.", "See `lorelog device list`."
-        )
+        known = ", ".join(f"{device.name} ({device.id[:12]})" for device in devices) or "none"
+        raise LorelogError("not_found", f"There is no device `{name}`.", f"There are: {known}.")
     return found[0]
+
+
+def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
+    """The removed device that `name` means, if it means no present one.
+
+    An earlier attempt may have gone through without our hearing of it.
+    """
+    typed, names = name.strip().lower(), status.device_names(store)
+
+    def is_meant(key: bytes) -> bool:
+        by_name = key in names and names[key].lower() == typed
+        return by_name or (len(typed) >= _SHORTEST_ID and key.hex().startswith(typed))
+
+    if any(map(is_meant, roster.devices)):
+        return None
+    return next(filter(is_meant, roster.removed), None)
 
 
 def remove(link: Link, key: bytes) -> None:
@@ -95,7 +115,7 @@ def remove(link: Link, key: bytes) -> None:
 
 
 def fork_of(link: Link) -> Fork | None:
-    with link.lock:
+    with link.exclusive():
         try:
             link.pull()
         except LorelogError as error:
@@ -114,9 +134,10 @@ def fork_of(link: Link) -> Fork | None:
 
 def repair(link: Link, fork: Fork | None) -> None:
     """Adopt the relay's branch. Without a fork, a new key mends one that was sent wrong."""
-    with link.lock:
+    with link.exclusive():
         if fork:
             forks.abandon(link.chain, fork)
+            link.update(relay_since=min(link.identity.relay_since, fork.base.seq))
         else:
             link.commit(lambda batch: batch.rotate(link.keys))
         link.round()
@@ -125,10 +146,12 @@ def repair(link: Link, fork: Fork | None) -> None:
 def _sync_until(link: Link, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
     deadline, failures = time.monotonic() + seconds, 0
     while not condition() and (remaining := deadline - time.monotonic()) > 0:
-        link.wait(min(remaining, _POLL_SECONDS))
         try:
+            link.wait(min(remaining, _POLL_SECONDS))
             link.round()
             failures = 0
+        except RateLimited as error:
+            time.sleep(min(error.retry_after, remaining))
         except Unreachable:
             if (failures := failures + 1) > 5:
                 raise
