@@ -30,7 +30,6 @@ def _import_command(agent: str) -> click.Command:
     )
     @click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
     @click.option("--since", metavar="WHEN", help="Only files changed since: a date, or 30d.")
-    @click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
     @invoked
     def import_history(cli: Invocation, paths: tuple[Path, ...], since: str | None) -> None:
         from lorelog.capture import history

@@ -30,7 +30,6 @@ def device() -> None:
 )
 @click.option("--no-wait", is_flag=True, help="Return at once. The next sync finishes the pairing.")
 @click.option("--revoke", is_flag=True, help="Instead, cancel every code that is still unused.")
-@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
 @invoked
 def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revoke: bool) -> None:
     """Write a code that lets one more of your devices in, and wait for it.

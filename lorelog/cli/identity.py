@@ -32,7 +32,6 @@ def identity() -> None:
 @click.option("--kit", type=FILE, help="Where to write the kit. [~/lorelog-recovery-kit.txt]")
 @keys.protect_option
 @keys.kit_passphrase_option
-@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
 @invoked
 def init(
     cli: Invocation,

@@ -1,5 +1,6 @@
 """What every command shares: `--json`, the paths, the store, and asking before acting."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -111,4 +112,7 @@ def invoked(function: Callable[..., int | None]) -> Callable[..., int | None]:
     def command(as_json: bool, **arguments: object) -> int | None:
         return function(Invocation(click.get_current_context(), as_json), **arguments)
 
-    return command
+    if "yes" in inspect.signature(function).parameters:
+        return command
+    # A script may answer a question that this command has no need to ask.
+    return click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)(command)

@@ -112,7 +112,6 @@ def show(cli: Invocation, id: str) -> None:
 @click.argument("file", type=FILE, required=False)
 @click.option("--out", type=FILE, help="The same as FILE.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
 @invoked
 def backup(cli: Invocation, file: Path | None, out: Path | None, force: bool) -> None:
     """Copy the ledger to one file. Agents may go on working meanwhile.
@@ -159,7 +158,6 @@ def restore(cli: Invocation, file: Path, yes: bool) -> None:
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
 @invoked
 def rebuild(cli: Invocation) -> None:
     """Drop the projections and replay them from the ledger."""

@@ -46,7 +46,6 @@ def import_group() -> None:
 @import_group.command()
 @click.argument("file", type=FILE)
 @scope.project_option
-@click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
 @invoked
 def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
     """Import lines of {kind, title, body, source_id?, time?}, or what `export` wrote.

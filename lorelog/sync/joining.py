@@ -81,15 +81,17 @@ class Newcomer:
         recovery = DeviceKeys(self._code.seed)
         with FileLock(self._store.paths.sync_lock):
             self._before = self._present_identity()
-            keys = self._own_keys()
             if self._pin_is_a_guess:
                 self._pin = pin_if_shown(self._relay, self._pin, recovery)
-            with self._reading(recovery, recovery, on_page) as sync:
+            with (
+                self._keys_in_advance() as held,
+                self._reading(recovery, recovery, on_page) as sync,
+            ):
                 roster = sync.replica.roster
                 if recovery.public not in roster.devices:
                     raise wrong_kit()
                 lost = choose_lost(roster)
-                identity, keys = self._keep_keys(roster, keys)
+                identity, keys = self._keep_keys(roster, held)
 
                 def plan(batch: Batch) -> None:
                     # Removals come first, in case a thief has filled the pool with devices.
@@ -130,6 +132,22 @@ class Newcomer:
             ):
                 return None
             raise
+
+    @contextmanager
+    def _keys_in_advance(self) -> Iterator[DeviceKeys]:
+        """A key store that does not work must say so before any memory has been fetched."""
+        if keys := self._own_keys():
+            yield keys
+            return
+        keys = DeviceKeys(seed := new_seed())
+        draft = self._device.identity(b"", keys, self._code.pool)
+        self._vault.keep(draft, seed)
+        try:
+            yield keys
+        finally:
+            saved = record.load(self._store.paths)
+            if saved is None or saved.device != keys.public:
+                self._vault.discard(draft)
 
     def _is_admitted(self, keys: DeviceKeys) -> bool:
         """Whether the code was used up by this very device, or it never needed one."""
@@ -187,7 +205,7 @@ class Newcomer:
         assert keys is not None
         identity = self._device.identity(next(iter(roster.members)), keys, roster.pool)
         identity = msgspec.structs.replace(
-            identity if seed or not self._before else self._before,
+            self._before if self._before and self._before.device == keys.public else identity,
             relay=self._relay,
             pin=self._pin,
             relay_since=roster.seq,

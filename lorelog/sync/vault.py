@@ -22,7 +22,7 @@ class Vault:
 
     @property
     def passphrase_file(self) -> Path | None:
-        """A relative path is taken from the settings' folder, since the service has no other."""
+        """A relative path in the settings file is taken from that file's folder."""
         named = self._settings.key_passphrase_file
         return self._paths.config_file.parent / Path(named).expanduser() if named else None
 

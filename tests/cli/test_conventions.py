@@ -19,8 +19,8 @@ def every_command(group=lorelog, above=()):
 
 
 @pytest.mark.parametrize("command", list(every_command()), ids=" ".join)
-def test_every_command_has_help_and_takes_json(machine, command):
-    status, output, _ = machine.cli(*command, "--help")
+def test_every_command_has_help_and_takes_json_and_yes(machine, command):
+    status, output, _ = machine.cli(*command, "--yes", "--help")
     assert status == 0
     assert "--json" in output
 

@@ -1,8 +1,10 @@
+import contextlib
 import json
 import random
 import subprocess
 import sys
 
+import apsw
 import pytest
 
 from lorelog.memory import erasure
@@ -158,3 +160,37 @@ def test_nothing_is_erased_unasked_and_an_export_can_come_first(machine):
     assert machine.titles() == []
     machine("import", "jsonl", machine.home / "copy.jsonl")
     assert machine.search("copy") == [id]
+
+
+def test_a_rule_that_holds_the_text_is_kept_and_named_until_it_is_removed(machine):
+    rule = ("--remote", f"example.com/{MARKER}/*")
+    machine("project", "set", "off", *rule)
+    assert any("rule" in note for note in erase_text(machine)["notes"])
+    assert len(machine("project", "list")["rules"]) == 1
+    machine("project", "set", "default", *rule)
+    erase_text(machine)
+    assert machine.files_holding(MARKER) == []
+
+
+def test_bytes_that_another_tool_left_in_a_free_page_go_too(machine):
+    """`secure_delete` clears only what it deletes, and not such copies."""
+    machine.save(MARKER)
+    for path in (machine.paths.ledger, machine.paths.index):
+        with contextlib.closing(apsw.Connection(str(path))) as connection:
+            connection.execute(
+                "CREATE TABLE copy (text); INSERT INTO copy VALUES (?); DROP TABLE copy",
+                (MARKER * 9999,),
+            )
+    erase_text(machine)
+    assert machine.files_holding(MARKER) == []
+
+
+def test_no_start_of_an_erased_word_stays_as_a_key_of_the_text_index(machine):
+    """The index names each page by the start of its first word, and deleting keeps that name."""
+    names = [f"{MARKER}{number:04}" for number in range(1500)]
+    lines = [{"kind": "lesson", "title": name} for name in names]
+    lines += [{"kind": "lesson", "title": f"{MARKER[:-1]}x{number:04}"} for number in range(1500)]
+    (machine.home / "m.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    machine("import", "jsonl", machine.home / "m.jsonl")
+    assert erase_text(machine)["erased"] == 1500
+    assert machine.files_holding(MARKER) == []

@@ -165,3 +165,13 @@ def test_after_any_operations_the_projections_equal_a_rebuild(machine, seed):
         for _ in range(15):
             chaos.step()
         machine.assert_sound()
+
+
+def test_a_memory_is_current_again_when_what_shadowed_it_goes(machine):
+    (machine.home / "m.jsonl").write_text('{"kind": "lesson", "title": "Use WAL"}')
+    machine("import", "jsonl", machine.home / "m.jsonl")
+    machine("pool", "publish", "--pool", "personal", "--all", "--yes")
+    (id,) = machine.search("wal")
+    machine("erase", machine("recall", "get", id)["event"], "--yes")
+    assert machine("recall", "get", id)["scope"] == "device"
+    machine.assert_sound()

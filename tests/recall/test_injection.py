@@ -155,3 +155,13 @@ def test_a_distilled_memory_is_not_said_twice_in_its_line(machine, ask):
     machine.read(transcript)
     assert ask("no module named zoneinfo").count("pip install tzdata") == 1
     assert ask("the invoice export").count("Repair the invoice export") == 1
+
+
+def test_two_common_words_of_a_long_prompt_convince_only_in_a_small_store(machine, ask):
+    prompt = "Migrate the invoice exporter from cron to kubernetes with postgres, redis and kafka"
+    id = machine.save("The invoice page needs a postgres index")
+    assert ids_in(ask(prompt, session="small")) == [id]
+    load_memories(
+        machine, [{"title": f"Note {n} on {('invoice', 'postgres')[n % 2]}"} for n in range(600)]
+    )
+    assert ask(prompt, session="large") == ""

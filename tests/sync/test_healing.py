@@ -240,3 +240,35 @@ def test_an_erasure_that_was_not_yet_sent_outlives_backups_from_before_its_memor
         laptop("ledger", "restore", backup, "--yes")
     settle(laptop, desktop)
     assert laptop.files_holding("zanzibar") == desktop.files_holding("zanzibar") == []
+
+
+def test_repair_reissues_an_erasure_of_something_that_this_device_never_held(
+    house, laptop, desktop
+):
+    tablet, snapshot = house.pair("tablet"), house.snapshot_relay()
+    id = desktop.save("The word is zanzibar")
+    unsent = house.clone(desktop, "copy")
+    desktop.sync()
+    desktop("erase", id, "--yes")
+    settle(desktop, laptop)
+    house.restore_relay(snapshot)
+    unsent.save("So that the histories differ")
+    tablet.save("From the tablet")
+    settle(tablet, unsent)
+    assert tablet.search("zanzibar")
+    laptop("sync", "repair", "--yes")
+    tablet.sync()
+    assert laptop.files_holding("zanzibar") == tablet.files_holding("zanzibar") == []
+
+
+def test_repair_sends_nothing_again_of_a_device_that_the_other_history_removed(
+    house, laptop, desktop
+):
+    stolen, snapshot = house.pair("stolen"), house.snapshot_relay()
+    stolen.save("Planted by the thief")
+    settle(stolen, laptop)
+    house.restore_relay(snapshot)
+    desktop("device", "remove", "stolen", "--yes")
+    laptop("sync", "repair", "--yes")
+    settle(laptop, desktop)
+    assert desktop.titles() == []

@@ -233,3 +233,13 @@ def test_a_recovery_names_the_devices_for_a_typo_and_can_be_repeated_as_it_was_t
     bare.error(*bare.recovering(house.kit), "--lost", "laptop")
     bare(*bare.recovering(house.kit), "--lost", "laptop")
     assert bare.names() == ["bare"]
+
+
+def test_a_recovery_without_a_working_key_store_fetches_nothing(house, laptop):
+    laptop.save("Use WAL")
+    laptop.sync()
+    bare = house.device("bare")
+    assert bare.error("identity", "recover", "--kit", house.kit, "--yes")["code"] == "no_keyring"
+    (bare.home / "passphrase").write_text("password")
+    assert bare.error(*bare.recovering(house.kit))["code"] == "weak_passphrase"
+    assert (bare("status")["events"], list(bare.paths.data.glob("keys/*"))) == (0, [])
