@@ -1,7 +1,7 @@
 """The rules of a pool's chain, as one pure function that relay and client both run."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from identity.entries import (
     AddDevice,
     AddEvent,
     Create,
+    Entry,
     Erase,
     Invite,
     Join,
@@ -31,18 +32,35 @@ CarrierOf = Callable[[bytes], bytes | None]
 """The member who carried an event ID into this chain, or None. Erasure does not change it."""
 
 
+class Authentic(NamedTuple):
+    """An entry that its signer did sign."""
+
+    entry: Entry
+    hash: bytes
+
+
 def no_events(id: bytes) -> None:
     """The `CarrierOf` for a chain without events."""
 
 
 def apply(roster: Roster, signed: SignedEntry, carrier_of: CarrierOf) -> Roster:
     """The roster after this entry, or a `Refusal`. Reads no clock, and ignores the payload."""
+    return apply_authentic(roster, authentic(signed), carrier_of)
+
+
+def authentic(signed: SignedEntry) -> Authentic:
+    """The first half of `apply`. It needs no roster, so many can be checked at once."""
     entry = decode_entry(signed.entry)
     require(is_signed(entry.signer, b"entry", signed.entry, signed.signature), "bad_signature")
+    return Authentic(entry, entry_hash(signed.entry))
+
+
+def apply_authentic(roster: Roster, checked: Authentic, carrier_of: CarrierOf) -> Roster:
+    entry = checked.entry
     require(entry.pool == roster.pool, "wrong_pool")
     require(entry.seq == roster.seq + 1, "wrong_seq")
     require(entry.prev == roster.head, "wrong_prev")
-    roster = replace(roster, seq=entry.seq, head=entry_hash(signed.entry))
+    roster = replace(roster, seq=entry.seq, head=checked.hash)
     op, signer = entry.op, entry.signer
     if isinstance(op, Create):
         return _create(roster, signer, op)

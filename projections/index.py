@@ -131,9 +131,6 @@ class Index:
                 raise
 
     def purge(self) -> bool:
-        """See `Database.purge`. Merging the text indexes drops page keys cut from deleted terms."""
-        for table in ("memory_text", "capture_text"):
-            self.rows(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
         return self._ready().purge()
 
     def _writable(self) -> Ledger:

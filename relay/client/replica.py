@@ -12,7 +12,7 @@ from identity.keys import DeviceKeys
 from identity.refusals import Refusal
 from identity.roster import EMPTY, Roster
 from identity.rotation import BadWrap, unwrap
-from identity.rules import apply
+from identity.rules import Authentic, apply_authentic, authentic
 from identity.sealing import EpochKey, Unreadable, scope_of, unseal
 from ledger.event import Event, Signed, decode_header, event_id
 from ledger.kinds import BODIES
@@ -58,8 +58,10 @@ class Replica:
         """Keep the entries up to the first that breaks a rule, and then raise its `Refusal`."""
         growth = _Growth(self.roster, self.chain)
         try:
-            for signed in entries:
-                growth.add(signed, apply(growth.roster, signed, growth.carrier_of))
+            for signed, checked in zip(entries, in_parallel(_checked, entries), strict=True):
+                if isinstance(checked, Refusal):
+                    raise checked
+                growth.add(signed, apply_authentic(growth.roster, checked, growth.carrier_of))
                 if growth.roster.pool != self.chain.pool:
                     growth = _Growth(self.roster, self.chain)
                     raise Refusal("wrong_pool")
@@ -182,6 +184,14 @@ class _Growth:
             self.erased.update(entry.op.ids)
         self.links.append(link)
         self.roster = roster
+
+
+def _checked(signed: SignedEntry) -> Authentic | Refusal:
+    """A refusal is returned, so that the entries before it can still be kept."""
+    try:
+        return authentic(signed)
+    except Refusal as refusal:
+        return refusal
 
 
 def _bare(signed: SignedEntry) -> SignedEntry:

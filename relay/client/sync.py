@@ -52,7 +52,8 @@ class PoolSync:
         page = self._pull_entries()
         if self.replica.device and self.replica.device.public in self.replica.roster.devices:
             self.replica.open_locked()
-            self._ask_for_withheld()
+            if self.replica.keys:  # Until then they could only be stored, to be read again.
+                self._ask_for_withheld()
             if page.missing:
                 self._refill_payloads()
 

@@ -186,7 +186,7 @@ def test_bytes_that_another_tool_left_in_a_free_page_go_too(machine):
 
 
 def test_no_start_of_an_erased_word_stays_as_a_key_of_the_text_index(machine):
-    """The index names each page by the start of its first word, and deleting keeps that name."""
+    """The index names each page by the start of its first word, which must go with the word."""
     titles = [f"{n:04} {n:04}x" for n in range(600)]
     titles += [f"{n:04}{MARKER}1 {n:04}{MARKER}2 {n:04}{MARKER}3" for n in range(600)]
     lines = [{"kind": "lesson", "title": title} for title in titles]
