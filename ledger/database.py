@@ -5,14 +5,16 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import apsw
 
 from ledger.errors import DamagedDatabase, StorageError, disk_full
 
 Row = tuple[Any, ...]
+T = TypeVar("T")
 
 _BUSY_MILLISECONDS = 30_000
 _SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -154,6 +156,12 @@ def delete(path: Path) -> None:
     """Remove a database without opening it. The main file goes last, so no log outlives it."""
     for file in reversed(files_of(path)):
         file.unlink(missing_ok=True)
+
+
+def pages(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(values)
+    while page := list(islice(remaining, size)):
+        yield page
 
 
 def marks(values: Sequence[object]) -> str:

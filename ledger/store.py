@@ -2,13 +2,12 @@
 
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from ledger.database import Database, Row, marks
+from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
 from ledger.event import DEVICE, Draft, Event, Header, Signed, decode_body, decode_header, event_id
 from ledger.files import FileLock
@@ -25,8 +24,6 @@ _PAGE = 500
 _COMPRESS_FROM = 1024
 
 _EVENT = "SELECT position, id, header, compressed, body FROM events"
-
-T = TypeVar("T")
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -113,7 +110,7 @@ class Ledger:
                 "UPDATE events SET body = NULL WHERE id = ? AND kind != ?",
                 [(id, Erased.KIND) for id in ids],
             )
-            notes = [Draft(Erased(ids=tuple(page))) for page in _pages(ids)]
+            notes = [Draft(Erased(ids=tuple(page))) for page in pages(ids, _PAGE)]
             return self._insert(self._untaken(self.seal([*along_with, *notes])), origin=None)
 
     def head(self) -> Head:
@@ -161,7 +158,7 @@ class Ledger:
         return {row[0] for row in self._where("SELECT source FROM events", "source", sources)}
 
     def _where(self, select: str, column: str, values: Collection[object]) -> Iterator[Row]:
-        for page in _pages(values):
+        for page in pages(values, _PAGE):
             yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
 
     def _untaken(self, sealed: Sequence[Sealed]) -> list[Sealed]:
@@ -256,9 +253,3 @@ def _sealed(header: Header, signed: Signed, body: Body | None) -> Sealed:
     return Sealed(
         id, header, body, (id, *copies, signed.header, signed.signature, compressed, stored)
     )
-
-
-def _pages(values: Collection[T]) -> Iterator[list[T]]:
-    remaining = iter(values)
-    while page := list(islice(remaining, _PAGE)):
-        yield page

@@ -1,9 +1,8 @@
 """`index.db`: keeps every projection level with the ledger, and replaces itself when damaged."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -193,7 +192,7 @@ class Index:
         file.empty_log(patience=0)
 
     def _apply(self, file: Database, events: Iterable[Event]) -> None:
-        for batch in _batches(events):
+        for batch in database.pages(events, _BATCH):
             for projection in _PROJECTIONS:
                 projection.apply(file, batch)
             for event in reversed(batch):
@@ -208,9 +207,3 @@ def unknown_events(ledger: Ledger) -> int:
     """Events of kinds from a later version. They are kept, and an upgrade projects them."""
     counts = ledger.database.execute("SELECT kind, count(*) FROM events GROUP BY kind")
     return sum(count for kind, count in counts if kind not in BODIES)
-
-
-def _batches(events: Iterable[Event]) -> Iterator[list[Event]]:
-    remaining = iter(events)
-    while batch := list(islice(remaining, _BATCH)):
-        yield batch

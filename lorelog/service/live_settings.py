@@ -6,7 +6,7 @@ from pathlib import Path
 from ledger.errors import LorelogError, explained
 from lorelog.config.loading import load
 from lorelog.config.settings import Settings
-from lorelog.service.logs import log
+from lorelog.faults import log
 
 
 class LiveSettings:

@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ledger.files import make_private_directory, open_private
-from lorelog import faults
+from lorelog.faults import log
 
 MOST_BYTES = 1 << 20
 KEPT_FILES = 3
-
-log = faults.log
-failure = faults.log_failure
 
 
 class _PrivateFile(RotatingFileHandler):

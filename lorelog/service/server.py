@@ -19,7 +19,7 @@ import lorelog
 from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.files import FileLock, make_private_directory
-from lorelog import times
+from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import AGENTS, format_of
 from lorelog.config.paths import Paths
@@ -55,7 +55,7 @@ def serve(paths: Paths, *, exit_when_idle: bool) -> None:
             place_hook_script(paths)
         _Service(paths, exit_when_idle).run()
     except Exception as error:
-        logs.failure("the service", error)
+        faults.log_failure("the service", error)
         raise
     finally:
         lock.release()
@@ -90,7 +90,7 @@ class _Service:
             format_of(agent)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
-            logs.log.info("version %s started", lorelog.__version__)
+            faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
             ground, checked = self._ground(), time.monotonic()
@@ -108,7 +108,7 @@ class _Service:
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         self._syncer.stop(patience=2.0)
         self._desk.close()
-        logs.log.info("stopped")
+        faults.log.info("stopped")
 
     def _listen(self) -> socket.socket:
         path = self._paths.socket
@@ -156,7 +156,7 @@ class _Service:
                 else:
                     reply(self._control(request))
         except Exception as error:  # noqa: BLE001 - one request must not end the service
-            logs.failure("a request", error)
+            faults.log_failure("a request", error)
 
     def _control(self, request: bytes) -> bytes:
         head, _, argument = request.partition(b"\0\0")

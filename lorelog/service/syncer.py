@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
 from ledger.errors import LorelogError, explained
+from lorelog import faults
 from lorelog.config.paths import Paths
-from lorelog.service import logs
 from lorelog.service.live_settings import LiveSettings
 from lorelog.state import State
 from lorelog.store import Store
@@ -150,7 +150,7 @@ class Syncer(threading.Thread):
         error = explained(failure)
         self._failures += 1
         if error.code != self._failure:
-            logs.failure("sync", failure)
+            faults.log_failure("sync", failure)
         self._failure = error.code
         if error.code == "internal":  # Its message may quote anything.
             error = LorelogError(error.code, "Sync failed unexpectedly.", error.hint)

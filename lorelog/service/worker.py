@@ -18,7 +18,6 @@ from lorelog.capture.tally import Tally
 from lorelog.config.paths import Paths
 from lorelog.extract.distiller import distil_sessions
 from lorelog.recall import served
-from lorelog.service import logs
 from lorelog.service.live_settings import LiveSettings
 from lorelog.state import State
 from lorelog.store import Store
@@ -189,13 +188,13 @@ class Worker(threading.Thread):
         if code != self._failure:
             self._failure = code
             if error:
-                logs.failure("capture", error)
+                faults.log_failure("capture", error)
             with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
                 state.report(faults.CAPTURE, code)
 
 
 def _log(tally: Tally, memories: int) -> None:
     if tally.inserted or tally.skipped or memories:
-        logs.log.info(
+        faults.log.info(
             "captured %d, skipped %d, distilled %d", tally.inserted, tally.skipped, memories
         )
