@@ -90,9 +90,14 @@ def kit_passphrase(cli: Invocation, file: Path | None) -> Callable[[], str]:
 def luggage(cli: Invocation) -> str:
     """What will leave this device, and what will not."""
     counts = status.luggage_of(cli.store)
+    present = f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared"
+    shared = (
+        f"{present}, and so will future ones,"
+        if counts.travelling
+        else "Future memories will be shared"
+    )
     lines = [
-        f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared with "
-        "your other devices, encrypted, and so will future ones.",
+        f"{shared} with your other devices only, encrypted.",
         "Recorded sessions, settings and rules for paths stay here.",
     ]
     if counts.local:
