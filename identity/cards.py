@@ -4,9 +4,10 @@ import msgspec
 from nacl.bindings import crypto_scalarmult
 from nacl.exceptions import CryptoError
 
-from identity.keys import DeviceKeys, is_signed
+from identity.keys import DeviceKeys
 from identity.refusals import Refusal, require
 from ledger.event import Hash
+from ledger.signing import is_signed
 
 
 class Record(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):

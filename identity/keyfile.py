@@ -17,11 +17,12 @@ from nacl.exceptions import CryptoError
 from nacl.pwhash import argon2id
 from nacl.secret import Aead
 
-from identity.keystore import RECOVER, SEED_BYTES, key_missing, require_name, require_seed
+from identity.keystore import RECOVER, key_missing, require_name, require_seed
 from identity.passphrase import normalised
 from ledger.errors import LorelogError
 from ledger.files import make_private_directory, replacing
 from ledger.labels import digest, label
+from ledger.signing import SEED_BYTES
 
 PASSES, MOST_PASSES = 3, 10
 MEMORY_KIB, MOST_MEMORY_KIB = 64 << 10, 256 << 10

@@ -1,4 +1,4 @@
-"""The keys that grow from a seed, and the making and checking of their signatures."""
+"""The keys that grow from a seed, and the making of their signatures."""
 
 import os
 
@@ -7,10 +7,8 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from nacl.bindings import (
     crypto_scalarmult_base,
     crypto_sign,
-    crypto_sign_open,
     crypto_sign_seed_keypair,
 )
-from nacl.exceptions import BadSignatureError
 
 from ledger.labels import label
 from ledger.signing import SEED_BYTES, SIGNATURE_BYTES
@@ -51,14 +49,3 @@ class InviteKey(Signer):
 
     def __init__(self, seed: bytes) -> None:
         super().__init__(derive(seed, b"invite"))
-
-
-def is_signed(public: bytes, purpose: bytes, message: bytes, signature: bytes) -> bool:
-    # libsodium reads a fixed number of bytes from each, whatever their length.
-    if len(public) != SEED_BYTES or len(signature) != SIGNATURE_BYTES:
-        return False
-    try:
-        crypto_sign_open(signature + label(purpose) + message, public)
-    except BadSignatureError:
-        return False
-    return True

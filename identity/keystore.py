@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Protocol
 
 from ledger.errors import LorelogError
+from ledger.signing import SEED_BYTES
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
-SEED_BYTES = 32
 SERVICE = "lorelog"
 RECOVER = "Pair this device again, or run `lorelog identity recover` with your recovery kit."
 

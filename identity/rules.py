@@ -24,9 +24,9 @@ from identity.entries import (
     decode_entry,
     entry_hash,
 )
-from identity.keys import is_signed
 from identity.refusals import Refusal, require
 from identity.roster import Device, OpenInvite, Removal, Roster
+from ledger.signing import is_signed
 
 CarrierOf = Callable[[bytes], bytes | None]
 """The member who carried an event ID into this chain, or None. Erasure does not change it."""

@@ -75,16 +75,19 @@ def fault_in(event: Signed) -> str | None:
         return "the header cannot be read"
     if header.version != VERSION:
         return f"the header has version {header.version}"
-    if not _signed_by(header.author, event):
+    if not is_signed(header.author, b"event", event.header, event.signature):
         return "the signature does not match the header"
     if event.body is not None and digest(b"body", event.body) != header.body_hash:
         return "the body does not match its hash"
     return None
 
 
-def _signed_by(author: bytes, event: Signed) -> bool:
+def is_signed(public: bytes, purpose: bytes, message: bytes, signature: bytes) -> bool:
+    # libsodium reads a fixed number of bytes from each, whatever their length.
+    if len(public) != SEED_BYTES or len(signature) != SIGNATURE_BYTES:
+        return False
     try:
-        crypto_sign_open(event.signature + _EVENT + event.header, author)
+        crypto_sign_open(signature + label(purpose) + message, public)
     except BadSignatureError:
         return False
-    return len(event.signature) == SIGNATURE_BYTES
+    return True

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
@@ -13,6 +13,7 @@ from projections.index import Index
 from projections.memories import STANDING_RETRACTIONS
 
 State = Literal["current", "superseded", "retracted"]
+EVERY_STATE: tuple[State, ...] = get_args(State)
 
 _TITLE_WEIGHT = 3.0
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import msgspec
 
-from identity.keys import Signer, is_signed
+from identity.keys import Signer
+from ledger.signing import is_signed
 from relay.errors import failure
 
 SCHEME = "Lorelog"

@@ -12,7 +12,7 @@ from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.recall import memories
 from lorelog.recall.views import Detail, Hit
-from projections.memory_queries import Filter
+from projections.memory_queries import EVERY_STATE, Filter
 
 filter_options = scope.Options(
     click.option("--kind", "kinds", multiple=True, type=click.Choice(MEMORY_KINDS, False)),
@@ -127,7 +127,7 @@ def filter_of(
         raise LorelogError("not_found", f"There is no pool `{pool}`.", "Leave out --pool.")
     return Filter(
         projects=scope.visible(cli, project, all_projects),
-        states=("current", "superseded", "retracted") if hidden else ("current",),
+        states=EVERY_STATE if hidden else ("current",),
         since=times.parse_option(since),
         until=times.parse_option(until),
         **as_given,

@@ -9,7 +9,7 @@ from lorelog.cli.capture import print_skips
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, progress, say
 from lorelog.memory import exporting, jsonl_files
-from projections.memory_queries import Filter
+from projections.memory_queries import EVERY_STATE, Filter
 
 
 @click.command()
@@ -29,7 +29,7 @@ def export(
     """
     only = Filter(
         projects=scope.visible(cli, project, all_projects),
-        states=("current", "superseded", "retracted") if hidden else ("current",),
+        states=EVERY_STATE if hidden else ("current",),
     )
     if out.is_dir():
         out /= "memories.md" if format == "markdown" else "memories.jsonl"

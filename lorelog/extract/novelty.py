@@ -11,7 +11,7 @@ from lorelog.memory.likeness import likeness, neighbours, overlap, repeats, rest
 from projections import memory_queries
 from projections.index import Index
 from projections.match import GLOBAL
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import EVERY_STATE, Filter, Memory
 
 _MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{16}\b")
 
@@ -26,7 +26,7 @@ def admitted(
     """The memory as it should be saved, or None if it should not be."""
     if not finding.from_person and _MEMORY_ID.search(f"{memory.title} {memory.body}"):
         return None  # The agent is quoting its own recall.
-    everything = Filter(projects=projects, states=("current", "superseded", "retracted"))
+    everything = Filter(projects=projects, states=EVERY_STATE)
     known: list[Memory | MemorySaved] = []
     for stored in sorted(neighbours(index, memory, everything), key=lambda stored: stored.at):
         if stored.state != "current" or stored.done:
