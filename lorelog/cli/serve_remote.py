@@ -11,6 +11,7 @@ from lorelog.cli.output import fields
 from lorelog.cli.relay import database_option, database_path
 
 if TYPE_CHECKING:
+    from lorelog.config.settings import Settings
     from relay.server.options import Options
 
 
@@ -34,25 +35,36 @@ def remote(
     import asyncio
     import logging
 
-    from relay.address import listen_address
     from relay.server.logs import log
+
+    options = options_for(cli.settings, database_path(cli, database), listen, tls_cert, tls_key)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(cli.settings.log_level.upper())
+    _allow_many_connections()
+    asyncio.run(_serve(cli, options))
+
+
+def options_for(
+    settings: "Settings",
+    database: Path,
+    listen: str | None,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+) -> "Options":
+    from relay.address import listen_address
     from relay.server.options import Options, Quota
 
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together.")
-    settings, quota = cli.settings, cli.settings.relay_quota
-    options = Options(
-        database_path(cli, database),
+    quota = settings.relay_quota
+    return Options(
+        database,
         *listen_address(listen or settings.remote_listen),
         tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
         trusted_proxy=settings.remote_trusted_proxy,
         public_origin=settings.remote_public_origin or None,
         quota=Quota(quota.account_bytes, quota.account_pools, quota.requests_per_minute),
     )
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(settings.log_level.upper())
-    _allow_many_connections()
-    asyncio.run(_serve(cli, options))
 
 
 async def _serve(cli: Invocation, options: "Options") -> None:

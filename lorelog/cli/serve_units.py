@@ -13,7 +13,7 @@ from ledger.errors import LorelogError
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import say
 from lorelog.cli.relay import database_path
-from lorelog.cli.serve_remote import remote
+from lorelog.cli.serve_remote import options_for, remote
 
 if TYPE_CHECKING:
     from lorelog.service.unit_files import Role
@@ -138,19 +138,10 @@ def _require_startable(
 ) -> None:
     """A mistake should show now, and not as a unit that restarts for ever."""
     from lorelog.config.loading import load
-    from relay.address import is_loopback, listen_address
+    from relay.server.options import require_privacy
 
     settings = load(cli.paths.config_file, {})  # A unit has none of this shell's variables.
-    host, _ = listen_address(listen or settings.remote_listen)
-    if bool(certificate) != bool(key):
-        raise click.UsageError("--tls-cert and --tls-key go together.")
-    if not (certificate or settings.remote_trusted_proxy or is_loopback(host)):
-        raise LorelogError(
-            "tls_required",
-            f"The relay would not start: it refuses plain HTTP on {host}.",
-            f"Give --tls-cert and --tls-key, or set `remote_trusted_proxy` in "
-            f"{cli.paths.config_file}.",
-        )
+    require_privacy(options_for(settings, database_path(cli, None), listen, certificate, key))
 
 
 def _words(option: click.Parameter, given: Any) -> Iterator[str]:

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from ledger.errors import LorelogError
+from relay.address import is_loopback
+
 
 class Quota(msgspec.Struct, frozen=True):
     account_bytes: int = 1 << 30
@@ -24,3 +27,18 @@ class Options(msgspec.Struct, frozen=True):
     public_origin: str | None = None
     quota: Quota = Quota()
     clock: Callable[[], float] = time.time
+
+
+def require_privacy(options: Options) -> None:
+    if options.trusted_proxy and not options.public_origin:
+        raise LorelogError(
+            "invalid_config",
+            "Behind a proxy, the relay must be told the address that devices use.",
+            "Set `remote_public_origin`, such as https://relay.example.com.",
+        )
+    if not (options.tls or options.trusted_proxy or is_loopback(options.host)):
+        raise LorelogError(
+            "tls_required",
+            f"Plain HTTP on {options.host} would expose devices' requests to the network.",
+            "Give --tls-cert and --tls-key, or set `remote_trusted_proxy` behind a TLS proxy.",
+        )

@@ -16,7 +16,7 @@ from ledger.errors import LorelogError
 from relay.address import is_loopback, origin, pinned_origin, relay_url
 from relay.server.certificates import CertificateFiles
 from relay.server.logs import http_log
-from relay.server.options import Options
+from relay.server.options import Options, require_privacy
 from relay.server.routes import Routes
 from relay.server.store import SqliteStore
 from relay.server.tokens import issue_token
@@ -54,7 +54,7 @@ class Endpoint:
 @asynccontextmanager
 async def serving(options: Options) -> AsyncIterator[Endpoint]:
     """Serve during the block. On leaving it, long polls are answered and writes finish."""
-    _require_privacy(options)
+    require_privacy(options)
     tls = CertificateFiles(*options.tls) if options.tls else None
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(options.host, options.port))
@@ -116,21 +116,6 @@ class BackgroundRelay:
             if started.done():
                 raise
             started.set_exception(error)
-
-
-def _require_privacy(options: Options) -> None:
-    if options.trusted_proxy and not options.public_origin:
-        raise LorelogError(
-            "invalid_config",
-            "Behind a proxy, the relay must be told the address that devices use.",
-            "Set `remote_public_origin`, such as https://relay.example.com.",
-        )
-    if not (options.tls or options.trusted_proxy or is_loopback(options.host)):
-        raise LorelogError(
-            "tls_required",
-            f"Plain HTTP on {options.host} would expose devices' requests to the network.",
-            "Give --tls-cert and --tls-key, or set `remote_trusted_proxy` behind a TLS proxy.",
-        )
 
 
 def _listen(host: str, port: int) -> socket.socket:
