@@ -12,108 +12,28 @@ import pytest
 from ledger.errors import LorelogError
 from lorelog import launchers
 from lorelog.agents.setup import drafts, skill
-from lorelog.agents.setup.installer import Options
 from lorelog.agents.setup.servers import TOOLS
 from lorelog.agents.table import AGENT_NAMES, installer_of
 from lorelog.config.paths import Paths
-
-SHARED_EVENTS = {"SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"}
-SHARED_EVENTS |= {"SubagentStart", "SubagentStop", "PreCompact", "SessionEnd"}
-EVENTS = {"claude": SHARED_EVENTS | {"PostToolUseFailure"}, "codex": SHARED_EVENTS}
-HOOKS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
-SERVERS = {"claude": ".claude.json", "codex": ".codex/config.toml"}
-SKILL = {"claude": ".claude/skills/lorelog/SKILL.md", "codex": ".agents/skills/lorelog/SKILL.md"}
-SCOPES = [(agent, scope) for agent in AGENT_NAMES for scope in installer_of(agent).scopes]
-RULES = [f"mcp__lorelog__{tool}" for tool in TOOLS]
-SECRET = "value-that-must-stay-in-its-file"
-OWN_GROUP = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify café"}]}
-CODEX_CONFIG = f"""\
-# Café settings
-model = 'gpt-5.5'   # quick
-
-[mcp_servers.docs]
-command = "docs"
-env = {{ KEY = "{SECRET}" }}
-
-# Projects that I trust
-[projects."/srv/shop"]
-trust_level = "trusted"
-"""
-each_agent = pytest.mark.parametrize("agent", AGENT_NAMES)
-
-
-@pytest.fixture
-def paths(tmp_path):
-    return Paths.under(tmp_path / "lorelog")
-
-
-@pytest.fixture
-def project(scratch_home):
-    (scratch_home / "shop").mkdir()
-    return scratch_home / "shop"
-
-
-@pytest.fixture
-def lived_in():
-    """Both agents have settings, another server, and hooks of the user's on every event."""
-    hooks = {event: [OWN_GROUP] for event in sorted(EVENTS["claude"])}
-    permissions = {"allow": ["Bash(ls)"], "deny": []}
-    write(HOOKS["claude"], {"env": {"KEY": SECRET}, "hooks": hooks, "permissions": permissions})
-    write(SERVERS["claude"], {"mcpServers": {"docs": {"env": {"KEY": SECRET}}}, "starts": 4})
-    write(HOOKS["codex"], {"description": "Café", "hooks": hooks})
-    write(SERVERS["codex"], CODEX_CONFIG)
-
-
-def write(name, content):
-    path = Path(name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not isinstance(content, str):
-        content = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
-    path.write_bytes(content.encode())
-    return path
-
-
-def read(name):
-    content = Path(name).read_bytes()
-    return tomllib.loads(content.decode()) if str(name).endswith("toml") else json.loads(content)
-
-
-def servers(agent):
-    return read(SERVERS[agent])["mcpServers" if agent == "claude" else "mcp_servers"]
-
-
-def snapshot():
-    """Every name below the home, with its mode and its content or the target of its link."""
-
-    def content(path):
-        return path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
-
-    return {path: (path.lstat().st_mode, content(path)) for path in Path.home().rglob("*")}
-
-
-def install(agent, paths, **options):
-    plan = installer_of(agent).plan_install(paths, Options(**options))
-    plan.apply()
-    return plan
-
-
-def uninstall(agent, paths, **options):
-    plan = installer_of(agent).plan_uninstall(paths, Options(**options))
-    plan.apply()
-    return plan
-
-
-def states(agent, paths):
-    return {check.part: check.state for check in installer_of(agent).inspect(paths).checks}
-
-
-def refusal(agent, paths, act=install, **options):
-    before = snapshot()
-    with pytest.raises(LorelogError) as caught:
-        act(agent, paths, **options)
-    assert snapshot() == before
-    assert caught.value.hint
-    return caught.value
+from tests.support.installs import (
+    EVENTS,
+    HOOKS,
+    OWN_GROUP,
+    RULES,
+    SCOPES,
+    SECRET,
+    SERVERS,
+    SKILL,
+    each_agent,
+    install,
+    read,
+    refusal,
+    servers,
+    snapshot,
+    states,
+    uninstall,
+    write,
+)
 
 
 @each_agent
@@ -437,121 +357,3 @@ def test_removing_our_codex_groups_says_which_of_the_users_hooks_lose_trust(path
     [note] = uninstall("codex", paths).notes
     assert "hooks for Stop move up" in note
     assert "trusted again" in note
-
-
-@pytest.mark.parametrize(("agent", "scope"), [each for each in SCOPES if each[1] != "user"])
-@pytest.mark.parametrize("act", [install, uninstall])
-@pytest.mark.parametrize("kind", ["symbolic", "hard", "outward", "absolute", "loop"])
-def test_links_cannot_lead_a_projects_install_elsewhere(agent, scope, act, kind, paths, project):
-    outside = write("elsewhere/file.json", {}).absolute()
-    (project / "inside").mkdir()
-    file = project / HOOKS[agent].replace(
-        "settings", "settings.local" if scope == "local" else "settings"
-    )
-    if kind in ("symbolic", "hard"):
-        file.parent.mkdir()
-        (os.symlink if kind == "symbolic" else os.link)(outside, file)
-    else:
-        targets = {"outward": "../elsewhere", "absolute": project / "inside", "loop": f".{agent}"}
-        file.parent.symlink_to(targets[kind])
-    assert refusal(agent, paths, act, scope=scope, project_dir=project).code == "unsafe_link"
-
-
-def test_a_relative_link_inside_the_project_is_followed(paths, project):
-    (project / "tools" / "claude").mkdir(parents=True)
-    (project / ".claude").symlink_to("tools/../tools/claude")
-    install("claude", paths, scope="project", project_dir=project)
-    assert "hooks" in read(project / "tools/claude/settings.json")
-
-
-def test_a_refused_file_can_be_named_and_a_refused_skill_left_out(paths, project):
-    outside = write("elsewhere/settings.json", {}).absolute()
-    (project / ".claude").symlink_to(outside.parent)
-    options = {"scope": "project", "project_dir": project, "settings": project / HOOKS["claude"]}
-    assert "SKILL.md" in refusal("claude", paths, **options).message
-    install("claude", paths, **options, skill=False)
-    assert "hooks" in read(outside)
-    assert list(outside.parent.iterdir()) == [outside]
-
-
-def test_a_skill_that_two_scopes_share_goes_with_the_last_of_them(paths, project):
-    original = snapshot()
-    for scope in ("project", "local"):
-        install("claude", paths, scope=scope, project_dir=project)
-    uninstall("claude", paths, scope="project", project_dir=project)
-    assert set(states("claude", paths).values()) == {"installed"}
-    uninstall("claude", paths, scope="local", project_dir=project)
-    assert snapshot() == original
-
-
-def test_an_install_whose_settings_were_deleted_keeps_nothing_in_place(paths):
-    install("claude", paths)
-    install("claude", paths, settings=Path("trial.json"))
-    Path("trial.json").unlink()
-    uninstall("claude", paths)
-    assert snapshot() == {}
-
-
-def test_uninstall_finds_a_skill_in_the_folder_that_was_chosen_for_it(paths):
-    install("codex", paths, skills_dir=Path("my skills"))
-    assert Path("my skills/lorelog/SKILL.md").is_file()
-    uninstall("codex", paths)
-    assert snapshot() == {}
-
-
-def test_the_agents_variables_move_the_install(paths, monkeypatch):
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "one")
-    monkeypatch.setenv("CODEX_HOME", "two")
-    for agent in AGENT_NAMES:
-        install(agent, paths, skill=False)
-    files = {str(path) for path in Path().rglob("*") if path.is_file()}
-    assert files == {"one/settings.json", "one/.claude.json", "two/hooks.json", "two/config.toml"}
-
-
-@each_agent
-def test_an_agent_is_detected_by_its_program_or_its_folder(agent, scratch_home):
-    installer = installer_of(agent)
-    environment = {"HOME": str(scratch_home), "PATH": str(scratch_home / "bin")}
-    assert not installer.detected(environment)
-    assert installer.detected({**environment, installer.home_variable: str(scratch_home)})
-    write(f"bin/{agent}", "").chmod(0o755)
-    assert installer.detected(environment)
-    Path(f".{agent}").mkdir()
-    assert installer.detected({"HOME": str(scratch_home)})
-
-
-def test_inspection_follows_an_install_through_its_life(paths):
-    assert states("claude", paths) == dict.fromkeys(["hooks", "mcp", "skill"], "missing")
-    install("claude", paths)
-    assert set(states("claude", paths).values()) == {"installed"}
-    write(HOOKS["claude"], {**read(HOOKS["claude"]), "disableAllHooks": True})
-    assert states("claude", paths)["hooks"] == "disabled"
-    paths.hook_script.unlink()
-    assert states("claude", paths)["hooks"] == "outdated"
-    write(HOOKS["claude"], "{")
-    assert states("claude", paths) == {
-        "hooks": "unreadable",
-        "mcp": "installed",
-        "skill": "installed",
-    }
-
-
-def test_inspection_knows_of_other_scopes_and_names_the_command_that_mends_them(paths, project):
-    install("claude", paths, scope="project", project_dir=project, skill=False)
-    (project / ".mcp.json").unlink()
-    hooks, server = installer_of("claude").inspect(paths).checks
-    assert (hooks.scope, hooks.state, hooks.fix) == ("project", "installed", "")
-    assert server.state == "missing"
-    assert (
-        server.fix == f"lorelog claude install --scope project --project-dir {project} --no-skill"
-    )
-    shutil.rmtree(project)
-    assert {check.fix for check in installer_of("claude").inspect(paths).checks} == {
-        "lorelog claude install"
-    }
-
-
-def test_codex_hooks_start_untrusted_and_we_write_no_trust(paths):
-    assert any("/hooks" in note for note in install("codex", paths).notes)
-    assert states("codex", paths)["trust"] == "untrusted"
-    assert list(read(SERVERS["codex"])) == ["mcp_servers"]
