@@ -59,9 +59,21 @@ class Event(msgspec.Struct, frozen=True, gc=False):
     header: Header
     body: Body | None
     """None if it was erased, or if this version cannot read it."""
+    received: bool = False
+    """It came from a pool, and was not written here."""
 
 
 decode_header = msgspec.msgpack.Decoder(Header).decode
+
+
+def is_team(scope: bytes) -> bool:
+    return scope not in (DEVICE, PERSONAL)
+
+
+def body_of(header: Header, body: bytes | None) -> Body | None:
+    """A teammate can sign anything, a rule for our projects too. Such a body is never read."""
+    decoded = decode_body(header.kind, body)
+    return None if decoded and is_team(header.scope) and not decoded.FOR_TEAMS else decoded
 
 
 def decode_body(kind: str, body: bytes | None) -> Body | None:

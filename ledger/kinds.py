@@ -21,6 +21,8 @@ class Body(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=Fal
     KIND: ClassVar[str]
     DEVICE_ONLY: ClassVar[bool] = False
     """The body may hold raw captures or local paths, so it cannot be signed for a pool."""
+    FOR_TEAMS: ClassVar[bool] = False
+    """It may be signed for a team's pool. A teammate's event of any other kind is not read."""
 
 
 class Capture(Body, frozen=True, kw_only=True):
@@ -168,6 +170,7 @@ class ProjectRuled(Body, frozen=True, kw_only=True):
 
 class MemorySaved(Body, frozen=True, kw_only=True):
     KIND = "memory.saved"
+    FOR_TEAMS = True
 
     id: str
     kind: str
@@ -191,10 +194,13 @@ class MemorySaved(Body, frozen=True, kw_only=True):
     branch: str = ""
     commit: str = ""
     files: tuple[str, ...] = ()
+    written_for: tuple[bytes, ...] = ()
+    """The pools that got a copy as it was saved. If an admin erases that copy, this goes too."""
 
 
 class MemoryRetracted(Body, frozen=True, kw_only=True):
     KIND = "memory.retracted"
+    FOR_TEAMS = True
 
     memory: str
     reason: str = ""
@@ -202,6 +208,7 @@ class MemoryRetracted(Body, frozen=True, kw_only=True):
 
 class MemoryRestored(Body, frozen=True, kw_only=True):
     KIND = "memory.restored"
+    FOR_TEAMS = True
 
     memory: str
     retractions: tuple[bytes, ...]
@@ -210,11 +217,23 @@ class MemoryRestored(Body, frozen=True, kw_only=True):
 
 class MemoryMarked(Body, frozen=True, kw_only=True):
     KIND = "memory.marked"
+    FOR_TEAMS = True
 
     memory: str
     flag: Flag
     value: bool
     revision: Revision
+
+
+class MemoryOffered(Body, frozen=True, kw_only=True):
+    """A memory waits for its owner's approval before it goes to a pool."""
+
+    KIND = "memory.offered"
+
+    memory: str
+    pool: bytes
+    decided: bool = False
+    """Ends the wait, whichever way."""
 
 
 class DeviceNamed(Body, frozen=True, kw_only=True):
@@ -228,11 +247,110 @@ class PoolMoved(Body, frozen=True, kw_only=True):
     """Sends a pool's other devices to its new relay. The last in the chain counts."""
 
     KIND = "pool.moved"
+    FOR_TEAMS = True
 
     relay: str
     pin: bytes | None = None
     device: bytes = b""
     """The one that chose it."""
+
+
+class PoolJoined(Body, frozen=True, kw_only=True):
+    """Tells a person's other devices, and their recovery, of a team. The highest revision holds."""
+
+    KIND = "pool.joined"
+
+    pool: bytes
+    relay: str
+    pin: bytes | None = None
+    since: int = 0
+    """The chain's seq when `relay` was chosen. Only later word of a move is followed."""
+    member_name: str = ""
+    left: bool = False
+    revision: Revision
+
+
+class PoolBound(Body, frozen=True, kw_only=True):
+    """A project's future memories of these kinds go to a pool. Without kinds, none do."""
+
+    KIND = "pool.bound"
+
+    project: str
+    pool: bytes
+    kinds: tuple[str, ...] = ()
+    review: bool = False
+    revision: Revision
+
+
+class PoolNamed(Body, frozen=True, kw_only=True):
+    KIND = "pool.named"
+    FOR_TEAMS = True
+
+    name: str
+
+
+class MemberNamed(Body, frozen=True, kw_only=True):
+    """The name of whoever carries it or, from an admin, of whoever uses an invite."""
+
+    KIND = "member.named"
+    FOR_TEAMS = True
+
+    name: str
+    invite: bytes = b""
+
+
+class Carriage(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Where an event stands in a team's chain, and who put it there."""
+
+    event: bytes
+    seq: int
+    member: bytes
+    seat: bytes
+    device: bytes
+    admin: bool
+    """Whether the member was an admin at that seq."""
+
+
+class Carried(Body, frozen=True, kw_only=True):
+    """Committed with a stretch of a team's chain, so that projections need only events."""
+
+    KIND = "pool.carried"
+    DEVICE_ONLY = True
+
+    events: tuple[Carriage, ...]
+
+
+class ErasureNoticed(Body, frozen=True, kw_only=True):
+    """Something was erased elsewhere, and these devices may have recorded it too."""
+
+    KIND = "erasure.noticed"
+
+    devices: tuple[bytes, ...]
+    sender: bytes = b""
+    """The device that erased a text."""
+    memories: tuple[str, ...] = ()
+    """Or, the memories of ours that an admin erased from a pool."""
+
+
+class NoticesHeeded(Body, frozen=True, kw_only=True):
+    KIND = "erasure.heeded"
+    DEVICE_ONLY = True
+
+    notices: tuple[bytes, ...]
+
+
+class ValueBanned(Body, frozen=True, kw_only=True):
+    """Recognises an erased text, for redaction, without holding it."""
+
+    KIND = "redaction.banned"
+
+    salt: bytes
+    word: bytes
+    """A hash of its longest word."""
+    word_length: int
+    word_start: int
+    whole: bytes
+    length: int
 
 
 class Erased(Body, frozen=True, kw_only=True):
@@ -249,7 +367,8 @@ BODIES: dict[str, type[Body]] = {
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(ProjectLocated, ProjectAliased, ProjectRuled),
-        *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked),
-        *(DeviceNamed, PoolMoved, Erased),
+        *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryOffered),
+        *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),
+        *(Erased, ErasureNoticed, NoticesHeeded, ValueBanned),
     )
 }

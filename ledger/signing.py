@@ -15,6 +15,7 @@ from ledger.event import (
     Header,
     Signed,
     decode_header,
+    is_team,
     now,
 )
 from ledger.files import make_private_directory, write_atomically
@@ -50,6 +51,8 @@ class LedgerKey:
     def sign(self, draft: Draft, salt: bytes | None = None) -> tuple[Header, Signed]:
         if draft.scope != DEVICE and _stays_on_device(draft):
             raise ValueError(f"this {draft.body.KIND} event cannot leave the device")
+        if is_team(draft.scope) and not draft.body.FOR_TEAMS:
+            raise ValueError(f"a {draft.body.KIND} event is not for a team")
         body = (salt or os.urandom(SALT_BYTES)) + _encode(draft.body)
         at = now() if draft.at is None else draft.at
         body_hash = digest(b"body", body)

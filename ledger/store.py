@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
-from ledger.event import DEVICE, Draft, Event, Header, Signed, decode_body, decode_header, event_id
+from ledger.event import DEVICE, Draft, Event, Header, Signed, body_of, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import Body, Erased
 from ledger.labels import digest
@@ -23,7 +23,7 @@ FIRST_LINK = bytes(32)
 _PAGE = 500
 _COMPRESS_FROM = 1024
 
-_EVENT = "SELECT position, id, header, compressed, body FROM events"
+_EVENT = "SELECT position, id, header, compressed, body, origin NOTNULL FROM events"
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -88,8 +88,12 @@ class Ledger:
         sealed = []
         for event in new.values():
             header = decode_header(event.header)
-            sealed.append(_sealed(header, event, decode_body(header.kind, event.body)))
+            sealed.append(_sealed(header, event, body_of(header, event.body)))
         return self._insert(sealed, origin)
+
+    def note(self, drafts: Sequence[Draft]) -> list[Event]:
+        """Like `append`, for a caller who holds the lock and a transaction."""
+        return self._insert(self._untaken(self.seal(drafts)), origin=None)
 
     def as_signed(self, position: int) -> Signed:
         sql = "SELECT header, signature, body, compressed FROM events WHERE position = ?"
@@ -111,7 +115,7 @@ class Ledger:
                 [(id, Erased.KIND) for id in ids],
             )
             notes = [Draft(Erased(ids=tuple(page))) for page in pages(ids, _PAGE)]
-            return self._insert(self._untaken(self.seal([*along_with, *notes])), origin=None)
+            return self.note([*along_with, *notes])
 
     def head(self) -> Head:
         rows = self.database.execute(
@@ -181,7 +185,7 @@ class Ledger:
         events, rows = [], []
         for event in sealed:
             position, link = position + 1, next_link(link, event.id)
-            events.append(Event(position, event.id, event.header, event.body))
+            events.append(Event(position, event.id, event.header, event.body, origin is not None))
             rows.append((position, link, origin, *event.columns))
         self.database.execute_many(
             """INSERT INTO events (position, link, origin, id, kind, source, scope, header,
@@ -200,7 +204,7 @@ class Ledger:
         return self._key.sign
 
     def _decode(self, row: Row) -> Event:
-        position, id, encoded, compressed, stored = row
+        position, id, encoded, compressed, stored, received = row
         try:
             header = decode_header(encoded)
         except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
@@ -211,10 +215,10 @@ class Ledger:
             ) from error
         body: Body | None
         try:
-            body = decode_body(header.kind, inflate(stored, compressed))
+            body = body_of(header, inflate(stored, compressed))
         except (zlib.error, TypeError):
             body = None  # One damaged body does not take the rest down; `verify` reports it.
-        return Event(position, id, header, body)
+        return Event(position, id, header, body, bool(received))
 
 
 def check_format(database: Database) -> None:

@@ -13,13 +13,13 @@ from ledger.event import Event
 from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
-from projections import memories, projects, sessions
+from projections import memories, pools, projects, sessions
 
-VERSION = 1
+VERSION = 2
 
-_PROJECTIONS = (projects, memories, sessions)
+_PROJECTIONS = (projects, pools, memories, sessions)  # Memories need to know who carried them.
 _BATCH = 2000
-_RECALL_KINDS = ("memory.", "project.", "ledger.")
+_RECALL_KINDS = ("memory.", "project.", "ledger.", "pool.", "member.", "device.")
 _SCHEMA = f"""
 CREATE TABLE progress (
     position INTEGER NOT NULL, link BLOB NOT NULL, unicode TEXT NOT NULL, revision BLOB NOT NULL

@@ -1,144 +1,203 @@
 """Memories as they stand after corrections, retractions and marks, and their text index.
 
-Each table holds plain facts, one event's worth to a row. A memory's standing is worked out from
-the set of them, so it does not depend on the order in which events arrived.
-
-Publishing a memory, or importing a copy, gives one ID several events. The one of the widest scope
-is the memory, and the others are shadowed.
+Each row is one event's worth of plain fact. `projections.authority` works out a memory's standing
+from the set of them, so it does not depend on the order in which events arrived.
 """
 
-from collections.abc import Iterable, Sequence
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from ledger.database import Database
-from ledger.event import Event
-from ledger.kinds import MemoryMarked, MemoryRestored, MemoryRetracted, MemorySaved
+from ledger.database import Database, Row
+from ledger.event import Event, is_team
+from ledger.kinds import (
+    Carried,
+    DeviceNamed,
+    MemoryMarked,
+    MemoryRestored,
+    MemoryRetracted,
+    MemorySaved,
+)
+from projections import authority
+from projections.authority import Remark, Verb, Voice
 from projections.match import GLOBAL, project_token
+from projections.projects import card_in
 from projections.tokens import TOKENIZER, for_index
 
+ID = re.compile(r"mem_[a-z0-9]{8,40}")
+_KIND = re.compile(r"[a-z]{1,20}")
+
+# `foreign_born` marks an event that came from a team's pool. It is ours if our device carried it.
 SCHEMA = f"""
 CREATE TABLE memories (
     position INTEGER PRIMARY KEY, id TEXT, scope BLOB, project TEXT, kind TEXT, at INTEGER,
-    state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0,
-    origin TEXT, inferred INTEGER, source_id TEXT, agent TEXT, session TEXT, title TEXT, body TEXT,
-    event BLOB
+    state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0, own INTEGER,
+    in_team INTEGER, foreign_born INTEGER, origin TEXT, inferred INTEGER, source_id TEXT,
+    agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB
 );
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_time ON memories (project, at);
-CREATE INDEX memories_by_kind ON memories (project, state, kind, done, at);
+CREATE INDEX memories_by_kind ON memories (project, state, kind, done, at, own);
 CREATE INDEX memories_pinned ON memories (project) WHERE pinned;
 CREATE INDEX memories_by_session ON memories (session) WHERE session != '';
-CREATE TABLE supersessions (position INTEGER, memory TEXT, successor TEXT);
-CREATE INDEX supersessions_by_memory ON supersessions (memory);
-CREATE TABLE retractions (
-    position INTEGER PRIMARY KEY, memory TEXT, event BLOB, at INTEGER, reason TEXT
+CREATE INDEX memories_in_teams ON memories (event) WHERE in_team;
+CREATE TABLE remarks (
+    position INTEGER, memory TEXT, scope BLOB, event BLOB, foreign_born INTEGER,
+    verb TEXT, detail, revision INTEGER, at INTEGER
 );
-CREATE INDEX retractions_by_memory ON retractions (memory);
-CREATE TABLE restorations (position INTEGER, memory TEXT, retraction BLOB);
-CREATE INDEX restorations_by_memory ON restorations (memory);
-CREATE TABLE marks (
-    position INTEGER PRIMARY KEY, memory TEXT, flag TEXT, value INTEGER, revision INTEGER
-);
-CREATE INDEX marks_by_memory ON marks (memory);
+CREATE INDEX remarks_by_memory ON remarks (memory);
+CREATE INDEX remarks_by_event ON remarks (event);
 CREATE VIRTUAL TABLE memory_text USING fts5(
     title, body, project, content = '', tokenize = '{TOKENIZER}'
 );
 INSERT INTO memory_text (memory_text, rank) VALUES ('secure-delete', 1)
 """
 
-STANDING_RETRACTIONS = """
-    retractions WHERE memory = ?1
-    AND event NOT IN (SELECT retraction FROM restorations WHERE memory = ?1)
-"""
-_MARK = """coalesce((SELECT value FROM marks WHERE memory = ?1 AND flag = '{}'
-                     ORDER BY revision DESC, value DESC LIMIT 1), 0)"""
-# Most memories have nothing said of them, and are spared the rewriting of their row.
-_SETTLE = f"""
-UPDATE memories SET
-    state = CASE
-        WHEN event != (SELECT event FROM memories WHERE id = ?1 ORDER BY scope DESC, event LIMIT 1)
-            THEN 'shadowed'
-        WHEN EXISTS (SELECT 1 FROM {STANDING_RETRACTIONS}) THEN 'retracted'
-        WHEN EXISTS (SELECT 1 FROM supersessions WHERE memory = ?1) THEN 'superseded'
-        ELSE 'current' END,
-    pinned = {_MARK.format("pinned")},
-    done = {_MARK.format("done")}
-WHERE id = ?1 AND (
-    state != 'current' OR pinned OR done
-    OR EXISTS (SELECT 1 FROM retractions WHERE memory = ?1)
-    OR EXISTS (SELECT 1 FROM supersessions WHERE memory = ?1)
-    OR EXISTS (SELECT 1 FROM marks WHERE memory = ?1)
-    OR (SELECT count(*) FROM memories WHERE id = ?1) > 1
+_VOICE = """event, scope, NOT foreign_born OR ifnull(device IN (SELECT device FROM own_devices), 0),
+            seat, ifnull(admin, 0), seq"""
+# Most memories are one event of which nothing is said, and are spared the rules.
+_WORTH_SETTLING = """
+SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM memories WHERE id = value) AND (
+    EXISTS (SELECT 1 FROM remarks WHERE memory = value)
+    OR (SELECT count(*) > 1 OR max(state != 'current' OR pinned OR done OR foreign_born)
+        FROM memories WHERE id = value)
 )
 """
+_SPOKEN_OF = """
+SELECT id FROM memories WHERE in_team AND event IN ({0})
+UNION SELECT memory FROM remarks WHERE event IN ({0})
+"""
+
+Query = Callable[[str, Sequence[Any]], list[Row]]
 
 
 def apply(file: Database, events: Sequence[Event]) -> None:
-    events = [event for event in events if event.header.kind.startswith("memory.")]
-    for event in events:
-        body, position = event.body, event.position
-        if isinstance(body, MemorySaved):
-            _insert(file, event, body)
-        elif isinstance(body, MemoryRetracted):
-            row = (position, body.memory, event.id, event.header.at, body.reason)
-            file.execute("INSERT INTO retractions VALUES (?, ?, ?, ?, ?)", row)
-        elif isinstance(body, MemoryRestored):
-            rows = [(position, body.memory, retraction) for retraction in body.retractions]
-            file.execute_many("INSERT INTO restorations VALUES (?, ?, ?)", rows)
-        elif isinstance(body, MemoryMarked):
-            mark = (position, body.memory, body.flag, body.value, body.revision)
-            file.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?)", mark)
+    saved = list(_saved(events))
+    file.execute_many(
+        """INSERT INTO memories (position, id, scope, project, kind, at, own, in_team, foreign_born,
+                                 origin, inferred, source_id, agent, session, title, body, event)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (_row(event, memory) for event, memory in saved),
+    )
+    file.execute_many("INSERT INTO remarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _remarks(events))
     # Last and together: FTS5 writes out its buffer whenever another kind of statement intervenes.
     file.execute_many(
-        "INSERT INTO memory_text (rowid, title, body, project) VALUES (?, ?, ?, ?)", _texts(events)
+        "INSERT INTO memory_text (rowid, title, body, project) VALUES (?, ?, ?, ?)", _texts(saved)
     )
     _settle(file, events)
 
 
 def forget(file: Database, events: Sequence[Event]) -> None:
-    events = [event for event in events if event.header.kind.startswith("memory.")]
+    saved = list(_saved(events))
     file.execute_many(
         """INSERT INTO memory_text (memory_text, rowid, title, body, project)
            VALUES ('delete', ?, ?, ?, ?)""",
-        _texts(events),
+        _texts(saved),
     )
-    positions = "[" + ",".join(str(event.position) for event in events) + "]"
-    for table in ("memories", "supersessions", "retractions", "restorations", "marks"):
-        sql = f"DELETE FROM {table} WHERE position IN (SELECT value FROM json_each(?))"
-        file.execute(sql, (positions,))
+    file.execute_many("DELETE FROM memories WHERE position = ?", [(e.position,) for e, _ in saved])
+    file.execute_many("DELETE FROM remarks WHERE event = ?", [(event.id,) for event in events])
     _settle(file, events)
 
 
-def _insert(file: Database, event: Event, saved: MemorySaved) -> None:
-    file.execute(
-        """INSERT INTO memories (position, id, scope, project, kind, at, origin, inferred,
-                                 source_id, agent, session, title, body, event)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (
-            *(event.position, saved.id, event.header.scope, _project(saved), saved.kind),
-            *(event.header.at, saved.origin, saved.inferred, saved.source_id, saved.agent),
-            *(saved.session, saved.title, saved.body, event.id),
-        ),
+def facts_of(query: Query, id: str) -> tuple[list[Voice], list[Remark]]:
+    """The events that have this ID, and what was said of it."""
+    copies = query(
+        f"SELECT {_VOICE} FROM memories LEFT JOIN carried USING (event) WHERE id = ?", (id,)
     )
-    for old in saved.supersedes:
-        file.execute("INSERT INTO supersessions VALUES (?, ?, ?)", (event.position, old, saved.id))
+    remarks = query(
+        f"""SELECT {_VOICE}, verb, detail, revision, at
+            FROM remarks LEFT JOIN carried USING (event) WHERE memory = ? ORDER BY at, event""",
+        (id,),
+    )
+    return [Voice(*row) for row in copies], [Remark(Voice(*row[:6]), *row[6:]) for row in remarks]
 
 
-def _texts(events: Sequence[Event]) -> Iterable[tuple[int, str, str, str]]:
+def _saved(events: Iterable[Event]) -> Iterator[tuple[Event, MemorySaved]]:
     for event in events:
-        if isinstance(saved := event.body, MemorySaved):
-            body = for_index(" ".join((saved.body, *saved.files)))
-            yield event.position, for_index(saved.title), body, project_token(_project(saved))
+        memory = event.body
+        if isinstance(memory, MemorySaved) and (not _is_foreign(event) or _is_tame(memory)):
+            yield event, memory
 
 
-def _project(saved: MemorySaved) -> str:
-    return saved.project.id if saved.project else GLOBAL
+def _is_tame(memory: MemorySaved) -> bool:
+    """A teammate's ID and kind are shown as our own labels are, so they must look like them."""
+    return bool(ID.fullmatch(memory.id) and _KIND.fullmatch(memory.kind))
+
+
+def _row(event: Event, saved: MemorySaved) -> Row:
+    scope, foreign = event.header.scope, _is_foreign(event)
+    return (
+        *(event.position, saved.id, scope, _project(event), saved.kind, event.header.at),
+        *(not foreign, is_team(scope), foreign, saved.origin, saved.inferred, saved.source_id),
+        *(saved.agent, saved.session, saved.title, saved.body, event.id),
+    )
+
+
+def _remarks(events: Iterable[Event]) -> Iterator[Row]:
+    for event in events:
+        for memory, verb, detail, revision in _said_in(event):
+            voice = (event.header.scope, event.id, _is_foreign(event))
+            yield event.position, memory, *voice, verb, detail, revision, event.header.at
+
+
+def _said_in(event: Event) -> list[tuple[str, Verb, object, int]]:
+    match body := event.body:
+        case MemorySaved() if body.supersedes and any(_saved([event])):
+            return [(old, "superseded", body.id, 0) for old in body.supersedes]
+        case MemoryRetracted():
+            return [(body.memory, "retracted", body.reason, 0)]
+        case MemoryRestored():
+            return [(body.memory, "restored", cancelled, 0) for cancelled in body.retractions]
+        case MemoryMarked():
+            return [(body.memory, body.flag, body.value, body.revision)]
+    return []
+
+
+def _texts(saved: Iterable[tuple[Event, MemorySaved]]) -> Iterator[tuple[int, str, str, str]]:
+    for event, memory in saved:
+        body = for_index(" ".join((memory.body, *memory.files)))
+        yield event.position, for_index(memory.title), body, project_token(_project(event))
+
+
+def _project(event: Event) -> str:
+    card = card_in(event)
+    return card.id if card else GLOBAL
+
+
+def _is_foreign(event: Event) -> bool:
+    return event.received and is_team(event.header.scope)
 
 
 def _settle(file: Database, events: Sequence[Event]) -> None:
-    touched: set[str] = set()
-    for event in events:
-        if isinstance(body := event.body, MemorySaved):
-            touched.update(body.supersedes, [body.id])
-        elif isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
-            touched.add(body.memory)
-    file.execute_many(_SETTLE, [(id,) for id in touched])
+    touched = {id for event in events for id in _touched_by(file, event)}
+    rows = []
+    for (id,) in file.execute(_WORTH_SETTLING, (json.dumps([*touched]),)) if touched else ():
+        copies, remarks = facts_of(file.execute, id)
+        shown = authority.shown(copies, remarks)
+        for copy in copies:
+            state = authority.state(copy, remarks) if copy == shown else "shadowed"
+            pinned = authority.is_marked(copy, remarks, "pinned")
+            done = authority.is_marked(copy, remarks, "done")
+            rows.append((state, pinned, done, copy.own, id, copy.event))
+    file.execute_many(
+        """UPDATE memories SET state = ?1, pinned = ?2, done = ?3, own = ?4
+           WHERE id = ?5 AND event = ?6 AND (state, pinned, done, own) != (?1, ?2, ?3, ?4)""",
+        rows,
+    )
+
+
+def _touched_by(file: Database, event: Event) -> Iterable[str]:
+    match body := event.body:
+        case MemorySaved():
+            return body.id, *body.supersedes
+        case MemoryRetracted() | MemoryRestored() | MemoryMarked():
+            return (body.memory,)
+        case Carried():
+            ids = json.dumps([carriage.event.hex() for carriage in body.events])
+            sql = _SPOKEN_OF.format("SELECT unhex(value) FROM json_each(?1)")
+            return [id for (id,) in file.execute(sql, (ids,))]
+        case DeviceNamed():
+            sql = _SPOKEN_OF.format("SELECT event FROM carried WHERE device = ?1")
+            return [id for (id,) in file.execute(sql, (body.device,))]
+    return ()

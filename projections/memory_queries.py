@@ -2,20 +2,37 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import msgspec
 
 from ledger.database import marks
+from ledger.event import is_team
 from ledger.kinds import Flag
-from projections import match
+from projections import authority, match
+from projections.authority import Remark, Voice
+from projections.authority import State as State
 from projections.index import Index
-from projections.memories import STANDING_RETRACTIONS
+from projections.memories import facts_of
 
-State = Literal["current", "superseded", "retracted"]
 EVERY_STATE: tuple[State, ...] = get_args(State)
 
 _TITLE_WEIGHT = 3.0
+_COPIES = "memories AS copy WHERE copy.id = memories.id AND copy.in_team"
+_MEMORY = f"""
+SELECT position, id, scope, project, kind, at, state, pinned, done, origin, inferred, source_id,
+    agent, session, title, body, event, own,
+    ifnull((SELECT group_concat(DISTINCT lower(hex(copy.scope))) FROM {_COPIES}), ''),
+    CASE WHEN own THEN '' ELSE (
+        SELECT ifnull((
+            SELECT name FROM member_names JOIN carried AS namer USING (event)
+            WHERE pool = memories.scope AND invite = x'' AND namer.seat = carrier.seat
+            ORDER BY namer.seq DESC LIMIT 1
+        ), lower(hex(substr(carrier.member, 1, 6))))
+        FROM carried AS carrier WHERE carrier.event = memories.event
+    ) END
+FROM memories
+"""
 
 
 class Memory(msgspec.Struct, frozen=True, gc=False):
@@ -38,6 +55,17 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     title: str
     body: str
     event: bytes
+    own: bool = True
+    """False for a teammate's."""
+    pool_list: str = ""
+    teammate: str = ""
+    """The name of whoever shared it, or the start of their ID."""
+
+    @property
+    def pools(self) -> list[bytes]:
+        """The teams' pools that hold it, or will at the next sync. This row's own comes first."""
+        pools = (bytes.fromhex(pool) for pool in self.pool_list.split(",") if pool)
+        return sorted(pools, key=lambda pool: (pool != self.scope, pool))
 
 
 class Filter(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,9 +79,25 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     session: str | None = None
     pinned: bool = False
     unfinished: bool = False
+    pool: bytes | None = None
+    unshared: bool = False
+    trusted: tuple[str, ...] | None = None
+    """Leaves out teammates' memories, unless their pool's ID starts with one of these."""
 
     def sql(self) -> tuple[str, list[Any]]:
         conditions, values = ["pinned"] if self.pinned else ["1"], list[Any]()
+        if self.unshared:
+            conditions.append(f"NOT EXISTS (SELECT 1 FROM {_COPIES})")
+        if self.trusted is not None:
+            # The row that is shown may be another pool's copy of the same words.
+            listed = (
+                " OR ".join(["instr(hex(copy.scope), upper(?)) = 1"] * len(self.trusted)) or "0"
+            )
+            conditions.append(
+                f"""(own OR EXISTS (SELECT 1 FROM {_COPIES} AND ({listed})
+                    AND (copy.title, copy.body) = (memories.title, memories.body)))"""
+            )
+            values += self.trusted
         if self.unfinished:
             conditions.append("done = 0")
         lists = {"project": self.projects, "state": self.states, "kind": self.kinds or None}
@@ -65,6 +109,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             ("at >= ?", self.since),
             ("at < ?", self.until),
             ("agent = ?", self.agent),
+            (f"EXISTS (SELECT 1 FROM {_COPIES} AND copy.scope = ?)", self.pool),
             ("session = ? AND session != ''", self.session),
         ):
             if value is not None:
@@ -79,8 +124,26 @@ class Retraction(msgspec.Struct, frozen=True):
     reason: str
 
 
+class Record(msgspec.Struct, frozen=True):
+    """Every event that has one ID, and all that was said of it."""
+
+    copies: list[Voice]
+    remarks: list[Remark]
+
+    @property
+    def shown(self) -> Voice | None:
+        return authority.shown(self.copies, self.remarks) if self.copies else None
+
+    def copy_in(self, pool: bytes) -> Voice | None:
+        return authority.firsts(self.copies).get(pool)
+
+    def said_in(self, pool: bytes) -> list[Remark]:
+        """What the pool's other members see."""
+        return [remark for remark in self.remarks if remark.voice.scope == pool]
+
+
 def _select(index: Index, rest: str, values: Sequence[Any]) -> list[Memory]:
-    return [Memory(*row) for row in index.rows(f"SELECT * FROM memories {rest}", values)]
+    return [Memory(*row) for row in index.rows(f"{_MEMORY} {rest}", values)]
 
 
 def starting_with(index: Index, prefix: str, limit: int) -> list[Memory]:
@@ -119,8 +182,9 @@ def count_by_kind(index: Index, only: Filter) -> dict[str, int]:
 
 
 def count_by_place(index: Index) -> list[tuple[str, bytes, int]]:
-    """How many current memories each project has in each scope."""
-    sql = "SELECT project, scope, count(*) FROM memories WHERE state = 'current' GROUP BY 1, 2"
+    """How many current memories of our own each project has in each scope."""
+    sql = """SELECT project, scope, count(*) FROM memories
+             WHERE state = 'current' AND NOT in_team GROUP BY 1, 2"""
     return [(project, scope, count) for project, scope, count in index.rows(sql)]
 
 
@@ -163,17 +227,41 @@ def _set(index: Index, sql: str, values: Sequence[Any]) -> frozenset[int]:
     return frozenset(json.loads(index.value(sql, values)))
 
 
+def record_of(index: Index, id: str) -> Record:
+    return Record(*facts_of(index.rows, id))
+
+
 def retractions(index: Index, id: str) -> list[Retraction]:
-    """Those that no restoration has cancelled."""
-    sql = f"SELECT event, at, reason FROM {STANDING_RETRACTIONS} ORDER BY at"
-    return [Retraction(*row) for row in index.rows(sql, (id,))]
+    """Those that hide it here."""
+    record = record_of(index, id)
+    standing = authority.retractions(record.shown, record.remarks) if record.shown else []
+    return [Retraction(remark.voice.event, remark.at, str(remark.detail)) for remark in standing]
 
 
 def successors(index: Index, id: str) -> list[str]:
-    sql = "SELECT successor FROM supersessions WHERE memory = ? ORDER BY successor"
-    return [successor for (successor,) in index.rows(sql, (id,))]
+    record = record_of(index, id)
+    return authority.successors(record.shown, record.remarks) if record.shown else []
+
+
+def objections(index: Index, id: str) -> list[str]:
+    """Teammates' corrections that stand beside it."""
+    record = record_of(index, id)
+    return authority.objections(record.shown, record.remarks) if record.shown else []
 
 
 def mark_revision(index: Index, id: str, flag: Flag) -> int:
-    sql = "SELECT max(revision) FROM marks WHERE memory = ? AND flag = ?"
-    return index.value(sql, (id, flag)) or 0
+    own = (remark for remark in record_of(index, id).remarks if not is_team(remark.voice.scope))
+    return max((remark.revision for remark in own if remark.verb == flag), default=0)
+
+
+def carrier_of(index: Index, event: bytes) -> bytes | None:
+    """The member who put the event into a team's pool."""
+    member: bytes | None = index.value("SELECT member FROM carried WHERE event = ?", (event,))
+    return member
+
+
+def own_copies(index: Index, pool: bytes, projects: tuple[str, ...] | None) -> list[Memory]:
+    """Our events in a pool, in every state, oldest first."""
+    where = "1" if projects is None else f"project IN ({marks(projects)})"
+    rest = f"WHERE in_team AND own AND scope = ? AND {where} ORDER BY at, position"
+    return _select(index, rest, (pool, *(projects or ())))

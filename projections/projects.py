@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ledger.database import Database, marks
-from ledger.event import Event
+from ledger.event import Event, is_team
 from ledger.kinds import (
     MemorySaved,
     Mode,
@@ -18,6 +18,7 @@ from ledger.kinds import (
     Resumed,
     Subject,
 )
+from ledger.labels import digest
 
 if TYPE_CHECKING:
     from projections.index import Index
@@ -106,11 +107,22 @@ def forget(file: Database, events: Sequence[Event]) -> None:
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
+def derived_id(origin: str) -> str:
+    """Processes and devices that meet one remote or folder at once agree on its ID."""
+    return "prj_" + digest(b"project", origin.encode()).hex()[:16]
+
+
+def card_in(event: Event) -> ProjectCard | None:
+    """In a team's pool the remote decides, or a teammate's card could join two of our projects."""
+    body = event.body
+    card = body.project if isinstance(body, MemorySaved | ProjectLocated | ProjectAliased) else None
+    if card and card.remote and is_team(event.header.scope):
+        return ProjectCard(derived_id(card.remote), card.name, card.remote)
+    return card
+
+
 def _count_cards(file: Database, events: Sequence[Event], change: int) -> None:
-    bodies = (event.body for event in events)
-    cards = (
-        b.project for b in bodies if isinstance(b, (MemorySaved, ProjectLocated, ProjectAliased))
-    )
+    cards = map(card_in, events)
     file.execute_many(
         """INSERT INTO project_cards VALUES (?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET carriers = carriers + excluded.carriers""",

@@ -9,7 +9,6 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import Mode, ProjectCard, ProjectLocated
-from ledger.labels import digest
 from lorelog.capture.checkout import Checkout, checkout_of
 from lorelog.capture.modes import mode_of
 from lorelog.config.settings import Settings
@@ -141,8 +140,7 @@ def _known(index: Index, checkout: Checkout, seen: Location | None) -> Project |
 
 
 def _new(path: str, fingerprint: str, remote: str) -> Project:
-    """IDs are derived, so that processes and devices which meet a project at once agree."""
-    id = "prj_" + digest(b"project", (remote or f"{path}\0{fingerprint}").encode()).hex()[:16]
+    id = projects.derived_id(remote or f"{path}\0{fingerprint}")
     name = path if not remote or remote.startswith("local/") else remote
     return Project(id, os.path.basename(name) or name, (), (id,))
 

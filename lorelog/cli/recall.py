@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS
 from lorelog import times
 from lorelog.cli import recall_changes, scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.recall import memories
+from lorelog.recall.pools import pool_named
 from lorelog.recall.views import Detail, Hit
 from projections.memory_queries import EVERY_STATE, Filter
 
@@ -21,7 +21,9 @@ filter_options = scope.Options(
     click.option("--pinned", is_flag=True, help="Only pinned memories."),
     click.option("--open", "unfinished", is_flag=True, help="Leave out todos that are done."),
     click.option("--all", "hidden", is_flag=True, help="Retracted and superseded ones too."),
-    click.option("--pool", help="`private` for memories that are in no team's pool."),
+    click.option(
+        "--pool", metavar="POOL", help="Only this team's; `private` for those of no team."
+    ),
     scope.projects_options,
 )
 paging_options = scope.Options(
@@ -123,13 +125,13 @@ def filter_of(
     pool: str | None,
     **as_given: Any,
 ) -> Filter:
-    if pool not in (None, "private"):
-        raise LorelogError("not_found", f"There is no pool `{pool}`.", "Leave out --pool.")
     return Filter(
         projects=scope.visible(cli, project, all_projects),
         states=EVERY_STATE if hidden else ("current",),
         since=times.parse_option(since),
         until=times.parse_option(until),
+        pool=pool_named(cli.store.index, pool).pool if pool and pool != "private" else None,
+        unshared=pool == "private",
         **as_given,
     )
 
@@ -148,11 +150,18 @@ def _labels(memory: Hit | Detail) -> str:
     labels = {
         memory.kind: True,
         "global": memory.project is None,
+        f"shared by {memory.shared_by}" if memory.shared_by else "shared": memory.shared,
         "pinned": memory.pinned,
         "done": memory.done,
         memory.state: memory.state != "current",
     }
     return ", ".join(label for label, applies in labels.items() if applies)
+
+
+def _signer(memory: Detail) -> str:
+    """Anyone can choose any name, so a member's ID goes with it."""
+    member = f", member {memory.member[:12]}" if memory.member else ""
+    return f"{memory.shared_by or 'you'}{member} (key {memory.author[:16]})"
 
 
 def _print_detail(memory: Detail) -> None:
@@ -169,9 +178,11 @@ def _print_detail(memory: Detail) -> None:
             ("Files", ", ".join(memory.files)),
             ("Written by", memory.origin + (" (inferred)" if memory.inferred else "")),
             ("Session", memory.session and f"{memory.session} ({memory.agent})"),
-            ("Signed by", memory.author[:16]),
+            ("Pool", memory.pool and f"{memory.pool_name or 'unnamed'} ({memory.pool[:12]})"),
+            ("Signed by", _signer(memory)),
             ("Supersedes", ", ".join(memory.supersedes)),
             ("Superseded by", ", ".join(memory.superseded_by)),
+            ("Disputed by", ", ".join(memory.disputed_by)),
             ("Retracted", "; ".join(memory.retractions)),
             *(
                 (

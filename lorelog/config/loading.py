@@ -124,6 +124,8 @@ def _explain(complaint: str) -> str:
         known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2)}
         close = get_close_matches(name.lower(), sorted(known), n=1)
         return f"there is no setting `{name}`." + (f" Did you mean `{close[0]}`?" if close else "")
+    if key.startswith("prompt_context.shared_pools["):
+        return f"`{key}` must be a pool's ID, or 12 digits or more of it. See `lorelog pool list`."
     problem = problem.replace("Invalid enum value", "It cannot be")
     return f"`{key}` is wrong. {problem}." if key else f"{problem}."
 

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
+PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
 
 
@@ -40,6 +41,12 @@ class PromptContext(Section, frozen=True):
     max_items: Annotated[int, Meta(ge=1, le=50)] = 5
     max_bytes: Bytes = 2048
     min_relevance: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    shared_pools: tuple[PoolId, ...] = ()
+
+    @property
+    def trusted(self) -> tuple[str, ...]:
+        """The starts of those pools' IDs. A name would not do: any admin can choose it."""
+        return tuple(pool.strip().removeprefix("pool_").lower() for pool in self.shared_pools)
 
 
 class RecallSearch(Section, frozen=True):

@@ -26,7 +26,8 @@ def admitted(
     """The memory as it should be saved, or None if it should not be."""
     if not finding.from_person and _MEMORY_ID.search(f"{memory.title} {memory.body}"):
         return None  # The agent is quoting its own recall.
-    everything = Filter(projects=projects, states=EVERY_STATE)
+    # A teammate's memory may never be injected, or be taken back, so it stands in for none of ours.
+    everything = Filter(projects=projects, states=EVERY_STATE, trusted=())
     known: list[Memory | MemorySaved] = []
     for stored in sorted(neighbours(index, memory, everything), key=lambda stored: stored.at):
         if stored.state != "current" or stored.done:

@@ -48,7 +48,8 @@ class Recall(Tool):
         if self.query.strip():
             only = Filter(projects=site.visible, unfinished=True)
             return _listing(memories.search(store.index, self.query, only, self.limit, 0, 600))
-        held = injection.standing_in(store.index, site.visible)
+        trusted = store.settings.prompt_context.trusted
+        held = injection.standing_in(store.index, site.visible, trusted)
         unique = {
             memory.id: memory for memory in (*held.pinned, *held.preferences, *held.open_work)
         }
@@ -185,7 +186,11 @@ def _listing(results: memories.Results) -> Outcome:
 
 
 def _lines(hits: list[Hit]) -> str:
-    lines = [
-        wording.flat(f"- [{h.id}] ({h.kind}, {h.time[:10]}) {h.title} — {h.snippet}") for h in hits
-    ]
-    return "\n".join([wording.EVIDENCE, *lines]) if hits else "No memories match."
+    return "\n".join([wording.EVIDENCE, *map(_line, hits)]) if hits else "No memories match."
+
+
+def _line(hit: Hit) -> str:
+    labels = [hit.kind, hit.time[:10]]
+    if hit.shared:
+        labels.append(wording.shared_by(hit.shared_by or "you"))
+    return wording.flat(f"- [{hit.id}] ({', '.join(labels)}) {hit.title} — {hit.snippet}")

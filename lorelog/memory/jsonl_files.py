@@ -1,6 +1,5 @@
 """Memories as JSON Lines: what `export` writes and `import jsonl` reads."""
 
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,11 +17,11 @@ from lorelog.memory.drafting import first_marks, new_id, placed, require_capture
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import memory_queries
+from projections.memories import ID
 from projections.memory_queries import Memory
 
 _BATCH = 2_000
 _BATCH_BYTES = 8 << 20
-_ID = re.compile(r"mem_[a-z0-9]{8,40}")
 
 
 class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere": "global"}):
@@ -157,7 +156,7 @@ class _Import:
         ]
 
     def _memory(self, number: int, line: Line) -> tuple[MemorySaved, bytes]:
-        our_id = line.id if isinstance(line.id, str) and _ID.fullmatch(line.id) else None
+        our_id = line.id if isinstance(line.id, str) and ID.fullmatch(line.id) else None
         their_id = next(
             (id for id in (line.source_id, line.id) if id not in (None, "", our_id)), ""
         )

@@ -23,9 +23,13 @@ _MOST_CACHED_TERMS = 2_000
 class Shelf:
     """The memories that apply in one project, for as long as the index's revision stands."""
 
-    def __init__(self, index: Index, projects: tuple[str, ...]) -> None:
+    def __init__(
+        self, index: Index, projects: tuple[str, ...], trusted: tuple[str, ...] = ()
+    ) -> None:
+        """Teammates' memories are left out, but for those of the `trusted` pools."""
         self.index = index
-        self.positions = memory_queries.positions(index, Filter(projects=projects, unfinished=True))
+        only = Filter(projects=projects, unfinished=True, trusted=trusted)
+        self.positions = memory_queries.positions(index, only)
         self._holders: dict[tuple[str, bool], frozenset[int]] = {}
 
     def holding(self, text: str, *, in_title: bool = False) -> frozenset[int]:

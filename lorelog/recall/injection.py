@@ -1,10 +1,12 @@
 """What an agent is told unasked: a frame when a session starts, and a digest with a prompt."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import msgspec
 
 from ledger.event import now
+from ledger.kinds import MEMORY_KINDS
 from lorelog.config.settings import PromptContext
 from lorelog.memory.likeness import repeats
 from lorelog.recall import wording
@@ -55,23 +57,26 @@ def digest(
     return Injection(text, tuple(memory.id for memory in chosen))
 
 
-def standing_in(index: Index, projects: tuple[str, ...]) -> Standing:
-    def newest(only: Filter) -> list[Memory]:
+def standing_in(index: Index, projects: tuple[str, ...], trusted: tuple[str, ...] = ()) -> Standing:
+    def newest(**conditions: Any) -> list[Memory]:
+        only = Filter(projects=projects, unfinished=True, trusted=trusted, **conditions)
         return memory_queries.newest(index, only, _MOST_IN_A_SECTION)
 
     since = now() - OPEN_WORK_DAYS * DAY
-    preferences = newest(Filter(projects=projects, kinds=("preference",), unfinished=True))
+    preferences = newest(kinds=("preference",))
     return Standing(
-        pinned=newest(Filter(projects=projects, pinned=True, unfinished=True)),
+        pinned=newest(pinned=True),
         preferences=sorted(preferences, key=lambda memory: memory.inferred),
-        open_work=newest(Filter(projects=projects, kinds=("todo",), unfinished=True, since=since)),
+        open_work=newest(kinds=("todo",), since=since),
         counts=memory_queries.count_by_kind(index, Filter(projects=projects)),
     )
 
 
 def frame(standing: Standing, budget: int, seen: Collection[str] = ()) -> Injection:
     """At most `budget` tokens. Pins come first; preferences and open work share what is left."""
-    counts = ", ".join(f"{count} {kind}" for kind, count in sorted(standing.counts.items()))
+    # A kind is a teammate's text like any other.
+    known = sorted(standing.counts.keys() & MEMORY_KINDS)
+    counts = ", ".join(f"{standing.counts[kind]} {kind}" for kind in known)
     inventory = [wording.flat(f"{wording.INVENTORY}{counts}.")] if counts else []
     opening = [text for text in (wording.GUIDANCE, *inventory) if tokens_in(text) <= budget]
     if sum(map(tokens_in, opening)) > budget:

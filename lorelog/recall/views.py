@@ -2,11 +2,11 @@
 
 import msgspec
 
-from ledger.event import DEVICE, Event
+from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import Capture, MemorySaved, Notice, Prompt, Reply, ToolUse
 from lorelog import times
 from lorelog.store import Store
-from projections import memory_queries
+from projections import memory_queries, pools
 from projections.memory_queries import Memory
 
 _ROLES = {Prompt: "user", Reply: "assistant", Notice: "harness", ToolUse: "tool"}
@@ -25,6 +25,10 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     done: bool
     project: str | None
     """None for a global memory."""
+    shared: bool = False
+    pool: str | None = None
+    shared_by: str | None = None
+    """The teammate who signed it into the pool; None for our own."""
     score: float | None = None
 
 
@@ -62,7 +66,13 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool
     done: bool
     project: str | None
+    shared: bool = False
     pool: str | None = None
+    pool_name: str | None = None
+    pools: tuple[str, ...] = ()
+    shared_by: str | None = None
+    member: str | None = None
+    """The member who signed it into `pool`, once it is there."""
     scope: str
     private: bool
     author: str
@@ -79,6 +89,8 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     files: tuple[str, ...]
     supersedes: tuple[str, ...]
     superseded_by: list[str]
+    disputed_by: list[str]
+    """Teammates' corrections that stand beside it."""
     retractions: list[str]
     """The reasons given."""
     sources: list[Source]
@@ -96,6 +108,9 @@ def hit(memory: Memory, snippet: str, score: float | None = None) -> Hit:
         pinned=bool(memory.pinned),
         done=bool(memory.done),
         project=memory.project or None,
+        shared=bool(memory.pool_list),
+        pool=memory.pools[0].hex() if memory.pool_list else None,
+        shared_by=memory.teammate or None,
         score=None if score is None else float(f"{score:.4g}"),
     )
 
@@ -122,6 +137,9 @@ def detail(
     store: Store, memory: Memory, event: Event, saved: MemorySaved, payloads: bool
 ) -> Detail:
     cited = {source.id: source for source in store.ledger.with_ids(saved.sources)}
+    pool = next(iter(memory.pools), None)
+    copy = memory_queries.record_of(store.index, memory.id).copy_in(pool) if pool else None
+    member = memory_queries.carrier_of(store.index, copy.event) if copy else None
     return Detail(
         id=memory.id,
         kind=memory.kind,
@@ -132,7 +150,13 @@ def detail(
         pinned=bool(memory.pinned),
         done=bool(memory.done),
         project=memory.project or None,
-        scope="device" if memory.scope == DEVICE else "personal",
+        shared=pool is not None,
+        pool=pool.hex() if pool else None,
+        pool_name=pools.name_of(store.index, pool) or None if pool else None,
+        pools=tuple(pool.hex() for pool in memory.pools),
+        shared_by=memory.teammate or None,
+        member=member.hex() if member else None,
+        scope={DEVICE: "device", PERSONAL: "personal"}.get(memory.scope, "team"),
         private=saved.private,
         author=event.header.author.hex(),
         origin=saved.origin,
@@ -147,6 +171,7 @@ def detail(
         files=saved.files,
         supersedes=saved.supersedes,
         superseded_by=memory_queries.successors(store.index, memory.id),
+        disputed_by=memory_queries.objections(store.index, memory.id),
         retractions=[r.reason for r in memory_queries.retractions(store.index, memory.id)],
         sources=[_source(id, cited.get(id), payloads) for id in saved.sources],
     )

@@ -32,12 +32,18 @@ _TAG = re.compile(r"<(?=[A-Za-z/!?|])")
 def line(memory: Memory, room: int) -> str:
     """At most `room` bytes. Stored text cannot start another line, hide, or close a tag."""
     labels = [memory.kind, *["global"] * (not memory.project), times.iso(memory.at)[:10]]
+    labels += [shared_by(memory.teammate)] * (not memory.own)
     title, body = flat(memory.title), flat(memory.body[: 2 * room])
     if body.startswith(title.removesuffix("…")) or _says_it_all(memory, body, room):
         text = body
     else:
         text = f"{title} — {body}" if body and body not in title else title
     return clipped(flat(f"- [{memory.id}] ({', '.join(labels)}) ") + " " + text, room)
+
+
+def shared_by(teammate: str) -> str:
+    """A name cannot close the bracket that it stands in."""
+    return f"shared by {re.sub(r'[][(),]', '', teammate)[:32]}"
 
 
 def _says_it_all(memory: Memory, body: str, room: int) -> bool:

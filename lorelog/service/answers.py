@@ -24,6 +24,9 @@ INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 _MOST_CONTEXTS = 1_000
 _MOST_SHELVES = 8
 
+_View = tuple[tuple[str, ...], tuple[str, ...]]
+"""The projects that apply, and the pools that are trusted."""
+
 
 class Answer(msgspec.Struct, frozen=True):
     text: str = ""
@@ -39,8 +42,8 @@ class Answers:
         self.state = State(paths)
         self._contexts: dict[Recipient, set[str]] = {}
         self._revision: object = None
-        self._shelves: dict[tuple[str, ...], Shelf] = {}
-        self._standings: dict[tuple[str, ...], Standing] = {}
+        self._shelves: dict[_View, Shelf] = {}
+        self._standings: dict[_View, Standing] = {}
 
     def close(self) -> None:
         self._index.close()
@@ -99,19 +102,19 @@ class Answers:
         prompt = format_of(call.agent).typed_part(call.prompt)
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        if site.visible not in self._shelves:
+        view = (site.visible, settings.prompt_context.trusted)
+        if view not in self._shelves:
             if len(self._shelves) >= _MOST_SHELVES:
                 self._shelves.clear()
-            self._shelves[site.visible] = Shelf(self._index, site.visible)
-        shelf = self._shelves[site.visible]
+            self._shelves[view] = Shelf(self._index, *view)
+        shelf = self._shelves[view]
         return injection.digest(shelf, prompt, settings.prompt_context, seen, call.session)
 
     def _frame(self, site: Site, settings: Settings, seen: set[str]) -> Injection:
-        if site.visible not in self._standings:
-            self._standings[site.visible] = injection.standing_in(self._index, site.visible)
-        given = injection.frame(
-            self._standings[site.visible], settings.injection.budget_tokens, seen
-        )
+        view = (site.visible, settings.prompt_context.trusted)
+        if view not in self._standings:
+            self._standings[view] = injection.standing_in(self._index, *view)
+        given = injection.frame(self._standings[view], settings.injection.budget_tokens, seen)
         if served.FRAME in seen and not given.memories:
             return Injection()
         return Injection(given.text, (served.FRAME, *given.memories))

@@ -1,0 +1,107 @@
+"""Whose word counts about a memory. Each rule takes a set of facts, whatever order they came in.
+
+One ID can stand in several events: a person's own, and a copy in each pool that it was shared
+with. In a team, authority comes from the member who carried an event, never from its signer.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from ledger.event import DEVICE, is_team
+
+State = Literal["current", "superseded", "retracted"]
+Verb = Literal["superseded", "retracted", "restored", "pinned", "done"]
+
+
+class Voice(msgspec.Struct, frozen=True, gc=False):
+    """An event, and who stands behind it."""
+
+    event: bytes
+    scope: bytes
+    own: bool
+    """Written here, or carried by one of our own devices."""
+    seat: bytes | None
+    """None outside a team, and until the event is sent."""
+    admin: bool
+    seq: int | None
+
+
+class Remark(msgspec.Struct, frozen=True, gc=False):
+    voice: Voice
+    verb: Verb
+    detail: str | bytes | int
+    """The successor's ID, the reason, the retraction that is cancelled, or a flag's value."""
+    revision: int
+    at: int
+
+
+def binds(speaker: Voice, subject: Voice) -> bool:
+    """What we say privately holds here. In a pool, people speak of their own, and admins of all."""
+    if not is_team(speaker.scope):
+        return True
+    is_author = speaker.seat is not None and speaker.seat == subject.seat
+    return speaker.scope == subject.scope and (speaker.own or speaker.admin or is_author)
+
+
+def retractions(copy: Voice, remarks: Sequence[Remark]) -> list[Remark]:
+    """Those that bind, and that nobody with the right has cancelled."""
+    restorations = [remark for remark in remarks if remark.verb == "restored"]
+    return [
+        retraction
+        for retraction in _binding(copy, remarks, "retracted")
+        if not any(
+            other.detail == retraction.voice.event and binds(other.voice, retraction.voice)
+            for other in restorations
+        )
+    ]
+
+
+def successors(copy: Voice, remarks: Sequence[Remark]) -> list[str]:
+    return sorted({str(remark.detail) for remark in _binding(copy, remarks, "superseded")})
+
+
+def objections(copy: Voice, remarks: Sequence[Remark]) -> list[str]:
+    """Corrections by those who cannot replace the memory. Both are then shown."""
+    offered = {str(remark.detail) for remark in remarks if remark.verb == "superseded"}
+    return sorted(offered.difference(successors(copy, remarks)))
+
+
+def state(copy: Voice, remarks: Sequence[Remark]) -> State:
+    if retractions(copy, remarks):
+        return "retracted"
+    return "superseded" if successors(copy, remarks) else "current"
+
+
+def is_marked(copy: Voice, remarks: Sequence[Remark], flag: Verb) -> bool:
+    """Our own mark outranks a pool's, and nobody else can pin a memory for us."""
+    marks = [
+        (not is_team(mark.voice.scope), mark.revision, bool(mark.detail))
+        for mark in _binding(copy, remarks, flag)
+        if flag != "pinned" or not is_team(mark.voice.scope)
+    ]
+    return bool(marks) and max(marks)[2]
+
+
+def firsts(copies: Sequence[Voice]) -> dict[bytes, Voice]:
+    """For each scope, the event that an ID means there: the earliest in the chain."""
+    first: dict[bytes, Voice] = {}
+    for copy in sorted(copies, key=lambda copy: (copy.seq is None, copy.seq, copy.event)):
+        first.setdefault(copy.scope, copy)
+    return first
+
+
+def shown(copies: Sequence[Voice], remarks: Sequence[Remark]) -> Voice:
+    """The event that is the memory here. The others are shadowed."""
+
+    def rank(copy: Voice) -> tuple[object, ...]:
+        if not is_team(copy.scope):
+            return False, copy.scope == DEVICE
+        return True, not copy.own, state(copy, remarks) != "current", copy.scope
+
+    return min(firsts(copies).values(), key=rank)
+
+
+def _binding(copy: Voice, remarks: Sequence[Remark], verb: Verb) -> list[Remark]:
+    return [remark for remark in remarks if remark.verb == verb and binds(remark.voice, copy)]
