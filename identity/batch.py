@@ -42,7 +42,7 @@ class Batch:
         signed = sign_entry(entry, signer, payload)
         self.roster = apply(before, signed, self.carrier_of)
         if isinstance(op, AddEvent):
-            self._carried[op.id] = before.devices[signer.public].member
+            self._carried[op.id] = before.seat_of(signer.public)
         self.entries.append(signed)
         return signed
 

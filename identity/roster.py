@@ -17,6 +17,8 @@ class Device(msgspec.Struct, frozen=True):
     """The seq of the entry that brought it in."""
     keyed: bool = False
     """Whether the latest `rotate` had a wrap for it."""
+    seat: bytes = b""
+    """Set if its member's ID came back with other keys than it left with. See `seat_of`."""
 
 
 class OpenInvite(msgspec.Struct, frozen=True):
@@ -31,6 +33,7 @@ class Removal(msgspec.Struct, frozen=True):
     seq: int
     final: bool
     """False if the key left with its member, and so may come back with them."""
+    seat: bytes = b""
 
 
 class Roster(msgspec.Struct, frozen=True):
@@ -47,6 +50,8 @@ class Roster(msgspec.Struct, frozen=True):
     """By signing key, as are the invites and the removals."""
     invites: Mapping[bytes, OpenInvite] = {}
     removed: Mapping[bytes, Removal] = {}
+    joined: Mapping[bytes, int] = {}
+    """The seq at which each member last joined. The founder has none."""
 
     @property
     def epoch(self) -> int:
@@ -57,6 +62,14 @@ class Roster(msgspec.Struct, frozen=True):
         """The role of the member whose device this is."""
         device = self.devices.get(key)
         return self.members[device.member] if device else None
+
+    def seat_of(self, key: bytes) -> bytes:
+        """Whose events this device's are. It is the member's ID, unless that may be borrowed.
+
+        Whoever is invited can claim a former member's ID, and must not get their rights with it.
+        """
+        device = self.devices[key]
+        return device.seat or device.member
 
     def devices_of(self, member: bytes) -> dict[bytes, Device]:
         return {key: device for key, device in self.devices.items() if device.member == member}

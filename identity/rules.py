@@ -29,7 +29,7 @@ from identity.roster import Device, OpenInvite, Removal, Roster
 from ledger.signing import is_signed
 
 CarrierOf = Callable[[bytes], bytes | None]
-"""The member who carried an event ID into this chain, or None. Erasure does not change it."""
+"""The seat that carried an event ID into this chain, or None. Erasure does not change it."""
 
 
 class Authentic(NamedTuple):
@@ -73,12 +73,18 @@ def apply_authentic(roster: Roster, checked: Authentic, carrier_of: CarrierOf) -
         return roster
     if isinstance(op, Erase):
         for id in op.ids:
-            _require_own_or_admin(roster, signer, carrier_of(id), "unknown_event")
+            require(carrier_of(id) is not None, "unknown_event")
+            require(may_erase(roster, signer, carrier_of(id)), "not_allowed")
         return roster
     roster = _change(roster, signer, op)
     keyed = (key for key, device in roster.devices.items() if device.keyed)
     require(any(roster.role_of(key) == "admin" for key in keyed), "last_admin")
     return _close_orphaned_invites(roster)
+
+
+def may_erase(roster: Roster, key: bytes, carrier: bytes | None) -> bool:
+    role = roster.role_of(key)
+    return role == "admin" or (role is not None and roster.seat_of(key) == carrier)
 
 
 def _require_kind_of_key(roster: Roster, signer: bytes, op: Op) -> None:
@@ -144,20 +150,31 @@ def _invite(roster: Roster, signer: bytes, op: Invite) -> Roster:
 
 
 def _join(roster: Roster, signer: bytes, op: Join) -> Roster:
-    member, roster = _admit(roster, op.cards)
+    seat = b"" if roster.personal else _seat_for(roster, op.cards)
+    member, roster = _admit(roster, op.cards, seat)
     if roster.personal:
         require(member in roster.members, "wrong_cards")
     else:
         require(member not in roster.members, "already_member")
-        roster = replace(roster, members={**roster.members, member: roster.invites[signer].role})
+        members = {**roster.members, member: roster.invites[signer].role}
+        roster = replace(roster, members=members, joined={**roster.joined, member: roster.seq})
     # The owner of a personal pool has their one recovery key already, so may bring none.
     require(_recovery_keys(roster, member) == 1, "wrong_cards")
     return _close_invite(roster, signer)
 
 
+def _seat_for(roster: Roster, cards: Sequence[SignedCard]) -> bytes:
+    """A former member has their seat back only if they bring no key but those that left it."""
+    read = [read_card(card) for card in cards]
+    claimed = {card.member for card in read}
+    former = {key: left.seat for key, left in roster.removed.items() if left.member in claimed}
+    seats = {former.get(card.sign_key, roster.head) for card in read}
+    return b"" if not former else seats.pop() if len(seats) == 1 else roster.head
+
+
 def _add_device(roster: Roster, signer: bytes, op: AddDevice) -> Roster:
-    member, roster = _admit(roster, [op.card])
     sponsor = roster.devices[signer]
+    member, roster = _admit(roster, [op.card], sponsor.seat)
     require(member == sponsor.member, "not_allowed")
     if _recovery_keys(roster, member) == 1:
         return roster
@@ -187,7 +204,7 @@ def _rotate(roster: Roster, signer: bytes, op: Rotate) -> Roster:
     return replace(roster, stale=False, checks=(*roster.checks, op.check), devices=devices)
 
 
-def _admit(roster: Roster, cards: Sequence[SignedCard]) -> tuple[bytes, Roster]:
+def _admit(roster: Roster, cards: Sequence[SignedCard], seat: bytes = b"") -> tuple[bytes, Roster]:
     """The one member whom the cards name, and the roster with their devices added."""
     devices, removed, members = dict(roster.devices), dict(roster.removed), set()
     for signed in cards:
@@ -196,7 +213,9 @@ def _admit(roster: Roster, cards: Sequence[SignedCard]) -> tuple[bytes, Roster]:
         require(key not in devices and key not in roster.invites, "key_in_use")
         if removal := removed.pop(key, None):
             require(not removal.final, "key_removed")
-        devices[key] = Device(card.member, card.wrap_key, card.is_recovery, signed, roster.seq)
+        devices[key] = Device(
+            card.member, card.wrap_key, card.is_recovery, signed, roster.seq, seat=seat
+        )
         members.add(card.member)
     require(len(members) == 1, "wrong_cards")
     return members.pop(), replace(roster, stale=True, devices=devices, removed=removed)
@@ -205,7 +224,8 @@ def _admit(roster: Roster, cards: Sequence[SignedCard]) -> tuple[bytes, Roster]:
 def _remove(roster: Roster, keys: Collection[bytes], *, final: bool) -> Roster:
     devices, removed = dict(roster.devices), dict(roster.removed)
     for key in keys:
-        removed[key] = Removal(devices.pop(key).member, roster.seq, final)
+        device = devices.pop(key)
+        removed[key] = Removal(device.member, roster.seq, final, device.seat)
     return replace(roster, stale=True, devices=devices, removed=removed)
 
 

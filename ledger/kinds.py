@@ -330,6 +330,8 @@ class ErasureNoticed(Body, frozen=True, kw_only=True):
     """The device that erased a text."""
     memories: tuple[str, ...] = ()
     """Or, the memories of ours that an admin erased from a pool."""
+    check: bytes = b""
+    """A salt and one byte of the text's hash: enough to tell it from most others, and no more."""
 
 
 class NoticesHeeded(Body, frozen=True, kw_only=True):

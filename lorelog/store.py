@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from ledger.errors import StorageError
 from ledger.event import Draft, Event
 from ledger.files import FileLock, make_private_directory
+from ledger.kinds import ValueBanned
 from ledger.store import Ledger
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
@@ -42,9 +43,15 @@ class Store:
 
     @cached_property
     def redactor(self) -> "Redactor":
+        return self.fresh_redactor()
+
+    def fresh_redactor(self) -> "Redactor":
+        """Knows of the values that were banned while this store has been open."""
         from lorelog.capture.redaction import Redactor
 
-        return Redactor(self.settings.redaction.patterns, self.settings.redaction.allow)
+        bodies = (event.body for event in self.ledger.read(kinds=[ValueBanned.KIND]))
+        banned = [body for body in bodies if isinstance(body, ValueBanned)]
+        return Redactor(self.settings.redaction.patterns, self.settings.redaction.allow, banned)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -160,6 +160,12 @@ def invitee_names(index: "Index", pool: bytes) -> dict[bytes, str]:
     return dict(index.rows(sql, (pool,)))
 
 
+def is_ours(index: "Index", event: bytes) -> bool:
+    """Whether one of our devices carried it. A matching member ID would not show that."""
+    sql = "SELECT 1 FROM carried JOIN own_devices USING (device) WHERE event = ?"
+    return bool(index.value(sql, (event,)))
+
+
 def offered(index: "Index", pool: bytes) -> list[str]:
     """The IDs of the memories that were held for approval and not decided on, oldest first."""
     sql = """SELECT memory FROM offers WHERE pool = ?

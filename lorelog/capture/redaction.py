@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ledger.errors import LorelogError
+from ledger.kinds import ValueBanned
+from lorelog.capture.banned import places_of
 from lorelog.capture.secret_patterns.rules import RULES, Rule
 from lorelog.capture.secret_patterns.tokens import TOKEN_JOINTS, TOKEN_PREFIX, token_shape
 
@@ -37,10 +39,17 @@ class Redactor:
     """Replaces secrets with `[REDACTED:kind]`.
 
     `patterns` are further regular expressions: the whole match goes, or only the group named
-    `secret`. A would-be secret that equals or fully matches an entry of `allow` is kept.
+    `secret`. A would-be secret that equals or fully matches an entry of `allow` is kept,
+    unless it was erased and `banned`.
     """
 
-    def __init__(self, patterns: Sequence[str] = (), allow: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        patterns: Sequence[str] = (),
+        allow: Sequence[str] = (),
+        banned: Sequence[ValueBanned] = (),
+    ) -> None:
+        self._banned = banned
         self._patterns = [_compile(pattern) for pattern in patterns]
         self._allowed_values = frozenset(allow)
         self._allowed_patterns: list[re.Pattern[str]] = []
@@ -50,6 +59,8 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         """The text without its secrets, on as many lines. Redacting again changes nothing."""
+        for value in self._banned:
+            text = _replace(text, [(*span, "erased") for span in places_of(value, text)])
         # A replacement can lay bare a neighbour, such as a second token glued to the first.
         for _ in range(_MOST_PASSES):
             findings = _find_built_in(text)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from identity.codes import decode_code
-from lorelog.cli import keys
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli import keys, teams
+from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, position_bar, say, table
-from lorelog.sync import code_files, devices, record, status
+from lorelog.sync import code_files, devices, invites, record, rounds, status
 from lorelog.sync.joining import Newcomer
+from lorelog.sync.team_link import TeamLink
 from relay.client.chain import Chain
 
 
@@ -20,16 +20,7 @@ def device() -> None:
 
 
 @device.command()
-@click.option("--out", type=FILE, help="The file to write the code to.")
-@click.option(
-    "--minutes",
-    type=click.IntRange(1, 10_080),
-    default=60,
-    show_default=True,
-    help="How long it works.",
-)
-@click.option("--no-wait", is_flag=True, help="Return at once. The next sync finishes the pairing.")
-@click.option("--revoke", is_flag=True, help="Instead, cancel every code that is still unused.")
+@keys.invite_options(minutes=60)
 @invoked
 def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revoke: bool) -> None:
     """Write a code that lets one more of your devices in, and wait for it.
@@ -40,33 +31,31 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
         raise click.UsageError("Give either --out FILE or --revoke.")
     with keys.unlocked(cli) as link:
         if out is None:
-            count = devices.revoke_invites(link)
-            cli.emit({"revoked": count}, lambda _: say(f"Revoked {counted(count, 'code')}."))
+            keys.report_revoked(cli, invites.revoke_all(link))
             return
-        key = devices.invite(link, out, minutes)
-        pool = link.identity.pool.hex()
+        code_files.require_new(cli.paths, out)
+        link.round()
+        key = invites.issue(link, out, minutes)
+        pool, since = link.pool.hex(), link.replica.roster.seq
         note(
-            f"Copy {out} to the other device, privately. It works once, for {minutes} minutes.\n"
+            f"Copy {out} to the other device, privately. It works once, for {keys.span(minutes)}.\n"
             f"There, run: lorelog device join --code-file {out.name}\n"
             f"It should show the pool {pool[:12]}."
         )
         if not no_wait:
             note("Waiting for it…")
-        guest = None if no_wait else devices.await_guest(link, key)
+        guest = None if no_wait else devices.await_guest(link, key, since)
+        failures = rounds.in_teams(link, TeamLink.round).failures if guest else {}
     joined = f"`{guest.name}` ({guest.id[:12]}) has joined the pool {pool[:12]}." if guest else ""
-    result = {"file": out, "pool": pool, "joined": guest}
+    result = {"file": out, "pool": pool, "joined": guest, "pending": teams.pending(cli, failures)}
     cli.emit(
         result, lambda _: say(joined or "Your next sync after it has joined sends it the key.")
     )
 
 
 @device.command()
-@click.option(
-    "--code-file", type=FILE, help="The code; - for standard input. [default: ask for it]"
-)
+@keys.code_options
 @keys.device_options
-@click.option("--relay", metavar="URL", help="If this device reaches the relay at another address.")
-@click.option("--no-wait", is_flag=True, help="Do not wait for the key. A later sync gets it.")
 @yes_option
 @invoked
 def join(
@@ -82,12 +71,7 @@ def join(
 
     Example: lorelog device join --code-file code.txt --name desktop
     """
-    if code_file is None and not cli.can_ask:
-        raise click.UsageError("There is no terminal to ask for the code on. Give --code-file.")
-    text = (
-        code_files.read(code_file) if code_file else click.prompt("Code", hide_input=True, err=True)
-    )
-    code = decode_code(text, "device")
+    code = keys.code_from(cli, code_file, "device")
     newcomer = Newcomer(cli.store, keys.vault(cli), keys.new_device(name, key_store), code, relay)
     plan = (
         f"This device will join the pool {code.pool.hex()[:12]}, through {relay or code.relay}.\n"
@@ -101,7 +85,9 @@ def join(
             link.round()
             if not no_wait and not link.replica.roster.devices[link.keys.public].keyed:
                 note("Waiting for another of your devices to come online and send the key…")
-                devices.await_key(link)
+                invites.await_key(link)
+            if not no_wait:
+                devices.await_teams(link)
             known = list(status.devices_of(cli.store, link.identity, link.replica.roster))
     (me,) = (device for device in known if device.this)
 
@@ -151,17 +137,22 @@ def remove(cli: Invocation, name: str, yes: bool) -> None:
     """
     with keys.unlocked(cli) as link:
         link.pull()
-        if gone := devices.removed_as(cli.store, link.replica.roster, name):
-            cli.emit({"removed": gone.hex()}, lambda _: say("That device was removed already."))
-            return
-        target = devices.find(link, name)
-        which = "this very device" if target.this else target.id[:12]
-        plan = (
-            f"`{target.name}` ({which}) will get nothing more. It keeps the memories that it has."
-        )
-        cli.confirm(plan, "Remove it?", yes)
-        devices.remove(link, bytes.fromhex(target.id))
-    rotated = " The pool has a new key."
-    if link.replica.roster.stale:
-        rotated = " The next of your other devices to sync gives the pool a new key."
-    cli.emit({"removed": target.id}, lambda _: say(f"Removed `{target.name}`.{rotated}"))
+        done = "That device was removed already."
+        if not (key := devices.removed_as(cli.store, link.replica.roster, name)):
+            target = devices.find(link, name)
+            which = "this very device" if target.this else target.id[:12]
+            plan = f"`{target.name}` ({which}) will get nothing more. It keeps what it has."
+            cli.confirm(plan, "Remove it?", yes)
+            devices.remove(link, key := bytes.fromhex(target.id))
+            rotated = "The pool has a new key."
+            if link.replica.roster.stale:
+                rotated = "The next of your other devices to sync gives the pool a new key."
+            done = f"Removed `{target.name}`. {rotated}"
+        failures = devices.remove_from_teams(link)
+
+    def render(_: object) -> None:
+        say(done)
+        if failures:
+            note("It can read those pools until a sync reaches them; see `lorelog sync status`.")
+
+    cli.emit({"removed": key.hex(), "pending": teams.pending(cli, failures)}, render)

@@ -1,27 +1,31 @@
 """`lorelog erase`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import msgspec
 
-from ledger.errors import LorelogError
-from ledger.kinds import BODIES, Capture, MemorySaved
+from ledger.event import PERSONAL, Draft, is_team
+from ledger.kinds import BODIES, Capture
 from lorelog import textfile
-from lorelog.capture import intake
-from lorelog.cli import scope
+from lorelog.capture import banned, intake
+from lorelog.cli import erasing, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
-from lorelog.memory import erasure
+from lorelog.memory import erasure, notices
 from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
 from lorelog.recall import sessions
+from lorelog.recall.pools import label_of
 from lorelog.store import Store
+from lorelog.sync.reach import Reach, other_devices
+from lorelog.sync.status import DeviceView
 from projections import memory_queries
 
 OUT_OF_REACH = (
-    "Erasure does not reach your agents' own transcripts, backups and exports, or remnants on the "
-    "disk itself. If this was a secret, rotate it."
+    "Erasure does not reach your agents' own transcripts, backups and exports, remnants on a disk "
+    "itself, or a copy that someone chose to keep. If this was a secret, rotate it."
 )
 _MOST_LISTED = 15
 
@@ -33,6 +37,11 @@ _MOST_LISTED = 15
 @click.option("--text-file", type=FILE, help="Everything that holds this file's text; - for stdin.")
 @click.option("--text", "ask_for_text", is_flag=True, help="The same, but ask for the text.")
 @click.option("--export", "export_to", type=FILE, help="First write what is erased to this file.")
+@click.option(
+    "--redact/--no-redact", default=None, help="Redact that text from now on. [default: ask]"
+)
+@click.option("--dismiss", is_flag=True, help="Only close the notices that other devices left.")
+@erasing.offline_option
 @click.option("--finish", is_flag=True, help="Only finish an erasure that was interrupted.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
 @yes_option
@@ -45,50 +54,88 @@ def erase(
     text_file: Path | None,
     ask_for_text: bool,
     export_to: Path | None,
+    redact: bool | None,
+    dismiss: bool,
+    offline: bool,
     finish: bool,
     dry_run: bool,
     yes: bool,
 ) -> None:
     """Destroy memories and captures for good, with the memories drawn from them.
 
+    What had been synced goes from the relay at once, and from other devices as each syncs.
+
     Example: lorelog erase --text-file leaked-token.txt
     """
+    if dismiss:
+        count = notices.dismiss(cli.store)
+        cli.emit({"dismissed": count}, lambda _: say(f"Dismissed {counted(count, 'notice')}."))
+        return
     if not (ids or session_ids or project or text_file or ask_for_text or finish):
         raise click.UsageError("Name an ID, or give --session, --project, --text-file or --text.")
+    if redact and not (text_file or ask_for_text):
+        raise click.UsageError("--redact needs --text-file or --text.")
     text = _text(cli, text_file) if text_file or ask_for_text else None
     spellings = () if text is None else spellings_of(text)
     if not dry_run:
         intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
+    with erasing.Spreader(cli, offline=offline or dry_run) as spreader:
+        spreader.pull()
+        target = msgspec.structs.replace(
+            _named(cli, ids, session_ids, project), spellings=spellings
+        )
+        doomed = erasure.preview(cli.store, target)
+        if dry_run:
+            result = {
+                "erased": 0,
+                "would_erase": len(doomed.positions),
+                "memories": doomed.memories,
+            }
+            cli.emit(result, lambda _: say(_describe(cli.store, doomed)))
+            return
+        if doomed.positions:
+            cli.confirm(_describe(cli.store, doomed), "Erase them for good?", yes)
+            _offer_export(cli, doomed, export_to, ask=not yes)
+        identity, along_with = spreader.identity, list[Draft]()
+        others = other_devices(cli.store, identity) if identity and text else []
+        if text:
+            along_with += notices.of_text(
+                cli.store, spellings, [bytes.fromhex(d.id) for d in others]
+            )
+            if redact := _offer_redaction(cli, redact, ask=not yes):
+                along_with.append(Draft(banned.ban(text), PERSONAL))
+        outcome = erasure.erase(cli.store, target, along_with=along_with)
+        reach = spreader.spread(doomed)
+    erasing.require_complete(outcome)
+    _report(cli, outcome, doomed, reach, others, redact if text else None)
+
+
+def _named(
+    cli: Invocation, ids: Sequence[str], session_ids: Sequence[str], project: str | None
+) -> Target:
     here = scope.site(cli, None).visible if session_ids else None
     parts = [part for id in session_ids for part in sessions.find(cli.store.index, id, here)]
-    target: Target = msgspec.structs.replace(
+    return msgspec.structs.replace(
         erasure.records_named(cli.store, ids),
         sessions=frozenset((part.project, part.agent, part.id) for part in parts),
         projects=frozenset(scope.site(cli, project).project.members if project else ()),
-        spellings=spellings,
     )
-    doomed = erasure.preview(cli.store, target)
-    if dry_run:
-        result = {"erased": 0, "would_erase": len(doomed.positions), "memories": doomed.memories}
-        cli.emit(result, lambda _: say(_describe(cli.store, doomed)))
-        return
-    if doomed.positions:
-        cli.confirm(_describe(cli.store, doomed), "Erase them for good?", yes)
-        if export_to is None and not yes:
-            answer = click.prompt(
-                "Export them first? A file name, or Enter for no", "", show_default=False, err=True
-            )
-            export_to = Path(answer.strip()).expanduser() if answer.strip() else None
-        if export_to:
-            erasure.export_doomed(cli.store, doomed, export_to)
-    outcome = erasure.erase(cli.store, target)
-    if outcome.unreached:
-        raise LorelogError(
-            "erasure_incomplete",
-            f"Erased, but the bytes may remain in {'; '.join(outcome.unreached)}.",
-            "Deal with that, then finish with `lorelog erase --finish`.",
-        )
-    _report(cli, outcome, doomed)
+
+
+def _offer_export(cli: Invocation, doomed: Plan, path: Path | None, *, ask: bool) -> None:
+    if path is None and ask:
+        question = "Export them first? A file name, or Enter for no"
+        answer = click.prompt(question, "", show_default=False, err=True).strip()
+        path = Path(answer).expanduser() if answer else None
+    if path:
+        erasure.export_doomed(cli.store, doomed, path)
+
+
+def _offer_redaction(cli: Invocation, wish: bool | None, *, ask: bool) -> bool:
+    if wish is not None or not (ask and cli.can_ask):
+        return bool(wish)
+    note("Your devices can keep a salted hash of it, by which a weak password could be guessed.")
+    return click.confirm("Redact this text from now on?", default=True, err=True)
 
 
 def _text(cli: Invocation, file: Path | None) -> str:
@@ -105,13 +152,16 @@ def _text(cli: Invocation, file: Path | None) -> str:
 def _describe(store: Store, doomed: Plan) -> str:
     if not doomed.positions:
         return "Nothing matches."
-    memories = doomed.kinds[MemorySaved.KIND]
+    memories = len(doomed.memories)
     captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
         f"This destroys {counted(len(doomed.positions), 'event')}: "
         f"{counted(memories, 'memory', 'memories')}, "
         f"and {counted(captures, 'record')} from {counted(len(doomed.sessions), 'session')}."
     ]
+    for pool, events in doomed.travelled.items():
+        if is_team(pool):
+            lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
     # Titles are shown only on a terminal, since an agent's transcript would keep them.
     for id in doomed.memories[:_MOST_LISTED]:
         memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
@@ -122,13 +172,25 @@ def _describe(store: Store, doomed: Plan) -> str:
     return "\n".join(lines)
 
 
-def _report(cli: Invocation, outcome: erasure.Outcome, doomed: Plan) -> None:
-    notes = [OUT_OF_REACH]
-    if cli.paths.identity.exists():
+def _report(
+    cli: Invocation,
+    outcome: erasure.Outcome,
+    doomed: Plan,
+    reach: list[Reach],
+    others: list[DeviceView],
+    redacted: bool | None,
+) -> None:
+    notes = [*erasing.sentences(reach)]
+    if others:
+        names = ", ".join(device.name for device in others)
         notes.append(
-            "Memories go from the relay and your other devices as they sync; `lorelog sync now` "
-            "starts that. Sessions do not sync, so erase text on each device that recorded it."
+            f"Sessions do not sync, so {names} may have recorded the text too. Erase it there as "
+            "well: `lorelog status` shows a notice on each until you have."
         )
+    if redacted is not None:
+        offer = "To redact this text from now on, run this again with --redact."
+        notes.append("This text is redacted from now on." if redacted else offer)
+    notes.append(OUT_OF_REACH)
     if doomed.spared_rules:
         notes.append(
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "
@@ -143,4 +205,5 @@ def _report(cli: Invocation, outcome: erasure.Outcome, doomed: Plan) -> None:
         say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else "Nothing matches.")
         note("\n".join(notes))
 
-    cli.emit(msgspec.structs.asdict(outcome) | {"notes": notes}, render)
+    spread = {"pools": reach, "other_devices": others, "redacted": bool(redacted)}
+    cli.emit(msgspec.structs.asdict(outcome) | spread | {"notes": notes}, render)

@@ -6,6 +6,7 @@ from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, fields, neutral, say
 from lorelog.health.status import Status, status_of
+from lorelog.memory.notices import ADVICE
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -56,7 +57,13 @@ def _print_status(status: Status) -> None:
             ("Data", status.data_dir),
             ("Service", running if service.running else "not running; the next hook starts it"),
             *((AGENTS[agent], standing) for agent, standing in status.agents.items()),
-            *(("Sync", pool.summary) for pool in status.sync),
+            *(("Sync", pool.summary) for pool in status.sync if pool.personal),
+            *(
+                ("Team", f"{p.name or p.id[:12]}: {p.summary}")
+                for p in status.sync
+                if not p.personal
+            ),
+            *(("Notice", f"{notice.summary} {ADVICE}") for notice in status.notices),
             ("Provider", status.provider),
             ("Paused", ", ".join(status.paused)),
             (

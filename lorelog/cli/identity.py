@@ -8,18 +8,14 @@ import click
 
 from identity.keys import DeviceKeys
 from identity.roster import Roster
-from lorelog.cli import keys
+from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, fields, note, position_bar, say
 from lorelog.service import client
-from lorelog.sync import code_files, devices, founding, record, status
+from lorelog.sync import code_files, devices, founding, memberships, record, status
 from lorelog.sync.joining import Newcomer
 from lorelog.sync.record import Identity
-
-_KEEP_THE_KIT = (
-    "It is the only way back if you lose every device, and whoever holds it can read your "
-    "memories. Move it to a password manager or print it, and keep it off this machine."
-)
+from lorelog.sync.teams import recover_teams, retire_kit
 
 
 @click.group()
@@ -45,7 +41,7 @@ def init(
 
     Example: lorelog identity init --name laptop
     """
-    kit = kit or Path.home() / "lorelog-recovery-kit.txt"
+    kit = kit or Path.home() / keys.KIT_NAME
     passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
     made = founding.found(
         cli.store, keys.vault(cli), keys.new_device(name, key_store), kit, passphrase
@@ -55,9 +51,9 @@ def init(
         say(f"This device is now `{made.name}`. Nothing has left it.")
         say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
         say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
-        say(_KEEP_THE_KIT)
+        say(keys.KEEP_THE_KIT)
 
-    cli.emit(_view(made) | {"advice": _KEEP_THE_KIT}, render)
+    cli.emit(_view(made) | {"advice": keys.KEEP_THE_KIT}, render)
 
 
 @identity.command()
@@ -146,23 +142,33 @@ def recover(
 
     with bar, newcomer.recover(choose_lost, position_bar("Recovering", bar)) as link:
         link.round()
+        failures = recover_teams(link, DeviceKeys(code.seed)).failures
         others = _other_devices(cli, link.replica.roster)
         memories = status.luggage_of(cli.store).travelling
 
     def render(_: object) -> None:
         say(f"Recovered {counted(memories, 'memory', 'memories')}, as `{link.identity.name}`.")
+        if joined := len(memberships.current(cli.store)) - len(failures):
+            say(f"It is back in {counted(joined, 'team pool')}.")
+        if failures:
+            say("Run this again when the pools that were not reached can be.")
         if others:
             names = ", ".join(other.name for other in others)
             say(f"These can still read new memories: {names}.")
             say("If one is lost, run `lorelog device remove NAME`.")
         note(keys.background_advice(cli))
 
-    cli.emit(_view(link.identity) | {"memories": memories, "other_devices": others}, render)
+    result = {
+        "memories": memories,
+        "other_devices": others,
+        "pending": teams.pending(cli, failures),
+    }
+    cli.emit(_view(link.identity) | result, render)
 
 
 @identity.command("replace-kit")
 @click.option("--kit", type=FILE, required=True, help="The current kit.")
-@click.option("--out", type=FILE, required=True, help="Where to write the new one.")
+@click.option("--out", type=FILE, help="Where to write the new one. Leave it out to finish.")
 @keys.kit_passphrase_option
 @keys.protect_option
 @click.option("--new-kit-passphrase-file", type=FILE, help="A file that holds the new kit's.")
@@ -171,7 +177,7 @@ def recover(
 def replace_kit(
     cli: Invocation,
     kit: Path,
-    out: Path,
+    out: Path | None,
     kit_passphrase_file: Path | None,
     protect_kit: bool,
     new_kit_passphrase_file: Path | None,
@@ -181,13 +187,26 @@ def replace_kit(
 
     Example: lorelog identity replace-kit --kit old.txt --out new.txt
     """
-    code_files.require_new(cli.paths, out)
+    if out:
+        code_files.require_new(cli.paths, out)
     old = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
-    cli.confirm("Every copy of the old kit will stop working.", "Replace it?", yes)
-    passphrase = keys.new_kit_passphrase(cli, new_kit_passphrase_file, protect_kit)
+    if out:
+        cli.confirm("Every copy of the old kit will stop working.", "Replace it?", yes)
+        passphrase = keys.new_kit_passphrase(cli, new_kit_passphrase_file, protect_kit)
     with keys.unlocked(cli) as link:
-        founding.replace_kit(link, old, out, passphrase)
-    cli.emit({"kit": out}, lambda _: say(f"Your new recovery kit is {out}.\n{_KEEP_THE_KIT}"))
+        if out:
+            founding.replace_kit(link, old, out, passphrase)
+        elif not founding.is_retired(link, old):
+            raise click.UsageError("Give --out FILE, for the new kit.")
+        failures = retire_kit(link, DeviceKeys(old.seed)).failures
+
+    def render(_: object) -> None:
+        if out:
+            say(f"Your new recovery kit is {out}.\n{keys.KEEP_THE_KIT}")
+        again = f"Keep the old kit, and later run: lorelog identity replace-kit --kit {kit}"
+        say(again if failures else "The old kit opens nothing new.")
+
+    cli.emit({"kit": out, "pending": teams.pending(cli, failures)}, render)
 
 
 def _other_devices(cli: Invocation, roster: Roster) -> list[status.DeviceView]:

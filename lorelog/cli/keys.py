@@ -1,29 +1,37 @@
 """What the commands for identity, devices and sync share."""
 
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
 
+from identity.codes import Code, Kind, decode_code
 from identity.passphrase import require_strong
 from ledger.errors import LorelogError
 from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation
-from lorelog.cli.output import counted, fields, note, position_bar
-from lorelog.sync import passphrases, record, status
+from lorelog.cli.output import counted, fields, note, position_bar, say
+from lorelog.sync import code_files, passphrases, record, status
 from lorelog.sync.founding import NewDevice
 from lorelog.sync.link import Link
 from lorelog.sync.status import PoolStatus
 from lorelog.sync.vault import Vault
 
+KIT_NAME = "lorelog-recovery-kit.txt"
+KEEP_THE_KIT = (
+    "It is the only way back if you lose every device, and whoever holds it can read your "
+    "memories. Move it to a password manager or print it, and keep it off this machine."
+)
+KEY_STORE = click.Choice(["system", "file"], case_sensitive=False)
+
 device_options = scope.Options(
     click.option("--name", help="What to call this device. [default: its host name]"),
     click.option(
         "--key-store",
-        type=click.Choice(["system", "file"], case_sensitive=False),
+        type=KEY_STORE,
         default="system",
         show_default=True,
         help="The system's keyring, or a file under a passphrase.",
@@ -38,6 +46,49 @@ certificate_option = click.option(
 protect_option = click.option(
     "--protect-kit", is_flag=True, help="Ask for a passphrase for the kit."
 )
+code_options = scope.Options(
+    click.option(
+        "--code-file", type=FILE, help="The code; - for standard input. [default: ask for it]"
+    ),
+    click.option(
+        "--relay", metavar="URL", help="If this device reaches the relay at another address."
+    ),
+    click.option("--no-wait", is_flag=True, help="Do not wait for the key. A later sync gets it."),
+)
+
+
+def invite_options(minutes: int) -> scope.Options:
+    return scope.Options(
+        click.option("--out", type=FILE, help="The file to write the code to."),
+        click.option(
+            "--minutes",
+            type=click.IntRange(1, 10_080),
+            default=minutes,
+            show_default=True,
+            help="How long it works.",
+        ),
+        click.option("--no-wait", is_flag=True, help="Return at once. A later sync sends the key."),
+        click.option("--revoke", is_flag=True, help="Instead, cancel every code that is unused."),
+    )
+
+
+def report_revoked(cli: Invocation, count: int) -> None:
+    cli.emit({"revoked": count}, lambda _: say(f"Revoked {counted(count, 'code')}."))
+
+
+def span(minutes: int) -> str:
+    return counted(minutes, "minute") if minutes % 60 else counted(minutes // 60, "hour")
+
+
+def code_from(cli: Invocation, file: Path | None, kind: Kind) -> Code:
+    if file is None and not cli.can_ask:
+        raise click.UsageError("There is no terminal to ask for the code on. Give --code-file.")
+    text = code_files.read(file) if file else click.prompt("Code", hide_input=True, err=True)
+    return decode_code(text, kind)
+
+
+def default_key_store(cli: Invocation) -> str:
+    return "file" if cli.settings.key_passphrase_file else "system"
 
 
 def new_device(name: str | None, key_store: str) -> NewDevice:
@@ -110,17 +161,37 @@ def luggage(cli: Invocation) -> str:
     return "\n".join(lines)
 
 
-def print_pool(pool: PoolStatus) -> None:
+def print_pools(pools: Sequence[PoolStatus]) -> None:
+    for number, pool in enumerate(pools):
+        if number:
+            say()
+        _print_pool(pool)
+
+
+def _print_pool(pool: PoolStatus) -> None:
     waiting = [counted(pool.waiting, "event")] * bool(pool.waiting)
     waiting += [counted(pool.waiting_erasures, "erasure")] * bool(pool.waiting_erasures)
+    removals = ", ".join(pool.pending_removals)
     fields(
         [
+            (
+                "Team",
+                ""
+                if pool.personal
+                else f"{pool.name or '(not named yet)'}{f', as {pool.role}' * bool(pool.role)}",
+            ),
             ("State", pool.summary),
             ("Relay", pool.relay),
             ("Pool", f"{pool.id[:12]}, with {counted(pool.devices, 'device')}"),
             ("Head", f"entry {pool.seq}, {pool.head[:12]}; devices that are in step show the same"),
             ("Last sync", pool.last_sync and times.shown(pool.last_sync, clock=True)),
             ("To send", " and ".join(waiting)),
+            ("To remove", removals and f"{removals}, which can read this pool until then"),
+            (
+                "Old kit",
+                "still opens this pool; run `lorelog identity replace-kit --kit OLD`"
+                * pool.old_kit,
+            ),
             *(("Set aside", f"{counted(s.count, 'event')}: {s.why}") for s in pool.set_aside),
         ]
     )

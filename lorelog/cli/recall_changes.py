@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 KIND = click.Choice(MEMORY_KINDS, case_sensitive=False)
 
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+everyone_option = click.option(
+    "--everyone", is_flag=True, help="As an admin: a teammate's, for the whole team."
+)
 
 
 @click.command()
@@ -32,7 +35,7 @@ ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("--file", "files", multiple=True, metavar="PATH", help="Code that it is about.")
 @click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
 @click.option("--private", is_flag=True, help="Never share it with a team.")
-@click.option("--pool", metavar="ID", help="`private` is the same as --private.")
+@click.option("--pool", metavar="POOL", help="Share it with this team. `private` is --private.")
 @scope.project_option
 @invoked
 def save(
@@ -53,8 +56,7 @@ def save(
     """
     from lorelog.memory import saving
 
-    if pool not in (None, "private"):
-        raise LorelogError("not_found", f"There is no pool `{pool}`.", "Leave out --pool.")
+    team, kept = saving.destination(cli.store, pool)
     replaced = [find(cli.store.index, id) for id in supersedes]
     site = scope.site(cli, project)
     if project is None and replaced and replaced[0].project not in site.visible:
@@ -64,11 +66,12 @@ def save(
         title=title,
         body=body,
         everywhere=everywhere,
-        private=private or pool == "private",
+        private=private or kept,
+        pool=team,
         files=files,
         supersedes=replaced,
     )
-    cli.emit(saving.save(cli.store, site, request), _print_receipt)
+    _report(cli, saving.save(cli.store, site, request))
 
 
 @click.command()
@@ -76,8 +79,11 @@ def save(
 @click.option("--kind", type=KIND)
 @click.option("--title")
 @click.option("--body")
+@click.option("--private", is_flag=True, help="Never share it. A team stops seeing the old one.")
 @invoked
-def edit(cli: Invocation, id: str, kind: str | None, title: str | None, body: str | None) -> None:
+def edit(
+    cli: Invocation, id: str, kind: str | None, title: str | None, body: str | None, private: bool
+) -> None:
     """Correct a memory. Without options, your editor opens on it.
 
     The correction is a new memory, with a new ID, that supersedes the old one.
@@ -87,14 +93,14 @@ def edit(cli: Invocation, id: str, kind: str | None, title: str | None, body: st
     from lorelog.memory import saving
 
     memory = find(cli.store.index, id)
-    if kind is None and title is None and body is None:
+    if kind is None and title is None and body is None and not private:
         if not cli.can_ask:
             raise click.UsageError("Give --title, --body or --kind.")
         text = click.edit(f"{memory.title}\n\n{memory.body}\n", extension=".md")
         if not isinstance(text, str):
             raise LorelogError("unchanged", "The file was not saved, so nothing was changed.")
         title, _, body = text.lstrip("\ufeff").strip().partition("\n")
-    cli.emit(saving.edit(cli.store, memory, kind, title, body), _print_receipt)
+    _report(cli, saving.edit(cli.store, memory, kind, title, body, private=private))
 
 
 @click.command()
@@ -112,7 +118,7 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
     if everywhere == (project is not None):
         raise click.UsageError("Give either --project or --global.")
     site = None if everywhere else scope.site(cli, project)
-    cli.emit(saving.move(cli.store, find(cli.store.index, id), site), _print_receipt)
+    _report(cli, saving.move(cli.store, find(cli.store.index, id), site))
 
 
 @click.command()
@@ -121,6 +127,9 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
 def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
     """Show memories at the start of every session."""
     _mark(cli, ids, "pinned", True, "pinned")
+    for memory in (find(cli.store.index, id) for id in ids if not cli.as_json):
+        if not (memory.own or any(map(cli.settings.prompt_context.trusts, memory.pools))):
+            note(f"{memory.id} is a teammate's, so it is shown only after `lorelog pool inject`.")
 
 
 @click.command()
@@ -142,26 +151,37 @@ def done(cli: Invocation, ids: tuple[str, ...], undo: bool) -> None:
 
 @click.command()
 @ids_argument
-@click.option("--reason", default="")
+@click.option("--reason", default="", help="It is never shared with a team.")
+@everyone_option
 @invoked
-def retract(cli: Invocation, ids: tuple[str, ...], reason: str) -> None:
+def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) -> None:
     """Hide memories. `restore` undoes this; `lorelog erase` destroys them.
+
+    One of your own is hidden for your teams too, and a teammate's only for you.
 
     Example: lorelog recall retract mem_3kq7 --reason "we left npm"
     """
     from lorelog.memory import standing
 
-    _change(cli, ids, lambda memory: standing.retract(cli.store, memory, reason), "retracted")
+    _change(
+        cli,
+        ids,
+        lambda memory: standing.retract(cli.store, memory, reason, for_all=everyone),
+        "retracted",
+    )
 
 
 @click.command()
 @ids_argument
+@everyone_option
 @invoked
-def restore(cli: Invocation, ids: tuple[str, ...]) -> None:
+def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
     """Bring back retracted memories."""
     from lorelog.memory import standing
 
-    _change(cli, ids, lambda memory: standing.restore(cli.store, memory), "restored")
+    _change(
+        cli, ids, lambda memory: standing.restore(cli.store, memory, for_all=everyone), "restored"
+    )
 
 
 COMMANDS = [save, edit, move, pin, unpin, done, retract, restore]
@@ -188,9 +208,15 @@ def _change(
     )
 
 
-def _print_receipt(receipt: "Receipt") -> None:
+def _report(cli: Invocation, receipt: "Receipt") -> None:
+    cli.emit(receipt, lambda _: _print_receipt(cli, receipt))
+
+
+def _print_receipt(cli: Invocation, receipt: "Receipt") -> None:
     replaces = f", which supersedes {', '.join(receipt.supersedes)}" if receipt.supersedes else ""
     say(f"Saved {receipt.id}{replaces}.")
+    for line in receipt.sharing(cli.store.index):
+        say(line)
     if receipt.redacted:
         note("A secret in it was redacted.")
     for other in receipt.near_duplicates:

@@ -1,4 +1,4 @@
-"""`lorelog sync` and `lorelog pool`."""
+"""`lorelog sync`."""
 
 import socket
 import time
@@ -10,16 +10,17 @@ import msgspec
 
 from identity.codes import decode_token
 from ledger.errors import LorelogError
-from lorelog.cli import keys, scope
+from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say
-from lorelog.memory import publishing
-from lorelog.recall.memories import find
+from lorelog.cli.output import counted, neutral, note, say
+from lorelog.memory import notices
+from lorelog.recall.pools import label_of
 from lorelog.service import client
-from lorelog.sync import code_files, devices, enrolment, hosting, record, status
+from lorelog.sync import code_files, enrolment, hosting, record, repairs, rounds, status
 from lorelog.sync.enrolment import Enrolment
-from lorelog.sync.link import Link, pin_if_shown
-from lorelog.sync.local import held_projects
+from lorelog.sync.link import Link
+from lorelog.sync.pool_link import PoolLink, pin_if_shown
+from lorelog.sync.team_link import TeamLink
 from relay.address import listen_address, origin, relay_url
 from relay.client.forks import Fork
 
@@ -105,20 +106,26 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, y
 
 @sync.command()
 @invoked
-def now(cli: Invocation) -> None:
-    """Take what is new and send what waits. Exits 1 if that could not be finished."""
+def now(cli: Invocation) -> int:
+    """Take what is new and send what waits, in every pool. Exits 1 if one could not finish."""
     with keys.unlocked(cli) as link:
-        link.round()
-        received, sent = link.replica.received, link.sync.sent
+        outcome = rounds.everywhere(link)
     pools = status.pools_of(cli.store)
+    errors = [_of_pool(cli, link, pool, error) for pool, error in outcome.failures.items()]
+    failed = {pool.hex() for pool in outcome.failures}
 
     def render(_: object) -> None:
-        say(f"Received {counted(received, 'event')} and sent {sent:,}.")
-        for pool in pools:
-            if pool.state != "synced" or pool.set_aside:
-                keys.print_pool(pool)
+        if outcome.received or outcome.sent or not errors:
+            say(f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}.")
+        unsettled = (p for p in pools if p.state not in ("synced", "not_enrolled") or p.set_aside)
+        keys.print_pools([pool for pool in unsettled if pool.id not in failed])
+        _print_notices(cli)
+        for error in errors:
+            note(f"Error: {error.message}\n{error.hint}".rstrip())
 
-    cli.emit({"pools": pools, "received": received, "sent": sent}, render)
+    result = {"pools": pools, "received": outcome.received, "sent": outcome.sent}
+    cli.emit(result | ({"error": errors[0].as_json()} if errors else {}), render)
+    return 1 if errors else 0
 
 
 @sync.command("status")
@@ -128,8 +135,8 @@ def show_status(cli: Invocation) -> None:
     pools, staying = status.pools_of(cli.store), status.luggage_of(cli.store)
 
     def render(_: object) -> None:
-        for pool in pools:
-            keys.print_pool(pool)
+        keys.print_pools(pools)
+        _print_notices(cli)
         if not pools:
             say("Sync is not set up. `lorelog identity init` begins, or `lorelog device join`.")
         elif staying.local or staying.unpublished:
@@ -138,73 +145,57 @@ def show_status(cli: Invocation) -> None:
                 f"and {staying.unpublished:,} unpublished."
             )
 
-    cli.emit(
-        {"pools": pools, "memories": staying, "hosting": bool(hosting.load(cli.paths))}, render
-    )
+    result = {"pools": pools, "memories": staying, "notices": notices.open_notices(cli.store)}
+    cli.emit(result | {"hosting": bool(hosting.load(cli.paths))}, render)
 
 
 @sync.command()
+@click.option("--pool", metavar="POOL", help="Only this team's.")
 @yes_option
 @invoked
-def repair(cli: Invocation, yes: bool) -> None:
+def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     """Adopt the relay's history after a fork, and send this device's changes again.
 
     Without a fork it makes a new pool key, which reaches devices that lack an older one.
     """
-    with keys.unlocked(cli) as link:
-        fork = devices.fork_of(link)
-        plan = _describe(cli, fork) if fork else "There is no fork. The pool will get a new key."
-        cli.confirm(plan, "Repair?", yes)
-        devices.repair(link, fork)
+    forked: list[bytes] = []
+
+    def mend(link: PoolLink) -> None:
+        if fork := repairs.fork_of(link):
+            team = f"In {label_of(cli.store.index, link.pool)}: " * isinstance(link, TeamLink)
+            forked.append(link.pool)
+            cli.confirm(team + _describe(cli, fork), "Repair?", yes)
+            repairs.repair(link, fork)
+
+    def renew_key(link: PoolLink) -> None:
+        cli.confirm("There is no fork. The pool will get a new key.", "Repair?", yes)
+        repairs.repair(link, None)
+
+    if pool is None:
+        with keys.unlocked(cli) as personal:
+            failures = rounds.everywhere(personal, mend).failures
+            for id, error in failures.items():
+                if id in (personal.pool, *forked):
+                    raise _of_pool(cli, personal, id, error)
+            if not forked:
+                renew_key(personal)
+    else:
+        with teams.connected(cli, teams.chosen(cli, pool)) as team:
+            mend(team)
+            if not forked:
+                renew_key(team)
     pools = status.pools_of(cli.store)
-    cli.emit({"pools": pools, "forked": fork is not None}, lambda _: keys.print_pool(pools[0]))
+    cli.emit({"pools": pools, "forked": bool(forked)}, lambda _: keys.print_pools(pools))
 
 
-@click.group()
-def pool() -> None:
-    """Choose what goes into a pool."""
+def _of_pool(cli: Invocation, link: Link, pool: bytes, error: LorelogError) -> LorelogError:
+    place = "" if pool == link.pool else f"In the pool {label_of(cli.store.index, pool)}: "
+    return LorelogError(error.code, neutral(place + error.message), neutral(error.hint))
 
 
-@pool.command()
-@click.argument("ids", metavar="[MEMORY]...", nargs=-1)
-@click.option(
-    "--pool", "pool_id", required=True, metavar="ID", help="`personal`, or that pool's ID."
-)
-@click.option("--all", "everything", is_flag=True, help="All of this project's that stay here.")
-@scope.projects_options
-@yes_option
-@invoked
-def publish(
-    cli: Invocation,
-    ids: tuple[str, ...],
-    pool_id: str,
-    everything: bool,
-    project: str | None,
-    all_projects: bool,
-    yes: bool,
-) -> None:
-    """Let imported memories, and those of a project that was once local, go to your other devices.
-
-    Example: lorelog pool publish --pool personal --all
-    """
-    if everything == bool(ids):
-        raise click.UsageError("Name memories, or give --all.")
-    if pool_id != "personal" and not (
-        pool_id and record.require(cli.paths).pool.hex().startswith(pool_id)
-    ):
-        raise LorelogError("not_found", f"There is no pool `{pool_id}`.", "Use --pool personal.")
-    held, chosen = held_projects(cli.store), [find(cli.store.index, id) for id in ids]
-    for memory in chosen:
-        publishing.require_publishable(memory, held)
-    where = scope.visible(cli, project, all_projects or bool(ids))
-    waiting = publishing.unpublished(cli.store, where, held)
-    chosen = waiting if everything else [memory for memory in waiting if memory in chosen]
-    amount = counted(len(chosen), "memory", "memories")
-    if chosen:
-        listed = "".join(f"\n  {memory.id}  {memory.title[:80]}" for memory in chosen[:15])
-        cli.confirm(f"{amount} will go to your other devices:{listed}", "Publish?", yes)
-        publishing.publish(cli.store, chosen)
-    cli.emit({"published": len(chosen)}, lambda _: say(f"Published {amount}."))
+def _print_notices(cli: Invocation) -> None:
+    for notice in notices.open_notices(cli.store):
+        note(f"{notice.summary} {notices.ADVICE}")
 
 
 def _name_of_relay(cli: Invocation, interface: str) -> str:
@@ -244,12 +235,15 @@ def _describe(cli: Invocation, fork: Fork) -> str:
     kits = {key for key in fork.left_out if fork.mine.devices[key].is_recovery}
     if fork.to_remove:
         lines.append(f"First it will remove again: {listed(fork.to_remove)}.")
+    if fork.to_expel:
+        expelled = ", ".join(member.hex()[:12] for member in sorted(fork.to_expel))
+        lines.append(f"Nothing is sent until an admin has removed these members again: {expelled}.")
     if fork.strangers:
         lines.append(
             f"The relay's history has keys that are new to this device: {listed(fork.strangers)}."
         )
     if fork.left_out - kits:
-        lines.append(f"These must be paired again: {listed(fork.left_out - kits)}.")
+        lines.append(f"These must be paired or invited again: {listed(fork.left_out - kits)}.")
     if kits:
         lines.append("That history lacks your latest kit. The one before works again: replace it.")
     return "\n".join(lines)

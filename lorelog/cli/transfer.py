@@ -9,6 +9,7 @@ from lorelog.cli.capture import print_skips
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, progress, say
 from lorelog.memory import exporting, jsonl_files
+from lorelog.recall.pools import pool_named
 from projections.memory_queries import EVERY_STATE, Filter
 
 
@@ -18,10 +19,17 @@ from projections.memory_queries import EVERY_STATE, Filter
 )
 @click.option("--out", type=FILE, required=True, help="The file to write.")
 @click.option("--all", "hidden", is_flag=True, help="Retracted and superseded memories too.")
+@click.option("--pool", metavar="POOL", help="This team's memories, in place of your own.")
 @scope.projects_options
 @invoked
 def export(
-    cli: Invocation, format: str, out: Path, hidden: bool, project: str | None, all_projects: bool
+    cli: Invocation,
+    format: str,
+    out: Path,
+    hidden: bool,
+    pool: str | None,
+    project: str | None,
+    all_projects: bool,
 ) -> None:
     """Write this project's memories, and the global ones, to a file.
 
@@ -30,6 +38,8 @@ def export(
     only = Filter(
         projects=scope.visible(cli, project, all_projects),
         states=EVERY_STATE if hidden else ("current",),
+        pool=pool_named(cli.store.index, pool).pool if pool else None,
+        trusted=None if pool else (),
     )
     if out.is_dir():
         out /= "memories.md" if format == "markdown" else "memories.jsonl"

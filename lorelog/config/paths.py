@@ -68,6 +68,10 @@ class Paths(msgspec.Struct, frozen=True):
     def sync_lock(self) -> Path:
         return self.data / "sync.lock"
 
+    def team_lock(self, pool: bytes) -> Path:
+        """Its holder may go on to take `sync_lock`, and never the other way round."""
+        return self.data / f"sync-{pool.hex()[:16]}.lock"
+
     @property
     def replaced_ledgers(self) -> Path:
         return self.data / "replaced"

@@ -48,6 +48,9 @@ class PromptContext(Section, frozen=True):
         """The starts of those pools' IDs. A name would not do: any admin can choose it."""
         return tuple(pool.strip().removeprefix("pool_").lower() for pool in self.shared_pools)
 
+    def trusts(self, pool: bytes) -> bool:
+        return pool.hex().startswith(self.trusted)
+
 
 class RecallSearch(Section, frozen=True):
     backend: Literal["fts"] = "fts"

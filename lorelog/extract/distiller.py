@@ -10,6 +10,7 @@ from lorelog.capture.sites import Site, site_of
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.novelty import admitted
 from lorelog.extract.rules.distil import distil, summarise
+from lorelog.memory import sharing
 from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
 from lorelog.store import Store
 from projections import memory_queries, projects, session_queries
@@ -161,7 +162,8 @@ class _Batch:
         visible = (GLOBAL,) if finding.everywhere else site.visible
         if kept := admitted(self._store.index, memory, finding, visible, self.memories):
             self.memories.append(kept)
-            self.drafts.append(Draft(kept, site.scope, last.at))
+            draft = Draft(kept, site.scope, last.at)
+            self.drafts += sharing.route(self._store, draft, sharing.Wish("new")).drafts
         return kept
 
     def _site(self, project_id: str) -> Site | None:

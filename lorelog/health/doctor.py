@@ -5,7 +5,7 @@ import platform
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import apsw
 import msgspec
@@ -20,11 +20,15 @@ from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.launchers import hook_command, hook_script_is_current
+from lorelog.memory import notices
 from lorelog.service import client
 from lorelog.service.server import socket_folder_problem
 from lorelog.store import Store
 from projections import projects
 from projections.index import unknown_events
+
+if TYPE_CHECKING:
+    from lorelog.sync.status import PoolStatus
 
 _LEAST_FREE_BYTES = 50 << 20
 _MOST_EVENTS_TO_VERIFY = 50_000
@@ -146,19 +150,29 @@ def _sync(paths: Paths) -> Iterator[Check]:
     from lorelog.sync.vault import Vault
 
     with Store(paths, loading.load(paths.config_file, os.environ)) as store:
-        (pool,) = status.pools_of(store)
+        pools, waiting = status.pools_of(store), notices.open_notices(store)
         file = Vault(paths, store.settings, attended=False, can_ask=False).passphrase_file
-    if pool.error:
-        summary = f"the last attempt failed: {pool.error['code']}"
-        yield Check("sync", "fail", summary, pool.error["hint"], pool.error["message"])
-    elif pool.state not in ("synced", "waiting"):
-        yield Check("sync", "warn", pool.state.replace("_", " "), pool.summary)
-    elif pool.set_aside:
-        yield Check("sync", "warn", "some events are set aside", "See `lorelog sync status`.")
-    else:
-        yield Check("sync", "ok", f"{pool.devices} devices, {pool.waiting:,} events to send")
+    yield from map(_pool, pools)
+    for notice in waiting:
+        summary = "an erased text may remain on this device"
+        yield Check("sync", "warn", summary, notices.ADVICE, notice.summary)
     if file and passphrases.others_can_read(file):
         yield Check("sync", "warn", "others can read the passphrase file", f"chmod 600 '{file}'")
+
+
+def _pool(pool: "PoolStatus") -> Check:
+    name, team = ("sync", "") if pool.personal else ("team", f"{pool.name or pool.id[:12]}: ")
+    if pool.error:
+        summary = f"the last attempt failed: {pool.error['code']}"
+        return Check(name, "fail", summary, pool.error["hint"], team + pool.error["message"])
+    if pool.state not in ("synced", "waiting"):
+        return Check(name, "warn", pool.state.replace("_", " "), team + pool.summary)
+    if pool.pending_removals or pool.old_kit:
+        summary = "a removed device or a replaced kit is still in the pool"
+        return Check(name, "warn", summary, "See `lorelog sync status`.")
+    if pool.set_aside:
+        return Check(name, "warn", "some events are set aside", "See `lorelog sync status`.")
+    return Check(name, "ok", f"{pool.devices} devices, {pool.waiting:,} events to send")
 
 
 def _agents(paths: Paths) -> Iterator[Check]:

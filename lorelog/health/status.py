@@ -8,6 +8,8 @@ import msgspec
 from lorelog import __version__
 from lorelog.agents.table import AGENTS, installer_of
 from lorelog.capture import cursors, spool
+from lorelog.memory import notices
+from lorelog.memory.notices import OpenNotice
 from lorelog.service import client
 from lorelog.service.client import ServiceStatus
 from lorelog.store import Store
@@ -38,6 +40,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     problems: list[str]
     sync: list["PoolStatus"]
     """As `sync status` has it; empty without an identity."""
+    notices: list[OpenNotice]
     data_dir: str
     bytes: int
 
@@ -64,6 +67,7 @@ def status_of(store: Store) -> Status:
         agents={agent: _standing(store, agent) for agent in AGENTS},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],
         sync=_pools(store),
+        notices=notices.open_notices(store),
         data_dir=os.fsencode(paths.data).decode(errors="replace"),
         bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
     )

@@ -124,8 +124,10 @@ class Save(Tool, rename={"everywhere": "global"}):
     supersedes: Annotated[str | list[str] | None, Meta(description="IDs that this corrects")] = None
     everywhere: Annotated[bool, Meta(description="Only if the user said: in every project")] = False
     files: tuple[str, ...] = ()
+    pool: Annotated[str, Meta(description="Only if the user said: a team's name, or private")] = ""
 
     def run(self, store: Store, site: Site) -> Outcome:
+        team, private = saving.destination(store, self.pool or None)
         ids = [self.supersedes] if isinstance(self.supersedes, str) else self.supersedes or []
         request = saving.Request(
             kind=self.kind,
@@ -135,13 +137,16 @@ class Save(Tool, rename={"everywhere": "global"}):
             files=self.files,
             supersedes=[memories.find(store.index, id, site.visible) for id in ids[:100] if id],
             origin="agent",
+            private=private,
+            pool=team,
         )
         receipt = saving.save(store, site, request)
         alike = [
             f"- [{m.id}] (near-duplicate) {wording.flat(m.title)}" for m in receipt.near_duplicates
         ]
         advice = ["If one of these says the same, retract the weaker."] * bool(alike)
-        return Outcome("\n".join([f"Saved {receipt.id}.", *alike, *advice]), receipt)
+        sharing = map(wording.flat, receipt.sharing(store.index))
+        return Outcome("\n".join([f"Saved {receipt.id}.", *sharing, *alike, *advice]), receipt)
 
 
 class Retract(Tool):

@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import LorelogError, StorageError
-from ledger.event import Event
-from ledger.kinds import Capture, Erased, MemorySaved
+from ledger.event import Draft, Event
+from ledger.kinds import Capture, Erased, MemorySaved, ValueBanned
 from ledger.store import Ledger
 from lorelog.capture import cursors, spool
+from lorelog.memory import sharing
 from lorelog.memory.erasure_plan import Plan, Target, plan
 from lorelog.memory.exporting import json_lines, write_file
 from lorelog.memory.jsonl_files import exported
@@ -39,8 +40,12 @@ def records_named(store: Store, ids: Sequence[str]) -> Target:
         if len(events) > 1:
             raise LorelogError("ambiguous", f"`{id}` starts several IDs.", "Give more of it.")
         if not events:
-            memory_ids.add(memories.find(store.index, id).id)
-        elif isinstance(events[0].body, Capture | MemorySaved | None):
+            memory = memories.find(store.index, id)
+            sharing.require_say_over(store, memory, "erase")
+            memory_ids.add(memory.id)
+        elif isinstance(events[0].body, Capture | MemorySaved | ValueBanned | None):
+            for copy in memory_queries.at_positions(store.index, [events[0].position]):
+                sharing.require_say_over(store, copy, "erase")
             event_ids.add(events[0].id)
         else:
             raise LorelogError(
@@ -69,7 +74,9 @@ def export_doomed(store: Store, doomed: Plan, path: Path) -> None:
     write_file(store.paths, path, json_lines(lines()))
 
 
-def erase(store: Store, target: Target, *, keep_hidden: bool = True) -> Outcome:
+def erase(
+    store: Store, target: Target, *, keep_hidden: bool = True, along_with: Sequence[Draft] = ()
+) -> Outcome:
     """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one."""
     with store.writing():
         doomed = preview(store, target)
@@ -77,8 +84,11 @@ def erase(store: Store, target: Target, *, keep_hidden: bool = True) -> Outcome:
         if len(doomed.positions) <= _MOST_IN_HAND:
             in_hand = store.ledger.with_ids(doomed.positions)
         if doomed.positions:
-            store.ledger.erase(doomed.positions, doomed.retractions if keep_hidden else ())
+            hiding = [*doomed.retractions, *sharing.keeping_hidden(store, doomed.uncovered)]
+            store.ledger.erase(doomed.positions, [*along_with, *(hiding if keep_hidden else ())])
             store.index.catch_up(erased=in_hand)
+        else:
+            store.append(along_with)
         _forget_bookkeeping(store, target, doomed)
         unreached = [*_purge(store), *_erase_in_replaced_ledgers(store, target)]
         if not unreached:

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.event import Draft, Event
+from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import (
     Body,
     Capture,
+    Carried,
     Distilled,
     Erased,
     Followed,
@@ -19,6 +20,8 @@ from ledger.kinds import (
     MemoryRestored,
     MemoryRetracted,
     MemorySaved,
+    PoolBound,
+    PoolJoined,
     ProjectAliased,
     ProjectLocated,
     ProjectRuled,
@@ -26,6 +29,8 @@ from ledger.kinds import (
 
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
+
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,6 +59,10 @@ class Plan(msgspec.Struct):
     transcripts: set[str] = set()
     retractions: list[Draft] = []
     """Keep hidden what an erased correction or retraction was hiding. They hold no text."""
+    uncovered: list[tuple[str, bytes]] = []
+    """Memories in teams' pools that may need the same. It depends on whose word counted there."""
+    travelled: dict[bytes, list[bytes]] = {}
+    """The IDs of the events that may have left the device, by their scope."""
     spared_rules: int = 0
     """Rules that hold the text. Erasing one would switch capture back on."""
 
@@ -72,10 +81,10 @@ def spellings_of(text: str) -> tuple[str, ...]:
 
 
 def plan(events: Iterable[Event], target: Target) -> Plan:
-    """What is named, the memories drawn from it, and what only spoke of those memories."""
+    """What is named, the memories drawn from it, their copies, and what only spoke of them."""
     planner = _Planner(target)
     for event in events:
-        if event.body is not None and not isinstance(event.body, Erased):
+        if event.body is not None and not isinstance(event.body, _BOOKKEEPING):
             planner.see(event, event.body)
     return planner.finish()
 
@@ -88,6 +97,9 @@ class _Planner:
         self._rules: list[tuple[Event, ProjectRuled]] = []
         self._uncovered: dict[tuple[str, bytes], None] = {}
         self._sessions: dict[str, None] = {}
+        self._copies: list[tuple[Event, MemorySaved]] = []
+        self._originals_gone: set[str] = set()
+        self._spared: set[str] = set()
 
     def see(self, event: Event, body: Body) -> None:
         if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
@@ -95,32 +107,38 @@ class _Planner:
         elif isinstance(body, ProjectRuled):
             if self._names(event, body):
                 self._rules.append((event, body))
+        elif isinstance(body, MemorySaved) and is_team(event.header.scope):
+            if self._names(event, body):
+                self._doom_memory(event, body)
+            else:
+                self._copies.append((event, body))  # It too may have come before its original.
         elif self._names(event, body) or self._is_drawn_from_doomed(body):
-            self._doom(event)
             if isinstance(body, MemorySaved):
-                self._plan.memories.append(body.id)
-                self._uncovered |= {(old, event.header.scope): None for old in body.supersedes}
-            elif isinstance(body, Followed):
+                self._doom_memory(event, body)
+                self._originals_gone.add(body.id)
+                return
+            self._doom(event)
+            if isinstance(body, Followed):
                 self._plan.transcripts.add(body.path)
             elif isinstance(body, Capture):
                 self._sessions[body.session] = None
+        elif isinstance(body, MemorySaved):
+            self._spared.add(body.id)
 
     def finish(self) -> Plan:
-        gone = set(self._plan.memories)
-        restorations = (e.body for e in self._remarks if isinstance(e.body, MemoryRestored))
-        cancelled = {id for restoration in restorations for id in restoration.retractions}
-        for event in self._remarks:
-            body = event.body
-            assert isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked)
-            if body.memory in gone or self._names(event, body):
-                self._doom(event)
-                if isinstance(body, MemoryRetracted) and event.id not in cancelled:
-                    self._uncovered[body.memory, event.header.scope] = None
-        self._plan.retractions = [
-            Draft(MemoryRetracted(memory=id), scope)
-            for id, scope in self._uncovered
-            if id not in gone
-        ]
+        for event, copy in self._copies:
+            if copy.id in self._originals_gone:
+                self._doom_memory(event, copy)
+            else:
+                self._spared.add(copy.id)
+        self._plan.memories = list(dict.fromkeys(self._plan.memories))
+        gone = set(self._plan.memories) - self._spared
+        self._doom_remarks(gone)
+        for id, scope in self._uncovered:
+            if id not in gone and is_team(scope):
+                self._plan.uncovered.append((id, scope))
+            elif id not in gone:
+                self._plan.retractions.append(Draft(MemoryRetracted(memory=id), scope))
         latest = {(rule.subject, rule.pattern): rule.mode for _, rule in self._rules}
         for event, rule in self._rules:
             if latest[rule.subject, rule.pattern] is None:
@@ -129,7 +147,26 @@ class _Planner:
         self._plan.sessions = list(self._sessions)
         return self._plan
 
+    def _doom_remarks(self, gone: set[str]) -> None:
+        """Those in a team's pool are their carriers' to erase, so they go only if named."""
+        restorations = (e.body for e in self._remarks if isinstance(e.body, MemoryRestored))
+        cancelled = {id for restoration in restorations for id in restoration.retractions}
+        for event in self._remarks:
+            body, scope = event.body, event.header.scope
+            assert isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked)
+            if (body.memory in gone and not is_team(scope)) or self._names(event, body):
+                self._doom(event)
+                if isinstance(body, MemoryRetracted) and event.id not in cancelled:
+                    self._uncovered[body.memory, scope] = None
+
+    def _doom_memory(self, event: Event, memory: MemorySaved) -> None:
+        self._doom(event)
+        self._plan.memories.append(memory.id)
+        self._uncovered |= {(old, event.header.scope): None for old in memory.supersedes}
+
     def _doom(self, event: Event) -> None:
+        if event.header.scope != DEVICE:
+            self._plan.travelled.setdefault(event.header.scope, []).append(event.id)
         self._plan.positions[event.id] = event.position
         self._plan.kinds[event.header.kind] += 1
 
@@ -147,7 +184,8 @@ class _Planner:
             if body.project in target.projects or session in target.sessions:
                 return True
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
-            project = body.project.id if body.project else None
+            # To erase a project must not wipe what teammates know of it.
+            project = body.project.id if body.project and not is_team(event.header.scope) else None
             if project in target.projects or (
                 isinstance(body, MemorySaved) and body.id in target.memories
             ):

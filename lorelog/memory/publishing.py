@@ -1,14 +1,18 @@
-"""Lets memories that were kept to this device, such as imported ones, go to one's other devices."""
+"""Lets older memories go further: to one's other devices, or to a team. And takes them back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from ledger.database import pages
 from ledger.errors import LorelogError
-from ledger.event import DEVICE, PERSONAL, Draft
-from ledger.kinds import MemoryMarked
+from ledger.event import DEVICE, PERSONAL, Draft, Event
+from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved
+from lorelog.memory import erasure, sharing
+from lorelog.memory.copies import copy_for, forebears_in, redacted
 from lorelog.memory.drafting import vetted
+from lorelog.memory.erasure_plan import Target
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import memory_queries
+from projections import memory_queries, pools
 from projections.memory_queries import Filter, Memory
 
 _BATCH = 2_000
@@ -19,7 +23,14 @@ def unpublished(store: Store, projects: tuple[str, ...] | None, held: set[str]) 
     return [m for m in reversed(found) if m.scope == DEVICE and m.project not in held]
 
 
+def require_own(memory: Memory, action: str) -> None:
+    if not memory.own:
+        message = f"{memory.id} is {memory.teammate}'s, and only they can {action}."
+        raise LorelogError("not_allowed", message, "Nothing was changed.")
+
+
 def require_publishable(memory: Memory, held: set[str]) -> None:
+    require_own(memory, "publish it")
     if memory.project in held:
         message = f"{memory.id} is in a project that never leaves this device."
         raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
@@ -37,6 +48,98 @@ def publish(store: Store, memories: Sequence[Memory]) -> None:
                 if memory and memory.scope == DEVICE and memory.state == "current":
                     drafts += _drafts(store, memory)
             store.append(drafts)
+
+
+def unshared(store: Store, pool: bytes, only: Filter, held: set[str]) -> list[Memory]:
+    """Our own memories that the pool lacks and may have, oldest first."""
+    found = reversed(memory_queries.newest(store.index, only, -1))
+    ours = (m for m in found if m.own and pool not in m.pools and m.project not in held)
+    return [memory for memory in ours if not as_saved(store, memory)[1].private]
+
+
+def require_not_private(store: Store, memory: Memory) -> None:
+    if as_saved(store, memory)[1].private:
+        message = f"{memory.id} is private, so it never goes to a team."
+        raise LorelogError("private", message, "Nothing was published. Save a new one to share.")
+
+
+def preview(store: Store, memories: Iterable[Memory], pool: bytes) -> list[MemorySaved]:
+    return [copy_for(store, as_saved(store, memory)[1], pool) for memory in memories]
+
+
+def share(store: Store, copies: Sequence[MemorySaved], pool: bytes) -> None:
+    """Exactly what `preview` showed, less whatever was hidden or shared since."""
+    for page in pages(copies, _BATCH):
+        with store.writing():
+            drafts = []
+            for copy in page:
+                memory = memory_queries.get(store.index, copy.id)
+                if memory and memory.state == "current" and pool not in memory.pools:
+                    drafts += _sharing(store, memory, copy, pool)
+            store.append(drafts)
+
+
+def awaiting_review(store: Store, pool: bytes) -> list[Memory]:
+    found = (memory_queries.get(store.index, id) for id in pools.offered(store.index, pool))
+    return [m for m in found if m and m.state == "current" and pool not in m.pools]
+
+
+def decline(store: Store, memories: Sequence[Memory], pool: bytes) -> None:
+    with store.writing():
+        drafts = []
+        for memory in memories:
+            replaced = forebears_in(store, as_saved(store, memory)[1].supersedes, pool)
+            drafts += [_decided(memory, pool), *sharing.withdrawing(store, replaced, pool)]
+        store.append(drafts)
+
+
+def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Memory]:
+    """Our events in the pool for these memories, and for their earlier versions."""
+    ours: dict[str, list[Memory]] = {}
+    for copy in memory_queries.own_copies(store.index, pool, None):
+        ours.setdefault(copy.id, []).append(copy)
+    found, waiting = [], [memory.id for memory in memories]
+    while waiting:
+        for id in forebears_in(store, [waiting.pop()], pool):
+            for copy in ours.pop(id, ()):
+                found.append(copy)
+                waiting += as_saved(store, copy)[1].supersedes
+    return found
+
+
+def redact_again(store: Store, unsent: Iterable[Event]) -> None:
+    """Replace copies that hold something which has become a known secret while they waited."""
+    redactor, outdated = store.fresh_redactor(), {}
+    for event in unsent:
+        if isinstance(event.body, MemorySaved):
+            clean = redacted(event.body, redactor)
+            if clean != event.body:
+                outdated[event.id] = Draft(clean, event.header.scope, event.header.at)
+    if outdated:
+        target = Target(events=frozenset(outdated))
+        erasure.erase(store, target, keep_hidden=False, along_with=list(outdated.values()))
+
+
+def _sharing(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> list[Draft]:
+    drafts = _drafts(store, memory) if memory.scope == DEVICE else []
+    drafts.append(Draft(copy, pool, memory.at))
+    if pool in pools.offered_to(store.index, memory.id):
+        drafts.append(_decided(memory, pool))
+    # What we said of an earlier copy outlives that copy, and would apply to this one.
+    said = [
+        r for r in memory_queries.record_of(store.index, memory.id).said_in(pool) if r.voice.own
+    ]
+    if retractions := tuple(r.voice.event for r in said if r.verb == "retracted"):
+        drafts.append(Draft(MemoryRestored(memory=memory.id, retractions=retractions), pool))
+    if revision := memory_queries.mark_revision(store.index, memory.id, "done"):
+        drafts += sharing.marking_done(
+            memory.id, [pool], revision=revision, value=bool(memory.done)
+        )
+    return drafts
+
+
+def _decided(memory: Memory, pool: bytes) -> Draft:
+    return Draft(MemoryOffered(memory=memory.id, pool=pool, decided=True), PERSONAL)
 
 
 def _drafts(store: Store, memory: Memory) -> list[Draft]:

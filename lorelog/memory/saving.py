@@ -1,7 +1,7 @@
 """Saving, correcting and moving memories. A change is a new memory that supersedes the old."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -11,12 +11,16 @@ from ledger.kinds import MemoryRetracted, MemorySaved
 from lorelog.capture.checkout import head_of
 from lorelog.capture.sites import Site, site_of
 from lorelog.jsonl import well_formed
+from lorelog.memory import sharing
 from lorelog.memory.drafting import first_marks, new_id, placed, require_capture, vetted
 from lorelog.memory.likeness import likeness, neighbours, overlap
+from lorelog.memory.sharing import Wish
 from lorelog.memory.standing import require_latest
 from lorelog.recall.memories import as_saved
+from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import Store
 from projections import projects
+from projections.index import Index
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
 
@@ -31,6 +35,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     """Absolute, or relative to the current directory."""
     supersedes: Sequence[Memory] = ()
     origin: str = "person"
+    pool: bytes | None = None
 
 
 class Lookalike(msgspec.Struct, frozen=True):
@@ -45,6 +50,23 @@ class Receipt(msgspec.Struct, frozen=True):
     near_duplicates: list[Lookalike]
     redacted: bool
     """A secret was taken out of the text."""
+    pools: tuple[str, ...] = ()
+    """The teams' pools that get it."""
+    held_for: tuple[str, ...] = ()
+    """Those that get it once it is approved."""
+
+    def sharing(self, index: Index) -> Iterator[str]:
+        for pool in map(bytes.fromhex, self.pools):
+            yield f"It is shared with {label_of(index, pool)}."
+        for pool in map(bytes.fromhex, self.held_for):
+            yield f"It goes to {label_of(index, pool)} once approved in `lorelog pool review`."
+
+
+def destination(store: Store, name: str | None) -> tuple[bytes | None, bool]:
+    """The team's pool that a name means, and whether it means that no team may have the memory."""
+    if name is None or name.strip().lower() in ("private", "personal"):
+        return None, name is not None
+    return pool_named(store.index, name).pool, False
 
 
 def save(store: Store, site: Site, request: Request) -> Receipt:
@@ -72,11 +94,18 @@ def save(store: Store, site: Site, request: Request) -> Receipt:
     )
     # What an agent learns in a local project stays on the device, even if it holds everywhere.
     scope = PERSONAL if everywhere and by_person else site.scope
-    return _commit(store, memory, None if everywhere else site, scope, request.supersedes)
+    wish = Wish("new", request.pool)
+    return _commit(store, memory, None if everywhere else site, scope, request.supersedes, wish)
 
 
 def edit(
-    store: Store, old: Memory, kind: str | None, title: str | None, body: str | None
+    store: Store,
+    old: Memory,
+    kind: str | None,
+    title: str | None,
+    body: str | None,
+    *,
+    private: bool = False,
 ) -> Receipt:
     memory = msgspec.structs.replace(
         as_saved(store, old)[1],
@@ -86,44 +115,56 @@ def edit(
         body=old.body if body is None else body,
         origin="person",
         inferred=False,
+        private=private,
     )
     project = projects.get(store.index, old.project)
     site = site_of(store.index, store.settings, project) if project else None
-    return _commit(
-        store, memory, site, DEVICE if site and site.scope == DEVICE else old.scope, [old]
-    )
+    scope = DEVICE if site and site.scope == DEVICE else sharing.private_scope(old)
+    return _commit(store, memory, site, scope, [old], Wish("edit"))
 
 
 def move(store: Store, old: Memory, site: Site | None) -> Receipt:
     """To another project or, for None, to every project."""
     if old.project in (site.project.members if site else (GLOBAL,)):
         raise LorelogError("unchanged", f"{old.id} is there already.", "Nothing was changed.")
+    if not old.own:
+        message = f"{old.id} is {old.teammate}'s, so it cannot be moved."
+        raise LorelogError("not_allowed", message, "Save one of your own there.")
     if site:
         require_capture(site)
     memory = placed(msgspec.structs.replace(as_saved(store, old)[1], id=new_id()), None)
-    return _commit(store, memory, site, site.scope if site else PERSONAL, [old])
+    return _commit(store, memory, site, site.scope if site else PERSONAL, [old], Wish("move"))
 
 
 def _commit(
-    store: Store, memory: MemorySaved, site: Site | None, scope: bytes, replaced: Sequence[Memory]
+    store: Store,
+    memory: MemorySaved,
+    site: Site | None,
+    scope: bytes,
+    replaced: Sequence[Memory],
+    wish: Wish,
 ) -> Receipt:
     clean = msgspec.structs.replace(
         placed(vetted(memory, store.redactor), site),
         supersedes=tuple(dict.fromkeys(old.id for old in replaced)),
+        private=memory.private
+        or any(old.own and as_saved(store, old)[1].private for old in replaced),
     )
     with store.writing():
         for old in replaced:
             require_latest(store, old)
         alike = _lookalikes(store, clean, Filter(projects=site.visible if site else (GLOBAL,)))
         pinned, done = any(old.pinned for old in replaced), any(old.done for old in replaced)
+        route = sharing.route(store, Draft(clean, scope), wish)
         store.append(
             [
                 *(site.unrecorded if site else ()),
-                Draft(clean, scope),
+                *route.drafts,
                 *first_marks(clean.id, scope, pinned=pinned, done=done),
+                *(sharing.marking_done(clean.id, route.pools, revision=1) if done else ()),
                 # Devices that hold the old one but will never see this must hide it too.
                 *(
-                    Draft(MemoryRetracted(memory=old.id), old.scope)
+                    Draft(MemoryRetracted(memory=old.id), PERSONAL)
                     for old in replaced
                     if scope == DEVICE != old.scope
                 ),
@@ -131,7 +172,8 @@ def _commit(
         )
     marker = "[REDACTED"
     redacted = (clean.title + clean.body).count(marker) > (memory.title + memory.body).count(marker)
-    return Receipt(clean.id, clean.supersedes, alike, redacted)
+    sent, held = (tuple(pool.hex() for pool in pools) for pools in (route.pools, route.held_for))
+    return Receipt(clean.id, clean.supersedes, alike, redacted, sent, held)
 
 
 def _lookalikes(store: Store, memory: MemorySaved, only: Filter) -> list[Lookalike]:

@@ -6,6 +6,7 @@ from ledger.kinds import Flag, MemoryMarked, MemoryRestored, MemoryRetracted
 from lorelog.capture.cleaning import clean
 from lorelog.capture.sites import site_of
 from lorelog.jsonl import well_formed
+from lorelog.memory import sharing
 from lorelog.store import Store
 from projections import memory_queries, projects
 from projections.memory_queries import Memory
@@ -13,32 +14,26 @@ from projections.memory_queries import Memory
 LONGEST_REASON = 2_000
 
 
-def retract(store: Store, memory: Memory, reason: str = "") -> bool:
+def retract(store: Store, memory: Memory, reason: str = "", *, for_all: bool = False) -> bool:
+    """Our own goes from its pools too. A teammate's is hidden for us, unless it is `for_all`."""
     with store.writing():
-        if memory_queries.retractions(store.index, memory.id):
-            return False
-        reason = clean(well_formed(reason), store.redactor, LONGEST_REASON)
-        drafts = [Draft(MemoryRetracted(memory=memory.id, reason=reason), memory.scope)]
-        project = projects.get(store.index, memory.project)
-        if (
-            reason
-            and project
-            and site_of(store.index, store.settings, project).scope != memory.scope
-        ):
-            # The memory has gone to other devices, but words from its project no longer may.
-            drafts = [Draft(drafts[0].body), Draft(MemoryRetracted(memory=memory.id), memory.scope)]
-        store.append(drafts[:1] if memory.scope == DEVICE else drafts)
-    return True
+        drafts = sharing.retracting(store, memory.id, _pools_to_tell(store, memory, for_all))
+        if not memory_queries.retractions(store.index, memory.id):
+            drafts += _retracting(store, memory, reason)
+        store.append(drafts)
+    return bool(drafts)
 
 
-def restore(store: Store, memory: Memory) -> bool:
+def restore(store: Store, memory: Memory, *, for_all: bool = False) -> bool:
     with store.writing():
-        standing = tuple(r.event for r in memory_queries.retractions(store.index, memory.id))
-        if not standing:
+        drafts = sharing.restoring(store, memory.id, _pools_to_tell(store, memory, for_all))
+        if standing := tuple(r.event for r in memory_queries.retractions(store.index, memory.id)):
+            restored = MemoryRestored(memory=memory.id, retractions=standing)
+            drafts.append(Draft(restored, sharing.private_scope(memory)))
+        if not drafts:
             require_latest(store, memory)
-            return False
-        store.append([Draft(MemoryRestored(memory=memory.id, retractions=standing), memory.scope)])
-    return True
+        store.append(drafts)
+    return bool(drafts)
 
 
 def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
@@ -55,7 +50,9 @@ def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
             return False
         revision = memory_queries.mark_revision(store.index, memory.id, flag) + 1
         marked = MemoryMarked(memory=memory.id, flag=flag, value=value, revision=revision)
-        store.append([Draft(marked, memory.scope)])
+        told = memory.pools if memory.own and flag == "done" else []
+        shared = sharing.marking_done(memory.id, told, revision=revision, value=value)
+        store.append([Draft(marked, sharing.private_scope(memory)), *shared])
     return True
 
 
@@ -66,3 +63,26 @@ def require_latest(store: Store, memory: Memory) -> None:
             f"{memory.id} has been replaced by {', '.join(successors)}.",
             "Use that one instead.",
         )
+
+
+def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
+    scope = sharing.private_scope(memory)
+    reason = clean(well_formed(reason), store.redactor, LONGEST_REASON)
+    retraction = MemoryRetracted(memory=memory.id, reason=reason)
+    project = projects.get(store.index, memory.project)
+    if (
+        reason
+        and project
+        and site_of(store.index, store.settings, project).scope == DEVICE != scope
+    ):
+        # The memory has gone to other devices, but words from its project no longer may.
+        return [Draft(retraction), Draft(MemoryRetracted(memory=memory.id), scope)]
+    return [Draft(retraction, scope)]
+
+
+def _pools_to_tell(store: Store, memory: Memory, for_all: bool) -> list[bytes]:
+    if memory.own:
+        return memory.pools
+    if for_all:
+        sharing.require_say_over(store, memory, "change what the team sees of")
+    return [memory.scope] if for_all else []

@@ -1,29 +1,28 @@
-"""The thread that syncs by itself, and hosts a relay if asked to. It never prompts."""
+"""The thread that hosts a relay if asked to, and has each pool synced. It never prompts."""
 
-import random
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ledger.errors import LorelogError, explained
+from ledger.kinds import PoolJoined
 from lorelog import faults
 from lorelog.config.paths import Paths
 from lorelog.service.live_settings import LiveSettings
 from lorelog.state import State
 from lorelog.store import Store
 from lorelog.sync import hosting, record
+from projections.pools import Membership
 
 if TYPE_CHECKING:
     from identity.keys import DeviceKeys
-    from lorelog.sync.link import Link
+    from lorelog.service.pool_syncer import PoolSyncer
+    from lorelog.sync.pool_link import PoolLink
 
-TICK_SECONDS = 0.1
-POLL_SECONDS = 45
-LONGEST_BACKOFF = 60.0
-_IDLE_TICK_SECONDS = 0.5
-_SLEPT_SECONDS = 5.0
+_TICK_SECONDS = 0.5
 
 
 class Syncer(threading.Thread):
@@ -34,11 +33,13 @@ class Syncer(threading.Thread):
         self._paths, self._settings = paths, settings
         self._stopping = threading.Event()
         self._keys: DeviceKeys | None = None
+        self._unlocking = threading.Lock()
         self._unlocked_seed: bytes | None = None
         self._hosted: hosting.Hosting | None = None
         self._relay = ExitStack()
-        self._failures = 0
-        self._failure: str | None = None
+        self._threads: dict[Membership | None, PoolSyncer] = {}
+        """None stands for the personal pool."""
+        self._failures: dict[bytes | None, str | None] = {}
         self._seen: object = None
 
     @property
@@ -54,16 +55,20 @@ class Syncer(threading.Thread):
         self.join(patience)
 
     def run(self) -> None:
+        failures = 0
         with self._relay:
             while not self._stopping.is_set():
                 self._seen = self._circumstances()
                 try:
                     self._host()
                     self._sync_while_nothing_changes()
+                    failures = 0
                     self._pause(float("inf"))
                 except Exception as error:  # noqa: BLE001 - it is reported, and tried again
-                    self._report(error)
-                    self._pause(_seconds_to_rest(error, self._failures))
+                    from lorelog.service.pool_syncer import backoff
+
+                    self._report(None, error)
+                    self._pause(backoff(failures := failures + 1))
 
     def _host(self) -> None:
         if (wanted := hosting.load(self._paths)) != self._hosted:
@@ -76,54 +81,58 @@ class Syncer(threading.Thread):
             self._hosted = wanted
 
     def _sync_while_nothing_changes(self) -> None:
-        identity = record.load(self._paths)
-        if identity is None or identity.relay is None:
+        if (identity := record.load(self._paths)) is None:
             return
+        from lorelog.sync import memberships
+
+        personal, words = [None] * bool(identity.relay), -1
+        try:
+            with Store(self._paths, self._settings.valid()) as store:
+                while self._goes_on():
+                    if words != (words := store.ledger.count(PoolJoined.KIND)):
+                        teams = memberships.current(store) if words else []
+                        self._keep_threads(identity, [*personal, *teams])
+                    self._stopping.wait(_TICK_SECONDS)
+        finally:
+            ending = list(self._threads.values())
+            self._keep_threads(identity, [])
+            for thread in ending if self._stopping.is_set() else ():
+                thread.join()
+
+    def _keep_threads(self, identity: record.Identity, wanted: list[Membership | None]) -> None:
+        from lorelog.service.pool_syncer import PoolSyncer
+
+        for team in self._threads.keys() - wanted:
+            self._threads.pop(team).stop()
+        for team in wanted - self._threads.keys():
+            report = partial(self._report, team.pool if team else identity.pool)
+            self._threads[team] = PoolSyncer(partial(self._connect, identity, team), report)
+            self._threads[team].start()
+
+    @contextmanager
+    def _connect(self, identity: record.Identity, team: Membership | None) -> Iterator["PoolLink"]:
         from lorelog.sync.link import Link
+        from lorelog.sync.team_link import TeamLink
 
         with (
             Store(self._paths, self._settings.valid()) as store,
-            ThreadPoolExecutor(1, "poll") as polls,
-            Link(store, identity, self._keys_of(identity)) as link,
+            Link(store, identity, self._keys_of(identity)) as personal,
+            TeamLink(personal, team) if team else personal as link,
         ):
-            poll: Future[None] | None = None
-            while self._goes_on():
-                checked = store.ledger.head()
-                link.round()
-                self._failures, self._failure = 0, None
-                if poll is None or poll.done():
-                    poll = polls.submit(link.sync.poll, POLL_SECONDS)
-                self._await_news(link, poll, checked)
-
-    def _await_news(self, link: "Link", poll: Future[None], checked: object) -> None:
-        """Return when the relay or this device has something new."""
-        from relay.errors import RateLimited
-
-        clock = time.time()
-        while self._goes_on() and not wait([poll], TICK_SECONDS).done:
-            # A machine that slept has a dead connection, and no error to say so.
-            if abs(time.time() - clock) > _SLEPT_SECONDS + TICK_SECONDS:
-                self._seen = None
-            clock = time.time()
-            if (head := link.store.ledger.head()) != checked:
-                if link.has_news():
-                    return
-                checked = head
-        # Of any other failure, the next round says what is wrong, if it lasts.
-        if poll.done() and isinstance(error := poll.exception(), RateLimited):
-            raise error
+            yield link
 
     def _keys_of(self, identity: record.Identity) -> "DeviceKeys":
         from identity.keys import DeviceKeys
         from lorelog.sync.vault import Vault
 
-        given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
-        for keys in (given, self._keys):
-            if keys and keys.public == identity.device:
-                return keys
-        vault = Vault(self._paths, self._settings.valid(), attended=False, can_ask=False)
-        self._keys = vault.keys_of(identity)
-        return self._keys
+        with self._unlocking:
+            given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
+            for keys in (given, self._keys):
+                if keys and keys.public == identity.device:
+                    return keys
+            vault = Vault(self._paths, self._settings.valid(), attended=False, can_ask=False)
+            self._keys = vault.keys_of(identity)
+            return self._keys
 
     def _circumstances(self) -> object:
         """Changes when trying again at once might go better."""
@@ -139,34 +148,21 @@ class Syncer(threading.Thread):
         return not self._stopping.is_set() and self._circumstances() == self._seen
 
     def _pause(self, seconds: float) -> None:
-        """By the wall clock, which unlike the other runs on while the machine sleeps."""
         start = time.time()
         while self._goes_on() and abs(time.time() - start) < seconds:
-            self._stopping.wait(min(seconds, _IDLE_TICK_SECONDS))
+            self._stopping.wait(min(seconds, _TICK_SECONDS))
 
-    def _report(self, failure: Exception) -> None:
+    def _report(self, pool: bytes | None, failure: Exception | None) -> None:
+        """A failure that is no one pool's is shown as the personal pool's."""
         from lorelog.sync import status
 
-        error = explained(failure)
-        self._failures += 1
-        if error.code != self._failure:
+        error = explained(failure) if failure else None
+        if failure and error and error.code != self._failures.get(pool):
             faults.log_failure("sync", failure)
-        self._failure = error.code
+        self._failures[pool] = error.code if error else None
+        if error is None:
+            return
         if error.code == "internal":  # Its message may quote anything.
             error = LorelogError(error.code, "Sync failed unexpectedly.", error.hint)
         with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
-            status.note_attempt(state, error)
-
-
-def _seconds_to_rest(error: Exception, failures: int) -> float:
-    from relay.client.sync import Removed
-    from relay.errors import RateLimited
-
-    if isinstance(error, Removed):  # Pairing again changes the identity, which ends the rest.
-        return float("inf")
-    return max(backoff(failures), error.retry_after if isinstance(error, RateLimited) else 0)
-
-
-def backoff(failures: int) -> float:
-    """Doubles from half a second, and is spread so that devices do not return all at once."""
-    return min(LONGEST_BACKOFF, 0.25 * 2.0 ** min(failures, 10)) * random.uniform(0.6, 1.0)
+            status.note_attempt(state, error, pool or record.require(self._paths).pool)

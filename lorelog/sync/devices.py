@@ -1,72 +1,18 @@
-"""What a device that is in the pool does about others: invite, admit, remove, and mend a fork."""
+"""A person's devices: finding one by name, seeing a new one in, and removing one."""
 
 import time
-from collections.abc import Callable
-from pathlib import Path
 
 from identity.batch import Batch
-from identity.codes import Code, encode_code
-from identity.entries import Invite, Join, RemoveDevice, RevokeInvite, decode_entry
-from identity.keys import InviteKey, new_seed
+from identity.entries import RemoveDevice
 from identity.roster import Roster
 from ledger.errors import LorelogError
 from lorelog.store import Store
-from lorelog.sync import code_files, status
+from lorelog.sync import invites, rounds, status
 from lorelog.sync.link import Link
 from lorelog.sync.status import DeviceView
-from relay.client import forks
-from relay.client.forks import Fork
-from relay.client.sync import MOST_CHANGES
-from relay.errors import Forbidden, RateLimited, Unreachable
+from lorelog.sync.team_link import NotAdded, TeamLink
 
-_POLL_SECONDS = 20
-_WAIT_FOR_A_NAME = 10
 _SHORTEST_ID = 6
-
-
-def invite(link: Link, path: Path, minutes: int) -> bytes:
-    """Write a code that admits one device. Returns the invite's key."""
-    code_files.require_new(link.store.paths, path)
-    link.round()
-    seed = new_seed()
-    key, expires = InviteKey(seed).public, link.sync.transport.now() + 60 * minutes
-    # The entry comes first: an invite that nobody holds only expires.
-    link.commit(lambda batch: batch.add(link.keys, Invite(key, "admin", expires)))
-    code = Code("device", link.identity.relay, link.identity.pin, link.identity.pool, seed)
-    code_files.create(path, f"{encode_code(code)}\n")
-    return key
-
-
-def await_guest(link: Link, invite_key: bytes) -> DeviceView:
-    """Stay until the invite is used, give the new device its key, and hear its name."""
-    since = link.replica.roster.seq
-    _sync_until(link, lambda: invite_key not in link.replica.roster.invites)
-    entries = (decode_entry(signed.entry) for signed in link.chain.entries(since))
-    joined = next(
-        (e.seq for e in entries if isinstance(e.op, Join) and e.signer == invite_key), None
-    )
-    guests = [key for key, device in link.replica.roster.devices.items() if device.added == joined]
-    if not guests:
-        message = "The code expired or was revoked before it was used."
-        raise LorelogError("code_expired", message, "Run `lorelog device invite` again.")
-    _sync_until(link, lambda: guests[0] in status.device_names(link.store), _WAIT_FOR_A_NAME)
-    return find(link, guests[0].hex())
-
-
-def await_key(link: Link) -> None:
-    _sync_until(link, lambda: link.replica.roster.devices[link.keys.public].keyed)
-
-
-def revoke_invites(link: Link) -> int:
-    def plan(batch: Batch) -> None:
-        for key in list(batch.roster.invites)[:MOST_CHANGES]:
-            batch.add(link.keys, RevokeInvite(key))
-
-    link.pull()
-    count = len(link.replica.roster.invites)
-    for _ in range(0, count, MOST_CHANGES):
-        link.commit(plan)
-    return count
 
 
 def find(link: Link, name: str) -> DeviceView:
@@ -102,6 +48,37 @@ def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
     return next(filter(is_meant, roster.removed), None)
 
 
+def await_guest(link: Link, invite_key: bytes, since: int) -> DeviceView:
+    """Stay until the invite is used, give the new device its key, and hear its name."""
+    key = invites.await_guest(link, invite_key, since)
+    invites.sync_until(
+        link, lambda: key in status.device_names(link.store), invites.WAIT_FOR_A_NAME
+    )
+    return find(link, key.hex())
+
+
+def await_teams(link: Link) -> None:
+    """A new device's inviter adds it to the teams a moment later. If not, a later sync does."""
+    deadline = time.monotonic() + invites.WAIT_FOR_A_NAME
+    failures = rounds.in_teams(link, TeamLink.round).failures
+    while waiting := [pool for pool, error in failures.items() if isinstance(error, NotAdded)]:
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.3)
+        failures = rounds.in_teams(link, TeamLink.round, only=waiting).failures
+
+
+def remove_from_teams(link: Link) -> dict[bytes, LorelogError]:
+    """Take the devices that were removed out of each team. Returns the pools not reached."""
+
+    def step(team: TeamLink) -> None:
+        with team.exclusive():
+            team.pull()
+            team.keep_devices_in_step()
+
+    return rounds.in_teams(link, step).failures
+
+
 def remove(link: Link, key: bytes) -> None:
     """The removal and a new key go together. A device that removes itself makes none."""
 
@@ -112,47 +89,3 @@ def remove(link: Link, key: bytes) -> None:
             link.sync.rotate_if_stale(batch, link.keys)
 
     link.commit(plan)
-
-
-def fork_of(link: Link) -> Fork | None:
-    with link.exclusive():
-        try:
-            link.pull()
-        except LorelogError as error:
-            if error.code != "diverged":
-                raise
-            try:
-                return forks.examine(link.chain, link.sync.transport)
-            except Forbidden:
-                raise LorelogError(
-                    "not_member",
-                    "The relay's history does not have this device.",
-                    "Repair another device first, then pair this one again. Its memories are kept.",
-                ) from None
-    return None
-
-
-def repair(link: Link, fork: Fork | None) -> None:
-    """Adopt the relay's branch. Without a fork, a new key mends one that was sent wrong."""
-    with link.exclusive():
-        if fork:
-            forks.abandon(link.chain, fork)
-            link.update(relay_since=min(link.identity.relay_since, fork.base.seq))
-        else:
-            link.commit(lambda batch: batch.rotate(link.keys))
-        link.round()
-
-
-def _sync_until(link: Link, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
-    deadline, failures = time.monotonic() + seconds, 0
-    while not condition() and (remaining := deadline - time.monotonic()) > 0:
-        try:
-            link.wait(min(remaining, _POLL_SECONDS))
-            link.round()
-            failures = 0
-        except RateLimited as error:
-            time.sleep(min(error.retry_after, remaining))
-        except Unreachable:
-            if (failures := failures + 1) > 5:
-                raise
-            time.sleep(failures)

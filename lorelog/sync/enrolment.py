@@ -1,4 +1,4 @@
-"""Giving the personal pool a relay: its first, one that lost its data, or another."""
+"""Giving a pool a relay: its first, one that lost its data, or another."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,14 +6,18 @@ from pathlib import Path
 
 import msgspec
 
+from identity.sealing import scope_of
 from ledger.errors import LorelogError
-from ledger.event import PERSONAL, Draft
+from ledger.event import Draft
 from ledger.kinds import PoolMoved
-from lorelog.sync import code_files, devices, moves
-from lorelog.sync.link import Link, connect
-from relay import wire
+from lorelog.sync import code_files, invites, moves
+from lorelog.sync.link import Link
+from lorelog.sync.moves import Address
+from lorelog.sync.pool_link import PoolLink, connect
+from lorelog.sync.team_link import TeamLink
 from relay.client.chain import head_of
 from relay.client.sync import PoolSync, Removed
+from relay.client.transport import Transport
 from relay.errors import Conflict, UnknownPool
 
 
@@ -26,37 +30,67 @@ class Enrolment(msgspec.Struct, frozen=True):
 
 def enrol(link: Link, relay: str, pin: bytes | None, token: Callable[[], bytes]) -> Enrolment:
     """`token` is called only if the relay does not have the pool. Safe to repeat."""
-    with link.exclusive(), connect(link.store, relay, pin, link.keys) as transport:
-        link.replica.reload()
+    with link.exclusive():
         old = link.identity
-        _require_not_removed(link)
-        try:
-            transport.entries(old.pool, head_of(link.replica.roster))
-        except UnknownPool:
-            if link.replica.roster.seq < 0:
-                raise
-            transport.enrol(token(), next(wire.batches(link.chain.entries())))
-        except Conflict:
-            pass  # It has some of the chain, or another history, and the pull says which.
         moving = old.relay is not None and (old.relay, old.pin) != (relay, pin)
-        told = None
-        if moving:
-            # Nobody is sent to a relay until it has taken the whole chain.
-            PoolSync(link.replica, transport).pull()
-            told = _leave_word(link, relay, pin)
-        link.update(relay=relay, pin=pin, relay_since=link.replica.roster.seq)
+        told = _settle_at(
+            link, relay, pin, lambda there: there.enrol(token(), link.first_batch()), moving
+        )
         updated = code_files.note_relay(Path(old.kit), old.pool, relay, pin) if old.kit else False
         link.round()
         link.update(unsent_chain=())
     return Enrolment(relay, updated, told)
 
 
-def _require_not_removed(link: Link) -> None:
+def move(team: TeamLink, relay: str, pin: bytes | None) -> bool | None:
+    """An admin moves the pool, on their own account there. Anyone else can only follow it.
+
+    Returns what `Enrolment.others_told` holds.
+    """
+
+    def take_on(there: Transport) -> None:
+        team.require_admin("move it to another relay")
+        there.create_pool(team.personal.pool, team.first_batch())
+
+    with team.exclusive():
+        told = _settle_at(team, relay, pin, take_on, team.address[:2] != (relay, pin))
+        team.round()
+    return told
+
+
+def _settle_at(
+    link: PoolLink,
+    relay: str,
+    pin: bytes | None,
+    take_on: Callable[[Transport], object],
+    moving: bool,
+) -> bool | None:
+    link.replica.reload()
+    _require_not_removed(link)
+    told = None
+    with connect(link.store, relay, pin, link.keys) as transport:
+        try:
+            transport.entries(link.pool, head_of(link.replica.roster))
+        except UnknownPool:
+            if link.replica.roster.seq < 0:
+                raise
+            take_on(transport)
+        except Conflict:
+            pass  # It has some of the chain, or another history, and the pull says which.
+        if moving:
+            # Nobody is sent to a relay until it has taken the whole chain.
+            PoolSync(link.replica, transport).pull()
+            told = _leave_word(link, relay, pin) if link.is_admin else None
+    link.point_at(Address(relay, pin, link.replica.roster.seq))
+    return told
+
+
+def _require_not_removed(link: PoolLink) -> None:
     if link.keys.public in link.replica.roster.removed:
-        raise Removed
+        raise Removed(personal=link.replica.roster.personal)
 
 
-def _leave_word(link: Link, relay: str, pin: bytes | None) -> bool:
+def _leave_word(link: PoolLink, relay: str, pin: bytes | None) -> bool:
     """Make word of the move the last thing on the old relay, unless another device has.
 
     If that relay is gone, the word goes to the new one, so that no earlier move is the last.
@@ -70,13 +104,13 @@ def _leave_word(link: Link, relay: str, pin: bytes | None) -> bool:
         return True
     is_up = False
     with suppress(LorelogError):
-        devices.revoke_invites(link)  # Their codes name the old relay.
+        invites.revoke_all(link)  # Their codes name the old relay.
         is_up = True
         link.round()
     _require_not_removed(link)
     if not is_known():
         word = PoolMoved(relay=relay, pin=pin, device=link.keys.public)
-        link.store.append([Draft(word, PERSONAL)])
+        link.store.append([Draft(word, scope_of(link.replica.roster))])
         if is_up:
             with suppress(LorelogError):
                 link.sync.push()

@@ -102,6 +102,13 @@ def replace_kit(link: Link, old: Code, path: Path, passphrase: str | None) -> No
         link.update(kit=str(path.absolute()))
 
 
+def is_retired(link: Link, kit: Code) -> bool:
+    """Whether the personal pool has replaced this kit. A team's pool may not have yet."""
+    if link.identity.relay:
+        link.pull()
+    return kit.pool == link.pool and DeviceKeys(kit.seed).public in link.replica.roster.removed
+
+
 def wrong_kit() -> LorelogError:
     return LorelogError(
         "wrong_kit",

@@ -18,10 +18,11 @@ from identity.roster import Roster
 from ledger.errors import LorelogError
 from ledger.files import FileLock
 from lorelog.store import Store
-from lorelog.sync import moves, record
+from lorelog.sync import invites, moves, record
 from lorelog.sync.founding import NewDevice, wrong_kit
-from lorelog.sync.link import Link, connect, pin_if_shown
+from lorelog.sync.link import Link
 from lorelog.sync.local import Local
+from lorelog.sync.pool_link import connect, pin_if_shown
 from lorelog.sync.record import Identity
 from lorelog.sync.vault import Vault
 from relay.address import relay_url
@@ -171,7 +172,7 @@ class Newcomer:
                 with connect(self._store, self._relay, self._pin, signer) as transport:
                     sync = PoolSync(replica, transport)
                     sync.on_page = on_page
-                    _pull_their_branch(sync)
+                    pull_their_branch(sync)
                     if not self._follow_move():
                         yield sync
                         return
@@ -191,11 +192,11 @@ class Newcomer:
 
     def _follow_move(self) -> bool:
         move = moves.latest(self._chain) if self._follows_moves else None
-        if move is None or move.seq <= self._moved_at:
+        if move is None or move.since <= self._moved_at:
             return False
         if (move.relay, move.pin) == (self._relay, self._pin):
             return False
-        self._relay, self._pin, self._moved_at = move.relay, move.pin, move.seq
+        self._relay, self._pin, self._moved_at = move.relay, move.pin, move.since
         return True
 
     def _keep_keys(self, roster: Roster, keys: DeviceKeys | None) -> tuple[Identity, DeviceKeys]:
@@ -244,15 +245,11 @@ class Newcomer:
     def _refused(self, error: LorelogError) -> LorelogError:
         if self._code.kind == "kit":
             return wrong_kit() if isinstance(error, Forbidden) else error
-        expired = error.code == "invite_expired"
-        return LorelogError(
-            "code_expired" if expired else "code_refused",
-            "This code has expired." if expired else "This code was used, revoked or has expired.",
-            "Run `lorelog device invite` again on the other device. Nothing was changed.",
-        )
+        hint = "Run `lorelog device invite` again on the other device. Nothing was changed."
+        return invites.refusal(error, hint)
 
 
-def _pull_their_branch(sync: PoolSync) -> None:
+def pull_their_branch(sync: PoolSync) -> None:
     """Whoever joins again has chosen the relay's history over what is left of their own."""
     try:
         sync.pull()

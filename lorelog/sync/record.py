@@ -7,6 +7,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.files import make_private_directory, write_atomically
 from lorelog.config.paths import Paths
+from projections.pools import LONGEST_NAME, is_name
 
 VERSION = 1
 
@@ -69,8 +70,8 @@ def save(paths: Paths, identity: Identity) -> None:
 
 def checked_name(name: str) -> str:
     name = " ".join(name.split())
-    if not (0 < len(name) <= 64 and name.isprintable()):
+    if not is_name(name):
         raise LorelogError(
-            "invalid_name", "A device's name has 1 to 64 printable characters.", "Try `laptop`."
+            "invalid_name", f"A name has 1 to {LONGEST_NAME} printable characters.", "Try another."
         )
     return name

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 
 import msgspec
 
+from identity.entries import Role
 from identity.roster import Roster
+from identity.rules import may_erase
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, now
 from ledger.kinds import DeviceNamed
 from lorelog import times
 from lorelog.state import State
 from lorelog.store import Store
-from lorelog.sync import record
+from lorelog.sync import memberships, record
 from lorelog.sync.local import Local, held_projects
 from lorelog.sync.record import Identity
-from projections import memory_queries
+from projections import memory_queries, pools
 from projections.index import unknown_events
+from projections.pools import Membership
 from relay.client.chain import Chain
 from relay.client.outbox import Outbox
 
@@ -28,7 +31,13 @@ _STATES = {
     "waiting": "Something waits to be sent. `lorelog sync now` sends it.",
     "synced": "Nothing waits to be sent.",
 }
+_TEAM_STATES = _STATES | {
+    "not_added": "Waiting for another of your devices to sync, and add this one.",
+    "waiting_for_key": "Waiting for a member to come online and send the key.",
+    "removed": "You were removed, and share nothing more. `lorelog pool leave` ends this.",
+}
 _SET_ASIDE = {
+    "erased_here": "they are erased here, and only their author or an admin can erase them for all",
     "withheld": "the relay has not given their content; it is asked again at each sync",
     "locked": "this device has not been sent their key; `lorelog sync repair` on another sends it",
     "unreadable": "they do not open; the device that sent them is faulty",
@@ -51,14 +60,21 @@ class SetAside(msgspec.Struct, frozen=True):
 
 class PoolStatus(msgspec.Struct, frozen=True, kw_only=True):
     id: str
+    personal: bool = True
+    name: str = "personal"
+    role: Role | None = None
     seq: int
     head: str
     state: str
-    """`not_enrolled`, `waiting_for_key`, `removed`, `failing`, `waiting` or `synced`."""
+    """A key of `_TEAM_STATES`."""
     relay: str | None
     devices: int
     waiting: int
     waiting_erasures: int
+    pending_removals: tuple[str, ...] = ()
+    """Our devices that were removed, and are still in this team's pool."""
+    old_kit: bool = False
+    """Whether a kit that was replaced still opens this team's pool."""
     set_aside: list[SetAside]
     last_sync: str | None
     error: dict[str, str] | None
@@ -66,7 +82,8 @@ class PoolStatus(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         cause = self.error if self.state in ("failing", "waiting_for_key") else None
-        return _STATES[self.state] + (f" {cause['message']} {cause['hint']}" if cause else "")
+        said = (_STATES if self.personal else _TEAM_STATES)[self.state]
+        return said + (f" {cause['message']} {cause['hint']}" if cause else "")
 
 
 class DeviceView(msgspec.Struct, frozen=True):
@@ -84,32 +101,70 @@ class Luggage(msgspec.Struct, frozen=True):
     unpublished: int
 
 
-def note_attempt(state: State, error: LorelogError | None) -> None:
-    attempt = Attempt(last_attempt(state).succeeded, error.as_json()) if error else Attempt(now())
-    state.set_milestone("sync", msgspec.json.encode(attempt))
+def note_attempt(state: State, error: LorelogError | None, pool: bytes) -> None:
+    before = last_attempt(state, pool)
+    attempt = Attempt(before.succeeded, error.as_json()) if error else Attempt(now())
+    state.set_milestone(f"sync {pool.hex()}", msgspec.json.encode(attempt))
 
 
-def last_attempt(state: State) -> Attempt:
-    return msgspec.json.decode(state.milestone("sync") or b"{}", type=Attempt)
+def last_attempt(state: State, pool: bytes) -> Attempt:
+    return msgspec.json.decode(state.milestone(f"sync {pool.hex()}") or b"{}", type=Attempt)
+
+
+def erasures_owed(chain: Chain, device: bytes) -> tuple[int, int]:
+    """Of the events that are erased here and not in the chain: ours to erase there, and not."""
+    counts, roster = chain.erasing(), chain.roster
+    ours = sum(count for carrier, count in counts.items() if may_erase(roster, device, carrier))
+    return ours, counts.total() - ours
 
 
 def pools_of(store: Store) -> list[PoolStatus]:
+    """The personal pool first."""
     if (identity := record.load(store.paths)) is None:
         return []
-    chain, attempt = Chain(store.ledger, identity.pool), last_attempt(store.state)
-    roster, counts = chain.roster, Counter[str](chain.unsettled())
+    personal = Chain(store.ledger, identity.pool)
+    standing = _standing(identity, personal.roster)
+    unknown = unknown_events(store.ledger)
+    teams = (_team_status(store, team, personal.roster) for team in memberships.current(store))
+    return [_status(store, personal, identity.device, identity.relay, standing, unknown), *teams]
+
+
+def _team_status(store: Store, membership: Membership, personal: Roster) -> PoolStatus:
+    team, chain = memberships.team_of(store, membership), Chain(store.ledger, membership.pool)
+    standing = "" if team.standing == "member" else team.standing
+    lingering = {key: d for key, d in team.roster.devices.items() if key in personal.removed}
+    names = device_names(store)
+    return msgspec.structs.replace(
+        _status(store, chain, team.device, membership.relay, standing),
+        personal=False,
+        name=pools.name_of(store.index, membership.pool),
+        role=team.role,
+        pending_removals=tuple(
+            names.get(key, key.hex()[:12]) for key, d in lingering.items() if not d.is_recovery
+        ),
+        old_kit=any(device.is_recovery for device in lingering.values()),
+    )
+
+
+def _status(
+    store: Store, chain: Chain, device: bytes, relay: str | None, standing: str, unknown: int = 0
+) -> PoolStatus:
+    roster, attempt = chain.roster, last_attempt(store.state, chain.pool)
+    counts = Counter[str](chain.unsettled())
     if roster.seq >= 0:
         counts.update(Outbox(chain, Local(store, chain)).count())
-    counts["unknown"] = unknown_events(store.ledger)
-    state = _standing(identity, roster) or ("failing" if attempt.error else "")
+    counts["unknown"] = unknown
+    if not roster.personal:
+        counts["erasing"], counts["erased_here"] = erasures_owed(chain, device)
+    state = standing or ("failing" if attempt.error else "")
     pending = counts["waiting"] or counts["erasing"] or attempt.succeeded is None
     aside = [SetAside(kind, counts[kind], why) for kind, why in _SET_ASIDE.items() if counts[kind]]
-    status = PoolStatus(
-        id=identity.pool.hex(),
+    return PoolStatus(
+        id=chain.pool.hex(),
         seq=roster.seq,
         head=roster.head.hex(),
         state=state or ("waiting" if pending else "synced"),
-        relay=identity.relay,
+        relay=relay,
         devices=sum(not device.is_recovery for device in roster.devices.values()),
         waiting=counts["waiting"],
         waiting_erasures=counts["erasing"],
@@ -117,7 +172,6 @@ def pools_of(store: Store) -> list[PoolStatus]:
         last_sync=times.iso(attempt.succeeded) if attempt.succeeded else None,
         error=attempt.error,
     )
-    return [status]
 
 
 def device_names(store: Store) -> dict[bytes, str]:

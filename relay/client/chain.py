@@ -1,5 +1,6 @@
 """This device's copy of a pool's chain, in the ledger's file."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
@@ -21,8 +22,8 @@ State = Literal[
     "erasing",  # Erased here, and not yet in the chain.
     "erased",
 ]
-Duty = Literal["remove", "erase", "ignore"]
-"""Left by a fork or a restore: a device to remove, an event to erase, or one not to resend."""
+Duty = Literal["remove", "expel", "erase", "ignore"]
+"""Left by a fork or a restore: a device or a member to remove, or an event to erase or not send."""
 
 _UNSETTLED = "state NOT IN ('stored', 'erased')"  # Spelled as in the index, so that it is used.
 
@@ -128,6 +129,21 @@ class Chain:
         sql = "SELECT carrier FROM entries WHERE event = ? AND pool = ?"
         carrier: bytes | None = self._file.value(sql, (event, self.pool))
         return carrier
+
+    def places_of(self, events: Collection[bytes]) -> list[tuple[int, State, bytes]]:
+        """The seq, the state and the carrier of those that are in the chain."""
+        sql = "SELECT seq, state, carrier FROM entries WHERE event = ? AND pool = ?"
+        return [row for event in events for row in self._file.execute(sql, (event, self.pool))]
+
+    def erasing(self) -> Counter[bytes]:
+        """How many events of each carrier are erased here and not yet in the chain."""
+        sql = f"""SELECT carrier, count(*) FROM entries INDEXED BY entries_unsettled
+                  WHERE pool = ? AND state = 'erasing' AND {_UNSETTLED} GROUP BY carrier"""
+        return Counter(dict(self._file.execute(sql, (self.pool,))))
+
+    def entry_at(self, seq: int) -> Entry:
+        sql = "SELECT entry FROM entries WHERE pool = ? AND seq = ?"
+        return decode_entry(self._file.value(sql, (self.pool, seq)))
 
     def entry_of(self, event: bytes) -> Entry | None:
         sql = "SELECT entry FROM entries WHERE event = ? AND pool = ?"

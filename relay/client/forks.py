@@ -5,7 +5,15 @@ from contextlib import suppress
 
 import msgspec
 
-from identity.entries import AddEvent, Erase, Join, SignedEntry, decode_entry
+from identity.entries import (
+    AddEvent,
+    Erase,
+    Join,
+    RemoveDevice,
+    RemoveMember,
+    SignedEntry,
+    decode_entry,
+)
 from identity.roster import EMPTY, Roster
 from identity.rules import apply
 from ledger.errors import LorelogError
@@ -23,6 +31,8 @@ class Fork(msgspec.Struct, frozen=True):
     theirs: Roster
     to_remove: set[bytes]
     """Devices removed on my branch alone, and those that they have let in since."""
+    to_expel: set[bytes] = set()
+    """Likewise, a team's members."""
 
     @property
     def strangers(self) -> set[bytes]:
@@ -56,7 +66,8 @@ def examine(chain: Chain, transport: Transport) -> Fork:
         if replay.roster.seq == shared.seq:
             break
         replay.add(signed)
-    base, distrusted = replay.roster, set(mine.removed)
+    base = replay.roster
+    distrusted = {key for key, removal in mine.removed.items() if removal.seq > base.seq}
     for signed in _branch(chain.pool, transport, replay):
         before, entry = replay.roster, decode_entry(signed.entry)
         replay.add(signed)
@@ -74,8 +85,23 @@ def examine(chain: Chain, transport: Transport) -> Fork:
         raise LorelogError(
             "bad_relay", "The relay cannot show its other history.", "See its operator."
         )
-    removable = {key for key, device in theirs.devices.items() if not device.is_recovery}
-    return Fork(base, mine, theirs, distrusted & removable)
+    doomed = {key: device for key, device in theirs.devices.items() if key in distrusted}
+    members = {device.member for device in doomed.values()} - mine.members.keys()
+    keys = {k for k, d in doomed.items() if not d.is_recovery and d.member not in members}
+    return Fork(base, mine, theirs, keys, members)
+
+
+def owed_removals(chain: Chain, roster: Roster) -> list[RemoveMember | RemoveDevice]:
+    """What an abandoned branch had, and this roster lacks. A later invite settles a member's."""
+    expelled = {
+        duty[:32]
+        for duty in chain.duties("expel")
+        if roster.joined.get(duty[:32], 0) <= int.from_bytes(duty[32:])
+    }
+    return [
+        *map(RemoveDevice, sorted(chain.duties("remove") & roster.devices.keys())),
+        *map(RemoveMember, sorted(expelled & roster.members.keys())),
+    ]
 
 
 def abandon(chain: Chain, fork: Fork) -> None:
@@ -89,14 +115,17 @@ def abandon(chain: Chain, fork: Fork) -> None:
         entry = decode_entry(signed.entry)
         if isinstance(entry.op, Erase):
             erased.update(entry.op.ids)
-        elif isinstance(entry.op, AddEvent) and entry.signer in fork.theirs.removed:
-            ignored.add(entry.op.id)  # Nothing of a removed device's may follow its removal.
+        elif isinstance(entry.op, AddEvent):
+            removal = fork.theirs.removed.get(entry.signer)
+            if removal and removal.final:  # Nothing of that device's may follow its removal.
+                ignored.add(entry.op.id)
     with chain.changing(fork.mine):
         chain.cut_after(fork.base)
         chain.mark(erased, "erasing")
         chain.take_on("erase", erased)
         chain.take_on("ignore", ignored)
         chain.take_on("remove", fork.to_remove)
+        chain.take_on("expel", [member + fork.theirs.seq.to_bytes(8) for member in fork.to_expel])
 
 
 class _Replay:
@@ -110,7 +139,7 @@ class _Replay:
         self.roster = apply(self.roster, signed, self._carriers.get)
         entry = decode_entry(signed.entry)
         if isinstance(entry.op, AddEvent):
-            self._carriers[entry.op.id] = self.roster.devices[entry.signer].member
+            self._carriers[entry.op.id] = self.roster.seat_of(entry.signer)
 
 
 def _branch(pool: bytes, transport: Transport, replay: _Replay) -> Iterator[SignedEntry]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from identity.sealing import scope_of
-from ledger.event import Signed, decode_header
+from ledger.event import Event, Signed, decode_header
 from ledger.labels import digest
 from relay.client.chain import Chain
 from relay.client.replica import Local
@@ -31,6 +31,14 @@ class Outbox:
     def has_any(self) -> bool:
         return any(_fits(signed) for _, signed in self._unsent())
 
+    def events(self) -> Iterator[Event]:
+        """What waits, as it would be sent."""
+        ledger, after = self._chain.ledger, self._scanned
+        while positions := self._chain.uncarried(self._scope, after, MOST_BATCH_ENTRIES):
+            ordered = sorted(ledger.at(positions), key=lambda event: event.position)
+            yield from filter(self._may_leave, ordered)
+            after = positions[-1]
+
     def next_batch(self) -> list[Signed]:
         """The oldest events that wait, as many as a relay takes at once."""
         if self._local.policy()[0] != self._policy:  # A rule was made, or arrived, since the last.
@@ -54,12 +62,8 @@ class Outbox:
             self._chain.note_scanned(self._end, self._policy, self._seen)
 
     def _unsent(self) -> Iterator[tuple[int, Signed]]:
-        ledger, after = self._chain.ledger, self._scanned
-        while positions := self._chain.uncarried(self._scope, after, MOST_BATCH_ENTRIES):
-            for event in sorted(ledger.at(positions), key=lambda event: event.position):
-                if self._may_leave(event):
-                    yield event.position, ledger.as_signed(event.position)
-            after = positions[-1]
+        for event in self.events():
+            yield event.position, self._chain.ledger.as_signed(event.position)
 
 
 def _size(signed: Signed) -> int:

@@ -14,8 +14,8 @@ from identity.roster import EMPTY, Roster
 from identity.rotation import BadWrap, unwrap
 from identity.rules import Authentic, apply_authentic, authentic
 from identity.sealing import EpochKey, Unreadable, scope_of, unseal
-from ledger.event import Event, Signed, decode_header, event_id
-from ledger.kinds import BODIES
+from ledger.event import Draft, Event, Signed, decode_header, event_id
+from ledger.kinds import BODIES, Carriage, Carried
 from ledger.parallel import in_parallel
 from relay.client.chain import Chain, Link
 
@@ -26,8 +26,8 @@ class Local(Protocol):
     def project(self, events: Sequence[Event]) -> None:
         """These events have been committed."""
 
-    def erase(self, events: Sequence[Event]) -> None:
-        """Destroy these events, and whatever else on this device is a copy of them."""
+    def erase(self, events: Sequence[Event], overruled: Collection[bytes] = ()) -> None:
+        """Destroy these events. The `overruled` were erased by another than their carrier."""
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
         """Which events may leave, and a value that changes whenever that might."""
@@ -100,15 +100,17 @@ class Replica:
         for link in wanted if mine else ():
             link.state = "stored"
         # First, so that a crash cannot leave the chain past an erasure that was not carried out.
-        self._erase(growth.erased, scope_of(growth.roster))
+        self._erase(growth)
         with self.chain.changing(self.roster):
+            notes = [Draft(Carried(events=tuple(growth.carriages)))] if growth.carriages else []
+            noted = self.chain.ledger.note(notes) if notes else []
             stored = self._store(wanted, events)
             self.chain.extend(
                 growth.links, growth.roster, [roster for roster, _ in growth.rotations]
             )
             self.chain.mark(growth.erased, "erased")
         self.roster = growth.roster
-        self._project(stored)
+        self._project(stored, noted)
 
     def _open(self, links: Sequence[Link], roster: Roster) -> list[Signed]:
         """Sets each link's state, and returns the events that opened."""
@@ -141,17 +143,17 @@ class Replica:
         kept = [event for event in events if not gone or event_id(event.header) not in gone]
         return self.chain.ledger.receive(kept, self.chain.pool)
 
-    def _erase(self, ids: Collection[bytes], scope: bytes) -> None:
+    def _erase(self, growth: "_Growth") -> None:
         """Only events signed for this pool: a member could name any ID, a stranger's too."""
-        ledger = self.chain.ledger
-        present = ledger.with_ids(set(ids) - ledger.erased_among(ids))
+        ledger, scope = self.chain.ledger, scope_of(growth.roster)
+        present = ledger.with_ids(growth.erased - ledger.erased_among(growth.erased))
         if doomed := [event for event in present if event.header.scope == scope]:
-            self.local.erase(doomed)
+            self.local.erase(doomed, growth.overruled)
 
-    def _project(self, events: Sequence[Event]) -> None:
+    def _project(self, events: Sequence[Event], notes: Sequence[Event] = ()) -> None:
         self.received += len(events)
-        if events:
-            self.local.project(events)
+        if events or notes:
+            self.local.project([*notes, *events])
 
     def _unwrap(self, roster: Roster, op: Rotate) -> None:
         with suppress(BadWrap):  # It shows as an epoch without a key.
@@ -166,6 +168,8 @@ class _Growth:
         self.links: list[Link] = []
         self.rotations: list[tuple[Roster, Rotate]] = []
         self.erased: set[bytes] = set()
+        self.overruled: set[bytes] = set()
+        self.carriages: list[Carriage] = []
         self._carriers: dict[bytes, bytes] = {}
         self._chain = chain
 
@@ -176,12 +180,18 @@ class _Growth:
         entry = decode_entry(signed.entry)
         link = Link(entry.seq, _bare(signed))
         if isinstance(entry.op, AddEvent):
-            member = self._carriers[entry.op.id] = roster.devices[entry.signer].member
-            link = Link(entry.seq, signed, entry.op.id, None, roster.epoch, member)
+            id, key = entry.op.id, entry.signer
+            seat = self._carriers[id] = roster.seat_of(key)
+            link = Link(entry.seq, signed, id, None, roster.epoch, seat)
+            if not roster.personal:
+                member, is_admin = roster.devices[key].member, roster.role_of(key) == "admin"
+                self.carriages.append(Carriage(id, entry.seq, member, seat, key, is_admin))
         elif isinstance(entry.op, Rotate):
             self.rotations.append((roster, entry.op))
         elif isinstance(entry.op, Erase):
             self.erased.update(entry.op.ids)
+            seat = roster.seat_of(entry.signer)
+            self.overruled.update(id for id in entry.op.ids if self.carrier_of(id) != seat)
         self.links.append(link)
         self.roster = roster
 

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from identity.batch import Batch
-from identity.entries import MOST_ERASED, Erase, RemoveDevice, RevokeInvite, SignedEntry
+from identity.entries import MOST_ERASED, Erase, RevokeInvite, SignedEntry
 from identity.keys import DeviceKeys
 from identity.refusals import Refusal
+from identity.roster import Roster
 from identity.rotation import BadWrap
+from identity.rules import may_erase
 from ledger.errors import LorelogError
 from relay import errors, wire
 from relay.client import forks
@@ -27,12 +29,18 @@ _FEW_PAYLOADS = 8
 
 
 class Removed(LorelogError):
-    def __init__(self) -> None:
-        super().__init__(
-            "removed",
-            "This device was removed. It keeps what it has, and sends and receives nothing.",
-            "To bring it back, pair it again with `lorelog device join`.",
-        )
+    def __init__(self, *, personal: bool = True) -> None:
+        if personal:
+            message = (
+                "This device was removed. It keeps what it has, and sends and receives nothing."
+            )
+            hint = "To bring it back, pair it again with `lorelog device join`."
+        else:
+            message = (
+                "You are no longer in this pool. You keep what you have, and get nothing more."
+            )
+            hint = "Ask an admin for a new invite, or stop asking with `lorelog pool leave`."
+        super().__init__("removed", message, hint)
 
 
 class PoolSync:
@@ -77,7 +85,11 @@ class PoolSync:
         try:
             self._send_events(device)
         finally:
-            self.commit_all(lambda batch: self._plan_erasures(batch, device))
+            self.push_erasures()
+
+    def push_erasures(self) -> None:
+        device = self.require_member()
+        self.commit_all(lambda batch: self._plan_erasures(batch, device))
 
     def commit_all(self, plan: Callable[[Batch], object]) -> None:
         """For work that may take several batches: commit until `plan` adds nothing."""
@@ -111,7 +123,7 @@ class PoolSync:
         device = self.replica.device
         assert device is not None
         if device.public in self.replica.roster.removed:
-            raise Removed
+            raise Removed(personal=self.replica.roster.personal)
         if device.public not in self.replica.roster.devices:
             raise Refusal("unknown_signer")
         return device
@@ -201,8 +213,9 @@ class PoolSync:
     def _plan_upkeep(self, batch: Batch, device: DeviceKeys) -> None:
         """Removals that an abandoned branch had, invites that have run out, and then a new key."""
         self.require_member()
-        for key in sorted(self.chain.duties("remove") & batch.roster.devices.keys())[:MOST_CHANGES]:
-            batch.add(device, RemoveDevice(key))
+        for removal in forks.owed_removals(self.chain, batch.roster)[:MOST_CHANGES]:
+            with suppress(Refusal):  # Then it is an admin's to make, and no event goes till then.
+                batch.add(device, removal)
         present = self.transport.now() if batch.roster.invites else 0
         expired = [key for key, invite in batch.roster.invites.items() if invite.expires <= present]
         if expired and batch.roster.role_of(device.public) == "admin":
@@ -212,11 +225,9 @@ class PoolSync:
 
     def _plan_erasures(self, batch: Batch, device: DeviceKeys) -> None:
         self.require_member()
-        roster = batch.roster
-        is_admin = roster.role_of(device.public) == "admin"
-        me = roster.devices[device.public].member
         for links in self.chain.links(state="erasing"):
-            if ids := [k.event for k in links if k.event and (is_admin or k.carrier == me)]:
+            ours = (link for link in links if may_erase(batch.roster, device.public, link.carrier))
+            if ids := [link.event for link in ours if link.event]:
                 batch.add(device, Erase(tuple(ids[:MOST_ERASED])))
                 return
 
@@ -229,13 +240,28 @@ class PoolSync:
                 batch.rotate(device)
             elif batch.roster.epoch not in batch.keys:
                 raise BadWrap(batch.roster.epoch)
-            else:
-                for event in outbox.next_batch():
+            elif events := outbox.next_batch():
+                self._require_right_to_send(batch.roster, device)
+                for event in events:
                     batch.event(device, event)
 
         while entries := self.commit(plan).entries:
             self.sent += sum(signed.payload is not None for signed in entries)
         outbox.note_empty()
+
+    def _require_right_to_send(self, roster: Roster, device: DeviceKeys) -> None:
+        if roster.role_of(device.public) == "reader":
+            raise LorelogError(
+                "read_only",
+                "You are a reader of this pool, so what you shared waits on this device.",
+                "Ask an admin to make you a writer, or take it back with `lorelog pool unpublish`.",
+            )
+        if forks.owed_removals(self.chain, roster):
+            raise LorelogError(
+                "removal_missing",
+                "The relay's history has someone who had been removed, so nothing is sent.",
+                "Ask an admin to run `lorelog sync repair`, or to remove them again.",
+            )
 
 
 def _misbehaving(how: str) -> LorelogError:

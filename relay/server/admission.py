@@ -83,7 +83,7 @@ def admit(
             raise failure("too_many_devices")
         event = carrier = None
         if isinstance(entry.op, AddEvent):
-            event, carrier = entry.op.id, roster.devices[entry.signer].member
+            event, carrier = entry.op.id, roster.seat_of(entry.signer)
             carriers[event] = carrier
         elif isinstance(entry.op, Erase):
             erased += entry.op.ids

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lorelog.service import syncer
+from lorelog.service import pool_syncer, syncer
 from lorelog.service.live_settings import LiveSettings
 from relay.server.certificates import make_certificate
 from tests.support.devices import FILE_STORE, Device
@@ -171,9 +171,9 @@ def test_the_service_catches_up_after_sleep(house, laptop, desktop, monkeypatch)
 
 
 def test_the_wait_between_attempts_grows_to_a_limit():
-    waits = [syncer.backoff(failures) for failures in (1, 4, 7, 1000)]
+    waits = [pool_syncer.backoff(failures) for failures in (1, 4, 7, 1000)]
     assert waits == sorted(waits)
-    assert waits[0] < 1 < 30 < waits[-1] <= syncer.LONGEST_BACKOFF
+    assert waits[0] < 1 < 30 < waits[-1] <= pool_syncer.LONGEST_BACKOFF
 
 
 @pytest.mark.parametrize("fault", ["hurry_polls", "retry_after", "removed"])

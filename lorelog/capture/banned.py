@@ -1,0 +1,38 @@
+"""Finds an erased text again by salted hashes, since to list it as a pattern would keep it."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from ledger.kinds import ValueBanned
+from ledger.labels import digest
+
+_WORD_HASH_BYTES = 2  # Enough to skip most places, and too few to confirm a guess at one word.
+
+
+def ban(text: str) -> ValueBanned:
+    text, salt = text.strip(), os.urandom(16)
+    word = max(re.finditer(r"\S+", text), key=lambda word: len(word[0]))
+    return ValueBanned(
+        salt=salt,
+        word=_hash(salt, word[0])[:_WORD_HASH_BYTES],
+        word_length=len(word[0]),
+        word_start=word.start(),
+        whole=_hash(salt, text),
+        length=len(text),
+    )
+
+
+def places_of(value: ValueBanned, text: str) -> Iterator[tuple[int, int]]:
+    """Where the value stands, in any letter case, even inside a longer word."""
+    size = max(1, min(value.word_length, len(text) + 1))
+    for run in re.finditer(rf"\S{{{size},}}", text):
+        for at in range(run.start(), run.end() - size + 1):
+            if _hash(value.salt, text[at : at + size]).startswith(value.word):
+                start = max(0, at - value.word_start)
+                if _hash(value.salt, text[start : start + value.length]) == value.whole:
+                    yield start, start + value.length
+
+
+def _hash(salt: bytes, text: str) -> bytes:
+    return digest(b"banned", salt + text.lower().encode(errors="replace"))

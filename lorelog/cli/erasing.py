@@ -1,0 +1,92 @@
+"""Taking an erasure beyond this device, and saying how far it got."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+
+import click
+
+from ledger.errors import LorelogError
+from lorelog.cli import keys
+from lorelog.cli.invocation import Invocation
+from lorelog.cli.output import counted
+from lorelog.memory.erasure import Outcome
+from lorelog.memory.erasure_plan import Plan
+from lorelog.sync import memberships, record, rounds
+from lorelog.sync.link import Link
+from lorelog.sync.pool_link import PoolLink
+from lorelog.sync.reach import Reach, reach_of
+
+offline_option = click.option(
+    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
+)
+
+
+class Spreader(ExitStack):
+    """Nothing that goes wrong with sync may keep text from being erased here."""
+
+    def __init__(
+        self, cli: Invocation, *, offline: bool, only: Collection[bytes] | None = None
+    ) -> None:
+        super().__init__()
+        self._cli, self._only = cli, only
+        self._link: Link | None = None
+        self._failures: dict[bytes, LorelogError] = {}
+        try:
+            self.identity = identity = record.load(cli.paths)
+        except LorelogError:
+            self.identity = identity = None
+        teams = [team.pool for team in memberships.current(cli.store)]
+        if identity and (identity.relay or teams) and not offline:
+            try:
+                self._link = self.enter_context(keys.unlocked(cli))
+            except LorelogError as error:
+                self._failures = dict.fromkeys([identity.pool, *teams], error)
+
+    def pull(self) -> None:
+        """Copies that have not arrived yet would otherwise escape."""
+        self._everywhere(PoolLink.pull)
+
+    def spread(self, doomed: Plan) -> list[Reach]:
+        if self.identity is None:
+            return []
+        self._everywhere(PoolLink.round)
+        return reach_of(self._cli.store, self.identity, doomed.travelled, self._failures)
+
+    def _everywhere(self, step: Callable[[PoolLink], None]) -> None:
+        def unless_it_failed(link: PoolLink) -> None:
+            if link.pool not in self._failures:
+                step(link)
+
+        if self._link:
+            self._failures |= rounds.everywhere(self._link, unless_it_failed, self._only).failures
+
+
+def require_complete(outcome: Outcome) -> None:
+    if outcome.unreached:
+        raise LorelogError(
+            "erasure_incomplete",
+            f"Erased, but the bytes may remain in {'; '.join(outcome.unreached)}.",
+            "Deal with that, then finish with `lorelog erase --finish`.",
+        )
+
+
+def sentences(reaches: Sequence[Reach]) -> Iterator[str]:
+    for reach in reaches:
+        place = f"In {reach.label}"
+        if reach.cleared:
+            others = f"; {counted(reach.devices, 'other device')} will as each syncs"
+            cleared = counted(reach.cleared, "event")
+            yield f"{place}, the relay has cleared {cleared}{others * bool(reach.devices)}."
+        if reach.pending:
+            cause = f" {reach.why_pending}" if reach.why_pending else ""
+            yield (
+                f"{place}, the relay still holds {counted(reach.pending, 'event')}.{cause} "
+                "The next sync clears them; `lorelog sync now` tries at once."
+            )
+        if reach.refused:
+            yield (
+                f"{place}, {counted(reach.refused, 'event')} went only from this device. Ask "
+                "whoever shared them, or an admin, to erase them for everyone."
+            )
+        if reach.leavers:
+            yield f"{place}, someone who has since been removed may keep a copy for good."

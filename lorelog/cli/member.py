@@ -1,0 +1,170 @@
+"""`lorelog member`."""
+
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from identity.codes import decode_token
+from identity.entries import Role
+from ledger.errors import LorelogError
+from lorelog.cli import keys, teams
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.member_join import join
+from lorelog.cli.output import counted, note, say, table
+from lorelog.sync import code_files, invites, members
+from lorelog.sync.members import UNNAMED, MemberView
+from lorelog.sync.team_link import TeamLink
+
+ROLE = click.Choice(get_args(Role), case_sensitive=False)
+
+
+@click.group(commands=[join])
+def member() -> None:
+    """Join a team's pool, invite people to it, and remove them."""
+
+
+@member.command()
+@teams.pool_option
+@click.option("--role", type=ROLE, default="writer", show_default=True)
+@click.option("--name", help="What to call them, until they say.")
+@click.option("--token-file", type=FILE, help="Add an enrolment token, for their own devices.")
+@keys.invite_options(minutes=1440)
+@invoked
+def invite(
+    cli: Invocation,
+    pool: str | None,
+    role: Role,
+    name: str | None,
+    token_file: Path | None,
+    out: Path | None,
+    minutes: int,
+    no_wait: bool,
+    revoke: bool,
+) -> None:
+    """Write a code that lets one person in, and wait for them. They can read all that is there.
+
+    A reader only reads, a writer shares too, and an admin also manages members.
+
+    Example: lorelog member invite --pool shop-team --out code.txt
+    """
+    if revoke == (out is not None):
+        raise click.UsageError("Give either --out FILE or --revoke.")
+    token = decode_token(code_files.read(token_file)) if token_file else None
+    with teams.connected(cli, teams.chosen(cli, pool)) as team:
+        if out is None:
+            team.pull()
+            team.require_admin("revoke invites")
+            keys.report_revoked(cli, invites.revoke_all(team))
+            return
+        key = members.invite(team, out, minutes, role, name, token)
+        since = team.replica.roster.seq
+        note(
+            f"Give {out} to them, privately. It works once, for {keys.span(minutes)}.\n"
+            f"They run: lorelog member join --code-file {out.name}\n"
+            f"It should show the pool {team.pool.hex()[:12]}."
+        )
+        if not no_wait:
+            note("Waiting for them. If you stop this, any member's next sync lets them in…")
+        guest = None if no_wait else _await_member(team, key, since)
+    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as a {guest.role}."
+    cli.emit(
+        {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest},
+        lambda _: say(joined or "Once they have joined, any member's next sync sends the key."),
+    )
+
+
+@member.command("list")
+@teams.pool_option
+@invoked
+def list_members(cli: Invocation, pool: str | None) -> None:
+    """List a pool's members, as of the last sync. People choose their own names."""
+    team = teams.chosen(cli, pool)
+    found, unused = members.members_of(cli.store, team), len(team.roster.invites)
+
+    def remark(member: MemberView) -> str:
+        return "you" if member.you else "" if member.keyed else "waiting for the key"
+
+    def render(_: object) -> None:
+        rows = [(m.id[:12], m.name, m.role, m.devices, remark(m)) for m in found]
+        table(("ID", "Name", "Role", "Devices", ""), rows)
+        if unused:
+            note(f"{counted(unused, 'code')} unused; see `invite --revoke`.")
+
+    cli.emit({"pool": team.membership.pool.hex(), "members": found, "open_invites": unused}, render)
+
+
+@member.command()
+@click.argument("name", metavar="MEMBER")
+@click.argument("role", type=ROLE)
+@teams.pool_option
+@yes_option
+@invoked
+def role(cli: Invocation, name: str, role: Role, pool: str | None, yes: bool) -> None:
+    """Make a member, by name or ID, a reader, a writer or an admin.
+
+    Example: lorelog member role Ben admin --pool shop-team
+    """
+    with teams.connected(cli, teams.chosen(cli, pool)) as team:
+        target = _find(team, name, "change a role")
+        if role == "admin" != target.role:
+            plan = f"{_named(target)} will be able to remove anyone, and to erase anything."
+            cli.confirm(plan, "Make them an admin?", yes)
+        elif target.you and role != target.role:
+            cli.confirm("Only another admin can undo this.", "Step down?", yes)
+        members.set_role(team, bytes.fromhex(target.id), role)
+    article = "an" if role == "admin" else "a"
+    cli.emit({"id": target.id, "role": role}, lambda _: say(f"{target.name} is {article} {role}."))
+
+
+@member.command()
+@click.argument("name", metavar="MEMBER")
+@teams.pool_option
+@yes_option
+@invoked
+def remove(cli: Invocation, name: str, pool: str | None, yes: bool) -> None:
+    """Cut a member off, by name or ID. They keep what they have, and can read nothing newer.
+
+    Example: lorelog member remove Ben --pool shop-team
+    """
+    with teams.connected(cli, teams.chosen(cli, pool)) as team:
+        team.pull()
+        if gone := members.removed_as(team, name):
+            cli.emit({"removed": gone.hex()}, lambda _: say("That member was removed already."))
+            return
+        target = _find(team, name, "remove a member")
+        if target.you:
+            raise LorelogError("not_allowed", "That is you.", "Run `lorelog pool leave`.")
+        plan = f"{_named(target)} will get nothing more. What they shared stays in the pool."
+        cli.confirm(plan, "Remove them?", yes)
+        members.remove(team, bytes.fromhex(target.id))
+
+    def render(_: object) -> None:
+        say(f"Removed {target.name}. The pool has a new key.")
+        if unused := len(team.replica.roster.invites):
+            note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
+
+    cli.emit({"removed": target.id}, render)
+
+
+def _find(team: TeamLink, name: str, action: str) -> MemberView:
+    team.pull()
+    team.require_admin(action)
+    return members.named(members.seen_by(team), name)
+
+
+def _named(member: MemberView) -> str:
+    return f"{member.name} ({member.id[:12]})"
+
+
+def _await_member(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
+    team.round()
+    device = invites.await_guest(team, invite_key, since)
+    id = team.replica.roster.devices[device].member.hex()
+
+    def guest() -> MemberView:
+        return members.named(members.seen_by(team), id)
+
+    if guest().role != "reader":
+        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
+    return guest()

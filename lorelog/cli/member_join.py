@@ -1,0 +1,151 @@
+"""`lorelog member join`: all that a newcomer does, from making keys to choosing what is shared."""
+
+from pathlib import Path
+
+import click
+
+from identity.codes import Code
+from ledger.errors import LorelogError
+from lorelog.cli import keys, scope, teams
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.output import counted, note, say
+from lorelog.config import editing
+from lorelog.memory import bindings
+from lorelog.sync import enrolment, founding, invites, record
+from lorelog.sync.link import Link
+from lorelog.sync.team_link import TeamLink
+from lorelog.sync.teams import Guest
+from projections import memory_queries
+from projections.memory_queries import Filter
+
+_NOT_ENROLLED = (
+    "Pairing another device and the recovery kit do not work yet, since you have no account on a "
+    "relay. Ask its operator for a token, and run `lorelog sync enrol {relay} --token-file FILE`."
+)
+
+
+@click.command()
+@keys.code_options
+@teams.as_option
+@click.option(
+    "--inject/--no-inject", default=None, help="Give its memories to your agents unasked."
+)
+@click.option("--bind/--no-bind", default=None, help="Share this project's decisions and lessons.")
+@click.option(
+    "--key-store",
+    type=keys.KEY_STORE,
+    help="For a new identity. [default: file if a passphrase file is set, or else system]",
+)
+@click.option("--kit", type=FILE, help=f"For a new identity. [~/{keys.KIT_NAME}]")
+@yes_option
+@invoked
+def join(
+    cli: Invocation,
+    code_file: Path | None,
+    relay: str | None,
+    no_wait: bool,
+    member_name: str | None,
+    inject: bool | None,
+    bind: bool | None,
+    key_store: str | None,
+    kit: Path | None,
+    yes: bool,
+) -> None:
+    """Join a team's pool, with a code from `lorelog member invite`.
+
+    It makes an identity if you have none. With --yes it neither injects nor binds, unless told to.
+
+    Example: lorelog member join --code-file code.txt --as Ben
+    """
+    code, before = keys.code_from(cli, code_file, "member"), record.load(cli.paths)
+    guest = Guest(cli.store, code, relay)
+    enrols = code.token is not None and not (before and before.relay)
+    if bind:
+        bindings.require_bindable(scope.site(cli, None))
+    cli.confirm(_plan(cli, code, guest.relay, new=not before, enrols=enrols), "Join?", yes)
+    device = keys.new_device(None, key_store or keys.default_key_store(cli))
+    name = teams.member_name(cli, member_name, before.name if before else device.name, ask=not yes)
+    advice = []
+    if before is None:
+        guest.check()
+        kit = kit or Path.home() / keys.KIT_NAME
+        founding.found(cli.store, keys.vault(cli), device, kit, None)
+        advice.append(f"Your recovery kit is {kit}. {keys.KEEP_THE_KIT}")
+    with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
+        if enrols:
+            advice += _enrol(personal, guest.relay, code)
+        if not personal.identity.relay:
+            advice.append(_NOT_ENROLLED.format(relay=guest.relay))
+        team.round()
+        if not (no_wait or team.is_keyed):
+            note("Waiting for a member to come online and send the key…")
+            invites.await_key(team)
+        if personal.identity.relay:
+            personal.round()
+    asks = cli.can_ask and not yes
+    injected, bound = (
+        _choose_injection(cli, team, inject, asks),
+        _choose_binding(cli, team, bind, asks),
+    )
+    role = team.replica.roster.role_of(team.keys.public)
+    count = sum(memory_queries.count_by_kind(cli.store.index, Filter(pool=team.pool)).values())
+
+    def render(_: object) -> None:
+        say(f"You have joined {teams.label(cli, team)} as {name}, with the role {role}.")
+        held = f"It has {counted(count, 'memory', 'memories')}."
+        say(held if team.is_keyed else "You get its key when a member next syncs.")
+        if not injected:
+            say("Its memories are found by a search. `lorelog pool inject` gives them unasked.")
+        if not bound and role != "reader":
+            say("Nothing of yours is shared until you run `lorelog pool bind` or `publish`.")
+        note("\n".join([*advice, keys.background_advice(cli)]))
+
+    who = {"pool": team.pool.hex(), "member": personal.identity.member.hex(), "role": role}
+    how = {"keyed": team.is_keyed, "enrolled": bool(personal.identity.relay), "notes": advice}
+    cli.emit(who | how | {"injected": injected, "bound": bound}, render)
+
+
+def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -> str:
+    lines = [
+        f"You will join the pool {code.pool.hex()[:12]}, through {relay}.",
+        "Go on only if whoever invited you sees the same pool. Joining shares no memory with them.",
+    ]
+    if new:
+        lines.append("First this device gets an identity: its keys, and a recovery kit.")
+    if enrols:
+        lines.append(f"The code also enrols you, for your own devices. {keys.luggage(cli)}")
+    return "\n".join(lines)
+
+
+def _enrol(personal: Link, relay: str, code: Code) -> list[str]:
+    """The team has us by now, so a token that fails is no reason to stop."""
+    token = code.token or b""
+    try:
+        enrolment.enrol(personal, relay, code.pin, lambda: token)
+    except LorelogError as error:
+        return [f"Enrolling failed. {error.message}"]
+    return []
+
+
+def _choose_injection(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> bool:
+    if wish is None and asks:
+        note("\nInjected, the team's memories reach your agents unasked, marked as shared.")
+        wish = click.confirm("Inject them?", default=True, err=True)
+    if wish is None:
+        return cli.settings.prompt_context.trusts(team.pool)
+    editing.set_injected(cli.paths.config_file, team.pool, wish)
+    return wish
+
+
+def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> bool:
+    if not (wish or (wish is None and asks)):
+        return False
+    site, kinds = scope.site(cli, None), bindings.DEFAULT_KINDS
+    if site.mode != "normal" or team.replica.roster.role_of(team.keys.public) == "reader":
+        return False
+    if wish is None:
+        note("\n" + teams.binding_plan(site, teams.label(cli, team), kinds, review=False))
+        wish = click.confirm(f"Bind {site.project.name} in this way?", err=True)
+    if wish:
+        bindings.bind(cli.store, site, team.pool, kinds, review=False)
+    return wish

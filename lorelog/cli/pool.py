@@ -1,0 +1,195 @@
+"""`lorelog pool`: having a team's pool. What goes into one is in `pool_sharing`."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from identity.entries import Role
+from lorelog.cli import keys, pool_sharing, teams
+from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.output import note, say, table
+from lorelog.config import editing
+from lorelog.memory import bindings, publishing
+from lorelog.sync import enrolment, memberships, record
+from lorelog.sync import teams as founding
+from lorelog.sync.memberships import Standing, Team
+from lorelog.sync.pool_link import pin_if_shown
+from projections import memory_queries, pools
+from projections.memory_queries import Filter
+from relay.address import relay_url
+
+
+class BoundProject(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    kinds: tuple[str, ...]
+    review: bool
+
+
+class PoolView(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    role: Role | None
+    standing: Standing
+    relay: str
+    members: int
+    memories: int
+    injected: bool
+    projects: list[BoundProject]
+    awaiting_review: int
+
+
+@click.group(commands=pool_sharing.COMMANDS)
+def pool() -> None:
+    """Share memories with a team, and choose which."""
+
+
+@pool.command()
+@click.argument("name")
+@teams.as_option
+@click.option("--inject", is_flag=True, help="Give teammates' memories to your agents unasked.")
+@invoked
+def create(cli: Invocation, name: str, member_name: str | None, inject: bool) -> None:
+    """Make a team's pool on your relay, with you as its admin. It starts empty.
+
+    Example: lorelog pool create shop-team --as Ana
+    """
+    member_name = teams.member_name(cli, member_name, record.require(cli.paths).name, ask=True)
+    with keys.unlocked(cli) as personal, founding.create(personal, name, member_name) as team:
+        editing.set_injected(cli.paths.config_file, team.pool, inject)
+        personal.round()
+        team.round()
+
+    def render(_: object) -> None:
+        say(f"Made the pool {teams.label(cli, team)}. Nothing is in it until you share it.")
+        note(
+            "  lorelog member invite --out code.txt  lets someone in\n"
+            "  lorelog pool bind                     shares what this project teaches from now on"
+            + "\n  lorelog pool inject                   gives the team's memories to your agents"
+            * (not inject)
+        )
+
+    view = _view(cli, memberships.team_of(cli.store, team.membership))
+    cli.emit(msgspec.structs.replace(view, injected=inject), render)
+
+
+@pool.command("list")
+@click.option("--all", "left_too", is_flag=True, help="Those that you have left too.")
+@invoked
+def list_pools(cli: Invocation, left_too: bool) -> None:
+    """List your teams' pools, as of the last sync."""
+    known = memberships.teams_of(cli.store).values()
+    views = [_view(cli, team) for team in known if left_too or team.standing != "left"]
+
+    def row(view: PoolView) -> tuple[object, ...]:
+        standing = view.role if view.standing == "member" else view.standing.replace("_", " ")
+        bound = (project.name + " (reviewed)" * project.review for project in view.projects)
+        counts = (view.members, f"{view.memories:,}", "yes" if view.injected else "no")
+        return view.id[:12], view.name or "(not named yet)", standing, *counts, ", ".join(bound)
+
+    def render(_: object) -> None:
+        if not views:
+            say("You are in no team's pool. See `lorelog pool create` and `lorelog member join`.")
+            return
+        headings = ("ID", "Name", "You are", "Members", "Memories", "Injected", "Bound")
+        table(headings, [row(view) for view in views])
+        if waiting := sum(view.awaiting_review for view in views):
+            note(f"{waiting:,} await your approval; see `lorelog pool review`.")
+
+    cli.emit({"pools": views}, render)
+
+
+@pool.command()
+@teams.pool_argument
+@click.option("--off", is_flag=True, help="Stop. They can still be searched for.")
+@invoked
+def inject(cli: Invocation, pool: str | None, off: bool) -> None:
+    """Give teammates' memories to your agents unasked, on this device.
+
+    Whoever can write to the pool can then put words before your agents.
+
+    Example: lorelog pool inject shop-team
+    """
+    team = teams.chosen(cli, pool)
+    editing.set_injected(cli.paths.config_file, team.membership.pool, not off)
+    fate = "are found only by a search" if off else "are injected as your own are"
+    cli.emit(
+        {"id": team.membership.pool.hex(), "injected": not off},
+        lambda _: say(f"Teammates' memories in {teams.label(cli, team)} {fate}."),
+    )
+    if cli.settings.prompt_context.trusts(team.membership.pool) == off and not cli.as_json:
+        note("LORELOG_PROMPT_CONTEXT_SHARED_POOLS says otherwise, and wins where it is set.")
+
+
+@pool.command()
+@teams.pool_argument
+@click.option("--locally", is_flag=True, help="Do not tell the relay, for one that is gone.")
+@yes_option
+@invoked
+def leave(cli: Invocation, pool: str | None, locally: bool, yes: bool) -> None:
+    """Leave a pool, on all of your devices. You keep what you have, and so does the team.
+
+    Example: lorelog pool leave shop-team
+    """
+    team = teams.chosen(cli, pool)
+    plan = (
+        f"You will get nothing more from {teams.label(cli, team)}. What you shared stays with the "
+        "team: to take it back, run `lorelog pool unpublish --all --all-projects` first."
+    )
+    if team.standing != "left":
+        cli.confirm(plan, "Leave?", yes)
+        if locally or team.standing == "removed":
+            founding.forget(cli.store, team.membership)
+        else:
+            with teams.connected(cli, team) as link:
+                founding.leave(link)
+    editing.set_injected(cli.paths.config_file, team.membership.pool, False)
+    left = f"You have left {teams.label(cli, team)}."
+    cli.emit({"left": team.membership.pool.hex()}, lambda _: say(left))
+
+
+@pool.command()
+@click.argument("url")
+@teams.pool_option
+@keys.certificate_option
+@yes_option
+@invoked
+def move(cli: Invocation, url: str, pool: str | None, certificate: Path | None, yes: bool) -> None:
+    """Move a pool to the relay that you are enrolled on, or follow an admin's move.
+
+    Example: lorelog pool move https://relay.example.com --pool shop-team
+    """
+    team, relay = teams.chosen(cli, pool), relay_url(url)
+    cli.confirm(f"{teams.label(cli, team)} will sync through {relay}.", "Move it?", yes)
+    with teams.connected(cli, team) as link:
+        own = link.personal.identity
+        known_pin = own.pin if own.relay == relay else team.membership.pin
+        pin = keys.pin_in(certificate) or pin_if_shown(relay, known_pin, link.keys)
+        told = enrolment.move(link, relay, pin)
+
+    def render(_: object) -> None:
+        say(f"{teams.label(cli, team)} syncs through {relay}.")
+        if told is False:
+            say(f"The others were not told. Each runs: lorelog pool move {relay}")
+
+    cli.emit({"id": link.pool.hex(), "relay": relay, "others_told": told}, render)
+
+
+def _view(cli: Invocation, team: Team) -> PoolView:
+    store, pool = cli.store, team.membership.pool
+    return PoolView(
+        id=pool.hex(),
+        name=pools.name_of(store.index, pool),
+        role=team.role,
+        standing=team.standing,
+        relay=team.membership.relay,
+        members=len(team.roster.members),
+        memories=sum(memory_queries.count_by_kind(store.index, Filter(pool=pool)).values()),
+        injected=cli.settings.prompt_context.trusts(pool),
+        projects=[
+            BoundProject(project.id, project.name, binding.kinds, binding.review)
+            for project, binding in bindings.bound_to(store, pool)
+        ],
+        awaiting_review=len(publishing.awaiting_review(store, pool)),
+    )

@@ -1,0 +1,334 @@
+"""`lorelog pool`: the commands that choose what a pool gets, and take it back."""
+
+import re
+from collections.abc import Sequence
+
+import click
+
+from ledger.errors import LorelogError
+from ledger.kinds import MEMORY_KINDS, MemorySaved
+from lorelog.cli import erasing, scope, teams
+from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.output import counted, note, say
+from lorelog.memory import bindings, erasure, publishing
+from lorelog.memory.erasure_plan import Target
+from lorelog.recall.memories import find
+from lorelog.recall.pools import label_of
+from lorelog.sync import memberships, record
+from lorelog.sync.local import held_projects
+from lorelog.sync.memberships import Team
+from projections import memory_queries
+from projections.match import GLOBAL
+from projections.memory_queries import Filter, Memory
+
+_MOST_LISTED = 15
+_ALL_BUT_SUMMARIES = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
+
+memories_argument = click.argument("ids", metavar="[MEMORY]...", nargs=-1)
+
+
+def _kinds(_: click.Context, __: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
+    words = {word for text in given for word in re.findall(r"[^\s,]+", text.lower())}
+    kinds = {re.sub("ies$", "y", word).removesuffix("s") for word in words}
+    if (given and not kinds) or not kinds.issubset(MEMORY_KINDS):
+        raise click.BadParameter(f"Choose from {', '.join(MEMORY_KINDS)}.")
+    return tuple(kind for kind in MEMORY_KINDS if kind in kinds)
+
+
+kinds_option = click.option(
+    "--kinds", multiple=True, callback=_kinds, metavar="KIND,…", help="Only these kinds."
+)
+
+
+@click.command()
+@teams.pool_argument
+@kinds_option
+@click.option("--review", is_flag=True, help="Hold each one until you approve it.")
+@scope.project_option
+@yes_option
+@invoked
+def bind(
+    cli: Invocation,
+    pool: str | None,
+    kinds: tuple[str, ...],
+    review: bool,
+    project: str | None,
+    yes: bool,
+) -> None:
+    """Share this project's future decisions and lessons with a team.
+
+    Example: lorelog pool bind shop-team --kinds decision,lesson,attempt --review
+    """
+    team, site = teams.chosen(cli, pool), scope.site(cli, project)
+    kinds, id = kinds or bindings.DEFAULT_KINDS, team.membership.pool
+    memberships.require_writer(cli.store, team)
+    bindings.require_bindable(site)
+    plan = teams.binding_plan(site, teams.label(cli, team), kinds, review=review)
+    if (before := bindings.binding_of(cli.store, site.project.id)) and before.pool != id:
+        plan += f"\nThey will no longer go to {label_of(cli.store.index, before.pool)}."
+    cli.confirm(plan, "Bind it?", yes)
+    bindings.bind(cli.store, site, id, kinds, review=review)
+    result = {"pool": id.hex(), "project": site.project.id, "kinds": kinds, "review": review}
+    done = f"Bound {site.project.name}. `lorelog pool publish` shares older memories."
+    cli.emit(result, lambda _: say(done))
+
+
+@click.command()
+@teams.pool_argument
+@scope.project_option
+@invoked
+def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
+    """Stop sharing this project's new memories. `unpublish` takes back those that have gone."""
+    site = scope.site(cli, project)
+    binding = bindings.binding_of(cli.store, site.project.id)
+    if binding and pool and teams.chosen(cli, pool).membership.pool != binding.pool:
+        other = label_of(cli.store.index, binding.pool)
+        message = f"{site.project.name} is bound to another pool, {other}."
+        raise LorelogError("not_bound", message, "Nothing was changed.")
+    bindings.unbind(cli.store, site.project)
+    done = f"New memories of {site.project.name} stay yours." + " They did already." * (not binding)
+    result = {"project": site.project.id, "unbound": binding.pool.hex() if binding else None}
+    cli.emit(result, lambda _: say(done))
+
+
+@click.command()
+@memories_argument
+@click.option("--pool", metavar="POOL", help=f"`personal`, or a team's. {teams.POOL_HELP}")
+@click.option("--all", "everything", is_flag=True, help="All of this project's that it lacks.")
+@kinds_option
+@scope.projects_options
+@click.option("--dry-run", is_flag=True, help="Only show what would leave.")
+@yes_option
+@invoked
+def publish(
+    cli: Invocation,
+    ids: tuple[str, ...],
+    pool: str | None,
+    everything: bool,
+    kinds: tuple[str, ...],
+    project: str | None,
+    all_projects: bool,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    """Share older memories with a team, after seeing exactly what will leave.
+
+    --all leaves out private and global memories, and summaries unless --kinds names them.
+    With `--pool personal`, imported memories go to your own other devices.
+
+    Example: lorelog pool publish --pool shop-team mem_3kq7
+    """
+    _require_one(ids, everything)
+    held, named = held_projects(cli.store), [find(cli.store.index, id) for id in ids]
+    for memory in named:
+        publishing.require_publishable(memory, held)
+    where = scope.visible(cli, project, all_projects or bool(ids))
+    if _is_personal(cli, pool):
+        waiting = publishing.unpublished(cli.store, where, held)
+        wanted = (
+            m for m in waiting if (everything or m in named) and (m.kind in kinds or not kinds)
+        )
+        _publish_to_devices(cli, list(wanted), dry_run=dry_run, yes=yes)
+        return
+    team = teams.chosen(cli, pool)
+    memberships.require_writer(cli.store, team)
+    for memory in named:
+        publishing.require_not_private(cli.store, memory)
+    if everything:
+        only = Filter(projects=where, kinds=kinds or _ALL_BUT_SUMMARIES)
+        found = publishing.unshared(cli.store, team.membership.pool, only, held)
+        named = [memory for memory in found if memory.project != GLOBAL]
+    _publish_to_team(cli, team, named, dry_run=dry_run, yes=yes)
+
+
+@click.command()
+@teams.pool_option
+@click.option("--approve", multiple=True, metavar="MEMORY", help="Share it; `all` for each one.")
+@click.option("--decline", multiple=True, metavar="MEMORY", help="Keep it; `all` for each one.")
+@yes_option
+@invoked
+def review(
+    cli: Invocation, pool: str | None, approve: tuple[str, ...], decline: tuple[str, ...], yes: bool
+) -> None:
+    """Go through the memories that await your approval. Without a terminal, list them.
+
+    Example: lorelog pool review --approve mem_3kq7 --decline mem_9xw2
+    """
+    team, held = teams.chosen(cli, pool), held_projects(cli.store)
+    id = team.membership.pool
+    waiting = [m for m in publishing.awaiting_review(cli.store, id) if m.project not in held]
+    copies = dict(zip(waiting, publishing.preview(cli.store, waiting, id), strict=True))
+    declined = _among(cli, waiting, decline, spared=approve)
+    approved = [m for m in _among(cli, waiting, approve, spared=decline) if m not in declined]
+    if approved:
+        memberships.require_writer(cli.store, team)
+        cli.confirm(_leaving(cli, team, [copies[memory] for memory in approved]), "Share?", yes)
+    publishing.decline(cli.store, declined, id)
+    publishing.share(cli.store, [copies[memory] for memory in approved], id)
+    asks = cli.can_ask and not (approve or decline or yes or cli.as_json)
+    if asks and waiting:
+        memberships.require_writer(cli.store, team)
+    for memory in waiting if asks else ():
+        note(f"\n{_in_full(copies[memory])}")
+        answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
+        question = "Share it? yes, no or later"
+        answer = click.prompt(question, "later", type=answers, show_choices=False, err=True)[0]
+        if answer == "y":
+            publishing.share(cli.store, [copies[memory]], id)
+            approved.append(memory)
+        elif answer == "n":
+            publishing.decline(cli.store, [memory], id)
+            declined.append(memory)
+    left = [copies[memory] for memory in waiting if memory not in (*approved, *declined)]
+
+    def render(_: object) -> None:
+        for copy in () if asks or approved or declined else left:
+            say(f"{_in_full(copy)}\n")
+        decided = f"Shared {len(approved):,} and kept {len(declined):,}. "
+        say(f"{decided * bool(approved or declined)}Awaiting approval: {len(left):,}.")
+
+    ids = {"approved": [m.id for m in approved], "declined": [m.id for m in declined]}
+    cli.emit(ids | {"memories": left}, render)
+
+
+@click.command()
+@memories_argument
+@teams.pool_option
+@click.option("--all", "everything", is_flag=True, help="All that you shared from this project.")
+@scope.projects_options
+@erasing.offline_option
+@yes_option
+@invoked
+def unpublish(
+    cli: Invocation,
+    ids: tuple[str, ...],
+    pool: str | None,
+    everything: bool,
+    project: str | None,
+    all_projects: bool,
+    offline: bool,
+    yes: bool,
+) -> None:
+    """Take your memories back: the team's copies are erased, and yours stay.
+
+    Example: lorelog pool unpublish --pool shop-team mem_3kq7
+    """
+    _require_one(ids, everything)
+    team = teams.chosen(cli, pool)
+    id, label = team.membership.pool, teams.label(cli, team)
+    with erasing.Spreader(cli, offline=offline, only=[id]) as spreader:
+        spreader.pull()
+        named = [find(cli.store.index, id) for id in ids]
+        for memory in named:
+            publishing.require_own(memory, "take it back")
+        copies = publishing.copies_of(cli.store, named, id)
+        if everything:
+            where = scope.visible(cli, project, all_projects)
+            where = where and tuple(member for member in where if member != GLOBAL)
+            copies = memory_queries.own_copies(cli.store.index, id, where)
+        target = Target(events=frozenset(copy.event for copy in copies))
+        doomed = erasure.preview(cli.store, target)
+        amount = counted(len(doomed.memories), "memory", "memories")
+        if copies:
+            plan = f"{amount}, earlier versions included, will be erased from {label}:"
+            cli.confirm(plan + _listed(copies), "Take them back?", yes)
+            erasing.require_complete(erasure.erase(cli.store, target))
+        reach = spreader.spread(doomed)
+
+    def render(_: object) -> None:
+        say(f"Took back {amount}." if copies else f"None of them is in {label}.")
+        for line in erasing.sentences(reach):
+            note(line)
+
+    cli.emit({"unpublished": len(doomed.memories), "pools": reach}, render)
+
+
+COMMANDS = [bind, unbind, publish, review, unpublish]
+
+
+def _require_one(ids: Sequence[str], everything: bool) -> None:
+    if everything == bool(ids):
+        raise click.UsageError("Name memories, or give --all.")
+
+
+def _is_personal(cli: Invocation, pool: str | None) -> bool:
+    identity = record.load(cli.paths)
+    by_id = bool(pool and identity and identity.pool.hex().startswith(pool))
+    return by_id or (pool or "").strip().lower() == "personal"
+
+
+def _among(
+    cli: Invocation, waiting: list[Memory], ids: Sequence[str], spared: Sequence[str]
+) -> list[Memory]:
+    """`all` means those that the other option does not name."""
+    if "all" in ids:
+        others = {find(cli.store.index, id).id for id in spared if id != "all"}
+        return [memory for memory in waiting if memory.id not in others]
+    named = list(dict.fromkeys(find(cli.store.index, id) for id in ids))
+    for memory in named:
+        if memory not in waiting:
+            message = f"{memory.id} does not await approval."
+            raise LorelogError("not_found", message, "Nothing was changed.")
+    return named
+
+
+def _publish_to_devices(cli: Invocation, chosen: list[Memory], *, dry_run: bool, yes: bool) -> None:
+    amount = counted(len(chosen), "memory", "memories")
+    plan = f"{amount} will go to your other devices:{_listed(chosen)}"
+    if dry_run:
+        cli.emit({"published": 0, "would_publish": len(chosen)}, lambda _: say(plan))
+        return
+    if chosen:
+        cli.confirm(plan, "Publish?", yes)
+        publishing.publish(cli.store, chosen)
+    cli.emit({"published": len(chosen)}, lambda _: say(f"Published {amount}."))
+
+
+def _publish_to_team(
+    cli: Invocation, team: Team, chosen: list[Memory], *, dry_run: bool, yes: bool
+) -> None:
+    pool = team.membership.pool
+    lacking = dict.fromkeys(memory for memory in chosen if pool not in memory.pools)
+    copies = publishing.preview(cli.store, lacking, pool)
+    if dry_run:
+        result = {"published": 0, "would_publish": len(copies), "memories": copies}
+        cli.emit(result, lambda _: say(_leaving(cli, team, copies)))
+        return
+    if copies:
+        cli.confirm(_leaving(cli, team, copies), "Publish?", yes)
+        publishing.share(cli.store, copies, pool)
+    done = f"Published {counted(len(copies), 'memory', 'memories')}, for the next sync to send."
+    cli.emit(
+        {"published": len(copies), "memories": copies},
+        lambda _: say(done if copies else "There is nothing to publish."),
+    )
+
+
+def _leaving(cli: Invocation, team: Team, copies: Sequence[MemorySaved]) -> str:
+    amount, members = counted(len(copies), "memory", "memories"), len(team.roster.members)
+    audience = f"{teams.label(cli, team)}, which has {counted(members, 'member')}"
+    return "\n\n".join([*map(_in_full, copies), f"{amount} will go to {audience}, as shown."])
+
+
+def _in_full(copy: MemorySaved) -> str:
+    """Each field that a copy has. Stored text is indented, so it cannot pass for one."""
+    project = copy.project and " ".join(filter(None, (copy.project.name, copy.project.remote)))
+    facts = {
+        "project": project or "every project",
+        "folder": copy.subdirectory,
+        "branch": copy.branch,
+        "commit": copy.commit[:12],
+        "files": ", ".join(copy.files),
+        "corrects": ", ".join(copy.supersedes),
+        "written by": copy.origin,
+    }
+    text = "".join(f"\n  | {line}" for line in f"{copy.title}\n{copy.body}".strip().splitlines())
+    where = "; ".join(
+        f"{name}: {' '.join(value.split())}" for name, value in facts.items() if value
+    )
+    return f"{copy.id} ({copy.kind}){text}\n  {where}"
+
+
+def _listed(memories: Sequence[Memory]) -> str:
+    lines = [f"\n  {memory.id}  {memory.title[:80]}" for memory in memories[:_MOST_LISTED]]
+    return "".join(lines) + "\n  …" * (len(memories) > _MOST_LISTED)

@@ -1,0 +1,82 @@
+"""What the commands for pools and members share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import click
+
+from ledger.errors import LorelogError
+from lorelog.capture.sites import Site
+from lorelog.cli import keys
+from lorelog.cli.invocation import Invocation
+from lorelog.cli.output import note
+from lorelog.recall.pools import label_of, pool_named
+from lorelog.sync import memberships, record
+from lorelog.sync.memberships import Team
+from lorelog.sync.team_link import TeamLink
+
+POOL_HELP = "Its name or ID. [default: your only one]"
+
+pool_option = click.option("--pool", metavar="POOL", help=POOL_HELP)
+pool_argument = click.argument("pool", metavar="[POOL]", required=False)
+as_option = click.option(
+    "--as",
+    "--name",
+    "member_name",
+    metavar="NAME",
+    help="What the team calls you. [default: this device's name]",
+)
+
+
+def chosen(cli: Invocation, name: str | None) -> Team:
+    if name is not None:
+        return memberships.team_of(cli.store, pool_named(cli.store.index, name))
+    current = memberships.current(cli.store)
+    if not current:
+        hint = "`lorelog pool create NAME` makes one, and `lorelog member join` joins one."
+        raise LorelogError("not_found", "You are in no team's pool.", hint)
+    if len(current) > 1:
+        labels = ", ".join(label_of(cli.store.index, team.pool) for team in current)
+        raise LorelogError("ambiguous", f"You are in several pools: {labels}.", "Name one.")
+    return memberships.team_of(cli.store, current[0])
+
+
+def label(cli: Invocation, team: Team | TeamLink) -> str:
+    return label_of(cli.store.index, team.membership.pool)
+
+
+@contextmanager
+def connected(cli: Invocation, team: Team) -> Iterator[TeamLink]:
+    with keys.unlocked(cli) as personal, TeamLink(personal, team.membership) as link:
+        yield link
+
+
+def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) -> str:
+    if given is None and ask and cli.can_ask:
+        given = click.prompt("What should the team call you?", default, err=True)
+    return record.checked_name(default if given is None else given)
+
+
+def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool) -> str:
+    *others, last = (
+        f"{kind.removesuffix('y')}{'ies' if kind[-1] == 'y' else 's'}" for kind in kinds
+    )
+    which = f"{', '.join(others)} and {last}" if others else last
+    fate = "wait for your approval, and then go" if review else "go"
+    lines = [
+        f"From now on, the {which} that you or your agents save in {site.project.name} {fate} "
+        f"to every member of {pool}.",
+        "Older and private memories stay yours, and so do recorded sessions.",
+    ]
+    if not site.project.remotes:
+        lines.append(
+            "This project has no Git remote, so teammates' clones will not be known as it."
+        )
+    return "\n".join(lines)
+
+
+def pending(cli: Invocation, failures: Mapping[bytes, LorelogError]) -> list[dict[str, object]]:
+    """Name the pools that a change has not reached, on stderr and for JSON."""
+    for pool, error in failures.items() if not cli.as_json else ():
+        note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
+    return [{"pool": pool.hex(), "error": error.as_json()} for pool, error in failures.items()]

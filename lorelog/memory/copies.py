@@ -1,0 +1,70 @@
+"""The copy of a memory that goes to a team: what it holds, and nothing else can."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ledger.kinds import MemorySaved, ProjectCard
+from lorelog.capture.redaction import Redactor
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections import memory_queries, projects
+
+
+def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
+    """Fields are listed one by one, so that a new field stays private until it is added here."""
+    paths = _local_paths(store, memory.project)
+    copy = MemorySaved(
+        id=memory.id,
+        kind=memory.kind,
+        title=_portable(memory.title, paths),
+        body=_portable(memory.body, paths),
+        project=memory.project,
+        supersedes=tuple(forebears_in(store, memory.supersedes, pool)),
+        origin=memory.origin,
+        inferred=memory.inferred,
+        subdirectory=memory.subdirectory,
+        branch=memory.branch,
+        commit=memory.commit,
+        files=memory.files,
+    )
+    return redacted(copy, store.redactor)
+
+
+def redacted(copy: MemorySaved, redactor: Redactor) -> MemorySaved:
+    texts = {
+        field: redactor.redact(getattr(copy, field))
+        for field in ("title", "body", "subdirectory", "branch")
+    }
+    return replace(copy, files=tuple(map(redactor.redact, copy.files)), **texts)
+
+
+def forebears_in(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
+    """The nearest earlier versions that the pool holds, past any that were never shared."""
+    found, waiting, seen = [], list(ids), set[str]()
+    while waiting:
+        if (id := waiting.pop(0)) in seen or not (memory := memory_queries.get(store.index, id)):
+            continue
+        seen.add(id)
+        if pool in memory.pools:
+            found.append(id)
+        elif memory.own:
+            waiting += as_saved(store, memory)[1].supersedes
+    return found
+
+
+def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:
+    """What to write for the project's folders and for the home folder, longest first."""
+    project = projects.get(store.index, card.id) if card else None
+    folders = projects.locations(store.index, project.members) if project else []
+    paths = {folder.path: "." for folder in folders} | {os.path.expanduser("~"): "~"}
+    return {path: paths[path] for path in sorted(paths, key=len, reverse=True) if len(path) > 1}
+
+
+def _portable(text: str, paths: dict[str, str]) -> str:
+    for path, stand_in in paths.items():
+        if path in text:
+            text = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-]|\.\w)", stand_in, text)
+    return text

@@ -1,0 +1,182 @@
+"""What a change to a memory means for the teams that have it, or are to get it.
+
+A memory is always its owner's first. A team gets a copy with the same ID, and then hears of its
+corrections, retractions and completion. It never hears a reason, or of a pin.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, PERSONAL, Draft, is_team, now
+from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
+from lorelog.memory.bindings import binding_of
+from lorelog.memory.copies import copy_for, forebears_in
+from lorelog.store import Store
+from projections import authority, memory_queries, pools
+from projections.memory_queries import Memory
+from projections.pools import Binding
+
+if TYPE_CHECKING:
+    from lorelog.sync.memberships import Team
+
+
+class Wish(msgspec.Struct, frozen=True):
+    change: Literal["new", "edit", "move"]
+    pool: bytes | None = None
+    """The one that was asked for by name."""
+
+
+class Route(msgspec.Struct, frozen=True):
+    drafts: list[Draft]
+    """The memory itself, and all that must be committed with it."""
+    pools: tuple[bytes, ...] = ()
+    held_for: tuple[bytes, ...] = ()
+
+
+def route(store: Store, draft: Draft, wish: Wish) -> Route:
+    """Where a new memory goes. Whatever is in doubt waits for approval."""
+    memory, teams = draft.body, _teams(store)
+    assert isinstance(memory, MemorySaved)
+    if not teams:
+        return Route([draft])
+    stays = memory.private or draft.scope == DEVICE or wish.change == "move"
+    if wish.pool:
+        _require_shareable(store, teams[wish.pool], memory, draft.scope)
+    inherited = {pool: forebears_in(store, memory.supersedes, pool) for pool in teams}
+    binding = binding_of(store, memory.project.id) if memory.project else None
+    verdicts = {
+        pool: _verdict(store, draft, wish, team, binding, bool(inherited[pool]))
+        for pool, team in teams.items()
+        if not (stays or team.is_over)
+    }
+    sent = tuple(pool for pool in verdicts if verdicts[pool] == "send")
+    held = tuple(pool for pool in verdicts if verdicts[pool] == "hold")
+    drafts = [
+        msgspec.structs.replace(draft, body=msgspec.structs.replace(memory, written_for=sent))
+    ]
+    drafts += [Draft(copy_for(store, memory, pool), pool, draft.at) for pool in sent]
+    drafts += [Draft(MemoryOffered(memory=memory.id, pool=pool), PERSONAL) for pool in held]
+    for pool, ids in inherited.items() if stays else ():
+        drafts += withdrawing(store, ids, pool)
+    return Route(drafts, sent, held)
+
+
+def private_scope(memory: Memory) -> bytes:
+    """The scope for what we say of a memory to ourselves."""
+    return PERSONAL if is_team(memory.scope) else memory.scope
+
+
+def withdrawing(store: Store, ids: Iterable[str], pool: bytes) -> list[Draft]:
+    """The team will not see what replaced these, and must not go on believing those of ours."""
+    ours = (id for id in ids if (memory := memory_queries.get(store.index, id)) and memory.own)
+    return [draft for id in ours for draft in retracting(store, id, [pool])]
+
+
+def retracting(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
+    record = memory_queries.record_of(store.index, id)
+    return [
+        Draft(MemoryRetracted(memory=id), pool)
+        for pool in told
+        if (copy := record.copy_in(pool)) and not authority.retractions(copy, record.said_in(pool))
+    ]
+
+
+def restoring(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
+    """Only an admin cancels another's retraction."""
+    record, drafts = memory_queries.record_of(store.index, id), []
+    for pool in told:
+        copy, is_admin = record.copy_in(pool), _is_admin(store, pool)
+        standing = authority.retractions(copy, record.said_in(pool)) if copy else []
+        if ours := tuple(r.voice.event for r in standing if r.voice.own or is_admin):
+            drafts.append(Draft(MemoryRestored(memory=id, retractions=ours), pool))
+    return drafts
+
+
+def marking_done(
+    id: str, told: Sequence[bytes], *, revision: int, value: bool = True
+) -> list[Draft]:
+    mark = MemoryMarked(memory=id, flag="done", value=value, revision=revision)
+    return [Draft(mark, pool) for pool in told]
+
+
+def keeping_hidden(store: Store, uncovered: Iterable[tuple[str, bytes]]) -> list[Draft]:
+    """Before corrections or retractions in a pool are erased: what they hid must stay hidden."""
+    drafts = []
+    for id, pool in uncovered:
+        record = memory_queries.record_of(store.index, id)
+        copy = record.copy_in(pool)
+        # Our own word always binds us, so it is what binds the others that is asked here.
+        said = [r for r in record.said_in(pool) if copy and _binds_others(store, r.voice, copy)]
+        if copy and authority.state(copy, said) != "current":
+            may_say_so = copy.own or _is_admin(store, pool)
+            drafts.append(Draft(MemoryRetracted(memory=id), pool if may_say_so else PERSONAL))
+    return drafts
+
+
+def require_say_over(store: Store, memory: Memory, action: str) -> None:
+    if not (memory.own or _is_admin(store, memory.scope) or _has_ended(store, memory.scope)):
+        raise LorelogError(
+            "not_allowed",
+            f"Only {memory.teammate} or an admin of its pool can {action} {memory.id}.",
+            f"`lorelog recall retract {memory.id}` hides it for you.",
+        )
+
+
+def _verdict(
+    store: Store, draft: Draft, wish: Wish, team: "Team", binding: Binding | None, corrects: bool
+) -> Literal["send", "hold", "keep"]:
+    memory, pool = draft.body, team.membership.pool
+    assert isinstance(memory, MemorySaved)
+    binding = binding if binding and binding.pool == pool else None
+    by_person, reviewed = memory.origin == "person", bool(binding and binding.review)
+    if wish.pool == pool:
+        return "send" if by_person or not reviewed else "hold"
+    # A session that is imported after the binding may have happened long before it.
+    is_covered = bool(
+        binding and memory.kind in binding.kinds and (draft.at or now()) >= binding.at
+    )
+    was_held = any(pool in pools.offered_to(store.index, old) for old in memory.supersedes)
+    if not (is_covered or corrects or was_held):
+        return "keep"
+    # An edit carries old words along, and an agent's correction of a shared memory may add any.
+    is_meant = (corrects and (by_person or bool(binding))) or (is_covered and wish.change == "new")
+    return "send" if is_meant and not reviewed and team.role != "reader" else "hold"
+
+
+def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: bytes) -> None:
+    from lorelog.sync.memberships import require_writer
+
+    require_writer(store, team)
+    if memory.private:
+        message = "The memory is private, or corrects one that is, so it cannot go to a pool."
+        raise LorelogError("private", message, "Nothing was saved.")
+    if scope == DEVICE:
+        message = "The project is local, so nothing of it leaves this device. Nothing was saved."
+        raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
+
+
+def _binds_others(store: Store, speaker: authority.Voice, copy: authority.Voice) -> bool:
+    if not speaker.own:
+        return True
+    return copy.own or speaker.admin or (speaker.seq is None and _is_admin(store, copy.scope))
+
+
+def _is_admin(store: Store, pool: bytes) -> bool:
+    team = _teams(store).get(pool)
+    return team is not None and team.role == "admin"
+
+
+def _has_ended(store: Store, pool: bytes) -> bool:
+    team = _teams(store).get(pool)
+    return team is None or team.is_over
+
+
+def _teams(store: Store) -> "dict[bytes, Team]":
+    if not pools.memberships(store.index):  # Most people are spared loading the protocol.
+        return {}
+    from lorelog.sync.memberships import teams_of
+
+    return teams_of(store)

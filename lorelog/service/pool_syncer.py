@@ -1,0 +1,88 @@
+"""The thread that keeps one pool in step. A pool that fails holds up no other."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+
+from lorelog.sync.pool_link import PoolLink
+from relay.client.sync import Removed
+from relay.errors import RateLimited
+
+TICK_SECONDS = 0.1
+POLL_SECONDS = 45
+LONGEST_BACKOFF = 60.0
+_SLEPT_SECONDS = 5.0
+
+
+class PoolSyncer(threading.Thread):
+    def __init__(
+        self,
+        connect: Callable[[], AbstractContextManager[PoolLink]],
+        report: Callable[[Exception | None], None],
+    ) -> None:
+        """Both are called on this thread. `report` hears of each round."""
+        super().__init__(name="pool", daemon=True)
+        self._connect, self._report = connect, report
+        self._stopping = threading.Event()
+        self._failures = 0
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._sync_until_sleep()
+            except Exception as error:  # noqa: BLE001 - it is reported, and tried again
+                self._failures += 1
+                self._report(error)
+                self._pause(_seconds_to_rest(error, self._failures))
+
+    def _sync_until_sleep(self) -> None:
+        with ThreadPoolExecutor(1, "poll") as polls, self._connect() as link:
+            poll: Future[None] | None = None
+            while not self._stopping.is_set():
+                checked = link.mark()
+                link.round()
+                self._failures = 0
+                self._report(None)
+                if poll is None or poll.done():
+                    poll = polls.submit(link.sync.poll, POLL_SECONDS)
+                if not self._await_news(link, poll, checked):
+                    return
+
+    def _await_news(self, link: PoolLink, poll: Future[None], checked: object) -> bool:
+        """False if the machine slept, which leaves a dead connection and no error to say so."""
+        clock = time.time()
+        while not self._stopping.is_set() and not wait([poll], TICK_SECONDS).done:
+            if abs(time.time() - clock) > _SLEPT_SECONDS + TICK_SECONDS:
+                return False
+            clock = time.time()
+            if (mark := link.mark()) != checked:
+                if link.has_news():
+                    return True
+                checked = mark
+        # Of any other failure, the next round says what is wrong, if it lasts.
+        if poll.done() and isinstance(error := poll.exception(), RateLimited):
+            raise error
+        return True
+
+    def _pause(self, seconds: float) -> None:
+        """By the wall clock, which unlike the other runs on while the machine sleeps."""
+        start = time.time()
+        while abs(time.time() - start) < seconds and not self._stopping.wait(min(seconds, 0.5)):
+            pass
+
+
+def _seconds_to_rest(error: Exception, failures: int) -> float:
+    if isinstance(error, Removed):  # Pairing or joining again replaces this thread.
+        return float("inf")
+    return max(backoff(failures), getattr(error, "retry_after", 0))
+
+
+def backoff(failures: int) -> float:
+    """Doubles from half a second, and is spread so that devices do not return all at once."""
+    return min(LONGEST_BACKOFF, 0.25 * 2.0 ** min(failures, 10)) * random.uniform(0.6, 1.0)

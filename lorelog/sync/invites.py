@@ -1,0 +1,95 @@
+"""Invites, which admit a device to a personal pool or a member to a team's, and waiting on them."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from identity.batch import Batch
+from identity.codes import Code, Kind, encode_code
+from identity.entries import Invite, Join, RevokeInvite, Role, decode_entry
+from identity.keys import InviteKey, new_seed
+from ledger.errors import LorelogError
+from lorelog.sync import code_files
+from lorelog.sync.pool_link import PoolLink
+from relay.client.sync import MOST_CHANGES
+from relay.errors import RateLimited, Unreachable
+
+WAIT_FOR_A_NAME = 10
+
+_POLL_SECONDS = 20
+
+
+def issue(
+    link: PoolLink, path: Path, minutes: int, role: Role = "admin", token: bytes | None = None
+) -> bytes:
+    """Write a code that works once. Returns the invite's key."""
+    code_files.require_new(link.store.paths, path)
+    link.pull()
+    seed = new_seed()
+    key, expires = InviteKey(seed).public, link.sync.transport.now() + 60 * minutes
+    # The entry comes first: an invite that nobody holds only expires.
+    link.commit(lambda batch: batch.add(link.keys, Invite(key, role, expires)))
+    kind: Kind = "device" if link.replica.roster.personal else "member"
+    code = Code(kind, link.address.relay, link.address.pin, link.pool, seed, token)
+    code_files.create(path, f"{encode_code(code)}\n")
+    return key
+
+
+def await_guest(link: PoolLink, invite_key: bytes, since: int) -> bytes:
+    """Stay until the invite is used, and give the guest the pool's key. Returns their device's."""
+    sync_until(link, lambda: invite_key not in link.replica.roster.invites)
+    entries = (decode_entry(signed.entry) for signed in link.chain.entries(since))
+    joins = {e.seq for e in entries if isinstance(e.op, Join) and e.signer == invite_key}
+    for key, device in link.replica.roster.devices.items():
+        if device.added in joins and not device.is_recovery:
+            sync_until(link, lambda: not link.replica.roster.stale)
+            return key
+    message = "The code expired or was revoked before it was used."
+    raise LorelogError("code_expired", message, "Make another.")
+
+
+def await_key(link: PoolLink) -> None:
+    def is_keyed() -> bool:
+        return link.replica.roster.devices[link.sync.require_member().public].keyed
+
+    sync_until(link, is_keyed)
+
+
+def revoke_all(link: PoolLink) -> int:
+    def plan(batch: Batch) -> None:
+        for key in list(batch.roster.invites)[:MOST_CHANGES]:
+            batch.add(link.keys, RevokeInvite(key))
+
+    link.pull()
+    count = len(link.replica.roster.invites)
+    for _ in range(0, count, MOST_CHANGES):
+        link.commit(plan)
+    return count
+
+
+def refusal(error: LorelogError, hint: str) -> LorelogError:
+    """What to tell someone whose code was not accepted."""
+    if error.code == "invite_expired":
+        return LorelogError("code_expired", "This code has expired.", hint)
+    return LorelogError("code_refused", "This code was used, revoked or has expired.", hint)
+
+
+def sync_until(
+    link: PoolLink, condition: Callable[[], bool], seconds: float = float("inf")
+) -> None:
+    deadline, failures = time.monotonic() + seconds, 0
+    while not condition() and (remaining := deadline - time.monotonic()) > 0:
+        try:
+            if not link.replica.roster.stale or not link.is_keyed:
+                link.wait(min(remaining, _POLL_SECONDS))
+            link.round()
+            failures = 0
+        except RateLimited as error:
+            time.sleep(min(error.retry_after, remaining))
+        except Unreachable:
+            if (failures := failures + 1) > 5:
+                raise
+            time.sleep(failures)
+        except LorelogError as error:
+            if error.code not in ("quota_full", "read_only"):  # Only our own events wait then.
+                raise

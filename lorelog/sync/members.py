@@ -1,0 +1,116 @@
+"""A team's members: who they are, and what an admin does about them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from identity.batch import Batch
+from identity.entries import RemoveMember, Role, SetRole
+from ledger.errors import LorelogError
+from ledger.event import Draft
+from ledger.kinds import MemberNamed
+from lorelog.store import Store
+from lorelog.sync import invites, record
+from lorelog.sync.memberships import Team
+from lorelog.sync.team_link import TeamLink
+from projections import pools
+from relay.client.chain import Chain
+
+UNNAMED = "(not named yet)"
+
+
+class MemberView(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    role: Role
+    devices: int
+    you: bool
+    keyed: bool
+
+
+def members_of(store: Store, team: Team) -> list[MemberView]:
+    """In the order in which they joined. A reader writes nothing, so has only an invite's name."""
+    roster, pool, found = team.roster, team.membership.pool, []
+    chain = Chain(store.ledger, pool)
+    chosen, given = pools.member_names(store.index, pool), pools.invitee_names(store.index, pool)
+    for member in sorted(roster.members, key=lambda member: roster.joined.get(member, 0)):
+        devices = roster.devices_of(member)
+        you, invite = team.device in devices, chain.entry_at(roster.joined.get(member, 0)).signer
+        name = chosen.get(roster.seat_of(next(iter(devices)))) or given.get(invite, UNNAMED)
+        found.append(
+            MemberView(
+                id=member.hex(),
+                name=team.membership.member_name or name if you else name,
+                role=roster.members[member],
+                devices=sum(not device.is_recovery for device in devices.values()),
+                you=you,
+                keyed=any(device.keyed for device in devices.values()),
+            )
+        )
+    return found
+
+
+def seen_by(team: TeamLink) -> list[MemberView]:
+    return members_of(team.store, Team(team.membership, team.replica.roster, team.keys.public))
+
+
+def named(members: list[MemberView], name: str) -> MemberView:
+    """By name, by ID, or by a start of the ID. People choose names, so none outranks an ID."""
+    typed = name.strip().casefold()
+    found = [m for m in members if m.id == typed] or [
+        m
+        for m in members
+        if m.name.casefold() == typed or (len(typed) >= 4 and m.id.startswith(typed))
+    ]
+    if len(found) > 1:
+        raise LorelogError("ambiguous", f"`{name}` names several members.", "Give the whole ID.")
+    if not found:
+        known = ", ".join(f"{member.name} ({member.id[:12]})" for member in members)
+        raise LorelogError("not_found", f"There is no member `{name}`.", f"There are: {known}.")
+    return found[0]
+
+
+def removed_as(team: TeamLink, id: str) -> bytes | None:
+    """The former member whose ID this starts. An earlier attempt may have gone through unheard."""
+    typed, roster = id.strip().lower(), team.replica.roster
+    former = {removal.member for removal in roster.removed.values()} - roster.members.keys()
+    if len(typed) < 12 or any(member.hex().startswith(typed) for member in roster.members):
+        return None
+    return next((member for member in former if member.hex().startswith(typed)), None)
+
+
+def invite(
+    team: TeamLink, path: Path, minutes: int, role: Role, name: str | None, token: bytes | None
+) -> bytes:
+    name = None if name is None else record.checked_name(name)
+    team.pull()
+    team.require_admin("invite")
+    key = invites.issue(team, path, minutes, role, token)
+    if name:
+        team.store.append([Draft(MemberNamed(name=name, invite=key), team.pool)])
+        with suppress(LorelogError):  # The code is good either way, and the name goes later.
+            team.round()
+    return key
+
+
+def set_role(team: TeamLink, member: bytes, role: Role) -> None:
+    def plan(batch: Batch) -> None:
+        team.require_admin("change a role")
+        if batch.roster.members.get(member) != role:
+            team.sync.rotate_if_stale(batch, team.keys)  # A new admin must hold the key.
+            batch.add(team.keys, SetRole(member, role))
+
+    team.commit(plan)
+
+
+def remove(team: TeamLink, member: bytes) -> None:
+    """The removal and a new key go together."""
+
+    def plan(batch: Batch) -> None:
+        team.require_admin("remove a member")
+        if member in batch.roster.members:
+            batch.add(team.keys, RemoveMember(member))
+        team.sync.rotate_if_stale(batch, team.keys)
+
+    team.commit(plan)

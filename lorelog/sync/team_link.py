@@ -1,0 +1,154 @@
+"""An unlocked device, connected to a team's pool."""
+
+from identity.batch import Batch
+from identity.entries import AddDevice, Op, RemoveDevice
+from identity.keys import DeviceKeys
+from identity.roster import Roster
+from ledger.errors import LorelogError
+from ledger.event import Draft
+from ledger.files import FileLock
+from ledger.kinds import MemberNamed
+from lorelog.memory import publishing
+from lorelog.sync import memberships
+from lorelog.sync.link import Link
+from lorelog.sync.moves import Address
+from lorelog.sync.pool_link import PoolLink
+from projections import pools
+from projections.pools import Membership
+from relay.client.outbox import Outbox
+from relay.client.sync import MOST_CHANGES
+from relay.errors import Forbidden, UnknownPool
+
+
+class NotAdded(LorelogError):
+    def __init__(self) -> None:
+        super().__init__(
+            "not_added",
+            "This device is not in the pool yet.",
+            "Let another of your devices sync. With none left, run `lorelog identity recover` "
+            "again, or ask an admin for an invite.",
+        )
+
+
+class TeamLink(PoolLink):
+    def __init__(
+        self, personal: Link, membership: Membership, keys: DeviceKeys | None = None
+    ) -> None:
+        """`keys` stand in for the device's own, as the recovery key's do."""
+        store, pool = personal.store, membership.pool
+        super().__init__(store, pool, keys or personal.keys, FileLock(store.paths.team_lock(pool)))
+        self.personal, self.membership = personal, membership
+        self.on_page = personal.on_page
+
+    @property
+    def address(self) -> Address:
+        return memberships.address_of(self.membership)
+
+    def point_at(self, address: Address) -> None:
+        self.membership = memberships.note(self.store, self.pool, address)
+
+    def require_admin(self, action: str) -> None:
+        self.sync.require_member()
+        if not self.is_admin:
+            role = self.replica.roster.role_of(self.keys.public)
+            message = f"You are a {role} of this pool, and only an admin can {action}."
+            raise LorelogError("not_allowed", message, "`lorelog member list` shows the admins.")
+
+    def keep_devices_in_step(self) -> None:
+        """Make our devices in the team those of the personal pool. Safe to repeat."""
+
+        def plan(batch: Batch) -> None:
+            if self.keys.public not in batch.roster.devices:
+                return
+            for change in self._device_changes(batch.roster)[:MOST_CHANGES]:
+                batch.add(self.keys, change)
+            if batch.entries and self.keys.public in batch.roster.devices:
+                self.sync.rotate_if_stale(batch, self.keys)
+
+        self.sync.commit_all(plan)
+
+    def mark(self) -> object:
+        return super().mark(), self.personal.chain.roster.head
+
+    def has_news(self) -> bool:
+        changes = device_changes(self.replica.roster, self.personal.chain.roster, self.keys.public)
+        return bool(changes) or super().has_news()
+
+    def _take_up_changes(self) -> None:
+        self.store.index.refresh()
+        self.membership = memberships.membership_of(self.store, self.pool) or self.membership
+        if self.membership.has_left:
+            message = "You have left this pool."
+            raise LorelogError("left", message, "Ask an admin for an invite, to join it again.")
+
+    def _pull_once(self) -> None:
+        try:
+            self.sync.pull()
+        except Forbidden as error:
+            if error.code != "not_member":
+                raise
+            raise NotAdded from None
+        except UnknownPool:
+            self._put_back()
+            self.sync.pull()
+
+    def _put_back(self) -> None:
+        """The relay has lost the pool. Any member with an account there can bring it back."""
+        identity, roster = self.personal.identity, self.replica.roster
+        lost = UnknownPool(
+            "unknown_pool",
+            "The relay has lost this pool.",
+            "It is back once a member who is enrolled there has synced, or an admin has moved it "
+            "with `lorelog pool move`.",
+        )
+        if (identity.relay, identity.pin) != self.address[:2] or not roster.role_of(
+            identity.device
+        ):
+            raise lost
+        try:
+            self.sync.transport.create_pool(identity.pool, self.first_batch())
+        except Forbidden:
+            raise lost from None
+
+    def _push(self) -> None:
+        self.personal.say_my_name()
+        self.keep_devices_in_step()
+        self._say_my_name()
+        publishing.redact_again(self.store, Outbox(self.chain, self.replica.local).events())
+        self.sync.push()
+
+    def _say_my_name(self) -> None:
+        roster, name = self.replica.roster, self.membership.member_name
+        if name and roster.role_of(self.keys.public) in ("writer", "admin"):
+            names = pools.member_names(self.store.index, self.pool)
+            if roster.seat_of(self.keys.public) not in names and None not in names:
+                self.store.append([Draft(MemberNamed(name=name), self.pool)])
+
+    def _device_changes(self, team: Roster) -> list[Op]:
+        """The personal pool is read after the team's. Read before, it could lack a device that
+        another of ours has just added, or hold one that has just been removed.
+        """
+        if not device_changes(team, self.personal.chain.roster, self.keys.public):
+            return []
+        try:
+            self.personal.pull()
+        except LorelogError:  # That pool's own round reports it. A removal is final, so it holds.
+            personal = self.personal.chain.roster
+            changes = device_changes(team, personal, self.keys.public)
+            return [c for c in changes if isinstance(c, RemoveDevice) and c.key in personal.removed]
+        return device_changes(team, self.personal.chain.roster, self.keys.public)
+
+
+def device_changes(team: Roster, personal: Roster, me: bytes) -> list[Op]:
+    """Removals come first, in case a thief has filled the pool with devices."""
+    if me not in team.devices:
+        return []
+    if me not in personal.devices:  # It cannot see what became of the others.
+        is_dismissed = me in personal.removed and not team.devices[me].is_recovery
+        return [RemoveDevice(me)] if is_dismissed else []
+    present = team.devices_of(team.devices[me].member)
+    surplus = [k for k, d in present.items() if not d.is_recovery and k not in personal.devices]
+    barred = {key for key, removal in team.removed.items() if removal.final}
+    taken = barred | team.devices.keys() | team.invites.keys()
+    missing = [d.card for k, d in personal.devices.items() if not d.is_recovery and k not in taken]
+    return [*map(RemoveDevice, sorted(surplus)), *map(AddDevice, missing)]

@@ -1,0 +1,178 @@
+"""Founding a team's pool, joining one and leaving it, and bringing a recovery kit to each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from identity.batch import Batch
+from identity.cards import SignedCard
+from identity.codes import Code
+from identity.entries import AddDevice, Join, RemoveMember
+from identity.keys import DeviceKeys, InviteKey, Signer
+from identity.refusals import Refusal
+from identity.roster import Roster
+from ledger.errors import LorelogError
+from ledger.event import Draft
+from ledger.files import FileLock
+from ledger.kinds import PoolNamed
+from lorelog.memory import bindings
+from lorelog.store import Store
+from lorelog.sync import invites, memberships, record, rounds
+from lorelog.sync.joining import pull_their_branch
+from lorelog.sync.link import Link
+from lorelog.sync.local import Local
+from lorelog.sync.moves import Address
+from lorelog.sync.pool_link import connect
+from lorelog.sync.team_link import NotAdded, TeamLink
+from projections.pools import Membership
+from relay.client.chain import Chain
+from relay.client.replica import Replica
+from relay.client.sync import PoolSync
+from relay.errors import Forbidden, Rejected
+
+_RESERVED_NAMES = ("personal", "private")
+_ASK_AGAIN = "Ask an admin of the pool for a new invite."
+
+
+def create(link: Link, name: str, member_name: str) -> TeamLink:
+    """At the person's own relay, and on their account. All of their devices are in it."""
+    name, member_name = record.checked_name(name), record.checked_name(member_name)
+    if name.casefold() in _RESERVED_NAMES:
+        message = f"`{name}` has a meaning of its own in --pool."
+        raise LorelogError("invalid_name", message, "Choose another name.")
+    link.pull()
+    link.sync.require_member()
+    cards = [device.card for device in link.replica.roster.devices.values()]
+    genesis = Batch.create(link.keys, cards, personal=False)
+    link.sync.transport.create_pool(link.pool, genesis.entries)
+    pool = genesis.roster.pool
+    address = link.address._replace(since=0)
+    team = TeamLink(link, memberships.note(link.store, pool, address, member_name=member_name))
+    link.store.append([Draft(PoolNamed(name=name), pool)])
+    return team
+
+
+class Guest:
+    """Someone who holds a team's invite. Every step is safe to repeat."""
+
+    def __init__(self, store: Store, code: Code, relay: str | None) -> None:
+        """`relay` replaces the code's address."""
+        self._store, self._code = store, code
+        self._chain, self._invite = Chain(store.ledger, code.pool), InviteKey(code.seed)
+        self._lock = FileLock(store.paths.team_lock(code.pool))
+        if (address := relay or code.relay) is None:
+            raise LorelogError("no_relay", "This code names no relay.", "Add --relay URL.")
+        self.relay = address
+
+    def check(self) -> None:
+        """Fail unless the code is good, before an identity is made for its sake."""
+        with self._lock, self._reading(self._invite):
+            pass
+
+    def join(self, link: Link, member_name: str) -> TeamLink:
+        if link.identity.relay:
+            link.pull()
+            link.sync.require_member()
+        # Other devices are added afterwards, so that a member who returns is known by their keys.
+        ours = link.replica.roster.devices
+        cards = (ours[link.keys.public].card, recovery_card(link.replica.roster))
+        with self._lock:
+            if not self._has_admitted(link.keys):
+                with self._reading(self._invite) as sync:
+                    sync.commit(lambda batch: batch.add(self._invite, Join(cards)))
+            address = Address(self.relay, self._code.pin, self._chain.roster.seq)
+            noted = memberships.note(self._store, self._code.pool, address, member_name=member_name)
+        return TeamLink(link, noted)
+
+    def _has_admitted(self, keys: DeviceKeys) -> bool:
+        """An earlier attempt may have gone through without our hearing of it."""
+        try:
+            with self._reading(keys, keys) as sync:
+                return keys.public in sync.replica.roster.devices
+        except LorelogError as error:
+            if error.code == "code_refused":
+                return False
+            raise
+
+    @contextmanager
+    def _reading(self, signer: Signer, reader: DeviceKeys | None = None) -> Iterator[PoolSync]:
+        replica = Replica(self._chain, reader, Local(self._store, self._chain))
+        identity = record.load(self._store.paths)
+        not_a_team = LorelogError("wrong_code_kind", "This code is not for a team.", _ASK_AGAIN)
+        if identity and identity.pool == self._code.pool:
+            raise not_a_team
+        try:
+            with connect(self._store, self.relay, self._code.pin, signer) as transport:
+                pull_their_branch(sync := PoolSync(replica, transport))
+                if replica.roster.personal:
+                    self._chain.forget()
+                    raise not_a_team
+                yield sync
+        except (Forbidden, Rejected, Refusal) as error:
+            if error.code in ("already_member", "key_in_use"):
+                message = "You are in this pool already, with another device."
+                raise LorelogError("already_member", message, NotAdded().hint) from None
+            if error.code in ("not_member", "unknown_invite", "invite_expired"):
+                raise invites.refusal(error, f"{_ASK_AGAIN} Nothing was changed.") from None
+            raise
+
+
+def leave(team: TeamLink) -> None:
+    """The next member to sync makes a new key. The last member only stops syncing."""
+
+    def plan(batch: Batch) -> None:
+        if len(batch.roster.members) > 1:
+            member = batch.roster.devices[team.keys.public].member
+            batch.add(team.keys, RemoveMember(member))
+
+    with team.exclusive():
+        try:
+            team.pull()
+            team.sync.push_erasures()  # We could not, afterwards.
+            team.commit(plan)
+        except LorelogError as error:
+            if error.code != "removed":
+                raise
+        forget(team.store, team.membership)
+
+
+def forget(store: Store, membership: Membership) -> None:
+    """Stop sharing and syncing, on each of the person's devices. What they hold is kept."""
+    for project, _ in bindings.bound_to(store, membership.pool):
+        bindings.unbind(store, project)
+    memberships.note(store, membership.pool, memberships.address_of(membership), left=True)
+
+
+def recover_teams(link: Link, recovery: DeviceKeys) -> rounds.Outcome:
+    """The kit does in each team what it did in the personal pool."""
+
+    def step(team: TeamLink) -> None:
+        with team.exclusive():
+            team.pull()
+            team.sync.require_member()
+            team.keep_devices_in_step()
+
+    outcome = rounds.in_teams(link, step, keys=recovery)
+    reached = {team.pool for team in memberships.current(link.store)} - outcome.failures.keys()
+    outcome.failures |= rounds.in_teams(link, TeamLink.round, only=reached).failures
+    return outcome
+
+
+def retire_kit(link: Link, retiring: DeviceKeys) -> rounds.Outcome:
+    """Put the personal pool's recovery key in place of this one, which alone can sign for that."""
+    card = recovery_card(link.replica.roster)
+
+    def step(team: TeamLink) -> None:
+        def plan(batch: Batch) -> None:
+            if retiring.public in batch.roster.devices:
+                batch.add(retiring, AddDevice(card))
+                team.sync.rotate_if_stale(batch, team.keys)
+
+        team.pull()
+        if retiring.public in team.replica.roster.devices:
+            team.commit(plan)
+
+    return rounds.in_teams(link, step)
+
+
+def recovery_card(personal: Roster) -> SignedCard:
+    return next(device.card for device in personal.devices.values() if device.is_recovery)
