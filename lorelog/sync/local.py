@@ -24,13 +24,15 @@ class Local:
     def erase(self, events: Sequence[Event], overruled: Collection[bytes] = ()) -> None:
         """The eraser has sent the retractions that keep older versions hidden."""
         saved = {e.id: e.body.id for e in events if isinstance(e.body, MemorySaved)}
-        whole, notice = frozenset(saved.values()), list[Draft]()
+        whole, along_with = frozenset(saved.values()), list[Draft]()
         if is_team(events[0].header.scope):
             ours = self._own_among({id: saved[id] for id in saved if id in overruled})
             whole = frozenset(filter(self._was_written_for_this_pool, ours))
-            notice = notices.of_overruling(self._store, ours)
+            along_with = notices.of_overruling(self._store, ours)
         target = Target(events=frozenset(event.id for event in events), memories=whole)
-        erasure.erase(self._store, target, keep_hidden=False, along_with=notice)
+        if whole and along_with:  # The eraser's do not bind the earlier versions of our originals.
+            along_with += erasure.preview(self._store, target).retractions
+        erasure.erase(self._store, target, keep_hidden=False, along_with=along_with)
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
         held = held_projects(self._store)

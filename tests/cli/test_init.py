@@ -70,7 +70,9 @@ def test_erase_offers_an_export_on_a_terminal(machine):
         ("The text to erase", "zanzibar"),
         ("for good?", "y"),
         ("Export them first?", "~/copy.jsonl"),
+        ("Redact this text", "y"),
     ]
     assert converse(machine, ["erase", "--text"], answers)[0] == 0
     assert "zanzibar" in (machine.home / "copy.jsonl").read_text()
+    machine.save("Again zanzibar")
     assert machine.files_holding("zanzibar") == []

@@ -42,7 +42,7 @@ class Life:
     def erase(self, device):
         if titles := sorted((title, id) for id, (title, *_) in device.view().items()):
             title, id = self.random.choice(titles)
-            device("erase", id, "--yes")
+            device("erase", id, "--yes", "--offline")
             self.erased.add(title)
 
     def sync(self, device):

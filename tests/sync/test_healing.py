@@ -70,7 +70,7 @@ def test_erasure_reaches_the_relay_and_every_device(house, laptop, desktop):
     settle(laptop, desktop)
     ciphertext = payloads(desktop)[-1]
     assert ciphertext in house.relay_bytes()
-    desktop("erase", id, "--yes")
+    desktop("erase", id, "--yes", "--offline")
     assert desktop.pool()["waiting_erasures"] == 1
     settle(desktop, laptop)
     tablet = house.pair("tablet")

@@ -1,0 +1,141 @@
+"""What goes to a team, and the ways back."""
+
+import pytest
+
+from tests.support.mcp import McpClient
+from tests.support.teams import meet
+from tests.support.terminal import converse
+from tests.support.transcripts import Claude
+
+
+def test_a_teammates_disk_holds_only_what_was_published(office, ana, ben):
+    ana.save("Older aardvark")
+    private = ana.save("Private pangolin", "", "--private")
+    chosen = ana.save("Chosen chinchilla", f"See {ana.project}/db.py and {ana.home}/notes")
+    ana("pool", "bind", "--yes")
+    ana.save("Later private lemur", "", "--private")
+    ana.save("Global gecko", "", "--global")
+    ana.save("Todo tapir", kind="todo")
+    ana.save("Elsewhere emu", cwd=ana.folder("other"))
+    ana("recall", "pin", chosen)
+    ana.read(Claude(ana).prompt("Captured capybara"))
+    assert ana.error("pool", "publish", private, "--yes")["code"] == "private"
+    assert ana.error("pool", "publish", chosen)["code"] == "confirmation_required"
+    (shown,) = ana("pool", "publish", chosen, "--yes")["memories"]
+    meet(ana, ben)
+    assert ben.view() == {chosen: ("Chosen chinchilla", "current", False, False)}
+    assert ben("recall", "get", chosen)["body"] == shown["body"] == "See ./db.py and ~/notes"
+    words = ["aardvark", "pangolin", "lemur", "gecko", "tapir", "elsewhere emu", "capybara"]
+    assert [word for word in (*words, str(ana.home)) if ben.files_holding(word)] == []
+
+
+def test_publishing_all_leaves_out_the_private_the_global_and_summaries(ana):
+    wanted = ana.save("A lesson")
+    summary = ana.save("A summary", kind="summary")
+    ana.save("Private", "", "--private")
+    ana.save("Global", "", "--global")
+    for options, id in (((), wanted), (("--kinds", "Summaries"), summary)):
+        shown = ana("pool", "publish", "--all", "--dry-run", *options)["memories"]
+        assert [memory["id"] for memory in shown] == [id]
+    assert ana("pool", "list")["pools"][0]["memories"] == 0
+
+
+def test_a_binding_shares_its_kinds_until_it_ends(ana, ben):
+    ana("pool", "bind", "shop-team", "--kinds", "todo, attempt", "--yes")
+    todo = ana.save("Rotate the logs", kind="todo")
+    ana.save("A lesson")
+    ana("pool", "unbind")
+    ana.save("Another todo", kind="todo")
+    ana("recall", "done", todo)
+    meet(ana, ben)
+    assert ben.view() == {todo: ("Rotate the logs", "current", False, True)}
+
+
+def test_an_old_session_that_is_imported_after_the_binding_is_not_shared(ana, ben):
+    ana("pool", "bind", "--yes")
+    old = Claude(ana)
+    old.time = "2020-01-02T03:04:05Z"
+    ana.read(old.prompt("Remember that the staging database is on port 5433."))
+    ana.read(Claude(ana).prompt("Remember that invoices are in the archive bucket."))
+    ana("sweep")
+    meet(ana, ben)
+    assert (len(ana.search("staging", "--kind", "lesson")), ben.search("staging")) == (1, [])
+    assert len(ben.search("invoices")) == 1
+
+
+def test_under_review_nothing_goes_until_it_is_approved(office, ana, ben):
+    ana("pool", "bind", "--review", "--yes")
+    first, second, third, fourth = (ana.save(f"Fact {word}") for word in "wxyz")
+    with McpClient(ana) as agent:
+        asked = agent.call("memory_save", kind="lesson", title="By an agent", pool="shop-team")
+    assert (asked["pools"], asked["held_for"]) == ([], [office.pool])
+    meet(ana, ben)
+    assert ben.titles() == []
+    ana("pool", "review", "--approve", first, "--decline", second, "--yes")
+    answers = [("Share it?", "y"), ("Share it?", "n"), ("Share it?", "")]
+    assert converse(ana, ["pool", "review"], answers)[0] == 0
+    meet(ana, ben)
+    assert set(ben.view()) == {first, third}
+    assert [memory["id"] for memory in ana("pool", "review")["memories"]] == [asked["id"]]
+    assert ana.error("pool", "review", "--approve", fourth, "--yes")["code"] == "not_found"
+
+
+def test_unpublishing_erases_each_version_for_the_team_and_keeps_ours(office, ana, ben):
+    old = office.share(ben, "First zanzibar")
+    new = ben("recall", "edit", old, "--title", "Second zanzibar")["id"]
+    meet(ben, ana)
+    assert ana.error("pool", "unpublish", new, "--yes")["code"] == "not_allowed"
+    assert ben("pool", "unpublish", new, "--yes")["unpublished"] == 2
+    ana.sync()
+    assert (ana.files_holding("zanzibar"), ben.titles()) == ([], ["Second zanzibar"])
+    ben("pool", "publish", new, "--yes")
+    meet(ben, ana)
+    assert ana.titles() == ["Second zanzibar"]
+
+
+@pytest.mark.parametrize("change", [("edit", "--private"), ("move", "--global")])
+def test_a_change_that_the_team_may_not_see_withdraws_the_old_words(office, ana, ben, change):
+    id = office.share(ana, "Use npm")
+    ana("recall", change[0], id, change[1])
+    meet(ana, ben)
+    assert (ana.titles(), ben.titles()) == (["Use npm"], [])
+
+
+def test_redaction_runs_again_on_the_way_out(office, ana, ben):
+    older = ana.save("The older key is ACME-1111")
+    office.share(ana, "The waiting key is ACME-2222")
+    ana.configure(redaction={"patterns": [r"ACME-\d+"]})
+    ana("pool", "publish", older, "--yes")
+    meet(ana, ben)
+    assert [title.count("[REDACTED") for title in ben.titles()] == [1, 1]
+    assert ben.files_holding("ACME-1111") == ben.files_holding("ACME-2222") == []
+
+
+def test_a_project_that_is_made_local_sends_nothing_even_of_what_waits(office, ana, ben):
+    office.share(ana, "Waiting wombat")
+    ana("project", "set", "local")
+    assert ana.error("pool", "bind", "--yes")["code"] == "project_local"
+    assert (
+        ana.error("recall", "save", "--title", "x", "--pool", "shop-team")["code"]
+        == "project_local"
+    )
+    meet(ana, ben)
+    assert ben.files_holding("wombat") == []
+
+
+def test_a_clone_of_the_same_remote_is_the_same_project_and_no_other_is(office, ana, ben):
+    office.share(ana, "About the shop")
+    office.share(ana, "About her scratch folder", cwd=ana.folder("scratch"))
+    meet(ana, ben)
+    clone = ben.repository("elsewhere/store", "https://example.com/acme/shop")
+    assert ben.titles(cwd=clone) == ["About the shop"]
+    assert ben.titles(cwd=ben.folder("scratch")) == []
+
+
+def test_an_export_holds_teammates_memories_only_when_asked(office, ana, ben):
+    office.share(ana, "Hers")
+    ben.save("His")
+    meet(ana, ben)
+    for options, title in (((), "His"), (("--pool", "shop-team"), "Hers")):
+        assert ben("export", "--out", out := ben.new_file(), *options)["exported"] == 1
+        assert title in out.read_text()
