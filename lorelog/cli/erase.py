@@ -1,7 +1,7 @@
 """`lorelog erase`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -19,7 +19,7 @@ from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
 from lorelog.recall import sessions
 from lorelog.recall.pools import label_of
 from lorelog.store import Store
-from lorelog.sync.reach import Reach, other_devices
+from lorelog.sync.reach import other_devices
 from lorelog.sync.status import DeviceView
 from projections import memory_queries
 
@@ -107,7 +107,15 @@ def erase(
         outcome = erasure.erase(cli.store, target, along_with=along_with)
         reach = spreader.spread(doomed)
     erasing.require_complete(outcome)
-    _report(cli, outcome, doomed, reach, others, redact if text else None)
+    notes = [*erasing.sentences(reach), *spreader.unsearched * bool(text)]
+    notes += [*_about_the_text(others, bool(redact))] * bool(text) + [*_what_remains(doomed)]
+
+    def render(_: object) -> None:
+        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else "Nothing matches.")
+        note("\n".join(notes))
+
+    spread = {"pools": reach, "other_devices": others, "redacted": bool(redact), "notes": notes}
+    cli.emit(msgspec.structs.asdict(outcome) | spread, render)
 
 
 def _named(
@@ -172,38 +180,23 @@ def _describe(store: Store, doomed: Plan) -> str:
     return "\n".join(lines)
 
 
-def _report(
-    cli: Invocation,
-    outcome: erasure.Outcome,
-    doomed: Plan,
-    reach: list[Reach],
-    others: list[DeviceView],
-    redacted: bool | None,
-) -> None:
-    notes = [*erasing.sentences(reach)]
+def _about_the_text(others: list[DeviceView], redacted: bool) -> Iterator[str]:
     if others:
         names = ", ".join(device.name for device in others)
-        notes.append(
+        yield (
             f"Sessions do not sync, so {names} may have recorded the text too. Erase it there as "
             "well: `lorelog status` shows a notice on each until you have."
         )
-    if redacted is not None:
-        offer = "To redact this text from now on, run this again with --redact."
-        notes.append("This text is redacted from now on." if redacted else offer)
-    notes.append(OUT_OF_REACH)
+    offer = "To redact this text from now on, run this again with --redact."
+    yield "This text is redacted from now on." if redacted else offer
+
+
+def _what_remains(doomed: Plan) -> Iterator[str]:
     if doomed.spared_rules:
-        notes.append(
+        yield (
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "
             "with `lorelog project set default`, and erase again."
         )
     if doomed.memories and not doomed.sessions:
-        notes.append(
-            "Earlier versions, and the sessions that memories came from, are still stored."
-        )
-
-    def render(_: object) -> None:
-        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else "Nothing matches.")
-        note("\n".join(notes))
-
-    spread = {"pools": reach, "other_devices": others, "redacted": bool(redacted)}
-    cli.emit(msgspec.structs.asdict(outcome) | spread | {"notes": notes}, render)
+        yield "Earlier versions, and the sessions that memories came from, are still stored."
+    yield OUT_OF_REACH

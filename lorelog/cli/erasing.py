@@ -11,6 +11,7 @@ from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import counted
 from lorelog.memory.erasure import Outcome
 from lorelog.memory.erasure_plan import Plan
+from lorelog.recall.pools import label_of
 from lorelog.sync import memberships, record, rounds
 from lorelog.sync.link import Link
 from lorelog.sync.pool_link import PoolLink
@@ -29,6 +30,7 @@ class Spreader(ExitStack):
     ) -> None:
         super().__init__()
         self._cli, self._only = cli, only
+        self.unsearched: list[str] = []
         self._link: Link | None = None
         self._failures: dict[bytes, LorelogError] = {}
         try:
@@ -40,11 +42,22 @@ class Spreader(ExitStack):
             try:
                 self._link = self.enter_context(keys.unlocked(cli))
             except LorelogError as error:
-                self._failures = dict.fromkeys([identity.pool, *teams], error)
+                self._failures = dict.fromkeys(
+                    [identity.pool] * bool(identity.relay) + teams, error
+                )
 
     def pull(self) -> None:
         """Copies that have not arrived yet would otherwise escape."""
         self._everywhere(PoolLink.pull)
+        for pool, error in self._failures.items():
+            is_own = self.identity and pool == self.identity.pool
+            place = (
+                "your own pool" if is_own else f"the pool {label_of(self._cli.store.index, pool)}"
+            )
+            self.unsearched.append(
+                f"What has not yet arrived from {place} was not searched. {error.message} "
+                "Run this again after a sync."
+            )
 
     def spread(self, doomed: Plan) -> list[Reach]:
         if self.identity is None:

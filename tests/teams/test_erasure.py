@@ -103,7 +103,8 @@ def test_erase_says_what_it_has_not_reached_and_never_can(office, ana, ben, cleo
         (0, 1, True),
     ]
     assert all(
-        words in " ".join(report["notes"]) for words in ("still holds", "for good", "rotate")
+        words in " ".join(report["notes"])
+        for words in ("still holds", "not searched", "for good", "rotate")
     )
     assert ana.files_holding(SECRET) == []
     office.proxy.behave()
