@@ -15,6 +15,7 @@ Mode = Literal["off", "local", "normal"]
 Subject = Literal["project", "path", "remote"]
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Flag = Literal["pinned", "done"]
+Verdict = Literal["useful", "irrelevant", "wrong"]
 
 
 class Body(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
@@ -168,6 +169,27 @@ class ProjectRuled(Body, frozen=True, kw_only=True):
     """One more than the highest that its writer had seen for this rule. No clock is trusted."""
 
 
+class ProjectRelated(Body, frozen=True, kw_only=True):
+    """Two projects recall from each other, or no longer do."""
+
+    KIND = "project.related"
+
+    project: str
+    other: str
+    related: bool
+    revision: Revision
+
+
+class FileSketch(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
+    """What a file held, as big-endian CRC-32s of runs of three tokens. Alone, that it was there."""
+
+    path: str
+    parts: tuple[bytes, ...] = ()
+    """A sample of the file, and of each passage that the memory names. Most of each must remain."""
+    lines: bytes = b""
+    """The first lines of those passages. All of this must remain."""
+
+
 class MemorySaved(Body, frozen=True, kw_only=True):
     KIND = "memory.saved"
     FOR_TEAMS = True
@@ -196,6 +218,7 @@ class MemorySaved(Body, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     written_for: tuple[bytes, ...] = ()
     """The pools that got a copy as it was saved. If an admin erases that copy, this goes too."""
+    sketches: tuple[FileSketch, ...] = ()
 
 
 class MemoryRetracted(Body, frozen=True, kw_only=True):
@@ -222,6 +245,17 @@ class MemoryMarked(Body, frozen=True, kw_only=True):
     memory: str
     flag: Flag
     value: bool
+    revision: Revision
+
+
+class MemoryRated(Body, frozen=True, kw_only=True):
+    """Only the ratings of a memory's highest revision count."""
+
+    KIND = "memory.rated"
+
+    memory: str
+    verdict: Verdict | None
+    """None opens a revision, which clears the ratings before it."""
     revision: Revision
 
 
@@ -368,8 +402,8 @@ BODIES: dict[str, type[Body]] = {
     body.KIND: body
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
-        *(ProjectLocated, ProjectAliased, ProjectRuled),
-        *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryOffered),
+        *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
+        *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),
         *(Erased, ErasureNoticed, NoticesHeeded, ValueBanned),
     )

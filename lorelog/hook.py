@@ -14,6 +14,7 @@ import sys
 STDIN_SECONDS = 1.0
 ANSWER_SECONDS = 1.0
 TOTAL_SECONDS = 2.7  # Codex ends a SessionEnd hook at 3.
+BEFORE_TOOL_SECONDS = 0.5  # The tool waits for this hook.
 KEPT_BYTES = 1 << 20
 
 
@@ -61,7 +62,8 @@ def run(agent: str, socket: str, data: str, config: str, *_: str) -> None:
     _signal.signal(_signal.SIGALRM, expire)
     payload = read_stdin()
     _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
-    _signal.setitimer(0, TOTAL_SECONDS - STDIN_SECONDS + _signal.getitimer(0)[0])
+    left = TOTAL_SECONDS - STDIN_SECONDS + _signal.getitimer(0)[0]
+    _signal.setitimer(0, BEFORE_TOOL_SECONDS if b'"PreToolUse"' in payload else left)
     settings = [b"%b=%b" % item for item in posix.environ.items() if item[0][:8] == b"LORELOG_"]
     request = b"\0".join([b"hook", agent.encode(), *settings]) + b"\0\0" + payload
     try:

@@ -50,6 +50,13 @@ def parse_option(text: str | None) -> int | None:
     return at
 
 
+def end_of(text: str) -> int:
+    """As `parse_option`, but just after it: a date without a time includes that whole day."""
+    is_day = re.fullmatch(r"\d{4}[-/.]\d\d?[-/.]\d\d?", text.strip())
+    last = parse(f"{text.strip()} 23:59:59.999999", local=True) if is_day else None
+    return (last or parse_option(text) or 0) + 1
+
+
 def iso(at: int) -> str:
     return _moment(at).isoformat().replace("+00:00", "Z")
 

@@ -13,11 +13,12 @@ from ledger.event import Event
 from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
-from projections import memories, pools, projects, sessions
+from projections import memories, pools, projects, ratings, relations, sessions
 
-VERSION = 2
+VERSION = 3
 
-_PROJECTIONS = (projects, pools, memories, sessions)  # Memories need to know who carried them.
+# Memories come after pools, since they need to know who carried them.
+_PROJECTIONS = (projects, relations, pools, memories, ratings, sessions)
 _BATCH = 2000
 _RECALL_KINDS = ("memory.", "project.", "ledger.", "pool.", "member.", "device.")
 _SCHEMA = f"""

@@ -9,11 +9,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import msgspec
+
 from ledger.database import Database, Row
 from ledger.event import Event, is_team
 from ledger.kinds import (
     Carried,
     DeviceNamed,
+    FileSketch,
     MemoryMarked,
     MemoryRestored,
     MemoryRetracted,
@@ -34,7 +37,7 @@ CREATE TABLE memories (
     position INTEGER PRIMARY KEY, id TEXT, scope BLOB, project TEXT, kind TEXT, at INTEGER,
     state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0, own INTEGER,
     in_team INTEGER, foreign_born INTEGER, origin TEXT, inferred INTEGER, source_id TEXT,
-    agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB
+    agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB, circumstances BLOB
 );
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_time ON memories (project, at);
@@ -72,12 +75,23 @@ UNION SELECT memory FROM remarks WHERE event IN ({0})
 Query = Callable[[str, Sequence[Any]], list[Row]]
 
 
+class Circumstances(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Where a memory was learned, and the state of its files then."""
+
+    subdirectory: str = ""
+    branch: str = ""
+    commit: str = ""
+    files: tuple[str, ...] = ()
+    sketches: tuple[FileSketch, ...] = ()
+
+
 def apply(file: Database, events: Sequence[Event]) -> None:
     saved = list(_saved(events))
     file.execute_many(
         """INSERT INTO memories (position, id, scope, project, kind, at, own, in_team, foreign_born,
-                                 origin, inferred, source_id, agent, session, title, body, event)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                                 origin, inferred, source_id, agent, session, title, body, event,
+                                 circumstances)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (_row(event, memory) for event, memory in saved),
     )
     file.execute_many("INSERT INTO remarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _remarks(events))
@@ -127,10 +141,14 @@ def _is_tame(memory: MemorySaved) -> bool:
 
 def _row(event: Event, saved: MemorySaved) -> Row:
     scope, foreign = event.header.scope, _is_foreign(event)
+    then = Circumstances(
+        saved.subdirectory, saved.branch, saved.commit, saved.files, saved.sketches
+    )
     return (
         *(event.position, saved.id, scope, _project(event), saved.kind, event.header.at),
         *(not foreign, is_team(scope), foreign, saved.origin, saved.inferred, saved.source_id),
         *(saved.agent, saved.session, saved.title, saved.body, event.id),
+        msgspec.msgpack.encode(then),
     )
 
 

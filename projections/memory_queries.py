@@ -9,11 +9,11 @@ import msgspec
 from ledger.database import marks
 from ledger.event import is_team
 from ledger.kinds import Flag
-from projections import authority, match
+from projections import authority, match, ratings
 from projections.authority import Remark, Voice
 from projections.authority import State as State
 from projections.index import Index
-from projections.memories import facts_of
+from projections.memories import Circumstances, facts_of
 
 EVERY_STATE: tuple[State, ...] = get_args(State)
 
@@ -30,9 +30,12 @@ SELECT position, id, scope, project, kind, at, state, pinned, done, origin, infe
             ORDER BY namer.seq DESC LIMIT 1
         ), lower(hex(substr(carrier.member, 1, 6))))
         FROM carried AS carrier WHERE carrier.event = memories.event
-    ) END
+    ) END,
+    circumstances,
+    ifnull((SELECT group_concat(verdict) FROM {ratings.STANDING.format("memories.id")}), '')
 FROM memories
 """
+_CIRCUMSTANCES = msgspec.msgpack.Decoder(Circumstances)
 
 
 class Memory(msgspec.Struct, frozen=True, gc=False):
@@ -60,6 +63,13 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     pool_list: str = ""
     teammate: str = ""
     """The name of whoever shared it, or the start of their ID."""
+    packed_circumstances: bytes = msgspec.msgpack.encode(Circumstances())
+    verdicts: str = ""
+    """Its ratings, with commas between them."""
+
+    @property
+    def circumstances(self) -> Circumstances:
+        return _CIRCUMSTANCES.decode(self.packed_circumstances)
 
     @property
     def pools(self) -> list[bytes]:
@@ -83,9 +93,13 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     unshared: bool = False
     trusted: tuple[str, ...] | None = None
     """Leaves out teammates' memories, unless their pool's ID starts with one of these."""
+    let_in: tuple[int, ...] = ()
+    kept_out: tuple[int, ...] = ()
+    """Positions for which these two decide, in place of `states`, `pinned` and `unfinished`."""
 
     def sql(self) -> tuple[str, list[Any]]:
-        conditions, values = ["pinned"] if self.pinned else ["1"], list[Any]()
+        standing, values = self._standing()
+        conditions = [standing]
         if self.unshared:
             conditions.append(f"NOT EXISTS (SELECT 1 FROM {_COPIES})")
         if self.trusted is not None:
@@ -98,9 +112,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
                     AND (copy.title, copy.body) = (memories.title, memories.body)))"""
             )
             values += self.trusted
-        if self.unfinished:
-            conditions.append("done = 0")
-        lists = {"project": self.projects, "state": self.states, "kind": self.kinds or None}
+        lists = {"project": self.projects, "kind": self.kinds or None}
         for column, allowed in lists.items():
             if allowed is not None:
                 conditions.append(f"memories.{column} IN ({marks(allowed)})")
@@ -116,6 +128,15 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
                 conditions.append(condition)
                 values.append(value)
         return " AND ".join(conditions), values
+
+    def _standing(self) -> tuple[str, list[Any]]:
+        sql = f"memories.state IN ({marks(self.states)})"
+        sql += " AND pinned" * self.pinned + " AND done = 0" * self.unfinished
+        if not (self.let_in or self.kept_out):
+            return sql, [*self.states]
+        listed = "memories.position IN (SELECT value FROM json_each(?))"
+        exceptions = [json.dumps(self.kept_out), json.dumps(self.let_in)]
+        return f"({sql} AND NOT {listed} OR {listed})", [*self.states, *exceptions]
 
 
 class Retraction(msgspec.Struct, frozen=True):
@@ -202,6 +223,17 @@ def search(
     )
     found = {memory.position: memory for memory in at_positions(index, dict(ranked))}
     return [(found[position], score) for position, score in ranked if position in found]
+
+
+def some_matching(index: Index, expression: str, only: Filter, limit: int) -> list[Memory]:
+    """In no order, so that a word which thousands hold costs no more than a rare one."""
+    where, values = only.sql()
+    rows = index.rows(
+        f"""SELECT position FROM memory_text CROSS JOIN memories ON position = memory_text.rowid
+            WHERE memory_text MATCH ? AND {where} LIMIT ?""",
+        [match.within(expression, only.projects), *values, limit],
+    )
+    return at_positions(index, [position for (position,) in rows])
 
 
 def containing(index: Index, text: str, only: Filter, limit: int, offset: int) -> list[Memory]:

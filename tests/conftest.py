@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.desk import Hooks
 from tests.support.machine import Machine
 from tests.support.secret_service import no_keyring_environment
 
@@ -27,3 +28,10 @@ def machine(scratch_home):
     machine = Machine(scratch_home)
     yield machine
     machine.stop()
+
+
+@pytest.fixture
+def hooks(machine):
+    hooks = Hooks(machine)
+    yield hooks
+    hooks.close()

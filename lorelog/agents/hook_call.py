@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _FIELDS = {
     "event": "hook_event_name",
@@ -13,8 +13,12 @@ _FIELDS = {
     "subagent_transcript": "agent_transcript_path",
     "source": "source",
     "prompt": "prompt",
+    "tool": "tool_name",
 }
+_NEVER_STORED = ("prompt", "tool")
+_TOOL_INPUT = ("command", "pattern", "path")
 _LONGEST_FIELD = 4096
+_LONGEST_OUTPUT = 8192  # As much as capture keeps, so that both read the same error from it.
 _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -28,6 +32,14 @@ class HookCall(NamedTuple):
     subagent_transcript: str = ""
     source: str = ""
     prompt: str = ""
+    tool: str = ""
+    command: str = ""
+    pattern: str = ""
+    path: str = ""
+    """What a search tool looks for, and where."""
+    output: str = ""
+    failed: bool | None = None
+    """None if the agent does not say."""
 
 
 def parse_request(request: bytes) -> tuple[HookCall, dict[str, str]]:
@@ -46,18 +58,18 @@ def call_from(agent: str, payload: bytes) -> HookCall:
         values = _salvaged(text)
     if not isinstance(values, dict):
         return HookCall(agent)
-    fields = {}
-    for ours, theirs in _FIELDS.items():
-        if isinstance(value := values.get(theirs), str):
-            if len(value) > _LONGEST_FIELD:
-                value = f"{value[: _LONGEST_FIELD // 2]} {value[-_LONGEST_FIELD // 2 :]}"
-            fields[ours] = _UNUSABLE.sub("\ufffd", value)
+    fields: dict[str, Any] = {ours: _text(values.get(theirs)) for ours, theirs in _FIELDS.items()}
+    if isinstance(given := values.get("tool_input"), dict):
+        fields |= {name: _text(given.get(name)) for name in _TOOL_INPUT}
+        fields["output"], fields["failed"] = _outcome(values)
     return HookCall(agent, **fields)
 
 
 def payload_of(call: HookCall) -> bytes:
-    """The call as its agent would send it, less the prompt."""
-    values = {theirs: getattr(call, ours) for ours, theirs in _FIELDS.items() if ours != "prompt"}
+    """The call as its agent would send it, less the prompt and all about the tool."""
+    values = {
+        theirs: getattr(call, ours) for ours, theirs in _FIELDS.items() if ours not in _NEVER_STORED
+    }
     return json.dumps(values).encode()
 
 
@@ -67,6 +79,31 @@ def injecting(event: str, text: str, warning: str = "") -> bytes:
     if text:
         output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
     return json.dumps(output, ensure_ascii=False).encode() + b"\n" if output else b""
+
+
+def _text(value: object, longest: int = _LONGEST_FIELD, gap: str = " ") -> str:
+    if not isinstance(value, str):
+        return ""
+    if len(value) > longest:
+        value = f"{value[: longest // 2]}{gap}{value[-longest // 2 :]}"
+    return _UNUSABLE.sub("\ufffd", value)
+
+
+def _outcome(values: dict[str, object]) -> tuple[str, bool | None]:
+    """Claude Code tells a failure from a success. Codex gives the output alone."""
+    failed = None
+    match values:
+        case {"is_interrupt": True} | {"tool_response": {"interrupted": True}}:
+            output = ""
+        case {"error": str(output)}:
+            failed = True
+        case {"tool_response": {"stdout": str(stdout), "stderr": str(stderr)}}:
+            output, failed = f"{stdout}\n{stderr}", False
+        case {"tool_response": str(output)}:
+            pass
+        case _:
+            output = ""
+    return _text(output, _LONGEST_OUTPUT, "\n"), failed
 
 
 def _salvaged(text: str) -> dict[str, str]:

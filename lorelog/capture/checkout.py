@@ -50,20 +50,61 @@ def head_of(checkout: Checkout) -> tuple[str, str]:
     head = _read(f"{checkout.git_dir}/HEAD").strip() if checkout.git_dir else ""
     if not head.startswith("ref: "):
         return "", head
-    ref, common = head.removeprefix("ref: "), _common_dir(checkout.git_dir)
-    commit = _read(f"{common}/{ref}").strip()
-    if not commit and (
-        packed := re.search(rf"(?m)^(\w+) {re.escape(ref)}$", _read(f"{common}/packed-refs"))
-    ):
-        commit = packed[1]
+    ref = head.removeprefix("ref: ")
     branch = ref.removeprefix("refs/heads/")
-    return "" if branch == ".invalid" else branch, commit  # Git's placeholder under reftable.
+    is_placeholder = branch == ".invalid"  # Git's, under reftable.
+    return "" if is_placeholder else branch, commit_at(checkout, ref)
+
+
+def commit_at(checkout: Checkout, ref: str) -> str:
+    """Empty if there is no such ref."""
+    common = common_dir(checkout.git_dir)
+    if ".." not in ref and (commit := _read(f"{common}/{ref}").strip()):
+        return commit
+    packed = _read(f"{common}/packed-refs").partition(f" {ref}\n")
+    return packed[0].rpartition("\n")[2] if packed[1] else ""
 
 
 def history_of(checkout: Checkout) -> list[tuple[int, str]]:
     """When HEAD moved (in seconds since 1970) and to which commit, oldest first."""
     log = _read(f"{checkout.git_dir}/logs/HEAD") if checkout.git_dir else ""
     return [(int(seconds), commit) for commit, seconds in _REFLOG.findall(log)]
+
+
+def last_tip_of(checkout: Checkout, branch: str) -> str:
+    """The commit that a branch had when this checkout last left it, even if it is deleted."""
+    left = rf"(?m)^(\w+) [^\t\n]*\tcheckout: moving from {re.escape(branch)} to "
+    return next(reversed(re.findall(left, _read(f"{checkout.git_dir}/logs/HEAD"))), "")
+
+
+def was_merged_here(checkout: Checkout, branch: str) -> bool:
+    """Whether the last that this checkout did with the branch was to merge it."""
+    log = _read(f"{checkout.git_dir}/logs/HEAD")
+    merged = max(log.rfind(f"\tmerge {branch}: "), log.rfind(f"Merge branch '{branch}'"))
+    return merged > log.rfind(f"\tcheckout: moving from {branch} to ")
+
+
+def trunks_of(checkout: Checkout) -> set[str]:
+    """The names that the branch may have into which others are merged."""
+    default = _read(f"{common_dir(checkout.git_dir)}/refs/remotes/origin/HEAD").strip()
+    return {"main", "master", default.partition("refs/remotes/origin/")[2] or "main"}
+
+
+def is_tracked(checkout: Checkout, path: str) -> bool:
+    """Whether Git's index lists the file. False for an index that abbreviates its paths."""
+    name = os.fsencode(path)
+    with suppress(OSError, OverflowError):
+        entry = len(name).to_bytes(2, "big") + name + b"\0"
+        return bool(checkout.git_dir) and entry in Path(checkout.git_dir, "index").read_bytes()
+    return False
+
+
+def part_of(checkout: Checkout, subdirectory: str) -> str:
+    """The package of a monorepo that holds this folder; the folder itself if none does."""
+    folder = subdirectory
+    while folder and not any(os.path.exists(f"{checkout.root}/{folder}/{m}") for m in _MANIFESTS):
+        folder = os.path.dirname(folder)
+    return folder or subdirectory
 
 
 def _upwards(directory: str) -> list[str]:
@@ -81,14 +122,14 @@ def _git_checkout(folder: str) -> Checkout | None:
         git_dir = os.path.realpath(os.path.join(folder, _read(git_dir).partition(":")[2].strip()))
     elif not os.path.isdir(git_dir):
         return None
-    common = _common_dir(git_dir)
+    common = common_dir(git_dir)
     main = folder if common == git_dir else common.removesuffix("/.git")
     urls = dict(_REMOTE.findall(_read(f"{common}/config")))
     remote = normalise(urls.get("origin") or next(iter(urls.values()), ""), Path(main))
     return Checkout(folder, main, git_dir, remote, _birth(common) or _first_file(common))
 
 
-def _common_dir(git_dir: str) -> str:
+def common_dir(git_dir: str) -> str:
     relative = _read(f"{git_dir}/commondir").strip()
     return os.path.realpath(os.path.join(git_dir, relative)) if relative else git_dir
 

@@ -11,6 +11,7 @@ from ledger.kinds import (
     ProjectAliased,
     ProjectCard,
     ProjectLocated,
+    ProjectRelated,
     ProjectRuled,
     Resumed,
     Subject,
@@ -21,7 +22,7 @@ from lorelog.capture.remotes import normalise
 from lorelog.capture.sites import Site
 from lorelog.jsonl import well_formed
 from lorelog.store import Store
-from projections import projects
+from projections import projects, relations
 
 
 def pause(store: Store, site: Site | None) -> bool:
@@ -98,6 +99,32 @@ def link(store: Store, site: Site, directory: Path) -> str:
     )
     store.append([*site.unrecorded, Draft(located)])
     return located.path
+
+
+def relate(store: Store, site: Site, other: Site, *, related: bool) -> bool:
+    """Let two projects recall from each other, or end that. Returns whether anything changed."""
+    if not set(site.project.members).isdisjoint(other.project.members):
+        message = f"Both are the project {site.project.name}."
+        raise LorelogError("same_project", message, "Name another: see `lorelog project list`.")
+    for one in (site, other):
+        if related and one.mode == "off":
+            hint = "`lorelog project set normal` or `lorelog project set local` switches it on."
+            raise LorelogError("project_off", f"lorelog is off for {one.project.name}.", hint)
+    with store.writing():
+        siblings = relations.related_to(store.index, site.project)
+        if related == any(other.project.id in sibling.members for sibling in siblings):
+            return False
+        relation = ProjectRelated(
+            project=site.project.id,
+            other=other.project.id,
+            related=related,
+            revision=relations.revision(store.index) + 1,
+        )
+        # Parting must reach every device that the relation did, and it tells nothing but two IDs.
+        scope = DEVICE if related and DEVICE in (site.scope, other.scope) else PERSONAL
+        unrecorded = (*site.unrecorded, *other.unrecorded) if related else ()
+        store.append([*unrecorded, Draft(relation, scope)])
+    return True
 
 
 def _rule(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> Draft:

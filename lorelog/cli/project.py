@@ -118,6 +118,27 @@ def link(cli: Invocation, name: str, directory: Path) -> None:
     cli.emit(result, lambda _: say(f"{path} is now part of the project {site.project.name}."))
 
 
+@project.command()
+@click.argument("names", metavar="[PROJECT] OTHER", nargs=-1, required=True)
+@click.option("--undo", is_flag=True, help="Part them again.")
+@scope.project_option
+@invoked
+def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | None) -> None:
+    """Let two projects recall from each other. Given one, the other is this directory's.
+
+    Example: lorelog project relate ../shop-api
+    """
+    if len(names) + bool(project) > 2:
+        raise click.UsageError("Name two projects at most.")
+    site = scope.site(cli, names[0] if len(names) == 2 else project)
+    other = scope.site(cli, names[-1])
+    changed = choices.relate(cli.store, site, other, related=not undo)
+    result = {"id": site.project.id, "other": other.project.id, "related": not undo}
+    verb = "no longer recall" if undo else "now recall"
+    text = f"{site.project.name} and {other.project.name} {verb} from each other."
+    cli.emit(result | {"changed": changed}, lambda _: say(text))
+
+
 def _print_project(view: ProjectView) -> None:
     fields(
         [
@@ -128,5 +149,6 @@ def _print_project(view: ProjectView) -> None:
             ("Sessions", view.sessions),
             *(("Remote", remote) for remote in view.remotes),
             *(("Folder", path) for path in view.paths),
+            *(("Related to", id) for id in view.related),
         ]
     )

@@ -3,20 +3,25 @@
 from typing import Any
 
 import click
+import msgspec
 
+from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS
 from lorelog import times
-from lorelog.cli import recall_changes, scope
+from lorelog.cli import recall_changes, recall_insight, scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.recall import memories
 from lorelog.recall.pools import pool_named
+from lorelog.recall.vantage import NOWHERE, SiteVantage, Vantage
 from lorelog.recall.views import Detail, Hit
+from projections import past
 from projections.memory_queries import EVERY_STATE, Filter
 
 filter_options = scope.Options(
     click.option("--kind", "kinds", multiple=True, type=click.Choice(MEMORY_KINDS, False)),
     scope.period_options,
+    click.option("--as-of", metavar="WHEN", help="Answer from what was known then."),
     click.option("--session", help="Only from the session with this ID."),
     click.option("--pinned", is_flag=True, help="Only pinned memories."),
     click.option("--open", "unfinished", is_flag=True, help="Leave out todos that are done."),
@@ -32,7 +37,7 @@ paging_options = scope.Options(
 )
 
 
-@click.group(commands=recall_changes.COMMANDS)
+@click.group(commands=[*recall_changes.COMMANDS, *recall_insight.COMMANDS])
 def recall() -> None:
     """Find, read and change memories."""
 
@@ -63,7 +68,11 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int, offset: int, **o
                 "Nothing found." + ("" if only["all_projects"] else " --all-projects looks wider.")
             )
 
-    found = memories.search(cli.store.index, " ".join(query), filter_of(cli, **only), limit, offset)
+    wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
+    if not (only["all_projects"] or only["project"]):
+        wanted = msgspec.structs.replace(wanted, projects=vantage.projects)
+    text = " ".join(query)
+    found = memories.search(cli.store.index, text, wanted, limit, offset, vantage=vantage)
     cli.emit(found, render)
 
 
@@ -77,7 +86,8 @@ def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None
 
     Example: lorelog recall list --kind todo --open
     """
-    hits = memories.newest(cli.store.index, filter_of(cli, **only), limit, offset)
+    wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
+    hits = memories.newest(cli.store.index, wanted, limit, offset, vantage)
     cli.emit({"memories": hits}, lambda _: print_memories(hits))
 
 
@@ -95,7 +105,8 @@ def timeline(cli: Invocation, anchor: str | None, before: int, after: int, **onl
     centre = memories.find(cli.store.index, anchor) if anchor else None
     if centre and centre.project and not only["all_projects"]:
         only["project"] = only["project"] or centre.project
-    hits = memories.timeline(cli.store.index, centre, filter_of(cli, **only), before, after)
+    wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
+    hits = memories.timeline(cli.store.index, centre, wanted, before, after, vantage)
     result = {"anchor": centre.id if centre else None, "memories": hits}
     cli.emit(result, lambda _: print_memories(hits))
 
@@ -111,7 +122,18 @@ def get(cli: Invocation, id: str, payloads: bool, project: str | None) -> None:
     Example: lorelog recall get mem_3kq7 --payloads
     """
     memory = memories.find(cli.store.index, id, scope.visible(cli, project, project is None))
-    cli.emit(memories.detail(cli.store, memory, payloads=payloads), _print_detail)
+    vantage = vantage_of(cli, project=project)
+    cli.emit(memories.detail(cli.store, memory, payloads=payloads, vantage=vantage), _print_detail)
+
+
+def vantage_of(
+    cli: Invocation, *, project: str | None, as_of: str | None = None, **_: Any
+) -> Vantage:
+    try:
+        site = scope.site(cli, project)
+    except LorelogError:
+        return NOWHERE  # The directory is gone, and a command about every project needs none.
+    return SiteVantage(cli.store.index, cli.settings, site, past=as_of is not None)
 
 
 def filter_of(
@@ -123,9 +145,10 @@ def filter_of(
     until: str | None,
     hidden: bool,
     pool: str | None,
+    as_of: str | None = None,
     **as_given: Any,
 ) -> Filter:
-    return Filter(
+    only = Filter(
         projects=scope.visible(cli, project, all_projects),
         states=EVERY_STATE if hidden else ("current",),
         since=times.parse_option(since),
@@ -134,6 +157,7 @@ def filter_of(
         unshared=pool == "private",
         **as_given,
     )
+    return only if as_of is None else past.as_of(cli.store.index, only, times.end_of(as_of))
 
 
 def print_memories(hits: list[Hit]) -> None:
@@ -154,6 +178,7 @@ def _labels(memory: Hit | Detail) -> str:
         "pinned": memory.pinned,
         "done": memory.done,
         memory.state: memory.state != "current",
+        **dict.fromkeys(memory.caveats, True),
     }
     return ", ".join(label for label, applies in labels.items() if applies)
 
@@ -176,6 +201,8 @@ def _print_detail(memory: Detail) -> None:
             ("Branch", memory.branch),
             ("Commit", memory.commit),
             ("Files", ", ".join(memory.files)),
+            *(("Stale", f"{path} has {change}") for path, change in memory.stale_files.items()),
+            ("Feedback", ", ".join(f"{n} {verdict}" for verdict, n in memory.feedback.items())),
             ("Written by", memory.origin + (" (inferred)" if memory.inferred else "")),
             ("Session", memory.session and f"{memory.session} ({memory.agent})"),
             ("Pool", memory.pool and f"{memory.pool_name or 'unnamed'} ({memory.pool[:12]})"),

@@ -21,6 +21,8 @@ Key = tuple[str, ...]
 
 _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_PROMPT_CONTEXT": ("prompt_context", "enabled"),
+    "LORELOG_SEARCH_CONTEXT": ("search_context", "enabled"),
+    "LORELOG_FIX_CONTEXT": ("fix_context", "enabled"),
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }

@@ -52,6 +52,18 @@ class PromptContext(Section, frozen=True):
         return pool.hex().startswith(self.trusted)
 
 
+class SearchContext(Section, frozen=True):
+    enabled: bool = True
+    max_items: Annotated[int, Meta(ge=1, le=50)] = 3
+    max_bytes: Annotated[int, Meta(ge=512, le=9000)] = 2048
+    max_turn_attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
+    max_turn_bytes: Annotated[int, Meta(ge=512, le=1_000_000)] = 6144
+
+
+class FixContext(Section, frozen=True):
+    enabled: bool = True
+
+
 class RecallSearch(Section, frozen=True):
     backend: Literal["fts"] = "fts"
 
@@ -73,6 +85,8 @@ class Settings(Section, frozen=True):
     provider: Provider = Provider()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
+    search_context: SearchContext = SearchContext()
+    fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
     service: Service = Service()
     key_passphrase_file: str = ""

@@ -10,8 +10,10 @@ from lorelog.capture.sites import Site, site_of
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.novelty import admitted
 from lorelog.extract.rules.distil import distil, summarise
+from lorelog.extract.rules.paths import project_root
 from lorelog.memory import sharing
 from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
+from lorelog.memory.sketching import sketched
 from lorelog.store import Store
 from projections import memory_queries, projects, session_queries
 from projections.match import GLOBAL
@@ -161,6 +163,8 @@ class _Batch:
         memory = placed(vetted(memory, self._store.redactor), None if finding.everywhere else site)
         visible = (GLOBAL,) if finding.everywhere else site.visible
         if kept := admitted(self._store.index, memory, finding, visible, self.memories):
+            if kept.project:
+                kept = sketched(kept, project_root(last.capture), self._store.redactor, last.at)
             self.memories.append(kept)
             draft = Draft(kept, site.scope, last.at)
             self.drafts += sharing.route(self._store, draft, sharing.Wish("new")).drafts

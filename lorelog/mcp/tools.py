@@ -1,4 +1,7 @@
-"""The memory tools: their arguments, and what each does. They see one project's memories."""
+"""The memory tools: their arguments, and what each does. They see one project's memories.
+
+Those that only read also see the memories of related projects.
+"""
 
 from typing import Annotated, ClassVar
 
@@ -6,13 +9,15 @@ import msgspec
 from msgspec import Meta
 
 from ledger.errors import LorelogError
-from ledger.kinds import MemoryKind
+from ledger.kinds import MemoryKind, Verdict
 from lorelog import times
 from lorelog.capture.sites import Site
-from lorelog.memory import saving, standing
+from lorelog.memory import rating, saving, standing
 from lorelog.recall import injection, memories, wording
+from lorelog.recall.vantage import SiteVantage
 from lorelog.recall.views import Hit
 from lorelog.store import Store
+from projections import past
 from projections.memory_queries import Filter
 
 Limit = Annotated[int, Meta(ge=1, le=100)]
@@ -45,16 +50,17 @@ class Recall(Tool):
     limit: Limit = 5
 
     def run(self, store: Store, site: Site) -> Outcome:
+        index, vantage = store.index, _vantage(store, site)
         if self.query.strip():
-            only = Filter(projects=site.visible, unfinished=True)
-            return _listing(memories.search(store.index, self.query, only, self.limit, 0, 600))
+            only = Filter(projects=vantage.projects, unfinished=True)
+            return _listing(memories.search(index, self.query, only, self.limit, 0, 600, vantage))
         trusted = store.settings.prompt_context.trusted
-        held = injection.standing_in(store.index, site.visible, trusted)
+        held = injection.standing_in(index, site.visible, trusted)
         unique = {
             memory.id: memory for memory in (*held.pinned, *held.preferences, *held.open_work)
         }
-        hits = memories.as_hits([*unique.values()][: max(self.limit, 15)], 300)
-        hits = hits or memories.newest(store.index, Filter(projects=site.visible), self.limit)
+        hits = memories.as_hits([*unique.values()][: max(self.limit, 15)], 300, vantage)
+        hits = hits or memories.newest(index, Filter(projects=site.visible), self.limit, 0, vantage)
         return _listing(memories.Results(hits))
 
 
@@ -70,11 +76,16 @@ class Search(Tool):
     kinds: tuple[MemoryKind, ...] = ()
     since: When = ""
     until: When = ""
+    as_of: Annotated[str, Meta(description="Answer from what was known on this date")] = ""
 
     def run(self, store: Store, site: Site) -> Outcome:
         since, until = (times.parse_option(when or None) for when in (self.since, self.until))
-        only = Filter(projects=site.visible, kinds=self.kinds, since=since, until=until)
-        return _listing(memories.search(store.index, self.query, only, self.limit, self.offset))
+        vantage = SiteVantage(store.index, store.settings, site, past=bool(self.as_of))
+        only = Filter(projects=vantage.projects, kinds=self.kinds, since=since, until=until)
+        if self.as_of:
+            only = past.as_of(store.index, only, times.end_of(self.as_of))
+        page = (self.limit, self.offset)
+        return _listing(memories.search(store.index, self.query, only, *page, vantage=vantage))
 
 
 class Timeline(Tool):
@@ -87,9 +98,11 @@ class Timeline(Tool):
     after: Reach = 5
 
     def run(self, store: Store, site: Site) -> Outcome:
-        anchor = memories.find(store.index, self.anchor, site.visible) if self.anchor else None
-        only = Filter(projects=site.visible)
-        hits = memories.timeline(store.index, anchor, only, self.before, self.after)
+        vantage = _vantage(store, site)
+        anchor = memories.find(store.index, self.anchor, vantage.projects) if self.anchor else None
+        is_ours = anchor is None or anchor.project in site.visible
+        only = Filter(projects=site.visible if is_ours else vantage.projects)
+        hits = memories.timeline(store.index, anchor, only, self.before, self.after, vantage)
         return Outcome(_lines(hits), {"anchor": anchor and anchor.id, "memories": hits})
 
 
@@ -102,8 +115,9 @@ class Get(Tool):
     include_payloads: Annotated[bool, Meta(description="Add the turns that it cites")] = False
 
     def run(self, store: Store, site: Site) -> Outcome:
-        memory = memories.find(store.index, self.id, site.visible)
-        detail = memories.detail(store, memory, payloads=self.include_payloads)
+        vantage = _vantage(store, site)
+        memory = memories.find(store.index, self.id, vantage.projects)
+        detail = memories.detail(store, memory, payloads=self.include_payloads, vantage=vantage)
         facts = {name: value for name, value in msgspec.structs.asdict(detail).items() if value}
         del facts["author"], facts["event"]
         return Outcome(
@@ -165,7 +179,25 @@ class Retract(Tool):
         return Outcome(f"Retracted {memory.id}.", {"id": memory.id, "changed": changed})
 
 
-TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract)}
+class Feedback(Tool):
+    """Say what a memory that you were given was worth. It is ranked higher or lower from then on;
+    a wrong one is no longer offered unasked."""
+
+    NAME = "memory_feedback"
+    WRITES = True
+
+    id: str
+    verdict: Verdict
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        memory = memories.find(store.index, self.id, _vantage(store, site).projects)
+        changed = rating.rate(store, memory, self.verdict)
+        advice = " If you know what is true, memory_save it with supersedes."
+        text = f"Rated {memory.id} {self.verdict}." + advice * (self.verdict == "wrong")
+        return Outcome(text, {"id": memory.id, "verdict": self.verdict, "changed": changed})
+
+
+TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract, Feedback)}
 
 
 def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> Outcome:
@@ -185,6 +217,10 @@ def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> O
     return tool.run(store, site)
 
 
+def _vantage(store: Store, site: Site) -> SiteVantage:
+    return SiteVantage(store.index, store.settings, site)
+
+
 def _listing(results: memories.Results) -> Outcome:
     partial = "\nNo memory has every word; these have some." if results.match == "any" else ""
     return Outcome(_lines(results.hits) + partial * bool(results.hits), results)
@@ -195,7 +231,7 @@ def _lines(hits: list[Hit]) -> str:
 
 
 def _line(hit: Hit) -> str:
-    labels = [hit.kind, hit.time[:10]]
+    labels = [hit.kind, hit.time[:10], *hit.caveats]
     if hit.shared:
         labels.append(wording.shared_by(hit.shared_by or "you"))
     return wording.flat(f"- [{hit.id}] ({', '.join(labels)}) {hit.title} — {hit.snippet}")

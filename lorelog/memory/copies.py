@@ -6,9 +6,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from ledger.kinds import MemorySaved, ProjectCard
+from ledger.kinds import FileSketch, MemorySaved, ProjectCard
+from lorelog.capture.checkout import is_tracked
 from lorelog.capture.redaction import Redactor
 from lorelog.recall.memories import as_saved
+from lorelog.recall.vantage import last_checkout
 from lorelog.store import Store
 from projections import memory_queries, projects
 
@@ -29,6 +31,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
         branch=memory.branch,
         commit=memory.commit,
         files=memory.files,
+        sketches=_of_tracked_files(store, memory),
     )
     return redacted(copy, store.redactor)
 
@@ -38,7 +41,8 @@ def redacted(copy: MemorySaved, redactor: Redactor) -> MemorySaved:
         field: redactor.redact(getattr(copy, field))
         for field in ("title", "body", "subdirectory", "branch")
     }
-    return replace(copy, files=tuple(map(redactor.redact, copy.files)), **texts)
+    sketches = tuple(one for one in copy.sketches if redactor.redact(one.path) == one.path)
+    return replace(copy, files=tuple(map(redactor.redact, copy.files)), sketches=sketches, **texts)
 
 
 def forebears_in(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
@@ -53,6 +57,14 @@ def forebears_in(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
         elif memory.own:
             waiting += as_saved(store, memory)[1].supersedes
     return found
+
+
+def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ...]:
+    """A sketch confirms guesses at a file's text, and a file that Git lacks may be private."""
+    card = memory.project if memory.sketches else None
+    project = projects.get(store.index, card.id) if card else None
+    checkout = last_checkout(store.index, project) if project else None
+    return tuple(one for one in memory.sketches if checkout and is_tracked(checkout, one.path))
 
 
 def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:

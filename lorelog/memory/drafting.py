@@ -45,7 +45,7 @@ def placed(memory: MemorySaved, site: Site | None) -> MemorySaved:
     if site:
         return msgspec.structs.replace(memory, project=site.card)
     return msgspec.structs.replace(
-        memory, project=None, subdirectory="", branch="", commit="", files=()
+        memory, project=None, subdirectory="", branch="", commit="", files=(), sketches=()
     )
 
 

@@ -17,6 +17,7 @@ from ledger.kinds import (
     Erased,
     Followed,
     MemoryMarked,
+    MemoryRated,
     MemoryRestored,
     MemoryRetracted,
     MemorySaved,
@@ -30,6 +31,7 @@ from ledger.kinds import (
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
+_Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
 _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
 
 
@@ -102,7 +104,7 @@ class _Planner:
         self._spared: set[str] = set()
 
     def see(self, event: Event, body: Body) -> None:
-        if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
+        if isinstance(body, _Remark):
             self._remarks.append(event)  # It may have arrived before its memory.
         elif isinstance(body, ProjectRuled):
             if self._names(event, body):
@@ -153,7 +155,7 @@ class _Planner:
         cancelled = {id for restoration in restorations for id in restoration.retractions}
         for event in self._remarks:
             body, scope = event.body, event.header.scope
-            assert isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked)
+            assert isinstance(body, _Remark)
             if (body.memory in gone and not is_team(scope)) or self._names(event, body):
                 self._doom(event)
                 if isinstance(body, MemoryRetracted) and event.id not in cancelled:

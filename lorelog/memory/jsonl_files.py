@@ -7,7 +7,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, source_key
-from ledger.kinds import MemoryRetracted, MemorySaved, ProjectCard
+from ledger.kinds import FileSketch, MemoryRetracted, MemorySaved, ProjectCard
 from ledger.labels import digest
 from lorelog import times
 from lorelog.capture.sites import Site
@@ -45,6 +45,7 @@ class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere
     subdirectory: str = ""
     branch: str = ""
     commit: str = ""
+    sketches: tuple[FileSketch, ...] = ()
 
 
 class Imported(Tally):
@@ -53,7 +54,17 @@ class Imported(Tally):
 
 
 _LINE = msgspec.json.Decoder(Line)
-_CARRIED = ("private", "inferred", "files", "agent", "session", "subdirectory", "branch", "commit")
+_CARRIED = (
+    "private",
+    "inferred",
+    "files",
+    "agent",
+    "session",
+    "subdirectory",
+    "branch",
+    "commit",
+    "sketches",
+)
 
 
 def exported(store: Store, memory: Memory) -> Line:

@@ -15,9 +15,11 @@ from lorelog.memory import sharing
 from lorelog.memory.drafting import first_marks, new_id, placed, require_capture, vetted
 from lorelog.memory.likeness import likeness, neighbours, overlap
 from lorelog.memory.sharing import Wish
+from lorelog.memory.sketching import sketched
 from lorelog.memory.standing import require_latest
 from lorelog.recall.memories import as_saved
 from lorelog.recall.pools import label_of, pool_named
+from lorelog.recall.vantage import last_checkout
 from lorelog.store import Store
 from projections import projects
 from projections.index import Index
@@ -92,6 +94,7 @@ def save(store: Store, site: Site, request: Request) -> Receipt:
         commit=commit,
         files=tuple(dict.fromkeys(_within_project(site, file) for file in request.files)),
     )
+    memory = _with_sketches(store, memory, None if everywhere else site)
     # What an agent learns in a local project stays on the device, even if it holds everywhere.
     scope = PERSONAL if everywhere and by_person else site.scope
     wish = Wish("new", request.pool)
@@ -120,6 +123,8 @@ def edit(
     project = projects.get(store.index, old.project)
     site = site_of(store.index, store.settings, project) if project else None
     scope = DEVICE if site and site.scope == DEVICE else sharing.private_scope(old)
+    if title is not None or body is not None:  # New words speak of the files as they are now.
+        memory = _with_sketches(store, memory, site)
     return _commit(store, memory, site, scope, [old], Wish("edit"))
 
 
@@ -174,6 +179,11 @@ def _commit(
     redacted = (clean.title + clean.body).count(marker) > (memory.title + memory.body).count(marker)
     sent, held = (tuple(pool.hex() for pool in pools) for pools in (route.pools, route.held_for))
     return Receipt(clean.id, clean.supersedes, alike, redacted, sent, held)
+
+
+def _with_sketches(store: Store, memory: MemorySaved, site: Site | None) -> MemorySaved:
+    checkout = site and (site.checkout or last_checkout(store.index, site.project))
+    return sketched(memory, checkout.root, store.redactor) if checkout else memory
 
 
 def _lookalikes(store: Store, memory: MemorySaved, only: Filter) -> list[Lookalike]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import msgspec
 
 from lorelog.recall.terms import Term, Weight
+from lorelog.recall.vantage import NOWHERE, Vantage
 from projections import match, memory_queries
 from projections.index import Index
 from projections.memory_queries import Filter, Memory
@@ -50,7 +51,9 @@ class Clue(msgspec.Struct, frozen=True, gc=False):
     worth: float
 
 
-def relevant(shelf: Shelf, terms: Sequence[Term], floor: float = 0.0) -> list[Memory]:
+def relevant(
+    shelf: Shelf, terms: Sequence[Term], floor: float = 0.0, vantage: Vantage = NOWHERE
+) -> list[Memory]:
     """Best first. Relevance is the share of the prompt's information that a memory holds."""
     size = len(shelf.positions)
     if not size or all(term.weight == Weight.EVERYDAY for term in terms):
@@ -64,9 +67,10 @@ def relevant(shelf: Shelf, terms: Sequence[Term], floor: float = 0.0) -> list[Me
         if memory.kind == "summary":  # It says what happened, and seldom what to do.
             relevance *= 0.7
         if relevance >= floor and _convinces(held, relevance, size):
-            scored.append((relevance, memory))
-    scored.sort(key=lambda pair: (-round(pair[0], 2), -pair[1].at))
-    return [memory for relevance, memory in scored if relevance >= _SHARE_OF_BEST * scored[0][0]]
+            scored.append((memory, relevance))
+    needed = _SHARE_OF_BEST * max((relevance for _, relevance in scored), default=0)
+    passed = [(memory, round(relevance, 2)) for memory, relevance in scored if relevance >= needed]
+    return [memory for memory, _ in vantage.ranked(sorted(passed, key=lambda pair: -pair[0].at))]
 
 
 def _clue(term: Term, holders: frozenset[int], size: int) -> Clue:

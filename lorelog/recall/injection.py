@@ -1,6 +1,7 @@
 """What an agent is told unasked: a frame when a session starts, and a digest with a prompt."""
 
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -9,9 +10,10 @@ from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
 from lorelog.config.settings import PromptContext
 from lorelog.memory.likeness import repeats
-from lorelog.recall import wording
+from lorelog.recall import feedback, wording
 from lorelog.recall.gate import Shelf, relevant
 from lorelog.recall.terms import terms_of
+from lorelog.recall.vantage import NOWHERE, Vantage
 from lorelog.times import DAY
 from projections import memory_queries
 from projections.index import Index
@@ -40,20 +42,43 @@ class Standing(msgspec.Struct, frozen=True):
 
 
 def digest(
-    shelf: Shelf, prompt: str, limits: PromptContext, seen: Collection[str], session: str
+    shelf: Shelf,
+    prompt: str,
+    limits: PromptContext,
+    seen: Collection[str],
+    session: str,
+    vantage: Vantage = NOWHERE,
 ) -> Injection:
     """`seen` names the memories that this context holds already."""
-    found = relevant(shelf, terms_of(prompt), limits.min_relevance)
-    room = limits.max_bytes - len(wording.EVIDENCE)
+    found = relevant(shelf, terms_of(prompt), limits.min_relevance, vantage)
     # The best are chosen before those seen are dropped, or each repeat of a prompt would bring
     # the next best, and then the next.
-    best = _distinct(found, min(limits.max_items, room // _SHORTEST_LINE))
+    best = best_of(found, min(limits.max_items, lines_in(limits.max_bytes)))
     chosen = [m for m in best if m.id not in seen and (m.kind, m.session) != ("summary", session)]
-    lines = []
+    return listing(wording.EVIDENCE, chosen, limits.max_bytes, vantage)
+
+
+def lines_in(max_bytes: int) -> int:
+    """How many memories a listing of this size can tell of."""
+    return max(0, max_bytes - len(wording.EVIDENCE)) // _SHORTEST_LINE
+
+
+def best_of(ranked: Sequence[Memory], limit: int) -> list[Memory]:
+    """The first that repeat none before them, and that feedback has not silenced."""
+    kept: list[Memory] = []
+    for memory in filterfalse(feedback.is_muted, ranked):
+        if len(kept) < limit and not any(repeats(memory, other) for other in kept):
+            kept.append(memory)
+    return kept
+
+
+def listing(heading: str, chosen: Sequence[Memory], max_bytes: int, vantage: Vantage) -> Injection:
+    room, lines = max_bytes - len(heading), []
     for number, memory in enumerate(chosen):
-        lines.append(wording.line(memory, min(_LONGEST_LINE, room // (len(chosen) - number) - 1)))
+        share = min(_LONGEST_LINE, room // (len(chosen) - number) - 1)
+        lines.append(wording.line(memory, share, vantage.caveats(memory)))
         room -= len(lines[-1].encode()) + 1
-    text = "\n".join([wording.EVIDENCE, *lines]) if lines else ""
+    text = "\n".join([heading, *lines]) if lines else ""
     return Injection(text, tuple(memory.id for memory in chosen))
 
 
@@ -72,7 +97,9 @@ def standing_in(index: Index, projects: tuple[str, ...], trusted: tuple[str, ...
     )
 
 
-def frame(standing: Standing, budget: int, seen: Collection[str] = ()) -> Injection:
+def frame(
+    standing: Standing, budget: int, seen: Collection[str] = (), vantage: Vantage = NOWHERE
+) -> Injection:
     """At most `budget` tokens. Pins come first; preferences and open work share what is left."""
     # A kind is a teammate's text like any other.
     known = sorted(standing.counts.keys() & MEMORY_KINDS)
@@ -86,9 +113,10 @@ def frame(standing: Standing, budget: int, seen: Collection[str] = ()) -> Inject
     lines: dict[str, str] = {}
     sections = (standing.pinned, standing.preferences, standing.open_work)
     for memory in (*standing.pinned, *_in_turns(standing.preferences, standing.open_work)):
-        if memory.id in lines or memory.id in seen:
+        is_muted = feedback.is_muted(memory) and not memory.pinned
+        if memory.id in lines or memory.id in seen or is_muted:
             continue
-        line = wording.line(memory, _FRAME_LINE)
+        line = wording.line(memory, _FRAME_LINE, vantage.caveats(memory))
         if (budget := budget - tokens_in(line)) < 0:
             break
         lines[memory.id] = line
@@ -100,14 +128,6 @@ def frame(standing: Standing, budget: int, seen: Collection[str] = ()) -> Inject
 def tokens_in(line: str) -> int:
     """An estimate that errs high: three bytes to a token, and more for an ID's random letters."""
     return len(line.encode()) // 3 + (10 if line.startswith("- [") else 2)
-
-
-def _distinct(memories: Sequence[Memory], limit: int) -> list[Memory]:
-    kept: list[Memory] = []
-    for memory in memories:
-        if len(kept) < limit and not any(repeats(memory, other) for other in kept):
-            kept.append(memory)
-    return kept
 
 
 def _in_turns(preferences: list[Memory], open_work: list[Memory]) -> list[Memory]:

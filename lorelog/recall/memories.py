@@ -10,6 +10,7 @@ from ledger.kinds import MemorySaved
 from lorelog.jsonl import well_formed
 from lorelog.recall import views
 from lorelog.recall.query import parse, snippet
+from lorelog.recall.vantage import NOWHERE, Vantage
 from lorelog.recall.views import Detail, Hit
 from lorelog.store import Store
 from projections import memory_queries
@@ -20,6 +21,8 @@ BACKEND = "fts"
 
 Match = Literal["all", "any"]
 
+_REWEIGHED = 50  # The same for every page, so that pages neither overlap nor skip.
+
 
 class Results(msgspec.Struct, frozen=True):
     hits: list[Hit]
@@ -29,39 +32,61 @@ class Results(msgspec.Struct, frozen=True):
 
 
 def search(
-    index: Index, text: str, only: Filter, limit: int, offset: int = 0, snippet_length: int = 200
+    index: Index,
+    text: str,
+    only: Filter,
+    limit: int,
+    offset: int = 0,
+    snippet_length: int = 200,
+    vantage: Vantage = NOWHERE,
 ) -> Results:
     query = parse(text)
     found: list[tuple[Memory, float]] = []
     match: Match = "all"
     if query.every:
-        found = memory_queries.search(index, query.every, only, limit, offset)
-        past_the_end = not found and offset and memory_queries.search(index, query.every, only, 1)
-        if query.any and not found and not past_the_end:
-            found, match = memory_queries.search(index, query.any, only, limit, offset), "any"
+        depth = max(offset + limit, _REWEIGHED)
+        found = memory_queries.search(index, query.every, only, depth)
+        if query.any and not found:
+            found, match = memory_queries.search(index, query.any, only, depth), "any"
+        found = [*vantage.ranked(found[:_REWEIGHED]), *found[_REWEIGHED:]][offset : offset + limit]
     elif query.text:
         literally = memory_queries.containing(index, query.text, only, limit, offset)
         found = [(memory, 0.0) for memory in literally]
-    hits = [views.hit(m, snippet(m.body, query, snippet_length), score) for m, score in found]
+    hits = [
+        views.hit(m, snippet(m.body, query, snippet_length), score, vantage.caveats(m))
+        for m, score in found
+    ]
     return Results(hits, match)
 
 
-def as_hits(memories: list[Memory], snippet_length: int = 200) -> list[Hit]:
+def as_hits(
+    memories: list[Memory], snippet_length: int = 200, vantage: Vantage = NOWHERE
+) -> list[Hit]:
     nothing = parse("")
-    return [views.hit(m, snippet(m.body, nothing, snippet_length)) for m in memories]
+    return [
+        views.hit(m, snippet(m.body, nothing, snippet_length), None, vantage.caveats(m))
+        for m in memories
+    ]
 
 
-def newest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Hit]:
-    return as_hits(memory_queries.newest(index, only, limit, offset))
+def newest(
+    index: Index, only: Filter, limit: int, offset: int = 0, vantage: Vantage = NOWHERE
+) -> list[Hit]:
+    return as_hits(memory_queries.newest(index, only, limit, offset), vantage=vantage)
 
 
 def timeline(
-    index: Index, anchor: Memory | None, only: Filter, before: int, after: int
+    index: Index,
+    anchor: Memory | None,
+    only: Filter,
+    before: int,
+    after: int,
+    vantage: Vantage = NOWHERE,
 ) -> list[Hit]:
     """Oldest first: around the anchor or, without one, the latest."""
     if anchor is None:
-        return newest(index, only, before + after + 1)[::-1]
-    return as_hits(memory_queries.around(index, anchor, only, before, after))
+        return newest(index, only, before + after + 1, vantage=vantage)[::-1]
+    return as_hits(memory_queries.around(index, anchor, only, before, after), vantage=vantage)
 
 
 def find(index: Index, id: str, projects: tuple[str, ...] | None = None) -> Memory:
@@ -91,5 +116,7 @@ def as_saved(store: Store, memory: Memory) -> tuple[Event, MemorySaved]:
     )
 
 
-def detail(store: Store, memory: Memory, *, payloads: bool = False) -> Detail:
-    return views.detail(store, memory, *as_saved(store, memory), payloads)
+def detail(
+    store: Store, memory: Memory, *, payloads: bool = False, vantage: Vantage = NOWHERE
+) -> Detail:
+    return views.detail(store, memory, *as_saved(store, memory), payloads, vantage.caveats(memory))

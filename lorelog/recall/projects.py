@@ -5,7 +5,7 @@ import msgspec
 from ledger.kinds import Mode
 from lorelog.capture.sites import Site, site_of
 from lorelog.store import Store
-from projections import memory_queries, projects, session_queries
+from projections import memory_queries, projects, relations, session_queries
 
 
 class ProjectView(msgspec.Struct, frozen=True):
@@ -17,6 +17,8 @@ class ProjectView(msgspec.Struct, frozen=True):
     sessions: int
     remotes: tuple[str, ...]
     paths: list[str]
+    related: list[str]
+    """The IDs of the projects that it recalls from."""
 
     @property
     def place(self) -> str:
@@ -37,6 +39,7 @@ def view_of(store: Store, site: Site) -> ProjectView:
         sessions=session_queries.count(index, session_queries.Filter(projects=project.members)),
         remotes=project.remotes,
         paths=list(dict.fromkeys(paths)),
+        related=[sibling.id for sibling in relations.related_to(index, project)],
     )
 
 

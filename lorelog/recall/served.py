@@ -1,6 +1,6 @@
 """Which memories each context was given, so that none is given twice."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ledger.event import now
@@ -20,16 +20,48 @@ class Recipient(NamedTuple):
     subagent: str
 
 
+class Row(NamedTuple):
+    at: int
+    agent: str
+    session: str
+    subagent: str
+    memory: str
+    via: str
+
+
+def as_fix(memory: str) -> str:
+    """Stands beside a memory's ID, to say that a context has had it in answer to an error."""
+    return f"fix:{memory}"
+
+
+def marks_of(memories: Collection[str], via: str) -> set[str]:
+    return {*memories, *(map(as_fix, memories) if via == "fix" else ())}
+
+
 def in_context(state: State, recipient: Recipient) -> set[str]:
-    rows = state.execute(f"SELECT memory FROM served WHERE {_CONTEXT} AND in_context", recipient)
-    return {memory for (memory,) in rows}
+    sql = f"SELECT memory, via FROM served WHERE {_CONTEXT} AND in_context"
+    return {mark for id, via in state.execute(sql, recipient) for mark in marks_of([id], via)}
+
+
+def history(
+    state: State, session: str, memory: str, since: int | None, until: int | None
+) -> list[Row]:
+    """Newest first, for the sessions whose IDs start so. An empty `memory` stands for any."""
+    rows = state.execute(
+        """SELECT at, agent, session, subagent, memory, via FROM served
+           WHERE memory != ?1 AND substr(session, 1, length(?2)) = ?2 AND ?3 IN ('', memory)
+           AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1) ORDER BY at DESC, rowid""",
+        (FRAME, session, memory, since, until),
+    )
+    return [Row(*row) for row in rows]
 
 
 def record(state: State, recipient: Recipient, memories: Iterable[str], via: str) -> None:
+    at = now()
     state.execute_many(
         """INSERT INTO served (session, agent, subagent, memory, via, at, in_context)
            VALUES (?, ?, ?, ?, ?, ?, 1)""",
-        [(*recipient, memory, via, now()) for memory in memories],
+        [(*recipient, memory, via, at) for memory in memories],
     )
 
 

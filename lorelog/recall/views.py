@@ -1,10 +1,14 @@
 """Memories and captures as the command line and MCP give them out."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import Capture, MemorySaved, Notice, Prompt, Reply, ToolUse
 from lorelog import times
+from lorelog.recall import feedback
+from lorelog.recall.caveats import NONE, Caveats
 from lorelog.store import Store
 from projections import memory_queries, pools
 from projections.memory_queries import Memory
@@ -20,6 +24,8 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     time: str
     source_id: str | None
     stale: bool = False
+    caveats: list[str] = []
+    """Why it may not hold here, in words."""
     state: str
     pinned: bool
     done: bool
@@ -87,6 +93,11 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     branch: str | None
     commit: str | None
     files: tuple[str, ...]
+    stale: bool = False
+    stale_files: Mapping[str, str] = {}
+    """Each `changed` or `gone`."""
+    caveats: list[str] = []
+    feedback: dict[str, int] = {}
     supersedes: tuple[str, ...]
     superseded_by: list[str]
     disputed_by: list[str]
@@ -96,7 +107,7 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     sources: list[Source]
 
 
-def hit(memory: Memory, snippet: str, score: float | None = None) -> Hit:
+def hit(memory: Memory, snippet: str, score: float | None = None, caveats: Caveats = NONE) -> Hit:
     return Hit(
         id=memory.id,
         kind=memory.kind,
@@ -104,6 +115,8 @@ def hit(memory: Memory, snippet: str, score: float | None = None) -> Hit:
         snippet=snippet,
         time=times.iso(memory.at),
         source_id=memory.source_id or None,
+        stale=bool(caveats.stale_files),
+        caveats=caveats.labels,
         state=memory.state,
         pinned=bool(memory.pinned),
         done=bool(memory.done),
@@ -134,7 +147,12 @@ def turn(event: Event, capture: Capture) -> Turn:
 
 
 def detail(
-    store: Store, memory: Memory, event: Event, saved: MemorySaved, payloads: bool
+    store: Store,
+    memory: Memory,
+    event: Event,
+    saved: MemorySaved,
+    payloads: bool,
+    caveats: Caveats = NONE,
 ) -> Detail:
     cited = {source.id: source for source in store.ledger.with_ids(saved.sources)}
     pool = next(iter(memory.pools), None)
@@ -169,6 +187,10 @@ def detail(
         branch=saved.branch or None,
         commit=saved.commit or None,
         files=saved.files,
+        stale=bool(caveats.stale_files),
+        stale_files=caveats.stale_files,
+        caveats=caveats.labels,
+        feedback=feedback.tally(memory),
         supersedes=saved.supersedes,
         superseded_by=memory_queries.successors(store.index, memory.id),
         disputed_by=memory_queries.objections(store.index, memory.id),

@@ -1,5 +1,6 @@
 """Answers a hook from the index as it stands. It takes no lock that a writer may hold."""
 
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -10,19 +11,29 @@ from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.recall import injection, served
+from lorelog.recall import branches, earlier_fixes, injection, search_context, served
+from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Shelf
 from lorelog.recall.injection import Injection, Standing
+from lorelog.recall.search_context import Turns
+from lorelog.recall.searches import Search
 from lorelog.recall.served import Recipient
+from lorelog.recall.signatures import Signature
+from lorelog.recall.vantage import SiteVantage
+from lorelog.service.branch_watcher import BranchWatcher
+from lorelog.service.tool_calls import narrowed
 from lorelog.state import State
 from lorelog.times import DAY
-from projections import projects, session_queries
+from projections import memory_queries, projects, session_queries
 from projections.index import Index
+from projections.memory_queries import Filter
 
 INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 
 _MOST_CONTEXTS = 1_000
 _MOST_SHELVES = 8
+_SECONDS_FOR_FILES = 0.15
+_RECENT_MEMORIES = 30
 
 _View = tuple[tuple[str, ...], tuple[str, ...]]
 """The projects that apply, and the pools that are trusted."""
@@ -44,35 +55,81 @@ class Answers:
         self._revision: object = None
         self._shelves: dict[_View, Shelf] = {}
         self._standings: dict[_View, Standing] = {}
+        self._turns = Turns()
+        self.branches = BranchWatcher()
 
     def close(self) -> None:
         self._index.close()
         self.state.close()
 
     def to(self, call: HookCall, settings: Settings) -> Answer:
-        self._index.refresh()
-        if (revision := (self._index.revision, now() // DAY)) != self._revision:
-            self._revision, self._shelves, self._standings = revision, {}, {}
-        site = self._site(call, settings)
-        if site is None or site.mode == "off":
+        if (site := self._open_site(call, settings)) is None:
             return Answer()
         recipient = Recipient(call.session, call.agent, call.subagent)
         is_prompt = call.event == "UserPromptSubmit"
         afresh = not is_prompt and call.source != "resume"
         seen = self._seen(recipient, afresh)
         if is_prompt:
-            given = self._digest(call, site, settings, seen)
+            prompt = format_of(call.agent).typed_part(call.prompt)
+            if prompt or call.subagent:
+                self._turns.begin(recipient, prompt)
+            given = self._digest(prompt, call.session, site, settings, seen)
         else:
             given = self._frame(site, settings, seen)
         seen.update(given.memories)
+        expected = self._recent_offshoots(site) if call.event == "SessionStart" else []
 
         def remember(state: State) -> None:
+            self.branches.catch_up(expected)
             if afresh:
                 served.reset(state, recipient)
             if given.memories:
                 served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
 
         return Answer(given.text, remember)
+
+    def about_tool(
+        self, call: HookCall, question: Search | Signature, settings: Settings, deadline: float
+    ) -> Answer:
+        """Past the monotonic `deadline` the hook has gone, so nothing counts as served."""
+        if (site := self._open_site(call, settings)) is None:
+            return Answer()
+        recipient = Recipient(call.session, call.agent, call.subagent)
+        seen, index = self._seen(recipient, afresh=False), self._index
+        site = narrowed(site, call.cwd, question) if isinstance(question, Search) else site
+        vantage = self._vantage(site, settings)
+        trusted = settings.prompt_context.trusted
+        only = Filter(projects=vantage.projects, unfinished=True, trusted=trusted)
+        if isinstance(question, Search):
+            via, turn, limits = "search", self._turns.of(recipient), settings.search_context
+            given = search_context.digest(index, question, turn, limits, only, vantage, seen)
+        else:
+            via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
+        if not given.memories or time.monotonic() > deadline:
+            return Answer()
+        seen.update(served.marks_of(given.memories, via))
+        return Answer(
+            given.text, lambda state: served.record(state, recipient, given.memories, via)
+        )
+
+    def _open_site(self, call: HookCall, settings: Settings) -> Site | None:
+        """None where nothing may be recalled."""
+        self._index.refresh()
+        if (revision := (self._index.revision, now() // DAY)) != self._revision:
+            self._revision, self._shelves, self._standings = revision, {}, {}
+        site = self._site(call, settings)
+        return site if site and site.mode != "off" else None
+
+    def _vantage(self, site: Site, settings: Settings) -> SiteVantage:
+        judge = self.branches.is_merged
+        return SiteVantage(self._index, settings, site, judge=judge, patience=_SECONDS_FOR_FILES)
+
+    def _recent_offshoots(self, site: Site) -> list[Offshoot]:
+        if not (site.checkout and site.checkout.git_dir):
+            return []
+        only = Filter(projects=site.project.members)
+        recent = memory_queries.newest(self._index, only, _RECENT_MEMORIES)
+        return branches.offshoots(site.checkout, recent)
 
     def _site(self, call: HookCall, settings: Settings) -> Site | None:
         if not call.cwd.startswith("/"):
@@ -98,23 +155,26 @@ class Answers:
             )
         return self._contexts[recipient]
 
-    def _digest(self, call: HookCall, site: Site, settings: Settings, seen: set[str]) -> Injection:
-        prompt = format_of(call.agent).typed_part(call.prompt)
+    def _digest(
+        self, prompt: str, session: str, site: Site, settings: Settings, seen: set[str]
+    ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        view = (site.visible, settings.prompt_context.trusted)
+        vantage = self._vantage(site, settings)
+        view = (vantage.projects, settings.prompt_context.trusted)
         if view not in self._shelves:
             if len(self._shelves) >= _MOST_SHELVES:
                 self._shelves.clear()
             self._shelves[view] = Shelf(self._index, *view)
         shelf = self._shelves[view]
-        return injection.digest(shelf, prompt, settings.prompt_context, seen, call.session)
+        return injection.digest(shelf, prompt, settings.prompt_context, seen, session, vantage)
 
     def _frame(self, site: Site, settings: Settings, seen: set[str]) -> Injection:
         view = (site.visible, settings.prompt_context.trusted)
         if view not in self._standings:
             self._standings[view] = injection.standing_in(self._index, *view)
-        given = injection.frame(self._standings[view], settings.injection.budget_tokens, seen)
+        budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
+        given = injection.frame(self._standings[view], budget, seen, vantage)
         if served.FRAME in seen and not given.memories:
             return Injection()
         return Injection(given.text, (served.FRAME, *given.memories))

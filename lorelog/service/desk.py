@@ -1,6 +1,7 @@
 """What the service does with a hook's call: ring the worker, answer, and then keep the books."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,8 +13,10 @@ from lorelog.capture.intake import announced_by
 from lorelog.config.loading import overridden
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.tool_calls import TOOL_EVENTS, question_in
 from lorelog.service.worker import Worker
 from lorelog.state import State
 from projections.index import NotReady
@@ -21,6 +24,7 @@ from projections.index import NotReady
 _WAIT_FOR_LAST_TURN = 0.3
 _WAIT_FOR_INDEX = 0.5
 _WAIT_AT_SESSION_END = 0.8
+_TIME_TO_DELIVER = 0.1
 
 
 class Desk:
@@ -45,14 +49,17 @@ class Desk:
         if call.event == "SessionEnd":
             # In a container, the agent's exit may end this process too.
             self._worker.settle(_WAIT_AT_SESSION_END)
-        transcripts = announced_by(call)
+        transcripts = [] if call.event == "PreToolUse" else announced_by(call)
         self._worker.ring(call, transcripts)
         answer = Answer()
         try:
             if call.event in INJECTING_EVENTS:
-                answer = self._answer(call, variables)
+                answer = self._answer(call, self._settings_with(variables))
+            elif call.event in TOOL_EVENTS:
+                answer = self._about_tool(call, self._settings_with(variables))
         finally:
             reply(injecting(call.event, answer.text, self._warning(call)))
+            self._answers.branches.catch_up()
             try:
                 with self._keeping_books:
                     cursors.follow(self._books, transcripts)
@@ -61,10 +68,22 @@ class Desk:
                 spool.leave(self._paths.spool, call)
                 raise
 
-    def _answer(self, call: HookCall, variables: dict[str, str]) -> Answer:
+    def _settings_with(self, variables: dict[str, str]) -> Settings:
         settings = self._settings.read()[0]
         with suppress(LorelogError):
             settings = overridden(settings, variables) if variables else settings
+        return settings
+
+    def _about_tool(self, call: HookCall, settings: Settings) -> Answer:
+        """The agent is at work, so this waits for no transcript and for no repair of the index."""
+        allowed = BEFORE_TOOL_SECONDS if call.event == "PreToolUse" else ANSWER_SECONDS
+        deadline = time.monotonic() + allowed - _TIME_TO_DELIVER
+        if question := question_in(call, settings):
+            with self._answering, suppress(NotReady):
+                return self._answers.about_tool(call, question, settings, deadline)
+        return Answer()
+
+    def _answer(self, call: HookCall, settings: Settings) -> Answer:
         self._worker.settle(_WAIT_FOR_LAST_TURN)
         if (answer := self._from_index(call, settings)) is None:
             self._worker.hurry()

@@ -17,7 +17,12 @@ UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorel
 
 # The service outlives the agent that starts it, and must not act with that agent's keys or choices.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
-_PER_AGENT = ("LORELOG_PROMPT_CONTEXT", "LORELOG_INJECTION")
+_PER_AGENT = (
+    "LORELOG_PROMPT_CONTEXT",
+    "LORELOG_SEARCH_CONTEXT",
+    "LORELOG_FIX_CONTEXT",
+    "LORELOG_INJECTION",
+)
 
 
 def wake(agent: str, socket: str, data: str, config: str, request: bytes, hung: bool) -> bytes:

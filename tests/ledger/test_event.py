@@ -22,13 +22,16 @@ def golden(kind):
 
 
 def test_every_kind_has_a_golden_event():
-    assert GOLDEN.keys() == BODIES.keys()
+    """A field that a kind gained has an entry of its own, as `kind+field`."""
+    assert {name.partition("+")[0] for name in GOLDEN} == BODIES.keys()
 
 
 @pytest.mark.parametrize("kind", GOLDEN)
 def test_a_golden_event_is_read_and_written_as_it_always_was(kind):
     event = golden(kind)
-    header, body = decode_header(event.header), decode_body(kind, event.body)
+    header = decode_header(event.header)
+    body = decode_body(header.kind, event.body)
+    assert header.kind == kind.partition("+")[0]
     assert fault_in(event) is None
     assert json.loads(msgspec.json.encode(body)) == GOLDEN[kind]["fields"]
     assert KEY.sign(Draft(body, header.scope, header.at, header.source), SALT)[1] == event

@@ -9,7 +9,7 @@ from lorelog.launchers import mcp_command
 from tests.support.mcp import McpClient
 
 
-def test_the_six_tools_are_small_annotated_and_the_server_ends_with_its_input(machine):
+def test_the_tools_are_small_annotated_and_the_server_ends_with_its_input(machine):
     (machine.folder("shop/ledger") / "__init__.py").write_text("raise SystemExit(9)")
     with McpClient(machine, version="2025-11-25") as agent:
         tools = agent.request("tools/list")["tools"]
@@ -17,7 +17,7 @@ def test_the_six_tools_are_small_annotated_and_the_server_ends_with_its_input(ma
     assert "memory_recall" in agent.greeting["instructions"]
     assert {tool["name"]: tool["annotations"]["readOnlyHint"] for tool in tools} == {
         **dict.fromkeys(("memory_recall", "memory_search", "memory_timeline", "memory_get"), True),
-        **dict.fromkeys(("memory_save", "memory_retract"), False),
+        **dict.fromkeys(("memory_save", "memory_retract", "memory_feedback"), False),
     }
     assert len(json.dumps(tools)) < 5000
     assert not machine("status")["service"]["running"]
@@ -71,7 +71,7 @@ def test_the_official_client_works_in_both_generations(machine, mode, version):
     async def use():
         async with mcp.Client(server, mode=mode) as client:
             assert client.protocol_version == version
-            assert len((await client.list_tools()).tools) == 6
+            assert len((await client.list_tools()).tools) == 7
             saved = await client.call_tool("memory_save", {"kind": "lesson", "title": "Use WAL"})
             assert (await client.call_tool("memory_get", {"id": "mem_none"})).is_error
             return saved.structured_content["id"]

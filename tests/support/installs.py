@@ -11,7 +11,7 @@ from lorelog.agents.setup.installer import Options
 from lorelog.agents.setup.servers import TOOLS
 from lorelog.agents.table import AGENT_NAMES, installer_of
 
-SHARED_EVENTS = {"SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"}
+SHARED_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
 SHARED_EVENTS |= {"SubagentStart", "SubagentStop", "PreCompact", "SessionEnd"}
 EVENTS = {"claude": SHARED_EVENTS | {"PostToolUseFailure"}, "codex": SHARED_EVENTS}
 HOOKS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}

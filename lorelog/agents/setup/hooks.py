@@ -19,6 +19,7 @@ TIMEOUTS = dict.fromkeys(
     (
         "SessionStart",
         "UserPromptSubmit",
+        "PreToolUse",
         "PostToolUse",
         "Stop",
         "SubagentStart",
@@ -29,6 +30,9 @@ TIMEOUTS = dict.fromkeys(
     TIMEOUT_SECONDS,
 )
 """The events that every agent with such a file has."""
+
+_MATCHERS = {"PreToolUse": {"matcher": "Bash|Grep|Glob"}}
+"""A tool waits for this hook, so it runs only before those that can search."""
 
 
 class Handler(NamedTuple):
@@ -80,7 +84,7 @@ class Hooks(Part):
         for event, timeout in self._timeouts.items():
             if event not in present:
                 handler = {"type": "command", "command": self._command, "timeout": timeout}
-                document.append(("hooks", event), {"hooks": [handler]})
+                document.append(("hooks", event), {**_MATCHERS.get(event, {}), "hooks": [handler]})
                 added.append(event)
             elif not self._is_current(present[event]):
                 document.set((*present[event].keys, "command"), self._command)

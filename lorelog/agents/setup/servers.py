@@ -20,6 +20,7 @@ TOOLS = (
     "memory_get",
     "memory_save",
     "memory_retract",
+    "memory_feedback",
 )
 Entry = Mapping[str, object]
 

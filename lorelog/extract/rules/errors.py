@@ -85,7 +85,12 @@ def shows_failure(output: str) -> bool:
         tail = _COLOUR.sub("", tail)
     if not any(map(_FAILURE.search, _suspect_lines(tail))):
         return False
-    return not _SUCCESS.search(tail) or bool(_COUNTED_FAILURE.search(tail))
+    return not shows_success(tail)
+
+
+def shows_success(output: str) -> bool:
+    tail = _COLOUR.sub("", output[-1500:])
+    return bool(_SUCCESS.search(tail)) and not _COUNTED_FAILURE.search(tail)
 
 
 def _suspect_lines(output: str) -> list[str]:

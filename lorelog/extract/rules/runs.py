@@ -45,8 +45,12 @@ def only_looks(command: str) -> bool:
     return command.partition(" ")[0] in LOOKING
 
 
+def hides_status(command: str) -> bool:
+    return bool(_HIDES_STATUS.search(command))
+
+
 def has_failed(use: ToolUse) -> bool:
-    if use.failed is False and not _HIDES_STATUS.search(use.command):
+    if use.failed is False and not hides_status(use.command):
         return False
     return use.failed or shows_failure(use.text)
 

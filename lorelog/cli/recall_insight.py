@@ -1,0 +1,88 @@
+"""`lorelog recall`: what agents were given, and what it was worth."""
+
+from typing import cast, get_args
+
+import click
+
+from ledger.kinds import Verdict
+from lorelog import times
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import note, say, table
+from lorelog.jsonl import well_formed
+from lorelog.recall.memories import find
+from projections import session_queries
+
+
+@click.command()
+@click.option("--session", metavar="ID", default="", help="Only to this session, in any project.")
+@click.option("--memory", metavar="ID", help="Only this memory, in any project.")
+@click.option("--limit", type=scope.LIMIT, default=50, show_default=True)
+@scope.period_options
+@scope.projects_options
+@invoked
+def served(
+    cli: Invocation,
+    session: str,
+    memory: str | None,
+    limit: int,
+    since: str | None,
+    until: str | None,
+    agent: str | None,
+    project: str | None,
+    all_projects: bool,
+) -> None:
+    """Show which memories the hooks gave to which session, newest first.
+
+    Example: lorelog recall served --session f2306703
+    """
+    from lorelog.recall import deliveries
+
+    anywhere = all_projects or (bool(session or memory) and not project)
+    only = session_queries.Filter(
+        projects=scope.visible(cli, project, anywhere),
+        agent=agent,
+        since=times.parse_option(since),
+        until=times.parse_option(until),
+    )
+    id = find(cli.store.index, memory).id if memory else ""
+    found = deliveries.newest(cli.store, only, well_formed(session), id, limit)
+
+    def render(_: object) -> None:
+        rows = [
+            (
+                times.shown(given.time, clock=True),
+                f"{given.agent} {given.session[:8]}" + " (subagent)" * bool(given.subagent),
+                given.via,
+                given.id,
+                given.title,
+            )
+            for given in found
+        ]
+        if rows:
+            table(("Time", "Session", "Via", "ID", "Title"), rows)
+        else:
+            note("Nothing was served.")
+
+    cli.emit({"served": found}, render)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("verdict", type=click.Choice([*get_args(Verdict), "clear"], case_sensitive=False))
+@invoked
+def feedback(cli: Invocation, id: str, verdict: str) -> None:
+    """Say what a memory was worth, which moves its rank. `clear` takes back all that was said.
+
+    Example: lorelog recall feedback mem_3kq7 irrelevant
+    """
+    from lorelog.memory.rating import rate
+
+    memory = find(cli.store.index, id)
+    chosen = None if verdict == "clear" else cast(Verdict, verdict)
+    changed = rate(cli.store, memory, chosen)
+    text = f"Rated {memory.id} {chosen}." if chosen else f"{memory.id} has no ratings now."
+    cli.emit({"id": memory.id, "verdict": chosen, "changed": changed}, lambda _: say(text))
+
+
+COMMANDS: list[click.Command] = [served, feedback]

@@ -1,0 +1,23 @@
+"""Recording what a memory was worth to whoever got it. Ratings never go to a team."""
+
+from ledger.event import Draft, now
+from ledger.kinds import MemoryRated, Verdict
+from lorelog.memory.sharing import private_scope
+from lorelog.store import Store
+from lorelog.times import SECOND
+from projections import ratings
+from projections.memory_queries import Memory
+
+_ONE_OCCASION = 600 * SECOND
+
+
+def rate(store: Store, memory: Memory, verdict: Verdict | None) -> bool:
+    """None clears its ratings. Returns False for a repeat, so that a loop counts only once."""
+    with store.writing():
+        last, at = ratings.latest(store.index, memory.id)
+        if verdict == last and (verdict is None or now() - at < _ONE_OCCASION):
+            return False
+        revision = ratings.revision(store.index, memory.id) + (verdict is None)
+        rated = MemoryRated(memory=memory.id, verdict=verdict, revision=revision)
+        store.append([Draft(rated, private_scope(memory))])
+    return True

@@ -1,0 +1,174 @@
+"""Whether the branch that a memory came from has been merged. Only `is_merged` runs Git."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from lorelog.capture.checkout import (
+    Checkout,
+    commit_at,
+    common_dir,
+    head_of,
+    last_tip_of,
+    trunks_of,
+    was_merged_here,
+)
+from projections.memory_queries import Memory
+
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_GIT_SECONDS = 5
+_MOST_COMMITS = 500
+_PATCH = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv")
+
+
+class Offshoot(NamedTuple):
+    """Where a memory was learned, seen from a checkout of another branch."""
+
+    checkout: Checkout
+    branch: str
+    commit: str
+
+
+Judge = Callable[[Offshoot], bool | None]
+"""Says whether an offshoot is merged; None if it cannot say yet."""
+
+
+def elsewhere(checkout: Checkout, branch: str) -> bool:
+    """Whether the branch is neither the one checked out nor the trunk."""
+    if not (checkout.git_dir and branch) or branch == "HEAD":
+        return False
+    return branch not in trunks_of(checkout) and branch != head_of(checkout)[0]
+
+
+def offshoots(checkout: Checkout, memories: Iterable[Memory]) -> list[Offshoot]:
+    places = dict.fromkeys((m.circumstances.branch, m.circumstances.commit) for m in memories)
+    others = {branch for branch in {branch for branch, _ in places} if elsewhere(checkout, branch)}
+    return [Offshoot(checkout, branch, commit) for branch, commit in places if branch in others]
+
+
+def stamp_of(offshoot: Offshoot) -> tuple[int, ...]:
+    """Changes when a ref that matters may have moved: Git renames a file over the old one."""
+    git_dir = offshoot.checkout.git_dir
+    folder = os.path.dirname(offshoot.branch)
+    shared = ("packed-refs", "reftable", "refs/heads", f"refs/heads/{folder}")
+    remote = ("refs/remotes/origin", f"refs/remotes/origin/{folder}")
+    paths = [f"{git_dir}/{name}" for name in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
+    common = common_dir(git_dir)
+    return tuple(
+        _changed_at(path) for path in (*paths, *(f"{common}/{n}" for n in shared + remote))
+    )
+
+
+def seems_merged(offshoot: Offshoot) -> bool:
+    """A guess from Git's files, for until Git has been asked. Most deleted branches were merged."""
+    checkout, branch, _ = offshoot
+    tips = (commit_at(checkout, f"refs/{at}/{branch}") for at in ("heads", "remotes/origin"))
+    tip = next(filter(None, tips), "")
+    return tip in ("", head_of(checkout)[1]) or was_merged_here(checkout, branch)
+
+
+def is_merged(offshoot: Offshoot) -> bool:
+    """Whether its work is in this checkout or in the trunk, by a merge, a rebase or a squash.
+
+    True also if Git cannot tell, as of a branch that was never fetched: a label that nothing
+    could ever take off would be worse than none.
+    """
+    return _is_merged(offshoot, stamp_of(offshoot))
+
+
+@lru_cache(maxsize=256)
+def _is_merged(offshoot: Offshoot, stamp: object) -> bool:
+    """`stamp` is there to key the cache."""
+    git = _Git(offshoot.checkout)
+    targets = {*git.run("rev-parse", "--verify", "--quiet", "HEAD").split()}
+    targets.update(tip for trunk in trunks_of(offshoot.checkout) for tip in git.tips(trunk))
+    learned_at = git.resolve(offshoot.commit)
+    tips = git.tips(offshoot.branch)
+    tip = tips[0] if tips else git.resolve(last_tip_of(offshoot.checkout, offshoot.branch))
+    if not (tip := tip or learned_at):
+        return True
+    # A branch may go on after a merge. But where it started from was never its own work.
+    is_own_work = learned_at and git.start_of(offshoot.branch) not in ("", learned_at)
+    if is_own_work and any(git.base_of(learned_at, target) == learned_at for target in targets):
+        return True
+    return not targets or any(git.holds(target, tip) for target in targets)
+
+
+class _Git:
+    """Reads a repository. A branch's name may be a teammate's, so only hashes are passed to Git."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        listed = self.run("for-each-ref", "--format=%(refname) %(objectname)")
+        self._refs = dict(line.rpartition(" ")[::2] for line in listed.splitlines())
+
+    def tips(self, branch: str) -> list[str]:
+        """Ours first, then the remotes'."""
+        name = re.compile(rf"refs/(?:heads|remotes/[^/]+)/{re.escape(branch)}")
+        return [tip for ref, tip in self._refs.items() if name.fullmatch(ref)]
+
+    def resolve(self, commit: str) -> str:
+        if not _COMMIT.fullmatch(commit):
+            return ""
+        return self.run("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}").strip()
+
+    def start_of(self, branch: str) -> str:
+        if (ref := f"refs/heads/{branch}") not in self._refs:
+            return ""
+        return self.run("rev-list", "--walk-reflogs", ref, "--").strip().rpartition("\n")[2]
+
+    def base_of(self, one: str, other: str) -> str:
+        return self.run("merge-base", one, other).strip()
+
+    def holds(self, target: str, tip: str) -> bool:
+        if (base := self.base_of(tip, target)) in (tip, ""):
+            return base == tip
+        changed = self._files_between(base, tip)
+        if changed and changed.isdisjoint(self._files_between(tip, target)):
+            return True
+        theirs = self._patches(self._log(base, target))
+        rebased = self._patches(self._log(base, tip))
+        squashed = self._patches(self.run("diff-tree", *_PATCH, base, tip))
+        return any(patches and patches <= theirs for patches in (rebased, squashed))
+
+    def run(self, *arguments: str, stdin: str = "") -> str:
+        """What Git printed; nothing if it is missing, slow or fails."""
+        import subprocess
+
+        environment = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+        with suppress(OSError, subprocess.SubprocessError):
+            return subprocess.run(
+                ["git", "--no-optional-locks", "-c", "protocol.allow=never", *arguments],
+                cwd=self._checkout.root,
+                env=environment | {"GIT_NO_LAZY_FETCH": "1"},
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_GIT_SECONDS,
+                check=True,
+            ).stdout
+        return ""
+
+    def _files_between(self, one: str, other: str) -> set[str]:
+        return set(self.run("diff-tree", "-r", "--name-only", one, other).splitlines())
+
+    def _log(self, base: str, tip: str) -> str:
+        """The patches of the first commits after `base`, among which a merge is likeliest."""
+        commits = self.run("rev-list", "--reverse", "--no-merges", f"{base}..{tip}").split()
+        listed = "".join(f"{commit}\n" for commit in commits[:_MOST_COMMITS])
+        return self.run("diff-tree", "--stdin", *_PATCH, stdin=listed)
+
+    def _patches(self, diffs: str) -> set[str]:
+        listed = self.run("patch-id", "--stable", stdin=diffs) if diffs else ""
+        return {line.partition(" ")[0] for line in listed.splitlines()}
+
+
+def _changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except (OSError, ValueError):
+        return 0

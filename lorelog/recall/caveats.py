@@ -1,0 +1,37 @@
+"""What a reader should know before trusting a memory here, and the labels that say it."""
+
+import re
+
+import msgspec
+
+from lorelog.recall.sketches import Change
+
+_BRACKETS = re.compile(r"[][(),]")
+
+
+class Caveats(msgspec.Struct, frozen=True, kw_only=True):
+    stale_files: dict[str, Change] = {}
+    branch: str = ""
+    """Another branch, on which it was learned."""
+    unmerged: bool = False
+    """False until Git has been asked about `branch`."""
+    sibling: str = ""
+    """The name of the related project that it belongs to."""
+    disputed: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        labels = [f"from project {as_label(self.sibling)}"] if self.sibling else []
+        if self.branch:
+            labels.append(f"from {'unmerged ' * self.unmerged}branch {as_label(self.branch)}")
+        for path, change in list(self.stale_files.items())[:1]:
+            labels.append(f"stale: {as_label(path.rpartition('/')[2])} {change}")
+        return labels + ["reported wrong"] * self.disputed
+
+
+NONE = Caveats()
+
+
+def as_label(name: str) -> str:
+    """A name cannot close the bracket that it stands in."""
+    return _BRACKETS.sub("", name)[:32]

@@ -1,0 +1,145 @@
+"""The memories about what an agent is searching the code for, within the budget of its turn."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import msgspec
+
+from ledger.kinds import MEMORY_KINDS
+from lorelog.config.settings import SearchContext
+from lorelog.recall import injection, wording
+from lorelog.recall.injection import Injection
+from lorelog.recall.searches import Search
+from lorelog.recall.served import Recipient
+from lorelog.recall.terms import Term, Weight, terms_of
+from lorelog.recall.vantage import Vantage
+from lorelog.recall.words import stem
+from projections import match, memory_queries
+from projections.index import Index
+from projections.memory_queries import Filter, Memory
+
+# A summary names every file that its session touched, and says nothing about any.
+_KINDS = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
+_MOST_TERMS = 6
+_MOST_HOLDERS = 12
+"""An identifier that more memories hold is the project's small talk, and counts as a word."""
+_MOST_TURNS = 1_000
+_ENVELOPE_BYTES = 160
+_WORD = re.compile(r"[^\W_]+")
+_KEYWORDS = frozenset(
+    """
+    async await const def dict enum except export extends fixme fn from func hack impl import int
+    interface let null private pub public raise require self static str string struct throw todo
+    var void xxx __init__ __main__ __name__ console.log
+    """.split()  # noqa: SIM905
+)
+
+
+class Turn(msgspec.Struct):
+    """What one recipient's searches have used up since the last prompt."""
+
+    prompt: str = ""
+    searches: set[Search] = set()
+    spent_bytes: int = 0
+
+
+class Turns:
+    """Kept in memory alone, since a prompt is the user's text."""
+
+    def __init__(self) -> None:
+        self._sessions: dict[tuple[str, str], dict[str, Turn]] = {}
+
+    def begin(self, recipient: Recipient, prompt: str) -> None:
+        """A person's prompt starts a turn for the subagents too."""
+        turns = self._of_session(recipient)
+        if not recipient.subagent:
+            turns.clear()
+        turns[recipient.subagent] = Turn(prompt)
+
+    def of(self, recipient: Recipient) -> Turn:
+        turns = self._of_session(recipient)
+        return turns.setdefault(recipient.subagent, Turn(turns.get("", Turn()).prompt))
+
+    def _of_session(self, recipient: Recipient) -> dict[str, Turn]:
+        session = (recipient.agent, recipient.session)
+        self._sessions[session] = turns = self._sessions.pop(session, {})
+        if len(self._sessions) > _MOST_TURNS:
+            del self._sessions[next(iter(self._sessions))]
+        return turns
+
+
+def digest(
+    index: Index,
+    search: Search,
+    turn: Turn,
+    limits: SearchContext,
+    only: Filter,
+    vantage: Vantage,
+    seen: Collection[str],
+) -> Injection:
+    """Charges the turn. A search that names nothing, or that it has made before, is free."""
+    room = min(limits.max_bytes, limits.max_turn_bytes - turn.spent_bytes) - _ENVELOPE_BYTES
+    most = min(limits.max_items, injection.lines_in(room))
+    is_spent = len(turn.searches | {search}) > limits.max_turn_attempts or not most
+    if is_spent or not (wanted := _wanted(search)):
+        return Injection()
+    turn.searches.add(search)
+    only = msgspec.structs.replace(only, kinds=_KINDS)
+    found = _about(index, wanted, _task_words(turn.prompt, wanted), only)
+    best = injection.best_of([memory for memory, _ in vantage.ranked(found)], most)
+    chosen = [memory for memory in best if memory.id not in seen]
+    given = injection.listing(wording.EVIDENCE, chosen, room, vantage)
+    # Quotes and backslashes grow when they are written as JSON.
+    if (excess := _size_as_json(given.text) - room) > 0:
+        given = injection.listing(wording.EVIDENCE, chosen, max(room - excess, room // 2), vantage)
+    if given.text:
+        turn.spent_bytes += _size_as_json(given.text) + _ENVELOPE_BYTES
+    return given
+
+
+def _wanted(search: Search) -> list[Term]:
+    """Its identifiers or, without any, its telling words."""
+    terms = [term for term in terms_of(search.text) if term.text.lower() not in _KEYWORDS]
+    best = max((term.weight for term in terms), default=Weight.EVERYDAY)
+    wanted = [term for term in terms if term.weight == best > Weight.EVERYDAY]
+    return wanted[:_MOST_TERMS]
+
+
+def _task_words(prompt: str, wanted: Sequence[Term]) -> list[str]:
+    """The prompt's telling terms, less those that the search only repeats."""
+    repeated = _stems(term.text for term in wanted)
+    telling = (term.text for term in terms_of(prompt) if term.weight != Weight.EVERYDAY)
+    return [text for text in telling if not _stems([text]) <= repeated]
+
+
+def _about(
+    index: Index, wanted: Sequence[Term], task: Sequence[str], only: Filter
+) -> list[tuple[Memory, float]]:
+    """A rare identifier is enough. Anything else must come with something of the task."""
+    scores: dict[Memory, float] = {}
+    task_stems = [_stems([text]) for text in task]
+    for term in wanted:
+        phrase, holders = match.phrase(term.text), []
+        if term.weight == Weight.IDENTIFIER:
+            holders = memory_queries.some_matching(index, phrase, only, _MOST_HOLDERS + 1)
+        is_enough = term.weight == Weight.IDENTIFIER and len(holders) <= _MOST_HOLDERS
+        if not is_enough:
+            both = match.all_of([phrase, match.any_of(map(match.phrase, task))])
+            ranked = memory_queries.search(index, both, only, _MOST_HOLDERS) if task else []
+            holders = [memory for memory, _ in ranked]
+        for memory in holders:
+            held = _stems([memory.title, memory.body[:2_000]])
+            of_task = sum(stems <= held for stems in task_stems)
+            in_title = _stems([term.text]) <= _stems([memory.title])
+            if is_enough or of_task + in_title >= 2:
+                score = 1 + is_enough + 0.5 * in_title + 0.25 * min(of_task, 4)
+                scores[memory] = scores.get(memory, 0) + score
+    return sorted(scores.items(), key=lambda pair: -pair[0].at)
+
+
+def _stems(texts: Iterable[str]) -> set[str]:
+    return {stem(word) for text in texts for word in _WORD.findall(text.lower())}
+
+
+def _size_as_json(text: str) -> int:
+    return len(msgspec.json.encode(text)) - 2

@@ -1,0 +1,35 @@
+"""What a hook around a tool call asks about: a search that is coming, or an error that came."""
+
+import os
+
+import msgspec
+
+from lorelog.agents.hook_call import HookCall
+from lorelog.capture.sites import Site
+from lorelog.config.settings import Settings
+from lorelog.recall.earlier_fixes import error_in
+from lorelog.recall.searches import Search, search_by_tool, search_in
+from lorelog.recall.signatures import Signature
+
+TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+
+
+def question_in(call: HookCall, settings: Settings) -> Search | Signature | None:
+    """None for most calls, which are then answered without a look at the index."""
+    command = call.command if call.tool == "Bash" else ""
+    if call.event == "PreToolUse":
+        if not settings.search_context.enabled:
+            return None
+        return search_in(command) or search_by_tool(call.tool, call.pattern, call.path)
+    if not (settings.fix_context.enabled and command and call.output):
+        return None
+    return error_in(command, call.output, call.failed, call.cwd)
+
+
+def narrowed(site: Site, cwd: str, search: Search) -> Site:
+    """A search of one folder is work in that part of the project, wherever the agent stands."""
+    if site.checkout and len(search.paths) == 1:
+        path = os.path.realpath(os.path.join(cwd, search.paths[0]))
+        if path.startswith(top := f"{site.checkout.root}/"):
+            return msgspec.structs.replace(site, subdirectory=path.removeprefix(top))
+    return site

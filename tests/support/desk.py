@@ -1,0 +1,59 @@
+"""The service's desk in this process: hooks' payloads in, injected text out, and no waiting."""
+
+import json
+import re
+
+from lorelog.agents.hook_call import call_from
+from lorelog.service.desk import Desk
+from lorelog.service.live_settings import LiveSettings
+from lorelog.service.worker import Worker
+
+
+class Hooks:
+    def __init__(self, machine):
+        self._machine = machine
+        machine("status")
+        self._open()
+
+    def _open(self):
+        settings = LiveSettings(self._machine.paths.config_file)
+        worker = Worker(self._machine.paths, settings)
+        worker.settle = lambda patience: None  # It is never started.
+        self._desk = Desk(self._machine.paths, settings, worker)
+
+    def close(self):
+        self._desk.close()
+
+    def restart(self):
+        self.close()
+        self._open()
+
+    def raw(self, event, agent="claude", variables=None, **fields):
+        if "cwd" in fields:
+            fields["cwd"] = str(fields["cwd"])
+        replies = []
+        call = call_from(agent, self._machine.payload(event, **fields))
+        self._desk.handle(call, variables or {}, replies.append)
+        return replies[0]
+
+    def send(self, event, **fields):
+        output = json.loads(self.raw(event, **fields) or "{}")
+        return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def prompt(self, text, **fields):
+        return self.send("UserPromptSubmit", prompt=text, **fields)
+
+    def before(self, command, **fields):
+        return self.send("PreToolUse", tool_name="Bash", tool_input={"command": command}, **fields)
+
+    def failed(self, command, output, **fields):
+        tool = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return self.send("PostToolUseFailure", error=f"Exit code 1\n{output}", **tool, **fields)
+
+    def ran(self, command, response, **fields):
+        tool = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return self.send("PostToolUse", tool_response=response, **tool, **fields)
+
+
+def ids_in(text):
+    return re.findall(r"(?m)^- \[(mem_\w+)\]", text)
