@@ -5,9 +5,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, syncing
+from tests.benchmarks import local, syncing, tools
 
-BENCHMARKS = (local.hooks_and_search, local.imports, local.huge_transcript, syncing.sync)
+BENCHMARKS = (
+    local.hooks_and_search,
+    tools.tool_hooks,
+    local.imports,
+    local.huge_transcript,
+    syncing.sync,
+)
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):
     compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
