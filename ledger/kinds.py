@@ -270,6 +270,67 @@ class MemoryOffered(Body, frozen=True, kw_only=True):
     """Ends the wait, whichever way."""
 
 
+class SessionAnnotated(Body, frozen=True, kw_only=True):
+    """Sets or removes a hint, or a tag if `name` is `tag`. The last in the ledger holds."""
+
+    KIND = "session.annotated"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    name: str
+    value: str = ""
+    removed: bool = False
+
+
+class SessionHanded(Body, frozen=True, kw_only=True):
+    """An account of one session, for another to get with its next prompt."""
+
+    KIND = "session.handed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    projects: tuple[str, ...]
+    """Those that it worked in."""
+    text: str
+    to_project: str
+    to_session: str = ""
+    """Empty for the next session that begins in `to_project`."""
+
+
+class SessionCard(Body, frozen=True, kw_only=True):
+    """A session as it may leave the device: without turns or paths. The highest revision holds."""
+
+    KIND = "session.card"
+
+    agent: str
+    session: str
+    project: ProjectCard
+    device: str
+    revision: Revision
+    started: int
+    ended: int
+    prompts: int = 0
+    captures: int = 0
+    title: str = ""
+    labels: tuple[tuple[str, str], ...] = ()
+    """Hints and tags, each a name and a value."""
+    derived: tuple[tuple[str, str], ...] = ()
+
+
+class SessionCarded(Body, frozen=True, kw_only=True):
+    """Committed with a card. It stays if another device erases that, so none is made again."""
+
+    KIND = "session.carded"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+
+
 class DeviceNamed(Body, frozen=True, kw_only=True):
     KIND = "device.named"
 
@@ -404,6 +465,7 @@ BODIES: dict[str, type[Body]] = {
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
+        *(SessionAnnotated, SessionHanded, SessionCard, SessionCarded),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),
         *(Erased, ErasureNoticed, NoticesHeeded, ValueBanned),
     )

@@ -16,6 +16,7 @@ from ledger.kinds import (
     ProjectLocated,
     ProjectRuled,
     Resumed,
+    SessionCard,
     Subject,
 )
 from ledger.labels import digest
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from projections.index import Index
 
 # A card has no event of its own: it lives for as long as any event carries it.
+_NamesAProject = MemorySaved | ProjectLocated | ProjectAliased | SessionCard
+
 SCHEMA = """
 CREATE TABLE project_cards (
     project TEXT, name TEXT, remote TEXT, carriers INTEGER NOT NULL,
@@ -115,7 +118,7 @@ def derived_id(origin: str) -> str:
 def card_in(event: Event) -> ProjectCard | None:
     """In a team's pool the remote decides, or a teammate's card could join two of our projects."""
     body = event.body
-    card = body.project if isinstance(body, MemorySaved | ProjectLocated | ProjectAliased) else None
+    card = body.project if isinstance(body, _NamesAProject) else None
     if card and card.remote and is_team(event.header.scope):
         return ProjectCard(derived_id(card.remote), card.name, card.remote)
     return card

@@ -22,6 +22,8 @@ class Session(msgspec.Struct, frozen=True):
     prompts: int
     captures: int
     last_position: int
+    is_card: bool = False
+    """Another device recorded it, and `last_position` is that of the card which it sent."""
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -37,6 +39,9 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     agent: str | None = None
     since: int | None = None
     until: int | None = None
+    id: str | None = None
+    labels: tuple[tuple[str, str], ...] = ()
+    """The hints and tags that a session must have. An empty value stands for any."""
 
     def sql(self, first_time: str, last_time: str) -> tuple[str, list[Any]]:
         conditions, values = ["1"], list[Any]()
@@ -45,12 +50,18 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             values += self.projects
         for condition, value in (
             ("agent = ?", self.agent),
+            ("sessions.id = ?", self.id),
             (f"{last_time} >= ?", self.since),
             (f"{first_time} < ?", self.until),
         ):
             if value is not None:
                 conditions.append(condition)
                 values.append(value)
+        for name, wanted in self.labels:
+            conditions.append(
+                "key IN (SELECT session FROM labels WHERE name = ? AND ? IN ('', folded))"
+            )
+            values += (name, wanted.casefold())
         return " AND ".join(conditions), values
 
 

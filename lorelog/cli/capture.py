@@ -52,7 +52,12 @@ def reconcile(
 @invoked
 def sweep(cli: Invocation) -> None:
     """Do all waiting work now: read what is new in known transcripts, and distil it."""
-    cli.emit(intake.catch_up(cli.store, summarise=True), print_intake)
+    result = intake.catch_up(cli.store, summarise=True)
+    if cli.settings.sessions.cards:
+        from lorelog.sessions import cards
+
+        cards.write_due(cli.store)
+    cli.emit(result, print_intake)
 
 
 @click.command()

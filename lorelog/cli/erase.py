@@ -16,8 +16,8 @@ from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
 from lorelog.memory import erasure, notices
 from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
-from lorelog.recall import sessions
 from lorelog.recall.pools import label_of
+from lorelog.sessions import catalogue
 from lorelog.store import Store
 from lorelog.sync.reach import other_devices
 from lorelog.sync.status import DeviceView
@@ -122,7 +122,7 @@ def _named(
     cli: Invocation, ids: Sequence[str], session_ids: Sequence[str], project: str | None
 ) -> Target:
     here = scope.site(cli, None).visible if session_ids else None
-    parts = [part for id in session_ids for part in sessions.find(cli.store.index, id, here)]
+    parts = [part for id in session_ids for part in catalogue.find(cli.store.index, id, here)]
     return msgspec.structs.replace(
         erasure.records_named(cli.store, ids),
         sessions=frozenset((part.project, part.agent, part.id) for part in parts),

@@ -1,125 +1,177 @@
 """`lorelog session`: past conversations."""
 
-from typing import Any
+import sys
+from typing import Any, get_args
 
 import click
+import msgspec
 
+from ledger.errors import LorelogError
 from lorelog import times
-from lorelog.cli import scope
+from lorelog.cli import scope, session_actions, session_display
+from lorelog.cli.asking import answer_of, ask_everywhere, one_remote_option, remotes_options
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import fields, note, say, table
-from lorelog.recall import sessions
-from lorelog.recall.views import Turn
-from lorelog.recall.wording import clipped
-from projections.session_queries import Filter
+from lorelog.cli.output import print_json, say
+from lorelog.jsonl import well_formed
+from lorelog.sessions import profiles, questions, retelling, searching
+from lorelog.sessions.questions import Narrowing
+
+_USUAL_TURNS = 500
+
+narrowing_options = scope.Options(
+    scope.period_options,
+    click.option("--hint", "hints", multiple=True, metavar="NAME[=VALUE]", help="With this hint."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="With this tag."),
+    scope.projects_options,
+)
 
 
-@click.group()
+@click.group(commands=session_actions.COMMANDS)
 def session() -> None:
-    """List, search and read past sessions."""
+    """Find, read, annotate, hand over and resume past sessions."""
 
 
 @session.command("list")
 @click.option("--limit", type=scope.LIMIT, default=20, show_default=True)
-@scope.period_options
-@scope.projects_options
+@narrowing_options
+@remotes_options
 @invoked
-def list_sessions(cli: Invocation, limit: int, **only: Any) -> None:
+def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
     """List sessions, latest first.
 
-    Example: lorelog session list --agent codex --since 7d
+    Example: lorelog session list --agent codex --since 7d --tag auth
     """
-    found = sessions.newest(cli.store, _filter(cli, **only), limit)
-
-    def render(_: object) -> None:
-        if not found:
-            note("No sessions here yet. `lorelog init` starts recording, and imports your history.")
-            return
-        rows = [(s.id, s.agent, times.shown(s.ended), s.prompts, s.title) for s in found]
-        table(("ID", "Agent", "Date", "Prompts", "Began with"), rows)
-
-    cli.emit({"sessions": found}, render)
+    answers = ask_everywhere(cli, questions.Newest(limit, narrowing(options)), **options)
+    found = [
+        msgspec.structs.replace(overview, remote=remote)
+        for remote, listing in answers.given
+        for overview in listing.sessions
+    ]
+    fetched = {(one.agent, one.id) for one in found if not one.card_from}
+    found = [one for one in found if not (one.card_from and (one.agent, one.id) in fetched)]
+    found.sort(key=lambda overview: times.parse(overview.ended) or 0, reverse=True)
+    return answers.emit(questions.Listing(found[:limit]), session_display.listing)
 
 
 @session.command()
 @click.argument("query", nargs=-1, required=True)
 @click.option("--by", type=click.Choice(["session", "turn"]), default="session", show_default=True)
 @click.option("--limit", type=scope.LIMIT, default=10, show_default=True)
-@scope.period_options
-@scope.projects_options
+@click.option("--session", metavar="ID", help="Only in this session.")
+@narrowing_options
+@remotes_options
 @invoked
-def search(cli: Invocation, query: tuple[str, ...], by: str, limit: int, **only: Any) -> None:
-    """Search prompts, replies, commands and their output. Queries are as for `recall search`.
+def search(cli: Invocation, query: tuple[str, ...], by: str, limit: int, **options: Any) -> int:
+    """Search hints, tags, prompts, replies, commands and their output.
+
+    Queries are as for `recall search`. Exits 1 if a remote could not answer.
 
     Example: lorelog session search --by turn ECONNREFUSED
     """
-
-    def render(results: sessions.Results) -> None:
-        if not results.hits:
-            note("Nothing found.")
-        elif results.match == "any":
-            note("No turn has every word. These have some.")
-        for hit in results.hits:
-            say(f"{hit.session}  {hit.agent}  {times.shown(hit.time)}  {hit.role}\n  {hit.snippet}")
-
-    text, filter = " ".join(query), _filter(cli, **only)
-    cli.emit(sessions.search(cli.store, text, filter, limit, by_session=by == "session"), render)
+    text = well_formed(" ".join(query))
+    question = questions.Search(text, limit, by == "session", narrowing(options))
+    answers = ask_everywhere(cli, question, **options)
+    found = []
+    for remote, results in answers.given:
+        hits = [msgspec.structs.replace(hit, remote=remote) for hit in results.hits]
+        found.append(msgspec.structs.replace(results, hits=hits))
+    return answers.emit(searching.merged(found, limit), session_display.results)
 
 
 @session.command()
 @click.argument("id")
 @click.option(
-    "--limit", type=scope.LIMIT, default=500, show_default=True, help="At most this many turns."
+    "--tier",
+    type=click.Choice(get_args(profiles.Tier)),
+    help="card and brief have no turns; raw has all, with tools' output. [default: excerpt]",
+)
+@click.option(
+    "--limit",
+    "--turns",
+    type=scope.LIMIT,
+    help=f"At most this many turns. [default: {_USUAL_TURNS}]",
 )
 @click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many turns.")
+@click.option("--budget", type=session_actions.BUDGET, help="Only turns that fit so many tokens.")
 @click.option("--full", is_flag=True, help="Show the output of tools too.")
 @scope.project_option
+@one_remote_option
 @invoked
 def show(
-    cli: Invocation, id: str, limit: int, offset: int, full: bool, project: str | None
-) -> None:
-    """Show a session's turns, and what was learned from it.
-
-    Example: lorelog session show f2306703
-    """
-
-    def render(found: sessions.Conversation) -> None:
-        period = " to ".join(times.shown(time, clock=True) for time in (found.started, found.ended))
-        fields([("Session", f"{found.id} ({found.agent})"), ("Time", period)])
-        for turn in found.turns:
-            say(_turn(turn, full))
-        if (rest := found.captures - offset - len(found.turns)) > 0:
-            note(f"\n{rest} more turns: add --offset {offset + len(found.turns)}.")
-        if found.memories:
-            say("\nLearned:")
-        for memory in found.memories:
-            say(f"  {memory.id}  ({memory.kind}) {memory.title}")
-
-    parts = sessions.find(cli.store.index, id, scope.site(cli, project).visible)
-    cli.emit(sessions.show(cli.store, parts, limit, offset), render)
-
-
-def _filter(
     cli: Invocation,
+    id: str,
+    tier: profiles.Tier | None,
+    limit: int | None,
+    offset: int,
+    budget: int | None,
+    full: bool,
     project: str | None,
-    all_projects: bool,
-    since: str | None,
-    until: str | None,
-    agent: str | None,
-) -> Filter:
-    return Filter(
-        projects=scope.visible(cli, project, all_projects),
-        agent=agent,
-        since=times.parse_option(since),
-        until=times.parse_option(until),
+    remote: str | None,
+) -> None:
+    """Show what a session did, its turns, and what was learned from it.
+
+    Example: lorelog session show f2306703 --tier brief
+    """
+    limit = limit or (None if tier == "raw" else _USUAL_TURNS)
+    shown = tier or ("raw" if full else "excerpt")
+    question = questions.Show(well_formed(id), shown, limit, offset, budget)
+    found = msgspec.structs.replace(answer_of(cli, question, project, remote), remote=remote)
+    cli.emit(found, lambda _: session_display.profile(found, shown, offset, full=full))
+
+
+@session.command()
+@click.argument("query", nargs=-1)
+@narrowing_options
+@invoked
+def browse(
+    cli: Invocation, query: tuple[str, ...], project: str | None, all_projects: bool, **options: Any
+) -> None:
+    """Pick a session by searching as you type, and resume it or print its context.
+
+    With --json the choice is only printed.
+    """
+    if not (cli.can_ask and sys.stderr.isatty()):
+        raise LorelogError(
+            "no_terminal", "The picker needs a terminal.", "Use `lorelog session search`."
+        )
+    try:
+        from lorelog.cli.picker import Picker
+    except ModuleNotFoundError as error:
+        raise LorelogError(
+            "missing_extra",
+            f"The picker needs the package {error.name}.",
+            "Install lorelog with its `tui` extra: uv tool install '.[tui]'",
+        ) from error
+    where = questions.Scope(scope.visible(cli, project, all_projects))
+    picker = Picker(cli.paths, cli.settings, where, narrowing(options), " ".join(query))
+    choice = picker.run()
+    if cli.as_json:
+        print_json(choice or {"id": None, "action": None})
+    elif choice and choice.action == "open":
+        session_actions.resume(cli, where.find(cli.store, choice.id), dry_run=False)
+    elif choice:
+        question = questions.Retell(choice.id, "excerpt", retelling.USUAL_BUDGET)
+        say(question.answer(cli.store, where).text)
+
+
+@session.command(hidden=True)
+@invoked
+def answer(cli: Invocation) -> int:
+    """Answer the question on standard input, which --remote sends from another machine."""
+    from lorelog.sessions import remotes
+
+    response = remotes.respond(cli.store, sys.stdin.buffer.read(remotes.LONGEST_REQUEST + 1))
+    print_json(response)
+    return int("error" in response)
+
+
+def narrowing(options: dict[str, Any]) -> Narrowing:
+    """Takes out of `options` those that narrow."""
+    agent, id = options.pop("agent"), options.pop("session", None)
+    return Narrowing(
+        agent=agent and well_formed(agent),
+        since=times.parse_option(options.pop("since")),
+        until=times.parse_option(options.pop("until")),
+        session=id and well_formed(id),
+        labels=questions.labels_wanted(options.pop("hints"), options.pop("tags")),
     )
-
-
-def _turn(turn: Turn, full: bool) -> str:
-    who = (turn.speaker or turn.role) + (" (subagent)" if turn.subagent else "")
-    if turn.tool is None:
-        return f"\n[{who}] {turn.text}"
-    call = f"  [{turn.tool}{', failed' if turn.failed else ''}] "
-    if full:
-        return f"{call}{turn.input}\n{turn.text}".rstrip()
-    return call + clipped(" ".join((turn.input or "").split()), 120)

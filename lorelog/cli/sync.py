@@ -16,6 +16,7 @@ from lorelog.cli.output import counted, neutral, note, say
 from lorelog.memory import notices
 from lorelog.recall.pools import label_of
 from lorelog.service import client
+from lorelog.sessions import cards
 from lorelog.sync import code_files, enrolment, hosting, record, repairs, rounds, status
 from lorelog.sync.enrolment import Enrolment
 from lorelog.sync.link import Link
@@ -108,6 +109,7 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, y
 @invoked
 def now(cli: Invocation) -> int:
     """Take what is new and send what waits, in every pool. Exits 1 if one could not finish."""
+    cards.write_due(cli.store)
     with keys.unlocked(cli) as link:
         outcome = rounds.everywhere(link)
     pools = status.pools_of(cli.store)

@@ -68,6 +68,19 @@ class RecallSearch(Section, frozen=True):
     backend: Literal["fts"] = "fts"
 
 
+class Remote(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    host: str = ""
+    """As `ssh` takes it. Empty for the remote's own name."""
+    command: str = ""
+
+
+class Sessions(Section, frozen=True):
+    cards: bool = False
+    remotes: dict[str, Remote] = {}
+    remote_seconds: Annotated[float, Meta(gt=0, le=3600)] = 20.0
+    ssh: Annotated[tuple[str, ...], Meta(min_length=1)] = ("ssh",)
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -88,6 +101,7 @@ class Settings(Section, frozen=True):
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    sessions: Sessions = Sessions()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"

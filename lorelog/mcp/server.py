@@ -14,6 +14,7 @@ from lorelog.config.paths import Paths
 from lorelog.launchers import place_hook_script
 from lorelog.mcp import protocol, tools
 from lorelog.mcp.protocol import Json
+from lorelog.mcp.tool import Tool
 from lorelog.recall.wording import EVIDENCE
 from lorelog.service import client
 from lorelog.store import Store
@@ -36,7 +37,7 @@ def serve(paths: Paths) -> None:
         protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
 
 
-def _listed(tool: type[tools.Tool]) -> Json:
+def _listed(tool: type[Tool]) -> Json:
     (schema,) = msgspec.json.schema_components([tool])[1].values()
     del schema["title"]
     hints = {"readOnlyHint": not tool.WRITES, "destructiveHint": False, "openWorldHint": False}

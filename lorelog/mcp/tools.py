@@ -3,7 +3,7 @@
 Those that only read also see the memories of related projects.
 """
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -12,6 +12,8 @@ from ledger.errors import LorelogError
 from ledger.kinds import MemoryKind, Verdict
 from lorelog import times
 from lorelog.capture.sites import Site
+from lorelog.mcp.session_tools import SessionContext, SessionSearch
+from lorelog.mcp.tool import Limit, Outcome, Tool, When
 from lorelog.memory import rating, saving, standing
 from lorelog.recall import injection, memories, wording
 from lorelog.recall.vantage import SiteVantage
@@ -20,24 +22,7 @@ from lorelog.store import Store
 from projections import past
 from projections.memory_queries import Filter
 
-Limit = Annotated[int, Meta(ge=1, le=100)]
 Reach = Annotated[int, Meta(ge=0, le=50)]
-When = Annotated[str, Meta(description="A date, or an age such as 7d")]
-
-
-class Outcome(msgspec.Struct, frozen=True):
-    text: str
-    fields: object
-
-
-class Tool(msgspec.Struct, forbid_unknown_fields=True):
-    """A tool's fields are its arguments, and its docstring is what the model reads."""
-
-    NAME: ClassVar[str]
-    WRITES: ClassVar[bool] = False
-
-    def run(self, store: Store, site: Site) -> Outcome:
-        raise NotImplementedError
 
 
 class Recall(Tool):
@@ -197,7 +182,8 @@ class Feedback(Tool):
         return Outcome(text, {"id": memory.id, "verdict": self.verdict, "changed": changed})
 
 
-TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract, Feedback)}
+_MEMORY_TOOLS = (Recall, Search, Timeline, Get, Save, Retract, Feedback)
+TOOLS = {tool.NAME: tool for tool in (*_MEMORY_TOOLS, SessionSearch, SessionContext)}
 
 
 def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> Outcome:
@@ -209,7 +195,8 @@ def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> O
         raise LorelogError(
             "project_off", "The user has switched lorelog off here.", "Go on without it."
         )
-    given = {key: value for key, value in arguments.items() if value is not None}
+    synonyms = TOOLS[name].SYNONYMS
+    given = {synonyms.get(key, key): value for key, value in arguments.items() if value is not None}
     try:
         tool = msgspec.convert(given, TOOLS[name], strict=False)
     except msgspec.ValidationError as error:

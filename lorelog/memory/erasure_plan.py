@@ -26,12 +26,18 @@ from ledger.kinds import (
     ProjectAliased,
     ProjectLocated,
     ProjectRuled,
+    SessionAnnotated,
+    SessionCard,
+    SessionCarded,
+    SessionHanded,
 )
 
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
+_Retelling = SessionCard | SessionCarded | SessionHanded
+_OfASession = Capture | Followed | Distilled | SessionAnnotated | _Retelling
 _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
 
 
@@ -99,6 +105,7 @@ class _Planner:
         self._rules: list[tuple[Event, ProjectRuled]] = []
         self._uncovered: dict[tuple[str, bytes], None] = {}
         self._sessions: dict[str, None] = {}
+        self._diminished: set[tuple[str, str, str]] = set()
         self._copies: list[tuple[Event, MemorySaved]] = []
         self._originals_gone: set[str] = set()
         self._spared: set[str] = set()
@@ -124,6 +131,8 @@ class _Planner:
                 self._plan.transcripts.add(body.path)
             elif isinstance(body, Capture):
                 self._sessions[body.session] = None
+            if isinstance(body, Capture | SessionAnnotated):
+                self._diminished |= _parts_of(body)
         elif isinstance(body, MemorySaved):
             self._spared.add(body.id)
 
@@ -173,6 +182,8 @@ class _Planner:
         self._plan.kinds[event.header.kind] += 1
 
     def _is_drawn_from_doomed(self, body: Body) -> bool:
+        if isinstance(body, _Retelling):  # It may hold a part of what is erased, cut short.
+            return not self._diminished.isdisjoint(_parts_of(body))
         return isinstance(body, MemorySaved) and any(
             id in self._plan.positions for id in body.sources
         )
@@ -181,9 +192,9 @@ class _Planner:
         target = self._target
         if event.id in target.events:
             return True
-        if isinstance(body, Capture | Followed | Distilled):
-            session = (body.project, body.agent, body.session)
-            if body.project in target.projects or session in target.sessions:
+        if isinstance(body, _OfASession):
+            parts = _parts_of(body)
+            if any(part[0] in target.projects or part in target.sessions for part in parts):
                 return True
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
@@ -193,6 +204,13 @@ class _Planner:
             ):
                 return True
         return bool(target.spellings) and target.is_in("\0".join(_texts(body)))
+
+
+def _parts_of(body: _OfASession) -> set[tuple[str, str, str]]:
+    if isinstance(body, SessionHanded):
+        return {(project, body.agent, body.session) for project in body.projects}
+    project = body.project.id if isinstance(body, SessionCard) else body.project
+    return {(project, body.agent, body.session)}
 
 
 def _folded(text: str) -> str:

@@ -22,6 +22,7 @@ from lorelog.recall.signatures import Signature
 from lorelog.recall.vantage import SiteVantage
 from lorelog.service.branch_watcher import BranchWatcher
 from lorelog.service.tool_calls import narrowed
+from lorelog.sessions import handoffs
 from lorelog.state import State
 from lorelog.times import DAY
 from projections import memory_queries, projects, session_queries
@@ -56,6 +57,7 @@ class Answers:
         self._shelves: dict[_View, Shelf] = {}
         self._standings: dict[_View, Standing] = {}
         self._turns = Turns()
+        self._courier = handoffs.Courier(self._index, self.state)
         self.branches = BranchWatcher()
 
     def close(self) -> None:
@@ -69,24 +71,30 @@ class Answers:
         is_prompt = call.event == "UserPromptSubmit"
         afresh = not is_prompt and call.source != "resume"
         seen = self._seen(recipient, afresh)
+        handed: dict[bytes, str] = {}
         if is_prompt:
             prompt = format_of(call.agent).typed_part(call.prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
+            if prompt and call.session and not call.subagent:
+                handed = self._courier.take(call.session, site.project.members)
             given = self._digest(prompt, call.session, site, settings, seen)
+            if not handoffs.fit(*handed.values(), given.text):
+                given = Injection()
         else:
             given = self._frame(site, settings, seen)
         seen.update(given.memories)
         expected = self._recent_offshoots(site) if call.event == "SessionStart" else []
 
         def remember(state: State) -> None:
+            handoffs.note_delivered(state, handed)
             self.branches.catch_up(expected)
             if afresh:
                 served.reset(state, recipient)
             if given.memories:
                 served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
 
-        return Answer(given.text, remember)
+        return Answer("\n".join(filter(None, [*handed.values(), given.text])), remember)
 
     def about_tool(
         self, call: HookCall, question: Search | Signature, settings: Settings, deadline: float

@@ -19,6 +19,7 @@ from lorelog.config.paths import Paths
 from lorelog.extract.distiller import distil_sessions
 from lorelog.recall import served
 from lorelog.service.live_settings import LiveSettings
+from lorelog.sessions import cards
 from lorelog.state import State
 from lorelog.store import Store
 from lorelog.times import SECOND
@@ -41,6 +42,7 @@ _LOOKS = {
 }
 _LOOK_AFTER_A_TOOL = (2.0,)
 _URGENT_SECONDS = 1.0
+_CARDS_IN_A_ROUND = 100
 
 
 class Job(msgspec.Struct):
@@ -171,6 +173,7 @@ class Worker(threading.Thread):
             waiting = session_queries.unfinished(store.index, summarised=True)
             quiet = [session.key for session in waiting if session.ended < quiet_since]
             _log(result, result.memories + distil_sessions(store, quiet, finished=True))
+            cards.write_due(store, ended_before=quiet_since, most=_CARDS_IN_A_ROUND)
             served.forget_old(store.state)
         spool.tidy(self._paths.spool)
 

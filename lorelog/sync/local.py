@@ -3,7 +3,14 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from ledger.event import DEVICE, Draft, Event, is_team
-from ledger.kinds import MemoryMarked, MemoryRestored, MemoryRetracted, MemorySaved, ProjectAliased
+from ledger.kinds import (
+    MemoryMarked,
+    MemoryRestored,
+    MemoryRetracted,
+    MemorySaved,
+    ProjectAliased,
+    SessionCard,
+)
 from ledger.labels import digest
 from lorelog.capture.modes import mode_of
 from lorelog.memory import erasure, notices
@@ -44,7 +51,7 @@ class Local:
                 project = body.project if isinstance(body, MemorySaved) else None
                 is_ours = not event.received or pools.is_ours(self._store.index, event.id)
                 return is_ours and not (project and project.id in held)
-            if isinstance(body, MemorySaved | ProjectAliased):
+            if isinstance(body, MemorySaved | ProjectAliased | SessionCard):
                 return body.project is None or body.project.id not in held
             if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
                 # A remark follows its memory: devices that have one must learn it is retracted.

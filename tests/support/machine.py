@@ -62,12 +62,12 @@ class Machine:
     def store(self):
         return Store(self.paths, load(self.paths.config_file, {}))
 
-    def cli(self, *arguments, cwd=None):
+    def cli(self, *arguments, cwd=None, stdin=b""):
         """Run a command in this process, which is quick. Returns status, stdout and stderr."""
         out, err = io.StringIO(), io.StringIO()
         with (
             mock.patch.dict(os.environ, self.environment, clear=True),
-            mock.patch.object(sys, "stdin", io.StringIO()),
+            mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin))),
             contextlib.chdir(cwd or self.project),
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),

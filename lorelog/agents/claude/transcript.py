@@ -233,4 +233,11 @@ def _subagents(transcript: Path) -> list[Path]:
     return sorted((transcript.with_suffix("") / "subagents").glob("**/agent-*.jsonl"))
 
 
-FORMAT = Format(parser=ClaudeParser, history=_history, subagents=_subagents, typed_part=typed_part)
+FORMAT = Format(
+    parser=ClaudeParser,
+    history=_history,
+    subagents=_subagents,
+    typed_part=typed_part,
+    resume=lambda session: ["claude", "--resume", session],
+    session_variable="CLAUDE_CODE_SESSION_ID",
+)

@@ -1,0 +1,92 @@
+"""Sessions as a person reads them in a terminal."""
+
+from lorelog import times
+from lorelog.cli.output import counted, fields, note, say, table
+from lorelog.recall.sessions import Hit, Results
+from lorelog.recall.views import Turn
+from lorelog.recall.wording import clipped
+from lorelog.sessions.catalogue import Overview
+from lorelog.sessions.profiles import Profile, Tier
+from lorelog.sessions.questions import Annotations, Listing
+from lorelog.sessions.retelling import listed
+
+_DERIVED = {"session_kind": "Kind", "outcome": "Outcome", "lost_time": "Lost time"}
+
+
+def listing(found: Listing) -> None:
+    if not found.sessions:
+        note("No sessions found. `lorelog init` starts recording, and imports your history.")
+        return
+    rows = [
+        (one.id, one.agent, times.shown(one.ended), one.prompts, about(one))
+        for one in found.sessions
+    ]
+    table(("ID", "Agent", "Date", "Prompts", "Began with"), rows)
+
+
+def about(session: Overview) -> str:
+    marks = [whereabouts(session), session.hints.get("outcome", "")[:20]]
+    marks += (f"#{tag}" for tag in session.tags)
+    return f"{session.title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
+
+
+def whereabouts(found: Hit | Overview) -> str:
+    places = [f"card from {found.card_from}" if found.card_from else ""]
+    return " ".join(filter(None, [*places, f"on {found.remote}" if found.remote else ""]))
+
+
+def results(found: Results) -> None:
+    if not found.hits:
+        note("Nothing found.")
+    elif found.match == "any":
+        note("No turn has every word. These have some.")
+    for hit in found.hits:
+        heading = (hit.session, hit.agent, times.shown(hit.time), hit.role, whereabouts(hit))
+        say(f"{'  '.join(filter(None, heading))}\n  {hit.snippet}")
+
+
+def annotations(found: Annotations) -> None:
+    fields([("Session", f"{found.id} ({found.agent})"), *_labels(found.hints, found.tags)])
+
+
+def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
+    period = " to ".join(times.shown(time, clock=True) for time in (found.started, found.ended))
+    derived = {} if tier == "card" else found.derived
+    return [
+        ("Session", f"{found.id} ({', '.join(filter(None, (found.agent, whereabouts(found))))})"),
+        ("Time", period),
+        ("Began with", found.title),
+        ("Size", f"{counted(found.prompts, 'prompt')}, {counted(found.captures, 'record')}"),
+        *_labels(found.hints, found.tags),
+        *((_DERIVED.get(name, name), derived[name]) for name in derived if name not in found.hints),
+        ("Tools", ", ".join(f"{tool} {count:,}" for tool, count in found.tools.items())),
+        ("Changed", listed(found.files)),
+        ("Read", listed(found.files_read)),
+    ]
+
+
+def profile(found: Profile, tier: Tier, offset: int, *, full: bool) -> None:
+    fields(facts(found, tier))
+    for one in found.turns:
+        say(turn(one, full or tier == "raw"))
+    if found.turns and (rest := found.captures - offset - len(found.turns)) > 0:
+        note(f"\n{rest:,} more turns: add --offset {offset + len(found.turns)}.")
+    if found.memories and tier != "card":
+        say("\nLearned:")
+        for memory in found.memories:
+            say(f"  {memory.id}  ({memory.kind}) {memory.title}")
+
+
+def turn(shown: Turn, full: bool) -> str:
+    who = (shown.speaker or shown.role) + (" (subagent)" if shown.subagent else "")
+    if shown.tool is None:
+        return f"\n[{who}] {shown.text}"
+    call = f"  [{shown.tool}{', failed' if shown.failed else ''}] "
+    if full:
+        return f"{call}{shown.input}\n{shown.text}".rstrip()
+    return call + clipped(" ".join((shown.input or "").split()), 120)
+
+
+def _labels(hints: dict[str, str], tags: list[str]) -> list[tuple[str, object]]:
+    named = [(name.capitalize(), " ".join(value.split())) for name, value in hints.items()]
+    return [*named, ("Tags", ", ".join(tags))]

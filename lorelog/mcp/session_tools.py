@@ -1,0 +1,71 @@
+"""The tools that search and retell past sessions. They see only this project's."""
+
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+from msgspec import Meta
+
+from lorelog import times
+from lorelog.capture.sites import Site
+from lorelog.mcp.tool import Limit, Outcome, Tool, When
+from lorelog.recall import wording
+from lorelog.recall.sessions import Hit
+from lorelog.sessions import questions, retelling
+from lorelog.sessions.questions import Budget, Narrowing, Scope
+from lorelog.store import Store
+
+
+class SessionSearch(Tool):
+    """Search past conversations of any agent: prompts, replies, commands and their output. Use it
+    when no memory has the detail. Queries are as for memory_search."""
+
+    NAME = "session_search"
+
+    query: str
+    by: Literal["session", "turn"] = "session"
+    limit: Limit = 10
+    agent: str = ""
+    since: When = ""
+    session: str = ""
+    tag: str = ""
+    hint: Annotated[str, Meta(description="name=value, such as ticket=SB-412")] = ""
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        only = Narrowing(
+            agent=self.agent or None,
+            since=times.parse_option(self.since or None),
+            session=self.session or None,
+            labels=questions.labels_wanted(
+                (self.hint,) * bool(self.hint), (self.tag,) * bool(self.tag)
+            ),
+        )
+        question = questions.Search(self.query, self.limit, self.by == "session", only)
+        found = question.answer(store, Scope(site.visible, confined=True))
+        if not found.hits:
+            return Outcome("No session matches.", found)
+        partial = [f"{wording.MARGIN}No turn has every word; these have some."]
+        lines = [wording.PAST_TURNS, *map(_line, found.hits), *partial * (found.match == "any")]
+        fields = {"note": wording.PAST_TURNS} | msgspec.structs.asdict(found)
+        return Outcome("\n".join(lines), fields)
+
+
+class SessionContext(Tool):
+    """One past session as text. card: what it was. brief: also its outcome, files and where time
+    was lost. excerpt: also its last turns, up to `budget` tokens."""
+
+    NAME = "session_context"
+    SYNONYMS: ClassVar[dict[str, str]] = {"session": "id"}
+
+    id: str
+    tier: retelling.Tier = "excerpt"
+    budget: Budget = retelling.USUAL_BUDGET
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        question = questions.Retell(self.id, self.tier, self.budget)
+        told = question.answer(store, Scope(site.visible, confined=True))
+        return Outcome(told.text, told)
+
+
+def _line(hit: Hit) -> str:
+    labels = [hit.agent, hit.time[:10], hit.role, *([f"on {hit.card_from}"] * bool(hit.card_from))]
+    return wording.MARGIN + wording.flat(f"[{hit.session}] ({', '.join(labels)}) {hit.snippet}")

@@ -1,0 +1,87 @@
+"""Cards tell a person's other devices that a session exists, and what it was about."""
+
+import re
+
+import msgspec
+
+from ledger.database import pages
+from ledger.event import PERSONAL, Draft
+from ledger.kinds import SessionCard, SessionCarded
+from lorelog.capture.sites import Site, site_of
+from lorelog.recall.wording import clipped
+from lorelog.sessions import catalogue, derived, profiles
+from lorelog.store import Store
+from lorelog.sync import record
+from projections import label_queries, projects
+from projections.session_queries import Session
+
+_LONGEST_TEXT = 200
+_CARDS_IN_A_COMMIT = 20
+
+_EDGE = r"""\s"'`()\[\]=,"""
+# A word that begins as a path does, has a folder before a file's name, or has two separators.
+_PATH = re.compile(
+    rf"""
+    (?<![^{_EDGE}])
+    (?: (?: ~\w* | \.\.? | [A-Za-z]: | \$\w+ | … )? [/\\] [^{_EDGE}]+
+      | [^{_EDGE}/\\]+ [/\\] [^{_EDGE}/\\]* (?: [/\\] | \.\w ) [^{_EDGE}]* )
+    """,
+    re.VERBOSE,
+)
+
+
+def write_due(store: Store, ended_before: int | None = None, most: int | None = None) -> int:
+    """Write a card of each session that has changed, if the user wants cards. Returns how many."""
+    identity = record.load(store.paths) if store.settings.sessions.cards else None
+    if identity is None:
+        return 0
+    store.index.refresh()
+    due = label_queries.due_a_card(store.index, ended_before)
+    sites = {project: _site(store, project) for project in {session.project for session in due}}
+    written = 0
+    keys = [session.key for session in due if sites[session.project]][:most]
+    for page in pages(keys, _CARDS_IN_A_COMMIT):
+        with store.writing():  # Or a card could bring back what was erased while it was made.
+            drafts = []
+            for session in label_queries.due_a_card(store.index, ended_before, page):
+                if site := sites[session.project]:
+                    drafts += _drafts(store, session, site, identity.name)
+            written += len(store.append(drafts)) // 2
+    return written
+
+
+def without_paths(text: str) -> str:
+    return _PATH.sub("[path]", text)
+
+
+def _site(store: Store, id: str) -> Site | None:
+    """None for a project whose sessions must not be told of."""
+    project = projects.get(store.index, id)
+    site = site_of(store.index, store.settings, project) if project else None
+    return site if site and site.mode == "normal" else None
+
+
+def _drafts(store: Store, session: Session, site: Site, device: str) -> list[Draft]:
+    labels = label_queries.labels_of(store.index, [session.key])
+    outcome = next((label.value for label in labels if label.name == "outcome"), None)
+    lines = derived.lines_of(profiles.course_of(store, [session]), outcome, quoting=False)
+    card = SessionCard(
+        agent=session.agent,
+        session=session.id,
+        project=msgspec.structs.replace(site.card, id=session.project),
+        device=device,
+        revision=store.ledger.head().position,
+        started=session.started,
+        ended=session.ended,
+        prompts=session.prompts,
+        captures=session.captures,
+        title=_travelling(catalogue.opening(store, session)),
+        labels=tuple((label.name, _travelling(label.value)) for label in labels),
+        derived=tuple((name, without_paths(line)) for name, line in lines.items()),
+    )
+    note = SessionCarded(agent=session.agent, session=session.id, project=session.project)
+    return [Draft(card, PERSONAL), Draft(note)]
+
+
+def _travelling(text: str) -> str:
+    return clipped(without_paths(" ".join(text[: 10 * _LONGEST_TEXT].split())), _LONGEST_TEXT)

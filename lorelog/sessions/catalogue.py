@@ -1,0 +1,129 @@
+"""Which sessions there are: those recorded here, and those that other devices sent cards of."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from ledger.database import pages
+from ledger.errors import LorelogError
+from ledger.event import Event
+from ledger.kinds import Capture
+from lorelog import times
+from lorelog.agents.table import AGENTS
+from lorelog.jsonl import well_formed
+from lorelog.recall.query import parse, snippet
+from lorelog.store import Store
+from projections import label_queries, session_queries
+from projections.index import Index
+from projections.labels import TAG
+from projections.session_queries import Filter, Session
+
+_TITLE_LENGTH = 80
+_PAGE = 200
+
+
+class Overview(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    project: str
+    started: str
+    ended: str
+    prompts: int
+    captures: int
+    title: str
+    """The start of the first prompt."""
+    hints: dict[str, str] = {}
+    tags: list[str] = []
+    card_from: str | None = None
+    """The device that has its turns, if this one has only a card."""
+    remote: str | None = None
+
+
+def newest(store: Store, only: Filter, limit: int) -> list[Overview]:
+    found = session_queries.newest(store.index, only, limit)
+    found += label_queries.newest_cards(store.index, only, limit)
+    found.sort(key=lambda session: (-session.ended, session.id))
+    return [overview(store, [session]) for session in found[:limit]]
+
+
+def find(
+    index: Index, id: str, projects: tuple[str, ...] | None = None, *, confined: bool = False
+) -> list[Session]:
+    """A session by its ID or a unique start of it: one row for each project that it worked in.
+
+    The IDs in `records` files may repeat, so one in `projects` is preferred to any other.
+    If `confined`, nothing of another project is found at all.
+    """
+    id = well_formed(id).strip()
+    found = session_queries.starting_with(index, id) + label_queries.cards_starting_with(index, id)
+    if confined:
+        found = [part for part in found if part.project in (projects or ())]
+    found = [session for session in found if session.id == id] or found
+    here = {(part.agent, part.id) for part in found if projects and part.project in projects}
+    if here:
+        found = [part for part in found if (part.agent, part.id) in here]
+        found = [part for part in found if part.agent in AGENTS or part.project in (projects or ())]
+    if not (id and found):
+        raise LorelogError(
+            "not_found", f"There is no session `{id[:80]}`.", "`lorelog session list` shows IDs."
+        )
+    if len(ids := sorted({session.id for session in found})) > 1:
+        some = ", ".join(ids[:3])
+        raise LorelogError("ambiguous", f"`{id}` starts several IDs: {some}.", "Give more of it.")
+    return found
+
+
+def require_recorded(index: Index, parts: Sequence[Session]) -> None:
+    if parts[0].is_card:
+        device = label_queries.card_of(index, parts[0].key).device
+        raise LorelogError(
+            "only_a_card",
+            f"The session {parts[0].id} was recorded on {device}, and only its card is here.",
+            "Run this there, or reach that machine with --remote.",
+        )
+
+
+def overview(store: Store, parts: Sequence[Session]) -> Overview:
+    first = parts[0]
+    card = label_queries.card_of(store.index, first.key) if first.is_card else None
+    hints, tags = hints_and_tags(store.index, parts)
+    return Overview(
+        id=first.id,
+        agent=first.agent,
+        project=first.project,
+        started=times.iso(min(part.started for part in parts)),
+        ended=times.iso(max(part.ended for part in parts)),
+        prompts=sum(part.prompts for part in parts),
+        captures=sum(part.captures for part in parts),
+        title=card.title if card else snippet(opening(store, first), parse(""), _TITLE_LENGTH),
+        hints=hints,
+        tags=tags,
+        card_from=card.device if card else None,
+    )
+
+
+def hints_and_tags(index: Index, parts: Sequence[Session]) -> tuple[dict[str, str], list[str]]:
+    labels = label_queries.labels_of(index, [part.key for part in parts])
+    hints = {label.name: label.value for label in labels if label.name != TAG}
+    return hints, sorted({label.value for label in labels if label.name == TAG})
+
+
+def opening(store: Store, session: Session) -> str:
+    """The first thing that a person typed."""
+    first = session_queries.first_prompt(store.index, session.key)
+    return "".join(capture.text for _, capture in captures_at(store, [first] if first else []))
+
+
+def positions_of(index: Index, parts: Sequence[Session]) -> list[int]:
+    """Of all its captures, in order of time."""
+    keys = [part.key for part in parts]
+    return session_queries.captures_by_time(index, keys, limit=-1, offset=0)
+
+
+def captures_at(store: Store, positions: Sequence[int]) -> Iterator[tuple[Event, Capture]]:
+    """In the order given, and read only as they are wanted."""
+    for page in pages(positions, _PAGE):
+        events = {event.position: event for event in store.ledger.at(page)}
+        for event in filter(None, map(events.get, page)):
+            if isinstance(event.body, Capture):
+                yield event, event.body

@@ -1,0 +1,64 @@
+"""Hands the account of one session to another, with that one's next prompt."""
+
+from collections.abc import Iterable, Sequence
+
+from ledger.event import Draft, now
+from ledger.kinds import SessionHanded
+from lorelog.state import State
+from lorelog.store import Store
+from lorelog.times import DAY
+from projections import handoffs
+from projections.index import Index
+from projections.session_queries import Session
+
+MOST_TOKENS = 2_500
+"""Leaves room for a digest of the usual size."""
+
+_ROOM = 9_900  # Agents cut injected text at 10,000 bytes.
+_KEPT_FOR = DAY
+
+
+def hand(store: Store, parts: Sequence[Session], text: str, project: str, session: str) -> None:
+    """To a session or, if that is empty, to the next one that begins in the project."""
+    body = SessionHanded(
+        agent=parts[0].agent,
+        session=parts[0].id,
+        projects=tuple(part.project for part in parts),
+        text=text,
+        to_project=project,
+        to_session=session,
+    )
+    store.append([Draft(body)])
+
+
+class Courier:
+    """Gives out each handoff once. For one thread at a time."""
+
+    def __init__(self, index: Index, state: State) -> None:
+        self._index, self._state = index, state
+        self._taken: set[bytes] = set()
+
+    def take(self, session: str, projects: Sequence[str]) -> dict[bytes, str]:
+        """The texts that are due, by their events' IDs. Those that do not fit wait their turn."""
+        due: dict[bytes, str] = {}
+        for event, text in handoffs.addressed_to(self._index, session, projects, now() - _KEPT_FOR):
+            if event not in self._taken and not self._state.milestone(_receipt(event)):
+                if not fit(*due.values(), text):
+                    break
+                due[event] = text
+        self._taken.update(due)
+        return due
+
+
+def fit(*texts: str) -> bool:
+    """Whether one prompt can carry them all."""
+    return len("\n".join(texts).encode()) <= _ROOM
+
+
+def note_delivered(state: State, events: Iterable[bytes]) -> None:
+    for event in events:
+        state.set_milestone(_receipt(event), now())
+
+
+def _receipt(event: bytes) -> str:
+    return f"handed {event.hex()}"

@@ -1,0 +1,97 @@
+"""One session in depth: what it touched, what it shows, what was learned, and its turns."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal
+
+import msgspec
+
+from lorelog.recall import memories, views, wording
+from lorelog.sessions import catalogue, derived
+from lorelog.sessions.catalogue import Overview
+from lorelog.store import Store
+from projections import label_queries, memory_queries
+from projections.match import GLOBAL
+from projections.session_queries import Session
+
+Tier = Literal["card", "brief", "excerpt", "raw"]
+BYTES_IN_A_TOKEN = 3
+
+_MOST_FILES = 200
+_MOST_MEMORIES = 100
+_LONGEST_INPUT = 120
+
+
+class Profile(Overview, frozen=True, kw_only=True):
+    derived: dict[str, str]
+    memories: list[views.Hit]
+    tools: dict[str, int] = msgspec.field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    """Those that it changed, relative to the project's root."""
+    files_read: tuple[str, ...] = ()
+    turns: tuple[views.Turn, ...] = ()
+
+
+def course_of(store: Store, parts: Sequence[Session]) -> derived.Course:
+    captures = catalogue.captures_at(store, catalogue.positions_of(store.index, parts))
+    return derived.course_of((event.header.at, capture) for event, capture in captures)
+
+
+def profile(store: Store, parts: Sequence[Session]) -> Profile:
+    """Without turns."""
+    overview = catalogue.overview(store, parts)
+    only = memory_queries.Filter(
+        session=overview.id, projects=(*(p.project for p in parts), GLOBAL)
+    )
+    learned = memories.as_hits(memory_queries.newest(store.index, only, _MOST_MEMORIES)[::-1])
+    known = Profile(**msgspec.structs.asdict(overview), derived={}, memories=learned)
+    if parts[0].is_card:
+        card = label_queries.card_of(store.index, parts[0].key)
+        return msgspec.structs.replace(known, derived=dict(card.derived))
+    course = course_of(store, parts)
+    only_read = (path for path in course.read if path not in course.changed)
+    return msgspec.structs.replace(
+        known,
+        derived=derived.lines_of(course, overview.hints.get("outcome")),
+        tools=dict(course.tools.most_common()),
+        files=tuple(islice(course.changed, _MOST_FILES)),
+        files_read=tuple(islice(only_read, _MOST_FILES)),
+    )
+
+
+def show(
+    store: Store,
+    parts: Sequence[Session],
+    tier: Tier,
+    limit: int | None,
+    offset: int,
+    budget: int | None,
+) -> Profile:
+    """With the turns from `offset` on, as many as `limit` and a `budget` of tokens allow."""
+    known = profile(store, parts)
+    if tier in ("card", "brief"):
+        return known
+    positions = catalogue.positions_of(store.index, parts)[offset:][:limit]
+    turns = (views.turn(*found) for found in catalogue.captures_at(store, positions))
+    kept = _within(turns, budget * BYTES_IN_A_TOKEN, with_output=tier == "raw") if budget else turns
+    return msgspec.structs.replace(known, turns=tuple(kept))
+
+
+def _within(turns: Iterator[views.Turn], room: int, *, with_output: bool) -> Iterator[views.Turn]:
+    """The first turn is given even if it must be cut, so that paging always gets further."""
+    for number, turn in enumerate(turns):
+        if turn.tool is not None and not with_output:
+            turn = msgspec.structs.replace(turn, text="", input=_cut(turn.input, _LONGEST_INPUT))
+        size = len(f"{turn.input or ''}{turn.text}".encode())
+        if size > room:
+            if number == 0:
+                input = _cut(turn.input, room // 2)
+                text = _cut(turn.text, room - len((input or "").encode())) or ""
+                yield msgspec.structs.replace(turn, text=text, input=input)
+            return
+        room -= size
+        yield turn
+
+
+def _cut(text: str | None, room: int) -> str | None:
+    return text and wording.clipped(text, room)

@@ -1,0 +1,71 @@
+"""Which session an agent is in now, and how a past one is taken up again in its own agent."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.kinds import Followed
+from lorelog.agents.table import AGENTS, format_of
+from lorelog.sessions import catalogue
+from lorelog.store import Store
+from projections import session_queries
+from projections.index import Index
+from projections.session_queries import Session
+
+_PLAIN_ID = re.compile(r"[A-Za-z0-9][\w.:-]*")  # A transcript's word must not become an option.
+
+
+class Resumption(msgspec.Struct, frozen=True):
+    id: str
+    agent: str
+    command: list[str]
+    cwd: str
+
+
+def current(index: Index, environment: Mapping[str, str]) -> str:
+    """The ID of the session that runs this command.
+
+    An agent that another one started has both their variables, and is the later of the two.
+    """
+    variables = [name for agent in AGENTS if (name := format_of(agent).session_variable)]
+    ids = [id for name in variables if (id := environment.get(name, "").strip())]
+    if not ids:
+        raise LorelogError(
+            "no_session",
+            f"This is not running in an agent's session: none of {', '.join(variables)} is set.",
+            "Name the session by its ID, which `lorelog session list` shows.",
+        )
+
+    def began(id: str) -> float:
+        parts = (part for part in session_queries.starting_with(index, id) if part.id == id)
+        return min((part.started for part in parts), default=float("inf"))
+
+    return max(ids, key=began)
+
+
+def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
+    """In the directory where it began, since that is how an agent finds it."""
+    catalogue.require_recorded(store.index, parts)
+    id, agent = parts[0].id, parts[0].agent
+    instead = f"`lorelog session context {id}` gives its text to any agent."
+    resume = format_of(agent).resume if agent in AGENTS else None
+    if resume is None or not _PLAIN_ID.fullmatch(id):
+        raise LorelogError("not_resumable", f"No agent can resume the session {id}.", instead)
+    transcripts = _transcripts(store, agent, id)
+    if transcripts and not any(map(os.path.exists, transcripts)):
+        message = f"{AGENTS[agent]} no longer has the transcript {transcripts[0]}."
+        raise LorelogError("not_resumable", message, instead)
+    _, first = next(catalogue.captures_at(store, catalogue.positions_of(store.index, parts)))
+    if not os.path.isdir(first.cwd):
+        raise LorelogError("not_resumable", f"Its directory {first.cwd} is gone.", instead)
+    return Resumption(id, agent, resume(id), first.cwd)
+
+
+def _transcripts(store: Store, agent: str, id: str) -> list[str]:
+    bodies = (event.body for event in store.ledger.read(kinds=[Followed.KIND]))
+    return [
+        b.path for b in bodies if isinstance(b, Followed) and (b.agent, b.session) == (agent, id)
+    ]

@@ -1,0 +1,156 @@
+"""A session as plain text for any agent's context, within a budget.
+
+Every line begins with `wording.MARGIN`, by which capture knows to drop it, and what continues a
+turn is indented. So stored text can neither leave the frame nor pass for another turn.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+import msgspec
+
+from ledger.kinds import Capture, Prompt, Reply, ToolUse
+from lorelog import times
+from lorelog.extract.rules.errors import telling_line
+from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, clipped, flat
+from lorelog.sessions import catalogue, profiles
+from lorelog.sessions.catalogue import Overview
+from lorelog.sessions.profiles import BYTES_IN_A_TOKEN, Profile
+from lorelog.store import Store
+from projections import projects
+from projections.session_queries import Session
+
+Tier = Literal["card", "brief", "excerpt"]
+LEAST_BUDGET, USUAL_BUDGET, MOST_BUDGET = 50, 4_000, 200_000
+
+_SHORTEST_LINE = 48
+_LONGEST_HINT = {"card": 160, "brief": 1_500, "excerpt": 1_500}
+_LONGEST_CALL = 240
+_FILES_NAMED = 12
+_MEMORIES_NAMED = 5
+_ROOM_FOR_COUNT = 48
+_SPEAKERS = {Prompt: "user", Reply: "assistant"}
+
+
+class Retelling(msgspec.Struct, frozen=True, kw_only=True):
+    session: str
+    agent: str
+    tier: Tier
+    budget: int
+    tokens: int
+    turns: int
+    """How many of its records the text holds."""
+    text: str
+
+
+def retell(store: Store, parts: Sequence[Session], tier: Tier, budget: int) -> Retelling:
+    """A card has no turns, so it is told as far as `brief`."""
+    tier = "brief" if tier == "excerpt" and parts[0].is_card else tier
+    project = projects.get(store.index, parts[0].project)
+    known = catalogue.overview(store, parts) if tier == "card" else profiles.profile(store, parts)
+    facts = [*_card(known, project.name if project else known.project, _LONGEST_HINT[tier])]
+    facts += _brief(known) if isinstance(known, Profile) else ()
+    room = budget * BYTES_IN_A_TOKEN - _size([PAST_SESSION]) - len(END_OF_SESSION)
+    lines = _fitted(facts, max(room // 2, min(room, 400)) if tier == "excerpt" else room)
+    turns: list[list[str]] = []
+    if tier == "excerpt":
+        positions = catalogue.positions_of(store.index, parts)[::-1]
+        newest_first = (capture for _, capture in catalogue.captures_at(store, positions))
+        turns = [*_turns(newest_first, room - _size(lines) - _ROOM_FOR_COUNT)][::-1]
+    if turns:
+        lines.append(f"{MARGIN}The last {len(turns):,} of {known.captures:,} records:")
+        lines += (line for turn in turns for line in turn)
+    text = "\n".join([PAST_SESSION, *lines, END_OF_SESSION])
+    return Retelling(
+        session=known.id,
+        agent=known.agent,
+        tier=tier,
+        budget=budget,
+        tokens=-(-len(text.encode()) // BYTES_IN_A_TOKEN),
+        turns=len(turns),
+        text=text,
+    )
+
+
+def listed(files: Sequence[str]) -> str:
+    more = len(files) - _FILES_NAMED
+    return ", ".join(files[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _card(known: Overview, project: str, longest_hint: int) -> Iterator[str]:
+    place = f"{project} on {known.card_from}" if known.card_from else project
+    yield (
+        f"session {known.id} ({known.agent}, {place}, {times.shown(known.ended)}, "
+        f"prompts: {known.prompts:,})"
+    )
+    if known.title:
+        yield f"began with: {known.title}"
+    if known.tags:
+        yield f"tags: {', '.join(known.tags)}"
+    for name, value in sorted(known.hints.items(), key=lambda hint: len(hint[1])):
+        yield f"{name}: {clipped(flat(value), longest_hint)}"
+
+
+def _brief(known: Profile) -> Iterator[str]:
+    yield from (
+        f"{name}: {line}" for name, line in known.derived.items() if name not in known.hints
+    )
+    if known.files:
+        yield f"changed: {listed(known.files)}"
+    if known.files_read:
+        yield f"read: {listed(known.files_read)}"
+    learned = [memory for memory in known.memories if memory.kind != "summary"]
+    for memory in learned[-_MEMORIES_NAMED:]:
+        yield f"learned: [{memory.id}] {memory.title}"
+
+
+def _fitted(facts: Sequence[str], room: int) -> list[str]:
+    """The longest lines are shortened first, and then the last are left out."""
+    lines = [MARGIN + flat(fact) for fact in facts]
+    longest = max(len(line.encode()) for line in lines)
+    while _size(lines) > room and longest > 3 * _SHORTEST_LINE:
+        longest = longest * 4 // 5
+        lines = [clipped(line, longest) for line in lines]
+    while _size(lines) > room and len(lines) > 1:
+        lines.pop()
+    return [clipped(line, room - 1) for line in lines]
+
+
+def _turns(newest_first: Iterable[Capture], room: int) -> Iterator[list[str]]:
+    """No turn takes more than a third of the room, so that a long one leaves some for others."""
+    share = max(room // 3, 4 * _SHORTEST_LINE)
+    for capture in newest_first:
+        if room < _SHORTEST_LINE:
+            return
+        if not capture.subagent:
+            most = min(room, share)
+            lines = _call(capture, most) if isinstance(capture, ToolUse) else _said(capture, most)
+            room -= _size(lines)
+            yield lines
+
+
+def _call(use: ToolUse, room: int) -> list[str]:
+    subject = use.command or ", ".join(use.changed) or use.arguments
+    subject = clipped(flat(subject.replace(f"{use.cwd}/", "")), _LONGEST_CALL // 2)
+    failure = f" — failed {telling_line(use.text)}" if use.failed else ""
+    return [clipped(MARGIN + flat(f"[tool {use.tool}] {subject}{failure}"), room - 1)]
+
+
+def _said(capture: Capture, room: int) -> list[str]:
+    who = _SPEAKERS.get(type(capture), "harness") + f" {capture.speaker}" * bool(capture.speaker)
+    first, *rest = [line for line in capture.text[:room].splitlines() if line.strip()] or [""]
+    lines = [MARGIN + flat(f"[{who}] {first}")]
+    lines += (f"{MARGIN}  {_indent(line)}{flat(line)}" for line in rest)
+    text = "\n".join(lines) + "…" * (len(capture.text) > room)
+    kept = clipped(text, room - 1).split("\n")
+    # The cut may fall within a line's margin.
+    return [line for line in kept if line.startswith(MARGIN)]
+
+
+def _indent(line: str) -> str:
+    line = line.expandtabs(4)
+    return " " * (len(line) - len(line.lstrip(" ")))
+
+
+def _size(lines: Iterable[str]) -> int:
+    return sum(len(line.encode()) + 1 for line in lines)

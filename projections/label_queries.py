@@ -1,0 +1,77 @@
+"""Questions about sessions' hints and tags, and about the cards of other devices' sessions."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from ledger.database import marks
+from ledger.kinds import SessionCard
+from projections.index import Index
+from projections.session_queries import Filter, Session
+
+# A copied data directory gives two devices one session. Each then has more than the card tells.
+_CARDS = """SELECT key, project, agent, id, started, ended, prompts, captures, position, 1
+            FROM cards WHERE standing AND key NOT IN (SELECT key FROM sessions)"""
+
+
+class Label(NamedTuple):
+    session: int
+    name: str
+    value: str
+    position: int
+
+
+def labels_of(index: Index, keys: Sequence[int]) -> list[Label]:
+    """Oldest first."""
+    sql = f"SELECT session, name, value, position FROM labels WHERE session IN ({marks(keys)})"
+    return [Label(*row) for row in index.rows(f"{sql} ORDER BY position, rowid", keys)]
+
+
+def card_of(index: Index, key: int) -> SessionCard:
+    encoded = index.value("SELECT card FROM cards WHERE key = ? AND standing", (key,))
+    return msgspec.msgpack.decode(encoded, type=SessionCard)
+
+
+def cards_starting_with(index: Index, prefix: str) -> list[Session]:
+    return _cards(index, "substr(id, 1, length(?1)) = ?1 ORDER BY id, started", [prefix])
+
+
+def newest_cards(index: Index, only: Filter, limit: int) -> list[Session]:
+    where, values = only.sql("started", "ended")
+    return _cards(index, f"{where} ORDER BY ended DESC, id LIMIT ?", [*values, limit])
+
+
+def search(
+    index: Index, column: Literal["labels", "title"], expression: str, only: Filter
+) -> dict[Session, float]:
+    """The sessions that match, with their BM25 scores. Only a card has a title here."""
+    where, values = only.sql("started", "ended")
+    rows = index.rows(
+        f"""WITH hits AS MATERIALIZED (
+                SELECT rowid AS hit, -bm25(label_text) AS score FROM label_text(?))
+            SELECT score, sessions.* FROM hits
+            JOIN (SELECT *, 0 FROM sessions UNION ALL {_CARDS}) AS sessions ON key = hit
+            WHERE {where} ORDER BY score DESC, ended DESC""",
+        [f"{column}: {expression}", *values],
+    )
+    return {Session(*row): score for score, *row in rows}
+
+
+def due_a_card(index: Index, ended_before: int | None, among: Sequence[int] = ()) -> list[Session]:
+    """The sessions that have grown, or been annotated, since their last card."""
+    chosen = f"AND key IN ({marks(among)})" if among else ""
+    rows = index.rows(
+        f"""SELECT * FROM sessions WHERE ended < ifnull(?, ended + 1) {chosen}
+           AND max(last_position,
+                   (SELECT ifnull(max(position), 0) FROM annotations WHERE session = key))
+               > (SELECT ifnull(max(position), 0) FROM carded WHERE session = key)
+           ORDER BY ended DESC""",
+        (ended_before, *among),
+    )
+    return [Session(*row) for row in rows]
+
+
+def _cards(index: Index, rest: str, values: Sequence[Any]) -> list[Session]:
+    rows = index.rows(f"SELECT * FROM ({_CARDS}) AS sessions WHERE {rest}", values)
+    return [Session(*row) for row in rows]
