@@ -289,10 +289,9 @@ def test_a_skill_and_a_server_that_the_user_named_lorelog_are_left_alone(agent, 
     write(SKILL[agent], "My own notes.")
     original = snapshot()
     plan = install(agent, paths)
-    assert [change.path for change in plan.changes] == [
-        Path.home() / HOOKS[agent],
-        paths.hook_script,
-    ]
+    changed = {change.path for change in plan.changes}
+    assert Path.home() / HOOKS[agent] in changed
+    assert not changed & {Path.home() / SERVERS[agent], Path.home() / SKILL[agent]}
     assert sum("left as it is" in note for note in plan.notes) == 2
     assert "permissions" not in read(HOOKS[agent])
     assert states(agent, paths)["mcp"] == states(agent, paths)["skill"] == "unmanaged"
@@ -304,12 +303,26 @@ def test_our_older_skill_is_replaced_but_one_that_the_user_edited_is_theirs(path
     file = write(SKILL["claude"], skill.sealed("An older text.\n").replace("\n", "\r\n"))
     assert states("claude", paths)["skill"] == "outdated"
     install("claude", paths)
-    assert file.read_text() == skill.current_text()
+    assert file.read_text() == skill.current_text("lorelog")
     edited = file.read_text().replace("# lorelog", "# Our team's memory")
     file.write_text(edited)
     install("claude", paths)
     uninstall("claude", paths)
     assert file.read_text() == edited
+
+
+def test_every_skill_that_is_shipped_is_installed_inspected_and_removed(
+    paths, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(skill, "SHIPPED", shutil.copytree(skill.SHIPPED, tmp_path / "skills"))
+    install("claude", paths)
+    write(skill.SHIPPED / "a-new-one" / "SKILL.md", "New.\n")
+    assert states("claude", paths)["skill"] == "missing"
+    install("claude", paths)
+    assert Path(".claude/skills/a-new-one/SKILL.md").read_text().startswith("New.\n")
+    assert states("claude", paths)["skill"] == "installed"
+    uninstall("claude", paths)
+    assert snapshot() == {}
 
 
 def test_a_hook_that_only_wraps_ours_is_the_users(paths):

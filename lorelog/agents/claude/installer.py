@@ -11,7 +11,7 @@ from lorelog.agents.setup.jsontext import JsonText, Keys
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place, real
 from lorelog.agents.setup.servers import SERVER, TOOLS, JsonServer
-from lorelog.agents.setup.skill import Skill
+from lorelog.agents.setup.skill import skills_in
 from lorelog.config.paths import Paths
 
 _TOOL_RULES: dict[str, Keys] = {
@@ -35,8 +35,8 @@ class ClaudeInstaller(Installer):
         timeouts = {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS}
         hooks = ClaudeHooks(settings, paths, self.agent, timeouts)
         server = self._server(paths, options)
-        skill = Skill(Place(folder / "skills", project), options)
-        return Layout(hooks, skill, [server, Approvals(hooks, server, options)])
+        skills = skills_in(Place(folder / "skills", project), options)
+        return Layout(hooks, skills, [server, Approvals(hooks, server, options)])
 
     def _server(self, paths: Paths, options: Options) -> JsonServer:
         project = options.project_dir

@@ -15,7 +15,7 @@ from lorelog.agents.setup.jsontext import JsonText
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place, real
 from lorelog.agents.setup.servers import SERVER, TOOLS, Entry, Server
-from lorelog.agents.setup.skill import Skill
+from lorelog.agents.setup.skill import skills_in
 from lorelog.config.paths import Paths
 
 LONGEST_SESSION_END = 3
@@ -38,8 +38,8 @@ class CodexInstaller(Installer):
         hooks = CodexHooks(Place(folder / "hooks.json", project), paths, self.agent, timeouts)
         server = CodexServer(Place(folder / "config.toml", project), paths, options.trust_tools)
         trust = Trust(Place(self.home(options) / "config.toml"), hooks)
-        skill = Skill(Place((project or Path.home()) / ".agents" / "skills", project), options)
-        return Layout(hooks, skill, [server, trust])
+        skills = skills_in(Place((project or Path.home()) / ".agents" / "skills", project), options)
+        return Layout(hooks, skills, [server, trust])
 
 
 class CodexHooks(Hooks):

@@ -31,11 +31,11 @@ DEFAULTS = Options()
 
 class Layout(msgspec.Struct, frozen=True):
     hooks: Hooks
-    skill: Skill
+    skills: list[Skill]
     others: list[Part]
 
     def parts(self, options: Options) -> list[Part]:
-        return [self.hooks, *self.others, *([self.skill] if options.skill else [])]
+        return [self.hooks, *self.others, *(self.skills if options.skill else [])]
 
 
 class Installer(ABC):
@@ -92,8 +92,9 @@ class Installer(ABC):
                 other = users[part.claim].files[0]
                 drafts.notes.append(f"{part.place.path} still serves the install in {other}.")
         folders = _folders_made(known, drafts)
-        if options.skill and drafts[layout.skill.place].changed:
-            folders.add(layout.skill.place.target().parent)
+        for skill in layout.skills if options.skill else ():
+            if drafts[skill.place].changed:
+                folders.add(skill.place.target().parent)
         return Plan(paths, install, drafts, folders, adding=False)
 
     def inspect(self, paths: Paths) -> Inspection:
@@ -110,7 +111,8 @@ class Installer(ABC):
         return Inspection([check for checks in found for check in checks])
 
     def _checks(self, paths: Paths, options: Options) -> list[Check]:
-        checks = []
+        """One for each kind of part: its first fault, if it has one."""
+        checks: dict[str, Check] = {}
         for part in self.layout(paths, options).parts(options):
             state: State | None
             cause = ""
@@ -118,10 +120,11 @@ class Installer(ABC):
                 state = part.state(Drafts(Receipts()))
             except (LorelogError, OSError) as error:
                 state, cause = "unreadable", str(error)
-            if state is not None:
+            earlier = checks.get(part.name)
+            if state is not None and (earlier is None or earlier.state == "installed"):
                 fix = part.fix(state, self._install_command(options), cause)
-                checks.append(Check(part.name, state, fix, options.scope))
-        return list(dict.fromkeys(checks))
+                checks[part.name] = Check(part.name, state, fix, options.scope)
+        return list(checks.values())
 
     def _install_command(self, options: Options) -> str:
         words = ["lorelog", self.agent, "install"]

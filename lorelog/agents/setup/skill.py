@@ -1,4 +1,4 @@
-"""The skill that tells an agent how to use its memory."""
+"""Our skills in an agent's folder of them: one for each `skills/NAME/SKILL.md` that we ship."""
 
 import hashlib
 import re
@@ -10,6 +10,7 @@ from lorelog.agents.setup.options import Options
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place
 
+SHIPPED = Path(__file__).parents[1] / "skills"
 _SEAL = re.compile(r"\n<!-- Written by lorelog \(\w+\)[^\n]*\n?\Z")
 
 
@@ -18,16 +19,16 @@ class Skill(Part):
 
     name = "skill"
 
-    def __init__(self, usual_folder: Place, options: Options) -> None:
-        folder = Place(options.skills_dir) if options.skills_dir else usual_folder
-        self.place = Place(folder.path / "lorelog" / "SKILL.md", folder.project)
+    def __init__(self, folder: Place, skill: str) -> None:
+        self.place = Place(folder.path / skill / "SKILL.md", folder.project)
+        self._skill = skill
 
     def add(self, drafts: Drafts) -> None:
         draft, state = drafts[self.place], self.state(drafts)
         if state == "unmanaged":
             drafts.notes.append(f"{draft.path} is your own, so it is left as it is.")
         elif state != "installed":
-            draft.text = current_text()
+            draft.text = current_text(self._skill)
             draft.details.append(f"{'add' if state == 'missing' else 'update'} the skill")
 
     def remove(self, drafts: Drafts) -> None:
@@ -41,13 +42,18 @@ class Skill(Part):
         if draft.before is None:
             return "missing"
         text = LINE_END.sub("\n", draft.text)
-        if text == current_text():
+        if text == current_text(self._skill):
             return "installed"
         return "outdated" if text == sealed(_SEAL.sub("", text)) else "unmanaged"
 
 
-def current_text() -> str:
-    return sealed(Path(__file__).with_suffix(".md").read_text("utf-8"))
+def skills_in(usual_folder: Place, options: Options) -> list[Skill]:
+    folder = Place(options.skills_dir) if options.skills_dir else usual_folder
+    return [Skill(folder, file.parent.name) for file in sorted(SHIPPED.glob("*/SKILL.md"))]
+
+
+def current_text(skill: str) -> str:
+    return sealed((SHIPPED / skill / "SKILL.md").read_text("utf-8"))
 
 
 def sealed(text: str) -> str:
