@@ -115,7 +115,7 @@ class Resumed(Body, frozen=True, kw_only=True):
 
 
 class Distilled(Body, frozen=True, kw_only=True):
-    """A session's captures up to a ledger position have been distilled, and never will be again."""
+    """A session's captures up to a ledger position have been distilled."""
 
     KIND = "extract.distilled"
     DEVICE_ONLY = True
@@ -128,6 +128,47 @@ class Distilled(Body, frozen=True, kw_only=True):
     summarised: bool = False
     summary: str = ""
     """The ID of the session's summary, if this pass wrote one."""
+    requests: int = 0
+    sent_bytes: int = 0
+    memories: int = 0
+    left_out: tuple[tuple[str, int], ...] = ()
+    """What the event filter kept back, by rule. These four are noted only for a model."""
+
+
+class SessionImported(Body, frozen=True, kw_only=True):
+    """The session's captures before this are history, which no model gets without agreement."""
+
+    KIND = "capture.imported"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+
+
+class ExtractionAgreed(Body, frozen=True, kw_only=True):
+    """The user agreed that a session's captures, up to a ledger position, go to a provider."""
+
+    KIND = "extract.agreed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    through: int
+    destination: str
+    again: bool = False
+    """From the session's start, whatever was distilled before."""
+
+
+class ProvidersForbidden(Body, frozen=True, kw_only=True):
+    """All the kinds of provider that get nothing of a project. The highest revision holds."""
+
+    KIND = "project.forbade"
+
+    project: str
+    kinds: tuple[str, ...] = ()
+    revision: Revision
 
 
 class ProjectCard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -402,6 +443,7 @@ BODIES: dict[str, type[Body]] = {
     body.KIND: body
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
+        *(SessionImported, ExtractionAgreed, ProvidersForbidden),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),

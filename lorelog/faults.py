@@ -9,6 +9,8 @@ from lorelog.state import State
 
 CAPTURE = "capture"
 """The work that reading and distilling are reported as."""
+EXTRACTION = "extraction"
+FORMAT = "format"
 
 log = logging.getLogger("lorelog")
 

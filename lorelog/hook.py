@@ -61,6 +61,8 @@ def expire(*_: object) -> None:
 def run(agent: str, socket: str, data: str, config: str, *_: str) -> None:
     _signal.signal(_signal.SIGALRM, expire)
     payload = read_stdin()
+    if b"LORELOG_PROVIDER_CALL" in posix.environ:  # This agent was started by lorelog itself.
+        return
     _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
     left = TOTAL_SECONDS - STDIN_SECONDS + _signal.getitimer(0)[0]
     _signal.setitimer(0, BEFORE_TOOL_SECONDS if b'"PreToolUse"' in payload else left)

@@ -1,4 +1,4 @@
-"""`state.db`: read cursors and what was served. It holds no users' text, and may be deleted."""
+"""`state.db`: cursors, leases and what was served. It holds no users' text, and may be deleted."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from ledger.event import now
 from ledger.files import FileLock
 from lorelog.config.paths import Paths
 
-VERSION = 1
+VERSION = 2
 
 _SCHEMA = """
 CREATE TABLE transcripts (
@@ -23,7 +23,17 @@ CREATE TABLE served (
 );
 CREATE INDEX served_by_context ON served (session, agent, subagent);
 CREATE TABLE problems (work TEXT PRIMARY KEY, code TEXT, at INTEGER);
-CREATE TABLE milestones (name TEXT PRIMARY KEY, value BLOB)
+CREATE TABLE milestones (name TEXT PRIMARY KEY, value BLOB);
+CREATE TABLE jobs (
+    session INTEGER PRIMARY KEY, after INTEGER, attempts BLOB, urged INTEGER DEFAULT 0
+);
+CREATE TABLE leases (
+    id INTEGER PRIMARY KEY, worker TEXT, job TEXT, account TEXT, slot INTEGER, started REAL,
+    ended REAL DEFAULT 0, outcome TEXT, calls INTEGER DEFAULT 0, sent INTEGER DEFAULT 0,
+    received INTEGER DEFAULT 0
+);
+CREATE INDEX leases_running ON leases (ended) WHERE NOT ended;
+CREATE INDEX leases_by_time ON leases (started)
 """
 
 
@@ -40,6 +50,8 @@ class State:
         self._path = paths.state
         self._lock = FileLock(paths.state.with_suffix(".lock"))
         self._database: Database | None = None
+        self.scheduling = FileLock(paths.data / "scheduler.lock")
+        """Held while leases or accounts are read and then changed."""
 
     def close(self) -> None:
         if self._database:

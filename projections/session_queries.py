@@ -11,6 +11,10 @@ from projections.index import Index
 
 _WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
 
+# Those since the session was last to be read again.
+_PASSES = """FROM distillations WHERE session = {0} AND position > (
+    SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
+
 
 class Session(msgspec.Struct, frozen=True):
     key: int
@@ -81,18 +85,18 @@ def unfinished(index: Index, *, summarised: bool) -> list[Session]:
     """Sessions with captures that are not yet distilled, or not yet summarised; oldest first."""
     return _select(
         index,
-        """WHERE last_position > (SELECT coalesce(max(through), 0) FROM distillations
-                                  WHERE session = key AND summarised >= ?) ORDER BY started""",
+        f"""WHERE last_position > (SELECT coalesce(max(through), 0) {_PASSES.format("key")}
+                                   AND summarised >= ?) ORDER BY started""",
         (summarised,),
     )
 
 
 def progress(index: Index, key: int) -> Progress:
     (row,) = index.rows(
-        """SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
+        f"""SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
                   coalesce((SELECT summary FROM distillations WHERE session = ?1 AND summary != ''
                             ORDER BY position DESC LIMIT 1), '')
-           FROM distillations WHERE session = ?1""",
+            {_PASSES.format("?1")}""",
         (key,),
     )
     return Progress(*row)

@@ -23,7 +23,8 @@ CREATE INDEX sessions_by_id ON sessions (id);
 CREATE TABLE captures (position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER);
 CREATE INDEX captures_by_session ON captures (session);
 CREATE TABLE distillations (
-    position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER, summary TEXT
+    position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER,
+    summary TEXT, by_a_model INTEGER
 );
 CREATE INDEX distillations_by_session ON distillations (session);
 CREATE VIRTUAL TABLE capture_text USING fts5(
@@ -54,7 +55,10 @@ def apply(file: Database, events: Sequence[Event]) -> None:
         elif isinstance(body, Distilled):
             key = session_key(body.project, body.agent, body.session)
             row = (event.position, key, body.through, body.summarised, body.summary)
-            file.execute("INSERT INTO distillations VALUES (?, ?, ?, ?, ?)", row)
+            file.execute(
+                "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?)",
+                (*row, body.provider != "rules"),
+            )
     file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?)", rows)
     file.execute_many(
         f"""INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY}

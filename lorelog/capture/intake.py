@@ -24,6 +24,8 @@ from projections import session_queries
 class Intake(Tally):
     transcripts: int = 0
     memories: int = 0
+    held: int = 0
+    """Sessions that no model reads until the user has agreed."""
 
 
 def announced_by(call: HookCall) -> list[Transcript]:
@@ -76,9 +78,12 @@ def import_transcripts(
     transcripts: Sequence[Transcript],
     result: Intake,
     advance: Callable[[int], None] = lambda _: None,
+    *,
+    history: bool = True,
 ) -> None:
+    """`history` goes to a model only once the user has agreed."""
     transcripts = with_subagents(transcripts)
-    recorder = Recorder(store, result, live=False)
+    recorder = Recorder(store, result, live=False, history=history)
     if Follower.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
         with Follower(store) as follower:
             recorder.on_commit = follower.keep_up
@@ -133,4 +138,15 @@ def catch_up(store: Store, *, summarise: bool) -> Intake:
     waiting = session_queries.unfinished(store.index, summarised=summarise)
     result.memories = distil_sessions(store, (s.key for s in waiting), finished=summarise)
     store.state.withdraw(faults.CAPTURE, before=started)
+    note_strange_transcripts(store)
     return result
+
+
+def strange_transcripts(store: Store) -> list[str]:
+    """The paths of those in which nothing was understood."""
+    read = ((transcript, cursor) for transcript, cursor in cursors.followed(store) if cursor)
+    return [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
+
+
+def note_strange_transcripts(store: Store) -> None:
+    store.state.report(faults.FORMAT, "unknown_format" if strange_transcripts(store) else None)

@@ -6,6 +6,10 @@ from fnmatch import fnmatchcase
 from ledger.kinds import Mode, ProjectRuled
 from projections.projects import Project, Rule
 
+PROVIDER_FOLDER = "lorelog-provider-"
+PROVIDER_VARIABLE = "LORELOG_PROVIDER_CALL"
+"""These mark an agent that is run as a provider. To record it would make work for ever."""
+
 _STRICTEST_FIRST: tuple[Mode, ...] = ("off", "local", "normal")
 
 
@@ -13,6 +17,8 @@ def mode_of(project: Project, paths: Sequence[str], rules: Sequence[Rule], *, op
     """A rule for the project itself decides. Otherwise each of its paths and remotes takes its
     longest matching pattern, and the strictest of those decides.
     """
+    if any(f"/{PROVIDER_FOLDER}" in path for path in paths):
+        return "off"
     own = [r.mode for r in rules if r.subject == "project" and r.pattern in project.members]
     modes = own or [
         *_deciding([rule for rule in rules if rule.subject == "path"], paths),

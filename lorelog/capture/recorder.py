@@ -7,7 +7,15 @@ from operator import itemgetter
 import msgspec
 
 from ledger.event import Draft, now, source_key
-from ledger.kinds import Capture, Followed, ProjectLocated, ProjectRuled, ToolUse, Withheld
+from ledger.kinds import (
+    Capture,
+    Followed,
+    ProjectLocated,
+    ProjectRuled,
+    SessionImported,
+    ToolUse,
+    Withheld,
+)
 from ledger.store import Head
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context, Record
@@ -44,8 +52,11 @@ class Pending(msgspec.Struct, frozen=True, gc=False):
 class Recorder:
     """Cursors are saved after their records are committed, so a crash only causes a re-read."""
 
-    def __init__(self, store: Store, tally: Tally, *, live: bool) -> None:
-        """`live` is for transcripts that grow as we watch, and not for an import of history."""
+    def __init__(
+        self, store: Store, tally: Tally, *, live: bool, history: bool | None = None
+    ) -> None:
+        """`live` is for transcripts that grow as we watch. Others are `history`, unless told."""
+        self._history = not live if history is None else history
         store.index.refresh()
         self.store = store
         self.live = live
@@ -106,6 +117,7 @@ class Recorder:
         taken = self.store.ledger.taken([item.source for item in pending])
         new = [item for item in pending if item.source not in taken]
         drafts = self._introductions(new) + [self._draft(item) for item in new]
+        drafts += _marks_of_history(drafts) if self._history else []
         sealed = self.store.ledger.seal(drafts) if drafts else []
         # The next batch is placed by the index, so a new project cannot wait for the follower.
         can_wait = self.on_commit and not any(isinstance(d.body, ProjectLocated) for d in drafts)
@@ -244,6 +256,12 @@ class Recorder:
         return context.branch or branch, moves[earlier - 1][
             1
         ] if earlier else context.commit or commit
+
+
+def _marks_of_history(drafts: list[Draft]) -> list[Draft]:
+    bodies = (draft.body for draft in drafts)
+    sessions = {(b.project, b.agent, b.session): None for b in bodies if isinstance(b, Capture)}
+    return [Draft(SessionImported(project=p, agent=agent, session=id)) for p, agent, id in sessions]
 
 
 def _rulings(store: Store) -> list[tuple[int, ProjectRuled]]:

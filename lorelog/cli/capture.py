@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+import msgspec
 
 from lorelog.agents.table import FORMATS
 from lorelog.capture import choices, history, intake
@@ -45,14 +46,31 @@ def reconcile(
     """
     cwd = os.path.realpath(directory) if directory else ""
     transcript = history.named_file(path, FORMATS[format], session, cwd)
-    cli.emit(run_import(cli, [transcript], Intake()), print_intake)
+    cli.emit(run_import(cli, [transcript], Intake(), history=False), print_intake)
 
 
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
     """Do all waiting work now: read what is new in known transcripts, and distil it."""
-    cli.emit(intake.catch_up(cli.store, summarise=True), print_intake)
+    result = intake.catch_up(cli.store, summarise=True)
+    if not cli.settings.provider.is_model:
+        cli.emit(result, print_intake)
+        return
+    from lorelog.extract import dispatch, report
+
+    done = dispatch.work_off(cli.store)
+    result.memories, result.held = result.memories + done.memories, done.held
+
+    def render(_: object) -> None:
+        print_intake(result)
+        if done.waiting:
+            why = report.report_of(cli.store).workers[0].summary
+            note(f"The model has yet to read {counted(done.waiting, 'session')}. It is {why}.")
+        if done.error:
+            note(f"{done.error['message']} {done.error['hint']}")
+
+    cli.emit(msgspec.structs.asdict(result) | {"extraction": done}, render)
 
 
 @click.command()
@@ -84,10 +102,16 @@ def resume(cli: Invocation, project: str | None, all_projects: bool) -> None:
     cli.emit({"paused": paused, "changed": changed, "project": site and site.project.id}, render)
 
 
-def run_import(cli: Invocation, transcripts: Sequence[Transcript], result: Intake) -> Intake:
+def run_import(
+    cli: Invocation, transcripts: Sequence[Transcript], result: Intake, *, history: bool = True
+) -> Intake:
     size = sum(os.path.getsize(t.path) for t in transcripts if os.path.isfile(t.path))
     with progress("Reading", size, of_bytes=True) as advance:
-        intake.import_transcripts(cli.store, transcripts, result, advance)
+        intake.import_transcripts(cli.store, transcripts, result, advance, history=history)
+    if cli.settings.provider.is_model:
+        from lorelog.extract import jobs
+
+        result.held = sum(job.standing == "held" for job in jobs.queue(cli.store))
     return result
 
 
@@ -99,6 +123,11 @@ def print_intake(result: Intake) -> None:
         f"Distilled {counted(result.memories, 'memory', 'memories')}."
     )
     print_skips(result)
+    if result.held:
+        note(
+            f"No model reads the {counted(result.held, 'imported session')} until you agree. "
+            "`lorelog extract history --all-projects` shows how much it is, and asks."
+        )
 
 
 def print_skips(tally: Tally) -> None:

@@ -5,6 +5,7 @@ import os
 import click
 import msgspec
 
+from ledger.errors import LorelogError
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import fields, note, say
 from lorelog.config import loading
@@ -45,7 +46,10 @@ def validate(cli: Invocation) -> None:
     file = cli.paths.config_file
     if "config" in click.get_current_context().meta:
         file.stat()  # A file that was named must exist.
-    loading.load(file, os.environ)
+    provider = loading.load(file, os.environ).provider
+    if provider.kind == "openai" and (refusal := provider.openai.refusal()):
+        raise LorelogError("transport_refused", f"{file}: {refusal}", "Nothing is sent there.")
+    warning = provider.openai.warning() if provider.kind == "openai" else ""
     unknown = loading.unknown_variables(os.environ)
 
     def render(_: object) -> None:
@@ -54,7 +58,17 @@ def validate(cli: Invocation) -> None:
             if file.exists()
             else f"{file} does not exist, so the defaults apply."
         )
+        if warning:
+            note(f"With this provider, {warning}.")
         for name in unknown:
             note(f"{name} is set, but lorelog has no such setting.")
 
-    cli.emit({"ok": True, "config_file": file, "unknown_variables": unknown}, render)
+    cli.emit(
+        {
+            "ok": True,
+            "config_file": file,
+            "unknown_variables": unknown,
+            "warnings": [warning] * bool(warning),
+        },
+        render,
+    )

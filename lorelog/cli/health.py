@@ -1,12 +1,17 @@
 """`lorelog status` and `lorelog doctor`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, fields, neutral, say
+from lorelog.cli.output import counted, fields, neutral, say, size
 from lorelog.health.status import Status, status_of
 from lorelog.memory.notices import ADVICE
+
+if TYPE_CHECKING:
+    from lorelog.extract.report import AccountReport
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -42,10 +47,19 @@ def doctor(cli: Invocation, report: bool) -> int:
     return 0 if ok else 1
 
 
+def _spending(spent: "AccountReport") -> str:
+    today = f"{counted(spent.calls_today, 'call')} and {size(spent.sent_bytes_today)} today"
+    in_all = f"{spent.calls:,} and {size(spent.sent_bytes)} in 90 days"
+    quota = "".join(
+        f"; {window.name} quota {window.used_percent:g}% used" for window in spent.quota
+    )
+    return f"on {spent.account}: {today}, {in_all}{quota}"
+
+
 def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
-    waiting = status.spooled + status.undistilled_sessions
+    waiting = status.spooled + status.undistilled_sessions - sum(status.jobs.values())
     fields(
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
@@ -65,6 +79,12 @@ def _print_status(status: Status) -> None:
             ),
             *(("Notice", f"{notice.summary} {ADVICE}") for notice in status.notices),
             ("Provider", status.provider),
+            *((worker.name.capitalize(), worker.summary) for worker in status.workers),
+            ("Jobs", ", ".join(f"{count:,} {name}" for name, count in status.jobs.items())),
+            *(
+                ("Spent", _spending(a))
+                for a in (status.admission.accounts if status.admission else ())
+            ),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

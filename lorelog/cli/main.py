@@ -29,6 +29,8 @@ COMMANDS = {
     "resume": "capture",
     "capture": "capture",
     "sweep": "capture",
+    "extract": "extract",
+    "repair": "extract",
     "export": "transfer",
     "import": "transfer",
     "erase": "erase",

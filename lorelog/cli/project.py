@@ -10,6 +10,8 @@ from lorelog.capture import choices
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
+from lorelog.config.providers import MODEL_KINDS
+from lorelog.extract.providers import choice
 from lorelog.recall.projects import ProjectView, every_project, view_of
 from projections import projects
 
@@ -139,12 +141,37 @@ def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | N
     cli.emit(result | {"changed": changed}, lambda _: say(text))
 
 
+@project.command()
+@click.argument(
+    "kinds",
+    metavar="PROVIDER...",
+    nargs=-1,
+    required=True,
+    type=click.Choice([*MODEL_KINDS, "all"], False),
+)
+@click.option("--undo", is_flag=True, help="Allow them again.")
+@scope.project_option
+@invoked
+def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | None) -> None:
+    """Keep all of this project from a model provider. The built-in rules then distil it.
+
+    Example: lorelog project forbid claudecli codexcli
+    """
+    site = scope.site(cli, project)
+    named = set(MODEL_KINDS if "all" in kinds else kinds)
+    forbidden = choice.forbid(cli.store, site, named, undo=undo)
+    done = f"{site.project.name} forbids {', '.join(forbidden) or 'no provider'}."
+    cli.emit({"id": site.project.id, "forbidden": forbidden}, lambda _: say(done))
+
+
 def _print_project(view: ProjectView) -> None:
     fields(
         [
             ("Name", view.name),
             ("ID", view.id),
             ("Mode", view.mode + (", paused" if view.paused else "")),
+            ("Provider", view.provider + (view.objection and f", since {view.objection}")),
+            ("Forbids", ", ".join(view.forbidden)),
             ("Memories", view.memories),
             ("Sessions", view.sessions),
             *(("Remote", remote) for remote in view.remotes),

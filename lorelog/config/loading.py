@@ -26,6 +26,7 @@ _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }
+_CASE_MATTERS = ("model", "binary", "base_url", "api_key_env")
 _TRUE, _FALSE = ("1", "true", "on", "yes", "auto", "rules"), ("0", "false", "off", "no")
 
 
@@ -94,8 +95,10 @@ def _parse(text: str, name: str, like: object) -> object:
     """Text that does not fit is passed on as it is, for `_convert` to name."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
+    if isinstance(like, str) and name.endswith(("_file", "_path")):
+        return os.path.abspath(os.path.expanduser(text))
     if isinstance(like, str):
-        return os.path.abspath(os.path.expanduser(text)) if name.endswith("_file") else text.lower()
+        return text if name in _CASE_MATTERS else text.lower()
     try:
         return json.loads(text)
     except ValueError:
@@ -123,7 +126,7 @@ def _explain(complaint: str) -> str:
         from difflib import get_close_matches
 
         name = f"{key}.{unknown[1]}".lstrip(".")
-        known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2)}
+        known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2, 3)}
         close = get_close_matches(name.lower(), sorted(known), n=1)
         return f"there is no setting `{name}`." + (f" Did you mean `{close[0]}`?" if close else "")
     if key.startswith("prompt_context.shared_pools["):

@@ -65,6 +65,10 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "hosting.json"
 
     @property
+    def leases(self) -> Path:
+        return self.data / "leases"
+
+    @property
     def sync_lock(self) -> Path:
         return self.data / "sync.lock"
 

@@ -2,17 +2,15 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
+
+from lorelog.config.providers import Extract, Provider, Scheduler
+from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
 PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
 
 
 class Capture(Section, frozen=True):
@@ -26,10 +24,6 @@ class Redaction(Section, frozen=True):
 
 class Projects(Section, frozen=True):
     join_by_remote: bool = True
-
-
-class Provider(Section, frozen=True):
-    kind: Literal["rules", "none"] = "rules"
 
 
 class Injection(Section, frozen=True):
@@ -83,6 +77,8 @@ class Settings(Section, frozen=True):
     redaction: Redaction = Redaction()
     projects: Projects = Projects()
     provider: Provider = Provider()
+    extract: Extract = Extract()
+    scheduler: Scheduler = Scheduler()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()

@@ -1,27 +1,34 @@
-"""Distils each capture once: memories and the note of what they cover are appended together."""
+"""Has the rules distil each capture once: memories and a note of what they cover are one commit."""
 
 from collections.abc import Iterable, Sequence
 
 from ledger.errors import StorageError
 from ledger.event import Draft
-from ledger.kinds import Capture, Distilled, Followed, MemorySaved, Notice, Prompt, Reply, ToolUse
+from ledger.kinds import (
+    Capture,
+    Distilled,
+    Followed,
+    Notice,
+    Prompt,
+    Reply,
+    SessionImported,
+    ToolUse,
+)
 from lorelog import faults
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.novelty import admitted
+from lorelog.extract.harvest import Harvest
+from lorelog.extract.providers.choice import distiller_of
 from lorelog.extract.rules.distil import distil, summarise
-from lorelog.extract.rules.paths import project_root
-from lorelog.memory import sharing
-from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
-from lorelog.memory.sketching import sketched
 from lorelog.store import Store
-from projections import memory_queries, projects, session_queries
-from projections.match import GLOBAL
+from projections import projects, session_queries
 from projections.session_queries import Session
 
 PROVIDER = "rules"
+QUIET_SECONDS = 600
+"""A session that has been silent this long counts as ended, since not every agent says goodbye."""
 
-_HARMLESS = [body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed)]
+_HARMLESS = [body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed, SessionImported)]
 _WINDOW = 1_500
 _CONTEXT = 200
 _OPENING, _ENDING = 50, 300
@@ -34,7 +41,7 @@ def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int
 
     If it goes on after all, its next summary supersedes this one.
     """
-    if store.settings.provider.kind != PROVIDER:
+    if store.settings.provider.kind == "none":
         return 0
     sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
     waiting = [session.key for session in sorted(sessions, key=lambda session: -session.started)]
@@ -64,13 +71,11 @@ def _next_batch(store: Store, waiting: list[int], finished: bool) -> tuple["_Bat
     return batch, rest
 
 
-class _Batch:
+class _Batch(Harvest):
     def __init__(self, store: Store) -> None:
-        self._store = store
+        super().__init__(store)
         self._steps: dict[int, Step] = {}
         self._sites: dict[str, Site | None] = {}
-        self.drafts: list[Draft] = []
-        self.memories: list[MemorySaved] = []
 
     @property
     def is_full(self) -> bool:
@@ -95,6 +100,8 @@ class _Batch:
         site = self._site(session.project) if session else None
         if session is None or site is None or site.mode == "off":
             return True
+        if distiller_of(self._store, site) != PROVIDER:
+            return True
         progress = session_queries.progress(index, key)
         fresh = session_queries.captures_after(index, key, progress.distilled, _WINDOW)
         at_end = len(fresh) < _WINDOW
@@ -105,7 +112,7 @@ class _Batch:
             before = self._load(context)
             findings = distil(before + self._load(fresh), len(before))
         for finding in findings:
-            self._add(finding, site)
+            self.add(finding, site, PROVIDER)
         summary = ""
         if due_a_summary:
             summary = self._summarise(
@@ -129,46 +136,14 @@ class _Batch:
     ) -> str:
         """`findings` are those of the whole session, if they are at hand."""
         index = self._store.index
-        earlier = memory_queries.get(index, earlier_id) if earlier_id else None
-        if earlier_id and (earlier is None or earlier.state != "current"):
-            return ""  # Someone erased, retracted or corrected it, and has the last word.
+        if not self.may_summarise(earlier_id):
+            return ""
         positions = {
             *session_queries.captures_after(index, session.key, 0, _OPENING),
             *session_queries.captures_up_to(index, session.key, session.last_position, _ENDING),
         }
         finding = summarise(self._load(sorted(positions)), findings)
-        memory = finding and self._add(finding, site, earlier_id)
-        if memory and earlier and earlier.pinned:
-            self.drafts += first_marks(memory.id, site.scope, pinned=True, done=False)
-        return memory.id if memory else ""
-
-    def _add(self, finding: Finding, site: Site, supersedes: str = "") -> MemorySaved | None:
-        last = finding.sources[-1]
-        memory = MemorySaved(
-            id=new_id(),
-            kind=finding.kind,
-            title=finding.title,
-            body=finding.body,
-            supersedes=(supersedes,) if supersedes else (),
-            origin=PROVIDER,
-            inferred=finding.inferred,
-            sources=tuple(dict.fromkeys(step.id for step in finding.sources)),
-            agent=last.capture.agent,
-            session=last.capture.session,
-            subdirectory=last.capture.subdirectory,
-            branch=last.capture.branch,
-            commit=last.capture.commit,
-            files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= 1_000),
-        )
-        memory = placed(vetted(memory, self._store.redactor), None if finding.everywhere else site)
-        visible = (GLOBAL,) if finding.everywhere else site.visible
-        if kept := admitted(self._store.index, memory, finding, visible, self.memories):
-            if kept.project:
-                kept = sketched(kept, project_root(last.capture), self._store.redactor, last.at)
-            self.memories.append(kept)
-            draft = Draft(kept, site.scope, last.at)
-            self.drafts += sharing.route(self._store, draft, sharing.Wish("new")).drafts
-        return kept
+        return self.add_summary(finding, site, PROVIDER, earlier_id) if finding else ""
 
     def _site(self, project_id: str) -> Site | None:
         if project_id not in self._sites:

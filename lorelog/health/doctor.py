@@ -8,17 +8,18 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal
 
 import apsw
-import msgspec
 
 from ledger.errors import LorelogError, explained
 from ledger.verify import verify
-from lorelog import __version__
+from lorelog import __version__, faults
 from lorelog.agents.hook_call import HookCall, payload_of
 from lorelog.agents.table import AGENTS, installer_of
-from lorelog.capture import cursors
+from lorelog.capture import cursors, intake
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.health.check import Check as Check
+from lorelog.health.models import check_provider
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.memory import notices
 from lorelog.service import client
@@ -34,15 +35,6 @@ _LEAST_FREE_BYTES = 50 << 20
 _MOST_EVENTS_TO_VERIFY = 50_000
 
 
-class Check(msgspec.Struct, frozen=True):
-    name: str
-    status: Literal["ok", "warn", "fail"]
-    summary: str
-    """Safe to make public: it holds no path, name or text of the user's."""
-    fix: str = ""
-    detail: str = ""
-
-
 def examine(paths: Paths) -> list[Check]:
     """No check depends on another having passed, and none raises."""
     examinations: dict[str, Callable[[Paths], Iterator[Check]]] = {
@@ -51,6 +43,7 @@ def examine(paths: Paths) -> list[Check]:
         "ledger": _ledger,
         "index": _index,
         "capture": _capture,
+        "provider": _provider,
         "sync": _sync,
         "agents": _agents,
         "service": _service,
@@ -127,8 +120,8 @@ def _index(paths: Paths) -> Iterator[Check]:
 def _capture(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
         read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
-        strange = [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
-        if problems := store.state.problems():
+        strange = intake.strange_transcripts(store)
+        if problems := [p for p in store.state.problems() if p.work == faults.CAPTURE]:
             summary = f"the service could not record: {problems[0].code}"
             fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
             yield Check("capture", "fail", summary, fix)
@@ -140,6 +133,15 @@ def _capture(paths: Paths) -> Iterator[Check]:
             yield Check("capture", "warn", "paused", "Run `lorelog resume --all-projects`.")
         else:
             yield Check("capture", "ok", f"following {len(read):,} transcripts")
+
+
+def _provider(paths: Paths) -> Iterator[Check]:
+    try:
+        settings = loading.load(paths.config_file, os.environ)
+    except LorelogError:
+        return  # The check of the settings tells of it.
+    with Store(paths, settings) as store:
+        yield from check_provider(store)
 
 
 def _sync(paths: Paths) -> Iterator[Check]:

@@ -17,6 +17,7 @@ from projections import memory_queries, projects, session_queries
 from projections.index import unknown_events
 
 if TYPE_CHECKING:
+    from lorelog.extract.report import Admission, Report, WorkerReport
     from lorelog.sync.status import PoolStatus
 
 
@@ -34,6 +35,10 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     undistilled_sessions: int
     provider: str
+    workers: list["WorkerReport"]
+    admission: "Admission | None"
+    jobs: dict[str, int]
+    """These three are empty while no model has been used."""
     paused: list[str]
     """`everywhere`, or the names of projects."""
     agents: dict[str, str]
@@ -50,7 +55,11 @@ def status_of(store: Store) -> Status:
     followed = cursors.followed(store)
     pauses = [pause.project for pause in projects.pauses(index) if pause.end is None]
     names = {id: project.name for project in projects.every(index) for id in project.members}
+    models = _models(store)
     return Status(
+        workers=models.workers if models else [],
+        admission=models.admission if models else None,
+        jobs=models.jobs if models else {},
         version=__version__,
         service=client.status(paths),
         memories=sum(memory_queries.count_by_kind(index, memory_queries.Filter()).values()),
@@ -71,6 +80,14 @@ def status_of(store: Store) -> Status:
         data_dir=os.fsencode(paths.data).decode(errors="replace"),
         bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
     )
+
+
+def _models(store: Store) -> "Report | None":
+    if not (store.settings.provider.is_model or store.paths.leases.exists()):
+        return None
+    from lorelog.extract.report import report_of
+
+    return report_of(store)
 
 
 def _pools(store: Store) -> list["PoolStatus"]:

@@ -15,6 +15,7 @@ from ledger.kinds import (
     Carried,
     Distilled,
     Erased,
+    ExtractionAgreed,
     Followed,
     MemoryMarked,
     MemoryRated,
@@ -26,13 +27,15 @@ from ledger.kinds import (
     ProjectAliased,
     ProjectLocated,
     ProjectRuled,
+    ProvidersForbidden,
+    SessionImported,
 )
 
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -181,7 +184,7 @@ class _Planner:
         target = self._target
         if event.id in target.events:
             return True
-        if isinstance(body, Capture | Followed | Distilled):
+        if isinstance(body, Capture | Followed | Distilled | SessionImported | ExtractionAgreed):
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True

@@ -48,12 +48,16 @@ def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
             require_latest(store, memory)
         if bool(getattr(memory_queries.get(store.index, memory.id), flag, value)) == value:
             return False
-        revision = memory_queries.mark_revision(store.index, memory.id, flag) + 1
-        marked = MemoryMarked(memory=memory.id, flag=flag, value=value, revision=revision)
-        told = memory.pools if memory.own and flag == "done" else []
-        shared = sharing.marking_done(memory.id, told, revision=revision, value=value)
-        store.append([Draft(marked, sharing.private_scope(memory)), *shared])
+        store.append(marking(store, memory, flag, value))
     return True
+
+
+def marking(store: Store, memory: Memory, flag: Flag, value: bool) -> list[Draft]:
+    revision = memory_queries.mark_revision(store.index, memory.id, flag) + 1
+    marked = MemoryMarked(memory=memory.id, flag=flag, value=value, revision=revision)
+    told = memory.pools if memory.own and flag == "done" else []
+    shared = sharing.marking_done(memory.id, told, revision=revision, value=value)
+    return [Draft(marked, sharing.private_scope(memory)), *shared]
 
 
 def require_latest(store: Store, memory: Memory) -> None:

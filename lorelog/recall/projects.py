@@ -4,8 +4,9 @@ import msgspec
 
 from ledger.kinds import Mode
 from lorelog.capture.sites import Site, site_of
+from lorelog.extract.providers.choice import distiller_of, objection
 from lorelog.store import Store
-from projections import memory_queries, projects, relations, session_queries
+from projections import extraction, memory_queries, projects, relations, session_queries
 
 
 class ProjectView(msgspec.Struct, frozen=True):
@@ -19,6 +20,11 @@ class ProjectView(msgspec.Struct, frozen=True):
     paths: list[str]
     related: list[str]
     """The IDs of the projects that it recalls from."""
+    provider: str
+    """The one that makes its memories."""
+    objection: str
+    """Why that is not the one in the settings."""
+    forbidden: list[str]
 
     @property
     def place(self) -> str:
@@ -26,7 +32,7 @@ class ProjectView(msgspec.Struct, frozen=True):
 
 
 def view_of(store: Store, site: Site) -> ProjectView:
-    index, project = store.index, site.project
+    index, project, provider = store.index, site.project, store.settings.provider
     paths = [site.checkout.main] if site.checkout else []
     paths += [location.path for location in projects.locations(index, project.members)]
     counts = memory_queries.count_by_kind(index, memory_queries.Filter(projects=project.members))
@@ -40,6 +46,9 @@ def view_of(store: Store, site: Site) -> ProjectView:
         remotes=project.remotes,
         paths=list(dict.fromkeys(paths)),
         related=[sibling.id for sibling in relations.related_to(index, project)],
+        provider=distiller_of(store, site),
+        objection=objection(index, site, provider) if provider.is_model else "",
+        forbidden=sorted(extraction.forbidden_in(index, project.members)),
     )
 
 

@@ -53,6 +53,12 @@ def settle(paths: Paths) -> None:
         _ask(paths, b"settle", 1.5)
 
 
+def wake(paths: Paths) -> None:
+    """Have a running service look at the queue of jobs."""
+    with suppress(OSError):
+        _ask(paths, b"wake", 1.5)
+
+
 def stop(paths: Paths) -> bool:
     """Returns once the service has gone; False if none was running."""
     if _is_gone(paths, 0):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ledger.errors import LorelogError
+from lorelog import faults
 from lorelog.agents.hook_call import HookCall, injecting
 from lorelog.agents.table import AGENTS
 from lorelog.capture import cursors, spool
@@ -97,8 +98,14 @@ class Desk:
         return None
 
     def _warning(self, call: HookCall) -> str:
-        problem = self._settings.read()[1] if call.event == "SessionStart" else None
-        code = problem.code if problem else self._worker.failure
-        if call.event != "SessionStart" or code is None:
+        if call.event != "SessionStart":
             return ""
-        return f"lorelog is not recording ({code}); nothing is lost. Run `lorelog doctor`."
+        problem = self._settings.read()[1]
+        work, code = faults.CAPTURE, problem.code if problem else self._worker.failure
+        if code is None:
+            with self._answering, suppress(LorelogError):
+                lasting = [p for p in self._answers.state.problems() if p.work != faults.CAPTURE]
+                work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
+        stopped = "making memories" if work == faults.EXTRACTION else "recording"
+        warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."
+        return warning if code else ""

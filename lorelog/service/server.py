@@ -26,6 +26,7 @@ from lorelog.config.paths import Paths
 from lorelog.launchers import place_hook_script
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
+from lorelog.service.extraction import Extraction
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.worker import Worker
@@ -72,7 +73,8 @@ class _Service:
     def __init__(self, paths: Paths, exit_when_idle: bool) -> None:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
-        self._worker = Worker(paths, self._settings)
+        self._extraction = Extraction(paths, self._settings)
+        self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker)
         self._syncer = Syncer(paths, self._settings)
         self._stopping = threading.Event()
@@ -93,6 +95,7 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            self._extraction.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -106,6 +109,7 @@ class _Service:
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
+        self._extraction.stop(patience=2.0)
         self._syncer.stop(patience=2.0)
         self._desk.close()
         faults.log.info("stopped")
@@ -135,7 +139,7 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - self._last_hook
-        is_needed = self._syncer.must_stay or not self._worker.is_idle
+        is_needed = self._syncer.must_stay or self._extraction.is_busy or not self._worker.is_idle
         return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
@@ -167,6 +171,8 @@ class _Service:
             version.decode(errors="replace"), lorelog.__version__
         ):
             self._stopping.set()
+        if verb == b"wake":
+            self._extraction.wake()
         if verb == b"settle":
             self._worker.settle(1.0)
         return msgspec.json.encode(self._status)

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 import msgspec
@@ -16,7 +17,7 @@ from lorelog.capture.cursors import Transcript
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
 from lorelog.config.paths import Paths
-from lorelog.extract.distiller import distil_sessions
+from lorelog.extract.distiller import QUIET_SECONDS, distil_sessions
 from lorelog.recall import served
 from lorelog.service.live_settings import LiveSettings
 from lorelog.state import State
@@ -26,8 +27,6 @@ from projections import session_queries
 
 ROUND_SECONDS = 30.0
 RETRY_SECONDS = 3.0
-QUIET_SECONDS = 600
-"""A session that has been silent this long is summarised, since not every agent says goodbye."""
 
 # When to look at a transcript after each hook, in seconds. Agents write a prompt only after its
 # hook has returned, and Claude Code may write a reply after Stop.
@@ -53,9 +52,12 @@ class Job(msgspec.Struct):
 class Worker(threading.Thread):
     """Nothing queued here is the only record of any work, so it may be dropped at any time."""
 
-    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+    def __init__(
+        self, paths: Paths, settings: LiveSettings, on_captures: Callable[[], None] = lambda: None
+    ) -> None:
         super().__init__(name="worker", daemon=True)
         self._paths, self._settings = paths, settings
+        self._on_captures = on_captures
         self._changed = threading.Condition()
         self._jobs: dict[str, Job] = {}
         self._last_read: dict[str, tuple[int, int]] = {}
@@ -154,7 +156,16 @@ class Worker(threading.Thread):
             intake.take_in(recorder, changed)
             made = distil_sessions(store, recorder.sessions, finished=False)
             parts = (s for id in ended for s in session_queries.starting_with(store.index, id))
-            made += distil_sessions(store, [s.key for s in parts if s.id in ended], finished=True)
+            over = [session.key for session in parts if session.id in ended]
+            made += distil_sessions(store, over, finished=True)
+            if store.settings.provider.is_model:
+                from lorelog.extract.jobs import urge, urge_if_asked
+
+                urge(store, over)
+                urge_if_asked(store, recorder.sessions)
+                self._on_captures()
+            if recorder.tally.skipped:
+                intake.note_strange_transcripts(store)
         _log(recorder.tally, made)
         return True
 

@@ -1,0 +1,141 @@
+"""The settings for models: which one, how it is reached, and how much it may be used."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta, field
+
+from lorelog.config.section import Section
+from relay.address import is_loopback
+
+MODEL_KINDS = ("claudecli", "codexcli", "openai")
+
+Duration = Annotated[float, Meta(gt=0, le=86_400)] | str
+Effort = Annotated[str, Meta(pattern=r"^[a-z]{0,20}$")]
+ModelName = Annotated[str, Meta(pattern=r"^[^\s\x00-][^\x00\n]{0,199}$")]
+Count = Annotated[int, Meta(ge=0, le=1_000_000_000)]
+Slots = Annotated[int, Meta(ge=1, le=64)]
+OutputBytes = Annotated[int, Meta(ge=1024, le=64 << 20)]
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_SPAN = r"(\d{1,6}(?:\.\d+)?)\s*(ms|s|m|h)\s*"
+
+
+def seconds_in(duration: float | str) -> float:
+    """A number of seconds, or text such as `90s` or `1m30s`."""
+    text = (
+        f"{duration}s" if re.fullmatch(r"[\d.]+", str(duration)) else str(duration).strip().lower()
+    )
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+    if not (re.fullmatch(f"(?:{_SPAN})+", text) and seconds):
+        raise ValueError(f"`{duration}` is not a duration, such as 90s or 2m")
+    return seconds
+
+
+class _Program(Section, frozen=True):
+    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 240.0
+    max_output_bytes: OutputBytes = 1 << 20
+    env: dict[str, str] = field(default_factory=dict)
+
+
+class ClaudeCli(_Program, frozen=True):
+    model: ModelName = "haiku"
+    effort: Effort = ""
+    binary: str = "claude"
+
+
+class CodexCli(_Program, frozen=True):
+    model: ModelName = "gpt-6-luna"
+    reasoning_effort: Effort = ""
+    binary: str = "codex"
+    config: tuple[str, ...] = ()
+
+
+class OpenAi(Section, frozen=True):
+    base_url: str = ""
+    model: str = ""
+    context_bytes: Annotated[int, Meta(ge=8192, le=16 << 20)] = 98_304
+    timeout: Duration = "2m"
+    max_output_bytes: OutputBytes = 1 << 20
+    allow_remote: bool = False
+    allow_insecure_http: bool = False
+    api_key_env: str = ""
+    api_key_file: str = ""
+    socket_path: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        seconds_in(self.timeout)
+        url = urlsplit(self.base_url)
+        is_plain = re.fullmatch(r"https?://[^@?#]+", self.base_url, re.IGNORECASE)
+        is_printable = re.fullmatch(r"[!-~]+", self.base_url)
+        if self.base_url and not (is_plain and is_printable and url.hostname and url.port != 0):
+            raise ValueError(
+                "`base_url` must be an http or https address with no password or query"
+            )
+        if self.api_key_env and self.api_key_file:
+            raise ValueError("give `api_key_env` or `api_key_file`, not both")
+
+    @property
+    def on_this_machine(self) -> bool:
+        return bool(self.socket_path) or is_loopback(urlsplit(self.base_url).hostname or "")
+
+    def refusal(self) -> str:
+        """Why nothing may be sent there. The settings still load, so that all else goes on."""
+        if self.on_this_machine or not self.base_url:
+            return ""
+        if not self.allow_remote:
+            return (
+                "`base_url` is another machine, which gets your sessions only with `allow_remote`."
+            )
+        if urlsplit(self.base_url).scheme == "http" and not self.allow_insecure_http:
+            return (
+                "`base_url` is another machine, so it needs https, or else `allow_insecure_http`."
+            )
+        return ""
+
+    def warning(self) -> str:
+        is_exposed = urlsplit(self.base_url).scheme == "http" and not self.on_this_machine
+        return "sessions and the key cross the network unencrypted" * (
+            is_exposed and not self.refusal()
+        )
+
+
+class Provider(Section, frozen=True):
+    kind: Literal["rules", "none", "claudecli", "codexcli", "openai"] = "rules"
+    claudecli: ClaudeCli = ClaudeCli()
+    codexcli: CodexCli = CodexCli()
+    openai: OpenAi = OpenAi()
+
+    @property
+    def is_model(self) -> bool:
+        return self.kind in MODEL_KINDS
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self.openai.on_this_machine if self.kind == "openai" else not self.is_model
+
+    @property
+    def destination(self) -> str:
+        """Where text would go. Agreeing to one is not agreeing to another."""
+        is_far = self.kind == "openai" and not self.on_this_machine
+        return f"openai {urlsplit(self.openai.base_url).hostname}" if is_far else self.kind
+
+
+class Extract(Section, frozen=True):
+    request_target_bytes: Annotated[int, Meta(ge=16_384)] = 262_144
+    checkpoint_events: Annotated[int, Meta(ge=1)] = 150
+
+
+class Allowance(Section, frozen=True):
+    max_concurrency: Slots = 4
+    daily_limit: Count = 0
+
+
+class Scheduler(Section, frozen=True):
+    concurrency: Slots = 4
+    extract: Allowance = Allowance()
+    judge: Allowance = Allowance()
+    quota_reserve_percent: Annotated[float, Meta(ge=0, lt=100)] = 20.0
+    unknown_quota: Literal["continue", "pause"] = "continue"

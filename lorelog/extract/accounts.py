@@ -1,0 +1,94 @@
+"""Whether an account may be used now: its quota, its pauses, and how its last calls went."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from lorelog.config.providers import Scheduler
+from lorelog.extract.providers.contract import Failure, Model, Window
+from lorelog.state import State
+
+FRESH_SECONDS = 120
+FAILURES_BEFORE_A_PAUSE = 3
+
+_FIRST_PAUSE = 60
+_LONGEST_PAUSE = 6 * 3600
+_LONGEST_RETRY_AFTER = 8 * 86_400
+_UNKNOWN_RESET = 3600
+
+
+class Wait(msgspec.Struct, frozen=True):
+    reason: str
+    until: float | None = None
+    """In seconds since 1970, if that is known."""
+
+
+class Account(msgspec.Struct, frozen=True):
+    failures: int = 0
+    """In a row."""
+    code: str = ""
+    message: str = ""
+    paused_until: float = 0
+    settings: str = ""
+    """A digest of those under which it last failed."""
+    windows: tuple[Window, ...] = ()
+    read_at: float = 0
+    asked_at: float = 0
+    may_take_a_reading: bool = False
+
+    def failed(self, failure: Failure, settings: str, now: float) -> "Account":
+        """Pauses double, so that a provider which stays broken costs four calls a day."""
+        failures = self.failures + 1
+        beyond = failures - (1 if failure.is_the_accounts else FAILURES_BEFORE_A_PAUSE)
+        until = now + min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(beyond, 20)) if beyond >= 0 else 0
+        if failure.retry_at:
+            until = min(max(failure.retry_at, now + 1), now + _LONGEST_RETRY_AFTER)
+        if self.code == "rate_limited" and self.paused_until > max(now, until):
+            return self  # A call that was under way must not shorten what the provider asked for.
+        changes = {"code": failure.code, "message": failure.message, "settings": settings}
+        return msgspec.structs.replace(self, failures=failures, paused_until=until, **changes)
+
+    def unpaused(self, now: float) -> "Account":
+        """A pause that the provider asked for is not ours to lift."""
+        is_asked = self.code == "rate_limited" and self.paused_until > now
+        return self if is_asked else msgspec.structs.replace(self, paused_until=0)
+
+    def forgiven(self, now: float) -> "Account":
+        return msgspec.structs.replace(
+            self.unpaused(now), may_take_a_reading=not self.quota_is_known(now)
+        )
+
+    def recovered(self, now: float) -> "Account":
+        if self.unpaused(now).paused_until:
+            return self
+        return msgspec.structs.replace(self, failures=0, code="", message="", paused_until=0)
+
+    def with_reading(self, windows: Sequence[Window], now: float) -> "Account":
+        return msgspec.structs.replace(self, windows=tuple(windows), read_at=now)
+
+    def quota_is_known(self, now: float) -> bool:
+        return bool(self.windows) and 0 <= now - self.read_at <= FRESH_SECONDS
+
+    def wait(self, model: Model, rules: Scheduler, now: float) -> Wait | None:
+        if now < self.paused_until <= now + _LONGEST_RETRY_AFTER:
+            return Wait(self.code, self.paused_until)
+        low = (w for w in self.windows if 100 - w.used_percent <= rules.quota_reserve_percent)
+        resets = max(
+            (window.resets_at or self.read_at + _UNKNOWN_RESET for window in low), default=0
+        )
+        if resets > now:
+            return Wait("quota_reserve", resets)
+        is_blind = model.has_quota and not (self.quota_is_known(now) or self.may_take_a_reading)
+        return Wait("quota_unknown") if is_blind and rules.unknown_quota == "pause" else None
+
+
+def load(state: State, name: str, settings: str | None = None) -> Account:
+    """A change of `settings` ends a pause that failures caused."""
+    account = msgspec.json.decode(state.milestone(f"account {name}") or b"{}", type=Account)
+    is_changed = settings is not None and account.failures and account.settings != settings
+    return account.recovered(time.time()) if is_changed else account
+
+
+def save(state: State, name: str, account: Account) -> None:
+    state.set_milestone(f"account {name}", msgspec.json.encode(account))

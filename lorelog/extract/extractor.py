@@ -1,0 +1,172 @@
+"""Runs one job: has a model read what is left of a session, and saves what it found.
+
+Each request's memories are committed with the note of what they cover, so a crash or a failure
+costs at most the request that was under way.
+"""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from ledger.event import Draft
+from ledger.kinds import Capture, Distilled
+from lorelog.extract import chunks, jobs, proposals, replies
+from lorelog.extract.chunks import Chunk, Context, Piece
+from lorelog.extract.earlier import earlier_memories, shareable
+from lorelog.extract.findings import Step
+from lorelog.extract.harvest import Harvest
+from lorelog.extract.jobs import Attempts, Job
+from lorelog.extract.providers.contract import Failure
+from lorelog.extract.replies import Reply
+from lorelog.extract.scheduler import Lease
+from lorelog.store import Store
+from projections import memory_queries, session_queries
+
+MOST_REQUESTS = 50
+"""In one turn of a job. Then other sessions have theirs."""
+
+_MOST_EVENTS = 2_000
+_LONGEST_SUMMARY = 1_200
+
+
+class Extractor:
+    def __init__(self, store: Store, job: Job, lease: Lease, stopping: threading.Event) -> None:
+        self._store, self._job, self._lease, self._stopping = store, job, lease, stopping
+        self._model, self._key = lease.scheduler.model, job.session.key
+        self._after, self._attempts = job.after, job.attempts
+        self._steps: dict[int, Step] = {}
+        """Those that are not committed yet, by position."""
+        self._answers: list[tuple[Chunk, Reply]] = []
+        self._summary = ""
+        self._stamp = self._settings_stamp()
+        self.memories = 0
+
+    def run(self) -> None:
+        """Raises `Failure`, after noting it for the job."""
+        self._note(replace(self._attempts, count=self._attempts.count + 1, tried_at=time.time()))
+        try:
+            self._read_on()
+        except Failure as failure:
+            self._note(jobs.after_failure(self._attempts, failure))
+            raise
+        self._note(Attempts(tried_at=time.time(), room=self._attempts.room))
+
+    def _read_on(self) -> None:
+        store = self._store
+        positions = session_queries.captures_after(
+            store.index, self._key, self._after, _MOST_EVENTS
+        )
+        for event in store.ledger.at(positions):
+            if isinstance(event.body, Capture):
+                self._steps[event.position] = Step(event.id, event.header.at, event.body)
+        pieces = [chunks.piece_of(step, store.redactor) for step in self._steps.values()]
+        if not pieces:
+            self._commit(max(positions, default=self._after))
+        places = {step.id: position for position, step in self._steps.items()}
+        requests = 0
+        while pieces and self._is_still_wanted():
+            # The parts of one event go together, or it could be begun again at every turn.
+            if not pieces[0].continued and requests and not self._may_go_on(requests):
+                return
+            if self._stopping.is_set():
+                raise Failure("interrupted", "The job was stopped.")
+            requests += 1
+            pieces = self._ask_about(pieces)
+            if self._answers and not (pieces and pieces[0].continued):
+                through = places[pieces[0].step.id] - 1 if pieces else positions[-1]
+                if not self._commit(max(p for p in positions if p <= through)):
+                    return
+
+    def _may_go_on(self, requests: int) -> bool:
+        is_as_chosen = self._settings_stamp() == self._stamp
+        return (
+            requests < MOST_REQUESTS and is_as_chosen and not self._lease.scheduler.account_wait()
+        )
+
+    def _settings_stamp(self) -> int | None:
+        """New settings may name another provider, or more to redact."""
+        with suppress(OSError):
+            return self._store.paths.config_file.stat().st_ctime_ns
+        return None
+
+    def _is_still_wanted(self) -> bool:
+        """The project may have been barred since, or some of the session erased."""
+        store = self._store
+        store.index.refresh()
+        site = jobs.site_for_a_model(store, self._job.session)
+        self._job = replace(self._job, site=site or self._job.site)
+        is_next = session_queries.progress(store.index, self._key).distilled == self._after
+        erased = store.ledger.erased_among([step.id for step in self._steps.values()])
+        return site is not None and is_next and not erased
+
+    def _ask_about(self, pieces: list[Piece]) -> list[Piece]:
+        """Returns what is left, which is everything if the request has to be made smaller."""
+        store, model = self._store, self._model
+        limit = min(store.settings.extract.request_target_bytes, model.most_bytes)
+        context, room = self._context(pieces[: chunks.MOST_EVENTS]), self._attempts.room
+        chunk, rest = chunks.next_chunk(pieces, context, model.size_of, limit, room, store.redactor)
+        sent = (replies.names("e", chunk.pieces), replies.names("m", chunk.earlier))
+        try:
+            check = partial(replies.checked, events=sent[0], earlier=sent[1])
+            reply = self._lease.ask(chunk.request, check, self._stopping)
+        except Failure as failure:
+            if failure.code not in ("output_truncated", "input_too_large"):
+                raise
+            if chunk.event_bytes <= chunks.LEAST_ROOM and (room or not chunk.earlier):
+                self._lease.scheduler.note_outcome(failure)
+                raise
+            halved = max(chunks.LEAST_ROOM, chunk.event_bytes // 2 + 1)
+            self._note(replace(self._attempts, room=halved))
+            return pieces
+        self._answers.append((chunk, reply))
+        if reply.summary and reply.summary.title.strip():
+            self._summary = f"{reply.summary.title}\n{reply.summary.body}"
+        return rest
+
+    def _context(self, pieces: Sequence[Piece]) -> Context:
+        store, site = self._store, self._job.site
+        if not self._answers:
+            id = session_queries.progress(store.index, self._key).summary
+            stored = [memory_queries.get(store.index, id)] if id and self._after else []
+            known = shareable(store, site, (m for m in stored if m and m.state == "current"))
+            self._summary = "".join(f"{memory.title}\n{memory.body}" for memory in known)
+        earlier = earlier_memories(store, site, [piece.step for piece in pieces])
+        return Context(site.project.name, self._summary[:_LONGEST_SUMMARY], earlier)
+
+    def _commit(self, through: int) -> bool:
+        store, session, harvest = self._store, self._job.session, Harvest(self._store)
+        with store.writing():
+            if not self._is_still_wanted():
+                return False
+            earlier_summary = session_queries.progress(store.index, self._key).summary
+            summary = proposals.reap(
+                store, harvest, self._job.site, self._model.label, self._answers, earlier_summary
+            )
+            note = Distilled(
+                agent=session.agent,
+                session=session.id,
+                project=session.project,
+                provider=self._model.label,
+                through=through,
+                summarised=True,
+                summary=summary,
+                requests=len(self._answers),
+                sent_bytes=sum(self._model.size_of(chunk.request) for chunk, _ in self._answers),
+                memories=len(harvest.memories),
+            )
+            store.append([*harvest.drafts, Draft(note)])
+        self._steps = {
+            position: step for position, step in self._steps.items() if position > through
+        }
+        self._after, self._answers = through, []
+        self.memories += len(harvest.memories)
+        self._note(Attempts(count=1, tried_at=time.time(), room=self._attempts.room))
+        return True
+
+    def _note(self, attempts: Attempts) -> None:
+        self._attempts = attempts
+        jobs.note(self._store.state, self._key, self._after, attempts)

@@ -1,0 +1,70 @@
+"""Turns findings into the events that save them, whichever provider made them."""
+
+from collections.abc import Sequence
+
+from ledger.event import Draft
+from ledger.kinds import MemorySaved
+from lorelog.capture.sites import Site
+from lorelog.extract.findings import Finding
+from lorelog.extract.novelty import admitted
+from lorelog.extract.rules.paths import project_root
+from lorelog.memory import sharing
+from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
+from lorelog.memory.sketching import sketched
+from lorelog.store import Store
+from projections import memory_queries
+from projections.match import GLOBAL
+
+
+class Harvest:
+    """One commit's worth."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.drafts: list[Draft] = []
+        self.memories: list[MemorySaved] = []
+
+    def add(
+        self, finding: Finding, site: Site, origin: str, supersedes: Sequence[str] = ()
+    ) -> MemorySaved | None:
+        """None if it is known already, or was thrown out before."""
+        store, last = self._store, finding.sources[-1]
+        memory = MemorySaved(
+            id=new_id(),
+            kind=finding.kind,
+            title=finding.title,
+            body=finding.body,
+            supersedes=tuple(supersedes),
+            origin=origin,
+            inferred=finding.inferred,
+            sources=tuple(dict.fromkeys(step.id for step in finding.sources)),
+            agent=last.capture.agent,
+            session=last.capture.session,
+            subdirectory=last.capture.subdirectory,
+            branch=last.capture.branch,
+            commit=last.capture.commit,
+            files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= 1_000),
+        )
+        memory = placed(vetted(memory, store.redactor), None if finding.everywhere else site)
+        visible = (GLOBAL,) if finding.everywhere else site.visible
+        if kept := admitted(store.index, memory, finding, visible, self.memories):
+            if kept.project:
+                kept = sketched(kept, project_root(last.capture), store.redactor, last.at)
+            self.memories.append(kept)
+            # A correction may carry along words that were never meant for a team.
+            wish = sharing.Wish("edit" if supersedes and finding.kind != "summary" else "new")
+            self.drafts += sharing.route(store, Draft(kept, site.scope, last.at), wish).drafts
+        return kept
+
+    def may_summarise(self, earlier_id: str) -> bool:
+        """Whoever erased, retracted or corrected a session's summary has the last word."""
+        earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
+        return not earlier_id or (earlier is not None and earlier.state == "current")
+
+    def add_summary(self, finding: Finding, site: Site, origin: str, earlier_id: str) -> str:
+        """Returns its ID, if it is kept."""
+        memory = self.add(finding, site, origin, [earlier_id] if earlier_id else [])
+        earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
+        if memory and earlier and earlier.pinned:
+            self.drafts += first_marks(memory.id, site.scope, pinned=True, done=False)
+        return memory.id if memory else ""

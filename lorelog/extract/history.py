@@ -1,0 +1,69 @@
+"""Old sessions go to a model only once the user has seen how much that is, and agreed."""
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+
+import msgspec
+
+from ledger.database import pages
+from ledger.event import Draft
+from ledger.kinds import Capture, ExtractionAgreed, ToolUse
+from lorelog.extract.chunks import MOST_EVENTS
+from lorelog.store import Store
+from projections import session_queries
+from projections.session_queries import Session
+
+_FRAME_OF_AN_EVENT = 50
+_FRAME_OF_A_REQUEST = 4_000
+_BYTES_IN_A_TOKEN = 3.5
+
+
+class Size(msgspec.Struct, frozen=True):
+    """Earlier memories come on top, up to 32 KiB for each request."""
+
+    sessions: int
+    events: int
+    bytes: int
+    requests: int
+
+    @property
+    def tokens(self) -> int:
+        return int(self.bytes / _BYTES_IN_A_TOKEN)
+
+
+def size_of(store: Store, stretches: Iterable[tuple[Session, int]]) -> Size:
+    """Of each session, what follows that position."""
+    settings, sizes = store.settings, []
+    limit = settings.extract.request_target_bytes
+    if settings.provider.kind == "openai":
+        limit = min(limit, settings.provider.openai.context_bytes)
+    for session, after in stretches:
+        positions = session_queries.captures_after(store.index, session.key, after, -1)
+        bodies = (event.body for page in pages(positions, 500) for event in store.ledger.at(page))
+        size = sum(_bytes_of(body) for body in bodies if isinstance(body, Capture))
+        requests = max(
+            ceil(size / (limit - _FRAME_OF_A_REQUEST)), ceil(len(positions) / MOST_EVENTS)
+        )
+        sizes.append((1, len(positions), size + requests * _FRAME_OF_A_REQUEST, requests))
+    return Size(*map(sum, zip((0, 0, 0, 0), *sizes, strict=True)))
+
+
+def agree(store: Store, sessions: Sequence[Session], *, again: bool) -> None:
+    """It covers what each session holds now, and the provider that is chosen now."""
+    words = (
+        ExtractionAgreed(
+            agent=session.agent,
+            session=session.id,
+            project=session.project,
+            through=session.last_position,
+            destination=store.settings.provider.destination,
+            again=again,
+        )
+        for session in sessions
+    )
+    store.append([Draft(word) for word in words])
+
+
+def _bytes_of(capture: Capture) -> int:
+    call = capture.command or capture.arguments if isinstance(capture, ToolUse) else ""
+    return len(msgspec.json.encode(call + capture.text)) + _FRAME_OF_AN_EVENT

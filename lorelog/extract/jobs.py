@@ -1,0 +1,167 @@
+"""The queue of sessions that a model has yet to read.
+
+The ledger says what is left of each session, so the queue itself is never stored. `state.db` only
+adds how attempts went, and which sessions should not wait until they fall quiet.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from ledger.event import now
+from ledger.kinds import Prompt
+from lorelog.capture.sites import Site, site_of
+from lorelog.extract import scheduler
+from lorelog.extract.distiller import QUIET_SECONDS
+from lorelog.extract.findings import Step
+from lorelog.extract.proposals import requests_in
+from lorelog.extract.providers.choice import distiller_of
+from lorelog.extract.providers.contract import Failure
+from lorelog.state import State
+from lorelog.store import Store
+from lorelog.times import SECOND
+from projections import extraction, projects, session_queries
+from projections.session_queries import Session
+
+MOST_ATTEMPTS = 4
+
+_FIRST_RETRY_SECONDS = 30
+
+Standing = Literal["held", "active", "pending", "running", "retrying", "failed"]
+
+
+class Attempts(msgspec.Struct, frozen=True):
+    count: int = 0
+    """Since the session last made progress. One that never ended counts too."""
+    tried_at: float = 0
+    retry_at: float = 0
+    code: str = ""
+    message: str = ""
+    room: int = 0
+    """Bytes of events in a request, if more proved too much."""
+
+
+class Job(msgspec.Struct, frozen=True):
+    """All that is left of one session. That a session has one job keeps its parts in order."""
+
+    session: Session
+    site: Site
+    after: int
+    events: int
+    standing: Standing
+    attempts: Attempts
+
+    @property
+    def id(self) -> str:
+        return id_of(self.session.key)
+
+
+def id_of(session: int) -> str:
+    return f"job_{hashlib.sha256(str(session).encode()).hexdigest()[:12]}"
+
+
+def queue(store: Store) -> list[Job]:
+    """Those that have waited longest since their last turn come first."""
+    store.index.refresh()
+    sites: dict[str, Site | None] = {}
+    running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
+    found = []
+    for session in session_queries.unfinished(store.index, summarised=False):
+        if session.project not in sites:
+            sites[session.project] = site_for_a_model(store, session)
+        if site := sites[session.project]:
+            found.append(job_of(store, session, site, is_running=id_of(session.key) in running))
+    return sorted(found, key=lambda job: (job.attempts.tried_at, job.session.started))
+
+
+def site_for_a_model(store: Store, session: Session) -> Site | None:
+    """None if the rules distil its project, or nothing does."""
+    project = projects.get(store.index, session.project)
+    site = site_of(store.index, store.settings, project) if project else None
+    return site if site and site.mode != "off" and distiller_of(store, site) != "rules" else None
+
+
+def job_of(store: Store, session: Session, site: Site, *, is_running: bool = False) -> Job:
+    index, after = store.index, session_queries.progress(store.index, session.key).distilled
+    events = extraction.count_after(index, session.key, after)
+    attempts, urged = _noted(store.state, session.key, after)
+    is_over = abs(now() - session.ended) >= QUIET_SECONDS * SECOND
+    standing: Standing = "active"
+    if is_running:
+        standing = "running"
+    elif extraction.awaits_consent(index, session.key, after, store.settings.provider.destination):
+        standing = "held"
+    elif attempts.count >= MOST_ATTEMPTS:
+        standing = "failed"
+    elif attempts.retry_at > time.time():
+        standing = "retrying"
+    elif is_over or urged > after or events >= store.settings.extract.checkpoint_events:
+        standing = "pending"
+    return Job(session, site, after, events, standing, attempts)
+
+
+def urge(store: Store, keys: Iterable[int]) -> None:
+    """What these sessions hold now is due at once."""
+    sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
+    store.state.execute_many(
+        """INSERT INTO jobs (session, urged) VALUES (?, ?)
+           ON CONFLICT DO UPDATE SET urged = excluded.urged""",
+        [(session.key, session.last_position) for session in sessions],
+    )
+
+
+def urge_if_asked(store: Store, keys: Iterable[int]) -> None:
+    """Someone who says "remember that" should not have to wait for the session's end."""
+
+    def has_a_request(key: int) -> bool:
+        after = session_queries.progress(store.index, key).distilled
+        events = store.ledger.at(extraction.prompts_after(store.index, key, after))
+        prompts = [Step(e.id, e.header.at, e.body) for e in events if isinstance(e.body, Prompt)]
+        return bool(requests_in(prompts))
+
+    if asked := list(filter(has_a_request, keys)):
+        urge(store, asked)
+
+
+def note(state: State, session: int, after: int, attempts: Attempts) -> None:
+    state.execute(
+        """INSERT INTO jobs (session, after, attempts) VALUES (?, ?, ?)
+           ON CONFLICT DO UPDATE SET after = excluded.after, attempts = excluded.attempts""",
+        (session, after, msgspec.json.encode(attempts)),
+    )
+
+
+def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
+    """`attempts` counts this one. What was no fault of the job's is not held against it."""
+    count, retry_at = attempts.count, time.time() + _FIRST_RETRY_SECONDS * 4 ** (attempts.count - 1)
+    if failure.is_the_accounts or failure.code == "interrupted":
+        count, retry_at = count - 1, 0
+    elif failure.code in ("output_truncated", "input_too_large"):
+        count = MOST_ATTEMPTS  # Its requests were as small as they get.
+    changes = {"code": failure.code, "message": failure.message}
+    return msgspec.structs.replace(attempts, count=count, retry_at=retry_at, **changes)
+
+
+def retry(store: Store, jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        note(store.state, job.session.key, job.after, Attempts())
+        urge(store, [job.session.key])
+
+
+def forget_finished(store: Store) -> int:
+    waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
+    noted = {key for (key,) in store.state.execute("SELECT session FROM jobs")}
+    if finished := [(key,) for key in noted - waiting]:
+        store.state.execute_many("DELETE FROM jobs WHERE session = ?", finished)
+    return len(finished)
+
+
+def _noted(state: State, session: int, after: int) -> tuple[Attempts, int]:
+    sql = "SELECT after, attempts, urged FROM jobs WHERE session = ?"
+    for noted_after, packed, urged in state.execute(sql, (session,)):
+        attempts = msgspec.json.decode(packed or b"{}", type=Attempts)
+        return attempts if noted_after == after else Attempts(tried_at=attempts.tried_at), urged
+    return Attempts(), 0

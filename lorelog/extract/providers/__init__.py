@@ -1,0 +1,1 @@
+"""The models that a user can choose. Each answers one request, and keeps no state."""

@@ -1,0 +1,61 @@
+"""Which provider the settings choose, and which projects may use it."""
+
+from ledger.errors import LorelogError
+from ledger.event import PERSONAL, Draft
+from ledger.kinds import ProvidersForbidden
+from lorelog.capture.sites import Site
+from lorelog.config.paths import Paths
+from lorelog.config.providers import MODEL_KINDS, Provider
+from lorelog.extract.providers.contract import Model
+from lorelog.store import Store
+from projections import extraction
+from projections.index import Index
+
+
+def model_of(provider: Provider, paths: Paths) -> Model:
+    """Raises `Failure` if it cannot be built. Nothing stands in for it then."""
+    from lorelog.extract.providers import claude, codex, openai
+
+    match provider.kind:
+        case "claudecli":
+            return claude.Claude(provider.claudecli)
+        case "codexcli":
+            return codex.Codex(provider.codexcli)
+        case "openai":
+            return openai.OpenAiServer(provider.openai, paths.config_file.parent)
+    message = f"This needs a model, and the provider is `{provider.kind}`."
+    hint = f"Set `provider.kind` to one of {', '.join(MODEL_KINDS)}."
+    raise LorelogError("no_model", message, hint)
+
+
+def objection(index: Index, site: Site, provider: Provider) -> str:
+    """Why nothing of this project may go to that provider, if so."""
+    if site.mode == "off":
+        return "the project is off"
+    if provider.kind in extraction.forbidden_in(index, site.project.members):
+        return f"the project forbids {provider.kind}"
+    if site.mode == "local" and not provider.on_this_machine:
+        return "the project is local, and the provider is not on this machine"
+    return ""
+
+
+def distiller_of(store: Store, site: Site) -> str:
+    """The kind of provider that makes this project's memories. The rules send nothing anywhere."""
+    provider = store.settings.provider
+    return (
+        "rules" if provider.is_model and objection(store.index, site, provider) else provider.kind
+    )
+
+
+def forbid(store: Store, site: Site, kinds: set[str], *, undo: bool) -> list[str]:
+    """Returns all that the project forbids now."""
+    with store.writing():
+        before = extraction.forbidden_in(store.index, site.project.members)
+        after = sorted(before - kinds if undo else before | kinds)
+        if set(after) != before:
+            revision = extraction.forbidding_revision(store.index) + 1
+            word = ProvidersForbidden(
+                project=site.project.id, kinds=tuple(after), revision=revision
+            )
+            store.append([*site.unrecorded, Draft(word, PERSONAL)])
+    return after

@@ -1,0 +1,118 @@
+"""Claude Code as a provider: `claude -p`, on the person's own login."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from lorelog.config.providers import ClaudeCli
+from lorelog.extract.providers.contract import Call, Failure, Model, Request, Window, by_status
+from lorelog.extract.providers.programs import Ending, Program, empty_folder, lines_of
+
+# `--bare` would be shorter, but it ignores the login and takes only an API key.
+_ALONE = (
+    *("-p", "--tools", "", "--strict-mcp-config", "--safe-mode", "--disable-slash-commands"),
+    *("--permission-mode", "dontAsk", "--no-session-persistence"),
+    *("--output-format", "stream-json", "--verbose"),
+)
+# Left alone, it retries a failing request ten times, and a reply that does not fit five times.
+_FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "1", "MAX_STRUCTURED_OUTPUT_RETRIES": "2"}
+_PAYERS = (
+    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
+    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
+)
+_STREAM_OVERHEAD = 8
+
+
+class _Usage(msgspec.Struct, rename="camel"):
+    utilization: float | None = None
+    resets_at: float | None = None
+
+
+class _Limits(_Usage, rename="camel"):
+    status: str = ""
+    rate_limit_type: str = "usage"
+    unified_windows: dict[str, _Usage] = {}
+
+    def windows(self) -> Iterator[Window]:
+        used = 1.0 if self.status == "rejected" else self.utilization
+        claimed = {} if used is None else {self.rate_limit_type: _Usage(used, self.resets_at)}
+        for name, usage in (self.unified_windows | claimed).items():
+            if usage.utilization is not None:
+                yield Window(name[:40], round(100 * usage.utilization, 1), usage.resets_at)
+
+
+class _Line(msgspec.Struct):
+    type: str
+    subtype: str = ""
+    error: object = None
+    is_error: bool = False
+    api_error_status: int | None = None
+    terminal_reason: str | None = None
+    stop_reason: str | None = None
+    result: str | None = None
+    structured_output: msgspec.Raw = msgspec.Raw(b"null")
+    rate_limit_info: _Limits | None = None
+
+
+class Claude(Model):
+    kind = "claudecli"
+    most_bytes = 4 << 20
+    has_quota = True
+
+    def __init__(self, settings: ClaudeCli) -> None:
+        self._settings = settings
+        variables = _FEW_RETRIES | settings.env
+        self._program = Program("Claude Code", settings.binary, variables, settings.timeout_seconds)
+        self.label = f"claudecli/{settings.model}" + (settings.effort and f"@{settings.effort}")
+        payer = next(filter(self._program.environment.get, _PAYERS), None)
+        self.account = f"Claude Code, with {payer}" if payer else "Claude Code's login"
+
+    def ask(self, request: Request, call: Call) -> bytes:
+        settings, schema = self._settings, msgspec.json.encode(request.schema).decode()
+        arguments = [*_ALONE, f"--model={settings.model}"]
+        arguments += [f"--effort={settings.effort}"] * bool(settings.effort)
+        arguments += ["--system-prompt", request.instructions, "--json-schema", schema]
+        most_bytes = _STREAM_OVERHEAD * settings.max_output_bytes + 65_536
+        with empty_folder() as folder:
+            ending = self._program.run(arguments, folder, call, request.text, most_bytes=most_bytes)
+        lines = lines_of(ending.output, _Line)
+        limits = next((line.rate_limit_info for line in lines[::-1] if line.rate_limit_info), None)
+        if limits and (windows := list(limits.windows())):
+            call.on_quota(windows)
+        result = next((line for line in reversed(lines) if line.type == "result"), None)
+        if result is None:
+            raise _without_result(ending)
+        # Its subtype is `success` after an API error too.
+        if result.is_error or (reply := bytes(result.structured_output)) == b"null":
+            raise _failure(result, {str(line.error) for line in lines}, limits)
+        if len(reply) > settings.max_output_bytes:
+            raise Failure("output_too_large", f"The reply has {len(reply):,} bytes.")
+        return reply
+
+
+def _without_result(ending: Ending) -> Failure:
+    if option := re.search(r"unknown option '(--[\w-]{1,40})", ending.errors):
+        return Failure("unsupported", f"This Claude Code does not know {option[1]}.")
+    return Failure(
+        "provider_error", f"Claude Code ended with status {ending.status}, and no result."
+    )
+
+
+def _failure(result: _Line, errors: set[str], limits: _Limits | None) -> Failure:
+    said = (result.result or "").lower() if result.is_error else ""
+    if errors & {"authentication_failed", "billing_error"} or "/login" in said:
+        return Failure("logged_out", "Claude Code is not logged in, or its account cannot pay.")
+    if "rate_limit" in errors or result.api_error_status == 429:
+        retry_at = limits.resets_at if limits and limits.status == "rejected" else None
+        return Failure("rate_limited", "Claude Code has reached a usage limit.", retry_at)
+    if "max_output_tokens" in errors or result.stop_reason == "max_tokens":
+        return Failure("output_truncated", "The reply was cut off.")
+    if result.terminal_reason == "prompt_too_long" or "prompt is too long" in said:
+        return Failure("input_too_large", "The request is too long for the model.")
+    if result.api_error_status:
+        return by_status(result.api_error_status, "Claude Code")
+    if result.terminal_reason == "api_error":
+        return Failure("provider_unreachable", "Claude Code could not reach its model.")
+    subtype = re.sub(r"\W", "", result.subtype)[:60]
+    return Failure("bad_reply", f"Claude Code gave no reply that fits the schema ({subtype}).")

@@ -1,0 +1,201 @@
+"""Codex as a provider: `codex exec`, on the person's own login."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lorelog import __version__
+from lorelog.config.providers import CodexCli
+from lorelog.extract.providers.contract import Call, Failure, Model, Request, Window, by_status
+from lorelog.extract.providers.programs import Ending, Program, empty_folder, lines_of
+
+_ALONE = (
+    *("exec", "--ignore-user-config", "--ignore-rules", "--ephemeral", "--skip-git-repo-check"),
+    *("--sandbox", "read-only", "--json"),
+)
+_NEVER = ("hooks", "shell_tool")
+# An unknown name is an error, so these are switched off only where `features list` has them.
+_UNWANTED = (
+    *("apps", "plugins", "goals", "view_image", "sleep_tool", "image_generation", "multi_agent"),
+    *("memories", "unbounded_connection_retries"),
+)
+_OVERRIDES = (
+    "approval_policy=never",
+    "web_search=disabled",
+    "agents.enabled=false",
+    "skills.include_instructions=false",
+    "include_environment_context=false",
+    "include_permissions_instructions=false",
+    "tools.experimental_request_user_input.enabled=false",
+)
+# No flag takes a model's last tools away. Its entry in the catalogue does.
+_TOOL_LESS: dict[str, object] = {
+    **dict.fromkeys(("tool_mode", "apply_patch_tool_type", "multi_agent_version")),
+    "experimental_supported_tools": [],
+    "supports_search_tool": False,
+}
+_STREAM_OVERHEAD = 4
+_QUOTA_SECONDS = 10.0
+
+
+class _Item(msgspec.Struct):
+    type: str = ""
+    text: str = ""
+    message: str = ""
+
+
+class _Line(msgspec.Struct):
+    type: str
+    item: _Item = msgspec.field(default_factory=_Item)
+    error: _Item = msgspec.field(default_factory=_Item)
+
+
+class _Catalogue(msgspec.Struct):
+    models: list[dict[str, Any]]
+
+
+class _Usage(msgspec.Struct, rename="camel"):
+    used_percent: float
+    resets_at: float | None = None
+
+
+class _Limits(msgspec.Struct):
+    primary: _Usage | None = None
+    secondary: _Usage | None = None
+
+
+class _Reading(msgspec.Struct, rename="camel"):
+    rate_limits: _Limits | None = None
+
+
+class _Response(msgspec.Struct):
+    id: int
+    result: _Reading | None = None
+
+
+class Codex(Model):
+    kind = "codexcli"
+    most_bytes = 1 << 20
+    has_quota = True
+
+    def __init__(self, settings: CodexCli) -> None:
+        self._settings, effort = settings, settings.reasoning_effort
+        self._program = Program("Codex", settings.binary, settings.env, settings.timeout_seconds)
+        self._abilities: tuple[list[str], bytes] | None = None
+        self.label = f"codexcli/{settings.model}" + (effort and f"@{effort}")
+        by_key = self._program.environment.get("CODEX_API_KEY")
+        self.account = "Codex, with CODEX_API_KEY" if by_key else "Codex's login"
+
+    def ask(self, request: Request, call: Call) -> bytes:
+        most_bytes = _STREAM_OVERHEAD * self._settings.max_output_bytes + 65_536
+        with empty_folder() as folder:
+            arguments = self._arguments(request, folder, call)
+            ending = self._program.run(arguments, folder, call, request.text, most_bytes=most_bytes)
+        lines = lines_of(ending.output, _Line)
+        # An item of the type `error` may be a mere warning, so only the turn's fate counts.
+        if failed := [line.error.message for line in lines if line.type == "turn.failed"]:
+            raise _failure(failed[-1])
+        items = [line.item for line in lines if line.type == "item.completed"]
+        replies = [item.text.encode() for item in items if item.type == "agent_message"]
+        if ending.status or not replies:
+            raise _without_reply(ending)
+        if len(replies[-1]) > self._settings.max_output_bytes:
+            raise Failure("output_too_large", f"The reply has {len(replies[-1]):,} bytes.")
+        return replies[-1]
+
+    def read_quota(self, call: Call) -> Sequence[Window]:
+        client = {"clientInfo": {"name": "lorelog", "version": __version__}}
+        messages = (
+            {"id": 1, "method": "initialize", "params": client},
+            {"method": "initialized"},
+            {"id": 2, "method": "account/rateLimits/read"},
+        )
+
+        def answers(output: bytes) -> list[_Response]:
+            return [response for response in lines_of(output, _Response) if response.id == 2]
+
+        text = "".join(f"{json.dumps(message)}\n" for message in messages)
+        brief = msgspec.structs.replace(call, seconds=_QUOTA_SECONDS)
+        with empty_folder() as folder, suppress(Failure):
+            ending = self._program.run(
+                ["app-server"], folder, brief, text, until=lambda so_far: bool(answers(so_far))
+            )
+            for response in answers(ending.output):
+                if response.result and (limits := response.result.rate_limits):
+                    named = msgspec.structs.asdict(limits).items()
+                    return [Window(name, u.used_percent, u.resets_at) for name, u in named if u]
+        return ()
+
+    def _arguments(self, request: Request, folder: Path, call: Call) -> list[str]:
+        def file(name: str, content: bytes) -> str:
+            (folder / name).write_bytes(content)
+            return str(folder / name)
+
+        def toml(text: str) -> str:
+            return json.dumps(text, ensure_ascii=False)
+
+        settings = self._settings
+        features, catalogue = self._abilities = self._abilities or self._look_up(folder, call)
+        instructions = file("instructions.txt", request.instructions.encode())
+        overrides = [*_OVERRIDES, f"model_instructions_file={toml(instructions)}"]
+        if catalogue:
+            overrides.append(f"model_catalog_json={toml(file('models.json', catalogue))}")
+        if settings.reasoning_effort:
+            overrides.append(f"model_reasoning_effort={settings.reasoning_effort}")
+        return [
+            *_ALONE,
+            *("--model", settings.model),
+            *("--output-schema", file("schema.json", msgspec.json.encode(request.schema))),
+            *(word for feature in (*_NEVER, *features) for word in ("--disable", feature)),
+            *(word for override in (*overrides, *settings.config) for word in ("-c", override)),
+            "-",
+        ]
+
+    def _look_up(self, folder: Path, call: Call) -> tuple[list[str], bytes]:
+        """The features to switch off, and a catalogue in which our model has no tools."""
+        listed = self._program.run(["features", "list"], folder, call).output.decode(
+            errors="replace"
+        )
+        known = set(re.findall(r"^\w+", listed, re.MULTILINE))
+        entries = []
+        with suppress(msgspec.DecodeError, UnicodeError):
+            output = self._program.run(["debug", "models"], folder, call).output
+            models = msgspec.json.decode(output, type=_Catalogue).models
+            entries = [m | _TOOL_LESS for m in models if m.get("slug") == self._settings.model]
+        catalogue = msgspec.json.encode(_Catalogue(entries)) if entries else b""
+        return [feature for feature in _UNWANTED if feature in known], catalogue
+
+
+def _without_reply(ending: Ending) -> Failure:
+    unknown = r"(?:unexpected argument '|[Uu]nknown feature flag:? )([\w-]{1,40})"
+    if name := re.search(unknown, ending.errors):
+        return Failure("unsupported", f"This Codex does not know {name[1]}.")
+    if ending.status == 0:
+        return Failure("bad_reply", "Codex ended without a reply.")
+    return Failure("provider_error", f"Codex ended with status {ending.status}, and no reply.")
+
+
+def _failure(message: str) -> Failure:
+    """The message may quote the request, so only what it means is kept."""
+    said = message.lower()
+    if re.search(r"usage limit|rate.?limit", said):
+        return Failure("rate_limited", "Codex has reached a usage limit.")
+    if "max_output_tokens" in said:
+        return Failure("output_truncated", "The reply was cut off.")
+    if re.search(r"context.(window|length)", said):
+        return Failure("input_too_large", "The request is too long for the model.")
+    if re.search(r"unsupported.value|not supported|model_not_found", said):
+        which = "reasoning effort" if "effort" in said else "model"
+        return Failure("unsupported", f"Codex's account does not support the {which} that is set.")
+    if status := re.search(r"status\W{1,3}([45]\d\d)\b", said):
+        return by_status(int(status[1]), "Codex")
+    if re.search(r"log ?in|sign in|unauthorized|quota exceeded|missing environment variable", said):
+        return Failure("logged_out", "Codex is not logged in, or its account cannot pay.")
+    if re.search(r"error sending request|connection (failed|refused)", said):
+        return Failure("provider_unreachable", "Codex could not reach its model.")
+    return Failure("provider_error", "Codex's turn failed.")

@@ -1,0 +1,124 @@
+"""What every provider is asked, what it answers, and how it fails."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from ledger.errors import LorelogError
+
+Code = Literal[
+    "logged_out",
+    "rate_limited",
+    "provider_unreachable",
+    "provider_unusable",
+    "transport_refused",
+    "unsupported",
+    "timeout",
+    "provider_error",
+    "bad_reply",
+    "output_truncated",
+    "output_too_large",
+    "input_too_large",
+    "interrupted",
+]
+_NO_FAULT_OF_THE_REQUEST = (
+    "logged_out",
+    "rate_limited",
+    "provider_unreachable",
+    "provider_unusable",
+    "transport_refused",
+    "unsupported",
+)
+_HINTS: dict[Code, str] = {
+    "logged_out": "Log in again or mend the key, then run `lorelog repair retry-jobs`.",
+    "rate_limited": "It goes on by itself when the limit ends.",
+    "provider_unreachable": "Start the server, or check `provider` in the settings.",
+    "provider_unusable": "Mend `provider` in the settings.",
+    "transport_refused": "Nothing was sent. Mend `provider.openai` in the settings.",
+    "unsupported": "Upgrade the program, or check the model's name in the settings.",
+    "timeout": "Raise the provider's timeout, or lower `extract.request_target_bytes`.",
+    "provider_error": "See whether the provider works, then run `lorelog repair retry-jobs`.",
+    "bad_reply": "Choose a more capable model, then run `lorelog repair retry-jobs`.",
+    "output_truncated": "Raise the model's output limit, or lower its reasoning effort.",
+    "output_too_large": "Raise the provider's `max_output_bytes`, or choose another model.",
+    "input_too_large": "Give the model a larger context, or choose another.",
+    "interrupted": "It is tried again.",
+}
+
+
+class Failure(LorelogError):
+    """The message is stored and shown, so it never quotes a request or a reply."""
+
+    def __init__(self, code: Code, message: str, retry_at: float | None = None) -> None:
+        super().__init__(code, message, _HINTS[code])
+        self.retry_at = retry_at
+        """When the provider said to come back, in seconds since 1970."""
+
+    @property
+    def is_the_accounts(self) -> bool:
+        """Any other request would have failed too."""
+        return self.code in _NO_FAULT_OF_THE_REQUEST
+
+
+def hint_for(code: str) -> str:
+    return next((hint for known, hint in _HINTS.items() if known == code), "")
+
+
+class Request(msgspec.Struct, frozen=True):
+    instructions: str
+    text: str
+    schema: dict[str, Any]
+
+
+class Window(msgspec.Struct, frozen=True):
+    """One of an account's usage limits."""
+
+    name: str
+    used_percent: float
+    resets_at: float | None = None
+
+
+class Call(msgspec.Struct, frozen=True):
+    """The circumstances of one request."""
+
+    stopping: threading.Event
+    on_quota: Callable[[Sequence[Window]], None] = lambda windows: None
+    seconds: float | None = None
+    """In place of the provider's own timeout."""
+
+
+class Model(ABC):
+    kind: str
+    label: str
+    """How its memories name their origin."""
+    account: str
+    """Who is charged, in words. Calls on one account share its pauses and its quota."""
+    most_bytes: int
+    """Of a request."""
+    on_this_machine = False
+    has_quota = False
+
+    @abstractmethod
+    def ask(self, request: Request, call: Call) -> bytes:
+        """The reply's text, which may still not be what was asked for. Raises `Failure`."""
+
+    def size_of(self, request: Request) -> int:
+        schema = msgspec.json.encode(request.schema)
+        return len(request.instructions.encode()) + len(request.text.encode()) + len(schema)
+
+    def read_quota(self, call: Call) -> Sequence[Window]:
+        """For a provider that can be asked for it without calling the model."""
+        return ()
+
+
+def by_status(status: int, who: str, retry_at: float | None = None) -> Failure:
+    codes: dict[int, Code] = {
+        **dict.fromkeys((401, 402, 403), "logged_out"),
+        **dict.fromkeys((404, 405), "unsupported"),
+        413: "input_too_large",
+        429: "rate_limited",
+    }
+    return Failure(codes.get(status, "provider_error"), f"{who} got HTTP {status}.", retry_at)

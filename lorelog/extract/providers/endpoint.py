@@ -1,0 +1,110 @@
+"""One POST to a model's server: no proxy, no redirect, and a bound on its time and its size.
+
+It uses `http.client`, which lets a Unix socket's owner be checked before a byte is sent.
+"""
+
+import http.client
+import os
+import socket
+import ssl
+import struct
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from lorelog.extract.providers.contract import Failure
+
+_CONNECT_SECONDS = 10.0
+
+
+class Response(NamedTuple):
+    status: int
+    retry_after: str
+    body: bytes
+
+
+class Endpoint:
+    def __init__(self, url: str, socket_path: Path | None) -> None:
+        self._url, self._socket_path = urlsplit(url), socket_path
+
+    def post(
+        self,
+        body: bytes,
+        headers: Mapping[str, str],
+        seconds: float,
+        most_bytes: int,
+        stopping: threading.Event,
+    ) -> Response:
+        deadline, done = time.monotonic() + seconds, threading.Event()
+        with closing(self._connect(min(seconds, _CONNECT_SECONDS))) as connection:
+            channel = connection.sock
+            channel.settimeout(None)
+
+            def cut_off() -> None:  # A timeout on the socket would let a server drip for ever.
+                while not done.wait(0.05):
+                    if stopping.is_set() or time.monotonic() > deadline:
+                        with suppress(OSError):
+                            socket.socket.shutdown(channel, socket.SHUT_RDWR)
+
+            threading.Thread(target=cut_off, name="deadline", daemon=True).start()
+            response = None
+            try:
+                with suppress(BrokenPipeError, ConnectionResetError):  # It may have answered early.
+                    connection.request("POST", self._url.path, body, headers)
+                with connection.getresponse() as reply:
+                    content = reply.read(most_bytes + 1)
+                response = Response(reply.status, reply.getheader("Retry-After", ""), content)
+            except (OSError, http.client.HTTPException):
+                pass
+            finally:
+                done.set()
+        if stopping.is_set() and response is None:
+            raise Failure("interrupted", "The call was stopped.")
+        if time.monotonic() > deadline:
+            raise Failure("timeout", f"The server did not answer in {seconds:g} s.")
+        if response is None:
+            raise Failure("provider_error", "The server hung up without an answer.")
+        if len(response.body) > most_bytes:
+            raise Failure("output_too_large", f"The server sent over {most_bytes:,} bytes.")
+        return response
+
+    def _connect(self, seconds: float) -> http.client.HTTPConnection:
+        is_plain = self._url.scheme == "http" or self._socket_path
+        kind = http.client.HTTPConnection if is_plain else http.client.HTTPSConnection
+        connection = kind(self._url.netloc, timeout=seconds)
+        try:
+            if self._socket_path:
+                connection.sock = socket.socket(socket.AF_UNIX)
+                connection.sock.settimeout(seconds)
+                connection.sock.connect(str(self._socket_path))
+                if _owner_of_peer(connection.sock) not in (0, os.getuid()):
+                    raise Failure("transport_refused", "The socket is served by another user.")
+            else:
+                connection.connect()
+        except Failure:
+            connection.close()
+            raise
+        except OSError as error:
+            connection.close()
+            is_untrusted = isinstance(error, ssl.SSLCertVerificationError)
+            cause = (
+                "its certificate is not trusted" if is_untrusted else error.strerror or "no answer"
+            )
+            raise Failure(
+                "provider_unreachable", f"The server cannot be reached: {cause}."
+            ) from None
+        return connection
+
+
+def _owner_of_peer(channel: socket.socket) -> int:
+    """Both structures have the user's ID as their second number."""
+    if sys.platform == "linux":
+        credentials = channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    else:
+        credentials = channel.getsockopt(0, socket.LOCAL_PEERCRED, 76)
+    return int(struct.unpack_from("2I", credentials)[1])

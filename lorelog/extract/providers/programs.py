@@ -1,0 +1,148 @@
+"""Running an agent's program for one answer: in an empty folder, bounded, and unrecorded."""
+
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from lorelog.capture.modes import PROVIDER_FOLDER, PROVIDER_VARIABLE
+from lorelog.extract.providers.contract import Call, Failure
+
+# A command that an agent runs inherits these, and they would tie the call to that agent's session.
+_OF_A_SESSION = (
+    *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION", "CLAUDE_CODE_SSE_PORT"),
+    *("CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "CODEX_SANDBOX", "LORELOG_"),
+)
+_MOST_ERROR_BYTES = 16_384
+_TICK_SECONDS = 0.05
+
+Line = TypeVar("Line")
+
+
+class Ending(NamedTuple):
+    status: int
+    output: bytes
+    errors: str
+
+
+class Program:
+    def __init__(
+        self, name: str, binary: str, variables: Mapping[str, str], seconds: float
+    ) -> None:
+        kept = {key: text for key, text in os.environ.items() if not key.startswith(_OF_A_SESSION)}
+        self.name, self._seconds = name, seconds
+        self.environment = kept | dict(variables) | {PROVIDER_VARIABLE: "1"}
+        path = shutil.which(os.path.expanduser(binary), path=self.environment.get("PATH"))
+        if path is None:
+            message = f"{name} was not found as `{binary}`. Give its whole path as `binary`."
+            raise Failure("provider_unusable", message)
+        self._path = os.path.abspath(path)
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        folder: Path,
+        call: Call,
+        text: str = "",
+        *,
+        most_bytes: int = 16 << 20,
+        until: Callable[[bytes], bool] | None = None,
+    ) -> Ending:
+        """With `until`, its input stays open, and it is ended once its output satisfies that."""
+        try:
+            process = subprocess.Popen(
+                [self._path, *arguments],
+                cwd=folder,
+                env=self.environment | {"PWD": str(folder)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Failure(
+                "provider_unusable", f"{self.name} does not start: {error.strerror}."
+            ) from None
+        seconds = call.seconds or self._seconds
+        deadline, output, errors = time.monotonic() + seconds, bytearray(), bytearray()
+        with process:
+            try:
+                for _ in _exchange(process, text.encode(), output, errors, keep_open=bool(until)):
+                    if until and until(bytes(output)):
+                        return Ending(0, bytes(output), "")
+                    if len(output) > most_bytes:
+                        raise Failure(
+                            "output_too_large", f"{self.name} wrote over {most_bytes:,} bytes."
+                        )
+                    if call.stopping.is_set():
+                        raise Failure("interrupted", "The call was stopped.")
+                    if time.monotonic() > deadline:
+                        raise Failure("timeout", f"{self.name} did not answer in {seconds:g} s.")
+                    del errors[:-_MOST_ERROR_BYTES]
+            finally:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+        return Ending(process.returncode, bytes(output), errors.decode(errors="replace"))
+
+
+@contextmanager
+def empty_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=PROVIDER_FOLDER) as name:
+        yield Path(name)
+
+
+def lines_of(output: bytes, shape: type[Line]) -> list[Line]:
+    """Those that fit. A program adds kinds of line from one version to the next."""
+    found = []
+    for line in output.splitlines():
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            found.append(msgspec.json.decode(line, type=shape))
+    return found
+
+
+def _exchange(
+    process: "subprocess.Popen[bytes]",
+    text: bytes,
+    output: bytearray,
+    errors: bytearray,
+    *,
+    keep_open: bool,
+) -> Iterator[None]:
+    """Feed the process and read it until it has ended, yielding at least once in each tick."""
+    assert process.stdin
+    unsent = memoryview(text)
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.DefaultSelector() as selector:
+        for pipe, buffer in ((process.stdout, output), (process.stderr, errors)):
+            assert pipe
+            selector.register(pipe, selectors.EVENT_READ, buffer)
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        while True:
+            has_ended, ready = process.poll() is not None, selector.select(_TICK_SECONDS)
+            if has_ended and not (ready and selector.get_map()):
+                return
+            for key, _ in ready:
+                if key.data is None:
+                    try:
+                        unsent = unsent[os.write(key.fd, unsent[:65_536]) :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    if not unsent:
+                        selector.unregister(key.fileobj)
+                        if not keep_open:
+                            process.stdin.close()
+                elif chunk := os.read(key.fd, 65_536):
+                    key.data.extend(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+            yield

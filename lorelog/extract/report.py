@@ -1,0 +1,198 @@
+"""Why work for a model waits, what it has cost, and what is wrong. It calls nothing."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog import faults, times
+from lorelog.extract import accounts, jobs, scheduler
+from lorelog.extract.accounts import Wait
+from lorelog.extract.jobs import Job
+from lorelog.extract.providers.choice import model_of
+from lorelog.extract.providers.contract import Failure, Window, hint_for
+from lorelog.extract.scheduler import DAY_SECONDS, Scheduler
+from lorelog.health import crashes
+from lorelog.store import Store
+from lorelog.times import SECOND
+
+REASONS = {
+    "no_slot": "other calls have every slot",
+    "daily_limit": "today's limit is reached",
+    "quota_reserve": "the account is down to its reserve",
+    "quota_unknown": "the quota is unknown; `lorelog repair retry-jobs` allows one call to read it",
+    "rate_limited": "the provider asked for a pause",
+    "held": "imported history needs your agreement; see `lorelog extract history`",
+    "active": "its sessions are still going on",
+    "retrying": "an attempt failed, and will be made again",
+    "failed": "jobs have failed; see `lorelog extract jobs`",
+    "pending": "the service or `lorelog sweep` will take them",
+    "restarting": "it crashed, and restarts soon",
+    "given_up": "it keeps crashing; see `lorelog doctor`",
+}
+
+
+class WorkerReport(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    state: str
+    """`idle`, `running`, `waiting` or `failing`."""
+    reason: str | None
+    until: str | None
+    running: int
+    concurrency: int
+    completed_last_hour: int
+    failed_last_hour: int
+    last_progress: str | None
+    crashes: int
+    last_crash: str | None
+
+    @property
+    def summary(self) -> str:
+        why = REASONS.get(self.reason or "") or (self.reason or "").replace("_", " ")
+        until = f", until {times.shown(self.until, clock=True)}" if self.until else ""
+        running = f" {self.running} of {self.concurrency}" * bool(self.running)
+        return f"{self.state}{running}{why and f': {why}'}{until}"
+
+
+class AccountReport(msgspec.Struct, frozen=True, kw_only=True):
+    account: str
+    calls_today: int
+    sent_bytes_today: int
+    calls: int
+    sent_bytes: int
+    received_bytes: int
+    """These three cover `scheduler.KEPT_DAYS`."""
+    paused_until: str | None
+    error: str | None
+    quota: tuple[Window, ...]
+    quota_read_at: str | None
+
+
+class Admission(msgspec.Struct, frozen=True):
+    calls_in_use: int
+    concurrency: int
+    accounts: list[AccountReport]
+
+
+class Report(msgspec.Struct, frozen=True):
+    workers: list[WorkerReport]
+    admission: Admission
+    jobs: dict[str, int]
+
+
+def report_of(store: Store) -> Report:
+    rules, queue = store.settings.scheduler, jobs.queue(store)
+    running = Counter(worker for worker, _, _ in scheduler.in_progress(store.paths, store.state))
+    chosen = _scheduler(store)
+    used = {row[0] for row in store.state.execute("SELECT DISTINCT worker FROM leases")}
+    workers = [_worker(store, "extract", running["extract"], _why_jobs_wait(chosen, queue))]
+    workers += [_worker(store, name, running[name], None) for name in sorted(used - {"extract"})]
+    names = {row[0] for row in store.state.execute("SELECT DISTINCT account FROM leases")}
+    names |= {chosen.model.account} if isinstance(chosen, Scheduler) else set()
+    standings = Counter[str](job.standing for job in queue)
+    spent = [_account(store, name) for name in sorted(names)]
+    return Report(workers, Admission(running.total(), rules.concurrency, spent), dict(standings))
+
+
+def trouble(store: Store, queue: Sequence[Job]) -> LorelogError | None:
+    """The provider's own failure, or else that of a job which has been given up."""
+    chosen = _scheduler(store)
+    if not isinstance(chosen, Scheduler):
+        return chosen
+    if (account := chosen.account).code:
+        return LorelogError(account.code, account.message, hint_for(account.code))
+    for job in (job for job in queue if job.standing == "failed"):
+        code = job.attempts.code or "interrupted"
+        message = f"{job.id} was given up. {job.attempts.message or 'Each attempt was cut short.'}"
+        return LorelogError(code, message, "See `lorelog extract jobs` and `repair retry-jobs`.")
+    return None
+
+
+def raise_alarm(store: Store, queue: Sequence[Job]) -> None:
+    """For the next session's start. What is likely to pass by itself is not worth a line there."""
+    error, chosen = trouble(store, queue), _scheduler(store)
+    is_stuck = any(job.standing == "failed" for job in queue)
+    lasts = not isinstance(chosen, Scheduler) or chosen.account.paused_until or is_stuck
+    code = error.code if error and lasts and error.code != "rate_limited" else None
+    store.state.report(faults.EXTRACTION, code)
+
+
+def _scheduler(store: Store) -> Scheduler | Failure | None:
+    if not store.settings.provider.is_model:
+        return None
+    try:
+        model = model_of(store.settings.provider, store.paths)
+    except Failure as failure:
+        return failure
+    return Scheduler(store.paths, store.state, store.settings, model)
+
+
+def _why_jobs_wait(chosen: Scheduler | Failure | None, queue: Sequence[Job]) -> Wait | None:
+    if isinstance(chosen, Failure):
+        return Wait(chosen.code)
+    standings = {job.standing for job in queue} - {"running"}
+    if chosen is None or not standings:
+        return Wait("no_provider") if standings else None
+    if standings - {"held"} and (wait := chosen.wait_for("extract")):
+        return wait
+    first = next(s for s in ("pending", "retrying", "failed", "held", "active") if s in standings)
+    retries = [job.attempts.retry_at for job in queue if job.standing == first == "retrying"]
+    return Wait(first, min(retries, default=None))
+
+
+def _worker(store: Store, name: str, running: int, wait: Wait | None) -> WorkerReport:
+    rules, crashed = store.settings.scheduler, crashes.of(store.state, name)
+    ((completed, failed, last),) = store.state.execute(
+        """SELECT total(outcome = 'done' AND ended > ?2), total(outcome != 'done' AND ended > ?2),
+                  max(ended * (outcome = 'done'))
+           FROM leases WHERE worker = ?1 AND ended""",
+        (name, time.time() - 3600),
+    )
+    own = getattr(rules, name, None)
+    return WorkerReport(
+        name=name,
+        state="failing"
+        if crashed.standing
+        else "running"
+        if running
+        else "waiting"
+        if wait
+        else "idle",
+        reason=crashed.standing or (wait.reason if wait else None),
+        until=_iso(wait.until if wait else None),
+        running=running,
+        concurrency=min(rules.concurrency, own.max_concurrency if own else rules.concurrency),
+        completed_last_hour=int(completed),
+        failed_last_hour=int(failed),
+        last_progress=_iso(last),
+        crashes=crashed.count,
+        last_crash=times.iso(crashed.last_at) if crashed.last_at else None,
+    )
+
+
+def _account(store: Store, name: str) -> AccountReport:
+    now, account = time.time(), accounts.load(store.state, name)
+    (totals,) = store.state.execute(
+        """SELECT total(calls * (started >= ?2)), total(sent * (started >= ?2)),
+                  total(calls), total(sent), total(received) FROM leases WHERE account = ?1""",
+        (name, now - now % DAY_SECONDS),
+    )
+    calls_today, sent_today, calls, sent, received = map(int, totals)
+    return AccountReport(
+        account=name,
+        calls_today=calls_today,
+        sent_bytes_today=sent_today,
+        calls=calls,
+        sent_bytes=sent,
+        received_bytes=received,
+        paused_until=_iso(account.paused_until if account.paused_until > now else None),
+        error=account.code or None,
+        quota=account.windows,
+        quota_read_at=_iso(account.read_at),
+    )
+
+
+def _iso(seconds: float | None) -> str | None:
+    return times.iso(int(seconds * SECOND)) if seconds else None

@@ -1,0 +1,73 @@
+"""The worker that gives sessions to a model. It loads nothing until the user has chosen one."""
+
+import time
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+from lorelog import faults
+from lorelog.config.paths import Paths
+from lorelog.config.providers import Provider
+from lorelog.extract.providers.choice import model_of
+from lorelog.extract.providers.contract import Failure, Model
+from lorelog.service.live_settings import LiveSettings
+from lorelog.service.supervision import Supervised
+from lorelog.state import State
+from lorelog.store import Store
+
+if TYPE_CHECKING:
+    from lorelog.extract.dispatch import Dispatcher
+
+ROUND_SECONDS = 30.0
+_SECONDS_FOR_A_SLOT = 1.0
+
+
+class Extraction(Supervised):
+    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+        super().__init__("extract", paths, settings)
+        self._dispatcher: Dispatcher | None = None
+        self._model: tuple[Provider, Model] | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._dispatcher is not None and self._dispatcher.is_busy
+
+    def run(self) -> None:
+        super().run()
+        if self._dispatcher:
+            self._dispatcher.join()
+
+    def step(self) -> float:
+        settings = self.settings.valid()
+        if not settings.provider.is_model:
+            with closing(State(self.paths)) as state:
+                state.report(faults.EXTRACTION, None)
+            return float("inf")
+        from lorelog.extract import dispatch, jobs, report, scheduler
+
+        dispatcher = self._dispatcher = self._dispatcher or dispatch.Dispatcher(
+            self.stopping, self.wake
+        )
+        if crash := dispatcher.crash:
+            dispatcher.crash = None
+            raise crash
+        with Store(self.paths, settings) as store:
+            queue, wait = jobs.queue(store), None
+            with suppress(Failure):  # The alarm tells of it.
+                model = self._model_of(settings.provider, afresh=bool(dispatcher.failed))
+                dispatcher.failed.clear()
+                wait = dispatcher.start(store, model, [j for j in queue if j.standing == "pending"])
+            report.raise_alarm(store, queue)
+            jobs.forget_finished(store)
+            scheduler.forget_old(store.state)
+        if wait and wait.reason == "no_slot":
+            return _SECONDS_FOR_A_SLOT
+        times = [job.attempts.retry_at for job in queue if job.standing == "retrying"]
+        times += [wait.until] if wait and wait.until else []
+        return max(0.05, min([ROUND_SECONDS, *(at - time.time() for at in times)]))
+
+    def _model_of(self, provider: Provider, *, afresh: bool) -> Model:
+        """After a failure it is built again, in case its key or its program was replaced."""
+        if afresh or self._model is None or self._model[0] != provider or provider.kind == "openai":
+            self._model = None
+            self._model = (provider, model_of(provider, self.paths))
+        return self._model[1]

@@ -1,0 +1,91 @@
+"""What a model may read: which sessions are history, what was agreed to, and what is barred."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ledger.database import Database, marks
+from ledger.event import Event
+from ledger.kinds import ExtractionAgreed, ProvidersForbidden, SessionImported
+from projections.sessions import session_key
+
+if TYPE_CHECKING:
+    from projections.index import Index
+
+SCHEMA = """
+CREATE TABLE imports (position INTEGER PRIMARY KEY, session INTEGER);
+CREATE INDEX imports_by_session ON imports (session);
+CREATE TABLE agreements (
+    position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, destination TEXT, again INTEGER
+);
+CREATE INDEX agreements_by_session ON agreements (session);
+CREATE TABLE forbidden (position INTEGER PRIMARY KEY, project TEXT, kinds TEXT, revision INTEGER)
+"""
+_KINDS = (SessionImported.KIND, ExtractionAgreed.KIND, ProvidersForbidden.KIND)
+
+
+def apply(file: Database, events: Sequence[Event]) -> None:
+    for event in (event for event in events if event.header.kind in _KINDS):
+        match body := event.body:
+            case SessionImported():
+                key = session_key(body.project, body.agent, body.session)
+                file.execute("INSERT INTO imports VALUES (?, ?)", (event.position, key))
+            case ExtractionAgreed():
+                key = session_key(body.project, body.agent, body.session)
+                terms = (event.position, key, body.through, body.destination, body.again)
+                file.execute("INSERT INTO agreements VALUES (?, ?, ?, ?, ?)", terms)
+            case ProvidersForbidden():
+                rule = (event.position, body.project, " ".join(body.kinds), body.revision)
+                file.execute("INSERT INTO forbidden VALUES (?, ?, ?, ?)", rule)
+
+
+def forget(file: Database, events: Sequence[Event]) -> None:
+    positions = [(event.position,) for event in events if event.header.kind in _KINDS]
+    for table in ("imports", "agreements", "forbidden"):
+        file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
+
+
+def awaits_consent(index: "Index", session: int, after: int, destination: str) -> bool:
+    """Whether any capture past `after` was imported, or is to be read again, without agreement."""
+    return bool(
+        index.value(
+            """SELECT 1 FROM captures WHERE session = ?1
+               AND position > max(?2, (SELECT ifnull(max(through), 0) FROM agreements
+                                       WHERE session = ?1 AND destination = ?3))
+               AND position < max(
+                   (SELECT ifnull(max(position), 0) FROM imports WHERE session = ?1),
+                   (SELECT ifnull(max(position), 0) FROM agreements WHERE session = ?1 AND again))
+               LIMIT 1""",
+            (session, after, destination),
+        )
+    )
+
+
+def count_after(index: "Index", session: int, position: int) -> int:
+    sql = "SELECT count(*) FROM captures WHERE session = ? AND position > ?"
+    return int(index.value(sql, (session, position)))
+
+
+def prompts_after(index: "Index", session: int, position: int) -> list[int]:
+    """The latest few."""
+    sql = """SELECT position FROM captures WHERE session = ? AND position > ? AND typed
+             ORDER BY position DESC LIMIT 3"""
+    return sorted(position for (position,) in index.rows(sql, (session, position)))
+
+
+def latest_passes(index: "Index", limit: int) -> list[int]:
+    """The positions of the notes of what a model has read, newest first."""
+    sql = "SELECT position FROM distillations WHERE by_a_model ORDER BY position DESC LIMIT ?"
+    return [position for (position,) in index.rows(sql, (limit,))]
+
+
+def forbidden_in(index: "Index", projects: Sequence[str]) -> set[str]:
+    """The highest revision holds. Of two made at once, both do."""
+    rows = index.rows(
+        f"SELECT revision, kinds FROM forbidden WHERE project IN ({marks(projects)})", projects
+    )
+    latest = max((revision for revision, _ in rows), default=0)
+    return {kind for revision, kinds in rows if revision == latest for kind in kinds.split()}
+
+
+def forbidding_revision(index: "Index") -> int:
+    return index.value("SELECT max(revision) FROM forbidden") or 0
