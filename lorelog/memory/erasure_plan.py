@@ -15,6 +15,7 @@ from ledger.kinds import (
     Carried,
     Distilled,
     Erased,
+    ExtractionAgreed,
     Followed,
     MemoryMarked,
     MemoryRated,
@@ -26,10 +27,12 @@ from ledger.kinds import (
     ProjectAliased,
     ProjectLocated,
     ProjectRuled,
+    ProvidersForbidden,
     SessionAnnotated,
     SessionCard,
     SessionCarded,
     SessionHanded,
+    SessionImported,
 )
 
 SHORTEST_TEXT = 4
@@ -37,8 +40,9 @@ LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
 _Retelling = SessionCard | SessionCarded | SessionHanded
-_OfASession = Capture | Followed | Distilled | SessionAnnotated | _Retelling
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
+_Extraction = Distilled | SessionImported | ExtractionAgreed
+_OfASession = Capture | Followed | SessionAnnotated | _Extraction | _Retelling
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
