@@ -18,8 +18,8 @@ from lorelog.extract.distiller import distil_sessions
 from lorelog.extract.jobs import Job
 from lorelog.extract.providers.choice import model_of
 from lorelog.extract.scheduler import Scheduler
-from lorelog.recall import sessions
 from lorelog.service import client
+from lorelog.sessions import catalogue
 from lorelog.times import SECOND
 from projections import extraction, session_queries
 from projections.session_queries import Filter, Session
@@ -250,7 +250,7 @@ def _filter(
 
 def _named(cli: Invocation, id: str) -> list[Session]:
     if not id.startswith("job_"):
-        return sessions.find(cli.store.index, id, None)
+        return catalogue.find(cli.store.index, id, None)
     every = session_queries.newest(cli.store.index, Filter(), -1)
     if not (found := [session for session in every if jobs.id_of(session.key) == id]):
         raise LorelogError("not_found", f"There is no job `{id}`.", "See `lorelog extract jobs`.")

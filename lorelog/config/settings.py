@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from lorelog.config.providers import Extract, Provider, Scheduler
 from lorelog.config.section import Section as Section
@@ -70,7 +70,7 @@ class Remote(Section, frozen=True):
 
 class Sessions(Section, frozen=True):
     cards: bool = False
-    remotes: dict[str, Remote] = {}
+    remotes: dict[str, Remote] = field(default_factory=dict)
     remote_seconds: Annotated[float, Meta(gt=0, le=3600)] = 20.0
     ssh: Annotated[tuple[str, ...], Meta(min_length=1)] = ("ssh",)
 
