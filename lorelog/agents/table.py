@@ -23,3 +23,9 @@ def format_of(agent: str) -> "Format":
 def installer_of(agent: str) -> "Installer":
     found: Installer = importlib.import_module(f"lorelog.agents.{agent}.installer").INSTALLER
     return found
+
+
+def resume_command(agent: str, session: str) -> list[str] | None:
+    """What reopens a conversation, when it is run in the session's directory."""
+    opening = format_of(agent).resume if agent in AGENTS else ()
+    return [*opening, session] if opening and not session.startswith("-") else None

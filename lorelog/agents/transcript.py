@@ -90,9 +90,9 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     """Other files of the same session, which no hook may have named."""
     typed_part: Callable[[str], str] = lambda prompt: prompt
     """What a person typed of a prompt; empty if the harness wrote it all."""
-    resume: Callable[[str], list[str]] | None = None
-    """The command that takes up a session again, given its ID."""
-    session_variable: str = ""
-    """Tells the commands that the agent runs which session they are in."""
     keys_are_global: bool = True
     """False if two projects' files may give unrelated records the same key."""
+    resume: tuple[str, ...] = ()
+    """The command that reopens a session, less the session's ID."""
+    session_variable: str = ""
+    """Tells the commands that the agent runs which session they are in."""

@@ -1,10 +1,13 @@
 """What of a record's text is stored: no secrets, no echo of our own recall, and not too much."""
 
 import re
+from typing import TYPE_CHECKING
 
 from lorelog.agents.transcript import Call
-from lorelog.capture.redaction import Redactor
 from lorelog.recall.wording import without_recalled_text
+
+if TYPE_CHECKING:
+    from lorelog.capture.redaction import Redactor
 
 LONGEST_MESSAGE = 65_536
 LONGEST_TOOL_TEXT = 8_192
@@ -22,7 +25,7 @@ def is_our_own(call: Call) -> bool:
     return bool(_OUR_TOOL.search(call.tool) or _OUR_COMMAND.search(call.command))
 
 
-def clean(text: str, redactor: Redactor, limit: int) -> str:
+def clean(text: str, redactor: "Redactor", limit: int) -> str:
     if not text:
         return text
     if len(text) > limit:

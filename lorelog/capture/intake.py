@@ -11,11 +11,9 @@ from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import AGENTS, format_of
 from lorelog.capture import cursors, spool
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.follower import Follower
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
-from lorelog.extract.distiller import distil_sessions
 from lorelog.jsonl import well_formed
 from lorelog.store import Store
 from projections import session_queries
@@ -82,6 +80,8 @@ def import_transcripts(
     history: bool = True,
 ) -> None:
     """`history` goes to a model only once the user has agreed."""
+    from lorelog.capture.follower import Follower
+
     transcripts = with_subagents(transcripts)
     recorder = Recorder(store, result, live=False, history=history)
     if Follower.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
@@ -95,7 +95,16 @@ def import_transcripts(
     result.transcripts += len(transcripts)
     # An import that was interrupted left sessions that this one finds nothing new in.
     waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
-    result.memories += distil_sessions(store, recorder.sessions | waiting, finished=True)
+    result.memories += _distil(store, recorder.sessions | waiting, finished=True)
+
+
+def _distil(store: Store, keys: set[int], *, finished: bool) -> int:
+    """Loading the rules takes longer than a whole sweep that finds nothing to do."""
+    if not keys:
+        return 0
+    from lorelog.extract.distiller import distil_sessions
+
+    return distil_sessions(store, keys, finished=finished)
 
 
 def _unread_bytes(store: Store, transcript: Transcript) -> int:
@@ -136,9 +145,10 @@ def catch_up(store: Store, *, summarise: bool) -> Intake:
     take_in(Recorder(store, result, live=True), transcripts)
     result.transcripts = len(transcripts)
     waiting = session_queries.unfinished(store.index, summarised=summarise)
-    result.memories = distil_sessions(store, (s.key for s in waiting), finished=summarise)
+    result.memories = _distil(store, {s.key for s in waiting}, finished=summarise)
     store.state.withdraw(faults.CAPTURE, before=started)
-    note_strange_transcripts(store)
+    if transcripts or any(problem.work == faults.FORMAT for problem in store.state.problems()):
+        note_strange_transcripts(store)
     return result
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result", bound=msgspec.Struct)
 
-one_remote_option = click.option("--remote", metavar="HOST", help="On this machine, over SSH.")
+one_remote_option = click.option("--remote", metavar="HOST", help="On another machine, over SSH.")
 remotes_options = scope.Options(
     click.option(
         "--remote", "remote_names", multiple=True, metavar="HOST", help="Ask it too, over SSH."

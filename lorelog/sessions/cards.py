@@ -9,7 +9,7 @@ from ledger.event import PERSONAL, Draft
 from ledger.kinds import SessionCard, SessionCarded
 from lorelog.capture.sites import Site, site_of
 from lorelog.recall.wording import clipped
-from lorelog.sessions import catalogue, derived, profiles
+from lorelog.sessions import catalogue, derived
 from lorelog.store import Store
 from lorelog.sync import record
 from projections import label_queries, projects
@@ -64,7 +64,8 @@ def _site(store: Store, id: str) -> Site | None:
 def _drafts(store: Store, session: Session, site: Site, device: str) -> list[Draft]:
     labels = label_queries.labels_of(store.index, [session.key])
     outcome = next((label.value for label in labels if label.name == "outcome"), None)
-    lines = derived.lines_of(profiles.course_of(store, [session]), outcome, quoting=False)
+    course = derived.course_of(catalogue.steps_of(store, [session]))
+    lines = derived.lines_of(course, outcome, quoting=False)
     card = SessionCard(
         agent=session.agent,
         session=session.id,

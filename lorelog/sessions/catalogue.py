@@ -120,6 +120,12 @@ def positions_of(index: Index, parts: Sequence[Session]) -> list[int]:
     return session_queries.captures_by_time(index, keys, limit=-1, offset=0)
 
 
+def steps_of(store: Store, parts: Sequence[Session]) -> Iterator[tuple[int, Capture]]:
+    """All its captures in order, each with its time."""
+    for event, capture in captures_at(store, positions_of(store.index, parts)):
+        yield event.header.at, capture
+
+
 def captures_at(store: Store, positions: Sequence[int]) -> Iterator[tuple[Event, Capture]]:
     """In the order given, and read only as they are wanted."""
     for page in pages(positions, _PAGE):

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from lorelog.recall import memories, views, wording
-from lorelog.sessions import catalogue, derived
+from lorelog.sessions import catalogue
 from lorelog.sessions.catalogue import Overview
 from lorelog.store import Store
 from projections import label_queries, memory_queries
@@ -32,13 +32,10 @@ class Profile(Overview, frozen=True, kw_only=True):
     turns: tuple[views.Turn, ...] = ()
 
 
-def course_of(store: Store, parts: Sequence[Session]) -> derived.Course:
-    captures = catalogue.captures_at(store, catalogue.positions_of(store.index, parts))
-    return derived.course_of((event.header.at, capture) for event, capture in captures)
-
-
 def profile(store: Store, parts: Sequence[Session]) -> Profile:
     """Without turns."""
+    from lorelog.sessions import derived  # Its rules take longer to load than a search does.
+
     overview = catalogue.overview(store, parts)
     only = memory_queries.Filter(
         session=overview.id, projects=(*(p.project for p in parts), GLOBAL)
@@ -48,7 +45,7 @@ def profile(store: Store, parts: Sequence[Session]) -> Profile:
     if parts[0].is_card:
         card = label_queries.card_of(store.index, parts[0].key)
         return msgspec.structs.replace(known, derived=dict(card.derived))
-    course = course_of(store, parts)
+    course = derived.course_of(catalogue.steps_of(store, parts))
     only_read = (path for path in course.read if path not in course.changed)
     return msgspec.structs.replace(
         known,

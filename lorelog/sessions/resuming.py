@@ -1,21 +1,18 @@
 """Which session an agent is in now, and how a past one is taken up again in its own agent."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.kinds import Followed
-from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.table import AGENTS, format_of, resume_command
 from lorelog.sessions import catalogue
 from lorelog.store import Store
 from projections import session_queries
 from projections.index import Index
 from projections.session_queries import Session
-
-_PLAIN_ID = re.compile(r"[A-Za-z0-9][\w.:-]*")  # A transcript's word must not become an option.
 
 
 class Resumption(msgspec.Struct, frozen=True):
@@ -51,17 +48,16 @@ def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
     catalogue.require_recorded(store.index, parts)
     id, agent = parts[0].id, parts[0].agent
     instead = f"`lorelog session context {id}` gives its text to any agent."
-    resume = format_of(agent).resume if agent in AGENTS else None
-    if resume is None or not _PLAIN_ID.fullmatch(id):
+    if (command := resume_command(agent, id)) is None:
         raise LorelogError("not_resumable", f"No agent can resume the session {id}.", instead)
     transcripts = _transcripts(store, agent, id)
     if transcripts and not any(map(os.path.exists, transcripts)):
         message = f"{AGENTS[agent]} no longer has the transcript {transcripts[0]}."
         raise LorelogError("not_resumable", message, instead)
-    _, first = next(catalogue.captures_at(store, catalogue.positions_of(store.index, parts)))
+    _, first = next(catalogue.steps_of(store, parts))
     if not os.path.isdir(first.cwd):
         raise LorelogError("not_resumable", f"Its directory {first.cwd} is gone.", instead)
-    return Resumption(id, agent, resume(id), first.cwd)
+    return Resumption(id, agent, command, first.cwd)
 
 
 def _transcripts(store: Store, agent: str, id: str) -> list[str]:

@@ -11,7 +11,6 @@ import msgspec
 
 from ledger.kinds import Capture, Prompt, Reply, ToolUse
 from lorelog import times
-from lorelog.extract.rules.errors import telling_line
 from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, clipped, flat
 from lorelog.sessions import catalogue, profiles
 from lorelog.sessions.catalogue import Overview
@@ -130,9 +129,11 @@ def _turns(newest_first: Iterable[Capture], room: int) -> Iterator[list[str]]:
 
 
 def _call(use: ToolUse, room: int) -> list[str]:
+    from lorelog.extract.rules.errors import telling_line  # A search should not load it.
+
     subject = use.command or ", ".join(use.changed) or use.arguments
     subject = clipped(flat(subject.replace(f"{use.cwd}/", "")), _LONGEST_CALL // 2)
-    failure = f" — failed {telling_line(use.text)}" if use.failed else ""
+    failure = f" — failed: {telling_line(use.text)}".rstrip(": ") if use.failed else ""
     return [clipped(MARGIN + flat(f"[tool {use.tool}] {subject}{failure}"), room - 1)]
 
 

@@ -81,7 +81,7 @@ def test_an_agent_annotates_its_own_session_before_it_has_been_read(machine, hoo
     command = ("session", "annotate", "--self", "--outcome", "partial")
     assert machine.error(*command)["code"] == "no_session"
     machine.environment["CLAUDE_CODE_SESSION_ID"] = outer.session
-    machine.environment["CODEX_THREAD_ID"] = inner.session
+    machine.environment["CODEX_SESSION_ID"] = inner.session
     assert machine(*command)["id"] == inner.session
     machine("pause")
     assert machine.error(*command)["code"] == "paused"

@@ -238,6 +238,6 @@ FORMAT = Format(
     history=_history,
     subagents=_subagents,
     typed_part=typed_part,
-    resume=lambda session: ["claude", "--resume", session],
+    resume=("claude", "--resume"),
     session_variable="CLAUDE_CODE_SESSION_ID",
 )

@@ -257,8 +257,8 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 FORMAT = Format(
     parser=CodexParser,
-    resume=lambda session: ["codex", "resume", session],
-    session_variable="CODEX_THREAD_ID",
+    resume=("codex", "resume"),
+    session_variable="CODEX_SESSION_ID",
     history=_history,
     typed_part=typed_part,
 )
