@@ -1,6 +1,7 @@
 """`lorelog session browse`: a list that follows what is typed, beside a preview."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -227,6 +228,6 @@ def _preview(found: profiles.Profile, words: tuple[str, ...]) -> RenderableType:
 def _marked(text: str, words: tuple[str, ...], style: str = "") -> Text:
     """As `Text`, stored brackets are never read as markup."""
     marked = Text(neutral(text), style)
-    if words:
-        marked.highlight_words(words, "bold yellow", case_sensitive=False)
+    for word in words:
+        marked.highlight_regex(f"(?i)(?<![a-z]){re.escape(word)}", "bold yellow")
     return marked

@@ -5,13 +5,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, syncing, tools
+from tests.benchmarks import local, sessions, syncing, tools
 
 BENCHMARKS = (
     local.hooks_and_search,
     tools.tool_hooks,
     local.imports,
     local.huge_transcript,
+    sessions.import_growth,
+    sessions.idle_sweep,
     syncing.sync,
 )
 
