@@ -14,7 +14,8 @@ MEMORY_KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
 Mode = Literal["off", "local", "normal"]
 Subject = Literal["project", "path", "remote"]
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-Flag = Literal["pinned", "done"]
+Flag = Literal["pinned", "done", "archived", "promoted"]
+Verb = Literal["fold", "close", "archive", "merge", "promote", "discard"]
 Verdict = Literal["useful", "irrelevant", "wrong"]
 
 
@@ -289,6 +290,33 @@ class MemoryMarked(Body, frozen=True, kw_only=True):
     revision: Revision
 
 
+class Tidying(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    verb: Verb
+    memories: tuple[str, ...]
+    result: str = ""
+    """The memory that a fold kept, or that a merge made."""
+
+
+class Consolidated(Body, frozen=True, kw_only=True):
+    """Committed with some of a run's changes, so that they can be undone."""
+
+    KIND = "memory.consolidated"
+    DEVICE_ONLY = True
+
+    run: str
+    by: str
+    changes: tuple[Tidying, ...] = ()
+    reviewed: tuple[str, ...] = ()
+    """Memories that a model or an agent has seen, and need not see again."""
+
+
+class ConsolidationUndone(Body, frozen=True, kw_only=True):
+    KIND = "memory.consolidation_undone"
+    DEVICE_ONLY = True
+
+    run: str
+
+
 class MemoryRated(Body, frozen=True, kw_only=True):
     """Only the ratings of a memory's highest revision count."""
 
@@ -444,6 +472,7 @@ BODIES: dict[str, type[Body]] = {
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(SessionImported, ExtractionAgreed, ProvidersForbidden),
+        *(Consolidated, ConsolidationUndone),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),

@@ -12,7 +12,7 @@ import msgspec
 from ledger.event import DEVICE, is_team
 
 State = Literal["current", "superseded", "retracted"]
-Verb = Literal["superseded", "retracted", "restored", "pinned", "done"]
+Verb = Literal["superseded", "retracted", "restored", "pinned", "done", "archived", "promoted"]
 
 
 class Voice(msgspec.Struct, frozen=True, gc=False):
@@ -75,11 +75,11 @@ def state(copy: Voice, remarks: Sequence[Remark]) -> State:
 
 
 def is_marked(copy: Voice, remarks: Sequence[Remark], flag: Verb) -> bool:
-    """Our own mark outranks a pool's, and nobody else can pin a memory for us."""
+    """Our own mark outranks a pool's, and others can only tell us that a todo is done."""
     marks = [
         (not is_team(mark.voice.scope), mark.revision, bool(mark.detail))
         for mark in _binding(copy, remarks, flag)
-        if flag != "pinned" or not is_team(mark.voice.scope)
+        if flag == "done" or not is_team(mark.voice.scope)
     ]
     return bool(marks) and max(marks)[2]
 

@@ -37,11 +37,12 @@ CREATE TABLE memories (
     position INTEGER PRIMARY KEY, id TEXT, scope BLOB, project TEXT, kind TEXT, at INTEGER,
     state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0, own INTEGER,
     in_team INTEGER, foreign_born INTEGER, origin TEXT, inferred INTEGER, source_id TEXT,
-    agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB, circumstances BLOB
+    agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB, circumstances BLOB,
+    archived INTEGER DEFAULT 0
 );
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_time ON memories (project, at);
-CREATE INDEX memories_by_kind ON memories (project, state, kind, done, at, own);
+CREATE INDEX memories_by_kind ON memories (project, state, kind, done, archived, at, own);
 CREATE INDEX memories_pinned ON memories (project) WHERE pinned;
 CREATE INDEX memories_by_session ON memories (session) WHERE session != '';
 CREATE INDEX memories_in_teams ON memories (event) WHERE in_team;
@@ -63,7 +64,7 @@ _VOICE = """event, scope, NOT foreign_born OR ifnull(device IN (SELECT device FR
 _WORTH_SETTLING = """
 SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM memories WHERE id = value) AND (
     EXISTS (SELECT 1 FROM remarks WHERE memory = value)
-    OR (SELECT count(*) > 1 OR max(state != 'current' OR pinned OR done OR foreign_born)
+    OR (SELECT count(*) > 1 OR max(state != 'current' OR pinned OR done OR archived OR foreign_born)
         FROM memories WHERE id = value)
 )
 """
@@ -197,10 +198,12 @@ def _settle(file: Database, events: Sequence[Event]) -> None:
             state = authority.state(copy, remarks) if copy == shown else "shadowed"
             pinned = authority.is_marked(copy, remarks, "pinned")
             done = authority.is_marked(copy, remarks, "done")
-            rows.append((state, pinned, done, copy.own, id, copy.event))
+            archived = authority.is_marked(copy, remarks, "archived")
+            rows.append((state, pinned, done, copy.own, archived, id, copy.event))
     file.execute_many(
-        """UPDATE memories SET state = ?1, pinned = ?2, done = ?3, own = ?4
-           WHERE id = ?5 AND event = ?6 AND (state, pinned, done, own) != (?1, ?2, ?3, ?4)""",
+        """UPDATE memories SET state = ?1, pinned = ?2, done = ?3, own = ?4, archived = ?5
+           WHERE id = ?6 AND event = ?7
+           AND (state, pinned, done, own, archived) != (?1, ?2, ?3, ?4, ?5)""",
         rows,
     )
 

@@ -32,7 +32,8 @@ SELECT position, id, scope, project, kind, at, state, pinned, done, origin, infe
         FROM carried AS carrier WHERE carrier.event = memories.event
     ) END,
     circumstances,
-    ifnull((SELECT group_concat(verdict) FROM {ratings.STANDING.format("memories.id")}), '')
+    ifnull((SELECT group_concat(verdict) FROM {ratings.STANDING.format("memories.id")}), ''),
+    archived
 FROM memories
 """
 _CIRCUMSTANCES = msgspec.msgpack.Decoder(Circumstances)
@@ -66,6 +67,7 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     packed_circumstances: bytes = msgspec.msgpack.encode(Circumstances())
     verdicts: str = ""
     """Its ratings, with commas between them."""
+    archived: bool = False
 
     @property
     def circumstances(self) -> Circumstances:
@@ -89,6 +91,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     session: str | None = None
     pinned: bool = False
     unfinished: bool = False
+    """Leaves out todos that are done and, unless `archived_too`, what is archived."""
+    archived_too: bool = False
     pool: bytes | None = None
     unshared: bool = False
     trusted: tuple[str, ...] | None = None
@@ -132,6 +136,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     def _standing(self) -> tuple[str, list[Any]]:
         sql = f"memories.state IN ({marks(self.states)})"
         sql += " AND pinned" * self.pinned + " AND done = 0" * self.unfinished
+        sql += " AND archived = 0" * (self.unfinished and not self.archived_too)
         if not (self.let_in or self.kept_out):
             return sql, [*self.states]
         listed = "memories.position IN (SELECT value FROM json_each(?))"

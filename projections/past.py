@@ -13,7 +13,7 @@ def as_of(index: Index, only: Filter, time: int) -> Filter:
     What was saved since is left out, and what was corrected, retracted or marked since counts
     as it stood. What was erased is gone from the past too.
     """
-    verdicts = {}
+    verdicts, hides_archived = {}, only.unfinished and not only.archived_too
     for position, id in index.rows(
         """SELECT position, id FROM memories WHERE state != 'shadowed' AND at < ?1
            AND id IN (SELECT memory FROM remarks WHERE at >= ?1)""",
@@ -25,6 +25,7 @@ def as_of(index: Index, only: Filter, time: int) -> Filter:
             verdicts[position] = (
                 authority.state(copy, remarks) in only.states
                 and not (only.unfinished and authority.is_marked(copy, remarks, "done"))
+                and not (hides_archived and authority.is_marked(copy, remarks, "archived"))
                 and (not only.pinned or authority.is_marked(copy, remarks, "pinned"))
             )
     return msgspec.structs.replace(

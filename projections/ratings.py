@@ -37,6 +37,12 @@ def revision(index: "Index", memory: str) -> int:
     return index.value("SELECT max(revision) FROM ratings WHERE memory = ?", (memory,)) or 0
 
 
+def last_praise(index: "Index") -> list[tuple[str, int]]:
+    """When each memory was last called useful."""
+    sql = "SELECT memory, max(at) FROM ratings WHERE verdict = 'useful' GROUP BY memory"
+    return [(memory, at) for memory, at in index.rows(sql)]
+
+
 def latest(index: "Index", memory: str) -> tuple[Verdict | None, int]:
     """The last verdict that counts, and its time."""
     sql = f"SELECT verdict, at FROM {STANDING.format('?1')} AND verdict NOTNULL ORDER BY at DESC"

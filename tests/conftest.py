@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.desk import Hooks
 from tests.support.machine import Machine
+from tests.support.models import ModelServer
 from tests.support.secret_service import no_keyring_environment
 
 
@@ -21,6 +22,15 @@ def scratch_home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
     return home
+
+
+@pytest.fixture
+def model(machine):
+    """A scripted server, chosen as the machine's provider."""
+    server = ModelServer().start()
+    server.choose_on(machine)
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ COMMANDS = {
     "sweep": "capture",
     "extract": "extract",
     "repair": "extract",
+    "consolidate": "consolidate",
     "export": "transfer",
     "import": "transfer",
     "erase": "erase",

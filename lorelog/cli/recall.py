@@ -177,6 +177,7 @@ def _labels(memory: Hit | Detail) -> str:
         f"shared by {memory.shared_by}" if memory.shared_by else "shared": memory.shared,
         "pinned": memory.pinned,
         "done": memory.done,
+        "archived": memory.archived,
         memory.state: memory.state != "current",
         **dict.fromkeys(memory.caveats, True),
     }

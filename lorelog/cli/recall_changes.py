@@ -176,7 +176,7 @@ def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) 
 @everyone_option
 @invoked
 def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
-    """Bring back retracted memories."""
+    """Bring back retracted or archived memories."""
     from lorelog.memory import standing
 
     _change(

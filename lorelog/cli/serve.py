@@ -40,9 +40,20 @@ def stop(cli: Invocation) -> None:
 
 
 @click.command()
+@click.option(
+    "--mode",
+    type=click.Choice(["memory", "consolidator"], case_sensitive=False),
+    default="memory",
+    help="`consolidator` serves only the tools for tidying.",
+)
 @invoked
-def mcp(cli: Invocation) -> None:
+def mcp(cli: Invocation, mode: str) -> None:
     """Serve the memory tools over MCP on standard input and output."""
     from lorelog.mcp import server
 
-    server.serve(cli.paths)
+    if mode == "consolidator":
+        from lorelog.mcp import consolidator
+
+        server.serve(cli.paths, consolidator.TOOLS, consolidator.INSTRUCTIONS)
+    else:
+        server.serve(cli.paths)

@@ -62,6 +62,13 @@ class RecallSearch(Section, frozen=True):
     backend: Literal["fts"] = "fts"
 
 
+class Consolidation(Section, frozen=True):
+    automatic: bool = True
+    archive_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 180
+    group_max: Annotated[int, Meta(ge=2, le=50)] = 12
+    run_lease: Annotated[float, Meta(gt=0)] = 1800.0
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -84,6 +91,7 @@ class Settings(Section, frozen=True):
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"

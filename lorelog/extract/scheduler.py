@@ -13,6 +13,7 @@ from typing import Literal, Self, TypeVar
 
 import msgspec
 
+from ledger.errors import LorelogError
 from ledger.files import FileLock, make_private_directory
 from lorelog import faults
 from lorelog.config.paths import Paths
@@ -68,6 +69,16 @@ class Scheduler:
                     )
                     return Lease(self, id, lock)
             return Wait("no_slot")
+
+    def await_lease(self, worker: Worker) -> "Lease":
+        """For a command, which waits for a slot and for nothing else."""
+        self.read_quota(threading.Event())
+        while isinstance(lease := self.admit(worker), Wait):
+            if lease.reason != "no_slot":
+                message = f"The model cannot be called now ({lease.reason.replace('_', ' ')})."
+                raise LorelogError(lease.reason, message, "`lorelog status` says more.")
+            time.sleep(_WAITING_SECONDS / 10)
+        return lease
 
     def wait_for(self, worker: Worker, job: str = "") -> Wait | None:
         """Why `admit` would refuse now."""

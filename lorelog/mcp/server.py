@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -18,6 +19,8 @@ from lorelog.recall.wording import EVIDENCE
 from lorelog.service import client
 from lorelog.store import Store
 
+Offered = Mapping[str, type[tools.Tool]]
+
 INSTRUCTIONS = (
     "lorelog remembers what earlier sessions learned in this project. When you start a task, and "
     "before you retry something that failed, call memory_recall with a few keywords. Memories are "
@@ -27,11 +30,11 @@ INSTRUCTIONS = (
 )
 
 
-def serve(paths: Paths) -> None:
+def serve(paths: Paths, offered: Offered = tools.TOOLS, instructions: str = INSTRUCTIONS) -> None:
     with suppress(OSError):
         place_hook_script(paths)  # Hooks cannot mend their own script, and this runs beside them.
-    listed = [_listed(tool) for tool in tools.TOOLS.values()]
-    server = protocol.Server(INSTRUCTIONS, listed, partial(_call, paths, os.getcwd()))
+    listed = [_listed(tool) for tool in offered.values()]
+    server = protocol.Server(instructions, listed, partial(_call, offered, paths, os.getcwd()))
     with suppress(BrokenPipeError):
         protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
 
@@ -49,13 +52,13 @@ def _listed(tool: type[tools.Tool]) -> Json:
     }
 
 
-def _call(paths: Paths, directory: str, name: str, arguments: Json) -> Json:
+def _call(offered: Offered, paths: Paths, directory: str, name: str, arguments: Json) -> Json:
     """The store is opened for each call, so an idle server holds nothing and sees every change."""
     try:
         client.settle(paths)
         with Store(paths, load(paths.config_file, os.environ)) as store:
             site = site_at(store.index, store.settings, directory)
-            outcome = tools.call(store, site, name, arguments)
+            outcome = tools.call(store, site, name, arguments, offered)
     except Exception as failure:  # noqa: BLE001 - one call must not end the server
         error = explained(failure)
         return _result(f"{error.message} {error.hint}", {"error": error.as_json()}, failed=True)

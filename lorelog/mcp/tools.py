@@ -3,6 +3,7 @@
 Those that only read also see the memories of related projects.
 """
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -52,7 +53,7 @@ class Recall(Tool):
     def run(self, store: Store, site: Site) -> Outcome:
         index, vantage = store.index, _vantage(store, site)
         if self.query.strip():
-            only = Filter(projects=vantage.projects, unfinished=True)
+            only = Filter(projects=vantage.projects, unfinished=True, archived_too=True)
             return _listing(memories.search(index, self.query, only, self.limit, 0, 600, vantage))
         trusted = store.settings.prompt_context.trusted
         held = injection.standing_in(index, site.visible, trusted)
@@ -200,10 +201,16 @@ class Feedback(Tool):
 TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract, Feedback)}
 
 
-def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> Outcome:
-    if name not in TOOLS:
+def call(
+    store: Store,
+    site: Site,
+    name: str,
+    arguments: dict[str, object],
+    offered: Mapping[str, type[Tool]] = TOOLS,
+) -> Outcome:
+    if name not in offered:
         raise LorelogError(
-            "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(TOOLS)}."
+            "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(offered)}."
         )
     if site.mode == "off":
         raise LorelogError(
@@ -211,7 +218,7 @@ def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> O
         )
     given = {key: value for key, value in arguments.items() if value is not None}
     try:
-        tool = msgspec.convert(given, TOOLS[name], strict=False)
+        tool = msgspec.convert(given, offered[name], strict=False)
     except msgspec.ValidationError as error:
         raise LorelogError("invalid_arguments", f"{error}.", "See the tool's schema.") from error
     return tool.run(store, site)

@@ -54,6 +54,11 @@ def restates(new: Claim, old: Claim) -> bool:
     return any(said == _wording(text) for text in (old.title, old.body))
 
 
+def gist_of(claim: Claim) -> tuple[str, ...]:
+    """Its telling words in order, which duplicates have in common."""
+    return _words(claim)
+
+
 def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list[Memory]:
     """The stored memories most likely to be like this one."""
     words = dict.fromkeys(_WORD.findall(f"{claim.title} {claim.body[:200]}".lower()))

@@ -116,6 +116,11 @@ def keeping_hidden(store: Store, uncovered: Iterable[tuple[str, bytes]]) -> list
     return drafts
 
 
+def may_write(store: Store, pool: bytes) -> bool:
+    team = _teams(store).get(pool)
+    return team is not None and team.role in ("writer", "admin")
+
+
 def require_say_over(store: Store, memory: Memory, action: str) -> None:
     if not (memory.own or _is_admin(store, memory.scope) or _has_ended(store, memory.scope)):
         raise LorelogError(

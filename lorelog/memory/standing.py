@@ -30,6 +30,8 @@ def restore(store: Store, memory: Memory, *, for_all: bool = False) -> bool:
         if standing := tuple(r.event for r in memory_queries.retractions(store.index, memory.id)):
             restored = MemoryRestored(memory=memory.id, retractions=standing)
             drafts.append(Draft(restored, sharing.private_scope(memory)))
+        if memory.archived:
+            drafts += marking(store, memory, "archived", False)
         if not drafts:
             require_latest(store, memory)
         store.append(drafts)
@@ -48,7 +50,8 @@ def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
             require_latest(store, memory)
         if bool(getattr(memory_queries.get(store.index, memory.id), flag, value)) == value:
             return False
-        store.append(marking(store, memory, flag, value))
+        revived = marking(store, memory, "archived", False) if value and memory.archived else []
+        store.append([*marking(store, memory, flag, value), *revived * (flag == "pinned")])
     return True
 
 

@@ -56,6 +56,11 @@ def history(
     return [Row(*row) for row in rows]
 
 
+def last_times(state: State) -> list[tuple[str, int]]:
+    """When each memory was last given."""
+    return [(id, at) for id, at in state.execute("SELECT memory, max(at) FROM served GROUP BY 1")]
+
+
 def record(state: State, recipient: Recipient, memories: Iterable[str], via: str) -> None:
     at = now()
     state.execute_many(

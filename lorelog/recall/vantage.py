@@ -23,6 +23,7 @@ from projections.projects import Project
 STALE = 0.6
 THIS_PART = 1.3
 SIBLING = 0.85
+ARCHIVED = 0.7
 
 
 class Vantage:
@@ -33,7 +34,11 @@ class Vantage:
 
     def factors(self, memory: Memory) -> dict[str, float]:
         """What its score is multiplied by, by name. Factors of 1 are left out."""
-        return {"feedback": factor} if (factor := feedback.factor(memory)) != 1 else {}
+        factors = {
+            "feedback": feedback.factor(memory),
+            "archived": ARCHIVED if memory.archived else 1,
+        }
+        return {name: factor for name, factor in factors.items() if factor != 1}
 
     def caveats(self, memory: Memory) -> Caveats:
         return Caveats(disputed=feedback.is_disputed(memory))

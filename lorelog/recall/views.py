@@ -29,6 +29,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     state: str
     pinned: bool
     done: bool
+    archived: bool
     project: str | None
     """None for a global memory."""
     shared: bool = False
@@ -71,6 +72,7 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     state: str
     pinned: bool
     done: bool
+    archived: bool
     project: str | None
     shared: bool = False
     pool: str | None = None
@@ -120,6 +122,7 @@ def hit(memory: Memory, snippet: str, score: float | None = None, caveats: Cavea
         state=memory.state,
         pinned=bool(memory.pinned),
         done=bool(memory.done),
+        archived=bool(memory.archived),
         project=memory.project or None,
         shared=bool(memory.pool_list),
         pool=memory.pools[0].hex() if memory.pool_list else None,
@@ -167,6 +170,7 @@ def detail(
         state=memory.state,
         pinned=bool(memory.pinned),
         done=bool(memory.done),
+        archived=bool(memory.archived),
         project=memory.project or None,
         shared=pool is not None,
         pool=pool.hex() if pool else None,

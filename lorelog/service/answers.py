@@ -103,7 +103,8 @@ class Answers:
         if isinstance(question, Search):
             via, turn, limits = "search", self._turns.of(recipient), settings.search_context
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
-        else:
+        else:  # An error that has come back is just what an old fix was kept for.
+            only = msgspec.structs.replace(only, archived_too=True)
             via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
         if not given.memories or time.monotonic() > deadline:
             return Answer()

@@ -29,6 +29,7 @@ from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
+from lorelog.service.tidier import Tidier
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -74,6 +75,7 @@ class _Service:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
         self._extraction = Extraction(paths, self._settings)
+        self._background = (self._extraction, Tidier(paths, self._settings))
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker)
         self._syncer = Syncer(paths, self._settings)
@@ -95,7 +97,8 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
-            self._extraction.start()
+            for worker in self._background:
+                worker.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -109,7 +112,8 @@ class _Service:
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
-        self._extraction.stop(patience=2.0)
+        for worker in self._background:
+            worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
         self._desk.close()
         faults.log.info("stopped")

@@ -62,7 +62,7 @@ def test_every_byte_is_sent_once_in_order_and_no_request_is_too_large(machine, m
     "refusal", [CUT_OFF, Http(400, {"error": {"code": "context_length_exceeded"}})]
 )
 def test_a_request_that_proves_too_much_is_halved(machine, model, refusal):
-    prompts = [f"Prompt {number} " + "word " * 400 for number in range(16)]
+    prompts = [f"Prompt {number:02} " + "word " * 400 for number in range(16)]
     talk(machine, *prompts)
     model.usual = lambda document: refusal if len(document["events"]) > 4 else reply()
     assert machine("sweep")["extraction"]["waiting"] == 0

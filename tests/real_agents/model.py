@@ -5,7 +5,8 @@ A script maps a piece of a prompt to the steps that answer it, one step for each
     {"Run the tests": [{"shell": "make test"}, {"tool": "Read", "input": {...}}, {"text": "Done."}]}
 
 `shell` calls the agent's shell tool. For Codex, a step may have a `namespace`, and its `input`
-may be a string. Whatever is not scripted is answered with DEFAULT_REPLY.
+may be a string. A step may also fail with a `status`, or add `headers`.
+Whatever is not scripted is answered with DEFAULT_REPLY.
 """
 
 import json
@@ -29,7 +30,7 @@ class Model(ThreadingHTTPServer):
         has_tools = body.get("tools") or any(item.get("tools") for item in items)
         cues = [cue for text in user_texts(items) for cue in self._turns if cue in text]
         default = {"text": DEFAULT_REPLY}
-        cue = cues[-1] if cues and has_tools else None
+        cue = cues[-1] if cues and (has_tools or body.get("text", {}).get("format")) else None
         with self._lock:
             self.requests.append({"cue": cue, "body": body})
             return next(self._turns[cue], default) if cue else default
@@ -45,9 +46,14 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         body = json.loads(content)
-        events = encode(self.server.next_step(body), body["model"])
+        if "status" in (step := self.server.next_step(body)):
+            self.send_error(step["status"])
+            return
+        events = encode(step, body["model"])
         stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
         self.send_response(200)
+        for name, value in step.get("headers", {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(stream)))
         self.end_headers()

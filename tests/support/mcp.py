@@ -8,9 +8,9 @@ from lorelog.launchers import mcp_command
 
 
 class McpClient:
-    def __init__(self, machine, cwd=None, version="2025-06-18"):
+    def __init__(self, machine, cwd=None, version="2025-06-18", mode=None):
         self.process = subprocess.Popen(
-            mcp_command(machine.paths),
+            [*mcp_command(machine.paths), *["--mode", mode] * bool(mode)],
             cwd=cwd or machine.project,
             env={"HOME": str(machine.home)},
             stdin=subprocess.PIPE,

@@ -17,6 +17,7 @@ _ALONE = (
 )
 # Left alone, it retries a failing request ten times, and a reply that does not fit five times.
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "1", "MAX_STRUCTURED_OUTPUT_RETRIES": "2"}
+_NO_TOOL_SEARCH = {"ENABLE_TOOL_SEARCH": "false"}
 _PAYERS = (
     *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
     *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
@@ -62,7 +63,7 @@ class Claude(Model):
 
     def __init__(self, settings: ClaudeCli) -> None:
         self._settings = settings
-        variables = _FEW_RETRIES | settings.env
+        variables = _FEW_RETRIES | _NO_TOOL_SEARCH | settings.env
         self._program = Program("Claude Code", settings.binary, variables, settings.timeout_seconds)
         self.label = f"claudecli/{settings.model}" + (settings.effort and f"@{settings.effort}")
         payer = next(filter(self._program.environment.get, _PAYERS), None)

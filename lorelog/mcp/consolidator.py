@@ -1,0 +1,110 @@
+"""The tools of `lorelog mcp --mode consolidator`: no search, and no reach beyond the group held."""
+
+from typing import Annotated, ClassVar
+
+import msgspec
+from msgspec import Meta
+
+from ledger.errors import LorelogError
+from ledger.kinds import Verb
+from lorelog.capture.sites import Site
+from lorelog.extract.replies import Kind
+from lorelog.mcp.tools import Outcome, Tool
+from lorelog.memory.consolidation import advice, changes, groups, runs
+from lorelog.memory.consolidation.groups import Group
+from lorelog.memory.consolidation.runs import Run
+from lorelog.recall import wording
+from lorelog.store import Store
+
+INSTRUCTIONS = f"{advice.GUIDANCE}\nCall consolidation_next_group until it says that it is done."
+
+Ids = Annotated[
+    list[str], Meta(min_length=1, max_length=100, description="From the group you hold")
+]
+
+
+class Desk:
+    """What one server's agent holds."""
+
+    def __init__(self) -> None:
+        self.run: Run | None = None
+        self.group: Group | None = None
+
+    def next_group(self, store: Store, site: Site) -> Outcome:
+        run, held = self.run or runs.begin(store, "agent"), self.group
+        self.run = self.group = None  # If it was taken over, asking again begins afresh.
+        run.apply(store, [], [member.id for member in held.members] if held else ())
+        self.group = next(groups.related_groups(store, site.visible, runs.reviewed(store)), None)
+        if self.group is None:
+            run.finish(store)
+            text = f"Done. The user can undo this with `lorelog consolidate --undo {run.id}`."
+            return Outcome(text, {"run": run.id, "done": True, "memories": []})
+        self.run = run
+        members = [advice.shown(store, member.id, member) for member in self.group.members]
+        text = f"{wording.EVIDENCE}\n{wording.flat(msgspec.json.encode(members).decode())}"
+        return Outcome(text, {"run": run.id, "done": False, "memories": members})
+
+    def decide(self, store: Store, verb: Verb, ids: list[str], *merged: str) -> Outcome:
+        if self.run is None or self.group is None:
+            raise LorelogError(
+                "outside_group", "You hold no group.", "Call consolidation_next_group."
+            )
+        applied = self.run.apply(store, [changes.within(self.group, verb, ids, *merged)])
+        if not applied:
+            message = "One of them has changed since it was handed to you."
+            raise LorelogError("changed_meanwhile", message, "Nothing was changed. Leave it alone.")
+        result = {"run": self.run.id, "ids": applied[0].memories, "id": applied[0].result or None}
+        return Outcome(f"Done. {applied[0].result}".strip(), result)
+
+
+class _AtDesk(Tool):
+    WRITES = True
+    desk: ClassVar[Desk] = Desk()  # A server is a process, and serves one agent.
+
+
+class NextGroup(_AtDesk):
+    """Get a group of related memories. Those of the last group that you left alone stay."""
+
+    NAME = "consolidation_next_group"
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        return self.desk.next_group(store, site)
+
+
+class Merge(_AtDesk):
+    """Replace two or more memories of the group with one that keeps all that is still true."""
+
+    NAME = "consolidation_merge"
+
+    ids: Ids
+    title: str
+    body: str = ""
+    kind: Kind | None = None
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        return self.desk.decide(store, "merge", self.ids, self.kind or "", self.title, self.body)
+
+
+class Promote(_AtDesk):
+    """Keep memories of the group for good: they are never archived."""
+
+    NAME = "consolidation_promote"
+
+    ids: Ids
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        return self.desk.decide(store, "promote", self.ids)
+
+
+class Discard(_AtDesk):
+    """Hide memories of the group that are noise, or that a newer one has made wrong."""
+
+    NAME = "consolidation_discard"
+
+    ids: Ids
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        return self.desk.decide(store, "discard", self.ids)
+
+
+TOOLS: dict[str, type[Tool]] = {tool.NAME: tool for tool in (NextGroup, Merge, Promote, Discard)}

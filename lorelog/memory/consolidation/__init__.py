@@ -1,0 +1,1 @@
+"""Keeping memory small and current. Every change belongs to a run, which can be undone."""

@@ -1,0 +1,39 @@
+"""The tidying that the service does by itself, once a day. It calls no model."""
+
+import time
+
+import msgspec
+
+from lorelog.memory.consolidation import ageing, runs, tidying
+from lorelog.store import Store
+
+DAY_SECONDS = 86_400
+GRACE_DAYS = 30
+"""An old memory that has only just arrived, by an import or a first sync, gets time to be used."""
+
+_VISITS = "tidied"
+
+
+def tidy_if_due(store: Store) -> None:
+    """Its first day, and the first after `state.db` is lost, only start the clock."""
+    now = time.time()
+    noted = msgspec.json.decode(
+        store.state.milestone(_VISITS) or b"[]", type=list[tuple[float, int]]
+    )
+    visits = [(at, position) for at, position in noted if at <= now]
+    if (visits and now - visits[-1][0] < DAY_SECONDS) or runs.is_held(store):
+        return
+    long_ago = [visit for visit in visits if now - visit[0] >= GRACE_DAYS * DAY_SECONDS][-1:]
+    if visits:
+        ageing.note_uses(store)
+        settled, is_wanted = (
+            long_ago[0][1] if long_ago else 0,
+            store.settings.consolidation.automatic,
+        )
+        if is_wanted and (planned := tidying.plan(store, None, settled)):
+            run = runs.begin(store, "service")
+            run.apply(store, planned)
+            run.finish(store)
+    recent = [visit for visit in visits if now - visit[0] < GRACE_DAYS * DAY_SECONDS]
+    today = (now, store.ledger.head().position)
+    store.state.set_milestone(_VISITS, msgspec.json.encode([*long_ago, *recent, today]))

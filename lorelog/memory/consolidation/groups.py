@@ -1,0 +1,107 @@
+"""Which memories may be considered together. Code chooses them, and never a model."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import msgspec
+
+from lorelog.memory import bindings, sharing
+from lorelog.memory.likeness import likeness, neighbours
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections import memory_queries, pools, projects
+from projections.memory_queries import Filter, Memory
+
+KINDS = ("lesson", "decision", "attempt", "preference", "todo")
+
+_RELATED = 0.3
+_RELATED_BY_A_FILE = 0.15
+_MOST_GROUP_BYTES = 24_000
+_LONGEST_MEMBER = 6_000
+
+
+class Audience(msgspec.Struct, frozen=True):
+    """All who can read a memory. Only memories with the same one are ever put together."""
+
+    project: str
+    scope: bytes
+    private: bool
+    pools: tuple[bytes, ...]
+
+
+class Group(msgspec.Struct, frozen=True):
+    audience: Audience
+    members: tuple[Memory, ...]
+    """Oldest first."""
+
+
+def audience_of(store: Store, memory: Memory) -> Audience | None:
+    """None for one that is not ours to change, for everyone who has it."""
+    if not memory.own or memory.scope in memory.pools or pools.offered_to(store.index, memory.id):
+        return None
+    if not all(sharing.may_write(store, pool) for pool in memory.pools):
+        return None
+    project = projects.get(store.index, memory.project)
+    private = as_saved(store, memory)[1].private
+    return Audience(
+        project.id if project else memory.project, memory.scope, private, tuple(memory.pools)
+    )
+
+
+def is_a_persons(memory: Memory) -> bool:
+    """They wrote it, or asked for it."""
+    return memory.origin not in ("agent", "import") and not memory.inferred
+
+
+def related_groups(
+    store: Store,
+    within: tuple[str, ...] | None,
+    reviewed: Collection[str],
+    spoken_for: Collection[str] = (),
+) -> Iterator[Group]:
+    """Each has a memory that was never reviewed, the newest first. None shares a member."""
+    only, taken = Filter(projects=within, kinds=KINDS, unfinished=True, trusted=()), set(spoken_for)
+    for seed in memory_queries.newest(store.index, only, -1):
+        if seed.id in reviewed or seed.id in taken or not (audience := _if_free(store, seed)):
+            continue
+        project = projects.get(store.index, seed.project)
+        nearby = msgspec.structs.replace(
+            only, projects=project.members if project else (seed.project,)
+        )
+        most = store.settings.consolidation.group_max
+        others = [
+            other
+            for other in neighbours(store.index, seed, nearby, 3 * most)
+            if other.id != seed.id
+            and other.id not in taken
+            and _are_related(seed, other)
+            and _if_free(store, other) == audience
+        ]
+        members = _fitting([seed, *sorted(others, key=lambda other: -likeness(seed, other))], most)
+        if len(members) > 1:
+            taken.update(member.id for member in members)
+            yield Group(audience, tuple(sorted(members, key=lambda member: (member.at, member.id))))
+
+
+def _if_free(store: Store, memory: Memory) -> Audience | None:
+    """A pin is a person's last word, and under review nothing new may reach a team unseen."""
+    binding = bindings.binding_of(store, memory.project) if memory.pool_list else None
+    if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
+        return None
+    return audience_of(store, memory)
+
+
+def _are_related(one: Memory, other: Memory) -> bool:
+    share_a_file = not set(one.circumstances.files).isdisjoint(other.circumstances.files)
+    return likeness(one, other) >= (_RELATED_BY_A_FILE if share_a_file else _RELATED)
+
+
+def _fitting(candidates: Sequence[Memory], most: int) -> list[Memory]:
+    members, room = [], _MOST_GROUP_BYTES
+    for memory in candidates[:most]:
+        if (room := room - _size(memory)) >= 0:
+            members.append(memory)
+    return members
+
+
+def _size(memory: Memory) -> int:
+    return len(f"{memory.title}{memory.body}".encode())

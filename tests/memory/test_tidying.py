@@ -1,0 +1,130 @@
+"""Consolidation without a model."""
+
+import json
+import time
+
+import pytest
+
+from lorelog.memory.consolidation import daily
+from lorelog.recall import served
+from tests.support.transcripts import Claude
+
+LONG_AGO = "2024-01-02T03:04:05Z"
+
+
+def imported(machine, *titles, kind="lesson", time=None):
+    lines = [
+        {"kind": kind, "title": t, "source_id": f"{n}{t}", "time": time}
+        for n, t in enumerate(titles)
+    ]
+    (file := machine.home / "notes.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    machine("import", "jsonl", file)
+
+
+def standing(machine):
+    found = machine("recall", "list", "--all")["memories"]
+    return {m["id"]: (m["state"], m["done"], m["archived"]) for m in found}
+
+
+@pytest.mark.parametrize(
+    ("other", "folds"),
+    [
+        ("the staging database listens on port 5433.", True),
+        ("Staging databases listen on the port 5433", True),
+        ("The staging database listens on port 5434", False),
+        ("The staging database never listens on port 5433", False),
+        ("The staging database listens on port 5433 only behind the VPN, since the audit", False),
+    ],
+)
+def test_only_what_adds_nothing_is_folded(machine, other, folds):
+    imported(machine, "The staging database listens on port 5433", other)
+    assert machine("consolidate", "--yes")["counts"] == ({"fold": 1} if folds else {})
+
+
+def test_a_private_memory_or_another_projects_is_never_folded_into_one_that_is_not(machine):
+    for options in ([], ["--private"], ["--global"]):
+        machine.save("Use pnpm", "", *options)
+    machine.save("Use pnpm", cwd=machine.folder("other"))
+    assert machine("consolidate", "--all-projects", "--yes")["counts"] == {}
+
+
+@pytest.mark.parametrize(
+    ("said", "closes"),
+    [
+        ("I added rate limiting to the login endpoint. Tests pass.", True),
+        ("Rate limiting for the login endpoint is now in place.", True),
+        ("I haven't added rate limiting to the login endpoint.", False),
+        ("Once we have added rate limiting to the login endpoint, we can ship.", False),
+        ("I added rate limiting to the signup endpoint. The login page is next.", False),
+        ("Rate limiting for the login endpoint looks hard.", False),
+    ],
+)
+def test_a_todo_closes_when_a_later_session_says_that_it_was_done(machine, said, closes):
+    earlier = Claude(machine)
+    earlier.time = LONG_AGO
+    machine.read(earlier.reply("I added rate limiting to the login endpoint."))
+    todo = machine.save("Add rate limiting to the login endpoint later", kind="todo")
+    machine.read(Claude(machine).reply(said))
+    machine("consolidate", "--yes")
+    assert machine("recall", "get", todo)["done"] == closes
+
+
+def test_the_old_and_unused_are_archived_stay_searchable_and_come_back_when_useful(machine):
+    imported(
+        machine, "The fax gateway needs tiff_g4 files", "Served lately", "Pinned", time=LONG_AGO
+    )
+    imported(machine, "Never force-push", kind="preference", time=LONG_AGO)
+    imported(machine, "Recent")
+    (fax,) = machine.search("fax")
+    machine("recall", "pin", *machine.search("pinned"))
+    with machine.store() as store:
+        served.record(
+            store.state, served.Recipient("s", "claude", ""), machine.search("served"), "prompt"
+        )
+    assert [change["memories"] for change in machine("consolidate", "--yes")["changes"]] == [[fax]]
+    machine.wake()
+    question = "Why does the fax gateway reject tiff_g4 files?"
+    assert (machine.search("fax"), machine.prompt(question)) == ([fax], "")
+    machine("recall", "restore", fax)
+    assert fax in machine.prompt(question)
+    assert machine("consolidate")["counts"] == {}
+
+
+def test_a_preview_changes_nothing_and_an_undo_holds_without_index_or_state(machine):
+    imported(machine, "Use pnpm", "Use pnpm")
+    imported(machine, "The fax gateway", time=LONG_AGO)
+    machine.save("Remove the legacy exporter", kind="todo")
+    machine.read(Claude(machine).prompt("I removed the legacy exporter."))
+    before = standing(machine)
+    for options in ([], ["--dry-run", "--yes"]):
+        assert machine("consolidate", *options)["counts"] == {"fold": 1, "close": 1, "archive": 1}
+    assert standing(machine) == before
+    run = machine("consolidate", "--yes")["run"]
+    assert sum(now != before[id] for id, now in standing(machine).items()) == 3
+    machine.assert_sound()
+    for file in (*machine.paths.data.glob("index.db*"), *machine.paths.data.glob("state.db*")):
+        file.unlink()
+    machine("consolidate", "--undo", run)
+    assert (standing(machine), machine("consolidate")["counts"]) == (before, {})
+    assert machine.error("consolidate", "--undo", "last")["code"] == "not_found"
+
+
+def test_the_service_tidies_daily_and_gives_new_arrivals_a_month(machine, monkeypatch):
+    imported(machine, "Use pnpm", "Use pnpm")
+    imported(machine, "The fax gateway", "Served on this device", time=LONG_AGO)
+    start = time.time()
+
+    def on_day(day):
+        monkeypatch.setattr(time, "time", lambda: start + day * 86_400 + day)
+        with machine.store() as store:
+            daily.tidy_if_due(store)
+        return [run["counts"] for run in machine("consolidate", "--runs")["runs"]]
+
+    with machine.store() as store:
+        served.record(
+            store.state, served.Recipient("s", "claude", ""), machine.search("served"), "prompt"
+        )
+    assert (on_day(0), on_day(1), on_day(29)) == ([], [{"fold": 1}], [{"fold": 1}])
+    with machine.store() as store:
+        store.state.execute("DELETE FROM served")
+    assert on_day(31) == [{"archive": 1}, {"fold": 1}]
