@@ -38,7 +38,7 @@ class Desk:
         if self.group is None:
             run.finish(store)
             text = f"Done. The user can undo this with `lorelog consolidate --undo {run.id}`."
-            return Outcome(text, {"run": run.id, "done": True, "memories": []})
+            return Outcome(text, {"run": run.id, "done": True, "memories": [], "note": text})
         self.run = run
         members = [advice.shown(store, member.id, member) for member in self.group.members]
         text = f"{wording.EVIDENCE}\n{wording.flat(msgspec.json.encode(members).decode())}"

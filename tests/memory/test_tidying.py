@@ -30,7 +30,7 @@ def standing(machine):
     ("other", "folds"),
     [
         ("the staging database listens on port 5433.", True),
-        ("Staging databases listen on the port 5433", True),
+        ("Our staging database is listening on port 5433", True),
         ("The staging database listens on port 5434", False),
         ("The staging database never listens on port 5433", False),
         ("The staging database listens on port 5433 only behind the VPN, since the audit", False),
