@@ -227,6 +227,8 @@ class MemoryRetracted(Body, frozen=True, kw_only=True):
 
     memory: str
     reason: str = ""
+    cleanup: str = ""
+    """The ID of the `rules cleanup` that wrote it, by which that is undone."""
 
 
 class MemoryRestored(Body, frozen=True, kw_only=True):

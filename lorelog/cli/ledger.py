@@ -97,7 +97,7 @@ def show(cli: Invocation, id: str) -> None:
 
     Example: lorelog ledger show 42
     """
-    event = _find(cli, id.strip().lower())
+    event = find_event(cli, id.strip().lower())
     view = msgspec.structs.asdict(_view(event))
     body = _readable(msgspec.to_builtins(event.body, builtin_types=[bytes]))
 
@@ -166,7 +166,7 @@ def rebuild(cli: Invocation) -> None:
     cli.emit({"events": events}, lambda _: say(f"Replayed {counted(events, 'event')}."))
 
 
-def _find(cli: Invocation, id: str) -> Event:
+def find_event(cli: Invocation, id: str) -> Event:
     events = cli.store.ledger
     found = []
     if id.startswith("mem_"):

@@ -29,6 +29,7 @@ COMMANDS = {
     "resume": "capture",
     "capture": "capture",
     "sweep": "capture",
+    "rules": "rules",
     "export": "transfer",
     "import": "transfer",
     "erase": "erase",

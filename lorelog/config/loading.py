@@ -21,6 +21,7 @@ Key = tuple[str, ...]
 
 _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_PROMPT_CONTEXT": ("prompt_context", "enabled"),
+    "LORELOG_EVENT_FILTER": ("event_filter", "mode"),
     "LORELOG_SEARCH_CONTEXT": ("search_context", "enabled"),
     "LORELOG_FIX_CONTEXT": ("fix_context", "enabled"),
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
@@ -31,7 +32,7 @@ _TRUE, _FALSE = ("1", "true", "on", "yes", "auto", "rules"), ("0", "false", "off
 
 def load(file: Path, environment: Mapping[str, str]) -> Settings:
     """A missing or empty file sets nothing."""
-    return overridden(_convert(_read(file), str(file)), environment)
+    return overridden(_convert(read_json(file), str(file)), environment)
 
 
 def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
@@ -67,7 +68,8 @@ def unknown_variables(environment: Mapping[str, str]) -> list[str]:
     return sorted(name for name in environment if name.startswith("LORELOG_") and name not in known)
 
 
-def _read(file: Path) -> object:
+def read_json(file: Path) -> object:
+    """A missing or empty file is an empty object."""
     try:
         text = read_text(file, MOST_BYTES)
         return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}

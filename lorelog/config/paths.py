@@ -49,6 +49,10 @@ class Paths(msgspec.Struct, frozen=True):
         return ["--config", str(self.config_file), "--data-dir", str(self.data)]
 
     @property
+    def filter_rules(self) -> Path:
+        return self.config_file.parent / "event-filter-rules.json"
+
+    @property
     def ledger(self) -> Path:
         return self.data / "ledger.db"
 

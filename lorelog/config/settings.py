@@ -32,6 +32,10 @@ class Provider(Section, frozen=True):
     kind: Literal["rules", "none"] = "rules"
 
 
+class EventFilter(Section, frozen=True):
+    mode: Literal["on", "preview", "off"] = "on"
+
+
 class Injection(Section, frozen=True):
     budget_tokens: Tokens = 800
 
@@ -83,6 +87,7 @@ class Settings(Section, frozen=True):
     redaction: Redaction = Redaction()
     projects: Projects = Projects()
     provider: Provider = Provider()
+    event_filter: EventFilter = EventFilter()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()

@@ -19,6 +19,7 @@ from lorelog.capture import cursors
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.extract.filter import rulebook
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.memory import notices
 from lorelog.service import client
@@ -47,6 +48,7 @@ def examine(paths: Paths) -> list[Check]:
     """No check depends on another having passed, and none raises."""
     examinations: dict[str, Callable[[Paths], Iterator[Check]]] = {
         "settings": _settings,
+        "filter": _filter,
         "data": _data,
         "ledger": _ledger,
         "index": _index,
@@ -83,6 +85,10 @@ def _settings(paths: Paths) -> Iterator[Check]:
         yield Check("settings", "warn", "some variables name no setting", fix, ", ".join(unknown))
     else:
         yield Check("settings", "ok", "valid")
+
+
+def _filter(paths: Paths) -> Iterator[Check]:
+    yield Check("filter", "ok", f"{len(rulebook.load(paths.filter_rules).rules)} rules")
 
 
 def _data(paths: Paths) -> Iterator[Check]:

@@ -11,6 +11,7 @@ from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.extract.filter.sifting import worth_recalling
 from lorelog.recall import branches, earlier_fixes, injection, search_context, served
 from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Shelf
@@ -49,6 +50,7 @@ class Answers:
     """For one thread at a time. Raises `NotReady` if the index must be mended first."""
 
     def __init__(self, paths: Paths) -> None:
+        self._paths = paths
         self._index = Index(paths.index, None)
         self.state = State(paths)
         self._contexts: dict[Recipient, set[str]] = {}
@@ -71,6 +73,7 @@ class Answers:
         seen = self._seen(recipient, afresh)
         if is_prompt:
             prompt = format_of(call.agent).typed_part(call.prompt)
+            prompt = worth_recalling(self._paths, settings, prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
             given = self._digest(prompt, call.session, site, settings, seen)

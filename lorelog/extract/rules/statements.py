@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from ledger.kinds import ToolUse
+from ledger.kinds import Prompt, ToolUse
 from lorelog.extract.findings import TASK, Finding, Step
 from lorelog.extract.rules import assent, causes, decisions, languages, preferences, requests, todos
 from lorelog.extract.rules.claims import Claim, clipped, finding_of
@@ -14,7 +14,7 @@ from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose, Sentence
 from lorelog.extract.rules.runs import has_failed
 from lorelog.extract.rules.summary import asks
-from lorelog.extract.rules.turns import is_typed, turn_before
+from lorelog.extract.rules.turns import opens_turn, turn_before
 
 MOST_INFERRED = 8
 """From one prompt or reply. What a person asks to have remembered is not limited."""
@@ -71,8 +71,8 @@ def in_reply(steps: Sequence[Step], index: int) -> list[Finding]:
     reasons = [claim for claim in claims if claim.kind == "lesson"]
     surplus = reasons if _is_red_after_edit(turn) else reasons[1:]
     claims = [claim for claim in claims if claim not in surplus]
-    task = next(asks(turn[0].capture.text), "") if is_typed(turn[0].capture) else ""
-    if not task or in_prompt([turn[0]], 0):
+    task = next(asks(turn[0].capture.text), "") if opens_turn(turn[0].capture) else ""
+    if not task or (isinstance(turn[0].capture, Prompt) and in_prompt([turn[0]], 0)):
         return [finding_of(claim, [step]) for claim in claims]
     context = f"{TASK}{clipped(task, 160)}"
     placed = (msgspec.structs.replace(one, detail=one.detail + context) for one in claims)

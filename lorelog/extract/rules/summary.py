@@ -21,7 +21,7 @@ from lorelog.extract.rules.prose import Prose
 from lorelog.extract.rules.remedies import edited_files
 from lorelog.extract.rules.requests import is_request
 from lorelog.extract.rules.runs import only_looks
-from lorelog.extract.rules.turns import is_mid_work, is_typed
+from lorelog.extract.rules.turns import is_mid_work, opens_turn
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _SMALL_WORDS = vocabulary("""
@@ -81,7 +81,7 @@ def summary(steps: Sequence[Step], findings: Sequence[Finding]) -> Finding | Non
 
 def _asked(steps: Sequence[Step], claims: Sequence[frozenset[str]]) -> Iterator[tuple[Step, str]]:
     for step in steps:
-        if is_typed(step.capture):
+        if opens_turn(step.capture):
             own = (text for text in asks(step.capture.text) if not _repeats(text, claims))
             if text := " ".join(map(as_sentence, islice(own, 2))):
                 yield step, text
@@ -100,7 +100,7 @@ def _outcome(steps: Sequence[Step], claims: Sequence[frozenset[str]]) -> tuple[S
     for step in steps:
         if isinstance(step.capture, ToolUse):
             worked = True
-        elif is_typed(step.capture):
+        elif opens_turn(step.capture):
             worked = False
         elif worked and isinstance(step.capture, Reply) and not step.capture.subagent:
             reports.append(step)

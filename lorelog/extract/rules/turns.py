@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ledger.kinds import Capture, Prompt, Reply
+from ledger.kinds import Capture, Notice, Prompt, Reply
+from lorelog.extract.filter.sifting import COORDINATOR
 from lorelog.extract.findings import Step
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose
@@ -20,16 +21,17 @@ _GOING_ON = pattern(r"""
 """)
 
 
-def is_typed(capture: Capture) -> bool:
-    """Whether a person wrote it. What a subagent is told comes from another agent."""
-    return isinstance(capture, Prompt) and not capture.subagent
+def opens_turn(capture: Capture) -> bool:
+    """Whether it sets the session's work: a person's prompt, or the task that a worker is given."""
+    assigned = isinstance(capture, Notice) and capture.speaker == COORDINATOR
+    return (assigned or isinstance(capture, Prompt)) and not capture.subagent
 
 
 def turn_before(steps: Sequence[Step], index: int) -> Sequence[Step]:
-    """The steps before `index`, back to the person's last prompt if that is within reach."""
+    """The steps before `index`, back to the last prompt or task if that is within reach."""
     start = max(index - REACH, 0)
     for earlier in range(index - 1, start - 1, -1):
-        if is_typed(steps[earlier].capture):
+        if opens_turn(steps[earlier].capture):
             return steps[earlier:index]
     return steps[start:index]
 

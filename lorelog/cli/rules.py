@@ -1,0 +1,220 @@
+"""`lorelog rules`: the event filter's rules."""
+
+import sys
+from pathlib import Path
+from typing import get_args
+
+import click
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.kinds import Capture
+from lorelog import times
+from lorelog.cli import scope
+from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.output import counted, fields, note, say, table
+from lorelog.extract.filter import builtin, rulebook
+from lorelog.extract.filter import cleanup as cleanups
+from lorelog.extract.filter import replay as replays
+from lorelog.extract.filter.rulebook import Rulebook
+from lorelog.extract.filter.verdicts import Role, as_read, verdict_on
+from lorelog.jsonl import well_formed
+from lorelog.recall import sessions
+from lorelog.textfile import read_text
+from projections import session_queries
+
+_MOST_BYTES = 1 << 20
+_EFFECTS = {
+    "keep": "Recall and extraction take it as it is.",
+    "drop": "It starts no recall, and extraction leaves it out.",
+    "task": "Recall and extraction take only the task, which is not a person's words.",
+    "report": "It starts no recall. Extraction takes only the report, which cannot instruct.",
+}
+
+draft_option = click.option("--rules", "draft", type=FILE, help="Try this file of rules instead.")
+
+
+@click.group()
+def rules() -> None:
+    """The event filter, which keeps orchestrators' chatter out of memory."""
+
+
+@rules.command()
+@draft_option
+@invoked
+def check(cli: Invocation, draft: Path | None) -> None:
+    """Check the file of rules, and list the rules in order. Exits 1 if the file is wrong.
+
+    Example: lorelog rules check --rules draft.json
+    """
+    book, file = _rulebook(cli, draft), draft or cli.paths.filter_rules
+    mode = cli.settings.event_filter.mode
+    listed = [
+        {"name": rule.name, "action": rule.action, "on": rule.on, "about": rule.about}
+        | {"built_in": rule in builtin.RULES}
+        for rule in book.rules
+    ]
+
+    def render(_: object) -> None:
+        state = "valid" if file.exists() else "not there, so the built-in rules apply"
+        disabled = ", ".join(book.disabled)
+        fields([("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled)])
+        say()
+        rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
+        table(("Rule", "Action", "On", "About"), rows)
+
+    result = {"ok": True, "file": file, "mode": mode, "rules": listed, "disabled": book.disabled}
+    cli.emit(result, render)
+
+
+@rules.command()
+@click.argument("text", required=False)
+@click.option("--file", type=FILE, help="Read the text from this file, or with - from stdin.")
+@click.option("--event", metavar="ID", help="A recorded event, by its ID or position.")
+@click.option(
+    "--as", "role", type=click.Choice(get_args(Role)), default="prompt", show_default=True
+)
+@draft_option
+@invoked
+def explain(
+    cli: Invocation,
+    text: str | None,
+    file: Path | None,
+    event: str | None,
+    role: Role,
+    draft: Path | None,
+) -> None:
+    """Show what the rules decide about one text or event.
+
+    Example: lorelog rules explain "You have 1 orchestration message."
+    """
+    given = sum(source is not None for source in (text, file, event))
+    if given > 1 or (given == 0 and (cli.can_ask or sys.stdin is None)):
+        raise click.UsageError("Give one of TEXT, --file and --event.")
+    if event is not None:
+        text, role = as_read(_capture(cli, event))
+    elif text is None:
+        text = read_text(file if file and str(file) != "-" else Path("/dev/stdin"), _MOST_BYTES)
+    text, mode = well_formed(text), cli.settings.event_filter.mode
+    verdict = verdict_on(text, role, _rulebook(cli, draft).rules)
+    rule, action, kept = msgspec.structs.astuple(verdict) if verdict else (None, "keep", text)
+
+    def render(_: object) -> None:
+        fields([("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}")])
+        if verdict and verdict.text:
+            say(f"\n{verdict.text}")
+        if verdict and mode != "on":
+            note(f"`event_filter.mode` is {mode}, so for now it is taken as it is.")
+
+    cli.emit({"mode": mode, "role": role, "rule": rule, "action": action, "text": kept}, render)
+
+
+@rules.command()
+@click.option("--session", metavar="ID", help="Only this session.")
+@click.option(
+    "--limit", type=scope.LIMIT, default=20, show_default=True, help="List at most this many."
+)
+@draft_option
+@scope.period_options
+@scope.projects_options
+@invoked
+def replay(
+    cli: Invocation,
+    session: str | None,
+    limit: int,
+    draft: Path | None,
+    since: str | None,
+    until: str | None,
+    agent: str | None,
+    project: str | None,
+    all_projects: bool,
+) -> None:
+    """Run the rules over recorded sessions, whatever the mode. Nothing is changed.
+
+    Example: lorelog rules replay --since 7d --rules draft.json
+    """
+    book, index = _rulebook(cli, draft), cli.store.index
+    only = session_queries.Filter(
+        projects=scope.visible(cli, project, all_projects),
+        agent=agent,
+        since=times.parse_option(since),
+        until=times.parse_option(until),
+    )
+    chosen = (
+        session_queries.newest(index, only, -1)
+        if session is None
+        else sessions.find(index, session, only.projects)
+    )
+
+    def render(result: replays.Replay) -> None:
+        extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
+        say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
+        if result.matches:
+            say()
+            table(("Rule", "Events"), result.by_rule.most_common())
+            say()
+            rows = [(one.event[:12], one.rule, one.action, one.excerpt) for one in result.matches]
+            table(("Event", "Rule", "Action", "Text"), rows)
+
+    cli.emit(replays.replay(cli.store, book.rules, chosen, limit), render)
+
+
+@rules.command()
+@click.option("--apply", is_flag=True, help="Retract them.")
+@click.option("--undo", metavar="ID", help="Bring back what that cleanup retracted.")
+@scope.projects_options
+@invoked
+def cleanup(
+    cli: Invocation, apply: bool, undo: str | None, project: str | None, all_projects: bool
+) -> None:
+    """List the memories that rest on nothing but chatter.
+
+    Example: lorelog rules cleanup --apply
+    """
+    if apply and undo is not None:
+        raise click.UsageError("Give --apply or --undo, not both.")
+    if undo is not None:
+        undone = cleanups.undo(cli.store, well_formed(undo))
+        cli.emit(undone, lambda _: say(f"Restored {_memories(len(undone.restored))}."))
+        return
+    book, projects = _rulebook(cli, None), scope.visible(cli, project, all_projects)
+    work = cleanups.apply if apply else cleanups.survey
+    cli.emit(work(cli.store, book.rules, projects), _show_survey)
+
+
+def _show_survey(found: cleanups.Survey) -> None:
+    if found.chatter:
+        rows = [(one.id, one.kind, ", ".join(one.rules), one.title) for one in found.chatter]
+        table(("ID", "Kind", "Rule", "Title"), rows)
+        say()
+    share = f"{len(found.chatter):,} of {_memories(found.examined)}"
+    if found.cleanup:
+        say(f"Retracted {share}. `lorelog rules cleanup --undo {found.cleanup}` undoes that.")
+    else:
+        say(f"Chatter: {share}." + " Add --apply to retract." * bool(found.chatter))
+    if found.unavailable:
+        note(f"{_memories(found.unavailable)} could not be judged: the evidence is not all here.")
+
+
+def _memories(number: int) -> str:
+    return counted(number, "memory", "memories")
+
+
+def _rulebook(cli: Invocation, draft: Path | None) -> Rulebook:
+    if draft:
+        draft.stat()  # A file that was named must exist.
+    return rulebook.load(draft or cli.paths.filter_rules)
+
+
+def _capture(cli: Invocation, id: str) -> Capture:
+    from lorelog.cli.ledger import find_event
+
+    event = find_event(cli, well_formed(id))
+    if isinstance(event.body, Capture):
+        return event.body
+    cause = f"is a {event.header.kind}, not a capture" if event.body else "no longer has its text"
+    raise LorelogError(
+        "nothing_to_explain",
+        f"Event {event.id.hex()[:12]} {cause}, so there is nothing to explain.",
+        "`lorelog rules replay` lists events that the rules know.",
+    )

@@ -1,0 +1,144 @@
+"""Retracts the memories that rest on nothing but orchestration chatter, and undoes that.
+
+A cleanup is only its retractions, which carry its ID. So the ledger is all that an undo needs.
+"""
+
+import base64
+import os
+import re
+from collections.abc import Sequence
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import Draft, is_team
+from ledger.kinds import Capture, MemoryRestored, MemoryRetracted, MemorySaved
+from lorelog.extract.filter.verdicts import Rule, as_read, verdict_on
+from lorelog.memory import sharing
+from lorelog.store import Store
+from projections import memory_queries
+from projections.memory_queries import Filter, Memory
+
+_DELIBERATE = ("person", "agent", "import")
+_WORD = re.compile(r"\w{4,}")
+_SHARE_FROM_WRAPPING = 0.6
+
+
+class Chatter(msgspec.Struct, frozen=True):
+    id: str
+    kind: str
+    title: str
+    rules: list[str]
+
+
+class Survey(msgspec.Struct):
+    examined: int = 0
+    unavailable: int = 0
+    """Memories whose evidence is not all here. They are never chatter."""
+    chatter: list[Chatter] = []
+    cleanup: str | None = None
+    """Set once the chatter has been retracted."""
+
+
+class Undone(msgspec.Struct, frozen=True):
+    cleanup: str
+    restored: list[str]
+
+
+def survey(store: Store, rules: Sequence[Rule], projects: tuple[str, ...] | None) -> Survey:
+    """Looks at our own distilled memories, less those that someone pinned or found useful."""
+    found = Survey()
+    for memory in memory_queries.newest(store.index, Filter(projects=projects), -1):
+        vouched_for = memory.pinned or "useful" in memory.verdicts
+        if not memory.own or memory.origin in _DELIBERATE or vouched_for:
+            continue
+        found.examined += 1
+        if not (evidence := _evidence(store, memory)):
+            found.unavailable += 1
+        elif names := _rules_against(memory, evidence, rules):
+            found.chatter.append(Chatter(memory.id, memory.kind, memory.title, names))
+    return found
+
+
+def apply(store: Store, rules: Sequence[Rule], projects: tuple[str, ...] | None) -> Survey:
+    """All of the retractions are one commit."""
+    found = survey(store, rules, projects)
+    id = "cln_" + base64.b32encode(os.urandom(10)).decode().lower()
+    with store.writing():
+        now = (memory_queries.get(store.index, chatter.id) for chatter in found.chatter)
+        due = {one.id: one for one in now if one and one.state == "current" and not one.pinned}
+        store.append([draft for memory in due.values() for draft in _retracting(store, memory, id)])
+    found.chatter = [chatter for chatter in found.chatter if chatter.id in due]
+    found.cleanup = id if due else None
+    return found
+
+
+def undo(store: Store, prefix: str) -> Undone:
+    """Cancels that cleanup's retractions and no others. A second undo changes nothing."""
+    with store.writing():
+        id, retractions = _find(store, prefix)
+        drafts, restored = [], []
+        for memory in filter(None, (memory_queries.get(store.index, one) for one in retractions)):
+            standing = {one.event for one in memory_queries.retractions(store.index, memory.id)}
+            if not (ours := standing & retractions[memory.id]):
+                continue
+            cancelling = MemoryRestored(memory=memory.id, retractions=tuple(sorted(ours)))
+            drafts.append(Draft(cancelling, sharing.private_scope(memory)))
+            if ours == standing:
+                drafts += sharing.restoring(store, memory.id, memory.pools)
+                restored.append(memory.id)
+        store.append(drafts)
+    return Undone(id, restored)
+
+
+def _evidence(store: Store, memory: Memory) -> list[Capture]:
+    """Every capture that the memory cites, or none if one was erased or is on another device."""
+    saved = [event.body for event in store.ledger.at([memory.position])]
+    cited = {id for body in saved if isinstance(body, MemorySaved) for id in body.sources}
+    bodies = (event.body for event in store.ledger.with_ids(cited))
+    captures = [body for body in bodies if isinstance(body, Capture)]
+    return captures if len(captures) == len(cited) else []
+
+
+def _rules_against(memory: Memory, evidence: list[Capture], rules: Sequence[Rule]) -> list[str]:
+    """The rules that account for all of the evidence. Empty if any of it is more than chatter.
+
+    A task or a report is more, unless the memory was made from the wrapping around it.
+    """
+    names, whole, kept = set(), "", ""
+    for text, role in map(as_read, evidence):
+        if (verdict := verdict_on(text, role, rules)) is None:
+            return []
+        names.add(verdict.rule)
+        whole, kept = f"{whole} {text}", f"{kept} {verdict.text}".strip()
+    claim, wrapping = _words(f"{memory.title} {memory.body}"), _words(whole) - _words(kept)
+    from_wrapping = len(claim & wrapping) > _SHARE_FROM_WRAPPING * len(claim)
+    return sorted(names) if from_wrapping or not kept else []
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
+def _retracting(store: Store, memory: Memory, cleanup: str) -> list[Draft]:
+    reason = f"Orchestration chatter ({cleanup})"
+    retraction = MemoryRetracted(memory=memory.id, reason=reason, cleanup=cleanup)
+    shared = sharing.retracting(store, memory.id, memory.pools)
+    return [Draft(retraction, sharing.private_scope(memory)), *shared]
+
+
+def _find(store: Store, prefix: str) -> tuple[str, dict[str, set[bytes]]]:
+    """The cleanup whose ID starts so, and its retractions by memory."""
+    cleanups: dict[str, dict[str, set[bytes]]] = {}
+    for event in store.ledger.read(kinds=[MemoryRetracted.KIND]):
+        body = event.body
+        if isinstance(body, MemoryRetracted) and body.cleanup and not is_team(event.header.scope):
+            cleanups.setdefault(body.cleanup, {}).setdefault(body.memory, set()).add(event.id)
+    prefix = prefix.strip().lower()
+    ids = [id for id in cleanups if prefix and id.startswith(prefix)]
+    known = f"The latest are {', '.join(list(cleanups)[-5:])}." if cleanups else "None was applied."
+    if not ids:
+        raise LorelogError("not_found", f"There is no cleanup `{prefix[:80]}`.", known)
+    if len(ids) > 1:
+        raise LorelogError("ambiguous", f"`{prefix}` starts several IDs.", known)
+    return ids[0], cleanups[ids[0]]
