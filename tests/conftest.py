@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.desk import Hooks
 from tests.support.machine import Machine
-from tests.support.models import ModelServer
+from tests.support.providers import ModelServer
 from tests.support.secret_service import no_keyring_environment
 
 

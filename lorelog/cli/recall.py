@@ -155,6 +155,7 @@ def filter_of(
         until=times.parse_option(until),
         pool=pool_named(cli.store.index, pool).pool if pool and pool != "private" else None,
         unshared=pool == "private",
+        archived_too=True,
         **as_given,
     )
     return only if as_of is None else past.as_of(cli.store.index, only, times.end_of(as_of))

@@ -26,6 +26,10 @@ class Projects(Section, frozen=True):
     join_by_remote: bool = True
 
 
+class EventFilter(Section, frozen=True):
+    mode: Literal["on", "preview", "off"] = "on"
+
+
 class Injection(Section, frozen=True):
     budget_tokens: Tokens = 800
 
@@ -99,6 +103,7 @@ class Settings(Section, frozen=True):
     provider: Provider = Provider()
     extract: Extract = Extract()
     scheduler: Scheduler = Scheduler()
+    event_filter: EventFilter = EventFilter()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()

@@ -140,6 +140,7 @@ def _earlier(name: str, memory: Memory, redactor: Redactor) -> dict[str, str]:
 def _event(piece: Piece, name: str) -> _Event:
     capture = piece.step.capture
     event = _Event(name, _TYPES.get(type(capture), "harness"), piece.text)
+    event.by = capture.speaker[:80]
     if capture.subagent:
         event.by, event.type = "subagent", "harness" if event.type == "person" else event.type
     if isinstance(capture, ToolUse):

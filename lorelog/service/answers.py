@@ -11,6 +11,7 @@ from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.extract.filter.sifting import worth_recalling
 from lorelog.recall import branches, earlier_fixes, injection, search_context, served
 from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Shelf
@@ -50,6 +51,7 @@ class Answers:
     """For one thread at a time. Raises `NotReady` if the index must be mended first."""
 
     def __init__(self, paths: Paths) -> None:
+        self._paths = paths
         self._index = Index(paths.index, None)
         self.state = State(paths)
         self._contexts: dict[Recipient, set[str]] = {}
@@ -74,6 +76,7 @@ class Answers:
         handed: dict[bytes, str] = {}
         if is_prompt:
             prompt = format_of(call.agent).typed_part(call.prompt)
+            prompt = worth_recalling(self._paths, settings, prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
             if prompt and call.session and not call.subagent:

@@ -11,7 +11,7 @@ import pytest
 from lorelog.extract import jobs
 from lorelog.extract.providers import endpoint
 from tests.support.machine import eventually
-from tests.support.models import (
+from tests.support.providers import (
     CUT_OFF,
     Http,
     SocketModelServer,

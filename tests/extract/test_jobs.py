@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support.machine import eventually
-from tests.support.models import CUT_OFF, Http, memory, reply, talk, waiting
+from tests.support.providers import CUT_OFF, Http, memory, reply, talk, waiting
 from tests.support.transcripts import Claude
 
 SMALL = {"context_bytes": 16_384}

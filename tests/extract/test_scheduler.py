@@ -11,7 +11,7 @@ from lorelog.health import crashes
 from lorelog.service import supervision
 from lorelog.service.live_settings import LiveSettings
 from tests.support.machine import eventually
-from tests.support.models import reply, talk, waiting
+from tests.support.providers import reply, talk, waiting
 
 
 @pytest.fixture
