@@ -19,7 +19,7 @@ from lorelog.extract.filter import replay as replays
 from lorelog.extract.filter.rulebook import Rulebook
 from lorelog.extract.filter.verdicts import Role, as_read, verdict_on
 from lorelog.jsonl import well_formed
-from lorelog.recall import sessions
+from lorelog.sessions import catalogue
 from lorelog.textfile import read_text
 from projections import session_queries
 
@@ -143,7 +143,7 @@ def replay(
     chosen = (
         session_queries.newest(index, only, -1)
         if session is None
-        else sessions.find(index, session, only.projects)
+        else catalogue.find(index, session, only.projects)
     )
 
     def render(result: replays.Replay) -> None:
