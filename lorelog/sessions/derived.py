@@ -8,13 +8,14 @@ from contextlib import suppress
 
 import msgspec
 
-from ledger.kinds import Capture, Prompt, Reply, ToolUse
+from ledger.kinds import Capture, Reply, ToolUse
 from lorelog.extract.rules.errors import telling_line
 from lorelog.extract.rules.paths import project_files, without_local_paths
 from lorelog.extract.rules.purposes import goal, is_job
 from lorelog.extract.rules.remedies import edited_files, is_setting
 from lorelog.extract.rules.runs import has_failed, has_passed, only_looks
 from lorelog.extract.rules.shell import calls
+from lorelog.extract.rules.turns import opens_turn
 from lorelog.times import SECOND
 
 _MINUTE = 60 * SECOND
@@ -72,7 +73,7 @@ def course_of(steps: Iterable[tuple[int, Capture]]) -> Course:
         before = at
         if not capture.subagent:
             course.answered = isinstance(capture, Reply)
-        course.prompts += isinstance(capture, Prompt)
+        course.prompts += opens_turn(capture)
         if isinstance(capture, ToolUse):
             _note_files(course, capture)
             _note_jobs(course, failing, capture)
