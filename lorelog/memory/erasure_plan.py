@@ -25,6 +25,7 @@ from ledger.kinds import (
     PoolJoined,
     ProjectAliased,
     ProjectLocated,
+    ProjectRelated,
     ProjectRuled,
 )
 
@@ -185,6 +186,8 @@ class _Planner:
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True
+        elif isinstance(body, ProjectRelated):
+            return not target.projects.isdisjoint((body.project, body.other))
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

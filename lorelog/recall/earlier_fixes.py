@@ -10,7 +10,7 @@ from lorelog.extract.rules.purposes import LOOKING
 from lorelog.extract.rules.shell import calls
 from lorelog.recall import injection, served, wording
 from lorelog.recall.injection import Injection
-from lorelog.recall.signatures import Signature, is_quoted_in, is_same, signature_of
+from lorelog.recall.signatures import Signature, is_generic, is_quoted_in, is_same, signature_of
 from lorelog.recall.vantage import Vantage
 from projections import match, memory_queries
 from projections.index import Index
@@ -22,10 +22,9 @@ MOST_BYTES = 1_400
 _KINDS = ("lesson", "attempt", "decision")
 _CANDIDATES = 20
 _QUOTED_ERROR = re.compile(r'` failed with "(.*?)"\. That went away')
-_READERS = LOOKING - {"git", "gh", "curl", "wget"}
 
 
-def error_in(command: str, output: str, failed: bool | None, root: str) -> Signature | None:
+def error_in(command: str, output: str, failed: bool | None, folder: str) -> Signature | None:
     """None if the command did not fail, or if its error could be anyone's.
 
     `failed` is None where the agent does not say. An error line then stands for a failure,
@@ -38,10 +37,8 @@ def error_in(command: str, output: str, failed: bool | None, root: str) -> Signa
     # A log or a source file that is being read may hold any error.
     if not failed and all(call.program in LOOKING for call in calls(command)):
         return None
-    if (found := calls(command)) and all(call.program in _READERS for call in found):
-        return None
-    error = signature_of(errors.telling_line(output).replace(f"{root}/", ""))
-    return error if error.words and (error.telling or error.files) else None
+    line = errors.telling_line(output).replace(f"{folder}/", "")
+    return None if is_generic(line) else signature_of(line)
 
 
 def digest(

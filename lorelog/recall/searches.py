@@ -118,4 +118,4 @@ def _literals(pattern: str) -> str:
 
 
 def _names(glob: str) -> str:
-    return re.sub(r"[*?]\.[\w{},]+$|[*?{},]|\[.*?\]", " ", glob)
+    return re.sub(r"[*?]\.[\w{},]+$|[*?{},]|\[.{0,40}?\]", " ", glob)

@@ -13,11 +13,12 @@ _FLEETING = re.compile(
     | \b (?: (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ )?
       (?: (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\ +\d\d?\ )?
       (?<![\d.:]) \d\d?:\d\d:\d\d [\d.,]* (?: \ ?[AP]M )?
-    | \b \d[\d.]* \ ? (?: [mµn]?s | secs? | seconds? | m(?:in)? | minutes? | [KMG]i?B | bytes ) \b
+    | \b \d[\d.]{0,12} \ ? (?: [mµn]?s | secs? | seconds? | m(?:in)? | minutes? | [KMG]i?B | bytes ) \b
     | \b (?: (?:at|on)\ )? (?i: line | col(?:umn)? | char | pid | process | attempt | position )
       [\ =:\#]+ \d+ (?: /\d+ )?
     | \b 0x[0-9a-fA-F]+ | \b [0-9a-f]{8} (?: -[0-9a-f]{4} ){3} - [0-9a-f]{12}
-    | \b (?=[a-f]*\d) [0-9a-f]{7,} \b | \[\d+\] | \[Errno\ -?\d+\]
+    | \b (?=[a-f]{0,64}\d) [0-9a-f]{7,} \b | \[\d+\] | \[Errno\ -?\d+\]
+    | (?<=sh): \ \d+ (?=:)
     | (?<=:) (?: 3[3-9] | [45]\d | 6[0-5] ) \d{3} \b
     | (?<=://) [^\s/@]+ @ | \[REDACTED[^\]]*\]
     """,
@@ -30,6 +31,10 @@ _PATH = re.compile(
 )
 _LOOPBACK = re.compile(r"127\.0\.0\.1|\[?::1\]?(?=:\d)|0\.0\.0\.0")
 _LABEL = re.compile(r"[\w.]*(?:error|exception)|fatal|panic|err|npm|e")
+_SLIP = re.compile(
+    r"(?:Assertion|Type|Syntax|Indentation|Index|Range|ZeroDivision|Recursion)Error\b(.*)"
+)
+_IDENTIFIER = re.compile(r"[a-z]_[a-z]|[a-z][A-Z]|[A-Z]{2}_[A-Z]{2}(?!\w*\])")
 _PORT = re.compile(r"\bport[ =](\d+)")
 _ERROR_CODE = re.compile(r"[a-z]{1,2}\d{3,5}")
 _GENERIC = frozenset(
@@ -38,15 +43,15 @@ _GENERIC = frozenset(
         """
         abort aborted access address allowed argument assert assertion attribute available call
         callable cannot closed compilation compile completed connect connecting connection core
-        crashed defined denied dumped eacces eaddrinuse econnrefused econnreset eexist empty enoent
-        eperm err errno etimedout exceeded execute exit false fatal fault finished found got
-        happened identifier index input int integer internal invalid key killed listen load local
-        localhost locate match module named none nonetype null object occurred operation package
-        permission permitted port positional process properties property range reading received
-        recognized refused require required reset resolve resource returned rule runtime script
-        segmentation server status str string subscriptable suite symbol syntax target terminated
-        timed timeout token true unable undefined unexpected unhandled unknown unsuccessful went
-        zero
+        crashed defined denied depth dumped eacces eaddrinuse econnrefused econnreset eexist empty
+        enoent eperm equal err errno etimedout exceeded execute exit false fatal fault finished
+        found got happened identifier index input int integer internal invalid key killed listen
+        load local localhost locate match maximum module named none nonetype null object occurred
+        operand operation package permission permitted port positional process properties property
+        range reading received recognized recursion refused require required reset resolve resource
+        returned rule runtime script segmentation server stack status str strictly string
+        subscriptable suite symbol syntax target terminated timed timeout token true unable
+        undefined unexpected unhandled unknown unsuccessful went zero
         """.split(),  # noqa: SIM905
     )
 )
@@ -79,6 +84,14 @@ def signature_of(text: str) -> Signature:
     return Signature(tuple(words), tuple(files))
 
 
+def is_generic(line: str) -> bool:
+    """Whether it could be anyone's error. A slip in code, as a rule, has a new cause each time."""
+    error = signature_of(line)
+    if (slip := _SLIP.search(line)) and not _IDENTIFIER.search(slip[1].replace("NoneType", "")):
+        return len(error.telling) < 3
+    return not (error.words and (error.telling or error.files))
+
+
 def is_same(met: Signature, known: Signature, *, cut_short: bool = False) -> bool:
     """A `known` error that was `cut_short` need only be the start of the one `met`."""
     if cut_short:
@@ -93,7 +106,7 @@ def is_quoted_in(met: Signature, prose: Signature) -> bool:
 
 
 def _is_about_one_thing(error: Signature, other: Signature) -> bool:
-    """ "No such file" is any error at all, until it names the same file."""
+    """A missing file is any error at all, until it is the same file."""
     return bool(error.telling) or (bool(error.files) and set(error.files) <= set(other.files))
 
 

@@ -27,8 +27,9 @@ _PASSAGE_LINES = 40
 _SHARE_THAT_MAY_GO = 0.4
 _TOKEN = re.compile(r"\w+|[^\w\s,;'\"`()\[\]{}\\]")
 _WORD = re.compile(r"\w+")
-_NAME = re.compile(r"`(\w{3,})(?:\(\))?`|(\w+)\(\)|\b(\w*(?:[^\W_]_[^\W_]|[a-z][A-Z])\w*)")
+_NAME = re.compile(r"`(\w{3,})(?:\(\))?`|\b(\w+)\(\)|\b(\w*(?:[^\W_]_[^\W_]|[a-z][A-Z])\w*)")
 _SETTING = re.compile(r"\W*(\w{3,})\W*?[:=]\W*(\d+)\b")
+_KEYWORDS = re.compile(r"\s*(?:(?!return|await|raise|if|not)\w+ ){0,4}")
 _MERE_MENTION = re.compile(r"\s*(?:import |from |use |#|//|/?\*|--|.*\brequire\()")
 
 
@@ -36,13 +37,15 @@ def sketch_of(root: str, path: str, claim: str, redact: Callable[[str], str]) ->
     """`claim` is the memory's text, which says where in the file it matters. None if not there."""
     if (found := _locate(root, path)) is None:
         return None
-    text = _text_of(*found)
+    text = "\n".join(_text_of(*found).splitlines())
     # A hash of a short secret could be guessed, so only what redaction leaves is hashed.
     safe = _hashes(text) & _hashes(redact(text))
     passages = list(_passages(text.splitlines(), claim))[:_MOST_PASSAGES]
+    # What stands elsewhere in the file too would outlive the passage.
+    peculiar = (_hashes(one) - _hashes(text.replace(one, "", 1)) for one in passages)
     return FileSketch(
         path=path,
-        parts=tuple(filter(None, (_sample(_hashes(p) & safe) for p in (text, *passages)))),
+        parts=tuple(filter(None, (_sample(part & safe) for part in (safe, *peculiar)))),
         lines=_sample(safe & {h for p in passages for h in _hashes(p.partition("\n")[0])}),
     )
 
@@ -90,14 +93,21 @@ def _passages(lines: list[str], claim: str) -> Iterator[str]:
             if name in line and name in _WORD.findall(line) and not _MERE_MENTION.match(line)
         ]
         if mentions:
-            starts.append(min(mentions, key=lambda number: _indent(lines[number])))
+            starts.append(min(mentions, key=lambda number: _as_definition(lines[number], name)))
     for start in dict.fromkeys(starts):
         block = [lines[start]]
         for line in lines[start + 1 : start + _PASSAGE_LINES]:
-            if _TOKEN.search(line) and _indent(line) <= _indent(lines[start]):
+            is_closing = line.lstrip()[:1] in ")]}"  # Or blank.
+            if not is_closing and _indent(line) <= _indent(lines[start]):
                 break
             block.append(line)
         yield "\n".join(block)
+
+
+def _as_definition(line: str, name: str) -> tuple[bool, int]:
+    """Lowest for the line that most looks like it: only keywords before the name, and outermost."""
+    before, _, after = line[:200].partition(name)
+    return not (_KEYWORDS.fullmatch(before) and after.lstrip()[:1] in "(=:{<"), _indent(line)
 
 
 def _indent(line: str) -> int:

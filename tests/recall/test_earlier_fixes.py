@@ -25,6 +25,7 @@ SAME = [
         "Error: lock on tenants held by pid 7 for 31 seconds, request 00aa11bb22cc",
     ),
     ("Error: connect ECONNREFUSED 127.0.0.1:5432", "Error: connect ECONNREFUSED ::1:5432"),
+    ("up.sh: 3: docker: not found", "./ci/run.sh: 14: docker: not found"),
     (
         "error: cannot open cache /tmp/x81/index.bin: schema mismatch at line 4",
         "error: cannot open cache $TMPDIR/other.bin: schema mismatch at line 19",
@@ -60,6 +61,9 @@ GENERIC = [
     "error: Permission denied",
     "Segmentation fault (core dumped)",
     "SyntaxError: invalid syntax",
+    "AssertionError: assert 'cart' == 'basket'",
+    "AssertionError [ERR_ASSERTION]: Expected values to be strictly equal:",
+    "TypeError: Cannot read properties of undefined (reading 'map')",
     "IndexError: list index out of range",
     "ConnectionRefusedError: [Errno 111] Connection refused",
     "TypeError: 'NoneType' object is not subscriptable",
@@ -83,6 +87,18 @@ def test_another_name_port_or_complaint_does(one, other):
 @pytest.mark.parametrize("output", GENERIC)
 def test_an_error_that_could_be_anyones_is_not_looked_up(output):
     assert error_in("make test", output, True, "/work") is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "SyntaxError: Cannot use import statement outside a module",
+        "TypeError: Cannot read properties of undefined (reading 'billingPlan')",
+        "AttributeError: module 'numpy' has no attribute 'float'",
+    ],
+)
+def test_an_error_in_code_is_looked_up_if_it_says_enough(output):
+    assert error_in("make test", output, True, "/work") == signature_of(output)
 
 
 @pytest.fixture

@@ -149,4 +149,7 @@ def test_related_projects_recall_from_each_other_until_they_are_parted(machine, 
     machine("project", "relate", "shop", "--undo", cwd=api)
     assert ids_in(hooks.before("rg order_ref", session_id="parted")) == [ours]
     assert machine.error("project", "relate", ".")["code"] == "same_project"
+    machine("erase", "--project", "billing", "--yes")
+    machine.save("Billing starts afresh", cwd=billing)
+    assert machine("project", "show", "api")["related"] == []
     machine.assert_sound()

@@ -17,6 +17,7 @@ FILLER = "".join(
 CODE = f"""\
 from net import send_batch  # MAX_RETRIES is below
 
+__all__ = ["flush_queue"]
 MAX_RETRIES = 3
 timeout = 30
 

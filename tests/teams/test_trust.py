@@ -1,5 +1,7 @@
 """Whose word counts, and what reaches an agent unasked."""
 
+from contextlib import closing
+
 from identity.keys import new_seed
 from ledger.event import Draft
 from ledger.kinds import (
@@ -11,6 +13,7 @@ from ledger.kinds import (
     ProjectRuled,
 )
 from lorelog.sync import founding
+from tests.support.desk import Hooks
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
@@ -39,6 +42,20 @@ def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(o
     assert "shared by Ana" in ben.prompt(QUESTION, session_id="b")
     ben("pool", "inject", "--off")
     assert ben.prompt(QUESTION, session_id="c") == ""
+
+
+def test_searches_and_failures_bring_a_teammates_memory_only_from_a_listed_pool(office, ana, ben):
+    error = "error: table tenants_v2 is locked"
+    id = office.share(ana, f"Pass skip_seeds when you see {error}")
+    meet(ana, ben)
+    with closing(Hooks(ben)) as hooks:
+        assert hooks.before("rg skip_seeds") == hooks.failed("make migrate", error) == ""
+        ben("pool", "inject")
+        assert "shared by Ana" in hooks.before("rg skip_seeds")
+        assert id in hooks.failed("make migrate", error)
+    ben("recall", "feedback", id, "wrong")
+    meet(ben, ana)
+    assert [device("recall", "get", id)["feedback"] for device in (ana, ben)] == [{}, {"wrong": 1}]
 
 
 def test_conflicting_corrections_are_both_shown(office, ana, ben, cleo):
