@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from lorelog.capture.checkout import (
@@ -21,6 +21,7 @@ from projections.memory_queries import Memory
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _GIT_SECONDS = 5
 _MOST_COMMITS = 500
+_MOST_FILES = 200
 _PATCH = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv")
 
 
@@ -94,16 +95,34 @@ def _is_merged(offshoot: Offshoot, stamp: object) -> bool:
     is_own_work = learned_at and git.start_of(offshoot.branch) not in ("", learned_at)
     if is_own_work and any(git.base_of(learned_at, target) == learned_at for target in targets):
         return True
-    return not targets or any(git.holds(target, tip) for target in targets)
+    return not targets or any(_holds(offshoot.checkout, target, tip) for target in targets)
+
+
+@lru_cache(maxsize=256)
+def _holds(checkout: Checkout, target: str, tip: str) -> bool:
+    """A rebase or a squash makes other commits, with the same patches to the branch's files."""
+    git = _Git(checkout)
+    if (base := git.base_of(tip, target)) in (tip, ""):
+        return base == tip
+    listed = git.run("diff-tree", "-r", "-z", "--name-only", base, tip)
+    files = listed.split("\0")[:-1][:_MOST_FILES]
+    theirs = git.patches_of(base, target, files) if files else set()
+    if not theirs:
+        return False
+    squashed = git.patches_in(git.run("diff-tree", *_PATCH, base, tip, "--", *files))
+    return any(ours and ours <= theirs for ours in (squashed, git.patches_of(base, tip, files)))
 
 
 class _Git:
-    """Reads a repository. A branch's name may be a teammate's, so only hashes are passed to Git."""
+    """Reads a repository. A branch's name may be a teammate's, so it must be a ref that exists."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
+
+    @cached_property
+    def _refs(self) -> dict[str, str]:
         listed = self.run("for-each-ref", "--format=%(refname) %(objectname)")
-        self._refs = dict(line.rpartition(" ")[::2] for line in listed.splitlines())
+        return dict(line.rpartition(" ")[::2] for line in listed.splitlines())
 
     def tips(self, branch: str) -> list[str]:
         """Ours first, then the remotes'."""
@@ -123,17 +142,6 @@ class _Git:
     def base_of(self, one: str, other: str) -> str:
         return self.run("merge-base", one, other).strip()
 
-    def holds(self, target: str, tip: str) -> bool:
-        if (base := self.base_of(tip, target)) in (tip, ""):
-            return base == tip
-        changed = self._files_between(base, tip)
-        if changed and changed.isdisjoint(self._files_between(tip, target)):
-            return True
-        theirs = self._patches(self._log(base, target))
-        rebased = self._patches(self._log(base, tip))
-        squashed = self._patches(self.run("diff-tree", *_PATCH, base, tip))
-        return any(patches and patches <= theirs for patches in (rebased, squashed))
-
     def run(self, *arguments: str, stdin: str = "") -> str:
         """What Git printed; nothing if it is missing, slow or fails."""
         import subprocess
@@ -143,26 +151,25 @@ class _Git:
             return subprocess.run(
                 ["git", "--no-optional-locks", "-c", "protocol.allow=never", *arguments],
                 cwd=self._checkout.root,
-                env=environment | {"GIT_NO_LAZY_FETCH": "1"},
+                env=environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"},
                 input=stdin,
                 capture_output=True,
                 encoding="utf-8",
-                errors="replace",
+                errors="surrogateescape",
                 timeout=_GIT_SECONDS,
                 check=True,
             ).stdout
         return ""
 
-    def _files_between(self, one: str, other: str) -> set[str]:
-        return set(self.run("diff-tree", "-r", "--name-only", one, other).splitlines())
+    def patches_of(self, base: str, tip: str, files: list[str]) -> set[str]:
+        """Of the first commits after `base`, among which a merge is likeliest."""
+        commits = self.run("rev-list", "--reverse", "--no-merges", f"{base}..{tip}", "--", *files)
+        listed = "".join(commits.splitlines(keepends=True)[:_MOST_COMMITS])
+        return self.patches_in(
+            self.run("diff-tree", "--stdin", *_PATCH, "--", *files, stdin=listed)
+        )
 
-    def _log(self, base: str, tip: str) -> str:
-        """The patches of the first commits after `base`, among which a merge is likeliest."""
-        commits = self.run("rev-list", "--reverse", "--no-merges", f"{base}..{tip}").split()
-        listed = "".join(f"{commit}\n" for commit in commits[:_MOST_COMMITS])
-        return self.run("diff-tree", "--stdin", *_PATCH, stdin=listed)
-
-    def _patches(self, diffs: str) -> set[str]:
+    def patches_in(self, diffs: str) -> set[str]:
         listed = self.run("patch-id", "--stable", stdin=diffs) if diffs else ""
         return {line.partition(" ")[0] for line in listed.splitlines()}
 

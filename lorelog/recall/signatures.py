@@ -13,7 +13,8 @@ _FLEETING = re.compile(
     | \b (?: (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ )?
       (?: (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\ +\d\d?\ )?
       (?<![\d.:]) \d\d?:\d\d:\d\d [\d.,]* (?: \ ?[AP]M )?
-    | \b \d[\d.]{0,12} \ ? (?: [mµn]?s | secs? | seconds? | m(?:in)? | minutes? | [KMG]i?B | bytes ) \b
+    | \b \d[\d.]{0,12} \ ?
+      (?: [mµn]?s | secs? | seconds? | m(?:in)? | minutes? | [KMG]i?B | bytes ) \b
     | \b (?: (?:at|on)\ )? (?i: line | col(?:umn)? | char | pid | process | attempt | position )
       [\ =:\#]+ \d+ (?: /\d+ )?
     | \b 0x[0-9a-fA-F]+ | \b [0-9a-f]{8} (?: -[0-9a-f]{4} ){3} - [0-9a-f]{12}

@@ -77,6 +77,15 @@ def test_a_branch_is_named_until_it_is_merged_in_any_way(repository, merge):
     assert repository.caveats() == []
 
 
+def test_a_squash_may_bring_other_files_but_not_only_part_of_the_branch(repository):
+    repository.git("cherry-pick", "feat/cart~")
+    assert repository.caveats() == [UNMERGED]
+    repository.git("reset", "-q", "--hard", "HEAD~")
+    repository.git("merge", "-q", "--squash", "feat/cart")
+    repository.commit("CHANGES", "Carts round in cents.\n")
+    assert repository.caveats() == []
+
+
 def test_a_branch_that_was_thrown_away_stays_unmerged(repository):
     repository.git("checkout", "-q", "feat/cart")
     assert repository.caveats() == []
