@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench agents
+.PHONY: start test lint format bench eval agents
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -24,7 +24,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 bench: $(INSTALLED)
-	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+eval: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:

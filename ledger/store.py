@@ -104,6 +104,12 @@ class Ledger:
         rows = self._where("SELECT id, body IS NULL FROM events", "id", ids)
         return {id for id, erased in rows if erased}
 
+    def erased_positions(self) -> list[int]:
+        return [
+            row[0]
+            for row in self.database.execute("SELECT position FROM events WHERE body IS NULL")
+        ]
+
     def erase(self, ids: Collection[bytes], along_with: Sequence[Draft] = ()) -> list[Event]:
         """Destroy these events' bodies, in one commit with the event that says so.
 

@@ -74,7 +74,7 @@ def demonstrate() -> Demonstration:
                 shell=True,
                 input=json.dumps(payload).encode(),
                 capture_output=True,
-                env={"HOME": str(home)},
+                env={"HOME": str(home), "LORELOG_RECALL_BACKEND": "fts"},  # Nothing to download.
             ).stdout
             return str(
                 json.loads(output or "{}")

@@ -9,6 +9,7 @@ from lorelog.state import State
 
 CAPTURE = "capture"
 """The work that reading and distilling are reported as."""
+VECTORS = "vectors"
 
 log = logging.getLogger("lorelog")
 

@@ -1,7 +1,7 @@
 """One user's ledger and index, opened together and kept level with each other."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -29,6 +29,8 @@ class Store:
         self.ledger = Ledger(paths.ledger, FileLock(paths.write_lock), paths.ledger_key)
         self.index = Index(paths.index, self.ledger)
         self.state = State(paths)
+        self.closing = ExitStack()
+        """For what is opened later, and lives as long as the store."""
 
     def __enter__(self) -> Self:
         return self
@@ -37,6 +39,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
+        self.closing.close()
         self.state.close()
         self.index.close()
         self.ledger.close()

@@ -1,7 +1,7 @@
 """Times as events hold them (microseconds since 1970) and as people and files write them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from ledger.errors import LorelogError
 from ledger.event import now
@@ -64,6 +64,11 @@ def iso(at: int) -> str:
 def shown(time: str, *, clock: bool = False) -> str:
     """An `iso` time for a person: in their zone, and without seconds."""
     return datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M" if clock else "%F")
+
+
+def day_of(at: int) -> date:
+    """In the user's zone."""
+    return _moment(at).astimezone().date()
 
 
 def _moment(at: int) -> datetime:

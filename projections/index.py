@@ -15,7 +15,7 @@ from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
 from projections import memories, pools, projects, ratings, relations, sessions
 
-VERSION = 3
+VERSION = 4
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (projects, relations, pools, memories, ratings, sessions)
@@ -67,6 +67,11 @@ class Index:
     def revision(self) -> bytes:
         """Changes whenever memories or projects may have, so that it can key a cache."""
         return bytes(self.value("SELECT revision FROM progress"))
+
+    @property
+    def position(self) -> int:
+        """That of the last event that it reflects."""
+        return int(self.value("SELECT position FROM progress"))
 
     def refresh(self) -> None:
         """Make what the ledger holds by now visible. Takes the write lock only if it must."""

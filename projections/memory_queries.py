@@ -14,6 +14,7 @@ from projections.authority import Remark, Voice
 from projections.authority import State as State
 from projections.index import Index
 from projections.memories import Circumstances, facts_of
+from projections.text_search import TextSearch
 
 EVERY_STATE: tuple[State, ...] = get_args(State)
 
@@ -177,7 +178,8 @@ def get(index: Index, id: str) -> Memory | None:
 
 
 def at_positions(index: Index, positions: Collection[int]) -> list[Memory]:
-    return _select(index, f"WHERE position IN ({marks([*positions])})", [*positions])
+    rest = "WHERE position IN (SELECT value FROM json_each(?))"
+    return _select(index, rest, (json.dumps([*positions]),))
 
 
 def newest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memory]:
@@ -200,6 +202,11 @@ def around(index: Index, anchor: Memory, only: Filter, before: int, after: int) 
 def count_by_kind(index: Index, only: Filter) -> dict[str, int]:
     where, values = only.sql()
     return dict(index.rows(f"SELECT kind, count(*) FROM memories WHERE {where} GROUP BY 1", values))
+
+
+def count_rows(index: Index) -> int:
+    """In every state and project."""
+    return int(index.value("SELECT count(*) FROM memories"))
 
 
 def count_by_place(index: Index) -> list[tuple[str, bytes, int]]:
@@ -243,20 +250,53 @@ def containing(index: Index, text: str, only: Filter, limit: int, offset: int) -
     return _select(index, rest, [*values, text, limit, offset])
 
 
-def positions(index: Index, only: Filter) -> frozenset[int]:
+def text_search(index: Index, only: Filter) -> TextSearch:
     where, values = only.sql()
-    return _set(index, f"SELECT json_group_array(position) FROM memories WHERE {where}", values)
+    return TextSearch(
+        index=index,
+        table="memory_text",
+        weights=f"{_TITLE_WEIGHT}, 1, 0",
+        joins="CROSS JOIN memories ON position = memory_text.rowid",
+        where=where,
+        values=values,
+    )
 
 
-def positions_matching(index: Index, expression: str, *, title_only: bool) -> frozenset[int]:
-    columns = f"title: {expression}" if title_only else match.within(expression, None)
-    sql = "SELECT json_group_array(rowid) FROM memory_text WHERE memory_text MATCH ?"
-    return _set(index, sql, [columns])
+def listed_positions(index: Index, only: Filter) -> str | None:
+    """With commas between them."""
+    where, values = only.sql()
+    sql = f"SELECT group_concat(position) FROM memories WHERE {where}"
+    listed: str | None = index.value(sql, values)
+    return listed
 
 
-def _set(index: Index, sql: str, values: Sequence[Any]) -> frozenset[int]:
-    # One array is far cheaper to fetch than a tuple for each row.
-    return frozenset(json.loads(index.value(sql, values)))
+def listed_matches(index: Index, expression: str) -> str | None:
+    """The positions of all memories that match, in order, with commas between them."""
+    sql = "SELECT group_concat(rowid) FROM memory_text WHERE memory_text MATCH ?"
+    listed: str | None = index.value(sql, (expression,))
+    return listed
+
+
+def mean_length(index: Index, positions: Sequence[int], longest: int) -> float:
+    sql = f"""SELECT avg(min(length(title) + length(body), ?)) FROM memories
+              WHERE position IN ({marks(positions)})"""
+    return float(index.value(sql, (longest, *positions)) or 0)
+
+
+def times_between(index: Index, after: int, through: int) -> list[tuple[int, int]]:
+    """The time and position of each memory in this stretch of the ledger, whatever its state."""
+    sql = "SELECT at, position FROM memories WHERE position > ? AND position <= ?"
+    return index.rows(sql, (after, through))
+
+
+def rivals(index: Index, memory: Memory) -> list[Memory]:
+    """The other current corrections of what this one corrects, as two devices may make apart."""
+    rest = """WHERE state = 'current' AND id != ?1 AND id IN (
+                  SELECT theirs.detail
+                  FROM remarks AS ours JOIN remarks AS theirs USING (memory, verb)
+                  WHERE ours.event = ?2 AND verb = 'superseded'
+              ) ORDER BY at DESC, id"""
+    return _select(index, rest, (memory.id, memory.event))
 
 
 def record_of(index: Index, id: str) -> Record:

@@ -1,6 +1,7 @@
 """Questions about sessions. Captures are answered as ledger positions."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -8,8 +9,12 @@ import msgspec
 from ledger.database import marks
 from projections import match
 from projections.index import Index
+from projections.text_search import TextSearch
 
 _WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
+_CAPTURES = "sessions CROSS JOIN captures ON key = session"
+_JOINS = "CROSS JOIN captures ON position = capture_text.rowid CROSS JOIN sessions ON key = session"
+_TURN = "position, session, at, spoken, speaker"
 
 
 class Session(msgspec.Struct, frozen=True):
@@ -22,6 +27,17 @@ class Session(msgspec.Struct, frozen=True):
     prompts: int
     captures: int
     last_position: int
+
+
+class Turn(msgspec.Struct, frozen=True, gc=False):
+    """A capture, without its text."""
+
+    position: int
+    session: int
+    at: int
+    spoken: int
+    """The length of a prompt or a reply; 0 for anything else."""
+    speaker: str
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -77,6 +93,10 @@ def count(index: Index, only: Filter) -> int:
     return int(index.value(f"SELECT count(*) FROM sessions WHERE {where}", values))
 
 
+def count_spoken(index: Index) -> int:
+    return int(index.value("SELECT count(*) FROM captures WHERE spoken"))
+
+
 def unfinished(index: Index, *, summarised: bool) -> list[Session]:
     """Sessions with captures that are not yet distilled, or not yet summarised; oldest first."""
     return _select(
@@ -121,19 +141,55 @@ def first_prompt(index: Index, key: int) -> int | None:
     return position
 
 
-def search(
-    index: Index, expression: str, only: Filter, limit: int, best_of_each_session: bool
-) -> dict[int, float]:
-    """The positions of the best captures and their BM25 scores, where higher is better."""
+def times_between(index: Index, after: int, through: int) -> list[tuple[int, int]]:
+    """The time and position of each prompt and reply in this stretch of the ledger."""
+    sql = "SELECT at, position FROM captures WHERE spoken AND position > ? AND position <= ?"
+    return index.rows(sql, (after, through))
+
+
+def listed_positions(index: Index, only: Filter) -> str | None:
+    """Those of prompts and replies, with commas between them."""
     where, values = only.sql("at", "at")
-    hits = f"""SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score
-               FROM capture_text CROSS JOIN captures ON position = capture_text.rowid
-               CROSS JOIN sessions ON key = session
-               WHERE capture_text MATCH ? AND {where}"""
-    sql = (
-        f"WITH hits AS MATERIALIZED ({hits}) SELECT position, max(score) FROM hits GROUP BY session"
-        if best_of_each_session
-        else f"SELECT position, score FROM ({hits})"
+    sql = f"SELECT group_concat(position) FROM {_CAPTURES} WHERE spoken AND {where}"
+    listed: str | None = index.value(sql, values)
+    return listed
+
+
+def turns_at(index: Index, positions: Collection[int]) -> list[Turn]:
+    sql = f"SELECT {_TURN} FROM captures WHERE position IN (SELECT value FROM json_each(?))"
+    return [Turn(*row) for row in index.rows(sql, (json.dumps([*positions]),))]
+
+
+def talk_around(index: Index, turn: Turn, only: Filter, reach: int) -> list[Turn]:
+    """The prompts and replies on either side of a turn, and the turn, in order."""
+    where, values = only.sql("at", "at")
+    side = f"""SELECT * FROM (SELECT {_TURN} FROM {_CAPTURES}
+               WHERE key = ? AND spoken AND position {{}} ? AND {where}
+               ORDER BY position {{}} LIMIT ?)"""
+    sql = f"{side.format('<', 'DESC')} UNION ALL {side.format('>', 'ASC')}"
+    rows = index.rows(sql, 2 * [turn.session, turn.position, *values, reach])
+    return sorted([turn, *(Turn(*row) for row in rows)], key=lambda turn: turn.position)
+
+
+def text_search(index: Index, only: Filter) -> TextSearch:
+    where, values = only.sql("at", "at")
+    return TextSearch(
+        index=index,
+        table="capture_text",
+        weights=_WEIGHTS,
+        joins=_JOINS,
+        where=where,
+        values=values,
     )
-    parameters = [match.within(expression, only.projects), *values, limit]
-    return dict(index.rows(f"{sql} ORDER BY 2 DESC, 1 DESC LIMIT ?", parameters))
+
+
+def best_of_each(index: Index, expression: str, only: Filter, limit: int) -> dict[int, float]:
+    """The best capture of each of the best sessions, and its BM25 score."""
+    where, values = only.sql("at", "at")
+    sql = f"""WITH hits AS MATERIALIZED (
+                  SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score
+                  FROM capture_text {_JOINS} WHERE capture_text MATCH ? AND {where}
+              )
+              SELECT position, max(score) FROM hits GROUP BY session
+              ORDER BY 2 DESC, 1 DESC LIMIT ?"""
+    return dict(index.rows(sql, [match.within(expression, only.projects), *values, limit]))

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from ledger.database import Database
 from ledger.event import Event
-from ledger.kinds import Capture, Distilled, Prompt, ToolUse
+from ledger.kinds import Capture, Distilled, Prompt, Reply, ToolUse
 from projections.match import project_token
 from projections.tokens import TOKENIZER, for_index
 
@@ -20,7 +20,10 @@ CREATE TABLE sessions (
     started INTEGER, ended INTEGER, prompts INTEGER, captures INTEGER, last_position INTEGER
 );
 CREATE INDEX sessions_by_id ON sessions (id);
-CREATE TABLE captures (position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER);
+CREATE TABLE captures (
+    position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER,
+    spoken INTEGER, speaker TEXT
+);
 CREATE INDEX captures_by_session ON captures (session);
 CREATE TABLE distillations (
     position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER, summary TEXT
@@ -50,12 +53,14 @@ def apply(file: Database, events: Sequence[Event]) -> None:
         if isinstance(body, Capture):
             key = session_key(body.project, body.agent, body.session)
             sessions[key] = body
-            rows.append((event.position, key, event.header.at, isinstance(body, Prompt)))
+            typed, at = isinstance(body, Prompt), event.header.at
+            spoken = len(body.text) if typed or isinstance(body, Reply) else 0
+            rows.append((event.position, key, at, typed, spoken, body.speaker))
         elif isinstance(body, Distilled):
             key = session_key(body.project, body.agent, body.session)
             row = (event.position, key, body.through, body.summarised, body.summary)
             file.execute("INSERT INTO distillations VALUES (?, ?, ?, ?, ?)", row)
-    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?)", rows)
+    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?)", rows)
     file.execute_many(
         f"""INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY}
             WHERE session = ?1 AND position >= ?5

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
+import msgspec
 
 from lorelog.agents.table import FORMATS
 from lorelog.capture import choices, history, intake
@@ -14,7 +16,8 @@ from lorelog.capture.sites import Site
 from lorelog.capture.tally import Tally
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, progress, say
+from lorelog.cli.output import counted, note, position_bar, progress, say
+from lorelog.embedding.errors import NoVectors
 from projections import projects
 
 pause_options = scope.Options(
@@ -51,8 +54,23 @@ def reconcile(
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read what is new in known transcripts, and distil it."""
-    cli.emit(intake.catch_up(cli.store, summarise=True), print_intake)
+    """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
+    taken, embedded, fallback = intake.catch_up(cli.store, summarise=True), 0, None
+    if cli.backend.settings.provider:
+        try:
+            with ExitStack() as stack:
+                embedded = cli.backend.own.complete(position_bar("Embedding", stack))
+        except NoVectors as why:
+            fallback = why.as_json()
+
+    def render(_: object) -> None:
+        print_intake(taken)
+        if embedded:
+            say(f"Embedded {counted(embedded, 'text')}.")
+        if fallback:
+            note(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
+
+    cli.emit(msgspec.to_builtins(taken) | {"embedded": embedded, "fallback": fallback}, render)
 
 
 @click.command()

@@ -46,6 +46,7 @@ def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
     waiting = status.spooled + status.undistilled_sessions
+    made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     fields(
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
@@ -65,6 +66,7 @@ def _print_status(status: Status) -> None:
             ),
             *(("Notice", f"{notice.summary} {ADVICE}") for notice in status.notices),
             ("Provider", status.provider),
+            ("Search", status.search.backend + made * bool(status.search.wanted)),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

@@ -16,6 +16,7 @@ from lorelog.config.paths import Paths
 
 if TYPE_CHECKING:
     from lorelog.config.settings import Settings
+    from lorelog.recall.backends import Backend
     from lorelog.store import Store
 
 T = TypeVar("T")
@@ -50,6 +51,12 @@ class Invocation:
 
         client.settle(self.paths)
         return self._context.with_resource(Store(self.paths, self.settings))
+
+    @cached_property
+    def backend(self) -> "Backend":
+        from lorelog.service import client
+
+        return client.backend(self.store)
 
     @property
     def can_ask(self) -> bool:

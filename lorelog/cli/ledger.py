@@ -17,7 +17,7 @@ from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, fields, note, say, table
 from lorelog.memory import restoring
 from lorelog.memory.exporting import require_outside
-from lorelog.recall import memories
+from lorelog.recall import memories, vector_files
 from lorelog.service import client
 
 
@@ -158,10 +158,13 @@ def restore(cli: Invocation, file: Path, yes: bool) -> None:
 
 
 @click.command()
+@click.option("--vectors", is_flag=True, help="Drop the vectors too, which take long to make.")
 @invoked
-def rebuild(cli: Invocation) -> None:
+def rebuild(cli: Invocation, vectors: bool) -> None:
     """Drop the projections and replay them from the ledger."""
     cli.store.index.rebuild()
+    if vectors:
+        vector_files.delete_all(cli.paths, cli.store.ledger)
     events = cli.store.ledger.head().position
     cli.emit({"events": events}, lambda _: say(f"Replayed {counted(events, 'event')}."))
 

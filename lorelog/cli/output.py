@@ -30,6 +30,11 @@ def note(text: str) -> None:
     click.echo(neutral(text), err=True)
 
 
+def note_fallback(why: dict[str, str] | None) -> None:
+    if why:
+        note(f"Searched by words alone. {why['message']} {why['hint']}")
+
+
 def fields(pairs: Sequence[tuple[str, object]]) -> None:
     """Labelled values, one to a line. Empty ones are left out."""
     shown = [(name, value) for name, value in pairs if value not in (None, "")]

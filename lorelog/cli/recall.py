@@ -10,11 +10,11 @@ from ledger.kinds import MEMORY_KINDS
 from lorelog import times
 from lorelog.cli import recall_changes, recall_insight, scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import fields, note, say, table
+from lorelog.cli.output import fields, note, note_fallback, say, table
 from lorelog.recall import memories
 from lorelog.recall.pools import pool_named
 from lorelog.recall.vantage import NOWHERE, SiteVantage, Vantage
-from lorelog.recall.views import Detail, Hit
+from lorelog.recall.views import Detail, Explanation, Hit
 from projections import past
 from projections.memory_queries import EVERY_STATE, Filter
 
@@ -44,25 +44,31 @@ def recall() -> None:
 
 @recall.command()
 @click.argument("query", nargs=-1, required=True)
+@click.option("--explain", is_flag=True, help="Show signals, and what the prompt hook would do.")
 @paging_options
 @filter_options
 @invoked
-def search(cli: Invocation, query: tuple[str, ...], limit: int, offset: int, **only: Any) -> None:
-    """Search memories.
+def search(
+    cli: Invocation, query: tuple[str, ...], explain: bool, limit: int, offset: int, **only: Any
+) -> None:
+    """Search memories, by their words and their meaning.
 
-    Every word must match; if no memory has them all, any may. Also "a phrase", a OR b, prefix*
-    and -unwanted. Put -- before a query that starts with a dash.
+    An identifier, "a phrase", a OR b, prefix* and -unwanted match exactly. Put -- before a query
+    that starts with a dash.
 
     Example: lorelog recall search --kind lesson sqlite busy timeout
     """
 
     def render(results: memories.Results) -> None:
+        note_fallback(results.fallback)
         if results.match == "any" and results.hits:
-            note("No memory has every word. These have some.")
+            note("No memory has every word. These come closest.")
         for hit in results.hits:
             say(f"{hit.id}  {times.shown(hit.time)}  {_labels(hit)}\n  {hit.title}")
             if hit.snippet.rstrip(".") not in hit.title:
                 say(f"  {hit.snippet}")
+            if isinstance(hit.explain, Explanation):
+                _print_explanation(hit.score, hit.explain)
         if not results.hits:
             note(
                 "Nothing found." + ("" if only["all_projects"] else " --all-projects looks wider.")
@@ -71,8 +77,13 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int, offset: int, **o
     wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
     if not (only["all_projects"] or only["project"]):
         wanted = msgspec.structs.replace(wanted, projects=vantage.projects)
-    text = " ".join(query)
-    found = memories.search(cli.store.index, text, wanted, limit, offset, vantage=vantage)
+    asked = (" ".join(query), wanted, limit, offset)
+    if explain:
+        from lorelog.recall import explaining
+
+        found = explaining.search(cli.store, *asked, vantage, cli.backend)
+    else:
+        found = memories.search(cli.store.index, *asked, vantage=vantage, backend=cli.backend)
     cli.emit(found, render)
 
 
@@ -181,6 +192,19 @@ def _labels(memory: Hit | Detail) -> str:
         **dict.fromkeys(memory.caveats, True),
     }
     return ", ".join(label for label, applies in labels.items() if applies)
+
+
+def _print_explanation(score: float | None, explanation: Explanation) -> None:
+    signals, gate = explanation.signals, explanation.gate
+    parts = [f"words {signals.words:.2f}" + " (all of them)" * signals.every_word]
+    if signals.meaning is not None:
+        parts.append(f"meaning {signals.meaning:.2f}")
+    parts += (f"{name} ×{factor:.2f}" for name, factor in signals.factors.items())
+    say(f"  Score {score or 0:.2f}: {', '.join(parts)}")
+    figures = [f"relevance {gate.relevance:.2f}, needs {gate.needed:.2f}"] if gate.needed else []
+    figures += [f"holds {', '.join(gate.terms)}"] * bool(gate.terms)
+    detail = f" ({'; '.join(figures)})" if figures else ""
+    say(f"  Gate {'passes' if gate.passed else 'drops'} it: {gate.reason}{detail}")
 
 
 def _signer(memory: Detail) -> str:

@@ -7,7 +7,7 @@ import click
 from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import fields, note, say, table
+from lorelog.cli.output import fields, note, note_fallback, say, table
 from lorelog.recall import sessions
 from lorelog.recall.views import Turn
 from lorelog.recall.wording import clipped
@@ -55,15 +55,19 @@ def search(cli: Invocation, query: tuple[str, ...], by: str, limit: int, **only:
     """
 
     def render(results: sessions.Results) -> None:
+        note_fallback(results.fallback)
         if not results.hits:
             note("Nothing found.")
         elif results.match == "any":
-            note("No turn has every word. These have some.")
+            note("No turn has every word. These come closest.")
         for hit in results.hits:
             say(f"{hit.session}  {hit.agent}  {times.shown(hit.time)}  {hit.role}\n  {hit.snippet}")
 
     text, filter = " ".join(query), _filter(cli, **only)
-    cli.emit(sessions.search(cli.store, text, filter, limit, by_session=by == "session"), render)
+    found = sessions.search(
+        cli.store, text, filter, limit, by_session=by == "session", backend=cli.backend
+    )
+    cli.emit(found, render)
 
 
 @session.command()

@@ -95,7 +95,8 @@ def _parse(text: str, name: str, like: object) -> object:
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
     if isinstance(like, str):
-        return os.path.abspath(os.path.expanduser(text)) if name.endswith("_file") else text.lower()
+        is_path = name.endswith(("_file", "_dir"))
+        return os.path.abspath(os.path.expanduser(text)) if is_path else text.lower()
     try:
         return json.loads(text)
     except ValueError:

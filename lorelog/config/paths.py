@@ -81,6 +81,14 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "index.db"
 
     @property
+    def vectors(self) -> Path:
+        return self.data / "vectors"
+
+    @property
+    def models(self) -> Path:
+        return self.data / "models"
+
+    @property
     def state(self) -> Path:
         return self.data / "state.db"
 

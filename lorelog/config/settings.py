@@ -9,6 +9,13 @@ from msgspec import Meta
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
 PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
+ProviderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
+
+LOCAL_MODEL = "local"
+_NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
+    "ollama-nomic": ("ollama", "http://127.0.0.1:11434", "nomic-embed-text:v1.5"),
+    "lmstudio-nomic": ("lmstudio", "http://127.0.0.1:1234", "text-embedding-nomic-embed-text-v1.5"),
+}
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,8 +71,73 @@ class FixContext(Section, frozen=True):
     enabled: bool = True
 
 
+class EmbeddingServer(Section, frozen=True):
+    kind: Literal["ollama", "lmstudio"]
+    base_url: str
+    model: Annotated[str, Meta(min_length=1)]
+    api_key_env: str = ""
+    allow_remote: bool = False
+    query_prefix: str = ""
+    document_prefix: str = ""
+
+    def __post_init__(self) -> None:
+        from yarl import URL
+
+        from relay.address import is_loopback
+
+        url = URL(self.base_url)
+        if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
+            raise ValueError("`base_url` must look like http://127.0.0.1:11434")
+        if url.user is not None or url.password is not None:
+            raise ValueError("`base_url` cannot hold a password; use `api_key_env`")
+        if not (self.allow_remote or is_loopback(url.host)):
+            raise ValueError(
+                f"Memories and prompts would be sent to {url.host}, which is not this machine. "
+                "Set `allow_remote` if you mean that"
+            )
+
+
 class RecallSearch(Section, frozen=True):
-    backend: Literal["fts"] = "fts"
+    backend: str = "hybrid"
+    model_dir: str = ""
+    embeddings: dict[ProviderName, EmbeddingServer] = {}
+
+    def __post_init__(self) -> None:
+        providers = [LOCAL_MODEL, *_NOMIC, *self.embeddings]
+        if LOCAL_MODEL in self.embeddings:
+            raise ValueError(f"In `embeddings`, the name `{LOCAL_MODEL}` is taken")
+        if self.backend not in ("fts", "fuzzy") and self.provider not in providers:
+            raise ValueError(
+                f"`backend` cannot be `{self.backend}`. It is fts, fuzzy, hybrid or embed; "
+                f"the last two may end in a colon and one of {', '.join(providers)}"
+            )
+
+    @property
+    def method(self) -> str:
+        return self.backend.partition(":")[0]
+
+    @property
+    def provider(self) -> str | None:
+        """Whose vectors the backend needs, if any."""
+        method, colon, name = self.backend.partition(":")
+        return (name if colon else LOCAL_MODEL) if method in ("hybrid", "embed") else None
+
+    @property
+    def backends(self) -> list[str]:
+        """The chosen one, and those that need no server which the user has not named."""
+        named = (f"hybrid:{name}" for name in self.embeddings)
+        return [*dict.fromkeys([self.backend, "fts", "fuzzy", "hybrid", *named])]
+
+    @property
+    def server(self) -> EmbeddingServer | None:
+        if self.provider in _NOMIC and self.provider not in self.embeddings:
+            prefixes = ("search_query: ", "search_document: ")
+            return EmbeddingServer(*_NOMIC[self.provider], "", False, *prefixes)
+        return self.embeddings.get(self.provider or "")
+
+    def has_the_model_of(self, other: "RecallSearch") -> bool:
+        ours, theirs = ((each.provider, each.model_dir, each.embeddings) for each in (self, other))
+        return ours == theirs
 
 
 class Service(Section, frozen=True):

@@ -19,6 +19,8 @@ from lorelog.capture import cursors
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.faults import VECTORS
+from lorelog.health import vectors
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.memory import notices
 from lorelog.service import client
@@ -50,6 +52,7 @@ def examine(paths: Paths) -> list[Check]:
         "data": _data,
         "ledger": _ledger,
         "index": _index,
+        "search": _search,
         "capture": _capture,
         "sync": _sync,
         "agents": _agents,
@@ -124,11 +127,34 @@ def _index(paths: Paths) -> Iterator[Check]:
             yield Check("index", "fail", "damaged", "Run `lorelog rebuild`.")
 
 
+def _search(paths: Paths) -> Iterator[Check]:
+    try:
+        settings = loading.load(paths.config_file, os.environ)
+    except LorelogError:
+        return  # The check of the settings has said so.
+    method = settings.recall_search.method
+    if not settings.recall_search.provider:
+        yield Check("search", "ok", method)
+        return
+    with Store(paths, settings) as store:
+        trouble, progress = vectors.trouble_of(store), vectors.progress_of(store)
+        failure = vectors.last_failure(store)
+    if trouble:
+        status: Literal["warn", "fail"] = "warn" if "download" in trouble.code else "fail"
+        summary = f"by words alone: {trouble.code.replace('_', ' ')}"
+        yield Check("search", status, summary, trouble.hint, trouble.message)
+    elif failure and progress.made < progress.wanted:
+        summary = f"the service could not make vectors: {failure.replace('_', ' ')}"
+        yield Check("search", "warn", summary, "`lorelog sweep` tries again, and shows the cause.")
+    else:
+        yield Check("search", "ok", f"{method}, {progress.made:,} of {progress.wanted:,} vectors")
+
+
 def _capture(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
         read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
         strange = [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
-        if problems := store.state.problems():
+        if problems := [p for p in store.state.problems() if p.work != VECTORS]:
             summary = f"the service could not record: {problems[0].code}"
             fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
             yield Check("capture", "fail", summary, fix)

@@ -8,6 +8,7 @@ import msgspec
 from lorelog import __version__
 from lorelog.agents.table import AGENTS, installer_of
 from lorelog.capture import cursors, spool
+from lorelog.health.vectors import Progress, progress_of
 from lorelog.memory import notices
 from lorelog.memory.notices import OpenNotice
 from lorelog.service import client
@@ -34,6 +35,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     undistilled_sessions: int
     provider: str
+    search: Progress
     paused: list[str]
     """`everywhere`, or the names of projects."""
     agents: dict[str, str]
@@ -63,6 +65,7 @@ def status_of(store: Store) -> Status:
         spooled=len(spool.notes(paths.spool)),
         undistilled_sessions=len(session_queries.unfinished(index, summarised=False)),
         provider=store.settings.provider.kind,
+        search=progress_of(store),
         paused=[names.get(id, id) or "everywhere" for id in pauses],
         agents={agent: _standing(store, agent) for agent in AGENTS},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],

@@ -16,6 +16,7 @@ from lorelog.memory import rating, saving, standing
 from lorelog.recall import injection, memories, wording
 from lorelog.recall.vantage import SiteVantage
 from lorelog.recall.views import Hit
+from lorelog.service import client
 from lorelog.store import Store
 from projections import past
 from projections.memory_queries import Filter
@@ -53,7 +54,8 @@ class Recall(Tool):
         index, vantage = store.index, _vantage(store, site)
         if self.query.strip():
             only = Filter(projects=vantage.projects, unfinished=True)
-            return _listing(memories.search(index, self.query, only, self.limit, 0, 600, vantage))
+            page, backend = (self.limit, 0, 600), client.backend(store)
+            return _listing(memories.search(index, self.query, only, *page, vantage, backend))
         trusted = store.settings.prompt_context.trusted
         held = injection.standing_in(index, site.visible, trusted)
         unique = {
@@ -65,8 +67,8 @@ class Recall(Tool):
 
 
 class Search(Tool):
-    """Search memories. Words are ANDed, or else any may match; also "a phrase", a OR b, prefix*
-    and -unwanted. After a failure, try kinds attempt and lesson."""
+    """Search memories by words and meaning. An identifier, "a phrase", a OR b, prefix* and
+    -unwanted match exactly. After a failure, try kinds attempt and lesson."""
 
     NAME = "memory_search"
 
@@ -84,8 +86,8 @@ class Search(Tool):
         only = Filter(projects=vantage.projects, kinds=self.kinds, since=since, until=until)
         if self.as_of:
             only = past.as_of(store.index, only, times.end_of(self.as_of))
-        page = (self.limit, self.offset)
-        return _listing(memories.search(store.index, self.query, only, *page, vantage=vantage))
+        page, backend = (self.limit, self.offset, 200), client.backend(store)
+        return _listing(memories.search(store.index, self.query, only, *page, vantage, backend))
 
 
 class Timeline(Tool):
@@ -222,7 +224,7 @@ def _vantage(store: Store, site: Site) -> SiteVantage:
 
 
 def _listing(results: memories.Results) -> Outcome:
-    partial = "\nNo memory has every word; these have some." if results.match == "any" else ""
+    partial = "\nNo memory has every word; these come closest." if results.match == "any" else ""
     return Outcome(_lines(results.hits) + partial * bool(results.hits), results)
 
 

@@ -16,7 +16,7 @@ from lorelog.memory import sharing
 from lorelog.memory.erasure_plan import Plan, Target, plan
 from lorelog.memory.exporting import json_lines, write_file
 from lorelog.memory.jsonl_files import exported
-from lorelog.recall import memories, served, views
+from lorelog.recall import memories, served, vector_files, views
 from lorelog.store import Store
 from projections import memory_queries
 
@@ -90,7 +90,11 @@ def erase(
         else:
             store.append(along_with)
         _forget_bookkeeping(store, target, doomed)
-        unreached = [*_purge(store), *_erase_in_replaced_ledgers(store, target)]
+        unreached = [
+            *vector_files.forget_erased(store.paths, store.ledger),
+            *_purge(store),
+            *_erase_in_replaced_ledgers(store, target),
+        ]
         if not unreached:
             store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
     return Outcome(len(doomed.positions), doomed.memories, doomed.sessions, unreached)

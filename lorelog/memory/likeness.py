@@ -16,7 +16,7 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _PIECE = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+[+#]*|(?<![-=])[<>]=?|[!=]=")
 _ARTICLES = frozenset(("a", "an", "the"))
 _COMPARED_CHARACTERS = 1_000
-_NOT = "¬"
+NOT = "¬"
 
 
 class Claim(Protocol):
@@ -45,7 +45,7 @@ def repeats(new: Claim, old: Claim) -> bool:
     if not said or len(new.body) > _COMPARED_CHARACTERS:
         return (new.title, new.body) == (old.title, old.body)
     remaining = iter(known)
-    return (_NOT in said) == (_NOT in known) and all(word in remaining for word in said)
+    return (NOT in said) == (NOT in known) and all(word in remaining for word in said)
 
 
 def restates(new: Claim, old: Claim) -> bool:
@@ -69,11 +69,12 @@ def _wording(text: str) -> list[str]:
 
 
 def _words(claim: Claim) -> tuple[str, ...]:
-    return _telling_words(claim.title, claim.body[:_COMPARED_CHARACTERS].partition(TASK)[0])
+    return telling_words(claim.title, claim.body[:_COMPARED_CHARACTERS])
 
 
 @lru_cache(maxsize=1024)
-def _telling_words(title: str, body: str) -> tuple[str, ...]:
-    words = _PIECE.findall(f"{title} {body}".lower())
+def telling_words(title: str, body: str) -> tuple[str, ...]:
+    """Stems, in order, with `NOT` for any negation."""
+    words = _PIECE.findall(f"{title} {body.partition(TASK)[0]}".lower())
     kept = (w for w in words if w in NEGATIONS or w in RELATIONS or w not in FUNCTION_WORDS)
-    return tuple(dict.fromkeys(_NOT if word in NEGATIONS else stem(word) for word in kept))
+    return tuple(dict.fromkeys(NOT if word in NEGATIONS else stem(word) for word in kept))

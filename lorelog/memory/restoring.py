@@ -17,6 +17,7 @@ from ledger.kinds import Erased, Paused, ProjectRuled, Resumed, Withheld
 from ledger.store import Ledger, check_format
 from lorelog.config.paths import Paths
 from lorelog.memory.erasure_plan import Target, plan
+from lorelog.recall import vector_files
 from projections.index import Index
 from relay.client.chain import inherit_duties
 
@@ -53,6 +54,7 @@ def restore(paths: Paths, backup_file: Path) -> Restored:
                     ledger.database.empty_log()
                     with closing(Index(paths.index, ledger)) as index:
                         index.replace()
+                    vector_files.delete_all(paths, ledger)
                     return Restored(ledger.head().position, kept, erased or 0, erased is not None)
         finally:
             database.delete(staging)

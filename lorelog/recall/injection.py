@@ -1,6 +1,6 @@
 """What an agent is told unasked: a frame when a session starts, and a digest with a prompt."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import filterfalse
 from typing import Any
 
@@ -9,10 +9,11 @@ import msgspec
 from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
 from lorelog.config.settings import PromptContext
-from lorelog.memory.likeness import repeats
-from lorelog.recall import feedback, wording
-from lorelog.recall.gate import Shelf, relevant
-from lorelog.recall.terms import terms_of
+from lorelog.memory.likeness import restates
+from lorelog.recall import feedback, folding, gate, wording
+from lorelog.recall.folding import Fact
+from lorelog.recall.gate import Cue, Verdict
+from lorelog.recall.shelf import Shelf
 from lorelog.recall.vantage import NOWHERE, Vantage
 from lorelog.times import DAY
 from projections import memory_queries
@@ -25,6 +26,7 @@ _LONGEST_LINE = 600
 _SHORTEST_LINE = 120
 _FRAME_LINE = 240
 _MOST_IN_A_SECTION = 40
+_MOST_FOLDED = 50
 
 
 class Injection(msgspec.Struct, frozen=True):
@@ -41,21 +43,50 @@ class Standing(msgspec.Struct, frozen=True):
     counts: dict[str, int]
 
 
+class Choice(msgspec.Struct, frozen=True):
+    """The lines of a digest, and how they were arrived at."""
+
+    cue: Cue
+    verdicts: list[Verdict]
+    facts: list[Fact]
+    notes: dict[str, str]
+    """Labels, by a memory's ID."""
+
+
 def digest(
     shelf: Shelf,
-    prompt: str,
+    cue: Cue,
     limits: PromptContext,
     seen: Collection[str],
     session: str,
     vantage: Vantage = NOWHERE,
 ) -> Injection:
     """`seen` names the memories that this context holds already."""
-    found = relevant(shelf, terms_of(prompt), limits.min_relevance, vantage)
     # The best are chosen before those seen are dropped, or each repeat of a prompt would bring
     # the next best, and then the next.
-    best = best_of(found, min(limits.max_items, lines_in(limits.max_bytes)))
-    chosen = [m for m in best if m.id not in seen and (m.kind, m.session) != ("summary", session)]
-    return listing(wording.EVIDENCE, chosen, limits.max_bytes, vantage)
+    choice = choose(shelf, cue, limits, vantage)
+    told = [fact.memory for fact in choice.facts if not _is_known(fact, seen, session)]
+    return listing(wording.EVIDENCE, told, limits.max_bytes, vantage, choice.notes)
+
+
+def choose(
+    shelf: Shelf, cue: Cue, limits: PromptContext, vantage: Vantage, also: Collection[int] = ()
+) -> Choice:
+    """The memories at `also` get a verdict even if they are far from passing."""
+    verdicts = gate.judge(shelf, cue, limits.min_relevance, also)
+    audible = [each for each in verdicts if not feedback.is_muted(each.memory)]
+    passed = [(each.memory, round(each.rank, 2)) for each in audible if each.passed]
+    if not passed:
+        return Choice(cue, verdicts, [], {})
+    passed.sort(key=lambda pair: (-pair[1], -pair[0].at))
+    ranked = [memory for memory, _ in vantage.ranked(passed[:_MOST_FOLDED])]
+    others = [e.memory for e in audible if not e.passed and folding.tells_of_change(e.memory)]
+    sensed = cue.sense()
+    closeness = sensed[0].between([m.position for m in ranked + others]) if sensed else {}
+    limit = min(limits.max_items, lines_in(limits.max_bytes))
+    facts = folding.facts(ranked, closeness, limit, others)
+    notes = {fact.memory.id: f"see newer {fact.newer.id}" for fact in facts if fact.newer}
+    return Choice(cue, verdicts, _with_rivals(shelf, facts, notes)[:limit], notes)
 
 
 def lines_in(max_bytes: int) -> int:
@@ -64,22 +95,52 @@ def lines_in(max_bytes: int) -> int:
 
 
 def best_of(ranked: Sequence[Memory], limit: int) -> list[Memory]:
-    """The first that repeat none before them, and that feedback has not silenced."""
-    kept: list[Memory] = []
-    for memory in filterfalse(feedback.is_muted, ranked):
-        if len(kept) < limit and not any(repeats(memory, other) for other in kept):
-            kept.append(memory)
-    return kept
+    """One for each fact, as far as words tell, less those that feedback has silenced."""
+    audible = [*filterfalse(feedback.is_muted, ranked)][:_MOST_FOLDED]
+    return [fact.memory for fact in folding.facts(audible, {}, limit)]
 
 
-def listing(heading: str, chosen: Sequence[Memory], max_bytes: int, vantage: Vantage) -> Injection:
+def listing(
+    heading: str,
+    chosen: Sequence[Memory],
+    max_bytes: int,
+    vantage: Vantage,
+    notes: Mapping[str, str] | None = None,
+) -> Injection:
     room, lines = max_bytes - len(heading), []
     for number, memory in enumerate(chosen):
         share = min(_LONGEST_LINE, room // (len(chosen) - number) - 1)
-        lines.append(wording.line(memory, share, vantage.caveats(memory)))
+        note = (notes or {}).get(memory.id, "")
+        lines.append(wording.line(memory, share, vantage.caveats(memory), note))
         room -= len(lines[-1].encode()) + 1
     text = "\n".join([heading, *lines]) if lines else ""
     return Injection(text, tuple(memory.id for memory in chosen))
+
+
+def _is_known(fact: Fact, seen: Collection[str], session: str) -> bool:
+    """A fact that was given in older words is given again, since it may have changed."""
+    memory = fact.memory
+    as_fresh = (other for other in fact.rewordings if other.at >= memory.at)
+    is_seen = memory.id in seen or any(other.id in seen for other in as_fresh)
+    return is_seen or (memory.kind, memory.session) == ("summary", session)
+
+
+def _with_rivals(shelf: Shelf, facts: list[Fact], notes: dict[str, str]) -> list[Fact]:
+    """Corrections of one memory that were made apart stand together, the newest first."""
+    together: dict[str, Fact] = {}
+    for fact in facts:
+        rivals = [
+            rival
+            for rival in memory_queries.rivals(shelf.index, fact.memory)
+            if rival.position in shelf.selection
+            and not (feedback.is_muted(rival) or restates(rival, fact.memory))
+        ]
+        sides = sorted([fact, *map(Fact, rivals)], key=lambda side: -side.memory.at)
+        for side, other in zip(sides, [*sides[1:], sides[0]], strict=True):
+            together.setdefault(side.memory.id, side)
+            if rivals:
+                notes[side.memory.id] = f"conflicts with {other.memory.id}"
+    return [*together.values()]
 
 
 def standing_in(index: Index, projects: tuple[str, ...], trusted: tuple[str, ...] = ()) -> Standing:

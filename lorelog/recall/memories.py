@@ -1,15 +1,15 @@
 """Finding memories on request: search, lists, timelines and look-ups by ID."""
 
-from typing import Literal
-
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import Event
 from ledger.kinds import MemorySaved
 from lorelog.jsonl import well_formed
-from lorelog.recall import views
-from lorelog.recall.query import parse, snippet
+from lorelog.recall import fusion, views
+from lorelog.recall.backends import FULL_TEXT, Backend, Question
+from lorelog.recall.matching import DEPTH, Match, Matches, matches_of
+from lorelog.recall.query import Query, parse, snippet
 from lorelog.recall.vantage import NOWHERE, Vantage
 from lorelog.recall.views import Detail, Hit
 from lorelog.store import Store
@@ -17,18 +17,17 @@ from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import Filter, Memory
 
-BACKEND = "fts"
-
-Match = Literal["all", "any"]
-
 _REWEIGHED = 50  # The same for every page, so that pages neither overlap nor skip.
 
 
 class Results(msgspec.Struct, frozen=True):
     hits: list[Hit]
     match: Match = "all"
-    """`any` if no memory has every word, and these have some."""
-    backend: str = BACKEND
+    """`any` if no memory has every word."""
+    backend: str = "fts"
+    """The one that ranked."""
+    fallback: dict[str, str] | None = None
+    """Why that is not the one that was chosen: a code, a message and a hint."""
 
 
 def search(
@@ -39,24 +38,44 @@ def search(
     offset: int = 0,
     snippet_length: int = 200,
     vantage: Vantage = NOWHERE,
+    backend: Backend = FULL_TEXT,
 ) -> Results:
     query = parse(text)
-    found: list[tuple[Memory, float]] = []
-    match: Match = "all"
-    if query.every:
-        depth = max(offset + limit, _REWEIGHED)
-        found = memory_queries.search(index, query.every, only, depth)
-        if query.any and not found:
-            found, match = memory_queries.search(index, query.any, only, depth), "any"
-        found = [*vantage.ranked(found[:_REWEIGHED]), *found[_REWEIGHED:]][offset : offset + limit]
-    elif query.text:
-        literally = memory_queries.containing(index, query.text, only, limit, offset)
-        found = [(memory, 0.0) for memory in literally]
+    found, matches = ranked(index, query, only, offset + limit, vantage, backend)
+    return results_of(found[offset:], matches, query, vantage, snippet_length)
+
+
+def results_of(
+    found: list[tuple[Memory, float]],
+    matches: Matches,
+    query: Query,
+    vantage: Vantage,
+    snippet_length: int = 200,
+) -> Results:
     hits = [
         views.hit(m, snippet(m.body, query, snippet_length), score, vantage.caveats(m))
         for m, score in found
     ]
-    return Results(hits, match)
+    return Results(hits, matches.match, matches.backend, matches.fallback)
+
+
+def ranked(
+    index: Index, query: Query, only: Filter, count: int, vantage: Vantage, backend: Backend
+) -> tuple[list[tuple[Memory, float]], Matches]:
+    """The best memories with their scores, and what those were made of."""
+    question = Question(settings=backend.settings, text=query.text, memories=only, count=count)
+    matches = matches_of(query, memory_queries.text_search(index, only), backend, question)
+    if query.text and not query.every:
+        literally = memory_queries.containing(index, query.text, only, count, 0)
+        return [(memory, 0.0) for memory in literally], matches
+    scores = matches.scores(matches.words)
+    scores = {position: score for position, score in scores.items() if matches.admits(position)}
+    best = memory_queries.at_positions(index, fusion.top(scores, max(count, DEPTH)))
+    best.sort(
+        key=lambda memory: (scores[memory.position], memory.at, memory.position), reverse=True
+    )
+    found = [(memory, scores[memory.position]) for memory in best]
+    return [*vantage.ranked(found[:_REWEIGHED]), *found[_REWEIGHED:]][:count], matches
 
 
 def as_hits(

@@ -15,6 +15,7 @@ MOST_WORDS = 64
 
 _PIECE = re.compile(r'(-?)"([^"]*)"(\*?)|(\S+)')
 _WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)")
+_LONE_WORD = re.compile(r"(?:[^\W\d_][^\W\d_A-Z]{1,23}|[A-Z]{2,5})[?.!]?")
 
 
 class Query(msgspec.Struct, frozen=True):
@@ -25,6 +26,9 @@ class Query(msgspec.Struct, frozen=True):
     """Matches any of its words; None unless it is just words."""
     words: tuple[str, ...]
     """For choosing a snippet."""
+    exact: bool = True
+    """Whether it has operators or is one identifier, so that nothing merely like it will do."""
+    prefixes: tuple[str, ...] = ()
 
 
 class _Piece(msgspec.Struct, frozen=True):
@@ -56,7 +60,11 @@ def parse(text: str) -> Query:
         every = match.without(every, match.any_of(unwanted))
     plain = not unwanted and all(len(group) == 1 and not group[0].quoted for group in groups)
     words = _telling_words(text if plain else " ".join(piece.text for piece in wanted))
-    return Query(text, every, _any_word(wanted, words) if plain else None, words)
+    if not plain:
+        return Query(text, every, None, words)
+    prefixes = tuple(piece.text for piece in wanted if piece.open_ended)[:MOST_WORDS]
+    exact = bool(prefixes) or (len(wanted) == 1 and not _LONE_WORD.fullmatch(wanted[0].text))
+    return Query(text, every, _any_word(wanted, words), words, exact, prefixes)
 
 
 def _pieces(text: str) -> list[_Piece]:

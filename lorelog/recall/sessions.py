@@ -10,7 +10,9 @@ from ledger.kinds import Capture
 from lorelog import times
 from lorelog.agents.table import AGENTS
 from lorelog.jsonl import well_formed
-from lorelog.recall import memories, views
+from lorelog.recall import memories, turns, views
+from lorelog.recall.backends import FULL_TEXT, Backend
+from lorelog.recall.matching import Match
 from lorelog.recall.query import parse, snippet
 from lorelog.store import Store
 from projections import memory_queries, session_queries
@@ -44,8 +46,9 @@ class Hit(msgspec.Struct, frozen=True):
 
 class Results(msgspec.Struct, frozen=True):
     hits: list[Hit]
-    match: memories.Match = "all"
-    backend: str = memories.BACKEND
+    match: Match = "all"
+    backend: str = "fts"
+    fallback: dict[str, str] | None = None
 
 
 class Conversation(Overview, frozen=True):
@@ -57,15 +60,17 @@ def newest(store: Store, only: Filter, limit: int) -> list[Overview]:
     return [_overview(store, [part]) for part in session_queries.newest(store.index, only, limit)]
 
 
-def search(store: Store, text: str, only: Filter, limit: int, *, by_session: bool) -> Results:
+def search(
+    store: Store,
+    text: str,
+    only: Filter,
+    limit: int,
+    *,
+    by_session: bool,
+    backend: Backend = FULL_TEXT,
+) -> Results:
     query = parse(text)
-    ranked: dict[int, float] = {}
-    match: memories.Match = "all"
-    if query.every:
-        ranked = session_queries.search(store.index, query.every, only, limit, by_session)
-    if query.any and not ranked:
-        ranked = session_queries.search(store.index, query.any, only, limit, by_session)
-        match = "any"
+    ranked, matches = turns.ranked(store.index, query, only, limit, by_session, backend)
     captures = {event.position: (event, capture) for event, capture in _captures(store, [*ranked])}
     hits = []
     for position in filter(captures.__contains__, ranked):
@@ -73,7 +78,7 @@ def search(store: Store, text: str, only: Filter, limit: int, *, by_session: boo
         turn, found = views.turn(event, capture), snippet(full_text(capture), query)
         where = (turn.session, turn.agent, turn.source_id, turn.event)
         hits.append(Hit(*where, turn.role, turn.time, found, float(f"{ranked[position]:.4g}")))
-    return Results(hits, match)
+    return Results(hits, matches.match, matches.backend, matches.fallback)
 
 
 def find(index: Index, id: str, projects: tuple[str, ...] | None = None) -> list[Session]:
@@ -100,11 +105,11 @@ def find(index: Index, id: str, projects: tuple[str, ...] | None = None) -> list
 
 def show(store: Store, parts: Sequence[Session], limit: int, offset: int) -> Conversation:
     positions = session_queries.captures_by_time(store.index, [p.key for p in parts], limit, offset)
-    turns = {event.position: views.turn(event, body) for event, body in _captures(store, positions)}
+    shown = {event.position: views.turn(event, body) for event, body in _captures(store, positions)}
     learned = memory_queries.newest(store.index, memory_queries.Filter(session=parts[0].id), 100)
     return Conversation(
         **msgspec.structs.asdict(_overview(store, parts)),
-        turns=[turns[position] for position in positions if position in turns],
+        turns=[shown[position] for position in positions if position in shown],
         memories=memories.as_hits(learned[::-1]),
     )
 

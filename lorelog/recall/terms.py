@@ -34,21 +34,28 @@ class Term(msgspec.Struct, frozen=True, gc=False):
     word: int
     """Which word of the prompt it comes from. The parts of `user_id` are not two coincidences."""
 
+    @property
+    def emphasis(self) -> float:
+        """What is asked comes first, and the details after it."""
+        return (0.45 if self.weight == Weight.EVERYDAY else 1) / (1 + 0.03 * min(self.word, 40))
 
-def terms_of(prompt: str) -> list[Term]:
-    if len(prompt) > _HEAD + _TAIL:
-        prompt = f"{prompt[:_HEAD]} {prompt[-_TAIL:]}"
+
+def ends_of(prompt: str) -> str:
+    return f"{prompt[:_HEAD]}\n{prompt[-_TAIL:]}" if len(prompt) > _HEAD + _TAIL + 1 else prompt
+
+
+def terms_of(prompt: str, most: int = MOST_TERMS) -> list[Term]:
     found: dict[str, Term] = {}
-    for term in _candidates(prompt):
+    for term in _candidates(ends_of(prompt)):
         found.setdefault(stem(term.text.lower()), term)
-    if len(found) <= MOST_TERMS:
+    if len(found) <= most:
         return list(found.values())
     # What a person typed stands at either end, so the middle is given up first.
     last = max(term.word for term in found.values())
     return sorted(
         found.values(),
         key=lambda term: (term.weight == Weight.EVERYDAY, min(term.word, 2 * (last - term.word))),
-    )[:MOST_TERMS]
+    )[:most]
 
 
 def _candidates(prompt: str) -> Iterator[Term]:

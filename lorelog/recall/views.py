@@ -16,6 +16,30 @@ from projections.memory_queries import Memory
 _ROLES = {Prompt: "user", Reply: "assistant", Notice: "harness", ToolUse: "tool"}
 
 
+class Signals(msgspec.Struct, frozen=True):
+    words: float
+    """Its full-text score, as a share of the best."""
+    every_word: bool
+    meaning: float | None
+    factors: dict[str, float]
+
+
+class Gate(msgspec.Struct, frozen=True):
+    """What the prompt hook would do with it, if the query were a prompt."""
+
+    passed: bool
+    code: str
+    reason: str
+    relevance: float | None = None
+    needed: float | None = None
+    terms: list[str] = []
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    signals: Signals
+    gate: Gate
+
+
 class Hit(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     kind: str
@@ -36,6 +60,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     shared_by: str | None = None
     """The teammate who signed it into the pool; None for our own."""
     score: float | None = None
+    explain: Explanation | msgspec.UnsetType = msgspec.UNSET
 
 
 class Turn(msgspec.Struct, frozen=True, kw_only=True):

@@ -34,14 +34,15 @@ _LABELS_BYTES = 60
 _TAG = re.compile(r"<(?=[A-Za-z/!?|])")
 
 
-def line(memory: Memory, room: int, caveats: Caveats = NONE) -> str:
+def line(memory: Memory, room: int, caveats: Caveats = NONE, note: str = "") -> str:
     """At most `room` bytes. Stored text cannot start another line, hide, or close a tag."""
     labels = [memory.kind, *["global"] * (not memory.project), times.iso(memory.at)[:10]]
     labels += [shared_by(memory.teammate)] * (not memory.own)
-    labels += caveats.labels
+    warnings = [*caveats.labels, *filter(None, [note])]
+    labels += warnings
     title, body = flat(memory.title), flat(memory.body[: 2 * room])
     if body.startswith(title.removesuffix("…")) or _says_it_all(
-        memory, body, room - len(", ".join(caveats.labels))
+        memory, body, room - len(", ".join(warnings))
     ):
         text = body
     else:

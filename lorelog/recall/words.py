@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-FUNCTION_WORDS = frozenset(
+_OF_ENGLISH = frozenset(
     """
     a about above actually after again ahead all almost already also always am an and another any
     anything anyway are aren around as at away awesome back be because been before being below
@@ -20,11 +20,16 @@ FUNCTION_WORDS = frozenset(
     until up upon us ve very via want wanted wants was wasn way we well were weren what whatever
     when whenever where whether which while who whom whose why will with within without won would
     wouldn yeah yep yes yet you your yours
+    """.split()  # noqa: SIM905
+)
+_OF_OTHER_LANGUAGES = frozenset(
+    """
     al auf aus aux avec bitte ce cette com como con dans das dem den der des die du ein eine el
     elle en es est esta este et für gracias ich il ist la las le les los merci mit nicht nous para
     pas por pour que qui se sie sind sur um uma un una und une von vous wie wir zu de danke
     """.split()  # noqa: SIM905
 )
+FUNCTION_WORDS = _OF_ENGLISH | _OF_OTHER_LANGUAGES
 
 # The vocabulary of every programming task. These count towards a match, but never make one.
 _EVERYDAY = """
@@ -53,6 +58,7 @@ RELATIONS = frozenset(
 )
 """Function words that change a claim, though nobody searches by them."""
 
+_NOT_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
 _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1)?(?:ing|ed)$|(?<=\w\w[^s])e?s$|(?<=\w{3})e$")
 
 
@@ -63,3 +69,11 @@ def stem(word: str) -> str:
 
 
 EVERYDAY_STEMS = frozenset(map(stem, _EVERYDAY.split()))
+
+
+def looks_english(text: str) -> bool:
+    """False only on evidence: another script, or more of another language's small words."""
+    if 3 * len(_NOT_LATIN.findall(text)) > sum(map(str.isalpha, text)):
+        return False
+    words = set(text.lower().split())
+    return len(words & _OF_OTHER_LANGUAGES) <= len(words & _OF_ENGLISH) + 1

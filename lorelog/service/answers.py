@@ -2,37 +2,48 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import msgspec
 
+from ledger.errors import StorageError
 from ledger.event import now
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
-from lorelog.config.settings import Settings
+from lorelog.config.settings import RecallSearch, Settings
+from lorelog.embedding.errors import NoVectors
 from lorelog.recall import branches, earlier_fixes, injection, search_context, served
 from lorelog.recall.branches import Offshoot
-from lorelog.recall.gate import Shelf
+from lorelog.recall.gate import Cue, is_everyday
 from lorelog.recall.injection import Injection, Standing
+from lorelog.recall.meaning import Library
+from lorelog.recall.prompts import cue_of
 from lorelog.recall.search_context import Turns
 from lorelog.recall.searches import Search
 from lorelog.recall.served import Recipient
+from lorelog.recall.shelf import Shelf
 from lorelog.recall.signatures import Signature
 from lorelog.recall.vantage import SiteVantage
 from lorelog.service.branch_watcher import BranchWatcher
 from lorelog.service.tool_calls import narrowed
+from lorelog.service.vectoriser import Vectoriser
 from lorelog.state import State
 from lorelog.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import Index
 from projections.memory_queries import Filter
+from projections.neighbours import Neighbours, Vectors
 
 INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 
 _MOST_CONTEXTS = 1_000
 _MOST_SHELVES = 8
 _SECONDS_FOR_FILES = 0.15
+_SECONDS_TO_LOAD = 0.5
+_SECONDS_TO_EMBED = 0.3
 _RECENT_MEMORIES = 30
 
 _View = tuple[tuple[str, ...], tuple[str, ...]]
@@ -48,8 +59,10 @@ class Answer(msgspec.Struct, frozen=True):
 class Answers:
     """For one thread at a time. Raises `NotReady` if the index must be mended first."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, vectoriser: Vectoriser | None = None) -> None:
         self._index = Index(paths.index, None)
+        self._vectoriser, self._library = vectoriser, Library(paths, self._index)
+        self._embedding = ThreadPoolExecutor(1, "prompts")
         self.state = State(paths)
         self._contexts: dict[Recipient, set[str]] = {}
         self._revision: object = None
@@ -59,6 +72,8 @@ class Answers:
         self.branches = BranchWatcher()
 
     def close(self) -> None:
+        self._embedding.shutdown()
+        self._library.close()
         self._index.close()
         self.state.close()
 
@@ -160,14 +175,35 @@ class Answers:
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        vantage = self._vantage(site, settings)
+        cue, vantage = self._cue(prompt, settings.recall_search), self._vantage(site, settings)
         view = (vantage.projects, settings.prompt_context.trusted)
         if view not in self._shelves:
             if len(self._shelves) >= _MOST_SHELVES:
                 self._shelves.clear()
             self._shelves[view] = Shelf(self._index, *view)
         shelf = self._shelves[view]
-        return injection.digest(shelf, prompt, settings.prompt_context, seen, session, vantage)
+        return injection.digest(shelf, cue, settings.prompt_context, seen, session, vantage)
+
+    def _cue(self, prompt: str, settings: RecallSearch) -> Cue:
+        """The model reads the prompt on another core, while this one looks up its words."""
+        cue, vectoriser = cue_of(prompt, settings.method), self._vectoriser
+        if not (vectoriser and settings.provider) or is_everyday(cue.terms):
+            return cue
+        if (model := vectoriser.model_for(settings, _SECONDS_TO_LOAD)) is None:
+            return cue
+        vector = self._embedding.submit(model.query, cue.gist, _SECONDS_TO_EMBED)
+
+        @cache
+        def sense() -> tuple[Neighbours, Vectors] | None:
+            try:
+                return self._library.neighbours(settings, "memories", model), vector.result()
+            except NoVectors as error:
+                vectoriser.distrust(model, error)
+            except (StorageError, OSError):
+                pass  # The vectoriser meets the same fault, and reports it.
+            return None
+
+        return msgspec.structs.replace(cue, sense=sense)
 
     def _frame(self, site: Site, settings: Settings, seen: set[str]) -> Injection:
         view = (site.visible, settings.prompt_context.trusted)

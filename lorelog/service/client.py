@@ -3,6 +3,8 @@
 import os
 import signal
 from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,7 +12,12 @@ from ledger.errors import LorelogError
 from ledger.files import FileLock
 from lorelog import __version__
 from lorelog.config.paths import Paths
+from lorelog.embedding.errors import NoVectors
 from lorelog.hook import exchange
+
+if TYPE_CHECKING:
+    from lorelog.recall.backends import Backend, Question
+    from lorelog.store import Store
 
 
 class ServiceStatus(msgspec.Struct, frozen=True):
@@ -19,6 +26,13 @@ class ServiceStatus(msgspec.Struct, frozen=True):
     pid: int | None = None
     version: str | None = None
     started: str | None = None
+
+
+class Loan(msgspec.Struct, frozen=True):
+    """The service's answer to a `Question`. With neither field, it has no such model."""
+
+    nearest: dict[int, float] | None = None
+    refusal: dict[str, str] | None = None
 
 
 def status(paths: Paths) -> ServiceStatus:
@@ -51,6 +65,24 @@ def settle(paths: Paths) -> None:
     """Wait, briefly, until the turn that has just ended is in memory."""
     with suppress(OSError):
         _ask(paths, b"settle", 1.5)
+
+
+def backend(store: "Store", name: str | None = None) -> "Backend":
+    """The chosen one, or that of this name. It borrows the service's model if that is up."""
+    from lorelog.recall.backends import Backend
+
+    return Backend(store, name, partial(_nearest, store.paths))
+
+
+def _nearest(paths: Paths, question: "Question") -> dict[int, float] | None:
+    try:
+        request = _request(b"nearest") + msgspec.msgpack.encode(question)
+        loan = msgspec.msgpack.decode(exchange(str(paths.socket), request, 15.0), type=Loan)
+    except (OSError, msgspec.DecodeError):
+        return None
+    if loan.refusal:
+        raise NoVectors(**loan.refusal)
+    return loan.nearest
 
 
 def stop(paths: Paths) -> bool:

@@ -17,6 +17,7 @@ from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.tool_calls import TOOL_EVENTS, question_in
+from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
 from lorelog.state import State
 from projections.index import NotReady
@@ -30,9 +31,15 @@ _TIME_TO_DELIVER = 0.1
 class Desk:
     """Any number of threads may call it."""
 
-    def __init__(self, paths: Paths, settings: LiveSettings, worker: Worker) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        settings: LiveSettings,
+        worker: Worker,
+        vectoriser: Vectoriser | None = None,
+    ) -> None:
         self._paths, self._settings, self._worker = paths, settings, worker
-        self._answers, self._answering = Answers(paths), threading.Lock()
+        self._answers, self._answering = Answers(paths, vectoriser), threading.Lock()
         self._books, self._keeping_books = State(paths), threading.Lock()
 
     def close(self) -> None:

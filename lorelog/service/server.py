@@ -23,11 +23,14 @@ from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import AGENTS, format_of
 from lorelog.config.paths import Paths
+from lorelog.embedding.errors import NoVectors
 from lorelog.launchers import place_hook_script
+from lorelog.recall.backends import Question
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
+from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -73,7 +76,8 @@ class _Service:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
         self._worker = Worker(paths, self._settings)
-        self._desk = Desk(paths, self._settings, self._worker)
+        self._vectoriser = Vectoriser(paths, self._settings)
+        self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
@@ -93,6 +97,7 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            self._vectoriser.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -107,6 +112,7 @@ class _Service:
                 threads.submit(self._serve, listener.accept()[0])
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         self._syncer.stop(patience=2.0)
+        self._vectoriser.stop(patience=2.0)
         self._desk.close()
         faults.log.info("stopped")
 
@@ -135,7 +141,7 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - self._last_hook
-        is_needed = self._syncer.must_stay or not self._worker.is_idle
+        is_needed = self._syncer.must_stay or self._vectoriser.is_busy or not self._worker.is_idle
         return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
@@ -169,4 +175,14 @@ class _Service:
             self._stopping.set()
         if verb == b"settle":
             self._worker.settle(1.0)
+        if verb == b"nearest":
+            return msgspec.msgpack.encode(
+                self._lend(msgspec.msgpack.decode(argument, type=Question))
+            )
         return msgspec.json.encode(self._status)
+
+    def _lend(self, question: Question) -> client.Loan:
+        try:
+            return client.Loan(self._vectoriser.nearest(question))
+        except NoVectors as why:
+            return client.Loan(refusal=why.as_json())

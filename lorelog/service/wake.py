@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from ledger.errors import LorelogError
 from ledger.files import FileLock, make_private_directory
 from lorelog.agents.hook_call import HookCall, injecting, parse_request
 from lorelog.capture import spool
@@ -17,6 +18,7 @@ UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorel
 
 # The service outlives the agent that starts it, and must not act with that agent's keys or choices.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
+_FOR_DOWNLOADS = ("HF_HUB_", "HF_ENDPOINT", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_")
 _PER_AGENT = (
     "LORELOG_PROMPT_CONTEXT",
     "LORELOG_SEARCH_CONTEXT",
@@ -59,10 +61,13 @@ def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience
 
 
 def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
+    named = {*_INHERITED, *_embedding_keys(config)}
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name in _INHERITED or (name.startswith("LORELOG_") and not name.startswith(_PER_AGENT))
+        if name in named
+        or name.upper().startswith(_FOR_DOWNLOADS)
+        or (name.startswith("LORELOG_") and not name.startswith(_PER_AGENT))
     }
     paths = ["--config", config, "--data-dir", str(data)]
     return subprocess.Popen(
@@ -74,6 +79,17 @@ def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
         env=environment,
         start_new_session=True,
     )
+
+
+def _embedding_keys(config: str) -> list[str]:
+    """The variables that the settings name."""
+    from lorelog.config.loading import load
+
+    try:
+        servers = load(Path(config), {}).recall_search.embeddings.values()
+    except (LorelogError, OSError):
+        return []
+    return [server.api_key_env for server in servers]
 
 
 def _warning(directory: Path, call: HookCall) -> bytes:

@@ -33,6 +33,8 @@ class Machine:
             "HOME": str(self.home),
             "LORELOG_HOME": str(self.home / "lorelog"),
             "PATH": "/usr/bin:/bin",
+            "LORELOG_RECALL_BACKEND": "fts",
+            "HF_HUB_OFFLINE": "1",
             **no_keyring_environment(self.home),
         }
         self.project = self.folder("shop")
@@ -58,6 +60,11 @@ class Machine:
     def configure(self, **settings):
         self.paths.config_file.parent.mkdir(parents=True, exist_ok=True)
         self.paths.config_file.write_text(json.dumps(settings))
+
+    def search_with(self, **recall_search):
+        """Other tests search by words alone, so that they need no model."""
+        self.environment.pop("LORELOG_RECALL_BACKEND", None)
+        self.configure(recall_search=recall_search)
 
     def store(self):
         return Store(self.paths, load(self.paths.config_file, {}))
@@ -123,13 +130,14 @@ class Machine:
 
     def raw_hook(self, stdin, agent="claude", **variables):
         """Run the installed command as an agent does, but with an empty environment."""
-        environment = {"HOME": str(self.home), **variables}
+        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE")
+        environment = {name: self.environment[name] for name in kept if name in self.environment}
         done = subprocess.run(
             self.hook_command(agent),
             shell=True,
             input=stdin,
             capture_output=True,
-            env=environment,
+            env=environment | variables,
             timeout=20,
         )
         assert (done.returncode, done.stderr) == (0, b"")

@@ -1,0 +1,119 @@
+"""An embedder whose answers are checked, and put on a scale that is the same for every model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from lorelog.config.paths import Paths
+from lorelog.config.settings import RecallSearch
+from lorelog.embedding import files
+from lorelog.embedding.errors import NoVectors, wrong_size
+from lorelog.recall.words import looks_english
+from projections.neighbours import Vectors, packed, unpacked
+from projections.vectors import Space
+
+LONGEST_DOCUMENT = 1_500
+LONGEST_QUERY = 500
+
+# No two have anything to do with each other, so their likeness is what a model gives to any pair.
+_PROBES = (
+    "The nightly backup ran out of disk space",
+    "Centre the logo on narrow screens",
+    "Quicksort is slow on sorted input",
+    "Invoices are rounded to whole cents",
+    "The mutex is released twice on shutdown",
+    "Translate the welcome email into French",
+)
+_SAME_MODEL = 0.97
+
+
+class Embedder(Protocol):
+    """Each method returns a row for each text, or raises `NoVectors`."""
+
+    name: str
+    """Changes whenever the vectors would."""
+    english_only: bool
+
+    def documents(self, texts: Sequence[str]) -> Vectors: ...
+
+    def query(self, text: str, patience: float) -> Vectors: ...
+
+
+class Model:
+    """Gives vectors of length one. Any number of threads may call it."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        probes = _unit(embedder.documents(_PROBES), len(_PROBES))
+        pairs = (probes @ probes.T)[np.triu_indices(len(_PROBES), 1)]
+        self.space = Space(embedder.name, packed(probes)[0], min(0.95, max(0, float(pairs.mean()))))
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        cut = [text[:LONGEST_DOCUMENT] for text in texts]
+        return self._checked(self._embedder.documents(cut), len(texts))
+
+    def query(self, text: str, patience: float = 10.0) -> Vectors:
+        text = text[:LONGEST_QUERY]
+        if self._embedder.english_only and not looks_english(text):
+            # To such a model, any two texts of another language are alike.
+            hint = "For other languages, choose a multilingual model."
+            raise NoVectors("not_english", "The built-in model reads English only.", hint)
+        vector: Vectors = self._checked(self._embedder.query(text, patience), 1)[0]
+        return vector
+
+    def made(self, space: Space | None) -> bool:
+        """Whether vectors of that space are this model's. A server may swap a model unannounced.
+
+        Hours of work are not thrown away for what may be a glitch, so another size is an error.
+        """
+        if space is None or space.name != self.space.name:
+            return False
+        if space.dimensions != self.space.dimensions:
+            raise wrong_size(f"{self.space.dimensions} numbers, not {space.dimensions} as before")
+        ours, theirs = unpacked([self.space.probe, space.probe])
+        return bool(ours @ theirs >= _SAME_MODEL)
+
+    def _checked(self, vectors: Vectors, count: int) -> Vectors:
+        if vectors.shape[-1] != self.space.dimensions:
+            raise wrong_size(f"{vectors.shape[-1]} numbers, not {self.space.dimensions} as before")
+        return _unit(vectors, count)
+
+
+def open_model(paths: Paths, settings: RecallSearch, *, download: bool = False) -> Model:
+    """Only with `download` may this use the network for the built-in model."""
+    if server := settings.server:
+        from lorelog.embedding.servers import ServerEmbedder
+
+        return Model(ServerEmbedder(server))
+    try:
+        found = _files(paths, settings, download)
+        from lorelog.embedding.local import LocalEmbedder
+    except (OSError, ImportError) as error:
+        message = f"The embedding model cannot be loaded: {error}."
+        raise NoVectors("model_unreadable", message, "Mend that, or reinstall lorelog.") from error
+    return Model(LocalEmbedder(found))
+
+
+def _files(paths: Paths, settings: RecallSearch, download: bool) -> files.ModelFiles:
+    if settings.model_dir:
+        return files.in_folder(paths.config_file.parent / Path(settings.model_dir).expanduser())
+    folder = paths.models / files.FOLDER_NAME
+    try:
+        return files.pinned(folder)
+    except NoVectors:
+        if not download:
+            raise
+    files.download(folder)
+    return files.pinned(folder)
+
+
+def _unit(vectors: Vectors, count: int) -> Vectors:
+    if vectors.ndim != 2 or len(vectors) != count:
+        raise wrong_size(f"{len(vectors)} vectors for {count} texts")
+    lengths = np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True)
+    if not (np.isfinite(lengths).all() and lengths.all()):
+        raise wrong_size("a vector is empty, zero or not finite")
+    scaled: Vectors = (vectors / lengths).astype(np.float32)
+    return scaled

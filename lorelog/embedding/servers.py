@@ -1,0 +1,100 @@
+"""Asks Ollama (`POST /api/embed`) or LM Studio (`POST /v1/embeddings`) for vectors."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+
+import aiohttp
+import msgspec
+import numpy as np
+
+from lorelog.config.settings import EmbeddingServer
+from lorelog.embedding.errors import NoVectors, wrong_size
+from projections.neighbours import Vectors
+
+_DOCUMENT_SECONDS = 60.0  # A server may first have to load its model.
+_MOST_BYTES = 16 << 20
+
+
+class _OllamaReply(msgspec.Struct):
+    embeddings: list[list[float]]
+
+
+class _Datum(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _OpenAiReply(msgspec.Struct):
+    data: list[_Datum]
+
+    @property
+    def embeddings(self) -> list[list[float]]:
+        return [datum.embedding for datum in sorted(self.data, key=lambda datum: datum.index)]
+
+
+class ServerEmbedder:
+    """Any number of threads may call it. It follows no redirect and uses no proxy."""
+
+    english_only = False
+
+    def __init__(self, server: EmbeddingServer) -> None:
+        self.name = repr((server.kind, server.model, server.document_prefix))
+        self._server = server
+        base = server.base_url.rstrip("/")
+        self._reply: type[_OllamaReply | _OpenAiReply]
+        if server.kind == "ollama":
+            self._url, self._reply = f"{base.removesuffix('/api')}/api/embed", _OllamaReply
+        else:
+            self._url, self._reply = f"{base.removesuffix('/v1')}/v1/embeddings", _OpenAiReply
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        prefixed = [self._server.document_prefix + text for text in texts]
+        return self._embed(prefixed, _DOCUMENT_SECONDS)
+
+    def query(self, text: str, patience: float) -> Vectors:
+        return self._embed([self._server.query_prefix + text], patience)
+
+    def _embed(self, texts: list[str], seconds: float) -> Vectors:
+        try:
+            body = asyncio.run(self._post({"model": self._server.model, "input": texts}, seconds))
+            rows = msgspec.json.decode(body, type=self._reply).embeddings
+        except TimeoutError:
+            raise self._failure("slow", f"did not answer in {seconds:g} seconds") from None
+        except aiohttp.ClientError as error:
+            raise self._failure("down", f"cannot be reached ({type(error).__name__})") from None
+        except (msgspec.DecodeError, UnicodeError):
+            raise self._failure("bad_reply", "answered with something other than vectors") from None
+        if len({len(row) for row in rows}) != 1:
+            raise wrong_size("its vectors differ in length" if rows else "it holds no vector")
+        with np.errstate(over="ignore"):
+            return np.array(rows, np.float32)
+
+    async def _post(self, request: object, seconds: float) -> bytes:
+        async with (
+            asyncio.timeout(seconds),
+            aiohttp.ClientSession(headers=self._headers()) as session,
+            session.post(self._url, json=request, allow_redirects=False) as response,
+        ):
+            if response.status != 200:  # Its explanation may quote the text, so it is left out.
+                raise self._failure("refused", f"answered with HTTP {response.status}")
+            body = bytearray()
+            async for chunk in response.content.iter_any():
+                if len(body := body + chunk) > _MOST_BYTES:
+                    raise wrong_size(f"it is longer than {_MOST_BYTES >> 20} MiB")
+            return bytes(body)
+
+    def _headers(self) -> dict[str, str]:
+        if not (name := self._server.api_key_env):
+            return {}
+        if not (key := os.environ.get(name, "").strip()) or not key.isprintable():
+            hint = "Set it where your agent starts, and run `lorelog serve stop`."
+            raise NoVectors("embedding_key_missing", f"The variable {name} holds no key.", hint)
+        return {"Authorization": f"Bearer {key}"}
+
+    def _failure(self, kind: str, what: str) -> NoVectors:
+        return NoVectors(
+            f"embedding_server_{kind}",
+            f"The embedding server at {self._url} {what}.",
+            f"Check that it is running and has the model `{self._server.model}`.",
+        )

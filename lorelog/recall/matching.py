@@ -1,0 +1,132 @@
+"""What a query matches among memories or turns, by its words and by its meaning."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+
+from lorelog.embedding.errors import NoVectors
+from lorelog.recall import fusion
+from lorelog.recall.backends import Backend, Question
+from lorelog.recall.query import MOST_WORDS, Query
+from lorelog.recall.terms import terms_of
+from projections import match
+from projections.text_search import TextSearch
+
+DEPTH = 100
+"""How many each signal puts forward."""
+
+_NEAR = 0.3
+_VERY_NEAR = 0.45
+_EVERY_WORD_BONUS = 0.05
+_MOST_NOMINATED = 3_000
+
+Match = Literal["all", "any"]
+Scores = dict[int, float]
+
+
+class Matches(msgspec.Struct, kw_only=True):
+    """Each signal, by ledger position."""
+
+    complete: Scores = {}
+    """Those that have all that the query asks for."""
+    by_term: list[Scores] = []
+    words: Scores = {}
+    """The terms' sum, as a share of the best."""
+    meanings: Scores | None = None
+    exact: bool = True
+    backend: str = "fts"
+    fallback: dict[str, str] | None = None
+
+    @property
+    def match(self) -> Match:
+        return "any" if not self.complete and (self.words or self.meanings) else "all"
+
+    def scores(self, words: Scores, weight: float = fusion.WORDS_WEIGHT) -> Scores:
+        if self.meanings is None:
+            return words
+        if self.backend.startswith("embed"):
+            return fusion.fused(dict.fromkeys(words, 1), self.meanings, 0)
+        scores = fusion.fused(words, self.meanings, weight)
+        return {key: s + _EVERY_WORD_BONUS * (key in self.complete) for key, s in scores.items()}
+
+    def admits(self, position: int) -> bool:
+        """Once something has every word, a part of the words is no longer enough."""
+        meaning = (self.meanings or {}).get(position, 0) * (not self.exact)
+        if self.complete:
+            needed = _NEAR if position in self.words else _VERY_NEAR
+            return position in self.complete or meaning >= needed
+        return position in self.words or meaning >= _NEAR
+
+
+def matches_of(
+    query: Query,
+    text: TextSearch,
+    backend: Backend,
+    question: Question,
+    seeds: Scores | None = None,
+) -> Matches:
+    """`seeds` are further complete matches, which the caller wants scored."""
+    settings, depth = backend.settings, max(DEPTH, question.count)
+    found = Matches(exact=query.exact, backend=settings.backend)
+    if not query.every:
+        return found
+    found.complete = text.best(query.every, depth) | (seeds or {})
+    if query.any and (settings.provider or not found.complete):
+        found.by_term = _by_term(text, _terms(query), found.complete, depth)
+    if settings.method == "fuzzy" and not found.complete:
+        found.by_term += _respelled(query, text, depth)
+    found.by_term = found.by_term or [found.complete]
+    found.words = fusion.shares(summed(found.by_term))
+    if settings.provider and (found.words or not query.exact):
+        also = {*fusion.top(found.words, depth), *found.complete}
+        count = 0 if query.exact else depth
+        try:
+            question = msgspec.structs.replace(question, count=count, also=tuple(also))
+            found.meanings = backend.nearest(question)
+        except NoVectors as why:
+            found.backend, found.fallback = "fts", why.as_json()
+    return found
+
+
+def summed(by_term: Iterable[Mapping[int, float]]) -> Scores:
+    totals: Scores = defaultdict(float)
+    for scores in by_term:
+        for position, score in scores.items():
+            totals[position] += score
+    return totals
+
+
+def _terms(query: Query) -> dict[str, float]:
+    """Match expressions and their weights."""
+    terms = {match.phrase(term.text): term.emphasis for term in terms_of(query.text, MOST_WORDS)}
+    terms |= dict.fromkeys(map(match.prefix, query.prefixes), 1.0)
+    return terms or dict.fromkeys(map(match.phrase, query.words), 1.0)
+
+
+def _by_term(
+    text: TextSearch, terms: Mapping[str, float], complete: Scores, depth: int
+) -> list[Scores]:
+    """Rare terms nominate texts. Common ones only add to them, which bounds the work."""
+    counts, size = {term: text.count(term) for term in terms}, text.size()
+    nominated, by_term = set(complete), []
+    for term in sorted(filter(counts.get, terms), key=counts.__getitem__):
+        if len(nominated) < depth or len(nominated) + counts[term] <= _MOST_NOMINATED:
+            scores = text.best(term, max(depth, _MOST_NOMINATED))
+            nominated.update(scores)
+        else:
+            scores = text.among(term, nominated)
+        # BM25 counts rarity once. Beside a vector, which blurs rare words, they deserve more.
+        weight = terms[term] * math.sqrt(math.log(1 + size / counts[term]))
+        by_term.append({position: weight * score for position, score in scores.items()})
+    return [*by_term, dict.fromkeys(complete, 0.0)]
+
+
+def _respelled(query: Query, text: TextSearch, depth: int) -> list[Scores]:
+    from lorelog.recall.spelling import like
+
+    unknown = [word for word in query.words if not text.count(match.phrase(word))]
+    guesses = filter(None, (like(word, text) for word in unknown if query.any or not query.exact))
+    return _by_term(text, dict.fromkeys(guesses, 1.0), {}, depth)

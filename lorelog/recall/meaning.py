@@ -1,0 +1,127 @@
+"""Answers which memories or turns are close to a text in meaning."""
+
+from collections.abc import Callable
+
+from ledger.errors import StorageError, explained
+from lorelog.config.paths import Paths
+from lorelog.config.settings import RecallSearch
+from lorelog.embedding.errors import NoVectors
+from lorelog.embedding.model import Model, open_model
+from lorelog.recall import vector_files
+from lorelog.recall.backends import Question
+from lorelog.recall.vector_files import CORPORA, Corpus
+from lorelog.recall.vectorising import Backlog
+from lorelog.store import Store
+from projections import memory_queries, session_queries
+from projections.index import Index
+from projections.neighbours import Neighbours, Selection, Vectors, keys_in
+
+FEW = 64
+"""A search waits for this many new texts to be embedded, and no more."""
+
+_MOST_LACKING = 0.1
+_MOST_SELECTIONS = 8
+
+
+class Library:
+    """Keeps the signs of the vectors in memory between questions. For one thread at a time."""
+
+    def __init__(self, paths: Paths, index: Index) -> None:
+        self._paths, self._index = paths, index
+        self._neighbours: dict[tuple[str, Corpus], Neighbours] = {}
+        self._selections: dict[tuple[bytes, memory_queries.Filter], Selection] = {}
+
+    def close(self) -> None:
+        for neighbours in self._neighbours.values():
+            neighbours.file.close()
+
+    def neighbours(self, settings: RecallSearch, corpus: Corpus, model: Model) -> Neighbours:
+        """Raises `NoVectors` unless the file holds this model's."""
+        key = (settings.provider or "", corpus)
+        if key not in self._neighbours:
+            self._neighbours[key] = Neighbours(vector_files.file_of(self._paths, *key))
+        if not model.made(self._neighbours[key].refresh()):
+            raise _building("Vectors are still being made.")
+        return self._neighbours[key]
+
+    def nearest(self, question: Question, model: Model, vector: Vectors) -> dict[int, float]:
+        if not (among := self._selection(question)):
+            return {}
+        corpus = corpus_of(question)
+        neighbours = self.neighbours(question.settings, corpus, model)
+        if (lacking := neighbours.lacking(among)) > _MOST_LACKING * len(among):
+            raise _building(f"{lacking:,} of {len(among):,} {corpus} still lack a vector.")
+        return neighbours.nearest(vector, among, question.count, question.also)
+
+    def _selection(self, question: Question) -> Selection:
+        if question.memories is None:
+            only = question.turns or session_queries.Filter()
+            return Selection(keys_in(session_queries.listed_positions(self._index, only)))
+        key = (self._index.revision, question.memories)
+        if key not in self._selections:
+            if len(self._selections) >= _MOST_SELECTIONS:
+                self._selections.clear()
+            listed = memory_queries.listed_positions(self._index, question.memories)
+            self._selections[key] = Selection(keys_in(listed))
+        return self._selections[key]
+
+
+class OwnVectors:
+    """For a command that runs without the service, and so loads the model itself."""
+
+    def __init__(self, store: Store, settings: RecallSearch) -> None:
+        self._store, self._settings = store, settings
+        self._model: Model | None = None
+        self._backlogs: dict[Corpus, Backlog] = {}
+        self.library = Library(store.paths, store.index)
+        store.closing.callback(self.library.close)
+
+    def model(self, *, download: bool = False) -> Model:
+        self._model = self._model or open_model(
+            self._store.paths, self._settings, download=download
+        )
+        return self._model
+
+    def nearest(self, question: Question) -> dict[int, float]:
+        try:
+            model = self.ready(corpus_of(question))
+            return self.library.nearest(question, model, model.query(question.text))
+        except (StorageError, OSError) as failure:
+            error = explained(failure)
+            raise NoVectors(error.code, error.message, error.hint) from failure
+
+    def ready(self, corpus: Corpus) -> Model:
+        """Embeds what is new first, if that is little."""
+        backlog = self._backlog(corpus)
+        while 0 < len(backlog) <= FEW:
+            backlog.advance(self._store.ledger)
+        return self.model()
+
+    def complete(self, reached: Callable[[int, int], None] = lambda done, total: None) -> int:
+        """Make every vector that is missing, downloading the model if need be. Returns how many."""
+        self.model(download=True)
+        backlogs = [self._backlog(corpus) for corpus in CORPORA]
+        done, total = 0, sum(map(len, backlogs))
+        for backlog in backlogs:
+            while backlog:
+                done += backlog.advance(self._store.ledger)
+                reached(done, total)
+        return done
+
+    def _backlog(self, corpus: Corpus) -> Backlog:
+        store = self._store
+        if corpus not in self._backlogs:
+            backlog = Backlog(store.paths, self._settings.provider or "", corpus, self.model())
+            store.closing.callback(backlog.file.close)
+            self._backlogs[corpus] = backlog
+        self._backlogs[corpus].look(store.ledger, store.index)
+        return self._backlogs[corpus]
+
+
+def corpus_of(question: Question) -> Corpus:
+    return "turns" if question.memories is None else "memories"
+
+
+def _building(message: str) -> NoVectors:
+    hint = "The service makes them in the background, and `lorelog sweep` does it now."
+    return NoVectors("vectors_building", message, hint)

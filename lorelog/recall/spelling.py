@@ -1,0 +1,52 @@
+"""Finds the stored words that a misspelt one may stand for."""
+
+from functools import cache
+
+import apsw
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from projections import match
+from projections.text_search import TextSearch
+from projections.tokens import TOKENIZER
+
+_SHORTEST = 4
+_TWO_SLIPS_FROM = 7
+_MOST_GUESSES = 3
+_ENDINGS = ("", "e", "ed", "ing", "er", "ate", "ion")
+
+
+def like(word: str, text: TextSearch) -> str | None:
+    """An expression for the nearest spellings that begin with the same letter, if there are any."""
+    if len(word) < _SHORTEST or not word.isalpha() or not (stem := _stem(word)):
+        return None
+    slips, vocabulary = 1 + (len(word) >= _TWO_SLIPS_FROM), text.vocabulary(stem[0])
+    # A slip near the end keeps the stemmer from cutting the ending off, so shorter forms are tried.
+    forms = {stem, *(word.lower()[:end] for end in range(max(6, len(word) - 5), len(word) + 1))}
+    distances: dict[str, float] = {}
+    for form in forms:
+        cut = 0 if form == stem else (len(word) - len(form)) / 4
+        near = process.extract(form, vocabulary, scorer=OSA.distance, score_cutoff=slips)
+        for known, distance, _ in near:
+            distances[known] = min(distance + cut, distances.get(known, slips + 1))
+    least = min(distances.values(), default=0)
+    best = sorted(known for known, distance in distances.items() if distance <= min(least, slips))
+    words = [*filter(None, map(_word_for, best[:_MOST_GUESSES]))]
+    return match.any_of(map(match.phrase, words)) if words else None
+
+
+def _word_for(stem: str) -> str | None:
+    """A query is stemmed too, and a stem's stem may be shorter yet."""
+    return next((stem + ending for ending in _ENDINGS if _stem(stem + ending) == stem), None)
+
+
+def _stem(word: str) -> str:
+    plainly = {"include_offsets": False, "include_colocated": False}
+    tokens = _tokenizer()(word.encode(), apsw.FTS5_TOKENIZE_QUERY, None, **plainly)
+    return next(map(str, tokens), "")
+
+
+@cache
+def _tokenizer() -> "apsw.FTS5Tokenizer":
+    name, *arguments = TOKENIZER.split()
+    return apsw.Connection(":memory:").fts5_tokenizer(name, [*arguments])

@@ -1,0 +1,54 @@
+"""Where the vectors of the ledger's events are kept, and how they leave with those events.
+
+Each provider has a folder, with a file for memories and one for turns. A key is a ledger position,
+so a file also notes the ledger's head: after a restore, the positions may be other events'.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Literal
+
+import msgspec
+
+from ledger.errors import StorageError
+from ledger.store import Head, Ledger
+from lorelog.config.paths import Paths
+from projections.vectors import VectorFile
+
+Corpus = Literal["memories", "turns"]
+CORPORA: tuple[Corpus, ...] = ("memories", "turns")
+
+
+def file_of(paths: Paths, provider: str, corpus: Corpus) -> VectorFile:
+    return VectorFile(paths.vectors / provider / f"{corpus}.db")
+
+
+def source_of(ledger: Ledger) -> bytes:
+    return msgspec.msgpack.encode(ledger.head())
+
+
+def is_of(file: VectorFile, ledger: Ledger) -> bool:
+    try:
+        return ledger.has(msgspec.msgpack.decode(file.source or b"", type=Head))
+    except msgspec.DecodeError:
+        return False
+
+
+def forget_erased(paths: Paths, ledger: Ledger) -> Iterator[str]:
+    """Yields the files that may still hold some, each with the reason. Needs the ledger's lock."""
+    files = [VectorFile(path) for path in sorted(paths.vectors.glob("*/*.db"))]
+    erased = ledger.erased_positions() if files else []
+    for file in files:
+        try:
+            with closing(file):
+                if not is_of(file, ledger) or not file.forget(erased):
+                    file.delete()  # A reader stands in the way, and vectors can be made again.
+        except (StorageError, OSError) as error:
+            yield f"{file.path}: {error}"
+
+
+def delete_all(paths: Paths, ledger: Ledger) -> None:
+    with ledger.lock:
+        if paths.vectors.exists():
+            shutil.rmtree(paths.vectors)

@@ -1,0 +1,56 @@
+"""BM25 over one of the text indexes, within a filter. Rows are answered as ledger positions."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from projections import match
+from projections.index import Index
+
+
+class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
+    """Scores are positive, and higher is better."""
+
+    index: Index
+    table: str
+    weights: str
+    """Those of its columns."""
+    joins: str
+    """They give each row a `position` and an `at`, and what `where` needs."""
+    where: str
+    values: list[Any]
+
+    def size(self) -> int:
+        """Like `count`, this ignores the filter, as BM25's own statistics do."""
+        return int(self.index.value(f"SELECT count(*) FROM {self.table}_docsize"))
+
+    def count(self, expression: str) -> int:
+        sql = f"SELECT count(*) FROM {self.table} WHERE {self.table} MATCH ?"
+        return int(self.index.value(sql, (expression,)))
+
+    def best(self, expression: str, limit: int) -> dict[int, float]:
+        """Best first, and the newer of two equals."""
+        sql = f"""SELECT position, {self._score} FROM {self.table} {self.joins}
+                  WHERE {self.table} MATCH ? AND {self.where}
+                  ORDER BY 2 DESC, at DESC, 1 DESC LIMIT ?"""
+        return dict(self.index.rows(sql, [match.within(expression, None), *self.values, limit]))
+
+    def among(self, expression: str, positions: Collection[int]) -> dict[int, float]:
+        # The plus keeps SQLite from running the whole match again for each position.
+        sql = f"""SELECT rowid, {self._score} FROM {self.table}
+                  WHERE {self.table} MATCH ? AND +rowid IN (SELECT value FROM json_each(?))"""
+        return dict(self.index.rows(sql, (expression, json.dumps([*positions]))))
+
+    def vocabulary(self, initial: str) -> list[str]:
+        """The stems that begin with this letter."""
+        words = f"temp.{self.table}_words"
+        sql = f"""CREATE VIRTUAL TABLE IF NOT EXISTS {words}
+                      USING fts5vocab(main, {self.table}, row);
+                  SELECT term FROM {words} WHERE term >= ? AND term < ?"""
+        return [term for (term,) in self.index.rows(sql, (initial, chr(ord(initial) + 1)))]
+
+    @property
+    def _score(self) -> str:
+        return f"-bm25({self.table}, {self.weights})"

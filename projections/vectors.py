@@ -1,0 +1,141 @@
+"""A file of vectors under integer keys. It knows nothing of what they stand for.
+
+Vectors take far longer to make than the index does, so they have files of their own, which
+outlive a replay. A damaged file is deleted, and then reads as an empty one.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ledger import database
+from ledger.database import Database, Row
+from ledger.errors import DamagedDatabase
+
+VERSION = 1
+
+# A search reads all signs and a few vectors, so each has its own table.
+_SCHEMA = """
+CREATE TABLE about (name TEXT, probe BLOB, background REAL, source BLOB);
+CREATE TABLE vectors (key INTEGER PRIMARY KEY, vector BLOB);
+CREATE TABLE signs (serial INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER UNIQUE, signs BLOB)
+"""
+_LISTED = "key IN (SELECT value FROM json_each(?))"
+
+
+class Space(msgspec.Struct, frozen=True):
+    """Whose vectors these are. Only those of one space can be compared."""
+
+    name: str
+    probe: bytes
+    """The vector of a fixed text, a byte to each dimension."""
+    background: float
+    """The cosine of two texts that have nothing in common."""
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.probe)
+
+
+class VectorFile:
+    """For one thread at a time. Writers must keep each other out; readers need not."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.opened = 0
+        """Grows whenever the file turns out to be another than the one read before."""
+        self._database: Database | None = None
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+            self.opened += 1
+
+    def delete(self) -> None:
+        self.close()
+        database.delete(self.path)
+
+    @property
+    def space(self) -> Space | None:
+        rows = self._rows("SELECT name, probe, background FROM about")
+        return Space(*rows[0]) if rows else None
+
+    @property
+    def source(self) -> bytes | None:
+        """What the last writer noted about the state of the texts."""
+        rows = self._rows("SELECT source FROM about")
+        return rows[0][0] if rows else None
+
+    def start_afresh(self, space: Space, source: bytes) -> None:
+        self.delete()
+        file = Database(self.path)
+        try:
+            file.create(_SCHEMA, VERSION)
+            row = (space.name, space.probe, space.background, source)
+            file.execute("INSERT INTO about VALUES (?, ?, ?, ?)", row)
+        finally:
+            file.close()
+
+    def add(self, rows: Sequence[tuple[int, bytes, bytes]], source: bytes) -> None:
+        """Rows of key, vector and signs. A key that is there already keeps what it has."""
+        if (file := self._open()) is None:
+            return
+        try:
+            with file.transaction():
+                vectors, signs = [row[:2] for row in rows], [row[::2] for row in rows]
+                file.execute_many("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors)
+                file.execute_many("INSERT OR IGNORE INTO signs VALUES (NULL, ?, ?)", signs)
+                file.execute("UPDATE about SET source = ?", (source,))
+        except DamagedDatabase:
+            self.delete()
+
+    def forget(self, keys: Iterable[int]) -> bool:
+        """Leave no trace of these vectors on the disk. False if a reader prevents it."""
+        listed = json.dumps([*keys])
+        for table in ("vectors", "signs"):
+            self._rows(f"DELETE FROM {table} WHERE {_LISTED}", (listed,))
+        try:
+            if file := self._open():
+                return file.purge()
+        except DamagedDatabase:
+            pass
+        self.delete()
+        return True
+
+    def count(self) -> int:
+        return sum(count for (count,) in self._rows("SELECT count(*) FROM signs"))
+
+    def keys_after(self, key: int) -> set[int]:
+        rows = self._rows("SELECT json_group_array(key) FROM signs WHERE key > ?", (key,))
+        return set(json.loads(rows[0][0])) if rows else set()
+
+    def signs_after(self, serial: int, limit: int) -> list[Row]:
+        """Rows of serial, key and signs, in the order in which they were added."""
+        return self._rows(
+            "SELECT * FROM signs WHERE serial > ? ORDER BY 1 LIMIT ?", (serial, limit)
+        )
+
+    def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
+        return dict(self._rows(f"SELECT * FROM vectors WHERE {_LISTED}", (json.dumps([*keys]),)))
+
+    def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        try:
+            return file.execute(sql, parameters) if (file := self._open()) else []
+        except DamagedDatabase:
+            self.delete()
+            return []
+
+    def _open(self) -> Database | None:
+        """None while the file is missing, half made or of another version."""
+        if self._database and self._database.replaced:
+            self.close()
+        if self._database is None and self.path.exists():
+            self._database = Database(self.path)
+            self._database.execute("PRAGMA cache_size = -2000")
+            if self._database.version != VERSION:
+                self.close()
+        return self._database
