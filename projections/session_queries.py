@@ -135,6 +135,13 @@ def captures_by_time(index: Index, keys: Sequence[int], limit: int, offset: int)
     return [row[0] for row in index.rows(f"{sql} LIMIT ? OFFSET ?", [*keys, limit, offset])]
 
 
+def newest_prompts(index: Index, only: Filter, limit: int) -> list[int]:
+    where, values = only.sql("at", "at")
+    sql = f"""SELECT position FROM captures JOIN sessions ON key = session
+              WHERE typed AND {where} ORDER BY at DESC, position DESC LIMIT ?"""
+    return [position for (position,) in index.rows(sql, [*values, limit])]
+
+
 def first_prompt(index: Index, key: int) -> int | None:
     sql = "SELECT position FROM captures WHERE session = ? AND typed ORDER BY 1 LIMIT 1"
     position: int | None = index.value(sql, (key,))

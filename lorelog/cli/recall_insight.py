@@ -9,6 +9,7 @@ from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import note, say, table
+from lorelog.cli.recall_compare import compare
 from lorelog.jsonl import well_formed
 from lorelog.recall.memories import find
 from projections import session_queries
@@ -85,4 +86,4 @@ def feedback(cli: Invocation, id: str, verdict: str) -> None:
     cli.emit({"id": memory.id, "verdict": chosen, "changed": changed}, lambda _: say(text))
 
 
-COMMANDS: list[click.Command] = [served, feedback]
+COMMANDS: list[click.Command] = [served, feedback, compare]

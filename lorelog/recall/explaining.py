@@ -34,7 +34,12 @@ _REASONS = {
 
 
 def prompt_choice(
-    store: Store, prompt: str, vantage: Vantage, backend: Backend, also: tuple[int, ...] = ()
+    store: Store,
+    prompt: str,
+    vantage: Vantage,
+    backend: Backend,
+    also: tuple[int, ...] = (),
+    shelf: Shelf | None = None,
 ) -> tuple[Choice, dict[str, str] | None]:
     """What the hook would choose in a new context, and why the backend fell back if it did."""
     limits, settings, fallback = store.settings.prompt_context, backend.settings, None
@@ -49,7 +54,8 @@ def prompt_choice(
             cue = msgspec.structs.replace(cue, sense=lambda: sensed)
         except NoVectors as why:
             fallback = why.as_json()
-    shelf = Shelf(store.index, vantage.projects, limits.trusted)
+    if shelf is None:
+        shelf = Shelf(store.index, vantage.projects, limits.trusted)
     return injection.choose(shelf, cue, limits, vantage, also), fallback
 
 

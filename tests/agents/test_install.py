@@ -45,7 +45,8 @@ def test_install_appends_one_hook_to_each_event_and_adds_the_server_and_skill(
     for event in EVENTS[agent]:
         timeout = 3 if (agent, event) == ("codex", "SessionEnd") else 5
         ours = {"type": "command", "command": launchers.hook_command(paths, agent)}
-        assert hooks[event] == [OWN_GROUP, {"hooks": [{**ours, "timeout": timeout}]}]
+        only = {"matcher": "Bash|Grep|Glob"} if event == "PreToolUse" else {}
+        assert hooks[event] == [OWN_GROUP, {**only, "hooks": [{**ours, "timeout": timeout}]}]
     assert {event for event, groups in hooks.items() if len(groups) > 1} == EVENTS[agent]
     server = servers(agent)["lorelog"]
     assert [server["command"], *server["args"]] == launchers.mcp_command(paths)

@@ -41,7 +41,7 @@ def test_the_users_codex_hooks_stay_trusted_through_install_and_uninstall(machin
     own = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
     (machine.home / ".codex" / "hooks.json").write_text(json.dumps(own))
     machine.trust_codex_hooks()
-    for verb, count in (("install", 9), ("uninstall", 1)):
+    for verb, count in (("install", 10), ("uninstall", 1)):
         machine.lorelog("codex", verb, "--yes")
         hooks = machine.codex_hooks()
         assert len(hooks) == count

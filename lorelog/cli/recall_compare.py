@@ -1,0 +1,102 @@
+"""`lorelog recall compare`: how each backend would answer the prompts that were typed here."""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import click
+
+from lorelog import times
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import counted, note, position_bar, say, table
+from lorelog.embedding.errors import NoVectors
+from lorelog.recall.backends import Backend
+from lorelog.recall.vantage import SiteVantage
+from projections import session_queries
+
+if TYPE_CHECKING:
+    from lorelog.recall.scorecards import Comparison, Scorecard
+
+_HEADINGS = (
+    *("Backend", "Answered", "Lines", "Unique", "Agreement"),
+    *("Useful", "Irrelevant", "Wrong", "Median ms", "p95 ms"),
+)
+
+
+@click.command()
+@click.option(
+    "--backend",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help="Only these; the first is the baseline. [default: all that are set up]",
+)
+@click.option("--limit", type=click.IntRange(1, 10_000), default=200, show_default=True)
+@click.option("--embed", is_flag=True, help="First make missing vectors. It may fetch the model.")
+@scope.period_options
+@scope.project_option
+@invoked
+def compare(
+    cli: Invocation,
+    names: tuple[str, ...],
+    limit: int,
+    embed: bool,
+    since: str | None,
+    until: str | None,
+    agent: str | None,
+    project: str | None,
+) -> None:
+    """Replay the newest prompts through each backend, and score their digests.
+
+    Example: lorelog recall compare --backend hybrid --backend fts --since 30d
+    """
+    from lorelog.recall import replay, scorecards
+
+    store, site, chosen = cli.store, scope.site(cli, project), cli.settings.recall_search
+    backends = [Backend(store, name) for name in names or chosen.backends]
+    only = session_queries.Filter(
+        projects=site.project.members,
+        agent=agent,
+        since=times.parse_option(since),
+        until=times.parse_option(until),
+    )
+    prompts = replay.recorded_prompts(store, only, limit)
+    # Feedback is what the backends are scored by, so it must not also order their answers.
+    vantage = SiteVantage(store.index, cli.settings, site, past=True)
+    replays = {}
+    for name, backend in {each.settings.backend: each for each in backends}.items():
+        try:
+            if embed and prompts and backend.settings.provider:
+                with ExitStack() as stack:
+                    backend.own.complete(position_bar(f"Embedding for {name}", stack))
+            replays[name] = replay.replay(store, prompts, vantage, backend)
+        except NoVectors as why:
+            replays[name] = replay.Replay(fallback=why.as_json())
+    cli.emit(scorecards.compare([p.text for p in prompts], replays, chosen.backend), _print)
+
+
+def _print(comparison: "Comparison") -> None:
+    if not comparison.prompts:
+        note("No prompts are recorded here. `lorelog claude import` reads past sessions.")
+        return
+    if comparison.baseline:
+        say(f"{counted(comparison.prompts, 'prompt')}; agreement is with {comparison.baseline}.\n")
+        table(_HEADINGS, [_row(card) for card in comparison.scorecards if not card.unavailable])
+    for difference in comparison.differences:
+        say(f"\n> {difference.prompt}")
+        for name, ids in difference.digests.items():
+            say(f"  {name}: {' '.join(ids) or 'nothing'}")
+    for card in comparison.scorecards:
+        if why := card.unavailable:
+            note(f"{card.backend} could not answer. {why['message']} Try --embed. {why['hint']}")
+
+
+def _row(card: "Scorecard") -> tuple[object, ...]:
+    latency = (card.latency_ms.median, card.latency_ms.p95) if card.latency_ms else ("", "")
+    return (
+        card.backend + " (live)" * card.live,
+        *(card.answered, card.memories, card.unique),
+        "" if card.agreement is None else f"{card.agreement:.0%}",
+        *card.feedback.values(),
+        *latency,
+    )
