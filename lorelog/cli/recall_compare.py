@@ -72,10 +72,11 @@ def compare(
             replays[name] = replay.replay(store, prompts, vantage, backend)
         except NoVectors as why:
             replays[name] = replay.Replay(fallback=why.as_json())
-    cli.emit(scorecards.compare([p.text for p in prompts], replays, chosen.backend), _print)
+    comparison = scorecards.compare([prompt.text for prompt in prompts], replays, chosen.backend)
+    cli.emit(comparison, lambda _: _print(comparison, embed))
 
 
-def _print(comparison: "Comparison") -> None:
+def _print(comparison: "Comparison", embedded: bool) -> None:
     if not comparison.prompts:
         note("No prompts are recorded here. `lorelog claude import` reads past sessions.")
         return
@@ -88,7 +89,9 @@ def _print(comparison: "Comparison") -> None:
             say(f"  {name}: {' '.join(ids) or 'nothing'}")
     for card in comparison.scorecards:
         if why := card.unavailable:
-            note(f"{card.backend} could not answer. {why['message']} Try --embed. {why['hint']}")
+            note(f"{card.backend} could not answer. {why['message']} {why['hint']}")
+    if not embedded and any(card.unavailable for card in comparison.scorecards):
+        note("--embed makes the vectors that are missing.")
 
 
 def _row(card: "Scorecard") -> tuple[object, ...]:

@@ -13,7 +13,7 @@ def ids(machine):
         machine.save("Webhook signatures expire quickly", "The gateway allows five minutes."),
     ]
     session = Claude(machine)
-    for text in ("Where is cart_total?", "Why do webhok signaturs expire?", "thanks", "thanks"):
+    for text in ("Where is cart_total?", "Why do webhok sigantures expire?", "thanks", "thanks"):
         session.prompt(text).reply("Done.")
     machine.read(session.prompt("Remember that staging listens on port 5433."))
     machine.read(Claude(machine, machine.folder("other")).prompt("What of cart_total elsewhere?"))
@@ -36,7 +36,7 @@ def test_backends_are_scored_on_this_projects_prompts_without_their_own_echo(mac
         0 < c["latency_ms"]["median"] <= c["latency_ms"]["p95"] for c in result["scorecards"]
     )
     assert result["differences"] == [
-        {"prompt": "Why do webhok signaturs expire?", "digests": {"fts": [], "fuzzy": [ids[1]]}}
+        {"prompt": "Why do webhok sigantures expire?", "digests": {"fts": [], "fuzzy": [ids[1]]}}
     ]
     assert "fts (live)" in machine.cli(*words)[1]
     assert machine(*words, "--limit", "1")["prompts"] == 1
