@@ -21,6 +21,16 @@ class Unreachable(RelayError):
     status = 503
 
 
+class DatabaseDown(Unreachable):
+    pass
+
+
+class CatchingUp(RelayError):
+    """The relay takes only refills, until its operator says otherwise. Nothing was stored."""
+
+    status = 503
+
+
 class Untrusted(RelayError):
     """TLS failed, or the certificate is not the relay's. Nothing was sent."""
 
@@ -67,6 +77,12 @@ class Rejected(RelayError):
 
 class QuotaFull(RelayError):
     status = 507
+
+
+class Suspended(QuotaFull):
+    """The account that pays for the pool is treated as a full one, by its operator's choice."""
+
+    status = 403
 
 
 class RateLimited(RelayError):
@@ -183,12 +199,29 @@ _FAILURES: dict[str, tuple[type[RelayError], str, str]] = {
     "too_many_pools": (
         QuotaFull,
         "The account has as many pools as the relay allows.",
-        "Ask its operator to raise `relay_quota.account_pools`.",
+        "Ask its operator for more (`lorelog relay accounts quota`).",
     ),
     "quota_full": (
         QuotaFull,
         "The account has used up its space on the relay. New memories wait on this device.",
-        "Erase some, or ask the operator to raise `relay_quota.account_bytes`.",
+        "Erase some, or ask the operator for more (`lorelog relay accounts quota`).",
+    ),
+    "account_suspended": (
+        Suspended,
+        "The relay has suspended the account that holds this pool. "
+        "New memories wait on this device.",
+        "Ask the relay's operator. Reading, erasing and removing still work.",
+    ),
+    "catching_up": (
+        CatchingUp,
+        "The relay was restored from a backup, and takes nothing new while devices refill it. "
+        "New memories wait on this device.",
+        "Let your other devices sync. Its operator then runs `lorelog relay catch-up off`.",
+    ),
+    "database_down": (
+        DatabaseDown,
+        "The relay cannot reach its database at the moment.",
+        "Try again later. Nothing is lost meanwhile.",
     ),
     "relay_unavailable": (
         Unreachable,

@@ -21,6 +21,8 @@ MOST_BODY_BYTES = MOST_BATCH_BYTES + (64 << 10)
 MOST_DEVICES = 500
 MOST_WAIT_SECONDS = 55
 """Under the minute after which proxies commonly give up."""
+TURN_WAIT_SECONDS = 5
+"""After this a writer in a queue is answered, so that it can pull what those ahead wrote."""
 
 Seq = Annotated[int, msgspec.Meta(ge=-1, le=2**63 - 1)]
 Entries = Annotated[list[SignedEntry], msgspec.Meta(min_length=1, max_length=MOST_BATCH_ENTRIES)]
@@ -54,22 +56,26 @@ class Hello(Message, frozen=True):
     """Seconds since 1970."""
     limits: Limits
     catch_up: bool = False
-    """Asks clients to refill the relay and to send nothing new."""
+    """The relay takes only refills."""
 
 
-class Enrol(Message, frozen=True):
+class Enrol(Message, frozen=True, omit_defaults=True):
     token: Hash
     entries: Entries
+    refill: bool = False
 
 
-class CreatePool(Message, frozen=True):
+class CreatePool(Message, frozen=True, omit_defaults=True):
     account: Hash
     """The personal pool of whoever pays."""
     entries: Entries
+    refill: bool = False
 
 
-class Append(Message, frozen=True):
+class Append(Message, frozen=True, omit_defaults=True):
     entries: Entries
+    refill: bool = False
+    """The sender's word that a relay has taken these entries before."""
 
 
 class Page(Message, frozen=True):

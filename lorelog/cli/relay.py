@@ -1,40 +1,27 @@
 """`lorelog relay`: what a relay's operator does beside running it."""
 
-import re
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ledger.errors import LorelogError
 from ledger.files import open_private
-from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import say
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.output import counted, say
+from lorelog.cli.relay_accounts import accounts
+from lorelog.cli.relay_database import database_of, database_option, default_database
 
-database_option: Callable[[Any], Any] = click.option(
-    "--database", metavar="PATH", help="The relay's SQLite file. [relay.db in the data directory]"
-)
-
-
-def database_path(cli: Invocation, named: str | None) -> Path:
-    if not named:
-        return cli.paths.data / "relay.db"
-    # Only the scheme is repeated, since the rest may hold a password.
-    if (url := re.match(r"([a-z][a-z\d+]*)://", named, re.IGNORECASE)) and url[1] != "sqlite":
-        raise LorelogError(
-            "unsupported_database",
-            f"This relay keeps its data in SQLite, and cannot use {url[0]}.",
-            "Give --database the path of a file, or leave it out.",
-        )
-    return Path(named.removeprefix("sqlite://")).expanduser().absolute()
+MOST_LABEL_CHARACTERS = 100
 
 
 @click.group()
 def relay() -> None:
     """Operate a relay. `lorelog serve remote` runs one."""
+
+
+relay.add_command(accounts)
 
 
 @relay.command()
@@ -46,9 +33,10 @@ def relay() -> None:
     show_default=True,
     help="How long it stays valid.",
 )
+@click.option("--label", default="", help="Your name for the account, in `relay accounts`.")
 @database_option
 @invoked
-def token(cli: Invocation, out: Path, hours: int, database: str | None) -> None:
+def token(cli: Invocation, out: Path, hours: int, label: str, database: str | None) -> None:
     """Make a token that lets one person enrol on this relay.
 
     Example: lorelog relay token --out token.txt
@@ -56,14 +44,16 @@ def token(cli: Invocation, out: Path, hours: int, database: str | None) -> None:
     from identity.codes import encode_token
     from relay.server.tokens import issue_token
 
-    path, expires = database_path(cli, database), int(time.time()) + hours * 3600
+    if len(label := label.strip()) > MOST_LABEL_CHARACTERS or not label.isprintable():
+        raise click.UsageError(f"--label takes one line of {MOST_LABEL_CHARACTERS} characters.")
+    path, expires = database_of(cli, database), int(time.time()) + hours * 3600
     try:
         file = open(out, "x", encoding="ascii", opener=open_private)  # noqa: SIM115
     except FileExistsError:
         raise LorelogError("exists", f"{out} exists already.", "Name a new file.") from None
     try:
         with file:
-            file.write(encode_token(issue_token(path, expires)) + "\n")
+            file.write(encode_token(issue_token(path, expires, label)) + "\n")
     except BaseException:
         out.unlink()
         raise
@@ -75,3 +65,70 @@ def token(cli: Invocation, out: Path, hours: int, database: str | None) -> None:
             f"They run: lorelog sync enrol URL --token-file {out.name}"
         ),
     )
+
+
+@relay.command("catch-up")
+@click.argument("switch", type=click.Choice(["on", "off"]), required=False)
+@database_option
+@invoked
+def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
+    """Show or switch the mode in which devices refill a restored relay and send nothing new.
+
+    Example: lorelog relay catch-up off
+    """
+    from relay.server import modes
+    from relay.server.driver import Driver, run_on
+
+    async def apply(driver: Driver) -> int | None:
+        if switch == "on":
+            await modes.begin_catch_up(driver, time.time())
+        elif switch == "off":
+            await modes.end_catch_up(driver)
+        return await modes.catching_up_since(driver)
+
+    seconds = run_on(database_of(cli, database), apply)
+    since = None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    text = (
+        f"Catching up since {since:%Y-%m-%d %H:%M} UTC: the relay takes only what it has lost.\n"
+        "Once devices have synced, run: lorelog relay catch-up off"
+        if since
+        else "Not catching up: the relay takes new entries."
+    )
+    cli.emit({"catch_up": since is not None, "since": since}, lambda _: say(text))
+
+
+@relay.command()
+@click.option(
+    "--from", "source", type=FILE, help="The SQLite file. [relay.db in the data directory]"
+)
+@click.option(
+    "--database",
+    "--to",
+    metavar="URL",
+    help="An empty PostgreSQL database. [`remote_database_file`]",
+)
+@yes_option
+@invoked
+def move(cli: Invocation, source: Path | None, database: str | None, yes: bool) -> None:
+    """Copy a stopped SQLite relay into PostgreSQL. Devices notice nothing.
+
+    Example: lorelog relay move --to postgresql://lorelog@db.example.com/relay
+    """
+    import asyncio
+
+    from relay.server.driver import require_driver
+
+    source, target = (source or default_database(cli)).absolute(), database_of(cli, database)
+    if isinstance(target, Path):
+        raise click.UsageError("Give --to a postgresql:// URL, or set `remote_database_file`.")
+    require_driver(target)
+    from relay.server.moving import move_to_postgres
+
+    cli.confirm(f"Everything in {source} will be copied to {target}.", "Copy it?", yes)
+    rows = asyncio.run(move_to_postgres(source, target))
+    done = (
+        f"Copied {counted(rows['accounts'], 'account')}, {counted(rows['pools'], 'pool')} and "
+        f"{counted(rows['entries'], 'entry', 'entries')}. Start the relay on {target}.\n"
+        f"Do not serve from {source} again: it is now a backup, and will fall behind."
+    )
+    cli.emit({"from": source, "database": target, "copied": rows}, lambda _: say(done))

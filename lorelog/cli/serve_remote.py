@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import asdict
 
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields
-from lorelog.cli.relay import database_option, database_path
+from lorelog.cli.relay_database import database_of, database_option
 
 if TYPE_CHECKING:
     from lorelog.config.settings import Settings
+    from relay.server.location import Location
     from relay.server.options import Options
 
 
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
 @database_option
 @click.option("--tls-cert", type=FILE, help="A PEM certificate chain; read again when it changes.")
 @click.option("--tls-key", type=FILE, help="Its PEM key.")
+@click.option(
+    "--metrics", metavar="HOST:PORT", help="Serve Prometheus there. [`remote_metrics_listen`]"
+)
+@click.option(
+    "--catch-up",
+    is_flag=True,
+    help="After a restore: take only what was lost, until `relay catch-up off`.",
+)
 @invoked
 def remote(
     cli: Invocation,
@@ -27,6 +37,8 @@ def remote(
     database: str | None,
     tls_cert: Path | None,
     tls_key: Path | None,
+    metrics: str | None,
+    catch_up: bool,
 ) -> None:
     """Run a relay in the foreground. It stores only what it cannot read.
 
@@ -37,7 +49,8 @@ def remote(
 
     from relay.server.logs import log
 
-    options = options_for(cli.settings, database_path(cli, database), listen, tls_cert, tls_key)
+    location = database_of(cli, database)
+    options = options_for(cli.settings, location, listen, tls_cert, tls_key, metrics, catch_up)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(cli.settings.log_level.upper())
     _allow_many_connections()
@@ -46,24 +59,28 @@ def remote(
 
 def options_for(
     settings: "Settings",
-    database: Path,
+    database: "Location",
     listen: str | None,
     tls_cert: Path | None,
     tls_key: Path | None,
+    metrics: str | None = None,
+    catch_up: bool = False,
 ) -> "Options":
     from relay.address import listen_address
     from relay.server.options import Options, Quota
 
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together.")
-    quota = settings.relay_quota
+    metrics = metrics or settings.remote_metrics_listen
     return Options(
         database,
         *listen_address(listen or settings.remote_listen),
         tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
         trusted_proxy=settings.remote_trusted_proxy,
         public_origin=settings.remote_public_origin or None,
-        quota=Quota(quota.account_bytes, quota.account_pools, quota.requests_per_minute),
+        quota=Quota(**asdict(settings.relay_quota)),
+        metrics=listen_address(metrics) if metrics else None,
+        catch_up=catch_up,
     )
 
 
@@ -82,8 +99,9 @@ async def _serve(cli: Invocation, options: "Options") -> None:
             "public_origin": endpoint.public_origin,
             "pin": endpoint.pin.hex() if endpoint.pin else None,
             "database": options.database,
+            "metrics": endpoint.metrics_url,
         }
-        labels = ("Listening on", "Public origin", "Pin", "Database")
+        labels = ("Listening on", "Public origin", "Pin", "Database", "Metrics")
         cli.emit(result, lambda _: fields(list(zip(labels, result.values(), strict=True))))
         await stop.wait()
 

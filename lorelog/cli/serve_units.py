@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from ledger.errors import LorelogError
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import say
-from lorelog.cli.relay import database_path
+from lorelog.cli.relay_database import configured_database
 from lorelog.cli.serve_remote import options_for, remote
 
 if TYPE_CHECKING:
@@ -120,28 +120,48 @@ def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool, yes: b
 def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> list[str]:
     """The relay's options as words that mean the same in any working directory."""
     context, words = click.get_current_context(), list[str]()
+    if values["catch_up"]:
+        raise click.UsageError("A unit would catch up at every start. Use `relay catch-up on`.")
     if values["database"]:
-        values = values | {"database": database_path(cli, values["database"])}
+        values = values | {"database": _without_password(values["database"])}
     for option in context.command.params:
         name = option.name or ""
         if name in values and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             words += _words(option, values[name])
     if role == "remote":
-        _require_startable(cli, values["listen"], values["tls_cert"], values["tls_key"])
+        _require_startable(cli, values)
     elif words:
         raise click.UsageError(f"{words[0]} is an option of the relay, not of `local`.")
     return words
 
 
-def _require_startable(
-    cli: Invocation, listen: str | None, certificate: Path | None, key: Path | None
-) -> None:
+def _without_password(database: str) -> str:
+    from relay.server.location import locate
+
+    if isinstance(location := locate(database), Path):
+        return str(location)
+    if location.has_password:
+        raise LorelogError(
+            "password_in_url",
+            "A password in --database would stand in the unit, and show in `ps`.",
+            "Put the URL in a private file, and name that as `remote_database_file`.",
+        )
+    return location.secret
+
+
+def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
     """A mistake should show now, and not as a unit that restarts for ever."""
     from lorelog.config.loading import load
+    from relay.server.driver import require_driver
+    from relay.server.location import locate
     from relay.server.options import require_privacy
 
     settings = load(cli.paths.config_file, {})  # A unit has none of this shell's variables.
-    require_privacy(options_for(settings, database_path(cli, None), listen, certificate, key))
+    named = values["database"]
+    database = locate(named) if named else configured_database(cli, settings)
+    require_driver(database)
+    given = (values[name] for name in ("listen", "tls_cert", "tls_key", "metrics"))
+    require_privacy(options_for(settings, database, *given))
 
 
 def _words(option: click.Parameter, given: Any) -> Iterator[str]:

@@ -81,6 +81,8 @@ class RelayQuota(Section, frozen=True):
     account_bytes: Annotated[int, Meta(ge=1)] = 1 << 30
     account_pools: Annotated[int, Meta(ge=1)] = 50
     requests_per_minute: Annotated[int, Meta(ge=1, le=1_000_000_000)] = 6000
+    connections: Annotated[int, Meta(ge=10)] = 10_000
+    connections_per_address: Annotated[int, Meta(ge=10)] = 2_500
 
 
 class Settings(Section, frozen=True):
@@ -100,6 +102,8 @@ class Settings(Section, frozen=True):
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"
+    remote_database_file: str = ""
+    remote_metrics_listen: str = ""
     remote_trusted_proxy: bool = False
     remote_public_origin: str = ""
     relay_quota: RelayQuota = RelayQuota()

@@ -24,6 +24,7 @@ MOST_CHANGES = wire.MOST_BATCH_ENTRIES - 2
 """Removals or revocations in a batch, which leaves room for a new device and a new key."""
 
 _MOST_TURNS = 40
+_LOSSES_BEFORE_QUEUEING = 2
 _SECONDS_BETWEEN_POLLS = 1.0
 _FEW_PAYLOADS = 8
 
@@ -102,12 +103,13 @@ class PoolSync:
             batch = self.replica.batch()
             plan(batch)
             if not batch.entries:
+                if turn >= _LOSSES_BEFORE_QUEUEING:
+                    self.transport.give_up_turn(self.pool)
                 return batch
             try:
                 self.transport.append(self.pool, batch.entries)
             except errors.HeadMoved:
-                time.sleep(random.uniform(0, min(0.5, 0.01 * 2**turn)))
-                self._pull_entries()
+                self._give_way(losses=turn + 1)
                 self.on_overtaken()
             else:
                 self.replica.adopt(batch)
@@ -127,6 +129,15 @@ class PoolSync:
         if device.public not in self.replica.roster.devices:
             raise Refusal("unknown_signer")
         return device
+
+    def _give_way(self, losses: int) -> None:
+        """Pull what came first. If that keeps happening, queue: a race favours the nearest."""
+        time.sleep(random.uniform(0, min(0.5, 0.005 * 2**losses)))
+        for _ in range(_MOST_TURNS):
+            may_go = losses < _LOSSES_BEFORE_QUEUEING or self.transport.await_turn(self.pool)
+            self._pull_entries()
+            if may_go:
+                return
 
     def _pull_entries(self) -> wire.Page:
         refilled_from = -2
@@ -168,7 +179,7 @@ class PoolSync:
         """The entries verify by themselves, so whoever has them can give them back."""
         with suppress(errors.HeadMoved):  # Another device is doing the same.
             for batch in wire.batches(self.chain.entries(theirs.seq)):
-                self.transport.append(self.pool, batch)
+                self.transport.append(self.pool, batch, refill=True)
 
     def _refill_payloads(self) -> None:
         after = -1

@@ -16,7 +16,7 @@ from relay import wire
 from relay.address import pinned_origin, relay_url
 from relay.authentication import MOST_SECONDS, authorization
 from relay.client.connection import Connection
-from relay.errors import BadReply, PollCancelled, Unauthenticated
+from relay.errors import BadReply, Forbidden, NotFound, PollCancelled, RelayError, Unauthenticated
 from relay.wire import START, Head, Hello, Page
 
 T = TypeVar("T")
@@ -53,23 +53,41 @@ class Transport:
         """Seconds since 1970 on the relay's clock, by which invites expire."""
         return self.hello().time
 
-    def enrol(self, token: bytes, entries: Sequence[SignedEntry]) -> Head:
+    def enrol(self, token: bytes, entries: Sequence[SignedEntry], *, refill: bool = False) -> Head:
         """Make an account from a personal chain's first batch. Returns the relay's head.
 
         If the relay has the pool already, nothing is stored and the token stays unused.
         """
-        message = wire.Enrol(token, list(entries))
+        message = wire.Enrol(token, list(entries), refill)
         return self._run(self._ask("POST", "/v1/enrol", Head, message=message))
 
-    def create_pool(self, account: bytes, entries: Sequence[SignedEntry]) -> Head:
+    def create_pool(
+        self, account: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
+    ) -> Head:
         """Like `enrol`, for a team pool. `account` is the ID of the signer's personal pool."""
-        message = wire.CreatePool(account, list(entries))
+        message = wire.CreatePool(account, list(entries), refill)
         return self._run(self._ask("POST", "/v1/pools", Head, message=message))
 
-    def append(self, pool: bytes, entries: Sequence[SignedEntry]) -> Head:
-        """All of one batch or none of it; `wire.batches` cuts a longer run. See `HeadMoved`."""
-        message = wire.Append(list(entries))
+    def append(self, pool: bytes, entries: Sequence[SignedEntry], *, refill: bool = False) -> Head:
+        """All of one batch or none of it; `wire.batches` cuts a longer run. See `HeadMoved`.
+
+        `refill` says that a relay has taken these entries before. See `CatchingUp`.
+        """
+        message = wire.Append(list(entries), refill)
         return self._run(self._ask("POST", _path(pool, "entries"), Head, message=message))
+
+    def await_turn(self, pool: bytes) -> bool:
+        """Queue to append next. True means go now. False means pull, and ask again."""
+        ask = self._ask("POST", _path(pool, "turn"), bool, wait=wire.TURN_WAIT_SECONDS)
+        try:
+            return self._run(ask)
+        except (NotFound, Forbidden):  # The relay keeps no queues, or none for this key.
+            return True
+
+    def give_up_turn(self, pool: bytes) -> None:
+        """Leave the queue without appending. If this fails, the turn runs out by itself."""
+        with suppress(RelayError):
+            self._run(self._ask("DELETE", _path(pool, "turn"), bool))
 
     def entries(self, pool: bytes, after: Head = START, wait: float = 0) -> Page:
         """A page, waiting up to `wait` seconds for one. See `RelayBehind` and `Diverged`."""

@@ -26,6 +26,7 @@ class Row(msgspec.Struct, frozen=True):
     signed: SignedEntry
     event: bytes | None = None
     carrier: bytes | None = None
+    erased: bool = False
 
 
 class Admitted(msgspec.Struct, frozen=True):
@@ -38,7 +39,6 @@ class Admitted(msgspec.Struct, frozen=True):
     signer: bytes
     """Of the first entry."""
     is_upkeep: bool
-    """It holds no event and no invite, so a full account may send it."""
 
 
 def decode_batch(batch: Sequence[SignedEntry]) -> list[Entry]:
@@ -92,8 +92,12 @@ def admit(
             if witnesses.isdisjoint(before.devices):
                 raise failure("invite_expired")
         rows.append(Row(roster.seq, roster.head, signed, event, carrier))
-    is_upkeep = not any(isinstance(entry.op, AddEvent | Invite) for entry in entries)
-    return Admitted(prev, roster, rows, erased, entries[0].signer, is_upkeep)
+    return Admitted(prev, roster, rows, erased, entries[0].signer, is_upkeep(entries))
+
+
+def is_upkeep(entries: Sequence[Entry]) -> bool:
+    """Removals, erasures and the like, which neither a quota nor a queue may hold up."""
+    return not any(isinstance(entry.op, AddEvent | Invite) for entry in entries)
 
 
 def _check_payload(entry: Entry, payload: bytes | None) -> None:

@@ -8,6 +8,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from relay.address import is_loopback
+from relay.server.location import Location
 
 
 class Quota(msgspec.Struct, frozen=True):
@@ -15,10 +16,12 @@ class Quota(msgspec.Struct, frozen=True):
     account_pools: int = 50
     requests_per_minute: int = 6000
     """From one address."""
+    connections: int = 10_000
+    connections_per_address: int = 2_500
 
 
 class Options(msgspec.Struct, frozen=True):
-    database: Path
+    database: Location
     host: str = "127.0.0.1"
     port: int = 0
     tls: tuple[Path, Path] | None = None
@@ -27,6 +30,10 @@ class Options(msgspec.Struct, frozen=True):
     public_origin: str | None = None
     quota: Quota = Quota()
     clock: Callable[[], float] = time.time
+    metrics: tuple[str, int] | None = None
+    """The host and port at which Prometheus is served."""
+    catch_up: bool = False
+    """Whether to switch the mode on before listening. False leaves it as it is."""
 
 
 def require_privacy(options: Options) -> None:

@@ -1,73 +1,116 @@
 """What a relay does for an authenticated key: who may read what, and how a chain grows."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from contextlib import suppress
+
+from msgspec.structs import replace
 
 from identity.entries import AddEvent, SignedEntry, decode_entry, entry_hash, payload_hash
 from identity.roster import EMPTY
 from relay.errors import Diverged, HeadMoved, QuotaFull, RelayBehind, failure
-from relay.server.admission import Admitted, admit, decode_batch, events_named
+from relay.server import store, writes
+from relay.server.admission import Admitted, admit, decode_batch, events_named, is_upkeep
+from relay.server.driver import Driver
+from relay.server.metrics import Metrics
 from relay.server.options import Quota
 from relay.server.rates import RateLimit
-from relay.server.store import Pool, SqliteStore, Stored
-from relay.wire import START, CreatePool, Enrol, Head, Missing, Page
+from relay.server.store import Pool, Stored
+from relay.server.tokens import check_token
+from relay.server.waiters import Waiters
+from relay.wire import START, TURN_WAIT_SECONDS, Append, CreatePool, Enrol, Head, Missing, Page
 
 UPKEEP_PER_MINUTE = 10
-"""Batches of removals and the like that one device may add to a full account."""
+"""Batches of removals and the like that one device may add to a full or suspended account."""
 
 
 class Pools:
-    def __init__(self, store: SqliteStore, quota: Quota, clock: Callable[[], float]) -> None:
-        self._store = store
+    def __init__(
+        self,
+        database: Driver,
+        waiters: Waiters,
+        metrics: Metrics,
+        quota: Quota,
+        clock: Callable[[], float],
+    ) -> None:
+        self._database = database
+        self._waiters = waiters
+        self._metrics = metrics
         self._quota = quota
         self._clock = clock
         self._upkeep = RateLimit(UPKEEP_PER_MINUTE)
 
     async def enrol(self, key: bytes, request: Enrol) -> Head:
         """A pool that is here already is left as it is, so a lost reply costs no token."""
-        if pool := await self._store.pool(entry_hash(request.entries[0].entry)):
-            return pool.head
-        await self._store.check_token(request.token, self._clock())
+        if head := await store.head(self._database, entry_hash(request.entries[0].entry)):
+            return head
+        await check_token(self._database, request.token, self._clock())
         batch = await self._admit_first(key, request.entries, personal=True)
-        return await self._store.enrol(request.token, batch, self._quota, self._clock())
+        terms = self._terms(key, request)
+        head = await self._database.write(lambda it: writes.enrol(it, request.token, batch, terms))
+        self._metrics.stored(request.entries, is_refill=request.refill)
+        return head
 
     async def create(self, key: bytes, request: CreatePool) -> Head:
-        payer = await self._store.pool(request.account)
+        account = request.account
+        payer = await store.pool(self._database, account)
         if not (payer and payer.roster.personal and key in payer.roster.devices):
             raise failure("not_enrolled")
         batch = await self._admit_first(key, request.entries, personal=False)
-        return await self._store.create(request.account, batch, self._quota)
+        if head := await store.head(self._database, batch.roster.pool):
+            return head
+        terms = self._terms(key, request)
+        head = await self._database.write(lambda it: writes.create(it, account, batch, terms))
+        self._metrics.stored(request.entries, is_refill=request.refill)
+        return head
 
-    async def append(self, key: bytes, id: bytes, signed: list[SignedEntry]) -> Head:
+    async def append(self, key: bytes, id: bytes, request: Append) -> Head:
         """The entries' own signatures authorise them, so whoever holds them may refill."""
-        pool = await self._pool(id)
-        roster, entries = pool.roster, decode_batch(signed)
-        if (entries[0].seq, entries[0].prev) != (roster.seq + 1, roster.head):
-            raise HeadMoved(pool.head)
-        carriers = await self._store.carriers(id, events_named(entries), roster.seq)
-        batch = await asyncio.to_thread(admit, roster, signed, carriers, key, self._clock())
+        batch = await self._admit_next(key, id, request)
+        terms = self._terms(key, request)
         try:
-            return await self._store.append(batch, self._quota.account_bytes)
+            head = await self._database.write(lambda it: writes.append(it, batch, terms))
         except QuotaFull:
             if not batch.is_upkeep:
                 raise
-        self._upkeep.take(batch.signer)
-        return await self._store.append(batch, most_bytes=None)
+            self._upkeep.take(batch.signer)
+            exempt = replace(terms, is_exempt=True)
+            head = await self._database.write(lambda it: writes.append(it, batch, exempt))
+        self._metrics.stored(request.entries, is_refill=request.refill)
+        return head
+
+    async def await_turn(self, key: bytes, id: bytes) -> bool:
+        """Join the pool's queue, or keep one's place in it. False if others are still ahead."""
+        deadline = time.monotonic() + TURN_WAIT_SECONDS
+        if key not in await self._keys_that_may_queue(id):
+            raise failure("not_member")
+        await self._database.write(lambda it: writes.join_queue(it, id, key, self._clock()))
+        with self._waiters.watching(id) as grown:
+            while True:
+                queue = (await store.queue(self._database, id)).at(now := self._clock())
+                if queue.lets_in(key) or key not in queue.keys:
+                    return queue.lets_in(key)
+                seconds = min(deadline - time.monotonic(), queue.ends - now)
+                if not await self._waiters.pause(grown, seconds):
+                    return False
+
+    async def give_up_turn(self, key: bytes, id: bytes) -> None:
+        if key in (await self._pool(id)).queue.keys:
+            await self._database.write(lambda it: writes.leave_queue(it, id, key, self._clock()))
 
     async def read(self, key: bytes, id: bytes, after: Head, wait: float) -> Page:
-        with self._store.waiters.watching(id) as grown:
-            page = await self._page(key, id, after)
-            if page.entries or not wait:
-                return page
-            with suppress(TimeoutError):
-                await asyncio.wait_for(grown.wait(), wait)
-        # The new entries may have removed this reader, so their right is weighed again.
-        return await self._page(key, id, after)
+        deadline = time.monotonic() + wait
+        with self._waiters.watching(id) as grown:
+            while True:
+                # New entries may have removed this reader, so their right is weighed each time.
+                page = await self._page(key, id, after)
+                seconds = deadline - time.monotonic()
+                if page.entries or not await self._waiters.pause(grown, seconds):
+                    return page
 
     async def missing(self, key: bytes, id: bytes, after: int) -> Missing:
         await self._pool_of_device(key, id)
-        return Missing(await self._store.missing(id, after))
+        return Missing(await store.missing(self._database, id, after))
 
     async def payload(self, key: bytes, id: bytes, seq: int) -> bytes:
         payload = (await self._stored(key, id, seq)).payload
@@ -79,7 +122,26 @@ class Pools:
         op = decode_entry((await self._stored(key, id, seq)).entry).op
         if not isinstance(op, AddEvent) or op.payload_hash != payload_hash(payload):
             raise failure("wrong_payload")
-        await self._store.refill(id, seq, payload, self._quota.account_bytes)
+        await self._database.write(lambda it: writes.refill(it, id, seq, payload, self._quota))
+
+    def _terms(self, key: bytes, request: Enrol | CreatePool | Append) -> writes.Terms:
+        return writes.Terms(key, self._clock(), self._quota, request.refill)
+
+    async def _admit_next(self, key: bytes, id: bytes, request: Append) -> Admitted:
+        pool, now = await self._pool(id), self._clock()
+        roster, entries = pool.roster, decode_batch(request.entries)
+        follows = (entries[0].seq, entries[0].prev) == (roster.seq + 1, roster.head)
+        # A refill cannot be signed again on another head, so waiting would not help it.
+        may_go = request.refill or is_upkeep(entries) or pool.queue.at(now).lets_in(key)
+        if not (follows and may_go):
+            raise HeadMoved(pool.head)
+        carriers = await store.carriers(self._database, id, events_named(entries), roster.seq)
+        return await asyncio.to_thread(admit, roster, request.entries, carriers, key, now)
+
+    async def _keys_that_may_queue(self, id: bytes) -> set[bytes]:
+        roster, now = (await self._pool(id)).roster, self._clock()
+        invited = (key for key, invite in roster.invites.items() if invite.expires > now)
+        return {*roster.devices, *invited}
 
     async def _admit_first(self, key: bytes, signed: list[SignedEntry], personal: bool) -> Admitted:
         batch = await asyncio.to_thread(admit, EMPTY, signed, {}, key, self._clock())
@@ -107,7 +169,7 @@ class Pools:
         is_device = key in roster.devices
         entries = []
         if after.seq < head.seq:
-            entries = await self._store.page(id, after.seq, head.seq, payloads=is_device)
+            entries = await store.page(self._database, id, after.seq, head.seq, payloads=is_device)
         return Page(entries, head, pool.missing if is_device else 0)
 
     async def _head_at(self, pool: Pool, seq: int) -> Head:
@@ -115,11 +177,11 @@ class Pools:
             return START
         if seq == pool.roster.seq:
             return pool.head
-        return Head(seq, await self._store.hash_at(pool.roster.pool, seq))
+        return Head(seq, await store.hash_at(self._database, pool.roster.pool, seq))
 
     async def _stored(self, key: bytes, id: bytes, seq: int) -> Stored:
         pool = await self._pool_of_device(key, id)
-        stored = await self._store.stored(id, seq) if seq <= pool.roster.seq else None
+        stored = await store.stored(self._database, id, seq) if seq <= pool.roster.seq else None
         if stored is None:
             raise failure("no_payload")
         if stored.erased:
@@ -133,7 +195,7 @@ class Pools:
         return pool
 
     async def _pool(self, id: bytes) -> Pool:
-        pool = await self._store.pool(id)
+        pool = await store.pool(self._database, id)
         if pool is None:
             raise failure("unknown_pool")
         return pool

@@ -1,9 +1,10 @@
 """The relay's HTTP face: each route parses a request, calls `Pools` and encodes the answer."""
 
 import asyncio
-import ipaddress
 import re
+import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import msgspec
@@ -14,7 +15,9 @@ from identity.refusals import Refusal, UpgradeNeeded
 from relay import wire
 from relay.authentication import SCHEME, authenticate
 from relay.errors import (
+    CatchingUp,
     Conflict,
+    DatabaseDown,
     ErrorReply,
     NotFound,
     RateLimited,
@@ -23,28 +26,49 @@ from relay.errors import (
     failure,
     to_problem,
 )
+from relay.server import modes
+from relay.server.crowding import RETRY_SECONDS, Share, affordable, caller_at
+from relay.server.driver import Driver
 from relay.server.logs import log, log_failure
+from relay.server.metrics import Metrics
 from relay.server.options import Options
 from relay.server.pools import Pools
 from relay.server.rates import RateLimit
-from relay.server.store import SqliteStore
+from relay.server.waiters import Waiters
 
 T = TypeVar("T")
 
 BODY_SECONDS = 180
+MOST_UPLOADING_BYTES = 64 << 20
+"""From one caller at once."""
 
+_WAITED = web.RequestKey("waited", bool)
 _POOL = "/v1/pools/{pool:[0-9a-f]{64}}"
 
 
 class Routes:
     def __init__(
-        self, store: SqliteStore, options: Options, is_mine: Callable[[str], bool]
+        self,
+        database: Driver,
+        waiters: Waiters,
+        metrics: Metrics,
+        options: Options,
+        is_mine: Callable[[str], bool],
     ) -> None:
-        self._store = store
+        quota = options.quota
+        self._database = database
+        self._metrics = metrics
         self._options = options
         self._is_mine = is_mine
-        self._pools = Pools(store, options.quota, options.clock)
-        self._rate = RateLimit(options.quota.requests_per_minute)
+        self._pools = Pools(database, waiters, metrics, quota, options.clock)
+        self._rate = RateLimit(quota.requests_per_minute)
+        # Behind a proxy, a caller's connections can be counted only as requests under way.
+        self._requests = Share(None, quota.connections_per_address)
+        self._uploads = Share(None, MOST_UPLOADING_BYTES)
+        self._polls = Share(
+            _most_polls(quota.connections), _most_polls(quota.connections_per_address)
+        )
+        metrics.polls.set_function(lambda: self._polls.taken)
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=wire.MOST_BODY_BYTES)
@@ -56,6 +80,8 @@ class Routes:
                 web.post("/v1/pools", self.create),
                 web.get(_POOL + "/entries", self.read),
                 web.post(_POOL + "/entries", self.append),
+                web.post(_POOL + "/turn", self.turn),
+                web.delete(_POOL + "/turn", self.give_up_turn),
                 web.get(_POOL + "/missing", self.missing),
                 web.get(_POOL + "/payloads/{seq:[0-9]{1,18}}", self.payload),
                 web.put(_POOL + "/payloads/{seq:[0-9]{1,18}}", self.refill),
@@ -64,13 +90,16 @@ class Routes:
         return app
 
     async def health(self, request: web.Request) -> web.Response:
-        if not await self._store.is_healthy():
-            log.error("the database file was deleted or replaced; restart the relay")
+        await modes.catching_up_since(self._database)
+        if fault := await self._database.fault():
+            log.error("%s", fault)
             raise failure("relay_unavailable")
         return _json({"ok": True})
 
     async def hello(self, request: web.Request) -> web.Response:
-        return _json(wire.Hello([wire.VERSION], int(self._options.clock()), wire.Limits()))
+        catch_up = await modes.catching_up_since(self._database) is not None
+        now = int(self._options.clock())
+        return _json(wire.Hello([wire.VERSION], now, wire.Limits(), catch_up))
 
     async def enrol(self, request: web.Request) -> web.Response:
         key = self._key(request)
@@ -82,15 +111,25 @@ class Routes:
 
     async def append(self, request: web.Request) -> web.Response:
         key = self._key(request)
-        entries = (await _message(request, wire.Append)).entries
-        return _packed(await self._pools.append(key, _pool(request), entries))
+        message = await _message(request, wire.Append)
+        return _packed(await self._pools.append(key, _pool(request), message))
+
+    async def turn(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        with self._waiting(request):
+            return _packed(await self._pools.await_turn(key, _pool(request)))
+
+    async def give_up_turn(self, request: web.Request) -> web.Response:
+        await self._pools.give_up_turn(self._key(request), _pool(request))
+        return _packed(True)
 
     async def read(self, request: web.Request) -> web.Response:
         key, seq = self._key(request), _after(request)
         hash = _query(request, "hash", "[0-9a-f]{64}", wire.START.hash.hex() if seq < 0 else "")
         wait = float(_query(request, "wait", r"[0-9]{1,9}(\.[0-9]{1,9})?", "0"))
         after, wait = wire.Head(seq, bytes.fromhex(hash)), min(wait, wire.MOST_WAIT_SECONDS)
-        return _packed(await self._pools.read(key, _pool(request), after, wait))
+        with self._waiting(request) if wait else nullcontext():
+            return _packed(await self._pools.read(key, _pool(request), after, wait))
 
     async def missing(self, request: web.Request) -> web.Response:
         key = self._key(request)
@@ -110,37 +149,56 @@ class Routes:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        route = f"{request.method} {_route_name(request)}"
+        route, code, start = _route_name(request), "ok", time.monotonic()
+        caller = self._caller(request)
         try:
-            self._rate.take(self._caller(request))
-            response = await handler(request)
+            self._rate.take(caller)
+            with self._requests.holding(caller), self._uploads.holding(caller, _size(request)):
+                response = await handler(request)
         except Exception as caught:  # noqa: BLE001
             error = _explain(caught)
             if error is None:
                 log_failure(route, caught)
                 error = failure("relay_unavailable")
-            is_routine = isinstance(error, Conflict | NotFound | RateLimited)
-            (log.debug if is_routine else log.info)("%s: %s", route, error.code)
-            response = _refusal(error)
+            code, response = error.code, _refusal(error)
+            # An outage is logged once, where it is noticed, and not for every request.
+            is_routine = isinstance(
+                error, Conflict | NotFound | RateLimited | CatchingUp | DatabaseDown
+            )
+            (log.debug if is_routine else log.info)("%s: %s", route, code)
+        self._metrics.answered(
+            route, code, None if _WAITED in request else time.monotonic() - start
+        )
         response.headers["Cache-Control"] = "no-store"
         return response
+
+    def _waiting(self, request: web.Request) -> AbstractContextManager[None]:
+        request[_WAITED] = True
+        return self._polls.holding(self._caller(request))
 
     def _key(self, request: web.Request) -> bytes:
         header = request.headers.get("Authorization", "")
         return authenticate(header, self._options.clock(), self._is_mine)
 
     def _caller(self, request: web.Request) -> bytes:
-        """The address; for IPv6 its /64, which is what one customer commonly holds."""
         text = request.remote or ""
         if self._options.trusted_proxy:
             # Only the last hop was written by the proxy. The others are the caller's word.
             hops = ",".join(request.headers.getall("X-Forwarded-For", [text]))
             text = hops.rpartition(",")[2].strip()
-        try:
-            address = ipaddress.ip_address(text)
-        except ValueError:
-            return b""
-        return (getattr(address, "ipv4_mapped", None) or address).packed[:8]
+        return caller_at(text)
+
+
+def _most_polls(connections: int) -> int:
+    """Those who wait leave a tenth of the room to those who write."""
+    return max(1, affordable(connections) * 9 // 10)
+
+
+def _size(request: web.Request) -> int:
+    """The most that the request's body may make us hold."""
+    if not request.body_exists:
+        return 0
+    return min(request.content_length or wire.MOST_BODY_BYTES, wire.MOST_BODY_BYTES)
 
 
 def _explain(error: Exception) -> RelayError | None:
@@ -157,7 +215,7 @@ def _explain(error: Exception) -> RelayError | None:
 def _route_name(request: web.Request) -> str:
     """The pattern and not the path, which is the caller's text."""
     resource = request.match_info.route.resource
-    return resource.canonical if resource else "?"
+    return f"{request.method} {resource.canonical}" if resource else "?"
 
 
 def _pool(request: web.Request) -> bytes:
@@ -200,6 +258,9 @@ def _refusal(error: RelayError) -> web.Response:
     response = _json(ErrorReply(to_problem(error)), error.status)
     if isinstance(error, RateLimited):
         response.headers["Retry-After"] = str(error.retry_after)
+        response.force_close()  # Or it would go on holding one of the connections.
+    elif error.status == 503:
+        response.headers["Retry-After"] = str(RETRY_SECONDS)
     elif isinstance(error, Unauthenticated):
         response.headers["WWW-Authenticate"] = SCHEME
     return response

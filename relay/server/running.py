@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager
+from ssl import SSLContext
 from typing import Self
 
 from aiohttp import web
@@ -14,12 +15,16 @@ from yarl import URL
 
 from ledger.errors import LorelogError
 from relay.address import is_loopback, origin, pinned_origin, relay_url
+from relay.server import modes
 from relay.server.certificates import CertificateFiles
-from relay.server.logs import http_log
+from relay.server.crowding import Gate, Share, affordable
+from relay.server.driver import opened
+from relay.server.logs import http_log, log
+from relay.server.metrics import Metrics
 from relay.server.options import Options, require_privacy
 from relay.server.routes import Routes
-from relay.server.store import SqliteStore
 from relay.server.tokens import issue_token
+from relay.server.waiters import Waiters
 
 STOP_SECONDS = 5.0
 """How long a request under way may hold up a stop."""
@@ -32,6 +37,7 @@ class Endpoint:
         self.port = port
         self.url = origin("https" if tls else "http", options.host, port)
         self.public_origin = options.public_origin and relay_url(options.public_origin)
+        self.metrics_url: str | None = None
         self._tls = tls
 
     @property
@@ -56,26 +62,46 @@ async def serving(options: Options) -> AsyncIterator[Endpoint]:
     """Serve during the block. On leaving it, long polls are answered and writes finish."""
     require_privacy(options)
     tls = CertificateFiles(*options.tls) if options.tls else None
+    metrics, waiters, quota = Metrics(), Waiters(), options.quota
+    each = None if options.trusted_proxy else quota.connections_per_address
+    connections = Share(affordable(quota.connections), each)
+    metrics.connections.set_function(lambda: connections.taken)
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(options.host, options.port))
-        endpoint = Endpoint(options, tls, listener.getsockname()[1])
-        store = await SqliteStore.open(options.database)
-        stack.push_async_callback(store.close)
-        runner = web.AppRunner(
-            Routes(store, options, endpoint.is_mine).application(),
-            handler_cancellation=True,
-            shutdown_timeout=STOP_SECONDS,
-            keepalive_timeout=75,
-            auto_decompress=False,
-            access_log=None,
-            logger=http_log,
+        listener = stack.enter_context(
+            Gate(_listen(options.host, options.port), connections, metrics.turned_away.inc)
         )
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        stack.callback(store.waiters.release)
-        context = tls.context if tls else None
-        await web.SockSite(runner, listener, ssl_context=context, backlog=1024).start()
+        scraped = stack.enter_context(_listen(*options.metrics)) if options.metrics else None
+        endpoint = Endpoint(options, tls, listener.getsockname()[1])
+        database = await stack.enter_async_context(opened(options.database))
+        if options.catch_up:
+            await modes.begin_catch_up(database, options.clock())
+        if await modes.catching_up_since(database) is not None:
+            log.warning("catching up: nothing new is taken until `lorelog relay catch-up off`")
+        await database.listen(waiters)
+        if scraped:
+            await _serve(stack, metrics.application(database), scraped, None)
+            endpoint.metrics_url = f"{origin('http', *scraped.getsockname()[:2])}/metrics"
+        routes = Routes(database, waiters, metrics, options, endpoint.is_mine)
+        await _serve(stack, routes.application(), listener, tls.context if tls else None)
+        stack.callback(waiters.release)
         yield endpoint
+
+
+async def _serve(
+    stack: AsyncExitStack, app: web.Application, listener: socket.socket, tls: SSLContext | None
+) -> None:
+    runner = web.AppRunner(
+        app,
+        handler_cancellation=True,
+        shutdown_timeout=STOP_SECONDS,
+        keepalive_timeout=75,
+        auto_decompress=False,
+        access_log=None,
+        logger=http_log,
+    )
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    await web.SockSite(runner, listener, ssl_context=tls, backlog=1024).start()
 
 
 class BackgroundRelay:
@@ -89,6 +115,7 @@ class BackgroundRelay:
         self._thread.start()
         endpoint = started.result()
         self.port, self.url, self.pin = endpoint.port, endpoint.url, endpoint.pin
+        self.metrics_url = endpoint.metrics_url
 
     def issue_token(self, seconds: float = 600) -> bytes:
         return issue_token(self.options.database, self.options.clock() + seconds)

@@ -1,87 +1,81 @@
-"""The tables of a relay's SQLite file, and the opening of it."""
+"""A relay's tables, as numbered migrations for both databases. A released one never changes."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
-from ledger.database import Database
-from ledger.errors import DamagedDatabase, StorageError
-from ledger.files import FileLock, make_private_directory
+from ledger.errors import StorageError
+from relay.server.location import Location
 
-VERSION = 1
+SQLITE = {"bytes": "BLOB", "number": "INTEGER", "flag": "INTEGER", "strict": "STRICT"}
+POSTGRES = {"bytes": "bytea", "number": "bigint", "flag": "boolean", "strict": ""}
 
-_APPLICATION_ID = int.from_bytes(b"LLre", "big")
-_SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION_ID};
+_1_CHAINS = """
 CREATE TABLE tokens (
-    hash BLOB PRIMARY KEY, expires INTEGER NOT NULL, used INTEGER NOT NULL DEFAULT 0
-) STRICT;
+    hash {bytes} PRIMARY KEY, expires {number} NOT NULL, used {flag} NOT NULL DEFAULT FALSE
+) {strict};
 CREATE TABLE accounts (
-    id BLOB PRIMARY KEY,  -- That of its personal pool.
-    created INTEGER NOT NULL,
-    bytes INTEGER NOT NULL DEFAULT 0
-) STRICT;
+    id {bytes} PRIMARY KEY,  -- That of its personal pool.
+    created {number} NOT NULL,
+    bytes {number} NOT NULL DEFAULT 0
+) {strict};
 CREATE TABLE pools (
-    id BLOB PRIMARY KEY,
-    account BLOB NOT NULL REFERENCES accounts,
-    seq INTEGER NOT NULL,
-    head BLOB NOT NULL,
-    bytes INTEGER NOT NULL DEFAULT 0,
-    missing INTEGER NOT NULL DEFAULT 0,
-    roster BLOB NOT NULL
-) STRICT;
+    id {bytes} PRIMARY KEY,
+    account {bytes} NOT NULL REFERENCES accounts,
+    seq {number} NOT NULL,
+    head {bytes} NOT NULL,
+    bytes {number} NOT NULL DEFAULT 0,
+    missing {number} NOT NULL DEFAULT 0,
+    roster {bytes} NOT NULL
+) {strict};
 CREATE INDEX pools_by_account ON pools (account);
 CREATE TABLE entries (
-    pool BLOB NOT NULL REFERENCES pools,
-    seq INTEGER NOT NULL,
-    hash BLOB NOT NULL,
-    event BLOB,
-    carrier BLOB,
-    erased INTEGER NOT NULL DEFAULT 0,
-    entry BLOB NOT NULL,
-    signature BLOB NOT NULL,
-    payload BLOB,
+    pool {bytes} NOT NULL REFERENCES pools,
+    seq {number} NOT NULL,
+    hash {bytes} NOT NULL,
+    event {bytes},
+    carrier {bytes},
+    erased {flag} NOT NULL DEFAULT FALSE,
+    entry {bytes} NOT NULL,
+    signature {bytes} NOT NULL,
+    payload {bytes},
     PRIMARY KEY (pool, seq),
     UNIQUE (pool, event)
-) STRICT;
+) {strict};
 CREATE INDEX missing_payloads ON entries (pool, seq)
     WHERE event IS NOT NULL AND payload IS NULL AND NOT erased
 """
 
+_2_OPERATING = """
+ALTER TABLE tokens ADD COLUMN label TEXT NOT NULL DEFAULT '';
+ALTER TABLE accounts ADD COLUMN label TEXT NOT NULL DEFAULT '';
+ALTER TABLE accounts ADD COLUMN suspended {flag} NOT NULL DEFAULT FALSE;
+ALTER TABLE accounts ADD COLUMN most_bytes {number};
+ALTER TABLE accounts ADD COLUMN most_pools {number};
+ALTER TABLE pools ADD COLUMN queue {bytes};
+CREATE TABLE modes (name TEXT PRIMARY KEY, since {number} NOT NULL) {strict}
+"""
 
-def open_database(path: Path) -> Database:
-    """Makes the file if it is new, and leaves alone one that is something else."""
-    make_private_directory(path.parent)
-    try:
-        database = Database(path, durable=True)
-        try:
-            _prepare(database)
-        except BaseException:
-            database.close()
-            raise
-    except DamagedDatabase as error:
-        raise _not_ours(path) from error
-    return database
+MIGRATIONS = (_1_CHAINS, _2_OPERATING)
+VERSION = len(MIGRATIONS)
 
-
-def _prepare(database: Database) -> None:
-    path = database.path
-    if _is_blank(database):
-        with FileLock(path.with_name(f"{path.name}.lock")):
-            if _is_blank(database):
-                database.create(_SCHEMA, VERSION)
-    if database.value("PRAGMA application_id") != _APPLICATION_ID:
-        raise _not_ours(path)
-    if database.version != VERSION:
-        message = f"{path} was written by a newer lorelog."
-        raise StorageError("upgrade_needed", message, "Upgrade lorelog.")
+TABLES = ("modes", "tokens", "accounts", "pools", "entries")
+"""A table refers only to those before it."""
 
 
-def _is_blank(database: Database) -> bool:
-    return not database.value("SELECT count(*) FROM sqlite_schema")
+def pending(location: Location, version: int, types: Mapping[str, str]) -> list[str]:
+    """The scripts that bring a database from `version` to ours."""
+    if version > VERSION:
+        raise StorageError(
+            "upgrade_needed",
+            f"{location} was written by a newer lorelog: its schema is version {version}, "
+            f"and this one knows up to {VERSION}. It was left as it is.",
+            "Upgrade lorelog.",
+        )
+    return [script.format_map(types) for script in MIGRATIONS[version:]]
 
 
-def _not_ours(path: Path) -> StorageError:
+def no_relay_at(location: Location) -> StorageError:
     return StorageError(
-        "not_a_relay_database",
-        f"{path} is damaged, or is not a relay's database.",
-        "Name another file, or put a backup in its place. Devices refill a new one.",
+        "no_relay_database",
+        f"No relay keeps its data in {location}.",
+        "Give the --database that the relay runs with.",
     )

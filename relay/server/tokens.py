@@ -1,26 +1,26 @@
 """Enrolment tokens: random, good for one account, and stored only as hashes."""
 
-from contextlib import closing
-from pathlib import Path
-
 from identity.keys import new_seed
-from ledger.database import Database
 from ledger.labels import digest
 from relay.errors import failure
-from relay.server.schema import open_database
+from relay.server.driver import Reader, Transaction, run_on
+from relay.server.location import Location
 
 
-def issue_token(path: Path, expires: float) -> bytes:
-    """Works whether or not a relay is serving from the database at `path`."""
+def issue_token(path: Location, expires: float, label: str = "") -> bytes:
+    """The account that it makes gets the label."""
     token = new_seed()
-    with closing(open_database(path)) as database:
-        sql = "INSERT INTO tokens (hash, expires) VALUES (?, ?)"
-        database.execute(sql, (_hash(token), int(expires)))
+
+    async def store(write: Transaction) -> None:
+        sql = "INSERT INTO tokens (hash, expires, label) VALUES ($1, $2, $3)"
+        await write.rows(sql, _hash(token), int(expires), label)
+
+    run_on(path, lambda driver: driver.write(store), create=True)
     return token
 
 
-def check_token(database: Database, token: bytes, now: float) -> None:
-    rows = database.execute("SELECT used, expires FROM tokens WHERE hash = ?", (_hash(token),))
+async def check_token(reader: Reader, token: bytes, now: float) -> None:
+    rows = await reader.rows("SELECT used, expires FROM tokens WHERE hash = $1", _hash(token))
     if not rows:
         raise failure("unknown_token")
     used, expires = rows[0]
@@ -30,10 +30,13 @@ def check_token(database: Database, token: bytes, now: float) -> None:
         raise failure("expired_token")
 
 
-def use_token(database: Database, token: bytes, now: float) -> None:
-    """The caller holds a write transaction."""
-    check_token(database, token, now)
-    database.execute("UPDATE tokens SET used = 1 WHERE hash = ?", (_hash(token),))
+async def use_token(transaction: Transaction, token: bytes, now: float) -> str:
+    """Returns its label."""
+    await check_token(transaction, token, now)
+    sql = "UPDATE tokens SET used = TRUE WHERE hash = $1 AND NOT used RETURNING label"
+    if not (rows := await transaction.rows(sql, _hash(token))):
+        raise failure("used_token")
+    return str(rows[0][0])
 
 
 def _hash(token: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 class Waiters:
@@ -16,8 +16,6 @@ class Waiters:
     def watching(self, pool: bytes) -> Iterator[asyncio.Event]:
         """Enter before reading the head, so that no append falls between reading and waiting."""
         event = asyncio.Event()
-        if self._released:
-            event.set()
         events = self._by_pool.setdefault(pool, set())
         events.add(event)
         try:
@@ -27,12 +25,25 @@ class Waiters:
             if not events:
                 del self._by_pool[pool]
 
+    async def pause(self, event: asyncio.Event, seconds: float) -> bool:
+        """Until woken, or for that long. False, at once, if there is no more waiting to do."""
+        if self._released or seconds <= 0:
+            return False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()
+        event.clear()
+        return True
+
     def wake(self, pool: bytes) -> None:
         for event in self._by_pool.get(pool, ()):
             event.set()
 
+    def wake_all(self) -> None:
+        for pool in self._by_pool:
+            self.wake(pool)
+
     def release(self) -> None:
         """Wake everyone, and let nobody wait again."""
         self._released = True
-        for pool in self._by_pool:
-            self.wake(pool)
+        self.wake_all()

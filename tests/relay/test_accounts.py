@@ -1,6 +1,6 @@
-"""Enrolment tokens and quotas."""
+"""Enrolment tokens and quotas, on both databases."""
 
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 
 from identity.entries import (
     Erase,
@@ -8,22 +8,21 @@ from identity.entries import (
     RemoveDevice,
 )
 from identity.keys import DeviceKeys
-from ledger import database
 from relay import errors, wire
 from relay.server.options import Quota
 from relay.server.pools import UPKEEP_PER_MINUTE
 from tests.support.chains import Person, admit, branch, head, invite, seed, unchecked, write
-from tests.support.relays import Site, fails, files, pull
+from tests.support.relays import Site, fails, files, pull, rows
 
 owner, guest = Person("owner"), Person("guest")
 
 
-def test_a_full_account_takes_no_event_but_can_erase_and_remove(tmp_path):
+def test_a_full_account_takes_no_event_but_can_erase_and_remove(tmp_path, new_database):
     chain = owner.pool()
     admit(chain, owner.laptop, [owner.card(owner.desktop)])
     large = write(chain, owner.laptop, "x" * 20_000)
     full = Quota(account_bytes=sum(map(wire.size_of, chain.entries)))
-    with Site(tmp_path, quota=full) as site:
+    with Site(tmp_path, new_database(), quota=full) as site:
         client, pool, refused = site.upload(chain, owner.laptop), chain.roster.pool, branch(chain)
         write(refused, owner.laptop)
         with fails("quota_full", errors.QuotaFull):
@@ -34,13 +33,12 @@ def test_a_full_account_takes_no_event_but_can_erase_and_remove(tmp_path):
         write(chain, owner.laptop)
         assert client.append(pool, chain.entries[-1:]) == head(chain)
         stored = sum(map(wire.size_of, pull(client, pool)))
-    with closing(database.Database(site.database)) as opened:
-        assert opened.value("SELECT bytes FROM accounts") == stored
+    assert rows(site.database, "SELECT bytes FROM accounts") == [(stored,)]
 
 
-def test_upkeep_past_the_quota_is_rationed_for_each_device(tmp_path):
+def test_upkeep_past_the_quota_is_rationed_for_each_device(tmp_path, new_database):
     chain = owner.pool()
-    with Site(tmp_path, quota=Quota(sum(map(wire.size_of, chain.entries)))) as site:
+    with Site(tmp_path, new_database(), quota=Quota(sum(map(wire.size_of, chain.entries)))) as site:
         client, pool = site.upload(chain, owner.laptop), chain.roster.pool
         for _ in range(UPKEEP_PER_MINUTE):
             client.append(pool, [chain.rotate(owner.laptop)])
@@ -68,8 +66,8 @@ def test_a_token_expires_by_the_relays_clock(site):
         site.client(owner.laptop).enrol(token, owner.pool().entries)
 
 
-def test_a_team_pool_needs_a_device_of_an_account_with_room(tmp_path):
-    with Site(tmp_path, quota=Quota(account_pools=2)) as site:
+def test_a_team_pool_needs_a_device_of_an_account_with_room(tmp_path, new_database):
+    with Site(tmp_path, new_database(), quota=Quota(account_pools=2)) as site:
         personal, team = owner.pool(), owner.pool(personal=False)
         client, account = site.upload(personal, owner.laptop), personal.roster.pool
         with fails("not_enrolled"):
@@ -93,3 +91,37 @@ def test_a_pool_holds_a_limited_number_of_devices(site):
         client.append(chain.roster.pool, [unchecked(chain.roster, key, Join(cards))])
     joined = [chain.add(key, Join(cards[1:])), chain.rotate(owner.laptop)]
     assert client.append(chain.roster.pool, joined) == head(chain)
+
+
+def at_once(site, signers, ask):
+    """What each of the signers is told: `ok`, or an error's code."""
+
+    def attempt(client):
+        try:
+            return ask(client) and "ok"
+        except errors.RelayError as error:
+            return error.code
+
+    clients = [site.client(signer) for signer in signers]
+    for client in clients:
+        client.hello()
+    with ThreadPoolExecutor(len(clients)) as threads:
+        return sorted(threads.map(attempt, clients))
+
+
+def test_of_many_who_use_one_token_at_once_exactly_one_enrols(site):
+    people, token = [Person(f"person {n}") for n in range(8)], site.relay.issue_token()
+    chains = {person.laptop: person.pool() for person in people}
+    answers = at_once(site, chains, lambda it: it.enrol(token, chains[it.signer].entries))
+    assert answers == ["ok"] + ["used_token"] * 7
+    assert rows(site.database, "SELECT count(*) FROM accounts") == [(1,)]
+
+
+def test_pools_made_at_once_stay_within_the_quota(tmp_path, new_database):
+    with Site(tmp_path, new_database(), quota=Quota(account_pools=3)) as site:
+        site.upload(personal := owner.pool(), owner.laptop)
+        teams = [owner.pool(personal=False).entries for _ in range(8)]
+        answers = at_once(
+            site, [owner.laptop] * 8, lambda it: it.create_pool(personal.roster.pool, teams.pop())
+        )
+    assert answers == ["ok"] * 2 + ["too_many_pools"] * 6

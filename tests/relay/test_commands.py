@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,19 +15,9 @@ from lorelog.cli.main import run
 from relay.client.transport import Transport
 from relay.server.certificates import make_certificate
 from tests.support.chains import Person, head, write
+from tests.support.relays import relay_process
 
 owner = Person("owner")
-LORELOG = [sys.executable, "-m", "lorelog"]
-
-
-@contextmanager
-def relay_process(*options):
-    command = [*LORELOG, "serve", "remote", "--listen", "127.0.0.1:0", "--json", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        try:
-            yield process, json.loads(process.stdout.readline())
-        finally:
-            process.kill()
 
 
 def error_of(capsys, *arguments):
@@ -80,7 +69,11 @@ def test_a_database_that_cannot_be_used_is_refused_and_leaves_no_token(capsys, s
     )
     capsys.readouterr()
     for database, code in [
-        ("postgresql://me:secret@localhost/relay", "unsupported_database"),
+        ("mysql://me:secret@localhost/relay", "unsupported_database"),
+        ("host=localhost password=secret", "unsupported_database"),
+        ("postgresql://me:secret@1@localhost/relay", "invalid_database_url"),
+        ("postgresql://me:secret/1@localhost/relay", "invalid_database_url"),
+        ("postgresql://localhost:secret/relay", "invalid_database_url"),
         (str(scratch_home / "lorelog/data/ledger.db"), "not_a_relay_database"),
     ]:
         error = error_of(capsys, "relay", "token", "--out", "token.txt", "--database", database)

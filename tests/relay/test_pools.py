@@ -1,4 +1,4 @@
-"""What the relay stores, and who may read it."""
+"""What the relay stores, and who may read it, on both databases."""
 
 import threading
 import time
@@ -31,12 +31,6 @@ def bare(entries):
     return [replace(signed, payload=None) for signed in entries]
 
 
-def empty(site):
-    site.relay.stop()
-    database.delete(site.database)
-    site.start()
-
-
 def test_a_long_chain_comes_back_in_pages_as_it_was_sent(site):
     chain = owner.pool()
     for _ in range(wire.MOST_PAGE_ENTRIES + 50):
@@ -56,8 +50,8 @@ def test_batches_and_pages_of_large_events_stay_within_the_body_limit(site):
     assert pull(client, chain.roster.pool) == chain.entries
 
 
-def test_a_page_takes_as_many_database_steps_however_long_the_chain(site, monkeypatch):
-    steps = [0]
+def test_a_page_takes_as_many_database_steps_however_long_the_chain(sqlite_site, monkeypatch):
+    site, steps = sqlite_site, [0]
 
     def count():
         steps[0] += 1
@@ -249,19 +243,17 @@ def test_a_reader_is_told_whether_it_is_ahead_of_the_chain_or_off_it(site):
     assert caught.value.head == head(chain)
 
 
-def test_a_rolled_back_relay_heals_and_drops_again_what_was_erased(site):
+def test_a_rolled_back_relay_heals_and_drops_again_what_was_erased(site, new_database):
     chain = owner.pool()
     secret = write(chain, owner.laptop)
     client, pool = site.upload(chain, owner.laptop), chain.roster.pool
     site.relay.stop()
-    backup = site.database.read_bytes()
+    backup = new_database(copy_of=site.database)
     site.start()
     chain.add(owner.laptop, Erase((secret,)))
     write(chain, owner.laptop)
     client.append(pool, chain.entries[3:])
-    site.relay.stop()
-    site.database.write_bytes(backup)
-    site.start()
+    site.restart_on(backup)
     assert chain.entries[2].payload in files(site)
     with pytest.raises(errors.RelayBehind) as caught:
         client.entries(pool, head(chain))
@@ -269,12 +261,12 @@ def test_a_rolled_back_relay_heals_and_drops_again_what_was_erased(site):
     assert chain.entries[2].payload not in files(site)
 
 
-def test_an_emptied_relay_takes_a_chain_without_its_erased_and_lost_payloads(site):
+def test_an_emptied_relay_takes_a_chain_without_its_erased_and_lost_payloads(site, new_database):
     chain = owner.pool()
     secret, _ = write(chain, owner.laptop), write(chain, owner.laptop)
     chain.add(owner.laptop, Erase((secret,)))
     client, pool = site.upload(chain, owner.laptop), chain.roster.pool
-    empty(site)
+    site.restart_on(new_database())
     with fails("unknown_pool"):
         client.entries(pool, head(chain))
     assert client.enrol(site.relay.issue_token(), bare(chain.entries)) == head(chain)

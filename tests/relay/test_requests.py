@@ -25,6 +25,11 @@ owner = Person("owner")
 pack = msgspec.msgpack.encode
 
 
+@pytest.fixture
+def site(sqlite_site):
+    return sqlite_site
+
+
 def signed_for(origin, seconds=300):
     return {"Authorization": authorization(owner.laptop, origin, int(time.time()) + seconds)}
 

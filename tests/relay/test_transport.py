@@ -28,6 +28,11 @@ HELLO = json.dumps({"versions": [1], "time": 1, "limits": {}}).encode()
 
 
 @pytest.fixture
+def site(sqlite_site):
+    return sqlite_site
+
+
+@pytest.fixture
 def tls(tmp_path):
     files = (tmp_path / "certificate.pem", tmp_path / "key.pem")
     make_certificate(*files)

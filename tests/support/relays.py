@@ -1,23 +1,31 @@
 """A real relay on loopback, with a clock that a test can set."""
 
+import json
+import subprocess
+import sys
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.request import urlopen
 
+import msgspec
 import pytest
 
 from identity.entries import entry_hash
 from ledger.errors import LorelogError
 from relay.client.transport import Transport
+from relay.server.driver import run_on
 from relay.server.options import Options
 from relay.server.running import BackgroundRelay
+from relay.server.schema import TABLES
 from relay.wire import Head, batches
 
 
 class Site(ExitStack):
-    def __init__(self, folder, **options):
+    def __init__(self, folder, database=None, **options):
         super().__init__()
         self.skew = 0
-        self.database = folder / "relay.db"
+        self.database = database or folder / "relay.db"
         self._options = {"clock": lambda: time.time() + self.skew, **options}
         self.start()
 
@@ -26,6 +34,11 @@ class Site(ExitStack):
             BackgroundRelay(Options(self.database, **self._options | changes))
         )
         self._options["port"] = self.relay.port
+
+    def restart_on(self, database, **changes):
+        self.relay.stop()
+        self.database = database
+        self.start(**changes)
 
     def client(self, signer):
         return self.enter_context(Transport(self.relay.url, signer, self.relay.pin))
@@ -68,5 +81,32 @@ def head_of(entries):
     return Head(len(entries) - 1, entry_hash(entries[-1].entry))
 
 
+def rows(database, sql):
+    return run_on(database, lambda driver: driver.rows(sql))
+
+
 def files(site):
-    return b"".join(file.read_bytes() for file in site.database.parent.iterdir())
+    """All the bytes of a SQLite relay's folder, or of a PostgreSQL relay's live rows."""
+    if isinstance(site.database, Path):
+        return b"".join(file.read_bytes() for file in site.database.parent.iterdir())
+    tables = [rows(site.database, f"SELECT * FROM {table}") for table in TABLES]
+    return msgspec.msgpack.encode(tables)
+
+
+@contextmanager
+def relay_process(*options, port=0, **popen):
+    """`serve remote`, and what it printed once it listened."""
+    command = [sys.executable, "-m", "lorelog", "serve", "remote", "--json", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--listen", f"127.0.0.1:{port}"], **pipes, **popen) as process:
+        try:
+            yield process, json.loads(process.stdout.readline())
+        finally:
+            process.kill()
+
+
+def scrape(url):
+    """Each of Prometheus's samples, by its name and labels as they are written."""
+    with urlopen(url, timeout=20) as reply:
+        lines = [line for line in reply.read().decode().splitlines() if not line.startswith("#")]
+    return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}

@@ -1,0 +1,178 @@
+"""`lorelog relay accounts`."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import asdict
+
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import counted, fields, say, table
+from lorelog.cli.relay_database import database_of, database_option
+
+if TYPE_CHECKING:
+    from relay.server.accounts import Account, PoolUsage, Totals
+    from relay.server.driver import Driver
+    from relay.server.options import Quota
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+_FACTORS = {
+    "": 1,
+    **{unit.lower(): 1024**power for power, unit in enumerate(_UNITS)},
+    **{letter: 1024**power for power, letter in enumerate("kmgt", 1)},
+    **{f"{letter}b": 1000**power for power, letter in enumerate("kmgt", 1)},
+}
+_MOST = 2**62
+_SHOWN_DIGITS = 12
+
+_account = click.argument("account")
+
+
+class _ListByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if is_bare else args)
+
+
+@click.group(cls=_ListByDefault)
+def accounts() -> None:
+    """List the relay's accounts, or see to one. ACCOUNT is a label, or the start of a pool's ID."""
+
+
+@accounts.command("list")
+@click.option("--limit", type=click.IntRange(1, _MOST), default=100, show_default=True)
+@database_option
+@invoked
+def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
+    """List the accounts, largest first."""
+    from relay.server.accounts import largest, totals
+    from relay.server.driver import run_on
+
+    async def read(driver: "Driver") -> tuple[list["Account"], "Totals"]:
+        return await largest(driver, _quota(cli), limit), await totals(driver)
+
+    def render(_: object) -> None:
+        rows = [(a.id[:_SHOWN_DIGITS], *_standing(a), a.label) for a in found]
+        if rows:
+            table(("ID", "Stored", "Pools", "State", "Label"), rows)
+        rest = f" These are the largest {limit:,}." if total.accounts > limit else ""
+        say(f"{counted(total.accounts, 'account')}, {_size(total.bytes)} in all.{rest}")
+
+    found, total = run_on(database_of(cli, database), read)
+    cli.emit({"accounts": found, "total": total}, render)
+
+
+@accounts.command()
+@_account
+@database_option
+@invoked
+def usage(cli: Invocation, account: str, database: str | None) -> None:
+    """Show an account, and each pool that it pays for."""
+    _show(cli, database, account)
+
+
+@accounts.command()
+@_account
+@database_option
+@invoked
+def suspend(cli: Invocation, account: str, database: str | None) -> None:
+    """Take no more events, invites or pools on an account. Reading and erasing go on.
+
+    Nothing is deleted, and `resume` undoes it.
+    """
+    _show(cli, database, account, suspended=True)
+
+
+@accounts.command()
+@_account
+@database_option
+@invoked
+def resume(cli: Invocation, account: str, database: str | None) -> None:
+    """End a suspension. Devices then send what has waited."""
+    _show(cli, database, account, suspended=False)
+
+
+@accounts.command()
+@_account
+@click.option("--bytes", "size", metavar="SIZE", help="Such as 500MB or 5GiB, or `default`.")
+@click.option("--pools", metavar="NUMBER", help="Or `default`.")
+@database_option
+@invoked
+def quota(
+    cli: Invocation, account: str, size: str | None, pools: str | None, database: str | None
+) -> None:
+    """Give an account another quota than the relay's `relay_quota`.
+
+    Example: lorelog relay accounts quota 3fa85f64 --bytes 5GiB
+    """
+    columns = {}
+    if size is not None:
+        columns["most_bytes"] = _amount("--bytes", size, _FACTORS)
+    if pools is not None:
+        columns["most_pools"] = _amount("--pools", pools, {"": 1})
+    if not columns:
+        raise click.UsageError("Give --bytes, --pools or both.")
+    _show(cli, database, account, **columns)
+
+
+def _show(cli: Invocation, database: str | None, name: str, **changes: int | None) -> None:
+    """Make the changes, if any, and show the account as it then stands."""
+    from relay.server.accounts import change, find, pools_of
+    from relay.server.driver import run_on
+
+    async def work(driver: "Driver") -> tuple["Account", list["PoolUsage"]]:
+        account = await find(driver, _quota(cli), name)
+        if changes:
+            await change(driver, account, **changes)
+            account = await find(driver, _quota(cli), account.id)
+        return account, await pools_of(driver, account)
+
+    account, pools = run_on(database_of(cli, database), work)
+    cli.emit({"account": account, "pools": pools}, lambda _: _render(account, pools))
+
+
+def _render(account: "Account", pools: Sequence["PoolUsage"]) -> None:
+    named = [("Account", account.id), ("Label", account.label), ("Since", account.created.date())]
+    fields([*named, *zip(("Stored", "Pools", "State"), _standing(account), strict=True)])
+    say()
+    rows = [
+        (
+            pool.id[:_SHOWN_DIGITS],
+            "personal" if pool.personal else "team",
+            _size(pool.bytes),
+            *(f"{n:,}" for n in (pool.entries, pool.members, pool.devices, pool.missing)),
+        )
+        for pool in pools
+    ]
+    table(("Pool", "Kind", "Stored", "Entries", "Members", "Devices", "To refill"), rows)
+
+
+def _standing(account: "Account") -> tuple[str, str, str]:
+    is_full = account.bytes >= account.most_bytes
+    return (
+        f"{_size(account.bytes)} of {_size(account.most_bytes)}",
+        f"{account.pools:,} of {account.most_pools:,}",
+        "suspended" if account.suspended else "full" if is_full else "active",
+    )
+
+
+def _quota(cli: Invocation) -> "Quota":
+    from relay.server.options import Quota
+
+    return Quota(**asdict(cli.settings.relay_quota))
+
+
+def _size(number: int) -> str:
+    power = min(max(number.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    return f"{number / 1024**power:,.1f}".removesuffix(".0") + f" {_UNITS[power]}"
+
+
+def _amount(option: str, typed: str, factors: dict[str, int]) -> int | None:
+    if (text := typed.strip().lower()) == "default":
+        return None
+    parts = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]{1,9})?) ?([a-z]*)", text)
+    if parts and 1 <= (amount := int(Decimal(parts[1]) * factors.get(parts[2], 0))) <= _MOST:
+        return amount
+    raise click.UsageError(f"{option} takes an amount of 1 or more, or `default`, not `{typed}`.")

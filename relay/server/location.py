@@ -1,0 +1,55 @@
+"""Where a relay's data is: a SQLite file, or a PostgreSQL database whose password never shows."""
+
+import re
+from pathlib import Path
+
+from ledger.errors import LorelogError
+
+_URL = re.compile(r"postgres(?:ql)?://(?:([^:@/?#]*)(?::([^@/?#]*))?@)?([^@?#\s]*)(?:\?([^@#]*))?")
+_NAMING = ("host=", "port=", "dbname=", "user=")
+_EXAMPLE = "postgresql://USER@HOST:PORT/DATABASE"
+
+
+class PostgresUrl:
+    """As text, it has only the parts that name the database. `secret` is the whole of it."""
+
+    def __init__(self, text: str) -> None:
+        scheme, mark, rest = text.partition("://")
+        self.secret = scheme.lower() + mark + rest
+        # With a bare @ or / in a password there is no telling where the password ends.
+        if not (parts := _URL.fullmatch(self.secret)):
+            raise unreadable_url()
+        user, password, place, query = parts.groups("")
+        options = query.split("&")
+        self.has_password = bool(password) or any("password=" in option for option in options)
+        naming = "&".join(option for option in options if option.startswith(_NAMING))
+        self._shown = f"postgresql://{user}{user and '@'}{place}{naming and '?'}{naming}"
+
+    def __repr__(self) -> str:
+        return self._shown
+
+
+Location = Path | PostgresUrl
+
+
+def locate(text: str) -> Location:
+    """What looks like a connection string is never taken for a file's name, nor repeated."""
+    text = text.strip()
+    if re.match(r"postgres(ql)?:", text, re.IGNORECASE):
+        return PostgresUrl(text)
+    text = text.removeprefix("sqlite://")
+    if "://" in text or re.search(r"(^|\s)(host|dbname|user|password)\s*=", text):
+        raise LorelogError(
+            "unsupported_database",
+            "A relay keeps its data in SQLite or PostgreSQL, and that names neither.",
+            f"Give the path of a file, or {_EXAMPLE}.",
+        )
+    return Path(text).expanduser().absolute()
+
+
+def unreadable_url() -> LorelogError:
+    return LorelogError(
+        "invalid_database_url",
+        "The PostgreSQL URL cannot be read, or one of its options cannot be used.",
+        f"Write {_EXAMPLE}. In a name or password, write @ / ? # as %40 %2F %3F %23.",
+    )

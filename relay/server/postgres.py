@@ -1,0 +1,152 @@
+"""The driver for PostgreSQL, which any number of relays may share."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import asyncpg
+
+from ledger.errors import LorelogError
+from relay.errors import failure
+from relay.server import schema
+from relay.server.driver import Row, Work
+from relay.server.location import PostgresUrl
+from relay.server.logs import log
+from relay.server.postgres_connection import LOST, PATIENCE, connect, explain
+from relay.server.postgres_listener import CHANNEL, Listener
+from relay.server.waiters import Waiters
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+    Connection = asyncpg.Connection[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record]
+
+T = TypeVar("T")
+
+MOST_CONNECTIONS = 10
+_MIGRATION_LOCK = int.from_bytes(b"lorelog", "big")
+
+
+class PostgresDriver:
+    """While the server cannot be reached, every call fails with `database_down`."""
+
+    def __init__(self, url: PostgresUrl) -> None:
+        self._url = url
+        self._listener: Listener | None = None
+        self._running: set[asyncio.Task[Any]] = set()
+        self._pool = asyncpg.create_pool(
+            min_size=0,
+            max_size=MOST_CONNECTIONS,
+            connect=lambda *_, **__: connect(url),
+            reset=_keep_settings,
+        )
+
+    @classmethod
+    async def open(cls, url: PostgresUrl, *, create: bool) -> Self:
+        try:
+            with closing(Exclusive(await connect(url))) as transaction:
+                await transaction.begin(url, create=create)
+                await transaction.rows("COMMIT")
+        except (*LOST, asyncpg.PostgresError) as error:
+            raise explain(url, error) from None
+        driver = cls(url)
+        await driver._pool
+        return driver
+
+    async def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        return await self._run(lambda connection: Transaction(connection).rows(sql, *values))
+
+    async def write(self, work: Work[T]) -> T:
+        async def transact(connection: "Connection") -> T:
+            async with connection.transaction(isolation="read_committed"):
+                return await work(Transaction(connection))
+
+        return await self._run(transact)
+
+    async def listen(self, waiters: Waiters) -> None:
+        self._listener = Listener(self._url, waiters)
+        await self._listener.start()
+
+    async def fault(self) -> str | None:
+        is_deaf = self._listener and not self._listener.is_connected
+        return "the connection that hears of new entries is down" if is_deaf else None
+
+    async def close(self) -> None:
+        if self._listener:
+            await self._listener.stop()
+        await asyncio.gather(*self._running, return_exceptions=True)
+        self._pool.terminate()
+
+    async def _run(self, use: Callable[["Connection"], Awaitable[T]]) -> T:
+        """A caller that hangs up must not cost a connection, as cancelling its work would."""
+        task = asyncio.create_task(self._with_connection(use))
+        self._running.add(task)
+        task.add_done_callback(self._forget)
+        return await asyncio.shield(task)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled():
+            task.exception()  # Or asyncio would log it, with the values that it quotes.
+
+    async def _with_connection(self, use: Callable[["Connection"], Awaitable[T]]) -> T:
+        try:
+            async with self._pool.acquire(timeout=PATIENCE) as connection:
+                # A server that has gone silent would not answer a request to cancel either.
+                alarm = asyncio.get_running_loop().call_later(PATIENCE, connection.terminate)
+                try:
+                    return await use(connection)
+                finally:
+                    alarm.cancel()
+        except LOST as error:
+            log.debug("the database did not answer: %s", type(error).__name__)
+            raise failure("database_down") from None
+
+
+async def _keep_settings(_: object) -> None:
+    """In place of the pool's reset, which would cost a round trip and undo what `connect` set."""
+
+
+class Transaction:
+    def __init__(self, connection: "Connection") -> None:
+        self.connection = connection
+
+    async def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        return [tuple(row) for row in await self.connection.fetch(sql, *values)]
+
+    async def many(self, sql: str, rows: Iterable[Row]) -> None:
+        await self.connection.executemany(sql, rows)
+
+    async def announce(self, pool: bytes, *, erased: bool) -> None:
+        await self.connection.execute("SELECT pg_notify($1, $2)", CHANNEL, pool.hex())
+
+
+class Exclusive(Transaction):
+    """A transaction with no time limit, during which no relay starts. Closing it undoes it."""
+
+    async def begin(self, url: PostgresUrl, *, create: bool) -> None:
+        """Bring the tables up to date. Of relays that start at once, the first does."""
+        run, value = self.connection.execute, self.connection.fetchval
+        await run("BEGIN ISOLATION LEVEL READ COMMITTED")
+        await run("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK)
+        if not await value(
+            """SELECT count(*) FROM pg_tables
+               WHERE tablename = 'lorelog_schema' AND schemaname = ANY(current_schemas(false))"""
+        ):
+            if not create:
+                raise schema.no_relay_at(url)
+            await run("CREATE TABLE lorelog_schema AS SELECT 0 AS version")
+        version = await value("SELECT version FROM lorelog_schema")
+        for number, script in enumerate(schema.pending(url, version, schema.POSTGRES), version + 1):
+            try:
+                await run(f"{script}; UPDATE lorelog_schema SET version = {number}")
+            except asyncpg.DuplicateTableError:
+                raise LorelogError(
+                    "not_a_relay_database",
+                    f"{url} holds another program's tables. It was left as it is.",
+                    "Give the relay a database of its own.",
+                ) from None
+
+    def close(self) -> None:
+        self.connection.terminate()

@@ -1,0 +1,83 @@
+"""Connecting to PostgreSQL, and saying why it failed without quoting the URL's secrets."""
+
+import asyncio
+import ssl
+
+import asyncpg
+from asyncpg.connect_utils import SessionAttribute
+
+from ledger.errors import LorelogError
+from relay.server.location import PostgresUrl, unreadable_url
+
+PATIENCE = 10.0
+"""Seconds to wait for a connection, and again for a transaction: less than a device waits."""
+
+LOST = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.TooManyConnectionsError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.TargetServerAttributeNotMatched,
+)
+"""How a server fails that is down, starting, stopping, full of clients, or no longer primary."""
+
+_SETTINGS = """
+-- A relay that froze must not keep a pool locked.
+SET idle_in_transaction_session_timeout = '30s';
+-- A plan made while the tables were small would go on scanning whole pools.
+SET plan_cache_mode = force_custom_plan;
+-- What is acknowledged is on disk.
+SELECT set_config('synchronous_commit', 'on', false)
+WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+async def connect(url: PostgresUrl) -> "asyncpg.Connection[asyncpg.Record]":
+    """Only to a primary: a replica that lags would look like a relay that lost entries."""
+    async with asyncio.timeout(PATIENCE):
+        try:
+            connection = await asyncpg.connect(
+                url.secret,
+                target_session_attrs=SessionAttribute.primary,
+                server_settings={"application_name": "lorelog"},
+            )
+        except ssl.SSLError:
+            raise
+        except (ValueError, OverflowError):
+            raise unreadable_url() from None
+        try:
+            await connection.execute(_SETTINGS)
+        except BaseException:
+            connection.terminate()
+            raise
+    return connection
+
+
+def explain(url: PostgresUrl, error: BaseException) -> LorelogError:
+    code, hint = "database_refused", "Check the URL, and see the server's log."
+    match error:
+        case asyncpg.InvalidAuthorizationSpecificationError():
+            cause = "it does not accept the user, the password or this machine"
+            hint = "Give the password in PGPASSWORD, ~/.pgpass or `remote_database_file`."
+        case asyncpg.InvalidCatalogNameError():
+            cause, hint = "there is no such database", "Make it first, with `createdb`."
+        case asyncpg.InsufficientPrivilegeError():
+            cause, hint = "the user lacks a privilege", "Make the user the database's owner."
+        case asyncpg.UndefinedObjectError():
+            cause = "it does not know one of the URL's options"
+        case asyncpg.TargetServerAttributeNotMatched() | asyncpg.ReadOnlySQLTransactionError():
+            cause, hint = "it is read-only", "Name the primary."
+        case ssl.SSLError():
+            cause, hint = "TLS failed", "Check `sslmode` and `sslrootcert`."
+        case FileNotFoundError() if error.filename:
+            cause = f"{error.filename} does not exist"
+        case _ if isinstance(error, LOST):
+            code, cause = "database_down", "it does not answer, or takes no connections now"
+            hint = "Check that PostgreSQL is running there, and try again."
+        case _:
+            cause = f"it failed with {type(error).__name__}"
+    return LorelogError(code, f"Cannot use {url}: {cause}.", hint)

@@ -1,0 +1,68 @@
+"""Hears, through LISTEN, of the pools that grow at any relay."""
+
+import asyncio
+from contextlib import suppress
+
+from relay.server.location import PostgresUrl
+from relay.server.logs import log
+from relay.server.postgres_connection import PATIENCE, connect, explain
+from relay.server.waiters import Waiters
+
+CHANNEL = "lorelog_pools"
+PING_SECONDS = 5.0
+RETRY_SECONDS = 0.5
+
+
+class Listener:
+    """PostgreSQL keeps nothing for a listener that is away, so each return wakes everybody."""
+
+    def __init__(self, url: PostgresUrl, waiters: Waiters) -> None:
+        self.is_connected = False
+        self._url = url
+        self._waiters = waiters
+        self._has_tried = asyncio.Event()
+        self._trouble = ""
+
+    async def start(self) -> None:
+        self._task = asyncio.create_task(self._keep_listening())
+        await self._has_tried.wait()
+
+    async def stop(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def _keep_listening(self) -> None:
+        while True:
+            try:
+                await self._listen()
+            except Exception as error:  # noqa: BLE001
+                if (trouble := explain(self._url, error).message) != self._trouble:
+                    log.error("%s", trouble)
+                self._trouble = trouble
+            self.is_connected = False
+            self._has_tried.set()
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _listen(self) -> None:
+        connection, closed = await connect(self._url), asyncio.Event()
+        try:
+            connection.add_termination_listener(lambda _: closed.set())
+            async with asyncio.timeout(PATIENCE):
+                await connection.add_listener(CHANNEL, self._hear)
+            if self._trouble:
+                log.info("the database is back")
+            self.is_connected, self._trouble = True, ""
+            self._has_tried.set()
+            self._waiters.wake_all()
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(PING_SECONDS):
+                        await closed.wait()
+                # Fails if the connection has closed, or has died without a word.
+                await connection.execute("SELECT 1", timeout=PATIENCE)
+        finally:
+            connection.terminate()
+
+    def _hear(self, _connection: object, _process: int, _channel: str, pool: object) -> None:
+        with suppress(ValueError):
+            self._waiters.wake(bytes.fromhex(str(pool)))

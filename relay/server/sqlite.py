@@ -1,0 +1,146 @@
+"""The driver for a SQLite file: one connection, in a thread of its own."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Self, TypeVar
+
+from ledger.database import Database
+from ledger.errors import DamagedDatabase, StorageError
+from ledger.files import FileLock, make_private_directory
+from relay.server import schema
+from relay.server.driver import Row, Work
+from relay.server.waiters import Waiters
+
+T = TypeVar("T")
+
+_APPLICATION_ID = int.from_bytes(b"LLre", "big")
+
+
+class SqliteDriver:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._waiters = Waiters()
+        self._loop = asyncio.get_running_loop()
+        self._thread = ThreadPoolExecutor(1, "relay-store")
+
+    @classmethod
+    async def open(cls, path: Path, *, create: bool) -> Self:
+        return cls(await asyncio.to_thread(open_database, path, create=create))
+
+    async def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        return await self._in_thread(lambda: _execute(self._database, sql, values))
+
+    async def write(self, work: Work[T]) -> T:
+        return await self._in_thread(lambda: self._write(work))
+
+    async def listen(self, waiters: Waiters) -> None:
+        self._waiters = waiters
+
+    async def fault(self) -> str | None:
+        lost = "the database file was deleted or replaced; restart the relay"
+        return lost if self._database.replaced else None
+
+    async def close(self) -> None:
+        await self._in_thread(self._database.close)
+        self._thread.shutdown()
+
+    def _in_thread(self, call: Callable[[], T]) -> asyncio.Future[T]:
+        return self._loop.run_in_executor(self._thread, call)
+
+    def _write(self, work: Work[T]) -> T:
+        transaction = _Transaction(self._database)
+        with self._database.transaction():
+            # Its statements block this thread and never suspend, so one step is all of the work.
+            try:
+                work(transaction).send(None)
+            except StopIteration as finished:
+                result: T = finished.value
+            else:
+                raise RuntimeError("The work awaited something other than its transaction.")
+        for pool in transaction.announced:
+            self._loop.call_soon_threadsafe(self._waiters.wake, pool)
+        if transaction.erased:
+            self._database.empty_log(patience=0.5)
+        return result
+
+
+class _Transaction:
+    def __init__(self, database: Database) -> None:
+        self.announced: list[bytes] = []
+        self.erased = False
+        self._database = database
+
+    async def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        return _execute(self._database, sql, values)
+
+    async def many(self, sql: str, rows: Iterable[Row]) -> None:
+        self._database.execute_many(_translated(sql), rows)
+
+    async def announce(self, pool: bytes, *, erased: bool) -> None:
+        self.announced.append(pool)
+        self.erased |= erased
+
+
+def _execute(database: Database, sql: str, values: Sequence[object]) -> Sequence[Row]:
+    bound = [json.dumps([*map(bytes.hex, v)]) if isinstance(v, list) else v for v in values]
+    return database.execute(_translated(sql), bound)
+
+
+@cache
+def _translated(sql: str) -> str:
+    sql = re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT unhex(value) FROM json_each(\1))", sql)
+    return sql.replace("$", "?")
+
+
+def open_database(path: Path, *, create: bool = True) -> Database:
+    """Makes or migrates the file, and leaves alone one that is something else."""
+    if not (create or path.exists()):
+        raise schema.no_relay_at(path)
+    make_private_directory(path.parent)
+    try:
+        database = Database(path, durable=True)
+        try:
+            _prepare(database)
+        except BaseException:
+            database.close()
+            raise
+    except DamagedDatabase as error:
+        raise _not_ours(path) from error
+    return database
+
+
+def _prepare(database: Database) -> None:
+    path = database.path
+    if _is_blank(database):
+        with FileLock(path.with_name(f"{path.name}.lock")):
+            if _is_blank(database):
+                database.create(
+                    f"PRAGMA application_id = {_APPLICATION_ID}; {_script(database)}",
+                    schema.VERSION,
+                )
+    if database.value("PRAGMA application_id") != _APPLICATION_ID:
+        raise _not_ours(path)
+    if _script(database):
+        with database.transaction():  # Another relay may have been first.
+            database.execute(f"{_script(database)}; PRAGMA user_version = {schema.VERSION}")
+
+
+def _script(database: Database) -> str:
+    return ";".join(schema.pending(database.path, database.version, schema.SQLITE))
+
+
+def _is_blank(database: Database) -> bool:
+    return not database.value("SELECT count(*) FROM sqlite_schema")
+
+
+def _not_ours(path: Path) -> StorageError:
+    return StorageError(
+        "not_a_relay_database",
+        f"{path} is damaged, or is not a relay's database.",
+        "Name another file, or put a backup in its place. Devices refill a new one.",
+    )

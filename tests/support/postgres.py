@@ -1,0 +1,93 @@
+"""A real PostgreSQL server in a temporary folder, on loopback, that asks for a password."""
+
+import asyncio
+import itertools
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import asyncpg
+
+from relay.server.location import PostgresUrl
+from tests.support.machine import eventually
+
+PASSWORD = "Tr0ub4dor"
+
+
+def programs():
+    """The folder of the server's programs. Debian keeps it off the PATH."""
+    debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    newest = max(debian, key=lambda path: float(path.parts[-3]), default=None)
+    found = shutil.which("initdb") or newest
+    return found and Path(found).resolve().parent
+
+
+def query(url, sql):
+    async def run():
+        connection = await asyncpg.connect(url)
+        try:
+            return [tuple(row) for row in await connection.fetch(sql)]
+        finally:
+            await connection.close()
+
+    return asyncio.run(run())
+
+
+class Postgres:
+    """Without `durable`, commits survive the server's death but not the machine's."""
+
+    def __init__(self, durable=False):
+        self._folder = Path(tempfile.mkdtemp(prefix="lorelog-postgres-"))
+        self._durable, self._numbers = durable, itertools.count()
+        self._options = {"cwd": self._folder, "env": {"PATH": "/usr/bin:/bin", "LC_ALL": "C"}}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        (password := self._folder / "password").write_text(PASSWORD)
+        password.chmod(0o644)
+        initdb = [programs() / "initdb", "data", "-U", "lorelog", "-E", "UTF8", "--no-sync"]
+        initdb += ["--auth=scram-sha-256", "--pwfile=password"]
+        subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._options)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.start()
+
+    def start(self):
+        command = [programs() / "postgres", "-D", "data", "-h", "127.0.0.1", "-k", ""]
+        command += ["-p", str(self.port), "-c", f"fsync={self._durable}"]
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, **self._options)
+        eventually(self._answers, 60)
+
+    def crash(self):
+        """End it without a checkpoint, so that it has to recover from its log."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait(60)
+
+    def url(self, database):
+        return f"postgresql://lorelog:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self, copy_of=None):
+        name, template = f"relay{next(self._numbers)}", str(copy_of or "template1").split("/")[-1]
+        query(self.url("postgres"), f"CREATE DATABASE {name} TEMPLATE {template}")
+        return PostgresUrl(self.url(name))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def _answers(self):
+        assert self._process.poll() is None, (self._folder / "log").read_text()
+        try:
+            return query(self.url("postgres"), "SELECT 1")
+        except (OSError, asyncpg.CannotConnectNowError):
+            return False
