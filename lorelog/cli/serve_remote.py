@@ -47,6 +47,7 @@ def remote(
     import asyncio
     import logging
 
+    from relay.server.crowding import shrink_tls_buffers
     from relay.server.logs import log
 
     location = database_of(cli, database)
@@ -54,6 +55,7 @@ def remote(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(cli.settings.log_level.upper())
     _allow_many_connections()
+    shrink_tls_buffers()
     asyncio.run(_serve(cli, options))
 
 

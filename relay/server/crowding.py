@@ -1,5 +1,6 @@
 """How much of a relay one caller, and all of them, may hold at once."""
 
+import asyncio.sslproto
 import ipaddress
 import resource
 import socket
@@ -13,6 +14,7 @@ from relay.errors import RateLimited
 
 RETRY_SECONDS = 5
 _SPARE_DESCRIPTORS = 64
+_TLS_RECORD_BYTES = 16 << 10
 
 
 class Share:
@@ -62,6 +64,14 @@ def affordable(connections: int) -> int:
     if descriptors == resource.RLIM_INFINITY:
         return connections
     return min(connections, max(descriptors - _SPARE_DESCRIPTORS, descriptors // 2))
+
+
+def shrink_tls_buffers() -> None:
+    """asyncio keeps 256 KiB for each TLS connection, and has no setting for it. One record will do.
+
+    It holds for the whole process.
+    """
+    setattr(asyncio.sslproto.SSLProtocol, "max_size", _TLS_RECORD_BYTES)  # noqa: B010
 
 
 class Gate(socket.socket):

@@ -22,7 +22,7 @@ class Reader(Protocol):
 
 
 class Transaction(Reader, Protocol):
-    async def many(self, sql: str, rows: Iterable[Row]) -> None: ...
+    async def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None: ...
 
     async def announce(self, pool: bytes, *, erased: bool) -> None:
         """On commit, wake those who wait for the pool, at every relay."""

@@ -115,8 +115,8 @@ class Transaction:
     async def rows(self, sql: str, *values: object) -> Sequence[Row]:
         return [tuple(row) for row in await self.connection.fetch(sql, *values)]
 
-    async def many(self, sql: str, rows: Iterable[Row]) -> None:
-        await self.connection.executemany(sql, rows)
+    async def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        await self.connection.copy_records_to_table(table, columns=columns, records=rows)
 
     async def announce(self, pool: bytes, *, erased: bool) -> None:
         await self.connection.execute("SELECT pg_notify($1, $2)", CHANNEL, pool.hex())

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self, TypeVar
 
-from ledger.database import Database
+from ledger.database import Database, marks
 from ledger.errors import DamagedDatabase, StorageError
 from ledger.files import FileLock, make_private_directory
 from relay.server import schema
@@ -78,8 +78,9 @@ class _Transaction:
     async def rows(self, sql: str, *values: object) -> Sequence[Row]:
         return _execute(self._database, sql, values)
 
-    async def many(self, sql: str, rows: Iterable[Row]) -> None:
-        self._database.execute_many(_translated(sql), rows)
+    async def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
+        self._database.execute_many(sql, rows)
 
     async def announce(self, pool: bytes, *, erased: bool) -> None:
         self.announced.append(pool)

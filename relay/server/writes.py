@@ -81,9 +81,9 @@ async def append(write: Transaction, batch: Admitted, terms: Terms) -> Head:
             raise failure("account_suspended")
         if account.is_over_quota and size > 0:
             raise failure("quota_full")
-    await write.many(
-        """INSERT INTO entries (pool, seq, hash, event, carrier, erased, entry, signature, payload)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)""",
+    await write.insert(
+        "entries",
+        ("pool", "seq", "hash", "event", "carrier", "erased", "entry", "signature", "payload"),
         (
             (pool, row.seq, row.hash, row.event, row.carrier, row.erased, *astuple(row.signed))
             for row in rows

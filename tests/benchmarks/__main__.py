@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, syncing, tools
+from tests.benchmarks import local, relaying, syncing, tools
 
 BENCHMARKS = (
     local.hooks_and_search,
@@ -13,6 +13,7 @@ BENCHMARKS = (
     local.imports,
     local.huge_transcript,
     syncing.sync,
+    relaying.relay,
 )
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):
