@@ -30,12 +30,14 @@ class Enrolment(msgspec.Struct, frozen=True):
 
 def enrol(link: Link, relay: str, pin: bytes | None, token: Callable[[], bytes]) -> Enrolment:
     """`token` is called only if the relay does not have the pool. Safe to repeat."""
+
+    def take_on(there: Transport) -> None:
+        there.enrol(token(), link.first_batch(), refill=old.relay is not None)
+
     with link.exclusive():
         old = link.identity
         moving = old.relay is not None and (old.relay, old.pin) != (relay, pin)
-        told = _settle_at(
-            link, relay, pin, lambda there: there.enrol(token(), link.first_batch()), moving
-        )
+        told = _settle_at(link, relay, pin, take_on, moving)
         updated = code_files.note_relay(Path(old.kit), old.pool, relay, pin) if old.kit else False
         link.round()
         link.update(unsent_chain=())
@@ -50,7 +52,7 @@ def move(team: TeamLink, relay: str, pin: bytes | None) -> bool | None:
 
     def take_on(there: Transport) -> None:
         team.require_admin("move it to another relay")
-        there.create_pool(team.personal.pool, team.first_batch())
+        there.create_pool(team.personal.pool, team.first_batch(), refill=True)
 
     with team.exclusive():
         told = _settle_at(team, relay, pin, take_on, team.address[:2] != (relay, pin))

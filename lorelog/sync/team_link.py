@@ -106,7 +106,7 @@ class TeamLink(PoolLink):
         ):
             raise lost
         try:
-            self.sync.transport.create_pool(identity.pool, self.first_batch())
+            self.sync.transport.create_pool(identity.pool, self.first_batch(), refill=True)
         except Forbidden:
             raise lost from None
 

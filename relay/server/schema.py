@@ -5,8 +5,20 @@ from collections.abc import Mapping
 from ledger.errors import StorageError
 from relay.server.location import Location
 
-SQLITE = {"bytes": "BLOB", "number": "INTEGER", "flag": "INTEGER", "strict": "STRICT"}
-POSTGRES = {"bytes": "bytea", "number": "bigint", "flag": "boolean", "strict": ""}
+SQLITE = {
+    "bytes": "BLOB",
+    "number": "INTEGER",
+    "flag": "INTEGER",
+    "strict": "STRICT",
+    "of_a_pool": "REFERENCES pools",
+}
+POSTGRES = {
+    "bytes": "bytea",
+    "number": "bigint",
+    "flag": "boolean",
+    "strict": "",
+    "of_a_pool": "",  # It would run a query for each entry, about a row that the writer holds.
+}
 
 _1_CHAINS = """
 CREATE TABLE tokens (
@@ -28,7 +40,7 @@ CREATE TABLE pools (
 ) {strict};
 CREATE INDEX pools_by_account ON pools (account);
 CREATE TABLE entries (
-    pool {bytes} NOT NULL REFERENCES pools,
+    pool {bytes} NOT NULL {of_a_pool},
     seq {number} NOT NULL,
     hash {bytes} NOT NULL,
     event {bytes},

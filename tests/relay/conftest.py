@@ -10,10 +10,16 @@ from tests.support.relays import Site
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_server():
     require(programs(), "PostgreSQL's server is not installed.")
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    yield postgres_server
+    postgres_server.recycle()
 
 
 @pytest.fixture(autouse=True)

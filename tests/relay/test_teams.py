@@ -70,6 +70,16 @@ def test_a_removed_member_reads_nothing_newer_and_writes_nothing(site, team):
         assert answer(site, team, writer.laptop, op) == "unknown_signer"
 
 
+@pytest.mark.parametrize(("keys", "old"), [("laptop", "ok"), ("phone", "not_allowed")])
+def test_whoever_returns_with_other_keys_may_erase_only_what_they_write_anew(site, team, keys, old):
+    before, device = write(team, writer.laptop), getattr(writer, keys)
+    team.add(admin.laptop, RemoveMember(writer.member))
+    admit(team, admin.laptop, [writer.card(device), writer.card(writer.kit)])
+    after = write(team, device, "after")
+    site.upload_team(team, admin)
+    assert [answer(site, team, device, Erase((id,))) for id in (before, after)] == [old, "ok"]
+
+
 def test_the_founder_pays_for_what_any_member_writes(tmp_path, new_database, team):
     with Site(tmp_path, new_database(), quota=Quota(account_bytes=30_000)) as site:
         founder, other, pool = admin.pool(), writer.pool(), team.roster.pool

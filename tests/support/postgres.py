@@ -27,11 +27,14 @@ def programs():
     return found and Path(found).resolve().parent
 
 
-def query(url, sql):
+def query(url, *statements):
+    """The rows of the last."""
+
     async def run():
         connection = await asyncpg.connect(url)
         try:
-            return [tuple(row) for row in await connection.fetch(sql)]
+            results = [await connection.fetch(sql) for sql in statements]
+            return [tuple(row) for row in results[-1]]
         finally:
             await connection.close()
 
@@ -44,6 +47,7 @@ class Postgres:
     def __init__(self, durable=False):
         self._folder = Path(tempfile.mkdtemp(prefix="lorelog-postgres-"))
         self._durable, self._numbers = durable, itertools.count()
+        self._in_use, self._spare = [], []
         self._options = {"cwd": self._folder, "env": {"PATH": "/usr/bin:/bin", "LC_ALL": "C"}}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
@@ -74,9 +78,21 @@ class Postgres:
         return f"postgresql://lorelog:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def new_database(self, copy_of=None):
-        name, template = f"relay{next(self._numbers)}", str(copy_of or "template1").split("/")[-1]
-        query(self.url("postgres"), f"CREATE DATABASE {name} TEMPLATE {template}")
-        return PostgresUrl(self.url(name))
+        if self._spare and not copy_of:
+            url = self._spare.pop()
+            query(url.secret, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+        else:
+            name, template = f"relay{next(self._numbers)}", str(copy_of or "template1")
+            sql = f"CREATE DATABASE {name} TEMPLATE {template.split('/')[-1]}"
+            query(self.url("postgres"), sql)
+            url = PostgresUrl(self.url(name))
+        self._in_use.append(url)
+        return url
+
+    def recycle(self):
+        """Emptying a database is much quicker than making one."""
+        self._spare += self._in_use
+        self._in_use = []
 
     def __enter__(self):
         return self

@@ -85,5 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_PUT(self):
         self.do_GET()
 
+    def do_DELETE(self):
+        self.do_GET()
+
     def log_message(self, *_):
         pass
