@@ -23,6 +23,7 @@ from relay.errors import (
     RateLimited,
     RelayError,
     Unauthenticated,
+    UnknownPool,
     failure,
     to_problem,
 )
@@ -43,6 +44,8 @@ MOST_UPLOADING_BYTES = 64 << 20
 """From one caller at once."""
 
 _WAITED = web.RequestKey("waited", bool)
+_ROUTINE = (Conflict, NotFound, UnknownPool, RateLimited, CatchingUp, DatabaseDown)
+"""An outage is logged once, where it is noticed, and not for every request."""
 _POOL = "/v1/pools/{pool:[0-9a-f]{64}}"
 
 
@@ -161,11 +164,7 @@ class Routes:
                 log_failure(route, caught)
                 error = failure("relay_unavailable")
             code, response = error.code, _refusal(error)
-            # An outage is logged once, where it is noticed, and not for every request.
-            is_routine = isinstance(
-                error, Conflict | NotFound | RateLimited | CatchingUp | DatabaseDown
-            )
-            (log.debug if is_routine else log.info)("%s: %s", route, code)
+            (log.debug if isinstance(error, _ROUTINE) else log.info)("%s: %s", route, code)
         self._metrics.answered(
             route, code, None if _WAITED in request else time.monotonic() - start
         )
