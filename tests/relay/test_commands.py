@@ -30,6 +30,7 @@ def test_a_relay_keeps_what_it_acknowledged_and_stops_cleanly(scratch_home, secu
     pin = make_certificate(Path("c.pem"), Path("k.pem")) if secure else None
     options = ["--tls-cert", "c.pem", "--tls-key", "k.pem"] if secure else []
     chain = owner.pool()
+    write(chain, owner.laptop, "x" * 250_000)  # Many TLS records.
     write(chain, owner.laptop, "a marker")
     with relay_process(*options) as (_, started):
         assert started["pin"] == (pin and pin.hex())
