@@ -18,7 +18,10 @@ Row = Sequence[Any]
 
 class Reader(Protocol):
     async def rows(self, sql: str, *values: object) -> Sequence[Row]:
-        """Placeholders are `$1`, `$2` and so on. A list of bytes stands in `= ANY($1)`."""
+        """Placeholders are `$1`, `$2` and so on.
+
+        A list of bytes stands in `= ANY($1)`, or in `FROM unnest($1::bytea[]) AS name`.
+        """
 
 
 class Transaction(Reader, Protocol):

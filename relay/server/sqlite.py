@@ -95,6 +95,8 @@ def _execute(database: Database, sql: str, values: Sequence[object]) -> Sequence
 @cache
 def _translated(sql: str) -> str:
     sql = re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT unhex(value) FROM json_each(\1))", sql)
+    listed = r"unnest\((\$\d+)::bytea\[\]\) AS (\w+)"
+    sql = re.sub(listed, r"(SELECT unhex(value) AS \2 FROM json_each(\1))", sql)
     return sql.replace("$", "?")
 
 

@@ -52,10 +52,13 @@ async def hash_at(reader: Reader, pool: bytes, seq: int) -> bytes:
 async def carriers(
     reader: Reader, pool: bytes, events: Collection[bytes], until: int
 ) -> dict[bytes, bytes]:
-    # With `seq` in the statement, a planner might walk the whole chain by its primary key.
-    sql = "SELECT event, carrier, seq FROM entries WHERE pool = $1 AND event = ANY($2)"
-    rows = await reader.rows(sql, pool, list(events)) if events else ()
-    return {event: carrier for event, carrier, seq in rows if seq <= until}
+    # One look-up for each. Given a list, or a bare `seq`, a planner that takes the pool for a
+    # small one walks all of it.
+    sql = """SELECT id, (SELECT carrier FROM entries
+                         WHERE pool = $1 AND event = id AND seq + 0 <= $3)
+             FROM unnest($2::bytea[]) AS id"""
+    rows = await reader.rows(sql, pool, list(events), until) if events else ()
+    return {event: carrier for event, carrier in rows if carrier}
 
 
 async def page(
