@@ -162,6 +162,21 @@ class ExtractionAgreed(Body, frozen=True, kw_only=True):
     """From the session's start, whatever was distilled before."""
 
 
+class RecallJudged(Body, frozen=True, kw_only=True):
+    """Which memories, by their IDs, a model thought worth giving with a recorded prompt."""
+
+    KIND = "recall.judged"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    record: str
+    judge: str
+    helpful: tuple[str, ...] = ()
+    unhelpful: tuple[str, ...] = ()
+
+
 class ProvidersForbidden(Body, frozen=True, kw_only=True):
     """All the kinds of provider that get nothing of a project. The highest revision holds."""
 
@@ -473,7 +488,7 @@ BODIES: dict[str, type[Body]] = {
     body.KIND: body
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
-        *(SessionImported, ExtractionAgreed, ProvidersForbidden),
+        *(SessionImported, ExtractionAgreed, ProvidersForbidden, RecallJudged),
         *(Consolidated, ConsolidationUndone),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from lorelog import times
 from lorelog.cli import scope
@@ -15,6 +16,7 @@ from lorelog.recall.vantage import SiteVantage
 from projections import session_queries
 
 if TYPE_CHECKING:
+    from lorelog.extract.judge import Judgement
     from lorelog.recall.scorecards import Comparison, Scorecard
 
 _HEADINGS = (
@@ -33,6 +35,9 @@ _HEADINGS = (
 )
 @click.option("--limit", type=click.IntRange(1, 10_000), default=200, show_default=True)
 @click.option("--embed", is_flag=True, help="First make missing vectors. It may fetch the model.")
+@click.option(
+    "--judge/--no-judge", default=None, help="Have the provider judge the digests. It costs."
+)
 @scope.period_options
 @scope.project_option
 @invoked
@@ -41,6 +46,7 @@ def compare(
     names: tuple[str, ...],
     limit: int,
     embed: bool,
+    judge: bool | None,
     since: str | None,
     until: str | None,
     agent: str | None,
@@ -73,7 +79,31 @@ def compare(
         except NoVectors as why:
             replays[name] = replay.Replay(fallback=why.as_json())
     comparison = scorecards.compare([prompt.text for prompt in prompts], replays, chosen.backend)
-    cli.emit(comparison, lambda _: _print(comparison, embed))
+    judgement = None
+    if cli.settings.recall_comparison.judge.enabled if judge is None else judge:
+        from lorelog.extract import judge as judging
+
+        digests = {name: each.digests for name, each in replays.items() if not each.fallback}
+        judgement = judging.judge(store, site, prompts, digests)
+
+    def render(_: object) -> None:
+        _print(comparison, embed)
+        if judgement:
+            _print_judgement(judgement)
+
+    cli.emit(msgspec.structs.asdict(comparison) | {"judge": judgement}, render)
+
+
+def _print_judgement(judgement: "Judgement") -> None:
+    cost = f"{counted(judgement.calls, 'call')} on {judgement.account}"
+    say(f"\n{judgement.judge} has judged {counted(judgement.judged, 'prompt')}, for {cost}.\n")
+    shares = {name: (score.precision, score.recall) for name, score in judgement.scores.items()}
+    rows = [
+        (name, *("" if s is None else f"{s:.0%}" for s in pair)) for name, pair in shares.items()
+    ]
+    table(("Backend", "Lines that helped", "Of all that helped"), rows)
+    if judgement.stopped:
+        note(f"{judgement.unjudged:,} are left for another run. {judgement.stopped['message']}")
 
 
 def _print(comparison: "Comparison", embedded: bool) -> None:

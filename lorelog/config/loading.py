@@ -27,8 +27,9 @@ _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }
+_PLANNERS = ("rules", "auto", "claude", "codex", "provider")
 _CASE_MATTERS = ("model", "binary", "base_url", "api_key_env")
-_TRUE, _FALSE = ("1", "true", "on", "yes", "auto", "rules"), ("0", "false", "off", "no")
+_TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 
 def load(file: Path, environment: Mapping[str, str]) -> Settings:
@@ -44,6 +45,8 @@ def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
             for part in key[:-1]:
                 section = section[part]
             section[key[-1]] = _parse(text, key[-1], like=section[key[-1]])
+            if name == "LORELOG_PROMPT_CONTEXT" and text.lower() in _PLANNERS:
+                section |= {"enabled": True, "planner": text.lower()}
             settings = _convert(values, name)
     return settings
 

@@ -4,7 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lorelog.config.providers import Extract, Provider, Scheduler
+from lorelog.config.providers import (
+    LONGEST_PLANNING,
+    ClaudePlanner,
+    CodexPlanner,
+    Duration,
+    Extract,
+    Provider,
+    RecallComparison,
+    Scheduler,
+    seconds_in,
+)
 from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
@@ -47,6 +57,14 @@ class PromptContext(Section, frozen=True):
     max_bytes: Bytes = 2048
     min_relevance: Annotated[float, Meta(ge=0, le=1)] = 0.0
     shared_pools: tuple[PoolId, ...] = ()
+    planner: Literal["rules", "auto", "claude", "codex", "provider"] = "rules"
+    deadline: Duration = "8s"
+    claude: ClaudePlanner = ClaudePlanner()
+    codex: CodexPlanner = CodexPlanner()
+
+    def __post_init__(self) -> None:
+        if seconds_in(self.deadline) > LONGEST_PLANNING:
+            raise ValueError(f"`deadline` can be {LONGEST_PLANNING} seconds at most")
 
     @property
     def trusted(self) -> tuple[str, ...]:
@@ -98,7 +116,7 @@ class EmbeddingServer(Section, frozen=True):
 class RecallSearch(Section, frozen=True):
     backend: str = "hybrid"
     model_dir: str = ""
-    embeddings: dict[ProviderName, EmbeddingServer] = {}
+    embeddings: dict[ProviderName, EmbeddingServer] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         providers = [LOCAL_MODEL, *_NOMIC, *self.embeddings]
@@ -170,6 +188,7 @@ class Settings(Section, frozen=True):
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    recall_comparison: RecallComparison = RecallComparison()
     consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""

@@ -39,7 +39,7 @@ class Scheduler:
 
     def __init__(self, paths: Paths, state: State, settings: Settings, model: Model) -> None:
         self.state, self.model, self.paths = state, model, paths
-        self._rules = settings.scheduler
+        self._rules, self._judge = settings.scheduler, settings.recall_comparison.judge
         chosen = msgspec.json.encode(getattr(settings.provider, model.kind))
         self._settings = hashlib.sha256(chosen).hexdigest()[:16]
 
@@ -87,8 +87,11 @@ class Scheduler:
             return Wait("running")
         if wait := account.wait(self.model, self._rules, now):
             return wait
-        limit = self._allowance(worker).daily_limit
-        if limit and admitted_today(self.state, worker) >= limit:
+        limits = (
+            self._allowance(worker).daily_limit,
+            self._judge.daily_budget * (worker == "judge"),
+        )
+        if any(0 < limit <= admitted_today(self.state, worker) for limit in limits):
             return Wait("daily_limit", now - now % DAY_SECONDS + DAY_SECONDS)
         # An account that is in doubt is tried with one call at a time.
         is_doubted = account.failures or account.may_take_a_reading
@@ -165,18 +168,17 @@ class Lease:
         request: Request,
         parse: Callable[[bytes], T],
         stopping: threading.Event,
-        seconds: float | None = None,
     ) -> T:
         """`parse` raises `Failure` for a reply that will not do, which counts like any other."""
         scheduler, model = self.scheduler, self.scheduler.model
         self._count(calls=1, sent=model.size_of(request))
         try:
-            reply = model.ask(request, Call(stopping, scheduler.note_quota, seconds))
+            reply = model.ask(request, Call(stopping, scheduler.note_quota))
             self._count(received=len(reply))
             parsed = parse(reply)
         except Failure as failure:
             # Running out of the caller's own time or room says nothing about the account.
-            harmless = ("interrupted", "output_truncated", "input_too_large", seconds and "timeout")
+            harmless = ("interrupted", "output_truncated", "input_too_large")
             if failure.code not in harmless:
                 faults.log.warning("a call to the model failed: %s", failure.code)
                 scheduler.note_outcome(failure)

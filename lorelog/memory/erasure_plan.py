@@ -29,6 +29,7 @@ from ledger.kinds import (
     ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
+    RecallJudged,
     SessionImported,
 )
 
@@ -36,6 +37,7 @@ SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
+_OF_A_SESSION = (Capture, Followed, Distilled, SessionImported, ExtractionAgreed, RecallJudged)
 _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
 
 
@@ -185,7 +187,7 @@ class _Planner:
         target = self._target
         if event.id in target.events:
             return True
-        if isinstance(body, Capture | Followed | Distilled | SessionImported | ExtractionAgreed):
+        if isinstance(body, _OF_A_SESSION):
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True

@@ -60,13 +60,18 @@ def digest(
     seen: Collection[str],
     session: str,
     vantage: Vantage = NOWHERE,
+    planned: Sequence[Cue] = (),
 ) -> Injection:
-    """`seen` names the memories that this context holds already."""
+    """`seen` names the memories that this context holds already. `planned` fill the rest."""
     # The best are chosen before those seen are dropped, or each repeat of a prompt would bring
     # the next best, and then the next.
-    choice = choose(shelf, cue, limits, vantage)
-    told = [fact.memory for fact in choice.facts if not _is_known(fact, seen, session)]
-    return listing(wording.EVIDENCE, told, limits.max_bytes, vantage, choice.notes)
+    facts, notes = dict[str, Fact](), dict[str, str]()
+    for choice in (choose(shelf, each, limits, vantage) for each in (cue, *planned)):
+        facts |= {fact.memory.id: fact for fact in choice.facts}
+        notes |= choice.notes
+    best = [*facts.values()][: min(limits.max_items, lines_in(limits.max_bytes))]
+    told = [fact.memory for fact in best if not _is_known(fact, seen, session)]
+    return listing(wording.EVIDENCE, told, limits.max_bytes, vantage, notes)
 
 
 def choose(

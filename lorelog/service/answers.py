@@ -1,7 +1,7 @@
 """Answers a hook from the index as it stands. It takes no lock that a writer may hold."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -79,7 +79,8 @@ class Answers:
         self._index.close()
         self.state.close()
 
-    def to(self, call: HookCall, settings: Settings) -> Answer:
+    def to(self, call: HookCall, settings: Settings, queries: Sequence[str] = ()) -> Answer:
+        """`queries` are what a planner would search for, beside the prompt itself."""
         if (site := self._open_site(call, settings)) is None:
             return Answer()
         recipient = Recipient(call.session, call.agent, call.subagent)
@@ -91,7 +92,7 @@ class Answers:
             prompt = worth_recalling(self._paths, settings, prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
-            given = self._digest(prompt, call.session, site, settings, seen)
+            given = self._digest(prompt, queries, call.session, site, settings, seen)
         else:
             given = self._frame(site, settings, seen)
         seen.update(given.memories)
@@ -175,7 +176,13 @@ class Answers:
         return self._contexts[recipient]
 
     def _digest(
-        self, prompt: str, session: str, site: Site, settings: Settings, seen: set[str]
+        self,
+        prompt: str,
+        queries: Sequence[str],
+        session: str,
+        site: Site,
+        settings: Settings,
+        seen: set[str],
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
@@ -185,8 +192,13 @@ class Answers:
             if len(self._shelves) >= _MOST_SHELVES:
                 self._shelves.clear()
             self._shelves[view] = Shelf(self._index, *view)
-        shelf = self._shelves[view]
-        return injection.digest(shelf, cue, settings.prompt_context, seen, session, vantage)
+        shelf, planned = (
+            self._shelves[view],
+            [self._cue(q, settings.recall_search) for q in queries],
+        )
+        return injection.digest(
+            shelf, cue, settings.prompt_context, seen, session, vantage, planned
+        )
 
     def _cue(self, prompt: str, settings: RecallSearch) -> Cue:
         """The model reads the prompt on another core, while this one looks up its words."""

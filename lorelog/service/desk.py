@@ -17,6 +17,7 @@ from lorelog.config.settings import Settings
 from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.planning import Planning
 from lorelog.service.tool_calls import TOOL_EVENTS, question_in
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
@@ -41,6 +42,7 @@ class Desk:
     ) -> None:
         self._paths, self._settings, self._worker = paths, settings, worker
         self._answers, self._answering = Answers(paths, vectoriser), threading.Lock()
+        self._planning = Planning(paths, settings)
         self._books, self._keeping_books = State(paths), threading.Lock()
 
     def close(self) -> None:
@@ -49,8 +51,13 @@ class Desk:
             self._books.close()
 
     def handle(
-        self, call: HookCall, variables: dict[str, str], reply: Callable[[bytes], None]
+        self,
+        call: HookCall,
+        variables: dict[str, str],
+        reply: Callable[[bytes], None],
+        hold: Callable[[int], None] = lambda seconds: None,
     ) -> None:
+        """`hold` asks the hook to wait that many seconds longer."""
         if call.agent not in AGENTS:
             reply(b"")
             return
@@ -62,7 +69,8 @@ class Desk:
         answer = Answer()
         try:
             if call.event in INJECTING_EVENTS:
-                answer = self._answer(call, self._settings_with(variables))
+                settings = self._settings_with(variables)
+                answer = self._answer(call, settings, self._planning.queries(call, settings, hold))
             elif call.event in TOOL_EVENTS:
                 answer = self._about_tool(call, self._settings_with(variables))
         finally:
@@ -91,17 +99,17 @@ class Desk:
                 return self._answers.about_tool(call, question, settings, deadline)
         return Answer()
 
-    def _answer(self, call: HookCall, settings: Settings) -> Answer:
+    def _answer(self, call: HookCall, settings: Settings, queries: list[str]) -> Answer:
         self._worker.settle(_WAIT_FOR_LAST_TURN)
-        if (answer := self._from_index(call, settings)) is None:
+        if (answer := self._from_index(call, settings, queries)) is None:
             self._worker.hurry()
             self._worker.settle(_WAIT_FOR_INDEX)
-            answer = self._from_index(call, settings)
+            answer = self._from_index(call, settings, queries)
         return answer or Answer()
 
-    def _from_index(self, call: HookCall, settings: Settings) -> Answer | None:
+    def _from_index(self, call: HookCall, settings: Settings, queries: list[str]) -> Answer | None:
         with self._answering, suppress(NotReady):
-            return self._answers.to(call, settings)
+            return self._answers.to(call, settings, queries)
         return None
 
     def _warning(self, call: HookCall) -> str:
@@ -111,12 +119,9 @@ class Desk:
         work, code = faults.CAPTURE, problem.code if problem else self._worker.failure
         if code is None:
             with self._answering, suppress(LorelogError):
-                lasting = [
-                    p
-                    for p in self._answers.state.problems()
-                    if p.work in (faults.EXTRACTION, faults.FORMAT)
-                ]
-                work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
+                for problem_noted in self._answers.state.problems():
+                    if problem_noted.work in (faults.EXTRACTION, faults.FORMAT):
+                        work, code = problem_noted.work, problem_noted.code
         stopped = "making memories" if work == faults.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."
         return warning if code else ""

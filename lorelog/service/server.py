@@ -159,6 +159,9 @@ class _Service:
                 connection.sendall(b"+" + answer)
             connection.close()
 
+        def hold(seconds: int) -> None:
+            connection.sendall(b"~" + bytes([seconds]))
+
         try:
             with connection:
                 connection.settimeout(2.0)
@@ -167,7 +170,7 @@ class _Service:
                     request += chunk
                 if request.startswith(b"hook\0"):
                     self._last_hook = time.monotonic()
-                    self._desk.handle(*parse_request(request), reply)
+                    self._desk.handle(*parse_request(request), reply, hold)
                 else:
                     reply(self._control(request))
         except Exception as error:  # noqa: BLE001 - one request must not end the service

@@ -13,6 +13,7 @@ from lorelog.agents.setup.jsontext import JsonText, Keys
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place
 from lorelog.config.paths import Paths
+from lorelog.config.providers import LONGEST_PLANNING
 
 TIMEOUT_SECONDS = 5
 TIMEOUTS = dict.fromkeys(
@@ -28,7 +29,7 @@ TIMEOUTS = dict.fromkeys(
         "SessionEnd",
     ),
     TIMEOUT_SECONDS,
-)
+) | {"UserPromptSubmit": LONGEST_PLANNING + TIMEOUT_SECONDS}
 """The events that every agent with such a file has."""
 
 _MATCHERS = {"PreToolUse": {"matcher": "Bash|Grep|Glob"}}

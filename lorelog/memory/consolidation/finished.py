@@ -44,7 +44,7 @@ def is_finished(store: Store, todo: Memory) -> bool:
         return False
     only = session_queries.Filter(projects=project.members, since=todo.at + 1)
     expression = " AND ".join(map(match.phrase, words[:12]))
-    places = session_queries.search(store.index, expression, only, _MOST_PLACES, False)
+    places = session_queries.text_search(store.index, only).best(expression, _MOST_PLACES)
     stems = set(map(stem, words))
     return any(
         stems <= set(map(stem, _WORD.findall(claim))) and not _DOUBT.search(claim)
