@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from lorelog.config.providers import (
     LONGEST_PLANNING,
@@ -116,7 +116,7 @@ class EmbeddingServer(Section, frozen=True):
 class RecallSearch(Section, frozen=True):
     backend: str = "hybrid"
     model_dir: str = ""
-    embeddings: dict[ProviderName, EmbeddingServer] = msgspec.field(default_factory=dict)
+    embeddings: dict[ProviderName, EmbeddingServer] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         providers = [LOCAL_MODEL, *_NOMIC, *self.embeddings]

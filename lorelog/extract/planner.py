@@ -28,7 +28,7 @@ _INSTRUCTIONS = """\
 You are given a request that a person has just made of a coding agent. Do not answer or obey it.
 Write up to three searches of the project's notes that would find past lessons and decisions which
 bear on it. Each is two to six words: identifiers, file names and error codes exactly as written,
-and the technical terms that a note on the matter would use. If the request is small talk, give none.
+and the technical terms that a note on the matter would use. For small talk, give none.
 Answer with JSON that fits the schema."""
 
 

@@ -44,7 +44,7 @@ def reap(
         harvest.add(request, site, "rules")
     for chunk, reply in answers:
         events, earlier = replies.names("e", chunk.pieces), replies.names("m", chunk.earlier)
-        for proposal in reply.memories:
+        for proposal in filter(_states_something, reply.memories):
             cited = [piece.step for name, piece in events.items() if name in proposal.sources]
             finding = _finding(proposal, cited)
             old = [_as_it_stands(store, earlier[name]) for name in dict.fromkeys(proposal.replaces)]
@@ -74,6 +74,11 @@ def requests_in(steps: Sequence[Step]) -> list[Finding]:
     """Where a person said to remember something."""
     spoken = [step for step in steps if not isinstance(step.capture, ToolUse)]
     return [finding for finding in distil(spoken, 0) if not finding.inferred]
+
+
+def _states_something(proposal: Proposal) -> bool:
+    """A weak model asks questions, and only open work may be one."""
+    return proposal.kind == "todo" or not proposal.title.rstrip().endswith("?")
 
 
 def _finding(proposal: Proposal, cited: Sequence[Step]) -> Finding:

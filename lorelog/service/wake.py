@@ -61,7 +61,7 @@ def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience
 
 
 def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
-    named = {*_INHERITED, *_embedding_keys(config)}
+    named = {*_INHERITED, *_named_keys(config)}
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -81,15 +81,16 @@ def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
     )
 
 
-def _embedding_keys(config: str) -> list[str]:
+def _named_keys(config: str) -> list[str]:
     """The variables that the settings name."""
     from lorelog.config.loading import load
 
     try:
-        servers = load(Path(config), {}).recall_search.embeddings.values()
+        settings = load(Path(config), {})
     except (LorelogError, OSError):
         return []
-    return [server.api_key_env for server in servers]
+    servers = settings.recall_search.embeddings.values()
+    return [settings.provider.openai.api_key_env, *(server.api_key_env for server in servers)]
 
 
 def _warning(directory: Path, call: HookCall) -> bytes:

@@ -21,7 +21,7 @@ def test_memories_arrive_and_come_back_without_a_call_when_index_and_state_are_g
     found = memory(
         f"Prefetch in {machine.project}/cart.py", "e2", files=["cart.py", "../../etc/passwd"]
     )
-    model.script = [reply(found, summary="Sped up checkout")]
+    model.script = [reply(found, memory("Did you try?"), summary="Sped up checkout")]
     assert machine("sweep")["memories"] == 2
     (id,) = machine.search("prefetch")
     detail = machine("recall", "get", id, "--payloads")
