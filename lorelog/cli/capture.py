@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -15,8 +17,12 @@ from lorelog.capture.sites import Site
 from lorelog.capture.tally import Tally
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, progress, say
+from lorelog.cli.output import counted, note, position_bar, progress, say
+from lorelog.embedding.errors import NoVectors
 from projections import projects
+
+if TYPE_CHECKING:
+    from lorelog.extract.dispatch import Summary
 
 pause_options = scope.Options(
     scope.project_option,
@@ -52,29 +58,31 @@ def reconcile(
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read what is new in known transcripts, and distil it."""
-    result = intake.catch_up(cli.store, summarise=True)
+    """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
+    taken, embedded, fallback = intake.catch_up(cli.store, summarise=True), 0, None
     if cli.settings.sessions.cards:
         from lorelog.sessions import cards
 
         cards.write_due(cli.store)
-    if not cli.settings.provider.is_model:
-        cli.emit(result, print_intake)
-        return
-    from lorelog.extract import dispatch, report
-
-    done = dispatch.work_off(cli.store)
-    result.memories, result.held = result.memories + done.memories, done.held
+    extraction = _extract(cli, taken) if cli.settings.provider.is_model else None
+    if cli.backend.settings.provider:
+        try:
+            with ExitStack() as stack:
+                embedded = cli.backend.own.complete(position_bar("Embedding", stack))
+        except NoVectors as why:
+            fallback = why.as_json()
 
     def render(_: object) -> None:
-        print_intake(result)
-        if done.waiting:
-            why = report.report_of(cli.store).workers[0].summary
-            note(f"The model has yet to read {counted(done.waiting, 'session')}. It is {why}.")
-        if done.error:
-            note(f"{done.error['message']} {done.error['hint']}")
+        print_intake(taken)
+        if extraction:
+            _print_extraction(cli, extraction)
+        if embedded:
+            say(f"Embedded {counted(embedded, 'text')}.")
+        if fallback:
+            note(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
 
-    cli.emit(msgspec.structs.asdict(result) | {"extraction": done}, render)
+    more = {"extraction": extraction, "embedded": embedded, "fallback": fallback}
+    cli.emit(msgspec.to_builtins(taken) | more, render)
 
 
 @click.command()
@@ -141,6 +149,24 @@ def print_skips(tally: Tally) -> None:
         note(
             f"  Skipped {count:,}: {reason.rstrip('.')}" + (f" (first in {place})" if place else "")
         )
+
+
+def _extract(cli: Invocation, taken: Intake) -> "Summary":
+    from lorelog.extract.dispatch import work_off
+
+    done = work_off(cli.store)
+    taken.memories, taken.held = taken.memories + done.memories, done.held
+    return done
+
+
+def _print_extraction(cli: Invocation, done: "Summary") -> None:
+    from lorelog.extract.report import report_of
+
+    if done.waiting:
+        why = report_of(cli.store).workers[0].summary
+        note(f"The model has yet to read {counted(done.waiting, 'session')}. It is {why}.")
+    if done.error:
+        note(f"{done.error['message']} {done.error['hint']}")
 
 
 def _where(site: Site | None) -> str:

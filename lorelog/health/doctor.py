@@ -19,6 +19,7 @@ from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.extract.filter import rulebook
+from lorelog.health import vectors
 from lorelog.health.check import Check as Check
 from lorelog.health.models import check_provider
 from lorelog.launchers import hook_command, hook_script_is_current
@@ -44,6 +45,7 @@ def examine(paths: Paths) -> list[Check]:
         "data": _data,
         "ledger": _ledger,
         "index": _index,
+        "search": _search,
         "capture": _capture,
         "provider": _provider,
         "sync": _sync,
@@ -121,6 +123,29 @@ def _index(paths: Paths) -> Iterator[Check]:
             yield Check("index", "ok", "up to date")
         else:
             yield Check("index", "fail", "damaged", "Run `lorelog rebuild`.")
+
+
+def _search(paths: Paths) -> Iterator[Check]:
+    try:
+        settings = loading.load(paths.config_file, os.environ)
+    except LorelogError:
+        return  # The check of the settings has said so.
+    method = settings.recall_search.method
+    if not settings.recall_search.provider:
+        yield Check("search", "ok", method)
+        return
+    with Store(paths, settings) as store:
+        trouble, progress = vectors.trouble_of(store), vectors.progress_of(store)
+        failure = vectors.last_failure(store)
+    if trouble:
+        status: Literal["warn", "fail"] = "warn" if "download" in trouble.code else "fail"
+        summary = f"by words alone: {trouble.code.replace('_', ' ')}"
+        yield Check("search", status, summary, trouble.hint, trouble.message)
+    elif failure and progress.made < progress.wanted:
+        summary = f"the service could not make vectors: {failure.replace('_', ' ')}"
+        yield Check("search", "warn", summary, "`lorelog sweep` tries again, and shows the cause.")
+    else:
+        yield Check("search", "ok", f"{method}, {progress.made:,} of {progress.wanted:,} vectors")
 
 
 def _capture(paths: Paths) -> Iterator[Check]:

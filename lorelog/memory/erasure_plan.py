@@ -26,8 +26,10 @@ from ledger.kinds import (
     PoolJoined,
     ProjectAliased,
     ProjectLocated,
+    ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
+    RecallJudged,
     SessionAnnotated,
     SessionCard,
     SessionCarded,
@@ -41,7 +43,7 @@ LONGEST_TEXT = 65_536
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
 _Retelling = SessionCard | SessionCarded | SessionHanded
 _Extraction = Distilled | SessionImported | ExtractionAgreed
-_OfASession = Capture | Followed | SessionAnnotated | _Extraction | _Retelling
+_OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _Retelling
 _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
 
 
@@ -200,6 +202,8 @@ class _Planner:
             parts = _parts_of(body)
             if any(part[0] in target.projects or part in target.sessions for part in parts):
                 return True
+        elif isinstance(body, ProjectRelated):
+            return not target.projects.isdisjoint((body.project, body.other))
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, sessions, syncing, tools
+from tests.benchmarks import local, relaying, sessions, syncing, tools
 
 BENCHMARKS = (
     local.hooks_and_search,
@@ -15,6 +15,7 @@ BENCHMARKS = (
     sessions.import_growth,
     sessions.idle_sweep,
     syncing.sync,
+    relaying.relay,
 )
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):
