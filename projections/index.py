@@ -15,7 +15,7 @@ from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
 from projections import memories, pools, projects, ratings, relations, sessions
 
-VERSION = 4
+VERSION = 5
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (projects, relations, pools, memories, ratings, sessions)

@@ -26,7 +26,7 @@ from projections import authority
 from projections.authority import Remark, Verb, Voice
 from projections.match import GLOBAL, project_token
 from projections.projects import card_in
-from projections.tokens import TOKENIZER, for_index
+from projections.tokens import TOKENIZER, for_index, numbered_parts
 
 ID = re.compile(r"mem_[a-z0-9]{8,40}")
 _KIND = re.compile(r"[a-z]{1,20}")
@@ -174,8 +174,9 @@ def _said_in(event: Event) -> list[tuple[str, Verb, object, int]]:
 
 def _texts(saved: Iterable[tuple[Event, MemorySaved]]) -> Iterator[tuple[int, str, str, str]]:
     for event, memory in saved:
-        body = for_index(" ".join((memory.body, *memory.files)))
-        yield event.position, for_index(memory.title), body, project_token(_project(event))
+        texts = (memory.title, " ".join((memory.body, *memory.files)))
+        title, body = (f"{for_index(text)} {numbered_parts(text)}" for text in texts)
+        yield event.position, title, body, project_token(_project(event))
 
 
 def _project(event: Event) -> str:

@@ -17,6 +17,9 @@ UNSPACED = (
 )
 """Chinese, Japanese and Korean letters, as the inside of a character class."""
 
+NUMBERED = re.compile(r"\b([A-Za-z]{3,})(\d{1,4})\b")
+"""A name with its version or number."""
+
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _ENDS_UNSPACED = re.compile(f"([{UNSPACED}]{{1,2}})\\W*$")
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -41,6 +44,11 @@ def for_index(text: str) -> str:
     if not text.isascii():
         text = _UNSPACED_RUN.sub(_pairs, _plain(text))
     return f"{text} {parts}" if parts else text
+
+
+def numbered_parts(text: str) -> str:
+    """`gtk 3` for `gtk3`. It is for memories: a tool's output is full of hashes that look so."""
+    return " ".join(" ".join(parts) for parts in dict.fromkeys(NUMBERED.findall(text)))
 
 
 def for_query(text: str) -> tuple[str, bool]:

@@ -13,8 +13,9 @@ from lorelog.recall.words import EVERYDAY_STEMS, FUNCTION_WORDS, stem
 from projections.neighbours import Vectors
 
 DOCUMENT_TOKENS = 128
-QUERY_TOKENS = 32
-"""Time grows with each token, and beside full-text search more of them find no more."""
+QUERY_TOKENS = 64
+HURRIED_TOKENS = 32
+"""Time grows with each token. Beside full-text search, more of them find little more."""
 
 _METHOD = 1  # A change to how a text becomes a vector needs a new number, which rebuilds them.
 
@@ -43,8 +44,8 @@ class LocalEmbedder:
         # One at a time: in a batch, a quantised model's answer depends on the other texts.
         return np.stack([self._embed(text, DOCUMENT_TOKENS) for text in texts])
 
-    def query(self, text: str, patience: float) -> Vectors:
-        return self._embed(text, QUERY_TOKENS)[None]
+    def query(self, text: str, hurried: bool) -> Vectors:
+        return self._embed(text, HURRIED_TOKENS if hurried else QUERY_TOKENS)[None]
 
     def _embed(self, text: str, most_tokens: int) -> Vectors:
         ids = self._tokenizer.encode(text, padding=None, truncation=Truncation(most_tokens)).ids

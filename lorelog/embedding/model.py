@@ -38,7 +38,7 @@ class Embedder(Protocol):
 
     def documents(self, texts: Sequence[str]) -> Vectors: ...
 
-    def query(self, text: str, patience: float) -> Vectors: ...
+    def query(self, text: str, hurried: bool) -> Vectors: ...
 
 
 class Model:
@@ -54,13 +54,14 @@ class Model:
         cut = [text[:LONGEST_DOCUMENT] for text in texts]
         return self._checked(self._embedder.documents(cut), len(texts))
 
-    def query(self, text: str, patience: float = 10.0) -> Vectors:
+    def query(self, text: str, *, hurried: bool = False) -> Vectors:
+        """For a hook, which is `hurried`, less is read and no server is waited for long."""
         text = text[:LONGEST_QUERY]
         if self._embedder.english_only and not looks_english(text):
             # To such a model, any two texts of another language are alike.
             hint = "For other languages, choose a multilingual model."
             raise NoVectors("not_english", "The built-in model reads English only.", hint)
-        vector: Vectors = self._checked(self._embedder.query(text, patience), 1)[0]
+        vector: Vectors = self._checked(self._embedder.query(text, hurried), 1)[0]
         return vector
 
     def made(self, space: Space | None) -> bool:
@@ -81,14 +82,14 @@ class Model:
         return _unit(vectors, count)
 
 
-def open_model(paths: Paths, settings: RecallSearch, *, download: bool = False) -> Model:
-    """Only with `download` may this use the network for the built-in model."""
+def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -> Model:
+    """Only a `patient` caller downloads the built-in model, or waits long for a server."""
     if server := settings.server:
         from lorelog.embedding.servers import ServerEmbedder
 
-        return Model(ServerEmbedder(server))
+        return Model(ServerEmbedder(server, patient))
     try:
-        found = _files(paths, settings, download)
+        found = _files(paths, settings, download=patient)
         from lorelog.embedding.local import LocalEmbedder
     except (OSError, ImportError) as error:
         message = f"The embedding model cannot be loaded: {error}."

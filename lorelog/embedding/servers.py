@@ -13,6 +13,8 @@ from lorelog.embedding.errors import NoVectors, wrong_size
 from projections.neighbours import Vectors
 
 _DOCUMENT_SECONDS = 60.0  # A server may first have to load its model.
+_QUERY_SECONDS = 5.0
+_HURRIED_SECONDS = 0.3
 _MOST_BYTES = 16 << 20
 
 
@@ -38,9 +40,9 @@ class ServerEmbedder:
 
     english_only = False
 
-    def __init__(self, server: EmbeddingServer) -> None:
+    def __init__(self, server: EmbeddingServer, is_patient: bool) -> None:
         self.name = repr((server.kind, server.model, server.document_prefix))
-        self._server = server
+        self._server, self._is_patient = server, is_patient
         base = server.base_url.rstrip("/")
         self._reply: type[_OllamaReply | _OpenAiReply]
         if server.kind == "ollama":
@@ -50,10 +52,11 @@ class ServerEmbedder:
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         prefixed = [self._server.document_prefix + text for text in texts]
-        return self._embed(prefixed, _DOCUMENT_SECONDS)
+        return self._embed(prefixed, _DOCUMENT_SECONDS if self._is_patient else _QUERY_SECONDS)
 
-    def query(self, text: str, patience: float) -> Vectors:
-        return self._embed([self._server.query_prefix + text], patience)
+    def query(self, text: str, hurried: bool) -> Vectors:
+        seconds = _HURRIED_SECONDS if hurried else _QUERY_SECONDS
+        return self._embed([self._server.query_prefix + text], seconds)
 
     def _embed(self, texts: list[str], seconds: float) -> Vectors:
         try:

@@ -44,7 +44,7 @@ def prompt_choice(
             model = backend.own.ready("memories")
             sensed = (
                 backend.own.library.neighbours(settings, "memories", model),
-                model.query(cue.gist),
+                model.query(cue.gist, hurried=not settings.server),
             )
             cue = msgspec.structs.replace(cue, sense=lambda: sensed)
         except NoVectors as why:

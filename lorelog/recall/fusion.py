@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-WORDS_WEIGHT = 0.4
+WORDS_WEIGHT = 1 / 3
 _GUESSED_MEANING = 0.5
 
 

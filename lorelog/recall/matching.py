@@ -37,6 +37,7 @@ class Matches(msgspec.Struct, kw_only=True):
     """The terms' sum, as a share of the best."""
     meanings: Scores | None = None
     exact: bool = True
+    excluded: Scores = {}
     backend: str = "fts"
     fallback: dict[str, str] | None = None
 
@@ -54,6 +55,8 @@ class Matches(msgspec.Struct, kw_only=True):
 
     def admits(self, position: int) -> bool:
         """Once something has every word, a part of the words is no longer enough."""
+        if position in self.excluded:
+            return False
         meaning = (self.meanings or {}).get(position, 0) * (not self.exact)
         if self.complete:
             needed = _NEAR if position in self.words else _VERY_NEAR
@@ -70,24 +73,27 @@ def matches_of(
 ) -> Matches:
     """`seeds` are further complete matches, which the caller wants scored."""
     settings, depth = backend.settings, max(DEPTH, question.count)
-    found = Matches(exact=query.exact, backend=settings.backend)
+    found = Matches(backend=settings.backend)
     if not query.every:
         return found
     found.complete = text.best(query.every, depth) | (seeds or {})
-    if query.any and (settings.provider or not found.complete):
+    found.exact = query.exact and not (query.partly and not found.complete)
+    if query.partly and (not found.complete or (settings.provider and not found.exact)):
         found.by_term = _by_term(text, _terms(query), found.complete, depth)
-    if settings.method == "fuzzy" and not found.complete:
+    if settings.method == "fuzzy" and not found.complete and not found.exact:
         found.by_term += _respelled(query, text, depth)
     found.by_term = found.by_term or [found.complete]
     found.words = fusion.shares(summed(found.by_term))
-    if settings.provider and (found.words or not query.exact):
+    if settings.provider and (found.words or not found.exact):
         also = {*fusion.top(found.words, depth), *found.complete}
-        count = 0 if query.exact else depth
+        count = 0 if found.exact else depth
         try:
             question = msgspec.structs.replace(question, count=count, also=tuple(also))
             found.meanings = backend.nearest(question)
         except NoVectors as why:
             found.backend, found.fallback = "fts", why.as_json()
+    if query.unwanted and not found.exact:
+        found.excluded = text.among(query.unwanted, found.words | (found.meanings or {}))
     return found
 
 
@@ -128,5 +134,5 @@ def _respelled(query: Query, text: TextSearch, depth: int) -> list[Scores]:
     from lorelog.recall.spelling import like
 
     unknown = [word for word in query.words if not text.count(match.phrase(word))]
-    guesses = filter(None, (like(word, text) for word in unknown if query.any or not query.exact))
+    guesses = filter(None, (like(word, text) for word in unknown))
     return _by_term(text, dict.fromkeys(guesses, 1.0), {}, depth)

@@ -76,10 +76,8 @@ class OwnVectors:
         self.library = Library(store.paths, store.index)
         store.closing.callback(self.library.close)
 
-    def model(self, *, download: bool = False) -> Model:
-        self._model = self._model or open_model(
-            self._store.paths, self._settings, download=download
-        )
+    def model(self, *, patient: bool = False) -> Model:
+        self._model = self._model or open_model(self._store.paths, self._settings, patient=patient)
         return self._model
 
     def nearest(self, question: Question) -> dict[int, float]:
@@ -99,7 +97,7 @@ class OwnVectors:
 
     def complete(self, reached: Callable[[int, int], None] = lambda done, total: None) -> int:
         """Make every vector that is missing, downloading the model if need be. Returns how many."""
-        self.model(download=True)
+        self.model(patient=True)
         backlogs = [self._backlog(corpus) for corpus in CORPORA]
         done, total = 0, sum(map(len, backlogs))
         for backlog in backlogs:

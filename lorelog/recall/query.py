@@ -13,6 +13,7 @@ from projections.tokens import UNSPACED
 LONGEST = 16_384
 MOST_WORDS = 64
 
+_SENTENCE = 5
 _PIECE = re.compile(r'(-?)"([^"]*)"(\*?)|(\S+)')
 _WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)")
 _LONE_WORD = re.compile(r"(?:[^\W\d_][^\W\d_A-Z]{1,23}|[A-Z]{2,5})[?.!]?")
@@ -22,13 +23,13 @@ class Query(msgspec.Struct, frozen=True):
     text: str
     every: str | None
     """Matches what the query asks for; None if it has no word to search by."""
-    any: str | None
-    """Matches any of its words; None unless it is just words."""
-    words: tuple[str, ...]
-    """For choosing a snippet."""
+    words: tuple[str, ...] = ()
+    partly: bool = False
+    """Whether some of its words will do, if nothing matches `every`."""
     exact: bool = True
     """Whether it has operators or is one identifier, so that nothing merely like it will do."""
     prefixes: tuple[str, ...] = ()
+    unwanted: str | None = None
 
 
 class _Piece(msgspec.Struct, frozen=True):
@@ -54,17 +55,21 @@ def parse(text: str) -> Query:
     wanted = [piece for piece in pieces if not piece.unwanted]
     groups = _alternatives(wanted)[:MOST_WORDS]
     if not groups:
-        return Query(text, None, None, ())
+        return Query(text, None)
     every = match.all_of(match.any_of(piece.expression for piece in group) for group in groups)
-    if unwanted := [piece.expression for piece in pieces if piece.unwanted][:MOST_WORDS]:
-        every = match.without(every, match.any_of(unwanted))
+    excluded = [piece.expression for piece in pieces if piece.unwanted][:MOST_WORDS]
+    if unwanted := match.any_of(excluded) if excluded else None:
+        every = match.without(every, unwanted)
     plain = not unwanted and all(len(group) == 1 and not group[0].quoted for group in groups)
     words = _telling_words(text if plain else " ".join(piece.text for piece in wanted))
-    if not plain:
-        return Query(text, every, None, words)
     prefixes = tuple(piece.text for piece in wanted if piece.open_ended)[:MOST_WORDS]
-    exact = bool(prefixes) or (len(wanted) == 1 and not _LONE_WORD.fullmatch(wanted[0].text))
-    return Query(text, every, _any_word(wanted, words), words, exact, prefixes)
+    is_identifier = len(wanted) == 1 and not _LONE_WORD.fullmatch(wanted[0].text)
+    exact = not plain or bool(prefixes) or is_identifier
+    # One identifier is not taken apart: `SB-412` should not find every other ticket. And the
+    # quotes in a sentence, such as an error message, were seldom meant as syntax.
+    is_several = len(wanted) > 1 or (len(words) > 1 and not wanted[0].text.isascii())
+    partly = is_several if plain else len(groups) >= _SENTENCE
+    return Query(text, every, words, partly, exact, prefixes, unwanted)
 
 
 def _pieces(text: str) -> list[_Piece]:
@@ -98,15 +103,6 @@ def _telling_words(text: str) -> tuple[str, ...]:
     words = dict.fromkeys(pair or word for pair, word in _WORD.findall(text))
     telling = [word for word in words if word.lower() not in FUNCTION_WORDS]
     return tuple(telling or words)[:MOST_WORDS]
-
-
-def _any_word(pieces: list[_Piece], words: tuple[str, ...]) -> str | None:
-    """One identifier is not taken apart: `SB-412` should not find every other ticket."""
-    if len(pieces) == 1 and pieces[0].text.isascii():
-        return None
-    whole = [p for p in pieces if p.open_ended or len(_WORD.findall(p.text)) > 1][:MOST_WORDS]
-    options = [*(piece.expression for piece in whole), *map(match.phrase, words)]
-    return match.any_of(dict.fromkeys(options)) if len(options) > 1 or len(pieces) > 1 else None
 
 
 def snippet(text: str, query: Query, length: int = 200) -> str:

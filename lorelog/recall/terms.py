@@ -7,7 +7,7 @@ from enum import IntEnum
 import msgspec
 
 from lorelog.recall.words import BRANDS, EVERYDAY_STEMS, FUNCTION_WORDS, stem
-from projections.tokens import UNSPACED, split_camel_case
+from projections.tokens import NUMBERED, UNSPACED, split_camel_case
 
 MOST_TERMS = 32
 
@@ -91,3 +91,5 @@ def _words(words: list[str], number: int) -> Iterator[Term]:
         if len(word) > 1 and word not in FUNCTION_WORDS:
             everyday = stem(word) in EVERYDAY_STEMS or (word.isdigit() and len(word) < 3)
             yield Term(word, Weight.EVERYDAY if everyday else Weight.SPECIFIC, number)
+            if numbered := NUMBERED.fullmatch(word):
+                yield from _words([numbered[1]], number)

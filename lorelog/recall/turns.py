@@ -40,14 +40,15 @@ def ranked(
     alone = matches.scores(matches.words, _WORDS_WEIGHT)
     turns = {turn.position: turn for turn in session_queries.turns_at(index, alone)}
     context: _Context = defaultdict(dict)
-    for position in fusion.top(alone, _IN_CONTEXT) if not query.exact else ():
+    for position in fusion.top(alone, _IN_CONTEXT) if not matches.exact else ():
         if position in turns and turns[position].spoken:
             talk = session_queries.talk_around(index, turns[position], only, max(_LENT))
             turns |= {turn.position: turn for turn in talk}
             _link([turn.position for turn in talk], context)
     scores = _weighed(_in_context(matches, context), turns, query.text)
     # Words that no one turn has may be spread over a question and its answer.
-    spread = context if matches.meanings is not None and not matches.complete else {}
+    is_spread = matches.meanings is not None and not (matches.complete or query.unwanted)
+    spread = context if is_spread else {}
     scores = {key: score for key, score in scores.items() if key in spread or matches.admits(key)}
     best: Iterable[int] = fusion.top(scores, len(scores))
     if by_session:

@@ -33,16 +33,20 @@ FUNCTION_WORDS = _OF_ENGLISH | _OF_OTHER_LANGUAGES
 
 # The vocabulary of every programming task. These count towards a match, but never make one.
 _EVERYDAY = """
-    add answer app apply ask bad branch break broken bug build call change check class clean clear
-    clearer code command comment commit continue create current debug delete describe diff different
-    directory doc docstring edit error example exist expect explain fail failure feature file find
-    finish first fix folder follow format function happen help hint implement improve issue last
-    later line lint list little log long longer make made merge message method missing move name
-    new number old open option output part pass path previous print problem proceed project pull
-    push put question ran read readme refactor remember remove rename repo request result retry
-    return revert review run save second set short shorter show simple simpler small smaller start
-    step stop summarise summarize summary take task test time today try two type typo undo update
-    use user value variable version work write wrong
+    add agree alternative answer app apply approach ask attempt bad bit branch break briefly broken
+    bug build call careful carry case change check class clean clear clearer code command comment
+    commit concise confirm continue correct create current debug delete describe detail diff
+    different directory doc docstring double earlier easier edge edit error exactly example exist
+    expect explain fail failure fast faster feature file find finish first fix folder follow forget
+    format function handle happen help hint idea implement improve investigate issue last later
+    leave left lgtm line lint list little log long longer made make mean meant merge message method
+    mind miss missing mistake morning move name new number old open option output part pass path
+    plan possible previous print problem proceed project properly pull push put question ran read
+    readme ready redo refactor remember remove rename repo request rerun rest result retry return
+    revert review run safe save second set short shorter show simple simpler simply skip small
+    smaller sound start step stop suggest suggestion summarise summarize summary take task test
+    three tidy time today try two type typo understand undo update use user value variable verify
+    version wait walk whole wonder work worry write wrong
 """
 
 BRANDS = frozenset(

@@ -43,7 +43,6 @@ _MOST_CONTEXTS = 1_000
 _MOST_SHELVES = 8
 _SECONDS_FOR_FILES = 0.15
 _SECONDS_TO_LOAD = 0.5
-_SECONDS_TO_EMBED = 0.3
 _RECENT_MEMORIES = 30
 
 _View = tuple[tuple[str, ...], tuple[str, ...]]
@@ -191,7 +190,7 @@ class Answers:
             return cue
         if (model := vectoriser.model_for(settings, _SECONDS_TO_LOAD)) is None:
             return cue
-        vector = self._embedding.submit(model.query, cue.gist, _SECONDS_TO_EMBED)
+        vector = self._embedding.submit(model.query, cue.gist, hurried=True)
 
         @cache
         def sense() -> tuple[Neighbours, Vectors] | None:

@@ -108,7 +108,7 @@ class Vectoriser(threading.Thread):
             with suppress(NoVectors):
                 return open_model(self._paths, settings)
         self._announce(None)  # No prompt is to wait for the network.
-        return open_model(self._paths, settings, download=True)
+        return open_model(self._paths, settings, patient=True)
 
     def _announce(self, loaded: tuple[RecallSearch, Model] | None) -> None:
         with self._changed:

@@ -5,10 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, syncing, tools
+from tests.benchmarks import local, syncing, tools, vectors
 
 BENCHMARKS = (
     local.hooks_and_search,
+    vectors.vectors_10k,
+    vectors.vectors_100k,
     tools.tool_hooks,
     local.imports,
     local.huge_transcript,
