@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.desk import Hooks
+from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import Machine
 from tests.support.secret_service import no_keyring_environment
 
@@ -35,3 +36,10 @@ def hooks(machine):
     hooks = Hooks(machine)
     yield hooks
     hooks.close()
+
+
+@pytest.fixture
+def embedder():
+    server = EmbeddingServer()
+    yield server
+    server.close()

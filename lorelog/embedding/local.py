@@ -1,10 +1,12 @@
 """Runs an ONNX sentence model in this process."""
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped]
 from tokenizers import Tokenizer, Truncation
 
 from lorelog.embedding.errors import NoVectors
@@ -27,6 +29,7 @@ class LocalEmbedder:
         self.name = f"onnx {_METHOD} {' '.join(files.digests)}"
         self.english_only = files.are_pinned
         self._weights = files.weights
+        onnxruntime = _runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
@@ -73,3 +76,13 @@ class LocalEmbedder:
             f"{self._weights} or its tokenizer cannot be run ({type(error).__name__}).",
             "Copy the model again, or change `recall_search.model_dir`.",
         )
+
+
+def _runtime() -> ModuleType:
+    """Unless told so before it is imported, ONNX Runtime reports its use to its maker."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        return import_module("onnxruntime")
+    except ImportError as error:
+        message = f"ONNX Runtime cannot be loaded: {error}."
+        raise NoVectors("model_unreadable", message, "Reinstall lorelog.") from error

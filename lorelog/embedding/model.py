@@ -90,10 +90,11 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
         return Model(ServerEmbedder(server, patient))
     try:
         found = _files(paths, settings, download=patient)
-        from lorelog.embedding.local import LocalEmbedder
-    except (OSError, ImportError) as error:
-        message = f"The embedding model cannot be loaded: {error}."
-        raise NoVectors("model_unreadable", message, "Mend that, or reinstall lorelog.") from error
+    except OSError as error:
+        message = f"The embedding model cannot be read: {error}."
+        raise NoVectors("model_unreadable", message, "Check its permissions.") from error
+    from lorelog.embedding.local import LocalEmbedder
+
     return Model(LocalEmbedder(found))
 
 

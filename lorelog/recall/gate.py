@@ -25,7 +25,10 @@ _UNSEEN_MEMORIES = 30  # A small store cannot tell rare words from common ones; 
 _TERMS_THAT_COUNT = 10  # A long prompt is about several things. A memory need answer only one.
 _UNSAID = 1.5  # Matching all of two words proves less than matching all of ten.
 _DOUBT = 0.18
+_LEAST_NEEDED, _MOST_NEEDED = 0.3, 0.75
+_SMALL_STORE = 10_000  # In characters.
 _SHARE_OF_BEST = 0.6
+_SHARE_OF_BEST_FUSED = 0.5
 _GAP = 0.3
 _SUMMARY = 0.7  # It says what happened, and seldom what to do.
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -110,8 +113,8 @@ class _Scale:
         unknown = sum(clue.worth for clue in clues if not len(clue.holders))
         telling = len({clue.term.word for clue in clues if clue.term.weight != Weight.EVERYDAY})
         doubt = _DOUBT * (unknown / sum(clue.worth for clue in clues) + 1 / telling)
-        chance = 0.06 * math.log(max(shelf.characters, 2_000) / 1_000)
-        self._needed = min(0.75, 0.16 + chance) + doubt
+        by_size = _LEAST_NEEDED + 0.06 * math.log(max(1, shelf.characters / _SMALL_STORE))
+        self._needed = min(_MOST_NEEDED, by_size) + doubt
 
     def weigh(self, memory: Memory, holds: Sequence[bool], meaning: float | None) -> Verdict:
         held = [clue for clue, is_held in zip(self._clues, holds, strict=True) if is_held]
@@ -174,7 +177,7 @@ def _settle(verdicts: Sequence[Verdict], floor: float, by_meaning: bool) -> None
         if each.share < floor:
             each.outcome = "below_minimum"
         elif each.relevance >= each.needed:
-            is_close = by_meaning or each.rank >= _SHARE_OF_BEST * best
+            is_close = each.rank >= (_SHARE_OF_BEST_FUSED if by_meaning else _SHARE_OF_BEST) * best
             each.outcome = "convincing" if is_close else "far_behind"
         elif by_meaning and each.rank >= best - _GAP:
             each.outcome = "runner_up"

@@ -10,19 +10,20 @@ from projections import match
 from projections.text_search import TextSearch
 from projections.tokens import TOKENIZER
 
-_SHORTEST = 4
+_SHORTEST, _LONGEST = 4, 40
 _TWO_SLIPS_FROM = 7
+_SHORTEST_STEM = 6
 _MOST_GUESSES = 3
 _ENDINGS = ("", "e", "ed", "ing", "er", "ate", "ion")
 
 
 def like(word: str, text: TextSearch) -> str | None:
     """An expression for the nearest spellings that begin with the same letter, if there are any."""
-    if len(word) < _SHORTEST or not word.isalpha() or not (stem := _stem(word)):
+    if not _SHORTEST <= len(word) <= _LONGEST or not word.isalpha() or not (stem := _stem(word)):
         return None
     slips, vocabulary = 1 + (len(word) >= _TWO_SLIPS_FROM), text.vocabulary(stem[0])
     # A slip near the end keeps the stemmer from cutting the ending off, so shorter forms are tried.
-    forms = {stem, *(word.lower()[:end] for end in range(max(6, len(word) - 5), len(word) + 1))}
+    forms = {stem, *(word.lower()[:end] for end in range(_SHORTEST_STEM, len(word) + 1))}
     distances: dict[str, float] = {}
     for form in forms:
         cut = 0 if form == stem else (len(word) - len(form)) / 4

@@ -154,3 +154,31 @@ def test_sessions_are_listed_searched_and_shown(machine):
     assert machine.turns("login", cwd=machine.folder("elsewhere")) == []
     turns = machine("session", "show", first.session[:8])["turns"]
     assert [turn["role"] for turn in turns] == ["user", "tool", "assistant"]
+
+
+def test_the_quotes_and_dashes_in_a_sentence_do_not_hide_its_answer(machine):
+    id = machine.save("The gallery crashes when its list of images is undefined")
+    machine.save("The gallery crashes in safari")
+    query = 'gallery crashes: cannot read "map" of undefined -safari'
+    result = machine("recall", "search", "--", query)
+    assert ([hit["id"] for hit in result["hits"]], result["match"]) == ([id], "any")
+
+
+def test_a_name_is_found_with_or_without_its_number(machine):
+    id = machine.save("Menus flicker under GTK3")
+    assert machine.search("gtk") == machine.search("flickering gtk4") == [id]
+    assert machine.search("gtk4") == []
+
+
+@pytest.mark.parametrize(
+    "query", ["databse", "dtaabase", "authentcation", "authenticatoin", "kuberntes portt"]
+)
+def test_fuzzy_forgives_a_slip(machine, hooks, query):
+    id = machine.save("Kubernetes authentication needs the database port")
+    machine.save("Datadog authors the kernel dashboards")
+    assert machine.search(query) == []
+    machine.search_with(backend="fuzzy")
+    result = machine("recall", "search", query)
+    assert ([hit["id"] for hit in result["hits"]], result["backend"]) == ([id], "fuzzy")
+    assert machine.search("zeppelin") == machine.search(f'"{query}"') == []
+    assert id in hooks.prompt("kuberntes databse")

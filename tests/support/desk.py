@@ -6,6 +6,7 @@ import re
 from lorelog.agents.hook_call import call_from
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
 
 
@@ -19,7 +20,13 @@ class Hooks:
         settings = LiveSettings(self._machine.paths.config_file)
         worker = Worker(self._machine.paths, settings)
         worker.settle = lambda patience: None  # It is never started.
-        self._desk = Desk(self._machine.paths, settings, worker)
+        self._vectoriser = Vectoriser(self._machine.paths, settings)
+        self.lend(None)
+        self._desk = Desk(self._machine.paths, settings, worker, self._vectoriser)
+
+    def lend(self, model):
+        """The vectoriser is never started either, so prompts are embedded with this, if at all."""
+        self._vectoriser.model_for = lambda settings, patience: model
 
     def close(self):
         self._desk.close()

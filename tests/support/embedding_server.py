@@ -1,6 +1,7 @@
 """Stands in for Ollama, LM Studio and the model hub, on a port of its own."""
 
 import json
+import math
 import re
 import threading
 import time
@@ -40,13 +41,14 @@ class EmbeddingServer(ThreadingHTTPServer):
         return [text for _, _, body in self.requests for text in body["input"]]
 
     def vector(self, text):
-        vector = [self.offset] * self.dimensions
+        vector = [0.0] * self.dimensions
         for word in set(re.findall(r"\w+", text.lower())) - _SMALL_WORDS:
             seed = f"{self.weights} {SYNONYMS.get(word, word)}".encode()
             for part in range(8):
                 hashed = zlib.crc32(seed * (part + 1))
                 vector[hashed % self.dimensions] += 1 if hashed >> 31 else -1
-        return vector if any(vector) else [1.0] * self.dimensions
+        length = math.hypot(*vector)
+        return [part / length + self.offset if length else 1.0 for part in vector]
 
     def handle_error(self, *_):
         pass  # A client that gave up waiting has closed its end.

@@ -1,6 +1,7 @@
 """What goes between devices, and what never does."""
 
 import json
+from contextlib import closing
 
 import msgspec
 
@@ -8,6 +9,7 @@ from identity.entries import AddEvent, decode_entry
 from identity.sealing import unseal
 from ledger.event import decode_header
 from relay.wire import Append
+from tests.support.desk import Hooks, ids_in
 from tests.support.devices import settle
 from tests.support.transcripts import Claude, fix_the_tests
 
@@ -34,7 +36,12 @@ def test_two_offline_corrections_both_stay(laptop, desktop):
     desktop("recall", "edit", id, "--title", "Use yarn")
     settle(laptop, desktop)
     assert sorted(laptop.titles()) == sorted(desktop.titles()) == ["Use pnpm", "Use yarn"]
-    assert len(laptop("recall", "get", id)["superseded_by"]) == 2
+    pnpm, yarn = laptop("recall", "get", id)["superseded_by"]
+    with closing(Hooks(laptop)) as hooks:
+        digest = hooks.prompt("use pnpm")
+    assert ids_in(digest) == [yarn, pnpm]
+    assert f"conflicts with {pnpm}) Use yarn" in digest
+    assert f"conflicts with {yarn}) Use pnpm" in digest
 
 
 def test_captures_imports_paths_and_local_projects_are_in_no_request_even_decrypted(house, laptop):

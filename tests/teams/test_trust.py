@@ -11,6 +11,7 @@ from ledger.kinds import (
     ProjectRuled,
 )
 from lorelog.sync import founding
+from tests.support.machine import eventually
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
@@ -144,3 +145,18 @@ def test_an_event_copied_from_another_pool_is_not_read(office, ana, ben):
     ana.sync()
     assert other not in ana.view()
     assert [item["kind"] for item in office.state_on(ana)["set_aside"]] == ["unreadable"]
+
+
+def test_meaning_injects_a_teammates_memory_only_from_a_listed_pool(office, ana, ben, embedder):
+    id = office.share(ana, "The car physician")
+    meet(ana, ben)
+    embedder.use_on(ben)
+    assert ben.search("automobile doctor") == [id]
+    ben.wake()
+    eventually(
+        lambda: (
+            ben.prompt("automobile doctor") == "" and embedder.texts.count("automobile doctor") > 1
+        )
+    )
+    ben("pool", "inject")
+    assert id in ben.prompt("automobile doctor", session_id="b")
