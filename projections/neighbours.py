@@ -14,7 +14,7 @@ from projections.vectors import Space, VectorFile
 Vectors = NDArray[np.float32]
 Keys = NDArray[np.int64]
 
-_SHORTLIST_FOR_EACH = 8
+_SHORTLIST_FOR_EACH = 6
 _PAGE = 10_000
 _FAR = np.iinfo(np.uint16).max
 

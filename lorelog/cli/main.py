@@ -74,6 +74,7 @@ def lorelog() -> None:
 
 def main() -> NoReturn:
     gc.freeze()  # What is imported by now lives until the end, so collections can skip it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The matrices are small; idle threads spin.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

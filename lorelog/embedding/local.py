@@ -16,9 +16,11 @@ from projections.neighbours import Vectors
 
 DOCUMENT_TOKENS = 128
 QUERY_TOKENS = 64
-HURRIED_TOKENS = 32
+HURRIED_TOKENS = 24
 """Time grows with each token. Beside full-text search, more of them find little more."""
 
+_UNABRIDGED_TOKENS = 16
+_SLIGHT = 0.1
 _METHOD = 1  # A change to how a text becomes a vector needs a new number, which rebuilds them.
 
 
@@ -45,13 +47,24 @@ class LocalEmbedder:
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         # One at a time: in a batch, a quantised model's answer depends on the other texts.
-        return np.stack([self._embed(text, DOCUMENT_TOKENS) for text in texts])
+        return np.stack([self._embed(self._tokens(text, DOCUMENT_TOKENS)) for text in texts])
 
     def query(self, text: str, hurried: bool) -> Vectors:
-        return self._embed(text, HURRIED_TOKENS if hurried else QUERY_TOKENS)[None]
+        ids = self._tokens(text, QUERY_TOKENS)
+        return self._embed(self._abridged(ids) if hurried else ids)[None]
 
-    def _embed(self, text: str, most_tokens: int) -> Vectors:
-        ids = self._tokenizer.encode(text, padding=None, truncation=Truncation(most_tokens)).ids
+    def _tokens(self, text: str, most: int) -> list[int]:
+        return self._tokenizer.encode(text, padding=None, truncation=Truncation(most)).ids
+
+    def _abridged(self, ids: list[int]) -> list[int]:
+        """Small words and punctuation go first, from the end, and then the end itself."""
+        ids = [*ids]
+        for place in reversed(range(1, len(ids) - 1)):
+            if len(ids) > _UNABRIDGED_TOKENS and self._worth(ids[place]) == _SLIGHT:
+                del ids[place]
+        return ids[: min(len(ids), HURRIED_TOKENS) - 1] + ids[-1:]
+
+    def _embed(self, ids: list[int]) -> Vectors:
         row = np.array([ids], np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row)}
         feed = {name: inputs.get(name, np.zeros_like(row)) for name in self._inputs}
@@ -67,7 +80,7 @@ class LocalEmbedder:
         """A plain mean of the tokens would tell as much of a text's tone as of its subject."""
         word = (self._tokenizer.id_to_token(id) or "").lstrip("▁Ġ").lower()
         if word in FUNCTION_WORDS or not word.removeprefix("##").isalnum():
-            return 0.1
+            return _SLIGHT
         return 0.5 if word.removeprefix("##").isdigit() or stem(word) in EVERYDAY_STEMS else 1.0
 
     def _unusable(self, error: Exception) -> NoVectors:

@@ -18,14 +18,15 @@ Closeness = Mapping[int, Mapping[int, float]]
 _SAME_FACT = (0.75, 0.7)
 _SAME_SUBJECT = (0.35, 0.25)
 _NEARLY_VERBATIM = 0.75
+_ONE_CLAIM = 200  # Characters. A longer text makes several.
 
 _TELLS_OF_CHANGE = re.compile(
     r"""\b(?: switched | migrated | moved | replace[ds] | renamed | changed | upgraded | dropped
             | deprecated | no\ longer | any\ ?more | now | instead | stopped )\b""",
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE,
 )
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
-_NAME = re.compile(r"\w+(?:[_./]\w+)+|\b[a-z]+[A-Z]\w+")
+_NAME = re.compile(r"\b(?:[^\W_]++(?:[_./]++[^\W_]++)+|[a-z]++[A-Z]\w+)")
 _ALTERNATIVES = [
     frozenset(map(stem, words.split()))
     for words in (
@@ -56,70 +57,72 @@ def facts(
 ) -> list[Fact]:
     """Best first. One of the `others` is brought in only to go before a fact that it changes."""
     found = [_fact_of(group) for group in _groups(ranked, closeness)]
-    changes = [Fact(memory) for memory in others if tells_of_change(memory)]
-    ordered: list[Fact] = []
+    rivals = [*found, *(Fact(memory) for memory in others if tells_of_change(memory))]
+    ordered: dict[int, Fact] = {}
 
     def place(fact: Fact) -> None:
-        later = [new for new in found + changes if _may_replace(new.memory, fact.memory, closeness)]
+        later = (new for new in rivals if _may_replace(new.memory, fact.memory, closeness))
         if newest := max(later, key=lambda new: new.memory.at, default=None):
             fact.newer = newest.memory
-            if not any(newest is placed for placed in ordered):
+            if newest.memory.position not in ordered:
                 place(newest)
-        ordered.append(fact)
+        ordered[fact.memory.position] = fact
 
     for fact in found:
-        if len(ordered) < limit and not any(fact is placed for placed in ordered):
+        if len(ordered) < limit and fact.memory.position not in ordered:
             place(fact)
-    return ordered[:limit]
+    return [*ordered.values()][:limit]
 
 
 def tells_of_change(memory: Memory) -> bool:
-    return _TELLS_OF_CHANGE.search(memory.title) is not None
+    return _has_cue(memory.title)
 
 
 def _groups(ranked: Sequence[Memory], closeness: Closeness) -> list[list[Memory]]:
     """Two rewordings may have little in common with each other, and much with a third."""
     groups = [[memory] for memory in ranked]
-    group_of = {memory.position: group for memory, group in zip(ranked, groups, strict=True)}
-    for better, worse in combinations(ranked, 2):
-        kept, other = group_of[better.position], group_of[worse.position]
-        if kept is other or not _rewords(worse, better, closeness):
+    group_of = list(range(len(ranked)))
+    for better, worse in combinations(range(len(ranked)), 2):
+        kept, other = group_of[better], group_of[worse]
+        if kept == other or not _rewords(ranked[worse], ranked[better], closeness):
             continue
-        if not any(_disagree(*pair) for pair in product(kept, other)):
-            kept, other = sorted((kept, other), key=groups.index)
-            group_of.update(dict.fromkeys((memory.position for memory in other), kept))
-            kept += other
-            other.clear()
+        if not any(_disagree(*pair) for pair in product(groups[kept], groups[other])):
+            kept, other = sorted((kept, other))
+            groups[kept], groups[other] = groups[kept] + groups[other], []
+            group_of = [kept if group == other else group for group in group_of]
     return [group for group in groups if group]
 
 
 def _fact_of(group: list[Memory]) -> Fact:
     """The newest speaks for all, so a change that was taken for a rewording is still told."""
-    newest = max(group, key=lambda memory: memory.at)
-    speaker = group[0] if repeats(newest, group[0]) else newest
+    speaker = max(group, key=lambda memory: memory.at)
+    if speaker is not group[0] and repeats(speaker, group[0]):
+        speaker = group[0]
     return Fact(speaker, [memory for memory in group if memory is not speaker])
 
 
 def _rewords(one: Memory, other: Memory, closeness: Closeness) -> bool:
-    if not _are_alike(one, other, closeness, _SAME_FACT):
-        is_part = (
-            _closeness(one, other, closeness) is None and _claim(one).words <= _claim(other).words
-        )
-        return is_part and repeats(one, other)
+    if (meaning := _closeness(one, other, closeness)) is None:
+        ours, theirs = _claim(one), _claim(other)
+        if ours.words <= theirs.words and repeats(one, other):
+            return True
+        if _shared(ours, theirs) < _SAME_FACT[1]:
+            return False
+    elif meaning < _SAME_FACT[0]:
+        return False
     old, new = sorted((one, other), key=lambda memory: memory.at)
     if tells_of_change(new) and not tells_of_change(old):
         return False
-    is_same_sort = (old.kind == "summary") == (new.kind == "summary")
-    return is_same_sort and not _swap_a_word(_claim(old), _claim(new))
+    return (old.kind == "summary") == (new.kind == "summary") and not _swap_a_word(old, new)
 
 
 def _may_replace(new: Memory, old: Memory, closeness: Closeness) -> bool:
     if new.at <= old.at or "summary" in (new.kind, old.kind):
         return False
-    if tells_of_change(new):
-        return _are_alike(new, old, closeness, _SAME_SUBJECT)
-    return _are_alike(new, old, closeness, _SAME_FACT) or (
-        _swap_a_word(_claim(old), _claim(new)) and _are_alike(new, old, closeness, _SAME_SUBJECT)
+    return _are_alike(new, old, closeness, _SAME_SUBJECT) and (
+        tells_of_change(new)
+        or _are_alike(new, old, closeness, _SAME_FACT)
+        or _swap_a_word(old, new)
     )
 
 
@@ -130,9 +133,12 @@ def _disagree(one: Memory, other: Memory) -> bool:
     return any(a - b and b - a for a, b in zip(ours.specifics, theirs.specifics, strict=True))
 
 
-def _swap_a_word(one: _Claim, other: _Claim) -> bool:
+def _swap_a_word(one: Memory, other: Memory) -> bool:
     """As "use npm" and "use pnpm" do. Of two texts that differ in one word, it may be the point."""
-    return len(one.words - other.words) == len(other.words - one.words) == 1
+    if max(len(memory.title) + len(memory.body) for memory in (one, other)) > _ONE_CLAIM:
+        return False
+    ours, theirs = _claim(one).words, _claim(other).words
+    return len(ours - theirs) == len(theirs - ours) == 1
 
 
 def _are_alike(
@@ -149,6 +155,11 @@ def _closeness(one: Memory, other: Memory, closeness: Closeness) -> float | None
 
 def _shared(one: _Claim, other: _Claim) -> float:
     return 2 * len(one.words & other.words) / (len(one.words) + len(other.words) or 1)
+
+
+@lru_cache(maxsize=512)
+def _has_cue(title: str) -> bool:
+    return _TELLS_OF_CHANGE.search(title.lower()) is not None
 
 
 def _claim(memory: Memory) -> _Claim:

@@ -6,8 +6,8 @@ come along: once a prompt is known to be answered here, the right answer is ofte
 
 import heapq
 import math
-import re
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 from typing import Literal
 
 import msgspec
@@ -20,7 +20,8 @@ from projections import memory_queries
 from projections.memory_queries import Memory
 from projections.neighbours import Neighbours, Vectors
 
-_SHORTLIST = 32
+_BY_WORDS, _BY_MEANING = 24, 32
+_REACH = 0.6  # What is this much further than the nearest is not worth reading.
 _UNSEEN_MEMORIES = 30  # A small store cannot tell rare words from common ones; assume some more.
 _TERMS_THAT_COUNT = 10  # A long prompt is about several things. A memory need answer only one.
 _UNSAID = 1.5  # Matching all of two words proves less than matching all of ten.
@@ -31,7 +32,6 @@ _SHARE_OF_BEST = 0.6
 _SHARE_OF_BEST_FUSED = 0.5
 _GAP = 0.3
 _SUMMARY = 0.7  # It says what happened, and seldom what to do.
-_NOT_A_LETTER = re.compile(r"[\W_]+")
 
 Outcome = Literal["convincing", "runner_up", "too_weak", "far_behind", "below_minimum"]
 Sense = Callable[[], tuple[Neighbours, Vectors] | None]
@@ -48,15 +48,15 @@ class Cue(msgspec.Struct, frozen=True):
     sense: Sense = lambda: None
 
 
-class Verdict(msgspec.Struct, kw_only=True):
+class Verdict(msgspec.Struct, gc=False):
     memory: Memory
     terms: list[str]
     """Those of the prompt that it holds."""
     share: float
     """How much of the prompt's information those are."""
-    meaning: float | None
     relevance: float
     needed: float
+    meaning: float | None = None
     rank: float = 0.0
     outcome: Outcome = "too_weak"
 
@@ -85,18 +85,17 @@ def judge(shelf: Shelf, cue: Cue, floor: float = 0.0, also: Collection[int] = ()
     clues = [_clue(term, shelf, cue.method == "fuzzy") for term in cue.terms]
     positions = {position for position in also if position in shelf.selection}
     holders, worths = [clue.holders for clue in clues], [clue.worth for clue in clues]
-    positions.update(shelf.fullest(holders, worths, _SHORTLIST))
+    positions.update(shelf.fullest(holders, worths, _BY_WORDS))
+    scale = _Scale(shelf, clues)
+    verdicts = scale.by_words(positions)  # Meanwhile, the prompt is being embedded.
     meanings: dict[int, float] = {}
     if sensed := cue.sense():
-        meanings = sensed[0].nearest(sensed[1], shelf.selection, _SHORTLIST, positions)
-    memories = memory_queries.at_positions(shelf.index, positions | meanings.keys())
-    order = [memory.position for memory in memories]
-    table = zip(*(shelf.which_hold(clue.holders, order) for clue in clues), strict=True)
-    scale = _Scale(shelf, clues)
-    verdicts = [
-        scale.weigh(memory, holds, meanings.get(memory.position))
-        for memory, holds in zip(memories, table, strict=True)
-    ]
+        meanings = sensed[0].nearest(sensed[1], shelf.selection, _BY_MEANING, positions)
+        least = max(meanings.values(), default=0) - _REACH
+        verdicts += scale.by_words({p for p in meanings if meanings[p] >= least} - positions)
+    for verdict in verdicts:
+        if (meaning := meanings.get(verdict.memory.position)) is not None:
+            scale.add_meaning(verdict, meaning)
     _rank(verdicts, meanings, cue.method)
     _settle(verdicts, floor, by_meaning=bool(meanings))
     return verdicts
@@ -106,7 +105,7 @@ class _Scale:
     """What one prompt asks of a memory. The more there is to match by chance, the more it takes."""
 
     def __init__(self, shelf: Shelf, clues: Sequence[_Clue]) -> None:
-        self._clues, self._few_holders = clues, max(5, len(shelf) // 200)
+        self._shelf, self._clues, self._few_holders = shelf, clues, max(5, len(shelf) // 200)
         self._whole = sum(heapq.nlargest(_TERMS_THAT_COUNT, (clue.worth for clue in clues)))
         self._needed_share = min(0.42, 0.1 + 0.045 * math.log(1 + len(shelf) / 3))
         # Two things cast doubt on any match: words that the store has never seen, and few words.
@@ -116,27 +115,27 @@ class _Scale:
         by_size = _LEAST_NEEDED + 0.06 * math.log(max(1, shelf.characters / _SMALL_STORE))
         self._needed = min(_MOST_NEEDED, by_size) + doubt
 
-    def weigh(self, memory: Memory, holds: Sequence[bool], meaning: float | None) -> Verdict:
-        held = [clue for clue, is_held in zip(self._clues, holds, strict=True) if is_held]
-        title, discount = _letters(memory.title), _SUMMARY if memory.kind == "summary" else 1
+    def by_words(self, positions: Collection[int]) -> list[Verdict]:
+        memories = memory_queries.at_positions(self._shelf.index, positions)
+        holders = [clue.holders for clue in self._clues]
+        table = self._shelf.which_hold(holders, [memory.position for memory in memories])
+        return [
+            self._weigh(memory, [*compress(self._clues, holds)])
+            for memory, holds in zip(memories, table, strict=True)
+        ]
+
+    def add_meaning(self, verdict: Verdict, meaning: float) -> None:
+        words = verdict.share * self._whole / (self._whole + _UNSAID)
+        verdict.meaning, verdict.needed = meaning, self._needed
+        verdict.relevance = words + meaning * _discount(verdict.memory)
+
+    def _weigh(self, memory: Memory, held: Sequence[_Clue]) -> Verdict:
         # A word in the title is what a memory is about. One in a long body may be there by chance.
-        in_body = 0.4 + 0.5 * min(1.0, 200 / (len(memory.body) + 1))
+        title, in_body = _letters(memory.title), 0.4 + 0.5 * min(1.0, 200 / (len(memory.body) + 1))
         evidence = sum(clue.worth * (1 if clue.letters in title else in_body) for clue in held)
-        share = discount * evidence / self._whole
-        if meaning is None:
-            relevance, needed = share, self._needed_of_words(held)
-        else:
-            relevance = discount * (meaning + evidence / (self._whole + _UNSAID))
-            needed = self._needed
+        share = _discount(memory) * evidence / self._whole
         terms = [clue.term.text for clue in held]
-        return Verdict(
-            memory=memory,
-            terms=terms,
-            share=share,
-            meaning=meaning,
-            relevance=relevance,
-            needed=needed,
-        )
+        return Verdict(memory, terms, share, relevance=share, needed=self._needed_of_words(held))
 
     def _needed_of_words(self, held: Sequence[_Clue]) -> float:
         """An identifier that few memories hold, or two words and enough of the prompt."""
@@ -157,7 +156,12 @@ def _clue(term: Term, shelf: Shelf, fuzzy: bool) -> _Clue:
 
 
 def _letters(text: str) -> str:
-    return _NOT_A_LETTER.sub("", text.lower()).replace("y", "i")
+    """So that `user_id` is found in "userId", and the stem of "retries" in "retry"."""
+    return text.lower().replace("_", "").replace("y", "i")
+
+
+def _discount(memory: Memory) -> float:
+    return _SUMMARY if memory.kind == "summary" else 1
 
 
 def _rank(verdicts: Sequence[Verdict], meanings: dict[int, float], method: str) -> None:
@@ -166,8 +170,7 @@ def _rank(verdicts: Sequence[Verdict], meanings: dict[int, float], method: str) 
         weight = 0 if method == "embed" else fusion.WORDS_WEIGHT
         ranks = fusion.fused(fusion.shares(ranks), meanings, weight)
     for each in verdicts:
-        is_discounted = meanings and each.memory.kind == "summary"
-        each.rank = ranks[each.memory.position] * (_SUMMARY if is_discounted else 1)
+        each.rank = ranks[each.memory.position] * (_discount(each.memory) if meanings else 1)
 
 
 def _settle(verdicts: Sequence[Verdict], floor: float, by_meaning: bool) -> None:

@@ -26,7 +26,7 @@ _LONGEST_LINE = 600
 _SHORTEST_LINE = 120
 _FRAME_LINE = 240
 _MOST_IN_A_SECTION = 40
-_MOST_FOLDED = 50
+_MOST_FOLDED = 40
 
 
 class Injection(msgspec.Struct, frozen=True):

@@ -68,14 +68,15 @@ class Shelf:
         positions: list[int] = self.selection.keys[slots].tolist()
         return positions
 
-    def which_hold(self, holders: Slots, positions: Sequence[int]) -> list[bool]:
-        if not len(holders):
-            return [False] * len(positions)
+    def which_hold(self, holders: Sequence[Slots], positions: Sequence[int]) -> list[list[bool]]:
+        """For each position, whether it is among each of the holders."""
         slots = self.selection.slots(positions)
-        held: list[bool] = (
-            holders.take(holders.searchsorted(slots), mode="clip") == slots
-        ).tolist()
-        return held
+        table = np.zeros((len(holders), len(slots)), bool)
+        for row, some in zip(table, holders, strict=True):
+            if len(some):
+                row[:] = some.take(some.searchsorted(slots), mode="clip") == slots
+        rows: list[list[bool]] = table.T.tolist()
+        return rows
 
     def _matching(self, expression: str) -> Slots:
         slots = self.selection.slots(keys_in(memory_queries.listed_matches(self.index, expression)))

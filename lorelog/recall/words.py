@@ -80,4 +80,4 @@ def looks_english(text: str) -> bool:
     if 3 * len(_NOT_LATIN.findall(text)) > sum(map(str.isalpha, text)):
         return False
     words = set(text.lower().split())
-    return len(words & _OF_OTHER_LANGUAGES) <= len(words & _OF_ENGLISH) + 1
+    return len(words & _OF_OTHER_LANGUAGES) <= len(words & _OF_ENGLISH) + 2
