@@ -16,6 +16,10 @@ _CAPTURES = "sessions CROSS JOIN captures ON key = session"
 _JOINS = "CROSS JOIN captures ON position = capture_text.rowid CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
 
+# Those since the session was last to be read again.
+_PASSES = """FROM distillations WHERE session = {0} AND position > (
+    SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
+
 
 class Session(msgspec.Struct, frozen=True):
     key: int
@@ -101,18 +105,18 @@ def unfinished(index: Index, *, summarised: bool) -> list[Session]:
     """Sessions with captures that are not yet distilled, or not yet summarised; oldest first."""
     return _select(
         index,
-        """WHERE last_position > (SELECT coalesce(max(through), 0) FROM distillations
-                                  WHERE session = key AND summarised >= ?) ORDER BY started""",
+        f"""WHERE last_position > (SELECT coalesce(max(through), 0) {_PASSES.format("key")}
+                                   AND summarised >= ?) ORDER BY started""",
         (summarised,),
     )
 
 
 def progress(index: Index, key: int) -> Progress:
     (row,) = index.rows(
-        """SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
+        f"""SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
                   coalesce((SELECT summary FROM distillations WHERE session = ?1 AND summary != ''
                             ORDER BY position DESC LIMIT 1), '')
-           FROM distillations WHERE session = ?1""",
+            {_PASSES.format("?1")}""",
         (key,),
     )
     return Progress(*row)

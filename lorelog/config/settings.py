@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
+
+from lorelog.config.providers import Extract, Provider, Scheduler
+from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
@@ -16,10 +18,6 @@ _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
     "ollama-nomic": ("ollama", "http://127.0.0.1:11434", "nomic-embed-text:v1.5"),
     "lmstudio-nomic": ("lmstudio", "http://127.0.0.1:1234", "text-embedding-nomic-embed-text-v1.5"),
 }
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
 
 
 class Capture(Section, frozen=True):
@@ -35,8 +33,8 @@ class Projects(Section, frozen=True):
     join_by_remote: bool = True
 
 
-class Provider(Section, frozen=True):
-    kind: Literal["rules", "none"] = "rules"
+class EventFilter(Section, frozen=True):
+    mode: Literal["on", "preview", "off"] = "on"
 
 
 class Injection(Section, frozen=True):
@@ -140,6 +138,13 @@ class RecallSearch(Section, frozen=True):
         return ours == theirs
 
 
+class Consolidation(Section, frozen=True):
+    automatic: bool = True
+    archive_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 180
+    group_max: Annotated[int, Meta(ge=2, le=50)] = 12
+    run_lease: Annotated[float, Meta(gt=0)] = 1800.0
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -155,11 +160,15 @@ class Settings(Section, frozen=True):
     redaction: Redaction = Redaction()
     projects: Projects = Projects()
     provider: Provider = Provider()
+    extract: Extract = Extract()
+    scheduler: Scheduler = Scheduler()
+    event_filter: EventFilter = EventFilter()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"

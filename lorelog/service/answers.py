@@ -15,6 +15,7 @@ from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
+from lorelog.extract.filter.sifting import worth_recalling
 from lorelog.recall import branches, earlier_fixes, injection, search_context, served
 from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Cue, is_everyday
@@ -59,6 +60,7 @@ class Answers:
     """For one thread at a time. Raises `NotReady` if the index must be mended first."""
 
     def __init__(self, paths: Paths, vectoriser: Vectoriser | None = None) -> None:
+        self._paths = paths
         self._index = Index(paths.index, None)
         self._vectoriser, self._library = vectoriser, Library(paths, self._index)
         self._embedding = ThreadPoolExecutor(1, "prompts")
@@ -85,6 +87,7 @@ class Answers:
         seen = self._seen(recipient, afresh)
         if is_prompt:
             prompt = format_of(call.agent).typed_part(call.prompt)
+            prompt = worth_recalling(self._paths, settings, prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
             given = self._digest(prompt, call.session, site, settings, seen)
@@ -117,7 +120,8 @@ class Answers:
         if isinstance(question, Search):
             via, turn, limits = "search", self._turns.of(recipient), settings.search_context
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
-        else:
+        else:  # An error that has come back is just what an old fix was kept for.
+            only = msgspec.structs.replace(only, archived_too=True)
             via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
         if not given.memories or time.monotonic() > deadline:
             return Answer()
