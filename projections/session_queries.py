@@ -194,8 +194,12 @@ def text_search(index: Index, only: Filter) -> TextSearch:
     )
 
 
-def best_of_each(index: Index, expression: str, only: Filter, limit: int) -> dict[int, float]:
-    """The best capture of each of the best sessions, and its BM25 score."""
+def search(
+    index: Index, expression: str, only: Filter, limit: int, best_of_each_session: bool
+) -> dict[int, float]:
+    """The positions of the best captures and their BM25 scores, where higher is better."""
+    if not best_of_each_session:
+        return text_search(index, only).best(expression, limit)
     where, values = only.sql("at", "at")
     sql = f"""WITH hits AS MATERIALIZED (
                   SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score

@@ -17,6 +17,7 @@ from lorelog.cli import scope
 from lorelog.cli.capture import print_intake, run_import
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say, table
+from lorelog.config.settings import LOCAL_MODEL
 from lorelog.memory import standing
 from lorelog.recall import memories
 from projections import memory_queries, projects
@@ -24,6 +25,10 @@ from projections.memory_queries import Filter, Memory
 
 _SHOWN_MEMORIES = 8
 _REVIEWED_PREFERENCES = 25
+_DOWNLOAD = (
+    "To search by meaning, lorelog downloads a 23 MB model from Hugging Face once, and runs it "
+    "here. With `recall_search.backend` set to `fts` it does not."
+)
 
 
 @click.command()
@@ -53,7 +58,7 @@ def init(
 
     Example: lorelog init --exclude '~/clients/*'
     """
-    cli.settings  # noqa: B018 - broken settings stop this before anything is changed
+    search = cli.settings.recall_search  # Broken settings stop this before anything is changed.
     oldest = times.parse_option(since)
     agents = agents or _detected()
     options = Options(trust_tools=not no_trust_tools)
@@ -62,6 +67,8 @@ def init(
     description = "\n\n".join(
         f"{AGENTS[agent]}:\n{plan.describe()}" for agent, plan in plans.items()
     )
+    if search.provider == LOCAL_MODEL and not search.model_dir:
+        description += f"\n\n{_DOWNLOAD}"
     if dry_run:
         cli.emit(
             {"agents": agents, "changes": changes, "dry_run": True}, lambda _: say(description)

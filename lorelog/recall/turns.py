@@ -34,7 +34,7 @@ def ranked(
     """The best turns' positions and scores, best first, and what those were made of."""
     seeds = None
     if by_session and query.every:  # One long session must not crowd out all the others.
-        seeds = session_queries.best_of_each(index, query.every, only, limit)
+        seeds = session_queries.search(index, query.every, only, limit, best_of_each_session=True)
     question = Question(settings=backend.settings, text=query.text, turns=only, count=limit)
     matches = matches_of(query, session_queries.text_search(index, only), backend, question, seeds)
     alone = matches.scores(matches.words, _WORDS_WEIGHT)

@@ -111,7 +111,8 @@ class Desk:
         work, code = faults.CAPTURE, problem.code if problem else self._worker.failure
         if code is None:
             with self._answering, suppress(LorelogError):
-                lasting = [p for p in self._answers.state.problems() if p.work != faults.CAPTURE]
+                problems = self._answers.state.problems()
+                lasting = [p for p in problems if p.work in (faults.EXTRACTION, faults.FORMAT)]
                 work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
         stopped = "making memories" if work == faults.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."

@@ -78,6 +78,7 @@ class Machine:
             "SCRIPTED_API_KEY": "scripted",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
+            "HF_HUB_OFFLINE": "1",
         }
         for folder in (self.project, self.home / ".codex", root / "tmp"):
             folder.mkdir(parents=True)

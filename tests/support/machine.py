@@ -39,6 +39,12 @@ class Machine:
         }
         self.project = self.folder("shop")
 
+    @property
+    def bare_environment(self):
+        """What an agent passes on, and what keeps a test from needing the model."""
+        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE")
+        return {name: value for name, value in self.environment.items() if name in kept}
+
     def folder(self, name):
         path = self.home / name
         path.mkdir(parents=True, exist_ok=True)
@@ -130,14 +136,12 @@ class Machine:
 
     def raw_hook(self, stdin, agent="claude", **variables):
         """Run the installed command as an agent does, but with an empty environment."""
-        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE")
-        environment = {name: self.environment[name] for name in kept if name in self.environment}
         done = subprocess.run(
             self.hook_command(agent),
             shell=True,
             input=stdin,
             capture_output=True,
-            env=environment | variables,
+            env=self.bare_environment | variables,
             timeout=20,
         )
         assert (done.returncode, done.stderr) == (0, b"")

@@ -12,7 +12,7 @@ class McpClient:
         self.process = subprocess.Popen(
             [*mcp_command(machine.paths), *["--mode", mode] * bool(mode)],
             cwd=cwd or machine.project,
-            env={"HOME": str(machine.home)},
+            env=machine.bare_environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
