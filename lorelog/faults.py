@@ -9,9 +9,9 @@ from lorelog.state import State
 
 CAPTURE = "capture"
 """The work that reading and distilling are reported as."""
+VECTORS = "vectors"
 EXTRACTION = "extraction"
 FORMAT = "format"
-VECTORS = "vectors"
 
 log = logging.getLogger("lorelog")
 

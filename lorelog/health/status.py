@@ -36,11 +36,11 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     undistilled_sessions: int
     provider: str
+    search: Progress
     workers: list["WorkerReport"]
     admission: "Admission | None"
     jobs: dict[str, int]
     """These three are empty while no model has been used."""
-    search: Progress
     paused: list[str]
     """`everywhere`, or the names of projects."""
     agents: dict[str, str]
