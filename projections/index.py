@@ -25,7 +25,7 @@ from projections import (
     sessions,
 )
 
-VERSION = 6
+VERSION = 7
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (

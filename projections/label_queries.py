@@ -1,5 +1,6 @@
 """Questions about sessions' hints and tags, and about the cards of other devices' sessions."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -46,16 +47,18 @@ def search(
     index: Index, column: Literal["labels", "title"], expression: str, only: Filter
 ) -> dict[Session, float]:
     """The sessions that match, with their BM25 scores. Only a card has a title here."""
+    sql = "SELECT rowid, -bm25(label_text) FROM label_text(?)"
+    scores: dict[int, float] = dict(index.rows(sql, (f"{column}: {expression}",)))
+    if not scores:
+        return {}
     where, values = only.sql("started", "ended")
     rows = index.rows(
-        f"""WITH hits AS MATERIALIZED (
-                SELECT rowid AS hit, -bm25(label_text) AS score FROM label_text(?))
-            SELECT score, sessions.* FROM hits
-            JOIN (SELECT *, 0 FROM sessions UNION ALL {_CARDS}) AS sessions ON key = hit
-            WHERE {where} ORDER BY score DESC, ended DESC""",
-        [f"{column}: {expression}", *values],
+        f"""SELECT * FROM (SELECT *, 0 FROM sessions UNION ALL {_CARDS}) AS sessions
+            WHERE key IN (SELECT value FROM json_each(?)) AND {where} ORDER BY ended DESC""",
+        [json.dumps([*scores]), *values],
     )
-    return {Session(*row): score for score, *row in rows}
+    found = sorted((Session(*row) for row in rows), key=lambda session: -scores[session.key])
+    return {session: scores[session.key] for session in found}
 
 
 def due_a_card(index: Index, ended_before: int | None, among: Sequence[int] = ()) -> list[Session]:

@@ -33,6 +33,9 @@ class Selection:
     def __contains__(self, key: int) -> bool:
         return key < len(self._slots) and self._slots[key] >= 0
 
+    def extended(self, keys: Keys) -> "Selection":
+        return Selection(np.concatenate([self.keys, keys[self.slots(keys) < 0]]))
+
     def slots(self, keys: Keys | Sequence[int]) -> NDArray[np.int32]:
         """-1 for a key that is not selected."""
         return self._slots.take(np.asarray(keys, np.int64), mode="clip")

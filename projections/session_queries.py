@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from ledger.database import marks
-from projections import match
 from projections.index import Index
 from projections.text_search import TextSearch
+
+MOST_RANKED = 10_000
+"""Of the turns that match a search within its filter, the latest so many are ranked."""
 
 _WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
 _CAPTURES = "sessions CROSS JOIN captures ON key = session"
@@ -62,6 +64,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     id: str | None = None
     labels: tuple[tuple[str, str], ...] = ()
     """The hints and tags that a session must have. An empty value stands for any."""
+    role: str | None = None
+    """For questions about captures alone."""
 
     def sql(self, first_time: str, last_time: str) -> tuple[str, list[Any]]:
         conditions, values = ["1"], list[Any]()
@@ -71,6 +75,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         for condition, value in (
             ("agent = ?", self.agent),
             ("sessions.id = ?", self.id),
+            ("role = ?", self.role),
+            ("ended >= ?", self.since),  # Spares a look at the captures of older sessions.
             (f"{last_time} >= ?", self.since),
             (f"{first_time} < ?", self.until),
         ):
@@ -169,11 +175,12 @@ def times_between(index: Index, after: int, through: int) -> list[tuple[int, int
     return index.rows(sql, (after, through))
 
 
-def listed_positions(index: Index, only: Filter) -> str | None:
+def listed_positions(index: Index, only: Filter, after: int = 0) -> str | None:
     """Those of prompts and replies, with commas between them."""
     where, values = only.sql("at", "at")
-    sql = f"SELECT group_concat(position) FROM {_CAPTURES} WHERE spoken AND {where}"
-    listed: str | None = index.value(sql, values)
+    sql = f"""SELECT group_concat(position) FROM {_CAPTURES}
+              WHERE last_position > ?1 AND position > ?1 AND spoken AND {where}"""
+    listed: str | None = index.value(sql, [after, *values])
     return listed
 
 
@@ -202,20 +209,5 @@ def text_search(index: Index, only: Filter) -> TextSearch:
         joins=_JOINS,
         where=where,
         values=values,
+        ceiling=MOST_RANKED,
     )
-
-
-def search(
-    index: Index, expression: str, only: Filter, limit: int, best_of_each_session: bool
-) -> dict[int, float]:
-    """The positions of the best captures and their BM25 scores, where higher is better."""
-    if not best_of_each_session:
-        return text_search(index, only).best(expression, limit)
-    where, values = only.sql("at", "at")
-    sql = f"""WITH hits AS MATERIALIZED (
-                  SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score
-                  FROM capture_text {_JOINS} WHERE capture_text MATCH ? AND {where}
-              )
-              SELECT position, max(score) FROM hits GROUP BY session
-              ORDER BY 2 DESC, 1 DESC LIMIT ?"""
-    return dict(index.rows(sql, [match.within(expression, only.projects), *values, limit]))

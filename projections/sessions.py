@@ -10,9 +10,11 @@ from hashlib import blake2b
 
 from ledger.database import Database
 from ledger.event import Event
-from ledger.kinds import Capture, Distilled, Prompt, Reply, ToolUse
+from ledger.kinds import Capture, Distilled, Notice, Prompt, Reply, ToolUse
 from projections.match import project_token
 from projections.tokens import TOKENIZER, for_index
+
+ROLES = {Prompt: "user", Reply: "assistant", Notice: "harness", ToolUse: "tool"}
 
 SCHEMA = f"""
 CREATE TABLE sessions (
@@ -22,7 +24,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_id ON sessions (id);
 CREATE TABLE captures (
     position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER,
-    spoken INTEGER, speaker TEXT
+    spoken INTEGER, speaker TEXT, role TEXT
 );
 CREATE INDEX captures_by_session ON captures (session);
 CREATE TABLE distillations (
@@ -56,7 +58,7 @@ def apply(file: Database, events: Sequence[Event]) -> None:
             sessions[key] = body
             typed, at = isinstance(body, Prompt), event.header.at
             spoken = len(body.text) if typed or isinstance(body, Reply) else 0
-            rows.append((event.position, key, at, typed, spoken, body.speaker))
+            rows.append((event.position, key, at, typed, spoken, body.speaker, ROLES[type(body)]))
         elif isinstance(body, Distilled):
             key = session_key(body.project, body.agent, body.session)
             row = (event.position, key, body.through, body.summarised, body.summary)
@@ -64,7 +66,7 @@ def apply(file: Database, events: Sequence[Event]) -> None:
                 "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?)",
                 (*row, body.provider != "rules"),
             )
-    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?)", rows)
+    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
     file.execute_many(
         f"""INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY}
             WHERE session = ?1 AND position >= ?5

@@ -21,6 +21,8 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     """They give each row a `position` and an `at`, and what `where` needs."""
     where: str
     values: list[Any]
+    ceiling: int = -1
+    """If more rows match within the filter, only so many of the latest are ranked."""
 
     def size(self) -> int:
         """Like `count`, this ignores the filter, as BM25's own statistics do."""
@@ -32,10 +34,15 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
 
     def best(self, expression: str, limit: int) -> dict[int, float]:
         """Best first, and the newer of two equals."""
-        sql = f"""SELECT position, {self._score} FROM {self.table} {self.joins}
-                  WHERE {self.table} MATCH ? AND {self.where}
-                  ORDER BY 2 DESC, at DESC, 1 DESC LIMIT ?"""
-        return dict(self.index.rows(sql, [match.within(expression, None), *self.values, limit]))
+        hits = self._scored_with("at")
+        sql = f"SELECT position, score FROM ({hits}) ORDER BY 2 DESC, at DESC, 1 DESC"
+        return self._ranked(sql, expression, limit)
+
+    def best_of_each(self, column: str, expression: str, limit: int) -> dict[int, float]:
+        """Like `best`, but only one row for each value of the column."""
+        sql = f"""WITH hits AS MATERIALIZED ({self._scored_with(column)})
+                  SELECT position, max(score) FROM hits GROUP BY {column} ORDER BY 2 DESC, 1 DESC"""
+        return self._ranked(sql, expression, limit)
 
     def among(self, expression: str, positions: Collection[int]) -> dict[int, float]:
         # The plus keeps SQLite from running the whole match again for each position.
@@ -50,6 +57,15 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
                       USING fts5vocab(main, {self.table}, row);
                   SELECT term FROM {words} WHERE term >= ? AND term < ?"""
         return [term for (term,) in self.index.rows(sql, (initial, chr(ord(initial) + 1)))]
+
+    def _scored_with(self, column: str) -> str:
+        return f"""SELECT position, {column}, {self._score} AS score FROM {self.table} {self.joins}
+                   WHERE {self.table} MATCH ? AND {self.where}
+                   ORDER BY {self.table}.rowid DESC LIMIT {self.ceiling}"""
+
+    def _ranked(self, sql: str, expression: str, limit: int) -> dict[int, float]:
+        parameters = [match.within(expression, None), *self.values, limit]
+        return dict(self.index.rows(f"{sql} LIMIT ?", parameters))
 
     @property
     def _score(self) -> str:

@@ -67,7 +67,7 @@ def ask_everywhere(
 ) -> Answers[Answer]:
     """A session that the question names need be on only one of the machines."""
     answers, missing = Answers[Answer](cli), None
-    where = Scope(scope.visible(cli, project, all_projects))
+    where = Scope(scope.visible(cli, project, all_projects), backend=cli.backend)
     try:
         answers.given.append((None, question.answer(cli.store, where)))
     except LorelogError as error:

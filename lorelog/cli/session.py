@@ -58,10 +58,20 @@ def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
 @click.option("--by", type=click.Choice(["session", "turn"]), default="session", show_default=True)
 @click.option("--limit", type=scope.LIMIT, default=10, show_default=True)
 @click.option("--session", metavar="ID", help="Only in this session.")
+@click.option("--role", type=click.Choice(get_args(questions.Role)), help="Only such turns.")
+@click.option("--phrase", is_flag=True, help="Only the query itself, letter for letter.")
 @narrowing_options
 @remotes_options
 @invoked
-def search(cli: Invocation, query: tuple[str, ...], by: str, limit: int, **options: Any) -> int:
+def search(
+    cli: Invocation,
+    query: tuple[str, ...],
+    by: str,
+    limit: int,
+    role: questions.Role | None,
+    phrase: bool,
+    **options: Any,
+) -> int:
     """Search hints, tags, prompts, replies, commands and their output.
 
     Queries are as for `recall search`. Exits 1 if a remote could not answer.
@@ -69,7 +79,7 @@ def search(cli: Invocation, query: tuple[str, ...], by: str, limit: int, **optio
     Example: lorelog session search --by turn ECONNREFUSED
     """
     text = well_formed(" ".join(query))
-    question = questions.Search(text, limit, by == "session", narrowing(options))
+    question = questions.Search(text, limit, by == "session", narrowing(options), role, phrase)
     answers = ask_everywhere(cli, question, **options)
     found = []
     for remote, results in answers.given:
@@ -160,7 +170,8 @@ def answer(cli: Invocation) -> int:
     """Answer the question on standard input, which --remote sends from another machine."""
     from lorelog.sessions import remotes
 
-    response = remotes.respond(cli.store, sys.stdin.buffer.read(remotes.LONGEST_REQUEST + 1))
+    request = sys.stdin.buffer.read(remotes.LONGEST_REQUEST + 1)
+    response = remotes.respond(cli.store, cli.backend, request)
     print_json(response)
     return int("error" in response)
 

@@ -1,7 +1,7 @@
 """Sessions as a person reads them in a terminal."""
 
 from lorelog import times
-from lorelog.cli.output import counted, fields, note, say, table
+from lorelog.cli.output import counted, fields, note, note_fallback, say, table
 from lorelog.recall.sessions import Hit, Results
 from lorelog.recall.views import Turn
 from lorelog.recall.wording import clipped
@@ -36,10 +36,11 @@ def whereabouts(found: Hit | Overview) -> str:
 
 
 def results(found: Results) -> None:
+    note_fallback(found.fallback)
     if not found.hits:
         note("Nothing found.")
     elif found.match == "any":
-        note("No turn has every word. These have some.")
+        note("No turn has every word. These come closest.")
     for hit in found.hits:
         heading = (hit.session, hit.agent, times.shown(hit.time), hit.role, whereabouts(hit))
         say(f"{'  '.join(filter(None, heading))}\n  {hit.snippet}")

@@ -10,6 +10,7 @@ from lorelog.capture.sites import Site
 from lorelog.mcp.tool import Limit, Outcome, Tool, When
 from lorelog.recall import wording
 from lorelog.recall.sessions import Hit
+from lorelog.service import client
 from lorelog.sessions import questions, retelling
 from lorelog.sessions.questions import Budget, Narrowing, Scope
 from lorelog.store import Store
@@ -29,6 +30,8 @@ class SessionSearch(Tool):
     session: str = ""
     tag: str = ""
     hint: Annotated[str, Meta(description="name=value, such as ticket=SB-412")] = ""
+    role: questions.Role | None = None
+    phrase: Annotated[bool, Meta(description="Only the literal query")] = False
 
     def run(self, store: Store, site: Site) -> Outcome:
         only = Narrowing(
@@ -39,11 +42,13 @@ class SessionSearch(Tool):
                 (self.hint,) * bool(self.hint), (self.tag,) * bool(self.tag)
             ),
         )
-        question = questions.Search(self.query, self.limit, self.by == "session", only)
-        found = question.answer(store, Scope(site.visible, confined=True))
+        question = questions.Search(
+            self.query, self.limit, self.by == "session", only, self.role, self.phrase
+        )
+        found = question.answer(store, Scope(site.visible, True, client.backend(store)))
         if not found.hits:
             return Outcome("No session matches.", found)
-        partial = [f"{wording.MARGIN}No turn has every word; these have some."]
+        partial = [f"{wording.MARGIN}No turn has every word; these come closest."]
         lines = [wording.PAST_TURNS, *map(_line, found.hits), *partial * (found.match == "any")]
         fields = {"note": wording.PAST_TURNS} | msgspec.structs.asdict(found)
         return Outcome("\n".join(lines), fields)

@@ -23,6 +23,13 @@ _MOST_LACKING = 0.1
 _MOST_SELECTIONS = 8
 
 
+class _Listed:
+    """The turns that pass a filter, up to a position."""
+
+    def __init__(self, basis: object = None) -> None:
+        self.basis, self.through, self.selection = basis, 0, Selection(keys_in(None))
+
+
 class Library:
     """Keeps the signs of the vectors in memory between questions. For one thread at a time."""
 
@@ -30,6 +37,7 @@ class Library:
         self._paths, self._index = paths, index
         self._neighbours: dict[tuple[str, Corpus], Neighbours] = {}
         self._selections: dict[tuple[bytes, memory_queries.Filter], Selection] = {}
+        self._listed = _Listed()
 
     def close(self) -> None:
         for neighbours in self._neighbours.values():
@@ -55,8 +63,7 @@ class Library:
 
     def _selection(self, question: Question) -> Selection:
         if question.memories is None:
-            only = question.turns or session_queries.Filter()
-            return Selection(keys_in(session_queries.listed_positions(self._index, only)))
+            return self._turns(question.settings, question.turns or session_queries.Filter())
         key = (self._index.revision, question.memories)
         if key not in self._selections:
             if len(self._selections) >= _MOST_SELECTIONS:
@@ -64,6 +71,23 @@ class Library:
             listed = memory_queries.listed_positions(self._index, question.memories)
             self._selections[key] = Selection(keys_in(listed))
         return self._selections[key]
+
+    def _turns(self, settings: RecallSearch, only: session_queries.Filter) -> Selection:
+        """Listing a million takes longer than all the rest, so the last list is only added to.
+
+        An erased turn may stay in it, since it has no vector.
+        """
+        if neighbours := self._neighbours.get((settings.provider or "", "turns")):
+            neighbours.refresh()  # After a restore the file is another, and so are the positions.
+        basis = (neighbours and neighbours.file.opened, settings.provider, only)
+        reached = self._index.position
+        if only.labels or basis != self._listed.basis or reached < self._listed.through:
+            self._listed = _Listed(basis)
+        known = self._listed
+        if len(more := keys_in(session_queries.listed_positions(self._index, only, known.through))):
+            known.selection = known.selection.extended(more)
+        known.through = reached
+        return known.selection
 
 
 class OwnVectors:

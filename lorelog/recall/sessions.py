@@ -1,18 +1,23 @@
 """Searching what was said and done in past sessions."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from ledger.database import pages
 from ledger.event import Event
 from ledger.kinds import Capture
 from lorelog.recall import turns, views
 from lorelog.recall.backends import FULL_TEXT, Backend
-from lorelog.recall.matching import Match
-from lorelog.recall.query import parse, snippet
+from lorelog.recall.matching import Match, Scores
+from lorelog.recall.query import Query, parse, snippet
 from lorelog.store import Store
+from projections import session_queries
 from projections.session_queries import Filter
 from projections.sessions import full_text
+
+_PAGE = 200
 
 
 class Hit(msgspec.Struct, frozen=True):
@@ -48,17 +53,45 @@ def search(
 ) -> Results:
     query = parse(text)
     ranked, matches = turns.ranked(store.index, query, only, limit, by_session, backend)
-    captures = {event.position: (event, capture) for event, capture in _captures(store, [*ranked])}
-    hits = []
-    for position in filter(captures.__contains__, ranked):
-        event, capture = captures[position]
-        turn, found = views.turn(event, capture), snippet(full_text(capture), query)
-        where = (turn.session, turn.agent, turn.source_id, turn.event)
-        hits.append(Hit(*where, turn.role, turn.time, found, float(f"{ranked[position]:.4g}")))
+    hits = [_hit(*found, query, ranked) for found in captures_at(store, [*ranked])]
     return Results(hits, matches.match, matches.backend, matches.fallback)
 
 
-def _captures(store: Store, positions: Sequence[int]) -> Iterator[tuple[Event, Capture]]:
-    for event in store.ledger.at(positions):
-        if isinstance(event.body, Capture):
-            yield event, event.body
+def search_literally(
+    store: Store, text: str, only: Filter, limit: int, *, by_session: bool
+) -> Results:
+    """The index knows only stems, so the turns that it names are read to be sure."""
+    query, hits = as_phrase(text), dict[object, Hit]()
+    texts = session_queries.text_search(store.index, only)
+    ranked = texts.best(query.every, session_queries.MOST_RANKED) if query.every else {}
+    for event, capture in captures_at(store, [*ranked]):
+        key = (capture.agent, capture.session) if by_session else event.id
+        if len(hits) == limit:
+            break
+        if key not in hits and holds(full_text(capture), text):
+            hits[key] = _hit(event, capture, query, ranked)
+    return Results([*hits.values()])
+
+
+def as_phrase(text: str) -> Query:
+    return parse('"' + re.sub('["“”]', " ", text) + '"')
+
+
+def holds(text: str, phrase: str) -> bool:
+    """Letter for letter, apart from case and spacing."""
+    return " ".join(phrase.casefold().split()) in " ".join(text.casefold().split())
+
+
+def captures_at(store: Store, positions: Sequence[int]) -> Iterator[tuple[Event, Capture]]:
+    """In the order given, and read only as they are wanted."""
+    for page in pages(positions, _PAGE):
+        events = {event.position: event for event in store.ledger.at(page)}
+        for event in filter(None, map(events.get, page)):
+            if isinstance(event.body, Capture):
+                yield event, event.body
+
+
+def _hit(event: Event, capture: Capture, query: Query, scores: Scores) -> Hit:
+    turn, found = views.turn(event, capture), snippet(full_text(capture), query)
+    where, score = (turn.session, turn.agent, turn.source_id, turn.event), scores[event.position]
+    return Hit(*where, turn.role, turn.time, found, float(f"{score:.4g}"), turn.subagent)

@@ -32,11 +32,11 @@ def ranked(
     index: Index, query: Query, only: Filter, limit: int, by_session: bool, backend: Backend
 ) -> tuple[Scores, Matches]:
     """The best turns' positions and scores, best first, and what those were made of."""
-    seeds = None
+    text, seeds = session_queries.text_search(index, only), None
     if by_session and query.every:  # One long session must not crowd out all the others.
-        seeds = session_queries.search(index, query.every, only, limit, best_of_each_session=True)
+        seeds = text.best_of_each("session", query.every, limit)
     question = Question(settings=backend.settings, text=query.text, turns=only, count=limit)
-    matches = matches_of(query, session_queries.text_search(index, only), backend, question, seeds)
+    matches = matches_of(query, text, backend, question, seeds)
     alone = matches.scores(matches.words, _WORDS_WEIGHT)
     turns = {turn.position: turn for turn in session_queries.turns_at(index, alone)}
     context: _Context = defaultdict(dict)

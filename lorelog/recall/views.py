@@ -5,15 +5,14 @@ from collections.abc import Mapping
 import msgspec
 
 from ledger.event import DEVICE, PERSONAL, Event
-from ledger.kinds import Capture, MemorySaved, Notice, Prompt, Reply, ToolUse
+from ledger.kinds import Capture, MemorySaved, ToolUse
 from lorelog import times
 from lorelog.recall import feedback
 from lorelog.recall.caveats import NONE, Caveats
 from lorelog.store import Store
 from projections import memory_queries, pools
 from projections.memory_queries import Memory
-
-_ROLES = {Prompt: "user", Reply: "assistant", Notice: "harness", ToolUse: "tool"}
+from projections.sessions import ROLES
 
 
 class Signals(msgspec.Struct, frozen=True):
@@ -163,7 +162,7 @@ def turn(event: Event, capture: Capture) -> Turn:
         agent=capture.agent,
         session=capture.session,
         source_id=capture.record,
-        role=_ROLES[type(capture)],
+        role=ROLES[type(capture)],
         time=times.iso(event.header.at),
         text=capture.text,
         speaker=capture.speaker or None,

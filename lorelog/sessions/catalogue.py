@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from ledger.database import pages
 from ledger.errors import LorelogError
-from ledger.event import Event
 from ledger.kinds import Capture
 from lorelog import times
 from lorelog.agents.table import AGENTS
 from lorelog.jsonl import well_formed
 from lorelog.recall.query import parse, snippet
+from lorelog.recall.sessions import captures_at
 from lorelog.store import Store
 from projections import label_queries, session_queries
 from projections.index import Index
@@ -19,7 +18,6 @@ from projections.labels import TAG
 from projections.session_queries import Filter, Session
 
 _TITLE_LENGTH = 80
-_PAGE = 200
 
 
 class Overview(msgspec.Struct, frozen=True, kw_only=True):
@@ -124,12 +122,3 @@ def steps_of(store: Store, parts: Sequence[Session]) -> Iterator[tuple[int, Capt
     """All its captures in order, each with its time."""
     for event, capture in captures_at(store, positions_of(store.index, parts)):
         yield event.header.at, capture
-
-
-def captures_at(store: Store, positions: Sequence[int]) -> Iterator[tuple[Event, Capture]]:
-    """In the order given, and read only as they are wanted."""
-    for page in pages(positions, _PAGE):
-        events = {event.position: event for event in store.ledger.at(page)}
-        for event in filter(None, map(events.get, page)):
-            if isinstance(event.body, Capture):
-                yield event, event.body

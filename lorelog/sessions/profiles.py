@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from lorelog.recall import memories, views, wording
+from lorelog.recall.sessions import captures_at
 from lorelog.sessions import catalogue
 from lorelog.sessions.catalogue import Overview
 from lorelog.store import Store
@@ -69,7 +70,7 @@ def show(
     if tier in ("card", "brief"):
         return known
     positions = catalogue.positions_of(store.index, parts)[offset:][:limit]
-    turns = (views.turn(*found) for found in catalogue.captures_at(store, positions))
+    turns = (views.turn(*found) for found in captures_at(store, positions))
     kept = _within(turns, budget * BYTES_IN_A_TOKEN, with_output=tier == "raw") if budget else turns
     return msgspec.structs.replace(known, turns=tuple(kept))
 

@@ -1,11 +1,12 @@
 """What can be asked about sessions. A question is data, so another machine can be asked too."""
 
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from lorelog.jsonl import well_formed
+from lorelog.recall.backends import FULL_TEXT, Backend
 from lorelog.recall.sessions import Results
 from lorelog.sessions import annotating, catalogue, profiles, retelling, searching
 from lorelog.sessions.catalogue import Overview
@@ -16,14 +17,18 @@ from projections.session_queries import Filter, Session
 Answer = TypeVar("Answer", bound=msgspec.Struct)
 Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 Budget = Annotated[int, Meta(ge=retelling.LEAST_BUDGET, le=retelling.MOST_BUDGET)]
+Role = Literal["user", "assistant", "tool", "harness"]
 Moment = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
 
 
 class Scope(msgspec.Struct, frozen=True):
+    """What the machine that answers adds to a question: where it may look, and with what."""
+
     projects: tuple[str, ...] | None
     """None for all."""
     confined: bool = False
     """Whether a session of another project is out of reach even by its ID."""
+    backend: Backend = FULL_TEXT
 
     def find(self, store: Store, id: str) -> list[Session]:
         parts = catalogue.find(store.index, id, self.projects, confined=self.confined)
@@ -79,10 +84,13 @@ class Search(Question[Results], frozen=True):
     limit: Count
     by_session: bool = True
     only: Narrowing = Narrowing()
+    role: Role | None = None
+    phrase: bool = False
 
     def answer(self, store: Store, scope: Scope) -> Results:
-        only = self.only.filter(store, scope)
-        return searching.search(store, self.query, only, self.limit, by_session=self.by_session)
+        only = msgspec.structs.replace(self.only.filter(store, scope), role=self.role)
+        how = None if self.phrase else scope.backend
+        return searching.search(store, self.query, only, self.limit, self.by_session, how)
 
 
 class Newest(Question[Listing], frozen=True):

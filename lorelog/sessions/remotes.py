@@ -18,6 +18,7 @@ import msgspec
 from ledger.errors import LorelogError
 from lorelog import __version__
 from lorelog.config.settings import Remote, Sessions
+from lorelog.recall.backends import Backend
 from lorelog.sessions.questions import Answer, AnyQuestion, Question, Scope
 from lorelog.store import Store
 from lorelog.sync.local import held_projects
@@ -126,7 +127,7 @@ def ask(
         return list(threads.map(put_to, remotes))
 
 
-def respond(store: Store, data: bytes) -> dict[str, Any]:
+def respond(store: Store, backend: Backend, data: bytes) -> dict[str, Any]:
     """What this machine tells another. Projects that are `local` or `off` are left out."""
     try:
         request = _request_in(data)
@@ -139,7 +140,7 @@ def respond(store: Store, data: bytes) -> dict[str, Any]:
                 "not_found", f"It has no project like {request.place.name}.", "Try --all-projects."
             )
         is_everything = request.place is None and not held
-        scope = Scope(None) if is_everything else Scope((*shown, GLOBAL), confined=True)
+        scope = Scope(None if is_everything else (*shown, GLOBAL), not is_everything, backend)
         return {"version": __version__, "answer": request.question.answer(store, scope)}
     except LorelogError as error:
         return {"version": __version__, "error": error.as_json()}

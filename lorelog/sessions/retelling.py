@@ -11,6 +11,7 @@ import msgspec
 
 from ledger.kinds import Capture, Prompt, Reply, ToolUse
 from lorelog import times
+from lorelog.recall.sessions import captures_at
 from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, clipped, flat
 from lorelog.sessions import catalogue, profiles
 from lorelog.sessions.catalogue import Overview
@@ -54,7 +55,7 @@ def retell(store: Store, parts: Sequence[Session], tier: Tier, budget: int) -> R
     turns: list[list[str]] = []
     if tier == "excerpt":
         positions = catalogue.positions_of(store.index, parts)[::-1]
-        newest_first = (capture for _, capture in catalogue.captures_at(store, positions))
+        newest_first = (capture for _, capture in captures_at(store, positions))
         turns = [*_turns(newest_first, room - _size(lines) - _ROOM_FOR_COUNT)][::-1]
     if turns:
         lines.append(f"{MARGIN}The last {len(turns):,} of {known.captures:,} records:")

@@ -9,6 +9,8 @@ import msgspec
 
 from lorelog import times
 from lorelog.recall import sessions
+from lorelog.recall.backends import Backend
+from lorelog.recall.matching import Match
 from lorelog.recall.query import Query, parse, snippet
 from lorelog.recall.sessions import Hit, Results
 from lorelog.store import Store
@@ -22,23 +24,32 @@ ANNOTATION, CARD = "annotation", "card"
 T = TypeVar("T")
 
 
-def search(store: Store, text: str, only: Filter, limit: int, *, by_session: bool) -> Results:
-    query, index = parse(text), store.index
-    said = sessions.search(store, text, only, limit, by_session=by_session)
-    if query.every is None:
+def search(
+    store: Store, text: str, only: Filter, limit: int, by_session: bool, how: Backend | None
+) -> Results:
+    """`how` is None to find the text letter for letter."""
+    if how is None:
+        query = sessions.as_phrase(text)
+        said = sessions.search_literally(store, text, only, limit, by_session=by_session)
+    else:
+        query = parse(text)
+        said = sessions.search(store, text, only, limit, by_session=by_session, backend=how)
+    if query.every is None or only.role:
         return said
-    labelled = label_queries.search(index, "labels", query.every, only)
-    titled = label_queries.search(index, "title", query.every, only)
-    has_every_word = bool(labelled or titled)
-    if query.any and not has_every_word and said.match == "any":
-        labelled = _with_most_words(index, query, only)
+    labelled = label_queries.search(store.index, "labels", query.every, only)
+    titled = label_queries.search(store.index, "title", query.every, only)
+    if how is None:
+        labelled = {s: labelled[s] for s in labelled if _has_phrase(store.index, s, text)}
+        titled = {s: titled[s] for s in titled if sessions.holds(_title(store.index, s), text)}
+    reach: Match = "all" if labelled or titled else said.match
+    if query.partly and not (labelled or titled or (said.hits and said.match == "all")):
+        labelled = _with_most_words(store.index, query, only)
+        reach = "any" if labelled else reach
     hits = [_label_hit(store, *found, query) for found in [*labelled.items()][:limit]]
     cards = [_card_hit(store, *found) for found in [*titled.items()][:limit]]
     hits += in_turn([cards, said.hits] if said.match == "any" else [said.hits, cards])
     hits = _first_of_each(hits) if by_session else hits
-    return msgspec.structs.replace(
-        said, hits=hits[:limit], match="all" if has_every_word else said.match
-    )
+    return msgspec.structs.replace(said, hits=hits[:limit], match=reach)
 
 
 def merged(found: Sequence[Results], limit: int) -> Results:
@@ -73,6 +84,15 @@ def _with_most_words(index: Index, query: Query, only: Filter) -> dict[Session, 
     return {session: scores[session] for session in enough}
 
 
+def _has_phrase(index: Index, session: Session, phrase: str) -> bool:
+    labels = label_queries.labels_of(index, [session.key])
+    return any(sessions.holds(label.value, phrase) for label in labels)
+
+
+def _title(index: Index, card: Session) -> str:
+    return label_queries.card_of(index, card.key).title
+
+
 def _label_hit(store: Store, session: Session, score: float, query: Query) -> Hit:
     labels = label_queries.labels_of(store.index, [session.key])
     stems = [word.casefold()[: max(4, len(word) - 3)] for word in query.words]
@@ -82,8 +102,7 @@ def _label_hit(store: Store, session: Session, score: float, query: Query) -> Hi
 
 
 def _card_hit(store: Store, session: Session, score: float) -> Hit:
-    title = label_queries.card_of(store.index, session.key).title
-    return _hit(store, session, session.last_position, CARD, title, score)
+    return _hit(store, session, session.last_position, CARD, _title(store.index, session), score)
 
 
 def _hit(store: Store, session: Session, position: int, role: str, text: str, score: float) -> Hit:

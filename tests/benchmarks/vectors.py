@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
+from ledger.database import pages
 from lorelog.embedding.model import open_model
 from lorelog.recall import vector_files
 from lorelog.service import client
@@ -35,7 +36,9 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
     machine.search_with(model_dir=real_model())
     memories = corpus.write_memories(folder / "memories.jsonl", size)
     machine("import", "jsonl", folder / "memories.jsonl")
-    _compose_vectors(machine)
+    with machine.store() as store:
+        texts = store.index.rows("SELECT position, title || ' ' || body FROM memories")
+        compose_vectors(store, "memories", texts)
     titles = (m["title"] for m in memories if m["kind"] != "summary" and len(m["title"]) > 90)
     wanted = iter(dict.fromkeys(titles))
     command = ["/bin/sh", "-c", machine.hook_command()]
@@ -84,22 +87,24 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
         machine.stop()
 
 
-def _compose_vectors(machine):
-    """Embedding 100,000 memories takes half an hour, so each gets the sum of its sentences'."""
-    with machine.store() as store:
-        model, known = open_model(store.paths, store.settings.recall_search), {}
+def compose_vectors(store, corpus, texts):
+    """Embedding 100,000 texts takes half an hour, so each gets the sum of its sentences'.
 
-        def vector_of(text):
-            sentences = SENTENCE.split(text)
-            for sentence in set(sentences) - known.keys():
-                known[sentence] = model.documents([sentence])[0]
-            return sum(known[sentence] for sentence in sentences)
+    `texts` are pairs of a position and a text.
+    """
+    model, known = open_model(store.paths, store.settings.recall_search), {}
 
-        rows = store.index.rows("SELECT position, title || ' ' || body FROM memories")
-        vectors = np.stack([vector_of(text) for _, text in rows])
-        with closing(vector_files.file_of(store.paths, "local", "memories")) as file:
-            file.path.parent.mkdir(parents=True)
-            source = vector_files.source_of(store.ledger)
-            file.start_afresh(model.space, source)
-            keys = [position for position, _ in rows]
+    def vector_of(text):
+        sentences = SENTENCE.split(text)
+        for sentence in set(sentences) - known.keys():
+            known[sentence] = model.documents([sentence])[0]
+        return sum(known[sentence] for sentence in sentences)
+
+    with closing(vector_files.file_of(store.paths, "local", corpus)) as file:
+        file.path.parent.mkdir(parents=True, exist_ok=True)
+        source = vector_files.source_of(store.ledger)
+        file.start_afresh(model.space, source)
+        for page in pages(texts, 50_000):
+            vectors = np.stack([vector_of(text) for _, text in page])
+            keys = [position for position, _ in page]
             file.add([*zip(keys, packed(vectors), signs_of(vectors), strict=True)], source)

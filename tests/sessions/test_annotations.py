@@ -1,5 +1,6 @@
 import pytest
 
+from projections import session_queries
 from tests.support.transcripts import Claude, Codex
 
 
@@ -72,6 +73,31 @@ def test_filters_narrow_a_search_and_a_list(machine):
         assert {one["id"] for one in machine("session", "list", *options)["sessions"]} == ids
     assert found(machine, "retry", "--session", old.session[:8]) == [old.session]
     assert machine.error("session", "search", "x", "--session", "none")["code"] == "not_found"
+
+
+def test_a_search_keeps_to_a_role_or_to_the_letter(machine):
+    transcript = Claude(machine).prompt("Retry  Budget?").reply("The retries' budgets are low.")
+    read(machine, transcript.shell("grep retry_budget .", "a retry budget"))
+    annotate(machine, transcript, "--note", "Retried budgeting")
+
+    def roles(*options):
+        return sorted(hit["role"] for hit in machine.turns("retry budget", *options))
+
+    assert roles() == ["annotation", "assistant", "tool", "user"]
+    assert roles("--role", "assistant") == ["assistant"]
+    assert roles("--phrase") == ["tool", "user"]
+    assert found(machine, "--phrase", "retry budget") == [transcript.session]
+    assert machine.turns("retried BUDGETING", "--phrase")[0]["role"] == "annotation"
+
+
+def test_a_filter_reaches_past_the_latest_matches_that_are_ranked(machine, monkeypatch):
+    monkeypatch.setattr(session_queries, "MOST_RANKED", 5)
+    old, new = read(machine, Codex(machine).prompt("Retry, retry, retry")), Claude(machine)
+    for number in range(5):
+        new.prompt(f"Retry number {number}")
+    read(machine, new)
+    assert found(machine, "retry") == [new.session]
+    assert found(machine, "retry", "--agent", "codex") == [old.session]
 
 
 def test_an_agent_annotates_its_own_session_before_it_has_been_read(machine, hooks):
