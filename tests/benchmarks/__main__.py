@@ -16,6 +16,7 @@ BENCHMARKS = (
     local.huge_transcript,
     sessions.import_growth,
     sessions.idle_sweep,
+    sessions.million_turns,
     syncing.sync,
     relaying.relay,
 )
@@ -32,5 +33,5 @@ for benchmark in BENCHMARKS:
             is_miss = goal is not None and value > goal
             missed |= is_miss
             verdict = "no goal" if goal is None else f"{'MISSED' if is_miss else 'within'} {goal:g}"
-            print(f"{name:<38}{value:7.2f} {unit:<6}{verdict:<12}{detail}", flush=True)
+            print(f"{name:<44}{value:7.2f} {unit:<6}{verdict:<12}{detail}", flush=True)
 sys.exit(missed)

@@ -7,12 +7,16 @@ from pathlib import Path
 
 from tests.benchmarks.corpus import Corpus
 from tests.benchmarks.measure import Result, peak_megabytes, ratio, timed
+from tests.benchmarks.vectors import compose_vectors
 from tests.support.machine import LORELOG, Machine
+from tests.support.models import real_model
 from tests.support.transcripts import Claude
 
 SESSIONS = 200
 """Enough for both imports to use the second process that large ones do."""
 TRANSCRIPTS = 5_000
+TURNS = 100_000
+SEARCHES = 7
 IMPORT = [LORELOG, "claude", "import", "--json"]
 
 
@@ -58,3 +62,61 @@ def idle_sweep(folder):
     yield ratio(f"Sweep, {TRANSCRIPTS:,} unchanged transcripts", 5, sweep, bare, 21)
     Claude(machine, session=next(machine.home.rglob("*.jsonl")).stem).prompt("One more.")
     assert machine("sweep")["inserted"] == 1
+
+
+def million_turns(folder):
+    corpus, machines = Corpus(), [Machine(folder / "large"), Machine(folder / "small")]
+    for machine, turns in zip(machines, (10 * TURNS, TURNS), strict=True):
+        _fill(machine, corpus, turns)
+    return _searches(corpus, *machines)
+
+
+def _fill(machine, corpus, turns):
+    """All in one project, from few sentences, so that every word's matches grow tenfold too."""
+    machine.configure(provider={"kind": "none"}, recall_search={"model_dir": real_model()})
+    texts = [corpus.prose(1 + number % 2) for number in range(turns)]
+    with (machine.home / "turns.jsonl").open("w") as file:
+        for number, text in enumerate(texts):
+            turn = {"id": str(number), "session": f"s{number // 100}", "text": text}
+            print(json.dumps(turn | {"role": ("user", "assistant")[number % 2]}), file=file)
+    assert machine("capture", "reconcile", "--path", file.name)["inserted"] == turns
+    with machine.store() as store:
+        positions = (row[0] for row in store.index.rows("SELECT position FROM captures ORDER BY 1"))
+        compose_vectors(store, "turns", zip(positions, texts, strict=True))
+
+
+def _searches(corpus, large, small):
+    sentences = [sentence for sentence in corpus.sentences if len(sentence) > 70]
+    sentences = [sentence.split() for sentence in corpus.random.sample(sentences, SEARCHES)]
+    queries = {
+        "keywords": [" ".join(sorted(words, key=len)[-3:]) for words in sentences],
+        "a common word": ["file", "return", "object", "value", "string", "module", "method"],
+        "a question": [f"Why {' '.join(words[:9])} on Tuesdays?" for words in sentences],
+    }
+
+    def searching(machine, backend, texts):
+        def search(run):
+            command = [LORELOG, "session", "search", "--json", "--", texts[run]]
+            environment = machine.environment | {"LORELOG_RECALL_BACKEND": backend}
+            seconds, output = timed(command, cwd=machine.project, env=environment)
+            assert json.loads(output)["hits"] and json.loads(output)["backend"] == backend
+            return seconds
+
+        return search
+
+    def compared(how, backend, kinds=queries):
+        for kind in kinds:
+            sides = (searching(machine, backend, queries[kind]) for machine in (large, small))
+            yield ratio(f"1M / 100k turns, {how}, {kind}", 3, *sides, SEARCHES)
+
+    yield from compared("words", "fts")
+    yield from compared("no service", "hybrid", ["a question"])
+    try:
+        for machine in (large, small):
+            del machine.environment["LORELOG_RECALL_BACKEND"]
+            machine.wake()
+            searching(machine, "hybrid", ["warming up"])(0)
+        yield from compared("hybrid", "hybrid")
+    finally:
+        large.stop()
+        small.stop()
