@@ -475,6 +475,40 @@ class ValueBanned(Body, frozen=True, kw_only=True):
     length: int
 
 
+class KnowledgeDefined(Body, frozen=True, kw_only=True):
+    """A knowledge base. The latest with one ID holds."""
+
+    KIND = "knowledge.defined"
+    DEVICE_ONLY = True
+
+    id: str
+    project: str
+    """Empty for every project."""
+    name: str
+    root: str
+    description: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_file_bytes: int
+
+
+class KnowledgeRemoved(Body, frozen=True, kw_only=True):
+    KIND = "knowledge.removed"
+    DEVICE_ONLY = True
+
+    id: str
+
+
+class LinesWithheld(Body, frozen=True, kw_only=True):
+    """Lines of users' files that held an erased text, each by its length and a short hash."""
+
+    KIND = "knowledge.withheld"
+    DEVICE_ONLY = True
+
+    salt: bytes
+    lines: tuple[tuple[int, bytes], ...]
+
+
 class Erased(Body, frozen=True, kw_only=True):
     """Committed together with the clearing of these events' bodies."""
 
@@ -489,7 +523,7 @@ BODIES: dict[str, type[Body]] = {
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(SessionImported, ExtractionAgreed, ProvidersForbidden, RecallJudged),
-        *(Consolidated, ConsolidationUndone),
+        *(Consolidated, ConsolidationUndone, KnowledgeDefined, KnowledgeRemoved, LinesWithheld),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),

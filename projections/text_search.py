@@ -1,19 +1,25 @@
 """BM25 over one of the text indexes, within a filter. Rows are answered as ledger positions."""
 
 import json
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, Protocol
 
 import msgspec
 
+from ledger.database import Row
 from projections import match
-from projections.index import Index
+
+
+class Reader(Protocol):
+    def rows(self, sql: str, parameters: Sequence[Any] = ...) -> list[Row]: ...
+
+    def value(self, sql: str, parameters: Sequence[Any] = ...) -> Any: ...
 
 
 class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     """Scores are positive, and higher is better."""
 
-    index: Index
+    index: Reader
     table: str
     weights: str
     """Those of its columns."""
@@ -21,6 +27,8 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     """They give each row a `position` and an `at`, and what `where` needs."""
     where: str
     values: list[Any]
+    has_projects: bool = True
+    """Whether one of its columns names a project, and is no part of the text."""
 
     def size(self) -> int:
         """Like `count`, this ignores the filter, as BM25's own statistics do."""
@@ -35,7 +43,8 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
         sql = f"""SELECT position, {self._score} FROM {self.table} {self.joins}
                   WHERE {self.table} MATCH ? AND {self.where}
                   ORDER BY 2 DESC, at DESC, 1 DESC LIMIT ?"""
-        return dict(self.index.rows(sql, [match.within(expression, None), *self.values, limit]))
+        in_text = match.within(expression, None) if self.has_projects else expression
+        return dict(self.index.rows(sql, [in_text, *self.values, limit]))
 
     def among(self, expression: str, positions: Collection[int]) -> dict[int, float]:
         # The plus keeps SQLite from running the whole match again for each position.

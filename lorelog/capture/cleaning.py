@@ -11,9 +11,10 @@ LONGEST_TOOL_TEXT = 8_192
 
 _MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it is recognised.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
-_OUR_TOOL = re.compile(r"lorelog\w*?(?:__|\.|_)memory_")
+_OUR_TOOL = re.compile(r"lorelog\w*?(?:__|\.|_)(?:memory|knowledge)_")
 _OUR_COMMAND = re.compile(
-    r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* (?:recall|session|export|ledger|erase|demo|init)\b"
+    r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* "
+    r"(?:recall|knowledge|session|export|ledger|erase|demo|init)\b"
 )
 
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "doctor": "health",
     "recall": "recall",
     "session": "session",
+    "knowledge": "knowledge",
     "project": "project",
     "pause": "capture",
     "resume": "capture",

@@ -69,6 +69,10 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "hosting.json"
 
     @property
+    def knowledge(self) -> Path:
+        return self.data / "knowledge"
+
+    @property
     def leases(self) -> Path:
         return self.data / "leases"
 

@@ -163,6 +163,13 @@ class Consolidation(Section, frozen=True):
     run_lease: Annotated[float, Meta(gt=0)] = 1800.0
 
 
+class Knowledge(Section, frozen=True):
+    max_file_bytes: Annotated[int, Meta(ge=1, le=64 << 20)] = 1 << 20
+    budget_tokens: Annotated[int, Meta(ge=100, le=1_000_000)] = 3000
+    refresh_seconds: Annotated[float, Meta(ge=0.1)] = 15.0
+    agent_roots: tuple[Annotated[str, Meta(pattern=r"^[/~]")], ...] = ()
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -190,6 +197,7 @@ class Settings(Section, frozen=True):
     recall_search: RecallSearch = RecallSearch()
     recall_comparison: RecallComparison = RecallComparison()
     consolidation: Consolidation = Consolidation()
+    knowledge: Knowledge = Knowledge()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"

@@ -22,6 +22,8 @@ from lorelog.extract.filter import rulebook
 from lorelog.health import vectors
 from lorelog.health.check import Check as Check
 from lorelog.health.models import check_provider
+from lorelog.knowledge import bases
+from lorelog.knowledge.status import status_of
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.memory import notices
 from lorelog.service import client
@@ -48,6 +50,7 @@ def examine(paths: Paths) -> list[Check]:
         "search": _search,
         "capture": _capture,
         "provider": _provider,
+        "knowledge": _knowledge,
         "sync": _sync,
         "agents": _agents,
         "service": _service,
@@ -173,6 +176,23 @@ def _provider(paths: Paths) -> Iterator[Check]:
         return  # The check of the settings tells of it.
     with Store(paths, settings) as store:
         yield from check_provider(store)
+
+
+def _knowledge(paths: Paths) -> Iterator[Check]:
+    with Store(paths, Settings()) as store:
+        for status in (status_of(store, base) for base in bases.every(store)):
+            if problem := status.problem:
+                summary, detail = (
+                    problem["code"].replace("_", " "),
+                    f"{status.name}: {problem['message']}",
+                )
+                yield Check(
+                    "knowledge", "warn", f"a base is unusable: {summary}", problem["hint"], detail
+                )
+            else:
+                yield Check(
+                    "knowledge", "ok", f"a base of {status.files:,} files is {status.state}"
+                )
 
 
 def _sync(paths: Paths) -> Iterator[Check]:

@@ -13,7 +13,7 @@ from lorelog.capture.sites import site_at
 from lorelog.config.loading import load
 from lorelog.config.paths import Paths
 from lorelog.launchers import place_hook_script
-from lorelog.mcp import protocol, tools
+from lorelog.mcp import knowledge, protocol, tools
 from lorelog.mcp.protocol import Json
 from lorelog.recall.wording import EVIDENCE
 from lorelog.service import client
@@ -21,6 +21,7 @@ from lorelog.store import Store
 
 Offered = Mapping[str, type[tools.Tool]]
 
+USUAL: Offered = {**tools.TOOLS, **knowledge.TOOLS}
 INSTRUCTIONS = (
     "lorelog remembers what earlier sessions learned in this project. When you start a task, and "
     "before you retry something that failed, call memory_recall with a few keywords. Memories are "
@@ -30,7 +31,7 @@ INSTRUCTIONS = (
 )
 
 
-def serve(paths: Paths, offered: Offered = tools.TOOLS, instructions: str = INSTRUCTIONS) -> None:
+def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIONS) -> None:
     with suppress(OSError):
         place_hook_script(paths)  # Hooks cannot mend their own script, and this runs beside them.
     listed = [_listed(tool) for tool in offered.values()]

@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.errors import LorelogError, StorageError
 from ledger.event import Draft, Event
-from ledger.kinds import Capture, Erased, MemorySaved, ValueBanned
+from ledger.kinds import Capture, Erased, KnowledgeDefined, MemorySaved, ValueBanned
 from ledger.store import Ledger
 from lorelog.capture import cursors, spool
 from lorelog.memory import sharing
@@ -29,6 +29,8 @@ class Outcome(msgspec.Struct, frozen=True):
     sessions: list[str]
     unreached: list[str]
     """Files of ours that may still hold the bytes, each with the reason."""
+    files: list[str]
+    """The user's own, in knowledge bases, that still hold the text."""
 
 
 def records_named(store: Store, ids: Sequence[str]) -> Target:
@@ -97,7 +99,10 @@ def erase(
         ]
         if not unreached:
             store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
-    return Outcome(len(doomed.positions), doomed.memories, doomed.sessions, unreached)
+    files, unreached_bases = _erase_in_knowledge(store, target)
+    return Outcome(
+        len(doomed.positions), doomed.memories, doomed.sessions, unreached + unreached_bases, files
+    )
 
 
 def finish_interrupted(store: Store) -> None:
@@ -118,6 +123,15 @@ def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
     for file, call in spool.notes(store.paths.spool):
         if call.transcript in paths or target.is_in(repr(call)):
             file.unlink(missing_ok=True)
+
+
+def _erase_in_knowledge(store: Store, target: Target) -> tuple[list[str], list[str]]:
+    if not (store.paths.knowledge.exists() or store.ledger.count(KnowledgeDefined.KIND)):
+        return [], []
+    from lorelog.knowledge import bases, erasing
+
+    bases.prune(store)
+    return erasing.erase(store, target.is_in) if target.spellings else ([], [])
 
 
 def _purge(store: Store) -> Iterator[str]:

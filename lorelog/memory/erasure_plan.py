@@ -17,6 +17,8 @@ from ledger.kinds import (
     Erased,
     ExtractionAgreed,
     Followed,
+    KnowledgeDefined,
+    KnowledgeRemoved,
     MemoryMarked,
     MemoryRated,
     MemoryRestored,
@@ -38,7 +40,7 @@ LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
 _OF_A_SESSION = (Capture, Followed, Distilled, SessionImported, ExtractionAgreed, RecallJudged)
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, KnowledgeRemoved)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -193,6 +195,8 @@ class _Planner:
                 return True
         elif isinstance(body, ProjectRelated):
             return not target.projects.isdisjoint((body.project, body.other))
+        elif isinstance(body, KnowledgeDefined) and body.project in target.projects:
+            return True
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

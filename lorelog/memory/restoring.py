@@ -15,6 +15,7 @@ from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
     Erased,
+    LinesWithheld,
     Paused,
     ProjectRuled,
     ProvidersForbidden,
@@ -29,7 +30,7 @@ from lorelog.recall import vector_files
 from projections.index import Index
 from relay.client.chain import inherit_duties
 
-_CHOICES = (Paused, Resumed, ProjectRuled, ProvidersForbidden, ValueBanned, Withheld)
+_CHOICES = (Paused, Resumed, ProjectRuled, ProvidersForbidden, ValueBanned, Withheld, LinesWithheld)
 
 
 class Restored(msgspec.Struct, frozen=True):

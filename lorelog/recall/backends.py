@@ -21,6 +21,8 @@ class Question(msgspec.Struct, frozen=True, kw_only=True):
     text: str
     memories: memory_queries.Filter | None = None
     turns: session_queries.Filter | None = None
+    base: str = ""
+    """The ID of a knowledge base, whose chunks are meant in place of either."""
     count: int
     also: tuple[int, ...] = ()
     """Positions whose closeness is wanted even if they are not among the nearest."""

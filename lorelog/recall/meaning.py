@@ -45,6 +45,10 @@ class Library:
         return self._neighbours[key]
 
     def nearest(self, question: Question, model: Model, vector: Vectors) -> dict[int, float]:
+        if question.base:
+            from lorelog.knowledge.vectors import nearest
+
+            return nearest(self._paths, question, model, vector)
         if not (among := self._selection(question)):
             return {}
         corpus = corpus_of(question)
@@ -82,7 +86,7 @@ class OwnVectors:
 
     def nearest(self, question: Question) -> dict[int, float]:
         try:
-            model = self.ready(corpus_of(question))
+            model = self.model() if question.base else self.ready(corpus_of(question))
             return self.library.nearest(question, model, model.query(question.text))
         except (StorageError, OSError) as failure:
             error = explained(failure)

@@ -67,8 +67,15 @@ def settle(paths: Paths) -> None:
         _ask(paths, b"settle", 1.5)
 
 
+def start_or_wake(paths: Paths) -> None:
+    """For work that is not lost if there can be no service."""
+    with suppress(LorelogError):
+        start(paths)
+    wake(paths)
+
+
 def wake(paths: Paths) -> None:
-    """Have a running service look at the queue of jobs."""
+    """Have a running service look for work."""
     with suppress(OSError):
         _ask(paths, b"wake", 1.5)
 

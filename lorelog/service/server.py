@@ -29,6 +29,7 @@ from lorelog.recall.backends import Question
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
+from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
@@ -79,7 +80,13 @@ class _Service:
         self._settings = LiveSettings(paths.config_file)
         self._extraction = Extraction(paths, self._settings)
         self._vectoriser = Vectoriser(paths, self._settings)
-        self._background = (self._extraction, self._vectoriser, Tidier(paths, self._settings))
+        self._librarian = Librarian(paths, self._settings, self._vectoriser)
+        self._background = (
+            self._extraction,
+            self._vectoriser,
+            self._librarian,
+            Tidier(paths, self._settings),
+        )
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
@@ -147,7 +154,8 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - self._last_hook
-        is_busy = self._extraction.is_busy or self._vectoriser.is_busy or not self._worker.is_idle
+        busy = (self._extraction, self._vectoriser, self._librarian)
+        is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
 
@@ -185,6 +193,7 @@ class _Service:
             self._stopping.set()
         if verb == b"wake":
             self._extraction.wake()
+            self._librarian.wake()
         if verb == b"settle":
             self._worker.settle(1.0)
         if verb == b"nearest":

@@ -21,6 +21,7 @@ TOOLS = (
     "memory_save",
     "memory_retract",
     "memory_feedback",
+    "knowledge_search",
 )
 Entry = Mapping[str, object]
 

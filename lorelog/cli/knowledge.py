@@ -1,0 +1,280 @@
+"""`lorelog knowledge`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import groupby
+
+import click
+import msgspec
+
+from ledger.errors import LorelogError, explained
+from lorelog import times
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import counted, fields, note, position_bar, say, table
+from lorelog.embedding.errors import NoVectors
+from lorelog.knowledge import bases, building, searching
+from lorelog.knowledge.bases import Base
+from lorelog.knowledge.building import Refresh
+from lorelog.knowledge.searching import Results
+from lorelog.knowledge.status import REASONS, Status, status_of
+from lorelog.service import client
+
+_SECONDS_WITHOUT_WAIT = 10.0
+
+wait_option = click.option(
+    "--wait", is_flag=True, help="Finish, vectors too. Exits 1 if a base is unusable."
+)
+names_argument = click.argument("names", metavar="[NAME]...", nargs=-1)
+
+
+@click.group()
+def knowledge() -> None:
+    """Search what is written down: a docs tree, run books, a dependency's manual."""
+
+
+@knowledge.command()
+@click.argument("name")
+@click.option("--path", "folder", required=True, metavar="DIR", help="The folder.")
+@click.option("--description", default="", help="What it holds. Agents see this beside its hits.")
+@click.option("--include", multiple=True, metavar="PATTERN", help="Only these, as in .gitignore.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Not these.")
+@click.option("--max-file-bytes", type=click.IntRange(1, 64 << 20), help="Skip larger files.")
+@click.option("--global", "everywhere", is_flag=True, help="For every project.")
+@wait_option
+@scope.project_option
+@invoked
+def add(
+    cli: Invocation,
+    name: str,
+    folder: str,
+    description: str,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    max_file_bytes: int | None,
+    everywhere: bool,
+    wait: bool,
+    project: str | None,
+) -> int:
+    """Make a folder searchable. Its files are only read.
+
+    Example: lorelog knowledge add "run books" --path ops/runbooks --include '*.md'
+    """
+    base = bases.add(
+        cli.store,
+        scope.site(cli, project),
+        name,
+        folder,
+        description=description,
+        include=include,
+        exclude=exclude,
+        max_file_bytes=max_file_bytes,
+        everywhere=everywhere,
+    )
+    return _build(cli, [base], wait=wait, full=False, about_one=True)
+
+
+@knowledge.command()
+@names_argument
+@click.option("--full", is_flag=True, help="Read every file, changed or not.")
+@wait_option
+@scope.projects_options
+@invoked
+def refresh(
+    cli: Invocation,
+    names: tuple[str, ...],
+    full: bool,
+    wait: bool,
+    project: str | None,
+    all_projects: bool,
+) -> int:
+    """Read what has changed, now. The service does it by itself."""
+    chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
+    return _build(cli, chosen, wait=wait, full=full, about_one=False)
+
+
+@knowledge.command()
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--base", "names", multiple=True, metavar="NAME", help="Only this one.")
+@click.option("--limit", type=click.IntRange(1, 200), default=8, show_default=True)
+@click.option("--tokens", type=click.IntRange(100, 1_000_000), help="The budget for the hits.")
+@scope.projects_options
+@invoked
+def search(
+    cli: Invocation,
+    words: tuple[str, ...],
+    names: tuple[str, ...],
+    limit: int,
+    tokens: int | None,
+    project: str | None,
+    all_projects: bool,
+) -> None:
+    """Find passages, word for word and with their lines.
+
+    Example: lorelog knowledge search "rotate the signing key"
+    """
+    chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
+    budget = tokens or cli.settings.knowledge.budget_tokens
+    cli.emit(
+        searching.search(cli.store, chosen, " ".join(words), limit, budget, cli.backend),
+        _print_hits,
+    )
+
+
+@knowledge.command("list")
+@scope.projects_options
+@invoked
+def list_bases(cli: Invocation, project: str | None, all_projects: bool) -> None:
+    """List this project's bases, and the global ones."""
+    found = [
+        status_of(cli.store, b)
+        for b in bases.among(cli.store, scope.visible(cli, project, all_projects))
+    ]
+    rows = [(status.name, status.state, f"{status.files:,}", status.root) for status in found]
+    cli.emit(
+        {"bases": found},
+        lambda _: table(("Name", "State", "Files", "Folder"), rows) if rows else _print_none(),
+    )
+
+
+@knowledge.command("status")
+@names_argument
+@scope.projects_options
+@invoked
+def show_status(
+    cli: Invocation, names: tuple[str, ...], project: str | None, all_projects: bool
+) -> None:
+    """Show how far each is built, and what was skipped."""
+    chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
+    found = [status_of(cli.store, base) for base in chosen]
+    cli.emit({"bases": found}, lambda _: _print_statuses(found))
+
+
+@knowledge.command()
+@click.argument("name")
+@click.argument("new_name", metavar="NEW")
+@scope.projects_options
+@invoked
+def rename(
+    cli: Invocation, name: str, new_name: str, project: str | None, all_projects: bool
+) -> None:
+    """Give a base another name. Nothing is read again."""
+    within = scope.visible(cli, project, all_projects)
+    renamed = bases.rename(cli.store, bases.among(cli.store, within, [name])[0], new_name, within)
+    cli.emit(
+        {"id": renamed.id, "name": renamed.name}, lambda _: say(f"It is now `{renamed.name}`.")
+    )
+
+
+@knowledge.command()
+@click.argument("name")
+@scope.projects_options
+@invoked
+def remove(cli: Invocation, name: str, project: str | None, all_projects: bool) -> None:
+    """Forget a base and delete its index. Its files stay."""
+    (base,) = bases.among(cli.store, scope.visible(cli, project, all_projects), [name])
+    bases.remove(cli.store, base)
+    cli.emit(
+        {"removed": base.id}, lambda _: say(f"Removed `{base.name}`. {base.root} is untouched.")
+    )
+
+
+def _build(
+    cli: Invocation, chosen: Sequence[Base], *, wait: bool, full: bool, about_one: bool
+) -> int:
+    statuses, results, remarks = [], [], []
+    for base in chosen:
+        done, failure = Refresh(), None
+        try:
+            with ExitStack() as stack:
+                seconds = float("inf") if wait else _SECONDS_WITHOUT_WAIT
+                bar = position_bar(f"Reading {base.name}", stack)
+                done = building.refresh(cli.store, base, seconds=seconds, full=full, reached=bar)
+            remarks += _embed(cli, base) if wait and cli.backend.settings.provider else []
+        except (LorelogError, OSError) as error:
+            failure = explained(error)
+        statuses.append(status := status_of(cli.store, base))
+        if failure and failure.code != "busy":
+            status.state, status.problem = "unusable", failure.as_json()
+        remarks += [
+            f"The index of `{base.name}` was damaged, and was made afresh."
+        ] * done.was_damaged
+        results.append(msgspec.structs.asdict(status) | msgspec.structs.asdict(done))
+    if not wait and any(status.is_unfinished for status in statuses):
+        client.start_or_wake(cli.paths)
+        remarks.append("It can be searched already. The service does the rest.")
+    unusable = [status for status in statuses if status.problem]
+
+    def render(_: object) -> None:
+        _print_statuses(statuses)
+        for remark in dict.fromkeys(remarks):
+            note(remark)
+
+    result = (results[0] if about_one else {}) | {"bases": results, "notes": remarks}
+    cli.emit(result | ({"error": unusable[0].problem} if wait and unusable else {}), render)
+    return 1 if wait and unusable else 0
+
+
+def _embed(cli: Invocation, base: Base) -> list[str]:
+    from lorelog.knowledge import vectors
+
+    try:
+        with ExitStack() as stack:
+            model, bar = cli.backend.own.model(patient=True), position_bar("Embedding", stack)
+            vectors.embed(cli.paths, base, model, reached=bar)
+    except NoVectors as why:
+        return [f"Search is by words alone. {why.message} {why.hint}"]
+    return []
+
+
+def _print_statuses(statuses: Sequence[Status]) -> None:
+    if not statuses:
+        _print_none()
+    for number, status in enumerate(statuses):
+        if number:
+            say()
+        problem = status.problem and f"{status.problem['message']} {status.problem['hint']}"
+        fields(
+            [
+                ("Name", status.name + " (global)" * (status.project is None)),
+                ("About", status.description),
+                ("Folder", status.root),
+                ("State", f"{status.state}. {problem}" if problem else status.state),
+                ("Holds", f"{counted(status.files, 'file')} in {counted(status.chunks, 'chunk')}"),
+                (
+                    "Vectors",
+                    f"{status.vectors:,} of {status.vectors_wanted:,}"
+                    * bool(status.vectors_wanted),
+                ),
+                (
+                    "Skipped",
+                    ", ".join(f"{n:,} {REASONS[why]}" for why, n in sorted(status.skipped.items())),
+                ),
+                ("Unreadable", ", ".join(status.unreadable)),
+                ("Changed", status.changed and times.shown(status.changed, clock=True)),
+            ]
+        )
+
+
+def _print_hits(results: Results) -> None:
+    for name, hits in groupby(results.hits, lambda hit: hit.base):
+        say(f"== {name}")
+        for hit in hits:
+            marks = " (stale)" * hit.stale + " (cut short)" * hit.truncated
+            say(f"\n{hit.path}:{hit.start_line}-{hit.end_line}{marks}  {hit.heading}".rstrip())
+            say("\n".join(f"  | {line}".rstrip() for line in hit.text.split("\n")))
+        say()
+    if not results.bases:
+        _print_none()
+    elif not results.hits:
+        note("Nothing matches.")
+    if results.omitted:
+        note(f"{counted(results.omitted, 'more hit')} did not fit; see --tokens.")
+    for group in results.bases:
+        if why := group.problem or group.fallback:
+            by_words = "Searched by words alone. " * (not group.problem)
+            note(f"{group.name}: {by_words}{why['message']} {why['hint']}".rstrip())
+
+
+def _print_none() -> None:
+    note("There is no knowledge base here. `lorelog knowledge add NAME --path DIR` makes one.")

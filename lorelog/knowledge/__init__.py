@@ -1,0 +1,1 @@
+"""Knowledge bases: folders of text that the project wrote down, made searchable."""

@@ -1,0 +1,169 @@
+"""A base's definition, which is an event, and which folders may be one."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ledger.errors import LorelogError
+from ledger.event import Draft
+from ledger.kinds import KnowledgeDefined, KnowledgeRemoved
+from lorelog.capture.sites import Site
+from lorelog.config.paths import Paths
+from lorelog.jsonl import well_formed
+from lorelog.knowledge import walking
+from lorelog.memory.drafting import require_capture
+from lorelog.store import Store
+from projections.match import GLOBAL
+from projections.pools import LONGEST_NAME, is_name
+
+Base = KnowledgeDefined
+
+MOST_PATTERNS = 200
+LONGEST_DESCRIPTION = 500
+
+_NOT_FILES = ("/proc", "/sys", "/dev")
+
+
+def every(store: Store) -> list[Base]:
+    found: dict[str, Base] = {}
+    for event in store.ledger.read(kinds=[KnowledgeDefined.KIND, KnowledgeRemoved.KIND]):
+        if isinstance(event.body, KnowledgeDefined):
+            found[event.body.id] = event.body
+        elif isinstance(event.body, KnowledgeRemoved):
+            found.pop(event.body.id, None)
+    return sorted(found.values(), key=lambda base: (base.name.casefold(), base.id))
+
+
+def among(store: Store, projects: Sequence[str] | None, names: Sequence[str] = ()) -> list[Base]:
+    """Those of these projects, or only the named ones. None is for every project."""
+    known = [base for base in every(store) if projects is None or base.project in projects]
+    return list({base.id: base for base in (_named(known, n) for n in names)}.values()) or known
+
+
+def add(
+    store: Store,
+    site: Site,
+    name: str,
+    folder: str,
+    *,
+    description: str = "",
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    max_file_bytes: int | None = None,
+    everywhere: bool = False,
+    by_agent: bool = False,
+) -> Base:
+    """Adding the same base again changes nothing, so a script can always do it."""
+    require_capture(site)
+    root = _checked_root(store.paths, folder)
+    if by_agent:
+        _require_within_reach(store, site, root)
+    if len(include) + len(exclude) > MOST_PATTERNS or len(description) > LONGEST_DESCRIPTION:
+        limits = f"{MOST_PATTERNS} patterns, and {LONGEST_DESCRIPTION} characters of description"
+        raise LorelogError("too_large", f"A base has at most {limits}.", "Nothing was added.")
+    for patterns in (include, exclude):
+        walking.require_patterns(patterns)
+    base = Base(
+        id=f"kb_{os.urandom(5).hex()}",
+        project=GLOBAL if everywhere else site.project.id,
+        name=_checked_name(name),
+        root=root,
+        description=store.redactor.redact(" ".join(well_formed(description).split())),
+        include=tuple(include),
+        exclude=tuple(exclude),
+        max_file_bytes=max_file_bytes or store.settings.knowledge.max_file_bytes,
+    )
+    with store.writing():
+        rivals = among(store, None if everywhere else site.visible)
+        if same := next((other for other in rivals if replace(base, id=other.id) == other), None):
+            return same
+        _require_unused(rivals, base.name)
+        store.append([*(() if everywhere else site.unrecorded), Draft(base)])
+    return base
+
+
+def rename(store: Store, base: Base, name: str, projects: Sequence[str] | None) -> Base:
+    with store.writing():
+        rivals = among(store, projects if base.project else None)
+        renamed = replace(_named(rivals, base.id), name=_checked_name(name))
+        _require_unused([other for other in rivals if other.id != base.id], renamed.name)
+        store.append([Draft(renamed)])
+    return renamed
+
+
+def remove(store: Store, base: Base) -> None:
+    """The index goes. The files are never touched."""
+    store.append([Draft(KnowledgeRemoved(id=base.id))])
+    prune(store)
+
+
+def prune(store: Store) -> None:
+    """Delete the indexes of bases that were removed, erased, or lost in a restore."""
+    folders = list(store.paths.knowledge.glob("kb_*"))  # First, or one just added would go too.
+    known = {base.id for base in every(store)} if folders else set()
+    for folder in (folder for folder in folders if folder.name not in known):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _named(known: Sequence[Base], name: str) -> Base:
+    typed = " ".join(well_formed(name).split()).casefold()
+    found = [base for base in known if typed in (base.id, base.name.casefold())]
+    if len(found) > 1:
+        some = " or ".join(base.id for base in found)
+        raise LorelogError("ambiguous", f"`{typed}` could be {some}.", "Give the ID.")
+    if not found:
+        names = ", ".join(base.name for base in known)
+        hint = f"There are: {names}." if names else "`lorelog knowledge add` makes one."
+        raise LorelogError("not_found", f"There is no knowledge base `{typed[:80]}` here.", hint)
+    return found[0]
+
+
+def _checked_name(name: str) -> str:
+    if not is_name(name := " ".join(name.split())):
+        message = f"A name has 1 to {LONGEST_NAME} printable characters."
+        raise LorelogError("invalid_name", message, "Try another.")
+    return name
+
+
+def _require_unused(rivals: Sequence[Base], name: str) -> None:
+    if any(other.name.casefold() == name.casefold() for other in rivals):
+        message = f"There is a knowledge base `{name}` already."
+        raise LorelogError("exists", message, "Choose another name, or remove that one first.")
+
+
+def _checked_root(paths: Paths, folder: str) -> str:
+    root = Path(os.path.realpath(os.path.expanduser(folder.replace("\0", ""))))
+    shown = well_formed(str(root))
+    if not folder or not root.is_dir():
+        cause = "is not a folder" if root.exists() else "does not exist"
+        raise LorelogError("not_found", f"{shown} {cause}.", "Name a folder of text files.")
+    if _holds_the_home(root):
+        message = (
+            f"{shown} is the home folder or holds it, and with it your keys and private files."
+        )
+        raise LorelogError("invalid_root", message, "Name a folder inside it.")
+    is_ours = root.is_relative_to(paths.data) or any(map(root.is_relative_to, _NOT_FILES))
+    if is_ours or walking.NEVER_ENTERED.intersection(root.parts) or shown != str(root):
+        raise LorelogError("invalid_root", f"{shown} is never indexed.", "Name another folder.")
+    return str(root)
+
+
+def _require_within_reach(store: Store, site: Site, root: str) -> None:
+    allowed = [
+        Path(os.path.realpath(os.path.expanduser(f))) for f in store.settings.knowledge.agent_roots
+    ]
+    if site.checkout and not _holds_the_home(project := Path(site.checkout.root)):
+        allowed.append(project)
+    if not any(map(Path(root).is_relative_to, allowed)):
+        raise LorelogError(
+            "not_allowed",
+            f"{root} is outside the project, so an agent cannot add it.",
+            "The user can add it, or list it in the setting `knowledge.agent_roots`.",
+        )
+
+
+def _holds_the_home(folder: Path) -> bool:
+    return Path.home().resolve().is_relative_to(folder)
