@@ -8,8 +8,9 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -88,8 +89,9 @@ def test_the_relay_unit_runs_from_an_awkward_directory(serve, scratch_home, mana
         port = free.getsockname()[1]
 
     def is_up():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        """The port is bound before the database is opened, so only an answer counts."""
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/healthz", timeout=30):
+            return True
 
     result = serve("install", "--data-dir", AWKWARD, "--listen", f"127.0.0.1:{port}", "--yes")
     assert result["started"] and "loginctl enable-linger" in result["advice"]
