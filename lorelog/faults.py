@@ -10,6 +10,8 @@ from lorelog.state import State
 CAPTURE = "capture"
 """The work that reading and distilling are reported as."""
 VECTORS = "vectors"
+EXTRACTION = "extraction"
+FORMAT = "format"
 
 log = logging.getLogger("lorelog")
 

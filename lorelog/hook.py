@@ -32,6 +32,10 @@ def exchange(path: str, request: bytes, seconds: float) -> bytes:
         answer = b""
         while chunk := connection.recv(65536):
             answer += chunk
+            if answer[:1] == b"~" and answer[1:]:  # The user chose a planner, with this deadline.
+                _signal.setitimer(0, answer[1] + ANSWER_SECONDS)
+                connection.settimeout(None)
+                answer = answer[2:]
     finally:
         connection.close()
     if answer[:1] != b"+":
@@ -61,6 +65,8 @@ def expire(*_: object) -> None:
 def run(agent: str, socket: str, data: str, config: str, *_: str) -> None:
     _signal.signal(_signal.SIGALRM, expire)
     payload = read_stdin()
+    if b"LORELOG_PROVIDER_CALL" in posix.environ:  # This agent was started by lorelog itself.
+        return
     _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
     left = TOTAL_SECONDS - STDIN_SECONDS + _signal.getitimer(0)[0]
     _signal.setitimer(0, BEFORE_TOOL_SECONDS if b'"PreToolUse"' in payload else left)

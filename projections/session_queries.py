@@ -16,6 +16,10 @@ _CAPTURES = "sessions CROSS JOIN captures ON key = session"
 _JOINS = "CROSS JOIN captures ON position = capture_text.rowid CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
 
+# Those since the session was last to be read again.
+_PASSES = """FROM distillations WHERE session = {0} AND position > (
+    SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
+
 
 class Session(msgspec.Struct, frozen=True):
     key: int
@@ -101,18 +105,18 @@ def unfinished(index: Index, *, summarised: bool) -> list[Session]:
     """Sessions with captures that are not yet distilled, or not yet summarised; oldest first."""
     return _select(
         index,
-        """WHERE last_position > (SELECT coalesce(max(through), 0) FROM distillations
-                                  WHERE session = key AND summarised >= ?) ORDER BY started""",
+        f"""WHERE last_position > (SELECT coalesce(max(through), 0) {_PASSES.format("key")}
+                                   AND summarised >= ?) ORDER BY started""",
         (summarised,),
     )
 
 
 def progress(index: Index, key: int) -> Progress:
     (row,) = index.rows(
-        """SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
+        f"""SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
                   coalesce((SELECT summary FROM distillations WHERE session = ?1 AND summary != ''
                             ORDER BY position DESC LIMIT 1), '')
-           FROM distillations WHERE session = ?1""",
+            {_PASSES.format("?1")}""",
         (key,),
     )
     return Progress(*row)
@@ -190,8 +194,12 @@ def text_search(index: Index, only: Filter) -> TextSearch:
     )
 
 
-def best_of_each(index: Index, expression: str, only: Filter, limit: int) -> dict[int, float]:
-    """The best capture of each of the best sessions, and its BM25 score."""
+def search(
+    index: Index, expression: str, only: Filter, limit: int, best_of_each_session: bool
+) -> dict[int, float]:
+    """The positions of the best captures and their BM25 scores, where higher is better."""
+    if not best_of_each_session:
+        return text_search(index, only).best(expression, limit)
     where, values = only.sql("at", "at")
     sql = f"""WITH hits AS MATERIALIZED (
                   SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score

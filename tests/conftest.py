@@ -3,7 +3,9 @@ import os
 import pytest
 
 from tests.support.desk import Hooks
+from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import Machine
+from tests.support.providers import ModelServer
 from tests.support.secret_service import no_keyring_environment
 
 
@@ -24,6 +26,15 @@ def scratch_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def model(machine):
+    """A scripted server, chosen as the machine's provider."""
+    server = ModelServer().start()
+    server.choose_on(machine)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
 def machine(scratch_home):
     machine = Machine(scratch_home)
     yield machine
@@ -35,3 +46,10 @@ def hooks(machine):
     hooks = Hooks(machine)
     yield hooks
     hooks.close()
+
+
+@pytest.fixture
+def embedder():
+    server = EmbeddingServer()
+    yield server
+    server.close()

@@ -48,29 +48,49 @@ def reconcile(
     """
     cwd = os.path.realpath(directory) if directory else ""
     transcript = history.named_file(path, FORMATS[format], session, cwd)
-    cli.emit(run_import(cli, [transcript], Intake()), print_intake)
+    cli.emit(run_import(cli, [transcript], Intake(), history=False), print_intake)
 
 
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
     """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
-    taken, embedded, fallback = intake.catch_up(cli.store, summarise=True), 0, None
-    if cli.backend.settings.provider:
-        try:
-            with ExitStack() as stack:
-                embedded = cli.backend.own.complete(position_bar("Embedding", stack))
-        except NoVectors as why:
-            fallback = why.as_json()
+    result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
+    if cli.settings.provider.is_model:
+        from lorelog.extract import dispatch, report
+
+        more["extraction"] = done = dispatch.work_off(cli.store)
+        result.memories, result.held = result.memories + done.memories, done.held
+        if done.waiting:
+            why = report.report_of(cli.store).workers[0].summary
+            waiting = counted(done.waiting, "session")
+            remarks.append(f"The model has yet to read {waiting}. It is {why}.")
+        if done.error:
+            remarks.append(f"{done.error['message']} {done.error['hint']}")
+    embedded, fallback = _embed(cli)
+    if fallback:
+        remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
 
     def render(_: object) -> None:
-        print_intake(taken)
+        print_intake(result)
         if embedded:
             say(f"Embedded {counted(embedded, 'text')}.")
-        if fallback:
-            note(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
+        for remark in remarks:
+            note(remark)
 
-    cli.emit(msgspec.to_builtins(taken) | {"embedded": embedded, "fallback": fallback}, render)
+    more |= {"embedded": embedded, "fallback": fallback}
+    cli.emit(msgspec.structs.asdict(result) | more, render)
+
+
+def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
+    """How many texts got their vectors, or why they cannot."""
+    if not cli.backend.settings.provider:
+        return 0, None
+    try:
+        with ExitStack() as stack:
+            return cli.backend.own.complete(position_bar("Embedding", stack)), None
+    except NoVectors as why:
+        return 0, why.as_json()
 
 
 @click.command()
@@ -102,10 +122,16 @@ def resume(cli: Invocation, project: str | None, all_projects: bool) -> None:
     cli.emit({"paused": paused, "changed": changed, "project": site and site.project.id}, render)
 
 
-def run_import(cli: Invocation, transcripts: Sequence[Transcript], result: Intake) -> Intake:
+def run_import(
+    cli: Invocation, transcripts: Sequence[Transcript], result: Intake, *, history: bool = True
+) -> Intake:
     size = sum(os.path.getsize(t.path) for t in transcripts if os.path.isfile(t.path))
     with progress("Reading", size, of_bytes=True) as advance:
-        intake.import_transcripts(cli.store, transcripts, result, advance)
+        intake.import_transcripts(cli.store, transcripts, result, advance, history=history)
+    if cli.settings.provider.is_model:
+        from lorelog.extract import jobs
+
+        result.held = sum(job.standing == "held" for job in jobs.queue(cli.store))
     return result
 
 
@@ -117,6 +143,11 @@ def print_intake(result: Intake) -> None:
         f"Distilled {counted(result.memories, 'memory', 'memories')}."
     )
     print_skips(result)
+    if result.held:
+        note(
+            f"No model reads the {counted(result.held, 'imported session')} until you agree. "
+            "`lorelog extract history --all-projects` shows how much it is, and asks."
+        )
 
 
 def print_skips(tally: Tally) -> None:

@@ -166,6 +166,7 @@ def filter_of(
         until=times.parse_option(until),
         pool=pool_named(cli.store.index, pool).pool if pool and pool != "private" else None,
         unshared=pool == "private",
+        archived_too=True,
         **as_given,
     )
     return only if as_of is None else past.as_of(cli.store.index, only, times.end_of(as_of))
@@ -188,6 +189,7 @@ def _labels(memory: Hit | Detail) -> str:
         f"shared by {memory.shared_by}" if memory.shared_by else "shared": memory.shared,
         "pinned": memory.pinned,
         "done": memory.done,
+        "archived": memory.archived,
         memory.state: memory.state != "current",
         **dict.fromkeys(memory.caveats, True),
     }

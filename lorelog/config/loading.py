@@ -21,17 +21,20 @@ Key = tuple[str, ...]
 
 _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_PROMPT_CONTEXT": ("prompt_context", "enabled"),
+    "LORELOG_EVENT_FILTER": ("event_filter", "mode"),
     "LORELOG_SEARCH_CONTEXT": ("search_context", "enabled"),
     "LORELOG_FIX_CONTEXT": ("fix_context", "enabled"),
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }
-_TRUE, _FALSE = ("1", "true", "on", "yes", "auto", "rules"), ("0", "false", "off", "no")
+_PLANNERS = ("rules", "auto", "claude", "codex", "provider")
+_CASE_MATTERS = ("model", "binary", "base_url", "api_key_env")
+_TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 
 def load(file: Path, environment: Mapping[str, str]) -> Settings:
     """A missing or empty file sets nothing."""
-    return overridden(_convert(_read(file), str(file)), environment)
+    return overridden(_convert(read_json(file), str(file)), environment)
 
 
 def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
@@ -42,6 +45,8 @@ def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
             for part in key[:-1]:
                 section = section[part]
             section[key[-1]] = _parse(text, key[-1], like=section[key[-1]])
+            if name == "LORELOG_PROMPT_CONTEXT" and text.lower() in _PLANNERS:
+                section |= {"enabled": True, "planner": text.lower()}
             settings = _convert(values, name)
     return settings
 
@@ -67,7 +72,8 @@ def unknown_variables(environment: Mapping[str, str]) -> list[str]:
     return sorted(name for name in environment if name.startswith("LORELOG_") and name not in known)
 
 
-def _read(file: Path) -> object:
+def read_json(file: Path) -> object:
+    """A missing or empty file is an empty object."""
     try:
         text = read_text(file, MOST_BYTES)
         return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
@@ -94,9 +100,10 @@ def _parse(text: str, name: str, like: object) -> object:
     """Text that does not fit is passed on as it is, for `_convert` to name."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
+    if isinstance(like, str) and name.endswith(("_file", "_path", "_dir")):
+        return os.path.abspath(os.path.expanduser(text))
     if isinstance(like, str):
-        is_path = name.endswith(("_file", "_dir"))
-        return os.path.abspath(os.path.expanduser(text)) if is_path else text.lower()
+        return text if name in _CASE_MATTERS else text.lower()
     try:
         return json.loads(text)
     except ValueError:
@@ -124,7 +131,7 @@ def _explain(complaint: str) -> str:
         from difflib import get_close_matches
 
         name = f"{key}.{unknown[1]}".lstrip(".")
-        known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2)}
+        known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2, 3)}
         close = get_close_matches(name.lower(), sorted(known), n=1)
         return f"there is no setting `{name}`." + (f" Did you mean `{close[0]}`?" if close else "")
     if key.startswith("prompt_context.shared_pools["):

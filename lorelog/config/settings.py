@@ -2,8 +2,20 @@
 
 from typing import Annotated, Literal
 
-import msgspec
-from msgspec import Meta
+from msgspec import Meta, field
+
+from lorelog.config.providers import (
+    LONGEST_PLANNING,
+    ClaudePlanner,
+    CodexPlanner,
+    Duration,
+    Extract,
+    Provider,
+    RecallComparison,
+    Scheduler,
+    seconds_in,
+)
+from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
@@ -16,10 +28,6 @@ _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
     "ollama-nomic": ("ollama", "http://127.0.0.1:11434", "nomic-embed-text:v1.5"),
     "lmstudio-nomic": ("lmstudio", "http://127.0.0.1:1234", "text-embedding-nomic-embed-text-v1.5"),
 }
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
 
 
 class Capture(Section, frozen=True):
@@ -35,8 +43,8 @@ class Projects(Section, frozen=True):
     join_by_remote: bool = True
 
 
-class Provider(Section, frozen=True):
-    kind: Literal["rules", "none"] = "rules"
+class EventFilter(Section, frozen=True):
+    mode: Literal["on", "preview", "off"] = "on"
 
 
 class Injection(Section, frozen=True):
@@ -49,6 +57,14 @@ class PromptContext(Section, frozen=True):
     max_bytes: Bytes = 2048
     min_relevance: Annotated[float, Meta(ge=0, le=1)] = 0.0
     shared_pools: tuple[PoolId, ...] = ()
+    planner: Literal["rules", "auto", "claude", "codex", "provider"] = "rules"
+    deadline: Duration = "8s"
+    claude: ClaudePlanner = ClaudePlanner()
+    codex: CodexPlanner = CodexPlanner()
+
+    def __post_init__(self) -> None:
+        if seconds_in(self.deadline) > LONGEST_PLANNING:
+            raise ValueError(f"`deadline` can be {LONGEST_PLANNING} seconds at most")
 
     @property
     def trusted(self) -> tuple[str, ...]:
@@ -100,7 +116,7 @@ class EmbeddingServer(Section, frozen=True):
 class RecallSearch(Section, frozen=True):
     backend: str = "hybrid"
     model_dir: str = ""
-    embeddings: dict[ProviderName, EmbeddingServer] = {}
+    embeddings: dict[ProviderName, EmbeddingServer] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         providers = [LOCAL_MODEL, *_NOMIC, *self.embeddings]
@@ -140,6 +156,13 @@ class RecallSearch(Section, frozen=True):
         return ours == theirs
 
 
+class Consolidation(Section, frozen=True):
+    automatic: bool = True
+    archive_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 180
+    group_max: Annotated[int, Meta(ge=2, le=50)] = 12
+    run_lease: Annotated[float, Meta(gt=0)] = 1800.0
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -148,6 +171,8 @@ class RelayQuota(Section, frozen=True):
     account_bytes: Annotated[int, Meta(ge=1)] = 1 << 30
     account_pools: Annotated[int, Meta(ge=1)] = 50
     requests_per_minute: Annotated[int, Meta(ge=1, le=1_000_000_000)] = 6000
+    connections: Annotated[int, Meta(ge=10)] = 10_000
+    connections_per_address: Annotated[int, Meta(ge=10)] = 2_500
 
 
 class Settings(Section, frozen=True):
@@ -155,14 +180,21 @@ class Settings(Section, frozen=True):
     redaction: Redaction = Redaction()
     projects: Projects = Projects()
     provider: Provider = Provider()
+    extract: Extract = Extract()
+    scheduler: Scheduler = Scheduler()
+    event_filter: EventFilter = EventFilter()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    recall_comparison: RecallComparison = RecallComparison()
+    consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"
+    remote_database_file: str = ""
+    remote_metrics_listen: str = ""
     remote_trusted_proxy: bool = False
     remote_public_origin: str = ""
     relay_quota: RelayQuota = RelayQuota()

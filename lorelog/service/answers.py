@@ -1,7 +1,7 @@
 """Answers a hook from the index as it stands. It takes no lock that a writer may hold."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -15,6 +15,7 @@ from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
+from lorelog.extract.filter.sifting import worth_recalling
 from lorelog.recall import branches, earlier_fixes, injection, search_context, served
 from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Cue, is_everyday
@@ -43,7 +44,6 @@ _MOST_CONTEXTS = 1_000
 _MOST_SHELVES = 8
 _SECONDS_FOR_FILES = 0.15
 _SECONDS_TO_LOAD = 0.5
-_SECONDS_TO_EMBED = 0.3
 _RECENT_MEMORIES = 30
 
 _View = tuple[tuple[str, ...], tuple[str, ...]]
@@ -60,6 +60,7 @@ class Answers:
     """For one thread at a time. Raises `NotReady` if the index must be mended first."""
 
     def __init__(self, paths: Paths, vectoriser: Vectoriser | None = None) -> None:
+        self._paths = paths
         self._index = Index(paths.index, None)
         self._vectoriser, self._library = vectoriser, Library(paths, self._index)
         self._embedding = ThreadPoolExecutor(1, "prompts")
@@ -77,7 +78,8 @@ class Answers:
         self._index.close()
         self.state.close()
 
-    def to(self, call: HookCall, settings: Settings) -> Answer:
+    def to(self, call: HookCall, settings: Settings, queries: Sequence[str] = ()) -> Answer:
+        """`queries` are what a planner would search for, beside the prompt itself."""
         if (site := self._open_site(call, settings)) is None:
             return Answer()
         recipient = Recipient(call.session, call.agent, call.subagent)
@@ -86,9 +88,10 @@ class Answers:
         seen = self._seen(recipient, afresh)
         if is_prompt:
             prompt = format_of(call.agent).typed_part(call.prompt)
+            prompt = worth_recalling(self._paths, settings, prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
-            given = self._digest(prompt, call.session, site, settings, seen)
+            given = self._digest(prompt, queries, call.session, site, settings, seen)
         else:
             given = self._frame(site, settings, seen)
         seen.update(given.memories)
@@ -118,7 +121,8 @@ class Answers:
         if isinstance(question, Search):
             via, turn, limits = "search", self._turns.of(recipient), settings.search_context
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
-        else:
+        else:  # An error that has come back is just what an old fix was kept for.
+            only = msgspec.structs.replace(only, archived_too=True)
             via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
         if not given.memories or time.monotonic() > deadline:
             return Answer()
@@ -171,7 +175,13 @@ class Answers:
         return self._contexts[recipient]
 
     def _digest(
-        self, prompt: str, session: str, site: Site, settings: Settings, seen: set[str]
+        self,
+        prompt: str,
+        queries: Sequence[str],
+        session: str,
+        site: Site,
+        settings: Settings,
+        seen: set[str],
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
@@ -181,8 +191,13 @@ class Answers:
             if len(self._shelves) >= _MOST_SHELVES:
                 self._shelves.clear()
             self._shelves[view] = Shelf(self._index, *view)
-        shelf = self._shelves[view]
-        return injection.digest(shelf, cue, settings.prompt_context, seen, session, vantage)
+        shelf, planned = (
+            self._shelves[view],
+            [self._cue(q, settings.recall_search) for q in queries],
+        )
+        return injection.digest(
+            shelf, cue, settings.prompt_context, seen, session, vantage, planned
+        )
 
     def _cue(self, prompt: str, settings: RecallSearch) -> Cue:
         """The model reads the prompt on another core, while this one looks up its words."""
@@ -191,7 +206,7 @@ class Answers:
             return cue
         if (model := vectoriser.model_for(settings, _SECONDS_TO_LOAD)) is None:
             return cue
-        vector = self._embedding.submit(model.query, cue.gist, _SECONDS_TO_EMBED)
+        vector = self._embedding.submit(model.query, cue.gist, hurried=True)
 
         @cache
         def sense() -> tuple[Neighbours, Vectors] | None:

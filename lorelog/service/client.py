@@ -67,6 +67,12 @@ def settle(paths: Paths) -> None:
         _ask(paths, b"settle", 1.5)
 
 
+def wake(paths: Paths) -> None:
+    """Have a running service look at the queue of jobs."""
+    with suppress(OSError):
+        _ask(paths, b"wake", 1.5)
+
+
 def backend(store: "Store", name: str | None = None) -> "Backend":
     """The chosen one, or that of this name. It borrows the service's model if that is up."""
     from lorelog.recall.backends import Backend

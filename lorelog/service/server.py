@@ -28,8 +28,10 @@ from lorelog.launchers import place_hook_script
 from lorelog.recall.backends import Question
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
+from lorelog.service.extraction import Extraction
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
+from lorelog.service.tidier import Tidier
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
 
@@ -75,8 +77,10 @@ class _Service:
     def __init__(self, paths: Paths, exit_when_idle: bool) -> None:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
-        self._worker = Worker(paths, self._settings)
+        self._extraction = Extraction(paths, self._settings)
         self._vectoriser = Vectoriser(paths, self._settings)
+        self._background = (self._extraction, self._vectoriser, Tidier(paths, self._settings))
+        self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
         self._stopping = threading.Event()
@@ -97,7 +101,8 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
-            self._vectoriser.start()
+            for worker in self._background:
+                worker.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -111,8 +116,9 @@ class _Service:
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
+        for worker in self._background:
+            worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
-        self._vectoriser.stop(patience=2.0)
         self._desk.close()
         faults.log.info("stopped")
 
@@ -141,7 +147,8 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - self._last_hook
-        is_needed = self._syncer.must_stay or self._vectoriser.is_busy or not self._worker.is_idle
+        is_busy = self._extraction.is_busy or self._vectoriser.is_busy or not self._worker.is_idle
+        is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
@@ -149,6 +156,9 @@ class _Service:
             with suppress(OSError):
                 connection.sendall(b"+" + answer)
             connection.close()
+
+        def hold(seconds: int) -> None:
+            connection.sendall(b"~" + bytes([seconds]))
 
         try:
             with connection:
@@ -158,7 +168,7 @@ class _Service:
                     request += chunk
                 if request.startswith(b"hook\0"):
                     self._last_hook = time.monotonic()
-                    self._desk.handle(*parse_request(request), reply)
+                    self._desk.handle(*parse_request(request), reply, hold)
                 else:
                     reply(self._control(request))
         except Exception as error:  # noqa: BLE001 - one request must not end the service
@@ -173,6 +183,8 @@ class _Service:
             version.decode(errors="replace"), lorelog.__version__
         ):
             self._stopping.set()
+        if verb == b"wake":
+            self._extraction.wake()
         if verb == b"settle":
             self._worker.settle(1.0)
         if verb == b"nearest":
