@@ -91,24 +91,24 @@ def root_cause(sentence: Sentence) -> list[Claim]:
         text = "" if has_dangling_subject(cause) else f"Root cause: {cause}"
     else:
         text = anchored(_THIS_WAS.sub("The cause was ", text), sentence)
-    if not _is_established(text):
+    if not is_established(text):
         return []
-    detail = " ".join(as_sentence(one) for one in following if _is_its_fix(one))
+    detail = " ".join(as_sentence(one) for one in following if is_its_fix(one))
     return [Claim("lesson", _NEXT_STEP.sub("", text), detail)]
 
 
 def _under_heading(heading: Sentence) -> list[Claim]:
     text = " ".join(map(as_sentence, heading.below()[:3]))
-    if _NAMED_CAUSE.match(text) or has_dangling_subject(text) or not _is_established(text):
+    if _NAMED_CAUSE.match(text) or has_dangling_subject(text) or not is_established(text):
         return []
     return [Claim("lesson", f"Root cause: {text}")]
 
 
-def _is_its_fix(text: str) -> bool:
+def is_its_fix(text: str) -> bool:
     return bool(_ITS_FIX.match(text)) and not is_question(text) and not _NEXT_STEP.search(text)
 
 
-def _is_established(text: str) -> bool:
+def is_established(text: str) -> bool:
     if len(text.split()) < 4 or text.endswith(":") or is_question(text):
         return False
     return not is_unsure(text) and not _OWN_SLIP.search(unquoted(text))
@@ -118,6 +118,6 @@ def explanation(reply: str) -> str:
     """The sentence in which a reply says why a command has just failed, if it does."""
     for sentence in Prose(reply[:1500], typed=False).sentences():
         text = _NEXT_STEP.sub("", without_filler(sentence.text))
-        if _EXPLAINS.search(text) and _is_established(text):
+        if _EXPLAINS.search(text) and is_established(text):
             return as_sentence(text)
     return ""

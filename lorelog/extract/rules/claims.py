@@ -18,7 +18,8 @@ _FILLER = pattern(r"""
     (?: (?: ok(?:ay)? | oh | ah | also | and | but | so | btw | fyi | please | pls | plz | hey
           | just
           | by~the~way | one~(?:more|last)~thing | actually | alright | thanks | thank~you | ugh
-          | looks~good | lgtm | sounds~good | note(?=:) | design~note(?=:)
+          | looks~good | makes~sense | (?:that'?s~)?fine(?=,) | no~problem(?=,) | lgtm
+          | sounds~good | note(?=:) | design~note(?=:)
           | great | good | cool | nice | perfect | yes | yeah | yep | hmm+ | well | again | lastly
           | finally | seriously | ps | however | anyway | claude | codex | important(?=:) )
         [ ,:!—–-]* [ ] )*

@@ -23,7 +23,7 @@ _MADE_IN_TWO_WORDS = (
 )
 AGENT_CUES = Cues(_MADE, *_MADE_IN_TWO_WORDS)
 PERSON_CUES = Cues(
-    f"{_MADE} stick sticking staying switching",
+    f"{_MADE} stick sticking staying switching deliberately intentionally purposely",
     *_MADE_IN_TWO_WORDS,
     ("go going", "with use"),
     ("moving", "we"),
@@ -32,6 +32,8 @@ PERSON_CUES = Cues(
 )
 ATTEMPT_CUES = Cues(
     "tried attempt attempted abandoned reverted",
+    ("difference effect", "no"),
+    ("help", "didn doesn not"),
     ("gave ruled backed", "up out"),
     ("work", "because since due"),
 )
@@ -43,6 +45,7 @@ _DECIDED = pattern(rf"""
     (?: (?! decision | final ) \w+ (?:~\w+)? :~ )?
     (?: (?: for | after | in | on ) ~ [^,]{{1,60}}? (?: ,~ | ~(?=we~|i~) ) )?
     (?: (?P<firm> {_WE}? (?: decided | settled~on ) | {_WE} agreed~(?:to|on|that)
+                | we (?:'re|~are)? ~(?: deliberately | intentionally | purposely )
                 | (?:final~|design~)? decision (?: : | ~is ) | final~call:
                 | we (?:'ve|~have)? ~(?:switched|migrated) (?= ~(?:to|from)~(?!the~|a~|branch) ) )
       | {_WE}? (?: chose | chosen | opted | picked(?!~up) | went~with | stuck~with
@@ -99,8 +102,9 @@ _SETBACK = pattern(r"""
          | and~(?:it|that|they) | ,~(?:which|it) ) \b
 """)
 _GIVEN_UP = pattern(r"""
-    \b (?: revert(?:ed)? | abandon(?:ed)? | gave~up | (?:rolled|backed)~(?:\w+~)?(?:back|out)
+    \b (?: revert(?:ed|ing)? | abandon(?:ed)? | gave~up | (?:rolled|backed)~(?:\w+~)?(?:back|out)
          | dropped~(?:it|that) | ruled~(?:it~)?out | went~back | dead~end | scrapped | ditched
+         | (?:took|taken)~(?:it|them|that)~(?:back~)?out | (?:removed|undid|undone)~(?:it|them|that)
          | ripped~(?:it~)?out | don'?t~(?:bother|try|suggest|go) | instead
          | so~(?:i|we)~(?:switched|went|used|kept|moved|removed|dropped|replaced) ) \b
 """)
@@ -112,6 +116,10 @@ _RECENT = pattern(
 _ABANDONED = pattern(rf"""
       {_WE}? (?: abandoned | gave~up~on | ruled~out | reverted | backed~out ) ~ (?P<what>.+)
     | (?P<failed> .{{6,120}} ~ (?: did | does | wo ) (?: n'?t | ~not ) ~work \b )
+""")
+_IN_VAIN = pattern(r"""
+    .{6,120} ~ (?: (?: made | makes ) ~no~difference | (?: had | has ) ~no~effect
+                 | (?: did | does ) (?: n'?t | ~not ) ~help ) \b
 """)
 
 
@@ -173,6 +181,8 @@ def attempt(sentence: Sentence, *, typed: bool) -> list[Claim]:
     elif abandoned := _ABANDONED.match(text):
         told = bool(_REASON.search(bare)) and (given_up or not abandoned["failed"])
         told = told and not _UNNAMED_CHOICE.match(abandoned["what"] or "")
+    elif _IN_VAIN.match(bare):
+        told = given_up and not typed and not is_unsure(bare)
     else:
         return []
     text = anchored(text, sentence) if told else ""

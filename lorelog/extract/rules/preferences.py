@@ -82,6 +82,7 @@ _HABIT = pattern(r"""
     | i~like~ (?: my | to~(?:keep|have|review|see) ) ~
     | we~ (?: don'?t | do~not | no~longer ) ~ (?: use | allow | do | commit | push | mock
                                                 | write ) ~
+    | (?: this | our ) ~ (?: repo | project | codebase ) ~is~ (?:strictly~)? \S+ [ -] only \W* $
     | we~only~use~ | (?: our | the~team's ) ~ (?: convention | policy | rule ) ~(?:here~)?is~
     | i~don'?t~want~you~(?: to~ever | \w+ing ) ~
     | (?: before | after ) ~ (?: every | each | any ) ~ \w+ ,?~ (?:always~)? (?: run | update
@@ -103,6 +104,9 @@ _LASTING = pattern(r"""
     \b (?: ever | anymore (?=\W*$|,) | without~(?:asking|my|checking~with|telling)
          | unless~i~ (?: ask | say | tell | explicitly ) | whenever | every~time
          | (?:before|after)~(?:every|each|any)~(?:commit|push|pr|change|edit|release|merge) ) \b
+""")
+_ON_EACH_CHANGE = pattern(r"""
+    \b (?: whenever | every~time | any~?time ) ~you~(?: touch | change | edit | modify | add ) \b
 """)
 _WE_USE = pattern(r"""
     (?: we (?:~use|'re~using|~are~using) | (?:this|our|the)~(?:repo|project|codebase|team)~uses ) ~
@@ -223,7 +227,7 @@ def _is_house_rule(text: str, everywhere: bool) -> bool:
         return True
     if text.lower().startswith(("don", "do not", "no ", "use ", "avoid", "prefer", "we ", "keep")):
         return bool(local or everywhere or _LASTING.search(text))
-    return bool(_LASTING.search(text)) and _about_working(text)
+    return bool(_ON_EACH_CHANGE.search(text) or (_LASTING.search(text) and _about_working(text)))
 
 
 def _about_working(text: str) -> bool:

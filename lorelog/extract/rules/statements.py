@@ -7,7 +7,17 @@ import msgspec
 
 from ledger.kinds import Prompt, ToolUse
 from lorelog.extract.findings import TASK, Finding, Step
-from lorelog.extract.rules import assent, causes, decisions, languages, preferences, requests, todos
+from lorelog.extract.rules import (
+    asides,
+    assent,
+    causes,
+    decisions,
+    diagnoses,
+    languages,
+    preferences,
+    requests,
+    todos,
+)
 from lorelog.extract.rules.claims import Claim, clipped, finding_of
 from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
@@ -32,6 +42,7 @@ _PROMPT_RULES: tuple[Rule, ...] = (
     (decisions.PERSON_CUES, partial(decisions.decision, typed=True)),
     (preferences.CUES, preferences.preference),
     (todos.PERSON_CUES, todos.deferred),
+    (asides.CUES, asides.aside),
 )
 _REPLY_RULES: tuple[Rule, ...] = (
     (decisions.ATTEMPT_CUES, partial(decisions.attempt, typed=False)),
@@ -61,11 +72,15 @@ def in_prompt(steps: Sequence[Step], index: int) -> list[Finding]:
 def in_reply(steps: Sequence[Step], index: int) -> list[Finding]:
     """What the agent reports counts only in a turn in which it did something."""
     step = steps[index]
-    claims = list(_claims(Prose(step.capture.text, typed=False), _REPLY_RULES, set()))
-    if not claims:
+    prose = Prose(step.capture.text, typed=False)
+    claims = list(_claims(prose, _REPLY_RULES, set()))
+    if not claims and not diagnoses.may_diagnose(prose.text):
         return []
     turn = turn_before(steps, index)
-    if not any(isinstance(earlier.capture, ToolUse) for earlier in turn):
+    if all(claim.kind != "lesson" for claim in claims):
+        told = " ".join(f"{claim.text} {claim.detail}" for claim in claims)
+        claims += [one for one in diagnoses.diagnosis(prose, turn) if one.text[-40:] not in told]
+    if not claims or not any(isinstance(earlier.capture, ToolUse) for earlier in turn):
         return []
     # One cause is enough, and a failure in code that was just written has none worth keeping.
     reasons = [claim for claim in claims if claim.kind == "lesson"]

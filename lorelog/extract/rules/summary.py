@@ -15,9 +15,10 @@ from lorelog.extract.rules.claims import (
     title_of,
     without_filler,
 )
+from lorelog.extract.rules.conduct import is_rule
 from lorelog.extract.rules.paths import without_local_paths
 from lorelog.extract.rules.patterns import pattern, vocabulary
-from lorelog.extract.rules.prose import Prose
+from lorelog.extract.rules.prose import Prose, Sentence
 from lorelog.extract.rules.remedies import edited_files
 from lorelog.extract.rules.requests import is_request
 from lorelog.extract.rules.runs import only_looks
@@ -36,16 +37,35 @@ _PLEASANTRY = pattern(r"""
 """)
 _STILL_AHEAD = pattern(r"(?: (?: suggested | possible | recommended ) ~ )? next~steps? (?: : | $ )")
 _PLEA = pattern(r"(?: (?: hi | hello | hey ) [,!]*~ )? (?: (?:can|could|would)~you~(?:please~)? )?")
+_WISH = pattern(r"""
+    (?: (?: today | now | first ) ,?~ )?
+    (?: (?: can | could | would ) ~you | i(?:'d|~would)~like~(?:you~)?to
+      | i~(?:want|need)~you~to ) ~
+""")
+_MOST_SENTENCES = 12
 
 
 def asks(prompt: str) -> Iterator[str]:
-    """The sentences of a prompt that set a task or ask something."""
-    for sentence in Prose(prompt[:3000], typed=True).sentences():
+    """The sentences of a prompt that set a task or ask something, less a long preamble."""
+    sentences = list(islice(Prose(prompt[:3000], typed=True).sentences(), _MOST_SENTENCES))
+    for sentence in sentences[_preamble(sentences) :]:
         text = without_filler(sentence.text)
         if len(_content(text)) < 2 or text.startswith("/") or is_request(sentence):
             continue
         plea = _PLEA.match(text)
         yield text[plea.end() :].rstrip("?:") if plea and "you" in plea[0] else text.rstrip(":")
+
+
+def _preamble(sentences: Sequence[Sentence]) -> int:
+    """How many sentences of background come before the request, if there are more than two."""
+    for number, sentence in enumerate(sentences):
+        text = without_filler(sentence.text)
+        if wish := _WISH.match(text):
+            stands_alone = len(_content(text)) >= 5 and not dangles(text[wish.end() :])
+            return number if number > 2 and stands_alone else 0
+        if is_rule(text) or is_question(text):
+            break
+    return 0
 
 
 def summary(steps: Sequence[Step], findings: Sequence[Finding]) -> Finding | None:

@@ -18,6 +18,7 @@ PERSON_CUES = Cues(
     todo todos later tomorrow remind eventually followup monday backlog park defer postpone shelve
     """,
     ("next another separate", "week month sprint session time release pr day ticket"),
+    ("next", "iteration milestone quarter window"),
     ("point", "some"),
     ("follow", "up"),
     ("back", "come"),
@@ -41,7 +42,8 @@ _LATER = r"""
       | (?:for|until)~monday
       | (?<!the~) next~(?:week|month|sprint|session|time|release|pr)
       | another~(?:day|time|session|pr)
-      | (?:in|for|until)~the~next~(?:sprint|session|release|pr)
+      | (?:in|for|until|during)~the~next~
+        (?: sprint | session | release | pr | iteration | milestone | quarter | \w+~window )
       | an?~(?:follow-?~?up|separate~(?:pr|ticket|session)|later~\w+) ) \b
 """
 _DEFERRED = pattern(rf"""

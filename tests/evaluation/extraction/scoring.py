@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Outcome(NamedTuple):
     verdict: str
-    """Of a memory: right, allowed, repeated, unlabelled or forbidden. Of a label: found or missed."""
+    """For a memory `right`, `allowed` or one of `WRONG`. For a label `found` or `missed`."""
     kind: str
     text: str
 

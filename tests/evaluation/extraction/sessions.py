@@ -1,4 +1,4 @@
-"""Reads the labelled sessions. A model wrote and labelled them, and the people in them are invented.
+"""Reads the labelled sessions. A model wrote and labelled them, and their people are invented.
 
     === name                 starts a session
     user: / agent: / notice: a message; indented lines continue any entry

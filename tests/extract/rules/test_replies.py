@@ -1,6 +1,6 @@
 import pytest
 
-from tests.extract.rules.sessions import after_work, agent, found, person, read
+from tests.extract.rules.sessions import after_work, agent, edit, found, person, read
 
 REPORTS = [
     ("The root cause was that the cache key ignored the locale.", "lesson", "ignored the locale"),
@@ -18,6 +18,8 @@ REPORTS = [
     ("- Used a heap instead of sorting to avoid O(n log n) per tick", "decision", "heap"),
     ("I tried a partial index, but the planner ignored it, so I reverted.", "attempt", "partial"),
     ("I abandoned the worker pool because pickling cost more than it saved.", "attempt", "pool"),
+    ("Pinning the driver had no effect. I have reverted it.", "attempt", "Pinning the driver"),
+    ("I tried a bigger buffer, but nothing moved, so I took it out.", "attempt", "bigger buffer"),
     ("Done.\n\n**Still to do:**\n- backfill old orders", "todo", "backfill old orders"),
     ("Cart works. The refund path still needs to be migrated.", "todo", "refund path"),
     ("I haven't updated the OpenAPI spec yet.", "todo", "OpenAPI spec"),
@@ -37,6 +39,8 @@ NOTHING = [
     "I tried to run the tests but the sandbox has no network.",
     "All 42 tests pass and the remaining warnings are unrelated.",
     "```\n# Root cause: the lock is taken twice by one thread\n```",
+    "The flag has no effect on Windows.",
+    "That didn't help, so I reverted it.",
     "I updated the handler and added two tests.",
 ]
 
@@ -58,3 +62,39 @@ def test_a_cause_counts_only_after_work_and_not_from_a_subagent():
     cause = "The root cause was that the cache key ignored the locale."
     assert found(person("why is it wrong"), agent(cause)) == []
     assert found(person("why is it wrong"), read(), agent(cause, subagent="a")) == []
+
+
+FAULT = "the thumbnails are broken since Monday"
+CAUSE = "Two workers shared one temp file, so either could overwrite the other's output."
+CHANGE = "Each now gets its own."
+
+
+@pytest.mark.parametrize(
+    ("reply", "title"),
+    [
+        (f"Fixed. {CAUSE} {CHANGE}", "Two workers shared one temp file"),
+        ("It's because libvips drops the EXIF rotation. I added a flag.", "Root cause: libvips"),
+        ("The blur comes from resizing twice. Removed the second pass.", "The blur comes from"),
+    ],
+)
+def test_a_cause_is_known_by_its_place_between_a_fault_and_its_change(reply, title):
+    (finding,) = found(person(FAULT), edit("thumbs.py"), agent(reply))
+    assert (finding.kind, finding.title[: len(title)]) == ("lesson", title)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "work", "reply"),
+    [
+        ("make the thumbnails square", edit("thumbs.py"), f"{CAUSE} {CHANGE}"),
+        ("add an error page for thumbnails", edit("thumbs.py"), f"{CAUSE} {CHANGE}"),
+        (FAULT, read(), f"{CAUSE} {CHANGE}"),
+        (FAULT, edit("thumbs.py"), f"{CHANGE} Names are random, so two never collide."),
+        (FAULT, edit("thumbs.py"), f"{CAUSE} {CHANGE} Let me run the tests."),
+        (FAULT, edit("thumbs.py"), f"The disk is probably full, so writes stop. {CHANGE}"),
+        (FAULT, edit("thumbs.py"), f"It could be the disk, so writes stop. {CHANGE}"),
+        (FAULT, edit("thumbs.py"), f"The tests pass, so the resizer is sound. {CHANGE}"),
+        (FAULT, edit("thumbs.py"), f"My edit had a typo, so the import broke. {CHANGE}"),
+    ],
+)
+def test_the_same_words_in_another_place_are_no_cause(prompt, work, reply):
+    assert found(person(prompt), work, agent(reply)) == []
