@@ -30,6 +30,8 @@ COMMANDS = {
     "capture": "capture",
     "sweep": "capture",
     "rules": "rules",
+    "extract": "extract",
+    "repair": "extract",
     "export": "transfer",
     "import": "transfer",
     "erase": "erase",
