@@ -30,6 +30,12 @@ bench: $(INSTALLED)
 agents:
 	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "Claude Code and Codex could not be installed."
 
+# CONFIG names a settings file with another provider.
+.PHONY: eval-extraction
+eval: eval-extraction
+eval-extraction: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.extraction $(if $(CONFIG),--config "$(CONFIG)")
+
 $(AGENTS): Makefile
 	npm install --prefix $(@D) --save-exact --no-audit --no-fund --loglevel=error $(AGENT_PACKAGES)
 	touch $@

@@ -25,7 +25,7 @@ MOST_INSTRUCTIONS = 5_000
 
 
 class UserRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    name: Annotated[str, Meta(pattern=r"^\w[\w .-]{0,59}\Z")]
+    name: Annotated[str, Meta(min_length=1, max_length=60)]
     pattern: str
     action: Action = "drop"
     on: Annotated[tuple[Role, ...], Meta(min_length=1)] = INCOMING
@@ -87,7 +87,9 @@ def _compiled(written: RulesFile) -> Rulebook:
                 f"with `{rule.name}` the patterns are too large to run on every prompt."
                 " Put `*` or `+` in place of long counts such as `{0,500}`"
             )
-        own.append(Rule(rule.name, rule.action, rule.on, read, well_formed(rule.about)))
+        own.append(
+            Rule(well_formed(rule.name), rule.action, rule.on, read, well_formed(rule.about))
+        )
     for name in written.disable:
         if name not in names:
             raise ValueError(f"`disable` names `{name}`, but the rules are {', '.join(names)}")

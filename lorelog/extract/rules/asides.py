@@ -22,8 +22,8 @@ _ASIDE = pattern(r"""
 _LASTS = pattern(r"""
     \b (?: (?: is | are ) ~ (?: reserved | shared | deprecated | read-only | generated | pinned
                               | owned | managed | rate.limited | case.sensitive | stored | hosted )
-         | only~(?: works? | runs? | accepts? | supports? | allows? ) | requires | lives~(?:in|on|at)
-         | listens~on | runs~on | expires?~(?:after|every)
+         | only~(?: works? | runs? | accepts? | supports? | allows? ) | requires
+         | lives~(?:in|on|at) | listens~on | runs~on | expires?~(?:after|every)
          | (?:does|do)(?:n'?t|~not)~support ) \b
 """)
 _PASSING = pattern(r"""

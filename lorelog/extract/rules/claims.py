@@ -38,7 +38,8 @@ _DANGLING_OBJECT = pattern(r"""
     (?: it | them | (?:that|this|those|these) (?: ~ (?:one|way|file|function|approach|thing) )? )
     (?: [.,!]* $ | [,;] | ~ (?: again | first | like | that | this | to | in | on | for | with
         | before | after | later | anymore | here | from | when | unless | because | until | as
-        | tomorrow | next | out | up | without | instead | is | over | by | since | please ) \b )
+        | tomorrow | next | out | up | into
+        | without | instead | is | over | by | since | please ) \b )
 """)
 _NAMES_SOMETHING = re.compile(r"`|\w[_./]\w|[a-z][A-Z]")
 _LEANS_BACK = pattern(r"""

@@ -17,11 +17,9 @@ def memories_from(machine, sessions):
         machine.read(_transcript(machine, session))
     if machine("status")["provider"] not in ("rules", "none"):
         machine("extract", "history", "--all-projects", "--yes")
-    machine("sweep")
+    _, _, remarks = machine.cli("sweep")
     if waiting := machine("status")["undistilled_sessions"]:
-        raise SystemExit(
-            f"The provider did not read {waiting} of the sessions, so it has no score."
-        )
+        raise SystemExit(f"No score: the provider did not read {waiting} sessions.\n{remarks}")
     found = {session.name: [] for session in sessions}
     for hit in reversed(machine("recall", "list", "--all-projects", "--limit", 10_000)["memories"]):
         memory = machine("recall", "get", hit["id"])

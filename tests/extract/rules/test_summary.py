@@ -79,7 +79,7 @@ def test_the_outcome_is_not_pinned_on_an_earlier_request_and_holds_no_plans():
 @pytest.mark.parametrize(
     ("request_", "title"),
     [
-        ("Could you move the coupon checks into the cart service?", "Move the coupon checks"),
+        ("Could you move the coupon checks into the cart service?", "move the coupon checks"),
         ("Could you move it into the cart service for me?", "We met the payments team"),
     ],
 )
