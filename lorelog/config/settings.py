@@ -66,6 +66,13 @@ class RecallSearch(Section, frozen=True):
     backend: Literal["fts"] = "fts"
 
 
+class Consolidation(Section, frozen=True):
+    automatic: bool = True
+    archive_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 180
+    group_max: Annotated[int, Meta(ge=2, le=50)] = 12
+    run_lease: Annotated[float, Meta(gt=0)] = 1800.0
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -81,14 +88,15 @@ class Settings(Section, frozen=True):
     redaction: Redaction = Redaction()
     projects: Projects = Projects()
     provider: Provider = Provider()
-    event_filter: EventFilter = EventFilter()
     extract: Extract = Extract()
     scheduler: Scheduler = Scheduler()
+    event_filter: EventFilter = EventFilter()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"
