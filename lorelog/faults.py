@@ -11,6 +11,7 @@ CAPTURE = "capture"
 """The work that reading and distilling are reported as."""
 EXTRACTION = "extraction"
 FORMAT = "format"
+VECTORS = "vectors"
 
 log = logging.getLogger("lorelog")
 

@@ -18,6 +18,7 @@ from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.tool_calls import TOOL_EVENTS, question_in
+from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
 from lorelog.state import State
 from projections.index import NotReady
@@ -31,9 +32,15 @@ _TIME_TO_DELIVER = 0.1
 class Desk:
     """Any number of threads may call it."""
 
-    def __init__(self, paths: Paths, settings: LiveSettings, worker: Worker) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        settings: LiveSettings,
+        worker: Worker,
+        vectoriser: Vectoriser | None = None,
+    ) -> None:
         self._paths, self._settings, self._worker = paths, settings, worker
-        self._answers, self._answering = Answers(paths), threading.Lock()
+        self._answers, self._answering = Answers(paths, vectoriser), threading.Lock()
         self._books, self._keeping_books = State(paths), threading.Lock()
 
     def close(self) -> None:
@@ -104,7 +111,11 @@ class Desk:
         work, code = faults.CAPTURE, problem.code if problem else self._worker.failure
         if code is None:
             with self._answering, suppress(LorelogError):
-                lasting = [p for p in self._answers.state.problems() if p.work != faults.CAPTURE]
+                lasting = [
+                    p
+                    for p in self._answers.state.problems()
+                    if p.work in (faults.EXTRACTION, faults.FORMAT)
+                ]
                 work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
         stopped = "making memories" if work == faults.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."
