@@ -4,7 +4,7 @@ from tests.evaluation.extraction import sessions
 from tests.evaluation.extraction.__main__ import evaluate
 from tests.evaluation.extraction.feeding import Memory
 from tests.evaluation.extraction.scoring import judge, precision, recall
-from tests.support.models import Http, ModelServer, memory, reply
+from tests.support.providers import Http, ModelServer, memory, reply
 
 (QUEUE,) = sessions.parse("""
 === queue
