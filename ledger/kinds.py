@@ -363,7 +363,7 @@ class ErasureNoticed(Body, frozen=True, kw_only=True):
     sender: bytes = b""
     """The device that erased a text."""
     memories: tuple[str, ...] = ()
-    """Or, the memories of ours that an admin erased from a pool."""
+    """Or, the memories of ours that an admin erased from a pool, as far as they are known."""
     check: bytes = b""
     """A salt and one byte of the text's hash: enough to tell it from most others, and no more."""
 

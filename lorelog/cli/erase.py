@@ -107,8 +107,14 @@ def erase(
         outcome = erasure.erase(cli.store, target, along_with=along_with)
         reach = spreader.spread(doomed)
     erasing.require_complete(outcome)
-    notes = [*erasing.sentences(reach), *spreader.unsearched * bool(text)]
-    notes += [*_about_the_text(others, bool(redact))] * bool(text) + [*_what_remains(doomed)]
+    notes = list(erasing.sentences(reach))
+    if text:
+        notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
+    elif doomed.memories and not doomed.sessions:
+        notes.append(
+            "Earlier versions, and the sessions that memories came from, are still stored."
+        )
+    notes.append(OUT_OF_REACH)
 
     def render(_: object) -> None:
         say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else "Nothing matches.")
@@ -180,7 +186,9 @@ def _describe(store: Store, doomed: Plan) -> str:
     return "\n".join(lines)
 
 
-def _about_the_text(others: list[DeviceView], redacted: bool) -> Iterator[str]:
+def _about_the_text(doomed: Plan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
+    if any(map(is_team, doomed.travelled)):
+        yield "If a teammate's agent repeated the text, their sessions hold it until they erase it."
     if others:
         names = ", ".join(device.name for device in others)
         yield (
@@ -189,14 +197,8 @@ def _about_the_text(others: list[DeviceView], redacted: bool) -> Iterator[str]:
         )
     offer = "To redact this text from now on, run this again with --redact."
     yield "This text is redacted from now on." if redacted else offer
-
-
-def _what_remains(doomed: Plan) -> Iterator[str]:
     if doomed.spared_rules:
         yield (
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "
             "with `lorelog project set default`, and erase again."
         )
-    if doomed.memories and not doomed.sessions:
-        yield "Earlier versions, and the sessions that memories came from, are still stored."
-    yield OUT_OF_REACH

@@ -27,7 +27,7 @@ def member() -> None:
 @member.command()
 @teams.pool_option
 @click.option("--role", type=ROLE, default="writer", show_default=True)
-@click.option("--name", help="What to call them, until they say.")
+@click.option("--name", help="What to call them, unless they say. A reader cannot.")
 @click.option("--token-file", type=FILE, help="Add an enrolment token, for their own devices.")
 @keys.invite_options(minutes=1440)
 @invoked
@@ -140,7 +140,7 @@ def remove(cli: Invocation, name: str, pool: str | None, yes: bool) -> None:
         members.remove(team, bytes.fromhex(target.id))
 
     def render(_: object) -> None:
-        say(f"Removed {target.name}. The pool has a new key.")
+        say(f"Removed {_named(target)}. The pool has a new key.")
         if unused := len(team.replica.roster.invites):
             note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
 

@@ -11,7 +11,7 @@ from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
 from lorelog.config import editing
 from lorelog.memory import bindings
-from lorelog.sync import enrolment, founding, invites, record
+from lorelog.sync import enrolment, founding, invites, members, memberships, record
 from lorelog.sync.link import Link
 from lorelog.sync.team_link import TeamLink
 from lorelog.sync.teams import Guest
@@ -76,39 +76,43 @@ def join(
             advice += _enrol(personal, guest.relay, code)
         if not personal.identity.relay:
             advice.append(_NOT_ENROLLED.format(relay=guest.relay))
-        team.round()
-        if not (no_wait or team.is_keyed):
-            note("Waiting for a member to come online and send the key…")
-            invites.await_key(team)
-        if personal.identity.relay:
-            personal.round()
+        _first_sync(team, wait=not no_wait)
     asks = cli.can_ask and not yes
-    injected, bound = (
-        _choose_injection(cli, team, inject, asks),
-        _choose_binding(cli, team, bind, asks),
-    )
-    role = team.replica.roster.role_of(team.keys.public)
+    (me,) = (member for member in members.seen_by(team) if member.you)
+    injected = _choose_injection(cli, team, inject, asks)
+    if me.role != "reader":
+        _choose_binding(cli, team, bind, asks)
+    elif bind:
+        advice.append("The project was not bound, since a reader cannot share.")
+    # Someone who is invited back has the bindings that they had.
+    bound = [project.name for project, _ in bindings.bound_to(cli.store, team.pool)]
     count = sum(memory_queries.count_by_kind(cli.store.index, Filter(pool=team.pool)).values())
 
     def render(_: object) -> None:
-        say(f"You have joined {teams.label(cli, team)} as {name}, with the role {role}.")
+        called = f" as {me.name}" * (me.name != members.UNNAMED)
+        say(f"You have joined {teams.label(cli, team)}{called}, with the role {me.role}.")
         held = f"It has {counted(count, 'memory', 'memories')}."
         say(held if team.is_keyed else "You get its key when a member next syncs.")
         if not injected:
             say("Its memories are found by a search. `lorelog pool inject` gives them unasked.")
-        if not bound and role != "reader":
+        if bound:
+            say(f"It gets what you learn in {', '.join(bound)}, until `lorelog pool unbind`.")
+        elif me.role != "reader":
             say("Nothing of yours is shared until you run `lorelog pool bind` or `publish`.")
         note("\n".join([*advice, keys.background_advice(cli)]))
 
-    who = {"pool": team.pool.hex(), "member": personal.identity.member.hex(), "role": role}
+    who = {"pool": team.pool.hex(), "member": personal.identity.member.hex(), "role": me.role}
     how = {"keyed": team.is_keyed, "enrolled": bool(personal.identity.relay), "notes": advice}
-    cli.emit(who | how | {"injected": injected, "bound": bound}, render)
+    cli.emit(who | how | {"injected": injected, "bound": bool(bound)}, render)
 
 
 def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -> str:
+    sharing = "Joining shares no memory with them."
+    if memberships.membership_of(cli.store, code.pool):
+        sharing = "You have been in it before: what you shared and had not sent will go."
     lines = [
         f"You will join the pool {code.pool.hex()[:12]}, through {relay}.",
-        "Go on only if whoever invited you sees the same pool. Joining shares no memory with them.",
+        f"Go on only if whoever invited you sees the same pool. {sharing}",
     ]
     if new:
         lines.append("First this device gets an identity: its keys, and a recovery kit.")
@@ -127,6 +131,15 @@ def _enrol(personal: Link, relay: str, code: Code) -> list[str]:
     return []
 
 
+def _first_sync(team: TeamLink, *, wait: bool) -> None:
+    team.round()
+    if wait and not team.is_keyed:
+        note("Waiting for a member to come online and send the key…")
+        invites.await_key(team)
+    if team.personal.identity.relay:
+        team.personal.round()
+
+
 def _choose_injection(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> bool:
     if wish is None and asks:
         note("\nInjected, the team's memories reach your agents unasked, marked as shared.")
@@ -137,15 +150,14 @@ def _choose_injection(cli: Invocation, team: TeamLink, wish: bool | None, asks: 
     return wish
 
 
-def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> bool:
+def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> None:
     if not (wish or (wish is None and asks)):
-        return False
+        return
     site, kinds = scope.site(cli, None), bindings.DEFAULT_KINDS
-    if site.mode != "normal" or team.replica.roster.role_of(team.keys.public) == "reader":
-        return False
+    if site.mode != "normal":
+        return
     if wish is None:
         note("\n" + teams.binding_plan(site, teams.label(cli, team), kinds, review=False))
         wish = click.confirm(f"Bind {site.project.name} in this way?", err=True)
     if wish:
         bindings.bind(cli.store, site, team.pool, kinds, review=False)
-    return wish

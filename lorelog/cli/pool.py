@@ -1,5 +1,6 @@
 """`lorelog pool`: having a team's pool. What goes into one is in `pool_sharing`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from identity.entries import Role
 from lorelog.cli import keys, pool_sharing, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import note, say, table
-from lorelog.config import editing
+from lorelog.config import editing, loading
 from lorelog.memory import bindings, publishing
 from lorelog.sync import enrolment, memberships, record
 from lorelog.sync import teams as founding
@@ -55,7 +56,8 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool) ->
 
     Example: lorelog pool create shop-team --as Ana
     """
-    member_name = teams.member_name(cli, member_name, record.require(cli.paths).name, ask=True)
+    device_name = record.require(cli.paths).name
+    member_name = teams.member_name(cli, member_name, device_name, ask=True) or device_name
     with keys.unlocked(cli) as personal, founding.create(personal, name, member_name) as team:
         editing.set_injected(cli.paths.config_file, team.pool, inject)
         personal.round()
@@ -118,7 +120,8 @@ def inject(cli: Invocation, pool: str | None, off: bool) -> None:
         {"id": team.membership.pool.hex(), "injected": not off},
         lambda _: say(f"Teammates' memories in {teams.label(cli, team)} {fate}."),
     )
-    if cli.settings.prompt_context.trusts(team.membership.pool) == off and not cli.as_json:
+    in_force = loading.load(cli.paths.config_file, os.environ).prompt_context
+    if in_force.trusts(team.membership.pool) == off and not cli.as_json:
         note("LORELOG_PROMPT_CONTEXT_SHARED_POOLS says otherwise, and wins where it is set.")
 
 

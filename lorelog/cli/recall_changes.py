@@ -101,6 +101,8 @@ def edit(
             raise LorelogError("unchanged", "The file was not saved, so nothing was changed.")
         title, _, body = text.lstrip("\ufeff").strip().partition("\n")
     _report(cli, saving.edit(cli.store, memory, kind, title, body, private=private))
+    if private and memory.own and memory.pools and not cli.as_json:
+        note(f"What was sent to a team is only hidden. To erase it: lorelog pool unpublish {id}")
 
 
 @click.command()

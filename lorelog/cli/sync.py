@@ -16,7 +16,16 @@ from lorelog.cli.output import counted, neutral, note, say
 from lorelog.memory import notices
 from lorelog.recall.pools import label_of
 from lorelog.service import client
-from lorelog.sync import code_files, enrolment, hosting, record, repairs, rounds, status
+from lorelog.sync import (
+    code_files,
+    enrolment,
+    hosting,
+    memberships,
+    record,
+    repairs,
+    rounds,
+    status,
+)
 from lorelog.sync.enrolment import Enrolment
 from lorelog.sync.link import Link
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
@@ -171,7 +180,9 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
         cli.confirm("There is no fork. The pool will get a new key.", "Repair?", yes)
         repairs.repair(link, None)
 
-    if pool is None:
+    # Someone who has only joined a team has no other pool to repair.
+    only_joined = not record.require(cli.paths).relay and len(memberships.current(cli.store)) == 1
+    if pool is None and not only_joined:
         with keys.unlocked(cli) as personal:
             failures = rounds.everywhere(personal, mend).failures
             for id, error in failures.items():

@@ -24,7 +24,7 @@ as_option = click.option(
     "--name",
     "member_name",
     metavar="NAME",
-    help="What the team calls you. [default: this device's name]",
+    help="What the team calls you. [default: the invite's name, or this device's]",
 )
 
 
@@ -52,9 +52,10 @@ def connected(cli: Invocation, team: Team) -> Iterator[TeamLink]:
 
 
 def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) -> str:
+    """Empty if none was given or asked for."""
     if given is None and ask and cli.can_ask:
         given = click.prompt("What should the team call you?", default, err=True)
-    return record.checked_name(default if given is None else given)
+    return "" if given is None else record.checked_name(given)
 
 
 def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool) -> str:

@@ -12,6 +12,7 @@ from lorelog.extract.novelty import admitted
 from lorelog.extract.rules.distil import distil, summarise
 from lorelog.extract.rules.paths import project_root
 from lorelog.memory import sharing
+from lorelog.memory.discretion import asks_for_privacy
 from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
 from lorelog.memory.sketching import sketched
 from lorelog.store import Store
@@ -69,6 +70,8 @@ class _Batch:
         self._store = store
         self._steps: dict[int, Step] = {}
         self._sites: dict[str, Site | None] = {}
+        self._confided: set[str] = set()
+        """The sessions in which a prompt that was loaded asks for privacy."""
         self.drafts: list[Draft] = []
         self.memories: list[MemorySaved] = []
 
@@ -166,8 +169,8 @@ class _Batch:
             if kept.project:
                 kept = sketched(kept, project_root(last.capture), self._store.redactor, last.at)
             self.memories.append(kept)
-            draft = Draft(kept, site.scope, last.at)
-            self.drafts += sharing.route(self._store, draft, sharing.Wish("new")).drafts
+            wish = sharing.Wish("new", in_confidence=last.capture.session in self._confided)
+            self.drafts += sharing.route(self._store, Draft(kept, site.scope, last.at), wish).drafts
         return kept
 
     def _site(self, project_id: str) -> Site | None:
@@ -182,4 +185,6 @@ class _Batch:
         for event in self._store.ledger.at([p for p in positions if p not in steps]):
             if isinstance(event.body, Capture):
                 steps[event.position] = Step(event.id, event.header.at, event.body)
+            if isinstance(event.body, Prompt) and asks_for_privacy(event.body.text):
+                self._confided.add(event.body.session)
         return [steps[position] for position in positions if position in steps]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ledger.kinds import FileSketch, MemorySaved, ProjectCard
 from lorelog.capture.checkout import is_tracked
 from lorelog.capture.redaction import Redactor
+from lorelog.extract.findings import TASK
 from lorelog.recall.memories import as_saved
 from lorelog.recall.vantage import last_checkout
 from lorelog.store import Store
@@ -22,7 +23,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
         id=memory.id,
         kind=memory.kind,
         title=_portable(memory.title, paths),
-        body=_portable(memory.body, paths),
+        body=_portable(_without_prompt(memory), paths),
         project=memory.project,
         supersedes=tuple(forebears_in(store, memory.supersedes, pool)),
         origin=memory.origin,
@@ -65,6 +66,12 @@ def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ..
     project = projects.get(store.index, card.id) if card else None
     checkout = last_checkout(store.index, project) if project else None
     return tuple(one for one in memory.sketches if checkout and is_tracked(checkout, one.path))
+
+
+def _without_prompt(memory: MemorySaved) -> str:
+    """The rules end what they infer with words from the prompt, and an edit carries those along."""
+    may_quote = memory.sources and (memory.inferred or memory.origin == "person")
+    return memory.body.partition(TASK)[0] if may_quote else memory.body
 
 
 def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Destroys records in every file that lorelog keeps. Unlike retraction, it is final."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -84,8 +84,8 @@ def erase(
         if len(doomed.positions) <= _MOST_IN_HAND:
             in_hand = store.ledger.with_ids(doomed.positions)
         if doomed.positions:
-            hiding = [*doomed.retractions, *sharing.keeping_hidden(store, doomed.uncovered)]
-            store.ledger.erase(doomed.positions, [*along_with, *(hiding if keep_hidden else ())])
+            hiding = _keeping_hidden(store, doomed) if keep_hidden else []
+            store.ledger.erase(doomed.positions, [*along_with, *hiding])
             store.index.catch_up(erased=in_hand)
         else:
             store.append(along_with)
@@ -100,6 +100,17 @@ def finish_interrupted(store: Store) -> None:
     """Clear the files after an erasure that a crash or a reader cut short."""
     if store.ledger.count(Erased.KIND) != (store.state.milestone("purged") or 0):
         erase(store, Target())
+
+
+def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
+    """A pool erased these before this ledger had them, but one that it replaced may have."""
+    _erase_in_replaced_ledgers(store, Target(events=frozenset(events), scope=scope))
+
+
+def _keeping_hidden(store: Store, doomed: Plan) -> list[Draft]:
+    in_pools = sharing.keeping_hidden(store, doomed.uncovered)
+    in_pools += sharing.withdrawing_forebears(store, doomed.originals)
+    return [*doomed.retractions, *dict.fromkeys(in_pools)]
 
 
 def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
@@ -129,13 +140,15 @@ def _purge(store: Store) -> Iterator[str]:
             yield f"{path}: {error.message}"
 
 
-def _erase_in_replaced_ledgers(store: Store, target: Target) -> Iterator[str]:
+def _erase_in_replaced_ledgers(store: Store, target: Target) -> list[str]:
+    unreached = []
     for path in sorted(store.paths.replaced_ledgers.glob("*.db")):
         try:
             with closing(Ledger(path, store.ledger.lock, store.paths.ledger_key)) as ledger:
                 if (doomed := plan(ledger.read(), target)).positions:
                     ledger.erase(doomed.positions, doomed.retractions)
                 if not ledger.database.purge():
-                    yield f"{path}: another program is reading it"
+                    unreached.append(f"{path}: another program is reading it")
         except LorelogError:
-            yield f"{path}: it is damaged, so delete it"
+            unreached.append(f"{path}: it is damaged, so delete it")
+    return unreached

@@ -38,6 +38,8 @@ _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
 class Target(msgspec.Struct, frozen=True, kw_only=True):
     memories: frozenset[str] = frozenset()
     events: frozenset[bytes] = frozenset()
+    scope: bytes | None = None
+    """If given, `events` names none of another scope."""
     sessions: frozenset[tuple[str, str, str]] = frozenset()
     """Each a project, an agent and an ID."""
     projects: frozenset[str] = frozenset()
@@ -56,6 +58,8 @@ class Plan(msgspec.Struct):
     """Of the events to destroy, by their IDs."""
     kinds: Counter[str] = msgspec.field(default_factory=Counter)
     memories: list[str] = []
+    originals: set[str] = set()
+    """Those of `memories` that lose more than a team's copy."""
     sessions: list[str] = []
     """The IDs of the sessions that lose captures."""
     transcripts: set[str] = set()
@@ -100,7 +104,6 @@ class _Planner:
         self._uncovered: dict[tuple[str, bytes], None] = {}
         self._sessions: dict[str, None] = {}
         self._copies: list[tuple[Event, MemorySaved]] = []
-        self._originals_gone: set[str] = set()
         self._spared: set[str] = set()
 
     def see(self, event: Event, body: Body) -> None:
@@ -117,7 +120,7 @@ class _Planner:
         elif self._names(event, body) or self._is_drawn_from_doomed(body):
             if isinstance(body, MemorySaved):
                 self._doom_memory(event, body)
-                self._originals_gone.add(body.id)
+                self._plan.originals.add(body.id)
                 return
             self._doom(event)
             if isinstance(body, Followed):
@@ -129,7 +132,7 @@ class _Planner:
 
     def finish(self) -> Plan:
         for event, copy in self._copies:
-            if copy.id in self._originals_gone:
+            if copy.id in self._plan.originals:
                 self._doom_memory(event, copy)
             else:
                 self._spared.add(copy.id)
@@ -179,7 +182,7 @@ class _Planner:
 
     def _names(self, event: Event, body: Body) -> bool:
         target = self._target
-        if event.id in target.events:
+        if event.id in target.events and target.scope in (None, event.header.scope):
             return True
         if isinstance(body, Capture | Followed | Distilled):
             session = (body.project, body.agent, body.session)

@@ -30,7 +30,7 @@ def of_text(store: Store, spellings: Sequence[str], others: Sequence[bytes]) -> 
     """Erasing a text answers the notices about it. Only if there are none is it news to others."""
     waiting, identity = _open(store), record.load(store.paths)
     same = [id for id, _, n in waiting if n.check == _check(n.check[:_SALT_BYTES], spellings)]
-    drafts = _heeding([*same, *(id for id, _, notice in waiting if notice.memories)])
+    drafts = _heeding([*same, *(id for id, _, notice in waiting if not notice.sender)])
     if identity and others and not same:
         check = _check(os.urandom(_SALT_BYTES), spellings)
         notice = ErasureNoticed(devices=tuple(others), sender=identity.device, check=check)
@@ -40,8 +40,7 @@ def of_text(store: Store, spellings: Sequence[str], others: Sequence[bytes]) -> 
 
 def of_overruling(store: Store, memories: Sequence[str]) -> list[Draft]:
     """For this device alone. Each of the others reads the pool for itself."""
-    identity = record.load(store.paths)
-    if not (identity and memories):
+    if (identity := record.load(store.paths)) is None:
         return []
     return [Draft(ErasureNoticed(devices=(identity.device,), memories=tuple(memories)))]
 
@@ -81,11 +80,11 @@ def _check(salt: bytes, spellings: Sequence[str]) -> bytes:
 def _described(store: Store, event: bytes, time: str, notice: ErasureNoticed) -> OpenNotice:
     from lorelog.sync.status import device_names
 
-    if notice.memories:
+    if not notice.sender:
         some = ", ".join(notice.memories[:3]) + " and more" * (len(notice.memories) > 3)
         summary = (
-            f"An admin erased {some}, which you had shared. If that was for a secret, this device "
-            "may still hold it."
+            f"An admin erased {some or 'a memory'}, which you had shared. If that was for a "
+            "secret, this device may still hold it."
         )
         return OpenNotice(event.hex(), time, None, notice.memories, summary)
     sender = device_names(store).get(notice.sender, notice.sender.hex()[:12])

@@ -14,6 +14,7 @@ from ledger.event import DEVICE, PERSONAL, Draft, is_team, now
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
 from lorelog.memory.bindings import binding_of
 from lorelog.memory.copies import copy_for, forebears_in
+from lorelog.memory.discretion import echoes_private
 from lorelog.store import Store
 from projections import authority, memory_queries, pools
 from projections.memory_queries import Memory
@@ -27,6 +28,8 @@ class Wish(msgspec.Struct, frozen=True):
     change: Literal["new", "edit", "move"]
     pool: bytes | None = None
     """The one that was asked for by name."""
+    in_confidence: bool = False
+    """It was drawn from a conversation in which the person asked for privacy."""
 
 
 class Route(msgspec.Struct, frozen=True):
@@ -73,6 +76,15 @@ def withdrawing(store: Store, ids: Iterable[str], pool: bytes) -> list[Draft]:
     """The team will not see what replaced these, and must not go on believing those of ours."""
     ours = (id for id in ids if (memory := memory_queries.get(store.index, id)) and memory.own)
     return [draft for id in ours for draft in retracting(store, id, [pool])]
+
+
+def withdrawing_forebears(store: Store, ids: set[str]) -> list[Draft]:
+    """Before these are hidden or erased: a pool that never got one may have an earlier version."""
+    return [
+        draft
+        for pool in _teams(store)
+        for draft in withdrawing(store, set(forebears_in(store, ids, pool)) - ids, pool)
+    ]
 
 
 def retracting(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
@@ -143,7 +155,9 @@ def _verdict(
         return "keep"
     # An edit carries old words along, and an agent's correction of a shared memory may add any.
     is_meant = (corrects and (by_person or bool(binding))) or (is_covered and wish.change == "new")
-    return "send" if is_meant and not reviewed and team.role != "reader" else "hold"
+    if not is_meant or reviewed or team.role == "reader" or wish.in_confidence:
+        return "hold"
+    return "send" if by_person or not echoes_private(store, memory) else "hold"
 
 
 def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: bytes) -> None:

@@ -1,6 +1,6 @@
 """The application's side of sync: what may leave, and what to do with what arrives."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import MemoryMarked, MemoryRestored, MemoryRetracted, MemorySaved, ProjectAliased
@@ -26,13 +26,23 @@ class Local:
         saved = {e.id: e.body.id for e in events if isinstance(e.body, MemorySaved)}
         whole, along_with = frozenset(saved.values()), list[Draft]()
         if is_team(events[0].header.scope):
-            ours = self._own_among({id: saved[id] for id in saved if id in overruled})
+            self._store.index.refresh()
+            ours = [
+                saved[e.id]
+                for e in events
+                if e.id in saved and e.id in overruled and self._is_ours(e)
+            ]
             whole = frozenset(filter(self._was_written_for_this_pool, ours))
-            along_with = notices.of_overruling(self._store, ours)
+            along_with = notices.of_overruling(self._store, ours) if ours else []
         target = Target(events=frozenset(event.id for event in events), memories=whole)
         if whole and along_with:  # The eraser's do not bind the earlier versions of our originals.
             along_with += erasure.preview(self._store, target).retractions
         erasure.erase(self._store, target, keep_hidden=False, along_with=along_with)
+
+    def miss(self, events: Collection[bytes], scope: bytes, *, some_ours: bool) -> None:
+        erasure.erase_missed(self._store, events, scope)
+        if some_ours:  # Nothing says which memories they were copies of.
+            self._store.append(notices.of_overruling(self._store, ()))
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
         held = held_projects(self._store)
@@ -41,9 +51,7 @@ class Local:
             body = event.body
             if is_team(event.header.scope):
                 # After a fork, a teammate's events are outside the chain, and theirs to send again.
-                project = body.project if isinstance(body, MemorySaved) else None
-                is_ours = not event.received or pools.is_ours(self._store.index, event.id)
-                return is_ours and not (project and project.id in held)
+                return self._is_ours(event) and self._is_for_the_team(event, held)
             if isinstance(body, MemorySaved | ProjectAliased):
                 return body.project is None or body.project.id not in held
             if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
@@ -55,9 +63,16 @@ class Local:
 
         return digest(b"policy", " ".join(sorted(held)).encode()), may_leave
 
-    def _own_among(self, copies: Mapping[bytes, str]) -> list[str]:
-        self._store.index.refresh()
-        return [id for event, id in copies.items() if pools.is_ours(self._store.index, event)]
+    def _is_ours(self, event: Event) -> bool:
+        return not event.received or pools.is_ours(self._store.index, event.id)
+
+    def _is_for_the_team(self, event: Event, held: set[str]) -> bool:
+        body = event.body
+        if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
+            # Once its memory is taken back it says nothing, and would hold up a reader for good.
+            record = memory_queries.record_of(self._store.index, body.memory)
+            return record.copy_in(event.header.scope) is not None
+        return not (isinstance(body, MemorySaved) and body.project and body.project.id in held)
 
     def _was_written_for_this_pool(self, id: str) -> bool:
         """Only then has its author let the pool's admins reach the original."""

@@ -12,10 +12,9 @@ from ledger.event import Draft
 from ledger.kinds import MemberNamed
 from lorelog.store import Store
 from lorelog.sync import invites, record
-from lorelog.sync.memberships import Team
+from lorelog.sync.memberships import Team, invited_as
 from lorelog.sync.team_link import TeamLink
 from projections import pools
-from relay.client.chain import Chain
 
 UNNAMED = "(not named yet)"
 
@@ -31,13 +30,11 @@ class MemberView(msgspec.Struct, frozen=True):
 
 def members_of(store: Store, team: Team) -> list[MemberView]:
     """In the order in which they joined. A reader writes nothing, so has only an invite's name."""
-    roster, pool, found = team.roster, team.membership.pool, []
-    chain = Chain(store.ledger, pool)
-    chosen, given = pools.member_names(store.index, pool), pools.invitee_names(store.index, pool)
+    roster, chosen, found = team.roster, pools.member_names(store.index, team.membership.pool), []
     for member in sorted(roster.members, key=lambda member: roster.joined.get(member, 0)):
         devices = roster.devices_of(member)
-        you, invite = team.device in devices, chain.entry_at(roster.joined.get(member, 0)).signer
-        name = chosen.get(roster.seat_of(next(iter(devices)))) or given.get(invite, UNNAMED)
+        you, seat = team.device in devices, roster.seat_of(next(iter(devices)))
+        name = chosen.get(seat) or invited_as(store, team, member) or UNNAMED
         found.append(
             MemberView(
                 id=member.hex(),

@@ -62,6 +62,13 @@ def teams_of(store: Store) -> dict[bytes, Team]:
     return {team.pool: team_of(store, team) for team in pools.memberships(store.index)}
 
 
+def invited_as(store: Store, team: Team, member: bytes) -> str:
+    """What the admin who invited this member called them, if anything."""
+    pool = team.membership.pool
+    invite = Chain(store.ledger, pool).entry_at(team.roster.joined.get(member, 0)).signer
+    return pools.invitee_names(store.index, pool).get(invite, "")
+
+
 def require_writer(store: Store, team: Team) -> None:
     label = label_of(store.index, team.membership.pool)
     if team.is_over:

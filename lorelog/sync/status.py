@@ -170,7 +170,7 @@ def _status(
         waiting_erasures=counts["erasing"],
         set_aside=[] if state == "waiting_for_key" else aside,
         last_sync=times.iso(attempt.succeeded) if attempt.succeeded else None,
-        error=attempt.error,
+        error=attempt.error if relay else None,
     )
 
 

@@ -11,6 +11,7 @@ from ledger.kinds import MemberNamed
 from lorelog.memory import publishing
 from lorelog.sync import memberships
 from lorelog.sync.link import Link
+from lorelog.sync.memberships import Team
 from lorelog.sync.moves import Address
 from lorelog.sync.pool_link import PoolLink
 from projections import pools
@@ -114,15 +115,22 @@ class TeamLink(PoolLink):
         self.personal.say_my_name()
         self.keep_devices_in_step()
         self._say_my_name()
-        publishing.redact_again(self.store, Outbox(self.chain, self.replica.local).events())
+        outbox = Outbox(self.chain, self.replica.local)
+        publishing.drop_withdrawn(self.store, outbox.events())
+        publishing.redact_again(self.store, outbox.events())
         self.sync.push()
 
     def _say_my_name(self) -> None:
-        roster, name = self.replica.roster, self.membership.member_name
-        if name and roster.role_of(self.keys.public) in ("writer", "admin"):
-            names = pools.member_names(self.store.index, self.pool)
-            if roster.seat_of(self.keys.public) not in names and None not in names:
-                self.store.append([Draft(MemberNamed(name=name), self.pool)])
+        """One who chose none takes the invite's, which can be read once the key has come."""
+        team = Team(self.membership, self.replica.roster, self.keys.public)
+        if team.standing != "member" or team.role == "reader":
+            return
+        names = pools.member_names(self.store.index, self.pool)
+        if team.roster.seat_of(team.device) not in names and None not in names:
+            member = team.roster.devices[team.device].member
+            name = self.membership.member_name or memberships.invited_as(self.store, team, member)
+            named = MemberNamed(name=name or self.personal.identity.name)
+            self.store.append([Draft(named, self.pool)])
 
     def _device_changes(self, team: Roster) -> list[Op]:
         """The personal pool is read after the team's. Read before, it could lack a device that

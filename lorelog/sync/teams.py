@@ -23,6 +23,7 @@ from lorelog.sync.local import Local
 from lorelog.sync.moves import Address
 from lorelog.sync.pool_link import connect
 from lorelog.sync.team_link import NotAdded, TeamLink
+from projections import pools
 from projections.pools import Membership
 from relay.client.chain import Chain
 from relay.client.replica import Replica
@@ -41,6 +42,10 @@ def create(link: Link, name: str, member_name: str) -> TeamLink:
         raise LorelogError("invalid_name", message, "Choose another name.")
     link.pull()
     link.sync.require_member()
+    taken = (pools.name_of(link.store.index, team.pool) for team in memberships.current(link.store))
+    if name.casefold() in map(str.casefold, taken):
+        message = f"You are in a pool called `{name}` already."
+        raise LorelogError("exists", message, "Choose another name.")
     cards = [device.card for device in link.replica.roster.devices.values()]
     genesis = Batch.create(link.keys, cards, personal=False)
     link.sync.transport.create_pool(link.pool, genesis.entries)
@@ -126,8 +131,7 @@ def leave(team: TeamLink) -> None:
 
     with team.exclusive():
         try:
-            team.pull()
-            team.sync.push_erasures()  # We could not, afterwards.
+            _send_last_words(team)
             team.commit(plan)
         except LorelogError as error:
             if error.code != "removed":
@@ -140,6 +144,16 @@ def forget(store: Store, membership: Membership) -> None:
     for project, _ in bindings.bound_to(store, membership.pool):
         bindings.unbind(store, project)
     memberships.note(store, membership.pool, memberships.address_of(membership), left=True)
+
+
+def _send_last_words(team: TeamLink) -> None:
+    """Erasures and retractions could not be sent afterwards."""
+    try:
+        team.round()
+    except LorelogError as error:
+        if error.code not in ("read_only", "quota_full", "removal_missing"):
+            raise
+    team.sync.push_erasures()
 
 
 def recover_teams(link: Link, recovery: DeviceKeys) -> rounds.Outcome:

@@ -29,6 +29,9 @@ class Local(Protocol):
     def erase(self, events: Sequence[Event], overruled: Collection[bytes] = ()) -> None:
         """Destroy these events. The `overruled` were erased by another than their carrier."""
 
+    def miss(self, events: Collection[bytes], scope: bytes, *, some_ours: bool) -> None:
+        """These were erased before they arrived. `some_ours` if an admin erased our member's."""
+
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
         """Which events may leave, and a value that changes whenever that might."""
 
@@ -146,9 +149,15 @@ class Replica:
     def _erase(self, growth: "_Growth") -> None:
         """Only events signed for this pool: a member could name any ID, a stranger's too."""
         ledger, scope = self.chain.ledger, scope_of(growth.roster)
-        present = ledger.with_ids(growth.erased - ledger.erased_among(growth.erased))
+        unerased = growth.erased - ledger.erased_among(growth.erased)
+        present = ledger.with_ids(unerased)
         if doomed := [event for event in present if event.header.scope == scope]:
             self.local.erase(doomed, growth.overruled)
+        if missed := unerased - {event.id for event in present}:
+            me = self.device.public if self.device else None
+            seat = self.roster.seat_of(me) if me and me in self.roster.devices else None
+            carriers = {growth.carrier_of(id) for id in missed & growth.overruled}
+            self.local.miss(missed, scope, some_ours=seat in carriers)
 
     def _project(self, events: Sequence[Event], notes: Sequence[Event] = ()) -> None:
         self.received += len(events)

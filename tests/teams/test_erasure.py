@@ -55,6 +55,29 @@ def test_erase_pulls_first_and_an_admin_reaches_an_original_written_for_the_pool
     assert (ben.files_holding(SECRET), notices(ben)) == ([], [])
 
 
+def test_an_erasure_reaches_a_restored_ledger_and_the_one_that_it_replaced(office, ana, ben):
+    office.share(ben, f"Unsent in his backup: {SECRET}")
+    backup = ben("ledger", "backup", ben.new_file())["path"]
+    office.share(ana, f"Newer than his backup: {SECRET}")
+    meet(ana, ben)
+    ben("ledger", "restore", backup, "--yes")
+    erase_text(ana)
+    ben.sync()
+    assert (ben.files_holding(SECRET), len(notices(ben))) == ([], 1)
+
+
+def test_a_device_that_has_only_the_original_hears_that_an_admin_erased_the_copy(office, ana):
+    ben = office.admit("ben", enrolling=True)
+    meet(ben, desktop := office.pair("desktop", ben))
+    office.share(ben, f"The word is {SECRET}")
+    ben.sync()
+    erase_text(ana)
+    desktop.sync()
+    assert len(notices(desktop)) == 1
+    erase_text(desktop)
+    assert notices(desktop) + desktop.files_holding(SECRET) == []
+
+
 def test_a_writer_cannot_erase_anothers_memory_for_the_team_and_is_told_so(office, ana, ben):
     id = office.share(ana, f"The word is {SECRET}")
     meet(ana, ben)

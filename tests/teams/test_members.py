@@ -164,3 +164,40 @@ def test_someone_who_lost_everything_is_invited_again(office, ana, ben):
     meet(ben, ana)
     ana("member", "remove", "Ben", "--yes")
     assert office.admit("ben-again").titles() == ["Shared before the loss"]
+
+
+def test_a_reader_who_takes_back_what_waits_syncs_again(office, ana, ben):
+    ben("recall", "done", office.share(ben, "Rotate the logs", kind="todo"))
+    ana("member", "role", "Ben", "reader")
+    assert ben.error("sync", "now")["code"] == "read_only"
+    ben("pool", "unpublish", "--all", "--yes")
+    ben.sync()
+    assert office.state_on(ben)["state"] == "synced"
+
+
+def test_a_leavers_last_retraction_is_sent_and_a_returner_is_told_of_a_binding(office, ana, ben):
+    wrong = office.share(ben, "Use npm")
+    meet(ben, ana)
+    ben("recall", "retract", wrong)
+    ben("pool", "leave", "--yes")
+    ana.sync()
+    assert ana.titles() == []
+    office.admit(ben)("pool", "bind", "--yes")
+    ana("member", "remove", "Ben", "--yes")
+    assert ben(*joining(ben, office.code()))["bound"]
+
+
+def test_a_newcomer_without_a_name_or_an_account_gets_along(office, ana):
+    ben, code = office.device("ben"), office.code("--name", "Benedict")
+    ben("member", "join", "--code-file", code, "--no-wait", "--yes")
+    meet(ana, ben)
+    id = office.share(ben, "His")
+    meet(ben, ana)
+    assert ana("recall", "get", id)["shared_by"] == "Benedict"
+    assert ben.error("device", "invite", "--out", ben.new_file())["code"] == "not_enrolled"
+    assert ben("sync", "repair", "--yes")["pools"][0]["error"] is None
+    assert ben.cli("pool", "inject")[2] == ""
+
+
+def test_a_pools_name_is_not_used_twice(ana):
+    assert ana.error("pool", "create", "Shop-Team")["code"] == "exists"

@@ -96,9 +96,59 @@ def test_unpublishing_erases_each_version_for_the_team_and_keeps_ours(office, an
 @pytest.mark.parametrize("change", [("edit", "--private"), ("move", "--global")])
 def test_a_change_that_the_team_may_not_see_withdraws_the_old_words(office, ana, ben, change):
     id = office.share(ana, "Use npm")
+    meet(ana, ben)
     ana("recall", change[0], id, change[1])
     meet(ana, ben)
     assert (ana.titles(), ben.titles()) == (["Use npm"], [])
+
+
+def test_what_is_taken_back_before_it_is_sent_never_leaves(office, ana, ben):
+    seen = office.share(ana, "Seen by the team")
+    ana.sync()
+    ana("recall", "retract", ana("recall", "edit", seen, "--title", "Corrected cheetah")["id"])
+    first = office.share(ana, "First ferret")
+    ana("recall", "edit", ana("recall", "edit", first, "--title", "Second seal")["id"], "--private")
+    ana("recall", "retract", restored := office.share(ana, "Restored"))
+    ana("recall", "restore", restored)
+    meet(ana, ben)
+    assert [word for word in ("cheetah", "ferret", "second seal") if ben.files_holding(word)] == []
+    assert (ben.titles(), ana.titles()) == (["Restored"], ["Restored", "Second seal"])
+
+
+def test_dropping_a_correction_that_awaits_approval_withdraws_the_old_words(office, ana, ben):
+    old = [office.share(ana, title) for title in ("Use npm", "Use tabs")]
+    ana.sync()
+    ana("pool", "bind", "--review", "--yes")
+    retracted, erased = (ana("recall", "edit", id, "--body", "No more")["id"] for id in old)
+    ana("recall", "retract", retracted)
+    ana("erase", erased, "--yes")
+    meet(ana, ben)
+    assert (set(ben.view()), ben.titles()) == (set(old), [])
+
+
+def test_what_was_said_in_confidence_or_echoes_a_private_memory_awaits_approval(ana, ben):
+    ana("pool", "bind", "--yes")
+    ana.save("The vendor contract ends in March", "", "--private")
+    for prompt in (
+        "Remember that the vendor contract ends in March, so avoid their SDK.",
+        "Remember that the walrus project is cancelled. Don't share this with the team.",
+        "Remember that private methods share one prefix.",
+    ):
+        ana.read(Claude(ana).prompt(prompt))
+    ana("sweep")
+    meet(ana, ben)
+    assert ben.titles() == ["private methods share one prefix"]
+    assert len(ana("pool", "review")["memories"]) == 2
+
+
+def test_a_lesson_goes_without_the_prompt_that_led_to_it(ana, ben):
+    ana("pool", "bind", "--yes")
+    session = Claude(ana).prompt("Fix the export before the quokka audit.")
+    ana.read(session.reply("The root cause was that the CSV writer was never flushed on exit."))
+    ana("sweep")
+    meet(ana, ben)
+    assert ana.search("quokka", "--kind", "lesson") == ben.search("flushed") != []
+    assert ben.files_holding("quokka") == []
 
 
 def test_redaction_runs_again_on_the_way_out(office, ana, ben):
@@ -130,6 +180,14 @@ def test_a_clone_of_the_same_remote_is_the_same_project_and_no_other_is(office, 
     clone = ben.repository("elsewhere/store", "https://example.com/acme/shop")
     assert ben.titles(cwd=clone) == ["About the shop"]
     assert ben.titles(cwd=ben.folder("scratch")) == []
+    ben("project", "link", "scratch", ".", cwd=ben.folder("scratch"))
+    office.share(ben, "About his", cwd=ben.folder("scratch"))
+    meet(ben, ana)
+    for device in (ana, ben):
+        assert device.titles(cwd=device.folder("scratch")) == [
+            "About his",
+            "About her scratch folder",
+        ]
 
 
 def test_an_export_holds_teammates_memories_only_when_asked(office, ana, ben):

@@ -1,0 +1,32 @@
+"""Signs that a memory which nobody chose to share is not meant for a team."""
+
+import re
+
+from ledger.kinds import MemorySaved
+from lorelog.memory.likeness import neighbours, overlap
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections.memory_queries import EVERY_STATE, Filter
+
+# "Private" and "share" alone are everyday words about code.
+_REQUEST = re.compile(
+    r"""\b(?: privately | confidential(?:ly)? | in[ ]confidence | off[ ]the[ ]record
+      | between[ ](?:us|you[ ]and[ ]me) | (?:just|only)[ ]for[ ]me | for[ ]me[ ]only
+      | (?:keep|stays?|is|it['\u2019]s) [ ] (?:(?:it|this|that)[ ])? (?:private|secret|personal)
+      | (?:private|personal)[ ](?:note|memory) | to[ ]yourself | not[ ]for[ ](?:the|my)[ ]team
+      | (?:do[ ]not|don['\u2019]?t|never) [ ] (?:share|tell|publish)
+    )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_MOSTLY = 0.75
+
+
+def asks_for_privacy(prompt: str) -> bool:
+    return bool(_REQUEST.search(prompt))
+
+
+def echoes_private(store: Store, memory: MemorySaved) -> bool:
+    """Agents are given private memories too, and may say one again in other words."""
+    only = Filter(states=EVERY_STATE, trusted=())
+    alike = (m for m in neighbours(store.index, memory, only) if overlap(memory, m) >= _MOSTLY)
+    return any(as_saved(store, other)[1].private for other in alike)
