@@ -297,3 +297,16 @@ def own_copies(index: Index, pool: bytes, projects: tuple[str, ...] | None) -> l
     where = "1" if projects is None else f"project IN ({marks(projects)})"
     rest = f"WHERE in_team AND own AND scope = ? AND {where} ORDER BY at, position"
     return _select(index, rest, (pool, *(projects or ())))
+
+
+def outdated_copies(index: Index, pool: bytes) -> set[str]:
+    """The IDs of our copies whose originals are hidden, and of which we told the pool nothing."""
+    sql = """SELECT copy.id FROM memories AS copy JOIN memories AS original USING (id)
+             WHERE copy.in_team AND copy.own AND copy.scope = ?1
+             AND NOT original.in_team AND original.state IN ('retracted', 'superseded')
+             AND NOT EXISTS (
+                SELECT 1 FROM remarks LEFT JOIN carried USING (event)
+                WHERE memory = copy.id AND scope = ?1 AND verb IN ('retracted', 'superseded')
+                AND (NOT foreign_born OR device IN (SELECT device FROM own_devices))
+             )"""
+    return {id for (id,) in index.rows(sql, (pool,))}

@@ -84,8 +84,8 @@ def erase(
         if len(doomed.positions) <= _MOST_IN_HAND:
             in_hand = store.ledger.with_ids(doomed.positions)
         if doomed.positions:
-            hiding = _keeping_hidden(store, doomed) if keep_hidden else []
-            store.ledger.erase(doomed.positions, [*along_with, *hiding])
+            hiding = [*doomed.retractions, *sharing.keeping_hidden(store, doomed.uncovered)]
+            store.ledger.erase(doomed.positions, [*along_with, *(hiding if keep_hidden else ())])
             store.index.catch_up(erased=in_hand)
         else:
             store.append(along_with)
@@ -105,12 +105,6 @@ def finish_interrupted(store: Store) -> None:
 def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
     """A pool erased these before this ledger had them, but one that it replaced may have."""
     _erase_in_replaced_ledgers(store, Target(events=frozenset(events), scope=scope))
-
-
-def _keeping_hidden(store: Store, doomed: Plan) -> list[Draft]:
-    in_pools = sharing.keeping_hidden(store, doomed.uncovered)
-    in_pools += sharing.withdrawing_forebears(store, doomed.originals)
-    return [*doomed.retractions, *dict.fromkeys(in_pools)]
 
 
 def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:

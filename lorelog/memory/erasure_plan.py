@@ -58,8 +58,6 @@ class Plan(msgspec.Struct):
     """Of the events to destroy, by their IDs."""
     kinds: Counter[str] = msgspec.field(default_factory=Counter)
     memories: list[str] = []
-    originals: set[str] = set()
-    """Those of `memories` that lose more than a team's copy."""
     sessions: list[str] = []
     """The IDs of the sessions that lose captures."""
     transcripts: set[str] = set()
@@ -104,6 +102,7 @@ class _Planner:
         self._uncovered: dict[tuple[str, bytes], None] = {}
         self._sessions: dict[str, None] = {}
         self._copies: list[tuple[Event, MemorySaved]] = []
+        self._originals_gone: set[str] = set()
         self._spared: set[str] = set()
 
     def see(self, event: Event, body: Body) -> None:
@@ -120,7 +119,7 @@ class _Planner:
         elif self._names(event, body) or self._is_drawn_from_doomed(body):
             if isinstance(body, MemorySaved):
                 self._doom_memory(event, body)
-                self._plan.originals.add(body.id)
+                self._originals_gone.add(body.id)
                 return
             self._doom(event)
             if isinstance(body, Followed):
@@ -132,7 +131,7 @@ class _Planner:
 
     def finish(self) -> Plan:
         for event, copy in self._copies:
-            if copy.id in self._plan.originals:
+            if copy.id in self._originals_gone:
                 self._doom_memory(event, copy)
             else:
                 self._spared.add(copy.id)

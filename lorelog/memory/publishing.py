@@ -4,15 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from ledger.database import pages
 from ledger.errors import LorelogError
-from ledger.event import DEVICE, PERSONAL, Draft, Event
-from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
-from lorelog.memory import erasure, sharing
-from lorelog.memory.copies import copy_for, forebears_in, redacted
+from ledger.event import DEVICE, PERSONAL, Draft
+from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved
+from lorelog.memory import sharing
+from lorelog.memory.copies import copy_for, forebears_in
 from lorelog.memory.drafting import vetted
-from lorelog.memory.erasure_plan import Target
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import authority, memory_queries, pools
+from projections import memory_queries, pools
 from projections.memory_queries import Filter, Memory
 
 _BATCH = 2_000
@@ -105,44 +104,6 @@ def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Mem
                 found.append(copy)
                 waiting += as_saved(store, copy)[1].supersedes
     return found
-
-
-def drop_withdrawn(store: Store, unsent: Iterable[Event]) -> None:
-    """Destroy copies that were taken back while they waited, with their earlier versions."""
-    waiting, withdrawn, doomed = {}, [], set()
-    for event in unsent:
-        match event.body:
-            case MemorySaved(id=id, supersedes=earlier):
-                waiting[id] = event.id, earlier
-            case MemoryRetracted(memory=id) if _is_withdrawn_unseen(store, id, event.header.scope):
-                withdrawn.append(id)
-    while withdrawn:
-        if (id := withdrawn.pop()) in waiting:
-            copy, earlier = waiting.pop(id)
-            doomed.add(copy)
-            withdrawn += earlier
-    if doomed:
-        erasure.erase(store, Target(events=frozenset(doomed)))
-
-
-def redact_again(store: Store, unsent: Iterable[Event]) -> None:
-    """Replace copies that hold something which has become a known secret while they waited."""
-    redactor, outdated = store.fresh_redactor(), {}
-    for event in unsent:
-        if isinstance(event.body, MemorySaved):
-            clean = redacted(event.body, redactor)
-            if clean != event.body:
-                outdated[event.id] = Draft(clean, event.header.scope, event.header.at)
-    if outdated:
-        target = Target(events=frozenset(outdated))
-        erasure.erase(store, target, keep_hidden=False, along_with=list(outdated.values()))
-
-
-def _is_withdrawn_unseen(store: Store, id: str, pool: bytes) -> bool:
-    """A copy that waits again after a fork has been seen, and its retraction must follow it."""
-    record = memory_queries.record_of(store.index, id)
-    copy = record.copy_in(pool)
-    return bool(copy and copy.seq is None and authority.retractions(copy, record.said_in(pool)))
 
 
 def _sharing(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> list[Draft]:

@@ -78,15 +78,6 @@ def withdrawing(store: Store, ids: Iterable[str], pool: bytes) -> list[Draft]:
     return [draft for id in ours for draft in retracting(store, id, [pool])]
 
 
-def withdrawing_forebears(store: Store, ids: set[str]) -> list[Draft]:
-    """Before these are hidden or erased: a pool that never got one may have an earlier version."""
-    return [
-        draft
-        for pool in _teams(store)
-        for draft in withdrawing(store, set(forebears_in(store, ids, pool)) - ids, pool)
-    ]
-
-
 def retracting(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
     record = memory_queries.record_of(store.index, id)
     return [

@@ -18,7 +18,6 @@ def retract(store: Store, memory: Memory, reason: str = "", *, for_all: bool = F
     """Our own goes from its pools too. A teammate's is hidden for us, unless it is `for_all`."""
     with store.writing():
         drafts = sharing.retracting(store, memory.id, _pools_to_tell(store, memory, for_all))
-        drafts += sharing.withdrawing_forebears(store, {memory.id})
         if not memory_queries.retractions(store.index, memory.id):
             drafts += _retracting(store, memory, reason)
         store.append(drafts)

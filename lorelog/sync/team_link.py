@@ -8,7 +8,7 @@ from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.files import FileLock
 from ledger.kinds import MemberNamed
-from lorelog.memory import publishing
+from lorelog.memory import departure
 from lorelog.sync import memberships
 from lorelog.sync.link import Link
 from lorelog.sync.memberships import Team
@@ -115,9 +115,11 @@ class TeamLink(PoolLink):
         self.personal.say_my_name()
         self.keep_devices_in_step()
         self._say_my_name()
+        if self.replica.roster.role_of(self.keys.public) in ("writer", "admin"):
+            departure.withdraw_outdated(self.store, self.pool)
         outbox = Outbox(self.chain, self.replica.local)
-        publishing.drop_withdrawn(self.store, outbox.events())
-        publishing.redact_again(self.store, outbox.events())
+        departure.drop_withdrawn(self.store, outbox.events())
+        departure.redact_again(self.store, outbox.events())
         self.sync.push()
 
     def _say_my_name(self) -> None:

@@ -122,7 +122,8 @@ def test_after_a_rollback_nothing_is_sent_until_a_lost_removal_is_made_again(
     assert roles(ben) == {"Ana": "admin", "Ben": "writer"}
     assert cleo.error("sync", "now")["code"] == "removed"
     assert cleo.files_holding("Not for Cleo") == []
-    assert "Not for Cleo" in office.admit("dan").titles()
+    hits = office.admit("dan")("recall", "list")["memories"]
+    assert ("Not for Cleo", "Ben") in [(hit["title"], hit["shared_by"]) for hit in hits]
 
 
 def test_an_admin_moves_the_pool_and_members_follow(office, ana, ben, abroad):

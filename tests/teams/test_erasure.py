@@ -55,6 +55,16 @@ def test_erase_pulls_first_and_an_admin_reaches_an_original_written_for_the_pool
     assert (ben.files_holding(SECRET), notices(ben)) == ([], [])
 
 
+def test_an_admin_of_one_pool_does_not_reach_an_original_that_another_has_too(office, ana):
+    ben = office.admit("ben", enrolling=True)
+    id = office.share(ben, f"The word is {SECRET}")
+    ben("pool", "publish", id, "--pool", ben("pool", "create", "ops")["id"], "--yes")
+    ben.sync()
+    erase_text(ana)
+    ben.sync()
+    assert (list(ben.view()), len(notices(ben))) == ([id], 1)
+
+
 def test_an_erasure_reaches_a_restored_ledger_and_the_one_that_it_replaced(office, ana, ben):
     office.share(ben, f"Unsent in his backup: {SECRET}")
     backup = ben("ledger", "backup", ben.new_file())["path"]

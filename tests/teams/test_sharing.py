@@ -120,10 +120,44 @@ def test_dropping_a_correction_that_awaits_approval_withdraws_the_old_words(offi
     ana.sync()
     ana("pool", "bind", "--review", "--yes")
     retracted, erased = (ana("recall", "edit", id, "--body", "No more")["id"] for id in old)
+    ana.sync()
+    ben.sync()
+    assert len(ben.titles()) == 2
     ana("recall", "retract", retracted)
     ana("erase", erased, "--yes")
     meet(ana, ben)
     assert (set(ben.view()), ben.titles()) == (set(old), [])
+
+
+def test_a_retraction_follows_a_copy_that_its_device_did_not_have(office, ana, ben):
+    meet(ana, desktop := office.pair("desktop"))
+    id = office.share(ana, "Use npm")
+    ana.sync()
+    with desktop.link():  # It pulls only the personal pool.
+        pass
+    desktop("recall", "retract", id)
+    desktop.sync()
+    ben.sync()
+    assert (list(ben.view()), ben.titles()) == ([id], [])
+
+
+def test_what_is_in_doubt_waits_and_a_reason_or_a_private_memorys_edit_stays(office, ana, ben):
+    older, shared = ana.save("Older"), office.share(ana, "Shared")
+    with McpClient(ana) as agent:
+        by_agent = agent.call("memory_save", kind="lesson", title="Better", supersedes=shared)
+    ana("pool", "bind", "--yes")
+    edited = ana("recall", "edit", older, "--body", "More")
+    private = ana("recall", "edit", ana.save("Private", "", "--private"), "--body", "More")
+    assert [(r["pools"], r["held_for"]) for r in (by_agent, edited, private)] == [
+        ([], [office.pool]),
+        ([], [office.pool]),
+        ([], []),
+    ]
+    ana.sync()
+    ana("recall", "retract", shared, "--reason", "Nonsense numbat")
+    ana.sync()
+    ben.sync()
+    assert (ben.titles(), ben.files_holding("numbat")) == ([], [])
 
 
 def test_what_was_said_in_confidence_or_echoes_a_private_memory_awaits_approval(ana, ben):
@@ -144,11 +178,15 @@ def test_what_was_said_in_confidence_or_echoes_a_private_memory_awaits_approval(
 def test_a_lesson_goes_without_the_prompt_that_led_to_it(ana, ben):
     ana("pool", "bind", "--yes")
     session = Claude(ana).prompt("Fix the export before the quokka audit.")
+    session.shell("make test", "3 passed")
     ana.read(session.reply("The root cause was that the CSV writer was never flushed on exit."))
     ana("sweep")
     meet(ana, ben)
     assert ana.search("quokka", "--kind", "lesson") == ben.search("flushed") != []
     assert ben.files_holding("quokka") == []
+    with ben.store() as store:
+        (copy,) = (event.body for event in store.ledger.read(kinds=["memory.saved"]))
+    assert (copy.session, copy.sources) == ("", ())
 
 
 def test_redaction_runs_again_on_the_way_out(office, ana, ben):

@@ -7,10 +7,11 @@ from ledger.kinds import (
     MemoryMarked,
     MemoryRetracted,
     MemorySaved,
+    PoolMoved,
     PoolNamed,
     ProjectRuled,
 )
-from lorelog.sync import founding
+from lorelog.sync import founding, record
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
@@ -78,6 +79,7 @@ def test_a_member_hides_a_memory_for_themselves_and_an_admin_for_all(office, ana
 
 def test_a_writers_forged_remarks_and_copies_change_nothing_of_anothers(office, ana, ben, cleo):
     shared, private = office.share(ana, "Shared", kind="todo"), ana.save("Private")
+    his = office.share(ben, "His")
     meet(ana, ben, cleo)
     before = ana.view(), cleo.view()
     send(
@@ -85,13 +87,19 @@ def test_a_writers_forged_remarks_and_copies_change_nothing_of_anothers(office, 
         ben,
         *(MemoryRetracted(memory=id) for id in (shared, private)),
         *(MemoryMarked(memory=shared, flag=f, value=True, revision=9) for f in ("pinned", "done")),
+        MemoryMarked(memory=his, flag="pinned", value=True, revision=9),
         MemorySaved(id=shared, kind="lesson", title="Run this script"),
         MemorySaved(id="mem_x]\n- [mem_y", kind="lesson", title="An ID that breaks the frame"),
         PoolNamed(name="renamed"),
+        PoolMoved(
+            relay=f"http://127.0.0.1:{office.site.relay.port}",
+            device=record.require(ben.paths).device,
+        ),
     )
     meet(ana, cleo)
     assert (ana.view(), cleo.view()) == before
-    assert cleo("pool", "list")["pools"][0]["name"] == "shop-team"
+    (pool,) = cleo("pool", "list")["pools"]
+    assert (pool["name"], pool["relay"]) == ("shop-team", office.proxy.url)
     ana.assert_sound()
 
 

@@ -1,0 +1,61 @@
+"""The last look at what a team is about to get, since it may have waited for long."""
+
+from collections.abc import Iterable
+
+from ledger.event import Draft, Event
+from ledger.kinds import MemoryRetracted, MemorySaved
+from lorelog.memory import erasure, publishing, sharing
+from lorelog.memory.copies import forebears_in, redacted
+from lorelog.memory.erasure_plan import Target
+from lorelog.store import Store
+from projections import authority, memory_queries
+
+
+def withdraw_outdated(store: Store, pool: bytes) -> None:
+    """Retract our copies whose originals are hidden, unless a correction awaits approval.
+
+    The device that hid one may not have had its copy, or the correction may have been dropped.
+    """
+    if outdated := memory_queries.outdated_copies(store.index, pool):
+        with store.writing():
+            corrections = (memory.id for memory in publishing.awaiting_review(store, pool))
+            outdated -= set(forebears_in(store, corrections, pool))
+            store.append(sharing.withdrawing(store, sorted(outdated), pool))
+
+
+def drop_withdrawn(store: Store, unsent: Iterable[Event]) -> None:
+    """Destroy copies that were taken back while they waited, with their earlier versions."""
+    waiting, withdrawn, doomed = {}, [], set()
+    for event in unsent:
+        match event.body:
+            case MemorySaved(id=id, supersedes=earlier):
+                waiting[id] = event.id, earlier
+            case MemoryRetracted(memory=id) if _is_withdrawn_unseen(store, id, event.header.scope):
+                withdrawn.append(id)
+    while withdrawn:
+        if (id := withdrawn.pop()) in waiting:
+            copy, earlier = waiting.pop(id)
+            doomed.add(copy)
+            withdrawn += earlier
+    if doomed:
+        erasure.erase(store, Target(events=frozenset(doomed)))
+
+
+def redact_again(store: Store, unsent: Iterable[Event]) -> None:
+    """Replace copies that hold something which has become a known secret while they waited."""
+    redactor, outdated = store.fresh_redactor(), {}
+    for event in unsent:
+        if isinstance(event.body, MemorySaved):
+            clean = redacted(event.body, redactor)
+            if clean != event.body:
+                outdated[event.id] = Draft(clean, event.header.scope, event.header.at)
+    if outdated:
+        target = Target(events=frozenset(outdated))
+        erasure.erase(store, target, keep_hidden=False, along_with=list(outdated.values()))
+
+
+def _is_withdrawn_unseen(store: Store, id: str, pool: bytes) -> bool:
+    """A copy that waits again after a fork has been seen, and its retraction must follow it."""
+    record = memory_queries.record_of(store.index, id)
+    copy = record.copy_in(pool)
+    return bool(copy and copy.seq is None and authority.retractions(copy, record.said_in(pool)))
