@@ -2,10 +2,11 @@
 
 import re
 
-from ledger.kinds import MemorySaved
+from ledger.kinds import MemorySaved, Prompt
 from lorelog.memory.likeness import neighbours, overlap
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
+from projections import session_queries
 from projections.memory_queries import EVERY_STATE, Filter
 
 # "Private" and "share" alone are everyday words about code.
@@ -21,11 +22,18 @@ _REQUEST = re.compile(
 _MOSTLY = 0.75
 
 
-def asks_for_privacy(prompt: str) -> bool:
-    return bool(_REQUEST.search(prompt))
+def may_be_private(store: Store, memory: MemorySaved) -> bool:
+    return _was_confided(store, memory) or _echoes_private(store, memory)
 
 
-def echoes_private(store: Store, memory: MemorySaved) -> bool:
+def _was_confided(store: Store, memory: MemorySaved) -> bool:
+    """Whether the person has asked for privacy in the session that it is drawn from."""
+    positions = session_queries.prompts_of(store.index, memory.agent, memory.session)
+    bodies = (event.body for event in store.ledger.at(positions))
+    return any(isinstance(body, Prompt) and _REQUEST.search(body.text) for body in bodies)
+
+
+def _echoes_private(store: Store, memory: MemorySaved) -> bool:
     """Agents are given private memories too, and may say one again in other words."""
     only = Filter(states=EVERY_STATE, trusted=())
     alike = (m for m in neighbours(store.index, memory, only) if overlap(memory, m) >= _MOSTLY)
