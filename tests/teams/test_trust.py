@@ -1,5 +1,7 @@
 """Whose word counts, and what reaches an agent unasked."""
 
+import contextlib
+
 from identity.keys import new_seed
 from ledger.event import Draft
 from ledger.kinds import (
@@ -12,9 +14,11 @@ from ledger.kinds import (
     ProjectRuled,
 )
 from lorelog.sync import founding, record
+from tests.support.desk import Hooks, ids_in
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
+SEARCH = "rg 'staging database'"
 
 
 def send(office, device, *bodies):
@@ -30,6 +34,8 @@ def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(o
     (hit,) = ben("recall", "search", "staging")["hits"]
     assert (hit["shared"], hit["shared_by"], hit["pool"]) == (True, "Ana", office.pool)
     assert ben("recall", "get", id)["member"] == ana("identity", "show")["member"]
+    with contextlib.closing(Hooks(ben)) as hooks:
+        assert hooks.before(SEARCH) == ""
     ben.wake()
     assert "5433" not in ben.hook("SessionStart", session_id="a") + ben.prompt(QUESTION)
 
@@ -38,6 +44,8 @@ def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(o
     ben("pool", "inject")
     assert ben.paths.config_file.read_bytes().startswith(original[:-3])
     assert "shared by Ana" in ben.prompt(QUESTION, session_id="b")
+    with contextlib.closing(Hooks(ben)) as hooks:
+        assert ids_in(hooks.before(SEARCH)) == [id]
     ben("pool", "inject", "--off")
     assert ben.prompt(QUESTION, session_id="c") == ""
 
