@@ -209,8 +209,8 @@ def _agree(
         result["account"] = model.account
         plan = (
             f"{counted(amount.sessions, 'session')} would go to {model.label}, on {model.account}: "
-            f"{size(amount.bytes)} or about {amount.tokens:,} tokens, in {amount.requests:,} or more "
-            "requests. Each request also carries up to 32 KiB of earlier memories."
+            f"{size(amount.bytes)} or about {amount.tokens:,} tokens, in {amount.requests:,} or "
+            "more requests. Each request also carries up to 32 KiB of earlier memories."
         )
     if dry_run:
         cli.emit(result, lambda _: say(plan))

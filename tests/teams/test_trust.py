@@ -18,7 +18,7 @@ from tests.support.desk import Hooks, ids_in
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
-SEARCH = "rg 'staging database'"
+SEARCH = "rg redirect_uri"
 
 
 def send(office, device, *bodies):
@@ -29,6 +29,7 @@ def send(office, device, *bodies):
 
 def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(office, ana, ben):
     id = office.share(ana, "The staging database is on port 5433", kind="preference")
+    lesson = office.share(ana, "The provider compares redirect_uri byte for byte")
     meet(ana, ben)
     ben("recall", "pin", id)
     (hit,) = ben("recall", "search", "staging")["hits"]
@@ -45,7 +46,7 @@ def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(o
     assert ben.paths.config_file.read_bytes().startswith(original[:-3])
     assert "shared by Ana" in ben.prompt(QUESTION, session_id="b")
     with contextlib.closing(Hooks(ben)) as hooks:
-        assert ids_in(hooks.before(SEARCH)) == [id]
+        assert ids_in(hooks.before(SEARCH)) == [lesson]
     ben("pool", "inject", "--off")
     assert ben.prompt(QUESTION, session_id="c") == ""
 
