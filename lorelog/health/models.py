@@ -9,10 +9,10 @@ from lorelog.store import Store
 
 def check_provider(store: Store) -> Iterator[Check]:
     provider = store.settings.provider
-    for worker in crashes.SUPERVISED:
-        if crashes.of(store.state, worker).standing == "given_up":
+    for name in crashes.SUPERVISED:
+        if crashes.of(store.state, name).standing == "given_up":
             fix = "Report it, with the end of the log. `lorelog serve stop` lets it try again."
-            yield Check("workers", "fail", f"{worker} keeps crashing, and was stopped", fix)
+            yield Check("workers", "fail", f"{name} keeps crashing, and was stopped", fix)
     if not provider.is_model:
         yield Check("provider", "ok", f"{provider.kind}, which calls no model")
         return
