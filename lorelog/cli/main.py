@@ -31,6 +31,8 @@ COMMANDS = {
     "sweep": "capture",
     "extract": "extract",
     "repair": "extract",
+    "consolidate": "consolidate",
+    "rules": "rules",
     "export": "transfer",
     "import": "transfer",
     "erase": "erase",

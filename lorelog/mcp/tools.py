@@ -3,6 +3,7 @@
 Those that only read also see the memories of related projects.
 """
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -16,6 +17,7 @@ from lorelog.memory import rating, saving, standing
 from lorelog.recall import injection, memories, wording
 from lorelog.recall.vantage import SiteVantage
 from lorelog.recall.views import Hit
+from lorelog.service import client
 from lorelog.store import Store
 from projections import past
 from projections.memory_queries import Filter
@@ -52,8 +54,9 @@ class Recall(Tool):
     def run(self, store: Store, site: Site) -> Outcome:
         index, vantage = store.index, _vantage(store, site)
         if self.query.strip():
-            only = Filter(projects=vantage.projects, unfinished=True)
-            return _listing(memories.search(index, self.query, only, self.limit, 0, 600, vantage))
+            only = Filter(projects=vantage.projects, unfinished=True, archived_too=True)
+            page, backend = (self.limit, 0, 600), client.backend(store)
+            return _listing(memories.search(index, self.query, only, *page, vantage, backend))
         trusted = store.settings.prompt_context.trusted
         held = injection.standing_in(index, site.visible, trusted)
         unique = {
@@ -65,8 +68,8 @@ class Recall(Tool):
 
 
 class Search(Tool):
-    """Search memories. Words are ANDed, or else any may match; also "a phrase", a OR b, prefix*
-    and -unwanted. After a failure, try kinds attempt and lesson."""
+    """Search memories by words and meaning. An identifier, "a phrase", a OR b, prefix* and
+    -unwanted match exactly. After a failure, try kinds attempt and lesson."""
 
     NAME = "memory_search"
 
@@ -84,8 +87,8 @@ class Search(Tool):
         only = Filter(projects=vantage.projects, kinds=self.kinds, since=since, until=until)
         if self.as_of:
             only = past.as_of(store.index, only, times.end_of(self.as_of))
-        page = (self.limit, self.offset)
-        return _listing(memories.search(store.index, self.query, only, *page, vantage=vantage))
+        page, backend = (self.limit, self.offset, 200), client.backend(store)
+        return _listing(memories.search(store.index, self.query, only, *page, vantage, backend))
 
 
 class Timeline(Tool):
@@ -200,10 +203,16 @@ class Feedback(Tool):
 TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract, Feedback)}
 
 
-def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> Outcome:
-    if name not in TOOLS:
+def call(
+    store: Store,
+    site: Site,
+    name: str,
+    arguments: dict[str, object],
+    offered: Mapping[str, type[Tool]] = TOOLS,
+) -> Outcome:
+    if name not in offered:
         raise LorelogError(
-            "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(TOOLS)}."
+            "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(offered)}."
         )
     if site.mode == "off":
         raise LorelogError(
@@ -211,7 +220,7 @@ def call(store: Store, site: Site, name: str, arguments: dict[str, object]) -> O
         )
     given = {key: value for key, value in arguments.items() if value is not None}
     try:
-        tool = msgspec.convert(given, TOOLS[name], strict=False)
+        tool = msgspec.convert(given, offered[name], strict=False)
     except msgspec.ValidationError as error:
         raise LorelogError("invalid_arguments", f"{error}.", "See the tool's schema.") from error
     return tool.run(store, site)
@@ -222,7 +231,7 @@ def _vantage(store: Store, site: Site) -> SiteVantage:
 
 
 def _listing(results: memories.Results) -> Outcome:
-    partial = "\nNo memory has every word; these have some." if results.match == "any" else ""
+    partial = "\nNo memory has every word; these come closest." if results.match == "any" else ""
     return Outcome(_lines(results.hits) + partial * bool(results.hits), results)
 
 

@@ -77,6 +77,15 @@ def test_a_branch_is_named_until_it_is_merged_in_any_way(repository, merge):
     assert repository.caveats() == []
 
 
+def test_a_squash_may_bring_other_files_but_not_only_part_of_the_branch(repository):
+    repository.git("cherry-pick", "feat/cart~")
+    assert repository.caveats() == [UNMERGED]
+    repository.git("reset", "-q", "--hard", "HEAD~")
+    repository.git("merge", "-q", "--squash", "feat/cart")
+    repository.commit("CHANGES", "Carts round in cents.\n")
+    assert repository.caveats() == []
+
+
 def test_a_branch_that_was_thrown_away_stays_unmerged(repository):
     repository.git("checkout", "-q", "feat/cart")
     assert repository.caveats() == []
@@ -149,4 +158,7 @@ def test_related_projects_recall_from_each_other_until_they_are_parted(machine, 
     machine("project", "relate", "shop", "--undo", cwd=api)
     assert ids_in(hooks.before("rg order_ref", session_id="parted")) == [ours]
     assert machine.error("project", "relate", ".")["code"] == "same_project"
+    machine("erase", "--project", "billing", "--yes")
+    machine.save("Billing starts afresh", cwd=billing)
+    assert machine("project", "show", "api")["related"] == []
     machine.assert_sound()

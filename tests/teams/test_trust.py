@@ -1,6 +1,6 @@
 """Whose word counts, and what reaches an agent unasked."""
 
-import contextlib
+from contextlib import closing
 
 from identity.keys import new_seed
 from ledger.event import Draft
@@ -14,11 +14,10 @@ from ledger.kinds import (
     ProjectRuled,
 )
 from lorelog.sync import founding, record
-from tests.support.desk import Hooks, ids_in
+from tests.support.desk import Hooks
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
-SEARCH = "rg redirect_uri"
 
 
 def send(office, device, *bodies):
@@ -29,14 +28,11 @@ def send(office, device, *bodies):
 
 def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(office, ana, ben):
     id = office.share(ana, "The staging database is on port 5433", kind="preference")
-    lesson = office.share(ana, "The provider compares redirect_uri byte for byte")
     meet(ana, ben)
     ben("recall", "pin", id)
     (hit,) = ben("recall", "search", "staging")["hits"]
     assert (hit["shared"], hit["shared_by"], hit["pool"]) == (True, "Ana", office.pool)
     assert ben("recall", "get", id)["member"] == ana("identity", "show")["member"]
-    with contextlib.closing(Hooks(ben)) as hooks:
-        assert hooks.before(SEARCH) == ""
     ben.wake()
     assert "5433" not in ben.hook("SessionStart", session_id="a") + ben.prompt(QUESTION)
 
@@ -45,10 +41,22 @@ def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(o
     ben("pool", "inject")
     assert ben.paths.config_file.read_bytes().startswith(original[:-3])
     assert "shared by Ana" in ben.prompt(QUESTION, session_id="b")
-    with contextlib.closing(Hooks(ben)) as hooks:
-        assert ids_in(hooks.before(SEARCH)) == [lesson]
     ben("pool", "inject", "--off")
     assert ben.prompt(QUESTION, session_id="c") == ""
+
+
+def test_searches_and_failures_bring_a_teammates_memory_only_from_a_listed_pool(office, ana, ben):
+    error = "error: table tenants_v2 is locked"
+    id = office.share(ana, f"Pass skip_seeds when you see {error}")
+    meet(ana, ben)
+    with closing(Hooks(ben)) as hooks:
+        assert hooks.before("rg skip_seeds") == hooks.failed("make migrate", error) == ""
+        ben("pool", "inject")
+        assert "shared by Ana" in hooks.before("rg skip_seeds")
+        assert id in hooks.failed("make migrate", error)
+    ben("recall", "feedback", id, "wrong")
+    meet(ben, ana)
+    assert [device("recall", "get", id)["feedback"] for device in (ana, ben)] == [{}, {"wrong": 1}]
 
 
 def test_conflicting_corrections_are_both_shown(office, ana, ben, cleo):
