@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from lorelog.config.providers import Extract, Provider, Scheduler
 from lorelog.config.section import Section as Section
@@ -98,7 +98,7 @@ class EmbeddingServer(Section, frozen=True):
 class RecallSearch(Section, frozen=True):
     backend: str = "hybrid"
     model_dir: str = ""
-    embeddings: dict[ProviderName, EmbeddingServer] = {}
+    embeddings: dict[ProviderName, EmbeddingServer] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         providers = [LOCAL_MODEL, *_NOMIC, *self.embeddings]
