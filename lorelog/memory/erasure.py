@@ -1,7 +1,7 @@
 """Destroys records in every file that lorelog keeps. Unlike retraction, it is final."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -111,6 +111,11 @@ def finish_interrupted(store: Store) -> None:
         erase(store, Target())
 
 
+def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
+    """A pool erased these before this ledger had them, but one that it replaced may have."""
+    _erase_in_replaced_ledgers(store, Target(events=frozenset(events), scope=scope))
+
+
 def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
     """Cursors and notes hold no conversation, but their paths and IDs may be what is erased."""
     paths = set(doomed.transcripts)
@@ -147,13 +152,15 @@ def _purge(store: Store) -> Iterator[str]:
             yield f"{path}: {error.message}"
 
 
-def _erase_in_replaced_ledgers(store: Store, target: Target) -> Iterator[str]:
+def _erase_in_replaced_ledgers(store: Store, target: Target) -> list[str]:
+    unreached = []
     for path in sorted(store.paths.replaced_ledgers.glob("*.db")):
         try:
             with closing(Ledger(path, store.ledger.lock, store.paths.ledger_key)) as ledger:
                 if (doomed := plan(ledger.read(), target)).positions:
                     ledger.erase(doomed.positions, doomed.retractions)
                 if not ledger.database.purge():
-                    yield f"{path}: another program is reading it"
+                    unreached.append(f"{path}: another program is reading it")
         except LorelogError:
-            yield f"{path}: it is damaged, so delete it"
+            unreached.append(f"{path}: it is damaged, so delete it")
+    return unreached

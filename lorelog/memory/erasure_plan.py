@@ -46,6 +46,8 @@ _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, Know
 class Target(msgspec.Struct, frozen=True, kw_only=True):
     memories: frozenset[str] = frozenset()
     events: frozenset[bytes] = frozenset()
+    scope: bytes | None = None
+    """If given, `events` names none of another scope."""
     sessions: frozenset[tuple[str, str, str]] = frozenset()
     """Each a project, an agent and an ID."""
     projects: frozenset[str] = frozenset()
@@ -187,7 +189,7 @@ class _Planner:
 
     def _names(self, event: Event, body: Body) -> bool:
         target = self._target
-        if event.id in target.events:
+        if event.id in target.events and target.scope in (None, event.header.scope):
             return True
         if isinstance(body, _OF_A_SESSION):
             session = (body.project, body.agent, body.session)
