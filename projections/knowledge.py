@@ -73,6 +73,8 @@ class About(msgspec.Struct, frozen=True):
     complete: bool = False
     skipped: dict[str, int] = {}
     changed_at: int = 0
+    owes_a_purge: bool = False
+    """Text that is masked now may have been stored."""
 
 
 class KnowledgeIndex:

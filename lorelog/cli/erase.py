@@ -114,10 +114,15 @@ def erase(
         notes.append(
             "Earlier versions, and the sessions that memories came from, are still stored."
         )
+    if outcome.files:
+        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
+        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
+        notes.append(f"It is out of the knowledge bases, and still in these files:{listed}{more}")
     notes.append(OUT_OF_REACH)
 
     def render(_: object) -> None:
-        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else "Nothing matches.")
+        nothing = "No event matches." if outcome.files else "Nothing matches."
+        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
         note("\n".join(notes))
 
     spread = {"pools": reach, "other_devices": others, "redacted": bool(redact), "notes": notes}

@@ -6,7 +6,6 @@ Files are committed a few at a time, so a search finds them at once and a killed
 import hashlib
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -106,9 +105,8 @@ def _refresh(
     index.create()
     masker, before, walk = Masker(store), index.about(), Walk(base, store.paths.data)
     if full or before.masks != masker.fingerprint:
-        index.distrust(
-            before := msgspec.structs.replace(before, masks=masker.fingerprint, complete=False)
-        )
+        owes = before.owes_a_purge or before.masks not in ("", masker.fingerprint)
+        index.distrust(before := About(masker.fingerprint, False, {}, before.changed_at, owes))
     known, changed = index.stamps(), []
     for count, (path, stamp) in enumerate(walk.files()):
         if count >= MOST_FILES:
@@ -126,8 +124,10 @@ def _refresh(
         reached(result.read, len(changed))
         if time.monotonic() > deadline:
             break
-    skipped = dict(Counter(walk.skipped))
-    after = About(masker.fingerprint, not result.remaining, skipped, before.changed_at)
+    owes = before.owes_a_purge and (result.remaining > 0 or not index.purge())
+    after = About(
+        masker.fingerprint, not result.remaining, dict(walk.skipped), before.changed_at, owes
+    )
     if result.read or result.removed or after != before:
         index.set_about(msgspec.structs.replace(after, changed_at=now()))
     return result
