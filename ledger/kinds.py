@@ -510,7 +510,7 @@ class ErasureNoticed(Body, frozen=True, kw_only=True):
     sender: bytes = b""
     """The device that erased a text."""
     memories: tuple[str, ...] = ()
-    """Or, the memories of ours that an admin erased from a pool."""
+    """Or, the memories of ours that an admin erased from a pool, as far as they are known."""
     check: bytes = b""
     """A salt and one byte of the text's hash: enough to tell it from most others, and no more."""
 
@@ -536,6 +536,40 @@ class ValueBanned(Body, frozen=True, kw_only=True):
     length: int
 
 
+class KnowledgeDefined(Body, frozen=True, kw_only=True):
+    """A knowledge base. The latest with one ID holds."""
+
+    KIND = "knowledge.defined"
+    DEVICE_ONLY = True
+
+    id: str
+    project: str
+    """Empty for every project."""
+    name: str
+    root: str
+    description: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_file_bytes: int
+
+
+class KnowledgeRemoved(Body, frozen=True, kw_only=True):
+    KIND = "knowledge.removed"
+    DEVICE_ONLY = True
+
+    id: str
+
+
+class LinesWithheld(Body, frozen=True, kw_only=True):
+    """Lines of users' files that held an erased text, each by its length and a short hash."""
+
+    KIND = "knowledge.withheld"
+    DEVICE_ONLY = True
+
+    salt: bytes
+    lines: tuple[tuple[int, bytes], ...]
+
+
 class Erased(Body, frozen=True, kw_only=True):
     """Committed together with the clearing of these events' bodies."""
 
@@ -550,7 +584,7 @@ BODIES: dict[str, type[Body]] = {
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(SessionImported, ExtractionAgreed, ProvidersForbidden, RecallJudged),
-        *(Consolidated, ConsolidationUndone),
+        *(Consolidated, ConsolidationUndone, KnowledgeDefined, KnowledgeRemoved, LinesWithheld),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(SessionAnnotated, SessionHanded, SessionCard, SessionCarded),

@@ -8,14 +8,11 @@ import msgspec
 
 from ledger.database import marks
 from projections.index import Index
-from projections.text_search import TextSearch
-
-MOST_RANKED = 10_000
-"""Of the turns that match a search within its filter, the latest so many are ranked."""
+from projections.turn_search import TurnSearch
 
 _WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
 _CAPTURES = "sessions CROSS JOIN captures ON key = session"
-_JOINS = "CROSS JOIN captures ON position = capture_text.rowid CROSS JOIN sessions ON key = session"
+_JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
 
 # Those since the session was last to be read again.
@@ -169,6 +166,13 @@ def first_prompt(index: Index, key: int) -> int | None:
     return position
 
 
+def prompts_of(index: Index, agent: str, id: str) -> list[int]:
+    """The positions of what a person typed in a session, in whichever projects it ran."""
+    sql = """SELECT position FROM sessions JOIN captures ON session = key
+             WHERE id = ? AND agent = ? AND typed"""
+    return [position for (position,) in index.rows(sql, (id, agent))]
+
+
 def times_between(index: Index, after: int, through: int) -> list[tuple[int, int]]:
     """The time and position of each prompt and reply in this stretch of the ledger."""
     sql = "SELECT at, position FROM captures WHERE spoken AND position > ? AND position <= ?"
@@ -200,14 +204,13 @@ def talk_around(index: Index, turn: Turn, only: Filter, reach: int) -> list[Turn
     return sorted([turn, *(Turn(*row) for row in rows)], key=lambda turn: turn.position)
 
 
-def text_search(index: Index, only: Filter) -> TextSearch:
+def text_search(index: Index, only: Filter) -> TurnSearch:
     where, values = only.sql("at", "at")
-    return TextSearch(
+    return TurnSearch(
         index=index,
         table="capture_text",
         weights=_WEIGHTS,
         joins=_JOINS,
         where=where,
         values=values,
-        ceiling=MOST_RANKED,
     )

@@ -1,7 +1,7 @@
 """Destroys records in every file that lorelog keeps. Unlike retraction, it is final."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.errors import LorelogError, StorageError
 from ledger.event import Draft, Event
-from ledger.kinds import Capture, Erased, MemorySaved, ValueBanned
+from ledger.kinds import Capture, Erased, KnowledgeDefined, MemorySaved, ValueBanned
 from ledger.store import Ledger
 from lorelog.capture import cursors, spool
 from lorelog.memory import sharing
@@ -29,6 +29,8 @@ class Outcome(msgspec.Struct, frozen=True):
     sessions: list[str]
     unreached: list[str]
     """Files of ours that may still hold the bytes, each with the reason."""
+    files: list[str]
+    """The user's own, in knowledge bases, that still hold the text."""
 
 
 def records_named(store: Store, ids: Sequence[str]) -> Target:
@@ -97,13 +99,21 @@ def erase(
         ]
         if not unreached:
             store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
-    return Outcome(len(doomed.positions), doomed.memories, doomed.sessions, unreached)
+    files, unreached_bases = _erase_in_knowledge(store, target)
+    return Outcome(
+        len(doomed.positions), doomed.memories, doomed.sessions, unreached + unreached_bases, files
+    )
 
 
 def finish_interrupted(store: Store) -> None:
     """Clear the files after an erasure that a crash or a reader cut short."""
     if store.ledger.count(Erased.KIND) != (store.state.milestone("purged") or 0):
         erase(store, Target())
+
+
+def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
+    """A pool erased these before this ledger had them, but one that it replaced may have."""
+    _erase_in_replaced_ledgers(store, Target(events=frozenset(events), scope=scope))
 
 
 def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
@@ -120,6 +130,15 @@ def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
             file.unlink(missing_ok=True)
 
 
+def _erase_in_knowledge(store: Store, target: Target) -> tuple[list[str], list[str]]:
+    if not (store.paths.knowledge.exists() or store.ledger.count(KnowledgeDefined.KIND)):
+        return [], []
+    from lorelog.knowledge import bases, erasing
+
+    bases.prune(store)
+    return erasing.erase(store, target.is_in) if target.spellings else ([], [])
+
+
 def _purge(store: Store) -> Iterator[str]:
     for path, purge in (
         (store.paths.ledger, store.ledger.database.purge),
@@ -133,13 +152,15 @@ def _purge(store: Store) -> Iterator[str]:
             yield f"{path}: {error.message}"
 
 
-def _erase_in_replaced_ledgers(store: Store, target: Target) -> Iterator[str]:
+def _erase_in_replaced_ledgers(store: Store, target: Target) -> list[str]:
+    unreached = []
     for path in sorted(store.paths.replaced_ledgers.glob("*.db")):
         try:
             with closing(Ledger(path, store.ledger.lock, store.paths.ledger_key)) as ledger:
                 if (doomed := plan(ledger.read(), target)).positions:
                     ledger.erase(doomed.positions, doomed.retractions)
                 if not ledger.database.purge():
-                    yield f"{path}: another program is reading it"
+                    unreached.append(f"{path}: another program is reading it")
         except LorelogError:
-            yield f"{path}: it is damaged, so delete it"
+            unreached.append(f"{path}: it is damaged, so delete it")
+    return unreached

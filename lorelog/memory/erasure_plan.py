@@ -17,6 +17,8 @@ from ledger.kinds import (
     Erased,
     ExtractionAgreed,
     Followed,
+    KnowledgeDefined,
+    KnowledgeRemoved,
     MemoryMarked,
     MemoryRated,
     MemoryRestored,
@@ -44,12 +46,14 @@ _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
 _Retelling = SessionCard | SessionCarded | SessionHanded
 _Extraction = Distilled | SessionImported | ExtractionAgreed
 _OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _Retelling
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, KnowledgeRemoved)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
     memories: frozenset[str] = frozenset()
     events: frozenset[bytes] = frozenset()
+    scope: bytes | None = None
+    """If given, `events` names none of another scope."""
     sessions: frozenset[tuple[str, str, str]] = frozenset()
     """Each a project, an agent and an ID."""
     projects: frozenset[str] = frozenset()
@@ -196,7 +200,7 @@ class _Planner:
 
     def _names(self, event: Event, body: Body) -> bool:
         target = self._target
-        if event.id in target.events:
+        if event.id in target.events and target.scope in (None, event.header.scope):
             return True
         if isinstance(body, _OfASession):
             parts = _parts_of(body)
@@ -204,6 +208,8 @@ class _Planner:
                 return True
         elif isinstance(body, ProjectRelated):
             return not target.projects.isdisjoint((body.project, body.other))
+        elif isinstance(body, KnowledgeDefined) and body.project in target.projects:
+            return True
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

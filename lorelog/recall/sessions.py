@@ -16,6 +16,7 @@ from lorelog.store import Store
 from projections import session_queries
 from projections.session_queries import Filter
 from projections.sessions import full_text
+from projections.turn_search import MOST_RANKED
 
 _PAGE = 200
 
@@ -63,7 +64,7 @@ def search_literally(
     """The index knows only stems, so the turns that it names are read to be sure."""
     query, hits = as_phrase(text), dict[object, Hit]()
     texts = session_queries.text_search(store.index, only)
-    ranked = texts.best(query.every, session_queries.MOST_RANKED) if query.every else {}
+    ranked = texts.best(query.every, MOST_RANKED) if query.every else {}
     for event, capture in captures_at(store, [*ranked]):
         key = (capture.agent, capture.session) if by_session else event.id
         if len(hits) == limit:

@@ -34,7 +34,7 @@ def ranked(
     """The best turns' positions and scores, best first, and what those were made of."""
     text, seeds = session_queries.text_search(index, only), None
     if by_session and query.every:  # One long session must not crowd out all the others.
-        seeds = text.best_of_each("session", query.every, limit)
+        seeds = text.best_of_each_session(query.every, limit)
     question = Question(settings=backend.settings, text=query.text, turns=only, count=limit)
     matches = matches_of(query, text, backend, question, seeds)
     alone = matches.scores(matches.words, _WORDS_WEIGHT)

@@ -1,6 +1,6 @@
 import pytest
 
-from projections import session_queries
+from projections import turn_search
 from tests.support.transcripts import Claude, Codex
 
 
@@ -91,7 +91,7 @@ def test_a_search_keeps_to_a_role_or_to_the_letter(machine):
 
 
 def test_a_filter_reaches_past_the_latest_matches_that_are_ranked(machine, monkeypatch):
-    monkeypatch.setattr(session_queries, "MOST_RANKED", 5)
+    monkeypatch.setattr(turn_search, "MOST_RANKED", 5)
     old, new = read(machine, Codex(machine).prompt("Retry, retry, retry")), Claude(machine)
     for number in range(5):
         new.prompt(f"Retry number {number}")

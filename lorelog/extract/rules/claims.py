@@ -18,7 +18,8 @@ _FILLER = pattern(r"""
     (?: (?: ok(?:ay)? | oh | ah | also | and | but | so | btw | fyi | please | pls | plz | hey
           | just
           | by~the~way | one~(?:more|last)~thing | actually | alright | thanks | thank~you | ugh
-          | looks~good | lgtm | sounds~good | note(?=:) | design~note(?=:)
+          | looks~good | makes~sense | (?:that'?s~)?fine(?=,) | no~problem(?=,) | lgtm
+          | sounds~good | note(?=:) | design~note(?=:)
           | great | good | cool | nice | perfect | yes | yeah | yep | hmm+ | well | again | lastly
           | finally | seriously | ps | however | anyway | claude | codex | important(?=:) )
         [ ,:!—–-]* [ ] )*
@@ -37,7 +38,8 @@ _DANGLING_OBJECT = pattern(r"""
     (?: it | them | (?:that|this|those|these) (?: ~ (?:one|way|file|function|approach|thing) )? )
     (?: [.,!]* $ | [,;] | ~ (?: again | first | like | that | this | to | in | on | for | with
         | before | after | later | anymore | here | from | when | unless | because | until | as
-        | tomorrow | next | out | up | without | instead | is | over | by | since | please ) \b )
+        | tomorrow | next | out | up | into
+        | without | instead | is | over | by | since | please ) \b )
 """)
 _NAMES_SOMETHING = re.compile(r"`|\w[_./]\w|[a-z][A-Z]")
 _LEANS_BACK = pattern(r"""
