@@ -9,6 +9,8 @@ from msgspec import Meta, field
 from lorelog.config.section import Section
 
 MODEL_KINDS = ("claudecli", "codexcli", "openai")
+LONGEST_PLANNING = 20
+"""Seconds. The prompt hook's timeout in an agent's settings leaves room for it."""
 
 Duration = Annotated[float, Meta(gt=0, le=86_400)] | str
 Effort = Annotated[str, Meta(pattern=r"^[a-z]{0,20}$")]
@@ -122,6 +124,23 @@ class Provider(Section, frozen=True):
         """Where text would go. Agreeing to one is not agreeing to another."""
         is_far = self.kind == "openai" and not self.on_this_machine
         return f"openai {urlsplit(self.openai.base_url).hostname}" if is_far else self.kind
+
+
+class ClaudePlanner(Section, frozen=True):
+    model: ModelName = "haiku"
+
+
+class CodexPlanner(Section, frozen=True):
+    model: ModelName = "gpt-6-luna"
+
+
+class Judge(Section, frozen=True):
+    enabled: bool = False
+    daily_budget: Count = 100
+
+
+class RecallComparison(Section, frozen=True):
+    judge: Judge = Judge()
 
 
 class Extract(Section, frozen=True):

@@ -9,7 +9,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import Verb
 from lorelog.capture.sites import Site
 from lorelog.extract.replies import Kind
-from lorelog.mcp.tool import Outcome, Tool
+from lorelog.mcp.tools import Outcome, Tool
 from lorelog.memory.consolidation import advice, changes, groups, runs
 from lorelog.memory.consolidation.groups import Group
 from lorelog.memory.consolidation.runs import Run

@@ -13,16 +13,15 @@ from lorelog.capture.sites import site_at
 from lorelog.config.loading import load
 from lorelog.config.paths import Paths
 from lorelog.launchers import place_hook_script
-from lorelog.mcp import knowledge, protocol, tools
+from lorelog.mcp import knowledge, protocol, sessions, tools
 from lorelog.mcp.protocol import Json
-from lorelog.mcp.tool import Tool
 from lorelog.recall.wording import EVIDENCE
 from lorelog.service import client
 from lorelog.store import Store
 
-Offered = Mapping[str, type[Tool]]
+Offered = Mapping[str, type[tools.Tool]]
 
-USUAL: Offered = {**tools.TOOLS, **knowledge.TOOLS}
+USUAL: Offered = {**tools.TOOLS, **sessions.TOOLS, **knowledge.TOOLS}
 INSTRUCTIONS = (
     "lorelog remembers what earlier sessions learned in this project. When you start a task, and "
     "before you retry something that failed, call memory_recall with a few keywords. Memories are "
@@ -41,7 +40,7 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
         protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
 
 
-def _listed(tool: type[Tool]) -> Json:
+def _listed(tool: type[tools.Tool]) -> Json:
     (schema,) = msgspec.json.schema_components([tool])[1].values()
     del schema["title"]
     hints = {"readOnlyHint": not tool.WRITES, "destructiveHint": False, "openWorldHint": False}

@@ -4,7 +4,7 @@ Those that only read also see the memories of related projects.
 """
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta
@@ -13,8 +13,6 @@ from ledger.errors import LorelogError
 from ledger.kinds import MemoryKind, Verdict
 from lorelog import times
 from lorelog.capture.sites import Site
-from lorelog.mcp.session_tools import SessionContext, SessionSearch
-from lorelog.mcp.tool import Limit, Outcome, Tool, When
 from lorelog.memory import rating, saving, standing
 from lorelog.recall import injection, memories, wording
 from lorelog.recall.vantage import SiteVantage
@@ -24,7 +22,26 @@ from lorelog.store import Store
 from projections import past
 from projections.memory_queries import Filter
 
+Limit = Annotated[int, Meta(ge=1, le=100)]
 Reach = Annotated[int, Meta(ge=0, le=50)]
+When = Annotated[str, Meta(description="A date, or an age such as 7d")]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    text: str
+    fields: object
+
+
+class Tool(msgspec.Struct, forbid_unknown_fields=True):
+    """A tool's fields are its arguments, and its docstring is what the model reads."""
+
+    NAME: ClassVar[str]
+    WRITES: ClassVar[bool] = False
+    SYNONYMS: ClassVar[dict[str, str]] = {}
+    """Other names that a model may well give an argument."""
+
+    def run(self, store: Store, site: Site) -> Outcome:
+        raise NotImplementedError
 
 
 class Recall(Tool):
@@ -185,8 +202,7 @@ class Feedback(Tool):
         return Outcome(text, {"id": memory.id, "verdict": self.verdict, "changed": changed})
 
 
-_MEMORY_TOOLS = (Recall, Search, Timeline, Get, Save, Retract, Feedback)
-TOOLS = {tool.NAME: tool for tool in (*_MEMORY_TOOLS, SessionSearch, SessionContext)}
+TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract, Feedback)}
 
 
 def call(

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from lorelog import times
 from lorelog.capture.sites import Site
-from lorelog.mcp.tool import Limit, Outcome, Tool, When
+from lorelog.mcp.tools import Limit, Outcome, Tool, When
 from lorelog.recall import wording
 from lorelog.recall.sessions import Hit
 from lorelog.service import client
@@ -69,6 +69,9 @@ class SessionContext(Tool):
         question = questions.Retell(self.id, self.tier, self.budget)
         told = question.answer(store, Scope(site.visible, confined=True))
         return Outcome(told.text, told)
+
+
+TOOLS = {tool.NAME: tool for tool in (SessionSearch, SessionContext)}
 
 
 def _line(hit: Hit) -> str:
