@@ -15,7 +15,6 @@ Vectors = NDArray[np.float32]
 Keys = NDArray[np.int64]
 
 _SHORTLIST_FOR_EACH = 6
-_PAGE = 10_000
 _FAR = np.iinfo(np.uint16).max
 
 
@@ -57,12 +56,13 @@ class Neighbours:
         space = self.file.space
         if (self.file.opened, space) != (self._opened, self._space):
             self._start_afresh(space)
-        while space and (rows := self.file.signs_after(self._serial, _PAGE)):
-            serials, keys, signs = zip(*rows, strict=True)
-            words = np.frombuffer(b"".join(signs), np.uint64).reshape(len(rows), -1)
-            self._keys = np.concatenate([self._keys, np.array(keys, np.int64)])
+        if space and (added := self.file.signs_after(self._serial)):
+            serial, listed, signs = added
+            keys = keys_in(listed)
+            words = np.frombuffer(signs, np.uint64).reshape(len(keys), -1)
+            self._keys = np.concatenate([self._keys, keys])
             self._signs = np.hstack([self._signs, np.ascontiguousarray(words.T)])
-            self._serial = serials[-1]
+            self._serial = serial
         return space
 
     def lacking(self, among: Selection) -> int:

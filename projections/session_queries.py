@@ -111,8 +111,9 @@ def count(index: Index, only: Filter) -> int:
     return int(index.value(f"SELECT count(*) FROM sessions WHERE {where}", values))
 
 
-def count_spoken(index: Index) -> int:
-    return int(index.value("SELECT count(*) FROM captures WHERE spoken"))
+def count_spoken(index: Index, through: int = 1 << 62) -> int:
+    sql = "SELECT count(*) FROM captures WHERE spoken AND position <= ?"
+    return int(index.value(sql, (through,)))
 
 
 def unfinished(index: Index, *, summarised: bool) -> list[Session]:

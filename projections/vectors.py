@@ -113,11 +113,21 @@ class VectorFile:
         rows = self._rows("SELECT json_group_array(key) FROM signs WHERE key > ?", (key,))
         return set(json.loads(rows[0][0])) if rows else set()
 
-    def signs_after(self, serial: int, limit: int) -> list[Row]:
-        """Rows of serial, key and signs, in the order in which they were added."""
-        return self._rows(
-            "SELECT * FROM signs WHERE serial > ? ORDER BY 1 LIMIT ?", (serial, limit)
+    def tally(self, through: int) -> tuple[int, int]:
+        """How many keys there are up to this one, and the highest of them."""
+        rows = self._rows(
+            "SELECT count(*), ifnull(max(key), 0) FROM signs WHERE key <= ?", (through,)
         )
+        return (rows[0][0], rows[0][1]) if rows else (0, 0)
+
+    def signs_after(self, serial: int) -> tuple[int, str, bytes] | None:
+        """The last serial, the keys with commas between them, and their signs end to end."""
+        rows = self._rows(
+            """SELECT max(serial), group_concat(key), CAST(group_concat(signs, '') AS BLOB)
+               FROM signs WHERE serial > ? HAVING count(*)""",
+            (serial,),
+        )
+        return (rows[0][0], rows[0][1], rows[0][2]) if rows else None
 
     def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
         return dict(self._rows(f"SELECT * FROM vectors WHERE {_LISTED}", (json.dumps([*keys]),)))

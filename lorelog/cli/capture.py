@@ -18,6 +18,7 @@ from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, position_bar, progress, say
 from lorelog.embedding.errors import NoVectors
+from lorelog.health import vectors
 from projections import projects
 
 pause_options = scope.Options(
@@ -88,13 +89,15 @@ def sweep(cli: Invocation) -> None:
 
 def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
     """How many texts got their vectors, or why they cannot."""
-    if not cli.backend.settings.provider:
+    if not cli.settings.recall_search.provider or vectors.is_as_left(cli.store):
         return 0, None
     try:
         with ExitStack() as stack:
-            return cli.backend.own.complete(position_bar("Embedding", stack)), None
+            embedded = cli.backend.own.complete(position_bar("Embedding", stack))
     except NoVectors as why:
         return 0, why.as_json()
+    vectors.note_complete(cli.store)
+    return embedded, None
 
 
 @click.command()

@@ -40,7 +40,7 @@ class Backlog:
                     make_private_directory(self.file.path.parent)
                     self.file.start_afresh(self._model.space, vector_files.source_of(ledger))
         if self._opened != self.file.opened:
-            self._opened, self._seen, self._waiting = self.file.opened, 0, []
+            self._opened, self._seen, self._waiting = self.file.opened, self._whole_to(index), []
         if (reached := index.position) > self._seen:
             done = self.file.keys_after(self._seen)
             gained = _TIMES[self._corpus](index, self._seen, reached)
@@ -57,6 +57,13 @@ class Backlog:
             self._store(ledger, events, self._model.documents([*map(_text_of, events)]))
         del self._waiting[-BATCH:]
         return len(positions)
+
+    def _whole_to(self, index: Index) -> int:
+        """A position up to which nothing is lacking. Counting turns is far quicker than listing."""
+        if self._corpus != "turns":
+            return 0
+        count, last = self.file.tally(index.position)
+        return last if count == session_queries.count_spoken(index, last) else 0
 
     def _store(self, ledger: Ledger, events: list[Event], vectors: Vectors) -> None:
         """Erasing holds the ledger's lock too, so no vector outlives its text."""

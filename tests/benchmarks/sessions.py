@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from ledger.kinds import Prompt, Reply
 from tests.benchmarks.corpus import Corpus
 from tests.benchmarks.measure import Result, peak_megabytes, ratio, timed
 from tests.benchmarks.vectors import compose_vectors
@@ -43,10 +44,12 @@ def import_growth(folder):
 
 def idle_sweep(folder):
     corpus, machine = Corpus(), Machine(folder)
+    machine.search_with(model_dir=real_model())
     for _ in range(TRANSCRIPTS):
         Claude(machine).prompt(corpus.prose(1)).reply(corpus.prose(2))
     machine("claude", "import")
-    machine("sweep")
+    _embed_turns(machine)
+    assert machine("sweep")["fallback"] is None
     walk = [sys.executable, Path(__file__).with_name("bare_walk.py"), machine.home / ".claude"]
 
     def sweep(_):
@@ -74,15 +77,19 @@ def million_turns(folder):
 def _fill(machine, corpus, turns):
     """All in one project, from few sentences, so that every word's matches grow tenfold too."""
     machine.configure(provider={"kind": "none"}, recall_search={"model_dir": real_model()})
-    texts = [corpus.prose(1 + number % 2) for number in range(turns)]
     with (machine.home / "turns.jsonl").open("w") as file:
-        for number, text in enumerate(texts):
+        for number in range(turns):
+            text = corpus.prose(1 + number % 2)
             turn = {"id": str(number), "session": f"s{number // 100}", "text": text}
             print(json.dumps(turn | {"role": ("user", "assistant")[number % 2]}), file=file)
     assert machine("capture", "reconcile", "--path", file.name)["inserted"] == turns
+    _embed_turns(machine)
+
+
+def _embed_turns(machine):
     with machine.store() as store:
-        positions = (row[0] for row in store.index.rows("SELECT position FROM captures ORDER BY 1"))
-        compose_vectors(store, "turns", zip(positions, texts, strict=True))
+        events = store.ledger.read(kinds=[Prompt.KIND, Reply.KIND])
+        compose_vectors(store, "turns", ((event.position, event.body.text) for event in events))
 
 
 def _searches(corpus, large, small):

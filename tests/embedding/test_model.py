@@ -71,3 +71,21 @@ def test_a_folder_without_a_working_model_is_named(machine, weights, code):
     assert machine.search("lease") == [id]
     assert machine("sweep")["fallback"]["code"] == code
     assert str(folder) in search_check(machine, 1)["detail"]
+
+
+def test_a_sweep_loads_the_model_only_if_something_has_changed(machine):
+    def loads_the_model():
+        output, imports = machine.start("sweep", "--json").communicate()
+        assert json.loads(output)["fallback"] is None
+        return " numpy" in imports
+
+    folder = shutil.copytree(real_model(), machine.home / "model")
+    machine.search_with(model_dir=str(folder))
+    machine.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    machine.save("Use WAL")
+    assert machine("sweep")["embedded"] == 1
+    assert not loads_the_model()
+    shutil.rmtree(machine.paths.vectors)
+    assert machine("sweep")["embedded"] == 1
+    (folder / "tokenizer.json").write_text("{}")
+    assert machine("sweep")["fallback"]

@@ -163,3 +163,28 @@ def test_the_shortlist_of_signs_finds_the_nearest_of_those_selected(tmp_path):
         assert found.keys() == {7, *range(4_001, 4_010, 2)}
         assert found[7] == pytest.approx(query @ vectors[7] / np.linalg.norm(vectors[7]), abs=0.01)
         assert neighbours.lacking(odd) == 1
+
+
+def test_the_service_finds_by_meaning_what_was_said_or_tagged_since_its_last_search(machine):
+    def found(*options):
+        return [hit["snippet"] for hit in machine.turns("automobile", *options)]
+
+    first = Claude(machine).prompt("The car")
+    machine.read(first)
+    machine.wake()
+    eventually(found)
+    second = Claude(machine).prompt("A car")
+    machine.read(second)
+    assert sorted(found()) == ["A car", "The car"]
+    machine("session", "annotate", first.session, "--tag", "x")
+    assert found("--tag", "x") == ["The car"]
+    machine("session", "annotate", first.session, "--remove-tag", "x")
+    assert found("--tag", "x") == []
+
+
+def test_a_sweep_fills_a_gap_below_the_last_vector(machine):
+    machine.read(Claude(machine).prompt("The car").prompt("A physician"))
+    assert machine("sweep")["embedded"] == 2
+    with closing(vector_files.file_of(machine.paths, "mock", "turns")) as file:
+        file.forget([min(file.keys_after(0))])
+    assert machine("sweep")["embedded"] == 1
