@@ -110,15 +110,7 @@ def erase(
     notes = list(erasing.sentences(reach))
     if text:
         notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
-    elif doomed.memories and not doomed.sessions:
-        notes.append(
-            "Earlier versions, and the sessions that memories came from, are still stored."
-        )
-    if outcome.files:
-        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
-        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
-        notes.append(f"It is out of the knowledge bases, and still in these files:{listed}{more}")
-    notes.append(OUT_OF_REACH)
+    notes += _what_remains(outcome, by_text=bool(text))
 
     def render(_: object) -> None:
         nothing = "No event matches." if outcome.files else "Nothing matches."
@@ -189,6 +181,16 @@ def _describe(store: Store, doomed: Plan) -> str:
     if max(len(doomed.memories), len(doomed.sessions)) > _MOST_LISTED:
         lines.append("  …")
     return "\n".join(lines)
+
+
+def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
+    if outcome.memories and not (outcome.sessions or by_text):
+        yield "Earlier versions, and the sessions that memories came from, are still stored."
+    if outcome.files:
+        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
+        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
+        yield f"It is out of the knowledge bases, and still in these files:{listed}{more}"
+    yield OUT_OF_REACH
 
 
 def _about_the_text(doomed: Plan, others: list[DeviceView], redacted: bool) -> Iterator[str]:

@@ -4,7 +4,7 @@ The chunks follow each other without a gap or an overlap, so neighbours can be j
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from lorelog.knowledge.outline import Outline, outline_of
@@ -16,6 +16,7 @@ LONGEST_CODE = 4_000
 
 _BREAK = re.compile(r"\n[ \t]*\n(?=([ \t]*)\S)")
 _TEXT = re.compile(r"\S")
+_MOST_NAMES = 4
 _COST_OF_AN_INDENT = 60
 _COST_OF_A_LEAD_IN = 500
 _WORTH_OF_A_DEFINITION = 400
@@ -28,7 +29,7 @@ def chunks_of(path: str, text: str) -> Iterator[Chunk]:
         start = section_start
         while start < section_end:
             end = _cut(text, start, section_end, outline, defined)
-            name = _definition_at(text, start, section_start, outline)
+            name = _names_in(text, start, end, section_start, outline)
             yield Chunk(line, " > ".join([*titles, name] if name else titles), text[start:end])
             line, start = line + text.count("\n", start, end), end
 
@@ -73,11 +74,13 @@ def _fence_around(place: int, outline: Outline) -> tuple[int, int] | None:
     return fence if before and place < (fence := outline.fences[before - 1])[1] else None
 
 
-def _definition_at(text: str, start: int, section_start: int, outline: Outline) -> str:
-    """The name that the chunk begins with, or lies within."""
-    before = bisect_right(outline.definitions, (start + 1,))
-    if not before or (definition := outline.definitions[before - 1]).start < section_start:
-        return ""
-    line = text[start : start + 80]
-    is_within = len(line) - len(line.lstrip(" \t")) > definition.indent
-    return definition.name if definition.start == start or is_within else ""
+def _names_in(text: str, start: int, end: int, section_start: int, outline: Outline) -> str:
+    """The name whose definition the chunk goes on with, and the first few that it defines."""
+    first, last = (bisect_left(outline.definitions, (place,)) for place in (start, end))
+    if first and (before := outline.definitions[first - 1]).start >= section_start:
+        line = text[start : start + 80]
+        is_a_new_one = first < last and outline.definitions[first].start == start
+        first -= not is_a_new_one and len(line) - len(line.lstrip(" \t")) > before.indent
+    return ", ".join(
+        definition.name for definition in outline.definitions[first:last][:_MOST_NAMES]
+    )

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, relaying, syncing, tools, vectors
+from tests.benchmarks import knowledge, local, relaying, syncing, tools, vectors
 
 BENCHMARKS = (
     local.hooks_and_search,
@@ -14,6 +14,7 @@ BENCHMARKS = (
     tools.tool_hooks,
     local.imports,
     local.huge_transcript,
+    knowledge.knowledge,
     syncing.sync,
     relaying.relay,
 )

@@ -1,0 +1,138 @@
+"""Files change, builds are killed, and indexes break."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+from lorelog.knowledge import walking
+from tests.support.machine import eventually
+
+KILLED_BUILD = """
+import os, sys
+from lorelog.cli.main import run
+from lorelog.knowledge import walking
+read, count = walking.read, iter(range(700))
+walking.read = lambda *given: os.kill(os.getpid(), 9) if next(count, None) is None else read(*given)
+run(sys.argv[1:])
+"""
+
+
+def test_edits_renames_and_deletions_are_stale_until_a_refresh_reads_only_those(docs):
+    files = {
+        name: docs.write(f"{name}.md", f"The marker of {name}")
+        for name in ("edited", "renamed", "deleted", "touched", "same")
+    }
+    time.sleep(0.05)
+    docs.add()
+    before = files["edited"].stat()
+    files["edited"].write_text("The marker of walrus")
+    os.utime(files["edited"], ns=(before.st_atime_ns, before.st_mtime_ns))
+    files["renamed"].rename(docs.root / "moved.md")
+    files["deleted"].unlink()
+    files["touched"].touch()
+    assert sorted(hit["path"] for hit in docs.hits("marker") if hit["stale"]) == [
+        "deleted.md",
+        "edited.md",
+        "renamed.md",
+    ]
+    time.sleep(0.05)
+    assert [docs.refresh()["read"], docs.refresh()["read"]] == [3, 0]
+    assert docs.paths("marker") == ["edited.md", "moved.md", "same.md", "touched.md"]
+    assert (
+        docs.paths("walrus"),
+        docs.paths("deleted"),
+        any(hit["stale"] for hit in docs.hits("marker")),
+    ) == (["edited.md"], [], False)
+
+
+def test_the_service_refreshes_unasked(machine, docs):
+    machine.configure(knowledge={"refresh_seconds": 0.1})
+    docs.write("a.md", "First")
+    docs.add()
+    machine.wake()
+    docs.write("new/b.md", "The walrus")
+    assert eventually(lambda: docs.paths("walrus")) == ["new/b.md"]
+
+
+def test_a_killed_build_resumes(machine, docs):
+    for number in range(800):
+        docs.write(f"{number}.md", f"# Page\n\nThe marker page{number}x.")
+    time.sleep(0.05)
+    command = [sys.executable, "-c", KILLED_BUILD, "knowledge", "add", "docs", "--path", docs.root]
+    assert (
+        subprocess.run(command, env=machine.environment, cwd=machine.project).returncode
+        == -signal.SIGKILL
+    )
+    (status,) = machine("knowledge", "status")["bases"]
+    assert (status["state"], status["files"]) == ("building", 500)
+    resumed = docs.refresh()
+    assert [resumed[key] for key in ("state", "read", "files", "chunks")] == [
+        "ready",
+        300,
+        800,
+        800,
+    ]
+
+
+def test_a_base_is_an_event_so_it_outlives_its_index(machine, docs):
+    docs.write("a.md", "The walrus")
+    assert docs.add()["id"] == docs.add()["id"]
+    assert machine.error("knowledge", "add", "DOCS", "--path", machine.project)["code"] == "exists"
+    shutil.rmtree(machine.paths.knowledge)
+    assert docs.paths("walrus") == ["a.md"]
+    machine("erase", "--project", machine.project, "--yes")
+    assert (
+        machine("knowledge", "list", "--all-projects")["bases"],
+        machine.files_holding("walrus"),
+    ) == ([], [])
+
+
+def test_a_missing_root_or_a_damaged_index_is_named_and_other_bases_answer(machine, docs):
+    missing, damaged = docs.another("missing"), docs.another("damaged")
+    for base in (docs, missing, damaged):
+        base.write("a.md", "The walrus")
+        base.add()
+    shutil.rmtree(missing.root)
+    damaged.index.write_bytes(b"not a database" * 1_000)
+    assert [base["state"] for base in machine("knowledge", "list")["bases"]] == [
+        "unusable",
+        "ready",
+        "unusable",
+    ]
+    found = machine("knowledge", "search", "walrus")
+    assert {hit["base"]: hit["stale"] for hit in found["hits"]} == {
+        "docs": False,
+        "damaged": False,
+        "missing": True,
+    }
+    problems = {base["name"]: base["problem"]["code"] for base in found["bases"] if base["problem"]}
+    assert problems == {"missing": "root_missing", "damaged": "index_damaged"}
+    assert machine.error("knowledge", "refresh", "--wait")["code"] == "root_missing"
+    assert "root missing" in str(machine("doctor"))
+
+
+def test_a_root_that_becomes_a_link_is_not_followed(machine, docs):
+    docs.write("a.md", "First")
+    docs.add()
+    (machine.folder("private") / "diary.md").write_text("The walrus")
+    shutil.rmtree(docs.root)
+    docs.root.symlink_to(machine.home / "private")
+    machine("knowledge", "refresh")
+    assert machine.files_holding("walrus") == []
+
+
+def test_an_unreadable_file_is_named_and_a_base_without_text_is_unusable(
+    machine, docs, monkeypatch
+):
+    def refuse(path, *rest, opened=os.open, **more):  # Permissions do not stop root.
+        if str(path).endswith("locked.md"):
+            raise PermissionError(13, "Permission denied")
+        return opened(path, *rest, **more)
+
+    monkeypatch.setattr(walking.os, "open", refuse)
+    docs.write("locked.md", "The walrus")
+    result = machine("knowledge", "add", "docs", "--path", docs.root, "--wait", status=1)
+    assert (result["error"]["code"], result["unreadable"]) == ("empty", ["locked.md"])

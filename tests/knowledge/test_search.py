@@ -1,0 +1,194 @@
+"""What a search gives, and what is never in it."""
+
+import os
+import random
+import re
+
+import pytest
+
+from tests.support.machine import eventually
+from tests.support.mcp import McpClient
+from tests.support.models import real_model
+from tests.support.parts import require
+from tests.support.python_docs import MISSING, SOURCES
+
+PAGE = "# Café\n\nIntro – “quoted”.\n\n## Keys\n\nRotate the naïve signing key.\nThen restart.\n"
+FILLER = "Words that only fill up a line of this long page.\n" * 9 + "\n"
+
+
+def test_on_a_real_corpus_every_hit_is_those_lines_of_its_file(machine):
+    require(SOURCES.is_dir(), MISSING)
+    machine("knowledge", "add", "python", "--path", SOURCES, "--wait")
+    dice, checked = random.Random(1), 0
+    words = re.findall("[a-z]{5,}", (SOURCES / "glossary.rst.txt").read_text("utf-8"))
+    for query in ["password token secret", *(" ".join(dice.sample(words, 2)) for _ in range(12))]:
+        budget = dice.choice([400, 99_999])
+        for hit in machine("knowledge", "search", query, "--limit", 60, "--tokens", budget)["hits"]:
+            lines = (SOURCES / hit["path"]).read_text("utf-8").split("\n")
+            pattern = ".*".join(map(re.escape, re.split(r"\[REDACTED:[\w-]+\]", hit["text"])))
+            assert re.fullmatch(pattern, "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]]))
+            checked += 1
+    assert checked > 100
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_every_encoding_gives_the_same_text_and_lines(docs, line_end):
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "cp1252"]
+    for encoding in encodings:
+        docs.write(f"{encoding}.md", PAGE.replace("\n", line_end).encode(encoding))
+    docs.add()
+    found = [(h["start_line"], h["end_line"], h["heading"], h["text"]) for h in docs.hits("naive")]
+    assert found == [(5, 8, "Café > Keys", PAGE[PAGE.index("## Keys") : -1])] * len(encodings)
+
+
+def test_hits_that_touch_merge_and_a_reply_keeps_to_its_budget(docs):
+    text = f"{FILLER}The pager rota.\n\n{FILLER}" * 8
+    docs.write("long.md", text)
+    docs.write("wide.txt", "pager " * 5_000)
+    docs.add()
+    (whole,) = (
+        hit
+        for hit in docs.hits("pager", "--tokens", 99_999, "--limit", 50)
+        if hit["path"] == "long.md"
+    )
+    assert whole["text"].count("pager rota") == 8
+    hits = docs.hits("pager", "--tokens", 300, "--limit", 50)
+    assert [(hit["truncated"], "pager" in hit["text"]) for hit in hits] == [
+        (True, True),
+        (False, True),
+    ]
+    assert sum(len(hit["text"]) for hit in hits) <= 300 * 3
+
+
+def test_hits_are_grouped_by_base_and_another_projects_base_is_not_searched(machine, docs):
+    for base in (docs, docs.another("manual")):
+        for number in range(3):
+            base.write(f"{number}.md", "The pager rota." + " Filler." * number)
+        base.add()
+    assert [hit["base"] for hit in docs.hits("pager")] == ["docs"] * 3 + ["manual"] * 3
+    assert {hit["base"] for hit in docs.hits("pager", "--base", "MANUAL")} == {"manual"}
+    assert machine("knowledge", "search", "pager", cwd=machine.folder("other"))["hits"] == []
+
+
+def test_what_is_not_to_be_read_is_skipped_and_counted(machine, docs):
+    (machine.folder("shop/.git").parent / ".gitignore").write_text("*.log\n/docs/built/\n")
+    outside = machine.folder("private")
+    (outside / "diary.md").write_text("marker")
+    wanted = ["guide.md", "sub/keep.log", "sub/notes.md"]
+    for path in (
+        *wanted,
+        "a.log",
+        "built/a.md",
+        "sub/draft.md",
+        "old/a.md",
+        "a.csv",
+        ".env",
+        "a/.env.local",
+        "id_rsa",
+        ".git/config",
+    ):
+        docs.write(path, "marker")
+    docs.write("sub/.gitignore", "draft.md\r\n!keep.log\r\n")
+    docs.write("large.md", "marker " * 1_000)
+    docs.write("image.md", b"\x89PNG\r\n\x1a\n\0\0marker")
+    docs.write("unnamed.md", "-----BEGIN OPENSSH PRIVATE KEY-----\nmarker")
+    (docs.root / "folder-link").symlink_to(outside)
+    (docs.root / "link.md").symlink_to(outside / "diary.md")
+    (docs.root / "env-link.md").symlink_to(".env")
+    os.mkfifo(docs.root / "pipe.md")
+    added = docs.add(
+        "--include", "*.md", "--include", "*.log", "--exclude", "old/", "--max-file-bytes", 5_000
+    )
+    assert docs.paths("marker") == wanted
+    assert added["skipped"] == {
+        "ignored": 3,
+        "excluded": 1,
+        "not_included": 2,
+        "secret": 4,
+        "too_large": 1,
+        "binary": 1,
+        "link_outside": 2,
+        "link_within": 1,
+        "not_a_file": 1,
+    }
+
+
+def test_a_folder_that_git_ignores_can_still_be_chosen(machine, docs):
+    (machine.folder("shop/.git").parent / ".gitignore").write_text("docs/\n")
+    docs.write("a.md", "marker")
+    assert docs.add()["files"] == 1
+
+
+def test_secrets_are_masked_without_moving_a_line_even_by_a_later_pattern(machine, docs):
+    key = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEAq7zanzibarX1b2c3d4e5f6g7h8\n" * 3
+    docs.write(
+        "a.md", f"Keys:\n{key}-----END RSA PRIVATE KEY-----\n# Later\nThe door takes ACME-4417."
+    )
+    docs.add()
+    machine.configure(redaction={"patterns": [r"ACME-\d+"]})
+    assert [(h["end_line"], h["text"]) for h in docs.hits("door")] == [
+        (8, "# Later\nThe door takes [REDACTED:custom].")
+    ]
+    docs.refresh()
+    assert machine.files_holding("zanzibar") == machine.files_holding("ACME-4417") == []
+
+
+def test_erase_clears_the_indexes_names_the_files_and_keeps_it_out(machine, docs):
+    plain = docs.write("a.md", "Kept before.\nThe word is zanzibar quokka.\nKept after.")
+    wrapped = docs.write("b.md", "Say Zanzibar\n  quokka twice.")
+    gone = docs.write("c.md", "Once zanzibar quokka")
+    docs.add()
+    gone.write_text("No longer")
+    (secret := machine.home / "secret").write_text("zanzibar quokka")
+    assert machine("erase", "--text-file", secret, "--yes")["files"] == [str(plain), str(wrapped)]
+    assert machine.files_holding("zanzibar") == []
+    plain.rename(docs.root / "renamed.md")
+    docs.index.unlink()
+    docs.refresh()
+    assert docs.hits("kept")[0]["text"] == "Kept before.\n[REDACTED:erased]\nKept after."
+    assert machine.files_holding("zanzibar") == []
+
+
+def test_the_home_folder_and_what_holds_it_are_refused(machine):
+    (link := machine.project / "link").symlink_to(machine.home)
+    for root in ("/", "~", machine.home.parent, link, machine.folder(".ssh")):
+        assert machine.error("knowledge", "add", "x", "--path", root)["code"] == "invalid_root"
+
+
+def test_an_agent_manages_bases_within_the_project_or_where_the_settings_allow(machine, docs):
+    docs.write("a.md", PAGE)
+    (manuals := machine.folder("manuals/redis") / "a.md").write_text("Redis manual")
+    (machine.project / "link").symlink_to(manuals.parent)
+    with McpClient(machine) as agent:
+
+        def manage(action, **arguments):
+            return agent.call("knowledge_manage", action=action, **arguments)
+
+        assert manage("add", name="docs", path="docs")["bases"][0]["state"] == "ready"
+        for path in ("link", "../manuals/redis"):
+            assert manage("add", name="redis", path=path)["error"]["code"] == "not_allowed"
+        machine.configure(knowledge={"agent_roots": ["~/manuals"]})
+        manage("add", name="redis", path="link")
+        manage("rename", name="docs", new_name="guides")
+        (hit,) = agent.call("knowledge_search", query="signing key")["hits"]
+        assert (hit["base"], hit["path"], hit["start_line"]) == ("guides", "a.md", 5)
+        manage("remove", name="guides")
+        assert [base["name"] for base in manage("list")["bases"]] == ["redis"]
+    assert (machine.files_holding("signing key"), (docs.root / "a.md").exists()) == ([], True)
+
+
+def test_words_answer_at_once_and_the_service_adds_meaning(machine, docs):
+    docs.write(
+        "a.md", "# Billing\n\nCustomers get their money back within ten days of returning goods."
+    )
+    docs.write("b.md", "# Deploys\n\nThe cluster is upgraded on Tuesdays.")
+    docs.add()
+    machine.search_with(model_dir=real_model())
+    before = machine("knowledge", "search", "cluster")
+    assert (len(before["hits"]), before["bases"][0]["fallback"]["code"]) == (1, "vectors_building")
+    machine("knowledge", "refresh")
+    assert eventually(lambda: docs.paths("refund policy"), 60) == ["a.md"]
+    machine.stop()
+    (docs.root / "a.md").rename(docs.root / "c.md")
+    assert machine("knowledge", "refresh")["bases"][0]["vectors"] == 2
+    assert docs.paths("refund policy") == ["c.md"]
