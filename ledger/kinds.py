@@ -99,6 +99,49 @@ class Withheld(Body, frozen=True, kw_only=True):
     DEVICE_ONLY = True
 
 
+class Delivered(Body, frozen=True, kw_only=True):
+    """These events of A2A or AG-UI streams have been dealt with."""
+
+    KIND = "capture.delivered"
+    DEVICE_ONLY = True
+
+    keys: bytes
+    """Eight bytes for each, from its ID or its place."""
+
+
+class Unfinished(Body, frozen=True, kw_only=True):
+    """Pieces of messages that are still being streamed, under a key that lasts until they end."""
+
+    KIND = "capture.unfinished"
+    DEVICE_ONLY = True
+
+    conversation: str
+    """A hash."""
+    sealed: bytes
+
+
+class Imported(Body, frozen=True, kw_only=True):
+    """Committed with what an import added, so that it can be undone."""
+
+    KIND = "import.added"
+    DEVICE_ONLY = True
+
+    run: str
+    source: str
+    keys: tuple[bytes, ...]
+    """The source keys of its events."""
+
+
+class ImportUndone(Body, frozen=True, kw_only=True):
+    """The records of these source keys were erased only to undo an import, and may come again."""
+
+    KIND = "import.undone"
+    DEVICE_ONLY = True
+
+    run: str
+    keys: tuple[bytes, ...]
+
+
 class Paused(Body, frozen=True, kw_only=True):
     KIND = "capture.paused"
     DEVICE_ONLY = True
@@ -156,6 +199,26 @@ class ProjectAliased(Body, frozen=True, kw_only=True):
     KIND = "project.aliased"
 
     project: ProjectCard
+
+
+class ProjectNamed(Body, frozen=True, kw_only=True):
+    """An import met a project whose folder it could not tell."""
+
+    KIND = "project.named"
+    DEVICE_ONLY = True
+
+    project: ProjectCard
+
+
+class ProjectMerged(Body, frozen=True, kw_only=True):
+    """A project is part of another, or no longer is."""
+
+    KIND = "project.merged"
+
+    project: str
+    into: str
+    merged: bool
+    revision: Revision
 
 
 class ProjectRuled(Body, frozen=True, kw_only=True):
@@ -256,6 +319,17 @@ class MemoryRated(Body, frozen=True, kw_only=True):
     memory: str
     verdict: Verdict | None
     """None opens a revision, which clears the ratings before it."""
+    revision: Revision
+
+
+class MemoryFiled(Body, frozen=True, kw_only=True):
+    """The wiki's page for a memory and for its corrections."""
+
+    KIND = "memory.filed"
+
+    memory: str
+    topic: str
+    """Empty for the inbox."""
     revision: Revision
 
 
@@ -404,6 +478,7 @@ BODIES: dict[str, type[Body]] = {
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
+        *(Delivered, Unfinished, Imported, ImportUndone, ProjectNamed, ProjectMerged, MemoryFiled),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),
         *(Erased, ErasureNoticed, NoticesHeeded, ValueBanned),
     )

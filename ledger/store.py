@@ -153,6 +153,9 @@ class Ledger:
     def with_ids(self, ids: Collection[bytes]) -> list[Event]:
         return [self._decode(row) for row in self._where(_EVENT, "id", ids)]
 
+    def with_sources(self, sources: Collection[bytes]) -> list[Event]:
+        return [self._decode(row) for row in self._where(_EVENT, "source", sources)]
+
     def starting_with(self, hex_prefix: str, limit: int) -> list[Event]:
         bounds = [bytes.fromhex(hex_prefix.ljust(64, digit)) for digit in "0f"]
         sql = f"{_EVENT} WHERE id BETWEEN ? AND ? LIMIT ?"

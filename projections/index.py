@@ -13,12 +13,12 @@ from ledger.event import Event
 from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
-from projections import memories, pools, projects, ratings, relations, sessions
+from projections import deliveries, memories, pools, projects, ratings, relations, sessions
 
-VERSION = 3
+VERSION = 4
 
 # Memories come after pools, since they need to know who carried them.
-_PROJECTIONS = (projects, relations, pools, memories, ratings, sessions)
+_PROJECTIONS = (projects, relations, pools, memories, ratings, sessions, deliveries)
 _BATCH = 2000
 _RECALL_KINDS = ("memory.", "project.", "ledger.", "pool.", "member.", "device.")
 _SCHEMA = f"""

@@ -20,6 +20,7 @@ class Transcript(msgspec.Struct, frozen=True):
     """A file, with the session and directory to assume where it names none."""
 
     path: str
+    """Empty for records that were handed over, and have no file to follow."""
     agent: str
     session: str
     cwd: str

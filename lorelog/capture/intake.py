@@ -12,6 +12,7 @@ from lorelog.agents.table import AGENTS, format_of
 from lorelog.capture import cursors, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.follower import Follower
+from lorelog.capture.protocols import forwarding
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
@@ -130,6 +131,7 @@ def catch_up(store: Store, *, summarise: bool) -> Intake:
     transcripts = with_subagents(grown(store))
     take_in(Recorder(store, result, live=True), transcripts)
     result.transcripts = len(transcripts)
+    result.inserted += forwarding.close_streams(store)
     waiting = session_queries.unfinished(store.index, summarised=summarise)
     result.memories = distil_sessions(store, (s.key for s in waiting), finished=summarise)
     store.state.withdraw(faults.CAPTURE, before=started)

@@ -84,7 +84,7 @@ class Recorder:
         withheld = reason == PAUSED_NOW and self.live
         if reason is None or withheld:
             key = record.key
-            if not format_of(transcript.agent).keys_are_global:
+            if transcript.path and not format_of(transcript.agent).keys_are_global:
                 key = f"{site.project.id}\0{key}"
             source = source_key(transcript.agent, key)
             self._pending.append(Pending(source, record, at, site, transcript, withheld))
@@ -190,11 +190,10 @@ class Recorder:
             path, agent, _, cwd = msgspec.structs.astuple(item.transcript)
             session, project = item.record.context.session, item.site.project.id
             followed = Followed(agent=agent, session=session, project=project, cwd=cwd, path=path)
-            # Keyed by session, since a key outlives erasure and a path may name a client.
-            key = source_key(
-                agent, f"followed\0{project}\0{session}\0{item.record.context.subagent}"
-            )
-            drafts |= dict.fromkeys([*item.site.unrecorded, Draft(followed, source=key)])
+            key = followed_key(project, agent, session, item.record.context.subagent)
+            drafts |= dict.fromkeys(item.site.unrecorded)
+            if path:
+                drafts[Draft(followed, source=key)] = None
         return list(drafts)
 
     def _draft(self, item: Pending) -> Draft:
@@ -244,6 +243,11 @@ class Recorder:
         return context.branch or branch, moves[earlier - 1][
             1
         ] if earlier else context.commit or commit
+
+
+def followed_key(project: str, agent: str, session: str, subagent: str = "") -> bytes:
+    """Made from the session, since a key outlives erasure and a path may name a client."""
+    return source_key(agent, f"followed\0{project}\0{session}\0{subagent}")
 
 
 def _rulings(store: Store) -> list[tuple[int, ProjectRuled]]:

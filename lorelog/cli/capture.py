@@ -11,10 +11,9 @@ from lorelog.capture import choices, history, intake
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.intake import Intake
 from lorelog.capture.sites import Site
-from lorelog.capture.tally import Tally
-from lorelog.cli import scope
+from lorelog.cli import capture_protocols, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, progress, say
+from lorelog.cli.output import counted, print_skips, progress, say
 from projections import projects
 
 pause_options = scope.Options(
@@ -25,7 +24,11 @@ pause_options = scope.Options(
 
 @click.group()
 def capture() -> None:
-    """Read transcripts by hand."""
+    """Read transcripts by hand, and take in A2A and AG-UI exchanges."""
+
+
+for _command in capture_protocols.COMMANDS:
+    capture.add_command(_command)
 
 
 @capture.command()
@@ -99,15 +102,6 @@ def print_intake(result: Intake) -> None:
         f"Distilled {counted(result.memories, 'memory', 'memories')}."
     )
     print_skips(result)
-
-
-def print_skips(tally: Tally) -> None:
-    for reason, count in list(tally.reasons.items())[:10]:
-        first = next((error for error in tally.errors if error.reason == reason), None)
-        place = f"{first.path}{f', line {first.line}' if first.line else ''}" if first else ""
-        note(
-            f"  Skipped {count:,}: {reason.rstrip('.')}" + (f" (first in {place})" if place else "")
-        )
 
 
 def _where(site: Site | None) -> str:

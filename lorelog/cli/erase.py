@@ -11,6 +11,7 @@ from ledger.event import PERSONAL, Draft, is_team
 from ledger.kinds import BODIES, Capture
 from lorelog import textfile
 from lorelog.capture import banned, intake
+from lorelog.capture.protocols import forwarding
 from lorelog.cli import erasing, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
@@ -79,6 +80,7 @@ def erase(
     spellings = () if text is None else spellings_of(text)
     if not dry_run:
         intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
+        forwarding.close_streams(cli.store, patience=0)
     with erasing.Spreader(cli, offline=offline or dry_run) as spreader:
         spreader.pull()
         target = msgspec.structs.replace(

@@ -4,9 +4,13 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
+
+if TYPE_CHECKING:
+    from lorelog.capture.tally import Tally
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -92,6 +96,15 @@ def position_bar(description: str, stack: ExitStack) -> Callable[[int, int], Non
             advance = None
 
     return reached
+
+
+def print_skips(tally: "Tally") -> None:
+    for reason, count in list(tally.reasons.items())[:10]:
+        first = next((error for error in tally.errors if error.reason == reason), None)
+        place = f"{first.path}{f', line {first.line}' if first.line else ''}" if first else ""
+        note(
+            f"  Skipped {count:,}: {reason.rstrip('.')}" + (f" (first in {place})" if place else "")
+        )
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from lorelog.cli import scope
-from lorelog.cli.capture import print_skips
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, progress, say
+from lorelog.cli.output import counted, note, print_skips, progress, say
 from lorelog.memory import exporting, jsonl_files
 from lorelog.recall.pools import pool_named
 from projections.memory_queries import EVERY_STATE, Filter

@@ -128,6 +128,8 @@ def _explain(complaint: str) -> str:
         return f"there is no setting `{name}`." + (f" Did you mean `{close[0]}`?" if close else "")
     if key.startswith("prompt_context.shared_pools["):
         return f"`{key}` must be a pool's ID, or 12 digits or more of it. See `lorelog pool list`."
+    if key == "local_listen":
+        return "`local_listen` must be `off`, or a loopback address such as 127.0.0.1:7791."
     problem = problem.replace("Invalid enum value", "It cannot be")
     return f"`{key}` is wrong. {problem}." if key else f"{problem}."
 

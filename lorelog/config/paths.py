@@ -61,6 +61,10 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "keys" / "identity.json"
 
     @property
+    def local_token(self) -> Path:
+        return self.data / "local.token"
+
+    @property
     def hosting(self) -> Path:
         return self.data / "hosting.json"
 

@@ -8,6 +8,7 @@ from msgspec import Meta
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
 PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
+Loopback = Annotated[str, Meta(pattern=r"^(off|(127(\.\d{1,3}){3}|localhost|\[::1\]):\d{1,5})$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
 
 
@@ -90,6 +91,7 @@ class Settings(Section, frozen=True):
     recall_search: RecallSearch = RecallSearch()
     service: Service = Service()
     key_passphrase_file: str = ""
+    local_listen: Loopback = "127.0.0.1:7791"
     remote_listen: str = "127.0.0.1:7792"
     remote_trusted_proxy: bool = False
     remote_public_origin: str = ""

@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.files import FileLock
+from ledger.files import FileLock, make_private_directory
 from lorelog import __version__
 from lorelog.config.paths import Paths
 from lorelog.hook import exchange
@@ -19,6 +19,10 @@ class ServiceStatus(msgspec.Struct, frozen=True):
     pid: int | None = None
     version: str | None = None
     started: str | None = None
+    url: str | None = None
+    """Where it answers HTTP."""
+    url_problem: str | None = None
+    """Or why it does not."""
 
 
 def status(paths: Paths) -> ServiceStatus:
@@ -34,6 +38,7 @@ def start(paths: Paths) -> None:
     """As a hook would, unless it is running."""
     from lorelog.service.wake import start_and_ask
 
+    make_private_directory(paths.data)
     try:
         start_and_ask(
             str(paths.socket), paths.data, str(paths.config_file), _request(b"status"), 20

@@ -28,6 +28,7 @@ from lorelog.service import client, logs
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
+from lorelog.service.web import WebListener
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -75,10 +76,12 @@ class _Service:
         self._worker = Worker(paths, self._settings)
         self._desk = Desk(paths, self._settings, self._worker)
         self._syncer = Syncer(paths, self._settings)
+        self._web = WebListener(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
-            True, True, os.getpid(), lorelog.__version__, times.iso(now())
+            *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
+            *(self._web.url, self._web.problem),
         )
 
     def run(self) -> None:
@@ -93,6 +96,7 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            self._web.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -105,6 +109,7 @@ class _Service:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
+        self._web.stop(patience=3.0)
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         self._syncer.stop(patience=2.0)
         self._desk.close()
@@ -134,7 +139,7 @@ class _Service:
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
-        waited = time.monotonic() - self._last_hook
+        waited = time.monotonic() - max(self._last_hook, self._web.last_request)
         is_needed = self._syncer.must_stay or not self._worker.is_idle
         return self._exit_when_idle and waited > patience and not is_needed
 

@@ -1,0 +1,1 @@
+"""Exchanges over A2A and AG-UI, which an application forwards."""

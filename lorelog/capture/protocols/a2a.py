@@ -1,0 +1,155 @@
+"""Reads A2A 1.0: JSON-RPC requests and responses, or the objects that they carry."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from lorelog import times
+from lorelog.capture.protocols.assembler import Assembler, Said, as_json, attachment
+from lorelog.jsonl import Unreadable, parse
+
+_AT_WORK = ("", "TASK_STATE_UNSPECIFIED", "TASK_STATE_SUBMITTED", "TASK_STATE_WORKING")
+
+
+class Shape(msgspec.Struct, rename="camel", kw_only=True):
+    pass
+
+
+class Part(Shape):
+    text: str | None = None
+    data: Any = None
+    url: str | None = None
+    filename: str | None = None
+    media_type: str | None = None
+
+
+class Message(Shape):
+    message_id: str
+    role: str = ""
+    parts: Sequence[Part] = ()
+
+
+class Artifact(Shape):
+    artifact_id: str
+    name: str = ""
+    parts: Sequence[Part] = ()
+
+
+class Status(Shape):
+    state: str = ""
+    message: Message | None = None
+    timestamp: str | None = None
+
+
+class Failure(Shape):
+    code: int | str = ""
+    message: str = ""
+
+
+class Object(Shape):
+    """Any of the protocol's objects. They carry no tag, so their fields tell them apart."""
+
+    id: str | int | None = None
+    method: str | None = None
+    error: Failure | None = None
+    params: "Object | None" = None
+    result: "Object | None" = None
+    task: "Object | None" = None
+    message: "Object | None" = None
+    status_update: "Object | None" = None
+    artifact_update: "Object | None" = None
+    tasks: Sequence["Object"] = ()
+
+    message_id: str | None = None
+    role: str = ""
+    parts: Sequence[Part] = ()
+    task_id: str = ""
+    status: Status | str | None = None  # `ListTasks` filters by a bare state.
+    history: Sequence[Message] = ()
+    artifacts: Sequence[Artifact] = ()
+    artifact: Artifact | None = None
+    append: bool = False
+    last_chunk: bool = False
+
+    def unwrapped(self) -> "list[Object]":
+        inner = (self.params, self.result, self.task, self.message)
+        found = [one for one in (*inner, self.status_update, self.artifact_update) if one]
+        return [leaf for one in (*found, *self.tasks) for leaf in one.unwrapped()] or [self]
+
+
+_OBJECT = msgspec.json.Decoder(Object)
+
+
+class A2A(Assembler[Object]):
+    @staticmethod
+    def parse(data: bytes | None) -> Object:
+        event = parse(_OBJECT, data)
+        is_rpc = event.method or event.error or event.result
+        leaves = event.unwrapped()
+        if not (is_rpc or any(one.message_id or one.artifact or one.status for one in leaves)):
+            raise Unreadable("not an A2A request, response, message, task or update")
+        return event
+
+    @staticmethod
+    def time_of(event: Object) -> int | None:
+        status = event.unwrapped()[0].status
+        stamp = status.timestamp if isinstance(status, Status) else None
+        return times.parse(stamp) if stamp else None
+
+    def feed(self, event: Object) -> list[Said]:
+        if error := event.error:
+            text = f"The request failed ({error.code}): {error.message}"
+            return [Said("error", str(error.code), "notice", text)]
+        return [said for leaf in event.unwrapped() for said in self._take(leaf)]
+
+    def _take(self, leaf: Object) -> list[Said]:
+        if leaf.message_id:
+            return [_said(Message(message_id=leaf.message_id, role=leaf.role, parts=leaf.parts))]
+        task = leaf.task_id or str(leaf.id or "")
+        if leaf.artifact:
+            id = self._grow(task, leaf.artifact, append=leaf.append)
+            return self.close("artifact", id) if leaf.last_chunk else []
+        if not isinstance(status := leaf.status, Status):
+            return []
+        said = [_said(message) for message in leaf.history]
+        if status.state == "TASK_STATE_SUBMITTED":  # A recording is being read from its start.
+            said += [msgspec.structs.replace(old, whole=False) for old in self._close_task(task)]
+        for artifact in leaf.artifacts:
+            self._grow(task, artifact, append=False)
+        if status.state not in _AT_WORK:
+            said += self._close_task(task)
+        return said + ([_said(status.message)] if status.message else [])
+
+    def _close_task(self, task: str) -> list[Said]:
+        keys = [key for key in self.open if key[1].startswith(f"{task}/")]
+        return [self.open.pop(key) for key in keys]
+
+    def _grow(self, task: str, artifact: Artifact, *, append: bool) -> str:
+        """A task's lookup gives each chunk as a part, so parts are joined as chunks are."""
+        id = f"{task}/{artifact.artifact_id}"
+        if not append or ("artifact", id) not in self.open:
+            heading = f"{artifact.name}\n\n" if artifact.name and not append else ""
+            self.open["artifact", id] = Said("artifact", id, "agent", heading, whole=not append)
+        said = self.open["artifact", id]
+        for part in artifact.parts:
+            if part.text is None:
+                said.text += "\n" * (said.text[-1:] not in ("", "\n")) + _text(part) + "\n"
+            else:
+                said.text += part.text
+        return id
+
+
+def _said(message: Message) -> Said:
+    text = "\n".join(map(_text, message.parts))
+    is_client = message.role.upper().endswith("USER")
+    return Said("message", message.message_id, "client" if is_client else "agent", text)
+
+
+def _text(part: Part) -> str:
+    if part.text is not None:
+        return part.text
+    if part.data is not None:
+        return as_json(part.data)
+    url = None if not part.url or part.url.startswith("data:") else part.url
+    return attachment(part.filename, url, part.media_type)

@@ -1,0 +1,231 @@
+"""Reads AG-UI 1.0: a `RunAgentInput`, and the events of its run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from lorelog import times
+from lorelog.agents.transcript import Call
+from lorelog.capture.protocols.assembler import Assembler, Role, Said, as_json, attachment
+from lorelog.jsonl import Unreadable, parse
+
+_ROLES: dict[str | None, Role] = {"user": "client", "assistant": "agent", None: "agent"}
+"""System and developer messages, reasoning and activities are no part of the conversation."""
+
+# These pass between the chunks of a message without ending it.
+_ASIDES = ("RAW", "ACTIVITY_", "STATE_", "REASONING_ENCRYPTED_VALUE")
+
+
+class Shape(msgspec.Struct, rename="camel", kw_only=True):
+    pass
+
+
+class Source(Shape):
+    type: str = ""
+    value: str = ""
+    mime_type: str | None = None
+
+
+class Part(Shape):
+    type: str = "text"
+    text: str = ""
+    source: Source | None = None
+
+
+class Function(Shape):
+    name: str = ""
+    arguments: str = ""
+
+
+class ToolCall(Shape):
+    id: str
+    function: Function
+
+
+class Message(Shape):
+    id: str
+    role: str
+    content: str | list[Part] | dict[str, Any] | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+
+class Interrupt(Shape):
+    id: str
+    reason: str = ""
+    message: str | None = None
+
+
+class Outcome(Shape):
+    interrupts: Sequence[Interrupt] = ()
+
+
+class Answer(Shape):
+    interrupt_id: str
+    status: str = ""
+    payload: Any = None
+
+
+class Event(Shape):
+    """Any event or, without a `type`, a run's input."""
+
+    type: str = ""
+    timestamp: float | None = None
+    subagent_run_id: str | None = None
+    input: "Event | None" = None
+    messages: list[Message] | None = None
+    resume: list[Answer] | None = None
+    message_id: str | None = None
+    role: str | None = None
+    delta: str | list[Any] | None = None
+    tool_call_id: str | None = None
+    tool_call_name: str | None = None
+    content: str | list[Part] | dict[str, Any] | None = None
+    outcome: Outcome | str | None = None
+    message: str | None = None
+    code: str | int | None = None
+    name: str | None = None
+    value: Any = None
+
+
+_EVENT = msgspec.json.Decoder(Event)
+
+
+class AgUi(Assembler[Event]):
+    client_is_person = True
+
+    _chunked: tuple[str, str] | None = None
+    """What a chunk without an ID continues."""
+
+    @staticmethod
+    def parse(data: bytes | None) -> Event:
+        event = parse(_EVENT, data)
+        if not event.type and event.messages is None:
+            raise Unreadable("not an AG-UI event or RunAgentInput")
+        if event.type.startswith(("TEXT_MESSAGE_", "TOOL_CALL_")):
+            id = event.message_id if event.type.startswith("TEXT") else event.tool_call_id
+            if not (id or event.type.endswith("_CHUNK")):
+                raise Unreadable("a piece of a message or tool call has no ID")
+            if isinstance(event.delta, list):
+                raise Unreadable("`delta` is not text")
+        return event
+
+    @staticmethod
+    def time_of(event: Event) -> int | None:
+        return times.parse(event.timestamp) if event.timestamp else None
+
+    def feed(self, event: Event) -> list[Said]:
+        if event.type.startswith(_ASIDES):
+            return []
+        if not event.type:
+            self._chunked = None
+            return self.abandon() + self._history(event) + self._close_all()
+        if event.type in ("TEXT_MESSAGE_CHUNK", "TOOL_CALL_CHUNK"):
+            return self._chunk(event)
+        return self._end_chunks() + self._take(event)
+
+    def _take(self, event: Event) -> list[Said]:
+        match event.type:
+            case "TEXT_MESSAGE_START" | "TOOL_CALL_START":
+                self._start(event, _key(event), whole=True)
+            case "TEXT_MESSAGE_CONTENT" | "TOOL_CALL_ARGS":
+                self._grow(event, _key(event))
+            case "TEXT_MESSAGE_END":
+                return self.close(*_key(event))
+            case "TOOL_CALL_RESULT":
+                return [self._result(_key(event)[1], _text(event.content))]
+            case "MESSAGES_SNAPSHOT" | "RUN_STARTED":
+                return self._history(event.input or event)
+            case "RUN_FINISHED" | "RUN_ERROR":
+                return self._close_all() + _ending(event)
+            case "CUSTOM":
+                text = f"{event.name}: {as_json(event.value)}"
+                return [Said("custom", event.name or "", "notice", text)]
+        return []
+
+    def _start(self, event: Event, key: tuple[str, str], *, whole: bool) -> None:
+        subagent = event.subagent_run_id or ""
+        if key[0] == "tool":
+            said = Said(*key, "tool", "", Call(event.tool_call_name or ""), whole, subagent)
+        else:
+            said = Said(*key, _ROLES.get(event.role, "notice"), "", None, whole, subagent)
+        self.open[key] = said
+
+    def _grow(self, event: Event, key: tuple[str, str]) -> None:
+        if key not in self.open:
+            self._start(event, key, whole=False)
+        said, delta = self.open[key], event.delta if isinstance(event.delta, str) else ""
+        if said.call:
+            said.call = Call(said.call.tool, arguments=said.call.arguments + delta)
+        else:
+            said.text += delta
+
+    def _chunk(self, event: Event) -> list[Said]:
+        kind, id = _key(event)
+        ended = []
+        if not (self._chunked and self._chunked[0] == kind and id in ("", self._chunked[1])):
+            ended = self._end_chunks()
+            self._chunked = (kind, id)
+            self._start(event, (kind, id), whole=self.from_start and bool(id))
+        self._grow(event, self._chunked)
+        return ended
+
+    def _end_chunks(self) -> list[Said]:
+        """A tool call stays open for its result."""
+        key, self._chunked = self._chunked, None
+        return self.close(*key) if key and key[0] == "message" else []
+
+    def _close_all(self) -> list[Said]:
+        return [said for key in list(self.open) for said in self.close(*key)]
+
+    def _result(self, id: str, text: str) -> Said:
+        said = self.open.pop(("tool", id), None) or Said("tool", id, "tool", whole=False)
+        said.text = text
+        return said
+
+    def _history(self, event: Event) -> list[Said]:
+        found = []
+        for message in event.messages or ():
+            if message.tool_call_id:
+                found.append(self._result(message.tool_call_id, _text(message.content)))
+            elif role := _ROLES.get(message.role):
+                is_over = ("message", message.id) not in self.open
+                found.append(
+                    Said("message", message.id, role, _text(message.content), None, is_over)
+                )
+            for call in message.tool_calls or ():
+                made = Call(call.function.name, arguments=call.function.arguments)
+                self.open.setdefault(("tool", call.id), Said("tool", call.id, "tool", call=made))
+        for answer in event.resume or ():
+            payload = "" if answer.payload is None else f": {as_json(answer.payload)}"
+            text = f"The question was {answer.status or 'answered'}{payload}"
+            found.append(Said("answer", answer.interrupt_id, "notice", text))
+        return found
+
+
+def _key(event: Event) -> tuple[str, str]:
+    if event.type.startswith("TOOL"):
+        return "tool", event.tool_call_id or ""
+    return "message", event.message_id or ""
+
+
+def _ending(event: Event) -> list[Said]:
+    if event.type == "RUN_ERROR":
+        cause = f" ({event.code})" if event.code else ""
+        text = f"The run failed{cause}: {event.message or ''}"
+        return [Said("error", str(event.code or ""), "notice", text)]
+    asked = event.outcome.interrupts if isinstance(event.outcome, Outcome) else ()
+    return [Said("question", one.id, "agent", one.message or one.reason) for one in asked]
+
+
+def _text(content: str | list[Part] | dict[str, Any] | None) -> str:
+    if isinstance(content, list):
+        return "\n".join(part.text if part.type == "text" else _file(part) for part in content)
+    return as_json(content) if isinstance(content, dict) else content or ""
+
+
+def _file(part: Part) -> str:
+    source = part.source or Source()
+    is_link = source.type == "url" and not source.value.startswith("data:")
+    return attachment(source.value if is_link else None, source.mime_type or part.type)

@@ -1,0 +1,103 @@
+"""From deliveries to captures. A delivery that is repeated, early or cut short does no harm."""
+
+from collections.abc import Sequence
+
+from ledger.event import Draft, now
+from ledger.kinds import Delivered
+from lorelog.capture.cursors import Transcript
+from lorelog.capture.protocols import holding
+from lorelog.capture.protocols.streams import (
+    Conversation,
+    Delivery,
+    Progress,
+    assemble,
+    keys_before,
+)
+from lorelog.capture.protocols.versions import Versions
+from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
+from lorelog.capture.sites import site_at
+from lorelog.capture.tally import Tally
+from lorelog.jsonl import Unreadable
+from lorelog.store import Store
+from lorelog.times import SECOND
+from projections import deliveries, projects
+
+PATIENCE = 600 * SECOND
+"""How long the rest of a message is waited for."""
+MOST_WAITING_BYTES = 16 << 20
+
+
+class Forwarded(Tally):
+    """`inserted` counts records, and `existing` the events that had been delivered before."""
+
+    waiting: int = 0
+    """Events of messages that have not ended yet."""
+    memories: int = 0
+
+
+def deliver(
+    store: Store,
+    conversation: Conversation,
+    arrived: Sequence[Delivery],
+    result: Forwarded,
+    *,
+    live: bool = True,
+    final: bool = False,
+) -> None:
+    """Deliveries are noted after their records are committed, so a crash only causes a repeat."""
+    with store.writing():
+        site = site_at(store.index, store.settings, conversation.directory)
+        is_paused = projects.is_paused(store.index, site.project)
+        if arrived and (site.mode == "off" or (is_paused and not live)):
+            result.skip(OFF if site.mode == "off" else PAUSED_NOW, len(arrived))
+            return
+        held = [
+            one for parcel in holding.parcels(store, conversation.key) for one in parcel.deliveries
+        ]
+        every = {one.key: one for one in (*held, *arrived)}
+        neighbours = (key for one in every.values() for key in keys_before(conversation, one))
+        settled = deliveries.among(store.index, {*every, *neighbours})
+        held_keys = {one.key for one in held}
+        new = [every[key] for key in every if key not in settled and key not in held_keys]
+        result.existing += sum(bool(one.data) for one in arrived) - sum(bool(n.data) for n in new)
+
+        unsettled = [one for one in every.values() if one.key not in settled]
+        # Nothing of a pause may be kept, and its messages are barred by their IDs.
+        final = final or is_paused or sum(len(one.data) for one in held) > MOST_WAITING_BYTES
+        if not (new or final):
+            result.waiting = len(unsettled)
+            return
+        progress = assemble(conversation, unsettled, settled, final=final)
+        _record(store, conversation, progress, result, live=live)
+        holding.hold(store, conversation, progress.waiting, held_keys)
+        result.waiting = len(progress.waiting)
+
+
+def close_streams(store: Store, patience: int = PATIENCE) -> int:
+    """Store the messages whose ends have not come. Returns how many records that made."""
+    result = Forwarded()
+    if not holding.seals(store.state):
+        return 0
+    with store.writing():
+        for key, seal in holding.seals(store.state).items():
+            if not patience or abs(now() - seal.at) >= patience:
+                for parcel in holding.parcels(store, key)[:1]:
+                    deliver(store, parcel.conversation, (), result, final=True)
+                holding.release(store.state, key)
+    return result.inserted
+
+
+def _record(
+    store: Store, conversation: Conversation, progress: Progress, result: Tally, *, live: bool
+) -> None:
+    recorder, versions = Recorder(store, result, live=live), Versions(store, conversation)
+    source = Transcript("", conversation.agent, conversation.session, conversation.directory)
+    for said, delivery in progress.said:
+        try:
+            if record := versions.news(said, delivery):
+                recorder.add(record, source, delivery.at)
+        except Unreadable as error:
+            result.skip(str(error))
+    recorder.commit()
+    if progress.settled:
+        store.append([Draft(Delivered(keys=b"".join(one.key for one in progress.settled)))])

@@ -1,0 +1,108 @@
+"""Tells news from repetition. Snapshots, lookups and each run's input all say old things again.
+
+A message that has changed is stored again, as its next version. Versions are told apart by their
+stored text, since a hash of it would outlive an erasure.
+"""
+
+import json
+
+import msgspec
+
+from ledger.event import source_key
+from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
+from lorelog.agents.transcript import Call, Context, Record
+from lorelog.capture.cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean
+from lorelog.capture.protocols.assembler import Said, as_json
+from lorelog.capture.protocols.streams import ASSEMBLERS, Conversation, Delivery
+from lorelog.jsonl import Unreadable, well_formed
+from lorelog.store import Store
+
+MOST_VERSIONS = 500
+
+
+class Version(msgspec.Struct, frozen=True):
+    text: str
+    call: Call | None = None
+
+
+class Versions:
+    def __init__(self, store: Store, conversation: Conversation) -> None:
+        self._store, self._conversation = store, conversation
+        self._known: dict[tuple[str, str], list[Version | None]] = {}
+
+    def news(self, said: Said, delivery: Delivery) -> Record | None:
+        """The record to store, if there is one. It counts as stored from here on."""
+        known = self._of(said)
+        versions = [version for version in known if version]
+        if len(versions) < len(known):
+            return None  # It was erased, or said during a pause.
+        new = (
+            self._of_tool(said, versions) if said.role == "tool" else self._of_text(said, versions)
+        )
+        if new is None:
+            return None
+        if len(known) >= MOST_VERSIONS:
+            raise Unreadable(f"a message or event has more than {MOST_VERSIONS} versions")
+        key = self._key(said, len(known))
+        known.append(new)
+        conversation = self._conversation
+        context = Context(conversation.session, conversation.directory, subagent=said.subagent)
+        kind, speaker = self._voice(said, delivery)
+        return Record(kind, said.id[:256], key, delivery.at, context, new.text, speaker, new.call)
+
+    def _of_text(self, said: Said, versions: list[Version]) -> Version | None:
+        text = clean(said.text.strip(), self._store.redactor, LONGEST_MESSAGE)
+        repeats = (text == old.text if said.whole else text in old.text for old in versions)
+        return Version(text) if text and not any(repeats) else None
+
+    def _of_tool(self, said: Said, versions: list[Version]) -> Version | None:
+        """A call and its result are one record, unless they came in different runs."""
+        redactor, calls = self._store.redactor, [old.call for old in versions if old.call]
+        text = clean(said.text.strip(), redactor, LONGEST_TOOL_TEXT)
+        if any(text == old.text for old in versions):
+            text = ""
+        if said.call:
+            arguments = clean(_tidied(said.call.arguments), redactor, LONGEST_TOOL_TEXT)
+            call = Call(said.call.tool[:256], arguments=arguments)
+            if call not in calls and (said.whole or not calls):
+                return Version(text, call)
+        return Version(text, Call(calls[0].tool if calls else "")) if text else None
+
+    def _voice(self, said: Said, delivery: Delivery) -> tuple[type[Capture], str]:
+        conversation = self._conversation
+        if said.role != "client":
+            kinds: dict[str, type[Capture]] = {"agent": Reply, "notice": Notice, "tool": ToolUse}
+            return kinds[said.role], conversation.producer
+        usual = "person" if ASSEMBLERS[conversation.protocol].client_is_person else None
+        if (delivery.author or usual) == "person":
+            return Prompt, ""
+        return Notice, conversation.agent
+
+    def _of(self, said: Said) -> list[Version | None]:
+        if (known := self._known.get((said.kind, said.id))) is None:
+            known = self._known[said.kind, said.id] = []
+            while events := self._store.ledger.with_sources(
+                [source_key(self._conversation.agent, self._key(said, len(known)))]
+            ):
+                body = events[0].body
+                known.append(self._as_stored(body) if isinstance(body, Capture) else None)
+        return known
+
+    def _as_stored(self, capture: Capture) -> Version:
+        """By today's patterns, or a new one would make old messages look changed."""
+        redact = self._store.redactor.redact
+        if isinstance(capture, ToolUse):
+            call = Call(capture.tool, arguments=redact(capture.arguments))
+            return Version(redact(capture.text), call)
+        return Version(redact(capture.text))
+
+    def _key(self, said: Said, version: int) -> str:
+        return f"forwarded\0{self._conversation.key}\0{said.kind}\0{said.id}\0{version}"
+
+
+def _tidied(arguments: str) -> str:
+    """A snapshot may space a call's JSON otherwise than its stream did."""
+    try:
+        return well_formed(as_json(json.loads(arguments)))
+    except (ValueError, RecursionError):
+        return arguments
