@@ -14,6 +14,8 @@ from ledger.kinds import (
     ProjectAliased,
     ProjectCard,
     ProjectLocated,
+    ProjectMerged,
+    ProjectNamed,
     ProjectRuled,
     Resumed,
     Subject,
@@ -37,16 +39,29 @@ CREATE TABLE locations (
 CREATE INDEX locations_by_path ON locations (path);
 CREATE INDEX locations_by_fingerprint ON locations (fingerprint);
 CREATE TABLE aliases (position INTEGER PRIMARY KEY, project TEXT, remote TEXT);
+CREATE TABLE merges (
+    position INTEGER PRIMARY KEY, project TEXT, target TEXT, merged INTEGER, revision INTEGER
+);
 CREATE TABLE rules (
     position INTEGER PRIMARY KEY, subject TEXT, pattern TEXT, mode TEXT, revision INTEGER
 );
 CREATE TABLE pauses (position INTEGER PRIMARY KEY, project TEXT, at INTEGER, paused INTEGER)
 """
+# A project's highest revision holds. Of two made at once, the one that parts them does.
+_MERGED = """
+SELECT project, target FROM merges AS one WHERE merged AND NOT EXISTS (
+    SELECT 1 FROM merges WHERE project = one.project
+    AND (revision, NOT merged, target) > (one.revision, 0, one.target)
+)
+"""
 _LOCATION = "SELECT project, name, remote, path, fingerprint, linked, at FROM locations"
+
+CARRIERS = (MemorySaved, ProjectLocated, ProjectAliased, ProjectNamed)
+"""The kinds of event that hold a card."""
 
 
 class Project(msgspec.Struct, frozen=True):
-    """One project as users know it. Records made for the same remote are `members` of one."""
+    """One project as users know it. Records that share a remote, or were merged, are `members`."""
 
     id: str
     name: str
@@ -91,6 +106,9 @@ def apply(file: Database, events: Sequence[Event]) -> None:
         elif isinstance(body, ProjectAliased):
             alias = (position, body.project.id, body.project.remote)
             file.execute("INSERT INTO aliases VALUES (?, ?, ?)", alias)
+        elif isinstance(body, ProjectMerged):
+            merge = (position, body.project, body.into, body.merged, body.revision)
+            file.execute("INSERT INTO merges VALUES (?, ?, ?, ?, ?)", merge)
         elif isinstance(body, ProjectRuled):
             rule = (position, body.subject, body.pattern, body.mode, body.revision)
             file.execute("INSERT INTO rules VALUES (?, ?, ?, ?, ?)", rule)
@@ -103,7 +121,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     _count_cards(file, events, -1)
     file.execute("DELETE FROM project_cards WHERE carriers = 0")
     positions = [(event.position,) for event in events]
-    for table in ("locations", "aliases", "rules", "pauses"):
+    for table in ("locations", "aliases", "merges", "rules", "pauses"):
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
@@ -115,7 +133,7 @@ def derived_id(origin: str) -> str:
 def card_in(event: Event) -> ProjectCard | None:
     """In a team's pool the remote decides, or a teammate's card could join two of our projects."""
     body = event.body
-    card = body.project if isinstance(body, MemorySaved | ProjectLocated | ProjectAliased) else None
+    card = body.project if isinstance(body, CARRIERS) else None
     if card and card.remote and is_team(event.header.scope):
         return ProjectCard(derived_id(card.remote), card.name, card.remote)
     return card
@@ -134,15 +152,20 @@ def get(index: "Index", id: str) -> Project | None:
     cards = [
         ProjectCard(*row)
         for row in index.rows(
-            """WITH RECURSIVE family (project) AS (
+            f"""WITH RECURSIVE merged AS MATERIALIZED ({_MERGED}), family (project) AS (
                    SELECT ?
                    UNION
                    SELECT other.project FROM family
                    JOIN project_cards AS own USING (project)
                    JOIN project_cards AS other ON other.remote = own.remote AND own.remote != ''
+                   UNION
+                   SELECT target FROM family JOIN merged USING (project)
+                   UNION
+                   SELECT merged.project FROM family JOIN merged ON target = family.project
                )
                SELECT project, name, remote FROM project_cards WHERE project IN family
-               ORDER BY project, remote = '', carriers DESC, name""",
+               ORDER BY project IN (SELECT project FROM merged),
+                   project, remote = '', carriers DESC, name""",
             (id,),
         )
     ]
@@ -151,6 +174,29 @@ def get(index: "Index", id: str) -> Project | None:
     remotes = tuple(dict.fromkeys(card.remote for card in cards if card.remote))
     members = tuple(dict.fromkeys(card.id for card in cards))
     return Project(cards[0].id, cards[0].name, remotes, members)
+
+
+def merges(index: "Index") -> dict[str, str]:
+    """The projects that are part of another, and that other."""
+    return dict(index.rows(_MERGED))
+
+
+def merged_with(index: "Index", id: str) -> list[str]:
+    """This member, and those that its latest merge took along."""
+    sql = """SELECT DISTINCT project FROM merges WHERE (target, revision) = (
+                 SELECT target, revision FROM merges WHERE project = ? ORDER BY 2 DESC, 1 DESC
+             )"""
+    return [member for (member,) in index.rows(sql, (id,))]
+
+
+def merge_revision(index: "Index") -> int:
+    return index.value("SELECT max(revision) FROM merges") or 0
+
+
+def own_name(index: "Index", id: str) -> str:
+    """What a member was called, whatever it has become part of."""
+    sql = "SELECT name FROM project_cards WHERE project = ? ORDER BY carriers DESC, name"
+    return str(index.value(sql, (id,)) or id)
 
 
 def with_remote(index: "Index", remote: str) -> Project | None:

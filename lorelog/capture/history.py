@@ -59,7 +59,7 @@ def by_project(store: Store, transcripts: Iterable[Transcript]) -> list[ProjectH
     found: dict[str, ProjectHistory] = {}
     for transcript in transcripts:
         with suppress(OSError):
-            if (place := _place(transcript)) is None:
+            if (place := place_of(transcript)) is None:
                 continue
             if place not in sites:
                 sites[place] = site_at(store.index, store.settings, *place)
@@ -88,7 +88,8 @@ def _walk(folder: str, tally: Tally) -> Iterator[str]:
                 tally.fail(well_formed(entry.path), 0, "not a regular file with a UTF-8 name")
 
 
-def _place(transcript: Transcript) -> tuple[str, str] | None:
+def place_of(transcript: Transcript) -> tuple[str, str] | None:
+    """The directory that a transcript began in, and its remote if it names one."""
     parser = format_of(transcript.agent).parser(Context(transcript.session, ""), b"")
     for line in islice(read_lines(Path(transcript.path)), _LINES_TO_FIND_A_DIRECTORY):
         with suppress(Unreadable):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -17,6 +18,7 @@ from lorelog.cli import scope
 from lorelog.cli.capture import print_intake, run_import
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say, table
+from lorelog.importers import rivals
 from lorelog.memory import standing
 from lorelog.recall import memories
 from projections import memory_queries, projects
@@ -62,10 +64,11 @@ def init(
     description = "\n\n".join(
         f"{AGENTS[agent]}:\n{plan.describe()}" for agent, plan in plans.items()
     )
+    warnings = rivals.warnings(os.environ, Path.cwd())
+    description = "\n\n".join([description, *warnings])
     if dry_run:
-        cli.emit(
-            {"agents": agents, "changes": changes, "dry_run": True}, lambda _: say(description)
-        )
+        preview = {"agents": agents, "changes": changes, "warnings": warnings, "dry_run": True}
+        cli.emit(preview, lambda _: say(description))
         return
     cli.confirm(f"{description}\n", "Go on?", yes, default=True)
 
@@ -102,6 +105,7 @@ def init(
         "memories": memories.as_hits(learned),
         "preferences": memories.as_hits(inferred),
         "notes": notes,
+        "warnings": warnings,
     }
     cli.emit(outcome, lambda _: _conclude(cli, result, learned, inferred, notes, ask=not yes))
 

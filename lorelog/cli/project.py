@@ -139,6 +139,31 @@ def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | N
     cli.emit(result | {"changed": changed}, lambda _: say(text))
 
 
+@project.command()
+@click.argument("name", metavar="PROJECT")
+@click.argument("target", metavar="[INTO]", required=False)
+@click.option("--into", metavar="PROJECT", hidden=True)
+@click.option("--undo", is_flag=True, help="Make it a project of its own again.")
+@invoked
+def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo: bool) -> None:
+    """Make a project part of another, or of this directory's. Nothing is copied.
+
+    Example: lorelog project merge "claude-mem:shop" ~/code/shop
+    """
+    from lorelog.memory import merging
+
+    if undo:
+        outcome = merging.part(cli.store, name)
+        text = f"{outcome.name} is no longer part of {outcome.into_name}."
+    else:
+        outcome = merging.merge(cli.store, scope.site(cli, name), scope.site(cli, target or into))
+        text = (
+            f"{outcome.name} is now part of {outcome.into_name}. "
+            f"`lorelog project merge --undo {outcome.id}` parts them."
+        )
+    cli.emit(outcome, lambda _: say(text))
+
+
 def _print_project(view: ProjectView) -> None:
     fields(
         [

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from lorelog.cli import scope
+from lorelog.cli import importers, scope, wiki
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, print_skips, progress, say
 from lorelog.memory import exporting, jsonl_files
 from lorelog.recall.pools import pool_named
+from lorelog.wiki import writing
 from projections.memory_queries import EVERY_STATE, Filter
 
 
@@ -16,9 +17,10 @@ from projections.memory_queries import EVERY_STATE, Filter
 @click.option(
     "--format", type=click.Choice(["jsonl", "markdown"], False), default="jsonl", show_default=True
 )
-@click.option("--out", type=FILE, required=True, help="The file to write.")
+@click.option("--out", type=FILE, required=True, help="The file to write, or a folder for a wiki.")
 @click.option("--all", "hidden", is_flag=True, help="Retracted and superseded memories too.")
 @click.option("--pool", metavar="POOL", help="This team's memories, in place of your own.")
+@click.option("--force", is_flag=True, help="Replace a wiki's pages even if they hold edits.")
 @scope.projects_options
 @invoked
 def export(
@@ -27,12 +29,13 @@ def export(
     out: Path,
     hidden: bool,
     pool: str | None,
+    force: bool,
     project: str | None,
     all_projects: bool,
 ) -> None:
-    """Write this project's memories, and the global ones, to a file.
+    """Write this project's memories, and the global ones, to a file or a wiki.
 
-    Example: lorelog export --format markdown --out memories.md
+    Example: lorelog export --format markdown --out docs/wiki
     """
     only = Filter(
         projects=scope.visible(cli, project, all_projects),
@@ -40,8 +43,12 @@ def export(
         pool=pool_named(cli.store.index, pool).pool if pool else None,
         trusted=None if pool else (),
     )
+    if format == "markdown" and (out.is_dir() or not (out.suffix or out.exists())):
+        site = None if all_projects else scope.site(cli, project)
+        cli.emit(writing.export(cli.store, site, only, out, force=force), wiki.print_written)
+        return
     if out.is_dir():
-        out /= "memories.md" if format == "markdown" else "memories.jsonl"
+        out /= "memories.jsonl"
     count = exporting.export(cli.store, only, format, out)
     written = f"Wrote {counted(count, 'memory', 'memories')} to {out}."
     cli.emit({"exported": count, "path": out}, lambda _: note(written))
@@ -50,6 +57,10 @@ def export(
 @click.group("import")
 def import_group() -> None:
     """Import memories. `lorelog claude import` and `lorelog codex import` read sessions."""
+
+
+for _command in (wiki.import_markdown, *importers.COMMANDS):
+    import_group.add_command(_command)
 
 
 @import_group.command()

@@ -16,6 +16,9 @@ from ledger.kinds import (
     Distilled,
     Erased,
     Followed,
+    Imported,
+    ImportUndone,
+    MemoryFiled,
     MemoryMarked,
     MemoryRated,
     MemoryRestored,
@@ -23,16 +26,15 @@ from ledger.kinds import (
     MemorySaved,
     PoolBound,
     PoolJoined,
-    ProjectAliased,
-    ProjectLocated,
     ProjectRuled,
 )
+from projections.projects import CARRIERS
 
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
-_Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound)
+_Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, Imported, ImportUndone)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -185,7 +187,7 @@ class _Planner:
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True
-        elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
+        elif isinstance(body, CARRIERS):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None
             if project in target.projects or (

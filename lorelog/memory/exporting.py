@@ -67,10 +67,10 @@ def _markdown(store: Store, memories: Sequence[Memory]) -> Iterator[str]:
         yield f"# {_plain(name)}\n\n"
         for kind, of_kind in groupby(in_project, lambda memory: memory.kind):
             yield f"## {_plain(kind).capitalize()}\n\n"
-            yield from map(_section, of_kind)
+            yield from map(section, of_kind)
 
 
-def _section(memory: Memory) -> str:
+def section(memory: Memory) -> str:
     flags = ["pinned"] * memory.pinned + ["done"] * memory.done
     facts = [f"`{memory.id}`", times.iso(memory.at)[:10], *flags]
     facts += [memory.state] * (memory.state != "current")

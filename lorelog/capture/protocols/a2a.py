@@ -114,7 +114,7 @@ class A2A(Assembler[Object]):
             return []
         said = [_said(message) for message in leaf.history]
         if status.state == "TASK_STATE_SUBMITTED":  # A recording is being read from its start.
-            said += [msgspec.structs.replace(old, whole=False) for old in self._close_task(task)]
+            self._close_task(task)
         for artifact in leaf.artifacts:
             self._grow(task, artifact, append=False)
         if status.state not in _AT_WORK:

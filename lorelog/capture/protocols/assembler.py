@@ -24,6 +24,8 @@ class Said(msgspec.Struct):
     subagent: str = ""
 
     def covers(self, part: "Said") -> bool:
+        if part.role == "tool" and part.call is None:
+            return False  # A result is all there, even without its call.
         return (self.kind, self.id) == (part.kind, part.id) and part.text in self.text
 
 

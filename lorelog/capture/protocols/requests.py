@@ -120,6 +120,7 @@ class _Reader:
         for number, line in enumerate(read_lines(path), 1):
             if line.data and line.data.isspace():
                 continue
+            delivery: Delivery | None
             if line.data and not _is_wrapped(line.data):
                 bare = Wrapped(msgspec.Raw(line.data), id=f"{file}:{number}")
                 delivery = self._delivery(bare, number, at, recorded=True)

@@ -1,0 +1,200 @@
+"""`lorelog import`: other memory tools' stores, and taking an import back."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lorelog import times
+from lorelog.agents.table import format_of
+from lorelog.cli import scope
+from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.output import counted, note, print_skips, progress, say, table
+from lorelog.importers import claude_mem, claude_memory, codex_memory, undoing
+from lorelog.importers.databases import ForeignDatabase
+from lorelog.importers.placing import Placer, mapping
+from lorelog.importers.running import Options, Report, Run
+from lorelog.importers.sessions import Sessions
+
+_MOST_LISTED = 20
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would be stored.")
+map_option = click.option(
+    "--map",
+    "maps",
+    multiple=True,
+    metavar="KEY=DIR",
+    help="The project for what the source calls KEY, where nothing else tells.",
+)
+filter_options = scope.Options(
+    click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 90d."),
+    click.option("--limit", type=click.IntRange(1), help="Only the newest so many."),
+)
+store_options = scope.Options(
+    dry_run_option,
+    click.option(
+        "--project",
+        "projects",
+        multiple=True,
+        metavar="KEY",
+        help="Only this project, by the source's name or by ours.",
+    ),
+    filter_options,
+    map_option,
+)
+
+
+@click.command("claude-mem")
+@click.option("--db", type=FILE, help="[default: ~/.claude-mem/claude-mem.db]")
+@click.option("--workspace-root", type=FILE, help="The folder that keys such as org/repo are in.")
+@click.option("--no-prompts", is_flag=True, help="Leave its history of prompts.")
+@store_options
+@invoked
+def import_claude_mem(
+    cli: Invocation, db: Path | None, workspace_root: Path | None, no_prompts: bool, **chosen: Any
+) -> None:
+    """Copy claude-mem's observations, summaries and prompts. It may be running meanwhile.
+
+    Example: lorelog import claude-mem --dry-run --map shop=~/code/shop
+    """
+    with ForeignDatabase(db or claude_mem.usual_database(os.environ)) as database:
+        run, report = start(cli, claude_mem.SOURCE, workspace=workspace_root, **chosen)
+        source = claude_mem.ClaudeMem(database, Sessions(cli.store, os.environ), report)
+        with progress("Importing", source.size(prompts=not no_prompts), of_bytes=False) as advance:
+            run.take(source.memories(report), advance)
+            if not no_prompts:
+                run.take(source.prompts(report.prompts), advance)
+    cli.emit(report, print_report)
+
+
+@click.command("claude")
+@click.option("--dir", "folder", type=FILE, help="[default: ~/.claude/projects]")
+@store_options
+@invoked
+def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
+    """Copy Claude Code's auto-memory. For its sessions, use `lorelog claude import`."""
+    run, report = start(cli, claude_memory.SOURCE, **chosen)
+    run.take(claude_memory.entries(folder or format_of("claude").history(os.environ)[0], report))
+    cli.emit(report, print_report)
+
+
+@click.command("codex")
+@click.option("--dir", "folder", type=FILE, help="[default: ~/.codex]")
+@click.option("--project-dir", metavar="DIR", help="For memories that name no directory.")
+@store_options
+@invoked
+def import_codex(
+    cli: Invocation, folder: Path | None, project_dir: str | None, **chosen: Any
+) -> None:
+    """Copy Codex's memories. For its sessions, use `lorelog codex import`."""
+    if project_dir:
+        chosen["maps"] += (f"{codex_memory.NO_DIRECTORY}={project_dir}",)
+    run, report = start(cli, codex_memory.SOURCE, **chosen)
+    home = folder or format_of("codex").history(os.environ)[0].parent
+    sessions = Sessions(cli.store, {**os.environ, "CODEX_HOME": str(home)})
+    run.take(codex_memory.CodexMemories(home, sessions, report).entries())
+    cli.emit(report, print_report)
+
+
+@click.command("list")
+@invoked
+def list_imports(cli: Invocation) -> None:
+    """List the imports that `import undo` can take back."""
+    found = undoing.history(cli.store)
+    rows = [
+        (
+            run.id,
+            times.shown(run.time, clock=True),
+            run.memories,
+            run.prompts,
+            run.source + ", undone" * run.undone,
+        )
+        for run in found
+    ]
+    headings = ("ID", "When", "Memories", "Prompts", "Source")
+    cli.emit(
+        {"imports": found}, lambda _: table(headings, rows) if rows else note("No imports yet.")
+    )
+
+
+@click.command()
+@click.argument("name", metavar="[ID|SOURCE]", required=False)
+@yes_option
+@invoked
+def undo(cli: Invocation, name: str | None, yes: bool) -> None:
+    """Take back the latest import, another, or all of one source. It can then be run again.
+
+    Example: lorelog import undo claude-mem
+    """
+    from lorelog.cli.erasing import require_complete
+
+    plan = undoing.plan(cli.store, name)
+    memories = sum(run.memories for run in plan.imports) - plan.kept
+    prompts = sum(run.prompts for run in plan.imports)
+    amount = f"{counted(memories, 'memory', 'memories')} and {counted(prompts, 'prompt')}"
+    source = plan.imports[0].source
+    cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?", yes)
+    require_complete(undoing.undo(cli.store, plan))
+
+    def render(_: object) -> None:
+        say(f"Removed {amount}.")
+        if plan.kept:
+            note(f"Kept {plan.kept:,} that you have published or shared since.")
+
+    ids = [run.id for run in plan.imports]
+    cli.emit({"undone": ids, "memories": memories, "prompts": prompts, "kept": plan.kept}, render)
+
+
+COMMANDS = [import_claude_mem, import_claude, import_codex, list_imports, undo]
+
+
+def start(
+    cli: Invocation,
+    source: str,
+    *,
+    dry_run: bool,
+    since: str | None,
+    limit: int | None,
+    maps: tuple[str, ...],
+    projects: tuple[str, ...] = (),
+    workspace: Path | None = None,
+) -> tuple[Run, Report]:
+    folders = (name for name in projects if os.path.isdir(name) and name.startswith(("/", ".")))
+    options = Options(
+        dry_run=dry_run,
+        since=times.parse_option(since),
+        limit=limit,
+        projects=(*projects, *(scope.site(cli, folder).project.id for folder in folders)),
+    )
+    placer, report = Placer(cli.store, source, mapping(maps), workspace), Report()
+    return Run(cli.store, source, placer, options, report), report
+
+
+def print_report(report: Report) -> None:
+    verb, prompts = "Would import" if report.dry_run else "Imported", report.prompts
+    say(
+        f"{verb} {counted(report.inserted, 'memory', 'memories')}: {report.existing:,} known, "
+        f"{report.skipped:,} skipped, "
+        f"{report.conflicts:,} known with other text and left as stored."
+    )
+    print_skips(report)
+    if prompts.inserted or prompts.existing or prompts.skipped or prompts.live:
+        say(
+            f"{verb} {counted(prompts.inserted, 'prompt')}: {prompts.existing:,} known, "
+            f"{prompts.skipped:,} skipped, {prompts.live:,} left to their transcripts."
+        )
+        print_skips(prompts)
+    if report.projects:
+        rows = [(p.memories, p.name + " (no folder)" * bool(p.unplaced)) for p in report.projects]
+        table(("Memories", "Project"), rows[:_MOST_LISTED])
+    if unplaced := next((p for p in report.projects if p.unplaced), None):
+        remedy = (
+            f"add --map {shlex.quote(str(unplaced.unplaced))}=DIR"
+            if report.dry_run
+            else f"run `lorelog project merge {unplaced.id} DIR`"
+        )
+        note(f"No agent sees a project without a folder. For {unplaced.name}, {remedy}.")
+    if report.id:
+        note(f"`lorelog import undo {report.id}` takes it back.")

@@ -1,0 +1,90 @@
+"""`lorelog import markdown`, and what `export` says of a wiki."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from lorelog import times
+from lorelog.cli import importers, scope
+from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.output import counted, note, say
+from lorelog.importers.placing import mapping
+from lorelog.importers.running import Options
+from lorelog.wiki.importing import Findings, MarkdownImport
+from lorelog.wiki.writing import Written
+
+_MOST_LISTED = 30
+
+
+@click.command("markdown")
+@click.argument("path", type=FILE)
+@importers.dry_run_option
+@click.option("--adopt", is_flag=True, help="Take in a wiki's memories that this store lacks.")
+@click.option("--check", is_flag=True, help="A dry run that exits 1 if it finds a problem.")
+@scope.project_option
+@importers.filter_options
+@importers.map_option
+@invoked
+def import_markdown(
+    cli: Invocation,
+    path: Path,
+    dry_run: bool,
+    adopt: bool,
+    check: bool,
+    project: str | None,
+    since: str | None,
+    limit: int | None,
+    maps: tuple[str, ...],
+) -> int:
+    """Store your edits to an exported wiki. Or read a mehmory store, or plain notes.
+
+    Example: lorelog import markdown docs/wiki --dry-run
+    """
+    options = Options(dry_run=dry_run or check, since=times.parse_option(since), limit=limit)
+    job = MarkdownImport(cli.store, scope.site(cli, project), options, mapping(maps), adopt=adopt)
+    found = job.run(path)
+    cli.emit(found, _print_findings)
+    return int(
+        check and bool(found.unplaced or found.broken_links or found.contradictions or found.errors)
+    )
+
+
+def print_written(result: Written) -> None:
+    changed = len(result.written) + len(result.removed)
+    note(
+        f"Wrote {counted(result.exported, 'memory', 'memories')} to {result.path}: "
+        f"{counted(changed, 'file')} changed."
+    )
+
+
+def _print_findings(found: Findings) -> None:
+    if found.projects or found.skipped or found.conflicts:
+        importers.print_report(found)
+    elif not found.changes:
+        say(f"Nothing has changed: {counted(found.existing, 'memory', 'memories')} known.")
+    _section(
+        f"{'Would make' if found.dry_run else 'Made'} {counted(len(found.changes), 'change')}",
+        [f"{c.id or 'new'}  {', '.join(c.actions)}: {c.title[:80]}" for c in found.changes],
+    )
+    _section("Could not place", [f"{_at(u.path, u.line)}: {u.reason}" for u in found.unplaced])
+    _section("Broken links", [f"{_at(b.path, b.line)}: {b.target}" for b in found.broken_links])
+    _section(
+        "These may contradict each other",
+        [f"{c.one}: {c.one_says}\n  {c.other}: {c.other_says}" for c in found.contradictions],
+    )
+    if found.changes and not found.dry_run:
+        note("Export the wiki again, so that its pages show the new IDs.")
+
+
+def _section(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        more = len(lines) - _MOST_LISTED
+        rest = [f"… and {more:,} more, which --json lists"] * (more > 0)
+        say("\n  ".join([f"{heading}:", *lines[:_MOST_LISTED], *rest]))
+
+
+def _at(path: str, line: int) -> str:
+    here = Path.cwd()
+    shown = Path(path).relative_to(here) if Path(path).is_relative_to(here) else path
+    return f"{shown}:{line}" if line else str(shown)

@@ -1,0 +1,113 @@
+"""Reads Codex's memories: `memories_N.sqlite`, and `memories/rollout_summaries/*.md`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ledger.errors import LorelogError
+from lorelog import times
+from lorelog.capture.tally import Tally
+from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase
+from lorelog.importers.entries import Entry, Place
+from lorelog.importers.files import readable_page, require_folder
+from lorelog.importers.sessions import Sessions
+from lorelog.markdown import files_below, split_front_matter
+
+SOURCE = "codex"
+NO_DIRECTORY = "unknown"
+"""The key of the memories whose directory nothing tells."""
+
+_OUTPUTS = dict.fromkeys(("thread_id", "source_updated_at", "generated_at"), LONGEST_NAME)
+_OUTPUTS |= dict.fromkeys(("raw_memory", "rollout_summary"), LONGEST_TEXT)
+_THREADS = dict.fromkeys(("id", "cwd"), LONGEST_NAME)
+_HEADER_FIELDS = ("thread_id", "updated_at", "rollout_path", "cwd", "git_branch")
+
+
+class CodexMemories:
+    def __init__(self, home: Path, sessions: Sessions, tally: Tally) -> None:
+        require_folder(home, "Codex's home", "Set CODEX_HOME, or give --dir.")
+        self._databases = _newest_first(home, "memories")
+        self._summaries = home / "memories" / "rollout_summaries"
+        if not (self._databases or self._summaries.is_dir()):
+            message = f"{home} holds no memories_*.sqlite and no memories/rollout_summaries."
+            raise LorelogError("not_found", message, "Codex keeps memories only if told to.")
+        self._sessions, self._tally = sessions, tally
+        self._directories: dict[str, str] = {}
+        for path in _newest_first(home, "state")[:1]:
+            with ForeignDatabase(path) as state:
+                rows = state.rows("threads", _THREADS, Tally())
+                self._directories = {row["id"]: row["cwd"] for _, row in rows}
+
+    def entries(self) -> Iterator[Entry]:
+        """A summary's file repeats its row, and an older database the newer one."""
+        seen = set[str]()
+        in_files = list(self._in_files())
+        for entry in (*self._in_databases(), *in_files):
+            if entry.name not in seen:
+                seen.add(entry.name)
+                yield entry
+
+    def _in_databases(self) -> Iterator[Entry]:
+        for path in self._databases:
+            with ForeignDatabase(path) as database:
+                if "stage1_outputs" not in database.tables:
+                    message = f"{path} is not Codex's memories: it lacks `stage1_outputs`."
+                    raise LorelogError("unreadable_source", message, "Move it away, and try again.")
+                for number, row in database.rows("stage1_outputs", _OUTPUTS, self._tally):
+                    thread, at = row["thread_id"], row.time("source_updated_at", "generated_at")
+                    fields, learned = split_front_matter(row["raw_memory"])
+                    if not (thread and at and (learned + row["rollout_summary"]).strip()):
+                        self._tally.fail(str(path), number, "it has no thread, no time or no text")
+                        continue
+                    self._note_directory(thread, fields.get("cwd", ""))
+                    summary = self._summary(thread, row["rollout_summary"], at, str(path), number)
+                    if summary.body.strip():
+                        yield summary
+                    if learned.strip():
+                        name, title = f"{thread}:memory", fields.get("description", "")
+                        yield replace(summary, name=name, kind="lesson", title=title, body=learned)
+
+    def _in_files(self) -> Iterator[Entry]:
+        for file in files_below(self._summaries) if self._summaries.is_dir() else ():
+            if page := readable_page(file, self._tally):
+                fields, text = _split_header(page.text)
+                thread = fields.get("thread_id", "")[:256] or file.stem
+                self._note_directory(thread, fields.get("cwd", ""))
+                at = times.parse(fields.get("updated_at", "")) or page.at
+                yield self._summary(thread, text, at, page.file, 0)
+
+    def _note_directory(self, thread: str, directory: str) -> None:
+        self._directories[thread] = self._directories.get(thread) or directory
+
+    def _summary(self, thread: str, text: str, at: int, file: str, line: int) -> Entry:
+        place = self._sessions.place_of(thread)
+        if place == Place() and self._directories.get(thread):
+            place = Place(directory=self._directories[thread])
+        return Entry(
+            name=f"{thread}:summary",
+            file=file,
+            line=line,
+            place=replace(place, keys=(place.directory or NO_DIRECTORY, NO_DIRECTORY)),
+            kind="summary",
+            body=text,
+            at=at,
+            agent="codex",
+            session=thread,
+        )
+
+
+def _newest_first(home: Path, stem: str) -> list[Path]:
+    files = home.glob(f"{stem}_*.sqlite")
+    return sorted(files, key=lambda file: (len(file.name), file.name), reverse=True)
+
+
+def _split_header(text: str) -> tuple[dict[str, str], str]:
+    fields, lines = {}, text.strip().split("\n")
+    while lines:
+        name, _, value = lines[0].partition(":")
+        if lines[0].strip() and name.strip() not in _HEADER_FIELDS:
+            break
+        fields[name.strip()] = value.strip()
+        del lines[0]
+    return fields, "\n".join(lines)

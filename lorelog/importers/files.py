@@ -1,0 +1,55 @@
+"""Reads one of a source's many Markdown files. One that cannot be read is counted and left."""
+
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError, explained
+from lorelog import textfile, times
+from lorelog.capture.tally import Tally
+from lorelog.jsonl import well_formed
+from lorelog.markdown import split_front_matter
+
+LARGEST_FILE = 1 << 20
+
+_TIME_FIELDS = ("updated", "updated_at", "modified", "date", "created")
+
+
+class Page(msgspec.Struct, frozen=True):
+    file: str
+    fields: dict[str, str]
+    text: str
+    """Without its front matter, on the same lines."""
+    at: int
+    state: str
+    """Changes whenever the file does."""
+
+
+def page_at(path: Path, limit: int = LARGEST_FILE) -> Page:
+    textfile.require_regular_file(path)
+    text, status = textfile.read_text(path, limit), path.stat()
+    if "\0" in text:
+        raise LorelogError("not_text", f"{path} is not text.", "Check that it is the right file.")
+    fields, text = split_front_matter(text)
+    stated = (times.parse(fields[name]) for name in _TIME_FIELDS if name in fields)
+    at = next(filter(None, stated), status.st_mtime_ns // 1000)
+    state = f"{path.resolve()!r}:{status.st_size}:{status.st_mtime_ns}"
+    return Page(well_formed(str(path)), fields, text, at, state)
+
+
+def readable_page(path: Path, tally: Tally) -> Page | None:
+    """A link may lead anywhere, so it is not followed."""
+    name = well_formed(str(path))
+    if path.is_symlink():
+        tally.fail(name, 0, "a link")
+        return None
+    try:
+        return page_at(path)
+    except (LorelogError, OSError) as error:
+        tally.fail(name, 0, well_formed(explained(error).message.replace(str(path), "the file")))
+        return None
+
+
+def require_folder(path: Path, owner: str, hint: str) -> None:
+    if not path.is_dir():
+        raise LorelogError("not_found", f"{path}, where {owner} would be, is not a folder.", hint)

@@ -1,0 +1,99 @@
+"""Reads a mehmory store: `global/`, `projects/KEY/` and `agents/NAME/`, each a small wiki."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lorelog import times
+from lorelog.capture.remotes import normalise
+from lorelog.importers import notes
+from lorelog.importers.entries import Entry, Place
+from lorelog.importers.files import Page
+from lorelog.jsonl import well_formed
+from lorelog.markdown import title_from_name
+
+SOURCE = "mehmory"
+
+_SCOPES = ("global", "projects", "agents")
+_FOLDERS = ("pages", "archive")
+_BOOKKEEPING = ("index.md", "log.md")
+_CAPTURED = re.compile(r"[-*] (.*?)\s*<!--\s*mehmory (.*?)-->\s*")
+
+
+def store_holding(path: Path) -> Path | None:
+    """The top of the store that this path is, or is in."""
+    for folder in (path, *path.parents):
+        has_scopes = (folder / "global").is_dir() or (folder / "projects").is_dir()
+        marks = (
+            folder / "SCHEMA.md",
+            folder / "global" / "identity.md",
+            folder / "global" / "inbox.md",
+        )
+        is_within = folder == path or path.relative_to(folder).parts[0] in _SCOPES
+        if (
+            has_scopes
+            and is_within
+            and (folder.name == ".mehmory" or any(map(os.path.isfile, marks)))
+        ):
+            return folder
+    return None
+
+
+class Mehmory:
+    def __init__(self, root: Path, folders: Iterable[str]) -> None:
+        """Without a remote, its key for a project is a hash of the path. `folders` are tried."""
+        self._root = root
+        self._hashed = {f"local/{sha256(os.fsencode(f)).hexdigest()[:12]}": f for f in folders}
+
+    def holds_memories(self, file: Path) -> bool:
+        parts = file.relative_to(self._root).parts
+        is_page = file.parent.name in _FOLDERS
+        return len(parts) > 1 and parts[0] in _SCOPES and (is_page or file.name not in _BOOKKEEPING)
+
+    def entries(self, file: Path, page: Page) -> Iterator[Entry]:
+        place = self._place(file)
+        if file.name == "inbox.md" and file.parent.name not in _FOLDERS:
+            yield from _inbox(page, place)
+            return
+        for entry in notes.entries(page, place, fallback_topic=title_from_name(file)):
+            if file.name == "identity.md" and entry.kind == "lesson":
+                entry = replace(entry, kind="preference")
+            archived = ("archived",) * (file.parent.name == "archive")
+            yield replace(entry, inferred=True, flags=entry.flags + archived)
+
+    def _place(self, file: Path) -> Place:
+        scope = file.parent.parent if file.parent.name in _FOLDERS else file.parent
+        top, *rest = scope.relative_to(self._root).parts
+        key = well_formed("/".join(rest))
+        if top == "global":
+            return Place(everywhere=True, keys=("global",))
+        if top == "agents":
+            return Place(keys=(f"agents/{key}",))
+        remote = normalise(key, self._root) if "." in key.partition("/")[0] else ""
+        remote = "" if remote.startswith("local/") else remote
+        return Place(directory=self._hashed.get(key, ""), remote=remote, keys=(key,))
+
+
+def _inbox(page: Page, place: Place) -> Iterator[Entry]:
+    """A captured line ends in a comment that gives its ID, session, agent and time."""
+    lines = page.text.split("\n")
+    for number, line in enumerate(lines):
+        if captured := _CAPTURED.fullmatch(line):
+            facts = dict(pair.partition("=")[::2] for pair in captured[2].split())
+            lines[number] = ""
+            yield Entry(
+                name=f"{place.keys[0]}/{facts.get('id') or number}",
+                file=page.file,
+                line=number + 1,
+                place=place,
+                body=re.sub(r"(--!?)\\>", r"\1>", captured[1]).replace("\\n", "\n"),
+                at=times.parse(facts.get("ts", "")) or page.at,
+                agent=facts.get("host", "claude").removesuffix("-code")[:256],
+                session=facts.get("src", "")[:256],
+            )
+    by_hand = notes.entries(replace(page, text="\n".join(lines)), place, fallback_topic="")
+    yield from (replace(entry, topic="") for entry in by_hand)

@@ -1,0 +1,96 @@
+"""Reads plain Markdown notes. A list gives a memory for each item, and other text one a section."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ledger.kinds import MEMORY_KINDS
+from lorelog.importers.entries import Entry, Place
+from lorelog.importers.files import Page
+from lorelog.markdown import Block, blocks
+
+SOURCE = "markdown"
+
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_CHECKBOX = re.compile(r"\[([ xX])\](?:\s+|$)")
+_ONLY_A_LINK = re.compile(r"\[\[[^\]]*\]\]|!?\[[^\]]*\]\((?!https?:)[^)]*\)")
+_PLURALS = {f"{kind}s": kind for kind in MEMORY_KINDS} | {kind: kind for kind in MEMORY_KINDS}
+
+
+def entries(page: Page, place: Place, *, fallback_topic: str) -> Iterator[Entry]:
+    """The page's title is their topic. A heading such as "Decisions" gives their kind."""
+    found = blocks(page.text)
+    headings = [block for block in found if block.kind == "heading"]
+    has_title = (
+        bool(headings) and headings[0].level == 1 and sum(h.level == 1 for h in headings) == 1
+    )
+    topic = page.fields.get("title") or (headings[0].text if has_title else fallback_topic)
+    usual = kind_named(page.fields.get("kind") or page.fields.get("type") or topic) or "lesson"
+    above: list[Block] = []
+    for heading, content in _sections(found):
+        above = [
+            *(one for one in above if heading and one.level < heading.level),
+            *filter(None, [heading]),
+        ]
+        named = (kind_named(one.text) for one in reversed(above))
+        template = Entry(
+            name="",
+            file=page.file,
+            place=place,
+            kind=next(filter(None, named), usual),
+            at=page.at,
+            inferred=False,
+            known_by_text=True,
+            topic=topic,
+        )
+        is_label = not heading or kind_named(heading.text) is not None
+        for entry in _in_section(
+            page, "" if is_label or not heading else heading.text, content, template
+        ):
+            yield replace(entry, name=f"{page.state}:{entry.line}")
+
+
+def kind_named(text: str) -> str | None:
+    return _PLURALS.get(re.sub(r"[\W_]", "", text.lower()))
+
+
+def from_item(text: str, template: Entry) -> Entry:
+    """An item with a checkbox is a todo."""
+    if box := _CHECKBOX.match(text):
+        flags = ("done",) * (box[1] != " ")
+        return replace(template, kind="todo", body=text[box.end() :], flags=template.flags + flags)
+    return replace(template, body=text)
+
+
+def _sections(found: list[Block]) -> Iterator[tuple[Block | None, list[Block]]]:
+    heading, content = None, list[Block]()
+    for block in found:
+        if block.kind == "heading":
+            yield heading, content
+            heading, content = block, []
+        elif _COMMENT.sub("", block.text).strip():
+            content.append(block)
+    yield heading, content
+
+
+def _in_section(page: Page, title: str, content: list[Block], template: Entry) -> Iterator[Entry]:
+    """Numbered steps, and a list that a sentence leads into, belong with the text around them."""
+    lines = page.text.split("\n")
+    together: list[Block] = []
+    is_led_into = False
+    for block in content:
+        if block.kind != "item":
+            is_led_into = block.text.endswith(":")
+        if block.kind != "item" or is_led_into or lines[block.start].lstrip()[:1].isdigit():
+            together.append(block)
+        elif not _ONLY_A_LINK.fullmatch(block.text):
+            item = from_item(block.text, replace(template, line=block.start + 1))
+            yield replace(
+                item, body=_COMMENT.sub("", item.body) if item.body.endswith("-->") else item.body
+            )
+    if together:
+        text = "\n".join(
+            "\n".join(lines[one.start : one.end]) + "\n" * (one.kind != "item") for one in together
+        )
+        yield replace(template, line=together[0].start + 1, title=title, body=text)

@@ -1,0 +1,83 @@
+"""What is known of a session that another tool names: by lorelog, or by the agent's transcript."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ledger.kinds import Prompt
+from lorelog.agents.table import format_of
+from lorelog.agents.transcript import Context
+from lorelog.capture import history
+from lorelog.capture.cursors import Transcript
+from lorelog.capture.recorder import followed_key
+from lorelog.capture.tally import Tally
+from lorelog.importers.entries import Place
+from lorelog.jsonl import Unreadable, read_lines
+from lorelog.store import Store
+from projections import session_queries
+
+_AGENTS = ("claude", "codex")
+_UUID_LENGTH = 36
+
+
+class Sessions:
+    def __init__(self, store: Store, environment: Mapping[str, str]) -> None:
+        self._store, self._environment = store, environment
+        self._places: dict[str, Place] = {}
+        self._prompts: dict[str, set[int]] = {}
+
+    def place_of(self, session: str) -> Place:
+        """Empty if nothing tells."""
+        if session not in self._places:
+            self._places[session] = (
+                self._by_transcript(session) or self._as_read(session) or Place()
+            )
+        return self._places[session]
+
+    def has_prompt(self, session: str, text: str) -> bool:
+        """Whether the session's transcript holds this prompt."""
+        if session not in self._prompts and (transcript := self._transcripts.get(session)):
+            self._prompts[session] = _prompts_in(transcript)
+        return hash(text.strip()) in self._prompts.get(session, ())
+
+    @cached_property
+    def _transcripts(self) -> dict[str, Transcript]:
+        """Claude Code names a file for its session, and Codex ends the name with it."""
+        found = {}
+        for agent in _AGENTS:
+            folders = [f for f in format_of(agent).history(self._environment) if f.is_dir()]
+            for transcript in history.transcripts_in(folders, agent, Tally()):
+                found[transcript.session] = found[transcript.session[-_UUID_LENGTH:]] = transcript
+        return found
+
+    def _by_transcript(self, session: str) -> Place | None:
+        transcript = self._transcripts.get(session)
+        return place_in(transcript) if transcript else None
+
+    def _as_read(self, session: str) -> Place | None:
+        """Agents delete old transcripts. An earlier import of its prompts is no evidence."""
+        for part in session_queries.starting_with(self._store.index, session) if session else ():
+            if self._store.ledger.taken([followed_key(part.project, part.agent, session)]):
+                return Place(project=part.project)
+        return None
+
+
+def place_in(transcript: Transcript) -> Place | None:
+    with suppress(OSError):
+        if (found := history.place_of(transcript)) and os.path.isabs(found[0]):
+            return Place(directory=found[0], remote=found[1])
+    return None
+
+
+def _prompts_in(transcript: Transcript) -> set[int]:
+    """As hashes, so that a whole history fits in memory."""
+    parser = format_of(transcript.agent).parser(Context(transcript.session, ""), b"")
+    prompts = set[int]()
+    with suppress(OSError):
+        for line in read_lines(Path(transcript.path)):
+            with suppress(Unreadable):
+                records = parser.feed(line.data)
+                prompts.update(hash(one.text.strip()) for one in records if one.kind is Prompt)
+    return prompts

@@ -1,0 +1,70 @@
+"""Which topic of the wiki a memory is filed under. A correction stays where its original was."""
+
+from ledger.event import DEVICE, Draft
+from ledger.kinds import MemoryFiled, MemorySaved
+from lorelog.capture.redaction import Redactor
+from lorelog.capture.sites import site_of
+from lorelog.jsonl import well_formed
+from lorelog.memory.sharing import private_scope
+from lorelog.store import Store
+from projections import projects
+from projections.memory_queries import Memory
+
+INBOX = ""
+LONGEST_TOPIC = 100
+
+_OF_KIND = {
+    "decision": "Decisions",
+    "preference": "Preferences",
+    "todo": "Open work",
+    "summary": "Sessions",
+}
+"""Until someone files them. Lessons and attempts can be about anything, and wait in the inbox."""
+
+
+class Filings:
+    """As the ledger had them when this was made, with those made through it since."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._latest: dict[str, tuple[int, str]] = {}
+        for event in store.ledger.read(kinds=[MemoryFiled.KIND]):
+            if isinstance(filed := event.body, MemoryFiled):
+                said = (filed.revision, filed.topic)
+                self._latest[filed.memory] = max(said, self._latest.get(filed.memory, said))
+        self._forebears = {
+            event.body.id: event.body.supersedes
+            for event in store.ledger.read(kinds=[MemorySaved.KIND])
+            if isinstance(event.body, MemorySaved) and event.body.supersedes
+        }
+
+    def topic_of(self, memory: Memory) -> str:
+        waiting, seen = [memory.id], set[str]()
+        while waiting:
+            if (id := waiting.pop(0)) in self._latest:
+                return self._latest[id][1]
+            seen.add(id)
+            waiting += [older for older in self._forebears.get(id, ()) if older not in seen]
+        return _OF_KIND.get(memory.kind, INBOX)
+
+    def is_correction(self, memory: Memory) -> bool:
+        return memory.id in self._forebears
+
+    def file(self, memory: Memory, topic: str) -> None:
+        store = self._store
+        revision = self._latest.get(memory.id, (0, INBOX))[0] + 1
+        filed = MemoryFiled(
+            memory=memory.id, topic=topic_name(topic, store.redactor), revision=revision
+        )
+        project = projects.get(store.index, memory.project)
+        is_local = project and site_of(store.index, store.settings, project).scope == DEVICE
+        store.append([Draft(filed, DEVICE if is_local else private_scope(memory))])
+        self._latest[memory.id] = (revision, filed.topic)
+
+
+def kind_filed_under(topic: str) -> str | None:
+    return next((kind for kind in _OF_KIND if _OF_KIND[kind] == topic), None)
+
+
+def topic_name(text: str, redactor: Redactor) -> str:
+    return redactor.redact(" ".join(well_formed(text).split()))[:LONGEST_TOPIC].strip()

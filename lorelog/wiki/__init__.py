@@ -1,0 +1,1 @@
+"""Memories as Markdown pages, and a person's edits to them as corrections."""

@@ -1,0 +1,43 @@
+"""Makes a wiki's edits, each as the command for it would."""
+
+from typing import cast
+
+from ledger.event import Draft
+from ledger.kinds import Flag, Withheld
+from lorelog.capture.sites import Site
+from lorelog.memory import saving, standing
+from lorelog.memory.filing import Filings
+from lorelog.recall.memories import find
+from lorelog.store import Store
+from lorelog.wiki.edits import Edit
+from projections.memory_queries import Memory
+
+
+def apply(store: Store, edit: Edit, site: Site, filings: Filings) -> str:
+    """Returns the ID that the memory now has. After a crash, the same edit does what is left."""
+    with store.writing():
+        memory = edit.memory or _add(store, edit, site)
+        if edit.retracted is False:
+            standing.restore(store, memory)
+        if "corrected" in edit.actions:
+            receipt = saving.edit(store, memory, edit.kind, edit.title, edit.body)
+            memory = find(store.index, receipt.id)
+        if edit.topic is not None:
+            filings.file(memory, edit.topic)
+        for mark, value in edit.marks.items():
+            standing.mark(store, memory, cast(Flag, mark), value)
+        if edit.retracted:
+            standing.retract(store, memory, "deleted from the wiki")
+    return memory.id
+
+
+def _add(store: Store, edit: Edit, site: Site) -> Memory:
+    request = saving.Request(
+        kind=edit.kind or "",
+        title=edit.title or "",
+        body=edit.body or "",
+        everywhere=edit.everywhere,
+    )
+    receipt = saving.save(store, site, request)
+    store.append([Draft(Withheld(), source=edit.key)])
+    return find(store.index, receipt.id)

@@ -1,0 +1,276 @@
+"""Works out what a person changed on a wiki's pages. Finding out writes nothing.
+
+Only what differs from the export counts, so old pages never undo a later change to a memory.
+"""
+
+from collections import Counter
+from functools import cached_property
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import source_key
+from ledger.kinds import MEMORY_KINDS, MemorySaved
+from lorelog import times
+from lorelog.capture.sites import Site
+from lorelog.importers import notes
+from lorelog.importers.entries import Entry, Place, headline
+from lorelog.jsonl import well_formed
+from lorelog.memory import exporting, filing
+from lorelog.memory.drafting import vetted
+from lorelog.memory.filing import Filings
+from lorelog.store import Store
+from lorelog.wiki import pages
+from lorelog.wiki.escaping import fingerprint
+from lorelog.wiki.manifest import MemoryNote
+from lorelog.wiki.pages import MARKS, WORDS, Section
+from lorelog.wiki.reading import Found, Unplaced, Wiki
+from projections import memory_queries
+from projections.match import GLOBAL
+from projections.memory_queries import EVERY_STATE, Filter, Memory
+
+UNKNOWN = "it is not in this store; it was erased, or --adopt takes it in"
+
+
+class Edit(msgspec.Struct, kw_only=True):
+    path: str
+    line: int
+    memory: Memory | None = None
+    """None for a new one."""
+    kind: str | None = None
+    title: str | None = None
+    body: str | None = None
+    topic: str | None = None
+    marks: dict[str, bool] = {}
+    retracted: bool | None = None
+    everywhere: bool = False
+    key: bytes | None = None
+    """Taken once a new memory is saved, so that this page cannot bring it back if it is erased."""
+
+    @property
+    def actions(self) -> list[str]:
+        if self.memory is None:
+            return ["added"]
+        done = {
+            "corrected": (self.kind, self.title, self.body) != (None, None, None),
+            "filed": self.topic is not None,
+            "marked": bool(self.marks),
+            "retracted": self.retracted is True,
+            "restored": self.retracted is False,
+        }
+        return [action for action in done if done[action]]
+
+
+class Plan(msgspec.Struct):
+    edits: list[Edit] = []
+    unchanged: int = 0
+    unplaced: list[Unplaced] = []
+    unknown: list[Found] = []
+    """Signed with IDs that this store does not have."""
+
+
+class _CannotPlace(Exception):
+    pass
+
+
+class Planner:
+    def __init__(self, store: Store, wiki: Wiki, site: Site | None, filings: Filings) -> None:
+        """`site` is the wiki's project, or None for the global memories."""
+        self._store, self._wiki, self._site, self._filings = store, wiki, site, filings
+        self._visible = site.visible if site else (GLOBAL,)
+        self._plan = Plan(unplaced=list(wiki.unplaced))
+        self._signed = Counter(found.section.id for found in wiki.found)
+        exported = wiki.manifest.memories.values()
+        self._missing = {note.id: note for note in exported if note.id not in self._signed}
+
+    def plan(self) -> Plan:
+        for found in self._wiki.found:
+            try:
+                self._note(self._edit(found))
+            except _CannotPlace as error:
+                self._plan.unplaced.append(
+                    Unplaced(found.page.file, found.section.line, str(error))
+                )
+        for note in self._missing.values() if self._wiki.is_whole else ():
+            try:
+                if edit := self._deletion(note):
+                    self._plan.edits.append(edit)
+            except _CannotPlace as error:
+                self._plan.unplaced.append(Unplaced(self._file(note), 0, f"{note.id} {error}"))
+        return self._plan
+
+    def _note(self, edit: Edit | None) -> None:
+        if edit and edit.actions:
+            self._plan.edits.append(edit)
+        else:
+            self._plan.unchanged += 1
+
+    def _edit(self, found: Found) -> Edit | None:
+        section = found.section
+        if not section.id:
+            return self._unsigned(found)
+        if self._signed[section.id] > 1:
+            raise _CannotPlace(f"{section.id} stands {self._signed[section.id]} times; keep one")
+        if (memory := memory_queries.get(self._store.index, section.id)) is None:
+            self._plan.unknown.append(found)
+            note = self._wiki.manifest.memories.get(section.id)
+            is_edited = note is None or note.text != section.fingerprint
+            raise _CannotPlace(f"it was edited, but {UNKNOWN}" if is_edited else UNKNOWN)
+        return self._changes(found, memory, self._as_exported(found, memory))
+
+    def _as_exported(self, found: Found, memory: Memory) -> MemoryNote:
+        """Without a record of the export, only its kind and text, which never change, can tell."""
+        if note := self._wiki.manifest.memories.get(memory.id):
+            return note
+        text = _fingerprint(memory)
+        if found.is_single_page:
+            text = pages.read_single_page(exporting.section(memory)).sections[0].fingerprint
+        words = (memory.kind, *(word for word in found.section.words[1:] if word in WORDS))
+        return MemoryNote(memory.id, text, words, "", found.topic)
+
+    def _changes(self, found: Found, memory: Memory, was: MemoryNote) -> Edit | None:
+        section = found.section
+        changed = set(section.words) ^ set(was.words)
+        if (section.fingerprint, found.topic) == (was.text, was.topic) and not changed:
+            return None
+        if self._wiki.manifest.project is not None and memory.project not in self._visible:
+            raise _CannotPlace(f"{memory.id} belongs to another project")
+        if odd := sorted(changed - {*MEMORY_KINDS, *MARKS, "retracted"}):
+            raise _CannotPlace(f"`{odd[0][:40]}` cannot be added to a signature, or taken from it")
+        versions = self._versions(memory)
+        latest = versions[-1]
+        edit = Edit(path=found.page.file, line=section.line, memory=latest)
+        kind = _kind_in(section, memory.kind)
+        if section.fingerprint != was.text or kind != memory.kind:
+            self._correct(edit, section, kind, versions)
+        wishes = {mark: mark in section.words for mark in MARKS if mark in changed}
+        edit.marks = {mark: wish for mark, wish in wishes.items() if wish != getattr(latest, mark)}
+        if edit.marks.get("done") and kind != "todo":
+            raise _CannotPlace("only a todo can be done")
+        if "retracted" in changed:
+            wish = "retracted" in section.words
+            edit.retracted = wish if wish != (latest.state == "retracted") else None
+        if found.topic != was.topic:
+            self._move(edit, latest, found.topic, was)
+        return edit
+
+    def _correct(self, edit: Edit, section: Section, kind: str, versions: list[Memory]) -> None:
+        """A part that was not touched keeps its stored bytes."""
+        memory, new = versions[0], self._vetted(kind, section.title, section.body)
+        if any(kind == old.kind and _fingerprint(new) == _fingerprint(old) for old in versions):
+            return
+        if memory.state != "current":
+            since = f"replaced by {versions[-1].id}" if len(versions) > 1 else memory.state
+            raise _CannotPlace(f"it was edited, but {memory.id} has been {since}")
+        edit.kind = None if kind == memory.kind else kind
+        edit.title = None if fingerprint(new.title) == fingerprint(memory.title) else section.title
+        edit.body = None if fingerprint(new.body) == fingerprint(memory.body) else section.body
+
+    def _move(self, edit: Edit, latest: Memory, topic: str | None, was: MemoryNote) -> None:
+        if topic is None:
+            raise _CannotPlace("a memory cannot be moved to the archive")
+        if "retracted" in was.words and latest.state == "retracted":
+            edit.retracted = False
+        if (name := filing.topic_name(topic, self._store.redactor)) != self._filings.topic_of(
+            latest
+        ):
+            edit.topic = name
+
+    def _unsigned(self, found: Found) -> Edit | None:
+        section = found.section
+        for note in self._missing.values():
+            if note.id in section.body:
+                raise _CannotPlace(f"it has swallowed {note.id}; is a code fence left open?")
+            if note.text == section.fingerprint:  # Only its signature was deleted.
+                del self._missing[note.id]
+                self._signed[note.id] = 1
+                signed = msgspec.structs.replace(section, id=note.id, words=note.words)
+                return self._edit(msgspec.structs.replace(found, section=signed))
+        entry = entry_of(found, Place())
+        body = self._store.redactor.redact(entry.body.strip())
+        title = entry.title or headline(body)
+        new = self._vetted(entry.kind, title, "" if body == title else body)
+        key = source_key("wiki", entry.name)
+        if _fingerprint(new) in self._texts or self._store.ledger.taken([key]):
+            return None
+        self._texts.add(_fingerprint(new))
+        return Edit(
+            path=found.page.file,
+            line=section.line,
+            kind=new.kind,
+            title=new.title,
+            body=new.body,
+            topic=entry.topic or None,
+            marks=dict.fromkeys(entry.flags, True),
+            everywhere=self._site is None or "global" in section.words,
+            key=key,
+        )
+
+    def _deletion(self, note: MemoryNote) -> Edit | None:
+        """Only a clear deletion retracts: its page is there, and its ID is on none."""
+        memory = memory_queries.get(self._store.index, note.id)
+        if not memory or memory.state != "current" or memory.project not in self._visible:
+            return None
+        if "retracted" in note.words:
+            return None
+        if not self._wiki.texts.get(self._wiki.root / note.page, "").strip():
+            raise _CannotPlace("was on this page, which is gone or empty; it was not retracted")
+        if any(note.id in text for text in self._wiki.texts.values()):
+            raise _CannotPlace("has lost its signature, but is still named; it was not retracted")
+        return Edit(path=self._file(note), line=0, memory=memory, retracted=True)
+
+    def _versions(self, memory: Memory) -> list[Memory]:
+        """It and its corrections, oldest first."""
+        versions = [memory]
+        while later := memory_queries.successors(self._store.index, versions[-1].id):
+            successor = memory_queries.get(self._store.index, later[-1])
+            if successor is None or successor in versions:
+                break
+            versions.append(successor)
+        return versions
+
+    def _vetted(self, kind: str, title: str, body: str) -> MemorySaved:
+        try:
+            return vetted(
+                MemorySaved(id="", kind=kind, title=title, body=body), self._store.redactor
+            )
+        except LorelogError as error:
+            raise _CannotPlace(error.message) from error
+
+    def _file(self, note: MemoryNote) -> str:
+        return well_formed(str(self._wiki.root / note.page))
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        """Of the project's memories, hidden ones too: a page that is read again adds nothing."""
+        only = Filter(projects=self._visible, states=EVERY_STATE)
+        return set(map(_fingerprint, memory_queries.newest(self._store.index, only, -1)))
+
+
+def entry_of(found: Found, place: Place) -> Entry:
+    """The section as a memory that this store has yet to have."""
+    section, topic = found.section, "" if found.is_single_page else found.topic or ""
+    entry = Entry(
+        name=f"{found.page.state}:{section.line}",
+        file=found.page.file,
+        line=section.line,
+        place=Place(everywhere=True) if "global" in section.words else place,
+        kind=_kind_in(section, filing.kind_filed_under(topic) or "lesson"),
+        title=section.title,
+        body=section.body,
+        at=times.parse(section.date) or found.page.at,
+        inferred=False,
+        known_by_text=True,
+        id=section.id,
+        topic=topic,
+        flags=tuple(mark for mark in MARKS if mark in section.words),
+    )
+    return notes.from_item(section.body, entry) if section.is_item else entry
+
+
+def _kind_in(section: Section, otherwise: str) -> str:
+    return next((word for word in section.words if word in MEMORY_KINDS), otherwise)
+
+
+def _fingerprint(memory: Memory | MemorySaved) -> str:
+    return Section(title=memory.title, body=memory.body).fingerprint

@@ -1,0 +1,88 @@
+"""A memory's text as Markdown that cannot reshape its page, run or fetch anything, and back."""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Callable, Iterator
+
+_PUNCTUATION = r"[!-/:-@\[-`{-~]"
+_SPAN = r"(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
+_LIVE = r"<(?=[A-Za-z/!?])|!(?=\[)|%(?=%)"  # A tag, an image or embed, and Obsidian's comment.
+_ALWAYS = rf"\\(?={_PUNCTUATION}|$)|`|{_LIVE}"
+_IN_BODY = re.compile(rf"(?P<span>{_SPAN})|{_ALWAYS}")
+_IN_TITLE = re.compile(rf"(?P<span>{_SPAN})|{_ALWAYS}|[*\[\]#]|(?<![^\W_])_|_(?![^\W_])")
+_ESCAPE = re.compile(rf"\\(?P<mark>{_PUNCTUATION})|{_SPAN}")
+_STRUCTURE = re.compile(r"\s*(?=#|~~~|[-=]+\s*$)")
+_FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
+# In a link's target or a table's row, a renderer may not take backticks for code.
+_DOUBTFUL = re.compile(r"\]\(|\]:|\|\s*:?-|-:?\s*\|")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff]")
+
+
+def title_written(title: str) -> str:
+    return _escaped(" ".join(_printable(title).split()), _IN_TITLE, is_doubtful=False)
+
+
+def body_written(body: str, is_reserved: Callable[[str], object]) -> str:
+    """A line that `is_reserved` would mean something to the page's reader, so it is escaped."""
+    body, written = _printable(body), []
+    is_doubtful = bool(_DOUBTFUL.search(body))
+    for lines, is_code in _stretches(body):
+        if is_code and not any(map(is_reserved, lines)):
+            written += lines
+            continue
+        for line in lines:
+            line = _escaped(line, _IN_BODY, is_doubtful=is_doubtful)
+            if _STRUCTURE.match(line) or is_reserved(line):
+                indent = len(line) - len(line.lstrip())
+                line = f"{line[:indent]}\\{line[indent:]}"
+            written.append(line)
+    return "\n".join(written).strip()
+
+
+def read(written: str) -> str:
+    """Outside code, a backslash before punctuation is Markdown's and no part of the text."""
+    lines = (
+        line if is_code else _ESCAPE.sub(lambda found: found["mark"] or found[0], line)
+        for stretch, is_code in _stretches(written)
+        for line in stretch
+    )
+    return "\n".join(lines).strip()
+
+
+def fingerprint(text: str) -> str:
+    """The same after an editor has rewrapped, respaced or recomposed it. Code keeps its indents."""
+    pieces: list[str] = []
+    for lines, is_code in _stretches(unicodedata.normalize("NFC", _printable(text))):
+        for line in filter(str.strip, lines):
+            pieces += [line.rstrip()] if is_code else line.split()
+    return f"{zlib.crc32(' '.join(pieces).encode()):08x}"
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+
+
+def _escaped(line: str, specials: re.Pattern[str], *, is_doubtful: bool) -> str:
+    def escape(found: re.Match[str]) -> str:
+        if not found["span"]:
+            return f"\\{found[0]}"
+        if is_doubtful and re.search(_LIVE, found[0]):
+            return re.sub(_ALWAYS, r"\\\g<0>", found[0])
+        return found[0]
+
+    return specials.sub(escape, line)
+
+
+def _stretches(text: str) -> Iterator[tuple[list[str], bool]]:
+    """Single lines of prose, and whole fences that start at the margin and are closed."""
+    lines, number, unclosed = text.split("\n"), 0, set[str]()
+    while number < len(lines):
+        end = number
+        if (fence := _FENCE.match(lines[number])) and fence[0] not in unclosed:
+            closing = re.compile(rf" {{0,3}}{fence[0]}+[ \t]*").fullmatch
+            end = next((n for n in range(number + 1, len(lines)) if closing(lines[n])), number)
+            if end == number:
+                unclosed.add(fence[0])
+        yield lines[number : end + 1], end > number
+        number = end + 1

@@ -1,0 +1,188 @@
+"""`import markdown`: sorts what it finds into wikis, a mehmory store and plain notes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import field
+
+from ledger.errors import LorelogError, StorageError
+from lorelog.capture.sites import Site
+from lorelog.importers import mehmory, notes
+from lorelog.importers.entries import Entry, Place
+from lorelog.importers.files import page_at, readable_page
+from lorelog.importers.placing import Placer
+from lorelog.importers.running import Options, Report, Run
+from lorelog.jsonl import well_formed
+from lorelog.markdown import files_below, title_from_name
+from lorelog.memory.filing import Filings
+from lorelog.store import Store
+from lorelog.wiki import applying, pages, reading
+from lorelog.wiki.contradictions import Claim, Contradiction, contradictions
+from lorelog.wiki.edits import Planner, entry_of
+from lorelog.wiki.links import BrokenLink, broken_links
+from lorelog.wiki.manifest import Manifest
+from lorelog.wiki.reading import Unplaced, Wiki
+from lorelog.wiki.writing import site_for
+from projections import memory_queries, projects
+from projections.match import GLOBAL
+from projections.memory_queries import Filter
+
+_PAST = ("summary", "todo", "attempt")
+"""These kinds tell what happened, which cannot contradict."""
+
+
+class Change(msgspec.Struct, frozen=True):
+    id: str | None
+    """The memory's ID afterwards. In a dry run it is the present one, or None."""
+    actions: list[str]
+    title: str
+    path: str
+    line: int
+
+
+class Findings(Report):
+    """For a wiki, `existing` counts the memories that were left as they are."""
+
+    corrected: int = 0
+    filed: int = 0
+    marked: int = 0
+    retracted: int = 0
+    restored: int = 0
+    changes: list[Change] = field(default_factory=list)
+    unplaced: list[Unplaced] = field(default_factory=list)
+    broken_links: list[BrokenLink] = field(default_factory=list)
+    contradictions: list[Contradiction] = field(default_factory=list)
+
+
+class MarkdownImport:
+    def __init__(
+        self, store: Store, site: Site, options: Options, mapped: dict[str, str], *, adopt: bool
+    ) -> None:
+        """`site` takes plain notes, and what is new in a wiki whose project is not known here."""
+        self._store, self._site, self._options = store, site, options
+        self._mapped, self._adopt = mapped, adopt
+        self._findings = Findings(dry_run=options.dry_run)
+        self._texts: dict[Path, str] = {}
+        self._touched: dict[str, tuple[str, ...]] = {}
+        self._unsaved: list[Claim] = []
+
+    def run(self, path: Path) -> Findings:
+        path.stat()
+        path = path.resolve()
+        files = list(files_below(path)) if path.is_dir() else [path]
+        if roots := reading.wikis_at(path):
+            top = min(roots[0], path, key=lambda folder: len(folder.parts))
+            self._take_wikis(roots, files)
+        elif store := mehmory.store_holding(path):
+            top = store
+            self._take(mehmory.SOURCE, self._in_mehmory(store, files))
+        elif files:
+            top = path if path.is_dir() else path.parent
+            self._take_notes(top, files, is_named=not path.is_dir())
+        else:
+            raise LorelogError("not_found", f"{path} holds no Markdown files.", "Check the path.")
+        self._findings.broken_links = list(broken_links(top, self._texts))
+        self._find_contradictions()
+        return self._findings
+
+    def _take_wikis(self, roots: Sequence[Path], files: Sequence[Path]) -> None:
+        for root in roots:
+            self._take_wiki(reading.read_wiki(root))
+        for file in files:
+            if not any(reading.is_page(root, file) for root in roots):
+                reason = "it is no page of a wiki; move it to `topics/`, or import it by its name"
+                self._findings.unplaced.append(Unplaced(well_formed(str(file)), 0, reason))
+
+    def _take_wiki(self, wiki: Wiki) -> None:
+        store, findings, filings = self._store, self._findings, Filings(self._store)
+        site = site_for(store, wiki.manifest.project) or self._site
+        is_global = wiki.manifest.project == GLOBAL
+        plan = Planner(store, wiki, None if is_global else site, filings).plan()
+        self._texts |= wiki.texts
+        self._touch(None if is_global else site)
+        findings.existing += plan.unchanged
+        adopted = {(f.page.file, f.section.line): f for f in plan.unknown if self._adopt}
+        findings.unplaced += [one for one in plan.unplaced if (one.path, one.line) not in adopted]
+        in_use = (f for f in adopted.values() if f.topic is not None)
+        self._take(notes.SOURCE, (entry_of(found, self._place(site)) for found in in_use))
+        for edit in plan.edits:
+            id = edit.memory.id if edit.memory else None
+            title = store.redactor.redact(edit.title or (edit.memory.title if edit.memory else ""))
+            try:
+                if not self._options.dry_run:
+                    id = applying.apply(store, edit, site, filings)
+                elif edit.memory is None:
+                    self._unsaved.append(Claim(f"{edit.path}:{edit.line}", title, edit.body or ""))
+            except StorageError:
+                raise
+            except LorelogError as error:
+                findings.unplaced.append(Unplaced(edit.path, edit.line, error.message))
+                continue
+            findings.changes.append(Change(id, edit.actions, title, edit.path, edit.line))
+            for action in edit.actions:
+                counter = "inserted" if action == "added" else action
+                setattr(findings, counter, getattr(findings, counter) + 1)
+
+    def _take_notes(self, top: Path, files: Sequence[Path], *, is_named: bool) -> None:
+        """A page that we wrote is read for its edits, even apart from its wiki."""
+        ours, entries = Wiki(top, Manifest()), list[Entry]()
+        for file in files:
+            page = (
+                page_at(file, reading.LARGEST_PAGE)
+                if is_named
+                else readable_page(file, self._findings)
+            )
+            if page is None or pages.GENERATED in page.text:
+                continue
+            if (is_single := pages.is_single_page(page.text)) or pages.is_wiki_page(page.text):
+                reading.add_page(ours, file, page, is_single=is_single)
+            else:
+                self._texts[file] = page.text
+                place = self._place(self._site)
+                entries += notes.entries(page, place, fallback_topic=title_from_name(file))
+        self._touch(self._site)
+        if ours.texts:
+            self._take_wiki(ours)
+        self._take(notes.SOURCE, iter(entries))
+
+    def _in_mehmory(self, root: Path, files: Sequence[Path]) -> Iterator[Entry]:
+        index = self._store.index
+        members = [id for project in projects.every(index) for id in project.members]
+        folders = [location.path for location in projects.locations(index, members)]
+        store = mehmory.Mehmory(
+            root, [*folders, self._site.checkout.root if self._site.checkout else os.getcwd()]
+        )
+        for file in files:
+            if file.parent != root and (page := readable_page(file, self._findings)):
+                self._texts[file] = page.text
+                if store.holds_memories(file):
+                    yield from store.entries(file, page)
+
+    def _take(self, source: str, entries: Iterator[Entry]) -> None:
+        placer, taken = Placer(self._store, source, self._mapped), list(entries)
+        if not taken:
+            return
+        Run(self._store, source, placer, self._options, self._findings).take(taken)
+        for entry in taken:
+            self._touch(placer.site(entry.place))
+            if self._options.dry_run and entry.kind not in _PAST:
+                texts = map(self._store.redactor.redact, (entry.title, entry.body))
+                self._unsaved.append(Claim(f"{entry.file}:{entry.line}", *texts))
+
+    def _place(self, site: Site) -> Place:
+        return (
+            Place(directory=site.checkout.root) if site.checkout else Place(project=site.project.id)
+        )
+
+    def _touch(self, site: Site | None) -> None:
+        self._touched[site.project.id if site else GLOBAL] = site.visible if site else (GLOBAL,)
+
+    def _find_contradictions(self) -> None:
+        found: dict[Contradiction, None] = {}
+        for visible in self._touched.values():
+            stored = memory_queries.newest(self._store.index, Filter(projects=visible), -1)
+            claims = [Claim(m.id, m.title, m.body) for m in reversed(stored) if m.kind not in _PAST]
+            found |= dict.fromkeys(contradictions([*claims, *self._unsaved]))
+        self._findings.contradictions = list(found)

@@ -1,0 +1,123 @@
+"""Lays memories out as a wiki. The same memories always give the same bytes.
+
+Links are relative and lead to whole pages, which is what both GitHub and Obsidian follow.
+"""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from urllib.parse import quote
+
+from lorelog import times
+from lorelog.memory import filing
+from lorelog.memory.filing import Filings
+from lorelog.wiki import manifest, pages
+from lorelog.wiki.escaping import fingerprint, title_written
+from lorelog.wiki.manifest import Manifest, MemoryNote
+from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS, Section
+from projections.memory_queries import Memory
+
+Files = dict[str, str]
+
+_HOW_TO_EDIT = (
+    "On the pages that this one links to, you can change a memory's heading or text, move it to "
+    "another page, delete it, or add a heading or a list item of your own. "
+    "`lorelog import markdown` then stores your changes."
+)
+
+
+def is_archived(memory: Memory) -> bool:
+    return memory.state != "current"
+
+
+def note_of(memory: Memory, page: str, topic: str | None) -> MemoryNote:
+    text = Section(title=memory.title, body=memory.body).fingerprint
+    return MemoryNote(memory.id, text, pages.words_of(memory), page, topic)
+
+
+def project_wiki(name: str, project: str, memories: Sequence[Memory], filings: Filings) -> Files:
+    """By time and then ID, since two devices hold the same memories at other positions."""
+    memories = sorted(memories, key=lambda memory: (memory.at, memory.id))
+    topics = {m.id: None if is_archived(m) else filings.topic_of(m) for m in memories}
+    slugged = slugs({topic: topic for topic in topics.values() if topic})
+    paths = {None: ARCHIVE, filing.INBOX: INBOX} | {t: f"{TOPICS}/{slugged[t]}.md" for t in slugged}
+    page_of = {id: paths[topic] for id, topic in topics.items()}
+    on_page: dict[str, list[Memory]] = {path: [] for path in paths.values()}
+    for memory in memories:
+        on_page[page_of[memory.id]].append(memory)
+
+    titles = {path: topic or path.removesuffix(".md").title() for topic, path in paths.items()}
+    files = {path: _page(path, titles[path], on_page[path]) for path in on_page}
+    files[INDEX] = _text(_index(name, titles, on_page))
+    files[LOG] = _text(_log(memories, page_of, filings))
+    notes = {m.id: note_of(m, page_of[m.id], topics[m.id]) for m in memories}
+    return _with_manifest(files, Manifest(project, memories=notes))
+
+
+def list_of_projects(names: Mapping[str, str]) -> Files:
+    """`names` has each project's by its folder."""
+    links = (f"- {_link(names[folder], f'{folder}/{INDEX}')}" for folder in sorted(names))
+    return _with_manifest({INDEX: _text(["# Projects", "\n".join(links), GENERATED])}, Manifest())
+
+
+def slugs(names: Mapping[str, str]) -> dict[str, str]:
+    """A file name for each key, from its name. Those that would share one get a checksum too."""
+    plain = {key: _slug(name) for key, name in names.items()}
+    taken = [*plain.values(), TOPICS]
+    return {
+        key: slug if taken.count(slug) == 1 else f"{slug}-{zlib.crc32(key.encode()):08x}"
+        for key, slug in plain.items()
+    }
+
+
+def _slug(name: str) -> str:
+    folded = unicodedata.normalize("NFC", name).lower()
+    kept = "".join(c if unicodedata.category(c)[0] in "LMN" else "-" for c in folded)
+    return re.sub("-+", "-", kept)[:50].strip("-") or "untitled"
+
+
+def _page(path: str, title: str, memories: Iterable[Memory]) -> str:
+    up = "../" * path.count("/")
+    navigation = " · ".join(filter(None, (f"[Index]({up}{INDEX})", ABOUT.get(path))))
+    return _text([f"# {title_written(title)}", navigation, *map(pages.written, memories)])
+
+
+def _index(
+    name: str, titles: Mapping[str, str], on_page: Mapping[str, list[Memory]]
+) -> Iterator[str]:
+    def listed(paths: Iterable[str]) -> str:
+        return "\n".join(f"- {_link(titles[p], p)} ({len(on_page[p]):,})" for p in paths)
+
+    yield f"# {title_written(name)}"
+    in_use = [(m, path) for path in sorted(on_page) if path != ARCHIVE for m in on_page[path]]
+    if pinned := [f"- {_link(memory.title, path)}" for memory, path in in_use if memory.pinned]:
+        yield from ("## Pinned", "\n".join(pinned))
+    if topics := sorted(path for path in on_page if path not in ABOUT):
+        yield from ("## Topics", listed(topics))
+    yield from ("## More", f"{listed(ABOUT)}\n- [Log]({LOG})", _HOW_TO_EDIT, GENERATED)
+
+
+def _log(memories: Sequence[Memory], page_of: Mapping[str, str], filings: Filings) -> Iterator[str]:
+    yield from ("# Log", f"[Index]({INDEX}) · {GENERATED}")
+    for day, of_day in groupby(memories, lambda memory: times.iso(memory.at)[:10]):
+        yield f"## {day}"
+        yield "\n".join(
+            f"- {'Corrected' if filings.is_correction(memory) else 'New'} {memory.kind}: "
+            + _link(memory.title, page_of[memory.id])
+            for memory in of_day
+        )
+
+
+def _link(text: str, path: str) -> str:
+    return f"[{title_written(text)}]({quote(path)})"
+
+
+def _text(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _with_manifest(files: Files, notes: Manifest) -> Files:
+    notes.pages = {path: fingerprint(text) for path, text in files.items()}
+    return files | {manifest.NAME: notes.text()}

@@ -1,0 +1,86 @@
+"""What an export wrote, kept beside its pages: it tells a person's edit from a later change here.
+
+It has a line for each page and each memory, so that Git can merge it.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog.jsonl import Unreadable, parse, read_lines
+
+NAME = ".lorelog-wiki.jsonl"
+FORMAT = 1
+
+
+class Head(msgspec.Struct, frozen=True, tag="wiki"):
+    format: int
+    project: str | None
+    """Empty for the global memories, and None for a mere list of projects."""
+
+
+class PageNote(msgspec.Struct, frozen=True, tag="page"):
+    path: str
+    text: str
+    """A fingerprint."""
+
+
+class MemoryNote(msgspec.Struct, frozen=True, tag="memory"):
+    id: str
+    text: str
+    """A fingerprint."""
+    words: tuple[str, ...]
+    page: str
+    topic: str | None
+    """None on the archive's page."""
+
+
+class Manifest(msgspec.Struct):
+    project: str | None = None
+    pages: dict[str, str] = {}
+    memories: dict[str, MemoryNote] = {}
+
+    def text(self) -> str:
+        lines = (
+            Head(FORMAT, self.project),
+            *(PageNote(path, self.pages[path]) for path in sorted(self.pages)),
+            *(self.memories[id] for id in sorted(self.memories)),
+        )
+        return "".join(f"{msgspec.json.encode(line).decode()}\n" for line in lines)
+
+
+_LINE = msgspec.json.Decoder(Head | PageNote | MemoryNote)
+
+
+def load(root: Path) -> Manifest:
+    """A line that cannot be read, such as a conflict's marker, is passed over.
+
+    Its memory is then compared with the store, and is never taken for deleted.
+    """
+    manifest = Manifest()
+    for line in _lines(root / NAME):
+        match line:
+            case Head(format=format) if format > FORMAT:
+                message = f"The wiki in {root} was written by a later version."
+                raise LorelogError("newer_format", message, "Upgrade lorelog.")
+            case Head():
+                manifest.project = line.project
+            case PageNote():
+                manifest.pages[line.path] = line.text
+            case MemoryNote():
+                manifest.memories[line.id] = line
+    return manifest
+
+
+def is_wiki(folder: Path) -> bool:
+    return (folder / NAME).is_file()
+
+
+def _lines(path: Path) -> Iterator[Head | PageNote | MemoryNote]:
+    for line in read_lines(path) if path.exists() else ():
+        try:
+            yield parse(_LINE, line.data)
+        except Unreadable:
+            continue

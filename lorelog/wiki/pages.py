@@ -1,0 +1,177 @@
+"""A page of memories. Each is a heading, its text, and a last line in italics that signs it:
+
+    *lesson · 2026-10-01 · pinned · mem_3kq7…*
+
+The signature comes last so that text added below a memory never becomes part of it.
+"""
+
+import re
+
+import msgspec
+
+from ledger.kinds import MEMORY_KINDS
+from lorelog import times
+from lorelog.markdown import Block, blocks
+from lorelog.recall.wording import shared_by
+from lorelog.wiki import escaping
+from projections.memories import ID
+from projections.memory_queries import Memory
+
+INDEX, INBOX, ARCHIVE, LOG, TOPICS = "index.md", "inbox.md", "archive.md", "log.md", "topics"
+MARKS = ("pinned", "done")
+WORDS = (*MEMORY_KINDS, *MARKS, "global", "retracted", "superseded")
+GENERATED = "lorelog writes this page. Edits belong on the others."
+ABOUT = {
+    INBOX: "Not filed yet. Move a memory to a page in `topics/`, or to a new one.",
+    ARCHIVE: "Out of use. Move a memory to another page to bring it back.",
+}
+
+_ITALIC = re.compile(r"\s*[*_](?![*_\s])(.{1,400})[*_]\s*")
+_WORD = re.compile(r"[\w-]+")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_NAVIGATION = re.compile(r"\[Index\]\((\.\./)?index\.md\).*")
+_PLAIN_ID = re.compile(rf"`({ID.pattern})` .*")
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True):
+    """A memory as a page has it."""
+
+    line: int = 0
+    title: str
+    body: str
+    id: str = ""
+    words: tuple[str, ...] = ()
+    """Those of its signature, less its date and ID."""
+    date: str = ""
+    is_item: bool = False
+    """It is a list's item, without a title of its own."""
+
+    @property
+    def fingerprint(self) -> str:
+        return escaping.fingerprint(self.title) + escaping.fingerprint(self.body)
+
+
+class Content(msgspec.Struct):
+    title: str = ""
+    sections: list[Section] = []
+    strays: list[tuple[int, str]] = []
+    """The lines at which text stands that is no memory, each with what is wrong."""
+
+
+def words_of(memory: Memory) -> tuple[str, ...]:
+    facts = {"pinned": memory.pinned, "done": memory.done, "global": not memory.project}
+    hidden = [memory.state] * (memory.state != "current")
+    return (memory.kind, *(word for word in facts if facts[word]), *hidden)
+
+
+def written(memory: Memory) -> str:
+    kind, *marks = words_of(memory)
+    teammate = [f"({escaping.title_written(shared_by(memory.teammate))})"] * (not memory.own)
+    signature = " · ".join([kind, times.iso(memory.at)[:10], *marks, *teammate, memory.id])
+    parts = (
+        f"## {escaping.title_written(memory.title)}",
+        escaping.body_written(memory.body, is_reserved=signed),
+        f"*{signature}*",
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def signed(line: str) -> Section | None:
+    """What the line says, if it is a signature. That of a new memory has no ID."""
+    if not (italic := _ITALIC.fullmatch(line)):
+        return None
+    words = _WORD.findall(re.sub(r"\(.*\)|\\", "", italic[1]).lower())
+    id = words.pop() if words and ID.fullmatch(words[-1]) else ""
+    date = next(filter(_DATE.fullmatch, words), "")
+    words = [word for word in words if word != date and word != "-"]
+    if not (id or (words and words[0] in MEMORY_KINDS and set(words) <= set(WORDS))):
+        return None
+    return Section(title="", body="", id=id, words=tuple(words), date=date)
+
+
+def is_wiki_page(text: str) -> bool:
+    found = (signed(line) for line in text.split("\n") if "mem_" in line)
+    return any(one and one.id for one in found) or any(about in text for about in ABOUT.values())
+
+
+def read(text: str) -> Content:
+    content, lines = Content(), text.split("\n")
+    # Blanked, a signature ends the paragraph or list that someone has run it into.
+    code = {n for one in blocks(text) if one.kind == "code" for n in range(one.start, one.end)}
+    marks = {n: mark for n, line in enumerate(lines) if n not in code and (mark := signed(line))}
+    found = blocks("\n".join("***" if n in marks else line for n, line in enumerate(lines)))
+    heading: Block | None = None
+
+    def end_section(end: int, signature: Section) -> None:
+        nonlocal heading
+        if heading:
+            body = escaping.read("\n".join(lines[heading.end : end]))
+            title = escaping.read(heading.text)
+            filled = msgspec.structs.replace(
+                signature, line=heading.start + 1, title=title, body=body
+            )
+            content.sections.append(filled)
+        heading = None
+
+    unsigned = Section(title="", body="")
+    for number, part in sorted(
+        [*marks.items(), *((b.start, b) for b in found)], key=lambda p: p[0]
+    ):
+        if isinstance(part, Section):
+            if not heading:
+                content.strays.append((number + 1, "a signature without a `##` heading above it"))
+            end_section(number, part)
+        elif _is_heading(part, lines) and (part.level <= 2 or not heading):
+            end_section(number, unsigned)
+            if part.level > 1:
+                heading = part
+            elif content.title:
+                content.strays.append((number + 1, "a second `#` title; a memory begins with `##`"))
+            else:
+                content.title = escaping.read(part.text)
+        elif not heading:
+            _take_loose(part, content)
+    end_section(len(lines), unsigned)
+    return content
+
+
+def is_single_page(text: str) -> bool:
+    return (
+        any(section.id for section in read_single_page(text).sections) if "`mem_" in text else False
+    )
+
+
+def read_single_page(text: str) -> Content:
+    """What `export --out FILE.md` writes: a heading, a line that starts with the ID, and a quote."""
+    content, kind = Content(), ""
+    for number, line in enumerate(text.split("\n"), 1):
+        last = content.sections[-1] if content.sections else None
+        if line.startswith("### "):
+            title = re.sub(r"\\([\\`*_\[\]<>#])", r"\1", line[4:].strip())
+            content.sections.append(Section(line=number, title=title, body="", words=(kind,)))
+        elif line.startswith(("# ", "## ")):
+            kind = line.lstrip("# ").strip().lower()
+        elif last and not (last.id or last.body.strip()) and (facts := _PLAIN_ID.fullmatch(line)):
+            date, *words = _WORD.findall(line)[1:] or [""]
+            changes = {"id": facts[1], "date": date, "words": (*last.words, *words)}
+            content.sections[-1] = msgspec.structs.replace(last, **changes)
+        elif last and (line.startswith(">") or not last.id):
+            said = re.sub(r"\\(<(?=[A-Za-z/!?])|!(?=\[))", r"\1", re.sub(r"^> ?", "", line))
+            content.sections[-1] = msgspec.structs.replace(last, body=f"{last.body}{said}\n")
+        elif line.strip():
+            content.strays.append((number, "text outside a memory's `>` quote"))
+    return content
+
+
+def _is_heading(block: Block, lines: list[str]) -> bool:
+    """Text above a rule is a heading too in Markdown, but seldom on purpose."""
+    return block.kind == "heading" and lines[block.start].lstrip().startswith("#")
+
+
+def _take_loose(block: Block, content: Content) -> None:
+    if block.kind == "item" and block.text:
+        item = Section(line=block.start + 1, title="", body=escaping.read(block.text), is_item=True)
+        content.sections.append(item)
+    elif block.text and not (_NAVIGATION.fullmatch(block.text) and not content.sections):
+        reason = "text outside any memory; put a `##` heading above it, or make it a list item"
+        content.strays.append((block.start + 1, reason))

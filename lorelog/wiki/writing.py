@@ -1,0 +1,142 @@
+"""Writes a wiki into a folder, without losing an edit or touching a file that is not its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.files import write_atomically
+from lorelog.capture.sites import Site, site_of
+from lorelog.importers.files import page_at
+from lorelog.memory.exporting import require_outside
+from lorelog.memory.filing import Filings
+from lorelog.store import Store
+from lorelog.wiki import layout, manifest, reading
+from lorelog.wiki.edits import UNKNOWN, Planner
+from lorelog.wiki.escaping import fingerprint
+from lorelog.wiki.layout import Files
+from lorelog.wiki.pages import INDEX, TOPICS
+from projections import memory_queries, projects
+from projections.match import GLOBAL
+from projections.memory_queries import Filter, Memory
+
+EVERY_PROJECT = "Every project"
+
+
+class Written(msgspec.Struct):
+    exported: int
+    path: Path
+    written: list[str] = []
+    """The files that changed."""
+    removed: list[str] = []
+
+
+class _Part(msgspec.Struct, frozen=True):
+    root: Path
+    site: Site | None
+    files: Files
+
+
+def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: bool) -> Written:
+    """Without a site, each project gets a wiki of its own, in a folder below `root`."""
+    require_outside(store.paths, root)
+    with store.writing():
+        memories, filings = memory_queries.newest(store.index, only, -1), Filings(store)
+    if site:
+        files = layout.project_wiki(site.project.name, site.project.id, memories, filings)
+        parts = [_Part(root, site, files)]
+    else:
+        parts = list(_by_project(store, memories, filings, root))
+    for part in parts if not force else ():
+        _require_nothing_to_lose(store, part, filings)
+    result = Written(len(memories), root)
+    for part in parts:
+        _write(part, result, force=force)
+    return result
+
+
+def site_for(store: Store, project_id: str | None) -> Site | None:
+    project = projects.get(store.index, project_id) if project_id else None
+    return site_of(store.index, store.settings, project) if project else None
+
+
+def _by_project(
+    store: Store, memories: Sequence[Memory], filings: Filings, root: Path
+) -> Iterator[_Part]:
+    """A project that has no memories left loses its pages, since they may have been erased."""
+    known = {id: project for project in projects.every(store.index) for id in project.members}
+    grouped: dict[str, list[Memory]] = {}
+    for memory in memories:
+        grouped.setdefault(known[memory.project].id if memory.project else GLOBAL, []).append(
+            memory
+        )
+    names = {id: known[id].name if id else EVERY_PROJECT for id in grouped}
+    folders = layout.slugs(names)
+    yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))
+    for id, own in grouped.items():
+        files = layout.project_wiki(names[id], id, own, filings)
+        yield _Part(root / folders[id], site_for(store, id), files)
+    for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
+        is_listed = f"]({quote(folder.name)}/{INDEX})" in _text_of(root / INDEX)
+        if folder.name not in folders.values() and is_listed and manifest.is_wiki(folder):
+            yield _Part(folder, site_for(store, manifest.load(folder).project), {})
+
+
+def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> None:
+    root, files = part.root, reading.files_of(part.root)
+    if not files:
+        return
+    if not manifest.is_wiki(root):
+        message = f"{files[0]} was not written by this wiki's export, and would be replaced."
+        raise LorelogError("exists", message, "Choose an empty folder, or add --force.")
+    before = manifest.load(root)
+    here = part.site.project.members if part.site else (GLOBAL, None)
+    if part.files and before.project not in here:
+        message = f"{root} holds the wiki of another project."
+        raise LorelogError("exists", message, "Choose another folder, or add --force.")
+    if all(before.pages.get(_name(root, file)) == fingerprint(_text_of(file)) for file in files):
+        return
+    plan = Planner(store, reading.read_wiki(root), part.site, filings).plan()
+    names = {str(file) for file in files}
+    strays = [one for one in plan.unplaced if one.reason != UNKNOWN and one.path in names]
+    if first := next(iter([*plan.edits, *strays]), None):
+        raise LorelogError(
+            "unsaved_edits",
+            f"{first.path}{f', line {first.line},' if first.line else ''} has an edit that is not stored.",
+            "Run `lorelog import markdown` on the wiki first, or add --force to discard edits.",
+        )
+
+
+def _write(part: _Part, result: Written, *, force: bool) -> None:
+    """The manifest goes last, so after a crash the new pages still read as nobody's edits."""
+    ours = manifest.load(part.root).pages
+    for file in reading.files_of(part.root):
+        name = _name(part.root, file)
+        if name not in part.files and (name in ours or not force):
+            file.unlink()
+            result.removed.append(_name(result.path, file))
+    for name, text in part.files.items():
+        file, data = part.root / name, text.encode()
+        if not (file.is_file() and file.read_bytes() == data):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, data)
+            result.written.append(_name(result.path, file))
+    if not part.files:
+        (part.root / manifest.NAME).unlink()
+    for folder in (part.root / TOPICS, part.root):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _text_of(file: Path) -> str:
+    try:
+        return page_at(file, reading.LARGEST_PAGE).text
+    except (LorelogError, OSError):
+        return ""
+
+
+def _name(root: Path, file: Path) -> str:
+    return file.relative_to(root).as_posix()
