@@ -15,6 +15,7 @@ from ledger.kinds import (
     Carried,
     Distilled,
     Erased,
+    ExtractionAgreed,
     Followed,
     Imported,
     ImportUndone,
@@ -27,6 +28,8 @@ from ledger.kinds import (
     PoolBound,
     PoolJoined,
     ProjectRuled,
+    ProvidersForbidden,
+    SessionImported,
 )
 from projections.projects import CARRIERS
 
@@ -34,7 +37,7 @@ SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, Imported, ImportUndone)
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, Imported, ImportUndone)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -183,7 +186,7 @@ class _Planner:
         target = self._target
         if event.id in target.events:
             return True
-        if isinstance(body, Capture | Followed | Distilled):
+        if isinstance(body, Capture | Followed | Distilled | SessionImported | ExtractionAgreed):
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True

@@ -9,6 +9,7 @@ from lorelog.capture.sites import Site
 from lorelog.memory.bindings import binding_of
 from lorelog.store import Store
 from projections import projects
+from projections.extraction import forbidden_in
 
 
 class Merge(msgspec.Struct, frozen=True):
@@ -64,7 +65,7 @@ def part(store: Store, name: str) -> Merge:
 
 
 def _require_compatible(store: Store, site: Site, target: Site) -> None:
-    """One project has one mode and one pool, and a merge must not change either unasked."""
+    """A merge must not let anything of either project go further than it could before."""
     source, into = site.project, target.project
     if not set(source.members).isdisjoint(into.members):
         message = f"Both are the project {into.name}."
@@ -74,6 +75,10 @@ def _require_compatible(store: Store, site: Site, target: Site) -> None:
         raise LorelogError(
             "cannot_merge", message, "Give them one mode with `lorelog project set`."
         )
+    forbidden = [forbidden_in(store.index, one.members) for one in (source, into)]
+    if forbidden_in(store.index, source.members + into.members) != forbidden[0] | forbidden[1]:
+        message = f"{source.name} and {into.name} forbid different providers."
+        raise LorelogError("cannot_merge", message, "Make them agree with `lorelog project forbid`.")
     if source.remotes and not into.remotes:
         # New memories would carry the one's ID and the other's remote, which joins them for good.
         message = f"{source.name} has a remote and {into.name} has none."

@@ -114,9 +114,8 @@ def read(text: str) -> Content:
         heading = None
 
     unsigned = Section(title="", body="")
-    for number, part in sorted(
-        [*marks.items(), *((b.start, b) for b in found)], key=lambda p: p[0]
-    ):
+    parts: dict[int, Block | Section] = {block.start: block for block in found} | marks
+    for number, part in sorted(parts.items()):
         if isinstance(part, Section):
             if not heading:
                 content.strays.append((number + 1, "a signature without a `##` heading above it"))
@@ -142,7 +141,7 @@ def is_single_page(text: str) -> bool:
 
 
 def read_single_page(text: str) -> Content:
-    """What `export --out FILE.md` writes: a heading, a line that starts with the ID, and a quote."""
+    """What `export --out FILE.md` writes: headings, each with its ID and then a quote."""
     content, kind = Content(), ""
     for number, line in enumerate(text.split("\n"), 1):
         last = content.sections[-1] if content.sections else None

@@ -102,10 +102,11 @@ def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> Non
     plan = Planner(store, reading.read_wiki(root), part.site, filings).plan()
     names = {str(file) for file in files}
     strays = [one for one in plan.unplaced if one.reason != UNKNOWN and one.path in names]
-    if first := next(iter([*plan.edits, *strays]), None):
+    if places := [(e.path, e.line) for e in plan.edits] or [(s.path, s.line) for s in strays]:
+        path, line = places[0]
         raise LorelogError(
             "unsaved_edits",
-            f"{first.path}{f', line {first.line},' if first.line else ''} has an edit that is not stored.",
+            f"{path}{f', line {line},' if line else ''} has an edit that is not stored.",
             "Run `lorelog import markdown` on the wiki first, or add --force to discard edits.",
         )
 

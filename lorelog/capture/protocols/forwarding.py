@@ -90,7 +90,8 @@ def close_streams(store: Store, patience: int = PATIENCE) -> int:
 def _record(
     store: Store, conversation: Conversation, progress: Progress, result: Tally, *, live: bool
 ) -> None:
-    recorder, versions = Recorder(store, result, live=live), Versions(store, conversation)
+    recorder = Recorder(store, result, live=live, history=not live)
+    versions = Versions(store, conversation)
     source = Transcript("", conversation.agent, conversation.session, conversation.directory)
     for said, delivery in progress.said:
         try:
