@@ -56,6 +56,8 @@ def print_written(result: Written) -> None:
         f"Wrote {counted(result.exported, 'memory', 'memories')} to {result.path}: "
         f"{counted(changed, 'file')} changed."
     )
+    if result.dropped:
+        note(f"Took {result.dropped:,} off its pages that this store does not have.")
 
 
 def _print_findings(found: Findings) -> None:

@@ -78,7 +78,9 @@ def _require_compatible(store: Store, site: Site, target: Site) -> None:
     forbidden = [forbidden_in(store.index, one.members) for one in (source, into)]
     if forbidden_in(store.index, source.members + into.members) != forbidden[0] | forbidden[1]:
         message = f"{source.name} and {into.name} forbid different providers."
-        raise LorelogError("cannot_merge", message, "Make them agree with `lorelog project forbid`.")
+        raise LorelogError(
+            "cannot_merge", message, "Make them agree with `lorelog project forbid`."
+        )
     if source.remotes and not into.remotes:
         # New memories would carry the one's ID and the other's remote, which joins them for good.
         message = f"{source.name} has a remote and {into.name} has none."

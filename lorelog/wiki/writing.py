@@ -18,6 +18,7 @@ from lorelog.wiki import layout, manifest, reading
 from lorelog.wiki.edits import UNKNOWN, Planner
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.layout import Files
+from lorelog.wiki.manifest import Manifest
 from lorelog.wiki.pages import INDEX, TOPICS
 from projections import memory_queries, projects
 from projections.match import GLOBAL
@@ -32,6 +33,8 @@ class Written(msgspec.Struct):
     written: list[str] = []
     """The files that changed."""
     removed: list[str] = []
+    dropped: int = 0
+    """Memories that were on its pages and are not in this store: erased, or someone else's."""
 
 
 class _Part(msgspec.Struct, frozen=True):
@@ -54,6 +57,7 @@ def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: 
         _require_nothing_to_lose(store, part, filings)
     result = Written(len(memories), root)
     for part in parts:
+        result.dropped += _lacking(store, manifest.load(part.root))
         _write(part, result, force=force)
     return result
 
@@ -94,7 +98,9 @@ def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> Non
         raise LorelogError("exists", message, "Choose an empty folder, or add --force.")
     before = manifest.load(root)
     here = part.site.project.members if part.site else (GLOBAL, None)
-    if part.files and before.project not in here:
+    # A project without a remote has another ID on each device, so its memories speak for it.
+    is_adopted = before.project and not (site_for(store, before.project) or _lacking(store, before))
+    if part.files and before.project not in here and not is_adopted:
         message = f"{root} holds the wiki of another project."
         raise LorelogError("exists", message, "Choose another folder, or add --force.")
     if all(before.pages.get(_name(root, file)) == fingerprint(_text_of(file)) for file in files):
@@ -130,6 +136,10 @@ def _write(part: _Part, result: Written, *, force: bool) -> None:
     for folder in (part.root / TOPICS, part.root):
         with suppress(OSError):
             folder.rmdir()
+
+
+def _lacking(store: Store, before: Manifest) -> int:
+    return sum(memory_queries.get(store.index, id) is None for id in before.memories)
 
 
 def _text_of(file: Path) -> str:

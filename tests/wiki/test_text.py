@@ -1,0 +1,63 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from lorelog.wiki import pages
+from lorelog.wiki.contradictions import Claim, contradictions
+from lorelog.wiki.pages import Section
+from projections.memory_queries import Memory
+
+ID = "mem_aaaaaaaaaaaaaaaa"
+PIECES = (
+    *("\n", "\n", "\n\n", " ", "    ", "\t", "\r", "\x00", "\u2028", "word", "é", "\\", "`", "``"),
+    *("```", "~~~", "# ", "## ", "#", "---", "===", "- ", "1. ", "> ", "*", "_", "|", "|-|", "%%"),
+    *("<img src=x>", "<!--", "-->", "<pre>", "![a](b)", "[a](", ")", "[[", "]]", "[a]: ", "!"),
+    *("*lesson*", f"*lesson · 2026-01-01 · {ID}*", "<<<<<<< a", "=======", "[Index](index.md)"),
+)
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
+
+
+def memory(title, body):
+    return Memory(
+        0, ID, b"", "prj", "lesson", 0, "current", False, False, *[""] * 5, title, body, b""
+    )
+
+
+@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@given(TEXTS, TEXTS)
+def test_any_text_stays_text_on_a_page_and_is_read_back(title, body):
+    title = f"T{title}"
+    page = "\n\n".join(map(pages.written, [memory(title, body), memory("Next", "Its body")]))
+    first, second = (content := pages.read(page)).sections
+    assert (content.strays, first.id, second.title, second.body) == ([], ID, "Next", "Its body")
+    assert first.fingerprint == Section(title=title, body=body).fingerprint
+
+    tokens = MarkdownIt("commonmark").enable("table").parse(page)
+    kinds = {part.type for token in tokens for part in (token, *(token.children or ()))}
+    assert not kinds & {"html_block", "html_inline", "image"}
+    assert sum(token.type == "heading_open" and token.level == 0 for token in tokens) == 2
+
+
+def test_ordinary_markdown_is_written_as_it_is():
+    body = "Use `a<b>` and **bold** in C:\\dir.\n\n- see [[x]]\n\n```sh\n# <raw>\n```"
+    assert body in pages.written(memory("user_id", body))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "clash"),
+    [
+        ("Staging listens on port 5433", "staging listens on port 5434.", True),
+        ("Always squash merges", "Never squash merges", True),
+        ("Tests need Docker", "Tests don't need Docker", True),
+        ("We use npm for installs", "Use pnpm for installs", True),
+        ("Indent with tabs, not spaces", "Indent with spaces, not tabs", True),
+        ("Run migrations before the deploy", "Run migrations after the deploy", True),
+        ("The cache is enabled in CI", "The cache is not disabled in CI", False),
+        ("Staging listens on port 5433", "Production listens on port 5432", False),
+        ("Tests need Redis", "Tests need PostgreSQL", False),
+        ("Use WAL", "Use tabs", False),
+    ],
+)
+def test_contradictions_are_claims_that_differ_in_one_telling_thing(one, other, clash):
+    assert bool(contradictions([Claim("a", one, ""), Claim("b", "Title", other)])) == clash
