@@ -5,7 +5,7 @@ import os
 from msgspec.structs import replace
 
 from ledger.event import DEVICE, Draft
-from ledger.kinds import MemoryFiled, MemorySaved
+from ledger.kinds import MemoryFiled, MemoryMarked, MemorySaved
 from ledger.labels import digest
 from lorelog.capture.cleaning import clean
 from lorelog.capture.redaction import Redactor
@@ -53,6 +53,8 @@ def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) 
 
 def first_remarks(entry: Entry, id: str, redactor: Redactor) -> list[Draft]:
     drafts = first_marks(id, DEVICE, pinned="pinned" in entry.flags, done="done" in entry.flags)
+    if "archived" in entry.flags:
+        drafts.append(Draft(MemoryMarked(memory=id, flag="archived", value=True, revision=1)))
     if topic := topic_name(entry.topic, redactor):
         drafts.append(Draft(MemoryFiled(memory=id, topic=topic, revision=1)))
     return drafts

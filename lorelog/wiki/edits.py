@@ -167,8 +167,10 @@ class Planner:
         edit.body = None if fingerprint(new.body) == fingerprint(memory.body) else section.body
 
     def _move(self, edit: Edit, latest: Memory, topic: str | None, was: MemoryNote) -> None:
+        if None in (topic, was.topic) and (topic is None) != latest.archived:
+            edit.marks["archived"] = topic is None
         if topic is None:
-            raise _CannotPlace("a memory cannot be moved to the archive")
+            return
         if "retracted" in was.words and latest.state == "retracted":
             edit.retracted = False
         if (name := filing.topic_name(topic, self._store.redactor)) != self._filings.topic_of(
@@ -209,10 +211,12 @@ class Planner:
     def _deletion(self, note: MemoryNote) -> Edit | None:
         """Only a clear deletion retracts: its page is there, and its ID is on none."""
         memory = memory_queries.get(self._store.index, note.id)
-        if not memory or memory.state != "current" or memory.project not in self._visible:
+        if not memory or memory.project not in self._visible or pages.is_hidden(note.words):
             return None
-        if "retracted" in note.words:
+        if (latest := self._versions(memory)[-1]).state != "current":
             return None
+        if latest != memory:
+            raise _CannotPlace(f"was deleted, but has been replaced by {latest.id}")
         if not self._wiki.texts.get(self._wiki.root / note.page, "").strip():
             raise _CannotPlace("was on this page, which is gone or empty; it was not retracted")
         if any(note.id in text for text in self._wiki.texts.values()):
@@ -250,6 +254,7 @@ class Planner:
 def entry_of(found: Found, place: Place) -> Entry:
     """The section as a memory that this store has yet to have."""
     section, topic = found.section, "" if found.is_single_page else found.topic or ""
+    is_archived = found.topic is None
     entry = Entry(
         name=f"{found.page.state}:{section.line}",
         file=found.page.file,
@@ -263,7 +268,7 @@ def entry_of(found: Found, place: Place) -> Entry:
         known_by_text=True,
         id=section.id,
         topic=topic,
-        flags=tuple(mark for mark in MARKS if mark in section.words),
+        flags=(*(mark for mark in MARKS if mark in section.words), *["archived"] * is_archived),
     )
     return notes.from_item(section.body, entry) if section.is_item else entry
 

@@ -105,7 +105,7 @@ class MarkdownImport:
         findings.existing += plan.unchanged
         adopted = {(f.page.file, f.section.line): f for f in plan.unknown if self._adopt}
         findings.unplaced += [one for one in plan.unplaced if (one.path, one.line) not in adopted]
-        in_use = (f for f in adopted.values() if f.topic is not None)
+        in_use = (f for f in adopted.values() if not pages.is_hidden(f.section.words))
         self._take(notes.SOURCE, (entry_of(found, self._place(site)) for found in in_use))
         for edit in plan.edits:
             id = edit.memory.id if edit.memory else None

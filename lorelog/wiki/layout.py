@@ -29,7 +29,7 @@ _HOW_TO_EDIT = (
 
 
 def is_archived(memory: Memory) -> bool:
-    return memory.state != "current"
+    return bool(memory.archived) or memory.state != "current"
 
 
 def note_of(memory: Memory, page: str, topic: str | None) -> MemoryNote:

@@ -64,6 +64,10 @@ def words_of(memory: Memory) -> tuple[str, ...]:
     return (memory.kind, *(word for word in facts if facts[word]), *hidden)
 
 
+def is_hidden(words: tuple[str, ...]) -> bool:
+    return "retracted" in words or "superseded" in words
+
+
 def written(memory: Memory) -> str:
     kind, *marks = words_of(memory)
     teammate = [f"({escaping.title_written(shared_by(memory.teammate))})"] * (not memory.own)

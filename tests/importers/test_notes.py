@@ -96,6 +96,7 @@ def test_a_mehmory_store_keeps_its_projects_pages_and_times(machine):
     comment = "<!--mehmory id=0123456789abcdef src=s-1 host=codex ts=2026-08-01T09:00:00Z-->"
     write(local / "inbox.md", f"# Inbox\n\n- Port is 81\\nsince May {comment}\n- Added by hand\n")
     write(root / "projects/local/0123456789ab/project.md", "- Of a folder that is gone")
+    write(remote / "archive/old.md", "- We ran on Heroku")
     before = contents(root)
 
     report = machine("import", "markdown", root)
@@ -114,7 +115,8 @@ def test_a_mehmory_store_keeps_its_projects_pages_and_times(machine):
     clone = machine.repository("site", "git@example.com:acme/site.git")
     assert machine.titles("--kind", "decision", cwd=clone) == ["SQS, for cost"]
     assert [p["unplaced"] for p in report["projects"] if p["unplaced"]] == ["local/0123456789ab"]
-    assert machine("import", "markdown", remote)["existing"] == 1
+    assert machine("recall", "get", *machine.search("heroku", cwd=clone))["archived"]
+    assert machine("import", "markdown", remote)["existing"] == 2
     assert contents(root) == before
 
 

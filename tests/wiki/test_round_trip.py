@@ -147,6 +147,18 @@ def test_edits_become_corrections_filings_marks_and_retractions(machine, wiki):
     machine.assert_sound()
 
 
+def test_the_archive_is_entered_and_left_by_moving_a_memory(machine, wiki):
+    wiki.append("archive.md", "\n" + wiki.cut("inbox.md", "Staging port"))
+    assert actions(wiki.read_in()) == [("Staging port", "marked")]
+    assert machine("recall", "get", wiki.port)["archived"]
+    wiki.export()
+    assert wiki.read_in()["changes"] == []
+    write(wiki.root / "topics/ports.md", wiki.cut("archive.md", "Staging port"))
+    assert actions(wiki.read_in()) == [("Staging port", "filed", "marked")]
+    wiki.export()
+    assert wiki.text("topics/ports.md").startswith("# Ports\n")
+
+
 def test_old_pages_do_not_undo_what_happened_since(machine, wiki):
     newer = machine("recall", "edit", wiki.port, "--body", "Now on 5434.")["id"]
     machine("recall", "pin", wiki.vpn)
@@ -161,6 +173,8 @@ def test_old_pages_do_not_undo_what_happened_since(machine, wiki):
         f"it was edited, but {wiki.port} has been replaced by {newer}",
         f"it was edited, but {wiki.todo} has been retracted",
     ]
+    wiki.cut("inbox.md", "Staging port")
+    assert f"{wiki.port} was deleted, but has been replaced by {newer}" in reasons(wiki.read_in())
     assert machine.search("6000") == machine.search("quotas") == []
 
 
