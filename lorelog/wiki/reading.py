@@ -69,8 +69,13 @@ def is_page(root: Path, file: Path) -> bool:
 
 
 def files_of(root: Path) -> list[Path]:
+    """A wiki may come from a stranger's repository, so a link in it is never followed."""
     named = [root / name for name in (INDEX, INBOX, ARCHIVE, LOG) if (root / name).exists()]
-    return named + (list(files_below(root / TOPICS)) if (root / TOPICS).is_dir() else [])
+    files = named + (list(files_below(root / TOPICS)) if (root / TOPICS).is_dir() else [])
+    if link := next(filter(Path.is_symlink, (root / TOPICS, *files)), None):
+        message = f"{link} is a symbolic link, which may lead out of the wiki."
+        raise LorelogError("unsafe_link", message, "Replace it. Nothing was changed.")
+    return files
 
 
 def read_wiki(root: Path) -> Wiki:
@@ -104,6 +109,8 @@ def add_page(wiki: Wiki, file: Path, page: Page, *, is_single: bool = False) -> 
         )
         wiki.is_whole = False
         return
+    if page.fields:
+        wiki.unplaced.append(Unplaced(page.file, 1, "front matter, which an export does not keep"))
     content = pages.read_single_page(page.text) if is_single else pages.read(page.text)
     topic = {INBOX: filing.INBOX, ARCHIVE: None}.get(name, content.title or title_from_name(file))
     wiki.found += [Found(section, page, topic, is_single) for section in content.sections]

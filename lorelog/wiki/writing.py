@@ -9,12 +9,12 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import write_atomically
+from lorelog import textfile
 from lorelog.capture.sites import Site, site_of
-from lorelog.importers.files import page_at
 from lorelog.memory.exporting import require_outside
 from lorelog.memory.filing import Filings
 from lorelog.store import Store
-from lorelog.wiki import layout, manifest, reading
+from lorelog.wiki import layout, manifest, pages, reading
 from lorelog.wiki.edits import UNKNOWN, Planner
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.layout import Files
@@ -122,7 +122,10 @@ def _write(part: _Part, result: Written, *, force: bool) -> None:
     ours = manifest.load(part.root).pages
     for file in reading.files_of(part.root):
         name = _name(part.root, file)
-        if name not in part.files and (name in ours or not force):
+        if name in part.files:
+            continue
+        # A page that a person began is replaced by ours only once its memories are stored.
+        if name in ours or (not force and pages.read(_text_of(file)).sections):
             file.unlink()
             result.removed.append(_name(result.path, file))
     for name, text in part.files.items():
@@ -144,7 +147,8 @@ def _lacking(store: Store, before: Manifest) -> int:
 
 def _text_of(file: Path) -> str:
     try:
-        return page_at(file, reading.LARGEST_PAGE).text
+        textfile.require_regular_file(file)
+        return textfile.read_text(file, reading.LARGEST_PAGE)
     except (LorelogError, OSError):
         return ""
 

@@ -190,6 +190,7 @@ def test_old_pages_do_not_undo_what_happened_since(machine, wiki):
         (lambda w: w.replace("inbox.md", "## Staging port", "##"), "title is empty"),
         (lambda w: w.append("archive.md", "\n" + w.text("inbox.md")), "stands 2 times"),
         (lambda w: w.append("inbox.md", "<<<<<<< a\n- b\n=======\n>>>>>>> c\n"), "merge conflict"),
+        (lambda w: w.replace("inbox.md", "# Inbox", "---\ntags: a\n---\n# Inbox"), "front matter"),
         (lambda w: (w.root / "inbox.md").unlink(), "gone or empty"),
         (lambda w: (w.root / "inbox.md").write_bytes(b"\xff\0\0\0\0"), "is not text"),
         (lambda w: write(w.root / "Untitled.md", "- A note"), "move it to `topics/`"),
@@ -211,6 +212,12 @@ def test_an_export_never_overwrites_an_edit_or_another_file(machine, wiki):
     assert wiki.export(status=1)["error"]["code"] == "unsaved_edits"
     write(wiki.root / "README.md", "Ours")
     wiki.export("--force")
+    stub = write(wiki.root / "topics/ideas.md", "# Ideas\n")
+    assert wiki.export()["removed"] == []
+    stub.unlink()
+    stub.symlink_to(write(machine.home / "private.md", "- Not for the wiki"))
+    assert wiki.read_in(status=1)["error"]["code"] == "unsafe_link"
+    stub.unlink()
     assert ("loose" in wiki.text("inbox.md"), wiki.text("README.md")) == (False, "Ours")
 
     assert (

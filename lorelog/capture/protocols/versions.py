@@ -72,7 +72,7 @@ class Versions:
         conversation = self._conversation
         if said.role != "client":
             kinds: dict[str, type[Capture]] = {"agent": Reply, "notice": Notice, "tool": ToolUse}
-            return kinds[said.role], conversation.producer
+            return kinds[said.role], "" if said.role == "notice" else conversation.producer
         usual = "person" if ASSEMBLERS[conversation.protocol].client_is_person else None
         if (delivery.author or usual) == "person":
             return Prompt, ""
