@@ -18,6 +18,8 @@ SUFFIXES = (".md", ".markdown")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 _FIELD = re.compile(r"([ \t]*)([\w-]+)[ \t]*:(?:[ \t]+(.*))?")
 _WIKILINK = re.compile(r"\[\[([^\[\]|\n]{1,300})(?:\|[^\[\]\n]*)?\]\]")
+# Option-Space on a Mac, and text from a word processor, put one after a heading's mark or a bullet.
+_HARD_SPACE = re.compile(r"^( *(?:#{1,6}|[-*+]|\d{1,9}\.))\xa0", re.MULTILINE)
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])[ \t]*")
 
 
@@ -65,6 +67,7 @@ def split_front_matter(text: str) -> tuple[dict[str, str], str]:
 
 
 def blocks(text: str) -> list[Block]:
+    text = _HARD_SPACE.sub(r"\1 ", text)
     lines, found = text.split("\n"), []
     tokens = _parser(inline=False).parse(text)
     for number, token in enumerate(tokens):

@@ -187,6 +187,16 @@ def test_a_file_may_be_read_in_parts_or_as_it_grows(machine, name):
         assert sorted(stored(machine, f"s{seed}")) == sorted(EXPECTED[name]), seed
 
 
+def test_a_saved_event_stream_is_read_and_a_json_list_is_refused_with_the_cause(machine):
+    file, lines = machine.home / "saved", lines_of("a2a-unary")
+    file.write_text("".join(f": ping\nevent: message\ndata: {line}\n" for line in lines), "utf-16")
+    assert read(machine, file, "a2a")["skipped"] == 0
+    assert stored(machine) == A2A_UNARY
+    file.write_text(f"[{','.join(lines)}]")
+    options = ("--protocol", "a2a", "--agent", "a", "--session", "s")
+    assert "one JSON document" in machine.error("capture", "import", *options, file)["message"]
+
+
 def test_a_secret_that_a_stream_cuts_up_is_never_readable_on_disk(machine):
     events = streamed("The token is ", TOKEN[:12], TOKEN[12:30], TOKEN[30:], ", keep it safe.")
     for event in events:

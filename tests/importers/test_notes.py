@@ -17,7 +17,7 @@ date: 2026-03-04
 
 ## Decisions
 
-* We deploy on Tuesdays, see [the calendar](calendar.md)
+*\xa0We deploy on Tuesdays, see [the calendar](calendar.md)
 
 ## Rolling back
 
@@ -66,7 +66,7 @@ def test_notes_become_a_memory_for_each_item_or_section(machine, encoding, end):
     ]
     assert report["reasons"] == {"the file is not text.": 1}
 
-    file.write_text(NOTES.replace("- Staging", "- A new first line\n- Staging"))
+    write(file, NOTES.replace("- Staging", "- A new first line\n- Staging"))
     again = machine("import", "markdown", file)
     assert (again["inserted"], again["existing"], again["conflicts"]) == (1, 4, 0)
     machine("export", "--format", "markdown", "--out", "wiki")

@@ -24,6 +24,7 @@ LARGEST_REQUEST = 16 << 20
 LONGEST_NAME = 256
 
 _BATCH_BYTES = 8 << 20
+_SSE_FRAMING = (b":", b"event:", b"id:", b"retry:")
 _NO_DATA = msgspec.Raw(b"null")
 _EXAMPLE = "It needs agent, session, dir, producer, protocol and events. Nothing was stored."
 
@@ -118,14 +119,18 @@ class _Reader:
         status = path.stat()
         file = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{path.resolve()!r}"
         for number, line in enumerate(read_lines(path), 1):
-            if line.data and line.data.isspace():
+            data = line.data and line.data.strip().removeprefix(b"data:").strip()
+            if data is not None and (not data or data.startswith(_SSE_FRAMING)):
                 continue
+            if number == 1 and data and (data.startswith(b"[") or data == b"{"):
+                message = f"{path} is one JSON document, and not an event to a line."
+                raise LorelogError("invalid_recording", message, "`jq -c '.[]'` converts a list.")
             delivery: Delivery | None
-            if line.data and not _is_wrapped(line.data):
-                bare = Wrapped(msgspec.Raw(line.data), id=f"{file}:{number}")
+            if data and not _is_wrapped(data):
+                bare = Wrapped(msgspec.Raw(data), id=f"{file}:{number}")
                 delivery = self._delivery(bare, number, at, recorded=True)
             else:
-                delivery = self.wrapped(line.data, number, at, recorded=True)
+                delivery = self.wrapped(data, number, at, recorded=True)
             if delivery:
                 at = delivery.at
                 yield delivery, line.end
