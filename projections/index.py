@@ -77,6 +77,11 @@ class Index:
         """Changes whenever memories or projects may have, so that it can key a cache."""
         return bytes(self.value("SELECT revision FROM progress"))
 
+    @property
+    def position(self) -> int:
+        """That of the last event that it reflects."""
+        return int(self.value("SELECT position FROM progress"))
+
     def refresh(self) -> None:
         """Make what the ledger holds by now visible. Takes the write lock only if it must."""
         cursor = self._cursor()

@@ -60,6 +60,7 @@ def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
     waiting = status.spooled + status.undistilled_sessions - sum(status.jobs.values())
+    made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     fields(
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
@@ -85,6 +86,7 @@ def _print_status(status: Status) -> None:
                 ("Spent", _spending(a))
                 for a in (status.admission.accounts if status.admission else ())
             ),
+            ("Search", status.search.backend + made * bool(status.search.wanted)),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

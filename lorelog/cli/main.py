@@ -32,6 +32,7 @@ COMMANDS = {
     "extract": "extract",
     "repair": "extract",
     "consolidate": "consolidate",
+    "rules": "rules",
     "export": "transfer",
     "import": "transfer",
     "erase": "erase",

@@ -16,6 +16,7 @@ from ledger.kinds import (
 )
 from lorelog import faults
 from lorelog.capture.sites import Site, site_of
+from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.harvest import Harvest
 from lorelog.extract.providers.choice import distiller_of
@@ -157,4 +158,4 @@ class _Batch(Harvest):
         for event in self._store.ledger.at([p for p in positions if p not in steps]):
             if isinstance(event.body, Capture):
                 steps[event.position] = Step(event.id, event.header.at, event.body)
-        return [steps[position] for position in positions if position in steps]
+        return sift(self._store, [steps[at] for at in positions if at in steps]).steps

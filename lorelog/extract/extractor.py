@@ -17,6 +17,7 @@ from ledger.kinds import Capture, Distilled
 from lorelog.extract import chunks, jobs, proposals, replies
 from lorelog.extract.chunks import Chunk, Context, Piece
 from lorelog.extract.earlier import earlier_memories, shareable
+from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Step
 from lorelog.extract.harvest import Harvest
 from lorelog.extract.jobs import Attempts, Job
@@ -63,7 +64,10 @@ class Extractor:
         for event in store.ledger.at(positions):
             if isinstance(event.body, Capture):
                 self._steps[event.position] = Step(event.id, event.header.at, event.body)
-        pieces = [chunks.piece_of(step, store.redactor) for step in self._steps.values()]
+        pieces = [
+            chunks.piece_of(step, store.redactor)
+            for step in sift(store, [*self._steps.values()]).steps
+        ]
         if not pieces:
             self._commit(max(positions, default=self._after))
         places = {step.id: position for position, step in self._steps.items()}
@@ -146,7 +150,9 @@ class Extractor:
             summary = proposals.reap(
                 store, harvest, self._job.site, self._model.label, self._answers, earlier_summary
             )
+            covered = [step for position, step in self._steps.items() if position <= through]
             note = Distilled(
+                left_out=tuple(sift(store, covered).left_out.items()),
                 agent=session.agent,
                 session=session.id,
                 project=session.project,

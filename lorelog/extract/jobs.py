@@ -16,6 +16,7 @@ from ledger.kinds import Prompt
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract import scheduler
 from lorelog.extract.distiller import QUIET_SECONDS
+from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Step
 from lorelog.extract.proposals import requests_in
 from lorelog.extract.providers.choice import distiller_of
@@ -120,7 +121,7 @@ def urge_if_asked(store: Store, keys: Iterable[int]) -> None:
         after = session_queries.progress(store.index, key).distilled
         events = store.ledger.at(extraction.prompts_after(store.index, key, after))
         prompts = [Step(e.id, e.header.at, e.body) for e in events if isinstance(e.body, Prompt)]
-        return bool(requests_in(prompts))
+        return bool(requests_in(sift(store, prompts).steps))
 
     if asked := list(filter(has_a_request, keys)):
         urge(store, asked)

@@ -27,6 +27,8 @@ from ledger.kinds import (
     MemorySaved,
     PoolBound,
     PoolJoined,
+    ProjectMerged,
+    ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
     SessionImported,
@@ -190,6 +192,9 @@ class _Planner:
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True
+        elif isinstance(body, ProjectRelated | ProjectMerged):
+            other = body.other if isinstance(body, ProjectRelated) else body.into
+            return not target.projects.isdisjoint((body.project, other))
         elif isinstance(body, CARRIERS):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None
