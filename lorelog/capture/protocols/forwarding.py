@@ -55,7 +55,9 @@ def deliver(
             one for parcel in holding.parcels(store, conversation.key) for one in parcel.deliveries
         ]
         every = {one.key: one for one in (*held, *arrived)}
-        neighbours = (key for one in every.values() for key in keys_before(conversation, one))
+        followed = {(one.stream, one.seq + 1) for one in every.values() if one.seq is not None}
+        firsts = (one for one in every.values() if (one.stream, one.seq) not in followed)
+        neighbours = (key for one in firsts for key in keys_before(conversation, one))
         settled = deliveries.among(store.index, {*every, *neighbours})
         held_keys = {one.key for one in held}
         new = [every[key] for key in every if key not in settled and key not in held_keys]
