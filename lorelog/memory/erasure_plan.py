@@ -31,6 +31,7 @@ from ledger.kinds import (
     ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
+    RecallJudged,
     SessionImported,
 )
 from projections.projects import CARRIERS
@@ -39,7 +40,8 @@ SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, Imported, ImportUndone)
+_OF_A_SESSION = (Capture, Followed, Distilled, SessionImported, ExtractionAgreed, RecallJudged)
+_BOOKKEEPING = (Imported, ImportUndone, Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -188,7 +190,7 @@ class _Planner:
         target = self._target
         if event.id in target.events:
             return True
-        if isinstance(body, Capture | Followed | Distilled | SessionImported | ExtractionAgreed):
+        if isinstance(body, _OF_A_SESSION):
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True
