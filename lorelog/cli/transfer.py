@@ -43,12 +43,12 @@ def export(
         pool=pool_named(cli.store.index, pool).pool if pool else None,
         trusted=None if pool else (),
     )
-    if format == "markdown" and (out.is_dir() or not (out.suffix or out.exists())):
+    if format == "markdown" and writing.is_for_a_wiki(out):
         site = None if all_projects else scope.site(cli, project)
         cli.emit(writing.export(cli.store, site, only, out, force=force), wiki.print_written)
         return
     if out.is_dir():
-        out /= "memories.jsonl"
+        out /= writing.SINGLE_PAGE if format == "markdown" else "memories.jsonl"
     count = exporting.export(cli.store, only, format, out)
     written = f"Wrote {counted(count, 'memory', 'memories')} to {out}."
     cli.emit({"exported": count, "path": out}, lambda _: note(written))

@@ -25,6 +25,7 @@ from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
 
 EVERY_PROJECT = "Every project"
+SINGLE_PAGE = "memories.md"
 
 
 class Written(msgspec.Struct):
@@ -41,6 +42,13 @@ class _Part(msgspec.Struct, frozen=True):
     root: Path
     site: Site | None
     files: Files
+
+
+def is_for_a_wiki(out: Path) -> bool:
+    """A folder that holds a single page goes on getting that."""
+    if out.is_dir():
+        return manifest.is_wiki(out) or not (out / SINGLE_PAGE).exists()
+    return not (out.suffix or out.exists())
 
 
 def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: bool) -> Written:

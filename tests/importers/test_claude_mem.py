@@ -251,9 +251,10 @@ def test_a_database_in_use_is_read_up_to_its_last_commit_and_not_written_to(mach
     command = [sys.executable, "-c", script, mem.path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         writer.stdout.readline()
+        crashed = shutil.copytree(mem.path.parent, machine.home / "after a crash")
         copy = shutil.copytree(mem.path.parent, machine.home / "a copy?#")
         (copy / "claude-mem.db-shm").unlink()
-        for folder in (mem.path.parent, copy):
+        for folder in (mem.path.parent, crashed, copy):
             before = contents(folder)
             machine("import", "claude-mem", "--db", folder / "claude-mem.db")
             assert machine.titles("--all-projects") == ["In the log"]

@@ -274,8 +274,8 @@ def test_another_store_takes_a_wiki_in_only_when_asked(machine, wiki, tmp_path):
 
 
 def test_an_edit_to_the_single_page_is_a_correction(machine, wiki):
-    machine("export", "--format", "markdown", "--out", "all.md")
-    page = machine.project / "all.md"
+    page = write(machine.home / "out/memories.md", "")
+    machine("export", "--format", "markdown", "--out", page.parent)
     page.write_text(page.read_text().replace("5433", "5434"))
     assert actions(machine("import", "markdown", page)) == [("Staging port", "corrected")]
     assert machine("recall", "get", *machine.search("5434"))["supersedes"] == [wiki.port]
