@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -19,9 +18,6 @@ from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, position_bar, print_skips, progress, say
 from lorelog.embedding.errors import NoVectors
 from projections import projects
-
-if TYPE_CHECKING:
-    from lorelog.extract.dispatch import Summary
 
 pause_options = scope.Options(
     scope.project_option,
@@ -62,26 +58,42 @@ def reconcile(
 @invoked
 def sweep(cli: Invocation) -> None:
     """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
-    taken, embedded, fallback = intake.catch_up(cli.store, summarise=True), 0, None
-    extraction = _extract(cli, taken) if cli.settings.provider.is_model else None
-    if cli.backend.settings.provider:
-        try:
-            with ExitStack() as stack:
-                embedded = cli.backend.own.complete(position_bar("Embedding", stack))
-        except NoVectors as why:
-            fallback = why.as_json()
+    result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
+    if cli.settings.provider.is_model:
+        from lorelog.extract import dispatch, report
+
+        more["extraction"] = done = dispatch.work_off(cli.store)
+        result.memories, result.held = result.memories + done.memories, done.held
+        if done.waiting:
+            why = report.report_of(cli.store).workers[0].summary
+            waiting = counted(done.waiting, "session")
+            remarks.append(f"The model has yet to read {waiting}. It is {why}.")
+        if done.error:
+            remarks.append(f"{done.error['message']} {done.error['hint']}")
+    embedded, fallback = _embed(cli)
+    if fallback:
+        remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
 
     def render(_: object) -> None:
-        print_intake(taken)
-        if extraction:
-            _print_extraction(cli, extraction)
+        print_intake(result)
         if embedded:
             say(f"Embedded {counted(embedded, 'text')}.")
-        if fallback:
-            note(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
+        for remark in remarks:
+            note(remark)
 
-    more = {"extraction": extraction, "embedded": embedded, "fallback": fallback}
-    cli.emit(msgspec.to_builtins(taken) | more, render)
+    more |= {"embedded": embedded, "fallback": fallback}
+    cli.emit(msgspec.structs.asdict(result) | more, render)
+
+
+def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
+    """How many texts got their vectors, or why they cannot."""
+    if not cli.backend.settings.provider:
+        return 0, None
+    try:
+        with ExitStack() as stack:
+            return cli.backend.own.complete(position_bar("Embedding", stack)), None
+    except NoVectors as why:
+        return 0, why.as_json()
 
 
 @click.command()
@@ -139,24 +151,6 @@ def print_intake(result: Intake) -> None:
             f"No model reads the {counted(result.held, 'imported session')} until you agree. "
             "`lorelog extract history --all-projects` shows how much it is, and asks."
         )
-
-
-def _extract(cli: Invocation, taken: Intake) -> "Summary":
-    from lorelog.extract.dispatch import work_off
-
-    done = work_off(cli.store)
-    taken.memories, taken.held = taken.memories + done.memories, done.held
-    return done
-
-
-def _print_extraction(cli: Invocation, done: "Summary") -> None:
-    from lorelog.extract.report import report_of
-
-    if done.waiting:
-        why = report_of(cli.store).workers[0].summary
-        note(f"The model has yet to read {counted(done.waiting, 'session')}. It is {why}.")
-    if done.error:
-        note(f"{done.error['message']} {done.error['hint']}")
 
 
 def _where(site: Site | None) -> str:

@@ -100,7 +100,7 @@ def _parse(text: str, name: str, like: object) -> object:
     """Text that does not fit is passed on as it is, for `_convert` to name."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
-    if isinstance(like, str) and name.endswith(("_file", "_dir", "_path")):
+    if isinstance(like, str) and name.endswith(("_file", "_path", "_dir")):
         return os.path.abspath(os.path.expanduser(text))
     if isinstance(like, str):
         return text if name in _CASE_MATTERS else text.lower()

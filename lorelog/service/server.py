@@ -79,9 +79,9 @@ class _Service:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
         self._extraction = Extraction(paths, self._settings)
-        self._background = (self._extraction, Tidier(paths, self._settings))
-        self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._vectoriser = Vectoriser(paths, self._settings)
+        self._background = (self._extraction, self._vectoriser, Tidier(paths, self._settings))
+        self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
         self._web = WebListener(paths, self._settings)
@@ -107,7 +107,6 @@ class _Service:
             self._web.start()
             for worker in self._background:
                 worker.start()
-            self._vectoriser.start()
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -125,7 +124,6 @@ class _Service:
         for worker in self._background:
             worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
-        self._vectoriser.stop(patience=2.0)
         self._desk.close()
         faults.log.info("stopped")
 
@@ -154,8 +152,8 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - max(self._last_hook, self._web.last_request)
-        is_busy = self._vectoriser.is_busy or self._extraction.is_busy or not self._worker.is_idle
-        is_needed = self._syncer.must_stay or is_busy
+        is_busy = self._extraction.is_busy or self._vectoriser.is_busy or not self._worker.is_idle
+        is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
