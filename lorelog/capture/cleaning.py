@@ -13,7 +13,8 @@ _MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
 _OUR_TOOL = re.compile(r"lorelog\w*?(?:__|\.|_)memory_")
 _OUR_COMMAND = re.compile(
-    r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* (?:recall|session|export|import markdown|ledger|erase|demo|init)\b"
+    r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* "
+    r"(?:recall|session|export|import markdown|ledger|erase|demo|init)\b"
 )
 
 
