@@ -116,6 +116,15 @@ def files_below(root: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Pa
         yield from (Path(folder, name) for name in wanted if name[0] != ".")
 
 
+def path_in(root: Path, name: str) -> Path:
+    """Pages name each other in UTF-8, whatever the locale."""
+    return root / os.fsdecode(name.encode())
+
+
+def name_in(root: Path, file: Path) -> str:
+    return well_formed(file.relative_to(root).as_posix())
+
+
 def title_from_name(path: Path) -> str:
     words = well_formed(path.stem).replace("-", " ").replace("_", " ").strip()
     return words[:1].upper() + words[1:]

@@ -16,6 +16,7 @@ from lorelog.capture.sites import Site
 from lorelog.importers import notes
 from lorelog.importers.entries import Entry, Place, headline
 from lorelog.jsonl import well_formed
+from lorelog.markdown import path_in
 from lorelog.memory import exporting, filing
 from lorelog.memory.drafting import vetted
 from lorelog.memory.filing import Filings
@@ -217,7 +218,7 @@ class Planner:
             return None
         if latest != memory:
             raise _CannotPlace(f"was deleted, but has been replaced by {latest.id}")
-        if not self._wiki.texts.get(self._wiki.root / note.page, "").strip():
+        if not self._wiki.texts.get(path_in(self._wiki.root, note.page), "").strip():
             raise _CannotPlace("was on this page, which is gone or empty; it was not retracted")
         if any(note.id in text for text in self._wiki.texts.values()):
             raise _CannotPlace("has lost its signature, but is still named; it was not retracted")
@@ -242,7 +243,7 @@ class Planner:
             raise _CannotPlace(error.message) from error
 
     def _file(self, note: MemoryNote) -> str:
-        return well_formed(str(self._wiki.root / note.page))
+        return well_formed(str(path_in(self._wiki.root, note.page)))
 
     @cached_property
     def _texts(self) -> set[str]:

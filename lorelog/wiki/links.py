@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from lorelog.jsonl import well_formed
-from lorelog.markdown import SUFFIXES, Link, blocks, files_below, links
+from lorelog.markdown import SUFFIXES, Link, blocks, files_below, links, name_in, path_in
 
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|/")
 
@@ -24,7 +24,7 @@ def broken_links(root: Path, texts: Mapping[Path, str]) -> Iterator[BrokenLink]:
     """A `[[wikilink]]` may name any file below `root`, by its name or the end of its path."""
     named: dict[str, Path] = {}
     for file in files_below(root, ("",)) if any("[[" in text for text in texts.values()) else ():
-        parts = _folded(file.relative_to(root).as_posix()).split("/")
+        parts = _folded(name_in(root, file)).split("/")
         for start in range(len(parts)):
             named.setdefault("/".join(parts[start:]), file)
     for file, text in texts.items():
@@ -46,7 +46,7 @@ def _leads_somewhere(
     elif name:
         if _ELSEWHERE.match(name):
             return True
-        file = Path(os.path.normpath(origin.parent / name.partition("?")[0]))
+        file = Path(os.path.normpath(path_in(origin.parent, name.partition("?")[0])))
     if file is None or not os.path.exists(file):
         return False
     if not heading or heading.startswith("^") or file not in texts:

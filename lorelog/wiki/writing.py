@@ -11,6 +11,7 @@ from ledger.errors import LorelogError
 from ledger.files import write_atomically
 from lorelog import textfile
 from lorelog.capture.sites import Site, site_of
+from lorelog.markdown import name_in, path_in
 from lorelog.memory.exporting import require_outside
 from lorelog.memory.filing import Filings
 from lorelog.store import Store
@@ -90,10 +91,10 @@ def _by_project(
     yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))
     for id, own in grouped.items():
         files = layout.project_wiki(names[id], id, own, filings)
-        yield _Part(root / folders[id], site_for(store, id), files)
+        yield _Part(path_in(root, folders[id]), site_for(store, id), files)
     for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
-        is_listed = f"]({quote(folder.name)}/{INDEX})" in _text_of(root / INDEX)
-        if folder.name not in folders.values() and is_listed and manifest.is_wiki(folder):
+        is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in _text_of(root / INDEX)
+        if name_in(root, folder) not in folders.values() and is_listed and manifest.is_wiki(folder):
             yield _Part(folder, site_for(store, manifest.load(folder).project), {})
 
 
@@ -111,7 +112,7 @@ def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> Non
     if part.files and before.project not in here and not is_adopted:
         message = f"{root} holds the wiki of another project."
         raise LorelogError("exists", message, "Choose another folder, or add --force.")
-    if all(before.pages.get(_name(root, file)) == fingerprint(_text_of(file)) for file in files):
+    if all(before.pages.get(name_in(root, file)) == fingerprint(_text_of(file)) for file in files):
         return
     plan = Planner(store, reading.read_wiki(root), part.site, filings).plan()
     names = {str(file) for file in files}
@@ -129,19 +130,19 @@ def _write(part: _Part, result: Written, *, force: bool) -> None:
     """The manifest goes last, so after a crash the new pages still read as nobody's edits."""
     ours = manifest.load(part.root).pages
     for file in reading.files_of(part.root):
-        name = _name(part.root, file)
+        name = name_in(part.root, file)
         if name in part.files:
             continue
         # A page that a person began is replaced by ours only once its memories are stored.
         if name in ours or (not force and pages.read(_text_of(file)).sections):
             file.unlink()
-            result.removed.append(_name(result.path, file))
+            result.removed.append(name_in(result.path, file))
     for name, text in part.files.items():
-        file, data = part.root / name, text.encode()
+        file, data = path_in(part.root, name), text.encode()
         if not (file.is_file() and file.read_bytes() == data):
             file.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(file, data)
-            result.written.append(_name(result.path, file))
+            result.written.append(name_in(result.path, file))
     if not part.files:
         (part.root / manifest.NAME).unlink()
     for folder in (part.root / TOPICS, part.root):
@@ -159,7 +160,3 @@ def _text_of(file: Path) -> str:
         return textfile.read_text(file, reading.LARGEST_PAGE)
     except (LorelogError, OSError):
         return ""
-
-
-def _name(root: Path, file: Path) -> str:
-    return file.relative_to(root).as_posix()

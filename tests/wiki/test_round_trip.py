@@ -88,6 +88,17 @@ def test_exporting_and_importing_unedited_changes_nothing(machine, wiki):
     assert machine("status")["events"] == events
 
 
+def test_a_topic_with_accents_round_trips_in_an_ascii_locale(machine, wiki):
+    write(wiki.root / "topics/new.md", "# Café\n\n- Opens at nine")
+    wiki.read_in()
+    machine.environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for command in ("export --format markdown --out wiki", "import markdown wiki --check"):
+        process = machine.start(*command.split())
+        output = process.communicate()
+        assert process.returncode == 0, output
+    assert "topics/café.md" in wiki.pages()
+
+
 def test_saving_pages_in_another_editor_is_no_edit(machine, wiki):
     for file in wiki.root.rglob("*.md"):
         text = re.sub(r"(?m)^\*(.*)\*$", r"_\1_", file.read_text()).replace(
