@@ -73,6 +73,10 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "hosting.json"
 
     @property
+    def knowledge(self) -> Path:
+        return self.data / "knowledge"
+
+    @property
     def leases(self) -> Path:
         return self.data / "leases"
 

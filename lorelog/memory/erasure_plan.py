@@ -19,6 +19,8 @@ from ledger.kinds import (
     Followed,
     Imported,
     ImportUndone,
+    KnowledgeDefined,
+    KnowledgeRemoved,
     MemoryFiled,
     MemoryMarked,
     MemoryRated,
@@ -41,12 +43,23 @@ LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
 _OF_A_SESSION = (Capture, Followed, Distilled, SessionImported, ExtractionAgreed, RecallJudged)
-_BOOKKEEPING = (Imported, ImportUndone, Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
+_BOOKKEEPING = (
+    Imported,
+    ImportUndone,
+    Erased,
+    Carried,
+    PoolJoined,
+    PoolBound,
+    ProvidersForbidden,
+    KnowledgeRemoved,
+)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
     memories: frozenset[str] = frozenset()
     events: frozenset[bytes] = frozenset()
+    scope: bytes | None = None
+    """If given, `events` names none of another scope."""
     sessions: frozenset[tuple[str, str, str]] = frozenset()
     """Each a project, an agent and an ID."""
     projects: frozenset[str] = frozenset()
@@ -188,7 +201,7 @@ class _Planner:
 
     def _names(self, event: Event, body: Body) -> bool:
         target = self._target
-        if event.id in target.events:
+        if event.id in target.events and target.scope in (None, event.header.scope):
             return True
         if isinstance(body, _OF_A_SESSION):
             session = (body.project, body.agent, body.session)
@@ -197,6 +210,8 @@ class _Planner:
         elif isinstance(body, ProjectRelated | ProjectMerged):
             other = body.other if isinstance(body, ProjectRelated) else body.into
             return not target.projects.isdisjoint((body.project, other))
+        elif isinstance(body, KnowledgeDefined) and body.project in target.projects:
+            return True
         elif isinstance(body, CARRIERS):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

@@ -16,6 +16,7 @@ from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
     Erased,
     ImportUndone,
+    LinesWithheld,
     Paused,
     ProjectRuled,
     ProvidersForbidden,
@@ -30,7 +31,16 @@ from lorelog.recall import vector_files
 from projections.index import Index
 from relay.client.chain import inherit_duties
 
-_CHOICES = (ImportUndone, Paused, Resumed, ProjectRuled, ProvidersForbidden, ValueBanned, Withheld)
+_CHOICES = (
+    ImportUndone,
+    Paused,
+    Resumed,
+    ProjectRuled,
+    ProvidersForbidden,
+    ValueBanned,
+    Withheld,
+    LinesWithheld,
+)
 
 
 class Restored(msgspec.Struct, frozen=True):
