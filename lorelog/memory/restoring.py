@@ -15,6 +15,7 @@ from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
     Erased,
+    ImportUndone,
     LinesWithheld,
     Paused,
     ProjectRuled,
@@ -30,7 +31,16 @@ from lorelog.recall import vector_files
 from projections.index import Index
 from relay.client.chain import inherit_duties
 
-_CHOICES = (Paused, Resumed, ProjectRuled, ProvidersForbidden, ValueBanned, Withheld, LinesWithheld)
+_CHOICES = (
+    ImportUndone,
+    Paused,
+    Resumed,
+    ProjectRuled,
+    ProvidersForbidden,
+    ValueBanned,
+    Withheld,
+    LinesWithheld,
+)
 
 
 class Restored(msgspec.Struct, frozen=True):

@@ -34,6 +34,7 @@ from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
 from lorelog.service.vectoriser import Vectoriser
+from lorelog.service.web import WebListener
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -90,10 +91,12 @@ class _Service:
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
+        self._web = WebListener(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
-            True, True, os.getpid(), lorelog.__version__, times.iso(now())
+            *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
+            *(self._web.url, self._web.problem),
         )
 
     def run(self) -> None:
@@ -108,6 +111,7 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            self._web.start()
             for worker in self._background:
                 worker.start()
             ground, checked = self._ground(), time.monotonic()
@@ -122,6 +126,7 @@ class _Service:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
+        self._web.stop(patience=3.0)
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         for worker in self._background:
             worker.stop(patience=1.0)
@@ -153,7 +158,7 @@ class _Service:
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
-        waited = time.monotonic() - self._last_hook
+        waited = time.monotonic() - max(self._last_hook, self._web.last_request)
         busy = (self._extraction, self._vectoriser, self._librarian)
         is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay

@@ -1,0 +1,162 @@
+"""Writes a wiki into a folder, without losing an edit or touching a file that is not its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.files import write_atomically
+from lorelog import textfile
+from lorelog.capture.sites import Site, site_of
+from lorelog.markdown import name_in, path_in
+from lorelog.memory.exporting import require_outside
+from lorelog.memory.filing import Filings
+from lorelog.store import Store
+from lorelog.wiki import layout, manifest, pages, reading
+from lorelog.wiki.edits import UNKNOWN, Planner
+from lorelog.wiki.escaping import fingerprint
+from lorelog.wiki.layout import Files
+from lorelog.wiki.manifest import Manifest
+from lorelog.wiki.pages import INDEX, TOPICS
+from projections import memory_queries, projects
+from projections.match import GLOBAL
+from projections.memory_queries import Filter, Memory
+
+EVERY_PROJECT = "Every project"
+SINGLE_PAGE = "memories.md"
+
+
+class Written(msgspec.Struct):
+    exported: int
+    path: Path
+    written: list[str] = []
+    """The files that changed."""
+    removed: list[str] = []
+    dropped: int = 0
+    """Memories that were on its pages and are not in this store: erased, or someone else's."""
+
+
+class _Part(msgspec.Struct, frozen=True):
+    root: Path
+    site: Site | None
+    files: Files
+
+
+def is_for_a_wiki(out: Path) -> bool:
+    """A folder that holds a single page goes on getting that."""
+    if out.is_dir():
+        return manifest.is_wiki(out) or not (out / SINGLE_PAGE).exists()
+    return not (out.suffix or out.exists())
+
+
+def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: bool) -> Written:
+    """Without a site, each project gets a wiki of its own, in a folder below `root`."""
+    require_outside(store.paths, root)
+    with store.writing():
+        memories, filings = memory_queries.newest(store.index, only, -1), Filings(store)
+    if site:
+        files = layout.project_wiki(site.project.name, site.project.id, memories, filings)
+        parts = [_Part(root, site, files)]
+    else:
+        parts = list(_by_project(store, memories, filings, root))
+    for part in parts if not force else ():
+        _require_nothing_to_lose(store, part, filings)
+    result = Written(len(memories), root)
+    for part in parts:
+        result.dropped += _lacking(store, manifest.load(part.root))
+        _write(part, result, force=force)
+    return result
+
+
+def site_for(store: Store, project_id: str | None) -> Site | None:
+    project = projects.get(store.index, project_id) if project_id else None
+    return site_of(store.index, store.settings, project) if project else None
+
+
+def _by_project(
+    store: Store, memories: Sequence[Memory], filings: Filings, root: Path
+) -> Iterator[_Part]:
+    """A project that has no memories left loses its pages, since they may have been erased."""
+    known = {id: project for project in projects.every(store.index) for id in project.members}
+    grouped: dict[str, list[Memory]] = {}
+    for memory in memories:
+        grouped.setdefault(known[memory.project].id if memory.project else GLOBAL, []).append(
+            memory
+        )
+    names = {id: known[id].name if id else EVERY_PROJECT for id in grouped}
+    folders = layout.slugs(names)
+    yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))
+    for id, own in grouped.items():
+        files = layout.project_wiki(names[id], id, own, filings)
+        yield _Part(path_in(root, folders[id]), site_for(store, id), files)
+    for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
+        is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in _text_of(root / INDEX)
+        if name_in(root, folder) not in folders.values() and is_listed and manifest.is_wiki(folder):
+            yield _Part(folder, site_for(store, manifest.load(folder).project), {})
+
+
+def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> None:
+    root, files = part.root, reading.files_of(part.root)
+    if not files:
+        return
+    if not manifest.is_wiki(root):
+        message = f"{files[0]} was not written by this wiki's export, and would be replaced."
+        raise LorelogError("exists", message, "Choose an empty folder, or add --force.")
+    before = manifest.load(root)
+    here = part.site.project.members if part.site else (GLOBAL, None)
+    # A project without a remote has another ID on each device, so its memories speak for it.
+    is_adopted = before.project and not (site_for(store, before.project) or _lacking(store, before))
+    if part.files and before.project not in here and not is_adopted:
+        message = f"{root} holds the wiki of another project."
+        raise LorelogError("exists", message, "Choose another folder, or add --force.")
+    if all(before.pages.get(name_in(root, file)) == fingerprint(_text_of(file)) for file in files):
+        return
+    plan = Planner(store, reading.read_wiki(root), part.site, filings).plan()
+    names = {str(file) for file in files}
+    strays = [one for one in plan.unplaced if one.reason != UNKNOWN and one.path in names]
+    if places := [(e.path, e.line) for e in plan.edits] or [(s.path, s.line) for s in strays]:
+        path, line = places[0]
+        raise LorelogError(
+            "unsaved_edits",
+            f"{path}{f', line {line},' if line else ''} has an edit that is not stored.",
+            "Run `lorelog import markdown` on the wiki first, or add --force to discard edits.",
+        )
+
+
+def _write(part: _Part, result: Written, *, force: bool) -> None:
+    """The manifest goes last, so after a crash the new pages still read as nobody's edits."""
+    ours = manifest.load(part.root).pages
+    for file in reading.files_of(part.root):
+        name = name_in(part.root, file)
+        if name in part.files:
+            continue
+        # A page that a person began is replaced by ours only once its memories are stored.
+        if name in ours or (not force and pages.read(_text_of(file)).sections):
+            file.unlink()
+            result.removed.append(name_in(result.path, file))
+    for name, text in part.files.items():
+        file, data = path_in(part.root, name), text.encode()
+        if not (file.is_file() and file.read_bytes() == data):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, data)
+            result.written.append(name_in(result.path, file))
+    if not part.files:
+        (part.root / manifest.NAME).unlink()
+    for folder in (part.root / TOPICS, part.root):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _lacking(store: Store, before: Manifest) -> int:
+    return sum(memory_queries.get(store.index, id) is None for id in before.memories)
+
+
+def _text_of(file: Path) -> str:
+    try:
+        textfile.require_regular_file(file)
+        return textfile.read_text(file, reading.LARGEST_PAGE)
+    except (LorelogError, OSError):
+        return ""
