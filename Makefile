@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval agents
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -26,16 +26,17 @@ format: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
-eval: $(INSTALLED)
+eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
 	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "Claude Code and Codex could not be installed."
 
+eval-knowledge: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.knowledge
+
 # CONFIG names a settings file with another provider.
-.PHONY: eval-extraction
-eval: eval-extraction
 eval-extraction: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.extraction $(if $(CONFIG),--config "$(CONFIG)")
 

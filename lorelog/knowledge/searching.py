@@ -106,7 +106,7 @@ def _best_of(
             question = Question(
                 settings=backend.settings, text=query.text, base=base.id, count=limit
             )
-            matches = matches_of(query, index.text_search(), backend, question)
+            matches = matches_of(query, index.text_search(), backend, question, documents=True)
             group.backend, group.fallback = matches.backend, matches.fallback
             scores = matches.scores(matches.words, _WORDS_WEIGHT)
             if matches.meanings is None and not matches.complete:  # Beside another base's best.
@@ -188,15 +188,11 @@ def _is_stale(base: Base, passage: Passage, masker: Masker) -> bool:
 
 def _fitted(hit: Hit, query: Query, room: int) -> Hit:
     """Whole lines around the one with most of the query's words, less blank ones at the ends."""
-    lines, words = (
-        hit.text.split("\n"),
-        [word.lower()[: max(4, len(word) - 3)] for word in query.words],
-    )
+    lines, words = hit.text.split("\n"), [word.lower() for word in query.words]
+    words += [word[:-3] for word in words if len(word) > 6]  # Another ending counts for less.
     sizes = [len(line.encode()) + 1 for line in lines]
-    first = max(
-        range(len(lines)),
-        key=lambda n: (sum(word in lines[n].lower() for word in words), bool(lines[n].strip()), -n),
-    )
+    worth = [(sum(map(line.lower().__contains__, words)), bool(line.strip())) for line in lines]
+    first = worth.index(max(worth))
     last, used = first, sizes[first]
     while True:
         after = last + 1 < len(lines) and used + sizes[last + 1] <= room + 1

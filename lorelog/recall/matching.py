@@ -18,6 +18,7 @@ from projections.text_search import TextSearch
 DEPTH = 100
 """How many each signal puts forward."""
 
+_SENTENCE = 4
 _NEAR = 0.3
 _VERY_NEAR = 0.45
 _EVERY_WORD_BONUS = 0.05
@@ -70,15 +71,25 @@ def matches_of(
     backend: Backend,
     question: Question,
     seeds: Scores | None = None,
+    *,
+    documents: bool = False,
 ) -> Matches:
-    """`seeds` are further complete matches, which the caller wants scored."""
+    """`seeds` are further complete matches, which the caller wants scored.
+
+    In `documents`, a long passage has every word of a sentence by chance, and there are enough of
+    them for BM25 to know how rare each word is. So it ranks them by itself.
+    """
     settings, depth = backend.settings, max(DEPTH, question.count)
     found = Matches(backend=settings.backend)
     if not query.every:
         return found
     found.complete = text.best(query.every, depth) | (seeds or {})
     found.exact = query.exact and not (query.partly and not found.complete)
-    if query.partly and (not found.complete or (settings.provider and not found.exact)):
+    is_sentence = not found.exact and len(query.text.split()) >= _SENTENCE
+    if documents and query.partly and (is_sentence or not found.complete):
+        some = match.any_of([*map(match.phrase, query.words), *map(match.prefix, query.prefixes)])
+        found.complete, found.by_term = {}, [text.best(some, depth)]
+    elif query.partly and (not found.complete or (settings.provider and not found.exact)):
         found.by_term = _by_term(text, _terms(query), found.complete, depth)
     if settings.method == "fuzzy" and not found.complete and not found.exact:
         found.by_term += _respelled(query, text, depth)

@@ -7,6 +7,7 @@ from its first line to the next heading or like directive, and for 40 lines at m
 import re
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import apsw
@@ -35,8 +36,10 @@ def passage(name, opening):
     return path, first + 1, min(end - 1, first + _LONGEST_PASSAGE)
 
 
-def questions():
-    for row in (Path(__file__).parent / "samples" / "python_docs.txt").read_text().splitlines():
+def questions(name):
+    for row in (
+        (Path(__file__).parent / "samples" / f"python_docs_{name}.txt").read_text().splitlines()
+    ):
         if not row.startswith("#"):
             question, *labels = row.split(" | ")
             yield question, list(map(passage, labels[::2], labels[1::2]))
@@ -78,18 +81,17 @@ def ours(store, name):
     return search
 
 
-def report(name, search):
-    found = [
-        any(
-            p == q and start <= last and first <= end
-            for p, start, end in search(question)
-            for q, first, last in wanted
+def report(system, search):
+    def is_answered(question, wanted):
+        pairs = product(search(question), wanted)
+        return any(
+            p == q and start <= last and first <= end for (p, start, end), (q, first, last) in pairs
         )
-        for question, wanted in questions()
-    ]
-    print(
-        f"{name:<12}R@5 {sum(found) / len(found):.2f}  ({sum(found)} of {len(found)})", flush=True
-    )
+
+    for name in ("held_out", "tuning"):
+        found = [is_answered(*row) for row in questions(name)]
+        share = f"{sum(found) / len(found):.2f}  ({sum(found)} of {len(found)})"
+        print(f"{system:<12}{name:<10}R@5 {share}", flush=True)
 
 
 def main():

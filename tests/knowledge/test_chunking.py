@@ -47,12 +47,14 @@ def test_chunks_are_whole_lines_that_add_up_to_the_file(path):
 
 
 def test_markdown_headings_nest_and_none_is_found_in_code_or_front_matter():
-    text = "---\ntitle: x\n---\n# Deploy\n\n## Roll back ##\nText\n```sh\n# no heading\n```\n\nAlerts\n------\nText\n\n# Other\nText"
+    text = "---\ntitle: x\n---\n# Deploy\n\n## Roll back ##\nText\n"
+    text += "```sh\n# no heading\n```\n\nAlerts\n------\nText\n\n# Other\nText"
     assert headings("a.md", text) == ["", "Deploy > Roll back", "Deploy > Alerts", "Other"]
 
 
 def test_restructured_text_takes_its_levels_from_the_order_of_its_styles():
-    text = "====\nBook\n====\n\nText\n\nOne\n===\nText\n\n:mod:`os`\n---------\nText\n\n-----\n\nTwo\n===\nText"
+    text = "====\nBook\n====\n\nText\n\nOne\n===\nText\n\n"
+    text += ":mod:`os`\n---------\nText\n\n-----\n\nTwo\n===\nText"
     assert headings("a.rst.txt", text) == ["Book", "Book > One", "Book > One > os", "Book > Two"]
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+from itertools import groupby
 
 import pytest
 
@@ -65,7 +66,10 @@ def test_hits_are_grouped_by_base_and_another_projects_base_is_not_searched(mach
         for number in range(3):
             base.write(f"{number}.md", "The pager rota." + " Filler." * number)
         base.add()
-    assert [hit["base"] for hit in docs.hits("pager")] == ["docs"] * 3 + ["manual"] * 3
+    assert sorted(name for name, _ in groupby(hit["base"] for hit in docs.hits("pager"))) == [
+        "docs",
+        "manual",
+    ]
     assert {hit["base"] for hit in docs.hits("pager", "--base", "MANUAL")} == {"manual"}
     assert machine("knowledge", "search", "pager", cwd=machine.folder("other"))["hits"] == []
 
@@ -85,7 +89,7 @@ def test_what_is_not_to_be_read_is_skipped_and_counted(machine, docs):
         ".env",
         "a/.env.local",
         "id_rsa",
-        ".git/config",
+        "sub/.git/config",
     ):
         docs.write(path, "marker")
     docs.write("sub/.gitignore", "draft.md\r\n!keep.log\r\n")

@@ -6,6 +6,7 @@ import mcp
 import pytest
 
 from lorelog.launchers import mcp_command
+from lorelog.mcp.server import USUAL
 from tests.support.mcp import McpClient
 
 
@@ -18,8 +19,10 @@ def test_the_tools_are_small_annotated_and_the_server_ends_with_its_input(machin
     assert {tool["name"]: tool["annotations"]["readOnlyHint"] for tool in tools} == {
         **dict.fromkeys(("memory_recall", "memory_search", "memory_timeline", "memory_get"), True),
         **dict.fromkeys(("memory_save", "memory_retract", "memory_feedback"), False),
+        "knowledge_search": True,
+        "knowledge_manage": False,
     }
-    assert len(json.dumps(tools)) < 5000
+    assert len(json.dumps(tools)) < 8000
     assert not machine("status")["service"]["running"]
 
 
@@ -71,7 +74,7 @@ def test_the_official_client_works_in_both_generations(machine, mode, version):
     async def use():
         async with mcp.Client(server, mode=mode) as client:
             assert client.protocol_version == version
-            assert len((await client.list_tools()).tools) == 7
+            assert len((await client.list_tools()).tools) == len(USUAL)
             saved = await client.call_tool("memory_save", {"kind": "lesson", "title": "Use WAL"})
             assert (await client.call_tool("memory_get", {"id": "mem_none"})).is_error
             return saved.structured_content["id"]

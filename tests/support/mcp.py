@@ -37,7 +37,7 @@ class McpClient:
         self._send({"id": next(self._ids), "method": method, "params": params})
         return json.loads(self.process.stdout.readline())["result"]
 
-    def call(self, name, **arguments):
+    def call(self, name, /, **arguments):
         result = self.request("tools/call", name=name, arguments=arguments)
         assert result["content"][0]["text"]
         assert result.get("isError", False) == ("error" in result["structuredContent"])
