@@ -14,6 +14,7 @@ from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
 from projections import (
+    deliveries,
     extraction,
     handoffs,
     labels,
@@ -25,7 +26,7 @@ from projections import (
     sessions,
 )
 
-VERSION = 7
+VERSION = 8
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (
@@ -36,6 +37,7 @@ _PROJECTIONS = (
     ratings,
     sessions,
     extraction,
+    deliveries,
     labels,
     handoffs,
 )

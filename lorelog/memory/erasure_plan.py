@@ -17,8 +17,11 @@ from ledger.kinds import (
     Erased,
     ExtractionAgreed,
     Followed,
+    Imported,
+    ImportUndone,
     KnowledgeDefined,
     KnowledgeRemoved,
+    MemoryFiled,
     MemoryMarked,
     MemoryRated,
     MemoryRestored,
@@ -26,8 +29,7 @@ from ledger.kinds import (
     MemorySaved,
     PoolBound,
     PoolJoined,
-    ProjectAliased,
-    ProjectLocated,
+    ProjectMerged,
     ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
@@ -38,15 +40,25 @@ from ledger.kinds import (
     SessionHanded,
     SessionImported,
 )
+from projections.projects import CARRIERS
 
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
-_Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
+_Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
 _Retelling = SessionCard | SessionCarded | SessionHanded
 _Extraction = Distilled | SessionImported | ExtractionAgreed
 _OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _Retelling
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, KnowledgeRemoved)
+_BOOKKEEPING = (
+    Imported,
+    ImportUndone,
+    Erased,
+    Carried,
+    PoolJoined,
+    PoolBound,
+    ProvidersForbidden,
+    KnowledgeRemoved,
+)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -206,11 +218,12 @@ class _Planner:
             parts = _parts_of(body)
             if any(part[0] in target.projects or part in target.sessions for part in parts):
                 return True
-        elif isinstance(body, ProjectRelated):
-            return not target.projects.isdisjoint((body.project, body.other))
+        elif isinstance(body, ProjectRelated | ProjectMerged):
+            other = body.other if isinstance(body, ProjectRelated) else body.into
+            return not target.projects.isdisjoint((body.project, other))
         elif isinstance(body, KnowledgeDefined) and body.project in target.projects:
             return True
-        elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
+        elif isinstance(body, CARRIERS):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None
             if project in target.projects or (

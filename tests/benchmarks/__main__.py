@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, relaying, sessions, syncing, tools, vectors
+from tests.benchmarks import knowledge, local, relaying, sessions, syncing, tools, vectors
 
 BENCHMARKS = (
     local.hooks_and_search,
@@ -17,6 +17,7 @@ BENCHMARKS = (
     sessions.import_growth,
     sessions.idle_sweep,
     sessions.million_turns,
+    knowledge.knowledge,
     syncing.sync,
     relaying.relay,
 )
