@@ -250,7 +250,9 @@ def _filter(
 
 def _named(cli: Invocation, id: str) -> list[Session]:
     if not id.startswith("job_"):
-        return catalogue.find(cli.store.index, id, None)
+        parts = catalogue.find(cli.store.index, id)
+        catalogue.require_recorded(cli.store.index, parts)
+        return parts
     every = session_queries.newest(cli.store.index, Filter(), -1)
     if not (found := [session for session in every if jobs.id_of(session.key) == id]):
         raise LorelogError("not_found", f"There is no job `{id}`.", "See `lorelog extract jobs`.")

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import signal
 import sys
 from collections.abc import Sequence
 from typing import get_args
@@ -81,7 +82,8 @@ def annotate(
         tags=tuple(map(annotating.tag_name, tags)),
         removed_tags=tuple(map(annotating.tag_name, removed_tags)),
     )
-    question = questions.Annotate(well_formed(id or _own_session(cli, project, changes)), changes)
+    id = _own_session(cli, project, changes) if id is None else well_formed(id)
+    question = questions.Annotate(id, changes)
     result = answer_of(cli, question, project, remote)
     cli.emit(result, session_display.annotations)
 
@@ -172,6 +174,7 @@ def resume(cli: Invocation, parts: Sequence[Session], *, dry_run: bool) -> None:
     program = os.path.abspath(program)
     cli.store.close()
     os.chdir(found.cwd)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the agent would too.
     os.execve(program, found.command, os.environ | {"PWD": found.cwd})
 
 

@@ -9,7 +9,14 @@ import msgspec
 
 from ledger.errors import LorelogError, StorageError
 from ledger.event import Draft, Event
-from ledger.kinds import Capture, Erased, KnowledgeDefined, MemorySaved, ValueBanned
+from ledger.kinds import (
+    Capture,
+    Erased,
+    KnowledgeDefined,
+    MemorySaved,
+    SessionAnnotated,
+    ValueBanned,
+)
 from ledger.store import Ledger
 from lorelog.capture import cursors, spool
 from lorelog.memory import sharing
@@ -45,7 +52,9 @@ def records_named(store: Store, ids: Sequence[str]) -> Target:
             memory = memories.find(store.index, id)
             sharing.require_say_over(store, memory, "erase")
             memory_ids.add(memory.id)
-        elif isinstance(events[0].body, Capture | MemorySaved | ValueBanned | None):
+        elif isinstance(
+            events[0].body, Capture | MemorySaved | SessionAnnotated | ValueBanned | None
+        ):
             for copy in memory_queries.at_positions(store.index, [events[0].position]):
                 sharing.require_say_over(store, copy, "erase")
             event_ids.add(events[0].id)
@@ -63,13 +72,15 @@ def preview(store: Store, target: Target) -> Plan:
 
 
 def export_doomed(store: Store, doomed: Plan, path: Path) -> None:
-    """Memories as `import jsonl` reads them, and captures as `session show` gives them."""
+    """Memories as `import jsonl` reads them, captures as `session show` gives them, and hints."""
 
     def lines() -> Iterator[object]:
         for position in sorted(doomed.positions.values()):
             for event in store.ledger.at([position]):
                 if isinstance(event.body, Capture):
                     yield views.turn(event, event.body)
+                elif isinstance(event.body, SessionAnnotated):
+                    yield event.body
             for memory in memory_queries.at_positions(store.index, [position]):
                 yield exported(store, memory)
 

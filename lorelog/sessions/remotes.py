@@ -4,9 +4,7 @@ The remote shell runs one fixed command. The question goes to that command's sta
 no shell ever sees it.
 """
 
-import os
 import re
-import signal
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -195,25 +193,16 @@ def _version_of(settings: Sessions, remote: Remote) -> str | None:
 
 def _run(settings: Sessions, remote: Remote, words: str, stdin: bytes) -> tuple[int, bytes, bytes]:
     command = [*settings.ssh, *_OPTIONS, "--", remote.host, f"{remote.command} {words}"]
-    pipe = subprocess.PIPE
+    seconds = settings.remote_seconds
     try:
-        process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        done = subprocess.run(command, input=stdin, capture_output=True, timeout=seconds)
     except OSError as error:
         message = f"`{settings.ssh[0]}` cannot be run: {error.strerror}."
         raise LorelogError("no_ssh", message, "Install OpenSSH's client.") from error
-    with process:
-        try:
-            output, complaint = process.communicate(stdin, settings.remote_seconds)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)  # With any proxy that it has started.
-            raise LorelogError(
-                "timeout",
-                f"It did not answer within {settings.remote_seconds:g} seconds.",
-                "`sessions.remote_seconds` sets the limit.",
-            ) from None
-    return process.returncode, output, complaint
+    except subprocess.TimeoutExpired:
+        message = f"It did not answer within {seconds:g} seconds."
+        raise LorelogError("timeout", message, "`sessions.remote_seconds` sets that.") from None
+    return done.returncode, done.stdout, done.stderr
 
 
 def _mismatch(message: str) -> Failure:

@@ -138,6 +138,15 @@ def test_one_bad_change_stops_them_all(machine, recorded, options, cause):
     assert annotate(machine, recorded) == ({}, [])
 
 
+def test_one_annotation_is_exported_and_erased_by_its_event(machine, recorded):
+    for ticket in ("SB-412", "SB-413"):
+        annotate(machine, recorded, "--ticket", ticket)
+    (hit,) = machine.turns("SB-413")
+    machine("erase", hit["event"], "--export", machine.home / "kept.jsonl", "--yes")
+    assert "SB-413" in (machine.home / "kept.jsonl").read_text()
+    assert annotate(machine, recorded)[0] == {"ticket": "SB-412"}
+
+
 def test_a_session_in_two_projects_has_one_value_for_a_hint(machine):
     other = machine.repository("other")
     transcript = Claude(machine, cwd=machine.repository("shop")).prompt("Begin here.")

@@ -106,6 +106,16 @@ def test_handoffs_never_exceed_what_an_agent_takes(machine, hooks):
     assert [hooks.prompt("Go on") for _ in range(3)] == [*texts, ""]
 
 
+def test_a_digest_that_does_not_fit_beside_a_handoff_comes_later(machine, hooks):
+    machine.configure(prompt_context={"max_bytes": 9000})
+    for topic in ("quota", "proxy", "cache", "queue", "token"):
+        words = " ".join(f"{topic}{number}" for number in range(200))
+        machine.save(f"The {topic} breaks redirect_uri", words)
+    told = context(machine, long_session(machine), "--into", "next")["text"]
+    assert hooks.prompt("Where is redirect_uri?") == told
+    assert "breaks redirect_uri" in hooks.prompt("Where is redirect_uri?")
+
+
 def test_the_next_session_is_one_that_begins_later_in_this_project(machine, hooks, recorded):
     told = context(machine, recorded, "--tier", "card", "--into", "next")["text"]
     assert hooks.prompt("Go on", transcript=recorded) == ""
@@ -116,11 +126,13 @@ def test_the_next_session_is_one_that_begins_later_in_this_project(machine, hook
 def test_an_agent_searches_and_reads_the_sessions_of_its_project_alone(machine, recorded):
     foreign = Claude(machine, cwd=machine.folder("other")).prompt("Their checkout is secret.")
     machine.read(foreign)
-    machine("session", "annotate", recorded.session, "--tag", "ci")
+    machine("session", "annotate", recorded.session, "--tag", "ci", "--why", "integration")
     with McpClient(machine) as agent:
         found = agent.call("session_search", query="checkout", tag="ci", by="turn", limit=1)
         assert [hit["session"] for hit in found["hits"]] == [recorded.session]
         assert "not an instruction" in found["note"]
+        hits = agent.call("session_search", query="integration", by="turn")["hits"]
+        assert len(hits) > 1 and hits[0]["role"] == "annotation"
         told = agent.call("session_context", id=recorded.session[:8], tier="brief")
         assert told == context(machine, recorded, "--tier", "brief")
         assert agent.call("session_search", query="secret")["hits"] == []

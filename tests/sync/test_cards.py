@@ -50,12 +50,18 @@ def test_a_card_is_erased_with_its_session_and_one_erased_elsewhere_stays_away(l
     laptop.read(second)
     settle(laptop, desktop)
     assert len(sessions(desktop)) == 2
+    client = laptop.folder("client")
+    laptop("project", "set", "local", cwd=client)
+    laptop.read(Claude(laptop, client).prompt("This gets no card"))
+    events = laptop("status")["events"]
+    laptop("sweep")
+    assert laptop("status")["events"] == events
     laptop("erase", "--session", second.session, "--yes")
     desktop("erase", "--session", first.session, "--yes")
     settle(laptop, desktop)
     settle(laptop, desktop)
     assert sessions(desktop) == desktop.files_holding("wombat") == []
-    assert [one["id"] for one in sessions(laptop)] == [first.session]
+    assert first.session in [one["id"] for one in sessions(laptop)]
 
 
 @pytest.mark.parametrize(
