@@ -2,7 +2,11 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
+	@earendil-works/pi-coding-agent@1.10.0 @opencode/cli@2.2.5 @google/gemini-cli@0.72.0
+# It has the same command as its successor, so it gets a folder of its own.
+OPENCODE_1 := opencode-ai@1.19.5
+NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench agents
@@ -28,10 +32,16 @@ bench: $(INSTALLED)
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
-	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "Claude Code and Codex could not be installed."
+	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "The agents could not be installed."
 
+# pi needs Node 22.19. Where the system's is older, conda-forge's is fetched if micromamba is there.
+$(AGENTS): export PATH := $(CURDIR)/.cache/agents/node/bin:$(PATH)
 $(AGENTS): Makefile
-	npm install --prefix $(@D) --save-exact --no-audit --no-fund --loglevel=error $(AGENT_PACKAGES)
+	node -e '[a, b] = process.versions.node.split("."); process.exit(a * 100 + +b < 2219 ? 1 : 0)' \
+		|| micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)/node -c conda-forge nodejs=24 \
+		|| echo "Node is older than 22.19, so pi and Gemini CLI cannot run."
+	$(NPM_INSTALL) --prefix $(@D) $(AGENT_PACKAGES)
+	$(NPM_INSTALL) --prefix $(@D)/opencode-1 $(OPENCODE_1)
 	touch $@
 
 $(INSTALLED): pyproject.toml

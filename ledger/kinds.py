@@ -114,6 +114,23 @@ class Resumed(Body, frozen=True, kw_only=True):
     project: str = ""
 
 
+class AgentPaused(Body, frozen=True, kw_only=True):
+    KIND = "capture.agent_paused"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str = ""
+    """Empty for all of the agent's."""
+
+
+class AgentResumed(Body, frozen=True, kw_only=True):
+    KIND = "capture.agent_resumed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str = ""
+
+
 class Distilled(Body, frozen=True, kw_only=True):
     """A session's captures up to a ledger position have been distilled, and never will be again."""
 
@@ -402,6 +419,7 @@ BODIES: dict[str, type[Body]] = {
     body.KIND: body
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
+        *(AgentPaused, AgentResumed),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),

@@ -12,10 +12,13 @@ def hook_arguments(paths: Paths, agent: str) -> list[str]:
     return [agent, str(paths.socket), str(paths.data), str(paths.config_file)]
 
 
+def hook_words(paths: Paths, agent: str) -> list[str]:
+    return [sys.executable, "-I", "-S", str(paths.hook_script), *hook_arguments(paths, agent)]
+
+
 def hook_command(paths: Paths, agent: str) -> str:
     """A shell command that exits 0 in silence even when the script or the interpreter is gone."""
-    words = [sys.executable, "-I", "-S", str(paths.hook_script), *hook_arguments(paths, agent)]
-    return f"{shlex.join(words)} 2>/dev/null || true"
+    return f"{shlex.join(hook_words(paths, agent))} 2>/dev/null || true"
 
 
 def mcp_command(paths: Paths) -> list[str]:

@@ -6,12 +6,14 @@ from tests.support.desk import Hooks
 from tests.support.machine import Machine
 from tests.support.secret_service import no_keyring_environment
 
+AGENTS_VARIABLES = ("CLAUDE", "CODEX_", "PI_", "OPENCODE_", "GEMINI_", "HERMES_")
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
     """No test sees this machine's own settings, or another test's."""
     for name in list(os.environ):
-        if name.startswith(("LORELOG_", "XDG_", "CLAUDE", "CODEX_", "GIT_")):
+        if name.startswith(("LORELOG_", "XDG_", "GIT_", *AGENTS_VARIABLES)):
             monkeypatch.delenv(name)
     home = tmp_path / "home"
     home.mkdir()

@@ -4,6 +4,13 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from lorelog.agents.table import dialect_of
+
+AFTER_TOOL = "AfterTool"
+"""Stands for PreToolUse and PostToolUse in an agent that takes context only with a result."""
+
+Payload = dict[str, object]
+
 _FIELDS = {
     "event": "hook_event_name",
     "session": "session_id",
@@ -42,6 +49,20 @@ class HookCall(NamedTuple):
     """None if the agent does not say."""
 
 
+class Dialect:
+    """How an agent's hooks speak. This one is Claude Code's, and Codex and our plugins share it."""
+
+    def translated(self, payload: Payload) -> Payload:
+        """In Claude Code's terms. A payload that is in them already stays as it is."""
+        return payload
+
+    def output(self, event: str, text: str, warning: str) -> bytes:
+        output: Payload = {"systemMessage": warning} if warning else {}
+        if text:
+            output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
+        return json.dumps(output, ensure_ascii=False).encode() + b"\n" if output else b""
+
+
 def parse_request(request: bytes) -> tuple[HookCall, dict[str, str]]:
     """The call, and the `LORELOG_*` variables of its agent. Nonsense gives an empty call."""
     head, _, payload = request.partition(b"\0\0")
@@ -51,6 +72,8 @@ def parse_request(request: bytes) -> tuple[HookCall, dict[str, str]]:
 
 
 def call_from(agent: str, payload: bytes) -> HookCall:
+    """`agent` is `NAME:EVENT` for one whose payload may not name its event."""
+    agent, _, event = agent.partition(":")
     text = payload.decode("utf-8-sig", "replace")
     try:
         values = json.loads(text)
@@ -58,6 +81,8 @@ def call_from(agent: str, payload: bytes) -> HookCall:
         values = _salvaged(text)
     if not isinstance(values, dict):
         return HookCall(agent)
+    values |= {"hook_event_name": event} if event else {}
+    values = (dialect_of(agent) or Dialect()).translated(values)
     fields: dict[str, Any] = {ours: _text(values.get(theirs)) for ours, theirs in _FIELDS.items()}
     if isinstance(given := values.get("tool_input"), dict):
         fields |= {name: _text(given.get(name)) for name in _TOOL_INPUT}
@@ -73,12 +98,9 @@ def payload_of(call: HookCall) -> bytes:
     return json.dumps(values).encode()
 
 
-def injecting(event: str, text: str, warning: str = "") -> bytes:
+def injecting(call: HookCall, text: str, warning: str = "") -> bytes:
     """The output that adds `text` to the model's context, and shows `warning` to the user."""
-    output: dict[str, object] = {"systemMessage": warning} if warning else {}
-    if text:
-        output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
-    return json.dumps(output, ensure_ascii=False).encode() + b"\n" if output else b""
+    return (dialect_of(call.agent) or Dialect()).output(call.event, text, warning)
 
 
 def _text(value: object, longest: int = _LONGEST_FIELD, gap: str = " ") -> str:
@@ -89,7 +111,7 @@ def _text(value: object, longest: int = _LONGEST_FIELD, gap: str = " ") -> str:
     return _UNUSABLE.sub("\ufffd", value)
 
 
-def _outcome(values: dict[str, object]) -> tuple[str, bool | None]:
+def _outcome(values: Payload) -> tuple[str, bool | None]:
     """Claude Code tells a failure from a success. Codex gives the output alone."""
     failed = None
     match values:

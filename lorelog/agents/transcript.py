@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Capture, ToolUse
+from lorelog.agents.storage import Storage
 
 MOST_OPEN_CALLS = 256
 
@@ -64,6 +65,11 @@ class Parser:
     def note(self, **facts: str) -> None:
         self.context = msgspec.structs.replace(self.context, **facts)
 
+    def said(
+        self, kind: type[Capture], id: str, key: str, at: int | None, text: str
+    ) -> list[Record]:
+        return [Record(kind, id, key, at, self.context, text)] if text else []
+
     def open_call(self, id: str, key: str, at: int | None, call: Call) -> list[Record]:
         abandoned = self.abandon_calls() if len(self.open_calls) >= MOST_OPEN_CALLS else []
         self.open_calls[id] = Record(ToolUse, id, key, at, self.context, call=call)
@@ -84,11 +90,14 @@ class Parser:
 
 class Format(msgspec.Struct, frozen=True, kw_only=True):
     parser: type[Parser]
+    storage: Storage = msgspec.field(default_factory=Storage)
     history: Callable[[Mapping[str, str]], list[Path]] = lambda environment: []
-    """The folders that hold this agent's transcripts."""
-    subagents: Callable[[Path], list[Path]] = lambda transcript: []
-    """Other files of the same session, which no hook may have named."""
+    """The folders or files that hold this agent's sessions."""
     typed_part: Callable[[str], str] = lambda prompt: prompt
     """What a person typed of a prompt; empty if the harness wrote it all."""
     keys_are_global: bool = True
     """False if two projects' files may give unrelated records the same key."""
+    resume: tuple[str, ...] = ()
+    """The command that reopens a session, less the session's ID."""
+    session_variable: str = ""
+    """Tells the commands that the agent runs which session they are in."""

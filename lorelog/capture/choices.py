@@ -6,6 +6,8 @@ from pathlib import Path
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import (
+    AgentPaused,
+    AgentResumed,
     Mode,
     Paused,
     ProjectAliased,
@@ -16,6 +18,7 @@ from ledger.kinds import (
     Resumed,
     Subject,
 )
+from lorelog.capture import agent_pauses
 from lorelog.capture.checkout import checkout_of
 from lorelog.capture.intake import catch_up
 from lorelog.capture.remotes import normalise
@@ -38,7 +41,7 @@ def pause(store: Store, site: Site | None) -> bool:
 
 
 def resume(store: Store, site: Site | None) -> bool:
-    """With None, every pause ends."""
+    """With None, every project's pause ends."""
     paused = _open_pauses(store, site)
     if site is None:
         paused = [pause.project for pause in projects.pauses(store.index) if pause.end is None]
@@ -46,6 +49,23 @@ def resume(store: Store, site: Site | None) -> bool:
         catch_up(store, summarise=False)  # Bars what the pause's transcripts gained.
         store.append([Draft(Resumed(project=project)) for project in paused])
     return bool(paused)
+
+
+def pause_agent(store: Store, agent: str, session: str) -> bool:
+    """For one of its sessions or, without one, for all. Returns whether anything changed."""
+    if _agent_is_paused(store, agent, session):
+        return False
+    catch_up(store, summarise=False)
+    store.append([Draft(AgentPaused(agent=agent, session=session))])
+    return True
+
+
+def resume_agent(store: Store, agent: str, session: str) -> bool:
+    if not _agent_is_paused(store, agent, session):
+        return False
+    catch_up(store, summarise=False)
+    store.append([Draft(AgentResumed(agent=agent, session=session))])
+    return True
 
 
 def set_project_mode(store: Store, site: Site, mode: Mode | None) -> None:
@@ -131,6 +151,10 @@ def _rule(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> Dr
     revision = projects.rule_revision(store.index, subject, pattern) + 1
     rule = ProjectRuled(subject=subject, pattern=pattern, mode=mode, revision=revision)
     return Draft(rule, DEVICE if subject == "path" else PERSONAL)
+
+
+def _agent_is_paused(store: Store, agent: str, session: str) -> bool:
+    return any(pause.session == session for pause in agent_pauses.in_force(store, [agent]))
 
 
 def _open_pauses(store: Store, site: Site | None) -> list[str]:

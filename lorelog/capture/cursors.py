@@ -1,19 +1,16 @@
 """The transcripts that lorelog follows, and how far each has been read."""
 
-import os
-import zlib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import msgspec
 
 from ledger.kinds import Followed
 from ledger.store import Head
+from lorelog.agents.storage import Storage
+from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context
 from lorelog.state import State
 from lorelog.store import Store
-
-_SAMPLE_BYTES = 512
 
 
 class Transcript(msgspec.Struct, frozen=True):
@@ -23,6 +20,10 @@ class Transcript(msgspec.Struct, frozen=True):
     agent: str
     session: str
     cwd: str
+
+    @property
+    def storage(self) -> Storage:
+        return format_of(self.agent).storage
 
 
 class Cursor(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,20 +81,8 @@ def save(state: State, cursors: Sequence[tuple[Transcript, Cursor]], ledger: Hea
     state.execute_many("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def is_unchanged(cursor: Cursor, status: os.stat_result) -> bool:
-    return (cursor.size, cursor.modified) == (status.st_size, status.st_mtime_ns)
-
-
-def has_only_grown(cursor: Cursor, path: Path, status: os.stat_result) -> bool:
-    return status.st_size > cursor.size and checksum(path, cursor.read) == cursor.checksum
-
-
-def checksum(path: Path, end: int) -> int:
-    """Of the file's start and of the bytes before `end`, which tells growth from replacement."""
-    with path.open("rb", buffering=0) as file:
-        head = file.read(min(end, _SAMPLE_BYTES))
-        file.seek(max(0, end - _SAMPLE_BYTES))
-        return zlib.crc32(head + file.read(min(end, _SAMPLE_BYTES)))
+def is_unchanged(cursor: Cursor, size: int, modified: int) -> bool:
+    return cursor.size == size and cursor.modified == modified
 
 
 def _encode(cursor: Cursor, ledger: Head) -> bytes:

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ledger.event import now
 from lorelog import faults
 from lorelog.agents.hook_call import HookCall
-from lorelog.agents.table import AGENTS, format_of
-from lorelog.capture import cursors, spool
+from lorelog.agents.storage import Storage
+from lorelog.agents.table import AGENTS
+from lorelog.capture import cursors, history, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.follower import Follower
 from lorelog.capture.reader import read
@@ -43,7 +45,7 @@ def with_subagents(transcripts: Iterable[Transcript]) -> list[Transcript]:
     found = {}
     for main in transcripts:
         found[main.path] = main
-        for path in map(str, format_of(main.agent).subagents(Path(main.path))):
+        for path in map(str, main.storage.subagents(Path(main.path))):
             found.setdefault(path, Transcript(path, main.agent, main.session, main.cwd))
     return list(found.values())
 
@@ -59,7 +61,8 @@ def take_in(
             recorder.tally.fail(name, 0, "its name is not UTF-8")
             continue
         try:
-            if os.path.islink(transcript.path) or not os.path.isfile(transcript.path):
+            file = transcript.storage.file_of(transcript.path)
+            if os.path.islink(file) or not os.path.isfile(file):
                 if not recorder.live:
                     recorder.tally.fail(transcript.path, 0, "not a regular file")
                 continue
@@ -94,9 +97,9 @@ def import_transcripts(
 
 
 def _unread_bytes(store: Store, transcript: Transcript) -> int:
-    with suppress(OSError, UnicodeError):
+    with suppress(UnicodeError):
         _, cursor = cursors.load(store.state, transcript.path) or (transcript, None)
-        return max(0, os.path.getsize(transcript.path) - (cursor.read if cursor else 0))
+        return max(0, history.size_of(transcript) - (cursor.read if cursor else 0))
     return 0
 
 
@@ -112,15 +115,30 @@ def follow_spooled(store: Store) -> list[HookCall]:
 def grown(store: Store) -> Iterator[Transcript]:
     """The followed transcripts that hold something unread."""
     verdicts: dict[object, bool] = {}
+    modified_in = cache(_modified_in)
     for transcript, cursor in cursors.followed(store):
         try:
             status = os.stat(transcript.path)
+            size, modified = status.st_size, status.st_mtime_ns
+        except NotADirectoryError:  # A session in a database, whose time alone is cheap to ask.
+            sessions = modified_in(transcript.storage, transcript.storage.file_of(transcript.path))
+            if transcript.path not in sessions:
+                continue
+            size, modified = max(cursor.size, 1) if cursor else 0, sessions[transcript.path]
         except OSError:
             continue
         if cursor and cursor.ledger not in verdicts:
             verdicts[cursor.ledger] = store.ledger.has(cursor.ledger)
-        if not (cursor and verdicts[cursor.ledger] and cursors.is_unchanged(cursor, status)):
+        if not (
+            cursor and verdicts[cursor.ledger] and cursors.is_unchanged(cursor, size, modified)
+        ):
             yield transcript
+
+
+def _modified_in(storage: Storage, file: str) -> dict[str, int]:
+    with suppress(OSError):
+        return {found.path: found.modified for found in storage.found_in(file)}
+    return {}
 
 
 def catch_up(store: Store, *, summarise: bool) -> Intake:

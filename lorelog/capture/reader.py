@@ -1,6 +1,5 @@
 """Reads a transcript from its cursor. Hooks, catching up and imports all come this way."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,13 +7,13 @@ import msgspec
 
 from ledger.errors import StorageError
 from lorelog import faults
+from lorelog.agents.storage import Extent
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context
 from lorelog.capture import cursors
 from lorelog.capture.cursors import Cursor, Transcript
 from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
-from lorelog.jsonl import Line, Unreadable, read_lines
-from lorelog.textfile import require_regular_file
+from lorelog.jsonl import Line, Unreadable
 
 UNFINISHED = "the last line is unfinished"
 
@@ -24,17 +23,16 @@ def read(
 ) -> None:
     """Give the recorder what is new in the file. The caller commits the last batch."""
     path = Path(transcript.path)
-    require_regular_file(path)
-    status = path.stat()
-    transcript, cursor = _starting_point(recorder, transcript, status)
+    extent = transcript.storage.extent(path)
+    transcript, cursor = _starting_point(recorder, transcript, extent)
     recorder.tally.existing += cursor.records
     advance(cursor.read)
-    if cursor.read and cursors.is_unchanged(cursor, status):
+    if cursor.read and cursors.is_unchanged(cursor, *extent):
         return
     recorder.resuming(cursor)
-    reading = _Reading(recorder, transcript, cursor, status)
+    reading = _Reading(recorder, transcript, cursor, extent)
     shown = cursor.read
-    for line in read_lines(path, cursor.resume):
+    for line in transcript.storage.lines(path, cursor.resume):
         try:
             reading.take(line)
         except StorageError:
@@ -49,12 +47,12 @@ def read(
             recorder.commit()
             advance(max(0, line.end - shown))
             shown = max(shown, line.end)
-    recorder.reached(transcript, reading.cursor(size=status.st_size))
-    advance(max(0, status.st_size - shown))
+    recorder.reached(transcript, reading.cursor(size=extent.size))
+    advance(max(0, extent.size - shown))
 
 
 def _starting_point(
-    recorder: Recorder, transcript: Transcript, status: os.stat_result
+    recorder: Recorder, transcript: Transcript, extent: Extent
 ) -> tuple[Transcript, Cursor]:
     known, cursor = cursors.load(recorder.store.state, transcript.path) or (transcript, None)
     if recorder.live and known.agent == transcript.agent:
@@ -68,23 +66,28 @@ def _starting_point(
         and same
         and (recorder.live or not cursor.gaps)
         and recorder.store.ledger.has(cursor.ledger)
-        and (
-            cursors.is_unchanged(cursor, status)
-            or cursors.has_only_grown(cursor, Path(transcript.path), status)
-        )
+        and (cursors.is_unchanged(cursor, *extent) or _has_only_grown(transcript, cursor, extent))
     ):
         return transcript, cursor
     return transcript, Cursor(context=Context(transcript.session, transcript.cwd))
 
 
+def _has_only_grown(transcript: Transcript, cursor: Cursor, extent: Extent) -> bool:
+    return extent.size > cursor.size and _checksum(transcript, cursor.read) == cursor.checksum
+
+
+def _checksum(transcript: Transcript, end: int) -> int:
+    return transcript.storage.checksum(Path(transcript.path), end)
+
+
 class _Reading:
     def __init__(
-        self, recorder: Recorder, transcript: Transcript, start: Cursor, status: os.stat_result
+        self, recorder: Recorder, transcript: Transcript, start: Cursor, extent: Extent
     ) -> None:
         self._recorder = recorder
         self._transcript = transcript
         self._start = start
-        self._modified = status.st_mtime_ns
+        self._modified = extent.modified
         self._parser = format_of(transcript.agent).parser(start.context, start.memo)
         self._settled = (start.resume, start.line, start.context, start.memo)
         self._number, self._read = start.line, start.read
@@ -126,7 +129,7 @@ class _Reading:
             read=self._read,
             size=size,
             modified=self._modified,
-            checksum=cursors.checksum(Path(self._transcript.path), self._read),
+            checksum=_checksum(self._transcript, self._read),
             records=self._records,
             unreadable=self._unreadable,
             gaps=self._gaps,

@@ -11,7 +11,8 @@ from ledger.kinds import Capture, Followed, ProjectLocated, ProjectRuled, ToolUs
 from ledger.store import Head
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context, Record
-from lorelog.capture import cursors
+from lorelog.capture import agent_pauses, cursors
+from lorelog.capture.agent_pauses import AgentPause
 from lorelog.capture.checkout import Checkout, head_of, history_of
 from lorelog.capture.cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean, is_our_own
 from lorelog.capture.cursors import Cursor, Transcript
@@ -21,7 +22,7 @@ from lorelog.capture.tally import Tally
 from lorelog.store import Store
 from lorelog.times import SECOND
 from projections import projects
-from projections.projects import Rule
+from projections.projects import Pause, Rule
 from projections.sessions import session_key
 
 OFF = "its project is off"
@@ -55,6 +56,7 @@ class Recorder:
         self.on_commit: Callable[[set[int]], None] | None = None
         """If set, it is given the sessions that each commit adds to, and has them indexed."""
         self._pauses = projects.pauses(store.index)
+        self._agent_pauses = agent_pauses.every(store)
         self._rulings = _rulings(store) if live else []
         self._sites: dict[tuple[str, str, str, int | None], Site] = {}
         self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
@@ -76,8 +78,10 @@ class Recorder:
         at = undated_at if record.at is None else record.at
         if site.mode == "off" or (self._rulings and self._was_off(record.context, at)):
             reason: str | None = OFF
+        elif self._pauses or self._agent_pauses:
+            reason = self._paused(transcript.agent, record.context, at)
         else:
-            reason = self._paused(record.context, at) if self._pauses else None
+            reason = None
         if reason:
             self.tally.skip(reason)
         # What appears in a live transcript during a pause is barred by its key, whatever its date.
@@ -120,6 +124,7 @@ class Recorder:
         # Read the rules again: a long import must notice a project being switched off.
         self._sites.clear()
         self._pauses = projects.pauses(self.store.index)
+        self._agent_pauses = agent_pauses.every(self.store)
         self._rulings = _rulings(self.store) if self.live else []
         grown = {session_key(c.project, c.agent, c.session) for c in captures}
         self.sessions |= grown
@@ -169,11 +174,14 @@ class Recorder:
             return msgspec.structs.replace(start, subdirectory=inside)
         return site
 
-    def _paused(self, context: Context, at: int) -> str | None:
+    def _paused(self, agent: str, context: Context, at: int) -> str | None:
         """A session that began in a paused project is paused wherever it goes."""
         origin = msgspec.structs.replace(context, cwd=context.start or context.cwd)
         here, start = self._site(context).project, self._site(origin).project
-        pauses = [pause for pause in self._pauses if pause.covers(here) or pause.covers(start)]
+        pauses: list[Pause | AgentPause] = [
+            *(pause for pause in self._pauses if pause.covers(here) or pause.covers(start)),
+            *(pause for pause in self._agent_pauses if pause.covers(agent, context.session)),
+        ]
         if any(pause.end is None for pause in pauses):
             return PAUSED_NOW
         return PAUSED if any(p.start <= at <= (p.end or at) for p in pauses) else None

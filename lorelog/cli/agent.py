@@ -1,18 +1,19 @@
-"""`lorelog claude …` and `lorelog codex …`."""
+"""`lorelog claude …`, and the same for each other agent."""
 
-import os
 from pathlib import Path
 
 import click
 
 from lorelog import hook, times
-from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.table import AGENTS, INSTALLABLE
 from lorelog.cli.install import install_command, uninstall_command
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.launchers import hook_arguments
 
 
 def agent_group(agent: str) -> click.Group:
+    if agent not in INSTALLABLE:
+        return click.Group(agent, [_import_command(agent)], help=f"Read {AGENTS[agent]}'s history.")
     makers = (install_command, uninstall_command, _import_command, _hook_command)
     summary = f"Connect {AGENTS[agent]}, and read its history."
     return click.Group(agent, [make(agent) for make in makers], help=summary)
@@ -29,7 +30,7 @@ def _import_command(agent: str) -> click.Command:
         """,
     )
     @click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
-    @click.option("--since", metavar="WHEN", help="Only files changed since: a date, or 30d.")
+    @click.option("--since", metavar="WHEN", help="Only sessions changed since: a date, or 30d.")
     @invoked
     def import_history(cli: Invocation, paths: tuple[Path, ...], since: str | None) -> None:
         from lorelog.capture import history
@@ -37,8 +38,8 @@ def _import_command(agent: str) -> click.Command:
         from lorelog.cli.capture import print_intake, run_import
 
         result = Intake()
-        usual = [folder for folder in format_of(agent).history(os.environ) if folder.is_dir()]
-        found = history.transcripts_in(paths or usual, agent, result, times.parse_option(since))
+        places = paths or history.usual_places(agent)
+        found = history.transcripts_in(places, agent, result, times.parse_option(since))
         cli.emit(run_import(cli, found, result), print_intake)
 
     return import_history

@@ -1,4 +1,4 @@
-"""`lorelog capture`, `sweep`, `pause` and `resume`."""
+"""`lorelog capture` and `lorelog sweep`."""
 
 import os
 from collections.abc import Sequence
@@ -7,20 +7,12 @@ from pathlib import Path
 import click
 
 from lorelog.agents.table import FORMATS
-from lorelog.capture import choices, history, intake
+from lorelog.capture import history, intake
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.intake import Intake
-from lorelog.capture.sites import Site
 from lorelog.capture.tally import Tally
-from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, progress, say
-from projections import projects
-
-pause_options = scope.Options(
-    scope.project_option,
-    click.option("--all-projects", "--everywhere", "--all", is_flag=True, help="Every project."),
-)
 
 
 @click.group()
@@ -44,8 +36,8 @@ def reconcile(
     Example: lorelog capture reconcile --format records --path chat.jsonl
     """
     cwd = os.path.realpath(directory) if directory else ""
-    transcript = history.named_file(path, FORMATS[format], session, cwd)
-    cli.emit(run_import(cli, [transcript], Intake()), print_intake)
+    transcripts = history.named_file(path, FORMATS[format], session, cwd)
+    cli.emit(run_import(cli, transcripts, Intake()), print_intake)
 
 
 @click.command()
@@ -55,37 +47,8 @@ def sweep(cli: Invocation) -> None:
     cli.emit(intake.catch_up(cli.store, summarise=True), print_intake)
 
 
-@click.command()
-@pause_options
-@invoked
-def pause(cli: Invocation, project: str | None, all_projects: bool) -> None:
-    """Stop recording this project. What happens until `resume` is never recorded."""
-    site = None if all_projects else scope.site(cli, project)
-    changed = choices.pause(cli.store, site)
-    result = {"paused": True, "changed": changed, "project": site and site.project.id}
-    cli.emit(result, lambda _: say(f"Recording is paused {_where(site)}."))
-
-
-@click.command()
-@pause_options
-@invoked
-def resume(cli: Invocation, project: str | None, all_projects: bool) -> None:
-    """Record again after a pause."""
-    site = None if all_projects else scope.site(cli, project)
-    changed = choices.resume(cli.store, site)
-    paused = bool(site and projects.is_paused(cli.store.index, site.project))
-
-    def render(_: object) -> None:
-        if paused:
-            say("Recording is still paused everywhere. `lorelog resume --all-projects` ends that.")
-        else:
-            say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(site)}.")
-
-    cli.emit({"paused": paused, "changed": changed, "project": site and site.project.id}, render)
-
-
 def run_import(cli: Invocation, transcripts: Sequence[Transcript], result: Intake) -> Intake:
-    size = sum(os.path.getsize(t.path) for t in transcripts if os.path.isfile(t.path))
+    size = sum(map(history.size_of, transcripts))
     with progress("Reading", size, of_bytes=True) as advance:
         intake.import_transcripts(cli.store, transcripts, result, advance)
     return result
@@ -108,7 +71,3 @@ def print_skips(tally: Tally) -> None:
         note(
             f"  Skipped {count:,}: {reason.rstrip('.')}" + (f" (first in {place})" if place else "")
         )
-
-
-def _where(site: Site | None) -> str:
-    return f"in {site.project.name}" if site else "everywhere"

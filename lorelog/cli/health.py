@@ -46,6 +46,9 @@ def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
     waiting = status.spooled + status.undistilled_sessions
+    connected = [
+        (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
+    ]
     fields(
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
@@ -56,7 +59,7 @@ def _print_status(status: Status) -> None:
             ),
             ("Data", status.data_dir),
             ("Service", running if service.running else "not running; the next hook starts it"),
-            *((AGENTS[agent], standing) for agent, standing in status.agents.items()),
+            *(connected or [("Agents", "none is connected; run `lorelog init`")]),
             *(("Sync", pool.summary) for pool in status.sync if pool.personal),
             *(
                 ("Team", f"{p.name or p.id[:12]}: {p.summary}")

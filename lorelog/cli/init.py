@@ -1,6 +1,5 @@
 """`lorelog init`: from nothing to the first real memories."""
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -9,19 +8,22 @@ import click
 from ledger.errors import LorelogError
 from lorelog import times
 from lorelog.agents.setup.options import Options
-from lorelog.agents.table import AGENTS, format_of, installer_of
+from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
 from lorelog.capture import choices, history
+from lorelog.capture.cursors import Transcript
 from lorelog.capture.history import ProjectHistory
 from lorelog.capture.intake import Intake
 from lorelog.cli import scope
 from lorelog.cli.capture import print_intake, run_import
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say, table
+from lorelog.health.agents import is_found
 from lorelog.memory import standing
 from lorelog.recall import memories
 from projections import memory_queries, projects
 from projections.memory_queries import Filter, Memory
 
+_IMPORT_ONLY = "Only its history is read."
 _SHOWN_MEMORIES = 8
 _REVIEWED_PREFERENCES = 25
 
@@ -57,10 +59,12 @@ def init(
     oldest = times.parse_option(since)
     agents = agents or _detected()
     options = Options(trust_tools=not no_trust_tools)
-    plans = {agent: installer_of(agent).plan_install(cli.paths, options) for agent in agents}
+    installers = {agent: installer_of(agent) for agent in agents if agent in INSTALLABLE}
+    plans = {agent: each.plan_install(cli.paths, options) for agent, each in installers.items()}
     changes = {agent: plan.changes for agent, plan in plans.items()}
     description = "\n\n".join(
-        f"{AGENTS[agent]}:\n{plan.describe()}" for agent, plan in plans.items()
+        f"{AGENTS[agent]}:\n{plans[agent].describe() if agent in plans else _IMPORT_ONLY}"
+        for agent in agents
     )
     if dry_run:
         cli.emit(
@@ -73,19 +77,12 @@ def init(
     for pattern in exclude:
         choices.set_pattern_mode(cli.store, "path", pattern, "off")
     result = Intake()
-    folders = {agent: format_of(agent).history(os.environ) for agent in agents}
-    transcripts = [
-        transcript
-        for agent in agents
-        for transcript in history.transcripts_in(
-            [f for f in folders[agent] if f.is_dir()], agent, result, oldest
-        )
-    ]
+    transcripts = [each for agent in agents for each in _history(agent, result, oldest)]
     found = [p for p in history.by_project(cli.store, transcripts) if p.site.mode != "off"]
     if found and not yes:
         found = _leave_some_out(cli, found)
-    for agent in agents:
-        installer_of(agent).plan_install(cli.paths, options).apply()
+    for installer in installers.values():
+        installer.plan_install(cli.paths, options).apply()
 
     size = f"{max(0.1, sum(project.size for project in found) / 1e6):,.1f} MB"
     question = f"Import the history of {counted(len(found), 'project')} ({size})?"
@@ -107,13 +104,22 @@ def init(
 
 
 def _detected() -> list[str]:
-    if found := [agent for agent in AGENTS if installer_of(agent).detected(os.environ)]:
+    if found := [agent for agent in AGENTS if is_found(agent)]:
         return found
     raise LorelogError(
         "no_agents",
-        f"Neither {' nor '.join(AGENTS.values())} was found on this machine.",
-        "Install one first, or name it with --agent. `lorelog demo` needs neither.",
+        f"None of {', '.join(AGENTS.values())} was found on this machine.",
+        "Install one first, or name it with --agent. `lorelog demo` needs none.",
     )
+
+
+def _history(agent: str, result: Intake, oldest: int | None) -> list[Transcript]:
+    """One agent's unreadable history does not keep the others from being set up."""
+    try:
+        return history.transcripts_in(history.usual_places(agent), agent, result, oldest)
+    except OSError as error:
+        result.fail(str(error.filename), 0, error.strerror or "unreadable")
+        return []
 
 
 def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[ProjectHistory]:
@@ -154,7 +160,7 @@ def _conclude(
     ask: bool,
 ) -> None:
     names = {id: p.name for p in projects.every(cli.store.index) for id in p.members}
-    if result.transcripts:
+    if result.transcripts or result.skipped:
         print_intake(result)
     if learned:
         say("\nSome of what your agents now know:")

@@ -28,7 +28,7 @@ def install_command(agent: str) -> click.Command:
         done = f"lorelog is installed in {title}. Sessions that start from now on use it."
         _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
 
-    summary = f"""Add lorelog's hooks, MCP server and skill to {title}.
+    summary = f"""Add lorelog's hooks, MCP server and skills to {title}.
 
     Your other settings stay as they are, and a second run changes nothing.
 
@@ -74,17 +74,14 @@ def _command(run: Callable[..., object], summary: str, own: list[click.Option]) 
 
 
 def _options(installer: Installer) -> list[click.Option]:
-    own = {
-        "settings": click.Option(
-            ["--settings"], type=FILE, help="A settings file to use in place of the scope's own."
-        ),
-        "agent_home": click.Option(
-            [f"--{installer.agent}-home", "agent_home"],
-            type=FILE,
-            help=f"The agent's folder. [default: ${installer.home_variable}, or "
-            f"~/{installer.usual_home}]",
-        ),
-    }
+    own = []
+    if installer.takes_settings:
+        summary = "A file for the hooks, in place of the scope's own."
+        own.append(click.Option(["--settings"], type=FILE, help=summary))
+    if installer.home_option:
+        moved = f"${installer.home_variable}/{installer.below_variable}".rstrip("/")
+        summary = f"The agent's folder. [default: {moved}, or ~/{installer.usual_home}]"
+        own.append(click.Option([installer.home_option, "agent_home"], type=FILE, help=summary))
     return [
         click.Option(
             ["--scope"],
@@ -94,9 +91,9 @@ def _options(installer: Installer) -> list[click.Option]:
             help="For all your projects, or for one.",
         ),
         click.Option(["--project-dir"], type=FILE, help="That project. [default: this directory]"),
-        *(own[name] for name in installer.own_options),
+        *own,
         click.Option(["--skills-dir"], type=FILE, help="Another folder of skills."),
-        click.Option(["--no-skill"], is_flag=True, help="Leave the skill alone."),
+        click.Option(["--no-skill"], is_flag=True, help="Leave the skills alone."),
     ]
 
 

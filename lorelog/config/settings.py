@@ -70,6 +70,7 @@ class RecallSearch(Section, frozen=True):
 
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
+    update_installs: bool = True
 
 
 class RelayQuota(Section, frozen=True):

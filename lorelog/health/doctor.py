@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal
 
 import apsw
@@ -14,11 +14,12 @@ from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__
 from lorelog.agents.hook_call import HookCall, payload_of
-from lorelog.agents.table import AGENTS, installer_of
+from lorelog.agents.table import AGENTS, INSTALLABLE
 from lorelog.capture import cursors
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
+from lorelog.health.agents import checks_of, is_connected, is_found
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.memory import notices
 from lorelog.service import client
@@ -126,7 +127,8 @@ def _index(paths: Paths) -> Iterator[Check]:
 
 def _capture(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
-        read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
+        followed = cursors.followed(store)
+        read = [(t, cursor) for t, cursor in followed if cursor]
         strange = [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
         if problems := store.state.problems():
             summary = f"the service could not record: {problems[0].code}"
@@ -136,10 +138,24 @@ def _capture(paths: Paths) -> Iterator[Check]:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
             fix = "Upgrade lorelog, then import them again."
             yield Check("capture", "fail", summary, fix, strange[-1])
+        elif fault := _unreadable_database(t for t, _ in followed):
+            fix = "Upgrade lorelog, or mend the file. What is new is read after that."
+            yield Check("capture", "fail", "an agent's database cannot be read", fix, fault)
         elif any(pause.end is None for pause in projects.pauses(store.index)):
             yield Check("capture", "warn", "paused", "Run `lorelog resume --all-projects`.")
         else:
             yield Check("capture", "ok", f"following {len(read):,} transcripts")
+
+
+def _unreadable_database(transcripts: Iterable[cursors.Transcript]) -> str:
+    files = {t.storage.file_of(t.path): t for t in transcripts}
+    for file, transcript in files.items():
+        try:
+            if file != transcript.path and os.path.exists(file):
+                transcript.storage.found_in(file)
+        except OSError as error:
+            return explained(error).message
+    return ""
 
 
 def _sync(paths: Paths) -> Iterator[Check]:
@@ -176,11 +192,10 @@ def _pool(pool: "PoolStatus") -> Check:
 
 
 def _agents(paths: Paths) -> Iterator[Check]:
-    for agent in AGENTS:
-        installer = installer_of(agent)
-        parts = installer.inspect(paths).checks
-        if all(part.state == "missing" for part in parts):
-            if installer.detected(os.environ):
+    for agent in INSTALLABLE:
+        parts = checks_of(paths, agent)
+        if not is_connected(parts):
+            if is_found(agent):
                 yield Check(agent, "warn", "not connected", f"Run `lorelog {agent} install`.")
             else:
                 yield Check(agent, "ok", "not on this machine")

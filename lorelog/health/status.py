@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from lorelog import __version__
-from lorelog.agents.table import AGENTS, installer_of
-from lorelog.capture import cursors, spool
+from lorelog.agents.table import AGENTS, INSTALLABLE
+from lorelog.capture import agent_pauses, cursors, spool
+from lorelog.health.agents import checks_of, standing
 from lorelog.memory import notices
 from lorelog.memory.notices import OpenNotice
 from lorelog.service import client
@@ -35,7 +36,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     undistilled_sessions: int
     provider: str
     paused: list[str]
-    """`everywhere`, or the names of projects."""
+    """`everywhere`, or the names of projects, agents and sessions."""
     agents: dict[str, str]
     problems: list[str]
     sync: list["PoolStatus"]
@@ -63,8 +64,8 @@ def status_of(store: Store) -> Status:
         spooled=len(spool.notes(paths.spool)),
         undistilled_sessions=len(session_queries.unfinished(index, summarised=False)),
         provider=store.settings.provider.kind,
-        paused=[names.get(id, id) or "everywhere" for id in pauses],
-        agents={agent: _standing(store, agent) for agent in AGENTS},
+        paused=[names.get(id, id) or "everywhere" for id in pauses] + _paused_agents(store),
+        agents={agent: standing(checks_of(paths, agent)) for agent in INSTALLABLE},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],
         sync=_pools(store),
         notices=notices.open_notices(store),
@@ -73,17 +74,16 @@ def status_of(store: Store) -> Status:
     )
 
 
+def _paused_agents(store: Store) -> list[str]:
+    return [
+        f"session {pause.session}" if pause.session else AGENTS.get(pause.agent, pause.agent)
+        for pause in agent_pauses.in_force(store)
+    ]
+
+
 def _pools(store: Store) -> list["PoolStatus"]:
     if not store.paths.identity.exists():
         return []
     from lorelog.sync.status import pools_of
 
     return pools_of(store)
-
-
-def _standing(store: Store, agent: str) -> str:
-    checks = installer_of(agent).inspect(store.paths).checks
-    if all(check.state == "missing" for check in checks):
-        return "not installed"
-    faults = [check.summary for check in checks if check.state != "installed"]
-    return ", ".join(dict.fromkeys(faults)) or "installed"

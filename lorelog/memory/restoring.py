@@ -13,12 +13,14 @@ from ledger.database import Database
 from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
-from ledger.kinds import Erased, Paused, ProjectRuled, Resumed, Withheld
+from ledger.kinds import AgentPaused, AgentResumed, Erased, Paused, ProjectRuled, Resumed, Withheld
 from ledger.store import Ledger, check_format
 from lorelog.config.paths import Paths
 from lorelog.memory.erasure_plan import Target, plan
 from projections.index import Index
 from relay.client.chain import inherit_duties
+
+_CHOICES = (Paused, Resumed, AgentPaused, AgentResumed, ProjectRuled, Withheld)
 
 
 class Restored(msgspec.Struct, frozen=True):
@@ -79,9 +81,7 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
     """Returns how many events were erased again, or None if the kept ledger cannot be read."""
     try:
         with closing(Ledger(kept, staged.lock, paths.ledger_key)) as old:
-            choices = list(
-                old.read(kinds=[k.KIND for k in (Paused, Resumed, ProjectRuled, Withheld)])
-            )
+            choices = list(old.read(kinds=[k.KIND for k in _CHOICES]))
             erasures = (event.body for event in old.read(kinds=[Erased.KIND]))
             erased = old.with_ids({id for e in erasures if isinstance(e, Erased) for id in e.ids})
             inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])

@@ -58,7 +58,7 @@ class Desk:
             elif call.event in TOOL_EVENTS:
                 answer = self._about_tool(call, self._settings_with(variables))
         finally:
-            reply(injecting(call.event, answer.text, self._warning(call)))
+            reply(injecting(call, answer.text, self._warning(call)))
             self._answers.branches.catch_up()
             try:
                 with self._keeping_books:

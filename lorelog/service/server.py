@@ -21,10 +21,10 @@ from ledger.event import now
 from ledger.files import FileLock, make_private_directory
 from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
-from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.table import INSTALLABLE, format_of
 from lorelog.config.paths import Paths
 from lorelog.launchers import place_hook_script
-from lorelog.service import client, logs
+from lorelog.service import client, logs, upkeeper
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
@@ -86,13 +86,14 @@ class _Service:
             signal.signal(number, lambda *_: self._stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: None)  # Settings are read again as they change.
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
-        for agent in AGENTS:
+        for agent in INSTALLABLE:
             format_of(agent)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            upkeep = upkeeper.start(self._paths, self._settings, self._stopping)
             ground, checked = self._ground(), time.monotonic()
             while not self._stopping.is_set():
                 if select.select([listener], [], [], _TICK_SECONDS)[0]:
@@ -101,12 +102,14 @@ class _Service:
                     checked = time.monotonic()
                     if self._is_idle() or self._ground() != ground:
                         break
+            self._stopping.set()
             if self._ground()[0] == ground[0]:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         self._syncer.stop(patience=2.0)
+        upkeep.join()
         self._desk.close()
         faults.log.info("stopped")
 

@@ -4,26 +4,25 @@ import os
 
 import msgspec
 
-from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_call import AFTER_TOOL, HookCall
 from lorelog.capture.sites import Site
 from lorelog.config.settings import Settings
 from lorelog.recall.earlier_fixes import error_in
 from lorelog.recall.searches import Search, search_by_tool, search_in
 from lorelog.recall.signatures import Signature
 
-TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", AFTER_TOOL)
 
 
 def question_in(call: HookCall, settings: Settings) -> Search | Signature | None:
     """None for most calls, which are then answered without a look at the index."""
     command = call.command if call.tool == "Bash" else ""
-    if call.event == "PreToolUse":
-        if not settings.search_context.enabled:
-            return None
+    may_have_failed = settings.fix_context.enabled and command and call.output
+    if may_have_failed and (error := error_in(command, call.output, call.failed, call.cwd)):
+        return error
+    if call.event in ("PreToolUse", AFTER_TOOL) and settings.search_context.enabled:
         return search_in(command) or search_by_tool(call.tool, call.pattern, call.path)
-    if not (settings.fix_context.enabled and command and call.output):
-        return None
-    return error_in(command, call.output, call.failed, call.cwd)
+    return None
 
 
 def narrowed(site: Site, cwd: str, search: Search) -> Site:

@@ -81,5 +81,5 @@ def _warning(directory: Path, call: HookCall) -> bytes:
     if call.event in ("SessionStart", "UserPromptSubmit"):
         with suppress(OSError):
             if spool.count_miss(directory, call.session) == 2:
-                return injecting(call.event, "", UNREACHABLE)
+                return injecting(call, "", UNREACHABLE)
     return b""

@@ -1,9 +1,9 @@
 """The thread that does what hooks announce: it reads transcripts and distils them."""
 
-import os
 import threading
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import msgspec
 
@@ -176,11 +176,11 @@ class Worker(threading.Thread):
 
     def _has_changed(self, transcript: Transcript) -> bool:
         try:
-            status = os.stat(transcript.path)
-        except OSError:
+            extent = transcript.storage.extent(Path(transcript.path))
+        except (LorelogError, OSError):
             return False
         before = self._last_read.get(transcript.path)
-        self._last_read[transcript.path] = (status.st_size, status.st_mtime_ns)
+        self._last_read[transcript.path] = extent
         return before != self._last_read[transcript.path]
 
     def _report(self, error: Exception | None) -> None:

@@ -174,7 +174,7 @@ def test_a_restore_in_the_middle_of_a_read_loses_nothing(machine, committed_mean
     transcript.prompt("Step two")
     if not committed_meanwhile:
         machine.read(transcript)
-    file = named_file(transcript.path, "claude")
+    [file] = named_file(transcript.path, "claude")
     with machine.store() as store:
         recorder = Recorder(store, Tally(), live=True)
         if committed_meanwhile:

@@ -1,4 +1,4 @@
-"""A developer's machine in small: a scratch home, a project, both agents, and only loopback."""
+"""A developer's machine in small: a scratch home, a project, the agents, and only loopback."""
 
 import json
 import os
@@ -9,32 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.real_agents.agents import HEADLESS, INSTALLED, PORT, PROGRAMS, SETTINGS, VARIABLES
 from tests.support.parts import require
 
-AGENTS = Path(__file__).parents[2] / ".cache" / "agents" / "node_modules" / ".bin"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-PORT = 18080  # Always free: each machine has a network namespace of its own.
 UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 UNSHARE += ["--map-root-user"] * (os.geteuid() != 0)
-CODEX_CONFIG = f"""\
-model = "scripted"
-model_provider = "scripted"
-check_for_update_on_startup = false
-
-[analytics]
-enabled = false
-
-[features]
-apps = false
-plugins = false
-daemon_updates = false
-
-[model_providers.scripted]
-name = "scripted"
-base_url = "http://127.0.0.1:{PORT}/v1"
-env_key = "SCRIPTED_API_KEY"
-wire_api = "responses"
-"""
 
 
 @dataclass
@@ -70,25 +50,26 @@ class Machine:
         self.environment = {
             "HOME": str(self.home),
             "TMPDIR": str(root / "tmp"),
-            "PATH": f"{AGENTS}:{Path(shutil.which('node')).parent}:{SYSTEM_PATH}",
+            "PATH": f"{PROGRAMS}:{Path(node()).parent}:{SYSTEM_PATH}",
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
-            "ANTHROPIC_API_KEY": "scripted",
-            "SCRIPTED_API_KEY": "scripted",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
+            **VARIABLES,
         }
-        for folder in (self.project, self.home / ".codex", root / "tmp"):
+        for folder in (self.project, root / "tmp"):
             folder.mkdir(parents=True)
+        for name, text in SETTINGS.items():
+            (self.home / name).parent.mkdir(parents=True)
+            (self.home / name).write_text(text)
         self.codex_config = self.home / ".codex" / "config.toml"
-        self.codex_config.write_text(CODEX_CONFIG)
         self.run("git", "init", "--quiet")
 
     def run(self, *command, script=None, stdin="", until=""):
         """Run a command in the project. It must succeed."""
         job = {"port": PORT, "command": list(map(str, command)), "cwd": str(self.project)}
-        job |= {"environment": self.environment, "script": script or {}}
+        job |= {
+            "environment": self.environment | {"PWD": str(self.project)},
+            "script": script or {},
+        }
         job |= {"stdin": stdin, "until": until}
         print(json.dumps(job), file=self._inside.stdin, flush=True)
         result = Run(**json.loads(self._inside.stdout.readline()))
@@ -102,8 +83,7 @@ class Machine:
 
     def ask(self, agent, prompt, script=None, *options):
         """One headless session, in the agent's default permission mode unless `options` differ."""
-        command = ["claude", "-p"] if agent == "claude" else ["codex", "exec"]
-        return self.run(*command, prompt, *options, script=script or {prompt: []})
+        return self.run(*HEADLESS[agent], prompt, *options, script=script or {prompt: []})
 
     def install(self, agent, *options):
         self.lorelog(agent, "install", "--yes", *options)
@@ -143,12 +123,17 @@ class Machine:
             config.write(f"\n{table}\n")
 
 
+def node():
+    """The one that `make agents` fetched, if the system's was too old."""
+    return shutil.which("node", path=INSTALLED / "node" / "bin") or shutil.which("node")
+
+
 @contextmanager
 def started(root):
     require(sys.platform == "linux", "The agents are kept offline with Linux namespaces.")
-    for agent in ("claude", "codex"):
-        require((AGENTS / agent).exists(), f"{agent} is not installed: run `make agents`.")
-    require(shutil.which("node"), "node is not installed.")
+    for agent, (program, *_) in HEADLESS.items():
+        require(program.exists(), f"{agent} is not installed: run `make agents`.")
+    require(node(), "node is not installed.")
     for program in ("unshare", "ip", "git"):
         require(shutil.which(program, path=SYSTEM_PATH), f"{program} is not installed.")
     empty = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}

@@ -1,4 +1,4 @@
-"""A scripted model for Claude Code (Messages API) and Codex (Responses API).
+"""A scripted model that speaks the Messages, Responses, Chat Completions and Gemini APIs.
 
 A script maps a piece of a prompt to the steps that answer it, one step for each request:
 
@@ -25,7 +25,7 @@ class Model(ThreadingHTTPServer):
 
     def next_step(self, body):
         """The latest prompt with a cue decides. A request without tools is for a title."""
-        items = body.get("messages") or body["input"]
+        items = body.get("messages") or body.get("input") or body["contents"]
         has_tools = body.get("tools") or any(item.get("tools") for item in items)
         cues = [cue for text in user_texts(items) for cue in self._turns if cue in text]
         default = {"text": DEFAULT_REPLY}
@@ -40,13 +40,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-        encode = ENCODERS.get(self.path.partition("?")[0])
+        encode = ENCODERS.get(self.path.partition("?")[0].rpartition(":")[2])
         if encode is None:
             self.send_error(404)
             return
         body = json.loads(content)
-        events = encode(self.server.next_step(body), body["model"])
-        stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
+        stream = "".join(map(framed, encode(self.server.next_step(body), body)))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(stream)))
@@ -57,10 +56,15 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def framed(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
 def user_texts(items):
     for item in items:
         if item.get("role") == "user":
-            content = item["content"]
+            content = item.get("content") or item.get("parts", [])
             parts = [{"text": content}] if isinstance(content, str) else content
             yield from (part["text"] for part in parts if "text" in part)
 
@@ -69,7 +73,8 @@ def new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex[:16]}"
 
 
-def message_events(step, model):
+def message_events(step, body):
+    model = body["model"]
     if "shell" in step:
         step = {"tool": "Bash", "input": {"command": step["shell"], "description": "Run it"}}
     if "tool" in step:
@@ -90,7 +95,8 @@ def message_events(step, model):
     ]
 
 
-def response_events(step, model):
+def response_events(step, body):
+    model = body["model"]
     item = {**response_item(step), "status": "completed"}
     response = {"id": new_id("resp"), "object": "response", "model": model}
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
@@ -119,4 +125,38 @@ def response_item(step):
     return {**call, "type": "function_call", "id": new_id("fc"), "arguments": arguments}
 
 
-ENCODERS = {"/v1/messages": message_events, "/v1/responses": response_events}
+def chat_events(step, body):
+    if "shell" in step:
+        offered = {tool["function"]["name"] for tool in body["tools"]}
+        [shell] = offered & {"bash", "shell"}
+        step = {"tool": shell, "input": {"command": step["shell"], "description": "Run it"}}
+    delta = {"role": "assistant", "content": step.get("text")}
+    if "tool" in step:
+        function = {"name": step["tool"], "arguments": json.dumps(step["input"])}
+        call = {"index": 0, "id": new_id("call"), "type": "function", "function": function}
+        delta["tool_calls"] = [call]
+    choice = {
+        "index": 0,
+        "delta": delta,
+        "finish_reason": "tool_calls" if "tool" in step else "stop",
+    }
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    return [{"id": new_id("chatcmpl"), "model": body["model"], "choices": [choice], "usage": usage}]
+
+
+def gemini_events(step, body):
+    if "shell" in step:
+        step = {"tool": "run_shell_command", "input": {"command": step["shell"]}}
+    part = (
+        {"functionCall": {"name": step["tool"], "args": step["input"]}} if "tool" in step else step
+    )
+    candidate = {"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [{"candidates": [candidate], "usageMetadata": {"promptTokenCount": 100}}]
+
+
+ENCODERS = {
+    "/v1/messages": message_events,
+    "/v1/responses": response_events,
+    "/v1/chat/completions": chat_events,
+    "streamGenerateContent": gemini_events,
+}

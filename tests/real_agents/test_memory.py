@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES
+from tests.real_agents.agents import VENDORS
 
-each_agent = pytest.mark.parametrize("agent", AGENT_NAMES)
+each_agent = pytest.mark.parametrize("agent", VENDORS)
 SANDBOX = {"claude": [], "codex": ["--sandbox", "read-only"]}
 ANY_COMMAND = {
     "claude": ["--allowedTools", "Bash"],
@@ -59,7 +59,7 @@ def work_tree(machine):
 @pytest.mark.parametrize(("teacher", "learner"), [("claude", "codex"), ("codex", "claude")])
 def test_what_one_agent_learns_the_other_knows(teacher, learner, machine):
     untouched = work_tree(machine)
-    for agent in AGENT_NAMES:
+    for agent in VENDORS:
         machine.install(agent)
     save(machine, *UNRELATED)
 
@@ -75,7 +75,7 @@ def test_what_one_agent_learns_the_other_knows(teacher, learner, machine):
         assert UNRELATED[0] not in request
 
     assert work_tree(machine) == untouched
-    for agent in AGENT_NAMES:
+    for agent in VENDORS:
         assert_import_adds_nothing(machine, agent)
 
 
@@ -143,7 +143,7 @@ def test_a_subagent_gets_the_frame(agent, machine):
 
 
 def test_commands_that_codex_runs_in_code_mode_are_captured(machine):
-    for agent in AGENT_NAMES:
+    for agent in VENDORS:
         machine.install(agent)
     task = "Apply the pending migrations."
     program = "text((await tools.exec_command({{cmd: {}}})).output);"

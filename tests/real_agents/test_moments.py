@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES
+from tests.real_agents.agents import VENDORS
 from tests.real_agents.test_memory import (
     ANY_COMMAND,
     FAILS,
@@ -16,7 +16,7 @@ from tests.real_agents.test_memory import (
 OAUTH = ("The provider compares redirect_uri byte for byte", "A trailing slash fails the login.")
 
 
-@pytest.mark.parametrize("agent", AGENT_NAMES)
+@pytest.mark.parametrize("agent", VENDORS)
 def test_the_search_digest_and_the_earlier_fix_reach_the_model(agent, machine):
     (machine.project / "migrate.sh").write_text(MIGRATE)
     (machine.project / "migrate.sh").chmod(0o755)

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES, installer_of
+from lorelog.agents.table import installer_of
 from lorelog.config.paths import Paths
+from tests.real_agents.agents import VENDORS
 from tests.real_agents.removable import RemovableEnvironment
 
 
@@ -48,7 +49,7 @@ def test_the_users_codex_hooks_stay_trusted_through_install_and_uninstall(machin
         assert [hook["command"] for hook in hooks if hook["trustStatus"] == "trusted"] == ["true"]
 
 
-@pytest.mark.parametrize("agent", AGENT_NAMES)
+@pytest.mark.parametrize("agent", VENDORS)
 def test_our_server_is_still_ours_after_the_agent_has_rewritten_its_settings(agent, machine):
     machine.lorelog(agent, "install", "--yes")
     scope = ["--scope", "user"] * (agent == "claude")
@@ -60,7 +61,7 @@ def test_our_server_is_still_ours_after_the_agent_has_rewritten_its_settings(age
     assert "lorelog" not in listed
 
 
-@pytest.mark.parametrize("agent", AGENT_NAMES)
+@pytest.mark.parametrize("agent", VENDORS)
 @pytest.mark.parametrize("gone", ["hook script", "package", "interpreter"])
 def test_the_agent_still_answers_when_a_part_of_lorelog_is_gone(agent, gone, machine):
     environment = RemovableEnvironment(machine.home / "tools")

@@ -25,7 +25,7 @@ class ClaudeInstaller(Installer):
     home_variable = "CLAUDE_CONFIG_DIR"
     usual_home = ".claude"
     scopes = ("user", "project", "local")
-    own_options = ("settings",)
+    takes_settings = True
 
     def layout(self, paths: Paths, options: Options) -> Layout:
         project = options.project_dir

@@ -8,6 +8,7 @@ import msgspec
 
 from ledger.kinds import Capture, Notice, Prompt, Reply
 from lorelog import times
+from lorelog.agents.storage import Storage
 from lorelog.agents.transcript import Call, Format, Parser, Record
 from lorelog.jsonl import Unreadable, parse
 
@@ -188,9 +189,7 @@ class ClaudeParser(Parser):
         return self._said(Prompt, entry, typed_part(_text(_blocks(queued.prompt))))
 
     def _said(self, kind: type[Capture], entry: Line, text: str) -> list[Record]:
-        return (
-            [Record(kind, entry.uuid, entry.uuid, _at(entry), self.context, text)] if text else []
-        )
+        return self.said(kind, entry.uuid, entry.uuid, _at(entry), text) if text else []
 
 
 def _at(entry: Line) -> int | None:
@@ -229,8 +228,16 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
     return [Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"]
 
 
-def _subagents(transcript: Path) -> list[Path]:
-    return sorted((transcript.with_suffix("") / "subagents").glob("**/agent-*.jsonl"))
+class Projects(Storage):
+    def subagents(self, path: Path) -> list[Path]:
+        return sorted((path.with_suffix("") / "subagents").glob("**/agent-*.jsonl"))
 
 
-FORMAT = Format(parser=ClaudeParser, history=_history, subagents=_subagents, typed_part=typed_part)
+FORMAT = Format(
+    parser=ClaudeParser,
+    storage=Projects(),
+    history=_history,
+    typed_part=typed_part,
+    resume=("claude", "--resume"),
+    session_variable="CLAUDE_CODE_SESSION_ID",
+)

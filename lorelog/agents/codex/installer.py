@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from pathlib import Path
 
 from ledger.errors import LorelogError
 from lorelog.agents.setup import tomltext
@@ -15,7 +14,7 @@ from lorelog.agents.setup.jsontext import JsonText
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place, real
 from lorelog.agents.setup.servers import SERVER, TOOLS, Entry, Server
-from lorelog.agents.setup.skill import skills_in
+from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
 
 LONGEST_SESSION_END = 3
@@ -28,8 +27,7 @@ class CodexInstaller(Installer):
     agent = "codex"
     home_variable = "CODEX_HOME"
     usual_home = ".codex"
-    scopes = ("user", "project")
-    own_options = ("agent_home",)
+    home_option = "--codex-home"
 
     def layout(self, paths: Paths, options: Options) -> Layout:
         project = options.project_dir
@@ -38,8 +36,7 @@ class CodexInstaller(Installer):
         hooks = CodexHooks(Place(folder / "hooks.json", project), paths, self.agent, timeouts)
         server = CodexServer(Place(folder / "config.toml", project), paths, options.trust_tools)
         trust = Trust(Place(self.home(options) / "config.toml"), hooks)
-        skills = skills_in(Place((project or Path.home()) / ".agents" / "skills", project), options)
-        return Layout(hooks, skills, [server, trust])
+        return Layout(hooks, shared_skills(options), [server, trust])
 
 
 class CodexHooks(Hooks):
@@ -75,7 +72,7 @@ class CodexHooks(Hooks):
 
     def _warn_of_moves(self, drafts: Drafts) -> None:
         before, after = (
-            [handler for handler in self.handlers(version) if not handler.data_directory]
+            [handler for handler in self.handlers(version) if not handler.launcher]
             for version in (drafts.as_found(), drafts)
         )
         moved = [old.event for old, new in zip(before, after, strict=True) if old != new]

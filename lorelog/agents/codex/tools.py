@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from lorelog.agents.toolbox import PATCHED
 from lorelog.agents.transcript import Call
 
 _SHELL_TOOLS = {"shell", "shell_command", "exec_command", "container.exec", "local_shell"}
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 
 
@@ -72,4 +72,4 @@ def failure(exit_code: int | None) -> bool | None:
 
 
 def _patch(patch: str) -> Call:
-    return Call("apply_patch", arguments=patch, changed=tuple(_PATCHED.findall(patch)))
+    return Call("apply_patch", arguments=patch, changed=tuple(PATCHED.findall(patch)))

@@ -255,4 +255,10 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
     return [home / "sessions", home / "archived_sessions"]
 
 
-FORMAT = Format(parser=CodexParser, history=_history, typed_part=typed_part)
+FORMAT = Format(
+    parser=CodexParser,
+    history=_history,
+    typed_part=typed_part,
+    resume=("codex", "resume"),
+    session_variable="CODEX_SESSION_ID",
+)

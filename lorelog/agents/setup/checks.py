@@ -22,6 +22,8 @@ class Check(msgspec.Struct, frozen=True):
     fix: str = ""
     """The command or step that mends it. Unlike the other fields, it can hold a path."""
     scope: str = "user"
+    runs: bool = False
+    """It is ours, is not switched off, and its interpreter is there."""
 
     @property
     def summary(self) -> str:

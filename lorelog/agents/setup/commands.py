@@ -4,20 +4,35 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lorelog.agents.setup.places import real
+from lorelog.config.paths import Paths
 
 
-def data_directory_of_hook(command: object) -> Path | None:
+class Launcher(NamedTuple):
+    """Which installation a command of ours runs, and on whose data."""
+
+    python: str
+    paths: Paths
+
+
+def launcher_of_hook(command: object) -> Launcher | None:
     """None unless `command` is a hook of ours, and nothing but that."""
     try:
         words = shlex.split(command) if isinstance(command, str) else []
     except ValueError:
         return None
+    return launcher_in(words[:-3]) if words[-3:] == ["2>/dev/null", "||", "true"] else None
+
+
+def launcher_in(words: object) -> Launcher | None:
     match words:
-        case [_, "-I", "-S", script, _, socket, data, _, "2>/dev/null", "||", "true"]:
+        case [str(python), "-I", "-S", str(script), _, str(socket), str(data), str(config)]:
             if Path(script) == Path(data, "hook.py") and "lorelog" in socket:
-                return Path(data)
+                return Launcher(python, Paths(Path(config), Path(data)))
+        case [str(python), "-E", "-P", "-m", "lorelog", _, str(config), _, str(data), "mcp"]:
+            return Launcher(python, Paths(Path(config), Path(data)))
     return None
 
 

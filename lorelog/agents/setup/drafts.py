@@ -24,6 +24,7 @@ class Draft:
         self.receipt = FileReceipt(created=True) if self.before is None else receipt
         self.details: list[str] = []
         """What was done to the text, in words for the plan."""
+        self.allows_comments = False
         self.parsed: object = None
         """An editor's last reading of the text, since a large file is slow to parse."""
         content = self.before or b""
@@ -81,6 +82,7 @@ class Drafts:
         if path not in self.by_path:
             receipt = copy.deepcopy(self._receipts.files.get(str(path), FileReceipt()))
             self.by_path[path] = Draft(path, receipt, 0o644 if place.project else 0o600)
+            self.by_path[path].allows_comments = place.comments
         return self.by_path[path]
 
     def as_found(self) -> "Drafts":

@@ -2,12 +2,11 @@
 
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from lorelog import launchers
 from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.commands import data_directory_of_hook, same_command
+from lorelog.agents.setup.commands import Launcher, launcher_of_hook, same_command
 from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.jsontext import JsonText, Keys
 from lorelog.agents.setup.parts import Part
@@ -46,12 +45,14 @@ class Handler(NamedTuple):
         return ("hooks", self.event, self.group, "hooks", self.position)
 
     @property
-    def data_directory(self) -> Path | None:
-        return data_directory_of_hook(self.fields.get("command"))
+    def launcher(self) -> Launcher | None:
+        return launcher_of_hook(self.fields.get("command"))
 
 
 class Hooks(Part):
     name = "hooks"
+    labels: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """More fields for a new handler."""
 
     def __init__(self, place: Place, paths: Paths, agent: str, timeouts: Mapping[str, int]) -> None:
         self.place = place
@@ -60,7 +61,7 @@ class Hooks(Part):
         self._timeouts = timeouts
 
     def ours(self, drafts: Drafts) -> list[Handler]:
-        return [handler for handler in self.handlers(drafts) if handler.data_directory]
+        return [handler for handler in self.handlers(drafts) if handler.launcher]
 
     def handlers(self, drafts: Drafts) -> list[Handler]:
         """Everyone's. Only the events that we use must have the usual shape."""
@@ -84,6 +85,7 @@ class Hooks(Part):
         for event, timeout in self._timeouts.items():
             if event not in present:
                 handler = {"type": "command", "command": self._command, "timeout": timeout}
+                handler |= dict(self.labels)
                 document.append(("hooks", event), {**_MATCHERS.get(event, {}), "hooks": [handler]})
                 added.append(event)
             elif not self._is_current(present[event]):
@@ -104,6 +106,9 @@ class Hooks(Part):
         return (
             "installed" if current and launchers.hook_script_is_current(self._paths) else "outdated"
         )
+
+    def launcher(self, drafts: Drafts) -> Launcher | None:
+        return next((handler.launcher for handler in self.ours(drafts)), None)
 
     def _first_of_each_event(self, drafts: Drafts) -> dict[str, Handler]:
         ours = reversed(self.ours(drafts))

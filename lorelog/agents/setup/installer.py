@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,8 +15,8 @@ from ledger.errors import LorelogError
 from lorelog import launchers
 from lorelog.agents.setup import receipts
 from lorelog.agents.setup.checks import Check, Inspection, State
+from lorelog.agents.setup.commands import Launcher, same_command
 from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.hooks import Hooks
 from lorelog.agents.setup.options import Options
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import real
@@ -30,7 +31,7 @@ DEFAULTS = Options()
 
 
 class Layout(msgspec.Struct, frozen=True):
-    hooks: Hooks
+    hooks: Part
     skills: list[Skill]
     others: list[Part]
 
@@ -40,13 +41,18 @@ class Layout(msgspec.Struct, frozen=True):
 
 class Installer(ABC):
     agent: ClassVar[str]
-    """Its name on our command line, and that of its program."""
-    home_variable: ClassVar[str]
+    program: ClassVar[str] = ""
+    """Its command, where that is not its name."""
     usual_home: ClassVar[str]
     """The agent's folder, below the user's home."""
-    scopes: ClassVar[tuple[str, ...]]
-    own_options: ClassVar[tuple[str, ...]] = ()
-    """Which of `settings` and `agent_home` its commands offer."""
+    home_variable: ClassVar[str] = ""
+    below_variable: ClassVar[str] = ""
+    """The way from the folder that the variable names to the agent's own."""
+    home_option: ClassVar[str] = ""
+    takes_settings: ClassVar[bool] = False
+    scopes: ClassVar[tuple[str, ...]] = ("user", "project")
+    afterwards: ClassVar[str] = ""
+    """What its user must do before new hooks run."""
 
     @abstractmethod
     def layout(self, paths: Paths, options: Options) -> Layout:
@@ -57,8 +63,8 @@ class Installer(ABC):
 
     def detected(self, environment: Mapping[str, str]) -> bool:
         usual = Path(environment.get("HOME") or Path.home(), self.usual_home)
-        folder = environment.get(self.home_variable) or usual
-        program = shutil.which(self.agent, path=environment.get("PATH", ""))
+        folder = self._home_in(environment) or usual
+        program = shutil.which(self.program or self.agent, path=environment.get("PATH", ""))
         return program is not None or os.path.isdir(folder)
 
     def plan_install(self, paths: Paths, options: Options = DEFAULTS) -> Plan:
@@ -69,6 +75,8 @@ class Installer(ABC):
         drafts = Drafts(known)
         for part in layout.parts(options):
             part.add(drafts)
+        if self.afterwards and drafts[layout.hooks.place].changed:
+            drafts.notes.append(self.afterwards)
         if options.scope == "project":
             drafts.notes.append(
                 "These files name paths on this machine. If you commit them, the hooks do nothing "
@@ -97,6 +105,22 @@ class Installer(ABC):
                 folders.add(skill.place.target().parent)
         return Plan(paths, install, drafts, folders, adding=False)
 
+    def plan_update(self, paths: Paths, options: Options) -> Plan | None:
+        """Brings an install's outdated parts up to date, if they are this installation's to change.
+
+        Nothing that is missing is added: the user may have taken it out.
+        """
+        layout, known = self.layout(paths, options), receipts.load(paths.data)
+        drafts = Drafts(known)
+        if not _is_ours(layout.hooks.launcher(drafts), paths):
+            return None
+        for part in layout.parts(options):
+            launcher = part.launcher(drafts)
+            if part.state(drafts) == "outdated" and (not launcher or _is_ours(launcher, paths)):
+                part.add(drafts)
+        install = self._install(layout, options, known)
+        return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+
     def inspect(self, paths: Paths) -> Inspection:
         """Every install that we know of and that is still there; failing that, the usual place."""
         installs = receipts.load(paths.data).installs
@@ -113,17 +137,19 @@ class Installer(ABC):
     def _checks(self, paths: Paths, options: Options) -> list[Check]:
         """One for each kind of part: its first fault, if it has one."""
         checks: dict[str, Check] = {}
+        drafts = Drafts(Receipts())
         for part in self.layout(paths, options).parts(options):
             state: State | None
-            cause = ""
+            cause, launcher = "", None
             try:
-                state = part.state(Drafts(Receipts()))
+                state, launcher = part.state(drafts), part.launcher(drafts)
             except (LorelogError, OSError) as error:
                 state, cause = "unreadable", str(error)
             earlier = checks.get(part.name)
             if state is not None and (earlier is None or earlier.state == "installed"):
                 fix = part.fix(state, self._install_command(options), cause)
-                checks[part.name] = Check(part.name, state, fix, options.scope)
+                runs = state != "disabled" and bool(launcher and os.path.exists(launcher.python))
+                checks[part.name] = Check(part.name, state, fix, options.scope, runs)
         return list(checks.values())
 
     def _install_command(self, options: Options) -> str:
@@ -139,7 +165,13 @@ class Installer(ABC):
         words += ["--no-trust-tools"] * (not options.trust_tools)
         if options.agent_home in (None, self._settle(DEFAULTS).agent_home):
             return shlex.join(words)
+        if self.home_option:
+            return shlex.join([*words, self.home_option, str(options.agent_home)])
         return f"{self.home_variable}={shlex.quote(str(options.agent_home))} {shlex.join(words)}"
+
+    def _home_in(self, environment: Mapping[str, str]) -> Path | None:
+        named = environment.get(self.home_variable)
+        return Path(named, self.below_variable) if named else None
 
     def _settle(self, options: Options) -> Options:
         """The same choices, in a form that depends on neither the directory nor the variables."""
@@ -156,7 +188,7 @@ class Installer(ABC):
             options,
             project_dir=project,
             settings=_absolute(options.settings),
-            agent_home=_absolute(options.agent_home or os.environ.get(self.home_variable)),
+            agent_home=_absolute(options.agent_home or self._home_in(os.environ)),
             skills_dir=_absolute(options.skills_dir),
         )
 
@@ -181,12 +213,18 @@ class Installer(ABC):
 def _receipts_for(paths: Paths, layout: Layout) -> Receipts:
     """Ours, with those of the data directory whose hooks we are about to replace or remove."""
     known = receipts.load(paths.data)
-    for handler in layout.hooks.ours(Drafts(known))[:1]:
-        if handler.data_directory and handler.data_directory != paths.data:
-            earlier = receipts.load(handler.data_directory)
-            known.files |= earlier.files
-            known.folders |= earlier.folders
+    if (launcher := layout.hooks.launcher(Drafts(known))) and launcher.paths.data != paths.data:
+        earlier = receipts.load(launcher.paths.data)
+        known.files |= earlier.files
+        known.folders |= earlier.folders
     return known
+
+
+def _is_ours(launcher: Launcher | None, paths: Paths) -> bool:
+    """It serves our data, by our interpreter or by one that is gone. Another's is left to it."""
+    if launcher is None or launcher.paths != paths:
+        return False
+    return same_command([launcher.python], [sys.executable]) or not os.path.exists(launcher.python)
 
 
 def _folders_made(known: Receipts, drafts: Drafts) -> set[Path]:

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _PUNCTUATION = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
 _KINDS: dict[object, str] = {dict: "an object", list: "a list"}
 
 
@@ -31,7 +32,11 @@ class Reading(NamedTuple):
 
 
 class JsonText:
-    """A view of a draft that holds one JSON object. A missing or blank file is an empty object."""
+    """A view of a draft that holds one JSON object. A missing or blank file is an empty object.
+
+    Where comments are allowed they are read as white space, and no edit removes one that stands
+    outside the value which it is about.
+    """
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
@@ -75,9 +80,12 @@ class JsonText:
         index = members.index(member)
         receipt = self._draft.receipt
         if index > 0:
-            self._splice(members[index - 1].end, member.end, "")
+            self._cut(members[index - 1].end, member, member.end, "")
         elif len(members) > 1:
-            self._splice(member.start, members[1].start, "")
+            self._cut(member.start, member, members[1].start, "")
+        elif self._comments(outer.value_start, member, outer.end):
+            space = receipt.empty.pop(_name(keys[:-1]), self._space_before(outer.end - 1))
+            self._cut(outer.value_start + 1, member, outer.end - 1, space)
         elif len(keys) > 1 and _name(keys[:-1]) not in receipt.empty:
             self.remove(keys[:-1])
         else:
@@ -93,6 +101,9 @@ class JsonText:
         return self._draft.refusal(f"has an unexpected shape: {_name(keys)} {cause}", line)
 
     def _load(self, text: str) -> None:
+        self._source = text
+        if self._draft.allows_comments and "/" in text:
+            text = _STRING_OR_COMMENT.sub(_blanked, text)
         self._text = text
         reading = self._draft.parsed
         if not (isinstance(reading, Reading) and reading.text == text):
@@ -120,8 +131,26 @@ class JsonText:
     def _splice(self, start: int, end: int, new: str) -> None:
         if not self._draft.text.strip() and self._draft.before is not None:
             self._draft.receipt.blank = self._draft.text
-        self._load(self._text[:start] + new + self._text[end:])
-        self._draft.text = self._text
+        self._load(self._source[:start] + new + self._source[end:])
+        self._draft.text = self._source
+
+    def _cut(self, start: int, member: Member, end: int, new: str) -> None:
+        """Replace a member and the punctuation around it, but not the comments there."""
+        kept = self._comments(start, member, end)
+        following = new + self._source[end : end + 1]
+        ends_line = "//" in kept.rpartition("\n")[2] and not LINE_END.match(following)
+        self._splice(start, end, kept + self._draft.line_end * ends_line + new)
+
+    def _comments(self, start: int, member: Member, end: int) -> str:
+        """Those between `start` and `end` and outside the member, each with the space before it."""
+        spans = ((start, member.start), (member.end, end))
+        found = (
+            each for span in spans for each in _STRING_OR_COMMENT.finditer(self._source, *span)
+        )
+        return "".join(self._space_before(each.start()) + each[0] for each in found)
+
+    def _space_before(self, offset: int) -> str:
+        return self._source[len(self._source[:offset].rstrip(" \t\r\n")) : offset]
 
     def _find(self, keys: Keys) -> Member | None:
         if not keys:
@@ -164,15 +193,17 @@ class JsonText:
             gap = self._colon[1:] if indent is None else self._draft.line_end + indent
             self._splice(last.end, last.end, f",{gap}{label}{self._render(value, indent)}")
             return
-        inside = self._text[outer.value_start + 1 : outer.end - 1]
+        inside = self._space_before(outer.end - 1)
+        start = outer.end - 1 - len(inside)
         self._draft.receipt.empty[_name(outer_keys)] = inside
         outer_indent = self._indent_before(outer.start) if outer_keys else ""
         if outer_indent is None:
-            new = label + self._render(value, None)
+            after_comment = inside if start > outer.value_start + 1 else ""
+            new = after_comment + label + self._render(value, None) + after_comment
         else:
             line_end, indent = self._draft.line_end, outer_indent + self._indent_step
             new = f"{line_end}{indent}{label}{self._render(value, indent)}{line_end}{outer_indent}"
-        self._splice(outer.value_start + 1, outer.end - 1, new)
+        self._splice(start, outer.end - 1, new)
 
     def _render(self, value: object, indent: str | None) -> str:
         """On one line if `indent` is None. Escapes keep a file in a legacy encoding unmixed."""
@@ -187,7 +218,7 @@ class JsonText:
     def _indent_before(self, offset: int) -> str | None:
         """None unless `offset` is the first thing on its line."""
         start = offset
-        while start and self._text[start - 1] in " \t":
+        while start and self._source[start - 1] in " \t":
             start -= 1
         return self._text[start:offset] if start and LINE_END.match(self._text, start - 1) else None
 
@@ -201,6 +232,10 @@ class JsonText:
     def _colon(self) -> str:
         members = self._members(self._root)
         return ":" if members and self._text[members[0].value_start - 1] == ":" else ": "
+
+
+def _blanked(token: re.Match[str]) -> str:
+    return re.sub(r"[^\r\n]", " ", token[0]) if token[1] else token[0]
 
 
 def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from lorelog.agents.setup.checks import PartName, State
+from lorelog.agents.setup.commands import Launcher
 from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.places import Place
 
@@ -28,6 +29,10 @@ class Part(ABC):
     @abstractmethod
     def state(self, drafts: Drafts) -> State | None:
         """None for a part that lorelog works without."""
+
+    def launcher(self, drafts: Drafts) -> Launcher | None:
+        """What it runs, as it stands."""
+        return None
 
     def fix(self, state: State, install_command: str, cause: str) -> str:
         """The step that leads from `state` to `installed`."""

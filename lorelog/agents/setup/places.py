@@ -15,6 +15,8 @@ class Place(msgspec.Struct, frozen=True):
     path: Path
     project: Path | None = None
     """Set for a file in a repository, which a stranger may have filled with links."""
+    comments: bool = False
+    """Whether the agent allows comments in this JSON."""
 
     def target(self) -> Path:
         """The file to edit. The user's own links are followed, so that they stay links."""

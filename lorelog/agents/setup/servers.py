@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from lorelog import launchers
 from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.commands import is_our_server, same_command
+from lorelog.agents.setup.commands import Launcher, is_our_server, launcher_in, same_command
 from lorelog.agents.setup.drafts import Draft, Drafts
 from lorelog.agents.setup.jsontext import JsonText, Keys
 from lorelog.agents.setup.parts import Part
@@ -70,7 +70,14 @@ class Server(Part):
             return "unmanaged"
         if not self._is_current(found):
             return "outdated"
-        return "disabled" if found.get("enabled") is False else "installed"
+        is_off = found.get("enabled") is False or found.get("disabled") is True
+        return "disabled" if is_off else "installed"
+
+    def launcher(self, drafts: Drafts) -> Launcher | None:
+        match self.read(drafts[self.place]):
+            case {"command": command, "args": [*arguments]}:
+                return launcher_in([command, *arguments])
+        return None
 
     def _is_current(self, entry: Entry) -> bool:
         arguments = entry.get("args")

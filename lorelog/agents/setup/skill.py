@@ -52,6 +52,12 @@ def skills_in(usual_folder: Place, options: Options) -> list[Skill]:
     return [Skill(folder, file.parent.name) for file in sorted(SHIPPED.glob("*/SKILL.md"))]
 
 
+def shared_skills(options: Options) -> list[Skill]:
+    """In the folder that several agents read. It keeps them until the last of those has gone."""
+    project = options.project_dir
+    return skills_in(Place((project or Path.home()) / ".agents" / "skills", project), options)
+
+
 def current_text(skill: str) -> str:
     return sealed((SHIPPED / skill / "SKILL.md").read_text("utf-8"))
 

@@ -1,0 +1,88 @@
+"""Gemini CLI's chat files: `tmp/PROJECT/chats/session-*.jsonl`, or in 2025 one JSON document."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from glob import escape
+from pathlib import Path
+
+import msgspec
+
+from lorelog.agents.storage import Found, Storage
+from lorelog.jsonl import Line, Unreadable, parse, read_lines
+from lorelog.textfile import decode
+
+LARGEST_DOCUMENT = 256 << 20
+
+_HEAD_BYTES = 4096
+_FIELD = re.compile(r'"(sessionId|projectHash)"\s*:\s*"([\w-]+)"')
+
+
+class Document(msgspec.Struct, rename="camel"):
+    session_id: str
+    messages: list[msgspec.Raw]
+    kind: str = ""
+
+
+class Registry(msgspec.Struct):
+    projects: dict[str, str]
+
+
+_DOCUMENT = msgspec.json.Decoder(Document)
+
+
+class Chats(Storage):
+    endings = (".jsonl", ".json")
+    names_directory = True
+
+    def is_transcript(self, path: str) -> bool:
+        """Logs and checkpoints lie in the same tree."""
+        file = Path(path)
+        is_chat = file.name.startswith("session-") or "chats" in file.parts[-3:-1]
+        return is_chat and super().is_transcript(path)
+
+    def found_in(self, file: str) -> list[Found]:
+        path = Path(file)
+        fields = dict(_FIELD.findall(_head(path)))
+        if path.parent.parent.name == "chats":  # A subagent's lies in a folder of its session.
+            session, project = path.parent.name, path.parent.parent.parent
+        else:
+            session, project = fields.get("sessionId", path.stem), path.parent.parent
+        cwd = _directory(project, fields.get("projectHash", ""))
+        return [Found(file, session, os.stat(file).st_mtime_ns, cwd)]
+
+    def lines(self, path: Path, start: int) -> Iterator[Line]:
+        if path.suffix != ".json":
+            yield from read_lines(path, start)
+        elif path.stat().st_size > LARGEST_DOCUMENT:
+            raise OSError(0, f"it is larger than {LARGEST_DOCUMENT >> 20} MiB", str(path))
+        else:
+            try:
+                document = parse(_DOCUMENT, decode(path.read_bytes()).encode())
+            except Unreadable as error:
+                raise OSError(0, f"it is not a chat of Gemini CLI: {error}", str(path)) from error
+            header = {"sessionId": document.session_id, "kind": document.kind}
+            yield Line(msgspec.json.encode(header), 0, False)
+            yield from (Line(bytes(message), 0, True) for message in document.messages)
+
+    def subagents(self, path: Path) -> list[Path]:
+        return sorted(path.parent.glob(f"{escape(path.stem[-8:])}-*/*.jsonl"))
+
+
+def _directory(project: Path, digest: str) -> str:
+    """Older versions kept only a hash of it, which a directory that is known elsewhere may fit."""
+    with suppress(OSError):
+        return _head(project / ".project_root").strip()
+    known = [os.getcwd()]
+    with suppress(OSError, msgspec.DecodeError):
+        registry = project.parent.parent / "projects.json"
+        known += msgspec.json.decode(registry.read_bytes(), type=Registry).projects
+    hashed = {hashlib.sha256(os.fsencode(folder)).hexdigest(): folder for folder in known}
+    return hashed.get(digest, "")
+
+
+def _head(path: Path) -> str:
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        return decode(file.read(_HEAD_BYTES) or b"")

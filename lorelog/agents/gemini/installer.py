@@ -1,0 +1,63 @@
+"""Where lorelog goes in Gemini CLI's `settings.json`, which may have comments."""
+
+from lorelog.agents.gemini.dialect import EVENTS
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.drafts import UTF8, Drafts
+from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, Hooks
+from lorelog.agents.setup.installer import Installer, Layout, Options
+from lorelog.agents.setup.jsontext import JsonText
+from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.servers import SERVER, Entry, JsonServer
+from lorelog.agents.setup.skill import shared_skills
+from lorelog.config.paths import Paths
+
+
+class GeminiInstaller(Installer):
+    agent = "gemini"
+    home_variable = "GEMINI_CLI_HOME"
+    below_variable = usual_home = ".gemini"
+    home_option = "--gemini-dir"
+
+    def layout(self, paths: Paths, options: Options) -> Layout:
+        project = options.project_dir
+        folder = project / ".gemini" if project else self.home(options)
+        settings = Place(folder / "settings.json", project, comments=True)
+        milliseconds = dict.fromkeys(EVENTS, TIMEOUT_SECONDS * 1000)
+        hooks = GeminiHooks(settings, paths, self.agent, milliseconds)
+        server = GeminiServer(settings, paths, options.trust_tools)
+        return Layout(hooks, shared_skills(options), [server])
+
+
+class GeminiHooks(Hooks):
+    labels = (("name", SERVER),)  # Shown while the hook runs, in place of its command.
+
+    def add(self, drafts: Drafts) -> None:
+        super().add(drafts)
+        draft = drafts[self.place]
+        if self._switched_off(drafts):
+            drafts.notes.append(f"The hooks do not run while hooksConfig in {draft.path} says so.")
+        if draft.encoding != UTF8:
+            drafts.notes.append(f"{draft.path} is in {draft.encoding}. Save it as plain UTF-8.")
+
+    def state(self, drafts: Drafts) -> State:
+        state = super().state(drafts)
+        return "disabled" if state == "installed" and self._switched_off(drafts) else state
+
+    def _switched_off(self, drafts: Drafts) -> bool:
+        document = JsonText(drafts[self.place])
+        disabled = document.get(("hooksConfig", "disabled"), list) or []
+        return document.peek(("hooksConfig", "enabled")) is False or SERVER in disabled
+
+
+class GeminiServer(JsonServer):
+    def __init__(self, place: Place, paths: Paths, trust_tools: bool) -> None:
+        super().__init__(place, paths, ("mcpServers",))
+        self._trust_tools = trust_tools
+
+    def wanted(self, found: Entry) -> Entry:
+        """A `trust` that the user set to false stays so."""
+        entry = super().wanted(found)
+        return {**entry, "trust": self._trust_tools and entry.get("trust", True)}
+
+
+INSTALLER = GeminiInstaller()

@@ -1,0 +1,135 @@
+"""Reads Gemini CLI's chats. A message is written again, under its ID, as its tool calls go on."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.kinds import Notice, Prompt, Reply, ToolUse
+from lorelog import times
+from lorelog.agents.gemini.chats import Chats
+from lorelog.agents.gemini.wrapping import shell_outcome, typed_part, unwrapped
+from lorelog.agents.toolbox import Toolbox
+from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.jsonl import Unreadable, parse
+
+_TOOLS = Toolbox(shells=("run_shell_command",), editors=("replace", "write_file"))
+_OUTCOMES = {"success": False, "error": True, "cancelled": None}
+_NOTICES = ("System: ", "<state_snapshot>", "Please continue.")
+
+
+class Response(msgspec.Struct, gc=False):
+    output: object = ""
+    error: object = ""
+
+
+class FunctionResponse(msgspec.Struct, gc=False):
+    response: Response = msgspec.field(default_factory=Response)
+
+
+class Part(msgspec.Struct, rename="camel", gc=False):
+    text: str = ""
+    thought: object = None
+    function_response: FunctionResponse | None = None
+
+
+Content = str | Part | list[Part | str] | None
+
+
+class ToolCall(msgspec.Struct, gc=False):
+    id: str
+    name: str
+    args: msgspec.Raw = msgspec.Raw(b"{}")
+    status: str = ""
+    result: Content = None
+
+
+class Line(msgspec.Struct, rename="camel", gc=False):
+    session_id: str = ""
+    kind: str = ""
+    id: str = ""
+    type: str = ""
+    timestamp: str = ""
+    content: Content = None
+    display_content: Content = None
+    tool_calls: list[ToolCall] | None = None
+
+
+_LINE = msgspec.json.Decoder(Line)
+
+
+class GeminiParser(Parser):
+    """Lines that revise the past (`$set`, `$patch`, `$rewindTo`) are passed over: it happened."""
+
+    def __init__(self, context: Context, memo: bytes) -> None:
+        super().__init__(context, memo)
+        self._given: list[str] = msgspec.msgpack.decode(memo) if memo else []
+
+    @property
+    def memo(self) -> bytes:
+        """The keys that the latest message has given so far."""
+        return msgspec.msgpack.encode(self._given)
+
+    def feed(self, line: bytes | None) -> Sequence[Record]:
+        entry = parse(_LINE, line)
+        if entry.session_id:
+            self.note(**{"subagent" if entry.kind == "subagent" else "session": entry.session_id})
+        elif entry.type in ("user", "gemini") and entry.id:
+            records = self._from_message(entry)
+            new = [record for record in records if record.key not in self._given]
+            self._given = [record.key for record in records]
+            return new
+        elif entry.type not in ("info", "warning", "error") and not _revises(line or b""):
+            raise Unreadable("a kind of record that this version does not know")
+        return ()
+
+    def _from_message(self, entry: Line) -> list[Record]:
+        id, at = entry.id, times.parse(entry.timestamp)
+        if entry.type == "user":
+            text = typed_part(_text(entry.display_content or entry.content))
+            by_harness = self.context.subagent or text.startswith(_NOTICES)
+            return self.said(Notice if by_harness else Prompt, id, id, at, text)
+        records = self.said(Reply, id, id, at, _text(entry.content))
+        for used in entry.tool_calls or ():
+            if used.status in _OUTCOMES:
+                call, (output, failed) = _TOOLS.call(used.name, bytes(used.args)), _outcome(used)
+                key = f"{id}/{used.id}"
+                records.append(
+                    Record(ToolUse, used.id, key, at, self.context, output, "", call, failed)
+                )
+        return records
+
+
+def _revises(line: bytes) -> bool:
+    return line.lstrip(b"{ \t").startswith(b'"$')
+
+
+def _parts(content: Content) -> list[Part]:
+    parts = content if isinstance(content, list) else [content or ""]
+    return [Part(part) if isinstance(part, str) else part for part in parts]
+
+
+def _text(content: Content) -> str:
+    return "\n".join([part.text for part in _parts(content) if not part.thought]).strip()
+
+
+def _outcome(used: ToolCall) -> tuple[str, bool | None]:
+    responses = [p.function_response.response for p in _parts(used.result) if p.function_response]
+    texts = [str(response.error or response.output) for response in responses]
+    output = unwrapped("\n".join(texts) or _text(used.result))
+    if used.name in _TOOLS.shells and used.status == "success":
+        return shell_outcome(output)
+    return output, _OUTCOMES[used.status]
+
+
+def _history(environment: Mapping[str, str]) -> list[Path]:
+    return [Path(environment.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"]
+
+
+FORMAT = Format(
+    parser=GeminiParser,
+    storage=Chats(),
+    history=_history,
+    typed_part=typed_part,
+    resume=("gemini", "--resume"),
+)

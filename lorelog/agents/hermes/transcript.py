@@ -1,0 +1,161 @@
+"""Reads the sessions in Hermes's `state.db`. Its migrations add columns, so some may be absent."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import apsw
+import msgspec
+
+from ledger.kinds import Notice, Prompt, Reply
+from lorelog import times
+from lorelog.agents.database import Database, Entry, Header, columns_of
+from lorelog.agents.toolbox import Toolbox
+from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.jsonl import Unreadable, parse
+
+_TOOLS = Toolbox(shells=("terminal",), editors=("patch", "write_file"))
+_AT_THE_KEYBOARD = ("acp", "cli", "desktop", "tui")
+"""Through a chat gateway or a schedule, a prompt may be anyone's."""
+_STRUCTURED = "\0json:"
+_NOTICES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM")
+_DELEGATED = """EXISTS (
+    SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_session_id
+    AND parent.end_reason IS NOT 'compression'
+    AND (parent.ended_at IS NULL OR parent.ended_at > sessions.started_at))"""
+
+
+class Function(msgspec.Struct, gc=False):
+    name: str = ""
+    arguments: str = "{}"
+
+
+class ToolCall(msgspec.Struct, gc=False):
+    id: str = ""
+    function: Function = msgspec.field(default_factory=Function)
+
+
+class Part(msgspec.Struct, gc=False):
+    text: str = ""
+
+
+class Result(msgspec.Struct, gc=False):
+    output: str | None = None
+    exit_code: int | None = None
+    error: object = None
+
+
+class Line(msgspec.Struct, gc=False):
+    header: Header | None = None
+    id: int | str = ""
+    role: str = ""
+    content: str = ""
+    calls: str = ""
+    call_id: str = ""
+    at: float | None = None
+
+
+_LINE = msgspec.json.Decoder(Line)
+_CALLS = msgspec.json.Decoder(list[ToolCall])
+_PARTS = msgspec.json.Decoder(list[Part | str] | Part)
+_RESULT = msgspec.json.Decoder(Result)
+
+
+class Tables(Database):
+    owner = "Hermes"
+
+    def headers(self, file: apsw.Connection, session: str | None) -> list[Header]:
+        """A session without a directory, such as a chat's, belongs to Hermes's own folder."""
+        present, home = columns_of(file, "sessions"), os.path.dirname(file.filename)
+        cwd, branch = (name if name in present else "NULL" for name in ("cwd", "git_branch"))
+        rows = file.execute(
+            f"""SELECT id, coalesce({cwd}, ''), coalesce({branch}, ''), source,
+                       iif({_DELEGATED}, parent_session_id, ''),
+                       (SELECT max(timestamp) + 0.0 FROM messages WHERE session_id = sessions.id)
+                FROM sessions WHERE {"id = ?" if session else "? IS NULL"}""",
+            (session or None,),
+        )
+        return [
+            Header(id, cwd or home, int((at or 0) * 1e9), 0, parent, branch, by in _AT_THE_KEYBOARD)
+            for id, cwd, branch, by, parent, at in rows
+        ]
+
+    def children(self, file: apsw.Connection, session: str) -> list[str]:
+        query = f"SELECT id FROM sessions WHERE parent_session_id = ? AND {_DELEGATED}"
+        return [id for (id,) in file.execute(query, (session,))]
+
+    def outline(self, file: apsw.Connection, session: str) -> list[Entry]:
+        """What was undone is left out, and what was only compacted is not."""
+        kept = " OR ".join({"active", "compacted"} & columns_of(file, "messages")) or "1"
+        rows = file.execute(
+            f"""SELECT id, ifnull(octet_length(content), 0) + ifnull(octet_length(tool_calls), 0)
+                FROM messages WHERE session_id = ? AND ({kept}) ORDER BY id""",
+            (session,),
+        )
+        return [Entry("messages", id, size) for id, size in rows]
+
+    def message(self, file: apsw.Connection, entry: Entry) -> bytes:
+        at, *texts = file.execute(
+            """SELECT timestamp + 0.0, CAST(role AS BLOB), CAST(content AS BLOB),
+                      CAST(tool_calls AS BLOB), CAST(tool_call_id AS BLOB)
+               FROM messages WHERE id = ?""",
+            (entry.id,),
+        ).get
+        role, content, calls, call_id = ((text or b"").decode(errors="replace") for text in texts)
+        return msgspec.json.encode(Line(None, entry.id, role, content, calls, call_id, at))
+
+
+class HermesParser(Parser):
+    def __init__(self, context: Context, memo: bytes) -> None:
+        super().__init__(context, memo)
+        self._attended = not memo
+
+    @property
+    def memo(self) -> bytes:
+        return b"" if self._attended else b"unattended"
+
+    def feed(self, line: bytes | None) -> Sequence[Record]:
+        entry = parse(_LINE, line)
+        if header := entry.header:
+            self.context, self._attended = header.context, header.attended and not header.parent
+            return ()
+        id, at, text = str(entry.id), times.parse(entry.at) if entry.at else None, _text(entry)
+        key = f"{self.context.session}/{id}"
+        if entry.role == "user":
+            kind = Prompt if self._attended and not text.startswith(_NOTICES) else Notice
+            return self.abandon_calls() + self.said(kind, id, key, at, text)
+        if entry.role == "tool":
+            return self.close_call(entry.call_id, *_outcome(text))
+        if entry.role != "assistant":
+            return ()
+        records = self.said(Reply, id, key, at, text)
+        for number, used in enumerate(parse(_CALLS, entry.calls.encode() or b"[]")):
+            call = _TOOLS.call(used.function.name, used.function.arguments.encode())
+            records += self.open_call(used.id, f"{key}/{number}", at, call)
+        return records
+
+
+def _text(entry: Line) -> str:
+    if not entry.content.startswith(_STRUCTURED):
+        return entry.content.strip()
+    content = parse(_PARTS, entry.content.removeprefix(_STRUCTURED).encode())
+    parts = content if isinstance(content, list) else [content]
+    return "\n".join([part if isinstance(part, str) else part.text for part in parts]).strip()
+
+
+def _outcome(text: str) -> tuple[str, bool | None]:
+    try:
+        result = parse(_RESULT, text.encode())
+    except Unreadable:
+        return text, None
+    return result.output or text, bool(result.exit_code or result.error)
+
+
+def _history(environment: Mapping[str, str]) -> list[Path]:
+    home = Path(environment.get("HERMES_HOME") or Path.home() / ".hermes")
+    return [home / "state.db", *sorted(home.glob("profiles/*/state.db"))]
+
+
+FORMAT = Format(
+    parser=HermesParser, storage=Tables(), history=_history, resume=("hermes", "--resume")
+)

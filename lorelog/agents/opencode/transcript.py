@@ -1,0 +1,134 @@
+"""Reads OpenCode's messages: in 1.x a message has `parts`, and in 2.x `content`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.kinds import Notice, Prompt, Reply, ToolUse
+from lorelog import times
+from lorelog.agents.database import Header
+from lorelog.agents.opencode.tables import Tables
+from lorelog.agents.toolbox import Toolbox
+from lorelog.agents.transcript import Format, Parser, Record
+from lorelog.jsonl import Unreadable, parse
+
+_BOOKKEEPING = ("idle", "shell", "skill", "synthetic", "system")
+_TOOLS = Toolbox(
+    shells=("bash", "shell"), editors=("apply_patch", "edit", "multiedit", "patch", "write")
+)
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
+_NEVER_RAN = re.compile(r"rejected permission|permission denied:|execution (?:aborted|interrupted)")
+
+
+class Text(msgspec.Struct, gc=False):
+    text: str = ""
+
+
+class Error(msgspec.Struct, gc=False):
+    message: str = ""
+
+
+class Metadata(msgspec.Struct, gc=False):
+    exit: object = None
+
+
+class State(msgspec.Struct, gc=False):
+    status: str = ""
+    input: msgspec.Raw = msgspec.Raw(b"{}")
+    output: str = ""
+    content: list[Text] = []
+    error: str | Error = ""
+    metadata: Metadata | None = None
+
+
+class Part(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    synthetic: bool = False
+    id: str = ""
+    call_id: str = msgspec.field(default="", name="callID")
+    name: str = ""
+    tool: str = ""
+    state: State | None = None
+
+
+class Data(msgspec.Struct, gc=False):
+    text: str = ""
+    content: list[Part] = []
+    summary: object = None
+    """Of a compaction: its text in 2.x, and True in 1.x."""
+
+
+class Line(msgspec.Struct, gc=False):
+    header: Header | None = None
+    id: str = ""
+    role: str = ""
+    at: int = 0
+    data: Data = msgspec.field(default_factory=Data)
+    parts: list[Part] = []
+
+
+_LINE = msgspec.json.Decoder(Line)
+
+
+class OpenCodeParser(Parser):
+    def feed(self, line: bytes | None) -> Sequence[Record]:
+        entry = parse(_LINE, line)
+        if entry.header:
+            self.context = entry.header.context
+            return ()
+        id, at, data = entry.id, times.parse(entry.at), entry.data
+        parts = entry.parts or data.content
+        texts = [part.text for part in parts if part.type == "text" and not part.synthetic]
+        text = data.text or "\n".join(texts).strip()
+        if entry.role == "user":
+            kind = Notice if self.context.subagent else Prompt
+            return self.said(kind, id, id, at, typed_part(text))
+        if entry.role == "compaction" or data.summary is True:
+            return self.said(Notice, id, id, at, text or str(data.summary or ""))
+        if entry.role == "assistant":
+            uses = [self._use(id, at, part, part.state) for part in parts if part.state]
+            return self.said(Reply, id, id, at, text) + uses
+        if entry.role in _BOOKKEEPING or entry.role.endswith("-switched"):
+            return ()
+        raise Unreadable("a kind of record that this version does not know")
+
+    def _use(self, message: str, at: int | None, part: Part, state: State) -> Record:
+        id, call = part.call_id or part.id, _TOOLS.call(part.tool or part.name, bytes(state.input))
+        output, failed = _outcome(state)
+        return Record(ToolUse, id, f"{message}/{id}", at, self.context, output, "", call, failed)
+
+
+def typed_part(prompt: str) -> str:
+    """`opencode run` puts an argument that has spaces in quotes."""
+    text = prompt.strip()
+    quoted = _QUOTED.fullmatch(text)
+    return quoted[1].replace('\\"', '"') if quoted and " " in text else text
+
+
+def _outcome(state: State) -> tuple[str, bool | None]:
+    """A command that fails has completed, as far as its tool is concerned."""
+    error = state.error if isinstance(state.error, str) else state.error.message
+    if state.status == "error":
+        return error, None if _NEVER_RAN.search(error) else True
+    output = state.output or "\n".join([part.text for part in state.content])
+    code = state.metadata.exit if state.metadata else None
+    return output, bool(code) if state.status == "completed" else None
+
+
+def _history(environment: Mapping[str, str]) -> list[Path]:
+    data = Path(environment.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
+    named = environment.get("OPENCODE_DB")
+    return [data / named] if named else sorted(data.glob("opencode*.db"))
+
+
+FORMAT = Format(
+    parser=OpenCodeParser,
+    storage=Tables(),
+    history=_history,
+    typed_part=typed_part,
+    resume=("opencode", "--session"),
+    session_variable="OPENCODE_SESSION_ID",
+)

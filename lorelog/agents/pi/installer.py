@@ -1,0 +1,27 @@
+"""lorelog's extension for pi."""
+
+from pathlib import Path
+
+from lorelog.agents.setup.installer import Installer, Layout, Options
+from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.plugin import Plugin
+from lorelog.agents.setup.skill import shared_skills
+from lorelog.config.paths import Paths
+
+
+class PiInstaller(Installer):
+    agent = "pi"
+    home_variable = "PI_CODING_AGENT_DIR"
+    home_option = "--agent-dir"
+    usual_home = ".pi/agent"
+    afterwards = "In a pi that is running, type /reload."
+
+    def layout(self, paths: Paths, options: Options) -> Layout:
+        project = options.project_dir
+        folder = project / ".pi" if project else self.home(options)
+        place = Place(folder / "extensions" / "lorelog.ts", project)
+        extension = Plugin(place, paths, self.agent, Path(__file__).with_name("extension.js"))
+        return Layout(extension, shared_skills(options), [])
+
+
+INSTALLER = PiInstaller()

@@ -1,0 +1,111 @@
+"""Reads pi's session files, from the unversioned ones of 2025 to format 3."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.kinds import Notice, Prompt, Reply
+from lorelog import times
+from lorelog.agents.toolbox import Toolbox
+from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.jsonl import Unreadable, parse
+
+_BOOKKEEPING = ("context_edit", "custom", "custom_message", "label", "session_info", "usage")
+_TOOLS = Toolbox(shells=("bash", "powershell"), editors=("edit", "write"))
+_EXPANDED = re.compile(r'\A\s*(?:<(skill|file) name="[^\n]*>.*?</\1>\s*)+', re.DOTALL)
+_INTERRUPTED = ("Command aborted", "Operation aborted")
+
+
+class Block(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class Message(msgspec.Struct, rename="camel", gc=False):
+    role: str
+    content: str | list[Block] | None = None
+    tool_call_id: str = ""
+    is_error: bool = False
+
+
+class Line(msgspec.Struct, gc=False):
+    type: str
+    id: str = ""
+    timestamp: str = ""
+    cwd: str = ""
+    summary: str = ""
+    message: Message | None = None
+
+
+_LINE = msgspec.json.Decoder(Line)
+
+
+class PiParser(Parser):
+    """Every branch of the session's tree is read, in the order it was written."""
+
+    def __init__(self, context: Context, memo: bytes) -> None:
+        super().__init__(context, memo)
+        self._entries = int(memo or 0)
+
+    @property
+    def memo(self) -> bytes:
+        return b"%d" % self._entries
+
+    def feed(self, line: bytes | None) -> Sequence[Record]:
+        entry = parse(_LINE, line)
+        self._entries += 1
+        # A fork keeps an entry's ID and time. The ID alone is too short to be the only one.
+        id = entry.id or str(self._entries)
+        key, at = f"{id}/{entry.timestamp}", times.parse(entry.timestamp)
+        if entry.type == "session":
+            cwd = entry.cwd or self.context.cwd
+            self.note(session=entry.id or self.context.session, cwd=cwd, start=cwd)
+        elif entry.type in ("compaction", "branch_summary"):
+            return self.said(Notice, id, key, at, entry.summary)
+        elif entry.type == "message" and entry.message:
+            return self._from_message(entry.message, id, key, at)
+        elif entry.type not in _BOOKKEEPING and not entry.type.endswith("_change"):
+            raise Unreadable("a kind of record that this version does not know")
+        return ()
+
+    def _from_message(self, message: Message, id: str, key: str, at: int | None) -> list[Record]:
+        content = message.content
+        blocks = [Block("text", content)] if isinstance(content, str) else content or []
+        text = "\n".join([block.text for block in blocks if block.type == "text"]).strip()
+        if message.role == "user":
+            return self.abandon_calls() + self.said(Prompt, id, key, at, typed_part(text))
+        if message.role == "toolResult":
+            failed = None if message.is_error and text.endswith(_INTERRUPTED) else message.is_error
+            return self.close_call(message.tool_call_id, text, failed)
+        if message.role != "assistant":
+            return []
+        records = self.said(Reply, id, key, at, text)
+        for number, block in enumerate(blocks):
+            if block.type == "toolCall":
+                call = _TOOLS.call(block.name, bytes(block.arguments))
+                records += self.open_call(block.id, f"{key}/{number}", at, call)
+        return records
+
+
+def typed_part(prompt: str) -> str:
+    """pi puts the text of a skill, or of a file that was named with `@`, before the request."""
+    return _EXPANDED.sub("", prompt).strip()
+
+
+def _history(environment: Mapping[str, str]) -> list[Path]:
+    home = Path(environment.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent")
+    return [Path(environment.get("PI_CODING_AGENT_SESSION_DIR") or home / "sessions").expanduser()]
+
+
+FORMAT = Format(
+    parser=PiParser,
+    history=_history,
+    typed_part=typed_part,
+    resume=("pi", "--session"),
+    session_variable="PI_SESSION_ID",
+)

@@ -1,0 +1,74 @@
+"""A script of ours that an agent loads: it runs the hook, and registers the MCP server."""
+
+import json
+import re
+from pathlib import Path
+
+from lorelog import launchers
+from lorelog.agents.setup.checks import State
+from lorelog.agents.setup.commands import Launcher, launcher_in, same_command
+from lorelog.agents.setup.drafts import LINE_END, Drafts
+from lorelog.agents.setup.parts import Part
+from lorelog.agents.setup.places import Place
+from lorelog.config.paths import Paths
+
+_MARK = "// Written by lorelog, which keeps it current. Edits are lost."
+_COMMANDS = re.compile(r"^const LORELOG = (\{.*\});$", re.MULTILINE)
+
+
+class Plugin(Part):
+    """The file is the commands for this machine, `bridge.js`, and the agent's own `source`."""
+
+    name = "hooks"
+
+    def __init__(self, place: Place, paths: Paths, agent: str, source: Path) -> None:
+        self.place = place
+        self._paths = paths
+        self._hook = launchers.hook_words(paths, agent)
+        self._source = source
+
+    def add(self, drafts: Drafts) -> None:
+        draft, state = drafts[self.place], self.state(drafts)
+        if state == "unmanaged":
+            raise draft.refusal("is not the file that lorelog writes", None)
+        if not self._is_current(drafts):
+            draft.text = self._text(self._hook[0])
+            verb = "add" if state == "missing" else "update"
+            draft.details.append(f"{verb} the script that runs lorelog's hook and MCP server")
+
+    def remove(self, drafts: Drafts) -> None:
+        if self.state(drafts) in ("installed", "outdated"):
+            draft = drafts[self.place]
+            draft.text, draft.receipt.created = "", True
+            draft.details.append("remove lorelog's script")
+
+    def state(self, drafts: Drafts) -> State:
+        if not drafts[self.place].text.strip():
+            return "missing"
+        if _MARK not in drafts[self.place].text:
+            return "unmanaged"
+        current = self._is_current(drafts) and launchers.hook_script_is_current(self._paths)
+        return "installed" if current else "outdated"
+
+    def launcher(self, drafts: Drafts) -> Launcher | None:
+        found = _COMMANDS.search(LINE_END.sub("\n", drafts[self.place].text))
+        try:
+            return launcher_in(json.loads(found[1]).get("hook")) if found else None
+        except ValueError:
+            return None
+
+    def _is_current(self, drafts: Drafts) -> bool:
+        found = self.launcher(drafts)
+        if not (found and same_command([found.python], self._hook[:1])):
+            return False
+        return LINE_END.sub("\n", drafts[self.place].text) == self._text(found.python)
+
+    def _text(self, python: str) -> str:
+        server = launchers.mcp_command(self._paths)
+        commands = json.dumps({"hook": [python, *self._hook[1:]], "server": [python, *server[1:]]})
+        scripts = (Path(__file__).with_name("bridge.js"), self._source)
+        pieces = (
+            f"{_MARK}\nconst LORELOG = {commands};\n",
+            *(s.read_text("utf-8") for s in scripts),
+        )
+        return "\n".join(pieces)

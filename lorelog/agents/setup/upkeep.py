@@ -1,0 +1,32 @@
+"""Keeps installs current across upgrades of lorelog."""
+
+import msgspec
+
+from ledger.errors import LorelogError, explained
+from lorelog.agents.setup import receipts
+from lorelog.agents.setup.plan import Change
+from lorelog.agents.table import INSTALLABLE, installer_of
+from lorelog.config.paths import Paths
+
+
+class Update(msgspec.Struct, frozen=True):
+    agent: str
+    changes: list[Change] = []
+    error: dict[str, str] | None = None
+
+
+def update_installs(paths: Paths, *, in_projects: bool, dry_run: bool = False) -> list[Update]:
+    """Those that changed or could not be read. One that fails does not stop the others."""
+    updates = []
+    for install in receipts.load(paths.data).installs:
+        if install.agent not in INSTALLABLE or not (in_projects or install.options.scope == "user"):
+            continue
+        try:
+            plan = installer_of(install.agent).plan_update(paths, install.options)
+            if plan and plan.changes:
+                if not dry_run:
+                    plan.apply()
+                updates.append(Update(install.agent, plan.changes))
+        except (LorelogError, OSError) as error:
+            updates.append(Update(install.agent, error=explained(error).as_json()))
+    return updates

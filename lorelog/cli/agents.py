@@ -1,0 +1,62 @@
+"""`lorelog agents`."""
+
+import click
+
+from lorelog.agents.setup.upkeep import Update, update_installs
+from lorelog.agents.table import AGENTS
+from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.output import counted, say, table
+from lorelog.health.agents import AgentStatus, is_connected, statuses
+
+
+@click.group(invoke_without_command=True)
+@invoked
+def agents(cli: Invocation) -> None:
+    """Show which agents are here, connected, current and recorded. It changes nothing."""
+    if not click.get_current_context().invoked_subcommand:
+        found = statuses(cli.store)
+        cli.emit({"agents": found}, lambda _: _print_statuses(found))
+
+
+@agents.command()
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@yes_option
+@invoked
+def update(cli: Invocation, dry_run: bool, yes: bool) -> int:
+    """Bring outdated hooks, servers and skills up to date, in every scope. It adds none.
+
+    Example: lorelog agents update --dry-run
+    """
+    updates = update_installs(cli.paths, in_projects=True, dry_run=True)
+    if not dry_run and any(update.changes for update in updates):
+        cli.confirm(_describe(updates), "Make these changes?", yes, default=True)
+        updates = update_installs(cli.paths, in_projects=True)
+    cli.emit({"dry_run": dry_run, "updates": updates}, lambda _: say(_describe(updates)))
+    return 1 if any(update.error for update in updates) else 0
+
+
+def _describe(updates: list[Update]) -> str:
+    lines = []
+    for update in updates:
+        name = AGENTS[update.agent]
+        lines += [f"{name}: {update.error['message']}"] if update.error else []
+        lines += [f"{name}: {', '.join(c.details)} in {c.path}" for c in update.changes]
+    return "\n".join(lines) or "Nothing needs to change. `lorelog agents` shows what is missing."
+
+
+def _print_statuses(found: list[AgentStatus]) -> None:
+    rows = [
+        (each.name, "yes" if each.found else "no", each.standing, _capture(each), each.sessions)
+        for each in found
+    ]
+    table(("Agent", "Here", "Install", "Capture", "Sessions"), rows)
+    for each in found:
+        if each.found or is_connected(each.checks):
+            for fix in dict.fromkeys(check.fix for check in each.checks if check.fix):
+                say(f"{each.name}: {fix}")
+
+
+def _capture(status: AgentStatus) -> str:
+    state = "paused" if status.paused else "on" if status.capturing else "off"
+    paused = len(status.paused_sessions)
+    return f"{state}; {counted(paused, 'session')} paused" if paused else state

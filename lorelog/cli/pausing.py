@@ -1,0 +1,126 @@
+"""`lorelog pause` and `lorelog resume`."""
+
+import os
+from typing import Any, NamedTuple
+
+import click
+
+from ledger.errors import LorelogError
+from lorelog.agents.table import AGENTS, format_of
+from lorelog.capture import agent_pauses, choices, intake
+from lorelog.capture.sites import Site
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import say
+from lorelog.jsonl import well_formed
+from lorelog.recall import sessions
+from projections import projects
+
+pause_options = scope.Options(
+    scope.project_option,
+    click.option("--all-projects", "--everywhere", "--all", is_flag=True, help="Every project."),
+    click.option("--agent", type=click.Choice(list(AGENTS)), help="One agent, in every project."),
+    click.option("--session", metavar="ID", help="One session, by its ID or a start of it."),
+    click.option("--self", "own", is_flag=True, help="The session that runs this command."),
+)
+
+
+class Choice(NamedTuple):
+    project: str | None
+    all_projects: bool
+    agent: str | None
+    session: str | None
+    own: bool
+
+
+@click.command()
+@pause_options
+@invoked
+def pause(cli: Invocation, **options: Any) -> None:
+    """Stop recording this project. What happens until `resume` is never recorded.
+
+    Example: lorelog pause --agent gemini
+    """
+    choice = Choice(**options)
+    if who := _agent_and_session(cli, choice):
+        changed = choices.pause_agent(cli.store, *who)
+        _report(cli, who, paused=True, changed=changed, text="Recording is paused for {}.")
+        return
+    site = None if choice.all_projects else scope.site(cli, choice.project)
+    changed = choices.pause(cli.store, site)
+    result = {"paused": True, "changed": changed, "project": site and site.project.id}
+    cli.emit(result, lambda _: say(f"Recording is paused {_where(site)}."))
+
+
+@click.command()
+@pause_options
+@invoked
+def resume(cli: Invocation, **options: Any) -> None:
+    """Record again after a pause. Name what you paused in the same way."""
+    choice = Choice(**options)
+    if who := _agent_and_session(cli, choice):
+        changed = choices.resume_agent(cli.store, *who)
+        paused = any(pause.covers(*who) for pause in agent_pauses.in_force(cli.store))
+        text = f"Recording {'has resumed' if changed else 'was not paused'} for {{}}."
+        still = f"Recording is still paused for {{}}: see `lorelog resume --agent {who[0]}`."
+        _report(cli, who, paused=paused, changed=changed, text=still if paused else text)
+        return
+    site = None if choice.all_projects else scope.site(cli, choice.project)
+    changed = choices.resume(cli.store, site)
+    paused = bool(site and projects.is_paused(cli.store.index, site.project))
+
+    def render(_: object) -> None:
+        if paused:
+            say("Recording is still paused everywhere. `lorelog resume --all-projects` ends that.")
+        else:
+            say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(site)}.")
+
+    cli.emit({"paused": paused, "changed": changed, "project": site and site.project.id}, render)
+
+
+def _agent_and_session(cli: Invocation, choice: Choice) -> tuple[str, str] | None:
+    """None if the choice is of projects. The session is empty for a whole agent."""
+    if not (choice.agent or choice.own or choice.session is not None):
+        return None
+    if choice.project or choice.all_projects or (choice.own and choice.session is not None):
+        raise click.UsageError("Choose one of a project, an agent, a session and --self.")
+    if choice.own:
+        return _own_session(choice.agent)
+    if choice.session is None:
+        return choice.agent or "", ""
+    # A session that was paused from its start is known only by that pause.
+    paused = [p for p in agent_pauses.in_force(cli.store) if p.session == choice.session != ""]
+    if paused:
+        return paused[0].agent, paused[0].session
+    intake.catch_up(cli.store, summarise=False)
+    found = sessions.find(cli.store.index, choice.session)
+    chosen = next((part for part in found if part.agent == choice.agent), found[0])
+    return chosen.agent, chosen.id
+
+
+def _own_session(agent: str | None) -> tuple[str, str]:
+    variables = {name: format_of(name).session_variable for name in ([agent] if agent else AGENTS)}
+    found = [(name, os.environ[each]) for name, each in variables.items() if os.environ.get(each)]
+    if len(found) == 1:
+        return found[0][0], well_formed(found[0][1])
+    if found:
+        message = f"This runs inside {' and '.join(AGENTS[name] for name, _ in found)}."
+        raise LorelogError("ambiguous", message, "Add --agent, to say which is meant.")
+    raise LorelogError(
+        "no_session",
+        "No agent has told this command its session.",
+        "Name it with --session; `lorelog session list` shows the newest first.",
+    )
+
+
+def _report(
+    cli: Invocation, who: tuple[str, str], *, paused: bool, changed: bool, text: str
+) -> None:
+    agent, session = who
+    name = AGENTS.get(agent, agent)
+    result = {"paused": paused, "changed": changed, "agent": agent, "session": session or None}
+    cli.emit(result, lambda _: say(text.format(f"{name}'s session {session}" if session else name)))
+
+
+def _where(site: Site | None) -> str:
+    return f"in {site.project.name}" if site else "everywhere"

@@ -1,0 +1,69 @@
+"""How each agent stands: whether it is here, connected, current and recorded."""
+
+import os
+
+import msgspec
+
+from lorelog.agents.setup.checks import Check
+from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
+from lorelog.capture import agent_pauses, history
+from lorelog.config.paths import Paths
+from lorelog.store import Store
+from projections import session_queries
+
+
+class AgentStatus(msgspec.Struct, frozen=True, kw_only=True):
+    agent: str
+    name: str
+    found: bool
+    standing: str
+    capturing: bool
+    """Its hooks can run, and it is not paused."""
+    paused: bool
+    paused_sessions: list[str]
+    sessions: int
+    checks: list[Check]
+
+
+def is_found(agent: str) -> bool:
+    if agent in INSTALLABLE:
+        return installer_of(agent).detected(os.environ)
+    return bool(history.usual_places(agent))
+
+
+def is_connected(checks: list[Check]) -> bool:
+    """A skill is no sign, since several agents read one folder of them."""
+    return any(check.state != "missing" for check in checks if check.part != "skill")
+
+
+def standing(checks: list[Check]) -> str:
+    if not is_connected(checks):
+        return "not installed"
+    faults = [check.summary for check in checks if check.state != "installed"]
+    return ", ".join(dict.fromkeys(faults)) or "installed"
+
+
+def checks_of(paths: Paths, agent: str) -> list[Check]:
+    return installer_of(agent).inspect(paths).checks if agent in INSTALLABLE else []
+
+
+def statuses(store: Store) -> list[AgentStatus]:
+    return [_status(store, agent) for agent in AGENTS]
+
+
+def _status(store: Store, agent: str) -> AgentStatus:
+    checks = checks_of(store.paths, agent)
+    pauses = [pause.session for pause in agent_pauses.in_force(store, [agent])]
+    stopped = {c.scope for c in checks if c.part == "trust" and c.state != "installed"}
+    runs = any(c.runs for c in checks if c.part == "hooks" and c.scope not in stopped)
+    return AgentStatus(
+        agent=agent,
+        name=AGENTS[agent],
+        found=is_found(agent),
+        standing=standing(checks) if checks else "import only",
+        capturing=runs and "" not in pauses,
+        paused="" in pauses,
+        paused_sessions=[session for session in pauses if session],
+        sessions=session_queries.count(store.index, session_queries.Filter(agent=agent)),
+        checks=checks,
+    )

@@ -1,0 +1,109 @@
+"""One memory for all: each real agent in turn learns from the one before, and teaches the next."""
+
+from itertools import pairwise
+
+import pytest
+
+from tests.real_agents.machine import node
+from tests.real_agents.test_memory import (
+    ANY_COMMAND,
+    UNRELATED,
+    assert_import_adds_nothing,
+    save,
+    work_tree,
+)
+from tests.real_agents.test_moments import OAUTH
+from tests.support.machine import eventually
+from tests.support.parts import require
+
+# OpenCode 2 comes after 1, so that it takes over a database whose sessions were read already.
+ORDER = ("claude", "opencode-1", "pi", "gemini", "opencode")
+FACTS = {
+    "claude": ("staging database", "listens on port 6543"),
+    "opencode-1": ("billing cron", "fires at 03:17 Lisbon time"),
+    "pi": ("avatar bucket", "lives in region eu-north-9"),
+    "gemini": ("checkout flag", "is named quokka-lane"),
+    "opencode": ("mail relay", "throttles above 740 messages"),
+}
+SEARCH_TOOL = {
+    "pi": "mcp__lorelog__memory_search",
+    "gemini": "mcp_lorelog_memory_search",
+    "opencode": "lorelog_memory_search",
+    "opencode-1": "lorelog_memory_search",
+}
+OPTIONS = ANY_COMMAND | {"gemini": ["--allowed-tools", "run_shell_command"]}
+SCRIPT = """\
+#!/bin/sh
+[ "$1" = --skip-{table} ] || {{ echo "error: seed table {table}_v2 is locked" >&2; exit 1; }}
+echo "Applied 3 migrations."
+"""
+TABLES = dict(zip(ORDER, ("tenants", "ledgers", "coupons", "parcels", "vendors"), strict=True))
+PINNED = ("Releases are cut on Tuesdays", "Never before a holiday.")
+
+
+@pytest.fixture
+def machine(machine):
+    major, minor, _ = machine.run(node(), "--version").stdout.lstrip("v").split(".")
+    require((int(major), int(minor)) >= (22, 19), "pi needs Node 22.19 or newer.")
+    for table in TABLES.values():
+        (machine.project / f"{table}.sh").write_text(SCRIPT.format(table=table))
+        (machine.project / f"{table}.sh").chmod(0o755)
+    (machine.project / "auth.py").write_text("redirect_uri = BASE + '/callback'\n")
+    return machine
+
+
+def lessons_of(agent):
+    """A fact that the user states, and the steps by which the agent finds a fix."""
+    table = TABLES[agent]
+    steps = [{"shell": f"./{table}.sh"}, {"shell": f"./{table}.sh --skip-{table}"}]
+    return "Remember that the {} {}.".format(*FACTS[agent]), [*steps, {"text": "That is done."}]
+
+
+def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machine):
+    untouched = work_tree(machine)
+    machine.lorelog("init", "--yes")
+    save(machine, *UNRELATED)
+    save(machine, *OAUTH)
+    machine.lorelog("recall", "pin", save(machine, *PINNED)["id"])
+    fact, steps = lessons_of(ORDER[0])
+    machine.ask(ORDER[0], fact, {fact: steps}, *OPTIONS[ORDER[0]])
+
+    for teacher, agent in pairwise(ORDER):
+        question, (fact, steps) = f"What about the {FACTS[teacher][0]}?", lessons_of(agent)
+        recalling = [
+            {"shell": "grep -rn redirect_uri auth.py"},
+            {"shell": f"./{TABLES[teacher]}.sh"},
+            {"tool": SEARCH_TOOL[agent], "input": {"query": "invoice font"}},
+        ]
+        prompt, options = f"{question}\n\n{fact}", OPTIONS.get(agent, ())
+        requests = machine.ask(agent, prompt, {question: recalling + steps}, *options).sent(
+            question
+        )
+        arrivals = {
+            "frame": (PINNED[0], 0),
+            "digest": (FACTS[teacher][1], 0),
+            "search": (OAUTH[1], 1),
+            "fix": (f"--skip-{TABLES[teacher]}", 2),
+            "tool": (UNRELATED[0], 3),
+        }
+        for way, (text, first) in arrivals.items():
+            present = [text in request for request in requests]
+            assert present == [False] * first + [True] * (7 - first), (agent, way)
+        assert requests[-1].count(PINNED[0]) == 1, agent
+        assert "Look up and keep this project" in requests[0], (agent, "skill")
+        eventually(lambda agent=agent: was_captured(machine, agent))
+
+    sessions = machine.lorelog("session", "list")["sessions"][::-1]
+    assert [s["agent"] for s in sessions] == [agent.removesuffix("-1") for agent in ORDER]
+    assert [(s["prompts"], s["captures"]) for s in sessions[1:]] == [(1, 6)] * 4
+    for agent in ("pi", "gemini", "opencode"):
+        assert_import_adds_nothing(machine, agent)
+    for injected in (OAUTH[1], PINNED[0], UNRELATED[0]):
+        assert machine.lorelog("session", "search", f'"{injected}"')["hits"] == []
+    assert work_tree(machine) == untouched
+
+
+def was_captured(machine, agent):
+    """By the hooks alone: no command here reads a transcript."""
+    hits = machine.lorelog("recall", "search", f"{TABLES[agent]}_v2")["hits"]
+    return any(hit["kind"] == "lesson" for hit in hits)
