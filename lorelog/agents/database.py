@@ -18,6 +18,7 @@ from urllib.parse import quote, unquote
 import apsw
 import msgspec
 
+from lorelog import times
 from lorelog.agents.storage import Extent, Found, Storage
 from lorelog.agents.transcript import Context
 from lorelog.jsonl import LONGEST_LINE, Line
@@ -135,6 +136,12 @@ class Database(Storage, ABC):
 def columns_of(file: apsw.Connection, table: str) -> set[str]:
     """Empty if there is no such table."""
     return {name for (name,) in file.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
+
+def nanoseconds(time: object) -> int:
+    """Of a Unix time in seconds or milliseconds. A column may hold anything, which gives 0."""
+    at = times.parse(time) if isinstance(time, int | float) else None
+    return at * 1000 if at and 0 < at * 1000 < 1 << 63 else 0
 
 
 def _path(file: str, session: str) -> str:

@@ -13,7 +13,7 @@ from ledger.errors import LorelogError
 from lorelog import launchers
 from lorelog.agents.setup import drafts, skill
 from lorelog.agents.setup.servers import TOOLS
-from lorelog.agents.table import AGENT_NAMES, installer_of
+from lorelog.agents.table import installer_of
 from lorelog.config.paths import Paths
 from tests.support.installs import (
     EVENTS,
@@ -24,6 +24,7 @@ from tests.support.installs import (
     SECRET,
     SERVERS,
     SKILL,
+    WITH_HOOK_FILES,
     each_agent,
     install,
     read,
@@ -54,14 +55,11 @@ def test_install_appends_one_hook_to_each_event_and_adds_the_server_and_skill(
 
 
 @pytest.mark.parametrize(("agent", "scope"), SCOPES)
-@pytest.mark.parametrize("fresh", [True, False])
 def test_a_second_install_changes_nothing_and_uninstall_brings_the_original_back(
-    agent, scope, fresh, paths, project, request
+    agent, scope, paths, project, lived_in
 ):
-    if not fresh:
-        request.getfixturevalue("lived_in")
-        for folder in (".claude", ".codex"):
-            shutil.copytree(folder, project / folder)
+    for folder in (".claude", ".codex"):
+        shutil.copytree(folder, project / folder)
     options = {"scope": scope, "project_dir": None if scope == "user" else project}
     original = snapshot()
     install(agent, paths, **options)
@@ -169,7 +167,7 @@ def test_uninstall_removes_our_entries_without_a_receipt(agent, receipt, paths, 
 
 
 def test_the_data_directory_gets_nothing_from_the_users_files(paths, lived_in):
-    for agent in AGENT_NAMES:
+    for agent in WITH_HOOK_FILES:
         install(agent, paths)
     stored = "".join(file.read_text() for file in paths.data.iterdir())
     assert HOOKS["claude"] in stored
@@ -272,9 +270,9 @@ def test_a_failure_half_way_puts_back_what_was_already_written(agent, paths, liv
 
 
 def test_plans_for_two_agents_can_be_made_first_and_applied_after(paths):
-    for plan in [installer_of(agent).plan_install(paths) for agent in AGENT_NAMES]:
+    for plan in [installer_of(agent).plan_install(paths) for agent in WITH_HOOK_FILES]:
         plan.apply()
-    for plan in [installer_of(agent).plan_uninstall(paths) for agent in AGENT_NAMES]:
+    for plan in [installer_of(agent).plan_uninstall(paths) for agent in WITH_HOOK_FILES]:
         plan.apply()
     assert snapshot() == {}
 
@@ -341,10 +339,10 @@ def test_an_approval_that_the_user_gave_outlives_ours(paths):
 
 
 def test_no_trust_tools_withdraws_our_approvals(paths):
-    for agent in AGENT_NAMES:
+    for agent in WITH_HOOK_FILES:
         install(agent, paths)
     assert set(servers("codex")["lorelog"]["tools"]) == set(TOOLS)
-    for agent in AGENT_NAMES:
+    for agent in WITH_HOOK_FILES:
         install(agent, paths, trust_tools=False)
     assert "permissions" not in read(HOOKS["claude"])
     assert set(servers("codex")["lorelog"]) == {"command", "args"}

@@ -9,11 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES
 from tests.real_agents.removable import RemovableEnvironment
-
-HOOKS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
-each_agent = pytest.mark.parametrize("agent", AGENT_NAMES)
+from tests.support.installs import HOOKS, each_agent
 
 
 def lorelog(*arguments, stdin=subprocess.DEVNULL, python=sys.executable, **variables):

@@ -55,6 +55,34 @@ def test_json_in_any_layout_gains_a_value_and_loses_it_byte_for_byte(document, i
     assert draft.text == original
 
 
+GAPS = ["", " ", "\n  ", " // a, b }\n", "\r\n// c\r\n", '/* "d" */', "\n/* e\n // f */ "]
+
+
+def commented(text):
+    draft = draft_of(text)
+    draft.allows_comments = True
+    return draft
+
+
+@quick
+@given(
+    st.dictionaries(st.sampled_from(["a", "//b"]), values), st.lists(values, max_size=2), st.data()
+)
+def test_comments_outlive_an_edit_and_the_removal_of_any_neighbour(document, items, data):
+    original = spaced(document | {"items": items}, lambda: data.draw(st.sampled_from(GAPS)))
+    draft = commented(original)
+    JsonText(draft).append(("items",), TABLE)
+    assert JsonText(draft).get((), dict) == document | {"items": [*items, TABLE]}
+    JsonText(draft).remove(("items", len(items)))
+    assert draft.text == original
+
+    numbers = spaced({"items": [0, 1, 2]}, lambda: data.draw(st.sampled_from(GAPS)))
+    draft, position = commented(numbers), data.draw(st.integers(0, 2))
+    JsonText(draft).remove(("items", position))
+    assert JsonText(draft).peek(("items",)) == [n for n in range(3) if n != position]
+    assert draft.text.count("/") == numbers.count("/")
+
+
 TOML_PIECES = [
     "\n",
     "  \n",

@@ -7,24 +7,47 @@ from lorelog.agents.table import installer_of
 from tests.support.installs import (
     HOOKS,
     SERVERS,
-    each_agent,
     install,
     read,
     states,
+    uninstall,
     write,
 )
 
 
-@each_agent
-def test_an_agent_is_detected_by_its_program_or_its_folder(agent, scratch_home):
-    installer = installer_of(agent)
-    environment = {"HOME": str(scratch_home), "PATH": str(scratch_home / "bin")}
-    assert not installer.detected(environment)
-    assert installer.detected({**environment, installer.home_variable: str(scratch_home)})
-    write(f"bin/{agent}", "").chmod(0o755)
-    assert installer.detected(environment)
-    Path(f".{agent}").mkdir()
-    assert installer.detected({"HOME": str(scratch_home)})
+def test_a_skill_that_another_agent_installed_does_not_make_this_one_look_broken(machine):
+    machine("pi", "install", "--yes")
+    machine.folder(".gemini")
+    checks = {check["name"]: check["summary"] for check in machine("doctor")["checks"]}
+    assert [checks[agent] for agent in ("pi", "gemini", "opencode")] == [
+        "connected",
+        "not connected",
+        "not on this machine",
+    ]
+    agents = {each["agent"]: each for each in machine("agents")["agents"]}
+    assert [agent for agent in agents if agents[agent]["capturing"]] == ["pi"]
+    assert "Gemini CLI: lorelog gemini install" in machine.cli("agents")[1]
+
+
+def test_geminis_trust_in_our_tools_and_its_switches_are_heeded(paths):
+    file = Path(".gemini/settings.json")
+    for wanted in (True, False):
+        install("gemini", paths, trust_tools=wanted)
+        assert read(file)["mcpServers"]["lorelog"]["trust"] is wanted
+    for switch in ({"enabled": False}, {"disabled": ["lorelog"]}):
+        write(file, read(file) | {"hooksConfig": switch})
+        assert states("gemini", paths)["hooks"] == "disabled"
+
+
+def test_kiros_hooks_can_go_into_the_users_own_agent(paths):
+    own = {"name": "mine", "tools": ["read"], "hooks": {"stop": [{"command": "notify"}]}}
+    original = write("mine.json", own).read_bytes()
+    install("kiro", paths, settings=Path("mine.json"))
+    agent = read("mine.json")
+    assert (agent["tools"], agent["hooks"]["stop"][0]) == (["read"], {"command": "notify"})
+    assert [len(hooks) for hooks in agent["hooks"].values()] == [2, 1, 1]
+    uninstall("kiro", paths, settings=Path("mine.json"))
+    assert Path("mine.json").read_bytes() == original
 
 
 def test_inspection_follows_an_install_through_its_life(paths):

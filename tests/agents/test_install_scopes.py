@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES
 from tests.support.installs import (
     HOOKS,
     SCOPES,
+    WITH_HOOK_FILES,
     install,
     read,
     refusal,
@@ -82,7 +82,7 @@ def test_uninstall_finds_a_skill_in_the_folder_that_was_chosen_for_it(paths):
 def test_the_agents_variables_move_the_install(paths, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "one")
     monkeypatch.setenv("CODEX_HOME", "two")
-    for agent in AGENT_NAMES:
+    for agent in WITH_HOOK_FILES:
         install(agent, paths, skill=False)
     files = {str(path) for path in Path().rglob("*") if path.is_file()}
     assert files == {"one/settings.json", "one/.claude.json", "two/hooks.json", "two/config.toml"}

@@ -56,7 +56,9 @@ def test_codex_in_code_mode_gives_the_inner_commands(machine):
     ]
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*/*.jsonl")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "sample", sorted(SAMPLES.glob("*/*.jsonl")), ids=lambda path: f"{path.parent.name} {path.stem}"
+)
 def test_a_file_gives_the_same_turns_however_its_growth_is_cut(machine, tmp_path, sample):
     agent, data = sample.parent.name, sample.read_bytes()
     machine(agent, "import", sample)

@@ -30,7 +30,15 @@ def test_every_command_prints_for_people_and_neutralises_stored_text(machine):
     transcript = fix_the_tests(Claude(machine)).prompt(trick)
     id = machine.save(trick, trick)
     for command in (
-        *(["claude", "import"], ["sweep"], ["status"], ["doctor"], ["config"], ["rebuild"]),
+        *(
+            ["claude", "import"],
+            ["sweep"],
+            ["status"],
+            ["doctor"],
+            ["agents"],
+            ["config"],
+            ["rebuild"],
+        ),
         *(["recall", verb] for verb in ("list", "timeline")),
         *(["recall", verb, id] for verb in ("get", "pin", "retract", "restore")),
         *([noun, "search", "redis"] for noun in ("recall", "session")),

@@ -27,7 +27,8 @@ def test_init_asks_installs_imports_and_shows_real_memories(history):
     assert "/hooks" in screen
     assert history.titles("--kind", "preference") == history.files_holding("flamingo") == []
     assert history("project", "show", cwd=history.home / "client")["mode"] == "off"
-    assert history("status")["agents"] == {"claude": "installed", "codex": "hooks untrusted"}
+    standings = list(history("status")["agents"].values())
+    assert standings[:3] == ["installed", "hooks untrusted", "not installed"]
 
 
 def test_init_changes_nothing_without_an_answer(history):

@@ -32,12 +32,14 @@ SEARCH_TOOL = {
     "opencode-1": "lorelog_memory_search",
 }
 OPTIONS = ANY_COMMAND | {"gemini": ["--allowed-tools", "run_shell_command"]}
-SCRIPT = """\
-#!/bin/sh
-[ "$1" = --skip-{table} ] || {{ echo "error: seed table {table}_v2 is locked" >&2; exit 1; }}
-echo "Applied 3 migrations."
-"""
-TABLES = dict(zip(ORDER, ("tenants", "ledgers", "coupons", "parcels", "vendors"), strict=True))
+FAULTS = {
+    "claude": ("migrate.sh", "--skip-seeds", "seed table tenants_v2 is locked"),
+    "opencode-1": ("bundle.sh", "--legacy-peers", "cannot resolve peer left_pad_v3 of widgets"),
+    "pi": ("deploy.sh", "--renew-lease", "the lease of cluster blue_7 has expired"),
+    "gemini": ("render.sh", "--software-gl", "no display device at card_9 for shaders"),
+    "opencode": ("backup.sh", "--small-chunks", "upload part_41 exceeds the bucket quota"),
+}
+"""A script, the flag that makes it work, and its error without that."""
 PINNED = ("Releases are cut on Tuesdays", "Never before a holiday.")
 
 
@@ -45,17 +47,18 @@ PINNED = ("Releases are cut on Tuesdays", "Never before a holiday.")
 def machine(machine):
     major, minor, _ = machine.run(node(), "--version").stdout.lstrip("v").split(".")
     require((int(major), int(minor)) >= (22, 19), "pi needs Node 22.19 or newer.")
-    for table in TABLES.values():
-        (machine.project / f"{table}.sh").write_text(SCRIPT.format(table=table))
-        (machine.project / f"{table}.sh").chmod(0o755)
+    for script, flag, error in FAULTS.values():
+        text = f'#!/bin/sh\n[ "$1" = {flag} ] || {{ echo "error: {error}" >&2; exit 1; }}\n'
+        (machine.project / script).write_text(text)
+        (machine.project / script).chmod(0o755)
     (machine.project / "auth.py").write_text("redirect_uri = BASE + '/callback'\n")
     return machine
 
 
 def lessons_of(agent):
     """A fact that the user states, and the steps by which the agent finds a fix."""
-    table = TABLES[agent]
-    steps = [{"shell": f"./{table}.sh"}, {"shell": f"./{table}.sh --skip-{table}"}]
+    script, flag, _ = FAULTS[agent]
+    steps = [{"shell": f"./{script}"}, {"shell": f"./{script} {flag}"}]
     return "Remember that the {} {}.".format(*FACTS[agent]), [*steps, {"text": "That is done."}]
 
 
@@ -72,23 +75,22 @@ def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machi
         question, (fact, steps) = f"What about the {FACTS[teacher][0]}?", lessons_of(agent)
         recalling = [
             {"shell": "grep -rn redirect_uri auth.py"},
-            {"shell": f"./{TABLES[teacher]}.sh"},
+            {"shell": f"./{FAULTS[teacher][0]}"},
             {"tool": SEARCH_TOOL[agent], "input": {"query": "invoice font"}},
         ]
         prompt, options = f"{question}\n\n{fact}", OPTIONS.get(agent, ())
-        requests = machine.ask(agent, prompt, {question: recalling + steps}, *options).sent(
-            question
-        )
+        run = machine.ask(agent, prompt, {question: recalling + steps}, *options)
+        requests = run.sent(question)
         arrivals = {
             "frame": (PINNED[0], 0),
             "digest": (FACTS[teacher][1], 0),
             "search": (OAUTH[1], 1),
-            "fix": (f"--skip-{TABLES[teacher]}", 2),
+            "fix": (FAULTS[teacher][1], 2),
             "tool": (UNRELATED[0], 3),
         }
         for way, (text, first) in arrivals.items():
             present = [text in request for request in requests]
-            assert present == [False] * first + [True] * (7 - first), (agent, way)
+            assert present == [False] * first + [True] * (6 - first), (agent, way)
         assert requests[-1].count(PINNED[0]) == 1, agent
         assert "Look up and keep this project" in requests[0], (agent, "skill")
         eventually(lambda agent=agent: was_captured(machine, agent))
@@ -105,5 +107,5 @@ def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machi
 
 def was_captured(machine, agent):
     """By the hooks alone: no command here reads a transcript."""
-    hits = machine.lorelog("recall", "search", f"{TABLES[agent]}_v2")["hits"]
-    return any(hit["kind"] == "lesson" for hit in hits)
+    hits = machine.lorelog("recall", "search", FAULTS[agent][2])["hits"]
+    return any(FAULTS[agent][1] in hit["title"] for hit in hits)

@@ -9,7 +9,7 @@ import pytest
 from ledger.errors import LorelogError
 from lorelog.agents.setup.installer import Options
 from lorelog.agents.setup.servers import TOOLS
-from lorelog.agents.table import AGENT_NAMES, installer_of
+from lorelog.agents.table import installer_of
 
 SHARED_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
 SHARED_EVENTS |= {"SubagentStart", "SubagentStop", "PreCompact", "SessionEnd"}
@@ -17,7 +17,9 @@ EVENTS = {"claude": SHARED_EVENTS | {"PostToolUseFailure"}, "codex": SHARED_EVEN
 HOOKS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
 SERVERS = {"claude": ".claude.json", "codex": ".codex/config.toml"}
 SKILL = {"claude": ".claude/skills/lorelog/SKILL.md", "codex": ".agents/skills/lorelog/SKILL.md"}
-SCOPES = [(agent, scope) for agent in AGENT_NAMES for scope in installer_of(agent).scopes]
+WITH_HOOK_FILES = tuple(HOOKS)
+"""The agents whose settings are tested in detail. `test_contract_installs.py` covers all."""
+SCOPES = [(agent, scope) for agent in WITH_HOOK_FILES for scope in installer_of(agent).scopes]
 RULES = [f"mcp__lorelog__{tool}" for tool in TOOLS]
 SECRET = "value-that-must-stay-in-its-file"
 OWN_GROUP = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify café"}]}
@@ -33,7 +35,7 @@ env = {{ KEY = "{SECRET}" }}
 [projects."/srv/shop"]
 trust_level = "trusted"
 """
-each_agent = pytest.mark.parametrize("agent", AGENT_NAMES)
+each_agent = pytest.mark.parametrize("agent", WITH_HOOK_FILES)
 
 
 def write(name, content):
@@ -73,6 +75,10 @@ def uninstall(agent, paths, **options):
     plan = installer_of(agent).plan_uninstall(paths, Options(**options))
     plan.apply()
     return plan
+
+
+def layout_of(agent, paths):
+    return installer_of(agent).layout(paths, Options())
 
 
 def states(agent, paths):

@@ -18,6 +18,11 @@ class Transcript:
             file.writelines(f"{json.dumps(line)}\n" for line in lines)
         return self
 
+    def garble(self):
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write('{"torn\n')
+        return self
+
     def now(self):
         return self.time or datetime.now(UTC).isoformat().replace("+00:00", "Z")
 

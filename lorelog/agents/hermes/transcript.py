@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.kinds import Notice, Prompt, Reply
 from lorelog import times
-from lorelog.agents.database import Database, Entry, Header, columns_of
+from lorelog.agents.database import Database, Entry, Header, columns_of, nanoseconds
 from lorelog.agents.toolbox import Toolbox
 from lorelog.agents.transcript import Context, Format, Parser, Record
 from lorelog.jsonl import Unreadable, parse
@@ -71,12 +71,12 @@ class Tables(Database):
         rows = file.execute(
             f"""SELECT id, coalesce({cwd}, ''), coalesce({branch}, ''), source,
                        iif({_DELEGATED}, parent_session_id, ''),
-                       (SELECT max(timestamp) + 0.0 FROM messages WHERE session_id = sessions.id)
+                       (SELECT max(timestamp) FROM messages WHERE session_id = sessions.id)
                 FROM sessions WHERE {"id = ?" if session else "? IS NULL"}""",
             (session or None,),
         )
         return [
-            Header(id, cwd or home, int((at or 0) * 1e9), 0, parent, branch, by in _AT_THE_KEYBOARD)
+            Header(id, cwd or home, nanoseconds(at), 0, parent, branch, by in _AT_THE_KEYBOARD)
             for id, cwd, branch, by, parent, at in rows
         ]
 

@@ -6,7 +6,7 @@ import apsw
 import msgspec
 
 from ledger.database import Row
-from lorelog.agents.database import Database, Entry, Header, columns_of
+from lorelog.agents.database import Database, Entry, Header, columns_of, nanoseconds
 
 _MILLISECOND = 1_000_000
 _MESSAGES = {"session": "message", "session_v2": "session_message"}
@@ -87,5 +87,5 @@ def _sessions(
             FROM {table} WHERE {"id = ?" if session else "? IS NULL"}""",
         (session or None,),
     ):
-        times = ((modified or started) * _MILLISECOND, started * _MILLISECOND)
-        yield messages, Header(id, cwd, *times, parent=parent or "")
+        times = (nanoseconds(modified or started), nanoseconds(started))
+        yield messages, Header(str(id), str(cwd), *times, parent=parent or "")

@@ -1,0 +1,90 @@
+"""Installs stay current, and only those that are this installation's to change."""
+
+import sys
+import threading
+
+import pytest
+
+from lorelog.agents.setup import skill
+from lorelog.agents.table import INSTALLABLE
+from lorelog.config.paths import Paths
+from lorelog.service import upkeeper
+from lorelog.service.live_settings import LiveSettings
+from tests.support.installs import install, layout_of, snapshot, states, write
+from tests.support.machine import eventually
+
+each_agent = pytest.mark.parametrize("agent", INSTALLABLE)
+
+
+@pytest.fixture
+def installed_by(machine, monkeypatch):
+    def act(agent, python, paths=machine.paths, **options):
+        with monkeypatch.context() as earlier:
+            earlier.setattr(sys, "executable", str(python))
+            install(agent, paths, **options)
+
+    return act
+
+
+@each_agent
+def test_an_interpreter_that_is_gone_and_an_older_skill_are_replaced(agent, machine, installed_by):
+    installed_by(agent, "/opt/removed/bin/python")
+    write(layout_of(agent, machine.paths).skills[0].place.path, skill.sealed("Older.\n"))
+    [before] = [each for each in machine("agents")["agents"] if each["agent"] == agent]
+    assert ("hooks outdated" in before["standing"], before["capturing"]) == (True, False)
+    untouched = snapshot()
+    assert machine("agents", "update", "--dry-run")["updates"]
+    assert snapshot() == untouched
+    machine("agents", "update", "--yes")
+    assert set(states(agent, machine.paths).values()) <= {"installed", "untrusted"}
+    assert machine("agents", "update")["updates"] == []
+
+
+@each_agent
+def test_another_installation_and_other_settings_are_left_alone(
+    agent, machine, installed_by, tmp_path
+):
+    installed_by(agent, write(tmp_path / "other/bin/python", ""))
+    assert machine("agents", "update")["updates"] == []
+    installed_by(agent, "/opt/removed/python", Paths(tmp_path / "o.json", machine.paths.data))
+    assert machine("agents", "update")["updates"] == []
+
+
+@each_agent
+def test_what_the_user_took_out_is_not_put_back(agent, machine, installed_by):
+    installed_by(agent, "/opt/removed/bin/python")
+    layout = layout_of(agent, machine.paths)
+    layout.skills[0].place.path.unlink()
+    assert machine("agents", "update", "--yes")["updates"]
+    assert not layout.skills[0].place.path.exists()
+    installed_by(agent, "/opt/removed/bin/python")
+    layout.hooks.place.path.unlink()
+    assert machine("agents", "update")["updates"] == []
+
+
+def test_one_broken_file_is_named_and_the_other_agents_are_updated(machine, installed_by):
+    for agent in ("gemini", "pi"):
+        installed_by(agent, "/opt/removed/bin/python")
+    write(".gemini/settings.json", "{")
+    gemini, _ = machine("agents", "update", "--yes", status=1)["updates"]
+    assert "not valid JSON" in gemini["error"]["message"]
+    assert states("pi", machine.paths)["hooks"] == "installed"
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_the_service_updates_the_users_installs_but_no_projects(
+    wanted, machine, installed_by, monkeypatch
+):
+    installed_by("pi", "/opt/removed/bin/python")
+    installed_by("gemini", "/opt/removed/python", scope="project", project_dir=machine.project)
+    machine.configure(service={"update_installs": wanted})
+    if wanted:
+        machine.wake()
+        eventually(lambda: states("pi", machine.paths)["hooks"] == "installed")
+        machine.stop()
+    else:
+        monkeypatch.setattr(upkeeper, "_DELAY_SECONDS", 0)
+        settings = LiveSettings(machine.paths.config_file)
+        upkeeper.start(machine.paths, settings, threading.Event()).join()
+        assert states("pi", machine.paths)["hooks"] == "outdated"
+    assert states("gemini", machine.paths)["hooks"] == "outdated"
