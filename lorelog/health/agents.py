@@ -26,9 +26,8 @@ class AgentStatus(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def is_found(agent: str) -> bool:
-    if agent in INSTALLABLE:
-        return installer_of(agent).detected(os.environ)
-    return bool(history.usual_places(agent))
+    is_installed = agent in INSTALLABLE and installer_of(agent).detected(os.environ)
+    return is_installed or bool(history.usual_places(agent))
 
 
 def is_connected(checks: list[Check]) -> bool:

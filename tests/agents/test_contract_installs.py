@@ -1,11 +1,15 @@
 """What holds for the install of every agent that has one."""
 
 import os
+import re
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
+from lorelog.agents.setup import skill
 from lorelog.agents.table import INSTALLABLE, installer_of
+from lorelog.cli.main import COMMANDS
 from lorelog.config.paths import Paths
 from tests.support.installs import install, layout_of, refusal, snapshot, states, uninstall, write
 
@@ -73,3 +77,17 @@ def test_the_shared_skills_go_with_the_last_agent_that_reads_them(paths):
         assert states(agent, paths)["skill"] == "installed"
         uninstall(agent, paths)
     assert snapshot() == {}
+
+
+def test_the_skill_names_only_commands_and_options_that_exist(machine):
+    spans = re.findall(r"`lorelog ([^`]+)`", skill.current_text("lorelog"))
+    for span in spans:
+        words = (
+            span.replace("NAME install", "pi install").replace("NAME import", "pi import").split()
+        )
+        command = list(takewhile(re.compile("[a-z]+").fullmatch, words))
+        if command != ["ui"] or "ui" in COMMANDS:
+            status, help, _ = machine.cli(*command, "--help")
+            assert status == 0, span
+            assert all(word in help for word in words if word.startswith("--")), span
+    assert len(spans) > 15
