@@ -14,7 +14,8 @@ MEMORY_KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
 Mode = Literal["off", "local", "normal"]
 Subject = Literal["project", "path", "remote"]
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-Flag = Literal["pinned", "done"]
+Flag = Literal["pinned", "done", "archived", "promoted"]
+Verb = Literal["fold", "close", "archive", "merge", "promote", "discard"]
 Verdict = Literal["useful", "irrelevant", "wrong"]
 
 
@@ -132,7 +133,7 @@ class AgentResumed(Body, frozen=True, kw_only=True):
 
 
 class Distilled(Body, frozen=True, kw_only=True):
-    """A session's captures up to a ledger position have been distilled, and never will be again."""
+    """A session's captures up to a ledger position have been distilled."""
 
     KIND = "extract.distilled"
     DEVICE_ONLY = True
@@ -145,6 +146,47 @@ class Distilled(Body, frozen=True, kw_only=True):
     summarised: bool = False
     summary: str = ""
     """The ID of the session's summary, if this pass wrote one."""
+    requests: int = 0
+    sent_bytes: int = 0
+    memories: int = 0
+    left_out: tuple[tuple[str, int], ...] = ()
+    """What the event filter kept back, by rule. These four are noted only for a model."""
+
+
+class SessionImported(Body, frozen=True, kw_only=True):
+    """The session's captures before this are history, which no model gets without agreement."""
+
+    KIND = "capture.imported"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+
+
+class ExtractionAgreed(Body, frozen=True, kw_only=True):
+    """The user agreed that a session's captures, up to a ledger position, go to a provider."""
+
+    KIND = "extract.agreed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    through: int
+    destination: str
+    again: bool = False
+    """From the session's start, whatever was distilled before."""
+
+
+class ProvidersForbidden(Body, frozen=True, kw_only=True):
+    """All the kinds of provider that get nothing of a project. The highest revision holds."""
+
+    KIND = "project.forbade"
+
+    project: str
+    kinds: tuple[str, ...] = ()
+    revision: Revision
 
 
 class ProjectCard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -244,6 +286,8 @@ class MemoryRetracted(Body, frozen=True, kw_only=True):
 
     memory: str
     reason: str = ""
+    cleanup: str = ""
+    """The ID of the `rules cleanup` that wrote it, by which that is undone."""
 
 
 class MemoryRestored(Body, frozen=True, kw_only=True):
@@ -263,6 +307,33 @@ class MemoryMarked(Body, frozen=True, kw_only=True):
     flag: Flag
     value: bool
     revision: Revision
+
+
+class Tidying(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    verb: Verb
+    memories: tuple[str, ...]
+    result: str = ""
+    """The memory that a fold kept, or that a merge made."""
+
+
+class Consolidated(Body, frozen=True, kw_only=True):
+    """Committed with some of a run's changes, so that they can be undone."""
+
+    KIND = "memory.consolidated"
+    DEVICE_ONLY = True
+
+    run: str
+    by: str
+    changes: tuple[Tidying, ...] = ()
+    reviewed: tuple[str, ...] = ()
+    """Memories that a model or an agent has seen, and need not see again."""
+
+
+class ConsolidationUndone(Body, frozen=True, kw_only=True):
+    KIND = "memory.consolidation_undone"
+    DEVICE_ONLY = True
+
+    run: str
 
 
 class MemoryRated(Body, frozen=True, kw_only=True):
@@ -420,6 +491,8 @@ BODIES: dict[str, type[Body]] = {
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(AgentPaused, AgentResumed),
+        *(SessionImported, ExtractionAgreed, ProvidersForbidden),
+        *(Consolidated, ConsolidationUndone),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+import msgspec
 
 from lorelog.agents.table import FORMATS
-from lorelog.capture import history, intake
+from lorelog.capture import intake
 from lorelog.capture.cursors import Transcript
+from lorelog.capture.history import named_file, size_of
 from lorelog.capture.intake import Intake
 from lorelog.capture.tally import Tally
 from lorelog.cli.invocation import FILE, Invocation, invoked
@@ -36,21 +38,44 @@ def reconcile(
     Example: lorelog capture reconcile --format records --path chat.jsonl
     """
     cwd = os.path.realpath(directory) if directory else ""
-    transcripts = history.named_file(path, FORMATS[format], session, cwd)
-    cli.emit(run_import(cli, transcripts, Intake()), print_intake)
+    transcripts = named_file(path, FORMATS[format], session, cwd)
+    cli.emit(run_import(cli, transcripts, Intake(), history=False), print_intake)
 
 
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
     """Do all waiting work now: read what is new in known transcripts, and distil it."""
-    cli.emit(intake.catch_up(cli.store, summarise=True), print_intake)
+    result = intake.catch_up(cli.store, summarise=True)
+    if not cli.settings.provider.is_model:
+        cli.emit(result, print_intake)
+        return
+    from lorelog.extract import dispatch, report
+
+    done = dispatch.work_off(cli.store)
+    result.memories, result.held = result.memories + done.memories, done.held
+
+    def render(_: object) -> None:
+        print_intake(result)
+        if done.waiting:
+            why = report.report_of(cli.store).workers[0].summary
+            note(f"The model has yet to read {counted(done.waiting, 'session')}. It is {why}.")
+        if done.error:
+            note(f"{done.error['message']} {done.error['hint']}")
+
+    cli.emit(msgspec.structs.asdict(result) | {"extraction": done}, render)
 
 
-def run_import(cli: Invocation, transcripts: Sequence[Transcript], result: Intake) -> Intake:
-    size = sum(map(history.size_of, transcripts))
+def run_import(
+    cli: Invocation, transcripts: Sequence[Transcript], result: Intake, *, history: bool = True
+) -> Intake:
+    size = sum(map(size_of, transcripts))
     with progress("Reading", size, of_bytes=True) as advance:
-        intake.import_transcripts(cli.store, transcripts, result, advance)
+        intake.import_transcripts(cli.store, transcripts, result, advance, history=history)
+    if cli.settings.provider.is_model:
+        from lorelog.extract import jobs
+
+        result.held = sum(job.standing == "held" for job in jobs.queue(cli.store))
     return result
 
 
@@ -62,6 +87,11 @@ def print_intake(result: Intake) -> None:
         f"Distilled {counted(result.memories, 'memory', 'memories')}."
     )
     print_skips(result)
+    if result.held:
+        note(
+            f"No model reads the {counted(result.held, 'imported session')} until you agree. "
+            "`lorelog extract history --all-projects` shows how much it is, and asks."
+        )
 
 
 def print_skips(tally: Tally) -> None:

@@ -49,6 +49,10 @@ class Paths(msgspec.Struct, frozen=True):
         return ["--config", str(self.config_file), "--data-dir", str(self.data)]
 
     @property
+    def filter_rules(self) -> Path:
+        return self.config_file.parent / "event-filter-rules.json"
+
+    @property
     def ledger(self) -> Path:
         return self.data / "ledger.db"
 
@@ -63,6 +67,10 @@ class Paths(msgspec.Struct, frozen=True):
     @property
     def hosting(self) -> Path:
         return self.data / "hosting.json"
+
+    @property
+    def leases(self) -> Path:
+        return self.data / "leases"
 
     @property
     def sync_lock(self) -> Path:

@@ -2,17 +2,15 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
+
+from lorelog.config.providers import Extract, Provider, Scheduler
+from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
 PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
 
 
 class Capture(Section, frozen=True):
@@ -28,8 +26,8 @@ class Projects(Section, frozen=True):
     join_by_remote: bool = True
 
 
-class Provider(Section, frozen=True):
-    kind: Literal["rules", "none"] = "rules"
+class EventFilter(Section, frozen=True):
+    mode: Literal["on", "preview", "off"] = "on"
 
 
 class Injection(Section, frozen=True):
@@ -68,6 +66,13 @@ class RecallSearch(Section, frozen=True):
     backend: Literal["fts"] = "fts"
 
 
+class Consolidation(Section, frozen=True):
+    automatic: bool = True
+    archive_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 180
+    group_max: Annotated[int, Meta(ge=2, le=50)] = 12
+    run_lease: Annotated[float, Meta(gt=0)] = 1800.0
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
     update_installs: bool = True
@@ -84,11 +89,15 @@ class Settings(Section, frozen=True):
     redaction: Redaction = Redaction()
     projects: Projects = Projects()
     provider: Provider = Provider()
+    extract: Extract = Extract()
+    scheduler: Scheduler = Scheduler()
+    event_filter: EventFilter = EventFilter()
     injection: Injection = Injection()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"

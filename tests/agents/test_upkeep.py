@@ -1,7 +1,6 @@
 """Installs stay current, and only those that are this installation's to change."""
 
 import sys
-import threading
 
 import pytest
 
@@ -85,6 +84,6 @@ def test_the_service_updates_the_users_installs_but_no_projects(
     else:
         monkeypatch.setattr(upkeeper, "_DELAY_SECONDS", 0)
         settings = LiveSettings(machine.paths.config_file)
-        upkeeper.start(machine.paths, settings, threading.Event()).join()
+        upkeeper.Upkeeper(machine.paths, settings).run()
         assert states("pi", machine.paths)["hooks"] == "outdated"
     assert states("gemini", machine.paths)["hooks"] == "outdated"
