@@ -4,8 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
 	@earendil-works/pi-coding-agent@1.10.0 @opencode/cli@2.2.5 @google/gemini-cli@0.72.0
-# It has the same command as its successor, so it gets a folder of its own.
-OPENCODE_1 := opencode-ai@1.19.5
+# These have the same commands as their successors, so they get a folder of their own.
+EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
@@ -41,7 +41,7 @@ $(AGENTS): Makefile
 		|| micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)/node -c conda-forge nodejs=24 \
 		|| echo "Node is older than 22.19, so pi and Gemini CLI cannot run."
 	$(NPM_INSTALL) --prefix $(@D) $(AGENT_PACKAGES)
-	$(NPM_INSTALL) --prefix $(@D)/opencode-1 $(OPENCODE_1)
+	$(NPM_INSTALL) --prefix $(@D)/earlier $(EARLIER_AGENTS)
 	touch $@
 
 $(INSTALLED): pyproject.toml

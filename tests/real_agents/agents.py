@@ -5,6 +5,7 @@ from pathlib import Path
 
 INSTALLED = Path(__file__).parents[2] / ".cache" / "agents"
 PROGRAMS = INSTALLED / "node_modules" / ".bin"
+EARLIER = INSTALLED / "earlier" / "node_modules" / ".bin"
 PORT = 18080  # Always free: each machine has a network namespace of its own.
 URL = f"http://127.0.0.1:{PORT}"
 VENDORS = ("claude", "codex")
@@ -14,8 +15,9 @@ HEADLESS = {
     "claude": [PROGRAMS / "claude", "-p"],
     "codex": [PROGRAMS / "codex", "exec"],
     "pi": [PROGRAMS / "pi", "--provider", "scripted", "--model", "scripted", "-p"],
+    "pi-0": [EARLIER / "pi", "--provider", "scripted", "--model", "scripted", "-p"],
     "opencode": [PROGRAMS / "opencode", "run"],
-    "opencode-1": [INSTALLED / "opencode-1/node_modules/.bin/opencode", "run"],
+    "opencode-1": [EARLIER / "opencode", "run"],
     "gemini": [PROGRAMS / "gemini", "--model", "gemini-2.5-flash", "-p"],
 }
 VARIABLES = {

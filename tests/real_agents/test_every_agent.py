@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.real_agents.machine import node
+from tests.real_agents.removable import RemovableEnvironment
 from tests.real_agents.test_memory import (
     ANY_COMMAND,
     UNRELATED,
@@ -17,19 +18,19 @@ from tests.support.machine import eventually
 from tests.support.parts import require
 
 # OpenCode 2 comes after 1, so that it takes over a database whose sessions were read already.
-ORDER = ("claude", "opencode-1", "pi", "gemini", "opencode")
+ORDER = ("claude", "opencode-1", "pi", "gemini", "opencode", "pi-0")
 FACTS = {
     "claude": ("staging database", "listens on port 6543"),
     "opencode-1": ("billing cron", "fires at 03:17 Lisbon time"),
     "pi": ("avatar bucket", "lives in region eu-north-9"),
     "gemini": ("checkout flag", "is named quokka-lane"),
     "opencode": ("mail relay", "throttles above 740 messages"),
+    "pi-0": ("search index", "is rebuilt by the heron worker"),
 }
 SEARCH_TOOL = {
     "pi": "mcp__lorelog__memory_search",
     "gemini": "mcp_lorelog_memory_search",
     "opencode": "lorelog_memory_search",
-    "opencode-1": "lorelog_memory_search",
 }
 OPTIONS = ANY_COMMAND | {"gemini": ["--allowed-tools", "run_shell_command"]}
 FAULTS = {
@@ -38,6 +39,7 @@ FAULTS = {
     "pi": ("deploy.sh", "--renew-lease", "the lease of cluster blue_7 has expired"),
     "gemini": ("render.sh", "--software-gl", "no display device at card_9 for shaders"),
     "opencode": ("backup.sh", "--small-chunks", "upload part_41 exceeds the bucket quota"),
+    "pi-0": ("lint.sh", "--no-cache", "stale cache entry rule_88 is corrupt"),
 }
 """A script, the flag that makes it work, and its error without that."""
 PINNED = ("Releases are cut on Tuesdays", "Never before a holiday.")
@@ -76,7 +78,7 @@ def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machi
         recalling = [
             {"shell": "grep -rn redirect_uri auth.py"},
             {"shell": f"./{FAULTS[teacher][0]}"},
-            {"tool": SEARCH_TOOL[agent], "input": {"query": "invoice font"}},
+            {"tool": SEARCH_TOOL[agent.partition("-")[0]], "input": {"query": "invoice font"}},
         ]
         prompt, options = f"{question}\n\n{fact}", OPTIONS.get(agent, ())
         run = machine.ask(agent, prompt, {question: recalling + steps}, *options)
@@ -96,13 +98,25 @@ def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machi
         eventually(lambda agent=agent: was_captured(machine, agent))
 
     sessions = machine.lorelog("session", "list")["sessions"][::-1]
-    assert [s["agent"] for s in sessions] == [agent.removesuffix("-1") for agent in ORDER]
-    assert [(s["prompts"], s["captures"]) for s in sessions[1:]] == [(1, 6)] * 4
+    assert [s["agent"] for s in sessions] == [agent.partition("-")[0] for agent in ORDER]
+    assert [(s["prompts"], s["captures"]) for s in sessions[1:]] == [(1, 6)] * 5
     for agent in ("pi", "gemini", "opencode"):
         assert_import_adds_nothing(machine, agent)
     for injected in (OAUTH[1], PINNED[0], UNRELATED[0]):
         assert machine.lorelog("session", "search", f'"{injected}"')["hits"] == []
     assert work_tree(machine) == untouched
+
+
+@pytest.mark.parametrize("agent", ["pi", "opencode"])
+def test_an_agent_with_our_script_still_answers_when_lorelog_is_gone(agent, machine):
+    environment = RemovableEnvironment(machine.home / "tools")
+    machine.python = environment.python
+    machine.install(agent)
+    environment.remove("interpreter", machine.lorelog_home / "data")
+    prompt = "What is six times seven?"
+    run = machine.ask(agent, prompt, {prompt: [{"shell": "echo 42"}, {"text": "Forty-two."}]})
+    assert run.stdout.strip() == "Forty-two."
+    assert "lorelog" not in run.stderr
 
 
 def was_captured(machine, agent):

@@ -1,4 +1,6 @@
-export default function (pi) {
+import { execFile } from "node:child_process";
+
+export default async function (pi) {
   let opening = Promise.resolve({});
 
   const placeOf = (context) => ({
@@ -36,9 +38,41 @@ export default function (pi) {
   pi.on("agent_end", async (_, context) => void (await ring("Stop", placeOf(context))));
   pi.on("session_shutdown", async (_, context) => void (await ring("SessionEnd", placeOf(context))));
 
-  // pi 0.x has no MCP. With an install in two scopes, the second registration is refused.
+  // With an install in two scopes, the second registration is refused.
+  if (hasServer()) await offerTools(pi).catch(() => {});
+}
+
+/** pi 0.x has no MCP, so there each tool is registered by itself, and asks the server once. */
+async function offerTools(pi) {
   const [command, ...args] = LORELOG.server;
-  try {
-    if (hasServer()) pi.registerMcpServer?.("lorelog", { command, args, exposure: "direct" });
-  } catch {}
+  if (pi.registerMcpServer) {
+    return pi.registerMcpServer("lorelog", { command, args, exposure: "direct" });
+  }
+  for (const { name, description, inputSchema } of (await askServer("tools/list", {})).tools) {
+    const execute = async (_id, input, signal, _update, { cwd }) => {
+      const result = await askServer("tools/call", { name, arguments: input }, { cwd, signal });
+      if (result.isError) throw new Error(textOf(result.content));
+      return { content: result.content, details: {} };
+    };
+    const tool = { name: `mcp__lorelog__${name}`, label: name, description, execute };
+    pi.registerTool({ ...tool, parameters: inputSchema });
+  }
+}
+
+async function askServer(method, params, options = {}) {
+  const [command, ...args] = LORELOG.server;
+  const opening = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "pi" } };
+  const requests = [
+    { jsonrpc: "2.0", id: 1, method: "initialize", params: opening },
+    { jsonrpc: "2.0", id: 2, method, params },
+  ];
+  const output = await new Promise((resolve, reject) => {
+    const finish = (error, printed) => (error ? reject(error) : resolve(printed));
+    const { stdin } = execFile(command, args, { timeout: 30_000, ...options }, finish);
+    stdin.on("error", () => {});
+    stdin.end(requests.map((request) => `${JSON.stringify(request)}\n`).join(""));
+  });
+  const { result, error } = JSON.parse(output.trim().split("\n").at(-1));
+  if (error) throw new Error(error.message);
+  return result;
 }
