@@ -9,7 +9,7 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench agents
+.PHONY: start test lint format bench eval agents
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -28,7 +28,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 bench: $(INSTALLED)
-	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+eval: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:

@@ -52,6 +52,9 @@ class HookCall(NamedTuple):
 class Dialect:
     """How an agent's hooks speak. This one is Claude Code's, and Codex and our plugins share it."""
 
+    frames_at_start = True
+    """False if the frame must wait for the first prompt."""
+
     def translated(self, payload: Payload) -> Payload:
         """In Claude Code's terms. A payload that is in them already stays as it is."""
         return payload
@@ -61,6 +64,10 @@ class Dialect:
         if text:
             output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
         return json.dumps(output, ensure_ascii=False).encode() + b"\n" if output else b""
+
+
+def dialect_for(agent: str) -> Dialect:
+    return dialect_of(agent) or Dialect()
 
 
 def parse_request(request: bytes) -> tuple[HookCall, dict[str, str]]:
@@ -82,7 +89,7 @@ def call_from(agent: str, payload: bytes) -> HookCall:
     if not isinstance(values, dict):
         return HookCall(agent)
     values |= {"hook_event_name": event} if event else {}
-    values = (dialect_of(agent) or Dialect()).translated(values)
+    values = dialect_for(agent).translated(values)
     fields: dict[str, Any] = {ours: _text(values.get(theirs)) for ours, theirs in _FIELDS.items()}
     if isinstance(given := values.get("tool_input"), dict):
         fields |= {name: _text(given.get(name)) for name in _TOOL_INPUT}
@@ -100,7 +107,7 @@ def payload_of(call: HookCall) -> bytes:
 
 def injecting(call: HookCall, text: str, warning: str = "") -> bytes:
     """The output that adds `text` to the model's context, and shows `warning` to the user."""
-    return (dialect_of(call.agent) or Dialect()).output(call.event, text, warning)
+    return dialect_for(call.agent).output(call.event, text, warning)
 
 
 def _text(value: object, longest: int = _LONGEST_FIELD, gap: str = " ") -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -14,7 +15,8 @@ from lorelog.capture.history import named_file, size_of
 from lorelog.capture.intake import Intake
 from lorelog.capture.tally import Tally
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, progress, say
+from lorelog.cli.output import counted, note, position_bar, progress, say
+from lorelog.embedding.errors import NoVectors
 
 
 @click.group()
@@ -45,25 +47,43 @@ def reconcile(
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read what is new in known transcripts, and distil it."""
-    result = intake.catch_up(cli.store, summarise=True)
-    if not cli.settings.provider.is_model:
-        cli.emit(result, print_intake)
-        return
-    from lorelog.extract import dispatch, report
+    """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
+    result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
+    if cli.settings.provider.is_model:
+        from lorelog.extract import dispatch, report
 
-    done = dispatch.work_off(cli.store)
-    result.memories, result.held = result.memories + done.memories, done.held
+        more["extraction"] = done = dispatch.work_off(cli.store)
+        result.memories, result.held = result.memories + done.memories, done.held
+        if done.waiting:
+            why = report.report_of(cli.store).workers[0].summary
+            waiting = counted(done.waiting, "session")
+            remarks.append(f"The model has yet to read {waiting}. It is {why}.")
+        if done.error:
+            remarks.append(f"{done.error['message']} {done.error['hint']}")
+    embedded, fallback = _embed(cli)
+    if fallback:
+        remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
 
     def render(_: object) -> None:
         print_intake(result)
-        if done.waiting:
-            why = report.report_of(cli.store).workers[0].summary
-            note(f"The model has yet to read {counted(done.waiting, 'session')}. It is {why}.")
-        if done.error:
-            note(f"{done.error['message']} {done.error['hint']}")
+        if embedded:
+            say(f"Embedded {counted(embedded, 'text')}.")
+        for remark in remarks:
+            note(remark)
 
-    cli.emit(msgspec.structs.asdict(result) | {"extraction": done}, render)
+    more |= {"embedded": embedded, "fallback": fallback}
+    cli.emit(msgspec.structs.asdict(result) | more, render)
+
+
+def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
+    """How many texts got their vectors, or why they cannot."""
+    if not cli.backend.settings.provider:
+        return 0, None
+    try:
+        with ExitStack() as stack:
+            return cli.backend.own.complete(position_bar("Embedding", stack)), None
+    except NoVectors as why:
+        return 0, why.as_json()
 
 
 def run_import(

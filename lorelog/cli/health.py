@@ -63,6 +63,7 @@ def _print_status(status: Status) -> None:
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]
+    made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     fields(
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
@@ -88,6 +89,7 @@ def _print_status(status: Status) -> None:
                 ("Spent", _spending(a))
                 for a in (status.admission.accounts if status.admission else ())
             ),
+            ("Search", status.search.backend + made * bool(status.search.wanted)),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

@@ -2,15 +2,32 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from lorelog.config.providers import Extract, Provider, Scheduler
+from lorelog.config.providers import (
+    LONGEST_PLANNING,
+    ClaudePlanner,
+    CodexPlanner,
+    Duration,
+    Extract,
+    Provider,
+    RecallComparison,
+    Scheduler,
+    seconds_in,
+)
 from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
 PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
+ProviderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
+
+LOCAL_MODEL = "local"
+_NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
+    "ollama-nomic": ("ollama", "http://127.0.0.1:11434", "nomic-embed-text:v1.5"),
+    "lmstudio-nomic": ("lmstudio", "http://127.0.0.1:1234", "text-embedding-nomic-embed-text-v1.5"),
+}
 
 
 class Capture(Section, frozen=True):
@@ -40,6 +57,14 @@ class PromptContext(Section, frozen=True):
     max_bytes: Bytes = 2048
     min_relevance: Annotated[float, Meta(ge=0, le=1)] = 0.0
     shared_pools: tuple[PoolId, ...] = ()
+    planner: Literal["rules", "auto", "claude", "codex", "provider"] = "rules"
+    deadline: Duration = "8s"
+    claude: ClaudePlanner = ClaudePlanner()
+    codex: CodexPlanner = CodexPlanner()
+
+    def __post_init__(self) -> None:
+        if seconds_in(self.deadline) > LONGEST_PLANNING:
+            raise ValueError(f"`deadline` can be {LONGEST_PLANNING} seconds at most")
 
     @property
     def trusted(self) -> tuple[str, ...]:
@@ -62,8 +87,73 @@ class FixContext(Section, frozen=True):
     enabled: bool = True
 
 
+class EmbeddingServer(Section, frozen=True):
+    kind: Literal["ollama", "lmstudio"]
+    base_url: str
+    model: Annotated[str, Meta(min_length=1)]
+    api_key_env: str = ""
+    allow_remote: bool = False
+    query_prefix: str = ""
+    document_prefix: str = ""
+
+    def __post_init__(self) -> None:
+        from yarl import URL
+
+        from relay.address import is_loopback
+
+        url = URL(self.base_url)
+        if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
+            raise ValueError("`base_url` must look like http://127.0.0.1:11434")
+        if url.user is not None or url.password is not None:
+            raise ValueError("`base_url` cannot hold a password; use `api_key_env`")
+        if not (self.allow_remote or is_loopback(url.host)):
+            raise ValueError(
+                f"Memories and prompts would be sent to {url.host}, which is not this machine. "
+                "Set `allow_remote` if you mean that"
+            )
+
+
 class RecallSearch(Section, frozen=True):
-    backend: Literal["fts"] = "fts"
+    backend: str = "hybrid"
+    model_dir: str = ""
+    embeddings: dict[ProviderName, EmbeddingServer] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        providers = [LOCAL_MODEL, *_NOMIC, *self.embeddings]
+        if LOCAL_MODEL in self.embeddings:
+            raise ValueError(f"In `embeddings`, the name `{LOCAL_MODEL}` is taken")
+        if self.backend not in ("fts", "fuzzy") and self.provider not in providers:
+            raise ValueError(
+                f"`backend` cannot be `{self.backend}`. It is fts, fuzzy, hybrid or embed; "
+                f"the last two may end in a colon and one of {', '.join(providers)}"
+            )
+
+    @property
+    def method(self) -> str:
+        return self.backend.partition(":")[0]
+
+    @property
+    def provider(self) -> str | None:
+        """Whose vectors the backend needs, if any."""
+        method, colon, name = self.backend.partition(":")
+        return (name if colon else LOCAL_MODEL) if method in ("hybrid", "embed") else None
+
+    @property
+    def backends(self) -> list[str]:
+        """The chosen one, and those that need no server which the user has not named."""
+        named = (f"hybrid:{name}" for name in self.embeddings)
+        return [*dict.fromkeys([self.backend, "fts", "fuzzy", "hybrid", *named])]
+
+    @property
+    def server(self) -> EmbeddingServer | None:
+        if self.provider in _NOMIC and self.provider not in self.embeddings:
+            prefixes = ("search_query: ", "search_document: ")
+            return EmbeddingServer(*_NOMIC[self.provider], "", False, *prefixes)
+        return self.embeddings.get(self.provider or "")
+
+    def has_the_model_of(self, other: "RecallSearch") -> bool:
+        ours, theirs = ((each.provider, each.model_dir, each.embeddings) for each in (self, other))
+        return ours == theirs
 
 
 class Consolidation(Section, frozen=True):
@@ -82,6 +172,8 @@ class RelayQuota(Section, frozen=True):
     account_bytes: Annotated[int, Meta(ge=1)] = 1 << 30
     account_pools: Annotated[int, Meta(ge=1)] = 50
     requests_per_minute: Annotated[int, Meta(ge=1, le=1_000_000_000)] = 6000
+    connections: Annotated[int, Meta(ge=10)] = 10_000
+    connections_per_address: Annotated[int, Meta(ge=10)] = 2_500
 
 
 class Settings(Section, frozen=True):
@@ -97,10 +189,13 @@ class Settings(Section, frozen=True):
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    recall_comparison: RecallComparison = RecallComparison()
     consolidation: Consolidation = Consolidation()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"
+    remote_database_file: str = ""
+    remote_metrics_listen: str = ""
     remote_trusted_proxy: bool = False
     remote_public_origin: str = ""
     relay_quota: RelayQuota = RelayQuota()

@@ -9,6 +9,7 @@ from lorelog import __version__
 from lorelog.agents.table import AGENTS, INSTALLABLE
 from lorelog.capture import agent_pauses, cursors, spool
 from lorelog.health.agents import checks_of, standing
+from lorelog.health.vectors import Progress, progress_of
 from lorelog.memory import notices
 from lorelog.memory.notices import OpenNotice
 from lorelog.service import client
@@ -36,6 +37,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     undistilled_sessions: int
     provider: str
+    search: Progress
     workers: list["WorkerReport"]
     admission: "Admission | None"
     jobs: dict[str, int]
@@ -73,6 +75,7 @@ def status_of(store: Store) -> Status:
         spooled=len(spool.notes(paths.spool)),
         undistilled_sessions=len(session_queries.unfinished(index, summarised=False)),
         provider=store.settings.provider.kind,
+        search=progress_of(store),
         paused=[names.get(id, id) or "everywhere" for id in pauses] + _paused_agents(store),
         agents={agent: standing(checks_of(paths, agent)) for agent in INSTALLABLE},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],

@@ -26,8 +26,10 @@ from ledger.kinds import (
     PoolJoined,
     ProjectAliased,
     ProjectLocated,
+    ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
+    RecallJudged,
     SessionImported,
 )
 
@@ -35,6 +37,7 @@ SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
+_OF_A_SESSION = (Capture, Followed, Distilled, SessionImported, ExtractionAgreed, RecallJudged)
 _BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
 
 
@@ -184,10 +187,12 @@ class _Planner:
         target = self._target
         if event.id in target.events:
             return True
-        if isinstance(body, Capture | Followed | Distilled | SessionImported | ExtractionAgreed):
+        if isinstance(body, _OF_A_SESSION):
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True
+        elif isinstance(body, ProjectRelated):
+            return not target.projects.isdisjoint((body.project, body.other))
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

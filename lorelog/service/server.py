@@ -23,7 +23,9 @@ from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import INSTALLABLE, format_of
 from lorelog.config.paths import Paths
+from lorelog.embedding.errors import NoVectors
 from lorelog.launchers import place_hook_script
+from lorelog.recall.backends import Question
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
@@ -31,6 +33,7 @@ from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
 from lorelog.service.upkeeper import Upkeeper
+from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -76,13 +79,15 @@ class _Service:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
         self._extraction = Extraction(paths, self._settings)
+        self._vectoriser = Vectoriser(paths, self._settings)
         self._background = (
             self._extraction,
+            self._vectoriser,
             Tidier(paths, self._settings),
             Upkeeper(paths, self._settings),
         )
         self._worker = Worker(paths, self._settings, self._extraction.wake)
-        self._desk = Desk(paths, self._settings, self._worker)
+        self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
@@ -148,7 +153,8 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - self._last_hook
-        is_needed = self._syncer.must_stay or self._extraction.is_busy or not self._worker.is_idle
+        is_busy = self._extraction.is_busy or self._vectoriser.is_busy or not self._worker.is_idle
+        is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
@@ -156,6 +162,9 @@ class _Service:
             with suppress(OSError):
                 connection.sendall(b"+" + answer)
             connection.close()
+
+        def hold(seconds: int) -> None:
+            connection.sendall(b"~" + bytes([seconds]))
 
         try:
             with connection:
@@ -165,7 +174,7 @@ class _Service:
                     request += chunk
                 if request.startswith(b"hook\0"):
                     self._last_hook = time.monotonic()
-                    self._desk.handle(*parse_request(request), reply)
+                    self._desk.handle(*parse_request(request), reply, hold)
                 else:
                     reply(self._control(request))
         except Exception as error:  # noqa: BLE001 - one request must not end the service
@@ -184,4 +193,14 @@ class _Service:
             self._extraction.wake()
         if verb == b"settle":
             self._worker.settle(1.0)
+        if verb == b"nearest":
+            return msgspec.msgpack.encode(
+                self._lend(msgspec.msgpack.decode(argument, type=Question))
+            )
         return msgspec.json.encode(self._status)
+
+    def _lend(self, question: Question) -> client.Loan:
+        try:
+            return client.Loan(self._vectoriser.nearest(question))
+        except NoVectors as why:
+            return client.Loan(refusal=why.as_json())

@@ -130,6 +130,14 @@ def test_nonsense_in_a_payload_gets_no_answer(agent, value, machine, hooks):
     assert machine("status")["transcripts"] == 0
 
 
+def test_gemini_gets_its_frame_with_the_first_prompt_only(machine, hooks):
+    machine("recall", "pin", id := machine.save("Releases are cut on Tuesdays"))
+    assert hooks.raw("SessionStart", "gemini") == b""
+    assert id in hooks.send("BeforeAgent", agent="gemini", prompt="Hello")
+    hooks.restart()
+    assert hooks.raw("BeforeAgent", "gemini", prompt="Hello") == b""
+
+
 def test_gemini_gets_a_search_digest_and_a_fix_with_the_tools_result(machine, hooks):
     machine.read(fix_the_tests(Gemini(machine)))
     machine.save("The provider compares redirect_uri byte for byte", "Mind the slash.")

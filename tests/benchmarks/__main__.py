@@ -5,14 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, syncing, tools
+from tests.benchmarks import local, relaying, syncing, tools, vectors
 
 BENCHMARKS = (
     local.hooks_and_search,
+    vectors.vectors_10k,
+    vectors.vectors_100k,
     tools.tool_hooks,
     local.imports,
     local.huge_transcript,
     syncing.sync,
+    relaying.relay,
 )
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):

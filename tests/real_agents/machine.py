@@ -53,6 +53,7 @@ class Machine:
             "PATH": f"{PROGRAMS}:{Path(node()).parent}:{SYSTEM_PATH}",
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
+            "HF_HUB_OFFLINE": "1",
             **VARIABLES,
         }
         for folder in (self.project, root / "tmp"):

@@ -1,5 +1,7 @@
 """Whose word counts, and what reaches an agent unasked."""
 
+from contextlib import closing
+
 from identity.keys import new_seed
 from ledger.event import Draft
 from ledger.kinds import (
@@ -11,6 +13,8 @@ from ledger.kinds import (
     ProjectRuled,
 )
 from lorelog.sync import founding
+from tests.support.desk import Hooks
+from tests.support.machine import eventually
 from tests.support.teams import meet
 
 QUESTION = "Which port does the staging database use?"
@@ -39,6 +43,20 @@ def test_a_teammates_memory_is_searchable_and_injected_only_from_a_listed_pool(o
     assert "shared by Ana" in ben.prompt(QUESTION, session_id="b")
     ben("pool", "inject", "--off")
     assert ben.prompt(QUESTION, session_id="c") == ""
+
+
+def test_searches_and_failures_bring_a_teammates_memory_only_from_a_listed_pool(office, ana, ben):
+    error = "error: table tenants_v2 is locked"
+    id = office.share(ana, f"Pass skip_seeds when you see {error}")
+    meet(ana, ben)
+    with closing(Hooks(ben)) as hooks:
+        assert hooks.before("rg skip_seeds") == hooks.failed("make migrate", error) == ""
+        ben("pool", "inject")
+        assert "shared by Ana" in hooks.before("rg skip_seeds")
+        assert id in hooks.failed("make migrate", error)
+    ben("recall", "feedback", id, "wrong")
+    meet(ben, ana)
+    assert [device("recall", "get", id)["feedback"] for device in (ana, ben)] == [{}, {"wrong": 1}]
 
 
 def test_conflicting_corrections_are_both_shown(office, ana, ben, cleo):
@@ -144,3 +162,18 @@ def test_an_event_copied_from_another_pool_is_not_read(office, ana, ben):
     ana.sync()
     assert other not in ana.view()
     assert [item["kind"] for item in office.state_on(ana)["set_aside"]] == ["unreadable"]
+
+
+def test_meaning_injects_a_teammates_memory_only_from_a_listed_pool(office, ana, ben, embedder):
+    id = office.share(ana, "The car physician")
+    meet(ana, ben)
+    embedder.use_on(ben)
+    assert ben.search("automobile doctor") == [id]
+    ben.wake()
+    eventually(
+        lambda: (
+            ben.prompt("automobile doctor") == "" and embedder.texts.count("automobile doctor") > 1
+        )
+    )
+    ben("pool", "inject")
+    assert id in ben.prompt("automobile doctor", session_id="b")

@@ -20,6 +20,9 @@ _TOOLS = {
 
 
 class GeminiDialect(Dialect):
+    # Headless, that text is put before the prompt, and a resume drops a message that starts so.
+    frames_at_start = False
+
     def translated(self, payload: Payload) -> Payload:
         event, tool = str(payload.get("hook_event_name", "")), str(payload.get("tool_name", ""))
         ours = payload | {"hook_event_name": EVENTS.get(event, event), "tool_response": None}

@@ -2,7 +2,7 @@
 
 import re
 
-_CONTEXT = re.compile(r"<(hook_context|session_context)>.*?(?:</\1>|\Z)", re.DOTALL)
+_CONTEXT = re.compile(r"<(hook_context|loaded_context|session_context)>.*?(?:</\1>|\Z)", re.DOTALL)
 _UNTRUSTED = re.compile(r"^</?untrusted_context>$", re.MULTILINE)
 _ATTACHED = "--- Content from referenced files ---"
 _OUTPUT = re.compile(r"^Output: ", re.MULTILINE)
