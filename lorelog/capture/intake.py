@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from ledger.errors import explained
 from ledger.event import now
 from lorelog import faults
 from lorelog.agents.hook_call import HookCall
@@ -167,5 +168,18 @@ def strange_transcripts(store: Store) -> list[str]:
     return [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
 
 
+def unreadable_database(store: Store) -> str:
+    """What is wrong with the first such file that holds a followed session."""
+    followed = {t.storage.file_of(t.path): t for t, _ in cursors.followed(store)}
+    for file, transcript in followed.items():
+        try:
+            if file != transcript.path and os.path.exists(file):
+                transcript.storage.found_in(file)
+        except OSError as error:
+            return explained(error).message
+    return ""
+
+
 def note_strange_transcripts(store: Store) -> None:
-    store.state.report(faults.FORMAT, "unknown_format" if strange_transcripts(store) else None)
+    is_strange = strange_transcripts(store) or unreadable_database(store)
+    store.state.report(faults.FORMAT, "unknown_format" if is_strange else None)

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal
 
 import apsw
@@ -151,8 +151,7 @@ def _search(paths: Paths) -> Iterator[Check]:
 
 def _capture(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
-        followed = cursors.followed(store)
-        read = [(t, cursor) for t, cursor in followed if cursor]
+        read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
         strange = intake.strange_transcripts(store)
         if problems := [p for p in store.state.problems() if p.work == faults.CAPTURE]:
             summary = f"the service could not record: {problems[0].code}"
@@ -162,24 +161,13 @@ def _capture(paths: Paths) -> Iterator[Check]:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
             fix = "Upgrade lorelog, then import them again."
             yield Check("capture", "fail", summary, fix, strange[-1])
-        elif fault := _unreadable_database(t for t, _ in followed):
+        elif fault := intake.unreadable_database(store):
             fix = "Upgrade lorelog, or mend the file. What is new is read after that."
             yield Check("capture", "fail", "an agent's database cannot be read", fix, fault)
         elif any(pause.end is None for pause in projects.pauses(store.index)):
             yield Check("capture", "warn", "paused", "Run `lorelog resume --all-projects`.")
         else:
             yield Check("capture", "ok", f"following {len(read):,} transcripts")
-
-
-def _unreadable_database(transcripts: Iterable[cursors.Transcript]) -> str:
-    files = {t.storage.file_of(t.path): t for t in transcripts}
-    for file, transcript in files.items():
-        try:
-            if file != transcript.path and os.path.exists(file):
-                transcript.storage.found_in(file)
-        except OSError as error:
-            return explained(error).message
-    return ""
 
 
 def _provider(paths: Paths) -> Iterator[Check]:

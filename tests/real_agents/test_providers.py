@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lorelog.agents.setup.skill import SHIPPED
-from tests.real_agents.machine import PORT
+from tests.real_agents.agents import PORT
 
 CUE = "Why is the checkout slow?"
 LESSON = {
