@@ -27,10 +27,10 @@ def update(cli: Invocation, dry_run: bool, yes: bool) -> int:
 
     Example: lorelog agents update --dry-run
     """
-    updates = update_installs(cli.paths, in_projects=True, dry_run=True)
+    updates = update_installs(cli.paths, asked=True, dry_run=True)
     if not dry_run and any(update.changes for update in updates):
         cli.confirm(_describe(updates), "Make these changes?", yes, default=True)
-        updates = update_installs(cli.paths, in_projects=True)
+        updates = update_installs(cli.paths, asked=True)
     cli.emit({"dry_run": dry_run, "updates": updates}, lambda _: say(_describe(updates)))
     return 1 if any(update.error for update in updates) else 0
 
@@ -41,6 +41,7 @@ def _describe(updates: list[Update]) -> str:
         name = AGENTS[update.agent]
         lines += [f"{name}: {update.error['message']}"] if update.error else []
         lines += [f"{name}: {', '.join(c.details)} in {c.path}" for c in update.changes]
+        lines += update.notes
     return "\n".join(lines) or "Nothing needs to change. `lorelog agents` shows what is missing."
 
 

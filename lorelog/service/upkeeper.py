@@ -31,7 +31,7 @@ class Upkeeper(threading.Thread):
         try:
             from lorelog.agents.setup.upkeep import update_installs
 
-            for update in update_installs(self._paths, in_projects=False):
+            for update in update_installs(self._paths, asked=False):
                 outcome = f"failed: {update.error['code']}" if update.error else "is done"
                 faults.log.info("the update of the install in %s %s", update.agent, outcome)
         except Exception as error:  # noqa: BLE001 - the service goes on without it

@@ -45,6 +45,7 @@ def test_install_appends_one_hook_to_each_event_and_adds_the_server_and_skill(
     hooks = read(HOOKS[agent])["hooks"]
     for event in EVENTS[agent]:
         timeout = 3 if (agent, event) == ("codex", "SessionEnd") else 5
+        timeout = 25 if event == "UserPromptSubmit" else timeout
         ours = {"type": "command", "command": launchers.hook_command(paths, agent)}
         only = {"matcher": "Bash|Grep|Glob"} if event == "PreToolUse" else {}
         assert hooks[event] == [OWN_GROUP, {**only, "hooks": [{**ours, "timeout": timeout}]}]

@@ -4,7 +4,11 @@ import sys
 
 import pytest
 
-from lorelog.agents.setup import skill
+from lorelog.agents.codex.installer import _hash, _snake_case
+from lorelog.agents.setup import hooks, skill
+from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.receipts import Receipts
+from lorelog.agents.setup.upkeep import update_installs
 from lorelog.agents.table import INSTALLABLE
 from lorelog.config.paths import Paths
 from lorelog.service import upkeeper
@@ -87,3 +91,19 @@ def test_the_service_updates_the_users_installs_but_no_projects(
         upkeeper.Upkeeper(machine.paths, settings).run()
         assert states("pi", machine.paths)["hooks"] == "outdated"
     assert states("gemini", machine.paths)["hooks"] == "outdated"
+
+
+def test_hooks_that_codex_trusts_are_changed_only_when_the_user_asks(machine, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(hooks.TIMEOUTS, "Stop", 9)
+        install("codex", machine.paths)
+    part = layout_of("codex", machine.paths).hooks
+    with open(".codex/config.toml", "a") as config:
+        for handler in part.ours(Drafts(Receipts())):
+            key = f"{part.place.path}:{_snake_case(handler.event)}:0:0"
+            matcher = "Bash|Grep|Glob" if handler.event == "PreToolUse" else None
+            config.write(f'[hooks.state."{key}"]\ntrusted_hash = "{_hash(handler, matcher)}"\n')
+    assert update_installs(machine.paths, asked=False) == []
+    assert machine("status")["agents"]["codex"] == "hooks outdated"
+    [update] = machine("agents", "update", "--yes")["updates"]
+    assert "/hooks" in update["notes"][0]

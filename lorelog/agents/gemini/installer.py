@@ -3,7 +3,7 @@
 from lorelog.agents.gemini.dialect import EVENTS
 from lorelog.agents.setup.checks import State
 from lorelog.agents.setup.drafts import UTF8, Drafts
-from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, Hooks
+from lorelog.agents.setup.hooks import Hooks, timeout_of
 from lorelog.agents.setup.installer import Installer, Layout, Options
 from lorelog.agents.setup.jsontext import JsonText
 from lorelog.agents.setup.places import Place
@@ -22,7 +22,7 @@ class GeminiInstaller(Installer):
         project = options.project_dir
         folder = project / ".gemini" if project else self.home(options)
         settings = Place(folder / "settings.json", project, comments=True)
-        milliseconds = dict.fromkeys(EVENTS, TIMEOUT_SECONDS * 1000)
+        milliseconds = {theirs: 1000 * timeout_of(ours) for theirs, ours in EVENTS.items()}
         hooks = GeminiHooks(settings, paths, self.agent, milliseconds)
         server = GeminiServer(settings, paths, options.trust_tools)
         return Layout(hooks, shared_skills(options), [server])

@@ -7,7 +7,7 @@ from lorelog.agents.kiro.dialect import EVENTS
 from lorelog.agents.setup.checks import State
 from lorelog.agents.setup.commands import Launcher, launcher_of_hook
 from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.hooks import TIMEOUT_SECONDS
+from lorelog.agents.setup.hooks import timeout_of
 from lorelog.agents.setup.installer import Installer, Layout, Options
 from lorelog.agents.setup.jsontext import JsonText, Keys
 from lorelog.agents.setup.parts import Part
@@ -99,9 +99,13 @@ class ListedHooks(Part):
 
 
 def _hooks_of_2(place: Place, paths: Paths) -> ListedHooks:
-    hook = {"command": launchers.hook_command(paths, "kiro"), "timeout_ms": TIMEOUT_SECONDS * 1000}
+    command = launchers.hook_command(paths, "kiro")
+    lists: dict[Keys, list[Entry]] = {
+        ("hooks", theirs): [{"command": command, "timeout_ms": 1000 * timeout_of(ours)}]
+        for theirs, ours in EVENTS.items()
+    }
     agent = {"name": place.path.stem, "tools": ["*"], "includeMcpJson": True}
-    return ListedHooks(place, paths, {("hooks", event): [hook] for event in EVENTS}, agent)
+    return ListedHooks(place, paths, lists, agent)
 
 
 def _hooks_of_3(place: Place, paths: Paths) -> ListedHooks:
@@ -113,7 +117,7 @@ def _hooks_of_3(place: Place, paths: Paths) -> ListedHooks:
                 "type": "command",
                 "command": launchers.hook_command(paths, f"kiro:{event}"),
             },
-            "timeout": TIMEOUT_SECONDS,
+            "timeout": timeout_of(event),
         }
         for event in EVENTS.values()
     ]

@@ -18,7 +18,7 @@ function ring(event, place, fields = {}) {
     };
     try {
       const [program, ...words] = LORELOG.hook;
-      const hook = spawn(program, words, { stdio: ["pipe", "pipe", "ignore"], timeout: 5000 });
+      const hook = spawn(program, words, { stdio: ["pipe", "pipe", "ignore"], timeout: LORELOG.timeout });
       hook.on("error", finish).on("close", finish);
       hook.stdout.setEncoding("utf8").on("data", (chunk) => (output += chunk));
       hook.stdin.on("error", () => {});

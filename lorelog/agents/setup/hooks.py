@@ -129,5 +129,9 @@ class Hooks(Part):
         draft.details += _summary("remove", [handler.event for handler in handlers])
 
 
+def timeout_of(event: str) -> int:
+    return TIMEOUTS.get(event, TIMEOUT_SECONDS)
+
+
 def _summary(verb: str, events: list[str]) -> list[str]:
     return [f"{verb} lorelog's hook for {', '.join(events)}"] if events else []

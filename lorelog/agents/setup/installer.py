@@ -105,19 +105,28 @@ class Installer(ABC):
                 folders.add(skill.place.target().parent)
         return Plan(paths, install, drafts, folders, adding=False)
 
-    def plan_update(self, paths: Paths, options: Options) -> Plan | None:
+    def plan_update(self, paths: Paths, options: Options, *, asked: bool) -> Plan | None:
         """Brings an install's outdated parts up to date, if they are this installation's to change.
 
-        Nothing that is missing is added: the user may have taken it out.
+        Nothing that is missing is added, since the user may have taken it out. Unless they have
+        `asked`, hooks that work are not changed where that would cost the agent's trust in them.
         """
         layout, known = self.layout(paths, options), receipts.load(paths.data)
-        drafts = Drafts(known)
-        if not _is_ours(layout.hooks.launcher(drafts), paths):
+        drafts, parts = Drafts(known), layout.parts(options)
+        launcher = layout.hooks.launcher(drafts)
+        if not (launcher and _is_ours(launcher, paths)):
             return None
-        for part in layout.parts(options):
-            launcher = part.launcher(drafts)
-            if part.state(drafts) == "outdated" and (not launcher or _is_ours(launcher, paths)):
+        trust = [part for part in parts if part.name == "trust" and part.state(drafts)]
+        is_trusted = any(part.state(drafts) == "installed" for part in trust)
+        if is_trusted and not asked and os.path.exists(launcher.python):
+            parts.remove(layout.hooks)
+        for part in parts:
+            if part.state(drafts) == "outdated" and _is_ours(
+                part.launcher(drafts) or launcher, paths
+            ):
                 part.add(drafts)
+        for part in trust:
+            part.add(drafts)  # It only says what is now wanting.
         install = self._install(layout, options, known)
         return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
 
@@ -220,9 +229,9 @@ def _receipts_for(paths: Paths, layout: Layout) -> Receipts:
     return known
 
 
-def _is_ours(launcher: Launcher | None, paths: Paths) -> bool:
+def _is_ours(launcher: Launcher, paths: Paths) -> bool:
     """It serves our data, by our interpreter or by one that is gone. Another's is left to it."""
-    if launcher is None or launcher.paths != paths:
+    if launcher.paths != paths:
         return False
     return same_command([launcher.python], [sys.executable]) or not os.path.exists(launcher.python)
 

@@ -8,6 +8,7 @@ from lorelog import launchers
 from lorelog.agents.setup.checks import State
 from lorelog.agents.setup.commands import Launcher, launcher_in, same_command
 from lorelog.agents.setup.drafts import LINE_END, Drafts
+from lorelog.agents.setup.hooks import timeout_of
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place
 from lorelog.config.paths import Paths
@@ -65,7 +66,13 @@ class Plugin(Part):
 
     def _text(self, python: str) -> str:
         server = launchers.mcp_command(self._paths)
-        commands = json.dumps({"hook": [python, *self._hook[1:]], "server": [python, *server[1:]]})
+        commands = json.dumps(
+            {
+                "hook": [python, *self._hook[1:]],
+                "server": [python, *server[1:]],
+                "timeout": 1000 * timeout_of("UserPromptSubmit"),
+            }
+        )
         scripts = (Path(__file__).with_name("bridge.js"), self._source)
         pieces = (
             f"{_MARK}\nconst LORELOG = {commands};\n",
