@@ -18,7 +18,9 @@ function ring(event, place, fields = {}) {
     };
     try {
       const [program, ...words] = LORELOG.hook;
-      const hook = spawn(program, words, { stdio: ["pipe", "pipe", "ignore"], timeout: LORELOG.timeout });
+      const hook = spawn(program, words, { stdio: ["pipe", "pipe", "ignore"] });
+      // After a failed start, spawn's own timeout would keep the agent from exiting.
+      setTimeout(() => hook.kill(), LORELOG.timeout).unref();
       hook.on("error", finish).on("close", finish);
       hook.stdout.setEncoding("utf8").on("data", (chunk) => (output += chunk));
       hook.stdin.on("error", () => {});
