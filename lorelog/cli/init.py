@@ -8,6 +8,7 @@ import click
 from ledger.errors import LorelogError
 from lorelog import times
 from lorelog.agents.setup.options import Options
+from lorelog.agents.setup.plan import Change, Plan
 from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
 from lorelog.capture import choices, history
 from lorelog.capture.cursors import Transcript
@@ -67,10 +68,7 @@ def init(
     installers = {agent: installer_of(agent) for agent in agents if agent in INSTALLABLE}
     plans = {agent: each.plan_install(cli.paths, options) for agent, each in installers.items()}
     changes = {agent: plan.changes for agent, plan in plans.items()}
-    description = "\n\n".join(
-        f"{AGENTS[agent]}:\n{plans[agent].describe() if agent in plans else _IMPORT_ONLY}"
-        for agent in agents
-    )
+    description = _describe(agents, plans)
     if search.provider == LOCAL_MODEL and not search.model_dir:
         description += f"\n\n{_DOWNLOAD}"
     if dry_run:
@@ -118,6 +116,16 @@ def _detected() -> list[str]:
         f"None of {', '.join(AGENTS.values())} was found on this machine.",
         "Install one first, or name it with --agent. `lorelog demo` needs none.",
     )
+
+
+def _describe(agents: Sequence[str], plans: dict[str, Plan]) -> str:
+    """A file that several agents share is named once."""
+    sections, named = [], list[Change]()
+    for agent in agents:
+        plan = plans.get(agent)
+        sections.append(f"{AGENTS[agent]}:\n{plan.describe(but=named) if plan else _IMPORT_ONLY}")
+        named += plan.changes if plan else []
+    return "\n\n".join(sections)
 
 
 def _history(agent: str, result: Intake, oldest: int | None) -> list[Transcript]:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.agents import SESSIONS
 from tests.support.terminal import converse
 from tests.support.transcripts import Claude, Codex, fix_the_tests
 
@@ -46,6 +47,15 @@ def test_init_runs_unattended_and_again(history):
     assert history.files_holding("flamingo") == []
     again = history("init", "--yes")
     assert (again["changes"], again["imported"]["inserted"]) == ({"claude": [], "codex": []}, 0)
+
+
+def test_init_finds_every_agent_and_names_a_shared_file_once(machine):
+    for kind in SESSIONS.values():
+        kind(machine).prompt("Hello")
+    plan = machine.cli("init", "--dry-run")[1]
+    assert plan.count("/.agents/skills/lorelog/SKILL.md") == plan.count("/hook.py") == 1
+    result = machine("init", "--yes")
+    assert (result["agents"], result["imported"]["inserted"]) == (list(SESSIONS), len(SESSIONS))
 
 
 def test_init_can_leave_history_alone(history):

@@ -1,5 +1,6 @@
 """What an install or uninstall will do, to be shown first and applied after."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
@@ -36,9 +37,9 @@ class Plan:
             details = ["the script that the hooks run"]
             self.changes.append(Change(script, "edit" if script.exists() else "create", details))
 
-    def describe(self) -> str:
+    def describe(self, but: Collection[Change] = ()) -> str:
         lines = []
-        for change in self.changes:
+        for change in (change for change in self.changes if change not in but):
             lines.append(f"{change.action.capitalize()} {change.path}")
             lines += [f"  - {detail}" for detail in change.details]
         return "\n".join(lines) or "Nothing needs to change."
