@@ -37,6 +37,12 @@ eval: $(INSTALLED)
 agents:
 	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "The agents could not be installed."
 
+# CONFIG names a settings file with another provider.
+.PHONY: eval-extraction
+eval: eval-extraction
+eval-extraction: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.extraction $(if $(CONFIG),--config "$(CONFIG)")
+
 # pi needs Node 22.19. Where the system's is older, conda-forge's is fetched if micromamba is there.
 $(AGENTS): export PATH := $(CURDIR)/.cache/agents/node/bin:$(PATH)
 $(AGENTS): Makefile

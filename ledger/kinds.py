@@ -100,6 +100,49 @@ class Withheld(Body, frozen=True, kw_only=True):
     DEVICE_ONLY = True
 
 
+class Delivered(Body, frozen=True, kw_only=True):
+    """These events of A2A or AG-UI streams have been dealt with."""
+
+    KIND = "capture.delivered"
+    DEVICE_ONLY = True
+
+    keys: bytes
+    """Eight bytes for each, from its ID or its place."""
+
+
+class Unfinished(Body, frozen=True, kw_only=True):
+    """Pieces of messages that are still being streamed, under a key that lasts until they end."""
+
+    KIND = "capture.unfinished"
+    DEVICE_ONLY = True
+
+    conversation: str
+    """A hash."""
+    sealed: bytes
+
+
+class Imported(Body, frozen=True, kw_only=True):
+    """Committed with what an import added, so that it can be undone."""
+
+    KIND = "import.added"
+    DEVICE_ONLY = True
+
+    run: str
+    source: str
+    keys: tuple[bytes, ...]
+    """The source keys of its events."""
+
+
+class ImportUndone(Body, frozen=True, kw_only=True):
+    """The records of these source keys were erased only to undo an import, and may come again."""
+
+    KIND = "import.undone"
+    DEVICE_ONLY = True
+
+    run: str
+    keys: tuple[bytes, ...]
+
+
 class Paused(Body, frozen=True, kw_only=True):
     KIND = "capture.paused"
     DEVICE_ONLY = True
@@ -232,6 +275,26 @@ class ProjectAliased(Body, frozen=True, kw_only=True):
     project: ProjectCard
 
 
+class ProjectNamed(Body, frozen=True, kw_only=True):
+    """An import met a project whose folder it could not tell."""
+
+    KIND = "project.named"
+    DEVICE_ONLY = True
+
+    project: ProjectCard
+
+
+class ProjectMerged(Body, frozen=True, kw_only=True):
+    """A project is part of another, or no longer is."""
+
+    KIND = "project.merged"
+
+    project: str
+    into: str
+    merged: bool
+    revision: Revision
+
+
 class ProjectRuled(Body, frozen=True, kw_only=True):
     KIND = "project.ruled"
 
@@ -362,6 +425,17 @@ class MemoryRated(Body, frozen=True, kw_only=True):
     revision: Revision
 
 
+class MemoryFiled(Body, frozen=True, kw_only=True):
+    """The wiki's page for a memory and for its corrections."""
+
+    KIND = "memory.filed"
+
+    memory: str
+    topic: str
+    """Empty for the inbox."""
+    revision: Revision
+
+
 class MemoryOffered(Body, frozen=True, kw_only=True):
     """A memory waits for its owner's approval before it goes to a pool."""
 
@@ -466,7 +540,7 @@ class ErasureNoticed(Body, frozen=True, kw_only=True):
     sender: bytes = b""
     """The device that erased a text."""
     memories: tuple[str, ...] = ()
-    """Or, the memories of ours that an admin erased from a pool."""
+    """Or, the memories of ours that an admin erased from a pool, as far as they are known."""
     check: bytes = b""
     """A salt and one byte of the text's hash: enough to tell it from most others, and no more."""
 
@@ -492,6 +566,40 @@ class ValueBanned(Body, frozen=True, kw_only=True):
     length: int
 
 
+class KnowledgeDefined(Body, frozen=True, kw_only=True):
+    """A knowledge base. The latest with one ID holds."""
+
+    KIND = "knowledge.defined"
+    DEVICE_ONLY = True
+
+    id: str
+    project: str
+    """Empty for every project."""
+    name: str
+    root: str
+    description: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_file_bytes: int
+
+
+class KnowledgeRemoved(Body, frozen=True, kw_only=True):
+    KIND = "knowledge.removed"
+    DEVICE_ONLY = True
+
+    id: str
+
+
+class LinesWithheld(Body, frozen=True, kw_only=True):
+    """Lines of users' files that held an erased text, each by its length and a short hash."""
+
+    KIND = "knowledge.withheld"
+    DEVICE_ONLY = True
+
+    salt: bytes
+    lines: tuple[tuple[int, bytes], ...]
+
+
 class Erased(Body, frozen=True, kw_only=True):
     """Committed together with the clearing of these events' bodies."""
 
@@ -507,9 +615,10 @@ BODIES: dict[str, type[Body]] = {
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
         *(AgentPaused, AgentResumed),
         *(SessionImported, ExtractionAgreed, ProvidersForbidden, RecallJudged),
-        *(Consolidated, ConsolidationUndone),
+        *(Consolidated, ConsolidationUndone, KnowledgeDefined, KnowledgeRemoved, LinesWithheld),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),
         *(MemorySaved, MemoryRetracted, MemoryRestored, MemoryMarked, MemoryRated, MemoryOffered),
+        *(Delivered, Unfinished, Imported, ImportUndone, ProjectNamed, ProjectMerged, MemoryFiled),
         *(DeviceNamed, MemberNamed, PoolNamed, PoolJoined, PoolBound, PoolMoved, Carried),
         *(Erased, ErasureNoticed, NoticesHeeded, ValueBanned),
     )

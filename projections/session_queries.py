@@ -152,6 +152,13 @@ def first_prompt(index: Index, key: int) -> int | None:
     return position
 
 
+def prompts_of(index: Index, agent: str, id: str) -> list[int]:
+    """The positions of what a person typed in a session, in whichever projects it ran."""
+    sql = """SELECT position FROM sessions JOIN captures ON session = key
+             WHERE id = ? AND agent = ? AND typed"""
+    return [position for (position,) in index.rows(sql, (id, agent))]
+
+
 def times_between(index: Index, after: int, through: int) -> list[tuple[int, int]]:
     """The time and position of each prompt and reply in this stretch of the ledger."""
     sql = "SELECT at, position FROM captures WHERE spoken AND position > ? AND position <= ?"

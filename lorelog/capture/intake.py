@@ -16,6 +16,7 @@ from lorelog.capture import cursors, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.follower import Follower
 from lorelog.capture.history import size_of
+from lorelog.capture.protocols import forwarding
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
@@ -155,6 +156,7 @@ def catch_up(store: Store, *, summarise: bool) -> Intake:
     transcripts = with_subagents(grown(store))
     take_in(Recorder(store, result, live=True), transcripts)
     result.transcripts = len(transcripts)
+    result.inserted += forwarding.close_streams(store)
     waiting = session_queries.unfinished(store.index, summarised=summarise)
     result.memories = distil_sessions(store, (s.key for s in waiting), finished=summarise)
     store.state.withdraw(faults.CAPTURE, before=started)

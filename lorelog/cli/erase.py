@@ -11,6 +11,7 @@ from ledger.event import PERSONAL, Draft, is_team
 from ledger.kinds import BODIES, Capture
 from lorelog import textfile
 from lorelog.capture import banned, intake
+from lorelog.capture.protocols import forwarding
 from lorelog.cli import erasing, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
@@ -79,6 +80,7 @@ def erase(
     spellings = () if text is None else spellings_of(text)
     if not dry_run:
         intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
+        forwarding.close_streams(cli.store, patience=0)
     with erasing.Spreader(cli, offline=offline or dry_run) as spreader:
         spreader.pull()
         target = msgspec.structs.replace(
@@ -107,11 +109,14 @@ def erase(
         outcome = erasure.erase(cli.store, target, along_with=along_with)
         reach = spreader.spread(doomed)
     erasing.require_complete(outcome)
-    notes = [*erasing.sentences(reach), *spreader.unsearched * bool(text)]
-    notes += [*_about_the_text(others, bool(redact))] * bool(text) + [*_what_remains(doomed)]
+    notes = list(erasing.sentences(reach))
+    if text:
+        notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
+    notes += _what_remains(outcome, by_text=bool(text))
 
     def render(_: object) -> None:
-        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else "Nothing matches.")
+        nothing = "No event matches." if outcome.files else "Nothing matches."
+        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
         note("\n".join(notes))
 
     spread = {"pools": reach, "other_devices": others, "redacted": bool(redact), "notes": notes}
@@ -180,7 +185,19 @@ def _describe(store: Store, doomed: Plan) -> str:
     return "\n".join(lines)
 
 
-def _about_the_text(others: list[DeviceView], redacted: bool) -> Iterator[str]:
+def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
+    if outcome.memories and not (outcome.sessions or by_text):
+        yield "Earlier versions, and the sessions that memories came from, are still stored."
+    if outcome.files:
+        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
+        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
+        yield f"It is out of the knowledge bases, and still in these files:{listed}{more}"
+    yield OUT_OF_REACH
+
+
+def _about_the_text(doomed: Plan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
+    if any(map(is_team, doomed.travelled)):
+        yield "If a teammate's agent repeated the text, their sessions hold it until they erase it."
     if others:
         names = ", ".join(device.name for device in others)
         yield (
@@ -189,14 +206,8 @@ def _about_the_text(others: list[DeviceView], redacted: bool) -> Iterator[str]:
         )
     offer = "To redact this text from now on, run this again with --redact."
     yield "This text is redacted from now on." if redacted else offer
-
-
-def _what_remains(doomed: Plan) -> Iterator[str]:
     if doomed.spared_rules:
         yield (
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "
             "with `lorelog project set default`, and erase again."
         )
-    if doomed.memories and not doomed.sessions:
-        yield "Earlier versions, and the sessions that memories came from, are still stored."
-    yield OUT_OF_REACH

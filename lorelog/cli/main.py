@@ -25,6 +25,7 @@ COMMANDS = {
     "agents": "agents",
     "recall": "recall",
     "session": "session",
+    "knowledge": "knowledge",
     "project": "project",
     "pause": "pausing",
     "resume": "pausing",

@@ -65,8 +65,16 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "keys" / "identity.json"
 
     @property
+    def local_token(self) -> Path:
+        return self.data / "local.token"
+
+    @property
     def hosting(self) -> Path:
         return self.data / "hosting.json"
+
+    @property
+    def knowledge(self) -> Path:
+        return self.data / "knowledge"
 
     @property
     def leases(self) -> Path:

@@ -17,6 +17,8 @@ from ledger.kinds import (
     AgentPaused,
     AgentResumed,
     Erased,
+    ImportUndone,
+    LinesWithheld,
     Paused,
     ProjectRuled,
     ProvidersForbidden,
@@ -32,6 +34,7 @@ from projections.index import Index
 from relay.client.chain import inherit_duties
 
 _CHOICES = (
+    ImportUndone,
     Paused,
     Resumed,
     AgentPaused,
@@ -40,6 +43,7 @@ _CHOICES = (
     ProvidersForbidden,
     ValueBanned,
     Withheld,
+    LinesWithheld,
 )
 
 

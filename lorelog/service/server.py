@@ -29,11 +29,13 @@ from lorelog.recall.backends import Question
 from lorelog.service import client, logs
 from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
+from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
 from lorelog.service.upkeeper import Upkeeper
 from lorelog.service.vectoriser import Vectoriser
+from lorelog.service.web import WebListener
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -80,19 +82,23 @@ class _Service:
         self._settings = LiveSettings(paths.config_file)
         self._extraction = Extraction(paths, self._settings)
         self._vectoriser = Vectoriser(paths, self._settings)
+        self._librarian = Librarian(paths, self._settings, self._vectoriser)
         self._background = (
             self._extraction,
             self._vectoriser,
+            self._librarian,
             Tidier(paths, self._settings),
             Upkeeper(paths, self._settings),
         )
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
+        self._web = WebListener(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
-            True, True, os.getpid(), lorelog.__version__, times.iso(now())
+            *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
+            *(self._web.url, self._web.problem),
         )
 
     def run(self) -> None:
@@ -107,6 +113,7 @@ class _Service:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            self._web.start()
             for worker in self._background:
                 worker.start()
             ground, checked = self._ground(), time.monotonic()
@@ -121,6 +128,7 @@ class _Service:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
+        self._web.stop(patience=3.0)
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         for worker in self._background:
             worker.stop(patience=1.0)
@@ -152,8 +160,9 @@ class _Service:
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
-        waited = time.monotonic() - self._last_hook
-        is_busy = self._extraction.is_busy or self._vectoriser.is_busy or not self._worker.is_idle
+        waited = time.monotonic() - max(self._last_hook, self._web.last_request)
+        busy = (self._extraction, self._vectoriser, self._librarian)
+        is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
 
@@ -191,6 +200,7 @@ class _Service:
             self._stopping.set()
         if verb == b"wake":
             self._extraction.wake()
+            self._librarian.wake()
         if verb == b"settle":
             self._worker.settle(1.0)
         if verb == b"nearest":

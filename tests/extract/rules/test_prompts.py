@@ -50,6 +50,12 @@ REQUESTS = [
     ("ステージングはポート5433を使うことを覚えておいて", "lesson", "ポート5433"),
 ]
 INFERRED = [
+    ("nope, this project is uv-only", "preference", "This project is uv-only"),
+    ("bump SCHEMA_REV whenever you touch the protos", "preference", "SCHEMA_REV"),
+    ("heads up, the eu bucket is read-only for our role", "lesson", "The eu bucket is read-only"),
+    ("we intentionally vendor zlib, the system one is too old", "decision", "vendor zlib"),
+    ("that's fine, we can split the module next sprint", "todo", "We can split the module"),
+    ("we'll rotate the certs in the next change window", "todo", "rotate the certs"),
     ("no, we use pnpm here, not npm", "preference", "We use pnpm here, not npm"),
     ("always run the linter before you commit", "preference", "Always run the linter"),
     ("Never edit files under gen/ by hand.", "preference", "Never edit files under gen/"),
@@ -79,6 +85,11 @@ INFERRED = [
     ("leave the docs update for a follow-up", "todo", "docs update"),
 ]
 NOTHING = [
+    "fyi the build is red",
+    "fyi staging is read-only until noon",
+    "heads up, my laptop runs on battery",
+    "this repo is not only slow but ugly",
+    "restarting didn't help so I reverted it, can you look",
     "do you remember how we set up the proxy?",
     "I don't remember which branch it was on",
     "add a remember me checkbox to the login form",
