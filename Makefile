@@ -9,7 +9,7 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval agents
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -30,16 +30,17 @@ format: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
-eval: $(INSTALLED)
+eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
 	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "The agents could not be installed."
 
+eval-knowledge: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.knowledge
+
 # CONFIG names a settings file with another provider.
-.PHONY: eval-extraction
-eval: eval-extraction
 eval-extraction: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.extraction $(if $(CONFIG),--config "$(CONFIG)")
 
