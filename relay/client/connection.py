@@ -41,7 +41,11 @@ class Connection:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        trust = aiohttp.Fingerprint(self._pin) if self._pin else ssl.create_default_context()
+        trust: aiohttp.Fingerprint | ssl.SSLContext | bool = True
+        if self._pin:
+            trust = aiohttp.Fingerprint(self._pin)
+        elif self._url.startswith("https:"):  # Reading the system's certificates takes a while.
+            trust = ssl.create_default_context()
         return aiohttp.ClientSession(
             self._url,
             connector=aiohttp.TCPConnector(ssl=trust, keepalive_timeout=60),

@@ -38,6 +38,8 @@ class Proxy(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
     def do_GET(self):
         proxy = self.server
         body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
