@@ -13,6 +13,7 @@ from projections.index import Index
 from projections.match import GLOBAL
 from projections.memory_queries import EVERY_STATE, Filter, Memory
 
+_CODE = re.compile(r"`([^`]+)`")
 _MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{16}\b")
 
 
@@ -53,13 +54,17 @@ def admitted(
 
 def _adds_nothing(memory: MemorySaved, finding: Finding, other: Memory | MemorySaved) -> bool:
     """A request is dropped only when it is there word for word, a person's other words when they
-    repeat, and an agent's when they come close.
+    repeat, and an agent's when they come close and quote the same code.
     """
     if other.kind == "summary" != memory.kind:
         return False
     if not finding.inferred:
         return restates(memory, other) and (other.kind == memory.kind or not other.inferred)
-    return repeats(memory, other) or (not finding.from_person and likeness(memory, other) >= 0.8)
+    if repeats(memory, other):
+        return True
+    known = f"{other.title} {other.body}"
+    names_nothing_new = all(code in known for code in _CODE.findall(memory.title))
+    return not finding.from_person and names_nothing_new and likeness(memory, other) >= 0.8
 
 
 def _goes_back_to(

@@ -9,7 +9,6 @@ import pytest
 
 from lorelog.agents.setup import skill
 from lorelog.agents.table import INSTALLABLE, installer_of
-from lorelog.cli.main import COMMANDS
 from lorelog.config.paths import Paths
 from tests.support.installs import install, layout_of, refusal, snapshot, states, uninstall, write
 
@@ -86,8 +85,7 @@ def test_the_skill_names_only_commands_and_options_that_exist(machine):
             span.replace("NAME install", "pi install").replace("NAME import", "pi import").split()
         )
         command = list(takewhile(re.compile("[a-z]+").fullmatch, words))
-        if command != ["ui"] or "ui" in COMMANDS:
-            status, help, _ = machine.cli(*command, "--help")
-            assert status == 0, span
-            assert all(word in help for word in words if word.startswith("--")), span
+        status, help, _ = machine.cli(*command, "--help")
+        assert status == 0, span
+        assert all(word in help for word in words if word.startswith("--")), span
     assert len(spans) > 15

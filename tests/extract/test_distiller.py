@@ -57,6 +57,14 @@ def test_the_same_lesson_is_learned_once_and_a_different_one_is_kept(machine):
         assert machine.read(Claude(machine).prompt(text))["memories"] == 1
 
 
+def test_a_like_fix_to_another_script_is_a_lesson_of_its_own(machine):
+    for name in ("tenants", "ledgers"):
+        error = f"error: seed table {name}_v2 is locked by another running migration"
+        transcript = Claude(machine).shell(f"./{name}.sh", error, failed=True)
+        machine.read(transcript.shell(f"./{name}.sh --skip-seeds", "Applied 3 migrations."))
+    assert len(machine.titles("--kind", "lesson")) == 2
+
+
 def test_a_retracted_claim_comes_back_only_if_a_person_says_it_again(machine):
     said_earlier = Claude(machine).prompt(FACT)
     machine.read(fix_the_tests(Claude(machine)).prompt(FACT))
