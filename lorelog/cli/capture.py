@@ -1,4 +1,4 @@
-"""`lorelog capture`, `sweep`, `pause` and `resume`."""
+"""`lorelog capture` and `lorelog sweep`."""
 
 import os
 from collections.abc import Sequence
@@ -9,21 +9,15 @@ import click
 import msgspec
 
 from lorelog.agents.table import FORMATS
-from lorelog.capture import choices, history, intake
+from lorelog.capture import intake
 from lorelog.capture.cursors import Transcript
+from lorelog.capture.history import named_file, size_of
 from lorelog.capture.intake import Intake
-from lorelog.capture.sites import Site
-from lorelog.cli import capture_protocols, scope
+from lorelog.cli import capture_protocols
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import counted, note, position_bar, print_skips, progress, say
 from lorelog.embedding.errors import NoVectors
 from lorelog.health import vectors
-from projections import projects
-
-pause_options = scope.Options(
-    scope.project_option,
-    click.option("--all-projects", "--everywhere", "--all", is_flag=True, help="Every project."),
-)
 
 
 @click.group()
@@ -51,8 +45,8 @@ def reconcile(
     Example: lorelog capture reconcile --format records --path chat.jsonl
     """
     cwd = os.path.realpath(directory) if directory else ""
-    transcript = history.named_file(path, FORMATS[format], session, cwd)
-    cli.emit(run_import(cli, [transcript], Intake(), history=False), print_intake)
+    transcripts = named_file(path, FORMATS[format], session, cwd)
+    cli.emit(run_import(cli, transcripts, Intake(), history=False), print_intake)
 
 
 @click.command()
@@ -103,39 +97,10 @@ def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
     return embedded, None
 
 
-@click.command()
-@pause_options
-@invoked
-def pause(cli: Invocation, project: str | None, all_projects: bool) -> None:
-    """Stop recording this project. What happens until `resume` is never recorded."""
-    site = None if all_projects else scope.site(cli, project)
-    changed = choices.pause(cli.store, site)
-    result = {"paused": True, "changed": changed, "project": site and site.project.id}
-    cli.emit(result, lambda _: say(f"Recording is paused {_where(site)}."))
-
-
-@click.command()
-@pause_options
-@invoked
-def resume(cli: Invocation, project: str | None, all_projects: bool) -> None:
-    """Record again after a pause."""
-    site = None if all_projects else scope.site(cli, project)
-    changed = choices.resume(cli.store, site)
-    paused = bool(site and projects.is_paused(cli.store.index, site.project))
-
-    def render(_: object) -> None:
-        if paused:
-            say("Recording is still paused everywhere. `lorelog resume --all-projects` ends that.")
-        else:
-            say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(site)}.")
-
-    cli.emit({"paused": paused, "changed": changed, "project": site and site.project.id}, render)
-
-
 def run_import(
     cli: Invocation, transcripts: Sequence[Transcript], result: Intake, *, history: bool = True
 ) -> Intake:
-    size = sum(os.path.getsize(t.path) for t in transcripts if os.path.isfile(t.path))
+    size = sum(map(size_of, transcripts))
     with progress("Reading", size, of_bytes=True) as advance:
         intake.import_transcripts(cli.store, transcripts, result, advance, history=history)
     if cli.settings.provider.is_model:
@@ -158,7 +123,3 @@ def print_intake(result: Intake) -> None:
             f"No model reads the {counted(result.held, 'imported session')} until you agree. "
             "`lorelog extract history --all-projects` shows how much it is, and asks."
         )
-
-
-def _where(site: Site | None) -> str:
-    return f"in {site.project.name}" if site else "everywhere"

@@ -62,6 +62,9 @@ def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
 
 def _transcripts(store: Store, agent: str, id: str) -> list[str]:
     bodies = (event.body for event in store.ledger.read(kinds=[Followed.KIND]))
+    file_of = format_of(agent).storage.file_of
     return [
-        b.path for b in bodies if isinstance(b, Followed) and (b.agent, b.session) == (agent, id)
+        file_of(b.path)
+        for b in bodies
+        if isinstance(b, Followed) and (b.agent, b.session) == (agent, id)
     ]

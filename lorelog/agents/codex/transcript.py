@@ -257,8 +257,8 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 FORMAT = Format(
     parser=CodexParser,
-    resume=("codex", "resume"),
-    session_variable="CODEX_SESSION_ID",
     history=_history,
     typed_part=typed_part,
+    resume=("codex", "resume"),
+    session_variable="CODEX_SESSION_ID",
 )
