@@ -15,7 +15,7 @@ from lorelog.agents.table import AGENTS
 from lorelog.capture import cursors, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.history import size_of
-from lorelog.capture.protocols import forwarding
+from lorelog.capture.protocols import UNFINISHED
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
@@ -165,7 +165,10 @@ def catch_up(store: Store, *, summarise: bool) -> Intake:
     transcripts = with_subagents(grown(store))
     take_in(Recorder(store, result, live=True), transcripts)
     result.transcripts = len(transcripts)
-    result.inserted += forwarding.close_streams(store)
+    if store.state.milestone(UNFINISHED):
+        from lorelog.capture.protocols import forwarding
+
+        result.inserted += forwarding.close_streams(store)
     waiting = session_queries.unfinished(store.index, summarised=summarise)
     result.memories = _distil(store, {s.key for s in waiting}, finished=summarise)
     store.state.withdraw(faults.CAPTURE, before=started)

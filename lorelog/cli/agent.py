@@ -35,7 +35,8 @@ def _import_command(agent: str) -> click.Command:
     def import_history(cli: Invocation, paths: tuple[Path, ...], since: str | None) -> None:
         from lorelog.capture import history
         from lorelog.capture.intake import Intake
-        from lorelog.cli.capture import print_intake, run_import
+        from lorelog.cli.capture import run_import
+        from lorelog.cli.output import print_intake
 
         result = Intake()
         places = paths or history.usual_places(agent)

@@ -1,12 +1,10 @@
-"""`lorelog capture` and `lorelog sweep`."""
+"""`lorelog capture`."""
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
-import msgspec
 
 from lorelog.agents.table import FORMATS
 from lorelog.capture import intake
@@ -15,9 +13,7 @@ from lorelog.capture.history import named_file, size_of
 from lorelog.capture.intake import Intake
 from lorelog.cli import capture_protocols
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, position_bar, print_skips, progress, say
-from lorelog.embedding.errors import NoVectors
-from lorelog.health import vectors
+from lorelog.cli.output import print_intake, progress
 
 
 @click.group()
@@ -49,54 +45,6 @@ def reconcile(
     cli.emit(run_import(cli, transcripts, Intake(), history=False), print_intake)
 
 
-@click.command()
-@invoked
-def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
-    result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
-    if cli.settings.sessions.cards:
-        from lorelog.sessions import cards
-
-        cards.write_due(cli.store)
-    if cli.settings.provider.is_model:
-        from lorelog.extract import dispatch, report
-
-        more["extraction"] = done = dispatch.work_off(cli.store)
-        result.memories, result.held = result.memories + done.memories, done.held
-        if done.waiting:
-            why = report.report_of(cli.store).workers[0].summary
-            waiting = counted(done.waiting, "session")
-            remarks.append(f"The model has yet to read {waiting}. It is {why}.")
-        if done.error:
-            remarks.append(f"{done.error['message']} {done.error['hint']}")
-    embedded, fallback = _embed(cli)
-    if fallback:
-        remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
-
-    def render(_: object) -> None:
-        print_intake(result)
-        if embedded:
-            say(f"Embedded {counted(embedded, 'text')}.")
-        for remark in remarks:
-            note(remark)
-
-    more |= {"embedded": embedded, "fallback": fallback}
-    cli.emit(msgspec.structs.asdict(result) | more, render)
-
-
-def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
-    """How many texts got their vectors, or why they cannot."""
-    if not cli.settings.recall_search.provider or vectors.is_as_left(cli.store):
-        return 0, None
-    try:
-        with ExitStack() as stack:
-            embedded = cli.backend.own.complete(position_bar("Embedding", stack))
-    except NoVectors as why:
-        return 0, why.as_json()
-    vectors.note_complete(cli.store)
-    return embedded, None
-
-
 def run_import(
     cli: Invocation, transcripts: Sequence[Transcript], result: Intake, *, history: bool = True
 ) -> Intake:
@@ -108,18 +56,3 @@ def run_import(
 
         result.held = sum(job.standing == "held" for job in jobs.queue(cli.store))
     return result
-
-
-def print_intake(result: Intake) -> None:
-    say(
-        f"Read {counted(result.transcripts, 'transcript')}: "
-        f"{counted(result.inserted, 'new record')}, "
-        f"{result.existing:,} known, {result.skipped:,} skipped. "
-        f"Distilled {counted(result.memories, 'memory', 'memories')}."
-    )
-    print_skips(result)
-    if result.held:
-        note(
-            f"No model reads the {counted(result.held, 'imported session')} until you agree. "
-            "`lorelog extract history --all-projects` shows how much it is, and asks."
-        )

@@ -17,9 +17,9 @@ from lorelog.capture.cursors import Transcript
 from lorelog.capture.history import ProjectHistory
 from lorelog.capture.intake import Intake
 from lorelog.cli import scope
-from lorelog.cli.capture import print_intake, run_import
+from lorelog.cli.capture import run_import
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say, table
+from lorelog.cli.output import counted, note, print_intake, say, table
 from lorelog.config.settings import LOCAL_MODEL
 from lorelog.health.agents import is_found
 from lorelog.importers import rivals

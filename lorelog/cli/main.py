@@ -30,7 +30,7 @@ COMMANDS = {
     "pause": "pausing",
     "resume": "pausing",
     "capture": "capture",
-    "sweep": "capture",
+    "sweep": "sweep",
     "extract": "extract",
     "repair": "extract",
     "consolidate": "consolidate",

@@ -10,6 +10,7 @@ import click
 import msgspec
 
 if TYPE_CHECKING:
+    from lorelog.capture.intake import Intake
     from lorelog.capture.tally import Tally
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -101,6 +102,21 @@ def position_bar(description: str, stack: ExitStack) -> Callable[[int, int], Non
             advance = None
 
     return reached
+
+
+def print_intake(result: "Intake") -> None:
+    say(
+        f"Read {counted(result.transcripts, 'transcript')}: "
+        f"{counted(result.inserted, 'new record')}, "
+        f"{result.existing:,} known, {result.skipped:,} skipped. "
+        f"Distilled {counted(result.memories, 'memory', 'memories')}."
+    )
+    print_skips(result)
+    if result.held:
+        note(
+            f"No model reads the {counted(result.held, 'imported session')} until you agree. "
+            "`lorelog extract history --all-projects` shows how much it is, and asks."
+        )
 
 
 def print_skips(tally: "Tally") -> None:

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import click
 
 from ledger.errors import LorelogError
-from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.table import AGENTS
 from lorelog.capture import agent_pauses, choices, intake
 from lorelog.capture.sites import Site
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import say
-from lorelog.jsonl import well_formed
-from lorelog.sessions import catalogue
+from lorelog.sessions import catalogue, resuming
 from projections import projects
 
 pause_options = scope.Options(
@@ -99,10 +98,9 @@ def _agent_and_session(cli: Invocation, choice: Choice) -> tuple[str, str] | Non
 
 
 def _own_session(agent: str | None) -> tuple[str, str]:
-    variables = {name: format_of(name).session_variable for name in ([agent] if agent else AGENTS)}
-    found = [(name, os.environ[each]) for name, each in variables.items() if os.environ.get(each)]
+    found = [ours for ours in resuming.running(os.environ).items() if agent in (None, ours[0])]
     if len(found) == 1:
-        return found[0][0], well_formed(found[0][1])
+        return found[0]
     if found:
         message = f"This runs inside {' and '.join(AGENTS[name] for name, _ in found)}."
         raise LorelogError("ambiguous", message, "Add --agent, to say which is meant.")

@@ -179,12 +179,17 @@ def resume(cli: Invocation, parts: Sequence[Session], *, dry_run: bool) -> None:
 
 
 def _own_session(cli: Invocation, project: str | None, changes: annotating.Changes) -> str:
+    from lorelog.capture import agent_pauses
     from lorelog.capture.intake import catch_up
     from lorelog.memory.drafting import require_capture
 
     site = scope.site(cli, project)
     require_capture(site)
-    if changes and projects.is_paused(cli.store.index, site.project):
+    pauses = agent_pauses.in_force(cli.store)
+    is_paused = projects.is_paused(cli.store.index, site.project) or any(
+        pause.covers(*ours) for pause in pauses for ours in resuming.running(os.environ).items()
+    )
+    if changes and is_paused:
         raise LorelogError(
             "paused", "Capture is paused, so nothing was saved.", "`lorelog resume` ends the pause."
         )

@@ -8,6 +8,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.kinds import Followed
 from lorelog.agents.table import AGENTS, format_of, resume_command
+from lorelog.jsonl import well_formed
 from lorelog.sessions import catalogue
 from lorelog.store import Store
 from projections import session_queries
@@ -22,17 +23,21 @@ class Resumption(msgspec.Struct, frozen=True):
     cwd: str
 
 
+def running(environment: Mapping[str, str]) -> dict[str, str]:
+    """The agents whose sessions this command runs within, and those sessions' IDs."""
+    ids = {agent: environment.get(format_of(agent).session_variable, "") for agent in AGENTS}
+    return {agent: well_formed(id) for agent, id in ids.items() if id}
+
+
 def current(index: Index, environment: Mapping[str, str]) -> str:
     """The ID of the session that runs this command.
 
     An agent that another one started has both their variables, and is the later of the two.
     """
-    variables = [name for agent in AGENTS if (name := format_of(agent).session_variable)]
-    ids = [id for name in variables if (id := environment.get(name, "").strip())]
-    if not ids:
+    if not (ids := running(environment).values()):
         raise LorelogError(
             "no_session",
-            f"This is not running in an agent's session: none of {', '.join(variables)} is set.",
+            "No agent says that this runs in one of its sessions.",
             "Name the session by its ID, which `lorelog session list` shows.",
         )
 

@@ -67,10 +67,20 @@ def test_failures_exit_1_and_usage_mistakes_2(machine):
     assert machine("recall", "search", "x", "--limit", "0", status=2)["error"]["code"] == "usage"
 
 
-def test_a_search_loads_nothing_that_it_does_not_need(machine):
-    machine.save("Use WAL")
+@pytest.mark.parametrize("command", ["recall search redis", "session search redis", "sweep"])
+def test_a_search_or_an_idle_sweep_loads_nothing_that_it_does_not_need(machine, command):
+    machine.read(fix_the_tests(Claude(machine)))
     machine.environment["PYTHONPROFILEIMPORTTIME"] = "1"
-    output, imports = machine.start("recall", "search", "wal", "--json").communicate()
-    assert json.loads(output)["hits"]
-    for heavy in (" nacl", " rich", " mcp", " tomlkit", " aiohttp", "extract.rules", "redaction"):
+    output, imports = machine.start(*command.split(), "--json").communicate()
+    assert json.loads(output).get("hits") or json.loads(output)["transcripts"] == 0
+    for heavy in (
+        " textual",
+        " nacl",
+        " rich",
+        " mcp",
+        " tomlkit",
+        " aiohttp",
+        "extract.rules",
+        "redaction",
+    ):
         assert heavy not in imports

@@ -109,8 +109,10 @@ def test_an_agent_annotates_its_own_session_before_it_has_been_read(machine, hoo
     machine.environment["CLAUDE_CODE_SESSION_ID"] = outer.session
     machine.environment["CODEX_SESSION_ID"] = inner.session
     assert machine(*command)["id"] == inner.session
-    machine("pause")
-    assert machine.error(*command)["code"] == "paused"
+    for what in ([], ["--session", inner.session]):
+        machine("pause", *what)
+        assert machine.error(*command)["code"] == "paused"
+        machine("resume", *what)
 
 
 def test_a_note_is_read_from_stdin_in_any_encoding_and_redacted(machine, recorded):

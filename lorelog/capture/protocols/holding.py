@@ -14,11 +14,10 @@ from nacl.utils import random
 
 from ledger.event import Draft, now
 from ledger.kinds import Unfinished
+from lorelog.capture.protocols import UNFINISHED
 from lorelog.capture.protocols.streams import Conversation, Delivery
 from lorelog.state import State
 from lorelog.store import Store
-
-_MILESTONE = "unfinished messages"
 
 
 class Seal(msgspec.Struct, frozen=True):
@@ -36,7 +35,7 @@ class Parcel(msgspec.Struct, frozen=True):
 
 def seals(state: State) -> dict[str, Seal]:
     """By the keys of the conversations that hold something."""
-    stored = state.milestone(_MILESTONE)
+    stored = state.milestone(UNFINISHED)
     return msgspec.msgpack.decode(stored, type=dict[str, Seal]) if stored else {}
 
 
@@ -77,4 +76,4 @@ def release(state: State, conversation: str) -> None:
 
 
 def _save(state: State, every: dict[str, Seal]) -> None:
-    state.set_milestone(_MILESTONE, msgspec.msgpack.encode(every))
+    state.set_milestone(UNFINISHED, msgspec.msgpack.encode(every))
