@@ -13,7 +13,7 @@ from lorelog.state import State
 from lorelog.store import Store
 
 
-class Transcript(msgspec.Struct, frozen=True):
+class Transcript(msgspec.Struct, frozen=True, gc=False):
     """A file, with the session and directory to assume where it names none."""
 
     path: str
@@ -27,7 +27,7 @@ class Transcript(msgspec.Struct, frozen=True):
         return format_of(self.agent).storage
 
 
-class Cursor(msgspec.Struct, frozen=True, kw_only=True):
+class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     context: Context
     memo: bytes = b""
     resume: int = 0
