@@ -174,7 +174,8 @@ def resume(cli: Invocation, parts: Sequence[Session], *, dry_run: bool) -> None:
     program = os.path.abspath(program)
     cli.store.close()
     os.chdir(found.cwd)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the agent would too.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # By Python, and so by the agent too.
+        signal.signal(ignored, signal.SIG_DFL)
     os.execve(program, found.command, os.environ | {"PWD": found.cwd})
 
 
