@@ -261,7 +261,7 @@ def text_search(index: Index, only: Filter) -> TextSearch:
         index=index,
         table="memory_text",
         weights=f"{_TITLE_WEIGHT}, 1, 0",
-        joins="CROSS JOIN memories ON position = memory_text.rowid",
+        joins="CROSS JOIN memories ON position = found",
         where=where,
         values=values,
     )

@@ -13,7 +13,7 @@ from projections.text_search import TextSearch
 
 _WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
 _CAPTURES = "sessions CROSS JOIN captures ON key = session"
-_JOINS = "CROSS JOIN captures ON position = capture_text.rowid CROSS JOIN sessions ON key = session"
+_JOINS = "CROSS JOIN captures ON position = {} CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
 
 # Those since the session was last to be read again.
@@ -188,7 +188,7 @@ def text_search(index: Index, only: Filter) -> TextSearch:
         index=index,
         table="capture_text",
         weights=_WEIGHTS,
-        joins=_JOINS,
+        joins=_JOINS.format("found"),
         where=where,
         values=values,
     )
@@ -203,7 +203,8 @@ def search(
     where, values = only.sql("at", "at")
     sql = f"""WITH hits AS MATERIALIZED (
                   SELECT position, session, -bm25(capture_text, {_WEIGHTS}) AS score
-                  FROM capture_text {_JOINS} WHERE capture_text MATCH ? AND {where}
+                  FROM capture_text {_JOINS.format("capture_text.rowid")}
+                  WHERE capture_text MATCH ? AND {where}
               )
               SELECT position, max(score) FROM hits GROUP BY session
               ORDER BY 2 DESC, 1 DESC LIMIT ?"""

@@ -18,7 +18,7 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     weights: str
     """Those of its columns."""
     joins: str
-    """They give each row a `position` and an `at`, and what `where` needs."""
+    """They give the row that was `found` a `position`, and what `where` needs."""
     where: str
     values: list[Any]
 
@@ -31,10 +31,11 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
         return int(self.index.value(sql, (expression,)))
 
     def best(self, expression: str, limit: int) -> dict[int, float]:
-        """Best first, and the newer of two equals."""
-        sql = f"""SELECT position, {self._score} FROM {self.table} {self.joins}
-                  WHERE {self.table} MATCH ? AND {self.where}
-                  ORDER BY 2 DESC, at DESC, 1 DESC LIMIT ?"""
+        """Best first. All matches are scored, but only those that are needed meet the filter."""
+        sql = f"""SELECT position, score FROM (
+                      SELECT rowid AS found, {self._score} AS score FROM {self.table}
+                      WHERE {self.table} MATCH ? ORDER BY 2 DESC, 1 DESC LIMIT -1
+                  ) {self.joins} WHERE {self.where} LIMIT ?"""
         return dict(self.index.rows(sql, [match.within(expression, None), *self.values, limit]))
 
     def among(self, expression: str, positions: Collection[int]) -> dict[int, float]:

@@ -8,6 +8,7 @@ import re
 import string
 import unicodedata
 from functools import lru_cache
+from typing import Any
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
@@ -20,8 +21,8 @@ UNSPACED = (
 NUMBERED = re.compile(r"\b([A-Za-z]{3,})(\d{1,4})\b")
 """A name with its version or number."""
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_ENDS_UNSPACED = re.compile(f"([{UNSPACED}]{{1,2}})\\W*$")
+_UNSPACED_RUN = f"[{UNSPACED}]+"
+_ENDS_UNSPACED = f"([{UNSPACED}]{{1,2}})\\W*$"
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 _LONGEST_IDENTIFIER = 64
 
@@ -42,8 +43,13 @@ def for_index(text: str) -> str:
     """The text, with unspaced runs as overlapping pairs and camelCase words' parts at the end."""
     parts = _camel_parts(text)
     if not text.isascii():
-        text = _UNSPACED_RUN.sub(_pairs, _plain(text))
+        text = re.sub(_UNSPACED_RUN, _pairs, _plain(text))
     return f"{text} {parts}" if parts else text
+
+
+def find_all(pattern: str, text: str) -> list[Any]:
+    """For a pattern that has `UNSPACED`, which is slow to compile. ASCII text is spared that."""
+    return re.findall(pattern.replace(UNSPACED, "\u3005") if text.isascii() else pattern, text)
 
 
 def numbered_parts(text: str) -> str:
@@ -56,8 +62,8 @@ def for_query(text: str) -> tuple[str, bool]:
     if text.isascii():
         return text, False
     text = _plain(text)
-    phrase = _UNSPACED_RUN.sub(_pairs, text)
-    if ending := _ENDS_UNSPACED.search(text):
+    phrase = re.sub(_UNSPACED_RUN, _pairs, text)
+    if ending := re.search(_ENDS_UNSPACED, text):
         if len(ending[1]) == 1:
             return phrase, True
         # The run may go on in the stored text, which then has no lone last letter here.

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from msgspec import Meta, field
 
 from lorelog.config.section import Section
-from relay.address import is_loopback
 
 MODEL_KINDS = ("claudecli", "codexcli", "openai")
 
@@ -79,6 +78,8 @@ class OpenAi(Section, frozen=True):
 
     @property
     def on_this_machine(self) -> bool:
+        from relay.address import is_loopback  # Every command would pay for its URL parser.
+
         return bool(self.socket_path) or is_loopback(urlsplit(self.base_url).hostname or "")
 
     def refusal(self) -> str:

@@ -1,7 +1,9 @@
 """Runs an ONNX sentence model in this process."""
 
 import os
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
@@ -21,6 +23,7 @@ HURRIED_TOKENS = 24
 
 _UNABRIDGED_TOKENS = 16
 _SLIGHT = 0.1
+_MOST_INTERRUPTIONS = 3
 _METHOD = 1  # A change to how a text becomes a vector needs a new number, which rebuilds them.
 
 
@@ -42,16 +45,31 @@ class LocalEmbedder:
             )
         except Exception as error:  # Neither library has a root error of its own.
             raise self._unusable(error) from error
+        self._hurrying, self._background = threading.Lock(), onnxruntime.RunOptions()
+        self._background.log_severity_level = 4
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
         self._worth = lru_cache(maxsize=8192)(self._worth_of)
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         # One at a time: in a batch, a quantised model's answer depends on the other texts.
-        return np.stack([self._embed(self._tokens(text, DOCUMENT_TOKENS)) for text in texts])
+        return np.stack([self._giving_way(self._tokens(text, DOCUMENT_TOKENS)) for text in texts])
 
     def query(self, text: str, hurried: bool) -> Vectors:
+        """A `hurried` one interrupts the documents, so that it has a core to itself."""
         ids = self._tokens(text, QUERY_TOKENS)
-        return self._embed(self._abridged(ids) if hurried else ids)[None]
+        if not hurried:
+            return self._embed(ids)[None]
+        with self._hurrying:
+            self._background.terminate = True
+            return self._embed(self._abridged(ids))[None]
+
+    def _giving_way(self, ids: list[int]) -> Vectors:
+        for _ in range(_MOST_INTERRUPTIONS):
+            with self._hurrying:
+                self._background.terminate = False
+            with suppress(NoVectors):
+                return self._embed(ids, self._background)
+        return self._embed(ids)
 
     def _tokens(self, text: str, most: int) -> list[int]:
         return self._tokenizer.encode(text, padding=None, truncation=Truncation(most)).ids
@@ -64,12 +82,12 @@ class LocalEmbedder:
                 del ids[place]
         return ids[: min(len(ids), HURRIED_TOKENS) - 1] + ids[-1:]
 
-    def _embed(self, ids: list[int]) -> Vectors:
+    def _embed(self, ids: list[int], options: object = None) -> Vectors:
         row = np.array([ids], np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row)}
         feed = {name: inputs.get(name, np.zeros_like(row)) for name in self._inputs}
         try:
-            states: Vectors = self._session.run(None, feed)[0][0]
+            states: Vectors = self._session.run(None, feed, options)[0][0]
         except Exception as error:
             raise self._unusable(error) from error
         if states.ndim == 1:  # This model pools its tokens itself.

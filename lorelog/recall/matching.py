@@ -21,7 +21,8 @@ DEPTH = 100
 _NEAR = 0.3
 _VERY_NEAR = 0.45
 _EVERY_WORD_BONUS = 0.05
-_MOST_NOMINATED = 3_000
+_MOST_NOMINATED = 1_000
+_MOST_READ = 20_000
 
 Match = Literal["all", "any"]
 Scores = dict[int, float]
@@ -115,10 +116,12 @@ def _terms(query: Query) -> dict[str, float]:
 def _by_term(
     text: TextSearch, terms: Mapping[str, float], complete: Scores, depth: int
 ) -> list[Scores]:
-    """Rare terms nominate texts. Common ones only add to them, which bounds the work."""
+    """Rare terms nominate texts. Common ones only add to them, and the commonest are not read."""
     counts, size = {term: text.count(term) for term in terms}, text.size()
-    nominated, by_term = set(complete), []
+    nominated, by_term, read = set(complete), [], 0
     for term in sorted(filter(counts.get, terms), key=counts.__getitem__):
+        if (read := read + counts[term]) > _MOST_READ and len(nominated) >= depth:
+            break
         if len(nominated) < depth or len(nominated) + counts[term] <= _MOST_NOMINATED:
             scores = text.best(term, max(depth, _MOST_NOMINATED))
             nominated.update(scores)

@@ -8,14 +8,14 @@ from ledger.errors import LorelogError
 from lorelog.jsonl import well_formed
 from lorelog.recall.words import FUNCTION_WORDS
 from projections import match
-from projections.tokens import UNSPACED
+from projections.tokens import UNSPACED, find_all
 
 LONGEST = 16_384
 MOST_WORDS = 64
 
 _SENTENCE = 5
 _PIECE = re.compile(r'(-?)"([^"]*)"(\*?)|(\S+)')
-_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)")
+_WORD = rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)"
 _LONE_WORD = re.compile(r"(?:[^\W\d_][^\W\d_A-Z]{1,23}|[A-Z]{2,5})[?.!]?")
 
 
@@ -100,7 +100,7 @@ def _alternatives(pieces: list[_Piece]) -> list[list[_Piece]]:
 
 
 def _telling_words(text: str) -> tuple[str, ...]:
-    words = dict.fromkeys(pair or word for pair, word in _WORD.findall(text))
+    words = dict.fromkeys(pair or word for pair, word in find_all(_WORD, text))
     telling = [word for word in words if word.lower() not in FUNCTION_WORDS]
     return tuple(telling or words)[:MOST_WORDS]
 

@@ -7,13 +7,13 @@ from enum import IntEnum
 import msgspec
 
 from lorelog.recall.words import BRANDS, EVERYDAY_STEMS, FUNCTION_WORDS, stem
-from projections.tokens import NUMBERED, UNSPACED, split_camel_case
+from projections.tokens import NUMBERED, UNSPACED, find_all, split_camel_case
 
 MOST_TERMS = 32
 
 _HEAD, _TAIL = 1500, 700  # A pasted log has its question before it or after it.
 _LETTERS = rf"[^\W{UNSPACED}]{{1,80}}"
-_TOKEN = re.compile(rf"([{UNSPACED}]+)|(`|--)?({_LETTERS}(?:(?:[./@-]|::?){_LETTERS}){{0,12}})")
+_TOKEN = rf"([{UNSPACED}]+)|(`|--)?({_LETTERS}(?:(?:[./@-]|::?){_LETTERS}){{0,12}})"
 _PARTS = re.compile(r"[^\W_]+")
 _CODE = re.compile(
     r"_|[a-z][A-Z]|[A-Za-z]{2}\.[A-Za-z]|::|/.+/|[A-Za-z]-?\d\d|\d\.\d+\.\d|^E[A-Z]{5,}$"
@@ -60,7 +60,7 @@ def terms_of(prompt: str, most: int = MOST_TERMS) -> list[Term]:
 
 def _candidates(prompt: str) -> Iterator[Term]:
     number = 0
-    for run, marker, word in _TOKEN.findall(prompt):
+    for run, marker, word in find_all(_TOKEN, prompt):
         for start in range(len(run) - 1):
             if not _KANA.fullmatch(pair := run[start : start + 2]):
                 yield Term(pair, Weight.SPECIFIC, number + start // 2)

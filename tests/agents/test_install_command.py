@@ -102,5 +102,10 @@ def run_hook(file):
     command = json.loads(file.read_bytes())["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
     payload = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Hello"}).encode()
     return subprocess.run(
-        command, shell=True, input=payload, env={}, capture_output=True, timeout=30
+        command,
+        shell=True,
+        input=payload,
+        env={"HF_HUB_OFFLINE": "1"},
+        capture_output=True,
+        timeout=30,
     )

@@ -3,11 +3,15 @@
 import json
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from lorelog.embedding import files
+from lorelog.embedding.local import LocalEmbedder
+from lorelog.embedding.model import Model
 from tests.support.machine import LORELOG
 from tests.support.models import real_model
 
@@ -71,3 +75,15 @@ def test_a_folder_without_a_working_model_is_named(machine, weights, code):
     assert machine.search("lease") == [id]
     assert machine("sweep")["fallback"]["code"] == code
     assert str(folder) in search_check(machine, 1)["detail"]
+
+
+def test_documents_that_prompts_interrupt_get_the_same_vectors():
+    model = Model(LocalEmbedder(files.pinned(Path(real_model()))))
+    texts = [f"Worker {number} lost its lease. " * 12 for number in range(4)]
+    undisturbed = model.documents(texts)
+    with ThreadPoolExecutor(1) as background:
+        disturbed = background.submit(model.documents, texts)
+        while not disturbed.done():
+            model.query("Why?", hurried=True)
+            time.sleep(0.005)
+    assert (disturbed.result() == undisturbed).all()

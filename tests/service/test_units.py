@@ -72,7 +72,7 @@ def as_systemd_reads(path):
 
 @contextmanager
 def running(command, is_up):
-    with subprocess.Popen(command, env={}, cwd="/") as process:
+    with subprocess.Popen(command, env={"HF_HUB_OFFLINE": "1"}, cwd="/") as process:
         try:
             deadline = time.monotonic() + 30
             while not is_up():
