@@ -108,11 +108,14 @@ class _Scale:
         self._shelf, self._clues, self._few_holders = shelf, clues, max(5, len(shelf) // 200)
         self._whole = sum(heapq.nlargest(_TERMS_THAT_COUNT, (clue.worth for clue in clues)))
         self._needed_share = min(0.42, 0.1 + 0.045 * math.log(1 + len(shelf) / 3))
-        # Two things cast doubt on any match: words that the store has never seen, and few words.
-        unknown = sum(clue.worth for clue in clues if not len(clue.holders))
+        size = shelf.characters / _SMALL_STORE
+        # Two things cast doubt on any match: few words, and words that the store has never seen.
+        # To a very small store, though, most words are new.
         telling = len({clue.term.word for clue in clues if clue.term.weight != Weight.EVERYDAY})
-        doubt = _DOUBT * (unknown / sum(clue.worth for clue in clues) + 1 / telling)
-        by_size = _LEAST_NEEDED + 0.06 * math.log(max(1, shelf.characters / _SMALL_STORE))
+        unknown = sum(clue.worth for clue in clues if not len(clue.holders))
+        unknown *= min(1, 0.4 + 0.6 * size) / sum(clue.worth for clue in clues)
+        doubt = _DOUBT * (1 / telling + unknown)
+        by_size = _LEAST_NEEDED + 0.06 * math.log(max(1, size))
         self._needed = min(_MOST_NEEDED, by_size) + doubt
 
     def by_words(self, positions: Collection[int]) -> list[Verdict]:

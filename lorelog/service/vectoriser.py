@@ -82,7 +82,7 @@ class Vectoriser(threading.Thread):
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
-        self.join(patience if self._loaded else 0)
+        self.join(patience)
 
     def run(self) -> None:
         delay = _FIRST_RETRY_SECONDS

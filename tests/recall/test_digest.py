@@ -134,6 +134,17 @@ def test_facts_that_differ_in_a_detail_keep_their_lines(machine, either, digest)
     assert set(ids_in(digest("Where is the gateway timeout set?"))) == set(ids)
 
 
+def test_one_memory_is_recalled_in_other_words_and_not_by_a_word_in_common(
+    machine, with_model, digest
+):
+    (id,) = load(
+        machine, ["Store money as integer cents, to avoid rounding errors in the database"]
+    )
+    assert ids_in(digest("Should currency amounts be floats or whole numbers?")) == [id]
+    for prompt in ("Add an index to the database", "Make a store locator", "Fix the errors"):
+        assert digest(prompt) == ""
+
+
 def test_a_question_is_understood_at_either_end_of_a_pasted_log(machine, with_model, digest):
     id, _ = load(
         machine, ["Kafka consumers need a heartbeat under three seconds", "Logs rotate daily"]
