@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 
-from ledger.errors import LorelogError, explained
+from ledger.errors import explained
 from ledger.files import FileLock
 from ledger.store import Ledger
 from lorelog import faults
@@ -17,7 +17,6 @@ from lorelog.recall.meaning import FEW, Library
 from lorelog.recall.vector_files import CORPORA
 from lorelog.recall.vectorising import Backlog
 from lorelog.service.live_settings import LiveSettings
-from lorelog.state import State
 from projections.index import Index, NotReady
 
 _LOOK_SECONDS = 0.5
@@ -39,7 +38,7 @@ class Vectoriser(threading.Thread):
         self._stopping = False
         self._looks_wanted = self._looks_made = 0
         self._waiting = 0
-        self._failure: str | None = ""
+        self._reporter = faults.Reporter(paths, faults.VECTORS, "not yet tried")
         self._index = Index(paths.index, None)
         self._library, self._searching = Library(paths, self._index), threading.Lock()
 
@@ -93,7 +92,7 @@ class Vectoriser(threading.Thread):
                     self._work(settings, self._open(settings))
                 delay = _FIRST_RETRY_SECONDS
             except Exception as error:  # noqa: BLE001 - full-text search goes on, and this retries
-                self._report(error)
+                self._reporter.report(error)
                 rest, delay = delay, min(2 * delay, _LAST_RETRY_SECONDS)
                 if explained(error).code == "model_download_failed":
                     rest = _DOWNLOAD_RETRY_SECONDS
@@ -159,13 +158,4 @@ class Vectoriser(threading.Thread):
                 )
         for backlog in [backlog for backlog in backlogs if backlog][:1]:
             backlog.advance(ledger)
-        self._report(None)
-
-    def _report(self, error: Exception | None) -> None:
-        code = explained(error).code if error else None
-        if code != self._failure:
-            self._failure = code
-            if error:
-                faults.log_failure("embedding", error)
-            with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
-                state.report(faults.VECTORS, code)
+        self._reporter.report(None)

@@ -4,11 +4,9 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
 
 import msgspec
 
-from ledger.errors import LorelogError, explained
 from ledger.event import now
 from lorelog import faults
 from lorelog.agents.hook_call import HookCall
@@ -20,7 +18,6 @@ from lorelog.config.paths import Paths
 from lorelog.extract.distiller import QUIET_SECONDS, distil_sessions
 from lorelog.recall import served
 from lorelog.service.live_settings import LiveSettings
-from lorelog.state import State
 from lorelog.store import Store
 from lorelog.times import SECOND
 from projections import session_queries
@@ -65,12 +62,12 @@ class Worker(threading.Thread):
         self._stopping = False
         self._working = True
         self._urgent_until = time.monotonic() + _URGENT_SECONDS
-        self._failure: str | None = None
+        self._reporter = faults.Reporter(paths, faults.CAPTURE)
 
     @property
     def failure(self) -> str | None:
         """The error code of the last piece of work, if it failed."""
-        return self._failure
+        return self._reporter.failure
 
     @property
     def is_idle(self) -> bool:
@@ -115,11 +112,11 @@ class Worker(threading.Thread):
                     self._round(jobs)
                 elif not self._look(jobs):
                     continue
-                self._report(None)
+                self._reporter.report(None)
             except Exception as error:  # noqa: BLE001 - the next round tries again
                 self._last_read.clear()
                 self._next_round = time.monotonic() + RETRY_SECONDS
-                self._report(error)
+                self._reporter.report(error)
 
     def _wait(self) -> float:
         soonest = min((job.looks[0] for job in self._jobs.values()), default=self._next_round)
@@ -193,15 +190,6 @@ class Worker(threading.Thread):
         before = self._last_read.get(transcript.path)
         self._last_read[transcript.path] = (status.st_size, status.st_mtime_ns)
         return before != self._last_read[transcript.path]
-
-    def _report(self, error: Exception | None) -> None:
-        code = explained(error).code if error else None
-        if code != self._failure:
-            self._failure = code
-            if error:
-                faults.log_failure("capture", error)
-            with suppress(LorelogError, OSError), closing(State(self._paths)) as state:
-                state.report(faults.CAPTURE, code)
 
 
 def _log(tally: Tally, memories: int) -> None:

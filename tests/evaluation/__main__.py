@@ -29,7 +29,7 @@ def recall_figures(answers, queries):
     pairs = list(zip(answers, queries, strict=True))
     return {
         "R@5": mean(recall(*pair, 5) for pair in pairs),
-        "held out": mean(recall(*pair, 5) for pair in pairs if sets.is_held_out(pair[1])),
+        "second half": mean(recall(*pair, 5) for pair in pairs if sets.is_of_second_half(pair[1])),
     }
 
 

@@ -53,6 +53,6 @@ def lines_of(path):
     return [line for line in lines if line.strip() and not line.startswith("#")]
 
 
-def is_held_out(query):
-    """Constants were chosen on the other half. Queries with one answer stay together."""
+def is_of_second_half(query):
+    """Choose constants on the first, and confirm them here. An answer's queries stay together."""
     return zlib.crc32(query["relevant"][0].encode()) % 2 == 1

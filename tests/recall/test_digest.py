@@ -153,6 +153,8 @@ def test_a_question_is_understood_at_either_end_of_a_pasted_log(machine, with_mo
     question = "Why does the kafka heartbeat time out?"
     assert ids_in(digest(f"{question}\n{log}")) == ids_in(digest(f"{log}{question}")) == [id]
     assert digest(f"Why is the font so small?\n{log}") == ""
+    error = "2026-10-01 ERROR CommitFailedError: the kafka consumer missed its heartbeat\n"
+    assert ids_in(digest(f"What is going on here?\n{log}{error}{log[:200]}")) == [id]
 
 
 def test_the_model_is_not_believed_in_a_language_that_it_cannot_read(machine, with_model, digest):
