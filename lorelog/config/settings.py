@@ -4,7 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from lorelog.config.providers import Extract, Provider, Scheduler
+from lorelog.config.providers import (
+    LONGEST_PLANNING,
+    ClaudePlanner,
+    CodexPlanner,
+    Duration,
+    Extract,
+    Provider,
+    RecallComparison,
+    Scheduler,
+    seconds_in,
+)
 from lorelog.config.section import Section as Section
 
 # Both agents cut injected text at 10,000 bytes.
@@ -47,6 +57,14 @@ class PromptContext(Section, frozen=True):
     max_bytes: Bytes = 2048
     min_relevance: Annotated[float, Meta(ge=0, le=1)] = 0.0
     shared_pools: tuple[PoolId, ...] = ()
+    planner: Literal["rules", "auto", "claude", "codex", "provider"] = "rules"
+    deadline: Duration = "8s"
+    claude: ClaudePlanner = ClaudePlanner()
+    codex: CodexPlanner = CodexPlanner()
+
+    def __post_init__(self) -> None:
+        if seconds_in(self.deadline) > LONGEST_PLANNING:
+            raise ValueError(f"`deadline` can be {LONGEST_PLANNING} seconds at most")
 
     @property
     def trusted(self) -> tuple[str, ...]:
@@ -145,6 +163,13 @@ class Consolidation(Section, frozen=True):
     run_lease: Annotated[float, Meta(gt=0)] = 1800.0
 
 
+class Knowledge(Section, frozen=True):
+    max_file_bytes: Annotated[int, Meta(ge=1, le=64 << 20)] = 1 << 20
+    budget_tokens: Annotated[int, Meta(ge=100, le=1_000_000)] = 3000
+    refresh_seconds: Annotated[float, Meta(ge=0.1)] = 15.0
+    agent_roots: tuple[Annotated[str, Meta(pattern=r"^[/~]")], ...] = ()
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
 
@@ -153,6 +178,8 @@ class RelayQuota(Section, frozen=True):
     account_bytes: Annotated[int, Meta(ge=1)] = 1 << 30
     account_pools: Annotated[int, Meta(ge=1)] = 50
     requests_per_minute: Annotated[int, Meta(ge=1, le=1_000_000_000)] = 6000
+    connections: Annotated[int, Meta(ge=10)] = 10_000
+    connections_per_address: Annotated[int, Meta(ge=10)] = 2_500
 
 
 class Settings(Section, frozen=True):
@@ -168,10 +195,14 @@ class Settings(Section, frozen=True):
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     recall_search: RecallSearch = RecallSearch()
+    recall_comparison: RecallComparison = RecallComparison()
     consolidation: Consolidation = Consolidation()
+    knowledge: Knowledge = Knowledge()
     service: Service = Service()
     key_passphrase_file: str = ""
     remote_listen: str = "127.0.0.1:7792"
+    remote_database_file: str = ""
+    remote_metrics_listen: str = ""
     remote_trusted_proxy: bool = False
     remote_public_origin: str = ""
     relay_quota: RelayQuota = RelayQuota()

@@ -17,6 +17,8 @@ from ledger.kinds import (
     Erased,
     ExtractionAgreed,
     Followed,
+    KnowledgeDefined,
+    KnowledgeRemoved,
     MemoryMarked,
     MemoryRated,
     MemoryRestored,
@@ -29,6 +31,7 @@ from ledger.kinds import (
     ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
+    RecallJudged,
     SessionImported,
 )
 
@@ -36,12 +39,15 @@ SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated
-_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden)
+_OF_A_SESSION = (Capture, Followed, Distilled, SessionImported, ExtractionAgreed, RecallJudged)
+_BOOKKEEPING = (Erased, Carried, PoolJoined, PoolBound, ProvidersForbidden, KnowledgeRemoved)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
     memories: frozenset[str] = frozenset()
     events: frozenset[bytes] = frozenset()
+    scope: bytes | None = None
+    """If given, `events` names none of another scope."""
     sessions: frozenset[tuple[str, str, str]] = frozenset()
     """Each a project, an agent and an ID."""
     projects: frozenset[str] = frozenset()
@@ -183,14 +189,16 @@ class _Planner:
 
     def _names(self, event: Event, body: Body) -> bool:
         target = self._target
-        if event.id in target.events:
+        if event.id in target.events and target.scope in (None, event.header.scope):
             return True
-        if isinstance(body, Capture | Followed | Distilled | SessionImported | ExtractionAgreed):
+        if isinstance(body, _OF_A_SESSION):
             session = (body.project, body.agent, body.session)
             if body.project in target.projects or session in target.sessions:
                 return True
         elif isinstance(body, ProjectRelated):
             return not target.projects.isdisjoint((body.project, body.other))
+        elif isinstance(body, KnowledgeDefined) and body.project in target.projects:
+            return True
         elif isinstance(body, MemorySaved | ProjectLocated | ProjectAliased):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from ledger.database import pages
 from ledger.errors import LorelogError
-from ledger.event import DEVICE, PERSONAL, Draft, Event
+from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved
-from lorelog.memory import erasure, sharing
-from lorelog.memory.copies import copy_for, forebears_in, redacted
+from lorelog.memory import sharing
+from lorelog.memory.copies import copy_for, forebears_in
 from lorelog.memory.drafting import vetted
-from lorelog.memory.erasure_plan import Target
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools
@@ -105,19 +104,6 @@ def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Mem
                 found.append(copy)
                 waiting += as_saved(store, copy)[1].supersedes
     return found
-
-
-def redact_again(store: Store, unsent: Iterable[Event]) -> None:
-    """Replace copies that hold something which has become a known secret while they waited."""
-    redactor, outdated = store.fresh_redactor(), {}
-    for event in unsent:
-        if isinstance(event.body, MemorySaved):
-            clean = redacted(event.body, redactor)
-            if clean != event.body:
-                outdated[event.id] = Draft(clean, event.header.scope, event.header.at)
-    if outdated:
-        target = Target(events=frozenset(outdated))
-        erasure.erase(store, target, keep_hidden=False, along_with=list(outdated.values()))
 
 
 def _sharing(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> list[Draft]:

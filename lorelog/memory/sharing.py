@@ -14,6 +14,7 @@ from ledger.event import DEVICE, PERSONAL, Draft, is_team, now
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
 from lorelog.memory.bindings import binding_of
 from lorelog.memory.copies import copy_for, forebears_in
+from lorelog.memory.discretion import may_be_private
 from lorelog.store import Store
 from projections import authority, memory_queries, pools
 from projections.memory_queries import Memory
@@ -148,7 +149,9 @@ def _verdict(
         return "keep"
     # An edit carries old words along, and an agent's correction of a shared memory may add any.
     is_meant = (corrects and (by_person or bool(binding))) or (is_covered and wish.change == "new")
-    return "send" if is_meant and not reviewed and team.role != "reader" else "hold"
+    if not is_meant or reviewed or team.role == "reader":
+        return "hold"
+    return "send" if by_person or not may_be_private(store, memory) else "hold"
 
 
 def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: bytes) -> None:

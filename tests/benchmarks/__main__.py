@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import local, syncing, tools, vectors
+from tests.benchmarks import local, relaying, syncing, tools, vectors
 
 BENCHMARKS = (
     local.hooks_and_search,
@@ -15,6 +15,7 @@ BENCHMARKS = (
     local.imports,
     local.huge_transcript,
     syncing.sync,
+    relaying.relay,
 )
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):

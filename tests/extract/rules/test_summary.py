@@ -74,3 +74,15 @@ def test_the_outcome_is_not_pinned_on_an_earlier_request_and_holds_no_plans():
         )
     )
     assert "Last outcome: Latency is down to 41ms. Changed:" in summary.body
+
+
+@pytest.mark.parametrize(
+    ("request_", "title"),
+    [
+        ("Could you move the coupon checks into the cart service?", "move the coupon checks"),
+        ("Could you move it into the cart service for me?", "We met the payments team"),
+    ],
+)
+def test_a_long_preamble_gives_way_to_a_request_that_stands_alone(request_, title):
+    preamble = "We met the payments team. They own refunds as of May. Coupons stay with us."
+    assert summarise(steps(person(f"{preamble} {request_}"), edit("a.py"))).title.startswith(title)
