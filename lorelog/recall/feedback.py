@@ -29,4 +29,4 @@ def is_disputed(memory: Memory) -> bool:
 
 
 def _points(memory: Memory) -> int:
-    return sum(_POINTS[verdict] * count for verdict, count in tally(memory).items())
+    return sum(map(_POINTS.__getitem__, memory.verdicts.split(","))) if memory.verdicts else 0

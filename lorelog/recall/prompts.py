@@ -14,19 +14,21 @@ def cue_of(prompt: str, method: str = "fts") -> Cue:
     """Only the ends of a long prompt are read, so it costs what a short one does."""
     text = ends_of(prompt)
     lines = [line for line in text.splitlines() if line.strip()]
-    ends = [lines[0], lines[-1]] if len(lines) > _MOST_TYPED_LINES else []
-    if not (typed := [line[:_LONGEST_QUESTION] for line in ends if _is_typed(line)]):
+    if len(lines) <= _MOST_TYPED_LINES:
         return Cue(terms_of(text), text, method)
     # A person types before a paste or after it, and the paste is there for its error.
-    gist = "\n".join(dict.fromkeys(filter(None, [*typed, telling_line(text)])))
-    rest = filter(_is_own, lines)
-    return Cue(terms_of("\n".join([gist, *rest])), gist, method)
+    own = [*filter(_is_own, lines)]
+    ends = [line for line in (lines[0], lines[-1]) if line in own]
+    if not (typed := [*filter(_is_prose, ends)] or ends * (2 * len(own) < len(lines))):
+        return Cue(terms_of(text), text, method)
+    parts = [*(line[:_LONGEST_QUESTION] for line in typed), telling_line(text)]
+    gist = "\n".join(dict.fromkeys(filter(None, parts)))
+    return Cue(terms_of("\n".join([gist, *own])), gist, method)
 
 
-def _is_typed(line: str) -> bool:
+def _is_prose(line: str) -> bool:
     words = line.lower().split()
-    is_prose = 4 * sum(word in FUNCTION_WORDS for word in words) >= len(words)
-    return (is_prose or line.rstrip().endswith("?")) and _is_own(line)
+    return words[-1][-1] == "?" or 4 * sum(word in FUNCTION_WORDS for word in words) >= len(words)
 
 
 def _is_own(line: str) -> bool:
