@@ -38,10 +38,14 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
         sql = f"SELECT count(*) FROM {self.table} WHERE {self.table} MATCH ?"
         return int(self.index.value(sql, (expression,)))
 
-    def best(self, expression: str, limit: int) -> dict[int, float]:
-        """Best first. All matches are scored, but only those that are needed meet the filter."""
+    def best(self, expression: str, limit: int, *, scored: bool = True) -> dict[int, float]:
+        """Best first. All matches are scored, but only those that are needed meet the filter.
+
+        Scoring counts every holder of every word, which for "the" is most of the work.
+        """
+        score = self._score if scored else "1.0"
         sql = f"""SELECT position, score FROM (
-                      SELECT rowid AS found, {self._score} AS score FROM {self.table}
+                      SELECT rowid AS found, {score} AS score FROM {self.table}
                       WHERE {self.table} MATCH ? ORDER BY 2 DESC, 1 DESC LIMIT -1
                   ) {self.joins} WHERE {self.where} LIMIT ?"""
         in_text = match.within(expression, None) if self.has_projects else expression

@@ -135,7 +135,7 @@ def _disagree(one: Memory, other: Memory) -> bool:
 
 def _swap_a_word(one: Memory, other: Memory) -> bool:
     """As "use npm" and "use pnpm" do. Of two texts that differ in one word, it may be the point."""
-    if max(len(memory.title) + len(memory.body) for memory in (one, other)) > _ONE_CLAIM:
+    if len(one.title) + len(one.body) > _ONE_CLAIM:
         return False
     ours, theirs = _claim(one).words, _claim(other).words
     return len(ours - theirs) == len(theirs - ours) == 1

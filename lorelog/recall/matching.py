@@ -77,7 +77,8 @@ def matches_of(
     found = Matches(backend=settings.backend)
     if not query.every:
         return found
-    found.complete = text.best(query.every, depth) | (seeds or {})
+    is_rescored = bool(settings.provider) and query.partly and not query.exact
+    found.complete = _complete(text, query.every, depth, is_rescored) | (seeds or {})
     found.exact = query.exact and not (query.partly and not found.complete)
     if query.partly and (not found.complete or (settings.provider and not found.exact)):
         found.by_term = _by_term(text, _terms(query), found.complete, depth)
@@ -86,7 +87,7 @@ def matches_of(
     found.by_term = found.by_term or [found.complete]
     found.words = fusion.shares(summed(found.by_term))
     if settings.provider and (found.words or not found.exact):
-        also = {*fusion.top(found.words, depth), *found.complete}
+        also = {*fusion.top(found.words, depth), *(seeds or ())}
         count = 0 if found.exact else depth
         try:
             question = msgspec.structs.replace(question, count=count, also=tuple(also))
@@ -104,6 +105,15 @@ def summed(by_term: Iterable[Mapping[int, float]]) -> Scores:
         for position, score in scores.items():
             totals[position] += score
     return totals
+
+
+def _complete(text: TextSearch, every: str, depth: int, is_rescored: bool) -> Scores:
+    """Those that will be scored by term need no score now, unless they are too many to keep."""
+    if is_rescored:
+        found = text.best(every, _MOST_NOMINATED, scored=False)
+        if len(found) < _MOST_NOMINATED:
+            return found
+    return text.best(every, depth)
 
 
 def _terms(query: Query) -> dict[str, float]:
