@@ -23,7 +23,8 @@ def cue_of(prompt: str, method: str = "fts") -> Cue:
         return Cue(terms_of(text), text, method)
     parts = [*(line[:_LONGEST_QUESTION] for line in typed), telling_line(text)]
     gist = "\n".join(dict.fromkeys(filter(None, parts)))
-    return Cue(terms_of("\n".join([gist, *own])), gist, method)
+    read = lines if text == prompt else own  # A short paste was chosen; a long one is mostly noise.
+    return Cue(terms_of("\n".join([gist, *read])), gist, method)
 
 
 def _is_prose(line: str) -> bool:
