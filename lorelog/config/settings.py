@@ -20,6 +20,7 @@ from lorelog.config.section import Section as Section
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
 PoolId = Annotated[str, Meta(pattern=r"^\s*(pool_)?[0-9a-fA-F]{12,64}\s*$")]
+Loopback = Annotated[str, Meta(pattern=r"^(off|(127(\.\d{1,3}){3}|localhost|\[::1\]):\d{1,5})$")]
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
 ProviderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
 
@@ -200,6 +201,7 @@ class Settings(Section, frozen=True):
     knowledge: Knowledge = Knowledge()
     service: Service = Service()
     key_passphrase_file: str = ""
+    local_listen: Loopback = "127.0.0.1:7791"
     remote_listen: str = "127.0.0.1:7792"
     remote_database_file: str = ""
     remote_metrics_listen: str = ""
