@@ -24,7 +24,7 @@ from projections import (
     sessions,
 )
 
-VERSION = 7
+VERSION = 8
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (projects, relations, pools, memories, ratings, sessions, extraction, deliveries)
