@@ -13,13 +13,14 @@ from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__, faults
 from lorelog.agents.hook_call import HookCall, payload_of
-from lorelog.agents.table import AGENTS, installer_of
+from lorelog.agents.table import AGENTS, INSTALLABLE
 from lorelog.capture import cursors, intake
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.extract.filter import rulebook
 from lorelog.health import vectors
+from lorelog.health.agents import checks_of, is_connected, is_found
 from lorelog.health.check import Check as Check
 from lorelog.health.models import check_provider
 from lorelog.knowledge import bases
@@ -163,6 +164,9 @@ def _capture(paths: Paths) -> Iterator[Check]:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
             fix = "Upgrade lorelog, then import them again."
             yield Check("capture", "fail", summary, fix, strange[-1])
+        elif fault := intake.unreadable_database(store):
+            fix = "Upgrade lorelog, or mend the file. What is new is read after that."
+            yield Check("capture", "fail", "an agent's database cannot be read", fix, fault)
         elif any(pause.end is None for pause in projects.pauses(store.index)):
             yield Check("capture", "warn", "paused", "Run `lorelog resume --all-projects`.")
         else:
@@ -229,11 +233,10 @@ def _pool(pool: "PoolStatus") -> Check:
 
 
 def _agents(paths: Paths) -> Iterator[Check]:
-    for agent in AGENTS:
-        installer = installer_of(agent)
-        parts = installer.inspect(paths).checks
-        if all(part.state == "missing" for part in parts):
-            if installer.detected(os.environ):
+    for agent in INSTALLABLE:
+        parts = checks_of(paths, agent)
+        if not is_connected(parts):
+            if is_found(agent):
                 yield Check(agent, "warn", "not connected", f"Run `lorelog {agent} install`.")
             else:
                 yield Check(agent, "ok", "not on this machine")

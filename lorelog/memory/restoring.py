@@ -14,6 +14,8 @@ from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
+    AgentPaused,
+    AgentResumed,
     Erased,
     ImportUndone,
     LinesWithheld,
@@ -35,6 +37,8 @@ _CHOICES = (
     ImportUndone,
     Paused,
     Resumed,
+    AgentPaused,
+    AgentResumed,
     ProjectRuled,
     ProvidersForbidden,
     ValueBanned,
