@@ -24,7 +24,7 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     weights: str
     """Those of its columns."""
     joins: str
-    """They give each row a `position` and an `at`, and what `where` needs."""
+    """They give the row that was `found` a `position`, and what `where` needs."""
     where: str
     values: list[Any]
     has_projects: bool = True
@@ -38,11 +38,16 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
         sql = f"SELECT count(*) FROM {self.table} WHERE {self.table} MATCH ?"
         return int(self.index.value(sql, (expression,)))
 
-    def best(self, expression: str, limit: int) -> dict[int, float]:
-        """Best first, and the newer of two equals."""
-        sql = f"""SELECT position, {self._score} FROM {self.table} {self.joins}
-                  WHERE {self.table} MATCH ? AND {self.where}
-                  ORDER BY 2 DESC, at DESC, 1 DESC LIMIT ?"""
+    def best(self, expression: str, limit: int, *, scored: bool = True) -> dict[int, float]:
+        """Best first. All matches are scored, but only those that are needed meet the filter.
+
+        Scoring counts every holder of every word, which for "the" is most of the work.
+        """
+        score = self._score if scored else "1.0"
+        sql = f"""SELECT position, score FROM (
+                      SELECT rowid AS found, {score} AS score FROM {self.table}
+                      WHERE {self.table} MATCH ? ORDER BY 2 DESC, 1 DESC LIMIT -1
+                  ) {self.joins} WHERE {self.where} LIMIT ?"""
         in_text = match.within(expression, None) if self.has_projects else expression
         return dict(self.index.rows(sql, [in_text, *self.values, limit]))
 

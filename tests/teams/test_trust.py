@@ -185,3 +185,4 @@ def test_meaning_injects_a_teammates_memory_only_from_a_listed_pool(office, ana,
     )
     ben("pool", "inject")
     assert id in ben.prompt("automobile doctor", session_id="b")
+    ben.stop()
