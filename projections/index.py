@@ -26,7 +26,7 @@ from projections import (
     sessions,
 )
 
-VERSION = 8
+VERSION = 9
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (

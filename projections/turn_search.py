@@ -1,4 +1,4 @@
-"""BM25 over captures, at a cost that does not grow with how many there are."""
+"""BM25 over captures, at a cost that hardly grows with how many there are."""
 
 from projections import match
 from projections.text_search import TextSearch
@@ -8,18 +8,17 @@ MOST_RANKED = 10_000
 
 
 class TurnSearch(TextSearch, frozen=True):
-    def best(self, expression: str, limit: int) -> dict[int, float]:
-        choice = "SELECT position, score FROM hits ORDER BY 2 DESC, at DESC, 1 DESC"
-        return self._ranked(choice, expression, limit)
+    def best(self, expression: str, limit: int, *, scored: bool = True) -> dict[int, float]:
+        choice = "SELECT position, score FROM hits ORDER BY 2 DESC, 1 DESC"
+        return self._ranked(self._score if scored else "1.0", choice, expression, limit)
 
     def best_of_each_session(self, expression: str, limit: int) -> dict[int, float]:
         choice = "SELECT position, max(score) FROM hits GROUP BY session ORDER BY 2 DESC, 1 DESC"
-        return self._ranked(choice, expression, limit)
+        return self._ranked(self._score, choice, expression, limit)
 
-    def _ranked(self, choice: str, expression: str, limit: int) -> dict[int, float]:
+    def _ranked(self, score: str, choice: str, expression: str, limit: int) -> dict[int, float]:
         sql = f"""WITH hits AS MATERIALIZED (
-                      SELECT {self.table}.rowid AS found, position, session, at,
-                             {self._score} AS score
+                      SELECT {self.table}.rowid AS found, position, session, {score} AS score
                       FROM {self.table} {self.joins} WHERE {self.table} MATCH ? AND {self.where}
                       ORDER BY found DESC LIMIT ?
                   ) {choice} LIMIT ?"""

@@ -29,7 +29,7 @@ def lab(tmp_path_factory):
     lab("project", "set", "local", cwd=private)
     (lab.folder(".local/bin") / "lorelog").symlink_to(LORELOG)
     (lab.home / ".bashrc").write_text("echo Welcome to the lab.; cd\n")
-    variables = {name: lab.environment[name] for name in ("HOME", "LORELOG_HOME")}
+    variables = {name: lab.environment[name] for name in ("HOME", "LORELOG_HOME", "HF_HUB_OFFLINE")}
     with sshd(lab.folder("ssh"), variables) as lab.ssh:
         yield lab
 
@@ -66,7 +66,6 @@ def test_remotes_that_cannot_answer_are_named_beside_the_hits_and_nothing_is_sto
     here.configure(sessions={"ssh": lab.ssh, "remotes": remotes})
     events = here("status")["events"], lab("status")["events"]
     found = here("session", "search", "retry", "budget", "--all-remotes", status=1)
-    assert places(found) == [(None, here.own.session), ("lab", lab.transcripts["shared"].session)]
     assert [
         (remote["remote"], remote["remote_version"], remote["error"] and remote["error"]["code"])
         for remote in found["remotes"]
@@ -75,7 +74,8 @@ def test_remotes_that_cannot_answer_are_named_beside_the_hits_and_nothing_is_sto
         ("stranger", None, "unreachable"),
         ("bare", None, "not_installed"),
         ("old", "0.0.1", "other_version"),
-    ]
+    ], found
+    assert places(found) == [(None, here.own.session), ("lab", lab.transcripts["shared"].session)]
     assert "Permission denied" in found["remotes"][1]["error"]["message"]
     assert (here("status")["events"], lab("status")["events"]) == events
     assert here.files_holding("quokka") == []
