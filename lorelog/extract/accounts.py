@@ -30,6 +30,8 @@ class Account(msgspec.Struct, frozen=True):
     code: str = ""
     message: str = ""
     paused_until: float = 0
+    asked_until: float = 0
+    """The part of the pause that the provider asked for."""
     settings: str = ""
     """A digest of those under which it last failed."""
     windows: tuple[Window, ...] = ()
@@ -38,21 +40,37 @@ class Account(msgspec.Struct, frozen=True):
     may_take_a_reading: bool = False
 
     def failed(self, failure: Failure, settings: str, now: float) -> "Account":
-        """Pauses double, so that a provider which stays broken costs four calls a day."""
-        failures = self.failures + 1
+        """Pauses double, so that a provider which stays broken costs four calls a day.
+
+        One that names a time is taken at its word only at first, since it may always say "now".
+        """
+        # Calls that were under way when a pause began can only add what the provider asks for.
+        failures = self.failures + (not self.is_paused(now))
         beyond = failures - (1 if failure.is_the_accounts else FAILURES_BEFORE_A_PAUSE)
         until = now + min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(beyond, 20)) if beyond >= 0 else 0
+        asked = now + _FIRST_PAUSE if failure.code == "rate_limited" else 0
         if failure.retry_at:
-            until = min(max(failure.retry_at, now + 1), now + _LONGEST_RETRY_AFTER)
-        if self.code == "rate_limited" and self.paused_until > max(now, until):
-            return self  # A call that was under way must not shorten what the provider asked for.
-        changes = {"code": failure.code, "message": failure.message, "settings": settings}
-        return msgspec.structs.replace(self, failures=failures, paused_until=until, **changes)
+            asked = min(max(failure.retry_at, now + 1), now + _LONGEST_RETRY_AFTER)
+            until = until if failures >= FAILURES_BEFORE_A_PAUSE else 0
+        if self.is_paused(now) and asked <= self.asked_until:
+            return self
+        return msgspec.structs.replace(
+            self,
+            failures=failures,
+            code=failure.code,
+            message=failure.message,
+            settings=settings,
+            paused_until=max(until, asked),
+            asked_until=asked,
+        )
+
+    def is_paused(self, now: float) -> bool:
+        return now < self.paused_until <= now + _LONGEST_RETRY_AFTER  # The clock may be set back.
 
     def unpaused(self, now: float) -> "Account":
         """A pause that the provider asked for is not ours to lift."""
-        is_asked = self.code == "rate_limited" and self.paused_until > now
-        return self if is_asked else msgspec.structs.replace(self, paused_until=0)
+        until = self.asked_until if self.asked_until > now else 0
+        return msgspec.structs.replace(self, paused_until=until)
 
     def forgiven(self, now: float) -> "Account":
         return msgspec.structs.replace(
@@ -60,24 +78,26 @@ class Account(msgspec.Struct, frozen=True):
         )
 
     def recovered(self, now: float) -> "Account":
-        if self.unpaused(now).paused_until:
-            return self
+        if self.asked_until > now:
+            return self.unpaused(now)
         return msgspec.structs.replace(self, failures=0, code="", message="", paused_until=0)
 
     def with_reading(self, windows: Sequence[Window], now: float) -> "Account":
-        return msgspec.structs.replace(self, windows=tuple(windows), read_at=now)
+        return msgspec.structs.replace(
+            self, windows=tuple(windows), read_at=now, may_take_a_reading=False
+        )
 
     def quota_is_known(self, now: float) -> bool:
         return bool(self.windows) and 0 <= now - self.read_at <= FRESH_SECONDS
 
     def wait(self, model: Model, rules: Scheduler, now: float) -> Wait | None:
-        if now < self.paused_until <= now + _LONGEST_RETRY_AFTER:
+        if self.is_paused(now):
             return Wait(self.code, self.paused_until)
         low = (w for w in self.windows if 100 - w.used_percent <= rules.quota_reserve_percent)
         resets = max(
             (window.resets_at or self.read_at + _UNKNOWN_RESET for window in low), default=0
         )
-        if resets > now:
+        if resets > now and not self.may_take_a_reading:  # The plan or the login may be new.
             return Wait("quota_reserve", resets)
         is_blind = model.has_quota and not (self.quota_is_known(now) or self.may_take_a_reading)
         return Wait("quota_unknown") if is_blind and rules.unknown_quota == "pause" else None

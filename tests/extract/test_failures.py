@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import tempfile
 import time
 from pathlib import Path
@@ -9,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from lorelog.extract import jobs
+from lorelog.extract.accounts import Account
 from lorelog.extract.providers import endpoint
+from lorelog.extract.providers.contract import by_status
 from tests.support.machine import eventually
 from tests.support.providers import (
     CUT_OFF,
@@ -41,6 +44,7 @@ ECHO = "Why is checkout slow?"
         (Http(401, {"error": ECHO}), "logged_out"),
         (Http(429, {"error": {"code": "insufficient_quota"}}), "logged_out"),
         (Http(307, Location="/v1/chat/completions"), "provider_unusable"),
+        (Http(429, {"error": "Request too large for it on tokens per min"}), "input_too_large"),
         (Http(500, {"error": ECHO}), "provider_error"),
         ("hang", "timeout"),
     ],
@@ -102,6 +106,33 @@ def test_a_pause_that_the_provider_asks_for_holds_until_it_ends(machine, model, 
     later = time.time() + 601
     monkeypatch.setattr(time, "time", lambda: later)
     assert machine("sweep")["memories"] == 1
+
+
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_provider_that_always_says_to_come_back_at_once_is_left_ever_longer(status):
+    account, now, calls = Account(), 1_000.0, 0
+    while now < 86_400:
+        account, calls = account.failed(by_status(status, "It", now + 1), "", now), calls + 1
+        now = account.paused_until
+    assert calls < 20
+
+
+def test_calls_that_fail_together_rest_the_account_as_one_does():
+    account = Account()
+    for _ in range(4):
+        account = account.failed(by_status(401, "It"), "", 1_000)
+    assert account.paused_until == 1_060
+
+
+def test_a_program_does_not_outlive_a_sweep_that_is_killed(machine):
+    os.mkfifo(fifo := machine.home / "held open")
+    (program := machine.home / "claude").write_text(f"#!/bin/sh\nread _\nsleep 30 >'{fifo}'")
+    program.chmod(0o755)
+    machine.configure(provider={"kind": "claudecli", "claudecli": {"binary": str(program)}})
+    talk(machine)
+    with machine.start("sweep") as sweep, fifo.open() as held:
+        sweep.kill()
+        assert select.select([held], [], [], 15)[0] == [held]  # Its writer is gone.
 
 
 def test_a_kill_in_mid_job_costs_only_the_request_that_was_under_way(machine, model):
@@ -176,6 +207,24 @@ def test_a_key_in_the_settings_or_a_wrong_value_is_refused(machine, model, opena
     model.choose_on(machine, openai)
     error = machine.error("config", "validate")
     assert ("provider.openai" in error["message"], "sk-1" in error["message"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "openai",
+    [
+        {"api_key_env": "sk_1"},
+        {"api_key_file": "sk_1"},
+        {"api_key_file": "~nobody_here/key"},
+        {"socket_path": "~nobody_here/llm.sock"},
+    ],
+)
+def test_a_reference_to_nothing_is_named_and_not_quoted_as_it_may_be_the_key(
+    machine, model, openai
+):
+    model.choose_on(machine, openai)
+    talk(machine)
+    error = machine("sweep")["extraction"]["error"]
+    assert (error["code"].startswith("provider_un"), "sk_1" in error["message"]) == (True, False)
 
 
 def test_a_key_is_read_by_reference_however_its_file_was_saved(machine, model):

@@ -127,6 +127,18 @@ def test_the_quota_reserve(scheduler, monkeypatch, used, resets_in, age, unknown
     assert outcome(one.admit("extract")) == "admitted"
 
 
+def test_a_person_can_have_a_stale_low_reading_taken_again(machine, scheduler, monkeypatch):
+    one, now = scheduler(has_quota=True), time.time()
+    monkeypatch.setattr(time, "time", lambda: now - 600)
+    one.note_quota(low := [Window("week", 100, now + 86_400)])
+    monkeypatch.setattr(time, "time", lambda: now)
+    machine("repair", "retry-jobs")
+    assert outcome(one.admit("extract")) == "admitted"
+    one.note_quota(low)
+    machine("repair", "retry-jobs")
+    assert outcome(one.admit("extract")) == "quota_reserve"
+
+
 def test_a_crashing_worker_restarts_until_it_is_given_up_and_new_settings_revive_it(
     machine, monkeypatch
 ):

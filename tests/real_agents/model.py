@@ -5,7 +5,8 @@ A script maps a piece of a prompt to the steps that answer it, one step for each
     {"Run the tests": [{"shell": "make test"}, {"tool": "Read", "input": {...}}, {"text": "Done."}]}
 
 `shell` calls the agent's shell tool. For Codex, a step may have a `namespace`, and its `input`
-may be a string. A step may also fail with a `status`, or add `headers`.
+may be a string. A step may also fail with a `status` and an `error`, end with the
+event `ending`, or add `headers`. A path in place of a prompt has the `json` that a GET is given.
 Whatever is not scripted is answered with DEFAULT_REPLY.
 """
 
@@ -15,6 +16,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DEFAULT_REPLY = "The scripted model has nothing to add."
+PLAIN_JSON = {"Content-Type": "application/json", "Connection": "close"}
 
 
 class Model(ThreadingHTTPServer):
@@ -23,6 +25,9 @@ class Model(ThreadingHTTPServer):
         self.requests = []
         self._turns = {cue: iter(steps) for cue, steps in script.items()}
         self._lock = threading.Lock()
+
+    def page(self, path):
+        return next(self._turns.get(path, iter(())), None)
 
     def next_step(self, body):
         """The latest prompt with a cue decides. A request without tools is for a title."""
@@ -39,6 +44,10 @@ class Model(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
+    def do_GET(self):
+        step = self.server.page(self.path.partition("?")[0])
+        self.send(200 if step else 404, json.dumps(step["json"] if step else {}))
+
     def do_POST(self):
         content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         encode = ENCODERS.get(self.path.partition("?")[0])
@@ -47,17 +56,19 @@ class Handler(BaseHTTPRequestHandler):
             return
         body = json.loads(content)
         if "status" in (step := self.server.next_step(body)):
-            self.send_error(step["status"])
+            self.send(step["status"], json.dumps({"error": step.get("error", {})}))
             return
-        events = encode(step, body["model"])
+        events = [step["ending"]] if "ending" in step else encode(step, body["model"])
         stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
-        self.send_response(200)
-        for name, value in step.get("headers", {}).items():
+        self.send(200, stream, {"Content-Type": "text/event-stream"} | step.get("headers", {}))
+
+    def send(self, status, text, headers=None):
+        self.send_response(status)
+        for name, value in (headers or PLAIN_JSON).items():
             self.send_header(name, value)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(stream)))
+        self.send_header("Content-Length", str(len(text)))
         self.end_headers()
-        self.wfile.write(stream.encode())
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass

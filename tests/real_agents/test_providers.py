@@ -1,5 +1,6 @@
 """The real programs as providers, with lorelog's own hooks installed in them."""
 
+import base64
 import json
 import re
 import time
@@ -32,8 +33,8 @@ SCRIPTED_CODEX = [
 each_agent = pytest.mark.parametrize("agent", ANSWERS)
 
 
-def choose(machine, agent):
-    provider = {"kind": f"{agent}cli", "codexcli": {"config": SCRIPTED_CODEX}}
+def choose(machine, agent, codex_config=SCRIPTED_CODEX):
+    provider = {"kind": f"{agent}cli", "codexcli": {"config": codex_config}}
     (config := machine.lorelog_home / "config").mkdir(parents=True, exist_ok=True)
     (config / "config.json").write_text(json.dumps({"provider": provider}))
 
@@ -44,9 +45,9 @@ def add_session(machine, name):
     machine.lorelog("capture", "reconcile", "--path", path, "--dir", machine.project)
 
 
-def sweep(machine, *steps):
+def sweep(machine, *steps, pages=None):
     command = ["env", f"LORELOG_HOME={machine.lorelog_home}", machine.python, "-m", "lorelog"]
-    run = machine.run(*command, "sweep", "--json", script={CUE: steps})
+    run = machine.run(*command, "sweep", "--json", script={CUE: steps} | (pages or {}))
     return json.loads(run.stdout)["extraction"], [request["body"] for request in run.requests]
 
 
@@ -99,6 +100,32 @@ def test_claude_codes_own_reading_of_its_quota_stops_further_calls(machine):
     add_session(machine, "second")
     done, requests = sweep(machine)
     assert (done["reason"], requests) == ("quota_reserve", [])
+
+
+def test_codexs_own_reading_of_its_quota_stops_only_calls_that_its_login_pays_for(machine):
+    claims = {"exp": 2**32, "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
+    token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
+    tokens = dict.fromkeys(("id_token", "access_token", "refresh_token"), token)
+    login = {"tokens": tokens, "last_refresh": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+    (machine.home / ".codex" / "auth.json").write_text(json.dumps(login))
+    machine.codex_config.write_text(f'chatgpt_base_url = "http://127.0.0.1:{PORT}"')
+    resets = {"reset_after_seconds": 3600, "reset_at": int(time.time()) + 3600}
+    window = resets | {"used_percent": 12, "limit_window_seconds": 18_000}
+    cap = resets | {"limit": "100", "used": "90", "remaining": "10"}
+    cap |= {"used_percent": 90, "remaining_percent": 10}
+    usage = {
+        "plan_type": "plus",
+        "rate_limit": {"allowed": True, "limit_reached": False, "primary_window": window},
+        "spend_control": {"reached": False, "individual_limit": cap},
+    }
+    pages = {"/api/codex/usage": [{"json": usage}] * 3}
+    choose(machine, "codex", [])
+    add_session(machine, "first")
+    assert sweep(machine, pages=pages)[0]["reason"] == "quota_reserve"
+    choose(machine, "codex")
+    assert sweep(machine, ANSWERS["codex"], pages=pages)[0]["memories"] == 1
+    (account,) = machine.lorelog("status")["admission"]["accounts"]
+    assert (account["account"], account["quota"]) == ("Codex, with the provider scripted", [])
 
 
 @each_agent

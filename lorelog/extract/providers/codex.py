@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ _TOOL_LESS: dict[str, object] = {
     "experimental_supported_tools": [],
     "supports_search_tool": False,
 }
+_MODEL_PROVIDER = re.compile(r"""\s*model_provider\s*=\s*["']?([\w.-]+)""")
 _STREAM_OVERHEAD = 4
 _QUOTA_SECONDS = 10.0
 
@@ -64,9 +65,22 @@ class _Usage(msgspec.Struct, rename="camel"):
     resets_at: float | None = None
 
 
-class _Limits(msgspec.Struct):
+class _Cap(msgspec.Struct, rename="camel"):
+    remaining_percent: float
+    resets_at: float | None = None
+
+
+class _Limits(msgspec.Struct, rename="camel"):
     primary: _Usage | None = None
     secondary: _Usage | None = None
+    individual_limit: _Cap | None = None
+
+    def windows(self) -> Iterator[Window]:
+        for name, usage in (("primary", self.primary), ("secondary", self.secondary)):
+            if usage:
+                yield Window(name, usage.used_percent, usage.resets_at)
+        if cap := self.individual_limit:
+            yield Window("spending", 100 - cap.remaining_percent, cap.resets_at)
 
 
 class _Reading(msgspec.Struct, rename="camel"):
@@ -88,8 +102,8 @@ class Codex(Model):
         self._program = Program("Codex", settings.binary, settings.env, settings.timeout_seconds)
         self._abilities: tuple[list[str], bytes] | None = None
         self.label = f"codexcli/{settings.model}" + (effort and f"@{effort}")
-        by_key = self._program.environment.get("CODEX_API_KEY")
-        self.account = "Codex, with CODEX_API_KEY" if by_key else "Codex's login"
+        self._payer = _payer(settings.config, self._program.environment)
+        self.account = f"Codex, with {self._payer}" if self._payer else "Codex's login"
 
     def ask(self, request: Request, call: Call) -> bytes:
         most_bytes = _STREAM_OVERHEAD * self._settings.max_output_bytes + 65_536
@@ -109,6 +123,8 @@ class Codex(Model):
         return replies[-1]
 
     def read_quota(self, call: Call) -> Sequence[Window]:
+        if self._payer:  # Only the login's can be read.
+            return ()
         client = {"clientInfo": {"name": "lorelog", "version": __version__}}
         messages = (
             {"id": 1, "method": "initialize", "params": client},
@@ -127,8 +143,7 @@ class Codex(Model):
             )
             for response in answers(ending.output):
                 if response.result and (limits := response.result.rate_limits):
-                    named = msgspec.structs.asdict(limits).items()
-                    return [Window(name, u.used_percent, u.resets_at) for name, u in named if u]
+                    return list(limits.windows())
         return ()
 
     def _arguments(self, request: Request, folder: Path, call: Call) -> list[str]:
@@ -171,6 +186,14 @@ class Codex(Model):
         return [feature for feature in _UNWANTED if feature in known], catalogue
 
 
+def _payer(overrides: Sequence[str], environment: Mapping[str, str]) -> str:
+    """What pays in place of the login, if anything does."""
+    chosen = [found[1] for text in overrides if (found := _MODEL_PROVIDER.match(text))]
+    if chosen and chosen[-1] != "openai":
+        return f"the provider {chosen[-1]}"
+    return "CODEX_API_KEY" if environment.get("CODEX_API_KEY") else ""
+
+
 def _without_reply(ending: Ending) -> Failure:
     unknown = r"(?:unexpected argument '|[Uu]nknown feature flag:? )([\w-]{1,40})"
     if name := re.search(unknown, ending.errors):
@@ -183,18 +206,23 @@ def _without_reply(ending: Ending) -> Failure:
 def _failure(message: str) -> Failure:
     """The message may quote the request, so only what it means is kept."""
     said = message.lower()
+    status = re.search(r"status\W{1,3}([45]\d\d)\b", said)
+    refusal = by_status(int(status[1]), "Codex") if status else None
+    if refusal and refusal.code != "provider_error":
+        return refusal
     if re.search(r"usage limit|rate.?limit", said):
         return Failure("rate_limited", "Codex has reached a usage limit.")
     if "max_output_tokens" in said:
         return Failure("output_truncated", "The reply was cut off.")
     if re.search(r"context.(window|length)", said):
         return Failure("input_too_large", "The request is too long for the model.")
-    if re.search(r"unsupported.value|not supported|model_not_found", said):
+    if re.search(r"unsupported.value|not supported|model_not_found|model .* does not exist", said):
         which = "reasoning effort" if "effort" in said else "model"
         return Failure("unsupported", f"Codex's account does not support the {which} that is set.")
-    if status := re.search(r"status\W{1,3}([45]\d\d)\b", said):
-        return by_status(int(status[1]), "Codex")
-    if re.search(r"log ?in|sign in|unauthorized|quota exceeded|missing environment variable", said):
+    if refusal:
+        return refusal
+    cannot_pay = r"quota exceeded|upgrade to|missing environment variable"
+    if re.search(rf"log ?in|sign in|unauthorized|{cannot_pay}", said):
         return Failure("logged_out", "Codex is not logged in, or its account cannot pay.")
     if re.search(r"error sending request|connection (failed|refused)", said):
         return Failure("provider_unreachable", "Codex could not reach its model.")

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ledger.errors import LorelogError, explained
+from ledger.errors import LorelogError
 from lorelog import textfile
 from lorelog.config.providers import OpenAi, seconds_in
 from lorelog.extract.providers.contract import Call, Failure, Model, Request, by_status
@@ -45,7 +45,7 @@ class OpenAiServer(Model):
             )
         if refusal := settings.refusal():
             raise Failure("transport_refused", refusal)
-        socket = folder / Path(settings.socket_path).expanduser() if settings.socket_path else None
+        socket = folder / os.path.expanduser(settings.socket_path) if settings.socket_path else None
         self._settings, self._key = settings, _key_of(settings, folder)
         self._endpoint = Endpoint(f"{settings.base_url.rstrip('/')}/chat/completions", socket)
         self.label, self.most_bytes = f"openai/{settings.model}", settings.context_bytes
@@ -93,23 +93,22 @@ class OpenAiServer(Model):
 
 
 def _key_of(settings: OpenAi, folder: Path) -> str:
+    """No message quotes the reference, since a key may have been pasted in its place."""
     if settings.api_key_env:
-        source, key = (
-            f"The variable {settings.api_key_env}",
-            os.environ.get(settings.api_key_env, ""),
-        )
+        source, key = "The variable that `api_key_env` names", os.environ.get(settings.api_key_env)
     elif settings.api_key_file:
         source = "The file that `api_key_file` names"
         try:
-            key = textfile.read_text(folder / Path(settings.api_key_file).expanduser(), 16_384)
-        except (OSError, LorelogError) as error:
-            raise Failure(
-                "provider_unusable", f"The API key cannot be read. {explained(error).message}"
-            ) from None
+            key = textfile.read_text(folder / os.path.expanduser(settings.api_key_file), 16_384)
+        except OSError as error:
+            message = f"{source} cannot be read: {error.strerror}."
+            raise Failure("provider_unusable", message) from None
+        except LorelogError:
+            raise Failure("provider_unusable", f"{source} is too large for a key.") from None
     else:
         return ""
-    if not re.fullmatch(r"[!-~]+", key := key.strip()):
-        raise Failure("provider_unusable", f"{source} holds no API key, or more than one.")
+    if not re.fullmatch(r"[!-~]+", key := (key or "").strip()):
+        raise Failure("provider_unusable", f"{source} must hold an API key, and nothing else.")
     return key
 
 
@@ -118,6 +117,8 @@ def _refusal(response: Response) -> Failure:
         return Failure("provider_unusable", "The server redirects, and that is never followed.")
     if response.status in (400, 422, 500) and _TOO_LONG.search(response.body):
         return Failure("input_too_large", "The request is too long for the model.")
+    if response.status == 429 and b"request too large" in response.body.lower():
+        return Failure("input_too_large", "The request is more than the account may send at once.")
     if response.status == 429 and b"insufficient_quota" in response.body:
         return Failure("logged_out", "The account has no credit left.")
     retry_at = _time_in(response.retry_after)

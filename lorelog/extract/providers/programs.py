@@ -22,6 +22,7 @@ _OF_A_SESSION = (
     *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION", "CLAUDE_CODE_SSE_PORT"),
     *("CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "CODEX_SANDBOX", "LORELOG_"),
 )
+_GUARD = 'read -r _; kill -s KILL -- "-$0"'
 _MOST_ERROR_BYTES = 16_384
 _TICK_SECONDS = 0.05
 
@@ -75,23 +76,18 @@ class Program:
             ) from None
         seconds = call.seconds or self._seconds
         deadline, output, errors = time.monotonic() + seconds, bytearray(), bytearray()
-        with process:
-            try:
-                for _ in _exchange(process, text.encode(), output, errors, keep_open=bool(until)):
-                    if until and until(bytes(output)):
-                        return Ending(0, bytes(output), "")
-                    if len(output) > most_bytes:
-                        raise Failure(
-                            "output_too_large", f"{self.name} wrote over {most_bytes:,} bytes."
-                        )
-                    if call.stopping.is_set():
-                        raise Failure("interrupted", "The call was stopped.")
-                    if time.monotonic() > deadline:
-                        raise Failure("timeout", f"{self.name} did not answer in {seconds:g} s.")
-                    del errors[:-_MOST_ERROR_BYTES]
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+        with process, _ending_group(process.pid):
+            for _ in _exchange(process, text.encode(), output, errors, keep_open=bool(until)):
+                if until and until(bytes(output)):
+                    return Ending(0, bytes(output), "")
+                if len(output) > most_bytes:
+                    message = f"{self.name} wrote over {most_bytes:,} bytes."
+                    raise Failure("output_too_large", message)
+                if call.stopping.is_set():
+                    raise Failure("interrupted", "The call was stopped.")
+                if time.monotonic() > deadline:
+                    raise Failure("timeout", f"{self.name} did not answer in {seconds:g} s.")
+                del errors[:-_MOST_ERROR_BYTES]
         return Ending(process.returncode, bytes(output), errors.decode(errors="replace"))
 
 
@@ -108,6 +104,27 @@ def lines_of(output: bytes, shape: type[Line]) -> list[Line]:
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             found.append(msgspec.json.decode(line, type=shape))
     return found
+
+
+@contextmanager
+def _ending_group(leader: int) -> Iterator[None]:
+    """Kill its process group after the block. If we die first, a shell that reads from us does."""
+    try:
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, str(leader)],
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as guard:
+            try:
+                yield
+            finally:
+                guard.kill()
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _exchange(
