@@ -51,9 +51,9 @@ def awaits_consent(index: "Index", session: int, after: int, destination: str) -
             """SELECT 1 FROM captures WHERE session = ?1
                AND position > max(?2, (SELECT ifnull(max(through), 0) FROM agreements
                                        WHERE session = ?1 AND destination = ?3))
-               AND position < max(
+               AND position <= max(
                    (SELECT ifnull(max(position), 0) FROM imports WHERE session = ?1),
-                   (SELECT ifnull(max(position), 0) FROM agreements WHERE session = ?1 AND again))
+                   (SELECT ifnull(max(through), 0) FROM agreements WHERE session = ?1 AND again))
                LIMIT 1""",
             (session, after, destination),
         )

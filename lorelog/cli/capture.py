@@ -63,6 +63,7 @@ def sweep(cli: Invocation) -> None:
         result.memories, result.held = result.memories + done.memories, done.held
         if done.waiting:
             why = report.report_of(cli.store).workers[0].summary
+            why = "stopped, as the settings changed" if done.reason == "new_settings" else why
             waiting = counted(done.waiting, "session")
             remarks.append(f"The model has yet to read {waiting}. It is {why}.")
         if done.error:

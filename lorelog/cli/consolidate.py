@@ -140,6 +140,9 @@ def _consult(cli: Invocation, plan: Plan, agrees: Callable[[str], bool]) -> None
     for group in plan.groups:
         try:
             with scheduler.await_lease("consolidate") as lease:
+                cli.store.index.refresh()
+                if not advice.may_be_sent(cli.store, group):  # As by an erasure meanwhile.
+                    continue
                 plan.changes += advice.ask(cli.store, lease, group)
             plan.reviewed += [member.id for member in group.members]
         except LorelogError as error:
@@ -206,7 +209,7 @@ def _undo(cli: Invocation, name: str) -> int:
     def render(_: object) -> None:
         say(f"{record.id} {'was undone already' if record.undone else 'is undone'}.")
         for merge in left:
-            note(f"{merge.result} has been corrected since, so that merge stands.")
+            note(f"{merge.result} has been corrected or merged since, so that merge stands.")
 
     cli.emit({"undone": record.id, "left": [merge.result for merge in left]}, render)
     return 0

@@ -218,7 +218,8 @@ def _agree(
     if stretches:
         cli.confirm(plan, "Send them?", yes)
     chosen = [session for session, _ in stretches]
-    history.agree(store, [*chosen, *for_the_rules], again=again)
+    history.agree(store, chosen, cli.settings.provider.destination, again=again)
+    history.agree(store, for_the_rules, "rules", again=again)
     keys = {session.key for session in chosen}
     jobs.retry(store, (job for job in jobs.queue(store) if job.session.key in keys))
     client.wake(cli.paths)

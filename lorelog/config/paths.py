@@ -48,6 +48,13 @@ class Paths(msgspec.Struct, frozen=True):
         """The options that make another lorelog process use these paths, in any environment."""
         return ["--config", str(self.config_file), "--data-dir", str(self.data)]
 
+    def settings_stamp(self) -> int | None:
+        """It changes whenever the settings' file does."""
+        try:
+            return self.config_file.stat().st_ctime_ns
+        except OSError:
+            return None
+
     @property
     def filter_rules(self) -> Path:
         return self.config_file.parent / "event-filter-rules.json"

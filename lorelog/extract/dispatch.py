@@ -19,7 +19,7 @@ from lorelog.extract.scheduler import Lease, Scheduler
 from lorelog.store import Store
 from projections import session_queries
 
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.5
 
 
 class Summary(msgspec.Struct):
@@ -49,8 +49,8 @@ class Dispatcher:
     def is_busy(self) -> bool:
         return any(thread.is_alive() for thread in list(self._threads.values()))
 
-    def start(self, store: Store, model: Model, due: list[Job]) -> Wait | None:
-        """Returns why the rest of them wait."""
+    def start(self, store: Store, model: Model, due: list[Job], stamp: int | None) -> Wait | None:
+        """Returns why the rest of them wait. `stamp` is that of the store's settings."""
         self._threads = {id: thread for id, thread in self._threads.items() if thread.is_alive()}
         scheduler = Scheduler(store.paths, store.state, store.settings, model)
         if due or self._threads:
@@ -62,7 +62,7 @@ class Dispatcher:
             lease = Scheduler(own.paths, own.state, own.settings, model).admit("extract", job.id)
             if isinstance(lease, Lease):
                 thread = threading.Thread(
-                    target=self._run, args=(own, job, lease), name="job", daemon=True
+                    target=self._run, args=(own, job, lease, stamp), name="job", daemon=True
                 )
                 self._threads[job.id] = thread
                 thread.start()
@@ -76,7 +76,7 @@ class Dispatcher:
         for thread in list(self._threads.values()):
             thread.join()
 
-    def _run(self, store: Store, job: Job, lease: Lease) -> None:
+    def _run(self, store: Store, job: Job, lease: Lease, stamp: int | None) -> None:
         extractor, error = None, None
         with store:
             try:
@@ -84,8 +84,9 @@ class Dispatcher:
                     store.index.refresh()  # Another process may have had its turn since we looked.
                     session = session_queries.get(store.index, job.session.key) or job.session
                     fresh = jobs.job_of(store, session, job.site)
-                    if (fresh.after, fresh.attempts) == (job.after, job.attempts):
-                        extractor = Extractor(store, fresh, lease, self._stopping)
+                    is_as_seen = (fresh.after, fresh.attempts) == (job.after, job.attempts)
+                    if is_as_seen and fresh.standing != "held":
+                        extractor = Extractor(store, fresh, lease, self._stopping, stamp)
                         extractor.run()
             except Failure as failure:
                 error = failure
@@ -94,16 +95,7 @@ class Dispatcher:
                 self.crash, cause = crash, explained(crash).code
                 error = Failure("provider_error", f"The job failed in lorelog itself ({cause}).")
                 with suppress(LorelogError):
-                    noted = jobs.job_of(store, job.session, job.site)
-                    attempts = msgspec.structs.replace(
-                        noted.attempts, count=max(1, noted.attempts.count)
-                    )
-                    jobs.note(
-                        store.state,
-                        job.session.key,
-                        noted.after,
-                        jobs.after_failure(attempts, error),
-                    )
+                    _hold_against(store, job, error)
         with self._counting:
             self.summary.memories += extractor.memories if extractor else 0
             self.summary.jobs += bool(extractor and not error)
@@ -117,24 +109,29 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
     """For a person who asks: every job that may run, each until it is done or fails once.
 
     Back-off after failures is skipped. Limits, the quota reserve and a provider's pauses hold.
+    What a session gains meanwhile is not waited for.
     """
     stopping, ended = threading.Event(), threading.Event()
     dispatcher = Dispatcher(stopping, ended.set)
-    summary, wait = dispatcher.summary, None
+    summary, wait, stamp = dispatcher.summary, None, store.paths.settings_stamp()
     try:
         model = model_of(store.settings.provider, store.paths)
         scheduler = Scheduler(store.paths, store.state, store.settings, model)
         scheduler.change(lambda account: account.unpaused(time.time()))
-        wanted = {job.id for job in jobs.queue(store)}
+        ends = {job.id: job.session.last_position for job in jobs.queue(store)}
         while True:
             was_busy = dispatcher.is_busy
-            queue = [job for job in jobs.queue(store) if job.id in wanted - dispatcher.failed]
+            queue = [job for job in jobs.queue(store) if job.after < ends.get(job.id, 0)]
+            queue = [job for job in queue if job.id not in dispatcher.failed]
             due = [job for job in queue if job.standing in ("active", "pending", "retrying")]
-            wait = dispatcher.start(store, model, due)
+            is_outdated = store.paths.settings_stamp() != stamp
+            wait = (
+                Wait("new_settings") if is_outdated else dispatcher.start(store, model, due, stamp)
+            )
             can_start = due and (wait is None or wait.reason == "no_slot")
             if not (was_busy or can_start or any(job.standing == "running" for job in queue)):
                 break
-            ended.wait(10 * _TICK_SECONDS)
+            ended.wait(_TICK_SECONDS)
             ended.clear()
             advance(summary)
     except Failure as failure:
@@ -147,3 +144,10 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
     summary.held, summary.failed = left.count("held"), max(summary.failed, left.count("failed"))
     summary.waiting, summary.reason = len(left) - summary.held, wait.reason if wait else None
     return summary
+
+
+def _hold_against(store: Store, job: Job, crash: Failure) -> None:
+    """It may have come before the attempt was counted, or after the job had moved on."""
+    noted = jobs.job_of(store, job.session, job.site)
+    attempts = msgspec.structs.replace(noted.attempts, count=max(1, noted.attempts.count))
+    jobs.note(store.state, job.session.key, noted.after, jobs.after_failure(attempts, crash))

@@ -7,7 +7,6 @@ costs at most the request that was under way.
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -35,7 +34,10 @@ _LONGEST_SUMMARY = 1_200
 
 
 class Extractor:
-    def __init__(self, store: Store, job: Job, lease: Lease, stopping: threading.Event) -> None:
+    def __init__(
+        self, store: Store, job: Job, lease: Lease, stopping: threading.Event, stamp: int | None
+    ) -> None:
+        """New settings, with another `stamp`, may name another provider or more to redact."""
         self._store, self._job, self._lease, self._stopping = store, job, lease, stopping
         self._model, self._key = lease.scheduler.model, job.session.key
         self._after, self._attempts = job.after, job.attempts
@@ -43,7 +45,7 @@ class Extractor:
         """Those that are not committed yet, by position."""
         self._answers: list[tuple[Chunk, Reply]] = []
         self._summary = ""
-        self._stamp = self._settings_stamp()
+        self._stamp = stamp
         self.memories = 0
 
     def run(self) -> None:
@@ -72,7 +74,7 @@ class Extractor:
             self._commit(max(positions, default=self._after))
         places = {step.id: position for position, step in self._steps.items()}
         requests = 0
-        while pieces and self._is_still_wanted():
+        while pieces and self._is_still_wanted() and store.paths.settings_stamp() == self._stamp:
             # The parts of one event go together, or it could be begun again at every turn.
             if not pieces[0].continued and requests and not self._may_go_on(requests):
                 return
@@ -86,16 +88,7 @@ class Extractor:
                     return
 
     def _may_go_on(self, requests: int) -> bool:
-        is_as_chosen = self._settings_stamp() == self._stamp
-        return (
-            requests < MOST_REQUESTS and is_as_chosen and not self._lease.scheduler.account_wait()
-        )
-
-    def _settings_stamp(self) -> int | None:
-        """New settings may name another provider, or more to redact."""
-        with suppress(OSError):
-            return self._store.paths.config_file.stat().st_ctime_ns
-        return None
+        return requests < MOST_REQUESTS and not self._lease.scheduler.account_wait()
 
     def _is_still_wanted(self) -> bool:
         """The project may have been barred since, or some of the session erased."""

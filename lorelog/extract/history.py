@@ -48,15 +48,15 @@ def size_of(store: Store, stretches: Iterable[tuple[Session, int]]) -> Size:
     return Size(*map(sum, zip((0, 0, 0, 0), *sizes, strict=True)))
 
 
-def agree(store: Store, sessions: Sequence[Session], *, again: bool) -> None:
-    """It covers what each session holds now, and the provider that is chosen now."""
+def agree(store: Store, sessions: Sequence[Session], destination: str, *, again: bool) -> None:
+    """It covers what each session holds now, and that destination alone."""
     words = (
         ExtractionAgreed(
             agent=session.agent,
             session=session.id,
             project=session.project,
             through=session.last_position,
-            destination=store.settings.provider.destination,
+            destination=destination,
             again=again,
         )
         for session in sessions

@@ -7,6 +7,7 @@ import msgspec
 
 from ledger.kinds import MemorySaved
 from lorelog.extract.findings import Finding
+from lorelog.memory.consolidation import reasons
 from lorelog.memory.likeness import likeness, neighbours, overlap, repeats, restates
 from projections import memory_queries
 from projections.index import Index
@@ -33,6 +34,8 @@ def admitted(
         if stored.state != "current" or stored.done:
             if _is_ruled_out(index, memory, finding, stored):
                 return None
+        elif stored.archived and _archived_at(index, stored) < finding.sources[-1].at:
+            continue  # It is not injected, and has come up again.
         elif stored.id not in memory.supersedes:
             known.append(stored)
         elif (stored.title, stored.body) == (memory.title, memory.body):
@@ -86,11 +89,23 @@ def _project_of(memory: Memory | MemorySaved) -> str:
     return memory.project.id if memory.project else GLOBAL
 
 
+def _archived_at(index: Index, memory: Memory) -> int:
+    remarks = memory_queries.record_of(index, memory.id).remarks
+    return max(remark.at for remark in remarks if remark.verb == "archived")
+
+
 def _is_ruled_out(index: Index, memory: MemorySaved, finding: Finding, hidden: Memory) -> bool:
     """A claim that was retracted or corrected comes back only if a person says it afterwards."""
     if hidden.kind == "summary" and (memory.kind != "summary" or hidden.state == "superseded"):
         return False
     if not finding.from_person:
+        # Nobody rejected what was only tidied away, or the topic of what was only corrected.
+        was_rejected = reasons.acts_on(index, hidden.id) & {None, "discard"}
+        if memory.kind != "summary" and not (was_rejected or hidden.done):
+            if memory.supersedes:
+                return repeats(memory, hidden)
+            if hidden.state == "retracted":
+                return _adds_nothing(memory, finding, hidden)
         return overlap(memory, hidden) >= 0.75
     retracted_at = (r.at for r in memory_queries.retractions(index, hidden.id))
     is_old_news = finding.sources[-1].at < max(retracted_at, default=hidden.at)

@@ -10,6 +10,7 @@ from ledger.kinds import Verb
 from lorelog.capture.sites import Site
 from lorelog.extract.replies import Kind
 from lorelog.mcp.tools import Outcome, Tool
+from lorelog.memory import bindings
 from lorelog.memory.consolidation import advice, changes, groups, runs
 from lorelog.memory.consolidation.groups import Group
 from lorelog.memory.consolidation.runs import Run
@@ -29,12 +30,15 @@ class Desk:
     def __init__(self) -> None:
         self.run: Run | None = None
         self.group: Group | None = None
+        self._alone: set[str] = set()
 
     def next_group(self, store: Store, site: Site) -> Outcome:
         run, held = self.run or runs.begin(store, "agent"), self.group
         self.run = self.group = None  # If it was taken over, asking again begins afresh.
         run.apply(store, [], [member.id for member in held.members] if held else ())
-        self.group = next(groups.related_groups(store, site.visible, runs.reviewed(store)), None)
+        passed = runs.reviewed(store) | self._alone
+        related = groups.related_groups(store, site.visible, passed, on_alone=self._alone.add)
+        self.group = next((group for group in related if _is_for_an_agent(store, group)), None)
         if self.group is None:
             run.finish(store)
             text = f"Done. The user can undo this with `lorelog consolidate --undo {run.id}`."
@@ -49,12 +53,18 @@ class Desk:
             raise LorelogError(
                 "outside_group", "You hold no group.", "Call consolidation_next_group."
             )
-        applied = self.run.apply(store, [changes.within(self.group, verb, ids, *merged)])
+        applied = self.run.apply(store, [changes.within(store, self.group, verb, ids, *merged)])
         if not applied:
             message = "One of them has changed since it was handed to you."
             raise LorelogError("changed_meanwhile", message, "Nothing was changed. Leave it alone.")
         result = {"run": self.run.id, "ids": applied[0].memories, "id": applied[0].result or None}
         return Outcome(f"Done. {applied[0].result}".strip(), result)
+
+
+def _is_for_an_agent(store: Store, group: Group) -> bool:
+    """Its words reach a team unseen only from a project that is bound to that team."""
+    binding = bindings.binding_of(store, group.audience.project)
+    return all(binding and binding.pool == pool for pool in group.audience.pools)
 
 
 class _AtDesk(Tool):

@@ -23,7 +23,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
         id=memory.id,
         kind=memory.kind,
         title=_portable(memory.title, paths),
-        body=_portable(_without_prompt(memory), paths),
+        body=_portable(without_prompt(memory), paths),
         project=memory.project,
         supersedes=tuple(forebears_in(store, memory.supersedes, pool)),
         origin=memory.origin,
@@ -68,7 +68,7 @@ def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ..
     return tuple(one for one in memory.sketches if checkout and is_tracked(checkout, one.path))
 
 
-def _without_prompt(memory: MemorySaved) -> str:
+def without_prompt(memory: MemorySaved) -> str:
     """The rules end what they infer with words from the prompt, and an edit carries those along."""
     may_quote = memory.sources and (memory.inferred or memory.origin == "person")
     return memory.body.partition(TASK)[0] if may_quote else memory.body

@@ -3,7 +3,7 @@
 import re
 
 from ledger.kinds import MemorySaved, Prompt
-from lorelog.memory.likeness import neighbours, overlap
+from lorelog.memory.likeness import Claim, neighbours, overlap
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import session_queries
@@ -23,7 +23,7 @@ _MOSTLY = 0.75
 
 
 def may_be_private(store: Store, memory: MemorySaved) -> bool:
-    return _was_confided(store, memory) or _echoes_private(store, memory)
+    return _was_confided(store, memory) or echoes_private(store, memory)
 
 
 def _was_confided(store: Store, memory: MemorySaved) -> bool:
@@ -33,7 +33,7 @@ def _was_confided(store: Store, memory: MemorySaved) -> bool:
     return any(isinstance(body, Prompt) and _REQUEST.search(body.text) for body in bodies)
 
 
-def _echoes_private(store: Store, memory: MemorySaved) -> bool:
+def echoes_private(store: Store, memory: Claim) -> bool:
     """Agents are given private memories too, and may say one again in other words."""
     only = Filter(states=EVERY_STATE, trusted=())
     alike = (m for m in neighbours(store.index, memory, only) if overlap(memory, m) >= _MOSTLY)

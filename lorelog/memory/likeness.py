@@ -14,7 +14,9 @@ from projections.tokens import UNSPACED
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 # "C++" is not "C#", and "< 3" is not "> 3".
 _PIECE = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+[+#]*|(?<![-=])[<>]=?|[!=]=")
+_NUMBER = re.compile(r"\d+(?:[.:]\d+)+")  # As words, 1.2.1 and 1.2.2 are both 1 and 2.
 _ARTICLES = frozenset(("a", "an", "the"))
+_FILLERS = _ARTICLES | {"is", "are", "we", "our", "it", "its", "this", "that", "also", "please"}
 _COMPARED_CHARACTERS = 1_000
 NOT = "¬"
 
@@ -45,7 +47,9 @@ def repeats(new: Claim, old: Claim) -> bool:
     if not said or len(new.body) > _COMPARED_CHARACTERS:
         return (new.title, new.body) == (old.title, old.body)
     remaining = iter(known)
-    return (NOT in said) == (NOT in known) and all(word in remaining for word in said)
+    if (NOT in said) != (NOT in known) or not all(word in remaining for word in said):
+        return False
+    return set(_NUMBER.findall(_text(new))) <= set(_NUMBER.findall(_text(old)))
 
 
 def restates(new: Claim, old: Claim) -> bool:
@@ -57,6 +61,12 @@ def restates(new: Claim, old: Claim) -> bool:
 def gist_of(claim: Claim) -> tuple[str, ...]:
     """Its telling words in order, which duplicates have in common."""
     return _words(claim)
+
+
+def small_words(claim: Claim) -> list[str]:
+    """What its gist leaves out, in order. "Over" is not "under", and "may" is not "must"."""
+    words = (word for word in _PIECE.findall(_text(claim).lower()) if word not in _FILLERS)
+    return [word for word in words if word in FUNCTION_WORDS or word in NEGATIONS]
 
 
 def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list[Memory]:
@@ -71,6 +81,10 @@ def neighbours(index: Index, claim: Claim, only: Filter, limit: int = 8) -> list
 
 def _wording(text: str) -> list[str]:
     return [piece for piece in _PIECE.findall(text.lower()) if piece not in _ARTICLES]
+
+
+def _text(claim: Claim) -> str:
+    return f"{claim.title} {claim.body[:_COMPARED_CHARACTERS].partition(TASK)[0]}"
 
 
 def _words(claim: Claim) -> tuple[str, ...]:

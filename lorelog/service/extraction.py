@@ -37,7 +37,7 @@ class Extraction(Supervised):
             self._dispatcher.join()
 
     def step(self) -> float:
-        settings = self.settings.valid()
+        stamp, settings = self.paths.settings_stamp(), self.settings.valid()
         if not settings.provider.is_model:
             with closing(State(self.paths)) as state:
                 state.report(faults.EXTRACTION, None)
@@ -55,7 +55,8 @@ class Extraction(Supervised):
             with suppress(Failure):  # The alarm tells of it.
                 model = self._model_of(settings.provider, afresh=bool(dispatcher.failed))
                 dispatcher.failed.clear()
-                wait = dispatcher.start(store, model, [j for j in queue if j.standing == "pending"])
+                due = [job for job in queue if job.standing == "pending"]
+                wait = dispatcher.start(store, model, due, stamp)
             report.raise_alarm(store, queue)
             jobs.forget_finished(store)
             scheduler.forget_old(store.state)

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.memory.test_tidying import LONG_AGO, imported
 from tests.support.machine import eventually
 from tests.support.providers import CUT_OFF, Http, memory, reply, talk, waiting
 from tests.support.transcripts import Claude
@@ -89,6 +90,30 @@ def test_earlier_memories_go_along_and_are_corrected_closed_and_not_repeated(mac
     assert b"pangolin" not in model.requests[0]
 
 
+def test_a_fact_is_corrected_again_and_again_also_after_a_fold(machine, model):
+    def learn(port):
+        machine.read(Claude(machine).prompt("Where is staging?").reply(f"It is on {port} now."))
+        correction = memory(f"The staging database is on port {port}", "e1", "e2", replaces=["m1"])
+        model.script = [reply(correction)]
+        machine("sweep")
+        return [title[-4:] for title in machine.titles()]
+
+    for end in ("5433.", "5433"):
+        machine.save(f"The staging database is on port {end}")
+    assert machine("consolidate", "--no-model", "--yes")["counts"] == {"fold": 1}
+    assert (learn(6543), learn(7000), learn(5433)) == (["6543"], ["7000"], ["7000"])
+
+
+def test_what_was_archived_is_learned_anew_when_it_is_said_again(machine, model):
+    imported(machine, title := "The fax gateway needs tiff_g4 files", time=LONG_AGO)
+    machine("consolidate", "--no-model", "--yes")
+    model.usual, earlier, later = reply(memory(title)), Claude(machine), Claude(machine)
+    earlier.time = LONG_AGO
+    for transcript, made in ((earlier, 0), (later, 1)):
+        machine.read(transcript.reply("It took only tiff_g4."))
+        assert machine("sweep")["memories"] == made
+
+
 def test_a_tools_output_makes_no_rule_and_replaces_nothing_of_a_persons(machine, model):
     rule = machine.save("Never push to main", kind="preference")
     transcript = Claude(machine)
@@ -165,6 +190,30 @@ def test_barring_a_project_stops_its_job_between_requests(machine, model):
     assert len(model.requests) == 1
 
 
+def test_new_settings_stop_a_sweep_between_requests(machine, model):
+    model.choose_on(machine, SMALL, scheduler={"concurrency": 1})
+    talk(machine, "word " * 6_000)
+    talk(machine)
+    model.script = [lambda _: machine.configure(provider={"kind": "none"}) or reply()]
+    assert (machine("sweep")["extraction"]["reason"], len(model.requests)) == ("new_settings", 1)
+
+
+def test_a_sweep_does_not_chase_a_session_that_goes_on(machine, model):
+    transcript = talk(machine)
+
+    def go_on(_):
+        path = transcript.prompt("And then?").path
+        assert (
+            machine.start("capture", "reconcile", "--format", "claude", "--path", path).wait(30)
+            == 0
+        )
+        return reply()
+
+    model.script = [go_on]
+    machine("sweep")
+    assert (len(model.requests), waiting(machine)[0]["events"]) == (1, 1)
+
+
 def test_imported_history_waits_until_its_size_is_seen_and_costs_bytes_in_proportion(
     machine, model
 ):
@@ -213,6 +262,16 @@ def test_a_rerun_has_a_model_read_what_the_rules_did_and_brings_back_nothing_ret
     machine("sweep")
     assert (machine.titles(), len(model.requests)) == (["The lock file is v9"], 1)
     machine.assert_sound()
+
+
+def test_a_rerun_that_nobody_was_asked_about_is_no_agreement(machine, model):
+    transcript = talk(machine)
+    machine("sweep")
+    machine("project", "set", "off")
+    machine("extract", "rerun", transcript.session)
+    machine("project", "set", "normal")
+    machine("sweep")
+    assert len(model.requests) == 1
 
 
 def test_the_service_sends_a_session_at_its_end_at_a_checkpoint_and_when_asked(machine, model):

@@ -2,10 +2,14 @@
 
 import pytest
 
-from tests.memory.test_tidying import standing
+from ledger.event import now
+from lorelog.memory.consolidation import ageing
+from lorelog.times import DAY
+from tests.memory.test_tidying import LONG_AGO, imported, standing
 from tests.support.mcp import McpClient
 from tests.support.teams import Office, meet
 from tests.support.terminal import converse
+from tests.support.transcripts import Claude
 from tests.sync.conftest import cheap_passphrases  # noqa: F401 - a fixture
 
 RELATED = ("Staging listens on port 5433", "The staging port 5433 needs the VPN")
@@ -59,6 +63,64 @@ def test_a_project_that_forbids_the_provider_sends_it_no_group(machine, model):
         machine.save(title)
     machine("project", "forbid", "openai")
     assert (machine("consolidate", "--yes")["groups"], model.requests) == (0, [])
+
+
+def test_what_is_private_goes_to_no_other_machine(machine, model):
+    for title in RELATED:
+        machine.save(title, "", "--private")
+    assert machine("consolidate")["groups"] == 1
+    model.choose_on(machine, {"base_url": "https://model.invalid/v1", "allow_remote": True})
+    assert machine("consolidate")["groups"] == 0
+
+
+def test_a_group_is_not_sent_once_one_of_it_is_erased(machine, model):
+    secret, _ = map(machine.save, RELATED)
+    for title in ("Invoices need the Noto font", "The Noto font of invoices is in assets"):
+        machine.save(title)
+    model.usual = advice()
+    model.script = [lambda _: machine.start("erase", secret, "--yes").wait(30) or advice()]
+    machine("consolidate", "--yes")
+    assert len(model.requests) == 1
+
+
+def test_no_merge_leaves_a_project_that_has_become_local(machine):
+    for title in RELATED:
+        machine.save(title)
+    with McpClient(machine, mode="consolidator") as agent:
+        held = next_ids(agent)
+        machine("project", "set", "local")
+        assert "error" in agent.call("consolidation_merge", ids=held, title="New words")
+    assert machine("consolidate")["groups"] == 0
+
+
+def test_a_preference_is_not_merged_away(machine, model):
+    machine.save(RELATED[0], kind="preference")
+    machine.save(RELATED[1])
+    model.usual = advice(merge=["m1", "m2"])
+    assert (machine("consolidate", "--yes")["counts"], len(model.requests)) == ({}, 1)
+
+
+@pytest.mark.parametrize(("is_promoted", "days_later"), [(False, 0), (True, 200)])
+def test_a_merge_of_old_memories_does_not_age_sooner_than_they(
+    machine, model, monkeypatch, is_promoted, days_later
+):
+    model.choose_on(machine, consolidation={"archive_after_days": 0})
+    imported(machine, *RELATED, time=LONG_AGO)
+    model.script = [advice(promote=["m1"] * is_promoted), advice(merge=["m1", "m2", "m3"])]
+    machine("consolidate", "--yes")
+    imported(machine, "Staging port 5433 is for Postgres", time=LONG_AGO)
+    assert machine("consolidate", "--yes")["counts"] == {"merge": 3}
+    model.choose_on(machine)
+    monkeypatch.setattr(ageing, "now", lambda: now() + days_later * DAY)
+    assert machine("consolidate")["counts"] == {}
+
+
+def test_an_undo_leaves_a_merge_that_was_merged_again(machine, model):
+    model.usual, runs = advice(merge=["m1", "m2"]), []
+    for titles in (RELATED, ["The VPN for staging on 5433 is WireGuard"]):
+        imported(machine, *titles)
+        runs.append(machine("consolidate", "--yes")["run"])
+    assert len(machine("consolidate", "--undo", runs[0])["left"]) == len(machine.titles()) == 1
 
 
 def test_an_agent_acts_within_the_group_that_it_holds_and_nowhere_else(machine):
@@ -151,3 +213,26 @@ def test_a_merge_never_widens_who_can_read_something(tmp_path):
         meet(ana, ben)
         assert set(shared) < set(ben.search("staging"))
         assert "For all" not in ben.titles()
+
+
+def test_a_merge_for_a_team_is_made_of_nothing_that_was_kept_from_it(tmp_path):
+    with Office(tmp_path) as office:
+        ana = office.ana
+        ana("pool", "bind", "--yes")
+        ana.save("Ben's contract ends in March", "", "--private")
+        transcript = Claude(ana).prompt("Fix staging before the pangolin audit")
+        transcript.result(transcript.call("Bash", command="cat staging.env"), "PORT=5433")
+        ana.read(transcript.reply("The root cause was that staging listens on port 5433."))
+        ana.save("The root cause: staging port 5433 needs the VPN")
+        assert "pangolin" in str([ana("recall", "get", id)["body"] for id in ana.search("5433")])
+        with McpClient(ana, mode="consolidator") as agent:
+            group = agent.call("consolidation_next_group")["memories"]
+            assert (len(group), "pangolin" in str(group)) == (2, False)
+            echo = {
+                "ids": [m["id"] for m in group],
+                "title": "Port 5433; Ben's contract ends in March",
+            }
+            assert agent.call("consolidation_merge", **echo)["error"]["code"] == "not_allowed"
+        ana("pool", "unbind")
+        with McpClient(ana, mode="consolidator") as agent:
+            assert next_ids(agent) == []

@@ -7,7 +7,10 @@ import pytest
 
 from lorelog.memory.consolidation import daily
 from lorelog.recall import served
+from tests.support.devices import Household
+from tests.support.teams import meet
 from tests.support.transcripts import Claude
+from tests.sync.conftest import cheap_passphrases  # noqa: F401 - a fixture
 
 LONG_AGO = "2024-01-02T03:04:05Z"
 
@@ -39,6 +42,45 @@ def standing(machine):
 def test_only_what_adds_nothing_is_folded(machine, other, folds):
     imported(machine, "The staging database listens on port 5433", other)
     assert machine("consolidate", "--yes")["counts"] == ({"fold": 1} if folds else {})
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ("Pin the parser to 1.2.1", "Pin the parser to 1.2.2"),
+        ("Never commit the env file, never the lock file", "Never commit the env file; lock file"),
+        ("Keep each upload over 5 MB", "Keep each upload under 5 MB"),
+        ("Der Import läuft nachts nicht auf Staging", "Der Import läuft nachts auf Staging"),
+        ("Legacy imports run nightly, disabled", "Legacy imports run nightly"),
+    ],
+)
+def test_another_claim_in_the_same_words_is_not_folded(machine, titles):
+    imported(machine, titles[0], time=LONG_AGO)
+    imported(machine, titles[1])
+    assert "fold" not in machine("consolidate")["counts"]
+
+
+def test_what_a_fold_keeps_is_not_archived_in_spite_of_its_duplicates_use(machine):
+    imported(machine, "Use pnpm", time="2023-01-01T00:00:00Z")
+    with machine.store() as store:
+        recipient = served.Recipient("s", "claude", "")
+        served.record(store.state, recipient, machine.search("pnpm"), "prompt")
+    imported(machine, "Use pnpm.", time=LONG_AGO)
+    assert [machine("consolidate", "--yes")["counts"] for _ in range(2)] == [{"fold": 1}, {}]
+
+
+def test_an_undo_brings_back_what_two_devices_folded_apart(tmp_path):
+    with Household(tmp_path) as house:
+        laptop, desktop = house.laptop, house.pair("desktop")
+        laptop.save("Use pnpm")
+        laptop.save("Use pnpm.")
+        meet(laptop, desktop)
+        for device in (laptop, desktop):
+            assert device("consolidate", "--all-projects", "--yes")["counts"] == {"fold": 1}
+        meet(laptop, desktop)
+        assert laptop.titles() == ["Use pnpm."]
+        laptop("consolidate", "--undo", "last")
+        assert len(laptop.titles()) == 2
 
 
 def test_a_private_memory_or_another_projects_is_never_folded_into_one_that_is_not(machine):

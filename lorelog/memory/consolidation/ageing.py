@@ -27,10 +27,13 @@ def unused(store: Store, memories: Iterable[Memory]) -> Iterator[Memory]:
             continue
         if memory.kind == "preference" or is_a_persons(memory):
             continue
-        record = memory_queries.record_of(store.index, memory.id)
-        is_promoted = record.shown and authority.is_marked(record.shown, record.remarks, "promoted")
-        if not is_promoted and _last_mark(store, memory) < horizon:
+        if _last_mark(store, memory) < horizon and not is_promoted(store, memory):
             yield memory
+
+
+def is_promoted(store: Store, memory: Memory) -> bool:
+    record = memory_queries.record_of(store.index, memory.id)
+    return bool(record.shown and authority.is_marked(record.shown, record.remarks, "promoted"))
 
 
 def note_uses(store: Store) -> None:

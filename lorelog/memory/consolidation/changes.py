@@ -3,16 +3,28 @@
 What is merged or folded is retracted, and not superseded, because a retraction can be cancelled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import Draft
-from ledger.kinds import Flag, MemoryRestored, MemoryRetracted, MemorySaved, Tidying, Verb
+from ledger.kinds import (
+    Flag,
+    MemoryMarked,
+    MemoryRestored,
+    MemoryRetracted,
+    MemorySaved,
+    Tidying,
+    Verb,
+)
 from lorelog.memory import sharing, standing
-from lorelog.memory.consolidation.groups import Group, audience_of, is_a_persons
+from lorelog.memory.consolidation import reasons
+from lorelog.memory.consolidation.ageing import is_promoted
+from lorelog.memory.consolidation.groups import Group, audience_of, is_a_persons, open_audience
+from lorelog.memory.consolidation.reasons import Reason
 from lorelog.memory.copies import copy_for
+from lorelog.memory.discretion import echoes_private
 from lorelog.memory.drafting import MOST_FILES, new_id, vetted
 from lorelog.recall.memories import as_saved
 from lorelog.recall.sketches import MOST_SKETCHES
@@ -21,11 +33,6 @@ from projections import memory_queries
 from projections.memory_queries import Memory
 
 _FLAGS: dict[Verb, Flag] = {"close": "done", "archive": "archived", "promote": "promoted"}
-_REASONS: dict[Verb, str] = {
-    "fold": "a duplicate of",
-    "merge": "merged into",
-    "discard": "discarded",
-}
 _MOST_SOURCES = 200
 
 
@@ -41,7 +48,13 @@ class Change(msgspec.Struct, frozen=True):
 
 
 def within(
-    group: Group, verb: Verb, ids: Sequence[str], kind: str = "", title: str = "", body: str = ""
+    store: Store,
+    group: Group,
+    verb: Verb,
+    ids: Sequence[str],
+    kind: str = "",
+    title: str = "",
+    body: str = "",
 ) -> Change:
     """What a model or an agent asks for, if it may have it."""
     if strangers := set(ids) - {member.id for member in group.members}:
@@ -51,54 +64,74 @@ def within(
         raise _refused("invalid_arguments", f"Too few memories to {verb}.")
     if verb == "discard" and (theirs := next(filter(is_a_persons, chosen), None)):
         raise _refused("not_allowed", f"{theirs.id} is a person's own, so it is never discarded.")
-    if kind == "preference" and not any(member.kind == kind for member in chosen):
-        raise _refused("not_allowed", "Only a person can make a preference.")
-    return Change(verb, chosen, None, kind or chosen[-1].kind, title, body)
+    change = Change(verb, chosen, None, kind or chosen[-1].kind, title, body)
+    if verb == "merge":
+        if any((part.kind == "preference") != (change.kind == "preference") for part in chosen):
+            raise _refused("not_allowed", "Preferences make a preference, and nothing else does.")
+        if group.audience.pools and echoes_private(store, change):
+            raise _refused("not_allowed", "It repeats a private memory, and would go to a team.")
+    return change
 
 
 def is_current(store: Store, change: Change) -> bool:
     """Whether its memories, and who can read them, are as they were when it was planned."""
     planned = (*change.memories, *filter(None, [change.kept]))
-    return all(memory_queries.get(store.index, memory.id) == memory for memory in planned)
+    if not are_unchanged(store, planned):
+        return False
+    return change.verb != "merge" or all(open_audience(store, memory) for memory in planned)
+
+
+def are_unchanged(store: Store, memories: Iterable[Memory]) -> bool:
+    return all(memory_queries.get(store.index, memory.id) == memory for memory in memories)
 
 
 def carried_out(store: Store, change: Change, run: str) -> tuple[list[Draft], Tidying]:
-    ids, drafts = tuple(memory.id for memory in change.memories), []
-    if flag := _FLAGS.get(change.verb):
-        drafts = [d for m in change.memories for d in standing.marking(store, m, flag, True)]
-        return drafts, Tidying(change.verb, ids)
-    result = change.kept.id if change.kept else ""
-    if change.verb == "merge":
-        drafts, result = _merging(store, change)
-    reason = f"{_REASONS[change.verb]} {result}".strip() + f" ({run})"
+    verb, ids = change.verb, tuple(memory.id for memory in change.memories)
+    if verb in ("close", "archive", "promote"):
+        drafts = [
+            d for m in change.memories for d in standing.marking(store, m, _FLAGS[verb], True)
+        ]
+        return drafts, Tidying(verb, ids)
+    drafts, heir = [], ""
+    if change.kept:  # Its duplicates may be the ones that were in use.
+        drafts, heir = standing.marking(store, change.kept, "archived", False), change.kept.id
+    elif verb == "merge":
+        drafts, heir = _merging(store, change)
+    reason = str(Reason(verb, run, heir))
     for memory in change.memories:
-        drafts.append(Draft(MemoryRetracted(memory=memory.id, reason=reason), memory.scope))
-        drafts += sharing.retracting(store, memory.id, memory.pools)
-    return drafts, Tidying(change.verb, ids, result)
+        drafts += _retracting(store, memory, reason)
+    return drafts, Tidying(verb, ids, heir)
 
 
 def undoing(store: Store, done: Tidying, run: str) -> list[Draft] | None:
-    """None if someone has since corrected what it made, and so has the last word."""
+    """None if what it made has since been corrected or built on, which then has the last word."""
     found = [memory for id in done.memories if (memory := memory_queries.get(store.index, id))]
     if flag := _FLAGS.get(done.verb):
         return [draft for memory in found for draft in standing.marking(store, memory, flag, False)]
     drafts = []
     if done.verb == "merge" and (merged := memory_queries.get(store.index, done.result)):
-        if merged.state == "superseded":
+        if merged.state == "superseded" or "merge" in reasons.acts_on(store.index, merged.id):
             return None
         if merged.state == "current":
-            drafts.append(
-                Draft(MemoryRetracted(memory=merged.id, reason=f"undone ({run})"), merged.scope)
-            )
-            drafts += sharing.retracting(store, merged.id, merged.pools)
+            drafts += _retracting(store, merged, str(Reason("undo", run)))
     for memory in found:
-        standing_ones = memory_queries.retractions(store.index, memory.id)
-        if ours := tuple(r.event for r in standing_ones if r.reason.endswith(f"({run})")):
+        hiding = memory_queries.retractions(store.index, memory.id)
+        if ours := tuple(r.event for r in hiding if _is_for(reasons.parsed(r.reason), done, run)):
             drafts.append(Draft(MemoryRestored(memory=memory.id, retractions=ours), memory.scope))
-            drafts += sharing.restoring(
-                store, memory.id, memory.pools * (len(ours) == len(standing_ones))
-            )
+            drafts += sharing.restoring(store, memory.id, memory.pools * (len(ours) == len(hiding)))
     return drafts
+
+
+def _is_for(reason: Reason | None, done: Tidying, run: str) -> bool:
+    """Another device may have made the very same fold."""
+    if reason is None:
+        return False
+    return reason.run == run or (reason.act == done.verb == "fold" and reason.heir == done.result)
+
+
+def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
+    own = Draft(MemoryRetracted(memory=memory.id, reason=reason), memory.scope)
+    return [own, *sharing.retracting(store, memory.id, memory.pools)]
 
 
 def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:
@@ -133,7 +166,12 @@ def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:
     )
     merged = vetted(merged, store.redactor)
     copies = [Draft(copy_for(store, merged, pool), pool, at) for pool in audience.pools]
-    return [Draft(merged, audience.scope, at), *copies], merged.id
+    # It has its newest part's date, so without a mark it would look long unused.
+    flags: dict[Flag, bool] = {"archived": False}
+    flags |= {"promoted": True} if any(is_promoted(store, m) for m in change.memories) else {}
+    marks = (MemoryMarked(memory=merged.id, flag=f, value=flags[f], revision=1) for f in flags)
+    own = [Draft(merged, audience.scope, at), *(Draft(mark, audience.scope) for mark in marks)]
+    return [*own, *copies], merged.id
 
 
 def _refused(code: str, message: str) -> LorelogError:

@@ -26,11 +26,10 @@ def tidy_if_due(store: Store) -> None:
     long_ago = [visit for visit in visits if now - visit[0] >= GRACE_DAYS * DAY_SECONDS][-1:]
     if visits:
         ageing.note_uses(store)
-        settled, is_wanted = (
-            long_ago[0][1] if long_ago else 0,
-            store.settings.consolidation.automatic,
-        )
-        if is_wanted and (planned := tidying.plan(store, None, settled)):
+        settled = long_ago[0][1] if long_ago else 0
+        compared = visits[-2][1] if len(visits) > 1 else 0  # More may have come during the last.
+        is_wanted = store.settings.consolidation.automatic
+        if is_wanted and (planned := tidying.plan(store, None, settled, compared)):
             run = runs.begin(store, "service")
             run.apply(store, planned)
             run.finish(store)

@@ -1,9 +1,11 @@
 """Which memories may be considered together. Code chooses them, and never a model."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import msgspec
 
+from ledger.event import DEVICE
+from lorelog.capture.sites import site_of
 from lorelog.memory import bindings, sharing
 from lorelog.memory.likeness import likeness, neighbours
 from lorelog.recall.memories import as_saved
@@ -47,6 +49,21 @@ def audience_of(store: Store, memory: Memory) -> Audience | None:
     )
 
 
+def open_audience(store: Store, memory: Memory) -> Audience | None:
+    """None too for one that no new words may stand in for.
+
+    A pin is a person's last word, under review nothing may reach a team unseen, and nothing may
+    leave a project that has become local.
+    """
+    binding = bindings.binding_of(store, memory.project) if memory.pool_list else None
+    if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
+        return None
+    project = projects.get(store.index, memory.project)
+    if project and site_of(store.index, store.settings, project).scope == DEVICE != memory.scope:
+        return None
+    return audience_of(store, memory)
+
+
 def is_a_persons(memory: Memory) -> bool:
     """They wrote it, or asked for it."""
     return memory.origin not in ("agent", "import") and not memory.inferred
@@ -57,11 +74,15 @@ def related_groups(
     within: tuple[str, ...] | None,
     reviewed: Collection[str],
     spoken_for: Collection[str] = (),
+    on_alone: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Group]:
-    """Each has a memory that was never reviewed, the newest first. None shares a member."""
+    """Each has a memory that was never reviewed, the newest first. None shares a member.
+
+    `on_alone` is told of each memory that was searched for in vain.
+    """
     only, taken = Filter(projects=within, kinds=KINDS, unfinished=True, trusted=()), set(spoken_for)
     for seed in memory_queries.newest(store.index, only, -1):
-        if seed.id in reviewed or seed.id in taken or not (audience := _if_free(store, seed)):
+        if seed.id in reviewed or seed.id in taken or not (audience := open_audience(store, seed)):
             continue
         project = projects.get(store.index, seed.project)
         nearby = msgspec.structs.replace(
@@ -74,20 +95,14 @@ def related_groups(
             if other.id != seed.id
             and other.id not in taken
             and _are_related(seed, other)
-            and _if_free(store, other) == audience
+            and open_audience(store, other) == audience
         ]
         members = _fitting([seed, *sorted(others, key=lambda other: -likeness(seed, other))], most)
         if len(members) > 1:
             taken.update(member.id for member in members)
             yield Group(audience, tuple(sorted(members, key=lambda member: (member.at, member.id))))
-
-
-def _if_free(store: Store, memory: Memory) -> Audience | None:
-    """A pin is a person's last word, and under review nothing new may reach a team unseen."""
-    binding = bindings.binding_of(store, memory.project) if memory.pool_list else None
-    if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
-        return None
-    return audience_of(store, memory)
+        else:
+            on_alone(seed.id)
 
 
 def _are_related(one: Memory, other: Memory) -> bool:

@@ -3,7 +3,8 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import msgspec
 
@@ -130,11 +131,11 @@ def named(store: Store, name: str) -> Record:
 def undo(store: Store, record: Record) -> list[Tidying]:
     """Returns the changes that had to be left. Interrupted, it is finished by running it again."""
     left = []
-    for tidying in reversed([] if record.undone else record.changes):
+    for page in _independent([] if record.undone else record.changes[::-1]):
         with store.writing():
-            if (drafts := changes.undoing(store, tidying, record.id)) is None:
-                left.append(tidying)
-            store.append(drafts or [])
+            undoings = [(done, changes.undoing(store, done, record.id)) for done in page]
+            left += [done for done, drafts in undoings if drafts is None]
+            store.append([draft for _, drafts in undoings for draft in drafts or ()])
     with store.writing():
         store.append([] if record.undone else [Draft(ConsolidationUndone(run=record.id))])
         if _hold_on(store).run == record.id:
@@ -145,6 +146,12 @@ def undo(store: Store, record: Record) -> list[Tidying]:
 def counts_of(done: Iterable[Tidying | Change]) -> dict[str, int]:
     """How many memories each verb was applied to."""
     return dict(Counter(str(change.verb) for change in done for _ in change.memories))
+
+
+def _independent(done: Sequence[Tidying]) -> Iterator[Sequence[Tidying]]:
+    """Each a commit's worth. How a merge is undone depends on what was undone before it."""
+    for is_merge, alike in groupby(done, lambda tidying: tidying.verb == "merge"):
+        yield from pages(list(alike), 1 if is_merge else _IN_A_COMMIT)
 
 
 def _hold_on(store: Store) -> _Hold:

@@ -1,0 +1,41 @@
+"""The reasons that a run gives for its retractions. Every device of the person can read them."""
+
+import re
+from typing import Literal, NamedTuple
+
+from projections import memory_queries
+from projections.index import Index
+
+Act = Literal["fold", "merge", "discard", "undo"]
+
+_WORDS: dict[Act, str] = {
+    "fold": "a duplicate of",
+    "merge": "merged into",
+    "discard": "discarded",
+    "undo": "undone",
+}
+_REASON = re.compile(rf"({'|'.join(_WORDS.values())})(?: (mem_\w+))? \((con_\w+)\)")
+
+
+class Reason(NamedTuple):
+    act: Act
+    run: str
+    heir: str = ""
+    """The memory that a fold kept, or that a merge made."""
+
+    def __str__(self) -> str:
+        return f"{_WORDS[self.act]} {self.heir}".strip() + f" ({self.run})"
+
+
+def parsed(text: str) -> Reason | None:
+    """None if no run gave it."""
+    if found := _REASON.fullmatch(text):
+        act = next(act for act, words in _WORDS.items() if words == found[1])
+        return Reason(act, found[3], found[2] or "")
+    return None
+
+
+def acts_on(index: Index, id: str) -> set[Act | None]:
+    """What hides the memory. None stands for anyone but a run."""
+    given = (parsed(retraction.reason) for retraction in memory_queries.retractions(index, id))
+    return {reason.act if reason else None for reason in given}
