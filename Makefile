@@ -2,10 +2,14 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
+	@earendil-works/pi-coding-agent@1.10.0 @opencode/cli@2.2.5 @google/gemini-cli@0.72.0
+# These have the same commands as their successors, so they get a folder of their own.
+EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
+NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval agents
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -26,21 +30,28 @@ format: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
-eval: $(INSTALLED)
+eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
-	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "Claude Code and Codex could not be installed."
+	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "The agents could not be installed."
+
+eval-knowledge: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.knowledge
 
 # CONFIG names a settings file with another provider.
-.PHONY: eval-extraction
-eval: eval-extraction
 eval-extraction: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.extraction $(if $(CONFIG),--config "$(CONFIG)")
 
+# pi needs Node 22.19. Where the system's is older, conda-forge's is fetched if micromamba is there.
+$(AGENTS): export PATH := $(CURDIR)/.cache/agents/node/bin:$(PATH)
 $(AGENTS): Makefile
-	npm install --prefix $(@D) --save-exact --no-audit --no-fund --loglevel=error $(AGENT_PACKAGES)
+	node -e '[a, b] = process.versions.node.split("."); process.exit(a * 100 + +b < 2219 ? 1 : 0)' \
+		|| micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)/node -c conda-forge nodejs=24 \
+		|| echo "Node is older than 22.19, so pi and Gemini CLI cannot run."
+	$(NPM_INSTALL) --prefix $(@D) $(AGENT_PACKAGES)
+	$(NPM_INSTALL) --prefix $(@D)/earlier $(EARLIER_AGENTS)
 	touch $@
 
 $(INSTALLED): pyproject.toml

@@ -14,7 +14,7 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\
 _OUR_TOOL = re.compile(r"lorelog\w*?(?:__|\.|_)(?:memory|knowledge)_")
 _OUR_COMMAND = re.compile(
     r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* "
-    r"(?:recall|knowledge|session|export|ledger|erase|demo|init)\b"
+    r"(?:recall|knowledge|session|export|import markdown|ledger|erase|demo|init)\b"
 )
 
 

@@ -11,6 +11,7 @@ from ledger.event import PERSONAL, Draft, is_team
 from ledger.kinds import BODIES, Capture
 from lorelog import textfile
 from lorelog.capture import banned, intake
+from lorelog.capture.protocols import forwarding
 from lorelog.cli import erasing, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
@@ -79,6 +80,7 @@ def erase(
     spellings = () if text is None else spellings_of(text)
     if not dry_run:
         intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
+        forwarding.close_streams(cli.store, patience=0)
     with erasing.Spreader(cli, offline=offline or dry_run) as spreader:
         spreader.pull()
         target = msgspec.structs.replace(
@@ -110,15 +112,7 @@ def erase(
     notes = list(erasing.sentences(reach))
     if text:
         notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
-    elif doomed.memories and not doomed.sessions:
-        notes.append(
-            "Earlier versions, and the sessions that memories came from, are still stored."
-        )
-    if outcome.files:
-        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
-        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
-        notes.append(f"It is out of the knowledge bases, and still in these files:{listed}{more}")
-    notes.append(OUT_OF_REACH)
+    notes += _what_remains(outcome, by_text=bool(text))
 
     def render(_: object) -> None:
         nothing = "No event matches." if outcome.files else "Nothing matches."
@@ -189,6 +183,16 @@ def _describe(store: Store, doomed: Plan) -> str:
     if max(len(doomed.memories), len(doomed.sessions)) > _MOST_LISTED:
         lines.append("  …")
     return "\n".join(lines)
+
+
+def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
+    if outcome.memories and not (outcome.sessions or by_text):
+        yield "Earlier versions, and the sessions that memories came from, are still stored."
+    if outcome.files:
+        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
+        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
+        yield f"It is out of the knowledge bases, and still in these files:{listed}{more}"
+    yield OUT_OF_REACH
 
 
 def _about_the_text(doomed: Plan, others: list[DeviceView], redacted: bool) -> Iterator[str]:

@@ -14,7 +14,10 @@ from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
+    AgentPaused,
+    AgentResumed,
     Erased,
+    ImportUndone,
     LinesWithheld,
     Paused,
     ProjectRuled,
@@ -30,7 +33,18 @@ from lorelog.recall import vector_files
 from projections.index import Index
 from relay.client.chain import inherit_duties
 
-_CHOICES = (Paused, Resumed, ProjectRuled, ProvidersForbidden, ValueBanned, Withheld, LinesWithheld)
+_CHOICES = (
+    ImportUndone,
+    Paused,
+    Resumed,
+    AgentPaused,
+    AgentResumed,
+    ProjectRuled,
+    ProvidersForbidden,
+    ValueBanned,
+    Withheld,
+    LinesWithheld,
+)
 
 
 class Restored(msgspec.Struct, frozen=True):

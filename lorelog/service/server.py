@@ -21,7 +21,7 @@ from ledger.event import now
 from ledger.files import FileLock, make_private_directory
 from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
-from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.table import INSTALLABLE, format_of
 from lorelog.config.paths import Paths
 from lorelog.embedding.errors import NoVectors
 from lorelog.launchers import place_hook_script
@@ -33,7 +33,9 @@ from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
+from lorelog.service.upkeeper import Upkeeper
 from lorelog.service.vectoriser import Vectoriser
+from lorelog.service.web import WebListener
 from lorelog.service.worker import Worker
 
 _LONGEST_REQUEST = 4 << 20
@@ -86,14 +88,17 @@ class _Service:
             self._vectoriser,
             self._librarian,
             Tidier(paths, self._settings),
+            Upkeeper(paths, self._settings),
         )
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._syncer = Syncer(paths, self._settings)
+        self._web = WebListener(paths, self._settings)
         self._stopping = threading.Event()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
-            True, True, os.getpid(), lorelog.__version__, times.iso(now())
+            *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
+            *(self._web.url, self._web.problem),
         )
 
     def run(self) -> None:
@@ -101,13 +106,14 @@ class _Service:
             signal.signal(number, lambda *_: self._stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: None)  # Settings are read again as they change.
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
-        for agent in AGENTS:
+        for agent in INSTALLABLE:
             format_of(agent)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
             faults.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
+            self._web.start()
             for worker in self._background:
                 worker.start()
             ground, checked = self._ground(), time.monotonic()
@@ -122,6 +128,7 @@ class _Service:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
+        self._web.stop(patience=3.0)
         self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
         for worker in self._background:
             worker.stop(patience=1.0)
@@ -153,7 +160,7 @@ class _Service:
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
-        waited = time.monotonic() - self._last_hook
+        waited = time.monotonic() - max(self._last_hook, self._web.last_request)
         busy = (self._extraction, self._vectoriser, self._librarian)
         is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay

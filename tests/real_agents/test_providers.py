@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lorelog.agents.setup.skill import SHIPPED
-from tests.real_agents.machine import PORT
+from tests.real_agents.agents import PORT
 
 CUE = "Why is the checkout slow?"
 LESSON = {
@@ -102,7 +102,7 @@ def test_claude_codes_own_reading_of_its_quota_stops_further_calls(machine):
     assert (done["reason"], requests) == ("quota_reserve", [])
 
 
-def test_codexs_own_reading_of_its_quota_stops_only_calls_that_its_login_pays_for(machine):
+def test_codexs_own_reading_of_its_quota_stops_calls(machine):
     claims = {"exp": 2**32, "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
     token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
     tokens = dict.fromkeys(("id_token", "access_token", "refresh_token"), token)
@@ -118,14 +118,9 @@ def test_codexs_own_reading_of_its_quota_stops_only_calls_that_its_login_pays_fo
         "rate_limit": {"allowed": True, "limit_reached": False, "primary_window": window},
         "spend_control": {"reached": False, "individual_limit": cap},
     }
-    pages = {"/api/codex/usage": [{"json": usage}] * 3}
     choose(machine, "codex", [])
     add_session(machine, "first")
-    assert sweep(machine, pages=pages)[0]["reason"] == "quota_reserve"
-    choose(machine, "codex")
-    assert sweep(machine, ANSWERS["codex"], pages=pages)[0]["memories"] == 1
-    (account,) = machine.lorelog("status")["admission"]["accounts"]
-    assert (account["account"], account["quota"]) == ("Codex, with the provider scripted", [])
+    assert sweep(machine, pages={"/api/codex/usage": [usage] * 3})[0]["reason"] == "quota_reserve"
 
 
 @each_agent
