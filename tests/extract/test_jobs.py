@@ -2,9 +2,13 @@
 
 import json
 import random
+import time
 
 import pytest
 
+from lorelog.extract import accounts
+from lorelog.extract.accounts import Account
+from lorelog.extract.providers.contract import Window
 from tests.memory.test_tidying import LONG_AGO, imported
 from tests.support.machine import eventually
 from tests.support.providers import CUT_OFF, Http, memory, reply, talk, waiting
@@ -125,6 +129,28 @@ def test_a_tools_output_makes_no_rule_and_replaces_nothing_of_a_persons(machine,
     assert machine("recall", "get", rule)["state"] == "current"
 
 
+@pytest.mark.parametrize("standing", ["pinned", "global", "newer"])
+def test_a_model_replaces_nothing_that_is(machine, model, standing):
+    old = machine.save("Staging is on port 5433", "", *["--global"] * (standing == "global"))
+    if standing == "pinned":
+        machine("recall", "pin", old)
+    transcript = Claude(machine)
+    if standing == "newer":
+        transcript.time = LONG_AGO
+    machine.read(transcript.prompt("I moved staging to 6543"))
+    model.script = [reply(memory("Staging is on port 6543", replaces=["m1"]))]
+    assert (machine("sweep")["memories"], machine("recall", "get", old)["state"]) == (1, "current")
+
+
+def test_what_stays_on_this_device_does_not_go_along(machine, model):
+    machine("project", "set", "local")
+    machine.save("Checkout hides a pangolin")
+    machine("project", "set", "normal")
+    talk(machine)
+    machine("sweep")
+    assert "earlier" not in model.documents[0]
+
+
 def test_a_sessions_summary_is_carried_on_and_replaced(machine, model):
     model.script = [reply(summary="Began the import"), reply(summary="Finished the import")]
     transcript = talk(machine)
@@ -196,6 +222,19 @@ def test_new_settings_stop_a_sweep_between_requests(machine, model):
     talk(machine)
     model.script = [lambda _: machine.configure(provider={"kind": "none"}) or reply()]
     assert (machine("sweep")["extraction"]["reason"], len(model.requests)) == ("new_settings", 1)
+
+
+def test_a_job_stops_between_requests_once_the_account_is_at_its_reserve(machine, model):
+    def run_low(_):
+        with machine.store() as store:
+            low = Account().with_reading([Window("week", 95)], time.time())
+            accounts.save(store.state, f"the server at 127.0.0.1:{model.server_port}", low)
+        return reply()
+
+    model.choose_on(machine, SMALL)
+    talk(machine, *["word " * 2_000] * 2)
+    model.script = [run_low]
+    assert (machine("sweep")["extraction"]["reason"], len(model.requests)) == ("quota_reserve", 1)
 
 
 def test_a_sweep_does_not_chase_a_session_that_goes_on(machine, model):

@@ -44,10 +44,14 @@ def test_a_planner_that_fails_leaves_the_usual_digest(machine, model, planning, 
     assert len(model.requests) == 1
 
 
-def test_a_project_that_forbids_the_provider_is_not_planned_for(machine, model, planning):
+def test_a_project_that_forbids_the_provider_is_not_planned_or_judged(machine, model, planning):
+    talk(machine, PLAIN)
     machine("project", "forbid", "openai")
     planning()
     assert (FACT in machine.prompt(PLAIN), model.requests) == (True, [])
+    assert (
+        machine.error("recall", "compare", "--backend", "fts", "--judge")["code"] == "not_allowed"
+    )
 
 
 def test_the_judge_keeps_to_its_budget_and_is_never_paid_twice(machine, model, monkeypatch):

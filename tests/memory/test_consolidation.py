@@ -65,9 +65,12 @@ def test_a_project_that_forbids_the_provider_sends_it_no_group(machine, model):
     assert (machine("consolidate", "--yes")["groups"], model.requests) == (0, [])
 
 
-def test_what_is_private_goes_to_no_other_machine(machine, model):
+@pytest.mark.parametrize(("mode", "options"), [("normal", ["--private"]), ("local", [])])
+def test_what_is_private_or_local_goes_to_no_other_machine(machine, model, mode, options):
+    machine("project", "set", mode)
     for title in RELATED:
-        machine.save(title, "", "--private")
+        machine.save(title, "", *options)
+    machine("project", "set", "normal")
     assert machine("consolidate")["groups"] == 1
     model.choose_on(machine, {"base_url": "https://model.invalid/v1", "allow_remote": True})
     assert machine("consolidate")["groups"] == 0
@@ -233,6 +236,8 @@ def test_a_merge_for_a_team_is_made_of_nothing_that_was_kept_from_it(tmp_path):
                 "title": "Port 5433; Ben's contract ends in March",
             }
             assert agent.call("consolidation_merge", **echo)["error"]["code"] == "not_allowed"
+        ana("pool", "bind", "--review", "--yes")
+        assert ana("consolidate")["groups"] == 0
         ana("pool", "unbind")
         with McpClient(ana, mode="consolidator") as agent:
-            assert next_ids(agent) == []
+            assert (ana("consolidate")["groups"], next_ids(agent)) == (1, [])
