@@ -94,7 +94,7 @@ def consolidate(
     Example: lorelog consolidate --all-projects
     """
     if undo is not None:
-        return _undo(cli, undo)
+        return _undo(cli, undo, dry_run=dry_run)
     if list_runs:
         return _list_runs(cli)
     asks = cli.can_ask and not (yes or dry_run or cli.as_json)
@@ -134,7 +134,7 @@ def _consult(cli: Invocation, plan: Plan, agrees: Callable[[str], bool]) -> None
     model = model_of(cli.settings.provider, cli.paths)
     scheduler, failures = Scheduler(cli.paths, cli.store.state, cli.settings, model), 0
     if not agrees(f"{(cost := _cost(cli, scheduler, plan.groups))}\nSend them?"):
-        plan.remark = cost
+        plan.remark = f"{cost} Add --yes to send them."
         return
     scheduler.change(lambda account: account.unpaused(time.time()))
     for group in plan.groups:
@@ -202,8 +202,12 @@ def _tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{_DONE[verb]} {count:,}" for verb, count in counts.items())
 
 
-def _undo(cli: Invocation, name: str) -> int:
+def _undo(cli: Invocation, name: str, *, dry_run: bool) -> int:
     record = runs.named(cli.store, name)
+    if dry_run and not record.undone:
+        result = {"undone": None, "left": [], "would_undo": record.id, "counts": record.counts}
+        cli.emit(result, lambda _: say(f"This would undo {record.id}: {_tally(record.counts)}."))
+        return 0
     left = runs.undo(cli.store, record)
 
     def render(_: object) -> None:

@@ -40,6 +40,10 @@ class _Program(Section, frozen=True):
     max_output_bytes: OutputBytes = 1 << 20
     env: dict[str, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if any(not name or "=" in name or "\0" in name + text for name, text in self.env.items()):
+            raise ValueError('`env` gives each variable as `"NAME": "value"`')
+
 
 class ClaudeCli(_Program, frozen=True):
     model: ModelName = "haiku"

@@ -52,3 +52,8 @@ def test_the_logins_quota_counts_only_if_the_login_pays(machine, settings, accou
     machine("sweep")
     (shown,) = machine("status")["admission"]["accounts"]
     assert (shown["account"], [w["used_percent"] for w in shown["quota"]]) == (account, quota)
+
+
+def test_a_variable_that_no_program_could_be_given_is_refused(machine):
+    machine.configure(provider={"codexcli": {"env": {"HTTPS_PROXY=x": ""}}})
+    assert "`env`" in machine.error("config", "validate")["message"]

@@ -146,6 +146,8 @@ def test_a_preview_changes_nothing_and_an_undo_holds_without_index_or_state(mach
     machine.assert_sound()
     for file in (*machine.paths.data.glob("index.db*"), *machine.paths.data.glob("state.db*")):
         file.unlink()
+    assert machine("consolidate", "--undo", run, "--dry-run")["would_undo"] == run
+    assert standing(machine) != before
     machine("consolidate", "--undo", run)
     assert (standing(machine), machine("consolidate")["counts"]) == (before, {})
     assert machine.error("consolidate", "--undo", "last")["code"] == "not_found"
