@@ -205,7 +205,7 @@ def _tally(counts: dict[str, int]) -> str:
 def _undo(cli: Invocation, name: str, *, dry_run: bool) -> int:
     record = runs.named(cli.store, name)
     if dry_run and not record.undone:
-        result = {"undone": None, "left": [], "would_undo": record.id, "counts": record.counts}
+        result = {"undone": None, "left": (), "would_undo": record.id, "counts": record.counts}
         cli.emit(result, lambda _: say(f"This would undo {record.id}: {_tally(record.counts)}."))
         return 0
     left = runs.undo(cli.store, record)
