@@ -6,6 +6,7 @@ A script maps a piece of a prompt to the steps that answer it, one step for each
 
 `shell` calls the agent's shell tool. For Codex, a step may have a `namespace`, and its `input`
 may be a string. A step may also fail with a `status`, or add `headers`.
+A path in place of a prompt has the JSON that each GET is given.
 Whatever is not scripted is answered with DEFAULT_REPLY.
 """
 
@@ -24,6 +25,9 @@ class Model(ThreadingHTTPServer):
         self._turns = {cue: iter(steps) for cue, steps in script.items()}
         self._lock = threading.Lock()
 
+    def page(self, path):
+        return next(self._turns.get(path, iter(())), None)
+
     def next_step(self, body):
         """The latest prompt with a cue decides. A request without tools is for a title."""
         items = body.get("messages") or body.get("input") or body["contents"]
@@ -38,6 +42,15 @@ class Model(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        if (page := self.server.page(self.path.partition("?")[0])) is None:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(json.dumps(page).encode())
 
     def do_POST(self):
         content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
