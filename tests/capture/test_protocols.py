@@ -12,6 +12,7 @@ import pytest
 
 from ledger.kinds import Capture, ToolUse
 from lorelog.capture.protocols import forwarding, holding
+from lorelog.capture.protocols.assembler import as_json
 from lorelog.capture.protocols.requests import take_request
 
 RECORDINGS = Path(__file__).parent / "recordings"
@@ -245,6 +246,40 @@ def test_what_is_said_during_a_pause_stays_out_of_later_snapshots(machine):
     machine("resume")
     send(machine, events + snapshot("a", m1="Off the record.", m2="On the record."))
     assert stored(machine) == [("reply", "On the record.")]
+
+
+def test_a_thread_is_not_stored_again_after_a_handover_or_a_merge(machine):
+    send(machine, snapshot("a", m1="Plain words.", m2="The code word is zucchini."))
+    (machine.home / "text").write_text("zucchini")
+    machine("erase", "--text-file", machine.home / "text", "--yes")
+    again = snapshot("b", m1="Plain words.", m2="The code word is zucchini.")
+    assert send(machine, again, producer="another")["inserted"] == 0
+    machine("project", "merge", machine.project, machine.folder("blog"))
+    assert send(machine, again)["inserted"] == 0
+    assert stored(machine) == [("reply", "Plain words.")]
+
+
+def test_instructions_are_left_out_when_they_are_streamed_too(machine):
+    events = streamed("Be brief.", role="system") + streamed("Be kind.", id="m2", role="developer")
+    assert send(machine, events)["waiting"] == 0
+    assert stored(machine) == []
+
+
+def test_the_chunks_of_two_calls_may_alternate(machine):
+    chunks = [("a", "read", "[1"), ("b", "list", "[2"), ("a", None, ",3]"), ("b", None, "]")]
+    data = [
+        {"type": "TOOL_CALL_CHUNK", "toolCallId": id, "toolCallName": name, "delta": delta}
+        for id, name, delta in chunks
+    ]
+    send(machine, [{"id": n, "data": d} for n, d in enumerate([*data, {"type": "RUN_FINISHED"}])])
+    assert stored(machine) == [("tool", "read([1,3]) "), ("tool", "list([2]) ")]
+
+
+def test_data_that_is_too_deep_to_write_out_is_named():
+    value = []
+    for _ in range(100_000):
+        value = [value]
+    assert "too deeply" in as_json(value)
 
 
 def test_a_project_that_is_off_leaves_no_trace(machine):

@@ -123,7 +123,7 @@ class A2A(Assembler[Object]):
 
     def _close_task(self, task: str) -> list[Said]:
         keys = [key for key in self.open if key[1].startswith(f"{task}/")]
-        return [self.open.pop(key) for key in keys]
+        return [said for key in keys for said in self.close(*key)]
 
     def _grow(self, task: str, artifact: Artifact, *, append: bool) -> str:
         """A task's lookup gives each chunk as a part, so parts are joined as chunks are."""
@@ -134,9 +134,10 @@ class A2A(Assembler[Object]):
         said = self.open["artifact", id]
         for part in artifact.parts:
             if part.text is None:
-                said.text += "\n" * (said.text[-1:] not in ("", "\n")) + _text(part) + "\n"
-            else:
-                said.text += part.text
+                last = (said.pieces[-1] if said.pieces else said.text)[-1:]
+                said.pieces.append("\n" * (last not in ("", "\n")) + _text(part) + "\n")
+            elif part.text:
+                said.pieces.append(part.text)
         return id
 
 

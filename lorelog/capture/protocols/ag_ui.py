@@ -120,7 +120,7 @@ class AgUi(Assembler[Event]):
             return []
         if not event.type:
             self._chunked = None
-            return self.abandon() + self._history(event) + self._close_all()
+            return self.abandon() + self._history(event) + self.close_all()
         if event.type in ("TEXT_MESSAGE_CHUNK", "TOOL_CALL_CHUNK"):
             return self._chunk(event)
         return self._end_chunks() + self._take(event)
@@ -138,7 +138,7 @@ class AgUi(Assembler[Event]):
             case "MESSAGES_SNAPSHOT" | "RUN_STARTED":
                 return self._history(event.input or event)
             case "RUN_FINISHED" | "RUN_ERROR":
-                return self._close_all() + _ending(event)
+                return self.close_all() + _ending(event)
             case "CUSTOM":
                 text = f"{event.name}: {as_json(event.value)}"
                 return [Said("custom", event.name or "", "notice", text)]
@@ -149,17 +149,14 @@ class AgUi(Assembler[Event]):
         if key[0] == "tool":
             said = Said(*key, "tool", "", Call(event.tool_call_name or ""), whole, subagent)
         else:
-            said = Said(*key, _ROLES.get(event.role, "notice"), "", None, whole, subagent)
+            said = Said(*key, _ROLES.get(event.role, "aside"), "", None, whole, subagent)
         self.open[key] = said
 
     def _grow(self, event: Event, key: tuple[str, str]) -> None:
         if key not in self.open:
             self._start(event, key, whole=False)
-        said, delta = self.open[key], event.delta if isinstance(event.delta, str) else ""
-        if said.call:
-            said.call = Call(said.call.tool, arguments=said.call.arguments + delta)
-        else:
-            said.text += delta
+        if isinstance(event.delta, str):
+            self.open[key].pieces.append(event.delta)
 
     def _chunk(self, event: Event) -> list[Said]:
         kind, id = _key(event)
@@ -167,7 +164,9 @@ class AgUi(Assembler[Event]):
         if not (self._chunked and self._chunked[0] == kind and id in ("", self._chunked[1])):
             ended = self._end_chunks()
             self._chunked = (kind, id)
-            self._start(event, (kind, id), whole=self.from_start and bool(id))
+            # Parallel calls take turns, and only the first chunk of each names its tool.
+            if kind == "message" or event.tool_call_name or (kind, id) not in self.open:
+                self._start(event, (kind, id), whole=self.from_start and bool(id))
         self._grow(event, self._chunked)
         return ended
 
@@ -176,11 +175,8 @@ class AgUi(Assembler[Event]):
         key, self._chunked = self._chunked, None
         return self.close(*key) if key and key[0] == "message" else []
 
-    def _close_all(self) -> list[Said]:
-        return [said for key in list(self.open) for said in self.close(*key)]
-
     def _result(self, id: str, text: str) -> Said:
-        said = self.open.pop(("tool", id), None) or Said("tool", id, "tool", whole=False)
+        (said,) = self.close("tool", id) or [Said("tool", id, "tool", whole=False)]
         said.text = text
         return said
 

@@ -4,10 +4,12 @@ import json
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from lorelog.agents.transcript import Call
 
-Role = Literal["client", "agent", "notice", "tool"]
+Role = Literal["client", "agent", "notice", "tool", "aside"]
+"""An aside, such as a system message, is no part of the conversation and is never stored."""
 E = TypeVar("E")
 
 
@@ -22,6 +24,15 @@ class Said(msgspec.Struct):
     whole: bool = True
     """False if its start or its end was not seen."""
     subagent: str = ""
+    pieces: list[str] = []
+    """While it is open: what has come of its text or, for a call, of its arguments."""
+
+    def joined(self) -> "Said":
+        rest = "".join(self.pieces)
+        if self.call:
+            call = Call(self.call.tool, arguments=self.call.arguments + rest)
+            return replace(self, call=call, pieces=[])
+        return replace(self, text=self.text + rest, pieces=[])
 
     def covers(self, part: "Said") -> bool:
         if part.role == "tool" and part.call is None:
@@ -55,19 +66,23 @@ class Assembler(Generic[E]):
 
     def close(self, kind: str, id: str) -> list[Said]:
         said = self.open.pop((kind, id), None)
-        return [said] if said else []
+        return [said.joined()] if said else []
+
+    def close_all(self) -> list[Said]:
+        return [said for key in list(self.open) for said in self.close(*key)]
 
     def abandon(self) -> list[Said]:
         """Whatever is open, as far as it got."""
-        left = [msgspec.structs.replace(said, whole=False) for said in self.open.values()]
-        self.open.clear()
-        return left
+        return [replace(said, whole=False) for said in self.close_all()]
 
 
 def as_json(value: Any) -> str:
     """One spelling for a value, whichever encoder sent it. Protobuf makes 14.0 of 14."""
-    plain = json.loads(json.dumps(value), parse_float=_number)
-    return json.dumps(plain, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    try:
+        plain = json.loads(json.dumps(value), parse_float=_number)
+        return json.dumps(plain, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    except RecursionError:
+        return "[data that is nested too deeply]"
 
 
 def attachment(*facts: str | None) -> str:

@@ -93,7 +93,8 @@ def _record(
     store: Store, conversation: Conversation, progress: Progress, result: Tally, *, live: bool
 ) -> None:
     recorder = Recorder(store, result, live=live, history=not live)
-    versions = Versions(store, conversation)
+    project = projects.get(store.index, conversation.project)
+    versions = Versions(store, conversation, project.members if project else ())
     source = Transcript("", conversation.agent, conversation.session, conversation.directory)
     for said, delivery in progress.said:
         try:

@@ -91,7 +91,7 @@ def assemble(
         progress.said += said[:said_done] + [pair for pair in said[said_done:] if pair[0].whole]
         progress.settled += stretch[:events_done]
         progress.waiting += stretch[events_done:]
-        still_open += assembler.open.values()
+        still_open += assembler.close_all()
     progress.said = _without_covered_parts(progress.said, still_open)
     return progress
 

@@ -5,8 +5,10 @@ stored text, since a hash of it would outlive an erasure.
 """
 
 import json
+from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.event import source_key
 from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
@@ -26,13 +28,27 @@ class Version(msgspec.Struct, frozen=True):
 
 
 class Versions:
-    def __init__(self, store: Store, conversation: Conversation) -> None:
+    def __init__(self, store: Store, conversation: Conversation, members: Sequence[str]) -> None:
+        """What a project that was merged with this one has stored counts as well.
+
+        An AG-UI thread repeats its messages to whichever agent takes over, so they are the
+        thread's and not a producer's.
+        """
         self._store, self._conversation = store, conversation
-        self._known: dict[tuple[str, str], list[Version | None]] = {}
+        producer = "" if conversation.protocol == "ag-ui" else conversation.producer
+        self._homes = [
+            replace(conversation, project=project, producer=name).key
+            for project in dict.fromkeys((conversation.project, *members))
+            for name in dict.fromkeys((producer, conversation.producer))
+        ]
+        """New versions go to the first."""
+        self._known: dict[tuple[str, str, str], list[Version | None]] = {}
 
     def news(self, said: Said, delivery: Delivery) -> Record | None:
         """The record to store, if there is one. It counts as stored from here on."""
-        known = self._of(said)
+        if said.role == "aside":
+            return None
+        known = [version for home in self._homes for version in self._at(home, said)]
         versions = [version for version in known if version]
         if len(versions) < len(known):
             return None  # It was erased, or said during a pause.
@@ -43,8 +59,9 @@ class Versions:
             return None
         if len(known) >= MOST_VERSIONS:
             raise Unreadable(f"a message or event has more than {MOST_VERSIONS} versions")
-        key = self._key(said, len(known))
-        known.append(new)
+        here = self._at(self._homes[0], said)
+        key = _key(self._homes[0], said, len(here))
+        here.append(new)
         conversation = self._conversation
         context = Context(conversation.session, conversation.directory, subagent=said.subagent)
         kind, speaker = self._voice(said, delivery)
@@ -78,11 +95,11 @@ class Versions:
             return Prompt, ""
         return Notice, conversation.agent
 
-    def _of(self, said: Said) -> list[Version | None]:
-        if (known := self._known.get((said.kind, said.id))) is None:
-            known = self._known[said.kind, said.id] = []
+    def _at(self, home: str, said: Said) -> list[Version | None]:
+        if (known := self._known.get((home, said.kind, said.id))) is None:
+            known = self._known[home, said.kind, said.id] = []
             while events := self._store.ledger.with_sources(
-                [source_key(self._conversation.agent, self._key(said, len(known)))]
+                [source_key(self._conversation.agent, _key(home, said, len(known)))]
             ):
                 body = events[0].body
                 known.append(self._as_stored(body) if isinstance(body, Capture) else None)
@@ -96,8 +113,9 @@ class Versions:
             return Version(redact(capture.text), call)
         return Version(redact(capture.text))
 
-    def _key(self, said: Said, version: int) -> str:
-        return f"forwarded\0{self._conversation.key}\0{said.kind}\0{said.id}\0{version}"
+
+def _key(home: str, said: Said, version: int) -> str:
+    return f"forwarded\0{home}\0{said.kind}\0{said.id}\0{version}"
 
 
 def _tidied(arguments: str) -> str:
