@@ -18,6 +18,10 @@ from projections import memory_queries, projects
 from projections.memory_queries import Filter, Memory
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>#]")
+_LIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
+_PAIRED_TICKS = re.compile(r"[^`]*(?:`[^`]+`(?!`)[^`]*)*|\s*`{3,}[^`]*")
+# After a backslash, in a link's target or in a table's row, a backtick may not open code.
+_DOUBTFUL = re.compile(r"\\`|\]\(|\]:|\|\s*:?-|-:?\s*\|")
 
 
 def export(store: Store, only: Filter, format: str, path: Path) -> int:
@@ -85,6 +89,14 @@ def _plain(text: str) -> str:
 
 def _without_html(text: str) -> str:
     """Tags and images outside code are escaped: a viewer must not run or fetch anything."""
-    return re.sub(
-        r"(?<!\\)(`[^`\n]+`)|\\?(<(?=[A-Za-z/!?])|!(?=\[))", lambda m: m[1] or f"\\{m[2]}", text
+    has_plain_code = not _DOUBTFUL.search(text) and all(
+        map(_PAIRED_TICKS.fullmatch, text.splitlines())
     )
+
+    def escape(found: re.Match[str]) -> str:
+        if found["code"] or len(found["slashes"]) % 2:
+            return found[0]
+        return f"{found['slashes']}\\{found['live']}"
+
+    code = r"`[^`\n]+`" if has_plain_code else "(?!)"
+    return re.sub(rf"(?P<code>{code})|(?<!\\)(?P<slashes>\\*)(?P<live>{_LIVE})", escape, text)

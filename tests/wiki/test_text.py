@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from lorelog.memory import exporting
 from lorelog.wiki import pages
 from lorelog.wiki.contradictions import Claim, contradictions
 from lorelog.wiki.pages import Section
@@ -16,6 +17,12 @@ PIECES = (
     *("*lesson*", f"*lesson · 2026-01-01 · {ID}*", "<<<<<<< a", "=======", "[Index](index.md)"),
 )
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
+LIVE = {"html_block", "html_inline", "image"}
+RENDERER = MarkdownIt("commonmark").enable("table")
+
+
+def kinds_in(page):
+    return {part.type for one in RENDERER.parse(page) for part in (one, *(one.children or ()))}
 
 
 def memory(title, body):
@@ -33,10 +40,17 @@ def test_any_text_stays_text_on_a_page_and_is_read_back(title, body):
     assert (content.strays, first.id, second.title, second.body) == ([], ID, "Next", "Its body")
     assert first.fingerprint == Section(title=title, body=body).fingerprint
 
-    tokens = MarkdownIt("commonmark").enable("table").parse(page)
-    kinds = {part.type for token in tokens for part in (token, *(token.children or ()))}
-    assert not kinds & {"html_block", "html_inline", "image"}
-    assert sum(token.type == "heading_open" and token.level == 0 for token in tokens) == 2
+    assert not kinds_in(page) & LIVE
+    assert sum(t.type == "heading_open" and t.level == 0 for t in RENDERER.parse(page)) == 2
+
+
+@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@given(TEXTS)
+@example("\\\\<img src=x>")
+@example("`a\nb` <img src=x> `")
+@example("[a](`) <img src=x> `")
+def test_any_text_stays_text_on_the_single_page(body):
+    assert not kinds_in(exporting.section(memory("T", body))) & LIVE
 
 
 def test_ordinary_markdown_is_written_as_it_is():
