@@ -22,11 +22,14 @@ _WIKILINK = re.compile(r"\[\[([^\[\]|\n]{1,300})(?:\|[^\[\]\n]*)?\]\]")
 _HARD_SPACE = re.compile(r"^( *(?:#{1,6}|[-*+]|\d{1,9}\.))\xa0", re.MULTILINE)
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])[ \t]*")
 
+Kind = Literal["heading", "item", "code", "definition", "other"]
+_KINDS: dict[str, Kind] = {"fence": "code", "definition": "definition"}
+
 
 class Block(msgspec.Struct, frozen=True):
     """One of a page's outermost blocks, or an item of an outermost list."""
 
-    kind: Literal["heading", "item", "code", "other"]
+    kind: Kind
     start: int
     end: int
     """Its lines, counted from 0, without the last."""
@@ -84,7 +87,7 @@ def blocks(text: str) -> list[Block]:
             found.append(Block("item", start, end, _unbulleted(lines[start:end])))
         elif token.type != "hr":
             written = "\n".join(lines[start:end]).rstrip()
-            found.append(Block("code" if token.type == "fence" else "other", start, end, written))
+            found.append(Block(_KINDS.get(token.type, "other"), start, end, written))
     return found
 
 
@@ -104,13 +107,18 @@ def links(text: str) -> Iterator[Link]:
                 )
 
 
-def files_below(root: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
-    """In order of name. Hidden files and folders, and links to folders, are passed over."""
+def files_below(
+    root: Path, suffixes: tuple[str, ...] = SUFFIXES, *, strict: bool = True
+) -> Iterator[Path]:
+    """In order of name. Hidden files and folders, and links to folders, are passed over.
+
+    With `strict`, a folder that cannot be listed is an error.
+    """
 
     def refuse(error: OSError) -> None:
         raise error
 
-    for folder, folders, names in os.walk(root, onerror=refuse):
+    for folder, folders, names in os.walk(root, onerror=refuse if strict else None):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
         wanted = (name for name in sorted(names) if name.lower().endswith(suffixes))
         yield from (Path(folder, name) for name in wanted if name[0] != ".")
@@ -132,7 +140,8 @@ def title_from_name(path: Path) -> str:
 
 @cache
 def _parser(*, inline: bool) -> MarkdownIt:
-    parser = MarkdownIt("commonmark")
+    # Left unjoined, an escaped bracket is a token of its own, and so no part of a wikilink.
+    parser = MarkdownIt("commonmark", {"inline_definitions": True}).disable("text_join")
     return parser if inline else parser.disable("inline")
 
 

@@ -1,5 +1,6 @@
 """Reads Codex's memories: `memories_N.sqlite`, and `memories/rollout_summaries/*.md`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -84,11 +85,13 @@ class CodexMemories:
         place = self._sessions.place_of(thread)
         if place == Place() and self._directories.get(thread):
             place = Place(directory=self._directories[thread])
+        is_placed = place.project or os.path.isabs(place.directory)
+        keys = (place.directory, "" if is_placed else NO_DIRECTORY)
         return Entry(
             name=f"{thread}:summary",
             file=file,
             line=line,
-            place=replace(place, keys=(place.directory or NO_DIRECTORY, NO_DIRECTORY)),
+            place=replace(place, keys=tuple(filter(None, keys))),
             kind="summary",
             body=text,
             at=at,

@@ -21,7 +21,13 @@ SOURCE = "mehmory"
 _SCOPES = ("global", "projects", "agents")
 _FOLDERS = ("pages", "archive")
 _BOOKKEEPING = ("index.md", "log.md")
-_CAPTURED = re.compile(r"[-*] (.*?)\s*<!--\s*mehmory (.*?)-->\s*")
+_CAPTURED = re.compile(r"[-*] (.*)<!--\s*mehmory ([^<>]*)-->\s*")
+_PLACEHOLDER = re.compile(
+    r"^(?:Your preferences, tools, and style guide for memory\.|- TODO: Add your preferences here"
+    r"|Captured entries awaiting integration\.|Seeded by `mehmory onboard`\. Run .*)$",
+    re.MULTILINE,
+)
+"""The lines that mehmory puts on a new page."""
 
 
 def store_holding(path: Path) -> Path | None:
@@ -55,7 +61,7 @@ class Mehmory:
         return len(parts) > 1 and parts[0] in _SCOPES and (is_page or file.name not in _BOOKKEEPING)
 
     def entries(self, file: Path, page: Page) -> Iterator[Entry]:
-        place = self._place(file)
+        place, page = self._place(file), replace(page, text=_PLACEHOLDER.sub("", page.text))
         if file.name == "inbox.md" and file.parent.name not in _FOLDERS:
             yield from _inbox(page, place)
             return

@@ -69,7 +69,7 @@ def _sections(found: list[Block]) -> Iterator[tuple[Block | None, list[Block]]]:
         if block.kind == "heading":
             yield heading, content
             heading, content = block, []
-        elif _COMMENT.sub("", block.text).strip():
+        elif block.kind != "definition" and _COMMENT.sub("", block.text).strip():
             content.append(block)
     yield heading, content
 

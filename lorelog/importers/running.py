@@ -174,10 +174,11 @@ class Run:
             if tuple(was) != (memory.title, memory.body):
                 self._report.conflicts += 1
                 return []
-        if old or memory.id in self._seen or memory_queries.get(self._store.index, memory.id):
+        is_known = old or memory.id in self._seen
+        self._seen.add(memory.id)  # If it was erased, its copy further on must stay out too.
+        if is_known or memory_queries.get(self._store.index, memory.id):
             self._report.existing += 1
             return []
-        self._seen.add(memory.id)
         remarks = first_remarks(entry, memory.id, self._store.redactor)
         return [Draft(memory, DEVICE, entry.at, key), *remarks]
 

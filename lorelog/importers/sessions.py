@@ -20,6 +20,8 @@ from projections import session_queries
 
 _AGENTS = ("claude", "codex")
 _UUID_LENGTH = 36
+_COMPARED_CHARACTERS = 1_900
+"""claude-mem cuts a prompt at 4,000 UTF-16 units."""
 
 
 class Sessions:
@@ -40,7 +42,7 @@ class Sessions:
         """Whether the session's transcript holds this prompt."""
         if session not in self._prompts and (transcript := self._transcripts.get(session)):
             self._prompts[session] = _prompts_in(transcript)
-        return hash(text.strip()) in self._prompts.get(session, ())
+        return _hashed(text) in self._prompts.get(session, ())
 
     @cached_property
     def _transcripts(self) -> dict[str, Transcript]:
@@ -71,6 +73,10 @@ def place_in(transcript: Transcript) -> Place | None:
     return None
 
 
+def _hashed(prompt: str) -> int:
+    return hash(prompt.strip()[:_COMPARED_CHARACTERS])
+
+
 def _prompts_in(transcript: Transcript) -> set[int]:
     """As hashes, so that a whole history fits in memory."""
     parser = format_of(transcript.agent).parser(Context(transcript.session, ""), b"")
@@ -79,5 +85,5 @@ def _prompts_in(transcript: Transcript) -> set[int]:
         for line in read_lines(Path(transcript.path)):
             with suppress(Unreadable):
                 records = parser.feed(line.data)
-                prompts.update(hash(one.text.strip()) for one in records if one.kind is Prompt)
+                prompts.update(_hashed(one.text) for one in records if one.kind is Prompt)
     return prompts

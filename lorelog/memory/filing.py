@@ -32,11 +32,14 @@ class Filings:
             if isinstance(filed := event.body, MemoryFiled):
                 said = (filed.revision, filed.topic)
                 self._latest[filed.memory] = max(said, self._latest.get(filed.memory, said))
-        self._forebears = {
-            event.body.id: event.body.supersedes
-            for event in store.ledger.read(kinds=[MemorySaved.KIND])
-            if isinstance(event.body, MemorySaved) and event.body.supersedes
-        }
+        self._forebears: dict[str, tuple[str, ...]] = {}
+        self._private: set[str] = set()
+        for event in store.ledger.read(kinds=[MemorySaved.KIND]):
+            if isinstance(saved := event.body, MemorySaved):
+                if saved.supersedes:
+                    self._forebears[saved.id] = saved.supersedes
+                if saved.private:
+                    self._private.add(saved.id)
 
     def topic_of(self, memory: Memory) -> str:
         waiting, seen = [memory.id], set[str]()
@@ -49,6 +52,9 @@ class Filings:
 
     def is_correction(self, memory: Memory) -> bool:
         return memory.id in self._forebears
+
+    def is_private(self, memory: Memory) -> bool:
+        return memory.id in self._private
 
     def file(self, memory: Memory, topic: str) -> None:
         store = self._store

@@ -28,6 +28,7 @@ def apply(store: Store, edit: Edit, site: Site, filings: Filings) -> str:
             standing.mark(store, memory, cast(Flag, mark), value)
         if edit.retracted:
             standing.retract(store, memory, "deleted from the wiki")
+        store.append([Draft(Withheld(), source=edit.key)])
     return memory.id
 
 
@@ -37,7 +38,6 @@ def _add(store: Store, edit: Edit, site: Site) -> Memory:
         title=edit.title or "",
         body=edit.body or "",
         everywhere=edit.everywhere,
+        private=edit.private,
     )
-    receipt = saving.save(store, site, request)
-    store.append([Draft(Withheld(), source=edit.key)])
-    return find(store.index, receipt.id)
+    return find(store.index, saving.save(store, site, request).id)

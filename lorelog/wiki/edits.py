@@ -1,10 +1,12 @@
 """Works out what a person changed on a wiki's pages. Finding out writes nothing.
 
-Only what differs from the export counts, so old pages never undo a later change to a memory.
+Only what differs from the export counts, so old pages never undo a later change to a memory. And an
+edit is made once, so that the page that still shows it cannot make it again after it was undone.
 """
 
 from collections import Counter
 from functools import cached_property
+from pathlib import Path
 
 import msgspec
 
@@ -21,13 +23,14 @@ from lorelog.memory import exporting, filing
 from lorelog.memory.drafting import vetted
 from lorelog.memory.filing import Filings
 from lorelog.store import Store
-from lorelog.wiki import pages
+from lorelog.wiki import pages, reading
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.manifest import MemoryNote
 from lorelog.wiki.pages import MARKS, WORDS, Section
 from lorelog.wiki.reading import Found, Unplaced, Wiki
 from projections import memory_queries
 from projections.match import GLOBAL
+from projections.memories import ID
 from projections.memory_queries import EVERY_STATE, Filter, Memory
 
 UNKNOWN = "it is not in this store; it was erased, or --adopt takes it in"
@@ -45,8 +48,9 @@ class Edit(msgspec.Struct, kw_only=True):
     marks: dict[str, bool] = {}
     retracted: bool | None = None
     everywhere: bool = False
-    key: bytes | None = None
-    """Taken once a new memory is saved, so that this page cannot bring it back if it is erased."""
+    private: bool = False
+    key: bytes
+    """Taken once the edit is made. It stands for this memory in this state of its page."""
 
     @property
     def actions(self) -> list[str]:
@@ -83,6 +87,7 @@ class Planner:
         self._signed = Counter(found.section.id for found in wiki.found)
         exported = wiki.manifest.memories.values()
         self._missing = {note.id: note for note in exported if note.id not in self._signed}
+        self._missing_by_text = {note.text: note for note in self._missing.values()}
 
     def plan(self) -> Plan:
         for found in self._wiki.found:
@@ -134,13 +139,15 @@ class Planner:
         changed = set(section.words) ^ set(was.words)
         if (section.fingerprint, found.topic) == (was.text, was.topic) and not changed:
             return None
+        if not (key := self._unused_key(found.page.state, memory.id)):
+            return None
         if self._wiki.manifest.project is not None and memory.project not in self._visible:
             raise _CannotPlace(f"{memory.id} belongs to another project")
         if odd := sorted(changed - {*MEMORY_KINDS, *MARKS, "retracted"}):
             raise _CannotPlace(f"`{odd[0][:40]}` cannot be added to a signature, or taken from it")
         versions = self._versions(memory)
         latest = versions[-1]
-        edit = Edit(path=found.page.file, line=section.line, memory=latest)
+        edit = Edit(path=found.page.file, line=section.line, memory=latest, key=key)
         kind = _kind_in(section, memory.kind)
         if section.fingerprint != was.text or kind != memory.kind:
             self._correct(edit, section, kind, versions)
@@ -181,22 +188,21 @@ class Planner:
 
     def _unsigned(self, found: Found) -> Edit | None:
         section = found.section
-        for note in self._missing.values():
-            if note.id in section.body:
-                raise _CannotPlace(f"it has swallowed {note.id}; is a code fence left open?")
-            if note.text == section.fingerprint:  # Only its signature was deleted.
-                del self._missing[note.id]
-                self._signed[note.id] = 1
-                signed = msgspec.structs.replace(section, id=note.id, words=note.words)
-                return self._edit(msgspec.structs.replace(found, section=signed))
+        if swallowed := [id for id in ID.findall(section.body) if id in self._missing]:
+            raise _CannotPlace(f"it has swallowed {swallowed[0]}; is a code fence left open?")
+        if note := self._missing_by_text.pop(section.fingerprint, None):  # It lost its signature.
+            del self._missing[note.id]
+            self._signed[note.id] = 1
+            signed = msgspec.structs.replace(section, id=note.id, words=note.words)
+            return self._edit(msgspec.structs.replace(found, section=signed))
         entry = entry_of(found, Place())
         body = self._store.redactor.redact(entry.body.strip())
         title = entry.title or headline(body)
         new = self._vetted(entry.kind, title, "" if body == title else body)
-        key = source_key("wiki", entry.name)
-        if _fingerprint(new) in self._texts or self._store.ledger.taken([key]):
-            return None
+        is_known = _fingerprint(new) in self._texts
         self._texts.add(_fingerprint(new))
+        if is_known or not (key := self._unused_key(found.page.state, section.line)):
+            return None
         return Edit(
             path=found.page.file,
             line=section.line,
@@ -206,6 +212,7 @@ class Planner:
             topic=entry.topic or None,
             marks=dict.fromkeys(entry.flags, True),
             everywhere=self._site is None or "global" in section.words,
+            private=entry.private,
             key=key,
         )
 
@@ -216,13 +223,23 @@ class Planner:
             return None
         if (latest := self._versions(memory)[-1]).state != "current":
             return None
+        page = path_in(self._wiki.root, note.page)
+        if not (key := self._unused_key(self._wiki.states.get(page, ""), note.id)):
+            return None
         if latest != memory:
             raise _CannotPlace(f"was deleted, but has been replaced by {latest.id}")
-        if not self._wiki.texts.get(path_in(self._wiki.root, note.page), "").strip():
+        if not self._wiki.texts.get(page, "").strip():
             raise _CannotPlace("was on this page, which is gone or empty; it was not retracted")
-        if any(note.id in text for text in self._wiki.texts.values()):
+        if note.id in self._named:
             raise _CannotPlace("has lost its signature, but is still named; it was not retracted")
-        return Edit(path=self._file(note), line=0, memory=memory, retracted=True)
+        if file := self._strayed.get(note.id):
+            place = well_formed(str(file))
+            raise _CannotPlace(f"was moved to {place}, off its wiki's pages; it was not retracted")
+        return Edit(path=self._file(note), line=0, memory=memory, retracted=True, key=key)
+
+    def _unused_key(self, page_state: str, place: str | int) -> bytes | None:
+        key = source_key("wiki", f"{page_state}:{place}")
+        return None if self._store.ledger.taken([key]) else key
 
     def _versions(self, memory: Memory) -> list[Memory]:
         """It and its corrections, oldest first."""
@@ -246,6 +263,14 @@ class Planner:
         return well_formed(str(path_in(self._wiki.root, note.page)))
 
     @cached_property
+    def _named(self) -> set[str]:
+        return {id for text in self._wiki.texts.values() for id in ID.findall(text)}
+
+    @cached_property
+    def _strayed(self) -> dict[str, Path]:
+        return reading.strayed_from(self._wiki.root)
+
+    @cached_property
     def _texts(self) -> set[str]:
         """Of the project's memories, hidden ones too: a page that is read again adds nothing."""
         only = Filter(projects=self._visible, states=EVERY_STATE)
@@ -265,6 +290,7 @@ def entry_of(found: Found, place: Place) -> Entry:
         title=section.title,
         body=section.body,
         at=times.parse(section.date) or found.page.at,
+        private="private" in section.words,
         inferred=False,
         known_by_text=True,
         id=section.id,

@@ -19,8 +19,12 @@ _DOUBTFUL = re.compile(r"\]\(|\]:|\|\s*:?-|-:?\s*\|")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff]")
 
 
+def one_line(title: str) -> str:
+    return " ".join(_printable(title).split())
+
+
 def title_written(title: str) -> str:
-    return _escaped(" ".join(_printable(title).split()), _IN_TITLE, is_doubtful=False)
+    return _escaped(one_line(title), _IN_TITLE, is_doubtful=False)
 
 
 def body_written(body: str, is_reserved: Callable[[str], object]) -> str:
@@ -44,7 +48,7 @@ def read(written: str) -> str:
     """Outside code, a backslash before punctuation is Markdown's and no part of the text."""
     lines = (
         line if is_code else _ESCAPE.sub(lambda found: found["mark"] or found[0], line)
-        for stretch, is_code in _stretches(written)
+        for stretch, is_code in _stretches(written, indented_too=True)
         for line in stretch
     )
     return "\n".join(lines).strip()
@@ -74,13 +78,19 @@ def _escaped(line: str, specials: re.Pattern[str], *, is_doubtful: bool) -> str:
     return specials.sub(escape, line)
 
 
-def _stretches(text: str) -> Iterator[tuple[list[str], bool]]:
-    """Single lines of prose, and whole fences that start at the margin and are closed."""
+def _stretches(text: str, *, indented_too: bool = False) -> Iterator[tuple[list[str], bool]]:
+    """Single lines of prose, and whole fences that are closed.
+
+    Whether an indented fence is one depends on the list around it, so we escape those. A person
+    writes them all the same.
+    """
     lines, number, unclosed = text.split("\n"), 0, set[str]()
     while number < len(lines):
         end = number
-        if (fence := _FENCE.match(lines[number])) and fence[0] not in unclosed:
-            closing = re.compile(rf" {{0,3}}{fence[0]}+[ \t]*").fullmatch
+        opening = lines[number].lstrip(" \t") if indented_too else lines[number]
+        if (fence := _FENCE.match(opening)) and fence[0] not in unclosed:
+            indent = " {0,3}" if opening == lines[number] else r"[ \t]*"
+            closing = re.compile(rf"{indent}{fence[0]}+[ \t]*").fullmatch
             end = next((n for n in range(number + 1, len(lines)) if closing(lines[n])), number)
             if end == number:
                 unclosed.add(fence[0])

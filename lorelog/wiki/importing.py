@@ -20,7 +20,7 @@ from lorelog.memory.filing import Filings
 from lorelog.store import Store
 from lorelog.wiki import applying, pages, reading
 from lorelog.wiki.contradictions import Claim, Contradiction, contradictions
-from lorelog.wiki.edits import Planner, entry_of
+from lorelog.wiki.edits import Edit, Planner, entry_of
 from lorelog.wiki.links import BrokenLink, broken_links
 from lorelog.wiki.manifest import Manifest
 from lorelog.wiki.reading import Unplaced, Wiki
@@ -66,7 +66,8 @@ class MarkdownImport:
         self._findings = Findings(dry_run=options.dry_run)
         self._texts: dict[Path, str] = {}
         self._touched: dict[str, tuple[str, ...]] = {}
-        self._unsaved: list[Claim] = []
+        self._foreseen: dict[str, tuple[str, Claim | None]] = {}
+        """What a dry run would make of each place or ID, with its project. None is out of use."""
 
     def run(self, path: Path) -> Findings:
         path.stat()
@@ -111,10 +112,10 @@ class MarkdownImport:
             id = edit.memory.id if edit.memory else None
             title = store.redactor.redact(edit.title or (edit.memory.title if edit.memory else ""))
             try:
-                if not self._options.dry_run:
+                if self._options.dry_run:
+                    self._foresee_edit(edit, site)
+                else:
                     id = applying.apply(store, edit, site, filings)
-                elif edit.memory is None:
-                    self._unsaved.append(Claim(f"{edit.path}:{edit.line}", title, edit.body or ""))
             except StorageError:
                 raise
             except LorelogError as error:
@@ -166,10 +167,26 @@ class MarkdownImport:
             return
         Run(self._store, source, placer, self._options, self._findings).take(taken)
         for entry in taken:
-            self._touch(placer.site(entry.place))
-            if self._options.dry_run and entry.kind not in _PAST:
-                texts = map(self._store.redactor.redact, (entry.title, entry.body))
-                self._unsaved.append(Claim(f"{entry.file}:{entry.line}", *texts))
+            self._touch(site := placer.site(entry.place))
+            if self._options.dry_run and entry.kind not in _PAST and "archived" not in entry.flags:
+                where, project = f"{entry.file}:{entry.line}", site.project.id if site else GLOBAL
+                self._foreseen[where] = project, self._claim(where, entry.title, entry.body)
+
+    def _foresee_edit(self, edit: Edit, site: Site) -> None:
+        if old := edit.memory:
+            where, project, kind = old.id, old.project, edit.kind or old.kind
+            title, body = edit.title or old.title, old.body if edit.body is None else edit.body
+            is_hidden = old.state != "current" if edit.retracted is None else edit.retracted
+            is_out = is_hidden or edit.marks.get("archived", old.archived)
+        else:
+            where, kind = f"{edit.path}:{edit.line}", edit.kind or ""
+            project = GLOBAL if edit.everywhere else site.project.id
+            title, body, is_out = edit.title or "", edit.body or "", "archived" in edit.marks
+        claim = None if is_out or kind in _PAST else self._claim(where, title, body)
+        self._foreseen[where] = project, claim
+
+    def _claim(self, where: str, title: str, body: str) -> Claim:
+        return Claim(where, *map(self._store.redactor.redact, (title, body)))
 
     def _place(self, site: Site) -> Place:
         return (
@@ -183,6 +200,10 @@ class MarkdownImport:
         found: dict[Contradiction, None] = {}
         for visible in self._touched.values():
             stored = memory_queries.newest(self._store.index, Filter(projects=visible), -1)
-            claims = [Claim(m.id, m.title, m.body) for m in reversed(stored) if m.kind not in _PAST]
-            found |= dict.fromkeys(contradictions([*claims, *self._unsaved]))
+            in_use = (m for m in reversed(stored) if not m.archived and m.kind not in _PAST)
+            claims: dict[str, Claim | None] = {m.id: Claim(m.id, m.title, m.body) for m in in_use}
+            for where, (project, claim) in self._foreseen.items():
+                if project in visible:
+                    claims[where] = claim
+            found |= dict.fromkeys(contradictions(filter(None, claims.values())))
         self._findings.contradictions = list(found)

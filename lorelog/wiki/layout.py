@@ -6,6 +6,7 @@ Links are relative and lead to whole pages, which is what both GitHub and Obsidi
 import re
 import unicodedata
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from urllib.parse import quote
@@ -14,13 +15,15 @@ from lorelog import times
 from lorelog.memory import filing
 from lorelog.memory.filing import Filings
 from lorelog.wiki import manifest, pages
-from lorelog.wiki.escaping import fingerprint, title_written
+from lorelog.wiki.escaping import fingerprint, one_line, title_written
 from lorelog.wiki.manifest import Manifest, MemoryNote
 from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS, Section
 from projections.memory_queries import Memory
 
 Files = dict[str, str]
 
+_RESERVED = (TOPICS, "claude", "agents", "gemini", "aux", "con", "nul", "prn")
+"""Where case is ignored, an agent obeys `claude.md`. Git on Windows cannot check out `aux.md`."""
 _HOW_TO_EDIT = (
     "On the pages that this one links to, you can change a memory's heading or text, move it to "
     "another page, delete it, or add a heading or a list item of your own. "
@@ -32,15 +35,16 @@ def is_archived(memory: Memory) -> bool:
     return bool(memory.archived) or memory.state != "current"
 
 
-def note_of(memory: Memory, page: str, topic: str | None) -> MemoryNote:
+def _note(memory: Memory, page: str, topic: str | None, filings: Filings) -> MemoryNote:
     text = Section(title=memory.title, body=memory.body).fingerprint
-    return MemoryNote(memory.id, text, pages.words_of(memory), page, topic)
+    words = pages.words_of(memory, private=filings.is_private(memory))
+    return MemoryNote(memory.id, text, words, page, topic)
 
 
 def project_wiki(name: str, project: str, memories: Sequence[Memory], filings: Filings) -> Files:
     """By time and then ID, since two devices hold the same memories at other positions."""
     memories = sorted(memories, key=lambda memory: (memory.at, memory.id))
-    topics = {m.id: None if is_archived(m) else filings.topic_of(m) for m in memories}
+    topics = {m.id: None if is_archived(m) else one_line(filings.topic_of(m)) for m in memories}
     slugged = slugs({topic: topic for topic in topics.values() if topic})
     paths = {None: ARCHIVE, filing.INBOX: INBOX} | {t: f"{TOPICS}/{slugged[t]}.md" for t in slugged}
     page_of = {id: paths[topic] for id, topic in topics.items()}
@@ -49,10 +53,10 @@ def project_wiki(name: str, project: str, memories: Sequence[Memory], filings: F
         on_page[page_of[memory.id]].append(memory)
 
     titles = {path: topic or path.removesuffix(".md").title() for topic, path in paths.items()}
-    files = {path: _page(path, titles[path], on_page[path]) for path in on_page}
+    files = {path: _page(path, titles[path], on_page[path], filings) for path in on_page}
     files[INDEX] = _text(_index(name, titles, on_page))
     files[LOG] = _text(_log(memories, page_of, filings))
-    notes = {m.id: note_of(m, page_of[m.id], topics[m.id]) for m in memories}
+    notes = {m.id: _note(m, page_of[m.id], topics[m.id], filings) for m in memories}
     return _with_manifest(files, Manifest(project, memories=notes))
 
 
@@ -65,9 +69,9 @@ def list_of_projects(names: Mapping[str, str]) -> Files:
 def slugs(names: Mapping[str, str]) -> dict[str, str]:
     """A file name for each key, from its name. Those that would share one get a checksum too."""
     plain = {key: _slug(name) for key, name in names.items()}
-    taken = [*plain.values(), TOPICS]
+    taken = Counter([*plain.values(), *_RESERVED])
     return {
-        key: slug if taken.count(slug) == 1 else f"{slug}-{zlib.crc32(key.encode()):08x}"
+        key: slug if taken[slug] == 1 else f"{slug}-{zlib.crc32(key.encode()):08x}"
         for key, slug in plain.items()
     }
 
@@ -78,10 +82,11 @@ def _slug(name: str) -> str:
     return re.sub("-+", "-", kept)[:50].strip("-") or "untitled"
 
 
-def _page(path: str, title: str, memories: Iterable[Memory]) -> str:
+def _page(path: str, title: str, memories: Iterable[Memory], filings: Filings) -> str:
     up = "../" * path.count("/")
     navigation = " · ".join(filter(None, (f"[Index]({up}{INDEX})", ABOUT.get(path))))
-    return _text([f"# {title_written(title)}", navigation, *map(pages.written, memories)])
+    sections = (pages.written(memory, private=filings.is_private(memory)) for memory in memories)
+    return _text([f"# {title_written(title)}", navigation, *sections])
 
 
 def _index(

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -21,41 +22,51 @@ class BrokenLink(msgspec.Struct, frozen=True):
 
 
 def broken_links(root: Path, texts: Mapping[Path, str]) -> Iterator[BrokenLink]:
-    """A `[[wikilink]]` may name any file below `root`, by its name or the end of its path."""
-    named: dict[str, Path] = {}
-    for file in files_below(root, ("",)) if any("[[" in text for text in texts.values()) else ():
-        parts = _folded(name_in(root, file)).split("/")
-        for start in range(len(parts)):
-            named.setdefault("/".join(parts[start:]), file)
+    targets = _Targets(root, texts)
     for file, text in texts.items():
         for link in links(text) if "[" in text else ():
-            if not _leads_somewhere(link, file, named, texts):
+            if not targets.has(link, file):
                 yield BrokenLink(well_formed(str(file)), link.line, link.target[:200])
 
 
-def _leads_somewhere(
-    link: Link, origin: Path, named: Mapping[str, Path], texts: Mapping[Path, str]
-) -> bool:
-    name, _, heading = link.target.partition("#")
-    file: Path | None = origin
-    if name and link.by_name:
-        spellings = (_folded(spelling) for spelling in (name, name.replace(" ", "-")))
-        file = next(
-            filter(None, (named.get(s + end) for s in spellings for end in (*SUFFIXES, ""))), None
-        )
-    elif name:
-        if _ELSEWHERE.match(name):
+class _Targets:
+    def __init__(self, root: Path, texts: Mapping[Path, str]) -> None:
+        self._root, self._texts = root, texts
+        self._anchors: dict[Path, set[str]] = {}
+
+    def has(self, link: Link, origin: Path) -> bool:
+        name, _, heading = link.target.partition("#")
+        file: Path | None = origin
+        if name and link.by_name:
+            stems = (_folded(stem) for stem in (name, name.replace(" ", "-")))
+            found = (self._by_name.get(stem + end) for stem in stems for end in (*SUFFIXES, ""))
+            file = next(filter(None, found), None)
+        elif name:
+            if _ELSEWHERE.match(name):
+                return True
+            file = Path(os.path.normpath(path_in(origin.parent, name.partition("?")[0])))
+        if file is None or not os.path.exists(file):
+            return False
+        if not heading or heading.startswith("^") or file not in self._texts:
             return True
-        file = Path(os.path.normpath(path_in(origin.parent, name.partition("?")[0])))
-    if file is None or not os.path.exists(file):
-        return False
-    if not heading or heading.startswith("^") or file not in texts:
-        return True
-    headings = (block.text for block in blocks(texts[file]) if block.kind == "heading")
-    return (
-        _letters(re.sub(r"-\d+$", "", heading)) in (found := set(map(_letters, headings)))
-        or _letters(heading) in found
-    )
+        spellings = (heading, re.sub(r"-\d+$", "", heading))
+        return not self._anchors_of(file).isdisjoint(map(_letters, spellings))
+
+    def _anchors_of(self, file: Path) -> set[str]:
+        if file not in self._anchors:
+            found = blocks(self._texts[file])
+            self._anchors[file] = {_letters(one.text) for one in found if one.kind == "heading"}
+        return self._anchors[file]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Path]:
+        """A `[[wikilink]]` may name any file below the root, by its name or the end of its path."""
+        named: dict[str, Path] = {}
+        for file in files_below(self._root, ("",), strict=False):
+            parts = _folded(name_in(self._root, file)).split("/")
+            for start in range(len(parts)):
+                named.setdefault("/".join(parts[start:]), file)
+        return named
 
 
 def _folded(name: str) -> str:

@@ -19,7 +19,7 @@ from projections.memory_queries import Memory
 
 INDEX, INBOX, ARCHIVE, LOG, TOPICS = "index.md", "inbox.md", "archive.md", "log.md", "topics"
 MARKS = ("pinned", "done")
-WORDS = (*MEMORY_KINDS, *MARKS, "global", "retracted", "superseded")
+WORDS = (*MEMORY_KINDS, *MARKS, "global", "private", "retracted", "superseded")
 GENERATED = "lorelog writes this page. Edits belong on the others."
 ABOUT = {
     INBOX: "Not filed yet. Move a memory to a page in `topics/`, or to a new one.",
@@ -29,7 +29,7 @@ ABOUT = {
 _ITALIC = re.compile(r"\s*[*_](?![*_\s])(.{1,400})[*_]\s*")
 _WORD = re.compile(r"[\w-]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_NAVIGATION = re.compile(r"\[Index\]\((\.\./)?index\.md\).*")
+_NAVIGATION = re.compile(r"\[Index\]\((\.\./)?index\.md\)(?: · (?P<about>.*))?")
 _PLAIN_ID = re.compile(rf"`({ID.pattern})` .*")
 
 
@@ -58,8 +58,9 @@ class Content(msgspec.Struct):
     """The lines at which text stands that is no memory, each with what is wrong."""
 
 
-def words_of(memory: Memory) -> tuple[str, ...]:
-    facts = {"pinned": memory.pinned, "done": memory.done, "global": not memory.project}
+def words_of(memory: Memory, *, private: bool) -> tuple[str, ...]:
+    facts = {"pinned": memory.pinned, "done": memory.done}
+    facts |= {"global": not memory.project, "private": private}
     hidden = [memory.state] * (memory.state != "current")
     return (memory.kind, *(word for word in facts if facts[word]), *hidden)
 
@@ -68,8 +69,8 @@ def is_hidden(words: tuple[str, ...]) -> bool:
     return "retracted" in words or "superseded" in words
 
 
-def written(memory: Memory) -> str:
-    kind, *marks = words_of(memory)
+def written(memory: Memory, *, private: bool = False) -> str:
+    kind, *marks = words_of(memory, private=private)
     teammate = [f"({escaping.title_written(shared_by(memory.teammate))})"] * (not memory.own)
     signature = " · ".join([kind, times.iso(memory.at)[:10], *marks, *teammate, memory.id])
     parts = (
@@ -93,9 +94,13 @@ def signed(line: str) -> Section | None:
     return Section(title="", body="", id=id, words=tuple(words), date=date)
 
 
-def is_wiki_page(text: str) -> bool:
+def signed_ids(text: str) -> set[str]:
     found = (signed(line) for line in text.split("\n") if "mem_" in line)
-    return any(one and one.id for one in found) or any(about in text for about in ABOUT.values())
+    return {one.id for one in found if one and one.id}
+
+
+def is_wiki_page(text: str) -> bool:
+    return bool(signed_ids(text)) or any(about in text for about in ABOUT.values())
 
 
 def read(text: str) -> Content:
@@ -171,10 +176,15 @@ def _is_heading(block: Block, lines: list[str]) -> bool:
     return block.kind == "heading" and lines[block.start].lstrip().startswith("#")
 
 
+def _is_navigation(text: str) -> bool:
+    found = _NAVIGATION.fullmatch(" ".join(text.split()))
+    return found is not None and found["about"] in (None, *ABOUT.values())
+
+
 def _take_loose(block: Block, content: Content) -> None:
     if block.kind == "item" and block.text:
         item = Section(line=block.start + 1, title="", body=escaping.read(block.text), is_item=True)
         content.sections.append(item)
-    elif block.text and not (_NAVIGATION.fullmatch(block.text) and not content.sections):
+    elif block.text and not (_is_navigation(block.text) and not content.sections):
         reason = "text outside any memory; put a `##` heading above it, or make it a list item"
         content.strays.append((block.start + 1, reason))

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import LorelogError, explained
+from lorelog import textfile
 from lorelog.importers.files import Page, page_at
 from lorelog.jsonl import well_formed
 from lorelog.markdown import blocks, files_below, title_from_name
@@ -43,6 +44,8 @@ class Wiki(msgspec.Struct):
     found: list[Found] = []
     texts: dict[Path, str] = {}
     """Of the pages that were read."""
+    states: dict[Path, str] = {}
+    """Of the pages that may hold memories. Each changes whenever its file does."""
     unplaced: list[Unplaced] = []
     is_whole: bool = True
     """False if a page could not be read, so that any memory may be on it."""
@@ -78,6 +81,29 @@ def files_of(root: Path) -> list[Path]:
     return files
 
 
+def strayed_from(root: Path) -> dict[str, Path]:
+    """By their IDs, memories that stand beside this wiki's pages, or in another project's wiki."""
+    is_listed = manifest.is_wiki(root.parent) and manifest.load(root.parent).project is None
+    top = root.parent if is_listed else root
+    others = (manifest.load(other) for other in wikis_at(top) if other != root)
+    exported_there = {id for other in others for id in other.memories}
+    return {
+        id: file
+        for file in files_below(top)
+        if not (is_page(root, file) or file.is_symlink())
+        for id in pages.signed_ids(text_of(file)) - exported_there
+    }
+
+
+def text_of(file: Path) -> str:
+    """Empty if it cannot be read."""
+    try:
+        textfile.require_regular_file(file)
+        return textfile.read_text(file, LARGEST_PAGE)
+    except (LorelogError, OSError):
+        return ""
+
+
 def read_wiki(root: Path) -> Wiki:
     wiki = Wiki(root, manifest.load(root))
     for file in files_of(root):
@@ -101,7 +127,7 @@ def read_wiki(root: Path) -> Wiki:
 
 
 def add_page(wiki: Wiki, file: Path, page: Page, *, is_single: bool = False) -> None:
-    wiki.texts[file] = page.text
+    wiki.texts[file], wiki.states[file] = page.text, page.state
     name = file.relative_to(wiki.root).as_posix()
     if line := _conflict_in(page.text):
         wiki.unplaced.append(

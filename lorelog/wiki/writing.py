@@ -9,7 +9,6 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import write_atomically
-from lorelog import textfile
 from lorelog.capture.sites import Site, site_of
 from lorelog.markdown import name_in, path_in
 from lorelog.memory.exporting import require_outside
@@ -21,6 +20,7 @@ from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.layout import Files
 from lorelog.wiki.manifest import Manifest
 from lorelog.wiki.pages import INDEX, TOPICS
+from lorelog.wiki.reading import text_of
 from projections import memory_queries, projects
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
@@ -93,7 +93,7 @@ def _by_project(
         files = layout.project_wiki(names[id], id, own, filings)
         yield _Part(path_in(root, folders[id]), site_for(store, id), files)
     for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
-        is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in _text_of(root / INDEX)
+        is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in text_of(root / INDEX)
         if name_in(root, folder) not in folders.values() and is_listed and manifest.is_wiki(folder):
             yield _Part(folder, site_for(store, manifest.load(folder).project), {})
 
@@ -112,7 +112,7 @@ def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> Non
     if part.files and before.project not in here and not is_adopted:
         message = f"{root} holds the wiki of another project."
         raise LorelogError("exists", message, "Choose another folder, or add --force.")
-    if all(before.pages.get(name_in(root, file)) == fingerprint(_text_of(file)) for file in files):
+    if all(before.pages.get(name_in(root, file)) == fingerprint(text_of(file)) for file in files):
         return
     plan = Planner(store, reading.read_wiki(root), part.site, filings).plan()
     names = {str(file) for file in files}
@@ -134,7 +134,7 @@ def _write(part: _Part, result: Written, *, force: bool) -> None:
         if name in part.files:
             continue
         # A page that a person began is replaced by ours only once its memories are stored.
-        if name in ours or (not force and pages.read(_text_of(file)).sections):
+        if name in ours or (not force and pages.read(text_of(file)).sections):
             file.unlink()
             result.removed.append(name_in(result.path, file))
     for name, text in part.files.items():
@@ -152,11 +152,3 @@ def _write(part: _Part, result: Written, *, force: bool) -> None:
 
 def _lacking(store: Store, before: Manifest) -> int:
     return sum(memory_queries.get(store.index, id) is None for id in before.memories)
-
-
-def _text_of(file: Path) -> str:
-    try:
-        textfile.require_regular_file(file)
-        return textfile.read_text(file, reading.LARGEST_PAGE)
-    except (LorelogError, OSError):
-        return ""

@@ -83,6 +83,8 @@ def test_codexs_rows_and_files_give_each_memory_once(machine):
         header = f"thread_id: {thread}\nupdated_at: 2026-11-02T09:00:00+00:00\ncwd: {cwd}\n\n"
         write(home / f"memories/rollout_summaries/{thread}.md", header + text)
 
+    unknown = machine("import", "codex", "--project", "unknown", "--dry-run")["projects"]
+    assert [project["name"] for project in unknown] == ["codex:unknown"]
     report = machine("import", "codex", "--project-dir", blog)
     assert (report["inserted"], report["existing"], report["skipped"]) == (4, 0, 1)
     assert described(machine) == [

@@ -167,6 +167,12 @@ def test_prompts_are_searchable_but_never_distilled_or_stored_twice(machine, mem
     assert machine.titles() == []
 
 
+def test_a_prompt_that_its_source_cut_short_is_still_left_to_its_transcript(machine, mem):
+    text = "Read this log. " * 400
+    mem.prompt(mem.session(Claude(machine).prompt(text).session, "shop"), f"{text[:3999]}…")
+    assert machine("import", "claude-mem")["prompts"]["live"] == 1
+
+
 def test_undoing_removes_an_import_so_that_it_can_be_made_otherwise(machine, mem):
     expired = mem.session("expired", "shop")
     for title in ("Quokkas smile", "Wombats dig", "Emus run"):

@@ -1,3 +1,4 @@
+import subprocess
 from hashlib import sha256
 
 import pytest
@@ -76,7 +77,7 @@ def test_notes_become_a_memory_for_each_item_or_section(machine, encoding, end):
 
 
 def test_an_erased_note_does_not_come_back_from_the_same_file(machine):
-    file = write(machine.home / "notes.md", "- The door code is 4711\n")
+    file = write(machine.home / "notes.md", "- The door code is 4711\n" * 2)
     machine("import", "markdown", file)
     machine("erase", *machine.search("door"), "--yes")
     assert machine("import", "markdown", file)["inserted"] == 0
@@ -118,6 +119,33 @@ def test_a_mehmory_store_keeps_its_projects_pages_and_times(machine):
     assert machine("recall", "get", *machine.search("heroku", cwd=clone))["archived"]
     assert machine("import", "markdown", remote)["existing"] == 2
     assert contents(root) == before
+
+
+def test_the_placeholders_of_a_new_mehmory_store_are_no_memories(machine):
+    root = machine.folder(".mehmory")
+    lead = "Your preferences, tools, and style guide for memory."
+    identity = f"# Identity\n\n{lead}\n\n- TODO: Add your preferences here\n- Prefers tabs"
+    write(root / "global/identity.md", identity)
+    write(root / "global/inbox.md", "# Inbox\n\nCaptured entries awaiting integration.\n")
+    stub = "Seeded by `mehmory onboard`. Run `/mehmory:integrate` to turn the inbox into pages."
+    write(root / "projects/example.com/a/b/project.md", f"# example.com/a/b\n\n{stub}\n")
+    machine("import", "markdown", root)
+    assert machine.titles("--all-projects") == ["Prefers tabs"]
+
+
+def test_notes_of_two_projects_do_not_contradict_each_other(machine):
+    root = machine.folder(".mehmory")
+    for name, port in (("a", 81), ("b", 82)):
+        write(root / f"projects/example.com/acme/{name}/project.md", f"- Staging uses port {port}")
+    assert machine("import", "markdown", root, "--check")["contradictions"] == []
+
+
+def test_a_folder_that_cannot_be_listed_beside_a_note_does_not_fail_its_import(machine):
+    file = write(machine.home / "notes/a.md", "- See [[b]] and [[c]]")
+    write(machine.home / "notes/z/b.md", "")
+    subprocess.run(["mkdir", "-p", "/".join(["d" * 200] * 25)], cwd=file.parent, check=True)
+    report = machine("import", "markdown", file)
+    assert [link["target"] for link in report["broken_links"]] == ["c"]
 
 
 def test_a_path_without_notes_fails_with_its_cause(machine):

@@ -193,6 +193,8 @@ def test_old_pages_do_not_undo_what_happened_since(machine, wiki):
     ("damage", "reason"),
     [
         (lambda w: w.append("inbox.md", "\nA loose remark.\n"), "text outside any memory"),
+        (lambda w: w.append("inbox.md", "\n[a]: https://example.com\n"), "outside any memory"),
+        (lambda w: w.replace("inbox.md", "(index.md)", "(index.md) Mind this"), "outside any"),
         (lambda w: w.append("index.md", "\n- A remark\n"), "lorelog writes this page"),
         (lambda w: w.replace("inbox.md", "*lesson", "*lesson · pined"), "`pined`"),
         (lambda w: w.replace("inbox.md", "*lesson", "*lesson · done"), "only a todo"),
@@ -290,3 +292,81 @@ def test_an_edit_to_the_single_page_is_a_correction(machine, wiki):
     page.write_text(page.read_text().replace("5433", "5434"))
     assert actions(machine("import", "markdown", page)) == [("Staging port", "corrected")]
     assert machine("recall", "get", *machine.search("5434"))["supersedes"] == [wiki.port]
+
+
+def test_an_edit_is_made_once_so_that_it_can_be_taken_back(machine, wiki):
+    wiki.cut("inbox.md", "Deploys need the VPN")
+    wiki.replace("inbox.md", "5433", "5433, with the password zebra")
+    wiki.replace("topics/open-work.md", "*todo", "*todo · pinned")
+    assert len(wiki.read_in()["changes"]) == 3
+    machine("recall", "restore", wiki.vpn)
+    machine("recall", "unpin", wiki.todo)
+    machine("erase", *machine.search("zebra"), "--yes")
+
+    report = wiki.read_in()
+    assert (report["changes"], report["unplaced"]) == ([], [])
+    assert machine.files_holding("zebra") == []
+    wiki.export()
+    assert "zebra" not in wiki.text("inbox.md")
+    wiki.cut("inbox.md", "Deploys need the VPN")
+    assert actions(wiki.read_in()) == [("Deploys need the VPN", "retracted")]
+
+
+@pytest.mark.parametrize("place", ["shop/Deploys.md", "blog/inbox.md"])
+def test_a_memory_that_was_moved_off_its_wiki_is_not_retracted(machine, wiki, place):
+    machine.save("Elsewhere", cwd=machine.folder("blog"))
+    wiki.root = machine.home / "all"
+    wiki.export("--all-projects")
+    file = wiki.root / place
+    file.touch()
+    wiki.append(place, "\n" + wiki.cut("shop/inbox.md", "Staging port"))
+    for path in (wiki.root, wiki.root / "shop/inbox.md"):
+        report = machine("import", "markdown", path)
+        assert report["changes"] == []
+        assert f"{wiki.port} was moved to {file}" in reasons(report)[0]
+    assert wiki.export("--all-projects", status=1)["error"]["code"] == "unsaved_edits"
+
+
+def test_a_signature_says_what_is_private_and_makes_a_new_memory_so(machine, wiki, tmp_path):
+    machine.save("Salary talks", "", "--private")
+    wiki.export()
+    assert re.search(r"## Salary talks\n\n.* · private · mem_", wiki.text("inbox.md"))
+    wiki.append("inbox.md", "\n## Leaving in May\n\n*decision · private*\n")
+    wiki.read_in()
+    leaving = machine("recall", "get", *machine.search("leaving"))
+    assert (leaving["kind"], leaving["body"], leaving["private"]) == ("decision", "", True)
+
+    other = Wiki(Machine(tmp_path / "other"))
+    shutil.copytree(wiki.root, other.root)
+    other.read_in("--adopt")
+    assert other.machine("recall", "get", *other.machine.search("salary"))["private"]
+
+
+def test_a_check_judges_the_memories_as_the_edits_would_leave_them(machine, wiki):
+    machine.save("Deploys do not need the VPN")
+    wiki.export()
+    assert len(wiki.read_in("--check", status=1)["contradictions"]) == 1
+    wiki.cut("inbox.md", "Deploys do not need the VPN")
+    assert wiki.read_in("--check")["contradictions"] == []
+    wiki.replace("inbox.md", "## Deploys need the VPN", "## Staging listens on 5434")
+    (found,) = wiki.read_in("--check", status=1)["contradictions"]
+    assert {found["one"], found["other"]} == {wiki.port, wiki.vpn}
+
+
+def test_names_stay_names(machine, wiki):
+    machine.save("Prefer [[ -f x ]] to test")
+    notes = "# CLAUDE\n\n- Read by an agent"
+    machine("import", "markdown", write(machine.home / "a.md", notes))
+    machine("import", "markdown", write(machine.home / "b.md", "# Bell\x07s\n\n- Rung at nine"))
+    wiki.export()
+    assert "topics/claude.md" not in wiki.pages()
+    assert wiki.read_in("--check")["changes"] == []
+
+
+def test_code_in_a_list_keeps_its_backslashes(machine, wiki):
+    steps = "1. Run:\n   ```sh\n   grep 'a\\.b' log\n   ```"
+    wiki.append("inbox.md", f"\n## Find it\n\n{steps}\n")
+    wiki.read_in()
+    assert machine("recall", "get", *machine.search("grep"))["body"] == steps
+    wiki.export()
+    assert wiki.read_in()["changes"] == []
