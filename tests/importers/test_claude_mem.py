@@ -167,6 +167,14 @@ def test_prompts_are_searchable_but_never_distilled_or_stored_twice(machine, mem
     assert machine.titles() == []
 
 
+def test_a_sensitive_observation_is_private_and_a_prompt_is_redacted(machine, mem, session):
+    mem.observe(session, "Found a leak", "security_alert")
+    mem.prompt(session, f"Rotate {TOKEN}")
+    assert machine("import", "claude-mem")["prompts"]["inserted"] == 1
+    assert only(machine, "leak")["private"]
+    assert machine.files_holding(TOKEN) == []
+
+
 def test_a_prompt_that_its_source_cut_short_is_still_left_to_its_transcript(machine, mem):
     text = "Read this log. " * 400
     mem.prompt(mem.session(Claude(machine).prompt(text).session, "shop"), f"{text[:3999]}…")

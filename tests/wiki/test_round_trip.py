@@ -4,10 +4,13 @@ import textwrap
 
 import pytest
 
+from ledger.event import DEVICE
+from ledger.kinds import MemoryFiled
 from tests.support.machine import Machine
 from tests.support.other_tools import contents, write
 from tests.support.transcripts import Claude, fix_the_tests
 
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 AWKWARD = "# Heading\n<script>x</script> ![a](http://b) `a<b>`\n\n*lesson*\n\n```\nunclosed"
 
 
@@ -224,7 +227,9 @@ def test_an_export_never_overwrites_an_edit_or_another_file(machine, wiki):
     wiki.append("inbox.md", "\nA loose remark.\n")
     assert wiki.export(status=1)["error"]["code"] == "unsaved_edits"
     write(wiki.root / "README.md", "Ours")
-    wiki.export("--force")
+    notes = write(wiki.root / "topics/notes.md", "- Never imported")
+    assert wiki.export("--force")["removed"] == []
+    notes.unlink()
     stub = write(wiki.root / "topics/ideas.md", "# Ideas\n")
     assert wiki.export()["removed"] == []
     stub.unlink()
@@ -239,6 +244,23 @@ def test_an_export_never_overwrites_an_edit_or_another_file(machine, wiki):
     )
     wiki.root = write(machine.home / "docs/index.md", "# Our docs").parent
     assert wiki.export(status=1)["error"]["code"] == "exists"
+    wiki.root = machine.paths.data / "wiki"
+    assert wiki.export(status=1)["error"]["code"] == "invalid_path"
+
+
+def test_a_wiki_cannot_change_another_projects_memory(machine, wiki):
+    id = machine.save("Elsewhere", cwd=machine.folder("blog"))
+    wiki.append("inbox.md", f"\n## Rewritten\n\n*lesson · {id}*\n")
+    assert reasons(wiki.read_in()) == [f"{id} belongs to another project"]
+
+
+def test_the_topic_of_a_local_project_is_redacted_and_stays_on_the_device(machine, wiki):
+    machine("project", "set", "local")
+    write(wiki.root / "topics/a.md", f"# Key {TOKEN}\n\n{wiki.cut('inbox.md', 'Staging port')}")
+    wiki.read_in()
+    with machine.store() as store:
+        (filed,) = store.ledger.read(kinds=[MemoryFiled.KIND])
+    assert (filed.header.scope, filed.body.topic) == (DEVICE, "Key [REDACTED:github-token]")
 
 
 def test_what_was_erased_leaves_the_wiki_and_does_not_come_back(machine, wiki):
@@ -329,7 +351,8 @@ def test_a_memory_that_was_moved_off_its_wiki_is_not_retracted(machine, wiki, pl
 
 def test_a_signature_says_what_is_private_and_makes_a_new_memory_so(machine, wiki, tmp_path):
     machine.save("Salary talks", "", "--private")
-    wiki.export()
+    machine("recall", "retract", wiki.vpn)
+    wiki.export("--all")
     assert re.search(r"## Salary talks\n\n.* · private · mem_", wiki.text("inbox.md"))
     wiki.append("inbox.md", "\n## Leaving in May\n\n*decision · private*\n")
     wiki.read_in()
@@ -340,6 +363,7 @@ def test_a_signature_says_what_is_private_and_makes_a_new_memory_so(machine, wik
     shutil.copytree(wiki.root, other.root)
     other.read_in("--adopt")
     assert other.machine("recall", "get", *other.machine.search("salary"))["private"]
+    assert other.machine.search("VPN") == []
 
 
 def test_a_check_judges_the_memories_as_the_edits_would_leave_them(machine, wiki):
@@ -351,6 +375,14 @@ def test_a_check_judges_the_memories_as_the_edits_would_leave_them(machine, wiki
     wiki.replace("inbox.md", "## Deploys need the VPN", "## Staging listens on 5434")
     (found,) = wiki.read_in("--check", status=1)["contradictions"]
     assert {found["one"], found["other"]} == {wiki.port, wiki.vpn}
+
+
+def test_memories_of_one_moment_stand_in_the_order_of_their_ids(machine, wiki):
+    notes = "".join(f"- Fact {letter}\n" for letter in "abcdefghij")
+    machine("import", "markdown", write(machine.home / "facts.md", notes))
+    wiki.export()
+    ids = re.findall(r"mem_\w+", wiki.text("topics/facts.md"))
+    assert (len(ids), ids) == (10, sorted(ids))
 
 
 def test_names_stay_names(machine, wiki):
