@@ -41,7 +41,9 @@ def _note(memory: Memory, page: str, topic: str | None, filings: Filings) -> Mem
     return MemoryNote(memory.id, text, words, page, topic)
 
 
-def project_wiki(name: str, project: str, memories: Sequence[Memory], filings: Filings) -> Files:
+def project_wiki(
+    name: str, project: str, memories: Sequence[Memory], filings: Filings, pool: str
+) -> Files:
     """By time and then ID, since two devices hold the same memories at other positions."""
     memories = sorted(memories, key=lambda memory: (memory.at, memory.id))
     topics = {m.id: None if is_archived(m) else one_line(filings.topic_of(m)) for m in memories}
@@ -57,7 +59,7 @@ def project_wiki(name: str, project: str, memories: Sequence[Memory], filings: F
     files[INDEX] = _text(_index(name, titles, on_page))
     files[LOG] = _text(_log(memories, page_of, filings))
     notes = {m.id: _note(m, page_of[m.id], topics[m.id], filings) for m in memories}
-    return _with_manifest(files, Manifest(project, memories=notes))
+    return _with_manifest(files, Manifest(project, memories=notes, pool=pool))
 
 
 def list_of_projects(names: Mapping[str, str]) -> Files:

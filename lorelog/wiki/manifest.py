@@ -15,10 +15,12 @@ NAME = ".lorelog-wiki.jsonl"
 FORMAT = 1
 
 
-class Head(msgspec.Struct, frozen=True, tag="wiki"):
+class Head(msgspec.Struct, frozen=True, tag="wiki", omit_defaults=True):
     format: int
     project: str | None
     """Empty for the global memories, and None for a mere list of projects."""
+    pool: str = ""
+    """Set if it shows a team's memories."""
 
 
 class PageNote(msgspec.Struct, frozen=True, tag="page"):
@@ -41,10 +43,11 @@ class Manifest(msgspec.Struct):
     project: str | None = None
     pages: dict[str, str] = {}
     memories: dict[str, MemoryNote] = {}
+    pool: str = ""
 
     def text(self) -> str:
         lines = (
-            Head(FORMAT, self.project),
+            Head(FORMAT, self.project, self.pool),
             *(PageNote(path, self.pages[path]) for path in sorted(self.pages)),
             *(self.memories[id] for id in sorted(self.memories)),
         )
@@ -66,7 +69,7 @@ def load(root: Path) -> Manifest:
                 message = f"The wiki in {root} was written by a later version."
                 raise LorelogError("newer_format", message, "Upgrade lorelog.")
             case Head():
-                manifest.project = line.project
+                manifest.project, manifest.pool = line.project, line.pool
             case PageNote():
                 manifest.pages[line.path] = line.text
             case MemoryNote():

@@ -57,12 +57,14 @@ def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: 
     require_outside(store.paths, root)
     with store.writing():
         memories, filings = memory_queries.newest(store.index, only, -1), Filings(store)
+    pool = only.pool.hex() if only.pool else ""
     if site:
-        files = layout.project_wiki(site.project.name, site.project.id, memories, filings)
+        files = layout.project_wiki(site.project.name, site.project.id, memories, filings, pool)
         parts = [_Part(root, site, files)]
     else:
-        parts = list(_by_project(store, memories, filings, root))
+        parts = list(_by_project(store, memories, filings, root, pool))
     for part in parts if not force else ():
+        _require_same_readers(part.root, pool)
         _require_nothing_to_lose(store, part, filings)
     result = Written(len(memories), root)
     for part in parts:
@@ -77,7 +79,7 @@ def site_for(store: Store, project_id: str | None) -> Site | None:
 
 
 def _by_project(
-    store: Store, memories: Sequence[Memory], filings: Filings, root: Path
+    store: Store, memories: Sequence[Memory], filings: Filings, root: Path, pool: str
 ) -> Iterator[_Part]:
     """A project that has no memories left loses its pages, since they may have been erased."""
     known = {id: project for project in projects.every(store.index) for id in project.members}
@@ -90,12 +92,20 @@ def _by_project(
     folders = layout.slugs(names)
     yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))
     for id, own in grouped.items():
-        files = layout.project_wiki(names[id], id, own, filings)
+        files = layout.project_wiki(names[id], id, own, filings, pool)
         yield _Part(path_in(root, folders[id]), site_for(store, id), files)
     for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
         is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in text_of(root / INDEX)
         if name_in(root, folder) not in folders.values() and is_listed and manifest.is_wiki(folder):
             yield _Part(folder, site_for(store, manifest.load(folder).project), {})
+
+
+def _require_same_readers(root: Path, pool: str) -> None:
+    """A team's wiki is likely to be committed unread, so other memories must not slip into it."""
+    if (before := manifest.load(root).pool) not in ("", pool):
+        message = f"{root} holds a team's wiki, and would get memories that the team does not have."
+        hint = f"Add --pool {before[:12]}, choose another folder, or add --force."
+        raise LorelogError("exists", message, hint)
 
 
 def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> None:

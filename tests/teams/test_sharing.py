@@ -235,3 +235,8 @@ def test_an_export_holds_teammates_memories_only_when_asked(office, ana, ben):
     for options, title in (((), "His"), (("--pool", "shop-team"), "Hers")):
         assert ben("export", "--out", out := ben.new_file(), *options)["exported"] == 1
         assert title in out.read_text()
+
+    wiki = ("export", "--format", "markdown", "--out", "wiki")
+    ben(*wiki, "--pool", "shop-team")
+    option, pool = ben.error(*wiki)["hint"].partition(",")[0].split()[1:]
+    assert ben(*wiki, option, pool)["written"] == []
