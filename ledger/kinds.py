@@ -158,6 +158,23 @@ class Resumed(Body, frozen=True, kw_only=True):
     project: str = ""
 
 
+class AgentPaused(Body, frozen=True, kw_only=True):
+    KIND = "capture.agent_paused"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str = ""
+    """Empty for all of the agent's."""
+
+
+class AgentResumed(Body, frozen=True, kw_only=True):
+    KIND = "capture.agent_resumed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str = ""
+
+
 class Distilled(Body, frozen=True, kw_only=True):
     """A session's captures up to a ledger position have been distilled."""
 
@@ -596,6 +613,7 @@ BODIES: dict[str, type[Body]] = {
     body.KIND: body
     for body in (
         *(Prompt, Reply, Notice, ToolUse, Followed, Withheld, Paused, Resumed, Distilled),
+        *(AgentPaused, AgentResumed),
         *(SessionImported, ExtractionAgreed, ProvidersForbidden, RecallJudged),
         *(Consolidated, ConsolidationUndone, KnowledgeDefined, KnowledgeRemoved, LinesWithheld),
         *(ProjectLocated, ProjectAliased, ProjectRuled, ProjectRelated),

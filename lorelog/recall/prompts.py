@@ -1,6 +1,7 @@
 """What a prompt asks, apart from what was pasted into it."""
 
-from lorelog.extract.rules.errors import shows_failure, telling_line
+from lorelog.extract.rules.errors import telling_line
+from lorelog.extract.rules.pasted import GAP, own_lines
 from lorelog.recall.gate import Cue
 from lorelog.recall.terms import ends_of, terms_of
 from lorelog.recall.words import FUNCTION_WORDS
@@ -12,18 +13,25 @@ _LONGEST_QUESTION = 200
 def cue_of(prompt: str, method: str = "fts") -> Cue:
     """Only the ends of a long prompt are read, so it costs what a short one does."""
     text = ends_of(prompt)
-    lines = [line for line in map(str.strip, text.splitlines()) if line]
+    lines = [line for line in text.splitlines() if line.strip()]
     if len(lines) <= _MOST_TYPED_LINES:
         return Cue(terms_of(text), text, method)
     # A person types before a paste or after it, and the paste is there for its error.
-    typed = [lines[0][:_LONGEST_QUESTION], lines[-1][-_LONGEST_QUESTION:]]
-    error = [telling_line(text)] if shows_failure(text) else []
-    gist = "\n".join(dict.fromkeys([*filter(_is_prose, typed), *error]))
-    if not _is_prose(typed[0]) and not _is_prose(typed[1]):
+    own = [*filter(_is_own, lines)]
+    ends = [line for line in (lines[0], lines[-1]) if line in own]
+    if not (typed := [*filter(_is_prose, ends)] or ends * (2 * len(own) < len(lines))):
         return Cue(terms_of(text), text, method)
-    return Cue(terms_of(f"{gist}\n{text}"), gist, method)
+    parts = [*(line[:_LONGEST_QUESTION] for line in typed), telling_line(text)]
+    gist = "\n".join(dict.fromkeys(filter(None, parts)))
+    read = lines if text == prompt else own  # A short paste was chosen; a long one is mostly noise.
+    return Cue(terms_of("\n".join([gist, *read])), gist, method)
 
 
 def _is_prose(line: str) -> bool:
     words = line.lower().split()
-    return line.endswith("?") or 4 * sum(word in FUNCTION_WORDS for word in words) >= len(words)
+    return words[-1][-1] == "?" or 4 * sum(word in FUNCTION_WORDS for word in words) >= len(words)
+
+
+def _is_own(line: str) -> bool:
+    """False for what looks like a log's, a trace's or a diff's."""
+    return not line.startswith(("    ", "\t")) and own_lines(line, typed=False) != [GAP]

@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.errors import StorageError
 from ledger.event import now
-from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
@@ -55,6 +55,13 @@ class Answer(msgspec.Struct, frozen=True):
     remember: Callable[[State], None] = lambda state: None
     """Records what was served. It runs after the hook has its answer."""
 
+    def followed_by(self, other: "Answer") -> "Answer":
+        def remember(state: State) -> None:
+            self.remember(state)
+            other.remember(state)
+
+        return Answer("\n\n".join(filter(None, (self.text, other.text))), remember)
+
 
 class Answers:
     """For one thread at a time. Raises `NotReady` if the index must be mended first."""
@@ -80,6 +87,16 @@ class Answers:
 
     def to(self, call: HookCall, settings: Settings, queries: Sequence[str] = ()) -> Answer:
         """`queries` are what a planner would search for, beside the prompt itself."""
+        if dialect_for(call.agent).frames_at_start:
+            return self._to(call, settings, queries)
+        if call.event != "UserPromptSubmit":
+            return Answer()
+        seen = self._seen(Recipient(call.session, call.agent, call.subagent), afresh=False)
+        start = call._replace(event="SessionStart", source="resume")
+        frame = Answer() if served.FRAME in seen else self._to(start, settings, ())
+        return frame.followed_by(self._to(call, settings, queries))
+
+    def _to(self, call: HookCall, settings: Settings, queries: Sequence[str]) -> Answer:
         if (site := self._open_site(call, settings)) is None:
             return Answer()
         recipient = Recipient(call.session, call.agent, call.subagent)
