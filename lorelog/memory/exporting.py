@@ -21,7 +21,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>#]")
 _LIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
 _PAIRED_TICKS = re.compile(r"[^`]*(?:`[^`]+`(?!`)[^`]*)*|\s*`{3,}[^`]*")
 # After a backslash, in a link's target or in a table's row, a backtick may not open code.
-_DOUBTFUL = re.compile(r"\\`|\]\(|\]:|\|\s*:?-|-:?\s*\|")
+_DOUBTFUL = re.compile(r"\\`|\]\((?![^\s`()<]*\))|\]:|\|\s*:?-|-:?\s*\|")
 
 
 def export(store: Store, only: Filter, format: str, path: Path) -> int:

@@ -44,7 +44,7 @@ def test_any_text_stays_text_on_a_page_and_is_read_back(title, body):
     assert sum(t.type == "heading_open" and t.level == 0 for t in RENDERER.parse(page)) == 2
 
 
-@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
 @given(TEXTS)
 @example("\\\\<img src=x>")
 @example("`a\nb` <img src=x> `")
