@@ -21,6 +21,7 @@ from projections.tokens import TOKENIZER, for_index
 from projections.vectors import VectorFile
 
 VERSION = 1
+UNREADABLE = "unreadable"
 
 # A text has a small key, for its vector, only once it is to be embedded.
 _SCHEMA = f"""
@@ -75,6 +76,8 @@ class About(msgspec.Struct, frozen=True):
     changed_at: int = 0
     owes_a_purge: bool = False
     """Text that is masked now may have been stored."""
+    unreadable_folders: list[str] = []
+    has_too_many: bool = False
 
 
 class KnowledgeIndex:
@@ -136,7 +139,9 @@ class KnowledgeIndex:
             self.set_about(about)
 
     def stamps(self) -> dict[str, str]:
-        return dict(self.rows("SELECT path, stamp FROM files"))
+        """By path. A file that could not be read has `UNREADABLE` for one."""
+        sql = "SELECT path, iif(skipped = ?1, ?1, stamp) FROM files"
+        return dict(self.rows(sql, (UNREADABLE,)))
 
     def store(self, readings: Sequence[Reading]) -> None:
         with self._file.transaction():
@@ -211,8 +216,8 @@ class KnowledgeIndex:
         return Counter(dict(self.rows(sql)))
 
     def unreadable(self, limit: int) -> list[str]:
-        sql = "SELECT path FROM files WHERE skipped = 'unreadable' ORDER BY 1 LIMIT ?"
-        return [path for (path,) in self.rows(sql, (limit,))]
+        sql = "SELECT path FROM files WHERE skipped = ? ORDER BY 1 LIMIT ?"
+        return [path for (path,) in self.rows(sql, (UNREADABLE, limit))]
 
     def count_texts(self) -> int:
         """Chunks that are the same count once."""
@@ -228,7 +233,7 @@ class KnowledgeIndex:
                WHERE digest NOT IN (SELECT digest FROM texts) ORDER BY position"""
         )
         if surplus := self._surplus_vectors():
-            self.vectors.forget(surplus)
+            self.vectors.drop(surplus)
         return sorted(
             {key for (key,) in self.rows("SELECT key FROM texts")} - self.vectors.keys_after(0)
         )
@@ -255,7 +260,8 @@ class KnowledgeIndex:
 
     @property
     def _file(self) -> Database:
-        assert self._database
+        if self._database is None:
+            raise DamagedDatabase("damaged", f"{self._path} has gone.")
         return self._database
 
     def _drop_chunks(self, file: int, path: str) -> None:

@@ -93,11 +93,14 @@ class VectorFile:
         except DamagedDatabase:
             self.delete()
 
-    def forget(self, keys: Iterable[int]) -> bool:
-        """Leave no trace of these vectors on the disk. False if a reader prevents it."""
+    def drop(self, keys: Iterable[int]) -> None:
         listed = json.dumps([*keys])
         for table in ("vectors", "signs"):
             self._rows(f"DELETE FROM {table} WHERE {_LISTED}", (listed,))
+
+    def forget(self, keys: Iterable[int]) -> bool:
+        """Leave no trace of these vectors on the disk. False if a reader prevents it."""
+        self.drop(keys)
         try:
             if file := self._open():
                 return file.purge()

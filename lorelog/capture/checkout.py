@@ -117,16 +117,21 @@ def _upwards(directory: str) -> list[str]:
 
 
 def _git_checkout(folder: str) -> Checkout | None:
-    git_dir = f"{folder}/.git"
-    if os.path.isfile(git_dir):
-        git_dir = os.path.realpath(os.path.join(folder, _read(git_dir).partition(":")[2].strip()))
-    elif not os.path.isdir(git_dir):
+    if not (git_dir := git_dir_of(folder)):
         return None
     common = common_dir(git_dir)
     main = folder if common == git_dir else common.removesuffix("/.git")
     urls = dict(_REMOTE.findall(_read(f"{common}/config")))
     remote = normalise(urls.get("origin") or next(iter(urls.values()), ""), Path(main))
     return Checkout(folder, main, git_dir, remote, _birth(common) or _first_file(common))
+
+
+def git_dir_of(folder: str) -> str:
+    """Empty unless the folder is the top of a working tree."""
+    git_dir = f"{folder}/.git"
+    if os.path.isfile(git_dir):
+        return os.path.realpath(os.path.join(folder, _read(git_dir).partition(":")[2].strip()))
+    return git_dir if os.path.isdir(git_dir) else ""
 
 
 def common_dir(git_dir: str) -> str:

@@ -57,7 +57,7 @@ def reconcile(
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
+    """Do all waiting work now: read new transcripts and documents, distil, and embed."""
     result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
     if cli.settings.provider.is_model:
         from lorelog.extract import dispatch, report
@@ -73,16 +73,36 @@ def sweep(cli: Invocation) -> None:
     embedded, fallback = _embed(cli)
     if fallback:
         remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
+    documents, trouble = _level_bases(cli)
+    remarks += trouble
 
     def render(_: object) -> None:
         print_intake(result)
+        if documents:
+            say(f"Read {counted(documents, 'file')} into knowledge bases.")
         if embedded:
             say(f"Embedded {counted(embedded, 'text')}.")
-        for remark in remarks:
+        for remark in dict.fromkeys(remarks):
             note(remark)
 
-    more |= {"embedded": embedded, "fallback": fallback}
+    more |= {"embedded": embedded, "fallback": fallback, "documents": documents}
     cli.emit(msgspec.structs.asdict(result) | more, render)
+
+
+def _level_bases(cli: Invocation) -> tuple[int, list[str]]:
+    """How many files of knowledge bases were read, and remarks for the user."""
+    from lorelog.cli.knowledge import bring_level
+    from lorelog.knowledge import bases
+
+    bases.prune(cli.store)
+    read, remarks = 0, []
+    for base in bases.kept_current(cli.store):
+        status, done, said = bring_level(cli, base)
+        read += done.read
+        remarks += said
+        if problem := status.problem:
+            remarks.append(f"{base.name}: {problem['message']} {problem['hint']}")
+    return read, remarks
 
 
 def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:

@@ -87,6 +87,10 @@ def _print_status(status: Status) -> None:
                 for a in (status.admission.accounts if status.admission else ())
             ),
             ("Search", status.search.backend + made * bool(status.search.wanted)),
+            *(
+                ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
+                for base in status.knowledge
+            ),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

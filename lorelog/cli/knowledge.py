@@ -179,27 +179,34 @@ def remove(cli: Invocation, name: str, project: str | None, all_projects: bool) 
     )
 
 
+def bring_level(
+    cli: Invocation, base: Base, *, wait: bool = True, full: bool = False
+) -> tuple[Status, Refresh, list[str]]:
+    """With progress shown. Gives how it stands, what was done, and remarks for the user."""
+    done, failure, remarks = Refresh(), None, []
+    try:
+        with ExitStack() as stack:
+            seconds = float("inf") if wait else _SECONDS_WITHOUT_WAIT
+            bar = position_bar(f"Reading {base.name}", stack)
+            done = building.refresh(cli.store, base, seconds=seconds, full=full, reached=bar)
+        if done.was_damaged:
+            remarks.append(f"The index of `{base.name}` was damaged, and was made afresh.")
+        if wait and cli.backend.settings.provider:
+            remarks += _embed(cli, base)
+    except (LorelogError, OSError) as error:
+        failure = explained(error)
+    return status_of(cli.store, base, failure), done, remarks
+
+
 def _build(
     cli: Invocation, chosen: Sequence[Base], *, wait: bool, full: bool, about_one: bool
 ) -> int:
     statuses, results, remarks = [], [], []
     for base in chosen:
-        done, failure = Refresh(), None
-        try:
-            with ExitStack() as stack:
-                seconds = float("inf") if wait else _SECONDS_WITHOUT_WAIT
-                bar = position_bar(f"Reading {base.name}", stack)
-                done = building.refresh(cli.store, base, seconds=seconds, full=full, reached=bar)
-            remarks += _embed(cli, base) if wait and cli.backend.settings.provider else []
-        except (LorelogError, OSError) as error:
-            failure = explained(error)
-        statuses.append(status := status_of(cli.store, base))
-        if failure and failure.code != "busy":
-            status.state, status.problem = "unusable", failure.as_json()
-        remarks += [
-            f"The index of `{base.name}` was damaged, and was made afresh."
-        ] * done.was_damaged
+        status, done, said = bring_level(cli, base, wait=wait, full=full)
+        statuses.append(status)
         results.append(msgspec.structs.asdict(status) | msgspec.structs.asdict(done))
+        remarks += said
     if not wait and any(status.is_unfinished for status in statuses):
         client.start_or_wake(cli.paths)
         remarks.append("It can be searched already. The service does the rest.")

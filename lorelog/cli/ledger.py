@@ -164,7 +164,11 @@ def rebuild(cli: Invocation, vectors: bool) -> None:
     """Drop the projections and replay them from the ledger."""
     cli.store.index.rebuild()
     if vectors:
+        from lorelog.knowledge import bases, building
+
         vector_files.delete_all(cli.paths, cli.store.ledger)
+        for base in bases.every(cli.store):
+            building.drop_vectors(cli.store, base)
     events = cli.store.ledger.head().position
     cli.emit({"events": events}, lambda _: say(f"Replayed {counted(events, 'event')}."))
 

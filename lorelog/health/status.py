@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ledger.kinds import KnowledgeDefined
 from lorelog import __version__
 from lorelog.agents.table import AGENTS, installer_of
 from lorelog.capture import cursors, spool
@@ -19,6 +20,7 @@ from projections.index import unknown_events
 
 if TYPE_CHECKING:
     from lorelog.extract.report import Admission, Report, WorkerReport
+    from lorelog.knowledge.status import Status as BaseStatus
     from lorelog.sync.status import PoolStatus
 
 
@@ -37,6 +39,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     undistilled_sessions: int
     provider: str
     search: Progress
+    knowledge: list["BaseStatus"]
     workers: list["WorkerReport"]
     admission: "Admission | None"
     jobs: dict[str, int]
@@ -75,6 +78,7 @@ def status_of(store: Store) -> Status:
         undistilled_sessions=len(session_queries.unfinished(index, summarised=False)),
         provider=store.settings.provider.kind,
         search=progress_of(store),
+        knowledge=_bases(store),
         paused=[names.get(id, id) or "everywhere" for id in pauses],
         agents={agent: _standing(store, agent) for agent in AGENTS},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],
@@ -91,6 +95,14 @@ def _models(store: Store) -> "Report | None":
     from lorelog.extract.report import report_of
 
     return report_of(store)
+
+
+def _bases(store: Store) -> list["BaseStatus"]:
+    if not store.ledger.count(KnowledgeDefined.KIND):
+        return []
+    from lorelog.knowledge import bases, status
+
+    return [status.status_of(store, base) for base in bases.every(store)]
 
 
 def _pools(store: Store) -> list["PoolStatus"]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import KnowledgeDefined, KnowledgeRemoved
-from lorelog.capture.sites import Site
+from lorelog.capture.sites import Site, site_of
 from lorelog.config.paths import Paths
 from lorelog.jsonl import well_formed
 from lorelog.knowledge import walking
+from lorelog.knowledge.patterns import require_patterns
 from lorelog.memory.drafting import require_capture
 from lorelog.store import Store
+from projections import projects as known_projects
 from projections.match import GLOBAL
 from projections.pools import LONGEST_NAME, is_name
 
@@ -37,10 +40,20 @@ def every(store: Store) -> list[Base]:
     return sorted(found.values(), key=lambda base: (base.name.casefold(), base.id))
 
 
+def kept_current(store: Store) -> list[Base]:
+    """All but those of projects in which lorelog is switched off."""
+
+    def is_off(project_id: str) -> bool:
+        project = known_projects.get(store.index, project_id) if project_id else None
+        return project is not None and site_of(store.index, store.settings, project).mode == "off"
+
+    return [base for base in every(store) if not is_off(base.project)]
+
+
 def among(store: Store, projects: Sequence[str] | None, names: Sequence[str] = ()) -> list[Base]:
     """Those of these projects, or only the named ones. None is for every project."""
     known = [base for base in every(store) if projects is None or base.project in projects]
-    return list({base.id: base for base in (_named(known, n) for n in names)}.values()) or known
+    return list(dict.fromkeys(_named(known, name) for name in names)) if names else known
 
 
 def add(
@@ -64,8 +77,7 @@ def add(
     if len(include) + len(exclude) > MOST_PATTERNS or len(description) > LONGEST_DESCRIPTION:
         limits = f"{MOST_PATTERNS} patterns, and {LONGEST_DESCRIPTION} characters of description"
         raise LorelogError("too_large", f"A base has at most {limits}.", "Nothing was added.")
-    for patterns in (include, exclude):
-        walking.require_patterns(patterns)
+    require_patterns([*include, *exclude])
     base = Base(
         id=f"kb_{os.urandom(5).hex()}",
         project=GLOBAL if everywhere else site.project.id,
@@ -105,6 +117,8 @@ def prune(store: Store) -> None:
     folders = list(store.paths.knowledge.glob("kb_*"))  # First, or one just added would go too.
     known = {base.id for base in every(store)} if folders else set()
     for folder in (folder for folder in folders if folder.name not in known):
+        with suppress(OSError):  # Moved first, so that a build under way can add nothing to it.
+            folder = folder.rename(folder.with_name(f"kb_gone_{os.urandom(4).hex()}"))
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -135,17 +149,19 @@ def _require_unused(rivals: Sequence[Base], name: str) -> None:
 
 
 def _checked_root(paths: Paths, folder: str) -> str:
-    root = Path(os.path.realpath(os.path.expanduser(folder.replace("\0", ""))))
+    if not folder or "\0" in folder:
+        raise LorelogError("not_found", "No folder was named.", "Give the path of one.")
+    root = Path(os.path.realpath(os.path.expanduser(folder)))
     shown = well_formed(str(root))
-    if not folder or not root.is_dir():
-        cause = "is not a folder" if root.exists() else "does not exist"
+    if not os.path.isdir(root):
+        cause = "is not a folder" if os.path.exists(root) else "does not exist"
         raise LorelogError("not_found", f"{shown} {cause}.", "Name a folder of text files.")
     if _holds_the_home(root):
         message = (
             f"{shown} is the home folder or holds it, and with it your keys and private files."
         )
         raise LorelogError("invalid_root", message, "Name a folder inside it.")
-    is_ours = root.is_relative_to(paths.data) or any(map(root.is_relative_to, _NOT_FILES))
+    is_ours = any(map(root.is_relative_to, (paths.data.resolve(), *_NOT_FILES)))
     if is_ours or walking.NEVER_ENTERED.intersection(root.parts) or shown != str(root):
         raise LorelogError("invalid_root", f"{shown} is never indexed.", "Name another folder.")
     return str(root)

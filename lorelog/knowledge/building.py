@@ -4,26 +4,28 @@ Files are committed a few at a time, so a search finds them at once and a killed
 """
 
 import hashlib
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import filterfalse
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import now
-from ledger.files import FileLock, make_private_directory
+from ledger.files import LOCK_PATIENCE, FileLock, make_private_directory
 from lorelog.config.paths import Paths
-from lorelog.knowledge import walking
+from lorelog.knowledge import bases, walking
 from lorelog.knowledge.bases import Base
 from lorelog.knowledge.chunking import chunks_of
 from lorelog.knowledge.masking import Masker
 from lorelog.knowledge.walking import Skipped, Walk
 from lorelog.store import Store
-from projections.knowledge import About, KnowledgeIndex, Reading
+from projections.knowledge import UNREADABLE, About, KnowledgeIndex, Reading
 
 MOST_FILES = 200_000
+MOST_NAMED = 10
 _CHARACTERS_IN_A_COMMIT = 2_000_000
 _FILES_IN_A_COMMIT = 500
 
@@ -43,9 +45,8 @@ def index_of(paths: Paths, base_id: str) -> KnowledgeIndex:
 @contextmanager
 def writing(paths: Paths, base: Base, patience: float) -> Iterator[KnowledgeIndex]:
     """One process at a time writes a base. Readers take no lock."""
-    for folder in (paths.knowledge, paths.knowledge / base.id):
-        if not folder.is_dir():
-            make_private_directory(folder)
+    if not (paths.knowledge / base.id).is_dir():
+        raise _removed(base)
     lock = FileLock(paths.knowledge / base.id / "build.lock")
     if not lock.acquire(patience):
         raise LorelogError("busy", f"`{base.name}` is being built.", "It answers meanwhile.")
@@ -61,76 +62,111 @@ def refresh(
     base: Base,
     *,
     seconds: float = float("inf"),
+    patience: float | None = None,
     full: bool = False,
     reached: Callable[[int, int], None] = lambda done, total: None,
 ) -> Refresh:
-    """It stops after about so many `seconds`. A damaged index is made afresh."""
-    deadline = time.monotonic() + seconds
-    with writing(store.paths, base, seconds) as index:
+    """A damaged index is made afresh.
+
+    It reads for about so many `seconds`, and waits as long, or its `patience`, for another build.
+    """
+    if problem := walking.root_problem(base):  # What is indexed stays: a disk may be unmounted.
+        raise problem
+    _make_folder(store, base)
+    with writing(store.paths, base, seconds if patience is None else patience) as index:
         try:
-            return _refresh(store, base, index, deadline, full, reached)
+            return _refresh(store, base, index, seconds, full, reached)
         except DamagedDatabase:
             index.delete()
-            result = _refresh(store, base, index, deadline, full, reached)
-            return msgspec.structs.replace(result, was_damaged=True)
+            result = _refresh(store, base, index, seconds, full, reached)
+            return replace(result, was_damaged=True)
 
 
-def root_problem(base: Base) -> LorelogError | None:
-    hint = "Put it back, or remove the base with `lorelog knowledge remove`."
-    if not os.path.isdir(base.root):
-        return LorelogError("root_missing", f"The folder {base.root} is missing.", hint)
-    if os.path.realpath(base.root) != base.root:  # Nobody agreed to where it leads.
-        return LorelogError("root_missing", f"{base.root} has become a link.", hint)
-    if not os.access(base.root, os.R_OK | os.X_OK):
-        return LorelogError(
-            "root_unreadable", f"{base.root} cannot be read.", "Check its permissions."
-        )
-    return None
+def drop_vectors(store: Store, base: Base) -> None:
+    if (store.paths.knowledge / base.id).is_dir():
+        with writing(store.paths, base, LOCK_PATIENCE) as index:
+            index.vectors.delete()
+
+
+def too_many_files(base: Base) -> LorelogError:
+    message = f"{base.root} has over {MOST_FILES:,} files."
+    return LorelogError("too_large", message, "Remove it, and add it with --include or --exclude.")
 
 
 def digest_of(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
+def _make_folder(store: Store, base: Base) -> None:
+    """The ledger is asked afterwards, so that no index outlives a removal at any moment."""
+    if not (folder := store.paths.knowledge / base.id).is_dir():
+        make_private_directory(folder.parent)
+        make_private_directory(folder)
+        bases.prune(store)
+
+
+def _removed(base: Base) -> LorelogError:
+    return LorelogError("removed", f"`{base.name}` has just been removed.", "Nothing is indexed.")
+
+
 def _refresh(
     store: Store,
     base: Base,
     index: KnowledgeIndex,
-    deadline: float,
+    seconds: float,
     full: bool,
     reached: Callable[[int, int], None],
 ) -> Refresh:
-    if problem := root_problem(base):  # What is indexed stays: a disk may only be unmounted.
-        raise problem
     index.create()
     masker, before, walk = Masker(store), index.about(), Walk(base, store.paths.data)
     if full or before.masks != masker.fingerprint:
         owes = before.owes_a_purge or before.masks not in ("", masker.fingerprint)
-        index.distrust(before := About(masker.fingerprint, False, {}, before.changed_at, owes))
+        before = replace(before, masks=masker.fingerprint, complete=False, owes_a_purge=owes)
+        index.distrust(before)
     known, changed = index.stamps(), []
     for count, (path, stamp) in enumerate(walk.files()):
         if count >= MOST_FILES:
-            message = f"{base.root} has over {MOST_FILES:,} files."
-            raise LorelogError("too_large", message, "Add it again, with --include or --exclude.")
+            index.set_about(replace(before, has_too_many=True))
+            raise too_many_files(base)
         if masker.is_withheld(path):
             walk.skipped["erased"] += 1
-        elif known.pop(path, None) != stamp:
+        elif (was := known.pop(path, None)) != stamp and not _still_unreadable(base, path, was):
             changed.append((path, stamp))
-    result = Refresh(removed=len(known), remaining=len(changed))
+    result, deadline = (
+        Refresh(removed=len(known), remaining=len(changed)),
+        time.monotonic() + seconds,
+    )
     index.remove(known)
     for batch in _batches(base, masker, changed):
+        if not (store.paths.knowledge / base.id).is_dir():
+            raise _removed(base)
         index.store(batch)
         result.read, result.remaining = result.read + len(batch), result.remaining - len(batch)
         reached(result.read, len(changed))
         if time.monotonic() > deadline:
             break
-    owes = before.owes_a_purge and (result.remaining > 0 or not index.purge())
+    folders = sorted(filterfalse(masker.is_withheld, walk.unreadable_folders))
     after = About(
-        masker.fingerprint, not result.remaining, dict(walk.skipped), before.changed_at, owes
+        masks=masker.fingerprint,
+        complete=not result.remaining,
+        skipped=dict(walk.skipped),
+        changed_at=before.changed_at,
+        owes_a_purge=before.owes_a_purge and (result.remaining > 0 or not index.purge()),
+        unreadable_folders=folders[:MOST_NAMED],
     )
     if result.read or result.removed or after != before:
-        index.set_about(msgspec.structs.replace(after, changed_at=now()))
+        index.set_about(replace(after, changed_at=now()))
     return result
+
+
+def _still_unreadable(base: Base, path: str, stamp_before: str | None) -> bool:
+    """A disk's fault or a user's rights can change while the file does not."""
+    if stamp_before == UNREADABLE:
+        try:
+            walking.read(base, path)
+        except Skipped as why:
+            return bool(why.args[0] == UNREADABLE)
+    return False
 
 
 def _batches(base: Base, masker: Masker, changed: list[tuple[str, str]]) -> Iterator[list[Reading]]:

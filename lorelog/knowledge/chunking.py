@@ -17,6 +17,7 @@ LONGEST_CODE = 4_000
 _BREAK = re.compile(r"\n[ \t]*\n(?=([ \t]*)\S)")
 _TEXT = re.compile(r"\S")
 _MOST_NAMES = 4
+_LONGEST_HEADING = 400
 _COST_OF_AN_INDENT = 60
 _COST_OF_A_LEAD_IN = 500
 _WORTH_OF_A_DEFINITION = 400
@@ -30,7 +31,8 @@ def chunks_of(path: str, text: str) -> Iterator[Chunk]:
         while start < section_end:
             end = _cut(text, start, section_end, outline, defined)
             name = _names_in(text, start, end, section_start, outline)
-            yield Chunk(line, " > ".join([*titles, name] if name else titles), text[start:end])
+            heading = " > ".join([*titles, name] if name else titles)
+            yield Chunk(line, heading[-_LONGEST_HEADING:], text[start:end])
             line, start = line + text.count("\n", start, end), end
 
 

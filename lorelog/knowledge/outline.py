@@ -15,6 +15,7 @@ _IN_MARKDOWN = re.compile(
     r"| {0,3}(?P<marks>#{1,6})[ \t]+(?P<title>[^\n]*)"
     r"| {0,3}(?P<underline>={2,}|-{2,})[ \t]*(?=\n))"
 )
+_CLOSING_FENCE = re.compile(r"\n[ \t]*(`{3,}+|~{3,}+)[ \t]*(?=\n)")
 _UNDERLINE = re.compile(r"""\n(([-=~^*#+"'`_:.])\2{2,})[ \t]*(?=\n)""")
 _DIRECTIVE = re.compile(
     r"\n( *)\.\. (?:\w+:)?(?:\w*(?:function|method)|class|data|attribute|exception|decorator|macro|"
@@ -63,17 +64,17 @@ def _markdown(padded: str) -> Outline:
     outline = Outline([], [], [])
     place = matter.end() if (matter := _FRONT_MATTER.match(padded)) else 0
     while found := _IN_MARKDOWN.search(padded, place):
-        place = found.end()
+        taken, place = place, found.end()
         if fence := found["fence"]:
-            closing = re.compile(rf"\n[ \t]*{fence}{fence[0]}*[ \t]*(?=\n)").search(padded, place)
-            place = closing.end() if closing else len(padded)
+            closings = _CLOSING_FENCE.finditer(padded, place)
+            place = next((c.end() for c in closings if c[1].startswith(fence)), len(padded))
             outline.fences.append((found.start(), place))
         elif found["marks"]:
             title = re.sub(r" #+$", "", _tidy(found["title"]))
             outline.headings.append(Heading(found.start(), place, len(found["marks"]), title))
         else:
             start, title = _line_before(padded, found.start())
-            if title.strip() and not _line_before(padded, start)[1].strip():
+            if start >= taken and title.strip() and not _line_before(padded, start)[1].strip():
                 level = 1 if found["underline"][0] == "=" else 2
                 outline.headings.append(Heading(start, place, level, _tidy(title)))
     return outline

@@ -1,7 +1,7 @@
 """Searches bases, and gives verbatim fragments with their lines, within a budget."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 
 import msgspec
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ledger.errors import DamagedDatabase, LorelogError, explained
 from lorelog.knowledge import building, walking
 from lorelog.knowledge.bases import Base
+from lorelog.knowledge.fitting import Budget, Hit
 from lorelog.knowledge.masking import Masker
 from lorelog.knowledge.walking import Skipped
 from lorelog.recall import fusion
@@ -19,29 +20,10 @@ from lorelog.recall.query import Query, parse
 from lorelog.store import Store
 from projections.knowledge import Passage
 
-BYTES_IN_A_TOKEN = 3
-"""It errs towards too many tokens."""
+Found = tuple[Base, Passage, float]
 
 _SECONDS_TO_BUILD = 3.0
-_WORDS_WEIGHT = fusion.WORDS_WEIGHT
 _PARTIAL = 0.6
-_LEAST_ROOM = 240
-_FRAME_OF_A_HIT = 90
-
-
-class Hit(msgspec.Struct, frozen=True, kw_only=True):
-    base: str
-    path: str
-    """From the base's root."""
-    start_line: int
-    end_line: int
-    heading: str
-    text: str
-    stale: bool = False
-    """The file has changed or gone since, so the lines may have too."""
-    truncated: bool = False
-    """Its one line was longer than the budget."""
-    score: float
 
 
 class Group(msgspec.Struct, kw_only=True):
@@ -78,17 +60,13 @@ def search(
     ]
     found.sort(key=lambda each: -each[2])
     hits: list[tuple[Base, Hit]] = []
-    room, joined = tokens * BYTES_IN_A_TOKEN, list(_joined(found[:limit]))
-    for base, passage, score in joined:
-        frame = _FRAME_OF_A_HIT + len(f"{base.name}{passage.path}{passage.heading}".encode())
-        if hits and room - frame < _LEAST_ROOM:
+    joined, budget = _joined(found[:limit]), Budget(tokens, query.words)
+    for number, (base, passage, score) in enumerate(joined, 1):
+        if budget.is_spent:
             break
-        # No hit takes all the room while others wait.
-        share = max(_LEAST_ROOM, (room - frame) // min(2, len(joined) - len(hits)))
-        hit = _fitted(_hit(base, passage, score, masker), query, min(share, max(1, room - frame)))
-        hits.append((base, hit))
-        room -= frame + len(hit.text.encode())
-        groups[base.id].hits += 1
+        if hit := budget.take(_hit(base, passage, score, masker), is_last=number == len(joined)):
+            hits.append((base, hit))
+            groups[base.id].hits += 1
     order = list(dict.fromkeys([*(base.id for base, _ in hits), *groups]))
     hits.sort(key=lambda pair: order.index(pair[0].id))
     return Results([hit for _, hit in hits], [groups[id] for id in order], len(joined) - len(hits))
@@ -99,7 +77,9 @@ def _best_of(
 ) -> list[tuple[Passage, float]]:
     def look() -> list[tuple[Passage, float]]:
         with closing(building.index_of(store.paths, base.id)) as index:
-            if not index.about().complete and not problem:
+            if (about := index.about()).has_too_many:
+                group.problem = group.problem or building.too_many_files(base).as_json()
+            elif not about.complete and not problem:
                 _build_a_little(store, base, group)
             if not index.exists:
                 return []
@@ -108,7 +88,7 @@ def _best_of(
             )
             matches = matches_of(query, index.text_search(), backend, question, documents=True)
             group.backend, group.fallback = matches.backend, matches.fallback
-            scores = matches.scores(matches.words, _WORDS_WEIGHT)
+            scores = matches.scores(matches.words, fusion.WORDS_WEIGHT)
             if matches.meanings is None and not matches.complete:  # Beside another base's best.
                 scores = {chunk: score * _PARTIAL for chunk, score in scores.items()}
             best = fusion.top(
@@ -116,7 +96,7 @@ def _best_of(
             )
             return [(passage, scores[passage.chunk]) for passage in index.passages(best)]
 
-    if problem := building.root_problem(base):
+    if problem := walking.root_problem(base):
         group.problem = problem.as_json()
     try:
         try:
@@ -146,9 +126,9 @@ def _build_a_little(store: Store, base: Base, group: Group) -> None:
         ).as_json()
 
 
-def _joined(found: Sequence[tuple[Base, Passage, float]]) -> Iterator[tuple[Base, Passage, float]]:
+def _joined(found: Sequence[Found]) -> list[Found]:
     """Passages that touch become one, which has the better score, and its heading."""
-    runs: list[tuple[Base, Passage, float]] = []
+    runs: list[Found] = []
     for base, passage, score in sorted(found, key=lambda f: (f[0].id, f[1].path, f[1].line)):
         if runs and (runs[-1][0], runs[-1][1].path) == (base, passage.path):
             _, before, best = runs[-1]
@@ -161,7 +141,7 @@ def _joined(found: Sequence[tuple[Base, Passage, float]]) -> Iterator[tuple[Base
                 )
                 continue
         runs.append((base, passage, score))
-    return iter(sorted(runs, key=lambda run: -run[2]))
+    return sorted(runs, key=lambda run: -run[2])
 
 
 def _hit(base: Base, passage: Passage, score: float, masker: Masker) -> Hit:
@@ -179,34 +159,10 @@ def _hit(base: Base, passage: Passage, score: float, masker: Masker) -> Hit:
 
 
 def _is_stale(base: Base, passage: Passage, masker: Masker) -> bool:
+    if walking.root_problem(base):
+        return True
     with suppress(OSError, Skipped):
         if walking.stamp_of(os.lstat(f"{base.root}/{passage.path}")) == passage.stamp:
             return False
         return building.digest_of(masker.masked(walking.read(base, passage.path))) != passage.digest
     return True
-
-
-def _fitted(hit: Hit, query: Query, room: int) -> Hit:
-    """Whole lines around the one with most of the query's words, less blank ones at the ends."""
-    lines, words = hit.text.split("\n"), [word.lower() for word in query.words]
-    words += [word[:-3] for word in words if len(word) > 6]  # Another ending counts for less.
-    sizes = [len(line.encode()) + 1 for line in lines]
-    worth = [(sum(map(line.lower().__contains__, words)), bool(line.strip())) for line in lines]
-    first = worth.index(max(worth))
-    last, used = first, sizes[first]
-    while True:
-        after = last + 1 < len(lines) and used + sizes[last + 1] <= room + 1
-        last, used = (last + 1, used + sizes[last + 1]) if after else (last, used)
-        before = first > 0 and used + sizes[first - 1] <= room + 1
-        first, used = (first - 1, used + sizes[first - 1]) if before else (first, used)
-        if not (after or before):
-            break
-    kept = [number for number in range(first, last + 1) if lines[number].strip()] or [first]
-    text = "\n".join(lines[kept[0] : kept[-1] + 1])
-    return replace(
-        hit,
-        start_line=hit.start_line + kept[0],
-        end_line=hit.start_line + kept[-1],
-        text=text.encode()[:room].decode(errors="ignore"),
-        truncated=len(text.encode()) > room,
-    )

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from ledger.errors import DamagedDatabase, LorelogError
+from ledger.errors import DamagedDatabase, LorelogError, explained
 from lorelog import times
-from lorelog.knowledge import building
+from lorelog.knowledge import building, walking
 from lorelog.knowledge.bases import Base
 from lorelog.store import Store
 
@@ -54,16 +54,22 @@ class Status(msgspec.Struct, kw_only=True):
         return self.state == "building" or self.vectors < self.vectors_wanted
 
 
-def status_of(store: Store, base: Base) -> Status:
+def status_of(store: Store, base: Base, failure: LorelogError | None = None) -> Status:
+    """`failure` is what a build has just met with."""
     fields: dict[str, Any] = msgspec.structs.asdict(base) | {"project": base.project or None}
-    status, problem = Status(**fields), building.root_problem(base)
+    status, problem = Status(**fields), walking.root_problem(base)
+    if failure and failure.code != "busy":
+        problem = failure
     try:
         with closing(building.index_of(store.paths, base.id)) as index:
             about = index.about()
             if index.exists:
                 status.files, status.chunks = index.counts()
                 status.skipped = dict(Counter(about.skipped) + index.skipped())
-                status.unreadable = index.unreadable(10)
+                status.unreadable = [
+                    *about.unreadable_folders,
+                    *index.unreadable(building.MOST_NAMED),
+                ]
                 status.vectors_wanted = index.count_texts() * bool(
                     store.settings.recall_search.provider
                 )
@@ -72,9 +78,13 @@ def status_of(store: Store, base: Base) -> Status:
     except DamagedDatabase:
         hint = "`lorelog knowledge refresh` makes it afresh."
         problem = problem or LorelogError("index_damaged", "Its index is damaged.", hint)
+    except (LorelogError, OSError) as error:
+        problem = problem or explained(error)
     else:
         status.state = "ready" if about.complete else "building"
-        if about.complete and not status.chunks:
+        if about.has_too_many:
+            problem = problem or building.too_many_files(base)
+        elif about.complete and not status.chunks:
             hint = "Check the folder and the patterns. `lorelog knowledge status` shows skips."
             problem = problem or LorelogError("empty", f"{base.root} has no text to search.", hint)
     if problem:

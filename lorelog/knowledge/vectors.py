@@ -59,8 +59,6 @@ def nearest(paths: Paths, question: Question, model: Model, vector: Vectors) -> 
 
 def _store(paths: Paths, base: Base, model: Model, texts: dict[int, str], vectors: Vectors) -> None:
     """Under the lock that erasing takes, so that no vector outlives its text."""
-    if not (paths.knowledge / base.id).is_dir():
-        return
     with writing(paths, base, _PATIENCE) as index:
         if model.made(index.vectors.space):
             index.vectors.add(_still_wanted(index, texts, vectors), b"")

@@ -1,17 +1,16 @@
 """The tools for knowledge bases."""
 
 import os
-from contextlib import suppress
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, explained
 from lorelog.capture.sites import Site
 from lorelog.knowledge import bases, building, searching
 from lorelog.knowledge.bases import Base
-from lorelog.knowledge.status import status_of
+from lorelog.knowledge.status import Status, status_of
 from lorelog.mcp.tools import Outcome, Tool
 from lorelog.service import client
 from lorelog.store import Store
@@ -65,12 +64,10 @@ class Manage(Tool):
             return _as_json({"removed": chosen[0].id})
         if self.action == "rename":
             chosen = [bases.rename(store, chosen[0], self.new_name, site.visible)]
-        if self.action in ("add", "refresh"):
-            for base in chosen:
-                with suppress(LorelogError):  # Its status says why.
-                    building.refresh(store, base, seconds=_SECONDS_TO_BUILD / len(chosen))
-        statuses = [status_of(store, base) for base in chosen]
-        if self.action in ("add", "refresh") and any(status.is_unfinished for status in statuses):
+        if self.action not in ("add", "refresh"):
+            return _as_json({"bases": [status_of(store, base) for base in chosen]})
+        statuses = [_build(store, base, _SECONDS_TO_BUILD / len(chosen)) for base in chosen]
+        if any(status.is_unfinished for status in statuses):
             client.start_or_wake(store.paths)
         return _as_json({"bases": statuses})
 
@@ -86,6 +83,14 @@ class Manage(Tool):
             exclude=self.exclude,
             by_agent=True,
         )
+
+
+def _build(store: Store, base: Base, seconds: float) -> Status:
+    try:
+        building.refresh(store, base, seconds=seconds)
+    except (LorelogError, OSError) as error:
+        return status_of(store, base, explained(error))
+    return status_of(store, base)
 
 
 def _as_json(fields: dict[str, object]) -> Outcome:

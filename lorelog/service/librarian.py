@@ -5,13 +5,11 @@ from contextlib import closing, suppress
 
 from ledger.errors import LorelogError
 from ledger.kinds import KnowledgeDefined
-from lorelog.capture.sites import site_of
 from lorelog.config.paths import Paths
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.store import Store
-from projections import projects
 
 _SECONDS_FOR_A_BASE = 2.0
 _SOON = 0.5
@@ -27,30 +25,31 @@ class Librarian(Supervised):
         self.is_busy = False
 
     def step(self) -> float:
-        settings, self.is_busy = self.settings.valid(), False
-        with Store(self.paths, settings) as store:
-            if not (store.ledger.count(KnowledgeDefined.KIND) or self.paths.knowledge.exists()):
-                return settings.knowledge.refresh_seconds
-            from lorelog.knowledge import bases, building
-
-            bases.prune(store)
-            started, unfinished = time.monotonic(), False
-            wanted = [base for base in bases.every(store) if not _is_off(store, base.project)]
-            for base in wanted:
-                with suppress(LorelogError, OSError):  # `knowledge status` finds the same cause.
-                    unfinished |= bool(
-                        building.refresh(store, base, seconds=_SECONDS_FOR_A_BASE).remaining
-                    )
-            rest = max(
-                settings.knowledge.refresh_seconds,
-                _REST_FOR_EACH_SECOND * (time.monotonic() - started),
-            )
-        self.is_busy = True
+        unfinished = False
         try:
-            unfinished = unfinished or not self._embed(wanted, until=time.monotonic() + rest)
+            unfinished, rest = self._work()
         finally:
             self.is_busy = unfinished
         return _SOON if unfinished else rest
+
+    def _work(self) -> tuple[bool, float]:
+        """Whether there is more to do, and if not, how long to rest."""
+        settings = self.settings.valid()
+        with Store(self.paths, settings) as store:
+            if not (store.ledger.count(KnowledgeDefined.KIND) or self.paths.knowledge.exists()):
+                return False, settings.knowledge.refresh_seconds
+            from lorelog.knowledge import bases, building
+
+            bases.prune(store)
+            wanted, remaining, started = bases.kept_current(store), 0, time.monotonic()
+            for base in wanted:
+                with suppress(LorelogError, OSError):  # `knowledge status` finds the same cause.
+                    done = building.refresh(store, base, seconds=_SECONDS_FOR_A_BASE, patience=0)
+                    remaining += done.remaining
+        spent = time.monotonic() - started
+        rest = max(settings.knowledge.refresh_seconds, _REST_FOR_EACH_SECOND * spent)
+        self.is_busy = True
+        return remaining > 0 or not self._embed(wanted, until=time.monotonic() + rest), rest
 
     def _embed(self, wanted: list[KnowledgeDefined], until: float) -> bool:
         """Returns whether there is nothing more to do. Memories' vectors come first."""
@@ -77,8 +76,3 @@ class Librarian(Supervised):
                         return False
                     self._embedded[base.id] = (model, index.about(), index.vectors.count())
         return True
-
-
-def _is_off(store: Store, project_id: str) -> bool:
-    project = projects.get(store.index, project_id) if project_id else None
-    return project is not None and site_of(store.index, store.settings, project).mode == "off"

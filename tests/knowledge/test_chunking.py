@@ -52,6 +52,18 @@ def test_markdown_headings_nest_and_none_is_found_in_code_or_front_matter():
     assert headings("a.md", text) == ["", "Deploy > Roll back", "Deploy > Alerts", "Other"]
 
 
+def test_a_rule_below_a_heading_is_no_heading_and_a_longer_fence_needs_a_longer_end():
+    assert headings("a.md", "# Deploy\n---\n````\n```\n# Code\n````\n## Then\nText") == [
+        "Deploy",
+        "Deploy > Then",
+    ]
+
+
+def test_deep_headings_do_not_multiply_the_size_of_a_file():
+    deep = "".join(f"{'Title ' * 20}\n{mark * 120}\n\n" for mark in "=-~^*#+:._")
+    assert max(map(len, headings("a.rst", deep + "Leaf\n````\nText"))) <= 400
+
+
 def test_restructured_text_takes_its_levels_from_the_order_of_its_styles():
     text = "====\nBook\n====\n\nText\n\nOne\n===\nText\n\n"
     text += ":mod:`os`\n---------\nText\n\n-----\n\nTwo\n===\nText"

@@ -7,7 +7,10 @@ import subprocess
 import sys
 import time
 
-from lorelog.knowledge import walking
+import pytest
+
+from ledger.errors import LorelogError
+from lorelog.knowledge import bases, building, walking
 from tests.support.machine import eventually
 
 KILLED_BUILD = """
@@ -132,7 +135,61 @@ def test_an_unreadable_file_is_named_and_a_base_without_text_is_unusable(
             raise PermissionError(13, "Permission denied")
         return opened(path, *rest, **more)
 
-    monkeypatch.setattr(walking.os, "open", refuse)
+    def refuse_listing(path, listed=os.scandir):
+        return listed(path) if not str(path).endswith("closed/") else refuse("locked.md")
+
     docs.write("locked.md", "The walrus")
-    result = machine("knowledge", "add", "docs", "--path", docs.root, "--wait", status=1)
-    assert (result["error"]["code"], result["unreadable"]) == ("empty", ["locked.md"])
+    docs.write("closed/a.md", "The walrus")
+    time.sleep(0.05)
+    with monkeypatch.context() as patch:
+        patch.setattr(walking.os, "open", refuse)
+        patch.setattr(walking.os, "scandir", refuse_listing)
+        result = machine("knowledge", "add", "docs", "--path", docs.root, "--wait", status=1)
+        assert machine("knowledge", "refresh")["bases"][0]["read"] == 0
+    assert (result["error"]["code"], result["unreadable"]) == ("empty", ["closed/", "locked.md"])
+    assert docs.refresh()["unreadable"] == []
+    assert docs.paths("walrus") == ["closed/a.md", "locked.md"]
+
+
+def test_a_folder_that_becomes_a_link_in_mid_build_is_not_followed(machine, docs):
+    docs.write("sub/a.md", "First")
+    docs.add()
+    (machine.folder("private") / "a.md").write_text("The walrus")
+    shutil.rmtree(docs.root / "sub")
+    (docs.root / "sub").symlink_to(machine.home / "private")
+    (docs.root / "b.md").symlink_to(machine.home / "private/a.md")
+    with machine.store() as store:
+        for path in ("sub/a.md", "b.md"):
+            with pytest.raises(walking.Skipped):
+                walking.read(bases.every(store)[0], path)
+
+
+def test_a_build_that_was_overtaken_by_a_removal_leaves_no_index(machine, docs):
+    docs.write("a.md", "The walrus")
+    docs.add()
+    with machine.store() as store:
+        (base,) = bases.every(store)
+        machine("knowledge", "remove", "docs")
+        with pytest.raises(LorelogError, match="removed"):
+            building.refresh(store, base)
+    assert list(machine.paths.knowledge.iterdir()) == []
+
+
+def test_a_base_with_too_many_files_says_so_until_it_has_fewer(machine, docs, monkeypatch):
+    monkeypatch.setattr(building, "MOST_FILES", 1)
+    docs.write("a.md", "The walrus")
+    surplus = docs.write("b.md", "The walrus")
+    machine("knowledge", "add", "docs", "--path", docs.root)
+    for command in (["status"], ["search", "walrus"]):
+        assert machine("knowledge", *command)["bases"][0]["problem"]["code"] == "too_large"
+    surplus.unlink()
+    assert docs.refresh()["state"] == "ready"
+
+
+def test_sweep_reads_what_changed_and_status_shows_it(machine, docs):
+    docs.write("a.md", "First")
+    docs.add()
+    docs.write("b.md", "The walrus")
+    machine("sweep")
+    assert docs.paths("walrus") == ["b.md"]
+    assert "docs: ready, 2 files" in machine.cli("status")[1]

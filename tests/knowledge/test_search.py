@@ -1,5 +1,6 @@
 """What a search gives, and what is never in it."""
 
+import json
 import os
 import random
 import re
@@ -61,6 +62,28 @@ def test_hits_that_touch_merge_and_a_reply_keeps_to_its_budget(docs):
     assert sum(len(hit["text"]) for hit in hits) <= 300 * 3
 
 
+def test_only_a_line_beyond_the_budget_is_cut_and_it_keeps_its_match(docs):
+    docs.write("fits.md", fits := "The walrus " + "rests " * 100 + "here.")
+    docs.write("other.md", f"{FILLER * 2}A walrus.")
+    docs.write("wide.md", wide := "né " * 5_000 + "quokka" + " né" * 5_000)
+    docs.add()
+    hits = docs.hits("walrus rests", "--tokens", 300)
+    assert [(hit["text"], hit["truncated"]) for hit in hits] == [(fits, False)]
+    (hit,) = docs.hits("quokka", "--tokens", 100)
+    assert (hit["truncated"], "quokka" in hit["text"], hit["text"] in wide) == (True, True, True)
+
+
+def test_hits_keep_to_the_budget_as_an_agent_gets_them(docs):
+    headings = "".join(f"{'#' * level} {'Long title ' * 11}\n" for level in range(1, 7))
+    for number in range(6):
+        docs.write(f"{number}.md", headings + '\t"pager"\t"\\é"\n' * 40)
+    docs.add()
+    for tokens in (100, 250, 1_000):
+        hits = docs.hits("pager", "--tokens", tokens)
+        assert "pager" in hits[0]["text"]
+        assert len(json.dumps(hits, ensure_ascii=False, separators=",:").encode()) <= 3 * tokens
+
+
 def test_hits_are_grouped_by_base_and_another_projects_base_is_not_searched(machine, docs):
     for base in (docs, docs.another("manual")):
         for number in range(3):
@@ -117,12 +140,6 @@ def test_what_is_not_to_be_read_is_skipped_and_counted(machine, docs):
     }
 
 
-def test_a_folder_that_git_ignores_can_still_be_chosen(machine, docs):
-    (machine.folder("shop/.git").parent / ".gitignore").write_text("docs/\n")
-    docs.write("a.md", "marker")
-    assert docs.add()["files"] == 1
-
-
 def test_secrets_are_masked_without_moving_a_line_even_by_a_later_pattern(machine, docs):
     key = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEAq7zanzibarX1b2c3d4e5f6g7h8\n" * 3
     docs.write(
@@ -135,22 +152,6 @@ def test_secrets_are_masked_without_moving_a_line_even_by_a_later_pattern(machin
     ]
     docs.refresh()
     assert machine.files_holding("zanzibar") == machine.files_holding("ACME-4417") == []
-
-
-def test_erase_clears_the_indexes_names_the_files_and_keeps_it_out(machine, docs):
-    plain = docs.write("a.md", "Kept before.\nThe word is zanzibar quokka.\nKept after.")
-    wrapped = docs.write("b.md", "Say Zanzibar\n  quokka twice.")
-    gone = docs.write("c.md", "Once zanzibar quokka")
-    docs.add()
-    gone.write_text("No longer")
-    (secret := machine.home / "secret").write_text("zanzibar quokka")
-    assert machine("erase", "--text-file", secret, "--yes")["files"] == [str(plain), str(wrapped)]
-    assert machine.files_holding("zanzibar") == []
-    plain.rename(docs.root / "renamed.md")
-    docs.index.unlink()
-    docs.refresh()
-    assert docs.hits("kept")[0]["text"] == "Kept before.\n[REDACTED:erased]\nKept after."
-    assert machine.files_holding("zanzibar") == []
 
 
 def test_the_home_folder_and_what_holds_it_are_refused(machine):
@@ -196,3 +197,7 @@ def test_words_answer_at_once_and_the_service_adds_meaning(machine, docs):
     (docs.root / "a.md").rename(docs.root / "c.md")
     assert machine("knowledge", "refresh")["bases"][0]["vectors"] == 2
     assert docs.paths("refund policy") == ["c.md"]
+    machine("rebuild", "--vectors")
+    assert machine("status")["knowledge"][0]["vectors"] == 0
+    machine("sweep")
+    assert machine("status")["knowledge"][0]["vectors"] == 2
