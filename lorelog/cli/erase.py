@@ -87,16 +87,19 @@ def erase(
             _named(cli, ids, session_ids, project), spellings=spellings
         )
         doomed = erasure.preview(cli.store, target)
+        files = erasure.files_holding(cli.store, target) if dry_run or not yes else []
         if dry_run:
             result = {
                 "erased": 0,
                 "would_erase": len(doomed.positions),
                 "memories": doomed.memories,
+                "files": files,
             }
-            cli.emit(result, lambda _: say(_describe(cli.store, doomed)))
+            cli.emit(result, lambda _: say(_describe(cli.store, doomed, files)))
             return
+        if doomed.positions or files:
+            cli.confirm(_describe(cli.store, doomed, files), "Erase them for good?", yes)
         if doomed.positions:
-            cli.confirm(_describe(cli.store, doomed), "Erase them for good?", yes)
             _offer_export(cli, doomed, export_to, ask=not yes)
         identity, along_with = spreader.identity, list[Draft]()
         others = other_devices(cli.store, identity) if identity and text else []
@@ -162,9 +165,19 @@ def _text(cli: Invocation, file: Path | None) -> str:
     return textfile.read_text(file, limit)
 
 
-def _describe(store: Store, doomed: Plan) -> str:
-    if not doomed.positions:
-        return "Nothing matches."
+def _describe(store: Store, doomed: Plan, files: Sequence[str]) -> str:
+    parts = [_describe_events(store, doomed)] if doomed.positions else []
+    if files:
+        parts.append(f"Knowledge bases lose the lines that hold it in these files:{_listed(files)}")
+    return "\n".join(parts) or "Nothing matches."
+
+
+def _listed(files: Sequence[str]) -> str:
+    shown = [*files[:_MOST_LISTED], *["…"] * (len(files) > _MOST_LISTED)]
+    return "".join(f"\n  {file}" for file in shown)
+
+
+def _describe_events(store: Store, doomed: Plan) -> str:
     memories = len(doomed.memories)
     captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
@@ -189,9 +202,7 @@ def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
     if outcome.memories and not (outcome.sessions or by_text):
         yield "Earlier versions, and the sessions that memories came from, are still stored."
     if outcome.files:
-        listed = "".join(f"\n  {file}" for file in outcome.files[:_MOST_LISTED])
-        more = "\n  …" * (len(outcome.files) > _MOST_LISTED)
-        yield f"It is out of the knowledge bases, and still in these files:{listed}{more}"
+        yield f"It is out of the knowledge bases, and still in these files:{_listed(outcome.files)}"
     yield OUT_OF_REACH
 
 

@@ -22,23 +22,25 @@ class Masker:
     def __init__(self, store: Store) -> None:
         events = list(store.ledger.read(kinds=[LinesWithheld.KIND, ValueBanned.KIND]))
         self._store = store
-        self._withheld = [e.body for e in events if isinstance(e.body, LinesWithheld)]
-        self._lengths = {length for word in self._withheld for length, _ in word.lines}
+        withheld = [event.body for event in events if isinstance(event.body, LinesWithheld)]
+        self._withheld = {body.salt: frozenset(body.lines) for body in withheld}
+        self._lengths = {length for body in withheld for length, _ in body.lines}
         rules = (__version__, store.settings.redaction, [e.id for e in events if e.body])
         self.fingerprint = hashlib.sha256(msgspec.msgpack.encode(rules)).hexdigest()[:16]
         """An index that was made under another must read its files again."""
 
     def masked(self, text: str) -> str:
-        if self._lengths:
-            text = "\n".join(
-                ERASED if self.is_withheld(line) else line for line in text.split("\n")
-            )
-        return self._redactor.redact(text)
+        """Secrets go first, since an erased line may be the one that shows the next to be one."""
+        redacted = self._redactor.redact(text)
+        if not self._lengths:
+            return redacted
+        lines = zip(text.split("\n"), redacted.split("\n"), strict=True)
+        return "\n".join(ERASED if self.is_withheld(line) else shown for line, shown in lines)
 
     def is_withheld(self, line: str) -> bool:
         line = line.strip()
         return len(line) in self._lengths and any(
-            _known_by(word.salt, line) in word.lines for word in self._withheld
+            _known_by(salt, line) in lines for salt, lines in self._withheld.items()
         )
 
     @cached_property

@@ -62,6 +62,15 @@ def preview(store: Store, target: Target) -> Plan:
     return plan(store.ledger.read(), target)
 
 
+def files_holding(store: Store, target: Target) -> list[str]:
+    """The files of knowledge bases in whose indexes the text would be masked."""
+    if not (target.spellings and store.ledger.count(KnowledgeDefined.KIND)):
+        return []
+    from lorelog.knowledge import erasing
+
+    return erasing.files_holding(store, target.is_in)
+
+
 def export_doomed(store: Store, doomed: Plan, path: Path) -> None:
     """Memories as `import jsonl` reads them, and captures as `session show` gives them."""
 
