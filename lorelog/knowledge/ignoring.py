@@ -36,13 +36,12 @@ def is_ignored(rules: Rules, path: str, is_folder: bool) -> bool:
     return False
 
 
-def rules_within(root: str, folder: str, names: Container[str], inherited: Rules) -> Rules:
+def rules_within(place: str, cut: int, names: Container[str], inherited: Rules) -> Rules:
     """Those for a folder with these entries. A repository owes nothing to one around it."""
-    place = f"{root}/{folder}"
     if ".git" in names:
-        inherited = _rules(_files_of_repository(place), len(folder))
+        inherited = _rules(_files_of_repository(place), cut)
     if ".gitignore" in names:
-        inherited = _rules(_file_in(place), len(folder)) + inherited
+        inherited = _rules(_file_in(place), cut) + inherited
     return inherited
 
 

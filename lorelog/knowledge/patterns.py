@@ -3,7 +3,6 @@
 As in Git, a pattern is asked about one file or folder, and says nothing of what a folder holds.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,7 +43,8 @@ class Patterns:
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """That of the last pattern to match, which is False if it starts with `!`."""
-        matches = self._expressions.Match((b"d" if is_folder else b"f") + os.fsencode(path))
+        subject = ("d" if is_folder else "f") + path
+        matches = self._expressions.Match(subject.encode(errors="surrogateescape"))
         return self.verdicts[max(matches)] if matches else None
 
     def covers(self, file: str) -> bool:

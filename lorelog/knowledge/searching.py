@@ -162,7 +162,7 @@ def _is_stale(base: Base, passage: Passage, masker: Masker) -> bool:
     if walking.root_problem(base):
         return True
     with suppress(OSError, Skipped):
-        if walking.stamp_of(os.lstat(f"{base.root}/{passage.path}")) == passage.stamp:
+        if walking.stamp_of(os.lstat(walking.place_of(base, passage.path))) == passage.stamp:
             return False
         return building.digest_of(masker.masked(walking.read(base, passage.path))) != passage.digest
     return True

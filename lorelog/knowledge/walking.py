@@ -11,7 +11,6 @@ from pathlib import Path
 from ledger.errors import LorelogError
 from ledger.kinds import KnowledgeDefined
 from lorelog import textfile
-from lorelog.jsonl import well_formed
 from lorelog.knowledge import ignoring
 from lorelog.knowledge.ignoring import Rules
 from lorelog.knowledge.patterns import patterns_of
@@ -55,7 +54,7 @@ class Walk:
         while waiting:
             folder, rules = waiting.pop()
             entries = self._entries(folder)
-            rules = ignoring.rules_within(self._base.root, folder, entries, rules)
+            rules = ignoring.rules_within(place_of(self._base, folder), len(folder), entries, rules)
             for name, entry in entries.items():
                 if name in _VERSION_CONTROL:
                     continue
@@ -73,8 +72,8 @@ class Walk:
 
     def _entries(self, folder: str) -> dict[str, os.DirEntry[str]]:
         try:
-            with os.scandir(f"{self._base.root}/{folder}") as listing:
-                return {entry.name: entry for entry in listing}
+            with os.scandir(place_of(self._base, folder)) as listing:
+                return {_in_utf8(entry.name): entry for entry in listing}
         except OSError:
             if not folder:
                 raise
@@ -90,7 +89,7 @@ class Walk:
             is_secret = name.endswith(_SECRET_ENDINGS) or name.startswith(_SECRET_STARTS)
         if is_secret:
             raise Skipped("secret")
-        if not name.isascii() and well_formed(name) != name:
+        if not path.isascii() and re.search("[\ud800-\udfff]", path):
             raise Skipped("name_not_utf8")
         if self._exclude and self._exclude.verdict(path, is_folder):
             raise Skipped("excluded")
@@ -124,6 +123,15 @@ def root_problem(base: KnowledgeDefined) -> LorelogError | None:
     return None
 
 
+def place_of(base: KnowledgeDefined, path: str) -> str:
+    """For the system's calls. Paths from the root are in UTF-8, whatever the locale."""
+    return f"{base.root}/{os.fsdecode(path.encode())}"
+
+
+def _in_utf8(name: str) -> str:
+    return name if name.isascii() else os.fsencode(name).decode(errors="surrogateescape")
+
+
 def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
@@ -136,11 +144,11 @@ def is_settled(stamp: str) -> bool:
 
 def read(base: KnowledgeDefined, path: str) -> str:
     """The file's text, with `\\n` line ends. Raises `Skipped`."""
-    folder = os.path.dirname(f"{base.root}/{path}")
+    folder = os.path.dirname(place := place_of(base, path))
     try:
         if os.path.realpath(folder) != folder:  # It has become a link since the walk.
             raise Skipped("unreadable")
-        descriptor = os.open(f"{base.root}/{path}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         with open(descriptor, "rb") as file:
             data = file.read(min(os.fstat(descriptor).st_size, base.max_file_bytes) + 1) or b""
     except OSError:

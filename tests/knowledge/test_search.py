@@ -43,6 +43,15 @@ def test_every_encoding_gives_the_same_text_and_lines(docs, line_end):
     assert found == [(5, 8, "Café > Keys", PAGE[PAGE.index("## Keys") : -1])] * len(encodings)
 
 
+def test_names_are_utf8_in_any_locale(machine, docs):
+    docs.write("café/.gitignore", "é.md")
+    for path in ("café/é.md", "café/ü.md"):
+        docs.write(path, "The walrus")
+    machine.environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert machine.start("knowledge", "add", "docs", "--path", docs.root, "--wait").wait() == 0
+    assert docs.paths("walrus") == ["café/ü.md"]
+
+
 def test_hits_that_touch_merge_and_a_reply_keeps_to_its_budget(docs):
     text = f"{FILLER}The pager rota.\n\n{FILLER}" * 8
     docs.write("long.md", text)
