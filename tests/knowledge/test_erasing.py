@@ -1,7 +1,13 @@
 """An erased text leaves the indexes, and stays out."""
 
 import random
+from contextlib import closing
 
+import numpy as np
+import pytest
+
+from lorelog.embedding.model import Model
+from lorelog.knowledge import bases, building, vectors
 from lorelog.knowledge.erasing import _lines_holding
 from lorelog.memory.erasure_plan import Target, spellings_of
 
@@ -67,6 +73,28 @@ def test_a_name_and_an_earlier_version_are_erased_too(machine, docs):
     assert machine.files_holding("quokka") == []
     erase(machine, "zanzibar", "--yes")
     assert (docs.refresh()["skipped"], machine.files_holding("zanzibar")) == ({"erased": 1}, [])
+
+
+@pytest.mark.parametrize("while_embedding", [False, True])
+def test_no_vector_outlives_its_text(machine, docs, while_embedding):
+    class Embedder:
+        name, english_only = "random", False
+
+        def documents(self, texts):
+            if while_embedding and "zanzibar" in texts[0]:
+                erase(machine, "zanzibar", "--yes")
+            return np.random.default_rng(8).normal(size=(len(texts), 64)).astype("float32")
+
+    docs.write("a.md", "The word is zanzibar.")
+    docs.add()
+    with machine.store() as store:
+        (base,) = bases.every(store)
+    vectors.embed(machine.paths, base, Model(Embedder()))
+    with closing(building.index_of(machine.paths, base.id)) as index:
+        if not while_embedding:
+            assert index.vectors.count() == 1
+            erase(machine, "zanzibar", "--yes")
+        assert index.vectors.count() == 0
 
 
 def test_every_line_with_the_text_is_found_without_reading_the_file_for_each():

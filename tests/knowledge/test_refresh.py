@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -186,10 +187,32 @@ def test_a_base_with_too_many_files_says_so_until_it_has_fewer(machine, docs, mo
     assert docs.refresh()["state"] == "ready"
 
 
-def test_sweep_reads_what_changed_and_status_shows_it(machine, docs):
+def test_sweep_reads_what_changed_unless_the_project_is_off(machine, docs):
     docs.write("a.md", "First")
     docs.add()
     docs.write("b.md", "The walrus")
     machine("sweep")
     assert docs.paths("walrus") == ["b.md"]
+    machine("project", "set", "off")
+    docs.write("c.md", "Not to be read")
+    machine("sweep")
     assert "docs: ready, 2 files" in machine.cli("status")[1]
+
+
+def test_a_file_that_was_read_in_the_instant_of_its_change_is_read_again(docs, monkeypatch):
+    changed = docs.write("a.md", "First").stat().st_ctime_ns
+    with monkeypatch.context() as patch:
+        patch.setattr(walking, "time", SimpleNamespace(time_ns=lambda: changed))
+        docs.add()
+    assert docs.refresh()["read"] == 1
+
+
+def test_a_refresh_waits_for_another_build_and_makes_a_damaged_index_afresh(machine, docs):
+    docs.write("a.md", "The walrus")
+    docs.add()
+    with machine.store() as store:
+        (base,) = bases.every(store)
+        with building.writing(machine.paths, base, 0), pytest.raises(LorelogError, match="built"):
+            building.refresh(store, base, patience=0)
+    docs.index.write_bytes(b"not a database" * 1_000)
+    assert (docs.refresh()["was_damaged"], docs.paths("walrus")) == (True, ["a.md"])

@@ -104,6 +104,9 @@ def test_hits_are_grouped_by_base_and_another_projects_base_is_not_searched(mach
     ]
     assert {hit["base"] for hit in docs.hits("pager", "--base", "MANUAL")} == {"manual"}
     assert machine("knowledge", "search", "pager", cwd=machine.folder("other"))["hits"] == []
+    machine("knowledge", "add", "shared", "--path", docs.root, "--global")
+    found = machine("knowledge", "search", "pager", cwd=machine.folder("other"))
+    assert {hit["base"] for hit in found["hits"]} == {"shared"}
 
 
 def test_what_is_not_to_be_read_is_skipped_and_counted(machine, docs):
@@ -152,21 +155,28 @@ def test_what_is_not_to_be_read_is_skipped_and_counted(machine, docs):
 def test_secrets_are_masked_without_moving_a_line_even_by_a_later_pattern(machine, docs):
     key = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEAq7zanzibarX1b2c3d4e5f6g7h8\n" * 3
     docs.write(
-        "a.md", f"Keys:\n{key}-----END RSA PRIVATE KEY-----\n# Later\nThe door takes ACME-4417."
+        "a.md", f"Keys:\n{key}-----END RSA PRIVATE KEY-----\n# Later\nThe door takes ACME-quokka."
     )
     docs.add()
-    machine.configure(redaction={"patterns": [r"ACME-\d+"]})
+    machine.configure(redaction={"patterns": [r"ACME-\w+"]})
     assert [(h["end_line"], h["text"]) for h in docs.hits("door")] == [
         (8, "# Later\nThe door takes [REDACTED:custom].")
     ]
     docs.refresh()
-    assert machine.files_holding("zanzibar") == machine.files_holding("ACME-4417") == []
+    assert machine.files_holding("zanzibar") == machine.files_holding("quokka") == []
 
 
 def test_the_home_folder_and_what_holds_it_are_refused(machine):
     (link := machine.project / "link").symlink_to(machine.home)
     for root in ("/", "~", machine.home.parent, link, machine.folder(".ssh")):
         assert machine.error("knowledge", "add", "x", "--path", root)["code"] == "invalid_root"
+
+
+def test_an_agent_that_works_in_the_home_folder_can_add_nothing_of_it(machine):
+    machine.project = machine.home
+    with McpClient(machine) as agent:
+        refusal = agent.call("knowledge_manage", action="add", name="all", path="shop")
+    assert refusal["error"]["code"] == "not_allowed"
 
 
 def test_an_agent_manages_bases_within_the_project_or_where_the_settings_allow(machine, docs):
