@@ -161,7 +161,7 @@ def _checked_root(paths: Paths, folder: str) -> str:
             f"{shown} is the home folder or holds it, and with it your keys and private files."
         )
         raise LorelogError("invalid_root", message, "Name a folder inside it.")
-    is_ours = any(map(root.is_relative_to, (paths.data.resolve(), *_NOT_FILES)))
+    is_ours = any(map(root.is_relative_to, (os.path.realpath(paths.data), *_NOT_FILES)))
     if is_ours or walking.NEVER_ENTERED.intersection(root.parts) or shown != str(root):
         raise LorelogError("invalid_root", f"{shown} is never indexed.", "Name another folder.")
     return str(root)
