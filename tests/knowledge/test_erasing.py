@@ -54,10 +54,8 @@ def test_what_was_erased_stays_out_when_its_folder_comes_back(machine, docs):
     assert (docs.paths("kept"), machine.files_holding("zanzibar")) == (["a.md"], [])
 
 
-def test_erasing_the_first_line_of_a_key_does_not_lay_the_rest_bare(machine, docs):
-    body = "MIIEowIBAAKCAQEAq7zanzibarX1b2c3d4e5f6g7h8\n" * 3
-    key = f"-----BEGIN RSA PRIVATE KEY-----\n{body}-----END RSA PRIVATE KEY-----"
-    docs.write("a.md", f"Deploy as quokka with {key}")
+def test_erasing_the_line_that_names_a_secret_does_not_lay_it_bare(machine, docs):
+    docs.write("a.yml", "quokka_password: |\n  zanzibar-X91k2j\n")
     docs.add()
     erase(machine, "quokka", "--yes")
     assert machine.files_holding("zanzibar") == []
