@@ -190,12 +190,11 @@ class KnowledgeIndex:
             yield path, "".join(text for (text,) in texts)
 
     def text_search(self) -> TextSearch:
-        joins = "CROSS JOIN (SELECT position, 0 AS at FROM chunks) ON position = chunk_text.rowid"
         return TextSearch(
             index=self,
             table="chunk_text",
             weights=_WEIGHTS,
-            joins=joins,
+            joins="CROSS JOIN chunks ON position = found",
             where="1",
             values=[],
             has_projects=False,

@@ -22,7 +22,8 @@ _SENTENCE = 4
 _NEAR = 0.3
 _VERY_NEAR = 0.45
 _EVERY_WORD_BONUS = 0.05
-_MOST_NOMINATED = 3_000
+_MOST_NOMINATED = 1_000
+_MOST_READ = 20_000
 
 Match = Literal["all", "any"]
 Scores = dict[int, float]
@@ -83,7 +84,8 @@ def matches_of(
     found = Matches(backend=settings.backend)
     if not query.every:
         return found
-    found.complete = text.best(query.every, depth) | (seeds or {})
+    is_rescored = bool(settings.provider) and query.partly and not query.exact
+    found.complete = _complete(text, query.every, depth, is_rescored) | (seeds or {})
     found.exact = query.exact and not (query.partly and not found.complete)
     is_sentence = not found.exact and len(query.text.split()) >= _SENTENCE
     if documents and query.partly and (is_sentence or not found.complete):
@@ -96,7 +98,7 @@ def matches_of(
     found.by_term = found.by_term or [found.complete]
     found.words = fusion.shares(summed(found.by_term))
     if settings.provider and (found.words or not found.exact):
-        also = {*fusion.top(found.words, depth), *found.complete}
+        also = {*fusion.top(found.words, depth), *(seeds or ())}
         count = 0 if found.exact else depth
         try:
             question = msgspec.structs.replace(question, count=count, also=tuple(also))
@@ -116,6 +118,15 @@ def summed(by_term: Iterable[Mapping[int, float]]) -> Scores:
     return totals
 
 
+def _complete(text: TextSearch, every: str, depth: int, is_rescored: bool) -> Scores:
+    """Those that will be scored by term need no score now, unless they are too many to keep."""
+    if is_rescored:
+        found = text.best(every, _MOST_NOMINATED, scored=False)
+        if len(found) < _MOST_NOMINATED:
+            return found
+    return text.best(every, depth)
+
+
 def _terms(query: Query) -> dict[str, float]:
     """Match expressions and their weights."""
     terms = {match.phrase(term.text): term.emphasis for term in terms_of(query.text, MOST_WORDS)}
@@ -126,10 +137,12 @@ def _terms(query: Query) -> dict[str, float]:
 def _by_term(
     text: TextSearch, terms: Mapping[str, float], complete: Scores, depth: int
 ) -> list[Scores]:
-    """Rare terms nominate texts. Common ones only add to them, which bounds the work."""
+    """Rare terms nominate texts. Common ones only add to them, and the commonest are not read."""
     counts, size = {term: text.count(term) for term in terms}, text.size()
-    nominated, by_term = set(complete), []
+    nominated, by_term, read = set(complete), [], 0
     for term in sorted(filter(counts.get, terms), key=counts.__getitem__):
+        if (read := read + counts[term]) > _MOST_READ and len(nominated) >= depth:
+            break
         if len(nominated) < depth or len(nominated) + counts[term] <= _MOST_NOMINATED:
             scores = text.best(term, max(depth, _MOST_NOMINATED))
             nominated.update(scores)

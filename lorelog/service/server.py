@@ -21,7 +21,7 @@ from ledger.event import now
 from ledger.files import FileLock, make_private_directory
 from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
-from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.table import INSTALLABLE, format_of
 from lorelog.config.paths import Paths
 from lorelog.embedding.errors import NoVectors
 from lorelog.launchers import place_hook_script
@@ -33,6 +33,7 @@ from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
+from lorelog.service.upkeeper import Upkeeper
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.service.web import WebListener
 from lorelog.service.worker import Worker
@@ -87,6 +88,7 @@ class _Service:
             self._vectoriser,
             self._librarian,
             Tidier(paths, self._settings),
+            Upkeeper(paths, self._settings),
         )
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
@@ -104,7 +106,7 @@ class _Service:
             signal.signal(number, lambda *_: self._stopping.set())
         signal.signal(signal.SIGHUP, lambda *_: None)  # Settings are read again as they change.
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
-        for agent in AGENTS:
+        for agent in INSTALLABLE:
             format_of(agent)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:

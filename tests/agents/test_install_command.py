@@ -9,11 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES
 from tests.real_agents.removable import RemovableEnvironment
-
-HOOKS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
-each_agent = pytest.mark.parametrize("agent", AGENT_NAMES)
+from tests.support.installs import HOOKS, each_agent
 
 
 def lorelog(*arguments, stdin=subprocess.DEVNULL, python=sys.executable, **variables):
@@ -102,5 +99,10 @@ def run_hook(file):
     command = json.loads(file.read_bytes())["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
     payload = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Hello"}).encode()
     return subprocess.run(
-        command, shell=True, input=payload, env={}, capture_output=True, timeout=30
+        command,
+        shell=True,
+        input=payload,
+        env={"HF_HUB_OFFLINE": "1"},
+        capture_output=True,
+        timeout=30,
     )
