@@ -1,9 +1,9 @@
 """One line for each fact, and a newer fact before the one that it may replace."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import combinations, product
+from itertools import product
 
 import msgspec
 
@@ -61,7 +61,9 @@ def facts(
     ordered: dict[int, Fact] = {}
 
     def place(fact: Fact) -> None:
-        later = (new for new in rivals if _may_replace(new.memory, fact.memory, closeness))
+        near = closeness.get(fact.memory.position, {})
+        close = (new for new in rivals if near.get(new.memory.position, 1) >= _SAME_SUBJECT[0])
+        later = (new for new in close if _may_replace(new.memory, fact.memory, closeness))
         if newest := max(later, key=lambda new: new.memory.at, default=None):
             fact.newer = newest.memory
             if newest.memory.position not in ordered:
@@ -82,7 +84,7 @@ def _groups(ranked: Sequence[Memory], closeness: Closeness) -> list[list[Memory]
     """Two rewordings may have little in common with each other, and much with a third."""
     groups = [[memory] for memory in ranked]
     group_of = list(range(len(ranked)))
-    for better, worse in combinations(range(len(ranked)), 2):
+    for better, worse in _close_pairs([memory.position for memory in ranked], closeness):
         kept, other = group_of[better], group_of[worse]
         if kept == other or not _rewords(ranked[worse], ranked[better], closeness):
             continue
@@ -91,6 +93,15 @@ def _groups(ranked: Sequence[Memory], closeness: Closeness) -> list[list[Memory]
             groups[kept], groups[other] = groups[kept] + groups[other], []
             group_of = [kept if group == other else group for group in group_of]
     return [group for group in groups if group]
+
+
+def _close_pairs(positions: Sequence[int], closeness: Closeness) -> Iterator[tuple[int, int]]:
+    """Their places, but for pairs whose vectors already show them to be different facts."""
+    least = _SAME_FACT[0]
+    for first, position in enumerate(positions):
+        near = closeness.get(position, {})
+        later = enumerate(positions[first + 1 :], first + 1)
+        yield from [(first, second) for second, other in later if near.get(other, 1) >= least]
 
 
 def _fact_of(group: list[Memory]) -> Fact:
