@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ledger.kinds import Mode, ProjectRuled
+from projections import projects
+from projections.index import Index
 from projections.projects import Project, Rule
 
 PROVIDER_FOLDER = "lorelog-provider-"
@@ -25,6 +27,16 @@ def mode_of(project: Project, paths: Sequence[str], rules: Sequence[Rule], *, op
         *_deciding([rule for rule in rules if rule.subject == "remote"], project.remotes),
     ]
     return min(modes, key=_STRICTEST_FIRST.index, default="off" if opt_in else "normal")
+
+
+def held_in(index: Index) -> set[str]:
+    """The IDs of the projects that a rule keeps on this device, whenever it was made."""
+    rules, held = projects.rules(index), set[str]()
+    for project in projects.every(index) if rules else ():
+        paths = [location.path for location in projects.locations(index, project.members)]
+        if mode_of(project, paths, rules, opt_in=False) != "normal":
+            held.update(project.members)
+    return held
 
 
 def rules_after(changes: Iterable[ProjectRuled]) -> list[Rule]:

@@ -226,6 +226,7 @@ def _embed(cli: Invocation, base: Base) -> list[str]:
     from lorelog.knowledge import vectors
 
     try:
+        cli.backend.require_may_send([base.project])
         with ExitStack() as stack:
             model, bar = cli.backend.own.model(patient=True), position_bar("Embedding", stack)
             vectors.embed(cli.paths, base, model, reached=bar)

@@ -1,6 +1,7 @@
 """The settings and their defaults. `docs/settings.md` describes each."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
@@ -151,6 +152,15 @@ class RecallSearch(Section, frozen=True):
             prefixes = ("search_query: ", "search_document: ")
             return EmbeddingServer(*_NOMIC[self.provider], "", False, *prefixes)
         return self.embeddings.get(self.provider or "")
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether texts would go to another machine, as those of a local project never may."""
+        if not (self.provider and (server := self.server) and server.allow_remote):
+            return False
+        from relay.address import is_loopback
+
+        return not is_loopback(urlsplit(server.base_url).hostname or "")
 
     def has_the_model_of(self, other: "RecallSearch") -> bool:
         ours, theirs = ((each.provider, each.model_dir, each.embeddings) for each in (self, other))

@@ -44,8 +44,8 @@ class Embedder(Protocol):
 class Model:
     """Gives vectors of length one. Any number of threads may call it."""
 
-    def __init__(self, embedder: Embedder) -> None:
-        self._embedder = embedder
+    def __init__(self, embedder: Embedder, *, is_remote: bool = False) -> None:
+        self._embedder, self.is_remote = embedder, is_remote
         probes = _unit(embedder.documents(_PROBES), len(_PROBES))
         pairs = (probes @ probes.T)[np.triu_indices(len(_PROBES), 1)]
         self.space = Space(embedder.name, packed(probes)[0], min(0.95, max(0, float(pairs.mean()))))
@@ -87,7 +87,7 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
     if server := settings.server:
         from lorelog.embedding.servers import ServerEmbedder
 
-        return Model(ServerEmbedder(server, patient))
+        return Model(ServerEmbedder(server, patient), is_remote=settings.is_remote)
     try:
         found = _files(paths, settings, download=patient)
     except OSError as error:

@@ -84,7 +84,11 @@ def _best_of(
             if not index.exists:
                 return []
             question = Question(
-                settings=backend.settings, text=query.text, base=base.id, count=limit
+                settings=backend.settings,
+                text=query.text,
+                base=base.id,
+                project=base.project,
+                count=limit,
             )
             matches = matches_of(query, index.text_search(), backend, question, documents=True)
             group.backend, group.fallback = matches.backend, matches.fallback

@@ -1,12 +1,14 @@
 """The ways to rank a search, and how a process comes by the vectors that one needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from lorelog.capture.modes import held_in
 from lorelog.config.loading import overridden
 from lorelog.config.settings import RecallSearch
+from lorelog.embedding.errors import NoVectors
 from lorelog.store import Store
 from projections import memory_queries, session_queries
 
@@ -23,6 +25,8 @@ class Question(msgspec.Struct, frozen=True, kw_only=True):
     turns: session_queries.Filter | None = None
     base: str = ""
     """The ID of a knowledge base, whose chunks are meant in place of either."""
+    project: str = ""
+    """That base's."""
     count: int
     also: tuple[int, ...] = ()
     """Positions whose closeness is wanted even if they are not among the nearest."""
@@ -48,8 +52,19 @@ class Backend:
 
     def nearest(self, question: Question) -> dict[int, float]:
         """Closeness by position. Raises `NoVectors`, which says why they cannot serve."""
+        only = question.memories or question.turns
+        self.require_may_send(only.projects if only else [question.project])
         lent = self._lender(question) if self._lender else None
         return self.own.nearest(question) if lent is None else lent
+
+    def require_may_send(self, projects: Sequence[str] | None) -> None:
+        if (
+            self._store
+            and self.settings.is_remote
+            and held_in(self._store.index) & {*(projects or ())}
+        ):
+            message = "The project is local, and the embedding server is another machine."
+            raise NoVectors("project_local", message, "Nothing of it is sent there.")
 
     @property
     def own(self) -> "OwnVectors":

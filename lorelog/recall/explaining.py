@@ -46,6 +46,7 @@ def prompt_choice(
     cue = cue_of(prompt, settings.method)
     if settings.provider and not gate.is_everyday(cue.terms):
         try:
+            backend.require_may_send(vantage.projects)
             model = backend.own.ready("memories")
             sensed = (
                 backend.own.library.neighbours(settings, "memories", model),

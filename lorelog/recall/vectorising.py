@@ -1,9 +1,10 @@
 """Gives each memory, prompt and reply its vector, newest first. Tools' output gets none."""
 
-from ledger.event import Event
+from ledger.event import DEVICE, Event
 from ledger.files import make_private_directory
 from ledger.kinds import Capture, MemorySaved
 from ledger.store import Ledger
+from lorelog.capture.modes import held_in
 from lorelog.config.paths import Paths
 from lorelog.embedding.model import Model
 from lorelog.recall import vector_files
@@ -11,6 +12,7 @@ from lorelog.recall.vector_files import Corpus
 from projections import memory_queries, session_queries
 from projections.index import Index
 from projections.neighbours import Vectors, packed, signs_of
+from projections.projects import card_in
 from projections.sessions import full_text
 
 BATCH = 16
@@ -25,6 +27,7 @@ class Backlog:
         self.file = vector_files.file_of(paths, provider, corpus)
         self._corpus, self._model = corpus, model
         self._opened, self._seen = -1, 0
+        self._held: set[str] = set()
         self._waiting: list[tuple[int, int]] = []
         """Times and positions, oldest first."""
 
@@ -39,7 +42,9 @@ class Backlog:
                     make_private_directory(self.file.path.parents[1])
                     make_private_directory(self.file.path.parent)
                     self.file.start_afresh(self._model.space, vector_files.source_of(ledger))
-        if self._opened != self.file.opened:
+        held = held_in(index) if self._model.is_remote else set[str]()
+        if self._opened != self.file.opened or held != self._held:
+            self._held = held
             self._opened, self._seen, self._waiting = self.file.opened, 0, []
         if (reached := index.position) > self._seen:
             done = self.file.keys_after(self._seen)
@@ -53,10 +58,19 @@ class Backlog:
         positions = [position for _, position in self._waiting[-BATCH:]]
         done = self.file.vectors(positions)  # Another process may have been quicker.
         events = ledger.at([position for position in positions if position not in done])
-        if events := [event for event in events if _text_of(event).strip()]:
+        if events := [
+            event for event in events if _text_of(event).strip() and self._may_send(event)
+        ]:
             self._store(ledger, events, self._model.documents([*map(_text_of, events)]))
         del self._waiting[-BATCH:]
         return len(positions)
+
+    def _may_send(self, event: Event) -> bool:
+        if isinstance(event.body, Capture):
+            return event.body.project not in self._held
+        if card := card_in(event):
+            return card.id not in self._held
+        return not (self._held and event.header.scope == DEVICE)  # It may have come from one.
 
     def _store(self, ledger: Ledger, events: list[Event], vectors: Vectors) -> None:
         """Erasing holds the ledger's lock too, so no vector outlives its text."""

@@ -202,16 +202,16 @@ class Answers:
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        cue, vantage = self._cue(prompt, settings.recall_search), self._vantage(site, settings)
+        stays_here = site.mode == "local" and settings.recall_search.is_remote
+        search = RecallSearch(backend="fts") if stays_here else settings.recall_search
+        cue, *planned = (self._cue(text, search) for text in (prompt, *queries))
+        vantage = self._vantage(site, settings)
         view = (vantage.projects, settings.prompt_context.trusted)
         if view not in self._shelves:
             if len(self._shelves) >= _MOST_SHELVES:
                 self._shelves.clear()
             self._shelves[view] = Shelf(self._index, *view)
-        shelf, planned = (
-            self._shelves[view],
-            [self._cue(q, settings.recall_search) for q in queries],
-        )
+        shelf = self._shelves[view]
         return injection.digest(
             shelf, cue, settings.prompt_context, seen, session, vantage, planned
         )

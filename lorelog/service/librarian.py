@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 from ledger.errors import LorelogError
 from ledger.kinds import KnowledgeDefined
+from lorelog.capture.modes import held_in
 from lorelog.config.paths import Paths
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
@@ -46,6 +47,8 @@ class Librarian(Supervised):
                 with suppress(LorelogError, OSError):  # `knowledge status` finds the same cause.
                     done = building.refresh(store, base, seconds=_SECONDS_FOR_A_BASE, patience=0)
                     remaining += done.remaining
+            held = held_in(store.index) if settings.recall_search.is_remote else set()
+        wanted = [base for base in wanted if base.project not in held]
         spent = time.monotonic() - started
         rest = max(settings.knowledge.refresh_seconds, _REST_FOR_EACH_SECOND * spent)
         self.is_busy = True

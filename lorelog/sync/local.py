@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Sequence
 from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import MemoryMarked, MemoryRestored, MemoryRetracted, MemorySaved, ProjectAliased
 from ledger.labels import digest
-from lorelog.capture.modes import mode_of
+from lorelog.capture.modes import held_in
 from lorelog.memory import erasure, notices
 from lorelog.memory.erasure_plan import Target
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import memory_queries, pools, projects
+from projections import memory_queries, pools
 from relay.client.chain import Chain
 
 
@@ -83,11 +83,5 @@ class Local:
 
 
 def held_projects(store: Store) -> set[str]:
-    """The IDs of the projects that a rule keeps on this device, whenever it was made."""
     store.index.refresh()
-    rules, held = projects.rules(store.index), set[str]()
-    for project in projects.every(store.index) if rules else ():
-        paths = [location.path for location in projects.locations(store.index, project.members)]
-        if mode_of(project, paths, rules, opt_in=False) != "normal":
-            held.update(project.members)
-    return held
+    return held_in(store.index)

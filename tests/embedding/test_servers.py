@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import eventually
+from tests.support.transcripts import Claude
 
 
 def check_of(machine, status=0):
@@ -93,6 +94,24 @@ def test_a_remote_server_can_be_allowed_and_an_unknown_backend_is_named(machine,
     for backend in ("hybrid:nobody", "fts:local", "hybrid:", "vector"):
         machine.search_with(backend=backend)
         assert f"`{backend}`" in machine.error("config", "validate")["message"]
+
+
+def test_another_machine_gets_nothing_of_a_local_project(machine, embedder):
+    # This address reaches our own server, and is not loopback's.
+    embedder.use_on(machine, base_url=f"http://0.0.0.0:{embedder.server_port}", allow_remote=True)
+    machine.save("The car", cwd=machine.folder("open"))
+    machine("project", "set", "local")
+    id = machine.save("The pangolin gateway needs a restart")
+    machine.read(Claude(machine).prompt("A captured pangolin"))
+    (machine.folder("shop/docs") / "a.md").write_text("A written pangolin")
+    machine("knowledge", "add", "docs", "--path", "docs", "--wait")
+    machine("sweep")
+    machine.wake()
+    found = machine("recall", "search", "--explain", "the pangolin gateway")
+    assert (found["fallback"]["code"], len(found["hits"])) == ("project_local", 1)
+    assert machine("knowledge", "search", "written pangolin")["hits"]
+    assert id in machine.prompt("Why does the pangolin gateway need a restart?")
+    assert [word in " ".join(embedder.texts) for word in ("car", "pangolin")] == [True, False]
 
 
 def test_a_model_that_finds_everything_alike_is_as_quiet(machine, embedder):
