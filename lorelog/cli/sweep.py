@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import click
 import msgspec
 
+from ledger.kinds import KnowledgeDefined
 from lorelog.capture import intake
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, note, position_bar, print_intake, say
@@ -15,7 +16,7 @@ from lorelog.health import vectors
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read what is new in known transcripts, distil it, and embed it."""
+    """Do all waiting work now: read new transcripts and documents, distil, and embed."""
     result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
     if cli.settings.sessions.cards:
         from lorelog.sessions import cards
@@ -28,6 +29,7 @@ def sweep(cli: Invocation) -> None:
         result.memories, result.held = result.memories + done.memories, done.held
         if done.waiting:
             why = report.report_of(cli.store).workers[0].summary
+            why = "stopped, as the settings changed" if done.reason == "new_settings" else why
             waiting = counted(done.waiting, "session")
             remarks.append(f"The model has yet to read {waiting}. It is {why}.")
         if done.error:
@@ -35,16 +37,38 @@ def sweep(cli: Invocation) -> None:
     embedded, fallback = _embed(cli)
     if fallback:
         remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
+    documents, trouble = _level_bases(cli)
+    remarks += trouble
 
     def render(_: object) -> None:
         print_intake(result)
+        if documents:
+            say(f"Read {counted(documents, 'file')} into knowledge bases.")
         if embedded:
             say(f"Embedded {counted(embedded, 'text')}.")
-        for remark in remarks:
+        for remark in dict.fromkeys(remarks):
             note(remark)
 
-    more |= {"embedded": embedded, "fallback": fallback}
+    more |= {"embedded": embedded, "fallback": fallback, "documents": documents}
     cli.emit(msgspec.structs.asdict(result) | more, render)
+
+
+def _level_bases(cli: Invocation) -> tuple[int, list[str]]:
+    """How many files of knowledge bases were read, and remarks for the user."""
+    if not (cli.store.ledger.count(KnowledgeDefined.KIND) or cli.paths.knowledge.exists()):
+        return 0, []
+    from lorelog.cli.knowledge import bring_level
+    from lorelog.knowledge import bases
+
+    bases.prune(cli.store)
+    read, remarks = 0, []
+    for base in bases.kept_current(cli.store):
+        status, done, said = bring_level(cli, base)
+        read += done.read
+        remarks += said
+        if problem := status.problem:
+            remarks.append(f"{base.name}: {problem['message']} {problem['hint']}")
+    return read, remarks
 
 
 def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:

@@ -4,10 +4,13 @@ import textwrap
 
 import pytest
 
+from ledger.event import DEVICE
+from ledger.kinds import MemoryFiled
 from tests.support.machine import Machine
 from tests.support.other_tools import contents, write
 from tests.support.transcripts import Claude, fix_the_tests
 
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 AWKWARD = "# Heading\n<script>x</script> ![a](http://b) `a<b>`\n\n*lesson*\n\n```\nunclosed"
 
 
@@ -193,6 +196,8 @@ def test_old_pages_do_not_undo_what_happened_since(machine, wiki):
     ("damage", "reason"),
     [
         (lambda w: w.append("inbox.md", "\nA loose remark.\n"), "text outside any memory"),
+        (lambda w: w.append("inbox.md", "\n[a]: https://example.com\n"), "outside any memory"),
+        (lambda w: w.replace("inbox.md", "(index.md)", "(index.md) Mind this"), "outside any"),
         (lambda w: w.append("index.md", "\n- A remark\n"), "lorelog writes this page"),
         (lambda w: w.replace("inbox.md", "*lesson", "*lesson · pined"), "`pined`"),
         (lambda w: w.replace("inbox.md", "*lesson", "*lesson · done"), "only a todo"),
@@ -222,7 +227,9 @@ def test_an_export_never_overwrites_an_edit_or_another_file(machine, wiki):
     wiki.append("inbox.md", "\nA loose remark.\n")
     assert wiki.export(status=1)["error"]["code"] == "unsaved_edits"
     write(wiki.root / "README.md", "Ours")
-    wiki.export("--force")
+    notes = write(wiki.root / "topics/notes.md", "- Never imported")
+    assert wiki.export("--force")["removed"] == []
+    notes.unlink()
     stub = write(wiki.root / "topics/ideas.md", "# Ideas\n")
     assert wiki.export()["removed"] == []
     stub.unlink()
@@ -237,6 +244,23 @@ def test_an_export_never_overwrites_an_edit_or_another_file(machine, wiki):
     )
     wiki.root = write(machine.home / "docs/index.md", "# Our docs").parent
     assert wiki.export(status=1)["error"]["code"] == "exists"
+    wiki.root = machine.paths.data / "wiki"
+    assert wiki.export(status=1)["error"]["code"] == "invalid_path"
+
+
+def test_a_wiki_cannot_change_another_projects_memory(machine, wiki):
+    id = machine.save("Elsewhere", cwd=machine.folder("blog"))
+    wiki.append("inbox.md", f"\n## Rewritten\n\n*lesson · {id}*\n")
+    assert reasons(wiki.read_in()) == [f"{id} belongs to another project"]
+
+
+def test_the_topic_of_a_local_project_is_redacted_and_stays_on_the_device(machine, wiki):
+    machine("project", "set", "local")
+    write(wiki.root / "topics/a.md", f"# Key {TOKEN}\n\n{wiki.cut('inbox.md', 'Staging port')}")
+    wiki.read_in()
+    with machine.store() as store:
+        (filed,) = store.ledger.read(kinds=[MemoryFiled.KIND])
+    assert (filed.header.scope, filed.body.topic) == (DEVICE, "Key [REDACTED:github-token]")
 
 
 def test_what_was_erased_leaves_the_wiki_and_does_not_come_back(machine, wiki):
@@ -290,3 +314,91 @@ def test_an_edit_to_the_single_page_is_a_correction(machine, wiki):
     page.write_text(page.read_text().replace("5433", "5434"))
     assert actions(machine("import", "markdown", page)) == [("Staging port", "corrected")]
     assert machine("recall", "get", *machine.search("5434"))["supersedes"] == [wiki.port]
+
+
+def test_an_edit_is_made_once_so_that_it_can_be_taken_back(machine, wiki):
+    wiki.cut("inbox.md", "Deploys need the VPN")
+    wiki.replace("inbox.md", "5433", "5433, with the password zebra")
+    wiki.replace("topics/open-work.md", "*todo", "*todo · pinned")
+    assert len(wiki.read_in()["changes"]) == 3
+    machine("recall", "restore", wiki.vpn)
+    machine("recall", "unpin", wiki.todo)
+    machine("erase", *machine.search("zebra"), "--yes")
+
+    report = wiki.read_in()
+    assert (report["changes"], report["unplaced"]) == ([], [])
+    assert machine.files_holding("zebra") == []
+    wiki.export()
+    assert "zebra" not in wiki.text("inbox.md")
+    wiki.cut("inbox.md", "Deploys need the VPN")
+    assert actions(wiki.read_in()) == [("Deploys need the VPN", "retracted")]
+
+
+@pytest.mark.parametrize("place", ["shop/Deploys.md", "blog/inbox.md"])
+def test_a_memory_that_was_moved_off_its_wiki_is_not_retracted(machine, wiki, place):
+    machine.save("Elsewhere", cwd=machine.folder("blog"))
+    wiki.root = machine.home / "all"
+    wiki.export("--all-projects")
+    file = wiki.root / place
+    file.touch()
+    wiki.append(place, "\n" + wiki.cut("shop/inbox.md", "Staging port"))
+    for path in (wiki.root, wiki.root / "shop/inbox.md"):
+        report = machine("import", "markdown", path)
+        assert report["changes"] == []
+        assert f"{wiki.port} was moved to {file}" in reasons(report)[0]
+    assert wiki.export("--all-projects", status=1)["error"]["code"] == "unsaved_edits"
+
+
+def test_a_signature_says_what_is_private_and_makes_a_new_memory_so(machine, wiki, tmp_path):
+    machine.save("Salary talks", "", "--private")
+    machine("recall", "retract", wiki.vpn)
+    wiki.export("--all")
+    assert re.search(r"## Salary talks\n\n.* · private · mem_", wiki.text("inbox.md"))
+    wiki.append("inbox.md", "\n## Leaving in May\n\n*decision · private*\n")
+    wiki.read_in()
+    leaving = machine("recall", "get", *machine.search("leaving"))
+    assert (leaving["kind"], leaving["body"], leaving["private"]) == ("decision", "", True)
+
+    other = Wiki(Machine(tmp_path / "other"))
+    shutil.copytree(wiki.root, other.root)
+    other.read_in("--adopt")
+    assert other.machine("recall", "get", *other.machine.search("salary"))["private"]
+    assert other.machine.search("VPN") == []
+
+
+def test_a_check_judges_the_memories_as_the_edits_would_leave_them(machine, wiki):
+    machine.save("Deploys do not need the VPN")
+    wiki.export()
+    assert len(wiki.read_in("--check", status=1)["contradictions"]) == 1
+    wiki.cut("inbox.md", "Deploys do not need the VPN")
+    assert wiki.read_in("--check")["contradictions"] == []
+    wiki.replace("inbox.md", "## Deploys need the VPN", "## Staging listens on 5434")
+    (found,) = wiki.read_in("--check", status=1)["contradictions"]
+    assert {found["one"], found["other"]} == {wiki.port, wiki.vpn}
+
+
+def test_memories_of_one_moment_stand_in_the_order_of_their_ids(machine, wiki):
+    notes = "".join(f"- Fact {letter}\n" for letter in "abcdefghij")
+    machine("import", "markdown", write(machine.home / "facts.md", notes))
+    wiki.export()
+    ids = re.findall(r"mem_\w+", wiki.text("topics/facts.md"))
+    assert (len(ids), ids) == (10, sorted(ids))
+
+
+def test_names_stay_names(machine, wiki):
+    machine.save("Prefer [[ -f x ]] to test")
+    notes = "# CLAUDE\n\n- Read by an agent"
+    machine("import", "markdown", write(machine.home / "a.md", notes))
+    machine("import", "markdown", write(machine.home / "b.md", "# Bell\x07s\n\n- Rung at nine"))
+    wiki.export()
+    assert "topics/claude.md" not in wiki.pages()
+    assert wiki.read_in("--check")["changes"] == []
+
+
+def test_code_in_a_list_keeps_its_backslashes(machine, wiki):
+    steps = "1. Run:\n   ```sh\n   grep 'a\\.b' log\n   ```"
+    wiki.append("inbox.md", f"\n## Find it\n\n{steps}\n")
+    wiki.read_in()
+    assert machine("recall", "get", *machine.search("grep"))["body"] == steps
+    wiki.export()
+    assert wiki.read_in()["changes"] == []
