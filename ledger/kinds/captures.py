@@ -1,0 +1,153 @@
+"""What agents did, and the notes of how it was recorded."""
+
+
+
+from ledger.kinds.body import Body
+
+
+class Capture(Body, frozen=True, kw_only=True):
+    """One record of an agent's transcript, redacted."""
+
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    record: str
+    """The transcript's own ID for it, or its place there."""
+    project: str
+    cwd: str
+    subdirectory: str = ""
+    """`cwd` within the project's root."""
+    branch: str = ""
+    commit: str = ""
+    turn: str = ""
+    subagent: str = ""
+    speaker: str = ""
+    text: str = ""
+
+
+class Prompt(Capture, frozen=True, kw_only=True):
+    """What a person typed. No other capture can instruct."""
+
+    KIND = "capture.prompt"
+
+
+class Reply(Capture, frozen=True, kw_only=True):
+    KIND = "capture.reply"
+
+
+class Notice(Capture, frozen=True, kw_only=True):
+    """What the harness wrote in the user's place: a subagent's task, a compaction's summary."""
+
+    KIND = "capture.notice"
+
+
+class ToolUse(Capture, frozen=True, kw_only=True):
+    """A tool call together with its result, which is `text`."""
+
+    KIND = "capture.tool"
+
+    tool: str
+    command: str = ""
+    """The command line, if the tool is a shell."""
+    arguments: str = ""
+    """The input of any other tool, as JSON."""
+    changed: tuple[str, ...] = ()
+    """The files that it wrote."""
+    failed: bool | None = None
+    """None if the transcript does not tell, or the call was refused or interrupted."""
+
+
+class Followed(Body, frozen=True, kw_only=True):
+    """Where a session's transcript is, so that it is found again without the read cursors."""
+
+    KIND = "capture.followed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    cwd: str
+    path: str
+
+
+class Withheld(Body, frozen=True, kw_only=True):
+    """Takes the source key of a record that must never be captured."""
+
+    KIND = "capture.withheld"
+    DEVICE_ONLY = True
+
+
+class Delivered(Body, frozen=True, kw_only=True):
+    """These events of A2A or AG-UI streams have been dealt with."""
+
+    KIND = "capture.delivered"
+    DEVICE_ONLY = True
+
+    keys: bytes
+    """Eight bytes for each, from its ID or its place."""
+
+
+class Unfinished(Body, frozen=True, kw_only=True):
+    """Pieces of messages that are still being streamed, under a key that lasts until they end."""
+
+    KIND = "capture.unfinished"
+    DEVICE_ONLY = True
+
+    conversation: str
+    """A hash."""
+    sealed: bytes
+
+
+class Imported(Body, frozen=True, kw_only=True):
+    """Committed with what an import added, so that it can be undone."""
+
+    KIND = "import.added"
+    DEVICE_ONLY = True
+
+    run: str
+    source: str
+    keys: tuple[bytes, ...]
+    """The source keys of its events."""
+
+
+class ImportUndone(Body, frozen=True, kw_only=True):
+    """The records of these source keys were erased only to undo an import, and may come again."""
+
+    KIND = "import.undone"
+    DEVICE_ONLY = True
+
+    run: str
+    keys: tuple[bytes, ...]
+
+
+class Paused(Body, frozen=True, kw_only=True):
+    KIND = "capture.paused"
+    DEVICE_ONLY = True
+
+    project: str = ""
+    """Empty for everywhere."""
+
+
+class Resumed(Body, frozen=True, kw_only=True):
+    KIND = "capture.resumed"
+    DEVICE_ONLY = True
+
+    project: str = ""
+
+
+class AgentPaused(Body, frozen=True, kw_only=True):
+    KIND = "capture.agent_paused"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str = ""
+    """Empty for all of the agent's."""
+
+
+class AgentResumed(Body, frozen=True, kw_only=True):
+    KIND = "capture.agent_resumed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str = ""

@@ -1,0 +1,29 @@
+"""Knowledge bases."""
+
+
+
+from ledger.kinds.body import Body
+
+
+class KnowledgeDefined(Body, frozen=True, kw_only=True):
+    """A knowledge base. The latest with one ID holds."""
+
+    KIND = "knowledge.defined"
+    DEVICE_ONLY = True
+
+    id: str
+    project: str
+    """Empty for every project."""
+    name: str
+    root: str
+    description: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_file_bytes: int
+
+
+class KnowledgeRemoved(Body, frozen=True, kw_only=True):
+    KIND = "knowledge.removed"
+    DEVICE_ONLY = True
+
+    id: str

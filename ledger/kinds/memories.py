@@ -1,0 +1,144 @@
+"""Memories, and all that can be said of one."""
+
+from typing import Literal, get_args
+
+import msgspec
+
+from ledger.kinds.body import Body, Revision
+from ledger.kinds.projects import ProjectCard
+
+MemoryKind = Literal["summary", "decision", "lesson", "attempt", "todo", "preference"]
+MEMORY_KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
+Flag = Literal["pinned", "done", "archived", "promoted"]
+Verb = Literal["fold", "close", "archive", "merge", "promote", "discard"]
+Verdict = Literal["useful", "irrelevant", "wrong"]
+
+
+class FileSketch(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
+    """What a file held, as big-endian CRC-32s of runs of three tokens. Alone, that it was there."""
+
+    path: str
+    parts: tuple[bytes, ...] = ()
+    """A sample of the file, and of each passage that the memory names. Most of each must remain."""
+    lines: bytes = b""
+    """The first lines of those passages. All of this must remain."""
+
+
+class MemorySaved(Body, frozen=True, kw_only=True):
+    KIND = "memory.saved"
+    FOR_TEAMS = True
+
+    id: str
+    kind: str
+    title: str
+    body: str = ""
+    project: ProjectCard | None = None
+    """None for a global memory."""
+    supersedes: tuple[str, ...] = ()
+    origin: str = "person"
+    """`person`, `agent`, `import`, or the provider that distilled it."""
+    inferred: bool = False
+    """Nobody asked for it to be remembered."""
+    private: bool = False
+    """Its owner asked that it never go to a team."""
+    sources: tuple[bytes, ...] = ()
+    """The IDs of the events that it cites."""
+    source_id: str = ""
+    agent: str = ""
+    session: str = ""
+    subdirectory: str = ""
+    branch: str = ""
+    commit: str = ""
+    files: tuple[str, ...] = ()
+    written_for: tuple[bytes, ...] = ()
+    """The pools that got a copy as it was saved. If an admin erases that copy, this goes too."""
+    sketches: tuple[FileSketch, ...] = ()
+
+
+class MemoryRetracted(Body, frozen=True, kw_only=True):
+    KIND = "memory.retracted"
+    FOR_TEAMS = True
+
+    memory: str
+    reason: str = ""
+    cleanup: str = ""
+    """The ID of the `rules cleanup` that wrote it, by which that is undone."""
+
+
+class MemoryRestored(Body, frozen=True, kw_only=True):
+    KIND = "memory.restored"
+    FOR_TEAMS = True
+
+    memory: str
+    retractions: tuple[bytes, ...]
+    """The events that it cancels. A retraction that it does not name still stands."""
+
+
+class MemoryMarked(Body, frozen=True, kw_only=True):
+    KIND = "memory.marked"
+    FOR_TEAMS = True
+
+    memory: str
+    flag: Flag
+    value: bool
+    revision: Revision
+
+
+class Tidying(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    verb: Verb
+    memories: tuple[str, ...]
+    result: str = ""
+    """The memory that a fold kept, or that a merge made."""
+
+
+class Consolidated(Body, frozen=True, kw_only=True):
+    """Committed with some of a run's changes, so that they can be undone."""
+
+    KIND = "memory.consolidated"
+    DEVICE_ONLY = True
+
+    run: str
+    by: str
+    changes: tuple[Tidying, ...] = ()
+    reviewed: tuple[str, ...] = ()
+    """Memories that a model or an agent has seen, and need not see again."""
+
+
+class ConsolidationUndone(Body, frozen=True, kw_only=True):
+    KIND = "memory.consolidation_undone"
+    DEVICE_ONLY = True
+
+    run: str
+
+
+class MemoryRated(Body, frozen=True, kw_only=True):
+    """Only the ratings of a memory's highest revision count."""
+
+    KIND = "memory.rated"
+
+    memory: str
+    verdict: Verdict | None
+    """None opens a revision, which clears the ratings before it."""
+    revision: Revision
+
+
+class MemoryFiled(Body, frozen=True, kw_only=True):
+    """The wiki's page for a memory and for its corrections."""
+
+    KIND = "memory.filed"
+
+    memory: str
+    topic: str
+    """Empty for the inbox."""
+    revision: Revision
+
+
+class MemoryOffered(Body, frozen=True, kw_only=True):
+    """A memory waits for its owner's approval before it goes to a pool."""
+
+    KIND = "memory.offered"
+
+    memory: str
+    pool: bytes
+    decided: bool = False
+    """Ends the wait, whichever way."""

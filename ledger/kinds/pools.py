@@ -1,0 +1,90 @@
+"""Devices, teams and their members."""
+
+
+import msgspec
+
+from ledger.kinds.body import Body, Revision
+
+
+class DeviceNamed(Body, frozen=True, kw_only=True):
+    KIND = "device.named"
+
+    device: bytes
+    name: str
+
+
+class PoolMoved(Body, frozen=True, kw_only=True):
+    """Sends a pool's other devices to its new relay. The last in the chain counts."""
+
+    KIND = "pool.moved"
+    FOR_TEAMS = True
+
+    relay: str
+    pin: bytes | None = None
+    device: bytes = b""
+    """The one that chose it."""
+
+
+class PoolJoined(Body, frozen=True, kw_only=True):
+    """Tells a person's other devices, and their recovery, of a team. The highest revision holds."""
+
+    KIND = "pool.joined"
+
+    pool: bytes
+    relay: str
+    pin: bytes | None = None
+    since: int = 0
+    """The chain's seq when `relay` was chosen. Only later word of a move is followed."""
+    member_name: str = ""
+    left: bool = False
+    revision: Revision
+
+
+class PoolBound(Body, frozen=True, kw_only=True):
+    """A project's future memories of these kinds go to a pool. Without kinds, none do."""
+
+    KIND = "pool.bound"
+
+    project: str
+    pool: bytes
+    kinds: tuple[str, ...] = ()
+    review: bool = False
+    revision: Revision
+
+
+class PoolNamed(Body, frozen=True, kw_only=True):
+    KIND = "pool.named"
+    FOR_TEAMS = True
+
+    name: str
+
+
+class MemberNamed(Body, frozen=True, kw_only=True):
+    """The name of whoever carries it or, from an admin, of whoever uses an invite."""
+
+    KIND = "member.named"
+    FOR_TEAMS = True
+
+    name: str
+    invite: bytes = b""
+
+
+class Carriage(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Where an event stands in a team's chain, and who put it there."""
+
+    event: bytes
+    seq: int
+    member: bytes
+    seat: bytes
+    device: bytes
+    admin: bool
+    """Whether the member was an admin at that seq."""
+
+
+class Carried(Body, frozen=True, kw_only=True):
+    """Committed with a stretch of a team's chain, so that projections need only events."""
+
+    KIND = "pool.carried"
+    DEVICE_ONLY = True
+
+    events: tuple[Carriage, ...]

@@ -1,0 +1,129 @@
+"""What was made of a session, or said about it."""
+
+
+
+from ledger.kinds.body import Body, Revision
+from ledger.kinds.projects import ProjectCard
+
+
+class Distilled(Body, frozen=True, kw_only=True):
+    """A session's captures up to a ledger position have been distilled."""
+
+    KIND = "extract.distilled"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    provider: str
+    through: int
+    summarised: bool = False
+    summary: str = ""
+    """The ID of the session's summary, if this pass wrote one."""
+    requests: int = 0
+    sent_bytes: int = 0
+    memories: int = 0
+    left_out: tuple[tuple[str, int], ...] = ()
+    """What the event filter kept back, by rule. These four are noted only for a model."""
+
+
+class SessionImported(Body, frozen=True, kw_only=True):
+    """The session's captures before this are history, which no model gets without agreement."""
+
+    KIND = "capture.imported"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+
+
+class ExtractionAgreed(Body, frozen=True, kw_only=True):
+    """The user agreed that a session's captures, up to a ledger position, go to a provider."""
+
+    KIND = "extract.agreed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    through: int
+    destination: str
+    again: bool = False
+    """From the session's start, whatever was distilled before."""
+
+
+class RecallJudged(Body, frozen=True, kw_only=True):
+    """Which memories, by their IDs, a model thought worth giving with a recorded prompt."""
+
+    KIND = "recall.judged"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    record: str
+    judge: str
+    helpful: tuple[str, ...] = ()
+    unhelpful: tuple[str, ...] = ()
+
+
+class SessionAnnotated(Body, frozen=True, kw_only=True):
+    """Sets or removes a hint, or a tag if `name` is `tag`. The last in the ledger holds."""
+
+    KIND = "session.annotated"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    name: str
+    value: str = ""
+    removed: bool = False
+
+
+class SessionHanded(Body, frozen=True, kw_only=True):
+    """An account of one session, for another to get with its next prompt."""
+
+    KIND = "session.handed"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    projects: tuple[str, ...]
+    """Those that it worked in."""
+    text: str
+    to_project: str
+    to_session: str = ""
+    """Empty for the next session that begins in `to_project`."""
+
+
+class SessionCard(Body, frozen=True, kw_only=True):
+    """A session as it may leave the device: without turns or paths. The highest revision holds."""
+
+    KIND = "session.card"
+
+    agent: str
+    session: str
+    project: ProjectCard
+    device: str
+    revision: Revision
+    started: int
+    ended: int
+    prompts: int = 0
+    captures: int = 0
+    title: str = ""
+    labels: tuple[tuple[str, str], ...] = ()
+    """Hints and tags, each a name and a value."""
+    derived: tuple[tuple[str, str], ...] = ()
+
+
+class SessionCarded(Body, frozen=True, kw_only=True):
+    """Committed with a card. It stays if another device erases that, so none is made again."""
+
+    KIND = "session.carded"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
