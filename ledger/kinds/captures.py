@@ -1,7 +1,5 @@
 """What agents did, and the notes of how it was recorded."""
 
-
-
 from ledger.kinds.body import Body
 
 

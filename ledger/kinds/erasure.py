@@ -1,7 +1,5 @@
 """Erasures, and what keeps erased text from coming back."""
 
-
-
 from ledger.kinds.body import Body
 
 

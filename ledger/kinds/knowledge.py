@@ -1,7 +1,5 @@
 """Knowledge bases."""
 
-
-
 from ledger.kinds.body import Body
 
 

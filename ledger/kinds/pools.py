@@ -1,6 +1,5 @@
 """Devices, teams and their members."""
 
-
 import msgspec
 
 from ledger.kinds.body import Body, Revision

@@ -1,7 +1,5 @@
 """What was made of a session, or said about it."""
 
-
-
 from ledger.kinds.body import Body, Revision
 from ledger.kinds.projects import ProjectCard
 
