@@ -86,9 +86,12 @@ class Vectoriser(threading.Thread):
     def run(self) -> None:
         delay = _FIRST_RETRY_SECONDS
         while not self._stopping:
-            settings, rest = self._chosen(), _LOOK_SECONDS
+            chosen, problem = self._settings.read()
+            settings, rest = chosen.recall_search, _LOOK_SECONDS
             try:
-                if settings.provider:
+                if not settings.provider:
+                    self._reporter.report(None)
+                elif not problem:  # A file that does not load may be one that wants no model.
                     self._work(settings, self._open(settings))
                 delay = _FIRST_RETRY_SECONDS
             except Exception as error:  # noqa: BLE001 - full-text search goes on, and this retries

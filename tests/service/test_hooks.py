@@ -163,6 +163,15 @@ def test_broken_settings_hold_capture_back_until_they_are_mended(machine):
     machine.configure()
     eventually(lambda: machine.search("5433"))
     eventually(lambda: machine("status")["problems"] == [])
+    assert "vectors failed" not in machine.paths.log.read_text()
+
+
+def test_a_models_failure_is_forgotten_once_no_model_is_wanted(machine):
+    machine.search_with()
+    machine.wake()
+    eventually(lambda: any("vectors" in problem for problem in machine("status")["problems"]))
+    machine.search_with(backend="fts")
+    eventually(lambda: machine("status")["problems"] == [])
 
 
 def test_a_read_only_store_blocks_no_prompt_and_the_turn_is_captured_later(machine):
