@@ -8,6 +8,8 @@ def test_a_cleanup_and_its_undo_reach_the_team(ana, ben):
     ana.read(Claude(ana).prompt(dispatched("Find the slow query.")))
     (noise,) = (memory["id"] for memory in ana("rules", "cleanup")["chatter"])
     ana("pool", "publish", noise, "--yes")
+    meet(ana, ben)
+    assert ben.titles("--all-projects") == ana.titles() != []
     cleanup = ana("rules", "cleanup", "--apply")["cleanup"]
     meet(ana, ben)
     assert ben.titles("--all-projects") == []
