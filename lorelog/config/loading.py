@@ -28,7 +28,7 @@ _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }
 _PLANNERS = ("rules", "auto", "claude", "codex", "provider")
-_CASE_MATTERS = ("model", "binary", "base_url", "api_key_env")
+_CASE_MATTERS = ("model", "binary", "base_url", "endpoint", "api_key_env")
 _TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 

@@ -1,5 +1,6 @@
 """The settings and their defaults. `docs/settings.md` describes each."""
 
+import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -26,6 +27,7 @@ Tokens = Annotated[int, Meta(ge=0, le=2500)]
 ProviderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
 
 LOCAL_MODEL = "local"
+_COLLECTOR = "http://127.0.0.1:4318"
 _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
     "ollama-nomic": ("ollama", "http://127.0.0.1:11434", "nomic-embed-text:v1.5"),
     "lmstudio-nomic": ("lmstudio", "http://127.0.0.1:1234", "text-embedding-nomic-embed-text-v1.5"),
@@ -194,6 +196,31 @@ class Knowledge(Section, frozen=True):
     agent_roots: tuple[Annotated[str, Meta(pattern=r"^[/~]")], ...] = ()
 
 
+class Retention(Section, frozen=True):
+    event_payload_days: Annotated[int, Meta(ge=0, le=36_500)] = 0
+
+
+class Tracing(Section, frozen=True):
+    enabled: bool = False
+    endpoint: str = _COLLECTOR
+    allow_remote: bool = False
+
+    def __post_init__(self) -> None:
+        if self.endpoint == _COLLECTOR:
+            return
+        from relay.address import is_loopback
+
+        url = urlsplit(self.endpoint)
+        is_plain = re.fullmatch(r"https?://(?:(?![@?#\\])[!-~])+", self.endpoint)
+        if not (is_plain and url.hostname and url.port != 0):
+            raise ValueError(f"`endpoint` must look like {_COLLECTOR}, with no password or query")
+        if not (self.allow_remote or is_loopback(url.hostname)):
+            raise ValueError(
+                f"Spans would be sent to {url.hostname}, which is not this machine. "
+                "Set `allow_remote` if you mean that"
+            )
+
+
 class Service(Section, frozen=True):
     idle_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] = 1800.0
     update_installs: bool = True
@@ -224,6 +251,8 @@ class Settings(Section, frozen=True):
     recall_comparison: RecallComparison = RecallComparison()
     consolidation: Consolidation = Consolidation()
     knowledge: Knowledge = Knowledge()
+    retention: Retention = Retention()
+    tracing: Tracing = Tracing()
     service: Service = Service()
     key_passphrase_file: str = ""
     local_listen: Loopback = "127.0.0.1:7791"
