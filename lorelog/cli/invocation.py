@@ -3,7 +3,7 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,25 +31,25 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 class Invocation:
     def __init__(self, context: click.Context, as_json: bool) -> None:
         self.as_json = as_json
+        self.variables: Mapping[str, str] = os.environ
         self._context = context
 
     @cached_property
     def paths(self) -> Paths:
         chosen = self._context.meta
-        return Paths.locate(os.environ, chosen.get("config"), chosen.get("data_dir"))
+        return Paths.locate(self.variables, chosen.get("config"), chosen.get("data_dir"))
 
     @cached_property
     def settings(self) -> "Settings":
         from lorelog.config.loading import load
 
-        return load(self.paths.config_file, os.environ)
+        return load(self.paths.config_file, self.variables)
 
     @cached_property
     def store(self) -> "Store":
-        from lorelog.service import client
         from lorelog.store import Store
 
-        client.settle(self.paths)
+        self._settle()
         return self._context.with_resource(Store(self.paths, self.settings))
 
     @cached_property
@@ -57,6 +57,10 @@ class Invocation:
         from lorelog.service import client
 
         return client.backend(self.store)
+
+    @property
+    def directory(self) -> str:
+        return os.getcwd()
 
     @property
     def can_ask(self) -> bool:
@@ -88,6 +92,11 @@ class Invocation:
         if not click.confirm(question, default=default, err=True):
             raise LorelogError("declined", "Nothing was changed.")
 
+    def _settle(self) -> None:
+        from lorelog.service import client
+
+        client.settle(self.paths)
+
 
 def path_options(*, hidden: bool) -> Callable[[Function], Function]:
     """`--config` and `--data-dir`, which may stand before or after a command's name."""
@@ -117,7 +126,9 @@ def invoked(function: Callable[..., int | None]) -> Callable[..., int | None]:
     @path_options(hidden=True)
     @wraps(function)
     def command(as_json: bool, **arguments: object) -> int | None:
-        return function(Invocation(click.get_current_context(), as_json), **arguments)
+        context = click.get_current_context()
+        invocation = context.obj or Invocation  # The service brings its own: see `delegated.py`.
+        return function(invocation(context, as_json), **arguments)
 
     if "yes" in inspect.signature(function).parameters:
         return command

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import click
@@ -14,25 +15,45 @@ if TYPE_CHECKING:
     from lorelog.capture.tally import Tally
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STDOUT, _STDERR = 1, 2
+_diversion = ContextVar[list[tuple[int, str]] | None]("diversion", default=None)
 
 
 def neutral(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+@contextmanager
+def diverted() -> Iterator[list[tuple[int, str]]]:
+    """Collect this thread's `say`, `note` and `print_json`, each line with its file descriptor."""
+    printed: list[tuple[int, str]] = []
+    token = _diversion.set(printed)
+    try:
+        yield printed
+    finally:
+        _diversion.reset(token)
+
+
+def _print(descriptor: int, line: str) -> None:
+    if (printed := _diversion.get()) is None:
+        click.echo(line, err=descriptor == _STDERR)
+    else:
+        printed.append((descriptor, f"{line}\n"))
+
+
 def print_json(result: object) -> None:
     """DEL and the C1 controls are legal in JSON, but a terminal would act on them."""
     text = msgspec.json.encode(result, enc_hook=lambda path: neutral(str(path))).decode()
-    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    _print(_STDOUT, _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def say(text: str = "") -> None:
-    click.echo(neutral(text))
+    _print(_STDOUT, neutral(text))
 
 
 def note(text: str) -> None:
     """A remark that is no part of the result."""
-    click.echo(neutral(text), err=True)
+    _print(_STDERR, neutral(text))
 
 
 def note_fallback(why: dict[str, str] | None) -> None:

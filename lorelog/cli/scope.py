@@ -1,6 +1,5 @@
 """Options that say which projects and which times a command is about."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +43,7 @@ def site(cli: Invocation, project: str | None) -> Site:
     if project is not None:
         return site_named(cli.store.index, cli.settings, project)
     try:
-        return site_at(cli.store.index, cli.settings, os.getcwd())
+        return site_at(cli.store.index, cli.settings, cli.directory)
     except FileNotFoundError:
         raise LorelogError(
             "not_found", "The current directory no longer exists.", "Change to one that does."

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.config.paths import PATH_VARIABLES
+from lorelog.config.places import PATH_VARIABLES
 from lorelog.config.settings import Section, Settings
 from lorelog.textfile import read_text
 

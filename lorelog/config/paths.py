@@ -1,13 +1,11 @@
 """Where lorelog keeps its files."""
 
-import os
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 
-PATH_VARIABLES = ("LORELOG_HOME", "LORELOG_CONFIG", "LORELOG_CONFIG_DIR", "LORELOG_DATA_DIR")
+from lorelog.config import places
 
 
 class Paths(msgspec.Struct, frozen=True):
@@ -25,23 +23,8 @@ class Paths(msgspec.Struct, frozen=True):
         config_file: Path | None = None,
         data: Path | None = None,
     ) -> "Paths":
-        """The arguments outrank the variables, which outrank the platform's usual places."""
-        home, file, config_dir, data_dir = (environment.get(name) for name in PATH_VARIABLES)
-        chosen_file = config_file or file or (config_dir and Path(config_dir, "config.json"))
-        chosen_data = data or data_dir
-        if not (chosen_file and chosen_data):
-            usual = cls.under(Path(home)) if home else cls._of_platform()
-            chosen_file, chosen_data = chosen_file or usual.config_file, chosen_data or usual.data
-        return cls(Path(chosen_file).expanduser().absolute(), _real(Path(chosen_data)))
-
-    @classmethod
-    def _of_platform(cls) -> "Paths":
-        import platformdirs
-
-        return cls(
-            platformdirs.user_config_path("lorelog") / "config.json",
-            platformdirs.user_data_path("lorelog"),
-        )
+        """The arguments outrank the variables."""
+        return cls(*map(Path, places.locate(environment, str(config_file or ""), str(data or ""))))
 
     @property
     def arguments(self) -> list[str]:
@@ -138,11 +121,4 @@ class Paths(msgspec.Struct, frozen=True):
 
     @property
     def socket(self) -> Path:
-        """Short enough for a Unix socket, and the same whatever TMPDIR an agent passes on."""
-        name = os.fsencode(self.data)
-        checksum = f"{zlib.crc32(name):08x}{zlib.crc32(name[::-1]):08x}"
-        return Path(f"/tmp/lorelog-{os.getuid()}/{checksum}.sock")
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path.expanduser()))
+        return Path(places.socket_of(str(self.data)))

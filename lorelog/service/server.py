@@ -22,6 +22,7 @@ from ledger.files import FileLock, make_private_directory
 from lorelog import faults, times
 from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import INSTALLABLE, format_of
+from lorelog.cli.delegated import Delegate
 from lorelog.config.paths import Paths
 from lorelog.embedding.errors import NoVectors
 from lorelog.launchers import place_hook_script
@@ -92,6 +93,7 @@ class _Service:
         )
         self._worker = Worker(paths, self._settings, self._extraction.wake)
         self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
+        self._delegate = Delegate(paths, self._settle, self._vectoriser.nearest)
         self._syncer = Syncer(paths, self._settings)
         self._web = WebListener(paths, self._settings)
         self._stopping = threading.Event()
@@ -202,12 +204,17 @@ class _Service:
             self._extraction.wake()
             self._librarian.wake()
         if verb == b"settle":
-            self._worker.settle(1.0)
+            self._settle()
+        if verb == b"command":
+            return self._delegate.run(argument)
         if verb == b"nearest":
             return msgspec.msgpack.encode(
                 self._lend(msgspec.msgpack.decode(argument, type=Question))
             )
         return msgspec.json.encode(self._status)
+
+    def _settle(self) -> None:
+        self._worker.settle(1.0)
 
     def _lend(self, question: Question) -> client.Loan:
         try:
