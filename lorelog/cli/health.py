@@ -1,12 +1,16 @@
 """`lorelog status` and `lorelog doctor`."""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import asdict
 
+from ledger.errors import LorelogError, explained
 from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, fields, neutral, say, size
+from lorelog.cli.output import counted, fields, neutral, note, say, size
+from lorelog.config.loading import without_a_file
 from lorelog.health.status import Status, status_of
 from lorelog.memory.notices import ADVICE
 
@@ -18,9 +22,20 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 @click.command()
 @invoked
-def status(cli: Invocation) -> None:
-    """Show what is stored and what is running."""
-    cli.emit(status_of(cli.store), _print_status)
+def status(cli: Invocation) -> int:
+    """Show what is stored and what is running. Exits 1 if the settings do not load."""
+    try:
+        _ = cli.settings
+    except (LorelogError, OSError) as failure:
+        error, cli.settings = explained(failure), without_a_file(os.environ)
+    else:
+        cli.emit(status_of(cli.store), _print_status)
+        return 0
+    found = status_of(cli.store)
+    cli.emit(asdict(found) | {"error": error.as_json()}, lambda _: _print_status(found))
+    if not cli.as_json:
+        note(f"Error: {error.message}\n{error.hint}")
+    return 1
 
 
 @click.command()
@@ -74,6 +89,7 @@ def _print_status(status: Status) -> None:
             ),
             ("Data", status.data_dir),
             ("Service", running if service.running else "not running; the next hook starts it"),
+            ("Settings", service.config.summary),
             *(connected or [("Agents", "none is connected; run `lorelog init`")]),
             *(("Sync", pool.summary) for pool in status.sync if pool.personal),
             *(

@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import click
-from msgspec.structs import asdict
 
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, fields, say, table
@@ -159,9 +158,9 @@ def _standing(account: "Account") -> tuple[str, str, str]:
 
 
 def _quota(cli: Invocation) -> "Quota":
-    from relay.server.options import Quota
+    from lorelog.sync.hosting import quota_of
 
-    return Quota(**asdict(cli.settings.relay_quota))
+    return quota_of(cli.settings)
 
 
 def _size(number: int) -> str:

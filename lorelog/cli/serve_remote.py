@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from msgspec.structs import asdict
 
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields
@@ -13,8 +12,11 @@ from lorelog.cli.relay_database import database_of, database_option
 
 if TYPE_CHECKING:
     from lorelog.config.settings import Settings
+    from lorelog.service.live_settings import LiveSettings
     from relay.server.location import Location
     from relay.server.options import Options
+
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 @click.command()
@@ -47,16 +49,24 @@ def remote(
     import asyncio
     import logging
 
+    from lorelog.config.reloading import RELAY_START
+    from lorelog.service.live_settings import LiveSettings
     from relay.server.crowding import shrink_tls_buffers
-    from relay.server.logs import log
 
+    given = {
+        "remote_listen": listen,
+        "remote_database_file": database,
+        "remote_metrics_listen": metrics,
+    }
+    start_keys = [key for key in RELAY_START if not given.get(key)]
+    live = LiveSettings(cli.paths.config_file, start_keys, "Restart the relay.")
+    cli.settings = live.valid()
     location = database_of(cli, database)
     options = options_for(cli.settings, location, listen, tls_cert, tls_key, metrics, catch_up)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(cli.settings.log_level.upper())
     _allow_many_connections()
     shrink_tls_buffers()
-    asyncio.run(_serve(cli, options))
+    asyncio.run(_serve(cli, options, live))
 
 
 def options_for(
@@ -68,8 +78,9 @@ def options_for(
     metrics: str | None = None,
     catch_up: bool = False,
 ) -> "Options":
+    from lorelog.sync.hosting import quota_of
     from relay.address import listen_address
-    from relay.server.options import Options, Quota
+    from relay.server.options import Options
 
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together.")
@@ -80,21 +91,23 @@ def options_for(
         tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
         trusted_proxy=settings.remote_trusted_proxy,
         public_origin=settings.remote_public_origin or None,
-        quota=Quota(**asdict(settings.relay_quota)),
+        quota=quota_of(settings),
         metrics=listen_address(metrics) if metrics else None,
         catch_up=catch_up,
     )
 
 
-async def _serve(cli: Invocation, options: "Options") -> None:
+async def _serve(cli: Invocation, options: "Options", live: "LiveSettings") -> None:
     import asyncio
     import signal
 
+    from lorelog.sync.hosting import quota_of
     from relay.server.running import serving
 
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, live.doubt)
     async with serving(options) as endpoint:
         result = {
             "url": endpoint.url,
@@ -105,7 +118,11 @@ async def _serve(cli: Invocation, options: "Options") -> None:
         }
         labels = ("Listening on", "Public origin", "Pin", "Database", "Metrics")
         cli.emit(result, lambda _: fields(list(zip(labels, result.values(), strict=True))))
-        await stop.wait()
+        while not stop.is_set():
+            settings, _ = await asyncio.to_thread(live.read)
+            endpoint.set_quota(quota_of(settings))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _SECONDS_BETWEEN_LOOKS)
 
 
 def _allow_many_connections() -> None:

@@ -37,6 +37,14 @@ def load(file: Path, environment: Mapping[str, str]) -> Settings:
     return overridden(_convert(read_json(file), str(file)), environment)
 
 
+def without_a_file(environment: Mapping[str, str]) -> Settings:
+    """For a process that goes on although its settings do not load."""
+    try:
+        return overridden(Settings(), environment)
+    except LorelogError:
+        return Settings()
+
+
 def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
     for name, key in variables().items():
         if text := environment.get(name, "").strip():

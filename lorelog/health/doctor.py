@@ -28,6 +28,7 @@ from lorelog.knowledge.status import status_of
 from lorelog.launchers import hook_command, hook_script_is_current
 from lorelog.memory import notices
 from lorelog.service import client
+from lorelog.service.live_settings import RESTART_THE_SERVICE
 from lorelog.service.server import socket_folder_problem
 from lorelog.store import Store
 from projections import projects
@@ -84,6 +85,10 @@ def _settings(paths: Paths) -> Iterator[Check]:
         yield Check("settings", "warn", "some variables name no setting", fix, ", ".join(unknown))
     else:
         yield Check("settings", "ok", "valid")
+    reload = client.status(paths).config
+    if reload.restart_to_apply or reload.last_reload_error:
+        fix = RESTART_THE_SERVICE
+        yield Check("settings", "fail" if reload.work_waits else "warn", reload.summary, fix)
 
 
 def _filter(paths: Paths) -> Iterator[Check]:

@@ -61,13 +61,14 @@ def status_of(store: Store) -> Status:
     followed = cursors.followed(store)
     pauses = [pause.project for pause in projects.pauses(index) if pause.end is None]
     names = {id: project.name for project in projects.every(index) for id in project.members}
-    models = _models(store)
+    models, service = _models(store), client.status(paths)
+    rejected = service.config.last_reload_error
     return Status(
         workers=models.workers if models else [],
         admission=models.admission if models else None,
         jobs=models.jobs if models else {},
         version=__version__,
-        service=client.status(paths),
+        service=service,
         memories=sum(memory_queries.count_by_kind(index, memory_queries.Filter()).values()),
         sessions=session_queries.count(index, session_queries.Filter()),
         projects=len(projects.every(index)),
@@ -82,7 +83,8 @@ def status_of(store: Store) -> Status:
         knowledge=_bases(store),
         paused=[names.get(id, id) or "everywhere" for id in pauses] + _paused_agents(store),
         agents={agent: standing(checks_of(paths, agent)) for agent in INSTALLABLE},
-        problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()],
+        problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()]
+        + ["settings: config_reload_failed"] * bool(rejected),
         sync=_pools(store),
         notices=notices.open_notices(store),
         data_dir=os.fsencode(paths.data).decode(errors="replace"),

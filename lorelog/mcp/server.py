@@ -1,6 +1,7 @@
 """Serves the memory tools over stdio, until the agent closes it. It needs no service."""
 
 import os
+import signal
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,13 +11,14 @@ import msgspec
 
 from ledger.errors import explained
 from lorelog.capture.sites import site_at
-from lorelog.config.loading import load
 from lorelog.config.paths import Paths
+from lorelog.config.reloading import MCP_START
 from lorelog.launchers import place_hook_script
 from lorelog.mcp import knowledge, protocol, sessions, tools
 from lorelog.mcp.protocol import Json
 from lorelog.recall.wording import EVIDENCE
 from lorelog.service import client
+from lorelog.service.live_settings import LiveSettings
 from lorelog.store import Store
 
 Offered = Mapping[str, type[tools.Tool]]
@@ -35,7 +37,12 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
     with suppress(OSError):
         place_hook_script(paths)  # Hooks cannot mend their own script, and this runs beside them.
     listed = [_listed(tool) for tool in offered.values()]
-    server = protocol.Server(instructions, listed, partial(_call, offered, paths, os.getcwd()))
+    live = LiveSettings(paths.config_file, MCP_START, "Have the agent reconnect to lorelog.")
+    live.read()
+    signal.signal(signal.SIGHUP, lambda *_: live.doubt())
+    server = protocol.Server(
+        instructions, listed, partial(_call, offered, paths, live, os.getcwd())
+    )
     with suppress(BrokenPipeError):
         protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
 
@@ -53,11 +60,14 @@ def _listed(tool: type[tools.Tool]) -> Json:
     }
 
 
-def _call(offered: Offered, paths: Paths, directory: str, name: str, arguments: Json) -> Json:
+def _call(
+    offered: Offered, paths: Paths, live: LiveSettings, directory: str, name: str, arguments: Json
+) -> Json:
     """The store is opened for each call, so an idle server holds nothing and sees every change."""
     try:
         client.settle(paths)
-        with Store(paths, load(paths.config_file, os.environ)) as store:
+        only_reads = live.has_loaded and name in offered and not offered[name].WRITES
+        with Store(paths, live.read()[0] if only_reads else live.valid()) as store:
             site = site_at(store.index, store.settings, directory)
             outcome = tools.call(store, site, name, arguments, offered)
     except Exception as failure:  # noqa: BLE001 - one call must not end the server

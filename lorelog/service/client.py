@@ -12,6 +12,7 @@ from ledger.errors import LorelogError
 from ledger.files import FileLock, make_private_directory
 from lorelog import __version__
 from lorelog.config.paths import Paths
+from lorelog.config.reloading import Reload
 from lorelog.embedding.errors import NoVectors
 from lorelog.hook import exchange
 
@@ -30,6 +31,7 @@ class ServiceStatus(msgspec.Struct, frozen=True):
     """Where it answers HTTP."""
     url_problem: str | None = None
     """Or why it does not."""
+    config: Reload = Reload()
 
 
 class Loan(msgspec.Struct, frozen=True):

@@ -104,7 +104,7 @@ class _Service:
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopping.set())
-        signal.signal(signal.SIGHUP, lambda *_: None)  # Settings are read again as they change.
+        signal.signal(signal.SIGHUP, lambda *_: self._settings.doubt())
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
         for agent in INSTALLABLE:
             format_of(agent)
@@ -207,7 +207,8 @@ class _Service:
             return msgspec.msgpack.encode(
                 self._lend(msgspec.msgpack.decode(argument, type=Question))
             )
-        return msgspec.json.encode(self._status)
+        reload = self._settings.last_reload()
+        return msgspec.json.encode(msgspec.structs.replace(self._status, config=reload))
 
     def _lend(self, question: Question) -> client.Loan:
         try:

@@ -27,6 +27,7 @@ class Supervised(threading.Thread, ABC):
         self.stopping = threading.Event()
         self._woken = threading.Event()
         self._crashed_at: list[float] = []
+        self._stepped_with: object = None
 
     @abstractmethod
     def step(self) -> float:
@@ -44,6 +45,7 @@ class Supervised(threading.Thread, ABC):
         self._record(crashes.restarted)
         while not self.stopping.is_set():
             self._woken.clear()
+            self._stepped_with = self.settings.read()
             try:
                 self._rest(self.step(), wakeable=True)
             except (LorelogError, OSError) as error:  # Foreseen, as a full disk is.
@@ -67,13 +69,16 @@ class Supervised(threading.Thread, ABC):
             self._record(crashes.restarted)
 
     def _rest(self, seconds: float, *, wakeable: bool) -> None:
-        """New settings end any rest. It goes by the wall clock, which runs on during sleep."""
-        start, settings = time.time(), self.settings.read()
+        """New settings end it, even those that came during the step.
+
+        It goes by the wall clock, which runs on during sleep.
+        """
+        start = time.time()
         signal = self._woken if wakeable else self.stopping
         while (remaining := seconds - abs(time.time() - start)) > 0:
             if signal.wait(min(remaining, _TICK_SECONDS)) or self.stopping.is_set():
                 return
-            if self.settings.read() != settings:
+            if self.settings.read() != self._stepped_with:
                 return
 
     def _record(self, change: Callable[[State, str], None]) -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from identity.keys import DeviceKeys
     from lorelog.service.pool_syncer import PoolSyncer
     from lorelog.sync.pool_link import PoolLink
+    from relay.server.running import BackgroundRelay
 
 _TICK_SECONDS = 0.5
 
@@ -37,6 +38,7 @@ class Syncer(threading.Thread):
         self._unlocked_seed: bytes | None = None
         self._hosted: hosting.Hosting | None = None
         self._relay = ExitStack()
+        self._running: BackgroundRelay | None = None
         self._threads: dict[Membership | None, PoolSyncer] = {}
         """None stands for the personal pool."""
         self._failures: dict[bytes | None, str | None] = {}
@@ -71,14 +73,17 @@ class Syncer(threading.Thread):
                     self._pause(backoff(failures := failures + 1))
 
     def _host(self) -> None:
+        settings = self._settings.read()[0]
         if (wanted := hosting.load(self._paths)) != self._hosted:
             self._relay.close()
-            self._hosted = None
+            self._hosted = self._running = None
             if wanted:
-                self._relay.enter_context(
-                    hosting.start(self._paths, self._settings.read()[0], wanted)
+                self._running = self._relay.enter_context(
+                    hosting.start(self._paths, settings, wanted)
                 )
             self._hosted = wanted
+        elif self._running:
+            self._running.set_quota(hosting.quota_of(settings))
 
     def _sync_while_nothing_changes(self) -> None:
         if (identity := record.load(self._paths)) is None:
@@ -136,8 +141,8 @@ class Syncer(threading.Thread):
 
     def _circumstances(self) -> object:
         """Changes when trying again at once might go better."""
-        facts: list[object] = [self._unlocked_seed is not None]
-        for path in (self._paths.identity, self._paths.hosting, self._paths.config_file):
+        facts: list[object] = [self._unlocked_seed is not None, self._settings.read()]
+        for path in (self._paths.identity, self._paths.hosting):
             with suppress(OSError):
                 facts.append(((status := path.stat()).st_ino, status.st_mtime_ns, path))
         with suppress(OSError):

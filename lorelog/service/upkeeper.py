@@ -1,4 +1,4 @@
-"""Updates the user's installs, once in the life of a service."""
+"""Updates the user's installs, once in the life of a service, when the settings allow it."""
 
 import threading
 
@@ -23,11 +23,13 @@ class Upkeeper(threading.Thread):
         self.join(patience)
 
     def run(self) -> None:
-        if self._stopping.wait(_DELAY_SECONDS):
-            return
-        settings, problem = self._settings.read()
-        if problem or not settings.service.update_installs:
-            return
+        while not self._stopping.wait(_DELAY_SECONDS) and threading.main_thread().is_alive():
+            settings, problem = self._settings.read()
+            if settings.service.update_installs and not problem:
+                self._update()
+                return
+
+    def _update(self) -> None:
         try:
             from lorelog.agents.setup.upkeep import update_installs
 

@@ -15,6 +15,7 @@ from lorelog.config.settings import Settings
 from lorelog.sync import record
 
 if TYPE_CHECKING:
+    from relay.server.options import Quota
     from relay.server.running import BackgroundRelay
 
 
@@ -99,11 +100,17 @@ def end(paths: Paths) -> bool:
     return was_hosting
 
 
+def quota_of(settings: Settings) -> "Quota":
+    from relay.server.options import Quota
+
+    return Quota(**msgspec.structs.asdict(settings.relay_quota))
+
+
 def start(paths: Paths, settings: Settings, hosting: Hosting) -> "BackgroundRelay":
-    from relay.server.options import Options, Quota
+    from relay.server.options import Options
     from relay.server.running import BackgroundRelay
 
-    quota = Quota(**msgspec.structs.asdict(settings.relay_quota))
+    quota = quota_of(settings)
     options = Options(database(paths), hosting.host, hosting.port, _certificate(paths), quota=quota)
     return BackgroundRelay(options)
 

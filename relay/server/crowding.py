@@ -20,10 +20,14 @@ _TLS_RECORD_BYTES = 16 << 10
 class Share:
     """Something of which there is `most` in all, and `most_each` for a caller. None is no limit."""
 
-    def __init__(self, most: int | None, most_each: int | None) -> None:
+    def __init__(self, most: int | None = None, most_each: int | None = None) -> None:
         self.taken = 0
-        self._most, self._most_each = most, most_each
         self._by_caller: Counter[Hashable] = Counter()
+        self.limit(most, most_each)
+
+    def limit(self, most: int | None, most_each: int | None) -> None:
+        """What is held beyond a lower limit stays held."""
+        self._most, self._most_each = most, most_each
 
     def take(self, caller: Hashable, amount: int = 1) -> bool:
         limits = ((self.taken, self._most), (self._by_caller[caller], self._most_each))

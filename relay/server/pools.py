@@ -36,7 +36,7 @@ class Pools:
         self._database = database
         self._waiters = waiters
         self._metrics = metrics
-        self._quota = quota
+        self.quota = quota
         self._clock = clock
         self._upkeep = RateLimit(UPKEEP_PER_MINUTE)
 
@@ -122,10 +122,10 @@ class Pools:
         op = decode_entry((await self._stored(key, id, seq)).entry).op
         if not isinstance(op, AddEvent) or op.payload_hash != payload_hash(payload):
             raise failure("wrong_payload")
-        await self._database.write(lambda it: writes.refill(it, id, seq, payload, self._quota))
+        await self._database.write(lambda it: writes.refill(it, id, seq, payload, self.quota))
 
     def _terms(self, key: bytes, request: Enrol | CreatePool | Append) -> writes.Terms:
-        return writes.Terms(key, self._clock(), self._quota, request.refill)
+        return writes.Terms(key, self._clock(), self.quota, request.refill)
 
     async def _admit_next(self, key: bytes, id: bytes, request: Append) -> Admitted:
         pool, now = await self._pool(id), self._clock()

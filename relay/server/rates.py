@@ -14,14 +14,14 @@ class RateLimit:
     """A caller may use a minute's worth at once. The longest silent are forgotten first."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._per_minute = per_minute
+        self.per_minute = per_minute
         self._clock = clock
         self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
 
     def take(self, caller: Hashable) -> None:
-        now, per_second = self._clock(), self._per_minute / 60
-        left, then = self._buckets.pop(caller, (self._per_minute, now))
-        left = min(self._per_minute, left + (now - then) * per_second)
+        now, per_second = self._clock(), self.per_minute / 60
+        left, then = self._buckets.pop(caller, (self.per_minute, now))
+        left = min(self.per_minute, left + (now - then) * per_second)
         self._buckets[caller] = (left - 1 if left >= 1 else left, now)
         if len(self._buckets) > MOST_CALLERS:
             self._buckets.popitem(last=False)

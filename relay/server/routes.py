@@ -32,7 +32,7 @@ from relay.server.crowding import RETRY_SECONDS, Share, affordable, caller_at
 from relay.server.driver import Driver
 from relay.server.logs import log, log_failure
 from relay.server.metrics import Metrics
-from relay.server.options import Options
+from relay.server.options import Options, Quota
 from relay.server.pools import Pools
 from relay.server.rates import RateLimit
 from relay.server.waiters import Waiters
@@ -65,13 +65,19 @@ class Routes:
         self._is_mine = is_mine
         self._pools = Pools(database, waiters, metrics, quota, options.clock)
         self._rate = RateLimit(quota.requests_per_minute)
-        # Behind a proxy, a caller's connections can be counted only as requests under way.
-        self._requests = Share(None, quota.connections_per_address)
+        self._requests, self._polls = Share(), Share()
         self._uploads = Share(None, MOST_UPLOADING_BYTES)
-        self._polls = Share(
+        self.set_quota(quota)
+        metrics.polls.set_function(lambda: self._polls.taken)
+
+    def set_quota(self, quota: Quota) -> None:
+        self._pools.quota = quota
+        self._rate.per_minute = quota.requests_per_minute
+        # Behind a proxy, a caller's connections can be counted only as requests under way.
+        self._requests.limit(None, quota.connections_per_address)
+        self._polls.limit(
             _most_polls(quota.connections), _most_polls(quota.connections_per_address)
         )
-        metrics.polls.set_function(lambda: self._polls.taken)
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=wire.MOST_BODY_BYTES)

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import socket
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager
 from ssl import SSLContext
@@ -21,7 +21,7 @@ from relay.server.crowding import Gate, Share, affordable
 from relay.server.driver import opened
 from relay.server.logs import http_log, log
 from relay.server.metrics import Metrics
-from relay.server.options import Options, require_privacy
+from relay.server.options import Options, Quota, require_privacy
 from relay.server.routes import Routes
 from relay.server.tokens import issue_token
 from relay.server.waiters import Waiters
@@ -38,6 +38,8 @@ class Endpoint:
         self.url = origin("https" if tls else "http", options.host, port)
         self.public_origin = options.public_origin and relay_url(options.public_origin)
         self.metrics_url: str | None = None
+        self.set_quota: Callable[[Quota], None]
+        """For any thread. It holds from the next connection or request."""
         self._tls = tls
 
     @property
@@ -62,9 +64,7 @@ async def serving(options: Options) -> AsyncIterator[Endpoint]:
     """Serve during the block. On leaving it, long polls are answered and writes finish."""
     require_privacy(options)
     tls = CertificateFiles(*options.tls) if options.tls else None
-    metrics, waiters, quota = Metrics(), Waiters(), options.quota
-    each = None if options.trusted_proxy else quota.connections_per_address
-    connections = Share(affordable(quota.connections), each)
+    metrics, waiters, connections = Metrics(), Waiters(), Share()
     metrics.connections.set_function(lambda: connections.taken)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(
@@ -82,6 +82,14 @@ async def serving(options: Options) -> AsyncIterator[Endpoint]:
             await _serve(stack, metrics.application(database), scraped, None)
             endpoint.metrics_url = f"{origin('http', *scraped.getsockname()[:2])}/metrics"
         routes = Routes(database, waiters, metrics, options, endpoint.is_mine)
+
+        def set_quota(quota: Quota) -> None:
+            each = None if options.trusted_proxy else quota.connections_per_address
+            connections.limit(affordable(quota.connections), each)
+            routes.set_quota(quota)
+
+        set_quota(options.quota)
+        endpoint.set_quota = set_quota
         await _serve(stack, routes.application(), listener, tls.context if tls else None)
         stack.callback(waiters.release)
         yield endpoint
@@ -115,7 +123,7 @@ class BackgroundRelay:
         self._thread.start()
         endpoint = started.result()
         self.port, self.url, self.pin = endpoint.port, endpoint.url, endpoint.pin
-        self.metrics_url = endpoint.metrics_url
+        self.metrics_url, self.set_quota = endpoint.metrics_url, endpoint.set_quota
 
     def issue_token(self, seconds: float = 600) -> bytes:
         return issue_token(self.options.database, self.options.clock() + seconds)

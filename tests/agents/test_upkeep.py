@@ -86,10 +86,15 @@ def test_the_service_updates_the_users_installs_but_no_projects(
         eventually(lambda: states("pi", machine.paths)["hooks"] == "installed")
         machine.stop()
     else:
-        monkeypatch.setattr(upkeeper, "_DELAY_SECONDS", 0)
+        monkeypatch.setattr(upkeeper, "_DELAY_SECONDS", 0.01)
         settings = LiveSettings(machine.paths.config_file)
-        upkeeper.Upkeeper(machine.paths, settings).run()
+        thread = upkeeper.Upkeeper(machine.paths, settings)
+        thread.start()
+        thread.join(0.3)
         assert states("pi", machine.paths)["hooks"] == "outdated"
+        machine.configure()
+        thread.join(20)
+        assert states("pi", machine.paths)["hooks"] == "installed"
     assert states("gemini", machine.paths)["hooks"] == "outdated"
 
 

@@ -64,7 +64,7 @@ def test_an_agent_is_told_what_is_wrong_and_reaches_no_other_project(machine):
         assert code("memory_recall") == "project_off"
         machine.paths.config_file.parent.mkdir()
         machine.paths.config_file.write_text("{")
-        assert code("memory_recall") == "invalid_config"
+        assert code("memory_save", kind="lesson", title="x") == "invalid_config"
 
 
 @pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
