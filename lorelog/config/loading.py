@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.config.paths import PATH_VARIABLES
+from lorelog.config.places import PATH_VARIABLES
 from lorelog.config.settings import Section, Settings
 from lorelog.textfile import read_text
 
@@ -35,6 +35,14 @@ _TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 def load(file: Path, environment: Mapping[str, str]) -> Settings:
     """A missing or empty file sets nothing."""
     return overridden(_convert(read_json(file), str(file)), environment)
+
+
+def without_a_file(environment: Mapping[str, str]) -> Settings:
+    """For a process that goes on although its settings do not load."""
+    try:
+        return overridden(Settings(), environment)
+    except LorelogError:
+        return Settings()
 
 
 def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
