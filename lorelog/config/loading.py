@@ -24,6 +24,7 @@ _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_EVENT_FILTER": ("event_filter", "mode"),
     "LORELOG_SEARCH_CONTEXT": ("search_context", "enabled"),
     "LORELOG_FIX_CONTEXT": ("fix_context", "enabled"),
+    "LORELOG_AGENT_FEEDBACK": ("agent_feedback", "enabled"),
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }
@@ -34,7 +35,7 @@ _TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 def load(file: Path, environment: Mapping[str, str]) -> Settings:
     """A missing or empty file sets nothing."""
-    return overridden(_convert(read_json(file), str(file)), environment)
+    return overridden(convert(read_json(file), str(file)), environment)
 
 
 def without_a_file(environment: Mapping[str, str]) -> Settings:
@@ -53,10 +54,21 @@ def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
             for part in key[:-1]:
                 section = section[part]
             section[key[-1]] = _parse(text, key[-1], like=section[key[-1]])
-            if name == "LORELOG_PROMPT_CONTEXT" and text.lower() in _PLANNERS:
+            if _names_a_planner(name, text):
                 section |= {"enabled": True, "planner": text.lower()}
-            settings = _convert(values, name)
+            settings = convert(values, name)
     return settings
+
+
+def set_by(environment: Mapping[str, str]) -> dict[Key, str]:
+    """The keys that variables set, each with the variable that has the last word."""
+    found: dict[Key, str] = {}
+    for name, key in variables().items():
+        if text := environment.get(name, "").strip():
+            found[key] = name
+            if _names_a_planner(name, text):
+                found["prompt_context", "planner"] = name
+    return found
 
 
 def keys(section: Section, above: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -83,15 +95,23 @@ def unknown_variables(environment: Mapping[str, str]) -> list[str]:
 def read_json(file: Path) -> object:
     """A missing or empty file is an empty object."""
     try:
-        text = read_text(file, MOST_BYTES)
-        return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+        return parse_json(read_text(file, MOST_BYTES), str(file))
     except FileNotFoundError:
         return {}
+
+
+def parse_json(text: str, source: str) -> object:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise _invalid(f"{file} is not valid JSON at {where}: {error.msg}.") from error
+        raise _invalid(f"{source} is not valid JSON at {where}: {error.msg}.") from error
     except (ValueError, RecursionError) as error:
-        raise _invalid(f"{file} cannot be read: {error}.") from error
+        raise _invalid(f"{source} cannot be read: {error}.") from error
+
+
+def _names_a_planner(variable: str, text: str) -> bool:
+    return variable == "LORELOG_PROMPT_CONTEXT" and text.lower() in _PLANNERS
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -105,7 +125,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def _parse(text: str, name: str, like: object) -> object:
-    """Text that does not fit is passed on as it is, for `_convert` to name."""
+    """Text that does not fit is passed on as it is, for `convert` to name."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
     if isinstance(like, str) and name.endswith(("_file", "_path", "_dir")):
@@ -118,7 +138,7 @@ def _parse(text: str, name: str, like: object) -> object:
         return text
 
 
-def _convert(values: object, source: str) -> Settings:
+def convert(values: object, source: str) -> Settings:
     try:
         settings = msgspec.convert(values, Settings)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -91,6 +91,10 @@ class FixContext(Section, frozen=True):
     enabled: bool = True
 
 
+class AgentFeedback(Section, frozen=True):
+    enabled: bool = True
+
+
 class EmbeddingServer(Section, frozen=True):
     kind: Literal["ollama", "lmstudio"]
     base_url: str
@@ -246,6 +250,7 @@ class Settings(Section, frozen=True):
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
+    agent_feedback: AgentFeedback = AgentFeedback()
     recall_search: RecallSearch = RecallSearch()
     sessions: Sessions = Sessions()
     recall_comparison: RecallComparison = RecallComparison()

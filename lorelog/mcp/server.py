@@ -36,9 +36,10 @@ INSTRUCTIONS = (
 def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIONS) -> None:
     with suppress(OSError):
         place_hook_script(paths)  # Hooks cannot mend their own script, and this runs beside them.
-    listed = [_listed(tool) for tool in offered.values()]
     live = LiveSettings(paths.config_file, MCP_START, "Have the agent reconnect to lorelog.")
-    live.read()
+    if not live.read()[0].agent_feedback.enabled:
+        offered = {name: tool for name, tool in offered.items() if tool is not tools.Feedback}
+    listed = [_listed(tool) for tool in offered.values()]
     signal.signal(signal.SIGHUP, lambda *_: live.doubt())
     server = protocol.Server(
         instructions, listed, partial(_call, offered, paths, live, os.getcwd())

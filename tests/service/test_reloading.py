@@ -204,3 +204,11 @@ def test_the_relay_inside_the_service_takes_a_new_quota(machine):
     assert not any(is_limited(url, context=trust) for _ in range(3))
     machine.configure(relay_quota={"requests_per_minute": 1})
     eventually(lambda: is_limited(url, context=trust))
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_new_session_is_offered_feedback_only_if_it_is_on(machine, enabled):
+    machine.configure(agent_feedback={"enabled": enabled})
+    with McpClient(machine) as agent:
+        names = [tool["name"] for tool in agent.request("tools/list")["tools"]]
+    assert "memory_save" in names and ("memory_feedback" in names) == enabled
