@@ -2,8 +2,8 @@
 
     python -I -S hook.py AGENT SOCKET DATA_DIR CONFIG_FILE
 
-This runs before every prompt and is compiled each time, so it stays short and imports only
-modules written in C. When the service does not answer, `lorelog.service.wake` takes over.
+This runs before every prompt, so it imports only modules written in C. When the service does not
+answer, `lorelog.service.wake` takes over.
 """
 
 import _signal  # type: ignore[import-not-found]

@@ -7,6 +7,11 @@ from pathlib import Path
 from ledger.files import make_private_directory, write_atomically
 from lorelog.config.paths import Paths
 
+_SCRIPT = b"""\
+# lorelog's hook. Python compiles a script at every run, but keeps the bytecode of what it loads.
+exec(type(__loader__)("body", __file__.removesuffix(".py") + "_body.py").get_code("body"))
+"""
+
 
 def hook_arguments(paths: Paths, agent: str) -> list[str]:
     return [agent, str(paths.socket), str(paths.data), str(paths.config_file)]
@@ -27,14 +32,18 @@ def mcp_command(paths: Paths) -> list[str]:
 
 
 def hook_script_is_current(paths: Paths) -> bool:
-    return paths.hook_script.is_file() and paths.hook_script.read_bytes() == _hook_source()
+    return all(path.is_file() and path.read_bytes() == text for path, text in _hook_files(paths))
 
 
 def place_hook_script(paths: Paths) -> None:
     if not hook_script_is_current(paths):
         make_private_directory(paths.data)
-        write_atomically(paths.hook_script, _hook_source())
+        make_private_directory(paths.data / "__pycache__")  # Python would leave it open to all.
+        for path, text in _hook_files(paths):
+            write_atomically(path, text)
 
 
-def _hook_source() -> bytes:
-    return Path(__file__).with_name("hook.py").read_bytes()
+def _hook_files(paths: Paths) -> list[tuple[Path, bytes]]:
+    """The script goes last, so that it never lacks its body."""
+    body = Path(__file__).with_name("hook.py").read_bytes()
+    return [(paths.hook_script.with_name("hook_body.py"), body), (paths.hook_script, _SCRIPT)]

@@ -116,7 +116,7 @@ class Paths(msgspec.Struct, frozen=True):
 
     @property
     def hook_script(self) -> Path:
-        """A copy of `lorelog/hook.py`, at a path that no upgrade of lorelog or Python moves."""
+        """Runs a copy of `lorelog/hook.py`. No upgrade of lorelog or Python moves either."""
         return self.data / "hook.py"
 
     @property
