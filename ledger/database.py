@@ -54,6 +54,10 @@ class Database:
     def close(self) -> None:
         self._connection.close(force=True)
 
+    def limit_cache(self, megabytes: int) -> None:
+        """For a connection that lives long. The system's cache serves it nearly as quickly."""
+        self.execute(f"PRAGMA cache_size = -{megabytes * 1000}")
+
     @property
     def version(self) -> int:
         """The version of the schema; 0 in a new file."""

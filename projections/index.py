@@ -91,6 +91,11 @@ class Index:
         return bytes(self.value("SELECT revision FROM progress"))
 
     @property
+    def layout(self) -> object:
+        """Changes with a replay, after which a position may name another event, and a purge."""
+        return self.value("PRAGMA schema_version"), self._database
+
+    @property
     def position(self) -> int:
         """That of the last event that it reflects."""
         return int(self.value("SELECT position FROM progress"))
@@ -179,6 +184,8 @@ class Index:
         try:
             if self._database is None and self.path.exists():
                 self._database = Database(self.path)
+                if self._ledger is None:
+                    self._database.limit_cache(megabytes=2)
             if self._database and self._database.version == VERSION:
                 sql = "SELECT position, link FROM progress WHERE unicode = ?"
                 for row in self._database.execute(sql, (unicodedata.unidata_version,)):

@@ -209,9 +209,10 @@ def count_by_kind(index: Index, only: Filter) -> dict[str, int]:
     return dict(index.rows(f"SELECT kind, count(*) FROM memories WHERE {where} GROUP BY 1", values))
 
 
-def count_rows(index: Index) -> int:
-    """In every state and project."""
-    return int(index.value("SELECT count(*) FROM memories"))
+def count_rows(index: Index, through: int = 1 << 62) -> int:
+    """In every state and project, up to a position."""
+    sql = "SELECT count(*) FROM memories INDEXED BY memories_by_time WHERE position <= ?"
+    return int(index.value(sql, (through,)))
 
 
 def count_by_place(index: Index) -> list[tuple[str, bytes, int]]:
@@ -275,10 +276,10 @@ def listed_positions(index: Index, only: Filter) -> str | None:
     return listed
 
 
-def listed_matches(index: Index, expression: str) -> str | None:
-    """The positions of all memories that match, in order, with commas between them."""
-    sql = "SELECT group_concat(rowid) FROM memory_text WHERE memory_text MATCH ?"
-    listed: str | None = index.value(sql, (expression,))
+def listed_matches(index: Index, expression: str, after: int) -> str | None:
+    """The later positions of memories that match, in order, with commas between them."""
+    sql = "SELECT group_concat(rowid) FROM memory_text WHERE memory_text MATCH ? AND rowid > ?"
+    listed: str | None = index.value(sql, (expression, after))
     return listed
 
 

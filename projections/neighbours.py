@@ -5,6 +5,7 @@ are then read and compared exactly.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ Vectors = NDArray[np.float32]
 Keys = NDArray[np.int64]
 
 _SHORTLIST_FOR_EACH = 6
+_ROOM = 4_096
 _FAR = np.iinfo(np.uint16).max
 
 
@@ -35,7 +37,7 @@ class Selection:
     def extended(self, keys: Keys) -> "Selection":
         return Selection(np.concatenate([self.keys, keys[self.slots(keys) < 0]]))
 
-    def slots(self, keys: Keys | Sequence[int]) -> NDArray[np.int32]:
+    def slots(self, keys: NDArray[np.integer[Any]] | Sequence[int]) -> NDArray[np.int32]:
         """-1 for a key that is not selected."""
         return self._slots.take(np.asarray(keys, np.int64), mode="clip")
 
@@ -46,6 +48,7 @@ class Neighbours:
     _serial: int
     _keys: Keys
     _signs: NDArray[np.uint64]
+    """A column for each key, and then room for more."""
 
     def __init__(self, file: VectorFile) -> None:
         self.file = file
@@ -60,8 +63,7 @@ class Neighbours:
             serial, listed, signs = added
             keys = keys_in(listed)
             words = np.frombuffer(signs, np.uint64).reshape(len(keys), -1)
-            self._keys = np.concatenate([self._keys, keys])
-            self._signs = np.hstack([self._signs, np.ascontiguousarray(words.T)])
+            self._append(keys, words.T)
             self._serial = serial
         return space
 
@@ -92,16 +94,24 @@ class Neighbours:
         # A row for each 64 dimensions, so that the scan runs over contiguous memory.
         self._signs = np.empty((-(-space.dimensions // 64) if space else 0, 0), np.uint64)
 
+    def _append(self, keys: Keys, columns: NDArray[np.uint64]) -> None:
+        """While vectors are being made, each prompt finds a few more. It must not copy them all."""
+        start, end = len(self._keys), len(self._keys) + len(keys)
+        if end > self._signs.shape[1]:
+            self._signs = np.pad(self._signs[:, :start], ((0, 0), (0, len(keys) + _ROOM)))
+        self._signs[:, start:end] = columns
+        self._keys = np.concatenate([self._keys, keys])
+
     def _shortlist(self, vector: Vectors, among: Selection, count: int) -> list[int]:
         selected, wanted = among.slots(self._keys) >= 0, count * _SHORTLIST_FOR_EACH
         if np.count_nonzero(selected) > wanted:
             distances = np.zeros(len(self._keys), np.uint16)
             ours = np.frombuffer(signs_of(vector[None])[0], np.uint64)
-            for word, row in zip(ours, self._signs, strict=True):
+            for word, row in zip(ours, self._signs[:, : len(self._keys)], strict=True):
                 distances += np.bitwise_count(row ^ word)
             distances[~selected] = _FAR
             # Of those at the very limit there may be thousands, and any will do.
-            limit = np.partition(distances, wanted)[wanted]
+            limit = int(np.partition(distances.astype(np.int32), wanted)[wanted])  # SIMD sorts it.
             selected = distances < limit
             selected[np.flatnonzero(distances == limit)[: wanted - selected.sum()]] = True
         keys: list[int] = self._keys[selected].tolist()

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
@@ -38,6 +38,7 @@ class LocalEmbedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        options.enable_cpu_mem_arena = False  # It would keep all that the longest text needed.
         try:
             self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
             self._session = onnxruntime.InferenceSession(
@@ -55,13 +56,14 @@ class LocalEmbedder:
         return np.stack([self._giving_way(self._tokens(text, DOCUMENT_TOKENS)) for text in texts])
 
     def query(self, text: str, hurried: bool) -> Vectors:
-        """A `hurried` one interrupts the documents, so that it has a core to itself."""
         ids = self._tokens(text, QUERY_TOKENS)
-        if not hurried:
-            return self._embed(ids)[None]
+        return self._embed(self._abridged(ids) if hurried else ids)[None]
+
+    @contextmanager
+    def right_of_way(self) -> Iterator[None]:
         with self._hurrying:
             self._background.terminate = True
-            return self._embed(self._abridged(ids))[None]
+            yield
 
     def _giving_way(self, ids: list[int]) -> Vectors:
         for _ in range(_MOST_INTERRUPTIONS):

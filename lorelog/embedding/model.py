@@ -1,6 +1,7 @@
 """An embedder whose answers are checked, and put on a scale that is the same for every model."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
@@ -30,7 +31,7 @@ _SAME_MODEL = 0.97
 
 
 class Embedder(Protocol):
-    """Each method returns a row for each text, or raises `NoVectors`."""
+    """It returns a row for each text, or raises `NoVectors`."""
 
     name: str
     """Changes whenever the vectors would."""
@@ -39,6 +40,8 @@ class Embedder(Protocol):
     def documents(self, texts: Sequence[str]) -> Vectors: ...
 
     def query(self, text: str, hurried: bool) -> Vectors: ...
+
+    def right_of_way(self) -> AbstractContextManager[None]: ...
 
 
 class Model:
@@ -63,6 +66,10 @@ class Model:
             raise NoVectors("not_english", "The built-in model reads English only.", hint)
         vector: Vectors = self._checked(self._embedder.query(text, hurried), 1)[0]
         return vector
+
+    def right_of_way(self) -> AbstractContextManager[None]:
+        """Interrupts the documents for a block, which so has this process's cores to itself."""
+        return self._embedder.right_of_way()
 
     def made(self, space: Space | None) -> bool:
         """Whether vectors of that space are this model's. A server may swap a model unannounced.

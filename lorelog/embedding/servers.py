@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import aiohttp
 import msgspec
@@ -53,6 +54,9 @@ class ServerEmbedder:
     def documents(self, texts: Sequence[str]) -> Vectors:
         prefixed = [self._server.document_prefix + text for text in texts]
         return self._embed(prefixed, _DOCUMENT_SECONDS if self._is_patient else _QUERY_SECONDS)
+
+    def right_of_way(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def query(self, text: str, hurried: bool) -> Vectors:
         seconds = _HURRIED_SECONDS if hurried else _QUERY_SECONDS

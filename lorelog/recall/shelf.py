@@ -1,21 +1,24 @@
 """The memories that a prompt may be given, laid out so that a hook can weigh them all at once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from projections import match, memory_queries
+from lorelog.recall.holders import Holders, Positions
+from lorelog.recall.terms import terms_of
+from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import Filter
 from projections.neighbours import Selection, keys_in
 
 Slots = NDArray[np.int32]
 
-_MOST_CACHED_HOLDERS = 2_000_000
-_COST_OF_A_TERM = 200
 _SAMPLE = 64
+_SAMPLE_FOR_WORDS = 256
+_MANY_HOLDERS = 2_000  # Listing them takes a fifth of a millisecond.
 _LONGEST_THAT_COUNTS = 2_000
 
 
@@ -23,14 +26,22 @@ class Shelf:
     """Those that apply in one project, for as long as the index's revision stands."""
 
     def __init__(
-        self, index: Index, projects: tuple[str, ...] | None, trusted: tuple[str, ...] = ()
+        self,
+        index: Index,
+        projects: tuple[str, ...] | None,
+        trusted: tuple[str, ...] = (),
+        holders: Holders | None = None,
     ) -> None:
-        """Teammates' memories are left out, but for those of the `trusted` pools."""
+        """Teammates' memories are left out, but for those of the `trusted` pools.
+
+        `holders` are those that earlier shelves of this index have listed.
+        """
         self.index = index
         self._only = Filter(projects=projects, unfinished=True, trusted=trusted)
         self.selection = Selection(keys_in(memory_queries.listed_positions(index, self._only)))
-        self._holders: dict[tuple[str, bool], Slots] = {}
-        self._cached = 0
+        self._holders = holders or Holders(index)
+        self._holders.refresh()
+        self._guesses: dict[str, str | None] = {}
 
     def __len__(self) -> int:
         return len(self.selection)
@@ -38,29 +49,34 @@ class Shelf:
     @cached_property
     def characters(self) -> float:
         """About how much text it holds."""
-        sample = self.selection.keys[:: len(self) // _SAMPLE + 1].tolist()
+        sample = self._sample(_SAMPLE)
         return len(self) * memory_queries.mean_length(self.index, sample, _LONGEST_THAT_COUNTS)
+
+    def common_words(self) -> list[str]:
+        """Those that a sample shows to have many holders, the commonest first."""
+        memories = memory_queries.at_positions(self.index, self._sample(_SAMPLE_FOR_WORDS))
+        texts = (f"{memory.title} {memory.body}" for memory in memories)
+        counts = Counter(term.text for text in texts for term in terms_of(text))
+        least = _MANY_HOLDERS * len(memories) / (len(self) or 1)
+        return [word for word, count in counts.most_common() if count >= max(2, least)]
 
     def holding(self, text: str, *, fuzzy: bool = False) -> Slots:
         """In order. If `fuzzy`, a word that nothing holds stands for those spelt like it."""
-        if (holders := self._holders.get((text, fuzzy))) is None:
-            if self._cached > _MOST_CACHED_HOLDERS:
-                self._holders, self._cached = {}, 0
-            holders = self._matching(match.phrase(text))
-            if fuzzy and not len(holders):
-                from lorelog.recall.spelling import like
+        holders = self._slots(self._holders.of(text))
+        if fuzzy and not len(holders):
+            from lorelog.recall.spelling import like
 
-                if guess := like(text, memory_queries.text_search(self.index, self._only)):
-                    holders = self._matching(guess)
-            self._holders[text, fuzzy] = holders
-            self._cached += len(holders) + _COST_OF_A_TERM
+            if text not in self._guesses:
+                self._guesses[text] = like(text, memory_queries.text_search(self.index, self._only))
+            if guess := self._guesses[text]:
+                return self._slots(self._holders.matching(guess))
         return holders
 
     def fullest(self, holders: Sequence[Slots], worths: Sequence[float], count: int) -> list[int]:
         """The positions of those that hold the most of these worths; of equals, the later."""
         totals = np.zeros(len(self), np.float32)
         for slots, worth in zip(holders, worths, strict=True):
-            totals[slots] += worth
+            np.add.at(totals, slots, np.float32(worth))
         slots = np.flatnonzero(totals > totals.max() / 4).astype(np.int32)
         if len(slots) > count:
             tilted = totals[slots] + slots * 1e-9
@@ -78,6 +94,10 @@ class Shelf:
         rows: list[list[bool]] = table.T.tolist()
         return rows
 
-    def _matching(self, expression: str) -> Slots:
-        slots = self.selection.slots(keys_in(memory_queries.listed_matches(self.index, expression)))
+    def _sample(self, size: int) -> list[int]:
+        positions: list[int] = self.selection.keys[:: len(self) // size + 1].tolist()
+        return positions
+
+    def _slots(self, positions: Positions) -> Slots:
+        slots = self.selection.slots(positions)
         return slots[slots >= 0]

@@ -1,14 +1,11 @@
 """Finds the stored words that a misspelt one may stand for."""
 
-from functools import cache
-
-import apsw
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from projections import match
+from projections.stems import stem_of
 from projections.text_search import TextSearch
-from projections.tokens import TOKENIZER
 
 _SHORTEST, _LONGEST = 4, 40
 _TWO_SLIPS_FROM = 7
@@ -19,7 +16,7 @@ _ENDINGS = ("", "e", "ed", "ing", "er", "ate", "ion")
 
 def like(word: str, text: TextSearch) -> str | None:
     """An expression for the nearest spellings that begin with the same letter, if there are any."""
-    if not _SHORTEST <= len(word) <= _LONGEST or not word.isalpha() or not (stem := _stem(word)):
+    if not _SHORTEST <= len(word) <= _LONGEST or not word.isalpha() or not (stem := stem_of(word)):
         return None
     slips, vocabulary = 1 + (len(word) >= _TWO_SLIPS_FROM), text.vocabulary(stem[0])
     # A slip near the end keeps the stemmer from cutting the ending off, so shorter forms are tried.
@@ -38,16 +35,4 @@ def like(word: str, text: TextSearch) -> str | None:
 
 def _word_for(stem: str) -> str | None:
     """A query is stemmed too, and a stem's stem may be shorter yet."""
-    return next((stem + ending for ending in _ENDINGS if _stem(stem + ending) == stem), None)
-
-
-def _stem(word: str) -> str:
-    plainly = {"include_offsets": False, "include_colocated": False}
-    tokens = _tokenizer()(word.encode(), apsw.FTS5_TOKENIZE_QUERY, None, **plainly)
-    return next(map(str, tokens), "")
-
-
-@cache
-def _tokenizer() -> "apsw.FTS5Tokenizer":
-    name, *arguments = TOKENIZER.split()
-    return apsw.Connection(":memory:").fts5_tokenizer(name, [*arguments])
+    return next((stem + ending for ending in _ENDINGS if stem_of(stem + ending) == stem), None)

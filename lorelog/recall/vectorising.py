@@ -18,6 +18,7 @@ from projections.sessions import full_text
 BATCH = 16
 
 _TIMES = {"memories": memory_queries.times_between, "turns": session_queries.times_between}
+_COUNTS = {"memories": memory_queries.count_rows, "turns": session_queries.count_spoken}
 
 
 class Backlog:
@@ -66,11 +67,9 @@ class Backlog:
         return len(positions)
 
     def _whole_to(self, index: Index) -> int:
-        """A position up to which nothing is lacking. Counting turns is far quicker than listing."""
-        if self._corpus != "turns":
-            return 0
+        """A position up to which nothing is lacking. Counting is far quicker than listing."""
         count, last = self.file.tally(index.position)
-        return last if count == session_queries.count_spoken(index, last) else 0
+        return last if count == _COUNTS[self._corpus](index, last) else 0
 
     def _may_send(self, event: Event) -> bool:
         if isinstance(event.body, Capture):

@@ -25,7 +25,7 @@ from lorelog.recall.prompts import cue_of
 from lorelog.recall.search_context import Turns
 from lorelog.recall.searches import Search
 from lorelog.recall.served import Recipient
-from lorelog.recall.shelf import Shelf
+from lorelog.recall.shelves import Shelves, View
 from lorelog.recall.signatures import Signature
 from lorelog.recall.vantage import SiteVantage
 from lorelog.service.branch_watcher import BranchWatcher
@@ -42,13 +42,9 @@ from projections.neighbours import Neighbours, Vectors
 INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 
 _MOST_CONTEXTS = 1_000
-_MOST_SHELVES = 8
 _SECONDS_FOR_FILES = 0.15
 _SECONDS_TO_LOAD = 0.5
 _RECENT_MEMORIES = 30
-
-_View = tuple[tuple[str, ...], tuple[str, ...]]
-"""The projects that apply, and the pools that are trusted."""
 
 
 class Answer(msgspec.Struct, frozen=True):
@@ -75,8 +71,8 @@ class Answers:
         self.state = State(paths)
         self._contexts: dict[Recipient, set[str]] = {}
         self._revision: object = None
-        self._shelves: dict[_View, Shelf] = {}
-        self._standings: dict[_View, Standing] = {}
+        self._shelves = Shelves(self._index)
+        self._standings: dict[View, Standing] = {}
         self._turns = Turns()
         self._courier = handoffs.Courier(self._index, self.state)
         self.branches = BranchWatcher()
@@ -86,6 +82,11 @@ class Answers:
         self._library.close()
         self._index.close()
         self.state.close()
+
+    def prepare(self) -> bool:
+        """One step of what can be done before the next prompt. Returns whether there are more."""
+        self._index.refresh()
+        return self._shelves.prepare()
 
     def to(self, call: HookCall, settings: Settings, queries: Sequence[str] = ()) -> Answer:
         """`queries` are what a planner would search for, beside the prompt itself."""
@@ -99,21 +100,22 @@ class Answers:
         return frame.followed_by(self._to(call, settings, queries))
 
     def _to(self, call: HookCall, settings: Settings, queries: Sequence[str]) -> Answer:
+        is_prompt = call.event == "UserPromptSubmit"
+        typed = format_of(call.agent).typed_part(call.prompt) if is_prompt else ""
+        prompt = typed and worth_recalling(self._paths, settings, typed)
+        early = self._early_cue(prompt, settings)
         if (site := self._open_site(call, settings)) is None:
             return Answer()
         recipient = Recipient(call.session, call.agent, call.subagent)
-        is_prompt = call.event == "UserPromptSubmit"
         afresh = not is_prompt and call.source != "resume"
         seen = self._seen(recipient, afresh)
         handed: dict[bytes, str] = {}
         if is_prompt:
-            prompt = format_of(call.agent).typed_part(call.prompt)
-            prompt = worth_recalling(self._paths, settings, prompt)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
             if prompt and call.session and not call.subagent:
                 handed = self._courier.take(call.session, site.project.members)
-            given = self._digest(prompt, queries, call.session, site, settings, seen)
+            given = self._digest(prompt, early, queries, call.session, site, settings, seen)
             if not handoffs.fit(*handed.values(), given.text):
                 given = Injection()
         else:
@@ -160,7 +162,7 @@ class Answers:
         """None where nothing may be recalled."""
         self._index.refresh()
         if (revision := (self._index.revision, now() // DAY)) != self._revision:
-            self._revision, self._shelves, self._standings = revision, {}, {}
+            self._revision, self._standings = revision, {}
         site = self._site(call, settings)
         return site if site and site.mode != "off" else None
 
@@ -202,6 +204,7 @@ class Answers:
     def _digest(
         self,
         prompt: str,
+        early: Cue | None,
         queries: Sequence[str],
         session: str,
         site: Site,
@@ -212,17 +215,18 @@ class Answers:
             return Injection()
         stays_here = site.mode == "local" and settings.recall_search.is_remote
         search = RecallSearch(backend="fts") if stays_here else settings.recall_search
-        cue, *planned = (self._cue(text, search) for text in (prompt, *queries))
+        cue = early or self._cue(prompt, search)
+        planned = [self._cue(text, search) for text in queries]
         vantage = self._vantage(site, settings)
-        view = (vantage.projects, settings.prompt_context.trusted)
-        if view not in self._shelves:
-            if len(self._shelves) >= _MOST_SHELVES:
-                self._shelves.clear()
-            self._shelves[view] = Shelf(self._index, *view)
-        shelf = self._shelves[view]
+        shelf = self._shelves.of((vantage.projects, settings.prompt_context.trusted))
         return injection.digest(
             shelf, cue, settings.prompt_context, seen, session, vantage, planned
         )
+
+    def _early_cue(self, prompt: str, settings: Settings) -> Cue | None:
+        """The model takes longest, so it starts first. For a server the mode must be known."""
+        is_wanted = prompt and settings.prompt_context.enabled and not settings.recall_search.server
+        return self._cue(prompt, settings.recall_search) if is_wanted else None
 
     def _cue(self, prompt: str, settings: RecallSearch) -> Cue:
         """The model reads the prompt on another core, while this one looks up its words."""
@@ -250,6 +254,7 @@ class Answers:
         if view not in self._standings:
             self._standings[view] = injection.standing_in(self._index, *view)
         budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
+        self._shelves.expect((vantage.projects, view[1]))
         given = injection.frame(self._standings[view], budget, seen, vantage)
         if served.FRAME in seen and not given.memories:
             return Injection()

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from ledger.errors import LorelogError
 from lorelog import faults
@@ -42,6 +42,7 @@ class Desk:
     ) -> None:
         self._paths, self._settings, self._worker = paths, settings, worker
         self._answers, self._answering = Answers(paths, vectoriser), threading.Lock()
+        self._giving_way = vectoriser.giving_way if vectoriser else nullcontext
         self._planning = Planning(paths, settings)
         self._books, self._keeping_books = State(paths), threading.Lock()
 
@@ -49,6 +50,12 @@ class Desk:
         with self._answering, self._keeping_books:
             self._answers.close()
             self._books.close()
+
+    def prepare(self) -> bool:
+        """See `Answers.prepare`."""
+        with self._answering, suppress(NotReady):
+            return self._answers.prepare()
+        return False
 
     def handle(
         self,
@@ -108,7 +115,7 @@ class Desk:
         return answer or Answer()
 
     def _from_index(self, call: HookCall, settings: Settings, queries: list[str]) -> Answer | None:
-        with self._answering, suppress(NotReady):
+        with self._answering, self._giving_way(), suppress(NotReady):
             return self._answers.to(call, settings, queries)
         return None
 

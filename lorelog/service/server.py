@@ -32,6 +32,7 @@ from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
 from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.steward import Steward
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
 from lorelog.service.upkeeper import Upkeeper
@@ -84,15 +85,16 @@ class _Service:
         self._extraction = Extraction(paths, self._settings)
         self._vectoriser = Vectoriser(paths, self._settings)
         self._librarian = Librarian(paths, self._settings, self._vectoriser)
+        self._worker = Worker(paths, self._settings, self._extraction.wake)
+        self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._background = (
             self._extraction,
             self._vectoriser,
             self._librarian,
             Tidier(paths, self._settings),
+            Steward(paths, self._settings, self._desk),
             Upkeeper(paths, self._settings),
         )
-        self._worker = Worker(paths, self._settings, self._extraction.wake)
-        self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
         self._delegate = Delegate(paths, self._settle, self._vectoriser.nearest)
         self._syncer = Syncer(paths, self._settings)
         self._web = WebListener(paths, self._settings)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 
 from ledger.errors import explained
 from ledger.files import FileLock
@@ -52,6 +52,11 @@ class Vectoriser(threading.Thread):
             self._changed.wait_for(lambda: not self._loading, patience)
             loaded = self._loaded
         return loaded[1] if loaded and loaded[0].has_the_model_of(settings) else None
+
+    def giving_way(self) -> AbstractContextManager[None]:
+        """A prompt needs two cores, so embedding in the background stops for the block."""
+        loaded = self._loaded
+        return loaded[1].right_of_way() if loaded else nullcontext()
 
     def distrust(self, model: Model, error: NoVectors) -> None:
         """Prompts do without it until it has answered this thread again."""

@@ -155,8 +155,8 @@ def test_the_shortlist_of_signs_finds_the_nearest_of_those_selected(tmp_path):
             [*zip(range(5_000), packed(vectors), signs_of(vectors), strict=True)],
             Neighbours(file),
         )
-        for half in (rows[:2_500], rows[2_500:]):
-            file.add(half, b"")
+        for part in (rows[:500], rows[500:4_005], rows[4_005:]):
+            file.add(part, b"")
             neighbours.refresh()
         odd = Selection(np.arange(1, 5_003, 2))
         found = neighbours.nearest(query, odd, 5, also=[7])

@@ -29,8 +29,9 @@ _SUCCESS = re.compile(
     re.VERBOSE,
 )
 _COUNTED_FAILURE = re.compile(r"\b[1-9]\d{0,5} (?:failed|failing|failures?|errors?)\b")
+# The lookahead spares trying every branch at each word's end.
 _SURROUNDINGS = pattern(r"""
-    \b (?:
+    \b (?=\w) (?:
       not~found | no~such~(?:file|table|host|column) | no~module~named | not~installed
     | (?:cannot|can't|could~not|couldn't|unable~to|failed~to)~
       (?: find | connect | open | load | resolve | locate | access | create | start | reach )
