@@ -17,6 +17,7 @@ Row = tuple[Any, ...]
 T = TypeVar("T")
 
 _BUSY_MILLISECONDS = 30_000
+_PAGES_IN_A_STEP = 256
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
@@ -103,6 +104,15 @@ class Database:
             if self._connection.in_transaction:
                 self.execute("ROLLBACK")
 
+    @contextmanager
+    def without_triggers(self) -> Iterator[None]:
+        """For this connection alone. The file's schema does not change."""
+        self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
+        try:
+            yield
+        finally:
+            self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 1)
+
     def copy_to(self, target: "Database") -> None:
         """Replace the content of `target` with one snapshot of this database, atomically."""
         try:
@@ -124,6 +134,19 @@ class Database:
             self.execute("PRAGMA temp_store = MEMORY")
             emptied = self.empty_log()
         return emptied
+
+    def steps_to_shrink(self) -> int:
+        """How often to call `shrink`, until no unused page is left."""
+        return -(-int(self.value("PRAGMA freelist_count")) // _PAGES_IN_A_STEP)
+
+    def shrink(self) -> None:
+        """Give a few unused pages back to the disk. Unlike `purge`, it is over in a moment."""
+        self.execute(f"PRAGMA incremental_vacuum({_PAGES_IN_A_STEP})")
+
+    def shrink_log(self) -> None:
+        """The file is cut only once the log is copied into it. Most of that stops no writer."""
+        self.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        self.empty_log(patience=1.0)
 
     def empty_log(self, patience: float = 10.0) -> bool:
         """Empty the write-ahead log, where deleted text lingers. False if a reader prevents it."""

@@ -110,7 +110,9 @@ class Ledger:
             for row in self.database.execute("SELECT position FROM events WHERE body IS NULL")
         ]
 
-    def erase(self, ids: Collection[bytes], along_with: Sequence[Draft] = ()) -> list[Event]:
+    def erase(
+        self, ids: Collection[bytes], along_with: Sequence[Draft] = (), *, retention: bool = False
+    ) -> list[Event]:
         """Destroy these events' bodies, in one commit with the event that says so.
 
         The bytes leave the disk once `database.purge()` succeeds. An erasure cannot be erased.
@@ -120,8 +122,17 @@ class Ledger:
                 "UPDATE events SET body = NULL WHERE id = ? AND kind != ?",
                 [(id, Erased.KIND) for id in ids],
             )
-            notes = [Draft(Erased(ids=tuple(page))) for page in pages(ids, _PAGE)]
-            return self.note([*along_with, *notes])
+            if retention:
+                self._repack(ids)
+            notes = (Erased(ids=tuple(page), retention=retention) for page in pages(ids, _PAGE))
+            return self.note([*along_with, *map(Draft, notes)])
+
+    def erased_outright(self, skipping: int) -> bool:
+        """Whether any erasure past the first so many is not retention's."""
+        sql = "SELECT position FROM events WHERE kind = ? ORDER BY 1 LIMIT 1 OFFSET ?"
+        first = self.database.value(sql, (Erased.KIND, skipping))
+        bodies = (event.body for event in self.read(first - 1, [Erased.KIND])) if first else ()
+        return not all(isinstance(body, Erased) and body.retention for body in bodies)
 
     def head(self) -> Head:
         rows = self.database.execute(
@@ -173,6 +184,20 @@ class Ledger:
     def _where(self, select: str, column: str, values: Collection[object]) -> Iterator[Row]:
         for page in pages(values, _PAGE):
             yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
+
+    def _repack(self, ids: Collection[bytes]) -> None:
+        """Take these rows out and put them back as they are, within the caller's transaction.
+
+        A row that shrinks leaves a hole in its page, which an append-only table never fills.
+        SQLite merges pages only as rows are deleted.
+        """
+        rows = sorted(self._where("SELECT * FROM events", "id", ids))
+        with self.database.without_triggers():
+            self.database.execute_many(
+                "DELETE FROM events WHERE position = ?", [row[:1] for row in rows]
+            )
+            for row in rows:
+                self.database.execute(f"INSERT INTO events VALUES ({marks(row)})", row)
 
     def _untaken(self, sealed: Sequence[Sealed]) -> list[Sealed]:
         taken = self.taken([event.header.source for event in sealed if event.header.source])

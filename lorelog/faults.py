@@ -14,6 +14,7 @@ CAPTURE = "capture"
 VECTORS = "vectors"
 EXTRACTION = "extraction"
 FORMAT = "format"
+RETENTION = "retention"
 
 log = logging.getLogger("lorelog")
 

@@ -26,7 +26,7 @@ from projections import (
     sessions,
 )
 
-VERSION = 9
+VERSION = 10
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (
@@ -157,6 +157,11 @@ class Index:
                 self.close()
                 raise
 
+    @property
+    def database(self) -> Database:
+        """For upkeep of the file. Queries go through `rows`."""
+        return self._ready()
+
     def purge(self) -> bool:
         return self._ready().purge()
 
@@ -224,11 +229,16 @@ class Index:
             for projection in _PROJECTIONS:
                 projection.apply(file, batch)
             for event in reversed(batch):
-                if event.header.kind.startswith(_RECALL_KINDS):
+                if event.header.kind.startswith(_RECALL_KINDS) and not _is_retention(event):
                     file.execute("UPDATE progress SET revision = ?", (event.id,))
                     break
         head = self._writable().head()
         file.execute("UPDATE progress SET position = ?, link = ?", (head.position, head.link))
+
+
+def _is_retention(event: Event) -> bool:
+    """It changes no memory, so caches outlive it."""
+    return isinstance(event.body, Erased) and event.body.retention
 
 
 def unknown_events(ledger: Ledger) -> int:

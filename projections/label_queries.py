@@ -75,6 +75,11 @@ def due_a_card(index: Index, ended_before: int | None, among: Sequence[int] = ()
     return [Session(*row) for row in rows]
 
 
+def last_carded(index: Index, key: int) -> int:
+    """The position of the note that follows our latest card of a session, or 0."""
+    return index.value("SELECT max(position) FROM carded WHERE session = ?", (key,)) or 0
+
+
 def _cards(index: Index, rest: str, values: Sequence[Any]) -> list[Session]:
     rows = index.rows(f"SELECT * FROM ({_CARDS}) AS sessions WHERE {rest}", values)
     return [Session(*row) for row in rows]

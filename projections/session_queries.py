@@ -16,7 +16,7 @@ _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = s
 _TURN = "position, session, at, spoken, speaker"
 
 # Those since the session was last to be read again.
-_PASSES = """FROM distillations WHERE session = {0} AND position > (
+PASSES = """FROM distillations WHERE session = {0} AND position > (
     SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
 
 
@@ -120,7 +120,7 @@ def unfinished(index: Index, *, summarised: bool) -> list[Session]:
     """Sessions with captures that are not yet distilled, or not yet summarised; oldest first."""
     return _select(
         index,
-        f"""WHERE last_position > (SELECT coalesce(max(through), 0) {_PASSES.format("key")}
+        f"""WHERE last_position > (SELECT coalesce(max(through), 0) {PASSES.format("key")}
                                    AND summarised >= ?) ORDER BY started""",
         (summarised,),
     )
@@ -131,7 +131,7 @@ def progress(index: Index, key: int) -> Progress:
         f"""SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
                   coalesce((SELECT summary FROM distillations WHERE session = ?1 AND summary != ''
                             ORDER BY position DESC LIMIT 1), '')
-            {_PASSES.format("?1")}""",
+            {PASSES.format("?1")}""",
         (key,),
     )
     return Progress(*row)

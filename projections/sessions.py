@@ -2,15 +2,18 @@
 
 The captures' text stays in the ledger alone. A session that worked in two projects has a row in
 each, so that nothing of one is found from the other.
+
+A capture that retention has emptied keeps its row, and so still counts. Its `removed` is the
+position of the note that tells of it, and nothing of it is `spoken`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
 from ledger.database import Database
 from ledger.event import Event
-from ledger.kinds import Capture, Distilled, Notice, Prompt, Reply, ToolUse
+from ledger.kinds import CAPTURES, Capture, Distilled, Notice, Prompt, Pruned, Reply, ToolUse
 from projections.match import project_token
 from projections.tokens import TOKENIZER, for_index
 
@@ -24,14 +27,18 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_id ON sessions (id);
 CREATE TABLE captures (
     position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER,
-    spoken INTEGER, speaker TEXT, role TEXT
+    spoken INTEGER, speaker TEXT, role TEXT, removed INTEGER
 );
 CREATE INDEX captures_by_session ON captures (session);
 CREATE TABLE distillations (
     position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER,
-    summary TEXT, by_a_model INTEGER
+    summary TEXT, by_a_model INTEGER, at INTEGER
 );
 CREATE INDEX distillations_by_session ON distillations (session);
+CREATE TABLE prunings (
+    position INTEGER PRIMARY KEY, session INTEGER, count INTEGER, confided INTEGER
+);
+CREATE INDEX prunings_by_session ON prunings (session, count);
 CREATE VIRTUAL TABLE capture_text USING fts5(
     prompt, reply, tool, project, content = '', tokenize = '{TOKENIZER}'
 );
@@ -63,10 +70,10 @@ def apply(file: Database, events: Sequence[Event]) -> None:
             key = session_key(body.project, body.agent, body.session)
             row = (event.position, key, body.through, body.summarised, body.summary)
             file.execute(
-                "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?)",
-                (*row, body.provider != "rules"),
+                "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (*row, body.provider != "rules", event.header.at),
             )
-    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+    file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, 0)", rows)
     file.execute_many(
         f"""INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY}
             WHERE session = ?1 AND position >= ?5
@@ -80,6 +87,10 @@ def apply(file: Database, events: Sequence[Event]) -> None:
         "INSERT INTO capture_text (rowid, prompt, reply, tool, project) VALUES (?, ?, ?, ?, ?)",
         _texts(events),
     )
+    notes = [(event.position, event.body) for event in events if isinstance(event.body, Pruned)]
+    for position, note in notes:
+        _keep_remnants(file, position, note)
+    _tally_again(file, (note for _, note in notes))
 
 
 def forget(file: Database, events: Sequence[Event]) -> None:
@@ -89,15 +100,12 @@ def forget(file: Database, events: Sequence[Event]) -> None:
         _texts(events),
     )
     positions = [(event.position,) for event in events]
-    for table in ("captures", "distillations"):
+    for table in ("captures", "distillations", "prunings"):
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
-    captures = (event.body for event in events if isinstance(event.body, Capture))
-    file.execute_many(
-        f"""UPDATE sessions SET (started, ended, prompts, captures, last_position)
-                = (SELECT {_TALLY} WHERE session = ?1)
-            WHERE key = ?1""",
-        {(session_key(body.project, body.agent, body.session),) for body in captures},
-    )
+    bodies = [event.body for event in events if isinstance(event.body, Capture | Pruned)]
+    remnants = (r for body in bodies if isinstance(body, Pruned) for r in body.remnants)
+    file.execute_many("DELETE FROM captures WHERE position = ?", [(r.position,) for r in remnants])
+    _tally_again(file, bodies)
     file.execute("DELETE FROM sessions WHERE captures = 0")
 
 
@@ -106,6 +114,28 @@ def full_text(capture: Capture) -> str:
     if isinstance(capture, ToolUse):
         return f"{capture.command or capture.arguments}\n{capture.text}"
     return f"{capture.speaker}: {capture.text}" if capture.speaker else capture.text
+
+
+def _keep_remnants(file: Database, position: int, note: Pruned) -> None:
+    key = session_key(note.project, note.agent, note.session)
+    summary = (position, key, len(note.remnants), note.confided)
+    file.execute("INSERT INTO prunings VALUES (?, ?, ?, ?)", summary)
+    kinds = ((remnant, CAPTURES.get(remnant.kind, Notice)) for remnant in note.remnants)
+    file.execute_many(
+        "INSERT OR REPLACE INTO captures VALUES (?, ?, ?, ?, 0, ?, ?, ?)",
+        [
+            (r.position, key, r.at, kind is Prompt, r.speaker, ROLES[kind], position)
+            for r, kind in kinds
+        ],
+    )
+
+
+def _tally_again(file: Database, bodies: Iterable[Capture | Pruned]) -> None:
+    names = {(body.project, body.agent, body.session) for body in bodies}
+    file.execute_many(
+        f"INSERT OR REPLACE INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY} WHERE session = ?1",
+        [(session_key(*name), *name) for name in names],
+    )
 
 
 def _texts(

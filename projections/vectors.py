@@ -65,6 +65,11 @@ class VectorFile:
         return Space(*rows[0]) if rows else None
 
     @property
+    def database(self) -> Database | None:
+        """For upkeep of the file; None if there is none to keep."""
+        return self._open() if self.space else None
+
+    @property
     def source(self) -> bytes | None:
         """What the last writer noted about the state of the texts."""
         rows = self._rows("SELECT source FROM about")

@@ -6,6 +6,7 @@ meaning needs a new kind.
 
 from ledger.kinds.body import Body as Body
 from ledger.kinds.body import Revision as Revision
+from ledger.kinds.captures import CAPTURES as CAPTURES
 from ledger.kinds.captures import AgentPaused as AgentPaused
 from ledger.kinds.captures import AgentResumed as AgentResumed
 from ledger.kinds.captures import Capture as Capture
@@ -16,6 +17,8 @@ from ledger.kinds.captures import ImportUndone as ImportUndone
 from ledger.kinds.captures import Notice as Notice
 from ledger.kinds.captures import Paused as Paused
 from ledger.kinds.captures import Prompt as Prompt
+from ledger.kinds.captures import Pruned as Pruned
+from ledger.kinds.captures import Remnant as Remnant
 from ledger.kinds.captures import Reply as Reply
 from ledger.kinds.captures import Resumed as Resumed
 from ledger.kinds.captures import ToolUse as ToolUse

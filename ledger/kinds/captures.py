@@ -1,5 +1,7 @@
 """What agents did, and the notes of how it was recorded."""
 
+import msgspec
+
 from ledger.kinds.body import Body
 
 
@@ -149,3 +151,43 @@ class AgentResumed(Body, frozen=True, kw_only=True):
 
     agent: str
     session: str = ""
+
+
+class Remnant(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What is kept of a capture without its body."""
+
+    position: int
+    at: int
+    kind: str
+    speaker: str = ""
+    subagent: str = ""
+    turn: str = ""
+
+
+class Pruned(Body, frozen=True, kw_only=True):
+    """Committed with retention's erasure of some of a session's captures.
+
+    It is no part of that erasure, which is kept for ever: this names a session, and goes with it.
+    """
+
+    KIND = "capture.pruned"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    cwd: str
+    """That of the first."""
+    remnants: tuple[Remnant, ...]
+    confided: bool = False
+    """One of the prompts asked for privacy."""
+
+    def stand_in(self, remnant: Remnant) -> Capture:
+        """The capture, without anything that was said or done."""
+        place = {"agent": self.agent, "session": self.session, "project": self.project}
+        voice = {"speaker": remnant.speaker, "subagent": remnant.subagent, "turn": remnant.turn}
+        fields = {**place, **voice, "record": "", "cwd": self.cwd}
+        return msgspec.convert(fields | {"tool": ""}, CAPTURES.get(remnant.kind, Notice))
+
+
+CAPTURES = {kind.KIND: kind for kind in (Prompt, Reply, Notice, ToolUse)}

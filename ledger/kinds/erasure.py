@@ -10,6 +10,8 @@ class Erased(Body, frozen=True, kw_only=True):
     DEVICE_ONLY = True
 
     ids: tuple[bytes, ...]
+    retention: bool = False
+    """They were captures that had grown old. What was drawn from them stays."""
 
 
 class ErasureNoticed(Body, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, fields, neutral, note, say, size
 from lorelog.config.loading import without_a_file
+from lorelog.health.disk import Disk
 from lorelog.health.status import Status, status_of
 from lorelog.memory.notices import ADVICE
 
@@ -71,6 +72,17 @@ def _spending(spent: "AccountReport") -> str:
     return f"on {spent.account}: {today}, {in_all}{quota}"
 
 
+def _usage(disk: Disk) -> str:
+    parts = ", ".join(f"{part} {size(bytes)}" for part, bytes in disk.parts.items())
+    return f"{size(disk.total)}: {parts}"
+
+
+def _retention(disk: Disk) -> str:
+    rule = f"turns are kept for {counted(disk.retention_days, 'day')} after distilling"
+    past = f"; {counted(disk.removed, 'record')} removed" * bool(disk.removed)
+    return (rule if disk.retention_days else "off; turns are kept for ever") + past
+
+
 def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
@@ -83,10 +95,9 @@ def _print_status(status: Status) -> None:
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
             ("Sessions", f"{status.sessions:,}"),
-            (
-                "Ledger",
-                f"{counted(status.events, 'event')}; {status.bytes / 1e6:,.1f} MB with the index",
-            ),
+            ("Ledger", counted(status.events, "event")),
+            ("Disk", _usage(status.disk)),
+            ("Retention", _retention(status.disk)),
             ("Data", status.data_dir),
             ("Service", running if service.running else "not running; the next hook starts it"),
             ("Settings", service.config.summary),

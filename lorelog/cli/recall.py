@@ -241,7 +241,8 @@ def _print_detail(memory: Detail) -> None:
                 (
                     "Source",
                     f"{source.id[:16]} {source.kind or 'on another device'}"
-                    + " (erased)" * source.erased,
+                    + " (erased)" * source.erased
+                    + " (removed by retention)" * source.payload_pruned,
                 )
                 for source in memory.sources
             ),

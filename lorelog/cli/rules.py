@@ -19,9 +19,10 @@ from lorelog.extract.filter import replay as replays
 from lorelog.extract.filter.rulebook import Rulebook
 from lorelog.extract.filter.verdicts import Role, as_read, verdict_on
 from lorelog.jsonl import well_formed
+from lorelog.recall.wording import REMOVED
 from lorelog.sessions import catalogue
 from lorelog.textfile import read_text
-from projections import session_queries
+from projections import retention_queries, session_queries
 
 _MOST_BYTES = 1 << 20
 _EFFECTS = {
@@ -149,6 +150,8 @@ def replay(
     def render(result: replays.Replay) -> None:
         extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
         say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
+        if result.pruned:
+            say(f"{counted(result.pruned, 'more event')}, {REMOVED}, could not be judged.")
         if result.matches:
             say()
             table(("Rule", "Events"), result.by_rule.most_common())
@@ -213,6 +216,8 @@ def _capture(cli: Invocation, id: str) -> Capture:
     if isinstance(event.body, Capture):
         return event.body
     cause = f"is a {event.header.kind}, not a capture" if event.body else "no longer has its text"
+    if retention_queries.removed_among(cli.store.index, [event.position]):
+        cause = f"was {REMOVED}"
     raise LorelogError(
         "nothing_to_explain",
         f"Event {event.id.hex()[:12]} {cause}, so there is nothing to explain.",

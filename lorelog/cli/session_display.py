@@ -1,10 +1,12 @@
 """Sessions as a person reads them in a terminal."""
 
+from itertools import groupby
+
 from lorelog import times
 from lorelog.cli.output import counted, fields, note, note_fallback, say, table
 from lorelog.recall.sessions import Hit, Results
 from lorelog.recall.views import Turn
-from lorelog.recall.wording import clipped
+from lorelog.recall.wording import REMOVED, clipped
 from lorelog.sessions.catalogue import Overview
 from lorelog.sessions.profiles import Profile, Tier
 from lorelog.sessions.questions import Annotations, Listing
@@ -27,7 +29,8 @@ def listing(found: Listing) -> None:
 def about(session: Overview) -> str:
     marks = [whereabouts(session), session.hints.get("outcome", "")[:20]]
     marks += (f"#{tag}" for tag in session.tags)
-    return f"{session.title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
+    title = session.title or f"({REMOVED})" * bool(session.removed)
+    return f"{title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
 
 
 def whereabouts(found: Hit | Overview) -> str:
@@ -58,6 +61,7 @@ def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
         ("Time", period),
         ("Began with", found.title),
         ("Size", f"{counted(found.prompts, 'prompt')}, {counted(found.captures, 'record')}"),
+        ("Removed", f"{counted(found.removed, 'record')}, by retention" * bool(found.removed)),
         *_labels(found.hints, found.tags),
         *((_DERIVED.get(name, name), derived[name]) for name in derived if name not in found.hints),
         ("Tools", ", ".join(f"{tool} {count:,}" for tool, count in found.tools.items())),
@@ -68,8 +72,11 @@ def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
 
 def profile(found: Profile, tier: Tier, offset: int, *, full: bool) -> None:
     fields(facts(found, tier))
-    for one in found.turns:
-        say(turn(one, full or tier == "raw"))
+    for are_removed, turns in groupby(found.turns, lambda one: one.removed):
+        if are_removed:
+            say(f"\n({counted(len([*turns]), 'record')} {REMOVED})")
+        else:
+            say("\n".join(turn(one, full or tier == "raw") for one in turns))
     if found.turns and (rest := found.captures - offset - len(found.turns)) > 0:
         note(f"\n{rest:,} more turns: add --offset {offset + len(found.turns)}.")
     if found.memories and tier != "card":

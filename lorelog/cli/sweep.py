@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from ledger.kinds import KnowledgeDefined
+from lorelog import faults
 from lorelog.capture import intake
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, note, position_bar, print_intake, say
@@ -16,7 +17,8 @@ from lorelog.health import vectors
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read new transcripts and documents, distil, and embed."""
+    """Do all waiting work now: read new transcripts and documents, distil, prune and embed."""
+    stamp = cli.paths.settings_stamp()
     result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
     if cli.settings.sessions.cards:
         from lorelog.sessions import cards
@@ -34,6 +36,7 @@ def sweep(cli: Invocation) -> None:
             remarks.append(f"The model has yet to read {waiting}. It is {why}.")
         if done.error:
             remarks.append(f"{done.error['message']} {done.error['hint']}")
+    removed = _prune(cli, stamp)
     embedded, fallback = _embed(cli)
     if fallback:
         remarks.append(f"Search is by words alone. {fallback['message']} {fallback['hint']}")
@@ -44,13 +47,26 @@ def sweep(cli: Invocation) -> None:
         print_intake(result)
         if documents:
             say(f"Read {counted(documents, 'file')} into knowledge bases.")
+        if removed:
+            say(f"Retention removed the text of {counted(removed, 'record')}.")
         if embedded:
             say(f"Embedded {counted(embedded, 'text')}.")
         for remark in dict.fromkeys(remarks):
             note(remark)
 
-    more |= {"embedded": embedded, "fallback": fallback, "documents": documents}
+    more |= {"embedded": embedded, "fallback": fallback, "documents": documents, "removed": removed}
     cli.emit(msgspec.structs.asdict(result) | more, render)
+
+
+def _prune(cli: Invocation, stamp: int | None) -> int:
+    """How many captures retention emptied. New settings may keep more, so they end the pass."""
+    if not cli.settings.retention.event_payload_days:
+        return 0
+    from lorelog.retention import pruning
+
+    done = pruning.run(cli.store, lambda: cli.paths.settings_stamp() == stamp)
+    cli.store.state.report(faults.RETENTION, None)
+    return done.removed
 
 
 def _level_bases(cli: Invocation) -> tuple[int, list[str]]:

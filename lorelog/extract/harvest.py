@@ -12,8 +12,10 @@ from lorelog.memory import sharing
 from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
 from lorelog.memory.sketching import sketched
 from lorelog.store import Store
-from projections import memory_queries
+from projections import memory_queries, retention_queries
 from projections.match import GLOBAL
+from projections.memory_queries import Memory
+from projections.sessions import session_key
 
 
 class Harvest:
@@ -63,8 +65,16 @@ class Harvest:
 
     def add_summary(self, finding: Finding, site: Site, origin: str, earlier_id: str) -> str:
         """Returns its ID, if it is kept."""
-        memory = self.add(finding, site, origin, [earlier_id] if earlier_id else [])
         earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
+        if earlier and self._outlived_its_turns(earlier, finding):
+            earlier, earlier_id = None, ""
+        memory = self.add(finding, site, origin, [earlier_id] if earlier_id else [])
         if memory and earlier and earlier.pinned:
             self.drafts += first_marks(memory.id, site.scope, pinned=True, done=False)
         return memory.id if memory else ""
+
+    def _outlived_its_turns(self, summary: Memory, finding: Finding) -> bool:
+        """It is then all that is left of them, and a summary of the rest cannot take its place."""
+        capture = finding.sources[-1].capture
+        key = session_key(capture.project, capture.agent, capture.session)
+        return retention_queries.latest_note(self._store.index, key) > summary.position

@@ -40,11 +40,10 @@ def size_of(store: Store, stretches: Iterable[tuple[Session, int]]) -> Size:
     for session, after in stretches:
         positions = session_queries.captures_after(store.index, session.key, after, -1)
         bodies = (event.body for page in pages(positions, 500) for event in store.ledger.at(page))
-        size = sum(_bytes_of(body) for body in bodies if isinstance(body, Capture))
-        requests = max(
-            ceil(size / (limit - _FRAME_OF_A_REQUEST)), ceil(len(positions) / MOST_EVENTS)
-        )
-        sizes.append((1, len(positions), size + requests * _FRAME_OF_A_REQUEST, requests))
+        each = [_bytes_of(body) for body in bodies if isinstance(body, Capture)]
+        size = sum(each)
+        requests = max(ceil(size / (limit - _FRAME_OF_A_REQUEST)), ceil(len(each) / MOST_EVENTS))
+        sizes.append((1, len(each), size + requests * _FRAME_OF_A_REQUEST, requests))
     return Size(*map(sum, zip((0, 0, 0, 0), *sizes, strict=True)))
 
 

@@ -10,6 +10,7 @@ from lorelog import __version__
 from lorelog.agents.table import AGENTS, INSTALLABLE
 from lorelog.capture import agent_pauses, cursors, spool
 from lorelog.health.agents import checks_of, standing
+from lorelog.health.disk import Disk, disk_of
 from lorelog.health.vectors import Progress, progress_of
 from lorelog.memory import notices
 from lorelog.memory.notices import OpenNotice
@@ -54,6 +55,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     notices: list[OpenNotice]
     data_dir: str
     bytes: int
+    """Of the ledger and the index."""
+    disk: Disk
 
 
 def status_of(store: Store) -> Status:
@@ -89,6 +92,7 @@ def status_of(store: Store) -> Status:
         notices=notices.open_notices(store),
         data_dir=os.fsencode(paths.data).decode(errors="replace"),
         bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
+        disk=disk_of(store),
     )
 
 

@@ -9,7 +9,7 @@ from lorelog import times
 from lorelog.memory import erasure
 from lorelog.memory.erasure_plan import Target
 from lorelog.store import Store
-from projections import memory_queries
+from projections import memory_queries, retention_queries
 
 
 class Import(msgspec.Struct):
@@ -67,7 +67,9 @@ def plan(store: Store, name: str | None) -> Undoing:
     kept = 0
     for event in store.ledger.read(kinds=[Imported.KIND]):
         if isinstance(note := event.body, Imported) and note.run in events:
-            added = [one for one in store.ledger.with_sources(note.keys) if one.body]
+            added = store.ledger.with_sources(note.keys)
+            removed = retention_queries.removed_among(store.index, [e.position for e in added])
+            added = [one for one in added if one.body or one.position in removed]
             ours = [one for one in added if not _has_travelled(store, one)]
             events[note.run] += ours
             kept += len(added) - len(ours)

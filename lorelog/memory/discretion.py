@@ -6,7 +6,7 @@ from ledger.kinds import MemorySaved, Prompt
 from lorelog.memory.likeness import Claim, neighbours, overlap
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import session_queries
+from projections import retention_queries, session_queries
 from projections.memory_queries import EVERY_STATE, Filter
 
 # "Private" and "share" alone are everyday words about code.
@@ -26,11 +26,17 @@ def may_be_private(store: Store, memory: MemorySaved) -> bool:
     return _was_confided(store, memory) or echoes_private(store, memory)
 
 
+def asks_for_privacy(prompt: str) -> bool:
+    return bool(_REQUEST.search(prompt))
+
+
 def _was_confided(store: Store, memory: MemorySaved) -> bool:
     """Whether the person has asked for privacy in the session that it is drawn from."""
+    if retention_queries.was_confided(store.index, memory.agent, memory.session):
+        return True
     positions = session_queries.prompts_of(store.index, memory.agent, memory.session)
     bodies = (event.body for event in store.ledger.at(positions))
-    return any(isinstance(body, Prompt) and _REQUEST.search(body.text) for body in bodies)
+    return any(isinstance(body, Prompt) and asks_for_privacy(body.text) for body in bodies)
 
 
 def echoes_private(store: Store, memory: Claim) -> bool:

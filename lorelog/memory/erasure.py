@@ -20,7 +20,8 @@ from ledger.kinds import (
 from ledger.store import Ledger
 from lorelog.capture import cursors, spool
 from lorelog.memory import sharing
-from lorelog.memory.erasure_plan import Plan, Target, plan
+from lorelog.memory.erasure_plan import Plan, Target
+from lorelog.memory.erasure_remnants import plan_in
 from lorelog.memory.exporting import json_lines, write_file
 from lorelog.memory.jsonl_files import exported
 from lorelog.recall import memories, served, vector_files, views
@@ -68,7 +69,7 @@ def records_named(store: Store, ids: Sequence[str]) -> Target:
 
 
 def preview(store: Store, target: Target) -> Plan:
-    return plan(store.ledger.read(), target)
+    return plan_in(store.ledger, target)
 
 
 def files_holding(store: Store, target: Target) -> list[str]:
@@ -107,7 +108,8 @@ def erase(
             in_hand = store.ledger.with_ids(doomed.positions)
         if doomed.positions:
             hiding = [*doomed.retractions, *sharing.keeping_hidden(store, doomed.uncovered)]
-            store.ledger.erase(doomed.positions, [*along_with, *(hiding if keep_hidden else ())])
+            drafts = [*along_with, *doomed.remainders, *(hiding if keep_hidden else ())]
+            store.ledger.erase(doomed.positions, drafts)
             store.index.catch_up(erased=in_hand)
         else:
             store.append(along_with)
@@ -126,9 +128,15 @@ def erase(
 
 
 def finish_interrupted(store: Store) -> None:
-    """Clear the files after an erasure that a crash or a reader cut short."""
-    if store.ledger.count(Erased.KIND) != (store.state.milestone("purged") or 0):
+    """Clear the files after an erasure that a crash or a reader cut short.
+
+    Retention's need no clearing, which would keep other writers out for long.
+    """
+    erasures, purged = store.ledger.count(Erased.KIND), store.state.milestone("purged") or 0
+    if erasures < purged or store.ledger.erased_outright(skipping=purged):
         erase(store, Target())
+    elif erasures > purged:
+        store.state.set_milestone("purged", erasures)
 
 
 def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
@@ -177,8 +185,8 @@ def _erase_in_replaced_ledgers(store: Store, target: Target) -> list[str]:
     for path in sorted(store.paths.replaced_ledgers.glob("*.db")):
         try:
             with closing(Ledger(path, store.ledger.lock, store.paths.ledger_key)) as ledger:
-                if (doomed := plan(ledger.read(), target)).positions:
-                    ledger.erase(doomed.positions, doomed.retractions)
+                if (doomed := plan_in(ledger, target)).positions:
+                    ledger.erase(doomed.positions, [*doomed.remainders, *doomed.retractions])
                 if not ledger.database.purge():
                     unreached.append(f"{path}: another program is reading it")
         except LorelogError:

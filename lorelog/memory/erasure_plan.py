@@ -33,6 +33,7 @@ from ledger.kinds import (
     ProjectRelated,
     ProjectRuled,
     ProvidersForbidden,
+    Pruned,
     RecallJudged,
     SessionAnnotated,
     SessionCard,
@@ -53,6 +54,7 @@ _BOOKKEEPING = (
     Imported,
     ImportUndone,
     Erased,
+    Pruned,
     Carried,
     PoolJoined,
     PoolBound,
@@ -89,6 +91,8 @@ class Plan(msgspec.Struct):
     transcripts: set[str] = set()
     retractions: list[Draft] = []
     """Keep hidden what an erased correction or retraction was hiding. They hold no text."""
+    remainders: list[Draft] = []
+    """What retention's notes said of the captures that are not erased with them."""
     uncovered: list[tuple[str, bytes]] = []
     """Memories in teams' pools that may need the same. It depends on whose word counted there."""
     travelled: dict[bytes, list[bytes]] = {}

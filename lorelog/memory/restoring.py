@@ -28,11 +28,14 @@ from ledger.kinds import (
 )
 from ledger.store import Ledger, check_format
 from lorelog.config.paths import Paths
-from lorelog.memory.erasure_plan import Target, plan
+from lorelog.memory.erasure_plan import Target
+from lorelog.memory.erasure_remnants import plan_in
 from lorelog.recall import vector_files
+from lorelog.retention import remnants
 from projections.index import Index
 from relay.client.chain import inherit_duties
 
+_PRUNED_IN_A_COMMIT = 500
 _CHOICES = (
     ImportUndone,
     Paused,
@@ -107,8 +110,10 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
     try:
         with closing(Ledger(kept, staged.lock, paths.ledger_key)) as old:
             choices = list(old.read(kinds=[kind.KIND for kind in _CHOICES]))
-            erasures = (event.body for event in old.read(kinds=[Erased.KIND]))
-            erased = old.with_ids({id for e in erasures if isinstance(e, Erased) for id in e.ids})
+            bodies = (event.body for event in old.read(kinds=[Erased.KIND]))
+            erasures = [body for body in bodies if isinstance(body, Erased)]
+            erased = old.with_ids({id for e in erasures for id in e.ids})
+            outright = frozenset(id for e in erasures if not e.retention for id in e.ids)
             inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])
     except LorelogError:
         return None
@@ -123,8 +128,13 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
             *(Draft(Withheld(), source=e.header.source) for e in erased if e.header.source),
         ]
     )
-    doomed = plan(staged.read(), Target(events=frozenset(event.id for event in erased)))
+    doomed = plan_in(staged, Target(events=outright))
     if doomed.positions:
-        staged.erase(doomed.positions, doomed.retractions)
+        staged.erase(doomed.positions, [*doomed.remainders, *doomed.retractions])
+    # What retention removed may hold a text that was erased since, when it could not be seen.
+    expired = [id for erasure in erasures if erasure.retention for id in erasure.ids]
+    for page in database.pages(expired, _PRUNED_IN_A_COMMIT):
+        remnants.prune(staged, sorted(staged.with_ids(page), key=lambda event: event.position))
+    if doomed.positions or expired:
         staged.database.purge()
     return len(doomed.positions)

@@ -12,7 +12,7 @@ from lorelog.recall.backends import Question
 from lorelog.recall.vector_files import CORPORA, Corpus
 from lorelog.recall.vectorising import Backlog
 from lorelog.store import Store
-from projections import memory_queries, session_queries
+from projections import memory_queries, retention_queries, session_queries
 from projections.index import Index
 from projections.neighbours import Neighbours, Selection, Vectors, keys_in
 
@@ -79,11 +79,13 @@ class Library:
     def _turns(self, settings: RecallSearch, only: session_queries.Filter) -> Selection:
         """Listing a million takes longer than all the rest, so the last list is only added to.
 
-        An erased turn may stay in it, since it has no vector.
+        An erased turn may stay in it, since it has no vector. Retention removes so many that they
+        would crowd the others out of a shortlist.
         """
         if neighbours := self._neighbours.get((settings.provider or "", "turns")):
             neighbours.refresh()  # After a restore the file is another, and so are the positions.
-        basis = (neighbours and neighbours.file.opened, settings.provider, only)
+        pruned = retention_queries.latest_note(self._index)
+        basis = (neighbours and neighbours.file.opened, settings.provider, only, pruned)
         reached = self._index.position
         if only.labels or basis != self._listed.basis or reached < self._listed.through:
             self._listed = _Listed(basis)

@@ -7,13 +7,13 @@ import msgspec
 
 from ledger.database import pages
 from ledger.event import Event
-from ledger.kinds import Capture
+from ledger.kinds import Capture, Pruned
 from lorelog.recall import turns, views
 from lorelog.recall.backends import FULL_TEXT, Backend
 from lorelog.recall.matching import Match, Scores
 from lorelog.recall.query import Query, parse, snippet
 from lorelog.store import Store
-from projections import session_queries
+from projections import retention_queries, session_queries
 from projections.session_queries import Filter
 from projections.sessions import full_text
 from projections.turn_search import MOST_RANKED
@@ -83,13 +83,30 @@ def holds(text: str, phrase: str) -> bool:
     return " ".join(phrase.casefold().split()) in " ".join(text.casefold().split())
 
 
-def captures_at(store: Store, positions: Sequence[int]) -> Iterator[tuple[Event, Capture]]:
-    """In the order given, and read only as they are wanted."""
+def captures_at(
+    store: Store, positions: Sequence[int], *, removed_too: bool = False
+) -> Iterator[tuple[Event, Capture]]:
+    """In the order given, and read only as they are wanted.
+
+    One that retention has removed is left out, or is an event without a body and a stand-in.
+    """
     for page in pages(positions, _PAGE):
         events = {event.position: event for event in store.ledger.at(page)}
+        stand_ins = _stand_ins(store, page) if removed_too else {}
         for event in filter(None, map(events.get, page)):
-            if isinstance(event.body, Capture):
-                yield event, event.body
+            if isinstance(body := event.body or stand_ins.get(event.position), Capture):
+                yield event, body
+
+
+def _stand_ins(store: Store, positions: Sequence[int]) -> dict[int, Capture]:
+    removed = retention_queries.removed_among(store.index, positions)
+    return {
+        remnant.position: note.stand_in(remnant)
+        for note in (event.body for event in store.ledger.at(set(removed.values())))
+        if isinstance(note, Pruned)
+        for remnant in note.remnants
+        if remnant.position in removed
+    }
 
 
 def _hit(event: Event, capture: Capture, query: Query, scores: Scores) -> Hit:

@@ -24,6 +24,11 @@ def file_of(paths: Paths, provider: str, corpus: Corpus) -> VectorFile:
     return VectorFile(paths.vectors / provider / f"{corpus}.db")
 
 
+def of_turns(paths: Paths) -> list[VectorFile]:
+    """Every provider's, chosen or not."""
+    return [VectorFile(path) for path in sorted(paths.vectors.glob("*/turns.db"))]
+
+
 def source_of(ledger: Ledger) -> bytes:
     return msgspec.msgpack.encode(ledger.head())
 

@@ -1,6 +1,6 @@
 """Memories and captures as the command line and MCP give them out."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import msgspec
 
@@ -10,7 +10,7 @@ from lorelog import times
 from lorelog.recall import feedback
 from lorelog.recall.caveats import NONE, Caveats
 from lorelog.store import Store
-from projections import memory_queries, pools
+from projections import memory_queries, pools, retention_queries
 from projections.memory_queries import Memory
 from projections.sessions import ROLES
 
@@ -76,6 +76,8 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     tool: str | None = None
     input: str | None = None
     failed: bool | None = None
+    removed: bool = False
+    """By retention. Its text, tool and input are gone."""
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,6 +86,8 @@ class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """None if the event is not on this device."""
     time: str | None = None
     erased: bool = False
+    payload_pruned: bool = False
+    """Retention has removed its text."""
     payload: Turn | None = None
 
 
@@ -156,6 +160,7 @@ def hit(memory: Memory, snippet: str, score: float | None = None, caveats: Cavea
 
 
 def turn(event: Event, capture: Capture) -> Turn:
+    """`capture` is the event's body, or the stand-in for one that retention has removed."""
     use = capture if isinstance(capture, ToolUse) else None
     return Turn(
         event=event.id.hex(),
@@ -167,9 +172,10 @@ def turn(event: Event, capture: Capture) -> Turn:
         text=capture.text,
         speaker=capture.speaker or None,
         subagent=capture.subagent or None,
-        tool=use.tool if use else None,
-        input=use.command or use.arguments if use else None,
+        tool=use.tool if use and event.body else None,
+        input=use.command or use.arguments if use and event.body else None,
         failed=use.failed if use else None,
+        removed=event.body is None,
     )
 
 
@@ -182,6 +188,7 @@ def detail(
     caveats: Caveats = NONE,
 ) -> Detail:
     cited = {source.id: source for source in store.ledger.with_ids(saved.sources)}
+    removed = retention_queries.removed_among(store.index, [e.position for e in cited.values()])
     pool = next(iter(memory.pools), None)
     copy = memory_queries.record_of(store.index, memory.id).copy_in(pool) if pool else None
     member = memory_queries.carrier_of(store.index, copy.event) if copy else None
@@ -223,17 +230,18 @@ def detail(
         superseded_by=memory_queries.successors(store.index, memory.id),
         disputed_by=memory_queries.objections(store.index, memory.id),
         retractions=[r.reason for r in memory_queries.retractions(store.index, memory.id)],
-        sources=[_source(id, cited.get(id), payloads) for id in saved.sources],
+        sources=[_source(id, cited.get(id), payloads, removed) for id in saved.sources],
     )
 
 
-def _source(id: bytes, event: Event | None, payloads: bool) -> Source:
+def _source(id: bytes, event: Event | None, payloads: bool, removed: Container[int]) -> Source:
     if event is None:
         return Source(id=id.hex())
     return Source(
         id=id.hex(),
         kind=event.header.kind,
         time=times.iso(event.header.at),
-        erased=event.body is None,
+        erased=event.body is None and event.position not in removed,
+        payload_pruned=event.position in removed,
         payload=turn(event, event.body) if payloads and isinstance(event.body, Capture) else None,
     )

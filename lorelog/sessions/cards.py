@@ -12,7 +12,7 @@ from lorelog.recall.wording import clipped
 from lorelog.sessions import catalogue, derived
 from lorelog.store import Store
 from lorelog.sync import record
-from projections import label_queries, projects
+from projections import label_queries, projects, retention_queries
 from projections.session_queries import Session
 
 _LONGEST_TEXT = 200
@@ -80,8 +80,25 @@ def _drafts(store: Store, session: Session, site: Site, device: str) -> list[Dra
         labels=tuple((label.name, _travelling(label.value)) for label in labels),
         derived=tuple((name, without_paths(line)) for name, line in lines.items()),
     )
+    if retention_queries.latest_note(store.index, session.key):
+        card = _with_what_was_known(store, card, session, outcome)
     note = SessionCarded(agent=session.agent, session=session.id, project=session.project)
     return [Draft(card, PERSONAL), Draft(note)]
+
+
+def _with_what_was_known(
+    store: Store, card: SessionCard, session: Session, outcome: str | None
+) -> SessionCard:
+    """Other devices keep the title and the lines that were drawn from turns since removed."""
+    events = store.ledger.at([label_queries.last_carded(store.index, session.key) - 1])
+    earlier = next((event.body for event in events if isinstance(event.body, SessionCard)), None)
+    lines = dict(card.derived)
+    if retention_queries.count_removed(store.index, [session.key]) == session.captures:
+        lines = dict(earlier.derived if earlier else ()) | (
+            {"outcome": lines["outcome"]} if outcome else {}
+        )
+    title = earlier.title if earlier else card.title
+    return msgspec.structs.replace(card, title=title, derived=tuple(lines.items()))
 
 
 def _travelling(text: str) -> str:

@@ -12,7 +12,7 @@ from lorelog.jsonl import well_formed
 from lorelog.recall.query import parse, snippet
 from lorelog.recall.sessions import captures_at
 from lorelog.store import Store
-from projections import label_queries, session_queries
+from projections import label_queries, retention_queries, session_queries
 from projections.index import Index
 from projections.labels import TAG
 from projections.session_queries import Filter, Session
@@ -29,7 +29,9 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     prompts: int
     captures: int
     title: str
-    """The start of the first prompt."""
+    """The start of the first prompt; empty once retention has removed that."""
+    removed: int = 0
+    """How many of its captures retention has emptied."""
     hints: dict[str, str] = {}
     tags: list[str] = []
     card_from: str | None = None
@@ -94,6 +96,7 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
         prompts=sum(part.prompts for part in parts),
         captures=sum(part.captures for part in parts),
         title=card.title if card else snippet(opening(store, first), parse(""), _TITLE_LENGTH),
+        removed=retention_queries.count_removed(store.index, [part.key for part in parts]),
         hints=hints,
         tags=tags,
         card_from=card.device if card else None,

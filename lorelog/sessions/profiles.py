@@ -46,6 +46,8 @@ def profile(store: Store, parts: Sequence[Session]) -> Profile:
     if parts[0].is_card:
         card = label_queries.card_of(store.index, parts[0].key)
         return msgspec.structs.replace(known, derived=dict(card.derived))
+    if overview.removed == overview.captures:
+        return known
     course = derived.course_of(catalogue.steps_of(store, parts))
     only_read = (path for path in course.read if path not in course.changed)
     return msgspec.structs.replace(
@@ -70,7 +72,7 @@ def show(
     if tier in ("card", "brief"):
         return known
     positions = catalogue.positions_of(store.index, parts)[offset:][:limit]
-    turns = (views.turn(*found) for found in captures_at(store, positions))
+    turns = (views.turn(*found) for found in captures_at(store, positions, removed_too=True))
     kept = _within(turns, budget * BYTES_IN_A_TOKEN, with_output=tier == "raw") if budget else turns
     return msgspec.structs.replace(known, turns=tuple(kept))
 

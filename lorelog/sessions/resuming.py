@@ -9,6 +9,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import Followed
 from lorelog.agents.table import AGENTS, format_of, resume_command
 from lorelog.jsonl import well_formed
+from lorelog.recall.sessions import captures_at
 from lorelog.sessions import catalogue
 from lorelog.store import Store
 from projections import session_queries
@@ -59,7 +60,8 @@ def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
     if transcripts and not any(map(os.path.exists, transcripts)):
         message = f"{AGENTS[agent]} no longer has the transcript {transcripts[0]}."
         raise LorelogError("not_resumable", message, instead)
-    _, first = next(catalogue.steps_of(store, parts))
+    positions = catalogue.positions_of(store.index, parts)
+    _, first = next(captures_at(store, positions, removed_too=True))
     if not os.path.isdir(first.cwd):
         raise LorelogError("not_resumable", f"Its directory {first.cwd} is gone.", instead)
     return Resumption(id, agent, command, first.cwd)

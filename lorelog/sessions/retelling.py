@@ -12,7 +12,7 @@ import msgspec
 from ledger.kinds import Capture, Prompt, Reply, ToolUse
 from lorelog import times
 from lorelog.recall.sessions import captures_at
-from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, clipped, flat
+from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, REMOVED, clipped, flat
 from lorelog.sessions import catalogue, profiles
 from lorelog.sessions.catalogue import Overview
 from lorelog.sessions.profiles import BYTES_IN_A_TOKEN, Profile
@@ -85,6 +85,8 @@ def _card(known: Overview, project: str, longest_hint: int) -> Iterator[str]:
     )
     if known.title:
         yield f"began with: {known.title}"
+    if known.removed:
+        yield f"{REMOVED}: {known.removed:,} of {known.captures:,} records"
     if known.tags:
         yield f"tags: {', '.join(known.tags)}"
     for name, value in sorted(known.hints.items(), key=lambda hint: len(hint[1])):

@@ -9,7 +9,7 @@ from ledger.kinds import Capture
 from lorelog.extract.filter.verdicts import Action, Rule, as_read, verdict_on
 from lorelog.recall.wording import clipped, flat
 from lorelog.store import Store
-from projections import session_queries
+from projections import retention_queries, session_queries
 from projections.session_queries import Session
 
 _PAGE = 1_000
@@ -27,6 +27,8 @@ class Match(msgspec.Struct, frozen=True):
 class Replay(msgspec.Struct):
     sessions: int
     events: int = 0
+    pruned: int = 0
+    """Removed by retention, and so not among `events`."""
     dropped: int = 0
     cut: int = 0
     characters_left_out: int = 0
@@ -37,6 +39,7 @@ class Replay(msgspec.Struct):
 def replay(store: Store, rules: Sequence[Rule], sessions: Sequence[Session], limit: int) -> Replay:
     """Counts every capture of the sessions, and lists the first `limit` that a rule knows."""
     result = Replay(len({(session.agent, session.id) for session in sessions}))
+    result.pruned = sum(retention_queries.count_removed(store.index, [s.key]) for s in sessions)
     for id, capture in _captures(store, sessions):
         result.events += 1
         text, role = as_read(capture)

@@ -1,0 +1,50 @@
+"""The worker that applies retention."""
+
+from lorelog import faults
+from lorelog.config.paths import Paths
+from lorelog.service.live_settings import LiveSettings
+from lorelog.service.supervision import Supervised
+from lorelog.store import Store
+
+_FIRST_LOOK_SECONDS = 60.0  # A service starts with a session, and that comes first.
+_LOOK_SECONDS = 3600.0
+_REST = 4.0  # It works a fifth of the time, so that most hooks never meet it.
+
+
+class Pruner(Supervised):
+    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+        super().__init__(faults.RETENTION, paths, settings)
+        self._reporter = faults.Reporter(paths, faults.RETENTION, "not yet tried")
+        self._at_start: object = settings.read()[0].retention
+        self.is_busy = False
+
+    def step(self) -> float:
+        settings = self.settings.read()[0]
+        is_first, self._at_start = self._at_start == settings.retention, None
+        if is_first:
+            return _FIRST_LOOK_SECONDS
+        if settings.retention.event_payload_days and self._is_wanted(settings.retention):
+            self._prune()
+        return _LOOK_SECONDS
+
+    def _prune(self) -> None:
+        from lorelog.retention import pruning
+
+        self.is_busy = True
+        try:
+            with Store(self.paths, self.settings.valid()) as store:
+                wish = store.settings.retention
+                done = pruning.run(store, lambda: self._is_wanted(wish), _REST)
+            self._reporter.report(None)
+        except Exception as error:
+            self._reporter.report(error)
+            raise
+        finally:
+            self.is_busy = False
+        if done.removed:
+            faults.log.info("retention removed %d", done.removed)
+
+    def _is_wanted(self, retention: object) -> bool:
+        """Settings that do not load may be an attempt to keep more."""
+        settings, problem = self.settings.read()
+        return not (self.stopping.is_set() or problem) and settings.retention == retention

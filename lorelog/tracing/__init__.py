@@ -1,0 +1,53 @@
+"""Spans around hooks, recall, jobs and sync. Until `start`, they do nothing and import nothing."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from lorelog.config.settings import Tracing
+    from lorelog.tracing.recording import Recorder
+
+Fact = int | str | None
+"""A count, a flag, a code or an ID of ours. Never anything that a user or an agent wrote."""
+
+
+class Span:
+    """This one records nothing."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        pass
+
+    def note(self, **facts: Fact) -> None:
+        pass
+
+
+_NOTHING = Span()
+_recorder: "Recorder | None" = None
+
+
+def span(name: str, **facts: Fact) -> Span:
+    return _recorder.span(name, facts) if _recorder else _NOTHING
+
+
+def start(settings: "Tracing") -> Callable[[], None]:
+    """Trace this process, if the user wants that. Returns how to stop, which waits for nothing.
+
+    Raises `missing_extra` without OpenTelemetry's packages.
+    """
+    global _recorder
+    if _recorder or not settings.enabled:
+        return lambda: None
+    from lorelog.tracing.recording import Recorder
+
+    _recorder = Recorder(settings.endpoint)
+    return _stop
+
+
+def _stop() -> None:
+    global _recorder
+    if recorder := _recorder:
+        _recorder = None
+        recorder.close()

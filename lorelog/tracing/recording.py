@@ -1,0 +1,129 @@
+"""Times spans, and hands them to a process of their own, so that no collector can delay us."""
+
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from importlib.util import find_spec
+from typing import Self
+
+import msgspec
+
+from ledger.errors import LorelogError, explained
+from lorelog.tracing import Fact, Span
+
+_PACKAGES = ("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http")
+_CODE = re.compile(r"[A-Za-z0-9_]{1,64}")
+_RESTART_SECONDS = 30.0
+
+# Proxies and `OTEL_*` variables would change where spans go, or what goes with them.
+_INHERITED = ("PATH", "HOME", "REQUESTS_CA_BUNDLE")
+
+
+class Record(msgspec.Struct, array_like=True):
+    name: str
+    trace: str
+    id: str
+    parent: str
+    """Empty for a trace's first span."""
+    facts: dict[str, bool | int | str]
+    started: int = 0
+    ended: int = 0
+    """Both in nanoseconds since 1970."""
+
+
+_current: ContextVar[Record | None] = ContextVar("span", default=None)
+
+
+def require_extra() -> None:
+    with suppress(ImportError):
+        if all(map(find_spec, _PACKAGES)):
+            return
+    raise LorelogError(
+        "missing_extra",
+        "`tracing.enabled` is set, but OpenTelemetry is not installed, so no spans are sent.",
+        "Install lorelog with its `tracing` extra: uv tool install '.[tracing]'",
+    )
+
+
+class Recorder:
+    """For any number of threads. A span that the pipe has no room for is dropped."""
+
+    def __init__(self, endpoint: str) -> None:
+        require_extra()
+        self._endpoint = endpoint
+        self._lock = threading.Lock()
+        self._sender: subprocess.Popen[bytes] | None = None
+        self._next_start = 0.0
+
+    def span(self, name: str, facts: Mapping[str, Fact]) -> Span:
+        parent = _current.get()
+        trace, above = (parent.trace, parent.id) if parent else (os.urandom(16).hex(), "")
+        span = _Recorded(self, Record(name, trace, os.urandom(8).hex(), above, {}))
+        span.note(**facts)
+        return span
+
+    def send(self, record: Record) -> None:
+        # The line break comes first too, so that a line which was cut short spoils no other.
+        line = b"\n" + msgspec.json.encode(record) + b"\n"
+        with self._lock, suppress(OSError):
+            if (pipe := self._pipe()) is not None:
+                os.write(pipe, line)
+
+    def close(self) -> None:
+        """The sender delivers what it has, and then exits by itself."""
+        with self._lock:
+            self._next_start = float("inf")
+            self._let_go()
+
+    def _pipe(self) -> int | None:
+        if self._sender and self._sender.poll() is not None:
+            self._let_go()
+        if self._sender is None and time.monotonic() >= self._next_start:
+            self._next_start = time.monotonic() + _RESTART_SECONDS
+            self._sender = subprocess.Popen(
+                [sys.executable, "-P", "-m", "lorelog.tracing.sending", self._endpoint],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+                start_new_session=True,
+            )
+            assert self._sender.stdin
+            os.set_blocking(self._sender.stdin.fileno(), False)
+        return self._sender.stdin.fileno() if self._sender and self._sender.stdin else None
+
+    def _let_go(self) -> None:
+        if self._sender and self._sender.stdin:
+            self._sender.stdin.close()
+        self._sender = None
+
+
+class _Recorded(Span):
+    def __init__(self, recorder: Recorder, record: Record) -> None:
+        self._recorder, self._record = recorder, record
+
+    def __enter__(self) -> Self:
+        self._token = _current.set(self._record)
+        self._record.started = time.time_ns()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._record.ended = time.time_ns()
+        _current.reset(self._token)
+        if error:  # Its message may quote a user.
+            self.note(error=explained(error).code)
+        self._recorder.send(self._record)
+
+    def note(self, **facts: Fact) -> None:
+        """Callers give no content. Should one slip, only a single word could pass here."""
+        for name, fact in facts.items():
+            if fact is not None:
+                is_plain = not isinstance(fact, str) or _CODE.fullmatch(fact)
+                self._record.facts[name] = fact if is_plain else "other"
