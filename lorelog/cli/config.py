@@ -46,7 +46,12 @@ def validate(cli: Invocation) -> None:
     file = cli.paths.config_file
     if "config" in click.get_current_context().meta:
         file.stat()  # A file that was named must exist.
-    provider = loading.load(file, os.environ).provider
+    settings = loading.load(file, os.environ)
+    if settings.tracing.enabled:
+        from lorelog.tracing.recording import require_extra
+
+        require_extra()
+    provider = settings.provider
     if provider.kind == "openai" and (refusal := provider.openai.refusal()):
         raise LorelogError("transport_refused", f"{file}: {refusal}", "Nothing is sent there.")
     warning = provider.openai.warning() if provider.kind == "openai" else ""

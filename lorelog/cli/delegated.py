@@ -93,6 +93,9 @@ class _ForCaller(Invocation):
     def backend(self) -> Backend:
         return Backend(self.store, lender=self._nearest)
 
+    def _trace(self) -> None:
+        """The service traces, or does not, by its own settings."""
+
     def _settle(self) -> None:
         self._delegate.settle()
 

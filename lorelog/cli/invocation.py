@@ -50,6 +50,7 @@ class Invocation:
         from lorelog.store import Store
 
         self._settle()
+        self._trace()
         return self._context.with_resource(Store(self.paths, self.settings))
 
     @cached_property
@@ -91,6 +92,12 @@ class Invocation:
             )
         if not click.confirm(question, default=default, err=True):
             raise LorelogError("declined", "Nothing was changed.")
+
+    def _trace(self) -> None:
+        if self.settings.tracing.enabled:
+            from lorelog import tracing
+
+            self._context.call_on_close(tracing.start(self.settings.tracing, note))
 
     def _settle(self) -> None:
         from lorelog.service import client

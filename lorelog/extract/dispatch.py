@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog import faults
+from lorelog import faults, tracing
 from lorelog.extract import jobs, report
 from lorelog.extract.accounts import Wait
 from lorelog.extract.extractor import Extractor
@@ -80,7 +80,8 @@ class Dispatcher:
         extractor, error = None, None
         with store:
             try:
-                with lease:
+                kind = store.settings.provider.kind
+                with lease, tracing.span("job.extract", job=job.id, provider=kind) as span:
                     store.index.refresh()  # Another process may have had its turn since we looked.
                     session = session_queries.get(store.index, job.session.key) or job.session
                     fresh = jobs.job_of(store, session, job.site)
@@ -88,6 +89,7 @@ class Dispatcher:
                     if is_as_seen and fresh.standing != "held":
                         extractor = Extractor(store, fresh, lease, self._stopping, stamp)
                         extractor.run()
+                        span.note(events=fresh.events, memories=extractor.memories)
             except Failure as failure:
                 error = failure
             except Exception as crash:  # noqa: BLE001 - other jobs go on

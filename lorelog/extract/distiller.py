@@ -14,7 +14,7 @@ from ledger.kinds import (
     SessionImported,
     ToolUse,
 )
-from lorelog import faults
+from lorelog import faults, tracing
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Finding, Step
@@ -46,6 +46,16 @@ def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int
         return 0
     sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
     waiting = [session.key for session in sorted(sessions, key=lambda session: -session.started)]
+    if not waiting:
+        store.index.trail()
+        return 0
+    with tracing.span("job.distil", sessions=len(waiting), finished=finished) as span:
+        made = _distil_in_turn(store, waiting, finished)
+        span.note(memories=made)
+    return made
+
+
+def _distil_in_turn(store: Store, waiting: list[int], finished: bool) -> int:
     made = 0
     while waiting:
         # Other writers need not wait for the rules to run. If one of them changed anything that

@@ -23,6 +23,7 @@ from lorelog.health import vectors
 from lorelog.health.agents import checks_of, is_connected, is_found
 from lorelog.health.check import Check as Check
 from lorelog.health.models import check_provider
+from lorelog.health.options import check_retention, check_tracing
 from lorelog.knowledge import bases
 from lorelog.knowledge.status import status_of
 from lorelog.launchers import hook_command, hook_script_is_current
@@ -54,6 +55,8 @@ def examine(paths: Paths) -> list[Check]:
         "provider": _provider,
         "knowledge": _knowledge,
         "sync": _sync,
+        "retention": check_retention,
+        "tracing": check_tracing,
         "agents": _agents,
         "service": _service,
     }

@@ -10,6 +10,7 @@ from functools import partial
 import msgspec
 
 from ledger.errors import explained
+from lorelog import tracing
 from lorelog.capture.sites import site_at
 from lorelog.config.paths import Paths
 from lorelog.config.reloading import MCP_START
@@ -38,7 +39,7 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
         place_hook_script(paths)  # Hooks cannot mend their own script, and this runs beside them.
     listed = [_listed(tool) for tool in offered.values()]
     live = LiveSettings(paths.config_file, MCP_START, "Have the agent reconnect to lorelog.")
-    live.read()
+    tracing.start(live.read()[0].tracing, partial(print, file=sys.stderr))
     signal.signal(signal.SIGHUP, lambda *_: live.doubt())
     server = protocol.Server(
         instructions, listed, partial(_call, offered, paths, live, os.getcwd())

@@ -5,6 +5,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import Event
 from ledger.kinds import MemorySaved
+from lorelog import tracing
 from lorelog.jsonl import well_formed
 from lorelog.recall import fusion, views
 from lorelog.recall.backends import FULL_TEXT, Backend, Question
@@ -40,9 +41,11 @@ def search(
     vantage: Vantage = NOWHERE,
     backend: Backend = FULL_TEXT,
 ) -> Results:
-    query = parse(text)
-    found, matches = ranked(index, query, only, offset + limit, vantage, backend)
-    return results_of(found[offset:], matches, query, vantage, snippet_length)
+    with tracing.span("recall.search", backend=backend.settings.method) as span:
+        query = parse(text)
+        found, matches = ranked(index, query, only, offset + limit, vantage, backend)
+        span.note(hits=len(found[offset:]), fallback=(matches.fallback or {}).get("code"))
+        return results_of(found[offset:], matches, query, vantage, snippet_length)
 
 
 def results_of(

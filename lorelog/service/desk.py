@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ledger.errors import LorelogError
-from lorelog import faults
+from lorelog import faults, tracing
 from lorelog.agents.hook_call import HookCall, injecting
 from lorelog.agents.table import AGENTS
 from lorelog.capture import cursors, spool
@@ -28,6 +28,14 @@ _WAIT_FOR_LAST_TURN = 0.3
 _WAIT_FOR_INDEX = 0.5
 _WAIT_AT_SESSION_END = 0.8
 _TIME_TO_DELIVER = 0.1
+_KNOWN_EVENTS = {
+    *INJECTING_EVENTS,
+    *TOOL_EVENTS,
+    "Stop",
+    "SubagentStop",
+    "PreCompact",
+    "SessionEnd",
+}
 
 
 class Desk:
@@ -61,6 +69,17 @@ class Desk:
         if call.agent not in AGENTS:
             reply(b"")
             return
+        event = call.event if call.event in _KNOWN_EVENTS else "other"
+        with tracing.span("hook", agent=call.agent, event=event):
+            self._handle(call, variables, reply, hold)
+
+    def _handle(
+        self,
+        call: HookCall,
+        variables: dict[str, str],
+        reply: Callable[[bytes], None],
+        hold: Callable[[int], None],
+    ) -> None:
         if call.event == "SessionEnd":
             # In a container, the agent's exit may end this process too.
             self._worker.settle(_WAIT_AT_SESSION_END)
@@ -95,8 +114,10 @@ class Desk:
         allowed = BEFORE_TOOL_SECONDS if call.event == "PreToolUse" else ANSWER_SECONDS
         deadline = time.monotonic() + allowed - _TIME_TO_DELIVER
         if question := question_in(call, settings):
-            with self._answering, suppress(NotReady):
-                return self._answers.about_tool(call, question, settings, deadline)
+            with self._answering, suppress(NotReady), tracing.span("recall.tool") as span:
+                answer = self._answers.about_tool(call, question, settings, deadline)
+                span.note(characters=len(answer.text))
+                return answer
         return Answer()
 
     def _answer(self, call: HookCall, settings: Settings, queries: list[str]) -> Answer:
@@ -108,8 +129,10 @@ class Desk:
         return answer or Answer()
 
     def _from_index(self, call: HookCall, settings: Settings, queries: list[str]) -> Answer | None:
-        with self._answering, suppress(NotReady):
-            return self._answers.to(call, settings, queries)
+        with self._answering, suppress(NotReady), tracing.span("recall.context") as span:
+            answer = self._answers.to(call, settings, queries)
+            span.note(characters=len(answer.text))
+            return answer
         return None
 
     def _warning(self, call: HookCall) -> str:

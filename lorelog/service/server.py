@@ -19,7 +19,7 @@ import lorelog
 from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.files import FileLock, make_private_directory
-from lorelog import faults, times
+from lorelog import faults, times, tracing
 from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import INSTALLABLE, format_of
 from lorelog.cli.delegated import Delegate
@@ -32,6 +32,7 @@ from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
 from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.pruner import Pruner
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
 from lorelog.service.upkeeper import Upkeeper
@@ -84,10 +85,12 @@ class _Service:
         self._extraction = Extraction(paths, self._settings)
         self._vectoriser = Vectoriser(paths, self._settings)
         self._librarian = Librarian(paths, self._settings, self._vectoriser)
+        self._pruner = Pruner(paths, self._settings)
         self._background = (
             self._extraction,
             self._vectoriser,
             self._librarian,
+            self._pruner,
             Tidier(paths, self._settings),
             Upkeeper(paths, self._settings),
         )
@@ -110,6 +113,7 @@ class _Service:
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
         for agent in INSTALLABLE:
             format_of(agent)
+        tracing.start(self._settings.read()[0].tracing, faults.log.warning)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
             faults.log.info("version %s started", lorelog.__version__)
@@ -163,7 +167,7 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - max(self._last_hook, self._web.last_request)
-        busy = (self._extraction, self._vectoriser, self._librarian)
+        busy = (self._extraction, self._vectoriser, self._librarian, self._pruner)
         is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed

@@ -1,5 +1,6 @@
 """The worker that keeps memory tidy."""
 
+from lorelog import tracing
 from lorelog.config.paths import Paths
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
@@ -20,6 +21,6 @@ class Tidier(Supervised):
     def step(self) -> float:
         from lorelog.memory.consolidation import daily
 
-        with Store(self.paths, self.settings.valid()) as store:
+        with Store(self.paths, self.settings.valid()) as store, tracing.span("job.tidy"):
             daily.tidy_if_due(store)
         return _LOOK_SECONDS

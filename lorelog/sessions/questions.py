@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
+from lorelog import tracing
 from lorelog.jsonl import well_formed
 from lorelog.recall.backends import FULL_TEXT, Backend
 from lorelog.recall.sessions import Results
@@ -90,7 +91,10 @@ class Search(Question[Results], frozen=True):
     def answer(self, store: Store, scope: Scope) -> Results:
         only = msgspec.structs.replace(self.only.filter(store, scope), role=self.role)
         how = None if self.phrase else scope.backend
-        return searching.search(store, self.query, only, self.limit, self.by_session, how)
+        with tracing.span("recall.sessions") as span:
+            found = searching.search(store, self.query, only, self.limit, self.by_session, how)
+            span.note(hits=len(found.hits), fallback=(found.fallback or {}).get("code"))
+        return found
 
 
 class Newest(Question[Listing], frozen=True):

@@ -10,6 +10,7 @@ from identity.entries import SignedEntry
 from identity.keys import DeviceKeys, Signer
 from ledger.errors import LorelogError
 from ledger.files import FileLock
+from lorelog import tracing
 from lorelog.memory import erasure
 from lorelog.store import Store
 from lorelog.sync import hosting, moves, status
@@ -106,9 +107,11 @@ class PoolLink(ABC):
 
     def round(self) -> None:
         """Pull, then push. `status` is told how it went."""
-        with self.exclusive():
+        with self.exclusive(), tracing.span("sync.round", pool=self.pool.hex()[:16]) as span:
+            sent = self.sent
             try:
                 self._pull_then(self._push)
+                span.note(sent=self.sent - sent, head=self.replica.roster.seq)
                 erasure.finish_interrupted(self.store)
             except LorelogError as error:
                 status.note_attempt(self.store.state, error, self.pool)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
+from ledger.errors import LorelogError
+
 if TYPE_CHECKING:
     from lorelog.config.settings import Tracing
     from lorelog.tracing.recording import Recorder
@@ -32,17 +34,20 @@ def span(name: str, **facts: Fact) -> Span:
     return _recorder.span(name, facts) if _recorder else _NOTHING
 
 
-def start(settings: "Tracing") -> Callable[[], None]:
+def start(settings: "Tracing", complain: Callable[[str], object]) -> Callable[[], None]:
     """Trace this process, if the user wants that. Returns how to stop, which waits for nothing.
 
-    Raises `missing_extra` without OpenTelemetry's packages.
+    Without OpenTelemetry's packages, the work goes on untraced after one complaint.
     """
     global _recorder
     if _recorder or not settings.enabled:
         return lambda: None
     from lorelog.tracing.recording import Recorder
 
-    _recorder = Recorder(settings.endpoint)
+    try:
+        _recorder = Recorder(settings.endpoint)
+    except LorelogError as error:
+        complain(f"{error.message} {error.hint}")
     return _stop
 
 

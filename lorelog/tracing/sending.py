@@ -35,7 +35,7 @@ def send(lines: Iterable[bytes], endpoint: str) -> None:
         with suppress(msgspec.DecodeError):
             batches.on_end(_span_of(msgspec.json.decode(line, type=Record)))
     signal.alarm(_LAST_SECONDS)  # A collector that drips its answer would outlast any timeout.
-    batches.shutdown()
+    batches.shutdown()  # type: ignore[no-untyped-call]
 
 
 def _span_of(record: Record) -> ReadableSpan:
