@@ -45,6 +45,7 @@ CREATE VIRTUAL TABLE capture_text USING fts5(
 INSERT INTO capture_text (capture_text, rank) VALUES ('secure-delete', 1);
 INSERT INTO capture_text (capture_text, rank) VALUES ('hashsize', 4000000)
 """
+_PAGES_IN_A_MERGE = 64
 _TALLY = "min(at), max(at), sum(typed), count(*), max(position) FROM captures"
 
 
@@ -107,6 +108,14 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     file.execute_many("DELETE FROM captures WHERE position = ?", [(r.position,) for r in remnants])
     _tally_again(file, bodies)
     file.execute("DELETE FROM sessions WHERE captures = 0")
+
+
+def merge_text(file: Database, *, begin: bool) -> bool:
+    """One step of rewriting the text index as a single piece. False once nothing is left to do."""
+    before = file.value("SELECT total_changes()")
+    sql = "INSERT INTO capture_text (capture_text, rank) VALUES ('merge', ?)"
+    file.execute(sql, (-_PAGES_IN_A_MERGE if begin else _PAGES_IN_A_MERGE,))
+    return bool(file.value("SELECT total_changes()") > before + 1)
 
 
 def full_text(capture: Capture) -> str:

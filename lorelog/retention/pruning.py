@@ -10,7 +10,7 @@ from ledger.event import Event, now
 from ledger.kinds import Capture
 from lorelog import tracing
 from lorelog.recall import vector_files
-from lorelog.retention import remnants
+from lorelog.retention import remnants, shrinking
 from lorelog.store import Store
 from lorelog.times import DAY
 from projections import retention_queries
@@ -52,22 +52,13 @@ def run(store: Store, may_go_on: Callable[[], bool] = lambda: True, rest: float 
     return done
 
 
-def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[Callable[[], object]]:
-    """Each is taken before the next is asked for."""
+def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[shrinking.Step]:
     store.index.refresh()
     for key in retention_queries.expired_sessions(store.index, cutoff):
         session = _Session(store, key, cutoff, done)
         while not session.is_finished:
             yield session.prune_some
-    databases = [store.ledger.database, store.index.database]
-    for file in vector_files.of_turns(store.paths):
-        store.closing.callback(file.close)
-        databases += filter(None, [file.database])
-    for database in databases:
-        shrinks = range(database.steps_to_shrink())
-        yield from (database.shrink for _ in shrinks)
-        if shrinks or done.removed:
-            database.shrink_log()
+    yield from shrinking.steps(store)
 
 
 class _Session:
