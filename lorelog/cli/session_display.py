@@ -29,7 +29,7 @@ def listing(found: Listing) -> None:
 def about(session: Overview) -> str:
     marks = [whereabouts(session), session.hints.get("outcome", "")[:20]]
     marks += (f"#{tag}" for tag in session.tags)
-    title = session.title or f"({REMOVED})" * bool(session.removed)
+    title = session.title or f"({REMOVED}) {session.summary}".rstrip() * bool(session.removed)
     return f"{title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
 
 

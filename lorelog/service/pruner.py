@@ -42,7 +42,11 @@ class Pruner(Supervised):
         finally:
             self.is_busy = False
         if done.removed:
-            faults.log.info("retention removed %d", done.removed)
+            faults.log.info(
+                "retention removed %d, and held the lock for at most %d ms",
+                done.removed,
+                1e3 * done.longest_lock,
+            )
 
     def _is_wanted(self, retention: object) -> bool:
         """Settings that do not load may be an attempt to keep more."""

@@ -12,7 +12,7 @@ from lorelog.jsonl import well_formed
 from lorelog.recall.query import parse, snippet
 from lorelog.recall.sessions import captures_at
 from lorelog.store import Store
-from projections import label_queries, retention_queries, session_queries
+from projections import label_queries, memory_queries, retention_queries, session_queries
 from projections.index import Index
 from projections.labels import TAG
 from projections.session_queries import Filter, Session
@@ -32,6 +32,8 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     """The start of the first prompt; empty once retention has removed that."""
     removed: int = 0
     """How many of its captures retention has emptied."""
+    summary: str = ""
+    """The title of its summary, given only in the place of a `title` that was removed."""
     hints: dict[str, str] = {}
     tags: list[str] = []
     card_from: str | None = None
@@ -87,6 +89,8 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
     first = parts[0]
     card = label_queries.card_of(store.index, first.key) if first.is_card else None
     hints, tags = hints_and_tags(store.index, parts)
+    title = card.title if card else snippet(opening(store, first), parse(""), _TITLE_LENGTH)
+    removed = retention_queries.count_removed(store.index, [part.key for part in parts])
     return Overview(
         id=first.id,
         agent=first.agent,
@@ -95,12 +99,19 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
         ended=times.iso(max(part.ended for part in parts)),
         prompts=sum(part.prompts for part in parts),
         captures=sum(part.captures for part in parts),
-        title=card.title if card else snippet(opening(store, first), parse(""), _TITLE_LENGTH),
-        removed=retention_queries.count_removed(store.index, [part.key for part in parts]),
+        title=title,
+        removed=removed,
+        summary=_summary(store.index, first) if removed and not title else "",
         hints=hints,
         tags=tags,
         card_from=card.device if card else None,
     )
+
+
+def _summary(index: Index, session: Session) -> str:
+    memory = memory_queries.get(index, session_queries.progress(index, session.key).summary)
+    title = memory.title if memory and memory.state == "current" else ""
+    return snippet(title, parse(""), _TITLE_LENGTH)
 
 
 def hints_and_tags(index: Index, parts: Sequence[Session]) -> tuple[dict[str, str], list[str]]:

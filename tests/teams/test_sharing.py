@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.ageing import distil, prune
 from tests.support.mcp import McpClient
 from tests.support.teams import meet
 from tests.support.terminal import converse
@@ -173,6 +174,17 @@ def test_what_was_said_in_confidence_or_echoes_a_private_memory_awaits_approval(
     meet(ana, ben)
     assert ben.titles() == ["private methods share one prefix"]
     assert len(ana("pool", "review")["memories"]) == 2
+
+
+def test_a_request_for_privacy_outlives_its_text(ana, ben):
+    ana("pool", "bind", "--yes")
+    confided, plain = Claude(ana).prompt("This is confidential."), Claude(ana).prompt("Hello.")
+    distil(ana, confided, plain)
+    assert prune(ana) == 2
+    ana.read(confided.prompt("Remember that the walrus project is cancelled."))
+    ana.read(plain.prompt("Remember that helpers share one prefix."))
+    meet(ana, ben)
+    assert ben.titles() == ["helpers share one prefix"]
 
 
 def test_a_lesson_goes_without_the_prompt_that_led_to_it(ana, ben):
