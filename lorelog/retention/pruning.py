@@ -1,8 +1,9 @@
 """A pass of retention. It works in short commits, so it can be ended anywhere and begun again."""
 
+import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import msgspec
 
@@ -42,7 +43,7 @@ def run(store: Store, may_go_on: Callable[[], bool] = lambda: True, rest: float 
         for step in _steps(store, now() - days * DAY, done):
             if not may_go_on():
                 break
-            with store.writing():
+            with store.writing(), _uninterrupted():
                 started = time.monotonic()
                 step()
                 took = time.monotonic() - started
@@ -50,6 +51,16 @@ def run(store: Store, may_go_on: Callable[[], bool] = lambda: True, rest: float 
             time.sleep(max(_LEAST_REST, rest * took))
         span.note(removed=done.removed)
     return done
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """An index that missed an erasure must be replayed, so Ctrl-C waits for the step's end."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[shrinking.Step]:

@@ -169,7 +169,8 @@ def test_a_commit_is_small_others_write_between_and_nothing_is_replayed_or_rewri
 
 
 KILLED = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from lorelog.cli.main import run
 from {} as owner
 name, calls = sys.argv[1], []
@@ -177,7 +178,7 @@ real = getattr(owner, name)
 def fatal(*arguments, **options):
     calls.append({})
     if sum(calls) == int(sys.argv[2]):
-        os.kill(os.getpid(), 9)
+        os.kill(os.getpid(), int(sys.argv[3]))
     return real(*arguments, **options)
 setattr(owner, name, fatal)
 run(["sweep"])
@@ -195,7 +196,7 @@ run(["sweep"])
 def test_a_pass_that_is_killed_is_finished_by_the_next(machine, owner, name, counts, call):
     transcript = distil(machine, chat(machine, 110, words=12))
     keep_for(machine, 1)
-    command = [sys.executable, "-c", KILLED.format(owner, counts), name, str(call)]
+    command = [sys.executable, "-c", KILLED.format(owner, counts), name, str(call), "9"]
     assert subprocess.run(command, env=machine.environment).returncode == -signal.SIGKILL
     assert machine("ledger", "verify")["problems"] == []
     done = removed(machine)
@@ -204,6 +205,16 @@ def test_a_pass_that_is_killed_is_finished_by_the_next(machine, owner, name, cou
         assert store.ledger.database.steps_to_shrink() == 0
     assert machine("session", "show", transcript.session, "--tier", "card")["captures"] == 220
     machine.assert_sound()
+
+
+def test_ctrl_c_leaves_the_index_level_with_the_ledger(machine):
+    distil(machine, chat(machine, 60))
+    keep_for(machine, 1)
+    script = KILLED.format("projections.index import Index", "'erased' in options")
+    command = [sys.executable, "-c", script, "catch_up", "1", str(signal.SIGINT.value)]
+    done = subprocess.run(command, env=machine.environment, capture_output=True)
+    with mock.patch("projections.index.Index._replay", side_effect=AssertionError):
+        assert b"Interrupted" in done.stderr and removed(machine) == 100
 
 
 def test_a_sweep_stops_when_the_settings_change(machine):
