@@ -1,21 +1,17 @@
 import contextlib
-import itertools
 import json
 import random
 import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
+from tests.support.faulty import failing_at_each_commit
 from tests.support.machine import LORELOG
 from tests.support.parts import require
 from tests.support.transcripts import Claude, fix_the_tests
-
-FAULTY = Path(__file__).parents[1] / "support" / "faulty.py"
-NO_MORE_COMMITS = 77
 
 WRITER = """
 import itertools, sys
@@ -27,24 +23,21 @@ for number in itertools.count():
 
 
 def faults(machine, fault, prepare, *arguments):
-    """Run the command once for each of its commit points, failing there."""
-    for point in itertools.count(1):
+    """Run the command once for each of its commit points, on a new store, failing there."""
+
+    def afresh():
         shutil.rmtree(machine.paths.data, ignore_errors=True)
         prepare()
-        command = [sys.executable, FAULTY, fault, str(point), *map(str, arguments), "--json"]
-        done = subprocess.run(
-            command, env=machine.environment, cwd=machine.project, capture_output=True
-        )
-        if done.returncode == NO_MORE_COMMITS:
-            assert point > 4
-            return
-        if fault == "full" and done.returncode:
-            assert json.loads(done.stdout)["error"]["code"] in (
-                "disk_full",
-                "storage_error",
-                "erasure_incomplete",
-            )
+        return *arguments, "--json"
+
+    attempts = 0
+    for status, output in failing_at_each_commit(machine, fault, afresh):
+        if fault == "full" and status:
+            code = json.loads(output)["error"]["code"]
+            assert code in ("disk_full", "storage_error", "erasure_incomplete")
+        attempts += 1
         yield
+    assert attempts >= 4
 
 
 @pytest.mark.parametrize("fault", ["kill", "full"])

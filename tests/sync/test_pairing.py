@@ -1,7 +1,4 @@
-import itertools
 import shutil
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
@@ -11,8 +8,8 @@ from identity.entries import decode_entry
 from identity.refusals import Refusal
 from identity.sealing import Unreadable, unseal
 from relay.errors import RelayError
-from tests.ledger.test_crashes import FAULTY, NO_MORE_COMMITS
 from tests.support.devices import FILE_STORE, settle
+from tests.support.faulty import failing_at_each_commit
 from tests.support.terminal import converse
 
 
@@ -137,19 +134,6 @@ def test_a_join_whose_reply_was_lost_is_finished_by_running_it_again(house, lapt
     assert laptop.names() == ["laptop", "desktop"]
 
 
-def killed_at_each_commit(device, arguments):
-    """Yields after each kill. `arguments` is called for each attempt."""
-    for point in itertools.count(1):
-        command = [sys.executable, FAULTY, "kill", str(point), *map(str, arguments())]
-        done = subprocess.run(
-            command, env=device.environment, cwd=device.project, capture_output=True
-        )
-        if done.returncode == NO_MORE_COMMITS:
-            assert point > 2
-            return
-        yield
-
-
 def test_a_join_killed_at_any_step_is_finished_by_running_it_again(house, laptop):
     laptop.save("Use WAL")
     desktop, codes = house.device("desktop"), []
@@ -160,7 +144,7 @@ def test_a_join_killed_at_any_step_is_finished_by_running_it_again(house, laptop
         codes.append(laptop.invite())
         return desktop.joining(codes[-1])
 
-    for _ in killed_at_each_commit(desktop, fresh_start):
+    for _ in failing_at_each_commit(desktop, "kill", fresh_start):
         desktop(*desktop.joining(codes[-1]))
         settle(laptop, desktop)
         assert desktop.view() == laptop.view()
@@ -168,8 +152,8 @@ def test_a_join_killed_at_any_step_is_finished_by_running_it_again(house, laptop
 
 
 def test_an_invite_or_a_removal_killed_at_any_step_is_finished_by_running_it_again(house, laptop):
-    for _ in killed_at_each_commit(
-        laptop, lambda: ("device", "invite", "--no-wait", "--out", laptop.new_file())
+    for _ in failing_at_each_commit(
+        laptop, "kill", lambda: ("device", "invite", "--no-wait", "--out", laptop.new_file())
     ):
         assert laptop.sync()["state"] == "synced"
     ids = []
@@ -178,7 +162,7 @@ def test_an_invite_or_a_removal_killed_at_any_step_is_finished_by_running_it_aga
         ids.append(house.pair(f"old{len(ids)}")("identity", "show")["device"])
         return ("device", "remove", ids[-1], "--yes")
 
-    for _ in killed_at_each_commit(laptop, a_device_to_remove):
+    for _ in failing_at_each_commit(laptop, "kill", a_device_to_remove):
         laptop("device", "remove", ids[-1], "--yes")
         assert laptop.names() == ["laptop"]
 
