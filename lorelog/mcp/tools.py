@@ -14,7 +14,8 @@ from ledger.kinds import MemoryKind, Verdict
 from lorelog import times
 from lorelog.capture.sites import Site
 from lorelog.memory import rating, saving, standing
-from lorelog.recall import injection, memories, wording
+from lorelog.recall import memories, wording
+from lorelog.recall.standing import standing_in
 from lorelog.recall.vantage import SiteVantage
 from lorelog.recall.views import Hit
 from lorelog.service import client
@@ -60,7 +61,7 @@ class Recall(Tool):
             page, backend = (self.limit, 0, 600), client.backend(store)
             return _listing(memories.search(index, self.query, only, *page, vantage, backend))
         trusted = store.settings.prompt_context.trusted
-        held = injection.standing_in(index, site.visible, trusted)
+        held = standing_in(index, site.visible, trusted)
         unique = {
             memory.id: memory for memory in (*held.pinned, *held.preferences, *held.open_work)
         }

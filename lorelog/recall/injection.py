@@ -2,11 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import filterfalse
-from typing import Any
 
 import msgspec
 
-from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
 from lorelog.config.settings import PromptContext
 from lorelog.memory.likeness import restates
@@ -14,33 +12,20 @@ from lorelog.recall import feedback, folding, gate, wording
 from lorelog.recall.folding import Fact
 from lorelog.recall.gate import Cue, Verdict
 from lorelog.recall.shelf import Shelf
+from lorelog.recall.standing import Standing
 from lorelog.recall.vantage import NOWHERE, Vantage
-from lorelog.times import DAY
 from projections import memory_queries
-from projections.index import Index
-from projections.memory_queries import Filter, Memory
-
-OPEN_WORK_DAYS = 14
+from projections.memory_queries import Memory
 
 _LONGEST_LINE = 600
 _SHORTEST_LINE = 120
 _FRAME_LINE = 240
-_MOST_IN_A_SECTION = 40
 _MOST_FOLDED = 40
 
 
 class Injection(msgspec.Struct, frozen=True):
     text: str = ""
     memories: tuple[str, ...] = ()
-
-
-class Standing(msgspec.Struct, frozen=True):
-    """What holds in a project, whatever the prompt."""
-
-    pinned: list[Memory]
-    preferences: list[Memory]
-    open_work: list[Memory]
-    counts: dict[str, int]
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -146,21 +131,6 @@ def _with_rivals(shelf: Shelf, facts: list[Fact], notes: dict[str, str]) -> list
             if rivals:
                 notes[side.memory.id] = f"conflicts with {other.memory.id}"
     return [*together.values()]
-
-
-def standing_in(index: Index, projects: tuple[str, ...], trusted: tuple[str, ...] = ()) -> Standing:
-    def newest(**conditions: Any) -> list[Memory]:
-        only = Filter(projects=projects, unfinished=True, trusted=trusted, **conditions)
-        return memory_queries.newest(index, only, _MOST_IN_A_SECTION)
-
-    since = now() - OPEN_WORK_DAYS * DAY
-    preferences = newest(kinds=("preference",))
-    return Standing(
-        pinned=newest(pinned=True),
-        preferences=sorted(preferences, key=lambda memory: memory.inferred),
-        open_work=newest(kinds=("todo",), since=since),
-        counts=memory_queries.count_by_kind(index, Filter(projects=projects)),
-    )
 
 
 def frame(

@@ -19,7 +19,7 @@ from lorelog.extract.filter.sifting import worth_recalling
 from lorelog.recall import branches, earlier_fixes, injection, search_context, served
 from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Cue, is_everyday
-from lorelog.recall.injection import Injection, Standing
+from lorelog.recall.injection import Injection
 from lorelog.recall.meaning import Library
 from lorelog.recall.prompts import cue_of
 from lorelog.recall.search_context import Turns
@@ -27,6 +27,7 @@ from lorelog.recall.searches import Search
 from lorelog.recall.served import Recipient
 from lorelog.recall.shelf import Shelf
 from lorelog.recall.signatures import Signature
+from lorelog.recall.standing import Standing, standing_in
 from lorelog.recall.vantage import SiteVantage
 from lorelog.service.branch_watcher import BranchWatcher
 from lorelog.service.tool_calls import narrowed
@@ -248,7 +249,7 @@ class Answers:
     def _frame(self, site: Site, settings: Settings, seen: set[str]) -> Injection:
         view = (site.visible, settings.prompt_context.trusted)
         if view not in self._standings:
-            self._standings[view] = injection.standing_in(self._index, *view)
+            self._standings[view] = standing_in(self._index, *view)
         budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
         given = injection.frame(self._standings[view], budget, seen, vantage)
         if served.FRAME in seen and not given.memories:

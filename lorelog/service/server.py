@@ -7,7 +7,6 @@ import signal
 import socket
 import stat
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -96,7 +95,7 @@ class _Service:
         self._delegate = Delegate(paths, self._settle, self._vectoriser.nearest)
         self._syncer = Syncer(paths, self._settings)
         self._web = WebListener(paths, self._settings)
-        self._stopping = threading.Event()
+        self._stopper, self._stopped = socket.socketpair()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
             *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
@@ -105,7 +104,7 @@ class _Service:
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self._stopping.set())
+            signal.signal(number, lambda *_: self._stopper.close())
         signal.signal(signal.SIGHUP, lambda *_: self._settings.doubt())
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
         for agent in INSTALLABLE:
@@ -119,8 +118,9 @@ class _Service:
             for worker in self._background:
                 worker.start()
             ground, checked = self._ground(), time.monotonic()
-            while not self._stopping.is_set():
-                if select.select([listener], [], [], _TICK_SECONDS)[0]:
+            watched = [listener, self._stopped]
+            while self._stopped not in (ready := select.select(watched, [], [], _TICK_SECONDS)[0]):
+                if ready:
                     threads.submit(self._serve, listener.accept()[0])
                 if time.monotonic() - checked >= _TICK_SECONDS:
                     checked = time.monotonic()
@@ -199,7 +199,7 @@ class _Service:
         if verb == b"stop" or client.is_newer(
             version.decode(errors="replace"), lorelog.__version__
         ):
-            self._stopping.set()
+            self._stopper.close()
         if verb == b"wake":
             self._extraction.wake()
             self._librarian.wake()
