@@ -1,5 +1,7 @@
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+# One more than the cores, since tests spend part of their time waiting.
+WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
@@ -15,7 +17,7 @@ start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
 test: $(INSTALLED) agents
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n $(WORKERS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

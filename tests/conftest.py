@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,6 +10,12 @@ from tests.support.providers import ModelServer
 from tests.support.secret_service import no_keyring_environment
 
 AGENTS_VARIABLES = ("CLAUDE", "CODEX_", "PI_", "OPENCODE_", "GEMINI_", "HERMES_")
+
+
+def pytest_collection_modifyitems(items):
+    """The long tests start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+    gc.freeze()  # Collections can skip the tests and all that they import.
 
 
 @pytest.fixture(autouse=True)

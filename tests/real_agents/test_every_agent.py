@@ -64,6 +64,7 @@ def lessons_of(agent):
     return "Remember that the {} {}.".format(*FACTS[agent]), [*steps, {"text": "That is done."}]
 
 
+@pytest.mark.long
 def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machine):
     untouched = work_tree(machine)
     machine.lorelog("init", "--yes")

@@ -52,6 +52,7 @@ def sweep(machine, *steps, pages=None):
 
 
 @each_agent
+@pytest.mark.long
 def test_memories_arrive_and_no_session_hook_call_or_job_results(machine, agent):
     choose(machine, agent)
     machine.install(agent)

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import pytest
+
 from identity.batch import Batch
 from identity.entries import entry_hash
 from identity.keys import DeviceKeys
@@ -57,6 +59,7 @@ class Writer:
                 time.sleep(0.2)
 
 
+@pytest.mark.long
 def test_one_chain_with_no_gap_no_loss_and_nobody_starved(postgres, monkeypatch):
     monkeypatch.setenv("LORELOG_RELAY_QUOTA_REQUESTS_PER_MINUTE", "1000000")
     database, chain, stop = postgres.new_database(), owner.pool(), threading.Event()

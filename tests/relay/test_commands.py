@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from lorelog.cli.main import run
 from relay.client.transport import Transport
 from relay.server.certificates import make_certificate
 from tests.support.chains import Person, head, write
-from tests.support.relays import relay_process
+from tests.support.relays import await_polls, relay_process
 
 owner = Person("owner")
 
@@ -39,13 +38,13 @@ def test_a_relay_keeps_what_it_acknowledged_and_stops_cleanly(scratch_home, secu
             client.enrol(decode_token(Path("token.txt").read_text()), chain.entries)
 
     with (
-        relay_process(*options) as (process, started),
+        relay_process(*options, "--metrics", "127.0.0.1:0") as (process, started),
         Transport(started["url"], owner.laptop, pin) as client,
         ThreadPoolExecutor() as threads,
     ):
         assert client.entries(chain.roster.pool).entries == chain.entries
         poll = threads.submit(client.entries, chain.roster.pool, head(chain), 50)
-        time.sleep(0.3)
+        await_polls(started["metrics"], 1)
         process.send_signal(signal.SIGTERM)
         assert poll.result(20).head == head(chain)
         assert process.communicate(timeout=20) == (b"", b"")

@@ -14,7 +14,7 @@ from relay.server.crowding import Share
 from relay.server.options import Quota
 from tests.support.chains import Person, head, seed, write
 from tests.support.machine import eventually
-from tests.support.relays import Site, fails, scrape
+from tests.support.relays import Site, await_polls, fails, scrape
 
 owner = Person("owner")
 METRICS = ("127.0.0.1", 0)
@@ -42,7 +42,7 @@ def test_long_polls_leave_room_for_a_writer(tmp_path):
         client, pool = site.upload(chain, owner.laptop), chain.roster.pool
         waiting = [site.client(owner.kit) for _ in range(9)]
         polls = [threads.submit(it.entries, pool, head(chain), 50) for it in waiting]
-        eventually(lambda: scrape(site.relay.metrics_url)["lorelog_long_polls"] == 9)
+        await_polls(site.relay.metrics_url, 9)
         with fails("rate_limited", errors.RateLimited):
             client.entries(pool, head(chain), 5)
         client.append(pool, [chain.rotate(owner.laptop)])

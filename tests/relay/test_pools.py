@@ -22,7 +22,7 @@ from ledger import database
 from relay import errors, wire
 from relay.wire import batches
 from tests.support.chains import Person, admit, branch, head, invite, seed, unchecked, write
-from tests.support.relays import fails, files, head_of, pull
+from tests.support.relays import await_polls, fails, files, head_of, pull
 
 owner, guest, other = Person("owner"), Person("guest"), Person("other")
 
@@ -299,7 +299,7 @@ def test_an_erasure_reaches_only_its_own_pool_and_its_own_members_events(site):
 
 
 def test_a_long_poll_ends_with_the_next_append_and_shows_the_removed_no_more(site):
-    chain = owner.pool()
+    chain, metrics = owner.pool(), site.with_metrics()
     admit(chain, owner.laptop, [owner.card(owner.desktop)])
     client, pool, more = site.upload(chain, owner.laptop), chain.roster.pool, branch(chain)
     assert client.entries(pool, head(chain), wait=0.05) == wire.Page([], head(chain))
@@ -311,7 +311,7 @@ def test_a_long_poll_ends_with_the_next_append_and_shows_the_removed_no_more(sit
             threads.submit(site.client(key).entries, pool, head(chain), 50)
             for key in (owner.kit, owner.desktop)
         )
-        time.sleep(0.2)
+        await_polls(metrics, 2)
         assert not kept.done()
         client.append(pool, more.entries)
         assert kept.result(20).entries == more.entries

@@ -15,7 +15,7 @@ from relay.server.location import locate
 from tests.support.chains import Person, branch, head, write
 from tests.support.machine import eventually
 from tests.support.postgres import PASSWORD, query
-from tests.support.relays import Site, fails, relay_process, scrape
+from tests.support.relays import Site, await_polls, fails, relay_process, scrape
 
 owner = Person("owner")
 
@@ -36,7 +36,7 @@ def test_a_poll_at_one_relay_ends_with_a_write_at_another(database, monkeypatch,
         chain, metrics = owner.pool(), there.relay.metrics_url
         client, pool = here.upload(chain, owner.laptop), chain.roster.pool
         poll = threads.submit(there.client(owner.kit).entries, pool, head(chain), 30)
-        eventually(lambda: scrape(metrics)["lorelog_long_polls"])
+        await_polls(metrics, 1)
         if not is_heard:
             cut = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                      WHERE datname = current_database() AND query LIKE 'LISTEN%'"""

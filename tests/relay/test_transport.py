@@ -21,7 +21,7 @@ from relay.server.certificates import make_certificate, pin_of
 from relay.server.options import Options
 from relay.server.running import BackgroundRelay
 from tests.support.chains import Person, head, seed
-from tests.support.relays import Site, fails
+from tests.support.relays import Site, await_polls, fails
 
 owner = Person("owner")
 HELLO = json.dumps({"versions": [1], "time": 1, "limits": {}}).encode()
@@ -138,11 +138,11 @@ def test_a_clock_that_differs_or_jumps_changes_nothing(site, skew):
 
 @pytest.mark.parametrize("ending", ["cancel_poll", "close"])
 def test_another_thread_ends_a_long_poll(site, ending):
-    chain = owner.pool()
+    chain, metrics = owner.pool(), site.with_metrics()
     client = site.upload(chain, owner.laptop)
     with ThreadPoolExecutor() as threads:
         poll = threads.submit(client.entries, chain.roster.pool, head(chain), 50)
-        time.sleep(0.1)
+        await_polls(metrics, 1)
         getattr(client, ending)()
         assert isinstance(poll.exception(20), errors.PollCancelled)
 

@@ -231,6 +231,7 @@ def test_twenty_hooks_at_once_start_one_service_which_leaves_when_idle(machine):
     assert not machine.paths.socket.exists()
 
 
+@pytest.mark.long
 def test_a_frozen_service_is_named_by_doctor_and_can_be_stopped(machine):
     machine.wake()
     os.kill(services_of(machine)[0], signal.SIGSTOP)

@@ -19,6 +19,7 @@ from relay.server.options import Options
 from relay.server.running import BackgroundRelay
 from relay.server.schema import TABLES
 from relay.wire import Head, batches
+from tests.support.machine import eventually
 
 
 class Site(ExitStack):
@@ -34,6 +35,11 @@ class Site(ExitStack):
             BackgroundRelay(Options(self.database, **self._options | changes))
         )
         self._options["port"] = self.relay.port
+
+    def with_metrics(self):
+        """Start it again with a port for them, and return their URL."""
+        self.restart_on(self.database, metrics=("127.0.0.1", 0))
+        return self.relay.metrics_url
 
     def restart_on(self, database, **changes):
         self.relay.stop()
@@ -110,3 +116,8 @@ def scrape(url):
     with urlopen(url, timeout=20) as reply:
         lines = [line for line in reply.read().decode().splitlines() if not line.startswith("#")]
     return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
+
+
+def await_polls(metrics_url, count):
+    """Until that many long polls wait at the relay."""
+    eventually(lambda: scrape(metrics_url)["lorelog_long_polls"] == count)

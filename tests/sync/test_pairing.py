@@ -134,6 +134,7 @@ def test_a_join_whose_reply_was_lost_is_finished_by_running_it_again(house, lapt
     assert laptop.names() == ["laptop", "desktop"]
 
 
+@pytest.mark.long
 def test_a_join_killed_at_any_step_is_finished_by_running_it_again(house, laptop):
     laptop.save("Use WAL")
     desktop, codes = house.device("desktop"), []

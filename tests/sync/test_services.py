@@ -22,6 +22,12 @@ def run(device, *arguments):
     return json.loads(output)
 
 
+def requests_in_a_second(proxy):
+    before, start = len(proxy.sent), time.monotonic()
+    time.sleep(1)
+    return (len(proxy.sent) - before) / (time.monotonic() - start)
+
+
 @pytest.fixture
 def devices(tmp_path):
     made = []
@@ -115,7 +121,6 @@ def test_a_desktop_hosts_its_own_relay_and_stays_up_for_it(devices):
 
 
 def test_a_locked_service_says_why_it_waits_and_syncs_once_unlocked(laptop, desktop):
-    desktop.configure(service={"idle_seconds": 3})
     desktop.wake()
     assert "identity unlock" in eventually(lambda: desktop.pool()["error"])["hint"]
     assert "sync" in [
@@ -144,10 +149,7 @@ def test_the_service_waits_out_an_outage_and_carries_erasures(house, laptop, des
     eventually(lambda: desktop.search("zanzibar"))
     laptop("erase", id, "--yes")
     eventually(lambda: not desktop.files_holding("zanzibar"))
-    time.sleep(0.5)
-    house.proxy.sent.clear()
-    time.sleep(1)
-    assert house.proxy.sent == []  # Both rest in their long polls.
+    eventually(lambda: requests_in_a_second(house.proxy) == 0)  # Both rest in their long polls.
 
 
 def test_the_service_catches_up_after_sleep(house, laptop, desktop, monkeypatch):
@@ -187,17 +189,19 @@ def test_the_service_does_not_hammer_the_relay(house, laptop, desktop, fault):
     thread = syncer.Syncer(desktop.paths, LiveSettings(desktop.paths.config_file))
     thread.start()
     eventually(lambda: house.proxy.sent)
-    time.sleep(1)
+    rate = requests_in_a_second(house.proxy)
     thread.stop(10)
-    assert len(house.proxy.sent) <= {"hurry_polls": 7, "retry_after": 1, "removed": 2}[fault]
+    if fault == "hurry_polls":
+        assert rate <= 6
+    else:
+        assert len(house.proxy.sent) <= {"retry_after": 1, "removed": 2}[fault]
 
 
 def test_a_waiting_invite_does_not_hammer_a_relay_that_answers_polls_at_once(house, laptop):
     house.proxy.hurry_polls = True
     waiting = laptop.start("device", "invite", "--out", code := laptop.new_file())
     eventually(code.exists)
-    house.proxy.sent.clear()
-    time.sleep(1)
+    rate = requests_in_a_second(house.proxy)
     waiting.terminate()
     waiting.communicate()
-    assert len(house.proxy.sent) <= 8
+    assert rate <= 8

@@ -32,11 +32,11 @@ def test_memories_corrections_retractions_and_marks_travel(laptop, desktop):
 def test_two_offline_corrections_both_stay(laptop, desktop):
     id = laptop.save("Use npm")
     settle(laptop, desktop)
-    laptop("recall", "edit", id, "--title", "Use pnpm")
-    desktop("recall", "edit", id, "--title", "Use yarn")
+    pnpm = laptop("recall", "edit", id, "--title", "Use pnpm")["id"]
+    yarn = desktop("recall", "edit", id, "--title", "Use yarn")["id"]
     settle(laptop, desktop)
     assert sorted(laptop.titles()) == sorted(desktop.titles()) == ["Use pnpm", "Use yarn"]
-    pnpm, yarn = laptop("recall", "get", id)["superseded_by"]
+    assert set(laptop("recall", "get", id)["superseded_by"]) == {pnpm, yarn}
     with closing(Hooks(laptop)) as hooks:
         digest = hooks.prompt("use pnpm")
     assert ids_in(digest) == [yarn, pnpm]

@@ -37,6 +37,7 @@ def server(tmp_path):
     assert [word for word in ("shop-team", "staging", SECRET) if word in log] == []
 
 
+@pytest.mark.long
 def test_a_team_shares_corrects_removes_erases_and_recovers(people, server):
     ana, ben, cleo, bens_new = people
 
