@@ -93,8 +93,15 @@ class _ForCaller(Invocation):
     def backend(self) -> Backend:
         return Backend(self.store, lender=self._nearest)
 
+    def _trace(self) -> None:
+        """The service traces, or does not, by its own settings."""
+
     def _settle(self) -> None:
         self._delegate.settle()
+
+    def _trace(self) -> None:
+        if self.settings.tracing.enabled:
+            raise _Declined  # Tracing is a whole process's.
 
     def _nearest(self, question: Question) -> dict[int, float]:
         if (nearest := self._delegate.lender(question)) is None:
