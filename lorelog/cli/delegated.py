@@ -99,10 +99,6 @@ class _ForCaller(Invocation):
     def _settle(self) -> None:
         self._delegate.settle()
 
-    def _trace(self) -> None:
-        if self.settings.tracing.enabled:
-            raise _Declined  # Tracing is a whole process's.
-
     def _nearest(self, question: Question) -> dict[int, float]:
         if (nearest := self._delegate.lender(question)) is None:
             raise _Declined  # The caller's model is not the service's.

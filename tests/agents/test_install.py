@@ -171,7 +171,7 @@ def test_uninstall_removes_our_entries_without_a_receipt(agent, receipt, paths, 
 def test_the_data_directory_gets_nothing_from_the_users_files(paths, lived_in):
     for agent in WITH_HOOK_FILES:
         install(agent, paths)
-    stored = "".join(file.read_text() for file in paths.data.iterdir())
+    stored = "".join(file.read_text() for file in paths.data.rglob("*") if file.is_file())
     assert HOOKS["claude"] in stored
     assert not any(text in stored for text in (SECRET, "notify", "Bash(ls)", "/srv/shop"))
 
