@@ -9,12 +9,12 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
-test: $(INSTALLED) agents
+test: $(INSTALLED) agents browser
 	$(BIN)/pytest -q -n auto
 
 lint: $(INSTALLED)
@@ -36,6 +36,10 @@ eval: eval-extraction eval-knowledge
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
 	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "The agents could not be installed."
+
+browser:
+	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
+		|| echo "axe-core could not be installed."
 
 eval-knowledge: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.knowledge

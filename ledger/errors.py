@@ -6,8 +6,10 @@ import errno
 class LorelogError(Exception):
     """A failure that a user can act on. `code` is stable; `hint` names the next step."""
 
-    def __init__(self, code: str, message: str, hint: str = "") -> None:
+    def __init__(self, code: str, message: str, hint: str = "", *, field: str = "") -> None:
+        """`field` names the input at fault, so that a form can show the message beside it."""
         super().__init__(message)
+        self.field = field
         self.code = code
         self.message = message
         self.hint = hint

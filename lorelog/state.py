@@ -12,7 +12,7 @@ from ledger.event import now
 from ledger.files import FileLock
 from lorelog.config.paths import Paths
 
-VERSION = 2
+VERSION = 3
 
 _SCHEMA = """
 CREATE TABLE transcripts (
@@ -22,6 +22,11 @@ CREATE TABLE served (
     agent TEXT, session TEXT, subagent TEXT, memory TEXT, via TEXT, at INTEGER, in_context INTEGER
 );
 CREATE INDEX served_by_context ON served (session, agent, subagent);
+CREATE INDEX served_by_memory ON served (memory);
+CREATE TABLE usage (
+    day INTEGER, occasion TEXT, step INTEGER, calls INTEGER, injections INTEGER, tokens INTEGER,
+    PRIMARY KEY (day, occasion, step)
+) WITHOUT ROWID;
 CREATE TABLE problems (work TEXT PRIMARY KEY, code TEXT, at INTEGER);
 CREATE TABLE milestones (name TEXT PRIMARY KEY, value BLOB);
 CREATE TABLE jobs (

@@ -24,9 +24,10 @@ from projections import (
     ratings,
     relations,
     sessions,
+    tallies,
 )
 
-VERSION = 9
+VERSION = 10
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (
@@ -34,6 +35,7 @@ _PROJECTIONS = (
     relations,
     pools,
     memories,
+    tallies,
     ratings,
     sessions,
     extraction,

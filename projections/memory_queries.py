@@ -9,7 +9,7 @@ import msgspec
 from ledger.database import marks
 from ledger.event import is_team
 from ledger.kinds import Flag
-from projections import authority, match, ratings
+from projections import authority, match, ratings, tallies
 from projections.authority import Remark, Voice
 from projections.authority import State as State
 from projections.index import Index
@@ -192,6 +192,20 @@ def newest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memo
     where, values = only.sql()
     order = "ORDER BY at DESC, position DESC LIMIT ? OFFSET ?"
     return _select(index, f"WHERE {where} {order}", [*values, limit, offset])
+
+
+def latest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memory]:
+    """As `newest`, for a short page of a long list: it reads only the end of each project."""
+    if only.projects is None:
+        only = msgspec.structs.replace(only, projects=tuple(tallies.projects(index)))
+    where, values = only.sql()
+    rows = index.rows(
+        f"""SELECT position FROM memories {"" if only.pinned else "INDEXED BY memories_by_time"}
+            WHERE {where} ORDER BY at DESC, position DESC LIMIT ? OFFSET ?""",
+        [*values, limit, offset],
+    )
+    found = at_positions(index, [position for (position,) in rows])
+    return sorted(found, key=lambda memory: (memory.at, memory.position), reverse=True)
 
 
 def around(index: Index, anchor: Memory, only: Filter, before: int, after: int) -> list[Memory]:

@@ -43,6 +43,13 @@ def last_praise(index: "Index") -> list[tuple[str, int]]:
     return [(memory, at) for memory, at in index.rows(sql)]
 
 
+def by_day(index: "Index", since: int) -> list[tuple[int, str, int]]:
+    """The day, in UTC and counted from 1970, the verdict, and how often it was given."""
+    sql = """SELECT at / 86400000000, verdict, count(*) FROM ratings
+             WHERE at >= ? AND verdict NOTNULL GROUP BY 1, 2"""
+    return [(day, verdict, count) for day, verdict, count in index.rows(sql, (since,))]
+
+
 def latest(index: "Index", memory: str) -> tuple[Verdict | None, int]:
     """The last verdict that counts, and its time."""
     sql = f"SELECT verdict, at FROM {STANDING.format('?1')} AND verdict NOTNULL ORDER BY at DESC"

@@ -111,6 +111,17 @@ def count(index: Index, only: Filter) -> int:
     return int(index.value(f"SELECT count(*) FROM sessions WHERE {where}", values))
 
 
+def agents(index: Index) -> list[str]:
+    """Those that have a session. It steps from each name to the next, and reads no other row."""
+    sql = """WITH RECURSIVE named (agent) AS (
+                 SELECT min(agent) FROM sessions
+                 UNION ALL
+                 SELECT (SELECT min(agent) FROM sessions WHERE agent > named.agent)
+                 FROM named WHERE agent NOTNULL
+             ) SELECT agent FROM named WHERE agent NOTNULL"""
+    return [agent for (agent,) in index.rows(sql)]
+
+
 def count_spoken(index: Index, through: int = 1 << 62) -> int:
     sql = "SELECT count(*) FROM captures WHERE spoken AND position <= ?"
     return int(index.value(sql, (through,)))

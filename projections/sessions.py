@@ -22,11 +22,14 @@ CREATE TABLE sessions (
     started INTEGER, ended INTEGER, prompts INTEGER, captures INTEGER, last_position INTEGER
 );
 CREATE INDEX sessions_by_id ON sessions (id);
+CREATE INDEX sessions_by_agent ON sessions (agent, ended);
+CREATE INDEX sessions_by_end ON sessions (ended);
 CREATE TABLE captures (
     position INTEGER PRIMARY KEY, session INTEGER, at INTEGER, typed INTEGER,
     spoken INTEGER, speaker TEXT, role TEXT
 );
 CREATE INDEX captures_by_session ON captures (session);
+CREATE INDEX prompts_by_time ON captures (at) WHERE typed;
 CREATE TABLE distillations (
     position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER,
     summary TEXT, by_a_model INTEGER

@@ -20,14 +20,10 @@ from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
 from lorelog.recall.pools import label_of
 from lorelog.sessions import catalogue
 from lorelog.store import Store
-from lorelog.sync.reach import other_devices
+from lorelog.sync.reach import OUT_OF_REACH, other_devices, sentences
 from lorelog.sync.status import DeviceView
 from projections import memory_queries
 
-OUT_OF_REACH = (
-    "Erasure does not reach your agents' own transcripts, backups and exports, remnants on a disk "
-    "itself, or a copy that someone chose to keep. If this was a secret, rotate it."
-)
 _MOST_LISTED = 15
 
 
@@ -111,8 +107,8 @@ def erase(
                 along_with.append(Draft(banned.ban(text), PERSONAL))
         outcome = erasure.erase(cli.store, target, along_with=along_with)
         reach = spreader.spread(doomed)
-    erasing.require_complete(outcome)
-    notes = list(erasing.sentences(reach))
+    outcome.require_complete()
+    notes = list(sentences(reach))
     if text:
         notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
     notes += _what_remains(outcome, by_text=bool(text))

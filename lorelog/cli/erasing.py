@@ -1,6 +1,6 @@
 """Taking an erasure beyond this device, and saying how far it got."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 import click
@@ -8,8 +8,6 @@ import click
 from ledger.errors import LorelogError
 from lorelog.cli import keys
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import counted
-from lorelog.memory.erasure import Outcome
 from lorelog.memory.erasure_plan import Plan
 from lorelog.recall.pools import label_of
 from lorelog.sync import memberships, record, rounds
@@ -72,34 +70,3 @@ class Spreader(ExitStack):
 
         if self._link:
             self._failures |= rounds.everywhere(self._link, unless_it_failed, self._only).failures
-
-
-def require_complete(outcome: Outcome) -> None:
-    if outcome.unreached:
-        raise LorelogError(
-            "erasure_incomplete",
-            f"Erased, but the bytes may remain in {'; '.join(outcome.unreached)}.",
-            "Deal with that, then finish with `lorelog erase --finish`.",
-        )
-
-
-def sentences(reaches: Sequence[Reach]) -> Iterator[str]:
-    for reach in reaches:
-        place = f"In {reach.label}"
-        if reach.cleared:
-            others = f"; {counted(reach.devices, 'other device')} will as each syncs"
-            cleared = counted(reach.cleared, "event")
-            yield f"{place}, the relay has cleared {cleared}{others * bool(reach.devices)}."
-        if reach.pending:
-            cause = f" {reach.why_pending}" if reach.why_pending else ""
-            yield (
-                f"{place}, the relay still holds {counted(reach.pending, 'event')}.{cause} "
-                "The next sync clears them; `lorelog sync now` tries at once."
-            )
-        if reach.refused:
-            yield (
-                f"{place}, {counted(reach.refused, 'event')} went only from this device. Ask "
-                "whoever shared them, or an admin, to erase them for everyone."
-            )
-        if reach.leavers:
-            yield f"{place}, someone who has since been removed may keep a copy for good."

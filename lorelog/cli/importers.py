@@ -128,15 +128,13 @@ def undo(cli: Invocation, name: str | None, yes: bool) -> None:
 
     Example: lorelog import undo claude-mem
     """
-    from lorelog.cli.erasing import require_complete
-
     plan = undoing.plan(cli.store, name)
     memories = sum(run.memories for run in plan.imports) - plan.kept
     prompts = sum(run.prompts for run in plan.imports)
     amount = f"{counted(memories, 'memory', 'memories')} and {counted(prompts, 'prompt')}"
     source = plan.imports[0].source
     cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?", yes)
-    require_complete(undoing.undo(cli.store, plan))
+    undoing.undo(cli.store, plan).require_complete()
 
     def render(_: object) -> None:
         say(f"Removed {amount}.")

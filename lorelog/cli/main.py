@@ -22,6 +22,7 @@ COMMANDS = {
     "demo": "demo",
     "status": "health",
     "doctor": "health",
+    "ui": "ui",
     "agents": "agents",
     "recall": "recall",
     "session": "session",

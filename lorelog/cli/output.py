@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from lorelog.plurals import counted as counted
+from lorelog.plurals import size as size
+
 if TYPE_CHECKING:
     from lorelog.capture.intake import Intake
     from lorelog.capture.tally import Tally
@@ -126,11 +129,3 @@ def print_skips(tally: "Tally") -> None:
         note(
             f"  Skipped {count:,}: {reason.rstrip('.')}" + (f" (first in {place})" if place else "")
         )
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def size(count: int) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:,.0f} kB"

@@ -23,7 +23,7 @@ from lorelog.cli import session_display
 from lorelog.cli.output import counted, neutral
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.recall.query import parse
+from lorelog.recall.query import parse, while_typed
 from lorelog.sessions import catalogue, profiles, questions, resuming
 from lorelog.sessions.questions import Narrowing, Scope
 from lorelog.store import Store
@@ -88,8 +88,7 @@ class Library:
         return [Entry(s.id, s.agent, s.ended, session_display.about(s), "") for s in found]
 
     def _matching(self, text: str) -> list[Entry]:
-        is_mid_word = text[-1].isalnum() and text.count('"') % 2 == 0
-        question = questions.Search(text + "*" * is_mid_word, _MOST_LISTED, only=self._only)
+        question = questions.Search(while_typed(text), _MOST_LISTED, only=self._only)
         return [
             Entry(h.session, h.agent, h.time, h.snippet, session_display.whereabouts(h), h.event)
             for h in question.answer(self._store, self._scope).hits

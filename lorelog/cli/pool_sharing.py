@@ -11,12 +11,14 @@ from lorelog.cli import erasing, scope, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
 from lorelog.memory import bindings, erasure, publishing
+from lorelog.memory.copies import facts_of
 from lorelog.memory.erasure_plan import Target
 from lorelog.recall.memories import find
 from lorelog.recall.pools import label_of
 from lorelog.sync import memberships, record
 from lorelog.sync.local import held_projects
 from lorelog.sync.memberships import Team
+from lorelog.sync.reach import sentences
 from projections import memory_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
@@ -232,12 +234,12 @@ def unpublish(
         if copies:
             plan = f"{amount}, earlier versions included, will be erased from {label}:"
             cli.confirm(plan + _listed(copies), "Take them back?", yes)
-            erasing.require_complete(erasure.erase(cli.store, target))
+            erasure.erase(cli.store, target).require_complete()
         reach = spreader.spread(doomed)
 
     def render(_: object) -> None:
         say(f"Took back {amount}." if copies else f"None of them is in {label}.")
-        for line in erasing.sentences(reach):
+        for line in sentences(reach):
             note(line)
 
     cli.emit({"unpublished": len(doomed.memories), "pools": reach}, render)
@@ -312,19 +314,9 @@ def _leaving(cli: Invocation, team: Team, copies: Sequence[MemorySaved]) -> str:
 
 def _in_full(copy: MemorySaved) -> str:
     """Each field that a copy has. Stored text is indented, so it cannot pass for one."""
-    project = copy.project and " ".join(filter(None, (copy.project.name, copy.project.remote)))
-    facts = {
-        "project": project or "every project",
-        "folder": copy.subdirectory,
-        "branch": copy.branch,
-        "commit": copy.commit[:12],
-        "files": ", ".join(copy.files),
-        "corrects": ", ".join(copy.supersedes),
-        "written by": copy.origin,
-    }
     text = "".join(f"\n  | {line}" for line in f"{copy.title}\n{copy.body}".strip().splitlines())
     where = "; ".join(
-        f"{name}: {' '.join(value.split())}" for name, value in facts.items() if value
+        f"{name}: {' '.join(value.split())}" for name, value in facts_of(copy).items()
     )
     return f"{copy.id} ({copy.kind}){text}\n  {where}"
 

@@ -10,9 +10,7 @@ from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, note, position_bar, say, table
-from lorelog.embedding.errors import NoVectors
 from lorelog.recall.backends import Backend
-from lorelog.recall.vantage import SiteVantage
 from projections import session_queries
 
 if TYPE_CHECKING:
@@ -56,10 +54,9 @@ def compare(
 
     Example: lorelog recall compare --backend hybrid --backend fts --since 30d
     """
-    from lorelog.recall import replay, scorecards
+    from lorelog.recall import comparing, replay
 
-    store, site, chosen = cli.store, scope.site(cli, project), cli.settings.recall_search
-    backends = [Backend(store, name) for name in names or chosen.backends]
+    store, site = cli.store, scope.site(cli, project)
     only = session_queries.Filter(
         projects=site.project.members,
         agent=agent,
@@ -67,18 +64,15 @@ def compare(
         until=times.parse_option(until),
     )
     prompts = replay.recorded_prompts(store, only, limit)
-    # Feedback is what the backends are scored by, so it must not also order their answers.
-    vantage = SiteVantage(store.index, cli.settings, site, past=True)
-    replays = {}
-    for name, backend in {each.settings.backend: each for each in backends}.items():
-        try:
-            if embed and prompts and backend.settings.provider:
-                with ExitStack() as stack:
-                    backend.own.complete(position_bar(f"Embedding for {name}", stack))
-            replays[name] = replay.replay(store, prompts, vantage, backend)
-        except NoVectors as why:
-            replays[name] = replay.Replay(fallback=why.as_json())
-    comparison = scorecards.compare([prompt.text for prompt in prompts], replays, chosen.backend)
+
+    def prepare(backend: Backend) -> None:
+        if embed and prompts and backend.settings.provider:
+            with ExitStack() as stack:
+                backend.own.complete(
+                    position_bar(f"Embedding for {backend.settings.backend}", stack)
+                )
+
+    comparison, replays = comparing.run(store, site, prompts, names, prepare)
     judgement = None
     if cli.settings.recall_comparison.judge.enabled if judge is None else judge:
         from lorelog.extract import judge as judging

@@ -76,6 +76,10 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "local.token"
 
     @property
+    def passes(self) -> Path:
+        return self.data / "passes"
+
+    @property
     def hosting(self) -> Path:
         return self.data / "hosting.json"
 

@@ -87,3 +87,18 @@ def _portable(text: str, paths: dict[str, str]) -> str:
         if path in text:
             text = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-]|\.\w)", stand_in, text)
     return text
+
+
+def facts_of(copy: MemorySaved) -> dict[str, str]:
+    """What leaves with its title and body, for a person to approve."""
+    project = copy.project and " ".join(filter(None, (copy.project.name, copy.project.remote)))
+    facts = {
+        "project": project or "every project",
+        "folder": copy.subdirectory,
+        "branch": copy.branch,
+        "commit": copy.commit[:12],
+        "files": ", ".join(copy.files),
+        "corrects": ", ".join(copy.supersedes),
+        "written by": copy.origin,
+    }
+    return {name: value for name, value in facts.items() if value}

@@ -26,13 +26,13 @@ def vetted(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
     kind, title = memory.kind.strip().lower(), " ".join(well_formed(memory.title).split())
     body = well_formed(memory.body).strip()
     if kind not in MEMORY_KINDS:
-        raise _invalid(f"`kind` must be one of {', '.join(MEMORY_KINDS)}.")
+        raise _invalid(f"`kind` must be one of {', '.join(MEMORY_KINDS)}.", "kind")
     if not title:
-        raise _invalid("The title is empty.")
+        raise _invalid("The title is empty.", "title")
     if len(title) > LONGEST_TITLE:
-        raise _invalid(f"The title is longer than {LONGEST_TITLE:,} characters.")
+        raise _invalid(f"The title is longer than {LONGEST_TITLE:,} characters.", "title")
     if len(body.encode()) > LONGEST_BODY:
-        raise _invalid(f"The body is larger than {LONGEST_BODY // 1024} KiB.")
+        raise _invalid(f"The body is larger than {LONGEST_BODY // 1024} KiB.", "body")
     if len(memory.files) > MOST_FILES or any(len(file) > 1_000 for file in memory.files):
         raise _invalid(f"A memory names at most {MOST_FILES} files, of 1,000 characters each.")
     return msgspec.structs.replace(
@@ -64,5 +64,5 @@ def require_capture(site: Site) -> None:
         )
 
 
-def _invalid(message: str) -> LorelogError:
-    return LorelogError("invalid_memory", message, "Nothing was saved.")
+def _invalid(message: str, field: str = "") -> LorelogError:
+    return LorelogError("invalid_memory", message, "Nothing was saved.", field=field)

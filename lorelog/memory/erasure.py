@@ -39,6 +39,14 @@ class Outcome(msgspec.Struct, frozen=True):
     files: list[str]
     """The user's own, in knowledge bases, that still hold the text."""
 
+    def require_complete(self) -> None:
+        if self.unreached:
+            raise LorelogError(
+                "erasure_incomplete",
+                f"Erased, but the bytes may remain in {'; '.join(self.unreached)}.",
+                "Deal with that, then finish with `lorelog erase --finish`.",
+            )
+
 
 def records_named(store: Store, ids: Sequence[str]) -> Target:
     """Memories by their IDs, and captures by their events' IDs."""

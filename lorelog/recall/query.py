@@ -8,6 +8,7 @@ from ledger.errors import LorelogError
 from lorelog.jsonl import well_formed
 from lorelog.recall.words import FUNCTION_WORDS
 from projections import match
+from projections.text_search import TextSearch
 from projections.tokens import UNSPACED, find_all
 
 LONGEST = 16_384
@@ -120,3 +121,11 @@ def snippet(text: str, query: Query, length: int = 200) -> str:
         start = text.find(" ", start, best) + 1 or start
     end = start + length
     return "…" * bool(start) + text[start:end].rstrip() + "…" * (end < len(text))
+
+
+def while_typed(text: str, search: TextSearch | None = None) -> str:
+    """A last word is taken for the start of one, unless `search` knows it as a whole."""
+    if not text[-1:].isalnum() or text.count('"') % 2:
+        return text
+    last = match.phrase(text.split()[-1])
+    return text if search and search.best(last, 1, scored=False) else f"{text}*"

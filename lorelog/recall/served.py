@@ -47,10 +47,12 @@ def history(
     state: State, session: str, memory: str, since: int | None, until: int | None
 ) -> list[Row]:
     """Newest first, for the sessions whose IDs start so. An empty `memory` stands for any."""
+    conditions = ["memory != ?1 AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1)"]
+    conditions += ["session >= ?2 AND session < ?2 || char(1114111)"] * bool(session)
+    conditions += ["memory = ?3"] * bool(memory)
     rows = state.execute(
-        """SELECT at, agent, session, subagent, memory, via FROM served
-           WHERE memory != ?1 AND substr(session, 1, length(?2)) = ?2 AND ?3 IN ('', memory)
-           AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1) ORDER BY at DESC, rowid""",
+        f"""SELECT at, agent, session, subagent, memory, via FROM served
+            WHERE {" AND ".join(conditions)} ORDER BY at DESC, rowid""",
         (FRAME, session, memory, since, until),
     )
     return [Row(*row) for row in rows]

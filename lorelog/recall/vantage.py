@@ -62,7 +62,7 @@ class SiteVantage(Vantage):
         self,
         index: Index,
         settings: Settings,
-        site: Site,
+        site: Site | None,
         *,
         judge: Judge = branches.is_merged,
         patience: float = math.inf,
@@ -70,18 +70,16 @@ class SiteVantage(Vantage):
     ) -> None:
         """After `patience` seconds spent on files, the rest are taken to be unchanged.
 
+        Without a `site`, each memory is seen from the last checkout of its own project.
         For a question about the `past`, what has happened since does not weigh on ranks.
         """
         self._index, self._site, self._judge = index, site, judge
         self._patience, self._past = patience, past
         self._checkouts: dict[str, Checkout | None] = {}
         self._changes: dict[int, dict[str, Change]] = {}
-        self._siblings = {
-            member: sibling
-            for sibling in siblings_of(index, settings, site.project)
-            for member in sibling.members
-        }
-        self.projects: tuple[str, ...] = (*site.visible, *self._siblings)
+        related = siblings_of(index, settings, site.project) if site else []
+        self._siblings = {member: sibling for sibling in related for member in sibling.members}
+        self.projects = (*site.visible, *self._siblings) if site else None
 
     def factors(self, memory: Memory) -> dict[str, float]:
         factors = {} if self._past else super().factors(memory)
@@ -108,10 +106,11 @@ class SiteVantage(Vantage):
     @cached_property
     def _part(self) -> str:
         site = self._site
-        return part_of(site.checkout, site.subdirectory) if site.checkout else ""
+        return part_of(site.checkout, site.subdirectory) if site and site.checkout else ""
 
     def _is_of_this_part(self, memory: Memory) -> bool:
-        if not self._site.subdirectory or memory.project not in self._site.project.members:
+        site = self._site
+        if not (site and site.subdirectory and memory.project in site.project.members):
             return False
         then = memory.circumstances
         places = then.files or [sketch.path for sketch in then.sketches] or [then.subdirectory]
@@ -139,7 +138,7 @@ class SiteVantage(Vantage):
         return "" if merged else then.branch, merged is False
 
     def _checkout_of(self, project_id: str) -> Checkout | None:
-        if self._site.checkout and project_id in self._site.project.members:
+        if self._site and self._site.checkout and project_id in self._site.project.members:
             return self._site.checkout
         if project_id not in self._checkouts:
             project = projects.get(self._index, project_id)

@@ -47,7 +47,7 @@ _SECONDS_FOR_FILES = 0.15
 _SECONDS_TO_LOAD = 0.5
 _RECENT_MEMORIES = 30
 
-_View = tuple[tuple[str, ...], tuple[str, ...]]
+_View = tuple[tuple[str, ...] | None, tuple[str, ...]]
 """The projects that apply, and the pools that are trusted."""
 
 

@@ -15,6 +15,8 @@ from lorelog.config.loading import overridden
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
+from lorelog.recall import usage
+from lorelog.recall.injection import tokens_in
 from lorelog.service.answers import INJECTING_EVENTS, Answer, Answers
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.planning import Planning
@@ -66,7 +68,7 @@ class Desk:
             self._worker.settle(_WAIT_AT_SESSION_END)
         transcripts = [] if call.event == "PreToolUse" else announced_by(call)
         self._worker.ring(call, transcripts)
-        answer = Answer()
+        answer, began = Answer(), time.monotonic()
         try:
             if call.event in INJECTING_EVENTS:
                 settings = self._settings_with(variables)
@@ -75,11 +77,15 @@ class Desk:
                 answer = self._about_tool(call, self._settings_with(variables))
         finally:
             reply(injecting(call, answer.text, self._warning(call)))
+            seconds = time.monotonic() - began
             self._answers.branches.catch_up()
             try:
                 with self._keeping_books:
                     cursors.follow(self._books, transcripts)
                     answer.remember(self._books)
+                    if answer.text or call.event in INJECTING_EVENTS:
+                        tokens = sum(map(tokens_in, answer.text.splitlines()))
+                        usage.record(self._books, call.event, seconds, tokens)
             except LorelogError:
                 spool.leave(self._paths.spool, call)
                 raise

@@ -15,6 +15,7 @@ from lorelog.capture.protocols import requests
 from lorelog.service import local_token
 from lorelog.service.web import WebListener
 from lorelog.store import Store
+from lorelog.ui import app as ui
 from relay.address import is_loopback
 
 LISTENER = web.AppKey("listener", WebListener)
@@ -33,10 +34,11 @@ api = web.RouteTableDef()
 def serve(listener: WebListener, port: socket.socket, until_readable: socket.socket) -> None:
     async def run() -> None:
         loop = asyncio.get_running_loop()
-        loop.set_default_executor(ThreadPoolExecutor(2, "site"))
+        loop.set_default_executor(ThreadPoolExecutor(6, "site"))
         app = web.Application(middlewares=[_guard], client_max_size=requests.LARGEST_REQUEST + 1)
         app[LISTENER] = listener
         app.add_routes(api)
+        ui.mount(app, listener)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=2.0)
         await runner.setup()
         try:

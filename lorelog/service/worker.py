@@ -17,7 +17,7 @@ from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
 from lorelog.config.paths import Paths
 from lorelog.extract.distiller import QUIET_SECONDS, distil_sessions
-from lorelog.recall import served
+from lorelog.recall import served, usage
 from lorelog.service.live_settings import LiveSettings
 from lorelog.sessions import cards
 from lorelog.store import Store
@@ -184,6 +184,7 @@ class Worker(threading.Thread):
             _log(result, result.memories + distil_sessions(store, quiet, finished=True))
             cards.write_due(store, ended_before=quiet_since, most=_CARDS_IN_A_ROUND)
             served.forget_old(store.state)
+            usage.forget_old(store.state)
         spool.tidy(self._paths.spool)
 
     def _has_changed(self, transcript: Transcript) -> bool:

@@ -37,11 +37,11 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     remote: str | None = None
 
 
-def newest(store: Store, only: Filter, limit: int) -> list[Overview]:
-    found = session_queries.newest(store.index, only, limit)
-    found += label_queries.newest_cards(store.index, only, limit)
+def newest(store: Store, only: Filter, limit: int, offset: int = 0) -> list[Overview]:
+    found = session_queries.newest(store.index, only, offset + limit)
+    found += label_queries.newest_cards(store.index, only, offset + limit)
     found.sort(key=lambda session: (-session.ended, session.id))
-    return [overview(store, [session]) for session in found[:limit]]
+    return [overview(store, [session]) for session in found[offset:][:limit]]
 
 
 def find(

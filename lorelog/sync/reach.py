@@ -1,18 +1,24 @@
 """How far an erasure has got beyond this device, and what it can never get to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
 from identity.rules import may_erase
 from ledger.errors import LorelogError
 from ledger.event import PERSONAL
+from lorelog.plurals import counted
 from lorelog.recall.pools import label_of
 from lorelog.store import Store
 from lorelog.sync import memberships, status
 from lorelog.sync.record import Identity
 from lorelog.sync.status import DeviceView
 from relay.client.chain import Chain
+
+OUT_OF_REACH = (
+    "Erasure does not reach your agents' own transcripts, backups and exports, remnants on a disk "
+    "itself, or a copy that someone chose to keep. If this was a secret, rotate it."
+)
 
 
 class Reach(msgspec.Struct, frozen=True, kw_only=True):
@@ -68,3 +74,25 @@ def reach_of(
 def other_devices(store: Store, identity: Identity) -> list[DeviceView]:
     known = status.devices_of(store, identity, Chain(store.ledger, identity.pool).roster)
     return [device for device in known if not device.this]
+
+
+def sentences(reaches: Sequence[Reach]) -> Iterator[str]:
+    for reach in reaches:
+        place = f"In {reach.label}"
+        if reach.cleared:
+            others = f"; {counted(reach.devices, 'other device')} will as each syncs"
+            cleared = counted(reach.cleared, "event")
+            yield f"{place}, the relay has cleared {cleared}{others * bool(reach.devices)}."
+        if reach.pending:
+            cause = f" {reach.why_pending}" if reach.why_pending else ""
+            yield (
+                f"{place}, the relay still holds {counted(reach.pending, 'event')}.{cause} "
+                "The next sync clears them; `lorelog sync now` tries at once."
+            )
+        if reach.refused:
+            yield (
+                f"{place}, {counted(reach.refused, 'event')} went only from this device. Ask "
+                "whoever shared them, or an admin, to erase them for everyone."
+            )
+        if reach.leavers:
+            yield f"{place}, someone who has since been removed may keep a copy for good."

@@ -1,0 +1,60 @@
+"""Replays a project's prompts through several backends, and keeps the latest scorecards."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from ledger.event import now
+from ledger.kinds import Prompt
+from lorelog.capture.sites import Site
+from lorelog.embedding.errors import NoVectors
+from lorelog.recall import replay, scorecards
+from lorelog.recall.backends import Backend
+from lorelog.recall.replay import Replay
+from lorelog.recall.scorecards import Comparison, Scorecard
+from lorelog.recall.vantage import SiteVantage
+from lorelog.state import State
+from lorelog.store import Store
+
+_MILESTONE = "scorecards"
+
+
+class Latest(msgspec.Struct, frozen=True):
+    """It holds no prompt, so it may stand in `state.db`."""
+
+    at: int
+    project: str
+    prompts: int
+    baseline: str | None
+    scorecards: list[Scorecard]
+
+
+def run(
+    store: Store,
+    site: Site,
+    prompts: Sequence[Prompt],
+    names: Sequence[str] = (),
+    prepare: Callable[[Backend], None] = lambda backend: None,
+) -> tuple[Comparison, dict[str, Replay]]:
+    """Without `names`, all backends that are set up."""
+    chosen = store.settings.recall_search
+    backends = [Backend(store, name) for name in names or chosen.backends]
+    # Feedback is what the backends are scored by, so it must not also order their answers.
+    vantage = SiteVantage(store.index, store.settings, site, past=True)
+    replays = {}
+    for name, backend in {each.settings.backend: each for each in backends}.items():
+        try:
+            prepare(backend)
+            replays[name] = replay.replay(store, prompts, vantage, backend)
+        except NoVectors as why:
+            replays[name] = Replay(fallback=why.as_json())
+    found = scorecards.compare([prompt.text for prompt in prompts], replays, chosen.backend)
+    if prompts:
+        kept = Latest(now(), site.project.id, found.prompts, found.baseline, found.scorecards)
+        store.state.set_milestone(_MILESTONE, msgspec.msgpack.encode(kept))
+    return found, replays
+
+
+def latest(state: State) -> Latest | None:
+    kept = state.milestone(_MILESTONE)
+    return msgspec.msgpack.decode(kept, type=Latest) if kept else None

@@ -1,0 +1,36 @@
+"""The site as one aiohttp application, which the service mounts at `/ui`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from lorelog.ui import access
+from lorelog.ui.pages import activity, insights, memories, memory
+from lorelog.ui.visit import HOME, PREMISES, ROOT, Premises
+
+if TYPE_CHECKING:
+    from lorelog.service.web import WebListener
+
+_PARTS = (
+    memories,
+    memory,
+    activity,
+    insights,
+)
+
+
+def mount(parent: web.Application, listener: "WebListener") -> None:
+    app = web.Application(middlewares=[access.guard])
+    app[PREMISES] = Premises(listener)
+    app.add_routes(access.routes)
+    app.add_routes([web.get("", _go_home), web.get("/", _go_home)])
+    app.router.add_static("/static", Path(__file__).with_name("static"), name="static")
+    for part in _PARTS:
+        app.add_routes(part.pages.routes)
+    parent.add_subapp(ROOT, app)
+    parent.router.add_get("/", _go_home)
+
+
+async def _go_home(request: web.Request) -> web.Response:
+    return web.Response(status=303, headers={"Location": HOME})

@@ -1,0 +1,88 @@
+"""Charts of what was learned and injected, what it cost, and how the backends compare."""
+
+from collections import Counter
+from datetime import date, timedelta
+
+from ledger.errors import LorelogError
+from ledger.event import now
+from ledger.kinds import MEMORY_KINDS
+from lorelog.capture.sites import site_of
+from lorelog.recall import comparing, replay, usage
+from lorelog.times import DAY
+from lorelog.ui import charts
+from lorelog.ui.pages.projects import Projects
+from lorelog.ui.visit import Pages, Redirect, View, Visit
+from projections import ratings, session_queries, tallies
+
+_PERIODS = (7, 30, 90)
+_PROMPTS_COMPARED = 100
+_OCCASIONS = {
+    "prompt": "With prompts",
+    "frame": "At the start",
+    "search": "Before searches",
+    "fix": "After errors",
+}
+_KINDS: dict[str, str] = {kind: kind.title() for kind in MEMORY_KINDS}
+_VERDICTS = {"useful": "Useful", "irrelevant": "Irrelevant", "wrong": "Wrong"}
+_UP_TO_MILLISECONDS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
+
+pages = Pages()
+
+
+@pages.get("/insights")
+def insights(visit: Visit) -> View:
+    store, period = visit.store, visit.number("days", usual=30, least=2, most=max(_PERIODS))
+    first = now() // DAY - period + 1
+    days = {day: _name_of(day) for day in range(first, first + period)}
+    used = usage.since(store.state, first)
+    prompts = [row for row in used if row.occasion == "prompt"]
+    speeds = Counter[int]()
+    for row in prompts:
+        speeds[row.step] += row.calls
+    values = {
+        "period": period,
+        "periods": _PERIODS,
+        "learned": charts.stacked(days, _KINDS, tallies.by_day(store.index, first)),
+        "injected": charts.stacked(
+            days, _OCCASIONS, ((row.day, row.occasion, row.injections) for row in used)
+        ),
+        "tokens": charts.stacked(
+            days, _OCCASIONS, ((row.day, row.occasion, row.tokens) for row in used)
+        ),
+        "feedback": charts.stacked(days, _VERDICTS, ratings.by_day(store.index, first * DAY)),
+        "latency": _histogram(speeds),
+        "prompts": speeds.total(),
+        "answered": sum(row.injections for row in prompts),
+        "median": usage.milliseconds(speeds, 0.5),
+        "p95": usage.milliseconds(speeds, 0.95),
+        "comparison": comparing.latest(store.state),
+        "projects": Projects(store),
+    }
+    return View("insights.html", values)
+
+
+@pages.post("/insights/compare")
+def compare(visit: Visit) -> Redirect:
+    """No model judges here: that costs, and is asked for on the command line."""
+    store = visit.store
+    if (project := Projects(store, visit["project"]).chosen) is None:
+        raise LorelogError("not_found", "There is no such project.")
+    only = session_queries.Filter(projects=project.members)
+    if not (prompts := replay.recorded_prompts(store, only, _PROMPTS_COMPARED)):
+        return Redirect("/insights", f"No prompts are recorded in {project.name}.")
+    comparing.run(store, site_of(store.index, store.settings, project), prompts)
+    return Redirect("/insights#backends")
+
+
+def _name_of(day: int) -> str:
+    when = date(1970, 1, 1) + timedelta(day)
+    return f"{when.day} {when:%b}"
+
+
+def _histogram(speeds: Counter[int]) -> charts.Chart:
+    labels = [*(f"≤{bound}" for bound in _UP_TO_MILLISECONDS), "more"]
+    amounts = (
+        (sum(usage.duration_of(step) > bound for bound in _UP_TO_MILLISECONDS), "", calls)
+        for step, calls in speeds.items()
+    )
+    return charts.stacked(dict(enumerate(labels)), {"": "Prompts"}, amounts)

@@ -1,0 +1,43 @@
+"""The projects, as pages name them and filter by them."""
+
+from functools import cached_property
+
+from lorelog.recall.vantage import SiteVantage, Vantage
+from lorelog.store import Store
+from projections import projects
+from projections.match import GLOBAL
+from projections.projects import Project
+
+EVERYWHERE = "global"
+"""In a query, it stands for the memories that belong to no project."""
+
+_SECONDS_FOR_FILES = 0.3
+
+
+class Projects:
+    def __init__(self, store: Store, chosen: str = "") -> None:
+        self._store, self._chosen = store, chosen
+        self.every = projects.every(store.index)
+        self._by_member = {member: each for each in self.every for member in each.members}
+        self.chosen: Project | None = self._by_member.get(chosen)
+
+    @property
+    def members(self) -> tuple[str, ...] | None:
+        """The IDs to filter by, or None for all."""
+        if self.chosen:
+            return self.chosen.members
+        return ((GLOBAL,) if self._chosen == EVERYWHERE else ()) if self._chosen else None
+
+    @property
+    def options(self) -> list[tuple[str, str]]:
+        return [(project.id, project.name) for project in self.every]
+
+    @cached_property
+    def vantage(self) -> Vantage:
+        index, settings = self._store.index, self._store.settings
+        return SiteVantage(index, settings, None, patience=_SECONDS_FOR_FILES)
+
+    def name(self, id: str | None) -> str:
+        if not id:
+            return "every project"
+        return self._by_member[id].name if id in self._by_member else "unknown project"

@@ -1,0 +1,96 @@
+"""Templates, and the filters that they share. Whatever is put into one is escaped."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from ledger.event import now
+from lorelog import times
+from lorelog.plurals import counted, size
+
+_CODE = re.compile(r"`([^`\n]{1,400})`")
+_TICKS = Markup('<code><span class="tick">`</span>{}<span class="tick">`</span></code>')
+_HIDING = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_AGES = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
+
+
+def render(template: str, values: Mapping[str, Any]) -> bytes:
+    """Characters that would hide or reorder text are shown as a mark."""
+    page = _templates.get_template(template).render(values)
+    return _HIDING.sub("\ufffd", page).encode(errors="replace")
+
+
+def prose(text: str, words: Sequence[str] = ()) -> Markup:
+    """Stored text with its `code` set apart and a query's words marked. No character is lost."""
+    parts = enumerate(_CODE.split(text))
+    return Markup().join(
+        _TICKS.format(_marked(part, words)) if number % 2 else _marked(part, words)
+        for number, part in parts
+    )
+
+
+def ago(time: str | int) -> Markup:
+    """From an ISO time or an event's. Beyond a week it is the date."""
+    at = time if isinstance(time, int) else times.parse(time) or 0
+    seconds = (now() - at) // times.SECOND
+    text = "just now"
+    if abs(seconds) >= 7 * 86_400:
+        text = day(at)
+    elif age := next((counted(abs(seconds) // n, u) for n, u in _AGES if abs(seconds) >= n), ""):
+        text = f"{age} ago" if seconds > 0 else f"in {age}"
+    return _time(at, text)
+
+
+def clock(time: str | int) -> Markup:
+    at = time if isinstance(time, int) else times.parse(time) or 0
+    return _time(at, f"{_local(at):%H:%M}")
+
+
+def day(time: str | int) -> str:
+    moment = _local(time if isinstance(time, int) else times.parse(time) or 0)
+    year = "" if moment.year == _local(now()).year else f" {moment.year}"
+    return f"{moment.day} {moment:%b}{year}"
+
+
+def _time(at: int, text: str) -> Markup:
+    exact = times.shown(times.iso(at), clock=True)
+    stamp = _local(at).isoformat(timespec="seconds")
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(stamp, exact, text)
+
+
+def _local(at: int) -> datetime:
+    return datetime.fromisoformat(times.iso(at)).astimezone()
+
+
+def _marked(text: str, words: Sequence[str]) -> Markup:
+    """Search goes by stems, so a word's last letters need not match."""
+    if not words:
+        return escape(text)
+    stems = "|".join(re.escape(word[: max(4, len(word) - 3)]) for word in words)
+    parts = re.split(rf"(?<![^\W_])((?:{stems})[^\W_]*)", text, flags=re.IGNORECASE)
+    mark = Markup("<mark>{}</mark>")
+    return Markup().join(mark.format(p) if n % 2 else p for n, p in enumerate(parts))
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("lorelog.ui"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    "prose": prose,
+    "ago": ago,
+    "clock": clock,
+    "day": day,
+    "counted": counted,
+    "size": size,
+    "number": "{:,}".format,
+    "labelled": lambda names: [(name, name.capitalize()) for name in names],
+}
