@@ -7,7 +7,6 @@ import signal
 import socket
 import stat
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,7 +18,7 @@ import lorelog
 from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.files import FileLock, make_private_directory
-from lorelog import faults, times
+from lorelog import faults, times, tracing
 from lorelog.agents.hook_call import parse_request
 from lorelog.agents.table import INSTALLABLE, format_of
 from lorelog.cli.delegated import Delegate
@@ -32,6 +31,7 @@ from lorelog.service.desk import Desk
 from lorelog.service.extraction import Extraction
 from lorelog.service.librarian import Librarian
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.pruner import Pruner
 from lorelog.service.syncer import Syncer
 from lorelog.service.tidier import Tidier
 from lorelog.service.upkeeper import Upkeeper
@@ -84,10 +84,12 @@ class _Service:
         self._extraction = Extraction(paths, self._settings)
         self._vectoriser = Vectoriser(paths, self._settings)
         self._librarian = Librarian(paths, self._settings, self._vectoriser)
+        self._pruner = Pruner(paths, self._settings)
         self._background = (
             self._extraction,
             self._vectoriser,
             self._librarian,
+            self._pruner,
             Tidier(paths, self._settings),
             Upkeeper(paths, self._settings),
         )
@@ -96,7 +98,7 @@ class _Service:
         self._delegate = Delegate(paths, self._settle, self._vectoriser.nearest)
         self._syncer = Syncer(paths, self._settings)
         self._web = WebListener(paths, self._settings)
-        self._stopping = threading.Event()
+        self._stopper, self._stopped = socket.socketpair()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
             *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
@@ -105,11 +107,12 @@ class _Service:
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self._stopping.set())
+            signal.signal(number, lambda *_: self._stopper.close())
         signal.signal(signal.SIGHUP, lambda *_: self._settings.doubt())
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
         for agent in INSTALLABLE:
             format_of(agent)
+        tracing.start(self._settings.read()[0].tracing, faults.log.warning)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
             faults.log.info("version %s started", lorelog.__version__)
@@ -119,8 +122,9 @@ class _Service:
             for worker in self._background:
                 worker.start()
             ground, checked = self._ground(), time.monotonic()
-            while not self._stopping.is_set():
-                if select.select([listener], [], [], _TICK_SECONDS)[0]:
+            watched = [listener, self._stopped]
+            while self._stopped not in (ready := select.select(watched, [], [], _TICK_SECONDS)[0]):
+                if ready:
                     threads.submit(self._serve, listener.accept()[0])
                 if time.monotonic() - checked >= _TICK_SECONDS:
                     checked = time.monotonic()
@@ -163,7 +167,7 @@ class _Service:
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - max(self._last_hook, self._web.last_request)
-        busy = (self._extraction, self._vectoriser, self._librarian)
+        busy = (self._extraction, self._vectoriser, self._librarian, self._pruner)
         is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
@@ -199,7 +203,7 @@ class _Service:
         if verb == b"stop" or client.is_newer(
             version.decode(errors="replace"), lorelog.__version__
         ):
-            self._stopping.set()
+            self._stopper.close()
         if verb == b"wake":
             self._extraction.wake()
             self._librarian.wake()

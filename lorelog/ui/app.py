@@ -12,7 +12,7 @@ from lorelog.ui.visit import HOME, PREMISES, ROOT, Premises
 if TYPE_CHECKING:
     from lorelog.service.web import WebListener
 
-_PARTS = (
+PARTS = (
     memories,
     memory,
     activity,
@@ -26,7 +26,7 @@ def mount(parent: web.Application, listener: "WebListener") -> None:
     app.add_routes(access.routes)
     app.add_routes([web.get("", _go_home), web.get("/", _go_home)])
     app.router.add_static("/static", Path(__file__).with_name("static"), name="static")
-    for part in _PARTS:
+    for part in PARTS:
         app.add_routes(part.pages.routes)
     parent.add_subapp(ROOT, app)
     parent.router.add_get("/", _go_home)

@@ -5,7 +5,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import knowledge, local, relaying, sessions, syncing, tools, vectors
+from tests.benchmarks import (
+    knowledge,
+    local,
+    relaying,
+    retention,
+    sessions,
+    syncing,
+    tools,
+    vectors,
+)
 
 BENCHMARKS = (
     local.hooks_and_search,
@@ -17,6 +26,7 @@ BENCHMARKS = (
     sessions.import_growth,
     sessions.idle_sweep,
     sessions.million_turns,
+    retention.retention,
     knowledge.knowledge,
     syncing.sync,
     relaying.relay,
