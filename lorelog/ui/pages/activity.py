@@ -53,7 +53,9 @@ def listing(visit: Visit) -> View:
             rows += found.hits[offset:]
         elif by_prompt:
             positions = session_queries.newest_prompts(store.index, only, depth)[offset:]
-            rows += (views.turn(*prompt) for prompt in captures_at(store, positions, removed_too=True))
+            rows += (
+                views.turn(*prompt) for prompt in captures_at(store, positions, removed_too=True)
+            )
         else:
             rows += catalogue.newest(store, only, PAGE + 1, offset)
     values = {
@@ -80,7 +82,10 @@ def session(visit: Visit) -> View:
         offset = (
             positions.index(event.position) // TURNS * TURNS if event.position in positions else 0
         )
-    turns = [views.turn(*found) for found in captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)]
+    turns = [
+        views.turn(*found)
+        for found in captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)
+    ]
     given = deliveries.newest(store, Filter(), parts[0].id, "", _MOST_DELIVERIES)
     injections = _injections([each for each in given if each.session == parts[0].id])
     values = {
