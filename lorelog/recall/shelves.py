@@ -4,7 +4,7 @@ from lorelog.recall.holders import Holders
 from lorelog.recall.shelf import Shelf
 from projections.index import Index
 
-View = tuple[tuple[str, ...], tuple[str, ...]]
+View = tuple[tuple[str, ...] | None, tuple[str, ...]]
 """The projects that apply, and the pools that are trusted."""
 
 _MOST_SHELVES = 8
