@@ -1,5 +1,8 @@
 import gc
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +13,7 @@ from tests.support.providers import ModelServer
 from tests.support.secret_service import no_keyring_environment
 
 AGENTS_VARIABLES = ("CLAUDE", "CODEX_", "PI_", "OPENCODE_", "GEMINI_", "HERMES_")
+IN_MEMORY = "/dev/shm"
 
 
 def pytest_collection_modifyitems(items):
@@ -32,6 +36,16 @@ def scratch_home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
     return home
+
+
+@pytest.fixture
+def quick_folder(tmp_path):
+    """In memory if there is room. For tests of the protocol, whose subject is not the disk."""
+    if not os.access(IN_MEMORY, os.W_OK) or shutil.disk_usage(IN_MEMORY).free < 2 << 30:
+        yield tmp_path
+        return
+    with tempfile.TemporaryDirectory(prefix="lorelog-", dir=IN_MEMORY) as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

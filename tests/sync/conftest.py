@@ -13,8 +13,8 @@ def cheap_passphrases(monkeypatch):
 
 
 @pytest.fixture
-def house(tmp_path):
-    with Household(tmp_path) as house:
+def house(quick_folder):
+    with Household(quick_folder) as house:
         yield house
 
 

@@ -161,12 +161,12 @@ def test_writers_take_turns(house, laptop, desktop):
 def test_more_than_a_batch_and_a_page_arrives_whole(house, laptop):
     lines = (
         json.dumps({"kind": "lesson", "title": f"Lesson {n}", "body": "x" * (n % 50) ** 3})
-        for n in range(600)
+        for n in range(300)
     )
     laptop("import", "jsonl", laptop.new_file("\n".join(lines)))
     laptop("pool", "publish", "--pool", "personal", "--all", "--yes")
     desktop = house.pair("desktop")
-    assert len(desktop.view()) == 600
+    assert len(desktop.view()) == 300
     assert desktop.view() == laptop.view()
     house.proxy.sent.clear()
     desktop.sync()

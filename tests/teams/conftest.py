@@ -5,8 +5,8 @@ from tests.sync.conftest import cheap_passphrases  # noqa: F401 - a fixture
 
 
 @pytest.fixture
-def office(tmp_path):
-    with Office(tmp_path) as office:
+def office(quick_folder):
+    with Office(quick_folder) as office:
         yield office
 
 
