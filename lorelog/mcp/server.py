@@ -10,6 +10,7 @@ from functools import partial
 import msgspec
 
 from ledger.errors import explained
+from lorelog import tracing
 from lorelog.capture.sites import site_at
 from lorelog.config.paths import Paths
 from lorelog.config.reloading import MCP_START
@@ -40,6 +41,7 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
     if not live.read()[0].agent_feedback.enabled:
         offered = {name: tool for name, tool in offered.items() if tool is not tools.Feedback}
     listed = [_listed(tool) for tool in offered.values()]
+    tracing.start(live.read()[0].tracing, partial(print, file=sys.stderr))
     signal.signal(signal.SIGHUP, lambda *_: live.doubt())
     server = protocol.Server(
         instructions, listed, partial(_call, offered, paths, live, os.getcwd())

@@ -3,6 +3,7 @@
 import pytest
 
 from lorelog.sessions.cards import without_paths
+from tests.support.ageing import distil, prune
 from tests.support.devices import settle
 from tests.support.transcripts import Claude, fix_the_tests
 
@@ -76,3 +77,16 @@ def test_a_card_is_erased_with_its_session_and_one_erased_elsewhere_stays_away(l
 )
 def test_what_counts_as_a_path(text, expected):
     assert without_paths(text) == expected
+
+
+def test_retention_sends_nothing_and_a_later_card_says_no_less(laptop, desktop):
+    laptop.configure(sessions={"cards": True})
+    transcript = distil(laptop, fix_the_tests(Claude(laptop)))
+    settle(laptop, desktop)
+    before, card = desktop.projections(), desktop("session", "show", transcript.session)
+    assert prune(laptop) == 5 and laptop.pool()["waiting"] == 0
+    settle(laptop, desktop)
+    assert desktop.projections() == before and laptop.titles() == desktop.titles() != []
+    laptop("session", "annotate", transcript.session, "--tag", "auth")
+    settle(laptop, desktop)
+    assert desktop("session", "show", transcript.session) == card | {"tags": ["auth"]}
