@@ -59,6 +59,8 @@ def hooks_and_search(folder):
         for event in ("SessionStart", "SubagentStart", "PostToolUse", "Stop", "SessionEnd"):
             yield ratio(f"{event} hook", 1.5, other(event), bare_python, HOOK_RUNS // 3)
         yield ratio("recall search", 15, search, bare_python, 30)
+        machine.stop()
+        yield ratio("recall search, no service", 15, search, bare_python, 30)
     finally:
         machine.stop()
 

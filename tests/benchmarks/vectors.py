@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from contextlib import closing
 
 import numpy as np
@@ -19,6 +20,7 @@ from tests.support.models import real_model
 
 RUNS = 100
 WAITING = 5_000
+PAUSE = 2.5
 SENTENCE = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
@@ -44,19 +46,20 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
     command = ["/bin/sh", "-c", machine.hook_command()]
     log = "".join(f"2026-10-01 09:{n % 60:02}:07 INFO {corpus.prose(1)}\n" for n in range(1_000))
 
-    def prompts(name, pasted=""):
+    def prompts(name, pasted="", before=lambda: None, runs=RUNS):
         """A new question each time, so that no cache has seen it."""
         answered = []
 
         def prompt(run):
+            before()
             title = next(wanted)
             fields = {"prompt": pasted + title, "session_id": f"{name}{run}"}
             seconds, output = timed(command, machine.payload("UserPromptSubmit", **fields), env={})
             answered.append(title[:60].encode() in output)
             return seconds
 
-        result = ratio(f"{name}, {size:,}", hook_goal, prompt, bare_python, RUNS)
-        assert sum(answered) >= 0.95 * RUNS, f"only {sum(answered)} prompts got their memory"
+        result = ratio(f"{name}, {size:,}", hook_goal, prompt, bare_python, runs)
+        assert sum(answered) >= 0.95 * runs, f"only {sum(answered)} prompts got their memory"
         return result
 
     def search(_):
@@ -64,6 +67,11 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
         seconds, output = timed(arguments, cwd=machine.project, env=machine.environment)
         assert json.loads(output)["hits"] and json.loads(output)["backend"] == "hybrid"
         return seconds
+
+    def learn():
+        """As between two prompts of a person's."""
+        machine.save(corpus.prose(1), corpus.prose(3))
+        time.sleep(PAUSE)
 
     def made():
         return machine("status")["search"]["made"]
@@ -74,14 +82,17 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
         yield prompts("Prompt hook")
         yield prompts("After a 100 KB log", log)
         yield ratio(f"Hybrid search, {size:,}", 15, search, bare_python, RUNS // 4)
+        yield prompts("After a new memory", before=learn, runs=RUNS // 5)
+        time.sleep(PAUSE)
         resident = ["ps", "-o", "rss=", "-p", str(client.status(machine.paths).pid)]
         megabytes = int(subprocess.check_output(resident)) * 1024 / 1e6
         yield Result(f"Service at rest, {size:,}", megabytes, memory_goal, "MB", "")
+        stored = made()
         corpus.write_memories(folder / "more.jsonl", WAITING)
         machine("import", "jsonl", folder / "more.jsonl")
-        eventually(lambda: made() > size)
+        eventually(lambda: made() > stored)
         before, result = made(), prompts("While embedding")
-        assert before < made() < size + WAITING, "it was not embedding throughout"
+        assert before < made() < stored + WAITING, "it was not embedding throughout"
         yield result
     finally:
         machine.stop()
