@@ -103,9 +103,7 @@ class Sheet:
 
     def propose(self, edits: Edits) -> Proposal:
         """Edits that would change nothing are left out."""
-        if edits.keys() - self.entries.keys():
-            message = "Only the settings on this page can be changed from a browser."
-            raise LorelogError("not_editable", message, "Edit the settings file for the others.")
+        safe_list.require_listed(edits)
         proposal = Proposal([], {})
         for entry in (entry for name, entry in self.entries.items() if name in edits):
             try:
@@ -114,8 +112,11 @@ class Sheet:
                 proposal.errors[entry.name] = str(error)
         return proposal
 
-    def save(self, changes: Sequence[Change]) -> None:
-        """All else stays byte for byte. Nothing is written over a change made since the reading."""
+    def save(self, changes: Sequence[Change]) -> Settings:
+        """Returns the new settings. All else in the file stays, byte for byte.
+
+        Nothing is written over a change made since the reading.
+        """
         try:
             for change in changes:
                 key = tuple(change.entry.name.split("."))
@@ -123,7 +124,7 @@ class Sheet:
                     self._text.remove(key)
                 else:
                     self._text.set(key, change.value)
-            loading.overridden(self._loaded(self._draft.after), self._environment)
+            saved = loading.overridden(self._loaded(self._draft.after), self._environment)
             with _saving, ExitStack() as undo:
                 if Path(os.path.realpath(self._file)) != self._target:
                     raise _changed_meanwhile()
@@ -131,6 +132,7 @@ class Sheet:
                 undo.pop_all()
         except (LorelogError, OSError) as error:
             raise self._without_paths(error) from error
+        return saved
 
     def _entry(self, name: str, from_file: Settings, variables: Mapping[loading.Key, str]) -> Entry:
         key = tuple(name.split("."))

@@ -6,6 +6,7 @@ or needs a restart.
 
 import math
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Literal
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import inspect
 
+from ledger.errors import LorelogError
 from lorelog.config.providers import LONGEST_PLANNING, OpenAi, seconds_in
 from lorelog.config.settings import Settings
 from relay.address import is_loopback
@@ -55,6 +57,12 @@ class Rule(msgspec.Struct, frozen=True):
     least: float = 0
     most: float = math.inf
     pattern: str = ""
+
+
+def require_listed(names: Iterable[str]) -> None:
+    if not set(names) <= set(NAMES):
+        message = "Only the settings on this page can be changed from a browser."
+        raise LorelogError("not_editable", message, "Edit the settings file for the others.")
 
 
 @cache

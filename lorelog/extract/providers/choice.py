@@ -28,6 +28,19 @@ def model_of(provider: Provider, paths: Paths) -> Model:
     raise LorelogError("no_model", message, hint)
 
 
+def cannot_start(provider: Provider, paths: Paths) -> str:
+    """Why the chosen model cannot be built, if so, in words that name no file. It calls nothing."""
+    if provider.kind == "openai" and not (provider.openai.base_url and provider.openai.model):
+        return "The provider cannot start without the server's address and model."
+    try:
+        if provider.is_model:
+            model_of(provider, paths)
+    except LorelogError:
+        wanting = "address or key" if provider.kind == "openai" else "program"
+        return f"The provider cannot start: its {wanting} is unusable. `lorelog doctor` says why."
+    return ""
+
+
 def objection(index: Index, site: Site, provider: Provider) -> str:
     """Why nothing of this project may go to that provider, if so."""
     if site.mode == "off":

@@ -1,0 +1,120 @@
+"""What the Settings page calls each setting, and what it says about changing one."""
+
+from typing import NamedTuple
+
+from lorelog.config.revising import Change
+
+
+class Label(NamedTuple):
+    title: str
+    help: str = ""
+    unit: str = ""
+
+
+class Group(NamedTuple):
+    title: str
+    lead: str
+    labels: dict[str, Label]
+
+
+GROUPS = (
+    Group(
+        "Making memories",
+        "The rules are free and literal. A model also catches what is only implied.",
+        {
+            "provider.kind": Label("Provider", "What distils your sessions into memories."),
+            "provider.claudecli.model": Label("Claude Code model", "As `claude --model` takes it."),
+            "provider.codexcli.model": Label("Codex model", "One that your login can use."),
+            "provider.openai.base_url": Label(
+                "Server address", "On this machine, such as `http://127.0.0.1:11434/v1`."
+            ),
+            "provider.openai.model": Label("Server model", "As that server names it."),
+        },
+    ),
+    Group(
+        "With each prompt",
+        "A short digest of the memories that bear on what you asked.",
+        {
+            "prompt_context.enabled": Label("Recall with prompts"),
+            "prompt_context.max_items": Label("Memories for a prompt", unit="at most"),
+            "prompt_context.max_bytes": Label("Size of a prompt's digest", unit="bytes"),
+            "prompt_context.min_relevance": Label(
+                "Least relevance", "The share of a prompt that a memory must match.", "from 0 to 1"
+            ),
+            "prompt_context.planner": Label("Planner", "Who plans a session's first search."),
+            "prompt_context.deadline": Label(
+                "Time to plan", "How long that prompt waits for a model, such as `8s`."
+            ),
+        },
+    ),
+    Group(
+        "Before a code search",
+        "What is known about an identifier, just as the agent looks for it.",
+        {
+            "search_context.enabled": Label("Recall with searches"),
+            "search_context.max_items": Label("Memories for a search", unit="at most"),
+            "search_context.max_bytes": Label("Size of a search's digest", unit="bytes"),
+            "search_context.max_turn_attempts": Label(
+                "Searches in a turn", "How many are looked up between two prompts.", "at most"
+            ),
+            "search_context.max_turn_bytes": Label(
+                "Size in a turn", "What those may add together.", "bytes"
+            ),
+        },
+    ),
+    Group(
+        "Checking recall",
+        "Ways to learn whether the right memories are found.",
+        {
+            "agent_feedback.enabled": Label(
+                "Feedback from agents", "They may rate a memory as useful, irrelevant or wrong."
+            ),
+            "recall_comparison.judge.enabled": Label(
+                "Judge comparisons", "The provider rates each backend's results."
+            ),
+            "recall_comparison.judge.daily_budget": Label(
+                "Prompts to judge", "0 is no limit.", "a day"
+            ),
+        },
+    ),
+)
+LABELS = {name: label for group in GROUPS for name, label in group.labels.items()}
+LATER = {"agent_feedback.enabled": "Feedback changes with each agent's next session."}
+
+CHOICES = {
+    "provider.kind": {
+        "rules": "Built-in rules",
+        "none": "None for now",
+        "claudecli": "Claude Code",
+        "codexcli": "Codex",
+        "openai": "OpenAI-compatible server",
+    },
+    "prompt_context.planner": {
+        "rules": "Built-in rules",
+        "auto": "The session's own agent",
+        "claude": "Claude Code",
+        "codex": "Codex",
+        "provider": "The provider",
+    },
+}
+
+
+def spoken(name: str, value: str) -> str:
+    return CHOICES.get(name, {}).get(value, value) or "empty"
+
+
+def caution(change: Change) -> str:
+    """What the user agrees to by saving it."""
+    if change.after == change.entry.value:
+        return ""
+    match change.entry.name, change.after:
+        case "provider.kind", "none":
+            return "No memories are made from sessions until you choose a provider."
+        case "provider.kind", kind if kind != "rules":
+            payer = "" if kind == "openai" else " It counts against that login's quota."
+            return f"New sessions, and those that wait, are sent there, redacted.{payer}"
+        case "prompt_context.planner", planner if planner != "rules":
+            return "A session's first prompt is sent to a model, redacted, and waits for it."
+        case "recall_comparison.judge.enabled", "on":
+            return "A comparison sends past prompts and memories to the provider."
+    return ""
