@@ -1,5 +1,7 @@
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+# One more than the cores, since tests spend part of their time waiting.
+WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
@@ -9,13 +11,13 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
-test: $(INSTALLED) agents
-	$(BIN)/pytest -q -n auto
+test: $(INSTALLED) agents browser
+	$(BIN)/pytest -q -n $(WORKERS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -36,6 +38,10 @@ eval: eval-extraction eval-knowledge
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
 	@$(MAKE) --no-print-directory -s $(AGENTS) || echo "The agents could not be installed."
+
+browser:
+	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
+		|| echo "axe-core could not be installed."
 
 eval-knowledge: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.knowledge
