@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from lorelog.ui import access
-from lorelog.ui.pages import activity, insights, memories, memory
+from lorelog.ui.pages import (
+    activity,
+    insights,
+    memories,
+    memory,
+    settings,
+    settings_agents,
+    settings_imports,
+)
 from lorelog.ui.visit import HOME, PREMISES, ROOT, Premises
 
 if TYPE_CHECKING:
@@ -17,6 +25,9 @@ PARTS = (
     memory,
     activity,
     insights,
+    settings,
+    settings_agents,
+    settings_imports,
 )
 
 

@@ -54,7 +54,7 @@ def submit(visit: Visit) -> View | Redirect:
             return View("settings/review.html", values)
         saved = sheet.save(proposal.changes)
         return _done(visit, _outcome(visit, saved, [c.entry.name for c in proposal.changes]))
-    return _form(visit, errors[0], status=409)
+    return _form(visit, errors[0], status=422)
 
 
 def _keep(visit: Visit) -> Edits:
