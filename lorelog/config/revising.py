@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -76,7 +77,7 @@ class Sheet:
             from_file = self._loaded(self._draft.before)
             self._text = JsonText(self._draft)
         except (LorelogError, OSError) as error:
-            raise self._without_paths(error) from error
+            raise _discreet(error) from error
         self.settings = loading.overridden(from_file, environment)
         variables = loading.set_by(environment)
         self.entries = {name: self._entry(name, from_file, variables) for name in safe_list.NAMES}
@@ -131,7 +132,7 @@ class Sheet:
                 writing.store([self._draft], undo)
                 undo.pop_all()
         except (LorelogError, OSError) as error:
-            raise self._without_paths(error) from error
+            raise _discreet(error) from error
         return saved
 
     def _entry(self, name: str, from_file: Settings, variables: Mapping[loading.Key, str]) -> Entry:
@@ -155,18 +156,19 @@ class Sheet:
             raise LorelogError("too_large", message, "Check that it is the right file.")
         return loading.convert(loading.parse_json(decode(content or b""), _FILE), _FILE)
 
-    def _without_paths(self, failure: Exception) -> LorelogError:
-        """Nor does it quote the file, as the message about a wrong value may."""
-        error = explained(failure)
-        if error.code == "changed_meanwhile":
-            return _changed_meanwhile()
-        if isinstance(failure, OSError):
-            return LorelogError(
-                error.code, f"{_FILE} cannot be used: {failure.strerror}.", error.hint
-            )
-        return LorelogError(
-            error.code, f"{_FILE} does not load.", "`lorelog config validate` says what is wrong."
-        )
+
+def _discreet(failure: Exception) -> LorelogError:
+    """It names the line or the key, but neither a path nor a value of the file's."""
+    error = explained(failure)
+    if error.code == "changed_meanwhile":
+        return _changed_meanwhile()
+    if isinstance(failure, OSError):
+        return LorelogError(error.code, f"{_FILE} cannot be used: {failure.strerror}.", error.hint)
+    message = f"{_FILE} cannot be edited here."
+    if error.message.startswith(_FILE):
+        message = re.sub(r"(?s)(?<= is wrong\.) .*", "", error.message)
+        message = re.sub(r"(?s)in (`redaction\.patterns`), .*", r"\1 is wrong.", message)
+    return LorelogError(error.code, message, "`lorelog config validate` says more.")
 
 
 def _changes(entry: Entry, typed: str | None) -> list[Change]:

@@ -164,15 +164,31 @@ def test_nothing_is_written_over_a_change(file, tmp_path, meanwhile):
     assert (file.read_bytes(), twin.read_bytes()) == before
 
 
-def test_a_file_that_cannot_be_saved_says_why_without_its_path_or_content(file, tmp_path):
+def test_a_file_that_cannot_be_saved_says_why_without_its_path(file, tmp_path):
     assert Sheet(file, {}).refusal() is None
     assert "`local_listen`" in Sheet(file, {}).refusal(["local_listen"]).message
     (link := tmp_path / "link.json").symlink_to("nowhere")
     assert Sheet(link, {}).refusal().code == "not_found"
     file.chmod(0o400)
     assert Sheet(file, {}).refusal().code == "read_only"
-    (broken := tmp_path / "broken.json").write_text('{"redaction": {"patterns": ["(hunter2"]}}')
-    for path in (broken, tmp_path):
-        with pytest.raises(LorelogError) as caught:
-            Sheet(path, {})
-        assert not any(word in caught.value.message for word in ("hunter2", "/"))
+    with pytest.raises(LorelogError) as caught:
+        Sheet(tmp_path, {})
+    assert "/" not in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"redaction": {"patterns": ["(hunter2"]}}', "`redaction.patterns` is wrong."),
+        ('{"provider": {"kind": "hunter2"}}', "`provider.kind` is wrong."),
+        ('{"provider": {"openai": {"timeout": "hunter2"}}}', "`provider.openai` is wrong."),
+        ('{"provider": {"kinds": "hunter2"}}', "Did you mean `provider.kind`?"),
+        ('{\n"provider": hunter2}', "line 2, column 13"),
+    ],
+)
+def test_a_broken_file_has_its_cause_named_and_no_value_quoted(file, text, cause):
+    file.write_text(text)
+    with pytest.raises(LorelogError) as caught:
+        Sheet(file, {})
+    message = caught.value.message
+    assert cause in message and "hunter2" not in message and "/" not in message

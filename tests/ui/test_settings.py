@@ -41,6 +41,7 @@ def test_a_draft_is_mended_reviewed_and_saved_and_the_next_prompt_follows_it(mac
     with tab.page.expect_navigation():
         tab.page.keyboard.press("Enter")
     expect(field(tab, ITEMS)).to_be_focused()
+    expect(field(tab, ITEMS)).to_be_in_viewport()
     expect(field(tab, ITEMS)).to_have_value("many")
     expect(tab.page.locator(".setting", has=field(tab, ITEMS))).to_contain_text("from 1 to 50")
     tab.assert_accessible()
@@ -108,7 +109,7 @@ def test_locks_hold_against_any_form_and_no_path_or_credential_is_shown(machine)
     assert save({"prompt_context.max_items": "2"}) == 422 and "needs a restart" in pages[-1]
     machine.configure(redaction={"patterns": ["(hunter2"]})
     pages.append(caller.get("/ui/settings").text)
-    assert "does not load" in pages[-1]
+    assert "redaction.patterns" in pages[-1]
     assert not any(word in page for page in pages for word in ("hunter2", str(machine.home)))
 
 

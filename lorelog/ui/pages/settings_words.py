@@ -43,7 +43,7 @@ GROUPS = (
             ),
             "prompt_context.planner": Label("Planner", "Who plans a session's first search."),
             "prompt_context.deadline": Label(
-                "Time to plan", "How long that prompt waits for a model, such as `8s`."
+                "Time to plan", "How long that prompt waits for a model, such as `8s`.", "at most"
             ),
         },
     ),
