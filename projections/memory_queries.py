@@ -19,6 +19,7 @@ from projections.text_search import TextSearch
 EVERY_STATE: tuple[State, ...] = get_args(State)
 
 _TITLE_WEIGHT = 3.0
+_FEW_TO_SORT = 5_000
 _COPIES = "memories AS copy WHERE copy.id = memories.id AND copy.in_team"
 _MEMORY = f"""
 SELECT position, id, scope, project, kind, at, state, pinned, done, origin, inferred, source_id,
@@ -118,9 +119,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             )
             values += self.trusted
         lists = {"project": self.projects, "kind": self.kinds or None}
+        # A session's own index is far narrower than the planner takes it to be.
+        unindexed = "+" if self.session else ""
         for column, allowed in lists.items():
             if allowed is not None:
-                conditions.append(f"memories.{column} IN ({marks(allowed)})")
+                conditions.append(f"{unindexed}memories.{column} IN ({marks(allowed)})")
                 values += allowed
         for condition, value in (
             ("at >= ?", self.since),
@@ -199,8 +202,11 @@ def latest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memo
     if only.projects is None:
         only = msgspec.structs.replace(only, projects=tuple(tallies.projects(index)))
     where, values = only.sql()
+    counts = tallies.by_kind(index, only.projects, only.states)
+    are_few = sum(counts[kind] for kind in only.kinds or counts) < _FEW_TO_SORT
+    way = "pinned" if only.pinned else "by_kind" if are_few else "by_time"
     rows = index.rows(
-        f"""SELECT position FROM memories {"" if only.pinned else "INDEXED BY memories_by_time"}
+        f"""SELECT position FROM memories INDEXED BY memories_{way}
             WHERE {where} ORDER BY at DESC, position DESC LIMIT ? OFFSET ?""",
         [*values, limit, offset],
     )

@@ -42,7 +42,7 @@ def _deliveries(
         return {part.project for part in parts if part.id == id}
 
     for row in served.history(store.state, session, memory, only.since, only.until):
-        if only.agent not in (None, row.agent):
+        if only.agent not in (None, row.agent) or only.id not in (None, row.session):
             continue
         if (given := memory_queries.get(store.index, row.memory)) is None:
             continue

@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.benchmarks import (
     knowledge,
     local,
+    pages,
     relaying,
     retention,
     sessions,
@@ -28,6 +29,7 @@ BENCHMARKS = (
     sessions.million_turns,
     retention.retention,
     knowledge.knowledge,
+    pages.pages,
     syncing.sync,
     relaying.relay,
 )

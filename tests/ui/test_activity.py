@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from lorelog.ui.pages import activity, memories
+from tests.support.ageing import distil, prune
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex, fix_the_tests
 
@@ -100,3 +101,13 @@ def test_paging_shows_everything_once_and_in_order(machine, caller):
     assert pages_from(caller, "/ui/activity?show=prompts", r"Step (\d+)") == steps[::-1]
     link = re.search(r'href="(/ui/activity/session[^"#]+)', caller.get("/ui/activity?q=zebra").text)
     assert "Zebra" in caller.get(link[1].replace("&amp;", "&")).text
+
+
+def test_what_retention_removed_is_said_to_be(machine, caller):
+    session = distil(machine, fix_the_tests(Claude(machine))).session
+    (lesson,) = machine.search("redis", "--kind", "lesson")
+    prune(machine)
+    assert caller.get(f"/ui/activity/session?id={session}").text.count("removed by retention") == 5
+    assert "Removed by retention" in caller.get("/ui/activity?show=prompts").text
+    assert "Get the checkout integration tests passing" in caller.get("/ui/activity").text
+    assert "This source was removed by retention." in caller.get(f"/ui/memories/{lesson}").text

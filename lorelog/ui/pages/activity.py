@@ -86,8 +86,8 @@ def session(visit: Visit) -> View:
         views.turn(*found)
         for found in captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)
     ]
-    given = deliveries.newest(store, Filter(), parts[0].id, "", _MOST_DELIVERIES)
-    injections = _injections([each for each in given if each.session == parts[0].id])
+    id = parts[0].id
+    injections = _injections(deliveries.newest(store, Filter(id=id), id, "", _MOST_DELIVERIES))
     values = {
         "session": profiles.profile(store, parts),
         "projects": Projects(store),
