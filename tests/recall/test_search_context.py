@@ -164,6 +164,6 @@ def test_an_answer_that_comes_too_late_is_not_counted_as_given(machine, hooks, m
     with monkeypatch.context() as slow:
         clock = iter(range(1_000))
         slow.setattr(time, "monotonic", lambda: next(clock))
-        assert hooks.before("rg redirect_uri") == ""
+        assert hooks.before("rg redirect_uri", on_time=True) == ""
     assert machine("recall", "served")["served"] == []
     assert ids_in(hooks.before("rg redirect_uri src")) == [wanted]

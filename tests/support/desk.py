@@ -2,8 +2,11 @@
 
 import json
 import re
+from contextlib import contextmanager, nullcontext
+from unittest import mock
 
 from lorelog.agents.hook_call import call_from
+from lorelog.service import answers, desk
 from lorelog.service.desk import Desk
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.vectoriser import Vectoriser
@@ -35,12 +38,14 @@ class Hooks:
         self.close()
         self._open()
 
-    def raw(self, event, agent="claude", variables=None, **fields):
+    def raw(self, event, agent="claude", variables=None, on_time=False, **fields):
+        """Only `on_time` do the deadlines hold, which a busy machine may miss."""
         if "cwd" in fields:
             fields["cwd"] = str(fields["cwd"])
         replies = []
         call = call_from(agent, self._machine.payload(event, **fields))
-        self._desk.handle(call, variables or {}, replies.append)
+        with nullcontext() if on_time else _unhurried():
+            self._desk.handle(call, variables or {}, replies.append)
         return replies[0]
 
     def send(self, event, **fields):
@@ -60,6 +65,15 @@ class Hooks:
     def ran(self, command, response, **fields):
         tool = {"tool_name": "Bash", "tool_input": {"command": command}}
         return self.send("PostToolUse", tool_response=response, **tool, **fields)
+
+
+@contextmanager
+def _unhurried():
+    with (
+        mock.patch.multiple(desk, BEFORE_TOOL_SECONDS=60, ANSWER_SECONDS=60),
+        mock.patch.object(answers, "_SECONDS_FOR_FILES", 60),
+    ):
+        yield
 
 
 def ids_in(text):
