@@ -18,7 +18,6 @@ RELAY_START = (
     "remote_metrics_listen",
     "remote_trusted_proxy",
     "remote_public_origin",
-    "tracing",
 )
 
 # These have no say in what is stored, erased or sent away, so work may go on with old values.
