@@ -90,6 +90,7 @@ def test_a_session_that_goes_on_keeps_the_summary_of_its_removed_turns(machine, 
         machine("sweep")
         now = memories(machine, "--kind", "summary")
         assert len(now) == 2 and first[0] in now
+        assert task in machine("recall", "get", now[0])["body"]
 
 
 @pytest.mark.parametrize("by", ["--session", "--project"])

@@ -11,8 +11,15 @@ import apsw
 import pytest
 
 from ledger.database import Database
+from ledger.errors import StorageError, disk_full
+from lorelog.extract.distiller import distil_sessions
 from lorelog.memory import erasure
+from lorelog.recall.backends import Question
+from lorelog.recall.meaning import OwnVectors
 from lorelog.retention import pruning
+from lorelog.service.live_settings import LiveSettings
+from lorelog.service.pruner import Pruner
+from projections import session_queries
 from tests.support.ageing import days_ago, distil, keep_for, prune
 from tests.support.machine import eventually
 from tests.support.providers import Http, reply
@@ -56,9 +63,6 @@ def test_only_the_part_of_a_session_that_was_distilled_long_ago_goes(machine):
 
 
 def test_nothing_goes_before_it_is_distilled_and_summarised(machine):
-    from lorelog.extract.distiller import distil_sessions
-    from projections import session_queries
-
     machine.configure(provider={"kind": "none"})
     distil(machine, fix_the_tests(Claude(machine)))
     assert prune(machine) == 0
@@ -124,7 +128,6 @@ def test_every_file_shrinks_nearly_as_far_as_if_it_were_written_afresh(machine, 
         assert was - now > 0.85 * (was - least) > 100_000
     search = machine("status")["search"]
     assert open_count(files[2]) == 1 and search["made"] == search["wanted"]
-    embedder.requests.clear()
     assert machine("sweep")["embedded"] == 0
     machine.assert_sound()
 
@@ -224,28 +227,35 @@ def test_a_sweep_stops_when_the_settings_change(machine):
         assert machine("sweep")["removed"] == 100
 
 
-def test_the_service_follows_the_setting_and_search_by_meaning_forgets(machine, embedder):
+def test_removed_turns_crowd_no_other_out_of_a_search_that_has_seen_them(machine, embedder):
     embedder.use_on(machine)
     old = Claude(machine)
-    for number in range(150):
+    for number in range(20):
         old.prompt(f"car {number}")
     distil(machine, old)
     new = Claude(machine).prompt("Wash the car with soap, a sponge and plenty of warm water")
     distil(machine, new, age=0)
+    with machine.store() as store:
+        settings = store.settings.recall_search
+        vectors = OwnVectors(store, settings)
+        question = Question(settings=settings, text="car", turns=session_queries.Filter(), count=1)
+        before = [vectors.nearest(question) for _ in range(2)][-1]
+        assert prune(machine) == 20
+        (found,) = store.ledger.at(vectors.nearest(question))
+    assert found.body.session == new.session and found.position not in before
+
+
+def test_the_running_service_follows_the_setting(machine):
+    distil(machine, fix_the_tests(Claude(machine)))
     machine.wake()
     pid = machine("status")["service"]["pid"]
-    assert machine.turns("automobile")[0]["session"] == old.session
     keep_for(machine, 90)
-    eventually(lambda: "retention removed 150" in machine.paths.log.read_text())
-    assert [hit["session"] for hit in machine.turns("automobile")] == [new.session]
-    assert machine("status")["service"]["pid"] == pid
+    eventually(lambda: "retention removed 5," in machine.paths.log.read_text())
+    assert "docker compose" in machine.prompt("Why does test_checkout fail with a redis error?")
+    assert machine.turns("redis") == [] and machine("status")["service"]["pid"] == pid
 
 
 def test_the_worker_stops_for_new_or_broken_settings_and_reports_a_failure(machine):
-    from ledger.errors import disk_full
-    from lorelog.service.live_settings import LiveSettings
-    from lorelog.service.pruner import Pruner
-
     distil(machine, chat(machine, 110))
     keep_for(machine, 1)
     worker = Pruner(machine.paths, LiveSettings(machine.paths.config_file))
@@ -257,7 +267,7 @@ def test_the_worker_stops_for_new_or_broken_settings_and_reports_a_failure(machi
         machine.configure(retention={"event_payload_days": 1})
         assert removed(machine) == count
     failing = mock.patch("ledger.store.Ledger.note", side_effect=disk_full("ledger.db"))
-    with failing, pytest.raises(Exception, match="disk is full"):
+    with failing, pytest.raises(StorageError, match="disk is full"):
         worker.step()
     checks = {check["name"]: check for check in machine("doctor", status=1)["checks"]}
     assert checks["retention"]["summary"] == "the last pass failed: disk_full"

@@ -120,9 +120,11 @@ def test_while_it_is_off_nothing_is_imported_started_or_sent(machine, collector)
     machine.configure(tracing=collector.settings | {"enabled": False})
     script = """import sys, lorelog.service.server, lorelog.mcp.server
 from lorelog.cli.main import run
-assert run(["recall", "search", "x"]) == run(["sweep"]) == 0
+assert run(["recall", "search", "x"]) == run(["sweep"]) == run(["mcp"]) == 0
 print([name for name in sys.modules if name.startswith(("opentelemetry", "lorelog.tracing."))])"""
-    printed = subprocess.check_output([sys.executable, "-c", script], env=machine.environment)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], env=machine.environment, input=b""
+    )
     assert printed.endswith(b"\n[]\n")
     assert check_of(machine) is None and collector.received == b""
 
