@@ -24,6 +24,7 @@ from projections import (
     ratings,
     relations,
     sessions,
+    tallies,
 )
 
 VERSION = 10
@@ -34,6 +35,7 @@ _PROJECTIONS = (
     relations,
     pools,
     memories,
+    tallies,
     ratings,
     sessions,
     extraction,
