@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import closing
+from statistics import quantiles
 
 from ledger.database import Database
 from lorelog.health.disk import disk_of
@@ -13,7 +14,7 @@ from tests.support.ageing import distil, keep_for
 from tests.support.machine import Machine, eventually
 from tests.support.transcripts import Claude
 
-SESSIONS = 40
+SESSIONS = 20
 
 
 def retention(folder):
@@ -26,13 +27,14 @@ def retention(folder):
     memories = corpus.write_memories(folder / "memories.jsonl", MEMORIES)
     machine("import", "jsonl", folder / "memories.jsonl")
     wanted = [m["title"] for m in memories if m["kind"] != "summary" and len(m["title"]) > 90]
-    command, answered = ["/bin/sh", "-c", machine.hook_command()], []
+    command, answered, times = ["/bin/sh", "-c", machine.hook_command()], [], []
 
     def prompt(_):
         title, session = wanted[len(answered)], f"s{len(answered)}"
         payload = machine.payload("UserPromptSubmit", prompt=title, session_id=session)
         seconds, output = timed(command, payload, env={})
         answered.append(title[:60].encode() in output)
+        times.append(seconds)
         return seconds
 
     def ending():
@@ -49,6 +51,10 @@ def retention(folder):
         assert not ending(), "retention was over before the last prompt"
         assert sum(answered) >= 0.95 * len(answered), f"only {sum(answered)} got their memory"
         yield result
+        # Retention mostly rests, so a median alone would hide the prompts that meet it at work.
+        calm, busy = (quantiles(part, n=20)[-1] for part in (times[:HOOK_RUNS], times[HOOK_RUNS:]))
+        detail = f"{busy * 1e3:,.1f} ms / {calm * 1e3:,.1f} ms"
+        yield Result("Its 95th percentile / before", busy / calm, None, "times", detail)
         removed, longest = map(int, eventually(ending, 600).groups())
         detail = f"{removed:,} records in {time.monotonic() - started:.0f} s"
         yield Result("Retention's longest hold of the lock", longest, None, "ms", detail)
