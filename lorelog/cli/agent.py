@@ -13,9 +13,10 @@ from lorelog.launchers import hook_arguments
 
 def agent_group(agent: str) -> click.Group:
     if agent not in INSTALLABLE:
-        return click.Group(agent, [_import_command(agent)], help=f"Read {AGENTS[agent]}'s history.")
+        summary = f"Read {AGENTS[agent]}'s history.\n\nExample: lorelog {agent} import"
+        return click.Group(agent, [_import_command(agent)], help=summary)
     makers = (install_command, uninstall_command, _import_command, _hook_command)
-    summary = f"Connect {AGENTS[agent]}, and read its history."
+    summary = f"Connect {AGENTS[agent]}, and read its history.\n\nExample: lorelog {agent} install"
     return click.Group(agent, [make(agent) for make in makers], help=summary)
 
 
@@ -49,9 +50,11 @@ def _import_command(agent: str) -> click.Command:
 def _hook_command(agent: str) -> click.Command:
     @click.command(
         "hook",
-        help="""Handle one hook event from standard input. It always exits 0.
+        help=f"""Handle one hook event from standard input. It always exits 0.
 
         `install` sets up a faster command that does the same.
+
+        Example: lorelog {agent} hook < event.json
         """,
         context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
     )

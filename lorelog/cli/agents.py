@@ -12,7 +12,10 @@ from lorelog.health.agents import AgentStatus, is_connected, statuses
 @click.group(invoke_without_command=True)
 @invoked
 def agents(cli: Invocation) -> None:
-    """Show which agents are here, connected, current and recorded. It changes nothing."""
+    """Show which agents are here, connected, current and recorded. It changes nothing.
+
+    Example: lorelog agents
+    """
     if not click.get_current_context().invoked_subcommand:
         found = statuses(cli.store)
         cli.emit({"agents": found}, lambda _: _print_statuses(found))

@@ -18,7 +18,10 @@ from lorelog.cli.output import print_intake, progress
 
 @click.group()
 def capture() -> None:
-    """Read transcripts by hand, and take in A2A and AG-UI exchanges."""
+    """Read transcripts by hand, and take in A2A and AG-UI exchanges.
+
+    Example: lorelog capture reconcile --format records --path chat.jsonl
+    """
 
 
 for _command in capture_protocols.COMMANDS:

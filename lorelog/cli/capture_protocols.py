@@ -75,7 +75,10 @@ def import_recording(
 @click.option("--new-token", is_flag=True, help="Replace the token. The old one stops working.")
 @invoked
 def endpoint(cli: Invocation, new_token: bool) -> None:
-    """Start the service, and show where to POST events and which file holds the token."""
+    """Start the service, and show where to POST events and which file holds the token.
+
+    Example: lorelog capture endpoint --new-token
+    """
     cli.settings  # noqa: B018 - a broken `local_listen` is named here, and not passed over
     client.start(cli.paths)
     service = client.status(cli.paths)

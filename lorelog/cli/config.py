@@ -14,7 +14,10 @@ from lorelog.config import loading
 @click.group(invoke_without_command=True)
 @invoked
 def config(cli: Invocation) -> None:
-    """Show where lorelog keeps its files, and every setting as it applies now."""
+    """Show where lorelog keeps its files, and every setting as it applies now.
+
+    Example: lorelog config --json
+    """
     if click.get_current_context().invoked_subcommand:
         return
     paths = cli.paths

@@ -10,7 +10,10 @@ from lorelog.demo import Demonstration, demonstrate
 @click.command()
 @invoked
 def demo(cli: Invocation) -> None:
-    """Watch a lesson travel from one agent to another. Your own data is not touched."""
+    """Watch a lesson travel from one agent to another. Your own data is not touched.
+
+    Example: lorelog demo
+    """
 
     def heading(text: str) -> None:
         click.secho(f"\n{text}", bold=True, color=cli.colour)

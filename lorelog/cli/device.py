@@ -16,7 +16,10 @@ from relay.client.chain import Chain
 
 @click.group()
 def device() -> None:
-    """Pair your devices, and remove one."""
+    """Pair your devices, and remove one.
+
+    Example: lorelog device invite
+    """
 
 
 @device.command()
@@ -109,7 +112,10 @@ def join(
 @device.command("list")
 @invoked
 def list_devices(cli: Invocation) -> None:
-    """List your devices, as of the last sync."""
+    """List your devices, as of the last sync.
+
+    Example: lorelog device list
+    """
     identity = record.require(cli.paths)
     roster = Chain(cli.store.ledger, identity.pool).roster
     found = list(status.devices_of(cli.store, identity, roster))

@@ -50,14 +50,20 @@ class JobView(msgspec.Struct, frozen=True, kw_only=True):
 
 @click.group()
 def extract() -> None:
-    """See and steer what a model reads. `provider` in the settings chooses one."""
+    """See and steer what a model reads. `provider` in the settings chooses one.
+
+    Example: lorelog extract jobs
+    """
 
 
 @extract.command("jobs")
 @click.option("--limit", type=scope.LIMIT, default=20, show_default=True, help="Of finished ones.")
 @invoked
 def list_jobs(cli: Invocation, limit: int) -> None:
-    """List the sessions that wait for a model, and the latest that it has read."""
+    """List the sessions that wait for a model, and the latest that it has read.
+
+    Example: lorelog extract jobs --limit 5
+    """
     views = [*(_waiting(cli, job) for job in jobs.queue(cli.store)), *_finished(cli, limit)]
 
     def remark(view: JobView) -> str:
@@ -145,13 +151,19 @@ def rerun(
 
 @click.group()
 def repair() -> None:
-    """Mend the queue of work for a model."""
+    """Mend the queue of work for a model.
+
+    Example: lorelog repair retry-jobs
+    """
 
 
 @repair.command()
 @invoked
 def reconcile(cli: Invocation) -> None:
-    """Read what hooks missed, free the jobs of processes that died, and queue every session."""
+    """Read what hooks missed, free the jobs of processes that died, and queue every session.
+
+    Example: lorelog repair reconcile
+    """
     read = intake.catch_up(cli.store, summarise=False)
     dropped, queue = jobs.forget_finished(cli.store), jobs.queue(cli.store)
     queued = [job.session.key for job in queue if job.standing == "active"]
@@ -171,7 +183,10 @@ def reconcile(cli: Invocation) -> None:
 @click.argument("ids", metavar="[JOB]...", nargs=-1)
 @invoked
 def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
-    """Try failed jobs again, and end a pause that failures caused."""
+    """Try failed jobs again, and end a pause that failures caused.
+
+    Example: lorelog repair retry-jobs
+    """
     store, keys = cli.store, {session.key for id in ids for session in _named(cli, id)}
     failed = (
         job

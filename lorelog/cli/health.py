@@ -24,7 +24,10 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 @click.command()
 @invoked
 def status(cli: Invocation) -> int:
-    """Show what is stored and what is running. Exits 1 if the settings do not load."""
+    """Show what is stored and what is running. Exits 1 if the settings do not load.
+
+    Example: lorelog status --json
+    """
     try:
         _ = cli.settings
     except (LorelogError, OSError) as failure:
@@ -43,7 +46,10 @@ def status(cli: Invocation) -> int:
 @click.option("--report", is_flag=True, help="Leave out paths and names, for a public bug report.")
 @invoked
 def doctor(cli: Invocation, report: bool) -> int:
-    """Check the whole set-up, and say how to mend what is wrong. Exits 1 if a check fails."""
+    """Check the whole set-up, and say how to mend what is wrong. Exits 1 if a check fails.
+
+    Example: lorelog doctor --report
+    """
     from lorelog.health.doctor import Check, environment, examine
 
     checks = examine(cli.paths)

@@ -20,7 +20,10 @@ from lorelog.sync.teams import recover_teams, retire_kit
 
 @click.group()
 def identity() -> None:
-    """Your keys, which sync needs. Capture and recall do not."""
+    """Your keys, which sync needs. Capture and recall do not.
+
+    Example: lorelog identity init --name laptop
+    """
 
 
 @identity.command()
@@ -59,7 +62,10 @@ def init(
 @identity.command()
 @invoked
 def show(cli: Invocation) -> None:
-    """Show the public record. No key is unlocked."""
+    """Show the public record. No key is unlocked.
+
+    Example: lorelog identity show
+    """
     view = _view(record.require(cli.paths))
     cli.emit(
         view, lambda _: fields([(k.replace("_", " ").capitalize(), v) for k, v in view.items()])
@@ -71,7 +77,10 @@ def show(cli: Invocation) -> None:
 @keys.kit_passphrase_option
 @invoked
 def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -> None:
-    """Unlock this device's key, and check it against the pool."""
+    """Unlock this device's key, and check it against the pool.
+
+    Example: lorelog identity check --kit kit.txt
+    """
     with keys.unlocked(cli) as link:
         if kit:
             code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
@@ -88,7 +97,10 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
 @identity.command()
 @invoked
 def unlock(cli: Invocation) -> None:
-    """Hand this device's key to the service, which then syncs and stays up until it is stopped."""
+    """Hand this device's key to the service, which then syncs and stays up until it is stopped.
+
+    Example: lorelog identity unlock
+    """
     seed = keys.vault(cli).seed_of(record.require(cli.paths))
     client.start(cli.paths)
     client.unlock(cli.paths, seed)

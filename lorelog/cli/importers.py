@@ -74,7 +74,10 @@ def import_claude_mem(
 @store_options
 @invoked
 def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
-    """Copy Claude Code's auto-memory. For its sessions, use `lorelog claude import`."""
+    """Copy Claude Code's auto-memory. For its sessions, use `lorelog claude import`.
+
+    Example: lorelog import claude --dry-run
+    """
     run, report = start(cli, claude_memory.SOURCE, **chosen)
     run.take(claude_memory.entries(folder or format_of("claude").history(os.environ)[0], report))
     cli.emit(report, print_report)
@@ -88,7 +91,10 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
 def import_codex(
     cli: Invocation, folder: Path | None, project_dir: str | None, **chosen: Any
 ) -> None:
-    """Copy Codex's memories. For its sessions, use `lorelog codex import`."""
+    """Copy Codex's memories. For its sessions, use `lorelog codex import`.
+
+    Example: lorelog import codex --dry-run
+    """
     if project_dir:
         chosen["maps"] += (f"{codex_memory.NO_DIRECTORY}={project_dir}",)
     run, report = start(cli, codex_memory.SOURCE, **chosen)
@@ -101,7 +107,10 @@ def import_codex(
 @click.command("list")
 @invoked
 def list_imports(cli: Invocation) -> None:
-    """List the imports that `import undo` can take back."""
+    """List the imports that `import undo` can take back.
+
+    Example: lorelog import list
+    """
     found = undoing.history(cli.store)
     rows = [
         (

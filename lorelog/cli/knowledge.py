@@ -30,7 +30,10 @@ names_argument = click.argument("names", metavar="[NAME]...", nargs=-1)
 
 @click.group()
 def knowledge() -> None:
-    """Search what is written down: a docs tree, run books, a dependency's manual."""
+    """Search what is written down: a docs tree, run books, a dependency's manual.
+
+    Example: lorelog knowledge add docs --path docs
+    """
 
 
 @knowledge.command()
@@ -88,7 +91,10 @@ def refresh(
     project: str | None,
     all_projects: bool,
 ) -> int:
-    """Read what has changed, now. The service does it by itself."""
+    """Read what has changed, now. The service does it by itself.
+
+    Example: lorelog knowledge refresh "run books" --wait
+    """
     chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
     return _build(cli, chosen, wait=wait, full=full, about_one=False)
 
@@ -125,7 +131,10 @@ def search(
 @scope.projects_options
 @invoked
 def list_bases(cli: Invocation, project: str | None, all_projects: bool) -> None:
-    """List this project's bases, and the global ones."""
+    """List this project's bases, and the global ones.
+
+    Example: lorelog knowledge list --all-projects
+    """
     found = [
         status_of(cli.store, b)
         for b in bases.among(cli.store, scope.visible(cli, project, all_projects))
@@ -144,7 +153,10 @@ def list_bases(cli: Invocation, project: str | None, all_projects: bool) -> None
 def show_status(
     cli: Invocation, names: tuple[str, ...], project: str | None, all_projects: bool
 ) -> None:
-    """Show how far each is built, and what was skipped."""
+    """Show how far each is built, and what was skipped.
+
+    Example: lorelog knowledge status "run books"
+    """
     chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
     found = [status_of(cli.store, base) for base in chosen]
     cli.emit({"bases": found}, lambda _: _print_statuses(found))
@@ -158,7 +170,10 @@ def show_status(
 def rename(
     cli: Invocation, name: str, new_name: str, project: str | None, all_projects: bool
 ) -> None:
-    """Give a base another name. Nothing is read again."""
+    """Give a base another name. Nothing is read again.
+
+    Example: lorelog knowledge rename "run books" operations
+    """
     within = scope.visible(cli, project, all_projects)
     renamed = bases.rename(cli.store, bases.among(cli.store, within, [name])[0], new_name, within)
     cli.emit(
@@ -171,7 +186,10 @@ def rename(
 @scope.projects_options
 @invoked
 def remove(cli: Invocation, name: str, project: str | None, all_projects: bool) -> None:
-    """Forget a base and delete its index. Its files stay."""
+    """Forget a base and delete its index. Its files stay.
+
+    Example: lorelog knowledge remove "run books"
+    """
     (base,) = bases.among(cli.store, scope.visible(cli, project, all_projects), [name])
     bases.remove(cli.store, base)
     cli.emit(

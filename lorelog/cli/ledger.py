@@ -33,14 +33,20 @@ class EventView(msgspec.Struct, frozen=True):
 
 @click.group()
 def ledger() -> None:
-    """Check, read, back up and restore the ledger."""
+    """Check, read, back up and restore the ledger.
+
+    Example: lorelog ledger backup ~/backups/lorelog.db
+    """
 
 
 @ledger.command()
 @click.option("--file", type=FILE, help="Check a backup instead.")
 @invoked
 def verify(cli: Invocation, file: Path | None) -> int:
-    """Check every hash, link and signature. Exits 1 on damage."""
+    """Check every hash, link and signature. Exits 1 on damage.
+
+    Example: lorelog ledger verify --file ~/backups/lorelog.db
+    """
     try:
         if file:
             with backups.opened(file) as backup:
@@ -161,7 +167,10 @@ def restore(cli: Invocation, file: Path, yes: bool) -> None:
 @click.option("--vectors", is_flag=True, help="Drop the vectors too, which take long to make.")
 @invoked
 def rebuild(cli: Invocation, vectors: bool) -> None:
-    """Drop the projections and replay them from the ledger."""
+    """Drop the projections and replay them from the ledger.
+
+    Example: lorelog rebuild --vectors
+    """
     cli.store.index.rebuild()
     if vectors:
         from lorelog.knowledge import bases, building

@@ -13,6 +13,7 @@ import click
 from ledger.errors import LorelogError, explained
 from lorelog import __version__
 from lorelog.agents.table import AGENT_NAMES
+from lorelog.cli.help_text import tidied, write_sections
 from lorelog.cli.invocation import path_options
 from lorelog.cli.output import neutral, print_json
 
@@ -24,6 +25,7 @@ COMMANDS = {
     "doctor": "health",
     "ui": "ui",
     "agents": "agents",
+    "completion": "completion",
     "recall": "recall",
     "session": "session",
     "knowledge": "knowledge",
@@ -52,6 +54,17 @@ COMMANDS = {
     "relay": "relay",
 }
 
+HEADINGS = {
+    "init": "Setting up",
+    "recall": "Using what is known",
+    "project": "What is recorded",
+    "export": "Your data",
+    "identity": "Devices and teams",
+    "config": "Running it",
+    AGENT_NAMES[0]: "Agents",
+}
+"""The sections of the help, each under its first command."""
+
 
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -61,12 +74,15 @@ class LazyGroup(click.Group):
         if cmd_name in AGENT_NAMES:
             from lorelog.cli.agent import agent_group
 
-            return agent_group(cmd_name)
+            return tidied(agent_group(cmd_name))
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"lorelog.cli.{COMMANDS[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
-        return next(command for command in commands if command.name == cmd_name)
+        return tidied(next(command for command in commands if command.name == cmd_name))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_sections(self, ctx, formatter, HEADINGS)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -76,6 +92,8 @@ def lorelog() -> None:
     """Memory for coding agents: what one learns, the next one knows.
 
     Start with `lorelog init`, or look first with `lorelog demo`.
+
+    Example: lorelog recall search redis
     """
 
 

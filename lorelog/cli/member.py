@@ -21,7 +21,10 @@ ROLE = click.Choice(get_args(Role), case_sensitive=False)
 
 @click.group(commands=[join])
 def member() -> None:
-    """Join a team's pool, invite people to it, and remove them."""
+    """Join a team's pool, invite people to it, and remove them.
+
+    Example: lorelog member invite --pool shop-team
+    """
 
 
 @member.command()
@@ -78,7 +81,10 @@ def invite(
 @teams.pool_option
 @invoked
 def list_members(cli: Invocation, pool: str | None) -> None:
-    """List a pool's members, as of the last sync. People choose their own names."""
+    """List a pool's members, as of the last sync. People choose their own names.
+
+    Example: lorelog member list --pool shop-team
+    """
     team = teams.chosen(cli, pool)
     found, unused = members.members_of(cli.store, team), len(team.roster.invites)
 

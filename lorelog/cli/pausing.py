@@ -55,7 +55,10 @@ def pause(cli: Invocation, **options: Any) -> None:
 @pause_options
 @invoked
 def resume(cli: Invocation, **options: Any) -> None:
-    """Record again after a pause. Name what you paused in the same way."""
+    """Record again after a pause. Name what you paused in the same way.
+
+    Example: lorelog resume --agent gemini
+    """
     choice = Choice(**options)
     if who := _agent_and_session(cli, choice):
         changed = choices.resume_agent(cli.store, *who)

@@ -43,7 +43,10 @@ class PoolView(msgspec.Struct, frozen=True, kw_only=True):
 
 @click.group(commands=pool_sharing.COMMANDS)
 def pool() -> None:
-    """Share memories with a team, and choose which."""
+    """Share memories with a team, and choose which.
+
+    Example: lorelog pool create shop-team --as Ana
+    """
 
 
 @pool.command()
@@ -80,7 +83,10 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool) ->
 @click.option("--all", "left_too", is_flag=True, help="Those that you have left too.")
 @invoked
 def list_pools(cli: Invocation, left_too: bool) -> None:
-    """List your teams' pools, as of the last sync."""
+    """List your teams' pools, as of the last sync.
+
+    Example: lorelog pool list --all
+    """
     known = memberships.teams_of(cli.store).values()
     views = [_view(cli, team) for team in known if left_too or team.standing != "left"]
 

@@ -80,7 +80,10 @@ def bind(
 @scope.project_option
 @invoked
 def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
-    """Stop sharing this project's new memories. `unpublish` takes back those that have gone."""
+    """Stop sharing this project's new memories. `unpublish` takes back those that have gone.
+
+    Example: lorelog pool unbind shop-team
+    """
     site = scope.site(cli, project)
     binding = bindings.binding_of(cli.store, site.project.id)
     if binding and pool and teams.chosen(cli, pool).membership.pool != binding.pool:

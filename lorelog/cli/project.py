@@ -18,7 +18,10 @@ from projections import projects
 
 @click.group()
 def project() -> None:
-    """See projects, join them, and keep some out."""
+    """See projects, join them, and keep some out.
+
+    Example: lorelog project list
+    """
 
 
 @project.command()
@@ -26,14 +29,20 @@ def project() -> None:
 @scope.project_option
 @invoked
 def show(cli: Invocation, name: str | None, project: str | None) -> None:
-    """Show this directory's project, or another."""
+    """Show this directory's project, or another.
+
+    Example: lorelog project show ~/code/shop
+    """
     cli.emit(view_of(cli.store, scope.site(cli, name or project)), _print_project)
 
 
 @project.command("list")
 @invoked
 def list_projects(cli: Invocation) -> None:
-    """List the projects, and the rules for paths and remotes."""
+    """List the projects, and the rules for paths and remotes.
+
+    Example: lorelog project list
+    """
     found = every_project(cli.store)
     rules = [rule for rule in projects.rules(cli.store.index) if rule.subject != "project"]
 

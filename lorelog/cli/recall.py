@@ -39,7 +39,10 @@ paging_options = scope.Options(
 
 @click.group(commands=[*recall_changes.COMMANDS, *recall_insight.COMMANDS])
 def recall() -> None:
-    """Find, read and change memories."""
+    """Find, read and change memories.
+
+    Example: lorelog recall search redis
+    """
 
 
 @recall.command()

@@ -127,7 +127,10 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
 @ids_argument
 @invoked
 def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
-    """Show memories at the start of every session."""
+    """Show memories at the start of every session.
+
+    Example: lorelog recall pin mem_3kq7
+    """
     _mark(cli, ids, "pinned", True, "pinned")
     for memory in (find(cli.store.index, id) for id in ids if not cli.as_json):
         if not (memory.own or any(map(cli.settings.prompt_context.trusts, memory.pools))):
@@ -138,7 +141,10 @@ def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
 @ids_argument
 @invoked
 def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
-    """Show memories only when a prompt needs them."""
+    """Show memories only when a prompt needs them.
+
+    Example: lorelog recall unpin mem_3kq7
+    """
     _mark(cli, ids, "pinned", False, "unpinned")
 
 
@@ -147,7 +153,10 @@ def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
 @click.option("--undo", is_flag=True, help="Open them again.")
 @invoked
 def done(cli: Invocation, ids: tuple[str, ...], undo: bool) -> None:
-    """Close todos. They stay searchable, and are no longer injected."""
+    """Close todos. They stay searchable, and are no longer injected.
+
+    Example: lorelog recall done mem_3kq7
+    """
     _mark(cli, ids, "done", not undo, "open" if undo else "done")
 
 
@@ -178,7 +187,10 @@ def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) 
 @everyone_option
 @invoked
 def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
-    """Bring back retracted or archived memories."""
+    """Bring back retracted or archived memories.
+
+    Example: lorelog recall restore mem_3kq7
+    """
     from lorelog.memory import standing
 
     _change(

@@ -18,7 +18,10 @@ MOST_LABEL_CHARACTERS = 100
 
 @click.group()
 def relay() -> None:
-    """Operate a relay. `lorelog serve remote` runs one."""
+    """Operate a relay. `lorelog serve remote` runs one.
+
+    Example: lorelog relay token --out token.txt
+    """
 
 
 relay.add_command(accounts)

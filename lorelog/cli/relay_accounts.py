@@ -31,13 +31,18 @@ _account = click.argument("account")
 
 class _ListByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:  # The shell is completing a word.
+            return super().parse_args(ctx, args)
         is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
         return super().parse_args(ctx, ["list", *args] if is_bare else args)
 
 
 @click.group(cls=_ListByDefault)
 def accounts() -> None:
-    """List the relay's accounts, or see to one. ACCOUNT is a label, or the start of a pool's ID."""
+    """List the relay's accounts, or see to one. ACCOUNT is a label, or the start of a pool's ID.
+
+    Example: lorelog relay accounts list
+    """
 
 
 @accounts.command("list")
@@ -45,7 +50,10 @@ def accounts() -> None:
 @database_option
 @invoked
 def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
-    """List the accounts, largest first."""
+    """List the accounts, largest first.
+
+    Example: lorelog relay accounts list --limit 10
+    """
     from relay.server.accounts import largest, totals
     from relay.server.driver import run_on
 
@@ -68,7 +76,10 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
 @database_option
 @invoked
 def usage(cli: Invocation, account: str, database: str | None) -> None:
-    """Show an account, and each pool that it pays for."""
+    """Show an account, and each pool that it pays for.
+
+    Example: lorelog relay accounts usage 3fa85f64
+    """
     _show(cli, database, account)
 
 
@@ -80,6 +91,8 @@ def suspend(cli: Invocation, account: str, database: str | None) -> None:
     """Take no more events, invites or pools on an account. Reading and erasing go on.
 
     Nothing is deleted, and `resume` undoes it.
+
+    Example: lorelog relay accounts suspend 3fa85f64
     """
     _show(cli, database, account, suspended=True)
 
@@ -89,7 +102,10 @@ def suspend(cli: Invocation, account: str, database: str | None) -> None:
 @database_option
 @invoked
 def resume(cli: Invocation, account: str, database: str | None) -> None:
-    """End a suspension. Devices then send what has waited."""
+    """End a suspension. Devices then send what has waited.
+
+    Example: lorelog relay accounts resume 3fa85f64
+    """
     _show(cli, database, account, suspended=False)
 
 

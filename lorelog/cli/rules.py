@@ -37,7 +37,10 @@ draft_option = click.option("--rules", "draft", type=FILE, help="Try this file o
 
 @click.group()
 def rules() -> None:
-    """The event filter, which keeps orchestrators' chatter out of memory."""
+    """The event filter, which keeps orchestrators' chatter out of memory.
+
+    Example: lorelog rules check
+    """
 
 
 @rules.command()

@@ -11,7 +11,10 @@ from lorelog.service import client
 
 @click.group()
 def serve() -> None:
-    """Run or stop the service. Hooks start it when they need it."""
+    """Run or stop the service. Hooks start it when they need it.
+
+    Example: lorelog serve stop
+    """
 
 
 serve.add_command(remote)
@@ -25,7 +28,10 @@ serve.add_command(uninstall)
 )
 @invoked
 def local(cli: Invocation, exit_when_idle: bool) -> None:
-    """Run the service in the foreground."""
+    """Run the service in the foreground.
+
+    Example: lorelog serve local --exit-when-idle
+    """
     from lorelog.service import server
 
     server.serve(cli.paths, exit_when_idle=exit_when_idle)
@@ -34,7 +40,10 @@ def local(cli: Invocation, exit_when_idle: bool) -> None:
 @serve.command()
 @invoked
 def stop(cli: Invocation) -> None:
-    """Stop the service. The next hook starts it again."""
+    """Stop the service. The next hook starts it again.
+
+    Example: lorelog serve stop
+    """
     stopped = client.stop(cli.paths)
     cli.emit({"stopped": stopped}, lambda _: say("Stopped." if stopped else "It was not running."))
 
@@ -48,7 +57,10 @@ def stop(cli: Invocation) -> None:
 )
 @invoked
 def mcp(cli: Invocation, mode: str) -> None:
-    """Serve the memory tools over MCP on standard input and output."""
+    """Serve the memory tools over MCP on standard input and output.
+
+    Example: lorelog mcp --mode consolidator
+    """
     from lorelog.mcp import server
 
     if mode == "consolidator":

@@ -93,6 +93,8 @@ def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool, yes: b
     """Stop and remove a unit that `serve install` wrote. No data is removed.
 
     `remote`, the default, is the relay; `local` is this machine's memory service.
+
+    Example: lorelog serve uninstall local
     """
     from lorelog.service import units
 

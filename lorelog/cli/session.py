@@ -28,7 +28,10 @@ narrowing_options = scope.Options(
 
 @click.group(commands=session_actions.COMMANDS)
 def session() -> None:
-    """Find, read, annotate, hand over and resume past sessions."""
+    """Find, read, annotate, hand over and resume past sessions.
+
+    Example: lorelog session search clock skew
+    """
 
 
 @session.command("list")
@@ -139,6 +142,8 @@ def browse(
     """Pick a session by searching as you type, and resume it or print its context.
 
     With --json the choice is only printed.
+
+    Example: lorelog session browse --since 7d clock skew
     """
     if not (cli.can_ask and sys.stderr.isatty()):
         raise LorelogError(
@@ -167,7 +172,10 @@ def browse(
 @session.command(hidden=True)
 @invoked
 def answer(cli: Invocation) -> int:
-    """Answer the question on standard input, which --remote sends from another machine."""
+    """Answer the question on standard input, which --remote sends from another machine.
+
+    Example: lorelog session answer < question.json
+    """
     from lorelog.sessions import remotes
 
     request = sys.stdin.buffer.read(remotes.LONGEST_REQUEST + 1)

@@ -17,7 +17,10 @@ from lorelog.health import vectors
 @click.command()
 @invoked
 def sweep(cli: Invocation) -> None:
-    """Do all waiting work now: read new transcripts and documents, distil, prune and embed."""
+    """Do all waiting work now: read new transcripts and documents, distil, prune and embed.
+
+    Example: lorelog sweep
+    """
     stamp = cli.paths.settings_stamp()
     result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
     if cli.settings.sessions.cards:

@@ -39,7 +39,10 @@ _FIRST_LISTEN = ("0.0.0.0", 7793)
 
 @click.group()
 def sync() -> None:
-    """Keep your devices in step, through a relay that sees only ciphertext."""
+    """Keep your devices in step, through a relay that sees only ciphertext.
+
+    Example: lorelog sync status
+    """
 
 
 @sync.command()
@@ -117,7 +120,10 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, y
 @sync.command()
 @invoked
 def now(cli: Invocation) -> int:
-    """Take what is new and send what waits, in every pool. Exits 1 if one could not finish."""
+    """Take what is new and send what waits, in every pool. Exits 1 if one could not finish.
+
+    Example: lorelog sync now
+    """
     cards.write_due(cli.store)
     with keys.unlocked(cli) as link:
         outcome = rounds.everywhere(link)
@@ -142,7 +148,10 @@ def now(cli: Invocation) -> int:
 @sync.command("status")
 @invoked
 def show_status(cli: Invocation) -> None:
-    """Say what waits, what was set aside and why. It asks no relay."""
+    """Say what waits, what was set aside and why. It asks no relay.
+
+    Example: lorelog sync status
+    """
     pools, staying = status.pools_of(cli.store), status.luggage_of(cli.store)
 
     def render(_: object) -> None:
@@ -168,6 +177,8 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     """Adopt the relay's history after a fork, and send this device's changes again.
 
     Without a fork it makes a new pool key, which reaches devices that lack an older one.
+
+    Example: lorelog sync repair --pool shop-team
     """
     forked: list[bytes] = []
 

@@ -56,7 +56,10 @@ def export(
 
 @click.group("import")
 def import_group() -> None:
-    """Import memories. `lorelog claude import` and `lorelog codex import` read sessions."""
+    """Import memories. `lorelog claude import` and `lorelog codex import` read sessions.
+
+    Example: lorelog import jsonl notes.jsonl
+    """
 
 
 for _command in (wiki.import_markdown, *importers.COMMANDS):

@@ -1,0 +1,33 @@
+"""`lorelog completion`."""
+
+import click
+from click import shell_completion
+
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import say
+
+_SHELLS = {
+    "bash": shell_completion.BashComplete,
+    "zsh": shell_completion.ZshComplete,
+    "fish": shell_completion.FishComplete,
+}
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
+@invoked
+def completion(cli: Invocation, shell: str) -> None:
+    """Print the script that makes Tab complete commands, options and paths.
+
+    Save it where your shell looks, and open a new terminal:
+
+    \b
+    bash 4.4+  ~/.local/share/bash-completion/completions/lorelog
+    zsh        _lorelog, in a folder of your $fpath
+    fish       ~/.config/fish/completions/lorelog.fish
+
+    Example: lorelog completion fish > ~/.config/fish/completions/lorelog.fish
+    """
+    root = click.get_current_context().find_root().command
+    script = _SHELLS[shell](root, {}, "lorelog", "_LORELOG_COMPLETE").source()
+    cli.emit({"shell": shell, "script": script}, lambda _: say(script))
