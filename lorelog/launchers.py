@@ -43,6 +43,14 @@ def place_hook_script(paths: Paths) -> None:
             write_atomically(path, text)
 
 
+def remove_hook_script(paths: Paths) -> None:
+    """The hooks of sessions that are still open then do nothing, and so start no service."""
+    files = [path for path, _ in _hook_files(paths)]
+    if files[0].exists():  # Without its body, a `hook.py` is someone else's.
+        for path in reversed(files):
+            path.unlink(missing_ok=True)
+
+
 def _hook_files(paths: Paths) -> list[tuple[Path, bytes]]:
     """The script goes last, so that it never lacks its body."""
     body = Path(__file__).with_name("hook.py").read_bytes()

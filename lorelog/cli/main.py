@@ -26,6 +26,7 @@ COMMANDS = {
     "ui": "ui",
     "agents": "agents",
     "completion": "completion",
+    "uninstall": "uninstall",
     "recall": "recall",
     "session": "session",
     "knowledge": "knowledge",

@@ -85,13 +85,17 @@ class Installer(ABC):
         install = self._install(layout, options, known)
         return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
 
-    def plan_uninstall(self, paths: Paths, options: Options = DEFAULTS) -> Plan:
+    def plan_uninstall(
+        self, paths: Paths, options: Options = DEFAULTS, staying: list[Install] | None = None
+    ) -> Plan:
+        """Spares the parts that serve an install which is `staying`: by default, our others."""
         options = self._as_installed(paths, self._settle(options))
         layout = self.layout(paths, options)
         known = _receipts_for(paths, layout)
         drafts = Drafts(known)
         install = self._install(layout, options, known)
-        others = [other for other in known.others(install) if os.path.exists(other.files[0])]
+        staying = known.others(install) if staying is None else staying
+        others = [other for other in staying if os.path.exists(other.files[0])]
         users = {claim: other for other in others for claim in other.claims}
         for part in reversed(layout.parts(options)):
             if part.claim not in users:
@@ -129,6 +133,12 @@ class Installer(ABC):
             part.add(drafts)  # It only says what is now wanting.
         install = self._install(layout, options, known)
         return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+
+    def data_served(self, paths: Paths, options: Options) -> Path | None:
+        """The data directory that the commands in these places name, if they hold any of ours."""
+        drafts, parts = Drafts(Receipts()), self.layout(paths, self._settle(options)).parts(options)
+        found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
+        return found.paths.data if found else None
 
     def inspect(self, paths: Paths) -> Inspection:
         """Every install that we know of and that is still there; failing that, the usual place."""

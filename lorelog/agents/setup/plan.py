@@ -38,11 +38,7 @@ class Plan:
             self.changes.append(Change(script, "edit" if script.exists() else "create", details))
 
     def describe(self, but: Collection[Change] = ()) -> str:
-        lines = []
-        for change in (change for change in self.changes if change not in but):
-            lines.append(f"{change.action.capitalize()} {change.path}")
-            lines += [f"  - {detail}" for detail in change.details]
-        return "\n".join(lines) or "Nothing needs to change."
+        return described([change for change in self.changes if change not in but])
 
     def apply(self) -> None:
         """Make every change or none. A file that changed since it was read stops it."""
@@ -69,6 +65,14 @@ class Plan:
                 else:
                     known.files[str(draft.path)] = draft.receipt
             known.folders |= set(map(str, folders))
+
+
+def described(changes: list[Change]) -> str:
+    lines = []
+    for change in changes:
+        lines.append(f"{change.action.capitalize()} {change.path}")
+        lines += [f"  - {detail}" for detail in change.details]
+    return "\n".join(lines) or "Nothing needs to change."
 
 
 def _change(draft: Draft) -> Change:

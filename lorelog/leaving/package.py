@@ -1,0 +1,18 @@
+"""How this copy of lorelog was installed, and so how to remove it."""
+
+import shlex
+import sys
+from importlib import metadata
+from pathlib import Path
+
+
+def removal_command() -> str:
+    if Path(sys.prefix, "uv-receipt.toml").exists():
+        return "uv tool uninstall lorelog"
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        return "pipx uninstall lorelog"
+    python = shlex.quote(sys.executable)
+    installers = (found.read_text("INSTALLER") for found in metadata.distributions(name="lorelog"))
+    if (next(installers, None) or "").strip() == "uv":
+        return f"uv pip uninstall --python {python} lorelog"
+    return f"{python} -m pip uninstall lorelog"
