@@ -40,17 +40,17 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
     live = LiveSettings(paths.config_file, MCP_START, "Have the agent reconnect to lorelog.")
     if not live.read()[0].agent_feedback.enabled:
         offered = {name: tool for name, tool in offered.items() if tool is not tools.Feedback}
-    listed = [_listed(tool) for tool in offered.values()]
+    schemas = [listed(tool) for tool in offered.values()]
     tracing.start(live.read()[0].tracing, partial(print, file=sys.stderr))
     signal.signal(signal.SIGHUP, lambda *_: live.doubt())
     server = protocol.Server(
-        instructions, listed, partial(_call, offered, paths, live, os.getcwd())
+        instructions, schemas, partial(_call, offered, paths, live, os.getcwd())
     )
     with suppress(BrokenPipeError):
         protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
 
 
-def _listed(tool: type[tools.Tool]) -> Json:
+def listed(tool: type[tools.Tool]) -> Json:
     (schema,) = msgspec.json.schema_components([tool])[1].values()
     del schema["title"]
     hints = {"readOnlyHint": not tool.WRITES, "destructiveHint": False, "openWorldHint": False}

@@ -35,9 +35,21 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
     """Entries and signatures that no relay has yet. A restored ledger may lack them."""
 
 
+class _Versioned(msgspec.Struct):
+    """Read first, since the other fields of a later version may have any shape."""
+
+    version: int = VERSION
+
+
 def load(paths: Paths) -> Identity | None:
     try:
-        identity = msgspec.json.decode(paths.identity.read_bytes(), type=Identity)
+        content = paths.identity.read_bytes()
+        if msgspec.json.decode(content, type=_Versioned).version > VERSION:
+            message = f"{paths.identity} was written by a newer lorelog."
+            raise LorelogError(
+                "newer_format", message, "Upgrade lorelog. The file was not changed."
+            )
+        return msgspec.json.decode(content, type=Identity)
     except FileNotFoundError:
         return None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -46,10 +58,6 @@ def load(paths: Paths) -> Identity | None:
             f"{paths.identity} cannot be read: {error}.",
             "Move it away, then pair this device again or run `lorelog identity recover`.",
         ) from error
-    if identity.version > VERSION:
-        message = f"{paths.identity} was written by a newer lorelog."
-        raise LorelogError("newer_format", message, "Upgrade lorelog. The file was not changed.")
-    return identity
 
 
 def require(paths: Paths) -> Identity:

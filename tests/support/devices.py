@@ -90,10 +90,10 @@ class Device(Machine):
 class Household(contextlib.ExitStack):
     """Starts with a laptop that has an identity and is enrolled. All traffic passes the proxy."""
 
-    def __init__(self, folder, **relay_options):
+    def __init__(self, folder, proxy_port=0, **relay_options):
         super().__init__()
         self.folder, self.kit = folder, folder / "kit.txt"
-        self.proxy = Proxy()
+        self.proxy = Proxy(proxy_port)
         self.callback(self.proxy.stop)
         (folder / "relay").mkdir()
         self.site = self.enter_context(

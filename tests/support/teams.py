@@ -14,8 +14,8 @@ from tests.support.devices import Household
 class Office(Household):
     """Ana is enrolled, and is the admin of the pool. The people are made up."""
 
-    def __init__(self, folder, **relay_options):
-        super().__init__(folder, **relay_options)
+    def __init__(self, folder, proxy_port=0, **relay_options):
+        super().__init__(folder, proxy_port, **relay_options)
         self.ana = self.laptop
         self.pool = self.ana("pool", "create", "shop-team", "--as", "Ana")["id"]
 
