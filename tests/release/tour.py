@@ -180,7 +180,7 @@ class Tour:
         for agent in INSTALLABLE:
             self.run(f"{agent} install --yes", f"{agent} uninstall --yes")
         self.run("init --yes --no-import", "agents update --yes", "serve stop")
-        self.run("serve uninstall --dry-run", "demo")
+        self.run("serve uninstall --dry-run", "demo", "completion bash")
         backup = ana.home / "backup.db"
         self.run(f"ledger backup {backup}", f"ledger restore {backup} --yes", "sync repair --yes")
         self.run(f"pool move {office.proxy.url} --yes")
