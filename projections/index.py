@@ -14,6 +14,7 @@ from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
 from projections import (
+    backlog,
     deliveries,
     extraction,
     handoffs,
@@ -27,7 +28,7 @@ from projections import (
     tallies,
 )
 
-VERSION = 10
+VERSION = 11
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (
@@ -39,6 +40,7 @@ _PROJECTIONS = (
     ratings,
     sessions,
     extraction,
+    backlog,
     deliveries,
     labels,
     handoffs,
@@ -252,5 +254,13 @@ def _is_retention(event: Event) -> bool:
 
 def unknown_events(ledger: Ledger) -> int:
     """Events of kinds from a later version. They are kept, and an upgrade projects them."""
-    counts = ledger.database.execute("SELECT kind, count(*) FROM events GROUP BY kind")
-    return sum(count for kind, count in counts if kind not in BODIES)
+    # It steps from each kind to the next, and reads no other row.
+    kinds = ledger.database.execute(
+        """WITH RECURSIVE present (kind) AS (
+               SELECT min(kind) FROM events
+               UNION ALL
+               SELECT (SELECT min(kind) FROM events WHERE kind > present.kind)
+               FROM present WHERE kind NOTNULL
+           ) SELECT kind FROM present WHERE kind NOTNULL"""
+    )
+    return sum(ledger.count(kind) for (kind,) in kinds if kind not in BODIES)

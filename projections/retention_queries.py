@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Sequence
 
 from ledger.database import marks
+from projections.backlog import PASSES
 from projections.index import Index
-from projections.session_queries import PASSES
 
 # A pass of the rules that wrote no summary is not the last: the summary reads those turns again.
 _COVERED = f"(SELECT ifnull(max(through), 0) {PASSES} AND summarised AND at <= ?1)"

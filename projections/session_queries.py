@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from ledger.database import marks
+from projections.backlog import PASSES
 from projections.index import Index
 from projections.turn_search import TurnSearch
 
@@ -16,8 +17,6 @@ _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = s
 _TURN = "position, session, at, spoken, speaker"
 
 # Those since the session was last to be read again.
-PASSES = """FROM distillations WHERE session = {0} AND position > (
-    SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
 
 
 class Session(msgspec.Struct, frozen=True):
@@ -135,6 +134,17 @@ def unfinished(index: Index, *, summarised: bool) -> list[Session]:
                                    AND summarised >= ?) ORDER BY started""",
         (summarised,),
     )
+
+
+def count_undistilled(index: Index) -> int:
+    return int(index.value("SELECT count(*) FROM backlog"))
+
+
+def latest_undistilled(index: Index, limit: int, also: Sequence[int] = ()) -> list[Session]:
+    """So many of them, and any that `also` names."""
+    rest = f"""WHERE key IN (SELECT session FROM backlog WHERE session IN ({marks(also)}) UNION
+                   SELECT * FROM (SELECT session FROM backlog ORDER BY ended DESC LIMIT ?))"""
+    return _select(index, rest, (*also, limit))
 
 
 def progress(index: Index, key: int) -> Progress:

@@ -1,6 +1,5 @@
 """`lorelog extract` and `lorelog repair`."""
 
-import time
 from collections.abc import Sequence
 
 import click
@@ -17,7 +16,6 @@ from lorelog.extract import history, jobs, report
 from lorelog.extract.distiller import distil_sessions
 from lorelog.extract.jobs import Job
 from lorelog.extract.providers.choice import model_of
-from lorelog.extract.scheduler import Scheduler
 from lorelog.service import client
 from lorelog.sessions import catalogue
 from lorelog.times import SECOND
@@ -172,24 +170,11 @@ def reconcile(cli: Invocation) -> None:
 @invoked
 def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
     """Try failed jobs again, and end a pause that failures caused."""
-    store, keys = cli.store, {session.key for id in ids for session in _named(cli, id)}
-    failed = (
-        job
-        for job in jobs.queue(store)
-        if job.standing in ("failed", "retrying") or job.attempts.code
-    )
-    chosen = [
-        job for job in failed if job.standing != "running" and (not ids or job.session.key in keys)
-    ]
-    jobs.retry(store, chosen)
-    if cli.settings.provider.is_model:
-        scheduler = Scheduler(
-            cli.paths, store.state, cli.settings, model_of(cli.settings.provider, cli.paths)
-        )
-        scheduler.change(lambda account: account.forgiven(time.time()))
+    named = {jobs.id_of(session.key) for id in ids for session in _named(cli, id)}
+    count = jobs.retry_failed(cli.store, named if ids else None)
     client.wake(cli.paths)
-    done = f"{counted(len(chosen), 'job')} will be tried again. {_RUNS_SOON}"
-    cli.emit({"retried": len(chosen)}, lambda _: say(done if chosen else "No job has failed."))
+    done = f"{counted(count, 'job')} will be tried again. {_RUNS_SOON}"
+    cli.emit({"retried": count}, lambda _: say(done if count else "No job has failed."))
 
 
 def _agree(

@@ -6,7 +6,7 @@ adds how attempts went, and which sessions should not wait until they fall quiet
 
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import msgspec
@@ -19,7 +19,7 @@ from lorelog.extract.distiller import QUIET_SECONDS
 from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Step
 from lorelog.extract.proposals import requests_in
-from lorelog.extract.providers.choice import distiller_of
+from lorelog.extract.providers.choice import distiller_of, model_of
 from lorelog.extract.providers.contract import Failure
 from lorelog.state import State
 from lorelog.store import Store
@@ -59,6 +59,12 @@ class Job(msgspec.Struct, frozen=True):
     def id(self) -> str:
         return id_of(self.session.key)
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether its last attempt did, and no other is under way."""
+        is_marked = self.standing in ("failed", "retrying") or bool(self.attempts.code)
+        return is_marked and self.standing != "running"
+
 
 def id_of(session: int) -> str:
     return f"job_{hashlib.sha256(str(session).encode()).hexdigest()[:12]}"
@@ -67,10 +73,22 @@ def id_of(session: int) -> str:
 def queue(store: Store) -> list[Job]:
     """Those that have waited longest since their last turn come first."""
     store.index.refresh()
+    return _jobs_of(store, session_queries.unfinished(store.index, summarised=False))
+
+
+def glimpse(store: Store, most: int) -> list[Job]:
+    """Of a queue of any length, so many of the latest, and as many that have been attempted."""
+    sql = """SELECT session FROM jobs WHERE attempts NOTNULL
+             ORDER BY json_extract(CAST(attempts AS TEXT), '$.count') DESC LIMIT ?"""
+    attempted = [key for (key,) in store.state.execute(sql, (most,))]
+    return _jobs_of(store, session_queries.latest_undistilled(store.index, most, attempted))
+
+
+def _jobs_of(store: Store, sessions: Iterable[Session]) -> list[Job]:
     sites: dict[str, Site | None] = {}
     running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
     found = []
-    for session in session_queries.unfinished(store.index, summarised=False):
+    for session in sessions:
         if session.project not in sites:
             sites[session.project] = site_for_a_model(store, session)
         if site := sites[session.project]:
@@ -150,6 +168,17 @@ def retry(store: Store, jobs: Iterable[Job]) -> None:
     for job in jobs:
         note(store.state, job.session.key, job.after, Attempts())
         urge(store, [job.session.key])
+
+
+def retry_failed(store: Store, only: Collection[str] | None = None) -> int:
+    """Those with these IDs, or all. It also ends a pause that failures caused."""
+    failed = (job for job in queue(store) if job.has_failed)
+    retry(store, chosen := [job for job in failed if only is None or job.id in only])
+    if (provider := store.settings.provider).is_model:
+        model = model_of(provider, store.paths)
+        admitting = scheduler.Scheduler(store.paths, store.state, store.settings, model)
+        admitting.change(lambda account: account.forgiven(time.time()))
+    return len(chosen)
 
 
 def forget_finished(store: Store) -> int:

@@ -82,8 +82,9 @@ class Report(msgspec.Struct, frozen=True):
     jobs: dict[str, int]
 
 
-def report_of(store: Store) -> Report:
-    rules, queue = store.settings.scheduler, jobs.queue(store)
+def report_of(store: Store, queue: Sequence[Job] | None = None) -> Report:
+    """`queue` stands in for the whole one."""
+    rules, queue = store.settings.scheduler, jobs.queue(store) if queue is None else queue
     running = Counter(worker for worker, _, _ in scheduler.in_progress(store.paths, store.state))
     chosen = _scheduler(store)
     used = {row[0] for row in store.state.execute("SELECT DISTINCT worker FROM leases")}

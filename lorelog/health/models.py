@@ -7,12 +7,16 @@ from lorelog.health.check import Check
 from lorelog.store import Store
 
 
-def check_provider(store: Store) -> Iterator[Check]:
-    provider = store.settings.provider
+def check_workers(store: Store) -> Iterator[Check]:
     for name in crashes.SUPERVISED:
         if crashes.of(store.state, name).standing == "given_up":
             fix = "Report it, with the end of the log. `lorelog serve stop` lets it try again."
             yield Check("workers", "fail", f"{name} keeps crashing, and was stopped", fix)
+
+
+def check_provider(store: Store) -> Iterator[Check]:
+    provider = store.settings.provider
+    yield from check_workers(store)
     if not provider.is_model:
         yield Check("provider", "ok", f"{provider.kind}, which calls no model")
         return

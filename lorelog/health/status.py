@@ -7,10 +7,11 @@ import msgspec
 
 from ledger.kinds import KnowledgeDefined
 from lorelog import __version__
-from lorelog.agents.table import AGENTS, INSTALLABLE
-from lorelog.capture import agent_pauses, cursors, spool
+from lorelog.agents.table import INSTALLABLE
+from lorelog.capture import cursors, spool
 from lorelog.health.agents import checks_of, standing
 from lorelog.health.disk import Disk, disk_of
+from lorelog.health.overview import pauses_in_force
 from lorelog.health.vectors import Progress, progress_of
 from lorelog.memory import notices
 from lorelog.memory.notices import OpenNotice
@@ -62,8 +63,6 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
 def status_of(store: Store) -> Status:
     index, paths = store.index, store.paths
     followed = cursors.followed(store)
-    pauses = [pause.project for pause in projects.pauses(index) if pause.end is None]
-    names = {id: project.name for project in projects.every(index) for id in project.members}
     models, service = _models(store), client.status(paths)
     rejected = service.config.last_reload_error
     return Status(
@@ -84,7 +83,7 @@ def status_of(store: Store) -> Status:
         provider=store.settings.provider.kind,
         search=progress_of(store),
         knowledge=_bases(store),
-        paused=[names.get(id, id) or "everywhere" for id in pauses] + _paused_agents(store),
+        paused=pauses_in_force(store),
         agents={agent: standing(checks_of(paths, agent)) for agent in INSTALLABLE},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()]
         + ["settings: config_reload_failed"] * bool(rejected),
@@ -94,13 +93,6 @@ def status_of(store: Store) -> Status:
         bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
         disk=disk_of(store),
     )
-
-
-def _paused_agents(store: Store) -> list[str]:
-    return [
-        f"session {pause.session}" if pause.session else AGENTS.get(pause.agent, pause.agent)
-        for pause in agent_pauses.in_force(store)
-    ]
 
 
 def _models(store: Store) -> "Report | None":

@@ -37,7 +37,7 @@ class Vectoriser(threading.Thread):
         self._loading = True
         self._stopping = False
         self._looks_wanted = self._looks_made = 0
-        self._waiting = 0
+        self._waiting = self._most_waiting = 0
         self._reporter = faults.Reporter(paths, faults.VECTORS, "not yet tried")
         self._index = Index(paths.index, None)
         self._library, self._searching = Library(paths, self._index), threading.Lock()
@@ -45,6 +45,13 @@ class Vectoriser(threading.Thread):
     @property
     def is_busy(self) -> bool:
         return self._waiting > 0
+
+    @property
+    def progress(self) -> tuple[int, int] | None:
+        """Of the texts that came since it was last idle: made, and all. None without a model."""
+        with self._changed:
+            most = self._most_waiting if self._waiting else 0
+            return (most - self._waiting, most) if self._loaded else None
 
     def model_for(self, settings: RecallSearch, patience: float) -> Model | None:
         """Waits only for a model that is being read from the disk."""
@@ -158,6 +165,7 @@ class Vectoriser(threading.Thread):
                 backlog.look(ledger, index)
         with self._changed:
             self._waiting = sum(map(len, backlogs))
+            self._most_waiting = self._waiting and max(self._most_waiting, self._waiting)
             self._looks_made = self._looks_made if self._waiting else wanted
             self._changed.notify_all()
             if not self._waiting:
