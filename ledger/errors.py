@@ -1,6 +1,8 @@
 """The root error, and the translation of operating-system failures into it."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class LorelogError(Exception):
@@ -45,6 +47,20 @@ def explained(error: BaseException) -> LorelogError:
         f"lorelog failed unexpectedly: {type(error).__name__}: {error}",
         "Please report it with `lorelog doctor --report`. LORELOG_DEBUG=1 shows where it failed.",
     )
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """A failure in the block is this input's fault."""
+    try:
+        yield
+    except LorelogError as error:
+        error.field = field
+        raise
+    except OSError as cause:
+        failure = explained(cause)
+        failure.field = field
+        raise failure from cause
 
 
 def _from_os_error(error: OSError) -> StorageError:

@@ -35,7 +35,8 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
             return
         code_files.require_new(cli.paths, out)
         link.round()
-        key = invites.issue(link, out, minutes)
+        key, code = invites.issue(link, minutes)
+        code_files.create(out, f"{code}\n")
         pool, since = link.pool.hex(), link.replica.roster.seq
         note(
             f"Copy {out} to the other device, privately. It works once, for {keys.span(minutes)}.\n"
@@ -75,7 +76,7 @@ def join(
     newcomer = Newcomer(cli.store, keys.vault(cli), keys.new_device(name, key_store), code, relay)
     plan = (
         f"This device will join the pool {code.pool.hex()[:12]}, through {relay or code.relay}.\n"
-        f"Go on only if you made this code yourself.\n{keys.luggage(cli)}"
+        f"Go on only if you made this code yourself.\n{status.what_leaves(cli.store)}"
     )
     cli.confirm(plan, "Join?", yes)
     with ExitStack() as bar:

@@ -41,7 +41,7 @@ def init(
 
     Example: lorelog identity init --name laptop
     """
-    kit = kit or Path.home() / keys.KIT_NAME
+    kit = kit or Path.home() / founding.KIT_NAME
     passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
     made = founding.found(
         cli.store, keys.vault(cli), keys.new_device(name, key_store), kit, passphrase
@@ -51,9 +51,9 @@ def init(
         say(f"This device is now `{made.name}`. Nothing has left it.")
         say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
         say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
-        say(keys.KEEP_THE_KIT)
+        say(founding.KEEP_THE_KIT)
 
-    cli.emit(_view(made) | {"advice": keys.KEEP_THE_KIT}, render)
+    cli.emit(_view(made) | {"advice": founding.KEEP_THE_KIT}, render)
 
 
 @identity.command()
@@ -126,7 +126,7 @@ def recover(
     device, pin = keys.new_device(name, key_store), keys.pin_in(certificate)
     newcomer = Newcomer(cli.store, keys.vault(cli), device, code, relay, pin)
     plan = f"This device will join the kit's identity, through {relay or code.relay}."
-    cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Recover?", yes, default=True)
+    cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Recover?", yes, default=True)
     bar = ExitStack()
 
     def choose_lost(roster: Roster) -> Collection[bytes]:
@@ -202,7 +202,7 @@ def replace_kit(
 
     def render(_: object) -> None:
         if out:
-            say(f"Your new recovery kit is {out}.\n{keys.KEEP_THE_KIT}")
+            say(f"Your new recovery kit is {out}.\n{founding.KEEP_THE_KIT}")
         again = f"Keep the old kit, and later run: lorelog identity replace-kit --kit {kit}"
         say(again if failures else "The old kit opens nothing new.")
 

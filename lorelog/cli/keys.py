@@ -1,6 +1,5 @@
 """What the commands for identity, devices and sync share."""
 
-import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,17 +13,12 @@ from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation
 from lorelog.cli.output import counted, fields, note, position_bar, say
-from lorelog.sync import code_files, passphrases, record, status
+from lorelog.sync import code_files, founding, passphrases, record
 from lorelog.sync.founding import NewDevice
 from lorelog.sync.link import Link
 from lorelog.sync.status import PoolStatus
 from lorelog.sync.vault import Vault
 
-KIT_NAME = "lorelog-recovery-kit.txt"
-KEEP_THE_KIT = (
-    "It is the only way back if you lose every device, and whoever holds it can read your "
-    "memories. Move it to a password manager or print it, and keep it off this machine."
-)
 KEY_STORE = click.Choice(["system", "file"], case_sensitive=False)
 
 device_options = scope.Options(
@@ -92,7 +86,7 @@ def default_key_store(cli: Invocation) -> str:
 
 
 def new_device(name: str | None, key_store: str) -> NewDevice:
-    chosen = socket.gethostname().partition(".")[0] if name is None else name
+    chosen = founding.usual_name() if name is None else name
     return NewDevice(record.checked_name(chosen), "file" if key_store == "file" else "system")
 
 
@@ -136,29 +130,6 @@ def kit_passphrase(cli: Invocation, file: Path | None) -> Callable[[], str]:
         return passphrases.ask(new=False)
 
     return passphrase
-
-
-def luggage(cli: Invocation) -> str:
-    """What will leave this device, and what will not."""
-    counts = status.luggage_of(cli.store)
-    present = f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared"
-    shared = (
-        f"{present}, and so will future ones,"
-        if counts.travelling
-        else "Future memories will be shared"
-    )
-    lines = [
-        f"{shared} with your other devices only, encrypted.",
-        "Recorded sessions, settings and rules for paths stay here.",
-    ]
-    if counts.local:
-        lines.append(f"So do the {counts.local:,} in projects that are local or off.")
-    if counts.unpublished:
-        lines.append(
-            f"So do {counts.unpublished:,} that were imported or once local, until you run "
-            "`lorelog pool publish --pool personal --all`."
-        )
-    return "\n".join(lines)
 
 
 def print_pools(pools: Sequence[PoolStatus]) -> None:

@@ -57,7 +57,9 @@ def invite(
             team.require_admin("revoke invites")
             keys.report_revoked(cli, invites.revoke_all(team))
             return
-        key = members.invite(team, out, minutes, role, name, token)
+        code_files.require_new(cli.paths, out)
+        key, code = members.invite(team, minutes, role, name, token)
+        code_files.create(out, f"{code}\n")
         since = team.replica.roster.seq
         note(
             f"Give {out} to them, privately. It works once, for {keys.span(minutes)}.\n"

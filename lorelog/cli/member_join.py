@@ -11,7 +11,7 @@ from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say
 from lorelog.config import editing
 from lorelog.memory import bindings
-from lorelog.sync import enrolment, founding, invites, members, memberships, record
+from lorelog.sync import enrolment, founding, invites, members, memberships, record, status
 from lorelog.sync.link import Link
 from lorelog.sync.team_link import TeamLink
 from lorelog.sync.teams import Guest
@@ -36,7 +36,7 @@ _NOT_ENROLLED = (
     type=keys.KEY_STORE,
     help="For a new identity. [default: file if a passphrase file is set, or else system]",
 )
-@click.option("--kit", type=FILE, help=f"For a new identity. [~/{keys.KIT_NAME}]")
+@click.option("--kit", type=FILE, help=f"For a new identity. [~/{founding.KIT_NAME}]")
 @yes_option
 @invoked
 def join(
@@ -68,9 +68,9 @@ def join(
     advice = []
     if before is None:
         guest.check()
-        kit = kit or Path.home() / keys.KIT_NAME
+        kit = kit or Path.home() / founding.KIT_NAME
         founding.found(cli.store, keys.vault(cli), device, kit, None)
-        advice.append(f"Your recovery kit is {kit}. {keys.KEEP_THE_KIT}")
+        advice.append(f"Your recovery kit is {kit}. {founding.KEEP_THE_KIT}")
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
         if enrols:
             advice += _enrol(personal, guest.relay, code)
@@ -117,7 +117,9 @@ def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -
     if new:
         lines.append("First this device gets an identity: its keys, and a recovery kit.")
     if enrols:
-        lines.append(f"The code also enrols you, for your own devices. {keys.luggage(cli)}")
+        lines.append(
+            f"The code also enrols you, for your own devices. {status.what_leaves(cli.store)}"
+        )
     return "\n".join(lines)
 
 

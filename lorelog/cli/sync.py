@@ -1,9 +1,6 @@
 """`lorelog sync`."""
 
-import socket
-import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import click
 import msgspec
@@ -31,10 +28,8 @@ from lorelog.sync.enrolment import Enrolment
 from lorelog.sync.link import Link
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
 from lorelog.sync.team_link import TeamLink
-from relay.address import listen_address, origin, relay_url
+from relay.address import listen_address, relay_url
 from relay.client.forks import Fork
-
-_FIRST_LISTEN = ("0.0.0.0", 7793)
 
 
 @click.group()
@@ -57,14 +52,10 @@ def enrol(
     """
     identity, relay, pin = record.require(cli.paths), relay_url(url), keys.pin_in(certificate)
     given = decode_token(code_files.read(token_file)) if token_file else None
-
-    def token() -> bytes:
-        if given is None:
-            hint = "Ask its operator to run `lorelog relay token`, and add --token-file FILE."
-            raise LorelogError("token_required", "This relay does not have your pool.", hint)
-        return given
-
-    cli.confirm(f"This device will sync through {relay}.\n{keys.luggage(cli)}", "Enrol?", yes)
+    token = enrolment.token_or_refusal(given, "add --token-file FILE")
+    cli.confirm(
+        f"This device will sync through {relay}.\n{status.what_leaves(cli.store)}", "Enrol?", yes
+    )
     with keys.unlocked(cli) as link:
         pin = pin or pin_if_shown(relay, identity.pin, link.keys)
         _report_enrolment(cli, link, enrolment.enrol(link, relay, pin, token))
@@ -83,32 +74,17 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, y
 
     Example: lorelog sync host --address desktop.local
     """
-    from relay.server.tokens import issue_token
-
     if stop:
         stopped = hosting.end(cli.paths)
         done = "Stopped. Devices that use this relay cannot sync until they have another."
         cli.emit({"stopped": stopped}, lambda _: say(done if stopped else "It was not hosting."))
         return
-    before = hosting.load(cli.paths)
-    present = (before.host, before.port) if before else _FIRST_LISTEN
-    interface, port = listen_address(listen) if listen else present
-    name = address or _name_of_relay(cli, interface)
-    relay_url(origin("https", name, port or 1))
+    interface, port = listen_address(listen) if listen else hosting.usual_listen(cli.paths)
+    name = hosting.checked_name(address or hosting.usual_name(cli.paths, interface))
     plan = f"The service will listen on {interface}:{port}, with its own certificate, and stay up."
-    cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Host a relay?", yes)
-    with keys.unlocked(cli) as link, hosting.undone_on_failure(cli.paths):
-        hosted = hosting.begin(cli.paths, cli.settings, interface, port)
-        client.start(cli.paths)
-        hosting.await_listening(hosted)
-        result = enrolment.enrol(
-            link,
-            relay_url(origin("https", name, hosted.port)),
-            hosted.pin,
-            lambda: issue_token(hosting.database(cli.paths), time.time() + 60),
-        )
-    if result.others_told and before and before != hosted:  # Nothing answers where they ask.
-        result = msgspec.structs.replace(result, others_told=False)
+    cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Host a relay?", yes)
+    with keys.unlocked(cli) as link:
+        result = enrolment.host(link, interface, port, name, lambda: client.start(cli.paths))
     _report_enrolment(cli, link, result)
     if not cli.as_json:
         note("To have the relay back after a restart, run `lorelog serve install local`.")
@@ -122,7 +98,7 @@ def now(cli: Invocation) -> int:
     with keys.unlocked(cli) as link:
         outcome = rounds.everywhere(link)
     pools = status.pools_of(cli.store)
-    errors = [_of_pool(cli, link, pool, error) for pool, error in outcome.failures.items()]
+    errors = [_of_pool(link, pool, error) for pool, error in outcome.failures.items()]
     failed = {pool.hex() for pool in outcome.failures}
 
     def render(_: object) -> None:
@@ -189,7 +165,7 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
             failures = rounds.everywhere(personal, mend).failures
             for id, error in failures.items():
                 if id in (personal.pool, *forked):
-                    raise _of_pool(cli, personal, id, error)
+                    raise _of_pool(personal, id, error)
             if not forked:
                 renew_key(personal)
     else:
@@ -201,22 +177,14 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     cli.emit({"pools": pools, "forked": bool(forked)}, lambda _: keys.print_pools(pools))
 
 
-def _of_pool(cli: Invocation, link: Link, pool: bytes, error: LorelogError) -> LorelogError:
-    place = "" if pool == link.pool else f"In the pool {label_of(cli.store.index, pool)}: "
-    return LorelogError(error.code, neutral(place + error.message), neutral(error.hint))
+def _of_pool(link: Link, pool: bytes, failure: LorelogError) -> LorelogError:
+    error = rounds.placed(link, pool, failure)
+    return LorelogError(error.code, neutral(error.message), neutral(error.hint))
 
 
 def _print_notices(cli: Invocation) -> None:
     for notice in notices.open_notices(cli.store):
         note(f"{notice.summary} {notices.ADVICE}")
-
-
-def _name_of_relay(cli: Invocation, interface: str) -> str:
-    """The name that other devices know it by, unless it is to listen on another interface."""
-    identity, present = record.require(cli.paths), hosting.load(cli.paths)
-    if present and (present.host, present.pin) == (interface, identity.pin):
-        return urlsplit(identity.relay or "").hostname or interface
-    return socket.gethostname() if interface in ("0.0.0.0", "::") else interface
 
 
 def _report_enrolment(cli: Invocation, link: Link, result: Enrolment) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.kinds import KnowledgeDefined, KnowledgeRemoved
 from lorelog.capture.sites import Site, site_of
@@ -71,13 +71,18 @@ def add(
 ) -> Base:
     """Adding the same base again changes nothing, so a script can always do it."""
     require_capture(site)
-    root = _checked_root(store.paths, folder)
+    with blaming("folder"):
+        root = _checked_root(store.paths, folder)
     if by_agent:
         _require_within_reach(store, site, root)
     if len(include) + len(exclude) > MOST_PATTERNS or len(description) > LONGEST_DESCRIPTION:
         limits = f"{MOST_PATTERNS} patterns, and {LONGEST_DESCRIPTION} characters of description"
-        raise LorelogError("too_large", f"A base has at most {limits}.", "Nothing was added.")
-    require_patterns([*include, *exclude])
+        field = "description" if len(description) > LONGEST_DESCRIPTION else "include"
+        message = f"A base has at most {limits}."
+        raise LorelogError("too_large", message, "Nothing was added.", field=field)
+    for field, patterns in (("include", include), ("exclude", exclude)):
+        with blaming(field):
+            require_patterns(patterns)
     base = Base(
         id=f"kb_{os.urandom(5).hex()}",
         project=GLOBAL if everywhere else site.project.id,
@@ -138,14 +143,15 @@ def _named(known: Sequence[Base], name: str) -> Base:
 def _checked_name(name: str) -> str:
     if not is_name(name := " ".join(name.split())):
         message = f"A name has 1 to {LONGEST_NAME} printable characters."
-        raise LorelogError("invalid_name", message, "Try another.")
+        raise LorelogError("invalid_name", message, "Try another.", field="name")
     return name
 
 
 def _require_unused(rivals: Sequence[Base], name: str) -> None:
     if any(other.name.casefold() == name.casefold() for other in rivals):
         message = f"There is a knowledge base `{name}` already."
-        raise LorelogError("exists", message, "Choose another name, or remove that one first.")
+        hint = "Choose another name, or remove that one first."
+        raise LorelogError("exists", message, hint, field="name")
 
 
 def _checked_root(paths: Paths, folder: str) -> str:

@@ -99,7 +99,7 @@ class _Service:
         )
         self._delegate = Delegate(paths, self._settle, self._vectoriser.nearest)
         self._syncer = Syncer(paths, self._settings)
-        self._web = WebListener(paths, self._settings)
+        self._web = WebListener(paths, self._settings, self._syncer, self._vectoriser)
         self._stopper, self._stopped = socket.socketpair()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(

@@ -52,6 +52,15 @@ class Syncer(threading.Thread):
     def unlock(self, seed: bytes) -> None:
         self._unlocked_seed = seed
 
+    def lacks_passphrase(self, identity: record.Identity) -> bool:
+        """Whether nothing can be synced until `unlock`. No key store is touched."""
+        from identity.keys import DeviceKeys
+
+        given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
+        is_held = any(keys and keys.public == identity.device for keys in (given, self._keys))
+        has_file = self._settings.read()[0].key_passphrase_file
+        return identity.key_store == "file" and not (is_held or has_file)
+
     def stop(self, patience: float) -> None:
         self._stopping.set()
         self.join(patience)
@@ -121,12 +130,13 @@ class Syncer(threading.Thread):
 
         with (
             Store(self._paths, self._settings.valid()) as store,
-            Link(store, identity, self._keys_of(identity)) as personal,
+            Link(store, identity, self.keys_of(identity)) as personal,
             TeamLink(personal, team) if team else personal as link,
         ):
             yield link
 
-    def _keys_of(self, identity: record.Identity) -> "DeviceKeys":
+    def keys_of(self, identity: record.Identity) -> "DeviceKeys":
+        """For any thread."""
         from identity.keys import DeviceKeys
         from lorelog.sync.vault import Vault
 

@@ -9,14 +9,19 @@ from lorelog import faults
 from lorelog.config.paths import Paths
 from lorelog.service import local_token
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.syncer import Syncer
+from lorelog.service.vectoriser import Vectoriser
 
 
 class WebListener(threading.Thread):
     """If the port cannot be had, `problem` says why, and the rest of the service goes on."""
 
-    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+    def __init__(
+        self, paths: Paths, settings: LiveSettings, syncer: Syncer, vectoriser: Vectoriser
+    ) -> None:
         super().__init__(name="web", daemon=True)
         self.paths, self.settings = paths, settings
+        self.syncer, self.vectoriser = syncer, vectoriser
         self.url: str | None = None
         self.problem: str | None = None
         self.last_request = 0.0

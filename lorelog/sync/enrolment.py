@@ -1,5 +1,6 @@
 """Giving a pool a relay: its first, one that lost its data, or another."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -7,14 +8,15 @@ from pathlib import Path
 import msgspec
 
 from identity.sealing import scope_of
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.kinds import PoolMoved
-from lorelog.sync import code_files, invites, moves
+from lorelog.sync import code_files, hosting, invites, moves
 from lorelog.sync.link import Link
 from lorelog.sync.moves import Address
 from lorelog.sync.pool_link import PoolLink, connect
 from lorelog.sync.team_link import TeamLink
+from relay.address import origin, relay_url
 from relay.client.chain import head_of
 from relay.client.sync import PoolSync, Removed
 from relay.client.transport import Transport
@@ -42,6 +44,41 @@ def enrol(link: Link, relay: str, pin: bytes | None, token: Callable[[], bytes])
         link.round()
         link.update(unsent_chain=())
     return Enrolment(relay, updated, told)
+
+
+def token_or_refusal(token: bytes | None, how_to_give_it: str) -> Callable[[], bytes]:
+    def given() -> bytes:
+        if token is None:
+            hint = f"Ask its operator to run `lorelog relay token`, and {how_to_give_it}."
+            message = "This relay does not have your pool."
+            raise LorelogError("token_required", message, hint, field="enrolment")
+        return token
+
+    return given
+
+
+def host(
+    link: Link, interface: str, port: int, name: str, start_service: Callable[[], object]
+) -> Enrolment:
+    """Have the service run a relay, which other devices reach by `name`, and enrol there."""
+    from relay.server.tokens import issue_token
+
+    paths = link.store.paths
+    before = hosting.load(paths)
+    with hosting.undone_on_failure(paths):
+        with blaming("listen"):
+            hosted = hosting.begin(paths, link.store.settings, interface, port)
+        start_service()
+        hosting.await_listening(hosted)
+        result = enrol(
+            link,
+            relay_url(origin("https", name, hosted.port)),
+            hosted.pin,
+            lambda: issue_token(hosting.database(paths), time.time() + 60),
+        )
+    if result.others_told and before and before != hosted:  # Nothing answers where they ask.
+        return msgspec.structs.replace(result, others_told=False)
+    return result
 
 
 def move(team: TeamLink, relay: str, pin: bytes | None) -> bool | None:

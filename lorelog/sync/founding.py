@@ -1,5 +1,6 @@
 """Making an identity on a first device, and replacing its recovery kit."""
 
+import socket
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ from identity.codes import Code
 from identity.entries import AddDevice
 from identity.keys import DeviceKeys, new_seed
 from identity.keystore import session_bus_address
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, blaming
 from ledger.files import FileLock
 from lorelog.store import Store
 from lorelog.sync import code_files, record
@@ -18,6 +19,16 @@ from lorelog.sync.link import Link
 from lorelog.sync.record import Identity, KeyStoreKind
 from lorelog.sync.vault import Vault
 from relay.errors import Unreachable
+
+KIT_NAME = "lorelog-recovery-kit.txt"
+KEEP_THE_KIT = (
+    "It is the only way back if you lose every device, and whoever holds it can read your "
+    "memories. Move it to a password manager or print it, and keep it off this machine."
+)
+
+
+def usual_name() -> str:
+    return socket.gethostname().partition(".")[0]
 
 
 class NewDevice(msgspec.Struct, frozen=True):
@@ -48,7 +59,8 @@ def found(
                 f"This device already has an identity, as `{existing.name}`.",
                 "`lorelog identity show` describes it. Nothing was changed.",
             )
-        code_files.require_new(store.paths, kit)
+        with blaming("kit"):
+            code_files.require_new(store.paths, kit)
         member, seed, recovery_seed = new_seed(), new_seed(), new_seed()
         keys, recovery = DeviceKeys(seed), DeviceKeys(recovery_seed)
         cards = [make_card(member, keys), make_card(member, recovery, is_recovery=True)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -42,6 +43,26 @@ def shortcut(paths: Paths, pin: bytes | None) -> str | None:
         return None
     host = hosting.own_address
     return f"https://{f'[{host}]' if ':' in host else host}:{hosting.port}"
+
+
+def usual_listen(paths: Paths) -> tuple[str, int]:
+    present = load(paths)
+    return (present.host, present.port) if present else ("0.0.0.0", 7793)
+
+
+def usual_name(paths: Paths, interface: str) -> str:
+    """The name that other devices know it by, unless it is to listen on another interface."""
+    identity, present = record.require(paths), load(paths)
+    if present and (present.host, present.pin) == (interface, identity.pin):
+        return urlsplit(identity.relay or "").hostname or interface
+    return socket.gethostname() if interface in ("0.0.0.0", "::") else interface
+
+
+def checked_name(name: str) -> str:
+    from relay.address import origin, relay_url
+
+    relay_url(origin("https", name, 1))
+    return name
 
 
 def database(paths: Paths) -> Path:

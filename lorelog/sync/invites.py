@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
+from typing import NamedTuple
 
 from identity.batch import Batch
 from identity.codes import Code, Kind, encode_code
 from identity.entries import Invite, Join, RevokeInvite, Role, decode_entry
 from identity.keys import InviteKey, new_seed
 from ledger.errors import LorelogError
-from lorelog.sync import code_files
 from lorelog.sync.pool_link import PoolLink
 from relay.client.sync import MOST_CHANGES
 from relay.errors import RateLimited, Unreachable
@@ -19,11 +18,13 @@ WAIT_FOR_A_NAME = 10
 _POLL_SECONDS = 20
 
 
-def issue(
-    link: PoolLink, path: Path, minutes: int, role: Role = "admin", token: bytes | None = None
-) -> bytes:
-    """Write a code that works once. Returns the invite's key."""
-    code_files.require_new(link.store.paths, path)
+class Issued(NamedTuple):
+    key: bytes
+    code: str
+    """A secret, which works once."""
+
+
+def issue(link: PoolLink, minutes: int, role: Role = "admin", token: bytes | None = None) -> Issued:
     link.pull()
     seed = new_seed()
     key, expires = InviteKey(seed).public, link.sync.transport.now() + 60 * minutes
@@ -31,8 +32,7 @@ def issue(
     link.commit(lambda batch: batch.add(link.keys, Invite(key, role, expires)))
     kind: Kind = "device" if link.replica.roster.personal else "member"
     code = Code(kind, link.address.relay, link.address.pin, link.pool, seed, token)
-    code_files.create(path, f"{encode_code(code)}\n")
-    return key
+    return Issued(key, encode_code(code))
 
 
 def await_guest(link: PoolLink, invite_key: bytes, since: int) -> bytes:

@@ -1,7 +1,6 @@
 """A team's members: who they are, and what an admin does about them."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
@@ -78,17 +77,17 @@ def removed_as(team: TeamLink, id: str) -> bytes | None:
 
 
 def invite(
-    team: TeamLink, path: Path, minutes: int, role: Role, name: str | None, token: bytes | None
-) -> bytes:
+    team: TeamLink, minutes: int, role: Role, name: str | None, token: bytes | None
+) -> invites.Issued:
     name = None if name is None else record.checked_name(name)
     team.pull()
     team.require_admin("invite")
-    key = invites.issue(team, path, minutes, role, token)
+    issued = invites.issue(team, minutes, role, token)
     if name:
-        team.store.append([Draft(MemberNamed(name=name, invite=key), team.pool)])
+        team.store.append([Draft(MemberNamed(name=name, invite=issued.key), team.pool)])
         with suppress(LorelogError):  # The code is good either way, and the name goes later.
             team.round()
-    return key
+    return issued
 
 
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:

@@ -71,11 +71,15 @@ def ask(new: bool, user_inputs: Sequence[str] = ()) -> str:
 def _new_passphrase(user_inputs: Sequence[str]) -> str:
     passphrase = _typed("New passphrase: ")
     require_strong(passphrase, user_inputs)
-    if normalised(_typed("The same again: ")) != normalised(passphrase):
+    require_same(passphrase, _typed("The same again: "))
+    return passphrase
+
+
+def require_same(passphrase: str, again: str) -> None:
+    if normalised(again) != normalised(passphrase):
         raise LorelogError(
             "passphrase_mismatch", "The two passphrases differ.", "Type the same one twice."
         )
-    return passphrase
 
 
 def _typed(prompt: str) -> str:

@@ -6,6 +6,7 @@ import msgspec
 
 from identity.keys import DeviceKeys
 from ledger.errors import LorelogError
+from lorelog.recall.pools import label_of
 from lorelog.sync import memberships
 from lorelog.sync.link import Link
 from lorelog.sync.pool_link import PoolLink
@@ -65,3 +66,9 @@ def everywhere(
         in_personal_pool()
     received, sent = link.replica.received + teams.received, link.sent + teams.sent
     return Outcome(received, sent, failures | teams.failures)
+
+
+def placed(link: Link, pool: bytes, error: LorelogError) -> LorelogError:
+    """One of an outcome's failures, with the name of its team."""
+    place = "" if pool == link.pool else f"In the pool {label_of(link.store.index, pool)}: "
+    return LorelogError(error.code, place + error.message, error.hint)

@@ -12,6 +12,7 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, now
 from ledger.kinds import DeviceNamed
 from lorelog import times
+from lorelog.plurals import counted
 from lorelog.state import State
 from lorelog.store import Store
 from lorelog.sync import memberships, record
@@ -118,24 +119,29 @@ def erasures_owed(chain: Chain, device: bytes) -> tuple[int, int]:
     return ours, counts.total() - ours
 
 
-def pools_of(store: Store) -> list[PoolStatus]:
-    """The personal pool first."""
+def pools_of(store: Store, most: int | None = None) -> list[PoolStatus]:
+    """The personal pool first. Of the events that wait in each, no more than `most` are counted."""
     if (identity := record.load(store.paths)) is None:
         return []
     personal = Chain(store.ledger, identity.pool)
     standing = _standing(identity, personal.roster)
     unknown = unknown_events(store.ledger)
-    teams = (_team_status(store, team, personal.roster) for team in memberships.current(store))
-    return [_status(store, personal, identity.device, identity.relay, standing, unknown), *teams]
+    teams = (
+        _team_status(store, team, personal.roster, most) for team in memberships.current(store)
+    )
+    own = _status(store, personal, identity.device, identity.relay, standing, most, unknown)
+    return [own, *teams]
 
 
-def _team_status(store: Store, membership: Membership, personal: Roster) -> PoolStatus:
+def _team_status(
+    store: Store, membership: Membership, personal: Roster, most: int | None
+) -> PoolStatus:
     team, chain = memberships.team_of(store, membership), Chain(store.ledger, membership.pool)
     standing = "" if team.standing == "member" else team.standing
     lingering = {key: d for key, d in team.roster.devices.items() if key in personal.removed}
     names = device_names(store)
     return msgspec.structs.replace(
-        _status(store, chain, team.device, membership.relay, standing),
+        _status(store, chain, team.device, membership.relay, standing, most),
         personal=False,
         name=pools.name_of(store.index, membership.pool),
         role=team.role,
@@ -147,12 +153,18 @@ def _team_status(store: Store, membership: Membership, personal: Roster) -> Pool
 
 
 def _status(
-    store: Store, chain: Chain, device: bytes, relay: str | None, standing: str, unknown: int = 0
+    store: Store,
+    chain: Chain,
+    device: bytes,
+    relay: str | None,
+    standing: str,
+    most: int | None,
+    unknown: int = 0,
 ) -> PoolStatus:
     roster, attempt = chain.roster, last_attempt(store.state, chain.pool)
     counts = Counter[str](chain.unsettled())
     if roster.seq >= 0:
-        counts.update(Outbox(chain, Local(store, chain)).count())
+        counts.update(Outbox(chain, Local(store, chain)).count(most))
     counts["unknown"] = unknown
     if not roster.personal:
         counts["erasing"], counts["erased_here"] = erasures_owed(chain, device)
@@ -194,6 +206,29 @@ def luggage_of(store: Store) -> Luggage:
     for project, scope, count in memory_queries.count_by_place(store.index):
         counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
     return Luggage(counts["own"], counts["local"], counts["device"])
+
+
+def what_leaves(store: Store) -> str:
+    """What will leave this device, and what will not."""
+    counts = luggage_of(store)
+    present = f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared"
+    shared = (
+        f"{present}, and so will future ones,"
+        if counts.travelling
+        else "Future memories will be shared"
+    )
+    lines = [
+        f"{shared} with your other devices only, encrypted.",
+        "Recorded sessions, settings and rules for paths stay here.",
+    ]
+    if counts.local:
+        lines.append(f"So do the {counts.local:,} in projects that are local or off.")
+    if counts.unpublished:
+        lines.append(
+            f"So do {counts.unpublished:,} that were imported or once local, until you run "
+            "`lorelog pool publish --pool personal --all`."
+        )
+    return "\n".join(lines)
 
 
 def _standing(identity: Identity, roster: Roster) -> str:

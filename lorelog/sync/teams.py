@@ -10,7 +10,7 @@ from identity.entries import AddDevice, Join, RemoveMember
 from identity.keys import DeviceKeys, InviteKey, Signer
 from identity.refusals import Refusal
 from identity.roster import Roster
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.files import FileLock
 from ledger.kinds import PoolNamed
@@ -36,16 +36,19 @@ _ASK_AGAIN = "Ask an admin of the pool for a new invite."
 
 def create(link: Link, name: str, member_name: str) -> TeamLink:
     """At the person's own relay, and on their account. All of their devices are in it."""
-    name, member_name = record.checked_name(name), record.checked_name(member_name)
+    with blaming("name"):
+        name = record.checked_name(name)
+    with blaming("member_name"):
+        member_name = record.checked_name(member_name)
     if name.casefold() in _RESERVED_NAMES:
         message = f"`{name}` has a meaning of its own in --pool."
-        raise LorelogError("invalid_name", message, "Choose another name.")
+        raise LorelogError("invalid_name", message, "Choose another name.", field="name")
     link.pull()
     link.sync.require_member()
     taken = (pools.name_of(link.store.index, team.pool) for team in memberships.current(link.store))
     if name.casefold() in map(str.casefold, taken):
         message = f"You are in a pool called `{name}` already."
-        raise LorelogError("exists", message, "Choose another name.")
+        raise LorelogError("exists", message, "Choose another name.", field="name")
     cards = [device.card for device in link.replica.roster.devices.values()]
     genesis = Batch.create(link.keys, cards, personal=False)
     link.sync.transport.create_pool(link.pool, genesis.entries)

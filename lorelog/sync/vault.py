@@ -15,10 +15,21 @@ from lorelog.sync.record import Identity
 
 
 class Vault:
-    def __init__(self, paths: Paths, settings: Settings, *, attended: bool, can_ask: bool) -> None:
-        """Only an `attended` vault lets the desktop prompt, and only one that `can_ask` asks."""
+    def __init__(
+        self,
+        paths: Paths,
+        settings: Settings,
+        *,
+        attended: bool,
+        can_ask: bool,
+        typed: str | None = None,
+    ) -> None:
+        """Only an `attended` vault lets the desktop prompt, and only one that `can_ask` asks.
+
+        `typed` is a passphrase that the user has given already.
+        """
         self._paths, self._settings = paths, settings
-        self._attended, self._can_ask = attended, can_ask
+        self._attended, self._can_ask, self._typed = attended, can_ask, typed
 
     @property
     def passphrase_file(self) -> Path | None:
@@ -55,6 +66,10 @@ class Vault:
             if new:
                 require_strong(passphrase, guessable)
             return passphrase
+        if self._typed is not None:
+            if new:
+                require_strong(self._typed, guessable)
+            return self._typed
         if self._can_ask:
             return passphrases.ask(new, guessable)
         unlock = "" if self._attended else "Run `lorelog identity unlock`, or "

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from identity.sealing import scope_of
 from ledger.event import Event, Signed, decode_header
@@ -24,9 +25,10 @@ class Outbox:
         self._end = self._seen.position
         self._scanned = self._start = self._chain.scanned(self._policy)
 
-    def count(self) -> Counter[str]:
-        """How many events are `waiting`, and how many are `unsendable`."""
-        return Counter("waiting" if _fits(signed) else "unsendable" for _, signed in self._unsent())
+    def count(self, most: int | None = None) -> Counter[str]:
+        """Of the first so many events, how many are `waiting`, and how many are `unsendable`."""
+        unsent = islice(self._unsent(), most)
+        return Counter("waiting" if _fits(signed) else "unsendable" for _, signed in unsent)
 
     def has_any(self) -> bool:
         return any(_fits(signed) for _, signed in self._unsent())
