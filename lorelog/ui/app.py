@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from lorelog.ui import access
-from lorelog.ui.pages import activity, insights, memories, memory
+from lorelog.ui.pages import (
+    activity,
+    insights,
+    knowledge,
+    memories,
+    memory,
+    processing,
+    sharing,
+    sharing_setup,
+    teams,
+)
 from lorelog.ui.visit import HOME, PREMISES, ROOT, Premises
 
 if TYPE_CHECKING:
@@ -17,6 +27,11 @@ PARTS = (
     memory,
     activity,
     insights,
+    processing,
+    sharing,
+    sharing_setup,
+    teams,
+    knowledge,
 )
 
 

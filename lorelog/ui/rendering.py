@@ -66,12 +66,32 @@ def _local(at: int) -> datetime:
     return datetime.fromisoformat(times.iso(at)).astimezone()
 
 
-def _marked(text: str, words: Sequence[str]) -> Markup:
+def excerpt(text: str, words: Sequence[str], length: int = 280) -> Markup:
+    """On one line, the stretch that holds most of a query's words."""
+    text = " ".join(text.split())
+    found = list(_finder(words).finditer(text)) if words else []
+
+    def variety(first: re.Match[str]) -> int:
+        near = (each for each in found if 0 <= each.start() - first.start() < length // 2)
+        return len({each[0].lower() for each in near})
+
+    best = max(found, key=variety).start() if found else 0
+    start = text.rfind(" ", max(0, best - length // 2), max(0, best - length // 4)) + 1
+    start = start if best - start <= length // 2 else best
+    shown = text[start : start + length]
+    return _marked("…" * bool(start) + shown + "…" * (start + length < len(text)), words)
+
+
+def _finder(words: Sequence[str]) -> re.Pattern[str]:
     """Search goes by stems, so a word's last letters need not match."""
+    stems = "|".join(re.escape(word[: max(4, len(word) - 3)]) for word in words)
+    return re.compile(rf"(?<![^\W_])((?:{stems})[^\W_]*)", re.IGNORECASE)
+
+
+def _marked(text: str, words: Sequence[str]) -> Markup:
     if not words:
         return escape(text)
-    stems = "|".join(re.escape(word[: max(4, len(word) - 3)]) for word in words)
-    parts = re.split(rf"(?<![^\W_])((?:{stems})[^\W_]*)", text, flags=re.IGNORECASE)
+    parts = _finder(words).split(text)
     mark = Markup("<mark>{}</mark>")
     return Markup().join(mark.format(p) if n % 2 else p for n, p in enumerate(parts))
 
@@ -86,6 +106,8 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {
     "prose": prose,
+    "marked": _marked,
+    "excerpt": excerpt,
     "ago": ago,
     "clock": clock,
     "day": day,

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -63,6 +63,8 @@ class Redirect(msgspec.Struct, frozen=True):
     """Below `ROOT`."""
     notice: str = ""
     """Shown once, at the top of the next page."""
+    problems: Sequence[LorelogError] = ()
+    """So are these."""
 
 
 class Visit(ExitStack):
@@ -112,13 +114,14 @@ class Visit(ExitStack):
 
     def respond(self, outcome: View | Redirect) -> web.Response:
         if isinstance(outcome, Redirect):
-            self.pocket["notice"] = outcome.notice
+            self.pocket.update(notice=outcome.notice, setbacks=outcome.problems)
             return web.Response(status=303, headers={"Location": ROOT + outcome.to})
         common = {
             "visit": self,
             "token": self._token,
             "section": self.url.path.split("/")[2],
             "notice": self.pocket.pop("notice", ""),
+            "setbacks": self.pocket.pop("setbacks", ()),
             "broken_settings": self.premises.settings.read()[1],
         }
         page = rendering.render(outcome.template, common | outcome.values)
