@@ -13,6 +13,9 @@ from lorelog.ui.pages import (
     memories,
     memory,
     processing,
+    settings,
+    settings_agents,
+    settings_imports,
     sharing,
     sharing_setup,
     teams,
@@ -32,6 +35,9 @@ PARTS = (
     sharing_setup,
     teams,
     knowledge,
+    settings,
+    settings_agents,
+    settings_imports,
 )
 
 

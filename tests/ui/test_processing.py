@@ -1,4 +1,6 @@
+import threading
 import time
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -6,7 +8,9 @@ from playwright.sync_api import expect
 from lorelog import faults
 from lorelog.extract import accounts, jobs
 from lorelog.extract.providers.contract import Window
+from lorelog.recall.vectorising import BATCH
 from projections import session_queries
+from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import eventually
 from tests.support.providers import ModelServer, memory, reply, talk, waiting
 from tests.support.site import MARKUP, Caller, sign_in_link
@@ -111,3 +115,16 @@ def test_a_missing_embedding_model_is_a_problem_with_a_fix(machine):
     caller = Caller(sign_in_link(machine)).sign_in()
     eventually(lambda: "Vectors cannot be made" in caller.get("/ui/processing").text)
     assert "model is not loaded" in caller.get("/ui/processing").text
+
+
+def test_vectors_show_their_progress(machine):
+    with closing(EmbeddingServer()) as server:
+        for number in range(BATCH + 4):
+            machine.save(f"Queue number {number} drains at noon")
+        released = threading.Event()
+        server.before_answering = lambda texts: len(texts) == 4 and released.wait(30)
+        server.use_on(machine)
+        caller = Caller(sign_in_link(machine)).sign_in()
+        eventually(lambda: f"{BATCH} of {BATCH + 4} new" in caller.get("/ui/processing").text)
+        released.set()
+        eventually(lambda: "found by their meaning too" in caller.get("/ui/processing").text)
