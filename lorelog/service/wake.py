@@ -18,6 +18,7 @@ UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorel
 
 # The service outlives the agent that starts it, and must not act with that agent's keys or choices.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
+_FOR_THE_KEYRING = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
 _FOR_DOWNLOADS = ("HF_HUB_", "HF_ENDPOINT", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_")
 _PER_AGENT = (
     "LORELOG_PROMPT_CONTEXT",
@@ -61,7 +62,7 @@ def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience
 
 
 def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
-    named = {*_INHERITED, *_named_keys(config)}
+    named = {*_INHERITED, *_FOR_THE_KEYRING, *_named_keys(config)}
     environment = {
         name: value
         for name, value in os.environ.items()

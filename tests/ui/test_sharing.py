@@ -9,21 +9,23 @@ from identity.codes import encode_token
 from tests.support.devices import PASSPHRASE, Device, Household
 from tests.support.machine import eventually
 from tests.support.relays import Site
+from tests.support.secret_service import secret_service  # noqa: F401 - a fixture
 from tests.support.site import MARKUP, Caller, Tab, sign_in_link
 from tests.support.teams import Office, joining, meet, roles
+from tests.sync.conftest import cheap_passphrases  # noqa: F401 - a fixture
 
 NAMES = [f"{number}{MARKUP[19:75]}" for number in range(3)]
 
 
 @pytest.fixture
-def home(tmp_path):
-    with Household(tmp_path) as household:
+def home(quick_folder):
+    with Household(quick_folder) as household:
         yield household
 
 
 @pytest.fixture
-def office(tmp_path):
-    with Office(tmp_path) as office:
+def office(quick_folder):
+    with Office(quick_folder) as office:
         yield office
 
 
@@ -212,3 +214,16 @@ def test_revoked_codes_let_nobody_in_and_only_admins_manage(office):
     assert "only an admin" in writer.post(f"/ui{team}/invite", role="admin").text
     meet(ana, ben)
     assert roles(ana) == {"Ana": "admin", "Ben": "writer"}
+
+
+def test_a_key_in_the_keyring_is_used_without_a_prompt(machine, secret_service):  # noqa: F811
+    machine.environment |= secret_service.environment
+    form = {"name": "laptop", "key_store": "system", "kit": "~/kit.txt"}
+    caller = caller_of(machine)
+    assert "Nothing has left it" in said_after(caller, "/sharing/identity", **form)
+    assert machine("identity", "check")["key_store"] == "system"
+    secret_service.lock()
+    reply = caller.post("/ui/sharing/host", listen="127.0.0.1:0")
+    assert reply.status == 422 and "keyring is locked" in reply.text
+    secret_service.unlock()
+    assert "Syncing through" in said_after(caller, "/sharing/host", listen="127.0.0.1:0")

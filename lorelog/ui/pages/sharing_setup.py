@@ -16,7 +16,7 @@ from lorelog.ui.pages import links
 from lorelog.ui.visit import Pages, Redirect, View, Visit, caught
 from relay.address import listen_address, relay_url
 
-_NO_KEYRING = "Choose “In a file, under a passphrase”. Nothing was made."
+_NO_KEYRING = "Keep it in a file, or run `lorelog identity init` in your desktop session."
 
 pages = Pages()
 
