@@ -9,11 +9,16 @@ from lorelog.ui import access
 from lorelog.ui.pages import (
     activity,
     insights,
+    knowledge,
     memories,
     memory,
+    processing,
     settings,
     settings_agents,
     settings_imports,
+    sharing,
+    sharing_setup,
+    teams,
 )
 from lorelog.ui.visit import HOME, PREMISES, ROOT, Premises
 
@@ -25,6 +30,11 @@ PARTS = (
     memory,
     activity,
     insights,
+    processing,
+    sharing,
+    sharing_setup,
+    teams,
+    knowledge,
     settings,
     settings_agents,
     settings_imports,
