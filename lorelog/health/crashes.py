@@ -7,7 +7,7 @@ import msgspec
 from ledger.event import now
 from lorelog.state import State
 
-SUPERVISED = ("extract", "tidy", "knowledge", "retention")
+SUPERVISED = ("extract", "tidy", "knowledge", "retention", "steward")
 
 
 class Crashes(msgspec.Struct, frozen=True):
