@@ -32,6 +32,7 @@ from ledger.kinds.erasure import ValueBanned as ValueBanned
 from ledger.kinds.knowledge import KnowledgeDefined as KnowledgeDefined
 from ledger.kinds.knowledge import KnowledgeRemoved as KnowledgeRemoved
 from ledger.kinds.memories import MEMORY_KINDS as MEMORY_KINDS
+from ledger.kinds.memories import AboutAMemory as AboutAMemory
 from ledger.kinds.memories import Consolidated as Consolidated
 from ledger.kinds.memories import ConsolidationUndone as ConsolidationUndone
 from ledger.kinds.memories import FileSketch as FileSketch

@@ -142,3 +142,7 @@ class MemoryOffered(Body, frozen=True, kw_only=True):
     pool: bytes
     decided: bool = False
     """Ends the wait, whichever way."""
+
+
+AboutAMemory = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
+"""These follow their memory: they stay where it stays, and are erased with it."""

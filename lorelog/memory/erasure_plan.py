@@ -10,6 +10,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import (
+    AboutAMemory,
     Body,
     Capture,
     Carried,
@@ -21,9 +22,6 @@ from ledger.kinds import (
     ImportUndone,
     KnowledgeDefined,
     KnowledgeRemoved,
-    MemoryFiled,
-    MemoryMarked,
-    MemoryRated,
     MemoryRestored,
     MemoryRetracted,
     MemorySaved,
@@ -46,7 +44,6 @@ from projections.projects import CARRIERS
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
-_Remark = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
 _Retelling = SessionCard | SessionCarded | SessionHanded
 _Extraction = Distilled | SessionImported | ExtractionAgreed
 _OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _Retelling
@@ -137,7 +134,7 @@ class _Planner:
         self._spared: set[str] = set()
 
     def see(self, event: Event, body: Body) -> None:
-        if isinstance(body, _Remark):
+        if isinstance(body, AboutAMemory):
             self._remarks.append(event)  # It may have arrived before its memory.
         elif isinstance(body, ProjectRuled):
             if self._names(event, body):
@@ -190,7 +187,7 @@ class _Planner:
         cancelled = {id for restoration in restorations for id in restoration.retractions}
         for event in self._remarks:
             body, scope = event.body, event.header.scope
-            assert isinstance(body, _Remark)
+            assert isinstance(body, AboutAMemory)
             if (body.memory in gone and not is_team(scope)) or self._names(event, body):
                 self._doom(event)
                 if isinstance(body, MemoryRetracted) and event.id not in cancelled:

@@ -4,9 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import (
-    MemoryMarked,
-    MemoryRestored,
-    MemoryRetracted,
+    AboutAMemory,
     MemorySaved,
     ProjectAliased,
     SessionCard,
@@ -61,21 +59,25 @@ class Local:
                 return self._is_ours(event) and self._is_for_the_team(event, held)
             if isinstance(body, MemorySaved | ProjectAliased | SessionCard):
                 return body.project is None or body.project.id not in held
-            if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
-                # A remark follows its memory: devices that have one must learn it is retracted.
-                memory = memory_queries.get(self._store.index, body.memory)
-                stays = memory is not None and (memory.project in held or memory.scope == DEVICE)
-                return not (memory and stays) or self._chain.carrier_of(memory.event) is not None
+            if isinstance(body, AboutAMemory):
+                return self._may_speak_of(body.memory, held)
             return True
 
         return digest(b"policy", " ".join(sorted(held)).encode()), may_leave
+
+    def _may_speak_of(self, id: str, held: set[str]) -> bool:
+        """Devices that have a memory must learn that it is retracted, even if it is held now."""
+        memory = memory_queries.get(self._store.index, id)
+        if memory is None or (memory.project not in held and memory.scope != DEVICE):
+            return True
+        return self._chain.carrier_of(memory.event) is not None
 
     def _is_ours(self, event: Event) -> bool:
         return not event.received or pools.is_ours(self._store.index, event.id)
 
     def _is_for_the_team(self, event: Event, held: set[str]) -> bool:
         body = event.body
-        if isinstance(body, MemoryRetracted | MemoryRestored | MemoryMarked):
+        if isinstance(body, AboutAMemory):
             # Once its memory is taken back it says nothing, and would hold up a reader for good.
             record = memory_queries.record_of(self._store.index, body.memory)
             return record.copy_in(event.header.scope) is not None
