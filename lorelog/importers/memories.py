@@ -1,18 +1,22 @@
 """The memory that an imported entry becomes."""
 
-import os
-
 from msgspec.structs import replace
 
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemoryFiled, MemoryMarked, MemorySaved
-from ledger.labels import digest
 from lorelog.capture.cleaning import clean
 from lorelog.capture.redaction import Redactor
 from lorelog.capture.sites import Site
 from lorelog.importers.entries import Entry, headline
 from lorelog.jsonl import well_formed
-from lorelog.memory.drafting import LONGEST_TITLE, MOST_FILES, first_marks, new_id, placed, vetted
+from lorelog.memory.drafting import (
+    LONGEST_TITLE,
+    files_within,
+    first_marks,
+    imported_id,
+    placed,
+    vetted,
+)
 from lorelog.memory.filing import topic_name
 
 LONGEST_BODY = 65_536
@@ -28,7 +32,6 @@ def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) 
         body = title[: LONGEST_BODY // 4]
     if not title or len(title) > LONGEST_TITLE:
         title = headline(title or body)
-    files = (_within(site, file) for file in entry.files)
     name = well_formed(entry.name)  # Its folders stay out of a memory, which may be published.
     memory = MemorySaved(
         id="",
@@ -41,14 +44,15 @@ def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) 
         source_id="" if entry.known_by_text else f"{source}:{name.rpartition('/')[2]}",
         agent=entry.agent,
         session=entry.session,
-        files=tuple(dict.fromkeys(map(redactor.redact, filter(None, files))))[:MOST_FILES],
+        files=files_within(site, entry.files, redactor),
     )
     memory = placed(vetted(memory, redactor), site)
     project = site.project.id if site else ""
-    name = (
-        f"{project}\0{memory.title}\0{memory.body}" if entry.known_by_text else f"{source}\0{name}"
-    )
-    return replace(memory, id=entry.id or new_id(digest(b"import", name.encode())))
+    if entry.known_by_text:
+        id = imported_id(f"{project}\0{memory.title}\0{memory.body}")
+    else:
+        id = imported_id(f"{source}\0{name}")
+    return replace(memory, id=entry.id or id)
 
 
 def first_remarks(entry: Entry, id: str, redactor: Redactor) -> list[Draft]:
@@ -58,16 +62,3 @@ def first_remarks(entry: Entry, id: str, redactor: Redactor) -> list[Draft]:
     if topic := topic_name(entry.topic, redactor):
         drafts.append(Draft(MemoryFiled(memory=id, topic=topic, revision=1)))
     return drafts
-
-
-def _within(site: Site | None, file: str) -> str:
-    """A memory may be published later, so it names no path outside its project."""
-    root = site.checkout.root if site and site.checkout else None
-    file = well_formed(file).replace("\0", "")
-    relative = (
-        os.path.relpath(file, root) if root and os.path.isabs(file) else os.path.normpath(file)
-    )
-    is_outside = (
-        os.path.isabs(relative) or relative.split("/")[0] in ("..", ".", "~") or ":" in file
-    )
-    return "" if is_outside or len(relative) > 1_000 else relative

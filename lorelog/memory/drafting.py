@@ -2,12 +2,15 @@
 
 import base64
 import os
+import re
+from collections.abc import Iterable
 
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MEMORY_KINDS, Flag, MemoryMarked, MemorySaved
+from ledger.labels import digest
 from lorelog.capture.redaction import Redactor
 from lorelog.capture.sites import Site
 from lorelog.jsonl import well_formed
@@ -15,10 +18,18 @@ from lorelog.jsonl import well_formed
 LONGEST_TITLE = 1_000
 LONGEST_BODY = 131_072
 MOST_FILES = 100
+LONGEST_PATH = 1_000
+_ROOTED = re.compile(r"/|(?:\.\.|~)(?:/|$)|[A-Za-z][\w+.-]*:[\\/]")
+"""How a path begins that is absolute, leads up, or has a home, a drive or a scheme."""
 
 
 def new_id(seed: bytes | None = None) -> str:
     return "mem_" + base64.b32encode((seed or os.urandom(10))[:10]).decode().lower()
+
+
+def imported_id(name: str) -> str:
+    """The same whenever this record is imported."""
+    return new_id(digest(b"import", name.encode()))
 
 
 def vetted(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
@@ -33,7 +44,7 @@ def vetted(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
         raise _invalid(f"The title is longer than {LONGEST_TITLE:,} characters.", "title")
     if len(body.encode()) > LONGEST_BODY:
         raise _invalid(f"The body is larger than {LONGEST_BODY // 1024} KiB.", "body")
-    if len(memory.files) > MOST_FILES or any(len(file) > 1_000 for file in memory.files):
+    if len(memory.files) > MOST_FILES or any(len(file) > LONGEST_PATH for file in memory.files):
         raise _invalid(f"A memory names at most {MOST_FILES} files, of 1,000 characters each.")
     return msgspec.structs.replace(
         memory, kind=kind, title=redactor.redact(title), body=redactor.redact(body)
@@ -47,6 +58,24 @@ def placed(memory: MemorySaved, site: Site | None) -> MemorySaved:
     return msgspec.structs.replace(
         memory, project=None, subdirectory="", branch="", commit="", files=(), sketches=()
     )
+
+
+def leaves_its_project(path: str) -> bool:
+    """A memory may sync or be published, so it names no such path."""
+    return bool(_ROOTED.match(os.path.normpath(path)))
+
+
+def files_within(site: Site | None, files: Iterable[str], redactor: Redactor) -> tuple[str, ...]:
+    """Of the files that an import names, those in the project, from its root."""
+    root = site.checkout.root if site and site.checkout else None
+    found = []
+    for file in filter(None, files):
+        file = well_formed(file).replace("\0", "")
+        if root and os.path.isabs(file):
+            file = os.path.relpath(file, root)
+        if not leaves_its_project(file) and len(file) <= LONGEST_PATH:
+            found.append(redactor.redact(os.path.normpath(file)))
+    return tuple(dict.fromkeys(found))[:MOST_FILES]
 
 
 def first_marks(id: str, scope: bytes, *, pinned: bool, done: bool) -> list[Draft]:

@@ -8,12 +8,19 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, source_key
 from ledger.kinds import FileSketch, MemoryRetracted, MemorySaved, ProjectCard
-from ledger.labels import digest
 from lorelog import times
 from lorelog.capture.sites import Site
 from lorelog.capture.tally import Tally
 from lorelog.jsonl import Unreadable, parse, read_lines
-from lorelog.memory.drafting import first_marks, new_id, placed, require_capture, vetted
+from lorelog.memory.drafting import (
+    files_within,
+    first_marks,
+    imported_id,
+    leaves_its_project,
+    placed,
+    require_capture,
+    vetted,
+)
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import memory_queries
@@ -160,11 +167,10 @@ class _Import:
             return []
         self.tally.inserted += 1
         fresh[memory.id] = memory
-        return [
-            Draft(memory, DEVICE, at, source),
-            *first_marks(memory.id, DEVICE, pinned=line.pinned, done=line.done),
-            *[Draft(MemoryRetracted(memory=memory.id))] * line.retracted,
-        ]
+        marks = first_marks(memory.id, DEVICE, pinned=line.pinned, done=line.done)
+        if line.retracted:
+            marks.append(Draft(MemoryRetracted(memory=memory.id)))
+        return [Draft(memory, DEVICE, at, source), *marks]
 
     def _memory(self, number: int, line: Line) -> tuple[MemorySaved, bytes]:
         our_id = line.id if isinstance(line.id, str) and ID.fullmatch(line.id) else None
@@ -180,9 +186,14 @@ class _Import:
             source_id=str(their_id),
             **{name: getattr(line, name) for name in _CARRIED},
         )
-        memory = placed(
-            vetted(memory, self._store.redactor), None if line.everywhere else self._site
+        site, redactor = None if line.everywhere else self._site, self._store.redactor
+        memory = msgspec.structs.replace(
+            vetted(memory, redactor),
+            files=files_within(site, line.files, redactor),
+            sketches=tuple(one for one in line.sketches if not leaves_its_project(one.path)),
+            subdirectory="" if leaves_its_project(line.subdirectory) else line.subdirectory,
         )
+        memory = placed(memory, site)
         if self._several and isinstance(line.project, ProjectCard):
             memory = msgspec.structs.replace(memory, project=line.project)
         project = memory.project.id if memory.project else ""
@@ -204,4 +215,4 @@ class _Import:
 
 
 def _derived_id(project: str, name: str) -> str:
-    return new_id(digest(b"import", f"{project}\0{name}".encode()))
+    return imported_id(f"{project}\0{name}")

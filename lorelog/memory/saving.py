@@ -12,7 +12,14 @@ from lorelog.capture.checkout import head_of
 from lorelog.capture.sites import Site, site_of
 from lorelog.jsonl import well_formed
 from lorelog.memory import sharing
-from lorelog.memory.drafting import first_marks, new_id, placed, require_capture, vetted
+from lorelog.memory.drafting import (
+    first_marks,
+    leaves_its_project,
+    new_id,
+    placed,
+    require_capture,
+    vetted,
+)
 from lorelog.memory.likeness import likeness, neighbours, overlap
 from lorelog.memory.sharing import Wish
 from lorelog.memory.sketching import sketched
@@ -197,13 +204,12 @@ def _lookalikes(store: Store, memory: MemorySaved, only: Filter) -> list[Lookali
 
 
 def _within_project(site: Site, file: str) -> str:
-    """A memory may sync, so it names no path outside its project."""
     file = well_formed(file).replace("\0", "")
     root = site.checkout.root if site.checkout else None
     relative = (
         os.path.relpath(os.path.realpath(file or "."), root) if root else os.path.normpath(file)
     )
-    if os.path.isabs(relative) or relative.split("/")[0] == "..":
+    if leaves_its_project(relative):
         raise LorelogError(
             "invalid_memory",
             f"{file} is outside the project {site.project.name}.",
