@@ -20,6 +20,7 @@ from ledger.kinds import (
     ImportUndone,
     LinesWithheld,
     Paused,
+    PoolBound,
     ProjectRuled,
     ProvidersForbidden,
     Resumed,
@@ -44,6 +45,7 @@ _CHOICES = (
     AgentResumed,
     ProjectRuled,
     ProvidersForbidden,
+    PoolBound,
     ValueBanned,
     Withheld,
     LinesWithheld,
@@ -62,8 +64,8 @@ class Restored(msgspec.Struct, frozen=True):
 def restore(paths: Paths, backup_file: Path) -> Restored:
     """The ledger changes in one commit, so a crash leaves the old one or the new.
 
-    A backup knows nothing of later erasures, pauses and rules. Without them it would bring erased
-    text back, and have private transcripts read, so they are carried over first.
+    A backup knows nothing of later erasures, pauses, rules and bindings. Without them it would
+    bring erased text back, read private transcripts and share again, so they are carried over.
     """
     make_private_directory(paths.data)
     lock = FileLock(paths.write_lock)
