@@ -14,7 +14,7 @@ from lorelog.memory import bindings, erasure, publishing
 from lorelog.memory.copies import facts_of
 from lorelog.memory.erasure_plan import Target
 from lorelog.recall.memories import find
-from lorelog.recall.pools import label_of
+from lorelog.recall.pools import label_of, starts_id
 from lorelog.sync import memberships, record
 from lorelog.sync.local import held_projects
 from lorelog.sync.memberships import Team
@@ -257,9 +257,8 @@ def _require_one(ids: Sequence[str], everything: bool) -> None:
 
 
 def _is_personal(cli: Invocation, pool: str | None) -> bool:
-    identity = record.load(cli.paths)
-    by_id = bool(pool and identity and identity.pool.hex().startswith(pool))
-    return by_id or (pool or "").strip().lower() == "personal"
+    identity, typed = record.load(cli.paths), (pool or "").strip().lower()
+    return typed == "personal" or bool(identity and starts_id(typed, identity.pool.hex()))
 
 
 def _among(

@@ -19,7 +19,7 @@ def pool_named(index: Index, name: str) -> Membership:
     found = [
         team
         for team in known
-        if (len(start) >= _SHORTEST_ID and team.pool.hex().startswith(start))
+        if starts_id(start, team.pool.hex())
         or (typed and typed == pools.name_of(index, team.pool).casefold())
     ]
     exact = [team for team in found if team.pool.hex() == start]
@@ -31,6 +31,11 @@ def pool_named(index: Index, name: str) -> Membership:
         message = f"There is no team pool `{typed[:80]}`."
         raise LorelogError("not_found", message, "`lorelog pool list` shows yours.")
     return found[0]
+
+
+def starts_id(typed: str, id: str) -> bool:
+    """Of a pool, a member or a device. Fewer letters are more likely a name, or part of one."""
+    return len(typed) >= _SHORTEST_ID and id.startswith(typed)
 
 
 def label_of(index: Index, pool: bytes) -> str:

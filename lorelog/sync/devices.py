@@ -6,6 +6,7 @@ from identity.batch import Batch
 from identity.entries import RemoveDevice
 from identity.roster import Roster
 from ledger.errors import LorelogError
+from lorelog.recall.pools import starts_id
 from lorelog.store import Store
 from lorelog.sync import invites, rounds, status
 from lorelog.sync.link import Link
@@ -23,7 +24,7 @@ def named(devices: list[DeviceView], name: str) -> DeviceView:
     """By name, by ID, or by a unique start of its ID."""
     typed = name.strip().lower()
     found = [device for device in devices if device.name.lower() == typed]
-    found = found or [device for device in devices if typed and device.id.startswith(typed)]
+    found = found or [device for device in devices if starts_id(typed, device.id)]
     if len(found) > 1:
         raise LorelogError("ambiguous", f"`{name}` names several devices.", "Give more of the ID.")
     if not found:

@@ -9,6 +9,7 @@ from identity.entries import RemoveMember, Role, SetRole
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MemberNamed
+from lorelog.recall.pools import starts_id
 from lorelog.store import Store
 from lorelog.sync import invites, record
 from lorelog.sync.memberships import Team, invited_as
@@ -55,9 +56,7 @@ def named(members: list[MemberView], name: str) -> MemberView:
     """By name, by ID, or by a start of the ID. People choose names, so none outranks an ID."""
     typed = name.strip().casefold()
     found = [m for m in members if m.id == typed] or [
-        m
-        for m in members
-        if m.name.casefold() == typed or (len(typed) >= 4 and m.id.startswith(typed))
+        m for m in members if m.name.casefold() == typed or starts_id(typed, m.id)
     ]
     if len(found) > 1:
         raise LorelogError("ambiguous", f"`{name}` names several members.", "Give the whole ID.")

@@ -217,3 +217,10 @@ def test_a_device_cannot_remove_the_recovery_key_but_can_leave(laptop, desktop):
     desktop("device", "remove", "desktop", "--yes")
     laptop.save("After it left")
     assert (laptop.sync()["devices"], desktop.pool()["state"]) == (1, "removed")
+
+
+def test_a_few_letters_are_not_taken_for_the_start_of_a_devices_id(laptop, desktop):
+    (id,) = (device["id"] for device in laptop("device", "list")["devices"] if not device["this"])
+    assert laptop.error("device", "remove", id[:2], "--yes")["code"] == "not_found"
+    laptop("device", "remove", id[:4], "--yes")
+    assert laptop.names() == ["laptop"]

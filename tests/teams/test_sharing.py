@@ -1,5 +1,7 @@
 """What goes to a team, and the ways back."""
 
+import json
+
 import pytest
 
 from tests.support.ageing import distil, prune
@@ -252,3 +254,28 @@ def test_an_export_holds_teammates_memories_only_when_asked(office, ana, ben):
     ben(*wiki, "--pool", "shop-team")
     option, pool = ben.error(*wiki)["hint"].partition(",")[0].split()[1:]
     assert ben(*wiki, option, pool)["written"] == []
+
+
+def test_an_imported_memory_names_no_path_outside_its_project_and_no_secret(ana):
+    token = "ghp_" + "aB3dE6gH9" * 4
+    outside = [f"{ana.home}/clients/zanzibar.txt", "../zanzibar.txt", "~/zanzibar", "C:\\zanzibar"]
+    files = [f"{ana.project}/db.py", "logs/10:30.txt", f"keys/{token}", *outside]
+    line = {"kind": "lesson", "title": "Use WAL", "files": files}
+    ana("import", "jsonl", ana.new_file(json.dumps(line)))
+    (copy,) = ana("pool", "publish", "--all", "--dry-run")["memories"]
+    assert copy["files"][:2] == ["db.py", "logs/10:30.txt"]
+    assert ana.files_holding("zanzibar") == ana.files_holding(token) == []
+
+
+def test_a_project_that_was_unbound_since_a_backup_stays_so_after_a_restore(ana):
+    ana("pool", "bind", "--yes")
+    backup = ana("ledger", "backup", ana.new_file())["path"]
+    ana("pool", "unbind")
+    ana("ledger", "restore", backup, "--yes")
+    assert ana("recall", "save", "--title", "Not for the team")["pools"] == []
+
+
+def test_a_team_whose_short_name_starts_the_personal_pools_id_can_be_published_to(ana):
+    name = ana.pool()["id"][:2]
+    ana("pool", "create", name, "--as", "Ana")
+    assert ana("pool", "publish", ana.save("Use WAL"), "--pool", name, "--yes")["published"] == 1
