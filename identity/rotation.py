@@ -32,11 +32,9 @@ class BadWrap(LorelogError):
         )
 
 
-def make_rotate(
-    roster: Roster, held: PoolKeys, secret: bytes | None = None
-) -> tuple[Rotate, EpochKey]:
+def make_rotate(roster: Roster, held: PoolKeys) -> tuple[Rotate, EpochKey]:
     """The op that starts the next epoch, and that epoch's key."""
-    key = EpochKey(roster.pool, roster.epoch + 1, secret or new_seed())
+    key = EpochKey(roster.pool, roster.epoch + 1, new_seed())
     wraps = []
     for sign_key in sorted(roster.devices):
         recipient = X25519PublicKey.from_public_bytes(roster.devices[sign_key].wrap_key)

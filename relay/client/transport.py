@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -39,7 +39,6 @@ class Transport:
         self._origin = pinned_origin(pin) if pin else self.url
         self._connection = Connection(self.url, pin, patience)
         self._skew: float | None = None
-        self._cancelled = asyncio.Event()
         self._closed = False
         self._lock = threading.Lock()
         self._loop = asyncio.new_event_loop()
@@ -93,13 +92,7 @@ class Transport:
         """A page, waiting up to `wait` seconds for one. See `RelayBehind` and `Diverged`."""
         wait = min(max(wait, 0), wire.MOST_WAIT_SECONDS)
         query = {"after": str(after.seq), "hash": after.hash.hex(), "wait": f"{wait:.3f}"}
-        ask = partial(self._ask, "GET", _path(pool, "entries"), Page, query=query, wait=wait)
-        return self._run(self._unless_cancelled(ask) if wait else ask())
-
-    def cancel_poll(self) -> None:
-        """Make the long poll under way, or else the next, raise `PollCancelled` at once."""
-        with suppress(RuntimeError):  # Closed already.
-            self._loop.call_soon_threadsafe(self._cancelled.set)
+        return self._run(self._ask("GET", _path(pool, "entries"), Page, query=query, wait=wait))
 
     def missing(self, pool: bytes, after: int = -1) -> list[int]:
         """A page of the seqs whose payloads the relay lacks and would take."""
@@ -149,18 +142,6 @@ class Transport:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         await self._connection.close()
-
-    async def _unless_cancelled(self, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        poll, cancel = asyncio.create_task(ask()), asyncio.create_task(self._cancelled.wait())
-        try:
-            await asyncio.wait((poll, cancel), return_when=asyncio.FIRST_COMPLETED)
-            if poll.done():
-                return poll.result()
-            self._cancelled.clear()
-            raise _cancelled()
-        finally:
-            poll.cancel()
-            cancel.cancel()
 
     async def _hello(self) -> Hello:
         hello = await self._connection.ask("GET", "/v1/hello", Hello)

@@ -136,31 +136,19 @@ def test_a_clock_that_differs_or_jumps_changes_nothing(site, skew):
         assert client.now() == pytest.approx(time.time() + skew, abs=60)
 
 
-@pytest.mark.parametrize("ending", ["cancel_poll", "close"])
-def test_another_thread_ends_a_long_poll(site, ending):
+def test_another_thread_ends_a_long_poll(site):
     chain, metrics = owner.pool(), site.with_metrics()
     client = site.upload(chain, owner.laptop)
     with ThreadPoolExecutor() as threads:
         poll = threads.submit(client.entries, chain.roster.pool, head(chain), 50)
         await_polls(metrics, 1)
-        getattr(client, ending)()
+        client.close()
         assert isinstance(poll.exception(20), errors.PollCancelled)
-
-
-def test_a_cancel_between_polls_ends_the_next_and_only_that(site):
-    chain = owner.pool()
-    client, pool = site.upload(chain, owner.laptop), chain.roster.pool
-    client.cancel_poll()
-    assert client.entries(pool).entries == chain.entries
-    with pytest.raises(errors.PollCancelled):
-        client.entries(pool, head(chain), wait=50)
-    assert client.entries(pool, head(chain), wait=0.01).entries == []
 
 
 def test_a_closed_client_refuses_calls_and_can_be_closed_again(site):
     client = site.client(owner.laptop)
     client.close()
-    client.cancel_poll()
     client.close()
     with pytest.raises(errors.PollCancelled):
         client.hello()
