@@ -178,6 +178,12 @@ def get(index: "Index", id: str) -> Project | None:
     return Project(cards[0].id, cards[0].name, remotes, members)
 
 
+def members_of(index: "Index", id: str) -> tuple[str, ...]:
+    """All the IDs that a project goes by. One that is not known has only its own."""
+    project = get(index, id)
+    return project.members if project else (id,)
+
+
 def merges(index: "Index") -> dict[str, str]:
     """The projects that are part of another, and that other."""
     return dict(index.rows(_MERGED))

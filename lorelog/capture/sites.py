@@ -104,6 +104,18 @@ def site_of(index: Index, settings: Settings, project: Project) -> Site:
     )
 
 
+def site_with_id(index: Index, settings: Settings, id: str) -> Site | None:
+    """None for the global memories, and for a project that is not known here."""
+    project = projects.get(index, id)
+    return site_of(index, settings, project) if project else None
+
+
+def stays_on_device(index: Index, settings: Settings, id: str) -> bool:
+    """Whether new words about this project may go nowhere, wherever its older ones have gone."""
+    site = site_with_id(index, settings, id)
+    return site is not None and site.scope == DEVICE
+
+
 def site_named(index: Index, settings: Settings, name: str) -> Site:
     """By ID or its start, by name, by remote, or by a directory."""
     known = projects.every(index)

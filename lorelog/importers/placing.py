@@ -8,7 +8,7 @@ from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import ProjectCard, ProjectNamed
 from lorelog.capture.modes import mode_of
-from lorelog.capture.sites import Site, site_at, site_named, site_of
+from lorelog.capture.sites import Site, site_at, site_named, site_of, site_with_id
 from lorelog.importers.entries import Place
 from lorelog.store import Store
 from projections import projects
@@ -38,8 +38,8 @@ class Placer:
 
     def _told(self, place: Place) -> Site | None:
         index, settings = self._store.index, self._store.settings
-        if place.project and (project := projects.get(index, place.project)):
-            return site_of(index, settings, project)
+        if place.project and (site := site_with_id(index, settings, place.project)):
+            return site
         if os.path.isabs(place.directory):
             return site_at(index, settings, place.directory, place.remote)
         if place.remote and not any(key in self._mapped for key in place.keys):

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.kinds import KnowledgeDefined, KnowledgeRemoved
-from lorelog.capture.sites import Site, site_of
+from lorelog.capture.sites import Site, site_with_id
 from lorelog.config.paths import Paths
 from lorelog.jsonl import well_formed
 from lorelog.knowledge import walking
 from lorelog.knowledge.patterns import require_patterns
 from lorelog.memory.drafting import require_capture
 from lorelog.store import Store
-from projections import projects as known_projects
 from projections.match import GLOBAL
 from projections.pools import LONGEST_NAME, is_name
 
@@ -44,8 +43,8 @@ def kept_current(store: Store) -> list[Base]:
     """All but those of projects in which lorelog is switched off."""
 
     def is_off(project_id: str) -> bool:
-        project = known_projects.get(store.index, project_id) if project_id else None
-        return project is not None and site_of(store.index, store.settings, project).mode == "off"
+        site = site_with_id(store.index, store.settings, project_id)
+        return site is not None and site.mode == "off"
 
     return [base for base in every(store) if not is_off(base.project)]
 

@@ -34,8 +34,7 @@ def unbind(store: Store, project: Project) -> None:
 
 
 def binding_of(store: Store, project_id: str) -> Binding | None:
-    project = projects.get(store.index, project_id)
-    binding = pools.binding(store.index, project.members if project else (project_id,))
+    binding = pools.binding(store.index, projects.members_of(store.index, project_id))
     return binding if binding and binding.kinds else None
 
 

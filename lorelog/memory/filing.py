@@ -3,11 +3,10 @@
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemoryFiled, MemorySaved
 from lorelog.capture.redaction import Redactor
-from lorelog.capture.sites import site_of
+from lorelog.capture.sites import stays_on_device
 from lorelog.jsonl import well_formed
 from lorelog.memory.sharing import private_scope
 from lorelog.store import Store
-from projections import projects
 from projections.memory_queries import Memory
 
 INBOX = ""
@@ -62,8 +61,7 @@ class Filings:
         filed = MemoryFiled(
             memory=memory.id, topic=topic_name(topic, store.redactor), revision=revision
         )
-        project = projects.get(store.index, memory.project)
-        is_local = project and site_of(store.index, store.settings, project).scope == DEVICE
+        is_local = stays_on_device(store.index, store.settings, memory.project)
         store.append([Draft(filed, DEVICE if is_local else private_scope(memory))])
         self._latest[memory.id] = (revision, filed.topic)
 

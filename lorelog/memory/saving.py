@@ -9,7 +9,7 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryRetracted, MemorySaved
 from lorelog.capture.checkout import head_of
-from lorelog.capture.sites import Site, site_of
+from lorelog.capture.sites import Site, site_with_id
 from lorelog.jsonl import well_formed
 from lorelog.memory import sharing
 from lorelog.memory.drafting import (
@@ -127,8 +127,7 @@ def edit(
         inferred=False,
         private=private,
     )
-    project = projects.get(store.index, old.project)
-    site = site_of(store.index, store.settings, project) if project else None
+    site = site_with_id(store.index, store.settings, old.project)
     scope = DEVICE if site and site.scope == DEVICE else sharing.private_scope(old)
     if title is not None or body is not None:  # New words speak of the files as they are now.
         memory = _with_sketches(store, memory, site)
@@ -178,7 +177,7 @@ def _commit(
                 *(
                     Draft(MemoryRetracted(memory=old.id), PERSONAL)
                     for old in replaced
-                    if scope == DEVICE != old.scope
+                    if scope == DEVICE and old.scope != DEVICE
                 ),
             ]
         )

@@ -4,11 +4,11 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.kinds import Flag, MemoryMarked, MemoryRestored, MemoryRetracted
 from lorelog.capture.cleaning import clean
-from lorelog.capture.sites import site_of
+from lorelog.capture.sites import stays_on_device
 from lorelog.jsonl import well_formed
 from lorelog.memory import sharing
 from lorelog.store import Store
-from projections import memory_queries, projects
+from projections import memory_queries
 from projections.memory_queries import Memory
 
 LONGEST_REASON = 2_000
@@ -76,12 +76,7 @@ def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
     scope = sharing.private_scope(memory)
     reason = clean(well_formed(reason), store.redactor, LONGEST_REASON)
     retraction = MemoryRetracted(memory=memory.id, reason=reason)
-    project = projects.get(store.index, memory.project)
-    if (
-        reason
-        and project
-        and site_of(store.index, store.settings, project).scope == DEVICE != scope
-    ):
+    if reason and scope != DEVICE and stays_on_device(store.index, store.settings, memory.project):
         # The memory has gone to other devices, but words from its project no longer may.
         return [Draft(retraction), Draft(MemoryRetracted(memory=memory.id), scope)]
     return [Draft(retraction, scope)]

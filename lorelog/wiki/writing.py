@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import write_atomically
-from lorelog.capture.sites import Site, site_of
+from lorelog.capture.sites import Site, site_with_id
 from lorelog.markdown import name_in, path_in
 from lorelog.memory.exporting import require_outside
 from lorelog.memory.filing import Filings
@@ -74,8 +74,7 @@ def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: 
 
 
 def site_for(store: Store, project_id: str | None) -> Site | None:
-    project = projects.get(store.index, project_id) if project_id else None
-    return site_of(store.index, store.settings, project) if project else None
+    return site_with_id(store.index, store.settings, project_id) if project_id else None
 
 
 def _by_project(

@@ -13,7 +13,7 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE
 from ledger.kinds import Verb
 from lorelog import times
-from lorelog.capture.sites import site_of
+from lorelog.capture.sites import site_with_id
 from lorelog.extract import replies
 from lorelog.extract.providers.choice import objection
 from lorelog.extract.providers.contract import Failure, Request
@@ -25,7 +25,6 @@ from lorelog.memory.consolidation.groups import Group, is_a_persons
 from lorelog.memory.copies import without_prompt
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import projects
 from projections.memory_queries import Memory
 
 GUIDANCE = """\
@@ -72,12 +71,12 @@ def shown(store: Store, id: str, memory: Memory) -> Member:
 
 
 def may_be_sent(store: Store, group: Group) -> bool:
-    provider, project = store.settings.provider, projects.get(store.index, group.audience.project)
-    if project and objection(store.index, site_of(store.index, store.settings, project), provider):
+    provider, audience = store.settings.provider, group.audience
+    site = site_with_id(store.index, store.settings, audience.project)
+    if site and objection(store.index, site, provider):
         return False
     if not changes.are_unchanged(store, group.members):
         return False
-    audience = group.audience
     return provider.on_this_machine or not (audience.scope == DEVICE or audience.private)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import msgspec
 
 from ledger.event import DEVICE
-from lorelog.capture.sites import site_of
+from lorelog.capture.sites import stays_on_device
 from lorelog.memory import bindings, sharing
 from lorelog.memory.likeness import likeness, neighbours
 from lorelog.recall.memories import as_saved
@@ -58,8 +58,7 @@ def open_audience(store: Store, memory: Memory) -> Audience | None:
     binding = bindings.binding_of(store, memory.project) if memory.pool_list else None
     if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
         return None
-    project = projects.get(store.index, memory.project)
-    if project and site_of(store.index, store.settings, project).scope == DEVICE != memory.scope:
+    if memory.scope != DEVICE and stays_on_device(store.index, store.settings, memory.project):
         return None
     return audience_of(store, memory)
 
@@ -84,9 +83,8 @@ def related_groups(
     for seed in memory_queries.newest(store.index, only, -1):
         if seed.id in reviewed or seed.id in taken or not (audience := open_audience(store, seed)):
             continue
-        project = projects.get(store.index, seed.project)
         nearby = msgspec.structs.replace(
-            only, projects=project.members if project else (seed.project,)
+            only, projects=projects.members_of(store.index, seed.project)
         )
         most = store.settings.consolidation.group_max
         others = [

@@ -46,13 +46,9 @@ def plan(
 
 def _projects(store: Store, within: tuple[str, ...] | None) -> list[tuple[str, ...]]:
     """The IDs that each goes by."""
-    ids = (
-        [id for id, _, _ in memory_queries.count_by_place(store.index)]
-        if within is None
-        else within
-    )
-    found = ((projects.get(store.index, id), id) for id in ids)
-    return sorted({tuple(sorted(project.members)) if project else (id,) for project, id in found})
+    if within is None:
+        within = tuple(id for id, _, _ in memory_queries.count_by_place(store.index))
+    return sorted({tuple(sorted(projects.members_of(store.index, id))) for id in within})
 
 
 def _folds(
