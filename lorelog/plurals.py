@@ -1,8 +1,12 @@
 """Amounts in words."""
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def plural(noun: str) -> str:
+    return f"{noun[:-1]}ies" if noun.endswith("y") and noun[-2:-1] not in "aeiou" else f"{noun}s"
+
+
+def counted(number: int, noun: str, irregular: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else irregular or plural(noun)}"
 
 
 def size(count: int) -> str:

@@ -100,7 +100,7 @@ COMMANDS = [protocol, import_recording, endpoint]
 def _print(result: Forwarded) -> None:
     say(
         f"Stored {counted(result.inserted, 'record')}: {counted(result.existing, 'event')} known, "
-        f"{result.skipped:,} skipped. Distilled {counted(result.memories, 'memory', 'memories')}."
+        f"{result.skipped:,} skipped. Distilled {counted(result.memories, 'memory')}."
     )
     if result.waiting:
         note(f"  Waiting for the rest of a message: {counted(result.waiting, 'event')}.")

@@ -99,7 +99,7 @@ def join(
         others = ", ".join(device.name for device in known if not device.this)
         company = f", with {others}" if me.keyed else ""
         say(f"`{me.name}` ({me.id[:12]}) has joined the pool {code.pool.hex()[:12]}{company}.")
-        count = counted(status.luggage_of(cli.store).travelling, "memory", "memories")
+        count = counted(status.luggage_of(cli.store).travelling, "memory")
         say(
             f"It has {count} in step." if me.keyed else "It gets its key when another device syncs."
         )

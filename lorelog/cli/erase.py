@@ -178,7 +178,7 @@ def _describe_events(store: Store, doomed: Plan) -> str:
     captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
         f"This destroys {counted(len(doomed.positions), 'event')}: "
-        f"{counted(memories, 'memory', 'memories')}, "
+        f"{counted(memories, 'memory')}, "
         f"and {counted(captures, 'record')} from {counted(len(doomed.sessions), 'session')}."
     ]
     for pool, events in doomed.travelled.items():

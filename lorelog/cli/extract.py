@@ -66,7 +66,7 @@ def list_jobs(cli: Invocation, limit: int) -> None:
 
     def remark(view: JobView) -> str:
         if view.finished:
-            return f"{counted(view.memories, 'memory', 'memories')} from {size(view.sent_bytes)}"
+            return f"{counted(view.memories, 'memory')} from {size(view.sent_bytes)}"
         failure = f"; {view.error['message']}" if view.error else ""
         return counted(view.events or 0, "event") + failure
 
@@ -228,7 +228,7 @@ def _agree(
     def render(_: object) -> None:
         if for_the_rules:
             read = counted(len(for_the_rules), "session")
-            say(f"The rules read {read}, and found {counted(made, 'new memory', 'new memories')}.")
+            say(f"The rules read {read}, and found {counted(made, 'new memory')}.")
         if chosen or not for_the_rules:
             say(f"Queued {counted(len(chosen), 'session')}. {_RUNS_SOON}" if chosen else plan)
 

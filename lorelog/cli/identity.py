@@ -159,7 +159,7 @@ def recover(
         memories = status.luggage_of(cli.store).travelling
 
     def render(_: object) -> None:
-        say(f"Recovered {counted(memories, 'memory', 'memories')}, as `{link.identity.name}`.")
+        say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
         if joined := len(memberships.current(cli.store)) - len(failures):
             say(f"It is back in {counted(joined, 'team pool')}.")
         if failures:

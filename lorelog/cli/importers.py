@@ -140,7 +140,7 @@ def undo(cli: Invocation, name: str | None, yes: bool) -> None:
     plan = undoing.plan(cli.store, name)
     memories = sum(run.memories for run in plan.imports) - plan.kept
     prompts = sum(run.prompts for run in plan.imports)
-    amount = f"{counted(memories, 'memory', 'memories')} and {counted(prompts, 'prompt')}"
+    amount = f"{counted(memories, 'memory')} and {counted(prompts, 'prompt')}"
     source = plan.imports[0].source
     cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?", yes)
     undoing.undo(cli.store, plan).require_complete()
@@ -182,7 +182,7 @@ def start(
 def print_report(report: Report) -> None:
     verb, prompts = "Would import" if report.dry_run else "Imported", report.prompts
     say(
-        f"{verb} {counted(report.inserted, 'memory', 'memories')}: {report.existing:,} known, "
+        f"{verb} {counted(report.inserted, 'memory')}: {report.existing:,} known, "
         f"{report.skipped:,} skipped, "
         f"{report.conflicts:,} known with other text and left as stored."
     )

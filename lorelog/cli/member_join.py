@@ -91,7 +91,7 @@ def join(
     def render(_: object) -> None:
         called = f" as {me.name}" * (me.name != members.UNNAMED)
         say(f"You have joined {teams.label(cli, team)}{called}, with the role {me.role}.")
-        held = f"It has {counted(count, 'memory', 'memories')}."
+        held = f"It has {counted(count, 'memory')}."
         say(held if team.is_keyed else "You get its key when a member next syncs.")
         if not injected:
             say("Its memories are found by a search. `lorelog pool inject` gives them unasked.")

@@ -133,7 +133,7 @@ def print_intake(result: "Intake") -> None:
         f"Read {counted(result.transcripts, 'transcript')}: "
         f"{counted(result.inserted, 'new record')}, "
         f"{result.existing:,} known, {result.skipped:,} skipped. "
-        f"Distilled {counted(result.memories, 'memory', 'memories')}."
+        f"Distilled {counted(result.memories, 'memory')}."
     )
     print_skips(result)
     if result.held:

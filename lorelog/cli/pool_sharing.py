@@ -233,7 +233,7 @@ def unpublish(
             copies = memory_queries.own_copies(cli.store.index, id, where)
         target = Target(events=frozenset(copy.event for copy in copies))
         doomed = erasure.preview(cli.store, target)
-        amount = counted(len(doomed.memories), "memory", "memories")
+        amount = counted(len(doomed.memories), "memory")
         if copies:
             plan = f"{amount}, earlier versions included, will be erased from {label}:"
             cli.confirm(plan + _listed(copies), "Take them back?", yes)
@@ -277,7 +277,7 @@ def _among(
 
 
 def _publish_to_devices(cli: Invocation, chosen: list[Memory], *, dry_run: bool, yes: bool) -> None:
-    amount = counted(len(chosen), "memory", "memories")
+    amount = counted(len(chosen), "memory")
     plan = f"{amount} will go to your other devices:{_listed(chosen)}"
     if dry_run:
         cli.emit({"published": 0, "would_publish": len(chosen)}, lambda _: say(plan))
@@ -301,7 +301,7 @@ def _publish_to_team(
     if copies:
         cli.confirm(_leaving(cli, team, copies), "Publish?", yes)
         publishing.share(cli.store, copies, pool)
-    done = f"Published {counted(len(copies), 'memory', 'memories')}, for the next sync to send."
+    done = f"Published {counted(len(copies), 'memory')}, for the next sync to send."
     cli.emit(
         {"published": len(copies), "memories": copies},
         lambda _: say(done if copies else "There is nothing to publish."),
@@ -309,7 +309,7 @@ def _publish_to_team(
 
 
 def _leaving(cli: Invocation, team: Team, copies: Sequence[MemorySaved]) -> str:
-    amount, members = counted(len(copies), "memory", "memories"), len(team.roster.members)
+    amount, members = counted(len(copies), "memory"), len(team.roster.members)
     audience = f"{teams.label(cli, team)}, which has {counted(members, 'member')}"
     return "\n\n".join([*map(_in_full, copies), f"{amount} will go to {audience}, as shown."])
 

@@ -131,7 +131,7 @@ def move(cli: Invocation, source: Path | None, database: str | None, yes: bool) 
     rows = asyncio.run(move_to_postgres(source, target))
     done = (
         f"Copied {counted(rows['accounts'], 'account')}, {counted(rows['pools'], 'pool')} and "
-        f"{counted(rows['entries'], 'entry', 'entries')}. Start the relay on {target}.\n"
+        f"{counted(rows['entries'], 'entry')}. Start the relay on {target}.\n"
         f"Do not serve from {source} again: it is now a backup, and will fall behind."
     )
     cli.emit({"from": source, "database": target, "copied": rows}, lambda _: say(done))

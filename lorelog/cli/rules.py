@@ -203,7 +203,7 @@ def _show_survey(found: cleanups.Survey) -> None:
 
 
 def _memories(number: int) -> str:
-    return counted(number, "memory", "memories")
+    return counted(number, "memory")
 
 
 def _rulebook(cli: Invocation, draft: Path | None) -> Rulebook:

@@ -10,6 +10,7 @@ from lorelog.capture.sites import Site
 from lorelog.cli import keys
 from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import note
+from lorelog.plurals import plural
 from lorelog.recall.pools import label_of, pool_named
 from lorelog.sync import memberships, record
 from lorelog.sync.memberships import Team
@@ -59,9 +60,7 @@ def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) 
 
 
 def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool) -> str:
-    *others, last = (
-        f"{kind.removesuffix('y')}{'ies' if kind[-1] == 'y' else 's'}" for kind in kinds
-    )
+    *others, last = map(plural, kinds)
     which = f"{', '.join(others)} and {last}" if others else last
     fate = "wait for your approval, and then go" if review else "go"
     lines = [

@@ -50,7 +50,7 @@ def export(
     if out.is_dir():
         out /= writing.SINGLE_PAGE if format == "markdown" else "memories.jsonl"
     count = exporting.export(cli.store, only, format, out)
-    written = f"Wrote {counted(count, 'memory', 'memories')} to {out}."
+    written = f"Wrote {counted(count, 'memory')} to {out}."
     cli.emit({"exported": count, "path": out}, lambda _: note(written))
 
 
@@ -78,7 +78,7 @@ def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
 
     def render(result: jsonl_files.Imported) -> None:
         say(
-            f"Imported {counted(result.inserted, 'memory', 'memories')}: "
+            f"Imported {counted(result.inserted, 'memory')}: "
             f"{result.existing:,} known, {result.skipped:,} skipped, "
             f"{result.conflicts:,} known with other text and left as stored."
         )

@@ -53,7 +53,7 @@ def import_markdown(
 def print_written(result: Written) -> None:
     changed = len(result.written) + len(result.removed)
     note(
-        f"Wrote {counted(result.exported, 'memory', 'memories')} to {result.path}: "
+        f"Wrote {counted(result.exported, 'memory')} to {result.path}: "
         f"{counted(changed, 'file')} changed."
     )
     if result.dropped:
@@ -64,7 +64,7 @@ def _print_findings(found: Findings) -> None:
     if found.projects or found.skipped or found.conflicts:
         importers.print_report(found)
     elif not found.changes:
-        say(f"Nothing has changed: {counted(found.existing, 'memory', 'memories')} known.")
+        say(f"Nothing has changed: {counted(found.existing, 'memory')} known.")
     _section(
         f"{'Would make' if found.dry_run else 'Made'} {counted(len(found.changes), 'change')}",
         [f"{c.id or 'new'}  {', '.join(c.actions)}: {c.title[:80]}" for c in found.changes],

@@ -36,7 +36,7 @@ def _of_the_store(store: Store, identity: Identity | None) -> Iterator[str]:
     is_enrolled = identity is not None and identity.relay is not None
     only_here = luggage.local + luggage.unpublished + (0 if is_enrolled else luggage.travelling)
     if only_here:
-        yield f"Only this device has {counted(only_here, 'memory', 'memories')}. {_BACK_UP}"
+        yield f"Only this device has {counted(only_here, 'memory')}. {_BACK_UP}"
     elif store.ledger.head().position:
         yield f"Sessions and whatever else is not synced will be lost. {_BACK_UP}"
     for pool in pools if is_enrolled else ():

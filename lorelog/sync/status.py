@@ -211,7 +211,7 @@ def luggage_of(store: Store) -> Luggage:
 def what_leaves(store: Store) -> str:
     """What will leave this device, and what will not."""
     counts = luggage_of(store)
-    present = f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared"
+    present = f"{counted(counts.travelling, 'memory')} from this device will be shared"
     shared = (
         f"{present}, and so will future ones,"
         if counts.travelling

@@ -32,7 +32,7 @@ def preview(visit: Visit) -> View:
 @pages.post(f"{_HERE}/{{source}}")
 def run(visit: Visit) -> Redirect:
     report = usual.take(visit.store, visit.path["source"], os.environ, dry_run=False)
-    amount = counted(report.inserted, "memory", "memories")
+    amount = counted(report.inserted, "memory")
     if report.prompts.inserted:
         amount += f" and {counted(report.prompts.inserted, 'prompt')}"
     notice = f"Imported {amount}. `lorelog import undo {report.id}` takes that back."
