@@ -11,7 +11,7 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
+.PHONY: start test lint format bench soak eval eval-extraction eval-knowledge agents browser
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -31,6 +31,9 @@ format: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.soak $(if $(DURATION),--seconds $(DURATION)) $(if $(SEED),--seed $(SEED))
 
 eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)

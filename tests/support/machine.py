@@ -163,18 +163,22 @@ class Machine:
     def stop(self):
         client.stop(self.paths)
 
-    def files_holding(self, text):
-        """Our files that hold the text, in any case, or compressed in an event's body."""
-        needle = text.lower().encode()
+    def files_holding(self, *texts):
+        """Our files that hold one of the texts, in any case, or compressed in an event's body."""
+
+        def holds(data):
+            lower = data.lower()
+            return any(text.lower().encode() in lower for text in texts)
+
         files = [path for path in (self.home / "lorelog").rglob("*") if path.is_file()]
-        found = [path for path in files if needle in _bytes_of(path).lower()]
+        found = [path for path in files if holds(_bytes_of(path))]
         for path in (p for p in files if p.name.startswith("ledger") and p.suffix == ".db"):
             with contextlib.closing(apsw.Connection(str(path))) as connection:
                 connection.set_busy_timeout(10_000)
                 rows = connection.execute(
                     "SELECT body FROM events WHERE compressed AND body NOTNULL"
                 )
-                if any(needle in zlib.decompress(body).lower() for (body,) in rows):
+                if any(holds(zlib.decompress(body)) for (body,) in rows):
                     found.append(path)
         return sorted({path.name for path in found})
 

@@ -1,0 +1,111 @@
+"""A scratch machine whose commands are real processes, and whose answers are all looked at."""
+
+import json
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+from lorelog.config.paths import Paths
+from tests.soak import processes
+from tests.soak.hardware import Clock, Disk
+from tests.support.devices import Device
+
+HOOK_SECONDS = 3.0  # The shortest that an agent waits for any hook.
+COMMAND_SECONDS = 150
+FORESEEN = {"disk_full", "erasure_incomplete", "relay_down", "relay_unavailable", "database_down"}
+HOOK_FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
+
+
+class Computer(Device):
+    def __init__(self, home, journal):
+        self.disk, self.clock = Disk(home / "disk"), Clock(home / "python")
+        (self.disk.folder / "lorelog").mkdir()
+        (home / "lorelog").symlink_to("disk/lorelog")
+        super().__init__(home)
+        self.paths = Paths.under(self.disk.folder / "lorelog")
+        self.environment["LORELOG_HOME"] = str(self.disk.folder / "lorelog")
+        self.journal, self.running = journal, {}
+        """The kind of each process that may be killed now."""
+        self.is_steady = False
+        """Its service is never killed."""
+
+    @contextmanager
+    def process(self, kind, *arguments, **pipes):
+        command = [self.clock.python, "-P", "-m", "lorelog", *map(str, arguments)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | pipes
+        with subprocess.Popen(
+            command, cwd=self.project, env=self.environment, text=True, **pipes
+        ) as process:
+            self.running[process] = kind
+            try:
+                yield process
+            finally:
+                del self.running[process]
+                process.kill()
+
+    def attempt(self, *arguments):
+        """What the command printed, or None if it was killed."""
+        what = f"{self.name}: {' '.join(map(str, arguments[:2]))}"
+        with self.process("command", *arguments, "--json", stderr=subprocess.PIPE) as process:
+            out, err = process.communicate(timeout=COMMAND_SECONDS)
+        self.journal.count("commands")
+        if process.returncode == -signal.SIGKILL:
+            return None
+        if "Traceback" in err or process.returncode not in (0, 1) or not out:
+            self.journal.fault("errors", f"{what} exited {process.returncode}: {err[-1500:]}")
+            return None
+        result = json.loads(out)
+        for part in (result, *(result.get("pools", ()) if arguments[0] == "sync" else ())):
+            self.weigh(what, part.get("error"))
+        return result
+
+    def weigh(self, what, error):
+        if error:
+            self.journal.error(error["code"])
+            if error["code"] not in FORESEEN:
+                self.journal.fault("errors", f"{what}: {error['code']}: {error['message']}")
+
+    def must(self, *arguments):
+        result = self.attempt(*arguments)
+        assert succeeded(result), (arguments, result, self.journal.faults)
+        return result
+
+    def call_hook(self, event, transcript, **fields):
+        """Run what the agent's settings name for this event."""
+        settings = json.loads((self.home / HOOK_FILES[transcript.AGENT]).read_text())
+        if event not in settings["hooks"]:
+            return
+        began = time.monotonic()
+        done = subprocess.run(
+            settings["hooks"][event][0]["hooks"][0]["command"],
+            shell=True,
+            input=self.payload(event, transcript, **fields),
+            capture_output=True,
+            env=self.bare_environment,
+            timeout=COMMAND_SECONDS,
+        )
+        self.journal.hook_seconds.append(seconds := time.monotonic() - began)
+        answer = json.loads(done.stdout or "{}")
+        specific = answer.get("hookSpecificOutput", {})
+        blocks = {"decision", "continue", "permissionDecision"} & {*answer, *specific}
+        if done.returncode or done.stderr or blocks or seconds > HOOK_SECONDS:
+            how = f"exit {done.returncode} in {seconds:.1f} s, {done.stderr + done.stdout!r:.200}"
+            self.journal.fault("hooks", f"{self.name}: {event}: {how}")
+        if event == "UserPromptSubmit" and "[mem_" in specific.get("additionalContext", ""):
+            self.journal.count("prompts given memories")
+
+    def date(self, transcript):
+        """Have the lines that follow carry this machine's time."""
+        now = self.clock.now()
+        seconds = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now))
+        transcript.time = f"{seconds}.{int(now % 1 * 1000):03}Z"
+        return transcript
+
+    def services(self):
+        mine = f"{self.paths.data} serve local"
+        return [pid for pid, words in processes.living().items() if mine in words]
+
+
+def succeeded(result):
+    return result is not None and "error" not in result

@@ -1,0 +1,62 @@
+"""What goes wrong. Each is one step, which a thread repeats, and leaves things as it found them."""
+
+from tests.soak import processes
+
+HOUR, DAY = 3600, 86_400
+JUMPS = (30, HOUR, 2 * DAY, 40 * DAY, 400 * DAY)
+
+
+def kill_a_service(world, random):
+    machine = random.choice([machine for machine in world.machines if not machine.is_steady])
+    for pid in machine.services():
+        processes.kill(pid)
+        world.journal.count("services killed")
+
+
+def kill_a_command(world, random):
+    _kill_one(world, random, "command")
+
+
+def kill_an_mcp_server(world, random):
+    _kill_one(world, random, "MCP server")
+
+
+def _kill_one(world, random, kind):
+    running = [p for m in world.machines for p, its in m.running.copy().items() if its == kind]
+    if running:
+        random.choice(running).kill()
+        world.journal.count(f"{kind}s killed")
+
+
+def kill_the_relay(world, random):
+    world.relay.kill()
+    world.relay.wait()
+    world.journal.count("relays killed")
+    world.calm.wait(random.uniform(0, 6))
+    world.start_relay()
+
+
+def fill_a_disk(world, random):
+    disk = random.choice([*world.machines, world.server]).disk
+    disk.fill(leaving=random.choice((0, 0, 20_000, 300_000)))
+    world.journal.count("disks filled")
+    world.calm.wait(random.uniform(1, 12))
+    disk.free()
+
+
+def set_a_clock(world, random):
+    clock = random.choice([*world.machines, world.server]).clock
+    clock.set(random.choice((-1, 1)) * random.choice(JUMPS))
+    world.calm.wait(random.uniform(2, 15))
+    clock.set(0)
+    world.journal.count("clocks set and set back")
+
+
+EVERY_SECONDS = {
+    kill_a_service: 12,
+    kill_a_command: 4,
+    kill_an_mcp_server: 25,
+    kill_the_relay: 25,
+    fill_a_disk: 10,
+    set_a_clock: 3,
+}
