@@ -1,6 +1,5 @@
 """`lorelog extract` and `lorelog repair`."""
 
-import time
 from collections.abc import Sequence
 
 import click
@@ -17,7 +16,6 @@ from lorelog.extract import history, jobs, report
 from lorelog.extract.distiller import distil_sessions
 from lorelog.extract.jobs import Job
 from lorelog.extract.providers.choice import model_of
-from lorelog.extract.scheduler import Scheduler
 from lorelog.service import client
 from lorelog.sessions import catalogue
 from lorelog.times import SECOND
@@ -50,14 +48,20 @@ class JobView(msgspec.Struct, frozen=True, kw_only=True):
 
 @click.group()
 def extract() -> None:
-    """See and steer what a model reads. `provider` in the settings chooses one."""
+    """See and steer what a model reads. `provider` in the settings chooses one.
+
+    Example: lorelog extract jobs
+    """
 
 
 @extract.command("jobs")
 @click.option("--limit", type=scope.LIMIT, default=20, show_default=True, help="Of finished ones.")
 @invoked
 def list_jobs(cli: Invocation, limit: int) -> None:
-    """List the sessions that wait for a model, and the latest that it has read."""
+    """List the sessions that wait for a model, and the latest that it has read.
+
+    Example: lorelog extract jobs --limit 5
+    """
     views = [*(_waiting(cli, job) for job in jobs.queue(cli.store)), *_finished(cli, limit)]
 
     def remark(view: JobView) -> str:
@@ -145,13 +149,19 @@ def rerun(
 
 @click.group()
 def repair() -> None:
-    """Mend the queue of work for a model."""
+    """Mend the queue of work for a model.
+
+    Example: lorelog repair retry-jobs
+    """
 
 
 @repair.command()
 @invoked
 def reconcile(cli: Invocation) -> None:
-    """Read what hooks missed, free the jobs of processes that died, and queue every session."""
+    """Read what hooks missed, free the jobs of processes that died, and queue every session.
+
+    Example: lorelog repair reconcile
+    """
     read = intake.catch_up(cli.store, summarise=False)
     dropped, queue = jobs.forget_finished(cli.store), jobs.queue(cli.store)
     queued = [job.session.key for job in queue if job.standing == "active"]
@@ -171,25 +181,15 @@ def reconcile(cli: Invocation) -> None:
 @click.argument("ids", metavar="[JOB]...", nargs=-1)
 @invoked
 def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
-    """Try failed jobs again, and end a pause that failures caused."""
-    store, keys = cli.store, {session.key for id in ids for session in _named(cli, id)}
-    failed = (
-        job
-        for job in jobs.queue(store)
-        if job.standing in ("failed", "retrying") or job.attempts.code
-    )
-    chosen = [
-        job for job in failed if job.standing != "running" and (not ids or job.session.key in keys)
-    ]
-    jobs.retry(store, chosen)
-    if cli.settings.provider.is_model:
-        scheduler = Scheduler(
-            cli.paths, store.state, cli.settings, model_of(cli.settings.provider, cli.paths)
-        )
-        scheduler.change(lambda account: account.forgiven(time.time()))
+    """Try failed jobs again, and end a pause that failures caused.
+
+    Example: lorelog repair retry-jobs
+    """
+    named = {jobs.id_of(session.key) for id in ids for session in _named(cli, id)}
+    count = jobs.retry_failed(cli.store, named if ids else None)
     client.wake(cli.paths)
-    done = f"{counted(len(chosen), 'job')} will be tried again. {_RUNS_SOON}"
-    cli.emit({"retried": len(chosen)}, lambda _: say(done if chosen else "No job has failed."))
+    done = f"{counted(count, 'job')} will be tried again. {_RUNS_SOON}"
+    cli.emit({"retried": count}, lambda _: say(done if count else "No job has failed."))
 
 
 def _agree(

@@ -20,7 +20,10 @@ from lorelog.sync.teams import recover_teams, retire_kit
 
 @click.group()
 def identity() -> None:
-    """Your keys, which sync needs. Capture and recall do not."""
+    """Your keys, which sync needs. Capture and recall do not.
+
+    Example: lorelog identity init --name laptop
+    """
 
 
 @identity.command()
@@ -41,7 +44,7 @@ def init(
 
     Example: lorelog identity init --name laptop
     """
-    kit = kit or Path.home() / keys.KIT_NAME
+    kit = kit or Path.home() / founding.KIT_NAME
     passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
     made = founding.found(
         cli.store, keys.vault(cli), keys.new_device(name, key_store), kit, passphrase
@@ -51,15 +54,18 @@ def init(
         say(f"This device is now `{made.name}`. Nothing has left it.")
         say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
         say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
-        say(keys.KEEP_THE_KIT)
+        say(founding.KEEP_THE_KIT)
 
-    cli.emit(_view(made) | {"advice": keys.KEEP_THE_KIT}, render)
+    cli.emit(_view(made) | {"advice": founding.KEEP_THE_KIT}, render)
 
 
 @identity.command()
 @invoked
 def show(cli: Invocation) -> None:
-    """Show the public record. No key is unlocked."""
+    """Show the public record. No key is unlocked.
+
+    Example: lorelog identity show
+    """
     view = _view(record.require(cli.paths))
     cli.emit(
         view, lambda _: fields([(k.replace("_", " ").capitalize(), v) for k, v in view.items()])
@@ -71,7 +77,10 @@ def show(cli: Invocation) -> None:
 @keys.kit_passphrase_option
 @invoked
 def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -> None:
-    """Unlock this device's key, and check it against the pool."""
+    """Unlock this device's key, and check it against the pool.
+
+    Example: lorelog identity check --kit kit.txt
+    """
     with keys.unlocked(cli) as link:
         if kit:
             code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
@@ -88,7 +97,10 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
 @identity.command()
 @invoked
 def unlock(cli: Invocation) -> None:
-    """Hand this device's key to the service, which then syncs and stays up until it is stopped."""
+    """Hand this device's key to the service, which then syncs and stays up until it is stopped.
+
+    Example: lorelog identity unlock
+    """
     seed = keys.vault(cli).seed_of(record.require(cli.paths))
     client.start(cli.paths)
     client.unlock(cli.paths, seed)
@@ -126,7 +138,7 @@ def recover(
     device, pin = keys.new_device(name, key_store), keys.pin_in(certificate)
     newcomer = Newcomer(cli.store, keys.vault(cli), device, code, relay, pin)
     plan = f"This device will join the kit's identity, through {relay or code.relay}."
-    cli.confirm(f"{plan}\n{keys.luggage(cli)}", "Recover?", yes, default=True)
+    cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Recover?", yes, default=True)
     bar = ExitStack()
 
     def choose_lost(roster: Roster) -> Collection[bytes]:
@@ -202,7 +214,7 @@ def replace_kit(
 
     def render(_: object) -> None:
         if out:
-            say(f"Your new recovery kit is {out}.\n{keys.KEEP_THE_KIT}")
+            say(f"Your new recovery kit is {out}.\n{founding.KEEP_THE_KIT}")
         again = f"Keep the old kit, and later run: lorelog identity replace-kit --kit {kit}"
         say(again if failures else "The old kit opens nothing new.")
 
