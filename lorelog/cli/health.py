@@ -59,11 +59,13 @@ def doctor(cli: Invocation, report: bool) -> int:
 
     def render(_: object) -> None:
         say(", ".join(f"{name} {version}" for name, version in environment().items()))
+        width = max(len(check.name) for check in checks)
         for check in checks:
             verdict = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
-            click.echo(f"{verdict}  {check.name:<8}  {neutral(check.summary)}", color=cli.colour)
+            name = check.name.ljust(width)
+            click.echo(f"{verdict}  {name}  {neutral(check.summary)}", color=cli.colour)
             for line in filter(None, (check.detail, check.fix and f"Fix: {check.fix}")):
-                say(f"{'':16}{line}")
+                say(f"{'':4}  {'':{width}}  {line}")
 
     cli.emit({"ok": ok, "checks": checks, "environment": environment()}, render)
     return 0 if ok else 1

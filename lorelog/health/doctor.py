@@ -22,6 +22,7 @@ from lorelog.extract.filter import rulebook
 from lorelog.health import vectors
 from lorelog.health.agents import checks_of, is_connected, is_found
 from lorelog.health.check import Check as Check
+from lorelog.health.locks import check_locks
 from lorelog.health.models import check_provider
 from lorelog.health.options import check_retention, check_tracing
 from lorelog.knowledge import bases
@@ -48,6 +49,7 @@ def examine(paths: Paths) -> list[Check]:
         "settings": _settings,
         "filter": _filter,
         "data": _data,
+        "locks": check_locks,
         "ledger": _ledger,
         "index": _index,
         "search": _search,
