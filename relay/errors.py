@@ -13,6 +13,8 @@ class RelayError(LorelogError):
     """Also stands for the failures that no caller needs to tell apart."""
 
     status = 400
+    retry_after = 0
+    """The seconds for which the relay asked to be left alone."""
 
 
 class Unreachable(RelayError):

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 
 from lorelog.sync.pool_link import PoolLink
 from relay.client.sync import Removed
-from relay.errors import RateLimited
+from relay.errors import RelayError
 
 TICK_SECONDS = 0.1
 POLL_SECONDS = 45
@@ -66,7 +66,7 @@ class PoolSyncer(threading.Thread):
                     return True
                 checked = mark
         # Of any other failure, the next round says what is wrong, if it lasts.
-        if poll.done() and isinstance(error := poll.exception(), RateLimited):
+        if poll.done() and isinstance(error := poll.exception(), RelayError) and error.retry_after:
             raise error
         return True
 
@@ -80,7 +80,8 @@ class PoolSyncer(threading.Thread):
 def _seconds_to_rest(error: Exception, failures: int) -> float:
     if isinstance(error, Removed):  # Pairing or joining again replaces this thread.
         return float("inf")
-    return max(backoff(failures), getattr(error, "retry_after", 0))
+    asked = error.retry_after if isinstance(error, RelayError) else 0
+    return asked + backoff(failures)
 
 
 def backoff(failures: int) -> float:

@@ -86,10 +86,10 @@ def sync_until(
             failures = 0
         except RateLimited as error:
             time.sleep(min(error.retry_after, remaining))
-        except Unreachable:
+        except Unreachable as error:
             if (failures := failures + 1) > 5:
                 raise
-            time.sleep(failures)
+            time.sleep(min(max(failures, error.retry_after), remaining))
         except LorelogError as error:
             if error.code not in ("quota_full", "read_only"):  # Only our own events wait then.
                 raise

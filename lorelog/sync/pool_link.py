@@ -22,7 +22,7 @@ from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync
 from relay.client.transport import Transport
-from relay.errors import RateLimited, Untrusted
+from relay.errors import RelayError, Untrusted
 
 
 class _Moved(LorelogError):
@@ -149,10 +149,9 @@ class PoolLink(ABC):
         """Return when the pool has news, or after that long."""
         try:
             self.sync.poll(seconds)
-        except RateLimited:
-            raise
-        except LorelogError:
-            pass  # The round that follows reports it.
+        except LorelogError as error:  # The round that follows reports any other.
+            if isinstance(error, RelayError) and error.retry_after:
+                raise
 
     def first_batch(self) -> Sequence[SignedEntry]:
         """What a relay needs in order to take on the pool."""

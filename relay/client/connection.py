@@ -93,7 +93,10 @@ class Connection:
         except (aiohttp.ClientError, OSError) as error:
             raise self._explain(error) from error
         if response.status != 200:
-            raise self._refusal(response, content)
+            refusal = self._refusal(response, content)
+            if response.status == 503 and "Retry-After" in response.headers:
+                refusal.retry_after = _seconds(response.headers["Retry-After"])
+            raise refusal
         try:
             if response.content_type == wire.MSGPACK:
                 return msgspec.msgpack.decode(content, type=reply)

@@ -25,7 +25,7 @@ class Proxy(ThreadingHTTPServer):
         """How many of the next appends go through without an answer."""
         self.before_append = None
         self.hide_payloads = self.swallow_polls = self.hurry_polls = False
-        self.retry_after = None
+        self.retry_after, self.refusal = None, 429
         """If set, every request is refused as one too many, for that many seconds."""
         self.on_page = lambda entries: entries
 
@@ -47,7 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         proxy.sent.append((self.command, self.path, body))
         if proxy.retry_after:
-            self.send_response(429)
+            self.send_response(proxy.refusal)
             self.send_header("Retry-After", str(proxy.retry_after))
             self.end_headers()
             return

@@ -178,11 +178,13 @@ def test_the_wait_between_attempts_grows_to_a_limit():
     assert waits[0] < 1 < 30 < waits[-1] <= pool_syncer.LONGEST_BACKOFF
 
 
-@pytest.mark.parametrize("fault", ["hurry_polls", "retry_after", "removed"])
+@pytest.mark.parametrize("fault", ["hurry_polls", "retry_after", "unavailable", "removed"])
 def test_the_service_does_not_hammer_the_relay(house, laptop, desktop, fault):
     desktop.configure(key_passphrase_file=str(desktop.home / "passphrase"))
     if fault == "removed":
         laptop("device", "remove", "desktop", "--yes")
+    elif fault == "unavailable":
+        house.proxy.retry_after, house.proxy.refusal = 30, 503
     else:
         setattr(house.proxy, fault, 30)
     house.proxy.sent.clear()
@@ -194,7 +196,7 @@ def test_the_service_does_not_hammer_the_relay(house, laptop, desktop, fault):
     if fault == "hurry_polls":
         assert rate <= 6
     else:
-        assert len(house.proxy.sent) <= {"retry_after": 1, "removed": 2}[fault]
+        assert len(house.proxy.sent) <= (2 if fault == "removed" else 1)
 
 
 def test_a_waiting_invite_does_not_hammer_a_relay_that_answers_polls_at_once(house, laptop):
