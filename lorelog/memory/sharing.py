@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.event import DEVICE, PERSONAL, Draft, is_team, now
+from ledger.event import DEVICE, PERSONAL, Draft, is_team
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
 from lorelog.memory.bindings import binding_of
 from lorelog.memory.copies import copy_for, forebears_in
@@ -141,8 +141,9 @@ def _verdict(
     if wish.pool == pool:
         return "send" if by_person or not reviewed else "hold"
     # A session that is imported after the binding may have happened long before it.
+    # What is saved now comes after it, whatever the clocks say.
     is_covered = bool(
-        binding and memory.kind in binding.kinds and (draft.at or now()) >= binding.at
+        binding and memory.kind in binding.kinds and (draft.at is None or draft.at >= binding.at)
     )
     was_held = any(pool in pools.offered_to(store.index, old) for old in memory.supersedes)
     if not (is_covered or corrects or was_held):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.ageing import distil, prune
+from tests.support.ageing import days_ago, distil, prune
 from tests.support.mcp import McpClient
 from tests.support.teams import meet
 from tests.support.terminal import converse
@@ -39,6 +39,13 @@ def test_publishing_all_leaves_out_the_private_the_global_and_summaries(ana):
         shown = ana("pool", "publish", "--all", "--dry-run", *options)["memories"]
         assert [memory["id"] for memory in shown] == [id]
     assert ana("pool", "list")["pools"][0]["memories"] == 0
+
+
+def test_a_binding_covers_what_is_saved_after_the_clock_was_set_back(ana):
+    ana("pool", "bind", "--yes")
+    with days_ago(2):
+        ana.save("A lesson")
+    assert ana("pool", "list")["pools"][0]["memories"] == 1
 
 
 def test_a_binding_shares_its_kinds_until_it_ends(ana, ben):
