@@ -52,13 +52,16 @@ class Answer(msgspec.Struct, frozen=True):
     text: str = ""
     remember: Callable[[State], None] = lambda state: None
     """Records what was served. It runs after the hook has its answer."""
+    take_back: Callable[[], "Answer"] = lambda: Answer()
+    """For when the hook has gone: all of it is due again. Returns what is left to record."""
 
     def followed_by(self, other: "Answer") -> "Answer":
         def remember(state: State) -> None:
             self.remember(state)
             other.remember(state)
 
-        return Answer("\n\n".join(filter(None, (self.text, other.text))), remember)
+        text = "\n\n".join(filter(None, (self.text, other.text)))
+        return Answer(text, remember, lambda: self.take_back().followed_by(other.take_back()))
 
 
 class Answers:
@@ -121,18 +124,27 @@ class Answers:
                 given = Injection()
         else:
             given = self._frame(site, settings, seen)
-        seen.update(given.memories)
+        new = set(given.memories) - seen
+        seen.update(new)
         expected = self._recent_offshoots(site) if call.event == "SessionStart" else []
 
-        def remember(state: State) -> None:
-            handoffs.note_delivered(state, handed)
+        def begin(state: State) -> None:
             self.branches.catch_up(expected)
             if afresh:
                 served.reset(state, recipient)
+
+        def take_back() -> Answer:
+            seen.difference_update(new)
+            self._courier.take_back(handed)
+            return Answer("", begin)
+
+        def remember(state: State) -> None:
+            handoffs.note_delivered(state, handed)
+            begin(state)
             if given.memories:
                 served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
 
-        return Answer("\n".join(filter(None, [*handed.values(), given.text])), remember)
+        return Answer("\n".join(filter(None, [*handed.values(), given.text])), remember, take_back)
 
     def about_tool(
         self, call: HookCall, question: Search | Signature, settings: Settings, deadline: float
@@ -154,10 +166,17 @@ class Answers:
             via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
         if not given.memories or time.monotonic() > deadline:
             return Answer()
-        seen.update(served.marks_of(given.memories, via))
-        return Answer(
-            given.text, lambda state: served.record(state, recipient, given.memories, via)
-        )
+        new = served.marks_of(given.memories, via) - seen
+        seen.update(new)
+
+        def take_back() -> Answer:
+            seen.difference_update(new)
+            return Answer()
+
+        def remember(state: State) -> None:
+            served.record(state, recipient, given.memories, via)
+
+        return Answer(given.text, remember, take_back)
 
     def _open_site(self, call: HookCall, settings: Settings) -> Site | None:
         """None where nothing may be recalled."""

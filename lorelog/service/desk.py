@@ -74,7 +74,9 @@ class Desk:
         reply: Callable[[bytes], None],
         hold: Callable[[int], None] = lambda seconds: None,
     ) -> None:
-        """`hold` asks the hook to wait that many seconds longer."""
+        """`reply` raises an OSError if the hook has gone. `hold` asks it to wait that many seconds
+        longer.
+        """
         if call.agent not in AGENTS:
             reply(b"")
             return
@@ -102,7 +104,7 @@ class Desk:
             elif call.event in TOOL_EVENTS:
                 answer = self._about_tool(call, self._settings_with(variables))
         finally:
-            reply(injecting(call, answer.text, self._warning(call)))
+            answer = self._deliver(call, answer, reply)
             seconds = time.monotonic() - began
             self._answers.branches.catch_up()
             try:
@@ -113,8 +115,19 @@ class Desk:
                         tokens = sum(map(tokens_in, answer.text.splitlines()))
                         usage.record(self._books, call.event, seconds, tokens)
             except LorelogError:
+                self._worker.keep_in_mind(transcripts)
                 spool.leave(self._paths.spool, call)
                 raise
+
+    def _deliver(self, call: HookCall, answer: Answer, reply: Callable[[bytes], None]) -> Answer:
+        """What the agent was given. Nothing else may count as served."""
+        output = injecting(call, answer.text, self._warning(call))
+        try:
+            reply(output)
+        except OSError:
+            with self._answering:
+                return answer.take_back()
+        return answer
 
     def _settings_with(self, variables: dict[str, str]) -> Settings:
         settings = self._settings.read()[0]

@@ -176,9 +176,8 @@ class _Service:
 
     def _serve(self, connection: socket.socket) -> None:
         def reply(answer: bytes) -> None:
-            with suppress(OSError):
+            with connection:
                 connection.sendall(b"+" + answer)
-            connection.close()
 
         def hold(seconds: int) -> None:
             connection.sendall(b"~" + bytes([seconds]))
@@ -194,6 +193,8 @@ class _Service:
                     self._desk.handle(*parse_request(request), reply, hold)
                 else:
                     reply(self._control(request))
+        except ConnectionError:
+            pass  # Whoever asked has stopped waiting.
         except Exception as error:  # noqa: BLE001 - one request must not end the service
             faults.log_failure("a request", error)
 

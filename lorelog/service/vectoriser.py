@@ -57,8 +57,7 @@ class Vectoriser(threading.Thread):
         """Waits only for a model that is being read from the disk."""
         with self._changed:
             self._changed.wait_for(lambda: not self._loading, patience)
-            loaded = self._loaded
-        return loaded[1] if loaded and loaded[0].has_the_model_of(settings) else None
+        return self._still_loaded(settings)
 
     def giving_way(self) -> AbstractContextManager[None]:
         """A prompt needs two cores, so embedding in the background stops for the block."""
@@ -99,23 +98,29 @@ class Vectoriser(threading.Thread):
         delay = _FIRST_RETRY_SECONDS
         while not self._stopping:
             chosen, problem = self._settings.read()
-            settings, rest = chosen.recall_search, _LOOK_SECONDS
+            settings, rest, kept = chosen.recall_search, _LOOK_SECONDS, None
             try:
                 if not settings.provider:
                     self._reporter.report(None)
                 elif not problem:  # A file that does not load may be one that wants no model.
-                    self._work(settings, self._open(settings))
+                    self._work(settings, self._still_loaded(settings) or self._open(settings))
                 delay = _FIRST_RETRY_SECONDS
             except Exception as error:  # noqa: BLE001 - full-text search goes on, and this retries
                 self._reporter.report(error)
+                # A full disk is no fault of the model's, and prompts can go on using it.
+                kept = self._loaded if explained(error).code == "disk_full" else None
                 rest, delay = delay, min(2 * delay, _LAST_RETRY_SECONDS)
                 if explained(error).code == "model_download_failed":
                     rest = _DOWNLOAD_RETRY_SECONDS
-            self._announce(None)
+            self._announce(kept)
             self._rest(rest, settings)
 
     def _chosen(self) -> RecallSearch:
         return self._settings.read()[0].recall_search
+
+    def _still_loaded(self, settings: RecallSearch) -> Model | None:
+        loaded = self._loaded
+        return loaded[1] if loaded and loaded[0].has_the_model_of(settings) else None
 
     def _open(self, settings: RecallSearch) -> Model:
         if not settings.server:

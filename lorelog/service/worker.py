@@ -11,7 +11,7 @@ from ledger.errors import LorelogError
 from ledger.event import now
 from lorelog import faults
 from lorelog.agents.hook_call import HookCall
-from lorelog.capture import intake, spool
+from lorelog.capture import cursors, intake, spool
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.tally import Tally
@@ -50,7 +50,7 @@ class Job(msgspec.Struct):
 
 
 class Worker(threading.Thread):
-    """Nothing queued here is the only record of any work, so it may be dropped at any time."""
+    """Its queue may be dropped at any time. Only `keep_in_mind` holds what no file does."""
 
     def __init__(
         self, paths: Paths, settings: LiveSettings, on_captures: Callable[[], None] = lambda: None
@@ -60,6 +60,7 @@ class Worker(threading.Thread):
         self._on_captures = on_captures
         self._changed = threading.Condition()
         self._jobs: dict[str, Job] = {}
+        self._unfollowed: set[Transcript] = set()
         self._last_read: dict[str, tuple[int, int]] = {}
         self._next_round = 0.0
         self._stopping = False
@@ -74,7 +75,7 @@ class Worker(threading.Thread):
 
     @property
     def is_idle(self) -> bool:
-        return not (self._jobs or self._working)
+        return not (self._jobs or self._working or self._unfollowed)
 
     def ring(self, call: HookCall, transcripts: list[Transcript]) -> None:
         rung = time.monotonic()
@@ -86,6 +87,13 @@ class Worker(threading.Thread):
                 job.ended = call.event == "SessionEnd" or (job.ended and delays[0] > 0)
             if delays[0] == 0 and transcripts:
                 self._urgent_until = rung + _URGENT_SECONDS
+            self._changed.notify_all()
+
+    def keep_in_mind(self, transcripts: list[Transcript]) -> None:
+        """These could not be noted, as on a full disk. Each round tries again."""
+        with self._changed:
+            self._unfollowed.update(transcripts)
+            self._next_round = min(self._next_round, time.monotonic() + RETRY_SECONDS)
             self._changed.notify_all()
 
     def hurry(self) -> None:
@@ -172,6 +180,11 @@ class Worker(threading.Thread):
     def _round(self, jobs: list[Job]) -> None:
         """Finds whatever no hook announced, or a crash interrupted."""
         with Store(self._paths, self._settings.read()[0]) as store:
+            with self._changed:
+                unfollowed = set(self._unfollowed)
+            cursors.follow(store.state, unfollowed)
+            with self._changed:
+                self._unfollowed -= unfollowed
             store.index.refresh()
             calls = intake.follow_spooled(store)
         ended = [call for call in calls if call.event == "SessionEnd"]

@@ -49,6 +49,10 @@ class Courier:
         self._taken.update(due)
         return due
 
+    def take_back(self, events: Iterable[bytes]) -> None:
+        """They did not arrive."""
+        self._taken.difference_update(events)
+
 
 def fit(*texts: str) -> bool:
     """Whether one prompt can carry them all."""

@@ -1,6 +1,7 @@
 """What must hold afterwards. Each check yields a sentence for each thing that does not."""
 
 import re
+import time
 from collections import Counter, defaultdict
 from statistics import median
 
@@ -105,6 +106,9 @@ def errors(world):
 
 
 def leftovers(world):
+    deadline = time.monotonic() + 10  # A service frees its lock a moment before it has gone.
+    while processes.living() and time.monotonic() < deadline:
+        time.sleep(0.1)
     yield from processes.living().values()
 
 

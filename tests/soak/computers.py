@@ -6,12 +6,12 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+from lorelog.agents.setup.hooks import TIMEOUT_SECONDS
 from lorelog.config.paths import Paths
 from tests.soak import processes
 from tests.soak.hardware import Clock, Disk
 from tests.support.devices import Device
 
-HOOK_SECONDS = 3.0  # The shortest that an agent waits for any hook.
 COMMAND_SECONDS = 150
 FORESEEN = {"disk_full", "erasure_incomplete", "relay_down", "relay_unavailable", "database_down"}
 HOOK_FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
@@ -76,9 +76,9 @@ class Computer(Device):
         settings = json.loads((self.home / HOOK_FILES[transcript.AGENT]).read_text())
         if event not in settings["hooks"]:
             return
-        began = time.monotonic()
+        (handler,), began = settings["hooks"][event][0]["hooks"], time.monotonic()
         done = subprocess.run(
-            settings["hooks"][event][0]["hooks"][0]["command"],
+            handler["command"],
             shell=True,
             input=self.payload(event, transcript, **fields),
             capture_output=True,
@@ -89,7 +89,8 @@ class Computer(Device):
         answer = json.loads(done.stdout or "{}")
         specific = answer.get("hookSpecificOutput", {})
         blocks = {"decision", "continue", "permissionDecision"} & {*answer, *specific}
-        if done.returncode or done.stderr or blocks or seconds > HOOK_SECONDS:
+        is_late = seconds > min(handler["timeout"], TIMEOUT_SECONDS)  # A planner would get longer.
+        if done.returncode or done.stderr or blocks or is_late:
             how = f"exit {done.returncode} in {seconds:.1f} s, {done.stderr + done.stdout!r:.200}"
             self.journal.fault("hooks", f"{self.name}: {event}: {how}")
         if event == "UserPromptSubmit" and "[mem_" in specific.get("additionalContext", ""):
