@@ -12,7 +12,7 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: promise keepsake
+.PHONY: reference promise keepsake
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -43,6 +43,9 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.manual.reference
 
 promise: $(INSTALLED)
 	$(BIN)/python -m tests.release

@@ -1,4 +1,4 @@
-"""The settings and their defaults. `docs/settings.md` describes each."""
+"""The settings and their defaults. `docs/reference/settings.md` describes each."""
 
 import re
 from typing import Annotated, Literal

@@ -34,10 +34,11 @@ def commands(group=lorelog, path=()):
     found, context = {}, click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
-        if is_group := isinstance(command, click.Group):
-            found |= commands(command, (*path, name))
+        is_group = isinstance(command, click.Group)
         if not is_group or command.invoke_without_command:
             found[" ".join((*path, name))] = command
+        if is_group:
+            found |= commands(command, (*path, name))
     return found
 
 
