@@ -11,8 +11,8 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench soak eval eval-extraction eval-knowledge agents browser
-.PHONY: promise keepsake
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
+.PHONY: reference promise keepsake soak
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -46,6 +46,9 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.manual.reference
 
 promise: $(INSTALLED)
 	$(BIN)/python -m tests.release

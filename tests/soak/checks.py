@@ -73,7 +73,14 @@ def erasure(world, held):
                     yield f"{machine.name}: {secret} is in {files}"
 
 
-EVENTUALLY = (turns, saves, convergence, erasure)
+def vectors(world, held):
+    for machine in world.machines:
+        search = machine.must("status")["search"]
+        if not 0 < search["made"] == search["wanted"]:
+            yield f"{machine.name} has {search['made']} of {search['wanted']}"
+
+
+EVENTUALLY = (turns, saves, convergence, erasure, vectors)
 """The services must bring these about by themselves."""
 
 

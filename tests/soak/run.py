@@ -22,7 +22,7 @@ WORK_EVERY_SECONDS = (
     (work.erase_a_secret, 25),
 )
 CHECKS = (
-    *("turns", "saves", "convergence", "erasure", "soundness", "health"),
+    *("turns", "saves", "convergence", "erasure", "vectors", "soundness", "health"),
     *("hooks", "errors", "leftovers", "flatness"),
 )
 
