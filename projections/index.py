@@ -28,7 +28,7 @@ from projections import (
     tallies,
 )
 
-VERSION = 11
+VERSION = 12
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (

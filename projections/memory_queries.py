@@ -235,13 +235,6 @@ def count_rows(index: Index, through: int = 1 << 62) -> int:
     return int(index.value(sql, (through,)))
 
 
-def count_by_place(index: Index) -> list[tuple[str, bytes, int]]:
-    """How many current memories of our own each project has in each scope."""
-    sql = """SELECT project, scope, count(*) FROM memories
-             WHERE state = 'current' AND NOT in_team GROUP BY 1, 2"""
-    return [(project, scope, count) for project, scope, count in index.rows(sql)]
-
-
 def search(
     index: Index, expression: str, only: Filter, limit: int, offset: int = 0
 ) -> list[tuple[Memory, float]]:

@@ -21,17 +21,24 @@ def _adding(row: str, change: int) -> str:
     return f"""
     INSERT INTO totals VALUES ({row}.project, {row}.kind, {row}.state, {change})
     ON CONFLICT DO UPDATE SET memories = memories + excluded.memories;
+    INSERT INTO places SELECT {row}.project, {row}.scope, {change}
+    WHERE {row}.state = 'current' AND NOT {row}.in_team
+    ON CONFLICT DO UPDATE SET memories = memories + excluded.memories;
     INSERT INTO days SELECT {row}.at / {_DAY}, {row}.kind, {change} WHERE {row}.state != 'shadowed'
     ON CONFLICT DO UPDATE SET memories = memories + excluded.memories;"""
 
 
 _TIDY = f"""
     DELETE FROM totals WHERE project = old.project AND memories = 0;
+    DELETE FROM places WHERE project = old.project AND memories = 0;
     DELETE FROM days WHERE day = old.at / {_DAY} AND memories = 0;"""
 
 SCHEMA = f"""
 CREATE TABLE totals (
     project TEXT, kind TEXT, state TEXT, memories INTEGER, PRIMARY KEY (project, kind, state)
+) WITHOUT ROWID;
+CREATE TABLE places (
+    project TEXT, scope BLOB, memories INTEGER, PRIMARY KEY (project, scope)
 ) WITHOUT ROWID;
 CREATE TABLE days (day INTEGER, kind TEXT, memories INTEGER, PRIMARY KEY (day, kind)) WITHOUT ROWID;
 CREATE TRIGGER tally_saved AFTER INSERT ON memories BEGIN {_adding("new", 1)} END;
@@ -60,6 +67,11 @@ def by_kind(index: "Index", projects: Sequence[str] | None, states: Sequence[str
         if state in states and (projects is None or project in projects):
             found[kind] += count
     return found
+
+
+def by_place(index: "Index") -> list[tuple[str, bytes, int]]:
+    """How many current memories of our own each project has in each scope."""
+    return [(project, scope, count) for project, scope, count in index.rows("SELECT * FROM places")]
 
 
 def by_day(index: "Index", first_day: int) -> list[tuple[int, str, int]]:

@@ -18,7 +18,7 @@ from lorelog.store import Store
 from lorelog.sync import memberships, record
 from lorelog.sync.local import Local, held_projects
 from lorelog.sync.record import Identity
-from projections import memory_queries, pools
+from projections import pools, tallies
 from projections.index import unknown_events
 from projections.pools import Membership
 from relay.client.chain import Chain
@@ -203,7 +203,7 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
 
 def luggage_of(store: Store) -> Luggage:
     held, counts = held_projects(store), Counter[str]()
-    for project, scope, count in memory_queries.count_by_place(store.index):
+    for project, scope, count in tallies.by_place(store.index):
         counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
     return Luggage(counts["own"], counts["local"], counts["device"])
 

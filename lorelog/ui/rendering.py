@@ -78,8 +78,9 @@ def excerpt(text: str, words: Sequence[str], length: int = 280) -> Markup:
     best = max(found, key=variety).start() if found else 0
     start = text.rfind(" ", max(0, best - length // 2), max(0, best - length // 4)) + 1
     start = start if best - start <= length // 2 else best
-    shown = text[start : start + length]
-    return _marked("…" * bool(start) + shown + "…" * (start + length < len(text)), words)
+    end = max(text.rfind(" ", start, start + length + 1), start + length - 30)
+    shown = text[start:] if len(text) <= start + length else f"{text[start:end]}…"
+    return _marked("…" * bool(start) + shown, words)
 
 
 def _finder(words: Sequence[str]) -> re.Pattern[str]:

@@ -28,6 +28,8 @@ def test_running_counts_and_the_latest_equal_a_full_reading(machine):
             assert (
                 memory_queries.latest(store.index, Filter(states=(state,)), 5, 1) == matching[1:6]
             )
+        places = {(project, scope): n for project, scope, n in tallies.by_place(store.index)}
+        assert places == Counter((m.project, m.scope) for m in every if m.state == "current")
         by_day = {(day, kind): count for day, kind, count in tallies.by_day(store.index, 0)}
         assert by_day == Counter((memory.at // DAY, memory.kind) for memory in every)
     machine.assert_sound()

@@ -2,7 +2,6 @@ import threading
 import time
 from contextlib import closing
 
-import pytest
 from playwright.sync_api import expect
 
 from lorelog import faults
@@ -12,17 +11,9 @@ from lorelog.recall.vectorising import BATCH
 from projections import session_queries
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import eventually
-from tests.support.providers import ModelServer, memory, reply, talk, waiting
+from tests.support.providers import memory, reply, talk, waiting
 from tests.support.site import MARKUP, Caller, sign_in_link
 from tests.support.transcripts import Claude
-
-
-@pytest.fixture
-def model(machine):
-    server = ModelServer().start()
-    server.choose_on(machine)
-    yield server
-    server.stop()
 
 
 def give_up_on_all(machine, message):

@@ -10,7 +10,7 @@ from lorelog.memory.consolidation.finished import is_finished
 from lorelog.memory.consolidation.groups import audience_of, is_a_persons
 from lorelog.memory.likeness import gist_of, likeness, neighbours, repeats, small_words
 from lorelog.store import Store
-from projections import memory_queries, projects
+from projections import memory_queries, projects, tallies
 from projections.memory_queries import Filter, Memory
 
 _NEARLY_THE_SAME = 0.8
@@ -46,11 +46,7 @@ def plan(
 
 def _projects(store: Store, within: tuple[str, ...] | None) -> list[tuple[str, ...]]:
     """The IDs that each goes by."""
-    ids = (
-        [id for id, _, _ in memory_queries.count_by_place(store.index)]
-        if within is None
-        else within
-    )
+    ids = [id for id, _, _ in tallies.by_place(store.index)] if within is None else within
     found = ((projects.get(store.index, id), id) for id in ids)
     return sorted({tuple(sorted(project.members)) if project else (id,) for project, id in found})
 
