@@ -12,7 +12,7 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: promise keepsake
+.PHONY: reference promise keepsake soak
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -33,6 +33,9 @@ format: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.soak $(if $(DURATION),--seconds $(DURATION)) $(if $(SEED),--seed $(SEED))
+
 eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
 
@@ -43,6 +46,9 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.manual.reference
 
 promise: $(INSTALLED)
 	$(BIN)/python -m tests.release
