@@ -188,14 +188,16 @@ def _lines(planned: Sequence[Change]) -> Iterator[str]:
     for verb in _DONE:
         changes = [change for change in planned if change.verb == verb]
         shown = changes[:_MOST_LISTED] if verb in ("fold", "archive") else changes
-        yield from [f"{verb.capitalize()}:"] * bool(changes)
+        if changes:
+            yield f"{verb.capitalize()}:"
         for change in shown:
             yield from (f"  {memory.id}  {memory.title[:100]}" for memory in change.memories)
             if change.kept:
                 yield f"    keeping {change.kept.id}  {change.kept.title[:100]}"
             text = f"{change.title}\n{change.body}".strip()
             yield from (f"    | {line}" for line in text.splitlines())
-        yield from [f"  and {len(changes) - len(shown):,} more"] * (len(shown) < len(changes))
+        if len(shown) < len(changes):
+            yield f"  … and {len(changes) - len(shown):,} more"
 
 
 def _tally(counts: dict[str, int]) -> str:
@@ -221,10 +223,12 @@ def _undo(cli: Invocation, name: str, *, dry_run: bool) -> int:
 
 def _list_runs(cli: Invocation) -> int:
     found = [record for record in reversed(runs.records(cli.store)) if record.changes]
-    rows = [
-        (r.id, times.shown(r.time, clock=True), r.by, _tally(r.counts) + " (undone)" * r.undone)
-        for r in found
-    ]
+    rows = []
+    for run in found:
+        undone = " (undone)" if run.undone else ""
+        rows.append(
+            (run.id, times.shown(run.time, clock=True), run.by, _tally(run.counts) + undone)
+        )
     views = [
         {"id": r.id, "time": r.time, "by": r.by, "counts": r.counts, "undone": r.undone}
         for r in found

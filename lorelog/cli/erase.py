@@ -14,7 +14,7 @@ from lorelog.capture import banned, intake
 from lorelog.capture.protocols import forwarding
 from lorelog.cli import erasing, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say
+from lorelog.cli.output import counted, listed, note, say
 from lorelog.memory import erasure, notices
 from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
 from lorelog.recall.pools import label_of
@@ -23,8 +23,6 @@ from lorelog.store import Store
 from lorelog.sync.reach import OUT_OF_REACH, other_devices, sentences
 from lorelog.sync.status import DeviceView
 from projections import memory_queries
-
-_MOST_LISTED = 15
 
 
 @click.command()
@@ -164,13 +162,8 @@ def _text(cli: Invocation, file: Path | None) -> str:
 def _describe(store: Store, doomed: Plan, files: Sequence[str]) -> str:
     parts = [_describe_events(store, doomed)] if doomed.positions else []
     if files:
-        parts.append(f"Knowledge bases lose the lines that hold it in these files:{_listed(files)}")
+        parts.append(f"Knowledge bases lose the lines that hold it in these files:{listed(files)}")
     return "\n".join(parts) or "Nothing matches."
-
-
-def _listed(files: Sequence[str]) -> str:
-    shown = [*files[:_MOST_LISTED], *["…"] * (len(files) > _MOST_LISTED)]
-    return "".join(f"\n  {file}" for file in shown)
 
 
 def _describe_events(store: Store, doomed: Plan) -> str:
@@ -184,21 +177,22 @@ def _describe_events(store: Store, doomed: Plan) -> str:
     for pool, events in doomed.travelled.items():
         if is_team(pool):
             lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
-    # Titles are shown only on a terminal, since an agent's transcript would keep them.
-    for id in doomed.memories[:_MOST_LISTED]:
-        memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
-        lines.append(f"  {id}  {memory.title[:80] if memory else ''}".rstrip())
-    lines += [f"  session {id}" for id in doomed.sessions[:_MOST_LISTED]]
-    if max(len(doomed.memories), len(doomed.sessions)) > _MOST_LISTED:
-        lines.append("  …")
-    return "\n".join(lines)
+    named = [_name_of(store, id) for id in doomed.memories]
+    sessions = [f"session {id}" for id in doomed.sessions]
+    return "\n".join(lines) + listed(named) + listed(sessions)
+
+
+def _name_of(store: Store, id: str) -> str:
+    """Titles are shown only on a terminal, since an agent's transcript would keep them."""
+    memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
+    return f"{id}  {memory.title[:80]}" if memory else id
 
 
 def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
     if outcome.memories and not (outcome.sessions or by_text):
         yield "Earlier versions, and the sessions that memories came from, are still stored."
     if outcome.files:
-        yield f"It is out of the knowledge bases, and still in these files:{_listed(outcome.files)}"
+        yield f"It is out of the knowledge bases, and still in these files:{listed(outcome.files)}"
     yield OUT_OF_REACH
 
 

@@ -72,6 +72,14 @@ def fields(pairs: Sequence[tuple[str, object]]) -> None:
         say(f"{name:<{width}}  {value}")
 
 
+def listed(lines: Sequence[str], most: int = 15) -> str:
+    """The first few, each indented on a new line, to follow a colon."""
+    shown = list(lines[:most])
+    if len(lines) > most:
+        shown.append(f"… and {len(lines) - most:,} more")
+    return "".join(f"\n  {line}" for line in shown)
+
+
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column takes the room that the others leave, so IDs are never cut."""
     cells = [[neutral(" ".join(str(cell).split())) for cell in row] for row in rows]

@@ -9,7 +9,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, MemorySaved
 from lorelog.cli import erasing, scope, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say
+from lorelog.cli.output import counted, listed, note, say
 from lorelog.memory import bindings, erasure, publishing
 from lorelog.memory.copies import facts_of
 from lorelog.memory.erasure_plan import Target
@@ -23,7 +23,6 @@ from projections import memory_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
 
-_MOST_LISTED = 15
 _ALL_BUT_SUMMARIES = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
 
 memories_argument = click.argument("ids", metavar="[MEMORY]...", nargs=-1)
@@ -324,5 +323,4 @@ def _in_full(copy: MemorySaved) -> str:
 
 
 def _listed(memories: Sequence[Memory]) -> str:
-    lines = [f"\n  {memory.id}  {memory.title[:80]}" for memory in memories[:_MOST_LISTED]]
-    return "".join(lines) + "\n  …" * (len(memories) > _MOST_LISTED)
+    return listed([f"{memory.id}  {memory.title[:80]}" for memory in memories])

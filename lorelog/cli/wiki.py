@@ -8,7 +8,7 @@ import click
 from lorelog import times
 from lorelog.cli import importers, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, say
+from lorelog.cli.output import counted, listed, note, say
 from lorelog.importers.placing import mapping
 from lorelog.importers.running import Options
 from lorelog.wiki.importing import Findings, MarkdownImport
@@ -81,9 +81,9 @@ def _print_findings(found: Findings) -> None:
 
 def _section(heading: str, lines: Sequence[str]) -> None:
     if lines:
-        more = len(lines) - _MOST_LISTED
-        rest = [f"… and {more:,} more, which --json lists"] * (more > 0)
-        say("\n  ".join([f"{heading}:", *lines[:_MOST_LISTED], *rest]))
+        say(f"{heading}:{listed(lines, _MOST_LISTED)}")
+    if len(lines) > _MOST_LISTED:
+        note("--json lists them all.")
 
 
 def _at(path: str, line: int) -> str:
