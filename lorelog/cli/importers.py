@@ -118,7 +118,7 @@ def list_imports(cli: Invocation) -> None:
             times.shown(run.time, clock=True),
             run.memories,
             run.prompts,
-            run.source + ", undone" * run.undone,
+            f"{run.source}, undone" if run.undone else run.source,
         )
         for run in found
     ]
@@ -194,7 +194,9 @@ def print_report(report: Report) -> None:
         )
         print_skips(prompts)
     if report.projects:
-        rows = [(p.memories, p.name + " (no folder)" * bool(p.unplaced)) for p in report.projects]
+        rows = [
+            (p.memories, f"{p.name} (no folder)" if p.unplaced else p.name) for p in report.projects
+        ]
         table(("Memories", "Project"), rows[:_MOST_LISTED])
     if unplaced := next((p for p in report.projects if p.unplaced), None):
         remedy = (

@@ -88,7 +88,7 @@ def log(cli: Invocation, limit: int, kind: str) -> None:
             e.id[:16],
             times.shown(e.time, clock=True),
             e.scope,
-            e.kind + " (erased)" * e.erased,
+            f"{e.kind} (erased)" if e.erased else e.kind,
         )
         for e in events
     ]

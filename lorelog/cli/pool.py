@@ -71,9 +71,9 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool) ->
         note(
             "  lorelog member invite --out code.txt  lets someone in\n"
             "  lorelog pool bind                     shares what this project teaches from now on"
-            + "\n  lorelog pool inject                   gives the team's memories to your agents"
-            * (not inject)
         )
+        if not inject:
+            note("  lorelog pool inject                   gives the team's memories to your agents")
 
     view = _view(cli, memberships.team_of(cli.store, team.membership))
     cli.emit(msgspec.structs.replace(view, injected=inject), render)
@@ -92,7 +92,7 @@ def list_pools(cli: Invocation, left_too: bool) -> None:
 
     def row(view: PoolView) -> tuple[object, ...]:
         standing = view.role if view.standing == "member" else view.standing.replace("_", " ")
-        bound = (project.name + " (reviewed)" * project.review for project in view.projects)
+        bound = (f"{p.name} (reviewed)" if p.review else p.name for p in view.projects)
         counts = (view.members, f"{view.memories:,}", "yes" if view.injected else "no")
         return view.id[:12], view.name or "(not named yet)", standing, *counts, ", ".join(bound)
 

@@ -90,7 +90,9 @@ def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
         message = f"{site.project.name} is bound to another pool, {other}."
         raise LorelogError("not_bound", message, "Nothing was changed.")
     bindings.unbind(cli.store, site.project)
-    done = f"New memories of {site.project.name} stay yours." + " They did already." * (not binding)
+    done = f"New memories of {site.project.name} stay yours."
+    if not binding:
+        done += " They did already."
     result = {"project": site.project.id, "unbound": binding.pool.hex() if binding else None}
     cli.emit(result, lambda _: say(done))
 
@@ -172,24 +174,17 @@ def review(
     asks = cli.can_ask and not (approve or decline or yes or cli.as_json)
     if asks and waiting:
         memberships.require_writer(cli.store, team)
-    for memory in waiting if asks else ():
-        note(f"\n{_in_full(copies[memory])}")
-        answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
-        question = "Share it? yes, no or later"
-        answer = click.prompt(question, "later", type=answers, show_choices=False, err=True)[0]
-        if answer == "y":
-            publishing.share(cli.store, [copies[memory]], id)
-            approved.append(memory)
-        elif answer == "n":
-            publishing.decline(cli.store, [memory], id)
-            declined.append(memory)
+        approved, declined = _ask_about_each(cli, copies, id)
     left = [copies[memory] for memory in waiting if memory not in (*approved, *declined)]
+    awaiting = f"Awaiting approval: {len(left):,}."
 
     def render(_: object) -> None:
-        for copy in () if asks or approved or declined else left:
-            say(f"{_in_full(copy)}\n")
-        decided = f"Shared {len(approved):,} and kept {len(declined):,}. "
-        say(f"{decided * bool(approved or declined)}Awaiting approval: {len(left):,}.")
+        if approved or declined:
+            say(f"Shared {len(approved):,} and kept {len(declined):,}. {awaiting}")
+        elif asks:
+            say(awaiting)
+        else:
+            say("\n\n".join([*map(_in_full, left), awaiting]))
 
     ids = {"approved": [m.id for m in approved], "declined": [m.id for m in declined]}
     cli.emit(ids | {"memories": left}, render)
@@ -273,6 +268,25 @@ def _among(
             message = f"{memory.id} does not await approval."
             raise LorelogError("not_found", message, "Nothing was changed.")
     return named
+
+
+def _ask_about_each(
+    cli: Invocation, copies: dict[Memory, MemorySaved], pool: bytes
+) -> tuple[list[Memory], list[Memory]]:
+    """Each answer is acted on at once. Returns those approved, and those declined."""
+    approved, declined = [], []
+    answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
+    question = "Share it? yes, no or later"
+    for memory, copy in copies.items():
+        note(f"\n{_in_full(copy)}")
+        answer = click.prompt(question, "later", type=answers, show_choices=False, err=True)[0]
+        if answer == "y":
+            publishing.share(cli.store, [copy], pool)
+            approved.append(memory)
+        elif answer == "n":
+            publishing.decline(cli.store, [memory], pool)
+            declined.append(memory)
+    return approved, declined
 
 
 def _publish_to_devices(cli: Invocation, chosen: list[Memory], *, dry_run: bool, yes: bool) -> None:

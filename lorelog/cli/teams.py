@@ -77,6 +77,7 @@ def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool)
 
 def pending(cli: Invocation, failures: Mapping[bytes, LorelogError]) -> list[dict[str, object]]:
     """Name the pools that a change has not reached, on stderr and for JSON."""
-    for pool, error in failures.items() if not cli.as_json else ():
-        note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
+    if not cli.as_json:
+        for pool, error in failures.items():
+            note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
     return [{"pool": pool.hex(), "error": error.as_json()} for pool, error in failures.items()]

@@ -39,10 +39,10 @@ def require_publishable(memory: Memory, held: set[str]) -> None:
 
 def publish(store: Store, memories: Sequence[Memory]) -> None:
     """Each becomes a new event with the same ID. It is redacted again, by today's patterns."""
-    for start in range(0, len(memories), _BATCH):
+    for page in pages(memories, _BATCH):
         with store.writing():
             drafts = []
-            for chosen in memories[start : start + _BATCH]:
+            for chosen in page:
                 memory = memory_queries.get(store.index, chosen.id)
                 if memory and memory.scope == DEVICE and memory.state == "current":
                     drafts += _drafts(store, memory)
