@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ from ledger.kinds import BODIES, Capture
 from lorelog import textfile
 from lorelog.capture import banned, intake
 from lorelog.capture.protocols import forwarding
-from lorelog.cli import erasing, scope
+from lorelog.cli import keys, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, listed, note, say
 from lorelog.memory import erasure, notices
@@ -21,6 +22,7 @@ from lorelog.recall.pools import label_of
 from lorelog.sessions import catalogue
 from lorelog.store import Store
 from lorelog.sync.reach import OUT_OF_REACH, other_devices, sentences
+from lorelog.sync.spreading import Spreader
 from lorelog.sync.status import DeviceView
 from projections import memory_queries
 
@@ -36,7 +38,7 @@ from projections import memory_queries
     "--redact/--no-redact", default=None, help="Redact that text from now on. [default: ask]"
 )
 @click.option("--dismiss", is_flag=True, help="Only close the notices that other devices left.")
-@erasing.offline_option
+@keys.offline_option
 @click.option("--finish", is_flag=True, help="Only finish an erasure that was interrupted.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
 @yes_option
@@ -75,7 +77,8 @@ def erase(
     if not dry_run:
         intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
         forwarding.close_streams(cli.store, patience=0)
-    with erasing.Spreader(cli, offline=offline or dry_run) as spreader:
+    unlock = None if offline or dry_run else partial(keys.unlocked, cli)
+    with Spreader(cli.store, unlock) as spreader:
         spreader.pull()
         target = msgspec.structs.replace(
             _named(cli, ids, session_ids, project), spellings=spellings

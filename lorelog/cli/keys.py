@@ -179,3 +179,8 @@ def background_advice(cli: Invocation) -> str:
         "For the service to sync by itself, run `lorelog identity unlock`, or name a passphrase "
         f"file as `key_passphrase_file` in {cli.paths.config_file}."
     )
+
+
+offline_option = click.option(
+    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
+)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
 from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, MemorySaved
-from lorelog.cli import erasing, scope, teams
+from lorelog.cli import keys, scope, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, listed, note, say
 from lorelog.memory import bindings, erasure, publishing
@@ -19,6 +20,7 @@ from lorelog.sync import memberships, record
 from lorelog.sync.local import held_projects
 from lorelog.sync.memberships import Team
 from lorelog.sync.reach import sentences
+from lorelog.sync.spreading import Spreader
 from projections import memory_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
@@ -195,7 +197,7 @@ def review(
 @teams.pool_option
 @click.option("--all", "everything", is_flag=True, help="All that you shared from this project.")
 @scope.projects_options
-@erasing.offline_option
+@keys.offline_option
 @yes_option
 @invoked
 def unpublish(
@@ -215,7 +217,8 @@ def unpublish(
     _require_one(ids, everything)
     team = teams.chosen(cli, pool)
     id, label = team.membership.pool, teams.label(cli, team)
-    with erasing.Spreader(cli, offline=offline, only=[id]) as spreader:
+    unlock = None if offline else partial(keys.unlocked, cli)
+    with Spreader(cli.store, unlock, only=[id]) as spreader:
         spreader.pull()
         named = [find(cli.store.index, id) for id in ids]
         for memory in named:

@@ -10,7 +10,7 @@ from ledger.event import PERSONAL
 from lorelog.plurals import counted
 from lorelog.recall.pools import label_of
 from lorelog.store import Store
-from lorelog.sync import memberships, status
+from lorelog.sync import memberships, record, status
 from lorelog.sync.record import Identity
 from lorelog.sync.status import DeviceView
 from relay.client.chain import Chain
@@ -43,7 +43,8 @@ def reach_of(
     travelled: Mapping[bytes, Sequence[bytes]],
     failures: Mapping[bytes, LorelogError],
 ) -> list[Reach]:
-    found, me, teams = [], identity.device, memberships.teams_of(store)
+    found = []
+    me, teams = identity.device, memberships.teams_of(store)
     for scope, events in travelled.items():
         pool = identity.pool if scope == PERSONAL else scope
         chain = Chain(store.ledger, pool)
@@ -57,9 +58,7 @@ def reach_of(
         found.append(
             Reach(
                 pool=pool.hex(),
-                label="your own pool"
-                if roster.personal
-                else f"the pool {label_of(store.index, pool)}",
+                label=place_of(store, pool),
                 cleared=len(places) - len(owed),
                 pending=pending,
                 why_pending=failure.message if pending and failure else None,
@@ -71,6 +70,11 @@ def reach_of(
     return found
 
 
+def place_of(store: Store, pool: bytes) -> str:
+    is_own = pool == record.require(store.paths).pool
+    return "your own pool" if is_own else f"the pool {label_of(store.index, pool)}"
+
+
 def other_devices(store: Store, identity: Identity) -> list[DeviceView]:
     known = status.devices_of(store, identity, Chain(store.ledger, identity.pool).roster)
     return [device for device in known if not device.this]
@@ -80,9 +84,10 @@ def sentences(reaches: Sequence[Reach]) -> Iterator[str]:
     for reach in reaches:
         place = f"In {reach.label}"
         if reach.cleared:
-            others = f"; {counted(reach.devices, 'other device')} will as each syncs"
-            cleared = counted(reach.cleared, "event")
-            yield f"{place}, the relay has cleared {cleared}{others * bool(reach.devices)}."
+            cleared = f"{place}, the relay has cleared {counted(reach.cleared, 'event')}"
+            if reach.devices:
+                cleared += f"; {counted(reach.devices, 'other device')} will as each syncs"
+            yield f"{cleared}."
         if reach.pending:
             cause = f" {reach.why_pending}" if reach.why_pending else ""
             yield (

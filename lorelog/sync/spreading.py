@@ -1,12 +1,15 @@
 """Taking an erasure beyond this device, and saying how far it got."""
 
+from contextlib import AbstractContextManager, suppress
+from lorelog.store import Store
+from lorelog.sync.record import Identity
+from lorelog.sync.reach import place_of
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli import keys
 from lorelog.cli.invocation import Invocation
 from lorelog.memory.erasure_plan import Plan
 from lorelog.recall.pools import label_of
@@ -15,43 +18,39 @@ from lorelog.sync.link import Link
 from lorelog.sync.pool_link import PoolLink
 from lorelog.sync.reach import Reach, reach_of
 
-offline_option = click.option(
-    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
-)
-
-
 class Spreader(ExitStack):
     """Nothing that goes wrong with sync may keep text from being erased here."""
 
     def __init__(
-        self, cli: Invocation, *, offline: bool, only: Collection[bytes] | None = None
+        self,
+        store: Store,
+        unlock: Callable[[], AbstractContextManager[Link]] | None,
+        only: Collection[bytes] | None = None,
     ) -> None:
+        """Without a way to `unlock` the device, no relay is asked."""
         super().__init__()
-        self._cli, self._only = cli, only
+        self._store, self._only = store, only
         self.unsearched: list[str] = []
+        self.identity: Identity | None = None
         self._link: Link | None = None
         self._failures: dict[bytes, LorelogError] = {}
+        with suppress(LorelogError):
+            self.identity = record.load(store.paths)
+        if not (self.identity and unlock):
+            return
+        pools = [team.pool for team in memberships.current(store)]
+        if self.identity.relay:
+            pools.insert(0, self.identity.pool)
         try:
-            self.identity = identity = record.load(cli.paths)
-        except LorelogError:
-            self.identity = identity = None
-        teams = [team.pool for team in memberships.current(cli.store)]
-        if identity and (identity.relay or teams) and not offline:
-            try:
-                self._link = self.enter_context(keys.unlocked(cli))
-            except LorelogError as error:
-                self._failures = dict.fromkeys(
-                    [identity.pool] * bool(identity.relay) + teams, error
-                )
+            self._link = self.enter_context(unlock()) if pools else None
+        except LorelogError as error:
+            self._failures = dict.fromkeys(pools, error)
 
     def pull(self) -> None:
         """Copies that have not arrived yet would otherwise escape."""
         self._everywhere(PoolLink.pull)
         for pool, error in self._failures.items():
-            is_own = self.identity and pool == self.identity.pool
-            place = (
-                "your own pool" if is_own else f"the pool {label_of(self._cli.store.index, pool)}"
-            )
+            place = place_of(self._store, pool)
             self.unsearched.append(
                 f"What has not yet arrived from {place} was not searched. {error.message} "
                 "Run this again after a sync."
@@ -61,7 +60,7 @@ class Spreader(ExitStack):
         if self.identity is None:
             return []
         self._everywhere(PoolLink.round)
-        return reach_of(self._cli.store, self.identity, doomed.travelled, self._failures)
+        return reach_of(self._store, self.identity, doomed.travelled, self._failures)
 
     def _everywhere(self, step: Callable[[PoolLink], None]) -> None:
         def unless_it_failed(link: PoolLink) -> None:
