@@ -121,9 +121,10 @@ def no_keyring(cause: str) -> LorelogError:
 
 
 def keyring_locked(detail: str = "") -> LorelogError:
+    more = f", and {detail}" if detail else ""
     return LorelogError(
         "keyring_locked",
-        f"The system keyring is locked{detail and ', and '}{detail}.",
+        f"The system keyring is locked{more}.",
         "Unlock it in your desktop session, and try again.",
     )
 

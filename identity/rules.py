@@ -168,8 +168,10 @@ def _seat_for(roster: Roster, cards: Sequence[SignedCard]) -> bytes:
     read = [read_card(card) for card in cards]
     claimed = {card.member for card in read}
     former = {key: left.seat for key, left in roster.removed.items() if left.member in claimed}
+    if not former:
+        return b""
     seats = {former.get(card.sign_key, roster.head) for card in read}
-    return b"" if not former else seats.pop() if len(seats) == 1 else roster.head
+    return seats.pop() if len(seats) == 1 else roster.head
 
 
 def _add_device(roster: Roster, signer: bytes, op: AddDevice) -> Roster:

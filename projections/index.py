@@ -67,9 +67,8 @@ class Index:
         """Without a ledger the index is only read as it stands, and never waits for a lock."""
         self.path = path
         self._ledger = ledger
-        self._lock = FileLock(
-            path.with_suffix(".lock")
-        )  # Never held while waiting for the ledger's.
+        # Never held while waiting for the ledger's.
+        self._lock = FileLock(path.with_suffix(".lock"))
         self._database: Database | None = None
 
     def close(self) -> None:

@@ -101,7 +101,7 @@ class KnowledgeIndex:
             self.close()
         if self._database is None and self._path.exists():
             self._database = Database(self._path)
-            self._database.execute("PRAGMA cache_size = -4000")
+            self._database.limit_cache(megabytes=4)
         return self._database is not None and self._database.version == VERSION
 
     def create(self) -> None:
@@ -109,7 +109,7 @@ class KnowledgeIndex:
             self.delete()
             self._database = Database(self._path)
             self._database.create(_SCHEMA, VERSION)
-            self._database.execute("PRAGMA cache_size = -4000")
+            self._database.limit_cache(megabytes=4)
 
     def delete(self) -> None:
         self.vectors.delete()  # First, since its keys mean nothing without the index.

@@ -146,9 +146,23 @@ def _row(event: Event, saved: MemorySaved) -> Row:
         saved.subdirectory, saved.branch, saved.commit, saved.files, saved.sketches
     )
     return (
-        *(event.position, saved.id, scope, _project(event), saved.kind, event.header.at),
-        *(not foreign, is_team(scope), foreign, saved.origin, saved.inferred, saved.source_id),
-        *(saved.agent, saved.session, saved.title, saved.body, event.id),
+        event.position,
+        saved.id,
+        scope,
+        _project(event),
+        saved.kind,
+        event.header.at,
+        not foreign,
+        is_team(scope),
+        foreign,
+        saved.origin,
+        saved.inferred,
+        saved.source_id,
+        saved.agent,
+        saved.session,
+        saved.title,
+        saved.body,
+        event.id,
         msgspec.msgpack.encode(then),
     )
 
@@ -191,8 +205,10 @@ def _is_foreign(event: Event) -> bool:
 
 def _settle(file: Database, events: Sequence[Event]) -> None:
     touched = {id for event in events for id in _touched_by(file, event)}
+    if not touched:
+        return
     rows = []
-    for (id,) in file.execute(_WORTH_SETTLING, (json.dumps([*touched]),)) if touched else ():
+    for (id,) in file.execute(_WORTH_SETTLING, (json.dumps([*touched]),)):
         copies, remarks = facts_of(file.execute, id)
         shown = authority.shown(copies, remarks)
         for copy in copies:

@@ -139,8 +139,10 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def _standing(self) -> tuple[str, list[Any]]:
         sql = f"memories.state IN ({marks(self.states)})"
-        sql += " AND pinned" * self.pinned + " AND done = 0" * self.unfinished
-        sql += " AND archived = 0" * (self.unfinished and not self.archived_too)
+        if self.pinned:
+            sql += " AND pinned"
+        if self.unfinished:
+            sql += " AND done = 0" if self.archived_too else " AND done = 0 AND archived = 0"
         if not (self.let_in or self.kept_out):
             return sql, [*self.states]
         listed = "memories.position IN (SELECT value FROM json_each(?))"

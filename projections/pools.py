@@ -124,13 +124,13 @@ def memberships(index: "Index") -> list[Membership]:
 
 def binding(index: "Index", projects: Sequence[str]) -> Binding | None:
     """The latest word for any of these records of one project. Of two at once, the warier holds."""
-    for project, pool, kinds, *rest in index.rows(
+    for project, pool, kinds, review, at, revision in index.rows(
         f"""SELECT project, pool, kinds, review, at, revision FROM bindings
             WHERE project IN ({marks(projects)})
             ORDER BY revision DESC, kinds != '', review DESC, event LIMIT 1""",
         projects,
     ):
-        return Binding(project, pool, tuple(kinds.split()), bool(rest[0]), *rest[1:])
+        return Binding(project, pool, tuple(kinds.split()), bool(review), at, revision)
     return None
 
 

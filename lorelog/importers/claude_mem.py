@@ -36,6 +36,12 @@ _COLUMNS = {
         "id session_db_id content_session_id created_at_epoch created_at", "prompt_text"
     ),
 }
+_LINKS = {
+    "id": "session_db_id",
+    "content_session_id": "content_session_id",
+    "memory_session_id": "memory_session_id",
+}
+"""The columns that name a session, each with the one by which other tables refer to it."""
 
 
 def usual_database(environment: Mapping[str, str]) -> Path:
@@ -59,12 +65,14 @@ class ClaudeMem:
             if (size := size + sum(map(len, row.values()))) > MOST_SESSION_BYTES:
                 message = f"The sessions in {database.path} take more than 64 MiB."
                 raise LorelogError("too_large", message, "Nothing was imported.")
-            for column in ("id", "content_session_id", "memory_session_id"):
+            for column in _LINKS:
                 if row[column]:
                     self._by[column, row[column]] = row
 
     def size(self, *, prompts: bool) -> int:
-        tables = ("observations", "session_summaries", *["user_prompts"] * prompts)
+        tables = ["observations", "session_summaries"]
+        if prompts:
+            tables.append("user_prompts")
         return sum(map(self._database.count, tables))
 
     def memories(self, tally: Tally) -> Iterator[Entry]:
@@ -133,10 +141,7 @@ class ClaudeMem:
             )
 
     def _session_of(self, row: Row) -> Mapping[str, str]:
-        links = {"id": "session_db_id"} | {
-            c: c for c in ("content_session_id", "memory_session_id")
-        }
-        found = (self._by.get((column, row.get(link, ""))) for column, link in links.items())
+        found = (self._by.get((column, row.get(link, ""))) for column, link in _LINKS.items())
         return next(filter(None, found), {})
 
     def _keys(self, row: Row, session: Mapping[str, str]) -> tuple[str, ...]:

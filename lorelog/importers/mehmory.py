@@ -68,7 +68,7 @@ class Mehmory:
         for entry in notes.entries(page, place, fallback_topic=title_from_name(file)):
             if file.name == "identity.md" and entry.kind == "lesson":
                 entry = replace(entry, kind="preference")
-            archived = ("archived",) * (file.parent.name == "archive")
+            archived = ("archived",) if file.parent.name == "archive" else ()
             yield replace(entry, inferred=True, flags=entry.flags + archived)
 
     def _place(self, file: Path) -> Place:

@@ -29,10 +29,8 @@ def entries(page: Page, place: Place, *, fallback_topic: str) -> Iterator[Entry]
     usual = kind_named(page.fields.get("kind") or page.fields.get("type") or topic) or "lesson"
     above: list[Block] = []
     for heading, content in _sections(found):
-        above = [
-            *(one for one in above if heading and one.level < heading.level),
-            *filter(None, [heading]),
-        ]
+        if heading:
+            above = [*(one for one in above if one.level < heading.level), heading]
         named = (kind_named(one.text) for one in reversed(above))
         template = Entry(
             name="",
@@ -44,10 +42,8 @@ def entries(page: Page, place: Place, *, fallback_topic: str) -> Iterator[Entry]
             known_by_text=True,
             topic=topic,
         )
-        is_label = not heading or kind_named(heading.text) is not None
-        for entry in _in_section(
-            page, "" if is_label or not heading else heading.text, content, template
-        ):
+        title = heading.text if heading and not kind_named(heading.text) else ""
+        for entry in _in_section(page, title, content, template):
             yield replace(entry, name=f"{page.state}:{entry.line}")
 
 
@@ -58,7 +54,7 @@ def kind_named(text: str) -> str | None:
 def from_item(text: str, template: Entry) -> Entry:
     """An item with a checkbox is a todo."""
     if box := _CHECKBOX.match(text):
-        flags = ("done",) * (box[1] != " ")
+        flags = () if box[1] == " " else ("done",)
         return replace(template, kind="todo", body=text[box.end() :], flags=template.flags + flags)
     return replace(template, body=text)
 
@@ -91,6 +87,7 @@ def _in_section(page: Page, title: str, content: list[Block], template: Entry) -
             )
     if together:
         text = "\n".join(
-            "\n".join(lines[one.start : one.end]) + "\n" * (one.kind != "item") for one in together
+            "\n".join(lines[one.start : one.end]) + ("" if one.kind == "item" else "\n")
+            for one in together
         )
         yield replace(template, line=together[0].start + 1, title=title, body=text)

@@ -59,7 +59,8 @@ def plan(store: Store, name: str | None) -> Undoing:
     ]
     if len(by_id) > 1:
         raise LorelogError("ambiguous", f"`{name}` starts several IDs.", "Give more of it.")
-    chosen = by_id or [run for run in standing if run.source == name] if name else standing[-1:]
+    by_source = [run for run in standing if run.source == name]
+    chosen = (by_id or by_source) if name else standing[-1:]
     if not chosen:
         message = f"There is no import{f' `{name}`' if name else ''} to undo."
         raise LorelogError("not_found", message, "See `lorelog import list`.")

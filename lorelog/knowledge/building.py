@@ -132,16 +132,15 @@ def _refresh(
             walk.skipped["erased"] += 1
         elif (was := known.pop(path, None)) != stamp and not _still_unreadable(base, path, was):
             changed.append((path, stamp))
-    result, deadline = (
-        Refresh(removed=len(known), remaining=len(changed)),
-        time.monotonic() + seconds,
-    )
+    result = Refresh(removed=len(known), remaining=len(changed))
+    deadline = time.monotonic() + seconds
     index.remove(known)
     for batch in _batches(base, masker, changed):
         if not (store.paths.knowledge / base.id).is_dir():
             raise _removed(base)
         index.store(batch)
-        result.read, result.remaining = result.read + len(batch), result.remaining - len(batch)
+        result.read += len(batch)
+        result.remaining -= len(batch)
         reached(result.read, len(changed))
         if time.monotonic() > deadline:
             break

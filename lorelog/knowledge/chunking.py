@@ -58,8 +58,10 @@ def _cut(text: str, start: int, end: int, outline: Outline, defined: set[int]) -
     for found in _BREAK.finditer(text, start + SHORTEST, start + LONGEST):
         place = found.end()
         cost = abs(place - start - TARGET) + _COST_OF_AN_INDENT * len(found[1])
-        cost += _COST_OF_A_LEAD_IN * (text[found.start() - 1] == ":")
-        cost -= _WORTH_OF_A_DEFINITION * (place in defined)
+        if text[found.start() - 1] == ":":
+            cost += _COST_OF_A_LEAD_IN
+        if place in defined:
+            cost -= _WORTH_OF_A_DEFINITION
         if cost < least_cost and not (outline.fences and _fence_around(place, outline)):
             best, least_cost = place, cost
     if best:
@@ -82,7 +84,8 @@ def _names_in(text: str, start: int, end: int, section_start: int, outline: Outl
     if first and (before := outline.definitions[first - 1]).start >= section_start:
         line = text[start : start + 80]
         is_a_new_one = first < last and outline.definitions[first].start == start
-        first -= not is_a_new_one and len(line) - len(line.lstrip(" \t")) > before.indent
+        if not is_a_new_one and len(line) - len(line.lstrip(" \t")) > before.indent:
+            first -= 1
     return ", ".join(
         definition.name for definition in outline.definitions[first:last][:_MOST_NAMES]
     )

@@ -70,9 +70,8 @@ def status_of(store: Store, base: Base, failure: LorelogError | None = None) -> 
                     *about.unreadable_folders,
                     *index.unreadable(building.MOST_NAMED),
                 ]
-                status.vectors_wanted = index.count_texts() * bool(
-                    store.settings.recall_search.provider
-                )
+                if store.settings.recall_search.provider:
+                    status.vectors_wanted = index.count_texts()
                 status.vectors = min(status.vectors_wanted, index.vectors.count())
             status.changed = times.iso(about.changed_at) if about.changed_at else None
     except DamagedDatabase:

@@ -75,9 +75,8 @@ def _markdown(store: Store, memories: Sequence[Memory]) -> Iterator[str]:
 
 
 def section(memory: Memory) -> str:
-    flags = ["pinned"] * memory.pinned + ["done"] * memory.done
-    facts = [f"`{memory.id}`", times.iso(memory.at)[:10], *flags]
-    facts += [memory.state] * (memory.state != "current")
+    flags = {"pinned": memory.pinned, "done": memory.done, memory.state: memory.state != "current"}
+    facts = [f"`{memory.id}`", times.iso(memory.at)[:10], *(flag for flag in flags if flags[flag])]
     # Quoted, so that a heading or an open fence in a body cannot swallow the rest of the page.
     body = "".join(f"> {line}".rstrip() + "\n" for line in _without_html(memory.body).splitlines())
     return f"### {_plain(memory.title)}\n\n{' · '.join(facts)}\n\n" + (f"{body}\n" if body else "")

@@ -155,11 +155,8 @@ class _Import:
             )
         memory, source = self._memory(number, line)
         stored = fresh.get(memory.id) or memory_queries.get(self._store.index, memory.id)
-        if stored and (stored.kind, stored.title, stored.body) != (
-            memory.kind,
-            memory.title,
-            memory.body,
-        ):
+        said = (memory.kind, memory.title, memory.body)
+        if stored and (stored.kind, stored.title, stored.body) != said:
             self.tally.conflicts += 1
             return []
         if stored or self._store.ledger.taken([source]):  # Only the key is left of one erased.

@@ -81,7 +81,9 @@ def _described(store: Store, event: bytes, time: str, notice: ErasureNoticed) ->
     from lorelog.sync.status import device_names
 
     if not notice.sender:
-        some = ", ".join(notice.memories[:3]) + " and more" * (len(notice.memories) > 3)
+        some = ", ".join(notice.memories[:3])
+        if len(notice.memories) > 3:
+            some += " and more"
         summary = (
             f"An admin erased {some or 'a memory'}, which you had shared. If that was for a "
             "secret, this device may still hold it."

@@ -17,7 +17,9 @@ def rate(store: Store, memory: Memory, verdict: Verdict | None) -> bool:
         last, at = ratings.latest(store.index, memory.id)
         if verdict == last and (verdict is None or now() - at < _ONE_OCCASION):
             return False
-        revision = ratings.revision(store.index, memory.id) + (verdict is None)
+        revision = ratings.revision(store.index, memory.id)
+        if verdict is None:
+            revision += 1
         rated = MemoryRated(memory=memory.id, verdict=verdict, revision=revision)
         store.append([Draft(rated, private_scope(memory))])
     return True

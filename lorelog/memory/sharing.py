@@ -60,8 +60,9 @@ def route(store: Store, draft: Draft, wish: Wish) -> Route:
     ]
     drafts += [Draft(copy_for(store, memory, pool), pool, draft.at) for pool in sent]
     drafts += [Draft(MemoryOffered(memory=memory.id, pool=pool), PERSONAL) for pool in held]
-    for pool, ids in inherited.items() if stays else ():
-        drafts += withdrawing(store, ids, pool)
+    if stays:
+        for pool, ids in inherited.items():
+            drafts += withdrawing(store, ids, pool)
     return Route(drafts, sent, held)
 
 

@@ -48,10 +48,13 @@ def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
     with store.writing():
         if value:
             require_latest(store, memory)
-        if bool(getattr(memory_queries.get(store.index, memory.id), flag, value)) == value:
+        present = memory_queries.get(store.index, memory.id)
+        if present is None or bool(getattr(present, flag)) == value:
             return False
-        revived = marking(store, memory, "archived", False) if value and memory.archived else []
-        store.append([*marking(store, memory, flag, value), *revived * (flag == "pinned")])
+        drafts = marking(store, memory, flag, value)
+        if flag == "pinned" and value and memory.archived:
+            drafts += marking(store, memory, "archived", False)
+        store.append(drafts)
     return True
 
 
@@ -85,6 +88,7 @@ def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
 def _pools_to_tell(store: Store, memory: Memory, for_all: bool) -> list[bytes]:
     if memory.own:
         return memory.pools
-    if for_all:
-        sharing.require_say_over(store, memory, "change what the team sees of")
-    return [memory.scope] if for_all else []
+    if not for_all:
+        return []
+    sharing.require_say_over(store, memory, "change what the team sees of")
+    return [memory.scope]

@@ -30,7 +30,8 @@ class MemberView(msgspec.Struct, frozen=True):
 
 def members_of(store: Store, team: Team) -> list[MemberView]:
     """In the order in which they joined. A reader writes nothing, so has only an invite's name."""
-    roster, chosen, found = team.roster, pools.member_names(store.index, team.membership.pool), []
+    roster, found = team.roster, []
+    chosen = pools.member_names(store.index, team.membership.pool)
     for member in sorted(roster.members, key=lambda member: roster.joined.get(member, 0)):
         devices = roster.devices_of(member)
         you, seat = team.device in devices, roster.seat_of(next(iter(devices)))
@@ -38,7 +39,7 @@ def members_of(store: Store, team: Team) -> list[MemberView]:
         found.append(
             MemberView(
                 id=member.hex(),
-                name=team.membership.member_name or name if you else name,
+                name=(team.membership.member_name or name) if you else name,
                 role=roster.members[member],
                 devices=sum(not device.is_recovery for device in devices.values()),
                 you=you,

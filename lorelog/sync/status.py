@@ -204,7 +204,10 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
 def luggage_of(store: Store) -> Luggage:
     held, counts = held_projects(store), Counter[str]()
     for project, scope, count in tallies.by_place(store.index):
-        counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
+        if project in held:
+            counts["local"] += count
+        else:
+            counts["device" if scope == DEVICE else "own"] += count
     return Luggage(counts["own"], counts["local"], counts["device"])
 
 

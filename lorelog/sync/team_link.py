@@ -102,9 +102,8 @@ class TeamLink(PoolLink):
             "It is back once a member who is enrolled there has synced, or an admin has moved it "
             "with `lorelog pool move`.",
         )
-        if (identity.relay, identity.pin) != self.address[:2] or not roster.role_of(
-            identity.device
-        ):
+        is_enrolled_there = (identity.relay, identity.pin) == self.address[:2]
+        if not (is_enrolled_there and roster.role_of(identity.device)):
             raise lost
         try:
             self.sync.transport.create_pool(identity.pool, self.first_batch(), refill=True)

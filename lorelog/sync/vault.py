@@ -72,10 +72,10 @@ class Vault:
             return self._typed
         if self._can_ask:
             return passphrases.ask(new, guessable)
-        unlock = "" if self._attended else "Run `lorelog identity unlock`, or "
+        advice = "Name" if self._attended else "Run `lorelog identity unlock`, or name"
         raise LorelogError(
             "passphrase_required",
             "This device's key is under a passphrase, and there is no terminal to ask on.",
-            f"{unlock}{'name' if unlock else 'Name'} a file that holds it in the setting "
+            f"{advice} a file that holds it in the setting "
             "`key_passphrase_file` or in LORELOG_KEY_PASSPHRASE_FILE.",
         )

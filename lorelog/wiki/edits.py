@@ -97,7 +97,9 @@ class Planner:
                 self._plan.unplaced.append(
                     Unplaced(found.page.file, found.section.line, str(error))
                 )
-        for note in self._missing.values() if self._wiki.is_whole else ():
+        if not self._wiki.is_whole:  # What is missing may be on the page that was not read.
+            return self._plan
+        for note in self._missing.values():
             try:
                 if edit := self._deletion(note):
                     self._plan.edits.append(edit)
@@ -181,9 +183,8 @@ class Planner:
             return
         if "retracted" in was.words and latest.state == "retracted":
             edit.retracted = False
-        if (name := filing.topic_name(topic, self._store.redactor)) != self._filings.topic_of(
-            latest
-        ):
+        name = filing.topic_name(topic, self._store.redactor)
+        if name != self._filings.topic_of(latest):
             edit.topic = name
 
     def _unsigned(self, found: Found) -> Edit | None:
@@ -280,7 +281,9 @@ class Planner:
 def entry_of(found: Found, place: Place) -> Entry:
     """The section as a memory that this store has yet to have."""
     section, topic = found.section, "" if found.is_single_page else found.topic or ""
-    is_archived = found.topic is None
+    flags = [mark for mark in MARKS if mark in section.words]
+    if found.topic is None:
+        flags.append("archived")
     entry = Entry(
         name=f"{found.page.state}:{section.line}",
         file=found.page.file,
@@ -295,7 +298,7 @@ def entry_of(found: Found, place: Place) -> Entry:
         known_by_text=True,
         id=section.id,
         topic=topic,
-        flags=(*(mark for mark in MARKS if mark in section.words), *["archived"] * is_archived),
+        flags=tuple(flags),
     )
     return notes.from_item(section.body, entry) if section.is_item else entry
 

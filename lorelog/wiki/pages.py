@@ -61,7 +61,7 @@ class Content(msgspec.Struct):
 def words_of(memory: Memory, *, private: bool) -> tuple[str, ...]:
     facts = {"pinned": memory.pinned, "done": memory.done}
     facts |= {"global": not memory.project, "private": private}
-    hidden = [memory.state] * (memory.state != "current")
+    hidden = [] if memory.state == "current" else [memory.state]
     return (memory.kind, *(word for word in facts if facts[word]), *hidden)
 
 
@@ -71,7 +71,7 @@ def is_hidden(words: tuple[str, ...]) -> bool:
 
 def written(memory: Memory, *, private: bool = False) -> str:
     kind, *marks = words_of(memory, private=private)
-    teammate = [f"({escaping.title_written(shared_by(memory.teammate))})"] * (not memory.own)
+    teammate = [] if memory.own else [f"({escaping.title_written(shared_by(memory.teammate))})"]
     signature = " · ".join([kind, times.iso(memory.at)[:10], *marks, *teammate, memory.id])
     parts = (
         f"## {escaping.title_written(memory.title)}",
@@ -144,9 +144,7 @@ def read(text: str) -> Content:
 
 
 def is_single_page(text: str) -> bool:
-    return (
-        any(section.id for section in read_single_page(text).sections) if "`mem_" in text else False
-    )
+    return "`mem_" in text and any(section.id for section in read_single_page(text).sections)
 
 
 def read_single_page(text: str) -> Content:

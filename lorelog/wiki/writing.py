@@ -63,9 +63,10 @@ def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: 
         parts = [_Part(root, site, files)]
     else:
         parts = list(_by_project(store, memories, filings, root, pool))
-    for part in parts if not force else ():
-        _require_same_readers(part.root, pool)
-        _require_nothing_to_lose(store, part, filings)
+    if not force:
+        for part in parts:
+            _require_same_readers(part.root, pool)
+            _require_nothing_to_lose(store, part, filings)
     result = Written(len(memories), root)
     for part in parts:
         result.dropped += _lacking(store, manifest.load(part.root))
@@ -84,9 +85,8 @@ def _by_project(
     known = {id: project for project in projects.every(store.index) for id in project.members}
     grouped: dict[str, list[Memory]] = {}
     for memory in memories:
-        grouped.setdefault(known[memory.project].id if memory.project else GLOBAL, []).append(
-            memory
-        )
+        home = known[memory.project].id if memory.project else GLOBAL
+        grouped.setdefault(home, []).append(memory)
     names = {id: known[id].name if id else EVERY_PROJECT for id in grouped}
     folders = layout.slugs(names)
     yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))

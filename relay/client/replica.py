@@ -48,7 +48,9 @@ class Replica:
     def reload(self) -> None:
         """No pool key is stored. Each is unwrapped again, from the newest rotation that has it."""
         self.roster, self.keys = self.chain.roster, {}
-        for roster, op in self.chain.rotations() if self.device else ():
+        if self.device is None:
+            return
+        for roster, op in self.chain.rotations():
             if roster.epoch not in self.keys and isinstance(op, Rotate):
                 self._unwrap(roster, op)
             if len(self.keys) == self.roster.epoch:
@@ -79,8 +81,9 @@ class Replica:
         self._commit(growth, mine=True)
 
     def open_locked(self) -> None:
-        for page in self.chain.links(state="locked") if self.keys else ():
-            self.retry([link for link in page if link.epoch in self.keys])
+        if self.keys:
+            for page in self.chain.links(state="locked"):
+                self.retry([link for link in page if link.epoch in self.keys])
 
     def retry(self, links: Sequence[Link]) -> None:
         """Open links that have gained their payload or their key."""
@@ -99,14 +102,17 @@ class Replica:
             self._unwrap(roster, op)
         carried = [link for link in growth.links if link.event]
         wanted = [link for link in carried if link.event not in growth.erased]
-        events = [] if mine else self._open(wanted, growth.roster)
-        for link in wanted if mine else ():
-            link.state = "stored"
+        if mine:
+            events = []
+            for link in wanted:
+                link.state = "stored"
+        else:
+            events = self._open(wanted, growth.roster)
         # First, so that a crash cannot leave the chain past an erasure that was not carried out.
         self._erase(growth)
         with self.chain.changing(self.roster):
-            notes = [Draft(Carried(events=tuple(growth.carriages)))] if growth.carriages else []
-            noted = self.chain.ledger.note(notes) if notes else []
+            carriages = Carried(events=tuple(growth.carriages))
+            noted = self.chain.ledger.note([Draft(carriages)]) if growth.carriages else []
             stored = self._store(wanted, events)
             self.chain.extend(
                 growth.links, growth.roster, [roster for roster, _ in growth.rotations]
@@ -165,8 +171,9 @@ class Replica:
             self.local.project([*notes, *events])
 
     def _unwrap(self, roster: Roster, op: Rotate) -> None:
-        with suppress(BadWrap):  # It shows as an epoch without a key.
-            self.keys |= unwrap(roster, op, self.device) if self.device else {}
+        if self.device:
+            with suppress(BadWrap):  # It shows as an epoch without a key.
+                self.keys |= unwrap(roster, op, self.device)
 
 
 class _Growth:

@@ -70,7 +70,8 @@ async def append(write: Transaction, batch: Admitted, terms: Terms) -> Head:
     pool = batch.roster.pool
     await _move_head(write, batch, terms)
 
-    rows, dropped = _without_erased(batch), await _erase(write, pool, batch.erased)
+    rows = _without_erased(batch)
+    dropped = await _erase(write, pool, batch.erased)
     size = sum(size_of(row.signed) for row in rows) - sum(dropped)
     absent = sum(bool(row.event) and not row.erased and row.signed.payload is None for row in rows)
     # Before the entries go in, so that a full account's attempts leave no dead rows behind.
@@ -123,8 +124,11 @@ async def _move_head(write: Transaction, batch: Admitted, terms: Terms) -> None:
     moved = await write.rows(
         """UPDATE pools SET seq = $3, head = $4, roster = $5 WHERE id = $1 AND head = $2
            RETURNING queue""",
-        *(roster.pool, batch.prev),
-        *(roster.seq, roster.head, encode_roster(roster)),
+        roster.pool,
+        batch.prev,
+        roster.seq,
+        roster.head,
+        encode_roster(roster),
     )
     if not moved:
         raise HeadMoved(await _head(write, roster.pool))

@@ -21,8 +21,10 @@ NOTED_EVERY_DAYS = 30
 def unused(store: Store, memories: Iterable[Memory]) -> Iterator[Memory]:
     """What a person said, preferences, pins and promoted memories do not age."""
     days = store.settings.consolidation.archive_after_days
+    if not days:
+        return
     horizon, last_used = now() - days * DAY, _last_uses(store)
-    for memory in memories if days else ():
+    for memory in memories:
         if memory.at >= horizon or last_used.get(memory.id, 0) >= horizon:
             continue
         if memory.kind == "preference" or is_a_persons(memory):

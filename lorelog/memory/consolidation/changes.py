@@ -75,7 +75,7 @@ def within(
 
 def is_current(store: Store, change: Change) -> bool:
     """Whether its memories, and who can read them, are as they were when it was planned."""
-    planned = (*change.memories, *filter(None, [change.kept]))
+    planned = (*change.memories, change.kept) if change.kept else change.memories
     if not are_unchanged(store, planned):
         return False
     return change.verb != "merge" or all(open_audience(store, memory) for memory in planned)
@@ -118,7 +118,8 @@ def undoing(store: Store, done: Tidying, run: str) -> list[Draft] | None:
         hiding = memory_queries.retractions(store.index, memory.id)
         if ours := tuple(r.event for r in hiding if _is_for(reasons.parsed(r.reason), done, run)):
             drafts.append(Draft(MemoryRestored(memory=memory.id, retractions=ours), memory.scope))
-            drafts += sharing.restoring(store, memory.id, memory.pools * (len(ours) == len(hiding)))
+            if len(ours) == len(hiding):
+                drafts += sharing.restoring(store, memory.id, memory.pools)
     return drafts
 
 
@@ -144,6 +145,7 @@ def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:
     # Citing the parts lets an erasure of any of them reach the whole.
     sources = [*(m.event for m in change.memories), *(id for part in parts for id in part.sources)]
     sketches = {sketch.path: sketch for part in parts for sketch in part.sketches}
+    are_in_one_folder = all(part.subdirectory == newest.subdirectory for part in parts)
     merged = MemorySaved(
         id=new_id(),
         kind=change.kind,
@@ -154,8 +156,7 @@ def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:
         inferred=not any(map(is_a_persons, change.memories)),
         private=audience.private,
         sources=tuple(dict.fromkeys(sources))[:_MOST_SOURCES],
-        subdirectory=newest.subdirectory
-        * all(p.subdirectory == newest.subdirectory for p in parts),
+        subdirectory=newest.subdirectory if are_in_one_folder else "",
         branch=newest.branch,
         commit=newest.commit,
         files=tuple(dict.fromkeys(file for part in parts for file in part.files))[:MOST_FILES],
@@ -168,7 +169,8 @@ def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:
     copies = [Draft(copy_for(store, merged, pool), pool, at) for pool in audience.pools]
     # It has its newest part's date, so without a mark it would look long unused.
     flags: dict[Flag, bool] = {"archived": False}
-    flags |= {"promoted": True} if any(is_promoted(store, m) for m in change.memories) else {}
+    if any(is_promoted(store, memory) for memory in change.memories):
+        flags["promoted"] = True
     marks = (MemoryMarked(memory=merged.id, flag=f, value=flags[f], revision=1) for f in flags)
     own = [Draft(merged, audience.scope, at), *(Draft(mark, audience.scope) for mark in marks)]
     return [*own, *copies], merged.id

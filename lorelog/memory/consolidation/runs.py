@@ -63,8 +63,10 @@ class Run(msgspec.Struct, frozen=True):
                     done.append(tidying)
                 seen = (*reviewed, *(tidying.result for tidying in done if tidying.verb == "merge"))
                 note = Consolidated(run=self.id, by=self.by, changes=tuple(done), reviewed=seen)
-                store.append([*drafts, Draft(note)] if done or seen else [])
-            applied, reviewed = applied + done, ()
+                if done or seen:
+                    store.append([*drafts, Draft(note)])
+            applied += done
+            reviewed = ()  # The first commit has noted them.
         return applied
 
     def renew(self, store: Store) -> None:
@@ -119,8 +121,10 @@ def reviewed(store: Store) -> set[str]:
 def named(store: Store, name: str) -> Record:
     """By a start of its ID, or `last`."""
     typed, known = name.strip().lower(), [record for record in records(store) if record.changes]
-    found = [record for record in known if len(typed) > 4 and record.id.startswith(typed)]
-    found = [record for record in known if not record.undone][-1:] if typed == "last" else found
+    if typed == "last":
+        found = [record for record in known if not record.undone][-1:]
+    else:
+        found = [record for record in known if len(typed) > 4 and record.id.startswith(typed)]
     if len(found) != 1:
         raise LorelogError(
             "not_found", f"`{name}` names no one run.", "See `lorelog consolidate --runs`."
@@ -137,7 +141,8 @@ def undo(store: Store, record: Record) -> list[Tidying]:
             left += [done for done, drafts in undoings if drafts is None]
             store.append([draft for _, drafts in undoings for draft in drafts or ()])
     with store.writing():
-        store.append([] if record.undone else [Draft(ConsolidationUndone(run=record.id))])
+        if not record.undone:
+            store.append([Draft(ConsolidationUndone(run=record.id))])
         if _hold_on(store).run == record.id:
             _set_hold(store, _Hold())
     return left
