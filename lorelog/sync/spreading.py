@@ -1,22 +1,17 @@
 """Taking an erasure beyond this device, and saying how far it got."""
 
-from contextlib import AbstractContextManager, suppress
-from lorelog.store import Store
-from lorelog.sync.record import Identity
-from lorelog.sync.reach import place_of
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
-
-import click
+from contextlib import AbstractContextManager, ExitStack, suppress
 
 from ledger.errors import LorelogError
-from lorelog.cli.invocation import Invocation
 from lorelog.memory.erasure_plan import Plan
-from lorelog.recall.pools import label_of
+from lorelog.store import Store
 from lorelog.sync import memberships, record, rounds
 from lorelog.sync.link import Link
 from lorelog.sync.pool_link import PoolLink
-from lorelog.sync.reach import Reach, reach_of
+from lorelog.sync.reach import Reach, place_of, reach_of
+from lorelog.sync.record import Identity
+
 
 class Spreader(ExitStack):
     """Nothing that goes wrong with sync may keep text from being erased here."""

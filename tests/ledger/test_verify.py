@@ -112,3 +112,10 @@ def test_every_file_is_private(machine):
     for path in [machine.paths.data, *machine.paths.data.rglob("*")]:
         with contextlib.suppress(FileNotFoundError):
             assert path.stat().st_mode & 0o777 == (0o700 if path.is_dir() else 0o600), path
+
+
+def test_an_erasure_cannot_be_erased(machine):
+    machine("erase", machine.save("Use WAL"), "--yes")
+    with machine.store() as store:
+        store.ledger.erase([event.id for event in store.ledger.read(kinds=["ledger.erased"])])
+    assert machine("ledger", "verify")["problems"] == []

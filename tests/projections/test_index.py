@@ -1,11 +1,14 @@
 import contextlib
 import random
+import shutil
+from unittest import mock
 
 import apsw
 import pytest
 
 from ledger.event import Draft
-from ledger.kinds import Body
+from ledger.kinds import Body, MemorySaved
+from projections import handoffs
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude, Codex, fix_the_tests
 
@@ -175,3 +178,26 @@ def test_a_memory_is_current_again_when_what_shadowed_it_goes(machine):
     machine("erase", machine("recall", "get", id)["event"], "--yes")
     assert machine("recall", "get", id)["scope"] == "device"
     machine.assert_sound()
+
+
+def test_rows_are_not_kept_without_their_cursor(machine):
+    machine.save("Before")
+    with machine.store() as store:
+        cursor = store.index.position
+        store.ledger.append(
+            [Draft(MemorySaved(id="mem_interrupted", kind="lesson", title="After"))]
+        )
+        last_projection_fails = mock.patch.object(handoffs, "apply", side_effect=KeyboardInterrupt)
+        with last_projection_fails, pytest.raises(KeyboardInterrupt):
+            store.index.refresh()
+        assert store.index.position == cursor
+        assert store.index.rows("SELECT title FROM memories") == [("Before",)]
+    assert machine.titles("--all-projects") == ["After", "Before"]
+
+
+def test_a_ledger_with_another_history_of_the_same_length_is_replayed(machine, tmp_path):
+    other = Machine(tmp_path / "other")
+    machine.save("Ours")
+    other.save("Theirs")
+    shutil.copy(other.paths.ledger, machine.paths.ledger)
+    assert machine.titles("--all-projects") == ["Theirs"]
