@@ -35,7 +35,6 @@ class Machine:
             "PATH": "/usr/bin:/bin",
             "LORELOG_RECALL_BACKEND": "fts",
             "HF_HUB_OFFLINE": "1",
-            "SSL_CERT_FILE": os.devnull,  # No public authority is needed, and they load slowly.
             **no_keyring_environment(self.home),
         }
         self.project = self.folder("shop")
@@ -43,7 +42,7 @@ class Machine:
     @property
     def bare_environment(self):
         """What an agent passes on, and what keeps a test from needing the model."""
-        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE", "SSL_CERT_FILE")
+        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE")
         return {name: value for name, value in self.environment.items() if name in kept}
 
     def folder(self, name):
