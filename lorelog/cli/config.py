@@ -33,10 +33,11 @@ def config(cli: Invocation) -> None:
         values = [
             (".".join(key), msgspec.json.encode(value).decode())
             for key, value in loading.keys(cli.settings)
+            if key[0] not in places
         ]
         fields([*places.items(), *values])
 
-    cli.emit(places | msgspec.structs.asdict(cli.settings), render)
+    cli.emit(msgspec.structs.asdict(cli.settings) | places, render)
 
 
 @config.command()

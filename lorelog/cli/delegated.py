@@ -84,6 +84,10 @@ class _ForCaller(Invocation):
         self._delegate, self._errand = delegate, errand
         self.paths = Paths(Path(errand.config_file), delegate.data)
         self.variables = errand.variables
+        if self.settings.data_dir and self.paths != Paths.locate(
+            errand.variables, self.paths.config_file
+        ):
+            raise _Declined  # The caller found this service without reading its settings.
 
     @property
     def directory(self) -> str:

@@ -13,11 +13,11 @@ import msgspec
 from ledger.errors import LorelogError
 from lorelog.config.places import PATH_VARIABLES
 from lorelog.config.settings import Section, Settings
+from lorelog.config.spellings import INSTEAD, respelled
+from lorelog.config.spellings import Key as Key
 from lorelog.textfile import read_text
 
 MOST_BYTES = 1 << 20
-
-Key = tuple[str, ...]
 
 _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_PROMPT_CONTEXT": ("prompt_context", "enabled"),
@@ -25,11 +25,12 @@ _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_SEARCH_CONTEXT": ("search_context", "enabled"),
     "LORELOG_FIX_CONTEXT": ("fix_context", "enabled"),
     "LORELOG_AGENT_FEEDBACK": ("agent_feedback", "enabled"),
+    "LORELOG_RECALL_COMPARISON": ("recall_comparison", "enabled"),
     "LORELOG_EXTRACT_PROVIDER": ("provider", "kind"),
     "LORELOG_RECALL_BACKEND": ("recall_search", "backend"),
 }
 _PLANNERS = ("rules", "auto", "claude", "codex", "provider")
-_CASE_MATTERS = ("model", "binary", "base_url", "endpoint", "api_key_env")
+_CASE_MATTERS = ("model", "binary", "base_url", "endpoint", "api_key_env", "policy")
 _TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 
@@ -54,8 +55,7 @@ def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
             for part in key[:-1]:
                 section = section[part]
             section[key[-1]] = _parse(text, key[-1], like=section[key[-1]])
-            if _names_a_planner(name, text):
-                section |= {"enabled": True, "planner": text.lower()}
+            section |= _implied(name, text)
             settings = convert(values, name)
     return settings
 
@@ -66,8 +66,7 @@ def set_by(environment: Mapping[str, str]) -> dict[Key, str]:
     for name, key in variables().items():
         if text := environment.get(name, "").strip():
             found[key] = name
-            if _names_a_planner(name, text):
-                found["prompt_context", "planner"] = name
+            found |= {(*key[:-1], other): name for other in _implied(name, text)}
     return found
 
 
@@ -84,12 +83,24 @@ def keys(section: Section, above: Key = ()) -> Iterator[tuple[Key, Any]]:
 @cache
 def variables() -> dict[str, Key]:
     full_names = {"_".join(("lorelog", *key)).upper(): key for key, _ in keys(Settings())}
-    return _SHORT_NAMES | full_names
+    return _SHORT_NAMES | {n: key for n, key in full_names.items() if n not in PATH_VARIABLES}
 
 
 def unknown_variables(environment: Mapping[str, str]) -> list[str]:
     known = {*variables(), *PATH_VARIABLES, "LORELOG_DEBUG"}
     return sorted(name for name in environment if name.startswith("LORELOG_") and name not in known)
+
+
+def data_dir_in(file: Path) -> str:
+    """Found even if other keys are wrong. A file that is not JSON raises only if it names one."""
+    try:
+        text = read_text(file, MOST_BYTES)
+    except (LorelogError, OSError):
+        return ""  # Loading the settings names the cause.
+    values = parse_json(text, str(file)) if '"data_dir"' in text else None
+    if not (isinstance(values, dict) and "data_dir" in values):
+        return ""
+    return convert({"data_dir": values["data_dir"]}, str(file)).data_dir
 
 
 def read_json(file: Path) -> object:
@@ -110,8 +121,14 @@ def parse_json(text: str, source: str) -> object:
         raise _invalid(f"{source} cannot be read: {error}.") from error
 
 
-def _names_a_planner(variable: str, text: str) -> bool:
-    return variable == "LORELOG_PROMPT_CONTEXT" and text.lower() in _PLANNERS
+def _implied(variable: str, text: str) -> dict[str, object]:
+    """Some values of a short form set two keys of its section."""
+    word = text.lower()
+    if variable == "LORELOG_PROMPT_CONTEXT" and word in _PLANNERS:
+        return {"enabled": True, "planner": word}
+    if variable == "LORELOG_RECALL_COMPARISON" and word in (*_TRUE, "no-embeddings"):
+        return {"enabled": True, "embeddings": word in _TRUE}
+    return {}
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -140,8 +157,8 @@ def _parse(text: str, name: str, like: object) -> object:
 
 def convert(values: object, source: str) -> Settings:
     try:
-        settings = msgspec.convert(values, Settings)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        settings = msgspec.convert(respelled(values), Settings)
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:
         raise _invalid(f"{source}: {_explain(str(error))}") from error
     for pattern in settings.redaction.patterns:
         try:
@@ -159,11 +176,15 @@ def _explain(complaint: str) -> str:
         from difflib import get_close_matches
 
         name = f"{key}.{unknown[1]}".lstrip(".")
+        if name in INSTEAD:
+            return f"there is no setting `{name}`. {INSTEAD[name]}"
         known = {".".join(key[:end]) for key, _ in keys(Settings()) for end in (1, 2, 3)}
         close = get_close_matches(name.lower(), sorted(known), n=1)
         return f"there is no setting `{name}`." + (f" Did you mean `{close[0]}`?" if close else "")
     if key.startswith("prompt_context.shared_pools["):
         return f"`{key}` must be a pool's ID, or 12 digits or more of it. See `lorelog pool list`."
+    if key == "data_dir":
+        return "`data_dir` must be a path that starts with / or ~/."
     if key == "local_listen":
         return "`local_listen` must be `off`, or a loopback address such as 127.0.0.1:7791."
     problem = problem.replace("Invalid enum value", "It cannot be")

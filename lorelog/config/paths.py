@@ -23,8 +23,13 @@ class Paths(msgspec.Struct, frozen=True):
         config_file: Path | None = None,
         data: Path | None = None,
     ) -> "Paths":
-        """The arguments outrank the variables."""
-        return cls(*map(Path, places.locate(environment, str(config_file or ""), str(data or ""))))
+        """The arguments outrank the variables, which outrank `data_dir` in the settings."""
+        file, folder = places.locate(environment, str(config_file or ""), str(data or ""))
+        if not (data or environment.get("LORELOG_HOME") or environment.get("LORELOG_DATA_DIR")):
+            from lorelog.config.loading import data_dir_in
+
+            file, folder = places.locate(environment, file, data_dir_in(Path(file)))
+        return cls(Path(file), Path(folder))
 
     @property
     def arguments(self) -> list[str]:

@@ -140,16 +140,26 @@ class CodexPlanner(Section, frozen=True):
 
 class Judge(Section, frozen=True):
     enabled: bool = False
+    provider: Literal["", "none", "claudecli", "codexcli", "openai"] = ""
+    """Empty for the one that extracts."""
     daily_budget: Count = 100
 
 
 class RecallComparison(Section, frozen=True):
+    enabled: bool = True
+    embeddings: bool = True
     judge: Judge = Judge()
 
 
 class Extract(Section, frozen=True):
     request_target_bytes: Annotated[int, Meta(ge=16_384)] = 262_144
     checkpoint_events: Annotated[int, Meta(ge=1)] = 150
+    lease: Duration = "1h"
+    attempt_timeout: Duration = "24h"
+
+    def __post_init__(self) -> None:
+        seconds_in(self.lease)
+        seconds_in(self.attempt_timeout)
 
 
 class Allowance(Section, frozen=True):

@@ -10,8 +10,8 @@ from lorelog.config.loading import keys
 from lorelog.config.settings import Settings
 
 # What each process reads only as it starts. A section's name stands for all of its keys.
-SERVICE_START = ("local_listen", "tracing")
-MCP_START = ("tracing",)
+SERVICE_START = ("data_dir", "local_listen", "tracing")
+MCP_START = ("data_dir", "tracing")
 RELAY_START = (
     "remote_listen",
     "remote_database_file",

@@ -20,6 +20,7 @@ from lorelog.agents.setup.receipts import FileReceipt
 from lorelog.config import loading, safe_list
 from lorelog.config.safe_list import Value, shown
 from lorelog.config.settings import Settings
+from lorelog.config.spellings import OTHER_SPELLINGS
 from lorelog.textfile import decode
 
 Edits = Mapping[str, str | None]
@@ -121,6 +122,8 @@ class Sheet:
         try:
             for change in changes:
                 key = tuple(change.entry.name.split("."))
+                if key in OTHER_SPELLINGS:
+                    self._text.remove(OTHER_SPELLINGS[key].written)
                 if change.value is None:
                     self._text.remove(key)
                 else:
@@ -141,10 +144,12 @@ class Sheet:
             cast(Value, reduce(getattr, key, settings))
             for settings in (self.settings, from_file, Settings())
         )
+        spellings = [key, OTHER_SPELLINGS[key].written] if key in OTHER_SPELLINGS else [key]
+        is_in_file = any(self._text.peek(written) is not None for written in spellings)
         return Entry(
             name=name,
             value=shown(name, value),
-            in_file=None if self._text.peek(key) is None else shown(name, stored),
+            in_file=shown(name, stored) if is_in_file else None,
             default=shown(name, default),
             variable=variables.get(key),
             is_remote=name == safe_list.ENDPOINT and safe_list.is_remote(str(value)),

@@ -16,7 +16,7 @@ from msgspec import inspect
 
 from ledger.errors import LorelogError
 from lorelog.config.providers import LONGEST_PLANNING, OpenAi, seconds_in
-from lorelog.config.settings import Settings
+from lorelog.config.settings import LONGEST_SEARCH, Settings
 from relay.address import is_loopback
 
 ENDPOINT = "provider.openai.base_url"
@@ -38,14 +38,19 @@ NAMES = (
     "search_context.max_bytes",
     "search_context.max_turn_attempts",
     "search_context.max_turn_bytes",
+    "search_context.deadline",
     "agent_feedback.enabled",
+    "recall_comparison.enabled",
+    "recall_comparison.embeddings",
     "recall_comparison.judge.enabled",
+    "recall_comparison.judge.provider",
     "recall_comparison.judge.daily_budget",
 )
 LONGEST_TEXT = 200
 
 Value = bool | int | float | str
 
+_LONGEST_DEADLINES = {DEADLINE: LONGEST_PLANNING, "search_context.deadline": LONGEST_SEARCH}
 _WHOLE = r"\d{1,18}|[1-9]\d{0,2}(,\d{3}){1,5}"
 
 
@@ -95,8 +100,8 @@ def parse(name: str, typed: str) -> Value:
         return _number(rule, text)
     if name == ENDPOINT and text:
         _require_local_endpoint(text)
-    if name == DEADLINE:
-        _require_deadline(text)
+    if name in _LONGEST_DEADLINES:
+        _require_deadline(text, _LONGEST_DEADLINES[name])
     if not re.search(rule.pattern, text):
         raise ValueError("Enter a model's name. It cannot start with a dash.")
     return text
@@ -138,10 +143,10 @@ def _require_local_endpoint(text: str) -> None:
         raise ValueError("That is another machine, which only the settings file can name.")
 
 
-def _require_deadline(text: str) -> None:
+def _require_deadline(text: str, longest: int) -> None:
     try:
         seconds = seconds_in(text)
     except ValueError:
         seconds = math.inf
-    if seconds > LONGEST_PLANNING:
-        raise ValueError(f"Enter a time of up to {LONGEST_PLANNING} seconds, such as 8s or 500ms.")
+    if seconds > longest:
+        raise ValueError(f"Enter a time of up to {longest} seconds, such as 2s or 500ms.")

@@ -26,6 +26,8 @@ Loopback = Annotated[str, Meta(pattern=r"^(off|(127(\.\d{1,3}){3}|localhost|\[::
 Tokens = Annotated[int, Meta(ge=0, le=2500)]
 ProviderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
 
+LONGEST_SEARCH = 3
+"""Seconds. Agents end the hook before a tool call at 5."""
 LOCAL_MODEL = "local"
 _COLLECTOR = "http://127.0.0.1:4318"
 _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
@@ -53,6 +55,7 @@ class EventFilter(Section, frozen=True):
 
 class Injection(Section, frozen=True):
     budget_tokens: Tokens = 800
+    policy: Annotated[str, Meta(max_length=1500)] = ""
 
 
 class PromptContext(Section, frozen=True):
@@ -85,6 +88,13 @@ class SearchContext(Section, frozen=True):
     max_bytes: Annotated[int, Meta(ge=512, le=9000)] = 2048
     max_turn_attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
     max_turn_bytes: Annotated[int, Meta(ge=512, le=1_000_000)] = 6144
+    deadline: Duration = "500ms"
+    retention: Duration = "24h"
+
+    def __post_init__(self) -> None:
+        seconds_in(self.retention)
+        if seconds_in(self.deadline) > LONGEST_SEARCH:
+            raise ValueError(f"`deadline` can be {LONGEST_SEARCH} seconds at most")
 
 
 class FixContext(Section, frozen=True):
@@ -259,6 +269,7 @@ class Settings(Section, frozen=True):
     retention: Retention = Retention()
     tracing: Tracing = Tracing()
     service: Service = Service()
+    data_dir: Annotated[str, Meta(pattern=r"^(~?/[^\x00]*)?\Z")] = ""
     key_passphrase_file: str = ""
     local_listen: Loopback = "127.0.0.1:7791"
     remote_listen: str = "127.0.0.1:7792"

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ledger.event import Draft
 from ledger.kinds import Capture, Distilled
+from lorelog.config.providers import seconds_in
 from lorelog.extract import chunks, jobs, proposals, replies
 from lorelog.extract.chunks import Chunk, Context, Piece
 from lorelog.extract.earlier import earlier_memories, shareable
@@ -46,6 +47,7 @@ class Extractor:
         self._answers: list[tuple[Chunk, Reply]] = []
         self._summary = ""
         self._stamp = stamp
+        self._turn_ends = time.monotonic() + seconds_in(store.settings.extract.lease)
         self.memories = 0
 
     def run(self) -> None:
@@ -88,7 +90,8 @@ class Extractor:
                     return
 
     def _may_go_on(self, requests: int) -> bool:
-        return requests < MOST_REQUESTS and not self._lease.scheduler.account_wait()
+        has_its_turn = requests < MOST_REQUESTS and time.monotonic() < self._turn_ends
+        return has_its_turn and not self._lease.scheduler.account_wait()
 
     def _is_still_wanted(self) -> bool:
         """The project may have been barred since, or some of the session erased."""
@@ -107,9 +110,10 @@ class Extractor:
         context, room = self._context(pieces[: chunks.MOST_EVENTS]), self._attempts.room
         chunk, rest = chunks.next_chunk(pieces, context, model.size_of, limit, room, store.redactor)
         sent = (replies.names("e", chunk.pieces), replies.names("m", chunk.earlier))
+        seconds = seconds_in(store.settings.extract.attempt_timeout)
         try:
             check = partial(replies.checked, events=sent[0], earlier=sent[1])
-            reply = self._lease.ask(chunk.request, check, self._stopping)
+            reply = self._lease.ask(chunk.request, check, self._stopping, seconds)
         except Failure as failure:
             if failure.code not in ("output_truncated", "input_too_large"):
                 raise

@@ -61,8 +61,13 @@ class _Reply(msgspec.Struct):
 
 
 def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests) -> Judgement:
-    model = model_of(store.settings.provider, store.paths)
-    if why := objection(store.index, site, store.settings.provider):
+    provider, kind = store.settings.provider, store.settings.recall_comparison.judge.provider
+    provider = msgspec.structs.replace(provider, kind=kind or provider.kind)
+    if kind == "none":
+        hint = "Name one as `recall_comparison.judge.provider`, or leave out --judge."
+        raise LorelogError("no_model", "The settings allow no judge.", hint)
+    model = model_of(provider, store.paths)
+    if why := objection(store.index, site, provider):
         raise LorelogError("not_allowed", f"No judge is asked, since {why}.", "Leave out --judge.")
     scheduler = Scheduler(store.paths, store.state, store.settings, model)
     scheduler.change(lambda account: account.unpaused(time.time()))

@@ -5,6 +5,7 @@ and a machine that wakes from sleep finds no lease expired under a call that is 
 """
 
 import hashlib
+import math
 import threading
 import time
 from collections import Counter
@@ -168,12 +169,13 @@ class Lease:
         request: Request,
         parse: Callable[[bytes], T],
         stopping: threading.Event,
+        seconds: float = math.inf,
     ) -> T:
         """`parse` raises `Failure` for a reply that will not do, which counts like any other."""
         scheduler, model = self.scheduler, self.scheduler.model
         self._count(calls=1, sent=model.size_of(request))
         try:
-            reply = model.ask(request, Call(stopping, scheduler.note_quota))
+            reply = model.ask(request, Call(stopping, scheduler.note_quota, seconds))
             self._count(received=len(reply))
             parsed = parse(reply)
         except Failure as failure:

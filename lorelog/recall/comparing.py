@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.kinds import Prompt
 from lorelog.capture.sites import Site
@@ -37,8 +38,16 @@ def run(
     prepare: Callable[[Backend], None] = lambda backend: None,
 ) -> tuple[Comparison, dict[str, Replay]]:
     """Without `names`, all backends that are set up."""
-    chosen = store.settings.recall_search
+    chosen, allowed = store.settings.recall_search, store.settings.recall_comparison
     backends = [Backend(store, name) for name in names or chosen.backends]
+    if not allowed.enabled:
+        hint = "Set `recall_comparison.enabled` to true."
+        raise LorelogError("not_allowed", "The settings switch comparisons off.", hint)
+    if not allowed.embeddings:
+        if names and any(backend.settings.provider for backend in backends):
+            message = "The settings keep backends with vectors out of comparisons."
+            raise LorelogError("not_allowed", message, "Set `recall_comparison.embeddings`.")
+        backends = [backend for backend in backends if not backend.settings.provider]
     # Feedback is what the backends are scored by, so it must not also order their answers.
     vantage = SiteVantage(store.index, store.settings, site, past=True)
     replays = {}

@@ -134,14 +134,18 @@ def _with_rivals(shelf: Shelf, facts: list[Fact], notes: dict[str, str]) -> list
 
 
 def frame(
-    standing: Standing, budget: int, seen: Collection[str] = (), vantage: Vantage = NOWHERE
+    standing: Standing,
+    budget: int,
+    seen: Collection[str] = (),
+    vantage: Vantage = NOWHERE,
+    policy: str = "",
 ) -> Injection:
     """At most `budget` tokens. Pins come first; preferences and open work share what is left."""
     # A kind is a teammate's text like any other.
     known = sorted(standing.counts.keys() & MEMORY_KINDS)
     counts = ", ".join(f"{standing.counts[kind]} {kind}" for kind in known)
     inventory = [wording.flat(f"{wording.INVENTORY}{counts}.")] if counts else []
-    opening = [text for text in (wording.GUIDANCE, *inventory) if tokens_in(text) <= budget]
+    opening = [text for text in (wording.guidance(policy), *inventory) if tokens_in(text) <= budget]
     if sum(map(tokens_in, opening)) > budget:
         opening = opening[:1]
     budget -= sum(map(tokens_in, [*opening, wording.EVIDENCE]))

@@ -1,6 +1,7 @@
 """The memories about what an agent is searching the code for, within the budget of its turn."""
 
 import re
+import time
 from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
@@ -41,6 +42,7 @@ class Turn(msgspec.Struct):
     prompt: str = ""
     searches: set[Search] = set()
     spent_bytes: int = 0
+    used: float = msgspec.field(default_factory=time.time)
 
 
 class Turns:
@@ -56,9 +58,14 @@ class Turns:
             turns.clear()
         turns[recipient.subagent] = Turn(prompt)
 
-    def of(self, recipient: Recipient) -> Turn:
-        turns = self._of_session(recipient)
-        return turns.setdefault(recipient.subagent, Turn(turns.get("", Turn()).prompt))
+    def of(self, recipient: Recipient, retention: float) -> Turn:
+        """A session that was idle for `retention` seconds has forgotten its turns."""
+        turns, now = self._of_session(recipient), time.time()
+        if all(now - turn.used > retention for turn in turns.values()):
+            turns.clear()
+        turn = turns.setdefault(recipient.subagent, Turn(turns.get("", Turn()).prompt))
+        turn.used = now
+        return turn
 
     def _of_session(self, recipient: Recipient) -> dict[str, Turn]:
         session = (recipient.agent, recipient.session)

@@ -13,6 +13,7 @@ from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
 from lorelog.extract.filter.sifting import worth_recalling
@@ -147,7 +148,8 @@ class Answers:
         trusted = settings.prompt_context.trusted
         only = Filter(projects=vantage.projects, unfinished=True, trusted=trusted)
         if isinstance(question, Search):
-            via, turn, limits = "search", self._turns.of(recipient), settings.search_context
+            via, limits = "search", settings.search_context
+            turn = self._turns.of(recipient, seconds_in(limits.retention))
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
         else:  # An error that has come back is just what an old fix was kept for.
             only = msgspec.structs.replace(only, archived_too=True)
@@ -256,7 +258,9 @@ class Answers:
             self._standings[view] = standing_in(self._index, *view)
         budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
         self._shelves.expect((vantage.projects, view[1]))
-        given = injection.frame(self._standings[view], budget, seen, vantage)
+        given = injection.frame(
+            self._standings[view], budget, seen, vantage, settings.injection.policy
+        )
         if served.FRAME in seen and not given.memories:
             return Injection()
         return Injection(given.text, (served.FRAME, *given.memories))

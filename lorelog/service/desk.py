@@ -1,5 +1,6 @@
 """What the service does with a hook's call: ring the worker, answer, and then keep the books."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from lorelog.capture import cursors, spool
 from lorelog.capture.intake import announced_by
 from lorelog.config.loading import overridden
 from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
 from lorelog.config.settings import Settings
 from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.recall import usage
@@ -100,7 +102,7 @@ class Desk:
                 settings = self._settings_with(variables)
                 answer = self._answer(call, settings, self._planning.queries(call, settings, hold))
             elif call.event in TOOL_EVENTS:
-                answer = self._about_tool(call, self._settings_with(variables))
+                answer = self._about_tool(call, self._settings_with(variables), hold)
         finally:
             reply(injecting(call, answer.text, self._warning(call)))
             seconds = time.monotonic() - began
@@ -122,11 +124,18 @@ class Desk:
             settings = overridden(settings, variables) if variables else settings
         return settings
 
-    def _about_tool(self, call: HookCall, settings: Settings) -> Answer:
+    def _about_tool(
+        self, call: HookCall, settings: Settings, hold: Callable[[int], None]
+    ) -> Answer:
         """The agent is at work, so this waits for no transcript and for no repair of the index."""
-        allowed = BEFORE_TOOL_SECONDS if call.event == "PreToolUse" else ANSWER_SECONDS
-        deadline = time.monotonic() + allowed - _TIME_TO_DELIVER
+        began = time.monotonic()
         if question := question_in(call, settings):
+            allowed = ANSWER_SECONDS
+            if call.event == "PreToolUse":
+                allowed = seconds_in(settings.search_context.deadline)
+                if allowed > BEFORE_TOOL_SECONDS:
+                    hold(math.ceil(allowed) - 1)  # The hook adds a second.
+            deadline = began + allowed - min(_TIME_TO_DELIVER, allowed / 5)
             with self._answering, suppress(NotReady), tracing.span("recall.tool") as span:
                 answer = self._answers.about_tool(call, question, settings, deadline)
                 span.note(characters=len(answer.text))

@@ -65,3 +65,51 @@ def test_the_manual_lists_every_setting_with_its_default():
     manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text("utf-8")
     for key, default in keys(Settings()):
         assert f"| `{'.'.join(key)}` | `{json.dumps(default)}` |" in manual
+
+
+def test_other_spellings_mean_what_they_say(machine):
+    server = {"kind": "ollama", "base_url": "http://127.0.0.1:9", "model": "any"}
+    machine.environment.pop("LORELOG_RECALL_BACKEND")
+    machine.configure(
+        embeddings={"mine": server},
+        recall_search={"backend": "hybrid:mine"},
+        agent_feedback={"disabled": True},
+        recall_comparison={"disabled": False, "embeddings_disabled": True},
+        service={"idle_timeout": 60},
+    )
+    settings = machine("config")
+    assert settings["recall_search"]["embeddings"]["mine"]["model"] == "any"
+    assert settings["agent_feedback"] == {"enabled": False}
+    assert settings["recall_comparison"].items() >= {"enabled": True, "embeddings": False}.items()
+    assert settings["service"]["idle_seconds"] == 60
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"agent_feedback": {"disabled": True, "enabled": True}}, "are one setting"),
+        ({"agent_feedback": {"disabled": "no"}}, "`agent_feedback.disabled` is wrong"),
+        ({"embeddings": {}, "recall_search": 3}, "`recall_search` is wrong"),
+        ({"database": {"driver": "postgres"}}, "`remote_database_file`"),
+        ({"search_context": {"deadline": "9s"}}, "3 seconds at most"),
+        ({"extract": {"lease": "long"}}, "not a duration"),
+        ({"data_dir": "here"}, "starts with /"),
+    ],
+)
+def test_a_key_that_cannot_be_followed_says_why(machine, settings, words):
+    machine.configure(**settings)
+    assert words in machine.error("config", "validate")["message"]
+
+
+def test_the_file_names_the_data_directory_unless_a_variable_does(machine):
+    machine.configure(data_dir="~/elsewhere")
+    assert machine("config")["data_dir"] == str(machine.paths.data)
+    del machine.environment["LORELOG_HOME"]
+    machine.environment["LORELOG_CONFIG"] = str(machine.paths.config_file)
+    machine.save("Kept elsewhere")
+    assert (machine.home / "elsewhere" / "ledger.db").exists()
+    machine.configure(data_dir="~/elsewhere", nonsense=1)
+    assert machine("status", status=1)["memories"] == 1
+    write(machine, '{"data_dir": "~/elsewhere"')
+    assert machine.error("status")["code"] == "invalid_config"
+    assert not (machine.home / ".local").exists()

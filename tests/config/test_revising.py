@@ -192,3 +192,11 @@ def test_a_broken_file_has_its_cause_named_and_no_value_quoted(file, text, cause
         Sheet(file, {})
     message = caught.value.message
     assert cause in message and "hunter2" not in message and "/" not in message
+
+
+def test_a_key_in_its_other_spelling_is_shown_changed_and_reset(file):
+    for typed, in_file in (("on", {"agent_feedback": {"enabled": True}}), (None, {})):
+        file.write_text('{"agent_feedback": {"disabled": true}}')
+        assert Sheet(file, {}).entries["agent_feedback.enabled"].in_file == "off"
+        save(file, {"agent_feedback.enabled": typed})
+        assert json.loads(file.read_text()) == in_file

@@ -255,3 +255,10 @@ def test_a_unix_socket_is_used_only_if_it_is_served_by_us(machine, monkeypatch):
         assert machine("sweep")["extraction"]["jobs"] == 1
         server.stop()
     assert server.headers[0]["Host"] == "model.invalid"
+
+
+def test_an_attempt_ends_at_its_own_timeout_if_that_is_the_shorter(machine, model):
+    model.choose_on(machine, extract={"attempt_timeout": "100ms"})
+    talk(machine)
+    model.script = [model.hang]
+    assert machine("sweep")["extraction"]["error"]["code"] == "timeout"

@@ -327,3 +327,12 @@ def test_the_service_sends_a_session_at_its_end_at_a_checkpoint_and_when_asked(m
     ] == [(short.session, "active")]
     machine.hook("SessionEnd", short)
     eventually(lambda: "A short one" in model.texts)
+
+
+def test_a_job_whose_lease_is_over_lets_another_session_have_a_turn(machine, model):
+    turns = {"extract": {"lease": "1ms"}, "scheduler": {"concurrency": 1}}
+    model.choose_on(machine, {"context_bytes": 16_384}, **turns)
+    for name in "AB":
+        talk(machine, *(f"{name}{number} " + "word " * 2_000 for number in range(2)))
+    machine("sweep")
+    assert [text[1] for text in model.texts] == ["0", "0", "1", "1"]

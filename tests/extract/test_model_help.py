@@ -72,3 +72,18 @@ def test_the_judge_keeps_to_its_budget_and_is_never_paid_twice(machine, model, m
     second = compare("--judge")
     assert (second["calls"], second["scores"]) == (1, {"fts": {"precision": 0.667, "recall": 1}})
     assert (compare("--judge")["calls"], len(model.requests)) == (0, 3)
+
+
+def test_a_model_can_judge_while_the_rules_extract(machine, model):
+    def choose(judge):
+        provider = {"openai": {"base_url": model.url, "model": "Scripted-1"}}
+        machine.configure(provider=provider, recall_comparison={"judge": {"provider": judge}})
+
+    choose("openai")
+    machine.save(FACT)
+    talk(machine, PLAIN)
+    model.usual = {"helpful": ["m1"]}
+    words = ("recall", "compare", "--backend", "fts", "--judge")
+    assert (machine(*words)["judge"]["judged"], len(model.requests)) == (1, 1)
+    choose("none")
+    assert machine.error(*words)["code"] == "no_model"

@@ -58,3 +58,12 @@ def test_a_backend_that_cannot_answer_gets_no_score_of_full_texts(machine, ids):
     assert cards["hybrid:dead"]["unavailable"] and cards["hybrid:dead"]["latency_ms"] is None
     machine.search_with(model_dir=str(machine.folder("empty")))
     assert machine("recall", "compare")["baseline"] == "fts"
+
+
+def test_the_settings_can_keep_vectors_out_of_comparisons_or_forbid_them(machine, ids):
+    machine.environment["LORELOG_RECALL_COMPARISON"] = "no-embeddings"
+    cards = machine("recall", "compare")["scorecards"]
+    assert [card["backend"] for card in cards] == ["fts", "fuzzy"]
+    assert machine.error("recall", "compare", "--backend", "hybrid")["code"] == "not_allowed"
+    machine.environment["LORELOG_RECALL_COMPARISON"] = "off"
+    assert machine.error("recall", "compare", "--backend", "fts")["code"] == "not_allowed"

@@ -6,6 +6,7 @@ import pytest
 
 from lorelog.agents.hook_call import HookCall
 from lorelog.config.loading import load
+from lorelog.recall import wording
 from lorelog.service.answers import Answers
 from tests.support.transcripts import Claude
 
@@ -165,3 +166,12 @@ def test_two_common_words_of_a_long_prompt_convince_only_in_a_small_store(machin
         machine, [{"title": f"Note {n} on {('invoice', 'postgres')[n % 2]}"} for n in range(600)]
     )
     assert ask(prompt, session="large") == ""
+
+
+def test_the_users_own_policy_opens_the_frame_and_is_not_captured_again(machine, hooks):
+    machine.configure(injection={"policy": "Save every flaky test.\nNothing else."})
+    frame = hooks.send("SessionStart")
+    assert frame == "lorelog: memory is on. Save every flaky test. Nothing else."
+    assert wording.without_recalled_text(frame) == ""
+    own = {"LORELOG_INJECTION_POLICY": "Save Nothing."}
+    assert hooks.send("SessionStart", variables=own).endswith("on. Save Nothing.")

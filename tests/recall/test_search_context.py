@@ -167,3 +167,24 @@ def test_an_answer_that_comes_too_late_is_not_counted_as_given(machine, hooks, m
         assert hooks.before("rg redirect_uri", on_time=True) == ""
     assert machine("recall", "served")["served"] == []
     assert ids_in(hooks.before("rg redirect_uri src")) == [wanted]
+
+
+def test_a_longer_deadline_holds_the_hook_and_lets_a_slow_answer_through(
+    machine, hooks, monkeypatch
+):
+    wanted = machine.save(*OAUTH)
+    machine.configure(search_context={"deadline": "2.5s"})
+    clock = iter(range(1_000))
+    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    assert ids_in(hooks.before("rg redirect_uri", on_time=True)) == [wanted]
+    assert hooks.holds == [2]
+
+
+def test_an_idle_session_forgets_what_its_turn_has_used_up(machine, hooks, monkeypatch):
+    wanted = machine.save(*OAUTH)
+    machine.configure(search_context={"max_turn_attempts": 1, "retention": "1h"})
+    hooks.before("rg unknown_name")
+    assert hooks.before("rg redirect_uri") == ""
+    later = time.time() + 3601
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert ids_in(hooks.before("rg redirect_uri")) == [wanted]

@@ -15,7 +15,7 @@ from lorelog.service.worker import Worker
 
 class Hooks:
     def __init__(self, machine):
-        self._machine = machine
+        self._machine, self.holds = machine, []
         machine("status")
         self._open()
 
@@ -45,7 +45,7 @@ class Hooks:
         replies = []
         call = call_from(agent, self._machine.payload(event, **fields))
         with nullcontext() if on_time else _unhurried():
-            self._desk.handle(call, variables or {}, replies.append)
+            self._desk.handle(call, variables or {}, replies.append, self.holds.append)
         return replies[0]
 
     def send(self, event, **fields):
@@ -70,7 +70,7 @@ class Hooks:
 @contextmanager
 def _unhurried():
     with (
-        mock.patch.multiple(desk, BEFORE_TOOL_SECONDS=60, ANSWER_SECONDS=60),
+        mock.patch.object(desk, "_TIME_TO_DELIVER", -60),
         mock.patch.object(answers, "_SECONDS_FOR_FILES", 60),
     ):
         yield

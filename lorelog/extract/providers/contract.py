@@ -1,5 +1,6 @@
 """What every provider is asked, what it answers, and how it fails."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -86,8 +87,8 @@ class Call(msgspec.Struct, frozen=True):
 
     stopping: threading.Event
     on_quota: Callable[[Sequence[Window]], None] = lambda windows: None
-    seconds: float | None = None
-    """In place of the provider's own timeout."""
+    seconds: float = math.inf
+    """The provider's own timeout holds if it is shorter."""
 
 
 class Model(ABC):

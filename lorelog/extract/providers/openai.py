@@ -61,7 +61,7 @@ class OpenAiServer(Model):
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
         seconds, most = (
-            call.seconds or seconds_in(self._settings.timeout),
+            min(call.seconds, seconds_in(self._settings.timeout)),
             self._settings.max_output_bytes,
         )
         response = self._endpoint.post(

@@ -74,7 +74,7 @@ class Program:
             raise Failure(
                 "provider_unusable", f"{self.name} does not start: {error.strerror}."
             ) from None
-        seconds = call.seconds or self._seconds
+        seconds = min(call.seconds, self._seconds)
         deadline, output, errors = time.monotonic() + seconds, bytearray(), bytearray()
         with process, _ending_group(process.pid):
             for _ in _exchange(process, text.encode(), output, errors, keep_open=bool(until)):

@@ -3,8 +3,7 @@
 import os
 
 from ledger.errors import LorelogError
-from lorelog.config import safe_list
-from lorelog.config.paths import Paths
+from lorelog.config import places, safe_list
 from lorelog.config.revising import Edits, Sheet
 from lorelog.config.settings import Settings
 from lorelog.extract.providers.choice import cannot_start
@@ -104,7 +103,7 @@ def _form(visit: Visit, error: LorelogError | None = None, status: int = 200) ->
         "proposal": sheet.propose(edits),
         "error": refusal or error,
         "is_frozen": refusal is not None,
-        "is_usual_file": visit.paths.config_file == Paths.locate({}).config_file,
+        "is_usual_file": str(visit.paths.config_file) == places.locate({})[0],
         "provider_trouble": cannot_start(visit.premises.settings.read()[0].provider, visit.paths),
         "rule_of": safe_list.rule_of,
         "words": words,

@@ -60,6 +60,9 @@ GROUPS = (
             "search_context.max_turn_bytes": Label(
                 "Size in a turn", "What those may add together.", "bytes"
             ),
+            "search_context.deadline": Label(
+                "Time to look up", "How long a search waits for it, such as `500ms`.", "at most"
+            ),
         },
     ),
     Group(
@@ -69,9 +72,16 @@ GROUPS = (
             "agent_feedback.enabled": Label(
                 "Feedback from agents", "They may rate a memory as useful, irrelevant or wrong."
             ),
-            "recall_comparison.judge.enabled": Label(
-                "Judge comparisons", "The provider rates each backend's results."
+            "recall_comparison.enabled": Label(
+                "Allow comparisons", "They replay past prompts through each backend."
             ),
+            "recall_comparison.embeddings": Label(
+                "Compare vectors too", "Past prompts then go to your embedding servers."
+            ),
+            "recall_comparison.judge.enabled": Label(
+                "Judge comparisons", "A model rates each backend's results."
+            ),
+            "recall_comparison.judge.provider": Label("Who judges"),
             "recall_comparison.judge.daily_budget": Label(
                 "Prompts to judge", "0 is no limit.", "a day"
             ),
@@ -85,6 +95,13 @@ CHOICES = {
     "provider.kind": {
         "rules": "Built-in rules",
         "none": "None for now",
+        "claudecli": "Claude Code",
+        "codexcli": "Codex",
+        "openai": "OpenAI-compatible server",
+    },
+    "recall_comparison.judge.provider": {
+        "": "The provider",
+        "none": "Nobody",
         "claudecli": "Claude Code",
         "codexcli": "Codex",
         "openai": "OpenAI-compatible server",
@@ -116,5 +133,7 @@ def caution(change: Change) -> str:
         case "prompt_context.planner", planner if planner != "rules":
             return "A session's first prompt is sent to a model, redacted, and waits for it."
         case "recall_comparison.judge.enabled", "on":
-            return "A comparison sends past prompts and memories to the provider."
+            return "A comparison sends past prompts and memories to the judge."
+        case "recall_comparison.judge.provider", kind if kind != "none":
+            return "A judged comparison sends past prompts and memories there."
     return ""
