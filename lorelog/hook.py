@@ -32,7 +32,7 @@ def exchange(path: str, request: bytes, seconds: float) -> bytes:
         answer = b""
         while chunk := connection.recv(65536):
             answer += chunk
-            if answer[:1] == b"~" and answer[1:]:  # The user chose a planner, with this deadline.
+            if answer[:1] == b"~" and answer[1:]:  # The user chose to wait this long.
                 _signal.setitimer(0, answer[1] + ANSWER_SECONDS)
                 connection.settimeout(None)
                 answer = answer[2:]

@@ -100,6 +100,17 @@ def starting_with(index: Index, prefix: str) -> list[Session]:
     return _select(index, rest, (prefix,))
 
 
+def number_of(index: Index, key: int) -> int | None:
+    """The position of its first capture, which no rebuild changes. A card has none."""
+    number: int | None = index.value("SELECT min(position) FROM captures WHERE session = ?", (key,))
+    return number
+
+
+def with_capture(index: Index, position: int) -> Session | None:
+    rest = "WHERE key = (SELECT session FROM captures WHERE position = ?)"
+    return next(iter(_select(index, rest, (position,))), None)
+
+
 def newest(index: Index, only: Filter, limit: int) -> list[Session]:
     where, values = only.sql("started", "ended")
     return _select(index, f"WHERE {where} ORDER BY ended DESC, id LIMIT ?", [*values, limit])

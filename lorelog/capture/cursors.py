@@ -1,9 +1,11 @@
 """The transcripts that lorelog follows, and how far each has been read."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from ledger.event import source_key
 from ledger.kinds import Followed
 from ledger.store import Head
 from lorelog.agents.storage import Storage
@@ -48,6 +50,20 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 _CURSOR = msgspec.msgpack.Decoder(Cursor)
+
+
+def followed_key(project: str, agent: str, session: str, subagent: str = "") -> bytes:
+    """Made from the session, since a key outlives erasure and a path may name a client."""
+    return source_key(agent, f"followed\0{project}\0{session}\0{subagent}")
+
+
+def missing_file(store: Store, project: str, agent: str, session: str) -> str | None:
+    """The transcript that a session was read from, if it is no longer there."""
+    for event in store.ledger.with_sources([followed_key(project, agent, session)]):
+        if isinstance(event.body, Followed):
+            file = format_of(agent).storage.file_of(event.body.path)
+            return None if os.path.exists(file) else file
+    return None
 
 
 def follow(state: State, transcripts: Iterable[Transcript]) -> None:

@@ -210,7 +210,7 @@ class Recorder:
             path, agent, _, cwd = msgspec.structs.astuple(item.transcript)
             session, project = item.record.context.session, item.site.project.id
             followed = Followed(agent=agent, session=session, project=project, cwd=cwd, path=path)
-            key = followed_key(project, agent, session, item.record.context.subagent)
+            key = cursors.followed_key(project, agent, session, item.record.context.subagent)
             drafts |= dict.fromkeys(item.site.unrecorded)
             if path:
                 drafts[Draft(followed, source=key)] = None
@@ -263,11 +263,6 @@ class Recorder:
         return context.branch or branch, moves[earlier - 1][
             1
         ] if earlier else context.commit or commit
-
-
-def followed_key(project: str, agent: str, session: str, subagent: str = "") -> bytes:
-    """Made from the session, since a key outlives erasure and a path may name a client."""
-    return source_key(agent, f"followed\0{project}\0{session}\0{subagent}")
 
 
 def _marks_of_history(drafts: list[Draft]) -> list[Draft]:

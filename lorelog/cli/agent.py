@@ -1,9 +1,11 @@
 """`lorelog claude …`, and the same for each other agent."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from ledger.errors import LorelogError
 from lorelog import hook, times
 from lorelog.agents.table import AGENTS, INSTALLABLE
 from lorelog.cli.install import install_command, uninstall_command
@@ -32,15 +34,20 @@ def _import_command(agent: str) -> click.Command:
     )
     @click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
     @click.option("--since", metavar="WHEN", help="Only sessions changed since: a date, or 30d.")
+    @click.option("--sessions-dir", "folders", type=FILE, multiple=True, help="The same as a PATH.")
+    # A script may ask for archived sessions, which are among the usual ones.
+    @click.option("--archived", is_flag=True, expose_value=False, hidden=True)
     @invoked
-    def import_history(cli: Invocation, paths: tuple[Path, ...], since: str | None) -> None:
+    def import_history(
+        cli: Invocation, paths: tuple[Path, ...], folders: tuple[Path, ...], since: str | None
+    ) -> None:
         from lorelog.capture import history
         from lorelog.capture.intake import Intake
         from lorelog.cli.capture import run_import
         from lorelog.cli.output import print_intake
 
         result = Intake()
-        places = paths or history.usual_places(agent)
+        places = (paths + folders) or history.usual_places(agent)
         found = history.transcripts_in(places, agent, result, times.parse_option(since))
         cli.emit(run_import(cli, found, result), print_intake)
 
@@ -60,6 +67,7 @@ def _hook_command(agent: str) -> click.Command:
     )
     @invoked
     def handle(cli: Invocation) -> None:
-        hook.main(hook_arguments(cli.paths, agent))
+        with suppress(LorelogError):  # Broken settings may hide where the data is.
+            hook.main(hook_arguments(cli.paths, agent))
 
     return handle

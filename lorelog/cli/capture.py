@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from lorelog.agents.table import FORMATS
+from lorelog.agents.table import AGENT_NAMES, FORMATS
 from lorelog.capture import intake
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.history import named_file, size_of
@@ -31,20 +31,29 @@ for _command in capture_protocols.COMMANDS:
 @capture.command()
 @click.option("--path", type=FILE, required=True, help="The transcript.")
 @click.option(
-    "--format", type=click.Choice(list(FORMATS), False), default="records", show_default=True
+    "--format", type=click.Choice(list(FORMATS), False), help="[default: the agent's, or records]"
 )
+@click.option("--agent", type=click.Choice(AGENT_NAMES, False), help="The one that wrote it.")
 @click.option("--session", default="", help="Its session, if the file names none.")
 @click.option("--dir", "directory", type=FILE, help="Its directory, if the file names none.")
 @invoked
 def reconcile(
-    cli: Invocation, path: Path, format: str, session: str, directory: Path | None
+    cli: Invocation,
+    path: Path,
+    format: str | None,
+    agent: str | None,
+    session: str,
+    directory: Path | None,
 ) -> None:
     """Read one transcript. Reading it again adds only what is new.
 
     Example: lorelog capture reconcile --format records --path chat.jsonl
     """
     cwd = os.path.realpath(directory) if directory else ""
-    transcripts = named_file(path, FORMATS[format], session, cwd)
+    writer = FORMATS[format or agent or "records"]
+    if agent not in (None, writer):
+        raise click.UsageError(f"The format {format} is not that of {agent}.")
+    transcripts = named_file(path, writer, session, cwd)
     cli.emit(run_import(cli, transcripts, Intake(), history=False), print_intake)
 
 

@@ -96,6 +96,7 @@ def _print_status(status: Status) -> None:
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]
+    served = ", ".join(f"{count:,} by {via}" for via, count in status.served.items())
     made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     fields(
         [
@@ -127,6 +128,7 @@ def _print_status(status: Status) -> None:
                 ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
                 for base in status.knowledge
             ),
+            ("Served", served and f"in the last 24 hours, {served}"),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

@@ -69,7 +69,9 @@ def _carry_out(call: Invocation, plan: Plan, outcome: Outcome, yes: bool, done: 
 
 
 def _command(run: Callable[..., object], summary: str, own: list[click.Option]) -> click.Command:
-    dry_run = click.Option(["--dry-run"], is_flag=True, help="Only show what would change.")
+    dry_run = click.Option(
+        ["--dry-run", "--print-only"], is_flag=True, help="Only show what would change."
+    )
     return click.command(help=summary, params=[*own, dry_run])(yes_option(run))
 
 

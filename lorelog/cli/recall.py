@@ -18,6 +18,9 @@ from lorelog.recall.views import Detail, Explanation, Hit
 from projections import past
 from projections.memory_queries import EVERY_STATE, Filter
 
+pool_option = click.option(
+    "--pool", metavar="POOL", help="Only this team's; `private` for those of no team."
+)
 filter_options = scope.Options(
     click.option("--kind", "kinds", multiple=True, type=click.Choice(MEMORY_KINDS, False)),
     scope.period_options,
@@ -26,9 +29,7 @@ filter_options = scope.Options(
     click.option("--pinned", is_flag=True, help="Only pinned memories."),
     click.option("--open", "unfinished", is_flag=True, help="Leave out todos that are done."),
     click.option("--all", "hidden", is_flag=True, help="Retracted and superseded ones too."),
-    click.option(
-        "--pool", metavar="POOL", help="Only this team's; `private` for those of no team."
-    ),
+    pool_option,
     scope.projects_options,
 )
 paging_options = scope.Options(
@@ -129,13 +130,18 @@ def timeline(cli: Invocation, anchor: str | None, before: int, after: int, **onl
 @click.argument("id")
 @click.option("--payloads", is_flag=True, help="Include the captures that it cites.")
 @click.option("--project", help="Look only in this project.")
+@pool_option
 @invoked
-def get(cli: Invocation, id: str, payloads: bool, project: str | None) -> None:
+def get(cli: Invocation, id: str, payloads: bool, project: str | None, pool: str | None) -> None:
     """Show one memory, and where it came from.
 
     Example: lorelog recall get mem_3kq7 --payloads
     """
     memory = memories.find(cli.store.index, id, scope.visible(cli, project, project is None))
+    wanted = _pool_of(cli, pool)
+    if (wanted not in memory.pools) if wanted else (pool and memory.pools):
+        hint = "Leave out --pool."
+        raise LorelogError("not_found", f"{memory.id} is not among those of `{pool}`.", hint)
     vantage = vantage_of(cli, project=project)
     cli.emit(memories.detail(cli.store, memory, payloads=payloads, vantage=vantage), _print_detail)
 
@@ -167,7 +173,7 @@ def filter_of(
         states=EVERY_STATE if hidden else ("current",),
         since=times.parse_option(since),
         until=times.parse_option(until),
-        pool=pool_named(cli.store.index, pool).pool if pool and pool != "private" else None,
+        pool=_pool_of(cli, pool),
         unshared=pool == "private",
         archived_too=True,
         **as_given,
@@ -183,6 +189,10 @@ def print_memories(hits: list[Hit]) -> None:
         return
     rows = [(hit.id, times.shown(hit.time), _labels(hit), hit.title) for hit in hits]
     table(("ID", "Date", "Kind", "Title"), rows)
+
+
+def _pool_of(cli: Invocation, name: str | None) -> bytes | None:
+    return pool_named(cli.store.index, name).pool if name and name != "private" else None
 
 
 def _labels(memory: Hit | Detail) -> str:

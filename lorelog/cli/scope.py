@@ -32,11 +32,11 @@ class Options:
 projects_options = Options(
     project_option, click.option("--all-projects", is_flag=True, help="Every project.")
 )
-period_options = Options(
+time_options = Options(
     click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 7d."),
     click.option("--until", metavar="WHEN", help="Only what came before this."),
-    click.option("--agent", help="Only from this agent."),
 )
+period_options = Options(time_options, click.option("--agent", help="Only from this agent."))
 
 
 def site(cli: Invocation, project: str | None) -> Site:

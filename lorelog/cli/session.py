@@ -19,7 +19,8 @@ from lorelog.sessions.questions import Narrowing
 _USUAL_TURNS = 500
 
 narrowing_options = scope.Options(
-    scope.period_options,
+    scope.time_options,
+    click.option("--agent", "--harness", help="Only from this agent."),
     click.option("--hint", "hints", multiple=True, metavar="NAME[=VALUE]", help="With this hint."),
     click.option("--tag", "tags", multiple=True, metavar="TAG", help="With this tag."),
     scope.projects_options,

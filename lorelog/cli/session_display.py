@@ -20,10 +20,10 @@ def listing(found: Listing) -> None:
         note("No sessions found. `lorelog init` starts recording, and imports your history.")
         return
     rows = [
-        (one.id, one.agent, times.shown(one.ended), one.prompts, about(one))
+        (_number(one), one.id, one.agent, times.shown(one.ended), one.prompts, about(one))
         for one in found.sessions
     ]
-    table(("ID", "Agent", "Date", "Prompts", "Began with"), rows)
+    table(("#", "ID", "Agent", "Date", "Prompts", "Began with"), rows)
 
 
 def about(session: Overview) -> str:
@@ -35,6 +35,7 @@ def about(session: Overview) -> str:
 
 def whereabouts(found: Hit | Overview) -> str:
     places = [f"card from {found.card_from}" if found.card_from else ""]
+    places += ["transcript gone"] * found.missing
     return " ".join(filter(None, [*places, f"on {found.remote}" if found.remote else ""]))
 
 
@@ -45,7 +46,14 @@ def results(found: Results) -> None:
     elif found.match == "any":
         note("No turn has every word. These come closest.")
     for hit in found.hits:
-        heading = (hit.session, hit.agent, times.shown(hit.time), hit.role, whereabouts(hit))
+        heading = (
+            hit.session,
+            hit.agent,
+            times.shown(hit.time),
+            hit.role,
+            _number(hit),
+            whereabouts(hit),
+        )
         say(f"{'  '.join(filter(None, heading))}\n  {hit.snippet}")
 
 
@@ -93,6 +101,10 @@ def turn(shown: Turn, full: bool) -> str:
     if full:
         return f"{call}{shown.input}\n{shown.text}".rstrip()
     return call + clipped(" ".join((shown.input or "").split()), 120)
+
+
+def _number(found: Hit | Overview) -> str:
+    return f"#{found.number}" if found.number and not found.remote else ""
 
 
 def _labels(hints: dict[str, str], tags: list[str]) -> list[tuple[str, object]]:

@@ -1,7 +1,8 @@
 """What the commands for pools and members share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import wraps
 
 import click
 
@@ -18,7 +19,6 @@ from lorelog.sync.team_link import TeamLink
 POOL_HELP = "Its name or ID. [default: your only one]"
 
 pool_option = click.option("--pool", metavar="POOL", help=POOL_HELP)
-pool_argument = click.argument("pool", metavar="[POOL]", required=False)
 as_option = click.option(
     "--as",
     "--name",
@@ -26,6 +26,20 @@ as_option = click.option(
     metavar="NAME",
     help="What the team calls you. [default: the invite's name, or this device's]",
 )
+
+
+def pool_argument(function: Callable[..., int | None]) -> Callable[..., int | None]:
+    """The pool as an argument, or as the `--pool` of the other commands."""
+
+    @click.argument("pool", metavar="[POOL]", required=False)
+    @click.option("--pool", "named", metavar="POOL", help=POOL_HELP)
+    @wraps(function)
+    def command(pool: str | None, named: str | None, **arguments: object) -> int | None:
+        if None not in (pool, named):
+            raise click.UsageError("Name the pool once, with or without --pool.")
+        return function(pool=named if pool is None else pool, **arguments)
+
+    return command
 
 
 def chosen(cli: Invocation, name: str | None) -> Team:

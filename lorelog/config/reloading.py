@@ -13,6 +13,7 @@ from lorelog.config.settings import Settings
 SERVICE_START = ("data_dir", "local_listen", "tracing")
 MCP_START = ("data_dir", "tracing")
 RELAY_START = (
+    "data_dir",
     "remote_listen",
     "remote_database_file",
     "remote_metrics_listen",

@@ -13,7 +13,7 @@ from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__, faults
 from lorelog.agents.hook_call import HookCall, payload_of
-from lorelog.agents.table import AGENTS, INSTALLABLE
+from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
 from lorelog.capture import cursors, intake
 from lorelog.config import loading
 from lorelog.config.paths import Paths
@@ -254,6 +254,8 @@ def _agents(paths: Paths) -> Iterator[Check]:
                 yield Check(agent, status, part.summary, part.fix)
         else:
             yield Check(agent, "ok", "connected")
+            if advice := installer_of(agent).subagents_shut_out():
+                yield Check(agent, "warn", "some subagents cannot use lorelog's tools", advice)
 
 
 def _service(paths: Paths) -> Iterator[Check]:

@@ -5,19 +5,23 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ledger.event import now
 from ledger.kinds import KnowledgeDefined
 from lorelog import __version__
 from lorelog.agents.table import INSTALLABLE
 from lorelog.capture import cursors, spool
+from lorelog.config.settings import SearchContext
 from lorelog.health.agents import checks_of, standing
 from lorelog.health.disk import Disk, disk_of
 from lorelog.health.overview import pauses_in_force
 from lorelog.health.vectors import Progress, progress_of
 from lorelog.memory import notices
 from lorelog.memory.notices import OpenNotice
+from lorelog.recall import served
 from lorelog.service import client
 from lorelog.service.client import ServiceStatus
 from lorelog.store import Store
+from lorelog.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import unknown_events
 
@@ -42,6 +46,9 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     undistilled_sessions: int
     provider: str
     search: Progress
+    search_context: SearchContext
+    served: dict[str, int]
+    """Memories given in the last 24 hours, by `frame`, `prompt`, `search` and `fix`."""
     knowledge: list["BaseStatus"]
     workers: list["WorkerReport"]
     admission: "Admission | None"
@@ -82,6 +89,8 @@ def status_of(store: Store) -> Status:
         undistilled_sessions=len(session_queries.unfinished(index, summarised=False)),
         provider=store.settings.provider.kind,
         search=progress_of(store),
+        search_context=store.settings.search_context,
+        served=served.count_since(store.state, now() - DAY),
         knowledge=_bases(store),
         paused=pauses_in_force(store),
         agents={agent: standing(checks_of(paths, agent)) for agent in INSTALLABLE},

@@ -13,7 +13,8 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, source_key
 from ledger.kinds import Distilled, Imported, MemorySaved, Notice, ProjectNamed, Prompt
 from lorelog.capture.cleaning import LONGEST_MESSAGE, clean
-from lorelog.capture.recorder import OFF, PAUSED, followed_key
+from lorelog.capture.cursors import followed_key
+from lorelog.capture.recorder import OFF, PAUSED
 from lorelog.capture.sites import Site
 from lorelog.capture.tally import Tally
 from lorelog.importers import undoing

@@ -10,8 +10,7 @@ from ledger.kinds import Prompt
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context
 from lorelog.capture import history
-from lorelog.capture.cursors import Transcript
-from lorelog.capture.recorder import followed_key
+from lorelog.capture.cursors import Transcript, followed_key
 from lorelog.capture.tally import Tally
 from lorelog.importers.entries import Place
 from lorelog.jsonl import Unreadable, read_lines

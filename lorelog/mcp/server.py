@@ -60,6 +60,7 @@ def listed(tool: type[tools.Tool]) -> Json:
         "description": description,
         "inputSchema": schema,
         "annotations": hints,
+        **({"_meta": {"anthropic/alwaysLoad": True}} if tool.ALWAYS_LOADED else {}),
     }
 
 

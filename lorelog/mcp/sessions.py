@@ -21,6 +21,7 @@ class SessionSearch(Tool):
     when no memory has the detail. Queries are as for memory_search."""
 
     NAME = "session_search"
+    SYNONYMS: ClassVar[dict[str, str]] = {"harness": "agent"}
 
     query: str
     by: Literal["session", "turn"] = "session"

@@ -38,6 +38,8 @@ class Tool(msgspec.Struct, forbid_unknown_fields=True):
 
     NAME: ClassVar[str]
     WRITES: ClassVar[bool] = False
+    ALWAYS_LOADED: ClassVar[bool] = False
+    """Claude Code shows a model only the names of other tools, until it asks for them."""
     SYNONYMS: ClassVar[dict[str, str]] = {}
     """Other names that a model may well give an argument."""
 
@@ -50,6 +52,7 @@ class Recall(Tool):
     Without a query: pinned memories, preferences and open work."""
 
     NAME = "memory_recall"
+    ALWAYS_LOADED = True
 
     query: str = ""
     limit: Limit = 5
@@ -136,6 +139,7 @@ class Save(Tool, rename={"everywhere": "global"}):
     lesson, a failed attempt, unfinished work, or the user's preference. Keep exact identifiers."""
 
     NAME = "memory_save"
+    ALWAYS_LOADED = True
     WRITES = True
 
     kind: MemoryKind

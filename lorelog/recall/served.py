@@ -58,6 +58,12 @@ def history(
     return [Row(*row) for row in rows]
 
 
+def count_since(state: State, since: int) -> dict[str, int]:
+    """How many memories were given, by each way."""
+    sql = "SELECT via, count(*) FROM served WHERE at >= ? AND memory != ? GROUP BY 1"
+    return dict(state.execute(sql, (since, FRAME)))
+
+
 def last_times(state: State) -> list[tuple[str, int]]:
     """When each memory was last given."""
     return [(id, at) for id, at in state.execute("SELECT memory, max(at) FROM served GROUP BY 1")]

@@ -8,6 +8,7 @@ import msgspec
 from ledger.database import pages
 from ledger.event import Event
 from ledger.kinds import Capture, Pruned
+from lorelog.capture.cursors import missing_file
 from lorelog.recall import turns, views
 from lorelog.recall.backends import FULL_TEXT, Backend
 from lorelog.recall.matching import Match, Scores
@@ -15,7 +16,7 @@ from lorelog.recall.query import Query, parse, snippet
 from lorelog.store import Store
 from projections import retention_queries, session_queries
 from projections.session_queries import Filter
-from projections.sessions import full_text
+from projections.sessions import full_text, session_key
 from projections.turn_search import MOST_RANKED
 
 _PAGE = 200
@@ -34,6 +35,9 @@ class Hit(msgspec.Struct, frozen=True):
     card_from: str | None = None
     """The device that has the session's turns, if this one has only a card."""
     remote: str | None = None
+    number: int | None = None
+    missing: bool = False
+    """These two are as in a session's overview."""
 
 
 class Results(msgspec.Struct, frozen=True):
@@ -54,7 +58,7 @@ def search(
 ) -> Results:
     query = parse(text)
     ranked, matches = turns.ranked(store.index, query, only, limit, by_session, backend)
-    hits = [_hit(*found, query, ranked) for found in captures_at(store, [*ranked])]
+    hits = [_hit(store, *found, query, ranked) for found in captures_at(store, [*ranked])]
     return Results(hits, matches.match, matches.backend, matches.fallback)
 
 
@@ -70,8 +74,15 @@ def search_literally(
         if len(hits) == limit:
             break
         if key not in hits and holds(full_text(capture), text):
-            hits[key] = _hit(event, capture, query, ranked)
+            hits[key] = _hit(store, event, capture, query, ranked)
     return Results([*hits.values()])
+
+
+def placed(store: Store, hit: Hit, project: str) -> Hit:
+    """With its session's number, and whether the transcript is still there."""
+    session = (project, hit.agent, hit.session)
+    number = session_queries.number_of(store.index, session_key(*session))
+    return msgspec.structs.replace(hit, number=number, missing=bool(missing_file(store, *session)))
 
 
 def as_phrase(text: str) -> Query:
@@ -109,7 +120,8 @@ def _stand_ins(store: Store, positions: Sequence[int]) -> dict[int, Capture]:
     }
 
 
-def _hit(event: Event, capture: Capture, query: Query, scores: Scores) -> Hit:
+def _hit(store: Store, event: Event, capture: Capture, query: Query, scores: Scores) -> Hit:
     turn, found = views.turn(event, capture), snippet(full_text(capture), query)
     where, score = (turn.session, turn.agent, turn.source_id, turn.event), scores[event.position]
-    return Hit(*where, turn.role, turn.time, found, float(f"{score:.4g}"), turn.subagent)
+    hit = Hit(*where, turn.role, turn.time, found, float(f"{score:.4g}"), turn.subagent)
+    return placed(store, hit, capture.project)

@@ -1,6 +1,10 @@
 """The service's log. It holds counts, codes and places in our own source, never users' text."""
 
+import faulthandler
 import logging
+import os
+import signal
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
@@ -24,3 +28,12 @@ def start(path: Path) -> None:
     logging.raiseExceptions = False  # A full disk must not stop the service.
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+
+
+def write_stacks_on_signal(path: Path) -> None:
+    """Beside the log. It works even if every thread is stuck, and prints no values."""
+    with suppress(OSError):
+        stacks = open_private(
+            str(path.with_name("stacks.log")), os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        )
+        faulthandler.register(signal.SIGUSR1, stacks)

@@ -60,6 +60,7 @@ def serve(paths: Paths, *, exit_when_idle: bool) -> None:
             )
     try:
         logs.start(paths.log)
+        logs.write_stacks_on_signal(paths.log)
         with suppress(OSError):  # On a full disk, recall can still work.
             paths.service_lock.write_text(str(os.getpid()))
             place_hook_script(paths)

@@ -1,5 +1,6 @@
 """Which sessions there are: those recorded here, and those that other devices sent cards of."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -8,6 +9,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import Capture
 from lorelog import times
 from lorelog.agents.table import AGENTS
+from lorelog.capture.cursors import missing_file
 from lorelog.jsonl import well_formed
 from lorelog.recall.query import parse, snippet
 from lorelog.recall.sessions import captures_at
@@ -39,6 +41,10 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     card_from: str | None = None
     """The device that has its turns, if this one has only a card."""
     remote: str | None = None
+    number: int | None = None
+    """`#` and this stand for its ID, on the device that recorded it."""
+    missing: bool = False
+    """Its transcript is gone, so it can be read but not resumed."""
 
 
 def newest(store: Store, only: Filter, limit: int, offset: int = 0) -> list[Overview]:
@@ -51,13 +57,15 @@ def newest(store: Store, only: Filter, limit: int, offset: int = 0) -> list[Over
 def find(
     index: Index, id: str, projects: tuple[str, ...] | None = None, *, confined: bool = False
 ) -> list[Session]:
-    """A session by its ID or a unique start of it: one row for each project that it worked in.
+    """A session by its ID, a unique start of it or its `#number`: a row for each of its projects.
 
     The IDs in `records` files may repeat, so one in `projects` is preferred to any other.
     If `confined`, nothing of another project is found at all.
     """
     id = well_formed(id).strip()
     found = session_queries.starting_with(index, id) + label_queries.cards_starting_with(index, id)
+    if not found and re.fullmatch(r"#[0-9]{1,15}", id):
+        found = _numbered(index, int(id[1:]))
     if confined:
         found = [part for part in found if part.project in (projects or ())]
     found = [session for session in found if session.id == id] or found
@@ -73,6 +81,13 @@ def find(
         some = ", ".join(ids[:3])
         raise LorelogError("ambiguous", f"`{id}` starts several IDs: {some}.", "Give more of it.")
     return found
+
+
+def _numbered(index: Index, number: int) -> list[Session]:
+    if (session := session_queries.with_capture(index, number)) is None:
+        return []
+    namesakes = session_queries.starting_with(index, session.id) if session.agent in AGENTS else []
+    return [s for s in namesakes if (s.agent, s.id) == (session.agent, session.id)] or [session]
 
 
 def require_recorded(index: Index, parts: Sequence[Session]) -> None:
@@ -105,6 +120,8 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
         hints=hints,
         tags=tags,
         card_from=card.device if card else None,
+        number=session_queries.number_of(store.index, first.key),
+        missing=bool(missing_file(store, first.project, first.agent, first.id)),
     )
 
 

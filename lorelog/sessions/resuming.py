@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.kinds import Followed
 from lorelog.agents.table import AGENTS, format_of, resume_command
+from lorelog.capture import cursors
 from lorelog.jsonl import well_formed
 from lorelog.recall.sessions import captures_at
 from lorelog.sessions import catalogue
@@ -56,22 +56,11 @@ def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
     instead = f"`lorelog session context {id}` gives its text to any agent."
     if (command := resume_command(agent, id)) is None:
         raise LorelogError("not_resumable", f"No agent can resume the session {id}.", instead)
-    transcripts = _transcripts(store, agent, id)
-    if transcripts and not any(map(os.path.exists, transcripts)):
-        message = f"{AGENTS[agent]} no longer has the transcript {transcripts[0]}."
+    if file := cursors.missing_file(store, parts[0].project, agent, id):
+        message = f"{AGENTS[agent]} no longer has the transcript {file}."
         raise LorelogError("not_resumable", message, instead)
     positions = catalogue.positions_of(store.index, parts)
     _, first = next(captures_at(store, positions, removed_too=True))
     if not os.path.isdir(first.cwd):
         raise LorelogError("not_resumable", f"Its directory {first.cwd} is gone.", instead)
     return Resumption(id, agent, command, first.cwd)
-
-
-def _transcripts(store: Store, agent: str, id: str) -> list[str]:
-    bodies = (event.body for event in store.ledger.read(kinds=[Followed.KIND]))
-    file_of = format_of(agent).storage.file_of
-    return [
-        file_of(b.path)
-        for b in bodies
-        if isinstance(b, Followed) and (b.agent, b.session) == (agent, id)
-    ]

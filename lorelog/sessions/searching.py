@@ -107,7 +107,7 @@ def _card_hit(store: Store, session: Session, score: float) -> Hit:
 
 def _hit(store: Store, session: Session, position: int, role: str, text: str, score: float) -> Hit:
     card = label_queries.card_of(store.index, session.key) if session.is_card else None
-    return Hit(
+    hit = Hit(
         session=session.id,
         agent=session.agent,
         source_id="",
@@ -118,6 +118,7 @@ def _hit(store: Store, session: Session, position: int, role: str, text: str, sc
         score=float(f"{score:.4g}"),
         card_from=card.device if card else None,
     )
+    return sessions.placed(store, hit, session.project)
 
 
 def _first_of_each(hits: Sequence[Hit]) -> list[Hit]:

@@ -67,6 +67,13 @@ class Redirect(msgspec.Struct, frozen=True):
     """So are these."""
 
 
+class Json(msgspec.Struct, frozen=True):
+    value: object
+
+
+Outcome = View | Redirect | Json
+
+
 class Visit(ExitStack):
     """One request of a signed-in browser."""
 
@@ -112,7 +119,10 @@ class Visit(ExitStack):
         query = {**self.url.query, **changes}
         return str(URL(self.url.path).with_query({k: str(v) for k, v in query.items() if v}))
 
-    def respond(self, outcome: View | Redirect) -> web.Response:
+    def respond(self, outcome: Outcome) -> web.Response:
+        if isinstance(outcome, Json):
+            body = msgspec.json.encode(outcome.value)
+            return web.Response(body=body, content_type="application/json")
         if isinstance(outcome, Redirect):
             self.pocket.update(notice=outcome.notice, setbacks=outcome.problems)
             return web.Response(status=303, headers={"Location": ROOT + outcome.to})
@@ -130,7 +140,7 @@ class Visit(ExitStack):
         )
 
 
-Page = Callable[[Visit], View | Redirect]
+Page = Callable[[Visit], Outcome]
 
 
 class Pages:

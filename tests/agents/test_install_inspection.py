@@ -85,3 +85,21 @@ def test_codex_hooks_start_untrusted_and_we_write_no_trust(paths):
     assert any("/hooks" in note for note in install("codex", paths).notes)
     assert states("codex", paths)["trust"] == "untrusted"
     assert list(read(SERVERS["codex"])) == ["mcp_servers"]
+
+
+def test_subagents_whose_tools_leave_ours_out_are_named_by_install_and_doctor(machine):
+    lists = {
+        "narrow": "tools: Read, Grep, Bash(git *)",
+        "other": "tools:\n  - Read\n  - mcp__lorelog-two",
+        "server": "tools: Read, mcp__lorelog",
+        "listed": "tools:\n  - Read\n  - mcp__lorelog__memory_recall",
+        "every": 'tools: "*"',
+        "inherits": "model: haiku",
+    }
+    for number, (name, line) in enumerate(lists.items()):
+        folder = machine.folder(f"{'shop/' * (number % 2)}.claude/agents")
+        (folder / f"{name}.md").write_text(f"---\nname: {name}\n{line}\n---\nYou review.\n")
+    (advice,) = machine("claude", "install", "--print-only")["notes"]
+    assert [name for name in lists if f"/{name}.md" in advice] == ["narrow", "other"]
+    machine("claude", "install", "--yes")
+    assert advice in [check["fix"] for check in machine("doctor")["checks"]]

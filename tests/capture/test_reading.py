@@ -187,3 +187,9 @@ def test_a_restore_in_the_middle_of_a_read_loses_nothing(machine, committed_mean
     machine("sweep")
     assert len(machine.turns("step")) == 3
     machine.assert_sound()
+
+
+def test_naming_the_agent_of_a_transcript_gives_its_format(machine):
+    words = ("capture", "reconcile", "--path", Claude(machine).prompt("Hello there").path)
+    assert machine.cli(*words, "--agent", "claude", "--format", "codex-rollout")[0] == 2
+    assert machine(*words, "--agent", "claude")["inserted"] == 1

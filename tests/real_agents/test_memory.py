@@ -155,3 +155,14 @@ def test_commands_that_codex_runs_in_code_mode_are_captured(machine):
     question = "migrate.sh says that tenants_v2 is locked. What now?"
     assert "--skip-seeds" in machine.ask("claude", question).sent(question)[0]
     assert_import_adds_nothing(machine, "codex")
+
+
+def test_claude_code_has_the_two_main_tools_without_asking_for_them(machine):
+    machine.install("claude")
+    save(machine, *UNRELATED)
+    prompt = "What is known?"
+    call = {"tool": "mcp__lorelog__memory_recall", "input": {"query": "invoice font"}}
+    run = machine.ask("claude", prompt, {prompt: [{"shell": "true"}, call]}, *ANY_COMMAND["claude"])
+    assert "give a few keywords" in run.sent(prompt)[-1]
+    assert "oldest first" not in run.sent(prompt)[-1]  # Of `memory_timeline`.
+    assert UNRELATED[0] in run.tool_results(prompt)[-1]

@@ -109,3 +109,11 @@ def test_as_of_answers_from_what_was_known_then(machine, on):
     with McpClient(machine) as mcp:
         hits = mcp.call("memory_search", query="install with", as_of="2025-01-31")["hits"]
     assert [(hit["id"], hit["state"]) for hit in hits] == [(npm, "superseded")]
+
+
+def test_status_counts_what_was_served_in_the_last_day(machine, hooks):
+    machine.save("redirect_uri must match exactly")
+    hooks.send("SessionStart")
+    hooks.before("rg redirect_uri")
+    status = machine("status")
+    assert (status["served"], status["search_context"]["enabled"]) == ({"search": 1}, True)

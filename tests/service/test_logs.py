@@ -1,5 +1,9 @@
+import os
+import signal
+
 from lorelog import faults
 from lorelog.service import logs
+from tests.support.machine import eventually
 
 
 def test_the_log_is_rotated_and_never_quotes_an_error(tmp_path, monkeypatch):
@@ -17,3 +21,11 @@ def test_the_log_is_rotated_and_never_quotes_an_error(tmp_path, monkeypatch):
         assert "ValueError" in file.read_text()
         assert "words" not in file.read_text()
         assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_signal_has_the_service_write_down_its_stacks_and_go_on(machine):
+    machine.wake()
+    pid = machine("status")["service"]["pid"]
+    os.kill(pid, signal.SIGUSR1)
+    eventually(lambda: "server.py" in machine.paths.log.with_name("stacks.log").read_text())
+    assert machine("status")["service"]["pid"] == pid

@@ -252,3 +252,13 @@ def test_an_export_holds_teammates_memories_only_when_asked(office, ana, ben):
     ben(*wiki, "--pool", "shop-team")
     option, pool = ben.error(*wiki)["hint"].partition(",")[0].split()[1:]
     assert ben(*wiki, option, pool)["written"] == []
+
+
+def test_a_pool_is_named_as_an_argument_or_an_option_and_narrows_a_look_up(office, ana):
+    ana("pool", "create", "second")
+    assert ana("pool", "bind", "--pool", "shop-team", "--yes")["pool"] == office.pool
+    assert ana.cli("pool", "unbind", "second", "--pool", "shop-team")[0] == 2
+    shared, kept = ana.save("Shared"), ana.save("Kept", "", "--private")
+    for id, found_in in ((shared, "shop-team"), (kept, "private")):
+        for pool in ("shop-team", "second", "private"):
+            assert ana.cli("recall", "get", id, "--pool", pool)[0] == (pool != found_in)

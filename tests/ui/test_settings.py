@@ -26,6 +26,15 @@ def test_every_editable_setting_and_choice_has_its_words():
     assert choices == {name: set(words) for name, words in settings_words.CHOICES.items()}
 
 
+def test_the_agents_are_given_as_json_and_the_form_has_a_second_address(machine, caller):
+    machine("claude", "install", "--yes")
+    reply = caller.get("/ui/api/v1/agents")
+    claude = json.loads(reply.text)["agents"][0]
+    assert (reply.headers["Content-Type"], claude["capturing"]) == ("application/json", True)
+    assert claude == machine("agents")["agents"][0]
+    assert ITEMS in caller.get("/ui/settings/injection").text
+
+
 def test_a_draft_is_mended_reviewed_and_saved_and_the_next_prompt_follows_it(machine, tab):
     question = "Which port does the staging database use?"
     machine.save("The staging database listens on port 5433")

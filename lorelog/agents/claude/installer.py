@@ -3,10 +3,11 @@
 import subprocess
 from pathlib import Path
 
+from lorelog.agents.claude.subagents import shut_out
 from lorelog.agents.setup.checks import State
 from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks
-from lorelog.agents.setup.installer import Installer, Layout, Options
+from lorelog.agents.setup.installer import DEFAULTS, Installer, Layout, Options
 from lorelog.agents.setup.jsontext import JsonText, Keys
 from lorelog.agents.setup.parts import Part
 from lorelog.agents.setup.places import Place, real
@@ -37,6 +38,13 @@ class ClaudeInstaller(Installer):
         server = self._server(paths, options)
         skills = skills_in(Place(folder / "skills", project), options)
         return Layout(hooks, skills, [server, Approvals(hooks, server, options)])
+
+    def subagents_shut_out(self, options: Options = DEFAULTS) -> str:
+        folders = (self.home(self._settle(options)), (options.project_dir or Path()) / ".claude")
+        files = ", ".join(map(str, shut_out(real(folder / "agents") for folder in folders)))
+        return files and (
+            f"To let these subagents recall and save, add mcp__{SERVER} to their `tools`: {files}"
+        )
 
     def _server(self, paths: Paths, options: Options) -> JsonServer:
         project = options.project_dir

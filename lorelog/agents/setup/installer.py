@@ -58,6 +58,10 @@ class Installer(ABC):
     def layout(self, paths: Paths, options: Options) -> Layout:
         """The paths in `options` are absolute, and `project_dir` is None only for `user`."""
 
+    def subagents_shut_out(self, options: Options = DEFAULTS) -> str:
+        """Which subagents cannot use our tools and how to let them, if there are any."""
+        return ""
+
     def home(self, options: Options) -> Path:
         return options.agent_home or Path.home() / self.usual_home
 
@@ -77,6 +81,8 @@ class Installer(ABC):
             part.add(drafts)
         if self.afterwards and drafts[layout.hooks.place].changed:
             drafts.notes.append(self.afterwards)
+        if advice := self.subagents_shut_out(options):
+            drafts.notes.append(advice)
         if options.scope == "project":
             drafts.notes.append(
                 "These files name paths on this machine. If you commit them, the hooks do nothing "

@@ -20,6 +20,7 @@ _NOT_SETTINGS = ("token", "revision", "reset")
 
 
 @pages.get(_HERE)
+@pages.get(f"{_HERE}/injection")
 def form(visit: Visit) -> View:
     return _form(visit)
 

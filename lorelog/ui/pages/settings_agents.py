@@ -1,7 +1,7 @@
 """How each agent stands, and what mends it. Looking writes nothing."""
 
 from lorelog.health import agents
-from lorelog.ui.visit import Pages, View, Visit
+from lorelog.ui.visit import Json, Pages, View, Visit
 
 pages = Pages()
 
@@ -10,3 +10,8 @@ pages = Pages()
 def show(visit: Visit) -> View:
     found = sorted(agents.statuses(visit.store), key=lambda a: (not a.capturing, not a.found))
     return View("settings/agents.html", {"agents": found, "is_connected": agents.is_connected})
+
+
+@pages.get("/api/v1/agents")
+def as_json(visit: Visit) -> Json:
+    return Json({"agents": agents.statuses(visit.store)})
