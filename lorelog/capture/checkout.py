@@ -45,6 +45,15 @@ def checkout_of(directory: str) -> Checkout:
     return Checkout(directory, directory, fingerprint=_birth(directory), loose=True)
 
 
+def worktrees_of(checkout: Checkout) -> list[str]:
+    """The tops of its repository's linked working trees."""
+    if not checkout.git_dir:
+        return []
+    links = Path(common_dir(checkout.git_dir)).glob("worktrees/*/gitdir")
+    targets = (link.parent / _read(str(link)).strip().replace("\0", "") for link in links)
+    return [os.path.dirname(os.path.realpath(target)) for target in targets]
+
+
 def head_of(checkout: Checkout) -> tuple[str, str]:
     """The current branch and commit. Either may be empty."""
     head = _read(f"{checkout.git_dir}/HEAD").strip() if checkout.git_dir else ""

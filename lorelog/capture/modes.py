@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from ledger.kinds import Mode, ProjectRuled
+from lorelog.capture.checkout import checkout_of, worktrees_of
 from projections import projects
 from projections.index import Index
 from projections.projects import Project, Rule
@@ -29,12 +32,20 @@ def mode_of(project: Project, paths: Sequence[str], rules: Sequence[Rule], *, op
     return min(modes, key=_STRICTEST_FIRST.index, default="off" if opt_in else "normal")
 
 
+def mode_of_whole(index: Index, project: Project, rules: Sequence[Rule], *, opt_in: bool) -> Mode:
+    """For a project apart from any directory. What was learned in a `local` part of it cannot be
+    told from the rest, so one such part keeps all of it here.
+    """
+    paths = [location.path for location in projects.locations(index, project.members)]
+    mode = mode_of(project, paths, rules, opt_in=opt_in)
+    return "local" if mode == "normal" and _has_a_local_part(project, paths, rules) else mode
+
+
 def held_in(index: Index) -> set[str]:
     """The IDs of the projects that a rule keeps on this device, whenever it was made."""
     rules, held = projects.rules(index), set[str]()
     for project in projects.every(index) if rules else ():
-        paths = [location.path for location in projects.locations(index, project.members)]
-        if mode_of(project, paths, rules, opt_in=False) != "normal":
+        if mode_of_whole(index, project, rules, opt_in=False) != "normal":
             held.update(project.members)
     return held
 
@@ -50,6 +61,20 @@ def covers(pattern: str, name: str) -> bool:
     pattern = pattern.removesuffix("/**").rstrip("/")
     literally = f"{name}/".startswith(f"{pattern}/")
     return literally or fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
+
+
+def _has_a_local_part(project: Project, paths: Sequence[str], rules: Sequence[Rule]) -> bool:
+    """The ledger holds no worktree, no subfolder, and no remote that does not join projects."""
+    local = [rule for rule in rules if rule.mode == "local" and rule.subject != "project"]
+    if not local:
+        return False
+    checkouts = [checkout_of(path) for path in paths]
+    named = [rule.pattern for rule in local if rule.subject == "path"]
+    parts = [*paths, *(folder for folder in named if checkout_of(folder).main in paths)]
+    for checkout in checkouts:
+        parts += worktrees_of(checkout)
+    ruled = replace(project, remotes=(*project.remotes, *(each.remote for each in checkouts)))
+    return any(mode_of(ruled, [part], rules, opt_in=False) == "local" for part in parts)
 
 
 def _deciding(rules: Sequence[Rule], names: Iterable[str]) -> Iterable[Mode]:

@@ -10,7 +10,7 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import Mode, ProjectCard, ProjectLocated
 from lorelog.capture.checkout import Checkout, checkout_of
-from lorelog.capture.modes import mode_of
+from lorelog.capture.modes import mode_of, mode_of_whole
 from lorelog.config.settings import Settings
 from lorelog.jsonl import well_formed
 from projections import projects
@@ -98,10 +98,8 @@ def site_at(
 
 
 def site_of(index: Index, settings: Settings, project: Project) -> Site:
-    paths = [location.path for location in projects.locations(index, project.members)]
-    return Site(
-        project, mode_of(project, paths, projects.rules(index), opt_in=settings.capture.opt_in)
-    )
+    rules = projects.rules(index)
+    return Site(project, mode_of_whole(index, project, rules, opt_in=settings.capture.opt_in))
 
 
 def site_named(index: Index, settings: Settings, name: str) -> Site:

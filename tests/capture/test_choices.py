@@ -2,6 +2,7 @@ import pytest
 
 from lorelog.agents.hook_call import call_from
 from lorelog.capture import spool
+from lorelog.capture.modes import held_in
 from tests.support.transcripts import Claude, Codex
 
 
@@ -143,3 +144,31 @@ def test_a_paused_session_stays_paused_in_another_repository(machine):
     machine.read(transcript.prompt("Afterwards"))
     assert machine.files_holding("flamingo") == []
     assert machine.turns("afterwards", cwd=other)
+
+
+@pytest.mark.parametrize("part", ["folder", "worktree", "remote"])
+def test_what_is_learned_in_a_local_part_of_a_project_stays_on_the_device(machine, part):
+    cwd = app = machine.repository("app", "https://example.com/acme/app.git")
+    if part == "folder":
+        cwd, rule = machine.folder("app/secret"), ["--path", "~/app/secret"]
+    elif part == "worktree":
+        cwd, rule = machine.home / "clients/app", ["--path", "~/clients/*"]
+        machine.git(app, "worktree", "add", "-q", cwd)
+    else:
+        machine.configure(projects={"join_by_remote": False})
+        rule = ["--remote", "example.com/acme/*"]
+    machine("project", "set", "local", *rule)
+    machine.read(Claude(machine, cwd).prompt("Remember that the flamingo needs a restart."))
+    machine.read(Claude(machine, machine.home).prompt("Remember that my dotfiles are in Git."))
+    events = machine("ledger", "log", "--kind", "memory")["events"]
+    assert [event["scope"] for event in events] == ["personal", "device"]
+    with machine.store() as store:
+        assert held_in(store.index) == {machine("project", "show", cwd=cwd)["id"]}
+
+
+def test_a_folder_that_is_off_leaves_the_rest_of_its_project_alone(machine):
+    app = machine.repository("app")
+    machine("project", "set", "off", "--path", machine.folder("app/secret"))
+    machine("project", "set", "local", "--path", "~/clients/*")
+    machine.read(Claude(machine, app).prompt("Remember that the gateway needs a restart."))
+    assert machine("ledger", "log", "--kind", "memory")["events"][0]["scope"] == "personal"
