@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from ledger.database import marks
+from projections.backlog import PASSES
 from projections.index import Index
 from projections.turn_search import TurnSearch
 
@@ -16,8 +17,6 @@ _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = s
 _TURN = "position, session, at, spoken, speaker"
 
 # Those since the session was last to be read again.
-PASSES = """FROM distillations WHERE session = {0} AND position > (
-    SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
 
 
 class Session(msgspec.Struct, frozen=True):
@@ -101,6 +100,17 @@ def starting_with(index: Index, prefix: str) -> list[Session]:
     return _select(index, rest, (prefix,))
 
 
+def number_of(index: Index, key: int) -> int | None:
+    """The position of its first capture, which no rebuild changes. A card has none."""
+    number: int | None = index.value("SELECT min(position) FROM captures WHERE session = ?", (key,))
+    return number
+
+
+def with_capture(index: Index, position: int) -> Session | None:
+    rest = "WHERE key = (SELECT session FROM captures WHERE position = ?)"
+    return next(iter(_select(index, rest, (position,))), None)
+
+
 def newest(index: Index, only: Filter, limit: int) -> list[Session]:
     where, values = only.sql("started", "ended")
     return _select(index, f"WHERE {where} ORDER BY ended DESC, id LIMIT ?", [*values, limit])
@@ -135,6 +145,17 @@ def unfinished(index: Index, *, summarised: bool) -> list[Session]:
                                    AND summarised >= ?) ORDER BY started""",
         (summarised,),
     )
+
+
+def count_undistilled(index: Index) -> int:
+    return int(index.value("SELECT count(*) FROM backlog"))
+
+
+def latest_undistilled(index: Index, limit: int, also: Sequence[int] = ()) -> list[Session]:
+    """So many of them, and any that `also` names."""
+    rest = f"""WHERE key IN (SELECT session FROM backlog WHERE session IN ({marks(also)}) UNION
+                   SELECT * FROM (SELECT session FROM backlog ORDER BY ended DESC LIMIT ?))"""
+    return _select(index, rest, (*also, limit))
 
 
 def progress(index: Index, key: int) -> Progress:

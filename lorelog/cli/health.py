@@ -59,11 +59,13 @@ def doctor(cli: Invocation, report: bool) -> int:
 
     def render(_: object) -> None:
         say(", ".join(f"{name} {version}" for name, version in environment().items()))
+        width = max(len(check.name) for check in checks)
         for check in checks:
             verdict = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
-            click.echo(f"{verdict}  {check.name:<8}  {neutral(check.summary)}", color=cli.colour)
+            name = check.name.ljust(width)
+            click.echo(f"{verdict}  {name}  {neutral(check.summary)}", color=cli.colour)
             for line in filter(None, (check.detail, check.fix and f"Fix: {check.fix}")):
-                say(f"{'':16}{line}")
+                say(f"{'':4}  {'':{width}}  {line}")
 
     cli.emit({"ok": ok, "checks": checks, "environment": environment()}, render)
     return 0 if ok else 1
@@ -96,6 +98,7 @@ def _print_status(status: Status) -> None:
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]
+    served = ", ".join(f"{count:,} by {via}" for via, count in status.served.items())
     made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     fields(
         [
@@ -127,6 +130,7 @@ def _print_status(status: Status) -> None:
                 ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
                 for base in status.knowledge
             ),
+            ("Served", served and f"in the last 24 hours, {served}"),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

@@ -13,7 +13,7 @@ from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__, faults
 from lorelog.agents.hook_call import HookCall, payload_of
-from lorelog.agents.table import AGENTS, INSTALLABLE
+from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
 from lorelog.capture import cursors, intake
 from lorelog.config import loading
 from lorelog.config.paths import Paths
@@ -22,6 +22,7 @@ from lorelog.extract.filter import rulebook
 from lorelog.health import vectors
 from lorelog.health.agents import checks_of, is_connected, is_found
 from lorelog.health.check import Check as Check
+from lorelog.health.locks import check_locks
 from lorelog.health.models import check_provider
 from lorelog.health.options import check_retention, check_tracing
 from lorelog.knowledge import bases
@@ -48,6 +49,7 @@ def examine(paths: Paths) -> list[Check]:
         "settings": _settings,
         "filter": _filter,
         "data": _data,
+        "locks": check_locks,
         "ledger": _ledger,
         "index": _index,
         "search": _search,
@@ -254,6 +256,8 @@ def _agents(paths: Paths) -> Iterator[Check]:
                 yield Check(agent, status, part.summary, part.fix)
         else:
             yield Check(agent, "ok", "connected")
+            if advice := installer_of(agent).subagents_shut_out():
+                yield Check(agent, "warn", "some subagents cannot use lorelog's tools", advice)
 
 
 def _service(paths: Paths) -> Iterator[Check]:

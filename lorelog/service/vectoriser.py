@@ -37,7 +37,7 @@ class Vectoriser(threading.Thread):
         self._loading = True
         self._stopping = False
         self._looks_wanted = self._looks_made = 0
-        self._waiting = 0
+        self._waiting = self._most_waiting = 0
         self._reporter = faults.Reporter(paths, faults.VECTORS, "not yet tried")
         self._index = Index(paths.index, None)
         self._library, self._searching = Library(paths, self._index), threading.Lock()
@@ -46,12 +46,18 @@ class Vectoriser(threading.Thread):
     def is_busy(self) -> bool:
         return self._waiting > 0
 
+    @property
+    def progress(self) -> tuple[int, int] | None:
+        """Of the texts that came since it was last idle: made, and all. None without a model."""
+        with self._changed:
+            most = self._most_waiting if self._waiting else 0
+            return (most - self._waiting, most) if self._loaded else None
+
     def model_for(self, settings: RecallSearch, patience: float) -> Model | None:
         """Waits only for a model that is being read from the disk."""
         with self._changed:
             self._changed.wait_for(lambda: not self._loading, patience)
-            loaded = self._loaded
-        return loaded[1] if loaded and loaded[0].has_the_model_of(settings) else None
+        return self._still_loaded(settings)
 
     def giving_way(self) -> AbstractContextManager[None]:
         """A prompt needs two cores, so embedding in the background stops for the block."""
@@ -92,23 +98,29 @@ class Vectoriser(threading.Thread):
         delay = _FIRST_RETRY_SECONDS
         while not self._stopping:
             chosen, problem = self._settings.read()
-            settings, rest = chosen.recall_search, _LOOK_SECONDS
+            settings, rest, kept = chosen.recall_search, _LOOK_SECONDS, None
             try:
                 if not settings.provider:
                     self._reporter.report(None)
                 elif not problem:  # A file that does not load may be one that wants no model.
-                    self._work(settings, self._open(settings))
+                    self._work(settings, self._still_loaded(settings) or self._open(settings))
                 delay = _FIRST_RETRY_SECONDS
             except Exception as error:  # noqa: BLE001 - full-text search goes on, and this retries
                 self._reporter.report(error)
+                # A full disk is no fault of the model's, and prompts can go on using it.
+                kept = self._loaded if explained(error).code == "disk_full" else None
                 rest, delay = delay, min(2 * delay, _LAST_RETRY_SECONDS)
                 if explained(error).code == "model_download_failed":
                     rest = _DOWNLOAD_RETRY_SECONDS
-            self._announce(None)
+            self._announce(kept)
             self._rest(rest, settings)
 
     def _chosen(self) -> RecallSearch:
         return self._settings.read()[0].recall_search
+
+    def _still_loaded(self, settings: RecallSearch) -> Model | None:
+        loaded = self._loaded
+        return loaded[1] if loaded and loaded[0].has_the_model_of(settings) else None
 
     def _open(self, settings: RecallSearch) -> Model:
         if not settings.server:
@@ -158,6 +170,7 @@ class Vectoriser(threading.Thread):
                 backlog.look(ledger, index)
         with self._changed:
             self._waiting = sum(map(len, backlogs))
+            self._most_waiting = self._waiting and max(self._most_waiting, self._waiting)
             self._looks_made = self._looks_made if self._waiting else wanted
             self._changed.notify_all()
             if not self._waiting:

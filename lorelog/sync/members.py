@@ -1,7 +1,6 @@
 """A team's members: who they are, and what an admin does about them."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
@@ -10,6 +9,7 @@ from identity.entries import RemoveMember, Role, SetRole
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MemberNamed
+from lorelog.recall.pools import starts_id
 from lorelog.store import Store
 from lorelog.sync import invites, record
 from lorelog.sync.memberships import Team, invited_as
@@ -56,9 +56,7 @@ def named(members: list[MemberView], name: str) -> MemberView:
     """By name, by ID, or by a start of the ID. People choose names, so none outranks an ID."""
     typed = name.strip().casefold()
     found = [m for m in members if m.id == typed] or [
-        m
-        for m in members
-        if m.name.casefold() == typed or (len(typed) >= 4 and m.id.startswith(typed))
+        m for m in members if m.name.casefold() == typed or starts_id(typed, m.id)
     ]
     if len(found) > 1:
         raise LorelogError("ambiguous", f"`{name}` names several members.", "Give the whole ID.")
@@ -78,17 +76,17 @@ def removed_as(team: TeamLink, id: str) -> bytes | None:
 
 
 def invite(
-    team: TeamLink, path: Path, minutes: int, role: Role, name: str | None, token: bytes | None
-) -> bytes:
+    team: TeamLink, minutes: int, role: Role, name: str | None, token: bytes | None
+) -> invites.Issued:
     name = None if name is None else record.checked_name(name)
     team.pull()
     team.require_admin("invite")
-    key = invites.issue(team, path, minutes, role, token)
+    issued = invites.issue(team, minutes, role, token)
     if name:
-        team.store.append([Draft(MemberNamed(name=name, invite=key), team.pool)])
+        team.store.append([Draft(MemberNamed(name=name, invite=issued.key), team.pool)])
         with suppress(LorelogError):  # The code is good either way, and the name goes later.
             team.round()
-    return key
+    return issued
 
 
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -63,6 +63,15 @@ class Redirect(msgspec.Struct, frozen=True):
     """Below `ROOT`."""
     notice: str = ""
     """Shown once, at the top of the next page."""
+    problems: Sequence[LorelogError] = ()
+    """So are these."""
+
+
+class Json(msgspec.Struct, frozen=True):
+    value: object
+
+
+Outcome = View | Redirect | Json
 
 
 class Visit(ExitStack):
@@ -110,15 +119,19 @@ class Visit(ExitStack):
         query = {**self.url.query, **changes}
         return str(URL(self.url.path).with_query({k: str(v) for k, v in query.items() if v}))
 
-    def respond(self, outcome: View | Redirect) -> web.Response:
+    def respond(self, outcome: Outcome) -> web.Response:
+        if isinstance(outcome, Json):
+            body = msgspec.json.encode(outcome.value)
+            return web.Response(body=body, content_type="application/json")
         if isinstance(outcome, Redirect):
-            self.pocket["notice"] = outcome.notice
+            self.pocket.update(notice=outcome.notice, setbacks=outcome.problems)
             return web.Response(status=303, headers={"Location": ROOT + outcome.to})
         common = {
             "visit": self,
             "token": self._token,
             "section": self.url.path.split("/")[2],
             "notice": self.pocket.pop("notice", ""),
+            "setbacks": self.pocket.pop("setbacks", ()),
             "broken_settings": self.premises.settings.read()[1],
         }
         page = rendering.render(outcome.template, common | outcome.values)
@@ -127,7 +140,7 @@ class Visit(ExitStack):
         )
 
 
-Page = Callable[[Visit], View | Redirect]
+Page = Callable[[Visit], Outcome]
 
 
 class Pages:

@@ -58,6 +58,10 @@ class Installer(ABC):
     def layout(self, paths: Paths, options: Options) -> Layout:
         """The paths in `options` are absolute, and `project_dir` is None only for `user`."""
 
+    def subagents_shut_out(self, options: Options = DEFAULTS) -> str:
+        """Which subagents cannot use our tools and how to let them, if there are any."""
+        return ""
+
     def home(self, options: Options) -> Path:
         return options.agent_home or Path.home() / self.usual_home
 
@@ -77,6 +81,8 @@ class Installer(ABC):
             part.add(drafts)
         if self.afterwards and drafts[layout.hooks.place].changed:
             drafts.notes.append(self.afterwards)
+        if advice := self.subagents_shut_out(options):
+            drafts.notes.append(advice)
         if options.scope == "project":
             drafts.notes.append(
                 "These files name paths on this machine. If you commit them, the hooks do nothing "
@@ -85,13 +91,17 @@ class Installer(ABC):
         install = self._install(layout, options, known)
         return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
 
-    def plan_uninstall(self, paths: Paths, options: Options = DEFAULTS) -> Plan:
+    def plan_uninstall(
+        self, paths: Paths, options: Options = DEFAULTS, staying: list[Install] | None = None
+    ) -> Plan:
+        """Spares the parts that serve an install which is `staying`: by default, our others."""
         options = self._as_installed(paths, self._settle(options))
         layout = self.layout(paths, options)
         known = _receipts_for(paths, layout)
         drafts = Drafts(known)
         install = self._install(layout, options, known)
-        others = [other for other in known.others(install) if os.path.exists(other.files[0])]
+        staying = known.others(install) if staying is None else staying
+        others = [other for other in staying if os.path.exists(other.files[0])]
         users = {claim: other for other in others for claim in other.claims}
         for part in reversed(layout.parts(options)):
             if part.claim not in users:
@@ -129,6 +139,12 @@ class Installer(ABC):
             part.add(drafts)  # It only says what is now wanting.
         install = self._install(layout, options, known)
         return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+
+    def data_served(self, paths: Paths, options: Options) -> Path | None:
+        """The data directory that the commands in these places name, if they hold any of ours."""
+        drafts, parts = Drafts(Receipts()), self.layout(paths, self._settle(options)).parts(options)
+        found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
+        return found.paths.data if found else None
 
     def inspect(self, paths: Paths) -> Inspection:
         """Every install that we know of and that is still there; failing that, the usual place."""
