@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal
 
@@ -32,6 +33,7 @@ from lorelog.memory import notices
 from lorelog.service import client
 from lorelog.service.live_settings import RESTART_THE_SERVICE
 from lorelog.service.server import socket_folder_problem
+from lorelog.service.wake import PATIENCE
 from lorelog.store import Store
 from projections import projects
 from projections.index import unknown_events
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 
 _LEAST_FREE_BYTES = 50 << 20
 _MOST_EVENTS_TO_VERIFY = 50_000
+_SECONDS_TO_START = 20
 
 
 def examine(paths: Paths) -> list[Check]:
@@ -282,7 +285,11 @@ def _service(paths: Paths) -> Iterator[Check]:
 def _a_hook_starts_it(paths: Paths) -> bool:
     agent = next(iter(AGENTS))
     payload = payload_of(HookCall(agent, "Notification"))
+    begun = time.monotonic()
     subprocess.run(hook_command(paths, agent), shell=True, input=payload, capture_output=True)
-    started = client.status(paths).answering
+    # On a busy machine the hook stops waiting before the service is up.
+    deadline = begun + (_SECONDS_TO_START if time.monotonic() - begun >= PATIENCE else 0)
+    while not (started := client.status(paths).answering) and time.monotonic() < deadline:
+        time.sleep(0.1)
     client.stop(paths)
     return started
