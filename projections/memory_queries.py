@@ -358,8 +358,19 @@ def own_copies(index: Index, pool: bytes, projects: tuple[str, ...] | None) -> l
     return _select(index, rest, (pool, *(projects or ())))
 
 
+def spoken_of_privately(index: Index, pool: bytes) -> list[str]:
+    """The IDs of our copies whose originals we have restored, or marked done or open."""
+    sql = """SELECT DISTINCT id FROM memories JOIN remarks ON memory = id
+             WHERE in_team AND own AND memories.scope = ?1
+             AND remarks.scope != ?1 AND verb IN ('restored', 'done')
+             AND (verb, detail, revision) NOT IN (
+                SELECT verb, detail, revision FROM remarks WHERE memory = id AND scope = ?1)
+             ORDER BY id"""
+    return [id for (id,) in index.rows(sql, (pool,))]
+
+
 def outdated_copies(index: Index, pool: bytes) -> set[str]:
-    """The IDs of our copies whose originals are hidden, and of which we told the pool nothing."""
+    """The IDs of our copies whose originals are hidden, and which we have not since taken back."""
     sql = """SELECT copy.id FROM memories AS copy JOIN memories AS original USING (id)
              WHERE copy.in_team AND copy.own AND copy.scope = ?1
              AND NOT original.in_team AND original.state IN ('retracted', 'superseded')
@@ -367,5 +378,8 @@ def outdated_copies(index: Index, pool: bytes) -> set[str]:
                 SELECT 1 FROM remarks LEFT JOIN carried USING (event)
                 WHERE memory = copy.id AND scope = ?1 AND verb IN ('retracted', 'superseded')
                 AND (NOT foreign_born OR device IN (SELECT device FROM own_devices))
+                AND (verb = 'superseded' OR at > (
+                    SELECT ifnull(max(at), 0) FROM remarks
+                    WHERE memory = copy.id AND scope = original.scope AND verb = 'restored'))
              )"""
     return {id for (id,) in index.rows(sql, (pool,))}

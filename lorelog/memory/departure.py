@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ledger.event import Draft, Event
-from ledger.kinds import MemoryRetracted, MemorySaved
+from ledger.event import Draft, Event, is_team
+from ledger.kinds import MemoryRestored, MemoryRetracted, MemorySaved
 from lorelog.memory import erasure, publishing, sharing
 from lorelog.memory.copies import forebears_in, redacted
 from lorelog.memory.erasure_plan import Target
@@ -21,6 +21,14 @@ def withdraw_outdated(store: Store, pool: bytes) -> None:
             corrections = (memory.id for memory in publishing.awaiting_review(store, pool))
             outdated -= set(forebears_in(store, corrections, pool))
             store.append(sharing.withdrawing(store, sorted(outdated), pool))
+
+
+def pass_on_remarks(store: Store, pool: bytes) -> None:
+    """Tell the pool what we restored, or marked done, on a device that did not have the copy."""
+    ids = memory_queries.spoken_of_privately(store.index, pool)
+    if untold := [id for id in ids if _untold(store, id, pool)]:
+        with store.writing():
+            store.append([draft for id in untold for draft in _untold(store, id, pool)])
 
 
 def drop_withdrawn(store: Store, unsent: Iterable[Event]) -> None:
@@ -52,6 +60,28 @@ def redact_again(store: Store, unsent: Iterable[Event]) -> None:
     if outdated:
         target = Target(events=frozenset(outdated))
         erasure.erase(store, target, keep_hidden=False, along_with=list(outdated.values()))
+
+
+def _untold(store: Store, id: str, pool: bytes) -> list[Draft]:
+    record = memory_queries.record_of(store.index, id)
+    private = [remark for remark in record.remarks if not is_team(remark.voice.scope)]
+    told = [remark for remark in record.said_in(pool) if remark.voice.own]
+    revision, value = _last_mark(private)
+    drafts = []
+    if (revision, value) > _last_mark(told):
+        drafts += sharing.marking_done(id, [pool], revision=revision, value=value)
+    if record.shown and authority.state(record.shown, record.remarks) == "current":
+        # Pools sync apart, so a later retraction may be here before its private twin is.
+        restored = max((remark.at for remark in private if remark.verb == "restored"), default=0)
+        standing = authority.retractions(record.copy_in(pool) or record.shown, told)
+        if undone := tuple(r.voice.event for r in standing if r.at < restored):
+            drafts.append(Draft(MemoryRestored(memory=id, retractions=undone), pool))
+    return drafts
+
+
+def _last_mark(remarks: Iterable[authority.Remark]) -> tuple[int, bool]:
+    marks = ((mark.revision, bool(mark.detail)) for mark in remarks if mark.verb == "done")
+    return max(marks, default=(0, False))
 
 
 def _is_withdrawn_unseen(store: Store, id: str, pool: bytes) -> bool:

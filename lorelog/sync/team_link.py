@@ -117,6 +117,7 @@ class TeamLink(PoolLink):
         self._say_my_name()
         if self.replica.roster.role_of(self.keys.public) in ("writer", "admin"):
             departure.withdraw_outdated(self.store, self.pool)
+            departure.pass_on_remarks(self.store, self.pool)
         outbox = Outbox(self.chain, self.replica.local)
         departure.drop_withdrawn(self.store, outbox.events())
         departure.redact_again(self.store, outbox.events())

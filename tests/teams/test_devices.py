@@ -136,3 +136,30 @@ def test_an_admin_moves_the_pool_and_members_follow(office, ana, ben, abroad):
     office.share(ben, "Through the new relay")
     meet(ben, abroad)
     assert abroad.titles() == ["Through the new relay"]
+
+
+def test_what_a_device_without_the_pools_copy_does_reaches_the_team(office, ana, ben):
+    def seen():
+        found = ben("recall", "list", "--all")["memories"]
+        return {memory["title"]: (memory["state"], memory["done"]) for memory in found}
+
+    desktop = office.pair("desktop")
+    todo = ana.save("Todo", kind="todo")
+    back, gone = ana.save("Back"), ana.save("Gone")
+    meet(ana, desktop)
+    ana("pool", "publish", todo, back, gone, "--yes")
+    meet(ana, ben)
+    for verb, id in (("retract", back), ("retract", gone), ("restore", gone)):
+        ana("recall", verb, id)
+    meet(ana, ben)
+    with desktop.link():  # It reads the personal pool alone.
+        pass
+    assert desktop("recall", "get", todo)["pool"] is None
+    for verb, id in (("done", todo), ("restore", back), ("retract", gone)):
+        desktop("recall", verb, id)
+    meet(desktop, ana, ben)
+    assert seen() == {
+        "Todo": ("current", True),
+        "Back": ("current", False),
+        "Gone": ("retracted", False),
+    }
