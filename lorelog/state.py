@@ -12,7 +12,7 @@ from ledger.event import now
 from ledger.files import FileLock
 from lorelog.config.paths import Paths
 
-VERSION = 3
+VERSION = 4
 
 _SCHEMA = """
 CREATE TABLE transcripts (
@@ -29,9 +29,8 @@ CREATE TABLE usage (
 ) WITHOUT ROWID;
 CREATE TABLE problems (work TEXT PRIMARY KEY, code TEXT, at INTEGER);
 CREATE TABLE milestones (name TEXT PRIMARY KEY, value BLOB);
-CREATE TABLE jobs (
-    session INTEGER PRIMARY KEY, after INTEGER, attempts BLOB, urged INTEGER DEFAULT 0
-);
+CREATE TABLE jobs (session INTEGER, after INTEGER, attempts BLOB, PRIMARY KEY (session, after));
+CREATE TABLE urged (session INTEGER PRIMARY KEY, through INTEGER);
 CREATE TABLE leases (
     id INTEGER PRIMARY KEY, worker TEXT, job TEXT, account TEXT, slot INTEGER, started REAL,
     ended REAL DEFAULT 0, outcome TEXT, calls INTEGER DEFAULT 0, sent INTEGER DEFAULT 0,

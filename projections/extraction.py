@@ -1,11 +1,12 @@
 """What a model may read: which sessions are history, what was agreed to, and what is barred."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.database import Database, marks
 from ledger.event import Event
 from ledger.kinds import ExtractionAgreed, ProvidersForbidden, SessionImported
+from projections.backlog import PASSES
 from projections.sessions import session_key
 
 if TYPE_CHECKING:
@@ -21,6 +22,16 @@ CREATE INDEX agreements_by_session ON agreements (session);
 CREATE TABLE forbidden (position INTEGER PRIMARY KEY, project TEXT, kinds TEXT, revision INTEGER)
 """
 _KINDS = (SessionImported.KIND, ExtractionAgreed.KIND, ProvidersForbidden.KIND)
+_IN_STRETCH = "FROM captures WHERE session = ? AND position > ? AND position <= ?"
+
+OPEN_END = 1 << 62
+
+
+class Stretch(NamedTuple):
+    """Of a session, between two positions in the ledger."""
+
+    after: int
+    through: int = OPEN_END
 
 
 def apply(file: Database, events: Sequence[Event]) -> None:
@@ -44,25 +55,47 @@ def forget(file: Database, events: Sequence[Event]) -> None:
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
-def awaits_consent(index: "Index", session: int, after: int, destination: str) -> bool:
-    """Whether any capture past `after` was imported, or is to be read again, without agreement."""
-    return bool(
-        index.value(
-            """SELECT 1 FROM captures WHERE session = ?1
-               AND position > max(?2, (SELECT ifnull(max(through), 0) FROM agreements
-                                       WHERE session = ?1 AND destination = ?3))
-               AND position <= max(
-                   (SELECT ifnull(max(position), 0) FROM imports WHERE session = ?1),
-                   (SELECT ifnull(max(through), 0) FROM agreements WHERE session = ?1 AND again))
-               LIMIT 1""",
-            (session, after, destination),
-        )
+def unread(index: "Index", session: int, as_of: int = OPEN_END) -> list[Stretch]:
+    """The gaps that passes have left up to that time, and then all that follows the furthest."""
+    sql = f"SELECT after, through {PASSES.format('?1')} AND at <= ?2 ORDER BY position"
+    left = [Stretch(0)]
+    for after, through in index.rows(sql, (session, as_of)):
+        start = left[-1].after if after is None else after
+        sides = ((Stretch(a, min(b, start)), Stretch(max(a, through), b)) for a, b in left)
+        if start < through:
+            left = [side for pair in sides for side in pair if side.after < side.through]
+    return left
+
+
+def with_gaps(index: "Index") -> list[int]:
+    """The sessions of which a model has read a later part, and not yet an earlier one."""
+    keys = index.rows("SELECT DISTINCT session FROM distillations WHERE after NOTNULL")
+    return [
+        key for (key,) in keys if any(count_in(index, key, gap) for gap in unread(index, key)[:-1])
+    ]
+
+
+def last_held(index: "Index", session: int, stretch: Stretch, destination: str) -> int | None:
+    """The last capture in it that was imported, or is to be read again, without agreement."""
+    position: int | None = index.value(
+        """SELECT max(position) FROM captures WHERE session = ?1
+           AND position > max(?2, (SELECT ifnull(max(through), 0) FROM agreements
+                                   WHERE session = ?1 AND destination = ?4))
+           AND position <= min(?3, max(
+               (SELECT ifnull(max(position), 0) FROM imports WHERE session = ?1),
+               (SELECT ifnull(max(through), 0) FROM agreements WHERE session = ?1 AND again)))""",
+        (session, *stretch, destination),
     )
+    return position
 
 
-def count_after(index: "Index", session: int, position: int) -> int:
-    sql = "SELECT count(*) FROM captures WHERE session = ? AND position > ?"
-    return int(index.value(sql, (session, position)))
+def count_in(index: "Index", session: int, stretch: Stretch) -> int:
+    return int(index.value(f"SELECT count(*) {_IN_STRETCH}", (session, *stretch)))
+
+
+def captures_in(index: "Index", session: int, stretch: Stretch, limit: int = -1) -> list[int]:
+    sql = f"SELECT position {_IN_STRETCH} ORDER BY 1 LIMIT ?"
+    return [position for (position,) in index.rows(sql, (session, *stretch, limit))]
 
 
 def prompts_after(index: "Index", session: int, position: int) -> list[int]:

@@ -28,7 +28,7 @@ from projections import (
     tallies,
 )
 
-VERSION = 12
+VERSION = 13
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from ledger.database import marks
 from projections.backlog import PASSES
+from projections.extraction import unread
 from projections.index import Index
 
 # A pass of the rules that wrote no summary is not the last: the summary reads those turns again.
@@ -23,8 +24,12 @@ def expired_sessions(index: Index, cutoff: int) -> list[int]:
 
 def expired_captures(index: Index, key: int, cutoff: int, after: int, limit: int) -> list[int]:
     sql = f"""SELECT position FROM captures WHERE session = ?2 AND NOT removed
-              AND position > ?3 AND position <= {_COVERED.format("?2")} ORDER BY 1 LIMIT ?4"""
-    return [position for (position,) in index.rows(sql, (cutoff, key, after, limit))]
+              AND position > ?3 AND position <= {_COVERED.format("?2")}
+              AND NOT EXISTS (SELECT 1 FROM json_each(?5)
+                              WHERE position > value ->> 0 AND position <= value ->> 1)
+              ORDER BY 1 LIMIT ?4"""
+    gaps = json.dumps(unread(index, key, cutoff)[:-1])
+    return [position for (position,) in index.rows(sql, (cutoff, key, after, limit, gaps))]
 
 
 def removed_among(index: Index, positions: Collection[int]) -> dict[int, int]:

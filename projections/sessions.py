@@ -35,9 +35,10 @@ CREATE INDEX captures_by_session ON captures (session);
 CREATE INDEX prompts_by_time ON captures (at) WHERE typed;
 CREATE TABLE distillations (
     position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER,
-    summary TEXT, by_a_model INTEGER, at INTEGER
+    summary TEXT, by_a_model INTEGER, at INTEGER, after INTEGER
 );
 CREATE INDEX distillations_by_session ON distillations (session);
+CREATE INDEX distillations_out_of_turn ON distillations (session) WHERE after NOTNULL;
 CREATE TABLE prunings (
     position INTEGER PRIMARY KEY, session INTEGER, count INTEGER, confided INTEGER
 );
@@ -74,8 +75,8 @@ def apply(file: Database, events: Sequence[Event]) -> None:
             key = session_key(body.project, body.agent, body.session)
             row = (event.position, key, body.through, body.summarised, body.summary)
             file.execute(
-                "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (*row, body.provider != "rules", event.header.at),
+                "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, body.provider != "rules", event.header.at, body.after),
             )
     file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, 0)", rows)
     file.execute_many(

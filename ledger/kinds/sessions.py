@@ -23,6 +23,8 @@ class Distilled(Body, frozen=True, kw_only=True):
     memories: int = 0
     left_out: tuple[tuple[str, int], ...] = ()
     """What the event filter kept back, by rule. These four are noted only for a model."""
+    after: int | None = None
+    """Where it began, if not where earlier passes ended. What it passed over still waits."""
 
 
 class SessionImported(Body, frozen=True, kw_only=True):

@@ -20,6 +20,7 @@ from lorelog.service import client
 from lorelog.sessions import catalogue
 from lorelog.times import SECOND
 from projections import extraction, session_queries
+from projections.extraction import Stretch
 from projections.session_queries import Filter, Session
 from projections.sessions import session_key
 
@@ -105,7 +106,7 @@ def send_history(
     only = _filter(cli, project, all_projects, since, until, agent)
     chosen = {session.key for session in session_queries.newest(cli.store.index, only, -1)}
     held = [j for j in jobs.queue(cli.store) if j.standing == "held" and j.session.key in chosen]
-    stretches = [(job.session, job.after) for job in held]
+    stretches = [(job.session, job.stretch) for job in held]
     _agree(cli, stretches, [], again=False, dry_run=dry_run, yes=yes)
 
 
@@ -143,7 +144,7 @@ def rerun(
     )
     for_a_model = [session for session in chosen if jobs.site_for_a_model(cli.store, session)]
     for_the_rules = [session for session in chosen if session not in for_a_model]
-    stretches = [(session, 0) for session in for_a_model]
+    stretches = [(session, Stretch(0)) for session in for_a_model]
     _agree(cli, stretches, for_the_rules, again=True, dry_run=dry_run, yes=yes)
 
 
@@ -194,7 +195,7 @@ def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
 
 def _agree(
     cli: Invocation,
-    stretches: Sequence[tuple[Session, int]],
+    stretches: Sequence[tuple[Session, Stretch]],
     for_the_rules: Sequence[Session],
     *,
     again: bool,

@@ -94,7 +94,7 @@ def _retention(disk: Disk) -> str:
 def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
-    waiting = status.spooled + status.undistilled_sessions - sum(status.jobs.values())
+    waiting = status.spooled + max(0, status.undistilled_sessions - sum(status.jobs.values()))
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]

@@ -140,8 +140,7 @@ class CodexPlanner(Section, frozen=True):
 
 class Judge(Section, frozen=True):
     enabled: bool = False
-    provider: Literal["", "none", "claudecli", "codexcli", "openai"] = ""
-    """Empty for the one that extracts."""
+    provider: Literal["provider", "none", "claudecli", "codexcli", "openai"] = "provider"
     daily_budget: Count = 100
 
 

@@ -84,9 +84,10 @@ class Dispatcher:
                 with lease, tracing.span("job.extract", job=job.id, provider=kind) as span:
                     store.index.refresh()  # Another process may have had its turn since we looked.
                     session = session_queries.get(store.index, job.session.key) or job.session
-                    fresh = jobs.job_of(store, session, job.site)
-                    is_as_seen = (fresh.after, fresh.attempts) == (job.after, job.attempts)
-                    if is_as_seen and fresh.standing != "held":
+                    for fresh in jobs.jobs_of(store, session, job.site)[-1:]:
+                        is_as_seen = (fresh.stretch, fresh.attempts) == (job.stretch, job.attempts)
+                        if not is_as_seen or fresh.standing == "held":
+                            break
                         extractor = Extractor(store, fresh, lease, self._stopping, stamp)
                         extractor.run()
                         span.note(events=fresh.events, memories=extractor.memories)
@@ -123,7 +124,7 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
         ends = {job.id: job.session.last_position for job in jobs.queue(store)}
         while True:
             was_busy = dispatcher.is_busy
-            queue = [job for job in jobs.queue(store) if job.after < ends.get(job.id, 0)]
+            queue = [job for job in jobs.queue(store) if job.stretch.after < ends.get(job.id, 0)]
             queue = [job for job in queue if job.id not in dispatcher.failed]
             due = [job for job in queue if job.standing in ("active", "pending", "retrying")]
             is_outdated = store.paths.settings_stamp() != stamp
@@ -150,6 +151,7 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
 
 def _hold_against(store: Store, job: Job, crash: Failure) -> None:
     """It may have come before the attempt was counted, or after the job had moved on."""
-    noted = jobs.job_of(store, job.session, job.site)
-    attempts = msgspec.structs.replace(noted.attempts, count=max(1, noted.attempts.count))
-    jobs.note(store.state, job.session.key, noted.after, jobs.after_failure(attempts, crash))
+    for noted in jobs.jobs_of(store, job.session, job.site)[-1:]:
+        attempts = msgspec.structs.replace(noted.attempts, count=max(1, noted.attempts.count))
+        failed = jobs.after_failure(attempts, crash)
+        jobs.note(store.state, job.session.key, noted.stretch.after, failed)

@@ -25,7 +25,7 @@ from lorelog.extract.providers.contract import Failure
 from lorelog.extract.replies import Reply
 from lorelog.extract.scheduler import Lease
 from lorelog.store import Store
-from projections import memory_queries, session_queries
+from projections import extraction, memory_queries, session_queries
 
 MOST_REQUESTS = 50
 """In one turn of a job. Then other sessions have theirs."""
@@ -41,10 +41,11 @@ class Extractor:
         """New settings, with another `stamp`, may name another provider or more to redact."""
         self._store, self._job, self._lease, self._stopping = store, job, lease, stopping
         self._model, self._key = lease.scheduler.model, job.session.key
-        self._after, self._attempts = job.after, job.attempts
+        self._after, self._attempts = job.stretch.after, job.attempts
         self._steps: dict[int, Step] = {}
         """Those that are not committed yet, by position."""
         self._answers: list[tuple[Chunk, Reply]] = []
+        self._asked_through = 0
         self._summary = ""
         self._stamp = stamp
         self._turn_ends = time.monotonic() + seconds_in(store.settings.extract.lease)
@@ -52,19 +53,19 @@ class Extractor:
 
     def run(self) -> None:
         """Raises `Failure`, after noting it for the job."""
-        self._note(replace(self._attempts, count=self._attempts.count + 1, tried_at=time.time()))
+        count = self._attempts.count + 1
+        self._note(replace(self._attempts, count=count, tried_at=time.time(), failed_through=0))
         try:
             self._read_on()
         except Failure as failure:
-            self._note(jobs.after_failure(self._attempts, failure))
+            failed = replace(self._attempts, failed_through=self._asked_through)
+            self._note(jobs.after_failure(failed, failure))
             raise
         self._note(Attempts(tried_at=time.time(), room=self._attempts.room))
 
     def _read_on(self) -> None:
         store = self._store
-        positions = session_queries.captures_after(
-            store.index, self._key, self._after, _MOST_EVENTS
-        )
+        positions = extraction.captures_in(store.index, self._key, self._job.stretch, _MOST_EVENTS)
         for event in store.ledger.at(positions):
             if isinstance(event.body, Capture):
                 self._steps[event.position] = Step(event.id, event.header.at, event.body)
@@ -99,9 +100,10 @@ class Extractor:
         store.index.refresh()
         site = jobs.site_for_a_model(store, self._job.session)
         self._job = replace(self._job, site=site or self._job.site)
-        is_next = session_queries.progress(store.index, self._key).distilled == self._after
+        unread = extraction.unread(store.index, self._key)
+        is_unread = any(stretch.after <= self._after < stretch.through for stretch in unread)
         erased = store.ledger.erased_among([step.id for step in self._steps.values()])
-        return site is not None and is_next and not erased
+        return site is not None and is_unread and not erased
 
     def _ask_about(self, pieces: list[Piece]) -> list[Piece]:
         """Returns what is left, which is everything if the request has to be made smaller."""
@@ -109,6 +111,10 @@ class Extractor:
         limit = min(store.settings.extract.request_target_bytes, model.most_bytes)
         context, room = self._context(pieces[: chunks.MOST_EVENTS]), self._attempts.room
         chunk, rest = chunks.next_chunk(pieces, context, model.size_of, limit, room, store.redactor)
+        last = chunk.pieces[-1].step
+        self._asked_through = max(
+            place for place, step in self._steps.items() if step.id == last.id
+        )
         sent = (replies.names("e", chunk.pieces), replies.names("m", chunk.earlier))
         seconds = seconds_in(store.settings.extract.attempt_timeout)
         try:
@@ -131,8 +137,9 @@ class Extractor:
     def _context(self, pieces: Sequence[Piece]) -> Context:
         store, site = self._store, self._job.site
         if not self._answers:
-            id = session_queries.progress(store.index, self._key).summary
-            stored = [memory_queries.get(store.index, id)] if id and self._after else []
+            so_far = session_queries.progress(store.index, self._key)
+            id = so_far.summary if so_far.distilled else ""
+            stored = [memory_queries.get(store.index, id)] if id else []
             known = shareable(store, site, (m for m in stored if m and m.state == "current"))
             self._summary = "".join(f"{memory.title}\n{memory.body}" for memory in known)
         earlier = earlier_memories(store, site, [piece.step for piece in pieces])
@@ -143,9 +150,9 @@ class Extractor:
         with store.writing():
             if not self._is_still_wanted():
                 return False
-            earlier_summary = session_queries.progress(store.index, self._key).summary
+            so_far = session_queries.progress(store.index, self._key)
             summary = proposals.reap(
-                store, harvest, self._job.site, self._model.label, self._answers, earlier_summary
+                store, harvest, self._job.site, self._model.label, self._answers, so_far.summary
             )
             covered = [step for position, step in self._steps.items() if position <= through]
             note = Distilled(
@@ -154,6 +161,7 @@ class Extractor:
                 session=session.id,
                 project=session.project,
                 provider=self._model.label,
+                after=None if self._after == so_far.distilled else self._after,
                 through=through,
                 summarised=True,
                 summary=summary,
@@ -165,7 +173,7 @@ class Extractor:
         self._steps = {
             position: step for position, step in self._steps.items() if position > through
         }
-        self._after, self._answers = through, []
+        self._after, self._answers, self._asked_through = through, [], 0
         self.memories += len(harvest.memories)
         self._note(Attempts(count=1, tried_at=time.time(), room=self._attempts.room))
         return True

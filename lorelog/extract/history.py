@@ -10,7 +10,7 @@ from ledger.event import Draft
 from ledger.kinds import Capture, ExtractionAgreed, ToolUse
 from lorelog.extract.chunks import MOST_EVENTS
 from lorelog.store import Store
-from projections import session_queries
+from projections.extraction import Stretch, captures_in
 from projections.session_queries import Session
 
 _FRAME_OF_AN_EVENT = 50
@@ -31,14 +31,13 @@ class Size(msgspec.Struct, frozen=True):
         return int(self.bytes / _BYTES_IN_A_TOKEN)
 
 
-def size_of(store: Store, stretches: Iterable[tuple[Session, int]]) -> Size:
-    """Of each session, what follows that position."""
+def size_of(store: Store, stretches: Iterable[tuple[Session, Stretch]]) -> Size:
     settings, sizes = store.settings, []
     limit = settings.extract.request_target_bytes
     if settings.provider.kind == "openai":
         limit = min(limit, settings.provider.openai.context_bytes)
-    for session, after in stretches:
-        positions = session_queries.captures_after(store.index, session.key, after, -1)
+    for session, stretch in stretches:
+        positions = captures_in(store.index, session.key, stretch)
         bodies = (event.body for page in pages(positions, 500) for event in store.ledger.at(page))
         each = [_bytes_of(body) for body in bodies if isinstance(body, Capture)]
         size = sum(each)

@@ -6,7 +6,7 @@ adds how attempts went, and which sessions should not wait until they fall quiet
 
 import hashlib
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -25,6 +25,7 @@ from lorelog.state import State
 from lorelog.store import Store
 from lorelog.times import SECOND
 from projections import extraction, projects, session_queries
+from projections.extraction import OPEN_END, Stretch
 from projections.session_queries import Session
 
 MOST_ATTEMPTS = 4
@@ -43,14 +44,16 @@ class Attempts(msgspec.Struct, frozen=True):
     message: str = ""
     room: int = 0
     """Bytes of events in a request, if more proved too much."""
+    failed_through: int = 0
+    """The position of the last event in the request that failed."""
 
 
 class Job(msgspec.Struct, frozen=True):
-    """All that is left of one session. That a session has one job keeps its parts in order."""
+    """What is left of a session. Its jobs share an ID, and only one of them can be due."""
 
     session: Session
     site: Site
-    after: int
+    stretch: Stretch
     events: int
     standing: Standing
     attempts: Attempts
@@ -73,18 +76,19 @@ def id_of(session: int) -> str:
 def queue(store: Store) -> list[Job]:
     """Those that have waited longest since their last turn come first."""
     store.index.refresh()
-    return _jobs_of(store, session_queries.unfinished(store.index, summarised=False))
+    return _queue_of(store, _unfinished(store))
 
 
 def glimpse(store: Store, most: int) -> list[Job]:
     """Of a queue of any length, so many of the latest, and as many that have been attempted."""
-    sql = """SELECT session FROM jobs WHERE attempts NOTNULL
+    sql = """SELECT session FROM jobs
              ORDER BY json_extract(CAST(attempts AS TEXT), '$.count') DESC LIMIT ?"""
     attempted = [key for (key,) in store.state.execute(sql, (most,))]
-    return _jobs_of(store, session_queries.latest_undistilled(store.index, most, attempted))
+    latest = session_queries.latest_undistilled(store.index, most, attempted)
+    return _queue_of(store, dict.fromkeys([*latest, *_with_gaps(store)[-most:]]))
 
 
-def _jobs_of(store: Store, sessions: Iterable[Session]) -> list[Job]:
+def _queue_of(store: Store, sessions: Iterable[Session]) -> list[Job]:
     sites: dict[str, Site | None] = {}
     running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
     found = []
@@ -92,7 +96,7 @@ def _jobs_of(store: Store, sessions: Iterable[Session]) -> list[Job]:
         if session.project not in sites:
             sites[session.project] = site_for_a_model(store, session)
         if site := sites[session.project]:
-            found.append(job_of(store, session, site, is_running=id_of(session.key) in running))
+            found += jobs_of(store, session, site, is_running=id_of(session.key) in running)
     return sorted(found, key=lambda job: (job.attempts.tried_at, job.session.started))
 
 
@@ -103,33 +107,55 @@ def site_for_a_model(store: Store, session: Session) -> Site | None:
     return site if site and site.mode != "off" and distiller_of(store, site) != "rules" else None
 
 
-def job_of(store: Store, session: Session, site: Site, *, is_running: bool = False) -> Job:
-    index, after = store.index, session_queries.progress(store.index, session.key).distilled
-    events = extraction.count_after(index, session.key, after)
-    attempts, urged = _noted(store.state, session.key, after)
-    is_over = abs(now() - session.ended) >= QUIET_SECONDS * SECOND
-    standing: Standing = "active"
-    if is_running:
-        standing = "running"
-    elif extraction.awaits_consent(index, session.key, after, store.settings.provider.destination):
-        standing = "held"
-    elif attempts.count >= MOST_ATTEMPTS:
-        standing = "failed"
-    elif attempts.retry_at > time.time():
-        standing = "retrying"
-    elif is_over or urged > after or events >= store.settings.extract.checkpoint_events:
-        standing = "pending"
-    return Job(session, site, after, events, standing, attempts)
+def jobs_of(store: Store, session: Session, site: Site, *, is_running: bool = False) -> list[Job]:
+    """Those that wait for the user, and last the first that does not, if there is one."""
+    stuck: list[Job] = []
+    ready: list[Job] = []
+    for stretch in extraction.unread(store.index, session.key):
+        for job in _parts(store, session, site, stretch, is_running and not ready):
+            (stuck if job.standing in ("held", "failed") else ready).append(job)
+    return stuck + ready[:1]
+
+
+def _parts(
+    store: Store, session: Session, site: Site, rest: Stretch, is_running: bool
+) -> Iterator[Job]:
+    """History and a failed request are passed over. Two failures in a row are the provider's."""
+    index, key, has_failed = store.index, session.key, False
+    while extraction.count_in(index, key, rest):
+        attempts, end = _noted(store.state, key, rest.after), rest.through
+        standing: Standing
+        if held := extraction.last_held(index, key, rest, store.settings.provider.destination):
+            standing, end = "held", held
+        elif attempts.count >= MOST_ATTEMPTS and attempts.failed_through and not has_failed:
+            standing, end, has_failed = "failed", min(end, attempts.failed_through), True
+        elif is_running:
+            standing = "running"
+        else:
+            standing = _standing(store, session, rest, attempts)
+        part, rest = Stretch(rest.after, end), Stretch(end, rest.through)
+        yield Job(session, site, part, extraction.count_in(index, key, part), standing, attempts)
+
+
+def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attempts) -> Standing:
+    if attempts.count >= MOST_ATTEMPTS:
+        return "failed"
+    if attempts.retry_at > time.time():
+        return "retrying"
+    is_over = stretch.through != OPEN_END or abs(now() - session.ended) >= QUIET_SECONDS * SECOND
+    sql = "SELECT 1 FROM urged WHERE session = ? AND through > ?"
+    events = extraction.count_in(store.index, session.key, stretch)
+    is_due = is_over or events >= store.settings.extract.checkpoint_events
+    return (
+        "pending" if is_due or store.state.execute(sql, (session.key, stretch.after)) else "active"
+    )
 
 
 def urge(store: Store, keys: Iterable[int]) -> None:
     """What these sessions hold now is due at once."""
     sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
-    store.state.execute_many(
-        """INSERT INTO jobs (session, urged) VALUES (?, ?)
-           ON CONFLICT DO UPDATE SET urged = excluded.urged""",
-        [(session.key, session.last_position) for session in sessions],
-    )
+    rows = [(session.key, session.last_position) for session in sessions]
+    store.state.execute_many("INSERT OR REPLACE INTO urged VALUES (?, ?)", rows)
 
 
 def urge_if_asked(store: Store, keys: Iterable[int]) -> None:
@@ -146,11 +172,8 @@ def urge_if_asked(store: Store, keys: Iterable[int]) -> None:
 
 
 def note(state: State, session: int, after: int, attempts: Attempts) -> None:
-    state.execute(
-        """INSERT INTO jobs (session, after, attempts) VALUES (?, ?, ?)
-           ON CONFLICT DO UPDATE SET after = excluded.after, attempts = excluded.attempts""",
-        (session, after, msgspec.json.encode(attempts)),
-    )
+    row = (session, after, msgspec.json.encode(attempts))
+    state.execute("INSERT OR REPLACE INTO jobs VALUES (?, ?, ?)", row)
 
 
 def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
@@ -165,9 +188,9 @@ def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
 
 
 def retry(store: Store, jobs: Iterable[Job]) -> None:
-    for job in jobs:
-        note(store.state, job.session.key, job.after, Attempts())
-        urge(store, [job.session.key])
+    keys = {job.session.key for job in jobs}
+    store.state.execute_many("DELETE FROM jobs WHERE session = ?", [(key,) for key in keys])
+    urge(store, keys)
 
 
 def retry_failed(store: Store, only: Collection[str] | None = None) -> int:
@@ -182,16 +205,26 @@ def retry_failed(store: Store, only: Collection[str] | None = None) -> int:
 
 
 def forget_finished(store: Store) -> int:
-    waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
-    noted = {key for (key,) in store.state.execute("SELECT session FROM jobs")}
-    if finished := [(key,) for key in noted - waiting]:
-        store.state.execute_many("DELETE FROM jobs WHERE session = ?", finished)
+    waiting = {session.key for session in _unfinished(store)}
+    noted = store.state.execute("SELECT session FROM jobs UNION SELECT session FROM urged")
+    finished = [(key,) for (key,) in noted if key not in waiting]
+    for table in ("jobs", "urged") if finished else ():
+        store.state.execute_many(f"DELETE FROM {table} WHERE session = ?", finished)
     return len(finished)
 
 
-def _noted(state: State, session: int, after: int) -> tuple[Attempts, int]:
-    sql = "SELECT after, attempts, urged FROM jobs WHERE session = ?"
-    for noted_after, packed, urged in state.execute(sql, (session,)):
-        attempts = msgspec.json.decode(packed or b"{}", type=Attempts)
-        return attempts if noted_after == after else Attempts(tried_at=attempts.tried_at), urged
-    return Attempts(), 0
+def _unfinished(store: Store) -> list[Session]:
+    behind = session_queries.unfinished(store.index, summarised=False)
+    return [*dict.fromkeys([*behind, *_with_gaps(store)])]
+
+
+def _with_gaps(store: Store) -> list[Session]:
+    keys = extraction.with_gaps(store.index)
+    return [*filter(None, (session_queries.get(store.index, key) for key in keys))]
+
+
+def _noted(state: State, session: int, after: int) -> Attempts:
+    rows = state.execute(
+        "SELECT attempts FROM jobs WHERE session = ? AND after = ?", (session, after)
+    )
+    return msgspec.json.decode(rows[0][0], type=Attempts) if rows else Attempts()

@@ -62,7 +62,7 @@ class _Reply(msgspec.Struct):
 
 def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests) -> Judgement:
     provider, kind = store.settings.provider, store.settings.recall_comparison.judge.provider
-    provider = msgspec.structs.replace(provider, kind=kind or provider.kind)
+    provider = provider if kind == "provider" else msgspec.structs.replace(provider, kind=kind)
     if kind == "none":
         hint = "Name one as `recall_comparison.judge.provider`, or leave out --judge."
         raise LorelogError("no_model", "The settings allow no judge.", hint)

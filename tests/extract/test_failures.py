@@ -262,3 +262,33 @@ def test_an_attempt_ends_at_its_own_timeout_if_that_is_the_shorter(machine, mode
     talk(machine)
     model.script = [model.hang]
     assert machine("sweep")["extraction"]["error"]["code"] == "timeout"
+
+
+def three_requests(machine, model):
+    model.choose_on(machine, {"context_bytes": 16_384})
+    talk(machine, *(f"Part {number} " + "word " * 2_000 for number in range(3)))
+
+
+def test_a_request_that_always_fails_is_passed_over_and_can_be_tried_later(machine, model):
+    three_requests(machine, model)
+    model.usual = lambda document: "nonsense" if "Part 1" in str(document) else reply()
+    for _ in range(6):
+        machine("sweep")
+    assert [text[5] for text in model.texts] == [*"011112"]
+    assert [(job["status"], job["events"]) for job in waiting(machine)] == [("failed", 1)]
+    model.usual = GOOD
+    machine("repair", "retry-jobs")
+    machine("sweep")
+    assert ([text[5] for text in model.texts[6:]], waiting(machine)) == (["1"], [])
+
+
+def test_when_the_next_request_fails_too_nothing_more_is_tried(machine, model):
+    three_requests(machine, model)
+    model.usual = "nonsense"
+    for _ in range(10):
+        machine("sweep")
+    assert [text[5] for text in model.texts] == [*"00001111"]
+    model.usual = GOOD
+    machine("repair", "retry-jobs")
+    machine("sweep")
+    assert ([text[5] for text in model.texts[8:]], waiting(machine)) == ([*"012"], [])

@@ -336,3 +336,17 @@ def test_a_job_whose_lease_is_over_lets_another_session_have_a_turn(machine, mod
         talk(machine, *(f"{name}{number} " + "word " * 2_000 for number in range(2)))
     machine("sweep")
     assert [text[1] for text in model.texts] == ["0", "0", "1", "1"]
+
+
+def test_an_imported_session_that_goes_on_is_read_from_there_and_its_history_later(machine, model):
+    transcript = Claude(machine).prompt("An old question")
+    machine("claude", "import")
+    machine.read(transcript.prompt("A new question"))
+    machine("sweep")
+    machine.paths.state.unlink()
+    machine.assert_sound()
+    assert (model.texts, [j["status"] for j in waiting(machine)]) == (["A new question"], ["held"])
+    assert machine("extract", "history", "--yes")["events"] == 1
+    machine.read(transcript.prompt("A third"))
+    machine("sweep")
+    assert (model.texts[1:], waiting(machine)) == (["An old question", "A third"], [])

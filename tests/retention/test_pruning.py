@@ -90,6 +90,15 @@ def test_a_failed_job_and_one_that_is_to_run_again_keep_their_turns(machine, mod
     assert prune(machine) == 2
 
 
+def test_turns_that_a_model_passed_over_stay_and_count_from_their_own_reading(machine, model):
+    transcript = Claude(machine).prompt("An old wombat")
+    machine("claude", "import")
+    distil(machine, transcript.prompt("A new question"))
+    assert (prune(machine), len(machine.turns("wombat"))) == (1, 1)
+    machine("extract", "history", "--yes")
+    assert (prune(machine), model.texts[-1]) == (0, "An old wombat")
+
+
 def test_nothing_is_captured_or_distilled_again(machine):
     transcript = distil(machine, fix_the_tests(Claude(machine)))
     prune(machine)

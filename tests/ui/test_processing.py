@@ -20,7 +20,7 @@ def give_up_on_all(machine, message):
     with machine.store() as store:
         attempts = jobs.Attempts(jobs.MOST_ATTEMPTS, code="bad_reply", message=message)
         for job in jobs.queue(store):
-            jobs.note(store.state, job.session.key, job.after, attempts)
+            jobs.note(store.state, job.session.key, job.stretch.after, attempts)
 
 
 def test_it_is_calm_under_the_rules_and_keeps_itself_current(machine, tab):

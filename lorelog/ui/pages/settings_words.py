@@ -100,7 +100,7 @@ CHOICES = {
         "openai": "OpenAI-compatible server",
     },
     "recall_comparison.judge.provider": {
-        "": "The provider",
+        "provider": "The provider",
         "none": "Nobody",
         "claudecli": "Claude Code",
         "codexcli": "Codex",
