@@ -10,7 +10,8 @@ from ledger.errors import LorelogError, explained
 from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, fields, neutral, note, say, size
-from lorelog.config.loading import without_a_file
+from lorelog.config.loading import overridden_where_valid
+from lorelog.config.settings import Settings
 from lorelog.health.disk import Disk
 from lorelog.health.status import Status, status_of
 from lorelog.memory.notices import ADVICE
@@ -31,7 +32,8 @@ def status(cli: Invocation) -> int:
     try:
         _ = cli.settings
     except (LorelogError, OSError) as failure:
-        error, cli.settings = explained(failure), without_a_file(os.environ)
+        error = explained(failure)
+        cli.settings = overridden_where_valid(Settings(), os.environ)
     else:
         cli.emit(status_of(cli.store), _print_status)
         return 0

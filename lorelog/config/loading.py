@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,12 +40,13 @@ def load(file: Path, environment: Mapping[str, str]) -> Settings:
     return overridden(convert(read_json(file), str(file)), environment)
 
 
-def without_a_file(environment: Mapping[str, str]) -> Settings:
-    """For a process that goes on although its settings do not load."""
-    try:
-        return overridden(Settings(), environment)
-    except LorelogError:
-        return Settings()
+def overridden_where_valid(settings: Settings, environment: Mapping[str, str]) -> Settings:
+    """For a process that must go on. A wrong variable does not void the others."""
+    for name in variables():
+        if name in environment:
+            with suppress(LorelogError):
+                settings = overridden(settings, {name: environment[name]})
+    return settings
 
 
 def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:

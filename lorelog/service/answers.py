@@ -35,6 +35,7 @@ from lorelog.service.tool_calls import narrowed
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.sessions import handoffs
 from lorelog.state import State
+from lorelog.store import Store
 from lorelog.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import Index
@@ -235,10 +236,12 @@ class Answers:
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        stays_here = site.mode == "local" and settings.recall_search.is_remote
-        search = RecallSearch(backend="fts") if stays_here else settings.recall_search
-        cue = early or self._cue(prompt, search)
-        planned = [self._cue(text, search) for text in queries]
+        if settings.recall_search.is_remote and (
+            site.mode == "local" or projects.is_paused(self._index, site.project)
+        ):
+            settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
+        cue = early or self._cue(prompt, settings)
+        planned = [self._cue(text, settings) for text in queries]
         vantage = self._vantage(site, settings)
         shelf = self._shelves.of((vantage.projects, settings.prompt_context.trusted))
         return injection.digest(
@@ -248,21 +251,30 @@ class Answers:
     def _early_cue(self, prompt: str, settings: Settings) -> Cue | None:
         """The model takes longest, so it starts first. For a server the mode must be known."""
         is_wanted = prompt and settings.prompt_context.enabled and not settings.recall_search.server
-        return self._cue(prompt, settings.recall_search) if is_wanted else None
+        return self._cue(prompt, settings) if is_wanted else None
 
-    def _cue(self, prompt: str, settings: RecallSearch) -> Cue:
+    def _cue(self, prompt: str, settings: Settings) -> Cue:
         """The model reads the prompt on another core, while this one looks up its words."""
-        cue, vectoriser = cue_of(prompt, settings.method), self._vectoriser
-        if not (vectoriser and settings.provider) or is_everyday(cue.terms):
+        search, vectoriser = settings.recall_search, self._vectoriser
+        cue = cue_of(prompt, search.method)
+        if not (vectoriser and search.provider) or is_everyday(cue.terms):
             return cue
-        if (model := vectoriser.model_for(settings, _SECONDS_TO_LOAD)) is None:
+        if (model := vectoriser.model_for(search, _SECONDS_TO_LOAD)) is None:
             return cue
-        vector = self._embedding.submit(model.query, cue.gist, hurried=True)
+
+        def embed() -> Vectors:
+            if not model.is_remote:
+                return model.query(cue.gist, hurried=True)
+            with Store(self._paths, settings) as store:
+                gist = cue_of(store.redactor.redact(prompt)).gist
+            return model.query(gist, hurried=True)
+
+        vector = self._embedding.submit(embed)
 
         @cache
         def sense() -> tuple[Neighbours, Vectors] | None:
             try:
-                return self._library.neighbours(settings, "memories", model), vector.result()
+                return self._library.neighbours(search, "memories", model), vector.result()
             except NoVectors as error:
                 vectoriser.distrust(model, error)
             except (StorageError, OSError):

@@ -12,7 +12,7 @@ from lorelog.agents.hook_call import HookCall, injecting
 from lorelog.agents.table import AGENTS
 from lorelog.capture import cursors, spool
 from lorelog.capture.intake import announced_by
-from lorelog.config.loading import overridden
+from lorelog.config.loading import overridden_where_valid
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
 from lorelog.config.settings import Settings
@@ -133,9 +133,7 @@ class Desk:
 
     def _settings_with(self, variables: dict[str, str]) -> Settings:
         settings = self._settings.read()[0]
-        with suppress(LorelogError):
-            settings = overridden(settings, variables) if variables else settings
-        return settings
+        return overridden_where_valid(settings, variables) if variables else settings
 
     def _about_tool(
         self, call: HookCall, settings: Settings, hold: Callable[[int], None]

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ledger.errors import LorelogError, explained
 from lorelog.config import reloading
-from lorelog.config.loading import load, without_a_file
+from lorelog.config.loading import load, overridden_where_valid
 from lorelog.config.reloading import Reload
-from lorelog.config.settings import Settings
+from lorelog.config.settings import RecallSearch, Settings
 from lorelog.faults import log
 
 RESTART_THE_SERVICE = "Run `lorelog serve stop`; the next hook starts the service again."
@@ -47,12 +49,14 @@ class LiveSettings:
         self._stamp = _Stamp()
         self._is_doubted = True
         self._started: Settings | None = None
-        self._state = _State(without_a_file(os.environ), None, Reload())
+        self._state = _State(overridden_where_valid(Settings(), os.environ), None, Reload())
         self.has_loaded = False
 
     def read(self) -> tuple[Settings, LorelogError | None]:
         """The settings in force, and the reason if nothing may be stored under them."""
         settings, problem, _ = self._current()
+        if problem and settings.recall_search.is_remote:  # The file may withdraw that server.
+            settings = replace(settings, recall_search=RecallSearch(backend="fts"))
         return settings, problem
 
     def valid(self) -> Settings:
@@ -107,7 +111,7 @@ class LiveSettings:
             loaded: Settings | LorelogError
             try:
                 loaded = load(self._file, os.environ)
-            except (LorelogError, OSError) as error:
+            except Exception as error:  # noqa: BLE001 - whatever the cause, the file is rejected
                 loaded = explained(error)
             is_steady = self._stamp_now() == stamp
             if (is_steady and (stamp.size or not had_content)) or time.monotonic() > deadline:

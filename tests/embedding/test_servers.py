@@ -132,3 +132,28 @@ def test_a_prompt_does_not_wait_for_a_slow_server_and_uses_it_again_later(machin
     assert car in machine.prompt("car physician", session_id="slow")
     embedder.delay = 0
     eventually(lambda: car in machine.prompt("automobile doctor", session_id=next(sessions)))
+
+
+@pytest.fixture
+def ask(machine, embedder):
+    """Sends a prompt to a service that uses a server which counts as another machine."""
+    embedder.use_on(machine, base_url=f"http://0.0.0.0:{embedder.server_port}", allow_remote=True)
+    car, sessions = machine.save("The car physician"), map(str, range(10_000))
+    eventually(lambda: car in machine.prompt("automobile doctor", session_id=next(sessions)))
+    return lambda text: car in machine.prompt(text, session_id=next(sessions))
+
+
+def test_another_machine_gets_a_prompt_without_its_secrets(embedder, ask):
+    key = "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5"
+    eventually(lambda: ask(f"car physician pangolin {key}") and "pangolin" in embedder.texts[-1])
+    assert key not in " ".join(embedder.texts)
+
+
+@pytest.mark.parametrize("cause", ["paused", "rejected settings"])
+def test_another_machine_gets_no_prompt_when_nothing_is_recorded(machine, embedder, ask, cause):
+    if cause == "paused":
+        machine("pause")
+    else:
+        machine.paths.config_file.write_text('{"recall_search": {"backend": "fts"},}')
+    assert ask("car physician pangolin")
+    assert "pangolin" not in " ".join(embedder.texts)

@@ -83,6 +83,7 @@ def test_an_agents_variables_apply_to_it_alone_and_its_keys_are_dropped(machine)
     assert machine.raw_hook(payload, LORELOG_PROMPT_CONTEXT="off", ANTHROPIC_API_KEY="key") == {}
     machine.wake()
     assert machine.raw_hook(payload, LORELOG_PROMPT_CONTEXT="off") == {}
+    assert machine.raw_hook(payload, LORELOG_PROMPT_CONTEXT="off", LORELOG_LOG_LEVEL="loud") == {}
     assert machine.prompt(QUESTION)
     assert b"ANTHROPIC" not in Path(f"/proc/{services_of(machine)[0]}/environ").read_bytes()
 

@@ -113,6 +113,13 @@ def test_the_log_quotes_nothing_from_a_broken_file(machine, live, caplog):
     assert "invalid_config" in caplog.text and "hunter2" not in caplog.text
 
 
+def test_a_file_that_fails_in_an_unforeseen_way_is_rejected_too(live, file, monkeypatch):
+    monkeypatch.setattr("lorelog.config.loading.convert", lambda *_: 1 / 0)
+    file.write_text(items(2))
+    assert live.read()[0].prompt_context.max_items == 1
+    assert live.last_reload().work_waits
+
+
 def test_a_worker_follows_a_change_that_came_during_its_step(machine, live, file):
     seen = []
 
