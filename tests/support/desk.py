@@ -42,8 +42,11 @@ class Hooks:
         """Only `on_time` do the deadlines hold, which a busy machine may miss."""
         if "cwd" in fields:
             fields["cwd"] = str(fields["cwd"])
-        replies = []
         call = call_from(agent, self._machine.payload(event, **fields))
+        return self.answer(call, variables, on_time)
+
+    def answer(self, call, variables=None, on_time=False):
+        replies = []
         with nullcontext() if on_time else _unhurried():
             self._desk.handle(call, variables or {}, replies.append)
         return replies[0]

@@ -1,0 +1,1 @@
+"""Feeds each of our parsers with damaged copies of real samples."""

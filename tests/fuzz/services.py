@@ -1,0 +1,275 @@
+"""Targets that go on to a store, a service or a relay, so that what was read is also used."""
+
+import http.client
+import io
+import itertools
+import json
+import time
+from contextlib import closing, suppress
+from functools import partial
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.event import SALT_BYTES, Draft, decode_body
+from ledger.kinds import BODIES
+from lorelog import __version__
+from lorelog.agents.hook_call import parse_request
+from lorelog.capture.protocols import requests
+from lorelog.capture.sites import site_at
+from lorelog.hook import exchange
+from lorelog.mcp import protocol, server, tools
+from lorelog.memory import jsonl_files
+from lorelog.recall.backends import Backend, Question
+from lorelog.service import client
+from lorelog.sessions import remotes
+from relay import wire
+from relay.server.options import Quota
+from relay.authentication import authorization
+from tests.fuzz import mutation
+from tests.fuzz.formats import TESTS, encoded
+from tests.fuzz.running import Target, target
+from tests.support import chains
+from tests.support.agents import SESSIONS
+from tests.support.desk import Hooks
+from tests.support.relays import Site
+from tests.support.transcripts import Claude, fix_the_tests
+
+
+def furnish(machine):
+    """Gives it a session and a memory, and returns their IDs."""
+    fix_the_tests(session := Claude(machine))
+    machine.read(session)
+    return session.session, machine.save("Redis needs `docker compose up`", "See load_cart.")
+
+
+def usable(machine, *arguments):
+    """Run a command, which may refuse but not fail."""
+    assert "failed unexpectedly" not in (complaint := machine.cli(*arguments)[2]), complaint
+
+
+@target(25)
+def command_lines(machine):
+    """Only the words after each command's name are damaged, and none of these names a host."""
+    session, memory = furnish(machine)
+    lines = [
+        ["recall", "search", "--since", "7d", "--kind", "lesson", "--limit", "5", "redis"],
+        ["recall", "search", "--as-of", "2026-10-01", "--project", "shop", "--offset", "0", "up"],
+        ["recall", "save", "--kind", "todo", "--title", "T", "--body", "B", "--file", "a.py"],
+        ["recall", "show", memory],
+        ["recall", "retract", "--reason", "wrong", memory],
+        ["session", "search", "--until", "2030-01-01", "--hint", "a=b", "--agent", "pi", "redis"],
+        ["session", "annotate", "--hint", "a=b", "--tag", "c", "--note", "d", session],
+        ["session", "context", "--budget", "500", session],
+        ["rules", "explain", "You have 1 orchestration message."],
+    ]
+
+    def mutate(random, sample, other):
+        words = sample.split(b"\0")
+        at = random.choice([n for n in range(2, len(words)) if not words[n].startswith(b"--")])
+        odd = random.choice([mutation.plain] * 3 + [mutation.raw])(random, words[at], other)
+        return b"\0".join([*words[:at], odd.replace(b"\0", b""), *words[at + 1 :]])
+
+    def read(data):
+        usable(machine, *data.decode(errors="surrogateescape").split("\0"))
+
+    yield Target(["\0".join(line).encode() for line in lines], mutate, read)
+
+
+@target(12)
+def captured_sessions(machine):
+    samples = []
+    for agent in ("claude", "codex", "pi", "kiro"):
+        fix_the_tests(session := SESSIONS[agent](machine))
+        samples.append(b'"%b"\n%b' % (agent.encode(), session.path.read_bytes()))
+    numbers = itertools.count()
+
+    def mutate(random, sample, other):
+        head, _, rest = sample.partition(b"\n")
+        return head + b"\n" + mutation.lines(random, rest, other)
+
+    def read(data):
+        head, _, rest = data.partition(b"\n")
+        (file := machine.home / f"{next(numbers)}.jsonl").write_bytes(rest)
+        usable(machine, head.decode().strip('"'), "import", file)
+        usable(machine, "session", "list", "--all-projects")
+
+    yield Target(samples, mutate, read)
+
+
+@target(40)
+def imported_memories(machine):
+    furnish(machine)
+    machine("export", "--out", file := machine.home / "memories.jsonl")
+    theirs = {"id": 7, "kind": "todo", "title": "T", "time": "2026-10-01", "files": ["a.py"]}
+    with machine.store() as store:
+        site = site_at(store.index, store.settings, str(machine.project))
+
+        def read(data):
+            file.write_bytes(data)
+            jsonl_files.import_file(store, site, file, lambda size: None)
+
+        yield Target([file.read_bytes(), *encoded(theirs)], mutation.lines, read)
+    usable(machine, "export", "--out", file)
+
+
+@target(30)
+def protocol_events(machine):
+    numbers = itertools.count()
+    with machine.store() as store:
+
+        def read(data):
+            protocol = "ag-ui" if b"RUN_" in data else "a2a"
+            about = {"agent": "app", "session": next(numbers), "protocol": protocol}
+            rows = data.splitlines()
+            wrapped = b",".join(b'{"id":%d,"data":%b}' % pair for pair in enumerate(rows))
+            (file := machine.home / "stream").write_bytes(b"\n\ndata: ".join([b":", *rows]))
+            envelope = requests.Envelope(**about, dir=str(machine.project))
+            requests.take_recording(store, envelope, file, lambda size: None)
+            request = b'%b,"producer":"p","events":[%b]}' % (encoded(about)[0][:-1], wrapped)
+            requests.take_request(store, request, str(machine.project))
+
+        recordings = sorted(TESTS.glob("capture/recordings/*.jsonl"))
+        yield Target([file.read_bytes() for file in recordings], mutation.lines, read)
+
+
+@target(100)
+def synced_events(machine):
+    """A body from another device must never stop the index, or what reads it."""
+    golden = json.loads((TESTS / "ledger/golden/events.json").read_text("utf-8"))
+    numbers = itertools.count(1)
+    with machine.store() as store:
+
+        def mutate(random, sample, other):
+            kind, _, body = sample.partition(b" ")
+            return kind + b" " + mutation.packed(random, body, other.partition(b" ")[2])
+
+        def read(data):
+            kind, _, packed = data.partition(b" ")
+            if body := decode_body(kind.decode(), bytes(SALT_BYTES) + packed):
+                store.append([Draft(body)])
+            if next(numbers) % 100 == 0:
+                usable(machine, "recall", "list", "--all", "--all-projects")
+                usable(machine, "session", "list", "--all-projects")
+
+        bodies = {kind: bytes.fromhex(row["body"])[SALT_BYTES:] for kind, row in golden.items()}
+        samples = [b"%b %b" % (kind.encode(), body) for kind, body in bodies.items() if not BODIES[kind].DEVICE_ONLY]
+        yield Target(samples, mutate, read)
+
+
+@target(100)
+def mcp_messages(machine):
+    session, memory = furnish(machine)
+    calls = {
+        "memory_search": {"query": "redis", "kinds": ["lesson"], "since": "7d", "offset": 0},
+        "memory_recall": {"query": "redis -up", "limit": 3},
+        "memory_timeline": {"anchor": memory, "before": 1},
+        "memory_get": {"id": memory, "include_payloads": True},
+        "memory_save": {"kind": "todo", "title": "T", "files": ["a.py"], "supersedes": [memory]},
+        "memory_retract": {"id": memory, "reason": "wrong"},
+        "session_search": {"query": "redis", "by": "turn", "hint": "a=b", "session": session},
+        "session_context": {"id": session, "tier": "brief", "budget": 500},
+        "knowledge_search": {"query": "redis", "base": "docs"},
+    }
+    messages = [{"method": "initialize", "params": {"protocolVersion": "2025-06-18", "_meta": {}}}]
+    messages += [
+        {"method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        for name, arguments in calls.items()
+    ]
+    with machine.store() as store:
+        site = site_at(store.index, store.settings, str(machine.project))
+
+        def call(name, arguments):
+            try:
+                return {"text": tools.call(store, site, name, arguments, server.USUAL).text}
+            except LorelogError as error:
+                return error.as_json()
+
+        def read(data):
+            protocol.serve(protocol.Server("", [], call), io.BytesIO(data), out := io.BytesIO())
+            assert all("id" in json.loads(line) for line in out.getvalue().splitlines())
+
+        yield Target(encoded(*({"id": 1} | each for each in messages)), mutation.document, read)
+
+
+@target(60)
+def remote_questions(machine):
+    session, _ = furnish(machine)
+    only = {"since": 1, "until": 2**60, "labels": [["a", "b"]], "agent": "claude"}
+    asked = [
+        {"type": "search", "query": "redis", "limit": 5, "only": only},
+        {"type": "newest", "limit": 5, "only": only},
+        {"type": "show", "id": session, "tier": "brief"},
+    ]
+    place = {"name": "shop", "remotes": ["local/1"]}
+    with machine.store() as store:
+        read = partial(remotes.respond, store, Backend(store))
+        samples = encoded(*({"question": question, "place": place} for question in asked))
+        assert all("answer" in read(sample) for sample in samples)
+        yield Target(samples, mutation.document, read)
+
+
+@target(100)
+def hook_requests(machine):
+    furnish(machine)
+    tool = {"tool_name": "Bash", "tool_input": {"command": "rg load_cart src"}}
+    samples = [
+        machine.payload("UserPromptSubmit", prompt="Why does redis fail? Since last week."),
+        machine.payload("SessionStart", source="compact", transcript_path="/none/a.jsonl"),
+        machine.payload("PreToolUse", **tool, agent_id="a"),
+        machine.payload("PostToolUseFailure", **tool, error="Exit code 1\nKeyError: 'cart'"),
+        machine.payload("PostToolUse", **tool, tool_response={"stdout": "", "stderr": "E: x"}),
+        machine.payload("AfterTool", **tool, tool_response={"llmContent": "Output: x\nExit Code: 1"}),
+    ]
+    with closing(Hooks(machine)) as hooks:
+
+        def read(data):
+            for agent in (b"claude", b"gemini", b"kiro:UserPromptSubmit"):
+                hooks.answer(parse_request(b"hook\0%b\0\0%b" % (agent, data))[0]).decode()
+
+        yield Target(samples, mutation.document, read)
+
+
+@target(40)
+def socket_verbs(machine):
+    """A real service, which must go on answering."""
+    with machine.store() as store:
+        question = Question(settings=store.settings.recall_search, text="redis", count=5)
+    machine.wake()
+    pid = client.status(machine.paths).pid
+
+    def read(data):
+        for verb in (b"nearest", b"unlock", b"hook", data[:9].partition(b"\0")[0]):
+            with suppress(ConnectionError):
+                request = b"%b\0%b\0\0%b" % (verb, __version__.encode(), data)
+                exchange(str(machine.paths.socket), request, 20)
+        assert (status := client.status(machine.paths)).answering and status.pid == pid
+
+    try:
+        yield Target([msgspec.msgpack.encode(question)], mutation.packed, read)
+    finally:
+        machine.stop()
+
+
+@target(60)
+def relay_requests(machine):
+    """A real relay on loopback, which must answer each without failing."""
+    ann, bob = chains.Person("ann"), chains.Person("bob")
+    with Site(machine.home, quota=Quota(requests_per_minute=10**6)) as site:
+        site.upload(chain := ann.pool(), ann.laptop)
+        chains.write(chain, ann.laptop)
+        messages = [
+            wire.Append(chain.entries[-1:]),
+            wire.Enrol(site.relay.issue_token(), bob.pool().entries),
+            wire.CreatePool(chain.roster.pool, ann.pool(personal=False).entries),
+        ]
+        paths = (f"/v1/pools/{chain.roster.pool.hex()}/entries", "/v1/enrol", "/v1/pools")
+
+        def read(data):
+            signed = authorization(ann.laptop, site.relay.url, int(time.time()) + 60)
+            for path in paths:
+                with closing(http.client.HTTPConnection("127.0.0.1", site.relay.port)) as relay:
+                    relay.request("POST", path, data, {"Authorization": signed})
+                    assert relay.getresponse().status not in (401, 500)
+
+        yield Target([msgspec.msgpack.encode(each) for each in messages], mutation.packed, read)
