@@ -16,7 +16,10 @@ from relay.client.chain import Chain
 
 @click.group()
 def device() -> None:
-    """Pair your devices, and remove one."""
+    """Pair your devices, and remove one.
+
+    Example: lorelog device invite
+    """
 
 
 @device.command()
@@ -35,7 +38,8 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
             return
         code_files.require_new(cli.paths, out)
         link.round()
-        key = invites.issue(link, out, minutes)
+        key, code = invites.issue(link, minutes)
+        code_files.create(out, f"{code}\n")
         pool, since = link.pool.hex(), link.replica.roster.seq
         note(
             f"Copy {out} to the other device, privately. It works once, for {keys.span(minutes)}.\n"
@@ -75,7 +79,7 @@ def join(
     newcomer = Newcomer(cli.store, keys.vault(cli), keys.new_device(name, key_store), code, relay)
     plan = (
         f"This device will join the pool {code.pool.hex()[:12]}, through {relay or code.relay}.\n"
-        f"Go on only if you made this code yourself.\n{keys.luggage(cli)}"
+        f"Go on only if you made this code yourself.\n{status.what_leaves(cli.store)}"
     )
     cli.confirm(plan, "Join?", yes)
     with ExitStack() as bar:
@@ -109,7 +113,10 @@ def join(
 @device.command("list")
 @invoked
 def list_devices(cli: Invocation) -> None:
-    """List your devices, as of the last sync."""
+    """List your devices, as of the last sync.
+
+    Example: lorelog device list
+    """
     identity = record.require(cli.paths)
     roster = Chain(cli.store.ledger, identity.pool).roster
     found = list(status.devices_of(cli.store, identity, roster))
