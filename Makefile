@@ -11,7 +11,7 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
+.PHONY: start test lint format fuzz bench eval eval-extraction eval-knowledge agents browser
 .PHONY: promise keepsake
 
 start: $(INSTALLED)
@@ -29,6 +29,10 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# Half a minute for each parser. SECONDS=N changes that, and ONLY names targets.
+fuzz: $(INSTALLED)
+	$(BIN)/python -m tests.fuzz $(if $(SECONDS),--seconds $(SECONDS)) $(ONLY)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)

@@ -6,6 +6,7 @@ from nacl.exceptions import CryptoError
 
 from identity.keys import DeviceKeys
 from identity.refusals import Refusal, require
+from ledger.errors import UNDECODABLE
 from ledger.event import Hash
 from ledger.signing import is_signed
 
@@ -39,7 +40,7 @@ def make_card(member: bytes, keys: DeviceKeys, *, is_recovery: bool = False) -> 
 def read_card(signed: SignedCard) -> Card:
     try:
         card = _decode(signed.card)
-    except msgspec.DecodeError:
+    except UNDECODABLE:
         raise Refusal("bad_card") from None
     require(is_signed(card.sign_key, b"card", signed.card, signed.signature), "bad_card")
     require(not _has_low_order(card.wrap_key), "bad_card")

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from ledger.errors import LorelogError
+from ledger.errors import UNDECODABLE, LorelogError
 from ledger.event import Hash
 
 VERSION = 1
@@ -29,7 +29,7 @@ _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _FILLER = re.compile("[\\s\u00ad\u200b-\u200f\u2060\ufeff>\\\\]+")
 _DASH = re.compile("[\u2010-\u2015\u2212]")
 _CODE = re.compile(rf"lorelog-({'|'.join(_KINDS)})-(?=([a-z0-8]{{0,{_MOST_LETTERS}}}))")
-_LOOK_ALIKES = str.maketrans("018", "olb")
+LOOK_ALIKES = str.maketrans("018", "olb")
 
 
 class BadCode(LorelogError):
@@ -61,7 +61,7 @@ def decode_code(text: str, kind: Kind) -> Code:
     packed = _find(text, kind)
     try:
         _, relay, pin, pool, seed, token = msgspec.msgpack.decode(packed, type=_Fields)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         raise _mistyped(kind) from None
     return Code(kind, relay, pin, pool, seed, token)
 
@@ -73,9 +73,15 @@ def encode_token(token: bytes) -> str:
 def decode_token(text: str) -> bytes:
     try:
         token: bytes = msgspec.msgpack.decode(_find(text, "token"), type=tuple[int, Hash])[1]
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         raise _mistyped("token") from None
     return token
+
+
+def unwrapped(text: str) -> str:
+    """On one line and in lower case, without comments and what mail and editors put into it."""
+    text = _COMMENT.sub("", "\n".join(text.lstrip("\ufeff").lower().splitlines()).strip())
+    return _DASH.sub("-", _FILLER.sub("", text))
 
 
 def _encode(kind: str, fields: tuple[object, ...]) -> str:
@@ -88,8 +94,7 @@ def _find(text: str, kind: str) -> bytes:
     name = _KINDS[kind][0]
     if len(text) > MOST_TEXT:
         raise BadCode("no_code", f"This is too long to be {name}.", "Check the file.")
-    text = _COMMENT.sub("", "\n".join(text.lstrip("\ufeff").lower().splitlines()).strip())
-    found = _CODE.findall(_DASH.sub("-", _FILLER.sub("", text)))
+    found = _CODE.findall(unwrapped(text))
     if not found:
         hint = f"It is a line that starts with `lorelog-{kind}-`. Check the file."
         raise BadCode("no_code", f"This is not {name}.", hint)
@@ -109,7 +114,7 @@ def _find(text: str, kind: str) -> bytes:
 
 def _checked(letters: str) -> bytes | None:
     """Words after a wrapped code run on into it, so the checksum also says where it ends."""
-    padded = letters.translate(_LOOK_ALIKES) + "a" * (-len(letters) % 8)
+    padded = letters.translate(LOOK_ALIKES) + "a" * (-len(letters) % 8)
     data = b32decode(padded, casefold=True)[: len(letters) * 5 // 8]
     for end in range(1, len(data)):
         if data.startswith(_checksum(data[:end]), end):

@@ -8,6 +8,7 @@ from msgspec import Meta
 from identity.cards import Record, SignedCard
 from identity.keys import Signer
 from identity.refusals import Refusal, UpgradeNeeded
+from ledger.errors import UNDECODABLE
 from ledger.event import Hash
 from ledger.labels import digest
 
@@ -111,7 +112,6 @@ class SignedEntry(Record, frozen=True):
 
 
 _OP_NAMES = frozenset(op.__struct_config__.tag for op in get_args(Op))
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _decode = msgspec.msgpack.Decoder(Entry).decode
 _decode_parts = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _encode = msgspec.msgpack.Encoder().encode
@@ -134,7 +134,7 @@ def decode_entry(encoded: bytes) -> Entry:
     """Only decodes. It is `rules.apply` that says whether the entry can be believed."""
     try:
         entry = _decode(encoded)
-    except _UNREADABLE:
+    except UNDECODABLE:
         raise (UpgradeNeeded() if _is_newer(encoded) else Refusal("malformed_entry")) from None
     if entry.version != VERSION:
         raise UpgradeNeeded()
@@ -148,5 +148,5 @@ def _is_newer(encoded: bytes) -> bool:
             return True
         name = _decode_parts(parts[5])[0]
         return msgspec.msgpack.decode(name, type=str) not in _OP_NAMES
-    except (*_UNREADABLE, IndexError):
+    except (*UNDECODABLE, IndexError):
         return False

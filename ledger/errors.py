@@ -4,6 +4,9 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+UNDECODABLE = (ValueError, RecursionError)
+"""What decoders raise for bytes from outside: bad syntax, shape or encoding, and deep nesting."""
+
 
 class LorelogError(Exception):
     """A failure that a user can act on. `code` is stable; `hint` names the next step."""

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from ledger.errors import UNDECODABLE
 from ledger.kinds import BODIES, Body
 from ledger.labels import digest
 
@@ -81,7 +82,7 @@ def decode_body(kind: str, body: bytes | None) -> Body | None:
         return None
     try:
         return _body_decoder(kind).decode(body[SALT_BYTES:])
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         return None
 
 

@@ -7,6 +7,7 @@ import msgspec
 from nacl.bindings import crypto_sign, crypto_sign_open, crypto_sign_seed_keypair
 from nacl.exceptions import BadSignatureError
 
+from ledger.errors import UNDECODABLE
 from ledger.event import (
     DEVICE,
     SALT_BYTES,
@@ -74,7 +75,7 @@ def fault_in(event: Signed) -> str | None:
     """Why the event is not what its author signed, or None if it is. The body may be absent."""
     try:
         header = decode_header(event.header)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         return "the header cannot be read"
     if header.version != VERSION:
         return f"the header has version {header.version}"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FIRST_LINK = bytes(32)
 
 _PAGE = 500
+LARGEST_COMPRESSED = 64 << 20
 _COMPRESS_FROM = 1024
 
 _EVENT = "SELECT position, id, header, compressed, body, origin NOTNULL FROM events"
@@ -279,12 +280,18 @@ def indexed_scope(header: Header) -> bytes | None:
 
 
 def inflate(body: bytes | None, compressed: int) -> bytes | None:
-    return zlib.decompress(body) if compressed and body is not None else body
+    """Raises `zlib.error`, also for a body that grows past any that is ever compressed."""
+    if not compressed or body is None:
+        return body
+    inflated = (stream := zlib.decompressobj()).decompress(body, LARGEST_COMPRESSED + 1)
+    if len(inflated) > LARGEST_COMPRESSED or not stream.eof:
+        raise zlib.error("cut short, or too large")
+    return inflated
 
 
 def _sealed(header: Header, signed: Signed, body: Body | None) -> Sealed:
     id, stored = event_id(signed.header), signed.body
-    compressed = stored is not None and len(stored) >= _COMPRESS_FROM
+    compressed = stored is not None and _COMPRESS_FROM <= len(stored) <= LARGEST_COMPRESSED
     if stored and compressed:
         stored = zlib.compress(stored, 1)
     copies = (header.kind, header.source, indexed_scope(header))

@@ -9,17 +9,23 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from lorelog.json_faults import habit_behind
 from lorelog.textfile import decode, detect_encoding, require_regular_file
 
-LONGEST_LINE = 16 << 20
+LONGEST_LINE = 32 << 20  # A line holds its message's screenshots, and a model takes up to 32 MB.
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_SPREAD = "it starts a document of many lines, which `jq -c` puts on one"
 
 T = TypeVar("T")
 
 
 class Unreadable(Exception):
     """One line cannot be used. The reason is shown and counted, so it never quotes the line."""
+
+
+class NotJson(Unreadable):
+    """It may be the start of a line that is still being written."""
 
 
 class Line(msgspec.Struct, frozen=True, gc=False):
@@ -73,8 +79,13 @@ def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
             return decoder.decode(_repaired(data))
     except msgspec.ValidationError as error:
         raise Unreadable(re.sub(r"value .* - at", "value at", str(error))) from error
-    except (ValueError, RecursionError) as error:
-        raise Unreadable("not JSON") from error
+    except json.JSONDecodeError as error:
+        habit = _SPREAD if error.doc.strip() in ("[", "{") else habit_behind(error)
+        raise NotJson(f"not JSON: {habit}" if habit else "not JSON") from error
+    except ValueError as error:
+        raise NotJson("not JSON") from error
+    except RecursionError as error:
+        raise NotJson("nested too deeply") from error
 
 
 def well_formed(text: str) -> str:

@@ -2,7 +2,9 @@
 
 import codecs
 import stat
+import sys
 from pathlib import Path
+from typing import BinaryIO
 
 from ledger.errors import LorelogError
 
@@ -44,11 +46,22 @@ def decode(data: bytes) -> str:
 def read_text(path: Path, limit: int) -> str:
     """The text of a file or pipe, with `\\n` line ends. One of over `limit` bytes is refused."""
     with path.open("rb") as file:
-        data = file.read(limit + 1)
+        return _text_in(file, path, limit)
+
+
+def read_named(path: Path, limit: int) -> str:
+    """As `read_text`, for a name on the command line, where `-` is standard input."""
+    if str(path) != "-":
+        return read_text(path, limit)
+    return _text_in(sys.stdin.buffer, "Standard input", limit) if sys.stdin else ""
+
+
+def _text_in(file: BinaryIO, name: object, limit: int) -> str:
+    data = file.read(limit + 1)
     if len(data) > limit:
         raise LorelogError(
             "too_large",
-            f"{path} is larger than {limit:,} bytes.",
+            f"{name} is larger than {limit:,} bytes.",
             "Check that it is the right file.",
         )
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")

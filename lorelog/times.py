@@ -8,18 +8,26 @@ from ledger.event import now
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+MONTHS = """january february march april may june july august september october november
+    december""".split()  # noqa: SIM905
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LATEST = 253_402_214_400 * SECOND  # The last day that `datetime` can show in every zone.
 _UNITS = {"m": 60 * SECOND, "h": 3600 * SECOND, "d": DAY, "w": 7 * DAY}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]+(\d\d?)(:.*))?")
+_MONTH_NAMED = re.compile(
+    r"(?:[A-Z]{3,9}, )?(?:(?P<before>\d\d?)(?:ST|ND|RD|TH|\.)?[- ])?(?P<month>[A-Z]{3,9})\.?"
+    r"(?(before)|(?: (?P<after>\d\d?)(?:ST|ND|RD|TH)?)),?[- ](?P<year>\d{4}),?"
+)
+_NUMBERS = {name[:end].upper(): n for n, name in enumerate(MONTHS, 1) for end in (3, 4, 9)}
 
 
 def parse(value: str | float, *, local: bool = False) -> int | None:
-    """ISO 8601, its looser year-first spellings, or Unix time; None for anything else.
+    """ISO 8601, its looser year-first spellings, a date with its month's name, or Unix time.
 
-    A time without a zone is UTC unless `local`. `01/02/2024` is refused, since it has two readings.
+    A time without a zone is UTC unless `local`. Anything else gives None, `01/02/2024` too, since
+    it has two readings.
     """
     if not isinstance(value, str):
         return _in_range(value * (SECOND if abs(value) < 1e11 else 1000))
@@ -52,8 +60,8 @@ def parse_option(text: str | None) -> int | None:
 
 def end_of(text: str) -> int:
     """As `parse_option`, but just after it: a date without a time includes that whole day."""
-    is_day = re.fullmatch(r"\d{4}[-/.]\d\d?[-/.]\d\d?", text.strip())
-    last = parse(f"{text.strip()} 23:59:59.999999", local=True) if is_day else None
+    is_day = re.fullmatch(r"\d{4}-\d\d-\d\d", day := _tidy(text))
+    last = parse(f"{day} 23:59:59.999999", local=True) if is_day else None
     return (last or parse_option(text) or 0) + 1
 
 
@@ -81,6 +89,9 @@ def _in_range(at: float) -> int | None:
 
 def _tidy(text: str) -> str:
     text = re.sub(r" ?(UTC|GMT)$", "Z", text.strip().upper())
+    if (named := _MONTH_NAMED.match(text)) and (number := _NUMBERS.get(named["month"])):
+        day = named["before"] or named["after"]
+        text = f"{named['year']}-{number}-{day}{text[named.end() :]}"
     if parts := _YEAR_FIRST.fullmatch(text):
         year, month, day, hour, rest = parts.groups()
         clock = f"T{hour:0>2}{rest.replace(' ', '')}" if hour else ""

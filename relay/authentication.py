@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 
 from identity.keys import Signer
+from ledger.errors import UNDECODABLE
 from ledger.signing import is_signed
 from relay.errors import failure
 
@@ -28,7 +29,7 @@ def authenticate(header: str, now: float, is_mine: Callable[[str], bool]) -> byt
     scheme, _, packed = header.partition(" ")
     try:
         key, expires, origin, signature = _decode(b64decode(packed, validate=True))
-    except (msgspec.DecodeError, ValueError):
+    except UNDECODABLE:
         raise failure("unauthenticated") from None
     if scheme != SCHEME or not is_signed(key, b"relay", _message(expires, origin), signature):
         raise failure("unauthenticated")

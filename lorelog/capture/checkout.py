@@ -93,9 +93,10 @@ def trunks_of(checkout: Checkout) -> set[str]:
 def is_tracked(checkout: Checkout, path: str) -> bool:
     """Whether Git's index lists the file. False for an index that abbreviates its paths."""
     name = os.fsencode(path)
+    index = Path(checkout.git_dir, "index")
     with suppress(OSError, OverflowError):
         entry = len(name).to_bytes(2, "big") + name + b"\0"
-        return bool(checkout.git_dir) and entry in Path(checkout.git_dir, "index").read_bytes()
+        return bool(checkout.git_dir) and index.is_file() and entry in index.read_bytes()
     return False
 
 

@@ -13,7 +13,7 @@ from lorelog.agents.transcript import Context
 from lorelog.capture import cursors
 from lorelog.capture.cursors import Cursor, Transcript
 from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
-from lorelog.jsonl import Line, Unreadable
+from lorelog.jsonl import Line, NotJson, Unreadable
 
 UNFINISHED = "the last line is unfinished"
 
@@ -100,7 +100,7 @@ class _Reading:
         try:
             records = () if line.data and line.data.isspace() else parser.feed(line.data)
         except Unreadable as error:
-            if not line.finished and (line.data is None or str(error) == "not JSON"):
+            if not line.finished and (line.data is None or isinstance(error, NotJson)):
                 tally.fail(self._transcript.path, self._number, UNFINISHED)
                 return
             records = ()

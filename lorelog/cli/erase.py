@@ -151,14 +151,11 @@ def _offer_redaction(cli: Invocation, wish: bool | None, *, ask: bool) -> bool:
 
 
 def _text(cli: Invocation, file: Path | None) -> str:
-    limit = 4 * LONGEST_TEXT
     if file is None:
         if not cli.can_ask:
             raise click.UsageError("There is no terminal to ask on. Use --text-file.")
         return str(click.prompt("The text to erase", hide_input=True, err=True))
-    if str(file) == "-":
-        return textfile.decode(sys.stdin.buffer.read(limit))
-    return textfile.read_text(file, limit)
+    return textfile.read_named(file, 4 * LONGEST_TEXT)
 
 
 def _describe(store: Store, doomed: Plan, files: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lorelog.config.settings import Settings
     from relay.server.location import Location
 
-_MOST_URL_BYTES = 8192
+MOST_URL_BYTES = 8192
 
 database_option: Callable[[Any], Any] = click.option(
     "--database",
@@ -47,7 +47,7 @@ def configured_database(cli: Invocation, settings: "Settings") -> "Location":
     if "postgres" in (named := settings.remote_database_file).lower() and ":/" in named:
         raise _misconfigured("`remote_database_file` holds a URL, and not the name of a file.")
     file = cli.paths.config_file.parent / Path(named).expanduser()
-    text = read_text(file, _MOST_URL_BYTES).strip()
+    text = read_text(file, MOST_URL_BYTES).strip()
     # Taken for a path, a mistyped URL would start an empty relay, in a file named after a password.
     if "://" not in text or isinstance(location := locate(text), Path):
         raise _misconfigured(f"{file} does not hold a PostgreSQL URL.")

@@ -10,9 +10,10 @@ from typing import Any
 
 import msgspec
 
-from ledger.errors import LorelogError
+from ledger.errors import UNDECODABLE, LorelogError
 from lorelog.config.places import PATH_VARIABLES
 from lorelog.config.settings import Section, Settings
+from lorelog.json_faults import cause_of
 from lorelog.textfile import read_text
 
 MOST_BYTES = 1 << 20
@@ -105,8 +106,10 @@ def parse_json(text: str, source: str) -> object:
         return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise _invalid(f"{source} is not valid JSON at {where}: {error.msg}.") from error
-    except (ValueError, RecursionError) as error:
+        raise _invalid(f"{source} is not valid JSON at {where}: {cause_of(error)}.") from error
+    except RecursionError as error:
+        raise _invalid(f"{source} is nested too deeply.") from error
+    except ValueError as error:
         raise _invalid(f"{source} cannot be read: {error}.") from error
 
 
@@ -134,19 +137,20 @@ def _parse(text: str, name: str, like: object) -> object:
         return text if name in _CASE_MATTERS else text.lower()
     try:
         return json.loads(text)
-    except ValueError:
+    except UNDECODABLE:
         return text
 
 
 def convert(values: object, source: str) -> Settings:
     try:
         settings = msgspec.convert(values, Settings)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        msgspec.json.encode(settings)  # Half of an emoji, as an escape, would fail later.
+    except UNDECODABLE as error:
         raise _invalid(f"{source}: {_explain(str(error))}") from error
     for pattern in settings.redaction.patterns:
         try:
             re.compile(pattern)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             problem = f"`{pattern}` is not a regular expression ({error})"
             raise _invalid(f"{source}: in `redaction.patterns`, {problem}.") from error
     return settings

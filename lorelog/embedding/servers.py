@@ -9,6 +9,7 @@ import aiohttp
 import msgspec
 import numpy as np
 
+from ledger.errors import UNDECODABLE
 from lorelog.config.settings import EmbeddingServer
 from lorelog.embedding.errors import NoVectors, wrong_size
 from projections.neighbours import Vectors
@@ -16,7 +17,7 @@ from projections.neighbours import Vectors
 _DOCUMENT_SECONDS = 60.0  # A server may first have to load its model.
 _QUERY_SECONDS = 5.0
 _HURRIED_SECONDS = 0.3
-_MOST_BYTES = 16 << 20
+MOST_BYTES = 16 << 20
 
 
 class _OllamaReply(msgspec.Struct):
@@ -70,7 +71,7 @@ class ServerEmbedder:
             raise self._failure("slow", f"did not answer in {seconds:g} seconds") from None
         except aiohttp.ClientError as error:
             raise self._failure("down", f"cannot be reached ({type(error).__name__})") from None
-        except (msgspec.DecodeError, UnicodeError):
+        except UNDECODABLE:
             raise self._failure("bad_reply", "answered with something other than vectors") from None
         if len({len(row) for row in rows}) != 1:
             raise wrong_size("its vectors differ in length" if rows else "it holds no vector")
@@ -87,8 +88,8 @@ class ServerEmbedder:
                 raise self._failure("refused", f"answered with HTTP {response.status}")
             body = bytearray()
             async for chunk in response.content.iter_any():
-                if len(body := body + chunk) > _MOST_BYTES:
-                    raise wrong_size(f"it is longer than {_MOST_BYTES >> 20} MiB")
+                if len(body := body + chunk) > MOST_BYTES:
+                    raise wrong_size(f"it is longer than {MOST_BYTES >> 20} MiB")
             return bytes(body)
 
     def _headers(self) -> dict[str, str]:

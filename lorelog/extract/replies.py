@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Meta
 
+from ledger.errors import UNDECODABLE
 from lorelog.extract.providers.contract import Failure
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ def decoded(reply: bytes, shape: type[T]) -> T:
         place = re.search(r"at `(\$[\w.\[\]]{0,60})`$", str(error))  # The rest may quote the reply.
         where = f", at {place[1]}" if place else ""
         raise Failure("bad_reply", f"The reply does not fit the schema{where}.") from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except UNDECODABLE:
         raise Failure("bad_reply", "The reply is not JSON.") from None
 
 

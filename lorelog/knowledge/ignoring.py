@@ -7,12 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ledger.errors import LorelogError
 from lorelog import textfile
 from lorelog.capture.checkout import common_dir, git_dir_of
 from lorelog.knowledge.patterns import Patterns, patterns_of
 
-_LARGEST_FILE = 1 << 20
+LARGEST_FILE = 1 << 20
 _SETTING = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"\n#;]*)', re.I | re.M)
 _ANY_NAME = "\x01"
 
@@ -92,7 +91,8 @@ def _rules(files: list[str], cut: int) -> Rules:
 
 
 def _text_of(file: str) -> str:
-    with suppress(OSError, LorelogError):
+    """One that is too large is refused: to pass it over would index what Git ignores."""
+    with suppress(OSError):
         if os.path.isfile(file):
-            return textfile.read_text(Path(file), _LARGEST_FILE)
+            return textfile.read_text(Path(file), LARGEST_FILE)
     return ""

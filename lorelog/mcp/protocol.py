@@ -64,9 +64,9 @@ def _lines(incoming: BinaryIO) -> Iterator[bytes | None]:
         if len(line) < LONGEST_LINE:
             yield from [line] if line.strip() else []
             continue
+        yield None  # Refused at once, since it may never end.
         while line and not line.endswith(b"\n"):
             line = incoming.readline(1 << 20)
-        yield None
 
 
 def _respond(server: Server, line: bytes | None) -> Json | None:

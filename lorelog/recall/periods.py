@@ -5,12 +5,12 @@ from datetime import date, timedelta
 
 import msgspec
 
-_MONTHS = """january february march april may june july august september october november
-    december""".split()  # noqa: SIM905
+from lorelog.times import MONTHS
+
 _DAY = r"[0-3]?\d(?=st|nd|rd|th|\b)"
 _NAMED = re.compile(
     rf"""\b (?: (?P<before>{_DAY}) [a-z]{{0,2}} \ (?:of\ )? | (?P<lead>in|on|of|during)\ )?
-         (?P<month>{"|".join(_MONTHS)}) \b
+         (?P<month>{"|".join(MONTHS)}) \b
          (?: \ (?P<after>{_DAY}) [a-z]{{0,2}} \b )? (?: ,?\ (?P<year>\d{{4}}) \b )?""",
     re.VERBOSE,
 )
@@ -43,7 +43,7 @@ def named_in(text: str, today: date) -> Period | None:
     for parts in _NAMED.finditer(text):
         day = parts["before"] or parts["after"]
         if day or parts["year"] or parts["lead"]:  # "may" and "march" are verbs too.
-            return _period(parts["year"], _MONTHS.index(parts["month"]) + 1, day)
+            return _period(parts["year"], MONTHS.index(parts["month"]) + 1, day)
     if iso := _ISO.search(text):
         return _period(iso[1], int(iso[2]), iso[3])
     for words, (first, last) in _DAYS_AGO.items():

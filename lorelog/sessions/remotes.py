@@ -6,6 +6,7 @@ no shell ever sees it.
 
 import re
 import subprocess
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,8 +14,8 @@ from typing import Any, Generic
 
 import msgspec
 
-from ledger.errors import LorelogError
-from lorelog import __version__
+from ledger.errors import UNDECODABLE, LorelogError
+from lorelog import __version__, pipes
 from lorelog.config.settings import Remote, Sessions
 from lorelog.recall.backends import Backend
 from lorelog.sessions.questions import Answer, AnyQuestion, Question, Scope
@@ -25,6 +26,7 @@ from projections.match import GLOBAL
 from projections.projects import Project
 
 LONGEST_REQUEST = 1 << 20
+LARGEST_ANSWER = 64 << 20
 
 # A command that SSH runs gets no login shell, and so lacks the folder that tools are installed in.
 _LORELOG = 'env PATH="$PATH:$HOME/.local/bin" lorelog'
@@ -111,7 +113,7 @@ def ask(
                 raise msgspec.DecodeError
         except LorelogError as error:
             return Reply(name, error=Failure(error.code, error.message, error.hint))
-        except msgspec.DecodeError:
+        except UNDECODABLE:
             return Reply(name, error=_mismatch("Its answer cannot be read."))
         if response.error and response.error.code in ("usage", "invalid_request"):
             version = response.version or _version_of(settings, remotes[name])
@@ -149,7 +151,7 @@ def _request_in(data: bytes) -> Request:
         if len(data) > LONGEST_REQUEST:
             raise msgspec.DecodeError(f"it is larger than {LONGEST_REQUEST:,} bytes")
         return msgspec.json.decode(data, type=Request)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except UNDECODABLE as error:
         raise LorelogError("invalid_request", f"The request cannot be read: {error}.") from error
 
 
@@ -170,7 +172,7 @@ def _hosted(remotes: Sequence[str]) -> set[str]:
 def _exchange(settings: Sessions, remote: Remote, request: bytes) -> _Response:
     status, output, complaint = _run(settings, remote, "session answer --json", request)
     for line in reversed(output.splitlines()):  # A shell's start-up files may print something too.
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        with suppress(*UNDECODABLE):
             return msgspec.json.decode(line[max(0, line.find(b"{")) :], type=_Response)
     cause = " ".join(complaint.decode(errors="replace").strip().splitlines()[-1:])[:300]
     if status == _SSH_FAILED:
@@ -194,15 +196,25 @@ def _version_of(settings: Sessions, remote: Remote) -> str | None:
 def _run(settings: Sessions, remote: Remote, words: str, stdin: bytes) -> tuple[int, bytes, bytes]:
     command = [*settings.ssh, *_OPTIONS, "--", remote.host, f"{remote.command} {words}"]
     seconds = settings.remote_seconds
+    pipe, deadline = subprocess.PIPE, time.monotonic() + seconds
     try:
-        done = subprocess.run(command, input=stdin, capture_output=True, timeout=seconds)
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
     except OSError as error:
         message = f"`{settings.ssh[0]}` cannot be run: {error.strerror}."
         raise LorelogError("no_ssh", message, "Install OpenSSH's client.") from error
-    except subprocess.TimeoutExpired:
-        message = f"It did not answer within {seconds:g} seconds."
-        raise LorelogError("timeout", message, "`sessions.remote_seconds` sets that.") from None
-    return done.returncode, done.stdout, done.stderr
+    output, errors = bytearray(), bytearray()
+    with process:
+        try:
+            for _ in pipes.exchange(process, stdin, output, errors):
+                if len(output) > LARGEST_ANSWER:
+                    message = f"Its answer is larger than {LARGEST_ANSWER >> 20} MiB."
+                    raise LorelogError("too_large", message, "Ask for less, as with --limit.")
+                if time.monotonic() > deadline:
+                    message = f"It did not answer within {seconds:g} seconds."
+                    raise LorelogError("timeout", message, "`sessions.remote_seconds` sets that.")
+        finally:
+            process.kill()
+    return process.returncode, bytes(output), bytes(errors)
 
 
 def _mismatch(message: str) -> Failure:

@@ -4,7 +4,6 @@ import base64
 import binascii
 import os
 import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,15 @@ from pathlib import Path
 import msgspec
 
 from identity import keyfile
-from identity.codes import MOST_TEXT, BadCode, Code, decode_code, encode_code
+from identity.codes import (
+    LOOK_ALIKES,
+    MOST_TEXT,
+    BadCode,
+    Code,
+    decode_code,
+    encode_code,
+    unwrapped,
+)
 from identity.entries import ZEROS
 from ledger.errors import LorelogError
 from ledger.files import open_private, write_atomically
@@ -29,14 +36,12 @@ _KIT = """\
 #
 # Relay: {relay}
 """
-_SEALED = re.compile(r"lorelog-sealed-([a-z2-7]+)-end")
+_SEALED = re.compile(r"lorelog-sealed-([a-z0-8]+)-end")
 
 
 def read(path: Path) -> str:
     """`-` is standard input."""
-    if str(path) == "-":
-        return textfile.decode(sys.stdin.buffer.read(4 * MOST_TEXT))
-    return textfile.read_text(path, 4 * MOST_TEXT)
+    return textfile.read_named(path, 4 * MOST_TEXT)
 
 
 def require_new(paths: Paths, path: Path) -> None:
@@ -106,5 +111,5 @@ def _kit(code: Code, sealed: str) -> str:
 
 
 def _sealed_in(text: str) -> str:
-    found = _SEALED.search(re.sub(r"[\s>\\]", "", text.lower()))
-    return found[1] if found else ""
+    found = _SEALED.search(unwrapped(text))
+    return found[1].translate(LOOK_ALIKES) if found else ""

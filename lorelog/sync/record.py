@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from ledger.errors import LorelogError
+from ledger.errors import UNDECODABLE, LorelogError
 from ledger.files import make_private_directory, write_atomically
 from lorelog.config.paths import Paths
 from projections.pools import LONGEST_NAME, is_name
@@ -52,7 +52,7 @@ def load(paths: Paths) -> Identity | None:
         return msgspec.json.decode(content, type=Identity)
     except FileNotFoundError:
         return None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except UNDECODABLE as error:
         raise LorelogError(
             "identity_damaged",
             f"{paths.identity} cannot be read: {error}.",

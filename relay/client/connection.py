@@ -10,6 +10,7 @@ from typing import TypeVar
 import aiohttp
 import msgspec
 
+from ledger.errors import UNDECODABLE
 from relay import wire
 from relay.errors import (
     BadReply,
@@ -98,7 +99,7 @@ class Connection:
             if response.content_type == wire.MSGPACK:
                 return msgspec.msgpack.decode(content, type=reply)
             return msgspec.json.decode(content, type=reply)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except UNDECODABLE:
             if reply is wire.Hello:
                 raise self._not_a_relay("its greeting is not a relay's") from None
             raise self._malformed("cannot be read") from None
@@ -120,7 +121,7 @@ class Connection:
             return BadReply("redirected", message, "Use the relay's own address.")
         try:
             return from_problem(msgspec.json.decode(content, type=ErrorReply).error)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except UNDECODABLE:
             pass  # A proxy's page, most likely.
         if status >= 500:
             message = f"The relay at {self._url} is not answering: HTTP {status}."

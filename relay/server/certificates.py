@@ -14,6 +14,8 @@ from ledger.errors import LorelogError
 from ledger.files import make_private_directory, write_atomically
 from relay.server.logs import log
 
+LARGEST_FILE = 1 << 20
+
 
 def make_certificate(certificate_file: Path, key_file: Path) -> bytes:
     """Write a new self-signed pair, and return its pin.
@@ -97,7 +99,10 @@ def _load(certificate_file: Path, key_file: Path) -> Loaded:
 
 def _read(file: Path) -> x509.Certificate:
     try:
-        return x509.load_pem_x509_certificates(file.read_bytes())[0]
+        with file.open("rb") as stream:
+            if len(data := stream.read(LARGEST_FILE + 1)) > LARGEST_FILE:
+                raise _unusable(f"{file} is larger than {LARGEST_FILE:,} bytes.")
+        return x509.load_pem_x509_certificates(data)[0]
     except OSError as error:
         raise _unusable(f"Cannot read {file}: {error.strerror}.") from None
     except ValueError:

@@ -27,6 +27,7 @@ from relay.server.tokens import issue_token
 from relay.server.waiters import Waiters
 
 STOP_SECONDS = 5.0
+SILENT_SECONDS = 75
 """How long a request under way may hold up a stop."""
 
 
@@ -102,7 +103,7 @@ async def _serve(
         app,
         handler_cancellation=True,
         shutdown_timeout=STOP_SECONDS,
-        keepalive_timeout=75,
+        keepalive_timeout=SILENT_SECONDS,
         auto_decompress=False,
         access_log=None,
         logger=http_log,

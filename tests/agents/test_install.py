@@ -216,7 +216,7 @@ def test_another_name_for_the_same_interpreter_changes_nothing(paths, tmp_path, 
         ("claude", HOOKS, '{\n"a": 1,\n}', " comma "),  # Python 3.13 words it differently.
         ("claude", HOOKS, '{\n// mine\n"a": 1}', "line 2, is not valid JSON: it has a comment"),
         ("claude", HOOKS, '{"NaN":\nNaN}', "line 2, is not valid JSON: the value NaN is not"),
-        ("claude", HOOKS, "```json\n{}", "line 1, is not valid JSON: expecting value, not '`'"),
+        ("claude", HOOKS, "```json\n{}", "line 1, is not valid JSON: it has Markdown's"),
         ("codex", SERVERS, "a =\xa01\n", "no-break space"),
         ("claude", HOOKS, "[" * 5000, "is not valid JSON"),
         ("claude", HOOKS, "[]", "line 1, has an unexpected shape: the top level should be"),
@@ -252,7 +252,7 @@ def test_a_pipe_or_a_huge_file_is_refused_without_reading_it(paths):
     os.mkfifo(SERVERS["claude"])
     assert refusal("claude", paths).code == "not_a_file"
     os.truncate(write(HOOKS["codex"], ""), drafts.LARGEST_FILE + 1)
-    with pytest.raises(LorelogError, match="larger than 256 MB"):
+    with pytest.raises(LorelogError, match="larger than 256 MiB"):
         install("codex", paths)
 
 

@@ -44,7 +44,7 @@ def test_a_huge_line_is_skipped_in_bounded_memory_and_the_tail_is_read_once(mach
     transcript = Claude(machine).prompt("Before")
     for _ in range(200):
         transcript.shell("cat log", "a line of the log\n" * 10_000)
-    transcript.reply("x" * 20_000_000).prompt("After").prompt("The tail")
+    transcript.reply("x" * 34_000_000).prompt("After").prompt("The tail")
     size = transcript.path.stat().st_size
     with transcript.path.open("r+b") as file:
         file.seek(size - 30)
@@ -54,7 +54,7 @@ def test_a_huge_line_is_skipped_in_bounded_memory_and_the_tail_is_read_once(mach
     peak, output = peak_megabytes(command, env=machine.environment)
     assert peak < 150
     assert json.loads(output)["reasons"] == {
-        "longer than 16 MiB": 1,
+        "longer than 32 MiB": 1,
         "the last line is unfinished": 1,
     }
     with transcript.path.open("ab") as file:

@@ -4,45 +4,38 @@ import base64
 import hashlib
 import json
 import textwrap
-import os
-import sqlite3
-import tomllib
 from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
 import msgspec
 
-from identity import codes, keyfile
+from identity import codes
 from identity.entries import decode_entry, entry_hash
 from identity.roster import EMPTY
 from identity.rules import Authentic, apply_authentic, no_events
 from ledger.errors import LorelogError
-from identity.keys import InviteKey
-from lorelog.agents.table import format_of
-from lorelog.agents.transcript import Context
-from lorelog.capture.redaction import Redactor
-from lorelog.jsonl import Unreadable
 from lorelog.agents.setup import tomltext
 from lorelog.agents.setup.drafts import Draft
 from lorelog.agents.setup.jsontext import JsonText
 from lorelog.agents.setup.receipts import FileReceipt
+from lorelog.agents.table import format_of
+from lorelog.agents.transcript import Context
 from lorelog.capture import checkout
-from lorelog.capture.protocols import requests
-from lorelog.capture.sites import site_at
+from lorelog.capture.redaction import Redactor
 from lorelog.config import loading
 from lorelog.config.settings import Settings
 from lorelog.extract import replies
 from lorelog.extract.filter import rulebook
 from lorelog.extract.filter.verdicts import verdict_on
-from lorelog.memory import jsonl_files
+from lorelog.jsonl import Unreadable
 from lorelog.sync import code_files
 from relay.authentication import authenticate, authorization
 from tests.fuzz import mutation
 from tests.fuzz.running import Target, target
 from tests.identity.test_golden import ENTRIES, golden
 from tests.support.agents import SESSIONS
-from tests.support.chains import Person, replay, seed
+from tests.support.chains import Person, replay
 from tests.support.transcripts import fix_the_tests
 
 TESTS = Path(__file__).parents[1]
@@ -74,7 +67,9 @@ def transcripts_of(agent):
             for line in data.splitlines():
                 with suppress(Unreadable):
                     for record in parser.feed(line):
-                        msgspec.msgpack.encode((record.text, record.call, record.context, record.at))
+                        msgspec.msgpack.encode(
+                            (record.text, record.call, record.context, record.at)
+                        )
             format.parser(parser.context, parser.memo)
 
         read_in = ([line.data.strip() for line in format.storage.lines(p, 0)] for p in paths)

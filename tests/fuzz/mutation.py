@@ -49,7 +49,9 @@ def plain(random, sample, other):
 def raw(random, sample, other):
     start = random.randint(0, len(sample))
     end = start + random.choice([0, 1, 1, 4, len(sample)])
-    return sample[:start] + random.choice([b"", random.randbytes(1), other[start:end]]) + sample[end:]
+    return (
+        sample[:start] + random.choice([b"", random.randbytes(1), other[start:end]]) + sample[end:]
+    )
 
 
 def document(random, sample, other):

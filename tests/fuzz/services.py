@@ -24,8 +24,8 @@ from lorelog.recall.backends import Backend, Question
 from lorelog.service import client
 from lorelog.sessions import remotes
 from relay import wire
-from relay.server.options import Quota
 from relay.authentication import authorization
+from relay.server.options import Quota
 from tests.fuzz import mutation
 from tests.fuzz.formats import TESTS, encoded
 from tests.fuzz.running import Target, target
@@ -152,8 +152,12 @@ def synced_events(machine):
                 usable(machine, "recall", "list", "--all", "--all-projects")
                 usable(machine, "session", "list", "--all-projects")
 
-        bodies = {kind: bytes.fromhex(row["body"])[SALT_BYTES:] for kind, row in golden.items()}
-        samples = [b"%b %b" % (kind.encode(), body) for kind, body in bodies.items() if not BODIES[kind].DEVICE_ONLY]
+        bodies = {kind: bytes.fromhex(golden[kind]["body"])[SALT_BYTES:] for kind in BODIES}
+        samples = [
+            b"%b %b" % (kind.encode(), body)
+            for kind, body in bodies.items()
+            if not BODIES[kind].DEVICE_ONLY
+        ]
         yield Target(samples, mutate, read)
 
 
@@ -219,7 +223,9 @@ def hook_requests(machine):
         machine.payload("PreToolUse", **tool, agent_id="a"),
         machine.payload("PostToolUseFailure", **tool, error="Exit code 1\nKeyError: 'cart'"),
         machine.payload("PostToolUse", **tool, tool_response={"stdout": "", "stderr": "E: x"}),
-        machine.payload("AfterTool", **tool, tool_response={"llmContent": "Output: x\nExit Code: 1"}),
+        machine.payload(
+            "AfterTool", **tool, tool_response={"llmContent": "Output: x\nExit Code: 1"}
+        ),
     ]
     with closing(Hooks(machine)) as hooks:
 

@@ -7,12 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import apsw
-import msgspec
 
 from ledger.errors import LorelogError
 from lorelog import markdown, textfile, times
 from lorelog.agents.transcript import Call
-from lorelog.importers.entries import Place
 from lorelog.capture import cleaning
 from lorelog.capture.redaction import Redactor
 from lorelog.capture.remotes import normalise
@@ -21,6 +19,7 @@ from lorelog.extract.filter.verdicts import verdict_on
 from lorelog.extract.rules import errors, shell
 from lorelog.extract.rules.distil import distil, summarise
 from lorelog.importers import notes
+from lorelog.importers.entries import Place
 from lorelog.importers.files import page_at
 from lorelog.knowledge.chunking import chunks_of
 from lorelog.knowledge.patterns import Patterns
@@ -226,7 +225,9 @@ def documents(machine):
                 assert following.line == chunk.line + chunk.text.count("\n")
 
     rst = "=====\nTitle\n=====\n\nPart\n----\n\n.. function:: load(path)\n\n   Reads::\n\n     x\n"
-    code = sections("lorelog/knowledge/*.py", "class ") + sections("lorelog/agents/*/*.js", "export")
+    code = sections("lorelog/knowledge/*.py", "class ") + sections(
+        "lorelog/agents/*/*.js", "export"
+    )
     yield of_text([rst] * 5 + sections("docs/k*.md", "## ") + code, read)
 
 

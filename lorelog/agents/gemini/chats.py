@@ -10,9 +10,10 @@ from pathlib import Path
 
 import msgspec
 
+from ledger.errors import UNDECODABLE, LorelogError
 from lorelog.agents.storage import Found, Storage
-from lorelog.jsonl import Line, Unreadable, parse, read_lines
-from lorelog.textfile import decode
+from lorelog.jsonl import LONGEST_LINE, Line, Unreadable, parse, read_lines
+from lorelog.textfile import decode, read_text, require_regular_file
 
 LARGEST_DOCUMENT = 256 << 20
 
@@ -76,9 +77,9 @@ def _directory(project: Path, digest: str) -> str:
     with suppress(OSError):
         return _head(project / ".project_root").strip()
     known = [os.getcwd()]
-    with suppress(OSError, msgspec.DecodeError):
-        registry = project.parent.parent / "projects.json"
-        known += msgspec.json.decode(registry.read_bytes(), type=Registry).projects
+    with suppress(OSError, LorelogError, *UNDECODABLE):
+        require_regular_file(registry := project.parent.parent / "projects.json")
+        known += msgspec.json.decode(read_text(registry, LONGEST_LINE), type=Registry).projects
     hashed = {hashlib.sha256(os.fsencode(folder)).hexdigest(): folder for folder in known}
     return hashed.get(digest, "")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.errors import LorelogError
+from ledger.errors import UNDECODABLE, LorelogError
 from ledger.kinds import Notice, Prompt, Reply
 from lorelog import times
 from lorelog.agents.storage import Found, Storage
@@ -68,7 +68,7 @@ class Sessions(Storage):
 
     def found_in(self, file: str) -> list[Found]:
         path, about = Path(file), Sidecar()
-        with suppress(OSError, LorelogError, msgspec.DecodeError):
+        with suppress(OSError, LorelogError, *UNDECODABLE):
             require_regular_file(sidecar := path.with_suffix(".json"))
             about = msgspec.json.decode(read_text(sidecar, LONGEST_LINE), type=Sidecar)
         if about.parent_session_id:

@@ -107,7 +107,7 @@ def read(path: Path) -> bytes | None:
     if path.stat().st_size > LARGEST_FILE:
         raise LorelogError(
             "too_large",
-            f"{path} is larger than {LARGEST_FILE >> 20} MB.",
+            f"{path} is larger than {LARGEST_FILE >> 20} MiB.",
             "Nothing was changed. Check that it is the right file.",
         )
     return path.read_bytes()

@@ -6,13 +6,15 @@ from typing import NamedTuple, NoReturn, TypeVar
 
 from ledger.errors import LorelogError
 from lorelog.agents.setup.drafts import LINE_END, Draft, has_stray_bytes
+from lorelog.json_faults import cause_of
 
 Keys = tuple[str | int, ...]
 T = TypeVar("T")
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _PUNCTUATION = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
-_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
+# One that never ends takes the rest, so that no later start is tried.
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"?|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
 _KINDS: dict[object, str] = {dict: "an object", list: "a list"}
 
 
@@ -116,7 +118,7 @@ class JsonText:
             value = self._decoder.decode(text)
         except json.JSONDecodeError as error:
             line = self._draft.line_at(error.pos)
-            raise self._draft.refusal(f"is not valid JSON: {_cause(error)}", line) from None
+            raise self._draft.refusal(f"is not valid JSON: {cause_of(error)}", line) from None
         except (ValueError, RecursionError) as error:
             raise self._draft.refusal(f"is not valid JSON: {error}", None) from None
         start = _skip(_SPACE, text, 0)
@@ -246,13 +248,3 @@ def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:
 def _name(keys: Keys) -> str:
     name = "".join(f".{key}" if isinstance(key, str) else f"[{key}]" for key in keys)
     return name.removeprefix(".") or "the top level"
-
-
-def _cause(error: json.JSONDecodeError) -> str:
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if rest.startswith(("//", "/*", "#")):
-        return "it has a comment"
-    if before.endswith(",") and rest.startswith(("}", "]")):
-        return "a comma stands before the closing bracket"
-    cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
-    return f"{cause}, not {rest[0]!a}" if rest and cause.startswith("expecting") else cause

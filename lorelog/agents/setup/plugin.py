@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from ledger.errors import UNDECODABLE
 from lorelog import launchers
 from lorelog.agents.setup.checks import State
 from lorelog.agents.setup.commands import Launcher, launcher_in, same_command
@@ -55,7 +56,7 @@ class Plugin(Part):
         found = _COMMANDS.search(LINE_END.sub("\n", drafts[self.place].text))
         try:
             return launcher_in(json.loads(found[1]).get("hook")) if found else None
-        except ValueError:
+        except UNDECODABLE:
             return None
 
     def _is_current(self, drafts: Drafts) -> bool:

@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
@@ -16,8 +16,15 @@ from tomlkit.exceptions import TOMLKitError
 from lorelog.agents.setup.drafts import Draft, has_stray_bytes
 
 Table = dict[str, Any]
+T = TypeVar("T")
 
-_MAY_END_A_VALUE = re.compile(r"[]}]|\"\"\"|'''")
+DEEPEST = 100
+
+_TOKEN = re.compile(
+    r'"""(?:\\.|[^"\\]|"(?!""))*+"{3,5}|"(?:\\.|[^"\\])*+"'
+    r"|'''.*?'{3,5}|'[^']*'|#[^\n]*|[][{}\n]|\Z",
+    re.DOTALL,
+)
 
 
 class Statement(NamedTuple):
@@ -32,8 +39,10 @@ class Statement(NamedTuple):
 
 def parse(draft: Draft) -> Table:
     try:
-        return _loads(draft.text)
-    except (ValueError, RecursionError) as error:
+        return _shallow(_loads(draft.text))
+    except RecursionError:
+        raise draft.refusal(f"is nested more than {DEEPEST} levels deep", None) from None
+    except ValueError as error:
         cause, _, position = str(error).partition(" (at ")
         number = re.match(r"line (\d+)", position)
         line = int(number[1]) if number else draft.line_at(len(draft.text.rstrip()))
@@ -79,6 +88,16 @@ def _loads(text: str) -> Table:
         with suppress(TOMLKitError):
             return tomlkit.parse(text).unwrap()
         raise
+
+
+def _shallow(value: T, depth: int = 0) -> T:
+    """Dotted keys nest without any recursion in the parser, and could not be compared."""
+    if depth > DEEPEST:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            _shallow(part, depth + 1)
+    return value
 
 
 def _render(section: str, name: str, table: Table | None, draft: Draft, *, inline: bool) -> str:
@@ -131,24 +150,20 @@ def _replace_inline(statement: Statement, section: str, name: str, new: str) -> 
 
 
 def _statements(text: str) -> Iterator[Statement]:
-    """A statement of a valid file is the fewest whole lines that are valid by themselves."""
+    """In a valid file, one ends with each line end that is outside all quotes and brackets."""
     header: tuple[str, ...] = ()
-    pending = ""
-    for line in re.findall(r"[^\n]*\n|[^\n]+", text):
-        may_end = not pending or _MAY_END_A_VALUE.search(line)
-        pending += line
-        if not may_end:
+    start = depth = 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if depth or token[0] not in ("\n", "") or token.end() == start:
             continue
-        try:
-            parsed = _loads(pending)
-        except tomllib.TOMLDecodeError:
-            continue
-        if pending.lstrip().startswith("["):
-            header = keys = _keys(parsed)
+        written, start = text[start : token.end()], token.end()
+        first = written.lstrip()[:1]
+        if first == "[":
+            header = keys = _keys(_loads(written))
         else:
-            keys = header + _assigned_keys(pending) if parsed else ()
-        yield Statement(pending, keys)
-        pending = ""
+            keys = () if first in ("", "#") else header + _assigned_keys(written)
+        yield Statement(written, keys)
 
 
 def _assigned_keys(assignment: str) -> tuple[str, ...]:

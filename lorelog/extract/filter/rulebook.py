@@ -21,6 +21,7 @@ from lorelog.jsonl import well_formed
 from lorelog.textfile import require_regular_file
 
 CHARACTERS_READ = 8_192
+MOST_RULES = 200
 MOST_INSTRUCTIONS = 5_000
 
 
@@ -35,7 +36,7 @@ class UserRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class RulesFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     disable: tuple[str, ...] = ()
-    rules: Annotated[tuple[UserRule, ...], Meta(max_length=200)] = ()
+    rules: Annotated[tuple[UserRule, ...], Meta(max_length=MOST_RULES)] = ()
 
 
 class Rulebook(msgspec.Struct, frozen=True):

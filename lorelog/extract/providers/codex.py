@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ledger.errors import UNDECODABLE
 from lorelog import __version__
 from lorelog.config.providers import CodexCli
 from lorelog.extract.providers.contract import Call, Failure, Model, Request, Window, by_status
@@ -178,7 +179,7 @@ class Codex(Model):
         )
         known = set(re.findall(r"^\w+", listed, re.MULTILINE))
         entries = []
-        with suppress(msgspec.DecodeError, UnicodeError):
+        with suppress(*UNDECODABLE):
             output = self._program.run(["debug", "models"], folder, call).output
             models = msgspec.json.decode(output, type=_Catalogue).models
             entries = [m | _TOOL_LESS for m in models if m.get("slug") == self._settings.model]

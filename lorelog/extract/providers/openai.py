@@ -17,6 +17,8 @@ from lorelog.extract.providers.contract import Call, Failure, Model, Request, by
 from lorelog.extract.providers.endpoint import Endpoint, Response
 
 _TOO_LONG = re.compile(rb"context.{0,12}(length|size|window)|exceed_context|too many tokens", re.I)
+LARGEST_KEY_FILE = 16 << 10
+
 _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _FENCE = re.compile(r"\s*```(?:json)?\s*\n(.*)\n\s*```\s*", re.DOTALL)
 
@@ -98,8 +100,9 @@ def _key_of(settings: OpenAi, folder: Path) -> str:
         source, key = "The variable that `api_key_env` names", os.environ.get(settings.api_key_env)
     elif settings.api_key_file:
         source = "The file that `api_key_file` names"
+        file = folder / os.path.expanduser(settings.api_key_file)
         try:
-            key = textfile.read_text(folder / os.path.expanduser(settings.api_key_file), 16_384)
+            key = textfile.read_text(file, LARGEST_KEY_FILE)
         except OSError as error:
             message = f"{source} cannot be read: {error.strerror}."
             raise Failure("provider_unusable", message) from None

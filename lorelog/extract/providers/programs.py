@@ -1,7 +1,6 @@
 """Running an agent's program for one answer: in an empty folder, bounded, and unrecorded."""
 
 import os
-import selectors
 import shutil
 import signal
 import subprocess
@@ -14,8 +13,10 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from ledger.errors import UNDECODABLE
 from lorelog.capture.modes import PROVIDER_FOLDER, PROVIDER_VARIABLE
 from lorelog.extract.providers.contract import Call, Failure
+from lorelog.pipes import exchange
 
 # A command that an agent runs inherits these, and they would tie the call to that agent's session.
 _OF_A_SESSION = (
@@ -23,8 +24,6 @@ _OF_A_SESSION = (
     *("CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "CODEX_SANDBOX", "LORELOG_"),
 )
 _GUARD = 'read -r _; kill -s KILL -- "-$0"'
-_MOST_ERROR_BYTES = 16_384
-_TICK_SECONDS = 0.05
 
 Line = TypeVar("Line")
 
@@ -77,7 +76,7 @@ class Program:
         seconds = call.seconds or self._seconds
         deadline, output, errors = time.monotonic() + seconds, bytearray(), bytearray()
         with process, _ending_group(process.pid):
-            for _ in _exchange(process, text.encode(), output, errors, keep_open=bool(until)):
+            for _ in exchange(process, text.encode(), output, errors, keep_open=bool(until)):
                 if until and until(bytes(output)):
                     return Ending(0, bytes(output), "")
                 if len(output) > most_bytes:
@@ -87,7 +86,6 @@ class Program:
                     raise Failure("interrupted", "The call was stopped.")
                 if time.monotonic() > deadline:
                     raise Failure("timeout", f"{self.name} did not answer in {seconds:g} s.")
-                del errors[:-_MOST_ERROR_BYTES]
         return Ending(process.returncode, bytes(output), errors.decode(errors="replace"))
 
 
@@ -101,7 +99,7 @@ def lines_of(output: bytes, shape: type[Line]) -> list[Line]:
     """Those that fit. A program adds kinds of line from one version to the next."""
     found = []
     for line in output.splitlines():
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        with suppress(*UNDECODABLE):
             found.append(msgspec.json.decode(line, type=shape))
     return found
 
@@ -125,41 +123,3 @@ def _ending_group(leader: int) -> Iterator[None]:
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
-
-
-def _exchange(
-    process: "subprocess.Popen[bytes]",
-    text: bytes,
-    output: bytearray,
-    errors: bytearray,
-    *,
-    keep_open: bool,
-) -> Iterator[None]:
-    """Feed the process and read it until it has ended, yielding at least once in each tick."""
-    assert process.stdin
-    unsent = memoryview(text)
-    os.set_blocking(process.stdin.fileno(), False)
-    with selectors.DefaultSelector() as selector:
-        for pipe, buffer in ((process.stdout, output), (process.stderr, errors)):
-            assert pipe
-            selector.register(pipe, selectors.EVENT_READ, buffer)
-        selector.register(process.stdin, selectors.EVENT_WRITE)
-        while True:
-            has_ended, ready = process.poll() is not None, selector.select(_TICK_SECONDS)
-            if has_ended and not (ready and selector.get_map()):
-                return
-            for key, _ in ready:
-                if key.data is None:
-                    try:
-                        unsent = unsent[os.write(key.fd, unsent[:65_536]) :]
-                    except BrokenPipeError:
-                        unsent = unsent[:0]
-                    if not unsent:
-                        selector.unregister(key.fileobj)
-                        if not keep_open:
-                            process.stdin.close()
-                elif chunk := os.read(key.fd, 65_536):
-                    key.data.extend(chunk)
-                else:
-                    selector.unregister(key.fileobj)
-            yield
