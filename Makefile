@@ -11,8 +11,8 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format fuzz bench eval eval-extraction eval-knowledge agents browser
-.PHONY: promise keepsake
+.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
+.PHONY: reference promise keepsake soak fuzz
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -30,12 +30,15 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-# Half a minute for each parser. SECONDS=N changes that, and ONLY names targets.
+# Half a minute for each parser. EACH=N gives other seconds, and ONLY names targets.
 fuzz: $(INSTALLED)
-	$(BIN)/python -m tests.fuzz $(if $(SECONDS),--seconds $(SECONDS)) $(ONLY)
+	$(BIN)/python -m tests.fuzz $(if $(EACH),--seconds $(EACH)) $(ONLY)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.soak $(if $(DURATION),--seconds $(DURATION)) $(if $(SEED),--seed $(SEED))
 
 eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
@@ -47,6 +50,9 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.manual.reference
 
 promise: $(INSTALLED)
 	$(BIN)/python -m tests.release

@@ -8,6 +8,7 @@ import msgspec
 
 from ledger.errors import UNDECODABLE
 from ledger.kinds import BODIES, Body
+from ledger.kinds.body import Number
 from ledger.labels import digest
 
 VERSION = 1
@@ -26,7 +27,7 @@ class Header(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields
     scope: Hash
     author: Hash
     kind: str
-    at: int
+    at: Number
     """Microseconds since 1970; for display and ranking only."""
     source: Hash | None
     body_hash: Hash

@@ -1,6 +1,6 @@
 """Knowledge bases."""
 
-from ledger.kinds.body import Body
+from ledger.kinds.body import Body, Number
 
 
 class KnowledgeDefined(Body, frozen=True, kw_only=True):
@@ -17,7 +17,7 @@ class KnowledgeDefined(Body, frozen=True, kw_only=True):
     description: str = ""
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    max_file_bytes: int
+    max_file_bytes: Number
 
 
 class KnowledgeRemoved(Body, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
 from lorelog.extract.filter.sifting import worth_recalling
@@ -52,13 +53,16 @@ class Answer(msgspec.Struct, frozen=True):
     text: str = ""
     remember: Callable[[State], None] = lambda state: None
     """Records what was served. It runs after the hook has its answer."""
+    take_back: Callable[[], "Answer"] = lambda: Answer()
+    """For when the hook has gone: all of it is due again. Returns what is left to record."""
 
     def followed_by(self, other: "Answer") -> "Answer":
         def remember(state: State) -> None:
             self.remember(state)
             other.remember(state)
 
-        return Answer("\n\n".join(filter(None, (self.text, other.text))), remember)
+        text = "\n\n".join(filter(None, (self.text, other.text)))
+        return Answer(text, remember, lambda: self.take_back().followed_by(other.take_back()))
 
 
 class Answers:
@@ -121,18 +125,27 @@ class Answers:
                 given = Injection()
         else:
             given = self._frame(site, settings, seen)
-        seen.update(given.memories)
+        new = set(given.memories) - seen
+        seen.update(new)
         expected = self._recent_offshoots(site) if call.event == "SessionStart" else []
 
-        def remember(state: State) -> None:
-            handoffs.note_delivered(state, handed)
+        def begin(state: State) -> None:
             self.branches.catch_up(expected)
             if afresh:
                 served.reset(state, recipient)
+
+        def take_back() -> Answer:
+            seen.difference_update(new)
+            self._courier.take_back(handed)
+            return Answer("", begin)
+
+        def remember(state: State) -> None:
+            handoffs.note_delivered(state, handed)
+            begin(state)
             if given.memories:
                 served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
 
-        return Answer("\n".join(filter(None, [*handed.values(), given.text])), remember)
+        return Answer("\n".join(filter(None, [*handed.values(), given.text])), remember, take_back)
 
     def about_tool(
         self, call: HookCall, question: Search | Signature, settings: Settings, deadline: float
@@ -147,17 +160,25 @@ class Answers:
         trusted = settings.prompt_context.trusted
         only = Filter(projects=vantage.projects, unfinished=True, trusted=trusted)
         if isinstance(question, Search):
-            via, turn, limits = "search", self._turns.of(recipient), settings.search_context
+            via, limits = "search", settings.search_context
+            turn = self._turns.of(recipient, seconds_in(limits.retention))
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
         else:  # An error that has come back is just what an old fix was kept for.
             only = msgspec.structs.replace(only, archived_too=True)
             via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
         if not given.memories or time.monotonic() > deadline:
             return Answer()
-        seen.update(served.marks_of(given.memories, via))
-        return Answer(
-            given.text, lambda state: served.record(state, recipient, given.memories, via)
-        )
+        new = served.marks_of(given.memories, via) - seen
+        seen.update(new)
+
+        def take_back() -> Answer:
+            seen.difference_update(new)
+            return Answer()
+
+        def remember(state: State) -> None:
+            served.record(state, recipient, given.memories, via)
+
+        return Answer(given.text, remember, take_back)
 
     def _open_site(self, call: HookCall, settings: Settings) -> Site | None:
         """None where nothing may be recalled."""
@@ -256,7 +277,9 @@ class Answers:
             self._standings[view] = standing_in(self._index, *view)
         budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
         self._shelves.expect((vantage.projects, view[1]))
-        given = injection.frame(self._standings[view], budget, seen, vantage)
+        given = injection.frame(
+            self._standings[view], budget, seen, vantage, settings.injection.policy
+        )
         if served.FRAME in seen and not given.memories:
             return Injection()
         return Injection(given.text, (served.FRAME, *given.memories))

@@ -1,5 +1,6 @@
 """What the service does with a hook's call: ring the worker, answer, and then keep the books."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from lorelog.capture import cursors, spool
 from lorelog.capture.intake import announced_by
 from lorelog.config.loading import overridden
 from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
 from lorelog.config.settings import Settings
 from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.recall import usage
@@ -74,7 +76,9 @@ class Desk:
         reply: Callable[[bytes], None],
         hold: Callable[[int], None] = lambda seconds: None,
     ) -> None:
-        """`hold` asks the hook to wait that many seconds longer."""
+        """`reply` raises an OSError if the hook has gone. `hold` asks it to wait that many seconds
+        longer.
+        """
         if call.agent not in AGENTS:
             reply(b"")
             return
@@ -100,9 +104,9 @@ class Desk:
                 settings = self._settings_with(variables)
                 answer = self._answer(call, settings, self._planning.queries(call, settings, hold))
             elif call.event in TOOL_EVENTS:
-                answer = self._about_tool(call, self._settings_with(variables))
+                answer = self._about_tool(call, self._settings_with(variables), hold)
         finally:
-            reply(injecting(call, answer.text, self._warning(call)))
+            answer = self._deliver(call, answer, reply)
             seconds = time.monotonic() - began
             self._answers.branches.catch_up()
             try:
@@ -113,8 +117,19 @@ class Desk:
                         tokens = sum(map(tokens_in, answer.text.splitlines()))
                         usage.record(self._books, call.event, seconds, tokens)
             except LorelogError:
+                self._worker.keep_in_mind(transcripts)
                 spool.leave(self._paths.spool, call)
                 raise
+
+    def _deliver(self, call: HookCall, answer: Answer, reply: Callable[[bytes], None]) -> Answer:
+        """What the agent was given. Nothing else may count as served."""
+        output = injecting(call, answer.text, self._warning(call))
+        try:
+            reply(output)
+        except OSError:
+            with self._answering:
+                return answer.take_back()
+        return answer
 
     def _settings_with(self, variables: dict[str, str]) -> Settings:
         settings = self._settings.read()[0]
@@ -122,11 +137,18 @@ class Desk:
             settings = overridden(settings, variables) if variables else settings
         return settings
 
-    def _about_tool(self, call: HookCall, settings: Settings) -> Answer:
+    def _about_tool(
+        self, call: HookCall, settings: Settings, hold: Callable[[int], None]
+    ) -> Answer:
         """The agent is at work, so this waits for no transcript and for no repair of the index."""
-        allowed = BEFORE_TOOL_SECONDS if call.event == "PreToolUse" else ANSWER_SECONDS
-        deadline = time.monotonic() + allowed - _TIME_TO_DELIVER
+        began = time.monotonic()
         if question := question_in(call, settings):
+            allowed = ANSWER_SECONDS
+            if call.event == "PreToolUse":
+                allowed = seconds_in(settings.search_context.deadline)
+                if allowed > BEFORE_TOOL_SECONDS:
+                    hold(math.ceil(allowed) - 1)  # The hook adds a second.
+            deadline = began + allowed - min(_TIME_TO_DELIVER, allowed / 5)
             with self._answering, suppress(NotReady), tracing.span("recall.tool") as span:
                 answer = self._answers.about_tool(call, question, settings, deadline)
                 span.note(characters=len(answer.text))

@@ -147,7 +147,7 @@ def synced_events(machine):
         def read(data):
             kind, _, packed = data.partition(b" ")
             if body := decode_body(kind.decode(), bytes(SALT_BYTES) + packed):
-                store.append([Draft(body)])
+                store.append([Draft(body, at=(-(2**62), 0, None, 2**62)[len(data) % 4])])
             if next(numbers) % 100 == 0:
                 usable(machine, "recall", "list", "--all", "--all-projects")
                 usable(machine, "session", "list", "--all-projects")

@@ -63,6 +63,17 @@ def test_a_header_with_an_extra_item_is_refused():
     assert fault_in(Signed(longer, event.signature, event.body)) == "the header cannot be read"
 
 
+def test_a_number_too_large_for_the_index_is_unreadable_in_a_header_and_in_a_body():
+    body = decode_body("pool.joined", golden("pool.joined").body)
+    assert fault_in(KEY.sign(Draft(body, at=2**63))[1]) == "the header cannot be read"
+    huge = KEY.sign(Draft(msgspec.structs.replace(body, since=2**63)))[1]
+    assert decode_body("pool.joined", huge.body) is None
+
+
+def test_a_body_that_is_nested_too_deeply_is_not_decoded():
+    assert decode_body("memory.saved", SALT + b"\x81\xa1a" * 100_000) is None
+
+
 def test_an_unknown_field_is_ignored_and_an_unknown_kind_is_not_decoded():
     body = SALT + msgspec.msgpack.encode({"id": "mem_a", "kind": "x", "title": "t", "later": 1})
     assert decode_body("memory.saved", body).title == "t"

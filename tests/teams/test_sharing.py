@@ -1,8 +1,10 @@
 """What goes to a team, and the ways back."""
 
+import json
+
 import pytest
 
-from tests.support.ageing import distil, prune
+from tests.support.ageing import days_ago, distil, prune
 from tests.support.mcp import McpClient
 from tests.support.teams import meet
 from tests.support.terminal import converse
@@ -39,6 +41,13 @@ def test_publishing_all_leaves_out_the_private_the_global_and_summaries(ana):
         shown = ana("pool", "publish", "--all", "--dry-run", *options)["memories"]
         assert [memory["id"] for memory in shown] == [id]
     assert ana("pool", "list")["pools"][0]["memories"] == 0
+
+
+def test_a_binding_covers_what_is_saved_after_the_clock_was_set_back(ana):
+    ana("pool", "bind", "--yes")
+    with days_ago(2):
+        ana.save("A lesson")
+    assert ana("pool", "list")["pools"][0]["memories"] == 1
 
 
 def test_a_binding_shares_its_kinds_until_it_ends(ana, ben):
@@ -252,3 +261,38 @@ def test_an_export_holds_teammates_memories_only_when_asked(office, ana, ben):
     ben(*wiki, "--pool", "shop-team")
     option, pool = ben.error(*wiki)["hint"].partition(",")[0].split()[1:]
     assert ben(*wiki, option, pool)["written"] == []
+
+
+def test_an_imported_memory_names_no_path_outside_its_project_and_no_secret(ana):
+    token = "ghp_" + "aB3dE6gH9" * 4
+    outside = [f"{ana.home}/clients/zanzibar.txt", "../zanzibar.txt", "~/zanzibar", "C:\\zanzibar"]
+    files = [f"{ana.project}/db.py", "logs/10:30.txt", f"keys/{token}", *outside]
+    line = {"kind": "lesson", "title": "Use WAL", "files": files}
+    ana("import", "jsonl", ana.new_file(json.dumps(line)))
+    (copy,) = ana("pool", "publish", "--all", "--dry-run")["memories"]
+    assert copy["files"][:2] == ["db.py", "logs/10:30.txt"]
+    assert ana.files_holding("zanzibar") == ana.files_holding(token) == []
+
+
+def test_a_project_that_was_unbound_since_a_backup_stays_so_after_a_restore(ana):
+    ana("pool", "bind", "--yes")
+    backup = ana("ledger", "backup", ana.new_file())["path"]
+    ana("pool", "unbind")
+    ana("ledger", "restore", backup, "--yes")
+    assert ana("recall", "save", "--title", "Not for the team")["pools"] == []
+
+
+def test_a_team_whose_short_name_starts_the_personal_pools_id_can_be_published_to(ana):
+    name = ana.pool()["id"][:2]
+    ana("pool", "create", name, "--as", "Ana")
+    assert ana("pool", "publish", ana.save("Use WAL"), "--pool", name, "--yes")["published"] == 1
+
+
+def test_a_pool_is_named_as_an_argument_or_an_option_and_narrows_a_look_up(office, ana):
+    ana("pool", "create", "second")
+    assert ana("pool", "bind", "--pool", "shop-team", "--yes")["pool"] == office.pool
+    assert ana.cli("pool", "unbind", "second", "--pool", "shop-team")[0] == 2
+    shared, kept = ana.save("Shared"), ana.save("Kept", "", "--private")
+    for id, found_in in ((shared, "shop-team"), (kept, "private")):
+        for pool in ("shop-team", "second", "private"):
+            assert ana.cli("recall", "get", id, "--pool", pool)[0] == (pool != found_in)
