@@ -24,7 +24,8 @@ PAGES = {
     "Processing": "/processing",
     "Sharing": "/sharing",
     "Knowledge": "/knowledge",
-    "Settings": "/settings/injection",
+    "Settings": "/settings",
+    "Imports": "/settings/imports",
 }
 
 
