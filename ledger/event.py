@@ -6,7 +6,9 @@ from typing import Annotated
 
 import msgspec
 
+from ledger.errors import UNDECODABLE
 from ledger.kinds import BODIES, Body
+from ledger.kinds.body import Number
 from ledger.labels import digest
 
 VERSION = 1
@@ -25,7 +27,7 @@ class Header(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields
     scope: Hash
     author: Hash
     kind: str
-    at: int
+    at: Number
     """Microseconds since 1970; for display and ranking only."""
     source: Hash | None
     body_hash: Hash
@@ -81,7 +83,7 @@ def decode_body(kind: str, body: bytes | None) -> Body | None:
         return None
     try:
         return _body_decoder(kind).decode(body[SALT_BYTES:])
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         return None
 
 
