@@ -1,6 +1,6 @@
 """What was made of a session, or said about it."""
 
-from ledger.kinds.body import Body, Revision
+from ledger.kinds.body import Body, Number, Revision
 from ledger.kinds.projects import ProjectCard
 
 
@@ -14,14 +14,14 @@ class Distilled(Body, frozen=True, kw_only=True):
     session: str
     project: str
     provider: str
-    through: int
+    through: Number
     summarised: bool = False
     summary: str = ""
     """The ID of the session's summary, if this pass wrote one."""
-    requests: int = 0
-    sent_bytes: int = 0
-    memories: int = 0
-    left_out: tuple[tuple[str, int], ...] = ()
+    requests: Number = 0
+    sent_bytes: Number = 0
+    memories: Number = 0
+    left_out: tuple[tuple[str, Number], ...] = ()
     """What the event filter kept back, by rule. These four are noted only for a model."""
     after: int | None = None
     """Where it began, if not where earlier passes ended. What it passed over still waits."""
@@ -47,7 +47,7 @@ class ExtractionAgreed(Body, frozen=True, kw_only=True):
     agent: str
     session: str
     project: str
-    through: int
+    through: Number
     destination: str
     again: bool = False
     """From the session's start, whatever was distilled before."""
@@ -108,10 +108,10 @@ class SessionCard(Body, frozen=True, kw_only=True):
     project: ProjectCard
     device: str
     revision: Revision
-    started: int
-    ended: int
-    prompts: int = 0
-    captures: int = 0
+    started: Number
+    ended: Number
+    prompts: Number = 0
+    captures: Number = 0
     title: str = ""
     labels: tuple[tuple[str, str], ...] = ()
     """Hints and tags, each a name and a value."""
