@@ -12,7 +12,7 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: reference promise keepsake soak
+.PHONY: reference promise keepsake soak fuzz
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -29,6 +29,10 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# Half a minute for each parser. EACH=N gives other seconds, and ONLY names targets.
+fuzz: $(INSTALLED)
+	$(BIN)/python -m tests.fuzz $(if $(EACH),--seconds $(EACH)) $(ONLY)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
