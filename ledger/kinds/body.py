@@ -5,6 +5,8 @@ from typing import Annotated, ClassVar
 import msgspec
 
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
+"""MessagePack holds larger ones than SQLite, and one of those would stop the index for good."""
 
 
 class Body(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ledger.kinds.body import Body
+from ledger.kinds.body import Body, Number
 
 
 class Capture(Body, frozen=True, kw_only=True):
@@ -156,8 +156,8 @@ class AgentResumed(Body, frozen=True, kw_only=True):
 class Remnant(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What is kept of a capture without its body."""
 
-    position: int
-    at: int
+    position: Number
+    at: Number
     kind: str
     speaker: str = ""
     subagent: str = ""

@@ -10,7 +10,8 @@ from ledger.errors import LorelogError, explained
 from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import counted, fields, neutral, note, say, size
-from lorelog.config.loading import without_a_file
+from lorelog.config.loading import overridden_where_valid
+from lorelog.config.settings import Settings
 from lorelog.health.disk import Disk
 from lorelog.health.status import Status, status_of
 from lorelog.memory.notices import ADVICE
@@ -31,7 +32,8 @@ def status(cli: Invocation) -> int:
     try:
         _ = cli.settings
     except (LorelogError, OSError) as failure:
-        error, cli.settings = explained(failure), without_a_file(os.environ)
+        error = explained(failure)
+        cli.settings = overridden_where_valid(Settings(), os.environ)
     else:
         cli.emit(status_of(cli.store), _print_status)
         return 0
@@ -94,10 +96,11 @@ def _retention(disk: Disk) -> str:
 def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
-    waiting = status.spooled + status.undistilled_sessions - sum(status.jobs.values())
+    waiting = status.spooled + max(0, status.undistilled_sessions - sum(status.jobs.values()))
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]
+    served = ", ".join(f"{count:,} by {via}" for via, count in status.served.items())
     made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     fields(
         [
@@ -129,6 +132,7 @@ def _print_status(status: Status) -> None:
                 ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
                 for base in status.knowledge
             ),
+            ("Served", served and f"in the last 24 hours, {served}"),
             ("Paused", ", ".join(status.paused)),
             (
                 "Waiting",

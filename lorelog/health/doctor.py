@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal
 
@@ -13,7 +14,7 @@ from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__, faults
 from lorelog.agents.hook_call import HookCall, payload_of
-from lorelog.agents.table import AGENTS, INSTALLABLE
+from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
 from lorelog.capture import cursors, intake
 from lorelog.config import loading
 from lorelog.config.paths import Paths
@@ -32,6 +33,7 @@ from lorelog.memory import notices
 from lorelog.service import client
 from lorelog.service.live_settings import RESTART_THE_SERVICE
 from lorelog.service.server import socket_folder_problem
+from lorelog.service.wake import PATIENCE
 from lorelog.store import Store
 from projections import projects
 from projections.index import unknown_events
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 
 _LEAST_FREE_BYTES = 50 << 20
 _MOST_EVENTS_TO_VERIFY = 50_000
+_SECONDS_TO_START = 20
 
 
 def examine(paths: Paths) -> list[Check]:
@@ -256,6 +259,8 @@ def _agents(paths: Paths) -> Iterator[Check]:
                 yield Check(agent, status, part.summary, part.fix)
         else:
             yield Check(agent, "ok", "connected")
+            if advice := installer_of(agent).subagents_shut_out():
+                yield Check(agent, "warn", "some subagents cannot use lorelog's tools", advice)
 
 
 def _service(paths: Paths) -> Iterator[Check]:
@@ -280,7 +285,11 @@ def _service(paths: Paths) -> Iterator[Check]:
 def _a_hook_starts_it(paths: Paths) -> bool:
     agent = next(iter(AGENTS))
     payload = payload_of(HookCall(agent, "Notification"))
+    begun = time.monotonic()
     subprocess.run(hook_command(paths, agent), shell=True, input=payload, capture_output=True)
-    started = client.status(paths).answering
+    # On a busy machine the hook stops waiting before the service is up.
+    deadline = begun + (_SECONDS_TO_START if time.monotonic() - begun >= PATIENCE else 0)
+    while not (started := client.status(paths).answering) and time.monotonic() < deadline:
+        time.sleep(0.1)
     client.stop(paths)
     return started

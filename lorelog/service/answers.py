@@ -13,6 +13,7 @@ from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.table import format_of
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
 from lorelog.extract.filter.sifting import worth_recalling
@@ -34,6 +35,7 @@ from lorelog.service.tool_calls import narrowed
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.sessions import handoffs
 from lorelog.state import State
+from lorelog.store import Store
 from lorelog.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import Index
@@ -159,7 +161,8 @@ class Answers:
         trusted = settings.prompt_context.trusted
         only = Filter(projects=vantage.projects, unfinished=True, trusted=trusted)
         if isinstance(question, Search):
-            via, turn, limits = "search", self._turns.of(recipient), settings.search_context
+            via, limits = "search", settings.search_context
+            turn = self._turns.of(recipient, seconds_in(limits.retention))
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
         else:  # An error that has come back is just what an old fix was kept for.
             only = msgspec.structs.replace(only, archived_too=True)
@@ -233,10 +236,12 @@ class Answers:
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        stays_here = site.mode == "local" and settings.recall_search.is_remote
-        search = RecallSearch(backend="fts") if stays_here else settings.recall_search
-        cue = early or self._cue(prompt, search)
-        planned = [self._cue(text, search) for text in queries]
+        if settings.recall_search.is_remote and (
+            site.mode == "local" or projects.is_paused(self._index, site.project)
+        ):
+            settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
+        cue = early or self._cue(prompt, settings)
+        planned = [self._cue(text, settings) for text in queries]
         vantage = self._vantage(site, settings)
         shelf = self._shelves.of((vantage.projects, settings.prompt_context.trusted))
         return injection.digest(
@@ -246,21 +251,30 @@ class Answers:
     def _early_cue(self, prompt: str, settings: Settings) -> Cue | None:
         """The model takes longest, so it starts first. For a server the mode must be known."""
         is_wanted = prompt and settings.prompt_context.enabled and not settings.recall_search.server
-        return self._cue(prompt, settings.recall_search) if is_wanted else None
+        return self._cue(prompt, settings) if is_wanted else None
 
-    def _cue(self, prompt: str, settings: RecallSearch) -> Cue:
+    def _cue(self, prompt: str, settings: Settings) -> Cue:
         """The model reads the prompt on another core, while this one looks up its words."""
-        cue, vectoriser = cue_of(prompt, settings.method), self._vectoriser
-        if not (vectoriser and settings.provider) or is_everyday(cue.terms):
+        search, vectoriser = settings.recall_search, self._vectoriser
+        cue = cue_of(prompt, search.method)
+        if not (vectoriser and search.provider) or is_everyday(cue.terms):
             return cue
-        if (model := vectoriser.model_for(settings, _SECONDS_TO_LOAD)) is None:
+        if (model := vectoriser.model_for(search, _SECONDS_TO_LOAD)) is None:
             return cue
-        vector = self._embedding.submit(model.query, cue.gist, hurried=True)
+
+        def embed() -> Vectors:
+            if not model.is_remote:
+                return model.query(cue.gist, hurried=True)
+            with Store(self._paths, settings) as store:
+                gist = cue_of(store.redactor.redact(prompt)).gist
+            return model.query(gist, hurried=True)
+
+        vector = self._embedding.submit(embed)
 
         @cache
         def sense() -> tuple[Neighbours, Vectors] | None:
             try:
-                return self._library.neighbours(settings, "memories", model), vector.result()
+                return self._library.neighbours(search, "memories", model), vector.result()
             except NoVectors as error:
                 vectoriser.distrust(model, error)
             except (StorageError, OSError):
@@ -275,7 +289,9 @@ class Answers:
             self._standings[view] = standing_in(self._index, *view)
         budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
         self._shelves.expect((vantage.projects, view[1]))
-        given = injection.frame(self._standings[view], budget, seen, vantage)
+        given = injection.frame(
+            self._standings[view], budget, seen, vantage, settings.injection.policy
+        )
         if served.FRAME in seen and not given.memories:
             return Injection()
         return Injection(given.text, (served.FRAME, *given.memories))

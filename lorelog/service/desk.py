@@ -1,5 +1,6 @@
 """What the service does with a hook's call: ring the worker, answer, and then keep the books."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,8 +12,9 @@ from lorelog.agents.hook_call import HookCall, injecting
 from lorelog.agents.table import AGENTS
 from lorelog.capture import cursors, spool
 from lorelog.capture.intake import announced_by
-from lorelog.config.loading import overridden
+from lorelog.config.loading import overridden_where_valid
 from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
 from lorelog.config.settings import Settings
 from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.recall import usage
@@ -102,7 +104,7 @@ class Desk:
                 settings = self._settings_with(variables)
                 answer = self._answer(call, settings, self._planning.queries(call, settings, hold))
             elif call.event in TOOL_EVENTS:
-                answer = self._about_tool(call, self._settings_with(variables))
+                answer = self._about_tool(call, self._settings_with(variables), hold)
         finally:
             answer = self._deliver(call, answer, reply)
             seconds = time.monotonic() - began
@@ -131,15 +133,20 @@ class Desk:
 
     def _settings_with(self, variables: dict[str, str]) -> Settings:
         settings = self._settings.read()[0]
-        with suppress(LorelogError):
-            settings = overridden(settings, variables) if variables else settings
-        return settings
+        return overridden_where_valid(settings, variables) if variables else settings
 
-    def _about_tool(self, call: HookCall, settings: Settings) -> Answer:
+    def _about_tool(
+        self, call: HookCall, settings: Settings, hold: Callable[[int], None]
+    ) -> Answer:
         """The agent is at work, so this waits for no transcript and for no repair of the index."""
-        allowed = BEFORE_TOOL_SECONDS if call.event == "PreToolUse" else ANSWER_SECONDS
-        deadline = time.monotonic() + allowed - _TIME_TO_DELIVER
+        began = time.monotonic()
         if question := question_in(call, settings):
+            allowed = ANSWER_SECONDS
+            if call.event == "PreToolUse":
+                allowed = seconds_in(settings.search_context.deadline)
+                if allowed > BEFORE_TOOL_SECONDS:
+                    hold(math.ceil(allowed) - 1)  # The hook adds a second.
+            deadline = began + allowed - min(_TIME_TO_DELIVER, allowed / 5)
             with self._answering, suppress(NotReady), tracing.span("recall.tool") as span:
                 answer = self._answers.about_tool(call, question, settings, deadline)
                 span.note(characters=len(answer.text))

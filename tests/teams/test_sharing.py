@@ -286,3 +286,13 @@ def test_a_team_whose_short_name_starts_the_personal_pools_id_can_be_published_t
     name = ana.pool()["id"][:2]
     ana("pool", "create", name, "--as", "Ana")
     assert ana("pool", "publish", ana.save("Use WAL"), "--pool", name, "--yes")["published"] == 1
+
+
+def test_a_pool_is_named_as_an_argument_or_an_option_and_narrows_a_look_up(office, ana):
+    ana("pool", "create", "second")
+    assert ana("pool", "bind", "--pool", "shop-team", "--yes")["pool"] == office.pool
+    assert ana.cli("pool", "unbind", "second", "--pool", "shop-team")[0] == 2
+    shared, kept = ana.save("Shared"), ana.save("Kept", "", "--private")
+    for id, found_in in ((shared, "shop-team"), (kept, "private")):
+        for pool in ("shop-team", "second", "private"):
+            assert ana.cli("recall", "get", id, "--pool", pool)[0] == (pool != found_in)
