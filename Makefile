@@ -1,5 +1,8 @@
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null \
+	&& echo $$p && break; done)
+# The newest that the dependencies support.
+NEWEST := 3.14
 # One more than the cores, since tests spend part of their time waiting.
 WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 BIN := .venv/bin
@@ -12,13 +15,16 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: promise keepsake
+.PHONY: promise keepsake test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
 test: $(INSTALLED) agents browser
 	$(BIN)/pytest -q -n $(WORKERS)
+
+test-newest test-lowest: test-%: .venv-%/.installed agents browser
+	.venv-$*/bin/pytest -q -n $(WORKERS) -o cache_dir=.venv-$*/.pytest_cache $(ONLY)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -68,7 +74,24 @@ $(AGENTS): Makefile
 	touch $@
 
 $(INSTALLED): pyproject.toml
-	@test -n "$(PYTHON)" || { echo "lorelog needs Python 3.11 or newer."; exit 1; }
+	@test -n "$(PYTHON)" || { echo "lorelog needs Python 3.11 to $(NEWEST)."; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# The system's Python of that version, or else conda-forge's.
+.venv-newest/.installed: export PATH := $(PATH):$(CURDIR)/.cache/python$(NEWEST)/bin
+.venv-newest/.installed: pyproject.toml
+	command -v python$(NEWEST) || micromamba create --quiet --yes \
+		--prefix $(CURDIR)/.cache/python$(NEWEST) -c conda-forge python=$(NEWEST)
+	env python$(NEWEST) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# Old releases have no builds for new Pythons, so this needs the oldest.
+.venv-lowest/.installed: pyproject.toml
+	python3.11 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet uv
+	$(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python \
+		--resolution lowest-direct --editable '.[dev]'
 	touch $@
