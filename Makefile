@@ -15,7 +15,7 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: promise keepsake test-newest test-lowest
+.PHONY: reference promise keepsake test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -49,6 +49,9 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.manual.reference
 
 promise: $(INSTALLED)
 	$(BIN)/python -m tests.release
