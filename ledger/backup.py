@@ -11,12 +11,30 @@ from ledger.store import check_format
 from ledger.verify import verify
 
 
-def back_up(ledger: Database, path: Path) -> int:
-    """Others may write meanwhile. The file appears whole or not at all. Returns its events."""
+def back_up(ledger: Database, path: Path, home: str = "") -> int:
+    """Others may write meanwhile. The file appears whole or not at all. Returns its events.
+
+    `home` is the home directory that the events' paths were written under.
+    """
     with replacing(path) as draft, closing(Database(draft)) as copy:
         ledger.copy_to(copy)
         copy.execute("PRAGMA journal_mode = DELETE")
+        if home:
+            forget_home(copy)
+            copy.execute("CREATE TABLE backup_home (path TEXT NOT NULL)")
+            copy.execute("INSERT INTO backup_home VALUES (?)", (home,))
         return events_in(copy)
+
+
+def home_of(backup: Database) -> str:
+    """Empty if the backup does not say."""
+    if not backup.value("SELECT 1 FROM sqlite_schema WHERE name = 'backup_home'"):
+        return ""
+    return str(backup.value("SELECT path FROM backup_home") or "")
+
+
+def forget_home(copy: Database) -> None:
+    copy.execute("DROP TABLE IF EXISTS backup_home")
 
 
 def events_in(backup: Database) -> int:

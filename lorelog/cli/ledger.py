@@ -1,5 +1,6 @@
 """`lorelog ledger` and `lorelog rebuild`."""
 
+import os
 import re
 from pathlib import Path
 
@@ -10,15 +11,19 @@ from ledger import backup as backups
 from ledger import verify as verification
 from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import DEVICE, PERSONAL, Event, now
+from ledger.files import make_private_directory
 from ledger.kinds import BODIES
 from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, fields, note, say, table
+from lorelog.config.settings import Settings
+from lorelog.jsonl import well_formed
 from lorelog.memory import restoring
 from lorelog.memory.exporting import require_outside
 from lorelog.recall import memories, vector_files
 from lorelog.service import client
+from lorelog.store import Store
 
 
 class EventView(msgspec.Struct, frozen=True):
@@ -131,27 +136,45 @@ def backup(cli: Invocation, file: Path | None, out: Path | None, force: bool) ->
     require_outside(cli.paths, path)
     if path.exists() and not (force and path.is_file()):
         raise LorelogError("exists", f"{path} exists.", "Choose another name, or add --force.")
-    events = backups.back_up(cli.store.ledger.database, path.resolve())
+    make_private_directory(path.resolve().parent)
+    events = backups.back_up(cli.store.ledger.database, path.resolve(), _home())
     done = f"Backed up {counted(events, 'event')} to {path}. It is not encrypted."
     cli.emit({"path": path, "events": events}, lambda _: say(done))
 
 
 @ledger.command()
 @click.argument("file", type=FILE)
+@click.option("--old-home", type=FILE, help="The home it was made in. [default: what it says]")
 @yes_option
 @invoked
-def restore(cli: Invocation, file: Path, yes: bool) -> None:
+def restore(cli: Invocation, file: Path, old_home: Path | None, yes: bool) -> None:
     """Replace the ledger with a backup. The one that is replaced is kept.
+
+    If it was made in another home directory, its rules and folders are applied to this one.
 
     Example: lorelog ledger restore ~/backups/lorelog.db
     """
+    from lorelog.memory import rehoming
+    from lorelog.sync import status
+
     with backups.opened(file) as found:
         events = counted(backups.events_in(found), "event")
+        old = well_formed(os.path.abspath(old_home)) if old_home else backups.home_of(found)
+    move = rehoming.Move(old, _home()) if old not in ("", "/", _home()) else None
     plan = f"The {events} in {file} will replace the ledger. The present one is kept."
+    if move:
+        plan += f"\nWhat it says of folders in {move.old} will hold for those in {move.new}."
     cli.confirm(plan, "Restore it?", yes)
     client.stop(cli.paths)
 
-    def render(result: restoring.Restored) -> None:
+    result = restoring.restore(cli.paths, file)
+    with Store(cli.paths, Settings()) as store:  # Settings that do not load are no obstacle.
+        store.index.refresh()
+        rehomed = rehoming.rehome(store, move) if move else None
+        astray = [] if old else rehoming.rules_elsewhere(store, _home())
+        lacks_keys = not cli.paths.identity.exists() and bool(status.device_names(store))
+
+    def render(_: object) -> None:
         say(f"Restored. The ledger has {counted(result.events, 'event')}.")
         if result.kept:
             say(f"The one that it replaced is {result.kept}.")
@@ -159,8 +182,28 @@ def restore(cli: Invocation, file: Path, yes: bool) -> None:
             say(f"{counted(result.erased_again, 'event')} erased since the backup stayed erased.")
         if not result.carried_over:
             note("That one is unreadable: repeat any erasure, pause or rule made since the backup.")
+        if rehomed:
+            say(
+                f"Applied to this home: {counted(rehomed.rules, 'rule')} for paths, "
+                f"{counted(rehomed.folders, 'project folder')} and "
+                f"{counted(rehomed.bases, 'knowledge base')}."
+            )
+        if astray:
+            note(
+                f"These rules name folders that are not here: {', '.join(astray)}. If they were in "
+                "another home directory, restore again with --old-home before your agents run."
+            )
+        if lacks_keys:
+            note(
+                "A backup holds no keys. To sync and share again, run `lorelog device join` "
+                "or `lorelog identity recover`."
+            )
 
-    cli.emit(restoring.restore(cli.paths, file), render)
+    cli.emit(msgspec.structs.asdict(result) | {"rehomed": rehomed, "rules_astray": astray}, render)
+
+
+def _home() -> str:
+    return well_formed(os.path.realpath(Path.home()))
 
 
 @click.command()

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ledger import database
-from ledger.backup import back_up, opened, require_intact
+from ledger.backup import back_up, forget_home, opened, require_intact
 from ledger.database import Database
 from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import DEVICE, Draft
@@ -76,6 +76,7 @@ def restore(paths: Paths, backup_file: Path) -> Restored:
         try:
             with closing(Database(staging)) as copy:
                 backup.copy_to(copy)
+                forget_home(copy)
             with closing(Ledger(staging, lock, paths.ledger_key)) as staged:
                 kept = _keep_current(paths)
                 erased = _carry_over(kept, staged, paths) if kept else 0
