@@ -15,7 +15,7 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: reference promise keepsake test-newest test-lowest
+.PHONY: reference promise keepsake soak fuzz test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -36,8 +36,15 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# Half a minute for each parser. EACH=N gives other seconds, and ONLY names targets.
+fuzz: $(INSTALLED)
+	$(BIN)/python -m tests.fuzz $(if $(EACH),--seconds $(EACH)) $(ONLY)
+
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.soak $(if $(DURATION),--seconds $(DURATION)) $(if $(SEED),--seed $(SEED))
 
 eval: eval-extraction eval-knowledge
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)

@@ -1,6 +1,6 @@
 """Erasures, and what keeps erased text from coming back."""
 
-from ledger.kinds.body import Body
+from ledger.kinds.body import Body, Number
 
 
 class Erased(Body, frozen=True, kw_only=True):
@@ -43,10 +43,10 @@ class ValueBanned(Body, frozen=True, kw_only=True):
     salt: bytes
     word: bytes
     """A hash of its longest word."""
-    word_length: int
-    word_start: int
+    word_length: Number
+    word_start: Number
     whole: bytes
-    length: int
+    length: Number
 
 
 class LinesWithheld(Body, frozen=True, kw_only=True):
@@ -56,4 +56,4 @@ class LinesWithheld(Body, frozen=True, kw_only=True):
     DEVICE_ONLY = True
 
     salt: bytes
-    lines: tuple[tuple[int, bytes], ...]
+    lines: tuple[tuple[Number, bytes], ...]

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ledger.kinds.body import Body, Revision
+from ledger.kinds.body import Body, Number, Revision
 
 
 class DeviceNamed(Body, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class PoolJoined(Body, frozen=True, kw_only=True):
     pool: bytes
     relay: str
     pin: bytes | None = None
-    since: int = 0
+    since: Number = 0
     """The chain's seq when `relay` was chosen. Only later word of a move is followed."""
     member_name: str = ""
     left: bool = False
@@ -72,7 +72,7 @@ class Carriage(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Where an event stands in a team's chain, and who put it there."""
 
     event: bytes
-    seq: int
+    seq: Number
     member: bytes
     seat: bytes
     device: bytes

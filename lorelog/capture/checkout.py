@@ -45,6 +45,15 @@ def checkout_of(directory: str) -> Checkout:
     return Checkout(directory, directory, fingerprint=_birth(directory), loose=True)
 
 
+def worktrees_of(checkout: Checkout) -> list[str]:
+    """The tops of its repository's linked working trees."""
+    if not checkout.git_dir:
+        return []
+    links = Path(common_dir(checkout.git_dir)).glob("worktrees/*/gitdir")
+    targets = (link.parent / _read(str(link)).strip().replace("\0", "") for link in links)
+    return [os.path.dirname(os.path.realpath(target)) for target in targets]
+
+
 def head_of(checkout: Checkout) -> tuple[str, str]:
     """The current branch and commit. Either may be empty."""
     head = _read(f"{checkout.git_dir}/HEAD").strip() if checkout.git_dir else ""
@@ -93,9 +102,10 @@ def trunks_of(checkout: Checkout) -> set[str]:
 def is_tracked(checkout: Checkout, path: str) -> bool:
     """Whether Git's index lists the file. False for an index that abbreviates its paths."""
     name = os.fsencode(path)
+    index = Path(checkout.git_dir, "index")
     with suppress(OSError, OverflowError):
         entry = len(name).to_bytes(2, "big") + name + b"\0"
-        return bool(checkout.git_dir) and entry in Path(checkout.git_dir, "index").read_bytes()
+        return bool(checkout.git_dir) and index.is_file() and entry in index.read_bytes()
     return False
 
 

@@ -13,7 +13,7 @@ import click
 from ledger.errors import LorelogError, explained
 from lorelog import __version__
 from lorelog.agents.table import AGENT_NAMES
-from lorelog.cli.help_text import tidied, write_sections
+from lorelog.cli.help_text import suggestion, tidied, write_sections
 from lorelog.cli.invocation import path_options
 from lorelog.cli.output import neutral, print_json
 
@@ -81,6 +81,18 @@ class LazyGroup(click.Group):
         module = importlib.import_module(f"lorelog.cli.{COMMANDS[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return tidied(next(command for command in commands if command.name == cmd_name))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "help":
+            if not (args[1:] or ctx.resilient_parsing):
+                click.echo(ctx.get_help())
+                ctx.exit()
+            args = [*args[1:], "--help"]
+        if not (ctx.resilient_parsing or args[0][:1] == "-" or args[0] in self.list_commands(ctx)):
+            ctx.fail(f"No such command {neutral(args[0])!r}.{suggestion(self, ctx, args[0])}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         write_sections(self, ctx, formatter, HEADINGS)

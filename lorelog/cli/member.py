@@ -51,8 +51,7 @@ def invite(
 
     Example: lorelog member invite --pool shop-team --out code.txt
     """
-    if revoke == (out is not None):
-        raise click.UsageError("Give either --out FILE or --revoke.")
+    out = keys.code_file(out, revoke)
     token = decode_token(code_files.read(token_file)) if token_file else None
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         if out is None:

@@ -73,7 +73,7 @@ def _folders(store: Store, move: Move) -> list[Draft]:
                 project=ProjectCard(place.project, place.name, place.remote),
                 path=path,
                 fingerprint=here.fingerprint if here.main == path else "",
-                linked=place.linked,
+                linked=bool(place.linked),
             )
             drafts.append(Draft(located))
     return drafts

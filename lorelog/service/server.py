@@ -60,6 +60,7 @@ def serve(paths: Paths, *, exit_when_idle: bool) -> None:
             )
     try:
         logs.start(paths.log)
+        logs.write_stacks_on_signal(paths.log)
         with suppress(OSError):  # On a full disk, recall can still work.
             paths.service_lock.write_text(str(os.getpid()))
             place_hook_script(paths)
@@ -176,9 +177,8 @@ class _Service:
 
     def _serve(self, connection: socket.socket) -> None:
         def reply(answer: bytes) -> None:
-            with suppress(OSError):
+            with connection:
                 connection.sendall(b"+" + answer)
-            connection.close()
 
         def hold(seconds: int) -> None:
             connection.sendall(b"~" + bytes([seconds]))
@@ -194,6 +194,8 @@ class _Service:
                     self._desk.handle(*parse_request(request), reply, hold)
                 else:
                     reply(self._control(request))
+        except ConnectionError:
+            pass  # Whoever asked has stopped waiting.
         except Exception as error:  # noqa: BLE001 - one request must not end the service
             faults.log_failure("a request", error)
 

@@ -18,14 +18,14 @@ from lorelog.store import Store
 from lorelog.sync import memberships, record
 from lorelog.sync.local import Local, held_projects
 from lorelog.sync.record import Identity
-from projections import memory_queries, pools
+from projections import pools, tallies
 from projections.index import unknown_events
 from projections.pools import Membership
 from relay.client.chain import Chain
 from relay.client.outbox import Outbox
 
 _STATES = {
-    "not_enrolled": "No relay yet. Run `lorelog sync enrol` or `lorelog sync host`.",
+    "not_enrolled": "Your devices have no relay. Run `lorelog sync enrol` or `lorelog sync host`.",
     "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
     "removed": "This device was removed. `lorelog device join` pairs it again.",
     "failing": "The last attempt failed, and nothing is lost.",
@@ -203,7 +203,7 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
 
 def luggage_of(store: Store) -> Luggage:
     held, counts = held_projects(store), Counter[str]()
-    for project, scope, count in memory_queries.count_by_place(store.index):
+    for project, scope, count in tallies.by_place(store.index):
         counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
     return Luggage(counts["own"], counts["local"], counts["device"])
 

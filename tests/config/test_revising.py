@@ -67,7 +67,8 @@ def test_a_variable_locks_its_own_keys_only(file, variable, value, locked):
         ("provider.claudecli.model", "--dangerous", "dash"),
         ("provider.openai.model", "a\nb", "one line"),
         (DEADLINE, "1m", "20 seconds"),
-        (DEADLINE, "soon", "such as 8s"),
+        (DEADLINE, "soon", "such as 2s"),
+        ("search_context.deadline", "4s", "3 seconds"),
         (ENDPOINT, "https://api.example.com/v1", "another machine"),
         (ENDPOINT, "http://me:hunter2@127.0.0.1/v1", "no password"),
         (ENDPOINT, "http://127.0.0.1/v1?key=hunter2", "no password or query"),
@@ -192,3 +193,11 @@ def test_a_broken_file_has_its_cause_named_and_no_value_quoted(file, text, cause
         Sheet(file, {})
     message = caught.value.message
     assert cause in message and "hunter2" not in message and "/" not in message
+
+
+def test_a_key_in_its_other_spelling_is_shown_changed_and_reset(file):
+    for typed, in_file in (("on", {"agent_feedback": {"enabled": True}}), (None, {})):
+        file.write_text('{"agent_feedback": {"disabled": true}}')
+        assert Sheet(file, {}).entries["agent_feedback.enabled"].in_file == "off"
+        save(file, {"agent_feedback.enabled": typed})
+        assert json.loads(file.read_text()) == in_file

@@ -35,7 +35,6 @@ class Machine:
             "PATH": "/usr/bin:/bin",
             "LORELOG_RECALL_BACKEND": "fts",
             "HF_HUB_OFFLINE": "1",
-            "SSL_CERT_FILE": os.devnull,  # No public authority is needed, and they load slowly.
             **no_keyring_environment(self.home),
         }
         self.project = self.folder("shop")
@@ -43,7 +42,7 @@ class Machine:
     @property
     def bare_environment(self):
         """What an agent passes on, and what keeps a test from needing the model."""
-        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE", "SSL_CERT_FILE")
+        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE")
         return {name: value for name, value in self.environment.items() if name in kept}
 
     def folder(self, name):
@@ -163,18 +162,22 @@ class Machine:
     def stop(self):
         client.stop(self.paths)
 
-    def files_holding(self, text):
-        """Our files that hold the text, in any case, or compressed in an event's body."""
-        needle = text.lower().encode()
+    def files_holding(self, *texts):
+        """Our files that hold one of the texts, in any case, or compressed in an event's body."""
+
+        def holds(data):
+            lower = data.lower()
+            return any(text.lower().encode() in lower for text in texts)
+
         files = [path for path in (self.home / "lorelog").rglob("*") if path.is_file()]
-        found = [path for path in files if needle in _bytes_of(path).lower()]
+        found = [path for path in files if holds(_bytes_of(path))]
         for path in (p for p in files if p.name.startswith("ledger") and p.suffix == ".db"):
             with contextlib.closing(apsw.Connection(str(path))) as connection:
                 connection.set_busy_timeout(10_000)
                 rows = connection.execute(
                     "SELECT body FROM events WHERE compressed AND body NOTNULL"
                 )
-                if any(needle in zlib.decompress(body).lower() for (body,) in rows):
+                if any(holds(zlib.decompress(body)) for (body,) in rows):
                     found.append(path)
         return sorted({path.name for path in found})
 

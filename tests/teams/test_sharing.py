@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.ageing import distil, prune
+from tests.support.ageing import days_ago, distil, prune
 from tests.support.mcp import McpClient
 from tests.support.teams import meet
 from tests.support.terminal import converse
@@ -41,6 +41,13 @@ def test_publishing_all_leaves_out_the_private_the_global_and_summaries(ana):
         shown = ana("pool", "publish", "--all", "--dry-run", *options)["memories"]
         assert [memory["id"] for memory in shown] == [id]
     assert ana("pool", "list")["pools"][0]["memories"] == 0
+
+
+def test_a_binding_covers_what_is_saved_after_the_clock_was_set_back(ana):
+    ana("pool", "bind", "--yes")
+    with days_ago(2):
+        ana.save("A lesson")
+    assert ana("pool", "list")["pools"][0]["memories"] == 1
 
 
 def test_a_binding_shares_its_kinds_until_it_ends(ana, ben):
@@ -279,3 +286,13 @@ def test_a_team_whose_short_name_starts_the_personal_pools_id_can_be_published_t
     name = ana.pool()["id"][:2]
     ana("pool", "create", name, "--as", "Ana")
     assert ana("pool", "publish", ana.save("Use WAL"), "--pool", name, "--yes")["published"] == 1
+
+
+def test_a_pool_is_named_as_an_argument_or_an_option_and_narrows_a_look_up(office, ana):
+    ana("pool", "create", "second")
+    assert ana("pool", "bind", "--pool", "shop-team", "--yes")["pool"] == office.pool
+    assert ana.cli("pool", "unbind", "second", "--pool", "shop-team")[0] == 2
+    shared, kept = ana.save("Shared"), ana.save("Kept", "", "--private")
+    for id, found_in in ((shared, "shop-team"), (kept, "private")):
+        for pool in ("shop-team", "second", "private"):
+            assert ana.cli("recall", "get", id, "--pool", pool)[0] == (pool != found_in)
