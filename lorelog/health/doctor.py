@@ -252,8 +252,9 @@ def _agents(paths: Paths) -> Iterator[Check]:
                 yield Check(agent, "ok", "not on this machine")
         elif faults := [part for part in parts if part.state != "installed"]:
             for part in faults:
-                status: Literal["warn", "fail"] = "warn" if part.part == "skill" else "fail"
-                yield Check(agent, status, part.summary, part.fix)
+                is_only_old = part.state == "outdated" and part.serves
+                works = part.part == "skill" or (is_only_old and hook_script_is_current(paths))
+                yield Check(agent, "warn" if works else "fail", part.summary, part.fix)
         else:
             yield Check(agent, "ok", "connected")
             if advice := installer_of(agent).subagents_shut_out():

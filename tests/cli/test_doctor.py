@@ -1,3 +1,6 @@
+import json
+
+from tests.support.installs import read, write
 from tests.support.transcripts import Claude
 
 
@@ -38,3 +41,14 @@ def test_the_report_holds_nothing_private(machine):
         assert not any(
             word in report.lower() for word in ("acmecorp", "flamingo", str(machine.home))
         )
+
+
+def test_hooks_of_an_earlier_version_that_still_work_are_only_a_warning(machine):
+    machine("claude", "install", "--yes")
+    settings = read(".claude/settings.json")
+    del settings["hooks"]["PreToolUse"]
+    write(".claude/settings.json", settings)
+    checks = json.loads(machine.cli("doctor", "--json")[1])["checks"]
+    assert [(c["status"], c["summary"]) for c in checks if c["name"] == "claude"] == [
+        ("warn", "hooks outdated")
+    ]

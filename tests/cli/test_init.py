@@ -53,7 +53,7 @@ def test_init_finds_every_agent_and_names_a_shared_file_once(machine):
     for kind in SESSIONS.values():
         kind(machine).prompt("Hello")
     plan = machine.cli("init", "--dry-run")[1]
-    assert plan.count("/.agents/skills/lorelog/SKILL.md") == plan.count("/hook.py") == 1
+    assert plan.count("/.agents/skills/{lorelog,") == plan.count("/hook.py") == 1
     result = machine("init", "--yes")
     assert (result["agents"], result["imported"]["inserted"]) == (list(SESSIONS), len(SESSIONS))
 

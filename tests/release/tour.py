@@ -194,3 +194,4 @@ class Tour:
         for verb in ("usage", "suspend", "resume", "quota --pools 9"):
             self.run(f"relay accounts {verb} {account} {database}")
         self.run(f"relay token --out {ana.new_file()} {database}", f"relay catch-up off {database}")
+        self.run("uninstall --purge --dry-run")

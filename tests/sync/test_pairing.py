@@ -224,3 +224,10 @@ def test_a_few_letters_are_not_taken_for_the_start_of_a_devices_id(laptop, deskt
     assert laptop.error("device", "remove", id[:2], "--yes")["code"] == "not_found"
     laptop("device", "remove", id[:4], "--yes")
     assert laptop.names() == ["laptop"]
+
+
+def test_an_invite_without_a_file_name_writes_a_new_one_outside_the_project(house, laptop):
+    files = [Path(laptop("device", "invite", "--no-wait")["file"]) for _ in range(2)]
+    assert files[0] != files[1] and {file.parent for file in files} == {laptop.home}
+    desktop = house.device("desktop")
+    assert desktop(*desktop.joining(files[1]))["device"]

@@ -24,6 +24,8 @@ class Check(msgspec.Struct, frozen=True):
     scope: str = "user"
     runs: bool = False
     """It is ours, is not switched off, and its interpreter is there."""
+    serves: bool = False
+    """It runs this installation of lorelog, with these settings and this data."""
 
     @property
     def summary(self) -> str:

@@ -174,7 +174,8 @@ class Installer(ABC):
             if state is not None and (earlier is None or earlier.state == "installed"):
                 fix = part.fix(state, self._install_command(options), cause)
                 runs = state != "disabled" and bool(launcher and os.path.exists(launcher.python))
-                checks[part.name] = Check(part.name, state, fix, options.scope, runs)
+                serves = runs and launcher is not None and _is_ours(launcher, paths)
+                checks[part.name] = Check(part.name, state, fix, options.scope, runs, serves)
         return list(checks.values())
 
     def _install_command(self, options: Options) -> str:
