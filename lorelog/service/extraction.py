@@ -44,9 +44,8 @@ class Extraction(Supervised):
             return float("inf")
         from lorelog.extract import dispatch, jobs, report, scheduler
 
-        dispatcher = self._dispatcher = self._dispatcher or dispatch.Dispatcher(
-            self.stopping, self.wake
-        )
+        self._dispatcher = self._dispatcher or dispatch.Dispatcher(self.stopping, self.wake)
+        dispatcher = self._dispatcher
         if crash := dispatcher.crash:
             dispatcher.crash = None
             raise crash

@@ -57,9 +57,8 @@ class Librarian(Supervised):
     def _embed(self, wanted: list[KnowledgeDefined], until: float) -> bool:
         """Returns whether there is nothing more to do. Memories' vectors come first."""
         settings = self.settings.read()[0].recall_search
-        if not (
-            settings.provider and wanted and (model := self._vectoriser.model_for(settings, 10.0))
-        ):
+        model = self._vectoriser.model_for(settings, 10.0) if settings.provider and wanted else None
+        if model is None:
             return True
         from lorelog.knowledge import building, vectors
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 
+from lorelog.service.resting import rest
 from lorelog.sync.pool_link import PoolLink
 from relay.client.sync import Removed
 from relay.errors import RelayError
@@ -39,7 +40,7 @@ class PoolSyncer(threading.Thread):
             except Exception as error:  # noqa: BLE001 - it is reported, and tried again
                 self._failures += 1
                 self._report(error)
-                self._pause(_seconds_to_rest(error, self._failures))
+                rest(_seconds_to_rest(error, self._failures), self._stopping)
 
     def _sync_until_sleep(self) -> None:
         with ThreadPoolExecutor(1, "poll") as polls, self._connect() as link:
@@ -69,12 +70,6 @@ class PoolSyncer(threading.Thread):
         if poll.done() and isinstance(error := poll.exception(), RelayError) and error.retry_after:
             raise error
         return True
-
-    def _pause(self, seconds: float) -> None:
-        """By the wall clock, which unlike the other runs on while the machine sleeps."""
-        start = time.time()
-        while abs(time.time() - start) < seconds and not self._stopping.wait(min(seconds, 0.5)):
-            pass
 
 
 def _seconds_to_rest(error: Exception, failures: int) -> float:

@@ -6,24 +6,21 @@ from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
 from lorelog.store import Store
 
-_FIRST_LOOK_SECONDS = 60.0  # A service starts with a session, and that comes first.
 _LOOK_SECONDS = 3600.0
 _REST = 4.0  # It works a fifth of the time, so that most hooks never meet it.
 
 
 class Pruner(Supervised):
+    FIRST_LOOK_SECONDS = 60.0
+
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__(faults.RETENTION, paths, settings)
         self._reporter = faults.Reporter(paths, faults.RETENTION, "not yet tried")
-        self._at_start: object = settings.read()[0].retention
         self.is_busy = False
 
     def step(self) -> float:
-        settings = self.settings.read()[0]
-        is_first, self._at_start = self._at_start == settings.retention, None
-        if is_first:
-            return _FIRST_LOOK_SECONDS
-        if settings.retention.event_payload_days and self._is_wanted(settings.retention):
+        retention = self.settings.read()[0].retention
+        if retention.event_payload_days and self._is_wanted(retention):
             self._prune()
         return _LOOK_SECONDS
 

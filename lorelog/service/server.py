@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -79,6 +80,21 @@ def socket_folder_problem(folder: Path) -> str | None:
     return f"{folder} is open to other users." if status.st_mode & 0o077 else None
 
 
+class _Ground(NamedTuple):
+    """Changes when the socket or the data directory goes, or lorelog is upgraded or removed."""
+
+    socket: object
+    data: object
+    program: object
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
 class _Service:
     def __init__(self, paths: Paths, exit_when_idle: bool) -> None:
         self._paths, self._exit_when_idle = paths, exit_when_idle
@@ -104,8 +120,13 @@ class _Service:
         self._stopper, self._stopped = socket.socketpair()
         self._last_hook = time.monotonic()
         self._status = client.ServiceStatus(
-            *(True, True, os.getpid(), lorelog.__version__, times.iso(now())),
-            *(self._web.url, self._web.problem),
+            running=True,
+            answering=True,
+            pid=os.getpid(),
+            version=lorelog.__version__,
+            started=times.iso(now()),
+            url=self._web.url,
+            url_problem=self._web.problem,
         )
 
     def run(self) -> None:
@@ -133,12 +154,12 @@ class _Service:
                     checked = time.monotonic()
                     if self._is_idle() or self._ground() != ground:
                         break
-            if self._ground()[0] == ground[0]:
+            if self._ground().socket == ground.socket:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._web.stop(patience=3.0)
-        self._worker.stop(patience=3.0 if self._ground()[1] == ground[1] else 0)
+        self._worker.stop(patience=3.0 if self._ground().data == ground.data else 0)
         for worker in self._background:
             worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
@@ -156,16 +177,9 @@ class _Service:
         listener.listen(128)
         return listener
 
-    def _ground(self) -> list[object]:
-        """Changes when the socket or the data directory goes, or lorelog is upgraded or removed."""
-        facts: list[object] = []
-        for path in (self._paths.socket, self._paths.service_lock, Path(lorelog.__file__)):
-            try:
-                status = path.stat()
-                facts.append((status.st_ino, status.st_mtime_ns))
-            except OSError:
-                facts.append(None)
-        return facts
+    def _ground(self) -> _Ground:
+        files = (self._paths.socket, self._paths.service_lock, Path(lorelog.__file__))
+        return _Ground(*map(_stamp, files))
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
@@ -202,23 +216,23 @@ class _Service:
     def _control(self, request: bytes) -> bytes:
         head, _, argument = request.partition(b"\0\0")
         verb, _, version = head[:100].partition(b"\0")
-        if verb == b"unlock":
-            self._syncer.unlock(argument)
-        if verb == b"stop" or client.is_newer(
-            version.decode(errors="replace"), lorelog.__version__
-        ):
+        if client.is_newer(version.decode(errors="replace"), than=lorelog.__version__):
             self._stopper.close()
-        if verb == b"wake":
-            self._extraction.wake()
-            self._librarian.wake()
-        if verb == b"settle":
-            self._settle()
-        if verb == b"command":
-            return self._delegate.run(argument)
-        if verb == b"nearest":
-            return msgspec.msgpack.encode(
-                self._lend(msgspec.msgpack.decode(argument, type=Question))
-            )
+        match verb:
+            case b"stop":
+                self._stopper.close()
+            case b"unlock":
+                self._syncer.unlock(argument)
+            case b"wake":
+                self._extraction.wake()
+                self._librarian.wake()
+            case b"settle":
+                self._settle()
+            case b"command":
+                return self._delegate.run(argument)
+            case b"nearest":
+                question = msgspec.msgpack.decode(argument, type=Question)
+                return msgspec.msgpack.encode(self._lend(question))
         reload = self._settings.last_reload()
         return msgspec.json.encode(msgspec.structs.replace(self._status, config=reload))
 

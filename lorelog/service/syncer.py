@@ -1,7 +1,6 @@
 """The thread that hosts a relay if asked to, and has each pool synced. It never prompts."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -12,6 +11,7 @@ from ledger.kinds import PoolJoined
 from lorelog import faults
 from lorelog.config.paths import Paths
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.resting import rest
 from lorelog.state import State
 from lorelog.store import Store
 from lorelog.sync import hosting, record
@@ -54,12 +54,8 @@ class Syncer(threading.Thread):
 
     def lacks_passphrase(self, identity: record.Identity) -> bool:
         """Whether nothing can be synced until `unlock`. No key store is touched."""
-        from identity.keys import DeviceKeys
-
-        given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
-        is_held = any(keys and keys.public == identity.device for keys in (given, self._keys))
         has_file = self._settings.read()[0].key_passphrase_file
-        return identity.key_store == "file" and not (is_held or has_file)
+        return identity.key_store == "file" and not (self._held_keys(identity) or has_file)
 
     def stop(self, patience: float) -> None:
         self._stopping.set()
@@ -74,12 +70,13 @@ class Syncer(threading.Thread):
                     self._host()
                     self._sync_while_nothing_changes()
                     failures = 0
-                    self._pause(float("inf"))
+                    rest(float("inf"), self._stopping, self._goes_on)
                 except Exception as error:  # noqa: BLE001 - it is reported, and tried again
                     from lorelog.service.pool_syncer import backoff
 
                     self._report(None, error)
-                    self._pause(backoff(failures := failures + 1))
+                    failures += 1
+                    rest(backoff(failures), self._stopping, self._goes_on)
 
     def _host(self) -> None:
         settings = self._settings.read()[0]
@@ -99,19 +96,22 @@ class Syncer(threading.Thread):
             return
         from lorelog.sync import memberships
 
-        personal, words = [None] * bool(identity.relay), -1
+        personal = [None] if identity.relay else []
+        joinings_seen = None
         try:
             with Store(self._paths, self._settings.valid()) as store:
                 while self._goes_on():
-                    if words != (words := store.ledger.count(PoolJoined.KIND)):
-                        teams = memberships.current(store) if words else []
+                    if (joinings := store.ledger.count(PoolJoined.KIND)) != joinings_seen:
+                        joinings_seen = joinings
+                        teams = memberships.current(store) if joinings else []
                         self._keep_threads(identity, [*personal, *teams])
                     self._stopping.wait(_TICK_SECONDS)
         finally:
             ending = list(self._threads.values())
             self._keep_threads(identity, [])
-            for thread in ending if self._stopping.is_set() else ():
-                thread.join()
+            if self._stopping.is_set():
+                for thread in ending:
+                    thread.join()
 
     def _keep_threads(self, identity: record.Identity, wanted: list[Membership | None]) -> None:
         from lorelog.service.pool_syncer import PoolSyncer
@@ -137,35 +137,35 @@ class Syncer(threading.Thread):
 
     def keys_of(self, identity: record.Identity) -> "DeviceKeys":
         """For any thread."""
-        from identity.keys import DeviceKeys
         from lorelog.sync.vault import Vault
 
         with self._unlocking:
-            given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
-            for keys in (given, self._keys):
-                if keys and keys.public == identity.device:
-                    return keys
+            if keys := self._held_keys(identity):
+                return keys
             vault = Vault(self._paths, self._settings.valid(), attended=False, can_ask=False)
             self._keys = vault.keys_of(identity)
             return self._keys
+
+    def _held_keys(self, identity: record.Identity) -> "DeviceKeys | None":
+        from identity.keys import DeviceKeys
+
+        given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
+        held = (keys for keys in (given, self._keys) if keys and keys.public == identity.device)
+        return next(held, None)
 
     def _circumstances(self) -> object:
         """Changes when trying again at once might go better."""
         facts: list[object] = [self._unlocked_seed is not None, self._settings.read()]
         for path in (self._paths.identity, self._paths.hosting):
             with suppress(OSError):
-                facts.append(((status := path.stat()).st_ino, status.st_mtime_ns, path))
+                status = path.stat()
+                facts.append((status.st_ino, status.st_mtime_ns, path))
         with suppress(OSError):
             facts.append(self._paths.ledger.stat().st_ino)
         return facts
 
     def _goes_on(self) -> bool:
         return not self._stopping.is_set() and self._circumstances() == self._seen
-
-    def _pause(self, seconds: float) -> None:
-        start = time.time()
-        while self._goes_on() and abs(time.time() - start) < seconds:
-            self._stopping.wait(min(seconds, _TICK_SECONDS))
 
     def _report(self, pool: bytes | None, failure: Exception | None) -> None:
         """A failure that is no one pool's is shown as the personal pool's."""

@@ -6,17 +6,14 @@ from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
 from lorelog.store import Store
 
-_FIRST_LOOK_SECONDS = 120.0  # A service starts with a session, and that comes first.
 _LOOK_SECONDS = 3600.0
 
 
 class Tidier(Supervised):
+    FIRST_LOOK_SECONDS = 120.0
+
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("tidy", paths, settings)
-
-    def run(self) -> None:
-        if not self.stopping.wait(_FIRST_LOOK_SECONDS):
-            super().run()
 
     def step(self) -> float:
         from lorelog.memory.consolidation import daily

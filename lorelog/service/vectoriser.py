@@ -98,7 +98,8 @@ class Vectoriser(threading.Thread):
         delay = _FIRST_RETRY_SECONDS
         while not self._stopping:
             chosen, problem = self._settings.read()
-            settings, rest, kept = chosen.recall_search, _LOOK_SECONDS, None
+            settings = chosen.recall_search
+            rest, kept = _LOOK_SECONDS, None
             try:
                 if not settings.provider:
                     self._reporter.report(None)
@@ -177,6 +178,6 @@ class Vectoriser(threading.Thread):
                 self._changed.wait_for(
                     lambda: self._stopping or self._looks_wanted > wanted, _LOOK_SECONDS
                 )
-        for backlog in [backlog for backlog in backlogs if backlog][:1]:
-            backlog.advance(ledger)
+        if first := next(filter(None, backlogs), None):
+            first.advance(ledger)
         self._reporter.report(None)

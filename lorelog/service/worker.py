@@ -207,7 +207,7 @@ class Worker(threading.Thread):
             return False
         before = self._last_read.get(transcript.path)
         self._last_read[transcript.path] = extent
-        return before != self._last_read[transcript.path]
+        return before != extent
 
 
 def _log(tally: Tally, memories: int) -> None:

@@ -18,7 +18,6 @@ from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.jsonl import well_formed
 from lorelog.recall.backends import Backend
-from lorelog.service import client
 from lorelog.service.live_settings import LiveSettings
 from lorelog.store import Store
 from lorelog.ui import passes, rendering
@@ -112,7 +111,7 @@ class Visit(ExitStack):
 
     @cached_property
     def backend(self) -> Backend:
-        return client.backend(self.store)
+        return Backend(self.store, lender=self.premises.listener.vectoriser.nearest)
 
     def link(self, **changes: object) -> str:
         """This page, with some of its query changed. Empty values are left out."""

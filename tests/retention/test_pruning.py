@@ -259,7 +259,6 @@ def test_the_worker_stops_for_new_or_broken_settings_and_reports_a_failure(machi
     distil(machine, chat(machine, 110))
     keep_for(machine, 1)
     worker = Pruner(machine.paths, LiveSettings(machine.paths.config_file))
-    assert worker.step() == 60 and removed(machine) == 0
     changes = (lambda: keep_for(machine, 0), lambda: machine.paths.config_file.write_text("{"))
     for change, count in zip(changes, (100, 200), strict=True):
         with mock.patch.object(pruning, "time", monotonic=lambda: 0, sleep=lambda _, c=change: c()):

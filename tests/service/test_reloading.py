@@ -137,6 +137,26 @@ def test_a_worker_follows_a_change_that_came_during_its_step(machine, live, file
         worker.stop(5)
 
 
+def test_work_that_can_wait_does_so_until_the_settings_change(machine, live, file):
+    stepped = threading.Event()
+
+    class Patient(Supervised):
+        FIRST_LOOK_SECONDS = 3600
+
+        def step(self):
+            stepped.set()
+            return float("inf")
+
+    worker = Patient("patient", machine.paths, live)
+    worker.start()
+    try:
+        assert not stepped.wait(0.3)
+        file.write_text(items(2))
+        assert stepped.wait(20)
+    finally:
+        worker.stop(5)
+
+
 def test_a_new_pattern_beside_a_start_key_lets_nothing_be_stored_unredacted(machine):
     machine.configure(local_listen="off")
     machine.save("The staging database listens on port 5433")
