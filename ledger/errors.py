@@ -1,6 +1,7 @@
 """The root error, and the translation of operating-system failures into it."""
 
 import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -71,6 +72,10 @@ def _from_os_error(error: OSError) -> StorageError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return disk_full(path)
     if error.errno == errno.ENOENT:
+        folder = os.path.dirname(str(path))
+        if folder and not os.path.exists(folder):
+            message = f"{path} does not exist, and nor does its folder."
+            return StorageError("not_found", message, f"Check the path, or make {folder} first.")
         return StorageError("not_found", f"{path} does not exist.", "Check the path.")
     return StorageError(
         "file_error",

@@ -2,6 +2,7 @@
 
 import click
 
+from lorelog.agents.setup.plan import described
 from lorelog.agents.setup.upkeep import Update, update_installs
 from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked, yes_option
@@ -31,21 +32,24 @@ def update(cli: Invocation, dry_run: bool, yes: bool) -> int:
     Example: lorelog agents update --dry-run
     """
     updates = update_installs(cli.paths, asked=True, dry_run=True)
+    said = _describe(updates)
     if not dry_run and any(update.changes for update in updates):
-        cli.confirm(_describe(updates), "Make these changes?", yes, default=True)
+        cli.confirm(said, "Make these changes?", yes, default=True)
         updates = update_installs(cli.paths, asked=True)
-    cli.emit({"dry_run": dry_run, "updates": updates}, lambda _: say(_describe(updates)))
+        said = "\n".join(["Updated.", *dict.fromkeys(_remarks(updates))])
+    cli.emit({"dry_run": dry_run, "updates": updates}, lambda _: say(said))
     return 1 if any(update.error for update in updates) else 0
 
 
 def _describe(updates: list[Update]) -> str:
-    lines = []
-    for update in updates:
-        name = AGENTS[update.agent]
-        lines += [f"{name}: {update.error['message']}"] if update.error else []
-        lines += [f"{name}: {', '.join(c.details)} in {c.path}" for c in update.changes]
-        lines += update.notes
+    lines = [f"{AGENTS[u.agent]}:\n{described(u.changes)}" for u in updates if u.changes]
+    lines += _remarks(updates)
     return "\n".join(lines) or "Nothing needs to change. `lorelog agents` shows what is missing."
+
+
+def _remarks(updates: list[Update]) -> list[str]:
+    errors = [f"{AGENTS[u.agent]}: {u.error['message']}" for u in updates if u.error]
+    return errors + [text for update in updates for text in update.notes]
 
 
 def _print_statuses(found: list[AgentStatus]) -> None:

@@ -30,8 +30,7 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
 
     Example: lorelog device invite --out code.txt
     """
-    if revoke == (out is not None):
-        raise click.UsageError("Give either --out FILE or --revoke.")
+    out = keys.code_file(out, revoke)
     with keys.unlocked(cli) as link:
         if out is None:
             keys.report_revoked(cli, invites.revoke_all(link))

@@ -1,4 +1,4 @@
-"""How help is laid out: examples that can be copied, and summaries that are not cut short."""
+"""Helps people find a command: examples that can be copied, whole summaries, and suggestions."""
 
 import inspect
 from collections.abc import Mapping
@@ -6,6 +6,13 @@ from collections.abc import Mapping
 import click
 
 EXAMPLE = "Example: "
+_USUAL_GUESSES = {
+    "install": "init",
+    "setup": "init",
+    "version": "--version",
+    "remember": "recall save",
+    "forget": "recall retract",
+}
 _UNWRAPPED = "\b\n"
 
 
@@ -42,3 +49,20 @@ def write_sections(
     for heading, rows in sections.items():
         with formatter.section(heading):
             formatter.write_dl(rows)
+
+
+def suggestion(group: click.Group, context: click.Context, word: str) -> str:
+    """What may have been meant: a command of this name in a group, or else one of a like name."""
+    from difflib import get_close_matches
+
+    word, names = word.lower(), group.list_commands(context)
+    meant = [_USUAL_GUESSES[word]] if word in _USUAL_GUESSES else []
+    meant = meant or [
+        f"{name} {word}"
+        for name in names
+        if isinstance(below := group.get_command(context, name), click.Group)
+        and word in below.commands
+    ]
+    meant = meant or get_close_matches(word, names, cutoff=0.7)
+    listed = " or ".join(f"`{context.command_path} {name}`" for name in meant[:3])
+    return f" Did you mean {listed}?" if meant else ""

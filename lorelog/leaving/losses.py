@@ -38,7 +38,7 @@ def _of_the_store(store: Store, identity: Identity | None) -> Iterator[str]:
     if only_here:
         yield f"Only this device has {counted(only_here, 'memory')}. {_BACK_UP}"
     elif store.ledger.head().position:
-        yield f"Sessions and whatever else is not synced will be lost. {_BACK_UP}"
+        yield f"Recorded sessions are never synced. {_BACK_UP}"
     for pool in pools if is_enrolled else ():
         if waiting := pool.waiting + pool.waiting_erasures:
             yield (

@@ -25,7 +25,7 @@ from relay.client.chain import Chain
 from relay.client.outbox import Outbox
 
 _STATES = {
-    "not_enrolled": "No relay yet. Run `lorelog sync enrol` or `lorelog sync host`.",
+    "not_enrolled": "Your devices have no relay. Run `lorelog sync enrol` or `lorelog sync host`.",
     "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
     "removed": "This device was removed. `lorelog device join` pairs it again.",
     "failing": "The last attempt failed, and nothing is lost.",

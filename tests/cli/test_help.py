@@ -88,3 +88,17 @@ def test_bash_completes_commands_options_and_choices(scratch_home):
     )
     assert (run.stdout.splitlines(), run.stderr) == (list(typed.values()), "")
     assert not list(scratch_home.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("recal", "recall"), ("search", "recall search"), ("install", "init"), ("Doctor", "doctor")],
+)
+def test_an_unknown_command_is_answered_with_the_likely_one(machine, typed, meant):
+    status, _, said = machine.cli(typed)
+    assert status == 2 and f"Did you mean `lorelog {meant}`" in said
+
+
+@pytest.mark.parametrize("words", [(), ("recall", "save")])
+def test_help_works_as_a_word(machine, words):
+    assert machine.cli("help", *words) == machine.cli(*words, "--help")
