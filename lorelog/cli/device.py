@@ -86,7 +86,7 @@ def join(
         with newcomer.join(on_page) as link:
             link.on_page = on_page
             link.round()
-            if not no_wait and not link.replica.roster.devices[link.keys.public].keyed:
+            if not no_wait and not link.is_keyed:
                 note("Waiting for another of your devices to come online and send the key…")
                 invites.await_key(link)
             if not no_wait:
@@ -149,7 +149,8 @@ def remove(cli: Invocation, name: str, yes: bool) -> None:
             which = "this very device" if target.this else target.id[:12]
             plan = f"`{target.name}` ({which}) will get nothing more. It keeps what it has."
             cli.confirm(plan, "Remove it?", yes)
-            devices.remove(link, key := bytes.fromhex(target.id))
+            key = bytes.fromhex(target.id)
+            devices.remove(link, key)
             rotated = "The pool has a new key."
             if link.replica.roster.stale:
                 rotated = "The next of your other devices to sync gives the pool a new key."

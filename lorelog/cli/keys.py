@@ -18,7 +18,7 @@ from lorelog.cli.output import counted, fields, note, position_bar, say
 from lorelog.sync import code_files, founding, passphrases, record
 from lorelog.sync.founding import NewDevice
 from lorelog.sync.link import Link
-from lorelog.sync.status import PoolStatus
+from lorelog.sync.status import UNNAMED, PoolStatus
 from lorelog.sync.vault import Vault
 
 KEY_STORE = click.Choice(["system", "file"], case_sensitive=False)
@@ -41,6 +41,9 @@ certificate_option = click.option(
 )
 protect_option = click.option(
     "--protect-kit", is_flag=True, help="Ask for a passphrase for the kit."
+)
+offline_option = click.option(
+    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
 )
 code_options = scope.Options(
     click.option(
@@ -123,11 +126,13 @@ def unlocked(cli: Invocation) -> Iterator[Link]:
 
 def new_kit_passphrase(cli: Invocation, file: Path | None, protect: bool) -> str | None:
     if file:
-        require_strong(passphrase := passphrases.from_file(file, allow_pipe=True), ["lorelog"])
+        passphrase = passphrases.from_file(file, allow_pipe=True)
+        require_strong(passphrase)
         return passphrase
-    if protect:
-        note("Choose a passphrase for the recovery kit.")
-    return passphrases.ask(new=True, user_inputs=["lorelog"]) if protect else None
+    if not protect:
+        return None
+    note("Choose a passphrase for the recovery kit.")
+    return passphrases.ask(new=True)
 
 
 def kit_passphrase(cli: Invocation, file: Path | None) -> Callable[[], str]:
@@ -151,17 +156,16 @@ def print_pools(pools: Sequence[PoolStatus]) -> None:
 
 
 def _print_pool(pool: PoolStatus) -> None:
-    waiting = [counted(pool.waiting, "event")] * bool(pool.waiting)
-    waiting += [counted(pool.waiting_erasures, "erasure")] * bool(pool.waiting_erasures)
+    amounts = {"event": pool.waiting, "erasure": pool.waiting_erasures}
+    waiting = [counted(number, noun) for noun, number in amounts.items() if number]
+    team = pool.name or UNNAMED
+    if pool.role:
+        team += f", as {pool.role}"
+    old_kit = "still opens this pool; run `lorelog identity replace-kit --kit OLD`"
     removals = ", ".join(pool.pending_removals)
     fields(
         [
-            (
-                "Team",
-                ""
-                if pool.personal
-                else f"{pool.name or '(not named yet)'}{f', as {pool.role}' * bool(pool.role)}",
-            ),
+            ("Team", "" if pool.personal else team),
             ("State", pool.summary),
             ("Relay", pool.relay),
             ("Pool", f"{pool.id[:12]}, with {counted(pool.devices, 'device')}"),
@@ -169,11 +173,7 @@ def _print_pool(pool: PoolStatus) -> None:
             ("Last sync", pool.last_sync and times.shown(pool.last_sync, clock=True)),
             ("To send", " and ".join(waiting)),
             ("To remove", removals and f"{removals}, which can read this pool until then"),
-            (
-                "Old kit",
-                "still opens this pool; run `lorelog identity replace-kit --kit OLD`"
-                * pool.old_kit,
-            ),
+            ("Old kit", old_kit if pool.old_kit else ""),
             *(("Set aside", f"{counted(s.count, 'event')}: {s.why}") for s in pool.set_aside),
         ]
     )
@@ -190,8 +190,3 @@ def background_advice(cli: Invocation) -> str:
         "For the service to sync by itself, run `lorelog identity unlock`, or name a passphrase "
         f"file as `key_passphrase_file` in {cli.paths.config_file}."
     )
-
-
-offline_option = click.option(
-    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
-)

@@ -260,18 +260,15 @@ def _print_statuses(statuses: Sequence[Status]) -> None:
         if number:
             say()
         problem = status.problem and f"{status.problem['message']} {status.problem['hint']}"
+        vectors = f"{status.vectors:,} of {status.vectors_wanted:,}"
         fields(
             [
-                ("Name", status.name + " (global)" * (status.project is None)),
+                ("Name", status.name if status.project else f"{status.name} (global)"),
                 ("About", status.description),
                 ("Folder", status.root),
                 ("State", f"{status.state}. {problem}" if problem else status.state),
                 ("Holds", f"{counted(status.files, 'file')} in {counted(status.chunks, 'chunk')}"),
-                (
-                    "Vectors",
-                    f"{status.vectors:,} of {status.vectors_wanted:,}"
-                    * bool(status.vectors_wanted),
-                ),
+                ("Vectors", vectors if status.vectors_wanted else ""),
                 (
                     "Skipped",
                     ", ".join(f"{n:,} {REASONS[why]}" for why, n in sorted(status.skipped.items())),
@@ -286,7 +283,7 @@ def _print_hits(results: Results) -> None:
     for name, hits in groupby(results.hits, lambda hit: hit.base):
         say(f"== {name}")
         for hit in hits:
-            marks = " (stale)" * hit.stale + " (cut short)" * hit.truncated
+            marks = (" (stale)" if hit.stale else "") + (" (cut short)" if hit.truncated else "")
             say(f"\n{hit.path}:{hit.start_line}-{hit.end_line}{marks}  {hit.heading}".rstrip())
             say("\n".join(f"  | {line}".rstrip() for line in hit.text.split("\n")))
         say()
@@ -298,7 +295,7 @@ def _print_hits(results: Results) -> None:
         note(f"{counted(results.omitted, 'more hit')} did not fit; see --tokens.")
     for group in results.bases:
         if why := group.problem or group.fallback:
-            by_words = "Searched by words alone. " * (not group.problem)
+            by_words = "" if group.problem else "Searched by words alone. "
             note(f"{group.name}: {by_words}{why['message']} {why['hint']}".rstrip())
 
 

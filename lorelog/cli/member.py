@@ -13,7 +13,8 @@ from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.member_join import join
 from lorelog.cli.output import counted, note, say, table
 from lorelog.sync import code_files, invites, members
-from lorelog.sync.members import UNNAMED, MemberView
+from lorelog.sync.members import MemberView
+from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 
 ROLE = click.Choice(get_args(Role), case_sensitive=False)
@@ -114,7 +115,7 @@ def role(cli: Invocation, name: str, role: Role, pool: str | None, yes: bool) ->
     """
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         target = _find(team, name, "change a role")
-        if role == "admin" != target.role:
+        if role == "admin" and target.role != "admin":
             plan = f"{_named(target)} will be able to remove anyone, and to erase anything."
             cli.confirm(plan, "Make them an admin?", yes)
         elif target.you and role != target.role:

@@ -89,7 +89,7 @@ def join(
     count = sum(memory_queries.count_by_kind(cli.store.index, Filter(pool=team.pool)).values())
 
     def render(_: object) -> None:
-        called = f" as {me.name}" * (me.name != members.UNNAMED)
+        called = "" if me.name == status.UNNAMED else f" as {me.name}"
         say(f"You have joined {teams.label(cli, team)}{called}, with the role {me.role}.")
         held = f"It has {counted(count, 'memory')}."
         say(held if team.is_keyed else "You get its key when a member next syncs.")

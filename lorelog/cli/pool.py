@@ -16,6 +16,7 @@ from lorelog.sync import enrolment, memberships, record
 from lorelog.sync import teams as founding
 from lorelog.sync.memberships import Standing, Team
 from lorelog.sync.pool_link import pin_if_shown
+from lorelog.sync.status import UNNAMED
 from projections import memory_queries, pools
 from projections.memory_queries import Filter
 from relay.address import relay_url
@@ -94,7 +95,7 @@ def list_pools(cli: Invocation, left_too: bool) -> None:
         standing = view.role if view.standing == "member" else view.standing.replace("_", " ")
         bound = (f"{p.name} (reviewed)" if p.review else p.name for p in view.projects)
         counts = (view.members, f"{view.memories:,}", "yes" if view.injected else "no")
-        return view.id[:12], view.name or "(not named yet)", standing, *counts, ", ".join(bound)
+        return view.id[:12], view.name or UNNAMED, standing, *counts, ", ".join(bound)
 
     def render(_: object) -> None:
         if not views:

@@ -160,9 +160,11 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
 
     def mend(link: PoolLink) -> None:
         if fork := repairs.fork_of(link):
-            team = f"In {label_of(cli.store.index, link.pool)}: " * isinstance(link, TeamLink)
+            plan = _describe(cli, fork)
+            if isinstance(link, TeamLink):
+                plan = f"In {label_of(cli.store.index, link.pool)}: {plan}"
             forked.append(link.pool)
-            cli.confirm(team + _describe(cli, fork), "Repair?", yes)
+            cli.confirm(plan, "Repair?", yes)
             repairs.repair(link, fork)
 
     def renew_key(link: PoolLink) -> None:

@@ -13,10 +13,9 @@ from lorelog.recall.pools import starts_id
 from lorelog.store import Store
 from lorelog.sync import invites, record
 from lorelog.sync.memberships import Team, invited_as
+from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 from projections import pools
-
-UNNAMED = "(not named yet)"
 
 
 class MemberView(msgspec.Struct, frozen=True):

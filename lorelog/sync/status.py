@@ -24,6 +24,7 @@ from projections.pools import Membership
 from relay.client.chain import Chain
 from relay.client.outbox import Outbox
 
+UNNAMED = "(not named yet)"
 _STATES = {
     "not_enrolled": "Your devices have no relay. Run `lorelog sync enrol` or `lorelog sync host`.",
     "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
@@ -197,7 +198,7 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
     names = device_names(store) | own
     for key, device in sorted(roster.devices.items(), key=lambda item: item[1].added):
         if not device.is_recovery:
-            name = names.get(key, "(not named yet)")
+            name = names.get(key, UNNAMED)
             yield DeviceView(key.hex(), name, key in own, device.keyed)
 
 

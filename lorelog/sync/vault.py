@@ -60,7 +60,7 @@ class Vault:
         return FileKeyStore(self._paths.identity.parent, lambda: self._passphrase(identity, new))
 
     def _passphrase(self, identity: Identity, new: bool) -> str:
-        guessable = ("lorelog", identity.name)
+        guessable = (identity.name,)
         if file := self.passphrase_file:
             passphrase = passphrases.from_file(file, allow_pipe=self._attended)
             if new:
