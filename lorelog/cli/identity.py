@@ -84,10 +84,7 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
     with keys.unlocked(cli) as link:
         if kit:
             code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
-            if link.identity.relay:
-                link.pull()
-            if DeviceKeys(code.seed).public not in link.replica.roster.devices:
-                raise founding.wrong_kit()
+            founding.require_current(link, code)
         if link.keys.public in link.replica.roster.removed:
             link.sync.require_member()
         verdict = "The key is sound" + (", and that is the current kit." if kit else ".")

@@ -14,7 +14,6 @@ from lorelog.cli.member_join import join
 from lorelog.cli.output import counted, note, say, table
 from lorelog.sync import code_files, invites, members
 from lorelog.sync.members import MemberView
-from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 
 ROLE = click.Choice(get_args(Role), case_sensitive=False)
@@ -71,7 +70,7 @@ def invite(
         )
         if not no_wait:
             note("Waiting for them. If you stop this, any member's next sync lets them in…")
-        guest = None if no_wait else _await_member(team, key, since)
+        guest = None if no_wait else members.await_guest(team, key, since)
     joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as a {guest.role}."
     cli.emit(
         {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest},
@@ -163,16 +162,3 @@ def _find(team: TeamLink, name: str, action: str) -> MemberView:
 
 def _named(member: MemberView) -> str:
     return f"{member.name} ({member.id[:12]})"
-
-
-def _await_member(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
-    team.round()
-    device = invites.await_guest(team, invite_key, since)
-    id = team.replica.roster.devices[device].member.hex()
-
-    def guest() -> MemberView:
-        return members.named(members.seen_by(team), id)
-
-    if guest().role != "reader":
-        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
-    return guest()

@@ -114,6 +114,13 @@ def replace_kit(link: Link, old: Code, path: Path, passphrase: str | None) -> No
         link.update(kit=str(path.absolute()))
 
 
+def require_current(link: Link, kit: Code) -> None:
+    if link.identity.relay:
+        link.pull()
+    if DeviceKeys(kit.seed).public not in link.replica.roster.devices:
+        raise wrong_kit()
+
+
 def is_retired(link: Link, kit: Code) -> bool:
     """Whether the personal pool has replaced this kit. A team's pool may not have yet."""
     if link.identity.relay:

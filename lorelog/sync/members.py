@@ -89,6 +89,20 @@ def invite(
     return issued
 
 
+def await_guest(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
+    """Stay until the invite is used, give the new member the key, and hear their name."""
+    team.round()
+    device = invites.await_guest(team, invite_key, since)
+    id = team.replica.roster.devices[device].member.hex()
+
+    def guest() -> MemberView:
+        return named(seen_by(team), id)
+
+    if guest().role != "reader":
+        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
+    return guest()
+
+
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:
     def plan(batch: Batch) -> None:
         team.require_admin("change a role")
