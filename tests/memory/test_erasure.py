@@ -194,3 +194,14 @@ def test_no_start_of_an_erased_word_stays_as_a_key_of_the_text_index(machine):
     machine("import", "jsonl", machine.home / "m.jsonl")
     assert erase_text(machine)["erased"] == 600
     assert machine.files_holding(MARKER) == []
+
+
+def test_the_path_of_a_transcript_goes_from_the_log_of_the_cursors_too(machine, tmp_path):
+    secret = tmp_path / "secret.txt"
+    secret.write_text("zanzibar")
+    with machine.store() as service:
+        service.state.milestone("purged")  # While it is open, the log is not emptied by itself.
+        machine.read(Claude(machine, machine.folder("zanzibar")).prompt("Hello"))
+        assert "state.db-wal" in machine.files_holding("zanzibar")
+        machine("erase", "--text-file", secret, "--yes")
+        assert machine.files_holding("zanzibar") == []

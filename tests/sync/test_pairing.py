@@ -231,3 +231,11 @@ def test_an_invite_without_a_file_name_writes_a_new_one_outside_the_project(hous
     assert files[0] != files[1] and {file.parent for file in files} == {laptop.home}
     desktop = house.device("desktop")
     assert desktop(*desktop.joining(files[1]))["device"]
+
+
+def test_a_devices_removal_brings_a_new_key_at_once(laptop, desktop):
+    with laptop.link() as link:
+        before = link.replica.roster.epoch
+    laptop("device", "remove", "desktop", "--yes")
+    with laptop.link() as link:
+        assert (link.replica.roster.epoch, link.replica.roster.stale) == (before + 1, False)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from identity.entries import decode_entry
+from identity.entries import Rotate, decode_entry
 from identity.refusals import Refusal
 from identity.sealing import Unreadable, unseal
 from relay.errors import RelayError
@@ -201,3 +201,11 @@ def test_a_newcomer_without_a_name_or_an_account_gets_along(office, ana):
 
 def test_a_pools_name_is_not_used_twice(ana):
     assert ana.error("pool", "create", "Shop-Team")["code"] == "exists"
+
+
+def test_a_members_removal_brings_a_new_key_at_once(office, ana, ben):
+    ana("member", "remove", "Ben", "--yes")
+    with office.link(ana) as team:
+        (removed_at,) = {removal.seq for removal in team.replica.roster.removed.values()}
+        assert isinstance(team.chain.entry_at(team.replica.roster.seq).op, Rotate)
+        assert team.replica.roster.seq == removed_at + 1
