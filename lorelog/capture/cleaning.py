@@ -29,12 +29,10 @@ def is_our_own(call: Call) -> bool:
 def clean(text: str, redactor: "Redactor", limit: int) -> str:
     if not text:
         return text
-    if len(text) > limit:
-        text = _ends(text, limit + 2 * _MARGIN)
+    text = _ends(text, limit + 2 * _MARGIN)
     if "\x1b" in text:
         text = _ESCAPES.sub("", text)
-    text = redactor.redact(without_recalled_text(text))
-    return _ends(text, limit) if len(text) > limit else text
+    return _ends(redactor.redact(without_recalled_text(text)), limit)
 
 
 def _ends(text: str, limit: int) -> str:

@@ -141,7 +141,8 @@ def grown(store: Store) -> Iterator[Transcript]:
             sessions = modified_in(transcript.storage, transcript.storage.file_of(transcript.path))
             if transcript.path not in sessions:
                 continue
-            size, modified = max(cursor.size, 1) if cursor else 0, sessions[transcript.path]
+            size = max(cursor.size, 1) if cursor else 0
+            modified = sessions[transcript.path]
         except OSError:
             continue
         if cursor and cursor.ledger not in verdicts:

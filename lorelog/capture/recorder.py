@@ -66,10 +66,7 @@ class Recorder:
         """The keys of the sessions that have gained captures."""
         self.on_commit: Callable[[set[int]], None] | None = None
         """If set, it is given the sessions that each commit adds to, and has them indexed."""
-        self._pauses = projects.pauses(store.index)
-        self._agent_pauses = agent_pauses.every(store)
-        self._rulings = _rulings(store) if live else []
-        self._sites: dict[tuple[str, str, str, int | None], Site] = {}
+        self._read_rules()
         self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
         self._pending: list[Pending] = []
         self._cursors: list[tuple[Transcript, Cursor]] = []
@@ -133,15 +130,17 @@ class Recorder:
         captures = [event.body for event in events if isinstance(event.body, Capture)]
         self.tally.inserted += len(captures)
         self.tally.existing += sum(not item.withheld for item in pending) - len(captures)
-        # Read the rules again: a long import must notice a project being switched off.
-        self._sites.clear()
-        self._pauses = projects.pauses(self.store.index)
-        self._agent_pauses = agent_pauses.every(self.store)
-        self._rulings = _rulings(self.store) if self.live else []
+        self._read_rules()  # A long import must notice a project being switched off.
         grown = {session_key(c.project, c.agent, c.session) for c in captures}
         self.sessions |= grown
         if self.on_commit:
             self.on_commit(grown)
+
+    def _read_rules(self) -> None:
+        self._sites: dict[tuple[str, str, str, int | None], Site] = {}
+        self._pauses = projects.pauses(self.store.index)
+        self._agent_pauses = agent_pauses.every(self.store)
+        self._rulings = _rulings(self.store) if self.live else []
 
     def _save_cursors(self) -> None:
         """After a restore the ledger may lack what was read, so the cursors must not move on."""
@@ -260,9 +259,8 @@ class Recorder:
         recent = self.live or now() - item.at < 600 * SECOND
         branch, commit = current if recent else ("", "")
         earlier = bisect_right(moves, (item.at // SECOND, "~"))
-        return context.branch or branch, moves[earlier - 1][
-            1
-        ] if earlier else context.commit or commit
+        commit = moves[earlier - 1][1] if earlier else context.commit or commit
+        return context.branch or branch, commit
 
 
 def _marks_of_history(drafts: list[Draft]) -> list[Draft]:

@@ -77,7 +77,7 @@ def validate(cli: Invocation) -> None:
             "ok": True,
             "config_file": file,
             "unknown_variables": unknown,
-            "warnings": [warning] * bool(warning),
+            "warnings": [warning] if warning else [],
         },
         render,
     )

@@ -89,7 +89,7 @@ def _usage(disk: Disk) -> str:
 
 def _retention(disk: Disk) -> str:
     rule = f"turns are kept for {counted(disk.retention_days, 'day')} after distilling"
-    past = f"; {counted(disk.removed, 'record')} removed" * bool(disk.removed)
+    past = f"; {counted(disk.removed, 'record')} removed" if disk.removed else ""
     return (rule if disk.retention_days else "off; turns are kept for ever") + past
 
 
@@ -127,7 +127,7 @@ def _print_status(status: Status) -> None:
                 ("Spent", _spending(a))
                 for a in (status.admission.accounts if status.admission else ())
             ),
-            ("Search", status.search.backend + made * bool(status.search.wanted)),
+            ("Search", status.search.backend + (made if status.search.wanted else "")),
             *(
                 ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
                 for base in status.knowledge

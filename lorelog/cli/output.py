@@ -117,7 +117,8 @@ def position_bar(description: str, stack: ExitStack) -> Callable[[int, int], Non
     def reached(done: int, total: int) -> None:
         nonlocal advance, shown
         if advance is None and total - done > 500:
-            advance, shown = stack.enter_context(progress(description, total, of_bytes=False)), 0
+            advance = stack.enter_context(progress(description, total, of_bytes=False))
+            shown = 0
         if advance:
             advance(done - shown)
             shown = done

@@ -221,7 +221,8 @@ def _preview(found: profiles.Profile, words: tuple[str, ...]) -> RenderableType:
         _marked(session_display.turn(turn, full=False), words, _STYLES.get(turn.role, ""))
         for turn in found.turns
     )
-    return Group(facts, *[""] * bool(found.turns and found.turns[0].tool), *turns)
+    gap = [""] if found.turns and found.turns[0].tool else []
+    return Group(facts, *gap, *turns)
 
 
 def _marked(text: str, words: tuple[str, ...], style: str = "") -> Text:

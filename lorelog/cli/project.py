@@ -47,10 +47,7 @@ def list_projects(cli: Invocation) -> None:
     rules = [rule for rule in projects.rules(cli.store.index) if rule.subject != "project"]
 
     def render(_: object) -> None:
-        rows = [
-            (p.id, p.name, p.mode + ", paused" * p.paused, p.memories, p.sessions, p.place)
-            for p in found
-        ]
+        rows = [(p.id, p.name, _mode_of(p), p.memories, p.sessions, p.place) for p in found]
         if rows:
             table(("ID", "Name", "Mode", "Memories", "Sessions", "Where"), rows)
         else:
@@ -198,12 +195,16 @@ def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | N
     cli.emit({"id": site.project.id, "forbidden": forbidden}, lambda _: say(done))
 
 
+def _mode_of(view: ProjectView) -> str:
+    return f"{view.mode}, paused" if view.paused else view.mode
+
+
 def _print_project(view: ProjectView) -> None:
     fields(
         [
             ("Name", view.name),
             ("ID", view.id),
-            ("Mode", view.mode + (", paused" if view.paused else "")),
+            ("Mode", _mode_of(view)),
             ("Provider", view.provider + (view.objection and f", since {view.objection}")),
             ("Forbids", ", ".join(view.forbidden)),
             ("Memories", view.memories),

@@ -211,13 +211,13 @@ def _labels(memory: Hit | Detail) -> str:
 
 def _print_explanation(score: float | None, explanation: Explanation) -> None:
     signals, gate = explanation.signals, explanation.gate
-    parts = [f"words {signals.words:.2f}" + " (all of them)" * signals.every_word]
+    parts = [f"words {signals.words:.2f}" + (" (all of them)" if signals.every_word else "")]
     if signals.meaning is not None:
         parts.append(f"meaning {signals.meaning:.2f}")
     parts += (f"{name} ×{factor:.2f}" for name, factor in signals.factors.items())
     say(f"  Score {score or 0:.2f}: {', '.join(parts)}")
     figures = [f"relevance {gate.relevance:.2f}, needs {gate.needed:.2f}"] if gate.needed else []
-    figures += [f"holds {', '.join(gate.terms)}"] * bool(gate.terms)
+    figures += [f"holds {', '.join(gate.terms)}"] if gate.terms else []
     detail = f" ({'; '.join(figures)})" if figures else ""
     say(f"  Gate {'passes' if gate.passed else 'drops'} it: {gate.reason}{detail}")
 
@@ -254,8 +254,8 @@ def _print_detail(memory: Detail) -> None:
                 (
                     "Source",
                     f"{source.id[:16]} {source.kind or 'on another device'}"
-                    + " (erased)" * source.erased
-                    + " (removed by retention)" * source.payload_pruned,
+                    + (" (erased)" if source.erased else "")
+                    + (" (removed by retention)" if source.payload_pruned else ""),
                 )
                 for source in memory.sources
             ),

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from lorelog.recall.scorecards import Comparison, Scorecard
 
 _HEADINGS = (
-    *("Backend", "Answered", "Lines", "Unique", "Agreement"),
-    *("Useful", "Irrelevant", "Wrong", "Median ms", "p95 ms"),
-)
+    "Backend", "Answered", "Lines", "Unique", "Agreement",
+    "Useful", "Irrelevant", "Wrong", "Median ms", "p95 ms",
+)  # fmt: skip
 
 
 @click.command()
@@ -121,8 +121,10 @@ def _print(comparison: "Comparison", embedded: bool) -> None:
 def _row(card: "Scorecard") -> tuple[object, ...]:
     latency = (card.latency_ms.median, card.latency_ms.p95) if card.latency_ms else ("", "")
     return (
-        card.backend + " (live)" * card.live,
-        *(card.answered, card.memories, card.unique),
+        f"{card.backend} (live)" if card.live else card.backend,
+        card.answered,
+        card.memories,
+        card.unique,
         "" if card.agreement is None else f"{card.agreement:.0%}",
         *card.feedback.values(),
         *latency,

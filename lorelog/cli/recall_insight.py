@@ -53,7 +53,7 @@ def served(
         rows = [
             (
                 times.shown(given.time, clock=True),
-                f"{given.agent} {given.session[:8]}" + " (subagent)" * bool(given.subagent),
+                f"{given.agent} {given.session[:8]}" + (" (subagent)" if given.subagent else ""),
                 given.via,
                 given.id,
                 given.title,

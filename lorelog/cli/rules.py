@@ -197,7 +197,7 @@ def _show_survey(found: cleanups.Survey) -> None:
     if found.cleanup:
         say(f"Retracted {share}. `lorelog rules cleanup --undo {found.cleanup}` undoes that.")
     else:
-        say(f"Chatter: {share}." + " Add --apply to retract." * bool(found.chatter))
+        say(f"Chatter: {share}." + (" Add --apply to retract." if found.chatter else ""))
     if found.unavailable:
         note(f"{_memories(found.unavailable)} could not be judged: the evidence is not all here.")
 

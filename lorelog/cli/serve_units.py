@@ -55,7 +55,8 @@ def install(
         raise click.UsageError("--user needs --system.")
     options = _checked_options(cli, role, relay_options)
     account = units.system_user(user, cli.paths) if system else None
-    unit, job = units.locate(role, system=system), units.job_for(role, cli.paths, options, account)
+    unit = units.locate(role, system=system)
+    job = units.job_for(role, cli.paths, options, account)
     verb = "Replace" if units.would_replace(unit, job) else "Write"
     content = unit.render(job).decode()
     steps = ["Stop the service if a hook has started it."] if role == "local" else []

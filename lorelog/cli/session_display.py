@@ -29,13 +29,14 @@ def listing(found: Listing) -> None:
 def about(session: Overview) -> str:
     marks = [whereabouts(session), session.hints.get("outcome", "")[:20]]
     marks += (f"#{tag}" for tag in session.tags)
-    title = session.title or f"({REMOVED}) {session.summary}".rstrip() * bool(session.removed)
+    remnant = f"({REMOVED}) {session.summary}".rstrip() if session.removed else ""
+    title = session.title or remnant
     return f"{title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
 
 
 def whereabouts(found: Hit | Overview) -> str:
     places = [f"card from {found.card_from}" if found.card_from else ""]
-    places += ["transcript gone"] * found.missing
+    places += ["transcript gone"] if found.missing else []
     return " ".join(filter(None, [*places, f"on {found.remote}" if found.remote else ""]))
 
 
@@ -69,7 +70,7 @@ def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
         ("Time", period),
         ("Began with", found.title),
         ("Size", f"{counted(found.prompts, 'prompt')}, {counted(found.captures, 'record')}"),
-        ("Removed", f"{counted(found.removed, 'record')}, by retention" * bool(found.removed)),
+        ("Removed", f"{counted(found.removed, 'record')}, by retention" if found.removed else ""),
         *_labels(found.hints, found.tags),
         *((_DERIVED.get(name, name), derived[name]) for name in derived if name not in found.hints),
         ("Tools", ", ".join(f"{tool} {count:,}" for tool, count in found.tools.items())),

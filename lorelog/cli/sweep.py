@@ -22,7 +22,9 @@ def sweep(cli: Invocation) -> None:
     Example: lorelog sweep
     """
     stamp = cli.paths.settings_stamp()
-    result, more, remarks = intake.catch_up(cli.store, summarise=True), dict[str, object](), []
+    result = intake.catch_up(cli.store, summarise=True)
+    more = dict[str, object]()
+    remarks = []
     if cli.settings.sessions.cards:
         from lorelog.sessions import cards
 

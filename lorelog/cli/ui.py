@@ -71,7 +71,8 @@ def _tunnel_to(site: str) -> str:
     host, port = reached_at if len(reached_at) == 2 else (socket.gethostname(), "22")
     with suppress(KeyError, OSError):
         host = f"{getpass.getuser()}@{host}"
-    return f"ssh -N -L {address}:{address}{f' -p {port}' * (port != '22')} {host}"
+    target = host if port == "22" else f"-p {port} {host}"
+    return f"ssh -N -L {address}:{address} {target}"
 
 
 def _open(url: str) -> bool:

@@ -29,5 +29,5 @@ def set_injected(file: Path, pool: bytes, injected: bool) -> None:
         return [written for written, start in pairs if not pool.hex().startswith(start)]
 
     if loading.load(file, {}).prompt_context.trusts(pool) != injected:
-        added = [pool.hex()] * injected
+        added = [pool.hex()] if injected else []
         change(file, ("prompt_context", "shared_pools"), lambda old: others(old) + added)

@@ -104,9 +104,9 @@ class OpenAi(Section, frozen=True):
 
     def warning(self) -> str:
         is_exposed = urlsplit(self.base_url).scheme == "http" and not self.on_this_machine
-        return "sessions and the key cross the network unencrypted" * (
-            is_exposed and not self.refusal()
-        )
+        if is_exposed and not self.refusal():
+            return "sessions and the key cross the network unencrypted"
+        return ""
 
 
 class Provider(Section, frozen=True):

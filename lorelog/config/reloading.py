@@ -51,7 +51,7 @@ class Reload(msgspec.Struct, frozen=True):
         if self.last_reload_error is None:
             return f"a restart is needed to apply {names}" if names else ""
         cause = f"a restart is needed to apply {names}" if names else "the file does not load"
-        return f"reload rejected: {cause}" + "; recording waits" * self.work_waits
+        return f"reload rejected: {cause}" + ("; recording waits" if self.work_waits else "")
 
 
 def changed_keys(old: Settings, new: Settings) -> list[str]:

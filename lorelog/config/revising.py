@@ -49,7 +49,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     def lock(self) -> str:
         if self.variable:
             return f"`{self.variable}` sets this in the service's environment."
-        return "It is on another machine, so only the file can change it." * self.is_remote
+        return "It is on another machine, so only the file can change it." if self.is_remote else ""
 
 
 class Change(msgspec.Struct, frozen=True):

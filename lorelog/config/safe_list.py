@@ -113,7 +113,7 @@ def shown(name: str, value: Value) -> str:
         return "on" if value else "off"
     if name == ENDPOINT and is_remote(str(value)):
         url = urlsplit(str(value))
-        return f"{url.scheme}://{url.netloc}" + "/…" * bool(url.path.strip("/"))
+        return f"{url.scheme}://{url.netloc}" + ("/…" if url.path.strip("/") else "")
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 

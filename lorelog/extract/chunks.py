@@ -142,7 +142,8 @@ def _event(piece: Piece, name: str) -> _Event:
     event = _Event(name, _TYPES.get(type(capture), "harness"), piece.text)
     event.by = capture.speaker[:80]
     if capture.subagent:
-        event.by, event.type = "subagent", "harness" if event.type == "person" else event.type
+        event.by = "subagent"
+        event.type = "harness" if event.type == "person" else event.type
     if isinstance(capture, ToolUse):
         event.tool, event.failed = capture.tool[:80], capture.failed or None
     if piece.continued or piece.unfinished:

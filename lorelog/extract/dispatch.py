@@ -104,11 +104,12 @@ class Dispatcher:
             self.summary.jobs += bool(extractor and not error)
             if error:
                 self.failed.add(job.id)
-                self.summary.failed, self.summary.error = len(self.failed), error.as_json()
+                self.summary.failed = len(self.failed)
+                self.summary.error = error.as_json()
         self._on_ending()
 
 
-def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) -> Summary:
+def work_off(store: Store) -> Summary:
     """For a person who asks: every job that may run, each until it is done or fails once.
 
     Back-off after failures is skipped. Limits, the quota reserve and a provider's pauses hold.
@@ -116,7 +117,8 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
     """
     stopping, ended = threading.Event(), threading.Event()
     dispatcher = Dispatcher(stopping, ended.set)
-    summary, wait, stamp = dispatcher.summary, None, store.paths.settings_stamp()
+    summary, wait = dispatcher.summary, None
+    stamp = store.paths.settings_stamp()
     try:
         model = model_of(store.settings.provider, store.paths)
         scheduler = Scheduler(store.paths, store.state, store.settings, model)
@@ -136,7 +138,6 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
                 break
             ended.wait(_TICK_SECONDS)
             ended.clear()
-            advance(summary)
     except Failure as failure:
         wait, summary.error = Wait(failure.code), failure.as_json()
     finally:
@@ -144,8 +145,10 @@ def work_off(store: Store, advance: Callable[[Summary], None] = lambda _: None) 
         dispatcher.join()
     report.raise_alarm(store, queue := jobs.queue(store))
     left = [job.standing for job in queue]
-    summary.held, summary.failed = left.count("held"), max(summary.failed, left.count("failed"))
-    summary.waiting, summary.reason = len(left) - summary.held, wait.reason if wait else None
+    summary.held = left.count("held")
+    summary.failed = max(summary.failed, left.count("failed"))
+    summary.waiting = len(left) - summary.held
+    summary.reason = wait.reason if wait else None
     return summary
 
 

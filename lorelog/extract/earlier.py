@@ -24,10 +24,8 @@ _MOST_RECENT = 10
 
 def earlier_memories(store: Store, site: Site, steps: Sequence[Step]) -> list[Memory]:
     """The session's own first, then those that share its words, open work, and the newest."""
-    index, only = (
-        store.index,
-        Filter(projects=site.visible, kinds=_KINDS, unfinished=True, trusted=()),
-    )
+    index = store.index
+    only = Filter(projects=site.visible, kinds=_KINDS, unfinished=True, trusted=())
     spoken = (step.capture.text[:2_000].lower() for step in steps)
     counts = Counter(word for text in spoken for word in set(_WORD.findall(text)))
     telling = sorted(counts.keys() - FUNCTION_WORDS, key=lambda w: (-counts[w] * len(w), w))

@@ -115,10 +115,10 @@ class Extractor:
         self._asked_through = max(
             place for place, step in self._steps.items() if step.id == last.id
         )
-        sent = (replies.names("e", chunk.pieces), replies.names("m", chunk.earlier))
+        events, earlier = replies.names("e", chunk.pieces), replies.names("m", chunk.earlier)
         seconds = seconds_in(store.settings.extract.attempt_timeout)
         try:
-            check = partial(replies.checked, events=sent[0], earlier=sent[1])
+            check = partial(replies.checked, events=events, earlier=earlier)
             reply = self._lease.ask(chunk.request, check, self._stopping, seconds)
         except Failure as failure:
             if failure.code not in ("output_truncated", "input_too_large"):

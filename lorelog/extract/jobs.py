@@ -128,7 +128,9 @@ def _parts(
         if held := extraction.last_held(index, key, rest, store.settings.provider.destination):
             standing, end = "held", held
         elif attempts.count >= MOST_ATTEMPTS and attempts.failed_through and not has_failed:
-            standing, end, has_failed = "failed", min(end, attempts.failed_through), True
+            standing = "failed"
+            end = min(end, attempts.failed_through)
+            has_failed = True
         elif is_running:
             standing = "running"
         else:
@@ -178,7 +180,8 @@ def note(state: State, session: int, after: int, attempts: Attempts) -> None:
 
 def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
     """`attempts` counts this one. What was no fault of the job's is not held against it."""
-    count, retry_at = attempts.count, time.time() + _FIRST_RETRY_SECONDS * 4 ** (attempts.count - 1)
+    count = attempts.count
+    retry_at = time.time() + _FIRST_RETRY_SECONDS * 4 ** (attempts.count - 1)
     if failure.is_the_accounts or failure.code == "interrupted":
         count, retry_at = count - 1, 0
     elif failure.code in ("output_truncated", "input_too_large"):

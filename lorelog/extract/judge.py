@@ -71,7 +71,9 @@ def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests)
         raise LorelogError("not_allowed", f"No judge is asked, since {why}.", "Leave out --judge.")
     scheduler = Scheduler(store.paths, store.state, store.settings, model)
     scheduler.change(lambda account: account.unpaused(time.time()))
-    result, known, failures = Judgement(model.label, model.account), _known(store, model.label), 0
+    result = Judgement(model.label, model.account)
+    known = _known(store, model.label)
+    failures = 0
     verdicts: dict[int, dict[str, bool]] = {}
     for number, prompt in enumerate(prompts):
         offered = {m.id: m for digest in digests.values() for m in digest[number]}

@@ -52,7 +52,7 @@ class WorkerReport(msgspec.Struct, frozen=True, kw_only=True):
     def summary(self) -> str:
         why = REASONS.get(self.reason or "") or (self.reason or "").replace("_", " ")
         until = f", until {times.shown(self.until, clock=True)}" if self.until else ""
-        running = f" {self.running} of {self.concurrency}" * bool(self.running)
+        running = f" {self.running} of {self.concurrency}" if self.running else ""
         return f"{self.state}{running}{why and f': {why}'}{until}"
 
 
@@ -84,7 +84,8 @@ class Report(msgspec.Struct, frozen=True):
 
 def report_of(store: Store, queue: Sequence[Job] | None = None) -> Report:
     """`queue` stands in for the whole one."""
-    rules, queue = store.settings.scheduler, jobs.queue(store) if queue is None else queue
+    rules = store.settings.scheduler
+    queue = jobs.queue(store) if queue is None else queue
     running = Counter(worker for worker, _, _ in scheduler.in_progress(store.paths, store.state))
     chosen = _scheduler(store)
     used = {row[0] for row in store.state.execute("SELECT DISTINCT worker FROM leases")}

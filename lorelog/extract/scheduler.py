@@ -83,14 +83,16 @@ class Scheduler:
 
     def wait_for(self, worker: Worker, job: str = "") -> Wait | None:
         """Why `admit` would refuse now."""
-        now, account, running = time.time(), self.account, in_progress(self.paths, self.state)
+        now = time.time()
+        account = self.account
+        running = in_progress(self.paths, self.state)
         if job and job in (job for _, job, _ in running):
             return Wait("running")
         if wait := account.wait(self.model, self._rules, now):
             return wait
         limits = (
             self._allowance(worker).daily_limit,
-            self._judge.daily_budget * (worker == "judge"),
+            self._judge.daily_budget if worker == "judge" else 0,
         )
         if any(0 < limit <= admitted_today(self.state, worker) for limit in limits):
             return Wait("daily_limit", now - now % DAY_SECONDS + DAY_SECONDS)
@@ -114,7 +116,8 @@ class Scheduler:
 
     def note_outcome(self, failure: Failure | None) -> None:
         def noted(account: Account) -> Account:
-            account, now = msgspec.structs.replace(account, may_take_a_reading=False), time.time()
+            account = msgspec.structs.replace(account, may_take_a_reading=False)
+            now = time.time()
             return (
                 account.failed(failure, self._settings, now) if failure else account.recovered(now)
             )

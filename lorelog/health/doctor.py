@@ -199,13 +199,9 @@ def _knowledge(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
         for status in (status_of(store, base) for base in bases.every(store)):
             if problem := status.problem:
-                summary, detail = (
-                    problem["code"].replace("_", " "),
-                    f"{status.name}: {problem['message']}",
-                )
-                yield Check(
-                    "knowledge", "warn", f"a base is unusable: {summary}", problem["hint"], detail
-                )
+                summary = f"a base is unusable: {problem['code'].replace('_', ' ')}"
+                detail = f"{status.name}: {problem['message']}"
+                yield Check("knowledge", "warn", summary, problem["hint"], detail)
             else:
                 yield Check(
                     "knowledge", "ok", f"a base of {status.files:,} files is {status.state}"

@@ -23,7 +23,8 @@ def check_provider(store: Store) -> Iterator[Check]:
     from lorelog.extract import jobs, report
 
     queue = jobs.queue(store)
-    (worker, *_), trouble = report.report_of(store).workers, report.trouble(store, queue)
+    worker, *_ = report.report_of(store).workers
+    trouble = report.trouble(store, queue)
     if trouble:
         summary = f"{provider.kind}: {trouble.code.replace('_', ' ')}; no work is lost"
         is_passing = trouble.code == "rate_limited"

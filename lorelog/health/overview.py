@@ -52,7 +52,8 @@ def _of_sync(store: Store) -> Iterator[LorelogError]:
         return
     from lorelog.sync import memberships, status
 
-    pools = [identity.pool] * bool(identity.relay) + [t.pool for t in memberships.current(store)]
+    pools = [identity.pool] if identity.relay else []
+    pools += [team.pool for team in memberships.current(store)]
     errors = filter(None, (status.last_attempt(store.state, pool).error for pool in pools))
     for message, failure in {failure["message"]: failure for failure in errors}.items():
         yield LorelogError(failure["code"], f"Sync is failing. {message}", failure["hint"])

@@ -95,7 +95,7 @@ def status_of(store: Store) -> Status:
         paused=pauses_in_force(store),
         agents={agent: standing(checks_of(paths, agent)) for agent in INSTALLABLE},
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()]
-        + ["settings: config_reload_failed"] * bool(rejected),
+        + (["settings: config_reload_failed"] if rejected else []),
         sync=_pools(store),
         notices=notices.open_notices(store),
         data_dir=os.fsencode(paths.data).decode(errors="replace"),

@@ -30,7 +30,7 @@ class Search(Tool):
     limit: Annotated[int, Meta(ge=1, le=50)] = 6
 
     def run(self, store: Store, site: Site) -> Outcome:
-        chosen = bases.among(store, site.visible, [self.base] * bool(self.base))
+        chosen = bases.among(store, site.visible, [self.base] if self.base else [])
         budget, backend = store.settings.knowledge.budget_tokens, client.backend(store)
         results = searching.search(store, chosen, self.query, self.limit, budget, backend)
         note = QUOTED if chosen else "There is no knowledge base. knowledge_manage can add one."
@@ -57,7 +57,7 @@ class Manage(Tool):
         chosen = (
             [self._add(store, site)]
             if self.action == "add"
-            else bases.among(store, site.visible, [self.name] * bool(self.name))
+            else bases.among(store, site.visible, [self.name] if self.name else [])
         )
         if self.action == "remove":
             bases.remove(store, chosen[0])

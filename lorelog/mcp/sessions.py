@@ -40,7 +40,7 @@ class SessionSearch(Tool):
             since=times.parse_option(self.since or None),
             session=self.session or None,
             labels=questions.labels_wanted(
-                (self.hint,) * bool(self.hint), (self.tag,) * bool(self.tag)
+                (self.hint,) if self.hint else (), (self.tag,) if self.tag else ()
             ),
         )
         question = questions.Search(
@@ -49,8 +49,9 @@ class SessionSearch(Tool):
         found = question.answer(store, Scope(site.visible, True, client.backend(store)))
         if not found.hits:
             return Outcome("No session matches.", found)
-        partial = [f"{wording.MARGIN}No turn has every word; these come closest."]
-        lines = [wording.PAST_TURNS, *map(_line, found.hits), *partial * (found.match == "any")]
+        lines = [wording.PAST_TURNS, *map(_line, found.hits)]
+        if found.match == "any":
+            lines.append(f"{wording.MARGIN}No turn has every word; these come closest.")
         fields = {"note": wording.PAST_TURNS} | msgspec.structs.asdict(found)
         return Outcome("\n".join(lines), fields)
 
@@ -76,5 +77,6 @@ TOOLS = {tool.NAME: tool for tool in (SessionSearch, SessionContext)}
 
 
 def _line(hit: Hit) -> str:
-    labels = [hit.agent, hit.time[:10], hit.role, *([f"on {hit.card_from}"] * bool(hit.card_from))]
+    labels = [hit.agent, hit.time[:10], hit.role]
+    labels += [f"on {hit.card_from}"] if hit.card_from else []
     return wording.MARGIN + wording.flat(f"[{hit.session}] ({', '.join(labels)}) {hit.snippet}")

@@ -61,8 +61,18 @@ class Recall(Tool):
         index, vantage = store.index, _vantage(store, site)
         if self.query.strip():
             only = Filter(projects=vantage.projects, unfinished=True, archived_too=True)
-            page, backend = (self.limit, 0, 600), client.backend(store)
-            return _listing(memories.search(index, self.query, only, *page, vantage, backend))
+            backend = client.backend(store)
+            return _listing(
+                memories.search(
+                    index,
+                    self.query,
+                    only,
+                    self.limit,
+                    snippet_length=600,
+                    vantage=vantage,
+                    backend=backend,
+                )
+            )
         trusted = store.settings.prompt_context.trusted
         held = standing_in(index, site.visible, trusted)
         unique = {
@@ -93,8 +103,18 @@ class Search(Tool):
         only = Filter(projects=vantage.projects, kinds=self.kinds, since=since, until=until)
         if self.as_of:
             only = past.as_of(store.index, only, times.end_of(self.as_of))
-        page, backend = (self.limit, self.offset, 200), client.backend(store)
-        return _listing(memories.search(store.index, self.query, only, *page, vantage, backend))
+        backend = client.backend(store)
+        return _listing(
+            memories.search(
+                store.index,
+                self.query,
+                only,
+                self.limit,
+                self.offset,
+                vantage=vantage,
+                backend=backend,
+            )
+        )
 
 
 class Timeline(Tool):
@@ -168,7 +188,7 @@ class Save(Tool, rename={"everywhere": "global"}):
         alike = [
             f"- [{m.id}] (near-duplicate) {wording.flat(m.title)}" for m in receipt.near_duplicates
         ]
-        advice = ["If one of these says the same, retract the weaker."] * bool(alike)
+        advice = ["If one of these says the same, retract the weaker."] if alike else []
         sharing = map(wording.flat, receipt.sharing(store.index))
         return Outcome("\n".join([f"Saved {receipt.id}.", *sharing, *alike, *advice]), receipt)
 
@@ -202,8 +222,9 @@ class Feedback(Tool):
     def run(self, store: Store, site: Site) -> Outcome:
         memory = memories.find(store.index, self.id, _vantage(store, site).projects)
         changed = rating.rate(store, memory, self.verdict)
-        advice = " If you know what is true, memory_save it with supersedes."
-        text = f"Rated {memory.id} {self.verdict}." + advice * (self.verdict == "wrong")
+        text = f"Rated {memory.id} {self.verdict}."
+        if self.verdict == "wrong":
+            text += " If you know what is true, memory_save it with supersedes."
         return Outcome(text, {"id": memory.id, "verdict": self.verdict, "changed": changed})
 
 
@@ -239,8 +260,10 @@ def _vantage(store: Store, site: Site) -> SiteVantage:
 
 
 def _listing(results: memories.Results) -> Outcome:
-    partial = "\nNo memory has every word; these come closest." if results.match == "any" else ""
-    return Outcome(_lines(results.hits) + partial * bool(results.hits), results)
+    text = _lines(results.hits)
+    if results.hits and results.match == "any":
+        text += "\nNo memory has every word; these come closest."
+    return Outcome(text, results)
 
 
 def _lines(hits: list[Hit]) -> str:

@@ -23,10 +23,11 @@ class Caveats(msgspec.Struct, frozen=True, kw_only=True):
     def labels(self) -> list[str]:
         labels = [f"from project {as_label(self.sibling)}"] if self.sibling else []
         if self.branch:
-            labels.append(f"from {'unmerged ' * self.unmerged}branch {as_label(self.branch)}")
+            branch = "unmerged branch" if self.unmerged else "branch"
+            labels.append(f"from {branch} {as_label(self.branch)}")
         for path, change in list(self.stale_files.items())[:1]:
             labels.append(f"stale: {as_label(path.rpartition('/')[2])} {change}")
-        return labels + ["reported wrong"] * self.disputed
+        return [*labels, "reported wrong"] if self.disputed else labels
 
 
 NONE = Caveats()

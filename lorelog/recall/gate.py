@@ -105,7 +105,9 @@ class _Scale:
     """What one prompt asks of a memory. The more there is to match by chance, the more it takes."""
 
     def __init__(self, shelf: Shelf, clues: Sequence[_Clue]) -> None:
-        self._shelf, self._clues, self._few_holders = shelf, clues, max(5, len(shelf) // 200)
+        self._shelf = shelf
+        self._clues = clues
+        self._few_holders = max(5, len(shelf) // 200)
         self._whole = sum(heapq.nlargest(_TERMS_THAT_COUNT, (clue.worth for clue in clues)))
         self._needed_share = min(0.42, 0.1 + 0.045 * math.log(1 + len(shelf) / 3))
         size = shelf.characters / _SMALL_STORE
@@ -134,7 +136,8 @@ class _Scale:
 
     def _weigh(self, memory: Memory, held: Sequence[_Clue]) -> Verdict:
         # A word in the title is what a memory is about. One in a long body may be there by chance.
-        title, in_body = _letters(memory.title), 0.4 + 0.5 * min(1.0, 200 / (len(memory.body) + 1))
+        title = _letters(memory.title)
+        in_body = 0.4 + 0.5 * min(1.0, 200 / (len(memory.body) + 1))
         evidence = sum(clue.worth * (1 if clue.letters in title else in_body) for clue in held)
         share = _discount(memory) * evidence / self._whole
         terms = [clue.term.text for clue in held]

@@ -171,7 +171,6 @@ def tokens_in(line: str) -> int:
 
 
 def _in_turns(preferences: list[Memory], open_work: list[Memory]) -> list[Memory]:
-    turns = [(n, m) for n, m in enumerate(preferences)] + [
-        (2 * n, m) for n, m in enumerate(open_work)
-    ]
+    turns = list(enumerate(preferences))
+    turns += [(2 * number, memory) for number, memory in enumerate(open_work)]
     return [memory for _, memory in sorted(turns, key=lambda turn: turn[0])]

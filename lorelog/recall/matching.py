@@ -59,7 +59,7 @@ class Matches(msgspec.Struct, kw_only=True):
         """Once something has every word, a part of the words is no longer enough."""
         if position in self.excluded:
             return False
-        meaning = (self.meanings or {}).get(position, 0) * (not self.exact)
+        meaning = 0 if self.exact else (self.meanings or {}).get(position, 0)
         if self.complete:
             needed = _NEAR if position in self.words else _VERY_NEAR
             return position in self.complete or meaning >= needed

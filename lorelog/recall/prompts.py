@@ -19,7 +19,9 @@ def cue_of(prompt: str, method: str = "fts") -> Cue:
     # A person types before a paste or after it, and the paste is there for its error.
     own = [*filter(_is_own, lines)]
     ends = [line for line in (lines[0], lines[-1]) if line in own]
-    if not (typed := [*filter(_is_prose, ends)] or ends * (2 * len(own) < len(lines))):
+    is_mostly_pasted = 2 * len(own) < len(lines)
+    typed = [*filter(_is_prose, ends)] or (ends if is_mostly_pasted else [])
+    if not typed:
         return Cue(terms_of(text), text, method)
     parts = [*(line[:_LONGEST_QUESTION] for line in typed), telling_line(text)]
     gist = "\n".join(dict.fromkeys(filter(None, parts)))

@@ -120,7 +120,7 @@ def snippet(text: str, query: Query, length: int = 200) -> str:
     if start:
         start = text.find(" ", start, best) + 1 or start
     end = start + length
-    return "…" * bool(start) + text[start:end].rstrip() + "…" * (end < len(text))
+    return ("…" if start else "") + text[start:end].rstrip() + ("…" if end < len(text) else "")
 
 
 def while_typed(text: str, search: TextSearch | None = None) -> str:

@@ -48,8 +48,8 @@ def history(
 ) -> list[Row]:
     """Newest first, for the sessions whose IDs start so. An empty `memory` stands for any."""
     conditions = ["memory != ?1 AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1)"]
-    conditions += ["session >= ?2 AND session < ?2 || char(1114111)"] * bool(session)
-    conditions += ["memory = ?3"] * bool(memory)
+    conditions += ["session >= ?2 AND session < ?2 || char(1114111)"] if session else []
+    conditions += ["memory = ?3"] if memory else []
     rows = state.execute(
         f"""SELECT at, agent, session, subagent, memory, via FROM served
             WHERE {" AND ".join(conditions)} ORDER BY at DESC, rowid""",

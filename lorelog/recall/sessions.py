@@ -122,6 +122,7 @@ def _stand_ins(store: Store, positions: Sequence[int]) -> dict[int, Capture]:
 
 def _hit(store: Store, event: Event, capture: Capture, query: Query, scores: Scores) -> Hit:
     turn, found = views.turn(event, capture), snippet(full_text(capture), query)
-    where, score = (turn.session, turn.agent, turn.source_id, turn.event), scores[event.position]
+    where = (turn.session, turn.agent, turn.source_id, turn.event)
+    score = scores[event.position]
     hit = Hit(*where, turn.role, turn.time, found, float(f"{score:.4g}"), turn.subagent)
     return placed(store, hit, capture.project)

@@ -46,7 +46,9 @@ class Backlog:
         held = held_in(index) if self._model.is_remote else set[str]()
         if self._opened != self.file.opened or held != self._held:
             self._held = held
-            self._opened, self._seen, self._waiting = self.file.opened, self._whole_to(index), []
+            self._opened = self.file.opened
+            self._seen = self._whole_to(index)
+            self._waiting = []
         if (reached := index.position) > self._seen:
             done = self.file.keys_after(self._seen)
             gained = _TIMES[self._corpus](index, self._seen, reached)

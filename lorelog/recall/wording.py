@@ -46,8 +46,10 @@ _TAG = re.compile(r"<(?=[A-Za-z/!?|])")
 
 def line(memory: Memory, room: int, caveats: Caveats = NONE, note: str = "") -> str:
     """At most `room` bytes. Stored text cannot start another line, hide, or close a tag."""
-    labels = [memory.kind, *["global"] * (not memory.project), times.iso(memory.at)[:10]]
-    labels += [shared_by(memory.teammate)] * (not memory.own)
+    labels = [memory.kind] if memory.project else [memory.kind, "global"]
+    labels.append(times.iso(memory.at)[:10])
+    if not memory.own:
+        labels.append(shared_by(memory.teammate))
     warnings = [*caveats.labels, *filter(None, [note])]
     labels += warnings
     title, body = flat(memory.title), flat(memory.body[: 2 * room])

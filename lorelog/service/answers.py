@@ -166,7 +166,8 @@ class Answers:
             given = search_context.digest(index, question, turn, limits, only, vantage, seen)
         else:  # An error that has come back is just what an old fix was kept for.
             only = msgspec.structs.replace(only, archived_too=True)
-            via, given = "fix", earlier_fixes.digest(index, question, only, vantage, seen)
+            via = "fix"
+            given = earlier_fixes.digest(index, question, only, vantage, seen)
         if not given.memories or time.monotonic() > deadline:
             return Answer()
         new = served.marks_of(given.memories, via) - seen
@@ -287,7 +288,8 @@ class Answers:
         view = (site.visible, settings.prompt_context.trusted)
         if view not in self._standings:
             self._standings[view] = standing_in(self._index, *view)
-        budget, vantage = settings.injection.budget_tokens, self._vantage(site, settings)
+        budget = settings.injection.budget_tokens
+        vantage = self._vantage(site, settings)
         self._shelves.expect((vantage.projects, view[1]))
         given = injection.frame(
             self._standings[view], budget, seen, vantage, settings.injection.policy

@@ -87,11 +87,11 @@ def wake(paths: Paths) -> None:
         _ask(paths, b"wake", 1.5)
 
 
-def backend(store: "Store", name: str | None = None) -> "Backend":
-    """The chosen one, or that of this name. It borrows the service's model if that is up."""
+def backend(store: "Store") -> "Backend":
+    """The chosen one. It borrows the service's model if that is up."""
     from lorelog.recall.backends import Backend
 
-    return Backend(store, name, partial(_nearest, store.paths))
+    return Backend(store, lender=partial(_nearest, store.paths))
 
 
 def _nearest(paths: Paths, question: "Question") -> dict[int, float] | None:

@@ -105,7 +105,8 @@ class LiveSettings:
 
     def _load(self) -> Settings | LorelogError:
         """Editors empty the file, or move it away, before they write. That is not the defaults."""
-        had_content, deadline = self._stamp.size > 0, time.monotonic() + _SECONDS_TO_SAVE
+        had_content = self._stamp.size > 0
+        deadline = time.monotonic() + _SECONDS_TO_SAVE
         while True:
             self._stamp = stamp = self._stamp_now()
             loaded: Settings | LorelogError

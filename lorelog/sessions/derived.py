@@ -114,7 +114,8 @@ def _note_jobs(course: Course, failing: dict[str, Setback], use: ToolUse) -> Non
             course.setbacks.append(failing[jobs[-1]])
         setback = failing[jobs[-1]]
         setback.failures += 1
-        setback.lasted, setback.last_prompt = course.worked - setback.began, course.prompts
+        setback.lasted = course.worked - setback.began
+        setback.last_prompt = course.prompts
         course.began_with_a_failure |= not course.changed
     elif jobs and has_passed(use):
         course.checked = True

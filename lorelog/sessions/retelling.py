@@ -4,6 +4,7 @@ Every line begins with `wording.MARGIN`, by which capture knows to drop it, and 
 turn is indented. So stored text can neither leave the frame nor pass for another turn.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -66,7 +67,7 @@ def retell(store: Store, parts: Sequence[Session], tier: Tier, budget: int) -> R
         agent=known.agent,
         tier=tier,
         budget=budget,
-        tokens=-(-len(text.encode()) // BYTES_IN_A_TOKEN),
+        tokens=math.ceil(len(text.encode()) / BYTES_IN_A_TOKEN),
         turns=len(turns),
         text=text,
     )
@@ -141,11 +142,12 @@ def _call(use: ToolUse, room: int) -> list[str]:
 
 
 def _said(capture: Capture, room: int) -> list[str]:
-    who = _SPEAKERS.get(type(capture), "harness") + f" {capture.speaker}" * bool(capture.speaker)
+    who = _SPEAKERS.get(type(capture), "harness")
+    who += f" {capture.speaker}" if capture.speaker else ""
     first, *rest = [line for line in capture.text[:room].splitlines() if line.strip()] or [""]
     lines = [MARGIN + flat(f"[{who}] {first}")]
     lines += (f"{MARGIN}  {_indent(line)}{flat(line)}" for line in rest)
-    text = "\n".join(lines) + "…" * (len(capture.text) > room)
+    text = "\n".join(lines) + ("…" if len(capture.text) > room else "")
     kept = clipped(text, room - 1).split("\n")
     # The cut may fall within a line's margin.
     return [line for line in kept if line.startswith(MARGIN)]

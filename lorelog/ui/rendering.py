@@ -80,7 +80,7 @@ def excerpt(text: str, words: Sequence[str], length: int = 280) -> Markup:
     start = start if best - start <= length // 2 else best
     end = max(text.rfind(" ", start, start + length + 1), start + length - 30)
     shown = text[start:] if len(text) <= start + length else f"{text[start:end]}…"
-    return _marked("…" * bool(start) + shown, words)
+    return _marked(f"…{shown}" if start else shown, words)
 
 
 def _finder(words: Sequence[str]) -> re.Pattern[str]:

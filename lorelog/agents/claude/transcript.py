@@ -13,27 +13,27 @@ from lorelog.agents.transcript import Call, Format, Parser, Record
 from lorelog.jsonl import Unreadable, parse
 
 _BOOKKEEPING = (
-    *("agent-", "ai-title", "api-request", "atis-", "attachment", "call-", "cost-", "custom-title"),
-    *("file-history", "last-prompt", "mode", "permission-", "pr-link", "progress"),
-    *("queue-operation", "summary", "system", "tag", "tools-used", "worktree-"),
-)
+    "agent-", "ai-title", "api-request", "atis-", "attachment", "call-", "cost-", "custom-title",
+    "file-history", "last-prompt", "mode", "permission-", "pr-link", "progress",
+    "queue-operation", "summary", "system", "tag", "tools-used", "worktree-",
+)  # fmt: skip
 _EDITORS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
 
 _WRAPPED = re.compile(
     r"<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics)>.*?(?:</\1>|\Z)", re.DOTALL
 )
 _ECHOES = (
-    *("<command-", "<local-command-", "<bash-", "<user-memory-input>", "<user-prompt-submit-hook"),
-    *("[Request interrupted by user", "Caveat: The messages below were generated"),
-)
+    "<command-", "<local-command-", "<bash-", "<user-memory-input>", "<user-prompt-submit-hook",
+    "[Request interrupted by user", "Caveat: The messages below were generated",
+)  # fmt: skip
 _NOTICES = (
-    *("<task-notification", "<teammate-message", "<agent-message", "Stop hook feedback:"),
+    "<task-notification", "<teammate-message", "<agent-message", "Stop hook feedback:",
     "This session is being continued from a previous conversation",
-)
+)  # fmt: skip
 _NEVER_RAN = (
-    *("The user doesn't want to", "Permission to use", "Permission for this", "<tool_use_error>"),
-    *("[Request interrupted", "This command requires approval"),
-)
+    "The user doesn't want to", "Permission to use", "Permission for this", "<tool_use_error>",
+    "[Request interrupted", "This command requires approval",
+)  # fmt: skip
 
 
 class Text(msgspec.Struct, gc=False):

@@ -20,9 +20,9 @@ from lorelog.jsonl import Unreadable, parse
 _BOOKKEEPING = ("world_state", "token_usage_record", "session_state", "inter_agent_communication")
 _REQUEST = "## My request for Codex:"
 _HARNESS = (
-    *("<environment_context", "<user_instructions", "# AGENTS.md instructions", "<user_action"),
-    *("<subagent_notification", "<turn_aborted", "<user_shell_command", "<hook_prompt", "<skill>"),
-)
+    "<environment_context", "<user_instructions", "# AGENTS.md instructions", "<user_action",
+    "<subagent_notification", "<turn_aborted", "<user_shell_command", "<hook_prompt", "<skill>",
+)  # fmt: skip
 _SHORTEST_RANDOM_ID = 16
 
 

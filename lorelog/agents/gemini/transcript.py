@@ -92,7 +92,8 @@ class GeminiParser(Parser):
         records = self.said(Reply, id, id, at, _text(entry.content))
         for used in entry.tool_calls or ():
             if used.status in _OUTCOMES:
-                call, (output, failed) = _TOOLS.call(used.name, bytes(used.args)), _outcome(used)
+                call = _TOOLS.call(used.name, bytes(used.args))
+                output, failed = _outcome(used)
                 key = f"{id}/{used.id}"
                 records.append(
                     Record(ToolUse, used.id, key, at, self.context, output, "", call, failed)

@@ -117,9 +117,12 @@ class HermesParser(Parser):
     def feed(self, line: bytes | None) -> Sequence[Record]:
         entry = parse(_LINE, line)
         if header := entry.header:
-            self.context, self._attended = header.context, header.attended and not header.parent
+            self.context = header.context
+            self._attended = header.attended and not header.parent
             return ()
-        id, at, text = str(entry.id), times.parse(entry.at) if entry.at else None, _text(entry)
+        id = str(entry.id)
+        at = times.parse(entry.at) if entry.at else None
+        text = _text(entry)
         key = f"{self.context.session}/{id}"
         if entry.role == "user":
             kind = Prompt if self._attended and not text.startswith(_NOTICES) else Notice

@@ -11,7 +11,8 @@ EVENTS = {"agentSpawn": "SessionStart", "userPromptSubmit": "UserPromptSubmit", 
 
 class KiroDialect(Dialect):
     def translated(self, payload: Payload) -> Payload:
-        event, session = str(payload.get("hook_event_name", "")), payload.get("session_id")
+        event = str(payload.get("hook_event_name", ""))
+        session = payload.get("session_id")
         ours = payload | {"hook_event_name": EVENTS.get(event, event)}
         if isinstance(session, str) and re.fullmatch(r"[\w-]+", session):
             transcript = os.path.expanduser(f"~/.kiro/sessions/cli/{session}.jsonl")

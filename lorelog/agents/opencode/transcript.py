@@ -96,7 +96,8 @@ class OpenCodeParser(Parser):
         raise Unreadable("a kind of record that this version does not know")
 
     def _use(self, message: str, at: int | None, part: Part, state: State) -> Record:
-        id, call = part.call_id or part.id, _TOOLS.call(part.tool or part.name, bytes(state.input))
+        id = part.call_id or part.id
+        call = _TOOLS.call(part.tool or part.name, bytes(state.input))
         output, failed = _outcome(state)
         return Record(ToolUse, id, f"{message}/{id}", at, self.context, output, "", call, failed)
 

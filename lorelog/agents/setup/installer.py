@@ -142,7 +142,8 @@ class Installer(ABC):
 
     def data_served(self, paths: Paths, options: Options) -> Path | None:
         """The data directory that the commands in these places name, if they hold any of ours."""
-        drafts, parts = Drafts(Receipts()), self.layout(paths, self._settle(options)).parts(options)
+        drafts = Drafts(Receipts())
+        parts = self.layout(paths, self._settle(options)).parts(options)
         found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
         return found.paths.data if found else None
 
@@ -186,8 +187,8 @@ class Installer(ABC):
             ("--skills-dir", options.skills_dir),
         ):
             words += [flag, str(value)] if value else []
-        words += ["--no-skill"] * (not options.skill)
-        words += ["--no-trust-tools"] * (not options.trust_tools)
+        words += [] if options.skill else ["--no-skill"]
+        words += [] if options.trust_tools else ["--no-trust-tools"]
         if options.agent_home in (None, self._settle(DEFAULTS).agent_home):
             return shlex.join(words)
         if self.home_option:

@@ -32,7 +32,9 @@ class Place(msgspec.Struct, frozen=True):
         return file
 
     def _folder_inside(self, project: Path) -> Path:
-        folder, ahead, links = project, list(self.path.parent.relative_to(project).parts), 0
+        folder = project
+        ahead = list(self.path.parent.relative_to(project).parts)
+        links = 0
         while ahead:
             name = ahead.pop(0)
             if name == "..":

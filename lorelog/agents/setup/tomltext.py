@@ -128,7 +128,7 @@ def _replace(statements: list[Statement], keys: tuple[str, str], new: str, line_
             position = len(kept) if position is None else position
     position = len(kept) if position is None else position
     if new:
-        kept.insert(position, line_end * (position > 0) + new)
+        kept.insert(position, line_end + new if position else new)
     return "".join(kept)
 
 

@@ -135,7 +135,8 @@ class A2A(Assembler[Object]):
         for part in artifact.parts:
             if part.text is None:
                 last = (said.pieces[-1] if said.pieces else said.text)[-1:]
-                said.pieces.append("\n" * (last not in ("", "\n")) + _text(part) + "\n")
+                gap = "" if last in ("", "\n") else "\n"
+                said.pieces.append(f"{gap}{_text(part)}\n")
             elif part.text:
                 said.pieces.append(part.text)
         return id

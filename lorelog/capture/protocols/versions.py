@@ -74,7 +74,8 @@ class Versions:
 
     def _of_tool(self, said: Said, versions: list[Version]) -> Version | None:
         """A call and its result are one record, unless they came in different runs."""
-        redactor, calls = self._store.redactor, [old.call for old in versions if old.call]
+        redactor = self._store.redactor
+        calls = [old.call for old in versions if old.call]
         text = clean(said.text.strip(), redactor, LONGEST_TOOL_TEXT)
         if any(text == old.text for old in versions):
             text = ""

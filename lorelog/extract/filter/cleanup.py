@@ -111,7 +111,8 @@ def _rules_against(memory: Memory, evidence: list[Capture], rules: Sequence[Rule
             return []
         names.add(verdict.rule)
         whole, kept = f"{whole} {text}", f"{kept} {verdict.text}".strip()
-    claim, wrapping = _words(f"{memory.title} {memory.body}"), _words(whole) - _words(kept)
+    claim = _words(f"{memory.title} {memory.body}")
+    wrapping = _words(whole) - _words(kept)
     from_wrapping = len(claim & wrapping) > _SHARE_FROM_WRAPPING * len(claim)
     return sorted(names) if from_wrapping or not kept else []
 

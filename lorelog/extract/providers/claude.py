@@ -11,17 +11,17 @@ from lorelog.extract.providers.programs import Ending, Program, empty_folder, li
 
 # `--bare` would be shorter, but it ignores the login and takes only an API key.
 _ALONE = (
-    *("-p", "--tools", "", "--strict-mcp-config", "--safe-mode", "--disable-slash-commands"),
-    *("--permission-mode", "dontAsk", "--no-session-persistence"),
-    *("--output-format", "stream-json", "--verbose"),
-)
+    "-p", "--tools", "", "--strict-mcp-config", "--safe-mode", "--disable-slash-commands",
+    "--permission-mode", "dontAsk", "--no-session-persistence",
+    "--output-format", "stream-json", "--verbose",
+)  # fmt: skip
 # Left alone, it retries a failing request ten times, and a reply that does not fit five times.
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "1", "MAX_STRUCTURED_OUTPUT_RETRIES": "2"}
 _NO_TOOL_SEARCH = {"ENABLE_TOOL_SEARCH": "false"}
 _PAYERS = (
-    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
-    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
-)
+    "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+    "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY",
+)  # fmt: skip
 _STREAM_OVERHEAD = 8
 
 
@@ -72,7 +72,7 @@ class Claude(Model):
     def ask(self, request: Request, call: Call) -> bytes:
         settings, schema = self._settings, msgspec.json.encode(request.schema).decode()
         arguments = [*_ALONE, f"--model={settings.model}"]
-        arguments += [f"--effort={settings.effort}"] * bool(settings.effort)
+        arguments += [f"--effort={settings.effort}"] if settings.effort else []
         arguments += ["--system-prompt", request.instructions, "--json-schema", schema]
         most_bytes = _STREAM_OVERHEAD * settings.max_output_bytes + 65_536
         with empty_folder() as folder:

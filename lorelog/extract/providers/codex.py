@@ -16,15 +16,15 @@ from lorelog.extract.providers.contract import Call, Failure, Model, Request, Wi
 from lorelog.extract.providers.programs import Ending, Program, empty_folder, lines_of
 
 _ALONE = (
-    *("exec", "--ignore-user-config", "--ignore-rules", "--ephemeral", "--skip-git-repo-check"),
-    *("--sandbox", "read-only", "--json"),
-)
+    "exec", "--ignore-user-config", "--ignore-rules", "--ephemeral", "--skip-git-repo-check",
+    "--sandbox", "read-only", "--json",
+)  # fmt: skip
 _NEVER = ("hooks", "shell_tool")
 # An unknown name is an error, so these are switched off only where `features list` has them.
 _UNWANTED = (
-    *("apps", "plugins", "goals", "view_image", "sleep_tool", "image_generation", "multi_agent"),
-    *("memories", "unbounded_connection_retries"),
-)
+    "apps", "plugins", "goals", "view_image", "sleep_tool", "image_generation", "multi_agent",
+    "memories", "unbounded_connection_retries",
+)  # fmt: skip
 _OVERRIDES = (
     "approval_policy=never",
     "web_search=disabled",
@@ -165,12 +165,12 @@ class Codex(Model):
             overrides.append(f"model_reasoning_effort={settings.reasoning_effort}")
         return [
             *_ALONE,
-            *("--model", settings.model),
-            *("--output-schema", file("schema.json", msgspec.json.encode(request.schema))),
+            "--model", settings.model,
+            "--output-schema", file("schema.json", msgspec.json.encode(request.schema)),
             *(word for feature in (*_NEVER, *features) for word in ("--disable", feature)),
             *(word for override in (*overrides, *settings.config) for word in ("-c", override)),
             "-",
-        ]
+        ]  # fmt: skip
 
     def _look_up(self, folder: Path, call: Call) -> tuple[list[str], bytes]:
         """The features to switch off, and a catalogue in which our model has no tools."""

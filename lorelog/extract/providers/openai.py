@@ -62,10 +62,8 @@ class OpenAiServer(Model):
     def ask(self, request: Request, call: Call) -> bytes:
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        seconds, most = (
-            min(call.seconds, seconds_in(self._settings.timeout)),
-            self._settings.max_output_bytes,
-        )
+        seconds = min(call.seconds, seconds_in(self._settings.timeout))
+        most = self._settings.max_output_bytes
         response = self._endpoint.post(
             self._encoded(request), headers, seconds, most, call.stopping
         )
@@ -97,7 +95,8 @@ class OpenAiServer(Model):
 def _key_of(settings: OpenAi, folder: Path) -> str:
     """No message quotes the reference, since a key may have been pasted in its place."""
     if settings.api_key_env:
-        source, key = "The variable that `api_key_env` names", os.environ.get(settings.api_key_env)
+        source = "The variable that `api_key_env` names"
+        key = os.environ.get(settings.api_key_env)
     elif settings.api_key_file:
         source = "The file that `api_key_file` names"
         file = folder / os.path.expanduser(settings.api_key_file)

@@ -20,9 +20,9 @@ from lorelog.pipes import exchange
 
 # A command that an agent runs inherits these, and they would tie the call to that agent's session.
 _OF_A_SESSION = (
-    *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION", "CLAUDE_CODE_SSE_PORT"),
-    *("CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "CODEX_SANDBOX", "LORELOG_"),
-)
+    "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION", "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "CODEX_SANDBOX", "LORELOG_",
+)  # fmt: skip
 _GUARD = 'read -r _; kill -s KILL -- "-$0"'
 
 Line = TypeVar("Line")

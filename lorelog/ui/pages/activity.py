@@ -35,13 +35,12 @@ class Injection(msgspec.Struct, frozen=True):
 
 @pages.get("/activity")
 def listing(visit: Visit) -> View:
-    store, text, projects = (
-        visit.store,
-        visit["q"].lstrip(),
-        Projects(visit.store, visit["project"]),
-    )
-    by_prompt, offset = visit["show"] == "prompts", visit.number("from", usual=0, most=_DEEPEST)
-    only, depth = Filter(projects=projects.members, agent=visit["agent"] or None), offset + PAGE + 1
+    store, text = visit.store, visit["q"].lstrip()
+    projects = Projects(store, visit["project"])
+    only = Filter(projects=projects.members, agent=visit["agent"] or None)
+    by_prompt = visit["show"] == "prompts"
+    offset = visit.number("from", usual=0, most=_DEEPEST)
+    depth = offset + PAGE + 1
     rows: list[object] = []
     words = tuple[str, ...]()
     with caught() as errors:
@@ -77,7 +76,8 @@ def session(visit: Visit) -> View:
     parts = catalogue.find(
         store.index, visit["id"], (visit["project"],) if visit["project"] else None
     )
-    positions, offset = catalogue.positions_of(store.index, parts), visit.number("from", usual=0)
+    positions = catalogue.positions_of(store.index, parts)
+    offset = visit.number("from", usual=0)
     for event in store.ledger.starting_with(visit["turn"], 1) if _is_hex(visit["turn"]) else ():
         offset = (
             positions.index(event.position) // TURNS * TURNS if event.position in positions else 0

@@ -31,7 +31,8 @@ pages = Pages()
 
 @pages.get("/insights")
 def insights(visit: Visit) -> View:
-    store, period = visit.store, visit.number("days", usual=30, least=2, most=max(_PERIODS))
+    store = visit.store
+    period = visit.number("days", usual=30, least=2, most=max(_PERIODS))
     first = now() // DAY - period + 1
     days = {day: _name_of(day) for day in range(first, first + period)}
     used = usage.since(store.state, first)

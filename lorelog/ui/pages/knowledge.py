@@ -100,10 +100,10 @@ def _read(visit: Visit, base: Base, said: str) -> Redirect:
     with caught() as errors:
         done = building.refresh(visit.store, base, seconds=_SECONDS_TO_READ)
         if done.read or done.removed:
-            gone = f", and {done.removed:,} dropped" * bool(done.removed)
+            gone = f", and {done.removed:,} dropped" if done.removed else ""
             said += f" {counted(done.read, 'file')} read{gone}."
-        said += " The rest follow." * bool(done.remaining)
+        said += " The rest follow." if done.remaining else ""
     client.wake(visit.paths)
     if problems := [error for error in errors if error.code != "busy"]:
         return Redirect("/knowledge", problems=problems)
-    return Redirect("/knowledge", said + " It is being read." * bool(errors))
+    return Redirect("/knowledge", f"{said} It is being read." if errors else said)

@@ -23,7 +23,8 @@ def listing(visit: Visit) -> View:
     index, text = visit.store.index, visit["q"].lstrip()
     projects = Projects(visit.store, visit["project"])
     offset = visit.number("from", usual=0, most=_DEEPEST if text else 1 << 30)
-    only, results, words = _filter(visit, projects), memories.Results([]), tuple[str, ...]()
+    only = _filter(visit, projects)
+    results, words = memories.Results([]), tuple[str, ...]()
     with caught() as errors:
         if text.strip():
             typed = while_typed(text, memory_queries.text_search(index, only))
@@ -52,10 +53,11 @@ def listing(visit: Visit) -> View:
 
 def _filter(visit: Visit, projects: Projects) -> Filter:
     shown, pool = visit["show"], visit["pool"]
+    kind = "todo" if shown == "open" else visit["kind"]
     states = [state for state in get_args(State) if state == shown]
     return Filter(
         projects=projects.members,
-        kinds=("todo",) if shown == "open" else (visit["kind"],) * bool(visit["kind"]),
+        kinds=(kind,) if kind else (),
         states=tuple(states or ["current"]),
         since=times.parse_option(visit["since"] or None),
         pinned=shown == "pinned",

@@ -63,14 +63,15 @@ def correction_form(visit: Visit) -> View:
 
 @pages.post("/memories/{id}/correct")
 def correct(visit: Visit) -> View | Redirect:
-    memory, draft = _memory(visit), {name: visit[name] for name in ("kind", "title", "body")}
+    memory = _memory(visit)
+    draft = {name: visit[name] for name in ("kind", "title", "body")}
     with caught() as errors:
         changes = [None if text == getattr(memory, name) else text for name, text in draft.items()]
         if changes == [None] * 3:
             return Redirect(f"/memories/{memory.id}", "Nothing was changed.")
         receipt = saving.edit(visit.store, memory, *changes)
         notes = ["Corrected.", *receipt.sharing(visit.store.index)]
-        notes += ["A secret in it was redacted."] * receipt.redacted
+        notes += ["A secret in it was redacted."] if receipt.redacted else []
         return Redirect(f"/memories/{receipt.id}", " ".join(notes))
     values = {"memory": memory, "draft": draft, "kinds": MEMORY_KINDS, "errors": errors}
     return View("memories/correct.html", values, 422)
@@ -161,7 +162,7 @@ def _destinations(visit: Visit, memory: Memory) -> list[tuple[str, str]]:
         return []
     with caught():
         publishing.require_publishable(memory, held_projects(store))
-        found = [(_PERSONAL, "your other devices")] * (memory.scope == DEVICE)
+        found = [(_PERSONAL, "your other devices")] if memory.scope == DEVICE else []
         if not memories.as_saved(store, memory)[1].private:
             teams = (team.pool for team in memberships.current(store))
             found += [(p.hex(), _name_of(visit, p)) for p in teams if p not in memory.pools]

@@ -21,7 +21,8 @@ def overview(visit: Visit) -> View:
         return View("sharing/empty.html")
     store = visit.store
     own, *others = status.pools_of(store, _MOST_COUNTED)
-    roster, teams = Chain(store.ledger, identity.pool).roster, memberships.teams_of(store)
+    roster = Chain(store.ledger, identity.pool).roster
+    teams = memberships.teams_of(store)
     shown = [(pool, teams[bytes.fromhex(pool.id)]) for pool in others]
     values = {
         "own": own,
@@ -49,7 +50,9 @@ def sync_now(visit: Visit) -> Redirect:
         cards.write_due(visit.store)
         outcome = rounds.everywhere(links.personal(visit))
         failed = f"{counted(len(outcome.failures), 'pool')} could not be synced."
-        problems = [LorelogError("sync_failed", failed, "See why below.")] * bool(outcome.failures)
+        problems = (
+            [LorelogError("sync_failed", failed, "See why below.")] if outcome.failures else []
+        )
         moved = f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}."
         if outcome.received or outcome.sent:
             return Redirect("/sharing", moved, problems)

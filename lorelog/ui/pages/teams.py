@@ -90,7 +90,8 @@ def remove(visit: Visit) -> Redirect:
         if (member := _present(visit, members.seen_by(team))).you:
             raise LorelogError("not_allowed", "That is you.", "Run `lorelog pool leave`.")
         members.remove(team, bytes.fromhex(member.id))
-        advice = " If they may hold an unused code, revoke it." * bool(team.replica.roster.invites)
+        invites = team.replica.roster.invites
+        advice = " If they may hold an unused code, revoke it." if invites else ""
         return Redirect("/sharing", f"Removed {member.name}. The pool has a new key.{advice}")
     return Redirect("/sharing", problems=errors)
 
