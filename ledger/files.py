@@ -19,6 +19,11 @@ def make_private_directory(path: Path) -> None:
         path.mkdir(mode=0o700, exist_ok=True)
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` spelled out. A mistyped `~name` stays, to be named as a path that does not exist."""
+    return Path(os.path.expanduser(path))
+
+
 def open_private(path: str | Path, flags: int) -> int:
     """An `opener` for `open`: a file that it creates is readable by its owner alone."""
     return os.open(path, flags, 0o600)

@@ -17,7 +17,7 @@ def relay_url(typed: str) -> str:
     try:
         url = URL(text if has_scheme else f"https://{text}")
         host, port = (url.raw_host or "").lower().removesuffix("."), url.explicit_port
-    except ValueError:
+    except (ValueError, IndexError):
         raise _invalid("its host or port cannot be read") from None
     if url.scheme not in ("http", "https"):
         raise _invalid("it must start with https://")

@@ -5,8 +5,8 @@ import re
 from hashlib import sha256
 from pathlib import Path
 
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]]+\]|[^/:]+)(?::\d*)?/(.*)")
-_SCP = re.compile(r"(?:[^/]*@)?([^/:]+):(?!//)(.*)")
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]@]+\]|[^/:@]+)(?::\d*)?/(.*)")
+_SCP = re.compile(r"(?:[^/]*@)?([^/:@]+):(?!//)(.*)")
 _BARE = re.compile(r"([\w-]+(?:\.[\w-]+)+)/(.+)")
 _SSH_HOSTS = {"ssh.github.com": "github.com", "ssh.dev.azure.com": "dev.azure.com"}
 _ROUTING = re.compile(r"^(?:scm|v3)/|(?<=/)_git/")  # Bitbucket Server's and Azure's.

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from ledger.event import PERSONAL, Draft, is_team
+from ledger.files import expanded
 from ledger.kinds import BODIES, Capture
 from lorelog import textfile
 from lorelog.capture import banned, intake
@@ -138,7 +139,7 @@ def _offer_export(cli: Invocation, doomed: Plan, path: Path | None, *, ask: bool
     if path is None and ask:
         question = "Export them first? A file name, or Enter for no"
         answer = click.prompt(question, "", show_default=False, err=True).strip()
-        path = Path(answer).expanduser() if answer else None
+        path = expanded(answer) if answer else None
     if path:
         erasure.export_doomed(cli.store, doomed, path)
 

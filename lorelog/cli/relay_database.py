@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import note
 from lorelog.textfile import read_text
@@ -46,7 +47,7 @@ def configured_database(cli: Invocation, settings: "Settings") -> "Location":
         return default_database(cli)
     if "postgres" in (named := settings.remote_database_file).lower() and ":/" in named:
         raise _misconfigured("`remote_database_file` holds a URL, and not the name of a file.")
-    file = cli.paths.config_file.parent / Path(named).expanduser()
+    file = cli.paths.config_file.parent / expanded(named)
     text = read_text(file, MOST_URL_BYTES).strip()
     # Taken for a path, a mistyped URL would start an empty relay, in a file named after a password.
     if "://" not in text or isinstance(location := locate(text), Path):

@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import say
 from lorelog.cli.relay_database import configured_database
@@ -170,7 +171,7 @@ def _words(option: click.Parameter, given: Any) -> Iterator[str]:
     for value in given if option.multiple else [given]:
         yield option.secondary_opts[0] if value is False else option.opts[0]
         if isinstance(option.type, click.Path):
-            path = Path(value).expanduser().absolute()  # Unresolved: renewals move the link.
+            path = expanded(value).absolute()  # Unresolved: renewals move the link.
             path.stat()
             yield str(path)
         elif not isinstance(value, bool):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from ledger.files import expanded
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding import files
@@ -107,7 +107,7 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
 
 def _files(paths: Paths, settings: RecallSearch, download: bool) -> files.ModelFiles:
     if settings.model_dir:
-        return files.in_folder(paths.config_file.parent / Path(settings.model_dir).expanduser())
+        return files.in_folder(paths.config_file.parent / expanded(settings.model_dir))
     folder = paths.models / files.FOLDER_NAME
     try:
         return files.pinned(folder)

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog.agents.claude.transcript import typed_part
 from lorelog.capture.tally import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase, Row
@@ -40,7 +41,7 @@ _COLUMNS = {
 
 def usual_database(environment: Mapping[str, str]) -> Path:
     folder = environment.get("CLAUDE_MEM_DATA_DIR") or Path.home() / ".claude-mem"
-    return Path(folder).expanduser() / "claude-mem.db"
+    return expanded(folder) / "claude-mem.db"
 
 
 class ClaudeMem:

@@ -8,6 +8,7 @@ from identity.keys import DeviceKeys
 from identity.keystore import RECOVER, KeyStore, SystemKeyStore
 from identity.passphrase import require_strong
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.sync import passphrases
@@ -35,7 +36,7 @@ class Vault:
     def passphrase_file(self) -> Path | None:
         """A relative path in the settings file is taken from that file's folder."""
         named = self._settings.key_passphrase_file
-        return self._paths.config_file.parent / Path(named).expanduser() if named else None
+        return self._paths.config_file.parent / expanded(named) if named else None
 
     def seed_of(self, identity: Identity) -> bytes:
         seed = self._store(identity, new=False).load(identity.device.hex())

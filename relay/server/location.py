@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 
 _URL = re.compile(r"postgres(?:ql)?://(?:([^:@/?#]*)(?::([^@/?#]*))?@)?([^@?#\s]*)(?:\?([^@#]*))?")
 _NAMING = ("host=", "port=", "dbname=", "user=")
@@ -44,7 +45,7 @@ def locate(text: str) -> Location:
             "A relay keeps its data in SQLite or PostgreSQL, and that names neither.",
             f"Give the path of a file, or {_EXAMPLE}.",
         )
-    return Path(text).expanduser().absolute()
+    return expanded(text).absolute()
 
 
 def unreadable_url() -> LorelogError:

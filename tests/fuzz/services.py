@@ -4,6 +4,7 @@ import http.client
 import io
 import itertools
 import json
+import re
 import time
 from contextlib import closing, suppress
 from functools import partial
@@ -32,6 +33,8 @@ from tests.fuzz.running import Target, target
 from tests.support import chains
 from tests.support.agents import SESSIONS
 from tests.support.desk import Hooks
+from tests.support.other_tools import write
+from tests.support.providers import ModelServer, memory, reply
 from tests.support.relays import Site
 from tests.support.transcripts import Claude, fix_the_tests
 
@@ -45,19 +48,20 @@ def furnish(machine):
 
 def usable(machine, *arguments):
     """Run a command, which may refuse but not fail."""
-    assert "failed unexpectedly" not in (complaint := machine.cli(*arguments)[2]), complaint
+    printed = "".join(machine.cli(*arguments)[1:])
+    assert not re.search(r"failed unexpectedly|\binternal\b", printed), printed
 
 
 @target(25)
 def command_lines(machine):
     """Only the words after each command's name are damaged, and none of these names a host."""
-    session, memory = furnish(machine)
+    session, saved = furnish(machine)
     lines = [
         ["recall", "search", "--since", "7d", "--kind", "lesson", "--limit", "5", "redis"],
         ["recall", "search", "--as-of", "2026-10-01", "--project", "shop", "--offset", "0", "up"],
         ["recall", "save", "--kind", "todo", "--title", "T", "--body", "B", "--file", "a.py"],
-        ["recall", "show", memory],
-        ["recall", "retract", "--reason", "wrong", memory],
+        ["recall", "get", saved],
+        ["recall", "retract", "--reason", "wrong", saved],
         ["session", "search", "--until", "2030-01-01", "--hint", "a=b", "--agent", "pi", "redis"],
         ["session", "annotate", "--hint", "a=b", "--tag", "c", "--note", "d", session],
         ["session", "context", "--budget", "500", session],
@@ -73,6 +77,8 @@ def command_lines(machine):
     def read(data):
         usable(machine, *data.decode(errors="surrogateescape").split("\0"))
 
+    for line in lines:
+        assert machine.cli(*line)[0] == 0, line
     yield Target(["\0".join(line).encode() for line in lines], mutate, read)
 
 
@@ -82,6 +88,9 @@ def captured_sessions(machine):
     for agent in ("claude", "codex", "pi", "kiro"):
         fix_the_tests(session := SESSIONS[agent](machine))
         samples.append(b'"%b"\n%b' % (agent.encode(), session.path.read_bytes()))
+    samples.append(
+        b'"records"\n{"id":1,"session":"s","role":"user","text":"Hi","time":"2026-10-01"}'
+    )
     numbers = itertools.count()
 
     def mutate(random, sample, other):
@@ -91,7 +100,9 @@ def captured_sessions(machine):
     def read(data):
         head, _, rest = data.partition(b"\n")
         (file := machine.home / f"{next(numbers)}.jsonl").write_bytes(rest)
-        usable(machine, head.decode().strip('"'), "import", file)
+        usable(
+            machine, "capture", "reconcile", "--path", file, "--format", head.decode().strip('"')
+        )
         usable(machine, "session", "list", "--all-projects")
 
     yield Target(samples, mutate, read)
@@ -111,6 +122,65 @@ def imported_memories(machine):
 
         yield Target([file.read_bytes(), *encoded(theirs)], mutation.lines, read)
     usable(machine, "export", "--out", file)
+
+
+@target(10)
+def wiki_edits(machine):
+    furnish(machine)
+    machine("export", "--format", "markdown", "--out", wiki := machine.home / "wiki")
+    page = wiki / "inbox.md"
+
+    def read(data):
+        page.write_bytes(data)
+        usable(machine, "import", "markdown", "--dry-run", wiki)
+
+    yield Target([page.read_bytes()], mutation.plain, read)
+
+
+@target(6)
+def other_tools_notes(machine):
+    files = [
+        ".mehmory/global/inbox.md",
+        ".codex/memories/MEMORY.md",
+        ".claude/projects/a/memory/a.md",
+    ]
+    comment = "<!--mehmory id=0123456789abcdef src=s-1 host=codex ts=2026-08-01T09:00:00Z-->"
+    samples = [
+        f"# Inbox\n\n- Port is 81\\nsince May {comment}\n- See [[queue]] and [a](b.md)\n",
+        f"# Task Group: Shop\napplies_to: cwd={machine.project}\n\n## User preferences\n- Tabs\n",
+        "---\nname: a\ndescription: Tests: real\nmetadata:\n  type: feedback\n---\nNo mocks.\n",
+    ]
+    write(machine.home / ".mehmory/SCHEMA.md", "")
+
+    def read(data):
+        for name in files:
+            write(machine.home / name, data.decode())
+        for source in (["markdown", machine.home / ".mehmory"], ["codex"], ["claude"]):
+            usable(machine, "import", *source, "--dry-run")
+
+    yield Target([sample.encode() for sample in samples], mutation.plain, read)
+
+
+@target(8)
+def model_completions(machine):
+    """A scripted server's words, all the way to memories."""
+    found = reply(memory("Prefetch in cart.py", body="It is quicker.", files=["cart.py"]))
+    (model := ModelServer().start()).choose_on(machine)
+
+    def mutate(random, sample, other):
+        answer = mutation.document(random, *encoded(found, found))
+        return random.choice([answer, answer, mutation.plain(random, sample, other)])
+
+    def read(data):
+        model.usual, asked = data.decode(errors="replace"), len(model.requests)
+        machine.read(Claude(machine).prompt("Why is checkout slow?").reply("An N+1 in cart.py."))
+        usable(machine, "sweep", "--json")
+        assert len(model.requests) > asked
+
+    try:
+        yield Target([b"<think>Hm</think>\n```json\n%b\n```" % encoded(found)[0]], mutate, read)
+    finally:
+        model.stop()
 
 
 @target(30)
@@ -163,14 +233,14 @@ def synced_events(machine):
 
 @target(100)
 def mcp_messages(machine):
-    session, memory = furnish(machine)
+    session, saved = furnish(machine)
     calls = {
         "memory_search": {"query": "redis", "kinds": ["lesson"], "since": "7d", "offset": 0},
         "memory_recall": {"query": "redis -up", "limit": 3},
-        "memory_timeline": {"anchor": memory, "before": 1},
-        "memory_get": {"id": memory, "include_payloads": True},
-        "memory_save": {"kind": "todo", "title": "T", "files": ["a.py"], "supersedes": [memory]},
-        "memory_retract": {"id": memory, "reason": "wrong"},
+        "memory_timeline": {"anchor": saved, "before": 1},
+        "memory_get": {"id": saved, "include_payloads": True},
+        "memory_save": {"kind": "todo", "title": "T", "files": ["a.py"], "supersedes": [saved]},
+        "memory_retract": {"id": saved, "reason": "wrong"},
         "session_search": {"query": "redis", "by": "turn", "hint": "a=b", "session": session},
         "session_context": {"id": session, "tier": "brief", "budget": 500},
         "knowledge_search": {"query": "redis", "base": "docs"},

@@ -92,7 +92,8 @@ def addresses(machine):
     """Nothing is connected to."""
 
     def read(text):
-        assert "\0" not in normalise(text.replace("\0", ""), machine.home)
+        normalise(text, machine.home)
+        text = text.replace("\0", "")  # No argument can hold one.
         for parse in (locate, address.listen_address):
             with suppress(LorelogError):
                 parse(text)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from ledger.files import expanded
 from ledger.kinds import Notice, Prompt, Reply
 from lorelog import times
 from lorelog.agents.toolbox import Toolbox
@@ -99,7 +100,7 @@ def typed_part(prompt: str) -> str:
 
 def _history(environment: Mapping[str, str]) -> list[Path]:
     home = Path(environment.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent")
-    return [Path(environment.get("PI_CODING_AGENT_SESSION_DIR") or home / "sessions").expanduser()]
+    return [expanded(environment.get("PI_CODING_AGENT_SESSION_DIR") or home / "sessions")]
 
 
 FORMAT = Format(

@@ -12,6 +12,7 @@ from typing import ClassVar
 import msgspec
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog import launchers
 from lorelog.agents.setup import receipts
 from lorelog.agents.setup.checks import Check, Inspection, State
@@ -205,7 +206,7 @@ class Installer(ABC):
             raise LorelogError("bad_scope", f"There is no scope {options.scope!r}.", hint)
         project = None
         if options.scope != "user":
-            project = real((options.project_dir or Path.cwd()).expanduser())
+            project = real(expanded(options.project_dir or Path.cwd()))
         elif options.project_dir:
             message = "--project-dir has no meaning in the user scope."
             raise LorelogError("bad_scope", message, "Add --scope project, or leave it out.")
@@ -271,4 +272,4 @@ def _require_usable(paths: Paths, options: Options) -> None:
 
 
 def _absolute(path: Path | str | None) -> Path | None:
-    return Path(path).expanduser().absolute() if path else None
+    return expanded(path).absolute() if path else None

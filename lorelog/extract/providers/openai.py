@@ -20,7 +20,7 @@ _TOO_LONG = re.compile(rb"context.{0,12}(length|size|window)|exceed_context|too 
 LARGEST_KEY_FILE = 16 << 10
 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_FENCE = re.compile(r"\s*```(?:json)?\s*\n(.*)\n\s*```\s*", re.DOTALL)
+_FENCE = re.compile(r"```(?:json)?[ \t\r]*\n(.*)```", re.DOTALL)
 
 
 class _Message(msgspec.Struct):
@@ -78,7 +78,7 @@ class OpenAiServer(Model):
         if choice.finish_reason == "length":
             raise Failure("output_truncated", "The reply was cut off.")
         text = _THOUGHTS.sub("", choice.message.content or "")
-        return (fenced[1] if (fenced := _FENCE.fullmatch(text)) else text).encode()
+        return (fenced[1] if (fenced := _FENCE.fullmatch(text.strip())) else text).encode()
 
     def _encoded(self, request: Request) -> bytes:
         schema = {"name": "reply", "strict": True, "schema": request.schema}
