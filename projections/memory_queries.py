@@ -139,8 +139,10 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def _standing(self) -> tuple[str, list[Any]]:
         sql = f"memories.state IN ({marks(self.states)})"
-        sql += " AND pinned" * self.pinned + " AND done = 0" * self.unfinished
-        sql += " AND archived = 0" * (self.unfinished and not self.archived_too)
+        if self.pinned:
+            sql += " AND pinned"
+        if self.unfinished:
+            sql += " AND done = 0" if self.archived_too else " AND done = 0 AND archived = 0"
         if not (self.let_in or self.kept_out):
             return sql, [*self.states]
         listed = "memories.position IN (SELECT value FROM json_each(?))"
@@ -358,8 +360,19 @@ def own_copies(index: Index, pool: bytes, projects: tuple[str, ...] | None) -> l
     return _select(index, rest, (pool, *(projects or ())))
 
 
+def spoken_of_privately(index: Index, pool: bytes) -> list[str]:
+    """The IDs of our copies whose originals we have restored, or marked done or open."""
+    sql = """SELECT DISTINCT id FROM memories JOIN remarks ON memory = id
+             WHERE in_team AND own AND memories.scope = ?1
+             AND remarks.scope != ?1 AND verb IN ('restored', 'done')
+             AND (verb, detail, revision) NOT IN (
+                SELECT verb, detail, revision FROM remarks WHERE memory = id AND scope = ?1)
+             ORDER BY id"""
+    return [id for (id,) in index.rows(sql, (pool,))]
+
+
 def outdated_copies(index: Index, pool: bytes) -> set[str]:
-    """The IDs of our copies whose originals are hidden, and of which we told the pool nothing."""
+    """The IDs of our copies whose originals are hidden, and which we have not since taken back."""
     sql = """SELECT copy.id FROM memories AS copy JOIN memories AS original USING (id)
              WHERE copy.in_team AND copy.own AND copy.scope = ?1
              AND NOT original.in_team AND original.state IN ('retracted', 'superseded')
@@ -367,5 +380,8 @@ def outdated_copies(index: Index, pool: bytes) -> set[str]:
                 SELECT 1 FROM remarks LEFT JOIN carried USING (event)
                 WHERE memory = copy.id AND scope = ?1 AND verb IN ('retracted', 'superseded')
                 AND (NOT foreign_born OR device IN (SELECT device FROM own_devices))
+                AND (verb = 'superseded' OR at > (
+                    SELECT ifnull(max(at), 0) FROM remarks
+                    WHERE memory = copy.id AND scope = original.scope AND verb = 'restored'))
              )"""
     return {id for (id,) in index.rows(sql, (pool,))}

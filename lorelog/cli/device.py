@@ -30,8 +30,7 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
 
     Example: lorelog device invite --out code.txt
     """
-    if revoke == (out is not None):
-        raise click.UsageError("Give either --out FILE or --revoke.")
+    out = keys.code_file(out, revoke)
     with keys.unlocked(cli) as link:
         if out is None:
             keys.report_revoked(cli, invites.revoke_all(link))
@@ -99,7 +98,7 @@ def join(
         others = ", ".join(device.name for device in known if not device.this)
         company = f", with {others}" if me.keyed else ""
         say(f"`{me.name}` ({me.id[:12]}) has joined the pool {code.pool.hex()[:12]}{company}.")
-        count = counted(status.luggage_of(cli.store).travelling, "memory", "memories")
+        count = counted(status.luggage_of(cli.store).travelling, "memory")
         say(
             f"It has {count} in step." if me.keyed else "It gets its key when another device syncs."
         )

@@ -20,6 +20,7 @@ from lorelog.service import client
 from lorelog.sessions import catalogue
 from lorelog.times import SECOND
 from projections import extraction, session_queries
+from projections.extraction import Stretch
 from projections.session_queries import Filter, Session
 from projections.sessions import session_key
 
@@ -66,7 +67,7 @@ def list_jobs(cli: Invocation, limit: int) -> None:
 
     def remark(view: JobView) -> str:
         if view.finished:
-            return f"{counted(view.memories, 'memory', 'memories')} from {size(view.sent_bytes)}"
+            return f"{counted(view.memories, 'memory')} from {size(view.sent_bytes)}"
         failure = f"; {view.error['message']}" if view.error else ""
         return counted(view.events or 0, "event") + failure
 
@@ -105,7 +106,7 @@ def send_history(
     only = _filter(cli, project, all_projects, since, until, agent)
     chosen = {session.key for session in session_queries.newest(cli.store.index, only, -1)}
     held = [j for j in jobs.queue(cli.store) if j.standing == "held" and j.session.key in chosen]
-    stretches = [(job.session, job.after) for job in held]
+    stretches = [(job.session, job.stretch) for job in held]
     _agree(cli, stretches, [], again=False, dry_run=dry_run, yes=yes)
 
 
@@ -143,7 +144,7 @@ def rerun(
     )
     for_a_model = [session for session in chosen if jobs.site_for_a_model(cli.store, session)]
     for_the_rules = [session for session in chosen if session not in for_a_model]
-    stretches = [(session, 0) for session in for_a_model]
+    stretches = [(session, Stretch(0)) for session in for_a_model]
     _agree(cli, stretches, for_the_rules, again=True, dry_run=dry_run, yes=yes)
 
 
@@ -194,7 +195,7 @@ def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
 
 def _agree(
     cli: Invocation,
-    stretches: Sequence[tuple[Session, int]],
+    stretches: Sequence[tuple[Session, Stretch]],
     for_the_rules: Sequence[Session],
     *,
     again: bool,
@@ -228,7 +229,7 @@ def _agree(
     def render(_: object) -> None:
         if for_the_rules:
             read = counted(len(for_the_rules), "session")
-            say(f"The rules read {read}, and found {counted(made, 'new memory', 'new memories')}.")
+            say(f"The rules read {read}, and found {counted(made, 'new memory')}.")
         if chosen or not for_the_rules:
             say(f"Queued {counted(len(chosen), 'session')}. {_RUNS_SOON}" if chosen else plan)
 

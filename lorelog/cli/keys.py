@@ -1,5 +1,7 @@
 """What the commands for identity, devices and sync share."""
 
+import itertools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -53,7 +55,7 @@ code_options = scope.Options(
 
 def invite_options(minutes: int) -> scope.Options:
     return scope.Options(
-        click.option("--out", type=FILE, help="The file to write the code to."),
+        click.option("--out", type=FILE, help="The code's file. [default: a new one in your home]"),
         click.option(
             "--minutes",
             type=click.IntRange(1, 10_080),
@@ -64,6 +66,15 @@ def invite_options(minutes: int) -> scope.Options:
         click.option("--no-wait", is_flag=True, help="Return at once. A later sync sends the key."),
         click.option("--revoke", is_flag=True, help="Instead, cancel every code that is unused."),
     )
+
+
+def code_file(out: Path | None, revoke: bool) -> Path | None:
+    """None if codes are to be revoked. The default is in no project, where Git could take it."""
+    if revoke and out:
+        raise click.UsageError("Give either --out FILE or --revoke.")
+    names = (f"lorelog-code{f'-{n}' if n > 1 else ''}.txt" for n in itertools.count(1))
+    unused = (Path.home() / name for name in names if not os.path.lexists(Path.home() / name))
+    return None if revoke else out or next(unused)
 
 
 def report_revoked(cli: Invocation, count: int) -> None:
@@ -179,3 +190,8 @@ def background_advice(cli: Invocation) -> str:
         "For the service to sync by itself, run `lorelog identity unlock`, or name a passphrase "
         f"file as `key_passphrase_file` in {cli.paths.config_file}."
     )
+
+
+offline_option = click.option(
+    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
+)

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
 from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, MemorySaved
-from lorelog.cli import erasing, scope, teams
+from lorelog.cli import keys, scope, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say
+from lorelog.cli.output import counted, listed, note, say
 from lorelog.memory import bindings, erasure, publishing
 from lorelog.memory.copies import facts_of
 from lorelog.memory.erasure_plan import Target
@@ -19,11 +20,11 @@ from lorelog.sync import memberships, record
 from lorelog.sync.local import held_projects
 from lorelog.sync.memberships import Team
 from lorelog.sync.reach import sentences
+from lorelog.sync.spreading import Spreader
 from projections import memory_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Filter, Memory
 
-_MOST_LISTED = 15
 _ALL_BUT_SUMMARIES = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
 
 memories_argument = click.argument("ids", metavar="[MEMORY]...", nargs=-1)
@@ -91,7 +92,9 @@ def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
         message = f"{site.project.name} is bound to another pool, {other}."
         raise LorelogError("not_bound", message, "Nothing was changed.")
     bindings.unbind(cli.store, site.project)
-    done = f"New memories of {site.project.name} stay yours." + " They did already." * (not binding)
+    done = f"New memories of {site.project.name} stay yours."
+    if not binding:
+        done += " They did already."
     result = {"project": site.project.id, "unbound": binding.pool.hex() if binding else None}
     cli.emit(result, lambda _: say(done))
 
@@ -173,24 +176,17 @@ def review(
     asks = cli.can_ask and not (approve or decline or yes or cli.as_json)
     if asks and waiting:
         memberships.require_writer(cli.store, team)
-    for memory in waiting if asks else ():
-        note(f"\n{_in_full(copies[memory])}")
-        answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
-        question = "Share it? yes, no or later"
-        answer = click.prompt(question, "later", type=answers, show_choices=False, err=True)[0]
-        if answer == "y":
-            publishing.share(cli.store, [copies[memory]], id)
-            approved.append(memory)
-        elif answer == "n":
-            publishing.decline(cli.store, [memory], id)
-            declined.append(memory)
+        approved, declined = _ask_about_each(cli, copies, id)
     left = [copies[memory] for memory in waiting if memory not in (*approved, *declined)]
+    awaiting = f"Awaiting approval: {len(left):,}."
 
     def render(_: object) -> None:
-        for copy in () if asks or approved or declined else left:
-            say(f"{_in_full(copy)}\n")
-        decided = f"Shared {len(approved):,} and kept {len(declined):,}. "
-        say(f"{decided * bool(approved or declined)}Awaiting approval: {len(left):,}.")
+        if approved or declined:
+            say(f"Shared {len(approved):,} and kept {len(declined):,}. {awaiting}")
+        elif asks:
+            say(awaiting)
+        else:
+            say("\n\n".join([*map(_in_full, left), awaiting]))
 
     ids = {"approved": [m.id for m in approved], "declined": [m.id for m in declined]}
     cli.emit(ids | {"memories": left}, render)
@@ -201,7 +197,7 @@ def review(
 @teams.pool_option
 @click.option("--all", "everything", is_flag=True, help="All that you shared from this project.")
 @scope.projects_options
-@erasing.offline_option
+@keys.offline_option
 @yes_option
 @invoked
 def unpublish(
@@ -221,7 +217,8 @@ def unpublish(
     _require_one(ids, everything)
     team = teams.chosen(cli, pool)
     id, label = team.membership.pool, teams.label(cli, team)
-    with erasing.Spreader(cli, offline=offline, only=[id]) as spreader:
+    unlock = None if offline else partial(keys.unlocked, cli)
+    with Spreader(cli.store, unlock, only=[id]) as spreader:
         spreader.pull()
         named = [find(cli.store.index, id) for id in ids]
         for memory in named:
@@ -233,7 +230,7 @@ def unpublish(
             copies = memory_queries.own_copies(cli.store.index, id, where)
         target = Target(events=frozenset(copy.event for copy in copies))
         doomed = erasure.preview(cli.store, target)
-        amount = counted(len(doomed.memories), "memory", "memories")
+        amount = counted(len(doomed.memories), "memory")
         if copies:
             plan = f"{amount}, earlier versions included, will be erased from {label}:"
             cli.confirm(plan + _listed(copies), "Take them back?", yes)
@@ -276,8 +273,27 @@ def _among(
     return named
 
 
+def _ask_about_each(
+    cli: Invocation, copies: dict[Memory, MemorySaved], pool: bytes
+) -> tuple[list[Memory], list[Memory]]:
+    """Each answer is acted on at once. Returns those approved, and those declined."""
+    approved, declined = [], []
+    answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
+    question = "Share it? yes, no or later"
+    for memory, copy in copies.items():
+        note(f"\n{_in_full(copy)}")
+        answer = click.prompt(question, "later", type=answers, show_choices=False, err=True)[0]
+        if answer == "y":
+            publishing.share(cli.store, [copy], pool)
+            approved.append(memory)
+        elif answer == "n":
+            publishing.decline(cli.store, [memory], pool)
+            declined.append(memory)
+    return approved, declined
+
+
 def _publish_to_devices(cli: Invocation, chosen: list[Memory], *, dry_run: bool, yes: bool) -> None:
-    amount = counted(len(chosen), "memory", "memories")
+    amount = counted(len(chosen), "memory")
     plan = f"{amount} will go to your other devices:{_listed(chosen)}"
     if dry_run:
         cli.emit({"published": 0, "would_publish": len(chosen)}, lambda _: say(plan))
@@ -301,7 +317,7 @@ def _publish_to_team(
     if copies:
         cli.confirm(_leaving(cli, team, copies), "Publish?", yes)
         publishing.share(cli.store, copies, pool)
-    done = f"Published {counted(len(copies), 'memory', 'memories')}, for the next sync to send."
+    done = f"Published {counted(len(copies), 'memory')}, for the next sync to send."
     cli.emit(
         {"published": len(copies), "memories": copies},
         lambda _: say(done if copies else "There is nothing to publish."),
@@ -309,7 +325,7 @@ def _publish_to_team(
 
 
 def _leaving(cli: Invocation, team: Team, copies: Sequence[MemorySaved]) -> str:
-    amount, members = counted(len(copies), "memory", "memories"), len(team.roster.members)
+    amount, members = counted(len(copies), "memory"), len(team.roster.members)
     audience = f"{teams.label(cli, team)}, which has {counted(members, 'member')}"
     return "\n\n".join([*map(_in_full, copies), f"{amount} will go to {audience}, as shown."])
 
@@ -324,5 +340,4 @@ def _in_full(copy: MemorySaved) -> str:
 
 
 def _listed(memories: Sequence[Memory]) -> str:
-    lines = [f"\n  {memory.id}  {memory.title[:80]}" for memory in memories[:_MOST_LISTED]]
-    return "".join(lines) + "\n  …" * (len(memories) > _MOST_LISTED)
+    return listed([f"{memory.id}  {memory.title[:80]}" for memory in memories])

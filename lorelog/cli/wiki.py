@@ -8,7 +8,7 @@ import click
 from lorelog import times
 from lorelog.cli import importers, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, say
+from lorelog.cli.output import counted, listed, note, say
 from lorelog.importers.placing import mapping
 from lorelog.importers.running import Options
 from lorelog.wiki.importing import Findings, MarkdownImport
@@ -53,7 +53,7 @@ def import_markdown(
 def print_written(result: Written) -> None:
     changed = len(result.written) + len(result.removed)
     note(
-        f"Wrote {counted(result.exported, 'memory', 'memories')} to {result.path}: "
+        f"Wrote {counted(result.exported, 'memory')} to {result.path}: "
         f"{counted(changed, 'file')} changed."
     )
     if result.dropped:
@@ -64,7 +64,7 @@ def _print_findings(found: Findings) -> None:
     if found.projects or found.skipped or found.conflicts:
         importers.print_report(found)
     elif not found.changes:
-        say(f"Nothing has changed: {counted(found.existing, 'memory', 'memories')} known.")
+        say(f"Nothing has changed: {counted(found.existing, 'memory')} known.")
     _section(
         f"{'Would make' if found.dry_run else 'Made'} {counted(len(found.changes), 'change')}",
         [f"{c.id or 'new'}  {', '.join(c.actions)}: {c.title[:80]}" for c in found.changes],
@@ -81,9 +81,9 @@ def _print_findings(found: Findings) -> None:
 
 def _section(heading: str, lines: Sequence[str]) -> None:
     if lines:
-        more = len(lines) - _MOST_LISTED
-        rest = [f"… and {more:,} more, which --json lists"] * (more > 0)
-        say("\n  ".join([f"{heading}:", *lines[:_MOST_LISTED], *rest]))
+        say(f"{heading}:{listed(lines, _MOST_LISTED)}")
+    if len(lines) > _MOST_LISTED:
+        note("--json lists them all.")
 
 
 def _at(path: str, line: int) -> str:

@@ -4,11 +4,11 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.kinds import Flag, MemoryMarked, MemoryRestored, MemoryRetracted
 from lorelog.capture.cleaning import clean
-from lorelog.capture.sites import site_of
+from lorelog.capture.sites import stays_on_device
 from lorelog.jsonl import well_formed
 from lorelog.memory import sharing
 from lorelog.store import Store
-from projections import memory_queries, projects
+from projections import memory_queries
 from projections.memory_queries import Memory
 
 LONGEST_REASON = 2_000
@@ -48,10 +48,13 @@ def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
     with store.writing():
         if value:
             require_latest(store, memory)
-        if bool(getattr(memory_queries.get(store.index, memory.id), flag, value)) == value:
+        present = memory_queries.get(store.index, memory.id)
+        if present is None or bool(getattr(present, flag)) == value:
             return False
-        revived = marking(store, memory, "archived", False) if value and memory.archived else []
-        store.append([*marking(store, memory, flag, value), *revived * (flag == "pinned")])
+        drafts = marking(store, memory, flag, value)
+        if flag == "pinned" and value and memory.archived:
+            drafts += marking(store, memory, "archived", False)
+        store.append(drafts)
     return True
 
 
@@ -76,12 +79,7 @@ def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
     scope = sharing.private_scope(memory)
     reason = clean(well_formed(reason), store.redactor, LONGEST_REASON)
     retraction = MemoryRetracted(memory=memory.id, reason=reason)
-    project = projects.get(store.index, memory.project)
-    if (
-        reason
-        and project
-        and site_of(store.index, store.settings, project).scope == DEVICE != scope
-    ):
+    if reason and scope != DEVICE and stays_on_device(store.index, store.settings, memory.project):
         # The memory has gone to other devices, but words from its project no longer may.
         return [Draft(retraction), Draft(MemoryRetracted(memory=memory.id), scope)]
     return [Draft(retraction, scope)]
@@ -90,6 +88,7 @@ def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
 def _pools_to_tell(store: Store, memory: Memory, for_all: bool) -> list[bytes]:
     if memory.own:
         return memory.pools
-    if for_all:
-        sharing.require_say_over(store, memory, "change what the team sees of")
-    return [memory.scope] if for_all else []
+    if not for_all:
+        return []
+    sharing.require_say_over(store, memory, "change what the team sees of")
+    return [memory.scope]
