@@ -25,6 +25,7 @@ from lorelog.health.agents import is_found
 from lorelog.importers import rivals
 from lorelog.memory import standing
 from lorelog.recall import memories
+from lorelog.service import client
 from projections import memory_queries, projects
 from projections.memory_queries import Filter, Memory
 
@@ -72,7 +73,7 @@ def init(
     plans = {agent: each.plan_install(cli.paths, options) for agent, each in installers.items()}
     changes = {agent: plan.changes for agent, plan in plans.items()}
     description = _describe(agents, plans)
-    if search.provider == LOCAL_MODEL and not search.model_dir:
+    if downloads := search.provider == LOCAL_MODEL and not search.model_dir:
         description += f"\n\n{_DOWNLOAD}"
     warnings = rivals.warnings(os.environ, Path.cwd())
     description = "\n\n".join([description, *warnings])
@@ -99,6 +100,8 @@ def init(
         wanted = {transcript for project in found for transcript in project.transcripts}
         run_import(cli, [transcript for transcript in transcripts if transcript in wanted], result)
 
+    if downloads:  # So that the first session finds the model and the vectors ready.
+        client.start_or_wake(cli.paths)
     notes = [text for plan in plans.values() for text in plan.notes]
     learned, inferred = _learned(cli), _inferred_preferences(cli)
     outcome = {

@@ -12,6 +12,7 @@ from typing import ClassVar
 import msgspec
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog import launchers
 from lorelog.agents.setup import receipts
 from lorelog.agents.setup.checks import Check, Inspection, State
@@ -175,7 +176,8 @@ class Installer(ABC):
             if state is not None and (earlier is None or earlier.state == "installed"):
                 fix = part.fix(state, self._install_command(options), cause)
                 runs = state != "disabled" and bool(launcher and os.path.exists(launcher.python))
-                checks[part.name] = Check(part.name, state, fix, options.scope, runs)
+                serves = runs and launcher is not None and _is_ours(launcher, paths)
+                checks[part.name] = Check(part.name, state, fix, options.scope, runs, serves)
         return list(checks.values())
 
     def _install_command(self, options: Options) -> str:
@@ -206,7 +208,7 @@ class Installer(ABC):
             raise LorelogError("bad_scope", f"There is no scope {options.scope!r}.", hint)
         project = None
         if options.scope != "user":
-            project = real((options.project_dir or Path.cwd()).expanduser())
+            project = real(expanded(options.project_dir or Path.cwd()))
         elif options.project_dir:
             message = "--project-dir has no meaning in the user scope."
             raise LorelogError("bad_scope", message, "Add --scope project, or leave it out.")
@@ -272,4 +274,4 @@ def _require_usable(paths: Paths, options: Options) -> None:
 
 
 def _absolute(path: Path | str | None) -> Path | None:
-    return Path(path).expanduser().absolute() if path else None
+    return expanded(path).absolute() if path else None

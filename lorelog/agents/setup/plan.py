@@ -34,7 +34,7 @@ class Plan:
         self.changes: list[Change] = [_change(draft) for draft in self._drafts if draft.changed]
         if adding and not launchers.hook_script_is_current(paths):
             script = paths.hook_script
-            details = ["the script that the hooks run"]
+            details = ["write the script that the hooks run"]
             self.changes.append(Change(script, "edit" if script.exists() else "create", details))
 
     def describe(self, but: Collection[Change] = ()) -> str:
@@ -68,10 +68,19 @@ class Plan:
 
 
 def described(changes: list[Change]) -> str:
-    lines = []
+    """Like changes to a file of one name in neighbouring folders, as to skills, take one entry."""
+    alike: dict[tuple[object, ...], list[Change]] = {}
     for change in changes:
-        lines.append(f"{change.action.capitalize()} {change.path}")
-        lines += [f"  - {detail}" for detail in change.details]
+        key = (change.action, change.path.parent.parent, change.path.name, *change.details)
+        alike.setdefault(key, []).append(change)
+    lines = []
+    for first, *others in alike.values():
+        path = first.path
+        if others:
+            folders = ",".join(sorted(change.path.parent.name for change in (first, *others)))
+            path = path.parent.parent / f"{{{folders}}}" / path.name
+        lines.append(f"{first.action.capitalize()} {path}")
+        lines += [f"  - {detail}" for detail in first.details]
     return "\n".join(lines) or "Nothing needs to change."
 
 
