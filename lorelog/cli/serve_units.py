@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import say
 from lorelog.cli.relay_database import configured_database
@@ -55,7 +56,8 @@ def install(
         raise click.UsageError("--user needs --system.")
     options = _checked_options(cli, role, relay_options)
     account = units.system_user(user, cli.paths) if system else None
-    unit, job = units.locate(role, system=system), units.job_for(role, cli.paths, options, account)
+    unit = units.locate(role, system=system)
+    job = units.job_for(role, cli.paths, options, account)
     verb = "Replace" if units.would_replace(unit, job) else "Write"
     content = unit.render(job).decode()
     steps = ["Stop the service if a hook has started it."] if role == "local" else []
@@ -170,7 +172,7 @@ def _words(option: click.Parameter, given: Any) -> Iterator[str]:
     for value in given if option.multiple else [given]:
         yield option.secondary_opts[0] if value is False else option.opts[0]
         if isinstance(option.type, click.Path):
-            path = Path(value).expanduser().absolute()  # Unresolved: renewals move the link.
+            path = expanded(value).absolute()  # Unresolved: renewals move the link.
             path.stat()
             yield str(path)
         elif not isinstance(value, bool):

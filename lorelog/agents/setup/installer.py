@@ -12,6 +12,7 @@ from typing import ClassVar
 import msgspec
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
 from lorelog import launchers
 from lorelog.agents.setup import receipts
 from lorelog.agents.setup.checks import Check, Inspection, State
@@ -142,7 +143,8 @@ class Installer(ABC):
 
     def data_served(self, paths: Paths, options: Options) -> Path | None:
         """The data directory that the commands in these places name, if they hold any of ours."""
-        drafts, parts = Drafts(Receipts()), self.layout(paths, self._settle(options)).parts(options)
+        drafts = Drafts(Receipts())
+        parts = self.layout(paths, self._settle(options)).parts(options)
         found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
         return found.paths.data if found else None
 
@@ -187,8 +189,8 @@ class Installer(ABC):
             ("--skills-dir", options.skills_dir),
         ):
             words += [flag, str(value)] if value else []
-        words += ["--no-skill"] * (not options.skill)
-        words += ["--no-trust-tools"] * (not options.trust_tools)
+        words += [] if options.skill else ["--no-skill"]
+        words += [] if options.trust_tools else ["--no-trust-tools"]
         if options.agent_home in (None, self._settle(DEFAULTS).agent_home):
             return shlex.join(words)
         if self.home_option:
@@ -206,7 +208,7 @@ class Installer(ABC):
             raise LorelogError("bad_scope", f"There is no scope {options.scope!r}.", hint)
         project = None
         if options.scope != "user":
-            project = real((options.project_dir or Path.cwd()).expanduser())
+            project = real(expanded(options.project_dir or Path.cwd()))
         elif options.project_dir:
             message = "--project-dir has no meaning in the user scope."
             raise LorelogError("bad_scope", message, "Add --scope project, or leave it out.")
@@ -272,4 +274,4 @@ def _require_usable(paths: Paths, options: Options) -> None:
 
 
 def _absolute(path: Path | str | None) -> Path | None:
-    return Path(path).expanduser().absolute() if path else None
+    return expanded(path).absolute() if path else None
