@@ -7,7 +7,10 @@ import sys
 import apsw
 import pytest
 
+from lorelog.agents.hook_call import call_from
+from lorelog.capture import spool
 from lorelog.memory import erasure
+from lorelog.memory.erasure_plan import Target, spellings_of
 from tests.support.mcp import McpClient
 from tests.support.transcripts import Claude, fix_the_tests
 
@@ -205,3 +208,13 @@ def test_the_path_of_a_transcript_goes_from_the_log_of_the_cursors_too(machine, 
         assert "state.db-wal" in machine.files_holding("zanzibar")
         machine("erase", "--text-file", secret, "--yes")
         assert machine.files_holding("zanzibar") == []
+
+
+def test_a_hooks_note_that_names_the_text_goes_and_another_stays(machine):
+    with machine.store() as store:
+        for name in ("zanzibar", "other"):
+            payload = machine.payload("Stop", transcript_path=f"{machine.home}/{name}.jsonl")
+            spool.leave(store.paths.spool, call_from("claude", payload))
+        erasure.erase(store, Target(spellings=spellings_of("zanzibar")))
+    assert machine.files_holding("zanzibar") == []
+    assert len(spool.notes(machine.paths.spool)) == 1
