@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -188,6 +188,21 @@ def delete(path: Path) -> None:
 def pages(values: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(values)
     while page := list(islice(remaining, size)):
+        yield page
+
+
+def weighed_pages(
+    values: Iterable[T], size: int, weight_of: Callable[[T], int], most_weight: int
+) -> Iterator[list[T]]:
+    """Like `pages`, but one also ends with the value that brings it to `most_weight`."""
+    page, weight = [], 0
+    for value in values:
+        page.append(value)
+        weight += weight_of(value)
+        if len(page) >= size or weight >= most_weight:
+            yield page
+            page, weight = [], 0
+    if page:
         yield page
 
 

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 import msgspec
 from msgspec.structs import replace
 
+from ledger.database import weighed_pages
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, source_key
 from ledger.kinds import Distilled, Imported, MemorySaved, Notice, ProjectNamed, Prompt
@@ -84,7 +85,9 @@ class Run:
         wanted: Iterable[Entry] = filter(self._is_wanted, entries)
         if limit := self._options.limit:
             wanted = reversed(heapq.nlargest(limit, wanted, key=lambda entry: entry.at))
-        for batch in _batches(wanted):
+        for batch in weighed_pages(
+            wanted, _BATCH, lambda entry: len(entry.body), _BATCH_CHARACTERS
+        ):
             with nullcontext() if self._options.dry_run else self._store.writing():
                 self._commit(batch)
             advance(len(batch))
@@ -206,12 +209,9 @@ class Run:
         for draft in site.unrecorded if site else ():
             if draft not in self._introduced:
                 self._introduced.add(draft)
-                is_ours = isinstance(draft.body, ProjectNamed)
-                yield (
-                    replace(draft, source=self._own_key(repr(len(self._introduced))))
-                    if is_ours
-                    else draft
-                )
+                if isinstance(draft.body, ProjectNamed):
+                    draft = replace(draft, source=self._own_key(str(len(self._introduced))))
+                yield draft
 
     def _never_distilled(self, drafts: Sequence[Draft]) -> list[Draft]:
         """The source has drawn its memories from these prompts already."""
@@ -229,15 +229,3 @@ class Run:
             for capture in captures
         )
         return [Draft(note, source=self._own_key(f"{through}:{n}")) for n, note in enumerate(notes)]
-
-
-def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    batch, size = list[Entry](), 0
-    for entry in entries:
-        batch.append(entry)
-        size += len(entry.body)
-        if len(batch) >= _BATCH or size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

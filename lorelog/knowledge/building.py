@@ -12,6 +12,7 @@ from itertools import filterfalse
 import msgspec
 from msgspec.structs import replace
 
+from ledger.database import weighed_pages
 from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import now
 from ledger.files import LOCK_PATIENCE, FileLock, make_private_directory
@@ -135,7 +136,8 @@ def _refresh(
     result = Refresh(removed=len(known), remaining=len(changed))
     deadline = time.monotonic() + seconds
     index.remove(known)
-    for batch in _batches(base, masker, changed):
+    readings = (_reading(base, masker, path, stamp) for path, stamp in changed)
+    for batch in weighed_pages(readings, _FILES_IN_A_COMMIT, _length_of, _CHARACTERS_IN_A_COMMIT):
         if not (store.paths.knowledge / base.id).is_dir():
             raise _removed(base)
         index.store(batch)
@@ -168,18 +170,14 @@ def _still_unreadable(base: Base, path: str, stamp_before: str | None) -> bool:
     return False
 
 
-def _batches(base: Base, masker: Masker, changed: list[tuple[str, str]]) -> Iterator[list[Reading]]:
-    batch, size = [], 0
-    for path, stamp in changed:
-        trusted = stamp if walking.is_settled(stamp) else ""
-        try:
-            text = masker.masked(walking.read(base, path))
-            batch.append(Reading(path, trusted, digest_of(text), "", list(chunks_of(path, text))))
-            size += len(text)
-        except Skipped as why:
-            batch.append(Reading(path, trusted, b"", why.args[0], []))
-        if size >= _CHARACTERS_IN_A_COMMIT or len(batch) >= _FILES_IN_A_COMMIT:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _reading(base: Base, masker: Masker, path: str, stamp: str) -> Reading:
+    trusted = stamp if walking.is_settled(stamp) else ""
+    try:
+        text = masker.masked(walking.read(base, path))
+    except Skipped as why:
+        return Reading(path, trusted, b"", why.args[0], [])
+    return Reading(path, trusted, digest_of(text), "", list(chunks_of(path, text)))
+
+
+def _length_of(reading: Reading) -> int:
+    return sum(len(chunk.text) for chunk in reading.chunks)
