@@ -214,7 +214,8 @@ def test_redaction_runs_again_on_the_way_out(office, ana, ben):
     older = ana.save("The older key is ACME-1111")
     office.share(ana, "The waiting key is ACME-2222")
     ana.configure(redaction={"patterns": [r"ACME-\d+"]})
-    ana("pool", "publish", older, "--yes")
+    (shown,) = ana("pool", "publish", older, "--yes")["memories"]
+    assert "ACME-1111" not in shown["title"]
     meet(ana, ben)
     assert [title.count("[REDACTED") for title in ben.titles()] == [1, 1]
     assert ben.files_holding("ACME-1111") == ben.files_holding("ACME-2222") == []
