@@ -35,3 +35,7 @@ def in_force(store: Store, agents: Iterable[str] = ()) -> list[AgentPause]:
     """Of these agents, or of all."""
     wanted = set(agents)
     return [p for p in every(store) if p.end is None and (not wanted or p.agent in wanted)]
+
+
+def is_paused(store: Store, agent: str, session: str) -> bool:
+    return any(pause.covers(agent, session) for pause in in_force(store))

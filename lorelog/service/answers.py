@@ -11,6 +11,7 @@ from ledger.errors import StorageError
 from ledger.event import now
 from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.table import format_of
+from lorelog.capture import agent_pauses
 from lorelog.capture.sites import Site, site_at, site_of
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
@@ -121,7 +122,7 @@ class Answers:
                 self._turns.begin(recipient, prompt)
             if prompt and call.session and not call.subagent:
                 handed = self._courier.take(call.session, site.project.members)
-            given = self._digest(prompt, early, queries, call.session, site, settings, seen)
+            given = self._digest(prompt, early, queries, call, site, settings, seen)
             if not handoffs.fit(*handed.values(), given.text):
                 given = Injection()
         else:
@@ -230,24 +231,28 @@ class Answers:
         prompt: str,
         early: Cue | None,
         queries: Sequence[str],
-        session: str,
+        call: HookCall,
         site: Site,
         settings: Settings,
         seen: set[str],
     ) -> Injection:
         if not (prompt and settings.prompt_context.enabled):
             return Injection()
-        if settings.recall_search.is_remote and (
-            site.mode == "local" or projects.is_paused(self._index, site.project)
-        ):
+        if settings.recall_search.is_remote and self._stays_here(call, site, settings):
             settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
         cue = early or self._cue(prompt, settings)
         planned = [self._cue(text, settings) for text in queries]
         vantage = self._vantage(site, settings)
         shelf = self._shelves.of((vantage.projects, settings.prompt_context.trusted))
         return injection.digest(
-            shelf, cue, settings.prompt_context, seen, session, vantage, planned
+            shelf, cue, settings.prompt_context, seen, call.session, vantage, planned
         )
+
+    def _stays_here(self, call: HookCall, site: Site, settings: Settings) -> bool:
+        if site.mode == "local" or projects.is_paused(self._index, site.project):
+            return True
+        with Store(self._paths, settings) as store:
+            return agent_pauses.is_paused(store, call.agent, call.session)
 
     def _early_cue(self, prompt: str, settings: Settings) -> Cue | None:
         """The model takes longest, so it starts first. For a server the mode must be known."""

@@ -7,6 +7,7 @@ from ledger.errors import LorelogError
 from lorelog import faults
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.table import format_of
+from lorelog.capture import agent_pauses
 from lorelog.capture.sites import site_at
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
@@ -56,9 +57,9 @@ class Planning:
         try:
             self._settings.valid()  # A broken file may hold new patterns to redact.
             with Store(self._paths, settings) as store:
-                if planner.is_worth_asking(
-                    store, site_at(store.index, settings, call.cwd), provider
-                ):
+                site = site_at(store.index, settings, call.cwd)
+                is_paused = agent_pauses.is_paused(store, call.agent, call.session)
+                if not is_paused and planner.is_worth_asking(store, site, provider):
                     return planner.queries_for(store, provider, prompt)
         except (LorelogError, OSError) as error:
             faults.log_failure("planning a search", error)

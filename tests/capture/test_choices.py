@@ -82,6 +82,16 @@ def test_a_session_cannot_carry_a_clients_work_into_another_project(machine):
     assert machine.files_holding("flamingo") == []
 
 
+def test_a_session_that_began_in_a_local_project_stays_local_in_another(machine):
+    client, mine = machine.repository("client"), machine.repository("mine")
+    machine("project", "set", "local", cwd=client)
+    transcript = Claude(machine, client).prompt("Start")
+    transcript.cwd = mine
+    machine.read(transcript.prompt("Remember that the flamingo needs a restart."))
+    events = machine("ledger", "log", "--kind", "memory")["events"]
+    assert [event["scope"] for event in events] == ["device"]
+
+
 def test_the_most_specific_rule_decides(machine):
     def mode(name):
         return machine("project", "show", cwd=machine.folder(name))["mode"]

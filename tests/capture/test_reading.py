@@ -8,6 +8,7 @@ import pytest
 from lorelog.agents.claude.transcript import ClaudeParser
 from lorelog.agents.hook_call import call_from
 from lorelog.capture import spool
+from lorelog.capture.cleaning import LONGEST_TOOL_TEXT
 from lorelog.capture.history import named_file
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
@@ -62,6 +63,13 @@ def test_a_huge_line_is_skipped_in_bounded_memory_and_the_tail_is_read_once(mach
     results = [machine.read(transcript) for _ in range(2)]
     assert [(result["inserted"], result["skipped"]) for result in results] == [(1, 0), (0, 0)]
     assert machine("session", "list")["sessions"][0]["prompts"] == 3
+
+
+def test_a_secret_that_lies_across_the_cut_of_a_long_text_leaves_no_part(machine):
+    before = "x " * (LONGEST_TOOL_TEXT // 4 - 8)
+    machine.read(Claude(machine).shell("cat log", before + TOKEN + " y" * 50_000))
+    assert machine.turns("log")
+    assert machine.files_holding(TOKEN[:12]) == []
 
 
 def test_a_rewritten_file_is_read_from_its_start(machine):

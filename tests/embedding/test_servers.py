@@ -149,10 +149,12 @@ def test_another_machine_gets_a_prompt_without_its_secrets(embedder, ask):
     assert key not in " ".join(embedder.texts)
 
 
-@pytest.mark.parametrize("cause", ["paused", "rejected settings"])
+@pytest.mark.parametrize("cause", ["project", "agent", "settings"])
 def test_another_machine_gets_no_prompt_when_nothing_is_recorded(machine, embedder, ask, cause):
-    if cause == "paused":
+    if cause == "project":
         machine("pause")
+    elif cause == "agent":
+        machine("pause", "--agent", "claude")
     else:
         machine.paths.config_file.write_text('{"recall_search": {"backend": "fts"},}')
     assert ask("car physician pangolin")

@@ -44,6 +44,13 @@ def test_a_planner_that_fails_leaves_the_usual_digest(machine, model, planning, 
     assert len(model.requests) == 1
 
 
+@pytest.mark.parametrize("paused", [[], ["--agent", "claude"]])
+def test_no_prompt_of_a_pause_is_planned(machine, model, planning, paused):
+    machine("pause", *paused)
+    planning()
+    assert (FACT in machine.prompt(PLAIN), model.requests) == (True, [])
+
+
 def test_a_project_that_forbids_the_provider_is_not_planned_or_judged(machine, model, planning):
     talk(machine, PLAIN)
     machine("project", "forbid", "openai")

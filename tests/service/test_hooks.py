@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -152,6 +153,25 @@ def test_a_service_that_never_answers_is_mentioned_once_and_the_turn_is_captured
     assert [list(output) for output in outputs] == [[], ["systemMessage"], []]
     assert machine.files_holding("5433") == []
     assert machine("sweep")["memories"] == 1
+
+
+def test_a_service_that_drips_its_answer_does_not_hold_the_prompt(machine):
+    def drip(listener):
+        with listener.accept()[0] as connection, suppress(OSError):
+            for _ in range(10 * AGENTS_TIMEOUT):
+                connection.sendall(b"+")
+                time.sleep(0.2)
+
+    machine.paths.socket.parent.mkdir(mode=0o700, exist_ok=True)
+    with socket.socket(socket.AF_UNIX) as slow, ThreadPoolExecutor(1) as thread:
+        slow.bind(str(machine.paths.socket))
+        slow.listen()
+        slow.settimeout(20)
+        thread.submit(drip, slow)
+        try:
+            assert in_time(lambda: machine.prompt(QUESTION)) == ""
+        finally:
+            machine.paths.socket.unlink()
 
 
 def test_broken_settings_hold_capture_back_until_they_are_mended(machine):
