@@ -30,4 +30,8 @@ def completion(cli: Invocation, shell: str) -> None:
     """
     root = click.get_current_context().find_root().command
     script = _SHELLS[shell](root, {}, "lorelog", "_LORELOG_COMPLETE").source()
+    if shell == "zsh":  # Loaded from $fpath, click's script would spend the second Tab on this.
+        script += "\ncompdef _lorelog_completion lorelog"
+    if shell == "fish":  # A description may hold commas.
+        script = script.replace('string split ","', 'string split --max 1 ","')
     cli.emit({"shell": shell, "script": script}, lambda _: say(script))
