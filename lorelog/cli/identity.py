@@ -84,10 +84,7 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
     with keys.unlocked(cli) as link:
         if kit:
             code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
-            if link.identity.relay:
-                link.pull()
-            if DeviceKeys(code.seed).public not in link.replica.roster.devices:
-                raise founding.wrong_kit()
+            founding.require_current(link, code)
         if link.keys.public in link.replica.roster.removed:
             link.sync.require_member()
         verdict = "The key is sound" + (", and that is the current kit." if kit else ".")
@@ -159,7 +156,7 @@ def recover(
         memories = status.luggage_of(cli.store).travelling
 
     def render(_: object) -> None:
-        say(f"Recovered {counted(memories, 'memory', 'memories')}, as `{link.identity.name}`.")
+        say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
         if joined := len(memberships.current(cli.store)) - len(failures):
             say(f"It is back in {counted(joined, 'team pool')}.")
         if failures:

@@ -72,6 +72,14 @@ def fields(pairs: Sequence[tuple[str, object]]) -> None:
         say(f"{name:<{width}}  {value}")
 
 
+def listed(lines: Sequence[str], most: int = 15) -> str:
+    """The first few, each indented on a new line, to follow a colon."""
+    shown = list(lines[:most])
+    if len(lines) > most:
+        shown.append(f"… and {len(lines) - most:,} more")
+    return "".join(f"\n  {line}" for line in shown)
+
+
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column takes the room that the others leave, so IDs are never cut."""
     cells = [[neutral(" ".join(str(cell).split())) for cell in row] for row in rows]
@@ -117,7 +125,8 @@ def position_bar(description: str, stack: ExitStack) -> Callable[[int, int], Non
     def reached(done: int, total: int) -> None:
         nonlocal advance, shown
         if advance is None and total - done > 500:
-            advance, shown = stack.enter_context(progress(description, total, of_bytes=False)), 0
+            advance = stack.enter_context(progress(description, total, of_bytes=False))
+            shown = 0
         if advance:
             advance(done - shown)
             shown = done
@@ -133,7 +142,7 @@ def print_intake(result: "Intake") -> None:
         f"Read {counted(result.transcripts, 'transcript')}: "
         f"{counted(result.inserted, 'new record')}, "
         f"{result.existing:,} known, {result.skipped:,} skipped. "
-        f"Distilled {counted(result.memories, 'memory', 'memories')}."
+        f"Distilled {counted(result.memories, 'memory')}."
     )
     print_skips(result)
     if result.held:

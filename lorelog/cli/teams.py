@@ -11,6 +11,7 @@ from lorelog.capture.sites import Site
 from lorelog.cli import keys
 from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import note
+from lorelog.plurals import plural
 from lorelog.recall.pools import label_of, pool_named
 from lorelog.sync import memberships, record
 from lorelog.sync.memberships import Team
@@ -73,9 +74,7 @@ def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) 
 
 
 def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool) -> str:
-    *others, last = (
-        f"{kind.removesuffix('y')}{'ies' if kind[-1] == 'y' else 's'}" for kind in kinds
-    )
+    *others, last = map(plural, kinds)
     which = f"{', '.join(others)} and {last}" if others else last
     fate = "wait for your approval, and then go" if review else "go"
     lines = [
@@ -92,6 +91,7 @@ def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool)
 
 def pending(cli: Invocation, failures: Mapping[bytes, LorelogError]) -> list[dict[str, object]]:
     """Name the pools that a change has not reached, on stderr and for JSON."""
-    for pool, error in failures.items() if not cli.as_json else ():
-        note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
+    if not cli.as_json:
+        for pool, error in failures.items():
+            note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
     return [{"pool": pool.hex(), "error": error.as_json()} for pool, error in failures.items()]

@@ -13,10 +13,9 @@ from lorelog.recall.pools import starts_id
 from lorelog.store import Store
 from lorelog.sync import invites, record
 from lorelog.sync.memberships import Team, invited_as
+from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 from projections import pools
-
-UNNAMED = "(not named yet)"
 
 
 class MemberView(msgspec.Struct, frozen=True):
@@ -30,7 +29,8 @@ class MemberView(msgspec.Struct, frozen=True):
 
 def members_of(store: Store, team: Team) -> list[MemberView]:
     """In the order in which they joined. A reader writes nothing, so has only an invite's name."""
-    roster, chosen, found = team.roster, pools.member_names(store.index, team.membership.pool), []
+    roster, found = team.roster, []
+    chosen = pools.member_names(store.index, team.membership.pool)
     for member in sorted(roster.members, key=lambda member: roster.joined.get(member, 0)):
         devices = roster.devices_of(member)
         you, seat = team.device in devices, roster.seat_of(next(iter(devices)))
@@ -38,7 +38,7 @@ def members_of(store: Store, team: Team) -> list[MemberView]:
         found.append(
             MemberView(
                 id=member.hex(),
-                name=team.membership.member_name or name if you else name,
+                name=(team.membership.member_name or name) if you else name,
                 role=roster.members[member],
                 devices=sum(not device.is_recovery for device in devices.values()),
                 you=you,
@@ -87,6 +87,20 @@ def invite(
         with suppress(LorelogError):  # The code is good either way, and the name goes later.
             team.round()
     return issued
+
+
+def await_guest(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
+    """Stay until the invite is used, give the new member the key, and hear their name."""
+    team.round()
+    device = invites.await_guest(team, invite_key, since)
+    id = team.replica.roster.devices[device].member.hex()
+
+    def guest() -> MemberView:
+        return named(seen_by(team), id)
+
+    if guest().role != "reader":
+        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
+    return guest()
 
 
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:

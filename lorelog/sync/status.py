@@ -24,6 +24,7 @@ from projections.pools import Membership
 from relay.client.chain import Chain
 from relay.client.outbox import Outbox
 
+UNNAMED = "(not named yet)"
 _STATES = {
     "not_enrolled": "Your devices have no relay. Run `lorelog sync enrol` or `lorelog sync host`.",
     "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
@@ -197,21 +198,24 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
     names = device_names(store) | own
     for key, device in sorted(roster.devices.items(), key=lambda item: item[1].added):
         if not device.is_recovery:
-            name = names.get(key, "(not named yet)")
+            name = names.get(key, UNNAMED)
             yield DeviceView(key.hex(), name, key in own, device.keyed)
 
 
 def luggage_of(store: Store) -> Luggage:
     held, counts = held_projects(store), Counter[str]()
     for project, scope, count in tallies.by_place(store.index):
-        counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
+        if project in held:
+            counts["local"] += count
+        else:
+            counts["device" if scope == DEVICE else "own"] += count
     return Luggage(counts["own"], counts["local"], counts["device"])
 
 
 def what_leaves(store: Store) -> str:
     """What will leave this device, and what will not."""
     counts = luggage_of(store)
-    present = f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared"
+    present = f"{counted(counts.travelling, 'memory')} from this device will be shared"
     shared = (
         f"{present}, and so will future ones,"
         if counts.travelling
