@@ -13,7 +13,7 @@ from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.member_join import join
 from lorelog.cli.output import counted, note, say, table
 from lorelog.sync import code_files, invites, members
-from lorelog.sync.members import UNNAMED, MemberView
+from lorelog.sync.members import MemberView
 from lorelog.sync.team_link import TeamLink
 
 ROLE = click.Choice(get_args(Role), case_sensitive=False)
@@ -70,7 +70,7 @@ def invite(
         )
         if not no_wait:
             note("Waiting for them. If you stop this, any member's next sync lets them in…")
-        guest = None if no_wait else _await_member(team, key, since)
+        guest = None if no_wait else members.await_guest(team, key, since)
     joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as a {guest.role}."
     cli.emit(
         {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest},
@@ -114,7 +114,7 @@ def role(cli: Invocation, name: str, role: Role, pool: str | None, yes: bool) ->
     """
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         target = _find(team, name, "change a role")
-        if role == "admin" != target.role:
+        if role == "admin" and target.role != "admin":
             plan = f"{_named(target)} will be able to remove anyone, and to erase anything."
             cli.confirm(plan, "Make them an admin?", yes)
         elif target.you and role != target.role:
@@ -162,16 +162,3 @@ def _find(team: TeamLink, name: str, action: str) -> MemberView:
 
 def _named(member: MemberView) -> str:
     return f"{member.name} ({member.id[:12]})"
-
-
-def _await_member(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
-    team.round()
-    device = invites.await_guest(team, invite_key, since)
-    id = team.replica.roster.devices[device].member.hex()
-
-    def guest() -> MemberView:
-        return members.named(members.seen_by(team), id)
-
-    if guest().role != "reader":
-        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
-    return guest()
