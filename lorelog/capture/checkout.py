@@ -13,7 +13,9 @@ from lorelog.capture.remotes import normalise
 
 _ROOT_MARKS = (".hg", ".jj", ".svn")
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Gemfile")
-_REMOTE = re.compile(r'^\s*\[remote "([^"\n]*)"\][^[]*?^\s*url\s*=\s*"?([^"\n]*)', re.I | re.M)
+_REMOTE = re.compile(
+    r'^[ \t]*\[remote "([^"\n]*)"\][^[]*?^[ \t]*url\s*=\s*"?([^"\n]*)', re.I | re.M
+)
 _REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]*> (\d{1,12}) [+-]\d+", re.MULTILINE)
 _MOST_BYTES = 1 << 22
 _LINUX_GET_GENERATION = 0x80087601
