@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import cast
 
 import click
+from msgspec.structs import asdict
 
 from ledger.kinds import Mode, Subject
 from lorelog.capture import choices
@@ -12,7 +13,7 @@ from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.config.providers import MODEL_KINDS
 from lorelog.extract.providers import choice
-from lorelog.recall.projects import ProjectView, every_project, view_of
+from lorelog.recall.projects import ProjectView, aliases_of, every_project, view_of
 from projections import projects
 
 
@@ -33,7 +34,9 @@ def show(cli: Invocation, name: str | None, project: str | None) -> None:
 
     Example: lorelog project show ~/code/shop
     """
-    cli.emit(view_of(cli.store, scope.site(cli, name or project)), _print_project)
+    site = scope.site(cli, name or project)
+    view, aliases = view_of(cli.store, site), aliases_of(cli.store, site.project)
+    cli.emit(asdict(view) | {"aliases": aliases}, lambda _: _print_project(view))
 
 
 @project.command("list")

@@ -218,6 +218,7 @@ class Tracing(Section, frozen=True):
     enabled: bool = False
     endpoint: str = _COLLECTOR
     allow_remote: bool = False
+    sql: bool = False
 
     def __post_init__(self) -> None:
         if self.endpoint == _COLLECTOR:

@@ -1,12 +1,16 @@
 """Projects as the command line gives them out."""
 
+from typing import Literal
+
 import msgspec
 
-from ledger.kinds import Mode
+from ledger.kinds import Mode, ProjectAliased
+from lorelog import times
 from lorelog.capture.sites import Site, site_of
 from lorelog.extract.providers.choice import distiller_of, objection
 from lorelog.store import Store
 from projections import extraction, memory_queries, projects, relations, session_queries
+from projections.projects import Project
 
 
 class ProjectView(msgspec.Struct, frozen=True):
@@ -29,6 +33,27 @@ class ProjectView(msgspec.Struct, frozen=True):
     @property
     def place(self) -> str:
         return next(iter([*self.paths, *self.remotes]), "")
+
+
+class Alias(msgspec.Struct, frozen=True):
+    kind: Literal["remote", "path"]
+    value: str
+    project_id: str
+    created_at: str
+
+
+def aliases_of(store: Store, project: Project) -> list[Alias]:
+    """The remotes and folders by which it is known, each since when, oldest first."""
+    seen: list[tuple[int, Literal["remote", "path"], str, str]] = []
+    for at in projects.locations(store.index, project.members):
+        seen += [(at.at, "path", at.path, at.project), (at.at, "remote", at.remote, at.project)]
+    for event in store.ledger.read(kinds=[ProjectAliased.KIND]):
+        if isinstance(body := event.body, ProjectAliased) and body.project.id in project.members:
+            seen.append((event.header.at, "remote", body.project.remote, body.project.id))
+    firsts: dict[str, Alias] = {}
+    for when, kind, value, id in sorted(seen):
+        firsts.setdefault(value, Alias(kind, value, id, times.iso(when)))
+    return [alias for alias in firsts.values() if alias.value]
 
 
 def view_of(store: Store, site: Site) -> ProjectView:

@@ -45,7 +45,7 @@ def start(settings: "Tracing", complain: Callable[[str], object]) -> Callable[[]
     from lorelog.tracing.recording import Recorder
 
     try:
-        _recorder = Recorder(settings.endpoint)
+        _recorder = Recorder(settings.endpoint, sql=settings.sql)
     except LorelogError as error:
         complain(f"{error.message} {error.hint}")
     return _stop

@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from importlib.util import find_spec
-from typing import Self
+from typing import Any, Self
 
+import apsw
 import msgspec
 
 from ledger.errors import LorelogError, explained
@@ -51,11 +52,28 @@ def require_extra() -> None:
     )
 
 
+def _time_statements(connection: apsw.Connection) -> None:
+    """They are added up on the span that runs them. A span for each would crowd out the rest."""
+    begun: dict[int, int] = {}
+
+    def heard(event: dict[str, Any]) -> None:
+        if event["code"] == apsw.SQLITE_TRACE_STMT:
+            if not event["trigger"]:  # Nor is it one that FTS5 runs within another.
+                begun[event["id"]] = time.perf_counter_ns()
+        elif (start := begun.pop(event["id"], None)) and (record := _current.get()):
+            took = (time.perf_counter_ns() - start) // 1000
+            for name, amount in (("sql_statements", 1), ("sql_microseconds", took)):
+                record.facts[name] = int(record.facts.get(name, 0)) + amount
+
+    connection.trace_v2(apsw.SQLITE_TRACE_STMT | apsw.SQLITE_TRACE_PROFILE, heard)
+
+
 class Recorder:
     """For any number of threads. A span that the pipe has no room for is dropped."""
 
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, endpoint: str, *, sql: bool = False) -> None:
         require_extra()
+        apsw.connection_hooks += [_time_statements] * sql
         self._endpoint = endpoint
         self._lock = threading.Lock()
         self._sender: subprocess.Popen[bytes] | None = None
@@ -77,6 +95,8 @@ class Recorder:
 
     def close(self) -> None:
         """The sender delivers what it has, and then exits by itself."""
+        with suppress(ValueError):
+            apsw.connection_hooks.remove(_time_statements)
         with self._lock:
             self._next_start = float("inf")
             self._let_go()

@@ -128,3 +128,18 @@ def test_a_session_that_steps_into_a_mere_folder_stays_in_its_project(machine):
     machine.read(transcript.prompt("Where is the flamingo?"))
     assert machine.turns("flamingo")
     assert len(machine("project", "list")["projects"]) == 1
+
+
+def test_a_projects_aliases_are_its_remotes_and_folders_oldest_first(machine):
+    machine.project = machine.repository("app", "git@example.com:acme/app.git")
+    machine.save("Known here")
+    machine("project", "alias", "app", "https://example.com/acme/fork.git")
+    machine("project", "link", "app", scratch := machine.folder("scratch"))
+    shown = machine("project", "show")
+    assert [(alias["kind"], alias["value"]) for alias in shown["aliases"]] == [
+        ("path", str(machine.project)),
+        ("remote", "example.com/acme/app"),
+        ("remote", "example.com/acme/fork"),
+        ("path", str(scratch)),
+    ]
+    assert {alias["project_id"] for alias in shown["aliases"]} == {shown["id"]}

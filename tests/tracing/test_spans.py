@@ -38,7 +38,7 @@ def test_hooks_recall_jobs_and_sync_arrive_without_a_word_of_the_users(tmp_path,
         house.callback(model.stop)
         model.script += [reply(memory("marker_lesson needs marker_fix", "e1"))]
         model.usual = Http(400, b'{"error": {"message": "marker_refusal"}}')
-        model.choose_on(laptop, tracing=collector.settings)
+        model.choose_on(laptop, tracing=collector.settings | {"sql": True})
         laptop.environment["OTEL_RESOURCE_ATTRIBUTES"] = "user=marker_variable"
         laptop.read(Claude(laptop, session="marker_session").prompt("marker_prompt"))
         laptop.read(Claude(laptop).prompt("marker_other"))
@@ -55,6 +55,9 @@ def test_hooks_recall_jobs_and_sync_arrive_without_a_word_of_the_users(tmp_path,
         (recall,) = (span for span in collector.spans if span.parent_span_id == hook.span_id)
         assert (recall.name, recall.trace_id) == ("recall.context", hook.trace_id)
         assert facts_of(recall)["characters"] > 0 and not hook.parent_span_id
+        took = (recall.end_time_unix_nano - recall.start_time_unix_nano) / 1000
+        assert facts_of(recall)["sql_statements"] > 1
+        assert 0 < facts_of(recall)["sql_microseconds"] < took
         assert hook.start_time_unix_nano <= recall.start_time_unix_nano
         assert recall.start_time_unix_nano < recall.end_time_unix_nano <= hook.end_time_unix_nano
         collector.awaited("hook", event="other")

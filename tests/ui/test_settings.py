@@ -147,6 +147,7 @@ def test_an_import_is_previewed_run_and_listed(machine, tab):
     other.observe(session, "Staging runs in Docker")
     other.prompt(session, "Where does staging run?")
     write(machine.home / ".codex/memories_1.sqlite", "This is not a database. " * 10)
+    assert "Import 2 records from claude-mem" in tab.open("/memories").text
     listed = tab.open("/settings/imports").text
     assert "2 records found" in listed and "memories_1.sqlite" in listed
     tab.press("Preview claude-mem").assert_shows_as_text()

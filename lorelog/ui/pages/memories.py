@@ -1,9 +1,11 @@
 """The first page: the newest memories, a search, and filters."""
 
+import os
 from typing import get_args
 
 from ledger.kinds import MEMORY_KINDS
 from lorelog import times
+from lorelog.importers import usual
 from lorelog.recall import memories
 from lorelog.recall.pools import pool_named
 from lorelog.recall.query import parse, while_typed
@@ -35,6 +37,7 @@ def listing(visit: Visit) -> View:
             found = memory_queries.latest(index, only, PAGE + 1, offset)
             results = memories.Results(memories.as_hits(found, 240, projects.vantage))
     teams = [team.pool for team in pools.memberships(index)]
+    is_empty = not tallies.projects(index)
     values = {
         "results": results,
         "words": words,
@@ -43,7 +46,8 @@ def listing(visit: Visit) -> View:
         "kinds": MEMORY_KINDS,
         "pools": [(pool.hex(), pools.name_of(index, pool) or pool.hex()[:12]) for pool in teams],
         "total": tallies.by_kind(index, None, ["current"]).total(),
-        "is_empty": not tallies.projects(index),
+        "is_empty": is_empty,
+        "sources": usual.look(visit.store, os.environ) if is_empty else [],
         "offset": offset,
         "page": PAGE,
     }
