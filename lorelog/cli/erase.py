@@ -2,29 +2,30 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 import msgspec
 
 from ledger.event import PERSONAL, Draft, is_team
+from ledger.files import expanded
 from ledger.kinds import BODIES, Capture
 from lorelog import textfile
 from lorelog.capture import banned, intake
 from lorelog.capture.protocols import forwarding
-from lorelog.cli import erasing, scope
+from lorelog.cli import keys, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say
+from lorelog.cli.output import counted, listed, note, say
 from lorelog.memory import erasure, notices
 from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
 from lorelog.recall.pools import label_of
 from lorelog.sessions import catalogue
 from lorelog.store import Store
 from lorelog.sync.reach import OUT_OF_REACH, other_devices, sentences
+from lorelog.sync.spreading import Spreader
 from lorelog.sync.status import DeviceView
 from projections import memory_queries
-
-_MOST_LISTED = 15
 
 
 @click.command()
@@ -38,7 +39,7 @@ _MOST_LISTED = 15
     "--redact/--no-redact", default=None, help="Redact that text from now on. [default: ask]"
 )
 @click.option("--dismiss", is_flag=True, help="Only close the notices that other devices left.")
-@erasing.offline_option
+@keys.offline_option
 @click.option("--finish", is_flag=True, help="Only finish an erasure that was interrupted.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
 @yes_option
@@ -77,7 +78,8 @@ def erase(
     if not dry_run:
         intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
         forwarding.close_streams(cli.store, patience=0)
-    with erasing.Spreader(cli, offline=offline or dry_run) as spreader:
+    unlock = None if offline or dry_run else partial(keys.unlocked, cli)
+    with Spreader(cli.store, unlock) as spreader:
         spreader.pull()
         target = msgspec.structs.replace(
             _named(cli, ids, session_ids, project), spellings=spellings
@@ -138,7 +140,7 @@ def _offer_export(cli: Invocation, doomed: Plan, path: Path | None, *, ask: bool
     if path is None and ask:
         question = "Export them first? A file name, or Enter for no"
         answer = click.prompt(question, "", show_default=False, err=True).strip()
-        path = Path(answer).expanduser() if answer else None
+        path = expanded(answer) if answer else None
     if path:
         erasure.export_doomed(cli.store, doomed, path)
 
@@ -161,13 +163,8 @@ def _text(cli: Invocation, file: Path | None) -> str:
 def _describe(store: Store, doomed: Plan, files: Sequence[str]) -> str:
     parts = [_describe_events(store, doomed)] if doomed.positions else []
     if files:
-        parts.append(f"Knowledge bases lose the lines that hold it in these files:{_listed(files)}")
+        parts.append(f"Knowledge bases lose the lines that hold it in these files:{listed(files)}")
     return "\n".join(parts) or "Nothing matches."
-
-
-def _listed(files: Sequence[str]) -> str:
-    shown = [*files[:_MOST_LISTED], *["…"] * (len(files) > _MOST_LISTED)]
-    return "".join(f"\n  {file}" for file in shown)
 
 
 def _describe_events(store: Store, doomed: Plan) -> str:
@@ -175,27 +172,28 @@ def _describe_events(store: Store, doomed: Plan) -> str:
     captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
         f"This destroys {counted(len(doomed.positions), 'event')}: "
-        f"{counted(memories, 'memory', 'memories')}, "
+        f"{counted(memories, 'memory')}, "
         f"and {counted(captures, 'record')} from {counted(len(doomed.sessions), 'session')}."
     ]
     for pool, events in doomed.travelled.items():
         if is_team(pool):
             lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
-    # Titles are shown only on a terminal, since an agent's transcript would keep them.
-    for id in doomed.memories[:_MOST_LISTED]:
-        memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
-        lines.append(f"  {id}  {memory.title[:80] if memory else ''}".rstrip())
-    lines += [f"  session {id}" for id in doomed.sessions[:_MOST_LISTED]]
-    if max(len(doomed.memories), len(doomed.sessions)) > _MOST_LISTED:
-        lines.append("  …")
-    return "\n".join(lines)
+    named = [_name_of(store, id) for id in doomed.memories]
+    sessions = [f"session {id}" for id in doomed.sessions]
+    return "\n".join(lines) + listed(named) + listed(sessions)
+
+
+def _name_of(store: Store, id: str) -> str:
+    """Titles are shown only on a terminal, since an agent's transcript would keep them."""
+    memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
+    return f"{id}  {memory.title[:80]}" if memory else id
 
 
 def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
     if outcome.memories and not (outcome.sessions or by_text):
         yield "Earlier versions, and the sessions that memories came from, are still stored."
     if outcome.files:
-        yield f"It is out of the knowledge bases, and still in these files:{_listed(outcome.files)}"
+        yield f"It is out of the knowledge bases, and still in these files:{listed(outcome.files)}"
     yield OUT_OF_REACH
 
 

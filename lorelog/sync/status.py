@@ -25,7 +25,7 @@ from relay.client.chain import Chain
 from relay.client.outbox import Outbox
 
 _STATES = {
-    "not_enrolled": "No relay yet. Run `lorelog sync enrol` or `lorelog sync host`.",
+    "not_enrolled": "Your devices have no relay. Run `lorelog sync enrol` or `lorelog sync host`.",
     "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
     "removed": "This device was removed. `lorelog device join` pairs it again.",
     "failing": "The last attempt failed, and nothing is lost.",
@@ -204,14 +204,17 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
 def luggage_of(store: Store) -> Luggage:
     held, counts = held_projects(store), Counter[str]()
     for project, scope, count in tallies.by_place(store.index):
-        counts["local" if project in held else "device" if scope == DEVICE else "own"] += count
+        if project in held:
+            counts["local"] += count
+        else:
+            counts["device" if scope == DEVICE else "own"] += count
     return Luggage(counts["own"], counts["local"], counts["device"])
 
 
 def what_leaves(store: Store) -> str:
     """What will leave this device, and what will not."""
     counts = luggage_of(store)
-    present = f"{counted(counts.travelling, 'memory', 'memories')} from this device will be shared"
+    present = f"{counted(counts.travelling, 'memory')} from this device will be shared"
     shared = (
         f"{present}, and so will future ones,"
         if counts.travelling
