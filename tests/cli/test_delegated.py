@@ -116,3 +116,12 @@ def test_the_usual_places_follow_the_platform(scratch_home, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", "/settings")
     monkeypatch.setenv("XDG_DATA_HOME", "/store")
     assert Paths.locate({}) == Paths(Path("/settings/lorelog/config.json"), Path("/store/lorelog"))
+
+
+def test_a_service_does_not_answer_once_the_settings_name_another_data_directory(served, tmp_path):
+    (draft := tmp_path / "config.json").write_text(f'{{"data_dir": "{tmp_path}/moved"}}')
+    (tmp_path / "lorelog").symlink_to(served.paths.data)
+    usual = {"LORELOG_HOME": "", "XDG_DATA_HOME": str(tmp_path)}
+    assert search(served, ["redis"], **usual)[1]
+    (status, found, _), is_delegated = search(served, ["redis"], LORELOG_CONFIG=str(draft), **usual)
+    assert (status, found, is_delegated) == (0, "", False)
