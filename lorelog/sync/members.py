@@ -13,10 +13,9 @@ from lorelog.recall.pools import starts_id
 from lorelog.store import Store
 from lorelog.sync import invites, record
 from lorelog.sync.memberships import Team, invited_as
+from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 from projections import pools
-
-UNNAMED = "(not named yet)"
 
 
 class MemberView(msgspec.Struct, frozen=True):
@@ -88,6 +87,20 @@ def invite(
         with suppress(LorelogError):  # The code is good either way, and the name goes later.
             team.round()
     return issued
+
+
+def await_guest(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
+    """Stay until the invite is used, give the new member the key, and hear their name."""
+    team.round()
+    device = invites.await_guest(team, invite_key, since)
+    id = team.replica.roster.devices[device].member.hex()
+
+    def guest() -> MemberView:
+        return named(seen_by(team), id)
+
+    if guest().role != "reader":
+        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
+    return guest()
 
 
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:

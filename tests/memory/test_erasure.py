@@ -7,7 +7,10 @@ import sys
 import apsw
 import pytest
 
+from lorelog.agents.hook_call import call_from
+from lorelog.capture import spool
 from lorelog.memory import erasure
+from lorelog.memory.erasure_plan import Target, spellings_of
 from tests.support.mcp import McpClient
 from tests.support.transcripts import Claude, fix_the_tests
 
@@ -194,3 +197,24 @@ def test_no_start_of_an_erased_word_stays_as_a_key_of_the_text_index(machine):
     machine("import", "jsonl", machine.home / "m.jsonl")
     assert erase_text(machine)["erased"] == 600
     assert machine.files_holding(MARKER) == []
+
+
+def test_the_path_of_a_transcript_goes_from_the_log_of_the_cursors_too(machine, tmp_path):
+    secret = tmp_path / "secret.txt"
+    secret.write_text("zanzibar")
+    with machine.store() as service:
+        service.state.milestone("purged")  # While it is open, the log is not emptied by itself.
+        machine.read(Claude(machine, machine.folder("zanzibar")).prompt("Hello"))
+        assert "state.db-wal" in machine.files_holding("zanzibar")
+        machine("erase", "--text-file", secret, "--yes")
+        assert machine.files_holding("zanzibar") == []
+
+
+def test_a_hooks_note_that_names_the_text_goes_and_another_stays(machine):
+    with machine.store() as store:
+        for name in ("zanzibar", "other"):
+            payload = machine.payload("Stop", transcript_path=f"{machine.home}/{name}.jsonl")
+            spool.leave(store.paths.spool, call_from("claude", payload))
+        erasure.erase(store, Target(spellings=spellings_of("zanzibar")))
+    assert machine.files_holding("zanzibar") == []
+    assert len(spool.notes(machine.paths.spool)) == 1
