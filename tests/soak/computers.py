@@ -25,33 +25,42 @@ class Computer(Device):
         super().__init__(home)
         self.paths = Paths.under(self.disk.folder / "lorelog")
         self.environment["LORELOG_HOME"] = str(self.disk.folder / "lorelog")
-        self.journal, self.running = journal, {}
-        """The kind of each process that may be killed now."""
+        self.journal, self.running, self._took = journal, set(), {}
+        self.doom = lambda: None
+        """After what share of its usual time to kill the next command, if at all."""
         self.is_steady = False
         """Its service is never killed."""
 
     @contextmanager
-    def process(self, kind, *arguments, **pipes):
+    def process(self, *arguments, **pipes):
         command = [self.clock.python, "-P", "-m", "lorelog", *map(str, arguments)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | pipes
         with subprocess.Popen(
             command, cwd=self.project, env=self.environment, text=True, **pipes
         ) as process:
-            self.running[process] = kind
+            self.running.add(process)
             try:
                 yield process
             finally:
-                del self.running[process]
+                self.running.remove(process)
                 process.kill()
 
     def attempt(self, *arguments):
         """What the command printed, or None if it was killed."""
         what = f"{self.name}: {' '.join(map(str, arguments[:2]))}"
-        with self.process("command", *arguments, "--json", stderr=subprocess.PIPE) as process:
+        with self.process(*arguments, "--json", stderr=subprocess.PIPE) as process:
+            began = time.monotonic()
+            if what in self._took and (share := self.doom()):
+                try:
+                    process.communicate(timeout=share * self._took[what])
+                except subprocess.TimeoutExpired:
+                    process.kill()
             out, err = process.communicate(timeout=COMMAND_SECONDS)
         self.journal.count("commands")
         if process.returncode == -signal.SIGKILL:
+            self.journal.count("commands killed")
             return None
+        self._took[what] = time.monotonic() - began
         if "Traceback" in err or process.returncode not in (0, 1) or not out:
             self.journal.fault("errors", f"{what} exited {process.returncode}: {err[-1500:]}")
             return None

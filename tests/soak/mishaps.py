@@ -1,4 +1,4 @@
-"""What goes wrong. Each is one step, which a thread repeats, and leaves things as it found them."""
+"""What goes wrong. Those in the table are steps, which a thread repeats."""
 
 from tests.soak import processes
 
@@ -13,19 +13,15 @@ def kill_a_service(world, random):
         world.journal.count("services killed")
 
 
-def kill_a_command(world, random):
-    _kill_one(world, random, "command")
+def doom(world, random):
+    """Late in a command's life, since the early part only loads code."""
+    return random.uniform(0.6, 1.0) if random.random() < 0.35 and not world.calm.is_set() else None
 
 
 def kill_an_mcp_server(world, random):
-    _kill_one(world, random, "MCP server")
-
-
-def _kill_one(world, random, kind):
-    running = [p for m in world.machines for p, its in m.running.copy().items() if its == kind]
-    if running:
+    if running := [p for m in world.machines for p in m.running.copy() if p.args[-1] == "mcp"]:
         random.choice(running).kill()
-        world.journal.count(f"{kind}s killed")
+        world.journal.count("MCP servers killed")
 
 
 def kill_the_relay(world, random):
@@ -54,7 +50,6 @@ def set_a_clock(world, random):
 
 EVERY_SECONDS = {
     kill_a_service: 12,
-    kill_a_command: 4,
     kill_an_mcp_server: 25,
     kill_the_relay: 25,
     fill_a_disk: 10,

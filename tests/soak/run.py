@@ -65,6 +65,7 @@ def _strain(world, seconds):
 
     for machine in world.machines:
         work.sign_in(machine)
+        machine.doom = partial(mishaps.doom, world, Random(f"{world.seed} {machine.name}"))
     workers = [
         repeating(partial(step, world, machine), every, world.over, f"{machine.name} {number}")
         for machine in world.machines

@@ -135,7 +135,7 @@ def _rebuild(world, machine, random):
 def use_mcp(world, machine, random):
     """One server's life."""
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with machine.process("MCP server", "mcp", **pipes) as server:
+    with machine.process("mcp", **pipes) as server:
         ids = itertools.count()
 
         def ask(method, **params):
