@@ -92,6 +92,7 @@ class Computer(Device):
             input=self.payload(event, transcript, **fields),
             capture_output=True,
             env=self.bare_environment,
+            start_new_session=True,  # Or it would share its turns on a core with all the machines.
             timeout=COMMAND_SECONDS,
         )
         self.journal.hook_seconds.append(seconds := time.monotonic() - began)
