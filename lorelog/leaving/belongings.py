@@ -30,7 +30,7 @@ _OF_A_RELAY = (rf"relay{_DATABASE}", r"relay\.db\.lock")
 _OF_RUNNING = (
     r"hook(_body)?\.py|__pycache__/hook_body\..+\.pyc",
     r"installs\.json|local\.token|(installs|service|start)\.lock",
-    r"logs/service\.log(\.\d)?|launchd-(local|remote)\.log",
+    r"logs/(service\.log(\.\d)?|stacks\.log)|launchd-(local|remote)\.log",
     r"spool/[0-9a-f]{16}\.(\w+\.note|missed)",
     r"passes/[0-9a-f]{64}\.\w+",
 )

@@ -228,4 +228,4 @@ def _may_travel(event: Signed) -> bool:
     """Our own signer refuses these. Another's might not, and they would act on this device."""
     header = decode_header(event.header)
     device_only = header.kind in BODIES and BODIES[header.kind].DEVICE_ONLY
-    return not device_only and header.source is None and abs(header.at) < 2**62
+    return not device_only and header.source is None

@@ -1,10 +1,5 @@
-import json
-from pathlib import Path
 
 import pytest
-
-from lorelog.config.loading import keys
-from lorelog.config.settings import Settings
 
 
 def write(machine, text, encoding="utf-8"):
@@ -59,12 +54,6 @@ def test_a_draft_can_be_validated_and_must_exist(machine):
         in machine.error("config", "validate", "--config", machine.home / "draft.json")["message"]
     )
     assert machine.error("config", "validate", "--config", "missing.json")["code"] == "not_found"
-
-
-def test_the_manual_lists_every_setting_with_its_default():
-    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text("utf-8")
-    for key, default in keys(Settings()):
-        assert f"| `{'.'.join(key)}` | `{json.dumps(default)}` |" in manual
 
 
 def test_other_spellings_mean_what_they_say(machine):

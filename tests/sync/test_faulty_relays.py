@@ -3,6 +3,7 @@ import time
 import msgspec
 import pytest
 
+from identity import sealing
 from identity.entries import AddEvent, Erase, Rotate, SignedEntry, payload_hash
 from identity.keys import new_seed
 from identity.rotation import make_rotate
@@ -111,7 +112,10 @@ def sealed_anyhow(link, batch, draft):
     """As a faulty device might: signed for the pool, whatever it is."""
     unchecked = type("Unchecked", (type(draft.body),), {"DEVICE_ONLY": False})
     body = unchecked(**msgspec.structs.asdict(draft.body))
-    batch.event(link.keys, LedgerKey(new_seed()).sign(msgspec.structs.replace(draft, body=body))[1])
+    header, event = LedgerKey(new_seed()).sign(msgspec.structs.replace(draft, body=body))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sealing, "decode_header", lambda _: header)
+        batch.event(link.keys, event)
 
 
 def test_bad_records_are_set_aside_and_a_hundred_good_ones_arrive(laptop, desktop, monkeypatch):
