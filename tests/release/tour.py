@@ -194,4 +194,5 @@ class Tour:
         for verb in ("usage", "suspend", "resume", "quota --pools 9"):
             self.run(f"relay accounts {verb} {account} {database}")
         self.run(f"relay token --out {ana.new_file()} {database}", f"relay catch-up off {database}")
+        (ana.paths.data / "notes.txt").write_text("Not lorelog's, so it is left.")
         self.run("uninstall --purge --dry-run")
