@@ -65,11 +65,11 @@ def erase(
 
     Example: lorelog erase --text-file leaked-token.txt
     """
+    has_work = bool(ids or session_ids or project or text_file or ask_for_text or finish)
     if dismiss:
-        count = notices.dismiss(cli.store)
-        cli.emit({"dismissed": count}, lambda _: say(f"Dismissed {counted(count, 'notice')}."))
+        _dismiss(cli, is_alone=not (has_work or dry_run))
         return
-    if not (ids or session_ids or project or text_file or ask_for_text or finish):
+    if not has_work:
         raise click.UsageError("Name an ID, or give --session, --project, --text-file or --text.")
     if redact and not (text_file or ask_for_text):
         raise click.UsageError("--redact needs --text-file or --text.")
@@ -109,7 +109,7 @@ def erase(
                 along_with.append(Draft(banned.ban(text), PERSONAL))
         outcome = erasure.erase(cli.store, target, along_with=along_with)
         reach = spreader.spread(doomed)
-    outcome.require_complete()
+    outcome.require_complete(by_text=bool(text))
     notes = list(sentences(reach))
     if text:
         notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
@@ -122,6 +122,13 @@ def erase(
 
     spread = {"pools": reach, "other_devices": others, "redacted": bool(redact), "notes": notes}
     cli.emit(msgspec.structs.asdict(outcome) | spread, render)
+
+
+def _dismiss(cli: Invocation, *, is_alone: bool) -> None:
+    if not is_alone:
+        raise click.UsageError("--dismiss only closes notices, so give it alone.")
+    count = notices.dismiss(cli.store)
+    cli.emit({"dismissed": count}, lambda _: say(f"Dismissed {counted(count, 'notice')}."))
 
 
 def _named(

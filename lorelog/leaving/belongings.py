@@ -39,7 +39,7 @@ _FOLDERS = re.compile(
     r"|knowledge(/kb_(gone_)?[0-9a-f]{8,10}(/.+)?)?"
     rf"|models(/({re.escape(FOLDER_NAME)}|downloading)(/.+)?)?"
 )
-_UNFINISHED = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\.tmp$")
+_UNFINISHED = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\.tmp(?:-wal|-shm|-journal)?$")
 """What a crash leaves of a file that was being written."""
 
 

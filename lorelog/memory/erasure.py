@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -17,9 +16,8 @@ from ledger.kinds import (
     SessionAnnotated,
     ValueBanned,
 )
-from ledger.store import Ledger
 from lorelog.capture import cursors, spool
-from lorelog.memory import sharing
+from lorelog.memory import replaced, sharing
 from lorelog.memory.erasure_plan import Plan, Target
 from lorelog.memory.erasure_remnants import plan_in
 from lorelog.memory.exporting import json_lines, write_file
@@ -40,12 +38,14 @@ class Outcome(msgspec.Struct, frozen=True):
     files: list[str]
     """The user's own, in knowledge bases, that still hold the text."""
 
-    def require_complete(self) -> None:
+    def require_complete(self, *, by_text: bool = False) -> None:
+        """An erased text is not stored, so only whoever has it can finish looking for it."""
         if self.unreached:
+            how = "erase the same text again" if by_text else "finish with `lorelog erase --finish`"
             raise LorelogError(
                 "erasure_incomplete",
                 f"Erased, but the bytes may remain in {'; '.join(self.unreached)}.",
-                "Deal with that, then finish with `lorelog erase --finish`.",
+                f"Deal with that, then {how}.",
             )
 
 
@@ -108,9 +108,16 @@ def export_doomed(store: Store, doomed: Plan, path: Path) -> None:
 def erase(
     store: Store, target: Target, *, keep_hidden: bool = True, along_with: Sequence[Draft] = ()
 ) -> Outcome:
-    """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one."""
+    """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one.
+
+    Whatever needs the target comes before the ledger's commit, since that later run has none.
+    """
+    files, unreached_bases = _erase_in_knowledge(store, target)
     with store.writing():
         doomed = preview(store, target)
+        _forget_bookkeeping(store, target, doomed)
+        replaced.delete_leftovers(store.paths)
+        unreached = replaced.erase(store.paths, store.ledger, target)
         in_hand: list[Event] = []
         if len(doomed.positions) <= _MOST_IN_HAND:
             in_hand = store.ledger.with_ids(doomed.positions)
@@ -121,15 +128,10 @@ def erase(
             store.index.catch_up(erased=in_hand)
         else:
             store.append(along_with)
-        _forget_bookkeeping(store, target, doomed)
-        unreached = [
-            *vector_files.forget_erased(store.paths, store.ledger),
-            *_purge(store),
-            *_erase_in_replaced_ledgers(store, target),
-        ]
+        _delete_erased_bases(store)
+        unreached += [*vector_files.forget_erased(store.paths, store.ledger), *_purge(store)]
         if not unreached:
             store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
-    files, unreached_bases = _erase_in_knowledge(store, target)
     return Outcome(
         len(doomed.positions), doomed.memories, doomed.sessions, unreached + unreached_bases, files
     )
@@ -149,7 +151,7 @@ def finish_interrupted(store: Store) -> None:
 
 def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
     """A pool erased these before this ledger had them, but one that it replaced may have."""
-    _erase_in_replaced_ledgers(store, Target(events=frozenset(events), scope=scope))
+    replaced.erase(store.paths, store.ledger, Target(events=frozenset(events), scope=scope))
 
 
 def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
@@ -167,12 +169,18 @@ def _forget_bookkeeping(store: Store, target: Target, doomed: Plan) -> None:
 
 
 def _erase_in_knowledge(store: Store, target: Target) -> tuple[list[str], list[str]]:
-    if not (store.paths.knowledge.exists() or store.ledger.count(KnowledgeDefined.KIND)):
+    if not (target.spellings and store.ledger.count(KnowledgeDefined.KIND)):
         return [], []
-    from lorelog.knowledge import bases, erasing
+    from lorelog.knowledge import erasing
 
-    bases.prune(store)
-    return erasing.erase(store, target.is_in) if target.spellings else ([], [])
+    return erasing.erase(store, target.is_in)
+
+
+def _delete_erased_bases(store: Store) -> None:
+    if store.paths.knowledge.exists():
+        from lorelog.knowledge import bases
+
+        bases.prune(store)
 
 
 def _purge(store: Store) -> Iterator[str]:
@@ -186,17 +194,3 @@ def _purge(store: Store) -> Iterator[str]:
                 yield f"{path}: another program is reading it"
         except StorageError as error:
             yield f"{path}: {error.message}"
-
-
-def _erase_in_replaced_ledgers(store: Store, target: Target) -> list[str]:
-    unreached = []
-    for path in sorted(store.paths.replaced_ledgers.glob("*.db")):
-        try:
-            with closing(Ledger(path, store.ledger.lock, store.paths.ledger_key)) as ledger:
-                if (doomed := plan_in(ledger, target)).positions:
-                    ledger.erase(doomed.positions, [*doomed.remainders, *doomed.retractions])
-                if not ledger.database.purge():
-                    unreached.append(f"{path}: another program is reading it")
-        except LorelogError:
-            unreached.append(f"{path}: it is damaged, so delete it")
-    return unreached

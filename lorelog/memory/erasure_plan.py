@@ -11,6 +11,8 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import (
     AboutAMemory,
+    AgentPaused,
+    AgentResumed,
     Body,
     Capture,
     Carried,
@@ -25,6 +27,7 @@ from ledger.kinds import (
     MemoryRestored,
     MemoryRetracted,
     MemorySaved,
+    Paused,
     PoolBound,
     PoolJoined,
     ProjectMerged,
@@ -33,6 +36,7 @@ from ledger.kinds import (
     ProvidersForbidden,
     Pruned,
     RecallJudged,
+    Resumed,
     SessionAnnotated,
     SessionCard,
     SessionCarded,
@@ -57,6 +61,11 @@ _BOOKKEEPING = (
     PoolBound,
     ProvidersForbidden,
     KnowledgeRemoved,
+    # Erasing one of these would have what was said off the record captured, or never end a pause.
+    Paused,
+    Resumed,
+    AgentPaused,
+    AgentResumed,
 )
 
 

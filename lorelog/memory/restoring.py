@@ -1,16 +1,15 @@
 """Puts a backup in the ledger's place, keeping what was there."""
 
-import os
-import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
 from ledger import database
-from ledger.backup import back_up, forget_home, opened, require_intact
+from ledger.backup import forget_home, opened, require_intact
 from ledger.database import Database
-from ledger.errors import DamagedDatabase, LorelogError
+from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
@@ -27,9 +26,9 @@ from ledger.kinds import (
     ValueBanned,
     Withheld,
 )
-from ledger.store import Ledger, check_format
+from ledger.store import Ledger
 from lorelog.config.paths import Paths
-from lorelog.memory.erasure_plan import Target
+from lorelog.memory import replaced
 from lorelog.memory.erasure_remnants import plan_in
 from lorelog.recall import vector_files
 from lorelog.retention import remnants
@@ -69,57 +68,38 @@ def restore(paths: Paths, backup_file: Path) -> Restored:
     """
     make_private_directory(paths.data)
     lock = FileLock(paths.write_lock)
-    staging = paths.data / "restoring.db"
+    staging = replaced.staging_file(paths)
     with opened(backup_file) as backup, lock:
         require_intact(backup)
-        database.delete(staging)
+        replaced.delete_leftovers(paths)
         try:
             with closing(Database(staging)) as copy:
                 backup.copy_to(copy)
                 forget_home(copy)
             with closing(Ledger(staging, lock, paths.ledger_key)) as staged:
-                kept = _keep_current(paths)
-                erased = _carry_over(kept, staged, paths) if kept else 0
+                kept = replaced.keep_current(paths)
+                carried_over = kept is None or _carry_over(kept, staged, paths)
+                erased = _erase_again(staged, replaced.erasures(paths, lock))
                 with closing(Ledger(paths.ledger, lock, paths.ledger_key)) as ledger:
                     staged.database.copy_to(ledger.database)
                     ledger.database.empty_log()
                     with closing(Index(paths.index, ledger)) as index:
                         index.replace()
                     vector_files.delete_all(paths, ledger)
-                    return Restored(ledger.head().position, kept, erased or 0, erased is not None)
+                    return Restored(ledger.head().position, kept, erased, carried_over)
         finally:
             database.delete(staging)
 
 
-def _keep_current(paths: Paths) -> Path | None:
-    if not paths.ledger.exists():
-        return None
-    make_private_directory(paths.replaced_ledgers)
-    name = f"ledger-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.db"
-    kept = paths.replaced_ledgers / name
-    try:
-        with closing(Database(paths.ledger)) as current:
-            check_format(current)
-            back_up(current, kept)
-    except DamagedDatabase:
-        for old, new in zip(database.files_of(paths.ledger), database.files_of(kept), strict=True):
-            if old.exists():
-                old.rename(new)
-    return kept
-
-
-def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
-    """Returns how many events were erased again, or None if the kept ledger cannot be read."""
+def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> bool:
+    """Its choices, and the source keys of what it erased. False if it cannot be read."""
     try:
         with closing(Ledger(kept, staged.lock, paths.ledger_key)) as old:
             choices = list(old.read(kinds=[kind.KIND for kind in _CHOICES]))
-            bodies = (event.body for event in old.read(kinds=[Erased.KIND]))
-            erasures = [body for body in bodies if isinstance(body, Erased)]
-            erased = old.with_ids({id for e in erasures for id in e.ids})
-            outright = frozenset(id for e in erasures if not e.retention for id in e.ids)
+            erased = old.with_ids({id for one in replaced.erasures_in(old) for id in one.ids})
             inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])
     except LorelogError:
-        return None
+        return False
     known = {event.id for event in staged.with_ids([event.id for event in choices])}
     staged.append(
         [
@@ -131,11 +111,16 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> int | None:
             *(Draft(Withheld(), source=e.header.source) for e in erased if e.header.source),
         ]
     )
-    doomed = plan_in(staged, Target(events=outright))
+    return True
+
+
+def _erase_again(staged: Ledger, erasures: Sequence[Erased]) -> int:
+    """Returns how many events that destroyed, less those that retention had removed."""
+    doomed = plan_in(staged, replaced.target_of(erasures))
     if doomed.positions:
         staged.erase(doomed.positions, [*doomed.remainders, *doomed.retractions])
     # What retention removed may hold a text that was erased since, when it could not be seen.
-    expired = [id for erasure in erasures if erasure.retention for id in erasure.ids]
+    expired = dict.fromkeys(id for erasure in erasures if erasure.retention for id in erasure.ids)
     for page in database.pages(expired, _PRUNED_IN_A_COMMIT):
         remnants.prune(staged, sorted(staged.with_ids(page), key=lambda event: event.position))
     if doomed.positions or expired:

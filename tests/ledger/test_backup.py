@@ -107,3 +107,18 @@ def test_erasures_and_rules_made_since_the_backup_still_hold(machine):
     assert machine.files_holding("zanzibar") == []
     assert machine("project", "show", cwd=machine.folder("clients/a"))["mode"] == "off"
     machine.assert_sound()
+
+
+@pytest.mark.parametrize("erased_first", [True, False])
+def test_an_erasure_outlasts_the_restore_of_a_backup_that_never_had_the_text(
+    machine, backup, erased_first
+):
+    machine.save("The word is zanzibar")
+    machine("ledger", "backup", later := machine.home / "later.db")
+    (secret := machine.home / "secret").write_text("zanzibar")
+    steps = [("erase", "--text-file", secret), ("ledger", "restore", backup)]
+    for step in steps if erased_first else reversed(steps):
+        machine(*step, "--yes")
+    assert machine("ledger", "restore", later, "--yes")["erased_again"] == 1
+    assert machine.files_holding("zanzibar") == []
+    machine.assert_sound()

@@ -7,6 +7,8 @@ import sys
 import apsw
 import pytest
 
+from ledger.errors import disk_full
+from ledger.store import Ledger
 from lorelog.agents.hook_call import call_from
 from lorelog.capture import spool
 from lorelog.memory import erasure
@@ -139,6 +141,68 @@ def test_a_ledger_kept_by_a_restore_is_erased_too(machine):
     assert machine.files_holding(MARKER)
     erase_text(machine)
     assert machine.files_holding(MARKER) == []
+
+
+def test_an_erasure_that_is_cut_short_after_its_commit_is_finished_everywhere(machine, monkeypatch):
+    machine("ledger", "backup", machine.home / "empty.db")
+    machine.save(f"Only the replaced ledger has this {MARKER}")
+    machine("ledger", "restore", machine.home / "empty.db", "--yes")
+    machine.read(Claude(machine, machine.folder(MARKER)).prompt("Hello"))
+    (machine.folder("shop/docs") / "a.md").write_text(f"The word is {MARKER}.")
+    machine("knowledge", "add", "docs", "--path", "docs", "--wait")
+    commit = Ledger.erase
+
+    def interrupted(ledger, *arguments):
+        commit(ledger, *arguments)
+        if ledger.database.path == machine.paths.ledger:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, machine.store() as store:
+        patch.setattr(Ledger, "erase", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            erasure.erase(store, Target(spellings=spellings_of(MARKER)))
+    machine("erase", "--finish")
+    assert machine.files_holding(MARKER) == []
+
+
+def test_a_replaced_ledger_that_cannot_be_written_is_not_called_damaged(machine, monkeypatch):
+    id, commit = machine.save(MARKER), Ledger.erase
+    machine("ledger", "backup", machine.home / "backup.db")
+    machine("ledger", "restore", machine.home / "backup.db", "--yes")
+
+    def without_room(ledger, *arguments):
+        if ledger.database.path != machine.paths.ledger:
+            raise disk_full(ledger.database.path)
+        return commit(ledger, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "erase", without_room)
+        assert "The disk is full" in machine.error("erase", id, "--yes")["message"]
+    machine("erase", "--finish")
+    assert machine.files_holding(MARKER) == []
+
+
+def test_the_copies_that_a_killed_restore_left_go_too(machine):
+    machine.save(MARKER)
+    machine("ledger", "backup", backup := machine.home / "backup.db")
+    machine.paths.replaced_ledgers.mkdir()
+    for name in ("restoring.db", "replaced/.ledger-20260101-000000-abcd.db.0123abcd.tmp-wal"):
+        (machine.paths.data / name).write_bytes(backup.read_bytes())
+    assert machine("uninstall", "--purge", "--dry-run")["purge"]["left"] == []
+    erase_text(machine)
+    assert machine.files_holding(MARKER) == []
+
+
+def test_a_pause_that_holds_the_text_goes_on(machine):
+    machine("pause", "--agent", "claude")
+    erase_text(machine, "claude")
+    machine.read(Claude(machine).prompt(MARKER))
+    assert machine.files_holding(MARKER) == []
+
+
+def test_dismissing_notices_does_not_pass_for_an_erasure_or_a_preview(machine):
+    for more in (machine.save(MARKER), "--dry-run"):
+        assert machine.cli("erase", "--dismiss", "--yes", more)[0] == 2
 
 
 def test_text_is_found_across_line_ends_and_in_a_tools_arguments(machine):
