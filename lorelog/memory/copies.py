@@ -69,9 +69,13 @@ def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ..
 
 
 def without_prompt(memory: MemorySaved) -> str:
-    """The rules end what they infer with words from the prompt, and an edit carries those along."""
-    may_quote = memory.sources and (memory.inferred or memory.origin == "person")
-    return memory.body.partition(TASK)[0] if may_quote else memory.body
+    """The rules end what they infer with words from the prompt.
+
+    An edit, a merge or an export carries those along, and an export keeps only the session's ID.
+    """
+    was_distilled = memory.sources or (memory.session and not memory.source_id)
+    is_a_request = memory.origin == "rules" and not memory.inferred
+    return memory.body.partition(TASK)[0] if was_distilled and not is_a_request else memory.body
 
 
 def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:

@@ -140,7 +140,7 @@ def _verdict(
     binding = binding if binding and binding.pool == pool else None
     by_person, reviewed = memory.origin == "person", bool(binding and binding.review)
     if wish.pool == pool:
-        return "send" if by_person or not reviewed else "hold"
+        return "send" if by_person or not (reviewed or may_be_private(store, memory)) else "hold"
     # A session that is imported after the binding may have happened long before it.
     # What is saved now comes after it, whatever the clocks say.
     is_covered = bool(

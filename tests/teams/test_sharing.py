@@ -185,6 +185,16 @@ def test_what_was_said_in_confidence_or_echoes_a_private_memory_awaits_approval(
     assert len(ana("pool", "review")["memories"]) == 2
 
 
+def test_an_echo_of_a_private_memory_waits_even_if_an_agent_names_the_pool(office, ana):
+    ana.save("The vendor contract ends in March", "", "--private")
+    with McpClient(ana) as agent:
+        echo, other = (
+            agent.call("memory_save", kind="lesson", title=title, pool="shop-team")
+            for title in ("Our vendor contract ends in March", "Builds need Node 22")
+        )
+    assert (echo["held_for"], echo["pools"], other["pools"]) == ([office.pool], [], [office.pool])
+
+
 def test_a_request_for_privacy_outlives_its_text(ana, ben):
     ana("pool", "bind", "--yes")
     confided, plain = Claude(ana).prompt("This is confidential."), Claude(ana).prompt("Hello.")
@@ -208,6 +218,10 @@ def test_a_lesson_goes_without_the_prompt_that_led_to_it(ana, ben):
     with ben.store() as store:
         (copy,) = (event.body for event in store.ledger.read(kinds=["memory.saved"]))
     assert (copy.session, copy.sources) == ("", ())
+    ana("export", "--out", file := ana.home / "all.jsonl")
+    ana("import", "jsonl", file, cwd=(elsewhere := ana.folder("elsewhere")))
+    (again,) = ana("pool", "publish", "--all", "--dry-run", cwd=elsewhere)["memories"]
+    assert again["body"] == copy.body
 
 
 def test_redaction_runs_again_on_the_way_out(office, ana, ben):
