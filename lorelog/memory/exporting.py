@@ -40,8 +40,9 @@ def json_lines(values: Iterable[object]) -> Iterator[bytes]:
 
 def write_file(paths: Paths, path: Path, chunks: Iterable[bytes]) -> None:
     require_outside(paths, path)
-    if path.exists() and not path.is_file():  # A pipe or a terminal cannot be replaced.
-        with path.open("wb") as stream:
+    # A pipe or a terminal cannot be replaced, and the file behind `/dev/stdout` must not be.
+    if path.exists() and (not path.is_file() or str(path.parent) in ("/dev", "/dev/fd")):
+        with path.open("ab") as stream:
             stream.writelines(chunks)
         return
     with replacing(path.resolve()) as draft, draft.open("wb") as file:

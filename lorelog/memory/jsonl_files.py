@@ -164,7 +164,8 @@ class _Import:
             return []
         self.tally.inserted += 1
         fresh[memory.id] = memory
-        marks = first_marks(memory.id, DEVICE, pinned=line.pinned, done=line.done)
+        done = line.done and memory.kind == "todo"
+        marks = first_marks(memory.id, DEVICE, pinned=line.pinned, done=done)
         if line.retracted:
             marks.append(Draft(MemoryRetracted(memory=memory.id)))
         return [Draft(memory, DEVICE, at, source), *marks]

@@ -165,7 +165,8 @@ def _commit(
         for old in replaced:
             require_latest(store, old)
         alike = _lookalikes(store, clean, Filter(projects=site.visible if site else (GLOBAL,)))
-        pinned, done = any(old.pinned for old in replaced), any(old.done for old in replaced)
+        pinned = any(old.pinned for old in replaced)
+        done = clean.kind == "todo" and any(old.done for old in replaced)
         route = sharing.route(store, Draft(clean, scope), wish)
         store.append(
             [

@@ -75,6 +75,16 @@ def test_retract_restore_and_done(machine):
     assert machine.error("recall", "pin", "mem_zzzzzzzz")["code"] == "not_found"
 
 
+def test_only_a_todo_is_ever_done_since_nothing_could_open_another_kind(machine):
+    machine("recall", "done", todo := machine.save("Find the leak", kind="todo"))
+    still_a_todo = machine("recall", "edit", todo, "--body", "In the pool")["id"]
+    assert machine.titles("--open") == []
+    machine.save("The pool leaks", "", "--supersedes", still_a_todo)
+    (file := machine.home / "m.jsonl").write_text('{"kind": "lesson", "title": "L", "done": true}')
+    machine("import", "jsonl", file)
+    assert machine.titles("--open") == ["L", "The pool leaks"]
+
+
 def test_a_memory_moves_to_another_project_or_to_all(machine):
     other = machine.folder("other")
     moved = machine("recall", "move", machine.save("Use pnpm"), "--project", other)["id"]
@@ -102,6 +112,15 @@ def test_an_export_comes_back_whole_on_another_machine(machine, tmp_path):
 
     assert view(other) == view(machine)
     assert other("recall", "get", view(other)[0]["id"])["scope"] == "device"
+
+
+def test_an_export_that_the_shell_appends_to_a_file_leaves_its_start(machine):
+    machine.save("Use WAL")
+    (file := machine.home / "all.jsonl").write_text('{"title": "Earlier"}\n')
+    with file.open("a") as end, machine.start("export", "--out", "/dev/stdout", stdout=end) as run:
+        assert run.wait(30) == 0
+    titles = [json.loads(line)["title"] for line in file.read_text().splitlines()]
+    assert titles == ["Earlier", "Use WAL"]
 
 
 def test_an_export_of_several_projects_keeps_them_apart(machine, tmp_path):
