@@ -2,10 +2,12 @@
 
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import apsw
@@ -55,13 +57,13 @@ def examine(paths: Paths) -> list[Check]:
         "locks": check_locks,
         "ledger": _ledger,
         "index": _index,
-        "search": _search,
+        "search": partial(_with_settings, _search),
         "capture": _capture,
-        "provider": _provider,
+        "provider": partial(_with_settings, _provider),
         "knowledge": _knowledge,
         "sync": _sync,
-        "retention": check_retention,
-        "tracing": check_tracing,
+        "retention": partial(_with_settings, check_retention),
+        "tracing": partial(_with_settings, check_tracing),
         "agents": _agents,
         "service": _service,
     }
@@ -69,7 +71,7 @@ def examine(paths: Paths) -> list[Check]:
     for name, examination in examinations.items():
         try:
             checks.extend(examination(paths))
-        except (LorelogError, OSError) as failure:
+        except Exception as failure:  # noqa: BLE001 - a bug's report is made with this
             error = explained(failure)
             checks.append(
                 Check(name, "fail", error.code.replace("_", " "), error.hint, error.message)
@@ -84,6 +86,16 @@ def environment() -> dict[str, str]:
         "sqlite": apsw.sqlite_lib_version(),
         "system": f"{platform.system()} {platform.machine()}",
     }
+
+
+def _with_settings(
+    examination: Callable[[Paths, Settings], Iterator[Check]], paths: Paths
+) -> Iterator[Check]:
+    try:
+        settings = loading.load(paths.config_file, os.environ)
+    except (LorelogError, OSError):
+        return  # The check of the settings has said so.
+    yield from examination(paths, settings)
 
 
 def _settings(paths: Paths) -> Iterator[Check]:
@@ -111,7 +123,8 @@ def _data(paths: Paths) -> Iterator[Check]:
     elif shutil.disk_usage(paths.data).free < _LEAST_FREE_BYTES:
         yield Check("data", "fail", "the disk is nearly full", "Free some space.")
     elif any(path.exists() and path.stat().st_mode & 0o077 for path in ours):
-        yield Check("data", "warn", "open to other users", f"chmod -R go= '{paths.data}'")
+        fix = shlex.join(["chmod", "-R", "go=", str(paths.data)])
+        yield Check("data", "warn", "open to other users", fix)
     else:
         yield Check("data", "ok", "private and writable")
 
@@ -142,11 +155,7 @@ def _index(paths: Paths) -> Iterator[Check]:
             yield Check("index", "fail", "damaged", "Run `lorelog rebuild`.")
 
 
-def _search(paths: Paths) -> Iterator[Check]:
-    try:
-        settings = loading.load(paths.config_file, os.environ)
-    except LorelogError:
-        return  # The check of the settings has said so.
+def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
     method = settings.recall_search.method
     if not settings.recall_search.provider:
         yield Check("search", "ok", method)
@@ -186,11 +195,7 @@ def _capture(paths: Paths) -> Iterator[Check]:
             yield Check("capture", "ok", f"following {len(read):,} transcripts")
 
 
-def _provider(paths: Paths) -> Iterator[Check]:
-    try:
-        settings = loading.load(paths.config_file, os.environ)
-    except LorelogError:
-        return  # The check of the settings tells of it.
+def _provider(paths: Paths, settings: Settings) -> Iterator[Check]:
     with Store(paths, settings) as store:
         yield from check_provider(store)
 
@@ -223,7 +228,8 @@ def _sync(paths: Paths) -> Iterator[Check]:
         summary = "an erased text may remain on this device"
         yield Check("sync", "warn", summary, notices.ADVICE, notice.summary)
     if file and passphrases.others_can_read(file):
-        yield Check("sync", "warn", "others can read the passphrase file", f"chmod 600 '{file}'")
+        fix = shlex.join(["chmod", "600", str(file)])
+        yield Check("sync", "warn", "others can read the passphrase file", fix)
 
 
 def _pool(pool: "PoolStatus") -> Check:

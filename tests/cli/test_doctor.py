@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 from tests.support.installs import read, write
 from tests.support.transcripts import Claude
@@ -22,6 +23,22 @@ def test_each_failure_names_a_fix_that_works(machine):
     assert "lorelog claude install" in failures(machine)["claude"]
     machine("claude", "install", "--yes")
     assert machine("doctor")["ok"]
+
+
+def test_a_fix_can_be_pasted_whatever_the_folder_is_called(machine):
+    def verdict():
+        checks = machine("doctor", "--data-dir", data)["checks"]
+        return next(check for check in checks if check["name"] == "data")
+
+    (data := machine.folder("ana's data")).chmod(0o755)
+    subprocess.run(verdict()["fix"], shell=True, check=True)
+    assert verdict()["status"] == "ok"
+
+
+def test_a_check_that_fails_unexpectedly_does_not_take_the_others_with_it(machine):
+    with machine.store() as store:
+        store.state.set_milestone("crashes tidy", b"{torn")
+    assert list(failures(machine)) == ["provider"]
 
 
 def test_a_format_that_is_no_longer_understood_is_a_failure(machine):
