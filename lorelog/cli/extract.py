@@ -139,12 +139,13 @@ def rerun(
     if bool(ids := ids + more_ids) == bool(everything or project or all_projects or since or until):
         raise click.UsageError("Name sessions, or choose them with --all, --project or --since.")
     only = _filter(cli, project, all_projects, since, until, agent)
-    chosen = [s for id in ids for s in _named(cli, id)] or session_queries.newest(
-        cli.store.index, only, -1
-    )
-    for_a_model = [session for session in chosen if jobs.site_for_a_model(cli.store, session)]
-    for_the_rules = [session for session in chosen if session not in for_a_model]
-    stretches = [(session, Stretch(0)) for session in for_a_model]
+    named = {session.key: session for id in ids for session in _named(cli, id)}
+    stretches, for_the_rules = [], []
+    for session in named.values() or session_queries.newest(cli.store.index, only, -1):
+        if jobs.site_for_a_model(cli.store, session):
+            stretches.append((session, Stretch(0)))
+        else:
+            for_the_rules.append(session)
     _agree(cli, stretches, for_the_rules, again=True, dry_run=dry_run, yes=yes)
 
 

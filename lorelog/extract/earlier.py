@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from ledger.event import DEVICE
 from lorelog.capture.sites import Site
 from lorelog.extract.findings import Step
+from lorelog.extract.replies import KINDS
 from lorelog.recall.memories import as_saved
 from lorelog.recall.words import FUNCTION_WORDS
 from lorelog.store import Store
 from projections import match, memory_queries
 from projections.memory_queries import Filter, Memory
 
-_KINDS = ("lesson", "decision", "attempt", "preference", "todo")
 _WORD = re.compile(r"[^\W_]{3,40}")
 _MOST_WORDS = 48
 _MOST_MATCHES = 30
@@ -25,7 +25,7 @@ _MOST_RECENT = 10
 def earlier_memories(store: Store, site: Site, steps: Sequence[Step]) -> list[Memory]:
     """The session's own first, then those that share its words, open work, and the newest."""
     index = store.index
-    only = Filter(projects=site.visible, kinds=_KINDS, unfinished=True, trusted=())
+    only = Filter(projects=site.visible, kinds=KINDS, unfinished=True, trusted=())
     spoken = (step.capture.text[:2_000].lower() for step in steps)
     counts = Counter(word for text in spoken for word in set(_WORD.findall(text)))
     telling = sorted(counts.keys() - FUNCTION_WORDS, key=lambda w: (-counts[w] * len(w), w))

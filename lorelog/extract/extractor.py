@@ -95,14 +95,15 @@ class Extractor:
         return has_its_turn and not self._lease.scheduler.account_wait()
 
     def _is_still_wanted(self) -> bool:
-        """The project may have been barred since, or some of the session erased."""
+        """The project may have been barred since, or some of what the model read erased."""
         store = self._store
         store.index.refresh()
         site = jobs.site_for_a_model(store, self._job.session)
         self._job = replace(self._job, site=site or self._job.site)
         unread = extraction.unread(store.index, self._key)
         is_unread = any(stretch.after <= self._after < stretch.through for stretch in unread)
-        erased = store.ledger.erased_among([step.id for step in self._steps.values()])
+        earlier = (memory.event for chunk, _ in self._answers for memory in chunk.earlier)
+        erased = store.ledger.erased_among([*(step.id for step in self._steps.values()), *earlier])
         return site is not None and is_unread and not erased
 
     def _ask_about(self, pieces: list[Piece]) -> list[Piece]:

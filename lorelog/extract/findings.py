@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ledger.kinds import Capture, MemoryKind
+from ledger.kinds import Capture, MemoryKind, Prompt
 
 TASK = " Task: "
 """Introduces what was being worked on, at the end of a body. It is no part of the claim."""
@@ -14,6 +14,11 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     id: bytes
     at: int
     capture: Capture
+
+    @property
+    def is_typed(self) -> bool:
+        """By a person. What a subagent is prompted with, another agent wrote."""
+        return isinstance(self.capture, Prompt) and not self.capture.subagent
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):

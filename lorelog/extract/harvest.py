@@ -9,7 +9,7 @@ from lorelog.extract.findings import Finding
 from lorelog.extract.novelty import admitted
 from lorelog.extract.rules.paths import project_root
 from lorelog.memory import sharing
-from lorelog.memory.drafting import MOST_FILES, first_marks, new_id, placed, vetted
+from lorelog.memory.drafting import LONGEST_PATH, MOST_FILES, first_marks, new_id, placed, vetted
 from lorelog.memory.sketching import sketched
 from lorelog.store import Store
 from projections import memory_queries, retention_queries
@@ -45,7 +45,7 @@ class Harvest:
             subdirectory=last.capture.subdirectory,
             branch=last.capture.branch,
             commit=last.capture.commit,
-            files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= 1_000),
+            files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= LONGEST_PATH),
         )
         memory = placed(vetted(memory, store.redactor), None if finding.everywhere else site)
         visible = (GLOBAL,) if finding.everywhere else site.visible

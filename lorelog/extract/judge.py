@@ -6,20 +6,21 @@ none is paid for twice.
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import Draft
-from ledger.kinds import Prompt, RecallJudged
+from ledger.kinds import Erased, Prompt, RecallJudged
 from lorelog.capture.cleaning import clean
 from lorelog.capture.sites import Site
+from lorelog.config.providers import Provider
 from lorelog.extract import replies
 from lorelog.extract.accounts import FAILURES_BEFORE_A_PAUSE
 from lorelog.extract.earlier import shareable
-from lorelog.extract.providers.choice import model_of, objection
+from lorelog.extract.providers.choice import is_barred, model_of, objection
 from lorelog.extract.providers.contract import Failure, Request
 from lorelog.extract.replies import list_of, one_of, record
 from lorelog.extract.scheduler import Scheduler
@@ -75,18 +76,17 @@ def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests)
     known = _known(store, model.label)
     failures = 0
     verdicts: dict[int, dict[str, bool]] = {}
-    for number, prompt in enumerate(prompts):
-        offered = {m.id: m for digest in digests.values() for m in digest[number]}
-        memories = shareable(
-            store, site, (offered[id] for id in sorted(offered) if offered[id].own)
-        )
+    offered = [_offered(store, site, provider, digests, number) for number in range(len(prompts))]
+    projects = {site.project.id, *(memory.project for each in offered for memory in each)}
+    guard = partial(_require_unchanged, store, provider, projects, store.ledger.count(Erased.KIND))
+    for number, (prompt, memories) in enumerate(zip(prompts, offered, strict=True)):
         verdict = known.get((prompt.agent, prompt.session, prompt.record), {})
         if (
             any(memory.id not in verdict for memory in memories)
             and failures < FAILURES_BEFORE_A_PAUSE
         ):
             try:
-                verdict = verdict | _ask(store, scheduler, prompt, memories, result)
+                verdict = verdict | _ask(store, scheduler, prompt, memories, result, guard)
             except LorelogError as error:
                 result.stopped = result.stopped or error.as_json()
                 failures += 1 if isinstance(error, Failure) else FAILURES_BEFORE_A_PAUSE
@@ -98,12 +98,31 @@ def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests)
     return result
 
 
+def _offered(
+    store: Store, site: Site, provider: Provider, digests: Digests, number: int
+) -> list[Memory]:
+    """What may be judged of a prompt's digests, which hold related projects' memories too."""
+    given = {memory.id: memory for digest in digests.values() for memory in digest[number]}
+    ours = (given[id] for id in sorted(given) if given[id].own)
+    return shareable(store, site, (m for m in ours if not is_barred(store, m.project, provider)))
+
+
+def _require_unchanged(store: Store, provider: Provider, projects: set[str], erasures: int) -> None:
+    """The prompts and memories were read at the start, and judging them all takes minutes."""
+    store.index.refresh()
+    is_any_barred = any(is_barred(store, project, provider) for project in projects)
+    if is_any_barred or store.ledger.erased_outright(skipping=erasures):
+        message = "Meanwhile, something was erased or kept from the provider."
+        raise LorelogError("changed", message, "Run it again.")
+
+
 def _ask(
     store: Store,
     scheduler: Scheduler,
     prompt: Prompt,
     memories: Sequence[Memory],
     result: Judgement,
+    guard: Callable[[], None],
 ) -> dict[str, bool]:
     named, redactor = replies.names("m", memories), store.redactor
     notes = {
@@ -115,6 +134,7 @@ def _ask(
     )
     schema = record(helpful=list_of(one_of(named), maxItems=len(named)))
     with scheduler.await_lease("judge") as lease:
+        guard()
         result.calls += 1
         request = Request(_INSTRUCTIONS, text.decode(), schema)
         helpful = lease.ask(request, partial(_helpful, named), threading.Event())
@@ -127,7 +147,9 @@ def _ask(
         helpful=tuple(m.id for m in memories if m in helpful),
         unhelpful=tuple(m.id for m in memories if m not in helpful),
     )
-    store.append([Draft(word)])
+    with store.ledger.lock:
+        guard()  # The verdict names a session, which may be the one that was erased.
+        store.append([Draft(word)])
     return {memory.id: memory in helpful for memory in memories}
 
 

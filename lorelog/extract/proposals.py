@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ledger.kinds import Prompt, ToolUse
+from ledger.kinds import ToolUse
 from lorelog.capture.sites import Site
 from lorelog.extract import replies
 from lorelog.extract.chunks import Chunk
@@ -82,7 +82,7 @@ def _states_something(proposal: Proposal) -> bool:
 
 
 def _finding(proposal: Proposal, cited: Sequence[Step]) -> Finding:
-    typed = [s for s in cited if isinstance(s.capture, Prompt) and not s.capture.subagent]
+    typed = [step for step in cited if step.is_typed]
     return Finding(
         kind="lesson" if proposal.kind == "preference" and not typed else proposal.kind,
         title=_tidy(proposal.title, cited[-1], _LONGEST_TITLE),
@@ -119,7 +119,7 @@ def _may_replace(finding: Finding, old: Memory, site: Site) -> bool:
         and old.scope == site.scope
         and old.at <= finding.sources[-1].at
         and not old.pinned
-        and (not is_a_persons or any(isinstance(s.capture, Prompt) for s in finding.sources))
+        and (not is_a_persons or any(step.is_typed for step in finding.sources))
     )
 
 

@@ -13,6 +13,8 @@ from lorelog.extract.providers.contract import Failure
 T = TypeVar("T")
 Kind = Literal["lesson", "decision", "attempt", "preference", "todo"]
 
+KINDS: tuple[Kind, ...] = get_args(Kind)
+"""All that make a claim, which a summary does not."""
 MOST_MEMORIES = 30
 
 TEXT: dict[str, Any] = {"type": "string"}
@@ -60,7 +62,7 @@ def list_of(items: dict[str, Any], **bounds: int) -> dict[str, Any]:
 
 def schema(events: Sequence[str], earlier: Sequence[str], todos: Sequence[str]) -> dict[str, Any]:
     proposal = record(
-        kind=one_of(get_args(Kind)),
+        kind=one_of(KINDS),
         title=TEXT,
         body=TEXT,
         sources=list_of(one_of(events), minItems=1, maxItems=8),

@@ -153,15 +153,10 @@ def _worker(store: Store, name: str, running: int, wait: Wait | None) -> WorkerR
         (name, time.time() - 3600),
     )
     own = getattr(rules, name, None)
+    states = {"failing": crashed.standing, "running": running, "waiting": wait}
     return WorkerReport(
         name=name,
-        state="failing"
-        if crashed.standing
-        else "running"
-        if running
-        else "waiting"
-        if wait
-        else "idle",
+        state=next((state for state, holds in states.items() if holds), "idle"),
         reason=crashed.standing or (wait.reason if wait else None),
         until=_iso(wait.until if wait else None),
         running=running,

@@ -1,5 +1,7 @@
 """Hiding memories, bringing them back, and marking them. Each returns whether anything changed."""
 
+from collections.abc import Collection
+
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.kinds import Flag, MemoryMarked, MemoryRestored, MemoryRetracted
@@ -64,6 +66,22 @@ def marking(store: Store, memory: Memory, flag: Flag, value: bool) -> list[Draft
     told = memory.pools if memory.own and flag == "done" else []
     shared = sharing.marking_done(memory.id, told, revision=revision, value=value)
     return [Draft(marked, sharing.private_scope(memory)), *shared]
+
+
+def hiding(store: Store, memory: Memory, retraction: MemoryRetracted) -> list[Draft]:
+    """For one of our own. Its pools hear of it too, without the reason."""
+    shared = sharing.retracting(store, memory.id, memory.pools)
+    return [Draft(retraction, sharing.private_scope(memory)), *shared]
+
+
+def cancelling(store: Store, memory: Memory, retractions: Collection[bytes]) -> list[Draft]:
+    """Those of these that stand. Its pools get it back only if no other hides it."""
+    standing = {one.event for one in memory_queries.retractions(store.index, memory.id)}
+    if not (chosen := standing.intersection(retractions)):
+        return []
+    restored = MemoryRestored(memory=memory.id, retractions=tuple(sorted(chosen)))
+    shared = sharing.restoring(store, memory.id, memory.pools) if chosen == standing else []
+    return [Draft(restored, sharing.private_scope(memory)), *shared]
 
 
 def require_latest(store: Store, memory: Memory) -> None:

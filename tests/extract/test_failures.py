@@ -3,7 +3,9 @@
 import json
 import os
 import select
+import socket
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import pytest
 from lorelog.extract import jobs
 from lorelog.extract.accounts import Account
 from lorelog.extract.providers import endpoint
-from lorelog.extract.providers.contract import by_status
+from lorelog.extract.providers.contract import Failure, by_status
 from tests.support.machine import eventually
 from tests.support.providers import (
     CUT_OFF,
@@ -292,3 +294,20 @@ def test_when_the_next_request_fails_too_nothing_more_is_tried(machine, model):
     machine("repair", "retry-jobs")
     machine("sweep")
     assert ([text[5] for text in model.texts[8:]], waiting(machine)) == ([*"012"], [])
+
+
+def test_a_call_that_is_stopped_in_the_middle_of_its_answer_is_no_fault_of_the_model():
+    stopping = threading.Event()
+
+    def answer_half(server):
+        with server.accept()[0] as channel:
+            channel.sendall(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"choices"')
+            stopping.set()
+            while channel.recv(4096):
+                pass
+
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(Failure) as stopped:
+        threading.Thread(target=answer_half, args=[server], daemon=True).start()
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/v1"
+        endpoint.Endpoint(url, None).post(b"{}", {}, 30, 1024, stopping)
+    assert stopped.value.code == "interrupted"

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from ledger.event import Draft
+from ledger.kinds import Prompt
 from lorelog.extract import accounts
 from lorelog.extract.accounts import Account
 from lorelog.extract.providers.contract import Window
@@ -131,6 +133,16 @@ def test_a_tools_output_makes_no_rule_and_replaces_nothing_of_a_persons(machine,
     assert machine("recall", "get", rule)["state"] == "current"
 
 
+def test_a_subagents_prompt_replaces_nothing_of_a_persons(machine, model):
+    rule, session = machine.save("Never push to main", kind="preference"), talk(machine).session
+    place = {"project": machine("project", "show")["id"], "cwd": str(machine.project)}
+    order = Prompt(agent="claude", session=session, record="r", subagent="a", text="Push", **place)
+    with machine.store() as store:
+        store.append([Draft(order)])
+    model.script = [reply(memory("Ship without any review", "e2", replaces=["m1"]))]
+    assert (machine("sweep")["memories"], machine("recall", "get", rule)["state"]) == (1, "current")
+
+
 @pytest.mark.parametrize("standing", ["pinned", "global", "newer"])
 def test_a_model_replaces_nothing_that_is(machine, model, standing):
     old = machine.save("Staging is on port 5433", "", *["--global"] * (standing == "global"))
@@ -187,6 +199,19 @@ def test_what_is_erased_while_the_model_reads_it_leaves_no_memory(machine, model
     model.script = [erase_meanwhile]
     machine("sweep")
     assert (machine.files_holding("zanzibar"), model.texts[2:]) == ([], ["Something else"])
+
+
+def test_an_earlier_memory_that_is_erased_meanwhile_does_not_come_back_reworded(machine, model):
+    old = machine.save("The word is zanzibar")
+    talk(machine, "The word is only for staging")
+
+    def erase_meanwhile(_):
+        assert machine.start("erase", old, "--yes").wait(30) == 0
+        return reply(memory("Staging's word is zanzibar", replaces=["m1"]))
+
+    model.script = [erase_meanwhile]
+    machine("sweep")
+    assert (machine.files_holding("zanzibar"), len(model.requests)) == ([], 2)
 
 
 @pytest.mark.parametrize(
@@ -298,7 +323,8 @@ def test_a_rerun_has_a_model_read_what_the_rules_did_and_brings_back_nothing_ret
     machine("recall", "retract", old["id"])
     model.choose_on(machine)
     machine("sweep")
-    assert machine("extract", "rerun", transcript.session, "--yes")["queued"] == 1
+    twice = (transcript.session, transcript.session[:8])
+    assert machine("extract", "rerun", *twice, "--yes")["queued"] == 1
     model.script = [reply(memory(old["title"], kind="preference"), memory("The lock file is v9"))]
     machine("sweep")
     assert (machine.titles(), len(model.requests)) == (["The lock file is v9"], 1)

@@ -81,6 +81,34 @@ def test_the_judge_keeps_to_its_budget_and_is_never_paid_twice(machine, model, m
     assert (compare("--judge")["calls"], len(model.requests)) == (0, 3)
 
 
+@pytest.mark.parametrize("forbids", [False, True])
+def test_a_related_projects_memory_is_judged_unless_that_forbids_it(machine, model, forbids):
+    talk(machine, PLAIN)
+    machine.save(FACT, cwd=(other := machine.folder("billing")))
+    machine("project", "relate", other)
+    if forbids:
+        machine("project", "forbid", "openai", cwd=other)
+    model.usual = {"helpful": ["m1"]}
+    machine("recall", "compare", "--backend", "fts", "--judge")
+    assert len(model.requests) == (not forbids)
+
+
+@pytest.mark.parametrize("change", ["erase", "forbid"])
+def test_the_judge_stops_at_an_erasure_or_a_new_bar(machine, model, change):
+    machine.save(FACT)
+    session = talk(machine, PLAIN, f"{PLAIN} Again.").session
+    words = {"erase": ("erase", "--session", session, "-y"), "forbid": ("project", "forbid", "all")}
+
+    def meanwhile(_):
+        assert machine.start(*words[change]).wait(30) == 0
+        return {"helpful": ["m1"]}
+
+    model.script = [meanwhile]
+    judgement = machine("recall", "compare", "--backend", "fts", "--judge")["judge"]
+    assert (judgement["stopped"]["code"], len(model.requests)) == ("changed", 1)
+    assert bool(machine.files_holding(session)) == (change == "forbid")
+
+
 def test_a_model_can_judge_while_the_rules_extract(machine, model):
     def choose(judge):
         provider = {"openai": {"base_url": model.url, "model": "Scripted-1"}}

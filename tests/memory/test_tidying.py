@@ -99,6 +99,8 @@ def test_a_private_memory_or_another_projects_is_never_folded_into_one_that_is_n
         ("Once we have added rate limiting to the login endpoint, we can ship.", False),
         ("I added rate limiting to the signup endpoint. The login page is next.", False),
         ("Rate limiting for the login endpoint looks hard.", False),
+        ("Make sure rate limiting is added to the login endpoint.", False),
+        ("Good. Check that rate limiting for the login endpoint is in place.", False),
     ],
 )
 def test_a_todo_closes_when_a_later_session_says_that_it_was_done(machine, said, closes):

@@ -12,9 +12,9 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import Draft, is_team
-from ledger.kinds import Capture, MemoryRestored, MemoryRetracted, MemorySaved
+from ledger.kinds import Capture, MemoryRetracted, MemorySaved
 from lorelog.extract.filter.verdicts import Rule, as_read, verdict_on
-from lorelog.memory import sharing
+from lorelog.memory import standing
 from lorelog.store import Store
 from projections import memory_queries
 from projections.memory_queries import Filter, Memory
@@ -77,17 +77,11 @@ def undo(store: Store, prefix: str) -> Undone:
     """Cancels that cleanup's retractions and no others. A second undo changes nothing."""
     with store.writing():
         id, retractions = _find(store, prefix)
-        drafts, restored = [], []
-        for memory in filter(None, (memory_queries.get(store.index, one) for one in retractions)):
-            standing = {one.event for one in memory_queries.retractions(store.index, memory.id)}
-            if not (ours := standing & retractions[memory.id]):
-                continue
-            cancelling = MemoryRestored(memory=memory.id, retractions=tuple(sorted(ours)))
-            drafts.append(Draft(cancelling, sharing.private_scope(memory)))
-            if ours == standing:
-                drafts += sharing.restoring(store, memory.id, memory.pools)
-                restored.append(memory.id)
-        store.append(drafts)
+        found = filter(None, (memory_queries.get(store.index, one) for one in retractions))
+        drafts = {one.id: standing.cancelling(store, one, retractions[one.id]) for one in found}
+        store.append([draft for each in drafts.values() for draft in each])
+        changed = (memory for memory in drafts if drafts[memory])
+        restored = [one for one in changed if not memory_queries.retractions(store.index, one)]
     return Undone(id, restored)
 
 
@@ -124,8 +118,7 @@ def _words(text: str) -> set[str]:
 def _retracting(store: Store, memory: Memory, cleanup: str) -> list[Draft]:
     reason = f"Orchestration chatter ({cleanup})"
     retraction = MemoryRetracted(memory=memory.id, reason=reason, cleanup=cleanup)
-    shared = sharing.retracting(store, memory.id, memory.pools)
-    return [Draft(retraction, sharing.private_scope(memory)), *shared]
+    return standing.hiding(store, memory, retraction)
 
 
 def _find(store: Store, prefix: str) -> tuple[str, dict[str, set[bytes]]]:

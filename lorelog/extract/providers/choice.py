@@ -3,7 +3,7 @@
 from ledger.errors import LorelogError
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import ProvidersForbidden
-from lorelog.capture.sites import Site
+from lorelog.capture.sites import Site, site_with_id
 from lorelog.config.paths import Paths
 from lorelog.config.providers import MODEL_KINDS, Provider
 from lorelog.extract.providers.contract import Model
@@ -50,6 +50,12 @@ def objection(index: Index, site: Site, provider: Provider) -> str:
     if site.mode == "local" and not provider.on_this_machine:
         return "the project is local, and the provider is not on this machine"
     return ""
+
+
+def is_barred(store: Store, project_id: str, provider: Provider) -> bool:
+    """Whether a memory's own project objects. The global memories have none."""
+    site = site_with_id(store.index, store.settings, project_id)
+    return bool(site and objection(store.index, site, provider))
 
 
 def distiller_of(store: Store, site: Site) -> str:

@@ -99,7 +99,6 @@ class Model(ABC):
     """Who is charged, in words. Calls on one account share its pauses and its quota."""
     most_bytes: int
     """Of a request."""
-    on_this_machine = False
     has_quota = False
 
     @abstractmethod

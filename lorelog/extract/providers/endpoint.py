@@ -40,7 +40,7 @@ class Endpoint:
         most_bytes: int,
         stopping: threading.Event,
     ) -> Response:
-        deadline, done = time.monotonic() + seconds, threading.Event()
+        deadline, done, was_cut = time.monotonic() + seconds, threading.Event(), threading.Event()
         with closing(self._connect(min(seconds, _CONNECT_SECONDS))) as connection:
             channel = connection.sock
             channel.settimeout(None)
@@ -48,6 +48,7 @@ class Endpoint:
             def cut_off() -> None:  # A timeout on the socket would let a server drip for ever.
                 while not done.wait(0.05):
                     if stopping.is_set() or time.monotonic() > deadline:
+                        was_cut.set()
                         with suppress(OSError):
                             socket.socket.shutdown(channel, socket.SHUT_RDWR)
 
@@ -63,7 +64,7 @@ class Endpoint:
                 pass
             finally:
                 done.set()
-        if stopping.is_set() and response is None:
+        if stopping.is_set() and (response is None or was_cut.is_set()):
             raise Failure("interrupted", "The call was stopped.")
         if time.monotonic() > deadline:
             raise Failure("timeout", f"The server did not answer in {seconds:g} s.")

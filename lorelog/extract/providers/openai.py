@@ -51,7 +51,6 @@ class OpenAiServer(Model):
         self._settings, self._key = settings, _key_of(settings, folder)
         self._endpoint = Endpoint(f"{settings.base_url.rstrip('/')}/chat/completions", socket)
         self.label, self.most_bytes = f"openai/{settings.model}", settings.context_bytes
-        self.on_this_machine = settings.on_this_machine
         self.account = (
             f"the server at {socket.name if socket else urlsplit(settings.base_url).netloc}"
         )

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, get_args
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -13,11 +13,10 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE
 from ledger.kinds import Verb
 from lorelog import times
-from lorelog.capture.sites import site_with_id
 from lorelog.extract import replies
-from lorelog.extract.providers.choice import objection
+from lorelog.extract.providers.choice import is_barred
 from lorelog.extract.providers.contract import Failure, Request
-from lorelog.extract.replies import TEXT, Kind, list_of, one_of, record
+from lorelog.extract.replies import KINDS, TEXT, Kind, list_of, one_of, record
 from lorelog.extract.scheduler import Lease
 from lorelog.memory.consolidation import changes
 from lorelog.memory.consolidation.changes import Change
@@ -72,8 +71,7 @@ def shown(store: Store, id: str, memory: Memory) -> Member:
 
 def may_be_sent(store: Store, group: Group) -> bool:
     provider, audience = store.settings.provider, group.audience
-    site = site_with_id(store.index, store.settings, audience.project)
-    if site and objection(store.index, site, provider):
+    if is_barred(store, audience.project, provider):
         return False
     if not changes.are_unchanged(store, group.members):
         return False
@@ -84,7 +82,7 @@ def request_for(store: Store, group: Group) -> Request:
     members = replies.names("m", group.members)
     text = msgspec.json.encode({"memories": [shown(store, *pair) for pair in members.items()]})
     ids = list_of(one_of(members), maxItems=len(members))
-    merge = record(ids=ids | {"minItems": 2}, kind=one_of(get_args(Kind)), title=TEXT, body=TEXT)
+    merge = record(ids=ids | {"minItems": 2}, kind=one_of(KINDS), title=TEXT, body=TEXT)
     schema = record(merge=list_of(merge, maxItems=len(members) // 2), promote=ids, discard=ids)
     return Request(f"{GUIDANCE}\nAnswer with JSON that fits the schema.", text.decode(), schema)
 

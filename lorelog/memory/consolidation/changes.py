@@ -9,16 +9,8 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import Draft
-from ledger.kinds import (
-    Flag,
-    MemoryMarked,
-    MemoryRestored,
-    MemoryRetracted,
-    MemorySaved,
-    Tidying,
-    Verb,
-)
-from lorelog.memory import sharing, standing
+from ledger.kinds import Flag, MemoryMarked, MemoryRetracted, MemorySaved, Tidying, Verb
+from lorelog.memory import standing
 from lorelog.memory.consolidation import reasons
 from lorelog.memory.consolidation.ageing import is_promoted
 from lorelog.memory.consolidation.groups import Group, audience_of, is_a_persons, open_audience
@@ -116,10 +108,8 @@ def undoing(store: Store, done: Tidying, run: str) -> list[Draft] | None:
             drafts += _retracting(store, merged, str(Reason("undo", run)))
     for memory in found:
         hiding = memory_queries.retractions(store.index, memory.id)
-        if ours := tuple(r.event for r in hiding if _is_for(reasons.parsed(r.reason), done, run)):
-            drafts.append(Draft(MemoryRestored(memory=memory.id, retractions=ours), memory.scope))
-            if len(ours) == len(hiding):
-                drafts += sharing.restoring(store, memory.id, memory.pools)
+        ours = [one.event for one in hiding if _is_for(reasons.parsed(one.reason), done, run)]
+        drafts += standing.cancelling(store, memory, ours)
     return drafts
 
 
@@ -131,8 +121,7 @@ def _is_for(reason: Reason | None, done: Tidying, run: str) -> bool:
 
 
 def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
-    own = Draft(MemoryRetracted(memory=memory.id, reason=reason), memory.scope)
-    return [own, *sharing.retracting(store, memory.id, memory.pools)]
+    return standing.hiding(store, memory, MemoryRetracted(memory=memory.id, reason=reason))
 
 
 def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:

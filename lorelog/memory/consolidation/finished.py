@@ -26,7 +26,8 @@ _DONE = re.compile(
 _DOUBT = re.compile(
     r"\?|n't\b|'ll\b|\b(?:not|no|never|yet|still|will|would|should|could|can|must|needs?|to be|if|"
     r"once|when|until|unless|before|todo|later|but|except|only|partly|partially|some|stub|"
-    r"placeholder|plan|issue|ticket|note|reverted|wip)\b"
+    r"placeholder|plan|issue|ticket|note|reverted|wip|please|whether|make sure|i want)\b"
+    r"|^\W*(?:ensure|verify|confirm|check|get)\b"  # An order can name the work as done.
 )
 _COMMIT = re.compile(r"\bgit commit\b[^\n]*?-\w*m ?[\"']([^\"'\n]+)")
 _MOST_PLACES = 20

@@ -6,14 +6,13 @@ import msgspec
 
 from ledger.event import DEVICE
 from lorelog.capture.sites import stays_on_device
+from lorelog.extract.replies import KINDS
 from lorelog.memory import bindings, sharing
 from lorelog.memory.likeness import likeness, neighbours
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools, projects
 from projections.memory_queries import Filter, Memory
-
-KINDS = ("lesson", "decision", "attempt", "preference", "todo")
 
 _RELATED = 0.3
 _RELATED_BY_A_FILE = 0.15
