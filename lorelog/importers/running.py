@@ -13,6 +13,7 @@ from ledger.database import weighed_pages
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, source_key
 from ledger.kinds import Distilled, Imported, MemorySaved, Notice, ProjectNamed, Prompt
+from lorelog.capture import agent_pauses
 from lorelog.capture.cleaning import LONGEST_MESSAGE, clean
 from lorelog.capture.cursors import followed_key
 from lorelog.capture.recorder import OFF, PAUSED
@@ -72,7 +73,7 @@ class Run:
         self._options, self._report = options, report
         self._id = f"imp_{os.urandom(4).hex()}"
         self._undone = undoing.freed_keys(store)
-        self._pauses = projects.pauses(store.index)
+        self._pauses, self._agent_pauses = projects.pauses(store.index), agent_pauses.every(store)
         self._seen: set[bytes | str] = set()
         self._introduced: set[Draft] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
@@ -148,16 +149,22 @@ class Run:
         return source_key(self._id, name)
 
     def _barred(self, entry: Entry, site: Site | None) -> str | None:
-        """A record of no known project may be of any that was paused."""
         if site and site.mode == "off":
             return OFF
-        for pause in self._pauses if entry.session else ():
-            applies = (
-                not site or pause.covers(site.project) or site.project.id in self._placer.unplaced
-            )
-            if applies and pause.start <= entry.at <= (pause.end or entry.at):
-                return PAUSED
+        pauses = self._pauses_over(entry, site) if entry.session else ()
+        if any(start <= entry.at <= (end or entry.at) for start, end in pauses):
+            return PAUSED
         return ERASED if site and self._history(entry, site) == "erased" else None
+
+    def _pauses_over(self, entry: Entry, site: Site | None) -> Iterator[tuple[int, int | None]]:
+        """The start and end of each. A record of no known project may be of any that was paused."""
+        for pause in self._pauses:
+            if not site or pause.covers(site.project) or site.project.id in self._placer.unplaced:
+                yield pause.start, pause.end
+        for own in self._agent_pauses:
+            if own.covers(entry.agent, entry.session):
+                # The source did not pause, so what it later made of that session may retell it.
+                yield own.start, None if own.session and not entry.is_capture else own.end
 
     def _history(self, entry: Entry, site: Site) -> str:
         """Whether lorelog has `read` the entry's session itself, or has read and `erased` it."""

@@ -236,6 +236,27 @@ def test_rules_pauses_and_erasures_hold_for_what_another_tool_recorded(machine, 
     assert machine.titles("--all-projects") == []
 
 
+def test_a_pause_of_an_agent_or_a_session_holds_too(machine, mem, session):
+    quiet, codex = Claude(machine).prompt("Hello"), mem.session("expired", "shop", "codex")
+    machine.read(quiet)
+    mem.observe(mem.session(quiet.session, "shop"), "Earlier", created_at_epoch=1e12)
+    pauses = (("--session", quiet.session), ("--agent", "codex"))
+    for pause in pauses:
+        machine("pause", *pause)
+    mem.clock = now = time.time() * 1000
+    mem.prompt(codex, "Hide the flamingo")
+    for during, title in ((quiet.session, "Flamingo"), (codex, "Flamingo"), (session, "Meanwhile")):
+        mem.observe(during, title, created_at_epoch=now)
+    for pause in pauses:
+        machine("resume", *pause)
+    mem.summarise(quiet.session, learned="The flamingo plan")
+    mem.observe(codex, "Afterwards")
+
+    machine("import", "claude-mem")
+    assert sorted(machine.titles("--all-projects")) == ["Afterwards", "Earlier", "Meanwhile"]
+    assert machine.files_holding("flamingo") == []
+
+
 def test_a_bad_row_is_counted_without_its_text_and_an_old_schema_is_read(machine, mem, session):
     mem.observe(session, "Huge", narrative="walrus " * 200_000)
     mem.observe(session, None)
