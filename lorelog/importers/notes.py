@@ -20,7 +20,7 @@ _PLURALS = {f"{kind}s": kind for kind in MEMORY_KINDS} | {kind: kind for kind in
 
 def entries(page: Page, place: Place, *, fallback_topic: str) -> Iterator[Entry]:
     """The page's title is their topic. A heading such as "Decisions" gives their kind."""
-    found = blocks(page.text)
+    found, lines = blocks(page.text), page.text.split("\n")
     headings = [block for block in found if block.kind == "heading"]
     has_title = (
         bool(headings) and headings[0].level == 1 and sum(h.level == 1 for h in headings) == 1
@@ -43,7 +43,7 @@ def entries(page: Page, place: Place, *, fallback_topic: str) -> Iterator[Entry]
             topic=topic,
         )
         title = heading.text if heading and not kind_named(heading.text) else ""
-        for entry in _in_section(page, title, content, template):
+        for entry in _in_section(lines, title, content, template):
             yield replace(entry, name=f"{page.state}:{entry.line}")
 
 
@@ -70,9 +70,10 @@ def _sections(found: list[Block]) -> Iterator[tuple[Block | None, list[Block]]]:
     yield heading, content
 
 
-def _in_section(page: Page, title: str, content: list[Block], template: Entry) -> Iterator[Entry]:
+def _in_section(
+    lines: list[str], title: str, content: list[Block], template: Entry
+) -> Iterator[Entry]:
     """Numbered steps, and a list that a sentence leads into, belong with the text around them."""
-    lines = page.text.split("\n")
     together: list[Block] = []
     is_led_into = False
     for block in content:
