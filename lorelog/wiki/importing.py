@@ -64,6 +64,8 @@ class MarkdownImport:
         self._store, self._site, self._options = store, site, options
         self._mapped, self._adopt = mapped, adopt
         self._findings = Findings(dry_run=options.dry_run)
+        self._runs: dict[str, tuple[Placer, Run]] = {}
+        """One for each source, so that one `import undo` takes back what several wikis gave."""
         self._texts: dict[Path, str] = {}
         self._touched: dict[str, tuple[str, ...]] = {}
         self._foreseen: dict[str, tuple[str, Claim | None]] = {}
@@ -162,10 +164,12 @@ class MarkdownImport:
                     yield from store.entries(file, page)
 
     def _take(self, source: str, entries: Iterator[Entry]) -> None:
-        placer, taken = Placer(self._store, source, self._mapped), list(entries)
-        if not taken:
-            return
-        Run(self._store, source, placer, self._options, self._findings).take(taken)
+        if source not in self._runs:
+            placer = Placer(self._store, source, self._mapped)
+            run = Run(self._store, source, placer, self._options, self._findings)
+            self._runs[source] = placer, run
+        (placer, run), taken = self._runs[source], list(entries)
+        run.take(taken)
         for entry in taken:
             self._touch(site := placer.site(entry.place))
             if self._options.dry_run and entry.kind not in _PAST and "archived" not in entry.flags:

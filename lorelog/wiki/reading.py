@@ -1,6 +1,7 @@
 """Finds a wiki's pages on disk, and the memories and stray text on them."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -72,13 +73,17 @@ def is_page(root: Path, file: Path) -> bool:
 
 
 def files_of(root: Path) -> list[Path]:
-    """A wiki may come from a stranger's repository, so a link in it is never followed."""
     named = [root / name for name in (INDEX, INBOX, ARCHIVE, LOG) if (root / name).exists()]
     files = named + (list(files_below(root / TOPICS)) if (root / TOPICS).is_dir() else [])
-    if link := next(filter(Path.is_symlink, (root / TOPICS, *files)), None):
+    require_no_links((root / TOPICS, *files))
+    return files
+
+
+def require_no_links(paths: Iterable[Path]) -> None:
+    """A wiki may come from a stranger's repository, so a link in it is never followed."""
+    if link := next(filter(Path.is_symlink, paths), None):
         message = f"{link} is a symbolic link, which may lead out of the wiki."
         raise LorelogError("unsafe_link", message, "Replace it. Nothing was changed.")
-    return files
 
 
 def strayed_from(root: Path) -> dict[str, Path]:

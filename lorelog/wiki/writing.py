@@ -63,14 +63,17 @@ def export(store: Store, site: Site | None, only: Filter, root: Path, *, force: 
         parts = [_Part(root, site, files)]
     else:
         parts = list(_by_project(store, memories, filings, root, pool))
+    reading.require_no_links(part.root for part in parts if part.root != root)
     if not force:
         for part in parts:
             _require_same_readers(part.root, pool)
             _require_nothing_to_lose(store, part, filings)
     result = Written(len(memories), root)
     for part in parts:
-        result.dropped += _lacking(store, manifest.load(part.root))
-        _write(part, result, force=force)
+        before = manifest.load(part.root)
+        result.dropped += len(lacking := _lacking(store, before))
+        _forget_what_moves(part, before, lacking)
+        _write(part, before, result, force=force)
     return result
 
 
@@ -135,15 +138,14 @@ def _require_nothing_to_lose(store: Store, part: _Part, filings: Filings) -> Non
         )
 
 
-def _write(part: _Part, result: Written, *, force: bool) -> None:
+def _write(part: _Part, before: Manifest, result: Written, *, force: bool) -> None:
     """The manifest goes last, so after a crash the new pages still read as nobody's edits."""
-    ours = manifest.load(part.root).pages
     for file in reading.files_of(part.root):
         name = name_in(part.root, file)
         if name in part.files:
             continue
         # A page that a person began is replaced by ours only once its memories are stored.
-        if name in ours or (not force and pages.read(text_of(file)).sections):
+        if name in before.pages or (not force and pages.read(text_of(file)).sections):
             file.unlink()
             result.removed.append(name_in(result.path, file))
     for name, text in part.files.items():
@@ -159,5 +161,18 @@ def _write(part: _Part, result: Written, *, force: bool) -> None:
             folder.rmdir()
 
 
-def _lacking(store: Store, before: Manifest) -> int:
-    return sum(memory_queries.get(store.index, id) is None for id in before.memories)
+def _forget_what_moves(part: _Part, before: Manifest, lacking: set[str]) -> None:
+    """A memory that a crash leaves between two pages must not pass for one that was deleted."""
+    now = {name: pages.signed_ids(part.files.get(name, "")) for name in before.pages}
+    kept = {
+        id: note
+        for id, note in before.memories.items()
+        if id in lacking or id in now.get(note.page, ())
+    }
+    if kept != before.memories:
+        text = msgspec.structs.replace(before, memories=kept).text()
+        write_atomically(part.root / manifest.NAME, text.encode())
+
+
+def _lacking(store: Store, before: Manifest) -> set[str]:
+    return {id for id in before.memories if memory_queries.get(store.index, id) is None}

@@ -248,6 +248,40 @@ def test_an_export_never_overwrites_an_edit_or_another_file(machine, wiki):
     assert wiki.export(status=1)["error"]["code"] == "invalid_path"
 
 
+def test_an_export_that_fails_half_way_leaves_nothing_that_reads_as_a_deletion(machine, wiki):
+    machine("recall", "edit", wiki.todo, "--title", "Add quotas")
+    elsewhere = Wiki(machine)
+    elsewhere.root = machine.home / "copy"
+    elsewhere.export()
+    write(elsewhere.root / "topics/ports.md", elsewhere.cut("inbox.md", "Staging port"))
+    elsewhere.read_in()
+    (obstacle := wiki.root / "topics/ports.md").mkdir()
+    wiki.export(status=1)
+    assert "Staging port" not in wiki.text("inbox.md")
+
+    obstacle.rmdir()
+    assert wiki.read_in()["changes"] == []
+    wiki.export()
+    assert "Staging port" in wiki.text("topics/ports.md")
+
+
+def test_a_projects_folder_that_is_a_link_gets_no_memories(machine, wiki):
+    wiki.root = machine.folder("all")
+    (wiki.root / "shop").symlink_to(outside := machine.folder("public"))
+    assert wiki.export("--all-projects", status=1)["error"]["code"] == "unsafe_link"
+    assert contents(outside) == {}
+
+
+def test_adopting_several_wikis_is_one_import(machine, wiki, tmp_path):
+    machine.save("Short answers", "", "--global", kind="preference")
+    other = Wiki(Machine(tmp_path / "other"))
+    wiki.root = other.root
+    wiki.export("--all-projects")
+    report = other.read_in("--adopt")
+    assert sum(project["memories"] for project in report["projects"]) == report["inserted"] == 4
+    assert other.machine("import", "undo", report["id"], "--yes")["memories"] == 4
+
+
 def test_a_wiki_cannot_change_another_projects_memory(machine, wiki):
     id = machine.save("Elsewhere", cwd=machine.folder("blog"))
     wiki.append("inbox.md", f"\n## Rewritten\n\n*lesson · {id}*\n")
