@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from lorelog import __version__
-from lorelog.jsonl import LONGEST_LINE, Unreadable, parse
+from lorelog.jsonl import LONGEST_LINE, NotJson, Unreadable, parse
 
 WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS = ("2026-07-28",)
@@ -73,7 +73,9 @@ def _respond(server: Server, line: bytes | None) -> Json | None:
     try:
         request = parse(_REQUEST, line)
     except Unreadable as error:
-        return {"id": None, "error": Refusal(-32700, f"The message is {error}.").error}
+        if line is None or isinstance(error, NotJson):
+            return {"id": None, "error": Refusal(-32700, f"The message is {error}.").error}
+        return {"id": None, "error": Refusal(-32600, f"It is no request. {error}.").error}
     if request.id is None or not request.method:  # A notification, or a response.
         return None
     try:

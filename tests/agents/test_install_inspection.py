@@ -31,9 +31,12 @@ def test_a_skill_that_another_agent_installed_does_not_make_this_one_look_broken
 
 def test_geminis_trust_in_our_tools_and_its_switches_are_heeded(paths):
     file = Path(".gemini/settings.json")
-    for wanted in (True, False):
+    for wanted in (True, False, True):
         install("gemini", paths, trust_tools=wanted)
-        assert read(file)["mcpServers"]["lorelog"]["trust"] is wanted
+        assert read(file)["mcpServers"]["lorelog"].get("trust", False) is wanted
+    file.write_text(file.read_text().replace('"trust": true', '"trust": false'))
+    for wanted in (False, True):
+        assert install("gemini", paths, trust_tools=wanted).changes == []
     for switch in ({"enabled": False}, {"disabled": ["lorelog"]}):
         write(file, read(file) | {"hooksConfig": switch})
         assert states("gemini", paths)["hooks"] == "disabled"

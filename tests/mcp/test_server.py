@@ -5,6 +5,7 @@ import anyio
 import mcp
 import pytest
 
+from lorelog.agents.setup.servers import TOOLS as APPROVED
 from lorelog.launchers import mcp_command
 from lorelog.mcp.server import USUAL
 from tests.support.mcp import McpClient
@@ -25,6 +26,10 @@ def test_the_tools_are_small_annotated_and_the_server_ends_with_its_input(machin
     }
     assert len(json.dumps(tools)) < 8000
     assert not machine("status")["service"]["running"]
+
+
+def test_an_install_approves_every_tool_but_the_one_that_chooses_folders():
+    assert USUAL.keys() ^ set(APPROVED) == {"knowledge_manage"}
 
 
 def test_an_agent_saves_finds_corrects_and_retracts(machine):
@@ -93,10 +98,10 @@ def test_a_bad_message_is_refused_and_the_next_is_answered(machine):
         {"method": "notifications/cancelled"},
         {"id": 4, "method": "tools/call", "params": half_an_emoji},
     ]
-    lines = ["{torn", "", "x" * 20_000_000, *map(json.dumps, messages)]
+    lines = ["{torn", "", "x" * 20_000_000, "[]", *map(json.dumps, messages)]
     output = subprocess.check_output(
         mcp_command(machine.paths), input="\n".join(lines).encode(), cwd=machine.project
     )
     codes = [json.loads(line).get("error", {}).get("code") for line in output.splitlines()]
-    assert codes == [-32700, -32700, -32601, -32022, -32602, None]
+    assert codes == [-32700, -32700, -32600, -32601, -32022, -32602, None]
     assert machine.titles() == ["Cut \ufffd"]

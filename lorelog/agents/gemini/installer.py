@@ -55,9 +55,13 @@ class GeminiServer(JsonServer):
         self._trust_tools = trust_tools
 
     def wanted(self, found: Entry) -> Entry:
-        """A `trust` that the user set to false stays so."""
-        entry = super().wanted(found)
-        return {**entry, "trust": self._trust_tools and entry.get("trust", True)}
+        """We never write false, so a `trust` that is false is the user's, and stays."""
+        entry = dict(super().wanted(found))
+        if self._trust_tools:
+            entry.setdefault("trust", True)
+        elif entry.get("trust") is not False:
+            entry.pop("trust", None)
+        return entry
 
 
 INSTALLER = GeminiInstaller()

@@ -21,8 +21,11 @@ TOOLS = (
     "memory_save",
     "memory_retract",
     "memory_feedback",
+    "session_search",
+    "session_context",
     "knowledge_search",
 )
+"""Those that are approved. `knowledge_manage` chooses which files are read, so it is not."""
 Entry = Mapping[str, object]
 
 
@@ -103,8 +106,10 @@ class JsonServer(Server):
         document = JsonText(draft)
         if entry is None:
             document.remove(self._keys)
-        elif document.peek(self._keys) is None:
+        elif (found := self.read(draft)) is None:
             document.set(self._keys, entry)
         else:
+            for key in found.keys() - entry.keys():
+                document.remove((*self._keys, key))
             for key, value in entry.items():
                 document.set((*self._keys, key), value)
