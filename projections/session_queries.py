@@ -186,6 +186,12 @@ def captures_by_time(index: Index, keys: Sequence[int], limit: int, offset: int)
     return [row[0] for row in index.rows(f"{sql} LIMIT ? OFFSET ?", [*keys, limit, offset])]
 
 
+def newest_notices(index: Index, keys: Sequence[int]) -> list[int]:
+    sql = f"""SELECT position FROM captures WHERE session IN ({marks(keys)}) AND role = 'harness'
+              ORDER BY at DESC, position DESC"""
+    return [position for (position,) in index.rows(sql, keys)]
+
+
 def newest_prompts(index: Index, only: Filter, limit: int) -> list[int]:
     where, values = only.sql("at", "at")
     sql = f"""SELECT position FROM captures JOIN sessions ON key = session

@@ -16,6 +16,7 @@ class Arguments(msgspec.Struct, gc=False):
     path: str = ""
     file_path: str = ""
     camel_path: str = msgspec.field(default="", name="filePath")
+    notebook_path: str = ""
     patch: str = ""
     patch_text: str = msgspec.field(default="", name="patchText")
 
@@ -39,5 +40,5 @@ class Toolbox(msgspec.Struct, frozen=True):
         if tool in self.shells:
             return Call(tool, command=known.command)
         patched = PATCHED.findall(known.patch or known.patch_text)
-        named = (known.path, known.file_path, known.camel_path, *patched)
+        named = (known.path, known.file_path, known.camel_path, known.notebook_path, *patched)
         return Call(tool, arguments=text, changed=tuple(filter(None, named)))

@@ -95,6 +95,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     """The folders or files that hold this agent's sessions."""
     typed_part: Callable[[str], str] = lambda prompt: prompt
     """What a person typed of a prompt; empty if the harness wrote it all."""
+    is_summary: Callable[[str], bool] = lambda notice: False
+    """Whether a notice, other than a subagent's, is a compaction's account of what came before."""
     keys_are_global: bool = True
     """False if two projects' files may give unrelated records the same key."""
     resume: tuple[str, ...] = ()

@@ -14,10 +14,15 @@ LONGEST_TOOL_TEXT = 8_192
 
 _MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it is recognised.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
-_OUR_TOOL = re.compile(r"lorelog\w*?(?:__|\.|_)(?:memory|session|knowledge)_")
+# The user names the server of the consolidator's tools, so those are known by their own names.
+_OUR_TOOL = re.compile(
+    r"lorelog\w*?(?:__|\.|_)(?:memory|session|knowledge)_"
+    r"|consolidation_(?:next_group|merge|promote|discard)$"
+)
 _OUR_COMMAND = re.compile(
     r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* "
-    r"(?:recall|knowledge|session|export|import markdown|ledger|erase|demo|init)\b"
+    r"(?:recall|knowledge|session|export|import markdown|ledger|erase|demo|init|consolidate"
+    r"|pool (?:publish|review|unpublish))\b"
 )
 
 

@@ -131,7 +131,8 @@ def context(
     to_project, to_session = _addressee(cli, into, site)
     with cli.store.writing():  # Or the text could outlive an erasure that came meanwhile.
         parts = questions.Scope(site.visible).find(cli.store, id)
-        told = retelling.retell(cli.store, parts, tier, min(budget, handoffs.MOST_TOKENS))
+        budget = min(budget, handoffs.MOST_TOKENS)
+        told = retelling.retell(cli.store, parts, tier, budget, to_keep=True)
         handoffs.hand(cli.store, parts, told.text, to_project, to_session)
     who = f"The session {to_session}" if to_session else f"The next session in {site.project.name}"
     cli.emit(

@@ -63,7 +63,7 @@ def _site(store: Store, id: str) -> Site | None:
 
 def _drafts(store: Store, session: Session, site: Site, device: str) -> list[Draft]:
     labels = label_queries.labels_of(store.index, [session.key])
-    outcome = next((label.value for label in labels if label.name == "outcome"), None)
+    outcome = next((_travelling(one.value) for one in labels if one.name == "outcome"), None)
     course = derived.course_of(catalogue.steps_of(store, [session]))
     lines = derived.lines_of(course, outcome, quoting=False)
     card = SessionCard(

@@ -8,7 +8,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.kinds import Capture
 from lorelog import times
-from lorelog.agents.table import AGENTS
+from lorelog.agents.table import AGENTS, format_of
 from lorelog.capture.cursors import missing_file
 from lorelog.jsonl import well_formed
 from lorelog.recall.query import parse, snippet
@@ -141,6 +141,16 @@ def opening(store: Store, session: Session) -> str:
     """The first thing that a person typed."""
     first = session_queries.first_prompt(store.index, session.key)
     return "".join(capture.text for _, capture in captures_at(store, [first] if first else []))
+
+
+def last_compaction(store: Store, parts: Sequence[Session]) -> Capture | None:
+    """The summary that its agent wrote when it last ran out of room."""
+    notices = session_queries.newest_notices(store.index, [part.key for part in parts])
+    for _, notice in captures_at(store, notices):
+        is_own = notice.agent in AGENTS and not notice.subagent
+        if is_own and format_of(notice.agent).is_summary(notice.text):
+            return notice
+    return None
 
 
 def positions_of(index: Index, parts: Sequence[Session]) -> list[int]:

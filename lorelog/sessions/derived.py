@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from ledger.kinds import Capture, Reply, ToolUse
+from ledger.kinds import Capture, Notice, Reply, ToolUse
 from lorelog.extract.rules.errors import telling_line
 from lorelog.extract.rules.paths import project_files, without_local_paths
 from lorelog.extract.rules.purposes import goal, is_job
@@ -71,7 +71,7 @@ def course_of(steps: Iterable[tuple[int, Capture]]) -> Course:
     for at, capture in steps:
         course.worked += min(at - (before or at), _LONGEST_GAP)
         before = at
-        if not capture.subagent:
+        if not (capture.subagent or isinstance(capture, Notice)):
             course.answered = isinstance(capture, Reply)
         course.prompts += opens_turn(capture)
         if isinstance(capture, ToolUse):

@@ -62,5 +62,6 @@ def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
     positions = catalogue.positions_of(store.index, parts)
     _, first = next(captures_at(store, positions, removed_too=True))
     if not os.path.isdir(first.cwd):
-        raise LorelogError("not_resumable", f"Its directory {first.cwd} is gone.", instead)
+        cause = f"{first.cwd} is gone" if first.cwd else "is not known"
+        raise LorelogError("not_resumable", f"Its directory {cause}.", instead)
     return Resumption(id, agent, command, first.cwd)

@@ -6,7 +6,7 @@ turn is indented. So stored text can neither leave the frame nor pass for anothe
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -25,12 +25,18 @@ Tier = Literal["card", "brief", "excerpt"]
 LEAST_BUDGET, USUAL_BUDGET, MOST_BUDGET = 50, 4_000, 200_000
 
 _SHORTEST_LINE = 48
+_SHORTEST_SUMMARY = 900  # Agents open one with up to 400 bytes that say nothing of the session.
 _LONGEST_HINT = {"card": 160, "brief": 1_500, "excerpt": 1_500}
 _LONGEST_CALL = 240
 _FILES_NAMED = 12
 _MEMORIES_NAMED = 5
 _ROOM_FOR_COUNT = 48
 _SPEAKERS = {Prompt: "user", Reply: "assistant"}
+
+
+class Turn(NamedTuple):
+    capture: Capture
+    lines: list[str]
 
 
 class Retelling(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,23 +50,27 @@ class Retelling(msgspec.Struct, frozen=True, kw_only=True):
     text: str
 
 
-def retell(store: Store, parts: Sequence[Session], tier: Tier, budget: int) -> Retelling:
-    """A card has no turns, so it is told as far as `brief`."""
+def retell(
+    store: Store, parts: Sequence[Session], tier: Tier, budget: int, *, to_keep: bool = False
+) -> Retelling:
+    """A card has no turns, so it is told as far as `brief`.
+
+    A text `to_keep` names memories by ID alone, since erasing one would not reach its title there.
+    """
     tier = "brief" if tier == "excerpt" and parts[0].is_card else tier
     project = projects.get(store.index, parts[0].project)
     known = catalogue.overview(store, parts) if tier == "card" else profiles.profile(store, parts)
     facts = [*_card(known, project.name if project else known.project, _LONGEST_HINT[tier])]
-    facts += _brief(known) if isinstance(known, Profile) else ()
+    facts += _brief(known, to_keep) if isinstance(known, Profile) else ()
     room = budget * BYTES_IN_A_TOKEN - _size([PAST_SESSION]) - len(END_OF_SESSION)
     lines = _fitted(facts, max(room // 2, min(room, 400)) if tier == "excerpt" else room)
-    turns: list[list[str]] = []
+    turns: list[Turn] = []
     if tier == "excerpt":
-        positions = catalogue.positions_of(store.index, parts)[::-1]
-        newest_first = (capture for _, capture in captures_at(store, positions))
-        turns = [*_turns(newest_first, room - _size(lines) - _ROOM_FOR_COUNT)][::-1]
+        summary, turns = _excerpt(store, parts, room - _size(lines) - _ROOM_FOR_COUNT)
+        lines += summary
     if turns:
         lines.append(f"{MARGIN}The last {len(turns):,} of {known.captures:,} records:")
-        lines += (line for turn in turns for line in turn)
+        lines += (line for turn in turns for line in turn.lines)
     text = "\n".join([PAST_SESSION, *lines, END_OF_SESSION])
     return Retelling(
         session=known.id,
@@ -94,7 +104,7 @@ def _card(known: Overview, project: str, longest_hint: int) -> Iterator[str]:
         yield f"{name}: {clipped(flat(value), longest_hint)}"
 
 
-def _brief(known: Profile) -> Iterator[str]:
+def _brief(known: Profile, to_keep: bool) -> Iterator[str]:
     yield from (
         f"{name}: {line}" for name, line in known.derived.items() if name not in known.hints
     )
@@ -104,7 +114,7 @@ def _brief(known: Profile) -> Iterator[str]:
         yield f"read: {listed(known.files_read)}"
     learned = [memory for memory in known.memories if memory.kind != "summary"]
     for memory in learned[-_MEMORIES_NAMED:]:
-        yield f"learned: [{memory.id}] {memory.title}"
+        yield f"learned: [{memory.id}] {f'a {memory.kind}' if to_keep else memory.title}"
 
 
 def _fitted(facts: Sequence[str], room: int) -> list[str]:
@@ -119,7 +129,24 @@ def _fitted(facts: Sequence[str], room: int) -> list[str]:
     return [clipped(line, room - 1) for line in lines]
 
 
-def _turns(newest_first: Iterable[Capture], room: int) -> Iterator[list[str]]:
+def _excerpt(store: Store, parts: Sequence[Session], room: int) -> tuple[list[str], list[Turn]]:
+    """The last turns, oldest first, and the lines of a compaction's summary that they do not reach.
+
+    A summary never takes the place of turns that fit: it is a model's account, and they are not.
+    """
+    positions = catalogue.positions_of(store.index, parts)[::-1]
+
+    def last_turns(room: int) -> list[Turn]:
+        return [*_turns((capture for _, capture in captures_at(store, positions)), room)][::-1]
+
+    turns, summary = last_turns(room), catalogue.last_compaction(store, parts)
+    if not summary or room // 3 < _SHORTEST_SUMMARY or any(t.capture == summary for t in turns):
+        return [], turns
+    lines = _said(summary, room // 3, "summary of earlier turns")
+    return lines, last_turns(room - _size(lines))
+
+
+def _turns(newest_first: Iterable[Capture], room: int) -> Iterator[Turn]:
     """No turn takes more than a third of the room, so that a long one leaves some for others."""
     share = max(room // 3, 4 * _SHORTEST_LINE)
     for capture in newest_first:
@@ -129,7 +156,7 @@ def _turns(newest_first: Iterable[Capture], room: int) -> Iterator[list[str]]:
             most = min(room, share)
             lines = _call(capture, most) if isinstance(capture, ToolUse) else _said(capture, most)
             room -= _size(lines)
-            yield lines
+            yield Turn(capture, lines)
 
 
 def _call(use: ToolUse, room: int) -> list[str]:
@@ -141,8 +168,8 @@ def _call(use: ToolUse, room: int) -> list[str]:
     return [clipped(MARGIN + flat(f"[tool {use.tool}] {subject}{failure}"), room - 1)]
 
 
-def _said(capture: Capture, room: int) -> list[str]:
-    who = _SPEAKERS.get(type(capture), "harness")
+def _said(capture: Capture, room: int, otherwise: str = "harness") -> list[str]:
+    who = _SPEAKERS.get(type(capture), otherwise)
     who += f" {capture.speaker}" if capture.speaker else ""
     first, *rest = [line for line in capture.text[:room].splitlines() if line.strip()] or [""]
     lines = [MARGIN + flat(f"[{who}] {first}")]

@@ -36,6 +36,13 @@ def test_a_recorded_claude_session_with_its_subagent(machine):
     assert machine.files_holding("MARK_") == []
 
 
+def test_a_call_whose_arguments_the_model_got_wrong_is_recorded_all_the_same(machine):
+    transcript = Claude(machine)
+    transcript.result(transcript.call("Bash", command=["ls"]), "InputValidationError", failed=True)
+    assert machine.read(transcript)["skipped"] == 0
+    assert commands(machine) == [('{"command": ["ls"]}', "InputValidationError", True)]
+
+
 def test_a_recorded_codex_session_with_its_subagent(machine):
     files = [SAMPLES / "codex/rollout-subagent.jsonl", SAMPLES / "codex/rollout.jsonl"]
     result = machine("codex", "import", *files)

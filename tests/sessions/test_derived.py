@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.kinds import Prompt, Reply, ToolUse
+from ledger.kinds import Notice, Prompt, Reply, ToolUse
 from lorelog.sessions.derived import course_of, lines_of
 from lorelog.times import SECOND
 
@@ -39,6 +39,7 @@ def lines(*captures, minutes_apart=1, **options):
         ((FAILS, ANSWER, ASK, ANSWER, ASK, ANSWER), "debugging", "unknown"),
         ((edit("README.md"), edit("docs/a.md")), "documentation", "abandoned?"),
         ((edit("tests/a.py"), PASSES, ANSWER), "testing", "worked?"),
+        ((FAILS, PASSES, ANSWER, Notice(**PLACE, text="A summary.")), "debugging", "worked?"),
         ((edit("pyproject.toml"), ANSWER, ASK), "configuration", "abandoned?"),
     ],
 )

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tests.support.other_tools import ClaudeMem
 from tests.support.transcripts import Claude, Codex
 
 
@@ -32,3 +33,10 @@ def test_what_cannot_be_resumed_says_why_and_names_the_way_out(machine):
         error = machine.error("session", "open", "--", transcript.session)
         assert cause in error["message"]
         assert "session context" in error["hint"]
+
+
+def test_a_session_that_only_another_tool_recorded_has_no_directory(machine):
+    mem = ClaudeMem(machine)
+    mem.prompt(mem.session("expired", "shop"), "Hello")
+    machine("import", "claude-mem")
+    assert machine.error("session", "open", "expired")["message"] == "Its directory is not known."

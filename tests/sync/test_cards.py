@@ -20,6 +20,7 @@ def test_cards_travel_only_by_choice_and_without_bodies_or_paths(laptop, desktop
     client = laptop.folder("client")
     laptop.read(Claude(laptop, client).prompt("marker_local"))
     laptop("session", "annotate", transcript.session, "--ticket", "SB-412", "--tag", "auth")
+    laptop("session", "annotate", transcript.session, "--hint", f"outcome={'so ' * 70}marker_end")
     settle(laptop, desktop)
     assert sessions(desktop) == []
 

@@ -9,6 +9,7 @@ import msgspec
 from ledger.kinds import Capture, Notice, Prompt, Reply
 from lorelog import times
 from lorelog.agents.storage import Storage
+from lorelog.agents.toolbox import Toolbox
 from lorelog.agents.transcript import Call, Format, Parser, Record
 from lorelog.jsonl import Unreadable, parse
 
@@ -17,7 +18,7 @@ _BOOKKEEPING = (
     "file-history", "last-prompt", "mode", "permission-", "pr-link", "progress",
     "queue-operation", "summary", "system", "tag", "tools-used", "worktree-",
 )  # fmt: skip
-_EDITORS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
+_TOOLS = Toolbox(shells=("Bash",), editors=("Edit", "MultiEdit", "Write", "NotebookEdit"))
 
 _WRAPPED = re.compile(
     r"<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics)>.*?(?:</\1>|\Z)", re.DOTALL
@@ -26,9 +27,9 @@ _ECHOES = (
     "<command-", "<local-command-", "<bash-", "<user-memory-input>", "<user-prompt-submit-hook",
     "[Request interrupted by user", "Caveat: The messages below were generated",
 )  # fmt: skip
+_SUMMARY = "This session is being continued from a previous conversation"
 _NOTICES = (
-    "<task-notification", "<teammate-message", "<agent-message", "Stop hook feedback:",
-    "This session is being continued from a previous conversation",
+    "<task-notification", "<teammate-message", "<agent-message", "Stop hook feedback:", _SUMMARY,
 )  # fmt: skip
 _NEVER_RAN = (
     "The user doesn't want to", "Permission to use", "Permission for this", "<tool_use_error>",
@@ -91,15 +92,8 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     attachment: Attachment | None = None
 
 
-class Input(msgspec.Struct, gc=False):
-    command: str = ""
-    file_path: str = ""
-    notebook_path: str = ""
-
-
 _LINE = msgspec.json.Decoder(Line)
 _TYPED = msgspec.json.Decoder(Typed)
-_INPUT = msgspec.json.Decoder(Input)
 
 
 class ClaudeParser(Parser):
@@ -141,9 +135,8 @@ class ClaudeParser(Parser):
         for number, block in enumerate(blocks):
             if block.type == "tool_use":
                 # A fork copies a line with its uuid, so keys leave the session out.
-                records += self.open_call(
-                    block.id, f"{entry.uuid}/{number}", _at(entry), _call(block)
-                )
+                key, call = f"{entry.uuid}/{number}", _TOOLS.call(block.name, bytes(block.input))
+                records += self.open_call(block.id, key, _at(entry), call)
         return records
 
     def _from_user(self, entry: Line, blocks: list[Block]) -> list[Record]:
@@ -208,24 +201,17 @@ def _unwrapped(text: str) -> str:
     return _WRAPPED.sub("", text).strip() if "<" in text else text
 
 
-def _call(block: Block) -> Call:
-    arguments = bytes(block.input)
-    if block.name != "Bash" and block.name not in _EDITORS:
-        return Call(block.name, arguments=arguments.decode(errors="replace"))
-    known = parse(_INPUT, arguments)
-    if block.name == "Bash":
-        return Call(block.name, command=known.command)
-    changed = tuple(filter(None, (known.file_path, known.notebook_path)))
-    return Call(block.name, arguments=arguments.decode(errors="replace"), changed=changed)
-
-
 def typed_part(prompt: str) -> str:
     text = _unwrapped(prompt.strip())
     return "" if text.startswith(_ECHOES + _NOTICES) else text
 
 
+def claude_home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"]
+    return [claude_home(environment) / "projects"]
 
 
 class Projects(Storage):
@@ -238,6 +224,7 @@ FORMAT = Format(
     storage=Projects(),
     history=_history,
     typed_part=typed_part,
+    is_summary=lambda notice: notice.startswith(_SUMMARY),
     resume=("claude", "--resume"),
     session_variable="CLAUDE_CODE_SESSION_ID",
 )

@@ -250,15 +250,19 @@ def typed_part(prompt: str) -> str:
     return "" if text.startswith(_HARNESS) else text.rpartition(_REQUEST)[2].strip()
 
 
+def codex_home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
+
+
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    home = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
-    return [home / "sessions", home / "archived_sessions"]
+    return [codex_home(environment) / name for name in ("sessions", "archived_sessions")]
 
 
 FORMAT = Format(
     parser=CodexParser,
     history=_history,
     typed_part=typed_part,
+    is_summary=lambda notice: True,  # One that OpenAI's server made is encrypted, and gives none.
     resume=("codex", "resume"),
     session_variable="CODEX_SESSION_ID",
 )

@@ -130,6 +130,7 @@ FORMAT = Format(
     storage=Tables(),
     history=_history,
     typed_part=typed_part,
+    is_summary=lambda notice: True,
     resume=("opencode", "--session"),
     session_variable="OPENCODE_SESSION_ID",
 )
