@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from lorelog import times
-from lorelog.agents.table import format_of
+from lorelog.agents.claude.transcript import claude_home
+from lorelog.agents.codex.transcript import codex_home
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, print_skips, progress, say, table
@@ -79,7 +80,7 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
     Example: lorelog import claude --dry-run
     """
     run, report = start(cli, claude_memory.SOURCE, **chosen)
-    run.take(claude_memory.entries(folder or format_of("claude").history(os.environ)[0], report))
+    run.take(claude_memory.entries(folder or claude_home(os.environ) / "projects", report))
     cli.emit(report, print_report)
 
 
@@ -98,7 +99,7 @@ def import_codex(
     if project_dir:
         chosen["maps"] += (f"{codex_memory.NO_DIRECTORY}={project_dir}",)
     run, report = start(cli, codex_memory.SOURCE, **chosen)
-    home = folder or format_of("codex").history(os.environ)[0].parent
+    home = folder or codex_home(os.environ)
     sessions = Sessions(cli.store, {**os.environ, "CODEX_HOME": str(home)})
     run.take(codex_memory.CodexMemories(home, sessions, report).entries())
     cli.emit(report, print_report)

@@ -9,6 +9,8 @@ from typing import Any
 
 from ledger.errors import LorelogError
 from lorelog import textfile
+from lorelog.agents.claude.transcript import claude_home
+from lorelog.agents.codex.transcript import codex_home
 
 _IMPORTS = {"claude-mem": "claude-mem", "mehmory": "markdown ~/.mehmory"}
 _TOOLS = re.compile(
@@ -20,8 +22,7 @@ _LARGEST_SETTINGS = 4 << 20
 
 def warnings(environment: Mapping[str, str], directory: Path) -> list[str]:
     """Settings that cannot be read name no tool. Their installer says what is wrong with them."""
-    claude = Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    codex = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
+    claude, codex = claude_home(environment), codex_home(environment)
     in_project = (directory / ".claude" / f"settings{local}.json" for local in ("", ".local"))
     found: dict[str, Path] = {}
     for files in (

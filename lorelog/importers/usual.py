@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog.agents.table import format_of
+from lorelog.agents.claude.transcript import claude_home
+from lorelog.agents.codex.transcript import codex_home
 from lorelog.importers import claude_mem, claude_memory, codex_memory
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.entries import Entry
@@ -67,9 +68,9 @@ def _parts(
         with _claude_mem(store, environment, report) as reader:
             yield [reader.memories(report), reader.prompts(report.prompts)]
     elif source == claude_memory.SOURCE:
-        yield [claude_memory.entries(format_of("claude").history(environment)[0], report)]
+        yield [claude_memory.entries(claude_home(environment) / "projects", report)]
     elif source == codex_memory.SOURCE:
-        home = format_of("codex").history(environment)[0].parent
+        home = codex_home(environment)
         yield [codex_memory.CodexMemories(home, Sessions(store, environment), report).entries()]
     else:
         raise LorelogError("not_found", "There is no such source.")
