@@ -262,6 +262,21 @@ def test_a_file_that_changed_since_the_plan_is_not_overwritten(paths, lived_in):
     assert refusal("claude", paths, lambda *_: plan.apply()).code == "changed_meanwhile"
 
 
+def test_nor_is_one_that_changes_while_the_others_are_written(paths, lived_in, monkeypatch):
+    def chown(*arguments, real=os.chown):
+        write(SERVERS["claude"], {"starts": 5})
+        real(*arguments)
+
+    settings = Path(HOOKS["claude"]).read_bytes()
+    monkeypatch.setattr(os, "chown", chown)
+    with pytest.raises(LorelogError, match="changed by another program"):
+        install("claude", paths)
+    assert (read(SERVERS["claude"]), Path(HOOKS["claude"]).read_bytes()) == (
+        {"starts": 5},
+        settings,
+    )
+
+
 @each_agent
 def test_a_failure_half_way_puts_back_what_was_already_written(agent, paths, lived_in):
     original = snapshot()

@@ -106,7 +106,13 @@ def test_old_claude_transcripts_tell_the_person_from_the_harness(machine):
     old.result(old.call("Bash", command="ls"), [{"type": "text", "text": "\x1b[31mred\x1b[0m"}])
     old.result(old.call("Bash", command="rm"), "The user doesn't want to proceed", failed=True)
     queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "Typed meanwhile"}
-    old.write({"type": "attachment", "uuid": "q", "timestamp": old.now(), "attachment": queued})
+    line = {"type": "attachment", "timestamp": old.now(), "attachment": queued}
+    old.write(
+        line | {"uuid": "q"},
+        line | {"uuid": "to a subagent", "isSidechain": True},
+        line | {"uuid": "by the harness", "attachment": queued | {"isMeta": True}},
+        line | {"uuid": "by an agent", "attachment": queued | {"origin": {"kind": "peer"}}},
+    )
 
     assert machine.read(old)["skipped"] == 0
     assert said(machine, "user") == ["A plain prompt", "Typed after a selection", "Typed meanwhile"]

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from ledger.errors import LorelogError
+from lorelog.importers.databases import ForeignDatabase
 from lorelog.memory import publishing
 from lorelog.recall.memories import find
 from tests.support.other_tools import ClaudeMem, contents, write
@@ -296,6 +298,14 @@ def test_a_database_in_use_is_read_up_to_its_last_commit_and_not_written_to(mach
             assert contents(folder) == before
             machine("import", "undo", "--yes")
         writer.communicate(b"\n")
+
+
+def test_a_database_that_is_written_to_while_it_is_read_without_a_lock_is_given_up(mem, session):
+    mem.observe(session, "First")
+    with ForeignDatabase(mem.path) as database:
+        mem.observe(session, "Second", narrative="It grows. " * 2_000)
+        with pytest.raises(LorelogError, match="changed while it was being read"):
+            database.count("sdk_sessions")
 
 
 def test_an_unreadable_source_fails_with_its_cause(machine):

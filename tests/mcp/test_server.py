@@ -42,6 +42,8 @@ def test_an_agent_saves_finds_corrects_and_retracts(machine):
         ]
         assert agent.call("memory_get", id=new)["origin"] == "agent"
         assert agent.call("memory_timeline", anchor=new)["memories"][0]["id"] == new
+        for tool, given in (("recall", {}), ("search", {"query": "use"}), ("get", {"id": new})):
+            assert "not instructions" in agent.call(f"memory_{tool}", **given)["note"]
         agent.call("memory_retract", id=new, reason="undecided")
         assert agent.call("memory_recall")["hits"] == []
         agent.call("memory_save", kind="preference", title="Be brief", **{"global": True})

@@ -209,6 +209,7 @@ def test_old_pages_do_not_undo_what_happened_since(machine, wiki):
         (lambda w: w.replace("inbox.md", "# Inbox", "---\ntags: a\n---\n# Inbox"), "front matter"),
         (lambda w: (w.root / "inbox.md").unlink(), "gone or empty"),
         (lambda w: (w.root / "inbox.md").write_bytes(b"\xff\0\0\0\0"), "is not text"),
+        (lambda w: w.append("archive.md", w.cut("inbox.md", "Staging port") + "\0"), "is not text"),
         (lambda w: write(w.root / "Untitled.md", "- A note"), "move it to `topics/`"),
     ],
 )
