@@ -43,7 +43,7 @@ class Database:
             self.execute(
                 f"""PRAGMA secure_delete = ON;
                     PRAGMA temp_store = MEMORY;
-                    PRAGMA cache_size = -16000;
+                    PRAGMA cache_size = -6000;
                     PRAGMA journal_size_limit = 67108864;
                     PRAGMA synchronous = {"FULL" if durable else "NORMAL"};
                     PRAGMA fullfsync = {"ON" if durable else "OFF"};"""

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from lorelog.textfile import decode, detect_encoding, require_regular_file
 
 LONGEST_LINE = 32 << 20  # A line holds its message's screenshots, and a model takes up to 32 MB.
 
+_PIECE = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPREAD = "it starts a document of many lines, which `jq -c` puts on one"
 
@@ -47,14 +49,19 @@ def read_lines(path: Path, start: int = 0) -> Iterator[Line]:
             yield from _transcoded(file, encoding)
             return
         end = file.seek(max(start, len(mark)))
-        while data := file.readline(LONGEST_LINE):
-            end += len(data)
-            if data[-1] == 10 or len(data) < LONGEST_LINE:
-                yield Line(data, end, data[-1] == 10)
+        while piece := file.readline(_PIECE):
+            start, end = end, end + len(piece)
+            if piece[-1] == 10 or len(piece) < _PIECE:
+                yield Line(piece, end, piece[-1] == 10)
                 continue
-            while data[-1] != 10 and (rest := file.readline(1 << 20)):
-                data, end = rest, end + len(rest)
-            yield Line(None, end, data[-1] == 10)
+            while piece[-1] != 10 and (more := file.readline(_PIECE)):
+                piece, end = more, end + len(more)
+            yield Line(_between(file, start, end), end, piece[-1] == 10)
+
+
+def _between(file: BinaryIO, start: int, end: int) -> bytes | None:
+    """A long line is measured and then read, since joining its pieces would hold it twice."""
+    return os.pread(file.fileno(), end - start, start) if end - start <= LONGEST_LINE else None
 
 
 def _transcoded(file: BinaryIO, encoding: str) -> Iterator[Line]:
@@ -62,7 +69,7 @@ def _transcoded(file: BinaryIO, encoding: str) -> Iterator[Line]:
     while line := text.readline(LONGEST_LINE):
         too_long = len(line) == LONGEST_LINE
         while too_long and line and not line.endswith("\n"):
-            line = text.readline(1 << 20)
+            line = text.readline(_PIECE)
         yield Line(None if too_long else line.encode(), 0, line.endswith("\n"))
 
 

@@ -153,7 +153,6 @@ class VectorFile:
             self.close()
         if self._database is None and self.path.exists():
             self._database = Database(self.path)
-            self._database.limit_cache(megabytes=6)
             if self._database.version != VERSION:
                 self.close()
         return self._database

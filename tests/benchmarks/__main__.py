@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import (
+    growth,
     knowledge,
     local,
     pages,
@@ -24,6 +25,7 @@ BENCHMARKS = (
     tools.tool_hooks,
     local.imports,
     local.huge_transcript,
+    growth.awkward_text,
     sessions.import_growth,
     sessions.idle_sweep,
     sessions.million_turns,

@@ -71,10 +71,11 @@ class Corpus:
             transcript.write(*recorded)
 
     def write_huge(self, machine, size):
-        """With one 20 MB line, and a last line that is half written."""
+        """With a line of 20 MB, one that is past the limit, and a last one that is half written."""
         transcript = Claude(machine)
         self.write_work(transcript, size // 2)
-        transcript.shell("cat dump.sql", self.excerpt(100_000) * 100)
+        for copies in (100, 200):
+            transcript.shell("cat dump.sql", self.excerpt(100_000) * copies)
         self.write_work(transcript, size)
         with transcript.path.open("a") as file:
             file.write('{"type": "user", "message": {"role": "us')

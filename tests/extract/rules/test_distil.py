@@ -1,5 +1,4 @@
 import random
-import time
 
 import pytest
 
@@ -75,30 +74,32 @@ def test_a_cut_closes_its_code_span():
     assert clipped("run `make all the targets` now", 20) == "run `make all the…`"
 
 
-@pytest.mark.parametrize(
-    "unit",
-    [
-        *("a", " ", "`", '"', "'a ", "“", "[", "*", "/", "\\", "(", "1", ". ", ", ", "\n", "<a>\n"),
-        *("remember ", "remember that a is b. ", "remember this. ", "remember:\n", "/home/a/"),
-        *("always, ", "we will later, ", "failed because ", "error: ", "ok, ", "todo:\n", "no, "),
-        *("no, " * 170 + ". ", "ok and " * 95 + "use. ", ", remember" * 65 + ". ", "记住。"),
-    ],
-    ids=lambda unit: ascii(unit[:20]),
-)
-def test_64_kb_of_anything_is_read_quickly(unit):
-    text = "remember use later because still " + unit * (65536 // len(unit))
-    session = steps(
+REPETITIONS = [
+    *("a", " ", "`", '"', "'a ", "“", "[", "*", "/", "\\", "(", "1", ". ", ", ", "\n", "<a>\n"),
+    *("remember ", "remember that a is b. ", "remember this. ", "remember:\n", "/home/a/"),
+    *("always, ", "we will later, ", "failed because ", "error: ", "ok, ", "todo:\n", "no, "),
+    *("no, " * 170 + ". ", "ok and " * 95 + "use. ", ", remember" * 65 + ". ", "记住。"),
+]
+
+
+def repeating(unit, size):
+    """A session in which everyone says it, at the length that capture allows each."""
+    text = "remember use later because still " + unit * (size // len(unit))
+    return steps(
         person(text),
-        bad("make", text[:8192]),
+        bad("make", text[: size // 8]),
         edit("Makefile"),
-        ok(text[:990], text[:8192]),
+        ok(text[: size // 66], text[: size // 8]),
         ok(text),
-        ok("make | tail", text[-8192:]),
+        ok("make | tail", text[-size // 8 :]),
         agent(text),
     )
-    started = time.process_time()
-    summarise(session)
-    assert time.process_time() - started < 1.5
+
+
+@pytest.mark.parametrize("unit", REPETITIONS, ids=lambda unit: ascii(unit[:20]))
+def test_64_kb_of_anything_gets_a_short_summary(unit):
+    summary = summarise(repeating(unit, 65_536))
+    assert "Makefile" in summary.body and len(summary.title + summary.body) < 4_000
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
