@@ -127,10 +127,11 @@ def show(
     Example: lorelog session show f2306703 --tier brief
     """
     limit = limit or (None if tier == "raw" else _USUAL_TURNS)
-    shown = tier or ("raw" if full else "excerpt")
-    question = questions.Show(well_formed(id), shown, limit, offset, budget)
+    shown = "raw" if full and tier in (None, "excerpt") else tier or "excerpt"
+    asked = shown if tier or budget else "raw"  # A script that names neither gets whole turns.
+    question = questions.Show(well_formed(id), asked, limit, offset, budget)
     found = msgspec.structs.replace(answer_of(cli, question, project, remote), remote=remote)
-    cli.emit(found, lambda _: session_display.profile(found, shown, offset, full=full))
+    cli.emit(found, lambda _: session_display.profile(found, shown, offset))
 
 
 @session.command()

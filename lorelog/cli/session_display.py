@@ -79,13 +79,13 @@ def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
     ]
 
 
-def profile(found: Profile, tier: Tier, offset: int, *, full: bool) -> None:
+def profile(found: Profile, tier: Tier, offset: int) -> None:
     fields(facts(found, tier))
     for are_removed, turns in groupby(found.turns, lambda one: one.removed):
         if are_removed:
             say(f"\n({counted(len([*turns]), 'record')} {REMOVED})")
         else:
-            say("\n".join(turn(one, full or tier == "raw") for one in turns))
+            say("\n".join(turn(one, tier == "raw") for one in turns))
     if found.turns and (rest := found.captures - offset - len(found.turns)) > 0:
         note(f"\n{rest:,} more turns: add --offset {offset + len(found.turns)}.")
     if found.memories and tier != "card":

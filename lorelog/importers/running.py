@@ -103,15 +103,20 @@ class Run:
             return False
         site = self._placer.site(entry.place) if asked else None
         names = {*entry.place.keys, *((site.project.name, *site.project.members) if site else ())}
-        return not (asked and names.isdisjoint(asked))
+        if asked and names.isdisjoint(asked):
+            self._tally_of(entry).skip("--project names another project")
+            return False
+        return True
+
+    def _tally_of(self, entry: Entry) -> Tally:
+        return self._report.prompts if entry.is_capture else self._report
 
     def _commit(self, batch: Sequence[Entry]) -> None:
         keys = [self._key(entry.name) for entry in batch]
         stored = {event.header.source: event for event in self._store.ledger.with_sources(keys)}
         drafts: list[Draft] = []
         for entry, key in zip(batch, keys, strict=True):
-            site = self._placer.site(entry.place)
-            tally = self._report.prompts if entry.is_capture else self._report
+            site, tally = self._placer.site(entry.place), self._tally_of(entry)
             if reason := self._barred(entry, site):
                 tally.skip(reason)
                 continue

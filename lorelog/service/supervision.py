@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from ledger.errors import LorelogError
+from ledger.errors import LorelogError, explained
 from lorelog import faults
 from lorelog.config.paths import Paths
 from lorelog.health import crashes
@@ -47,13 +47,17 @@ class Supervised(threading.Thread, ABC):
     def run(self) -> None:
         self._record(crashes.restarted)
         self._rest(self.FIRST_LOOK_SECONDS, self._woken)
+        failure: str | None = None
         while not self.stopping.is_set():
             self._woken.clear()
             self._stepped_with = self.settings.read()
             try:
-                self._rest(self.step(), self._woken)
+                seconds, failure = self.step(), None
+                self._rest(seconds, self._woken)
             except (LorelogError, OSError) as error:  # Foreseen, as a full disk is.
-                faults.log_failure(self.name, error)
+                if (code := explained(error).code) != failure:
+                    faults.log_failure(self.name, error)
+                failure = code
                 self._rest(_RETRY_SECONDS, self.stopping)
             except Exception as error:  # noqa: BLE001 - it is recorded, and started again
                 faults.log_failure(self.name, error)

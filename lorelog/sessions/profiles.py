@@ -73,15 +73,20 @@ def show(
         return known
     positions = catalogue.positions_of(store.index, parts)[offset:][:limit]
     turns = (views.turn(*found) for found in captures_at(store, positions, removed_too=True))
-    kept = _within(turns, budget * BYTES_IN_A_TOKEN, with_output=tier == "raw") if budget else turns
+    told = turns if tier == "raw" else map(_without_output, turns)
+    kept = _within(told, budget * BYTES_IN_A_TOKEN) if budget else told
     return msgspec.structs.replace(known, turns=tuple(kept))
 
 
-def _within(turns: Iterator[views.Turn], room: int, *, with_output: bool) -> Iterator[views.Turn]:
+def _without_output(turn: views.Turn) -> views.Turn:
+    if turn.tool is None:
+        return turn
+    return msgspec.structs.replace(turn, text="", input=_cut(turn.input, _LONGEST_INPUT))
+
+
+def _within(turns: Iterator[views.Turn], room: int) -> Iterator[views.Turn]:
     """The first turn is given even if it must be cut, so that paging always gets further."""
     for number, turn in enumerate(turns):
-        if turn.tool is not None and not with_output:
-            turn = msgspec.structs.replace(turn, text="", input=_cut(turn.input, _LONGEST_INPUT))
         size = len(f"{turn.input or ''}{turn.text}".encode())
         if size > room:
             if number == 0:

@@ -102,7 +102,7 @@ def test_a_broken_file_stops_the_purge_and_not_the_other_agents(machine):
 def test_a_purge_leaves_nothing_of_a_store_that_has_seen_much_use(tmp_path, embedder):
     with Office(tmp_path) as office:
         ana = office.ana
-        ana.environment["LORELOG_LOCAL_LISTEN"] = "127.0.0.1:0"
+        ana.environment["LORELOG_LOCAL_LISTEN"] = "127.0.0.1:0"  # The usual port may be taken.
         ana("claude", "install", "--yes")
         office.share(ana, "Staging listens on 5434")
         write(ana.project / "docs/keys.md", "# Keys\n\nRotate the signing key each spring.\n")

@@ -140,6 +140,8 @@ def test_filters_choose_by_key_project_time_and_number(machine, mem, session):
         return machine("import", "claude-mem", "--dry-run", *options)["inserted"]
 
     assert (found("--project", "blog"), found("--project", ".")) == (1, 3)
+    mistyped = machine("import", "claude-mem", "--project", "bolg")
+    assert mistyped["reasons"] == {"--project names another project": 4}
     assert found("--since", "2026-10-03T00:00Z") == 2
     for _ in range(2):
         machine("import", "claude-mem", "--project", "shop", "--limit", "2")

@@ -13,6 +13,7 @@ import pytest
 
 from ledger.errors import LorelogError
 from lorelog.config.reloading import Reload
+from lorelog.service import supervision
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
 from lorelog.sync import hosting
@@ -135,6 +136,23 @@ def test_a_worker_follows_a_change_that_came_during_its_step(machine, live, file
         eventually(lambda: seen == [1, 2])
     finally:
         worker.stop(5)
+
+
+def test_a_failure_that_lasts_is_logged_once(machine, live, monkeypatch, caplog):
+    monkeypatch.setattr(supervision, "_RETRY_SECONDS", 0)
+    codes = ["disk_full", "disk_full", "busy", None, "busy"]
+
+    class Failing(Supervised):
+        def step(self):
+            if codes and (code := codes.pop(0)):
+                raise LorelogError(code, "It failed.", "Wait.")
+            return 0
+
+    worker = Failing("failing", machine.paths, live)
+    worker.start()
+    eventually(lambda: not codes)
+    worker.stop(5)
+    assert [line.split()[2] for line in caplog.messages] == ["disk_full", "busy", "busy"]
 
 
 def test_work_that_can_wait_does_so_until_the_settings_change(machine, live, file):

@@ -23,6 +23,15 @@ def long_session(machine, turns=60):
     return transcript
 
 
+def test_an_excerpt_that_is_asked_for_leaves_out_the_output_of_tools(machine, recorded):
+    def has_output(*options):
+        turns = machine("session", "show", recorded.session, *options)["turns"]
+        return any(turn["text"] for turn in turns if turn["tool"])
+
+    assert not has_output("--tier", "excerpt") and not has_output("--budget", 4000)
+    assert has_output() and has_output("--tier", "excerpt", "--full")
+
+
 def test_each_tier_adds_to_the_one_before(machine, recorded):
     recorded.result(recorded.call("Read", file_path=f"{machine.project}/compose.yml"), "redis:")
     recorded.result(recorded.call("Edit", file_path=f"{machine.project}/src/cart.py"), "ok")

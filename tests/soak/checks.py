@@ -120,14 +120,14 @@ def leftovers(world):
 
 
 def levels(samples):
-    """Medians of the second fifth of the run, by when all is loaded, and of the last."""
+    """The medians of each fifth of the run but the first, in which the service is still loading."""
     fifth = len(samples) // 5
-    parts = (samples[fifth : 2 * fifth], samples[-fifth:])
+    parts = (samples[number * fifth :][:fifth] for number in range(1, 5))
     return [processes.Sample(*map(median, zip(*part, strict=True))) for part in parts]
 
 
 def flatness(world):
-    early, late = levels(world.journal.samples)
+    early, *_, late = levels(world.journal.samples)
     for name, before, after, most in zip(early._fields, early, late, MOST_GROWTH, strict=True):
         if after - before > most:
             yield f"the service's {name} went from {before:.0f} to {after:.0f}"

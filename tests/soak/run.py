@@ -126,10 +126,9 @@ def _report(journal):
         print(f"{figure:>9,}  {name}")
     steps, slowest = quantiles(journal.hook_seconds, n=100), max(journal.hook_seconds)
     print(f"A hook: median {steps[49]:.3f} s, 99% within {steps[98]:.2f}, slowest {slowest:.2f}")
-    for when, level in zip(("early", "late"), checks.levels(journal.samples), strict=True):
-        print(
-            "The unkilled service, {}: {:.0f} MB, {:.0f} threads, {:.0f} files".format(when, *level)
-        )
+    levels = checks.levels(journal.samples)
+    for name, course in zip(processes.Sample._fields, zip(*levels, strict=True), strict=True):
+        print(f"The unkilled service's {name}:", ", ".join(f"{level:.0f}" for level in course))
     for name in CHECKS:
         faults = journal.faults.get(name, [])
         print(f"{'FAIL' if faults else 'ok':<4}  {name}" + f" ({len(faults)})" * bool(faults))

@@ -42,7 +42,7 @@ class Machine:
     @property
     def bare_environment(self):
         """What an agent passes on, and what keeps a test from needing the model."""
-        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE")
+        kept = ("HOME", "LORELOG_RECALL_BACKEND", "HF_HUB_OFFLINE", "LORELOG_LOCAL_LISTEN")
         return {name: value for name, value in self.environment.items() if name in kept}
 
     def folder(self, name):
