@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from ledger.errors import LorelogError
+from lorelog.importers.databases import ForeignDatabase
 from lorelog.memory import publishing
 from lorelog.recall.memories import find
 from tests.support.other_tools import ClaudeMem, contents, write
@@ -138,6 +140,8 @@ def test_filters_choose_by_key_project_time_and_number(machine, mem, session):
         return machine("import", "claude-mem", "--dry-run", *options)["inserted"]
 
     assert (found("--project", "blog"), found("--project", ".")) == (1, 3)
+    mistyped = machine("import", "claude-mem", "--project", "bolg")
+    assert mistyped["reasons"] == {"--project names another project": 4}
     assert found("--since", "2026-10-03T00:00Z") == 2
     for _ in range(2):
         machine("import", "claude-mem", "--project", "shop", "--limit", "2")
@@ -236,6 +240,27 @@ def test_rules_pauses_and_erasures_hold_for_what_another_tool_recorded(machine, 
     assert machine.titles("--all-projects") == []
 
 
+def test_a_pause_of_an_agent_or_a_session_holds_too(machine, mem, session):
+    quiet, codex = Claude(machine).prompt("Hello"), mem.session("expired", "shop", "codex")
+    machine.read(quiet)
+    mem.observe(mem.session(quiet.session, "shop"), "Earlier", created_at_epoch=1e12)
+    pauses = (("--session", quiet.session), ("--agent", "codex"))
+    for pause in pauses:
+        machine("pause", *pause)
+    mem.clock = now = time.time() * 1000
+    mem.prompt(codex, "Hide the flamingo")
+    for during, title in ((quiet.session, "Flamingo"), (codex, "Flamingo"), (session, "Meanwhile")):
+        mem.observe(during, title, created_at_epoch=now)
+    for pause in pauses:
+        machine("resume", *pause)
+    mem.summarise(quiet.session, learned="The flamingo plan")
+    mem.observe(codex, "Afterwards")
+
+    machine("import", "claude-mem")
+    assert sorted(machine.titles("--all-projects")) == ["Afterwards", "Earlier", "Meanwhile"]
+    assert machine.files_holding("flamingo") == []
+
+
 def test_a_bad_row_is_counted_without_its_text_and_an_old_schema_is_read(machine, mem, session):
     mem.observe(session, "Huge", narrative="walrus " * 200_000)
     mem.observe(session, None)
@@ -275,6 +300,14 @@ def test_a_database_in_use_is_read_up_to_its_last_commit_and_not_written_to(mach
             assert contents(folder) == before
             machine("import", "undo", "--yes")
         writer.communicate(b"\n")
+
+
+def test_a_database_that_is_written_to_while_it_is_read_without_a_lock_is_given_up(mem, session):
+    mem.observe(session, "First")
+    with ForeignDatabase(mem.path) as database:
+        mem.observe(session, "Second", narrative="It grows. " * 2_000)
+        with pytest.raises(LorelogError, match="changed while it was being read"):
+            database.count("sdk_sessions")
 
 
 def test_an_unreadable_source_fails_with_its_cause(machine):
