@@ -56,6 +56,11 @@ def worktrees_of(checkout: Checkout) -> list[str]:
     return [os.path.dirname(os.path.realpath(target)) for target in targets]
 
 
+def traits_of(checkout: Checkout) -> list[str]:
+    """What its folder is known by, first whatever best survives a rename and `git init`."""
+    return [*filter(None, (_birth(checkout.main), checkout.fingerprint, checkout.main))]
+
+
 def head_of(checkout: Checkout) -> tuple[str, str]:
     """The current branch and commit. Either may be empty."""
     head = _read(f"{checkout.git_dir}/HEAD").strip() if checkout.git_dir else ""

@@ -171,13 +171,18 @@ class Recorder:
         """A session that steps into a mere folder, such as /tmp, is still at work on its project.
 
         One that began in a project which is off stays off wherever it goes, and `local` likewise.
+        A rule for the place that it steps into holds there, even for a mere folder.
         """
         index, settings = self.store.index, self.store.settings
         start = site_at(index, settings, context.start or context.cwd, context.remote, rules)
         if context.start in ("", context.cwd) or start.mode == "off":
             return start
         site = site_at(index, settings, context.cwd, rules=rules)
-        if site.mode == "off" and not (settings.capture.opt_in and _is_loose(site)):
+        if settings.capture.opt_in and _is_loose(site):  # A mere folder need not be opted in.
+            capture = msgspec.structs.replace(settings.capture, opt_in=False)
+            by_rules = msgspec.structs.replace(settings, capture=capture)
+            site = site_at(index, by_rules, context.cwd, rules=rules)
+        if site.mode == "off" or (site.mode, start.mode) == ("local", "normal"):
             return site
         if _is_loose(site) or (start.mode == "local" and site.mode != "local"):
             below = context.cwd.removeprefix(f"{context.start}/")
@@ -186,9 +191,12 @@ class Recorder:
         return site
 
     def _paused(self, agent: str, context: Context, at: int) -> str | None:
-        """A session that began in a paused project is paused wherever it goes."""
-        origin = msgspec.structs.replace(context, cwd=context.start or context.cwd)
-        here, start = self._site(context).project, self._site(origin).project
+        """A session that began in a paused project, or has stepped into one, is paused."""
+        origin = place = context
+        if context.start not in ("", context.cwd):
+            origin = msgspec.structs.replace(context, cwd=context.start)
+            place = msgspec.structs.replace(context, start="", remote="")
+        here, start = self._site(place).project, self._site(origin).project
         pauses: list[Pause | AgentPause] = [
             *(pause for pause in self._pauses if pause.covers(here) or pause.covers(start)),
             *(pause for pause in self._agent_pauses if pause.covers(agent, context.session)),

@@ -9,7 +9,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import Mode, ProjectCard, ProjectLocated
-from lorelog.capture.checkout import Checkout, checkout_of
+from lorelog.capture.checkout import Checkout, checkout_of, traits_of
 from lorelog.capture.modes import mode_of, mode_of_whole
 from lorelog.config.settings import Settings
 from lorelog.jsonl import well_formed
@@ -88,6 +88,8 @@ def site_at(
     )
     # Rules for a remote hold even where remotes do not join projects.
     ruled = msgspec.structs.replace(project, remotes=(*project.remotes, checkout.remote))
+    if seen is None and any(r.subject == "project" and r.mode == "off" for r in rules):
+        ruled = msgspec.structs.replace(ruled, members=(*ruled.members, *folder_ids(checkout)))
     return Site(
         project,
         mode_of(ruled, (real, checkout.main), rules, opt_in=settings.capture.opt_in),
@@ -95,6 +97,16 @@ def site_at(
         well_formed(real[len(checkout.root) :].strip("/")),
         () if recorded else (Draft(located),),
     )
+
+
+def id_for(path: str, fingerprint: str, remote: str) -> str:
+    """The ID that a project gets when it is first met."""
+    return projects.derived_id(remote or f"{path}\0{fingerprint}")
+
+
+def folder_ids(checkout: Checkout) -> list[str]:
+    """By these a rule holds on to a folder that the ledger has no record of, and names nothing."""
+    return [projects.derived_id(f"folder\0{well_formed(trait)}") for trait in traits_of(checkout)]
 
 
 def site_of(index: Index, settings: Settings, project: Project) -> Site:
@@ -150,7 +162,7 @@ def _known(index: Index, checkout: Checkout, seen: Location | None) -> Project |
 
 
 def _new(path: str, fingerprint: str, remote: str) -> Project:
-    id = projects.derived_id(remote or f"{path}\0{fingerprint}")
+    id = id_for(path, fingerprint, remote)
     name = path if not remote or remote.startswith("local/") else remote
     return Project(id, os.path.basename(name) or name, (), (id,))
 

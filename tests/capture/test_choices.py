@@ -182,3 +182,92 @@ def test_a_folder_that_is_off_leaves_the_rest_of_its_project_alone(machine):
     machine("project", "set", "local", "--path", "~/clients/*")
     machine.read(Claude(machine, app).prompt("Remember that the gateway needs a restart."))
     assert machine("ledger", "log", "--kind", "memory")["events"][0]["scope"] == "personal"
+
+
+@pytest.mark.parametrize("change", ["renamed", "first remote", "git init"])
+def test_a_project_that_was_off_from_the_start_stays_off_as_it_changes(machine, change):
+    client = machine.folder("acme") if change == "git init" else machine.repository("acme")
+    machine("project", "set", "off", cwd=client)
+    if change == "renamed":
+        client = client.rename(client.with_name("acme-2"))
+    elif change == "first remote":
+        machine.git(client, "remote", "add", "origin", "https://example.com/acme/app.git")
+    else:
+        machine.git(client, "init", "-q")
+    transcript = Claude(machine, client).prompt("The flamingo plan")
+    assert machine.read(transcript)["reasons"] == {"its project is off": 1}
+    assert machine("project", "list")["projects"] == []
+
+    machine("project", "set", "default", cwd=client)
+    assert machine.read(transcript)["inserted"] == 1
+
+
+@pytest.mark.parametrize(
+    "host", ["https://example.com", "https://example.com/", "git@example.com", "example.com:2222/*"]
+)
+def test_a_rule_can_name_a_whole_host(machine, host):
+    client = machine.repository("acme", "https://example.com/acme/app.git")
+    machine("project", "set", "off", "--remote", host)
+    assert machine("project", "show", cwd=client)["mode"] == "off"
+
+
+def step_into(machine, start, folder):
+    transcript = Claude(machine, start).prompt("Start")
+    transcript.cwd = folder
+    machine.read(transcript.prompt("Remember that the flamingo needs a restart."))
+
+
+def test_a_mere_folder_that_is_local_stays_local_for_a_session_that_steps_in(machine):
+    machine("project", "set", "local", "--path", "~/clients/*")
+    step_into(machine, machine.repository("mine"), machine.folder("clients/notes"))
+    hits = machine("recall", "search", "flamingo", "--all-projects")["hits"]
+    assert {machine("recall", "get", hit["id"])["scope"] for hit in hits} == {"device"}
+
+
+def test_with_opt_in_a_mere_folder_is_left_out_only_by_a_rule(machine):
+    machine.configure(capture={"opt_in": True})
+    machine("project", "set", "normal", cwd=(mine := machine.repository("mine")))
+    machine("project", "set", "off", "--path", "~/clients/*")
+    step_into(machine, mine, machine.folder("clients/notes"))
+    assert machine.files_holding("flamingo") == []
+    step_into(machine, mine, machine.folder("scratch"))
+    assert machine.turns("flamingo", cwd=mine)
+
+
+@pytest.mark.parametrize("paused", ["a mere folder", "a repository, from a local one"])
+def test_a_session_that_steps_into_a_paused_project_is_not_recorded_there(machine, paused):
+    mine = machine.repository("mine")
+    if paused == "a mere folder":
+        folder = machine.folder("notes")
+    else:
+        folder = machine.repository("notes")
+        machine("project", "set", "local", cwd=mine)
+    machine("pause", cwd=folder)
+    step_into(machine, mine, folder)
+    assert machine.files_holding("flamingo") == []
+    assert machine.turns("start", cwd=mine)
+
+
+@pytest.mark.parametrize("change", ["renamed", "first remote"])
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("mode", ["off", "local"])
+def test_erasing_a_project_leaves_its_mode_as_it_is(machine, change, named, mode):
+    client = machine.repository("acme")
+    machine.save("Early work", cwd=client)
+    if change == "renamed":
+        places = [client := client.rename(client.with_name("acme-2"))]
+    else:
+        machine.git(client, "remote", "add", "origin", remote := "https://example.com/acme/app.git")
+        places = [client, machine.repository("clone", remote)]
+    machine.save("Later work", cwd=client)
+    id = machine("project", "show", cwd=client)["id"]
+    machine("project", "set", mode, *(["--project", id] if named else []), cwd=client)
+    machine("erase", "--project", id, "--yes")
+    assert {machine("project", "show", cwd=place)["mode"] for place in places} == {mode}
+
+
+def test_erasing_a_project_that_is_on_again_does_not_switch_it_off(machine):
+    machine("project", "set", "off")
+    machine("project", "set", "default")
+    machine("erase", "--project", machine("project", "show")["id"], "--yes")
+    assert machine("project", "show")["mode"] == "normal"

@@ -248,6 +248,17 @@ def test_what_is_said_during_a_pause_stays_out_of_later_snapshots(machine):
     assert stored(machine) == [("reply", "On the record.")]
 
 
+def test_a_message_that_began_while_its_session_was_paused_stays_out(machine):
+    send(machine, snapshot("a", m0="Before."))
+    session = machine("session", "list")["sessions"][0]["id"]
+    machine("pause", "--session", session)
+    events = streamed("Off the ", "record.")
+    send(machine, events[:2])
+    machine("resume", "--session", session)
+    send(machine, events[2:])
+    assert stored(machine) == [("reply", "Before.")]
+
+
 def test_a_thread_is_not_stored_again_after_a_handover_or_a_merge(machine):
     send(machine, snapshot("a", m1="Plain words.", m2="The code word is zucchini."))
     (machine.home / "text").write_text("zucchini")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ledger.event import Draft, now
 from ledger.kinds import Delivered
+from lorelog.capture import agent_pauses
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.protocols import holding
 from lorelog.capture.protocols.streams import (
@@ -47,7 +48,9 @@ def deliver(
     """Deliveries are noted after their records are committed, so a crash only causes a repeat."""
     with store.writing():
         site = site_at(store.index, store.settings, conversation.directory)
-        is_paused = projects.is_paused(store.index, site.project)
+        is_paused = projects.is_paused(store.index, site.project) or agent_pauses.is_paused(
+            store, conversation.agent, conversation.session
+        )
         if arrived and (site.mode == "off" or (is_paused and not live)):
             result.skip(OFF if site.mode == "off" else PAUSED_NOW, len(arrived))
             return
