@@ -93,7 +93,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 def _find_built_in(text: str) -> list[Finding]:
     # One byte for each character, so that offsets hold: `"İ".lower()` is two characters long.
-    narrow = text.encode("ascii", "replace")
+    narrow = text.replace("\xa0", " ").encode("ascii", "replace")
     lowered = narrow.lower().decode()
     runs = narrow.translate(_RUN_MAP)
     findings = _find_tokens(text, runs) if runs.find(_LONG_RUN) >= 0 else []

@@ -24,7 +24,7 @@ _NAMES = (
     ),
     (
         Claim.PASSWORD,
-        r"(?:pass_?(?:word|wd|phrase|code)|secret|(?:^|_|db)(?:pass|pwd)"
+        r"(?:pass_?(?:word|wd|phrase|code)|secret|(?:^|_|db|require)(?:pass|pwd)|_pw"
         r"|(?:api|secret|secret_access|encryption|master|account|shared_access)_?key"
         rf"|(?:api|auth|access|refresh|bearer|bot)_?token){_VARIANT}$",
     ),

@@ -179,6 +179,26 @@ def netrc(text: str, lead: re.Match[str]) -> Span | None:
     return argument(text, lead) if match and ("login" in match[0] or "." in match[0]) else None
 
 
+_SQL_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role)|grant)\s[^;]*\Z")
+
+
+def of_sql_user(text: str, lead: re.Match[str]) -> Span | None:
+    """The quoted password in a statement that makes or changes a database's user."""
+    is_statement = _SQL_USER.search(lead.string, max(0, lead.start() - 200), lead.start())
+    return argument(text, lead) if is_statement else None
+
+
+_BACKWARDS_TO_USER = re.compile(r"""(?:(?!//:)[^\s"'`])*""")
+
+
+def before_address(text: str, lead: re.Match[str]) -> Span | None:
+    """The password of `user:password@tcp(host)`, as Go's MySQL driver takes it."""
+    end = lead.start() - len("@tcp(")
+    login = _BACKWARDS_TO_USER.match(text[max(0, end - 200) : end][::-1])
+    password = login[0][::-1].partition(":")[2] if login else ""
+    return None if PLACEHOLDER.fullmatch(password) else (end - len(password), end)
+
+
 _PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
 _MEASURE = re.compile(r"(?i)(?:base|pbkdf|sha|utf|aes|md|argon)-?\d|\d+-(?:bit|byte|char|digit)")
 _ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
@@ -186,9 +206,10 @@ _FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|i
 
 
 def flag(text: str, lead: re.Match[str]) -> Span | None:
-    """The argument of `--password` and its like, unless the flag is only talked about."""
-    name = text[name_start(lead) : lead.end("name")]
-    if not name.startswith("-") or name.startswith(("--no-", "--ask-")):
+    """The argument of `--password`, `ENV PASSWORD` and their like, unless only talked about."""
+    name = text[(start := name_start(lead)) : lead.end("name")]
+    is_directive = name == "requirepass" or text.endswith(("ENV ", "setenv "), 0, start)
+    if not (is_directive or name.startswith("-")) or name.startswith(("--no-", "--ask-")):
         return None
     claim = claim_of(name)
 

@@ -9,11 +9,13 @@ from lorelog.capture.secret_patterns.readers import (
     after_command,
     argument,
     assigned,
+    before_address,
     credentials,
     flag,
     generated,
     named,
     netrc,
+    of_sql_user,
     secret_group,
     spoken,
 )
@@ -34,16 +36,20 @@ def _rule(kind: str, cues: tuple[str, ...], lead: str, read: Reader = secret_gro
 
 # Each cue is one more scan of the text. So they are few, and each starts with a rare literal.
 _KEY = (r"k(?:ey|(?<=tok)en|(?<=cook)ie)",)  # key, token, cookie
-_PASSWORD = (r"p(?:ass|wd)",)
+_PASSWORD = (r"p(?:ass|wd|w(?<=_pw))",)
 _SECRET = (r"cre(?:t|dential)",)
 _AUTH = (r"uth(?<=auth)",)
 _URL = (r"://(?=[^\s:?@]{0,2000}+[:?@]|hooks\.|(?:\w{1,9}\.)?discord)",)
 _SHORT_FLAG = (r"-(?<=\s-)(?=[apu]|-user)",)
+_IDENTIFIED = (r"fied (?<=identified )",)
+_GO_DSN = (r"@tcp\(",)
 _ANY_NAME = _KEY + _PASSWORD + _SECRET + _AUTH
 
 _NAME = r"(?P<name>[\w-]{0,48}+)"
 _QUOTE = r"""\\{0,7}["'`]"""
 _IN_FLAG = r"(?<=[_-]...)|(?<=[_-]....)|(?<=[_-].....)|(?<=[_-]......)|(?<=-auth.....)"
+_IN_DIRECTIVE = r"(?<=requirepass)|(?<=env pass)|(?<=env token)|(?<=env secret)"
+_ON_THE_NEXT_LINE = r"""[|>]-?\r?\n {1,40}|\r?\n[ \t]{1,40}(?=["'][^\s"']{8,2000}+["'](?!:))"""
 _ANNOTATION = r"(?::? [\w&\[\]]{1,20}(?: \| none)?(?= = [\"']))?"
 _IN_URL = r"""(?:[^\s"':]|:(?!//))"""
 
@@ -92,7 +98,8 @@ RULES = (
         "secret",
         _ANY_NAME,
         rf"{_NAME}(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
-        r"(?::=|=>|\?=|=(?![=~])|:(?!:|\d+:)(?:\*\*(?= ))?)[ \t]{0,40}(?:[|>]-?\r?\n {1,40})?",
+        r"(?::=|=>|\?=|=(?![=~])|:(?!:|\d+:)(?:\*\*(?= ))?)[ \t]{0,40}"
+        rf"(?:{_ON_THE_NEXT_LINE})?",
         assigned,
     ),
     # <name>value</name>, key="name" value="value", and `name: NAME` above `value: value`
@@ -119,9 +126,12 @@ RULES = (
         spoken,
     ),
     _rule("secret", _PASSWORD, r"(?P<name>word) (?=[a-z]{3,40}+\d)", spoken),
-    _rule("secret", _ANY_NAME, rf"(?:{_IN_FLAG}){_NAME} ", flag),
+    _rule("secret", _ANY_NAME, rf"(?:{_IN_FLAG}|{_IN_DIRECTIVE}){_NAME} ", flag),
     _rule("password", _PASSWORD, r"(?P<name>word)[ \t]{1,8}(?=\S)", netrc),
     _rule("password", _PASSWORD, r"(?<=with pass)word (?=')", argument),
+    _rule("password", _PASSWORD, r"word (?=')", of_sql_user),
+    _rule("password", _IDENTIFIED, r"""(?:with \w{1,40} )?by (?=["'])""", of_sql_user),
+    _rule("password", _GO_DSN, "", before_address),
     _rule(
         "password",
         _SHORT_FLAG,
