@@ -178,9 +178,12 @@ def _select(index: Index, rest: str, values: Sequence[Any]) -> list[Memory]:
     return [Memory(*row) for row in index.rows(f"{_MEMORY} {rest}", values)]
 
 
-def starting_with(index: Index, prefix: str, limit: int) -> list[Memory]:
-    rest = "WHERE id >= ?1 AND id < ?1 || '~' AND state != 'shadowed' ORDER BY id LIMIT ?2"
-    return _select(index, rest, (prefix, limit))
+def starting_with(
+    index: Index, prefix: str, projects: Sequence[str] | None, limit: int
+) -> list[Memory]:
+    where = "1" if projects is None else f"+project IN ({marks(projects)})"
+    rest = f"WHERE id >= ?1 AND id < ?1 || '~' AND state != 'shadowed' AND {where}"
+    return _select(index, f"{rest} ORDER BY id LIMIT ?", (prefix, *(projects or ()), limit))
 
 
 def get(index: Index, id: str) -> Memory | None:

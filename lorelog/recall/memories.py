@@ -115,14 +115,13 @@ def find(index: Index, id: str, projects: tuple[str, ...] | None = None) -> Memo
     """By ID or a unique start of one. With `projects`, others' memories do not exist."""
     typed = well_formed(id).strip().strip("[]").lower()
     prefix = "mem_" + typed.removeprefix("mem_")
-    found = [] if prefix == "mem_" else memory_queries.starting_with(index, prefix, 50)
-    found = [memory for memory in found if projects is None or memory.project in projects]
+    found = [] if prefix == "mem_" else memory_queries.starting_with(index, prefix, projects, 3)
     if not found:
         raise LorelogError(
             "not_found", f"There is no memory `{typed[:80]}`.", "`lorelog recall list` shows IDs."
         )
     if len(found) > 1:
-        some = ", ".join(memory.id for memory in found[:3])
+        some = ", ".join(memory.id for memory in found)
         raise LorelogError(
             "ambiguous", f"`{typed}` starts several IDs: {some}.", "Give more of it."
         )

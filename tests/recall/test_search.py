@@ -3,6 +3,10 @@ import random
 
 import pytest
 
+from ledger.errors import LorelogError
+from ledger.event import Draft
+from ledger.kinds import MemorySaved, ProjectCard
+from lorelog.recall.memories import find
 from tests.support.transcripts import Claude
 
 
@@ -182,3 +186,16 @@ def test_fuzzy_forgives_a_slip(machine, hooks, query):
     assert ([hit["id"] for hit in result["hits"]], result["backend"]) == ([id], "fuzzy")
     assert machine.search("zeppelin") == machine.search(f'"{query}"') == []
     assert id in hooks.prompt("kuberntes databse")
+
+
+def test_the_start_of_an_id_is_judged_among_all_memories_of_the_project(machine):
+    def saved(project, name):
+        card = ProjectCard(project, project)
+        return Draft(MemorySaved(id=f"mem_{name}", project=card, kind="lesson", title=name))
+
+    others = [saved("prj_other", f"abb{number:05}") for number in range(60)]
+    with machine.store() as store:
+        store.append([saved("prj_own", "aaa00000"), *others, saved("prj_own", "abc00000")])
+        assert find(store.index, "mem_ab", ("prj_own",)).id == "mem_abc00000"
+        with pytest.raises(LorelogError, match="several IDs"):
+            find(store.index, "mem_a", ("prj_own",))
