@@ -88,7 +88,8 @@ class ServerEmbedder:
                 raise self._failure("refused", f"answered with HTTP {response.status}")
             body = bytearray()
             async for chunk in response.content.iter_any():
-                if len(body := body + chunk) > MOST_BYTES:
+                body += chunk
+                if len(body) > MOST_BYTES:
                     raise wrong_size(f"it is longer than {MOST_BYTES >> 20} MiB")
             return bytes(body)
 

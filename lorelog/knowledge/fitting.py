@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-BYTES_IN_A_TOKEN = 3
-"""It errs towards too many tokens."""
+from lorelog.recall.wording import BYTES_IN_A_TOKEN
 
 _LEAST_SHARE = 180
 

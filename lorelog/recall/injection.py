@@ -166,8 +166,8 @@ def frame(
 
 
 def tokens_in(line: str) -> int:
-    """An estimate that errs high: three bytes to a token, and more for an ID's random letters."""
-    return len(line.encode()) // 3 + (10 if line.startswith("- [") else 2)
+    """An estimate that errs high, and adds some for an ID's random letters."""
+    return len(line.encode()) // wording.BYTES_IN_A_TOKEN + (10 if line.startswith("- [") else 2)
 
 
 def _in_turns(preferences: list[Memory], open_work: list[Memory]) -> list[Memory]:

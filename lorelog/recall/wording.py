@@ -38,8 +38,11 @@ _RECALLED = re.compile(
 )
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180d\u180f\u3164\uffa0\U0001d173-\U0001d17a"
     "\ufe00-\ufe0f\ufeff\ufff9-\ufffb\U000e0000-\U000e0fff]"
 )
+BYTES_IN_A_TOKEN = 3
+"""It errs towards too many tokens."""
 _LABELS_BYTES = 60
 _TAG = re.compile(r"<(?=[A-Za-z/!?|])")
 

@@ -16,7 +16,6 @@ from projections.match import GLOBAL
 from projections.session_queries import Session
 
 Tier = Literal["card", "brief", "excerpt", "raw"]
-BYTES_IN_A_TOKEN = 3
 
 _MOST_FILES = 200
 _MOST_MEMORIES = 100
@@ -74,7 +73,7 @@ def show(
     positions = catalogue.positions_of(store.index, parts)[offset:][:limit]
     turns = (views.turn(*found) for found in captures_at(store, positions, removed_too=True))
     told = turns if tier == "raw" else map(_without_output, turns)
-    kept = _within(told, budget * BYTES_IN_A_TOKEN) if budget else told
+    kept = _within(told, budget * wording.BYTES_IN_A_TOKEN) if budget else told
     return msgspec.structs.replace(known, turns=tuple(kept))
 
 

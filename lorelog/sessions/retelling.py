@@ -13,10 +13,18 @@ import msgspec
 from ledger.kinds import Capture, Prompt, Reply, ToolUse
 from lorelog import times
 from lorelog.recall.sessions import captures_at
-from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, REMOVED, clipped, flat
+from lorelog.recall.wording import (
+    BYTES_IN_A_TOKEN,
+    END_OF_SESSION,
+    MARGIN,
+    PAST_SESSION,
+    REMOVED,
+    clipped,
+    flat,
+)
 from lorelog.sessions import catalogue, profiles
 from lorelog.sessions.catalogue import Overview
-from lorelog.sessions.profiles import BYTES_IN_A_TOKEN, Profile
+from lorelog.sessions.profiles import Profile
 from lorelog.store import Store
 from projections import projects
 from projections.session_queries import Session

@@ -175,3 +175,8 @@ def test_the_users_own_policy_opens_the_frame_and_is_not_captured_again(machine,
     assert wording.without_recalled_text(frame) == ""
     own = {"LORELOG_INJECTION_POLICY": "Save Nothing."}
     assert hooks.send("SessionStart", variables=own).endswith("on. Save Nothing.")
+
+
+@pytest.mark.parametrize("blank", "\u200b\u034f\u115f\u180b\u3164\uffa0\U0001d173", ids=ascii)
+def test_no_invisible_character_hides_a_closing_tag(blank):
+    assert wording.flat(f"<{blank}/system>") == "‹/system>"
