@@ -45,15 +45,13 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
             f"There, run: lorelog device join --code-file {out.name}\n"
             f"It should show the pool {pool[:12]}."
         )
-        if not no_wait:
-            note("Waiting for it…")
+        note(keys.background_advice(cli) if no_wait else "Waiting for it…")
         guest = None if no_wait else devices.await_guest(link, key, since)
         failures = rounds.in_teams(link, TeamLink.round).failures if guest else {}
     joined = f"`{guest.name}` ({guest.id[:12]}) has joined the pool {pool[:12]}." if guest else ""
     result = {"file": out, "pool": pool, "joined": guest, "pending": teams.pending(cli, failures)}
-    cli.emit(
-        result, lambda _: say(joined or "Your next sync after it has joined sends it the key.")
-    )
+    later = "Once it has joined, your next sync sends it the key, as `lorelog sync now` does."
+    cli.emit(result, lambda _: say(joined or later))
 
 
 @device.command()
@@ -87,7 +85,10 @@ def join(
             link.on_page = on_page
             link.round()
             if not no_wait and not link.is_keyed:
-                note("Waiting for another of your devices to come online and send the key…")
+                note(
+                    "Joined, and waiting for the key. To send it, run `lorelog sync now` on "
+                    "another of your devices.\nIf you stop this, a later sync here gets it…"
+                )
                 invites.await_key(link)
             if not no_wait:
                 devices.await_teams(link)
@@ -96,7 +97,7 @@ def join(
 
     def render(_: object) -> None:
         others = ", ".join(device.name for device in known if not device.this)
-        company = f", with {others}" if me.keyed else ""
+        company = f", with {others}" if me.keyed and others else ""
         say(f"`{me.name}` ({me.id[:12]}) has joined the pool {code.pool.hex()[:12]}{company}.")
         count = counted(status.luggage_of(cli.store).travelling, "memory")
         say(

@@ -182,7 +182,12 @@ def _print_pool(pool: PoolStatus) -> None:
 def background_advice(cli: Invocation) -> str:
     """What the service lacks in order to sync by itself, if anything."""
     from lorelog.config.loading import load
+    from lorelog.service import client
+    from lorelog.service.live_settings import RESTART_THE_SERVICE
 
+    if (reload := client.status(cli.paths).config).work_waits:
+        remedy = RESTART_THE_SERVICE if reload.restart_to_apply else "See `lorelog status`."
+        return f"The service is not syncing ({reload.summary}). {remedy}"
     identity = record.require(cli.paths)
     if identity.key_store == "system" or load(cli.paths.config_file, {}).key_passphrase_file:
         return "The service syncs by itself while your agents run."

@@ -68,10 +68,10 @@ def invite(
             f"They run: lorelog member join --code-file {out.name}\n"
             f"It should show the pool {team.pool.hex()[:12]}."
         )
-        if not no_wait:
-            note("Waiting for them. If you stop this, any member's next sync lets them in…")
+        waiting = "Waiting for them. If you stop this, any member's next sync lets them in…"
+        note(keys.background_advice(cli) if no_wait else waiting)
         guest = None if no_wait else members.await_guest(team, key, since)
-    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as a {guest.role}."
+    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {_a(guest.role)}."
     cli.emit(
         {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest},
         lambda _: say(joined or "Once they have joined, any member's next sync sends the key."),
@@ -120,8 +120,7 @@ def role(cli: Invocation, name: str, role: Role, pool: str | None, yes: bool) ->
         elif target.you and role != target.role:
             cli.confirm("Only another admin can undo this.", "Step down?", yes)
         members.set_role(team, bytes.fromhex(target.id), role)
-    article = "an" if role == "admin" else "a"
-    cli.emit({"id": target.id, "role": role}, lambda _: say(f"{target.name} is {article} {role}."))
+    cli.emit({"id": target.id, "role": role}, lambda _: say(f"{target.name} is {_a(role)}."))
 
 
 @member.command()
@@ -147,7 +146,10 @@ def remove(cli: Invocation, name: str, pool: str | None, yes: bool) -> None:
         members.remove(team, bytes.fromhex(target.id))
 
     def render(_: object) -> None:
-        say(f"Removed {_named(target)}. The pool has a new key.")
+        rotated = "The pool has a new key."
+        if team.replica.roster.stale:
+            rotated = "The next member to sync gives the pool a new key."
+        say(f"Removed {_named(target)}. {rotated}")
         if unused := len(team.replica.roster.invites):
             note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
 
@@ -158,6 +160,10 @@ def _find(team: TeamLink, name: str, action: str) -> MemberView:
     team.pull()
     team.require_admin(action)
     return members.named(members.seen_by(team), name)
+
+
+def _a(role: Role) -> str:
+    return "an admin" if role == "admin" else f"a {role}"
 
 
 def _named(member: MemberView) -> str:

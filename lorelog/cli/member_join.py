@@ -65,15 +65,16 @@ def join(
     cli.confirm(_plan(cli, code, guest.relay, new=not before, enrols=enrols), "Join?", yes)
     device = keys.new_device(None, key_store or keys.default_key_store(cli))
     name = teams.member_name(cli, member_name, before.name if before else device.name, ask=not yes)
-    advice = []
+    said, advice = list[str](), list[str]()
     if before is None:
         guest.check()
         kit = kit or Path.home() / founding.KIT_NAME
         founding.found(cli.store, keys.vault(cli), device, kit, None)
-        advice.append(f"Your recovery kit is {kit}. {founding.KEEP_THE_KIT}")
+        said.append(f"Your recovery kit is {kit}. {founding.KEEP_THE_KIT}")
+        note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
         if enrols:
-            advice += _enrol(personal, guest.relay, code)
+            advice += _enrol(personal, guest, code)
         if not personal.identity.relay:
             advice.append(_NOT_ENROLLED.format(relay=guest.relay))
         _first_sync(team, wait=not no_wait)
@@ -102,8 +103,9 @@ def join(
         note("\n".join([*advice, keys.background_advice(cli)]))
 
     who = {"pool": team.pool.hex(), "member": personal.identity.member.hex(), "role": me.role}
-    how = {"keyed": team.is_keyed, "enrolled": bool(personal.identity.relay), "notes": advice}
-    cli.emit(who | how | {"injected": injected, "bound": bool(bound)}, render)
+    how = {"keyed": team.is_keyed, "enrolled": bool(personal.identity.relay)}
+    chosen = {"notes": [*said, *advice], "injected": injected, "bound": bool(bound)}
+    cli.emit(who | how | chosen, render)
 
 
 def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -> str:
@@ -123,11 +125,11 @@ def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -
     return "\n".join(lines)
 
 
-def _enrol(personal: Link, relay: str, code: Code) -> list[str]:
+def _enrol(personal: Link, guest: Guest, code: Code) -> list[str]:
     """The team has us by now, so a token that fails is no reason to stop."""
     token = code.token or b""
     try:
-        enrolment.enrol(personal, relay, code.pin, lambda: token)
+        enrolment.enrol(personal, guest.relay, guest.pin, lambda: token)
     except LorelogError as error:
         return [f"Enrolling failed. {error.message}"]
     return []
@@ -136,7 +138,10 @@ def _enrol(personal: Link, relay: str, code: Code) -> list[str]:
 def _first_sync(team: TeamLink, *, wait: bool) -> None:
     team.round()
     if wait and not team.is_keyed:
-        note("Waiting for a member to come online and send the key…")
+        note(
+            "Joined, and waiting for the key. To send it, any member runs `lorelog sync now`.\n"
+            "If you stop this, run it again to finish…"
+        )
         invites.await_key(team)
     if team.personal.identity.relay:
         team.personal.round()

@@ -21,12 +21,14 @@ def find(link: Link, name: str) -> DeviceView:
 
 
 def named(devices: list[DeviceView], name: str) -> DeviceView:
-    """By name, by ID, or by a unique start of its ID."""
+    """By name, by ID, or by a start of the ID. A stolen device chooses names, so none wins."""
     typed = name.strip().lower()
-    found = [device for device in devices if device.name.lower() == typed]
-    found = found or [device for device in devices if starts_id(typed, device.id)]
+    found = [d for d in devices if d.id == typed] or [
+        d for d in devices if d.name.lower() == typed or starts_id(typed, d.id)
+    ]
     if len(found) > 1:
-        raise LorelogError("ambiguous", f"`{name}` names several devices.", "Give more of the ID.")
+        hint = f"Give one of their IDs: {', '.join(device.id for device in found)}."
+        raise LorelogError("ambiguous", f"`{name}` names several devices.", hint)
     if not found:
         known = ", ".join(f"{device.name} ({device.id[:12]})" for device in devices) or "none"
         raise LorelogError("not_found", f"There is no device `{name}`.", f"There are: {known}.")

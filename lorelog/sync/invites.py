@@ -26,6 +26,10 @@ class Issued(NamedTuple):
 
 def issue(link: PoolLink, minutes: int, role: Role = "admin", token: bytes | None = None) -> Issued:
     link.pull()
+    link.sync.require_member()
+    if not link.is_keyed:
+        message = "This device still waits for the pool's key, so it cannot hand it on."
+        raise LorelogError("not_keyed", message, "Run `lorelog sync now` on one that has it.")
     seed = new_seed()
     key, expires = InviteKey(seed).public, link.sync.transport.now() + 60 * minutes
     # The entry comes first: an invite that nobody holds only expires.

@@ -59,7 +59,8 @@ def named(members: list[MemberView], name: str) -> MemberView:
         m for m in members if m.name.casefold() == typed or starts_id(typed, m.id)
     ]
     if len(found) > 1:
-        raise LorelogError("ambiguous", f"`{name}` names several members.", "Give the whole ID.")
+        hint = f"Give one of their IDs: {', '.join(member.id for member in found)}."
+        raise LorelogError("ambiguous", f"`{name}` names several members.", hint)
     if not found:
         known = ", ".join(f"{member.name} ({member.id[:12]})" for member in members)
         raise LorelogError("not_found", f"There is no member `{name}`.", f"There are: {known}.")

@@ -31,7 +31,14 @@ class Team(msgspec.Struct, frozen=True):
             return "left"
         if device := self.roster.devices.get(self.device):
             return "member" if device.keyed else "waiting_for_key"
-        return "removed" if self.device in self.roster.removed else "not_added"
+        is_removed = self.device in self.roster.removed and not self.is_due_back
+        return "removed" if is_removed else "not_added"
+
+    @property
+    def is_due_back(self) -> bool:
+        """It left with its person, who has since joined again on another device."""
+        removal = self.roster.removed.get(self.device)
+        return removal is not None and not removal.final and removal.seq < self.membership.since
 
     @property
     def role(self) -> Role | None:

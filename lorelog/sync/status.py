@@ -27,7 +27,7 @@ from relay.client.outbox import Outbox
 UNNAMED = "(not named yet)"
 _STATES = {
     "not_enrolled": "Your devices have no relay. Run `lorelog sync enrol` or `lorelog sync host`.",
-    "waiting_for_key": "Waiting for another of your devices to come online and send the key.",
+    "waiting_for_key": "Waiting for the key. `lorelog sync now` on another device sends it.",
     "removed": "This device was removed. `lorelog device join` pairs it again.",
     "failing": "The last attempt failed, and nothing is lost.",
     "waiting": "Something waits to be sent. `lorelog sync now` sends it.",
@@ -35,7 +35,7 @@ _STATES = {
 }
 _TEAM_STATES = _STATES | {
     "not_added": "Waiting for another of your devices to sync, and add this one.",
-    "waiting_for_key": "Waiting for a member to come online and send the key.",
+    "waiting_for_key": "Waiting for the key. Any member's `lorelog sync now` sends it.",
     "removed": "You were removed, and share nothing more. `lorelog pool leave` ends this.",
 }
 _SET_ASIDE = {

@@ -92,6 +92,8 @@ class TeamLink(PoolLink):
         except UnknownPool:
             self._put_back()
             self.sync.pull()
+        if Team(self.membership, self.replica.roster, self.keys.public).is_due_back:
+            raise NotAdded
 
     def _put_back(self) -> None:
         """The relay has lost the pool. Any member with an account there can bring it back."""

@@ -25,6 +25,7 @@ from lorelog.sync.pool_link import connect
 from lorelog.sync.team_link import NotAdded, TeamLink
 from projections import pools
 from projections.pools import Membership
+from relay.address import relay_url
 from relay.client.chain import Chain
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync
@@ -67,9 +68,11 @@ class Guest:
         self._store, self._code = store, code
         self._chain, self._invite = Chain(store.ledger, code.pool), InviteKey(code.seed)
         self._lock = FileLock(store.paths.team_lock(code.pool))
-        if (address := relay or code.relay) is None:
+        # Run again after a move, the code would lead back to the old relay and fork the pool.
+        place = self._joined_by_it() or code
+        if (address := relay_url(relay) if relay else place.relay) is None:
             raise LorelogError("no_relay", "This code names no relay.", "Add --relay URL.")
-        self.relay = address
+        self.relay, self.pin = address, place.pin
 
     def check(self) -> None:
         """Fail unless the code is good, before an identity is made for its sake."""
@@ -87,9 +90,15 @@ class Guest:
             if not self._has_admitted(link.keys):
                 with self._reading(self._invite) as sync:
                     sync.commit(lambda batch: batch.add(self._invite, Join(cards)))
-            address = Address(self.relay, self._code.pin, self._chain.roster.seq)
+            address = Address(self.relay, self.pin, self._chain.roster.seq)
             noted = memberships.note(self._store, self._code.pool, address, member_name=member_name)
         return TeamLink(link, noted)
+
+    def _joined_by_it(self) -> Membership | None:
+        """Our membership, if this code is known to have been used."""
+        joins = map(self._chain.entry_at, self._chain.roster.joined.values())
+        is_used = any(join.signer == self._invite.public for join in joins)
+        return memberships.membership_of(self._store, self._code.pool) if is_used else None
 
     def _has_admitted(self, keys: DeviceKeys) -> bool:
         """An earlier attempt may have gone through without our hearing of it."""
@@ -109,7 +118,7 @@ class Guest:
         if identity and identity.pool == self._code.pool:
             raise not_a_team
         try:
-            with connect(self._store, self.relay, self._code.pin, signer) as transport:
+            with connect(self._store, self.relay, self.pin, signer) as transport:
                 pull_their_branch(sync := PoolSync(replica, transport))
                 if replica.roster.personal:
                     self._chain.forget()
@@ -136,6 +145,8 @@ def leave(team: TeamLink) -> None:
         try:
             _send_last_words(team)
             team.commit(plan)
+            if team.is_admin:  # Nobody is left to send a guest the key.
+                invites.revoke_all(team)
         except LorelogError as error:
             if error.code != "removed":
                 raise

@@ -239,3 +239,27 @@ def test_a_devices_removal_brings_a_new_key_at_once(laptop, desktop):
     laptop("device", "remove", "desktop", "--yes")
     with laptop.link() as link:
         assert (link.replica.roster.epoch, link.replica.roster.stale) == (before + 1, False)
+
+
+def test_a_device_without_the_key_cannot_invite(house, laptop):
+    desktop = house.device("desktop")
+    desktop(*desktop.joining(laptop.invite()))
+    assert desktop.error("device", "invite", "--no-wait")["code"] == "not_keyed"
+
+
+def test_a_waiting_joiner_says_what_brings_its_key(house, laptop):
+    desktop = house.device("desktop")
+    words = [word for word in desktop.joining(laptop.invite()) if word != "--no-wait"]
+    joiner = desktop.start(*words)
+    said = next(line for line in joiner.stderr if "waiting" in line.lower())
+    laptop.sync()
+    joiner.communicate(timeout=30)
+    assert ("`lorelog sync now`" in said, joiner.returncode) == (True, 0)
+
+
+def test_a_device_named_after_anothers_id_is_not_removed_in_its_place(house, laptop):
+    lost = house.pair("tablet")("identity", "show")["device"]
+    house.pair(lost[:12])
+    error = laptop.error("device", "remove", lost[:12], "--yes")
+    assert (error["code"], lost in error["hint"]) == ("ambiguous", True)
+    assert laptop("device", "remove", lost, "--yes")["removed"] == lost

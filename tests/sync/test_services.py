@@ -207,3 +207,13 @@ def test_a_waiting_invite_does_not_hammer_a_relay_that_answers_polls_at_once(hou
     waiting.terminate()
     waiting.communicate()
     assert rate <= 8
+
+
+def test_an_invite_that_does_not_wait_says_when_the_service_cannot_finish_it(laptop):
+    laptop.wake()
+    laptop.configure(key_passphrase_file="../../passphrase", local_listen="127.0.0.1:0")
+    _, said, noted = laptop.cli("device", "invite", "--no-wait")
+    assert "lorelog sync now" in said
+    assert "The service is not syncing" in noted
+    laptop.stop()
+    assert "syncs by itself" in laptop.cli("device", "invite", "--no-wait")[2]

@@ -1,0 +1,62 @@
+"""Joining a team: interrupted, repeated, and after a removal."""
+
+from pathlib import Path
+
+from identity.codes import decode_code, encode_token
+from lorelog.sync.teams import Guest
+from tests.support.relays import Site
+from tests.support.teams import joining, meet
+
+
+def test_a_join_that_fails_after_making_a_kit_says_where_that_is(office):
+    ben, code = office.device("ben"), office.code()
+    office.proxy.lose_replies = 9
+    status, _, said = ben.cli(*joining(ben, code))
+    assert status == 1
+    assert str(ben.home / "lorelog-recovery-kit.txt") in said
+
+
+def test_a_typed_relay_is_kept_in_its_usual_form(office):
+    ben = office.device("ben")
+    ben(*joining(ben, office.code()), "--relay", f"{office.proxy.url.removeprefix('http://')}/")
+    assert office.state_on(ben)["relay"] == office.proxy.url
+
+
+def test_a_used_code_does_not_lead_back_to_a_relay_that_the_pool_has_left(office, ana, tmp_path):
+    ben, code = office.device("ben"), office.code()
+    ben(*joining(ben, code))
+    meet(ana, ben)
+    (tmp_path / "second").mkdir()
+    with Site(tmp_path / "second") as site:
+        token = ana.new_file(encode_token(site.relay.issue_token()))
+        ana("sync", "enrol", site.relay.url, "--token-file", token, "--yes")
+        ana("pool", "move", site.relay.url, "--yes")
+        meet(ana, ben)
+        ben(*joining(ben, code))
+        assert office.state_on(ben)["relay"] == site.relay.url
+
+
+def test_the_other_device_of_someone_invited_back_waits_to_be_added(office, ana):
+    """Were it told that it is removed, its service would never ask again."""
+    ben = office.admit("ben", enrolling=True)
+    tablet = office.pair("tablet", inviter=ben)
+    meet(ana, ben, tablet)
+    ana("member", "remove", "Ben", "--yes")
+    assert tablet.error("sync", "now")["code"] == "removed"
+
+    code = office.code()
+    with ben.link() as link:
+        Guest(link.store, decode_code(Path(code).read_text(), "member"), None).join(link, "Ben")
+        link.round()
+    assert tablet.error("sync", "now")["code"] == "not_added"
+    assert office.state_on(tablet)["state"] == "not_added"
+    office.share(ana, "Welcome back")
+    for device in (ben, ana, tablet):
+        device.sync()
+    assert tablet.titles() == ["Welcome back"]
+
+
+def test_the_last_member_leaves_no_code_that_nobody_would_answer(office, ana):
+    ben, code = office.device("ben"), office.code()
+    ana("pool", "leave", "--yes")
+    assert ben.error(*joining(ben, code))["code"] == "code_refused"
