@@ -16,6 +16,7 @@ from lorelog.sync import code_files, devices, founding, memberships, record, sta
 from lorelog.sync.joining import Newcomer
 from lorelog.sync.record import Identity
 from lorelog.sync.teams import recover_teams, retire_kit
+from relay.errors import QuotaFull
 
 
 @click.group()
@@ -150,7 +151,10 @@ def recover(
         return [bytes.fromhex(device.id) for device in chosen]
 
     with bar, newcomer.recover(choose_lost, position_bar("Recovering", bar)) as link:
-        link.round()
+        try:
+            link.round()
+        except QuotaFull as error:  # Only events wait then. The lost devices must leave the teams.
+            note(f"{error.message} {error.hint}")
         failures = recover_teams(link, DeviceKeys(code.seed)).failures
         others = _other_devices(cli, link.replica.roster)
         memories = status.luggage_of(cli.store).travelling

@@ -167,7 +167,7 @@ def review(
     waiting = [m for m in publishing.awaiting_review(cli.store, id) if m.project not in held]
     copies = dict(zip(waiting, publishing.preview(cli.store, waiting, id), strict=True))
     declined = _among(cli, waiting, decline, spared=approve)
-    approved = [m for m in _among(cli, waiting, approve, spared=decline) if m not in declined]
+    approved = _without(_among(cli, waiting, approve, spared=decline), declined)
     if approved:
         memberships.require_writer(cli.store, team)
         cli.confirm(_leaving(cli, team, [copies[memory] for memory in approved]), "Share?", yes)
@@ -177,7 +177,7 @@ def review(
     if asks and waiting:
         memberships.require_writer(cli.store, team)
         approved, declined = _ask_about_each(cli, copies, id)
-    left = [copies[memory] for memory in waiting if memory not in (*approved, *declined)]
+    left = [copies[memory] for memory in _without(waiting, [*approved, *declined])]
     awaiting = f"Awaiting approval: {len(left):,}."
 
     def render(_: object) -> None:
@@ -239,7 +239,7 @@ def unpublish(
 
     def render(_: object) -> None:
         say(f"Took back {amount}." if copies else f"None of them is in {label}.")
-        for line in sentences(reach):
+        for line in (*spreader.unsearched, *sentences(reach)):
             note(line)
 
     cli.emit({"unpublished": len(doomed.memories), "pools": reach}, render)
@@ -256,6 +256,11 @@ def _require_one(ids: Sequence[str], everything: bool) -> None:
 def _is_personal(cli: Invocation, pool: str | None) -> bool:
     identity, typed = record.load(cli.paths), (pool or "").strip().lower()
     return typed == "personal" or bool(identity and starts_id(typed, identity.pool.hex()))
+
+
+def _without(memories: Sequence[Memory], others: Sequence[Memory]) -> list[Memory]:
+    ids = {memory.id for memory in others}
+    return [memory for memory in memories if memory.id not in ids]
 
 
 def _among(

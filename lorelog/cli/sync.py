@@ -19,6 +19,7 @@ from lorelog.sync import (
     enrolment,
     hosting,
     memberships,
+    reach,
     record,
     repairs,
     rounds,
@@ -157,6 +158,7 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     Example: lorelog sync repair --pool shop-team
     """
     forked: list[bytes] = []
+    pending: list[dict[str, object]] = []
 
     def mend(link: PoolLink) -> None:
         if fork := repairs.fork_of(link):
@@ -168,7 +170,8 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
             repairs.repair(link, fork)
 
     def renew_key(link: PoolLink) -> None:
-        cli.confirm("There is no fork. The pool will get a new key.", "Repair?", yes)
+        place = reach.place_of(cli.store, link.pool)
+        cli.confirm(f"There is no fork in {place}. It will get a new key.", "Repair?", yes)
         repairs.repair(link, None)
 
     # Someone who has only joined a team has no other pool to repair.
@@ -179,6 +182,7 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
             for id, error in failures.items():
                 if id in (personal.pool, *forked):
                     raise _of_pool(personal, id, error)
+            pending = teams.pending(cli, failures)
             if not forked:
                 renew_key(personal)
     else:
@@ -187,7 +191,8 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
             if not forked:
                 renew_key(team)
     pools = status.pools_of(cli.store)
-    cli.emit({"pools": pools, "forked": bool(forked)}, lambda _: keys.print_pools(pools))
+    result = {"pools": pools, "forked": bool(forked), "pending": pending}
+    cli.emit(result, lambda _: keys.print_pools(pools))
 
 
 def _of_pool(link: Link, pool: bytes, failure: LorelogError) -> LorelogError:

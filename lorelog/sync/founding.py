@@ -18,7 +18,6 @@ from lorelog.sync import code_files, record
 from lorelog.sync.link import Link
 from lorelog.sync.record import Identity, KeyStoreKind
 from lorelog.sync.vault import Vault
-from relay.errors import Unreachable
 
 KIT_NAME = "lorelog-recovery-kit.txt"
 KEEP_THE_KIT = (
@@ -108,7 +107,7 @@ def replace_kit(link: Link, old: Code, path: Path, passphrase: str | None) -> No
         code_files.create(path, code_files.kit_text(code, passphrase))
         try:
             link.commit(plan)
-        except Unreachable as error:
+        except LorelogError as error:
             hint = "Keep both kits. `lorelog identity check --kit FILE` tells which one is valid."
             raise LorelogError(error.code, error.message, hint) from error
         link.update(kit=str(path.absolute()))

@@ -243,3 +243,10 @@ def test_a_recovery_without_a_working_key_store_fetches_nothing(house, laptop):
     (bare.home / "passphrase").write_text("password")
     assert bare.error(*bare.recovering(house.kit))["code"] == "weak_passphrase"
     assert (bare("status")["events"], list(bare.paths.data.glob("keys/*"))) == (0, [])
+
+
+def test_a_new_kit_that_the_relay_did_not_take_is_not_left_to_pass_for_the_valid_one(house, laptop):
+    laptop("relay", "catch-up", "on", "--database", house.site.database)
+    words = ("identity", "replace-kit", "--kit", house.kit, "--out", laptop.new_file(), "--yes")
+    error = laptop.error(*words)
+    assert (error["code"], "Keep both kits" in error["hint"]) == ("catching_up", True)

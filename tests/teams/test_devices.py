@@ -163,3 +163,20 @@ def test_what_a_device_without_the_pools_copy_does_reaches_the_team(office, ana,
         "Back": ("current", False),
         "Gone": ("retracted", False),
     }
+
+
+def test_recovery_takes_a_lost_device_out_of_the_teams_though_no_event_can_be_sent(
+    office, ana, ben
+):
+    ana("relay", "accounts", "suspend", office.pool, "--database", office.site.database)
+    bare = office.device("bare")
+    bare(*bare.recovering(office.kit), "--all-lost")
+    ben.sync()
+    with office.link(ben) as team:
+        assert bytes.fromhex(ana("identity", "show")["device"]) in team.replica.roster.removed
+
+
+def test_repair_and_unpublish_name_a_team_that_they_could_not_reach(office, abroad):
+    office.proxy.down = True
+    assert [p["pool"] for p in abroad("sync", "repair", "--yes")["pending"]] == [office.pool]
+    assert "was not searched" in abroad.cli("pool", "unpublish", "--all", "--yes")[2]
