@@ -3,6 +3,8 @@ import json
 import pytest
 
 from lorelog.extract import distiller
+from lorelog.memory import erasure
+from lorelog.memory.erasure_plan import Target, spellings_of
 from lorelog.recall.wording import EVIDENCE
 from tests.support.transcripts import Claude, Codex, fix_the_tests
 
@@ -174,3 +176,20 @@ def test_a_name_that_starts_like_a_memorys_id_is_not_taken_for_recall(machine):
     transcript = Claude(machine).prompt("Why does it die?").shell("docker compose up", "Killed")
     machine.read(transcript.reply("The root cause was that mem_limit capped the heap at 256m."))
     assert machine.search("mem_limit", "--kind", "lesson")
+
+
+def test_what_is_erased_while_the_rules_read_it_leaves_no_memory(machine, monkeypatch):
+    machine.configure(provider={"kind": "none"})
+    transcript = Claude(machine).prompt("Remember that the vault code is zanzibar.")
+    machine.read(transcript)
+    machine.configure()
+    distil, erasures = distiller.distil, []
+
+    def erase_meanwhile(*arguments):
+        with machine.store() as store:
+            erasures.append(erasure.erase(store, Target(spellings=spellings_of("zanzibar"))))
+        return distil(*arguments)
+
+    monkeypatch.setattr(distiller, "distil", erase_meanwhile)
+    machine("sweep")
+    assert ([one.erased for one in erasures], machine.files_holding("zanzibar")) == ([1], [])

@@ -122,3 +122,13 @@ def test_an_erasure_outlasts_the_restore_of_a_backup_that_never_had_the_text(
     assert machine("ledger", "restore", later, "--yes")["erased_again"] == 1
     assert machine.files_holding("zanzibar") == []
     machine.assert_sound()
+
+
+def test_a_barred_provider_and_a_text_to_redact_outlast_a_restore(machine, backup):
+    machine("project", "forbid", "openai")
+    (secret := machine.home / "secret").write_text("zanzibar")
+    machine("erase", "--text-file", secret, "--redact", "--yes")
+    machine("ledger", "restore", backup, "--yes")
+    machine.save("The word is zanzibar")
+    assert machine.files_holding("zanzibar") == []
+    assert machine("project", "show")["forbidden"] == ["openai"]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.machine import Machine
+from tests.support.mcp import McpClient
 
 
 def test_a_saved_memory_records_where_it_was_learned_but_no_local_path(machine):
@@ -58,6 +59,14 @@ def test_a_correction_stays_in_its_memorys_project(machine):
     elsewhere = machine.folder("elsewhere")
     machine.save("Use pnpm", "", "--supersedes", machine.save("Use npm"), cwd=elsewhere)
     assert (machine.titles(), machine.titles(cwd=elsewhere)) == (["Use pnpm"], [])
+
+
+def test_in_a_local_project_only_a_person_makes_a_global_memory_travel(machine):
+    machine("project", "set", "local")
+    with McpClient(machine) as agent:
+        by_agent = agent.call("memory_save", kind="lesson", title="Use uv", **{"global": True})
+    ids = (by_agent["id"], machine.save("Use pnpm", "", "--global"))
+    assert [machine("recall", "get", id)["scope"] for id in ids] == ["device", "personal"]
 
 
 def test_retract_restore_and_done(machine):

@@ -96,6 +96,13 @@ def test_no_merge_leaves_a_project_that_has_become_local(machine):
     assert machine("consolidate")["groups"] == 0
 
 
+def test_a_pinned_memory_is_in_no_group(machine):
+    first, _ = map(machine.save, RELATED)
+    assert machine("consolidate")["groups"] == 1
+    machine("recall", "pin", first)
+    assert machine("consolidate")["groups"] == 0
+
+
 def test_a_preference_is_not_merged_away(machine, model):
     machine.save(RELATED[0], kind="preference")
     machine.save(RELATED[1])

@@ -90,6 +90,14 @@ def test_under_review_nothing_goes_until_it_is_approved(office, ana, ben):
     assert ana.error("pool", "review", "--approve", fourth, "--yes")["code"] == "not_found"
 
 
+def test_what_is_learned_while_one_is_a_reader_awaits_approval(office, ana, ben):
+    ben("pool", "bind", "--yes")
+    ana("member", "role", "ben", "reader")
+    meet(ben, ana)
+    receipt = ben("recall", "save", "--title", "Learned meanwhile")
+    assert (receipt["pools"], receipt["held_for"]) == ([], [office.pool])
+
+
 def test_unpublishing_erases_each_version_for_the_team_and_keeps_ours(office, ana, ben):
     old = office.share(ben, "First zanzibar")
     new = ben("recall", "edit", old, "--title", "Second zanzibar")["id"]
@@ -217,7 +225,7 @@ def test_a_lesson_goes_without_the_prompt_that_led_to_it(ana, ben):
     assert ben.files_holding("quokka") == []
     with ben.store() as store:
         (copy,) = (event.body for event in store.ledger.read(kinds=["memory.saved"]))
-    assert (copy.session, copy.sources) == ("", ())
+    assert (copy.agent, copy.session, copy.sources, copy.written_for) == ("", "", (), ())
     ana("export", "--out", file := ana.home / "all.jsonl")
     ana("import", "jsonl", file, cwd=(elsewhere := ana.folder("elsewhere")))
     (again,) = ana("pool", "publish", "--all", "--dry-run", cwd=elsewhere)["memories"]
