@@ -45,7 +45,7 @@ def init(
 
     Example: lorelog identity init --name laptop
     """
-    kit = kit or Path.home() / founding.KIT_NAME
+    kit = kit or founding.usual_kit()
     passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
     made = founding.found(
         cli.store, keys.vault(cli), keys.new_device(name, key_store), kit, passphrase

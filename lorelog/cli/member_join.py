@@ -68,7 +68,7 @@ def join(
     said, advice = list[str](), list[str]()
     if before is None:
         guest.check()
-        kit = kit or Path.home() / founding.KIT_NAME
+        kit = kit or founding.usual_kit()
         founding.found(cli.store, keys.vault(cli), device, kit, None)
         said.append(f"Your recovery kit is {kit}. {founding.KEEP_THE_KIT}")
         note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.

@@ -1,6 +1,8 @@
 """Making an identity on a first device, and replacing its recovery kit."""
 
+import os
 import socket
+from itertools import chain, count
 from pathlib import Path
 
 import msgspec
@@ -28,6 +30,13 @@ KEEP_THE_KIT = (
 
 def usual_name() -> str:
     return socket.gethostname().partition(".")[0]
+
+
+def usual_kit() -> Path:
+    """One from an earlier identity may still lie there, and is never replaced."""
+    later = (KIT_NAME.replace("-", f"-{number}-", 1) for number in count(2))
+    paths = (Path.home() / name for name in chain([KIT_NAME], later))
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 class NewDevice(msgspec.Struct, frozen=True):

@@ -35,6 +35,14 @@ def test_init_writes_a_private_kit_and_nothing_secret_in_the_open(device):
     assert device.error("sync", "now")["code"] == "not_enrolled"
 
 
+def test_the_kit_of_an_earlier_identity_is_neither_replaced_nor_in_the_way(device):
+    (earlier := device.home / "lorelog-recovery-kit.txt").write_text("Still needed")
+    made = device("identity", "init", *FILE_STORE)
+    kit = device.home / "lorelog-2-recovery-kit.txt"
+    assert device("identity", "check", "--kit", kit)["device"] == made["device"]
+    assert earlier.read_text() == "Still needed"
+
+
 def test_init_asks_for_a_passphrase_until_it_is_strong(device):
     del device.environment["LORELOG_KEY_PASSPHRASE_FILE"]
     answers = [("assphrase", "password1234"), ("assphrase:", PASSPHRASE), (":", PASSPHRASE)]

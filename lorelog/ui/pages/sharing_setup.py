@@ -100,7 +100,8 @@ def unlock(visit: Visit) -> View | Redirect:
 
 
 def _identity_form(visit: Visit, errors: list[LorelogError]) -> View:
-    values = {"errors": errors, "name": founding.usual_name(), "kit": f"~/{founding.KIT_NAME}"}
+    kit = f"~/{founding.usual_kit().name}"
+    values = {"errors": errors, "name": founding.usual_name(), "kit": kit}
     return View("sharing/identity.html", values, 422 if errors else 200)
 
 
