@@ -30,7 +30,7 @@ _NAMES = (
     ),
     (
         Claim.TOKEN,
-        r"(?:token|(?:^|_)auth|credentials?|secrets|(?:access|private|signing|auth|app|client"
+        r"(?:token|(?:^|_)auth|_pat|credentials?|secrets|(?:access|private|signing|auth|app|client"
         rf"|licen[sc]e|deploy|admin|service|session|subscription|hmac|jwt)_?key(?:_data)?){_VARIANT}$",
     ),
     (Claim.HINT, r"(?:key|token|secret|password)s?(?:_|$)"),

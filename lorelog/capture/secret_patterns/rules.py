@@ -36,11 +36,11 @@ def _rule(kind: str, cues: tuple[str, ...], lead: str, read: Reader = secret_gro
 
 # Each cue is one more scan of the text. So they are few, and each starts with a rare literal.
 _KEY = (r"k(?:ey|(?<=tok)en|(?<=cook)ie)",)  # key, token, cookie
-_PASSWORD = (r"p(?:ass|wd|w(?<=_pw))",)
+_PASSWORD = (r"p(?:ass|wd|w(?<=_pw)|at(?<=_pat)\b)",)
 _SECRET = (r"cre(?:t|dential)",)
 _AUTH = (r"uth(?<=auth)",)
 _URL = (r"://(?=[^\s:?@]{0,2000}+[:?@]|hooks\.|(?:\w{1,9}\.)?discord)",)
-_SHORT_FLAG = (r"-(?<=\s-)(?=[apu]|-user)",)
+_SHORT_FLAG = (r"-(?<=\s-)(?=[abpu]|-user|-body)",)
 _IDENTIFIED = (r"fied (?<=identified )",)
 _GO_DSN = (r"@tcp\(",)
 _ANY_NAME = _KEY + _PASSWORD + _SECRET + _AUTH
@@ -143,7 +143,15 @@ RULES = (
         "password",
         _SHORT_FLAG,
         r"p (?!\d+:\d)",
-        after_command(r"docker login|podman login|az login|mongo\w*", argument),
+        after_command(r"docker login|podman login|registry login|az login|mongo\w*", argument),
+    ),
+    _rule("secret", _SHORT_FLAG, r"(?:b|-body)[ =]", after_command("secret set", argument)),
+    # The name and the password that Python's HTTP clients take.
+    _rule(
+        "password",
+        _AUTH,
+        r"""(?:(?<=basicauth)| ?= ?)\((?P<quote>["'])[^\s"']{1,100}+(?P=quote), ?(?=["'])""",
+        argument,
     ),
     _rule("password", _SHORT_FLAG, r"a ", after_command("redis-cli", argument)),
     _rule(
