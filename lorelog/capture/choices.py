@@ -18,11 +18,11 @@ from ledger.kinds import (
     Resumed,
     Subject,
 )
-from lorelog.capture import agent_pauses
+from lorelog.capture import agent_pauses, heirs
 from lorelog.capture.checkout import checkout_of
 from lorelog.capture.intake import catch_up
 from lorelog.capture.remotes import as_pattern, normalise
-from lorelog.capture.sites import Site, folder_ids, id_for
+from lorelog.capture.sites import Site
 from lorelog.jsonl import well_formed
 from lorelog.store import Store
 from projections import projects, relations
@@ -71,7 +71,7 @@ def set_project_mode(store: Store, site: Site, mode: Mode | None) -> None:
         # A project that is off from the start leaves no trace of its name or folder.
         unrecorded = () if mode == "off" else site.unrecorded
         rules = [_rule(store, "project", member, mode) for member in site.project.members]
-        store.append([*unrecorded, *rules, *_rules_to_outlast_records(store, site, mode)])
+        store.append([*unrecorded, *rules, *heirs.rules_for(store, site, mode)])
 
 
 def set_pattern_mode(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> str:
@@ -141,28 +141,6 @@ def relate(store: Store, site: Site, other: Site, *, related: bool) -> bool:
         unrecorded = (*site.unrecorded, *other.unrecorded) if related else ()
         store.append([*unrecorded, Draft(relation, scope)])
     return True
-
-
-def _rules_to_outlast_records(store: Store, site: Site, mode: Mode | None) -> list[Draft]:
-    """Only its records keep a project's ID through a rename or a first remote. One that is off
-    from the start has none, and `erase` destroys them. So the rule goes to its other IDs too.
-    """
-    strict = None if mode == "normal" else mode
-    wanted = {id_for("", "", remote): (strict, PERSONAL) for remote in site.project.remotes}
-    checkouts = [site.checkout] if site.checkout else []
-    for seen in projects.locations(store.index, site.project.members):
-        checkout = checkout_of(seen.path)
-        if (checkout.main, checkout.fingerprint) == (seen.path, seen.fingerprint):
-            checkouts.append(checkout)
-    for checkout in checkouts:
-        wanted[id_for(well_formed(checkout.main), checkout.fingerprint, "")] = (strict, DEVICE)
-        wanted[folder_ids(checkout)[0]] = ("off" if mode == "off" else None, DEVICE)
-    standing = {r.pattern: r.mode for r in projects.rules(store.index) if r.subject == "project"}
-    return [
-        Draft(_rule(store, "project", id, its_mode).body, scope)
-        for id, (its_mode, scope) in wanted.items()
-        if id not in site.project.members and standing.get(id) != its_mode
-    ]
 
 
 def _rule(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> Draft:

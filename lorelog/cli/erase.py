@@ -12,7 +12,7 @@ from ledger.event import PERSONAL, Draft, is_team
 from ledger.files import expanded
 from ledger.kinds import BODIES, Capture
 from lorelog import textfile
-from lorelog.capture import banned, intake
+from lorelog.capture import banned, heirs, intake
 from lorelog.capture.protocols import forwarding
 from lorelog.cli import keys, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
@@ -99,7 +99,8 @@ def erase(
             cli.confirm(_describe(cli.store, doomed, files), "Erase them for good?", yes)
         if doomed.positions:
             _offer_export(cli, doomed, export_to, ask=not yes)
-        identity, along_with = spreader.identity, list[Draft]()
+        identity = spreader.identity
+        along_with = [*heirs.restraints_for(cli.store, scope.site(cli, project))] if project else []
         others = other_devices(cli.store, identity) if identity and text else []
         if text:
             along_with += notices.of_text(

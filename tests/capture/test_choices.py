@@ -266,6 +266,30 @@ def test_erasing_a_project_leaves_its_mode_as_it_is(machine, change, named, mode
     assert {machine("project", "show", cwd=place)["mode"] for place in places} == {mode}
 
 
+@pytest.mark.parametrize("change", ["renamed", "remote"])
+def test_erasing_a_project_leaves_its_pauses_and_what_it_forbids(machine, change):
+    client = machine.repository("acme")
+    machine.save("Early work", cwd=client)
+    if change == "renamed":
+        client = client.rename(client.with_name("acme-2"))
+    else:
+        machine.git(client, "remote", "add", "origin", "https://example.com/acme/app.git")
+    machine.save("Later work", cwd=client)
+    machine("project", "forbid", "openai", cwd=client)
+    machine("pause", cwd=client)
+    before = machine("project", "show", cwd=client)
+    machine("erase", "--project", before["id"], "--yes")
+
+    after = machine("project", "show", cwd=client)
+    assert after["id"] != before["id"] and after["paused"]
+    assert machine("project", "forbid", "codexcli", cwd=client)["forbidden"] == [
+        "codexcli",
+        "openai",
+    ]
+    machine("resume", cwd=client)
+    assert not machine("project", "show", cwd=client)["paused"]
+
+
 def test_erasing_a_project_that_is_on_again_does_not_switch_it_off(machine):
     machine("project", "set", "off")
     machine("project", "set", "default")
