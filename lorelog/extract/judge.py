@@ -25,7 +25,9 @@ from lorelog.extract.providers.contract import Failure, Request
 from lorelog.extract.replies import list_of, one_of, record
 from lorelog.extract.scheduler import Scheduler
 from lorelog.store import Store
+from projections.extraction import Stretch, last_held
 from projections.memory_queries import Memory
+from projections.sessions import session_key
 
 _LONGEST_PROMPT = 3_000
 _LONGEST_MEMORY = 600
@@ -77,14 +79,15 @@ def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests)
     failures = 0
     verdicts: dict[int, dict[str, bool]] = {}
     offered = [_offered(store, site, provider, digests, number) for number in range(len(prompts))]
+    held = {
+        n for n, prompt in enumerate(prompts) if offered[n] and _is_held(store, provider, prompt)
+    }
     projects = {site.project.id, *(memory.project for each in offered for memory in each)}
     guard = partial(_require_unchanged, store, provider, projects, store.ledger.count(Erased.KIND))
     for number, (prompt, memories) in enumerate(zip(prompts, offered, strict=True)):
         verdict = known.get((prompt.agent, prompt.session, prompt.record), {})
-        if (
-            any(memory.id not in verdict for memory in memories)
-            and failures < FAILURES_BEFORE_A_PAUSE
-        ):
+        is_wanted = number not in held and any(memory.id not in verdict for memory in memories)
+        if is_wanted and failures < FAILURES_BEFORE_A_PAUSE:
             try:
                 verdict = verdict | _ask(store, scheduler, prompt, memories, result, guard)
             except LorelogError as error:
@@ -94,6 +97,9 @@ def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests)
             result.unjudged += 1
         elif memories:
             verdicts[number] = {memory.id: verdict[memory.id] for memory in memories}
+    if held and not result.stopped:
+        hint = "`lorelog extract history` asks whether the provider may read them."
+        result.stopped = LorelogError("held", "Some sessions were imported.", hint).as_json()
     result.judged, result.scores = len(verdicts), dict(_scores(verdicts, digests))
     return result
 
@@ -105,6 +111,12 @@ def _offered(
     given = {memory.id: memory for digest in digests.values() for memory in digest[number]}
     ours = (given[id] for id in sorted(given) if given[id].own)
     return shareable(store, site, (m for m in ours if not is_barred(store, m.project, provider)))
+
+
+def _is_held(store: Store, provider: Provider, prompt: Prompt) -> bool:
+    """Whether its session is history that this provider may not read yet."""
+    key = session_key(prompt.project, prompt.agent, prompt.session)
+    return bool(last_held(store.index, key, Stretch(0), provider.destination))
 
 
 def _require_unchanged(store: Store, provider: Provider, projects: set[str], erasures: int) -> None:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from ledger.event import DEVICE, Draft
-from ledger.kinds import MemoryFiled, MemoryMarked, MemorySaved
+from ledger.kinds import MemoryFiled, MemorySaved
 from lorelog.capture.cleaning import clean
 from lorelog.capture.redaction import Redactor
 from lorelog.capture.sites import Site
@@ -56,9 +56,9 @@ def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) 
 
 
 def first_remarks(entry: Entry, id: str, redactor: Redactor) -> list[Draft]:
-    drafts = first_marks(id, DEVICE, pinned="pinned" in entry.flags, done="done" in entry.flags)
-    if "archived" in entry.flags:
-        drafts.append(Draft(MemoryMarked(memory=id, flag="archived", value=True, revision=1)))
+    pinned, done, archived = (flag in entry.flags for flag in ("pinned", "done", "archived"))
+    done = done and entry.kind == "todo"
+    drafts = first_marks(id, DEVICE, pinned=pinned, done=done, archived=archived)
     if topic := topic_name(entry.topic, redactor):
         drafts.append(Draft(MemoryFiled(memory=id, topic=topic, revision=1)))
     return drafts

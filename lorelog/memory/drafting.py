@@ -78,8 +78,10 @@ def files_within(site: Site | None, files: Iterable[str], redactor: Redactor) ->
     return tuple(dict.fromkeys(found))[:MOST_FILES]
 
 
-def first_marks(id: str, scope: bytes, *, pinned: bool, done: bool) -> list[Draft]:
-    flags: dict[Flag, bool] = {"pinned": pinned, "done": done}
+def first_marks(
+    id: str, scope: bytes, *, pinned: bool, done: bool, archived: bool = False
+) -> list[Draft]:
+    flags: dict[Flag, bool] = {"pinned": pinned, "done": done, "archived": archived}
     marks = (MemoryMarked(memory=id, flag=f, value=True, revision=1) for f in flags if flags[f])
     return [Draft(mark, scope) for mark in marks]
 

@@ -7,9 +7,10 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, source_key
-from ledger.kinds import FileSketch, MemoryRetracted, MemorySaved, ProjectCard
+from ledger.kinds import FileSketch, MemoryRetracted, MemorySaved, Mode, ProjectCard
 from lorelog import times
-from lorelog.capture.sites import Site
+from lorelog.capture.recorder import OFF
+from lorelog.capture.sites import Site, site_of
 from lorelog.capture.tally import Tally
 from lorelog.jsonl import Unreadable, parse, read_lines
 from lorelog.memory.drafting import (
@@ -23,9 +24,10 @@ from lorelog.memory.drafting import (
 )
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import memory_queries
+from projections import memory_queries, projects
 from projections.memories import ID
 from projections.memory_queries import Memory
+from projections.projects import Project
 
 _BATCH = 2_000
 _BATCH_BYTES = 8 << 20
@@ -43,6 +45,7 @@ class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere
     retracted: bool = False
     pinned: bool = False
     done: bool = False
+    archived: bool = False
     private: bool = False
     inferred: bool = False
     supersedes: tuple[str, ...] = ()
@@ -88,6 +91,7 @@ def exported(store: Store, memory: Memory) -> Line:
         retracted=memory.state == "retracted",
         pinned=bool(memory.pinned),
         done=bool(memory.done),
+        archived=bool(memory.archived),
         supersedes=saved.supersedes,
         **{name: getattr(saved, name) for name in _CARRIED},
     )
@@ -130,6 +134,7 @@ class _Import:
         status = path.stat()
         self._file = f"{path.resolve()}\0{status.st_size}\0{status.st_mtime_ns}"
         self._unrecorded = () if self._several else site.unrecorded
+        self._modes: dict[ProjectCard, Mode] = {}
         self.tally = Imported()
 
     def commit(self, batch: list[tuple[int, Line]]) -> None:
@@ -153,6 +158,9 @@ class _Import:
             raise LorelogError(
                 "invalid_memory", "`time` is not ISO 8601, such as 2026-10-01T09:30Z."
             )
+        if self._several and isinstance(line.project, ProjectCard) and self._is_off(line.project):
+            self.tally.skip(OFF)
+            return []
         memory, source = self._memory(number, line)
         stored = fresh.get(memory.id) or memory_queries.get(self._store.index, memory.id)
         said = (memory.kind, memory.title, memory.body)
@@ -165,10 +173,20 @@ class _Import:
         self.tally.inserted += 1
         fresh[memory.id] = memory
         done = line.done and memory.kind == "todo"
-        marks = first_marks(memory.id, DEVICE, pinned=line.pinned, done=done)
+        marks = first_marks(
+            memory.id, DEVICE, pinned=line.pinned, done=done, archived=line.archived
+        )
         if line.retracted:
             marks.append(Draft(MemoryRetracted(memory=memory.id)))
         return [Draft(memory, DEVICE, at, source), *marks]
+
+    def _is_off(self, card: ProjectCard) -> bool:
+        if card not in self._modes:
+            index, remotes = self._store.index, (card.remote,) if card.remote else ()
+            known = projects.get(index, card.id) or projects.with_remote(index, card.remote)
+            project = known or Project(card.id, card.name, remotes, (card.id,))
+            self._modes[card] = site_of(index, self._store.settings, project).mode
+        return self._modes[card] == "off"
 
     def _memory(self, number: int, line: Line) -> tuple[MemorySaved, bytes]:
         our_id = line.id if isinstance(line.id, str) and ID.fullmatch(line.id) else None

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.support.providers import Http, talk
+from tests.support.transcripts import Claude
 
 FACT = "The invoice renderer needs the Noto font"
 VAGUE = "Customers in Osaka get empty boxes on their bills"
@@ -107,6 +108,19 @@ def test_the_judge_stops_at_an_erasure_or_a_new_bar(machine, model, change):
     judgement = machine("recall", "compare", "--backend", "fts", "--judge")["judge"]
     assert (judgement["stopped"]["code"], len(model.requests)) == ("changed", 1)
     assert bool(machine.files_holding(session)) == (change == "forbid")
+
+
+def test_the_judge_reads_no_imported_prompt_until_the_user_has_agreed(machine, model):
+    def judged():
+        return machine("recall", "compare", "--backend", "fts", "--judge")["judge"]
+
+    machine.save(FACT)
+    Claude(machine).prompt(PLAIN).reply("Noto.")
+    machine("claude", "import")
+    assert (judged()["stopped"]["code"], model.requests) == ("held", [])
+    machine("extract", "history", "--yes")
+    model.usual = {"helpful": ["m1"]}
+    assert judged()["judged"] == 1
 
 
 def test_a_model_can_judge_while_the_rules_extract(machine, model):

@@ -142,6 +142,25 @@ def test_an_export_of_several_projects_keeps_them_apart(machine, tmp_path):
     assert other.titles(cwd=other.repository("x", "https://example.com/a/app")) == ["For A"]
 
 
+def test_an_export_of_several_projects_brings_nothing_into_one_that_is_off(machine, tmp_path):
+    for name in "ab":
+        machine.save(f"For {name}", cwd=machine.repository(name, f"git@example.com:{name}/app.git"))
+    machine("export", "--all-projects", "--out", tmp_path / "all.jsonl")
+    other = Machine(tmp_path / "other")
+    other("project", "set", "off", "--remote", "example.com/a/*")
+    assert other("import", "jsonl", tmp_path / "all.jsonl")["reasons"] == {"its project is off": 1}
+    assert other.files_holding("For a") == [] != other.files_holding("For b")
+
+
+def test_an_archived_memory_stays_so_through_an_export(machine, tmp_path):
+    (file := tmp_path / "in.jsonl").write_text(
+        '{"kind": "lesson", "title": "Old", "archived": true}'
+    )
+    machine("import", "jsonl", file)
+    machine("export", "--out", tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["archived"] is True
+
+
 def test_an_import_counts_what_it_cannot_use_and_is_safe_to_repeat(machine):
     file = machine.home / "notes.jsonl"
     good = '{"kind": "Lesson", "title": "One", "source_id": 7}\n{"kind": "todo", "title": "Two"}\n'
