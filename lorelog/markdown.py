@@ -70,7 +70,7 @@ def split_front_matter(text: str) -> tuple[dict[str, str], str]:
 
 
 def blocks(text: str) -> list[Block]:
-    text = _HARD_SPACE.sub(r"\1 ", text)
+    text = _HARD_SPACE.sub(r"\1 ", text).replace("\r", " ")  # Lines are counted by `\n` alone.
     lines, found = text.split("\n"), []
     tokens = _parser(inline=False).parse(text)
     for number, token in enumerate(tokens):

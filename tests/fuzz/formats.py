@@ -102,7 +102,8 @@ def settings(machine):
 @target(100)
 def variables(machine):
     def read(text):
-        loading.overridden(Settings(), dict([text.decode().partition("=")[::2]]))
+        name, _, value = text.decode().replace("\0", "").partition("=")  # No variable holds a NUL.
+        loading.overridden(Settings(), {name: value})
 
     values = dict(loading.keys(Settings()))
     spelled = {name: msgspec.json.encode(values[key]) for name, key in loading.variables().items()}

@@ -3,6 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from lorelog import markdown
 from lorelog.memory import exporting
 from lorelog.wiki import pages
 from lorelog.wiki.contradictions import Claim, contradictions
@@ -75,3 +76,8 @@ def test_ordinary_markdown_is_written_as_it_is():
 )
 def test_contradictions_are_claims_that_differ_in_one_telling_thing(one, other, clash):
     assert bool(contradictions([Claim("a", one, ""), Claim("b", "Title", other)])) == clash
+
+
+def test_a_stray_carriage_return_starts_no_line():
+    found = markdown.blocks("One\r\r- two\n- three")
+    assert [(block.start, block.text) for block in found] == [(0, "One  - two"), (1, "three")]

@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 DEEPEST = 100
 
+# The parser takes quadratic time over such a key.
+_ENDLESS_KEY = re.compile(rf"^[ \t[]*+(?:[\w-]++\.){{{DEEPEST + 1}}}", re.MULTILINE)
 _TOKEN = re.compile(
     r'"""(?:\\.|[^"\\]|"(?!""))*+"{3,5}|"(?:\\.|[^"\\])*+"'
     r"|'''.*?'{3,5}|'[^']*'|#[^\n]*|[][{}\n]|\Z",
@@ -39,6 +41,8 @@ class Statement(NamedTuple):
 
 def parse(draft: Draft) -> Table:
     try:
+        if _ENDLESS_KEY.search(draft.text):
+            raise RecursionError
         return _shallow(_loads(draft.text))
     except RecursionError:
         raise draft.refusal(f"is nested more than {DEEPEST} levels deep", None) from None
