@@ -80,7 +80,8 @@ def find(paths: Paths) -> Belongings:
             name = _UNFINISHED.sub(r"\1", path.relative_to(paths.data).as_posix())
             if names and _is_our_folder(path, paths.data):
                 found.folders.append(path)
-            elif names and names.fullmatch(name) and path.is_file() and not path.is_symlink():
+            elif names and names.fullmatch(name) and not (path.is_dir() or path.is_symlink()):
+                # It may just have gone, as SQLite's log does while the service runs.
                 found.data.append(path)
             elif path not in found.settings:
                 found.strangers.append(path)

@@ -83,6 +83,13 @@ def test_comments_outlive_an_edit_and_the_removal_of_any_neighbour(document, ite
     assert draft.text.count("/") == numbers.count("/")
 
 
+def test_slashes_within_a_block_comment_need_no_line_end():
+    draft = commented(original := '{"items":[\n/* e\n // f */ ]}')
+    JsonText(draft).append(("items",), TABLE)
+    JsonText(draft).remove(("items", 0))
+    assert draft.text == original
+
+
 TOML_PIECES = [
     "\n",
     "  \n",

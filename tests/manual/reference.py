@@ -44,8 +44,9 @@ def commands_page():
         " · ".join(f"[{group}](#{anchor})" for group, anchor in firsts.items()),
     ]
     for name, command in every.items():
-        pieces = command.collect_usage_pieces(click.Context(command))
-        usage = " ".join(["lorelog", name, *(piece for piece in pieces if piece != "[OPTIONS]")])
+        context = click.Context(command)
+        pieces = (piece for each in command.params for piece in each.get_usage_pieces(context))
+        usage = " ".join(["lorelog", name, *pieces])
         text, _, example = inspect.cleandoc(command.help).replace("\b\n", "").partition("Example: ")
         parts += [f"## {name}", f"`{usage}`", text.strip()]
         parts.append(f"```sh\n{example.replace('Example: ', '').strip()}\n```")

@@ -140,7 +140,8 @@ class JsonText:
         """Replace a member and the punctuation around it, but not the comments there."""
         kept = self._comments(start, member, end)
         following = new + self._source[end : end + 1]
-        ends_line = "//" in kept.rpartition("\n")[2] and not LINE_END.match(following)
+        last = ["", *_STRING_OR_COMMENT.findall(kept)][-1]
+        ends_line = last.startswith("//") and not LINE_END.match(following)
         self._splice(start, end, kept + self._draft.line_end * ends_line + new)
 
     def _comments(self, start: int, member: Member, end: int) -> str:
