@@ -47,6 +47,7 @@ def commands_page():
         context = click.Context(command)
         pieces = (piece for each in command.params for piece in each.get_usage_pieces(context))
         usage = " ".join(["lorelog", name, *pieces])
+        usage = usage.replace("[[", "[").replace("]]", "]")  # Some versions of click double them.
         text, _, example = inspect.cleandoc(command.help).replace("\b\n", "").partition("Example: ")
         parts += [f"## {name}", f"`{usage}`", text.strip()]
         parts.append(f"```sh\n{example.replace('Example: ', '').strip()}\n```")
