@@ -14,7 +14,7 @@ from lorelog.agents.codex.transcript import codex_home
 
 _IMPORTS = {"claude-mem": "claude-mem", "mehmory": "markdown ~/.mehmory"}
 _TOOLS = re.compile(
-    r"(?<![a-z0-9])(claude-mem|mehmory|merkhain|zikaron|mem0|supermemory|mempalace|engram|cavemem"
+    r"(?<![a-z0-9])(claude-mem|mehmory|mem0|supermemory|mempalace|engram|cavemem"
     r"|ccrecall|basic-memory|episodic-memory|agentmemory|memsearch)(?![a-z0-9])"
 )
 _LARGEST_SETTINGS = 4 << 20
