@@ -77,8 +77,11 @@ def _intend(world, machine, random):
     shared = random.random() < 0.5
     reaches = world.machines if shared else world.peers_of(machine)
     world.journal.saves.append(save := Save(world.journal.mark(), machine, reaches))
-    title = f"Ticket {save.mark}: the {random.choice(PARTS)} test waits on {random.choice(CAUSES)}"
-    return save, title, world.pool if shared else "private"
+    part, cause = random.choice(PARTS), random.choice(CAUSES)
+    if shared:
+        return save, f"Ticket {save.mark}: the {part} test waits on {cause}", world.pool
+    # In other words, since an agent's save that repeats a private memory waits for approval.
+    return save, f"Ticket {save.mark}: my {part} review is overdue", "private"
 
 
 def _note(save, result):
