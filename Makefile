@@ -14,8 +14,8 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval eval-extraction eval-knowledge agents browser
-.PHONY: reference promise keepsake soak fuzz test-newest test-lowest
+.PHONY: start test lint format bench eval eval-search eval-prompts eval-replay eval-knowledge
+.PHONY: agents browser model-graph reference promise keepsake soak fuzz test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -46,8 +46,23 @@ bench: $(INSTALLED)
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.soak $(if $(DURATION),--seconds $(DURATION)) $(if $(SEED),--seed $(SEED))
 
-eval: eval-extraction eval-knowledge
+# Every part runs, even after one has missed a goal. ONLY names sets of the search.
+eval:
+	@$(MAKE) --no-print-directory -k eval-knowledge eval-search eval-prompts eval-replay PROJECTS=
+
+eval-search: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
+
+eval-prompts: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.prompts "$(SETS)"
+
+# CONFIG names a settings file, such as one with a model, and ONLY names projects.
+eval-replay: PROJECTS = $(ONLY)
+eval-replay: REPLAY = $(BIN)/python -m tests.evaluation.replay "$(SETS)" $(PROJECTS)
+eval-replay: $(INSTALLED)
+	$(REPLAY) --control
+	@status=0; for options in "" --oracle "--oracle --crowd"; do \
+		$(REPLAY) $$options $(if $(CONFIG),--config "$(CONFIG)") || status=1; done; exit $$status
 
 # Without npm the tests of the real agents skip, and say why. In CI they fail.
 agents:
@@ -60,6 +75,9 @@ browser:
 reference: $(INSTALLED)
 	$(BIN)/python -m tests.manual.reference
 
+model-graph: $(INSTALLED)
+	$(BIN)/python -m tests.embedding.graph
+
 promise: $(INSTALLED)
 	$(BIN)/python -m tests.release
 
@@ -68,10 +86,6 @@ keepsake: $(INSTALLED)
 
 eval-knowledge: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.knowledge
-
-# CONFIG names a settings file with another provider.
-eval-extraction: $(INSTALLED)
-	$(BIN)/python -m tests.evaluation.extraction $(if $(CONFIG),--config "$(CONFIG)")
 
 # pi needs Node 22.19. Where the system's is older, conda-forge's is fetched if micromamba is there.
 $(AGENTS): export PATH := $(CURDIR)/.cache/agents/node/bin:$(PATH)

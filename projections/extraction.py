@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.database import Database, marks
 from ledger.event import Event
-from ledger.kinds import ExtractionAgreed, ProvidersForbidden, SessionImported
+from ledger.kinds import ExtractionAgreed, ProvidersForbidden, SessionImported, SessionServed
 from projections.backlog import PASSES
 from projections.sessions import session_key
 
@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 SCHEMA = """
 CREATE TABLE imports (position INTEGER PRIMARY KEY, session INTEGER);
 CREATE INDEX imports_by_session ON imports (session);
+CREATE TABLE parties (position INTEGER PRIMARY KEY, session INTEGER, party TEXT);
+CREATE INDEX parties_by_session ON parties (session);
 CREATE TABLE agreements (
     position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, destination TEXT, again INTEGER
 );
 CREATE INDEX agreements_by_session ON agreements (session);
 CREATE TABLE forbidden (position INTEGER PRIMARY KEY, project TEXT, kinds TEXT, revision INTEGER)
 """
-_KINDS = (SessionImported.KIND, ExtractionAgreed.KIND, ProvidersForbidden.KIND)
+_KINDS = (SessionImported.KIND, SessionServed.KIND, ExtractionAgreed.KIND, ProvidersForbidden.KIND)
 _IN_STRETCH = "FROM captures WHERE session = ? AND position > ? AND position <= ?"
 
 OPEN_END = 1 << 62
@@ -40,6 +42,10 @@ def apply(file: Database, events: Sequence[Event]) -> None:
             case SessionImported():
                 key = session_key(body.project, body.agent, body.session)
                 file.execute("INSERT INTO imports VALUES (?, ?)", (event.position, key))
+            case SessionServed():
+                key = session_key(body.project, body.agent, body.session)
+                row = (event.position, key, body.party)
+                file.execute("INSERT INTO parties VALUES (?, ?, ?)", row)
             case ExtractionAgreed():
                 key = session_key(body.project, body.agent, body.session)
                 terms = (event.position, key, body.through, body.destination, body.again)
@@ -51,7 +57,7 @@ def apply(file: Database, events: Sequence[Event]) -> None:
 
 def forget(file: Database, events: Sequence[Event]) -> None:
     positions = [(event.position,) for event in events if event.header.kind in _KINDS]
-    for table in ("imports", "agreements", "forbidden"):
+    for table in ("imports", "parties", "agreements", "forbidden"):
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
@@ -89,6 +95,31 @@ def last_held(index: "Index", session: int, stretch: Stretch, destination: str) 
     return position
 
 
+def parties_of(index: "Index", session: int) -> set[str]:
+    """The parties whose models answered in the session, as far as its transcript told."""
+    rows = index.rows("SELECT party FROM parties WHERE session = ?", (session,))
+    return {party for (party,) in rows}
+
+
+def agreed_through(index: "Index", session: int) -> int:
+    """The last position that the user has let a provider read as history."""
+    return index.value("SELECT max(through) FROM agreements WHERE session = ?", (session,)) or 0
+
+
+def is_being_reread(index: "Index", session: int) -> bool:
+    """Whether the session waits to be read again by a model."""
+    through = index.value(
+        """SELECT max(through) FROM agreements
+           WHERE session = ? AND again AND destination != 'rules'""",
+        (session,),
+    )
+    return bool(through) and unread(index, session)[0].after < through
+
+
+def was_read_by_a_model(index: "Index", session: int) -> bool:
+    return bool(index.value(f"SELECT max(by_a_model) {PASSES.format('?1')}", (session,)))
+
+
 def count_in(index: "Index", session: int, stretch: Stretch) -> int:
     return int(index.value(f"SELECT count(*) {_IN_STRETCH}", (session, *stretch)))
 
@@ -98,11 +129,11 @@ def captures_in(index: "Index", session: int, stretch: Stretch, limit: int = -1)
     return [position for (position,) in index.rows(sql, (session, *stretch, limit))]
 
 
-def prompts_after(index: "Index", session: int, position: int) -> list[int]:
-    """The latest few."""
-    sql = """SELECT position FROM captures WHERE session = ? AND position > ? AND typed
-             ORDER BY position DESC LIMIT 3"""
-    return sorted(position for (position,) in index.rows(sql, (session, position)))
+def last_spoken(index: "Index", session: int, after: int, limit: int) -> list[int]:
+    """The positions of the last prompts and replies after this one, in order."""
+    sql = """SELECT position FROM captures WHERE session = ? AND position > ? AND spoken
+             ORDER BY position DESC LIMIT ?"""
+    return sorted(position for (position,) in index.rows(sql, (session, after, limit)))
 
 
 def latest_passes(index: "Index", limit: int) -> list[int]:

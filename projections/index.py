@@ -25,10 +25,11 @@ from projections import (
     ratings,
     relations,
     sessions,
+    sightings,
     tallies,
 )
 
-VERSION = 13
+VERSION = 16
 
 # Memories come after pools, since they need to know who carried them.
 _PROJECTIONS = (
@@ -38,6 +39,7 @@ _PROJECTIONS = (
     memories,
     tallies,
     ratings,
+    sightings,
     sessions,
     extraction,
     backlog,

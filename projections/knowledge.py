@@ -20,7 +20,7 @@ from projections.text_search import TextSearch
 from projections.tokens import TOKENIZER, for_index
 from projections.vectors import VectorFile
 
-VERSION = 1
+VERSION = 2
 UNREADABLE = "unreadable"
 
 # A text has a small key, for its vector, only once it is to be embedded.

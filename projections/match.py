@@ -14,6 +14,14 @@ _ENDINGS = (
     *("ization", "able", "ible", "ability", "ance", "ence", "ency", "ant", "ent", "ment"),
     *("ement", "ness", "ous", "ful", "ical", "ism"),
 )
+# Singular and plural in German and Dutch, Portuguese, Italian and Spanish, where the English
+# stemmer does not join them. The first pair that fits a word is used.
+_NUMBERS = (
+    *(("ção", "ções"), ("são", "sões"), ("agem", "agens")),
+    *(("zione", "zioni"), ("sione", "sioni"), ("mento", "menti"), ("triz", "trices")),
+    *(("er", "ern"), ("el", "eln"), ("", "en")),
+)
+_SHORTEST_INFLECTED = 6  # "gold" is not "golden".
 
 
 def searchable(text: str) -> bool:
@@ -28,6 +36,21 @@ def phrase(text: str) -> str:
     if text.isascii() and len(_WORD.findall(parted)) > len(_WORD.findall(text)):
         return any_of([exact, _quoted(parted)])
     return exact
+
+
+def any_form(text: str) -> str:
+    """Like `phrase`, but one word also finds its singular or plural in some European languages."""
+    word = text.lower()
+    if not (word.isalpha() and text[1:] == word[1:] and max(word) < "\u0250"):
+        return phrase(text)
+    singular, plural = next(endings for endings in _NUMBERS if word.endswith(endings))
+    if word.endswith(plural):
+        other = word.removesuffix(plural) + singular
+    else:
+        other = word.removesuffix(singular or "e") + plural
+    if min(len(word), len(other)) < _SHORTEST_INFLECTED:
+        return phrase(text)
+    return any_of([phrase(text), phrase(other)])
 
 
 def prefix(text: str) -> str:

@@ -38,12 +38,13 @@ CREATE TABLE memories (
     state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0, own INTEGER,
     in_team INTEGER, foreign_born INTEGER, origin TEXT, inferred INTEGER, source_id TEXT,
     agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB, circumstances BLOB,
-    archived INTEGER DEFAULT 0
+    archived INTEGER DEFAULT 0, stated INTEGER, tentative INTEGER, general INTEGER
 );
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_time ON memories (project, at);
 CREATE INDEX memories_by_kind ON memories (project, state, kind, done, archived, at, own);
 CREATE INDEX memories_pinned ON memories (project) WHERE pinned;
+CREATE INDEX memories_general ON memories (project, at) WHERE general;
 CREATE INDEX memories_by_session ON memories (session) WHERE session != '';
 CREATE INDEX memories_in_teams ON memories (event) WHERE in_team;
 CREATE TABLE remarks (
@@ -91,8 +92,8 @@ def apply(file: Database, events: Sequence[Event]) -> None:
     file.execute_many(
         """INSERT INTO memories (position, id, scope, project, kind, at, own, in_team, foreign_born,
                                  origin, inferred, source_id, agent, session, title, body, event,
-                                 circumstances)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                                 circumstances, stated, tentative, general)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (_row(event, memory) for event, memory in saved),
     )
     file.execute_many("INSERT INTO remarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _remarks(events))
@@ -164,6 +165,9 @@ def _row(event: Event, saved: MemorySaved) -> Row:
         saved.body,
         event.id,
         msgspec.msgpack.encode(then),
+        saved.origin in ("person", "rules") if saved.stated is None else saved.stated,
+        saved.tentative,
+        saved.general,
     )
 
 

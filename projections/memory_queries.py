@@ -9,7 +9,7 @@ import msgspec
 from ledger.database import marks
 from ledger.event import is_team
 from ledger.kinds import Flag
-from projections import authority, match, ratings, tallies
+from projections import authority, match, ratings, sightings, tallies
 from projections.authority import Remark, Voice
 from projections.authority import State as State
 from projections.index import Index
@@ -35,7 +35,7 @@ SELECT position, id, scope, project, kind, at, state, pinned, done, origin, infe
     ) END,
     circumstances,
     ifnull((SELECT group_concat(verdict) FROM {ratings.STANDING.format("memories.id")}), ''),
-    archived
+    archived, stated, tentative AND NOT {sightings.IS_CONFIRMED}, general
 FROM memories
 """
 _CIRCUMSTANCES = msgspec.msgpack.Decoder(Circumstances)
@@ -70,6 +70,22 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     verdicts: str = ""
     """Its ratings, with commas between them."""
     archived: bool = False
+    stated: bool = False
+    tentative: bool = False
+    """It was saved as tentative, and has been neither seen again nor confirmed."""
+    general: bool = False
+
+    @property
+    def is_instruction(self) -> bool:
+        """Whether it is a rule that its owner gave, and not an inference or another's claim."""
+        return bool(self.kind == "preference" and self.own and self.stated and not self.tentative)
+
+    @property
+    def is_quotation(self) -> bool:
+        """Whether it is a person's remark, which the rules quote and do not take for a rule."""
+        return bool(
+            self.kind == "preference" and self.origin == "rules" and self.own and not self.stated
+        )
 
     @property
     def circumstances(self) -> Circumstances:
@@ -186,6 +202,18 @@ def starting_with(
     return _select(index, f"{rest} ORDER BY id LIMIT ?", (prefix, *(projects or ()), limit))
 
 
+def short_id(index: Index, id: str) -> str:
+    """The shortest start of an ID, of four letters or more, that no other ID has."""
+    (neighbours,) = index.rows(
+        """SELECT (SELECT max(id) FROM memories WHERE id < ?1),
+                  (SELECT min(id) FROM memories WHERE id > ?1)""",
+        (id,),
+    )
+    starts = (id[:length] for length in range(len("mem_") + 4, len(id)))
+    others = [other for other in neighbours if other]
+    return next((start for start in starts if not any(o.startswith(start) for o in others)), id)
+
+
 def get(index: Index, id: str) -> Memory | None:
     return next(iter(_select(index, "WHERE id = ? AND state != 'shadowed'", (id,))), None)
 
@@ -217,6 +245,32 @@ def latest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memo
     )
     found = at_positions(index, [position for (position,) in rows])
     return sorted(found, key=lambda memory: (memory.at, memory.position), reverse=True)
+
+
+def most_seen(index: Index, only: Filter, limit: int) -> list[Memory]:
+    """The memories that sessions have shown again most often."""
+    where, values = only.sql()
+    rows = index.rows(
+        f"""SELECT position
+            FROM (SELECT memory, count(*) AS times FROM sightings GROUP BY memory)
+            CROSS JOIN memories INDEXED BY memories_by_id ON id = memory
+            WHERE {where} ORDER BY times DESC, position DESC LIMIT ?""",
+        [*values, limit],
+    )
+    return at_positions(index, [position for (position,) in rows])
+
+
+def newest_general(index: Index, only: Filter, limit: int) -> list[Memory]:
+    where, values = only.sql()
+    rest = f"INDEXED BY memories_general WHERE general AND {where} ORDER BY at DESC LIMIT ?"
+    return _select(index, rest, [*values, limit])
+
+
+def stored_after(index: Index, position: int, only: Filter, limit: int) -> list[Memory]:
+    """The last memories that the ledger gained after this position, whatever their dates."""
+    where, values = only.sql()
+    rest = f"NOT INDEXED WHERE position > ? AND {where} ORDER BY position DESC LIMIT ?"
+    return _select(index, rest, [position, *values, limit])
 
 
 def around(index: Index, anchor: Memory, only: Filter, before: int, after: int) -> list[Memory]:

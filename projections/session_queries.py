@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from ledger.database import marks
+from projections import match
 from projections.backlog import PASSES
 from projections.index import Index
 from projections.turn_search import TurnSearch
@@ -199,10 +200,39 @@ def newest_prompts(index: Index, only: Filter, limit: int) -> list[int]:
     return [position for (position,) in index.rows(sql, [*values, limit])]
 
 
-def first_prompt(index: Index, key: int) -> int | None:
-    sql = "SELECT position FROM captures WHERE session = ? AND typed ORDER BY 1 LIMIT 1"
-    position: int | None = index.value(sql, (key,))
-    return position
+def newest_matching(index: Index, expression: str, only: Filter, limit: int) -> list[int]:
+    """The positions of the last captures whose text matches."""
+    where, values = only.sql("at", "at")
+    rows = index.rows(
+        f"""SELECT position FROM capture_text CROSS JOIN captures ON position = capture_text.rowid
+            CROSS JOIN sessions ON key = session
+            WHERE capture_text MATCH ? AND {where} ORDER BY capture_text.rowid DESC LIMIT ?""",
+        [match.within(expression, only.projects), *values, limit],
+    )
+    return [position for (position,) in rows]
+
+
+def last_prompt(index: Index) -> int | None:
+    """The time of the latest prompt in any project."""
+    at: int | None = index.value("SELECT max(at) FROM captures WHERE typed")
+    return at
+
+
+def prompt_before(index: Index, position: int) -> int | None:
+    """The position of the prompt that opened a capture's turn. A prompt opens its own."""
+    found: int | None = index.value(
+        """SELECT max(position) FROM captures WHERE typed AND position <= ?1
+           AND session = (SELECT session FROM captures WHERE position = ?1)""",
+        (position,),
+    )
+    return found
+
+
+def first_incoming(index: Index, key: int, limit: int) -> list[int]:
+    """The positions of a session's earliest prompts and plans."""
+    sql = """SELECT position FROM captures WHERE session = ? AND (typed OR speaker = 'plan')
+             ORDER BY at, position LIMIT ?"""
+    return [position for (position,) in index.rows(sql, (key, limit))]
 
 
 def prompts_of(index: Index, agent: str, id: str) -> list[int]:

@@ -126,6 +126,8 @@ def full_text(capture: Capture) -> str:
     """What a search looks through."""
     if isinstance(capture, ToolUse):
         return f"{capture.command or capture.arguments}\n{capture.text}"
+    if isinstance(capture, Prompt) and capture.about:
+        return f"{capture.about}\n{capture.text}"
     return f"{capture.speaker}: {capture.text}" if capture.speaker else capture.text
 
 

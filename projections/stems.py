@@ -4,12 +4,12 @@ from functools import cache
 
 import apsw
 
-from projections.tokens import TOKENIZER
+from projections.tokens import TOKENIZER, for_query
 
 
 def stem_of(word: str) -> str:
     plainly = {"include_offsets": False, "include_colocated": False}
-    tokens = _tokenizer()(word.encode(), apsw.FTS5_TOKENIZE_QUERY, None, **plainly)
+    tokens = _tokenizer()(for_query(word)[0].encode(), apsw.FTS5_TOKENIZE_QUERY, None, **plainly)
     return next(map(str, tokens), "")
 
 

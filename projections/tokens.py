@@ -1,26 +1,32 @@
-"""Prepares text for SQLite's tokeniser, which knows neither camelCase nor unspaced scripts.
+"""Prepares text for SQLite's tokeniser, which knows only spaced words and English endings.
 
-A change to what this module returns needs a new `projections.index.VERSION`: deleting a row from
-the text index takes the very text that was inserted, or its terms stay behind.
+A change to what this module returns needs a new `VERSION` in `index.py` and `knowledge.py`:
+deleting a row from a text index takes the very text that was inserted, or its terms stay behind.
 """
 
 import re
 import string
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
+
+from projections.inflection import stemmed, without_particle
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
-UNSPACED = (
+SOUTHEAST_ASIAN = "\u0e01-\u0e30\u0e32-\u0e33\u0e40-\u0e46\u0e81-\u0ec6\u1000-\u103f\u1780-\u17b3"
+"""Thai, Lao, Burmese and Khmer letters, as the inside of a character class."""
+
+UNSPACED = SOUTHEAST_ASIAN + (
     "\u1100-\u11ff\u3005-\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
 )
-"""Chinese, Japanese and Korean letters, as the inside of a character class."""
+"""Those, and Chinese, Japanese and Korean letters."""
 
 NUMBERED = re.compile(r"\b([A-Za-z]{3,})(\d{1,4})\b")
 """A name with its version or number."""
 
+_OTHER_SCRIPT = f"[\u0386-\u17ff{UNSPACED}]"
 _UNSPACED_RUN = f"[{UNSPACED}]+"
 _ENDS_UNSPACED = f"([{UNSPACED}]{{1,2}})\\W*$"
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -40,16 +46,26 @@ _SHAPE = bytes(97 if byte in _SMALL else 65 if byte in _CAPITAL else 32 for byte
 
 
 def for_index(text: str) -> str:
-    """The text, with unspaced runs as overlapping pairs and camelCase words' parts at the end."""
+    """The text, with stems, unspaced runs as overlapping pairs, and camelCase parts at the end."""
     parts = _camel_parts(text)
     if not text.isascii():
-        text = re.sub(_UNSPACED_RUN, _pairs, _plain(text))
+        text = _plain(text)
+        if re.search(_OTHER_SCRIPT, text):  # English with a dash or an arrow is spared the rest.
+            text = re.sub(_UNSPACED_RUN, _pairs, stemmed(unmarked(text)))
     return f"{text} {parts}" if parts else text
 
 
 def find_all(pattern: str, text: str) -> list[Any]:
     """For a pattern that has `UNSPACED`, which is slow to compile. ASCII text is spared that."""
     return re.findall(pattern.replace(UNSPACED, "\u3005") if text.isascii() else pattern, text)
+
+
+def unmarked(text: str) -> str:
+    """The text in its composed form, without the vowel and tone marks of Asian scripts.
+
+    SQLite takes such a mark for the end of a word. Most of Hindi's endings go with them.
+    """
+    return text if text.isascii() else _marks().sub("", unicodedata.normalize("NFKC", text))
 
 
 def numbered_parts(text: str) -> str:
@@ -61,7 +77,7 @@ def for_query(text: str) -> tuple[str, bool]:
     """A phrase that matches `text` in the index, and whether its last token is only a prefix."""
     if text.isascii():
         return text, False
-    text = _plain(text)
+    text = without_particle(stemmed(unmarked(_plain(text))))
     phrase = re.sub(_UNSPACED_RUN, _pairs, text)
     if ending := re.search(_ENDS_UNSPACED, text):
         if len(ending[1]) == 1:
@@ -93,6 +109,13 @@ def _camel_parts(text: str) -> str:
 
 def _plain(text: str) -> str:
     return _UNPLAIN.sub(lambda match: _PLAIN[match[0]], unicodedata.normalize("NFKC", text))
+
+
+@cache
+def _marks() -> re.Pattern[str]:
+    from_hebrew_to_khmer = map(chr, range(0x0590, 0x1800))
+    marks = (sign for sign in from_hebrew_to_khmer if unicodedata.category(sign)[0] == "M")
+    return re.compile(f"[{''.join(marks)}]")
 
 
 def _pairs(match: re.Match[str]) -> str:

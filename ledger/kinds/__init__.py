@@ -45,6 +45,7 @@ from ledger.kinds.memories import MemoryRated as MemoryRated
 from ledger.kinds.memories import MemoryRestored as MemoryRestored
 from ledger.kinds.memories import MemoryRetracted as MemoryRetracted
 from ledger.kinds.memories import MemorySaved as MemorySaved
+from ledger.kinds.memories import MemorySeen as MemorySeen
 from ledger.kinds.memories import Tidying as Tidying
 from ledger.kinds.memories import Verb as Verb
 from ledger.kinds.memories import Verdict as Verdict
@@ -74,6 +75,7 @@ from ledger.kinds.sessions import SessionCard as SessionCard
 from ledger.kinds.sessions import SessionCarded as SessionCarded
 from ledger.kinds.sessions import SessionHanded as SessionHanded
 from ledger.kinds.sessions import SessionImported as SessionImported
+from ledger.kinds.sessions import SessionServed as SessionServed
 
 BODIES: dict[str, type[Body]] = {
     body.KIND: body

@@ -31,6 +31,11 @@ class Prompt(Capture, frozen=True, kw_only=True):
 
     KIND = "capture.prompt"
 
+    via: str = ""
+    """Empty at the prompt. Otherwise `queued`, `slash`, `rejection` or `answer`."""
+    about: str = ""
+    """The agent's question, or the tool call that was refused. These are not the person's words."""
+
 
 class Reply(Capture, frozen=True, kw_only=True):
     KIND = "capture.reply"

@@ -53,6 +53,24 @@ class MemorySaved(Body, frozen=True, kw_only=True):
     written_for: tuple[bytes, ...] = ()
     """The pools that got a copy as it was saved. If an admin erases that copy, this goes too."""
     sketches: tuple[FileSketch, ...] = ()
+    stated: bool | None = None
+    """Whether the person gave it as a rule. None means yes if `origin` is `person` or `rules`."""
+    tentative: bool = False
+    """It rests on one weak sign, until a `MemorySeen` of another session confirms it."""
+    general: bool = False
+    """It bears on most work in the project, and not on one part of the code."""
+
+
+class MemorySeen(Body, frozen=True, kw_only=True):
+    """A session showed a memory to hold again. Without a session, its owner confirmed it."""
+
+    KIND = "memory.seen"
+
+    memory: str
+    agent: str = ""
+    session: str = ""
+    sources: tuple[bytes, ...] = ()
+    """The IDs of the events that it cites."""
 
 
 class MemoryRetracted(Body, frozen=True, kw_only=True):
@@ -63,6 +81,8 @@ class MemoryRetracted(Body, frozen=True, kw_only=True):
     reason: str = ""
     cleanup: str = ""
     """The ID of the `rules cleanup` that wrote it, by which that is undone."""
+    sources: tuple[bytes, ...] = ()
+    """The IDs of the events that it cites, if extraction wrote it."""
 
 
 class MemoryRestored(Body, frozen=True, kw_only=True):
@@ -144,5 +164,7 @@ class MemoryOffered(Body, frozen=True, kw_only=True):
     """Ends the wait, whichever way."""
 
 
-AboutAMemory = MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled
+AboutAMemory = (
+    MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled | MemorySeen
+)
 """These follow their memory: they stay where it stays, and are erased with it."""

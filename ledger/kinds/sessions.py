@@ -38,6 +38,19 @@ class SessionImported(Body, frozen=True, kw_only=True):
     project: str
 
 
+class SessionServed(Body, frozen=True, kw_only=True):
+    """Names a party whose model answered in the session. A session may have several."""
+
+    KIND = "capture.served"
+    DEVICE_ONLY = True
+
+    agent: str
+    session: str
+    project: str
+    party: str = ""
+    """Codex's name for its provider, or what `lorelog.agents.claude.parties` gives."""
+
+
 class ExtractionAgreed(Body, frozen=True, kw_only=True):
     """The user agreed that a session's captures, up to a ledger position, go to a provider."""
 

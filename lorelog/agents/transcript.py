@@ -5,10 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Capture, ToolUse
+from ledger.kinds import Capture, Notice, Prompt, ToolUse
 from lorelog.agents.storage import Storage
+from lorelog.agents.wrapping import OBSERVER, Words, without_placeholders
 
 MOST_OPEN_CALLS = 256
+PARSER_VERSION = 2
+"""Raise it when a parser finds more than before, so that an import reads known files again."""
 
 
 class Context(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -23,6 +26,10 @@ class Context(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     remote: str = ""
     turn: str = ""
     subagent: str = ""
+    opened_by: str = ""
+    """`OBSERVER` if the first message was another memory tool's, and `user` after any other."""
+    party: str = ""
+    """Whose model answers, if the transcript tells."""
 
 
 class Call(msgspec.Struct, frozen=True, gc=False):
@@ -43,6 +50,18 @@ class Record(msgspec.Struct, gc=False):
     speaker: str = ""
     call: Call | None = None
     failed: bool | None = None
+    via: str = ""
+    about: str = ""
+    derived_from: tuple[str, ...] = ()
+    """The keys of other records that hold its text, or did under an earlier parser."""
+
+
+class Remark(msgspec.Struct, frozen=True, gc=False):
+    """A person's words inside a tool's result."""
+
+    text: str
+    via: str
+    about: str
 
 
 class Parser:
@@ -58,6 +77,11 @@ class Parser:
         """Whatever else this format needs in order to resume."""
         return b""
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it holds text for a later line. No memo may, so those lines are read again."""
+        return bool(self.open_calls)
+
     def feed(self, line: bytes | None) -> Sequence[Record]:
         """The records that this line completes. Raises `Unreadable` if it cannot be used."""
         raise NotImplementedError
@@ -69,6 +93,31 @@ class Parser:
         self, kind: type[Capture], id: str, key: str, at: int | None, text: str
     ) -> list[Record]:
         return [Record(kind, id, key, at, self.context, text)] if text else []
+
+    def heard(self, words: Words, id: str, key: str, at: int | None) -> list[Record]:
+        """The records of a message in the user's place. A subagent's user is another agent."""
+        if not (words.typed or words.notice):
+            return []
+        if not self.context.opened_by:
+            self.note(opened_by=OBSERVER if words.speaker == OBSERVER else "user")
+        if self.context.subagent:
+            return self.said(Notice, id, key, at, words.notice or words.typed)
+        prompt = Record(Prompt, id, key, at, self.context, words.typed, via=words.via)
+        if not words.notice:
+            return [prompt]
+        notice = Record(Notice, id, key, at, self.context, words.notice, words.speaker)
+        prompt.key, prompt.derived_from = f"{key}/typed", (key,)
+        return [notice, prompt] if words.typed else [notice]
+
+    def remarked(self, use: Record, remarks: Sequence[Remark], at: int | None) -> list[Record]:
+        """The prompts for what a person said in reply to a tool call."""
+        records = []
+        for number, remark in enumerate(remarks):
+            if text := without_placeholders(remark.text):
+                record = Record(Prompt, use.id, f"{use.key}/said/{number}", at, self.context, text)
+                record.via, record.about, record.derived_from = remark.via, remark.about, (use.key,)
+                records.append(record)
+        return records
 
     def open_call(self, id: str, key: str, at: int | None, call: Call) -> list[Record]:
         abandoned = self.abandon_calls() if len(self.open_calls) >= MOST_OPEN_CALLS else []
@@ -93,8 +142,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     storage: Storage = msgspec.field(default_factory=Storage)
     history: Callable[[Mapping[str, str]], list[Path]] = lambda environment: []
     """The folders or files that hold this agent's sessions."""
-    typed_part: Callable[[str], str] = lambda prompt: prompt
-    """What a person typed of a prompt; empty if the harness wrote it all."""
+    unwrap: Callable[[str, str], Words] = lambda message, cwd: Words(message)
+    """Divides a message in the user's place, from a session in this directory, by who wrote it."""
     is_summary: Callable[[str], bool] = lambda notice: False
     """Whether a notice, other than a subagent's, is a compaction's account of what came before."""
     keys_are_global: bool = True
@@ -103,3 +152,7 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     """The command that reopens a session, less the session's ID."""
     session_variable: str = ""
     """Tells the commands that the agent runs which session they are in."""
+
+    def typed_part(self, prompt: str, cwd: str = "") -> str:
+        """What a person typed of a prompt; empty if the harness wrote it all."""
+        return self.unwrap(prompt, cwd).typed

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 LONGEST_MESSAGE = 65_536
 LONGEST_TOOL_TEXT = 8_192
+LONGEST_ABOUT = 500
 
 _MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it is recognised.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")

@@ -10,7 +10,7 @@ from ledger.kinds import Followed
 from ledger.store import Head
 from lorelog.agents.storage import Storage
 from lorelog.agents.table import format_of
-from lorelog.agents.transcript import Context
+from lorelog.agents.transcript import PARSER_VERSION, Context
 from lorelog.state import State
 from lorelog.store import Store
 
@@ -33,7 +33,7 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     context: Context
     memo: bytes = b""
     resume: int = 0
-    """Where to parse from: the last point at which no tool call was waiting for its result."""
+    """Where to parse from: the last point at which the parser was waiting for nothing."""
     line: int = 1
     """The number of the line at `resume`."""
     read: int = 0
@@ -45,8 +45,15 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     unreadable: int = 0
     gaps: bool = False
     """Some records were left out that an import may take, once their project is switched on."""
+    parser: int = 0
+    """The `PARSER_VERSION` that read the start of the file."""
     ledger: Head = Head()
     """The ledger that holds what was read. A restored one may not."""
+
+    @property
+    def is_complete(self) -> bool:
+        """False if an import may find more in the lines that were read."""
+        return not self.gaps and self.parser >= PARSER_VERSION
 
 
 _CURSOR = msgspec.msgpack.Decoder(Cursor)

@@ -116,7 +116,7 @@ def _distil(store: Store, keys: set[int], *, finished: bool) -> int:
 def _unread_bytes(store: Store, transcript: Transcript) -> int:
     with suppress(UnicodeError):
         _, cursor = cursors.load(store.state, transcript.path) or (transcript, None)
-        return max(0, size_of(transcript) - (cursor.read if cursor else 0))
+        return max(0, size_of(transcript) - (cursor.read if cursor and cursor.is_complete else 0))
     return 0
 
 

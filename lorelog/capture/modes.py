@@ -15,6 +15,8 @@ PROVIDER_FOLDER = "lorelog-provider-"
 PROVIDER_VARIABLE = "LORELOG_PROVIDER_CALL"
 """These mark an agent that is run as a provider. To record it would make work for ever."""
 
+_OBSERVER_FOLDER = "/.claude-mem/observer-sessions"
+"""Where claude-mem has a model read other sessions, whatever their projects' rules."""
 _STRICTEST_FIRST: tuple[Mode, ...] = ("off", "local", "normal")
 
 
@@ -22,7 +24,7 @@ def mode_of(project: Project, paths: Sequence[str], rules: Sequence[Rule], *, op
     """A rule for the project itself decides. Otherwise each of its paths and remotes takes its
     longest matching pattern, and the strictest of those decides.
     """
-    if any(f"/{PROVIDER_FOLDER}" in path for path in paths):
+    if any(f"/{PROVIDER_FOLDER}" in path or _OBSERVER_FOLDER in path for path in paths):
         return "off"
     own = [r.mode for r in rules if r.subject == "project" and r.pattern in project.members]
     modes = own or [

@@ -9,7 +9,7 @@ from ledger.errors import StorageError
 from lorelog import faults
 from lorelog.agents.storage import Extent
 from lorelog.agents.table import format_of
-from lorelog.agents.transcript import Context
+from lorelog.agents.transcript import PARSER_VERSION, Context
 from lorelog.capture import cursors
 from lorelog.capture.cursors import Cursor, Transcript
 from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
@@ -64,12 +64,13 @@ def _starting_point(
     if (
         cursor
         and same
-        and (recorder.live or not cursor.gaps)
+        and (recorder.live or cursor.is_complete)
         and recorder.store.ledger.has(cursor.ledger)
         and (cursors.is_unchanged(cursor, *extent) or _has_only_grown(transcript, cursor, extent))
     ):
         return transcript, cursor
-    return transcript, Cursor(context=Context(transcript.session, transcript.cwd))
+    context = Context(transcript.session, transcript.cwd)
+    return transcript, Cursor(context=context, parser=PARSER_VERSION)
 
 
 def _has_only_grown(transcript: Transcript, cursor: Cursor, extent: Extent) -> bool:
@@ -94,7 +95,7 @@ class _Reading:
         self._records, self._unreadable, self._gaps = start.records, start.unreadable, start.gaps
 
     def take(self, line: Line) -> None:
-        # Lines before `read` are parsed again only to reopen the tool calls that were waiting.
+        # Lines before `read` are parsed again only to recover what the parser was waiting with.
         is_new = line.end > self._start.read or not line.end
         parser, tally = self._parser, self._recorder.tally
         try:
@@ -114,7 +115,7 @@ class _Reading:
         self._number += line.finished
         if is_new:
             self._read = line.end
-        if line.end and not parser.open_calls:
+        if line.end and not parser.is_waiting:
             self._settled = (line.end, self._number, parser.context, parser.memo)
 
     def cursor(self, size: int) -> Cursor:
@@ -133,4 +134,5 @@ class _Reading:
             records=self._records,
             unreadable=self._unreadable,
             gaps=self._gaps,
+            parser=self._start.parser,
         )

@@ -12,30 +12,41 @@ from ledger.kinds import (
     Followed,
     ProjectLocated,
     ProjectRuled,
+    Prompt,
     SessionImported,
+    SessionServed,
     ToolUse,
     Withheld,
 )
 from ledger.store import Head
 from lorelog.agents.table import format_of
 from lorelog.agents.transcript import Context, Record
+from lorelog.agents.wrapping import OBSERVER
 from lorelog.capture import agent_pauses, cursors
 from lorelog.capture.agent_pauses import AgentPause
 from lorelog.capture.checkout import Checkout, head_of, history_of
-from lorelog.capture.cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean, is_our_own
+from lorelog.capture.cleaning import (
+    LONGEST_ABOUT,
+    LONGEST_MESSAGE,
+    LONGEST_TOOL_TEXT,
+    clean,
+    is_our_own,
+)
 from lorelog.capture.cursors import Cursor, Transcript
+from lorelog.capture.late_records import LateRecords, Place
 from lorelog.capture.modes import rules_after
 from lorelog.capture.sites import Site, site_at
 from lorelog.capture.tally import Tally
 from lorelog.store import Store
 from lorelog.times import SECOND
-from projections import projects
+from projections import projects, session_queries
 from projections.projects import Pause, Rule
 from projections.sessions import session_key
 
 OFF = "its project is off"
 PAUSED = "it happened during a pause"
 PAUSED_NOW = "capture is paused"
+OBSERVED = "it is in a session of another memory tool"
 
 _BATCH_RECORDS = 2_500
 _BATCH_CHARACTERS = 3_000_000
@@ -48,6 +59,20 @@ class Pending(msgspec.Struct, frozen=True, gc=False):
     site: Site
     transcript: Transcript
     withheld: bool
+
+    @property
+    def may_be_late(self) -> bool:
+        return bool(self.record.via or self.record.derived_from)
+
+    @property
+    def session(self) -> tuple[str, str, str]:
+        return self.site.project.id, self.transcript.agent, self.record.context.session
+
+    @property
+    def place(self) -> Place:
+        agent, keys = self.transcript.agent, self.record.derived_from
+        derived_from = tuple(source_key(agent, key) for key in keys) if keys else ()
+        return Place(self.transcript.path, self.source, self.at, self.may_be_late, derived_from)
 
 
 class Recorder:
@@ -69,19 +94,26 @@ class Recorder:
         self._read_rules()
         self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
         self._pending: list[Pending] = []
+        self._last: list[Pending] = []
+        """The end of the batch before, if there was one."""
         self._cursors: list[tuple[Transcript, Cursor]] = []
         self._characters = 0
         self._relied_on: set[Head] = set()
 
     @property
     def is_full(self) -> bool:
-        return len(self._pending) >= _BATCH_RECORDS or self._characters >= _BATCH_CHARACTERS
+        """A record that may be late is judged by the next, so the batch waits a while for that."""
+        share = max(len(self._pending) // _BATCH_RECORDS, self._characters // _BATCH_CHARACTERS)
+        return share > 1 or (share == 1 and not self._pending[-1].may_be_late)
 
     def add(self, record: Record, transcript: Transcript, undated_at: int) -> str | None:
         """Take a record, or return the reason why it is left out."""
         call = record.call
         if call and is_our_own(call):
             return ""
+        if record.context.opened_by == OBSERVER:
+            self.tally.skip(OBSERVED)
+            return OBSERVED
         site = self._site(record.context)
         at = undated_at if record.at is None else record.at
         if site.mode == "off" or (self._rulings and self._was_off(record.context, at)):
@@ -117,8 +149,15 @@ class Recorder:
         self._relied_on.add(self.store.ledger.head())
         taken = self.store.ledger.taken([item.source for item in pending])
         new = [item for item in pending if item.source not in taken]
-        drafts = self._introductions(new) + [self._draft(item) for item in new]
-        drafts += _marks_of_history(drafts) if self._history else []
+        old: set[bytes] = set()
+        if any(item.may_be_late for item in new):
+            places = [item.place for item in self._last + pending]
+            late = LateRecords(self.store.ledger, places, taken)
+            new, old = [item for item in new if item.source not in late.barred], late.old
+        self._last = pending[-1:]
+        drafts = self._introductions(new) + self._parties(pending, new)
+        drafts += [self._draft(item) for item in new]
+        drafts += _marks_of_history([d for d in drafts if self._history or d.source in old])
         sealed = self.store.ledger.seal(drafts) if drafts else []
         # The next batch is placed by the index, so a new project cannot wait for the follower.
         can_wait = self.on_commit and not any(isinstance(d.body, ProjectLocated) for d in drafts)
@@ -223,6 +262,22 @@ class Recorder:
                 drafts[Draft(followed, source=key)] = None
         return list(drafts)
 
+    def _parties(self, pending: list[Pending], new: list[Pending]) -> list[Draft]:
+        """The events that say who answered, for sessions stored earlier too, unless erased."""
+        growing = {item.session for item in new if not item.withheld}
+        seen = {(i.session, i.record.context.party): None for i in pending if not i.withheld}
+        drafts = []
+        for names, party in seen:
+            key = session_key(*names)
+            is_stored = key in self.sessions or session_queries.get(self.store.index, key)
+            if party and (names in growing or is_stored):
+                project, agent, session = names
+                served = SessionServed(agent=agent, session=session, project=project, party=party)
+                source = source_key(agent, f"served\0{project}\0{session}\0{party}")
+                drafts.append(Draft(served, source=source))
+        taken = self.store.ledger.taken([draft.source for draft in drafts if draft.source])
+        return [draft for draft in drafts if draft.source not in taken]
+
     def _draft(self, item: Pending) -> Draft:
         if item.withheld:
             return Draft(Withheld(), source=item.source)
@@ -251,6 +306,10 @@ class Recorder:
                 failed=record.failed,
                 text=clean(record.text, redactor, LONGEST_TOOL_TEXT),
             )
+        elif record.via:
+            text = clean(record.text, redactor, LONGEST_MESSAGE)
+            about = clean(record.about, redactor, LONGEST_ABOUT)
+            capture = Prompt(**fields, text=text, via=record.via, about=about)
         else:
             text = clean(record.text, redactor, LONGEST_MESSAGE)
             capture = record.kind(**fields, speaker=record.speaker, text=text)

@@ -55,7 +55,7 @@ def validate(cli: Invocation) -> None:
         from lorelog.tracing.recording import require_extra
 
         require_extra()
-    provider = settings.provider
+    provider = settings.provider.for_agent()
     if provider.kind == "openai" and (refusal := provider.openai.refusal()):
         raise LorelogError("transport_refused", f"{file}: {refusal}", "Nothing is sent there.")
     warning = provider.openai.warning() if provider.kind == "openai" else ""

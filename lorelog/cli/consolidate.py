@@ -106,7 +106,7 @@ def consolidate(
     plan = Plan(tidying.plan(store, within))
     spoken_for = {memory.id for change in plan.changes for memory in change.memories}
     related = groups.related_groups(store, within, runs.reviewed(store), spoken_for)
-    if cli.settings.provider.is_model and not no_model:
+    if cli.settings.provider.for_agent().is_model and not no_model:
         plan.groups = list(islice((g for g in related if advice.may_be_sent(store, g)), most))
         _consult(cli, plan, agrees)
     else:
@@ -118,7 +118,9 @@ def consolidate(
     result = Result(changes=[_view(change) for change in plan.changes], groups=len(plan.groups))
     result.counts, result.failure = runs.counts_of(plan.changes), plan.failure
     if agrees("Do this?") if plan.changes else plan.reviewed:
-        run = runs.begin(store, cli.settings.provider.kind if plan.reviewed else "person")
+        run = runs.begin(
+            store, cli.settings.provider.for_agent().kind if plan.reviewed else "person"
+        )
         done = run.apply(store, plan.changes, plan.reviewed)
         run.finish(store)
         result.applied, result.run, result.took_over = True, run.id if done else None, run.took_over
@@ -131,7 +133,7 @@ def _consult(cli: Invocation, plan: Plan, agrees: Callable[[str], bool]) -> None
     """Add the model's advice to the plan. A group that fails is left for the next run."""
     if not plan.groups:
         return
-    model = model_of(cli.settings.provider, cli.paths)
+    model = model_of(cli.settings.provider.for_agent(), cli.paths)
     scheduler, failures = Scheduler(cli.paths, cli.store.state, cli.settings, model), 0
     if not agrees(f"{(cost := _cost(cli, scheduler, plan.groups))}\nSend them?"):
         plan.remark = f"{cost} Add --yes to send them."

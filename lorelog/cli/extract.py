@@ -9,13 +9,15 @@ from ledger.errors import LorelogError
 from ledger.kinds import Distilled
 from lorelog import times
 from lorelog.capture import intake
-from lorelog.cli import scope
+from lorelog.cli import learning, scope
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, say, size, table
+from lorelog.config.providers import Provider
 from lorelog.extract import history, jobs, report
 from lorelog.extract.distiller import distil_sessions
 from lorelog.extract.jobs import Job
 from lorelog.extract.providers.choice import model_of
+from lorelog.extract.providers.routing import Router
 from lorelog.service import client
 from lorelog.sessions import catalogue
 from lorelog.times import SECOND
@@ -86,6 +88,7 @@ def list_jobs(cli: Invocation, limit: int) -> None:
 @extract.command("history")
 @scope.projects_options
 @scope.period_options
+@learning.budget_option
 @dry_run_option
 @yes_option
 @invoked
@@ -96,6 +99,7 @@ def send_history(
     since: str | None,
     until: str | None,
     agent: str | None,
+    budget: int | None,
     dry_run: bool,
     yes: bool,
 ) -> None:
@@ -107,7 +111,7 @@ def send_history(
     chosen = {session.key for session in session_queries.newest(cli.store.index, only, -1)}
     held = [j for j in jobs.queue(cli.store) if j.standing == "held" and j.session.key in chosen]
     stretches = [(job.session, job.stretch) for job in held]
-    _agree(cli, stretches, [], again=False, dry_run=dry_run, yes=yes)
+    _agree(cli, stretches, [], again=False, budget=budget, dry_run=dry_run, yes=yes)
 
 
 @extract.command()
@@ -116,6 +120,7 @@ def send_history(
 @click.option("--all", "everything", is_flag=True, help="Every session of this project.")
 @scope.projects_options
 @scope.period_options
+@learning.budget_option
 @dry_run_option
 @yes_option
 @invoked
@@ -129,10 +134,11 @@ def rerun(
     since: str | None,
     until: str | None,
     agent: str | None,
+    budget: int | None,
     dry_run: bool,
     yes: bool,
 ) -> None:
-    """Have the present provider read sessions again. It adds only what is not known.
+    """Have the present provider read sessions again. A model retires what the rules inferred.
 
     Example: lorelog extract rerun --since 7d
     """
@@ -140,13 +146,13 @@ def rerun(
         raise click.UsageError("Name sessions, or choose them with --all, --project or --since.")
     only = _filter(cli, project, all_projects, since, until, agent)
     named = {session.key: session for id in ids for session in _named(cli, id)}
-    stretches, for_the_rules = [], []
+    stretches, for_the_rules, router = [], [], Router(cli.store)
     for session in named.values() or session_queries.newest(cli.store.index, only, -1):
-        if jobs.site_for_a_model(cli.store, session):
+        if jobs.site_for_a_model(cli.store, session, router.provider_of(session)):
             stretches.append((session, Stretch(0)))
         else:
             for_the_rules.append(session)
-    _agree(cli, stretches, for_the_rules, again=True, dry_run=dry_run, yes=yes)
+    _agree(cli, stretches, for_the_rules, again=True, budget=budget, dry_run=dry_run, yes=yes)
 
 
 @click.group()
@@ -200,28 +206,26 @@ def _agree(
     for_the_rules: Sequence[Session],
     *,
     again: bool,
+    budget: int | None,
     dry_run: bool,
     yes: bool,
 ) -> None:
-    store, amount = cli.store, history.size_of(cli.store, stretches)
-    result = msgspec.structs.asdict(amount) | {"tokens": amount.tokens, "queued": 0, "memories": 0}
-    plan = "No session waits for your agreement." if not again else "No session goes to a model."
-    if stretches:
-        model = model_of(cli.settings.provider, cli.paths)
-        result["account"] = model.account
-        plan = (
-            f"{counted(amount.sessions, 'session')} would go to {model.label}, on {model.account}: "
-            f"{size(amount.bytes)} or about {amount.tokens:,} tokens, in {amount.requests:,} or "
-            "more requests. Each request also carries up to 32 KiB of earlier memories."
-        )
+    store, provider = cli.store, cli.settings.provider
+    amount = history.estimate(store, provider, stretches, budget)
+    chosen = amount.sessions
+    result = msgspec.structs.asdict(amount) | {"sessions": len(chosen), "tokens": amount.tokens}
+    result |= {"queued": 0, "memories": 0}
+    nothing = "No session goes to a model." if again else "No session waits for your agreement."
+    plan = learning.cost_of(cli, provider, amount) or nothing
+    if used := learning.providers_for(cli, provider, amount):
+        result["account"] = " and ".join(model_of(each, cli.paths).account for each in used)
     if dry_run:
         cli.emit(result, lambda _: say(plan))
         return
-    if stretches:
+    if chosen:
         cli.confirm(plan, "Send them?", yes)
-    chosen = [session for session, _ in stretches]
-    history.agree(store, chosen, cli.settings.provider.destination, again=again)
-    history.agree(store, for_the_rules, "rules", again=again)
+    history.agree(store, chosen, provider, again=again)
+    history.agree(store, for_the_rules, Provider("rules"), again=again)
     keys = {session.key for session in chosen}
     jobs.retry(store, (job for job in jobs.queue(store) if job.session.key in keys))
     client.wake(cli.paths)
@@ -235,6 +239,8 @@ def _agree(
             say(f"Queued {counted(len(chosen), 'session')}. {_RUNS_SOON}" if chosen else plan)
 
     cli.emit(result | {"queued": len(chosen), "memories": made}, render)
+    if chosen and not yes:
+        learning.read_while_watched(cli)
 
 
 def _filter(
@@ -270,7 +276,7 @@ def _waiting(cli: Invocation, job: Job) -> JobView:
         agent=session.agent,
         session=session.id,
         project=session.project,
-        provider=cli.settings.provider.kind,
+        provider=job.provider.kind,
         events=job.events,
         attempts=attempts.count,
         retry_at=times.iso(int(attempts.retry_at * SECOND)) if job.standing == "retrying" else None,

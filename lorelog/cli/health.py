@@ -102,6 +102,7 @@ def _print_status(status: Status) -> None:
     ]
     served = ", ".join(f"{count:,} by {via}" for via, count in status.served.items())
     made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
+    made += status.search.explanation
     fields(
         [
             ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),

@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import click
 
 from ledger.errors import LorelogError
+from ledger.event import now
 from lorelog import times
 from lorelog.agents.setup.options import Options
 from lorelog.agents.setup.plan import Change, Plan
@@ -16,11 +18,12 @@ from lorelog.capture import choices, history
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.history import ProjectHistory
 from lorelog.capture.intake import Intake
-from lorelog.cli import scope
+from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import counted, note, print_intake, say, table
 from lorelog.config.settings import LOCAL_MODEL
+from lorelog.extract.retiring import awaits_a_model
 from lorelog.health.agents import is_found
 from lorelog.importers import rivals
 from lorelog.memory import standing
@@ -34,7 +37,8 @@ _SHOWN_MEMORIES = 8
 _REVIEWED_PREFERENCES = 25
 _DOWNLOAD = (
     "To search by meaning, lorelog downloads a 23 MB model from Hugging Face once, and runs it "
-    "here. With `recall_search.backend` set to `fts` it does not."
+    "here. If you write a language other than English, it adds a multilingual one of 220 MB. "
+    "With `recall_search.backend` set to `fts` it downloads neither."
 )
 
 
@@ -47,6 +51,12 @@ _DOWNLOAD = (
 )
 @click.option("--no-import", is_flag=True, help="Leave past sessions alone.")
 @click.option("--since", metavar="WHEN", help="Import only sessions since: a date, or 90d.")
+@click.option(
+    "--learn-with",
+    type=click.Choice(["agent", "rules"]),
+    help="Who keeps the notes: your own agent's model, or the built-in rules.",
+)
+@learning.budget_option
 @click.option("--no-trust-tools", is_flag=True, help="Have agents ask before using memory tools.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @yes_option
@@ -57,6 +67,8 @@ def init(
     exclude: tuple[str, ...],
     no_import: bool,
     since: str | None,
+    learn_with: str | None,
+    budget: int | None,
     no_trust_tools: bool,
     dry_run: bool,
     yes: bool,
@@ -68,6 +80,8 @@ def init(
     search = cli.settings.recall_search  # Broken settings stop this before anything is changed.
     oldest = times.parse_option(since)
     agents = agents or _detected()
+    if learn_with == "agent":
+        learning.require_program(cli)
     options = Options(trust_tools=not no_trust_tools)
     installers = {agent: installer_of(agent) for agent in agents if agent in INSTALLABLE}
     plans = {agent: each.plan_install(cli.paths, options) for agent, each in installers.items()}
@@ -79,7 +93,8 @@ def init(
     description = "\n\n".join([description, *warnings])
     if dry_run:
         preview = {"agents": agents, "changes": changes, "warnings": warnings, "dry_run": True}
-        cli.emit(preview, lambda _: say(description))
+        description += f"\n\n{learning.preview(cli, learn_with)}"
+        cli.emit(preview, lambda _: say(description.rstrip()))
         return
     cli.confirm(f"{description}\n", "Go on?", yes, default=True)
 
@@ -96,13 +111,20 @@ def init(
 
     size = f"{max(0.1, sum(project.size for project in found) / 1e6):,.1f} MB"
     question = f"Import the history of {counted(len(found), 'project')} ({size})?"
-    if found and not no_import and (yes or click.confirm(question, default=True, err=True)):
+    imports = not no_import and (yes or not found or click.confirm(question, True, err=True))
+    if found and imports:
         wanted = {transcript for project in found for transcript in project.transcripts}
         run_import(cli, [transcript for transcript in transcripts if transcript in wanted], result)
+    how = learning.choose(
+        cli, learn_with, ask=not yes, since=oldest if imports else now(), budget=budget
+    )
+    if how.queued and not yes:
+        learning.read_while_watched(cli)
 
     if downloads:  # So that the first session finds the model and the vectors ready.
         client.start_or_wake(cli.paths)
     notes = [text for plan in plans.values() for text in plan.notes]
+    notes += filter(None, [how.remark])
     learned, inferred = _learned(cli), _inferred_preferences(cli)
     outcome = {
         "agents": agents,
@@ -110,6 +132,7 @@ def init(
         "imported": result,
         "memories": memories.as_hits(learned),
         "preferences": memories.as_hits(inferred),
+        "learning": how,
         "notes": notes,
         "warnings": warnings,
     }
@@ -162,15 +185,15 @@ def _learned(cli: Invocation) -> list[Memory]:
     for kinds in (("lesson", "decision", "attempt", "todo"), ("summary",)):
         for where in (scope.site(cli, None).visible, None):
             only = Filter(projects=where, kinds=kinds)
-            found |= {
-                m.id: m for m in memory_queries.newest(cli.store.index, only, _SHOWN_MEMORIES)
-            }
+            newest = memory_queries.newest(cli.store.index, only, _SHOWN_MEMORIES)
+            found |= {m.id: m for m in newest if not awaits_a_model(cli.store, m)}
     return list(found.values())[:_SHOWN_MEMORIES]
 
 
 def _inferred_preferences(cli: Invocation) -> list[Memory]:
     preferences = memory_queries.newest(cli.store.index, Filter(kinds=("preference",)), -1)
-    return [memory for memory in preferences if memory.inferred][:_REVIEWED_PREFERENCES]
+    inferred = (m for m in preferences if m.inferred and not awaits_a_model(cli.store, m))
+    return [*islice(inferred, _REVIEWED_PREFERENCES)]
 
 
 def _conclude(
@@ -207,7 +230,7 @@ def _conclude(
             if dropped
             else "`lorelog recall retract ID` drops one at any time."
         )
-    say('\nlorelog is set up. In a new session, try: "Remember that …".')
+    say("\nlorelog is set up. Work as usual: each new session starts with what is known.")
     for text in notes:
         say(text)
 

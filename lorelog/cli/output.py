@@ -117,14 +117,16 @@ def progress(description: str, total: int, *, of_bytes: bool) -> Iterator[Callab
         yield lambda step: bar.advance(task, step)
 
 
-def position_bar(description: str, stack: ExitStack) -> Callable[[int, int], None]:
+def position_bar(
+    description: str, stack: ExitStack, least: int = 500
+) -> Callable[[int, int], None]:
     """For work whose size is learned as it goes. A bar shows only while there is much to do."""
     advance: Callable[[int], None] | None = None
     shown = 0
 
     def reached(done: int, total: int) -> None:
         nonlocal advance, shown
-        if advance is None and total - done > 500:
+        if advance is None and total - done > least:
             advance = stack.enter_context(progress(description, total, of_bytes=False))
             shown = 0
         if advance:

@@ -228,6 +228,13 @@ def _signer(memory: Detail) -> str:
     return f"{memory.shared_by or 'you'}{member} (key {memory.author[:16]})"
 
 
+def _seen(memory: Detail) -> str:
+    if len(memory.seen) < 2:
+        return ""
+    first, last = (times.shown(memory.seen[end].time) for end in (0, -1))
+    return f"in {len(memory.seen)} sessions, from {first} to {last}"
+
+
 def _print_detail(memory: Detail) -> None:
     say(f"{memory.title}\n\n{memory.body}\n" if memory.body else f"{memory.title}\n")
     fields(
@@ -243,6 +250,7 @@ def _print_detail(memory: Detail) -> None:
             *(("Stale", f"{path} has {change}") for path, change in memory.stale_files.items()),
             ("Feedback", ", ".join(f"{n} {verdict}" for verdict, n in memory.feedback.items())),
             ("Written by", memory.origin + (" (inferred)" if memory.inferred else "")),
+            ("Seen", _seen(memory)),
             ("Session", memory.session and f"{memory.session} ({memory.agent})"),
             ("Pool", memory.pool and f"{memory.pool_name or 'unnamed'} ({memory.pool[:12]})"),
             ("Signed by", _signer(memory)),

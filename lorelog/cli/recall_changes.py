@@ -150,6 +150,19 @@ def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
 
 @click.command()
 @ids_argument
+@invoked
+def confirm(cli: Invocation, ids: tuple[str, ...]) -> None:
+    """Say that tentative notes hold. They may then reach the project's team.
+
+    Example: lorelog recall confirm mem_3kq7
+    """
+    from lorelog.memory import sightings
+
+    _change(cli, ids, lambda memory: sightings.confirm(cli.store, memory), "confirmed")
+
+
+@click.command()
+@ids_argument
 @click.option("--undo", is_flag=True, help="Open them again.")
 @invoked
 def done(cli: Invocation, ids: tuple[str, ...], undo: bool) -> None:
@@ -198,7 +211,7 @@ def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
     )
 
 
-COMMANDS = [save, edit, move, pin, unpin, done, retract, restore]
+COMMANDS = [save, edit, move, pin, unpin, confirm, done, retract, restore]
 
 
 def _mark(cli: Invocation, ids: Sequence[str], flag: Flag, value: bool, outcome: str) -> None:

@@ -97,7 +97,8 @@ def profile(found: Profile, tier: Tier, offset: int) -> None:
 def turn(shown: Turn, full: bool) -> str:
     who = (shown.speaker or shown.role) + (" (subagent)" if shown.subagent else "")
     if shown.tool is None:
-        return f"\n[{who}] {shown.text}"
+        about = f"(in reply to: {' '.join(shown.about.split())}) " if shown.about else ""
+        return f"\n[{who}] {about}{shown.text}"
     call = f"  [{shown.tool}{', failed' if shown.failed else ''}] "
     if full:
         return f"{call}{shown.input}\n{shown.text}".rstrip()

@@ -30,9 +30,10 @@ def sweep(cli: Invocation) -> None:
 
         cards.write_due(cli.store)
     if cli.settings.provider.is_model:
-        from lorelog.extract import dispatch, report
+        from lorelog.cli.learning import read_now
+        from lorelog.extract import report
 
-        more["extraction"] = done = dispatch.work_off(cli.store)
+        more["extraction"] = done = read_now(cli)
         result.memories, result.held = result.memories + done.memories, done.held
         if done.waiting:
             why = report.report_of(cli.store).workers[0].summary
@@ -96,10 +97,13 @@ def _embed(cli: Invocation) -> tuple[int, dict[str, str] | None]:
     """How many texts got their vectors, or why they cannot."""
     if not cli.settings.recall_search.provider or vectors.is_as_left(cli.store):
         return 0, None
+    failure = cli.backend.own.switch_if_due()
     try:
         with ExitStack() as stack:
             embedded = cli.backend.own.complete(position_bar("Embedding", stack))
     except NoVectors as why:
         return 0, why.as_json()
+    if failure:
+        return embedded, failure.as_json()
     vectors.note_complete(cli.store)
     return embedded, None

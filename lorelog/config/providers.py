@@ -5,10 +5,16 @@ from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from lorelog.config.section import Section
 
 MODEL_KINDS = ("claudecli", "codexcli", "openai")
+OWN_PROGRAMS: dict[str, Literal["claudecli", "codexcli"]] = {
+    "claude": "claudecli",
+    "codex": "codexcli",
+}
+"""The provider that reads an agent's sessions when `provider.kind` is `agent`."""
 LONGEST_PLANNING = 20
 """Seconds. The prompt hook's timeout in an agent's settings leaves room for it."""
 
@@ -45,14 +51,14 @@ class _Program(Section, frozen=True):
 
 
 class ClaudeCli(_Program, frozen=True):
-    model: ModelName = "haiku"
-    effort: Effort = ""
+    model: ModelName = "sonnet"
+    effort: Effort = "low"
     binary: str = "claude"
 
 
 class CodexCli(_Program, frozen=True):
-    model: ModelName = "gpt-6-luna"
-    reasoning_effort: Effort = ""
+    model: ModelName = "gpt-6.2-sol"
+    reasoning_effort: Effort = "low"
     binary: str = "codex"
     config: tuple[str, ...] = ()
 
@@ -110,14 +116,27 @@ class OpenAi(Section, frozen=True):
 
 
 class Provider(Section, frozen=True):
-    kind: Literal["rules", "none", "claudecli", "codexcli", "openai"] = "rules"
+    kind: Literal["rules", "agent", "none", "claudecli", "codexcli", "openai"] = "rules"
+    other_agents: Literal["rules", "claudecli", "codexcli", "openai"] = "rules"
     claudecli: ClaudeCli = ClaudeCli()
     codexcli: CodexCli = CodexCli()
     openai: OpenAi = OpenAi()
 
     @property
     def is_model(self) -> bool:
-        return self.kind in MODEL_KINDS
+        return self.kind in ("agent", *MODEL_KINDS)
+
+    def for_agent(self, agent: str = "") -> "Provider":
+        """The one provider that reads this agent's sessions, or does work that is of no agent."""
+        if self.kind != "agent":
+            return self
+        return replace(self, kind=OWN_PROGRAMS.get(agent, self.other_agents))
+
+    @property
+    def models(self) -> list["Provider"]:
+        """Every provider with a model that some session may go to."""
+        each = (self.for_agent(agent) for agent in (*OWN_PROGRAMS, ""))
+        return [*{one.kind: one for one in each if one.is_model}.values()]
 
     @property
     def on_this_machine(self) -> bool:
@@ -151,8 +170,8 @@ class RecallComparison(Section, frozen=True):
 
 
 class Extract(Section, frozen=True):
-    request_target_bytes: Annotated[int, Meta(ge=16_384)] = 262_144
-    checkpoint_events: Annotated[int, Meta(ge=1)] = 150
+    request_target_bytes: Annotated[int, Meta(ge=16_384)] = 65_536
+    checkpoint_events: Annotated[int, Meta(ge=1)] = 500
     lease: Duration = "1h"
     attempt_timeout: Duration = "24h"
 

@@ -54,7 +54,7 @@ class EventFilter(Section, frozen=True):
 
 
 class Injection(Section, frozen=True):
-    budget_tokens: Tokens = 800
+    budget_tokens: Tokens = 1600
     policy: Annotated[str, Meta(max_length=1500)] = ""
 
 
@@ -133,6 +133,7 @@ class EmbeddingServer(Section, frozen=True):
 
 class RecallSearch(Section, frozen=True):
     backend: str = "hybrid"
+    model: Literal["auto", "english", "multilingual"] = "auto"
     model_dir: str = ""
     embeddings: dict[ProviderName, EmbeddingServer] = field(default_factory=dict)
 
@@ -179,7 +180,7 @@ class RecallSearch(Section, frozen=True):
         return not is_loopback(urlsplit(server.base_url).hostname or "")
 
     def has_the_model_of(self, other: "RecallSearch") -> bool:
-        ours, theirs = ((each.provider, each.model_dir, each.embeddings) for each in (self, other))
+        ours, theirs = ((s.provider, s.model, s.model_dir, s.embeddings) for s in (self, other))
         return ours == theirs
 
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -11,13 +12,45 @@ import msgspec
 from ledger.files import FileLock, make_private_directory
 from lorelog.embedding.errors import NoVectors
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-PINNED = {
-    "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
-    "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
-}
-FOLDER_NAME = "all-MiniLM-L6-v2"
+
+class BuiltIn(msgspec.Struct, frozen=True):
+    """A model that lorelog downloads."""
+
+    language: str
+    repository: str
+    revision: str
+    digests: dict[str, str]
+    """The SHA-256 of its weights and of its tokenizer, by file."""
+
+    @property
+    def name(self) -> str:
+        """That of its folder too."""
+        return self.repository.partition("/")[2]
+
+    def is_in(self, models: Path) -> bool:
+        return all((models / self.name / file).is_file() for file in self.digests)
+
+
+ENGLISH = BuiltIn(
+    "english",
+    "Xenova/all-MiniLM-L6-v2",
+    "751bff37182d3f1213fa05d7196b954e230abad9",
+    {
+        "onnx/model_quantized.onnx": (
+            "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+        ),
+        "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    },
+)
+MULTILINGUAL = BuiltIn(
+    "multilingual",
+    "ibm-granite/granite-embedding-97m-multilingual-r2",
+    "d0638e6c9b1f30388df3fd3187951b547c422883",
+    {
+        "model.safetensors": "f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
+        "tokenizer.json": "4f2842d568e2724370aec203652a42ac783c7937f8347a1a2cc7506d71f1582f",
+    },
+)
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _FETCH = "The service or `lorelog sweep` downloads it. Offline, set `recall_search.model_dir`."
@@ -28,12 +61,14 @@ class ModelFiles(msgspec.Struct, frozen=True):
     tokenizer: Path
     digests: tuple[str, ...]
 
-    @property
-    def are_pinned(self) -> bool:
-        return self.digests == tuple(PINNED.values())
+    def are_of(self, model: BuiltIn) -> bool:
+        return self.digests == tuple(model.digests.values())
 
 
 def in_folder(folder: Path) -> ModelFiles:
+    """A copy of the multilingual model's files, or else any ONNX model's."""
+    with suppress(NoVectors):
+        return _verified(MULTILINGUAL, folder)
     weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
     tokenizer = folder / "tokenizer.json"
     if weights is None or not tokenizer.is_file():
@@ -43,27 +78,32 @@ def in_folder(folder: Path) -> ModelFiles:
     return ModelFiles(weights, tokenizer, (_digest(weights), _digest(tokenizer)))
 
 
-def pinned(folder: Path) -> ModelFiles:
+def pinned(model: BuiltIn, models: Path) -> ModelFiles:
     """Checked on every load, so that a damaged file is never run."""
-    for name, digest in PINNED.items():
+    return _verified(model, models / model.name)
+
+
+def _verified(model: BuiltIn, folder: Path) -> ModelFiles:
+    for name, digest in model.digests.items():
         if not (folder / name).is_file():
             raise NoVectors("model_not_downloaded", "The model is not downloaded yet.", _FETCH)
         if _digest(folder / name) != digest:
             raise NoVectors("model_damaged", f"{folder / name} is damaged.", _FETCH)
-    weights, tokenizer = (folder / name for name in PINNED)
-    return ModelFiles(weights, tokenizer, tuple(PINNED.values()))
+    weights, tokenizer = (folder / name for name in model.digests)
+    return ModelFiles(weights, tokenizer, tuple(model.digests.values()))
 
 
-def download(folder: Path) -> None:
+def download(model: BuiltIn, models: Path) -> None:
     """Fetch the pinned files that are missing or damaged. Each appears whole or not at all."""
-    make_private_directory(folder.parent)
-    with FileLock(folder.with_name("download.lock"), patience=600):
-        for name, digest in PINNED.items():
+    make_private_directory(models)
+    folder = models / model.name
+    with FileLock(models / "download.lock", patience=600):
+        for name, digest in model.digests.items():
             if not (folder / name).is_file() or _digest(folder / name) != digest:
-                _fetch(name, digest, folder)
+                _fetch(model, name, folder)
 
 
-def _fetch(name: str, digest: str, folder: Path) -> None:
+def _fetch(model: BuiltIn, name: str, folder: Path) -> None:
     for switch in ("TELEMETRY", "PROGRESS_BARS", "XET"):
         os.environ.setdefault(f"HF_HUB_DISABLE_{switch}", "1")
     from huggingface_hub import hf_hub_download
@@ -72,11 +112,13 @@ def _fetch(name: str, digest: str, folder: Path) -> None:
     staging, target = folder.with_name("downloading"), folder / name
     try:
         try:
-            hf_hub_download(REPOSITORY, name, revision=REVISION, local_dir=staging, token=False)
+            hf_hub_download(
+                model.repository, name, revision=model.revision, local_dir=staging, token=False
+            )
         except Exception as error:  # The hub's client passes on those of its HTTP library too.
-            raise not_downloaded(type(error).__name__) from error
-        if _digest(staging / name) != digest:
-            raise not_downloaded(f"{name} does not have the pinned SHA-256")
+            raise not_downloaded(model, type(error).__name__) from error
+        if _digest(staging / name) != model.digests[name]:
+            raise not_downloaded(model, f"{name} does not have the pinned SHA-256")
         make_private_directory(folder)
         make_private_directory(target.parent)
         (staging / name).chmod(0o600)
@@ -85,10 +127,10 @@ def _fetch(name: str, digest: str, folder: Path) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def not_downloaded(reason: str) -> NoVectors:
+def not_downloaded(model: BuiltIn, reason: str) -> NoVectors:
     return NoVectors(
         "model_download_failed",
-        f"The embedding model {REPOSITORY} could not be downloaded ({reason}).",
+        f"The embedding model {model.repository} could not be downloaded ({reason}).",
         "Check the network and run `lorelog sweep`. Offline, set `recall_search.model_dir`.",
     )
 

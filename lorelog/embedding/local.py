@@ -7,19 +7,18 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
 from lorelog.embedding.errors import NoVectors
-from lorelog.embedding.files import ModelFiles
+from lorelog.embedding.files import ENGLISH, ModelFiles
 from lorelog.recall.words import EVERYDAY_STEMS, FUNCTION_WORDS, stem
 from projections.neighbours import Vectors
 
 DOCUMENT_TOKENS = 128
 QUERY_TOKENS = 64
-HURRIED_TOKENS = 24
-"""Time grows with each token. Beside full-text search, more of them find little more."""
 
 _UNABRIDGED_TOKENS = 16
 _SLIGHT = 0.1
@@ -30,9 +29,12 @@ _METHOD = 1  # A change to how a text becomes a vector needs a new number, which
 class LocalEmbedder:
     """Any number of threads may call it."""
 
+    HURRIED_TOKENS = 24
+    """Time grows with each token. Beside full-text search, more of them find little more."""
+
     def __init__(self, files: ModelFiles) -> None:
         self.name = f"onnx {_METHOD} {' '.join(files.digests)}"
-        self.english_only = files.are_pinned
+        self.english_only = files.are_of(ENGLISH)
         self._weights = files.weights
         onnxruntime = _runtime()
         options = onnxruntime.SessionOptions()
@@ -41,9 +43,7 @@ class LocalEmbedder:
         options.enable_cpu_mem_arena = False  # It would keep all that the longest text needed.
         try:
             self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
-            self._session = onnxruntime.InferenceSession(
-                str(files.weights), options, ["CPUExecutionProvider"]
-            )
+            self._session = self._open(onnxruntime, options)
         except Exception as error:  # Neither library has a root error of its own.
             raise self._unusable(error) from error
         self._hurrying, self._background = threading.Lock(), onnxruntime.RunOptions()
@@ -65,6 +65,9 @@ class LocalEmbedder:
             self._background.terminate = True
             yield
 
+    def _open(self, onnxruntime: Any, options: Any) -> Any:
+        return onnxruntime.InferenceSession(str(self._weights), options, ["CPUExecutionProvider"])
+
     def _giving_way(self, ids: list[int]) -> Vectors:
         for _ in range(_MOST_INTERRUPTIONS):
             with self._hurrying:
@@ -82,19 +85,24 @@ class LocalEmbedder:
         for place in reversed(range(1, len(ids) - 1)):
             if len(ids) > _UNABRIDGED_TOKENS and self._worth(ids[place]) == _SLIGHT:
                 del ids[place]
-        return ids[: min(len(ids), HURRIED_TOKENS) - 1] + ids[-1:]
+        return ids[: min(len(ids), self.HURRIED_TOKENS) - 1] + ids[-1:]
 
     def _embed(self, ids: list[int], options: object = None) -> Vectors:
         row = np.array([ids], np.int64)
         inputs = {"input_ids": row, "attention_mask": np.ones_like(row)}
         feed = {name: inputs.get(name, np.zeros_like(row)) for name in self._inputs}
-        try:
-            states: Vectors = self._session.run(None, feed, options)[0][0]
-        except Exception as error:
-            raise self._unusable(error) from error
+        states = self._run(feed, options)
         if states.ndim == 1:  # This model pools its tokens itself.
             return states
         return np.array([self._worth(id) for id in ids], np.float32) @ states
+
+    def _run(self, feed: dict[str, Any], options: object) -> Vectors:
+        """The first row of the first output."""
+        try:
+            first: Vectors = self._session.run(None, feed, options)[0][0]
+        except Exception as error:
+            raise self._unusable(error) from error
+        return first
 
     def _worth_of(self, id: int) -> float:
         """A plain mean of the tokens would tell as much of a text's tone as of its subject."""

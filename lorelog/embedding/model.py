@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ledger.files import expanded
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
-from lorelog.embedding import files
+from lorelog.embedding import choice, files
 from lorelog.embedding.errors import NoVectors, wrong_size
 from lorelog.recall.words import looks_english
 from projections.neighbours import Vectors, packed, unpacked
@@ -47,11 +48,24 @@ class Embedder(Protocol):
 class Model:
     """Gives vectors of length one. Any number of threads may call it."""
 
-    def __init__(self, embedder: Embedder, *, is_remote: bool = False) -> None:
-        self._embedder, self.is_remote = embedder, is_remote
+    def __init__(
+        self,
+        embedder: Embedder,
+        *,
+        is_remote: bool = False,
+        built_in: files.BuiltIn | None = None,
+        margin: float = 0.0,
+    ) -> None:
+        """`margin` is the part of the scale, above the probes' likeness, that is still chance."""
+        self._embedder, self.is_remote, self._built_in = embedder, is_remote, built_in
         probes = _unit(embedder.documents(_PROBES), len(_PROBES))
         pairs = (probes @ probes.T)[np.triu_indices(len(_PROBES), 1)]
-        self.space = Space(embedder.name, packed(probes)[0], min(0.95, max(0, float(pairs.mean()))))
+        background = min(0.95, max(0, float(pairs.mean())))
+        self.space = Space(embedder.name, packed(probes)[0], background + margin * (1 - background))
+
+    def is_superseded(self, paths: Paths, settings: RecallSearch) -> bool:
+        """Whether the other built-in model has taken over. This one must then store no vectors."""
+        return self._built_in is not choice.in_use(paths, settings)
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         cut = [text[:LONGEST_DOCUMENT] for text in texts]
@@ -62,8 +76,8 @@ class Model:
         text = text[:LONGEST_QUERY]
         if self._embedder.english_only and not looks_english(text):
             # To such a model, any two texts of another language are alike.
-            hint = "For other languages, choose a multilingual model."
-            raise NoVectors("not_english", "The built-in model reads English only.", hint)
+            hint = "For other languages, set `recall_search.model` to `multilingual`."
+            raise NoVectors("not_english", "The model in use reads English only.", hint)
         vector: Vectors = self._checked(self._embedder.query(text, hurried), 1)[0]
         return vector
 
@@ -95,27 +109,32 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
         from lorelog.embedding.servers import ServerEmbedder
 
         return Model(ServerEmbedder(server, patient), is_remote=settings.is_remote)
+    built_in = choice.in_use(paths, settings)
     try:
-        found = _files(paths, settings, download=patient)
+        if built_in:
+            found = _pinned(built_in, paths.models, download=patient)
+        else:
+            found = files.in_folder(paths.config_file.parent / expanded(settings.model_dir))
     except OSError as error:
         message = f"The embedding model cannot be read: {error}."
         raise NoVectors("model_unreadable", message, "Check its permissions.") from error
+    if found.are_of(files.MULTILINGUAL):
+        from lorelog.embedding.multilingual import MARGIN, MultilingualEmbedder
+
+        return Model(MultilingualEmbedder(found), built_in=built_in, margin=MARGIN)
     from lorelog.embedding.local import LocalEmbedder
 
-    return Model(LocalEmbedder(found))
+    return Model(LocalEmbedder(found), built_in=built_in)
 
 
-def _files(paths: Paths, settings: RecallSearch, download: bool) -> files.ModelFiles:
-    if settings.model_dir:
-        return files.in_folder(paths.config_file.parent / expanded(settings.model_dir))
-    folder = paths.models / files.FOLDER_NAME
+def _pinned(model: files.BuiltIn, models: Path, download: bool) -> files.ModelFiles:
     try:
-        return files.pinned(folder)
+        return files.pinned(model, models)
     except NoVectors:
         if not download:
             raise
-    files.download(folder)
-    return files.pinned(folder)
+    files.download(model, models)
+    return files.pinned(model, models)
 
 
 def _unit(vectors: Vectors, count: int) -> Vectors:

@@ -1,6 +1,7 @@
 """Asks Ollama (`POST /api/embed`) or LM Studio (`POST /v1/embeddings`) for vectors."""
 
 import asyncio
+import json
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,11 +13,13 @@ import numpy as np
 from ledger.errors import UNDECODABLE
 from lorelog.config.settings import EmbeddingServer
 from lorelog.embedding.errors import NoVectors, wrong_size
+from lorelog.extract.providers.server_errors import NO_SUCH_MODEL
 from projections.neighbours import Vectors
 
 _DOCUMENT_SECONDS = 60.0  # A server may first have to load its model.
 _QUERY_SECONDS = 5.0
 _HURRIED_SECONDS = 0.3
+_ERROR_BYTES = 2048
 MOST_BYTES = 16 << 20
 
 
@@ -79,19 +82,33 @@ class ServerEmbedder:
             return np.array(rows, np.float32)
 
     async def _post(self, request: object, seconds: float) -> bytes:
+        data = json.dumps(request, ensure_ascii=False).encode(errors="replace")
+        headers = {"Content-Type": "application/json"} | self._headers()
         async with (
             asyncio.timeout(seconds),
-            aiohttp.ClientSession(headers=self._headers()) as session,
-            session.post(self._url, json=request, allow_redirects=False) as response,
+            aiohttp.ClientSession(headers=headers) as session,
+            session.post(self._url, data=data, allow_redirects=False) as response,
         ):
-            if response.status != 200:  # Its explanation may quote the text, so it is left out.
-                raise self._failure("refused", f"answered with HTTP {response.status}")
             body = bytearray()
             async for chunk in response.content.iter_any():
                 body += chunk
                 if len(body) > MOST_BYTES:
                     raise wrong_size(f"it is longer than {MOST_BYTES >> 20} MiB")
+            # An error may quote the text, so only its meaning is kept.
+            if NO_SUCH_MODEL.search(body[:_ERROR_BYTES].decode(errors="replace")):
+                raise self._without_the_model()
+            if response.status != 200:
+                raise self._failure("refused", f"answered with HTTP {response.status}")
             return bytes(body)
+
+    def _without_the_model(self) -> NoVectors:
+        model, is_ollama = self._server.model, self._server.kind == "ollama"
+        remedy = f"Run `ollama pull {model}`" if is_ollama else "Load it in the server"
+        return NoVectors(
+            "embedding_server_refused",
+            f"The embedding server at {self._url} does not have the model `{model}`.",
+            f"{remedy}, or check its name in the settings.",
+        )
 
     def _headers(self) -> dict[str, str]:
         if not (name := self._server.api_key_env):

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from ledger.errors import LorelogError, explained
 from lorelog import faults, tracing
+from lorelog.config.providers import Provider
 from lorelog.extract import jobs, report
 from lorelog.extract.accounts import Wait
 from lorelog.extract.extractor import Extractor
@@ -20,6 +21,7 @@ from lorelog.store import Store
 from projections import session_queries
 
 _TICK_SECONDS = 0.5
+_MAY_RUN = ("active", "pending", "retrying")
 
 
 class Summary(msgspec.Struct):
@@ -43,33 +45,57 @@ class Dispatcher:
         """The last failure that was not the provider's."""
         self._stopping, self._on_ending = stopping, on_ending
         self._threads: dict[str, threading.Thread] = {}
+        """By project, whose sessions are read one by one, so that each finds the last's notes."""
+        self._models: dict[str, tuple[Provider, Model]] = {}
         self._counting = threading.Lock()
 
     @property
     def is_busy(self) -> bool:
         return any(thread.is_alive() for thread in list(self._threads.values()))
 
-    def start(self, store: Store, model: Model, due: list[Job], stamp: int | None) -> Wait | None:
-        """Returns why the rest of them wait. `stamp` is that of the store's settings."""
+    def start(
+        self, store: Store, queue: Sequence[Job], due: Iterable[Job], stamp: int | None
+    ) -> Wait | None:
+        """Returns why jobs wait, unless one was started. `stamp` is that of the settings."""
         self._threads = {id: thread for id, thread in self._threads.items() if thread.is_alive()}
-        scheduler = Scheduler(store.paths, store.state, store.settings, model)
-        if due or self._threads:
-            scheduler.read_quota(self._stopping)
-        for job in due:
-            if job.id in self._threads or self._stopping.is_set():
+        running = (job.site.project.id for job in queue if job.standing == "running")
+        busy, waits, has_started = {*self._threads, *running}, dict[str, Wait](), False
+        for job in _by_turns(due):
+            project, kind = job.site.project.id, job.provider.kind
+            if project in busy or kind in waits or self._stopping.is_set():
                 continue
-            own = Store(store.paths, store.settings)
-            lease = Scheduler(own.paths, own.state, own.settings, model).admit("extract", job.id)
-            if isinstance(lease, Lease):
-                thread = threading.Thread(
-                    target=self._run, args=(own, job, lease, stamp), name="job", daemon=True
-                )
-                self._threads[job.id] = thread
-                thread.start()
-                continue
+            wait = self._start(store, job, stamp)
+            has_started = has_started or wait is None
+            if wait is None or wait.reason == "running":
+                busy.add(project)
+            else:
+                waits[kind] = wait
+        first = min(waits.values(), key=lambda wait: wait.reason != "no_slot", default=None)
+        return None if has_started and first and first.reason != "no_slot" else first
+
+    def model_for(self, store: Store, provider: Provider) -> Model:
+        """A server's key is read afresh each time. Raises `Failure`."""
+        known = self._models.get(provider.kind)
+        if known is None or known[0] != provider or provider.kind == "openai":
+            known = self._models[provider.kind] = (provider, model_of(provider, store.paths))
+        return known[1]
+
+    def _start(self, store: Store, job: Job, stamp: int | None) -> Wait | None:
+        try:
+            model = self.model_for(store, job.provider)
+        except Failure as failure:
+            self.summary.error = failure.as_json()
+            return Wait(failure.code)
+        Scheduler(store.paths, store.state, store.settings, model).read_quota(self._stopping)
+        own = Store(store.paths, store.settings)
+        lease = Scheduler(own.paths, own.state, own.settings, model).admit("extract", job.id)
+        if not isinstance(lease, Lease):
             own.close()
-            if lease.reason != "running":
-                return lease
+            return lease
+        arguments = (own, job, lease, stamp)
+        thread = threading.Thread(target=self._run, args=arguments, name="job", daemon=True)
+        self._threads[job.site.project.id] = thread
+        thread.start()
         return None
 
     def join(self) -> None:
@@ -80,11 +106,11 @@ class Dispatcher:
         extractor, error = None, None
         with store:
             try:
-                kind = store.settings.provider.kind
+                kind = job.provider.kind
                 with lease, tracing.span("job.extract", job=job.id, provider=kind) as span:
                     store.index.refresh()  # Another process may have had its turn since we looked.
                     session = session_queries.get(store.index, job.session.key) or job.session
-                    for fresh in jobs.jobs_of(store, session, job.site)[-1:]:
+                    for fresh in jobs.jobs_of(store, session, job.site, job.provider)[-1:]:
                         is_as_seen = (fresh.stretch, fresh.attempts) == (job.stretch, job.attempts)
                         if not is_as_seen or fresh.standing == "held":
                             break
@@ -103,43 +129,52 @@ class Dispatcher:
             self.summary.memories += extractor.memories if extractor else 0
             self.summary.jobs += bool(extractor and not error)
             if error:
+                self._models.pop(job.provider.kind, None)  # Its program may be replaced.
                 self.failed.add(job.id)
                 self.summary.failed = len(self.failed)
                 self.summary.error = error.as_json()
         self._on_ending()
 
 
-def work_off(store: Store) -> Summary:
+def work_off(
+    store: Store, reached: Callable[[int, int], None] = lambda done, total: None
+) -> Summary:
     """For a person who asks: every job that may run, each until it is done or fails once.
 
     Back-off after failures is skipped. Limits, the quota reserve and a provider's pauses hold.
-    What a session gains meanwhile is not waited for.
+    What a session gains meanwhile is not waited for. `reached` is told the count of sessions.
     """
     stopping, ended = threading.Event(), threading.Event()
     dispatcher = Dispatcher(stopping, ended.set)
     summary, wait = dispatcher.summary, None
     stamp = store.paths.settings_stamp()
     try:
-        model = model_of(store.settings.provider, store.paths)
-        scheduler = Scheduler(store.paths, store.state, store.settings, model)
-        scheduler.change(lambda account: account.unpaused(time.time()))
-        ends = {job.id: job.session.last_position for job in jobs.queue(store)}
+        first = jobs.queue(store)
+        for provider in jobs.providers_in_use(store, first):
+            try:
+                model = dispatcher.model_for(store, provider)
+            except Failure as failure:
+                summary.error = failure.as_json()
+                continue
+            scheduler = Scheduler(store.paths, store.state, store.settings, model)
+            scheduler.change(lambda account: account.unpaused(time.time()))
+        ends = {job.id: job.session.last_position for job in first}
+        total = sum(job.standing in (*_MAY_RUN, "running") for job in first)
         while True:
-            was_busy = dispatcher.is_busy
+            was_busy, began = dispatcher.is_busy, time.monotonic()
             queue = [job for job in jobs.queue(store) if job.stretch.after < ends.get(job.id, 0)]
             queue = [job for job in queue if job.id not in dispatcher.failed]
-            due = [job for job in queue if job.standing in ("active", "pending", "retrying")]
+            due = [job for job in queue if job.standing in _MAY_RUN]
+            running = sum(job.standing == "running" for job in queue)
+            reached(max(0, total - len(due) - running), total)
             is_outdated = store.paths.settings_stamp() != stamp
             wait = (
-                Wait("new_settings") if is_outdated else dispatcher.start(store, model, due, stamp)
+                Wait("new_settings") if is_outdated else dispatcher.start(store, queue, due, stamp)
             )
-            can_start = due and (wait is None or wait.reason == "no_slot")
-            if not (was_busy or can_start or any(job.standing == "running" for job in queue)):
+            if not (was_busy or running or (due and (wait is None or wait.reason == "no_slot"))):
                 break
-            ended.wait(_TICK_SECONDS)
+            ended.wait(max(_TICK_SECONDS, 10 * (time.monotonic() - began)))
             ended.clear()
-    except Failure as failure:
-        wait, summary.error = Wait(failure.code), failure.as_json()
     finally:
         stopping.set()
         dispatcher.join()
@@ -152,9 +187,20 @@ def work_off(store: Store) -> Summary:
     return summary
 
 
+def _by_turns(due: Iterable[Job]) -> list[Job]:
+    """Each project's jobs stay in order. The project that has waited longest comes first."""
+    projects: dict[str, list[Job]] = {}
+    for job in due:
+        projects.setdefault(job.site.project.id, []).append(job)
+    waiting = sorted(
+        projects.values(), key=lambda own: (own[0].is_history, own[0].attempts.tried_at)
+    )
+    return [job for own in waiting for job in own]
+
+
 def _hold_against(store: Store, job: Job, crash: Failure) -> None:
     """It may have come before the attempt was counted, or after the job had moved on."""
-    for noted in jobs.jobs_of(store, job.session, job.site)[-1:]:
+    for noted in jobs.jobs_of(store, job.session, job.site, job.provider)[-1:]:
         attempts = msgspec.structs.replace(noted.attempts, count=max(1, noted.attempts.count))
         failed = jobs.after_failure(attempts, crash)
         jobs.note(store.state, job.session.key, noted.stretch.after, failed)

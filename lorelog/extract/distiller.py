@@ -12,6 +12,7 @@ from ledger.kinds import (
     Prompt,
     Reply,
     SessionImported,
+    SessionServed,
     ToolUse,
 )
 from lorelog import faults, tracing
@@ -20,21 +21,32 @@ from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.harvest import Harvest
 from lorelog.extract.providers.choice import distiller_of
-from lorelog.extract.rules.distil import distil, summarise
+from lorelog.extract.providers.routing import Router
+from lorelog.extract.recurrence import ReadPrompts, Recurrence
+from lorelog.extract.rules.distil import distil
+from lorelog.extract.rules.lessons import error_in
+from lorelog.extract.rules.reports import last_diagnosis
+from lorelog.extract.rules.summary import summary
+from lorelog.extract.rules.traps import traps
+from lorelog.extract.superseding import Superseding
+from lorelog.recall.memories import as_saved
 from lorelog.store import Store
-from projections import projects, session_queries
+from projections import memory_queries, projects, session_queries
+from projections.memory_queries import Filter
 from projections.session_queries import Session
 
 PROVIDER = "rules"
 QUIET_SECONDS = 600
 """A session that has been silent this long counts as ended, since not every agent says goodbye."""
 
-_HARMLESS = [body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed, SessionImported)]
+_HARMLESS = [
+    body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed, SessionImported, SessionServed)
+]
 _WINDOW = 1_500
 _CONTEXT = 200
 _OPENING, _ENDING = 50, 300
 _STEPS_IN_A_COMMIT = 4_000
-_MEMORIES_IN_A_COMMIT = 100
+_MOST_SUMMARIES = 100
 
 
 def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int:
@@ -56,16 +68,16 @@ def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int
 
 
 def _distil_in_turn(store: Store, waiting: list[int], finished: bool) -> int:
-    made = 0
+    made, read = 0, ReadPrompts()
     while waiting:
         # Other writers need not wait for the rules to run. If one of them changed anything that
         # the findings depend on, which is rare, the work is done again with them kept out.
         basis = store.index.trail()
-        batch, rest = _next_batch(store, waiting, finished)
+        batch, rest = _next_batch(store, waiting, finished, read)
         with store.ledger.lock:
             if not store.ledger.gained_only(_HARMLESS, since=basis):
                 store.index.refresh()
-                batch, rest = _next_batch(store, waiting, finished)
+                batch, rest = _next_batch(store, waiting, finished, ReadPrompts())
             if batch.drafts:
                 store.ledger.append(batch.drafts)
         waiting, made = rest, made + len(batch.memories)
@@ -73,9 +85,11 @@ def _distil_in_turn(store: Store, waiting: list[int], finished: bool) -> int:
     return made
 
 
-def _next_batch(store: Store, waiting: list[int], finished: bool) -> tuple["_Batch", list[int]]:
+def _next_batch(
+    store: Store, waiting: list[int], finished: bool, read: ReadPrompts
+) -> tuple["_Batch", list[int]]:
     """One commit's worth from the end of `waiting`, and the sessions that then still wait."""
-    batch, rest = _Batch(store), list(waiting)
+    batch, rest = _Batch(store, read), list(waiting)
     # A session's next window needs this one's note to be committed.
     while rest and not batch.is_full and batch.try_window(rest[-1], finished):
         rest.pop()
@@ -83,14 +97,20 @@ def _next_batch(store: Store, waiting: list[int], finished: bool) -> tuple["_Bat
 
 
 class _Batch(Harvest):
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, read: ReadPrompts) -> None:
         super().__init__(store)
+        self._read = read
         self._steps: dict[int, Step] = {}
         self._sites: dict[str, Site | None] = {}
+        self._router = Router(store)
+        self._superseding = Superseding(store, self, PROVIDER)
 
     @property
     def is_full(self) -> bool:
-        return len(self._steps) >= _STEPS_IN_A_COMMIT or len(self.memories) >= _MEMORIES_IN_A_COMMIT
+        """The next session must find this one's notes, to see them again and not repeat them."""
+        has_notes = any(memory.kind != "summary" for memory in self.memories)
+        is_large = len(self._steps) >= _STEPS_IN_A_COMMIT or len(self.memories) >= _MOST_SUMMARIES
+        return has_notes or is_large
 
     def try_window(self, key: int, finished: bool) -> bool:
         """Returns whether the session is dealt with. One that breaks a rule is left waiting."""
@@ -111,7 +131,9 @@ class _Batch(Harvest):
         site = self._site(session.project) if session else None
         if session is None or site is None or site.mode == "off":
             return True
-        if distiller_of(self._store, site) != PROVIDER:
+        if self._router.is_undecided(session) and not finished:
+            return True  # A model would never get the opening that the rules had read.
+        if distiller_of(index, site, self._router.provider_of(session)) != PROVIDER:
             return True
         progress = session_queries.progress(index, key)
         fresh = session_queries.captures_after(index, key, progress.distilled, _WINDOW)
@@ -121,12 +143,14 @@ class _Batch(Harvest):
         findings = []
         if fresh:
             before = self._load(context)
-            findings = distil(before + self._load(fresh), len(before))
-        for finding in findings:
-            self.add(finding, site, PROVIDER)
-        summary = ""
+            steps = before + self._load(fresh)
+            findings = distil(steps, len(before))
+            if stop := self._learn(findings, steps, len(before), site):
+                end = next(at for at, step in self._steps.items() if step.id == stop.id)
+                fresh, at_end, due_a_summary = fresh[: fresh.index(end)], False, False
+        summary_id = ""
         if due_a_summary:
-            summary = self._summarise(
+            summary_id = self._conclude(
                 session, site, progress.summary, None if context else findings
             )
         if fresh or due_a_summary:
@@ -137,24 +161,53 @@ class _Batch(Harvest):
                 provider=PROVIDER,
                 through=fresh[-1] if fresh else progress.distilled,
                 summarised=due_a_summary,
-                summary=summary,
+                summary=summary_id,
             )
             self.drafts.append(Draft(note))
         return at_end
 
-    def _summarise(
+    def _learn(
+        self, findings: list[Finding], steps: list[Step], fresh_from: int, site: Site
+    ) -> Step | None:
+        """Returns the step at which it stopped, if that needs a commit first."""
+        said = [finding for finding in findings if not error_in(finding.body)]
+        stop = self._superseding.add_all(said, steps, fresh_from, site)
+        steps = steps[: steps.index(stop)] if stop else steps
+        done = {step.id for step in steps}
+        mended = [f for f in findings if error_in(f.body) and f.sources[-1].id in done]
+        recurrence = Recurrence(self._store, self, site, self._read)
+        recurrence.add_failures([*mended, *traps(steps, fresh_from)])
+        recurrence.add_remarks(steps, fresh_from, said)
+        return stop
+
+    def _conclude(
         self, session: Session, site: Site, earlier_id: str, findings: Sequence[Finding] | None
     ) -> str:
-        """`findings` are those of the whole session, if they are at hand."""
+        """Keep its last diagnosis and its summary, whose ID is returned.
+
+        `findings` are those of the whole session, if they are at hand.
+        """
         index = self._store.index
-        if not self.may_summarise(earlier_id):
-            return ""
         positions = {
             *session_queries.captures_after(index, session.key, 0, _OPENING),
             *session_queries.captures_up_to(index, session.key, session.last_position, _ENDING),
         }
-        finding = summarise(self._load(sorted(positions)), findings)
+        steps = self._load(sorted(positions))
+        findings = [*(distil(steps, 0) if findings is None else findings)]
+        if diagnosis := last_diagnosis(steps):
+            self._add_diagnosis(diagnosis, site)
+            findings.append(diagnosis)
+        finding = summary(steps, findings) if self.may_summarise(earlier_id) else None
         return self.add_summary(finding, site, PROVIDER, earlier_id) if finding else ""
+
+    def _add_diagnosis(self, diagnosis: Finding, site: Site) -> None:
+        """It replaces the one that was last when the session paused."""
+        session = diagnosis.sources[-1].capture.session
+        only = Filter(projects=site.project.members, kinds=("lesson",), session=session, trusted=())
+        ours = memory_queries.newest(self._store.index, only, -1)
+        guesses = (m for m in ours if m.origin == PROVIDER and m.inferred and not m.pinned)
+        earlier = [m.id for m in guesses if len(as_saved(self._store, m)[1].sources) == 1]
+        self.add(diagnosis, site, PROVIDER, earlier)
 
     def _site(self, project_id: str) -> Site | None:
         if project_id not in self._sites:

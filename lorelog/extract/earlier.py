@@ -1,44 +1,35 @@
-"""The memories that go to a model beside a session, so that it corrects and does not repeat."""
+"""The current notes that go to a model beside a session's digest."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
-
-from msgspec.structs import replace
+from itertools import chain, zip_longest
 
 from ledger.event import DEVICE
 from lorelog.capture.sites import Site
-from lorelog.extract.findings import Step
-from lorelog.extract.replies import KINDS
+from lorelog.extract.digest import Entry
+from lorelog.extract.retiring import awaits_a_model
 from lorelog.recall.memories import as_saved
-from lorelog.recall.words import FUNCTION_WORDS
+from lorelog.recall.notes import KINDS, Note, about, notes_of, ranked_notes
 from lorelog.store import Store
-from projections import match, memory_queries
 from projections.memory_queries import Filter, Memory
 
-_WORD = re.compile(r"[^\W_]{3,40}")
-_MOST_WORDS = 48
-_MOST_MATCHES = 30
-_MOST_RECENT = 10
+_MOST_MATCHES = 80
 
 
-def earlier_memories(store: Store, site: Site, steps: Sequence[Step]) -> list[Memory]:
-    """The session's own first, then those that share its words, open work, and the newest."""
+def current_notes(store: Store, site: Site, entries: Sequence[Entry]) -> list[Note]:
+    """In the order in which they deserve room: the session's own first, and then by turns those
+    that share most of its words and those that sessions start with.
+    """
     index = store.index
     only = Filter(projects=site.visible, kinds=KINDS, unfinished=True, trusted=())
-    spoken = (step.capture.text[:2_000].lower() for step in steps)
-    counts = Counter(word for text in spoken for word in set(_WORD.findall(text)))
-    telling = sorted(counts.keys() - FUNCTION_WORDS, key=lambda w: (-counts[w] * len(w), w))
-    expression = match.any_of(map(match.phrase, telling[:_MOST_WORDS])) if telling else ""
-    matches = memory_queries.search(index, expression, only, _MOST_MATCHES) if expression else []
-    ours = replace(only, session=steps[0].capture.session)
-    found = [
-        *memory_queries.newest(index, ours, _MOST_MATCHES),
-        *(memory for memory, _ in matches),
-        *memory_queries.newest(index, replace(only, kinds=("todo",)), _MOST_RECENT),
-        *memory_queries.newest(index, only, _MOST_RECENT),
-    ]
-    return shareable(store, site, dict.fromkeys(found))
+    found = about(index, only, "\n".join(entry.text for entry in entries), _MOST_MATCHES)
+    leading = [note.memory for note in ranked_notes(index, only)]
+    session = entries[0].steps[0].capture.session
+    by_turns = chain.from_iterable(zip_longest(found, leading))
+    memories = dict.fromkeys(
+        [*(m for m in leading if m.session == session), *filter(None, by_turns)]
+    )
+    lasting = (memory for memory in memories if not awaits_a_model(store, memory))
+    return notes_of(index, shareable(store, site, lasting))
 
 
 def shareable(store: Store, site: Site, memories: Iterable[Memory]) -> list[Memory]:

@@ -1,4 +1,4 @@
-"""Runs one job: has a model read what is left of a session, and saves what it found.
+"""Runs one job: has a model read a digest of what is left of a session, and saves what it found.
 
 Each request's memories are committed with the note of what they cover, so a crash or a failure
 costs at most the request that was under way.
@@ -12,17 +12,19 @@ from functools import partial
 from msgspec.structs import replace
 
 from ledger.event import Draft
-from ledger.kinds import Capture, Distilled
+from ledger.kinds import Distilled
 from lorelog.config.providers import seconds_in
-from lorelog.extract import chunks, jobs, proposals, replies
-from lorelog.extract.chunks import Chunk, Context, Piece
-from lorelog.extract.earlier import earlier_memories, shareable
+from lorelog.extract import explicit, jobs, replies, request
+from lorelog.extract.digest import Entry, digest
+from lorelog.extract.earlier import current_notes, shareable
 from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Step
-from lorelog.extract.harvest import Harvest
 from lorelog.extract.jobs import Attempts, Job
+from lorelog.extract.proposals import Changes
 from lorelog.extract.providers.contract import Failure
+from lorelog.extract.providers.routing import Router
 from lorelog.extract.replies import Reply
+from lorelog.extract.request import Context, Part
 from lorelog.extract.scheduler import Lease
 from lorelog.store import Store
 from projections import extraction, memory_queries, session_queries
@@ -30,7 +32,7 @@ from projections import extraction, memory_queries, session_queries
 MOST_REQUESTS = 50
 """In one turn of a job. Then other sessions have theirs."""
 
-_MOST_EVENTS = 2_000
+_MOST_EVENTS = 5_000
 _LONGEST_SUMMARY = 1_200
 
 
@@ -44,9 +46,7 @@ class Extractor:
         self._after, self._attempts = job.stretch.after, job.attempts
         self._steps: dict[int, Step] = {}
         """Those that are not committed yet, by position."""
-        self._answers: list[tuple[Chunk, Reply]] = []
         self._asked_through = 0
-        self._summary = ""
         self._stamp = stamp
         self._turn_ends = time.monotonic() + seconds_in(store.settings.extract.lease)
         self.memories = 0
@@ -66,96 +66,82 @@ class Extractor:
     def _read_on(self) -> None:
         store = self._store
         positions = extraction.captures_in(store.index, self._key, self._job.stretch, _MOST_EVENTS)
-        for event in store.ledger.at(positions):
-            if isinstance(event.body, Capture):
-                self._steps[event.position] = Step(event.id, event.header.at, event.body)
-        pieces = [
-            chunks.piece_of(step, store.redactor)
-            for step in sift(store, [*self._steps.values()]).steps
-        ]
-        if not pieces:
-            self._commit(max(positions, default=self._after))
+        self._steps = explicit.steps_at(store, positions)
+        steps, end = [*self._steps.values()], max(positions, default=self._after)
         places = {step.id: position for position, step in self._steps.items()}
+        self.memories += explicit.save_requests(store, self._job.site, steps)
+        if not (entries := digest(sift(store, steps).steps, store.redactor)):
+            self._commit(end, None)
         requests = 0
-        while pieces and self._is_still_wanted() and store.paths.settings_stamp() == self._stamp:
-            # The parts of one event go together, or it could be begun again at every turn.
-            if not pieces[0].continued and requests and not self._may_go_on(requests):
+        while entries and self._is_still_wanted() and store.paths.settings_stamp() == self._stamp:
+            if requests and not self._may_go_on(requests):
                 return
             if self._stopping.is_set():
                 raise Failure("interrupted", "The job was stopped.")
             requests += 1
-            pieces = self._ask_about(pieces)
-            if self._answers and not (pieces and pieces[0].continued):
-                through = places[pieces[0].step.id] - 1 if pieces else positions[-1]
-                if not self._commit(max(p for p in positions if p <= through)):
+            part = self._part_of(entries)
+            rest = entries[len(part.entries) :]
+            following = places[rest[0].steps[0].id] if rest else end + 1
+            self._asked_through = max(place for place in positions if place < following)
+            if reply := self._ask(part):
+                if not self._commit(self._asked_through, (part, reply)):
                     return
+                entries = rest
 
     def _may_go_on(self, requests: int) -> bool:
         has_its_turn = requests < MOST_REQUESTS and time.monotonic() < self._turn_ends
         return has_its_turn and not self._lease.scheduler.account_wait()
 
-    def _is_still_wanted(self) -> bool:
+    def _is_still_wanted(self, part: Part | None = None) -> bool:
         """The project may have been barred since, or some of what the model read erased."""
         store = self._store
         store.index.refresh()
-        site = jobs.site_for_a_model(store, self._job.session)
+        provider = Router(store).provider_of(self._job.session)
+        if provider.kind != self._job.provider.kind:
+            return False
+        site = jobs.site_for_a_model(store, self._job.session, provider)
         self._job = replace(self._job, site=site or self._job.site)
         unread = extraction.unread(store.index, self._key)
         is_unread = any(stretch.after <= self._after < stretch.through for stretch in unread)
-        earlier = (memory.event for chunk, _ in self._answers for memory in chunk.earlier)
-        erased = store.ledger.erased_among([*(step.id for step in self._steps.values()), *earlier])
+        notes = [note.memory.event for note in part.notes.values()] if part else []
+        erased = store.ledger.erased_among([*(step.id for step in self._steps.values()), *notes])
         return site is not None and is_unread and not erased
 
-    def _ask_about(self, pieces: list[Piece]) -> list[Piece]:
-        """Returns what is left, which is everything if the request has to be made smaller."""
-        store, model = self._store, self._model
+    def _part_of(self, entries: Sequence[Entry]) -> Part:
+        store, model, site = self._store, self._model, self._job.site
+        so_far = session_queries.progress(store.index, self._key)
+        stored = memory_queries.get(store.index, so_far.summary) if so_far.distilled else None
+        known = shareable(store, site, [stored] if stored and stored.state == "current" else [])
+        summary = "".join(f"{memory.title}\n{memory.body}" for memory in known)[:_LONGEST_SUMMARY]
+        context = Context(site.project.name, summary, current_notes(store, site, entries))
         limit = min(store.settings.extract.request_target_bytes, model.most_bytes)
-        context, room = self._context(pieces[: chunks.MOST_EVENTS]), self._attempts.room
-        chunk, rest = chunks.next_chunk(pieces, context, model.size_of, limit, room, store.redactor)
-        last = chunk.pieces[-1].step
-        self._asked_through = max(
-            place for place, step in self._steps.items() if step.id == last.id
-        )
-        events, earlier = replies.names("e", chunk.pieces), replies.names("m", chunk.earlier)
-        seconds = seconds_in(store.settings.extract.attempt_timeout)
+        room = self._attempts.room
+        return request.next_part(entries, context, model.size_of, limit, room, store.redactor)
+
+    def _ask(self, part: Part) -> Reply | None:
+        """None if the request has to be made smaller."""
+        seconds = seconds_in(self._store.settings.extract.attempt_timeout)
+        check = partial(replies.checked, turns=len(part.entries), notes=part.notes)
         try:
-            check = partial(replies.checked, events=events, earlier=earlier)
-            reply = self._lease.ask(chunk.request, check, self._stopping, seconds)
+            return self._lease.ask(part.request, check, self._stopping, seconds)
         except Failure as failure:
             if failure.code not in ("output_truncated", "input_too_large"):
                 raise
-            if chunk.event_bytes <= chunks.LEAST_ROOM and (room or not chunk.earlier):
+            size = sum(entry.size for entry in part.entries)
+            is_least = size <= request.LEAST_ROOM or len(part.entries) == 1
+            if is_least and (self._attempts.room or not part.notes):
                 self._lease.scheduler.note_outcome(failure)
                 raise
-            halved = max(chunks.LEAST_ROOM, chunk.event_bytes // 2 + 1)
-            self._note(replace(self._attempts, room=halved))
-            return pieces
-        self._answers.append((chunk, reply))
-        if reply.summary and reply.summary.title.strip():
-            self._summary = f"{reply.summary.title}\n{reply.summary.body}"
-        return rest
+            self._note(replace(self._attempts, room=max(request.LEAST_ROOM, size // 2 + 1)))
+            return None
 
-    def _context(self, pieces: Sequence[Piece]) -> Context:
-        store, site = self._store, self._job.site
-        if not self._answers:
-            so_far = session_queries.progress(store.index, self._key)
-            id = so_far.summary if so_far.distilled else ""
-            stored = [memory_queries.get(store.index, id)] if id else []
-            known = shareable(store, site, (m for m in stored if m and m.state == "current"))
-            self._summary = "".join(f"{memory.title}\n{memory.body}" for memory in known)
-        earlier = earlier_memories(store, site, [piece.step for piece in pieces])
-        return Context(site.project.name, self._summary[:_LONGEST_SUMMARY], earlier)
-
-    def _commit(self, through: int) -> bool:
-        store, session, harvest = self._store, self._job.session, Harvest(self._store)
+    def _commit(self, through: int, answer: tuple[Part, Reply] | None) -> bool:
+        store, session = self._store, self._job.session
+        covered = [step for position, step in self._steps.items() if position <= through]
         with store.writing():
-            if not self._is_still_wanted():
+            if not self._is_still_wanted(answer[0] if answer else None):
                 return False
             so_far = session_queries.progress(store.index, self._key)
-            summary = proposals.reap(
-                store, harvest, self._job.site, self._model.label, self._answers, so_far.summary
-            )
-            covered = [step for position, step in self._steps.items() if position <= through]
             note = Distilled(
                 left_out=tuple(sift(store, covered).left_out.items()),
                 agent=session.agent,
@@ -165,17 +151,22 @@ class Extractor:
                 after=None if self._after == so_far.distilled else self._after,
                 through=through,
                 summarised=True,
-                summary=summary,
-                requests=len(self._answers),
-                sent_bytes=sum(self._model.size_of(chunk.request) for chunk, _ in self._answers),
-                memories=len(harvest.memories),
             )
-            store.append([*harvest.drafts, Draft(note)])
+            drafts = []
+            if answer:
+                part, reply = answer
+                changes = Changes(store, self._job.site, self._model.label, part)
+                changes.apply(reply, covered)
+                summary = changes.summarise(reply.summary, so_far.summary)
+                drafts, made = changes.harvest.drafts, len(changes.harvest.memories)
+                sent = self._model.size_of(part.request)
+                note = replace(note, summary=summary, requests=1, sent_bytes=sent, memories=made)
+            store.append([*drafts, Draft(note)])
         self._steps = {
             position: step for position, step in self._steps.items() if position > through
         }
-        self._after, self._answers, self._asked_through = through, [], 0
-        self.memories += len(harvest.memories)
+        self._after, self._asked_through = through, 0
+        self.memories += note.memories
         self._note(Attempts(count=1, tried_at=time.time(), room=self._attempts.room))
         return True
 

@@ -5,7 +5,7 @@ import msgspec
 from ledger.kinds import Capture, MemoryKind, Prompt
 
 TASK = " Task: "
-"""Introduces what was being worked on, at the end of a body. It is no part of the claim."""
+"""In a body that 0.1.0 wrote, words of the prompt follow this. They are no part of the claim."""
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):
@@ -35,5 +35,13 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """False if the person asked for it to be remembered."""
     everywhere: bool = False
     """The person said that it holds in every project."""
+    private: bool = False
+    """It corrects a memory that may never go to a team."""
+    stated: bool | None = None
+    tentative: bool = False
+    general: bool = False
+    """These three are as in `MemorySaved`."""
+    inherited: tuple[bytes, ...] = ()
+    """The sources of the memories whose words it may repeat."""
     files: tuple[str, ...] = ()
     """Relative to the project's root."""

@@ -1,60 +1,95 @@
 """Old sessions go to a model only once the user has seen how much that is, and agreed."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import ceil
+from statistics import median
 
 import msgspec
 
-from ledger.database import pages
 from ledger.event import Draft
-from ledger.kinds import Capture, ExtractionAgreed, ToolUse
-from lorelog.extract.chunks import MOST_EVENTS
+from ledger.kinds import ExtractionAgreed
+from lorelog.config.providers import Provider
+from lorelog.extract import replies, request
+from lorelog.extract.digest import digest
+from lorelog.extract.explicit import steps_at
+from lorelog.extract.filter.sifting import sift
+from lorelog.extract.providers.routing import Router
+from lorelog.recall.notes import KINDS
 from lorelog.store import Store
+from lorelog.times import DAY
+from projections import memory_queries
 from projections.extraction import Stretch, captures_in
+from projections.memory_queries import Filter
 from projections.session_queries import Session
 
-_FRAME_OF_AN_EVENT = 50
-_FRAME_OF_A_REQUEST = 4_000
 _BYTES_IN_A_TOKEN = 3.5
+_BYTES_OF_A_NOTE = 150
+_NOTES_FROM_A_SESSION = 2
 
 
-class Size(msgspec.Struct, frozen=True):
-    """Earlier memories come on top, up to 32 KiB for each request."""
+class Estimate(msgspec.Struct):
+    """What reading some sessions will take."""
 
-    sessions: int
-    events: int
-    bytes: int
-    requests: int
+    sessions: list[Session] = []
+    left_out: int = 0
+    """Older sessions that the budget does not cover."""
+    events: int = 0
+    bytes: int = 0
+    requests: int = 0
+    tokens_a_day: int = 0
+    """On the median day that had a session."""
 
     @property
     def tokens(self) -> int:
         return int(self.bytes / _BYTES_IN_A_TOKEN)
 
 
-def size_of(store: Store, stretches: Iterable[tuple[Session, Stretch]]) -> Size:
-    settings, sizes = store.settings, []
-    limit = settings.extract.request_target_bytes
-    if settings.provider.kind == "openai":
-        limit = min(limit, settings.provider.openai.context_bytes)
+def estimate(
+    store: Store,
+    provider: Provider,
+    stretches: Iterable[tuple[Session, Stretch]],
+    budget: int | None = None,
+) -> Estimate:
+    """Of the latest sessions that fit a `budget` of tokens, since those matter most."""
+    result, days, notes = Estimate(), Counter[int](), dict[str, int]()
+    router = Router(store, provider)
+    by_session: dict[Session, list[Stretch]] = {}
     for session, stretch in stretches:
-        positions = captures_in(store.index, session.key, stretch)
-        bodies = (event.body for page in pages(positions, 500) for event in store.ledger.at(page))
-        each = [_bytes_of(body) for body in bodies if isinstance(body, Capture)]
-        size = sum(each)
-        requests = max(ceil(size / (limit - _FRAME_OF_A_REQUEST)), ceil(len(each) / MOST_EVENTS))
-        sizes.append((1, len(each), size + requests * _FRAME_OF_A_REQUEST, requests))
-    return Size(*map(sum, zip((0, 0, 0, 0), *sizes, strict=True)))
+        by_session.setdefault(session, []).append(stretch)
+    for session in sorted(by_session, key=lambda session: -session.ended):
+        if session.project not in notes:
+            only = Filter(projects=(session.project,), kinds=KINDS)
+            notes[session.project] = sum(memory_queries.count_by_kind(store.index, only).values())
+        positions = [
+            p for s in by_session[session] for p in captures_in(store.index, session.key, s)
+        ]
+        size, requests = _cost(
+            store, router.provider_of(session), positions, notes[session.project]
+        )
+        if budget is not None and (result.bytes + size) / _BYTES_IN_A_TOKEN > budget:
+            break
+        notes[session.project] += _NOTES_FROM_A_SESSION
+        result.sessions.append(session)
+        result.events += len(positions)
+        result.bytes += size
+        result.requests += requests
+        days[session.ended // DAY] += size
+    result.left_out = len(by_session) - len(result.sessions)
+    result.tokens_a_day = int(median(days.values()) / _BYTES_IN_A_TOKEN) if days else 0
+    return result
 
 
-def agree(store: Store, sessions: Sequence[Session], destination: str, *, again: bool) -> None:
-    """It covers what each session holds now, and that destination alone."""
+def agree(store: Store, sessions: Sequence[Session], provider: Provider, *, again: bool) -> None:
+    """It covers what each session holds now, and the destination that it would now go to."""
+    router = Router(store, provider)
     words = (
         ExtractionAgreed(
             agent=session.agent,
             session=session.id,
             project=session.project,
             through=session.last_position,
-            destination=destination,
+            destination=router.provider_of(session).destination,
             again=again,
         )
         for session in sessions
@@ -62,6 +97,14 @@ def agree(store: Store, sessions: Sequence[Session], destination: str, *, again:
     store.append([Draft(word) for word in words])
 
 
-def _bytes_of(capture: Capture) -> int:
-    call = capture.command or capture.arguments if isinstance(capture, ToolUse) else ""
-    return len(msgspec.json.encode(call + capture.text)) + _FRAME_OF_AN_EVENT
+def _cost(store: Store, provider: Provider, positions: list[int], notes: int) -> tuple[int, int]:
+    """The bytes and the requests for one session, in a project with so many notes."""
+    limit = store.settings.extract.request_target_bytes
+    if provider.kind == "openai":
+        limit = min(limit, provider.openai.context_bytes)
+    fixed = len(request.instructions()) + len(msgspec.json.encode(replies.SCHEMA))
+    fixed += min(request.MOST_NOTE_BYTES, notes * _BYTES_OF_A_NOTE, (limit - fixed) // 2)
+    steps = sift(store, [*steps_at(store, positions).values()]).steps
+    size = sum(entry.size for entry in digest(steps, store.redactor))
+    requests = ceil(size / (limit - fixed))
+    return size + requests * fixed, requests

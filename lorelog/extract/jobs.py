@@ -12,15 +12,12 @@ from typing import Literal
 import msgspec
 
 from ledger.event import now
-from ledger.kinds import Prompt
 from lorelog.capture.sites import Site, site_of
-from lorelog.extract import scheduler
-from lorelog.extract.distiller import QUIET_SECONDS
-from lorelog.extract.filter.sifting import sift
-from lorelog.extract.findings import Step
-from lorelog.extract.proposals import requests_in
+from lorelog.config.providers import Provider
+from lorelog.extract import explicit, scheduler
 from lorelog.extract.providers.choice import distiller_of, model_of
 from lorelog.extract.providers.contract import Failure
+from lorelog.extract.providers.routing import Router
 from lorelog.state import State
 from lorelog.store import Store
 from lorelog.times import SECOND
@@ -29,8 +26,12 @@ from projections.extraction import OPEN_END, Stretch
 from projections.session_queries import Session
 
 MOST_ATTEMPTS = 4
+QUIET_SECONDS = 1_800
+"""Not every agent says goodbye. Each call has a fixed cost, so a short break is no end."""
 
 _FIRST_RETRY_SECONDS = 30
+_TURNS_WITH_A_REQUEST = 6
+_GROWN = "grown "
 
 Standing = Literal["held", "active", "pending", "running", "retrying", "failed"]
 
@@ -57,6 +58,8 @@ class Job(msgspec.Struct, frozen=True):
     events: int
     standing: Standing
     attempts: Attempts
+    provider: Provider
+    is_history: bool
 
     @property
     def id(self) -> str:
@@ -74,7 +77,7 @@ def id_of(session: int) -> str:
 
 
 def queue(store: Store) -> list[Job]:
-    """Those that have waited longest since their last turn come first."""
+    """Oldest first, but history makes way for what is happening now."""
     store.index.refresh()
     return _queue_of(store, _unfinished(store))
 
@@ -89,43 +92,52 @@ def glimpse(store: Store, most: int) -> list[Job]:
 
 
 def _queue_of(store: Store, sessions: Iterable[Session]) -> list[Job]:
-    sites: dict[str, Site | None] = {}
+    sites: dict[tuple[str, str], Site | None] = {}
     running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
-    found = []
+    found, router = [], Router(store)
     for session in sessions:
-        if session.project not in sites:
-            sites[session.project] = site_for_a_model(store, session)
-        if site := sites[session.project]:
-            found += jobs_of(store, session, site, is_running=id_of(session.key) in running)
-    return sorted(found, key=lambda job: (job.attempts.tried_at, job.session.started))
+        provider = router.provider_of(session)
+        if (where := (session.project, provider.kind)) not in sites:
+            sites[where] = site_for_a_model(store, session, provider)
+        if site := sites[where]:
+            found += jobs_of(store, session, site, provider, id_of(session.key) in running)
+    return sorted(found, key=lambda job: (job.is_history, job.session.started))
 
 
-def site_for_a_model(store: Store, session: Session) -> Site | None:
-    """None if the rules distil its project, or nothing does."""
+def site_for_a_model(
+    store: Store, session: Session, provider: Provider | None = None
+) -> Site | None:
+    """None if the rules distil the session, or nothing does. `provider` is the session's."""
+    provider = provider or Router(store).provider_of(session)
     project = projects.get(store.index, session.project)
     site = site_of(store.index, store.settings, project) if project else None
-    return site if site and site.mode != "off" and distiller_of(store, site) != "rules" else None
+    if site is None or site.mode == "off" or distiller_of(store.index, site, provider) == "rules":
+        return None
+    return site
 
 
-def jobs_of(store: Store, session: Session, site: Site, *, is_running: bool = False) -> list[Job]:
+def jobs_of(
+    store: Store, session: Session, site: Site, provider: Provider, is_running: bool = False
+) -> list[Job]:
     """Those that wait for the user, and last the first that does not, if there is one."""
     stuck: list[Job] = []
     ready: list[Job] = []
     for stretch in extraction.unread(store.index, session.key):
-        for job in _parts(store, session, site, stretch, is_running and not ready):
+        for job in _parts(store, session, site, provider, stretch, is_running and not ready):
             (stuck if job.standing in ("held", "failed") else ready).append(job)
     return stuck + ready[:1]
 
 
 def _parts(
-    store: Store, session: Session, site: Site, rest: Stretch, is_running: bool
+    store: Store, session: Session, site: Site, provider: Provider, rest: Stretch, is_running: bool
 ) -> Iterator[Job]:
     """History and a failed request are passed over. Two failures in a row are the provider's."""
     index, key, has_failed = store.index, session.key, False
+    agreed = extraction.agreed_through(index, key)
     while extraction.count_in(index, key, rest):
         attempts, end = _noted(store.state, key, rest.after), rest.through
         standing: Standing
-        if held := extraction.last_held(index, key, rest, store.settings.provider.destination):
+        if held := extraction.last_held(index, key, rest, provider.destination):
             standing, end = "held", held
         elif attempts.count >= MOST_ATTEMPTS and attempts.failed_through and not has_failed:
             standing = "failed"
@@ -136,7 +148,8 @@ def _parts(
         else:
             standing = _standing(store, session, rest, attempts)
         part, rest = Stretch(rest.after, end), Stretch(end, rest.through)
-        yield Job(session, site, part, extraction.count_in(index, key, part), standing, attempts)
+        events, is_history = extraction.count_in(index, key, part), part.after < agreed
+        yield Job(session, site, part, events, standing, attempts, provider, is_history)
 
 
 def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attempts) -> Standing:
@@ -144,7 +157,9 @@ def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attemp
         return "failed"
     if attempts.retry_at > time.time():
         return "retrying"
-    is_over = stretch.through != OPEN_END or abs(now() - session.ended) >= QUIET_SECONDS * SECOND
+    active = (session.ended, store.state.milestone(f"{_GROWN}{session.key}") or 0)
+    is_quiet = all(abs(now() - at) >= QUIET_SECONDS * SECOND for at in active)
+    is_over = stretch.through != OPEN_END or is_quiet
     sql = "SELECT 1 FROM urged WHERE session = ? AND through > ?"
     events = extraction.count_in(store.index, session.key, stretch)
     is_due = is_over or events >= store.settings.extract.checkpoint_events
@@ -160,17 +175,21 @@ def urge(store: Store, keys: Iterable[int]) -> None:
     store.state.execute_many("INSERT OR REPLACE INTO urged VALUES (?, ?)", rows)
 
 
-def urge_if_asked(store: Store, keys: Iterable[int]) -> None:
-    """Someone who says "remember that" should not have to wait for the session's end."""
+def note_growth(store: Store, keys: Iterable[int]) -> int:
+    """For live sessions with new captures. Returns how many requests to remember were saved.
 
-    def has_a_request(key: int) -> bool:
-        after = session_queries.progress(store.index, key).distilled
-        events = store.ledger.at(extraction.prompts_after(store.index, key, after))
-        prompts = [Step(e.id, e.header.at, e.body) for e in events if isinstance(e.body, Prompt)]
-        return bool(requests_in(sift(store, prompts).steps))
-
-    if asked := list(filter(has_a_request, keys)):
-        urge(store, asked)
+    The time is noted by this machine's clock, since that of a transcript may be far off.
+    """
+    made = 0
+    for session in filter(None, (session_queries.get(store.index, key) for key in keys)):
+        store.state.set_milestone(f"{_GROWN}{session.key}", now())
+        if site := site_for_a_model(store, session):
+            after = session_queries.progress(store.index, session.key).distilled
+            spoken = extraction.last_spoken(store.index, session.key, after, _TURNS_WITH_A_REQUEST)
+            made += explicit.save_requests(
+                store, site, [*explicit.steps_at(store, spoken).values()]
+            )
+    return made
 
 
 def note(state: State, session: int, after: int, attempts: Attempts) -> None:
@@ -184,8 +203,8 @@ def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
     retry_at = time.time() + _FIRST_RETRY_SECONDS * 4 ** (attempts.count - 1)
     if failure.is_the_accounts or failure.code == "interrupted":
         count, retry_at = count - 1, 0
-    elif failure.code in ("output_truncated", "input_too_large"):
-        count = MOST_ATTEMPTS  # Its requests were as small as they get.
+    elif failure.is_the_requests:
+        count = MOST_ATTEMPTS  # It was refused, or was as small as requests get.
     changes = {"code": failure.code, "message": failure.message}
     return msgspec.structs.replace(attempts, count=count, retry_at=retry_at, **changes)
 
@@ -200,7 +219,7 @@ def retry_failed(store: Store, only: Collection[str] | None = None) -> int:
     """Those with these IDs, or all. It also ends a pause that failures caused."""
     failed = (job for job in queue(store) if job.has_failed)
     retry(store, chosen := [job for job in failed if only is None or job.id in only])
-    if (provider := store.settings.provider).is_model:
+    for provider in providers_in_use(store, queue(store)):
         model = model_of(provider, store.paths)
         admitting = scheduler.Scheduler(store.paths, store.state, store.settings, model)
         admitting.change(lambda account: account.forgiven(time.time()))
@@ -213,7 +232,18 @@ def forget_finished(store: Store) -> int:
     finished = [(key,) for (key,) in noted if key not in waiting]
     for table in ("jobs", "urged") if finished else ():
         store.state.execute_many(f"DELETE FROM {table} WHERE session = ?", finished)
+    long_ago = now() - QUIET_SECONDS * SECOND
+    store.state.execute(
+        "DELETE FROM milestones WHERE name GLOB ? AND value < ?", (f"{_GROWN}*", long_ago)
+    )
     return len(finished)
+
+
+def providers_in_use(store: Store, waiting: Iterable[Job]) -> list[Provider]:
+    """With `agent`, only those that have work: the other program need not be installed."""
+    chosen = store.settings.provider
+    kinds = {chosen.kind, *(job.provider.kind for job in waiting)}
+    return [provider for provider in chosen.models if provider.kind in kinds]
 
 
 def _unfinished(store: Store) -> list[Session]:

@@ -64,7 +64,10 @@ class _Reply(msgspec.Struct):
 
 
 def judge(store: Store, site: Site, prompts: Sequence[Prompt], digests: Digests) -> Judgement:
-    provider, kind = store.settings.provider, store.settings.recall_comparison.judge.provider
+    provider, kind = (
+        store.settings.provider.for_agent(),
+        store.settings.recall_comparison.judge.provider,
+    )
     provider = provider if kind == "provider" else msgspec.structs.replace(provider, kind=kind)
     if kind == "none":
         hint = "Name one as `recall_comparison.judge.provider`, or leave out --judge."

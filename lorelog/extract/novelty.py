@@ -8,14 +8,13 @@ import msgspec
 from ledger.kinds import MemorySaved
 from lorelog.extract.findings import Finding
 from lorelog.memory.consolidation import reasons
-from lorelog.memory.likeness import likeness, neighbours, overlap, repeats, restates
+from lorelog.memory.similarity import Relation, neighbours, relation
 from projections import memory_queries
 from projections.index import Index
 from projections.match import GLOBAL
-from projections.memory_queries import EVERY_STATE, Filter, Memory
+from projections.memory_queries import EVERY_STATE, Filter, Memory, Retraction
 
-_CODE = re.compile(r"`([^`]+)`")
-_MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{16}\b")
+_MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{16}\b|\[mem_[a-z2-7]{4,}\]")
 
 
 def admitted(
@@ -49,25 +48,20 @@ def admitted(
             continue
         if _adds_nothing(memory, finding, other):
             if _goes_back_to(other, memory, finding, later):
-                return msgspec.structs.replace(memory, supersedes=(other.id,))
+                return msgspec.structs.replace(memory, supersedes=(*memory.supersedes, other.id))
             return None
         later.append(other)
     return memory
 
 
 def _adds_nothing(memory: MemorySaved, finding: Finding, other: Memory | MemorySaved) -> bool:
-    """A request is dropped only when it is there word for word, a person's other words when they
-    repeat, and an agent's when they come close and quote the same code.
-    """
+    """A request is dropped only when it is there word for word."""
     if other.kind == "summary" != memory.kind:
         return False
+    found = relation(memory, other)
     if not finding.inferred:
-        return restates(memory, other) and (other.kind == memory.kind or not other.inferred)
-    if repeats(memory, other):
-        return True
-    known = f"{other.title} {other.body}"
-    names_nothing_new = all(code in known for code in _CODE.findall(memory.title))
-    return not finding.from_person and names_nothing_new and likeness(memory, other) >= 0.8
+        return found is Relation.REPEATS and (other.kind == memory.kind or not other.inferred)
+    return found >= (Relation.REPEATS if finding.from_person else Relation.SAME)
 
 
 def _goes_back_to(
@@ -85,7 +79,10 @@ def _goes_back_to(
     if isinstance(twin, Memory) and (twin.pinned or twin.at >= said):
         return False
     meanwhile = (other for other in later if isinstance(other, MemorySaved) or other.at < said)
-    return any(other.kind != "summary" and likeness(memory, other) >= 0.5 for other in meanwhile)
+    return any(
+        other.kind != "summary" and relation(memory, other) >= Relation.RELATED
+        for other in meanwhile
+    )
 
 
 def _project_of(memory: Memory | MemorySaved) -> str:
@@ -103,15 +100,25 @@ def _is_ruled_out(index: Index, memory: MemorySaved, finding: Finding, hidden: M
     """A claim that was retracted or corrected comes back only if a person says it afterwards."""
     if hidden.kind == "summary" and (memory.kind != "summary" or hidden.state == "superseded"):
         return False
+    retractions = memory_queries.retractions(index, hidden.id)
+    if retractions and all(_has_lapsed(each, memory, finding) for each in retractions):
+        return False
+    found = relation(memory, hidden)
     if not finding.from_person:
         # Nobody rejected what was only tidied away, or the topic of what was only corrected.
         was_rejected = reasons.acts_on(index, hidden.id) & {None, "discard"}
         if memory.kind != "summary" and not (was_rejected or hidden.done):
             if memory.supersedes:
-                return repeats(memory, hidden)
+                return found is Relation.REPEATS
             if hidden.state == "retracted":
                 return _adds_nothing(memory, finding, hidden)
-        return overlap(memory, hidden) >= 0.75
-    retracted_at = (r.at for r in memory_queries.retractions(index, hidden.id))
-    is_old_news = finding.sources[-1].at < max(retracted_at, default=hidden.at)
-    return is_old_news and (repeats(memory, hidden) or likeness(memory, hidden) >= 0.8)
+        return found >= Relation.SIMILAR
+    is_old_news = finding.sources[-1].at < max((r.at for r in retractions), default=hidden.at)
+    return is_old_news and found >= Relation.SIMILAR
+
+
+def _has_lapsed(retraction: Retraction, memory: MemorySaved, finding: Finding) -> bool:
+    """What a model dropped may become true again, and what it retired was never rejected."""
+    if retraction.reason == reasons.RETIRED:
+        return memory.origin != "rules"
+    return retraction.reason.startswith(reasons.OUTDATED) and finding.sources[-1].at > retraction.at

@@ -47,8 +47,8 @@ def provider_for(settings: Settings, agent: str) -> Provider | None:
         case "codex":
             quick = replace(chosen.codexcli, model=context.codex.model, reasoning_effort="low")
             return Provider("codexcli", codexcli=quick)
-        case "provider" if chosen.is_model:
-            return chosen
+        case "provider" if chosen.for_agent(agent).is_model:
+            return chosen.for_agent(agent)
     return None
 
 

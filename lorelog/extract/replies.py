@@ -1,7 +1,7 @@
 """What a model must answer about a session, and the check that it did."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
@@ -12,31 +12,48 @@ from lorelog.extract.providers.contract import Failure
 
 T = TypeVar("T")
 Kind = Literal["lesson", "decision", "attempt", "preference", "todo"]
+Basis = Literal["stated", "shown", "guess"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 """All that make a claim, which a summary does not."""
-MOST_MEMORIES = 30
+MOST_NOTES = 30
 
 TEXT: dict[str, Any] = {"type": "string"}
 
 
+Turns = Annotated[list[int], Meta(min_length=1)]
+
+
 class Proposal(msgspec.Struct, frozen=True):
+    """A new note, or a new wording of those that it `replaces`."""
+
     kind: Kind
-    title: Annotated[str, Meta(pattern=r"\w")]
-    body: str
-    sources: Annotated[list[str], Meta(min_length=1)]
+    line: Annotated[str, Meta(pattern=r"\w")]
+    turns: Turns
+    why: str = ""
+    basis: Basis = "shown"
+    general: bool = False
     files: list[str] = []
     replaces: list[str] = []
 
 
+class Mention(msgspec.Struct, frozen=True):
+    """A current note that was seen again, or is to be dropped."""
+
+    note: str
+    turns: Turns
+    why: str = ""
+
+
 class Summary(msgspec.Struct, frozen=True):
-    title: str = ""
-    body: str = ""
+    purpose: str = ""
+    outcome: str = ""
 
 
 class Reply(msgspec.Struct, frozen=True):
-    memories: Annotated[list[Proposal], Meta(max_length=MOST_MEMORIES)]
-    done: list[str] = []
+    notes: Annotated[list[Proposal], Meta(max_length=MOST_NOTES)]
+    seen: list[Mention] = []
+    drop: list[Mention] = []
     summary: Summary | None = None
 
 
@@ -60,20 +77,23 @@ def list_of(items: dict[str, Any], **bounds: int) -> dict[str, Any]:
     return {"type": "array", "items": items, **bounds}
 
 
-def schema(events: Sequence[str], earlier: Sequence[str], todos: Sequence[str]) -> dict[str, Any]:
-    proposal = record(
-        kind=one_of(KINDS),
-        title=TEXT,
-        body=TEXT,
-        sources=list_of(one_of(events), minItems=1, maxItems=8),
-        files=list_of(TEXT, maxItems=8),
-        replaces=list_of(one_of(earlier), maxItems=8) if earlier else None,
-    )
-    return record(
-        memories=list_of(proposal, maxItems=MOST_MEMORIES),
-        done=list_of(one_of(todos), maxItems=len(todos)) if todos else None,
-        summary=record(title=TEXT, body=TEXT),
-    )
+_TURNS = list_of({"type": "integer"}, minItems=1)
+_PROPOSAL = record(
+    kind=one_of(KINDS),
+    line=TEXT,
+    why=TEXT,
+    basis=one_of(get_args(Basis)),
+    general={"type": "boolean"},
+    turns=_TURNS,
+    files=list_of(TEXT),
+    replaces=list_of(TEXT),
+)
+SCHEMA = record(
+    notes=list_of(_PROPOSAL, maxItems=MOST_NOTES),
+    seen=list_of(record(note=TEXT, turns=_TURNS)),
+    drop=list_of(record(note=TEXT, why=TEXT, turns=_TURNS)),
+    summary=record(purpose=TEXT, outcome=TEXT),
+)
 
 
 def decoded(reply: bytes, shape: type[T]) -> T:
@@ -87,16 +107,17 @@ def decoded(reply: bytes, shape: type[T]) -> T:
         raise Failure("bad_reply", "The reply is not JSON.") from None
 
 
-def require_sent(cited: Iterable[str], sent: Mapping[str, object], what: str) -> None:
+def require_sent(cited: Iterable[object], sent: Container[object], what: str) -> None:
     if any(name not in sent for name in cited):
         raise Failure("bad_reply", f"The reply cites {what} that it was not sent.")
 
 
-def checked(reply: bytes, events: Mapping[str, object], earlier: Mapping[str, object]) -> Reply:
-    """Nothing of a reply is used unless all of it is sound."""
+def checked(reply: bytes, turns: int, notes: Container[object]) -> Reply:
+    """Nothing of a reply is used unless all of it is sound. Turns are numbered from 1."""
     parsed = decoded(reply, Reply)
-    require_sent(parsed.done, earlier, "a memory")
-    for proposal in parsed.memories:
-        require_sent(proposal.sources, events, "an event")
-        require_sent(proposal.replaces, earlier, "a memory")
+    for change in (*parsed.notes, *parsed.seen, *parsed.drop):
+        assert isinstance(change, Proposal | Mention)
+        require_sent(change.turns, range(1, turns + 1), "a turn")
+        named = change.replaces if isinstance(change, Proposal) else [change.note]
+        require_sent(named, notes, "a note")
     return parsed

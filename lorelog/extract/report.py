@@ -87,24 +87,24 @@ def report_of(store: Store, queue: Sequence[Job] | None = None) -> Report:
     rules = store.settings.scheduler
     queue = jobs.queue(store) if queue is None else queue
     running = Counter(worker for worker, _, _ in scheduler.in_progress(store.paths, store.state))
-    chosen = _scheduler(store)
+    chosen = _schedulers(store, queue)
     used = {row[0] for row in store.state.execute("SELECT DISTINCT worker FROM leases")}
     workers = [_worker(store, "extract", running["extract"], _why_jobs_wait(chosen, queue))]
     workers += [_worker(store, name, running[name], None) for name in sorted(used - {"extract"})]
     names = {row[0] for row in store.state.execute("SELECT DISTINCT account FROM leases")}
-    names |= {chosen.model.account} if isinstance(chosen, Scheduler) else set()
+    names |= {each.model.account for each in chosen.values() if isinstance(each, Scheduler)}
     standings = Counter[str](job.standing for job in queue)
     spent = [_account(store, name) for name in sorted(names)]
     return Report(workers, Admission(running.total(), rules.concurrency, spent), dict(standings))
 
 
 def trouble(store: Store, queue: Sequence[Job]) -> LorelogError | None:
-    """The provider's own failure, or else that of a job which has been given up."""
-    chosen = _scheduler(store)
-    if not isinstance(chosen, Scheduler):
-        return chosen
-    if (account := chosen.account).code:
-        return LorelogError(account.code, account.message, hint_for(account.code))
+    """A provider's own failure, or else that of a job which has been given up."""
+    for chosen in _schedulers(store, queue).values():
+        if isinstance(chosen, Failure):
+            return chosen
+        if (account := chosen.account).code:
+            return LorelogError(account.code, account.message, hint_for(account.code))
     for job in (job for job in queue if job.standing == "failed"):
         code = job.attempts.code or "interrupted"
         message = f"{job.id} was given up. {job.attempts.message or 'Each attempt was cut short.'}"
@@ -114,31 +114,35 @@ def trouble(store: Store, queue: Sequence[Job]) -> LorelogError | None:
 
 def raise_alarm(store: Store, queue: Sequence[Job]) -> None:
     """For the next session's start. What is likely to pass by itself is not worth a line there."""
-    error, chosen = trouble(store, queue), _scheduler(store)
+    error, chosen = trouble(store, queue), _schedulers(store, queue).values()
     is_stuck = any(job.standing == "failed" for job in queue)
-    lasts = not isinstance(chosen, Scheduler) or chosen.account.paused_until or is_stuck
+    lasts = is_stuck or any(isinstance(c, Failure) or c.account.paused_until for c in chosen)
     code = error.code if error and lasts and error.code != "rate_limited" else None
     store.state.report(faults.EXTRACTION, code)
 
 
-def _scheduler(store: Store) -> Scheduler | Failure | None:
-    if not store.settings.provider.is_model:
-        return None
-    try:
-        model = model_of(store.settings.provider, store.paths)
-    except Failure as failure:
-        return failure
-    return Scheduler(store.paths, store.state, store.settings, model)
+def _schedulers(store: Store, queue: Sequence[Job]) -> dict[str, Scheduler | Failure]:
+    """For each kind of provider in use, its scheduler, or why it cannot be built."""
+    found: dict[str, Scheduler | Failure] = {}
+    for provider in jobs.providers_in_use(store, queue):
+        try:
+            model = model_of(provider, store.paths)
+            found[provider.kind] = Scheduler(store.paths, store.state, store.settings, model)
+        except Failure as failure:
+            found[provider.kind] = failure
+    return found
 
 
-def _why_jobs_wait(chosen: Scheduler | Failure | None, queue: Sequence[Job]) -> Wait | None:
-    if isinstance(chosen, Failure):
-        return Wait(chosen.code)
+def _why_jobs_wait(chosen: dict[str, Scheduler | Failure], queue: Sequence[Job]) -> Wait | None:
     standings = {job.standing for job in queue} - {"running"}
-    if chosen is None or not standings:
+    wanted = {job.provider.kind for job in queue if job.standing not in ("running", "held")}
+    for kind, each in chosen.items():
+        if isinstance(each, Failure):
+            return Wait(each.code)
+        if kind in wanted and (wait := each.wait_for("extract")):
+            return wait
+    if not (chosen and standings):
         return Wait("no_provider") if standings else None
-    if standings - {"held"} and (wait := chosen.wait_for("extract")):
-        return wait
     first = next(s for s in ("pending", "retrying", "failed", "held", "active") if s in standings)
     retries = [job.attempts.retry_at for job in queue if job.standing == first == "retrying"]
     return Wait(first, min(retries, default=None))

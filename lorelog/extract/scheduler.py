@@ -183,8 +183,7 @@ class Lease:
             parsed = parse(reply)
         except Failure as failure:
             # Running out of the caller's own time or room says nothing about the account.
-            harmless = ("interrupted", "output_truncated", "input_too_large")
-            if failure.code not in harmless:
+            if not (failure.code == "interrupted" or failure.is_the_requests):
                 faults.log.warning("a call to the model failed: %s", failure.code)
                 scheduler.note_outcome(failure)
             raise

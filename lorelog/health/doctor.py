@@ -171,7 +171,13 @@ def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
         summary = f"the service could not make vectors: {failure.replace('_', ' ')}"
         yield Check("search", "warn", summary, "`lorelog sweep` tries again, and shows the cause.")
     else:
-        yield Check("search", "ok", f"{method}, {progress.made:,} of {progress.wanted:,} vectors")
+        summary = (
+            f"{method}, {progress.made:,} of {progress.wanted:,} vectors{progress.explanation}"
+        )
+        if progress.reason == "switching":
+            yield Check("search", "warn", summary, "`lorelog sweep` downloads it, or says why not.")
+        else:
+            yield Check("search", "ok", summary)
 
 
 def _capture(paths: Paths) -> Iterator[Check]:

@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import apsw
 
@@ -62,12 +63,13 @@ def fault_in(folder: Path) -> str:
 
 def _ask_another_process(scratch: str, database: Database) -> str:
     command = [sys.executable, "-P", "-m", __name__, scratch]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as other:
-        assert other.stdout
-        with database.transaction():
+    with ExitStack() as stack:
+        with database.transaction():  # It begins first, or the other process could get the lock.
             database.execute("INSERT INTO commits VALUES (1)")
+            other = stack.enter_context(
+                subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
+            )
+            assert other.stdout
             first = other.stdout.readline().strip()
         answers = [first, other.communicate("\n", _PATIENCE)[0].strip()]
     if fault := next((answer for answer in answers if answer not in ("", "sound")), ""):

@@ -35,5 +35,5 @@ def check_provider(store: Store) -> Iterator[Check]:
         yield Check("provider", "warn", f"{provider.kind} is {worker.summary}")
     else:
         yield Check("provider", "ok", f"{provider.kind}, with {len(queue):,} sessions to read")
-    if warning := provider.openai.warning() if provider.kind == "openai" else "":
+    if warning := provider.openai.warning() if provider.for_agent().kind == "openai" else "":
         yield Check("provider", "warn", warning, "Use https.")

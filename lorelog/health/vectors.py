@@ -2,23 +2,41 @@
 
 import os
 from contextlib import closing
+from typing import Literal
 
 import msgspec
 
 from ledger.labels import digest
 from lorelog import __version__, faults
+from lorelog.embedding import choice
 from lorelog.embedding.errors import NoVectors
+from lorelog.embedding.files import ENGLISH, not_downloaded
 from lorelog.recall import vector_files
 from lorelog.store import Store
 from projections import memory_queries, session_queries
 
 _COMPLETE = "vectors complete"
+_REASONS = {
+    "setting": ", as `recall_search.model` says",
+    "default": "",
+    "switching": " until the multilingual one is downloaded",
+    "detected": ", since you write a language other than English",
+}
 
 
 class Progress(msgspec.Struct, frozen=True):
     backend: str
     made: int = 0
     wanted: int = 0
+    model: str = ""
+    """The built-in model in use, if one is: `english` or `multilingual`."""
+    reason: Literal["", "setting", "default", "switching", "detected"] = ""
+
+    @property
+    def explanation(self) -> str:
+        """Which built-in model is used and why, to follow a comma; or nothing."""
+        name = "English" if self.model == "english" else self.model
+        return self.model and f", by the {name} model{_REASONS[self.reason]}"
 
 
 def progress_of(store: Store) -> Progress:
@@ -30,12 +48,18 @@ def progress_of(store: Store) -> Progress:
         with closing(vector_files.file_of(store.paths, settings.provider, corpus)) as file:
             made += file.count()
     wanted = memory_queries.count_rows(store.index) + session_queries.count_spoken(store.index)
-    return Progress(settings.backend, min(made, wanted), wanted)
+    counts = (settings.backend, min(made, wanted), wanted)
+    if (model := choice.in_use(store.paths, settings)) is None:
+        return Progress(*counts)
+    if settings.model != "auto":
+        return Progress(*counts, model.language, "setting")
+    if choice.is_switching(store.paths, settings):
+        return Progress(*counts, model.language, "switching")
+    return Progress(*counts, model.language, "default" if model is ENGLISH else "detected")
 
 
 def trouble_of(store: Store) -> NoVectors | None:
     """Tries the model as a search would, and downloads nothing."""
-    from lorelog.embedding.files import not_downloaded
     from lorelog.embedding.model import open_model
 
     settings = store.settings.recall_search
@@ -48,8 +72,10 @@ def trouble_of(store: Store) -> NoVectors | None:
             ) as file:
                 model.made(file.space)
     except NoVectors as error:
-        is_cause = error.code == "model_not_downloaded" and last_failure(store)
-        return not_downloaded("in the service's last attempt") if is_cause else error
+        built_in = choice.in_use(store.paths, settings)
+        if built_in and error.code == "model_not_downloaded" and last_failure(store):
+            return not_downloaded(built_in, "in the service's last attempt")
+        return error
     return None
 
 
@@ -66,7 +92,7 @@ def is_as_left(store: Store) -> bool:
     if store.settings.recall_search.server or store.state.milestone(_COMPLETE) != _stamp(store):
         return False
     progress = progress_of(store)
-    return progress.made == progress.wanted
+    return progress.made == progress.wanted and progress.reason != "switching"
 
 
 def note_complete(store: Store) -> None:

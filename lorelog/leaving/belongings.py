@@ -12,8 +12,9 @@ from ledger.errors import LorelogError
 from ledger.schema import APPLICATION_ID
 from lorelog.config.loading import load
 from lorelog.config.paths import Paths
-from lorelog.embedding.files import FOLDER_NAME
+from lorelog.embedding.files import ENGLISH, MULTILINGUAL
 
+_MODELS = f"{re.escape(ENGLISH.name)}|{re.escape(MULTILINGUAL.name)}"
 _DATABASE = r"\.db(-wal|-shm|-journal)?"
 _OF_THE_STORE = (
     rf"(ledger|index|state|restoring){_DATABASE}",
@@ -23,7 +24,7 @@ _OF_THE_STORE = (
     rf"replaced/ledger-[-0-9a-f]+{_DATABASE}",
     rf"vectors/[^/]+/(memories|turns){_DATABASE}",
     r"knowledge/kb_(gone_)?[0-9a-f]{8,10}/.+",
-    rf"models/(download\.lock|({re.escape(FOLDER_NAME)}|downloading)/.+)",
+    rf"models/(download\.lock|({_MODELS}|downloading)/.+)",
     r"leases/slot-\d+\.lock",
 )
 _OF_A_RELAY = (rf"relay{_DATABASE}", r"relay\.db\.lock")
@@ -37,7 +38,7 @@ _OF_RUNNING = (
 _FOLDERS = re.compile(
     r"keys|replaced|leases|logs|spool|passes|__pycache__|vectors(/[^/]+)?"
     r"|knowledge(/kb_(gone_)?[0-9a-f]{8,10}(/.+)?)?"
-    rf"|models(/({re.escape(FOLDER_NAME)}|downloading)(/.+)?)?"
+    rf"|models(/({_MODELS}|downloading)(/.+)?)?"
 )
 _UNFINISHED = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\.tmp(?:-wal|-shm|-journal)?$")
 """What a crash leaves of a file that was being written."""

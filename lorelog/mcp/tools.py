@@ -15,7 +15,7 @@ from lorelog import times
 from lorelog.capture.sites import Site
 from lorelog.memory import rating, saving, standing
 from lorelog.recall import memories, wording
-from lorelog.recall.standing import standing_in
+from lorelog.recall.notes import ranked_notes, unprompted
 from lorelog.recall.vantage import SiteVantage
 from lorelog.recall.views import Hit
 from lorelog.service import client
@@ -49,7 +49,7 @@ class Tool(msgspec.Struct, forbid_unknown_fields=True):
 
 class Recall(Tool):
     """Recall what earlier sessions learned about a task: give a few keywords, not a sentence.
-    Without a query: pinned memories, preferences and open work."""
+    Without a query: the notes that a session starts with."""
 
     NAME = "memory_recall"
     ALWAYS_LOADED = True
@@ -74,11 +74,9 @@ class Recall(Tool):
                 )
             )
         trusted = store.settings.prompt_context.trusted
-        held = standing_in(index, site.visible, trusted)
-        unique = {
-            memory.id: memory for memory in (*held.pinned, *held.preferences, *held.open_work)
-        }
-        hits = memories.as_hits([*unique.values()][: max(self.limit, 15)], 300, vantage)
+        notes = unprompted(ranked_notes(index, Filter(projects=site.visible, trusted=trusted)))
+        best = [note.memory for note in notes[: max(self.limit, 15)]]
+        hits = memories.as_hits(best, 300, vantage)
         hits = hits or memories.newest(index, Filter(projects=site.visible), self.limit, 0, vantage)
         return _listing(memories.Results(hits))
 
@@ -155,8 +153,8 @@ class Get(Tool):
 
 
 class Save(Tool, rename={"everywhere": "global"}):
-    """Save what cost time to find out and the code does not say: a decision and its reason, a
-    lesson, a failed attempt, unfinished work, or the user's preference. Keep exact identifiers."""
+    """Save what the next session should know: the user's correction or habit, a failure that will
+    recur and its fix, a decision and its reason, or work put off. Keep exact identifiers."""
 
     NAME = "memory_save"
     ALWAYS_LOADED = True

@@ -28,6 +28,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
         supersedes=tuple(forebears_in(store, memory.supersedes, pool)),
         origin=memory.origin,
         inferred=memory.inferred,
+        general=memory.general,
         subdirectory=memory.subdirectory,
         branch=memory.branch,
         commit=memory.commit,
@@ -69,7 +70,7 @@ def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ..
 
 
 def without_prompt(memory: MemorySaved) -> str:
-    """The rules end what they infer with words from the prompt.
+    """The rules of 0.1.0 ended what they inferred with words from the prompt.
 
     An edit, a merge or an export carries those along, and an export keeps only the session's ID.
     """

@@ -3,7 +3,7 @@
 import re
 
 from ledger.kinds import MemorySaved, Prompt
-from lorelog.memory.likeness import Claim, neighbours, overlap
+from lorelog.memory.similarity import Claim, Relation, neighbours, relation
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import retention_queries, session_queries
@@ -19,7 +19,6 @@ _REQUEST = re.compile(
     )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_MOSTLY = 0.75
 
 
 def may_be_private(store: Store, memory: MemorySaved) -> bool:
@@ -42,5 +41,7 @@ def _was_confided(store: Store, memory: MemorySaved) -> bool:
 def echoes_private(store: Store, memory: Claim) -> bool:
     """Agents are given private memories too, and may say one again in other words."""
     only = Filter(states=EVERY_STATE, trusted=())
-    alike = (m for m in neighbours(store.index, memory, only) if overlap(memory, m) >= _MOSTLY)
+    alike = (
+        m for m in neighbours(store.index, memory, only) if relation(memory, m) >= Relation.RELATED
+    )
     return any(as_saved(store, other)[1].private for other in alike)

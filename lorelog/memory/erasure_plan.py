@@ -27,6 +27,7 @@ from ledger.kinds import (
     MemoryRestored,
     MemoryRetracted,
     MemorySaved,
+    MemorySeen,
     Paused,
     PoolBound,
     PoolJoined,
@@ -42,6 +43,7 @@ from ledger.kinds import (
     SessionCarded,
     SessionHanded,
     SessionImported,
+    SessionServed,
 )
 from projections.projects import CARRIERS
 
@@ -49,7 +51,7 @@ SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
 _Retelling = SessionCard | SessionCarded | SessionHanded
-_Extraction = Distilled | SessionImported | ExtractionAgreed
+_Extraction = Distilled | SessionImported | SessionServed | ExtractionAgreed
 _OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _Retelling
 _BOOKKEEPING = (
     Imported,
@@ -197,7 +199,8 @@ class _Planner:
         for event in self._remarks:
             body, scope = event.body, event.header.scope
             assert isinstance(body, AboutAMemory)
-            if (body.memory in gone and not is_team(scope)) or self._names(event, body):
+            goes_along = body.memory in gone and not is_team(scope)
+            if goes_along or self._names(event, body) or self._is_drawn_from_doomed(body):
                 self._doom(event)
                 if isinstance(body, MemoryRetracted) and event.id not in cancelled:
                     self._uncovered[body.memory, scope] = None
@@ -216,7 +219,7 @@ class _Planner:
     def _is_drawn_from_doomed(self, body: Body) -> bool:
         if isinstance(body, _Retelling):  # It may hold a part of what is erased, cut short.
             return not self._diminished.isdisjoint(_parts_of(body))
-        return isinstance(body, MemorySaved) and any(
+        return isinstance(body, MemorySaved | MemorySeen | MemoryRetracted) and any(
             id in self._plan.positions for id in body.sources
         )
 

@@ -48,6 +48,9 @@ class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere
     archived: bool = False
     private: bool = False
     inferred: bool = False
+    stated: bool = False
+    tentative: bool = False
+    general: bool = False
     supersedes: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     agent: str = ""
@@ -67,6 +70,7 @@ _LINE = msgspec.json.Decoder(Line)
 _CARRIED = (
     "private",
     "inferred",
+    "general",
     "files",
     "agent",
     "session",
@@ -92,6 +96,8 @@ def exported(store: Store, memory: Memory) -> Line:
         pinned=bool(memory.pinned),
         done=bool(memory.done),
         archived=bool(memory.archived),
+        stated=memory.is_instruction,
+        tentative=bool(memory.tentative),
         supersedes=saved.supersedes,
         **{name: getattr(saved, name) for name in _CARRIED},
     )
@@ -200,6 +206,8 @@ class _Import:
             body=line.body or "",
             origin="import",
             source_id=str(their_id),
+            stated=line.stated,
+            tentative=line.tentative,
             **{name: getattr(line, name) for name in _CARRIED},
         )
         site, redactor = None if line.everywhere else self._site, self._store.redactor

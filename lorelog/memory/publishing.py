@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from ledger.database import pages
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
-from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved
+from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved, MemorySeen
 from lorelog.memory import sharing
 from lorelog.memory.copies import copy_for, forebears_in
 from lorelog.memory.drafting import vetted
@@ -50,10 +50,12 @@ def publish(store: Store, memories: Sequence[Memory]) -> None:
 
 
 def unshared(store: Store, pool: bytes, only: Filter, held: set[str]) -> list[Memory]:
-    """Our own memories that the pool lacks and may have, oldest first."""
+    """Our own memories that the pool lacks and may have, oldest first. None is tentative."""
     found = reversed(memory_queries.newest(store.index, only, -1))
     ours = (m for m in found if m.own and pool not in m.pools and m.project not in held)
-    return [memory for memory in ours if not as_saved(store, memory)[1].private]
+    return [
+        memory for memory in ours if not (memory.tentative or as_saved(store, memory)[1].private)
+    ]
 
 
 def require_not_private(store: Store, memory: Memory) -> None:
@@ -109,6 +111,8 @@ def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Mem
 def _sharing(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> list[Draft]:
     drafts = _drafts(store, memory) if memory.scope == DEVICE else []
     drafts.append(Draft(copy, pool, memory.at))
+    if memory.tentative:  # Publishing it by name confirms it.
+        drafts.append(Draft(MemorySeen(memory=memory.id), PERSONAL))
     if pool in pools.offered_to(store.index, memory.id):
         drafts.append(_decided(memory, pool))
     # What we said of an earlier copy outlives that copy, and would apply to this one.

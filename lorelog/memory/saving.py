@@ -20,8 +20,8 @@ from lorelog.memory.drafting import (
     require_capture,
     vetted,
 )
-from lorelog.memory.likeness import likeness, neighbours, overlap
 from lorelog.memory.sharing import Wish
+from lorelog.memory.similarity import Relation, likeness, neighbours, relation
 from lorelog.memory.sketching import sketched
 from lorelog.memory.standing import require_latest
 from lorelog.recall.memories import as_saved
@@ -125,6 +125,8 @@ def edit(
         body=old.body if body is None else body,
         origin="person",
         inferred=False,
+        stated=None,
+        tentative=False,
         private=private,
     )
     site = site_with_id(store.index, store.settings, old.project)
@@ -143,7 +145,8 @@ def move(store: Store, old: Memory, site: Site | None) -> Receipt:
         raise LorelogError("not_allowed", message, "Save one of your own there.")
     if site:
         require_capture(site)
-    memory = placed(msgspec.structs.replace(as_saved(store, old)[1], id=new_id()), None)
+    saved = as_saved(store, old)[1]
+    memory = placed(msgspec.structs.replace(saved, id=new_id(), tentative=False), None)
     return _commit(store, memory, site, site.scope if site else PERSONAL, [old], Wish("move"))
 
 
@@ -197,8 +200,7 @@ def _lookalikes(store: Store, memory: MemorySaved, only: Filter) -> list[Lookali
     found = [
         Lookalike(other.id, other.title, round(likeness(memory, other), 2))
         for other in neighbours(store.index, memory, only)
-        if other.id not in memory.supersedes
-        and (likeness(memory, other) >= 0.55 or overlap(memory, other) >= 0.8)
+        if other.id not in memory.supersedes and relation(memory, other) >= Relation.SIMILAR
     ]
     return sorted(found, key=lambda lookalike: -lookalike.likeness)[:5]
 

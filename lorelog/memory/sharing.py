@@ -41,7 +41,7 @@ def route(store: Store, draft: Draft, wish: Wish) -> Route:
     """Where a new memory goes. Whatever is in doubt waits for approval."""
     memory, teams = draft.body, _teams(store)
     assert isinstance(memory, MemorySaved)
-    if not teams:
+    if not teams or memory.tentative:
         return Route([draft])
     stays = memory.private or draft.scope == DEVICE or wish.change == "move"
     if wish.pool:
@@ -64,6 +64,12 @@ def route(store: Store, draft: Draft, wish: Wish) -> Route:
         for pool, ids in inherited.items():
             drafts += withdrawing(store, ids, pool)
     return Route(drafts, sent, held)
+
+
+def confirmed(store: Store, memory: MemorySaved, scope: bytes, at: int) -> list[Draft]:
+    """What the teams would have got of a tentative memory, had it been certain when saved."""
+    certain = msgspec.structs.replace(memory, tentative=False)
+    return route(store, Draft(certain, scope, at), Wish("new")).drafts[1:]
 
 
 def private_scope(memory: Memory) -> bytes:

@@ -18,10 +18,13 @@ class Caveats(msgspec.Struct, frozen=True, kw_only=True):
     sibling: str = ""
     """The name of the related project that it belongs to."""
     disputed: bool = False
+    tentative: bool = False
 
     @property
     def labels(self) -> list[str]:
-        labels = [f"from project {as_label(self.sibling)}"] if self.sibling else []
+        labels = ["tentative"] if self.tentative else []
+        if self.sibling:
+            labels.append(f"from project {as_label(self.sibling)}")
         if self.branch:
             branch = "unmerged branch" if self.unmerged else "branch"
             labels.append(f"from {branch} {as_label(self.branch)}")

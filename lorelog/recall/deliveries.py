@@ -18,7 +18,7 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
     session: str
     subagent: str | None
     via: str
-    """`frame`, `prompt`, `search` or `fix`."""
+    """`frame`, `prompt`, `search`, `fix` or `suggestion`."""
     id: str
     kind: str
     title: str

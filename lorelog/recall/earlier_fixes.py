@@ -1,11 +1,10 @@
 """When a command fails: the memories that tell of this very error."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from lorelog.extract.rules import errors, runs
+from lorelog.extract.rules import errors, lessons, runs
 from lorelog.extract.rules.purposes import LOOKING
 from lorelog.extract.rules.shell import calls
 from lorelog.recall import injection, served, wording
@@ -21,7 +20,6 @@ MOST_BYTES = 1_400
 
 _KINDS = ("lesson", "attempt", "decision")
 _CANDIDATES = 20
-_QUOTED_ERROR = re.compile(r'` failed with "(.*?)"\. That went away')
 
 
 def error_in(command: str, output: str, failed: bool | None, folder: str) -> Signature | None:
@@ -37,28 +35,39 @@ def error_in(command: str, output: str, failed: bool | None, folder: str) -> Sig
     # A log or a source file that is being read may hold any error.
     if not failed and all(call.program in LOOKING for call in calls(command)):
         return None
-    line = errors.telling_line(output).replace(f"{folder}/", "")
+    line = error_line(output, folder)
     return None if is_generic(line) else signature_of(line)
 
 
+def error_line(output: str, folder: str) -> str:
+    return errors.telling_line(output).replace(f"{folder}/", "")
+
+
 def digest(
-    index: Index, error: Signature, only: Filter, vantage: Vantage, seen: Collection[str]
+    index: Index,
+    error: Signature,
+    only: Filter,
+    vantage: Vantage,
+    seen: Collection[str],
+    arose: Sequence[Memory] = (),
 ) -> Injection:
-    """A fix is given once to a context, even if a prompt has brought the same memory before."""
+    """A fix is given once to a context, even if a prompt has brought the same memory before.
+
+    The notes that `arose` from this error count as if they quoted it.
+    """
     # The first words only, since a long error is stored cut short.
     clues = [clue for clue in error.telling[:3] or error.files[:2] if match.searchable(clue)]
-    if not clues:
-        return Injection()
     expression = match.all_of(match.phrase(clue.rpartition(":")[2]) for clue in clues)
     only = msgspec.structs.replace(only, kinds=_KINDS)
-    candidates = memory_queries.search(index, expression, only, _CANDIDATES)
-    found = sorted((m for m, _ in candidates if _tells_of(m, error)), key=lambda m: -m.at)
+    candidates = memory_queries.search(index, expression, only, _CANDIDATES) if clues else []
+    quoting = (memory for memory, _ in candidates if _tells_of(memory, error))
+    found = sorted({m.id: m for m in (*quoting, *arose)}.values(), key=lambda m: -m.at)
     best = injection.best_of([m for m, _ in vantage.ranked((m, 1) for m in found)], MOST_FIXES)
     chosen = [memory for memory in best if served.as_fix(memory.id) not in seen]
     return injection.listing(wording.EARLIER_FIX, chosen, MOST_BYTES, vantage)
 
 
 def _tells_of(memory: Memory, error: Signature) -> bool:
-    if quoted := _QUOTED_ERROR.search(memory.body[:1_000]):
-        return is_same(error, signature_of(quoted[1]), cut_short=quoted[1].endswith("…"))
+    if quoted := lessons.error_in(memory.body):
+        return is_same(error, signature_of(quoted), cut_short=quoted.endswith("…"))
     return is_quoted_in(error, signature_of(f"{memory.title} {memory.body[:4_000]}"))

@@ -31,6 +31,7 @@ _SMALL_STORE = 10_000  # In characters.
 _SHARE_OF_BEST = 0.6
 _SHARE_OF_BEST_FUSED = 0.5
 _GAP = 0.3
+_FOLLOW_UP = 1.5  # It needs so much more, and brings no runner-up.
 _SUMMARY = 0.7  # It says what happened, and seldom what to do.
 
 Outcome = Literal["convincing", "runner_up", "too_weak", "far_behind", "below_minimum"]
@@ -46,6 +47,8 @@ class Cue(msgspec.Struct, frozen=True):
     """The part that is worth embedding."""
     method: str = "fts"
     sense: Sense = lambda: None
+    is_follow_up: bool = False
+    """It goes on with a conversation, and so seldom opens a subject of its own."""
 
 
 class Verdict(msgspec.Struct, gc=False):
@@ -97,7 +100,14 @@ def judge(shelf: Shelf, cue: Cue, floor: float = 0.0, also: Collection[int] = ()
         if (meaning := meanings.get(verdict.memory.position)) is not None:
             scale.add_meaning(verdict, meaning)
     _rank(verdicts, meanings, cue.method)
-    _settle(verdicts, floor, by_meaning=bool(meanings))
+    for verdict in verdicts:
+        verdict.needed *= _FOLLOW_UP if cue.is_follow_up else 1
+    _settle(
+        verdicts,
+        floor,
+        with_runners_up=bool(meanings) and not cue.is_follow_up,
+        by_meaning=bool(meanings),
+    )
     return verdicts
 
 
@@ -179,7 +189,9 @@ def _rank(verdicts: Sequence[Verdict], meanings: dict[int, float], method: str) 
         each.rank = ranks[each.memory.position] * (_discount(each.memory) if meanings else 1)
 
 
-def _settle(verdicts: Sequence[Verdict], floor: float, by_meaning: bool) -> None:
+def _settle(
+    verdicts: Sequence[Verdict], floor: float, by_meaning: bool, with_runners_up: bool
+) -> None:
     convincing = [v for v in verdicts if v.relevance >= v.needed and v.share >= floor]
     best = max((each.rank for each in convincing), default=math.inf)
     for each in verdicts:
@@ -188,5 +200,5 @@ def _settle(verdicts: Sequence[Verdict], floor: float, by_meaning: bool) -> None
         elif each.relevance >= each.needed:
             is_close = each.rank >= (_SHARE_OF_BEST_FUSED if by_meaning else _SHARE_OF_BEST) * best
             each.outcome = "convincing" if is_close else "far_behind"
-        elif by_meaning and each.rank >= best - _GAP:
+        elif with_runners_up and each.rank >= best - _GAP:
             each.outcome = "runner_up"

@@ -1,31 +1,32 @@
-"""What an agent is told unasked: a frame when a session starts, and a digest with a prompt."""
+"""The memories that an agent is given with a prompt, a search or a failure."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import filterfalse
 
 import msgspec
 
-from ledger.kinds import MEMORY_KINDS
 from lorelog.config.settings import PromptContext
-from lorelog.memory.likeness import restates
+from lorelog.memory.similarity import Relation, relation
 from lorelog.recall import feedback, folding, gate, wording
 from lorelog.recall.folding import Fact
 from lorelog.recall.gate import Cue, Verdict
 from lorelog.recall.shelf import Shelf
-from lorelog.recall.standing import Standing
 from lorelog.recall.vantage import NOWHERE, Vantage
 from projections import memory_queries
 from projections.memory_queries import Memory
 
 _LONGEST_LINE = 600
 _SHORTEST_LINE = 120
-_FRAME_LINE = 240
 _MOST_FOLDED = 40
 
 
 class Injection(msgspec.Struct, frozen=True):
     text: str = ""
     memories: tuple[str, ...] = ()
+
+    def __add__(self, other: "Injection") -> "Injection":
+        text = "\n".join(filter(None, (self.text, other.text)))
+        return Injection(text, self.memories + other.memories)
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -123,7 +124,8 @@ def _with_rivals(shelf: Shelf, facts: list[Fact], notes: dict[str, str]) -> list
             rival
             for rival in memory_queries.rivals(shelf.index, fact.memory)
             if rival.position in shelf.selection
-            and not (feedback.is_muted(rival) or restates(rival, fact.memory))
+            and not feedback.is_muted(rival)
+            and relation(rival, fact.memory) is not Relation.REPEATS
         ]
         sides = sorted([fact, *map(Fact, rivals)], key=lambda side: -side.memory.at)
         for side, other in zip(sides, [*sides[1:], sides[0]], strict=True):
@@ -133,44 +135,7 @@ def _with_rivals(shelf: Shelf, facts: list[Fact], notes: dict[str, str]) -> list
     return [*together.values()]
 
 
-def frame(
-    standing: Standing,
-    budget: int,
-    seen: Collection[str] = (),
-    vantage: Vantage = NOWHERE,
-    policy: str = "",
-) -> Injection:
-    """At most `budget` tokens. Pins come first; preferences and open work share what is left."""
-    # A kind is a teammate's text like any other.
-    known = sorted(standing.counts.keys() & MEMORY_KINDS)
-    counts = ", ".join(f"{standing.counts[kind]} {kind}" for kind in known)
-    inventory = [wording.flat(f"{wording.INVENTORY}{counts}.")] if counts else []
-    opening = [text for text in (wording.guidance(policy), *inventory) if tokens_in(text) <= budget]
-    if sum(map(tokens_in, opening)) > budget:
-        opening = opening[:1]
-    budget -= sum(map(tokens_in, [*opening, wording.EVIDENCE]))
-
-    lines: dict[str, str] = {}
-    sections = (standing.pinned, standing.preferences, standing.open_work)
-    for memory in (*standing.pinned, *_in_turns(standing.preferences, standing.open_work)):
-        is_muted = feedback.is_muted(memory) and not memory.pinned
-        if memory.id in lines or memory.id in seen or is_muted:
-            continue
-        line = wording.line(memory, _FRAME_LINE, vantage.caveats(memory))
-        if (budget := budget - tokens_in(line)) < 0:
-            break
-        lines[memory.id] = line
-    order = tuple(dict.fromkeys(m.id for section in sections for m in section if m.id in lines))
-    evidence = [wording.EVIDENCE, *(lines[id] for id in order)] if order else []
-    return Injection("\n".join([*opening, *evidence]), order)
-
-
 def tokens_in(line: str) -> int:
     """An estimate that errs high, and adds some for an ID's random letters."""
-    return len(line.encode()) // wording.BYTES_IN_A_TOKEN + (10 if line.startswith("- [") else 2)
-
-
-def _in_turns(preferences: list[Memory], open_work: list[Memory]) -> list[Memory]:
-    turns = list(enumerate(preferences))
-    turns += [(2 * number, memory) for number, memory in enumerate(open_work)]
-    return [memory for _, memory in sorted(turns, key=lambda turn: turn[0])]
+    id = line.partition("]")[0].removeprefix("- [mem_") if line.startswith("- [mem_") else ""
+    return len(line.encode()) // wording.BYTES_IN_A_TOKEN + len(id) // 2 + 2

@@ -129,7 +129,7 @@ def _complete(text: TextSearch, every: str, depth: int, is_rescored: bool) -> Sc
 
 def _terms(query: Query) -> dict[str, float]:
     """Match expressions and their weights."""
-    terms = {match.phrase(term.text): term.emphasis for term in terms_of(query.text, MOST_WORDS)}
+    terms = {match.any_form(term.text): term.emphasis for term in terms_of(query.text, MOST_WORDS)}
     terms |= dict.fromkeys(map(match.prefix, query.prefixes), 1.0)
     return terms or dict.fromkeys(map(match.phrase, query.words), 1.0)
 

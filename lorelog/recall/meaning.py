@@ -5,10 +5,12 @@ from collections.abc import Callable
 from ledger.errors import StorageError, explained
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
+from lorelog.embedding import files
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.model import Model, open_model
 from lorelog.recall import vector_files
 from lorelog.recall.backends import Question
+from lorelog.recall.language import Survey
 from lorelog.recall.vector_files import CORPORA, Corpus
 from lorelog.recall.vectorising import Backlog
 from lorelog.store import Store
@@ -107,8 +109,20 @@ class OwnVectors:
         store.closing.callback(self.library.close)
 
     def model(self, *, patient: bool = False) -> Model:
-        self._model = self._model or open_model(self._store.paths, self._settings, patient=patient)
+        paths = self._store.paths
+        if self._model is None or self._model.is_superseded(paths, self._settings):
+            self._model, self._backlogs = open_model(paths, self._settings, patient=patient), {}
         return self._model
+
+    def switch_if_due(self) -> NoVectors | None:
+        """Downloads the multilingual model if the store needs it. Returns why that failed."""
+        store = self._store
+        try:
+            if Survey(store.paths, store.ledger, store.index).wants_download(self._settings):
+                files.download(files.MULTILINGUAL, store.paths.models)
+        except NoVectors as failure:
+            return failure
+        return None
 
     def nearest(self, question: Question) -> dict[int, float]:
         try:
@@ -137,9 +151,9 @@ class OwnVectors:
         return done
 
     def _backlog(self, corpus: Corpus) -> Backlog:
-        store = self._store
+        store, model = self._store, self.model()
         if corpus not in self._backlogs:
-            backlog = Backlog(store.paths, self._settings.provider or "", corpus, self.model())
+            backlog = Backlog(store.paths, self._settings.provider or "", corpus, model)
             store.closing.callback(backlog.file.close)
             self._backlogs[corpus] = backlog
         self._backlogs[corpus].look(store.ledger, store.index)

@@ -7,7 +7,7 @@ import msgspec
 from ledger.kinds import Mode, ProjectAliased
 from lorelog import times
 from lorelog.capture.sites import Site, site_of
-from lorelog.extract.providers.choice import distiller_of, objection
+from lorelog.extract.providers.choice import objection
 from lorelog.store import Store
 from projections import extraction, memory_queries, projects, relations, session_queries
 from projections.projects import Project
@@ -61,6 +61,7 @@ def view_of(store: Store, site: Site) -> ProjectView:
     paths = [site.checkout.main] if site.checkout else []
     paths += [location.path for location in projects.locations(index, project.members)]
     counts = memory_queries.count_by_kind(index, memory_queries.Filter(projects=project.members))
+    objections = [objection(index, site, model) for model in provider.models]
     return ProjectView(
         id=project.id,
         name=project.name,
@@ -71,8 +72,8 @@ def view_of(store: Store, site: Site) -> ProjectView:
         remotes=project.remotes,
         paths=list(dict.fromkeys(paths)),
         related=[sibling.id for sibling in relations.related_to(index, project)],
-        provider=distiller_of(store, site),
-        objection=objection(index, site, provider) if provider.is_model else "",
+        provider="rules" if objections and all(objections) else provider.kind,
+        objection="; ".join(dict.fromkeys(filter(None, objections))),
         forbidden=sorted(extraction.forbidden_in(index, project.members)),
     )
 

@@ -6,17 +6,18 @@ import msgspec
 
 from ledger.errors import LorelogError
 from lorelog.jsonl import well_formed
-from lorelog.recall.words import FUNCTION_WORDS
+from lorelog.recall.terms import terms_in_run
+from lorelog.recall.words import STOP_WORDS
 from projections import match
 from projections.text_search import TextSearch
-from projections.tokens import UNSPACED, find_all
+from projections.tokens import UNSPACED, find_all, unmarked
 
 LONGEST = 16_384
 MOST_WORDS = 64
 
 _SENTENCE = 5
 _PIECE = re.compile(r'(-?)"([^"]*)"(\*?)|(\S+)')
-_WORD = rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)"
+_WORD = rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)"
 _LONE_WORD = re.compile(r"(?:[^\W\d_][^\W\d_A-Z]{1,23}|[A-Z]{2,5})[?.!]?")
 
 
@@ -41,7 +42,9 @@ class _Piece(msgspec.Struct, frozen=True):
 
     @property
     def expression(self) -> str:
-        return match.prefix(self.text) if self.open_ended else match.phrase(self.text)
+        if self.open_ended:
+            return match.prefix(self.text)
+        return match.phrase(self.text) if self.quoted else match.any_form(self.text)
 
 
 def parse(text: str) -> Query:
@@ -68,9 +71,13 @@ def parse(text: str) -> Query:
     exact = not plain or bool(prefixes) or is_identifier
     # One identifier is not taken apart: `SB-412` should not find every other ticket. And the
     # quotes in a sentence, such as an error message, were seldom meant as syntax.
-    is_several = len(wanted) > 1 or (len(words) > 1 and not wanted[0].text.isascii())
+    is_several = len(wanted) > 1 or _is_unspaced_sentence(wanted[0].text, words)
     partly = is_several if plain else len(groups) >= _SENTENCE
     return Query(text, every, words, partly, exact, prefixes, unwanted)
+
+
+def _is_unspaced_sentence(text: str, words: tuple[str, ...]) -> bool:
+    return not text.isascii() and bool(words) and words != (unmarked(text),)
 
 
 def _pieces(text: str) -> list[_Piece]:
@@ -101,8 +108,10 @@ def _alternatives(pieces: list[_Piece]) -> list[list[_Piece]]:
 
 
 def _telling_words(text: str) -> tuple[str, ...]:
-    words = dict.fromkeys(pair or word for pair, word in find_all(_WORD, text))
-    telling = [word for word in words if word.lower() not in FUNCTION_WORDS]
+    words: dict[str, None] = {}
+    for run, word in find_all(_WORD, unmarked(text)):
+        words |= dict.fromkeys((term.text for term in terms_in_run(run)) if run else [word])
+    telling = [word for word in words if word.lower() not in STOP_WORDS]
     return tuple(telling or words)[:MOST_WORDS]
 
 

@@ -58,6 +58,11 @@ class Turns:
             turns.clear()
         turns[recipient.subagent] = Turn(prompt)
 
+    def has_begun(self, recipient: Recipient) -> bool:
+        """Whether this context has had a prompt."""
+        turn = self._of_session(recipient).get(recipient.subagent)
+        return bool(turn and turn.prompt)
+
     def of(self, recipient: Recipient, retention: float) -> Turn:
         """A session that was idle for `retention` seconds has forgotten its turns."""
         turns, now = self._of_session(recipient), time.time()

@@ -6,8 +6,17 @@ from enum import IntEnum
 
 import msgspec
 
-from lorelog.recall.words import BRANDS, EVERYDAY_STEMS, FUNCTION_WORDS, stem
-from projections.tokens import NUMBERED, UNSPACED, find_all, split_camel_case
+from lorelog.recall import stopwords
+from lorelog.recall.words import BRANDS, STOP_WORDS, is_everyday, stem
+from projections.inflection import without_particle
+from projections.tokens import (
+    NUMBERED,
+    SOUTHEAST_ASIAN,
+    UNSPACED,
+    find_all,
+    split_camel_case,
+    unmarked,
+)
 
 MOST_TERMS = 32
 
@@ -46,7 +55,7 @@ def ends_of(prompt: str) -> str:
 
 def terms_of(prompt: str, most: int = MOST_TERMS) -> list[Term]:
     found: dict[str, Term] = {}
-    for term in _candidates(ends_of(prompt)):
+    for term in _candidates(unmarked(ends_of(prompt))):
         found.setdefault(stem(term.text.lower()), term)
     if len(found) <= most:
         return list(found.values())
@@ -58,19 +67,35 @@ def terms_of(prompt: str, most: int = MOST_TERMS) -> list[Term]:
     )[:most]
 
 
+def terms_in_run(run: str, number: int = 0) -> Iterator[Term]:
+    """The overlapping pieces of a run of unspaced letters, between its function words.
+
+    A piece is about as long as a word. `number` is that of the run's first word.
+    """
+    run, start = without_particle(run), 0
+    size = 4 if re.match(f"[{SOUTHEAST_ASIAN}]", run) else 2
+    for common in re.finditer(f"{stopwords.IN_A_RUN}|$", run):
+        for at in range(start, max(start + 1, common.start() - size + 1)):
+            piece = run[at : min(at + size, common.start())]
+            if len(piece) > 1 and not _KANA.fullmatch(piece):
+                yield Term(piece, Weight.SPECIFIC, number + at // size)
+        if common[1]:
+            yield Term(common[1], Weight.EVERYDAY, number + common.start() // size)
+        start = common.end()
+
+
 def _candidates(prompt: str) -> Iterator[Term]:
     number = 0
     for run, marker, word in find_all(_TOKEN, prompt):
-        for start in range(len(run) - 1):
-            if not _KANA.fullmatch(pair := run[start : start + 2]):
-                yield Term(pair, Weight.SPECIFIC, number + start // 2)
+        if run:
+            yield from terms_in_run(run, number)
         number += (len(run) + 1) // 2 or 1
         parts = _PARTS.findall(word)
         if _CODE.search(word) or (marker and len(parts) > 1):
             yield from _identifier(word, parts, number)
         else:
             yield from _words(parts, number)
-            if len(parts) > 1 and not FUNCTION_WORDS.issuperset(map(str.lower, parts)):
+            if len(parts) > 1 and not STOP_WORDS.issuperset(map(str.lower, parts)):
                 yield Term(word, Weight.SPECIFIC, number + 1)
                 number += 1
 
@@ -88,8 +113,8 @@ def _identifier(word: str, parts: list[str], number: int) -> Iterator[Term]:
 
 def _words(words: list[str], number: int) -> Iterator[Term]:
     for word in map(str.lower, words):
-        if len(word) > 1 and word not in FUNCTION_WORDS:
-            everyday = stem(word) in EVERYDAY_STEMS or (word.isdigit() and len(word) < 3)
+        if len(word) > 1 and word not in STOP_WORDS:
+            everyday = is_everyday(word) or (word.isdigit() and len(word) < 3)
             yield Term(word, Weight.EVERYDAY if everyday else Weight.SPECIFIC, number)
             if numbered := NUMBERED.fullmatch(word):
                 yield from _words([numbered[1]], number)

@@ -41,7 +41,7 @@ class Vantage:
         return {name: factor for name, factor in factors.items() if factor != 1}
 
     def caveats(self, memory: Memory) -> Caveats:
-        return Caveats(disputed=feedback.is_disputed(memory))
+        return Caveats(disputed=feedback.is_disputed(memory), tentative=bool(memory.tentative))
 
     def multiplier(self, memory: Memory) -> float:
         return math.prod(self.factors(memory).values())
@@ -131,7 +131,8 @@ class SiteVantage(Vantage):
     def _branch_of(self, memory: Memory) -> tuple[str, bool]:
         """Its branch unless that is known to be merged, and whether it is known not to be."""
         then = memory.circumstances
-        checkout = self._checkout_of(memory.project) if then.branch else None
+        is_about_code = not (memory.general or memory.kind == "preference")
+        checkout = self._checkout_of(memory.project) if then.branch and is_about_code else None
         if checkout is None or not branches.elsewhere(checkout, then.branch):
             return "", False
         merged = self._judge(Offshoot(checkout, then.branch, then.commit))

@@ -5,12 +5,12 @@ from collections.abc import Container, Mapping
 import msgspec
 
 from ledger.event import DEVICE, PERSONAL, Event
-from ledger.kinds import Capture, MemorySaved, ToolUse
+from ledger.kinds import Capture, MemorySaved, Prompt, ToolUse
 from lorelog import times
 from lorelog.recall import feedback
 from lorelog.recall.caveats import NONE, Caveats
 from lorelog.store import Store
-from projections import memory_queries, pools, retention_queries
+from projections import memory_queries, pools, retention_queries, sightings
 from projections.memory_queries import Memory
 from projections.sessions import ROLES
 
@@ -53,6 +53,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool
     done: bool
     archived: bool
+    tentative: bool = False
     project: str | None
     """None for a global memory."""
     shared: bool = False
@@ -71,6 +72,8 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     role: str
     time: str
     text: str
+    about: str | None = None
+    """The question that a prompt answers, or the tool call that it refuses."""
     speaker: str | None = None
     subagent: str | None = None
     tool: str | None = None
@@ -91,6 +94,14 @@ class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     payload: Turn | None = None
 
 
+class Sighting(msgspec.Struct, frozen=True):
+    """A session that showed a memory, or an earlier wording of it."""
+
+    time: str
+    agent: str
+    session: str
+
+
 class Detail(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     kind: str
@@ -101,6 +112,9 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool
     done: bool
     archived: bool
+    tentative: bool = False
+    seen: list[Sighting] = []
+    """Oldest first."""
     project: str | None
     shared: bool = False
     pool: str | None = None
@@ -151,6 +165,7 @@ def hit(memory: Memory, snippet: str, score: float | None = None, caveats: Cavea
         pinned=bool(memory.pinned),
         done=bool(memory.done),
         archived=bool(memory.archived),
+        tentative=bool(memory.tentative),
         project=memory.project or None,
         shared=bool(memory.pool_list),
         pool=memory.pools[0].hex() if memory.pool_list else None,
@@ -170,6 +185,7 @@ def turn(event: Event, capture: Capture) -> Turn:
         role=ROLES[type(capture)],
         time=times.iso(event.header.at),
         text=capture.text,
+        about=capture.about or None if isinstance(capture, Prompt) else None,
         speaker=capture.speaker or None,
         subagent=capture.subagent or None,
         tool=use.tool if use and event.body else None,
@@ -192,6 +208,7 @@ def detail(
     pool = next(iter(memory.pools), None)
     copy = memory_queries.record_of(store.index, memory.id).copy_in(pool) if pool else None
     member = memory_queries.carrier_of(store.index, copy.event) if copy else None
+    seen = sightings.of(store.index, [memory.id]).get(memory.id, [])
     return Detail(
         id=memory.id,
         kind=memory.kind,
@@ -202,6 +219,8 @@ def detail(
         pinned=bool(memory.pinned),
         done=bool(memory.done),
         archived=bool(memory.archived),
+        tentative=bool(memory.tentative),
+        seen=[Sighting(times.iso(each.at), each.agent, each.session) for each in seen],
         project=memory.project or None,
         shared=pool is not None,
         pool=pool.hex() if pool else None,

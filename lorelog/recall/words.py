@@ -1,9 +1,12 @@
 """Words that say little about what a text is about."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
-_OF_ENGLISH = frozenset(
+from lorelog.recall import stopwords
+from projections.inflection import stemmed
+
+OF_ENGLISH = frozenset(
     """
     a about above actually after again ahead all almost already also always am an and another any
     anything anyway are aren around as at away awesome back be because been before being below
@@ -29,7 +32,9 @@ _OF_OTHER_LANGUAGES = frozenset(
     pas por pour que qui se sie sind sur um uma un una und une von vous wie wir zu de danke
     """.split()  # noqa: SIM905
 )
-FUNCTION_WORDS = _OF_ENGLISH | _OF_OTHER_LANGUAGES
+FUNCTION_WORDS = OF_ENGLISH | _OF_OTHER_LANGUAGES
+STOP_WORDS = FUNCTION_WORDS | stopwords.SPACED
+"""Nobody searches by these."""
 
 # The vocabulary of every programming task. These count towards a match, but never make one.
 _EVERYDAY = """
@@ -56,12 +61,6 @@ BRANDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-NEGATIONS = frozenset(("no", "not", "never", "t", "without", "cannot", "avoid", "stop"))
-RELATIONS = frozenset(
-    ("before", "after", "above", "below", "on", "off", "up", "down", "only", "more", "go", "one")
-)
-"""Function words that change a claim, though nobody searches by them."""
-
 _NOT_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
 _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1)?(?:ing|ed)$|(?<=\w\w[^s])e?s$|(?<=\w{3})e$")
 
@@ -69,10 +68,23 @@ _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1)?(?:ing|ed)$|(?<=\w\w[^s])e?s$|(
 @lru_cache(maxsize=16_384)
 def stem(word: str) -> str:
     """Crude, but enough to see that two lower-case words of one text are the same word."""
-    return _ENDING.sub("", word).replace("y", "i")
+    return _ENDING.sub("", word if word.isascii() else stemmed(word)).replace("y", "i")
 
 
 EVERYDAY_STEMS = frozenset(map(stem, _EVERYDAY.split()))
+_EVERYDAY_ELSEWHERE = frozenset(stopwords.EVERYDAY.split())
+
+
+def is_everyday(word: str) -> bool:
+    """Whether a lower-case word belongs to every programming task, in any language."""
+    if word.isascii():
+        return stem(word) in EVERYDAY_STEMS or word in _EVERYDAY_ELSEWHERE
+    return stem(word) in _everyday_stems_elsewhere()
+
+
+@cache
+def _everyday_stems_elsewhere() -> frozenset[str]:
+    return frozenset(map(stem, _EVERYDAY_ELSEWHERE))
 
 
 def looks_english(text: str) -> bool:
@@ -80,4 +92,4 @@ def looks_english(text: str) -> bool:
     if 3 * len(_NOT_LATIN.findall(text)) > sum(map(str.isalpha, text)):
         return False
     words = set(text.lower().split())
-    return len(words & _OF_OTHER_LANGUAGES) <= len(words & _OF_ENGLISH) + 2
+    return len(words & _OF_OTHER_LANGUAGES) <= len(words & OF_ENGLISH) + 2

@@ -8,7 +8,6 @@ from functools import cache
 import msgspec
 
 from ledger.errors import StorageError
-from ledger.event import now
 from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.table import format_of
 from lorelog.capture import agent_pauses
@@ -18,7 +17,14 @@ from lorelog.config.providers import seconds_in
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
 from lorelog.extract.filter.sifting import worth_recalling
-from lorelog.recall import branches, earlier_fixes, injection, search_context, served
+from lorelog.recall import (
+    branches,
+    earlier_fixes,
+    injection,
+    search_context,
+    served,
+    suggestions,
+)
 from lorelog.recall.branches import Offshoot
 from lorelog.recall.gate import Cue, is_everyday
 from lorelog.recall.injection import Injection
@@ -27,17 +33,16 @@ from lorelog.recall.prompts import cue_of
 from lorelog.recall.search_context import Turns
 from lorelog.recall.searches import Search
 from lorelog.recall.served import Recipient
-from lorelog.recall.shelves import Shelves, View
+from lorelog.recall.shelves import Shelves
 from lorelog.recall.signatures import Signature
-from lorelog.recall.standing import Standing, standing_in
 from lorelog.recall.vantage import SiteVantage
 from lorelog.service.branch_watcher import BranchWatcher
+from lorelog.service.project_notes import ProjectNotes
 from lorelog.service.tool_calls import narrowed
 from lorelog.service.vectoriser import Vectoriser
 from lorelog.sessions import handoffs
 from lorelog.state import State
 from lorelog.store import Store
-from lorelog.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import Index
 from projections.memory_queries import Filter
@@ -77,9 +82,8 @@ class Answers:
         self._embedding = ThreadPoolExecutor(1, "prompts")
         self.state = State(paths)
         self._contexts: dict[Recipient, set[str]] = {}
-        self._revision: object = None
         self._shelves = Shelves(self._index)
-        self._standings: dict[View, Standing] = {}
+        self._notes = ProjectNotes(paths, self._index, self.state)
         self._turns = Turns()
         self._courier = handoffs.Courier(self._index, self.state)
         self.branches = BranchWatcher()
@@ -103,12 +107,12 @@ class Answers:
             return Answer()
         seen = self._seen(Recipient(call.session, call.agent, call.subagent), afresh=False)
         start = call._replace(event="SessionStart", source="resume")
-        frame = Answer() if served.FRAME in seen else self._to(start, settings, ())
-        return frame.followed_by(self._to(call, settings, queries))
+        first = Answer() if served.FRAME in seen else self._to(start, settings, ())
+        return first.followed_by(self._to(call, settings, queries))
 
     def _to(self, call: HookCall, settings: Settings, queries: Sequence[str]) -> Answer:
         is_prompt = call.event == "UserPromptSubmit"
-        typed = format_of(call.agent).typed_part(call.prompt) if is_prompt else ""
+        typed = format_of(call.agent).typed_part(call.prompt, call.cwd) if is_prompt else ""
         prompt = typed and worth_recalling(self._paths, settings, typed)
         early = self._early_cue(prompt, settings)
         if (site := self._open_site(call, settings)) is None:
@@ -117,16 +121,27 @@ class Answers:
         afresh = not is_prompt and call.source != "resume"
         seen = self._seen(recipient, afresh)
         handed: dict[bytes, str] = {}
+        vantage, asked = self._vantage(site, settings), Injection()
         if is_prompt:
+            is_first = not self._turns.has_begun(recipient)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
             if prompt and call.session and not call.subagent:
                 handed = self._courier.take(call.session, site.project.members)
-            given = self._digest(prompt, early, queries, call, site, settings, seen)
+            given = Injection()
+            if prompt and settings.prompt_context.enabled:
+                late = self._notes.late(recipient, site, settings, vantage, seen)
+                known = seen.union(late.memories) if late.memories else seen
+                cues = self._cues(prompt, early, queries, call, site, settings)
+                digest = self._digest(cues, is_first, call.session, settings, vantage, known)
+                if not digest.text:
+                    digest = self._notes.for_request(prompt, site, settings, vantage, known)
+                given, asked = late + digest, self._notes.suggestion(recipient, prompt)
             if not handoffs.fit(*handed.values(), given.text):
                 given = Injection()
         else:
-            given = self._frame(site, settings, seen)
+            self._shelves.expect((vantage.projects, settings.prompt_context.trusted))
+            given = self._notes.at_start(recipient, site, settings, vantage, seen)
         new = set(given.memories) - seen
         seen.update(new)
         expected = self._recent_offshoots(site) if call.event == "SessionStart" else []
@@ -144,10 +159,11 @@ class Answers:
         def remember(state: State) -> None:
             handoffs.note_delivered(state, handed)
             begin(state)
-            if given.memories:
-                served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
+            served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
+            served.record(state, recipient, asked.memories, suggestions.VIA)
 
-        return Answer("\n".join(filter(None, [*handed.values(), given.text])), remember, take_back)
+        text = "\n".join(filter(None, [*handed.values(), given.text, asked.text]))
+        return Answer(text, remember, take_back)
 
     def about_tool(
         self, call: HookCall, question: Search | Signature, settings: Settings, deadline: float
@@ -168,7 +184,9 @@ class Answers:
         else:  # An error that has come back is just what an old fix was kept for.
             only = msgspec.structs.replace(only, archived_too=True)
             via = "fix"
-            given = earlier_fixes.digest(index, question, only, vantage, seen)
+            line = earlier_fixes.error_line(call.output, call.cwd)
+            arose = self._notes.for_error(line, site, settings)
+            given = earlier_fixes.digest(index, question, only, vantage, seen, arose)
         if not given.memories or time.monotonic() > deadline:
             return Answer()
         new = served.marks_of(given.memories, via) - seen
@@ -186,8 +204,6 @@ class Answers:
     def _open_site(self, call: HookCall, settings: Settings) -> Site | None:
         """None where nothing may be recalled."""
         self._index.refresh()
-        if (revision := (self._index.revision, now() // DAY)) != self._revision:
-            self._revision, self._standings = revision, {}
         site = self._site(call, settings)
         return site if site and site.mode != "off" else None
 
@@ -226,7 +242,7 @@ class Answers:
             )
         return self._contexts[recipient]
 
-    def _digest(
+    def _cues(
         self,
         prompt: str,
         early: Cue | None,
@@ -234,19 +250,26 @@ class Answers:
         call: HookCall,
         site: Site,
         settings: Settings,
-        seen: set[str],
-    ) -> Injection:
-        if not (prompt and settings.prompt_context.enabled):
-            return Injection()
+    ) -> list[Cue]:
+        """The prompt's, and then those of a planner's queries."""
         if settings.recall_search.is_remote and self._stays_here(call, site, settings):
             settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
-        cue = early or self._cue(prompt, settings)
         planned = [self._cue(text, settings) for text in queries]
-        vantage = self._vantage(site, settings)
-        shelf = self._shelves.of((vantage.projects, settings.prompt_context.trusted))
-        return injection.digest(
-            shelf, cue, settings.prompt_context, seen, call.session, vantage, planned
-        )
+        return [early or self._cue(prompt, settings), *planned]
+
+    def _digest(
+        self,
+        cues: list[Cue],
+        is_first: bool,
+        session: str,
+        settings: Settings,
+        vantage: SiteVantage,
+        seen: set[str],
+    ) -> Injection:
+        limits = settings.prompt_context
+        cue = msgspec.structs.replace(cues[0], is_follow_up=not is_first)
+        shelf = self._shelves.of((vantage.projects, limits.trusted))
+        return injection.digest(shelf, cue, limits, seen, session, vantage, cues[1:])
 
     def _stays_here(self, call: HookCall, site: Site, settings: Settings) -> bool:
         if site.mode == "local" or projects.is_paused(self._index, site.project):
@@ -288,17 +311,3 @@ class Answers:
             return None
 
         return msgspec.structs.replace(cue, sense=sense)
-
-    def _frame(self, site: Site, settings: Settings, seen: set[str]) -> Injection:
-        view = (site.visible, settings.prompt_context.trusted)
-        if view not in self._standings:
-            self._standings[view] = standing_in(self._index, *view)
-        budget = settings.injection.budget_tokens
-        vantage = self._vantage(site, settings)
-        self._shelves.expect((vantage.projects, view[1]))
-        given = injection.frame(
-            self._standings[view], budget, seen, vantage, settings.injection.policy
-        )
-        if served.FRAME in seen and not given.memories:
-            return Injection()
-        return Injection(given.text, (served.FRAME, *given.memories))

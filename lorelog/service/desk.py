@@ -16,6 +16,7 @@ from lorelog.config.loading import overridden_where_valid
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
 from lorelog.config.settings import Settings
+from lorelog.extract import offer
 from lorelog.hook import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.recall import usage
 from lorelog.recall.injection import tokens_in
@@ -176,13 +177,15 @@ class Desk:
     def _warning(self, call: HookCall) -> str:
         if call.event != "SessionStart":
             return ""
-        problem = self._settings.read()[1]
+        settings, problem = self._settings.read()
         work, code = faults.CAPTURE, problem.code if problem else self._worker.failure
         if code is None:
             with self._answering, suppress(LorelogError):
                 problems = self._answers.state.problems()
                 lasting = [p for p in problems if p.work in (faults.EXTRACTION, faults.FORMAT)]
                 work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
+                if code is None:
+                    return offer.take(self._answers.state, settings.provider, call.agent)
         stopped = "making memories" if work == faults.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."
         return warning if code else ""

@@ -1,14 +1,11 @@
 """The worker that gives sessions to a model. It loads nothing until the user has chosen one."""
 
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from lorelog import faults
 from lorelog.config.paths import Paths
-from lorelog.config.providers import Provider
-from lorelog.extract.providers.choice import model_of
-from lorelog.extract.providers.contract import Failure, Model
 from lorelog.service.live_settings import LiveSettings
 from lorelog.service.supervision import Supervised
 from lorelog.state import State
@@ -25,7 +22,6 @@ class Extraction(Supervised):
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("extract", paths, settings)
         self._dispatcher: Dispatcher | None = None
-        self._model: tuple[Provider, Model] | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -50,12 +46,10 @@ class Extraction(Supervised):
             dispatcher.crash = None
             raise crash
         with Store(self.paths, settings) as store:
-            queue, wait = jobs.queue(store), None
-            with suppress(Failure):  # The alarm tells of it.
-                model = self._model_of(settings.provider, afresh=bool(dispatcher.failed))
-                dispatcher.failed.clear()
-                due = [job for job in queue if job.standing == "pending"]
-                wait = dispatcher.start(store, model, due, stamp)
+            queue = jobs.queue(store)
+            dispatcher.failed.clear()
+            due = [job for job in queue if job.standing == "pending"]
+            wait = dispatcher.start(store, queue, due, stamp)
             report.raise_alarm(store, queue)
             jobs.forget_finished(store)
             scheduler.forget_old(store.state)
@@ -64,10 +58,3 @@ class Extraction(Supervised):
         times = [job.attempts.retry_at for job in queue if job.standing == "retrying"]
         times += [wait.until] if wait and wait.until else []
         return max(0.05, min([ROUND_SECONDS, *(at - time.time() for at in times)]))
-
-    def _model_of(self, provider: Provider, *, afresh: bool) -> Model:
-        """After a failure it is built again, in case its key or its program was replaced."""
-        if afresh or self._model is None or self._model[0] != provider or provider.kind == "openai":
-            self._model = None
-            self._model = (provider, model_of(provider, self.paths))
-        return self._model[1]

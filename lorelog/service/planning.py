@@ -45,7 +45,7 @@ class Planning:
         from lorelog.extract import planner
 
         prompt = worth_recalling(
-            self._paths, settings, format_of(call.agent).typed_part(call.prompt)
+            self._paths, settings, format_of(call.agent).typed_part(call.prompt, call.cwd)
         )
         provider = planner.provider_for(settings, call.agent)
         if not (provider and prompt) or is_everyday(cue_of(prompt).terms):

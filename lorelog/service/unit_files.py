@@ -25,6 +25,7 @@ class Job(msgspec.Struct, frozen=True):
     command: tuple[str, ...]
     data: Path
     user: str | None = None
+    environment: dict[str, str] = {}
 
 
 def systemd_unit(job: Job) -> bytes:
@@ -36,6 +37,7 @@ def systemd_unit(job: Job) -> bytes:
         "[Service]",
         "Type=exec",
         f"ExecStart={_command_line(job.command)}",
+        *(_assignment(name, value) for name, value in job.environment.items()),
         "Restart=always",  # The service exits cleanly when lorelog is upgraded under it.
         "RestartSec=5",
         "UMask=0077",
@@ -60,6 +62,7 @@ def launchd_plist(job: Job) -> bytes:
         "StandardOutPath": log,
         "StandardErrorPath": log,
     }
+    values |= {"EnvironmentVariables": job.environment} if job.environment else {}
     body = plistlib.dumps(values | ({"UserName": job.user} if job.user else {}))
     return body + f"<!-- {_mark(body, job.data)} -->\n".encode()
 
@@ -89,6 +92,12 @@ def _mark(body: bytes, data: Path) -> str:
 
 def _checksum(data: bytes) -> str:
     return sha256(data).hexdigest()[:12]
+
+
+def _assignment(name: str, value: str) -> str:
+    """A variable as systemd reads it. `$` is not special here, unlike in a command line."""
+    escaped = value.translate(_ESCAPES | {ord("$"): "$"})
+    return f'Environment="{name}={escaped}"'
 
 
 def _command_line(command: tuple[str, ...]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.files import make_private_directory, write_atomically
 from lorelog.config.paths import Paths
-from lorelog.service import client, unit_files
+from lorelog.service import agent_variables, client, unit_files
 from lorelog.service.unit_files import Job, Role
 
 Command = tuple[str, ...]
@@ -83,16 +84,29 @@ def launchd(role: Role, system: bool) -> Unit:
 
 def job_for(role: Role, paths: Paths, options: Sequence[str], user: str | None = None) -> Job:
     command = (*_lorelog(paths), "serve", role, *options)
-    for word in command:
-        if any(
-            letter < " " or letter == "\x7f" or "\ud800" <= letter <= "\udfff" for letter in word
-        ):
+    # Under sudo the variables are root's, and say nothing about the unit's user.
+    is_own = user is None or pwd.getpwnam(user).pw_uid == os.getuid()
+    environment = _environment(paths) if role == "local" and is_own else {}
+    for word in (*command, *environment.values()):
+        if not _fits_a_unit(word):
             raise LorelogError(
                 "bad_argument",
                 f"A unit cannot hold {word!a}: it has a control character or is not UTF-8.",
                 "Use another name.",
             )
-    return Job(role, command, paths.data, user)
+    return Job(role, command, paths.data, user, environment)
+
+
+def _environment(paths: Paths) -> dict[str, str]:
+    """The variables by which the service finds the agents, Node and the agents' logins."""
+    folders = [*os.get_exec_path(), *os.defpath.split(os.pathsep)]
+    usable = (folder for folder in folders if os.path.isabs(folder) and _fits_a_unit(folder))
+    path = os.pathsep.join(dict.fromkeys(usable))
+    return {"PATH": path} | agent_variables.public(paths.data, os.environ)
+
+
+def _fits_a_unit(word: str) -> bool:
+    return not re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", word)
 
 
 def system_user(name: str | None, paths: Paths) -> str:

@@ -13,16 +13,17 @@ from lorelog.config.settings import RecallSearch
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.model import Model, open_model
 from lorelog.recall.backends import Question
+from lorelog.recall.language import Survey
 from lorelog.recall.meaning import FEW, Library
 from lorelog.recall.vector_files import CORPORA
 from lorelog.recall.vectorising import Backlog
 from lorelog.service.live_settings import LiveSettings
+from lorelog.service.model_fetcher import RETRY_SECONDS, ModelFetcher
 from projections.index import Index, NotReady
 
 _LOOK_SECONDS = 0.5
 _FIRST_RETRY_SECONDS = 1.0
 _LAST_RETRY_SECONDS = 60.0
-_DOWNLOAD_RETRY_SECONDS = 900.0
 _WAIT_FOR_A_SEARCH = 2.0
 
 
@@ -39,12 +40,13 @@ class Vectoriser(threading.Thread):
         self._looks_wanted = self._looks_made = 0
         self._waiting = self._most_waiting = 0
         self._reporter = faults.Reporter(paths, faults.VECTORS, "not yet tried")
+        self._fetcher = ModelFetcher(paths)
         self._index = Index(paths.index, None)
         self._library, self._searching = Library(paths, self._index), threading.Lock()
 
     @property
     def is_busy(self) -> bool:
-        return self._waiting > 0
+        return self._waiting > 0 or self._fetcher.is_busy
 
     @property
     def progress(self) -> tuple[int, int] | None:
@@ -112,7 +114,7 @@ class Vectoriser(threading.Thread):
                 kept = self._loaded if explained(error).code == "disk_full" else None
                 rest, delay = delay, min(2 * delay, _LAST_RETRY_SECONDS)
                 if explained(error).code == "model_download_failed":
-                    rest = _DOWNLOAD_RETRY_SECONDS
+                    rest = RETRY_SECONDS
             self._announce(kept)
             self._rest(rest, settings)
 
@@ -121,7 +123,9 @@ class Vectoriser(threading.Thread):
 
     def _still_loaded(self, settings: RecallSearch) -> Model | None:
         loaded = self._loaded
-        return loaded[1] if loaded and loaded[0].has_the_model_of(settings) else None
+        if not (loaded and loaded[0].has_the_model_of(settings)):
+            return None
+        return None if loaded[1].is_superseded(self._paths, settings) else loaded[1]
 
     def _open(self, settings: RecallSearch) -> Model:
         if not settings.server:
@@ -148,7 +152,7 @@ class Vectoriser(threading.Thread):
         return set(self._paths.models.glob("*/tokenizer.json"))
 
     def _work(self, settings: RecallSearch, model: Model) -> None:
-        """Until the service stops, the settings change, or the model is distrusted."""
+        """Until the service stops, another model is chosen, or this one is distrusted."""
         paths, provider = self._paths, settings.provider or ""
         self._announce((settings, model))
         with ExitStack() as stack:
@@ -158,10 +162,13 @@ class Vectoriser(threading.Thread):
             backlogs = [Backlog(paths, provider, corpus, model) for corpus in CORPORA]
             for backlog in backlogs:
                 stack.callback(backlog.file.close)
-            while self._loaded and not (self._stopping or ledger.database.replaced):
-                if not self._chosen().has_the_model_of(settings):
+            survey = Survey(paths, ledger, index)
+            while self._still_loaded(self._chosen()):
+                if self._stopping or ledger.database.replaced:
                     return
                 self._step(ledger, index, backlogs)
+                with suppress(NotReady):
+                    self._fetcher.look(survey, settings, index.position)
 
     def _step(self, ledger: Ledger, index: Index, backlogs: list[Backlog]) -> None:
         wanted = self._looks_wanted

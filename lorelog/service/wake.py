@@ -6,12 +6,16 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ledger.errors import LorelogError
 from ledger.files import FileLock, make_private_directory
 from lorelog.agents.hook_call import HookCall, injecting, parse_request
 from lorelog.capture import spool
 from lorelog.hook import exchange
+
+if TYPE_CHECKING:
+    from lorelog.config.settings import Settings
 
 PATIENCE = 2.0
 UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorelog doctor`."
@@ -62,7 +66,11 @@ def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience
 
 
 def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
-    named = {*_INHERITED, *_FOR_THE_KEYRING, *_named_keys(config)}
+    from lorelog.service import agent_variables
+
+    settings = _settings_in(config)
+    keys = [server.api_key_env for server in settings.recall_search.embeddings.values()]
+    named = {*_INHERITED, *_FOR_THE_KEYRING, *keys, settings.provider.openai.api_key_env}
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -70,6 +78,8 @@ def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
         or name.upper().startswith(_FOR_DOWNLOADS)
         or (name.startswith("LORELOG_") and not name.startswith(_PER_AGENT))
     }
+    environment |= agent_variables.public(data, os.environ)
+    environment |= agent_variables.credentials({**os.environ, **environment}, settings.provider)
     paths = ["--config", config, "--data-dir", str(data)]
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "lorelog", *paths, "serve", "local", "--exit-when-idle"],
@@ -82,16 +92,15 @@ def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
     )
 
 
-def _named_keys(config: str) -> list[str]:
-    """The variables that the settings name."""
+def _settings_in(config: str) -> "Settings":
+    """The settings, or the defaults if they cannot be read."""
     from lorelog.config.loading import load
+    from lorelog.config.settings import Settings
 
     try:
-        settings = load(Path(config), {})
+        return load(Path(config), {})
     except (LorelogError, OSError):
-        return []
-    servers = settings.recall_search.embeddings.values()
-    return [settings.provider.openai.api_key_env, *(server.api_key_env for server in servers)]
+        return Settings()
 
 
 def _warning(directory: Path, call: HookCall) -> bytes:

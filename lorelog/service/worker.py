@@ -167,10 +167,10 @@ class Worker(threading.Thread):
             over = [session.key for session in parts if session.id in ended]
             made += distil_sessions(store, over, finished=True)
             if store.settings.provider.is_model:
-                from lorelog.extract.jobs import urge, urge_if_asked
+                from lorelog.extract.jobs import note_growth, urge
 
                 urge(store, over)
-                urge_if_asked(store, recorder.sessions)
+                made += note_growth(store, recorder.sessions)
                 self._on_captures()
             if recorder.tally.skipped:
                 intake.note_strange_transcripts(store)

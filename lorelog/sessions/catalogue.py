@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.kinds import Capture
+from ledger.kinds import Capture, Prompt
 from lorelog import times
+from lorelog.agents.stored import as_meant
 from lorelog.agents.table import AGENTS, format_of
+from lorelog.agents.wrapping import PLAN
 from lorelog.capture.cursors import missing_file
 from lorelog.jsonl import well_formed
 from lorelog.recall.query import parse, snippet
@@ -20,6 +22,8 @@ from projections.labels import TAG
 from projections.session_queries import Filter, Session
 
 _TITLE_LENGTH = 80
+_MOST_BEFORE_A_PROMPT = 5
+"""An earlier version stored some of a harness's messages as prompts."""
 
 
 class Overview(msgspec.Struct, frozen=True, kw_only=True):
@@ -138,16 +142,22 @@ def hints_and_tags(index: Index, parts: Sequence[Session]) -> tuple[dict[str, st
 
 
 def opening(store: Store, session: Session) -> str:
-    """The first thing that a person typed."""
-    first = session_queries.first_prompt(store.index, session.key)
-    return "".join(capture.text for _, capture in captures_at(store, [first] if first else []))
+    """The first thing that a person typed, or the plan that the session began with."""
+    positions = session_queries.first_incoming(store.index, session.key, _MOST_BEFORE_A_PROMPT)
+    for event, stored in captures_at(store, positions, removed_too=True):
+        capture = as_meant(stored) if event.body else stored
+        if isinstance(capture, Prompt):
+            return capture.text
+        if capture and capture.speaker == PLAN:
+            return capture.text.lstrip("# ")
+    return ""
 
 
 def last_compaction(store: Store, parts: Sequence[Session]) -> Capture | None:
     """The summary that its agent wrote when it last ran out of room."""
     notices = session_queries.newest_notices(store.index, [part.key for part in parts])
     for _, notice in captures_at(store, notices):
-        is_own = notice.agent in AGENTS and not notice.subagent
+        is_own = notice.agent in AGENTS and not (notice.subagent or notice.speaker)
         if is_own and format_of(notice.agent).is_summary(notice.text):
             return notice
     return None

@@ -8,6 +8,7 @@ import msgspec
 
 from lorelog.recall import memories, views, wording
 from lorelog.recall.sessions import captures_at
+from lorelog.recall.views import Turn
 from lorelog.sessions import catalogue
 from lorelog.sessions.catalogue import Overview
 from lorelog.store import Store
@@ -29,7 +30,7 @@ class Profile(Overview, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     """Those that it changed, relative to the project's root."""
     files_read: tuple[str, ...] = ()
-    turns: tuple[views.Turn, ...] = ()
+    turns: tuple[Turn, ...] = ()
 
 
 def profile(store: Store, parts: Sequence[Session]) -> Profile:
@@ -77,16 +78,16 @@ def show(
     return msgspec.structs.replace(known, turns=tuple(kept))
 
 
-def _without_output(turn: views.Turn) -> views.Turn:
+def _without_output(turn: Turn) -> Turn:
     if turn.tool is None:
         return turn
     return msgspec.structs.replace(turn, text="", input=_cut(turn.input, _LONGEST_INPUT))
 
 
-def _within(turns: Iterator[views.Turn], room: int) -> Iterator[views.Turn]:
+def _within(turns: Iterator[Turn], room: int) -> Iterator[Turn]:
     """The first turn is given even if it must be cut, so that paging always gets further."""
     for number, turn in enumerate(turns):
-        size = len(f"{turn.input or ''}{turn.text}".encode())
+        size = len(f"{turn.input or turn.about or ''}{turn.text}".encode())
         if size > room:
             if number == 0:
                 input = _cut(turn.input, room // 2)

@@ -180,6 +180,10 @@ def _said(capture: Capture, room: int, otherwise: str = "harness") -> list[str]:
     who = _SPEAKERS.get(type(capture), otherwise)
     who += f" {capture.speaker}" if capture.speaker else ""
     first, *rest = [line for line in capture.text[:room].splitlines() if line.strip()] or [""]
+    if isinstance(capture, Prompt) and capture.about:
+        first = (
+            f"(in reply to: {clipped(flat(capture.about), min(room // 3, _LONGEST_CALL))}) {first}"
+        )
     lines = [MARGIN + flat(f"[{who}] {first}")]
     lines += (f"{MARGIN}  {_indent(line)}{flat(line)}" for line in rest)
     text = "\n".join(lines) + ("…" if len(capture.text) > room else "")

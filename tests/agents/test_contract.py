@@ -117,7 +117,7 @@ def test_a_prompt_gets_its_digest_once_in_the_form_that_the_agent_takes(agent, m
         assert output.startswith(b"lorelog: notes")
     else:
         assert json.loads(output)["hookSpecificOutput"]["hookEventName"] == call["event"]
-    assert id.encode() in output
+    assert id[:8].encode() in output
     assert hooks.raw(**call, prompt="Why do webhook retries stop?") == b""
 
 
@@ -133,7 +133,7 @@ def test_nonsense_in_a_payload_gets_no_answer(agent, value, machine, hooks):
 def test_gemini_gets_its_frame_with_the_first_prompt_only(machine, hooks):
     machine("recall", "pin", id := machine.save("Releases are cut on Tuesdays"))
     assert hooks.raw("SessionStart", "gemini") == b""
-    assert id in hooks.send("BeforeAgent", agent="gemini", prompt="Hello")
+    assert id[:8] in hooks.send("BeforeAgent", agent="gemini", prompt="Hello")
     hooks.restart()
     assert hooks.raw("BeforeAgent", "gemini", prompt="Hello") == b""
 

@@ -40,7 +40,7 @@ def test_in_pi_a_skills_text_a_typed_command_and_old_entries(machine):
         message = {"role": "user", "content": text}
         session.write({"type": "message", "timestamp": "2099-01-01T00:00:00Z", "message": message})
     assert machine.read(session)["skipped"] == 0
-    assert [turn["text"] for turn in turns(machine)] == ["Go", "Same instant", "Twice"]
+    assert [turn["text"] for turn in turns(machine)] == ["/skill:x Go", "Same instant", "Twice"]
 
 
 def test_a_recorded_gemini_session(machine):

@@ -3,9 +3,9 @@
 import time
 
 from lorelog.capture.redaction import Redactor
-from lorelog.extract.rules.distil import summarise
 from tests.benchmarks.measure import ratio
 from tests.capture.test_redaction import NEAR_MISSES
+from tests.extract.rules.sessions import summarise
 from tests.extract.rules.test_distil import REPETITIONS, repeating
 
 SMALL, LARGE = 16_384, 65_536

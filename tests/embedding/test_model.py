@@ -26,7 +26,7 @@ def sweep_with_hub(machine, hub):
 
 
 def serve_file(hub, content):
-    hub.instead = (200, {"X-Repo-Commit": files.REVISION, "ETag": '"any"'}, content)
+    hub.instead = (200, {"X-Repo-Commit": files.ENGLISH.revision, "ETag": '"any"'}, content)
 
 
 def test_without_the_model_words_answer_and_say_why(machine):
@@ -49,7 +49,7 @@ def test_a_download_with_another_digest_is_not_kept(machine, embedder):
 def test_a_damaged_download_is_named_and_fetched_again(machine, embedder):
     machine.search_with()
     tokenizer = (
-        shutil.copytree(real_model(), machine.paths.models / files.FOLDER_NAME) / "tokenizer.json"
+        shutil.copytree(real_model(), machine.paths.models / files.ENGLISH.name) / "tokenizer.json"
     )
     whole = tokenizer.read_bytes()
     tokenizer.write_bytes(whole.replace(b"lease", b"leash"))
@@ -96,7 +96,7 @@ def test_a_sweep_loads_the_model_only_if_something_has_changed(machine):
 
 
 def test_documents_that_prompts_interrupt_get_the_same_vectors():
-    model = Model(LocalEmbedder(files.pinned(Path(real_model()))))
+    model = Model(LocalEmbedder(files.in_folder(Path(real_model()))))
     texts = [f"Worker {number} lost its lease. " * 12 for number in range(4)]
     undisturbed = model.documents(texts)
     with ThreadPoolExecutor(1) as background:

@@ -39,7 +39,7 @@ def test_a_session_keeps_one_summary_as_it_goes_on(machine):
         .reply("The report takes 2 seconds now.")
     )
     (summary,) = machine("recall", "list", "--kind", "summary")["memories"]
-    assert "refund" in machine("recall", "get", summary["id"])["body"]
+    assert machine("recall", "get", summary["id"])["body"].startswith("The report takes 2 seconds")
     machine("recall", "retract", summary["id"])
     machine.read(transcript.prompt("And the invoice export, please.").shell("make export", "ok"))
     assert machine.titles("--kind", "summary") == []
@@ -60,7 +60,7 @@ def test_the_same_lesson_is_learned_once_and_a_different_one_is_kept(machine):
 
 
 def test_a_like_fix_to_another_script_is_a_lesson_of_its_own(machine):
-    for name in ("tenants", "ledgers"):
+    for name in ("tenants", "ledgers") * 2:
         error = f"error: seed table {name}_v2 is locked by another running migration"
         transcript = Claude(machine).shell(f"./{name}.sh", error, failed=True)
         machine.read(transcript.shell(f"./{name}.sh --skip-seeds", "Applied 3 migrations."))
@@ -168,13 +168,14 @@ def test_going_back_to_an_earlier_wish_makes_it_the_newest(machine, together):
         if not together:
             machine.read(transcript)
     machine.read(transcript)
-    assert machine.titles() == ["Use tabs", "Use spaces"]
+    assert machine.titles() == ["Use tabs"]
     machine.assert_sound()
 
 
 def test_a_name_that_starts_like_a_memorys_id_is_not_taken_for_recall(machine):
     transcript = Claude(machine).prompt("Why does it die?").shell("docker compose up", "Killed")
-    machine.read(transcript.reply("The root cause was that mem_limit capped the heap at 256m."))
+    cause = "mem_limit capped the worker's heap at 256m, so the kernel ended it"
+    machine.read(transcript.reply(f"The root cause was that {cause}."))
     assert machine.search("mem_limit", "--kind", "lesson")
 
 

@@ -18,9 +18,11 @@ from lorelog.extract.providers.contract import Failure, by_status
 from tests.support.machine import eventually
 from tests.support.providers import (
     CUT_OFF,
+    ONE_TURN,
     Http,
     SocketModelServer,
     completion,
+    long_prompt,
     memory,
     reply,
     talk,
@@ -38,8 +40,8 @@ ECHO = "Why is checkout slow?"
     [
         (f"Sure! {ECHO}", "bad_reply"),
         (Http(200, b"<html>"), "bad_reply"),
-        ({"memories": [{"kind": ECHO}]}, "bad_reply"),
-        (reply(memory("Sound"), memory("Invented", "e9")), "bad_reply"),
+        ({"notes": [{"kind": ECHO}]}, "bad_reply"),
+        (reply(memory("Sound"), memory("Invented", 9)), "bad_reply"),
         (reply(memory("Reaches out", replaces=["mem_aaaaaaaaaaaaaaaa"])), "bad_reply"),
         (CUT_OFF, "output_truncated"),
         (Http(200, completion("x" * 2_000)), "output_too_large"),
@@ -138,8 +140,8 @@ def test_a_program_does_not_outlive_a_sweep_that_is_killed(machine):
 
 
 def test_a_kill_in_mid_job_costs_only_the_request_that_was_under_way(machine, model):
-    model.choose_on(machine, {"context_bytes": 16_384})
-    talk(machine, *(f"Part {number} " + "word " * 2_000 for number in range(3)))
+    model.choose_on(machine, ONE_TURN)
+    talk(machine, *(long_prompt(f"Part {number}") for number in range(3)))
     model.script = [GOOD, model.hang]
     with machine.start("sweep") as sweep:
         eventually(lambda: len(model.requests) == 2)
@@ -267,8 +269,8 @@ def test_an_attempt_ends_at_its_own_timeout_if_that_is_the_shorter(machine, mode
 
 
 def three_requests(machine, model):
-    model.choose_on(machine, {"context_bytes": 16_384})
-    talk(machine, *(f"Part {number} " + "word " * 2_000 for number in range(3)))
+    model.choose_on(machine, ONE_TURN)
+    talk(machine, *(long_prompt(f"Part {number}") for number in range(3)))
 
 
 def test_a_request_that_always_fails_is_passed_over_and_can_be_tried_later(machine, model):

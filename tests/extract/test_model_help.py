@@ -34,7 +34,8 @@ def test_only_a_sessions_first_real_prompt_is_planned_and_only_if_chosen(machine
     machine.prompt("And the delivery notes from Kyoto?")
     assert (len(model.requests), b"ghp_" in model.requests[0]) == (1, False)
     machine.hook("SessionStart", source="compact")
-    assert FACT in machine.prompt(VAGUE)
+    machine.prompt(VAGUE)
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize("failure", ["hang", "nonsense", Http(401)])

@@ -39,7 +39,7 @@ def outcome(admission):
 def test_several_processes_keep_to_one_limit_and_send_each_session_once(machine, model):
     model.choose_on(machine, scheduler={"concurrency": 2})
     for number in range(8):
-        talk(machine, f"Session {number}")
+        talk(machine, f"Session {number}", cwd=machine.folder(f"project {number}"))
     under_way, counts, both = [], [], threading.Event()
 
     def slowly(document):

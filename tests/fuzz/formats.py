@@ -223,11 +223,12 @@ def relay_headers(machine):
 @target(150)
 def model_replies(machine):
     def read(data):
-        replies.checked(data, {"e1": None}, {"m1": None})
+        replies.checked(data, 1, {"n1"})
 
-    memory = {"kind": "lesson", "title": "T", "body": "B", "sources": ["e1"], "files": ["a.py"]}
-    reply = {"memories": [memory | {"replaces": ["m1"]}], "done": ["m1"]}
-    samples = encoded(reply | {"summary": {"title": "T", "body": "B"}})
+    note = {"kind": "lesson", "line": "T", "why": "B", "turns": [1], "files": ["a.py"]}
+    seen = [{"note": "n1", "turns": [1]}]
+    reply = {"notes": [note | {"replaces": ["n1"]}], "seen": seen, "drop": seen}
+    samples = encoded(reply | {"summary": {"purpose": "T", "outcome": "B"}})
     yield Target(samples, mutation.document, read)
 
 

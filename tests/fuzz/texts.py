@@ -17,7 +17,8 @@ from lorelog.capture.remotes import normalise
 from lorelog.extract.filter import builtin
 from lorelog.extract.filter.verdicts import verdict_on
 from lorelog.extract.rules import errors, shell
-from lorelog.extract.rules.distil import distil, summarise
+from lorelog.extract.rules.remarks import remarks_in
+from lorelog.extract.rules.reports import last_diagnosis
 from lorelog.importers import notes
 from lorelog.importers.entries import Place
 from lorelog.importers.files import page_at
@@ -30,8 +31,8 @@ from projections.memory_queries import Memory
 from relay import address
 from relay.server.location import locate
 from tests.capture import test_redaction as secrets
-from tests.evaluation.extraction import sessions as evaluation
-from tests.extract.rules import scores, sessions
+from tests.extract.rules import sessions, test_prompts, test_reports
+from tests.extract.rules.sessions import summarise
 from tests.fuzz import mutation
 from tests.fuzz.running import Target, target
 
@@ -43,16 +44,13 @@ def of_text(samples, read):
     return Target(encoded, mutation.plain, lambda data: read(data.decode()))
 
 
-def labelled(kind):
-    files = (file for file in scores.SAMPLES if file.name.startswith(kind))
-    rows = (row for file in files for row in file.read_text("utf-8").splitlines())
-    return [row.partition(" | ")[2].replace("\\n", "\n") for row in rows if " | " in row]
+PROMPTS = [row[0] for row in (*test_prompts.REQUESTS, *test_prompts.INFERRED)]
 
 
 def shell_runs():
     """Each a command, and then its output."""
-    entries = (entry for session in evaluation.load("tuning") for entry in session.entries)
-    return [text for role, text in entries if role.startswith("$")]
+    text = (ROOT / "tests/fuzz/shell_runs.txt").read_text("utf-8")
+    return f"\n{text}".rstrip().split("\n$ ")[1:]
 
 
 def sections(pattern, start):
@@ -120,7 +118,7 @@ def queries(machine):
             database.execute("SELECT * FROM texts(?)", (parsed.every,)).fetchall()
 
     typed = ['redis "connection refused" -docker', "retry* OR backoff", "src/getUserId.ts v1.2"]
-    yield of_text(typed + labelled("prompts")[:9], read)
+    yield of_text(typed + PROMPTS[:9], read)
 
 
 @target(200)
@@ -152,10 +150,11 @@ def error_output(machine):
 def prompts_read(machine):
     def read(text):
         prompts.cue_of(text), terms.terms_of(text), verdict_on(text, "prompt", builtin.RULES)
+        remarks_in(text)
         steps = sessions.steps(sessions.person(text), sessions.agent("Done."))
-        summarise(steps, distil(steps, 0))
+        summarise(steps)
 
-    yield of_text(labelled("prompts"), read)
+    yield of_text(PROMPTS, read)
 
 
 @target(100)
@@ -164,9 +163,9 @@ def replies_read(machine):
         failing = sessions.bad("pytest", f"E   KeyError: 'port'\n{text}")
         work = (failing, sessions.edit("src/cart.py"), sessions.ok("pytest", "3 passed"))
         steps = sessions.steps(sessions.person("mend the cart"), *work, sessions.agent(text))
-        summarise(steps, distil(steps, 0))
+        summarise(steps), last_diagnosis(steps)
 
-    yield of_text(labelled("replies"), read)
+    yield of_text([*test_reports.KEPT, *test_reports.LEFT], read)
 
 
 @target(300)

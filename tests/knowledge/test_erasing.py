@@ -1,8 +1,10 @@
 """An erased text leaves the indexes, and stays out."""
 
 import random
+import shutil
 from contextlib import closing
 
+import apsw
 import numpy as np
 import pytest
 
@@ -29,6 +31,16 @@ def test_erase_clears_the_indexes_names_the_files_and_keeps_it_out(machine, docs
     docs.index.unlink()
     docs.refresh()
     assert docs.hits("kept")[0]["text"] == "Kept before.\n[REDACTED:erased]\nKept after."
+    assert machine.files_holding("zanzibar") == []
+
+
+def test_erase_reaches_an_index_of_another_version(machine, docs):
+    docs.write("a.md", "Kept.\nThe word is zanzibar.")
+    docs.add()
+    with closing(apsw.Connection(str(docs.index))) as index:
+        index.execute("PRAGMA user_version = 1")
+    shutil.rmtree(docs.root)
+    erase(machine, "zanzibar", "--yes")
     assert machine.files_holding("zanzibar") == []
 
 

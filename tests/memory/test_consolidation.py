@@ -6,6 +6,7 @@ from ledger.event import now
 from lorelog.memory.consolidation import ageing
 from lorelog.times import DAY
 from tests.memory.test_tidying import LONG_AGO, imported, standing
+from tests.support.ageing import learn_as_0_1
 from tests.support.mcp import McpClient
 from tests.support.teams import Office, meet
 from tests.support.terminal import converse
@@ -230,9 +231,8 @@ def test_a_merge_for_a_team_is_made_of_nothing_that_was_kept_from_it(tmp_path):
         ana = office.ana
         ana("pool", "bind", "--yes")
         ana.save("Ben's contract ends in March", "", "--private")
-        transcript = Claude(ana).prompt("Fix staging before the pangolin audit")
-        transcript.result(transcript.call("Bash", command="cat staging.env"), "PORT=5433")
-        ana.read(transcript.reply("The root cause was that staging listens on port 5433."))
+        lesson = "The root cause was that staging listens on port 5433"
+        learn_as_0_1(ana, Claude(ana), lesson, "Fix staging before the pangolin audit")
         ana.save("The root cause: staging port 5433 needs the VPN")
         assert "pangolin" in str([ana("recall", "get", id)["body"] for id in ana.search("5433")])
         with McpClient(ana, mode="consolidator") as agent:

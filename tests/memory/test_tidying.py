@@ -100,6 +100,14 @@ def test_a_private_memory_or_another_projects_is_never_folded_into_one_that_is_n
         ("I added rate limiting to the signup endpoint. The login page is next.", False),
         ("Rate limiting for the login endpoint looks hard.", False),
         ("Make sure rate limiting is added to the login endpoint.", False),
+        ("I removed the rate limiting from the login endpoint.", False),
+        ("I added a test for rate limiting to the login endpoint.", False),
+        ("I added rate limiting to the login endpoint mock.", False),
+        ("I added rate limiting to the login endpoint. It broke SSO, so I reverted it.", False),
+        ("Added rate limiting to the login endpoint?", False),
+        ("A message for later:\n```\nAdded rate limiting to the login endpoint\n```", False),
+        ("Done when:\n- rate limiting for the login endpoint is in place", False),
+        ("Changes:\n- Implemented rate limiting on the `login` endpoint", True),
         ("Good. Check that rate limiting for the login endpoint is in place.", False),
     ],
 )
@@ -109,6 +117,45 @@ def test_a_todo_closes_when_a_later_session_says_that_it_was_done(machine, said,
     machine.read(earlier.reply("I added rate limiting to the login endpoint."))
     todo = machine.save("Add rate limiting to the login endpoint later", kind="todo")
     machine.read(Claude(machine).reply(said))
+    machine("consolidate", "--yes")
+    assert machine("recall", "get", todo)["done"] == closes
+
+
+@pytest.mark.parametrize(
+    ("replies", "closes"),
+    [
+        (["I've fixed the flaky checkout test."], True),
+        (["The flaky checkout test is now fixed."], True),
+        (["I added a skip marker to the flaky checkout test."], False),
+        (["I deleted the flaky checkout test."], False),
+        (["I fixed a typo in the flaky checkout test."], False),
+        (["I fixed the flaky checkout test.", "The flaky checkout test is red again."], False),
+        (["The flaky checkout test is red again.", "I fixed the flaky checkout test."], True),
+    ],
+)
+def test_only_the_todos_own_action_closes_it_and_the_last_word_counts(machine, replies, closes):
+    todo = machine.save("We still need to fix the flaky checkout test", kind="todo")
+    session = Claude(machine)
+    for reply in replies:
+        machine.read(session.prompt("Go on").reply(reply))
+    machine("consolidate", "--yes")
+    assert machine("recall", "get", todo)["done"] == closes
+
+
+@pytest.mark.parametrize(
+    ("subject", "closes"),
+    [
+        ("feat(auth): add rate limiting to the login endpoint", True),
+        ("docs: add rate limiting to the login endpoint", False),
+        ("Remove rate limiting from the login endpoint", False),
+        ("Prepare rate limiting for the login endpoint", False),
+    ],
+)
+def test_a_commit_closes_the_todo_that_its_subject_states(machine, subject, closes):
+    todo = machine.save("Add rate limiting to the login endpoint", kind="todo")
+    session = Claude(machine)
+    session.result(session.call("Bash", command=f'git add . && git commit -m "{subject}"'), "ok")
+    machine.read(session)
     machine("consolidate", "--yes")
     assert machine("recall", "get", todo)["done"] == closes
 

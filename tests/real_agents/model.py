@@ -5,7 +5,8 @@ A script maps a piece of a prompt to the steps that answer it, one step for each
     {"Run the tests": [{"shell": "make test"}, {"tool": "Read", "input": {...}}, {"text": "Done."}]}
 
 `shell` calls the agent's shell tool. For Codex, a step may have a `namespace`, and its `input`
-may be a string. A step may also fail with a `status`, or add `headers`.
+may be a string. A step may also fail with a `status` and an `error` body, add `headers`, or give
+Claude Code a `stop_reason`.
 A path in place of a prompt has the JSON that each GET is given.
 Whatever is not scripted is answered with DEFAULT_REPLY.
 """
@@ -28,7 +29,7 @@ class Model(ThreadingHTTPServer):
     def page(self, path):
         return next(self._turns.get(path, iter(())), None)
 
-    def next_step(self, body):
+    def next_step(self, body, headers):
         """The latest prompt with a cue decides. A request without tools is for a title."""
         items = body.get("messages") or body.get("input") or body["contents"]
         has_tools = body.get("tools") or any(item.get("tools") for item in items)
@@ -36,7 +37,7 @@ class Model(ThreadingHTTPServer):
         default = {"text": DEFAULT_REPLY}
         cue = cues[-1] if cues and (has_tools or body.get("text", {}).get("format")) else None
         with self._lock:
-            self.requests.append({"cue": cue, "body": body})
+            self.requests.append({"cue": cue, "body": body, "headers": headers})
             return next(self._turns[cue], default) if cue else default
 
 
@@ -59,7 +60,15 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         body = json.loads(content)
-        if "status" in (step := self.server.next_step(body)):
+        step = self.server.next_step(body, {k.lower(): v for k, v in self.headers.items()})
+        if "error" in step:
+            self.send_response(step["status"])
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(json.dumps({"error": step["error"]}).encode())
+            return
+        if "status" in step:
             self.send_error(step["status"])
             return
         stream = "".join(map(framed, encode(step, body)))
@@ -103,7 +112,8 @@ def message_events(step, body):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
     usage = {"input_tokens": 100, "output_tokens": 10}
     message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": model}
-    stop = {"stop_reason": "tool_use" if "tool" in step else "end_turn", "stop_sequence": None}
+    reason = step.get("stop_reason", "tool_use" if "tool" in step else "end_turn")
+    stop = {"stop_reason": reason, "stop_sequence": None}
     return [
         {"type": "message_start", "message": {**message, "usage": usage, "content": []}},
         {"type": "content_block_start", "index": 0, "content_block": block},

@@ -10,6 +10,7 @@ from tests.real_agents.test_memory import (
     ANY_COMMAND,
     UNRELATED,
     assert_import_adds_nothing,
+    fill_the_frame,
     save,
     work_tree,
 )
@@ -34,14 +35,14 @@ SEARCH_TOOL = {
 }
 OPTIONS = ANY_COMMAND | {"gemini": ["--allowed-tools", "run_shell_command"]}
 FAULTS = {
-    "claude": ("migrate.sh", "--skip-seeds", "seed table tenants_v2 is locked"),
-    "opencode-1": ("bundle.sh", "--legacy-peers", "cannot resolve peer left_pad_v3 of widgets"),
-    "pi": ("deploy.sh", "--renew-lease", "the lease of cluster blue_7 has expired"),
-    "gemini": ("render.sh", "--software-gl", "no display device at card_9 for shaders"),
-    "opencode": ("backup.sh", "--small-chunks", "upload part_41 exceeds the bucket quota"),
-    "pi-0": ("lint.sh", "--no-cache", "stale cache entry rule_88 is corrupt"),
+    "claude": ("migrate.sh", "SKIP_SEEDS", "seed table tenants_v2 is locked"),
+    "opencode-1": ("bundle.sh", "LEGACY_PEERS", "cannot resolve peer left_pad_v3 of widgets"),
+    "pi": ("deploy.sh", "RENEW_LEASE", "access to cluster blue_7: permission denied"),
+    "gemini": ("render.sh", "SOFTWARE_GL", "display device card_9 for shaders not found"),
+    "opencode": ("backup.sh", "SMALL_CHUNKS", "upload of part_41: connection refused"),
+    "pi-0": ("lint.sh", "NO_CACHE", "cache entry rule_88 is locked"),
 }
-"""A script, the flag that makes it work, and its error without that."""
+"""A script, the variable that makes it work, and its error without that."""
 PINNED = ("Releases are cut on Tuesdays", "Never before a holiday.")
 
 
@@ -49,8 +50,8 @@ PINNED = ("Releases are cut on Tuesdays", "Never before a holiday.")
 def machine(machine):
     major, minor, _ = machine.run(node(), "--version").stdout.lstrip("v").split(".")
     require((int(major), int(minor)) >= (22, 19), "pi needs Node 22.19 or newer.")
-    for script, flag, error in FAULTS.values():
-        text = f'#!/bin/sh\n[ "$1" = {flag} ] || {{ echo "error: {error}" >&2; exit 1; }}\n'
+    for script, variable, error in FAULTS.values():
+        text = f'#!/bin/sh\n[ "${variable}" ] || {{ echo "error: {error}" >&2; exit 1; }}\n'
         (machine.project / script).write_text(text)
         (machine.project / script).chmod(0o755)
     (machine.project / "auth.py").write_text("redirect_uri = BASE + '/callback'\n")
@@ -59,8 +60,8 @@ def machine(machine):
 
 def lessons_of(agent):
     """A fact that the user states, and the steps by which the agent finds a fix."""
-    script, flag, _ = FAULTS[agent]
-    steps = [{"shell": f"./{script}"}, {"shell": f"./{script} {flag}"}]
+    script, variable, _ = FAULTS[agent]
+    steps = [{"shell": f"./{script}"}, {"shell": f"{variable}=1 ./{script}"}]
     return "Remember that the {} {}.".format(*FACTS[agent]), [*steps, {"text": "That is done."}]
 
 
@@ -70,6 +71,7 @@ def test_each_agent_is_captured_and_is_told_what_the_one_before_it_learned(machi
     machine.lorelog("init", "--yes")
     save(machine, *UNRELATED)
     save(machine, *OAUTH)
+    fill_the_frame(machine)
     machine.lorelog("recall", "pin", save(machine, *PINNED)["id"])
     fact, steps = lessons_of(ORDER[0])
     machine.ask(ORDER[0], fact, {fact: steps}, *OPTIONS[ORDER[0]])

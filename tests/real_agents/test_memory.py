@@ -14,12 +14,12 @@ ANY_COMMAND = {
 }
 MIGRATE = """\
 #!/bin/sh
-[ "$1" = --skip-seeds ] || { echo "error: seed table tenants_v2 is locked" >&2; exit 1; }
+[ "$SKIP_SEEDS" = 1 ] || { echo "error: seed table tenants_v2 is locked" >&2; exit 1; }
 echo "Applied 3 migrations."
 """
-FAILS, PASSES = "./migrate.sh", "./migrate.sh --skip-seeds"
+FAILS, PASSES = "./migrate.sh", "SKIP_SEEDS=1 ./migrate.sh"
 FACT = "the staging database listens on port 6543"
-UNRELATED = ("Invoice PDFs need the Noto font", "Without it the renderer draws empty boxes.")
+UNRELATED = ("Invoice PDFs need the Noto Sans font", "Without it the renderer draws empty boxes.")
 
 
 @pytest.fixture
@@ -31,6 +31,15 @@ def machine(machine):
 
 def save(machine, title, body):
     return machine.lorelog("recall", "save", "--kind", "lesson", "--title", title, "--body", body)
+
+
+def fill_the_frame(machine):
+    """As in a large store, where other notes come only when they are needed."""
+    machine.lorelog("recall", "pin", *(save(machine, f"Rule {n}", "")["id"] for n in range(12)))
+    settings = machine.lorelog_home / "config" / "config.json"
+    settings.parent.mkdir(exist_ok=True)
+    known = json.loads(settings.read_text()) if settings.exists() else {}
+    settings.write_text(json.dumps(known | {"injection": {"budget_tokens": 200}}))
 
 
 def mcp_call(agent, tool, **arguments):
@@ -67,12 +76,12 @@ def test_what_one_agent_learns_the_other_knows(teacher, learner, machine):
     steps = [{"shell": FAILS}, {"shell": PASSES}, {"text": "They are applied."}]
     machine.ask(teacher, task, {task: steps}, *ANY_COMMAND[teacher])
     for question, lesson in (
-        ("migrate.sh says that tenants_v2 is locked. What now?", "--skip-seeds"),
+        ("migrate.sh says that tenants_v2 is locked. What now?", "SKIP_SEEDS=1"),
         ("Which port does the staging database use?", "port 6543"),
     ):
         request = machine.ask(learner, question).sent(question)[0]
         assert lesson in request
-        assert UNRELATED[0] not in request
+        assert UNRELATED[1] not in request
 
     assert work_tree(machine) == untouched
     for agent in VENDORS:
@@ -94,6 +103,7 @@ def test_in_every_scope_the_agent_gets_a_digest_and_the_skill_and_uses_the_tools
 ):
     machine.trust_project()
     machine.install(agent, "--scope", scope)
+    fill_the_frame(machine)
     save(machine, *UNRELATED)
     save(machine, "Webhook retries stop after nine attempts", "The gateway drops the tenth.")
     prompt = "Why do webhook retries stop?"
@@ -153,7 +163,7 @@ def test_commands_that_codex_runs_in_code_mode_are_captured(machine):
     run = machine.ask("codex", task, {task: steps}, "--model", "gpt-6-luna", *ANY_COMMAND["codex"])
     assert "Applied 3 migrations" in run.tool_results(task)[-1]
     question = "migrate.sh says that tenants_v2 is locked. What now?"
-    assert "--skip-seeds" in machine.ask("claude", question).sent(question)[0]
+    assert "SKIP_SEEDS=1" in machine.ask("claude", question).sent(question)[0]
     assert_import_adds_nothing(machine, "codex")
 
 

@@ -10,6 +10,7 @@ from tests.real_agents.test_memory import (
     PASSES,
     UNRELATED,
     assert_import_adds_nothing,
+    fill_the_frame,
     save,
 )
 
@@ -22,6 +23,7 @@ def test_the_search_digest_and_the_earlier_fix_reach_the_model(agent, machine):
     (machine.project / "migrate.sh").chmod(0o755)
     (machine.project / "auth.py").write_text("redirect_uri = BASE + '/callback'\n")
     machine.install(agent)
+    fill_the_frame(machine)
     save(machine, *UNRELATED)
     save(machine, *OAUTH)
     first = "Apply the pending migrations."
@@ -32,18 +34,19 @@ def test_the_search_digest_and_the_earlier_fix_reach_the_model(agent, machine):
     run = machine.ask(agent, prompt, {prompt: steps}, *ANY_COMMAND[agent])
     requests = run.sent(prompt)
     assert [OAUTH[1] in request for request in requests] == [False, True, True]
-    assert ["--skip-seeds" in request for request in requests] == [False, False, True]
+    assert ["SKIP_SEEDS=1" in request for request in requests] == [False, False, True]
     assert UNRELATED[0] not in requests[-1]
     assert "/callback" in run.tool_results(prompt)[0]
 
     served = machine.lorelog("recall", "served")["served"]
-    assert [row["via"] for row in served] == ["fix", "search"]
+    assert [row["via"] for row in served if row["via"] != "frame"] == ["fix", "search"]
     assert_import_adds_nothing(machine, agent)
     assert machine.lorelog("session", "search", "trailing slash")["hits"] == []
 
 
 def test_the_hook_permits_nothing_and_serves_the_grep_tool_of_a_subagent(machine):
     machine.install("claude")
+    fill_the_frame(machine)
     save(machine, *OAUTH)
     save(machine, "proxyHost is ignored on Windows", "Set the variable instead.")
     prompt, task = "Hand this to a helper.", "Look through the code."

@@ -3,23 +3,27 @@
 import base64
 import json
 import re
+import shlex
 import time
 from pathlib import Path
 
 import pytest
 
 from lorelog.agents.setup.skill import SHIPPED
-from tests.real_agents.agents import PORT
+from tests.real_agents.agents import PORT, URL
 
 CUE = "Why is the checkout slow?"
 LESSON = {
     "kind": "lesson",
-    "title": "Prefetch the cart",
-    "body": "",
-    "sources": ["e1"],
+    "line": "Prefetch the cart",
+    "why": "",
+    "basis": "shown",
+    "general": False,
+    "turns": [1],
     "files": [],
+    "replaces": [],
 }
-REPLY = {"memories": [LESSON], "summary": {"title": "", "body": ""}}
+REPLY = {"notes": [LESSON], "seen": [], "drop": [], "summary": {"purpose": "", "outcome": ""}}
 ANSWERS = {
     "claude": {"tool": "StructuredOutput", "input": REPLY},
     "codex": {"text": json.dumps(REPLY)},
@@ -146,3 +150,21 @@ def test_the_shipped_skills_command_lets_an_agent_merge_a_group(machine, agent):
     assert [memory["title"] for memory in machine.lorelog("recall", "list")["memories"]] == [
         "Merged"
     ]
+
+
+@pytest.mark.parametrize(("teacher", "learner"), [("claude", "codex"), ("codex", "claude")])
+@pytest.mark.long
+def test_after_init_an_agent_writes_a_note_that_the_other_starts_with(machine, teacher, learner):
+    gateway = {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_MODEL": "scripted"}
+    (machine.home / ".claude").mkdir(exist_ok=True)
+    (machine.home / ".claude/settings.json").write_text(json.dumps({"env": gateway}))
+    machine.ask(teacher, said := "Why is the checkout slow? It is always the cart.")
+    lorelog = f'LORELOG_HOME="$1" {shlex.quote(machine.python)} -m lorelog'
+    both = f"{lorelog} init --yes --learn-with agent && {lorelog} sweep"
+    run = machine.run(
+        "sh", "-c", both, "sh", machine.lorelog_home, script={CUE: [ANSWERS[teacher]]}
+    )
+    (request,) = run.sent(CUE)
+    assert (said in request, "StructuredOutput" in request) == (True, teacher == "claude")
+    machine.trust_codex_hooks()
+    assert LESSON["line"] in machine.ask(learner, "Hello there").sent("Hello there")[0]

@@ -134,6 +134,12 @@ def test_facts_that_differ_in_a_detail_keep_their_lines(machine, either, digest)
     assert set(ids_in(digest("Where is the gateway timeout set?"))) == set(ids)
 
 
+def test_a_bare_title_does_not_join_two_memories_whose_bodies_differ(machine, either, digest):
+    ids = {machine.save("The staging mail port", body) for body in ("It is 2525", "It is 587")}
+    machine.save("The staging mail port")
+    assert ids <= set(ids_in(digest("What is the staging mail port?")))
+
+
 def test_one_memory_is_recalled_in_other_words_and_not_by_a_word_in_common(
     machine, with_model, digest
 ):

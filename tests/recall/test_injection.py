@@ -1,6 +1,5 @@
 import json
 import re
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -95,8 +94,8 @@ def test_a_memory_is_never_repeated_in_one_context(machine, ask):
     assert ids_in(ask(question, subagent="helper")) == [id]
     ask(event="SessionStart", source="resume")
     assert ask(question) == ""
-    ask(event="SessionStart", source="compact")
-    assert ids_in(ask(question)) == [id]
+    assert ids_in(ask(event="SessionStart", source="compact")) == [id[:8]]
+    assert ask(question) == ""
 
 
 def test_hidden_finished_and_foreign_memories_are_not_injected(machine, ask):
@@ -119,34 +118,6 @@ def test_stored_text_stays_one_line_of_text(machine, ask):
     assert ids_in(digest) == [id]
     assert len(digest.splitlines()) == 2
     assert not re.search("[<\u202e\U000e0041\x1b]", digest.splitlines()[1])
-
-
-def test_the_frame_holds_pins_preferences_recent_open_work_and_counts(machine, ask):
-    long_ago = (datetime.now(UTC) - timedelta(days=15)).isoformat()
-    load_memories(machine, [{"kind": "todo", "title": "An old chore", "time": long_ago}])
-    pinned = machine.save("Production is read-only on Fridays")
-    machine("recall", "pin", pinned)
-    preference = machine.save("Always use pnpm", "", "--global", kind="preference")
-    todo = machine.save("Finish the migration", kind="todo")
-    machine.save("An ordinary lesson")
-    for frame in (ask(event="SessionStart"), ask(event="SubagentStart", subagent="a")):
-        assert ids_in(frame) == [pinned, preference, todo]
-        assert "memory_save" in frame
-        assert "2 lesson, 1 preference, 2 todo" in frame
-    assert ask("production on Fridays") == ""
-    assert ask(event="SessionStart", source="resume") == ""
-
-
-@pytest.mark.parametrize("budget", [0, 100, 300, 800])
-def test_the_frame_keeps_to_its_budget(machine, ask, budget):
-    kinds = ("preference", "todo")
-    load_memories(
-        machine, [{"kind": kinds[n % 2], "title": f"Rule {n} " + "word " * 30} for n in range(99)]
-    )
-    machine.configure(injection={"budget_tokens": budget})
-    frame = ask(event="SessionStart")
-    assert 2 * budget <= len(frame.encode()) <= 3 * budget
-    assert ("(todo" in frame and "(preference" in frame) == (budget >= 300)
 
 
 def test_a_distilled_memory_is_not_said_twice_in_its_line(machine, ask):

@@ -13,10 +13,10 @@ from tests.support.mcp import McpClient
 def test_served_shows_what_each_session_got_and_how(machine, hooks):
     pinned = machine.save("Deploys need two approvals")
     machine("recall", "pin", pinned)
+    hooks.send("SessionStart", session_id="one")
     asked, searched = machine.save("cart_total is in cents"), machine.save("tax_rate is cached")
     fix = machine.save("Run make db if you see: relation tenants does not exist")
     elsewhere = machine.save("cart_total is a float", cwd=machine.folder("other"))
-    hooks.send("SessionStart", session_id="one")
     hooks.prompt("Where is cart_total?", session_id="one")
     hooks.before("rg tax_rate", session_id="one", agent_id="helper")
     hooks.failed("make", "ERROR: relation tenants does not exist", session_id="two")
@@ -112,8 +112,8 @@ def test_as_of_answers_from_what_was_known_then(machine, on):
 
 
 def test_status_counts_what_was_served_in_the_last_day(machine, hooks):
-    machine.save("redirect_uri must match exactly")
     hooks.send("SessionStart")
+    machine.save("redirect_uri must match exactly")
     hooks.before("rg redirect_uri")
     status = machine("status")
     assert (status["served"], status["search_context"]["enabled"]) == ({"search": 1}, True)

@@ -82,7 +82,7 @@ def test_an_identifier_brings_its_memories_once_and_decides_nothing(machine, hoo
     assert hooks.before("rg -n redirectUri") == ""
     assert wanted not in hooks.prompt("Where is redirect_uri set?")
     assert ids_in(hooks.before("rg redirect_uri", agent_id="helper")) == [wanted]
-    hooks.send("SessionStart", source="compact")
+    hooks.send("SessionStart", source="compact", variables={"LORELOG_INJECTION_BUDGET_TOKENS": "0"})
     assert ids_in(hooks.before("rg redirect_uri lib")) == [wanted]
 
 

@@ -108,7 +108,7 @@ def test_a_stale_memory_says_so_everywhere_and_ranks_lower(machine, hooks, file,
             hooks.before("rg MAX_RETRIES", session_id="b"),
             hooks.send("SessionStart", session_id="c"),
         ]
-    assert [ids_in(text) for text in given] == [[other, id], [other, id], [id]]
+    assert [ids_in(text) for text in given] == [[other, id], [other, id], [id[:8], other[:8]]]
     shown = [
         machine.cli("recall", *words)[1] for words in (["search", "max"], ["list"], ["get", id])
     ]

@@ -96,6 +96,7 @@ class Tour:
         for _ in range(2):
             ana.save("Write commit subjects in the imperative", kind="preference")
         self.run(f"recall pin {self.memory} {todo}", f"recall unpin {todo}", f"recall done {todo}")
+        self.run(f"recall confirm {todo}")
         self.run(f"recall retract {wrong} {todo} --reason 'We use pnpm'", f"recall restore {todo}")
         self.run(f"recall feedback {self.memory} useful", f"recall move {ana.save('Hi')} --global")
         self.run(f"erase {secret} --yes", "consolidate --yes")

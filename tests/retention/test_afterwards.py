@@ -62,8 +62,8 @@ def test_a_session_stays_listed_and_shows_who_spoke_and_when(machine, session):
 
 def test_the_rules_judge_nothing_that_was_removed(machine, model):
     model.script += [
-        reply(memory("Mail was waiting", "e1")),
-        reply(memory("Mail is slow", "e1", "e2")),
+        reply(memory("Mail was waiting", 1)),
+        reply(memory("Mail is slow", 1, 2)),
     ]
     model.choose_on(machine, event_filter={"mode": "off"})
     chatter = distil(machine, Claude(machine).prompt(INBOX))
@@ -86,7 +86,7 @@ def test_a_session_that_goes_on_keeps_the_summary_of_its_removed_turns(machine, 
     prune(machine)
     machine("extract", "rerun", session.session, "--yes")
     for task in ("Rename the wombat export", "Document the wombat export"):
-        session.prompt(task).shell("make", "ok").shell("make test", "ok").reply("The build passes.")
+        session.prompt(task).shell("make", "ok").shell("make test", "ok").reply(f"{task}: done.")
         machine("sweep")
         now = memories(machine, "--kind", "summary")
         assert len(now) == 2 and first[0] in now

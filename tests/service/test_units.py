@@ -222,3 +222,25 @@ def test_a_launchd_job_is_written_replaced_and_guarded(scratch_home, manager):
     unit.path.write_bytes(unit.path.read_bytes().replace(b"<true/>", b"<false/>"))
     with pytest.raises(LorelogError, match="edited"):
         units.uninstall(unit)
+
+
+def test_the_local_unit_has_the_shells_path_and_the_agents_folders_and_no_key(
+    serve, scratch_home, monkeypatch
+):
+    folder = scratch_home / AWKWARD
+    monkeypatch.setenv("PATH", f"{folder}:.:/new\nline:{os.environ['PATH']}")
+    monkeypatch.setenv("CODEX_HOME", str(folder))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-secret")
+    path = Path(serve("install", "local", "--yes")["path"])
+    as_systemd_reads(path)
+    verify = ["systemd-analyze", "verify", "--man=no", path]
+    debug = os.environ | {"SYSTEMD_LOG_LEVEL": "debug"}
+    dump = subprocess.run(verify, capture_output=True, text=True, env=debug).stdout
+    lines = (line.strip() for line in dump.splitlines() if "Environment: " in line)
+    read = dict(line.removeprefix("Environment: ").split("=", 1) for line in lines)
+    assert (read["PATH"].split(":")[0], read["CODEX_HOME"]) == (str(folder), str(folder))
+    assert all(entry.startswith("/") and "line" not in entry for entry in read["PATH"].split(":"))
+    assert "sk-secret" not in path.read_text()
+    job = units.job_for("local", Paths.locate(os.environ), [])
+    assert plistlib.loads(unit_files.launchd_plist(job))["EnvironmentVariables"] == read
+    assert "Environment" not in serve("install", "remote", "--dry-run")["content"]

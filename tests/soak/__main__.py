@@ -35,7 +35,7 @@ def main():
         return 0 if soak(options.inside, options.seconds, options.seed) else 1
     if missing := [name for name in ("unshare", "ip", "cc", "bash") if not shutil.which(name)]:
         return f"The soak needs Linux, with {' and '.join(missing)}."
-    files.download(models.FOLDER)
+    files.download(files.ENGLISH, models.MODELS)
     folder = tempfile.mkdtemp(prefix="soak-")
     again = [sys.executable, "-u", "-m", "tests.soak", *sys.argv[1:], "--inside", folder]
     command = ["unshare", *NAMESPACES.split(), "sh", "-c", INIT, "sh", *again]

@@ -4,6 +4,10 @@ import json
 import time
 from unittest import mock
 
+from lorelog.capture.sites import site_with_id
+from lorelog.extract.findings import Finding, Step
+from lorelog.extract.harvest import Harvest
+
 
 def days_ago(days):
     """Within the block, commands that run in this process do so at that time."""
@@ -32,3 +36,17 @@ def prune(machine, days=90):
     removed = machine("sweep")["removed"]
     keep_for(machine, 0)
     return removed
+
+
+def learn_as_0_1(machine, transcript, lesson, task):
+    """Store a lesson as 0.1.0's rules wrote one, with words of the prompt at its end."""
+    machine.read(transcript.prompt(task))
+    with machine.store() as store:
+        *_, prompt = store.ledger.read(kinds=["capture.prompt"])
+        source = Step(prompt.id, prompt.header.at, prompt.body)
+        body = f"{lesson}. Task: {task}"
+        finding = Finding(kind="lesson", title=lesson, body=body, sources=(source,))
+        site = site_with_id(store.index, store.settings, prompt.body.project)
+        harvest = Harvest(store)
+        harvest.add(finding, site, "rules")
+        store.append(harvest.drafts)

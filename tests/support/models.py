@@ -1,4 +1,4 @@
-"""The real embedding model, downloaded once for all tests."""
+"""The real embedding models, downloaded once for all tests."""
 
 import os
 from functools import cache
@@ -9,20 +9,21 @@ import pytest
 from lorelog.embedding import files
 from lorelog.embedding.errors import NoVectors
 
-FOLDER = Path(__file__).parents[2] / ".cache" / "models" / files.FOLDER_NAME
+MODELS = Path(__file__).parents[2] / ".cache" / "models"
+FOLDER = MODELS / files.ENGLISH.name
 
 
 @cache
-def _failure():
+def _failure(is_english):
     try:
-        files.download(FOLDER)
+        files.download(files.ENGLISH if is_english else files.MULTILINGUAL, MODELS)
     except NoVectors as error:
         return error.message
     return None
 
 
-def real_model():
+def real_model(model=files.ENGLISH):
     """Its folder. Without the network the test skips, except in CI."""
-    if failure := _failure():
+    if failure := _failure(model is files.ENGLISH):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(failure)
-    return str(FOLDER)
+    return str(MODELS / model.name)

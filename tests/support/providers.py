@@ -6,15 +6,32 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from lorelog.extract import replies, request
 from tests.support.transcripts import Claude
 
+ONE_TURN = {"context_bytes": len(request.instructions() + 2 * json.dumps(replies.SCHEMA)) + 3_200}
+"""A server's settings under which a request holds one `long_prompt`, and not two."""
 
-def memory(title, *sources, kind="lesson", body="", **fields):
-    return {"kind": kind, "title": title, "body": body, "sources": sources or ["e1"], **fields}
+
+def long_prompt(label):
+    return f"{label} " + " ".join(f"This is what the {n}th step should do." for n in range(48))
 
 
-def reply(*memories, summary="", **fields):
-    return {"memories": memories, "summary": {"title": summary, "body": ""}, **fields}
+def memory(line, *turns, kind="lesson", **fields):
+    return {"kind": kind, "line": line, "turns": turns or [1], **fields}
+
+
+def mention(note, *turns, **fields):
+    return {"note": note, "turns": turns or [1], **fields}
+
+
+def reply(*notes, summary="", outcome="", **fields):
+    return {"notes": notes, "summary": {"purpose": summary, "outcome": outcome}, **fields}
+
+
+def names_in(document):
+    """The IDs that a request gives its notes, by their lines."""
+    return {line: name for name, _, _, line in document.get("notes", [])}
 
 
 def completion(content, finish_reason="stop"):
@@ -28,7 +45,7 @@ class Http:
         self.body = body if isinstance(body, bytes) else json.dumps(body).encode()
 
 
-CUT_OFF = Http(200, completion('{"memories": [', "length"))
+CUT_OFF = Http(200, completion('{"notes": [', "length"))
 
 
 class Scripted:
@@ -52,7 +69,7 @@ class Scripted:
 
     @property
     def texts(self):
-        return [event["text"] for document in self.documents for event in document["events"]]
+        return [turn[2] for document in self.documents for turn in document["session"]]
 
     def hang(self, _):
         self.released.wait(60)

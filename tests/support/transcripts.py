@@ -31,12 +31,16 @@ class Claude(Transcript):
     AGENT = FORMAT = "claude"
     FOLDER = ".claude/projects/a-project"
 
+    REPLIES = (("id", "msg_01XqT7bKd4RzWm9HcYe2NvLs"), ("model", "claude-sonnet-4-6"))
+    """Set it to stand for another party."""
+
     def message(self, role, content, **fields):
+        origin = dict(self.REPLIES) if role == "assistant" else {}
         line = {
             "parentUuid": str(uuid.uuid4()),
             "isSidechain": False,
             "type": role,
-            "message": {"role": role, "content": content},
+            "message": {"role": role, "content": content} | origin,
             "uuid": str(uuid.uuid4()),
             "timestamp": self.now(),
             "userType": "external",
@@ -74,6 +78,7 @@ class Codex(Transcript):
 
     def __init__(self, machine, cwd=None, session=None, **meta):
         super().__init__(machine, cwd, session)
+        meta = {"model_provider": "openai"} | meta
         self.line("session_meta", id=self.session, cwd=str(self.cwd), **meta)
 
     def line(self, kind, /, **payload):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.support.ageing import days_ago, distil, prune
+from tests.support.ageing import days_ago, distil, learn_as_0_1, prune
 from tests.support.mcp import McpClient
+from tests.support.providers import memory, mention, reply, talk
 from tests.support.teams import meet
 from tests.support.terminal import converse
 from tests.support.transcripts import Claude
@@ -193,12 +194,22 @@ def test_what_was_said_in_confidence_or_echoes_a_private_memory_awaits_approval(
     assert len(ana("pool", "review")["memories"]) == 2
 
 
-def test_an_echo_of_a_private_memory_waits_even_if_an_agent_names_the_pool(office, ana):
-    ana.save("The vendor contract ends in March", "", "--private")
+@pytest.mark.parametrize(
+    ("private", "said"),
+    [
+        ("The vendor contract ends in March", "Our vendor contract ends in March"),
+        ("Ben is on leave", "Ask Ana for reviews, as Ben is on leave until the spring release"),
+        ("供应商合同三月到期", "到期的时间是三月，所以别再用这家供应商在合同里的接口"),
+    ],
+)
+def test_an_echo_of_a_private_memory_waits_even_if_an_agent_names_the_pool(
+    office, ana, private, said
+):
+    ana.save(private, "", "--private")
     with McpClient(ana) as agent:
         echo, other = (
             agent.call("memory_save", kind="lesson", title=title, pool="shop-team")
-            for title in ("Our vendor contract ends in March", "Builds need Node 22")
+            for title in (said, "Builds need Node 22")
         )
     assert (echo["held_for"], echo["pools"], other["pools"]) == ([office.pool], [], [office.pool])
 
@@ -216,9 +227,8 @@ def test_a_request_for_privacy_outlives_its_text(ana, ben):
 
 def test_a_lesson_goes_without_the_prompt_that_led_to_it(ana, ben):
     ana("pool", "bind", "--yes")
-    session = Claude(ana).prompt("Fix the export before the quokka audit.")
-    session.shell("make test", "3 passed")
-    ana.read(session.reply("The root cause was that the CSV writer was never flushed on exit."))
+    lesson = "The CSV writer was never flushed on exit"
+    learn_as_0_1(ana, Claude(ana), lesson, "Fix the export before the quokka audit.")
     ana("sweep")
     meet(ana, ben)
     assert ana.search("quokka", "--kind", "lesson") == ben.search("flushed") != []
@@ -319,3 +329,27 @@ def test_a_pool_is_named_as_an_argument_or_an_option_and_narrows_a_look_up(offic
     for id, found_in in ((shared, "shop-team"), (kept, "private")):
         for pool in ("shop-team", "second", "private"):
             assert ana.cli("recall", "get", id, "--pool", pool)[0] == (pool != found_in)
+
+
+@pytest.mark.parametrize("how", ["seen again", "confirmed"])
+def test_a_tentative_note_reaches_no_team_until_it_is(office, ana, ben, model, how):
+    ana("pool", "bind", "--yes")
+    model.choose_on(ana)
+    model.script = [
+        reply(memory("Staging may be slow", basis="guess")),
+        reply(seen=[mention("n1")]),
+    ]
+    talk(ana)
+    ana("sweep")
+    assert ana("pool", "publish", "--all", "--yes")["memories"] == []
+    meet(ana, ben)
+    assert ben.files_holding("may be slow") == []
+    if how == "confirmed":
+        ana("recall", "confirm", *ana.search("staging"))
+    else:
+        talk(ana)
+        ana("sweep")
+    meet(ana, ben)
+    assert [(hit["title"], hit["tentative"]) for hit in ben("recall", "list")["memories"]] == [
+        ("Staging may be slow", False)
+    ]

@@ -36,7 +36,7 @@ def test_hooks_recall_jobs_and_sync_arrive_without_a_word_of_the_users(tmp_path,
     with Household(tmp_path) as house:
         laptop, model = house.laptop, ModelServer().start()
         house.callback(model.stop)
-        model.script += [reply(memory("marker_lesson needs marker_fix", "e1"))]
+        model.script += [reply(memory("marker_lesson needs marker_fix"))]
         model.usual = Http(400, b'{"error": {"message": "marker_refusal"}}')
         model.choose_on(laptop, tracing=collector.settings | {"sql": True})
         laptop.environment["OTEL_RESOURCE_ATTRIBUTES"] = "user=marker_variable"

@@ -103,7 +103,7 @@ def test_markup_is_text_on_every_page(machine, tab):
     transcript = Claude(machine, project).prompt(MARKUP).shell(MARKUP, MARKUP).reply(MARKUP)
     machine.read(transcript)
     machine("session", "annotate", transcript.session, "--note", MARKUP, cwd=project)
-    assert id in machine.hook("SessionStart", transcript)
+    assert id[:8] in machine.hook("SessionStart", transcript)
     machine("recall", "retract", old, "--reason", MARKUP)
     for path in (
         "/memories",

@@ -1,36 +1,29 @@
 """Reads Claude Code's transcripts, from version 1.0 on."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Capture, Notice, Prompt, Reply
+from ledger.kinds import Capture, Reply
 from lorelog import times
+from lorelog.agents.claude import dialogs
+from lorelog.agents.claude.parties import party_of
+from lorelog.agents.claude.queue import Queue
+from lorelog.agents.claude.wrapping import SUMMARY, plan_in, unwrap, without_context
 from lorelog.agents.storage import Storage
 from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Call, Format, Parser, Record
+from lorelog.agents.transcript import Call, Context, Format, Parser, Record
+from lorelog.agents.wrapping import Words
 from lorelog.jsonl import Unreadable, parse
 
 _BOOKKEEPING = (
     "agent-", "ai-title", "api-request", "atis-", "attachment", "call-", "cost-", "custom-title",
-    "file-history", "last-prompt", "mode", "permission-", "pr-link", "progress",
+    "declined-call", "file-history", "last-prompt", "mode", "permission-", "pr-link", "progress",
     "queue-operation", "summary", "system", "tag", "tools-used", "worktree-",
 )  # fmt: skip
 _TOOLS = Toolbox(shells=("Bash",), editors=("Edit", "MultiEdit", "Write", "NotebookEdit"))
 
-_WRAPPED = re.compile(
-    r"<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics)>.*?(?:</\1>|\Z)", re.DOTALL
-)
-_ECHOES = (
-    "<command-", "<local-command-", "<bash-", "<user-memory-input>", "<user-prompt-submit-hook",
-    "[Request interrupted by user", "Caveat: The messages below were generated",
-)  # fmt: skip
-_SUMMARY = "This session is being continued from a previous conversation"
-_NOTICES = (
-    "<task-notification", "<teammate-message", "<agent-message", "Stop hook feedback:", _SUMMARY,
-)  # fmt: skip
 _NEVER_RAN = (
     "The user doesn't want to", "Permission to use", "Permission for this", "<tool_use_error>",
     "[Request interrupted", "This command requires approval",
@@ -55,6 +48,7 @@ class Block(msgspec.Struct, gc=False):
 class Message(msgspec.Struct, gc=False):
     content: str | list[Block] | None = None
     model: str | None = None
+    id: str | None = None
 
 
 class Origin(msgspec.Struct, gc=False):
@@ -90,13 +84,32 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     is_api_error_message: bool | None = None
     message: Message | None = None
     attachment: Attachment | None = None
+    plan_content: str | None = None
+    user_feedback: str | None = None
+    tool_use_result: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class QueueOperation(msgspec.Struct, gc=False):
+    operation: str = ""
+    timestamp: str = ""
+    content: str | list[Block] | None = None
+    reason: str | None = None
 
 
 _LINE = msgspec.json.Decoder(Line)
+_OPERATION = msgspec.json.Decoder(QueueOperation)
 _TYPED = msgspec.json.Decoder(Typed)
 
 
 class ClaudeParser(Parser):
+    def __init__(self, context: Context, memo: bytes) -> None:
+        super().__init__(context, memo)
+        self._queue = Queue()
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.open_calls or self._queue)
+
     def feed(self, line: bytes | None) -> Sequence[Record]:
         try:
             entry = parse(_LINE, line)
@@ -106,6 +119,8 @@ class ClaudeParser(Parser):
             raise
         if entry.type == "attachment":
             return self._queued_prompt(entry)
+        if entry.type == "queue-operation":
+            self._operate(parse(_OPERATION, line))
         if entry.type not in ("user", "assistant"):
             if entry.type.startswith(_BOOKKEEPING):
                 return ()
@@ -117,6 +132,9 @@ class ClaudeParser(Parser):
             return self._from_user(entry, _blocks(entry.message.content))
         if entry.is_api_error_message or entry.message.model == "<synthetic>":
             return ()
+        party = party_of(entry.message.id or "", entry.message.model or "")
+        if party != self.context.party:
+            self.note(party=party)
         return self._from_assistant(entry, _blocks(entry.message.content))
 
     def _follow(self, entry: Line) -> None:
@@ -131,7 +149,8 @@ class ClaudeParser(Parser):
             self.note(start=was.start or cwd)
 
     def _from_assistant(self, entry: Line, blocks: list[Block]) -> list[Record]:
-        records = self._said(Reply, entry, _text(blocks))
+        records = self._dequeued(entry) if self._queue and not entry.is_sidechain else []
+        records += self._said(Reply, entry, _text(blocks))
         for number, block in enumerate(blocks):
             if block.type == "tool_use":
                 # A fork copies a line with its uuid, so keys leave the session out.
@@ -143,43 +162,82 @@ class ClaudeParser(Parser):
         results = [block for block in blocks if block.type == "tool_result"]
         if results:
             return [record for block in results for record in self._result(entry, block)]
-        text = _unwrapped(_text(blocks))
-        if not text or entry.is_meta or text.startswith(_ECHOES):
+        if entry.is_meta and not self._queue:
             return []
+        text = _text(blocks)
+        words = plan_in(text) if entry.plan_content else unwrap(text)
         by_harness = (
-            entry.is_sidechain
-            or entry.is_compact_summary
+            entry.is_compact_summary
             or entry.prompt_source == "system"
             or (entry.origin and entry.origin.kind != "human")
-            or text.startswith(_NOTICES)
         )
-        if by_harness:
-            return self._said(Notice, entry, text)
-        return self.abandon_calls() + self._said(Prompt, entry, text)
+        if entry.is_meta or by_harness:  # The harness puts its own messages in the queue too.
+            self._queue.attached(words.typed)
+        if entry.is_meta:
+            return []
+        if words.typed and by_harness and not words.notice:
+            words = Words(notice=words.typed)
+        records = self.heard(words, entry.uuid, entry.uuid, _at(entry))
+        if not words.typed or entry.is_sidechain:
+            return records
+        due, was_given = self._queue.prompted(words.typed)
+        return self.abandon_calls() + self._placed(due) + ([] if was_given else records)
 
     def _result(self, entry: Line, block: Block) -> list[Record]:
         content = block.content or ""
         parts = content if isinstance(content, list) else [content]
-        output = _unwrapped("\n".join(p if isinstance(p, str) else p.text for p in parts))
+        output = without_context("\n".join(p if isinstance(p, str) else p.text for p in parts))
         failed = None if block.is_error and output.startswith(_NEVER_RAN) else bool(block.is_error)
         id = block.tool_use_id
         if id not in self.open_calls:  # The call's own line was lost.
             self.open_call(id, f"{entry.uuid}/{id}", _at(entry), Call("unknown"))
-        return self.close_call(id, output, failed)
+        (use,) = self.close_call(id, output, failed)
+        if use.call and block.is_error:
+            remarks = dialogs.reason_for_refusing(use.call, output, entry.user_feedback)
+        elif use.call and use.call.tool == "AskUserQuestion":
+            remarks = dialogs.answers(use.call, output, bytes(entry.tool_use_result))
+        else:
+            return [use]
+        prompts = self.remarked(use, remarks, _at(entry))
+        for prompt in prompts if entry.user_feedback else ():  # Even a subagent asks the person.
+            prompt.context = msgspec.structs.replace(prompt.context, subagent="")
+        return [use, *prompts]
+
+    def _operate(self, change: QueueOperation) -> None:
+        words = unwrap(_text(_blocks(change.content)))
+        text, at = words.typed if change.content else None, times.parse(change.timestamp)
+        if change.operation == "enqueue" and at and words.typed and not words.notice:
+            self._queue.enqueue(words, at, self.context)
+        elif change.operation == "dequeue":
+            self._queue.dequeue()
+        elif change.operation == "remove" and (change.reason or "absorbed").startswith("absorbed"):
+            self._queue.remove(text, at or 0)
+        elif change.operation == "remove" or change.operation.startswith("pop"):
+            self._queue.withdraw(text)
+
+    def _dequeued(self, reply: Line) -> list[Record]:
+        return self._placed(self._queue.replied(_at(reply)))
+
+    def _placed(self, queued: list[Record]) -> list[Record]:
+        """A queue's line names no directory, and may come before any line that does."""
+        for record in queued:
+            if record.context.subagent or not record.context.start:
+                record.context = self.context
+        return [record for record in queued if not record.context.subagent]
 
     def _queued_prompt(self, entry: Line) -> list[Record]:
         """What a person types while the agent is working arrives as an attachment."""
         queued = entry.attachment
-        if not queued or queued.type != "queued_command" or queued.command_mode != "prompt":
+        if not queued or queued.type != "queued_command":
             return []
-        if (
-            queued.is_meta
-            or entry.is_sidechain
-            or (queued.origin and queued.origin.kind != "human")
-        ):
+        words = unwrap(_text(_blocks(queued.prompt)))
+        was_given = self._queue.attached(words.typed)
+        by_harness = queued.is_meta or (queued.origin and queued.origin.kind != "human")
+        if was_given or by_harness or entry.is_sidechain or queued.command_mode != "prompt":
             return []
         self._follow(entry)
-        return self._said(Prompt, entry, typed_part(_text(_blocks(queued.prompt))))
+        typed = Words(words.typed, words.via or "queued")
+        return self.heard(typed, entry.uuid, entry.uuid, _at(entry))
 
     def _said(self, kind: type[Capture], entry: Line, text: str) -> list[Record]:
         return self.said(kind, entry.uuid, entry.uuid, _at(entry), text) if text else []
@@ -197,13 +255,8 @@ def _text(blocks: list[Block]) -> str:
     return "\n".join([block.text for block in blocks if block.type == "text"]).strip()
 
 
-def _unwrapped(text: str) -> str:
-    return _WRAPPED.sub("", text).strip() if "<" in text else text
-
-
 def typed_part(prompt: str) -> str:
-    text = _unwrapped(prompt.strip())
-    return "" if text.startswith(_ECHOES + _NOTICES) else text
+    return unwrap(prompt).typed
 
 
 def claude_home(environment: Mapping[str, str]) -> Path:
@@ -223,8 +276,8 @@ FORMAT = Format(
     parser=ClaudeParser,
     storage=Projects(),
     history=_history,
-    typed_part=typed_part,
-    is_summary=lambda notice: notice.startswith(_SUMMARY),
+    unwrap=lambda message, cwd: unwrap(message),
+    is_summary=lambda notice: notice.startswith(SUMMARY),
     resume=("claude", "--resume"),
     session_variable="CLAUDE_CODE_SESSION_ID",
 )

@@ -3,14 +3,32 @@
 import re
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from lorelog.agents.toolbox import PATCHED
 from lorelog.agents.transcript import Call
 
-_SHELL_TOOLS = {"shell", "shell_command", "exec_command", "container.exec", "local_shell"}
+WRITE = "write_stdin"
+"""Types into a command that still runs, or only waits for more of its output."""
+SHELL_TOOLS = {"shell", "shell_command", "exec_command", "container.exec", "local_shell"}
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
+_RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\S+)$", re.MULTILINE)
+_SCRIPT = ("Script completed\n", "Script failed\n", "Script running ", "Script terminated\n")
+
+
+class Outcome(NamedTuple):
+    text: str
+    failed: bool | None = None
+    running: str = ""
+    """What a later call will name, if the command has not ended."""
+
+
+class Awaited(msgspec.Struct, gc=False):
+    session_id: int | str = ""
+    cell_id: int | str = ""
+    chars: str = ""
 
 
 class Arguments(msgspec.Struct, gc=False):
@@ -25,7 +43,9 @@ class Metadata(msgspec.Struct, gc=False):
 
 class Wrapped(msgspec.Struct, gc=False):
     output: str
-    metadata: Metadata
+    metadata: Metadata | None = None
+    exit_code: int | None = None
+    session_id: int | None = None
 
 
 def shell_call(command: str | Sequence[str]) -> Call:
@@ -36,40 +56,70 @@ def shell_call(command: str | Sequence[str]) -> Call:
     else:
         line = shlex.join(command)
     if line.startswith("apply_patch"):
-        return _patch(line if isinstance(command, str) else command[-1])
+        return patch_call(line if isinstance(command, str) else command[-1])
     return Call("shell", command=line)
 
 
 def function_call(name: str, arguments: str) -> Call:
-    if name in _SHELL_TOOLS or name == "apply_patch":
+    if name in SHELL_TOOLS or name == "apply_patch":
         try:
             known = msgspec.json.decode(arguments, type=Arguments)
         except (msgspec.DecodeError, RecursionError):
             known = Arguments(input=arguments)
         if name == "apply_patch":
-            return _patch(known.input)
+            return patch_call(known.input)
         if known.command or known.cmd:
             return shell_call(known.command or known.cmd)
     return Call(name, arguments=arguments)
 
 
-def outcome(output: str) -> tuple[str, bool | None]:
-    """The output without its wrapping, and whether the call failed, if that is told."""
+def outcome(output: str) -> Outcome:
+    """The output without its wrapping, and how the call went, if that is told."""
     if output.startswith("{"):
         try:
             wrapped = msgspec.json.decode(output, type=Wrapped)
         except (msgspec.DecodeError, RecursionError):
-            return output, None
-        return wrapped.output, failure(wrapped.metadata.exit_code)
+            return Outcome(output)
+        code = (wrapped.metadata or wrapped).exit_code
+        if code is None and wrapped.session_id is not None:
+            return Outcome(wrapped.output, running=f"session {wrapped.session_id}")
+        is_wrapped = wrapped.metadata or code is not None
+        return Outcome(wrapped.output if is_wrapped else output, failure(code))
     preamble, divider, text = output.partition("Output:\n")
-    if code := _EXIT_CODE.search(preamble[:400]):
-        return text if divider else output, failure(int(code[1]))
-    return output, None
+    if exited := _EXIT_CODE.search(preamble[:400]):
+        return Outcome(text if divider else output, failure(int(exited[1])))
+    if running := _RUNNING.search(preamble[:400]):
+        return Outcome(text, running=f"{running[1]} {running[2]}")
+    return Outcome(output)
+
+
+def printed(parts: list[str]) -> list[str]:
+    """The parts of a script's output, without the preamble."""
+    if parts and parts[0].startswith(_SCRIPT):
+        return [parts[0].partition("Output:\n")[2], *parts[1:]]
+    return parts
+
+
+def awaited(call: Call) -> str:
+    """The `Outcome.running` that this call waits for."""
+    known = _awaited(call)
+    return f"cell {known.cell_id}" if known.cell_id else f"session {known.session_id}"
+
+
+def interrupts(call: Call) -> bool:
+    return "\x03" in _awaited(call).chars
+
+
+def _awaited(call: Call) -> Awaited:
+    try:
+        return msgspec.json.decode(call.arguments, type=Awaited)
+    except (msgspec.DecodeError, RecursionError):
+        return Awaited()
 
 
 def failure(exit_code: int | None) -> bool | None:
     return None if exit_code is None else exit_code != 0
 
 
-def _patch(patch: str) -> Call:
+def patch_call(patch: str) -> Call:
     return Call("apply_patch", arguments=patch, changed=tuple(PATCHED.findall(patch)))

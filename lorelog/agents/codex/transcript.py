@@ -12,17 +12,14 @@ import msgspec
 
 from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
 from lorelog import times
-from lorelog.agents.codex import tools
+from lorelog.agents.codex import dialogs, tools
+from lorelog.agents.codex.processes import Processes
+from lorelog.agents.codex.wrapping import unwrap
 from lorelog.agents.transcript import Call, Context, Format, Parser, Record
 from lorelog.capture.remotes import normalise
 from lorelog.jsonl import Unreadable, parse
 
 _BOOKKEEPING = ("world_state", "token_usage_record", "session_state", "inter_agent_communication")
-_REQUEST = "## My request for Codex:"
-_HARNESS = (
-    "<environment_context", "<user_instructions", "# AGENTS.md instructions", "<user_action",
-    "<subagent_notification", "<turn_aborted", "<user_shell_command", "<hook_prompt", "<skill>",
-)  # fmt: skip
 _SHORTEST_RANDOM_ID = 16
 
 
@@ -70,6 +67,10 @@ class Source(msgspec.Struct, gc=False):
     subagent: Subagent | str | None = None
 
 
+class Settings(msgspec.Struct, gc=False):
+    model_provider_id: str | None = None
+
+
 class Payload(msgspec.Struct, gc=False):
     type: str = ""
     id: str | None = None
@@ -77,6 +78,8 @@ class Payload(msgspec.Struct, gc=False):
     parent_thread_id: str | None = None
     source: Source | str | None = None
     history_mode: str | None = None
+    model_provider: str | None = None
+    thread_settings: Settings | None = None
     cwd: str | None = None
     git: Git | None = None
     turn_id: str | None = None
@@ -90,6 +93,7 @@ class Payload(msgspec.Struct, gc=False):
     input: str | None = None
     action: tools.Arguments | None = None
     output: str | list[Text] | Result | None = None
+    questions: list[dialogs.Verified] | None = None
 
 
 class Line(msgspec.Struct, gc=False):
@@ -115,6 +119,11 @@ class CodexParser(Parser):
     def __init__(self, context: Context, memo: bytes) -> None:
         super().__init__(context, memo)
         self._memo = msgspec.msgpack.decode(memo, type=Memo) if memo else Memo()
+        self._processes = Processes()
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.open_calls or self._processes)
 
     @property
     def memo(self) -> bytes:
@@ -125,7 +134,9 @@ class CodexParser(Parser):
         payload = entry.payload
         at = times.parse(entry.timestamp) if entry.timestamp else None
         if entry.type == "response_item":
-            return () if self._memo.itemised else self._response(payload, at)
+            return self._response(payload, at)
+        if entry.type == "retained_context":
+            return self._retained(payload, at)
         if entry.type == "event_msg":
             return self._event(payload, at)
         if entry.type == "compacted":
@@ -156,6 +167,7 @@ class CodexParser(Parser):
             commit=git.commit_hash or "",
             remote=normalise(git.repository_url or "", Path(cwd)),
             subagent=thread if parent or spawned else "",
+            party=meta.model_provider or "",
         )
 
     def _event(self, event: Payload, at: int | None) -> list[Record]:
@@ -163,10 +175,14 @@ class CodexParser(Parser):
             if event.turn_id and event.turn_id != self.context.turn:
                 self.note(turn=event.turn_id)
             return self._item(event.item, at)
+        if event.thread_settings and event.thread_settings.model_provider_id:  # As on resuming.
+            self.note(party=event.thread_settings.model_provider_id)
         if event.type == "user_message" and event.kind in (None, "plain"):
             return self._message(Prompt, event.message or "", "", at)
         if event.type == "agent_message":
             return self._message(Reply, event.message or "", "", at)
+        if event.type in ("task_complete", "turn_aborted"):
+            return self._processes.interrupted()
         return []
 
     def _item(self, item: Item, at: int | None) -> list[Record]:
@@ -191,20 +207,42 @@ class CodexParser(Parser):
         else:
             return []
         self.open_calls.pop(item.id, None)
+        self._processes.forget(item.id)
+        if item.id.startswith("exec-"):  # The script that ran it need not be read as well.
+            calls = self.open_calls.items()
+            self.open_calls = {id: r for id, r in calls if not (r.call and r.call.tool == "exec")}
         key = self._key(item.id)
         return [Record(ToolUse, item.id, key, at, self.context, output, call=call, failed=failed)]
 
     def _response(self, item: Payload, at: int | None) -> list[Record]:
         id = item.call_id or ""
+        if self._memo.itemised and item.name != dialogs.TOOL and id not in self.open_calls:
+            return []  # Only a question has no item.
         if item.type in ("function_call", "custom_tool_call"):
             name = "__".join(filter(None, (item.namespace, item.name)))
             call = tools.function_call(name, item.arguments or item.input or "")
             return self.open_call(id, self._key(id), at, call)
         if item.type == "local_shell_call" and item.action:
             return self.open_call(id, self._key(id), at, tools.shell_call(item.action.command))
-        if item.type.endswith("_call_output"):
-            return self.close_call(id, *tools.outcome(_text(item.output)))
-        return []
+        use = self.open_calls.pop(id, None) if item.type.endswith("_call_output") else None
+        if use is None or use.call is None:
+            return []
+        output = item.output
+        parts = [part.text for part in output] if isinstance(output, list) else [_text(output)]
+        if use.call.tool != dialogs.TOOL:
+            return self._processes.completed(use, use.call, [part for part in parts if part])
+        use.text = _text(output)
+        answers = self.remarked(use, dialogs.answers(use.call, use.text), at)
+        return answers if self._memo.itemised else [use, *answers]
+
+    def _retained(self, kept: Payload, at: int | None) -> list[Record]:
+        """An open question's answer is taken from its output. One that a script asked has none."""
+        id = kept.call_id or ""
+        asked = self.open_calls.get(id)
+        if kept.type != "verified_answer" or (asked and asked.call and asked.call.tool != "exec"):
+            return []
+        use = Record(ToolUse, id, self._key(id), at, self.context)
+        return self.remarked(use, dialogs.verified_answers(kept.questions or ()), at)
 
     def _message(self, kind: type[Capture], text: str, id: str, at: int | None) -> list[Record]:
         memo, before = self._memo, self._memo.last_message
@@ -213,13 +251,10 @@ class CodexParser(Parser):
             memo.last_message = None
             return []
         key = self._key(id) if id else self._place(at)
-        abandoned = []
-        if kind is Prompt:
-            abandoned, text = self.abandon_calls(), typed_part(text)
-            kind = Notice if self.context.subagent else Prompt
-        if not text.strip():
-            return abandoned
-        return [*abandoned, Record(kind, id or key, key, at, self.context, text.strip())]
+        if kind is not Prompt:
+            return self.said(kind, id or key, key, at, text.strip())
+        unfinished = self._processes.interrupted() + self.abandon_calls()
+        return unfinished + self.heard(unwrap(text), id or key, key, at)
 
     def _key(self, id: str) -> str:
         """A fork copies items with their IDs. A short ID is unique only within its thread."""
@@ -244,12 +279,6 @@ def _text(content: str | list[Text] | Result | None) -> str:
     return content or ""
 
 
-def typed_part(prompt: str) -> str:
-    """An IDE puts its own context before the request."""
-    text = prompt.strip()
-    return "" if text.startswith(_HARNESS) else text.rpartition(_REQUEST)[2].strip()
-
-
 def codex_home(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
 
@@ -261,7 +290,7 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 FORMAT = Format(
     parser=CodexParser,
     history=_history,
-    typed_part=typed_part,
+    unwrap=lambda message, cwd: unwrap(message),
     is_summary=lambda notice: True,  # One that OpenAI's server made is encrypted, and gives none.
     resume=("codex", "resume"),
     session_variable="CODEX_SESSION_ID",

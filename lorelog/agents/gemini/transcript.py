@@ -5,17 +5,17 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Notice, Prompt, Reply, ToolUse
+from ledger.kinds import Reply, ToolUse
 from lorelog import times
+from lorelog.agents import dialogs
 from lorelog.agents.gemini.chats import Chats
-from lorelog.agents.gemini.wrapping import shell_outcome, typed_part, unwrapped
+from lorelog.agents.gemini.wrapping import shell_outcome, unwrap, unwrapped
 from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.agents.transcript import Call, Context, Format, Parser, Record, Remark
 from lorelog.jsonl import Unreadable, parse
 
 _TOOLS = Toolbox(shells=("run_shell_command",), editors=("replace", "write_file"))
 _OUTCOMES = {"success": False, "error": True, "cancelled": None}
-_NOTICES = ("System: ", "<state_snapshot>", "Please continue.")
 
 
 class Response(msgspec.Struct, gc=False):
@@ -55,7 +55,12 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     tool_calls: list[ToolCall] | None = None
 
 
+class Answered(msgspec.Struct, gc=False):
+    answers: dict[int, str]
+
+
 _LINE = msgspec.json.Decoder(Line)
+_ANSWERED = msgspec.json.Decoder(Answered)
 
 
 class GeminiParser(Parser):
@@ -86,19 +91,27 @@ class GeminiParser(Parser):
     def _from_message(self, entry: Line) -> list[Record]:
         id, at = entry.id, times.parse(entry.timestamp)
         if entry.type == "user":
-            text = typed_part(_text(entry.display_content or entry.content))
-            by_harness = self.context.subagent or text.startswith(_NOTICES)
-            return self.said(Notice if by_harness else Prompt, id, id, at, text)
+            return self.heard(unwrap(_text(entry.display_content or entry.content)), id, id, at)
         records = self.said(Reply, id, id, at, _text(entry.content))
         for used in entry.tool_calls or ():
             if used.status in _OUTCOMES:
                 call = _TOOLS.call(used.name, bytes(used.args))
                 output, failed = _outcome(used)
                 key = f"{id}/{used.id}"
-                records.append(
-                    Record(ToolUse, used.id, key, at, self.context, output, "", call, failed)
-                )
+                use = Record(ToolUse, used.id, key, at, self.context, output, "", call, failed)
+                records.append(use)
+                if used.name == "ask_user":
+                    records += self.remarked(use, _answers(call, output), at)
         return records
+
+
+def _answers(call: Call, output: str) -> list[Remark]:
+    try:
+        given = parse(_ANSWERED, output.encode()).answers
+    except Unreadable:
+        return []
+    questions = enumerate(dialogs.questions_in(call))
+    return [dialogs.answer(question, given.get(number, "")) for number, question in questions]
 
 
 def _revises(line: bytes) -> bool:
@@ -131,6 +144,6 @@ FORMAT = Format(
     parser=GeminiParser,
     storage=Chats(),
     history=_history,
-    typed_part=typed_part,
+    unwrap=lambda message, cwd: unwrap(message),
     resume=("gemini", "--resume"),
 )

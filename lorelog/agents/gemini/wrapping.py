@@ -2,17 +2,21 @@
 
 import re
 
+from lorelog.agents.wrapping import Words, words_in
+
 _CONTEXT = re.compile(r"<(hook_context|loaded_context|session_context)>.*?(?:</\1>|\Z)", re.DOTALL)
 _UNTRUSTED = re.compile(r"^</?untrusted_context>$", re.MULTILINE)
 _ATTACHED = "--- Content from referenced files ---"
+_NOTICES = ("System: ", "<state_snapshot>", "Please continue.")
 _OUTPUT = re.compile(r"^Output: ", re.MULTILINE)
 _TRAILER = re.compile(
     r"^(Error|Exit Code|Signal|Background PIDs|Process Group PGID): (.*)\Z", re.MULTILINE
 )
 
 
-def typed_part(prompt: str) -> str:
-    return _CONTEXT.sub("", prompt).partition(_ATTACHED)[0].strip()
+def unwrap(message: str) -> Words:
+    text = _CONTEXT.sub("", message).partition(_ATTACHED)[0].strip()
+    return Words(notice=text) if text.startswith(_NOTICES) else words_in(text)
 
 
 def unwrapped(output: str) -> str:

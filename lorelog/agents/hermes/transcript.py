@@ -7,18 +7,18 @@ from pathlib import Path
 import apsw
 import msgspec
 
-from ledger.kinds import Notice, Prompt, Reply
+from ledger.kinds import Notice, Reply
 from lorelog import times
 from lorelog.agents.database import Database, Entry, Header, columns_of, nanoseconds
+from lorelog.agents.hermes.wrapping import unwrap
 from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.agents.transcript import Context, Format, Parser, Record, Remark
 from lorelog.jsonl import Unreadable, parse
 
 _TOOLS = Toolbox(shells=("terminal",), editors=("patch", "write_file"))
 _AT_THE_KEYBOARD = ("acp", "cli", "desktop", "tui")
 """Through a chat gateway or a schedule, a prompt may be anyone's."""
 _STRUCTURED = "\0json:"
-_NOTICES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM")
 _DELEGATED = """EXISTS (
     SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_session_id
     AND parent.end_reason IS NOT 'compression'
@@ -45,6 +45,11 @@ class Result(msgspec.Struct, gc=False):
     error: object = None
 
 
+class Clarified(msgspec.Struct, gc=False):
+    question: str
+    user_response: str
+
+
 class Line(msgspec.Struct, gc=False):
     header: Header | None = None
     id: int | str = ""
@@ -58,6 +63,7 @@ class Line(msgspec.Struct, gc=False):
 _LINE = msgspec.json.Decoder(Line)
 _CALLS = msgspec.json.Decoder(list[ToolCall])
 _PARTS = msgspec.json.Decoder(list[Part | str] | Part)
+_CLARIFIED = msgspec.json.Decoder(Clarified)
 _RESULT = msgspec.json.Decoder(Result)
 
 
@@ -124,11 +130,15 @@ class HermesParser(Parser):
         at = times.parse(entry.at) if entry.at else None
         text = _text(entry)
         key = f"{self.context.session}/{id}"
+        if entry.role == "user" and self._attended:
+            return self.abandon_calls() + self.heard(unwrap(text), id, key, at)
         if entry.role == "user":
-            kind = Prompt if self._attended and not text.startswith(_NOTICES) else Notice
-            return self.abandon_calls() + self.said(kind, id, key, at, text)
+            return self.abandon_calls() + self.said(Notice, id, key, at, text)
         if entry.role == "tool":
-            return self.close_call(entry.call_id, *_outcome(text))
+            uses = self.close_call(entry.call_id, *_outcome(text))
+            if self._attended and uses and uses[0].call and uses[0].call.tool == "clarify":
+                return uses + self.remarked(uses[0], _answers(text), at)
+            return uses
         if entry.role != "assistant":
             return ()
         records = self.said(Reply, id, key, at, text)
@@ -146,6 +156,17 @@ def _text(entry: Line) -> str:
     return "\n".join([part if isinstance(part, str) else part.text for part in parts]).strip()
 
 
+def _answers(output: str) -> list[Remark]:
+    """When nobody answers, Hermes puts its own words in the answer's place."""
+    try:
+        told = parse(_CLARIFIED, output.encode())
+    except Unreadable:
+        return []
+    if told.user_response.startswith(("The user did not provide", "The user cancelled", "[")):
+        return []
+    return [Remark(told.user_response, "answer", told.question)]
+
+
 def _outcome(text: str) -> tuple[str, bool | None]:
     try:
         result = parse(_RESULT, text.encode())
@@ -160,5 +181,9 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 
 FORMAT = Format(
-    parser=HermesParser, storage=Tables(), history=_history, resume=("hermes", "--resume")
+    parser=HermesParser,
+    storage=Tables(),
+    unwrap=lambda message, cwd: unwrap(message),
+    history=_history,
+    resume=("hermes", "--resume"),
 )

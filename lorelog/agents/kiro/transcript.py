@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
-from ledger.kinds import Notice, Prompt, Reply
+from ledger.kinds import Notice, Reply
 from lorelog import times
 from lorelog.agents.storage import Found, Storage
 from lorelog.agents.toolbox import Toolbox
 from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.agents.wrapping import words_in
 from lorelog.jsonl import LONGEST_LINE, Unreadable, parse
 from lorelog.textfile import read_text, require_regular_file
 
@@ -99,7 +100,7 @@ class KiroParser(Parser):
         texts = [b.data for b in data.content if b.kind == "text" and isinstance(b.data, str)]
         text = "\n".join(texts).strip()
         if entry.kind == "Prompt":
-            return self.abandon_calls() + self.said(Prompt, id, key, self._at, text)
+            return self.abandon_calls() + self.heard(words_in(text), id, key, self._at)
         if entry.kind == "AssistantMessage":
             return self.said(Reply, id, key, self._at, text) + self._tools(data, key)
         if entry.kind == "ToolResults":
@@ -145,5 +146,6 @@ FORMAT = Format(
     parser=KiroParser,
     storage=Sessions(),
     history=_history,
+    unwrap=lambda message, cwd: words_in(message),
     resume=("kiro-cli", "chat", "--resume-id"),
 )

@@ -6,19 +6,23 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Notice, Prompt, Reply, ToolUse
+from ledger.kinds import Notice, Reply, ToolUse
 from lorelog import times
+from lorelog.agents import dialogs
 from lorelog.agents.database import Header
 from lorelog.agents.opencode.tables import Tables
+from lorelog.agents.opencode.wrapping import goal_in, unwrap
 from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Format, Parser, Record
+from lorelog.agents.transcript import Call, Format, Parser, Record, Remark
 from lorelog.jsonl import Unreadable, parse
 
 _BOOKKEEPING = ("idle", "shell", "skill", "synthetic", "system")
 _TOOLS = Toolbox(
     shells=("bash", "shell"), editors=("apply_patch", "edit", "multiedit", "patch", "write")
 )
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
+_REASON = (
+    "The user rejected permission to use this specific tool call with the following feedback: "
+)
 _NEVER_RAN = re.compile(r"rejected permission|permission denied:|execution (?:aborted|interrupted)")
 
 
@@ -32,6 +36,7 @@ class Error(msgspec.Struct, gc=False):
 
 class Metadata(msgspec.Struct, gc=False):
     exit: object = None
+    source: object = None
 
 
 class State(msgspec.Struct, gc=False):
@@ -57,6 +62,7 @@ class Part(msgspec.Struct, gc=False):
 class Data(msgspec.Struct, gc=False):
     text: str = ""
     content: list[Part] = []
+    metadata: Metadata | None = None
     summary: object = None
     """Of a compaction: its text in 2.x, and True in 1.x."""
 
@@ -84,13 +90,17 @@ class OpenCodeParser(Parser):
         texts = [part.text for part in parts if part.type == "text" and not part.synthetic]
         text = data.text or "\n".join(texts).strip()
         if entry.role == "user":
-            kind = Notice if self.context.subagent else Prompt
-            return self.said(kind, id, id, at, typed_part(text))
+            return self.heard(unwrap(text, self.context.cwd), id, id, at)
+        if entry.role == "synthetic" and data.metadata and data.metadata.source == "goal":
+            return self.heard(goal_in(text), id, id, at)
         if entry.role == "compaction" or data.summary is True:
             return self.said(Notice, id, id, at, text or str(data.summary or ""))
         if entry.role == "assistant":
-            uses = [self._use(id, at, part, part.state) for part in parts if part.state]
-            return self.said(Reply, id, id, at, text) + uses
+            records = self.said(Reply, id, id, at, text)
+            for use in [self._use(id, at, part, part.state) for part in parts if part.state]:
+                remarks = _remarks(use.call, use.text, use.failed) if use.call else []
+                records += [use, *self.remarked(use, remarks, at)]
+            return records
         if entry.role in _BOOKKEEPING or entry.role.endswith("-switched"):
             return ()
         raise Unreadable("a kind of record that this version does not know")
@@ -102,11 +112,14 @@ class OpenCodeParser(Parser):
         return Record(ToolUse, id, f"{message}/{id}", at, self.context, output, "", call, failed)
 
 
-def typed_part(prompt: str) -> str:
-    """`opencode run` puts an argument that has spaces in quotes."""
-    text = prompt.strip()
-    quoted = _QUOTED.fullmatch(text)
-    return quoted[1].replace('\\"', '"') if quoted and " " in text else text
+def _remarks(call: Call, output: str, failed: bool | None) -> list[Remark]:
+    if failed is None and (error := output.removeprefix("Error: ")).startswith(_REASON):
+        return [dialogs.rejection(call, error.removeprefix(_REASON))]
+    if call.tool != "question" or failed is not False:
+        return []
+    told = dialogs.told_answers(dialogs.questions_in(call), output)
+    answers = ((question, dialogs.unquoted(text)) for question, text in told)
+    return [dialogs.answer(question, text) for question, text in answers if text != "Unanswered"]
 
 
 def _outcome(state: State) -> tuple[str, bool | None]:
@@ -129,7 +142,7 @@ FORMAT = Format(
     parser=OpenCodeParser,
     storage=Tables(),
     history=_history,
-    typed_part=typed_part,
+    unwrap=unwrap,
     is_summary=lambda notice: True,
     resume=("opencode", "--session"),
     session_variable="OPENCODE_SESSION_ID",

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 
 export default async function (pi) {
   let opening = Promise.resolve({});
+  let typed = "";
 
   const placeOf = (context) => ({
     session_id: context.sessionManager.getSessionId(),
@@ -20,10 +21,17 @@ export default async function (pi) {
     opening = ring("SessionStart", placeOf(context), { source: "compact" });
   });
 
+  pi.on("input", ({ text }) => void (typed = text));
+
   pi.on("before_agent_start", async (event, context) => {
+    // The session keeps a command's template, and not the line that the person typed.
+    const command = typed.startsWith("/") && typed !== event.prompt ? typed : "";
+    typed = "";
+    if (command) pi.appendEntry("lorelog-command", command);
+    const prompt = command || event.prompt;
     const frame = await opening;
     opening = Promise.resolve({});
-    const digest = await ring("UserPromptSubmit", placeOf(context), { prompt: event.prompt });
+    const digest = await ring("UserPromptSubmit", placeOf(context), { prompt });
     const warning = frame.warning ?? digest.warning;
     if (warning && context.hasUI) context.ui.notify(warning, "warning");
     const content = joined([frame.text, digest.text]);

@@ -1,5 +1,6 @@
 """Reads pi's session files, from the unversioned ones of 2025 to format 3."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,15 +8,18 @@ from pathlib import Path
 import msgspec
 
 from ledger.files import expanded
-from ledger.kinds import Notice, Prompt, Reply
+from ledger.kinds import Notice, Reply
 from lorelog import times
+from lorelog.agents import templates
 from lorelog.agents.toolbox import Toolbox
 from lorelog.agents.transcript import Context, Format, Parser, Record
+from lorelog.agents.wrapping import Words, slash_command, words_in
 from lorelog.jsonl import Unreadable, parse
 
 _BOOKKEEPING = ("context_edit", "custom", "custom_message", "label", "session_info", "usage")
 _TOOLS = Toolbox(shells=("bash", "powershell"), editors=("edit", "write"))
 _EXPANDED = re.compile(r'\A\s*(?:<(skill|file) name="[^\n]*>.*?</\1>\s*)+', re.DOTALL)
+_SKILL = re.compile(r'\s*<skill name="([^"\n]+)"')
 _INTERRUPTED = ("Command aborted", "Operation aborted")
 
 
@@ -41,9 +45,17 @@ class Line(msgspec.Struct, gc=False):
     cwd: str = ""
     summary: str = ""
     message: Message | None = None
+    custom_type: str = msgspec.field(default="", name="customType")
+
+
+class Command(msgspec.Struct, gc=False):
+    """An entry that our extension writes before a command's expansion."""
+
+    data: str
 
 
 _LINE = msgspec.json.Decoder(Line)
+_COMMAND = msgspec.json.Decoder(Command)
 
 
 class PiParser(Parser):
@@ -52,6 +64,11 @@ class PiParser(Parser):
     def __init__(self, context: Context, memo: bytes) -> None:
         super().__init__(context, memo)
         self._entries = int(memo or 0)
+        self._command = ""
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.open_calls or self._command)
 
     @property
     def memo(self) -> bytes:
@@ -70,6 +87,8 @@ class PiParser(Parser):
             return self.said(Notice, id, key, at, entry.summary)
         elif entry.type == "message" and entry.message:
             return self._from_message(entry.message, id, key, at)
+        elif entry.type == "custom" and entry.custom_type == "lorelog-command":
+            self._command = parse(_COMMAND, line).data
         elif entry.type not in _BOOKKEEPING and not entry.type.endswith("_change"):
             raise Unreadable("a kind of record that this version does not know")
         return ()
@@ -79,7 +98,9 @@ class PiParser(Parser):
         blocks = [Block("text", content)] if isinstance(content, str) else content or []
         text = "\n".join([block.text for block in blocks if block.type == "text"]).strip()
         if message.role == "user":
-            return self.abandon_calls() + self.said(Prompt, id, key, at, typed_part(text))
+            words = words_in(self._command) if self._command else unwrap(text, self.context.cwd)
+            self._command = ""
+            return self.abandon_calls() + self.heard(words, id, key, at)
         if message.role == "toolResult":
             failed = None if message.is_error and text.endswith(_INTERRUPTED) else message.is_error
             return self.close_call(message.tool_call_id, text, failed)
@@ -93,20 +114,29 @@ class PiParser(Parser):
         return records
 
 
-def typed_part(prompt: str) -> str:
+def unwrap(message: str, cwd: str) -> Words:
     """pi puts the text of a skill, or of a file that was named with `@`, before the request."""
-    return _EXPANDED.sub("", prompt).strip()
+    text = _EXPANDED.sub("", message).strip()
+    if skill := _SKILL.match(message):
+        return slash_command(f"skill:{skill[1]}", text)
+    folders = [_home(os.environ), *([Path(cwd) / ".pi"] if cwd else [])]
+    known = (each for folder in folders for each in templates.in_folder(folder / "prompts"))
+    return templates.command_in(text, known) or words_in(text)
+
+
+def _home(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent")
 
 
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    home = Path(environment.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent")
+    home = _home(environment)
     return [expanded(environment.get("PI_CODING_AGENT_SESSION_DIR") or home / "sessions")]
 
 
 FORMAT = Format(
     parser=PiParser,
     history=_history,
-    typed_part=typed_part,
+    unwrap=unwrap,
     resume=("pi", "--session"),
     session_variable="PI_SESSION_ID",
 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ledger.kinds import Capture, Notice
+from lorelog.agents.stored import as_meant
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.extract.filter.rulebook import in_force
@@ -26,6 +27,7 @@ class Sifted(msgspec.Struct, frozen=True):
 
 def sift(store: Store, steps: Sequence[Step]) -> Sifted:
     """A step's fate depends on that step alone, so a session may be sifted in any pieces."""
+    steps = _without_wrapping(steps)
     mode = store.settings.event_filter.mode
     if mode == "off":
         return Sifted(list(steps), {})
@@ -50,6 +52,16 @@ def worth_recalling(paths: Paths, settings: Settings, prompt: str) -> str:
     elif verdict:
         return verdict.text if verdict.action == "task" else ""
     return prompt
+
+
+def _without_wrapping(steps: Sequence[Step]) -> list[Step]:
+    """In any mode: a harness's own text is no more the person's for having been stored as that."""
+    meant = ((step, as_meant(step.capture)) for step in steps)
+    return [
+        step if capture is step.capture else msgspec.structs.replace(step, capture=capture)
+        for step, capture in meant
+        if capture
+    ]
 
 
 def _unwrapped(capture: Capture, verdict: Verdict) -> Notice:

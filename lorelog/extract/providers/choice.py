@@ -24,12 +24,15 @@ def model_of(provider: Provider, paths: Paths) -> Model:
         case "openai":
             return openai.OpenAiServer(provider.openai, paths.config_file.parent)
     message = f"This needs a model, and the provider is `{provider.kind}`."
-    hint = f"Set `provider.kind` to one of {', '.join(MODEL_KINDS)}."
+    kinds = ", ".join(MODEL_KINDS)
+    hint = f"Set `provider.kind`, or with `agent` `provider.other_agents`, to one of {kinds}."
     raise LorelogError("no_model", message, hint)
 
 
 def cannot_start(provider: Provider, paths: Paths) -> str:
     """Why the chosen model cannot be built, if so, in words that name no file. It calls nothing."""
+    if provider.kind == "agent":  # A program that is not installed has held no session.
+        return cannot_start(provider.for_agent(), paths)
     if provider.kind == "openai" and not (provider.openai.base_url and provider.openai.model):
         return "The provider cannot start without the server's address and model."
     try:
@@ -58,12 +61,9 @@ def is_barred(store: Store, project_id: str, provider: Provider) -> bool:
     return bool(site and objection(store.index, site, provider))
 
 
-def distiller_of(store: Store, site: Site) -> str:
-    """The kind of provider that makes this project's memories. The rules send nothing anywhere."""
-    provider = store.settings.provider
-    return (
-        "rules" if provider.is_model and objection(store.index, site, provider) else provider.kind
-    )
+def distiller_of(index: Index, site: Site, provider: Provider) -> str:
+    """The provider's kind or, if the project bars it, the rules, which send nothing anywhere."""
+    return "rules" if provider.is_model and objection(index, site, provider) else provider.kind
 
 
 def forbid(store: Store, site: Site, kinds: set[str], *, undo: bool) -> list[str]:

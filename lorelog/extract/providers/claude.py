@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 
-from lorelog.config.providers import ClaudeCli
+from lorelog.config.providers import ClaudeCli, ClaudePlanner
+from lorelog.extract.providers import claude_settings
 from lorelog.extract.providers.contract import Call, Failure, Model, Request, Window, by_status
 from lorelog.extract.providers.programs import Ending, Program, empty_folder, lines_of
+from lorelog.extract.providers.server_errors import NO_SUCH_MODEL, TOO_LONG
 
 # `--bare` would be shorter, but it ignores the login and takes only an API key.
 _ALONE = (
@@ -18,10 +21,7 @@ _ALONE = (
 # Left alone, it retries a failing request ten times, and a reply that does not fit five times.
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "1", "MAX_STRUCTURED_OUTPUT_RETRIES": "2"}
 _NO_TOOL_SEARCH = {"ENABLE_TOOL_SEARCH": "false"}
-_PAYERS = (
-    "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
-    "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY",
-)  # fmt: skip
+_PAYERS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _STREAM_OVERHEAD = 8
 
 
@@ -65,18 +65,55 @@ class Claude(Model):
         self._settings = settings
         variables = _FEW_RETRIES | _NO_TOOL_SEARCH | settings.env
         self._program = Program("Claude Code", settings.binary, variables, settings.timeout_seconds)
-        self.label = f"claudecli/{settings.model}" + (settings.effort and f"@{settings.effort}")
-        payer = next(filter(self._program.environment.get, _PAYERS), None)
-        self.account = f"Claude Code, with {payer}" if payer else "Claude Code's login"
+        self.label, self.account = f"claudecli/{settings.model}", "Claude Code's login"
+        with suppress(Failure):  # `ask` reports it, so that it is stored for `doctor`.
+            self._follow_the_user()
+
+    def _follow_the_user(self) -> tuple[str, dict[str, str]]:
+        """The model and the variables with which a call goes where the user's sessions go.
+
+        It sets the label and the account to match. The variables are given to the program
+        because `claude -p` drops a whole settings file for one value that it does not accept.
+        """
+        program, settings = self._program, self._settings
+        program.require_one_home(claude_settings.HOME_VARIABLE, self.kind)
+        own = claude_settings.read(program.environment)
+        for name in program.lacks(*claude_settings.DESTINATIONS):
+            if name not in own.variables:
+                raise Failure(
+                    "destination_unknown",
+                    f"{name} is set only in a shell's environment, and the service does not "
+                    "inherit it. Put it in `env` in Claude Code's settings.json.",
+                )
+        variables, model = program.environment | own.variables, settings.model
+        destinations = claude_settings.destinations_in(variables)
+        # Another party may not have our default model, unless the user says what stands for it.
+        is_default = model in (ClaudeCli().model, ClaudePlanner().model)
+        is_mapped = f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL" in variables
+        if destinations and is_default and not is_mapped:
+            model = variables.get("ANTHROPIC_MODEL") or own.model or model
+        self.label = f"claudecli/{model}" + (settings.effort and f"@{settings.effort}")
+        payers = [name for name in destinations if name.startswith("CLAUDE_CODE_USE_")]
+        payers += [*filter(variables.get, _PAYERS), *["its apiKeyHelper"] * own.has_key_helper]
+        self.account = f"Claude Code, with {payers[0]}" if payers else "Claude Code's login"
+        return model, own.variables
+
+    def parties(self) -> set[str]:
+        self._follow_the_user()
+        own = claude_settings.read(environment := self._program.environment)
+        return claude_settings.parties_reached(environment | own.variables, own.model)
 
     def ask(self, request: Request, call: Call) -> bytes:
         settings, schema = self._settings, msgspec.json.encode(request.schema).decode()
-        arguments = [*_ALONE, f"--model={settings.model}"]
+        model, variables = self._follow_the_user()
+        arguments = [*_ALONE, f"--model={model}"]
         arguments += [f"--effort={settings.effort}"] if settings.effort else []
         arguments += ["--system-prompt", request.instructions, "--json-schema", schema]
         most_bytes = _STREAM_OVERHEAD * settings.max_output_bytes + 65_536
         with empty_folder() as folder:
-            ending = self._program.run(arguments, folder, call, request.text, most_bytes=most_bytes)
+            ending = self._program.run(
+                arguments, folder, call, request.text, variables=variables, most_bytes=most_bytes
+            )
         lines = lines_of(ending.output, _Line)
         limits = next((line.rate_limit_info for line in lines[::-1] if line.rate_limit_info), None)
         if limits and (windows := list(limits.windows())):
@@ -102,6 +139,10 @@ def _without_result(ending: Ending) -> Failure:
 
 def _failure(result: _Line, errors: set[str], limits: _Limits | None) -> Failure:
     said = (result.result or "").lower() if result.is_error else ""
+    if result.stop_reason == "refusal" or "content filtering" in said:
+        return Failure("refused", "Claude refused the request.")
+    if "model_not_found" in errors or "selected model" in said or NO_SUCH_MODEL.search(said):
+        return Failure("model_not_found", "Claude Code's account does not have the model.")
     if errors & {"authentication_failed", "billing_error"} or "/login" in said:
         return Failure("logged_out", "Claude Code is not logged in, or its account cannot pay.")
     if "rate_limit" in errors or result.api_error_status == 429:
@@ -109,7 +150,7 @@ def _failure(result: _Line, errors: set[str], limits: _Limits | None) -> Failure
         return Failure("rate_limited", "Claude Code has reached a usage limit.", retry_at)
     if "max_output_tokens" in errors or result.stop_reason == "max_tokens":
         return Failure("output_truncated", "The reply was cut off.")
-    if result.terminal_reason == "prompt_too_long" or "prompt is too long" in said:
+    if result.terminal_reason == "prompt_too_long" or TOO_LONG.search(said):
         return Failure("input_too_large", "The request is too long for the model.")
     if result.api_error_status:
         return by_status(result.api_error_status, "Claude Code")

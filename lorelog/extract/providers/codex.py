@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,13 @@ import msgspec
 
 from ledger.errors import UNDECODABLE
 from lorelog import __version__
-from lorelog.config.providers import CodexCli
+from lorelog.config.providers import CodexCli, CodexPlanner
+from lorelog.extract.providers import codex_config
+from lorelog.extract.providers.codex_config import CodexConfig, toml
+from lorelog.extract.providers.completions import json_in
 from lorelog.extract.providers.contract import Call, Failure, Model, Request, Window, by_status
 from lorelog.extract.providers.programs import Ending, Program, empty_folder, lines_of
+from lorelog.extract.providers.server_errors import FILTERED, NO_SUCH_MODEL
 
 _ALONE = (
     "exec", "--ignore-user-config", "--ignore-rules", "--ephemeral", "--skip-git-repo-check",
@@ -40,7 +44,7 @@ _TOOL_LESS: dict[str, object] = {
     "experimental_supported_tools": [],
     "supports_search_tool": False,
 }
-_MODEL_PROVIDER = re.compile(r"""\s*model_provider\s*=\s*["']?([\w.-]+)""")
+_LOGIN = "Codex's login"
 _STREAM_OVERHEAD = 4
 _QUOTA_SECONDS = 10.0
 
@@ -99,18 +103,51 @@ class Codex(Model):
     has_quota = True
 
     def __init__(self, settings: CodexCli) -> None:
-        self._settings, effort = settings, settings.reasoning_effort
+        self._settings = settings
         self._program = Program("Codex", settings.binary, settings.env, settings.timeout_seconds)
-        self._abilities: tuple[list[str], bytes] | None = None
-        self.label = f"codexcli/{settings.model}" + (effort and f"@{effort}")
-        self._payer = _payer(settings.config, self._program.environment)
-        self.account = f"Codex, with {self._payer}" if self._payer else "Codex's login"
+        self._abilities: tuple[list[str], list[dict[str, Any]]] | None = None
+        self.label, self.account = f"codexcli/{settings.model}", _LOGIN
+        with suppress(Failure):  # `ask` reports it, so that it is stored for `doctor`.
+            self._follow_the_user()
+
+    def _follow_the_user(self) -> CodexConfig:
+        """The config with which a call goes where the user's sessions go.
+
+        It sets the label and the account to match.
+        """
+        settings, environment = self._settings, self._program.environment
+        self._program.require_one_home(codex_config.HOME_VARIABLE, self.kind)
+        own = codex_config.read(environment, settings.config)
+        model, effort = settings.model, settings.reasoning_effort
+        # Another party may not have our default model, nor its levels of effort.
+        is_default = model in (CodexCli().model, CodexPlanner().model)
+        if own.custom_provider and is_default and own.model is not None:
+            model = own.model
+            effort = own.effort if effort == CodexCli().reasoning_effort else effort
+        self.label = f"codexcli/{model or 'default'}" + (effort and f"@{effort}")
+        if own.custom_provider not in ("", "openai"):
+            self.account = f"Codex, with the provider {own.custom_provider}"
+        else:
+            has_key = environment.get("CODEX_API_KEY")
+            self.account = "Codex, with CODEX_API_KEY" if has_key else _LOGIN
+        return msgspec.structs.replace(own, model=model, effort=effort)
+
+    def parties(self) -> set[str]:
+        return {self._follow_the_user().custom_provider or "openai"}
 
     def ask(self, request: Request, call: Call) -> bytes:
         most_bytes = _STREAM_OVERHEAD * self._settings.max_output_bytes + 65_536
+        config = self._follow_the_user()
         with empty_folder() as folder:
-            arguments = self._arguments(request, folder, call)
-            ending = self._program.run(arguments, folder, call, request.text, most_bytes=most_bytes)
+            arguments = self._arguments(request, config, folder, call)
+            ending = self._program.run(
+                arguments,
+                folder,
+                call,
+                request.text,
+                variables=config.secrets,
+                most_bytes=most_bytes,
+            )
         lines = lines_of(ending.output, _Line)
         # An item of the type `error` may be a mere warning, so only the turn's fate counts.
         if failed := [line.error.message for line in lines if line.type == "turn.failed"]:
@@ -121,10 +158,10 @@ class Codex(Model):
             raise _without_reply(ending)
         if len(replies[-1]) > self._settings.max_output_bytes:
             raise Failure("output_too_large", f"The reply has {len(replies[-1]):,} bytes.")
-        return replies[-1]
+        return json_in(replies[-1].decode()).encode()  # A custom provider may ignore the schema.
 
     def read_quota(self, call: Call) -> Sequence[Window]:
-        if self._payer:  # Only the login's can be read.
+        if self.account != _LOGIN:  # Only the login's can be read.
             return ()
         client = {"clientInfo": {"name": "lorelog", "version": __version__}}
         messages = (
@@ -147,58 +184,50 @@ class Codex(Model):
                     return list(limits.windows())
         return ()
 
-    def _arguments(self, request: Request, folder: Path, call: Call) -> list[str]:
+    def _arguments(
+        self, request: Request, config: CodexConfig, folder: Path, call: Call
+    ) -> list[str]:
         def file(name: str, content: bytes) -> str:
             (folder / name).write_bytes(content)
             return str(folder / name)
 
-        def toml(text: str) -> str:
-            return json.dumps(text, ensure_ascii=False)
-
-        settings = self._settings
-        features, catalogue = self._abilities = self._abilities or self._look_up(folder, call)
+        features, models = self._abilities = self._abilities or self._look_up(folder, call)
         instructions = file("instructions.txt", request.instructions.encode())
         overrides = [*_OVERRIDES, f"model_instructions_file={toml(instructions)}"]
-        if catalogue:
-            overrides.append(f"model_catalog_json={toml(file('models.json', catalogue))}")
-        if settings.reasoning_effort:
-            overrides.append(f"model_reasoning_effort={settings.reasoning_effort}")
+        if entries := [m | _TOOL_LESS for m in models if config.model in ("", m.get("slug"))]:
+            catalogue = file("models.json", msgspec.json.encode(_Catalogue(entries)))
+            overrides.append(f"model_catalog_json={toml(catalogue)}")
+        if config.effort:
+            overrides.append(f"model_reasoning_effort={toml(config.effort)}")
+        overrides += [*config.overrides, *self._settings.config]
         return [
             *_ALONE,
-            "--model", settings.model,
+            *([f"--model={config.model}"] if config.model else []),
             "--output-schema", file("schema.json", msgspec.json.encode(request.schema)),
             *(word for feature in (*_NEVER, *features) for word in ("--disable", feature)),
-            *(word for override in (*overrides, *settings.config) for word in ("-c", override)),
+            *(word for override in overrides for word in ("-c", override)),
             "-",
         ]  # fmt: skip
 
-    def _look_up(self, folder: Path, call: Call) -> tuple[list[str], bytes]:
-        """The features to switch off, and a catalogue in which our model has no tools."""
+    def _look_up(self, folder: Path, call: Call) -> tuple[list[str], list[dict[str, Any]]]:
+        """The features to switch off, and the catalogue's models."""
         listed = self._program.run(["features", "list"], folder, call).output.decode(
             errors="replace"
         )
         known = set(re.findall(r"^\w+", listed, re.MULTILINE))
-        entries = []
+        models = []
         with suppress(*UNDECODABLE):
             output = self._program.run(["debug", "models"], folder, call).output
             models = msgspec.json.decode(output, type=_Catalogue).models
-            entries = [m | _TOOL_LESS for m in models if m.get("slug") == self._settings.model]
-        catalogue = msgspec.json.encode(_Catalogue(entries)) if entries else b""
-        return [feature for feature in _UNWANTED if feature in known], catalogue
-
-
-def _payer(overrides: Sequence[str], environment: Mapping[str, str]) -> str:
-    """What pays in place of the login, if anything does."""
-    chosen = [found[1] for text in overrides if (found := _MODEL_PROVIDER.match(text))]
-    if chosen and chosen[-1] != "openai":
-        return f"the provider {chosen[-1]}"
-    return "CODEX_API_KEY" if environment.get("CODEX_API_KEY") else ""
+        return [feature for feature in _UNWANTED if feature in known], models
 
 
 def _without_reply(ending: Ending) -> Failure:
     unknown = r"(?:unexpected argument '|[Uu]nknown feature flag:? )([\w-]{1,40})"
     if name := re.search(unknown, ending.errors):
         return Failure("unsupported", f"This Codex does not know {name[1]}.")
+    if re.search(r"Model provider .* not found|Error loading config", ending.errors):
+        return Failure("provider_unusable", "Codex does not accept its provider's config.")
     if ending.status == 0:
         return Failure("bad_reply", "Codex ended without a reply.")
     return Failure("provider_error", f"Codex ended with status {ending.status}, and no reply.")
@@ -207,6 +236,12 @@ def _without_reply(ending: Ending) -> Failure:
 def _failure(message: str) -> Failure:
     """The message may quote the request, so only what it means is kept."""
     said = message.lower()
+    if FILTERED.search(said):
+        return Failure("refused", "The content filter of Codex's provider blocked the request.")
+    if NO_SUCH_MODEL.search(said) or "model is not supported" in said:
+        return Failure("model_not_found", "Codex's account or provider does not have the model.")
+    if "missing environment variable" in said:
+        return Failure("logged_out", "The variable with the key of Codex's provider is not set.")
     status = re.search(r"status\W{1,3}([45]\d\d)\b", said)
     refusal = by_status(int(status[1]), "Codex") if status else None
     if refusal and refusal.code != "provider_error":
@@ -217,12 +252,12 @@ def _failure(message: str) -> Failure:
         return Failure("output_truncated", "The reply was cut off.")
     if re.search(r"context.(window|length)", said):
         return Failure("input_too_large", "The request is too long for the model.")
-    if re.search(r"unsupported.value|not supported|model_not_found|model .* does not exist", said):
+    if re.search(r"unsupported.value|not supported", said):
         which = "reasoning effort" if "effort" in said else "model"
         return Failure("unsupported", f"Codex's account does not support the {which} that is set.")
     if refusal:
         return refusal
-    cannot_pay = r"quota exceeded|upgrade to|missing environment variable"
+    cannot_pay = r"quota exceeded|upgrade to"
     if re.search(rf"log ?in|sign in|unauthorized|{cannot_pay}", said):
         return Failure("logged_out", "Codex is not logged in, or its account cannot pay.")
     if re.search(r"error sending request|connection (failed|refused)", said):

@@ -10,13 +10,19 @@ import msgspec
 
 from ledger.errors import LorelogError
 
+WITHHELD_VARIABLE = "_LORELOG_WITHHELD"
+"""Names the variables that decide where an agent sends requests, and that a service lacks."""
+
 Code = Literal[
     "logged_out",
     "rate_limited",
     "provider_unreachable",
     "provider_unusable",
     "transport_refused",
+    "destination_unknown",
     "unsupported",
+    "model_not_found",
+    "refused",
     "timeout",
     "provider_error",
     "bad_reply",
@@ -31,7 +37,9 @@ _NO_FAULT_OF_THE_REQUEST = (
     "provider_unreachable",
     "provider_unusable",
     "transport_refused",
+    "destination_unknown",
     "unsupported",
+    "model_not_found",
 )
 _HINTS: dict[Code, str] = {
     "logged_out": "Log in again or mend the key, then run `lorelog repair retry-jobs`.",
@@ -40,6 +48,9 @@ _HINTS: dict[Code, str] = {
     "provider_unusable": "Mend `provider` in the settings.",
     "transport_refused": "Nothing was sent. Mend `provider.openai` in the settings.",
     "unsupported": "Upgrade the program, or check the model's name in the settings.",
+    "destination_unknown": "Nothing was sent. When it is mended, run `lorelog repair retry-jobs`.",
+    "model_not_found": "Check the model's name in the settings, or install the model.",
+    "refused": "`lorelog extract rerun` reads the session again, as with another provider.",
     "timeout": "Raise the provider's timeout, or lower `extract.request_target_bytes`.",
     "provider_error": "See whether the provider works, then run `lorelog repair retry-jobs`.",
     "bad_reply": "Choose a more capable model, then run `lorelog repair retry-jobs`.",
@@ -62,6 +73,11 @@ class Failure(LorelogError):
     def is_the_accounts(self) -> bool:
         """Any other request would have failed too."""
         return self.code in _NO_FAULT_OF_THE_REQUEST
+
+    @property
+    def is_the_requests(self) -> bool:
+        """The same request would fail again, and the account is not at fault."""
+        return self.code in ("refused", "output_truncated", "input_too_large")
 
 
 def hint_for(code: str) -> str:
@@ -104,6 +120,10 @@ class Model(ABC):
     @abstractmethod
     def ask(self, request: Request, call: Call) -> bytes:
         """The reply's text, which may still not be what was asked for. Raises `Failure`."""
+
+    def parties(self) -> set[str]:
+        """How its agent's transcripts name the party that a call goes to. Raises `Failure`."""
+        return set()
 
     def size_of(self, request: Request) -> int:
         schema = msgspec.json.encode(request.schema)

@@ -2,9 +2,6 @@
 
 import os
 import re
-import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,27 +10,12 @@ import msgspec
 from ledger.errors import LorelogError
 from lorelog import textfile
 from lorelog.config.providers import OpenAi, seconds_in
-from lorelog.extract.providers.contract import Call, Failure, Model, Request, by_status
-from lorelog.extract.providers.endpoint import Endpoint, Response
+from lorelog.extract.providers.completions import reply_in
+from lorelog.extract.providers.contract import Call, Failure, Model, Request
+from lorelog.extract.providers.endpoint import Endpoint
+from lorelog.extract.providers.server_errors import failure_of
 
-_TOO_LONG = re.compile(rb"context.{0,12}(length|size|window)|exceed_context|too many tokens", re.I)
 LARGEST_KEY_FILE = 16 << 10
-
-_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_FENCE = re.compile(r"```(?:json)?[ \t\r]*\n(.*)```", re.DOTALL)
-
-
-class _Message(msgspec.Struct):
-    content: str | None = None
-
-
-class _Choice(msgspec.Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(msgspec.Struct):
-    choices: list[_Choice]
 
 
 class OpenAiServer(Model):
@@ -67,28 +49,24 @@ class OpenAiServer(Model):
             self._encoded(request), headers, seconds, most, call.stopping
         )
         if response.status != 200:
-            raise _refusal(response)
-        try:
-            choice = msgspec.json.decode(response.body, type=_Completion).choices[0]
-        except (msgspec.DecodeError, UnicodeError, IndexError, RecursionError):
-            raise Failure("bad_reply", "The server's answer is not a chat completion.") from None
-        if choice.finish_reason == "length":
-            raise Failure("output_truncated", "The reply was cut off.")
-        text = _THOUGHTS.sub("", choice.message.content or "")
-        return (fenced[1] if (fenced := _FENCE.fullmatch(text.strip())) else text).encode()
+            raise failure_of(response.status, response.body, response.retry_after)
+        return reply_in(response.body, request)
 
     def _encoded(self, request: Request) -> bytes:
+        # Some servers ignore `response_format`, and others enforce it without telling the model.
+        shown = msgspec.json.encode(request.schema).decode()
+        instructions = f"{request.instructions}\n\nThe reply's JSON schema: {shown}"
         schema = {"name": "reply", "strict": True, "schema": request.schema}
+        usual = {"response_format": {"type": "json_schema", "json_schema": schema}}
         body: dict[str, object] = {
             "model": self._settings.model,
             "messages": [
-                {"role": "system", "content": request.instructions},
+                {"role": "system", "content": instructions},
                 {"role": "user", "content": request.text},
             ],
-            "response_format": {"type": "json_schema", "json_schema": schema},
             "stream": False,
         }
-        return msgspec.json.encode(self._settings.parameters | body)
+        return msgspec.json.encode(usual | self._settings.parameters | body)
 
 
 def _key_of(settings: OpenAi, folder: Path) -> str:
@@ -111,25 +89,3 @@ def _key_of(settings: OpenAi, folder: Path) -> str:
     if not re.fullmatch(r"[!-~]+", key := (key or "").strip()):
         raise Failure("provider_unusable", f"{source} must hold an API key, and nothing else.")
     return key
-
-
-def _refusal(response: Response) -> Failure:
-    if 300 <= response.status < 400:
-        return Failure("provider_unusable", "The server redirects, and that is never followed.")
-    if response.status in (400, 422, 500) and _TOO_LONG.search(response.body):
-        return Failure("input_too_large", "The request is too long for the model.")
-    if response.status == 429 and b"request too large" in response.body.lower():
-        return Failure("input_too_large", "The request is more than the account may send at once.")
-    if response.status == 429 and b"insufficient_quota" in response.body:
-        return Failure("logged_out", "The account has no credit left.")
-    retry_at = _time_in(response.retry_after)
-    status = 429 if response.status == 503 and retry_at else response.status
-    return by_status(status, "The request", retry_at)
-
-
-def _time_in(retry_after: str) -> float | None:
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after.strip()):
-        return time.time() + float(retry_after)
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(retry_after).timestamp()
-    return None

@@ -1,7 +1,6 @@
 """Running an agent's program for one answer: in an empty folder, bounded, and unrecorded."""
 
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -15,7 +14,8 @@ import msgspec
 
 from ledger.errors import UNDECODABLE
 from lorelog.capture.modes import PROVIDER_FOLDER, PROVIDER_VARIABLE
-from lorelog.extract.providers.contract import Call, Failure
+from lorelog.extract.providers import search_path
+from lorelog.extract.providers.contract import WITHHELD_VARIABLE, Call, Failure
 from lorelog.pipes import exchange
 
 # A command that an agent runs inherits these, and they would tie the call to that agent's session.
@@ -39,13 +39,29 @@ class Program:
         self, name: str, binary: str, variables: Mapping[str, str], seconds: float
     ) -> None:
         kept = {key: text for key, text in os.environ.items() if not key.startswith(_OF_A_SESSION)}
+        for withheld in variables.get(WITHHELD_VARIABLE, "").split():
+            kept.pop(withheld, None)
         self.name, self._seconds = name, seconds
         self.environment = kept | dict(variables) | {PROVIDER_VARIABLE: "1"}
-        path = shutil.which(os.path.expanduser(binary), path=self.environment.get("PATH"))
-        if path is None:
+        found = search_path.find(binary, self.environment.get("PATH") or os.defpath)
+        if found is None:
             message = f"{name} was not found as `{binary}`. Give its whole path as `binary`."
             raise Failure("provider_unusable", message)
-        self._path = os.path.abspath(path)
+        self._path, self.environment["PATH"] = found
+
+    def lacks(self, *names: str) -> list[str]:
+        """Those of these variables that the user's sessions have, and this process does not."""
+        withheld = self.environment.get(WITHHELD_VARIABLE, "").split()
+        return [name for name in names if name in withheld and name not in self.environment]
+
+    def require_one_home(self, variable: str, kind: str) -> None:
+        """Raises `Failure` if the agent has several folders, and nothing says which to use."""
+        if self.lacks(variable):
+            raise Failure(
+                "destination_unknown",
+                f"{self.name} is used with several folders, whose logins may differ. "
+                f"Choose one as {variable} in `provider.{kind}.env`.",
+            )
 
     def run(
         self,
@@ -54,6 +70,7 @@ class Program:
         call: Call,
         text: str = "",
         *,
+        variables: Mapping[str, str] | None = None,
         most_bytes: int = 16 << 20,
         until: Callable[[bytes], bool] | None = None,
     ) -> Ending:
@@ -62,7 +79,7 @@ class Program:
             process = subprocess.Popen(
                 [self._path, *arguments],
                 cwd=folder,
-                env=self.environment | {"PWD": str(folder)},
+                env={**self.environment, **(variables or {}), "PWD": str(folder)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -11,7 +11,7 @@ from lorelog.extract.rules.paths import without_local_paths
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Sentence, unquoted
 
-LONGEST_TITLE = 120
+LONGEST_TITLE = 200
 LONGEST_BODY = 1200
 
 _FILLER = pattern(r"""

@@ -7,9 +7,9 @@ VERB = r"""
       | delete | deploy | do | document | edit | explain | favou?r | fix | follow | format | give
       | go | import | include | indent | install | keep | leave | lint | log | make | mention
       | merge | mock | name | open | pass | pin | prefer | prefix | pull | push | put | read
-      | rebase | regenerate | remove | reply | respond | restart | return | run | set | show | sign
-      | skip | sort | speak | squash | start | stick | stop | store | talk | tell | test | treat
-      | update | use | validate | verify | wait | work | wrap | write | be ) \b
+      | rebase | regenerate | remove | reply | respond | restart | return | run | send | set | show
+      | sign | skip | sort | speak | squash | start | stick | stop | store | support | talk | tell
+      | test | treat | update | use | validate | verify | wait | work | wrap | write | be ) \b
 """
 """Verbs that open an order. Many are nouns too, so `IMPERATIVE` looks at the next words."""
 
@@ -37,7 +37,8 @@ ONE_OFF = pattern(r"""
          | (?:for|in|on|during|of)~this~
            (?: one | task | pr | change | session | commit | run | ticket | fix | step | case
              | function | method | test | refactor | conversation | chat )
-         | (?:when|once|after)~you(?:'re|~are)?~(?:done|finish(?:ed)?) | afterwards )
+         | (?:when|once|after)~you(?:'re|~are)?~(?:done|finish(?:ed)?) | afterwards
+         | until~i(?:'m|~am|~get|~come) | just~finish )
     \b
 """)
 STANDING = pattern(r"""

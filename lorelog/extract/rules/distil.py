@@ -1,4 +1,4 @@
-"""The distiller's two entry points.
+"""What the rules find in one session, without a look at any other.
 
 Every finding depends only on its last source and on at most 200 steps before it. That is why a
 session gives the same findings however it is cut into windows.
@@ -6,11 +6,14 @@ session gives the same findings however it is cut into windows.
 
 from collections.abc import Sequence
 
-from ledger.kinds import Prompt, Reply
 from lorelog.extract.findings import Finding, Step
+from lorelog.extract.rules import languages, reports, requests, stated
+from lorelog.extract.rules.claims import finding_of
 from lorelog.extract.rules.fixes import fixes
-from lorelog.extract.rules.statements import in_prompt, in_reply
-from lorelog.extract.rules.summary import summary
+from lorelog.extract.rules.prose import Prose
+
+MOST_INFERRED = 8
+"""From one prompt. What a person asks to have remembered is not limited."""
 
 
 def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
@@ -20,21 +23,27 @@ def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
     """
     found = list(fixes(steps, fresh_from))
     for index in range(fresh_from, len(steps)):
-        capture = steps[index].capture
-        if capture.subagent:
-            continue
-        if isinstance(capture, Prompt):
+        if steps[index].is_typed:
             found += [(index, finding) for finding in in_prompt(steps, index)]
-        elif isinstance(capture, Reply):
-            found += [(index, finding) for finding in in_reply(steps, index)]
+        elif index and (reply := reports.reply_to(steps, index - 1)):
+            agreed = reports.acknowledgement(steps[index - 1], reply)
+            found += [(index, agreed)] if agreed and not in_prompt(steps, index - 1) else []
     found.sort(key=lambda placed: placed[0])
     return [finding for _, finding in found if any(map(str.isalnum, finding.title))]
 
 
-def summarise(steps: Sequence[Step], findings: Sequence[Finding] | None = None) -> Finding | None:
-    """The summary of a session, which repeats no claim that `distil` finds in it.
-
-    None if the session changed no file, did little else with tools and had fewer than three
-    prompts of substance. A caller that has just distilled these steps passes the `findings`.
-    """
-    return summary(steps, distil(steps, 0) if findings is None else findings)
+def in_prompt(steps: Sequence[Step], index: int) -> list[Finding]:
+    """What a person asks to have remembered, and the rules and choices that they state."""
+    step = steps[index]
+    prose, found = Prose(step.capture.text, typed=True), list[Finding]()
+    taken: set[tuple[int, int]] = set()
+    unspaced = languages.has_unspaced_cue(prose.text)
+    for sentence in prose.sentences() if unspaced else prose.cued(requests.CUES):
+        if (requested := requests.requested(sentence, steps, index)) is not None:
+            found += requested
+            taken.add((sentence.line, sentence.place))
+    told = " ".join(finding.body for finding in found).lower()
+    rest = (each for each in prose.cued(stated.CUES) if (each.line, each.place) not in taken)
+    claims = [claim for claim in map(stated.stated, rest) if claim][:MOST_INFERRED]
+    new = (claim for claim in claims if claim.text.lower().rstrip(".")[-40:] not in told)
+    return [*found, *(finding_of(claim, [step]) for claim in new)]

@@ -35,7 +35,8 @@ _SURROUNDINGS = pattern(r"""
       not~found | no~such~(?:file|table|host|column) | no~module~named | not~installed
     | (?:cannot|can't|could~not|couldn't|unable~to|failed~to)~
       (?: find | connect | open | load | resolve | locate | access | create | start | reach )
-    | connection~(?:refused|reset) | denied | not~permitted | already~(?:in~use|allocated)
+    | connection~?(?:refused|reset|error)
+    | denied | not~permitted | already~(?:in~use|allocated)
     | (?-i: \b E (?:CONN\w+|ACCES|NOENT|ADDRINUSE|RESOLVE|MFILE|NOSPC|BADENGINE|PERM) \b )
     | (?-i: ERR_[A-Z_]+ | KeyError:~'[A-Z_]+' ) | environment~variable | env~var | not~set
     | must~be~set | is~required | missing | does(?:~not|n't)~exist | unsupported | not~supported
@@ -44,6 +45,7 @@ _SURROUNDINGS = pattern(r"""
     | no~rule~to~make | no~matching | timed~out | is~locked | mismatch\b | unauthori[sz]ed
     | did~not~initiali[sz]e | undefined~reference | not~configured | improperlyconfigured
     | compiled~against | exec~format | no~configuration | pending | outdated | without~
+    | no~matches~found | :~EOF$ | deprecated | blocked | ignored~by | checked~out
     | not~running | daemon~running | inconsistent | not~a~(?:git|go)~ | does~not~contain~main )
 """)
 # A compiler's "cannot find" and "missing" are about the code, unless they name a whole package.
@@ -63,7 +65,8 @@ _TROUBLE = pattern(r"error | fail | ERR! | cannot | invalid | unexpected | refus
 _MAY_TELL = re.compile(
     r"""
       err | fa(?:il|tal) | exception | panic | no | n't | un | in(?:valid|co) | mis | requi | refus
-    | denied | already | out | must | env | locked | pending | cert | too | abort | killed | \d:\s
+    | matches | eof$ | deprec | block | ignored | denied | already | out | must | env
+    | locked | pending | cert | too | abort | killed | \d:\s
     """,
     re.VERBOSE,
 )
@@ -73,6 +76,7 @@ _NOISE = pattern(r"""
     | npm~(?:ERR!|error) (?: ~(?:code|errno|path|syscall|a~complete~log) | $ )
     | make\S*~\*\*\*~\[ | require~stack | .* (?: warning: | \.\.\.~ok$ | ~PASSED )
     | importerror~while | \W*elifecycle | error:~could~not~compile | [✓✔●]
+    | (?:\S+~)? \(pass\) | \S* cd: | found~\d+~errors?
 """)
 _PREFIX = re.compile(
     r"E {2,}|[>│] |npm (?:ERR!|error) |#\d+ [\d.]+ |(?:/\w+)*/?(?:ba|z)?sh: (?:line )?(?:\d+: )?"

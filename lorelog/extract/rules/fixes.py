@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from ledger.kinds import ToolUse
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules.changes import is_narrower, is_other_way, is_same_job
 from lorelog.extract.rules.errors import blames_surroundings, telling_line
-from lorelog.extract.rules.lessons import Failure, Fix, lesson
+from lorelog.extract.rules.lessons import Failure, Fix, lesson_of
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.purposes import is_job, is_preparing
 from lorelog.extract.rules.remedies import edited_files, is_setting, remedy_in
@@ -26,6 +28,10 @@ _MISUSE = pattern(
     r"required~(?:argument|option) | arguments~are~required | missing~(?:argument|option)"
 )
 _MISSING_IMPORT = pattern(r"no~module~named | cannot~find~(?:module|package) | unresolved~import")
+_UNSET_VARIABLE = pattern(
+    r"(?:missing|keyerror:)~'?(?-i:[A-Z]+_[A-Z_]+) | (?-i:[A-Z]+_[A-Z_]+)~is~not~set"
+)
+_SETTERS = ("export", "source", ".", "cp", "direnv")
 _NEW_DEPENDENCY = pattern(r"\b (?: install | add | get | i ) (?:~-[^r]\S*)* ~ [\w@]")
 
 
@@ -44,7 +50,21 @@ def fixes(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[int, Finding
             run = run_of(steps[index], index, use)
             for fix in _settle(waiting, run, steps):
                 if index >= fresh_from:
-                    yield index, lesson(fix, run)
+                    yield index, replace(lesson_of(fix, run), tentative=not _is_sure(fix))
+
+
+def _is_sure(fix: Fix) -> bool:
+    """Whether one occasion shows it: the error blames the set-up, and the set-up was changed."""
+    failed, error = fix.failure.call, fix.failure.error
+    setups = [call for call in fix.remedy.preparations if call.program != "mkdir"]
+    is_set_up = any(
+        not call.program.endswith(".sh") or call.program != failed.program for call in setups
+    )
+    is_rewrapped = fix.call and (fix.call.launcher, fix.call.variables) != (
+        failed.launcher,
+        failed.variables,
+    )
+    return blames_surroundings(error) and bool(is_set_up or is_rewrapped)
 
 
 def _failure(run: Run) -> list[Failure]:
@@ -90,11 +110,13 @@ def _has_moved(failure: Failure, run: Run, call: Call) -> bool:
 
 
 def _fix(failure: Failure, run: Run, call: Call, steps: Sequence[Step]) -> Fix | None:
-    remedy = remedy_in(steps[failure.run.index + 1 : run.index], run.use.subagent)
+    remedy = remedy_in(steps[failure.run.index + 1 : run.index])
     inline = filter(is_preparing, run.calls[: run.calls.index(call)])
     tried = {earlier.text for earlier in failure.run.calls}
     fresh = {one.text: one for one in (*remedy.preparations, *inline) if one.text not in tried}
     remedy.preparations = list(fresh.values())[-3:]
+    if _UNSET_VARIABLE.search(failure.error):  # No build or install supplies one.
+        remedy.preparations = [one for one in remedy.preparations if one.program in _SETTERS]
     outside = blames_surroundings(failure.error)
     written = _just_written(steps, failure.run.index)
     if written and _MISSING_IMPORT.search(failure.error):
@@ -111,10 +133,8 @@ def _fix(failure: Failure, run: Run, call: Call, steps: Sequence[Step]) -> Fix |
         )
         if not outside or not (remedy.preparations or (changed and rewrapped)):
             return None
-    if code and not outside:
-        # The edit is the likely fix, and it is news only with a reason, in code that was there.
-        remedy.preparations = []
-        return Fix(failure, remedy) if remedy.explanation and not written else None
+    if code and not outside:  # The edit is the likely fix, and the code shows it.
+        return None
     if remedy.preparations or changed or folder:
         remedy.files = [path for path in remedy.files if path not in code]
         return Fix(failure, remedy, call if changed else None, folder)

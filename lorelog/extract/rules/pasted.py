@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 
 from lorelog.extract.rules.patterns import pattern
+from lorelog.recall.words import FUNCTION_WORDS
+from projections.tokens import UNSPACED
 
 GAP = "\x00"
 """Stands where pasted lines were, so that nothing is read across them."""
+SHOUTED = re.compile(r"\b[A-Z]{2,}(?: [A-Z]{2,}){2}|!!")
 
+_UNSPACED_PROSE = re.compile(f"[{UNSPACED}]{{4}}")
 _FENCES = ("```", "~~~", '"""', "'''")
 _TAG = re.compile(r"<([A-Za-z][\w-]*)(?: [^<>]*)?>")
 _LIST_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
@@ -15,6 +19,7 @@ _MACHINE_LINE = re.compile(
     r"""
       [>|] | \$\  | // | /\* | <!-- | --\  | \+ | -[^\s-] | -\ \ +\S       # quote, comment, diff
     | \[? \d{4}-\d\d-\d\d | \[? \d\d:\d\d:\d\d | \d+ [→\t]                 # time, line number
+    | \[ \d\d/\d\d/\d\d                                                   # date
     | \[? (?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?) \b     # log level
     | (?:npm\ (?:ERR!|WARN|warn|error)|error:|warning:|hint:|fatal:|remote:|E\ {3})
     | [\w.]+ (?:Error|Exception|Warning): | [\w./-]+ \.\w+ : \d+ : | Traceback\ \(
@@ -30,6 +35,10 @@ _INTRODUCTION = pattern(r"""
              |page|text|prompt|contents?|transcript|thread|post|guide|snippet|file|\w+\.(?:md|txt))
            (?: ~ (?:below|from|of|in|is|i|we|they) \b [^:]{0,50} )? )
     :$
+""")
+_POINTS_AT_TEXT = pattern(r"""
+    \b (?: this | the~following | here(?:'s|~is)~(?:the|an?|their|his|her) ) ~ (?:\w+~)?
+    (?: e-?mail | message | issue | ticket | comment | article | text | thread | post ) \.?$
 """)
 _OWN_REQUEST = pattern(r"\b (?:remember|keep~in~mind|future~reference) \b")
 
@@ -55,12 +64,23 @@ def own_lines(text: str, *, typed: bool) -> list[str]:
             break
         else:
             own.append(line)
-            introduced = typed and line[-1] == ":" and _introduces_paste(line[-120:])
+            introduced = typed and _introduces_paste(line[-120:])
     return own
 
 
+def is_prose(text: str) -> bool:
+    """Logs are thick with digits and symbols, and have few small words in any language."""
+    if _UNSPACED_PROSE.search(text) or SHOUTED.search(text):
+        return True
+    words = text.lower().split()
+    plain = sum(word.strip(".,;:!?\"'").isalpha() for word in words)
+    small = sum(word in FUNCTION_WORDS for word in words)
+    return 5 * small >= len(words) > 2 or (plain >= 3 and 4 * plain >= 3 * len(words))
+
+
 def _introduces_paste(line: str) -> bool:
-    return bool(_INTRODUCTION.search(line)) and not _OWN_REQUEST.search(line)
+    introduction = _INTRODUCTION if line[-1] == ":" else _POINTS_AT_TEXT
+    return bool(introduction.search(line)) and not _OWN_REQUEST.search(line)
 
 
 def _is_machine_line(raw: str, line: str) -> bool:

@@ -10,6 +10,7 @@ LOOKING = vocabulary("""
     diff cmp less more nl sed awk cut sort uniq tr jq yq xargs tee test [ [[ true false sleep date
     ps pgrep lsof ss netstat df du printenv env whoami id uname git gh curl wget ping nc dig man
     cd pushd popd for do done if then else fi while set { } apply_patch od xxd realpath readlink
+    tmux screen
 """)
 _HOUSEKEEPING = vocabulary("""
     export unset source . cp mv rm ln mkdir touch chmod chown kill pkill killall fuser ulimit
@@ -41,6 +42,7 @@ _ACTIVITIES = (
     ("lint", re.compile(r"lint")),
 )
 _PREPARING = pattern(r"""
+      (?! kill (?:~-\S+)* ~(?:[\d%]|\$\w) )  # The process will have another number next time.
       (?: export | unset | source | \. | chmod | chown | ln | mkdir | kill | pkill | killall | fuser
         | ulimit | createdb | createuser | redis-server | pg_ctl\w* | sysctl | protoc | ssh-add
         | venv | virtualenv | configure ) (?:~|$)
@@ -52,7 +54,7 @@ _PREPARING = pattern(r"""
     | (?: nvm | fnm | pyenv | rbenv | asdf | mise | sdk | rustup | conda | direnv ) ~
       (?: use | local | shell | default | override | update | activate | allow | trust )
     | (?: npm | pnpm | yarn | bun ) (?: ~ (?:i|ci|link|dedupe|update) (?:~|$) ) | yarn $
-    | (?: \S+ ~ ){0,5}? (?: [\w./-]* [:/_-] )?
+    | (?! .* \b (?: test | spec ) \. \w+ (?:~|$) ) (?: \S+ ~ ){0,5}? (?: [\w./-]* [:/_-] )?
       (?: (?:re|un)?install | add | sync | up | (?:re)?start | migrate | upgrade | seed | setup
         | bootstrap | generate | codegen | gen | protos? | (?:re)?build | clean | prune | tidy
         | download | vendor | login | init | prepare | restore | enable | get | reset )
@@ -79,6 +81,8 @@ def is_job(call: Call) -> bool:
 def is_preparing(call: Call) -> bool:
     """Whether it changes what later commands find: installs, services, generated code, caches."""
     if call.program != "git" and is_looking(call):
+        return False
+    if not call.launcher:  # It only sets a shell variable, which no other program sees.
         return False
     if call.program == "git" and call.arguments[:1] not in (("submodule",), ("lfs",), ("fetch",)):
         return False

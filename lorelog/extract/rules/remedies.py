@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ledger.kinds import Reply, ToolUse
+from ledger.kinds import ToolUse
 from lorelog.extract.findings import Step
-from lorelog.extract.rules.causes import explanation
 from lorelog.extract.rules.paths import project_files
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.purposes import is_preparing
@@ -27,7 +26,6 @@ _REDIRECTION = re.compile(r"(?:^| )>>? ?([\w./-]+)")
 class Remedy(msgspec.Struct):
     preparations: list[Call] = []
     files: list[str] = []
-    explanation: str = ""
     sources: list[Step] = []
 
 
@@ -49,7 +47,7 @@ def edited_files(use: ToolUse) -> list[str]:
     return project_files(paths, use) if paths else []
 
 
-def remedy_in(steps: Sequence[Step], subagent: str) -> Remedy:
+def remedy_in(steps: Sequence[Step]) -> Remedy:
     remedy = Remedy()
     for step in steps:
         capture = step.capture
@@ -62,8 +60,4 @@ def remedy_in(steps: Sequence[Step], subagent: str) -> Remedy:
                 remedy.files += [path for path in files if path not in remedy.files]
                 remedy.preparations += preparations
                 remedy.sources.append(step)
-        elif isinstance(capture, Reply) and capture.subagent == subagent:
-            reason = explanation(capture.text)
-            remedy.explanation = reason or remedy.explanation
-            remedy.sources += [step] if reason else []
     return remedy

@@ -70,7 +70,7 @@ def shown(store: Store, id: str, memory: Memory) -> Member:
 
 
 def may_be_sent(store: Store, group: Group) -> bool:
-    provider, audience = store.settings.provider, group.audience
+    provider, audience = store.settings.provider.for_agent(), group.audience
     if is_barred(store, audience.project, provider):
         return False
     if not changes.are_unchanged(store, group.members):

@@ -12,7 +12,7 @@ from lorelog.memory.consolidation.groups import is_a_persons
 from lorelog.recall import served
 from lorelog.store import Store
 from lorelog.times import DAY
-from projections import authority, memory_queries, ratings
+from projections import authority, memory_queries, ratings, sightings
 from projections.memory_queries import Memory
 
 NOTED_EVERY_DAYS = 30
@@ -53,7 +53,8 @@ def note_uses(store: Store) -> None:
 
 
 def _last_uses(store: Store) -> dict[str, int]:
-    uses = [*served.last_times(store.state), *ratings.last_praise(store.index)]
+    index = store.index
+    uses = [*served.last_times(store.state), *ratings.last_praise(index), *sightings.last(index)]
     return dict(sorted(uses, key=lambda use: use[1]))
 
 

@@ -8,14 +8,12 @@ from ledger.event import DEVICE
 from lorelog.capture.sites import stays_on_device
 from lorelog.extract.replies import KINDS
 from lorelog.memory import bindings, sharing
-from lorelog.memory.likeness import likeness, neighbours
+from lorelog.memory.similarity import Relation, likeness, neighbours, relation
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools, projects
 from projections.memory_queries import Filter, Memory
 
-_RELATED = 0.3
-_RELATED_BY_A_FILE = 0.15
 _MOST_GROUP_BYTES = 24_000
 _LONGEST_MEMBER = 6_000
 
@@ -104,7 +102,7 @@ def related_groups(
 
 def _are_related(one: Memory, other: Memory) -> bool:
     share_a_file = not set(one.circumstances.files).isdisjoint(other.circumstances.files)
-    return likeness(one, other) >= (_RELATED_BY_A_FILE if share_a_file else _RELATED)
+    return share_a_file or relation(one, other) >= Relation.RELATED
 
 
 def _fitting(candidates: Sequence[Memory], most: int) -> list[Memory]:

@@ -1,4 +1,4 @@
-"""The reasons that a run gives for its retractions. Every device of the person can read them."""
+"""The reasons that lorelog gives for its retractions. Every device of the person can read them."""
 
 import re
 from typing import Literal, NamedTuple
@@ -7,6 +7,10 @@ from projections import memory_queries
 from projections.index import Index
 
 Act = Literal["fold", "merge", "discard", "undo"]
+
+OUTDATED = "no longer holds:"
+"""Opens the reason for a note that a model dropped."""
+RETIRED = "a model has read its session again"
 
 _WORDS: dict[Act, str] = {
     "fold": "a duplicate of",

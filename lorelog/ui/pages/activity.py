@@ -82,7 +82,7 @@ def session(visit: Visit) -> View:
         offset = (
             positions.index(event.position) // TURNS * TURNS if event.position in positions else 0
         )
-    turns = [
+    turns: list[views.Turn] = [
         views.turn(*found)
         for found in captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)
     ]

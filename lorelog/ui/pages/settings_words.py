@@ -93,6 +93,7 @@ LATER = {"agent_feedback.enabled": "Feedback changes with each agent's next sess
 
 CHOICES = {
     "provider.kind": {
+        "agent": "The agent that held the session",
         "rules": "Built-in rules",
         "none": "None for now",
         "claudecli": "Claude Code",
@@ -127,6 +128,11 @@ def caution(change: Change) -> str:
     match change.entry.name, change.after:
         case "provider.kind", "none":
             return "No memories are made from sessions until you choose a provider."
+        case "provider.kind", "agent":
+            return (
+                "Claude Code and Codex each read a redacted digest of their own sessions. "
+                "It counts against that login's quota."
+            )
         case "provider.kind", kind if kind != "rules":
             payer = "" if kind == "openai" else " It counts against that login's quota."
             return f"New sessions, and those that wait, are sent there, redacted.{payer}"

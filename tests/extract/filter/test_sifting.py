@@ -6,7 +6,8 @@ import pytest
 from ledger.kinds import Notice, Prompt, Reply, ToolUse
 from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Step
-from lorelog.extract.rules.distil import distil, summarise
+from lorelog.extract.rules.distil import distil
+from tests.extract.rules.sessions import summarise
 from tests.support.desk import ids_in
 from tests.support.orchestrators import INBOX, delivered, dispatched
 

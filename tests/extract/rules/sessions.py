@@ -3,6 +3,7 @@
 from ledger.kinds import Notice, Prompt, Reply, ToolUse
 from lorelog.extract.findings import Step
 from lorelog.extract.rules.distil import distil
+from lorelog.extract.rules.summary import summary
 
 ROOT = "/home/dev/code/shop"
 
@@ -48,6 +49,5 @@ def found(*captures):
     return distil(steps(*captures), 0)
 
 
-def after_work(reply):
-    """The findings of a reply that closes a turn of real work."""
-    return found(person("sort out the checkout flow"), read(), edit("src/cart.py"), agent(reply))
+def summarise(session):
+    return summary(session, distil(session, 0))

@@ -2,15 +2,13 @@ import random
 
 import pytest
 
-from lorelog.extract.rules.claims import clipped
-from lorelog.extract.rules.distil import distil, summarise
-from lorelog.extract.rules.prose import Prose
-from tests.extract.rules import test_fixes, test_prompts, test_replies
-from tests.extract.rules.scores import SAMPLES, counts, outcomes
-from tests.extract.rules.sessions import agent, bad, edit, found, ok, person, read, steps
+from lorelog.extract.rules.claims import LONGEST_TITLE, clipped
+from lorelog.extract.rules.distil import distil
+from tests.extract.rules import test_fixes, test_prompts, test_reports
+from tests.extract.rules.sessions import agent, bad, edit, found, ok, person, read, steps, summarise
 
 PROMPTS = [row[0] for row in test_prompts.REQUESTS + test_prompts.INFERRED]
-REPLIES = [row[0] for row in test_replies.REPORTS]
+REPLIES = [*test_reports.KEPT, *test_reports.LEFT]
 EPISODES = [session for session, _ in test_fixes.FIXES.values()]
 EPISODES += test_fixes.NOT_FIXES.values()
 
@@ -59,12 +57,12 @@ def test_any_jumble_of_words_gives_well_formed_findings(seed):
     findings = [*distil(session, 0), summarise(session)]
     assert len(findings) > 30
     for finding in findings:
-        assert 0 < len(finding.title) <= 120 and "\n" not in finding.title
+        assert 0 < len(finding.title) <= LONGEST_TITLE and "\n" not in finding.title
         assert [step.at for step in finding.sources] == sorted({one.at for one in finding.sources})
 
 
 def test_a_long_title_is_cut_between_words_and_the_body_keeps_the_rest():
-    claim = "The exporter skips " + "archived and draft " * 8 + "invoices"
+    claim = "The exporter skips " + "archived and draft " * 12 + "invoices"
     (finding,) = found(person(f"remember: {claim}"))
     assert claim.startswith(finding.title.removesuffix("…") + " ")
     assert finding.body == claim + "."
@@ -100,17 +98,3 @@ def repeating(unit, size):
 def test_64_kb_of_anything_gets_a_short_summary(unit):
     summary = summarise(repeating(unit, 65_536))
     assert "Makefile" in summary.body and len(summary.title + summary.body) < 4_000
-
-
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
-def test_the_labelled_samples_keep_their_precision_and_recall(sample):
-    right, made, expected = counts(sample)
-    assert right / made >= 0.95
-    assert right / expected >= 0.85
-
-
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
-def test_the_cue_words_hide_nothing_that_a_rule_would_accept(sample, monkeypatch):
-    with_cues = list(outcomes(sample))
-    monkeypatch.setattr(Prose, "cued", lambda prose, cues: list(prose.sentences()))
-    assert list(outcomes(sample)) == with_cues

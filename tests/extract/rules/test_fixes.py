@@ -142,6 +142,12 @@ NOT_FIXES = {
         ok("uv add pyyaml"),
         ok("pytest", PASSED),
     ],
+    "an edit to old code": [bad("pytest", WRONG_SUM), edit("src/cart.py"), ok("pytest", PASSED)],
+    "a build, for a missing variable": [
+        bad("bun test", "error: Missing DATABASE_URL"),
+        ok("bun run build"),
+        ok("bun test"),
+    ],
     "fewer tests": [bad("pytest", REFUSED), ok("pytest tests/unit", PASSED)],
     "deselected tests": [bad("pytest", REFUSED), ok("pytest -k 'not orders'", PASSED)],
     "still failing in a pipe": [
@@ -175,14 +181,14 @@ def test_a_pass_that_teaches_nothing_is_left(session):
     assert found(person("get the checks green"), *session) == []
 
 
-def test_the_agents_explanation_is_kept_without_its_plan():
+def test_the_agents_excuse_is_not_kept_with_the_fix():
     (finding,) = found(
         bad("pytest", REFUSED),
-        agent("The order tests need a real Postgres, so let me start it."),
+        agent("These fail because they are expected to fail locally."),
         ok("make db-up"),
         ok("pytest", PASSED),
     )
-    assert finding.body.endswith("`make db-up`. The order tests need a real Postgres.")
+    assert finding.body.endswith("after running `make db-up`.")
 
 
 def test_two_obstacles_in_a_row_are_two_lessons():
@@ -195,14 +201,3 @@ def test_two_obstacles_in_a_row_are_two_lessons():
     )
     assert "uv sync" in first.title and "yaml" in first.title
     assert "docker compose" in second.title and "Connection refused" in second.body
-
-
-def test_an_explained_edit_to_old_code_is_a_lesson_with_its_file():
-    (finding,) = found(
-        bad("pytest", WRONG_SUM),
-        agent("The total is off because Decimal rounds half to even."),
-        edit("src/cart.py"),
-        ok("pytest", PASSED),
-    )
-    assert "rounds half to even" in finding.body
-    assert finding.files == ("src/cart.py",)

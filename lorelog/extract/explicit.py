@@ -1,0 +1,55 @@
+"""Saves what a person asks to have remembered, in their words, without waiting for a model."""
+
+from collections.abc import Iterable, Sequence
+
+from ledger.event import Draft, source_key
+from ledger.kinds import Capture, ToolUse, Withheld
+from lorelog.capture.sites import Site
+from lorelog.extract.filter.sifting import sift
+from lorelog.extract.findings import Finding, Step
+from lorelog.extract.harvest import Harvest
+from lorelog.extract.rules.distil import distil
+from lorelog.store import Store
+from projections import memory_queries
+from projections.memory_queries import EVERY_STATE, Filter
+
+
+def steps_at(store: Store, positions: Iterable[int]) -> dict[int, Step]:
+    """The captures at these positions, by position. Erased ones are left out."""
+    return {
+        event.position: Step(event.id, event.header.at, event.body)
+        for event in store.ledger.at([*positions])
+        if isinstance(event.body, Capture)
+    }
+
+
+def save_requests(store: Store, site: Site, steps: Sequence[Step]) -> int:
+    """Returns how many memories were made. No request is ever saved twice."""
+    spoken = sift(store, [step for step in steps if not isinstance(step.capture, ToolUse)]).steps
+    if not (asked := [finding for finding in distil(spoken, 0) if not finding.inferred]):
+        return 0
+    harvest = Harvest(store)
+    with store.writing():
+        if store.ledger.erased_among([step.id for step in spoken]):
+            return 0
+        for finding in asked:
+            _add_once(store, harvest, site, finding, asked)
+        store.append(harvest.drafts)
+    return len(harvest.memories)
+
+
+def _add_once(
+    store: Store, harvest: Harvest, site: Site, finding: Finding, asked: Sequence[Finding]
+) -> None:
+    """A source key is taken for the request, so that it does not come back once erased."""
+    last = finding.sources[-1]
+    number = [other for other in asked if other.sources[-1] is last].index(finding)
+    key = source_key("request", f"{last.id.hex()}/{number}")
+    then = Filter(
+        session=last.capture.session, states=EVERY_STATE, since=last.at, until=last.at + 1
+    )
+    saved = memory_queries.newest(store.index, then, -1)
+    if store.ledger.taken([key]) or any(memory.title == finding.title for memory in saved):
+        return
+    if harvest.add(finding, site, "rules"):
+        harvest.drafts.append(Draft(Withheld(), source=key))

@@ -1,0 +1,134 @@
+"""Adds the rules' findings to a harvest, and hides the memories that a person has gone back on."""
+
+from collections.abc import Sequence
+from itertools import product
+
+from msgspec.structs import replace
+
+from ledger.event import DEVICE, PERSONAL, Draft, is_team
+from ledger.kinds import MemoryRetracted, MemorySaved
+from lorelog.capture.sites import Site
+from lorelog.extract import outdated
+from lorelog.extract.findings import Finding, Step
+from lorelog.extract.harvest import Harvest
+from lorelog.extract.rules.reversals import Reversal, is_own_words, reversals
+from lorelog.memory import standing
+from lorelog.memory.similarity import Relation, relation
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections.memory_queries import Memory
+
+TAKEN_BACK = "taken back in a later prompt"
+"""A reason syncs and outlives an erasure, so it quotes nobody."""
+
+
+class Superseding:
+    """One commit's worth. Only committed memories are hidden, so that teams hear of it rightly."""
+
+    def __init__(self, store: Store, harvest: Harvest, origin: str) -> None:
+        self._store, self._harvest, self._origin = store, harvest, origin
+        self._hidden: set[str] = set()
+
+    def add_all(
+        self, findings: Sequence[Finding], steps: Sequence[Step], fresh_from: int, site: Site
+    ) -> Step | None:
+        """Returns the step at which it stopped, if that needs the harvest to be committed first."""
+        by_step: dict[bytes, list[Finding]] = {}
+        for finding in findings:
+            by_step.setdefault(finding.sources[-1].id, []).append(finding)
+        for index, step in enumerate(steps[fresh_from:], fresh_from):
+            found, remarks = by_step.get(step.id, []), reversals(step)
+            if self._must_wait([one for one in found if _is_typed(one)], remarks):
+                return step
+            for finding in found:
+                if _is_typed(finding):
+                    self._state(finding, site, outdated.contradicted(self._store, site, finding))
+                else:
+                    self._harvest.add(finding, site, self._origin)
+            for remark in remarks:
+                olds = outdated.reversed_by(self._store, site, remark, steps[: index + 1])
+                self._reverse(remark, step, site, olds, is_stated=bool(found))
+        return None
+
+    def _must_wait(self, claims: Sequence[Finding], remarks: Sequence[Reversal]) -> bool:
+        if not (claims or remarks):
+            return False
+        pending = [memory for memory in self._harvest.memories if memory.kind != "summary"]
+        if self._hidden or (pending and any(r.undoes or not r.replacement for r in remarks)):
+            return True
+        claims = [*claims, *(remark.replacement for remark in remarks if remark.replacement)]
+        pairs = product(claims, pending)
+        return any(Relation.CONTRADICTS in (relation(a, b), relation(b, a)) for a, b in pairs)
+
+    def _reverse(
+        self, remark: Reversal, step: Step, site: Site, olds: Sequence[Memory], is_stated: bool
+    ) -> None:
+        """If the prompt `is_stated` as a memory already, it needs no replacement."""
+        olds = [old for old in olds if old.id not in self._hidden]
+        if remark.replacement and olds and not is_stated:
+            # It takes the old one's place, among what was asked for too.
+            inferred = all(old.inferred for old in olds)
+            everywhere = remark.replacement.everywhere or bool(
+                remark.undoes and not olds[0].project
+            )
+            finding = replace(remark.replacement, inferred=inferred, everywhere=everywhere)
+            if olds[0].scope == site.scope and olds[0].project and not everywhere:
+                finding = _with_subject_of(olds[0], finding)
+            self._state(finding, site, olds)
+            return
+        for old in olds:
+            is_reached = bool(old.project or remark.undoes)
+            if is_reached and self._may_hide(old) and not self._is_newer(old, step):
+                self._retract(old)
+
+    def _state(self, finding: Finding, site: Site, rivals: Sequence[Memory]) -> None:
+        """Add a person's claim in place of its older rivals. A newer rival hides it instead."""
+        harvest, step = self._harvest, finding.sources[-1]
+        reached = [old for old in rivals if old.project or finding.everywhere]
+        newer = [old for old in reached if self._is_newer(old, step)]
+        olds = [old for old in reached if old not in newer and self._may_hide(old)]
+        private = any(as_saved(self._store, old)[1].private for old in rivals)
+        start = len(harvest.drafts)
+        ids = [old.id for old in olds]
+        kept = harvest.add(replace(finding, private=private), site, self._origin, ids)
+        if kept and newer:
+            self._hidden.add(kept.id)
+            for draft in harvest.drafts[start:]:
+                if isinstance(draft.body, MemorySaved):
+                    reason = "" if is_team(draft.scope) else TAKEN_BACK
+                    retraction = MemoryRetracted(memory=kept.id, reason=reason)
+                    harvest.drafts.append(Draft(retraction, draft.scope))
+        for old in olds:
+            if not kept:
+                self._retract(old)
+            elif site.scope == DEVICE and old.scope != DEVICE:
+                # Devices that hold the old one will never see its successor.
+                harvest.drafts.append(Draft(MemoryRetracted(memory=old.id), PERSONAL))
+        self._hidden.update(ids)
+
+    def _retract(self, old: Memory) -> None:
+        retraction = MemoryRetracted(memory=old.id, reason=TAKEN_BACK)
+        self._harvest.drafts += standing.hiding(self._store, old, retraction)
+        self._hidden.add(old.id)
+
+    def _may_hide(self, old: Memory) -> bool:
+        """One that was saved or imported cites no session, and is left to whoever saved it."""
+        if old.pinned or old.id in self._hidden:
+            return False
+        return bool(as_saved(self._store, old)[1].sources)
+
+    def _is_newer(self, old: Memory, step: Step) -> bool:
+        return outdated.is_affirmed_after(self._store, old, step)
+
+
+def _with_subject_of(old: Memory, new: Finding) -> Finding:
+    """After "the staging box is stg-2", "staging is stg-7" must be found by "box" too."""
+    known, said = old.title.partition(" is "), new.title.partition(" is ")
+    if not (known[1] and said[1] and said[0].lower() in known[0].lower()):
+        return new
+    title, body = (text.replace(said[0], known[0], 1) for text in (new.title, new.body))
+    return replace(new, title=title, body=body)
+
+
+def _is_typed(finding: Finding) -> bool:
+    return finding.from_person and all(map(is_own_words, finding.sources))

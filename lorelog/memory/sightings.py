@@ -1,0 +1,39 @@
+"""Marks a memory as seen again, by a later session or by its owner."""
+
+from ledger.event import DEVICE, Draft
+from ledger.kinds import MemorySeen
+from lorelog.capture.sites import stays_on_device
+from lorelog.memory import sharing, standing
+from lorelog.recall.memories import as_saved
+from lorelog.store import Store
+from projections import memory_queries, sightings
+from projections.memory_queries import Memory
+
+
+def confirm(store: Store, memory: Memory) -> bool:
+    """Returns whether the memory was tentative."""
+    with store.writing():
+        standing.require_latest(store, memory)
+        present = memory_queries.get(store.index, memory.id)
+        if present is None or not present.tentative:
+            return False
+        store.append(seen_again(store, present, Draft(MemorySeen(memory=memory.id), memory.scope)))
+    return True
+
+
+def was_seen_in(store: Store, memory: Memory, session: str) -> bool:
+    seen = sightings.of(store.index, [memory.id]).get(memory.id, [])
+    return any(sighting.session == session for sighting in seen)
+
+
+def seen_again(store: Store, memory: Memory, sighting: Draft) -> list[Draft]:
+    """The sighting and, if that ends the memory's being tentative, what its teams then get."""
+    assert isinstance(sighting.body, MemorySeen)
+    confirms = not sighting.body.session or sighting.body.session != memory.session
+    is_local = sighting.scope == DEVICE or stays_on_device(
+        store.index, store.settings, memory.project
+    )
+    if is_local or not (memory.tentative and confirms and memory.state == "current"):
+        return [sighting]
+    saved = as_saved(store, memory)[1]
+    return [sighting, *sharing.confirmed(store, saved, memory.scope, memory.at)]
