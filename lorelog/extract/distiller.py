@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from ledger.errors import StorageError
 from ledger.event import Draft
 from ledger.kinds import (
-    Capture,
     Distilled,
     Followed,
     Notice,
@@ -17,17 +16,17 @@ from ledger.kinds import (
 )
 from lorelog import faults, tracing
 from lorelog.capture.sites import Site, site_of
+from lorelog.extract.failures import add_failures
 from lorelog.extract.filter.sifting import sift
-from lorelog.extract.findings import Finding, Step
+from lorelog.extract.findings import Finding, Step, steps_at
+from lorelog.extract.habits import ReadPrompts, add_habits
 from lorelog.extract.harvest import Harvest
 from lorelog.extract.providers.choice import distiller_of
 from lorelog.extract.providers.routing import Router
-from lorelog.extract.recurrence import ReadPrompts, Recurrence
+from lorelog.extract.recurrence import Recurrence
 from lorelog.extract.rules.distil import distil
-from lorelog.extract.rules.lessons import error_in
 from lorelog.extract.rules.reports import last_diagnosis
 from lorelog.extract.rules.summary import summary
-from lorelog.extract.rules.traps import traps
 from lorelog.extract.superseding import Superseding
 from lorelog.recall.memories import as_saved
 from lorelog.store import Store
@@ -170,14 +169,11 @@ class _Batch(Harvest):
         self, findings: list[Finding], steps: list[Step], fresh_from: int, site: Site
     ) -> Step | None:
         """Returns the step at which it stopped, if that needs a commit first."""
-        said = [finding for finding in findings if not error_in(finding.body)]
-        stop = self._superseding.add_all(said, steps, fresh_from, site)
+        stop = self._superseding.add_all(findings, steps, fresh_from, site)
         steps = steps[: steps.index(stop)] if stop else steps
-        done = {step.id for step in steps}
-        mended = [f for f in findings if error_in(f.body) and f.sources[-1].id in done]
-        recurrence = Recurrence(self._store, self, site, self._read)
-        recurrence.add_failures([*mended, *traps(steps, fresh_from)])
-        recurrence.add_remarks(steps, fresh_from, said)
+        recurrence = Recurrence(self._store, self, site)
+        add_failures(recurrence, steps, fresh_from)
+        add_habits(recurrence, steps, fresh_from, findings, self._read)
         return stop
 
     def _conclude(
@@ -218,7 +214,5 @@ class _Batch(Harvest):
 
     def _load(self, positions: Sequence[int]) -> list[Step]:
         steps = self._steps
-        for event in self._store.ledger.at([p for p in positions if p not in steps]):
-            if isinstance(event.body, Capture):
-                steps[event.position] = Step(event.id, event.header.at, event.body)
+        steps.update(steps_at(self._store.ledger, [at for at in positions if at not in steps]))
         return sift(self._store, [steps[at] for at in positions if at in steps]).steps

@@ -1,9 +1,9 @@
 """Saves what a person asks to have remembered, in their words, without waiting for a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ledger.event import Draft, source_key
-from ledger.kinds import Capture, ToolUse, Withheld
+from ledger.kinds import ToolUse, Withheld
 from lorelog.capture.sites import Site
 from lorelog.extract.filter.sifting import sift
 from lorelog.extract.findings import Finding, Step
@@ -12,15 +12,6 @@ from lorelog.extract.rules.distil import distil
 from lorelog.store import Store
 from projections import memory_queries
 from projections.memory_queries import EVERY_STATE, Filter
-
-
-def steps_at(store: Store, positions: Iterable[int]) -> dict[int, Step]:
-    """The captures at these positions, by position. Erased ones are left out."""
-    return {
-        event.position: Step(event.id, event.header.at, event.body)
-        for event in store.ledger.at([*positions])
-        if isinstance(event.body, Capture)
-    }
 
 
 def save_requests(store: Store, site: Site, steps: Sequence[Step]) -> int:

@@ -18,7 +18,7 @@ from lorelog.extract import explicit, jobs, replies, request
 from lorelog.extract.digest import Entry, digest
 from lorelog.extract.earlier import current_notes, shareable
 from lorelog.extract.filter.sifting import sift
-from lorelog.extract.findings import Step
+from lorelog.extract.findings import Step, steps_at
 from lorelog.extract.jobs import Attempts, Job
 from lorelog.extract.proposals import Changes
 from lorelog.extract.providers.contract import Failure
@@ -66,7 +66,7 @@ class Extractor:
     def _read_on(self) -> None:
         store = self._store
         positions = extraction.captures_in(store.index, self._key, self._job.stretch, _MOST_EVENTS)
-        self._steps = explicit.steps_at(store, positions)
+        self._steps = steps_at(store.ledger, positions)
         steps, end = [*self._steps.values()], max(positions, default=self._after)
         places = {step.id: position for position, step in self._steps.items()}
         self.memories += explicit.save_requests(store, self._job.site, steps)

@@ -1,8 +1,11 @@
 """What a distiller is given, and what it gives back."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from ledger.kinds import Capture, MemoryKind, Prompt
+from ledger.store import Ledger
 
 TASK = " Task: "
 """In a body that 0.1.0 wrote, words of the prompt follow this. They are no part of the claim."""
@@ -19,6 +22,21 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     def is_typed(self) -> bool:
         """By a person. What a subagent is prompted with, another agent wrote."""
         return isinstance(self.capture, Prompt) and not self.capture.subagent
+
+    @property
+    def is_own_words(self) -> bool:
+        """Typed, but not as an answer in a dialog, whose options the agent worded."""
+        capture = self.capture
+        return isinstance(capture, Prompt) and not capture.subagent and capture.via != "answer"
+
+
+def steps_at(ledger: Ledger, positions: Iterable[int]) -> dict[int, Step]:
+    """The captures at these positions, by position. Erased ones are left out."""
+    return {
+        event.position: Step(event.id, event.header.at, event.body)
+        for event in ledger.at([*positions])
+        if isinstance(event.body, Capture)
+    }
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):

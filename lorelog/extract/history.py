@@ -12,8 +12,8 @@ from ledger.kinds import ExtractionAgreed
 from lorelog.config.providers import Provider
 from lorelog.extract import replies, request
 from lorelog.extract.digest import digest
-from lorelog.extract.explicit import steps_at
 from lorelog.extract.filter.sifting import sift
+from lorelog.extract.findings import steps_at
 from lorelog.extract.providers.routing import Router
 from lorelog.recall.notes import KINDS
 from lorelog.store import Store
@@ -104,7 +104,7 @@ def _cost(store: Store, provider: Provider, positions: list[int], notes: int) ->
         limit = min(limit, provider.openai.context_bytes)
     fixed = len(request.instructions()) + len(msgspec.json.encode(replies.SCHEMA))
     fixed += min(request.MOST_NOTE_BYTES, notes * _BYTES_OF_A_NOTE, (limit - fixed) // 2)
-    steps = sift(store, [*steps_at(store, positions).values()]).steps
+    steps = sift(store, [*steps_at(store.ledger, positions).values()]).steps
     size = sum(entry.size for entry in digest(steps, store.redactor))
     requests = ceil(size / (limit - fixed))
     return size + requests * fixed, requests

@@ -15,6 +15,7 @@ from ledger.event import now
 from lorelog.capture.sites import Site, site_of
 from lorelog.config.providers import Provider
 from lorelog.extract import explicit, scheduler
+from lorelog.extract.findings import steps_at
 from lorelog.extract.providers.choice import distiller_of, model_of
 from lorelog.extract.providers.contract import Failure
 from lorelog.extract.providers.routing import Router
@@ -186,9 +187,7 @@ def note_growth(store: Store, keys: Iterable[int]) -> int:
         if site := site_for_a_model(store, session):
             after = session_queries.progress(store.index, session.key).distilled
             spoken = extraction.last_spoken(store.index, session.key, after, _TURNS_WITH_A_REQUEST)
-            made += explicit.save_requests(
-                store, site, [*explicit.steps_at(store, spoken).values()]
-            )
+            made += explicit.save_requests(store, site, [*steps_at(store.ledger, spoken).values()])
     return made
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ledger.kinds import Capture
 from lorelog.capture.sites import Site
-from lorelog.extract.findings import Finding, Step
+from lorelog.extract.findings import Finding, Step, steps_at
 from lorelog.extract.rules.distil import in_prompt
 from lorelog.extract.rules.reversals import (
     Reversal,
@@ -145,5 +144,4 @@ def _before(store: Store, site: Site, steps: Sequence[Step]) -> Sequence[Step]:
 
 
 def _load(store: Store, positions: Sequence[int]) -> list[Step]:
-    events = store.ledger.at(positions)
-    return [Step(e.id, e.header.at, e.body) for e in events if isinstance(e.body, Capture)]
+    return [*steps_at(store.ledger, positions).values()]

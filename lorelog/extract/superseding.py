@@ -11,7 +11,7 @@ from lorelog.capture.sites import Site
 from lorelog.extract import outdated
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.harvest import Harvest
-from lorelog.extract.rules.reversals import Reversal, is_own_words, reversals
+from lorelog.extract.rules.reversals import Reversal, reversals
 from lorelog.memory import standing
 from lorelog.memory.similarity import Relation, relation
 from lorelog.recall.memories import as_saved
@@ -131,4 +131,4 @@ def _with_subject_of(old: Memory, new: Finding) -> Finding:
 
 
 def _is_typed(finding: Finding) -> bool:
-    return finding.from_person and all(map(is_own_words, finding.sources))
+    return finding.from_person and all(step.is_own_words for step in finding.sources)

@@ -41,7 +41,10 @@ _REWORDINGS = [
     for source, plain in (
         (_GIVEN_UP, "not use"),
         (r"^(we .*) here\b", r"\1"),
-        (r"^no more (?=\S+$)", "not use "),
+        (r"^no (?:more )?(?=\S+$)", "not use "),
+        (r"^call me\b", "user is named"),
+        (r"^(?!(?:it|this|that|there) )(\S+) is (?:now )?(?:the|our) (.+)", r"\2 is named \1"),
+        (r"(?<=\w) (?:is|are|lives?) (?:now )?(?:kept|stored) (in \S+)$", r" keep \1"),
         (_RETIRED, r"not use \1"),
         (r"\b(?:from (?:now|here) on|going forward|in (?:the )?future)", ""),
         (r"\b(?:these days|by the way|last (?:week|month))", ""),
@@ -76,6 +79,12 @@ _CONDITIONS = _stems("for in on at when whenever if unless before after with wit
 _MACHINES = _stems("box server host machine instance")
 _SETTING = _stems("is use set pin limit keep wrap indent default expire target")
 """Verbs after which a number is the only one. One can "support" or "fix" many."""
+_ONE_WAY = _stems("""
+    answer reply respond talk speak write deploy build install format indent put keep store open
+""")
+"""Verbs of things that are done in one way or place. One can "test" or "run" in many."""
+_WAYS = _stems("in with as against using via")
+_PLURAL = re.compile(r"\b\w+[^\Wiosu]s for |with \w+[^\Wiosu]s$")
 _KINDS_OF_VALUE = (
     ("0", re.compile(r"\d[\d.]*")),
     ("url", re.compile(r"\w+://.*")),
@@ -97,7 +106,12 @@ ALTERNATIVES = {
         "british american",
         "rebase merge",
         "lf crlf",
-        "main master trunk",
+        "main master trunk develop",
+        "dark light",
+        "short long",
+        "google numpy sphinx",
+        "postgres postgresql mysql mariadb sqlite",
+        "english german french spanish portuguese italian dutch polish russian chinese japanese",
     )
     for word in group.split()
 }
@@ -144,6 +158,8 @@ def reading(title: str) -> Reading:
         tells_of_change, ends = bool(_CHANGE.search(clause)), bool(_ENDING.search(clause))
         for words, holds in _statements(clause):
             sure = {("whether", *words): str(holds)} | dict(_values(words) if holds else ())
+            if holds and not _PLURAL.search(clause):  # "With tests" adds to "with comments".
+                sure |= dict(_way(words))
             possible = dict(_possible_values(words) if holds else ())
             answers |= sure | possible
             overrules |= sure | (possible if tells_of_change else {})
@@ -226,6 +242,18 @@ def _values(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
             # Two files or tools may both be used, but a thing is in one place.
             is_one = "is" in main or (shape == "0" and len(words) > 2)
             yield from [(_question(words, at, shape), word)] if is_one else []
+
+
+def _way(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
+    """The tool for a purpose, or the manner or the place in which a thing is done."""
+    thing, purpose = _used(words)
+    if len(thing) == 1 and purpose[:1] == ["for"]:
+        yield ("with what", *purpose), thing[0]
+    at = next((at for at, word in enumerate(words) if word in _WAYS), 0)
+    if at and 0 < len(value := words[at + 1 :]) <= 2 and not _ONE_WAY.isdisjoint(words[:at]):
+        kind = ALTERNATIVES.get(value[0]) or ("path" if "/" in value[0] else "")
+        if _CONDITIONS.isdisjoint(value) and (len(value) == 1 or words[at] == "as"):
+            yield ("how", *words[: at + 1], kind), " ".join(value)
 
 
 def _possible_values(words: Sequence[str]) -> Iterator[tuple[Question, str]]:

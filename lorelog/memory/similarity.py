@@ -22,6 +22,8 @@ _RELATED = (0.35, 0.5)
 _MOST_ADDED_WORDS = 2
 _COMPARED_CHARACTERS = 1_000
 _FEWEST_PREFIXES = 8
+_MOST_OTHER_PREFIXES = 3 * _MOST_ADDED_WORDS  # Endings and linking words differ too.
+_LEEWAY = 0.05
 _PREFIX = re.compile(r"(\w{4})\w*")
 
 # Symbols count, since "C++" is not "C#", "< 3" is not "> 3" and "-v" is not "-V".
@@ -86,6 +88,12 @@ class _Parsed(NamedTuple):
     title: tuple[str, ...]
     wording: tuple[str, ...]
     keywords: frozenset[str]
+    text: str
+
+
+class _Statement(NamedTuple):
+    """What two claims that are much alike must also share to state one fact."""
+
     content: frozenset[str]
     """All words but those that only link others."""
     details: frozenset[str]
@@ -115,18 +123,23 @@ def relation(new: Claim, old: Claim, closeness: float | None = None) -> Relation
     return Relation.UNRELATED
 
 
-def may_be_same(one: Claim, other: Claim) -> bool:
-    """A quick test, for a prompt that is waiting, that each could be `SAME` to the other."""
-    ours, theirs = _prefixes(one.title, one.body), _prefixes(other.title, other.body)
-    return len(ours ^ theirs) <= 3 * _MOST_ADDED_WORDS  # Endings and linking words differ too.
+def is_at_least(least: Relation, new: Claim, old: Claim, closeness: float | None = None) -> bool:
+    """Whether their `relation` reaches `least`, for a prompt that is waiting.
 
-
-def are_far_apart(one: Claim, other: Claim, closeness: float | None = None) -> bool:
-    """As quick a test that they are less than `SIMILAR`."""
-    ours, theirs = _prefixes(one.title, one.body), _prefixes(other.title, other.body)
+    Most pairs are settled by their closeness, or by how few of their words begin alike.
+    """
+    shared, needed = _RELATED if least is Relation.RELATED else _SIMILAR
+    if least <= Relation.SIMILAR and (closeness or 0) >= needed:
+        return True
+    ours, theirs = _prefixes(new.title, new.body), _prefixes(old.title, old.body)
+    if least >= Relation.SAME and len(ours ^ theirs) > _MOST_OTHER_PREFIXES:
+        return False
     fewest = min(len(ours), len(theirs))
-    is_long = fewest >= _FEWEST_PREFIXES
-    return is_long and (closeness or 0) < _SIMILAR[1] and 2 * len(ours & theirs) < fewest
+    if fewest >= _FEWEST_PREFIXES and len(ours & theirs) < (shared - _LEEWAY) * fewest:
+        return False
+    if least <= Relation.SIMILAR and _likeness(_parsed(new), _parsed(old)) >= shared:
+        return True
+    return relation(new, old, closeness) >= least
 
 
 def likeness(one: Claim, other: Claim) -> float:
@@ -163,12 +176,13 @@ def _likeness(one: _Parsed, other: _Parsed) -> float:
 
 def _state_one_fact(one: _Parsed, other: _Parsed) -> bool:
     """A word in place of another may be a synonym, but it may as well be the point."""
-    shorter, longer = sorted((one.content, other.content), key=len)
+    ours, theirs = _statement(one.text), _statement(other.text)
+    shorter, longer = sorted((ours.content, theirs.content), key=len)
     return (
         shorter <= longer
         and len(longer - shorter) <= _MOST_ADDED_WORDS
-        and (longer - shorter).isdisjoint(one.details | other.details)
-        and one.qualified == other.qualified
+        and (longer - shorter).isdisjoint(ours.details | theirs.details)
+        and ours.qualified == theirs.qualified
         and not _exchange_words(one.wording, other.wording)
     )
 
@@ -202,14 +216,17 @@ def _parsed(claim: Claim) -> _Parsed:
 def _parse(title: str, body: str) -> _Parsed:
     text = body if body.lower().startswith(title.lower().rstrip("….")) else f"{title}\n{body}"
     tokens = _tokens(text)
-    content = [token for token in tokens if token not in _LINKS]
+    keywords = frozenset(map(_stem, filter(_is_keyword, tokens)))
+    return _Parsed(tuple(map(_stem, _tokens(title))), tuple(map(_stem, tokens)), keywords, text)
+
+
+@lru_cache(maxsize=1024)
+def _statement(text: str) -> _Statement:
+    content = [token for token in _tokens(text) if token not in _LINKS]
     stems = frozenset(map(_stem, content))
     details = set(map(_stem, _tokens(" ".join(_DETAIL.findall(text)))))
     details.update(word for word in stems if word in ALTERNATIVES or not word.isalpha())
-    return _Parsed(
-        tuple(map(_stem, _tokens(title))),
-        tuple(map(_stem, tokens)),
-        frozenset(map(_stem, filter(_is_keyword, tokens))),
+    return _Statement(
         stems,
         frozenset(details) if looks_english(text) else stems,
         frozenset((a, _stem(b)) for a, b in pairwise([*content, ""]) if a in _QUALIFIERS),
@@ -223,6 +240,7 @@ def _tokens(text: str) -> list[str]:
     return [token for token in tokens if token not in _FILLERS]
 
 
+@lru_cache(maxsize=16_384)
 def _stem(token: str) -> str:
     """A small word stays whole, or "note" would be "not"."""
     stemmed = stem(token)

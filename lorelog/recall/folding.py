@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from lorelog.memory.similarity import Relation, are_far_apart, may_be_same, relation
+from lorelog.memory.similarity import Relation, is_at_least, relation
 from projections.memory_queries import Memory
 
 Closeness = Mapping[int, Mapping[int, float]]
@@ -78,15 +78,14 @@ def _fact_of(group: list[Memory]) -> Fact:
 
 def _rewords(one: Memory, other: Memory) -> bool:
     """It must hold both ways, or a bare title would join two memories whose bodies differ."""
-    if (one.kind == "summary") != (other.kind == "summary") or not may_be_same(one, other):
+    if (one.kind == "summary") != (other.kind == "summary"):
         return False
-    return relation(one, other) >= Relation.SAME and relation(other, one) >= Relation.SAME
+    return is_at_least(Relation.SAME, one, other) and is_at_least(Relation.SAME, other, one)
 
 
 def _may_replace(new: Memory, old: Memory, closeness: Closeness) -> bool:
     if new.at <= old.at or "summary" in (new.kind, old.kind):
         return False
     meaning = closeness.get(new.position, {}).get(old.position)
-    if tells_of_change(new):
-        return relation(new, old, meaning) >= Relation.RELATED
-    return not are_far_apart(new, old, meaning) and relation(new, old, meaning) >= Relation.SIMILAR
+    least = Relation.RELATED if tells_of_change(new) else Relation.SIMILAR
+    return is_at_least(least, new, old, meaning)

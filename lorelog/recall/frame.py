@@ -88,8 +88,11 @@ def late_notes(index: Index, only: Filter, after: int, session: str) -> list[Not
 
 
 def listing(index: Index, ranked: Iterable[Note], budget: int, vantage: Vantage) -> Injection:
-    """Whole lines under their headings, within `budget` tokens."""
-    sections: dict[str, dict[str, str]] = {wording.INSTRUCTIONS: {}, wording.EVIDENCE: {}}
+    """Whole lines under their headings, within `budget` tokens.
+
+    Words do not show every change of mind, so the instructions stand in the order of authority.
+    """
+    sections: dict[str, list[tuple[Note, str]]] = {wording.INSTRUCTIONS: [], wording.EVIDENCE: []}
     for note in ranked:
         if tokens_in(note.text) > budget:  # Before its files are looked at.
             continue
@@ -100,9 +103,11 @@ def listing(index: Index, ranked: Iterable[Note], budget: int, vantage: Vantage)
         cost = tokens_in(line) + (0 if sections[heading] else tokens_in(heading))
         if cost <= budget:
             budget -= cost
-            sections[heading][memory.id] = line
+            sections[heading].append((note, line))
+    sections[wording.INSTRUCTIONS].sort(key=lambda pair: _authority(pair[0]), reverse=True)
     listed = Injection()
-    for heading, lines in sections.items():
+    for heading, pairs in sections.items():
+        lines = {note.memory.id: line for note, line in pairs}
         listed += Injection("\n".join([heading, *lines.values()]) if lines else "", tuple(lines))
     return listed
 

@@ -11,8 +11,9 @@ from rapidfuzz import fuzz, process
 from ledger.event import Event
 from ledger.kinds import MemorySaved, MemorySeen, Prompt, ToolUse
 from ledger.store import Ledger
-from lorelog.extract.rules import traps
+from lorelog.extract.rules.errors import error_key
 from lorelog.extract.rules.remarks import key_of
+from lorelog.extract.rules.runs import error_of
 from projections import session_queries, sightings
 from projections.index import Index
 from projections.memory_queries import Memory
@@ -30,7 +31,7 @@ class Situations:
         for memory in notes:
             cited = _cited_by(index, ledger, memory)
             uses = (event.body for event in cited if isinstance(event.body, ToolUse))
-            for error in {traps.error_key(traps.error_of(use)) for use in uses} - {""}:
+            for error in {error_key(error_of(use)) for use in uses} - {""}:
                 self._errors.setdefault(error, []).append(memory.id)
             for request in {key_of(text) for text in _requests_before(index, ledger, cited)} - {""}:
                 self._requests.setdefault(request, []).append(memory.id)
@@ -45,7 +46,7 @@ class Situations:
         return [id for request, _, _ in alike for id in self._requests[request]]
 
     def of_error(self, error: str) -> list[str]:
-        return self._errors.get(traps.error_key(error), [])
+        return self._errors.get(error_key(error), [])
 
 
 def _cited_by(index: Index, ledger: Ledger, memory: Memory) -> list[Event]:

@@ -11,13 +11,20 @@ import msgspec
 from ledger.kinds import Capture, Notice, Reply, ToolUse
 from lorelog.extract.rules.errors import telling_line
 from lorelog.extract.rules.paths import project_files, without_local_paths
+from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.purposes import goal, is_job
-from lorelog.extract.rules.remedies import edited_files, is_setting
-from lorelog.extract.rules.runs import has_failed, has_passed, only_looks
+from lorelog.extract.rules.runs import edited_files, has_failed, has_passed, only_looks
 from lorelog.extract.rules.shell import calls
 from lorelog.extract.rules.turns import opens_turn
 from lorelog.times import SECOND
 
+_SETTINGS = pattern(r"""
+    (?: ^ | / )
+    (?: \.env [\w.]* | \.\w+rc (?:\.\w+)? | \.[\w-]+-versions? | [\w.-]*config [\w.]* | conftest\.py
+      | package\.json | requirements [\w-]* \.txt | go\.mod | pom\.xml | CMakeLists\.txt
+      | (?:Docker|Make|Gem|just)file [\w.]* | \.dockerignore | settings\.py | setup\.py
+      | [\w.-]+ \. (?: toml | ini | cfg | conf | ya?ml | properties | gradle (?:\.kts)? ) ) $
+""")
 _MINUTE = 60 * SECOND
 _LONGEST_GAP = 10 * _MINUTE  # In a longer silence nobody was at work.
 _MOST_SETBACKS = 3
@@ -133,7 +140,7 @@ def _kind(course: Course) -> str:
     for kind, fits in (
         ("documentation", _PROSE.search),
         ("testing", _TEST.search),
-        ("configuration", is_setting),
+        ("configuration", _SETTINGS.search),
     ):
         if all(map(fits, course.changed)):
             return kind

@@ -50,6 +50,13 @@ def test_a_failure_that_recurs_becomes_one_lesson_with_the_command_that_worked(
     machine.assert_sound()
 
 
+def test_a_fix_that_only_an_earlier_session_found_is_kept_when_the_error_recurs(machine, session):
+    machine.read(glob_fails(session(), "slug"))
+    machine.read(session().shell("git add a/[b]", "zsh: no matches found: a/[b]", failed=True))
+    ((title, seen),) = notes(machine)
+    assert (title.startswith("Use `git add 'app/[slug]/page.tsx'`"), seen) == (True, 2)
+
+
 @pytest.mark.parametrize("then", ["git log --oneline", "git add README.md", "kill 77678"])
 def test_an_unrelated_command_is_never_the_fix(machine, session, then):
     for _ in range(3):
@@ -76,6 +83,7 @@ def test_a_plain_fix_is_kept_at_once_seen_again_and_stays_retracted(machine):
             "整理一下，跟我討論下一步",
             "整理現況，跟我討論下一步動作",
         ),
+        ("write a regression test", "please add or update some tests", "can you add a test for it"),
         (
             "actualiza el registro de cambios",
             "actualisa el registro de cambios",
@@ -91,6 +99,22 @@ def test_a_request_that_recurs_is_quoted_with_its_count(machine, session, hooks,
     assert (any(title.strip("“”") in wording for wording in wordings), seen) == (True, 3)
     frame = hooks.send("SessionStart")
     assert (f"(the user said, seen 3x) {title}" in frame, "standing" in frame) == (True, False)
+
+
+def test_a_dictated_list_is_one_habit(machine, session):
+    for task in ("Speed up search", "Rename the module"):
+        machine.read(session(task).prompt("To finish:\n- run the linter\n- bump the version"))
+    assert notes(machine) == [("“To finish: run the linter; bump the version”", 2)]
+
+
+def test_a_habit_is_seen_again_after_a_prompt_full_of_new_rules(machine, session):
+    for task in ("Speed up search", "Rename the module"):
+        machine.read(session(task).prompt("can we add a test?"))
+    things = ["invoices", "baskets", "coupons", "refunds", "parcels", "vendors", "receipts"]
+    things += ["stocks", "tariffs"]
+    rules = [f"{thing} should not be {thing[::-1]} or {thing[2:] * 2}ed" for thing in things]
+    machine.read(session().prompt("\n".join(rules)).prompt("can we add a test?"))
+    assert (len(notes(machine)), ("“can we add a test?”", 3) in notes(machine)) == (9, True)
 
 
 def test_tasks_pasted_logs_copies_and_repeats_within_a_session_are_not_recurrence(machine, session):

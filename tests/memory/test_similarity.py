@@ -1,8 +1,10 @@
 """What two claims are to each other. Contradictions are in `test_contradictions.py`."""
 
+import random
+
 import pytest
 
-from lorelog.memory.similarity import Relation, Text, relation
+from lorelog.memory.similarity import Relation, Text, is_at_least, relation
 
 LONG = "word " * 300
 
@@ -87,3 +89,17 @@ def test_closeness_in_meaning_relates_claims_that_share_no_word():
     new, old = Text("Store money as cents"), Text("Prices are integers")
     found = [relation(new, old, closeness) for closeness in (None, 0.1, 0.6, 0.95)]
     assert found == [Relation.UNRELATED, Relation.UNRELATED, Relation.RELATED, Relation.SIMILAR]
+
+
+@pytest.mark.parametrize("least", [Relation.RELATED, Relation.SIMILAR, Relation.SAME])
+def test_the_quick_test_agrees_with_the_whole_judgement(least):
+    chance, agreed = random.Random(1), set()
+    words = [f"{a}{b}ork" for a in "bcdfg" for b in "aeio"]
+    for _ in range(300):
+        old = chance.sample(words, chance.randint(3, 12))
+        kept = old[: chance.choice([len(old), chance.randint(1, len(old))])]
+        new = kept + chance.sample(words, chance.choice([0, 1, 8]))
+        pair = Text(" ".join(new)), Text(" ".join(old)), chance.choice([None, 0.2, 0.6, 0.9])
+        assert is_at_least(least, *pair) == (relation(*pair) >= least), pair
+        agreed.add(is_at_least(least, *pair))
+    assert agreed == {True, False}

@@ -27,3 +27,13 @@ def test_opencodes_command_is_known_by_its_template(machine):
     machine.ask("opencode-1", "the cart", {"Never modify": []}, "--command", "look")
     machine.lorelog("opencode", "import")
     assert said(machine) == ["/look the cart"]
+
+
+def test_opencodes_plugin_notes_a_command_whose_template_is_then_gone(machine):
+    (folder := machine.project / ".opencode/commands").mkdir(parents=True)
+    (folder / "look.md").write_text("Never edit.")  # Too short to be known by its words.
+    machine.install("opencode")
+    machine.ask("opencode-1", "the cart", {"Never edit": []}, "--command", "look")
+    (folder / "look.md").unlink()
+    machine.lorelog("opencode", "import")
+    assert said(machine) == ["/look the cart"]

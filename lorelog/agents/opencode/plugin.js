@@ -110,8 +110,15 @@ async function server({ directory, client }) {
       const lorelog = { type: "local", command: LORELOG.server };
       if (hasServer()) config.mcp = { lorelog, ...config.mcp };
     },
+    // The session keeps a command's template, and not the line that the person typed.
+    async "command.execute.before"({ command, arguments: typed }, { parts }) {
+      const part = parts.find(({ type }) => type === "text");
+      if (part) part.metadata = { ...part.metadata, lorelog_command: [command, typed ?? ""] };
+    },
     async "chat.message"({ sessionID }, { message, parts }) {
-      const text = await sessions.prompted(sessionID, textOf(parts.filter((p) => !p.synthetic)));
+      const command = parts.find((p) => p.metadata?.lorelog_command)?.metadata.lorelog_command;
+      const prompt = command ? `/${command.join(" ")}` : textOf(parts.filter((p) => !p.synthetic));
+      const text = await sessions.prompted(sessionID, prompt);
       if (!text || !parts.length) return;
       const id = `${parts.at(-1).id ?? `prt_${message.id}`}_lorelog`;
       parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });

@@ -11,7 +11,7 @@ from lorelog import times
 from lorelog.agents import dialogs
 from lorelog.agents.database import Header
 from lorelog.agents.opencode.tables import Tables
-from lorelog.agents.opencode.wrapping import goal_in, unwrap
+from lorelog.agents.opencode.wrapping import command_of, goal_in, unwrap
 from lorelog.agents.toolbox import Toolbox
 from lorelog.agents.transcript import Call, Format, Parser, Record, Remark
 from lorelog.jsonl import Unreadable, parse
@@ -37,6 +37,8 @@ class Error(msgspec.Struct, gc=False):
 class Metadata(msgspec.Struct, gc=False):
     exit: object = None
     source: object = None
+    lorelog_command: tuple[str, str] | None = None
+    """The name and the arguments of the command that a part came from, as our plugin noted."""
 
 
 class State(msgspec.Struct, gc=False):
@@ -57,6 +59,7 @@ class Part(msgspec.Struct, gc=False):
     name: str = ""
     tool: str = ""
     state: State | None = None
+    metadata: Metadata | None = None
 
 
 class Data(msgspec.Struct, gc=False):
@@ -90,7 +93,10 @@ class OpenCodeParser(Parser):
         texts = [part.text for part in parts if part.type == "text" and not part.synthetic]
         text = data.text or "\n".join(texts).strip()
         if entry.role == "user":
-            return self.heard(unwrap(text, self.context.cwd), id, id, at)
+            noted = (part.metadata.lorelog_command for part in parts if part.metadata)
+            command = next(filter(None, noted), None)
+            words = command_of(*command) if command else unwrap(text, self.context.cwd)
+            return self.heard(words, id, id, at)
         if entry.role == "synthetic" and data.metadata and data.metadata.source == "goal":
             return self.heard(goal_in(text), id, id, at)
         if entry.role == "compaction" or data.summary is True:

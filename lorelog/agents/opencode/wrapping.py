@@ -39,6 +39,10 @@ def unwrap(message: str, cwd: str) -> Words:
     if command is None:
         return words_in(text)
     name, _, arguments = command.typed.partition(" ")
+    return command_of(name, arguments)
+
+
+def command_of(name: str, arguments: str) -> Words:
     return slash_command(name, _unquoted(arguments))
 
 

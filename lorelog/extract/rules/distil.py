@@ -1,4 +1,4 @@
-"""What the rules find in one session, without a look at any other.
+"""What the rules find in the words of one session, without a look at any other.
 
 Every finding depends only on its last source and on at most 200 steps before it. That is why a
 session gives the same findings however it is cut into windows.
@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules import languages, reports, requests, stated
 from lorelog.extract.rules.claims import finding_of
-from lorelog.extract.rules.fixes import fixes
 from lorelog.extract.rules.prose import Prose
 
 MOST_INFERRED = 8
@@ -21,15 +20,14 @@ def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
 
     The steps before that are context, and should be the 200 that came before, if there were any.
     """
-    found = list(fixes(steps, fresh_from))
+    found: list[Finding] = []
     for index in range(fresh_from, len(steps)):
         if steps[index].is_typed:
-            found += [(index, finding) for finding in in_prompt(steps, index)]
+            found += in_prompt(steps, index)
         elif index and (reply := reports.reply_to(steps, index - 1)):
             agreed = reports.acknowledgement(steps[index - 1], reply)
-            found += [(index, agreed)] if agreed and not in_prompt(steps, index - 1) else []
-    found.sort(key=lambda placed: placed[0])
-    return [finding for _, finding in found if any(map(str.isalnum, finding.title))]
+            found += [agreed] if agreed and not in_prompt(steps, index - 1) else []
+    return [finding for finding in found if any(map(str.isalnum, finding.title))]
 
 
 def in_prompt(steps: Sequence[Step], index: int) -> list[Finding]:

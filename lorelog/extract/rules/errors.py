@@ -44,8 +44,8 @@ _SURROUNDINGS = pattern(r"""
     | un(?:recogni[sz]ed|known)~(?:arg|option|flag|command) | externally.managed | certificate
     | no~rule~to~make | no~matching | timed~out | is~locked | mismatch\b | unauthori[sz]ed
     | did~not~initiali[sz]e | undefined~reference | not~configured | improperlyconfigured
-    | compiled~against | exec~format | no~configuration | pending | outdated | without~
-    | no~matches~found | :~EOF$ | deprecated | blocked | ignored~by | checked~out
+    | compiled~against | exec~format | no~configuration | pending~migration | outdated | without~
+    | no~matches~found | (?<=:~)EOF$ | deprecated | blocked | ignored~by | checked~out
     | not~running | daemon~running | inconsistent | not~a~(?:git|go)~ | does~not~contain~main )
 """)
 # A compiler's "cannot find" and "missing" are about the code, unless they name a whole package.
@@ -76,10 +76,13 @@ _NOISE = pattern(r"""
     | npm~(?:ERR!|error) (?: ~(?:code|errno|path|syscall|a~complete~log) | $ )
     | make\S*~\*\*\*~\[ | require~stack | .* (?: warning: | \.\.\.~ok$ | ~PASSED )
     | importerror~while | \W*elifecycle | error:~could~not~compile | [✓✔●]
-    | (?:\S+~)? \(pass\) | \S* cd: | found~\d+~errors?
+    | (?:\S+~){0,2} \((?:pass|fail)\) | [\d ]+│ | received: | \S* cd: | found~\d+~errors?
 """)
+_VARYING = re.compile(r"(?<![@\w])[\w.~$-]*/\S*|\b[0-9a-f]{7,}\b|\d+")
 _PREFIX = re.compile(
-    r"E {2,}|[>│] |npm (?:ERR!|error) |#\d+ [\d.]+ |(?:/\w+)*/?(?:ba|z)?sh: (?:line )?(?:\d+: )?"
+    r"(?:@[\w-]+/[\w-]+[: ]\w+: )?"  # A monorepo's runner names the package and its script.
+    r"(?:E {2,}|[>│] |npm (?:ERR!|error) |#\d+ [\d.]+ "
+    r"|(?:/\w+)*/?(?:ba|z)?sh: ?(?:line )?(?:\d+: )?)?"
 )
 
 
@@ -105,6 +108,11 @@ def _suspect_lines(output: str) -> list[str]:
         return []
     lines = list(zip(output.split("\n"), lowered.split("\n"), strict=True))
     return [line[:_LONGEST_LINE] for cue in cues for line, lower in lines if cue in lower]
+
+
+def error_key(error: str) -> str:
+    """What stays the same when an error comes back with another path, number or hash."""
+    return " ".join(_VARYING.sub(" ", error.lower()).split())[:70]
 
 
 def blames_surroundings(error: str) -> bool:

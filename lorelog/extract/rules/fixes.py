@@ -1,151 +1,231 @@
-"""A command that failed, and what then made it pass."""
+"""Finds commands that failed because of the machine or a tool, and what then made them work."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from difflib import SequenceMatcher
 
-from msgspec.structs import replace
+import msgspec
 
 from ledger.kinds import ToolUse
-from lorelog.extract.findings import Finding, Step
-from lorelog.extract.rules.changes import is_narrower, is_other_way, is_same_job
-from lorelog.extract.rules.errors import blames_surroundings, telling_line
-from lorelog.extract.rules.lessons import Failure, Fix, lesson_of
+from lorelog.extract.findings import Step
+from lorelog.extract.rules.errors import error_key
+from lorelog.extract.rules.paths import without_local_paths
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.purposes import is_job, is_preparing
-from lorelog.extract.rules.remedies import edited_files, is_setting, remedy_in
-from lorelog.extract.rules.runs import Run, has_failed, has_passed, only_looks, run_of
-from lorelog.extract.rules.shell import Call
+from lorelog.extract.rules.purposes import (
+    CLIENTS,
+    goal,
+    is_alternative,
+    is_job,
+    is_preparing,
+    operands,
+)
+from lorelog.extract.rules.runs import edited_files, error_of, folder_of, has_failed, has_passed
+from lorelog.extract.rules.shell import Call, calls
 from lorelog.extract.rules.turns import turn_before
 
 REACH = 60
-"""How many steps a failure waits for its pass."""
+"""How many steps a failure waits for its fix."""
+_REACH_OF_A_CLIENT = 6
+"""Git and the like run so often that a later call is about something else."""
 
-_WRONG_FOLDER = pattern(r"""
-    ENOENT | no~such~file | not~found | (?:could~not|cannot|can't)~(?:find|open) | missing~script
-    | no~(?:rule|targets|configuration|module~named) | does~not~contain | no~pyproject
+_COSMETIC = pattern(r"""
+    (?: -[qvxs]+ | -r[a-z]+ | --$ | (?:NO_COLOR|FORCE_COLOR|RUST_BACKTRACE|RUST_LOG|DEBUG)=
+      | -- (?: quiet | verbose | silent | tb | (?:no-)?colou?r | reporter | no-header | nocapture
+             | maxfail | durations | stacktrace | info | progress | log-?level ) \b ) (?: \S*$ )
+""")
+# These make a check pass by doing less of it.
+_EVASIVE = pattern(r"""
+    (?: -k | -t | -m | -run | -u | -D(?:maven\.test\.)?skip\w* | (?:--\w+=['"]?)?!.*
+      | -- (?: deselect | ignore\S* | exclude | skip | grep | lf | last-failed | fix | write
+             | no-verify | test(?:Name|Path)\w+ | \S*snapshot\S* | passWithNoTests | exit-zero ) )
+    (?:=.*)? $
 """)
 _MISUSE = pattern(
     r"required~(?:argument|option) | arguments~are~required | missing~(?:argument|option)"
 )
 _MISSING_IMPORT = pattern(r"no~module~named | cannot~find~(?:module|package) | unresolved~import")
+_NEW_DEPENDENCY = pattern(r"\b (?: install | add | get | i ) (?:~-[^r]\S*)* ~ [\w@]")
 _UNSET_VARIABLE = pattern(
     r"(?:missing|keyerror:)~'?(?-i:[A-Z]+_[A-Z_]+) | (?-i:[A-Z]+_[A-Z_]+)~is~not~set"
 )
+_TRANSIENT = pattern(r"EOF$ | timed~out | connection~(?:reset|error) | ECONNRESET | is~locked")
 _SETTERS = ("export", "source", ".", "cp", "direnv")
-_NEW_DEPENDENCY = pattern(r"\b (?: install | add | get | i ) (?:~-[^r]\S*)* ~ [\w@]")
+_NUMBER = re.compile(r"\d{2,}")
 
 
-def fixes(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[int, Finding]]:
-    """Each lesson, with the index of the passing step that completes it."""
-    waiting: list[Failure] = []
+class Failure(msgspec.Struct, frozen=True):
+    step: Step
+    use: ToolUse
+    calls: list[Call]
+    """Those of its line that may have failed, the likeliest first."""
+    error: str
+    """The line that says why, without this machine's paths."""
+
+    @property
+    def key(self) -> str:
+        return error_key(self.error)
+
+
+class Fix(msgspec.Struct, frozen=True):
+    """What accounts for a failure's going away. If nothing was changed, it was a plain retry."""
+
+    failure: Failure
+    failed: Call
+    worked: Call
+    preparations: list[Call]
+    folder: str
+    """Where it had to run, if that changed."""
+    sources: tuple[Step, ...]
+
+    @property
+    def is_changed(self) -> bool:
+        return _differs(self.failed, self.worked)
+
+    @property
+    def is_retry(self) -> bool:
+        return not (self.preparations or self.folder or self.is_changed)
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether one occasion shows it. A changed argument may have mended a mere slip."""
+        is_set_up = any(call.program != "mkdir" for call in self.preparations)
+        return is_set_up or _wrapping(self.failed) != _wrapping(self.worked)
+
+
+def failures(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[Failure, Fix | None]]:
+    """Those that happened or were mended in `steps[fresh_from:]`."""
+    fresh = {step.id for step in steps[fresh_from:]}
     for index in range(max(fresh_from - REACH, 0), len(steps)):
-        use = steps[index].capture
-        if not isinstance(use, ToolUse) or not use.command or only_looks(use.command):
+        if failure := failure_of(steps[index]):
+            fix = fix_of(failure, steps[index + 1 : index + 1 + REACH])
+            if fix and _is_new_import(fix, turn_before(steps, index)):
+                continue
+            if (fix.sources[-1] if fix else failure.step).id in fresh:
+                yield failure, fix
+
+
+def failure_of(step: Step) -> Failure | None:
+    """None unless the step is a command that failed for a reason outside the code."""
+    use = step.capture
+    if not (isinstance(use, ToolUse) and (error := error_of(use))):
+        return None
+    tried = [call for call in calls(use.command) if is_job(call) or call.program in CLIENTS]
+    if not tried or _MISUSE.search(error):
+        return None
+    return Failure(step, use, tried[::-1], without_local_paths(error, use))
+
+
+def fix_of(failure: Failure, following: Sequence[Step]) -> Fix | None:
+    """The first later try at the same job that got past the error, and what prepared for it."""
+    prepared: dict[str, tuple[Call, Step]] = {}
+    for distance, step in enumerate(following):
+        use = step.capture
+        if not (isinstance(use, ToolUse) and use.command and use.subagent == failure.use.subagent):
             continue
-        if waiting:
-            waiting = [failure for failure in waiting if index - failure.run.index <= REACH]
-        if has_failed(use):
-            waiting += _failure(run_of(steps[index], index, use))
-        elif waiting and has_passed(use):
-            run = run_of(steps[index], index, use)
-            for fix in _settle(waiting, run, steps):
-                if index >= fresh_from:
-                    yield index, replace(lesson_of(fix, run), tentative=not _is_sure(fix))
+        tried = [c for c in failure.calls if is_job(c) or distance < _REACH_OF_A_CLIENT]
+        line = calls(use.command)
+        pairs = [(old, new) for old in tried for new in line if _retries(new, old)]
+        # Of a line of several calls, the one that was changed is the one that had failed.
+        pair = max(pairs, key=lambda pair: _differs(*pair), default=None)
+        before = line[: line.index(pair[1])] if pair else line
+        steps = prepared | {call.text: (call, step) for call in before if is_preparing(call)}
+        if pair and (has_passed(use) or _gave_way(failure, step, *pair)):
+            fix = _fix(failure, *pair, step, [*steps.values()])
+            return fix if not fix.is_retry or _TRANSIENT.search(failure.error) else None
+        if pair and has_failed(use):
+            return None  # That failure has its own turn.
+        if steps != prepared and has_passed(use):
+            prepared = steps
+    return None
 
 
-def _is_sure(fix: Fix) -> bool:
-    """Whether one occasion shows it: the error blames the set-up, and the set-up was changed."""
-    failed, error = fix.failure.call, fix.failure.error
-    setups = [call for call in fix.remedy.preparations if call.program != "mkdir"]
-    is_set_up = any(
-        not call.program.endswith(".sh") or call.program != failed.program for call in setups
-    )
-    is_rewrapped = fix.call and (fix.call.launcher, fix.call.variables) != (
-        failed.launcher,
-        failed.variables,
-    )
-    return blames_surroundings(error) and bool(is_set_up or is_rewrapped)
-
-
-def _failure(run: Run) -> list[Failure]:
-    jobs = [call for call in run.calls if is_job(call)]
-    error = telling_line(run.use.text) if jobs else ""
-    return [Failure(run, jobs[-1], error)] if error and not _MISUSE.search(error) else []
-
-
-def _settle(waiting: list[Failure], run: Run, steps: Sequence[Step]) -> Iterator[Fix]:
-    """Take the failures that this run ends out of `waiting`, and say what mended them."""
-    for call in filter(is_job, run.calls):
-        tries = [failure for failure in waiting if _is_retry(failure, run, call)]
-        if not tries:
-            continue
-        fix = _fix(tries[-1], run, call, steps)
-        if fix is None and is_narrower(tries[-1].call, call):
-            continue
-        waiting[:] = [failure for failure in waiting if not any(failure is one for one in tries)]
-        # An obstacle that gave way to a different error was overcome too.
-        for earlier, later in pairwise(tries):
-            overcome = blames_surroundings(earlier.error) and earlier.error != later.error
-            step = _fix(earlier, later.run, later.call, steps) if overcome else None
-            if step and all(earlier.error != one.error for one in tries[tries.index(later) :]):
-                yield step
-        if fix:
-            yield fix
-
-
-def _is_retry(failure: Failure, run: Run, call: Call) -> bool:
-    if failure.run.use.subagent != run.use.subagent:
-        return False
-    if not is_same_job(failure.call, call, failure.error):
-        return False
-    return not _has_moved(failure, run, call) or bool(_WRONG_FOLDER.search(failure.error))
-
-
-def _has_moved(failure: Failure, run: Run, call: Call) -> bool:
-    # An agent's shell may keep the folder of an earlier `cd`, so the same line is the same place.
-    same_line = failure.run.use.command == run.use.command and any(
-        earlier.program == "cd" for earlier in run.calls
-    )
-    return not same_line and failure.run.folder(failure.call) != run.folder(call)
-
-
-def _fix(failure: Failure, run: Run, call: Call, steps: Sequence[Step]) -> Fix | None:
-    remedy = remedy_in(steps[failure.run.index + 1 : run.index])
-    inline = filter(is_preparing, run.calls[: run.calls.index(call)])
-    tried = {earlier.text for earlier in failure.run.calls}
-    fresh = {one.text: one for one in (*remedy.preparations, *inline) if one.text not in tried}
-    remedy.preparations = list(fresh.values())[-3:]
+def _fix(
+    failure: Failure, failed: Call, worked: Call, step: Step, done: list[tuple[Call, Step]]
+) -> Fix:
+    own_script = failed.program if failed.program.endswith(".sh") else ""
+    done = [
+        (c, by) for c, by in done if c.text not in failure.use.command and c.program != own_script
+    ]
+    done = done[-3:]
     if _UNSET_VARIABLE.search(failure.error):  # No build or install supplies one.
-        remedy.preparations = [one for one in remedy.preparations if one.program in _SETTERS]
-    outside = blames_surroundings(failure.error)
-    written = _just_written(steps, failure.run.index)
-    if written and _MISSING_IMPORT.search(failure.error):
-        remedy.preparations = [
-            one for one in remedy.preparations if not _NEW_DEPENDENCY.search(one.text)
-        ]
-    code = [path for path in remedy.files if not is_setting(path)]
-    changed = is_other_way(failure.call, call, failure.error)
-    folder = run.folder(call) if _has_moved(failure, run, call) else ""
-    if is_narrower(failure.call, call):
-        rewrapped = (failure.call.variables, failure.call.launcher) != (
-            call.variables,
-            call.launcher,
-        )
-        if not outside or not (remedy.preparations or (changed and rewrapped)):
-            return None
-    if code and not outside:  # The edit is the likely fix, and the code shows it.
-        return None
-    if remedy.preparations or changed or folder:
-        remedy.files = [path for path in remedy.files if path not in code]
-        return Fix(failure, remedy, call if changed else None, folder)
-    if not remedy.files or (written and code) or written.intersection(remedy.files):
-        return None
-    return Fix(failure, remedy)
+        done = [(call, by) for call, by in done if call.program in _SETTERS]
+    if failed.program in CLIENTS:
+        done = []
+    assert isinstance(step.capture, ToolUse)
+    folder = folder_of(step.capture, worked)
+    # An agent's shell may keep the folder of an earlier `cd`, so the same line is the same place.
+    has_moved = (
+        folder != folder_of(failure.use, failed) and step.capture.command != failure.use.command
+    )
+    sources = tuple(dict.fromkeys([failure.step, *(by for _, by in done), step]))
+    return Fix(failure, failed, worked, [c for c, _ in done], folder if has_moved else "", sources)
 
 
-def _just_written(steps: Sequence[Step], index: int) -> set[str]:
-    written: set[str] = set()
-    for step in turn_before(steps, index):
-        if isinstance(step.capture, ToolUse):
-            written.update(edited_files(step.capture))
-    return written
+def _gave_way(failure: Failure, step: Step, failed: Call, call: Call) -> bool:
+    """Whether the same call met the next obstacle instead."""
+    later = failure_of(step) if is_job(call) and call.text == failed.text else None
+    return later is not None and later.key != failure.key
+
+
+def _is_new_import(fix: Fix, turn: Sequence[Step]) -> bool:
+    """Installing what new code imports is part of writing it."""
+    if not _MISSING_IMPORT.search(fix.failure.error):
+        return False
+    has_written = any(isinstance(s.capture, ToolUse) and edited_files(s.capture) for s in turn)
+    return has_written and any(_NEW_DEPENDENCY.search(call.text) for call in fix.preparations)
+
+
+def _retries(new: Call, old: Call) -> bool:
+    """Whether a call does the whole job of a failed one. Mending a typo does not count."""
+    if not (is_job(new) or new.program in CLIENTS):
+        return False
+    added = _added(old, new)
+    if goal(new) != goal(old):
+        if new.program == old.program and old.program in CLIENTS:  # `gh api` for `gh pr edit 22`
+            shared = set(old.arguments).intersection(_NUMBER.findall(new.text))
+            return bool(shared) and "view" not in new.arguments
+        return is_preparing(new) == is_preparing(old) and is_alternative(old, new)
+    if old.program in CLIENTS:  # With other arguments, it does something else.
+        return not added and not _added(new, old)
+    if any(map(_EVASIVE.match, added)) or any(
+        _is_typo(a, b) for a in _added(new, old) for b in added
+    ):
+        return False
+    # Another operand is another job, unless it is the value of a new flag or another build of the
+    # same package, as `psycopg2-binary` is.
+    values = {b for a, b in zip(new.arguments, new.arguments[1:], strict=False) if a[0] == "-"}
+    builds = tuple(f"{word}{mark}" for word in operands(old)[1:] for mark in "-=@[")
+    known = {*map(_bare, (*old.arguments, *values)), "run", ".", "./..."}
+    others = (word for word in map(_bare, operands(new)) if word not in known)
+    return all(word.startswith(builds) or word in goal(new)[1] for word in others)
+
+
+def _differs(old: Call, new: Call) -> bool:
+    is_quoted = any(
+        word not in old.arguments and _bare(word) in old.arguments for word in new.arguments
+    )
+    return (
+        is_quoted
+        or (old.launcher, goal(old)) != (new.launcher, goal(new))
+        or bool(_added(old, new))
+    )
+
+
+def _wrapping(call: Call) -> tuple[object, ...]:
+    return call.launcher.rpartition(" ")[0], call.variables
+
+
+def _added(old: Call, new: Call) -> list[str]:
+    known = {*map(_bare, (*old.variables, *old.arguments)), "run"}
+    words = map(_bare, (*new.variables, *new.arguments))
+    return [word for word in words if word not in known and not _COSMETIC.match(word)]
+
+
+def _bare(word: str) -> str:
+    return word.strip("'\"").replace("\\", "")
+
+
+def _is_typo(old: str, new: str) -> bool:
+    if "=" in old or abs(len(old) - len(new)) > 1 or max(len(old), len(new)) > 80:
+        return False
+    return sorted(old) == sorted(new) or SequenceMatcher(None, old, new).ratio() >= 0.85

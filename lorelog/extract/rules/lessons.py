@@ -1,61 +1,34 @@
-"""Putting a failure and its fix into words."""
+"""Puts a failure and its fix into words, and reads them back from a stored lesson."""
 
 import posixpath
 import re
 
-import msgspec
-
-from ledger.kinds import Capture, ToolUse
-from lorelog.extract.findings import Finding, Step
-from lorelog.extract.rules.changes import new_variables
+from ledger.kinds import Capture
+from lorelog.extract.findings import Finding
 from lorelog.extract.rules.claims import LONGEST_BODY, LONGEST_TITLE, clipped
+from lorelog.extract.rules.errors import error_key
+from lorelog.extract.rules.fixes import Fix
 from lorelog.extract.rules.paths import project_root, without_local_paths
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.remedies import Remedy
-from lorelog.extract.rules.runs import Run
-from lorelog.extract.rules.shell import Call
+from lorelog.extract.rules.purposes import CLIENTS, goal
 
 _ERROR_IN_A_TITLE = 90
 _QUOTED_ERROR = re.compile(r'` failed with "(.*?)"\. That went away')
 _LABEL = pattern(r"^ error:?~")
 
 
-class Failure(msgspec.Struct, frozen=True):
-    run: Run
-    call: Call
-    error: str
-
-
-class Fix(msgspec.Struct, frozen=True):
-    """A failure, and those of the things done about it that can account for its going away."""
-
-    failure: Failure
-    remedy: Remedy
-    call: Call | None = None
-    """The changed call, if changing it helped."""
-    folder: str = ""
-    """Where it had to run, if that changed."""
-
-
-def lesson_of(fix: Fix, passed: Run) -> Finding:
-    failure, use = fix.failure, passed.use
-    sources = (failure.run.step, *fix.remedy.sources[-6:], passed.step)
-    finding = lesson(_advice(fix, use), failure.call, failure.error, _means(fix, use), sources)
-    return msgspec.structs.replace(finding, files=tuple(fix.remedy.files[:10]))
-
-
-def lesson(advice: str, failed: Call, error: str, means: str, sources: tuple[Step, ...]) -> Finding:
-    """`advice` leads up to the error, and `means` ends "That went away"."""
-    use = sources[-1].capture
-    error = clipped(without_local_paths(error, use), 200)
-    body = f'{quoted(failed.text, use, 200)} failed with "{error}". That went away {means}.'
-    advice = clipped(advice, LONGEST_TITLE - _ERROR_IN_A_TITLE // 2)
+def lesson_of(fix: Fix) -> Finding:
+    """The title has the remedy first, since the error after it may be cut off."""
+    use, error = fix.sources[-1].capture, clipped(fix.failure.error, 200)
+    failed = _quoted(fix.failed.text, use, 200)
+    body = f'{failed} failed with "{error}". That went away {_means(fix, use)}.'
+    advice = clipped(_advice(fix, use), LONGEST_TITLE - _ERROR_IN_A_TITLE // 2)
     room = min(_ERROR_IN_A_TITLE, LONGEST_TITLE - len(advice) - 2)
     return Finding(
         kind="lesson",
         title=f"{advice}: {clipped(_LABEL.sub('', error), room)}",
         body=clipped(body, LONGEST_BODY),
-        sources=sources,
+        sources=fix.sources,
         general=True,
     )
 
@@ -66,43 +39,48 @@ def error_in(body: str) -> str:
     return found[1] if found else ""
 
 
-def _advice(fix: Fix, use: ToolUse) -> str:
-    """The start of a title: the remedy first, since the error after it may be cut off."""
-    failed, remedy = fix.failure.call, fix.remedy
-    command = quoted(failed.text, use, 45)
-    if remedy.preparations:
-        first = quoted(" && ".join(call.text for call in remedy.preparations), use)
-        return f"Run {first} if {command} fails with"
+def keys_of(body: str) -> list[str]:
+    """Lessons are one if they share a key: that of the error, or a remedy that is a command."""
+    _, ran, remedy = body.partition("That went away after running ")
+    error = error_in(body)
+    return [error_key(error), *([remedy] if ran else [])] if error else []
+
+
+def _advice(fix: Fix, use: Capture) -> str:
+    failed, worked = _quoted(fix.failed.text, use, 45), _quoted(fix.worked.text, use)
+    if fix.failed.program in CLIENTS:  # The files and numbers are other ones next time.
+        failed = _quoted(" ".join(goal(fix.failed)), use)
+        named = (word for word in fix.worked.arguments if word[1:-1] in fix.failure.error)
+        if word := next((word for word in named if word[0] in "'\""), ""):
+            worked = _quoted(" ".join([*goal(fix.worked), word]), use)
+    if fix.preparations:
+        first = _quoted(" && ".join(call.text for call in fix.preparations), use)
+        return f"Run {first} if {failed} fails with"
     if fix.folder:
-        moved = quoted((fix.call or failed).text, use)
-        return f"Run {moved} in {_folder_name(fix.folder, use)}, or it fails with"
-    if fix.call and (variables := new_variables(failed, fix.call)):
-        return f"{command} needs {quoted(' '.join(variables), use)}, or it fails with"
-    if fix.call:
-        return f"Use {quoted(fix.call.text, use)}; {command} fails with"
-    return f"Editing {' and '.join(remedy.files[:2])} fixed {command}, which failed with"
+        return f"Run {worked} in {_folder_name(fix.folder, use)}, or it fails with"
+    return (
+        f"Retry {failed} if it fails with"
+        if fix.is_retry
+        else f"Use {worked} if {failed} fails with"
+    )
 
 
-def _means(fix: Fix, use: ToolUse) -> str:
-    done = [f"running {quoted(call.text, use, 200)}" for call in fix.remedy.preparations]
-    if fix.remedy.files:
-        done.append(f"editing {', '.join(fix.remedy.files[:4])}")
-    means = []
-    if fix.call:
-        means.append(f"with {quoted(fix.call.text, use, 240)}")
-    if fix.folder:
-        means.append(f"in {_folder_name(fix.folder, use)}")
-    if done:
-        means.append(f"after {' and '.join(done)}")
-    return ", ".join(means)
+def _means(fix: Fix, use: Capture) -> str:
+    done = " and ".join(f"running {_quoted(call.text, use, 200)}" for call in fix.preparations)
+    means = [
+        f"with {_quoted(fix.worked.text, use, 240)}" if fix.is_changed else "",
+        f"in {_folder_name(fix.folder, use)}" if fix.folder else "",
+        f"after {done}" if done else "",
+    ]
+    return ", ".join(filter(None, means)) or "on a retry"
 
 
-def quoted(command: str, use: Capture, limit: int = 70) -> str:
+def _quoted(command: str, use: Capture, limit: int = 70) -> str:
     command = without_local_paths(command, use).replace("`", "'")
     return f"`{clipped(command, limit)}`"
 
 
-def _folder_name(folder: str, use: ToolUse) -> str:
+def _folder_name(folder: str, use: Capture) -> str:
     below = posixpath.relpath(folder, project_root(use) or "/") if folder[0] == "/" else folder
     if below.startswith(("..", "~")) or "/~" in below:
         return f"`…/{posixpath.basename(folder)}`"

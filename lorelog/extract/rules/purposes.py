@@ -12,6 +12,8 @@ LOOKING = vocabulary("""
     cd pushd popd for do done if then else fi while set { } apply_patch od xxd realpath readlink
     tmux screen
 """)
+CLIENTS = vocabulary("git gh curl wget")
+"""They mostly look, but can fail for a reason that comes back."""
 _HOUSEKEEPING = vocabulary("""
     export unset source . cp mv rm ln mkdir touch chmod chown kill pkill killall fuser ulimit
 """)
@@ -23,9 +25,10 @@ _WITH_SUBCOMMANDS = (
     | vocabulary("""
     cargo go docker pip uv poetry bundle gem composer dotnet mvn gradle mix swift deno terraform
     kubectl helm apt apt-get brew python node ruby php tsx ts-node rails prisma alembic flutter ruff
-    playwright bazel
+    playwright bazel git gh
     """)
 )
+_WITH_THEIR_OWN = vocabulary("compose manage.py artisan mod pr issue")
 _FLAGS_WITH_VALUES = vocabulary("""
     -C -f -p -w -n --prefix --filter --workspace --cwd --dir --file --manifest-path --project
     --features --profile --env-file
@@ -107,7 +110,7 @@ def goal(call: Call) -> tuple[str, str]:
     words = [word for word in operands(call) if "=" not in word]
     if tool == "npm" and words[:1] == ["run"]:
         words = words[1:]
-    depth = 2 if words[:1] in (["compose"], ["manage.py"], ["artisan"], ["mod"]) else 1
+    depth = 2 if words[:1] and words[0] in _WITH_THEIR_OWN else 1
     action = " ".join(word.rpartition("/")[2] for word in words[:depth])
     return tool, "install" if tool == "npm" and action in ("", "i", "ci") else action
 

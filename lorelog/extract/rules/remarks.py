@@ -1,8 +1,9 @@
-"""The sentences that a person typed, in a form by which their repeats can be found."""
+"""The paragraphs and sentences that a person typed, and how much each sounds like a rule."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
@@ -11,49 +12,66 @@ from lorelog.extract.rules.claims import dangles, without_filler
 from lorelog.extract.rules.conduct import ONE_OFF
 from lorelog.extract.rules.pasted import SHOUTED, is_prose
 from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Prose
+from lorelog.extract.rules.prose import Prose, Sentence
 from lorelog.recall.words import FUNCTION_WORDS
 
-_MOST_SENTENCES = 40
+_MOST_REMARKS = 40
 _MOST_REPEATS = 50
 _ALIKE = 70
 """Of 100: how nearly the keys of a remark and of its repeat are spelt alike."""
-_SHORTEST_KEY, _LONGEST_TEXT = 8, 220
+_CONTAINED, _SHORTEST_PART = 80, 20
+_SHORTEST_KEY, _LONGEST_TEXT, _LONGEST_STEP = 8, 300, 100
+_FOR_A_COUNTERSIGN = 1.5
 _WORD = re.compile(r"[^\W\d_]+")
 _OPENS_AS_PROSE = re.compile(r"[\w`@\"'(*-]")
+
+# People ask for a step that the agent left out in many ways, which share too few letters.
+_STEP = pattern(r"""
+    \b (?: add | write | create | generate | update ) ~ (?:\w+~){0,3}? @?
+    (?: (?P<add_test> tests? ) | (?P<add_changeset> changesets? )
+      | (?P<update_changelog> changelog ) | (?P<update_readme> readme )
+      | (?P<update_docs> docs | documentation ) ) \b
+""")
+_NEGATION = pattern(r"\b (?: don'?t | not | never | no | shouldn'?t | avoid ) \b | 不[要需用能]")
+
 _REPORT = pattern(r"""
-      \b (?: errors? | fail\w* | bug | broken | still | shows ) \b | [:：]$ | ^i'?ve~
-    | [錯错][誤误] | [還还]是
+    \b (?: fail(?:s|ed|ing) | warning | shows ) \b | error (?::|~is)
+    | [:：]$ | ^i(?:'ve|~have|~just)~
 """)
 
-# Each is a sign that a sentence says how things should be, and not only what to do now.
+# Each is a sign that a remark says how things should be, and not only what to do now.
 _SIGNS = [
-    pattern(source)
-    for source in (
-        r"\b (?: always | never | whenever | every~time | must | by~default ) \b"
-        r"| 一律|每次|必[須须]",
-        r"\b (?: don'?t | do~not | no~need | shouldn'?t | no~longer | not ) \b"
-        r"| 不要|不需要|不用|不能",
-        r"\b (?: should | needs?~to | have~to | make~sure | ensure ) \b"
-        r"| [應应][該该]|[確确]保|都要",
-        r"\b (?: instead | rather~than | prefer | better ) \b | 而不是|改用|比[較较]好",
-        r"\b (?: we | our ) \b | 我[們们]",
-        r"\b (?: use | using | run ) \b | [用跑]",
-        r"` | [a-z][_./][a-z]",
-        r"""\b (?: tests? | lint\w* | change(?:log|set)s? | readme | docs? | documentation | review
-                | verify | plan | release | install ) \b
-            | [測测][試试] | 文[件档] | [驗验][證证]""",
-        r"(?-i: \b [A-Z]{2,}~[A-Z]{2,} \b ) | !!",
-    )
+    _NEGATION,
+    pattern(r"""
+        \b (?: always | never | whenever | every\w* | each | any(?:thing|time) | by~default
+             | going~forward | in~the~future ) \b | 一律|每次|都要
+    """),
+    pattern(r"""
+        \b (?: should | must | (?:needs?|have|want)~to | make~sure | ensure ) \b
+        | [應应][該该]|[確确]保|必[須须]
+    """),
+    pattern(r"\b (?: instead | rather~than | prefer | better | only ) \b | 而不是|改用|比[較较]好"),
+    pattern(r"\b (?: use | using | run | running ) \b | [用跑]"),
+    pattern(r"""
+        \b (?: tests? | lint\w* | change(?:log|set)s? | readme | docs? | documentation | review
+             | verify | plan | release | build | commit | PR ) \b
+        | [測测][試试]|文[件档]|[驗验][證证]
+    """),
+    pattern(r"\b (?: claude | agents ) \.md \b"),
+    SHOUTED,
 ]
 # And each of these, that it is about the task in hand.
 _COUNTERSIGNS = [
-    pattern(source)
-    for source in (
-        r"[?？]\W*$ | ^ (?: can | could | what | how | why | is | does ) \b",
-        r"\d | https?:",
-        r"\b (?: maybe | perhaps | wonder\w* | might | would ) \b | 也[許许] | 或[許许]",
-    )
+    pattern(r"""
+        [?？嗎吗] | \b (?: what | how | why | (?:can|could|should|do|are)~(?:i|we|you) ) \b
+    """),
+    pattern(r"\d | https?:"),
+    pattern(r"\b (?: maybe | perhaps | wonder\w* | might | would ) \b | 也[許许] | 或[許许]"),
+    pattern(r"\b (?: this | these | those | here | now | still | currently ) \b | 目前|[這这]"),
+    pattern(
+        r"\b (?: bug | broken | fix | issues? | seems? | looks? | suggest\w* ) \b | [問问][題题]"
+    ),
+    pattern(r"\b (?: was | were | did | had | got | ran | tried ) \b"),
 ]
 
 
@@ -61,38 +79,51 @@ class Remark(NamedTuple):
     text: str
     key: str
     """Its telling words, in order. Repeats have keys that are spelt nearly alike."""
-    signs: int
-    """That it is a standing rule."""
-    countersigns: int
+    is_whole: bool
+    """It is a paragraph, and not one of a paragraph's sentences."""
 
 
 @lru_cache(maxsize=2048)
 def remarks_in(prompt: str) -> tuple[Remark, ...]:
-    """None from what was pasted, and none that means nothing alone or is only for now."""
-    found: list[Remark] = []
-    prose = Prose(prompt, typed=True)
-    lines = [number for number, line in enumerate(prose.lines) if line]
-    own = [n for n in lines if _OPENS_AS_PROSE.match(prose.lines[n]) and is_prose(prose.lines[n])]
-    if 3 * len(own) < 2 * len(lines):  # A log has sentences too. People type before or after it.
-        own = [n for n in own if n in (lines[0], lines[-1]) or SHOUTED.search(prose.lines[n])]
-    for sentence in (each for each in prose.sentences() if each.line in own):
-        text = without_filler(sentence.text).rstrip(" .。\\")
-        key = key_of(text)
-        is_sized = len(key.encode()) >= _SHORTEST_KEY and len(text) <= _LONGEST_TEXT
-        if is_sized and not (dangles(text) or ONE_OFF.search(text) or _REPORT.search(text)):
-            found.append(Remark(text, key, _count(_SIGNS, text), _count(_COUNTERSIGNS, text)))
-        if len(found) == _MOST_SENTENCES:
-            break
+    """Each paragraph, followed by its sentences if it has several. None from what was pasted."""
+    found = []
+    for sentences in islice(_paragraphs(Prose(prompt, typed=True)), _MOST_REMARKS):
+        whole = " ".join(sentences)
+        for said in dict.fromkeys([whole, *sentences]):
+            text = without_filler(said).rstrip(" .。\\")
+            if len(key := key_of(text).encode()) >= _SHORTEST_KEY:
+                found.append(Remark(text, key.decode(), said == whole))
     return tuple(found)
 
 
+def is_quotable(text: str) -> bool:
+    """Whether it can be read alone, and is meant for more than the moment."""
+    is_sized = len(text.encode()) <= _LONGEST_TEXT and (" " in text or not text.isascii())
+    return is_sized and not (_REPORT.search(text) or dangles(text) or ONE_OFF.search(text))
+
+
+def weight(text: str) -> float:
+    """The signs that a remark is a standing rule, less the signs that it is not."""
+    signs = sum(bool(sign.search(text)) for sign in _SIGNS)
+    weighed = signs - _FOR_A_COUNTERSIGN * sum(bool(sign.search(text)) for sign in _COUNTERSIGNS)
+    return 1 if _step_in(text) else weighed
+
+
 def key_of(text: str) -> str:
-    return " ".join(word for word in _WORD.findall(text.lower()) if word not in FUNCTION_WORDS)
+    words = (word for word in _WORD.findall(text.lower()) if word not in FUNCTION_WORDS)
+    return _step_in(text) or " ".join(words)
 
 
-def closest(key: str, keys: Iterable[str]) -> str:
+def closest(key: str, keys: Collection[str]) -> str:
     """The key that this one repeats, if any."""
     found = process.extractOne(key, [*keys], scorer=fuzz.ratio, score_cutoff=_ALIKE)
+    return found[0] if found else ""
+
+
+def overlapping(key: str, keys: Collection[str]) -> str:
+    """The key that has nearly all of this one's words, or the reverse, as when a routine grows."""
+    long = [other for other in keys if min(len(key), len(other)) >= _SHORTEST_PART]
+    found = process.extractOne(key, long, scorer=fuzz.token_set_ratio, score_cutoff=_CONTAINED)
     return found[0] if found else ""
 
 
@@ -102,5 +133,42 @@ def repeats_of(key: str, keys: Sequence[str]) -> list[int]:
     return [place for _, _, place in found]
 
 
-def _count(patterns: list[re.Pattern[str]], text: str) -> int:
-    return sum(bool(each.search(text)) for each in patterns)
+def _step_in(text: str) -> str:
+    step = _STEP.search(text) if len(text) <= _LONGEST_STEP else None
+    is_asked = step and not _NEGATION.search(text, 0, step.start())
+    return (step.lastgroup or "").replace("_", " ") if step and is_asked else ""
+
+
+def _paragraphs(prose: Prose) -> Iterator[list[str]]:
+    """The sentences of each line, in groups short enough to quote. A short list counts as one."""
+    lines = [number for number, line in enumerate(prose.lines) if line]
+    own = [n for n in lines if _OPENS_AS_PROSE.match(prose.lines[n]) and is_prose(prose.lines[n])]
+    listed = 0
+    for number in lines:
+        # A log has sentences too. People type before or after it.
+        is_in_a_log = 3 * len(own) < 2 * len(lines) and number not in (lines[0], lines[-1])
+        if number <= listed - 1 or not (sentences := prose.split(number)):
+            continue
+        if items := _short_list(Sentence(sentences[-1], prose, number, len(sentences) - 1)):
+            listed = number + 1 + len(items)
+            yield [
+                " ".join(
+                    [sentences[-1].rstrip("\\"), "; ".join(item.rstrip(".") for item in items)]
+                )
+            ]
+        elif number in own and (not is_in_a_log or SHOUTED.search(prose.lines[number])):
+            group: list[str] = []
+            for sentence in sentences:
+                if group and len(" ".join([*group, sentence]).encode()) > _LONGEST_TEXT:
+                    yield group
+                    group = []
+                group.append(sentence)
+            yield group
+
+
+def _short_list(opening: Sentence) -> list[str]:
+    following = Sentence("", opening.prose, min(opening.line + 1, len(opening.prose.lines) - 1), 0)
+    if not (opening.text.rstrip("\\").endswith((":", "：")) and following.is_item):
+        return []
+    items = [item.rstrip(" \\") for item in opening.below()]
+    return items if len(" ".join([opening.text, *items]).encode()) < _LONGEST_TEXT - 20 else []

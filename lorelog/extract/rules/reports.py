@@ -11,10 +11,10 @@ from lorelog.extract.rules.prose import Prose
 _SHORTEST, _LONGEST = 30, 280
 _OPENING = 600
 
-AGREES = pattern(r"""
+_AGREES = pattern(r"""
     (?: got~it | understood | noted | you(?:'re|~are)~(?:absolutely~)?right | good~(?:point|call)
       | (?:i~)?agreed? | correct | makes~sense | 了解了?| 明白了? | 你[說说]得[對对] | [沒没][錯错]
-      | 承知しました | わかりました ) [ .,!:;—–。，！、-]+
+      | 承知しました | わかりました ) ~? [.,!:;—–。，！、-]+ ~?
 """)
 _GENERAL = pattern(r"""
       \b (?: always | never | only | must | should(?:n't)? | means | instead | rather~than
@@ -35,7 +35,7 @@ _EXCUSE = pattern(r"pre-?existing | unrelated | expected~(?:to~fail|locally) | n
 def acknowledgement(prompt: Step, reply: Step) -> Finding | None:
     """The rule as the agent put it, in a reply that opens by agreeing with the prompt."""
     text = reply.capture.text[:_OPENING].replace("’", "'")
-    if not (agreed := AGREES.match(text)):
+    if not (agreed := _AGREES.match(text)):
         return None
     rule = next(Prose(text[agreed.end() :], typed=False).sentences(), None)
     if rule is None or _PLAN.match(rule.text) or not _GENERAL.search(rule.text):

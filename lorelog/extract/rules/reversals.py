@@ -13,7 +13,7 @@ from lorelog.extract.rules.conduct import ONE_OFF, is_rule, scoped
 from lorelog.extract.rules.cues import Cues
 from lorelog.extract.rules.patterns import pattern
 from lorelog.extract.rules.prose import Prose, Sentence
-from lorelog.extract.rules.remedies import edited_files
+from lorelog.extract.rules.runs import edited_files
 from lorelog.extract.rules.turns import REACH
 
 _CUES = Cues("""
@@ -97,13 +97,8 @@ class Reversal(msgspec.Struct, frozen=True, kw_only=True):
     """What holds now. It becomes a memory only if it differs from one."""
 
 
-def is_own_words(step: Step) -> bool:
-    """An answer to the agent's question is mostly an option that the agent worded."""
-    return step.is_typed and isinstance(step.capture, Prompt) and step.capture.via != "answer"
-
-
 def reversals(step: Step) -> list[Reversal]:
-    if not is_own_words(step) or len(step.capture.text) > _LONGEST_PROMPT:
+    if not step.is_own_words or len(step.capture.text) > _LONGEST_PROMPT:
         return []
     prose = Prose(step.capture.text, typed=True)
     named = (found for sentence in prose.cued(_CUES) for found in _named(sentence, step))

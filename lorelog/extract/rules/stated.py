@@ -73,7 +73,7 @@ def stated(sentence: Sentence) -> Claim | None:
         return Claim("decision", text, elaboration(sentence))
     prompt = sentence.prose.text
     if lasting := _HENCEFORTH.search(plain):
-        text = without_filler(f"{text[: lasting.start()]}{text[lasting.end() :]}".strip(" ,"))
+        text = without_filler(f"{text[: lasting.start()]}{text[lasting.end() :]}".strip(" ,."))
         is_standing = is_rule(text) or bool(_ORDER.match(text) or _OUR_WAY.match(text))
     else:
         is_casual = len(prompt) <= _LONGEST_PROMPT and not _ROLE_PLAY.match(prompt)

@@ -9,9 +9,8 @@ from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules.claims import LONGEST_BODY, as_sentence, clipped, title_of
 from lorelog.extract.rules.endings import LONGEST_ENDING, cut_short, outcome
 from lorelog.extract.rules.paths import without_local_paths
-from lorelog.extract.rules.remedies import edited_files
 from lorelog.extract.rules.reversals import referent, reversals
-from lorelog.extract.rules.runs import only_looks
+from lorelog.extract.rules.runs import edited_files, only_looks
 from lorelog.extract.rules.tasks import asks, content, plan_heading
 from lorelog.extract.rules.turns import opens_turn
 

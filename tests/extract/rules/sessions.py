@@ -3,6 +3,8 @@
 from ledger.kinds import Notice, Prompt, Reply, ToolUse
 from lorelog.extract.findings import Step
 from lorelog.extract.rules.distil import distil
+from lorelog.extract.rules.fixes import failures
+from lorelog.extract.rules.lessons import lesson_of
 from lorelog.extract.rules.summary import summary
 
 ROOT = "/home/dev/code/shop"
@@ -45,8 +47,14 @@ def steps(*captures):
     return [Step(index.to_bytes(4), index, capture) for index, capture in enumerate(captures)]
 
 
+def findings_in(session, fresh_from=0):
+    """With the lessons that its fixes would give, once their errors recurred."""
+    lessons = [lesson_of(fix) for _, fix in failures(session, fresh_from) if fix]
+    return sorted(distil(session, fresh_from) + lessons, key=lambda found: found.sources[-1].at)
+
+
 def found(*captures):
-    return distil(steps(*captures), 0)
+    return findings_in(steps(*captures))
 
 
 def summarise(session):

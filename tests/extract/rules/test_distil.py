@@ -3,9 +3,19 @@ import random
 import pytest
 
 from lorelog.extract.rules.claims import LONGEST_TITLE, clipped
-from lorelog.extract.rules.distil import distil
 from tests.extract.rules import test_fixes, test_prompts, test_reports
-from tests.extract.rules.sessions import agent, bad, edit, found, ok, person, read, steps, summarise
+from tests.extract.rules.sessions import (
+    agent,
+    bad,
+    edit,
+    findings_in,
+    found,
+    ok,
+    person,
+    read,
+    steps,
+    summarise,
+)
 
 PROMPTS = [row[0] for row in test_prompts.REQUESTS + test_prompts.INFERRED]
 REPLIES = [*test_reports.KEPT, *test_reports.LEFT]
@@ -32,9 +42,9 @@ def test_the_findings_do_not_depend_on_where_windows_are_cut(seed):
     while start < len(session):
         end = start + chance.choice([1, 1, 2, 5, 30])
         context = min(start, 200)
-        pieces += distil(session[start - context : end], context)
+        pieces += findings_in(session[start - context : end], context)
         start = end
-    assert pieces == distil(session, 0)
+    assert pieces == findings_in(session)
     assert len(pieces) > 10
 
 
@@ -51,10 +61,10 @@ def test_any_jumble_of_words_gives_well_formed_findings(seed):
     captures = []
     for _ in range(150):
         command = jumble()
-        captures += [person(jumble()), bad(command, f"Error: {jumble()}")]
+        captures += [person(jumble()), bad(command, f"Error: not found {jumble()}")]
         captures += [ok(f"A=1 {command}"), agent(jumble())]
     session = steps(*captures)
-    findings = [*distil(session, 0), summarise(session)]
+    findings = [*findings_in(session), summarise(session)]
     assert len(findings) > 30
     for finding in findings:
         assert 0 < len(finding.title) <= LONGEST_TITLE and "\n" not in finding.title

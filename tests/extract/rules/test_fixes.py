@@ -28,8 +28,8 @@ FIXES = {
         "Run `pip install pyyaml` if `pytest` fails with: ModuleNotFoundError",
     ),
     "a variable": (
-        [bad("pytest", WRONG_SUM), ok("TZ=UTC pytest", PASSED)],
-        "`pytest` needs `TZ=UTC`",
+        [bad("pytest", "KeyError: 'API_URL'"), ok("API_URL=http://x pytest", PASSED)],
+        "Use `API_URL=http://x pytest` if `pytest`",
     ),
     "an export": (
         [bad("make test", "KeyError: 'API_URL'"), ok("export API_URL=http://x && make test")],
@@ -44,7 +44,7 @@ FIXES = {
     ),
     "a prefix": (
         [bad("pytest", "bash: pytest: command not found"), ok("uv run pytest", PASSED)],
-        "Use `uv run pytest`; `pytest` fails with: pytest: command not found",
+        "Use `uv run pytest` if `pytest` fails with: pytest: command not found",
     ),
     "a folder": (
         [bad("npm test", NO_PACKAGE), ok("cd web && npm test")],
@@ -53,6 +53,17 @@ FIXES = {
     "another tool": (
         [bad("npm install", 'npm error Unsupported URL Type "workspace:"'), ok("pnpm install")],
         "Use `pnpm install`",
+    ),
+    "another route to the same thing": (
+        [
+            bad("gh pr view 24", 'Post "https://git.example/graphql": EOF'),
+            ok("gh api repos/shop/pulls/24"),
+        ],
+        "Use `gh api repos/shop/pulls/24` if `gh pr view` fails with: Post",
+    ),
+    "a retry of a passing fault": (
+        [bad("npm ci", "npm error network read ECONNRESET"), ok("npm ci")],
+        "Retry `npm ci` if it fails with",
     ),
     "a task runner": (
         [bad("go test ./...", "dial tcp :5432: connection refused"), ok("make test")],
@@ -64,14 +75,6 @@ FIXES = {
             ok("cargo test --features full"),
         ],
         "Use `cargo test --features full`",
-    ),
-    "a setting": (
-        [
-            bad("npx jest", "SyntaxError: Cannot use import statement outside a module"),
-            edit("jest.config.js"),
-            ok("npx jest"),
-        ],
-        "Editing jest.config.js fixed `npx jest`",
     ),
     "another build of a package": (
         [
@@ -97,7 +100,7 @@ FIXES = {
             ok("npm run build | tail", "FATAL ERROR: JavaScript heap out of memory"),
             ok("NODE_OPTIONS=--max-old-space-size=8192 npm run build | tail", "built in 41s"),
         ],
-        "`npm run build` needs `NODE_OPTIONS=--max-old-space-size=8192`",
+        "Use `NODE_OPTIONS=--max-old-space-size=8192 npm run build`",
     ),
 }
 NOT_FIXES = {
@@ -149,6 +152,15 @@ NOT_FIXES = {
         ok("bun test"),
     ],
     "fewer tests": [bad("pytest", REFUSED), ok("pytest tests/unit", PASSED)],
+    "a filter that leaves the failing tests out": [
+        bad("bun test", "error: Missing DATABASE_URL"),
+        ok("bun test --filter '!e2e'"),
+    ],
+    "other files for Git": [bad("git add a[1]", "zsh: no matches found: a[1]"), ok("git add -A")],
+    "a retry of an error that does not pass by itself": [
+        bad("git add dist", "The following paths are ignored by one of your .gitignore files:"),
+        ok("git add dist"),
+    ],
     "deselected tests": [bad("pytest", REFUSED), ok("pytest -k 'not orders'", PASSED)],
     "still failing in a pipe": [
         bad("pytest", REFUSED),

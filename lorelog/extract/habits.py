@@ -1,0 +1,147 @@
+"""Quotes what a person asks for in several sessions, or says once in the words of a rule."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ledger.kinds import Prompt
+from lorelog.extract.filter.sifting import sift
+from lorelog.extract.findings import Finding, Step, steps_at
+from lorelog.extract.recurrence import Recurrence
+from lorelog.extract.rules import remarks
+from lorelog.extract.rules.paths import without_local_paths
+from lorelog.extract.rules.remarks import Remark, closest, remarks_in
+from lorelog.store import Store
+from lorelog.times import SECOND
+from projections import session_queries
+from projections.sessions import session_key
+
+_MOST_PROMPTS = 600
+_MOST_READ = 4 * _MOST_PROMPTS
+_MOST_QUOTED = 8
+_ENOUGH = 2
+"""A remark is kept once its weight and the number of its repeats come to this."""
+_SHORTEST_RULE = 22
+"""In bytes of its key. What is shorter, such as "run the tests", tells only by its repeats."""
+_SAME_MOMENT = 30 * SECOND
+
+
+class _Said(NamedTuple):
+    remark: Remark
+    step: Step
+
+
+ReadPrompts = dict[int, list[_Said]]
+"""Earlier prompts by position, so that each window of an import need not read them again."""
+
+
+def add_habits(
+    recurrence: Recurrence,
+    steps: Sequence[Step],
+    fresh_from: int,
+    told: Sequence[Finding],
+    read: ReadPrompts,
+) -> None:
+    """The prompts that gave the `told` findings are kept already, and are not quoted too."""
+    if not (fresh := [said for step in steps[fresh_from:] for said in _said_in(step)]):
+        return
+    earlier = _earlier(recurrence, fresh[-1].step, read)
+    keys = [said.remark.key for said in earlier]
+    known = {remarks.key_of(memory.title): memory for memory in recurrence.known("preference")}
+    taken, quoted = {finding.sources[0].id for finding in told}, list[str]()
+    covered, weighed = "", set[str]()
+    for said in fresh:
+        key = said.remark.key
+        if key in weighed or (not said.remark.is_whole and said.remark.text in covered):
+            continue
+        weighed.add(key)
+        if twin := closest(key, known):
+            recurrence.see(known[twin], said.step)
+            continue
+        if said.step.id in taken or len(quoted) == _MOST_QUOTED or closest(key, quoted):
+            continue
+        repeats = [earlier[place] for place in remarks.repeats_of(key, keys)]
+        occasions = _one_for_each_occasion([said, *repeats])
+        # Its wording may have drifted from the one that was quoted.
+        twin = next((each.remark.key for each in repeats if each.remark.key in known), "")
+        finding = None if twin else _quotation(recurrence.store, occasions)
+        if twin := twin or (finding and remarks.overlapping(key, known)) or "":
+            recurrence.see(known[twin], said.step)
+        elif finding and not remarks.overlapping(key, quoted):
+            recurrence.add(finding, [each.step for each in occasions[1:]])
+            quoted.append(key)
+            covered = said.remark.text
+
+
+def _quotation(store: Store, occasions: Sequence[_Said]) -> Finding | None:
+    """The latest occasion comes first. The wording is the one that sounds most like a rule."""
+    launches = sum(_starts_a_task(store, said) for said in occasions) if occasions[1:] else 0
+    repeated = max(0, len(occasions) - 1 - launches)
+    latest = occasions[0]
+    is_telling = latest.remark.is_whole and len(latest.remark.key.encode()) >= _SHORTEST_RULE
+    if not (repeated or is_telling):
+        return None
+    weighed = [(remarks.weight(said.remark.text), said) for said in occasions[: 1 + repeated]]
+    good = [(w, said) for w, said in weighed if w + repeated >= _ENOUGH]
+    good = [(w, said) for w, said in good if remarks.is_quotable(said.remark.text)]
+    if not good:
+        return None
+    _, best = max(good, key=lambda pair: (pair[0], len(pair[1].remark.text)))
+    return Finding(
+        kind="preference",
+        title=f"“{without_local_paths(best.remark.text, best.step.capture, typed=True)}”",
+        body="",
+        sources=tuple(dict.fromkeys([best.step, latest.step])),
+        from_person=True,
+        stated=False,
+        tentative=not repeated,
+        general=bool(repeated),
+    )
+
+
+def _earlier(recurrence: Recurrence, last: Step, read: ReadPrompts) -> list[_Said]:
+    """The remarks of other sessions."""
+    store = recurrence.store
+    only = session_queries.Filter(projects=recurrence.site.project.members, until=last.at)
+    positions = session_queries.newest_prompts(store.index, only, _MOST_PROMPTS)
+    if len(read) > _MOST_READ:
+        read.clear()
+    new = steps_at(store.ledger, [at for at in positions if at not in read])
+    sifted = {step.id: _said_in(step) for step in sift(store, [*new.values()]).steps}
+    read.update((at, sifted.get(step.id, [])) for at, step in new.items())
+    prompts = [said for at in positions if (said := read.get(at))]
+    others = (said for said in prompts if said[0].step.capture.session != last.capture.session)
+    return [each for said in others for each in said]
+
+
+def _said_in(step: Step) -> list[_Said]:
+    """A command's arguments are no request."""
+    prompt = step.capture
+    is_request = step.is_own_words and isinstance(prompt, Prompt) and prompt.via != "slash"
+    return [_Said(remark, step) for remark in remarks_in(prompt.text)] if is_request else []
+
+
+def _starts_a_task(store: Store, said: _Said) -> bool:
+    """A request that opens its session does. One that follows adds a step that was left out."""
+    prompt = said.step.capture
+    if 2 * len(said.remark.text) <= len(prompt.text):
+        return False
+    key = session_key(prompt.project, prompt.agent, prompt.session)
+    first = steps_at(store.ledger, session_queries.first_incoming(store.index, key, 1))
+    return any(step.id == said.step.id for step in first.values())
+
+
+def _one_for_each_occasion(repeats: Sequence[_Said]) -> list[_Said]:
+    """A session counts once. So does a prompt that a fork copied, or that several agents got."""
+    kept: list[_Said] = []
+    for said in (each for each in repeats if each.step.at <= repeats[0].step.at):
+        step = said.step
+        if not any(
+            other.step.capture.session == step.capture.session
+            or (
+                other.step.capture.text == step.capture.text
+                and abs(other.step.at - step.at) < _SAME_MOMENT
+            )
+            for other in kept
+        ):
+            kept.append(said)
+    return kept
