@@ -101,6 +101,7 @@ class _Batch(Harvest):
         self._read = read
         self._steps: dict[int, Step] = {}
         self._sites: dict[str, Site | None] = {}
+        self._recurrences: dict[str, Recurrence] = {}
         self._router = Router(store)
         self._superseding = Superseding(store, self, PROVIDER)
 
@@ -171,7 +172,9 @@ class _Batch(Harvest):
         """Returns the step at which it stopped, if that needs a commit first."""
         stop = self._superseding.add_all(findings, steps, fresh_from, site)
         steps = steps[: steps.index(stop)] if stop else steps
-        recurrence = Recurrence(self._store, self, site)
+        recurrence = self._recurrences.setdefault(
+            site.project.id, Recurrence(self._store, self, site)
+        )
         add_failures(recurrence, steps, fresh_from)
         add_habits(recurrence, steps, fresh_from, findings, self._read)
         return stop

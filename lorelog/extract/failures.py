@@ -19,8 +19,7 @@ _MOST_TRIED = 5
 def add_failures(recurrence: Recurrence, steps: Sequence[Step], fresh_from: int) -> None:
     """A fix that is not sure to be one is kept only once another session has met the error."""
     found = sorted(failures(steps, fresh_from), key=lambda pair: not (pair[1] and pair[1].is_sure))
-    lessons = recurrence.known("lesson") if found else []
-    known = {key: memory for memory in lessons for key in keys_of(memory.body)}
+    known = recurrence.known("lesson", lambda memory: keys_of(memory.body)) if found else {}
     done: set[str] = set()
     for failure, fix in found:
         keys = keys_of(lesson_of(fix).body) if fix else [failure.key]

@@ -46,7 +46,7 @@ def add_habits(
         return
     earlier = _earlier(recurrence, fresh[-1].step, read)
     keys = [said.remark.key for said in earlier]
-    known = {remarks.key_of(memory.title): memory for memory in recurrence.known("preference")}
+    known = recurrence.known("preference", lambda memory: [remarks.key_of(memory.title)])
     taken, quoted = {finding.sources[0].id for finding in told}, list[str]()
     covered, weighed = "", set[str]()
     for said in fresh:
@@ -58,6 +58,8 @@ def add_habits(
             recurrence.see(known[twin], said.step)
             continue
         if said.step.id in taken or len(quoted) == _MOST_QUOTED or closest(key, quoted):
+            continue
+        if not remarks.is_quotable(said.remark.text):
             continue
         repeats = [earlier[place] for place in remarks.repeats_of(key, keys)]
         occasions = _one_for_each_occasion([said, *repeats])

@@ -8,7 +8,7 @@ import msgspec
 from ledger.kinds import MemorySaved
 from lorelog.extract.findings import Finding
 from lorelog.memory.consolidation import reasons
-from lorelog.memory.similarity import Relation, neighbours, relation
+from lorelog.memory.similarity import Relation, is_at_least, neighbours, relation
 from projections import memory_queries
 from projections.index import Index
 from projections.match import GLOBAL
@@ -58,10 +58,10 @@ def _adds_nothing(memory: MemorySaved, finding: Finding, other: Memory | MemoryS
     """A request is dropped only when it is there word for word."""
     if other.kind == "summary" != memory.kind:
         return False
-    found = relation(memory, other)
-    if not finding.inferred:
-        return found is Relation.REPEATS and (other.kind == memory.kind or not other.inferred)
-    return found >= (Relation.REPEATS if finding.from_person else Relation.SAME)
+    if not finding.inferred and other.kind != memory.kind and other.inferred:
+        return False
+    is_a_persons = finding.from_person or not finding.inferred
+    return is_at_least(Relation.REPEATS if is_a_persons else Relation.SAME, memory, other)
 
 
 def _goes_back_to(

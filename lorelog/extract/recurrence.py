@@ -1,6 +1,6 @@
 """Saves a note that several sessions have shown, or records that a session showed it again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ledger.event import Draft
 from ledger.kinds import MemorySeen
@@ -18,16 +18,20 @@ _MOST_KNOWN = 500
 
 
 class Recurrence:
-    """For one window of one session. It adds to a harvest, and sees only what is committed."""
+    """For one project and one commit. It adds to a harvest, and sees only what is committed."""
 
     def __init__(self, store: Store, harvest: Harvest, site: Site) -> None:
         self.store, self.site, self._harvest = store, site, harvest
-        self._seen: set[str] = set()
+        self._seen: set[tuple[str, str]] = set()
+        self._known: dict[str, dict[str, Memory]] = {}
 
-    def known(self, kind: str) -> list[Memory]:
-        """The project's notes of a kind, oldest first and in every state."""
-        only = Filter(projects=self.site.visible, states=EVERY_STATE, kinds=(kind,), trusted=())
-        return memory_queries.latest(self.store.index, only, _MOST_KNOWN)[::-1]
+    def known(self, kind: str, keys_of: Callable[[Memory], list[str]]) -> dict[str, Memory]:
+        """The project's notes of a kind, in every state. Of those with one key, the newest."""
+        if kind not in self._known:
+            only = Filter(projects=self.site.visible, states=EVERY_STATE, kinds=(kind,), trusted=())
+            notes = reversed(memory_queries.latest(self.store.index, only, _MOST_KNOWN))
+            self._known[kind] = {key: note for note in notes for key in keys_of(note)}
+        return self._known[kind]
 
     def add(self, finding: Finding, also_shown_by: Sequence[Step]) -> None:
         if memory := self._harvest.add(finding, self.site, ORIGIN):
@@ -41,9 +45,10 @@ class Recurrence:
                 break
             later = memory_queries.successors(self.store.index, latest.id)
             latest = memory_queries.get(self.store.index, later[0])
-        if latest and latest.state == "current" and latest.id not in self._seen:
-            self._seen.add(latest.id)
-            if not sightings.was_seen_in(self.store, latest, step.capture.session):
+        session = step.capture.session
+        if latest and latest.state == "current" and (latest.id, session) not in self._seen:
+            self._seen.add((latest.id, session))
+            if not sightings.was_seen_in(self.store, latest, session):
                 seen = self._sighting(latest.id, step)
                 self._harvest.drafts += sightings.seen_again(self.store, latest, seen)
 

@@ -133,7 +133,7 @@ def is_at_least(least: Relation, new: Claim, old: Claim, closeness: float | None
         return True
     ours, theirs = _prefixes(new.title, new.body), _prefixes(old.title, old.body)
     if least >= Relation.SAME and len(ours ^ theirs) > _MOST_OTHER_PREFIXES:
-        return False
+        return ours == _prefixes(old.title, "") and relation(new, old) >= least
     fewest = min(len(ours), len(theirs))
     if fewest >= _FEWEST_PREFIXES and len(ours & theirs) < (shared - _LEEWAY) * fewest:
         return False

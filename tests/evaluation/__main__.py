@@ -11,7 +11,7 @@ from tests.evaluation.systems import Lorelog, PlainBm25
 
 BACKENDS = ("fts", "hybrid")
 SEARCH_GOALS = {"bugpairs": 0.78, "gitbugs": 0.787, "locomo": 0.70}
-HOOK_GOALS = {"bugpairs": {"R@5": 0.68, "other project": 0.05, "generic": 0.05}}
+HOOK_GOALS = {"bugpairs": {"R@5": 0.70, "other project": 0.05, "generic": 0.05}}
 OTHER_PROJECT = {"bugpairs": "gitbugs", "bugpairs-by-100": "gitbugs"}
 NAMES = ("bugpairs", "gitbugs", "locomo", "bugpairs-by-100", "shop", "shop-by-10")
 MOST_NEGATIVES = 240

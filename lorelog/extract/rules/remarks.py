@@ -109,6 +109,7 @@ def weight(text: str) -> float:
     return 1 if _step_in(text) else weighed
 
 
+@lru_cache(maxsize=2048)
 def key_of(text: str) -> str:
     words = (word for word in _WORD.findall(text.lower()) if word not in FUNCTION_WORDS)
     return _step_in(text) or " ".join(words)
