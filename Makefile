@@ -15,7 +15,7 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-search eval-prompts eval-replay eval-knowledge
-.PHONY: agents browser model-graph reference promise keepsake soak fuzz test-newest test-lowest
+.PHONY: agents browser model-graph reference surface release-fixtures soak fuzz test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -78,10 +78,10 @@ reference: $(INSTALLED)
 model-graph: $(INSTALLED)
 	$(BIN)/python -m tests.embedding.graph
 
-promise: $(INSTALLED)
+surface: $(INSTALLED)
 	$(BIN)/python -m tests.release
 
-keepsake: $(INSTALLED)
+release-fixtures: $(INSTALLED)
 	$(BIN)/python -m tests.release --keep
 
 eval-knowledge: $(INSTALLED)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from identity.cards import SignedCard
+from identity.encryption import seal
 from identity.entries import VERSION, AddEvent, Create, Entry, Op, SignedEntry, sign_entry
 from identity.keys import Signer, new_seed
 from identity.refusals import require
 from identity.roster import EMPTY, Roster
 from identity.rotation import PoolKeys, make_rotate
 from identity.rules import CarrierOf, apply, no_events
-from identity.sealing import seal
 from ledger.event import Signed
 
 

@@ -11,18 +11,18 @@ from ledger.event import Hash
 from ledger.signing import is_signed
 
 
-class Record(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):
+class SignedRecord(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):
     """A MessagePack array of exactly these fields."""
 
 
-class Card(Record, frozen=True):
+class Card(SignedRecord, frozen=True):
     member: Hash
     sign_key: Hash
     wrap_key: Hash
     is_recovery: bool
 
 
-class SignedCard(Record, frozen=True):
+class SignedCard(SignedRecord, frozen=True):
     """Names no pool, so a card from one roster can be added to another."""
 
     card: bytes

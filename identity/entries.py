@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from msgspec import Meta
 
-from identity.cards import Record, SignedCard
+from identity.cards import SignedCard, SignedRecord
 from identity.keys import Signer
 from identity.refusals import Refusal, UpgradeNeeded
 from ledger.errors import UNDECODABLE
@@ -23,13 +23,13 @@ Cards = Annotated[tuple[SignedCard, ...], Meta(max_length=MOST_CARDS)]
 Wrap = Annotated[bytes, Meta(min_length=80, max_length=80)]
 
 
-class Create(Record, frozen=True, tag="create"):
+class Create(SignedRecord, frozen=True, tag="create"):
     nonce: Hash
     personal: bool
     cards: Cards
 
 
-class Invite(Record, frozen=True, tag="invite"):
+class Invite(SignedRecord, frozen=True, tag="invite"):
     key: Hash
     role: Role
     """Has no effect in a personal pool."""
@@ -37,43 +37,43 @@ class Invite(Record, frozen=True, tag="invite"):
     """Seconds since 1970 on the relay's clock. Only the relay reads it."""
 
 
-class RevokeInvite(Record, frozen=True, tag="revoke_invite"):
+class RevokeInvite(SignedRecord, frozen=True, tag="revoke_invite"):
     key: Hash
 
 
-class Join(Record, frozen=True, tag="join"):
+class Join(SignedRecord, frozen=True, tag="join"):
     cards: Cards
 
 
-class AddDevice(Record, frozen=True, tag="add_device"):
+class AddDevice(SignedRecord, frozen=True, tag="add_device"):
     card: SignedCard
 
 
-class RemoveDevice(Record, frozen=True, tag="remove_device"):
+class RemoveDevice(SignedRecord, frozen=True, tag="remove_device"):
     key: Hash
 
 
-class SetRole(Record, frozen=True, tag="set_role"):
+class SetRole(SignedRecord, frozen=True, tag="set_role"):
     member: Hash
     role: Role
 
 
-class RemoveMember(Record, frozen=True, tag="remove_member"):
+class RemoveMember(SignedRecord, frozen=True, tag="remove_member"):
     member: Hash
 
 
-class Rotate(Record, frozen=True, tag="rotate"):
+class Rotate(SignedRecord, frozen=True, tag="rotate"):
     check: Hash
     wraps: tuple[Wrap, ...]
     history: bytes
 
 
-class AddEvent(Record, frozen=True, tag="event"):
+class AddEvent(SignedRecord, frozen=True, tag="event"):
     id: Hash
     payload_hash: Hash
 
 
-class Erase(Record, frozen=True, tag="erase"):
+class Erase(SignedRecord, frozen=True, tag="erase"):
     ids: Annotated[tuple[Hash, ...], Meta(min_length=1, max_length=MOST_ERASED)]
 
 
@@ -92,7 +92,7 @@ Op = (
 )
 
 
-class Entry(Record, frozen=True):
+class Entry(SignedRecord, frozen=True):
     version: int
     pool: Hash
     """Zeros in the first entry, whose hash becomes the pool's ID."""
@@ -102,7 +102,7 @@ class Entry(Record, frozen=True):
     op: Op
 
 
-class SignedEntry(Record, frozen=True):
+class SignedEntry(SignedRecord, frozen=True):
     """An entry as it travels and as it is stored."""
 
     entry: bytes

@@ -8,10 +8,10 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from nacl.secret import Aead
 
+from identity.encryption import UNOPENABLE, EpochKey, epoch_context
 from identity.entries import Rotate
 from identity.keys import DeviceKeys, derive, new_seed
 from identity.roster import Roster
-from identity.sealing import UNOPENABLE, EpochKey, epoch_context
 from ledger.errors import LorelogError
 from ledger.event import Hash
 from ledger.labels import label

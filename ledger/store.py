@@ -34,7 +34,7 @@ class Head(msgspec.Struct, frozen=True):
     link: bytes = FIRST_LINK
 
 
-class Sealed(msgspec.Struct, frozen=True, gc=False):
+class SignedDraft(msgspec.Struct, frozen=True, gc=False):
     """An event that lacks only its place in a ledger."""
 
     id: bytes
@@ -65,18 +65,18 @@ class Ledger:
     def close(self) -> None:
         self.database.close()
 
-    def seal(self, drafts: Sequence[Draft]) -> list[Sealed]:
+    def sign(self, drafts: Sequence[Draft]) -> list[SignedDraft]:
         """Sign the drafts. An event does not know its position, so this needs no lock."""
         sign = self._signer()
-        return [_sealed(*sign(draft), draft.body) for draft in drafts]
+        return [_signed_draft(*sign(draft), draft.body) for draft in drafts]
 
     def append(self, drafts: Sequence[Draft]) -> list[Event]:
         """Commit the drafts together, leaving out those whose source key is taken."""
-        return self.append_sealed(self.seal(drafts))
+        return self.append_signed(self.sign(drafts))
 
-    def append_sealed(self, sealed: Sequence[Sealed]) -> list[Event]:
+    def append_signed(self, signed: Sequence[SignedDraft]) -> list[Event]:
         with self.lock, self.database.transaction():
-            return self._insert(self._untaken(sealed), origin=None)
+            return self._insert(self._untaken(signed), origin=None)
 
     def receive(self, events: Sequence[Signed], origin: bytes) -> list[Event]:
         """Add verified events from a pool, less those that are here already.
@@ -86,15 +86,15 @@ class Ledger:
         new = {event_id(event.header): event for event in events}
         for (id,) in self._where("SELECT id FROM events", "id", list(new)):
             del new[id]
-        sealed = []
+        signed = []
         for event in new.values():
             header = decode_header(event.header)
-            sealed.append(_sealed(header, event, body_of(header, event.body)))
-        return self._insert(sealed, origin)
+            signed.append(_signed_draft(header, event, body_of(header, event.body)))
+        return self._insert(signed, origin)
 
     def note(self, drafts: Sequence[Draft]) -> list[Event]:
         """Like `append`, for a caller who holds the lock and a transaction."""
-        return self._insert(self._untaken(self.seal(drafts)), origin=None)
+        return self._insert(self._untaken(self.sign(drafts)), origin=None)
 
     def as_signed(self, position: int) -> Signed:
         sql = "SELECT header, signature, body, compressed FROM events WHERE position = ?"
@@ -200,17 +200,17 @@ class Ledger:
             for row in rows:
                 self.database.execute(f"INSERT INTO events VALUES ({marks(row)})", row)
 
-    def _untaken(self, sealed: Sequence[Sealed]) -> list[Sealed]:
-        taken = self.taken([event.header.source for event in sealed if event.header.source])
+    def _untaken(self, signed: Sequence[SignedDraft]) -> list[SignedDraft]:
+        taken = self.taken([event.header.source for event in signed if event.header.source])
         new = []
-        for event in sealed:
+        for event in signed:
             if (source := event.header.source) not in taken:
                 new.append(event)
                 if source:
                     taken.add(source)
         return new
 
-    def _insert(self, sealed: Sequence[Sealed], origin: bytes | None) -> list[Event]:
+    def _insert(self, signed: Sequence[SignedDraft], origin: bytes | None) -> list[Event]:
         if self.database.replaced:
             raise StorageError(
                 "replaced", f"{self.database.path} was replaced while in use.", "Try again."
@@ -218,7 +218,7 @@ class Ledger:
         head = self.head()
         position, link = head.position, head.link
         events, rows = [], []
-        for event in sealed:
+        for event in signed:
             position, link = position + 1, next_link(link, event.id)
             events.append(Event(position, event.id, event.header, event.body, origin is not None))
             rows.append((position, link, origin, *event.columns))
@@ -289,12 +289,12 @@ def inflate(body: bytes | None, compressed: int) -> bytes | None:
     return inflated
 
 
-def _sealed(header: Header, signed: Signed, body: Body | None) -> Sealed:
+def _signed_draft(header: Header, signed: Signed, body: Body | None) -> SignedDraft:
     id, stored = event_id(signed.header), signed.body
     compressed = stored is not None and _COMPRESS_FROM <= len(stored) <= LARGEST_COMPRESSED
     if stored and compressed:
         stored = zlib.compress(stored, 1)
     copies = (header.kind, header.source, indexed_scope(header))
-    return Sealed(
+    return SignedDraft(
         id, header, body, (id, *copies, signed.header, signed.signature, compressed, stored)
     )

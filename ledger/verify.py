@@ -15,20 +15,20 @@ from ledger.store import FIRST_LINK, indexed_scope, inflate, next_link
 MOST_PROBLEMS = 100
 
 
-class Problem(msgspec.Struct, frozen=True):
+class LedgerProblem(msgspec.Struct, frozen=True):
     position: int
     """0 for damage to the file as a whole."""
     problem: str
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Verification(msgspec.Struct, frozen=True):
     ok: bool
     events: int
     erased: int
-    problems: list[Problem]
+    problems: list[LedgerProblem]
 
 
-def verify(database: Database) -> Verdict:
+def verify(database: Database) -> Verification:
     """Verify one snapshot, so that others may write meanwhile. Damage is reported, not raised."""
     walk = _Walk()
     try:
@@ -42,7 +42,7 @@ def verify(database: Database) -> Verdict:
     except DamagedDatabase as error:
         walk.report(walk.position + 1, error.message)
     problems = sorted(walk.problems, key=lambda problem: problem.position)
-    return Verdict(not problems, walk.events, walk.erased, problems)
+    return Verification(not problems, walk.events, walk.erased, problems)
 
 
 def _rows(database: Database) -> Iterator[Row]:
@@ -58,14 +58,14 @@ def _rows(database: Database) -> Iterator[Row]:
 
 class _Walk:
     def __init__(self) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[LedgerProblem] = []
         self.position = self.events = self.erased = 0
         self._link = FIRST_LINK
         self._unexplained: dict[bytes, int] = {}
 
     def report(self, position: int, problem: str) -> None:
         if len(self.problems) < MOST_PROBLEMS:
-            self.problems.append(Problem(position, problem))
+            self.problems.append(LedgerProblem(position, problem))
 
     def step(self, row: Row) -> None:
         position, id, kind, source, scope, header, signature, link, compressed, body = row

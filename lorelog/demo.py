@@ -10,18 +10,18 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import now
-from lorelog import times
+from lorelog.agents.launchers import hook_command, place_hook_script
+from lorelog.client import control
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.launchers import hook_command, place_hook_script
-from lorelog.recall import memories
-from lorelog.recall.views import Hit
-from lorelog.service import client
+from lorelog.recall import memory_search
+from lorelog.recall.views import MemoryHit
 from lorelog.store import Store
-from projections.memory_queries import Filter
+from lorelog.text import times
+from projections.memory_queries import MemoryFilter
 
 
-class Turn(msgspec.Struct, frozen=True):
+class DemoTurn(msgspec.Struct, frozen=True):
     role: str
     text: str
     output: str = ""
@@ -34,26 +34,26 @@ class Recalled(msgspec.Struct, frozen=True):
 
 
 class Demonstration(msgspec.Struct, frozen=True):
-    session: list[Turn]
-    memories: list[Hit]
+    session: list[DemoTurn]
+    memories: list[MemoryHit]
     prompt: str
     digest: str
     unrelated: Recalled
 
 
 SESSION = [
-    Turn("user", "Get the checkout integration tests passing."),
-    Turn(
+    DemoTurn("user", "Get the checkout integration tests passing."),
+    DemoTurn(
         "shell",
         "pytest tests/integration/test_checkout.py",
         "E   redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379.",
         failed=True,
     ),
-    Turn("shell", "docker compose up -d redis", "Container shop-redis-1  Started"),
-    Turn("shell", "pytest tests/integration/test_checkout.py", "12 passed in 3.41s"),
-    Turn("assistant", "All 12 pass now."),
-    Turn("user", "Remember that the payment sandbox rejects amounts over 500 EUR."),
-    Turn("assistant", "Noted."),
+    DemoTurn("shell", "docker compose up -d redis", "Container shop-redis-1  Started"),
+    DemoTurn("shell", "pytest tests/integration/test_checkout.py", "12 passed in 3.41s"),
+    DemoTurn("assistant", "All 12 pass now."),
+    DemoTurn("user", "Remember that the payment sandbox rejects amounts over 500 EUR."),
+    DemoTurn("assistant", "Noted."),
 ]
 NEXT_PROMPT = "Why do the checkout integration tests fail with a redis ConnectionError?"
 UNRELATED_PROMPT = "Thanks! Now make the header sticky."
@@ -86,7 +86,7 @@ def demonstrate() -> Demonstration:
             # On a slow machine the first hook may give up before the service is there.
             for _ in range(10):
                 hook("claude", "SessionEnd", transcript_path=str(transcript))
-                client.settle(paths)
+                control.settle(paths)
                 if digest := hook("codex", "UserPromptSubmit", prompt=NEXT_PROMPT):
                     break
             else:
@@ -95,9 +95,9 @@ def demonstrate() -> Demonstration:
                 )
             silence = hook("codex", "UserPromptSubmit", prompt=UNRELATED_PROMPT)
         finally:
-            client.stop(paths)
+            control.stop(paths)
         with Store(paths, Settings()) as store:
-            learned = memories.newest(store.index, Filter(), 10)[::-1]
+            learned = memory_search.newest(store.index, MemoryFilter(), 10)[::-1]
     return Demonstration(SESSION, learned, NEXT_PROMPT, digest, Recalled(UNRELATED_PROMPT, silence))
 
 

@@ -3,44 +3,20 @@
     python -I -S hook.py AGENT SOCKET DATA_DIR CONFIG_FILE
 
 This runs before every prompt, so it imports only modules written in C. When the service does not
-answer, `lorelog.service.wake` takes over.
+answer, `lorelog.service.wake` takes over. Installed copies outlive an upgrade, so that function
+keeps its name and its arguments.
 """
 
 import _signal  # type: ignore[import-not-found]
-import _socket
 import posix
 import sys
 
+if __name__ != "__main__":  # The installed copy has that module's text before its own.
+    from lorelog.client.connection import ANSWER_SECONDS, BEFORE_TOOL_SECONDS, exchange
+
 STDIN_SECONDS = 1.0
-ANSWER_SECONDS = 1.0
 TOTAL_SECONDS = 2.7  # Codex ends a SessionEnd hook at 3.
-BEFORE_TOOL_SECONDS = 0.5  # The tool waits for this hook.
 KEPT_BYTES = 1 << 20
-
-
-def exchange(path: str, request: bytes, seconds: float) -> bytes:
-    """The service's answer, or an OSError."""
-    folder = posix.lstat(path.rpartition("/")[0])
-    if folder.st_uid != posix.getuid() or folder.st_mode & 0o170077 != 0o40000:
-        raise PermissionError("the socket's folder is not private")
-    connection = _socket.socket(_socket.AF_UNIX)
-    try:
-        connection.settimeout(seconds)
-        connection.connect(path)
-        connection.sendall(request)
-        connection.shutdown(_socket.SHUT_WR)
-        answer = b""
-        while chunk := connection.recv(65536):
-            answer += chunk
-            if answer[:1] == b"~" and answer[1:]:  # The user chose to wait this long.
-                _signal.setitimer(0, answer[1] + ANSWER_SECONDS)
-                connection.settimeout(None)
-                answer = answer[2:]
-    finally:
-        connection.close()
-    if answer[:1] != b"+":
-        raise ConnectionResetError("the service did not finish its answer")
-    return answer[1:]
 
 
 def read_stdin() -> bytes:

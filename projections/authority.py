@@ -15,7 +15,7 @@ State = Literal["current", "superseded", "retracted"]
 Verb = Literal["superseded", "retracted", "restored", "pinned", "done", "archived", "promoted"]
 
 
-class Voice(msgspec.Struct, frozen=True, gc=False):
+class Author(msgspec.Struct, frozen=True, gc=False):
     """An event, and who stands behind it."""
 
     event: bytes
@@ -28,8 +28,8 @@ class Voice(msgspec.Struct, frozen=True, gc=False):
     seq: int | None
 
 
-class Remark(msgspec.Struct, frozen=True, gc=False):
-    voice: Voice
+class MemoryChange(msgspec.Struct, frozen=True, gc=False):
+    author: Author
     verb: Verb
     detail: str | bytes | int
     """The successor's ID, the reason, the retraction that is cancelled, or a flag's value."""
@@ -37,7 +37,7 @@ class Remark(msgspec.Struct, frozen=True, gc=False):
     at: int
 
 
-def binds(speaker: Voice, subject: Voice) -> bool:
+def binds(speaker: Author, subject: Author) -> bool:
     """What we say privately holds here. In a pool, people speak of their own, and admins of all."""
     if not is_team(speaker.scope):
         return True
@@ -45,57 +45,57 @@ def binds(speaker: Voice, subject: Voice) -> bool:
     return speaker.scope == subject.scope and (speaker.own or speaker.admin or is_author)
 
 
-def retractions(copy: Voice, remarks: Sequence[Remark]) -> list[Remark]:
+def retractions(copy: Author, remarks: Sequence[MemoryChange]) -> list[MemoryChange]:
     """Those that bind, and that nobody with the right has cancelled."""
     restorations = [remark for remark in remarks if remark.verb == "restored"]
     return [
         retraction
         for retraction in _binding(copy, remarks, "retracted")
         if not any(
-            other.detail == retraction.voice.event and binds(other.voice, retraction.voice)
+            other.detail == retraction.author.event and binds(other.author, retraction.author)
             for other in restorations
         )
     ]
 
 
-def successors(copy: Voice, remarks: Sequence[Remark]) -> list[str]:
+def successors(copy: Author, remarks: Sequence[MemoryChange]) -> list[str]:
     return sorted({str(remark.detail) for remark in _binding(copy, remarks, "superseded")})
 
 
-def objections(copy: Voice, remarks: Sequence[Remark]) -> list[str]:
+def objections(copy: Author, remarks: Sequence[MemoryChange]) -> list[str]:
     """Corrections by those who cannot replace the memory. Both are then shown."""
     offered = {str(remark.detail) for remark in remarks if remark.verb == "superseded"}
     return sorted(offered.difference(successors(copy, remarks)))
 
 
-def state(copy: Voice, remarks: Sequence[Remark]) -> State:
+def state(copy: Author, remarks: Sequence[MemoryChange]) -> State:
     if retractions(copy, remarks):
         return "retracted"
     return "superseded" if successors(copy, remarks) else "current"
 
 
-def is_marked(copy: Voice, remarks: Sequence[Remark], flag: Verb) -> bool:
+def is_marked(copy: Author, remarks: Sequence[MemoryChange], flag: Verb) -> bool:
     """Our own mark outranks a pool's, and others can only tell us that a todo is done."""
     marks = [
-        (not is_team(mark.voice.scope), mark.revision, bool(mark.detail))
+        (not is_team(mark.author.scope), mark.revision, bool(mark.detail))
         for mark in _binding(copy, remarks, flag)
-        if flag == "done" or not is_team(mark.voice.scope)
+        if flag == "done" or not is_team(mark.author.scope)
     ]
     return bool(marks) and max(marks)[2]
 
 
-def firsts(copies: Sequence[Voice]) -> dict[bytes, Voice]:
+def firsts(copies: Sequence[Author]) -> dict[bytes, Author]:
     """For each scope, the event that an ID means there: the earliest in the chain."""
-    first: dict[bytes, Voice] = {}
+    first: dict[bytes, Author] = {}
     for copy in sorted(copies, key=lambda copy: (copy.seq is None, copy.seq, copy.event)):
         first.setdefault(copy.scope, copy)
     return first
 
 
-def shown(copies: Sequence[Voice], remarks: Sequence[Remark]) -> Voice:
+def shown(copies: Sequence[Author], remarks: Sequence[MemoryChange]) -> Author:
     """The event that is the memory here. The others are shadowed."""
 
-    def rank(copy: Voice) -> tuple[object, ...]:
+    def rank(copy: Author) -> tuple[object, ...]:
         if not is_team(copy.scope):
             return False, copy.scope == DEVICE
         return True, not copy.own, state(copy, remarks) != "current", copy.scope
@@ -103,5 +103,5 @@ def shown(copies: Sequence[Voice], remarks: Sequence[Remark]) -> Voice:
     return min(firsts(copies).values(), key=rank)
 
 
-def _binding(copy: Voice, remarks: Sequence[Remark], verb: Verb) -> list[Remark]:
-    return [remark for remark in remarks if remark.verb == verb and binds(remark.voice, copy)]
+def _binding(copy: Author, remarks: Sequence[MemoryChange], verb: Verb) -> list[MemoryChange]:
+    return [remark for remark in remarks if remark.verb == verb and binds(remark.author, copy)]

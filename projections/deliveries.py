@@ -1,14 +1,11 @@
 """Which events of A2A and AG-UI streams have been dealt with."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ledger.database import Database, marks, pages
 from ledger.event import Event
 from ledger.kinds import Delivered
-
-if TYPE_CHECKING:
-    from projections.index import Index
+from projections.reader import IndexReader
 
 KEY_BYTES = 8
 
@@ -25,7 +22,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     file.execute_many("DELETE FROM deliveries WHERE key = ? AND position = ?", _rows(events))
 
 
-def among(index: "Index", keys: Collection[bytes]) -> set[bytes]:
+def among(index: IndexReader, keys: Collection[bytes]) -> set[bytes]:
     sql = "SELECT key FROM deliveries WHERE key IN ({})"
     return {
         row[0] for page in pages(keys, 500) for row in index.rows(sql.format(marks(page)), page)

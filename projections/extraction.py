@@ -1,16 +1,14 @@
 """What a model may read: which sessions are history, what was agreed to, and what is barred."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ledger.database import Database, marks
 from ledger.event import Event
 from ledger.kinds import ExtractionAgreed, ProvidersForbidden, SessionImported, SessionServed
 from projections.backlog import PASSES
+from projections.reader import IndexReader
 from projections.sessions import session_key
-
-if TYPE_CHECKING:
-    from projections.index import Index
 
 SCHEMA = """
 CREATE TABLE imports (position INTEGER PRIMARY KEY, session INTEGER);
@@ -61,7 +59,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
         file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
-def unread(index: "Index", session: int, as_of: int = OPEN_END) -> list[Stretch]:
+def unread(index: IndexReader, session: int, as_of: int = OPEN_END) -> list[Stretch]:
     """The gaps that passes have left up to that time, and then all that follows the furthest."""
     sql = f"SELECT after, through {PASSES.format('?1')} AND at <= ?2 ORDER BY position"
     left = [Stretch(0)]
@@ -73,7 +71,7 @@ def unread(index: "Index", session: int, as_of: int = OPEN_END) -> list[Stretch]
     return left
 
 
-def with_gaps(index: "Index") -> list[int]:
+def with_gaps(index: IndexReader) -> list[int]:
     """The sessions of which a model has read a later part, and not yet an earlier one."""
     keys = index.rows("SELECT DISTINCT session FROM distillations WHERE after NOTNULL")
     return [
@@ -81,7 +79,7 @@ def with_gaps(index: "Index") -> list[int]:
     ]
 
 
-def last_held(index: "Index", session: int, stretch: Stretch, destination: str) -> int | None:
+def last_held(index: IndexReader, session: int, stretch: Stretch, destination: str) -> int | None:
     """The last capture in it that was imported, or is to be read again, without agreement."""
     position: int | None = index.value(
         """SELECT max(position) FROM captures WHERE session = ?1
@@ -95,18 +93,18 @@ def last_held(index: "Index", session: int, stretch: Stretch, destination: str) 
     return position
 
 
-def parties_of(index: "Index", session: int) -> set[str]:
+def parties_of(index: IndexReader, session: int) -> set[str]:
     """The parties whose models answered in the session, as far as its transcript told."""
     rows = index.rows("SELECT party FROM parties WHERE session = ?", (session,))
     return {party for (party,) in rows}
 
 
-def agreed_through(index: "Index", session: int) -> int:
+def agreed_through(index: IndexReader, session: int) -> int:
     """The last position that the user has let a provider read as history."""
     return index.value("SELECT max(through) FROM agreements WHERE session = ?", (session,)) or 0
 
 
-def is_being_reread(index: "Index", session: int) -> bool:
+def is_being_reread(index: IndexReader, session: int) -> bool:
     """Whether the session waits to be read again by a model."""
     through = index.value(
         """SELECT max(through) FROM agreements
@@ -116,33 +114,33 @@ def is_being_reread(index: "Index", session: int) -> bool:
     return bool(through) and unread(index, session)[0].after < through
 
 
-def was_read_by_a_model(index: "Index", session: int) -> bool:
+def was_read_by_a_model(index: IndexReader, session: int) -> bool:
     return bool(index.value(f"SELECT max(by_a_model) {PASSES.format('?1')}", (session,)))
 
 
-def count_in(index: "Index", session: int, stretch: Stretch) -> int:
+def count_in(index: IndexReader, session: int, stretch: Stretch) -> int:
     return int(index.value(f"SELECT count(*) {_IN_STRETCH}", (session, *stretch)))
 
 
-def captures_in(index: "Index", session: int, stretch: Stretch, limit: int = -1) -> list[int]:
+def captures_in(index: IndexReader, session: int, stretch: Stretch, limit: int = -1) -> list[int]:
     sql = f"SELECT position {_IN_STRETCH} ORDER BY 1 LIMIT ?"
     return [position for (position,) in index.rows(sql, (session, *stretch, limit))]
 
 
-def last_spoken(index: "Index", session: int, after: int, limit: int) -> list[int]:
+def last_spoken(index: IndexReader, session: int, after: int, limit: int) -> list[int]:
     """The positions of the last prompts and replies after this one, in order."""
     sql = """SELECT position FROM captures WHERE session = ? AND position > ? AND spoken
              ORDER BY position DESC LIMIT ?"""
     return sorted(position for (position,) in index.rows(sql, (session, after, limit)))
 
 
-def latest_passes(index: "Index", limit: int) -> list[int]:
+def latest_passes(index: IndexReader, limit: int) -> list[int]:
     """The positions of the notes of what a model has read, newest first."""
     sql = "SELECT position FROM distillations WHERE by_a_model ORDER BY position DESC LIMIT ?"
     return [position for (position,) in index.rows(sql, (limit,))]
 
 
-def forbidden_in(index: "Index", projects: Sequence[str]) -> set[str]:
+def forbidden_in(index: IndexReader, projects: Sequence[str]) -> set[str]:
     """The highest revision holds. Of two made at once, both do."""
     rows = index.rows(
         f"SELECT revision, kinds FROM forbidden WHERE project IN ({marks(projects)})", projects
@@ -151,5 +149,5 @@ def forbidden_in(index: "Index", projects: Sequence[str]) -> set[str]:
     return {kind for revision, kinds in rows if revision == latest for kind in kinds.split()}
 
 
-def forbidding_revision(index: "Index") -> int:
+def forbidding_revision(index: IndexReader) -> int:
     return index.value("SELECT max(revision) FROM forbidden") or 0

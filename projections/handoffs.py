@@ -1,14 +1,11 @@
 """Accounts of sessions that wait for another session's next prompt."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ledger.database import Database, marks
 from ledger.event import Event
 from ledger.kinds import SessionHanded
-
-if TYPE_CHECKING:
-    from projections.index import Index
+from projections.reader import IndexReader
 
 SCHEMA = """
 CREATE TABLE handoffs (
@@ -30,7 +27,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
 
 
 def addressed_to(
-    index: "Index", session: str, projects: Sequence[str], since: int
+    index: IndexReader, session: str, projects: Sequence[str], since: int
 ) -> list[tuple[bytes, str]]:
     """Events' IDs and texts, oldest first: for this session, or for any that is new here."""
     rows = index.rows(

@@ -20,13 +20,13 @@ from projections import (
     handoffs,
     labels,
     memories,
+    memory_counts,
     pools,
     projects,
     ratings,
     relations,
     sessions,
     sightings,
-    tallies,
 )
 
 VERSION = 16
@@ -37,7 +37,7 @@ _PROJECTIONS = (
     relations,
     pools,
     memories,
-    tallies,
+    memory_counts,
     ratings,
     sightings,
     sessions,

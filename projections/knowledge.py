@@ -50,7 +50,7 @@ class Chunk(NamedTuple):
     text: str
 
 
-class Reading(NamedTuple):
+class FileReading(NamedTuple):
     path: str
     stamp: str
     digest: bytes
@@ -143,7 +143,7 @@ class KnowledgeIndex:
         sql = "SELECT path, iif(skipped = ?1, ?1, stamp) FROM files"
         return dict(self.rows(sql, (UNREADABLE,)))
 
-    def store(self, readings: Sequence[Reading]) -> None:
+    def store(self, readings: Sequence[FileReading]) -> None:
         with self._file.transaction():
             position, rows = self.value("SELECT max(position) FROM chunks") or 0, []
             for path, stamp, digest, skipped, chunks in readings:

@@ -9,7 +9,7 @@ import msgspec
 from ledger.database import marks
 from ledger.kinds import SessionCard
 from projections.index import Index
-from projections.session_queries import Filter, Session
+from projections.session_queries import Session, SessionFilter
 
 # A copied data directory gives two devices one session. Each then has more than the card tells.
 _CARDS = """SELECT key, project, agent, id, started, ended, prompts, captures, position, 1
@@ -38,13 +38,13 @@ def cards_starting_with(index: Index, prefix: str) -> list[Session]:
     return _cards(index, "substr(id, 1, length(?1)) = ?1 ORDER BY id, started", [prefix])
 
 
-def newest_cards(index: Index, only: Filter, limit: int) -> list[Session]:
+def newest_cards(index: Index, only: SessionFilter, limit: int) -> list[Session]:
     where, values = only.sql("started", "ended")
     return _cards(index, f"{where} ORDER BY ended DESC, id LIMIT ?", [*values, limit])
 
 
 def search(
-    index: Index, column: Literal["labels", "title"], expression: str, only: Filter
+    index: Index, column: Literal["labels", "title"], expression: str, only: SessionFilter
 ) -> dict[Session, float]:
     """The sessions that match, with their BM25 scores. Only a card has a title here."""
     sql = "SELECT rowid, -bm25(label_text) FROM label_text(?)"

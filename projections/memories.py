@@ -23,7 +23,7 @@ from ledger.kinds import (
     MemorySaved,
 )
 from projections import authority
-from projections.authority import Remark, Verb, Voice
+from projections.authority import Author, MemoryChange, Verb
 from projections.match import GLOBAL, project_token
 from projections.projects import card_in
 from projections.tokens import TOKENIZER, for_index, numbered_parts
@@ -116,7 +116,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     _settle(file, events)
 
 
-def facts_of(query: Query, id: str) -> tuple[list[Voice], list[Remark]]:
+def facts_of(query: Query, id: str) -> tuple[list[Author], list[MemoryChange]]:
     """The events that have this ID, and what was said of it."""
     copies = query(
         f"SELECT {_VOICE} FROM memories LEFT JOIN carried USING (event) WHERE id = ?", (id,)
@@ -126,7 +126,9 @@ def facts_of(query: Query, id: str) -> tuple[list[Voice], list[Remark]]:
             FROM remarks LEFT JOIN carried USING (event) WHERE memory = ? ORDER BY at, event""",
         (id,),
     )
-    return [Voice(*row) for row in copies], [Remark(Voice(*row[:6]), *row[6:]) for row in remarks]
+    return [Author(*row) for row in copies], [
+        MemoryChange(Author(*row[:6]), *row[6:]) for row in remarks
+    ]
 
 
 def _saved(events: Iterable[Event]) -> Iterator[tuple[Event, MemorySaved]]:
@@ -174,8 +176,8 @@ def _row(event: Event, saved: MemorySaved) -> Row:
 def _remarks(events: Iterable[Event]) -> Iterator[Row]:
     for event in events:
         for memory, verb, detail, revision in _said_in(event):
-            voice = (event.header.scope, event.id, _is_foreign(event))
-            yield event.position, memory, *voice, verb, detail, revision, event.header.at
+            author = (event.header.scope, event.id, _is_foreign(event))
+            yield event.position, memory, *author, verb, detail, revision, event.header.at
 
 
 def _said_in(event: Event) -> list[tuple[str, Verb, object, int]]:

@@ -9,9 +9,8 @@ import msgspec
 from ledger.database import marks
 from ledger.event import is_team
 from ledger.kinds import Flag
-from projections import authority, match, ratings, sightings, tallies
-from projections.authority import Remark, Voice
-from projections.authority import State as State
+from projections import authority, match, memory_counts, ratings, sightings
+from projections.authority import Author, MemoryChange, State
 from projections.index import Index
 from projections.memories import Circumstances, facts_of
 from projections.text_search import TextSearch
@@ -98,7 +97,7 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
         return sorted(pools, key=lambda pool: (pool != self.scope, pool))
 
 
-class Filter(msgspec.Struct, frozen=True, kw_only=True):
+class MemoryFilter(msgspec.Struct, frozen=True, kw_only=True):
     projects: tuple[str, ...] | None = None
     """None for every project. Global memories are included only if `match.GLOBAL` is."""
     states: tuple[State, ...] = ("current",)
@@ -172,22 +171,22 @@ class Retraction(msgspec.Struct, frozen=True):
     reason: str
 
 
-class Record(msgspec.Struct, frozen=True):
+class MemoryRecord(msgspec.Struct, frozen=True):
     """Every event that has one ID, and all that was said of it."""
 
-    copies: list[Voice]
-    remarks: list[Remark]
+    copies: list[Author]
+    remarks: list[MemoryChange]
 
     @property
-    def shown(self) -> Voice | None:
+    def shown(self) -> Author | None:
         return authority.shown(self.copies, self.remarks) if self.copies else None
 
-    def copy_in(self, pool: bytes) -> Voice | None:
+    def copy_in(self, pool: bytes) -> Author | None:
         return authority.firsts(self.copies).get(pool)
 
-    def said_in(self, pool: bytes) -> list[Remark]:
+    def said_in(self, pool: bytes) -> list[MemoryChange]:
         """What the pool's other members see."""
-        return [remark for remark in self.remarks if remark.voice.scope == pool]
+        return [remark for remark in self.remarks if remark.author.scope == pool]
 
 
 def _select(index: Index, rest: str, values: Sequence[Any]) -> list[Memory]:
@@ -223,19 +222,19 @@ def at_positions(index: Index, positions: Collection[int]) -> list[Memory]:
     return _select(index, rest, (json.dumps([*positions]),))
 
 
-def newest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memory]:
+def newest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:
     """A `limit` of -1 gives all."""
     where, values = only.sql()
     order = "ORDER BY at DESC, position DESC LIMIT ? OFFSET ?"
     return _select(index, f"WHERE {where} {order}", [*values, limit, offset])
 
 
-def latest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memory]:
+def latest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:
     """As `newest`, for a short page of a long list: it reads only the end of each project."""
     if only.projects is None:
-        only = msgspec.structs.replace(only, projects=tuple(tallies.projects(index)))
+        only = msgspec.structs.replace(only, projects=tuple(memory_counts.projects(index)))
     where, values = only.sql()
-    counts = tallies.by_kind(index, only.projects, only.states)
+    counts = memory_counts.by_kind(index, only.projects, only.states)
     are_few = sum(counts[kind] for kind in only.kinds or counts) < _FEW_TO_SORT
     way = "pinned" if only.pinned else "by_kind" if are_few else "by_time"
     rows = index.rows(
@@ -247,7 +246,7 @@ def latest(index: Index, only: Filter, limit: int, offset: int = 0) -> list[Memo
     return sorted(found, key=lambda memory: (memory.at, memory.position), reverse=True)
 
 
-def most_seen(index: Index, only: Filter, limit: int) -> list[Memory]:
+def most_seen(index: Index, only: MemoryFilter, limit: int) -> list[Memory]:
     """The memories that sessions have shown again most often."""
     where, values = only.sql()
     rows = index.rows(
@@ -260,20 +259,22 @@ def most_seen(index: Index, only: Filter, limit: int) -> list[Memory]:
     return at_positions(index, [position for (position,) in rows])
 
 
-def newest_general(index: Index, only: Filter, limit: int) -> list[Memory]:
+def newest_general(index: Index, only: MemoryFilter, limit: int) -> list[Memory]:
     where, values = only.sql()
     rest = f"INDEXED BY memories_general WHERE general AND {where} ORDER BY at DESC LIMIT ?"
     return _select(index, rest, [*values, limit])
 
 
-def stored_after(index: Index, position: int, only: Filter, limit: int) -> list[Memory]:
+def stored_after(index: Index, position: int, only: MemoryFilter, limit: int) -> list[Memory]:
     """The last memories that the ledger gained after this position, whatever their dates."""
     where, values = only.sql()
     rest = f"NOT INDEXED WHERE position > ? AND {where} ORDER BY position DESC LIMIT ?"
     return _select(index, rest, [position, *values, limit])
 
 
-def around(index: Index, anchor: Memory, only: Filter, before: int, after: int) -> list[Memory]:
+def around(
+    index: Index, anchor: Memory, only: MemoryFilter, before: int, after: int
+) -> list[Memory]:
     """The anchor and its neighbours in time, oldest first."""
     where, values = only.sql()
     values += [anchor.at, anchor.position]
@@ -283,7 +284,7 @@ def around(index: Index, anchor: Memory, only: Filter, before: int, after: int) 
     return [*reversed(earlier), anchor, *later]
 
 
-def count_by_kind(index: Index, only: Filter) -> dict[str, int]:
+def count_by_kind(index: Index, only: MemoryFilter) -> dict[str, int]:
     where, values = only.sql()
     return dict(index.rows(f"SELECT kind, count(*) FROM memories WHERE {where} GROUP BY 1", values))
 
@@ -295,7 +296,7 @@ def count_rows(index: Index, through: int = 1 << 62) -> int:
 
 
 def search(
-    index: Index, expression: str, only: Filter, limit: int, offset: int = 0
+    index: Index, expression: str, only: MemoryFilter, limit: int, offset: int = 0
 ) -> list[tuple[Memory, float]]:
     """The best matches and their BM25 scores, where higher is better."""
     where, values = only.sql()
@@ -310,7 +311,7 @@ def search(
     return [(found[position], score) for position, score in ranked if position in found]
 
 
-def some_matching(index: Index, expression: str, only: Filter, limit: int) -> list[Memory]:
+def some_matching(index: Index, expression: str, only: MemoryFilter, limit: int) -> list[Memory]:
     """In no order, so that a word which thousands hold costs no more than a rare one."""
     where, values = only.sql()
     rows = index.rows(
@@ -321,14 +322,16 @@ def some_matching(index: Index, expression: str, only: Filter, limit: int) -> li
     return at_positions(index, [position for (position,) in rows])
 
 
-def containing(index: Index, text: str, only: Filter, limit: int, offset: int) -> list[Memory]:
+def containing(
+    index: Index, text: str, only: MemoryFilter, limit: int, offset: int
+) -> list[Memory]:
     """For text without a word in it, such as `=>`, which the text index cannot hold."""
     where, values = only.sql()
     rest = f"WHERE {where} AND instr(title || ' ' || body, ?) ORDER BY at DESC LIMIT ? OFFSET ?"
     return _select(index, rest, [*values, text, limit, offset])
 
 
-def text_search(index: Index, only: Filter) -> TextSearch:
+def text_search(index: Index, only: MemoryFilter) -> TextSearch:
     where, values = only.sql()
     return TextSearch(
         index=index,
@@ -340,7 +343,7 @@ def text_search(index: Index, only: Filter) -> TextSearch:
     )
 
 
-def listed_positions(index: Index, only: Filter) -> str | None:
+def listed_positions(index: Index, only: MemoryFilter) -> str | None:
     """With commas between them."""
     where, values = only.sql()
     sql = f"SELECT group_concat(position) FROM memories WHERE {where}"
@@ -377,15 +380,15 @@ def rivals(index: Index, memory: Memory) -> list[Memory]:
     return _select(index, rest, (memory.id, memory.event))
 
 
-def record_of(index: Index, id: str) -> Record:
-    return Record(*facts_of(index.rows, id))
+def record_of(index: Index, id: str) -> MemoryRecord:
+    return MemoryRecord(*facts_of(index.rows, id))
 
 
 def retractions(index: Index, id: str) -> list[Retraction]:
     """Those that hide it here."""
     record = record_of(index, id)
     standing = authority.retractions(record.shown, record.remarks) if record.shown else []
-    return [Retraction(remark.voice.event, remark.at, str(remark.detail)) for remark in standing]
+    return [Retraction(remark.author.event, remark.at, str(remark.detail)) for remark in standing]
 
 
 def successors(index: Index, id: str) -> list[str]:
@@ -400,7 +403,7 @@ def objections(index: Index, id: str) -> list[str]:
 
 
 def mark_revision(index: Index, id: str, flag: Flag) -> int:
-    own = (remark for remark in record_of(index, id).remarks if not is_team(remark.voice.scope))
+    own = (remark for remark in record_of(index, id).remarks if not is_team(remark.author.scope))
     return max((remark.revision for remark in own if remark.verb == flag), default=0)
 
 

@@ -1,7 +1,6 @@
 """Teams as events tell of them: memberships, bindings, names, and who carried each event."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,9 +15,7 @@ from ledger.kinds import (
     PoolJoined,
     PoolNamed,
 )
-
-if TYPE_CHECKING:
-    from projections.index import Index
+from projections.reader import IndexReader
 
 LONGEST_NAME = 64
 
@@ -112,7 +109,7 @@ def is_name(name: str) -> bool:
     return 0 < len(name) <= LONGEST_NAME and name.isprintable()
 
 
-def memberships(index: "Index") -> list[Membership]:
+def memberships(index: IndexReader) -> list[Membership]:
     """The latest word of each team that was ever joined. Of two at once, leaving loses."""
     rows = index.rows(
         """SELECT pool, relay, pin, since, member_name, has_left, revision FROM memberships
@@ -122,7 +119,7 @@ def memberships(index: "Index") -> list[Membership]:
     return [latest[pool] for pool in sorted(latest)]
 
 
-def binding(index: "Index", projects: Sequence[str]) -> Binding | None:
+def binding(index: IndexReader, projects: Sequence[str]) -> Binding | None:
     """The latest word for any of these records of one project. Of two at once, the warier holds."""
     for project, pool, kinds, review, at, revision in index.rows(
         f"""SELECT project, pool, kinds, review, at, revision FROM bindings
@@ -134,45 +131,45 @@ def binding(index: "Index", projects: Sequence[str]) -> Binding | None:
     return None
 
 
-def bound_projects(index: "Index") -> list[str]:
+def bound_projects(index: IndexReader) -> list[str]:
     """Those that were ever bound. `binding` says which still are."""
     return [project for (project,) in index.rows("SELECT DISTINCT project FROM bindings")]
 
 
-def name_of(index: "Index", pool: bytes) -> str:
+def name_of(index: IndexReader, pool: bytes) -> str:
     """An admin's latest. One that has no place in the chain yet is our own."""
     sql = """SELECT name FROM pool_names LEFT JOIN carried USING (event)
              WHERE pool = ? AND admin IS NOT 0 ORDER BY seq DESC NULLS FIRST LIMIT 1"""
     return index.value(sql, (pool,)) or ""
 
 
-def member_names(index: "Index", pool: bytes) -> dict[bytes | None, str]:
+def member_names(index: IndexReader, pool: bytes) -> dict[bytes | None, str]:
     """What members call themselves, by seat. None is our own name, before it is sent."""
     sql = """SELECT seat, name FROM member_names LEFT JOIN carried USING (event)
              WHERE pool = ? AND invite = x'' ORDER BY seq"""
     return dict(index.rows(sql, (pool,)))
 
 
-def invitee_names(index: "Index", pool: bytes) -> dict[bytes, str]:
+def invitee_names(index: IndexReader, pool: bytes) -> dict[bytes, str]:
     """What admins called those whom they invited, by the invite's key."""
     sql = """SELECT invite, name FROM member_names JOIN carried USING (event)
              WHERE pool = ? AND invite != x'' AND admin ORDER BY seq"""
     return dict(index.rows(sql, (pool,)))
 
 
-def is_ours(index: "Index", event: bytes) -> bool:
+def is_ours(index: IndexReader, event: bytes) -> bool:
     """Whether one of our devices carried it. A matching member ID would not show that."""
     sql = "SELECT 1 FROM carried JOIN own_devices USING (device) WHERE event = ?"
     return bool(index.value(sql, (event,)))
 
 
-def offered(index: "Index", pool: bytes) -> list[str]:
+def offered(index: IndexReader, pool: bytes) -> list[str]:
     """The IDs of the memories that were held for approval and not decided on, oldest first."""
     sql = """SELECT memory FROM offers WHERE pool = ?
              GROUP BY memory HAVING NOT max(decided) ORDER BY min(position)"""
     return [memory for (memory,) in index.rows(sql, (pool,))]
 
 
-def offered_to(index: "Index", memory: str) -> list[bytes]:
+def offered_to(index: IndexReader, memory: str) -> list[bytes]:
     sql = "SELECT pool FROM offers WHERE memory = ? GROUP BY pool HAVING NOT max(decided)"
     return [pool for (pool,) in index.rows(sql, (memory,))]

@@ -1,7 +1,6 @@
 """Projects: their names and remotes, the folders they were seen in, their rules and pauses."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,9 +21,7 @@ from ledger.kinds import (
     Subject,
 )
 from ledger.labels import digest
-
-if TYPE_CHECKING:
-    from projections.index import Index
+from projections.reader import IndexReader
 
 # A card has no event of its own: it lives for as long as any event carries it.
 
@@ -81,7 +78,7 @@ class Location(msgspec.Struct, frozen=True):
     at: int
 
 
-class Rule(msgspec.Struct, frozen=True):
+class ProjectRule(msgspec.Struct, frozen=True):
     subject: Subject
     pattern: str
     mode: Mode
@@ -150,7 +147,7 @@ def _count_cards(file: Database, events: Sequence[Event], change: int) -> None:
     )
 
 
-def get(index: "Index", id: str) -> Project | None:
+def get(index: IndexReader, id: str) -> Project | None:
     cards = [
         ProjectCard(*row)
         for row in index.rows(
@@ -178,18 +175,18 @@ def get(index: "Index", id: str) -> Project | None:
     return Project(cards[0].id, cards[0].name, remotes, members)
 
 
-def members_of(index: "Index", id: str) -> tuple[str, ...]:
+def members_of(index: IndexReader, id: str) -> tuple[str, ...]:
     """All the IDs that a project goes by. One that is not known has only its own."""
     project = get(index, id)
     return project.members if project else (id,)
 
 
-def merges(index: "Index") -> dict[str, str]:
+def merges(index: IndexReader) -> dict[str, str]:
     """The projects that are part of another, and that other."""
     return dict(index.rows(_MERGED))
 
 
-def merged_with(index: "Index", id: str) -> list[str]:
+def merged_with(index: IndexReader, id: str) -> list[str]:
     """This member, and those that its latest merge took along."""
     sql = """SELECT DISTINCT project FROM merges WHERE (target, revision) = (
                  SELECT target, revision FROM merges WHERE project = ? ORDER BY 2 DESC, 1 DESC
@@ -197,33 +194,33 @@ def merged_with(index: "Index", id: str) -> list[str]:
     return [member for (member,) in index.rows(sql, (id,))]
 
 
-def merge_revision(index: "Index") -> int:
+def merge_revision(index: IndexReader) -> int:
     return index.value("SELECT max(revision) FROM merges") or 0
 
 
-def own_name(index: "Index", id: str) -> str:
+def own_name(index: IndexReader, id: str) -> str:
     """What a member was called, whatever it has become part of."""
     sql = "SELECT name FROM project_cards WHERE project = ? ORDER BY carriers DESC, name"
     return str(index.value(sql, (id,)) or id)
 
 
-def with_remote(index: "Index", remote: str) -> Project | None:
+def with_remote(index: IndexReader, remote: str) -> Project | None:
     id = index.value("SELECT project FROM project_cards WHERE remote = ?", (remote,))
     return get(index, id) if id else None
 
 
-def with_alias(index: "Index", remote: str) -> Project | None:
+def with_alias(index: IndexReader, remote: str) -> Project | None:
     id = index.value("SELECT project FROM aliases WHERE remote = ?", (remote,))
     return get(index, id) if id else None
 
 
-def every(index: "Index") -> list[Project]:
+def every(index: IndexReader) -> list[Project]:
     ids = index.rows("SELECT DISTINCT project FROM project_cards")
     found = {project for (id,) in ids if (project := get(index, id))}
     return sorted(found, key=lambda project: (project.name.casefold(), project.id))
 
 
-def last_seen(index: "Index", path: str, fingerprint: str) -> Location | None:
+def last_seen(index: IndexReader, path: str, fingerprint: str) -> Location | None:
     """The latest record of this very folder, or else of one at its path that has not moved on."""
     latest = "ORDER BY position DESC LIMIT 1"
     rows = fingerprint and index.rows(f"{_LOCATION} WHERE fingerprint = ? {latest}", (fingerprint,))
@@ -237,33 +234,35 @@ def last_seen(index: "Index", path: str, fingerprint: str) -> Location | None:
     return Location(*rows[0]) if rows else None
 
 
-def linked_folders(index: "Index") -> list[str]:
+def linked_folders(index: IndexReader) -> list[str]:
     return [path for (path,) in index.rows("SELECT DISTINCT path FROM locations WHERE linked")]
 
 
-def locations(index: "Index", members: Sequence[str]) -> list[Location]:
+def locations(index: IndexReader, members: Sequence[str]) -> list[Location]:
     """Newest first, one for each path."""
     sql = f"{_LOCATION} WHERE project IN ({marks(members)}) ORDER BY position"
     by_path = {row[3]: Location(*row) for row in index.rows(sql, members)}
     return sorted(by_path.values(), key=lambda location: -location.at)
 
 
-def rules(index: "Index") -> list[Rule]:
+def rules(index: IndexReader) -> list[ProjectRule]:
     """The highest revision of each rule. Of two made at once, the stricter holds."""
     rows = index.rows(
         """SELECT subject, pattern, mode FROM rules
            ORDER BY revision, CASE mode WHEN 'off' THEN 3 WHEN 'local' THEN 2 ELSE 1 END, mode"""
     )
     latest = {(subject, pattern): mode for subject, pattern, mode in rows}
-    return [Rule(subject, pattern, mode) for (subject, pattern), mode in latest.items() if mode]
+    return [
+        ProjectRule(subject, pattern, mode) for (subject, pattern), mode in latest.items() if mode
+    ]
 
 
-def rule_revision(index: "Index", subject: Subject, pattern: str) -> int:
+def rule_revision(index: IndexReader, subject: Subject, pattern: str) -> int:
     sql = "SELECT max(revision) FROM rules WHERE subject = ? AND pattern = ?"
     return index.value(sql, (subject, pattern)) or 0
 
 
-def pauses(index: "Index") -> list[Pause]:
+def pauses(index: IndexReader) -> list[Pause]:
     ended: list[Pause] = []
     starts: dict[str, int] = {}
     for project, at, paused in index.rows(
@@ -276,5 +275,5 @@ def pauses(index: "Index") -> list[Pause]:
     return ended + [Pause(project, start, None) for project, start in starts.items()]
 
 
-def is_paused(index: "Index", project: Project) -> bool:
+def is_paused(index: IndexReader, project: Project) -> bool:
     return any(pause.end is None and pause.covers(project) for pause in pauses(index))

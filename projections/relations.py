@@ -1,16 +1,13 @@
 """Which projects recall from each other. A relation holds both ways, and is not passed on."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ledger.database import Database
 from ledger.event import Event
 from ledger.kinds import ProjectRelated
 from projections import projects
 from projections.projects import Project
-
-if TYPE_CHECKING:
-    from projections.index import Index
+from projections.reader import IndexReader
 
 SCHEMA = """
 CREATE TABLE relations (
@@ -30,7 +27,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     file.execute_many("DELETE FROM relations WHERE position = ?", [(e.position,) for e in events])
 
 
-def related_to(index: "Index", project: Project) -> list[Project]:
+def related_to(index: IndexReader, project: Project) -> list[Project]:
     """The highest revision holds. Of two made at once, the one that parts them does."""
     latest: dict[Project, bool] = {}
     for one, other, related in index.rows(
@@ -43,5 +40,5 @@ def related_to(index: "Index", project: Project) -> list[Project]:
     return sorted((sibling for sibling in latest if latest[sibling]), key=lambda found: found.id)
 
 
-def revision(index: "Index") -> int:
+def revision(index: IndexReader) -> int:
     return index.value("SELECT max(revision) FROM relations") or 0

@@ -45,7 +45,7 @@ class Turn(msgspec.Struct, frozen=True, gc=False):
     speaker: str
 
 
-class Progress(msgspec.Struct, frozen=True):
+class DistilProgress(msgspec.Struct, frozen=True):
     """How far a session has been distilled and summarised, as ledger positions."""
 
     distilled: int
@@ -53,7 +53,7 @@ class Progress(msgspec.Struct, frozen=True):
     summary: str
 
 
-class Filter(msgspec.Struct, frozen=True, kw_only=True):
+class SessionFilter(msgspec.Struct, frozen=True, kw_only=True):
     projects: tuple[str, ...] | None = None
     agent: str | None = None
     since: int | None = None
@@ -112,12 +112,12 @@ def with_capture(index: Index, position: int) -> Session | None:
     return next(iter(_select(index, rest, (position,))), None)
 
 
-def newest(index: Index, only: Filter, limit: int) -> list[Session]:
+def newest(index: Index, only: SessionFilter, limit: int) -> list[Session]:
     where, values = only.sql("started", "ended")
     return _select(index, f"WHERE {where} ORDER BY ended DESC, id LIMIT ?", [*values, limit])
 
 
-def count(index: Index, only: Filter) -> int:
+def count(index: Index, only: SessionFilter) -> int:
     where, values = only.sql("started", "ended")
     return int(index.value(f"SELECT count(*) FROM sessions WHERE {where}", values))
 
@@ -159,7 +159,7 @@ def latest_undistilled(index: Index, limit: int, also: Sequence[int] = ()) -> li
     return _select(index, rest, (*also, limit))
 
 
-def progress(index: Index, key: int) -> Progress:
+def progress(index: Index, key: int) -> DistilProgress:
     (row,) = index.rows(
         f"""SELECT coalesce(max(through), 0), coalesce(max(through * summarised), 0),
                   coalesce((SELECT summary FROM distillations WHERE session = ?1 AND summary != ''
@@ -167,7 +167,7 @@ def progress(index: Index, key: int) -> Progress:
             {PASSES.format("?1")}""",
         (key,),
     )
-    return Progress(*row)
+    return DistilProgress(*row)
 
 
 def captures_after(index: Index, key: int, position: int, limit: int) -> list[int]:
@@ -193,14 +193,14 @@ def newest_notices(index: Index, keys: Sequence[int]) -> list[int]:
     return [position for (position,) in index.rows(sql, keys)]
 
 
-def newest_prompts(index: Index, only: Filter, limit: int) -> list[int]:
+def newest_prompts(index: Index, only: SessionFilter, limit: int) -> list[int]:
     where, values = only.sql("at", "at")
     sql = f"""SELECT position FROM captures JOIN sessions ON key = session
               WHERE typed AND {where} ORDER BY at DESC, position DESC LIMIT ?"""
     return [position for (position,) in index.rows(sql, [*values, limit])]
 
 
-def newest_matching(index: Index, expression: str, only: Filter, limit: int) -> list[int]:
+def newest_matching(index: Index, expression: str, only: SessionFilter, limit: int) -> list[int]:
     """The positions of the last captures whose text matches."""
     where, values = only.sql("at", "at")
     rows = index.rows(
@@ -248,7 +248,7 @@ def times_between(index: Index, after: int, through: int) -> list[tuple[int, int
     return index.rows(sql, (after, through))
 
 
-def listed_positions(index: Index, only: Filter, after: int = 0) -> str | None:
+def listed_positions(index: Index, only: SessionFilter, after: int = 0) -> str | None:
     """Those of prompts and replies, with commas between them."""
     where, values = only.sql("at", "at")
     sql = f"""SELECT group_concat(position) FROM {_CAPTURES}
@@ -262,7 +262,7 @@ def turns_at(index: Index, positions: Collection[int]) -> list[Turn]:
     return [Turn(*row) for row in index.rows(sql, (json.dumps([*positions]),))]
 
 
-def talk_around(index: Index, turn: Turn, only: Filter, reach: int) -> list[Turn]:
+def talk_around(index: Index, turn: Turn, only: SessionFilter, reach: int) -> list[Turn]:
     """The prompts and replies on either side of a turn, and the turn, in order."""
     where, values = only.sql("at", "at")
     side = f"""SELECT * FROM (SELECT {_TURN} FROM {_CAPTURES}
@@ -273,7 +273,7 @@ def talk_around(index: Index, turn: Turn, only: Filter, reach: int) -> list[Turn
     return sorted([turn, *(Turn(*row) for row in rows)], key=lambda turn: turn.position)
 
 
-def text_search(index: Index, only: Filter) -> TurnSearch:
+def text_search(index: Index, only: SessionFilter) -> TurnSearch:
     where, values = only.sql("at", "at")
     return TurnSearch(
         index=index,

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ledger.database import Database
 from ledger.event import Event
 from ledger.kinds import MemorySeen
-
-if TYPE_CHECKING:
-    from projections.index import Index
+from projections.reader import IndexReader
 
 SCHEMA = """
 CREATE TABLE sightings (
@@ -57,7 +55,7 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     file.execute_many("DELETE FROM sightings WHERE position = ?", positions)
 
 
-def of(index: "Index", ids: Collection[str]) -> dict[str, list[Sighting]]:
+def of(index: IndexReader, ids: Collection[str]) -> dict[str, list[Sighting]]:
     """One sighting for each session that showed a memory or an earlier wording, oldest first."""
     found: dict[str, list[Sighting]] = {}
     for id, *sighting in index.rows(_WITH_EARLIER_WORDINGS, (json.dumps([*ids]),)):
@@ -65,12 +63,12 @@ def of(index: "Index", ids: Collection[str]) -> dict[str, list[Sighting]]:
     return found
 
 
-def last(index: "Index") -> list[tuple[str, int]]:
+def last(index: IndexReader) -> list[tuple[str, int]]:
     """When each memory was last seen again."""
     sql = "SELECT memory, max(at) FROM sightings GROUP BY memory"
     return [(memory, at) for memory, at in index.rows(sql)]
 
 
-def positions_of(index: "Index", memory: str) -> list[int]:
+def positions_of(index: IndexReader, memory: str) -> list[int]:
     sql = "SELECT position FROM sightings WHERE memory = ? ORDER BY at"
     return [position for (position,) in index.rows(sql, (memory,))]

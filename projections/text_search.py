@@ -1,25 +1,19 @@
 """BM25 over one of the text indexes, within a filter. Rows are answered as ledger positions."""
 
 import json
-from collections.abc import Collection, Sequence
-from typing import Any, Protocol
+from collections.abc import Collection
+from typing import Any
 
 import msgspec
 
-from ledger.database import Row
 from projections import match
-
-
-class Reader(Protocol):
-    def rows(self, sql: str, parameters: Sequence[Any] = ...) -> list[Row]: ...
-
-    def value(self, sql: str, parameters: Sequence[Any] = ...) -> Any: ...
+from projections.reader import IndexReader
 
 
 class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     """Scores are positive, and higher is better."""
 
-    index: Reader
+    index: IndexReader
     table: str
     weights: str
     """Those of its columns."""

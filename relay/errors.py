@@ -6,7 +6,13 @@ import msgspec
 
 from identity.refusals import REASONS
 from ledger.errors import LorelogError
-from relay.wire import MOST_BATCH_BYTES, MOST_BATCH_ENTRIES, MOST_DEVICES, MOST_PAYLOAD_BYTES, Head
+from relay.wire import (
+    MOST_BATCH_BYTES,
+    MOST_BATCH_ENTRIES,
+    MOST_DEVICES,
+    MOST_PAYLOAD_BYTES,
+    PoolHead,
+)
 
 
 class RelayError(LorelogError):
@@ -63,7 +69,7 @@ class NotFound(RelayError):
     status = 404
 
 
-class Erased(RelayError):
+class PayloadErased(RelayError):
     status = 410
 
 
@@ -102,7 +108,7 @@ class Conflict(RelayError):
     status = 409
     REASON: tuple[str, str, str]
 
-    def __init__(self, head: Head) -> None:
+    def __init__(self, head: PoolHead) -> None:
         super().__init__(*self.REASON)
         self.head = head
 
@@ -175,7 +181,7 @@ _FAILURES: dict[str, tuple[type[RelayError], str, str]] = {
         "The relay has no payload for that entry.",
         "Let a device that holds it sync.",
     ),
-    "payload_erased": (Erased, "That event was erased, for good.", "Sync to learn of it."),
+    "payload_erased": (PayloadErased, "That event was erased, for good.", "Sync to learn of it."),
     "wrong_payload": (Rejected, "A payload is not the one that its entry names.", _REPORT),
     "wrong_pool_kind": (
         Rejected,
@@ -233,16 +239,16 @@ _FAILURES: dict[str, tuple[type[RelayError], str, str]] = {
 }
 
 
-class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
+class ErrorDetail(msgspec.Struct, frozen=True, omit_defaults=True):
     code: str
     message: str = ""
     hint: str = ""
-    head: Head | None = None
+    head: PoolHead | None = None
     retry_after: int | None = None
 
 
 class ErrorReply(msgspec.Struct, frozen=True):
-    error: Problem
+    error: ErrorDetail
 
 
 def failure(code: str) -> RelayError:
@@ -253,13 +259,13 @@ def failure(code: str) -> RelayError:
     return Rejected(code, f"The relay refused an entry. {message}", hint)
 
 
-def to_problem(error: RelayError) -> Problem:
+def to_problem(error: RelayError) -> ErrorDetail:
     head = error.head if isinstance(error, Conflict) else None
     retry_after = error.retry_after if isinstance(error, RateLimited) else None
-    return Problem(error.code, error.message, error.hint, head, retry_after)
+    return ErrorDetail(error.code, error.message, error.hint, head, retry_after)
 
 
-def from_problem(problem: Problem) -> RelayError:
+def from_problem(problem: ErrorDetail) -> RelayError:
     for conflict in (HeadMoved, RelayBehind, Diverged):
         if problem.code == conflict.REASON[0] and problem.head:
             return conflict(problem.head)

@@ -32,14 +32,14 @@ class Message(msgspec.Struct, frozen=True):
     """A map, so that a later version can add fields."""
 
 
-class Head(Message, frozen=True):
+class PoolHead(Message, frozen=True):
     """A place in a chain."""
 
     seq: Seq
     hash: Hash
 
 
-START = Head(-1, ZEROS)
+START = PoolHead(-1, ZEROS)
 
 
 class Limits(Message, frozen=True):
@@ -80,7 +80,7 @@ class Append(Message, frozen=True, omit_defaults=True):
 
 class Page(Message, frozen=True):
     entries: Annotated[list[SignedEntry], msgspec.Meta(max_length=MOST_PAGE_ENTRIES)]
-    head: Head
+    head: PoolHead
     """The last entry that this reader may see."""
     missing: int = 0
     """How many payloads the relay lacks, not counting the erased."""

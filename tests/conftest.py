@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.desk import Hooks
 from tests.support.embedding_server import EmbeddingServer
+from tests.support.hooks import Hooks
 from tests.support.machine import Machine
 from tests.support.providers import ModelServer
 from tests.support.secret_service import no_keyring_environment

@@ -190,8 +190,8 @@ class Pruned(Body, frozen=True, kw_only=True):
     def stand_in(self, remnant: Remnant) -> Capture:
         """The capture, without anything that was said or done."""
         place = {"agent": self.agent, "session": self.session, "project": self.project}
-        voice = {"speaker": remnant.speaker, "subagent": remnant.subagent, "turn": remnant.turn}
-        fields = {**place, **voice, "record": "", "cwd": self.cwd}
+        author = {"speaker": remnant.speaker, "subagent": remnant.subagent, "turn": remnant.turn}
+        fields = {**place, **author, "record": "", "cwd": self.cwd}
         return msgspec.convert(fields | {"tool": ""}, CAPTURES.get(remnant.kind, Notice))
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from lorelog.agents.transcript import Call, Remark
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.transcript import ToolCall, ToolFeedback
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 
 class Option(msgspec.Struct, gc=False):
@@ -14,18 +14,18 @@ class Option(msgspec.Struct, gc=False):
     description: str | None = None
 
 
-class Question(msgspec.Struct, gc=False):
+class DialogQuestion(msgspec.Struct, gc=False):
     question: str = ""
     id: str = ""
     options: list[Option] | None = None
 
 
 class Asked(msgspec.Struct, gc=False):
-    questions: list[Question] = []
+    questions: list[DialogQuestion] = []
 
 
 class _Span(NamedTuple):
-    question: Question
+    question: DialogQuestion
     start: int
     answer_start: int
 
@@ -33,22 +33,24 @@ class _Span(NamedTuple):
 _ASKED = msgspec.json.Decoder(Asked)
 
 
-def questions_in(call: Call) -> list[Question]:
+def questions_in(call: ToolCall) -> list[DialogQuestion]:
     try:
         return parse(_ASKED, call.arguments.encode()).questions
-    except Unreadable:
+    except UnreadableRecord:
         return []
 
 
-def answer(question: Question, text: str) -> Remark:
+def answer(question: DialogQuestion, text: str) -> ToolFeedback:
     """`text` is the chosen labels, between commas or on lines of their own, and any typed words."""
     listed = f", {text}, ".replace("\n", ", ")
     chosen = (o for o in question.options or () if o.description and f", {o.label}, " in listed)
     about = [question.question, *(f"{option.label}: {option.description}" for option in chosen)]
-    return Remark(text, "answer", "\n".join(about))
+    return ToolFeedback(text, "answer", "\n".join(about))
 
 
-def told_answers(questions: Sequence[Question], output: str) -> Iterator[tuple[Question, str]]:
+def told_answers(
+    questions: Sequence[DialogQuestion], output: str
+) -> Iterator[tuple[DialogQuestion, str]]:
     """What follows each question in `"question"="answer", …`, where nothing is escaped."""
     spans, place = [], 0
     for question in questions:
@@ -67,6 +69,6 @@ def unquoted(told: str) -> str:
     return quoted[1:].rpartition('"')[0] if quoted.startswith('"') else ""
 
 
-def rejection(call: Call, reason: str) -> Remark:
+def rejection(call: ToolCall, reason: str) -> ToolFeedback:
     subject = call.command or ", ".join(call.changed)
-    return Remark(reason, "rejection", f"{call.tool}: {subject}" if subject else call.tool)
+    return ToolFeedback(reason, "rejection", f"{call.tool}: {subject}" if subject else call.tool)

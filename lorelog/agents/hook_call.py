@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from lorelog.agents.table import dialect_of
+from lorelog.agents.dialect import Dialect, Payload
+from lorelog.agents.registry import dialect_of
 
 AFTER_TOOL = "AfterTool"
 """Stands for PreToolUse and PostToolUse in an agent that takes context only with a result."""
 
-Payload = dict[str, object]
 
 _FIELDS = {
     "event": "hook_event_name",
@@ -47,23 +47,6 @@ class HookCall(NamedTuple):
     output: str = ""
     failed: bool | None = None
     """None if the agent does not say."""
-
-
-class Dialect:
-    """How an agent's hooks speak. This one is Claude Code's, and Codex and our plugins share it."""
-
-    frames_at_start = True
-    """False if the frame must wait for the first prompt."""
-
-    def translated(self, payload: Payload) -> Payload:
-        """In Claude Code's terms. A payload that is in them already stays as it is."""
-        return payload
-
-    def output(self, event: str, text: str, warning: str) -> bytes:
-        output: Payload = {"systemMessage": warning} if warning else {}
-        if text:
-            output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
-        return json.dumps(output, ensure_ascii=False).encode() + b"\n" if output else b""
 
 
 def dialect_for(agent: str) -> Dialect:

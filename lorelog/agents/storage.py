@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from lorelog.jsonl import Line, read_lines
-from lorelog.textfile import require_regular_file
+from lorelog.text.jsonl import JsonLine, read_lines
+from lorelog.text.textfile import require_regular_file
 
 _SAMPLE_BYTES = 512
 
@@ -18,7 +18,7 @@ class Extent(NamedTuple):
     """In nanoseconds."""
 
 
-class Found(NamedTuple):
+class StoredSession(NamedTuple):
     path: str
     session: str
     modified: int
@@ -39,15 +39,15 @@ class Storage:
     def file_of(self, path: str) -> str:
         return path
 
-    def found_in(self, file: str) -> list[Found]:
-        return [Found(file, Path(file).stem, os.stat(file).st_mtime_ns)]
+    def found_in(self, file: str) -> list[StoredSession]:
+        return [StoredSession(file, Path(file).stem, os.stat(file).st_mtime_ns)]
 
     def extent(self, path: Path) -> Extent:
         require_regular_file(path)
         status = path.stat()
         return Extent(status.st_size, status.st_mtime_ns)
 
-    def lines(self, path: Path, start: int) -> Iterator[Line]:
+    def lines(self, path: Path, start: int) -> Iterator[JsonLine]:
         return read_lines(path, start)
 
     def checksum(self, path: Path, end: int) -> int:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger.errors import LorelogError
-from lorelog.agents.wrapping import Words, slash_command
-from lorelog.textfile import read_text
+from lorelog.agents.harness_text import Words, slash_command
+from lorelog.text.textfile import read_text
 
 REST = "!`…`"
 """In a template, any text that the person did not type, as a shell command's output is."""
@@ -62,7 +62,7 @@ def _read(file: Path, modified: int, read: Callable[[str], list[Template]]) -> l
 
 
 def _markdown(text: str) -> list[Template]:
-    from lorelog.markdown import split_front_matter
+    from lorelog.text.markdown import split_front_matter
 
     return [template("", split_front_matter(text)[1])]
 

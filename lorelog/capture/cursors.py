@@ -1,18 +1,16 @@
 """The transcripts that lorelog follows, and how far each has been read."""
 
-import os
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from ledger.event import source_key
 from ledger.kinds import Followed
 from ledger.store import Head
+from lorelog.agents.registry import format_of
 from lorelog.agents.storage import Storage
-from lorelog.agents.table import format_of
-from lorelog.agents.transcript import PARSER_VERSION, Context
-from lorelog.state import State
+from lorelog.agents.transcript import PARSER_VERSION, TranscriptContext
 from lorelog.store import Store
+from lorelog.store.state import State
 
 
 class Transcript(msgspec.Struct, frozen=True, gc=False):
@@ -30,7 +28,7 @@ class Transcript(msgspec.Struct, frozen=True, gc=False):
 
 
 class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    context: Context
+    context: TranscriptContext
     memo: bytes = b""
     resume: int = 0
     """Where to parse from: the last point at which the parser was waiting for nothing."""
@@ -57,20 +55,6 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 _CURSOR = msgspec.msgpack.Decoder(Cursor)
-
-
-def followed_key(project: str, agent: str, session: str, subagent: str = "") -> bytes:
-    """Made from the session, since a key outlives erasure and a path may name a client."""
-    return source_key(agent, f"followed\0{project}\0{session}\0{subagent}")
-
-
-def missing_file(store: Store, project: str, agent: str, session: str) -> str | None:
-    """The transcript that a session was read from, if it is no longer there."""
-    for event in store.ledger.with_sources([followed_key(project, agent, session)]):
-        if isinstance(event.body, Followed):
-            file = format_of(agent).storage.file_of(event.body.path)
-            return None if os.path.exists(file) else file
-    return None
 
 
 def follow(state: State, transcripts: Iterable[Transcript]) -> None:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from ledger.event import Event, now
 from ledger.kinds import Erased, Withheld
 from ledger.store import Ledger
-from lorelog.times import SECOND
+from lorelog.text.times import SECOND
 
 _RECENT = 600 * SECOND
 
 
-class Place(NamedTuple):
+class RecordPlace(NamedTuple):
     """What matters here of a record."""
 
     path: str
@@ -27,7 +27,9 @@ class Place(NamedTuple):
 
 
 class LateRecords:
-    def __init__(self, ledger: Ledger, places: Sequence[Place], taken: Collection[bytes]) -> None:
+    def __init__(
+        self, ledger: Ledger, places: Sequence[RecordPlace], taken: Collection[bytes]
+    ) -> None:
         """`places` are in their transcripts' order, and `taken` the sources in the ledger."""
         self._ledger = ledger
         self.barred: set[bytes] = set()
@@ -59,7 +61,7 @@ class LateRecords:
         erasure = None if event.body else self._erasures.get(event.id)
         return at <= (erasure or event).header.at
 
-    def _last_erasures(self, stored: Sequence[Place]) -> dict[str, int]:
+    def _last_erasures(self, stored: Sequence[RecordPlace]) -> dict[str, int]:
         """When the user last erased any of these records, for each transcript."""
         if not (stored and self._ledger.count(Erased.KIND)):
             return {}
@@ -78,7 +80,7 @@ class LateRecords:
         return {id: e for e in erasures if isinstance(e.body, Erased) for id in e.body.ids}
 
 
-def _neighbours(places: Sequence[Place], taken: Collection[bytes]) -> dict[bytes, bytes]:
+def _neighbours(places: Sequence[RecordPlace], taken: Collection[bytes]) -> dict[bytes, bytes]:
     """For each new record that may be late, the last before it that any parser would have given."""
     found, path, last = {}, "", b""
     for place in places:

@@ -6,14 +6,14 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import StorageError
-from lorelog import faults
+from lorelog.agents.registry import format_of
 from lorelog.agents.storage import Extent
-from lorelog.agents.table import format_of
-from lorelog.agents.transcript import PARSER_VERSION, Context
+from lorelog.agents.transcript import PARSER_VERSION, TranscriptContext
 from lorelog.capture import cursors
 from lorelog.capture.cursors import Cursor, Transcript
 from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
-from lorelog.jsonl import Line, NotJson, Unreadable
+from lorelog.store import failure_log
+from lorelog.text.jsonl import JsonLine, NotJson, UnreadableRecord
 
 UNFINISHED = "the last line is unfinished"
 
@@ -39,7 +39,7 @@ def read(
             raise
         except Exception as error:  # noqa: BLE001 - the cursor stays, and other files go on
             recorder.tally.fail(transcript.path, 0, "lorelog failed on it; please report that")
-            faults.set_aside(recorder.store.state, "reading a transcript", error)
+            failure_log.set_aside(recorder.store.state, "reading a transcript", error)
             return
         if recorder.is_full:
             # Until the end is reached the cursor must not pass for that of an unchanged file.
@@ -69,7 +69,7 @@ def _starting_point(
         and (cursors.is_unchanged(cursor, *extent) or _has_only_grown(transcript, cursor, extent))
     ):
         return transcript, cursor
-    context = Context(transcript.session, transcript.cwd)
+    context = TranscriptContext(transcript.session, transcript.cwd)
     return transcript, Cursor(context=context, parser=PARSER_VERSION)
 
 
@@ -94,13 +94,13 @@ class _Reading:
         self._number, self._read = start.line, start.read
         self._records, self._unreadable, self._gaps = start.records, start.unreadable, start.gaps
 
-    def take(self, line: Line) -> None:
+    def take(self, line: JsonLine) -> None:
         # Lines before `read` are parsed again only to recover what the parser was waiting with.
         is_new = line.end > self._start.read or not line.end
         parser, tally = self._parser, self._recorder.tally
         try:
             records = () if line.data and line.data.isspace() else parser.feed(line.data)
-        except Unreadable as error:
+        except UnreadableRecord as error:
             if not line.finished and (line.data is None or isinstance(error, NotJson)):
                 tally.fail(self._transcript.path, self._number, UNFINISHED)
                 return

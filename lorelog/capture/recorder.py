@@ -19,28 +19,30 @@ from ledger.kinds import (
     Withheld,
 )
 from ledger.store import Head
-from lorelog.agents.table import format_of
-from lorelog.agents.transcript import Context, Record
-from lorelog.agents.wrapping import OBSERVER
-from lorelog.capture import agent_pauses, cursors
-from lorelog.capture.agent_pauses import AgentPause
-from lorelog.capture.checkout import Checkout, head_of, history_of
-from lorelog.capture.cleaning import (
+from lorelog.agents import transcript
+from lorelog.agents.harness_text import OBSERVER
+from lorelog.agents.registry import format_of
+from lorelog.agents.transcript import TranscriptContext, TranscriptRecord
+from lorelog.capture import cursors
+from lorelog.capture.counts import Tally
+from lorelog.capture.cursors import Cursor, Transcript
+from lorelog.capture.late_records import LateRecords, RecordPlace
+from lorelog.capture.text_cleaning import (
     LONGEST_ABOUT,
     LONGEST_MESSAGE,
     LONGEST_TOOL_TEXT,
     clean,
     is_our_own,
 )
-from lorelog.capture.cursors import Cursor, Transcript
-from lorelog.capture.late_records import LateRecords, Place
-from lorelog.capture.modes import rules_after
-from lorelog.capture.sites import Site, site_at
-from lorelog.capture.tally import Tally
+from lorelog.git.checkout import Checkout, head_of, history_of
+from lorelog.policy import agent_pauses
+from lorelog.policy.agent_pauses import AgentPause
+from lorelog.policy.modes import rules_after
+from lorelog.policy.project_context import ProjectContext, context_at
 from lorelog.store import Store
-from lorelog.times import SECOND
+from lorelog.text.times import SECOND
 from projections import projects, session_queries
-from projections.projects import Pause, Rule
+from projections.projects import Pause, ProjectRule
 from projections.sessions import session_key
 
 OFF = "its project is off"
@@ -54,9 +56,9 @@ _BATCH_CHARACTERS = 3_000_000
 
 class Pending(msgspec.Struct, frozen=True, gc=False):
     source: bytes
-    record: Record
+    record: TranscriptRecord
     at: int
-    site: Site
+    project_context: ProjectContext
     transcript: Transcript
     withheld: bool
 
@@ -66,13 +68,15 @@ class Pending(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def session(self) -> tuple[str, str, str]:
-        return self.site.project.id, self.transcript.agent, self.record.context.session
+        return self.project_context.project.id, self.transcript.agent, self.record.context.session
 
     @property
-    def place(self) -> Place:
+    def place(self) -> RecordPlace:
         agent, keys = self.transcript.agent, self.record.derived_from
         derived_from = tuple(source_key(agent, key) for key in keys) if keys else ()
-        return Place(self.transcript.path, self.source, self.at, self.may_be_late, derived_from)
+        return RecordPlace(
+            self.transcript.path, self.source, self.at, self.may_be_late, derived_from
+        )
 
 
 class Recorder:
@@ -106,7 +110,7 @@ class Recorder:
         share = max(len(self._pending) // _BATCH_RECORDS, self._characters // _BATCH_CHARACTERS)
         return share > 1 or (share == 1 and not self._pending[-1].may_be_late)
 
-    def add(self, record: Record, transcript: Transcript, undated_at: int) -> str | None:
+    def add(self, record: TranscriptRecord, transcript: Transcript, undated_at: int) -> str | None:
         """Take a record, or return the reason why it is left out."""
         call = record.call
         if call and is_our_own(call):
@@ -114,9 +118,9 @@ class Recorder:
         if record.context.opened_by == OBSERVER:
             self.tally.skip(OBSERVED)
             return OBSERVED
-        site = self._site(record.context)
+        project_context = self._context(record.context)
         at = undated_at if record.at is None else record.at
-        if site.mode == "off" or (self._rulings and self._was_off(record.context, at)):
+        if project_context.mode == "off" or (self._rulings and self._was_off(record.context, at)):
             reason: str | None = OFF
         elif self._pauses or self._agent_pauses:
             reason = self._paused(transcript.agent, record.context, at)
@@ -129,9 +133,9 @@ class Recorder:
         if reason is None or withheld:
             key = record.key
             if transcript.path and not format_of(transcript.agent).keys_are_global:
-                key = f"{site.project.id}\0{key}"
+                key = f"{project_context.project.id}\0{key}"
             source = source_key(transcript.agent, key)
-            self._pending.append(Pending(source, record, at, site, transcript, withheld))
+            self._pending.append(Pending(source, record, at, project_context, transcript, withheld))
             self._characters += len(record.text) + (len(call.arguments) if call else 0)
         return reason
 
@@ -158,11 +162,11 @@ class Recorder:
         drafts = self._introductions(new) + self._parties(pending, new)
         drafts += [self._draft(item) for item in new]
         drafts += _marks_of_history([d for d in drafts if self._history or d.source in old])
-        sealed = self.store.ledger.seal(drafts) if drafts else []
+        signed = self.store.ledger.sign(drafts) if drafts else []
         # The next batch is placed by the index, so a new project cannot wait for the follower.
         can_wait = self.on_commit and not any(isinstance(d.body, ProjectLocated) for d in drafts)
         with self.store.ledger.lock:
-            events = self.store.ledger.append_sealed(sealed) if sealed else []
+            events = self.store.ledger.append_signed(signed) if signed else []
             self._save_cursors()
             if events and not can_wait:
                 self.store.project(events)
@@ -176,7 +180,7 @@ class Recorder:
             self.on_commit(grown)
 
     def _read_rules(self) -> None:
-        self._sites: dict[tuple[str, str, str, int | None], Site] = {}
+        self._project_contexts: dict[tuple[str, str, str, int | None], ProjectContext] = {}
         self._pauses = projects.pauses(self.store.index)
         self._agent_pauses = agent_pauses.every(self.store)
         self._rulings = _rulings(self.store) if self.live else []
@@ -192,50 +196,59 @@ class Recorder:
         else:
             cursors.follow(self.store.state, (transcript for transcript, _ in reached))
 
-    def _site(self, context: Context, rulings: int | None = None) -> Site:
+    def _context(self, context: TranscriptContext, rulings: int | None = None) -> ProjectContext:
         """Under the present rules, or as they stood after the first so many `rulings`."""
         place = (context.cwd, context.start, context.remote, rulings)
-        if (site := self._sites.get(place)) is None:
+        if (project_context := self._project_contexts.get(place)) is None:
             made = (ruling for _, ruling in self._rulings[:rulings])
             rules = None if rulings is None else rules_after(made)
-            site = self._sites[place] = self._locate(context, rules)
-        return site
+            project_context = self._project_contexts[place] = self._locate(context, rules)
+        return project_context
 
-    def _was_off(self, context: Context, at: int) -> bool:
+    def _was_off(self, context: TranscriptContext, at: int) -> bool:
         """Switching a project on does not let in what it did while off. Only an import does."""
         made = bisect_right(self._rulings, at, key=itemgetter(0))
-        return made < len(self._rulings) and self._site(context, made).mode == "off"
+        return made < len(self._rulings) and self._context(context, made).mode == "off"
 
-    def _locate(self, context: Context, rules: list[Rule] | None) -> Site:
+    def _locate(
+        self, context: TranscriptContext, rules: list[ProjectRule] | None
+    ) -> ProjectContext:
         """A session that steps into a mere folder, such as /tmp, is still at work on its project.
 
         One that began in a project which is off stays off wherever it goes, and `local` likewise.
         A rule for the place that it steps into holds there, even for a mere folder.
         """
         index, settings = self.store.index, self.store.settings
-        start = site_at(index, settings, context.start or context.cwd, context.remote, rules)
+        start = context_at(index, settings, context.start or context.cwd, context.remote, rules)
         if context.start in ("", context.cwd) or start.mode == "off":
             return start
-        site = site_at(index, settings, context.cwd, rules=rules)
-        if settings.capture.opt_in and _is_loose(site):  # A mere folder need not be opted in.
+        project_context = context_at(index, settings, context.cwd, rules=rules)
+        if settings.capture.opt_in and _is_loose(
+            project_context
+        ):  # A mere folder need not be opted in.
             capture = msgspec.structs.replace(settings.capture, opt_in=False)
             by_rules = msgspec.structs.replace(settings, capture=capture)
-            site = site_at(index, by_rules, context.cwd, rules=rules)
-        if site.mode == "off" or (site.mode, start.mode) == ("local", "normal"):
-            return site
-        if _is_loose(site) or (start.mode == "local" and site.mode != "local"):
+            project_context = context_at(index, by_rules, context.cwd, rules=rules)
+        if project_context.mode == "off" or (project_context.mode, start.mode) == (
+            "local",
+            "normal",
+        ):
+            return project_context
+        if _is_loose(project_context) or (
+            start.mode == "local" and project_context.mode != "local"
+        ):
             below = context.cwd.removeprefix(f"{context.start}/")
             inside = "" if below == context.cwd else f"{start.subdirectory}/{below}".strip("/")
             return msgspec.structs.replace(start, subdirectory=inside)
-        return site
+        return project_context
 
-    def _paused(self, agent: str, context: Context, at: int) -> str | None:
+    def _paused(self, agent: str, context: TranscriptContext, at: int) -> str | None:
         """A session that began in a paused project, or has stepped into one, is paused."""
         origin = place = context
         if context.start not in ("", context.cwd):
             origin = msgspec.structs.replace(context, cwd=context.start)
             place = msgspec.structs.replace(context, start="", remote="")
-        here, start = self._site(place).project, self._site(origin).project
+        here, start = self._context(place).project, self._context(origin).project
         pauses: list[Pause | AgentPause] = [
             *(pause for pause in self._pauses if pause.covers(here) or pause.covers(start)),
             *(pause for pause in self._agent_pauses if pause.covers(agent, context.session)),
@@ -247,17 +260,17 @@ class Recorder:
     def _introductions(self, new: list[Pending]) -> list[Draft]:
         """The events that say where the new captures' projects and transcripts are."""
         firsts = {
-            (item.transcript.path, item.site.project.id, id(item.site)): item
+            (item.transcript.path, item.project_context.project.id, id(item.project_context)): item
             for item in reversed(new)
             if not item.withheld
         }
         drafts: dict[Draft, None] = {}
         for item in reversed(firsts.values()):
             path, agent, _, cwd = msgspec.structs.astuple(item.transcript)
-            session, project = item.record.context.session, item.site.project.id
+            session, project = item.record.context.session, item.project_context.project.id
             followed = Followed(agent=agent, session=session, project=project, cwd=cwd, path=path)
-            key = cursors.followed_key(project, agent, session, item.record.context.subagent)
-            drafts |= dict.fromkeys(item.site.unrecorded)
+            key = transcript.followed_key(project, agent, session, item.record.context.subagent)
+            drafts |= dict.fromkeys(item.project_context.unrecorded)
             if path:
                 drafts[Draft(followed, source=key)] = None
         return list(drafts)
@@ -287,9 +300,9 @@ class Recorder:
             "agent": item.transcript.agent,
             "session": context.session,
             "record": record.id,
-            "project": item.site.project.id,
+            "project": item.project_context.project.id,
             "cwd": context.cwd,
-            "subdirectory": item.site.subdirectory,
+            "subdirectory": item.project_context.subdirectory,
             "branch": branch,
             "commit": commit,
             "turn": context.turn,
@@ -317,7 +330,7 @@ class Recorder:
 
     def _head(self, item: Pending) -> tuple[str, str]:
         """The branch and commit at the record's time, as far as the transcript or reflog tells."""
-        context, checkout = item.record.context, item.site.checkout
+        context, checkout = item.record.context, item.project_context.checkout
         if checkout is None or not checkout.git_dir:
             return context.branch, context.commit
         if checkout not in self._commits:
@@ -343,5 +356,5 @@ def _rulings(store: Store) -> list[tuple[int, ProjectRuled]]:
     return sorted(changes, key=itemgetter(0))
 
 
-def _is_loose(site: Site) -> bool:
-    return site.checkout is not None and site.checkout.loose
+def _is_loose(project_context: ProjectContext) -> bool:
+    return project_context.checkout is not None and project_context.checkout.loose

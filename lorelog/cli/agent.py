@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 from ledger.errors import LorelogError
-from lorelog import hook, times
-from lorelog.agents.table import AGENTS, INSTALLABLE
+from lorelog import hook
+from lorelog.agents.launchers import hook_arguments
+from lorelog.agents.registry import AGENTS, INSTALLABLE
 from lorelog.cli.install import install_command, uninstall_command
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.launchers import hook_arguments
+from lorelog.text import times
 
 
 def agent_group(agent: str) -> click.Group:
@@ -41,14 +42,16 @@ def _import_command(agent: str) -> click.Command:
     def import_history(
         cli: Invocation, paths: tuple[Path, ...], folders: tuple[Path, ...], since: str | None
     ) -> None:
-        from lorelog.capture import history
-        from lorelog.capture.intake import Intake
+        from lorelog.app.ingest import IngestResult
+        from lorelog.capture import transcript_discovery
         from lorelog.cli.capture import run_import
         from lorelog.cli.output import print_intake
 
-        result = Intake()
-        places = (paths + folders) or history.usual_places(agent)
-        found = history.transcripts_in(places, agent, result, times.parse_option(since))
+        result = IngestResult()
+        places = (paths + folders) or transcript_discovery.usual_places(agent)
+        found = transcript_discovery.transcripts_in(
+            places, agent, result, times.parse_option(since)
+        )
         cli.emit(run_import(cli, found, result), print_intake)
 
     return import_history

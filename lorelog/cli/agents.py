@@ -2,12 +2,13 @@
 
 import click
 
+from lorelog.agents.install_updates import Update, update_installs
+from lorelog.agents.registry import AGENTS
 from lorelog.agents.setup.plan import described
-from lorelog.agents.setup.upkeep import Update, update_installs
-from lorelog.agents.table import AGENTS
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, say, table
+from lorelog.cli.output import say, table
 from lorelog.health.agents import AgentStatus, is_connected, statuses
+from lorelog.text.amounts import counted
 
 
 @click.group(invoke_without_command=True)

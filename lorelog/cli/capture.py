@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from lorelog.agents.table import AGENT_NAMES, FORMATS
-from lorelog.capture import intake
+from lorelog.agents.registry import AGENT_NAMES, FORMATS
+from lorelog.app import ingest
+from lorelog.app.ingest import IngestResult
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.history import named_file, size_of
-from lorelog.capture.intake import Intake
+from lorelog.capture.transcript_discovery import named_file, size_of
 from lorelog.cli import capture_protocols
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import print_intake, progress
@@ -54,15 +54,19 @@ def reconcile(
     if agent not in (None, writer):
         raise click.UsageError(f"The format {format} is not that of {agent}.")
     transcripts = named_file(path, writer, session, cwd)
-    cli.emit(run_import(cli, transcripts, Intake(), history=False), print_intake)
+    cli.emit(run_import(cli, transcripts, IngestResult(), history=False), print_intake)
 
 
 def run_import(
-    cli: Invocation, transcripts: Sequence[Transcript], result: Intake, *, history: bool = True
-) -> Intake:
+    cli: Invocation,
+    transcripts: Sequence[Transcript],
+    result: IngestResult,
+    *,
+    history: bool = True,
+) -> IngestResult:
     size = sum(map(size_of, transcripts))
     with progress("Reading", size, of_bytes=True) as advance:
-        intake.import_transcripts(cli.store, transcripts, result, advance, history=history)
+        ingest.import_transcripts(cli.store, transcripts, result, advance, history=history)
     if cli.settings.provider.is_model:
         from lorelog.extract import jobs
 

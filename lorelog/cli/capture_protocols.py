@@ -7,12 +7,14 @@ from typing import get_args
 import click
 
 from ledger.errors import LorelogError
-from lorelog.capture.protocols import requests
+from lorelog.app import protocol_capture
 from lorelog.capture.protocols.forwarding import Forwarded
-from lorelog.capture.protocols.streams import ASSEMBLERS, Author
+from lorelog.capture.protocols.ordering import ASSEMBLERS, Speaker
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, fields, note, print_skips, progress, say
-from lorelog.service import client, local_token
+from lorelog.cli.output import fields, note, print_skips, progress, say
+from lorelog.client import control
+from lorelog.service import local_token
+from lorelog.text.amounts import counted
 
 
 @click.command()
@@ -26,8 +28,8 @@ def protocol(cli: Invocation, file: Path | None) -> None:
     if file is None and cli.can_ask:
         raise click.UsageError("Pipe a request in, or name its file.")
     with click.open_file(str(file or "-"), "rb") as stream:
-        data = stream.read(requests.LARGEST_REQUEST + 1)
-    cli.emit(requests.take_request(cli.store, data, os.getcwd()), _print)
+        data = stream.read(protocol_capture.LARGEST_REQUEST + 1)
+    cli.emit(protocol_capture.take_request(cli.store, data, os.getcwd()), _print)
 
 
 @click.command("import")
@@ -39,7 +41,7 @@ def protocol(cli: Invocation, file: Path | None) -> None:
 @click.option("--dir", "directory", default="", help="The project. [default: this directory]")
 @click.option("--version", default="1.0", show_default=True, help="Of the protocol.")
 @click.option(
-    "--author-kind", type=click.Choice(get_args(Author)), help="Who wrote the client's messages."
+    "--author-kind", type=click.Choice(get_args(Speaker)), help="Who wrote the client's messages."
 )
 @invoked
 def import_recording(
@@ -51,13 +53,13 @@ def import_recording(
     producer: str,
     directory: str,
     version: str,
-    author_kind: Author | None,
+    author_kind: Speaker | None,
 ) -> None:
     """Read a recorded A2A or AG-UI exchange, one event to a line. Again, it adds nothing.
 
     Example: lorelog capture import --protocol a2a --agent my-app --session ctx-1 exchange.jsonl
     """
-    envelope = requests.Envelope(
+    envelope = protocol_capture.Envelope(
         agent=agent,
         session=session,
         dir=directory,
@@ -67,7 +69,7 @@ def import_recording(
         author_kind=author_kind,
     )
     with progress("Reading", file.stat().st_size, of_bytes=True) as advance:
-        result = requests.take_recording(cli.store, envelope, file, advance)
+        result = protocol_capture.take_recording(cli.store, envelope, file, advance)
     cli.emit(result, _print)
 
 
@@ -80,8 +82,8 @@ def endpoint(cli: Invocation, new_token: bool) -> None:
     Example: lorelog capture endpoint --new-token
     """
     cli.settings  # noqa: B018 - a broken `local_listen` is named here, and not passed over
-    client.start(cli.paths)
-    service = client.status(cli.paths)
+    control.start(cli.paths)
+    service = control.status(cli.paths)
     if service.url is None:
         raise LorelogError(
             "not_listening",

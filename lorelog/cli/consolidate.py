@@ -1,25 +1,22 @@
 """`lorelog consolidate`."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
 import click
-import msgspec
 
-from ledger.errors import LorelogError
-from ledger.kinds import Tidying
-from lorelog import times
+from lorelog.app.consolidate import (
+    ConsolidationPlan,
+    ConsolidationResult,
+    apply,
+    make_plan,
+    unapplied,
+)
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, note, say, size, table
-from lorelog.extract.accounts import FAILURES_BEFORE_A_PAUSE
-from lorelog.extract.providers.choice import model_of
-from lorelog.extract.providers.contract import Failure
-from lorelog.extract.scheduler import Scheduler
-from lorelog.memory.consolidation import advice, groups, runs, tidying
-from lorelog.memory.consolidation.changes import Change
-from lorelog.memory.consolidation.groups import Group
+from lorelog.cli.output import note, say, table
+from lorelog.memory.consolidation import runs
+from lorelog.memory.consolidation.changes import ConsolidationChange
+from lorelog.text import times
 
 _DONE = {
     "fold": "folded",
@@ -30,34 +27,6 @@ _DONE = {
     "discard": "discarded",
 }
 _MOST_LISTED = 20
-
-
-class Planned(msgspec.Struct, frozen=True, omit_defaults=True):
-    verb: str
-    memories: list[str]
-    into: str = ""
-    title: str = ""
-    body: str = ""
-
-
-class Plan(msgspec.Struct):
-    changes: list[Change]
-    groups: list[Group] = []
-    reviewed: list[str] = []
-    remark: str = ""
-    """About the groups, if no model was given them."""
-    failure: dict[str, str] | None = None
-
-
-class Result(msgspec.Struct):
-    applied: bool = False
-    run: str | None = None
-    took_over: bool = False
-    changes: list[Planned] = []
-    counts: dict[str, int] = {}
-    groups: int = 0
-    """Of related memories, which only a model or an agent can decide on."""
-    failure: dict[str, str] | None = None
 
 
 @click.command()
@@ -102,58 +71,17 @@ def consolidate(
     def agrees(question: str) -> bool:
         return click.confirm(question, err=True) if asks else yes and not dry_run
 
-    store, within = cli.store, scope.visible(cli, project, all_projects)
-    plan = Plan(tidying.plan(store, within))
-    spoken_for = {memory.id for change in plan.changes for memory in change.memories}
-    related = groups.related_groups(store, within, runs.reviewed(store), spoken_for)
-    if cli.settings.provider.for_agent().is_model and not no_model:
-        plan.groups = list(islice((g for g in related if advice.may_be_sent(store, g)), most))
-        _consult(cli, plan, agrees)
-    else:
-        plan.groups = list(islice(related, most))
-        amount = counted(len(plan.groups), "group")
-        plan.remark = f"A model or an agent could decide on {amount} of related memories."
+    may_send = None if no_model else lambda cost: agrees(f"{cost}\nSend them?")
+    plan = make_plan(cli.store, scope.visible(cli, project, all_projects), most, may_send)
     if not cli.as_json:
         say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
-    result = Result(changes=[_view(change) for change in plan.changes], groups=len(plan.groups))
-    result.counts, result.failure = runs.counts_of(plan.changes), plan.failure
-    if agrees("Do this?") if plan.changes else plan.reviewed:
-        run = runs.begin(
-            store, cli.settings.provider.for_agent().kind if plan.reviewed else "person"
-        )
-        done = run.apply(store, plan.changes, plan.reviewed)
-        run.finish(store)
-        result.applied, result.run, result.took_over = True, run.id if done else None, run.took_over
-        result.changes, result.counts = _with_results(result.changes, done), runs.counts_of(done)
+    is_wanted = agrees("Do this?") if plan.changes else plan.reviewed
+    result = apply(cli.store, plan) if is_wanted else unapplied(plan)
     cli.emit(result, lambda _: _print_ending(plan, result))
     return 1 if result.failure else 0
 
 
-def _consult(cli: Invocation, plan: Plan, agrees: Callable[[str], bool]) -> None:
-    """Add the model's advice to the plan. A group that fails is left for the next run."""
-    if not plan.groups:
-        return
-    model = model_of(cli.settings.provider.for_agent(), cli.paths)
-    scheduler, failures = Scheduler(cli.paths, cli.store.state, cli.settings, model), 0
-    if not agrees(f"{(cost := _cost(cli, scheduler, plan.groups))}\nSend them?"):
-        plan.remark = f"{cost} Add --yes to send them."
-        return
-    scheduler.change(lambda account: account.unpaused(time.time()))
-    for group in plan.groups:
-        try:
-            with scheduler.await_lease("consolidate") as lease:
-                cli.store.index.refresh()
-                if not advice.may_be_sent(cli.store, group):  # As by an erasure meanwhile.
-                    continue
-                plan.changes += advice.ask(cli.store, lease, group)
-            plan.reviewed += [member.id for member in group.members]
-        except LorelogError as error:
-            plan.failure, failures = plan.failure or error.as_json(), failures + 1
-            if failures >= FAILURES_BEFORE_A_PAUSE or not isinstance(error, Failure):
-                return
-
-
-def _print_ending(plan: Plan, result: Result) -> None:
+def _print_ending(plan: ConsolidationPlan, result: ConsolidationResult) -> None:
     if result.run:
         tally = _tally(result.counts).capitalize()
         say(f"\n{tally}. To undo: lorelog consolidate --undo {result.run}")
@@ -165,27 +93,7 @@ def _print_ending(plan: Plan, result: Result) -> None:
         note(f"Not every group was decided. {plan.failure['message']} {plan.failure['hint']}")
 
 
-def _cost(cli: Invocation, scheduler: Scheduler, chosen: Sequence[Group]) -> str:
-    model = scheduler.model
-    total = sum(model.size_of(advice.request_for(cli.store, group)) for group in chosen)
-    amount = f"{counted(len(chosen), 'group')} of related memories, {size(total)} in all,"
-    return f"{amount} would go to {model.label}, on {model.account}."
-
-
-def _view(change: Change) -> Planned:
-    ids = [memory.id for memory in change.memories]
-    return Planned(
-        change.verb, ids, change.kept.id if change.kept else "", change.title, change.body
-    )
-
-
-def _with_results(views: Sequence[Planned], done: Sequence[Tidying]) -> list[Planned]:
-    results = {tidying.memories: tidying.result for tidying in done}
-    kept = (view for view in views if tuple(view.memories) in results)
-    return [msgspec.structs.replace(view, into=results[tuple(view.memories)]) for view in kept]
-
-
-def _lines(planned: Sequence[Change]) -> Iterator[str]:
+def _lines(planned: Sequence[ConsolidationChange]) -> Iterator[str]:
     """What a model decided is shown in full."""
     for verb in _DONE:
         changes = [change for change in planned if change.verb == verb]

@@ -7,10 +7,12 @@ import click
 
 from lorelog.cli import keys, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, position_bar, say, table
-from lorelog.sync import code_files, devices, invites, record, rounds, status
-from lorelog.sync.joining import Newcomer
+from lorelog.cli.output import note, position_bar, say, table
+from lorelog.store import identity_file
+from lorelog.sync import code_files, devices, each_pool, invites, status
+from lorelog.sync.join_identity import JoiningDevice
 from lorelog.sync.team_link import TeamLink
+from lorelog.text.amounts import counted
 from relay.client.chain import Chain
 
 
@@ -47,7 +49,7 @@ def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revok
         )
         note(keys.background_advice(cli) if no_wait else "Waiting for it…")
         guest = None if no_wait else devices.await_guest(link, key, since)
-        failures = rounds.in_teams(link, TeamLink.round).failures if guest else {}
+        failures = each_pool.in_teams(link, TeamLink.round).failures if guest else {}
     joined = f"`{guest.name}` ({guest.id[:12]}) has joined the pool {pool[:12]}." if guest else ""
     result = {"file": out, "pool": pool, "joined": guest, "pending": teams.pending(cli, failures)}
     later = "Once it has joined, your next sync sends it the key, as `lorelog sync now` does."
@@ -73,7 +75,9 @@ def join(
     Example: lorelog device join --code-file code.txt --name desktop
     """
     code = keys.code_from(cli, code_file, "device")
-    newcomer = Newcomer(cli.store, keys.vault(cli), keys.new_device(name, key_store), code, relay)
+    joining = JoiningDevice(
+        cli.store, keys.seed_store(cli), keys.new_device(name, key_store), code, relay
+    )
     plan = (
         f"This device will join the pool {code.pool.hex()[:12]}, through {relay or code.relay}.\n"
         f"Go on only if you made this code yourself.\n{status.what_leaves(cli.store)}"
@@ -81,7 +85,7 @@ def join(
     cli.confirm(plan, "Join?", yes)
     with ExitStack() as bar:
         on_page = position_bar("Syncing", bar)
-        with newcomer.join(on_page) as link:
+        with joining.join(on_page) as link:
             link.on_page = on_page
             link.round()
             if not no_wait and not link.is_keyed:
@@ -117,7 +121,7 @@ def list_devices(cli: Invocation) -> None:
 
     Example: lorelog device list
     """
-    identity = record.require(cli.paths)
+    identity = identity_file.require(cli.paths)
     roster = Chain(cli.store.ledger, identity.pool).roster
     found = list(status.devices_of(cli.store, identity, roster))
     rows = [

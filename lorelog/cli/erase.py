@@ -1,30 +1,26 @@
 """`lorelog erase`."""
 
 import sys
-from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import click
 import msgspec
 
-from ledger.event import PERSONAL, Draft, is_team
+from ledger.event import is_team
 from ledger.files import expanded
 from ledger.kinds import BODIES, Capture
-from lorelog import textfile
-from lorelog.capture import banned, heirs, intake
-from lorelog.capture.protocols import forwarding
-from lorelog.cli import keys, scope
+from lorelog.app import erase_records
+from lorelog.app.erase_records import EraseRequest, Preview
+from lorelog.cli import keys
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, listed, note, say
-from lorelog.memory import erasure, notices
-from lorelog.memory.erasure_plan import LONGEST_TEXT, Plan, Target, spellings_of
+from lorelog.cli.output import note, say
+from lorelog.erasure import erasing, notices
+from lorelog.erasure.plan import LONGEST_TEXT, ErasurePlan
 from lorelog.recall.pools import label_of
-from lorelog.sessions import catalogue
 from lorelog.store import Store
-from lorelog.sync.reach import OUT_OF_REACH, other_devices, sentences
-from lorelog.sync.spreading import Spreader
-from lorelog.sync.status import DeviceView
+from lorelog.text import textfile
+from lorelog.text.amounts import counted, listed
 from projections import memory_queries
 
 
@@ -74,55 +70,34 @@ def erase(
     if redact and not (text_file or ask_for_text):
         raise click.UsageError("--redact needs --text-file or --text.")
     text = _text(cli, text_file) if text_file or ask_for_text else None
-    spellings = () if text is None else spellings_of(text)
-    if not dry_run:
-        intake.catch_up(cli.store, summarise=False)  # Or a copy not yet read would arrive later.
-        forwarding.close_streams(cli.store, patience=0)
-    unlock = None if offline or dry_run else partial(keys.unlocked, cli)
-    with Spreader(cli.store, unlock) as spreader:
-        spreader.pull()
-        target = msgspec.structs.replace(
-            _named(cli, ids, session_ids, project), spellings=spellings
-        )
-        doomed = erasure.preview(cli.store, target)
-        files = erasure.files_holding(cli.store, target) if dry_run or not yes else []
-        if dry_run:
-            result = {
-                "erased": 0,
-                "would_erase": len(doomed.positions),
-                "memories": doomed.memories,
-                "files": files,
-            }
-            cli.emit(result, lambda _: say(_describe(cli.store, doomed, files)))
-            return
-        if doomed.positions or files:
-            cli.confirm(_describe(cli.store, doomed, files), "Erase them for good?", yes)
-        if doomed.positions:
-            _offer_export(cli, doomed, export_to, ask=not yes)
-        identity = spreader.identity
-        along_with = [*heirs.restraints_for(cli.store, scope.site(cli, project))] if project else []
-        others = other_devices(cli.store, identity) if identity and text else []
-        if text:
-            along_with += notices.of_text(
-                cli.store, spellings, [bytes.fromhex(d.id) for d in others]
-            )
-            if redact := _offer_redaction(cli, redact, ask=not yes):
-                along_with.append(Draft(banned.ban(text), PERSONAL))
-        outcome = erasure.erase(cli.store, target, along_with=along_with)
-        reach = spreader.spread(doomed)
-    outcome.require_complete(by_text=bool(text))
-    notes = list(sentences(reach))
-    if text:
-        notes += [*spreader.unsearched, *_about_the_text(doomed, others, bool(redact))]
-    notes += _what_remains(outcome, by_text=bool(text))
+    request = EraseRequest(ids, session_ids, project, text)
+    if dry_run:
+        _show(cli, erase_records.preview(cli.store, request))
+        return
+
+    def approve(found: Preview) -> bool:
+        if found.events.positions or found.files:
+            cli.confirm(_describe(cli.store, found), "Erase them for good?", yes)
+        if found.events.positions:
+            _offer_export(cli, found.events, export_to, ask=not yes)
+        return bool(text) and _offer_redaction(cli, redact, ask=not yes)
 
     def render(_: object) -> None:
         nothing = "No event matches." if outcome.files else "Nothing matches."
         say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
-        note("\n".join(notes))
+        note("\n".join(result.notes))
 
-    spread = {"pools": reach, "other_devices": others, "redacted": bool(redact), "notes": notes}
-    cli.emit(msgspec.structs.asdict(outcome) | spread, render)
+    unlock = None if offline else partial(keys.unlocked, cli)
+    result = erase_records.erase(cli.store, request, unlock, approve, preview_files=not yes)
+    fields = msgspec.structs.asdict(result)
+    outcome = fields.pop("outcome")
+    cli.emit(msgspec.structs.asdict(outcome) | fields, render)
+
+
+def _show(cli: Invocation, found: Preview) -> None:
+    count, memories = len(found.events.positions), found.events.memories
+    result = {"erased": 0, "would_erase": count, "memories": memories, "files": found.files}
+    cli.emit(result, lambda _: say(_describe(cli.store, found)))
 
 
 def _dismiss(cli: Invocation, *, is_alone: bool) -> None:
@@ -132,25 +107,13 @@ def _dismiss(cli: Invocation, *, is_alone: bool) -> None:
     cli.emit({"dismissed": count}, lambda _: say(f"Dismissed {counted(count, 'notice')}."))
 
 
-def _named(
-    cli: Invocation, ids: Sequence[str], session_ids: Sequence[str], project: str | None
-) -> Target:
-    here = scope.site(cli, None).visible if session_ids else None
-    parts = [part for id in session_ids for part in catalogue.find(cli.store.index, id, here)]
-    return msgspec.structs.replace(
-        erasure.records_named(cli.store, ids),
-        sessions=frozenset((part.project, part.agent, part.id) for part in parts),
-        projects=frozenset(scope.site(cli, project).project.members if project else ()),
-    )
-
-
-def _offer_export(cli: Invocation, doomed: Plan, path: Path | None, *, ask: bool) -> None:
+def _offer_export(cli: Invocation, doomed: ErasurePlan, path: Path | None, *, ask: bool) -> None:
     if path is None and ask:
         question = "Export them first? A file name, or Enter for no"
         answer = click.prompt(question, "", show_default=False, err=True).strip()
         path = expanded(answer) if answer else None
     if path:
-        erasure.export_doomed(cli.store, doomed, path)
+        erasing.export_doomed(cli.store, doomed, path)
 
 
 def _offer_redaction(cli: Invocation, wish: bool | None, *, ask: bool) -> bool:
@@ -168,14 +131,14 @@ def _text(cli: Invocation, file: Path | None) -> str:
     return textfile.read_named(file, 4 * LONGEST_TEXT)
 
 
-def _describe(store: Store, doomed: Plan, files: Sequence[str]) -> str:
-    parts = [_describe_events(store, doomed)] if doomed.positions else []
-    if files:
+def _describe(store: Store, found: Preview) -> str:
+    parts = [_describe_events(store, found.events)] if found.events.positions else []
+    if files := found.files:
         parts.append(f"Knowledge bases lose the lines that hold it in these files:{listed(files)}")
     return "\n".join(parts) or "Nothing matches."
 
 
-def _describe_events(store: Store, doomed: Plan) -> str:
+def _describe_events(store: Store, doomed: ErasurePlan) -> str:
     memories = len(doomed.memories)
     captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
@@ -195,29 +158,3 @@ def _name_of(store: Store, id: str) -> str:
     """Titles are shown only on a terminal, since an agent's transcript would keep them."""
     memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
     return f"{id}  {memory.title[:80]}" if memory else id
-
-
-def _what_remains(outcome: erasure.Outcome, *, by_text: bool) -> Iterator[str]:
-    if outcome.memories and not (outcome.sessions or by_text):
-        yield "Earlier versions, and the sessions that memories came from, are still stored."
-    if outcome.files:
-        yield f"It is out of the knowledge bases, and still in these files:{listed(outcome.files)}"
-    yield OUT_OF_REACH
-
-
-def _about_the_text(doomed: Plan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
-    if any(map(is_team, doomed.travelled)):
-        yield "If a teammate's agent repeated the text, their sessions hold it until they erase it."
-    if others:
-        names = ", ".join(device.name for device in others)
-        yield (
-            f"Sessions do not sync, so {names} may have recorded the text too. Erase it there as "
-            "well: `lorelog status` shows a notice on each until you have."
-        )
-    offer = "To redact this text from now on, run this again with --redact."
-    yield "This text is redacted from now on." if redacted else offer
-    if doomed.spared_rules:
-        yield (
-            "A project rule holds the text, and was kept so that it goes on applying. Remove it "
-            "with `lorelog project set default`, and erase again."
-        )

@@ -7,23 +7,24 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.kinds import Distilled
-from lorelog import times
-from lorelog.capture import intake
+from lorelog.app import ingest
 from lorelog.cli import learning, scope
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say, size, table
+from lorelog.cli.output import note, say, table
+from lorelog.client import control
 from lorelog.config.providers import Provider
-from lorelog.extract import history, jobs, report
-from lorelog.extract.distiller import distil_sessions
-from lorelog.extract.jobs import Job
-from lorelog.extract.providers.choice import model_of
-from lorelog.extract.providers.routing import Router
-from lorelog.service import client
+from lorelog.extract import history_budget, jobs, status
+from lorelog.extract.jobs import ExtractionJob
+from lorelog.extract.rule_extractor import distil_sessions
+from lorelog.llm.provider_choice import model_of
+from lorelog.llm.routing import Router
 from lorelog.sessions import catalogue
-from lorelog.times import SECOND
+from lorelog.text import times
+from lorelog.text.amounts import counted, size
+from lorelog.text.times import SECOND
 from projections import extraction, session_queries
 from projections.extraction import Stretch
-from projections.session_queries import Filter, Session
+from projections.session_queries import Session, SessionFilter
 from projections.sessions import session_key
 
 _RUNS_SOON = "The service takes them while your agents run; `lorelog sweep` does it now."
@@ -78,9 +79,9 @@ def list_jobs(cli: Invocation, limit: int) -> None:
             say(f"There are no jobs. The provider is {cli.settings.provider.kind}.")
             return
         rows = [(v.id, v.status, v.agent, v.session[:13], remark(v)) for v in views]
-        table(("Job", "Status", "Agent", "Session", ""), rows)
+        table(("ExtractionJob", "Status", "Agent", "Session", ""), rows)
         if any(not view.finished for view in views):
-            note(f"Extraction is {report.report_of(cli.store).workers[0].summary}.")
+            note(f"Extraction is {status.report_of(cli.store).workers[0].summary}.")
 
     cli.emit({"jobs": views}, render)
 
@@ -170,11 +171,11 @@ def reconcile(cli: Invocation) -> None:
 
     Example: lorelog repair reconcile
     """
-    read = intake.catch_up(cli.store, summarise=False)
+    read = ingest.catch_up(cli.store, summarise=False)
     dropped, queue = jobs.forget_finished(cli.store), jobs.queue(cli.store)
     queued = [job.session.key for job in queue if job.standing == "active"]
     jobs.urge(cli.store, queued)
-    client.wake(cli.paths)
+    control.wake(cli.paths)
     done = f"Found {counted(read.inserted, 'new record')}. Jobs in the queue: {len(queue):,}."
     result = {
         "inserted": read.inserted,
@@ -195,7 +196,7 @@ def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
     """
     named = {jobs.id_of(session.key) for id in ids for session in _named(cli, id)}
     count = jobs.retry_failed(cli.store, named if ids else None)
-    client.wake(cli.paths)
+    control.wake(cli.paths)
     done = f"{counted(count, 'job')} will be tried again. {_RUNS_SOON}"
     cli.emit({"retried": count}, lambda _: say(done if count else "No job has failed."))
 
@@ -211,7 +212,7 @@ def _agree(
     yes: bool,
 ) -> None:
     store, provider = cli.store, cli.settings.provider
-    amount = history.estimate(store, provider, stretches, budget)
+    amount = history_budget.estimate(store, provider, stretches, budget)
     chosen = amount.sessions
     result = msgspec.structs.asdict(amount) | {"sessions": len(chosen), "tokens": amount.tokens}
     result |= {"queued": 0, "memories": 0}
@@ -224,11 +225,11 @@ def _agree(
         return
     if chosen:
         cli.confirm(plan, "Send them?", yes)
-    history.agree(store, chosen, provider, again=again)
-    history.agree(store, for_the_rules, Provider("rules"), again=again)
+    history_budget.agree(store, chosen, provider, again=again)
+    history_budget.agree(store, for_the_rules, Provider("rules"), again=again)
     keys = {session.key for session in chosen}
     jobs.retry(store, (job for job in jobs.queue(store) if job.session.key in keys))
-    client.wake(cli.paths)
+    control.wake(cli.paths)
     made = distil_sessions(store, (session.key for session in for_the_rules), finished=True)
 
     def render(_: object) -> None:
@@ -250,9 +251,9 @@ def _filter(
     since: str | None,
     until: str | None,
     agent: str | None,
-) -> Filter:
+) -> SessionFilter:
     start, end = times.parse_option(since), times.parse_option(until)
-    return Filter(
+    return SessionFilter(
         projects=scope.visible(cli, project, all_projects), agent=agent, since=start, until=end
     )
 
@@ -262,13 +263,13 @@ def _named(cli: Invocation, id: str) -> list[Session]:
         parts = catalogue.find(cli.store.index, id)
         catalogue.require_recorded(cli.store.index, parts)
         return parts
-    every = session_queries.newest(cli.store.index, Filter(), -1)
+    every = session_queries.newest(cli.store.index, SessionFilter(), -1)
     if not (found := [session for session in every if jobs.id_of(session.key) == id]):
         raise LorelogError("not_found", f"There is no job `{id}`.", "See `lorelog extract jobs`.")
     return found
 
 
-def _waiting(cli: Invocation, job: Job) -> JobView:
+def _waiting(cli: Invocation, job: ExtractionJob) -> JobView:
     attempts, session = job.attempts, job.session
     return JobView(
         id=job.id,

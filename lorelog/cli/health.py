@@ -7,17 +7,19 @@ import click
 from msgspec.structs import asdict
 
 from ledger.errors import LorelogError, explained
-from lorelog.agents.table import AGENTS
+from lorelog.agents.registry import AGENTS
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, fields, neutral, note, say, size
+from lorelog.cli.output import fields, note, say
 from lorelog.config.loading import overridden_where_valid
 from lorelog.config.settings import Settings
+from lorelog.erasure.notices import ADVICE
 from lorelog.health.disk import Disk
 from lorelog.health.status import Status, status_of
-from lorelog.memory.notices import ADVICE
+from lorelog.text.amounts import counted, size
+from lorelog.text.terminal import printable
 
 if TYPE_CHECKING:
-    from lorelog.extract.report import AccountReport
+    from lorelog.extract.status import AccountReport
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -52,7 +54,8 @@ def doctor(cli: Invocation, report: bool) -> int:
 
     Example: lorelog doctor --report
     """
-    from lorelog.health.doctor import Check, environment, examine
+    from lorelog.health.check import Check
+    from lorelog.health.doctor import environment, examine
 
     checks = examine(cli.paths)
     if report:
@@ -65,7 +68,7 @@ def doctor(cli: Invocation, report: bool) -> int:
         for check in checks:
             verdict = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
             name = check.name.ljust(width)
-            click.echo(f"{verdict}  {name}  {neutral(check.summary)}", color=cli.colour)
+            click.echo(f"{verdict}  {name}  {printable(check.summary)}", color=cli.colour)
             for line in filter(None, (check.detail, check.fix and f"Fix: {check.fix}")):
                 say(f"{'':4}  {'':{width}}  {line}")
 

@@ -10,12 +10,15 @@ from identity.keys import DeviceKeys
 from identity.roster import Roster
 from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, fields, note, position_bar, say
-from lorelog.service import client
-from lorelog.sync import code_files, devices, founding, memberships, record, status
-from lorelog.sync.joining import Newcomer
-from lorelog.sync.record import Identity
+from lorelog.cli.output import fields, note, position_bar, say
+from lorelog.client import control
+from lorelog.memory import memberships
+from lorelog.store import identity_file
+from lorelog.store.identity_file import Identity
+from lorelog.sync import code_files, create_identity, devices, status
+from lorelog.sync.join_identity import JoiningDevice
 from lorelog.sync.teams import recover_teams, retire_kit
+from lorelog.text.amounts import counted
 from relay.errors import QuotaFull
 
 
@@ -45,19 +48,19 @@ def init(
 
     Example: lorelog identity init --name laptop
     """
-    kit = kit or founding.usual_kit()
+    kit = kit or create_identity.usual_kit()
     passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
-    made = founding.found(
-        cli.store, keys.vault(cli), keys.new_device(name, key_store), kit, passphrase
+    made = create_identity.found(
+        cli.store, keys.seed_store(cli), keys.new_device(name, key_store), kit, passphrase
     )
 
     def render(_: object) -> None:
         say(f"This device is now `{made.name}`. Nothing has left it.")
         say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
         say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
-        say(founding.KEEP_THE_KIT)
+        say(create_identity.KEEP_THE_KIT)
 
-    cli.emit(_view(made) | {"advice": founding.KEEP_THE_KIT}, render)
+    cli.emit(_view(made) | {"advice": create_identity.KEEP_THE_KIT}, render)
 
 
 @identity.command()
@@ -67,7 +70,7 @@ def show(cli: Invocation) -> None:
 
     Example: lorelog identity show
     """
-    view = _view(record.require(cli.paths))
+    view = _view(identity_file.require(cli.paths))
     cli.emit(
         view, lambda _: fields([(k.replace("_", " ").capitalize(), v) for k, v in view.items()])
     )
@@ -85,7 +88,7 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
     with keys.unlocked(cli) as link:
         if kit:
             code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
-            founding.require_current(link, code)
+            create_identity.require_current(link, code)
         if link.keys.public in link.replica.roster.removed:
             link.sync.require_member()
         verdict = "The key is sound" + (", and that is the current kit." if kit else ".")
@@ -99,9 +102,9 @@ def unlock(cli: Invocation) -> None:
 
     Example: lorelog identity unlock
     """
-    seed = keys.vault(cli).seed_of(record.require(cli.paths))
-    client.start(cli.paths)
-    client.unlock(cli.paths, seed)
+    seed = keys.seed_store(cli).seed_of(identity_file.require(cli.paths))
+    control.start(cli.paths)
+    control.unlock(cli.paths, seed)
     done = "Unlocked, until the service stops or this machine restarts."
     cli.emit({"unlocked": True}, lambda _: say(done))
 
@@ -134,7 +137,7 @@ def recover(
     """
     code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
     device, pin = keys.new_device(name, key_store), keys.pin_in(certificate)
-    newcomer = Newcomer(cli.store, keys.vault(cli), device, code, relay, pin)
+    joining = JoiningDevice(cli.store, keys.seed_store(cli), device, code, relay, pin)
     plan = f"This device will join the kit's identity, through {relay or code.relay}."
     cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Recover?", yes, default=True)
     bar = ExitStack()
@@ -150,7 +153,7 @@ def recover(
             ]
         return [bytes.fromhex(device.id) for device in chosen]
 
-    with bar, newcomer.recover(choose_lost, position_bar("Recovering", bar)) as link:
+    with bar, joining.recover(choose_lost, position_bar("Recovering", bar)) as link:
         try:
             link.round()
         except QuotaFull as error:  # Only events wait then. The lost devices must leave the teams.
@@ -208,14 +211,14 @@ def replace_kit(
         passphrase = keys.new_kit_passphrase(cli, new_kit_passphrase_file, protect_kit)
     with keys.unlocked(cli) as link:
         if out:
-            founding.replace_kit(link, old, out, passphrase)
-        elif not founding.is_retired(link, old):
+            create_identity.replace_kit(link, old, out, passphrase)
+        elif not create_identity.is_retired(link, old):
             raise click.UsageError("Give --out FILE, for the new kit.")
         failures = retire_kit(link, DeviceKeys(old.seed)).failures
 
     def render(_: object) -> None:
         if out:
-            say(f"Your new recovery kit is {out}.\n{founding.KEEP_THE_KIT}")
+            say(f"Your new recovery kit is {out}.\n{create_identity.KEEP_THE_KIT}")
         again = f"Keep the old kit, and later run: lorelog identity replace-kit --kit {kit}"
         say(again if failures else "The old kit opens nothing new.")
 
@@ -223,7 +226,7 @@ def replace_kit(
 
 
 def _other_devices(cli: Invocation, roster: Roster) -> list[status.DeviceView]:
-    known = status.devices_of(cli.store, record.load(cli.paths), roster)
+    known = status.devices_of(cli.store, identity_file.load(cli.paths), roster)
     return [device for device in known if not device.this]
 
 

@@ -7,17 +7,18 @@ from typing import Any
 
 import click
 
-from lorelog import times
 from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.codex.transcript import codex_home
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, print_skips, progress, say, table
-from lorelog.importers import claude_mem, claude_memory, codex_memory, undoing
+from lorelog.cli.output import note, print_skips, progress, say, table
+from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
 from lorelog.importers.databases import ForeignDatabase
-from lorelog.importers.placing import Placer, mapping
-from lorelog.importers.running import Options, Report, Run
-from lorelog.importers.sessions import Sessions
+from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
+from lorelog.importers.project_matching import ProjectMatcher, mapping
+from lorelog.importers.sessions import SessionLookup
+from lorelog.text import times
+from lorelog.text.amounts import counted
 
 _MOST_LISTED = 20
 
@@ -29,11 +30,11 @@ map_option = click.option(
     metavar="KEY=DIR",
     help="The project for what the source calls KEY, where nothing else tells.",
 )
-filter_options = scope.Options(
+filter_options = scope.OptionGroup(
     click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 90d."),
     click.option("--limit", type=click.IntRange(1), help="Only the newest so many."),
 )
-store_options = scope.Options(
+store_options = scope.OptionGroup(
     dry_run_option,
     click.option(
         "--project",
@@ -62,7 +63,7 @@ def import_claude_mem(
     """
     with ForeignDatabase(db or claude_mem.usual_database(os.environ)) as database:
         run, report = start(cli, claude_mem.SOURCE, workspace=workspace_root, **chosen)
-        source = claude_mem.ClaudeMem(database, Sessions(cli.store, os.environ), report)
+        source = claude_mem.ClaudeMem(database, SessionLookup(cli.store, os.environ), report)
         with progress("Importing", source.size(prompts=not no_prompts), of_bytes=False) as advance:
             run.take(source.memories(report), advance)
             if not no_prompts:
@@ -100,7 +101,7 @@ def import_codex(
         chosen["maps"] += (f"{codex_memory.NO_DIRECTORY}={project_dir}",)
     run, report = start(cli, codex_memory.SOURCE, **chosen)
     home = folder or codex_home(os.environ)
-    sessions = Sessions(cli.store, {**os.environ, "CODEX_HOME": str(home)})
+    sessions = SessionLookup(cli.store, {**os.environ, "CODEX_HOME": str(home)})
     run.take(codex_memory.CodexMemories(home, sessions, report).entries())
     cli.emit(report, print_report)
 
@@ -112,7 +113,7 @@ def list_imports(cli: Invocation) -> None:
 
     Example: lorelog import list
     """
-    found = undoing.history(cli.store)
+    found = undo_import.history(cli.store)
     rows = [
         (
             run.id,
@@ -138,13 +139,13 @@ def undo(cli: Invocation, name: str | None, yes: bool) -> None:
 
     Example: lorelog import undo claude-mem
     """
-    plan = undoing.plan(cli.store, name)
+    plan = undo_import.plan(cli.store, name)
     memories = sum(run.memories for run in plan.imports) - plan.kept
     prompts = sum(run.prompts for run in plan.imports)
     amount = f"{counted(memories, 'memory')} and {counted(prompts, 'prompt')}"
     source = plan.imports[0].source
     cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?", yes)
-    undoing.undo(cli.store, plan).require_complete()
+    undo_import.undo(cli.store, plan).require_complete()
 
     def render(_: object) -> None:
         say(f"Removed {amount}.")
@@ -168,19 +169,19 @@ def start(
     maps: tuple[str, ...],
     projects: tuple[str, ...] = (),
     workspace: Path | None = None,
-) -> tuple[Run, Report]:
+) -> tuple[ImportRun, ImportReport]:
     folders = (name for name in projects if os.path.isdir(name) and name.startswith(("/", ".")))
-    options = Options(
+    options = ImportOptions(
         dry_run=dry_run,
         since=times.parse_option(since),
         limit=limit,
-        projects=(*projects, *(scope.site(cli, folder).project.id for folder in folders)),
+        projects=(*projects, *(scope.context(cli, folder).project.id for folder in folders)),
     )
-    placer, report = Placer(cli.store, source, mapping(maps), workspace), Report()
-    return Run(cli.store, source, placer, options, report), report
+    matcher, report = ProjectMatcher(cli.store, source, mapping(maps), workspace), ImportReport()
+    return ImportRun(cli.store, source, matcher, options, report), report
 
 
-def print_report(report: Report) -> None:
+def print_report(report: ImportReport) -> None:
     verb, prompts = "Would import" if report.dry_run else "Imported", report.prompts
     say(
         f"{verb} {counted(report.inserted, 'memory')}: {report.existing:,} known, "

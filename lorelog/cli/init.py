@@ -10,27 +10,29 @@ import click
 
 from ledger.errors import LorelogError
 from ledger.event import now
-from lorelog import times
-from lorelog.agents.setup.options import Options
-from lorelog.agents.setup.plan import Change, Plan
-from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
-from lorelog.capture import choices, history
+from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.plan import FileChange, InstallPlan
+from lorelog.app.ingest import IngestResult
+from lorelog.capture import transcript_discovery
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.history import ProjectHistory
-from lorelog.capture.intake import Intake
+from lorelog.capture.transcript_discovery import ProjectHistory
 from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, print_intake, say, table
+from lorelog.cli.output import note, print_intake, say, table
+from lorelog.client import control
 from lorelog.config.settings import LOCAL_MODEL
-from lorelog.extract.retiring import awaits_a_model
+from lorelog.extract.retire_rule_notes import awaits_a_model
 from lorelog.health.agents import is_found
-from lorelog.importers import rivals
-from lorelog.memory import standing
-from lorelog.recall import memories
-from lorelog.service import client
+from lorelog.importers import other_hooks
+from lorelog.memory import status
+from lorelog.policy import rule_changes
+from lorelog.recall import memory_search
+from lorelog.text import times
+from lorelog.text.amounts import counted
 from projections import memory_queries, projects
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 _IMPORT_ONLY = "Only its history is read."
 _SHOWN_MEMORIES = 8
@@ -82,14 +84,14 @@ def init(
     agents = agents or _detected()
     if learn_with == "agent":
         learning.require_program(cli)
-    options = Options(trust_tools=not no_trust_tools)
+    options = InstallOptions(trust_tools=not no_trust_tools)
     installers = {agent: installer_of(agent) for agent in agents if agent in INSTALLABLE}
     plans = {agent: each.plan_install(cli.paths, options) for agent, each in installers.items()}
     changes = {agent: plan.changes for agent, plan in plans.items()}
     description = _describe(agents, plans)
     if downloads := search.provider == LOCAL_MODEL and not search.model_dir:
         description += f"\n\n{_DOWNLOAD}"
-    warnings = rivals.warnings(os.environ, Path.cwd())
+    warnings = other_hooks.warnings(os.environ, Path.cwd())
     description = "\n\n".join([description, *warnings])
     if dry_run:
         preview = {"agents": agents, "changes": changes, "warnings": warnings, "dry_run": True}
@@ -100,10 +102,14 @@ def init(
 
     # Rules come first: from the moment that hooks are installed, they read.
     for pattern in exclude:
-        choices.set_pattern_mode(cli.store, "path", pattern, "off")
-    result = Intake()
+        rule_changes.set_pattern_mode(cli.store, "path", pattern, "off")
+    result = IngestResult()
     transcripts = [each for agent in agents for each in _history(agent, result, oldest)]
-    found = [p for p in history.by_project(cli.store, transcripts) if p.site.mode != "off"]
+    found = [
+        p
+        for p in transcript_discovery.by_project(cli.store, transcripts)
+        if p.project_context.mode != "off"
+    ]
     if found and not yes:
         found = _leave_some_out(cli, found)
     for installer in installers.values():
@@ -122,7 +128,7 @@ def init(
         learning.read_while_watched(cli)
 
     if downloads:  # So that the first session finds the model and the vectors ready.
-        client.start_or_wake(cli.paths)
+        control.start_or_wake(cli.paths)
     notes = [text for plan in plans.values() for text in plan.notes]
     notes += filter(None, [how.remark])
     learned, inferred = _learned(cli), _inferred_preferences(cli)
@@ -130,8 +136,8 @@ def init(
         "agents": agents,
         "changes": changes,
         "imported": result,
-        "memories": memories.as_hits(learned),
-        "preferences": memories.as_hits(inferred),
+        "memories": memory_search.as_hits(learned),
+        "preferences": memory_search.as_hits(inferred),
         "learning": how,
         "notes": notes,
         "warnings": warnings,
@@ -149,9 +155,9 @@ def _detected() -> list[str]:
     )
 
 
-def _describe(agents: Sequence[str], plans: dict[str, Plan]) -> str:
+def _describe(agents: Sequence[str], plans: dict[str, InstallPlan]) -> str:
     """A file that several agents share is named once."""
-    sections, named = [], list[Change]()
+    sections, named = [], list[FileChange]()
     for agent in agents:
         plan = plans.get(agent)
         sections.append(f"{AGENTS[agent]}:\n{plan.describe(but=named) if plan else _IMPORT_ONLY}")
@@ -159,10 +165,12 @@ def _describe(agents: Sequence[str], plans: dict[str, Plan]) -> str:
     return "\n\n".join(sections)
 
 
-def _history(agent: str, result: Intake, oldest: int | None) -> list[Transcript]:
+def _history(agent: str, result: IngestResult, oldest: int | None) -> list[Transcript]:
     """One agent's unreadable history does not keep the others from being set up."""
     try:
-        return history.transcripts_in(history.usual_places(agent), agent, result, oldest)
+        return transcript_discovery.transcripts_in(
+            transcript_discovery.usual_places(agent), agent, result, oldest
+        )
     except OSError as error:
         result.fail(str(error.filename), 0, error.strerror or "unreadable")
         return []
@@ -171,11 +179,11 @@ def _history(agent: str, result: Intake, oldest: int | None) -> list[Transcript]
 def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[ProjectHistory]:
     note("\nYour agents have worked in these projects:")
     for number, project in enumerate(found, 1):
-        place = project.site.checkout.main if project.site.checkout else ""
+        place = project.project_context.checkout.main if project.project_context.checkout else ""
         note(f"{number:>4}  {place}  ({counted(len(project.transcripts), 'transcript')})")
     unwanted = _ask_for_numbers("Leave any out, now and from now on?", len(found))
     for number in unwanted:
-        choices.set_project_mode(cli.store, found[number].site, "off")
+        rule_changes.set_project_mode(cli.store, found[number].project_context, "off")
     return [project for number, project in enumerate(found) if number not in unwanted]
 
 
@@ -183,22 +191,22 @@ def _learned(cli: Invocation) -> list[Memory]:
     """The newest that teach something, this project's first."""
     found: dict[str, Memory] = {}
     for kinds in (("lesson", "decision", "attempt", "todo"), ("summary",)):
-        for where in (scope.site(cli, None).visible, None):
-            only = Filter(projects=where, kinds=kinds)
+        for where in (scope.context(cli, None).visible, None):
+            only = MemoryFilter(projects=where, kinds=kinds)
             newest = memory_queries.newest(cli.store.index, only, _SHOWN_MEMORIES)
             found |= {m.id: m for m in newest if not awaits_a_model(cli.store, m)}
     return list(found.values())[:_SHOWN_MEMORIES]
 
 
 def _inferred_preferences(cli: Invocation) -> list[Memory]:
-    preferences = memory_queries.newest(cli.store.index, Filter(kinds=("preference",)), -1)
+    preferences = memory_queries.newest(cli.store.index, MemoryFilter(kinds=("preference",)), -1)
     inferred = (m for m in preferences if m.inferred and not awaits_a_model(cli.store, m))
     return [*islice(inferred, _REVIEWED_PREFERENCES)]
 
 
 def _conclude(
     cli: Invocation,
-    result: Intake,
+    result: IngestResult,
     learned: list[Memory],
     inferred: list[Memory],
     notes: list[str],
@@ -224,7 +232,7 @@ def _conclude(
         )
         dropped = _ask_for_numbers("Drop any?", len(inferred)) if ask else set()
         for number in dropped:
-            standing.retract(cli.store, inferred[number], "dropped when lorelog was set up")
+            status.retract(cli.store, inferred[number], "dropped when lorelog was set up")
         say(
             f"Dropped {len(dropped)}."
             if dropped

@@ -6,16 +6,18 @@ from typing import Any
 import click
 import msgspec
 
-from lorelog.agents.setup.installer import Change, Installer, Options, Plan
-from lorelog.agents.table import AGENTS, installer_of
+from lorelog.agents.registry import AGENTS, installer_of
+from lorelog.agents.setup.installer import Installer
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.plan import FileChange, InstallPlan
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.output import say
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class InstallResult(msgspec.Struct, frozen=True):
     agent: str
     dry_run: bool
-    changes: list[Change]
+    changes: list[FileChange]
     notes: list[str]
 
 
@@ -26,7 +28,7 @@ def install_command(agent: str) -> click.Command:
     def install(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
         plan = installer.plan_install(call.paths, _chosen(**choices))
         done = f"lorelog is installed in {title}. Sessions that start from now on use it."
-        _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
+        _carry_out(call, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), yes, done)
 
     summary = f"""Add lorelog's hooks, MCP server and skills to {title}.
 
@@ -45,7 +47,7 @@ def uninstall_command(agent: str) -> click.Command:
     def uninstall(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
         plan = installer.plan_uninstall(call.paths, _chosen(**choices))
         done = f"lorelog is removed from {title}. Your memories are kept."
-        _carry_out(call, plan, Outcome(agent, dry_run, plan.changes, plan.notes), yes, done)
+        _carry_out(call, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), yes, done)
 
     summary = f"""Take lorelog out of {title}'s settings. Your memories are kept.
 
@@ -56,7 +58,9 @@ def uninstall_command(agent: str) -> click.Command:
     return _command(uninstall, summary, _options(installer))
 
 
-def _carry_out(call: Invocation, plan: Plan, outcome: Outcome, yes: bool, done: str) -> None:
+def _carry_out(
+    call: Invocation, plan: InstallPlan, outcome: InstallResult, yes: bool, done: str
+) -> None:
     acts = bool(plan.changes) and not outcome.dry_run
     if acts:
         call.confirm(plan.describe(), "Make these changes?", yes, default=True)
@@ -99,5 +103,5 @@ def _options(installer: Installer) -> list[click.Option]:
     ]
 
 
-def _chosen(no_skill: bool, no_trust_tools: bool = False, **places: Any) -> Options:
-    return Options(skill=not no_skill, trust_tools=not no_trust_tools, **places)
+def _chosen(no_skill: bool, no_trust_tools: bool = False, **places: Any) -> InstallOptions:
+    return InstallOptions(skill=not no_skill, trust_tools=not no_trust_tools, **places)

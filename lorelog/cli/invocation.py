@@ -47,21 +47,20 @@ class Invocation:
 
     @cached_property
     def store(self) -> "Store":
+        from lorelog import tracing
+        from lorelog.client import control
         from lorelog.store import Store
 
-        self._settle()
-        self._trace()
+        control.settle(self.paths)
+        if self.settings.tracing.enabled:
+            self._context.call_on_close(tracing.start(self.settings.tracing, note))
         return self._context.with_resource(Store(self.paths, self.settings))
 
     @cached_property
     def backend(self) -> "Backend":
-        from lorelog.service import client
+        from lorelog.client import control
 
-        return client.backend(self.store)
-
-    @property
-    def directory(self) -> str:
-        return os.getcwd()
+        return control.backend(self.store)
 
     @property
     def can_ask(self) -> bool:
@@ -93,17 +92,6 @@ class Invocation:
         if not click.confirm(question, default=default, err=True):
             raise LorelogError("declined", "Nothing was changed.")
 
-    def _trace(self) -> None:
-        if self.settings.tracing.enabled:
-            from lorelog import tracing
-
-            self._context.call_on_close(tracing.start(self.settings.tracing, note))
-
-    def _settle(self) -> None:
-        from lorelog.service import client
-
-        client.settle(self.paths)
-
 
 def path_options(*, hidden: bool) -> Callable[[Function], Function]:
     """`--config` and `--data-dir`, which may stand before or after a command's name."""
@@ -134,8 +122,7 @@ def invoked(function: Callable[..., int | None]) -> Callable[..., int | None]:
     @wraps(function)
     def command(as_json: bool, **arguments: object) -> int | None:
         context = click.get_current_context()
-        invocation = context.obj or Invocation  # The service brings its own: see `delegated.py`.
-        return function(invocation(context, as_json), **arguments)
+        return function(Invocation(context, as_json), **arguments)
 
     if "yes" in inspect.signature(function).parameters:
         return command

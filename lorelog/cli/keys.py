@@ -11,19 +11,21 @@ import click
 from identity.codes import Code, Kind, decode_code
 from identity.passphrase import require_strong
 from ledger.errors import LorelogError
-from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation
-from lorelog.cli.output import counted, fields, note, position_bar, say
-from lorelog.sync import code_files, founding, passphrases, record
-from lorelog.sync.founding import NewDevice
-from lorelog.sync.link import Link
+from lorelog.cli.output import fields, note, position_bar, say
+from lorelog.store import identity_file
+from lorelog.sync import code_files, create_identity, passphrases
+from lorelog.sync.create_identity import NewDevice
+from lorelog.sync.device_seed import SeedStore
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import UNNAMED, PoolStatus
-from lorelog.sync.vault import Vault
+from lorelog.text import times
+from lorelog.text.amounts import counted
 
 KEY_STORE = click.Choice(["system", "file"], case_sensitive=False)
 
-device_options = scope.Options(
+device_options = scope.OptionGroup(
     click.option("--name", help="What to call this device. [default: its host name]"),
     click.option(
         "--key-store",
@@ -45,7 +47,7 @@ protect_option = click.option(
 offline_option = click.option(
     "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
 )
-code_options = scope.Options(
+code_options = scope.OptionGroup(
     click.option(
         "--code-file", type=FILE, help="The code; - for standard input. [default: ask for it]"
     ),
@@ -56,8 +58,8 @@ code_options = scope.Options(
 )
 
 
-def invite_options(minutes: int) -> scope.Options:
-    return scope.Options(
+def invite_options(minutes: int) -> scope.OptionGroup:
+    return scope.OptionGroup(
         click.option("--out", type=FILE, help="The code's file. [default: a new one in your home]"),
         click.option(
             "--minutes",
@@ -100,8 +102,10 @@ def default_key_store(cli: Invocation) -> str:
 
 
 def new_device(name: str | None, key_store: str) -> NewDevice:
-    chosen = founding.usual_name() if name is None else name
-    return NewDevice(record.checked_name(chosen), "file" if key_store == "file" else "system")
+    chosen = create_identity.usual_name() if name is None else name
+    return NewDevice(
+        identity_file.checked_name(chosen), "file" if key_store == "file" else "system"
+    )
 
 
 def pin_in(certificate: Path | None) -> bytes | None:
@@ -112,14 +116,17 @@ def pin_in(certificate: Path | None) -> bytes | None:
     return pin_of(certificate)
 
 
-def vault(cli: Invocation) -> Vault:
-    return Vault(cli.paths, cli.settings, attended=True, can_ask=cli.can_ask)
+def seed_store(cli: Invocation) -> SeedStore:
+    return SeedStore(cli.paths, cli.settings, attended=True, can_ask=cli.can_ask)
 
 
 @contextmanager
-def unlocked(cli: Invocation) -> Iterator[Link]:
-    identity = record.require(cli.paths)
-    with Link(cli.store, identity, vault(cli).keys_of(identity)) as link, ExitStack() as bar:
+def unlocked(cli: Invocation) -> Iterator[PersonalLink]:
+    identity = identity_file.require(cli.paths)
+    with (
+        PersonalLink(cli.store, identity, seed_store(cli).keys_of(identity)) as link,
+        ExitStack() as bar,
+    ):
         link.on_page = position_bar("Syncing", bar)
         yield link
 
@@ -181,14 +188,14 @@ def _print_pool(pool: PoolStatus) -> None:
 
 def background_advice(cli: Invocation) -> str:
     """What the service lacks in order to sync by itself, if anything."""
+    from lorelog.client import control
     from lorelog.config.loading import load
-    from lorelog.service import client
-    from lorelog.service.live_settings import RESTART_THE_SERVICE
+    from lorelog.store.live_settings import RESTART_THE_SERVICE
 
-    if (reload := client.status(cli.paths).config).work_waits:
+    if (reload := control.status(cli.paths).config).work_waits:
         remedy = RESTART_THE_SERVICE if reload.restart_to_apply else "See `lorelog status`."
         return f"The service is not syncing ({reload.summary}). {remedy}"
-    identity = record.require(cli.paths)
+    identity = identity_file.require(cli.paths)
     if identity.key_store == "system" or load(cli.paths.config_file, {}).key_passphrase_file:
         return "The service syncs by itself while your agents run."
     return (

@@ -8,17 +8,18 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, fields, note, position_bar, say, table
+from lorelog.cli.output import fields, note, position_bar, say, table
+from lorelog.client import control
 from lorelog.embedding.errors import NoVectors
-from lorelog.knowledge import bases, building, searching
+from lorelog.knowledge import bases, document_search, indexing
 from lorelog.knowledge.bases import Base
-from lorelog.knowledge.building import Refresh
-from lorelog.knowledge.searching import Results
-from lorelog.knowledge.status import REASONS, Status, status_of
-from lorelog.service import client
+from lorelog.knowledge.document_search import KnowledgeResults
+from lorelog.knowledge.indexing import Refresh
+from lorelog.knowledge.status import REASONS, BaseStatus, status_of
+from lorelog.text import times
+from lorelog.text.amounts import counted
 
 _SECONDS_WITHOUT_WAIT = 10.0
 
@@ -65,7 +66,7 @@ def add(
     """
     base = bases.add(
         cli.store,
-        scope.site(cli, project),
+        scope.context(cli, project),
         name,
         folder,
         description=description,
@@ -122,7 +123,7 @@ def search(
     chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
     budget = tokens or cli.settings.knowledge.budget_tokens
     cli.emit(
-        searching.search(cli.store, chosen, " ".join(words), limit, budget, cli.backend),
+        document_search.search(cli.store, chosen, " ".join(words), limit, budget, cli.backend),
         _print_hits,
     )
 
@@ -199,14 +200,14 @@ def remove(cli: Invocation, name: str, project: str | None, all_projects: bool) 
 
 def bring_level(
     cli: Invocation, base: Base, *, wait: bool = True, full: bool = False
-) -> tuple[Status, Refresh, list[str]]:
+) -> tuple[BaseStatus, Refresh, list[str]]:
     """With progress shown. Gives how it stands, what was done, and remarks for the user."""
     done, failure, remarks = Refresh(), None, []
     try:
         with ExitStack() as stack:
             seconds = float("inf") if wait else _SECONDS_WITHOUT_WAIT
             bar = position_bar(f"Reading {base.name}", stack)
-            done = building.refresh(cli.store, base, seconds=seconds, full=full, reached=bar)
+            done = indexing.refresh(cli.store, base, seconds=seconds, full=full, reached=bar)
         if done.was_damaged:
             remarks.append(f"The index of `{base.name}` was damaged, and was made afresh.")
         if wait and cli.backend.settings.provider:
@@ -226,7 +227,7 @@ def _build(
         results.append(msgspec.structs.asdict(status) | msgspec.structs.asdict(done))
         remarks += said
     if not wait and any(status.is_unfinished for status in statuses):
-        client.start_or_wake(cli.paths)
+        control.start_or_wake(cli.paths)
         remarks.append("It can be searched already. The service does the rest.")
     unusable = [status for status in statuses if status.problem]
 
@@ -253,7 +254,7 @@ def _embed(cli: Invocation, base: Base) -> list[str]:
     return []
 
 
-def _print_statuses(statuses: Sequence[Status]) -> None:
+def _print_statuses(statuses: Sequence[BaseStatus]) -> None:
     if not statuses:
         _print_none()
     for number, status in enumerate(statuses):
@@ -279,7 +280,7 @@ def _print_statuses(statuses: Sequence[Status]) -> None:
         )
 
 
-def _print_hits(results: Results) -> None:
+def _print_hits(results: KnowledgeResults) -> None:
     for name, hits in groupby(results.hits, lambda hit: hit.base):
         say(f"== {name}")
         for hit in hits:

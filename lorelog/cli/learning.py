@@ -11,22 +11,23 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger.errors import LorelogError
-from lorelog.agents.table import AGENTS
+from lorelog.agents.registry import AGENTS
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import counted, note, position_bar, size
-from lorelog.config import editing
+from lorelog.cli.output import note, position_bar
+from lorelog.client import agent_variables, control
+from lorelog.config import file_editing
 from lorelog.config.providers import OWN_PROGRAMS, Provider
-from lorelog.extract import history, jobs, offer
-from lorelog.extract.history import Estimate
-from lorelog.extract.providers.choice import model_of
-from lorelog.extract.providers.contract import Failure, Model
-from lorelog.extract.providers.routing import Router
-from lorelog.service import agent_variables, client
+from lorelog.extract import history_budget, jobs, model_offer
+from lorelog.extract.history_budget import Estimate
+from lorelog.llm.provider import LanguageModel, ModelFailure
+from lorelog.llm.provider_choice import model_of
+from lorelog.llm.routing import Router
+from lorelog.text.amounts import counted, size
 from projections import extraction, session_queries
 from projections.extraction import Stretch
 
 if TYPE_CHECKING:
-    from lorelog.extract.dispatch import Summary
+    from lorelog.extract.dispatch import DispatchResult
 
 USUAL_BUDGET = 1_000_000
 
@@ -115,14 +116,14 @@ def choose(
     trouble = _explain(failures)
     if answer is None and (present.kind == "agent" or not readers):
         return Learning(provider=present.kind, remark=trouble)
-    offer.note_made(cli.store.state)
+    model_offer.note_made(cli.store.state)
     if answer is None and not ask:
         return Learning(provider=present.kind, remark=f"{_LATER} {trouble}".strip())
     if answer == "rules":
         return Learning(provider=_set_provider(cli, "rules"))
     provider = replace(present, kind="agent")
     unread = _unread_by_a_model(cli, provider, readers, since)
-    amount = history.estimate(
+    amount = history_budget.estimate(
         cli.store, provider, unread, USUAL_BUDGET if budget is None else budget
     )
     if not (answer and cli.as_json):
@@ -131,9 +132,9 @@ def choose(
         return Learning(provider=present.kind, remark=_LATER)
     if (kind := _set_provider(cli, "agent")) != "agent":
         return Learning(provider=kind, remark=f"A variable overrides the provider with `{kind}`.")
-    history.agree(cli.store, amount.sessions, provider, again=True)
+    history_budget.agree(cli.store, amount.sessions, provider, again=True)
     jobs.urge(cli.store, (session.key for session in amount.sessions))
-    client.start_or_wake(cli.paths)
+    control.start_or_wake(cli.paths)
     progress = _IN_THE_BACKGROUND if amount.sessions and not ask else ""
     return Learning(
         provider=kind,
@@ -161,7 +162,7 @@ def providers_for(cli: Invocation, provider: Provider, amount: Estimate) -> list
     return [*{one.kind: one for one in each}.values()]
 
 
-def read_now(cli: Invocation) -> "Summary":
+def read_now(cli: Invocation) -> "DispatchResult":
     """Have the model read all that waits, under a progress bar."""
     from lorelog.extract import dispatch
 
@@ -178,10 +179,10 @@ def read_while_watched(cli: Invocation) -> None:
         if error := read_now(cli).error:
             note(f"{error['message']} {error['hint']}")
     except KeyboardInterrupt:
-        client.start_or_wake(cli.paths)
+        control.start_or_wake(cli.paths)
 
 
-def _programs(cli: Invocation) -> tuple[dict[str, Model], dict[str, Failure]]:
+def _programs(cli: Invocation) -> tuple[dict[str, LanguageModel], dict[str, ModelFailure]]:
     """By agent, the installed programs that the service could call, and why it could not others."""
     variables = agent_variables.public(cli.paths.data, os.environ)
     readers, failures = {}, {}
@@ -192,20 +193,20 @@ def _programs(cli: Invocation) -> tuple[dict[str, Model], dict[str, Failure]]:
             try:
                 (model := model_of(provider, cli.paths)).parties()
                 readers[agent] = model
-            except Failure as failure:
+            except ModelFailure as failure:
                 failures[agent] = failure
     return readers, failures
 
 
-def _explain(failures: dict[str, Failure]) -> str:
+def _explain(failures: dict[str, ModelFailure]) -> str:
     return " ".join(f"{AGENTS[a]} cannot keep notes yet. {f.message}" for a, f in failures.items())
 
 
 def _unread_by_a_model(
-    cli: Invocation, provider: Provider, readers: dict[str, Model], since: int | None
+    cli: Invocation, provider: Provider, readers: dict[str, LanguageModel], since: int | None
 ) -> list[tuple[session_queries.Session, Stretch]]:
     store, router = cli.store, Router(cli.store, provider)
-    sessions = session_queries.newest(store.index, session_queries.Filter(since=since), -1)
+    sessions = session_queries.newest(store.index, session_queries.SessionFilter(since=since), -1)
     return [
         (session, Stretch(0))
         for session in sessions
@@ -219,7 +220,7 @@ def _unread_by_a_model(
     ]
 
 
-def _recipients(provider: Provider, readers: dict[str, Model], trouble: str) -> list[str]:
+def _recipients(provider: Provider, readers: dict[str, LanguageModel], trouble: str) -> list[str]:
     lines = [_WHAT_IS_SENT]
     for agent, model in readers.items():
         lines.append(f"  {AGENTS[agent]}'s sessions go to {model.label}, on {model.account}.")
@@ -229,7 +230,9 @@ def _recipients(provider: Provider, readers: dict[str, Model], trouble: str) -> 
     return [*lines, "  So do sessions held with another provider, or that do not tell with which."]
 
 
-def _describe(provider: Provider, readers: dict[str, Model], trouble: str, amount: Estimate) -> str:
+def _describe(
+    provider: Provider, readers: dict[str, LanguageModel], trouble: str, amount: Estimate
+) -> str:
     lines = _recipients(provider, readers, trouble)
     if amount.sessions:
         sessions = counted(len(amount.sessions), "session")
@@ -251,7 +254,7 @@ def _others(provider: Provider) -> str:
 def _set_provider(cli: Invocation, kind: str) -> str:
     """Returns the kind that is then in force, which a variable may override."""
     if cli.settings.provider.kind != kind:
-        editing.change(cli.paths.config_file, ("provider", "kind"), lambda _: kind)
+        file_editing.change(cli.paths.config_file, ("provider", "kind"), lambda _: kind)
         del cli.settings
         cli.store.settings = cli.settings
     return cli.settings.provider.kind

@@ -13,17 +13,18 @@ from ledger.errors import DamagedDatabase, LorelogError
 from ledger.event import DEVICE, PERSONAL, Event, now
 from ledger.files import make_private_directory
 from ledger.kinds import BODIES
-from lorelog import times
+from lorelog.app import restore_backup
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, fields, note, say, table
+from lorelog.cli.output import fields, note, say, table
+from lorelog.client import control
 from lorelog.config.settings import Settings
-from lorelog.jsonl import well_formed
-from lorelog.memory import restoring
-from lorelog.memory.exporting import require_outside
-from lorelog.recall import memories, vector_files
-from lorelog.service import client
+from lorelog.memory.export_file import require_outside
+from lorelog.recall import memory_search, vector_files
 from lorelog.store import Store
+from lorelog.text import times
+from lorelog.text.amounts import counted
+from lorelog.text.jsonl import well_formed
 
 
 class EventView(msgspec.Struct, frozen=True):
@@ -59,7 +60,9 @@ def verify(cli: Invocation, file: Path | None) -> int:
         else:
             verdict = verification.verify(cli.store.ledger.database)
     except DamagedDatabase as error:
-        verdict = verification.Verdict(False, 0, 0, [verification.Problem(0, error.message)])
+        verdict = verification.Verification(
+            False, 0, 0, [verification.LedgerProblem(0, error.message)]
+        )
 
     def render(_: object) -> None:
         for problem in verdict.problems:
@@ -154,25 +157,25 @@ def restore(cli: Invocation, file: Path, old_home: Path | None, yes: bool) -> No
 
     Example: lorelog ledger restore ~/backups/lorelog.db
     """
-    from lorelog.memory import rehoming
-    from lorelog.sync import status
+    from lorelog.app import home_move
+    from lorelog.store import identity_file
 
     with backups.opened(file) as found:
         events = counted(backups.events_in(found), "event")
         old = well_formed(os.path.abspath(old_home)) if old_home else backups.home_of(found)
-    move = rehoming.Move(old, _home()) if old not in ("", "/", _home()) else None
+    move = home_move.Move(old, _home()) if old not in ("", "/", _home()) else None
     plan = f"The {events} in {file} will replace the ledger. The present one is kept."
     if move:
         plan += f"\nWhat it says of folders in {move.old} will hold for those in {move.new}."
     cli.confirm(plan, "Restore it?", yes)
-    client.stop(cli.paths)
+    control.stop(cli.paths)
 
-    result = restoring.restore(cli.paths, file)
+    result = restore_backup.restore(cli.paths, file)
     with Store(cli.paths, Settings()) as store:  # Settings that do not load are no obstacle.
         store.index.refresh()
-        rehomed = rehoming.rehome(store, move) if move else None
-        astray = [] if old else rehoming.rules_elsewhere(store, _home())
-        lacks_keys = not cli.paths.identity.exists() and bool(status.device_names(store))
+        rehomed = home_move.rehome(store, move) if move else None
+        astray = [] if old else home_move.rules_elsewhere(store, _home())
+        lacks_keys = not cli.paths.identity.exists() and bool(identity_file.device_names(store))
 
     def render(_: object) -> None:
         say(f"Restored. The ledger has {counted(result.events, 'event')}.")
@@ -216,11 +219,11 @@ def rebuild(cli: Invocation, vectors: bool) -> None:
     """
     cli.store.index.rebuild()
     if vectors:
-        from lorelog.knowledge import bases, building
+        from lorelog.knowledge import bases, indexing
 
         vector_files.delete_all(cli.paths, cli.store.ledger)
         for base in bases.every(cli.store):
-            building.drop_vectors(cli.store, base)
+            indexing.drop_vectors(cli.store, base)
     events = cli.store.ledger.head().position
     cli.emit({"events": events}, lambda _: say(f"Replayed {counted(events, 'event')}."))
 
@@ -229,7 +232,7 @@ def find_event(cli: Invocation, id: str) -> Event:
     events = cli.store.ledger
     found = []
     if id.startswith("mem_"):
-        found = events.at([memories.find(cli.store.index, id).position])
+        found = events.at([memory_search.find(cli.store.index, id).position])
     elif re.fullmatch(r"[0-9]{1,12}", id):
         found = events.at([int(id)])
     if not found and re.fullmatch(r"[0-9a-f]{4,64}", id):

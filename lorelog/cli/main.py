@@ -12,10 +12,11 @@ import click
 
 from ledger.errors import LorelogError, explained
 from lorelog import __version__
-from lorelog.agents.table import AGENT_NAMES
+from lorelog.agents.registry import AGENT_NAMES
 from lorelog.cli.help_text import suggestion, tidied, write_sections
 from lorelog.cli.invocation import path_options
-from lorelog.cli.output import neutral, print_json
+from lorelog.cli.output import print_json
+from lorelog.text.terminal import printable
 
 # A command's module is imported only when it runs, which is most of why a search starts quickly.
 COMMANDS = {
@@ -91,7 +92,7 @@ class LazyGroup(click.Group):
                 ctx.exit()
             args = [*args[1:], "--help"]
         if not (ctx.resilient_parsing or args[0][:1] == "-" or args[0] in self.list_commands(ctx)):
-            ctx.fail(f"No such command {neutral(args[0])!r}.{suggestion(self, ctx, args[0])}")
+            ctx.fail(f"No such command {printable(args[0])!r}.{suggestion(self, ctx, args[0])}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -146,7 +147,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _report(error: LorelogError, as_json: bool) -> None:
-    message, hint = neutral(error.message), neutral(error.hint)
+    message, hint = printable(error.message), printable(error.hint)
     if as_json:
         print_json({"error": LorelogError(error.code, message, hint).as_json()})
     else:

@@ -11,10 +11,11 @@ from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
 from lorelog.cli.member_join import join
-from lorelog.cli.output import counted, note, say, table
+from lorelog.cli.output import note, say, table
 from lorelog.sync import code_files, invites, members
 from lorelog.sync.members import MemberView
 from lorelog.sync.team_link import TeamLink
+from lorelog.text.amounts import counted
 
 ROLE = click.Choice(get_args(Role), case_sensitive=False)
 

@@ -8,15 +8,17 @@ from identity.codes import Code
 from ledger.errors import LorelogError
 from lorelog.cli import keys, scope, teams
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say
-from lorelog.config import editing
-from lorelog.memory import bindings
-from lorelog.sync import enrolment, founding, invites, members, memberships, record, status
-from lorelog.sync.link import Link
+from lorelog.cli.output import note, say
+from lorelog.config import file_editing
+from lorelog.memory import memberships, pool_bindings
+from lorelog.store import identity_file
+from lorelog.sync import create_identity, enrolment, invites, members, status
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.team_link import TeamLink
-from lorelog.sync.teams import Guest
+from lorelog.sync.teams import JoiningMember
+from lorelog.text.amounts import counted
 from projections import memory_queries
-from projections.memory_queries import Filter
+from projections.memory_queries import MemoryFilter
 
 _NOT_ENROLLED = (
     "Pairing another device and the recovery kit do not work yet, since you have no account on a "
@@ -36,7 +38,7 @@ _NOT_ENROLLED = (
     type=keys.KEY_STORE,
     help="For a new identity. [default: file if a passphrase file is set, or else system]",
 )
-@click.option("--kit", type=FILE, help=f"For a new identity. [~/{founding.KIT_NAME}]")
+@click.option("--kit", type=FILE, help=f"For a new identity. [~/{create_identity.KIT_NAME}]")
 @yes_option
 @invoked
 def join(
@@ -57,20 +59,20 @@ def join(
 
     Example: lorelog member join --code-file code.txt --as Ben
     """
-    code, before = keys.code_from(cli, code_file, "member"), record.load(cli.paths)
-    guest = Guest(cli.store, code, relay)
+    code, before = keys.code_from(cli, code_file, "member"), identity_file.load(cli.paths)
+    guest = JoiningMember(cli.store, code, relay)
     enrols = code.token is not None and not (before and before.relay)
     if bind:
-        bindings.require_bindable(scope.site(cli, None))
+        pool_bindings.require_bindable(scope.context(cli, None))
     cli.confirm(_plan(cli, code, guest.relay, new=not before, enrols=enrols), "Join?", yes)
     device = keys.new_device(None, key_store or keys.default_key_store(cli))
     name = teams.member_name(cli, member_name, before.name if before else device.name, ask=not yes)
     said, advice = list[str](), list[str]()
     if before is None:
         guest.check()
-        kit = kit or founding.usual_kit()
-        founding.found(cli.store, keys.vault(cli), device, kit, None)
-        said.append(f"Your recovery kit is {kit}. {founding.KEEP_THE_KIT}")
+        kit = kit or create_identity.usual_kit()
+        create_identity.found(cli.store, keys.seed_store(cli), device, kit, None)
+        said.append(f"Your recovery kit is {kit}. {create_identity.KEEP_THE_KIT}")
         note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
         if enrols:
@@ -86,8 +88,10 @@ def join(
     elif bind:
         advice.append("The project was not bound, since a reader cannot share.")
     # Someone who is invited back has the bindings that they had.
-    bound = [project.name for project, _ in bindings.bound_to(cli.store, team.pool)]
-    count = sum(memory_queries.count_by_kind(cli.store.index, Filter(pool=team.pool)).values())
+    bound = [project.name for project, _ in pool_bindings.bound_to(cli.store, team.pool)]
+    count = sum(
+        memory_queries.count_by_kind(cli.store.index, MemoryFilter(pool=team.pool)).values()
+    )
 
     def render(_: object) -> None:
         called = "" if me.name == status.UNNAMED else f" as {me.name}"
@@ -125,7 +129,7 @@ def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -
     return "\n".join(lines)
 
 
-def _enrol(personal: Link, guest: Guest, code: Code) -> list[str]:
+def _enrol(personal: PersonalLink, guest: JoiningMember, code: Code) -> list[str]:
     """The team has us by now, so a token that fails is no reason to stop."""
     token = code.token or b""
     try:
@@ -153,18 +157,18 @@ def _choose_injection(cli: Invocation, team: TeamLink, wish: bool | None, asks: 
         wish = click.confirm("Inject them?", default=True, err=True)
     if wish is None:
         return cli.settings.prompt_context.trusts(team.pool)
-    editing.set_injected(cli.paths.config_file, team.pool, wish)
+    file_editing.set_injected(cli.paths.config_file, team.pool, wish)
     return wish
 
 
 def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> None:
     if not (wish or (wish is None and asks)):
         return
-    site, kinds = scope.site(cli, None), bindings.DEFAULT_KINDS
-    if site.mode != "normal":
+    context, kinds = scope.context(cli, None), pool_bindings.DEFAULT_KINDS
+    if context.mode != "normal":
         return
     if wish is None:
-        note("\n" + teams.binding_plan(site, teams.label(cli, team), kinds, review=False))
-        wish = click.confirm(f"Bind {site.project.name} in this way?", err=True)
+        note("\n" + teams.binding_plan(context, teams.label(cli, team), kinds, review=False))
+        wish = click.confirm(f"Bind {context.project.name} in this way?", err=True)
     if wish:
-        bindings.bind(cli.store, site, team.pool, kinds, review=False)
+        pool_bindings.bind(cli.store, context, team.pool, kinds, review=False)

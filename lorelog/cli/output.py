@@ -1,62 +1,31 @@
 """Printing: JSON for scripts; for people, text in which nothing stored drives the terminal."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
-from lorelog.plurals import counted as counted
-from lorelog.plurals import size as size
+from lorelog.text.amounts import counted
+from lorelog.text.terminal import printable, printable_json
 
 if TYPE_CHECKING:
-    from lorelog.capture.intake import Intake
-    from lorelog.capture.tally import Tally
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_STDOUT, _STDERR = 1, 2
-_diversion = ContextVar[list[tuple[int, str]] | None]("diversion", default=None)
-
-
-def neutral(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
-
-
-@contextmanager
-def diverted() -> Iterator[list[tuple[int, str]]]:
-    """Collect this thread's `say`, `note` and `print_json`, each line with its file descriptor."""
-    printed: list[tuple[int, str]] = []
-    token = _diversion.set(printed)
-    try:
-        yield printed
-    finally:
-        _diversion.reset(token)
-
-
-def _print(descriptor: int, line: str) -> None:
-    if (printed := _diversion.get()) is None:
-        click.echo(line, err=descriptor == _STDERR)
-    else:
-        printed.append((descriptor, f"{line}\n"))
+    from lorelog.app.ingest import IngestResult
+    from lorelog.capture.counts import Tally
 
 
 def print_json(result: object) -> None:
-    """DEL and the C1 controls are legal in JSON, but a terminal would act on them."""
-    text = msgspec.json.encode(result, enc_hook=lambda path: neutral(str(path))).decode()
-    _print(_STDOUT, _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    click.echo(printable_json(result))
 
 
 def say(text: str = "") -> None:
-    _print(_STDOUT, neutral(text))
+    click.echo(printable(text))
 
 
 def note(text: str) -> None:
-    """A remark that is no part of the result."""
-    _print(_STDERR, neutral(text))
+    """Print a remark that is no part of the result, on stderr."""
+    click.echo(printable(text), err=True)
 
 
 def note_fallback(why: dict[str, str] | None) -> None:
@@ -72,17 +41,9 @@ def fields(pairs: Sequence[tuple[str, object]]) -> None:
         say(f"{name:<{width}}  {value}")
 
 
-def listed(lines: Sequence[str], most: int = 15) -> str:
-    """The first few, each indented on a new line, to follow a colon."""
-    shown = list(lines[:most])
-    if len(lines) > most:
-        shown.append(f"… and {len(lines) - most:,} more")
-    return "".join(f"\n  {line}" for line in shown)
-
-
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column takes the room that the others leave, so IDs are never cut."""
-    cells = [[neutral(" ".join(str(cell).split())) for cell in row] for row in rows]
+    cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
         for row in (headings, *cells):
@@ -139,7 +100,7 @@ def position_bar(
     return reached
 
 
-def print_intake(result: "Intake") -> None:
+def print_intake(result: "IngestResult") -> None:
     say(
         f"Read {counted(result.transcripts, 'transcript')}: "
         f"{counted(result.inserted, 'new record')}, "

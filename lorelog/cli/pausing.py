@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import click
 
 from ledger.errors import LorelogError
-from lorelog.agents.table import AGENTS
-from lorelog.capture import agent_pauses, choices, intake
-from lorelog.capture.sites import Site
+from lorelog.agents.registry import AGENTS
+from lorelog.app import ingest, pauses
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import say
-from lorelog.sessions import catalogue, resuming
+from lorelog.policy import agent_pauses
+from lorelog.policy.project_context import ProjectContext
+from lorelog.sessions import catalogue, resume_session
 from projections import projects
 
-pause_options = scope.Options(
+pause_options = scope.OptionGroup(
     scope.project_option,
     click.option("--all-projects", "--everywhere", "--all", is_flag=True, help="Every project."),
     click.option("--agent", type=click.Choice(list(AGENTS)), help="One agent, in every project."),
@@ -24,7 +25,7 @@ pause_options = scope.Options(
 )
 
 
-class Choice(NamedTuple):
+class PauseTarget(NamedTuple):
     project: str | None
     all_projects: bool
     agent: str | None
@@ -40,15 +41,15 @@ def pause(cli: Invocation, **options: Any) -> None:
 
     Example: lorelog pause --agent gemini
     """
-    choice = Choice(**options)
+    choice = PauseTarget(**options)
     if who := _agent_and_session(cli, choice):
-        changed = choices.pause_agent(cli.store, *who)
+        changed = pauses.pause_agent(cli.store, *who)
         _report(cli, who, paused=True, changed=changed, text="Recording is paused for {}.")
         return
-    site = None if choice.all_projects else scope.site(cli, choice.project)
-    changed = choices.pause(cli.store, site)
-    result = {"paused": True, "changed": changed, "project": site and site.project.id}
-    cli.emit(result, lambda _: say(f"Recording is paused {_where(site)}."))
+    context = None if choice.all_projects else scope.context(cli, choice.project)
+    changed = pauses.pause(cli.store, context)
+    result = {"paused": True, "changed": changed, "project": context and context.project.id}
+    cli.emit(result, lambda _: say(f"Recording is paused {_where(context)}."))
 
 
 @click.command()
@@ -59,28 +60,30 @@ def resume(cli: Invocation, **options: Any) -> None:
 
     Example: lorelog resume --agent gemini
     """
-    choice = Choice(**options)
+    choice = PauseTarget(**options)
     if who := _agent_and_session(cli, choice):
-        changed = choices.resume_agent(cli.store, *who)
+        changed = pauses.resume_agent(cli.store, *who)
         paused = any(pause.covers(*who) for pause in agent_pauses.in_force(cli.store))
         text = f"Recording {'has resumed' if changed else 'was not paused'} for {{}}."
         still = f"Recording is still paused for {{}}: see `lorelog resume --agent {who[0]}`."
         _report(cli, who, paused=paused, changed=changed, text=still if paused else text)
         return
-    site = None if choice.all_projects else scope.site(cli, choice.project)
-    changed = choices.resume(cli.store, site)
-    paused = bool(site and projects.is_paused(cli.store.index, site.project))
+    context = None if choice.all_projects else scope.context(cli, choice.project)
+    changed = pauses.resume(cli.store, context)
+    paused = bool(context and projects.is_paused(cli.store.index, context.project))
 
     def render(_: object) -> None:
         if paused:
             say("Recording is still paused everywhere. `lorelog resume --all-projects` ends that.")
         else:
-            say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(site)}.")
+            say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(context)}.")
 
-    cli.emit({"paused": paused, "changed": changed, "project": site and site.project.id}, render)
+    cli.emit(
+        {"paused": paused, "changed": changed, "project": context and context.project.id}, render
+    )
 
 
-def _agent_and_session(cli: Invocation, choice: Choice) -> tuple[str, str] | None:
+def _agent_and_session(cli: Invocation, choice: PauseTarget) -> tuple[str, str] | None:
     """None if the choice is of projects. The session is empty for a whole agent."""
     if not (choice.agent or choice.own or choice.session is not None):
         return None
@@ -94,14 +97,16 @@ def _agent_and_session(cli: Invocation, choice: Choice) -> tuple[str, str] | Non
     paused = [p for p in agent_pauses.in_force(cli.store) if p.session == choice.session != ""]
     if paused:
         return paused[0].agent, paused[0].session
-    intake.catch_up(cli.store, summarise=False)
+    ingest.catch_up(cli.store, summarise=False)
     found = catalogue.find(cli.store.index, choice.session)
     chosen = next((part for part in found if part.agent == choice.agent), found[0])
     return chosen.agent, chosen.id
 
 
 def _own_session(agent: str | None) -> tuple[str, str]:
-    found = [ours for ours in resuming.running(os.environ).items() if agent in (None, ours[0])]
+    found = [
+        ours for ours in resume_session.running(os.environ).items() if agent in (None, ours[0])
+    ]
     if len(found) == 1:
         return found[0]
     if found:
@@ -123,5 +128,5 @@ def _report(
     cli.emit(result, lambda _: say(text.format(f"{name}'s session {session}" if session else name)))
 
 
-def _where(site: Site | None) -> str:
-    return f"in {site.project.name}" if site else "everywhere"
+def _where(context: ProjectContext | None) -> str:
+    return f"in {context.project.name}" if context else "everywhere"

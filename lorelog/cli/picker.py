@@ -18,15 +18,16 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Footer, Input, Label, OptionList, Static
 
 from ledger.errors import LorelogError, explained
-from lorelog import times
 from lorelog.cli import session_display
-from lorelog.cli.output import counted, neutral
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.recall.query import parse, while_typed
-from lorelog.sessions import catalogue, profiles, questions, resuming
-from lorelog.sessions.questions import Narrowing, Scope
+from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.sessions import catalogue, profiles, queries, resume_session
+from lorelog.sessions.queries import Narrowing, Scope
 from lorelog.store import Store
+from lorelog.text import times
+from lorelog.text.amounts import counted
+from lorelog.text.terminal import printable
 
 T = TypeVar("T")
 Action = Literal["open", "context"]
@@ -38,12 +39,12 @@ _PREVIEW_TOKENS = 6_000
 _STYLES = {"user": "bold", "tool": "dim"}
 
 
-class Choice(msgspec.Struct, frozen=True):
+class PickedAction(msgspec.Struct, frozen=True):
     id: str
     action: Action
 
 
-class Entry(msgspec.Struct, frozen=True):
+class PickerEntry(msgspec.Struct, frozen=True):
     id: str
     agent: str
     time: str
@@ -53,7 +54,7 @@ class Entry(msgspec.Struct, frozen=True):
     """The turn that matched."""
 
 
-class Library:
+class SessionSource:
     """The picker's questions. One thread asks them all, so that typing never waits for one."""
 
     def __init__(self, paths: Paths, settings: Settings, scope: Scope, only: Narrowing) -> None:
@@ -68,14 +69,16 @@ class Library:
         self._thread.submit(lambda: self._store.close())
         self._thread.shutdown()
 
-    async def entries(self, text: str) -> list[Entry]:
+    async def entries(self, text: str) -> list[PickerEntry]:
         return await self._ask(lambda: self._matching(text) if text.strip() else self._newest())
 
-    async def preview(self, entry: Entry) -> profiles.Profile:
+    async def preview(self, entry: PickerEntry) -> profiles.Profile:
         return await self._ask(lambda: self._around_the_hit(entry))
 
     async def require_resumable(self, id: str) -> None:
-        await self._ask(lambda: resuming.resumption(self._store, self._scope.find(self._store, id)))
+        await self._ask(
+            lambda: resume_session.resumption(self._store, self._scope.find(self._store, id))
+        )
 
     async def _ask(self, question: Callable[[], T]) -> T:
         try:
@@ -83,18 +86,20 @@ class Library:
         except OSError as error:
             raise explained(error) from error
 
-    def _newest(self) -> list[Entry]:
-        found = questions.Newest(_MOST_LISTED, self._only).answer(self._store, self._scope).sessions
-        return [Entry(s.id, s.agent, s.ended, session_display.about(s), "") for s in found]
+    def _newest(self) -> list[PickerEntry]:
+        found = queries.Newest(_MOST_LISTED, self._only).answer(self._store, self._scope).sessions
+        return [PickerEntry(s.id, s.agent, s.ended, session_display.about(s), "") for s in found]
 
-    def _matching(self, text: str) -> list[Entry]:
-        question = questions.Search(while_typed(text), _MOST_LISTED, only=self._only)
+    def _matching(self, text: str) -> list[PickerEntry]:
+        question = queries.Search(while_typed(text), _MOST_LISTED, only=self._only)
         return [
-            Entry(h.session, h.agent, h.time, h.snippet, session_display.whereabouts(h), h.event)
+            PickerEntry(
+                h.session, h.agent, h.time, h.snippet, session_display.whereabouts(h), h.event
+            )
             for h in question.answer(self._store, self._scope).hits
         ]
 
-    def _around_the_hit(self, entry: Entry) -> profiles.Profile:
+    def _around_the_hit(self, entry: PickerEntry) -> profiles.Profile:
         store, parts = self._store, self._scope.find(self._store, entry.id)
         positions = catalogue.positions_of(store.index, parts)
         hit = [event.position for event in store.ledger.with_ids([bytes.fromhex(entry.event)])]
@@ -103,7 +108,7 @@ class Library:
         return profiles.show(store, parts, "excerpt", _TURNS_SHOWN, offset, _PREVIEW_TOKENS)
 
 
-class Picker(App[Choice]):
+class Picker(App[PickedAction]):
     ENABLE_COMMAND_PALETTE = False
     CSS = """
     Input, Input:focus { border: round $primary; background: $background; background-tint: 0%; }
@@ -127,8 +132,8 @@ class Picker(App[Choice]):
         self, paths: Paths, settings: Settings, scope: Scope, only: Narrowing, text: str = ""
     ) -> None:
         super().__init__()
-        self._library = Library(paths, settings, scope, only)
-        self._entries: list[Entry] = []
+        self._library = SessionSource(paths, settings, scope, only)
+        self._entries: list[PickerEntry] = []
         self._searched: str | None = None
         self._input = Input(text, placeholder="Search past sessions", select_on_focus=False)
         self._list, self._status = OptionList(), Label(markup=False)
@@ -161,9 +166,9 @@ class Picker(App[Choice]):
             if action == "open":
                 await self._library.require_resumable(id)
         except LorelogError as error:
-            self._status.update(neutral(f"{error.message} Ctrl+O prints its context."))
+            self._status.update(printable(f"{error.message} Ctrl+O prints its context."))
         else:
-            self.exit(Choice(id, action))
+            self.exit(PickedAction(id, action))
 
     @on(Input.Changed)
     @work(exclusive=True, group="search")
@@ -181,7 +186,7 @@ class Picker(App[Choice]):
         except LorelogError as error:
             self._entries, status = [], error.message
         self._searched = text
-        self._status.update(neutral(status))
+        self._status.update(printable(status))
         self._list.set_options(_row(entry, self._words) for entry in self._entries)
         self._list.highlighted = 0 if self._entries else None
         self._follow_highlight()
@@ -194,7 +199,7 @@ class Picker(App[Choice]):
             for entry in self._entries[self._list.highlighted or 0 :][:1]:
                 shown = _preview(await self._library.preview(entry), self._words)
         except LorelogError as error:
-            shown = neutral(error.message)
+            shown = printable(error.message)
         self._preview.update(shown)
         self._pane.scroll_home(animate=False)
 
@@ -203,11 +208,11 @@ class Picker(App[Choice]):
         return parse((self._searched or "")[:1000]).words
 
 
-def _row(entry: Entry, words: tuple[str, ...]) -> Text:
+def _row(entry: PickerEntry, words: tuple[str, ...]) -> Text:
     heading = (times.shown(entry.time), entry.agent, entry.id[:8], entry.whereabouts)
     text = _marked(entry.text, words)
     text.truncate(140, overflow="ellipsis")
-    return Text.assemble((neutral("  ".join(heading)), "dim"), "\n", text, "\n")
+    return Text.assemble((printable("  ".join(heading)), "dim"), "\n", text, "\n")
 
 
 def _preview(found: profiles.Profile, words: tuple[str, ...]) -> RenderableType:
@@ -216,7 +221,7 @@ def _preview(found: profiles.Profile, words: tuple[str, ...]) -> RenderableType:
     facts.add_column(overflow="fold")
     for name, value in session_display.facts(found, "brief"):
         if value:
-            facts.add_row(Text(neutral(name)), _marked(str(value), words))
+            facts.add_row(Text(printable(name)), _marked(str(value), words))
     turns = (
         _marked(session_display.turn(turn, full=False), words, _STYLES.get(turn.role, ""))
         for turn in found.turns
@@ -227,7 +232,7 @@ def _preview(found: profiles.Profile, words: tuple[str, ...]) -> RenderableType:
 
 def _marked(text: str, words: tuple[str, ...], style: str = "") -> Text:
     """As `Text`, stored brackets are never read as markup."""
-    marked = Text(neutral(text), style)
+    marked = Text(printable(text), style)
     for word in words:
         marked.highlight_regex(f"(?i)(?<![a-z]){re.escape(word)}", "bold yellow")
     return marked

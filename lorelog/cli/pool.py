@@ -10,15 +10,16 @@ from identity.entries import Role
 from lorelog.cli import keys, pool_sharing, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
 from lorelog.cli.output import note, say, table
-from lorelog.config import editing, loading
-from lorelog.memory import bindings, publishing
-from lorelog.sync import enrolment, memberships, record
+from lorelog.config import file_editing, loading
+from lorelog.memory import memberships, pool_bindings, publishing
+from lorelog.memory.memberships import Standing, Team
+from lorelog.store import identity_file
+from lorelog.sync import enrolment
 from lorelog.sync import teams as founding
-from lorelog.sync.memberships import Standing, Team
 from lorelog.sync.pool_link import pin_if_shown
 from lorelog.sync.status import UNNAMED
 from projections import memory_queries, pools
-from projections.memory_queries import Filter
+from projections.memory_queries import MemoryFilter
 from relay.address import relay_url
 
 
@@ -60,10 +61,10 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool) ->
 
     Example: lorelog pool create shop-team --as Ana
     """
-    device_name = record.require(cli.paths).name
+    device_name = identity_file.require(cli.paths).name
     member_name = teams.member_name(cli, member_name, device_name, ask=True) or device_name
     with keys.unlocked(cli) as personal, founding.create(personal, name, member_name) as team:
-        editing.set_injected(cli.paths.config_file, team.pool, inject)
+        file_editing.set_injected(cli.paths.config_file, team.pool, inject)
         personal.round()
         team.round()
 
@@ -121,7 +122,7 @@ def inject(cli: Invocation, pool: str | None, off: bool) -> None:
     Example: lorelog pool inject shop-team
     """
     team = teams.chosen(cli, pool)
-    editing.set_injected(cli.paths.config_file, team.membership.pool, not off)
+    file_editing.set_injected(cli.paths.config_file, team.membership.pool, not off)
     fate = "are found only by a search" if off else "are injected as your own are"
     cli.emit(
         {"id": team.membership.pool.hex(), "injected": not off},
@@ -154,7 +155,7 @@ def leave(cli: Invocation, pool: str | None, locally: bool, yes: bool) -> None:
         else:
             with teams.connected(cli, team) as link:
                 founding.leave(link)
-    editing.set_injected(cli.paths.config_file, team.membership.pool, False)
+    file_editing.set_injected(cli.paths.config_file, team.membership.pool, False)
     left = f"You have left {teams.label(cli, team)}."
     cli.emit({"left": team.membership.pool.hex()}, lambda _: say(left))
 
@@ -195,11 +196,11 @@ def _view(cli: Invocation, team: Team) -> PoolView:
         standing=team.standing,
         relay=team.membership.relay,
         members=len(team.roster.members),
-        memories=sum(memory_queries.count_by_kind(store.index, Filter(pool=pool)).values()),
+        memories=sum(memory_queries.count_by_kind(store.index, MemoryFilter(pool=pool)).values()),
         injected=cli.settings.prompt_context.trusts(pool),
         projects=[
             BoundProject(project.id, project.name, binding.kinds, binding.review)
-            for project, binding in bindings.bound_to(store, pool)
+            for project, binding in pool_bindings.bound_to(store, pool)
         ],
         awaiting_review=len(publishing.awaiting_review(store, pool)),
     )

@@ -10,20 +10,22 @@ from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, MemorySaved
 from lorelog.cli import keys, scope, teams
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, listed, note, say
-from lorelog.memory import bindings, erasure, publishing
-from lorelog.memory.copies import facts_of
-from lorelog.memory.erasure_plan import Target
-from lorelog.recall.memories import find
+from lorelog.cli.output import note, say
+from lorelog.erasure import erasing
+from lorelog.erasure.plan import ErasureTarget
+from lorelog.memory import memberships, pool_bindings, publishing
+from lorelog.memory.memberships import Team
+from lorelog.memory.team_copy import facts_of
+from lorelog.policy.modes import held_projects
+from lorelog.recall.memory_search import find
 from lorelog.recall.pools import label_of, starts_id
-from lorelog.sync import memberships, record
-from lorelog.sync.local import held_projects
-from lorelog.sync.memberships import Team
-from lorelog.sync.reach import sentences
-from lorelog.sync.spreading import Spreader
+from lorelog.store import identity_file
+from lorelog.sync.erasure_status import sentences
+from lorelog.sync.erasure_sync import ErasureSync
+from lorelog.text.amounts import counted, listed
 from projections import memory_queries
 from projections.match import GLOBAL
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 _ALL_BUT_SUMMARIES = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
 
@@ -62,17 +64,17 @@ def bind(
 
     Example: lorelog pool bind shop-team --kinds decision,lesson,attempt --review
     """
-    team, site = teams.chosen(cli, pool), scope.site(cli, project)
-    kinds, id = kinds or bindings.DEFAULT_KINDS, team.membership.pool
+    team, context = teams.chosen(cli, pool), scope.context(cli, project)
+    kinds, id = kinds or pool_bindings.DEFAULT_KINDS, team.membership.pool
     memberships.require_writer(cli.store, team)
-    bindings.require_bindable(site)
-    plan = teams.binding_plan(site, teams.label(cli, team), kinds, review=review)
-    if (before := bindings.binding_of(cli.store, site.project.id)) and before.pool != id:
+    pool_bindings.require_bindable(context)
+    plan = teams.binding_plan(context, teams.label(cli, team), kinds, review=review)
+    if (before := pool_bindings.binding_of(cli.store, context.project.id)) and before.pool != id:
         plan += f"\nThey will no longer go to {label_of(cli.store.index, before.pool)}."
     cli.confirm(plan, "Bind it?", yes)
-    bindings.bind(cli.store, site, id, kinds, review=review)
-    result = {"pool": id.hex(), "project": site.project.id, "kinds": kinds, "review": review}
-    done = f"Bound {site.project.name}. `lorelog pool publish` shares older memories."
+    pool_bindings.bind(cli.store, context, id, kinds, review=review)
+    result = {"pool": id.hex(), "project": context.project.id, "kinds": kinds, "review": review}
+    done = f"Bound {context.project.name}. `lorelog pool publish` shares older memories."
     cli.emit(result, lambda _: say(done))
 
 
@@ -85,17 +87,17 @@ def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
 
     Example: lorelog pool unbind shop-team
     """
-    site = scope.site(cli, project)
-    binding = bindings.binding_of(cli.store, site.project.id)
+    context = scope.context(cli, project)
+    binding = pool_bindings.binding_of(cli.store, context.project.id)
     if binding and pool and teams.chosen(cli, pool).membership.pool != binding.pool:
         other = label_of(cli.store.index, binding.pool)
-        message = f"{site.project.name} is bound to another pool, {other}."
+        message = f"{context.project.name} is bound to another pool, {other}."
         raise LorelogError("not_bound", message, "Nothing was changed.")
-    bindings.unbind(cli.store, site.project)
-    done = f"New memories of {site.project.name} stay yours."
+    pool_bindings.unbind(cli.store, context.project)
+    done = f"New memories of {context.project.name} stay yours."
     if not binding:
         done += " They did already."
-    result = {"project": site.project.id, "unbound": binding.pool.hex() if binding else None}
+    result = {"project": context.project.id, "unbound": binding.pool.hex() if binding else None}
     cli.emit(result, lambda _: say(done))
 
 
@@ -143,7 +145,7 @@ def publish(
     for memory in named:
         publishing.require_not_private(cli.store, memory)
     if everything:
-        only = Filter(projects=where, kinds=kinds or _ALL_BUT_SUMMARIES)
+        only = MemoryFilter(projects=where, kinds=kinds or _ALL_BUT_SUMMARIES)
         found = publishing.unshared(cli.store, team.membership.pool, only, held)
         named = [memory for memory in found if memory.project != GLOBAL]
     _publish_to_team(cli, team, named, dry_run=dry_run, yes=yes)
@@ -218,8 +220,8 @@ def unpublish(
     team = teams.chosen(cli, pool)
     id, label = team.membership.pool, teams.label(cli, team)
     unlock = None if offline else partial(keys.unlocked, cli)
-    with Spreader(cli.store, unlock, only=[id]) as spreader:
-        spreader.pull()
+    with ErasureSync(cli.store, unlock, only=[id]) as erasure_sync:
+        erasure_sync.pull()
         named = [find(cli.store.index, id) for id in ids]
         for memory in named:
             publishing.require_own(memory, "take it back")
@@ -228,18 +230,18 @@ def unpublish(
             where = scope.visible(cli, project, all_projects)
             where = where and tuple(member for member in where if member != GLOBAL)
             copies = memory_queries.own_copies(cli.store.index, id, where)
-        target = Target(events=frozenset(copy.event for copy in copies))
-        doomed = erasure.preview(cli.store, target)
+        target = ErasureTarget(events=frozenset(copy.event for copy in copies))
+        doomed = erasing.preview(cli.store, target)
         amount = counted(len(doomed.memories), "memory")
         if copies:
             plan = f"{amount}, earlier versions included, will be erased from {label}:"
             cli.confirm(plan + _listed(copies), "Take them back?", yes)
-            erasure.erase(cli.store, target).require_complete()
-        reach = spreader.spread(doomed)
+            erasing.erase(cli.store, target).require_complete()
+        reach = erasure_sync.spread(doomed)
 
     def render(_: object) -> None:
         say(f"Took back {amount}." if copies else f"None of them is in {label}.")
-        for line in (*spreader.unsearched, *sentences(reach)):
+        for line in (*erasure_sync.unsearched, *sentences(reach)):
             note(line)
 
     cli.emit({"unpublished": len(doomed.memories), "pools": reach}, render)
@@ -254,7 +256,7 @@ def _require_one(ids: Sequence[str], everything: bool) -> None:
 
 
 def _is_personal(cli: Invocation, pool: str | None) -> bool:
-    identity, typed = record.load(cli.paths), (pool or "").strip().lower()
+    identity, typed = identity_file.load(cli.paths), (pool or "").strip().lower()
     return typed == "personal" or bool(identity and starts_id(typed, identity.pool.hex()))
 
 

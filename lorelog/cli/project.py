@@ -7,12 +7,11 @@ import click
 from msgspec.structs import asdict
 
 from ledger.kinds import Mode, Subject
-from lorelog.capture import choices
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.config.providers import MODEL_KINDS
-from lorelog.extract.providers import choice
+from lorelog.policy import provider_bans, rule_changes
 from lorelog.recall.projects import ProjectView, aliases_of, every_project, view_of
 from projections import projects
 
@@ -34,8 +33,8 @@ def show(cli: Invocation, name: str | None, project: str | None) -> None:
 
     Example: lorelog project show ~/code/shop
     """
-    site = scope.site(cli, name or project)
-    view, aliases = view_of(cli.store, site), aliases_of(cli.store, site.project)
+    context = scope.context(cli, name or project)
+    view, aliases = view_of(cli.store, context), aliases_of(cli.store, context.project)
     cli.emit(asdict(view) | {"aliases": aliases}, lambda _: _print_project(view))
 
 
@@ -85,11 +84,13 @@ def set_mode(
     chosen = None if mode == "default" else cast(Mode, mode)
     subject: Subject = "project" if path is remote is None else "remote" if path is None else "path"
     if subject == "project":
-        site = scope.site(cli, project)
-        choices.set_project_mode(cli.store, site, chosen)
-        pattern, name = site.project.id, site.project.name
+        context = scope.context(cli, project)
+        rule_changes.set_project_mode(cli.store, context, chosen)
+        pattern, name = context.project.id, context.project.name
     else:
-        name = pattern = choices.set_pattern_mode(cli.store, subject, path or remote or "", chosen)
+        name = pattern = rule_changes.set_pattern_mode(
+            cli.store, subject, path or remote or "", chosen
+        )
 
     def render(_: object) -> None:
         say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
@@ -108,10 +109,12 @@ def alias(cli: Invocation, name: str, url: str) -> None:
 
     Example: lorelog project alias shop git@example.com:acme/storefront.git
     """
-    site = scope.site(cli, name)
-    remote = choices.alias(cli.store, site, url)
-    result = {"id": site.project.id, "remote": remote}
-    cli.emit(result, lambda _: say(f"Clones of {remote} are now the project {site.project.name}."))
+    context = scope.context(cli, name)
+    remote = rule_changes.alias(cli.store, context, url)
+    result = {"id": context.project.id, "remote": remote}
+    cli.emit(
+        result, lambda _: say(f"Clones of {remote} are now the project {context.project.name}.")
+    )
 
 
 @project.command()
@@ -123,10 +126,10 @@ def link(cli: Invocation, name: str, directory: Path) -> None:
 
     Example: lorelog project link shop ~/scratch/shop-experiment
     """
-    site = scope.site(cli, name)
-    path = choices.link(cli.store, site, directory)
-    result = {"id": site.project.id, "path": path}
-    cli.emit(result, lambda _: say(f"{path} is now part of the project {site.project.name}."))
+    context = scope.context(cli, name)
+    path = rule_changes.link(cli.store, context, directory)
+    result = {"id": context.project.id, "path": path}
+    cli.emit(result, lambda _: say(f"{path} is now part of the project {context.project.name}."))
 
 
 @project.command()
@@ -141,12 +144,12 @@ def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | N
     """
     if len(names) + bool(project) > 2:
         raise click.UsageError("Name two projects at most.")
-    site = scope.site(cli, names[0] if len(names) == 2 else project)
-    other = scope.site(cli, names[-1])
-    changed = choices.relate(cli.store, site, other, related=not undo)
-    result = {"id": site.project.id, "other": other.project.id, "related": not undo}
+    context = scope.context(cli, names[0] if len(names) == 2 else project)
+    other = scope.context(cli, names[-1])
+    changed = rule_changes.relate(cli.store, context, other, related=not undo)
+    result = {"id": context.project.id, "other": other.project.id, "related": not undo}
     verb = "no longer recall" if undo else "now recall"
-    text = f"{site.project.name} and {other.project.name} {verb} from each other."
+    text = f"{context.project.name} and {other.project.name} {verb} from each other."
     cli.emit(result | {"changed": changed}, lambda _: say(text))
 
 
@@ -161,13 +164,15 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
 
     Example: lorelog project merge "claude-mem:shop" ~/code/shop
     """
-    from lorelog.memory import merging
+    from lorelog.memory import project_merge
 
     if undo:
-        outcome = merging.part(cli.store, name)
+        outcome = project_merge.part(cli.store, name)
         text = f"{outcome.name} is no longer part of {outcome.into_name}."
     else:
-        outcome = merging.merge(cli.store, scope.site(cli, name), scope.site(cli, target or into))
+        outcome = project_merge.merge(
+            cli.store, scope.context(cli, name), scope.context(cli, target or into)
+        )
         text = (
             f"{outcome.name} is now part of {outcome.into_name}. "
             f"`lorelog project merge --undo {outcome.id}` parts them."
@@ -191,11 +196,11 @@ def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | N
 
     Example: lorelog project forbid claudecli codexcli
     """
-    site = scope.site(cli, project)
+    context = scope.context(cli, project)
     named = set(MODEL_KINDS if "all" in kinds else kinds)
-    forbidden = choice.forbid(cli.store, site, named, undo=undo)
-    done = f"{site.project.name} forbids {', '.join(forbidden) or 'no provider'}."
-    cli.emit({"id": site.project.id, "forbidden": forbidden}, lambda _: say(done))
+    forbidden = provider_bans.forbid(cli.store, context, named, undo=undo)
+    done = f"{context.project.name} forbids {', '.join(forbidden) or 'no provider'}."
+    cli.emit({"id": context.project.id, "forbidden": forbidden}, lambda _: say(done))
 
 
 def _mode_of(view: ProjectView) -> str:

@@ -3,25 +3,22 @@
 from typing import Any
 
 import click
-import msgspec
 
 from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS
-from lorelog import times
+from lorelog.app.search import MemorySelection, describe, labels_of, notes_on, search_memories
 from lorelog.cli import recall_changes, recall_insight, scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import fields, note, note_fallback, say, table
-from lorelog.recall import memories
+from lorelog.cli.output import fields, note, say, table
+from lorelog.recall import memory_search
 from lorelog.recall.pools import pool_named
-from lorelog.recall.vantage import NOWHERE, SiteVantage, Vantage
-from lorelog.recall.views import Detail, Explanation, Hit
-from projections import past
-from projections.memory_queries import EVERY_STATE, Filter
+from lorelog.recall.views import Detail, Explanation, MemoryHit
+from lorelog.text import times
 
 pool_option = click.option(
     "--pool", metavar="POOL", help="Only this team's; `private` for those of no team."
 )
-filter_options = scope.Options(
+filter_options = scope.OptionGroup(
     click.option("--kind", "kinds", multiple=True, type=click.Choice(MEMORY_KINDS, False)),
     scope.period_options,
     click.option("--as-of", metavar="WHEN", help="Answer from what was known then."),
@@ -32,7 +29,7 @@ filter_options = scope.Options(
     pool_option,
     scope.projects_options,
 )
-paging_options = scope.Options(
+paging_options = scope.OptionGroup(
     click.option("--limit", type=scope.LIMIT, default=10, show_default=True),
     click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many."),
 )
@@ -63,31 +60,18 @@ def search(
     Example: lorelog recall search --kind lesson sqlite busy timeout
     """
 
-    def render(results: memories.Results) -> None:
-        note_fallback(results.fallback)
-        if results.match == "any" and results.hits:
-            note("No memory has every word. These come closest.")
+    def render(results: memory_search.MemoryResults) -> None:
+        for remark in notes_on(results, selection):
+            note(remark)
         for hit in results.hits:
-            say(f"{hit.id}  {times.shown(hit.time)}  {_labels(hit)}\n  {hit.title}")
-            if hit.snippet.rstrip(".") not in hit.title:
-                say(f"  {hit.snippet}")
+            say(describe(hit))
             if isinstance(hit.explain, Explanation):
                 _print_explanation(hit.score, hit.explain)
-        if not results.hits:
-            note(
-                "Nothing found." + ("" if only["all_projects"] else " --all-projects looks wider.")
-            )
 
-    wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
-    if not (only["all_projects"] or only["project"]):
-        wanted = msgspec.structs.replace(wanted, projects=vantage.projects)
-    asked = (" ".join(query), wanted, limit, offset)
-    if explain:
-        from lorelog.recall import explaining
-
-        found = explaining.search(cli.store, *asked, vantage, cli.backend)
-    else:
-        found = memories.search(cli.store.index, *asked, vantage=vantage, backend=cli.backend)
+    selection, words = selection_of(only), " ".join(query)
+    found = search_memories(
+        cli.backend, cli.store, words, selection, limit, offset, explain=explain
+    )
     cli.emit(found, render)
 
 
@@ -101,8 +85,9 @@ def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None
 
     Example: lorelog recall list --kind todo --open
     """
-    wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
-    hits = memories.newest(cli.store.index, wanted, limit, offset, vantage)
+    selection = selection_of(only)
+    wanted, ranking = selection.filter(cli.store), selection.ranking(cli.store)
+    hits = memory_search.newest(cli.store.index, wanted, limit, offset, ranking)
     cli.emit({"memories": hits}, lambda _: print_memories(hits))
 
 
@@ -117,11 +102,12 @@ def timeline(cli: Invocation, anchor: str | None, before: int, after: int, **onl
 
     Example: lorelog recall timeline --anchor mem_3kq7
     """
-    centre = memories.find(cli.store.index, anchor) if anchor else None
+    centre = memory_search.find(cli.store.index, anchor) if anchor else None
     if centre and centre.project and not only["all_projects"]:
         only["project"] = only["project"] or centre.project
-    wanted, vantage = filter_of(cli, **only), vantage_of(cli, **only)
-    hits = memories.timeline(cli.store.index, centre, wanted, before, after, vantage)
+    selection = selection_of(only)
+    wanted, ranking = selection.filter(cli.store), selection.ranking(cli.store)
+    hits = memory_search.timeline(cli.store.index, centre, wanted, before, after, ranking)
     result = {"anchor": centre.id if centre else None, "memories": hits}
     cli.emit(result, lambda _: print_memories(hits))
 
@@ -137,76 +123,34 @@ def get(cli: Invocation, id: str, payloads: bool, project: str | None, pool: str
 
     Example: lorelog recall get mem_3kq7 --payloads
     """
-    memory = memories.find(cli.store.index, id, scope.visible(cli, project, project is None))
+    memory = memory_search.find(cli.store.index, id, scope.visible(cli, project, project is None))
     wanted = _pool_of(cli, pool)
     if (wanted not in memory.pools) if wanted else (pool and memory.pools):
         hint = "Leave out --pool."
         raise LorelogError("not_found", f"{memory.id} is not among those of `{pool}`.", hint)
-    vantage = vantage_of(cli, project=project)
-    cli.emit(memories.detail(cli.store, memory, payloads=payloads, vantage=vantage), _print_detail)
-
-
-def vantage_of(
-    cli: Invocation, *, project: str | None, as_of: str | None = None, **_: Any
-) -> Vantage:
-    try:
-        site = scope.site(cli, project)
-    except LorelogError:
-        return NOWHERE  # The directory is gone, and a command about every project needs none.
-    return SiteVantage(cli.store.index, cli.settings, site, past=as_of is not None)
-
-
-def filter_of(
-    cli: Invocation,
-    *,
-    project: str | None,
-    all_projects: bool,
-    since: str | None,
-    until: str | None,
-    hidden: bool,
-    pool: str | None,
-    as_of: str | None = None,
-    **as_given: Any,
-) -> Filter:
-    only = Filter(
-        projects=scope.visible(cli, project, all_projects),
-        states=EVERY_STATE if hidden else ("current",),
-        since=times.parse_option(since),
-        until=times.parse_option(until),
-        pool=_pool_of(cli, pool),
-        unshared=pool == "private",
-        archived_too=True,
-        **as_given,
+    ranking = MemorySelection(project=project).ranking(cli.store)
+    cli.emit(
+        memory_search.detail(cli.store, memory, payloads=payloads, ranking=ranking), _print_detail
     )
-    return only if as_of is None else past.as_of(cli.store.index, only, times.end_of(as_of))
 
 
-def print_memories(hits: list[Hit]) -> None:
+def selection_of(options: dict[str, Any]) -> MemorySelection:
+    scope.require_one_scope(options["project"], options["all_projects"])
+    return MemorySelection(**options)
+
+
+def print_memories(hits: list[MemoryHit]) -> None:
     if not hits:
         note(
             "No memories here yet. Tell your agent to remember something, or `lorelog recall save`."
         )
         return
-    rows = [(hit.id, times.shown(hit.time), _labels(hit), hit.title) for hit in hits]
+    rows = [(hit.id, times.shown(hit.time), labels_of(hit), hit.title) for hit in hits]
     table(("ID", "Date", "Kind", "Title"), rows)
 
 
 def _pool_of(cli: Invocation, name: str | None) -> bytes | None:
     return pool_named(cli.store.index, name).pool if name and name != "private" else None
-
-
-def _labels(memory: Hit | Detail) -> str:
-    labels = {
-        memory.kind: True,
-        "global": memory.project is None,
-        f"shared by {memory.shared_by}" if memory.shared_by else "shared": memory.shared,
-        "pinned": memory.pinned,
-        "done": memory.done,
-        "archived": memory.archived,
-        memory.state: memory.state != "current",
-        **dict.fromkeys(memory.caveats, True),
-    }
-    return ", ".join(label for label, applies in labels.items() if applies)
 
 
 def _print_explanation(score: float | None, explanation: Explanation) -> None:
@@ -240,7 +184,7 @@ def _print_detail(memory: Detail) -> None:
     fields(
         [
             ("ID", memory.id),
-            ("Kind", _labels(memory)),
+            ("Kind", labels_of(memory)),
             ("Time", times.shown(memory.time, clock=True)),
             ("Project", memory.project),
             ("Subdirectory", memory.subdirectory),

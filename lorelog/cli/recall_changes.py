@@ -13,11 +13,11 @@ from ledger.kinds import MEMORY_KINDS, Flag
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import note, say
-from lorelog.recall.memories import find
+from lorelog.recall.memory_search import find
 from projections.memory_queries import Memory
 
 if TYPE_CHECKING:
-    from lorelog.memory.saving import Receipt
+    from lorelog.memory.saving import SaveResult
 
 KIND = click.Choice(MEMORY_KINDS, case_sensitive=False)
 
@@ -58,10 +58,10 @@ def save(
 
     team, kept = saving.destination(cli.store, pool)
     replaced = [find(cli.store.index, id) for id in supersedes]
-    site = scope.site(cli, project)
-    if project is None and replaced and replaced[0].project not in site.visible:
-        site = scope.site(cli, replaced[0].project)  # A correction stays where its memory is.
-    request = saving.Request(
+    context = scope.context(cli, project)
+    if project is None and replaced and replaced[0].project not in context.visible:
+        context = scope.context(cli, replaced[0].project)  # A correction stays where its memory is.
+    request = saving.SaveRequest(
         kind=kind,
         title=title,
         body=body,
@@ -71,7 +71,7 @@ def save(
         files=files,
         supersedes=replaced,
     )
-    _report(cli, saving.save(cli.store, site, request))
+    _report(cli, saving.save(cli.store, context, request))
 
 
 @click.command()
@@ -119,8 +119,8 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
 
     if everywhere == (project is not None):
         raise click.UsageError("Give either --project or --global.")
-    site = None if everywhere else scope.site(cli, project)
-    _report(cli, saving.move(cli.store, find(cli.store.index, id), site))
+    context = None if everywhere else scope.context(cli, project)
+    _report(cli, saving.move(cli.store, find(cli.store.index, id), context))
 
 
 @click.command()
@@ -185,12 +185,12 @@ def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) 
 
     Example: lorelog recall retract mem_3kq7 --reason "we left npm"
     """
-    from lorelog.memory import standing
+    from lorelog.memory import status
 
     _change(
         cli,
         ids,
-        lambda memory: standing.retract(cli.store, memory, reason, for_all=everyone),
+        lambda memory: status.retract(cli.store, memory, reason, for_all=everyone),
         "retracted",
     )
 
@@ -204,10 +204,10 @@ def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
 
     Example: lorelog recall restore mem_3kq7
     """
-    from lorelog.memory import standing
+    from lorelog.memory import status
 
     _change(
-        cli, ids, lambda memory: standing.restore(cli.store, memory, for_all=everyone), "restored"
+        cli, ids, lambda memory: status.restore(cli.store, memory, for_all=everyone), "restored"
     )
 
 
@@ -215,9 +215,9 @@ COMMANDS = [save, edit, move, pin, unpin, confirm, done, retract, restore]
 
 
 def _mark(cli: Invocation, ids: Sequence[str], flag: Flag, value: bool, outcome: str) -> None:
-    from lorelog.memory import standing
+    from lorelog.memory import status
 
-    _change(cli, ids, lambda memory: standing.mark(cli.store, memory, flag, value), outcome)
+    _change(cli, ids, lambda memory: status.mark(cli.store, memory, flag, value), outcome)
 
 
 def _change(
@@ -235,11 +235,11 @@ def _change(
     )
 
 
-def _report(cli: Invocation, receipt: "Receipt") -> None:
+def _report(cli: Invocation, receipt: "SaveResult") -> None:
     cli.emit(receipt, lambda _: _print_receipt(cli, receipt))
 
 
-def _print_receipt(cli: Invocation, receipt: "Receipt") -> None:
+def _print_receipt(cli: Invocation, receipt: "SaveResult") -> None:
     replaces = f", which supersedes {', '.join(receipt.supersedes)}" if receipt.supersedes else ""
     say(f"Saved {receipt.id}{replaces}.")
     for line in receipt.sharing(cli.store.index):

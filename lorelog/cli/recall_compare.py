@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, note, position_bar, say, table
+from lorelog.cli.output import note, position_bar, say, table
 from lorelog.recall.backends import Backend
+from lorelog.text import times
+from lorelog.text.amounts import counted
 from projections import session_queries
 
 if TYPE_CHECKING:
-    from lorelog.extract.judge import Judgement
+    from lorelog.app.recall_judge import Judgement
     from lorelog.recall.scorecards import Comparison, Scorecard
 
 _HEADINGS = (
@@ -54,11 +55,11 @@ def compare(
 
     Example: lorelog recall compare --backend hybrid --backend fts --since 30d
     """
-    from lorelog.recall import comparing, replay
+    from lorelog.recall import backend_comparison, replay
 
-    store, site = cli.store, scope.site(cli, project)
-    only = session_queries.Filter(
-        projects=site.project.members,
+    store, context = cli.store, scope.context(cli, project)
+    only = session_queries.SessionFilter(
+        projects=context.project.members,
         agent=agent,
         since=times.parse_option(since),
         until=times.parse_option(until),
@@ -72,13 +73,13 @@ def compare(
                     position_bar(f"Embedding for {backend.settings.backend}", stack)
                 )
 
-    comparison, replays = comparing.run(store, site, prompts, names, prepare)
+    comparison, replays = backend_comparison.run(store, context, prompts, names, prepare)
     judgement = None
     if cli.settings.recall_comparison.judge.enabled if judge is None else judge:
-        from lorelog.extract import judge as judging
+        from lorelog.app import recall_judge
 
         digests = {name: each.digests for name, each in replays.items() if not each.fallback}
-        judgement = judging.judge(store, site, prompts, digests)
+        judgement = recall_judge.judge(store, context, prompts, digests)
 
     def render(_: object) -> None:
         _print(comparison, embed)

@@ -5,13 +5,13 @@ from typing import cast, get_args
 import click
 
 from ledger.kinds import Verdict
-from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import note, say, table
 from lorelog.cli.recall_compare import compare
-from lorelog.jsonl import well_formed
-from lorelog.recall.memories import find
+from lorelog.recall.memory_search import find
+from lorelog.text import times
+from lorelog.text.jsonl import well_formed
 from projections import session_queries
 
 
@@ -40,7 +40,7 @@ def served(
     from lorelog.recall import deliveries
 
     anywhere = all_projects or (bool(session or memory) and not project)
-    only = session_queries.Filter(
+    only = session_queries.SessionFilter(
         projects=scope.visible(cli, project, anywhere),
         agent=agent,
         since=times.parse_option(since),

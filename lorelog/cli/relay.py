@@ -9,9 +9,10 @@ import click
 from ledger.errors import LorelogError
 from ledger.files import open_private
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, say
+from lorelog.cli.output import say
 from lorelog.cli.relay_accounts import accounts
 from lorelog.cli.relay_database import database_of, database_option, default_database
+from lorelog.text.amounts import counted
 
 MOST_LABEL_CHARACTERS = 100
 
@@ -79,15 +80,16 @@ def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
 
     Example: lorelog relay catch-up off
     """
-    from relay.server import modes
-    from relay.server.driver import Driver, run_on
+    from relay.server import catch_up_mode
+    from relay.server.database import run_on
+    from relay.server.driver import Driver
 
     async def apply(driver: Driver) -> int | None:
         if switch == "on":
-            await modes.begin_catch_up(driver, time.time())
+            await catch_up_mode.begin_catch_up(driver, time.time())
         elif switch == "off":
-            await modes.end_catch_up(driver)
-        return await modes.catching_up_since(driver)
+            await catch_up_mode.end_catch_up(driver)
+        return await catch_up_mode.catching_up_since(driver)
 
     seconds = run_on(database_of(cli, database), apply)
     since = None if seconds is None else datetime.fromtimestamp(seconds, UTC)
@@ -119,13 +121,13 @@ def move(cli: Invocation, source: Path | None, database: str | None, yes: bool) 
     """
     import asyncio
 
-    from relay.server.driver import require_driver
+    from relay.server.database import require_driver
 
     source, target = (source or default_database(cli)).absolute(), database_of(cli, database)
     if isinstance(target, Path):
         raise click.UsageError("Give --to a postgresql:// URL, or set `remote_database_file`.")
     require_driver(target)
-    from relay.server.moving import move_to_postgres
+    from relay.server.copy_to_postgres import move_to_postgres
 
     cli.confirm(f"Everything in {source} will be copied to {target}.", "Copy it?", yes)
     rows = asyncio.run(move_to_postgres(source, target))

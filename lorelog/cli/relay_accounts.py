@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, fields, say, table
+from lorelog.cli.output import fields, say, table
 from lorelog.cli.relay_database import database_of, database_option
+from lorelog.text.amounts import counted
 
 if TYPE_CHECKING:
     from relay.server.accounts import Account, PoolUsage, Totals
@@ -55,7 +56,7 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
     Example: lorelog relay accounts list --limit 10
     """
     from relay.server.accounts import largest, totals
-    from relay.server.driver import run_on
+    from relay.server.database import run_on
 
     async def read(driver: "Driver") -> tuple[list["Account"], "Totals"]:
         return await largest(driver, _quota(cli), limit), await totals(driver)
@@ -135,7 +136,7 @@ def quota(
 def _show(cli: Invocation, database: str | None, name: str, **changes: int | None) -> None:
     """Make the changes, if any, and show the account as it then stands."""
     from relay.server.accounts import change, find, pools_of
-    from relay.server.driver import run_on
+    from relay.server.database import run_on
 
     async def work(driver: "Driver") -> tuple["Account", list["PoolUsage"]]:
         account = await find(driver, _quota(cli), name)
@@ -174,7 +175,7 @@ def _standing(account: "Account") -> tuple[str, str, str]:
 
 
 def _quota(cli: Invocation) -> "Quota":
-    from lorelog.sync.hosting import quota_of
+    from lorelog.sync.hosted_relay import quota_of
 
     return quota_of(cli.settings)
 

@@ -10,7 +10,7 @@ from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import note
-from lorelog.textfile import read_text
+from lorelog.text.textfile import read_text
 
 if TYPE_CHECKING:
     from lorelog.config.settings import Settings

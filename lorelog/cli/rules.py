@@ -9,19 +9,19 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.kinds import Capture
-from lorelog import times
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, fields, note, say, table
-from lorelog.extract.filter import builtin, rulebook
+from lorelog.cli.output import fields, note, say, table
+from lorelog.extract.filter import builtin, preview, rules_file
 from lorelog.extract.filter import cleanup as cleanups
-from lorelog.extract.filter import replay as replays
-from lorelog.extract.filter.rulebook import Rulebook
-from lorelog.extract.filter.verdicts import Role, as_read, verdict_on
-from lorelog.jsonl import well_formed
+from lorelog.extract.filter.matching import Role, as_read, verdict_on
+from lorelog.extract.filter.rules_file import Rulebook
 from lorelog.recall.wording import REMOVED
 from lorelog.sessions import catalogue
-from lorelog.textfile import read_named
+from lorelog.text import times
+from lorelog.text.amounts import counted
+from lorelog.text.jsonl import well_formed
+from lorelog.text.textfile import read_named
 from projections import retention_queries, session_queries
 
 _MOST_BYTES = 1 << 20
@@ -138,7 +138,7 @@ def replay(
     Example: lorelog rules replay --since 7d --rules draft.json
     """
     book, index = _rulebook(cli, draft), cli.store.index
-    only = session_queries.Filter(
+    only = session_queries.SessionFilter(
         projects=scope.visible(cli, project, all_projects),
         agent=agent,
         since=times.parse_option(since),
@@ -150,7 +150,7 @@ def replay(
         else catalogue.find(index, session, only.projects)
     )
 
-    def render(result: replays.Replay) -> None:
+    def render(result: preview.FilterPreview) -> None:
         extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
         say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
         if result.pruned:
@@ -162,7 +162,7 @@ def replay(
             rows = [(one.event[:12], one.rule, one.action, one.excerpt) for one in result.matches]
             table(("Event", "Rule", "Action", "Text"), rows)
 
-    cli.emit(replays.replay(cli.store, book.rules, chosen, limit), render)
+    cli.emit(preview.replay(cli.store, book.rules, chosen, limit), render)
 
 
 @rules.command()
@@ -188,7 +188,7 @@ def cleanup(
     cli.emit(work(cli.store, book.rules, projects), _show_survey)
 
 
-def _show_survey(found: cleanups.Survey) -> None:
+def _show_survey(found: cleanups.CleanupPlan) -> None:
     if found.chatter:
         rows = [(one.id, one.kind, ", ".join(one.rules), one.title) for one in found.chatter]
         table(("ID", "Kind", "Rule", "Title"), rows)
@@ -209,7 +209,7 @@ def _memories(number: int) -> str:
 def _rulebook(cli: Invocation, draft: Path | None) -> Rulebook:
     if draft:
         draft.stat()  # A file that was named must exist.
-    return rulebook.load(draft or cli.paths.filter_rules)
+    return rules_file.load(draft or cli.paths.filter_rules)
 
 
 def _capture(cli: Invocation, id: str) -> Capture:

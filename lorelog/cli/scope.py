@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from ledger.errors import LorelogError
-from lorelog.capture.sites import Site, site_at, site_named
 from lorelog.cli.invocation import Function, Invocation
+from lorelog.policy.project_context import ProjectContext, context_chosen
 
 LIMIT = click.IntRange(1, 100_000)
 OFFSET = click.IntRange(0, 1 << 40)
@@ -17,7 +16,7 @@ project_option = click.option(
 )
 
 
-class Options:
+class OptionGroup:
     """Several click options as one decorator."""
 
     def __init__(self, *decorators: Callable[[Any], Any]) -> None:
@@ -29,29 +28,26 @@ class Options:
         return function
 
 
-projects_options = Options(
+projects_options = OptionGroup(
     project_option, click.option("--all-projects", is_flag=True, help="Every project.")
 )
-time_options = Options(
+time_options = OptionGroup(
     click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 7d."),
     click.option("--until", metavar="WHEN", help="Only what came before this."),
 )
-period_options = Options(time_options, click.option("--agent", help="Only from this agent."))
+period_options = OptionGroup(time_options, click.option("--agent", help="Only from this agent."))
 
 
-def site(cli: Invocation, project: str | None) -> Site:
-    if project is not None:
-        return site_named(cli.store.index, cli.settings, project)
-    try:
-        return site_at(cli.store.index, cli.settings, cli.directory)
-    except FileNotFoundError:
-        raise LorelogError(
-            "not_found", "The current directory no longer exists.", "Change to one that does."
-        ) from None
+def context(cli: Invocation, project: str | None) -> ProjectContext:
+    return context_chosen(cli.store.index, cli.settings, project)
 
 
 def visible(cli: Invocation, project: str | None, all_projects: bool) -> tuple[str, ...] | None:
     """The IDs to filter by, or None for all."""
+    require_one_scope(project, all_projects)
+    return None if all_projects else context(cli, project).visible
+
+
+def require_one_scope(project: str | None, all_projects: bool) -> None:
     if project and all_projects:
         raise click.UsageError("Give --project or --all-projects, not both.")
-    return None if all_projects else site(cli, project).visible

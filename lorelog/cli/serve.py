@@ -1,12 +1,14 @@
 """`lorelog serve` and `lorelog mcp`."""
 
+from typing import Any
+
 import click
 
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import say
 from lorelog.cli.serve_remote import remote
 from lorelog.cli.serve_units import install, uninstall
-from lorelog.service import client
+from lorelog.client import control
 
 
 @click.group()
@@ -34,7 +36,7 @@ def local(cli: Invocation, exit_when_idle: bool) -> None:
     """
     from lorelog.service import server
 
-    server.serve(cli.paths, exit_when_idle=exit_when_idle)
+    server.serve(cli.paths, _mount_pages, exit_when_idle=exit_when_idle)
 
 
 @serve.command()
@@ -44,7 +46,7 @@ def stop(cli: Invocation) -> None:
 
     Example: lorelog serve stop
     """
-    stopped = client.stop(cli.paths)
+    stopped = control.stop(cli.paths)
     cli.emit({"stopped": stopped}, lambda _: say("Stopped." if stopped else "It was not running."))
 
 
@@ -69,3 +71,9 @@ def mcp(cli: Invocation, mode: str) -> None:
         server.serve(cli.paths, consolidator.TOOLS, consolidator.INSTRUCTIONS)
     else:
         server.serve(cli.paths)
+
+
+def _mount_pages(application: Any, service: Any) -> None:
+    from lorelog.ui import app  # Only once a browser connects.
+
+    app.mount(application, service)

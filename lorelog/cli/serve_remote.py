@@ -9,12 +9,14 @@ import click
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields
 from lorelog.cli.relay_database import database_of, database_option
+from lorelog.system import signals
+from lorelog.system.sockets import allow_many_connections
 
 if TYPE_CHECKING:
     from lorelog.config.settings import Settings
-    from lorelog.service.live_settings import LiveSettings
+    from lorelog.store.live_settings import LiveSettings
     from relay.server.location import Location
-    from relay.server.options import Options
+    from relay.server.options import RelayOptions
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -50,8 +52,8 @@ def remote(
     import logging
 
     from lorelog.config.reloading import RELAY_START
-    from lorelog.service.live_settings import LiveSettings
-    from relay.server.crowding import shrink_tls_buffers
+    from lorelog.store.live_settings import LiveSettings
+    from relay.server.limits import shrink_tls_buffers
 
     given = {
         "remote_listen": listen,
@@ -64,7 +66,7 @@ def remote(
     location = database_of(cli, database)
     options = options_for(cli.settings, location, listen, tls_cert, tls_key, metrics, catch_up)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    _allow_many_connections()
+    allow_many_connections()
     shrink_tls_buffers()
     asyncio.run(_serve(cli, options, live))
 
@@ -77,15 +79,15 @@ def options_for(
     tls_key: Path | None,
     metrics: str | None = None,
     catch_up: bool = False,
-) -> "Options":
-    from lorelog.sync.hosting import quota_of
+) -> "RelayOptions":
+    from lorelog.sync.hosted_relay import quota_of
     from relay.address import listen_address
-    from relay.server.options import Options
+    from relay.server.options import RelayOptions
 
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together.")
     metrics = metrics or settings.remote_metrics_listen
-    return Options(
+    return RelayOptions(
         database,
         *listen_address(listen or settings.remote_listen),
         tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
@@ -97,17 +99,17 @@ def options_for(
     )
 
 
-async def _serve(cli: Invocation, options: "Options", live: "LiveSettings") -> None:
+async def _serve(cli: Invocation, options: "RelayOptions", live: "LiveSettings") -> None:
     import asyncio
     import signal
 
-    from lorelog.sync.hosting import quota_of
-    from relay.server.running import serving
+    from lorelog.sync.hosted_relay import quota_of
+    from relay.server.lifecycle import serving
 
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
-    loop.add_signal_handler(signal.SIGHUP, live.doubt)
+    loop.add_signal_handler(signals.RELOAD, live.doubt)
     async with serving(options) as endpoint:
         result = {
             "url": endpoint.url,
@@ -123,13 +125,3 @@ async def _serve(cli: Invocation, options: "Options", live: "LiveSettings") -> N
             endpoint.set_quota(quota_of(settings))
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _SECONDS_BETWEEN_LOOKS)
-
-
-def _allow_many_connections() -> None:
-    """Each waiting device holds a descriptor, and a shell starts with as few as 256."""
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

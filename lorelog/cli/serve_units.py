@@ -18,7 +18,7 @@ from lorelog.cli.serve_remote import options_for, remote
 
 if TYPE_CHECKING:
     from lorelog.service.unit_files import Role
-    from lorelog.service.units import Outcome, Unit
+    from lorelog.service.units import Unit, UnitResult
 
 _NAMES = {"remote": "the relay", "local": "this machine's memory service"}
 
@@ -156,7 +156,7 @@ def _without_password(database: str) -> str:
 def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
     """A mistake should show now, and not as a unit that restarts for ever."""
     from lorelog.config.loading import load
-    from relay.server.driver import require_driver
+    from relay.server.database import require_driver
     from relay.server.location import locate
     from relay.server.options import require_privacy
 
@@ -188,7 +188,7 @@ def _require_rights(unit: "Unit", system: bool) -> None:
         )
 
 
-def _say_what_is_left(outcome: "Outcome", consequence: str) -> None:
+def _say_what_is_left(outcome: "UnitResult", consequence: str) -> None:
     if outcome.problem:
         say(f"{consequence} {outcome.problem}\nWhere the service manager is running, run:")
         for command in outcome.to_run:

@@ -7,18 +7,23 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog import times
 from lorelog.cli import scope, session_actions, session_display
-from lorelog.cli.asking import answer_of, ask_everywhere, one_remote_option, remotes_options
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import print_json, say
-from lorelog.jsonl import well_formed
-from lorelog.sessions import profiles, questions, retelling, searching
-from lorelog.sessions.questions import Narrowing
+from lorelog.cli.session_queries import (
+    answer_of,
+    ask_everywhere,
+    one_remote_option,
+    remotes_options,
+)
+from lorelog.sessions import context_text, profiles, queries, session_search
+from lorelog.sessions.queries import Narrowing
+from lorelog.text import times
+from lorelog.text.jsonl import well_formed
 
 _USUAL_TURNS = 500
 
-narrowing_options = scope.Options(
+narrowing_options = scope.OptionGroup(
     scope.time_options,
     click.option("--agent", "--harness", help="Only from this agent."),
     click.option("--hint", "hints", multiple=True, metavar="NAME[=VALUE]", help="With this hint."),
@@ -45,7 +50,7 @@ def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
 
     Example: lorelog session list --agent codex --since 7d --tag auth
     """
-    answers = ask_everywhere(cli, questions.Newest(limit, narrowing(options)), **options)
+    answers = ask_everywhere(cli, queries.Newest(limit, narrowing(options)), **options)
     found = [
         msgspec.structs.replace(overview, remote=remote)
         for remote, listing in answers.given
@@ -54,7 +59,7 @@ def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
     fetched = {(one.agent, one.id) for one in found if not one.card_from}
     found = [one for one in found if not (one.card_from and (one.agent, one.id) in fetched)]
     found.sort(key=lambda overview: times.parse(overview.ended) or 0, reverse=True)
-    return answers.emit(questions.Listing(found[:limit]), session_display.listing)
+    return answers.emit(queries.Listing(found[:limit]), session_display.listing)
 
 
 @session.command()
@@ -62,7 +67,7 @@ def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
 @click.option("--by", type=click.Choice(["session", "turn"]), default="session", show_default=True)
 @click.option("--limit", type=scope.LIMIT, default=10, show_default=True)
 @click.option("--session", metavar="ID", help="Only in this session.")
-@click.option("--role", type=click.Choice(get_args(questions.Role)), help="Only such turns.")
+@click.option("--role", type=click.Choice(get_args(queries.Role)), help="Only such turns.")
 @click.option("--phrase", is_flag=True, help="Only the query itself, letter for letter.")
 @narrowing_options
 @remotes_options
@@ -72,7 +77,7 @@ def search(
     query: tuple[str, ...],
     by: str,
     limit: int,
-    role: questions.Role | None,
+    role: queries.Role | None,
     phrase: bool,
     **options: Any,
 ) -> int:
@@ -83,13 +88,13 @@ def search(
     Example: lorelog session search --by turn ECONNREFUSED
     """
     text = well_formed(" ".join(query))
-    question = questions.Search(text, limit, by == "session", narrowing(options), role, phrase)
+    question = queries.Search(text, limit, by == "session", narrowing(options), role, phrase)
     answers = ask_everywhere(cli, question, **options)
     found = []
     for remote, results in answers.given:
         hits = [msgspec.structs.replace(hit, remote=remote) for hit in results.hits]
         found.append(msgspec.structs.replace(results, hits=hits))
-    return answers.emit(searching.merged(found, limit), session_display.results)
+    return answers.emit(session_search.merged(found, limit), session_display.results)
 
 
 @session.command()
@@ -129,7 +134,7 @@ def show(
     limit = limit or (None if tier == "raw" else _USUAL_TURNS)
     shown = "raw" if full and tier in (None, "excerpt") else tier or "excerpt"
     asked = shown if tier or budget else "raw"  # A script that names neither gets whole turns.
-    question = questions.Show(well_formed(id), asked, limit, offset, budget)
+    question = queries.Show(well_formed(id), asked, limit, offset, budget)
     found = msgspec.structs.replace(answer_of(cli, question, project, remote), remote=remote)
     cli.emit(found, lambda _: session_display.profile(found, shown, offset))
 
@@ -159,7 +164,7 @@ def browse(
             f"The picker needs the package {error.name}.",
             "Install lorelog with its `tui` extra: uv tool install '.[tui]'",
         ) from error
-    where = questions.Scope(scope.visible(cli, project, all_projects))
+    where = queries.Scope(scope.visible(cli, project, all_projects))
     picker = Picker(cli.paths, cli.settings, where, narrowing(options), " ".join(query))
     choice = picker.run()
     if cli.as_json:
@@ -167,7 +172,7 @@ def browse(
     elif choice and choice.action == "open":
         session_actions.resume(cli, where.find(cli.store, choice.id), dry_run=False)
     elif choice:
-        question = questions.Retell(choice.id, "excerpt", retelling.USUAL_BUDGET)
+        question = queries.Retell(choice.id, "excerpt", context_text.USUAL_BUDGET)
         say(question.answer(cli.store, where).text)
 
 
@@ -178,10 +183,10 @@ def answer(cli: Invocation) -> int:
 
     Example: lorelog session answer < question.json
     """
-    from lorelog.sessions import remotes
+    from lorelog.sessions import ssh
 
-    request = sys.stdin.buffer.read(remotes.LONGEST_REQUEST + 1)
-    response = remotes.respond(cli.store, cli.backend, request)
+    request = sys.stdin.buffer.read(ssh.LONGEST_REQUEST + 1)
+    response = ssh.respond(cli.store, cli.backend, request)
     print_json(response)
     return int("error" in response)
 
@@ -194,5 +199,5 @@ def narrowing(options: dict[str, Any]) -> Narrowing:
         since=times.parse_option(options.pop("since")),
         until=times.parse_option(options.pop("until")),
         session=id and well_formed(id),
-        labels=questions.labels_wanted(options.pop("hints"), options.pop("tags")),
+        labels=queries.labels_wanted(options.pop("hints"), options.pop("tags")),
     )

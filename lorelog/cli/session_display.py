@@ -2,15 +2,16 @@
 
 from itertools import groupby
 
-from lorelog import times
-from lorelog.cli.output import counted, fields, note, note_fallback, say, table
-from lorelog.recall.sessions import Hit, Results
-from lorelog.recall.views import Turn
+from lorelog.cli.output import fields, note, note_fallback, say, table
+from lorelog.recall.turn_search import TurnHit, TurnResults
+from lorelog.recall.views import TurnView
 from lorelog.recall.wording import REMOVED, clipped
 from lorelog.sessions.catalogue import Overview
+from lorelog.sessions.context_text import listed
 from lorelog.sessions.profiles import Profile, Tier
-from lorelog.sessions.questions import Annotations, Listing
-from lorelog.sessions.retelling import listed
+from lorelog.sessions.queries import Annotations, Listing
+from lorelog.text import times
+from lorelog.text.amounts import counted
 
 _DERIVED = {"session_kind": "Kind", "outcome": "Outcome", "lost_time": "Lost time"}
 
@@ -34,13 +35,13 @@ def about(session: Overview) -> str:
     return f"{title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
 
 
-def whereabouts(found: Hit | Overview) -> str:
+def whereabouts(found: TurnHit | Overview) -> str:
     places = [f"card from {found.card_from}" if found.card_from else ""]
     places += ["transcript gone"] if found.missing else []
     return " ".join(filter(None, [*places, f"on {found.remote}" if found.remote else ""]))
 
 
-def results(found: Results) -> None:
+def results(found: TurnResults) -> None:
     note_fallback(found.fallback)
     if not found.hits:
         note("Nothing found.")
@@ -94,7 +95,7 @@ def profile(found: Profile, tier: Tier, offset: int) -> None:
             say(f"  {memory.id}  ({memory.kind}) {memory.title}")
 
 
-def turn(shown: Turn, full: bool) -> str:
+def turn(shown: TurnView, full: bool) -> str:
     who = (shown.speaker or shown.role) + (" (subagent)" if shown.subagent else "")
     if shown.tool is None:
         about = f"(in reply to: {' '.join(shown.about.split())}) " if shown.about else ""
@@ -105,7 +106,7 @@ def turn(shown: Turn, full: bool) -> str:
     return call + clipped(" ".join((shown.input or "").split()), 120)
 
 
-def _number(found: Hit | Overview) -> str:
+def _number(found: TurnHit | Overview) -> str:
     return f"#{found.number}" if found.number and not found.remote else ""
 
 

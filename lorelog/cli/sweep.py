@@ -6,12 +6,13 @@ import click
 import msgspec
 
 from ledger.kinds import KnowledgeDefined
-from lorelog import faults
-from lorelog.capture import intake
+from lorelog.app import ingest
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, note, position_bar, print_intake, say
+from lorelog.cli.output import note, position_bar, print_intake, say
 from lorelog.embedding.errors import NoVectors
 from lorelog.health import vectors
+from lorelog.store import failure_log
+from lorelog.text.amounts import counted
 
 
 @click.command()
@@ -22,7 +23,7 @@ def sweep(cli: Invocation) -> None:
     Example: lorelog sweep
     """
     stamp = cli.paths.settings_stamp()
-    result = intake.catch_up(cli.store, summarise=True)
+    result = ingest.catch_up(cli.store, summarise=True)
     more = dict[str, object]()
     remarks = []
     if cli.settings.sessions.cards:
@@ -31,12 +32,12 @@ def sweep(cli: Invocation) -> None:
         cards.write_due(cli.store)
     if cli.settings.provider.is_model:
         from lorelog.cli.learning import read_now
-        from lorelog.extract import report
+        from lorelog.extract import status
 
         more["extraction"] = done = read_now(cli)
         result.memories, result.held = result.memories + done.memories, done.held
         if done.waiting:
-            why = report.report_of(cli.store).workers[0].summary
+            why = status.report_of(cli.store).workers[0].summary
             why = "stopped, as the settings changed" if done.reason == "new_settings" else why
             waiting = counted(done.waiting, "session")
             remarks.append(f"The model has yet to read {waiting}. It is {why}.")
@@ -71,7 +72,7 @@ def _prune(cli: Invocation, stamp: int | None) -> int:
     from lorelog.retention import pruning
 
     done = pruning.run(cli.store, lambda: cli.paths.settings_stamp() == stamp)
-    cli.store.state.report(faults.RETENTION, None)
+    cli.store.state.report(failure_log.RETENTION, None)
     return done.removed
 
 

@@ -9,26 +9,28 @@ from identity.codes import decode_token
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import counted, neutral, note, say
-from lorelog.memory import notices
+from lorelog.cli.output import note, say
+from lorelog.client import control
+from lorelog.erasure import notices
+from lorelog.memory import memberships
 from lorelog.recall.pools import label_of
-from lorelog.service import client
 from lorelog.sessions import cards
+from lorelog.store import identity_file
 from lorelog.sync import (
     code_files,
+    each_pool,
     enrolment,
-    hosting,
-    memberships,
-    reach,
-    record,
+    erasure_status,
+    hosted_relay,
     repairs,
-    rounds,
     status,
 )
 from lorelog.sync.enrolment import Enrolment
-from lorelog.sync.link import Link
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
 from lorelog.sync.team_link import TeamLink
+from lorelog.text.amounts import counted
+from lorelog.text.terminal import printable
 from relay.address import listen_address, relay_url
 from relay.client.forks import Fork
 
@@ -54,7 +56,11 @@ def enrol(
 
     Example: lorelog sync enrol https://relay.example.com --token-file token.txt
     """
-    identity, relay, pin = record.require(cli.paths), relay_url(url), keys.pin_in(certificate)
+    identity, relay, pin = (
+        identity_file.require(cli.paths),
+        relay_url(url),
+        keys.pin_in(certificate),
+    )
     given = decode_token(code_files.read(token_file)) if token_file else None
     token = enrolment.token_or_refusal(given, "add --token-file FILE")
     cli.confirm(
@@ -79,16 +85,16 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, y
     Example: lorelog sync host --address desktop.local
     """
     if stop:
-        stopped = hosting.end(cli.paths)
+        stopped = hosted_relay.end(cli.paths)
         done = "Stopped. Devices that use this relay cannot sync until they have another."
         cli.emit({"stopped": stopped}, lambda _: say(done if stopped else "It was not hosting."))
         return
-    interface, port = listen_address(listen) if listen else hosting.usual_listen(cli.paths)
-    name = hosting.checked_name(address or hosting.usual_name(cli.paths, interface))
+    interface, port = listen_address(listen) if listen else hosted_relay.usual_listen(cli.paths)
+    name = hosted_relay.checked_name(address or hosted_relay.usual_name(cli.paths, interface))
     plan = f"The service will listen on {interface}:{port}, with its own certificate, and stay up."
     cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Host a relay?", yes)
     with keys.unlocked(cli) as link:
-        result = enrolment.host(link, interface, port, name, lambda: client.start(cli.paths))
+        result = enrolment.host(link, interface, port, name, lambda: control.start(cli.paths))
     _report_enrolment(cli, link, result)
     if not cli.as_json:
         note("To have the relay back after a restart, run `lorelog serve install local`.")
@@ -103,7 +109,7 @@ def now(cli: Invocation) -> int:
     """
     cards.write_due(cli.store)
     with keys.unlocked(cli) as link:
-        outcome = rounds.everywhere(link)
+        outcome = each_pool.everywhere(link)
     pools = status.pools_of(cli.store)
     errors = [_of_pool(link, pool, error) for pool, error in outcome.failures.items()]
     failed = {pool.hex() for pool in outcome.failures}
@@ -143,7 +149,7 @@ def show_status(cli: Invocation) -> None:
             )
 
     result = {"pools": pools, "memories": staying, "notices": notices.open_notices(cli.store)}
-    cli.emit(result | {"hosting": bool(hosting.load(cli.paths))}, render)
+    cli.emit(result | {"hosting": bool(hosted_relay.load(cli.paths))}, render)
 
 
 @sync.command()
@@ -170,15 +176,17 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
             repairs.repair(link, fork)
 
     def renew_key(link: PoolLink) -> None:
-        place = reach.place_of(cli.store, link.pool)
+        place = erasure_status.place_of(cli.store, link.pool)
         cli.confirm(f"There is no fork in {place}. It will get a new key.", "Repair?", yes)
         repairs.repair(link, None)
 
     # Someone who has only joined a team has no other pool to repair.
-    only_joined = not record.require(cli.paths).relay and len(memberships.current(cli.store)) == 1
+    only_joined = (
+        not identity_file.require(cli.paths).relay and len(memberships.current(cli.store)) == 1
+    )
     if pool is None and not only_joined:
         with keys.unlocked(cli) as personal:
-            failures = rounds.everywhere(personal, mend).failures
+            failures = each_pool.everywhere(personal, mend).failures
             for id, error in failures.items():
                 if id in (personal.pool, *forked):
                     raise _of_pool(personal, id, error)
@@ -195,9 +203,9 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     cli.emit(result, lambda _: keys.print_pools(pools))
 
 
-def _of_pool(link: Link, pool: bytes, failure: LorelogError) -> LorelogError:
-    error = rounds.placed(link, pool, failure)
-    return LorelogError(error.code, neutral(error.message), neutral(error.hint))
+def _of_pool(link: PersonalLink, pool: bytes, failure: LorelogError) -> LorelogError:
+    error = each_pool.placed(link, pool, failure)
+    return LorelogError(error.code, printable(error.message), printable(error.hint))
 
 
 def _print_notices(cli: Invocation) -> None:
@@ -205,7 +213,7 @@ def _print_notices(cli: Invocation) -> None:
         note(f"{notice.summary} {notices.ADVICE}")
 
 
-def _report_enrolment(cli: Invocation, link: Link, result: Enrolment) -> None:
+def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) -> None:
     def render(_: object) -> None:
         say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
         if result.kit_updated:
@@ -220,7 +228,7 @@ def _report_enrolment(cli: Invocation, link: Link, result: Enrolment) -> None:
 
 
 def _describe(cli: Invocation, fork: Fork) -> str:
-    names = status.device_names(cli.store)
+    names = identity_file.device_names(cli.store)
 
     def listed(devices: set[bytes]) -> str:
         return ", ".join(

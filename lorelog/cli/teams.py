@@ -7,15 +7,16 @@ from functools import wraps
 import click
 
 from ledger.errors import LorelogError
-from lorelog.capture.sites import Site
 from lorelog.cli import keys
 from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import note
-from lorelog.plurals import plural
+from lorelog.memory import memberships
+from lorelog.memory.memberships import Team
+from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.pools import label_of, pool_named
-from lorelog.sync import memberships, record
-from lorelog.sync.memberships import Team
+from lorelog.store import identity_file
 from lorelog.sync.team_link import TeamLink
+from lorelog.text.amounts import plural
 
 POOL_HELP = "Its name or ID. [default: your only one]"
 
@@ -70,19 +71,21 @@ def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) 
     """Empty if none was given or asked for."""
     if given is None and ask and cli.can_ask:
         given = click.prompt("What should the team call you?", default, err=True)
-    return "" if given is None else record.checked_name(given)
+    return "" if given is None else identity_file.checked_name(given)
 
 
-def binding_plan(site: Site, pool: str, kinds: tuple[str, ...], *, review: bool) -> str:
+def binding_plan(
+    context: ProjectContext, pool: str, kinds: tuple[str, ...], *, review: bool
+) -> str:
     *others, last = map(plural, kinds)
     which = f"{', '.join(others)} and {last}" if others else last
     fate = "wait for your approval, and then go" if review else "go"
     lines = [
-        f"From now on, the {which} that you or your agents save in {site.project.name} {fate} "
+        f"From now on, the {which} that you or your agents save in {context.project.name} {fate} "
         f"to every member of {pool}.",
         "Older and private memories stay yours, and so do recorded sessions.",
     ]
-    if not site.project.remotes:
+    if not context.project.remotes:
         lines.append(
             "This project has no Git remote, so teammates' clones will not be known as it."
         )

@@ -6,11 +6,12 @@ import click
 
 from lorelog.cli import importers, scope, wiki
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, note, print_skips, progress, say
-from lorelog.memory import exporting, jsonl_files
+from lorelog.cli.output import note, print_skips, progress, say
+from lorelog.memory import export_file, jsonl_files
 from lorelog.recall.pools import pool_named
-from lorelog.wiki import writing
-from projections.memory_queries import EVERY_STATE, Filter
+from lorelog.text.amounts import counted
+from lorelog.wiki import writer
+from projections.memory_queries import EVERY_STATE, MemoryFilter
 
 
 @click.command()
@@ -37,19 +38,19 @@ def export(
 
     Example: lorelog export --format markdown --out docs/wiki
     """
-    only = Filter(
+    only = MemoryFilter(
         projects=scope.visible(cli, project, all_projects),
         states=EVERY_STATE if hidden else ("current",),
         pool=pool_named(cli.store.index, pool).pool if pool else None,
         trusted=None if pool else (),
     )
-    if format == "markdown" and writing.is_for_a_wiki(out):
-        site = None if all_projects else scope.site(cli, project)
-        cli.emit(writing.export(cli.store, site, only, out, force=force), wiki.print_written)
+    if format == "markdown" and writer.is_for_a_wiki(out):
+        context = None if all_projects else scope.context(cli, project)
+        cli.emit(writer.export(cli.store, context, only, out, force=force), wiki.print_written)
         return
     if out.is_dir():
-        out /= writing.SINGLE_PAGE if format == "markdown" else "memories.jsonl"
-    count = exporting.export(cli.store, only, format, out)
+        out /= writer.SINGLE_PAGE if format == "markdown" else "memories.jsonl"
+    count = export_file.export(cli.store, only, format, out)
     written = f"Wrote {counted(count, 'memory')} to {out}."
     cli.emit({"exported": count, "path": out}, lambda _: note(written))
 
@@ -76,7 +77,7 @@ def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
     Example: lorelog import jsonl notes.jsonl
     """
 
-    def render(result: jsonl_files.Imported) -> None:
+    def render(result: jsonl_files.JsonlImport) -> None:
         say(
             f"Imported {counted(result.inserted, 'memory')}: "
             f"{result.existing:,} known, {result.skipped:,} skipped, "
@@ -85,5 +86,5 @@ def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
         print_skips(result)
 
     with progress("Importing", file.stat().st_size, of_bytes=True) as advance:
-        result = jsonl_files.import_file(cli.store, scope.site(cli, project), file, advance)
+        result = jsonl_files.import_file(cli.store, scope.context(cli, project), file, advance)
     cli.emit(result, render)

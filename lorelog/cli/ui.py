@@ -12,9 +12,11 @@ import click
 
 from ledger.errors import LorelogError
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import counted, note, say
-from lorelog.service import client
-from lorelog.ui import passes
+from lorelog.cli.output import note, say
+from lorelog.client import control
+from lorelog.system.processes import start_detached
+from lorelog.text.amounts import counted
+from lorelog.ui import login_tokens
 
 
 @click.command()
@@ -27,12 +29,12 @@ def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     Example: lorelog ui --no-open
     """
     if sign_out:
-        count = passes.revoke_all(cli.paths)
+        count = login_tokens.revoke_all(cli.paths)
         cli.emit({"signed_out": count}, lambda _: say(f"Signed out {counted(count, 'browser')}."))
         return
-    site = _site(cli)
-    url = f"{site}/ui/sign-in?link={passes.issue(cli.paths, 'link')}"
-    tunnel = None if _has_display(os.environ) else _tunnel_to(site)
+    context = _context(cli)
+    url = f"{context}/ui/sign-in?link={login_tokens.issue(cli.paths, 'link')}"
+    tunnel = None if _has_display(os.environ) else _tunnel_to(context)
     opened = not (no_open or tunnel) and _open(url)
 
     def render(_: object) -> None:
@@ -46,9 +48,9 @@ def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     cli.emit({"url": url, "opened": opened, "ssh": tunnel}, render)
 
 
-def _site(cli: Invocation) -> str:
-    client.start(cli.paths)
-    if not (service := client.status(cli.paths)).url:
+def _context(cli: Invocation) -> str:
+    control.start(cli.paths)
+    if not (service := control.status(cli.paths)).url:
         raise LorelogError(
             "not_listening",
             f"{service.url_problem or 'The service does not answer.'} Hooks do not need the port.",
@@ -65,8 +67,8 @@ def _has_display(environment: Mapping[str, str]) -> bool:
     return sys.platform == "darwin" and not environment.get("SSH_CONNECTION")
 
 
-def _tunnel_to(site: str) -> str:
-    address = urlsplit(site).netloc
+def _tunnel_to(context: str) -> str:
+    address = urlsplit(context).netloc
     reached_at = os.environ.get("SSH_CONNECTION", "").split()[2:]
     host, port = reached_at if len(reached_at) == 2 else (socket.gethostname(), "22")
     with suppress(KeyError, OSError):
@@ -79,14 +81,10 @@ def _open(url: str) -> bool:
     """In a process of its own, since a browser may print, or not return until it is closed."""
     import subprocess
 
-    nothing = subprocess.DEVNULL
     script = "import sys, webbrowser; sys.exit(not webbrowser.open(input()))"
-    opener = subprocess.Popen(
+    opener = start_detached(
         [sys.executable, "-I", "-c", script],
         stdin=subprocess.PIPE,
-        stdout=nothing,
-        stderr=nothing,
-        start_new_session=True,
     )
     try:
         opener.communicate(url.encode(), timeout=3)

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from lorelog.agents.table import AGENTS
+from lorelog.agents.registry import AGENTS
 from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import counted, note, say, size
+from lorelog.cli.output import note, say
 from lorelog.config.paths import Paths
+from lorelog.text.amounts import counted, size
 
 if TYPE_CHECKING:
-    from lorelog.leaving.connections import Removal
+    from lorelog.uninstall.installs import InstallRemoval
 
 _NAMED_STRANGERS = 5
 
@@ -44,10 +45,10 @@ def uninstall(cli: Invocation, purge: bool, dry_run: bool, yes: bool) -> int:
 
     Example: lorelog uninstall --purge --dry-run
     """
-    from lorelog.leaving import connections, package, purging
+    from lorelog.uninstall import installs, package, purge_data
 
     paths = cli.paths
-    removal = connections.remove(paths, dry_run=True)
+    removal = installs.remove(paths, dry_run=True)
     doomed = _purge_of(paths) if purge else None
     plan = "\n\n".join([*_removal_plan(removal), *(_purge_plan(paths, doomed) if doomed else ())])
     destroys = bool(doomed and not doomed.is_empty)
@@ -56,9 +57,9 @@ def uninstall(cli: Invocation, purge: bool, dry_run: bool, yes: bool) -> int:
         if acts:
             question = "Delete all this for good?" if destroys else "Make these changes?"
             cli.confirm(f"{plan}\n", question, yes)
-        removal = connections.remove(paths, dry_run=False)
+        removal = installs.remove(paths, dry_run=False)
         if purged := destroys and not removal.errors:  # Else the next hook would make it anew.
-            removal.errors += purging.purge(paths)
+            removal.errors += purge_data.purge(paths)
     command = package.removal_command()
 
     def render(_: object) -> None:
@@ -81,20 +82,20 @@ def uninstall(cli: Invocation, purge: bool, dry_run: bool, yes: bool) -> int:
 
 
 def _purge_of(paths: Paths) -> Purge:
-    from lorelog.leaving import belongings, losses, purging
+    from lorelog.uninstall import data_loss, files, purge_data
 
-    warnings, found = losses.warnings(paths), belongings.find(paths)
+    warnings, found = data_loss.warnings(paths), files.find(paths)
     return Purge(
         data_files=len(found.data),
         bytes=found.size,
         settings=found.settings,
-        keyring=purging.keyring_holder(paths) is not None,
+        keyring=purge_data.keyring_holder(paths) is not None,
         left=found.strangers,
         warnings=warnings,
     )
 
 
-def _removal_plan(removal: "Removal") -> list[str]:
+def _removal_plan(removal: "InstallRemoval") -> list[str]:
     from lorelog.agents.setup.plan import described
 
     sections = [f"{AGENTS[agent]}:\n{described(each)}" for agent, each in removal.changes.items()]
@@ -120,7 +121,7 @@ def _purge_plan(paths: Paths, purge: Purge) -> list[str]:
 
 
 def _say_farewell(
-    paths: Paths, removal: "Removal", purged: bool, asked_to_purge: bool, command: str
+    paths: Paths, removal: "InstallRemoval", purged: bool, asked_to_purge: bool, command: str
 ) -> None:
     if removal.changes:
         say("lorelog is out of your agents. Restart those that are open.")

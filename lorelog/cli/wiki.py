@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from lorelog import times
 from lorelog.cli import importers, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import counted, listed, note, say
-from lorelog.importers.placing import mapping
-from lorelog.importers.running import Options
-from lorelog.wiki.importing import Findings, MarkdownImport
-from lorelog.wiki.writing import Written
+from lorelog.cli.output import note, say
+from lorelog.importers.import_run import ImportOptions
+from lorelog.importers.project_matching import mapping
+from lorelog.text import times
+from lorelog.text.amounts import counted, listed
+from lorelog.wiki.importing import MarkdownImport, MarkdownReport
+from lorelog.wiki.writer import Written
 
 _MOST_LISTED = 30
 
@@ -41,8 +42,10 @@ def import_markdown(
 
     Example: lorelog import markdown docs/wiki --dry-run
     """
-    options = Options(dry_run=dry_run or check, since=times.parse_option(since), limit=limit)
-    job = MarkdownImport(cli.store, scope.site(cli, project), options, mapping(maps), adopt=adopt)
+    options = ImportOptions(dry_run=dry_run or check, since=times.parse_option(since), limit=limit)
+    job = MarkdownImport(
+        cli.store, scope.context(cli, project), options, mapping(maps), adopt=adopt
+    )
     found = job.run(path)
     cli.emit(found, _print_findings)
     return int(
@@ -60,7 +63,7 @@ def print_written(result: Written) -> None:
         note(f"Took {result.dropped:,} off its pages that this store does not have.")
 
 
-def _print_findings(found: Findings) -> None:
+def _print_findings(found: MarkdownReport) -> None:
     if found.projects or found.skipped or found.conflicts:
         importers.print_report(found)
     elif not found.changes:

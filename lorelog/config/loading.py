@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
-from lorelog.config.places import PATH_VARIABLES
-from lorelog.config.settings import Section, Settings
-from lorelog.config.spellings import INSTEAD, respelled
-from lorelog.config.spellings import Key as Key
-from lorelog.json_faults import cause_of
-from lorelog.textfile import read_text
+from lorelog.config.default_paths import PATH_VARIABLES
+from lorelog.config.key_aliases import INSTEAD, Key, respelled
+from lorelog.config.section import Section
+from lorelog.config.settings import Settings
+from lorelog.text.json_errors import cause_of
+from lorelog.text.textfile import read_text
 
 MOST_BYTES = 1 << 20
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from lorelog.config import places
+from lorelog.config import default_paths
 
 
 class Paths(msgspec.Struct, frozen=True):
@@ -24,11 +24,11 @@ class Paths(msgspec.Struct, frozen=True):
         data: Path | None = None,
     ) -> "Paths":
         """The arguments outrank the variables, which outrank `data_dir` in the settings."""
-        file, folder = places.locate(environment, str(config_file or ""), str(data or ""))
+        file, folder = default_paths.locate(environment, str(config_file or ""), str(data or ""))
         if not (data or environment.get("LORELOG_HOME") or environment.get("LORELOG_DATA_DIR")):
             from lorelog.config.loading import data_dir_in
 
-            file, folder = places.locate(environment, file, data_dir_in(Path(file)))
+            file, folder = default_paths.locate(environment, file, data_dir_in(Path(file)))
         return cls(Path(file), Path(folder))
 
     @property
@@ -130,4 +130,4 @@ class Paths(msgspec.Struct, frozen=True):
 
     @property
     def socket(self) -> Path:
-        return Path(places.socket_of(str(self.data)))
+        return Path(default_paths.socket_of(str(self.data)))

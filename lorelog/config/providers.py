@@ -185,7 +185,7 @@ class Allowance(Section, frozen=True):
     daily_limit: Count = 0
 
 
-class Scheduler(Section, frozen=True):
+class SchedulerSettings(Section, frozen=True):
     concurrency: Slots = 4
     extract: Allowance = Allowance()
     judge: Allowance = Allowance()

@@ -14,10 +14,10 @@ from lorelog.config.providers import (
     Extract,
     Provider,
     RecallComparison,
-    Scheduler,
+    SchedulerSettings,
     seconds_in,
 )
-from lorelog.config.section import Section as Section
+from lorelog.config.section import Section
 
 # Both agents cut injected text at 10,000 bytes.
 Bytes = Annotated[int, Meta(ge=256, le=9000)]
@@ -36,7 +36,7 @@ _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
 }
 
 
-class Capture(Section, frozen=True):
+class CaptureSettings(Section, frozen=True):
     opt_in: bool = False
 
 
@@ -45,7 +45,7 @@ class Redaction(Section, frozen=True):
     allow: tuple[str, ...] = ()
 
 
-class Projects(Section, frozen=True):
+class ProjectSettings(Section, frozen=True):
     join_by_remote: bool = True
 
 
@@ -53,7 +53,7 @@ class EventFilter(Section, frozen=True):
     mode: Literal["on", "preview", "off"] = "on"
 
 
-class Injection(Section, frozen=True):
+class InjectionSettings(Section, frozen=True):
     budget_tokens: Tokens = 1600
     policy: Annotated[str, Meta(max_length=1500)] = ""
 
@@ -190,7 +190,7 @@ class Remote(Section, frozen=True):
     command: str = ""
 
 
-class Sessions(Section, frozen=True):
+class SessionSettings(Section, frozen=True):
     cards: bool = False
     remotes: dict[str, Remote] = field(default_factory=dict)
     remote_seconds: Annotated[float, Meta(gt=0, le=3600)] = 20.0
@@ -251,20 +251,20 @@ class RelayQuota(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
-    capture: Capture = Capture()
+    capture: CaptureSettings = CaptureSettings()
     redaction: Redaction = Redaction()
-    projects: Projects = Projects()
+    projects: ProjectSettings = ProjectSettings()
     provider: Provider = Provider()
     extract: Extract = Extract()
-    scheduler: Scheduler = Scheduler()
+    scheduler: SchedulerSettings = SchedulerSettings()
     event_filter: EventFilter = EventFilter()
-    injection: Injection = Injection()
+    injection: InjectionSettings = InjectionSettings()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
     agent_feedback: AgentFeedback = AgentFeedback()
     recall_search: RecallSearch = RecallSearch()
-    sessions: Sessions = Sessions()
+    sessions: SessionSettings = SessionSettings()
     recall_comparison: RecallComparison = RecallComparison()
     consolidation: Consolidation = Consolidation()
     knowledge: Knowledge = Knowledge()

@@ -1,6 +1,15 @@
 """Why there are no vectors. None of these is fatal: full-text search answers instead."""
 
+import re
+
 from ledger.errors import LorelogError
+
+NO_SUCH_MODEL = re.compile(
+    r"model.?not.?(found|exist)|deployment.?not.?found|no models loaded|no endpoints found for"
+    r"|(invalid|unknown|no such|not a valid).model\b"
+    r"|\bmodels?[ /]\S{1,200} (is |was )?(not found|does not exist)",
+    re.IGNORECASE,
+)
 
 
 class NoVectors(LorelogError):

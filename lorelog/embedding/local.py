@@ -14,8 +14,8 @@ from tokenizers import Tokenizer, Truncation
 
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.files import ENGLISH, ModelFiles
-from lorelog.recall.words import EVERYDAY_STEMS, FUNCTION_WORDS, stem
-from projections.neighbours import Vectors
+from lorelog.text.words import EVERYDAY_STEMS, FUNCTION_WORDS, stem
+from projections.nearest_vectors import Vectors
 
 DOCUMENT_TOKENS = 128
 QUERY_TOKENS = 64

@@ -12,8 +12,8 @@ from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding import choice, files
 from lorelog.embedding.errors import NoVectors, wrong_size
-from lorelog.recall.words import looks_english
-from projections.neighbours import Vectors, packed, unpacked
+from lorelog.text.words import looks_english
+from projections.nearest_vectors import Vectors, packed, unpacked
 from projections.vectors import Space
 
 LONGEST_DOCUMENT = 1_500
@@ -45,7 +45,7 @@ class Embedder(Protocol):
     def right_of_way(self) -> AbstractContextManager[None]: ...
 
 
-class Model:
+class EmbeddingModel:
     """Gives vectors of length one. Any number of threads may call it."""
 
     def __init__(
@@ -103,12 +103,12 @@ class Model:
         return _unit(vectors, count)
 
 
-def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -> Model:
+def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -> EmbeddingModel:
     """Only a `patient` caller downloads the built-in model, or waits long for a server."""
     if server := settings.server:
         from lorelog.embedding.servers import ServerEmbedder
 
-        return Model(ServerEmbedder(server, patient), is_remote=settings.is_remote)
+        return EmbeddingModel(ServerEmbedder(server, patient), is_remote=settings.is_remote)
     built_in = choice.in_use(paths, settings)
     try:
         if built_in:
@@ -121,10 +121,10 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
     if found.are_of(files.MULTILINGUAL):
         from lorelog.embedding.multilingual import MARGIN, MultilingualEmbedder
 
-        return Model(MultilingualEmbedder(found), built_in=built_in, margin=MARGIN)
+        return EmbeddingModel(MultilingualEmbedder(found), built_in=built_in, margin=MARGIN)
     from lorelog.embedding.local import LocalEmbedder
 
-    return Model(LocalEmbedder(found), built_in=built_in)
+    return EmbeddingModel(LocalEmbedder(found), built_in=built_in)
 
 
 def _pinned(model: files.BuiltIn, models: Path, download: bool) -> files.ModelFiles:

@@ -15,7 +15,8 @@ import numpy as np
 from lorelog.embedding.baselines import SENTENCES
 from lorelog.embedding.files import ModelFiles
 from lorelog.embedding.local import QUERY_TOKENS, LocalEmbedder
-from projections.neighbours import Vectors
+from lorelog.system.files import read_at
+from projections.nearest_vectors import Vectors
 
 GRAPH = Path(__file__).with_name("modernbert.onnx")
 WIDTH = 384
@@ -76,8 +77,8 @@ class _Safetensors:
     def __init__(self, path: Path) -> None:
         self._file = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._file)
-        length = int.from_bytes(os.pread(self._file, 8, 0), "little")
-        self._header, self._data = json.loads(os.pread(self._file, length, 8)), 8 + length
+        length = int.from_bytes(read_at(self._file, 8, 0), "little")
+        self._header, self._data = json.loads(read_at(self._file, length, 8)), 8 + length
         self.names: set[str] = self._header.keys() - {"__metadata__"}
 
     def whole(self, name: str) -> Vectors:
@@ -91,7 +92,7 @@ class _Safetensors:
 
     def _read(self, name: str, first: int, count: int) -> bytes:
         start = self._data + self._header[name]["data_offsets"][0]
-        return os.pread(self._file, 2 * count, start + 2 * first)
+        return read_at(self._file, 2 * count, start + 2 * first)
 
 
 def _widened(bfloats: bytes) -> Vectors:

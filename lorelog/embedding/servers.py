@@ -12,9 +12,8 @@ import numpy as np
 
 from ledger.errors import UNDECODABLE
 from lorelog.config.settings import EmbeddingServer
-from lorelog.embedding.errors import NoVectors, wrong_size
-from lorelog.extract.providers.server_errors import NO_SUCH_MODEL
-from projections.neighbours import Vectors
+from lorelog.embedding.errors import NO_SUCH_MODEL, NoVectors, wrong_size
+from projections.nearest_vectors import Vectors
 
 _DOCUMENT_SECONDS = 60.0  # A server may first have to load its model.
 _QUERY_SECONDS = 5.0

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from lorelog.extract.rules.pasted import GAP, SHOUTED, is_prose, own_lines
+from lorelog.text.pasted import GAP, SHOUTED, is_prose, own_lines
 
 OMISSION = "…"
 

@@ -11,14 +11,14 @@ from typing import Literal
 import msgspec
 
 from ledger.kinds import Notice, Prompt, Reply, ToolUse
-from lorelog.capture.redaction import Redactor
 from lorelog.extract import condensing
 from lorelog.extract.condensing import clipped
 from lorelog.extract.findings import Step
-from lorelog.extract.rules import errors, runs
-from lorelog.extract.rules.paths import without_local_paths
-from lorelog.extract.rules.purposes import LOOKING
-from lorelog.extract.rules.shell import calls
+from lorelog.redaction.redactor import Redactor
+from lorelog.shell import error_lines, outcomes
+from lorelog.shell.command_kinds import LOOKING
+from lorelog.shell.local_paths import without_local_paths
+from lorelog.shell.parsing import calls
 
 Role = Literal["person", "agent", "failed", "harness"]
 
@@ -34,7 +34,7 @@ _VARYING = re.compile(r"\d+")
 _PREAMBLE = re.compile(r"^cd \S+ && | 2>&1(?: \| (?:head|tail) -\S+(?: \d+)?)?")
 
 
-class Entry(msgspec.Struct, frozen=True):
+class DigestLine(msgspec.Struct, frozen=True):
     """One line of a digest."""
 
     role: Role
@@ -53,7 +53,7 @@ class Entry(msgspec.Struct, frozen=True):
         return len(self.text.encode()) + len(self.about.encode()) + 20
 
 
-def digest(steps: Sequence[Step], redactor: Redactor) -> list[Entry]:
+def digest(steps: Sequence[Step], redactor: Redactor) -> list[DigestLine]:
     """In the order of the steps. It is redacted again, by today's patterns."""
     failures = dict(_failures(steps, redactor))
     spoken = {
@@ -78,16 +78,16 @@ def _as_sent(text: str, step: Step, redactor: Redactor) -> str:
     return without_local_paths(redactor.redact(text), step.capture, typed=step.is_typed)
 
 
-def _of_person(step: Step, text: str, redactor: Redactor) -> Entry:
+def _of_person(step: Step, text: str, redactor: Redactor) -> DigestLine:
     assert isinstance(step.capture, Prompt)
     about = clipped(_as_sent(step.capture.about, step, redactor), _ERROR_ROOM * 2)
     about = f"refused {about}" if step.capture.via == "rejection" else about
-    return Entry("person", condensing.of_prompt(text, _PROMPT_ROOM), (step,), about)
+    return DigestLine("person", condensing.of_prompt(text, _PROMPT_ROOM), (step,), about)
 
 
 def _replies(
     steps: Sequence[Step], spoken: dict[int, str], room: int
-) -> Iterator[tuple[int, Entry]]:
+) -> Iterator[tuple[int, DigestLine]]:
     """The agent's last word in each turn, its explanations on the way, and plans and tasks."""
     main = [at for at, step in enumerate(steps) if not step.capture.subagent]
     said: set[str] = set()
@@ -108,15 +108,17 @@ def _replies(
             said.add(text)
             yield (
                 at,
-                Entry("agent" if isinstance(step.capture, Reply) else "harness", text, (step,)),
+                DigestLine(
+                    "agent" if isinstance(step.capture, Reply) else "harness", text, (step,)
+                ),
             )
 
 
-def _failures(steps: Sequence[Step], redactor: Redactor) -> Iterator[tuple[int, Entry]]:
+def _failures(steps: Sequence[Step], redactor: Redactor) -> Iterator[tuple[int, DigestLine]]:
     """One entry for each distinct error, with what followed the last time that it came."""
     by_error: dict[str, list[tuple[int, str]]] = {}
     for at, step in enumerate(steps):
-        if not ((use := _shell_use(step)) and runs.has_failed(use)):
+        if not ((use := _shell_use(step)) and outcomes.has_failed(use)):
             continue
         if error := _error_of(use, _as_sent(use.text, step, redactor)):
             by_error.setdefault(_VARYING.sub("0", error), []).append((at, error))
@@ -126,12 +128,12 @@ def _failures(steps: Sequence[Step], redactor: Redactor) -> Iterator[tuple[int, 
         first, *rest = (_command(step, redactor) for step in (steps[at], *following))
         text = f"$ {first} → {error}" + (f" ({len(times)} times)" if len(times) > 1 else "")
         text += "".join(f" | then $ {'(the same)' if each == first else each}" for each in rest)
-        yield at, Entry("failed", text, (steps[at], *following))
+        yield at, DigestLine("failed", text, (steps[at], *following))
 
 
 def _error_of(use: ToolUse, output: str) -> str:
     """Empty for a search that found nothing, and for a failure that says nothing."""
-    if line := errors.telling_line(output):
+    if line := error_lines.telling_line(output):
         return clipped(line, _ERROR_ROOM)
     lines = [line for line in output.splitlines() if line.strip()]
     said = [line for line in lines if not line.startswith("Exit code")]
@@ -145,7 +147,7 @@ def _next_commands(steps: Sequence[Step], at: int) -> list[Step]:
     programs = _programs(failed)
     for step in steps[at + 1 : at + 1 + _STEPS_TO_A_FIX]:
         use = _shell_use(step)
-        if use and use.subagent == failed.subagent and runs.has_passed(use):
+        if use and use.subagent == failed.subagent and outcomes.has_passed(use):
             if programs & _programs(use):
                 return [*found[1 - _COMMANDS_OF_A_FIX :], step]
             found += [] if _only_looks(use) else [step]

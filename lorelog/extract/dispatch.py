@@ -8,23 +8,23 @@ from contextlib import suppress
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog import faults, tracing
+from lorelog import tracing
 from lorelog.config.providers import Provider
-from lorelog.extract import jobs, report
-from lorelog.extract.accounts import Wait
-from lorelog.extract.extractor import Extractor
-from lorelog.extract.jobs import Job
-from lorelog.extract.providers.choice import model_of
-from lorelog.extract.providers.contract import Failure, Model
-from lorelog.extract.scheduler import Lease, Scheduler
-from lorelog.store import Store
+from lorelog.extract import jobs, status
+from lorelog.extract.jobs import ExtractionJob
+from lorelog.extract.model_extractor import Extractor
+from lorelog.llm.accounts import Wait
+from lorelog.llm.provider import LanguageModel, ModelFailure
+from lorelog.llm.provider_choice import model_of
+from lorelog.llm.scheduler import Lease, Scheduler
+from lorelog.store import Store, failure_log
 from projections import session_queries
 
 _TICK_SECONDS = 0.5
 _MAY_RUN = ("active", "pending", "retrying")
 
 
-class Summary(msgspec.Struct):
+class DispatchResult(msgspec.Struct):
     jobs: int = 0
     """That were finished, or took a turn."""
     memories: int = 0
@@ -39,14 +39,14 @@ class Dispatcher:
     """Each job has a thread, and a store, of its own."""
 
     def __init__(self, stopping: threading.Event, on_ending: Callable[[], None]) -> None:
-        self.summary = Summary()
+        self.summary = DispatchResult()
         self.failed: set[str] = set()
         self.crash: Exception | None = None
         """The last failure that was not the provider's."""
         self._stopping, self._on_ending = stopping, on_ending
         self._threads: dict[str, threading.Thread] = {}
         """By project, whose sessions are read one by one, so that each finds the last's notes."""
-        self._models: dict[str, tuple[Provider, Model]] = {}
+        self._models: dict[str, tuple[Provider, LanguageModel]] = {}
         self._counting = threading.Lock()
 
     @property
@@ -54,14 +54,18 @@ class Dispatcher:
         return any(thread.is_alive() for thread in list(self._threads.values()))
 
     def start(
-        self, store: Store, queue: Sequence[Job], due: Iterable[Job], stamp: int | None
+        self,
+        store: Store,
+        queue: Sequence[ExtractionJob],
+        due: Iterable[ExtractionJob],
+        stamp: int | None,
     ) -> Wait | None:
         """Returns why jobs wait, unless one was started. `stamp` is that of the settings."""
         self._threads = {id: thread for id, thread in self._threads.items() if thread.is_alive()}
-        running = (job.site.project.id for job in queue if job.standing == "running")
+        running = (job.context.project.id for job in queue if job.standing == "running")
         busy, waits, has_started = {*self._threads, *running}, dict[str, Wait](), False
         for job in _by_turns(due):
-            project, kind = job.site.project.id, job.provider.kind
+            project, kind = job.context.project.id, job.provider.kind
             if project in busy or kind in waits or self._stopping.is_set():
                 continue
             wait = self._start(store, job, stamp)
@@ -73,17 +77,17 @@ class Dispatcher:
         first = min(waits.values(), key=lambda wait: wait.reason != "no_slot", default=None)
         return None if has_started and first and first.reason != "no_slot" else first
 
-    def model_for(self, store: Store, provider: Provider) -> Model:
+    def model_for(self, store: Store, provider: Provider) -> LanguageModel:
         """A server's key is read afresh each time. Raises `Failure`."""
         known = self._models.get(provider.kind)
         if known is None or known[0] != provider or provider.kind == "openai":
             known = self._models[provider.kind] = (provider, model_of(provider, store.paths))
         return known[1]
 
-    def _start(self, store: Store, job: Job, stamp: int | None) -> Wait | None:
+    def _start(self, store: Store, job: ExtractionJob, stamp: int | None) -> Wait | None:
         try:
             model = self.model_for(store, job.provider)
-        except Failure as failure:
+        except ModelFailure as failure:
             self.summary.error = failure.as_json()
             return Wait(failure.code)
         Scheduler(store.paths, store.state, store.settings, model).read_quota(self._stopping)
@@ -94,7 +98,7 @@ class Dispatcher:
             return lease
         arguments = (own, job, lease, stamp)
         thread = threading.Thread(target=self._run, args=arguments, name="job", daemon=True)
-        self._threads[job.site.project.id] = thread
+        self._threads[job.context.project.id] = thread
         thread.start()
         return None
 
@@ -102,7 +106,7 @@ class Dispatcher:
         for thread in list(self._threads.values()):
             thread.join()
 
-    def _run(self, store: Store, job: Job, lease: Lease, stamp: int | None) -> None:
+    def _run(self, store: Store, job: ExtractionJob, lease: Lease, stamp: int | None) -> None:
         extractor, error = None, None
         with store:
             try:
@@ -110,19 +114,21 @@ class Dispatcher:
                 with lease, tracing.span("job.extract", job=job.id, provider=kind) as span:
                     store.index.refresh()  # Another process may have had its turn since we looked.
                     session = session_queries.get(store.index, job.session.key) or job.session
-                    for fresh in jobs.jobs_of(store, session, job.site, job.provider)[-1:]:
+                    for fresh in jobs.jobs_of(store, session, job.context, job.provider)[-1:]:
                         is_as_seen = (fresh.stretch, fresh.attempts) == (job.stretch, job.attempts)
                         if not is_as_seen or fresh.standing == "held":
                             break
                         extractor = Extractor(store, fresh, lease, self._stopping, stamp)
                         extractor.run()
                         span.note(events=fresh.events, memories=extractor.memories)
-            except Failure as failure:
+            except ModelFailure as failure:
                 error = failure
             except Exception as crash:  # noqa: BLE001 - other jobs go on
-                faults.log_failure("a job", crash)
+                failure_log.log_failure("a job", crash)
                 self.crash, cause = crash, explained(crash).code
-                error = Failure("provider_error", f"The job failed in lorelog itself ({cause}).")
+                error = ModelFailure(
+                    "provider_error", f"The job failed in lorelog itself ({cause})."
+                )
                 with suppress(LorelogError):
                     _hold_against(store, job, error)
         with self._counting:
@@ -138,7 +144,7 @@ class Dispatcher:
 
 def work_off(
     store: Store, reached: Callable[[int, int], None] = lambda done, total: None
-) -> Summary:
+) -> DispatchResult:
     """For a person who asks: every job that may run, each until it is done or fails once.
 
     Back-off after failures is skipped. Limits, the quota reserve and a provider's pauses hold.
@@ -153,7 +159,7 @@ def work_off(
         for provider in jobs.providers_in_use(store, first):
             try:
                 model = dispatcher.model_for(store, provider)
-            except Failure as failure:
+            except ModelFailure as failure:
                 summary.error = failure.as_json()
                 continue
             scheduler = Scheduler(store.paths, store.state, store.settings, model)
@@ -178,7 +184,7 @@ def work_off(
     finally:
         stopping.set()
         dispatcher.join()
-    report.raise_alarm(store, queue := jobs.queue(store))
+    status.raise_alarm(store, queue := jobs.queue(store))
     left = [job.standing for job in queue]
     summary.held = left.count("held")
     summary.failed = max(summary.failed, left.count("failed"))
@@ -187,20 +193,20 @@ def work_off(
     return summary
 
 
-def _by_turns(due: Iterable[Job]) -> list[Job]:
+def _by_turns(due: Iterable[ExtractionJob]) -> list[ExtractionJob]:
     """Each project's jobs stay in order. The project that has waited longest comes first."""
-    projects: dict[str, list[Job]] = {}
+    projects: dict[str, list[ExtractionJob]] = {}
     for job in due:
-        projects.setdefault(job.site.project.id, []).append(job)
+        projects.setdefault(job.context.project.id, []).append(job)
     waiting = sorted(
         projects.values(), key=lambda own: (own[0].is_history, own[0].attempts.tried_at)
     )
     return [job for own in waiting for job in own]
 
 
-def _hold_against(store: Store, job: Job, crash: Failure) -> None:
+def _hold_against(store: Store, job: ExtractionJob, crash: ModelFailure) -> None:
     """It may have come before the attempt was counted, or after the job had moved on."""
-    for noted in jobs.jobs_of(store, job.session, job.site, job.provider)[-1:]:
+    for noted in jobs.jobs_of(store, job.session, job.context, job.provider)[-1:]:
         attempts = msgspec.structs.replace(noted.attempts, count=max(1, noted.attempts.count))
         failed = jobs.after_failure(attempts, crash)
         jobs.note(store.state, job.session.key, noted.stretch.after, failed)

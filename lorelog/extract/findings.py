@@ -7,9 +7,6 @@ import msgspec
 from ledger.kinds import Capture, MemoryKind, Prompt
 from ledger.store import Ledger
 
-TASK = " Task: "
-"""In a body that 0.1.0 wrote, words of the prompt follow this. They are no part of the claim."""
-
 
 class Step(msgspec.Struct, frozen=True, gc=False):
     """One capture of a session."""

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ledger.kinds import Prompt
-from lorelog.extract.filter.sifting import sift
+from lorelog.extract.filter.filtering import filter_steps
 from lorelog.extract.findings import Finding, Step, steps_at
 from lorelog.extract.recurrence import Recurrence
-from lorelog.extract.rules import remarks
-from lorelog.extract.rules.paths import without_local_paths
-from lorelog.extract.rules.remarks import Remark, closest, remarks_in
+from lorelog.shell.local_paths import without_local_paths
 from lorelog.store import Store
-from lorelog.times import SECOND
+from lorelog.text import remarks
+from lorelog.text.remarks import Remark, closest, remarks_in
+from lorelog.text.times import SECOND
 from projections import session_queries
 from projections.sessions import session_key
 
@@ -103,13 +103,13 @@ def _quotation(store: Store, occasions: Sequence[_Said]) -> Finding | None:
 def _earlier(recurrence: Recurrence, last: Step, read: ReadPrompts) -> list[_Said]:
     """The remarks of other sessions."""
     store = recurrence.store
-    only = session_queries.Filter(projects=recurrence.site.project.members, until=last.at)
+    only = session_queries.SessionFilter(projects=recurrence.context.project.members, until=last.at)
     positions = session_queries.newest_prompts(store.index, only, _MOST_PROMPTS)
     if len(read) > _MOST_READ:
         read.clear()
     new = steps_at(store.ledger, [at for at in positions if at not in read])
-    sifted = {step.id: _said_in(step) for step in sift(store, [*new.values()]).steps}
-    read.update((at, sifted.get(step.id, [])) for at, step in new.items())
+    filtered = {step.id: _said_in(step) for step in filter_steps(store, [*new.values()]).steps}
+    read.update((at, filtered.get(step.id, [])) for at, step in new.items())
     prompts = [said for at in positions if (said := read.get(at))]
     others = (said for said in prompts if said[0].step.capture.session != last.capture.session)
     return [each for said in others for each in said]

@@ -12,16 +12,18 @@ from typing import Literal
 import msgspec
 
 from ledger.event import now
-from lorelog.capture.sites import Site, site_of
 from lorelog.config.providers import Provider
-from lorelog.extract import explicit, scheduler
+from lorelog.extract import explicit_requests
 from lorelog.extract.findings import steps_at
-from lorelog.extract.providers.choice import distiller_of, model_of
-from lorelog.extract.providers.contract import Failure
-from lorelog.extract.providers.routing import Router
-from lorelog.state import State
+from lorelog.llm import scheduler
+from lorelog.llm.provider import ModelFailure
+from lorelog.llm.provider_choice import model_of
+from lorelog.llm.routing import Router
+from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.provider_bans import distiller_of
 from lorelog.store import Store
-from lorelog.times import SECOND
+from lorelog.store.state import State
+from lorelog.text.times import SECOND
 from projections import extraction, projects, session_queries
 from projections.extraction import OPEN_END, Stretch
 from projections.session_queries import Session
@@ -50,11 +52,11 @@ class Attempts(msgspec.Struct, frozen=True):
     """The position of the last event in the request that failed."""
 
 
-class Job(msgspec.Struct, frozen=True):
+class ExtractionJob(msgspec.Struct, frozen=True):
     """What is left of a session. Its jobs share an ID, and only one of them can be due."""
 
     session: Session
-    site: Site
+    context: ProjectContext
     stretch: Stretch
     events: int
     standing: Standing
@@ -77,13 +79,13 @@ def id_of(session: int) -> str:
     return f"job_{hashlib.sha256(str(session).encode()).hexdigest()[:12]}"
 
 
-def queue(store: Store) -> list[Job]:
+def queue(store: Store) -> list[ExtractionJob]:
     """Oldest first, but history makes way for what is happening now."""
     store.index.refresh()
     return _queue_of(store, _unfinished(store))
 
 
-def glimpse(store: Store, most: int) -> list[Job]:
+def glimpse(store: Store, most: int) -> list[ExtractionJob]:
     """Of a queue of any length, so many of the latest, and as many that have been attempted."""
     sql = """SELECT session FROM jobs
              ORDER BY json_extract(CAST(attempts AS TEXT), '$.count') DESC LIMIT ?"""
@@ -92,46 +94,59 @@ def glimpse(store: Store, most: int) -> list[Job]:
     return _queue_of(store, dict.fromkeys([*latest, *_with_gaps(store)[-most:]]))
 
 
-def _queue_of(store: Store, sessions: Iterable[Session]) -> list[Job]:
-    sites: dict[tuple[str, str], Site | None] = {}
+def _queue_of(store: Store, sessions: Iterable[Session]) -> list[ExtractionJob]:
+    sites: dict[tuple[str, str], ProjectContext | None] = {}
     running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
     found, router = [], Router(store)
     for session in sessions:
         provider = router.provider_of(session)
         if (where := (session.project, provider.kind)) not in sites:
             sites[where] = site_for_a_model(store, session, provider)
-        if site := sites[where]:
-            found += jobs_of(store, session, site, provider, id_of(session.key) in running)
+        if context := sites[where]:
+            found += jobs_of(store, session, context, provider, id_of(session.key) in running)
     return sorted(found, key=lambda job: (job.is_history, job.session.started))
 
 
 def site_for_a_model(
     store: Store, session: Session, provider: Provider | None = None
-) -> Site | None:
+) -> ProjectContext | None:
     """None if the rules distil the session, or nothing does. `provider` is the session's."""
     provider = provider or Router(store).provider_of(session)
     project = projects.get(store.index, session.project)
-    site = site_of(store.index, store.settings, project) if project else None
-    if site is None or site.mode == "off" or distiller_of(store.index, site, provider) == "rules":
+    context = context_of(store.index, store.settings, project) if project else None
+    if (
+        context is None
+        or context.mode == "off"
+        or distiller_of(store.index, context, provider) == "rules"
+    ):
         return None
-    return site
+    return context
 
 
 def jobs_of(
-    store: Store, session: Session, site: Site, provider: Provider, is_running: bool = False
-) -> list[Job]:
+    store: Store,
+    session: Session,
+    context: ProjectContext,
+    provider: Provider,
+    is_running: bool = False,
+) -> list[ExtractionJob]:
     """Those that wait for the user, and last the first that does not, if there is one."""
-    stuck: list[Job] = []
-    ready: list[Job] = []
+    stuck: list[ExtractionJob] = []
+    ready: list[ExtractionJob] = []
     for stretch in extraction.unread(store.index, session.key):
-        for job in _parts(store, session, site, provider, stretch, is_running and not ready):
+        for job in _parts(store, session, context, provider, stretch, is_running and not ready):
             (stuck if job.standing in ("held", "failed") else ready).append(job)
     return stuck + ready[:1]
 
 
 def _parts(
-    store: Store, session: Session, site: Site, provider: Provider, rest: Stretch, is_running: bool
-) -> Iterator[Job]:
+    store: Store,
+    session: Session,
+    context: ProjectContext,
+    provider: Provider,
+    rest: Stretch,
+    is_running: bool,
+) -> Iterator[ExtractionJob]:
     """History and a failed request are passed over. Two failures in a row are the provider's."""
     index, key, has_failed = store.index, session.key, False
     agreed = extraction.agreed_through(index, key)
@@ -150,7 +165,9 @@ def _parts(
             standing = _standing(store, session, rest, attempts)
         part, rest = Stretch(rest.after, end), Stretch(end, rest.through)
         events, is_history = extraction.count_in(index, key, part), part.after < agreed
-        yield Job(session, site, part, events, standing, attempts, provider, is_history)
+        yield ExtractionJob(
+            session, context, part, events, standing, attempts, provider, is_history
+        )
 
 
 def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attempts) -> Standing:
@@ -184,10 +201,12 @@ def note_growth(store: Store, keys: Iterable[int]) -> int:
     made = 0
     for session in filter(None, (session_queries.get(store.index, key) for key in keys)):
         store.state.set_milestone(f"{_GROWN}{session.key}", now())
-        if site := site_for_a_model(store, session):
+        if context := site_for_a_model(store, session):
             after = session_queries.progress(store.index, session.key).distilled
             spoken = extraction.last_spoken(store.index, session.key, after, _TURNS_WITH_A_REQUEST)
-            made += explicit.save_requests(store, site, [*steps_at(store.ledger, spoken).values()])
+            made += explicit_requests.save_requests(
+                store, context, [*steps_at(store.ledger, spoken).values()]
+            )
     return made
 
 
@@ -196,7 +215,7 @@ def note(state: State, session: int, after: int, attempts: Attempts) -> None:
     state.execute("INSERT OR REPLACE INTO jobs VALUES (?, ?, ?)", row)
 
 
-def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
+def after_failure(attempts: Attempts, failure: ModelFailure) -> Attempts:
     """`attempts` counts this one. What was no fault of the job's is not held against it."""
     count = attempts.count
     retry_at = time.time() + _FIRST_RETRY_SECONDS * 4 ** (attempts.count - 1)
@@ -208,7 +227,7 @@ def after_failure(attempts: Attempts, failure: Failure) -> Attempts:
     return msgspec.structs.replace(attempts, count=count, retry_at=retry_at, **changes)
 
 
-def retry(store: Store, jobs: Iterable[Job]) -> None:
+def retry(store: Store, jobs: Iterable[ExtractionJob]) -> None:
     keys = {job.session.key for job in jobs}
     store.state.execute_many("DELETE FROM jobs WHERE session = ?", [(key,) for key in keys])
     urge(store, keys)
@@ -238,7 +257,7 @@ def forget_finished(store: Store) -> int:
     return len(finished)
 
 
-def providers_in_use(store: Store, waiting: Iterable[Job]) -> list[Provider]:
+def providers_in_use(store: Store, waiting: Iterable[ExtractionJob]) -> list[Provider]:
     """With `agent`, only those that have work: the other program need not be installed."""
     chosen = store.settings.provider
     kinds = {chosen.kind, *(job.provider.kind for job in waiting)}

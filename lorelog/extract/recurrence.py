@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from ledger.event import Draft
 from ledger.kinds import MemorySeen
-from lorelog.capture.sites import Site
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.harvest import Harvest
+from lorelog.extract.persist import MemoryBatch
 from lorelog.memory import sightings
+from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
 from projections import memory_queries
-from projections.memory_queries import EVERY_STATE, Filter, Memory
+from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 ORIGIN = "rules"
 
@@ -20,22 +20,24 @@ _MOST_KNOWN = 500
 class Recurrence:
     """For one project and one commit. It adds to a harvest, and sees only what is committed."""
 
-    def __init__(self, store: Store, harvest: Harvest, site: Site) -> None:
-        self.store, self.site, self._harvest = store, site, harvest
+    def __init__(self, store: Store, batch: MemoryBatch, context: ProjectContext) -> None:
+        self.store, self.context, self._batch = store, context, batch
         self._seen: set[tuple[str, str]] = set()
         self._known: dict[str, dict[str, Memory]] = {}
 
     def known(self, kind: str, keys_of: Callable[[Memory], list[str]]) -> dict[str, Memory]:
         """The project's notes of a kind, in every state. Of those with one key, the newest."""
         if kind not in self._known:
-            only = Filter(projects=self.site.visible, states=EVERY_STATE, kinds=(kind,), trusted=())
+            only = MemoryFilter(
+                projects=self.context.visible, states=EVERY_STATE, kinds=(kind,), trusted=()
+            )
             notes = reversed(memory_queries.latest(self.store.index, only, _MOST_KNOWN))
             self._known[kind] = {key: note for note in notes for key in keys_of(note)}
         return self._known[kind]
 
     def add(self, finding: Finding, also_shown_by: Sequence[Step]) -> None:
-        if memory := self._harvest.add(finding, self.site, ORIGIN):
-            self._harvest.drafts += [self._sighting(memory.id, step) for step in also_shown_by]
+        if memory := self._batch.add(finding, self.context, ORIGIN):
+            self._batch.drafts += [self._sighting(memory.id, step) for step in also_shown_by]
 
     def see(self, memory: Memory, step: Step) -> None:
         """A correction of the note is seen in its place. What was retracted stays so."""
@@ -50,9 +52,9 @@ class Recurrence:
             self._seen.add((latest.id, session))
             if not sightings.was_seen_in(self.store, latest, session):
                 seen = self._sighting(latest.id, step)
-                self._harvest.drafts += sightings.seen_again(self.store, latest, seen)
+                self._batch.drafts += sightings.seen_again(self.store, latest, seen)
 
     def _sighting(self, id: str, step: Step) -> Draft:
         where = step.capture
         seen = MemorySeen(memory=id, agent=where.agent, session=where.session, sources=(step.id,))
-        return Draft(seen, self.site.scope, step.at)
+        return Draft(seen, self.context.scope, step.at)

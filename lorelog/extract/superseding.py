@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from ledger.event import DEVICE, PERSONAL, Draft, is_team
 from ledger.kinds import MemoryRetracted, MemorySaved
-from lorelog.capture.sites import Site
-from lorelog.extract import outdated
+from lorelog.extract import contradicted_memories
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.harvest import Harvest
+from lorelog.extract.persist import MemoryBatch
 from lorelog.extract.rules.reversals import Reversal, reversals
-from lorelog.memory import standing
-from lorelog.memory.similarity import Relation, relation
-from lorelog.recall.memories import as_saved
+from lorelog.memory import status
+from lorelog.policy.project_context import ProjectContext
+from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
+from lorelog.text.similarity import Relation, relation
 from projections.memory_queries import Memory
 
 TAKEN_BACK = "taken back in a later prompt"
@@ -25,12 +25,16 @@ TAKEN_BACK = "taken back in a later prompt"
 class Superseding:
     """One commit's worth. Only committed memories are hidden, so that teams hear of it rightly."""
 
-    def __init__(self, store: Store, harvest: Harvest, origin: str) -> None:
-        self._store, self._harvest, self._origin = store, harvest, origin
+    def __init__(self, store: Store, batch: MemoryBatch, origin: str) -> None:
+        self._store, self._batch, self._origin = store, batch, origin
         self._hidden: set[str] = set()
 
     def add_all(
-        self, findings: Sequence[Finding], steps: Sequence[Step], fresh_from: int, site: Site
+        self,
+        findings: Sequence[Finding],
+        steps: Sequence[Step],
+        fresh_from: int,
+        context: ProjectContext,
     ) -> Step | None:
         """Returns the step at which it stopped, if that needs the harvest to be committed first."""
         by_step: dict[bytes, list[Finding]] = {}
@@ -42,18 +46,24 @@ class Superseding:
                 return step
             for finding in found:
                 if _is_typed(finding):
-                    self._state(finding, site, outdated.contradicted(self._store, site, finding))
+                    self._state(
+                        finding,
+                        context,
+                        contradicted_memories.contradicted(self._store, context, finding),
+                    )
                 else:
-                    self._harvest.add(finding, site, self._origin)
+                    self._batch.add(finding, context, self._origin)
             for remark in remarks:
-                olds = outdated.reversed_by(self._store, site, remark, steps[: index + 1])
-                self._reverse(remark, step, site, olds, is_stated=bool(found))
+                olds = contradicted_memories.reversed_by(
+                    self._store, context, remark, steps[: index + 1]
+                )
+                self._reverse(remark, step, context, olds, is_stated=bool(found))
         return None
 
     def _must_wait(self, claims: Sequence[Finding], remarks: Sequence[Reversal]) -> bool:
         if not (claims or remarks):
             return False
-        pending = [memory for memory in self._harvest.memories if memory.kind != "summary"]
+        pending = [memory for memory in self._batch.memories if memory.kind != "summary"]
         if self._hidden or (pending and any(r.undoes or not r.replacement for r in remarks)):
             return True
         claims = [*claims, *(remark.replacement for remark in remarks if remark.replacement)]
@@ -61,7 +71,12 @@ class Superseding:
         return any(Relation.CONTRADICTS in (relation(a, b), relation(b, a)) for a, b in pairs)
 
     def _reverse(
-        self, remark: Reversal, step: Step, site: Site, olds: Sequence[Memory], is_stated: bool
+        self,
+        remark: Reversal,
+        step: Step,
+        context: ProjectContext,
+        olds: Sequence[Memory],
+        is_stated: bool,
     ) -> None:
         """If the prompt `is_stated` as a memory already, it needs no replacement."""
         olds = [old for old in olds if old.id not in self._hidden]
@@ -72,43 +87,43 @@ class Superseding:
                 remark.undoes and not olds[0].project
             )
             finding = replace(remark.replacement, inferred=inferred, everywhere=everywhere)
-            if olds[0].scope == site.scope and olds[0].project and not everywhere:
+            if olds[0].scope == context.scope and olds[0].project and not everywhere:
                 finding = _with_subject_of(olds[0], finding)
-            self._state(finding, site, olds)
+            self._state(finding, context, olds)
             return
         for old in olds:
             is_reached = bool(old.project or remark.undoes)
             if is_reached and self._may_hide(old) and not self._is_newer(old, step):
                 self._retract(old)
 
-    def _state(self, finding: Finding, site: Site, rivals: Sequence[Memory]) -> None:
+    def _state(self, finding: Finding, context: ProjectContext, rivals: Sequence[Memory]) -> None:
         """Add a person's claim in place of its older rivals. A newer rival hides it instead."""
-        harvest, step = self._harvest, finding.sources[-1]
+        batch, step = self._batch, finding.sources[-1]
         reached = [old for old in rivals if old.project or finding.everywhere]
         newer = [old for old in reached if self._is_newer(old, step)]
         olds = [old for old in reached if old not in newer and self._may_hide(old)]
         private = any(as_saved(self._store, old)[1].private for old in rivals)
-        start = len(harvest.drafts)
+        start = len(batch.drafts)
         ids = [old.id for old in olds]
-        kept = harvest.add(replace(finding, private=private), site, self._origin, ids)
+        kept = batch.add(replace(finding, private=private), context, self._origin, ids)
         if kept and newer:
             self._hidden.add(kept.id)
-            for draft in harvest.drafts[start:]:
+            for draft in batch.drafts[start:]:
                 if isinstance(draft.body, MemorySaved):
                     reason = "" if is_team(draft.scope) else TAKEN_BACK
                     retraction = MemoryRetracted(memory=kept.id, reason=reason)
-                    harvest.drafts.append(Draft(retraction, draft.scope))
+                    batch.drafts.append(Draft(retraction, draft.scope))
         for old in olds:
             if not kept:
                 self._retract(old)
-            elif site.scope == DEVICE and old.scope != DEVICE:
+            elif context.scope == DEVICE and old.scope != DEVICE:
                 # Devices that hold the old one will never see its successor.
-                harvest.drafts.append(Draft(MemoryRetracted(memory=old.id), PERSONAL))
+                batch.drafts.append(Draft(MemoryRetracted(memory=old.id), PERSONAL))
         self._hidden.update(ids)
 
     def _retract(self, old: Memory) -> None:
         retraction = MemoryRetracted(memory=old.id, reason=TAKEN_BACK)
-        self._harvest.drafts += standing.hiding(self._store, old, retraction)
+        self._batch.drafts += status.hiding(self._store, old, retraction)
         self._hidden.add(old.id)
 
     def _may_hide(self, old: Memory) -> bool:
@@ -118,7 +133,7 @@ class Superseding:
         return bool(as_saved(self._store, old)[1].sources)
 
     def _is_newer(self, old: Memory, step: Step) -> bool:
-        return outdated.is_affirmed_after(self._store, old, step)
+        return contradicted_memories.is_affirmed_after(self._store, old, step)
 
 
 def _with_subject_of(old: Memory, new: Finding) -> Finding:

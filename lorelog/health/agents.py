@@ -4,10 +4,11 @@ import os
 
 import msgspec
 
-from lorelog.agents.setup.checks import Check
-from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
-from lorelog.capture import agent_pauses, history
+from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
+from lorelog.agents.setup.inspection import InstallCheck
+from lorelog.capture import transcript_discovery
 from lorelog.config.paths import Paths
+from lorelog.policy import agent_pauses
 from lorelog.store import Store
 from projections import session_queries
 
@@ -22,27 +23,27 @@ class AgentStatus(msgspec.Struct, frozen=True, kw_only=True):
     paused: bool
     paused_sessions: list[str]
     sessions: int
-    checks: list[Check]
+    checks: list[InstallCheck]
 
 
 def is_found(agent: str) -> bool:
     is_installed = agent in INSTALLABLE and installer_of(agent).detected(os.environ)
-    return is_installed or bool(history.usual_places(agent))
+    return is_installed or bool(transcript_discovery.usual_places(agent))
 
 
-def is_connected(checks: list[Check]) -> bool:
+def is_connected(checks: list[InstallCheck]) -> bool:
     """A skill is no sign, since several agents read one folder of them."""
     return any(check.state != "missing" for check in checks if check.part != "skill")
 
 
-def standing(checks: list[Check]) -> str:
+def standing(checks: list[InstallCheck]) -> str:
     if not is_connected(checks):
         return "not installed"
     faults = [check.summary for check in checks if check.state != "installed"]
     return ", ".join(dict.fromkeys(faults)) or "installed"
 
 
-def checks_of(paths: Paths, agent: str) -> list[Check]:
+def checks_of(paths: Paths, agent: str) -> list[InstallCheck]:
     return installer_of(agent).inspect(paths).checks if agent in INSTALLABLE else []
 
 
@@ -63,6 +64,6 @@ def _status(store: Store, agent: str) -> AgentStatus:
         capturing=runs and "" not in pauses,
         paused="" in pauses,
         paused_sessions=[session for session in pauses if session],
-        sessions=session_queries.count(store.index, session_queries.Filter(agent=agent)),
+        sessions=session_queries.count(store.index, session_queries.SessionFilter(agent=agent)),
         checks=checks,
     )

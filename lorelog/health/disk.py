@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from ledger.database import files_of
-from lorelog import times
 from lorelog.store import Store
+from lorelog.text import times
 from projections import retention_queries
 
 

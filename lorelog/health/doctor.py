@@ -14,29 +14,30 @@ import apsw
 
 from ledger.errors import LorelogError, explained
 from ledger.verify import verify
-from lorelog import __version__, faults
+from lorelog import __version__
 from lorelog.agents.hook_call import HookCall, payload_of
-from lorelog.agents.table import AGENTS, INSTALLABLE, installer_of
-from lorelog.capture import cursors, intake
+from lorelog.agents.launchers import hook_command, hook_script_is_current
+from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
+from lorelog.app import ingest
+from lorelog.capture import cursors
+from lorelog.client import control
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.extract.filter import rulebook
+from lorelog.erasure import notices
+from lorelog.extract.filter import rules_file
 from lorelog.health import vectors
 from lorelog.health.agents import checks_of, is_connected, is_found
-from lorelog.health.check import Check as Check
+from lorelog.health.check import Check
 from lorelog.health.locks import check_locks
 from lorelog.health.models import check_provider
-from lorelog.health.options import check_retention, check_tracing
+from lorelog.health.retention_tracing import check_retention, check_tracing
 from lorelog.knowledge import bases
 from lorelog.knowledge.status import status_of
-from lorelog.launchers import hook_command, hook_script_is_current
-from lorelog.memory import notices
-from lorelog.service import client
-from lorelog.service.live_settings import RESTART_THE_SERVICE
 from lorelog.service.server import socket_folder_problem
 from lorelog.service.wake import PATIENCE
-from lorelog.store import Store
+from lorelog.store import Store, failure_log
+from lorelog.store.live_settings import RESTART_THE_SERVICE
 from projections import projects
 from projections.index import unknown_events
 
@@ -105,14 +106,14 @@ def _settings(paths: Paths) -> Iterator[Check]:
         yield Check("settings", "warn", "some variables name no setting", fix, ", ".join(unknown))
     else:
         yield Check("settings", "ok", "valid")
-    reload = client.status(paths).config
+    reload = control.status(paths).config
     if reload.restart_to_apply or reload.last_reload_error:
         fix = RESTART_THE_SERVICE
         yield Check("settings", "fail" if reload.work_waits else "warn", reload.summary, fix)
 
 
 def _filter(paths: Paths) -> Iterator[Check]:
-    yield Check("filter", "ok", f"{len(rulebook.load(paths.filter_rules).rules)} rules")
+    yield Check("filter", "ok", f"{len(rules_file.load(paths.filter_rules).rules)} rules")
 
 
 def _data(paths: Paths) -> Iterator[Check]:
@@ -183,8 +184,8 @@ def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
 def _capture(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
         read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
-        strange = intake.strange_transcripts(store)
-        if problems := [p for p in store.state.problems() if p.work == faults.CAPTURE]:
+        strange = ingest.strange_transcripts(store)
+        if problems := [p for p in store.state.problems() if p.work == failure_log.CAPTURE]:
             summary = f"the service could not record: {problems[0].code}"
             fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
             yield Check("capture", "fail", summary, fix)
@@ -192,7 +193,7 @@ def _capture(paths: Paths) -> Iterator[Check]:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
             fix = "Upgrade lorelog, then import them again."
             yield Check("capture", "fail", summary, fix, strange[-1])
-        elif fault := intake.unreadable_database(store):
+        elif fault := ingest.unreadable_database(store):
             fix = "Upgrade lorelog, or mend the file. What is new is read after that."
             yield Check("capture", "fail", "an agent's database cannot be read", fix, fault)
         elif any(pause.end is None for pause in projects.pauses(store.index)):
@@ -224,11 +225,11 @@ def _sync(paths: Paths) -> Iterator[Check]:
         yield Check("sync", "ok", "not set up")
         return
     from lorelog.sync import passphrases, status
-    from lorelog.sync.vault import Vault
+    from lorelog.sync.device_seed import SeedStore
 
     with Store(paths, loading.load(paths.config_file, os.environ)) as store:
         pools, waiting = status.pools_of(store), notices.open_notices(store)
-        file = Vault(paths, store.settings, attended=False, can_ask=False).passphrase_file
+        file = SeedStore(paths, store.settings, attended=False, can_ask=False).passphrase_file
     yield from map(_pool, pools)
     for notice in waiting:
         summary = "an erased text may remain on this device"
@@ -274,7 +275,7 @@ def _agents(paths: Paths) -> Iterator[Check]:
 
 def _service(paths: Paths) -> Iterator[Check]:
     folder = paths.socket.parent
-    before = client.status(paths)
+    before = control.status(paths)
     if os.path.lexists(folder) and (problem := socket_folder_problem(folder)):
         yield Check(
             "service", "fail", "its socket's folder is unsafe", f"Remove {folder}.", problem
@@ -298,7 +299,7 @@ def _a_hook_starts_it(paths: Paths) -> bool:
     subprocess.run(hook_command(paths, agent), shell=True, input=payload, capture_output=True)
     # On a busy machine the hook stops waiting before the service is up.
     deadline = begun + (_SECONDS_TO_START if time.monotonic() - begun >= PATIENCE else 0)
-    while not (started := client.status(paths).answering) and time.monotonic() < deadline:
+    while not (started := control.status(paths).answering) and time.monotonic() < deadline:
         time.sleep(0.1)
-    client.stop(paths)
+    control.stop(paths)
     return started

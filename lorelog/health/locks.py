@@ -18,8 +18,8 @@ from ledger.database import Database
 from ledger.errors import LorelogError, StorageError
 from ledger.files import FileLock, make_private_directory
 from lorelog.config.paths import Paths
-from lorelog.health import mounts
 from lorelog.health.check import Check
+from lorelog.system import mounts
 
 _MOVE = (
     "Run `lorelog serve stop`, move the data directory to {}, name it in LORELOG_DATA_DIR, "

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from lorelog.health import crashes
 from lorelog.health.check import Check
-from lorelog.store import Store
+from lorelog.store import Store, crashes
 
 
 def check_workers(store: Store) -> Iterator[Check]:
@@ -20,11 +19,11 @@ def check_provider(store: Store) -> Iterator[Check]:
     if not provider.is_model:
         yield Check("provider", "ok", f"{provider.kind}, which calls no model")
         return
-    from lorelog.extract import jobs, report
+    from lorelog.extract import jobs, status
 
     queue = jobs.queue(store)
-    worker, *_ = report.report_of(store).workers
-    trouble = report.trouble(store, queue)
+    worker, *_ = status.report_of(store).workers
+    trouble = status.trouble(store, queue)
     if trouble:
         summary = f"{provider.kind}: {trouble.code.replace('_', ' ')}; no work is lost"
         is_passing = trouble.code == "rate_limited"

@@ -8,26 +8,26 @@ import msgspec
 from ledger.event import now
 from ledger.kinds import KnowledgeDefined
 from lorelog import __version__
-from lorelog.agents.table import INSTALLABLE
+from lorelog.agents.registry import INSTALLABLE
 from lorelog.capture import cursors, spool
+from lorelog.client import control
+from lorelog.client.control import ServiceStatus
 from lorelog.config.settings import SearchContext
+from lorelog.erasure import notices
+from lorelog.erasure.notices import OpenNotice
 from lorelog.health.agents import checks_of, standing
+from lorelog.health.background_work import pauses_in_force
 from lorelog.health.disk import Disk, disk_of
-from lorelog.health.overview import pauses_in_force
-from lorelog.health.vectors import Progress, progress_of
-from lorelog.memory import notices
-from lorelog.memory.notices import OpenNotice
+from lorelog.health.vectors import VectorProgress, progress_of
 from lorelog.recall import served
-from lorelog.service import client
-from lorelog.service.client import ServiceStatus
 from lorelog.store import Store
-from lorelog.times import DAY
+from lorelog.text.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import unknown_events
 
 if TYPE_CHECKING:
-    from lorelog.extract.report import Admission, Report, WorkerReport
-    from lorelog.knowledge.status import Status as BaseStatus
+    from lorelog.extract.status import Admission, ExtractionStatus, WorkerReport
+    from lorelog.knowledge.status import BaseStatus
     from lorelog.sync.status import PoolStatus
 
 
@@ -45,7 +45,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     undistilled_sessions: int
     provider: str
-    search: Progress
+    search: VectorProgress
     search_context: SearchContext
     served: dict[str, int]
     """Memories given in the last 24 hours, by `frame`, `prompt`, `search` and `fix`."""
@@ -70,7 +70,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
 def status_of(store: Store) -> Status:
     index, paths = store.index, store.paths
     followed = cursors.followed(store)
-    models, service = _models(store), client.status(paths)
+    models, service = _models(store), control.status(paths)
     rejected = service.config.last_reload_error
     return Status(
         workers=models.workers if models else [],
@@ -78,8 +78,8 @@ def status_of(store: Store) -> Status:
         jobs=models.jobs if models else {},
         version=__version__,
         service=service,
-        memories=sum(memory_queries.count_by_kind(index, memory_queries.Filter()).values()),
-        sessions=session_queries.count(index, session_queries.Filter()),
+        memories=sum(memory_queries.count_by_kind(index, memory_queries.MemoryFilter()).values()),
+        sessions=session_queries.count(index, session_queries.SessionFilter()),
         projects=len(projects.every(index)),
         events=store.ledger.head().position,
         unknown_events=unknown_events(store.ledger),
@@ -104,10 +104,10 @@ def status_of(store: Store) -> Status:
     )
 
 
-def _models(store: Store) -> "Report | None":
+def _models(store: Store) -> "ExtractionStatus | None":
     if not (store.settings.provider.is_model or store.paths.leases.exists()):
         return None
-    from lorelog.extract.report import report_of
+    from lorelog.extract.status import report_of
 
     return report_of(store)
 

@@ -7,12 +7,12 @@ from typing import Literal
 import msgspec
 
 from ledger.labels import digest
-from lorelog import __version__, faults
+from lorelog import __version__
 from lorelog.embedding import choice
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.files import ENGLISH, not_downloaded
 from lorelog.recall import vector_files
-from lorelog.store import Store
+from lorelog.store import Store, failure_log
 from projections import memory_queries, session_queries
 
 _COMPLETE = "vectors complete"
@@ -24,7 +24,7 @@ _REASONS = {
 }
 
 
-class Progress(msgspec.Struct, frozen=True):
+class VectorProgress(msgspec.Struct, frozen=True):
     backend: str
     made: int = 0
     wanted: int = 0
@@ -39,23 +39,23 @@ class Progress(msgspec.Struct, frozen=True):
         return self.model and f", by the {name} model{_REASONS[self.reason]}"
 
 
-def progress_of(store: Store) -> Progress:
+def progress_of(store: Store) -> VectorProgress:
     """Loads no model."""
     settings, made = store.settings.recall_search, 0
     if not settings.provider:
-        return Progress(settings.backend)
+        return VectorProgress(settings.backend)
     for corpus in vector_files.CORPORA:
         with closing(vector_files.file_of(store.paths, settings.provider, corpus)) as file:
             made += file.count()
     wanted = memory_queries.count_rows(store.index) + session_queries.count_spoken(store.index)
     counts = (settings.backend, min(made, wanted), wanted)
     if (model := choice.in_use(store.paths, settings)) is None:
-        return Progress(*counts)
+        return VectorProgress(*counts)
     if settings.model != "auto":
-        return Progress(*counts, model.language, "setting")
+        return VectorProgress(*counts, model.language, "setting")
     if choice.is_switching(store.paths, settings):
-        return Progress(*counts, model.language, "switching")
-    return Progress(*counts, model.language, "default" if model is ENGLISH else "detected")
+        return VectorProgress(*counts, model.language, "switching")
+    return VectorProgress(*counts, model.language, "default" if model is ENGLISH else "detected")
 
 
 def trouble_of(store: Store) -> NoVectors | None:
@@ -81,7 +81,7 @@ def trouble_of(store: Store) -> NoVectors | None:
 
 def last_failure(store: Store) -> str | None:
     """The error code with which the service last failed to make vectors, unless it has since."""
-    return next((p.code for p in store.state.problems() if p.work == faults.VECTORS), None)
+    return next((p.code for p in store.state.problems() if p.work == failure_log.VECTORS), None)
 
 
 def is_as_left(store: Store) -> bool:

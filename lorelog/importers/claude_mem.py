@@ -9,10 +9,10 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.agents.claude.transcript import typed_part
-from lorelog.capture.tally import Tally
-from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase, Row
-from lorelog.importers.entries import Entry
-from lorelog.importers.sessions import Sessions
+from lorelog.capture.counts import Tally
+from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase, ForeignRow
+from lorelog.importers.entries import ImportEntry
+from lorelog.importers.sessions import SessionLookup
 
 SOURCE = "claude-mem"
 MOST_SESSION_BYTES = 64 << 20
@@ -51,7 +51,7 @@ def usual_database(environment: Mapping[str, str]) -> Path:
 
 
 class ClaudeMem:
-    def __init__(self, database: ForeignDatabase, sessions: Sessions, tally: Tally) -> None:
+    def __init__(self, database: ForeignDatabase, sessions: SessionLookup, tally: Tally) -> None:
         if not {"sdk_sessions", "observations"} <= database.tables:
             raise LorelogError(
                 "unreadable_source",
@@ -59,7 +59,7 @@ class ClaudeMem:
                 "Name claude-mem.db with --db.",
             )
         self._database, self._sessions = database, sessions
-        self._by: dict[tuple[str, str], Row] = {}
+        self._by: dict[tuple[str, str], ForeignRow] = {}
         self._merged_into: dict[str, str] = {}
         size = 0
         for _, row in self._rows("sdk_sessions", tally):
@@ -76,7 +76,7 @@ class ClaudeMem:
             tables.append("user_prompts")
         return sum(map(self._database.count, tables))
 
-    def memories(self, tally: Tally) -> Iterator[Entry]:
+    def memories(self, tally: Tally) -> Iterator[ImportEntry]:
         for row, entry in self._entries("observations", tally):
             facts = "\n".join(f"- {fact}" for fact in _listed(row["facts"]))
             parts = (row["subtitle"], row["narrative"] or row["text"], facts)
@@ -103,7 +103,7 @@ class ClaudeMem:
                 name = f"{entry.name}:next"
                 yield msgspec.structs.replace(entry, name=name, kind="todo", body=next_steps)
 
-    def prompts(self, tally: Tally) -> Iterator[Entry]:
+    def prompts(self, tally: Tally) -> Iterator[ImportEntry]:
         for row, entry in self._entries("user_prompts", tally):
             text = row["prompt_text"].strip()
             if not (text and entry.session):
@@ -117,10 +117,10 @@ class ClaudeMem:
                 in_transcript=self._sessions.has_prompt(entry.session, typed or text),
             )
 
-    def _rows(self, table: str, tally: Tally) -> Iterator[tuple[int, Row]]:
+    def _rows(self, table: str, tally: Tally) -> Iterator[tuple[int, ForeignRow]]:
         return self._database.rows(table, _COLUMNS[table], tally)
 
-    def _entries(self, table: str, tally: Tally) -> Iterator[tuple[Row, Entry]]:
+    def _entries(self, table: str, tally: Tally) -> Iterator[tuple[ForeignRow, ImportEntry]]:
         """What the rows of all tables have in common."""
         file = f"{self._database.path}: {table}"
         for number, row in self._rows(table, tally):
@@ -136,16 +136,16 @@ class ClaudeMem:
             agent = (session.get("platform_source") or "claude").lower().removesuffix("-code")
             yield (
                 row,
-                Entry(
+                ImportEntry(
                     name=name, file=file, line=number, place=place, at=at, agent=agent, session=id
                 ),
             )
 
-    def _session_of(self, row: Row) -> Mapping[str, str]:
+    def _session_of(self, row: ForeignRow) -> Mapping[str, str]:
         found = (self._by.get((column, row.get(link, ""))) for column, link in _LINKS.items())
         return next(filter(None, found), {})
 
-    def _keys(self, row: Row, session: Mapping[str, str]) -> tuple[str, ...]:
+    def _keys(self, row: ForeignRow, session: Mapping[str, str]) -> tuple[str, ...]:
         """A worktree's key is `parent/worktree`. Its prompts follow its merged observations."""
         key = row.get("project") or session.get("project", "")
         if merged := row.get("merged_into_project"):

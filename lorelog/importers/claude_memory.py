@@ -8,20 +8,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.tally import Tally
-from lorelog.importers.entries import Entry, Place
+from lorelog.importers.entries import ImportEntry, ImportPlace
 from lorelog.importers.files import readable_page, require_folder
 from lorelog.importers.sessions import place_in
-from lorelog.jsonl import well_formed
-from lorelog.markdown import files_below
+from lorelog.text.jsonl import well_formed
+from lorelog.text.markdown import files_below
 
 SOURCE = "claude"
 
 _KINDS = {"user": "preference", "feedback": "preference"}
 
 
-def entries(projects: Path, tally: Tally) -> Iterator[Entry]:
+def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
     require_folder(projects, "Claude Code's projects", "Set CLAUDE_CONFIG_DIR, or give --dir.")
     for folder in sorted(f for f in projects.iterdir() if os.path.isdir(f / "memory")):
         key = well_formed(folder.name)
@@ -33,7 +33,7 @@ def entries(projects: Path, tally: Tally) -> Iterator[Entry]:
             continue
         for file in files:
             if page := readable_page(file, tally):
-                yield Entry(
+                yield ImportEntry(
                     name=f"{key}/{file.relative_to(folder / 'memory')}",
                     file=page.file,
                     place=place,
@@ -54,14 +54,14 @@ def _title(fields: dict[str, str]) -> str:
     return f"{name}: {description}" if description else name
 
 
-def _place_of(folder: Path) -> Place:
+def _place_of(folder: Path) -> ImportPlace:
     """The folder's name is its directory with a dash for all but letters and digits."""
     files = sorted(file for file in folder.glob("*.jsonl") if file.is_file())
     told = (place_in(Transcript(str(file), "claude", file.stem, "")) for file in files)
     if place := next(filter(None, told), None):
         return place
     found = list(_directories_spelled(folder.name, ""))
-    return Place(directory=found[0]) if len(found) == 1 else Place()
+    return ImportPlace(directory=found[0]) if len(found) == 1 else ImportPlace()
 
 
 def _directories_spelled(name: str, below: str) -> Iterator[str]:

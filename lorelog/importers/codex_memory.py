@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger.errors import LorelogError
-from lorelog import times
-from lorelog.capture.tally import Tally
+from lorelog.capture.counts import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase
-from lorelog.importers.entries import Entry, Place
+from lorelog.importers.entries import ImportEntry, ImportPlace
 from lorelog.importers.files import readable_page, require_folder
-from lorelog.importers.sessions import Sessions
-from lorelog.markdown import files_below, split_front_matter
+from lorelog.importers.sessions import SessionLookup
+from lorelog.text import times
+from lorelog.text.markdown import files_below, split_front_matter
 
 SOURCE = "codex"
 NO_DIRECTORY = "unknown"
@@ -26,7 +26,7 @@ _HEADER_FIELDS = ("thread_id", "updated_at", "rollout_path", "cwd", "git_branch"
 
 
 class CodexMemories:
-    def __init__(self, home: Path, sessions: Sessions, tally: Tally) -> None:
+    def __init__(self, home: Path, sessions: SessionLookup, tally: Tally) -> None:
         require_folder(home, "Codex's home", "Set CODEX_HOME, or give --dir.")
         self._databases = _newest_first(home, "memories")
         self._summaries = home / "memories" / "rollout_summaries"
@@ -40,7 +40,7 @@ class CodexMemories:
                 rows = state.rows("threads", _THREADS, Tally())
                 self._directories = {row["id"]: row["cwd"] for _, row in rows}
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ImportEntry]:
         """A summary's file repeats its row, and an older database the newer one."""
         seen = set[str]()
         in_files = list(self._in_files())
@@ -49,7 +49,7 @@ class CodexMemories:
                 seen.add(entry.name)
                 yield entry
 
-    def _in_databases(self) -> Iterator[Entry]:
+    def _in_databases(self) -> Iterator[ImportEntry]:
         for path in self._databases:
             with ForeignDatabase(path) as database:
                 if "stage1_outputs" not in database.tables:
@@ -69,7 +69,7 @@ class CodexMemories:
                         name, title = f"{thread}:memory", fields.get("description", "")
                         yield replace(summary, name=name, kind="lesson", title=title, body=learned)
 
-    def _in_files(self) -> Iterator[Entry]:
+    def _in_files(self) -> Iterator[ImportEntry]:
         for file in files_below(self._summaries) if self._summaries.is_dir() else ():
             if page := readable_page(file, self._tally):
                 fields, text = _split_header(page.text)
@@ -81,13 +81,13 @@ class CodexMemories:
     def _note_directory(self, thread: str, directory: str) -> None:
         self._directories[thread] = self._directories.get(thread) or directory
 
-    def _summary(self, thread: str, text: str, at: int, file: str, line: int) -> Entry:
+    def _summary(self, thread: str, text: str, at: int, file: str, line: int) -> ImportEntry:
         place = self._sessions.place_of(thread)
-        if place == Place() and self._directories.get(thread):
-            place = Place(directory=self._directories[thread])
+        if place == ImportPlace() and self._directories.get(thread):
+            place = ImportPlace(directory=self._directories[thread])
         is_placed = place.project or os.path.isabs(place.directory)
         keys = (place.directory, "" if is_placed else NO_DIRECTORY)
-        return Entry(
+        return ImportEntry(
             name=f"{thread}:summary",
             file=file,
             line=line,

@@ -8,9 +8,9 @@ from urllib.parse import quote_from_bytes
 import apsw
 
 from ledger.errors import LorelogError
-from lorelog import times
-from lorelog.capture.tally import Tally
-from lorelog.textfile import require_regular_file
+from lorelog.capture.counts import Tally
+from lorelog.text import times
+from lorelog.text.textfile import require_regular_file
 
 LONGEST_NAME = 4 << 10
 LONGEST_TEXT = 1 << 20
@@ -18,7 +18,7 @@ LONGEST_TEXT = 1 << 20
 _BUSY_MILLISECONDS = 10_000
 
 
-class Row(dict[str, str]):
+class ForeignRow(dict[str, str]):
     """Every value as text, which is empty for NULL and for a column that this version lacks."""
 
     def time(self, *columns: str) -> int | None:
@@ -66,7 +66,7 @@ class ForeignDatabase:
 
     def rows(
         self, table: str, limits: Mapping[str, int], tally: Tally
-    ) -> Iterator[tuple[int, Row]]:
+    ) -> Iterator[tuple[int, ForeignRow]]:
         """Each with its row ID. A row with a value of more bytes than its limit is not read."""
         if table not in self.tables:
             return
@@ -83,7 +83,7 @@ class ForeignDatabase:
                 texts = ((value or b"").decode(errors="replace") for value in found)
                 yield (
                     number,
-                    Row(dict.fromkeys(limits, "") | dict(zip(columns, texts, strict=True))),
+                    ForeignRow(dict.fromkeys(limits, "") | dict(zip(columns, texts, strict=True))),
                 )
             else:
                 tally.fail(

@@ -9,7 +9,7 @@ LONGEST_TITLE = 200
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?<!\.\w\.)\s+(?=[^a-z])|(?<=[。！？])")
 
 
-class Place(msgspec.Struct, frozen=True, kw_only=True):
+class ImportPlace(msgspec.Struct, frozen=True, kw_only=True):
     """What a source tells of a record's project. The first of these that is set decides."""
 
     everywhere: bool = False
@@ -21,12 +21,12 @@ class Place(msgspec.Struct, frozen=True, kw_only=True):
     """The source's own names for it, for `--map` and `--project`. The first is the one shown."""
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     """The same whenever this record is read, and made from its ID or place, never its text."""
     file: str
     line: int = 0
-    place: Place
+    place: ImportPlace
     kind: str = "lesson"
     """A kind of memory, `prompt`, or `notice` for a prompt that no person typed."""
     in_transcript: bool = False

@@ -5,17 +5,17 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog import textfile, times
-from lorelog.capture.tally import Tally
-from lorelog.jsonl import well_formed
-from lorelog.markdown import split_front_matter
+from lorelog.capture.counts import Tally
+from lorelog.text import textfile, times
+from lorelog.text.jsonl import well_formed
+from lorelog.text.markdown import split_front_matter
 
 LARGEST_FILE = 1 << 20
 
 _TIME_FIELDS = ("updated", "updated_at", "modified", "date", "created")
 
 
-class Page(msgspec.Struct, frozen=True):
+class MarkdownFile(msgspec.Struct, frozen=True):
     file: str
     fields: dict[str, str]
     text: str
@@ -25,7 +25,7 @@ class Page(msgspec.Struct, frozen=True):
     """Changes whenever the file does."""
 
 
-def page_at(path: Path, limit: int = LARGEST_FILE) -> Page:
+def page_at(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
     textfile.require_regular_file(path)
     text, status = textfile.read_text(path, limit), path.stat()
     if "\0" in text:
@@ -34,10 +34,10 @@ def page_at(path: Path, limit: int = LARGEST_FILE) -> Page:
     stated = (times.parse(fields[name]) for name in _TIME_FIELDS if name in fields)
     at = next(filter(None, stated), status.st_mtime_ns // 1000)
     state = f"{path.resolve()!r}:{status.st_size}:{status.st_mtime_ns}"
-    return Page(well_formed(str(path)), fields, text, at, state)
+    return MarkdownFile(well_formed(str(path)), fields, text, at, state)
 
 
-def readable_page(path: Path, tally: Tally) -> Page | None:
+def readable_page(path: Path, tally: Tally) -> MarkdownFile | None:
     """A link may lead anywhere, so it is not followed."""
     name = well_formed(str(path))
     if path.is_symlink():

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lorelog import times
-from lorelog.capture.remotes import normalise
-from lorelog.importers import notes
-from lorelog.importers.entries import Entry, Place
-from lorelog.importers.files import Page
-from lorelog.jsonl import well_formed
-from lorelog.markdown import title_from_name
+from lorelog.git.remote_urls import normalise
+from lorelog.importers import markdown_notes
+from lorelog.importers.entries import ImportEntry, ImportPlace
+from lorelog.importers.files import MarkdownFile
+from lorelog.text import times
+from lorelog.text.jsonl import well_formed
+from lorelog.text.markdown import title_from_name
 
 SOURCE = "mehmory"
 
@@ -60,38 +60,38 @@ class Mehmory:
         is_page = file.parent.name in _FOLDERS
         return len(parts) > 1 and parts[0] in _SCOPES and (is_page or file.name not in _BOOKKEEPING)
 
-    def entries(self, file: Path, page: Page) -> Iterator[Entry]:
+    def entries(self, file: Path, page: MarkdownFile) -> Iterator[ImportEntry]:
         place, page = self._place(file), replace(page, text=_PLACEHOLDER.sub("", page.text))
         if file.name == "inbox.md" and file.parent.name not in _FOLDERS:
             yield from _inbox(page, place)
             return
-        for entry in notes.entries(page, place, fallback_topic=title_from_name(file)):
+        for entry in markdown_notes.entries(page, place, fallback_topic=title_from_name(file)):
             if file.name == "identity.md" and entry.kind == "lesson":
                 entry = replace(entry, kind="preference")
             archived = ("archived",) if file.parent.name == "archive" else ()
             yield replace(entry, inferred=True, flags=entry.flags + archived)
 
-    def _place(self, file: Path) -> Place:
+    def _place(self, file: Path) -> ImportPlace:
         scope = file.parent.parent if file.parent.name in _FOLDERS else file.parent
         top, *rest = scope.relative_to(self._root).parts
         key = well_formed("/".join(rest))
         if top == "global":
-            return Place(everywhere=True, keys=("global",))
+            return ImportPlace(everywhere=True, keys=("global",))
         if top == "agents":
-            return Place(keys=(f"agents/{key}",))
+            return ImportPlace(keys=(f"agents/{key}",))
         remote = normalise(key, self._root) if "." in key.partition("/")[0] else ""
         remote = "" if remote.startswith("local/") else remote
-        return Place(directory=self._hashed.get(key, ""), remote=remote, keys=(key,))
+        return ImportPlace(directory=self._hashed.get(key, ""), remote=remote, keys=(key,))
 
 
-def _inbox(page: Page, place: Place) -> Iterator[Entry]:
+def _inbox(page: MarkdownFile, place: ImportPlace) -> Iterator[ImportEntry]:
     """A captured line ends in a comment that gives its ID, session, agent and time."""
     lines = page.text.split("\n")
     for number, line in enumerate(lines):
         if captured := _CAPTURED.fullmatch(line):
             facts = dict(pair.partition("=")[::2] for pair in captured[2].split())
             lines[number] = ""
-            yield Entry(
+            yield ImportEntry(
                 name=f"{place.keys[0]}/{facts.get('id') or number}",
                 file=page.file,
                 line=number + 1,
@@ -101,5 +101,5 @@ def _inbox(page: Page, place: Place) -> Iterator[Entry]:
                 agent=facts.get("host", "claude").removesuffix("-code")[:256],
                 session=facts.get("src", "")[:256],
             )
-    by_hand = notes.entries(replace(page, text="\n".join(lines)), place, fallback_topic="")
+    by_hand = markdown_notes.entries(replace(page, text="\n".join(lines)), place, fallback_topic="")
     yield from (replace(entry, topic="") for entry in by_hand)

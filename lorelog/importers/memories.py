@@ -4,12 +4,9 @@ from msgspec.structs import replace
 
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemoryFiled, MemorySaved
-from lorelog.capture.cleaning import clean
-from lorelog.capture.redaction import Redactor
-from lorelog.capture.sites import Site
-from lorelog.importers.entries import Entry, headline
-from lorelog.jsonl import well_formed
-from lorelog.memory.drafting import (
+from lorelog.capture.text_cleaning import clean
+from lorelog.importers.entries import ImportEntry, headline
+from lorelog.memory.validation import (
     LONGEST_TITLE,
     files_within,
     first_marks,
@@ -17,12 +14,17 @@ from lorelog.memory.drafting import (
     placed,
     vetted,
 )
-from lorelog.memory.filing import topic_name
+from lorelog.memory.wiki_topics import topic_name
+from lorelog.policy.project_context import ProjectContext
+from lorelog.redaction.redactor import Redactor
+from lorelog.text.jsonl import well_formed
 
 LONGEST_BODY = 65_536
 
 
-def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) -> MemorySaved:
+def memory_of(
+    entry: ImportEntry, context: ProjectContext | None, source: str, redactor: Redactor
+) -> MemorySaved:
     """A title is drawn from redacted text, since cutting a line could hide a secret's shape."""
     body = clean(well_formed(entry.body).strip(), redactor, LONGEST_BODY)
     if len(encoded := body.encode()) > LONGEST_BODY:
@@ -44,10 +46,10 @@ def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) 
         source_id="" if entry.known_by_text else f"{source}:{name.rpartition('/')[2]}",
         agent=entry.agent,
         session=entry.session,
-        files=files_within(site, entry.files, redactor),
+        files=files_within(context, entry.files, redactor),
     )
-    memory = placed(vetted(memory, redactor), site)
-    project = site.project.id if site else ""
+    memory = placed(vetted(memory, redactor), context)
+    project = context.project.id if context else ""
     if entry.known_by_text:
         id = imported_id(f"{project}\0{memory.title}\0{memory.body}")
     else:
@@ -55,7 +57,7 @@ def memory_of(entry: Entry, site: Site | None, source: str, redactor: Redactor) 
     return replace(memory, id=entry.id or id)
 
 
-def first_remarks(entry: Entry, id: str, redactor: Redactor) -> list[Draft]:
+def first_remarks(entry: ImportEntry, id: str, redactor: Redactor) -> list[Draft]:
     pinned, done, archived = (flag in entry.flags for flag in ("pinned", "done", "archived"))
     done = done and entry.kind == "todo"
     drafts = first_marks(id, DEVICE, pinned=pinned, done=done, archived=archived)

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ledger.kinds import Prompt
-from lorelog.agents.table import format_of
-from lorelog.agents.transcript import Context
-from lorelog.capture import history
-from lorelog.capture.cursors import Transcript, followed_key
-from lorelog.capture.tally import Tally
-from lorelog.importers.entries import Place
-from lorelog.jsonl import Unreadable, read_lines
+from lorelog.agents.registry import format_of
+from lorelog.agents.transcript import TranscriptContext, followed_key
+from lorelog.capture import transcript_discovery
+from lorelog.capture.counts import Tally
+from lorelog.capture.cursors import Transcript
+from lorelog.importers.entries import ImportPlace
 from lorelog.store import Store
+from lorelog.text.jsonl import UnreadableRecord, read_lines
 from projections import session_queries
 
 _AGENTS = ("claude", "codex")
@@ -23,17 +23,17 @@ _COMPARED_CHARACTERS = 1_900
 """claude-mem cuts a prompt at 4,000 UTF-16 units."""
 
 
-class Sessions:
+class SessionLookup:
     def __init__(self, store: Store, environment: Mapping[str, str]) -> None:
         self._store, self._environment = store, environment
-        self._places: dict[str, Place] = {}
+        self._places: dict[str, ImportPlace] = {}
         self._prompts: dict[str, set[int]] = {}
 
-    def place_of(self, session: str) -> Place:
+    def place_of(self, session: str) -> ImportPlace:
         """Empty if nothing tells."""
         if session not in self._places:
             self._places[session] = (
-                self._by_transcript(session) or self._as_read(session) or Place()
+                self._by_transcript(session) or self._as_read(session) or ImportPlace()
             )
         return self._places[session]
 
@@ -49,26 +49,26 @@ class Sessions:
         found = {}
         for agent in _AGENTS:
             folders = [f for f in format_of(agent).history(self._environment) if f.is_dir()]
-            for transcript in history.transcripts_in(folders, agent, Tally()):
+            for transcript in transcript_discovery.transcripts_in(folders, agent, Tally()):
                 found[transcript.session] = found[transcript.session[-_UUID_LENGTH:]] = transcript
         return found
 
-    def _by_transcript(self, session: str) -> Place | None:
+    def _by_transcript(self, session: str) -> ImportPlace | None:
         transcript = self._transcripts.get(session)
         return place_in(transcript) if transcript else None
 
-    def _as_read(self, session: str) -> Place | None:
+    def _as_read(self, session: str) -> ImportPlace | None:
         """Agents delete old transcripts. An earlier import of its prompts is no evidence."""
         for part in session_queries.starting_with(self._store.index, session) if session else ():
             if self._store.ledger.taken([followed_key(part.project, part.agent, session)]):
-                return Place(project=part.project)
+                return ImportPlace(project=part.project)
         return None
 
 
-def place_in(transcript: Transcript) -> Place | None:
+def place_in(transcript: Transcript) -> ImportPlace | None:
     with suppress(OSError):
-        if (found := history.place_of(transcript)) and os.path.isabs(found[0]):
-            return Place(directory=found[0], remote=found[1])
+        if (found := transcript_discovery.place_of(transcript)) and os.path.isabs(found[0]):
+            return ImportPlace(directory=found[0], remote=found[1])
     return None
 
 
@@ -78,11 +78,11 @@ def _hashed(prompt: str) -> int:
 
 def _prompts_in(transcript: Transcript) -> set[int]:
     """As hashes, so that a whole history fits in memory."""
-    parser = format_of(transcript.agent).parser(Context(transcript.session, ""), b"")
+    parser = format_of(transcript.agent).parser(TranscriptContext(transcript.session, ""), b"")
     prompts = set[int]()
     with suppress(OSError):
         for line in read_lines(Path(transcript.path)):
-            with suppress(Unreadable):
+            with suppress(UnreadableRecord):
                 records = parser.feed(line.data)
                 prompts.update(_hashed(one.text) for one in records if one.kind is Prompt)
     return prompts

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.kinds import KnowledgeDefined, KnowledgeRemoved
-from lorelog.capture.sites import Site, site_with_id
 from lorelog.config.paths import Paths
-from lorelog.jsonl import well_formed
-from lorelog.knowledge import walking
-from lorelog.knowledge.patterns import require_patterns
-from lorelog.memory.drafting import require_capture
+from lorelog.git.ignore_patterns import require_patterns
+from lorelog.knowledge import file_walk
+from lorelog.memory.validation import require_capture
+from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.store import Store
+from lorelog.text.jsonl import well_formed
 from projections.match import GLOBAL
 from projections.pools import LONGEST_NAME, is_name
 
@@ -43,8 +43,8 @@ def kept_current(store: Store) -> list[Base]:
     """All but those of projects in which lorelog is switched off."""
 
     def is_off(project_id: str) -> bool:
-        site = site_with_id(store.index, store.settings, project_id)
-        return site is not None and site.mode == "off"
+        context = context_with_id(store.index, store.settings, project_id)
+        return context is not None and context.mode == "off"
 
     return [base for base in every(store) if not is_off(base.project)]
 
@@ -57,7 +57,7 @@ def among(store: Store, projects: Sequence[str] | None, names: Sequence[str] = (
 
 def add(
     store: Store,
-    site: Site,
+    context: ProjectContext,
     name: str,
     folder: str,
     *,
@@ -69,11 +69,11 @@ def add(
     by_agent: bool = False,
 ) -> Base:
     """Adding the same base again changes nothing, so a script can always do it."""
-    require_capture(site)
+    require_capture(context)
     with blaming("folder"):
         root = _checked_root(store.paths, folder)
     if by_agent:
-        _require_within_reach(store, site, root)
+        _require_within_reach(store, context, root)
     if len(include) + len(exclude) > MOST_PATTERNS or len(description) > LONGEST_DESCRIPTION:
         limits = f"{MOST_PATTERNS} patterns, and {LONGEST_DESCRIPTION} characters of description"
         field = "description" if len(description) > LONGEST_DESCRIPTION else "include"
@@ -84,7 +84,7 @@ def add(
             require_patterns(patterns)
     base = Base(
         id=f"kb_{os.urandom(5).hex()}",
-        project=GLOBAL if everywhere else site.project.id,
+        project=GLOBAL if everywhere else context.project.id,
         name=_checked_name(name),
         root=root,
         description=store.redactor.redact(" ".join(well_formed(description).split())),
@@ -93,11 +93,11 @@ def add(
         max_file_bytes=max_file_bytes or store.settings.knowledge.max_file_bytes,
     )
     with store.writing():
-        rivals = among(store, None if everywhere else site.visible)
+        rivals = among(store, None if everywhere else context.visible)
         if same := next((other for other in rivals if replace(base, id=other.id) == other), None):
             return same
         _require_unused(rivals, base.name)
-        store.append([*(() if everywhere else site.unrecorded), Draft(base)])
+        store.append([*(() if everywhere else context.unrecorded), Draft(base)])
     return base
 
 
@@ -167,16 +167,16 @@ def _checked_root(paths: Paths, folder: str) -> str:
         )
         raise LorelogError("invalid_root", message, "Name a folder inside it.")
     is_ours = any(map(root.is_relative_to, (os.path.realpath(paths.data), *_NOT_FILES)))
-    if is_ours or walking.NEVER_ENTERED.intersection(root.parts) or shown != str(root):
+    if is_ours or file_walk.NEVER_ENTERED.intersection(root.parts) or shown != str(root):
         raise LorelogError("invalid_root", f"{shown} is never indexed.", "Name another folder.")
     return str(root)
 
 
-def _require_within_reach(store: Store, site: Site, root: str) -> None:
+def _require_within_reach(store: Store, context: ProjectContext, root: str) -> None:
     allowed = [
         Path(os.path.realpath(os.path.expanduser(f))) for f in store.settings.knowledge.agent_roots
     ]
-    if site.checkout and not _holds_the_home(project := Path(site.checkout.root)):
+    if context.checkout and not _holds_the_home(project := Path(context.checkout.root)):
         allowed.append(project)
     if not any(map(Path(root).is_relative_to, allowed)):
         raise LorelogError(

@@ -13,7 +13,7 @@ from lorelog import __version__
 from lorelog.store import Store
 
 if TYPE_CHECKING:
-    from lorelog.capture.redaction import Redactor
+    from lorelog.redaction.redactor import Redactor
 
 ERASED = "[REDACTED:erased]"
 

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import msgspec
 
 from ledger.errors import DamagedDatabase, LorelogError, explained
-from lorelog import times
-from lorelog.knowledge import building, walking
+from lorelog.knowledge import file_walk, indexing
 from lorelog.knowledge.bases import Base
+from lorelog.recall import vector_files
 from lorelog.store import Store
+from lorelog.text import times
 
 REASONS = {
     "ignored": "in .gitignore",
@@ -28,7 +29,7 @@ REASONS = {
 }
 
 
-class Status(msgspec.Struct, kw_only=True):
+class BaseStatus(msgspec.Struct, kw_only=True):
     id: str
     name: str
     description: str
@@ -54,21 +55,21 @@ class Status(msgspec.Struct, kw_only=True):
         return self.state == "building" or self.vectors < self.vectors_wanted
 
 
-def status_of(store: Store, base: Base, failure: LorelogError | None = None) -> Status:
+def status_of(store: Store, base: Base, failure: LorelogError | None = None) -> BaseStatus:
     """`failure` is what a build has just met with."""
     fields: dict[str, Any] = msgspec.structs.asdict(base) | {"project": base.project or None}
-    status, problem = Status(**fields), walking.root_problem(base)
+    status, problem = BaseStatus(**fields), file_walk.root_problem(base)
     if failure and failure.code != "busy":
         problem = failure
     try:
-        with closing(building.index_of(store.paths, base.id)) as index:
+        with closing(vector_files.knowledge_index_of(store.paths, base.id)) as index:
             about = index.about()
             if index.exists:
                 status.files, status.chunks = index.counts()
                 status.skipped = dict(Counter(about.skipped) + index.skipped())
                 status.unreadable = [
                     *about.unreadable_folders,
-                    *index.unreadable(building.MOST_NAMED),
+                    *index.unreadable(indexing.MOST_NAMED),
                 ]
                 if store.settings.recall_search.provider:
                     status.vectors_wanted = index.count_texts()
@@ -82,7 +83,7 @@ def status_of(store: Store, base: Base, failure: LorelogError | None = None) -> 
     else:
         status.state = "ready" if about.complete else "building"
         if about.has_too_many:
-            problem = problem or building.too_many_files(base)
+            problem = problem or indexing.too_many_files(base)
         elif about.complete and not status.chunks:
             hint = "Check the folder and the patterns. `lorelog knowledge status` shows skips."
             problem = problem or LorelogError("empty", f"{base.root} has no text to search.", hint)

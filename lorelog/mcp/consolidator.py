@@ -7,48 +7,51 @@ from msgspec import Meta
 
 from ledger.errors import LorelogError
 from ledger.kinds import Verb
-from lorelog.capture.sites import Site
-from lorelog.extract.replies import Kind
-from lorelog.mcp.tools import Outcome, Tool
-from lorelog.memory import bindings
-from lorelog.memory.consolidation import advice, changes, groups, runs
-from lorelog.memory.consolidation.groups import Group
-from lorelog.memory.consolidation.runs import Run
+from lorelog.llm.reply_schema import Kind
+from lorelog.mcp.tools import Tool, ToolResult
+from lorelog.memory import pool_bindings
+from lorelog.memory.consolidation import changes, groups, model_advice, runs
+from lorelog.memory.consolidation.groups import MemoryGroup
+from lorelog.memory.consolidation.runs import ConsolidationRun
+from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import wording
 from lorelog.store import Store
+from lorelog.text import recall_headings
 
-INSTRUCTIONS = f"{advice.GUIDANCE}\nCall consolidation_next_group until it says that it is done."
+INSTRUCTIONS = (
+    f"{model_advice.GUIDANCE}\nCall consolidation_next_group until it says that it is done."
+)
 
 Ids = Annotated[
     list[str], Meta(min_length=1, max_length=100, description="From the group you hold")
 ]
 
 
-class Desk:
+class ConsolidationState:
     """What one server's agent holds."""
 
     def __init__(self) -> None:
-        self.run: Run | None = None
-        self.group: Group | None = None
+        self.run: ConsolidationRun | None = None
+        self.group: MemoryGroup | None = None
         self._alone: set[str] = set()
 
-    def next_group(self, store: Store, site: Site) -> Outcome:
+    def next_group(self, store: Store, context: ProjectContext) -> ToolResult:
         run, held = self.run or runs.begin(store, "agent"), self.group
         self.run = self.group = None  # If it was taken over, asking again begins afresh.
         run.apply(store, [], [member.id for member in held.members] if held else ())
         passed = runs.reviewed(store) | self._alone
-        related = groups.related_groups(store, site.visible, passed, on_alone=self._alone.add)
+        related = groups.related_groups(store, context.visible, passed, on_alone=self._alone.add)
         self.group = next((group for group in related if _is_for_an_agent(store, group)), None)
         if self.group is None:
             run.finish(store)
             text = f"Done. The user can undo this with `lorelog consolidate --undo {run.id}`."
-            return Outcome(text, {"run": run.id, "done": True, "memories": [], "note": text})
+            return ToolResult(text, {"run": run.id, "done": True, "memories": [], "note": text})
         self.run = run
-        members = [advice.shown(store, member.id, member) for member in self.group.members]
-        text = f"{wording.EVIDENCE}\n{wording.flat(msgspec.json.encode(members).decode())}"
-        return Outcome(text, {"run": run.id, "done": False, "memories": members})
+        members = [model_advice.shown(store, member.id, member) for member in self.group.members]
+        text = f"{recall_headings.EVIDENCE}\n{wording.flat(msgspec.json.encode(members).decode())}"
+        return ToolResult(text, {"run": run.id, "done": False, "memories": members})
 
-    def decide(self, store: Store, verb: Verb, ids: list[str], *merged: str) -> Outcome:
+    def decide(self, store: Store, verb: Verb, ids: list[str], *merged: str) -> ToolResult:
         if self.run is None or self.group is None:
             raise LorelogError(
                 "outside_group", "You hold no group.", "Call consolidation_next_group."
@@ -58,18 +61,20 @@ class Desk:
             message = "One of them has changed since it was handed to you."
             raise LorelogError("changed_meanwhile", message, "Nothing was changed. Leave it alone.")
         result = {"run": self.run.id, "ids": applied[0].memories, "id": applied[0].result or None}
-        return Outcome(f"Done. {applied[0].result}".strip(), result)
+        return ToolResult(f"Done. {applied[0].result}".strip(), result)
 
 
-def _is_for_an_agent(store: Store, group: Group) -> bool:
+def _is_for_an_agent(store: Store, group: MemoryGroup) -> bool:
     """Its words reach a team unseen only from a project that is bound to that team."""
-    binding = bindings.binding_of(store, group.audience.project)
+    binding = pool_bindings.binding_of(store, group.audience.project)
     return all(binding and binding.pool == pool for pool in group.audience.pools)
 
 
 class _AtDesk(Tool):
     WRITES = True
-    desk: ClassVar[Desk] = Desk()  # A server is a process, and serves one agent.
+    hook_handler: ClassVar[ConsolidationState] = (
+        ConsolidationState()
+    )  # A server is a process, and serves one agent.
 
 
 class NextGroup(_AtDesk):
@@ -77,8 +82,8 @@ class NextGroup(_AtDesk):
 
     NAME = "consolidation_next_group"
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        return self.desk.next_group(store, site)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        return self.hook_handler.next_group(store, context)
 
 
 class Merge(_AtDesk):
@@ -91,8 +96,10 @@ class Merge(_AtDesk):
     body: str = ""
     kind: Kind | None = None
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        return self.desk.decide(store, "merge", self.ids, self.kind or "", self.title, self.body)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        return self.hook_handler.decide(
+            store, "merge", self.ids, self.kind or "", self.title, self.body
+        )
 
 
 class Promote(_AtDesk):
@@ -102,8 +109,8 @@ class Promote(_AtDesk):
 
     ids: Ids
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        return self.desk.decide(store, "promote", self.ids)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        return self.hook_handler.decide(store, "promote", self.ids)
 
 
 class Discard(_AtDesk):
@@ -113,8 +120,8 @@ class Discard(_AtDesk):
 
     ids: Ids
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        return self.desk.decide(store, "discard", self.ids)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        return self.hook_handler.decide(store, "discard", self.ids)
 
 
 TOOLS: dict[str, type[Tool]] = {tool.NAME: tool for tool in (NextGroup, Merge, Promote, Discard)}

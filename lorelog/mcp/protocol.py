@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from lorelog import __version__
-from lorelog.jsonl import LONGEST_LINE, NotJson, Unreadable, parse
+from lorelog.text.jsonl import LONGEST_LINE, NotJson, UnreadableRecord, parse
 
 WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS = ("2026-07-28",)
@@ -30,28 +30,28 @@ class Parameters(msgspec.Struct, rename={"meta": "_meta", "version": "protocolVe
     arguments: Json | None = None
 
 
-class Request(msgspec.Struct):
+class RpcRequest(msgspec.Struct):
     id: int | str | None = None
     method: str = ""
     params: msgspec.Raw = msgspec.Raw(b"null")
 
 
-class Server(msgspec.Struct, frozen=True):
+class McpServer(msgspec.Struct, frozen=True):
     instructions: str
     tools: list[Json]
     call: Callable[[str, Json], Json]
 
 
-class Refusal(Exception):
+class RpcError(Exception):
     def __init__(self, code: int, message: str, **data: object) -> None:
         self.error = {"code": code, "message": message} | ({"data": data} if data else {})
 
 
-_REQUEST = msgspec.json.Decoder(Request)
+_REQUEST = msgspec.json.Decoder(RpcRequest)
 _PARAMETERS = msgspec.json.Decoder(Parameters | None)
 
 
-def serve(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+def serve(server: McpServer, incoming: BinaryIO, outgoing: BinaryIO) -> None:
     """Answer requests in order, until `incoming` ends."""
     for line in _lines(incoming):
         if (response := _respond(server, line)) is not None:
@@ -69,25 +69,25 @@ def _lines(incoming: BinaryIO) -> Iterator[bytes | None]:
             line = incoming.readline(1 << 20)
 
 
-def _respond(server: Server, line: bytes | None) -> Json | None:
+def _respond(server: McpServer, line: bytes | None) -> Json | None:
     try:
         request = parse(_REQUEST, line)
-    except Unreadable as error:
+    except UnreadableRecord as error:
         if line is None or isinstance(error, NotJson):
-            return {"id": None, "error": Refusal(-32700, f"The message is {error}.").error}
-        return {"id": None, "error": Refusal(-32600, f"It is no request. {error}.").error}
+            return {"id": None, "error": RpcError(-32700, f"The message is {error}.").error}
+        return {"id": None, "error": RpcError(-32600, f"It is no request. {error}.").error}
     if request.id is None or not request.method:  # A notification, or a response.
         return None
     try:
         parameters = parse(_PARAMETERS, bytes(request.params)) or Parameters()
         return {"id": request.id, "result": _result(server, request.method, parameters)}
-    except Unreadable as error:
-        return {"id": request.id, "error": Refusal(-32602, str(error)).error}
-    except Refusal as refusal:
+    except UnreadableRecord as error:
+        return {"id": request.id, "error": RpcError(-32602, str(error)).error}
+    except RpcError as refusal:
         return {"id": request.id, "error": refusal.error}
 
 
-def _result(server: Server, method: str, parameters: Parameters) -> Json:
+def _result(server: McpServer, method: str, parameters: Parameters) -> Json:
     """A request that names its version is of the stateless generation."""
     about = {"capabilities": _CAPABILITIES, "instructions": server.instructions}
     if method == "initialize":
@@ -95,7 +95,7 @@ def _result(server: Server, method: str, parameters: Parameters) -> Json:
         return about | {"protocolVersion": agreed, "serverInfo": _IDENTITY}
     version = (parameters.meta or {}).get(_VERSION_KEY)
     if version is not None and version not in STATELESS:
-        raise Refusal(
+        raise RpcError(
             -32022, "Unsupported protocol version", supported=STATELESS, requested=version
         )
     result: Json
@@ -108,6 +108,6 @@ def _result(server: Server, method: str, parameters: Parameters) -> Json:
     elif method == "ping":
         result = {}
     else:
-        raise Refusal(-32601, "Method not found")
+        raise RpcError(-32601, "Method not found")
     stamp = {"resultType": "complete", "_meta": {"io.modelcontextprotocol/serverInfo": _IDENTITY}}
     return result | stamp if version else result

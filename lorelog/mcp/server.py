@@ -1,7 +1,6 @@
 """Serves the memory tools over stdio, until the agent closes it. It needs no service."""
 
 import os
-import signal
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,16 +10,17 @@ import msgspec
 
 from ledger.errors import explained
 from lorelog import tracing
-from lorelog.capture.sites import site_at
+from lorelog.agents.launchers import place_hook_script
+from lorelog.client import control
 from lorelog.config.paths import Paths
 from lorelog.config.reloading import MCP_START
-from lorelog.launchers import place_hook_script
 from lorelog.mcp import knowledge, protocol, sessions, tools
 from lorelog.mcp.protocol import Json
-from lorelog.recall.wording import EVIDENCE
-from lorelog.service import client
-from lorelog.service.live_settings import LiveSettings
+from lorelog.policy.project_context import context_at
 from lorelog.store import Store
+from lorelog.store.live_settings import LiveSettings
+from lorelog.system import signals
+from lorelog.text.recall_headings import EVIDENCE
 
 Offered = Mapping[str, type[tools.Tool]]
 
@@ -42,8 +42,8 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
         offered = {name: tool for name, tool in offered.items() if tool is not tools.Feedback}
     schemas = [listed(tool) for tool in offered.values()]
     tracing.start(live.read()[0].tracing, partial(print, file=sys.stderr))
-    signal.signal(signal.SIGHUP, lambda *_: live.doubt())
-    server = protocol.Server(
+    signals.on_reload(live.doubt)
+    server = protocol.McpServer(
         instructions, schemas, partial(_call, offered, paths, live, os.getcwd())
     )
     with suppress(BrokenPipeError):
@@ -69,11 +69,11 @@ def _call(
 ) -> Json:
     """The store is opened for each call, so an idle server holds nothing and sees every change."""
     try:
-        client.settle(paths)
+        control.settle(paths)
         only_reads = live.has_loaded and name in offered and not offered[name].WRITES
         with Store(paths, live.read()[0] if only_reads else live.valid()) as store:
-            site = site_at(store.index, store.settings, directory)
-            outcome = tools.call(store, site, name, arguments, offered)
+            context = context_at(store.index, store.settings, directory)
+            outcome = tools.call(store, context, name, arguments, offered)
     except Exception as failure:  # noqa: BLE001 - one call must not end the server
         error = explained(failure)
         return _result(f"{error.message} {error.hint}", {"error": error.as_json()}, failed=True)

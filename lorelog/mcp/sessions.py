@@ -5,15 +5,15 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
-from lorelog import times
-from lorelog.capture.sites import Site
-from lorelog.mcp.tools import Limit, Outcome, Tool, When
+from lorelog.client import control
+from lorelog.mcp.tools import Limit, Tool, ToolResult, When
+from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import wording
-from lorelog.recall.sessions import Hit
-from lorelog.service import client
-from lorelog.sessions import questions, retelling
-from lorelog.sessions.questions import Budget, Narrowing, Scope
+from lorelog.recall.turn_search import TurnHit
+from lorelog.sessions import context_text, queries
+from lorelog.sessions.queries import Budget, Narrowing, Scope
 from lorelog.store import Store
+from lorelog.text import recall_headings, times
 
 
 class SessionSearch(Tool):
@@ -31,29 +31,29 @@ class SessionSearch(Tool):
     session: str = ""
     tag: str = ""
     hint: Annotated[str, Meta(description="name=value, such as ticket=SB-412")] = ""
-    role: questions.Role | None = None
+    role: queries.Role | None = None
     phrase: Annotated[bool, Meta(description="Only the literal query")] = False
 
-    def run(self, store: Store, site: Site) -> Outcome:
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
         only = Narrowing(
             agent=self.agent or None,
             since=times.parse_option(self.since or None),
             session=self.session or None,
-            labels=questions.labels_wanted(
+            labels=queries.labels_wanted(
                 (self.hint,) if self.hint else (), (self.tag,) if self.tag else ()
             ),
         )
-        question = questions.Search(
+        question = queries.Search(
             self.query, self.limit, self.by == "session", only, self.role, self.phrase
         )
-        found = question.answer(store, Scope(site.visible, True, client.backend(store)))
+        found = question.answer(store, Scope(context.visible, True, control.backend(store)))
         if not found.hits:
-            return Outcome("No session matches.", found)
-        lines = [wording.PAST_TURNS, *map(_line, found.hits)]
+            return ToolResult("No session matches.", found)
+        lines = [recall_headings.PAST_TURNS, *map(_line, found.hits)]
         if found.match == "any":
-            lines.append(f"{wording.MARGIN}No turn has every word; these come closest.")
-        fields = {"note": wording.PAST_TURNS} | msgspec.structs.asdict(found)
-        return Outcome("\n".join(lines), fields)
+            lines.append(f"{recall_headings.MARGIN}No turn has every word; these come closest.")
+        fields = {"note": recall_headings.PAST_TURNS} | msgspec.structs.asdict(found)
+        return ToolResult("\n".join(lines), fields)
 
 
 class SessionContext(Tool):
@@ -64,19 +64,21 @@ class SessionContext(Tool):
     SYNONYMS: ClassVar[dict[str, str]] = {"session": "id"}
 
     id: str
-    tier: retelling.Tier = "excerpt"
-    budget: Budget = retelling.USUAL_BUDGET
+    tier: context_text.Tier = "excerpt"
+    budget: Budget = context_text.USUAL_BUDGET
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        question = questions.Retell(self.id, self.tier, self.budget)
-        told = question.answer(store, Scope(site.visible, confined=True))
-        return Outcome(told.text, told)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        question = queries.Retell(self.id, self.tier, self.budget)
+        told = question.answer(store, Scope(context.visible, confined=True))
+        return ToolResult(told.text, told)
 
 
 TOOLS = {tool.NAME: tool for tool in (SessionSearch, SessionContext)}
 
 
-def _line(hit: Hit) -> str:
+def _line(hit: TurnHit) -> str:
     labels = [hit.agent, hit.time[:10], hit.role]
     labels += [f"on {hit.card_from}"] if hit.card_from else []
-    return wording.MARGIN + wording.flat(f"[{hit.session}] ({', '.join(labels)}) {hit.snippet}")
+    return recall_headings.MARGIN + wording.flat(
+        f"[{hit.session}] ({', '.join(labels)}) {hit.snippet}"
+    )

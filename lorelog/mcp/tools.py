@@ -11,24 +11,24 @@ from msgspec import Meta
 
 from ledger.errors import LorelogError
 from ledger.kinds import MemoryKind, Verdict
-from lorelog import times
-from lorelog.capture.sites import Site
-from lorelog.memory import rating, saving, standing
-from lorelog.recall import memories, wording
-from lorelog.recall.notes import ranked_notes, unprompted
-from lorelog.recall.vantage import SiteVantage
-from lorelog.recall.views import Hit
-from lorelog.service import client
+from lorelog.client import control
+from lorelog.memory import rating, saving, status
+from lorelog.policy.project_context import ProjectContext
+from lorelog.recall import memory_search, wording
+from lorelog.recall.note_ranking import ranked_notes, unprompted
+from lorelog.recall.ranking_context import ProjectRankingContext
+from lorelog.recall.views import MemoryHit
 from lorelog.store import Store
-from projections import past
-from projections.memory_queries import Filter
+from lorelog.text import recall_headings, times
+from projections import past_memories
+from projections.memory_queries import MemoryFilter
 
 Limit = Annotated[int, Meta(ge=1, le=100)]
 Reach = Annotated[int, Meta(ge=0, le=50)]
 When = Annotated[str, Meta(description="A date, or an age such as 7d")]
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class ToolResult(msgspec.Struct, frozen=True):
     text: str
     fields: object
 
@@ -43,7 +43,7 @@ class Tool(msgspec.Struct, forbid_unknown_fields=True):
     SYNONYMS: ClassVar[dict[str, str]] = {}
     """Other names that a model may well give an argument."""
 
-    def run(self, store: Store, site: Site) -> Outcome:
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
         raise NotImplementedError
 
 
@@ -57,31 +57,35 @@ class Recall(Tool):
     query: str = ""
     limit: Limit = 5
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        index, vantage = store.index, _vantage(store, site)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        index, ranking = store.index, _ranking(store, context)
         if self.query.strip():
-            only = Filter(projects=vantage.projects, unfinished=True, archived_too=True)
-            backend = client.backend(store)
+            only = MemoryFilter(projects=ranking.projects, unfinished=True, archived_too=True)
+            backend = control.backend(store)
             return _listing(
-                memories.search(
+                memory_search.search(
                     index,
                     self.query,
                     only,
                     self.limit,
                     snippet_length=600,
-                    vantage=vantage,
+                    ranking=ranking,
                     backend=backend,
                 )
             )
         trusted = store.settings.prompt_context.trusted
-        notes = unprompted(ranked_notes(index, Filter(projects=site.visible, trusted=trusted)))
+        notes = unprompted(
+            ranked_notes(index, MemoryFilter(projects=context.visible, trusted=trusted))
+        )
         best = [note.memory for note in notes[: max(self.limit, 15)]]
-        hits = memories.as_hits(best, 300, vantage)
-        hits = hits or memories.newest(index, Filter(projects=site.visible), self.limit, 0, vantage)
-        return _listing(memories.Results(hits))
+        hits = memory_search.as_hits(best, 300, ranking)
+        hits = hits or memory_search.newest(
+            index, MemoryFilter(projects=context.visible), self.limit, 0, ranking
+        )
+        return _listing(memory_search.MemoryResults(hits))
 
 
-class Search(Tool):
+class MemorySearch(Tool):
     """Search memories by words and meaning. An identifier, "a phrase", a OR b, prefix* and
     -unwanted match exactly. After a failure, try kinds attempt and lesson."""
 
@@ -95,21 +99,21 @@ class Search(Tool):
     until: When = ""
     as_of: Annotated[str, Meta(description="Answer from what was known on this date")] = ""
 
-    def run(self, store: Store, site: Site) -> Outcome:
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
         since, until = (times.parse_option(when or None) for when in (self.since, self.until))
-        vantage = SiteVantage(store.index, store.settings, site, past=bool(self.as_of))
-        only = Filter(projects=vantage.projects, kinds=self.kinds, since=since, until=until)
+        ranking = ProjectRankingContext(store.index, store.settings, context, past=bool(self.as_of))
+        only = MemoryFilter(projects=ranking.projects, kinds=self.kinds, since=since, until=until)
         if self.as_of:
-            only = past.as_of(store.index, only, times.end_of(self.as_of))
-        backend = client.backend(store)
+            only = past_memories.as_of(store.index, only, times.end_of(self.as_of))
+        backend = control.backend(store)
         return _listing(
-            memories.search(
+            memory_search.search(
                 store.index,
                 self.query,
                 only,
                 self.limit,
                 self.offset,
-                vantage=vantage,
+                ranking=ranking,
                 backend=backend,
             )
         )
@@ -124,13 +128,15 @@ class Timeline(Tool):
     before: Reach = 5
     after: Reach = 5
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        vantage = _vantage(store, site)
-        anchor = memories.find(store.index, self.anchor, vantage.projects) if self.anchor else None
-        is_ours = anchor is None or anchor.project in site.visible
-        only = Filter(projects=site.visible if is_ours else vantage.projects)
-        hits = memories.timeline(store.index, anchor, only, self.before, self.after, vantage)
-        return Outcome(_lines(hits), {"anchor": anchor and anchor.id, "memories": hits})
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        ranking = _ranking(store, context)
+        anchor = (
+            memory_search.find(store.index, self.anchor, ranking.projects) if self.anchor else None
+        )
+        is_ours = anchor is None or anchor.project in context.visible
+        only = MemoryFilter(projects=context.visible if is_ours else ranking.projects)
+        hits = memory_search.timeline(store.index, anchor, only, self.before, self.after, ranking)
+        return ToolResult(_lines(hits), {"anchor": anchor and anchor.id, "memories": hits})
 
 
 class Get(Tool):
@@ -141,14 +147,17 @@ class Get(Tool):
     id: str
     include_payloads: Annotated[bool, Meta(description="Add the turns that it cites")] = False
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        vantage = _vantage(store, site)
-        memory = memories.find(store.index, self.id, vantage.projects)
-        detail = memories.detail(store, memory, payloads=self.include_payloads, vantage=vantage)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        ranking = _ranking(store, context)
+        memory = memory_search.find(store.index, self.id, ranking.projects)
+        detail = memory_search.detail(
+            store, memory, payloads=self.include_payloads, ranking=ranking
+        )
         facts = {name: value for name, value in msgspec.structs.asdict(detail).items() if value}
         del facts["author"], facts["event"]
-        return Outcome(
-            f"{wording.EVIDENCE}\n{wording.flat(msgspec.json.encode(facts).decode())}", detail
+        return ToolResult(
+            f"{recall_headings.EVIDENCE}\n{wording.flat(msgspec.json.encode(facts).decode())}",
+            detail,
         )
 
 
@@ -168,27 +177,29 @@ class Save(Tool, rename={"everywhere": "global"}):
     files: tuple[str, ...] = ()
     pool: Annotated[str, Meta(description="Only if the user said: a team's name, or private")] = ""
 
-    def run(self, store: Store, site: Site) -> Outcome:
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
         team, private = saving.destination(store, self.pool or None)
         ids = [self.supersedes] if isinstance(self.supersedes, str) else self.supersedes or []
-        request = saving.Request(
+        request = saving.SaveRequest(
             kind=self.kind,
             title=self.title,
             body=self.body,
             everywhere=self.everywhere,
             files=self.files,
-            supersedes=[memories.find(store.index, id, site.visible) for id in ids[:100] if id],
+            supersedes=[
+                memory_search.find(store.index, id, context.visible) for id in ids[:100] if id
+            ],
             origin="agent",
             private=private,
             pool=team,
         )
-        receipt = saving.save(store, site, request)
+        receipt = saving.save(store, context, request)
         alike = [
             f"- [{m.id}] (near-duplicate) {wording.flat(m.title)}" for m in receipt.near_duplicates
         ]
         advice = ["If one of these says the same, retract the weaker."] if alike else []
         sharing = map(wording.flat, receipt.sharing(store.index))
-        return Outcome("\n".join([f"Saved {receipt.id}.", *sharing, *alike, *advice]), receipt)
+        return ToolResult("\n".join([f"Saved {receipt.id}.", *sharing, *alike, *advice]), receipt)
 
 
 class Retract(Tool):
@@ -201,10 +212,10 @@ class Retract(Tool):
     id: str
     reason: str = ""
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        memory = memories.find(store.index, self.id, site.visible)
-        changed = standing.retract(store, memory, self.reason)
-        return Outcome(f"Retracted {memory.id}.", {"id": memory.id, "changed": changed})
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        memory = memory_search.find(store.index, self.id, context.visible)
+        changed = status.retract(store, memory, self.reason)
+        return ToolResult(f"Retracted {memory.id}.", {"id": memory.id, "changed": changed})
 
 
 class Feedback(Tool):
@@ -217,30 +228,30 @@ class Feedback(Tool):
     id: str
     verdict: Verdict
 
-    def run(self, store: Store, site: Site) -> Outcome:
-        memory = memories.find(store.index, self.id, _vantage(store, site).projects)
+    def run(self, store: Store, context: ProjectContext) -> ToolResult:
+        memory = memory_search.find(store.index, self.id, _ranking(store, context).projects)
         changed = rating.rate(store, memory, self.verdict)
         text = f"Rated {memory.id} {self.verdict}."
         if self.verdict == "wrong":
             text += " If you know what is true, memory_save it with supersedes."
-        return Outcome(text, {"id": memory.id, "verdict": self.verdict, "changed": changed})
+        return ToolResult(text, {"id": memory.id, "verdict": self.verdict, "changed": changed})
 
 
-TOOLS = {tool.NAME: tool for tool in (Recall, Search, Timeline, Get, Save, Retract, Feedback)}
+TOOLS = {tool.NAME: tool for tool in (Recall, MemorySearch, Timeline, Get, Save, Retract, Feedback)}
 
 
 def call(
     store: Store,
-    site: Site,
+    context: ProjectContext,
     name: str,
     arguments: dict[str, object],
     offered: Mapping[str, type[Tool]] = TOOLS,
-) -> Outcome:
+) -> ToolResult:
     if name not in offered:
         raise LorelogError(
             "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(offered)}."
         )
-    if site.mode == "off":
+    if context.mode == "off":
         raise LorelogError(
             "project_off", "The user has switched lorelog off here.", "Go on without it."
         )
@@ -250,25 +261,27 @@ def call(
         tool = msgspec.convert(given, offered[name], strict=False)
     except msgspec.ValidationError as error:
         raise LorelogError("invalid_arguments", f"{error}.", "See the tool's schema.") from error
-    return tool.run(store, site)
+    return tool.run(store, context)
 
 
-def _vantage(store: Store, site: Site) -> SiteVantage:
-    return SiteVantage(store.index, store.settings, site)
+def _ranking(store: Store, context: ProjectContext) -> ProjectRankingContext:
+    return ProjectRankingContext(store.index, store.settings, context)
 
 
-def _listing(results: memories.Results) -> Outcome:
+def _listing(results: memory_search.MemoryResults) -> ToolResult:
     text = _lines(results.hits)
     if results.hits and results.match == "any":
         text += "\nNo memory has every word; these come closest."
-    return Outcome(text, results)
+    return ToolResult(text, results)
 
 
-def _lines(hits: list[Hit]) -> str:
-    return "\n".join([wording.EVIDENCE, *map(_line, hits)]) if hits else "No memories match."
+def _lines(hits: list[MemoryHit]) -> str:
+    return (
+        "\n".join([recall_headings.EVIDENCE, *map(_line, hits)]) if hits else "No memories match."
+    )
 
 
-def _line(hit: Hit) -> str:
+def _line(hit: MemoryHit) -> str:
     labels = [hit.kind, hit.time[:10], *hit.caveats]
     if hit.shared:
         labels.append(wording.shared_by(hit.shared_by or "you"))

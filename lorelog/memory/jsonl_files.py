@@ -8,12 +8,9 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, source_key
 from ledger.kinds import FileSketch, MemoryRetracted, MemorySaved, Mode, ProjectCard
-from lorelog import times
+from lorelog.capture.counts import Tally
 from lorelog.capture.recorder import OFF
-from lorelog.capture.sites import Site, site_of
-from lorelog.capture.tally import Tally
-from lorelog.jsonl import Unreadable, parse, read_lines
-from lorelog.memory.drafting import (
+from lorelog.memory.validation import (
     files_within,
     first_marks,
     imported_id,
@@ -22,8 +19,11 @@ from lorelog.memory.drafting import (
     require_capture,
     vetted,
 )
-from lorelog.recall.memories import as_saved
+from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse, read_lines
 from projections import memory_queries, projects
 from projections.memories import ID
 from projections.memory_queries import Memory
@@ -33,7 +33,7 @@ _BATCH = 2_000
 _BATCH_BYTES = 8 << 20
 
 
-class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere": "global"}):
+class MemoryLine(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere": "global"}):
     id: str | int | None = None
     kind: str
     title: str
@@ -61,12 +61,12 @@ class Line(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"everywhere
     sketches: tuple[FileSketch, ...] = ()
 
 
-class Imported(Tally):
+class JsonlImport(Tally):
     conflicts: int = 0
     """Lines whose ID or `source_id` is stored with other text. The stored one is kept."""
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(MemoryLine)
 _CARRIED = (
     "private",
     "inferred",
@@ -81,9 +81,9 @@ _CARRIED = (
 )
 
 
-def exported(store: Store, memory: Memory) -> Line:
+def exported(store: Store, memory: Memory) -> MemoryLine:
     saved = as_saved(store, memory)[1]
-    return Line(
+    return MemoryLine(
         id=memory.id,
         kind=memory.kind,
         title=memory.title,
@@ -103,13 +103,15 @@ def exported(store: Store, memory: Memory) -> Line:
     )
 
 
-def import_file(store: Store, site: Site, path: Path, advance: Callable[[int], None]) -> Imported:
+def import_file(
+    store: Store, context: ProjectContext, path: Path, advance: Callable[[int], None]
+) -> JsonlImport:
     """Into the site's project, and for this device only. Importing again adds nothing.
 
     An export of several projects keeps them apart, so that one client's notes never reach another.
     """
-    job = _Import(store, site, path)
-    batch: list[tuple[int, Line]] = []
+    job = _Import(store, context, path)
+    batch: list[tuple[int, MemoryLine]] = []
     done = 0
     for number, line, end in _lines(path, job.tally):
         batch.append((number, line))
@@ -121,29 +123,29 @@ def import_file(store: Store, site: Site, path: Path, advance: Callable[[int], N
     return job.tally
 
 
-def _lines(path: Path, tally: Tally) -> Iterator[tuple[int, Line, int]]:
+def _lines(path: Path, tally: Tally) -> Iterator[tuple[int, MemoryLine, int]]:
     for number, line in enumerate(read_lines(path), 1):
         try:
             if not (line.data and line.data.isspace()):
                 yield number, parse(_LINE, line.data), line.end
-        except Unreadable as error:
+        except UnreadableRecord as error:
             tally.fail(str(path), number, str(error))
 
 
 class _Import:
-    def __init__(self, store: Store, site: Site, path: Path) -> None:
+    def __init__(self, store: Store, context: ProjectContext, path: Path) -> None:
         cards = (line.project for _, line, _ in _lines(path, Tally()))
         self._several = len({c.remote or c.id for c in cards if isinstance(c, ProjectCard)}) > 1
         if not self._several:
-            require_capture(site)
-        self._store, self._site, self._path = store, site, path
+            require_capture(context)
+        self._store, self._context, self._path = store, context, path
         status = path.stat()
         self._file = f"{path.resolve()}\0{status.st_size}\0{status.st_mtime_ns}"
-        self._unrecorded = () if self._several else site.unrecorded
+        self._unrecorded = () if self._several else context.unrecorded
         self._modes: dict[ProjectCard, Mode] = {}
-        self.tally = Imported()
+        self.tally = JsonlImport()
 
-    def commit(self, batch: list[tuple[int, Line]]) -> None:
+    def commit(self, batch: list[tuple[int, MemoryLine]]) -> None:
         with self._store.writing():
             drafts: list[Draft] = []
             fresh: dict[str, MemorySaved] = {}
@@ -158,7 +160,7 @@ class _Import:
                 self._store.append([*self._unrecorded, *drafts])
                 self._unrecorded = ()
 
-    def _drafts(self, number: int, line: Line, fresh: dict[str, MemorySaved]) -> list[Draft]:
+    def _drafts(self, number: int, line: MemoryLine, fresh: dict[str, MemorySaved]) -> list[Draft]:
         at = times.parse(line.time) if line.time else None
         if line.time and at is None:
             raise LorelogError(
@@ -191,10 +193,10 @@ class _Import:
             index, remotes = self._store.index, (card.remote,) if card.remote else ()
             known = projects.get(index, card.id) or projects.with_remote(index, card.remote)
             project = known or Project(card.id, card.name, remotes, (card.id,))
-            self._modes[card] = site_of(index, self._store.settings, project).mode
+            self._modes[card] = context_of(index, self._store.settings, project).mode
         return self._modes[card] == "off"
 
-    def _memory(self, number: int, line: Line) -> tuple[MemorySaved, bytes]:
+    def _memory(self, number: int, line: MemoryLine) -> tuple[MemorySaved, bytes]:
         our_id = line.id if isinstance(line.id, str) and ID.fullmatch(line.id) else None
         their_id = next(
             (id for id in (line.source_id, line.id) if id not in (None, "", our_id)), ""
@@ -210,14 +212,14 @@ class _Import:
             tentative=line.tentative,
             **{name: getattr(line, name) for name in _CARRIED},
         )
-        site, redactor = None if line.everywhere else self._site, self._store.redactor
+        context, redactor = None if line.everywhere else self._context, self._store.redactor
         memory = msgspec.structs.replace(
             vetted(memory, redactor),
-            files=files_within(site, line.files, redactor),
+            files=files_within(context, line.files, redactor),
             sketches=tuple(one for one in line.sketches if not leaves_its_project(one.path)),
             subdirectory="" if leaves_its_project(line.subdirectory) else line.subdirectory,
         )
-        memory = placed(memory, site)
+        memory = placed(memory, context)
         if self._several and isinstance(line.project, ProjectCard):
             memory = msgspec.structs.replace(memory, project=line.project)
         project = memory.project.id if memory.project else ""
@@ -233,7 +235,9 @@ class _Import:
         """An exported memory keeps its ID, unless that is taken in another project."""
         holder = memory_queries.get(self._store.index, id)
         here = (
-            (project, *self._site.project.members) if project and not self._several else (project,)
+            (project, *self._context.project.members)
+            if project and not self._several
+            else (project,)
         )
         return _derived_id(project, id) if holder and holder.project not in here else id
 

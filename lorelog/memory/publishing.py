@@ -7,18 +7,18 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved, MemorySeen
 from lorelog.memory import sharing
-from lorelog.memory.copies import copy_for, forebears_in
-from lorelog.memory.drafting import vetted
-from lorelog.recall.memories import as_saved
+from lorelog.memory.team_copy import copy_for, forebears_in
+from lorelog.memory.validation import vetted
+from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 _BATCH = 2_000
 
 
 def unpublished(store: Store, projects: tuple[str, ...] | None, held: set[str]) -> list[Memory]:
-    found = memory_queries.newest(store.index, Filter(projects=projects), -1)
+    found = memory_queries.newest(store.index, MemoryFilter(projects=projects), -1)
     return [m for m in reversed(found) if m.scope == DEVICE and m.project not in held]
 
 
@@ -49,7 +49,7 @@ def publish(store: Store, memories: Sequence[Memory]) -> None:
             store.append(drafts)
 
 
-def unshared(store: Store, pool: bytes, only: Filter, held: set[str]) -> list[Memory]:
+def unshared(store: Store, pool: bytes, only: MemoryFilter, held: set[str]) -> list[Memory]:
     """Our own memories that the pool lacks and may have, oldest first. None is tentative."""
     found = reversed(memory_queries.newest(store.index, only, -1))
     ours = (m for m in found if m.own and pool not in m.pools and m.project not in held)
@@ -117,9 +117,9 @@ def _sharing(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> li
         drafts.append(_decided(memory, pool))
     # What we said of an earlier copy outlives that copy, and would apply to this one.
     said = [
-        r for r in memory_queries.record_of(store.index, memory.id).said_in(pool) if r.voice.own
+        r for r in memory_queries.record_of(store.index, memory.id).said_in(pool) if r.author.own
     ]
-    if retractions := tuple(r.voice.event for r in said if r.verb == "retracted"):
+    if retractions := tuple(r.author.event for r in said if r.verb == "retracted"):
         drafts.append(Draft(MemoryRestored(memory=memory.id, retractions=retractions), pool))
     if revision := memory_queries.mark_revision(store.index, memory.id, "done"):
         drafts += sharing.marking_done(

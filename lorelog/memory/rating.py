@@ -4,7 +4,7 @@ from ledger.event import Draft, now
 from ledger.kinds import MemoryRated, Verdict
 from lorelog.memory.sharing import private_scope
 from lorelog.store import Store
-from lorelog.times import SECOND
+from lorelog.text.times import SECOND
 from projections import ratings
 from projections.memory_queries import Memory
 

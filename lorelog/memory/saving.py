@@ -8,11 +8,12 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryRetracted, MemorySaved
-from lorelog.capture.checkout import head_of
-from lorelog.capture.sites import Site, site_with_id
-from lorelog.jsonl import well_formed
+from lorelog.git.checkout import head_of
 from lorelog.memory import sharing
-from lorelog.memory.drafting import (
+from lorelog.memory.file_snapshots import sketched
+from lorelog.memory.sharing import SharingIntent
+from lorelog.memory.status import require_latest
+from lorelog.memory.validation import (
     first_marks,
     leaves_its_project,
     new_id,
@@ -20,21 +21,20 @@ from lorelog.memory.drafting import (
     require_capture,
     vetted,
 )
-from lorelog.memory.sharing import Wish
-from lorelog.memory.similarity import Relation, likeness, neighbours, relation
-from lorelog.memory.sketching import sketched
-from lorelog.memory.standing import require_latest
-from lorelog.recall.memories import as_saved
+from lorelog.policy.project_context import ProjectContext, context_with_id
+from lorelog.recall.memory_search import as_saved, similar_memories
 from lorelog.recall.pools import label_of, pool_named
-from lorelog.recall.vantage import last_checkout
+from lorelog.recall.ranking_context import last_checkout
 from lorelog.store import Store
+from lorelog.text.jsonl import well_formed
+from lorelog.text.similarity import Relation, likeness, relation
 from projections import projects
 from projections.index import Index
 from projections.match import GLOBAL
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 
-class Request(msgspec.Struct, frozen=True, kw_only=True):
+class SaveRequest(msgspec.Struct, frozen=True, kw_only=True):
     kind: str
     title: str
     body: str = ""
@@ -47,16 +47,16 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     pool: bytes | None = None
 
 
-class Lookalike(msgspec.Struct, frozen=True):
+class SimilarMemory(msgspec.Struct, frozen=True):
     id: str
     title: str
     likeness: float
 
 
-class Receipt(msgspec.Struct, frozen=True):
+class SaveResult(msgspec.Struct, frozen=True):
     id: str
     supersedes: tuple[str, ...]
-    near_duplicates: list[Lookalike]
+    near_duplicates: list[SimilarMemory]
     redacted: bool
     """A secret was taken out of the text."""
     pools: tuple[str, ...] = ()
@@ -78,17 +78,17 @@ def destination(store: Store, name: str | None) -> tuple[bytes | None, bool]:
     return pool_named(store.index, name).pool, False
 
 
-def save(store: Store, site: Site, request: Request) -> Receipt:
+def save(store: Store, context: ProjectContext, request: SaveRequest) -> SaveResult:
     """A correction of a global memory is global too."""
     everywhere = request.everywhere or any(not old.project for old in request.supersedes)
     by_person = request.origin == "person"
     if not (everywhere and by_person):
-        require_capture(site)
-    if not by_person and projects.is_paused(store.index, site.project):
+        require_capture(context)
+    if not by_person and projects.is_paused(store.index, context.project):
         raise LorelogError(
             "paused", "Capture is paused, so nothing was saved.", "`lorelog resume` ends the pause."
         )
-    branch, commit = head_of(site.checkout) if site.checkout else ("", "")
+    branch, commit = head_of(context.checkout) if context.checkout else ("", "")
     memory = MemorySaved(
         id=new_id(),
         kind=request.kind,
@@ -96,16 +96,16 @@ def save(store: Store, site: Site, request: Request) -> Receipt:
         body=request.body,
         origin=request.origin,
         private=request.private,
-        subdirectory=site.subdirectory,
+        subdirectory=context.subdirectory,
         branch=branch,
         commit=commit,
-        files=tuple(dict.fromkeys(_within_project(site, file) for file in request.files)),
+        files=tuple(dict.fromkeys(_within_project(context, file) for file in request.files)),
     )
-    memory = _with_sketches(store, memory, None if everywhere else site)
+    memory = _with_sketches(store, memory, None if everywhere else context)
     # What an agent learns in a local project stays on the device, even if it holds everywhere.
-    scope = PERSONAL if everywhere and by_person else site.scope
-    wish = Wish("new", request.pool)
-    return _commit(store, memory, None if everywhere else site, scope, request.supersedes, wish)
+    scope = PERSONAL if everywhere and by_person else context.scope
+    wish = SharingIntent("new", request.pool)
+    return _commit(store, memory, None if everywhere else context, scope, request.supersedes, wish)
 
 
 def edit(
@@ -116,7 +116,7 @@ def edit(
     body: str | None,
     *,
     private: bool = False,
-) -> Receipt:
+) -> SaveResult:
     memory = msgspec.structs.replace(
         as_saved(store, old)[1],
         id=new_id(),
@@ -129,37 +129,39 @@ def edit(
         tentative=False,
         private=private,
     )
-    site = site_with_id(store.index, store.settings, old.project)
-    scope = DEVICE if site and site.scope == DEVICE else sharing.private_scope(old)
+    context = context_with_id(store.index, store.settings, old.project)
+    scope = DEVICE if context and context.scope == DEVICE else sharing.private_scope(old)
     if title is not None or body is not None:  # New words speak of the files as they are now.
-        memory = _with_sketches(store, memory, site)
-    return _commit(store, memory, site, scope, [old], Wish("edit"))
+        memory = _with_sketches(store, memory, context)
+    return _commit(store, memory, context, scope, [old], SharingIntent("edit"))
 
 
-def move(store: Store, old: Memory, site: Site | None) -> Receipt:
+def move(store: Store, old: Memory, context: ProjectContext | None) -> SaveResult:
     """To another project or, for None, to every project."""
-    if old.project in (site.project.members if site else (GLOBAL,)):
+    if old.project in (context.project.members if context else (GLOBAL,)):
         raise LorelogError("unchanged", f"{old.id} is there already.", "Nothing was changed.")
     if not old.own:
         message = f"{old.id} is {old.teammate}'s, so it cannot be moved."
         raise LorelogError("not_allowed", message, "Save one of your own there.")
-    if site:
-        require_capture(site)
+    if context:
+        require_capture(context)
     saved = as_saved(store, old)[1]
     memory = placed(msgspec.structs.replace(saved, id=new_id(), tentative=False), None)
-    return _commit(store, memory, site, site.scope if site else PERSONAL, [old], Wish("move"))
+    return _commit(
+        store, memory, context, context.scope if context else PERSONAL, [old], SharingIntent("move")
+    )
 
 
 def _commit(
     store: Store,
     memory: MemorySaved,
-    site: Site | None,
+    context: ProjectContext | None,
     scope: bytes,
     replaced: Sequence[Memory],
-    wish: Wish,
-) -> Receipt:
+    wish: SharingIntent,
+) -> SaveResult:
     clean = msgspec.structs.replace(
-        placed(vetted(memory, store.redactor), site),
+        placed(vetted(memory, store.redactor), context),
         supersedes=tuple(dict.fromkeys(old.id for old in replaced)),
         private=memory.private
         or any(old.own and as_saved(store, old)[1].private for old in replaced),
@@ -167,13 +169,15 @@ def _commit(
     with store.writing():
         for old in replaced:
             require_latest(store, old)
-        alike = _lookalikes(store, clean, Filter(projects=site.visible if site else (GLOBAL,)))
+        alike = _lookalikes(
+            store, clean, MemoryFilter(projects=context.visible if context else (GLOBAL,))
+        )
         pinned = any(old.pinned for old in replaced)
         done = clean.kind == "todo" and any(old.done for old in replaced)
         route = sharing.route(store, Draft(clean, scope), wish)
         store.append(
             [
-                *(site.unrecorded if site else ()),
+                *(context.unrecorded if context else ()),
                 *route.drafts,
                 *first_marks(clean.id, scope, pinned=pinned, done=done),
                 *(sharing.marking_done(clean.id, route.pools, revision=1) if done else ()),
@@ -188,33 +192,35 @@ def _commit(
     marker = "[REDACTED"
     redacted = (clean.title + clean.body).count(marker) > (memory.title + memory.body).count(marker)
     sent, held = (tuple(pool.hex() for pool in pools) for pools in (route.pools, route.held_for))
-    return Receipt(clean.id, clean.supersedes, alike, redacted, sent, held)
+    return SaveResult(clean.id, clean.supersedes, alike, redacted, sent, held)
 
 
-def _with_sketches(store: Store, memory: MemorySaved, site: Site | None) -> MemorySaved:
-    checkout = site and (site.checkout or last_checkout(store.index, site.project))
+def _with_sketches(
+    store: Store, memory: MemorySaved, context: ProjectContext | None
+) -> MemorySaved:
+    checkout = context and (context.checkout or last_checkout(store.index, context.project))
     return sketched(memory, checkout.root, store.redactor) if checkout else memory
 
 
-def _lookalikes(store: Store, memory: MemorySaved, only: Filter) -> list[Lookalike]:
+def _lookalikes(store: Store, memory: MemorySaved, only: MemoryFilter) -> list[SimilarMemory]:
     found = [
-        Lookalike(other.id, other.title, round(likeness(memory, other), 2))
-        for other in neighbours(store.index, memory, only)
+        SimilarMemory(other.id, other.title, round(likeness(memory, other), 2))
+        for other in similar_memories(store.index, memory, only)
         if other.id not in memory.supersedes and relation(memory, other) >= Relation.SIMILAR
     ]
     return sorted(found, key=lambda lookalike: -lookalike.likeness)[:5]
 
 
-def _within_project(site: Site, file: str) -> str:
+def _within_project(context: ProjectContext, file: str) -> str:
     file = well_formed(file).replace("\0", "")
-    root = site.checkout.root if site.checkout else None
+    root = context.checkout.root if context.checkout else None
     relative = (
         os.path.relpath(os.path.realpath(file or "."), root) if root else os.path.normpath(file)
     )
     if leaves_its_project(relative):
         raise LorelogError(
             "invalid_memory",
-            f"{file} is outside the project {site.project.name}.",
+            f"{file} is outside the project {context.project.name}.",
             "Name a file within it. Nothing was saved.",
         )
     return relative

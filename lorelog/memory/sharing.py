@@ -12,37 +12,37 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft, is_team
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
-from lorelog.memory.bindings import binding_of
-from lorelog.memory.copies import copy_for, forebears_in
-from lorelog.memory.discretion import may_be_private
+from lorelog.memory.pool_bindings import binding_of
+from lorelog.memory.share_review import may_be_private
+from lorelog.memory.team_copy import copy_for, forebears_in
 from lorelog.store import Store
 from projections import authority, memory_queries, pools
 from projections.memory_queries import Memory
 from projections.pools import Binding
 
 if TYPE_CHECKING:
-    from lorelog.sync.memberships import Team
+    from lorelog.memory.memberships import Team
 
 
-class Wish(msgspec.Struct, frozen=True):
+class SharingIntent(msgspec.Struct, frozen=True):
     change: Literal["new", "edit", "move"]
     pool: bytes | None = None
     """The one that was asked for by name."""
 
 
-class Route(msgspec.Struct, frozen=True):
+class RoutedDrafts(msgspec.Struct, frozen=True):
     drafts: list[Draft]
     """The memory itself, and all that must be committed with it."""
     pools: tuple[bytes, ...] = ()
     held_for: tuple[bytes, ...] = ()
 
 
-def route(store: Store, draft: Draft, wish: Wish) -> Route:
+def route(store: Store, draft: Draft, wish: SharingIntent) -> RoutedDrafts:
     """Where a new memory goes. Whatever is in doubt waits for approval."""
     memory, teams = draft.body, _teams(store)
     assert isinstance(memory, MemorySaved)
     if not teams or memory.tentative:
-        return Route([draft])
+        return RoutedDrafts([draft])
     stays = memory.private or draft.scope == DEVICE or wish.change == "move"
     if wish.pool:
         _require_shareable(store, teams[wish.pool], memory, draft.scope)
@@ -63,13 +63,13 @@ def route(store: Store, draft: Draft, wish: Wish) -> Route:
     if stays:
         for pool, ids in inherited.items():
             drafts += withdrawing(store, ids, pool)
-    return Route(drafts, sent, held)
+    return RoutedDrafts(drafts, sent, held)
 
 
 def confirmed(store: Store, memory: MemorySaved, scope: bytes, at: int) -> list[Draft]:
     """What the teams would have got of a tentative memory, had it been certain when saved."""
     certain = msgspec.structs.replace(memory, tentative=False)
-    return route(store, Draft(certain, scope, at), Wish("new")).drafts[1:]
+    return route(store, Draft(certain, scope, at), SharingIntent("new")).drafts[1:]
 
 
 def private_scope(memory: Memory) -> bytes:
@@ -98,7 +98,7 @@ def restoring(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
     for pool in told:
         copy, is_admin = record.copy_in(pool), _is_admin(store, pool)
         standing = authority.retractions(copy, record.said_in(pool)) if copy else []
-        if ours := tuple(r.voice.event for r in standing if r.voice.own or is_admin):
+        if ours := tuple(r.author.event for r in standing if r.author.own or is_admin):
             drafts.append(Draft(MemoryRestored(memory=id, retractions=ours), pool))
     return drafts
 
@@ -117,7 +117,7 @@ def keeping_hidden(store: Store, uncovered: Iterable[tuple[str, bytes]]) -> list
         record = memory_queries.record_of(store.index, id)
         copy = record.copy_in(pool)
         # Our own word always binds us, so it is what binds the others that is asked here.
-        said = [r for r in record.said_in(pool) if copy and _binds_others(store, r.voice, copy)]
+        said = [r for r in record.said_in(pool) if copy and _binds_others(store, r.author, copy)]
         if copy and authority.state(copy, said) != "current":
             may_say_so = copy.own or _is_admin(store, pool)
             drafts.append(Draft(MemoryRetracted(memory=id), pool if may_say_so else PERSONAL))
@@ -139,7 +139,12 @@ def require_say_over(store: Store, memory: Memory, action: str) -> None:
 
 
 def _verdict(
-    store: Store, draft: Draft, wish: Wish, team: "Team", binding: Binding | None, corrects: bool
+    store: Store,
+    draft: Draft,
+    wish: SharingIntent,
+    team: "Team",
+    binding: Binding | None,
+    corrects: bool,
 ) -> Literal["send", "hold", "keep"]:
     memory, pool = draft.body, team.membership.pool
     assert isinstance(memory, MemorySaved)
@@ -163,7 +168,7 @@ def _verdict(
 
 
 def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: bytes) -> None:
-    from lorelog.sync.memberships import require_writer
+    from lorelog.memory.memberships import require_writer
 
     require_writer(store, team)
     if memory.private:
@@ -174,7 +179,7 @@ def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: b
         raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
 
 
-def _binds_others(store: Store, speaker: authority.Voice, copy: authority.Voice) -> bool:
+def _binds_others(store: Store, speaker: authority.Author, copy: authority.Author) -> bool:
     if not speaker.own:
         return True
     return copy.own or speaker.admin or (speaker.seq is None and _is_admin(store, copy.scope))
@@ -193,6 +198,6 @@ def _has_ended(store: Store, pool: bytes) -> bool:
 def _teams(store: Store) -> "dict[bytes, Team]":
     if not pools.memberships(store.index):  # Most people are spared loading the protocol.
         return {}
-    from lorelog.sync.memberships import teams_of
+    from lorelog.memory.memberships import teams_of
 
     return teams_of(store)

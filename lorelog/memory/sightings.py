@@ -2,9 +2,9 @@
 
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemorySeen
-from lorelog.capture.sites import stays_on_device
-from lorelog.memory import sharing, standing
-from lorelog.recall.memories import as_saved
+from lorelog.memory import sharing, status
+from lorelog.policy.project_context import stays_on_device
+from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries, sightings
 from projections.memory_queries import Memory
@@ -13,7 +13,7 @@ from projections.memory_queries import Memory
 def confirm(store: Store, memory: Memory) -> bool:
     """Returns whether the memory was tentative."""
     with store.writing():
-        standing.require_latest(store, memory)
+        status.require_latest(store, memory)
         present = memory_queries.get(store.index, memory.id)
         if present is None or not present.tentative:
             return False

@@ -3,36 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from lorelog.capture.modes import held_in
 from lorelog.config.loading import overridden
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding.errors import NoVectors
+from lorelog.policy.modes import held_in
+from lorelog.recall.vector_query import VectorQuery
 from lorelog.store import Store
-from projections import memory_queries, session_queries
 
 if TYPE_CHECKING:
-    from lorelog.recall.meaning import OwnVectors
+    from lorelog.recall.semantic_search import LocalVectorSearch
 
 
-class Question(msgspec.Struct, frozen=True, kw_only=True):
-    """Which of these memories, or else these turns, are close to a text in meaning?"""
-
-    settings: RecallSearch
-    text: str
-    memories: memory_queries.Filter | None = None
-    turns: session_queries.Filter | None = None
-    base: str = ""
-    """The ID of a knowledge base, whose chunks are meant in place of either."""
-    project: str = ""
-    """That base's."""
-    count: int
-    also: tuple[int, ...] = ()
-    """Positions whose closeness is wanted even if they are not among the nearest."""
-
-
-Lender = Callable[[Question], dict[int, float] | None]
+ServiceEmbedder = Callable[[VectorQuery], dict[int, float] | None]
 """Answers with another process's model, or None if it has none for those settings."""
 
 
@@ -40,21 +22,24 @@ class Backend:
     """Without a store it is full-text search. For one thread at a time."""
 
     def __init__(
-        self, store: Store | None = None, name: str | None = None, lender: Lender | None = None
+        self,
+        store: Store | None = None,
+        name: str | None = None,
+        service_embedder: ServiceEmbedder | None = None,
     ) -> None:
         """`name` replaces `recall_search.backend`."""
         self.settings = RecallSearch(backend="fts")
         if store:
             chosen = {"LORELOG_RECALL_BACKEND": name} if name else {}
             self.settings = overridden(store.settings, chosen).recall_search
-        self._store, self._lender = store, lender
-        self._own: OwnVectors | None = None
+        self._store, self._service_embedder = store, service_embedder
+        self._own: LocalVectorSearch | None = None
 
-    def nearest(self, question: Question) -> dict[int, float]:
+    def nearest(self, question: VectorQuery) -> dict[int, float]:
         """Closeness by position. Raises `NoVectors`, which says why they cannot serve."""
         only = question.memories or question.turns
         self.require_may_send(only.projects if only else [question.project])
-        lent = self._lender(question) if self._lender else None
+        lent = self._service_embedder(question) if self._service_embedder else None
         return self.own.nearest(question) if lent is None else lent
 
     def require_may_send(self, projects: Sequence[str] | None) -> None:
@@ -67,12 +52,12 @@ class Backend:
             raise NoVectors("project_local", message, "Nothing of it is sent there.")
 
     @property
-    def own(self) -> "OwnVectors":
+    def own(self) -> "LocalVectorSearch":
         if self._own is None:
-            from lorelog.recall.meaning import OwnVectors  # Loading numpy doubles a search's time.
+            from lorelog.recall.semantic_search import LocalVectorSearch
 
             assert self._store, "full-text search needs no vectors"
-            self._own = OwnVectors(self._store, self.settings)
+            self._own = LocalVectorSearch(self._store, self.settings)
         return self._own
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from lorelog.capture.checkout import (
+from lorelog.git.checkout import (
     Checkout,
     commit_at,
     common_dir,
@@ -25,7 +25,7 @@ _MOST_FILES = 200
 _PATCH = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv")
 
 
-class Offshoot(NamedTuple):
+class BranchRef(NamedTuple):
     """Where a memory was learned, seen from a checkout of another branch."""
 
     checkout: Checkout
@@ -33,7 +33,7 @@ class Offshoot(NamedTuple):
     commit: str
 
 
-Judge = Callable[[Offshoot], bool | None]
+Judge = Callable[[BranchRef], bool | None]
 """Says whether an offshoot is merged; None if it cannot say yet."""
 
 
@@ -44,16 +44,16 @@ def elsewhere(checkout: Checkout, branch: str) -> bool:
     return branch not in trunks_of(checkout) and branch != head_of(checkout)[0]
 
 
-def offshoots(checkout: Checkout, memories: Iterable[Memory]) -> list[Offshoot]:
+def branch_refs(checkout: Checkout, memories: Iterable[Memory]) -> list[BranchRef]:
     places = dict.fromkeys((m.circumstances.branch, m.circumstances.commit) for m in memories)
     others = {branch for branch in {branch for branch, _ in places} if elsewhere(checkout, branch)}
-    return [Offshoot(checkout, branch, commit) for branch, commit in places if branch in others]
+    return [BranchRef(checkout, branch, commit) for branch, commit in places if branch in others]
 
 
-def stamp_of(offshoot: Offshoot) -> tuple[int, ...]:
+def stamp_of(branch_ref: BranchRef) -> tuple[int, ...]:
     """Changes when a ref that matters may have moved: Git renames a file over the old one."""
-    git_dir = offshoot.checkout.git_dir
-    folder = os.path.dirname(offshoot.branch)
+    git_dir = branch_ref.checkout.git_dir
+    folder = os.path.dirname(branch_ref.branch)
     shared = ("packed-refs", "reftable", "refs/heads", f"refs/heads/{folder}")
     remote = ("refs/remotes/origin", f"refs/remotes/origin/{folder}")
     paths = [f"{git_dir}/{name}" for name in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
@@ -63,39 +63,39 @@ def stamp_of(offshoot: Offshoot) -> tuple[int, ...]:
     )
 
 
-def seems_merged(offshoot: Offshoot) -> bool:
+def seems_merged(branch_ref: BranchRef) -> bool:
     """A guess from Git's files, for until Git has been asked. Most deleted branches were merged."""
-    checkout, branch, _ = offshoot
+    checkout, branch, _ = branch_ref
     tips = (commit_at(checkout, f"refs/{at}/{branch}") for at in ("heads", "remotes/origin"))
     tip = next(filter(None, tips), "")
     return tip in ("", head_of(checkout)[1]) or was_merged_here(checkout, branch)
 
 
-def is_merged(offshoot: Offshoot) -> bool:
+def is_merged(branch_ref: BranchRef) -> bool:
     """Whether its work is in this checkout or in the trunk, by a merge, a rebase or a squash.
 
     True also if Git cannot tell, as of a branch that was never fetched: a label that nothing
     could ever take off would be worse than none.
     """
-    return _is_merged(offshoot, stamp_of(offshoot))
+    return _is_merged(branch_ref, stamp_of(branch_ref))
 
 
 @lru_cache(maxsize=256)
-def _is_merged(offshoot: Offshoot, stamp: object) -> bool:
+def _is_merged(branch_ref: BranchRef, stamp: object) -> bool:
     """`stamp` is there to key the cache."""
-    git = _Git(offshoot.checkout)
+    git = _Git(branch_ref.checkout)
     targets = {*git.run("rev-parse", "--verify", "--quiet", "HEAD").split()}
-    targets.update(tip for trunk in trunks_of(offshoot.checkout) for tip in git.tips(trunk))
-    learned_at = git.resolve(offshoot.commit)
-    tips = git.tips(offshoot.branch)
-    tip = tips[0] if tips else git.resolve(last_tip_of(offshoot.checkout, offshoot.branch))
+    targets.update(tip for trunk in trunks_of(branch_ref.checkout) for tip in git.tips(trunk))
+    learned_at = git.resolve(branch_ref.commit)
+    tips = git.tips(branch_ref.branch)
+    tip = tips[0] if tips else git.resolve(last_tip_of(branch_ref.checkout, branch_ref.branch))
     if not (tip := tip or learned_at):
         return True
     # A branch may go on after a merge. But where it started from was never its own work.
-    is_own_work = learned_at and git.start_of(offshoot.branch) not in ("", learned_at)
+    is_own_work = learned_at and git.start_of(branch_ref.branch) not in ("", learned_at)
     if is_own_work and any(git.base_of(learned_at, target) == learned_at for target in targets):
         return True
-    return not targets or any(_holds(offshoot.checkout, target, tip) for target in targets)
+    return not targets or any(_holds(branch_ref.checkout, target, tip) for target in targets)
 
 
 @lru_cache(maxsize=256)

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from lorelog.recall.sketches import Change
+from lorelog.recall.file_fingerprints import Change
 
 _BRACKETS = re.compile(r"[][(),]")
 

@@ -6,13 +6,13 @@ from itertools import islice
 
 import msgspec
 
-from lorelog import times
 from lorelog.recall import feedback, served
 from lorelog.store import Store
+from lorelog.text import times
 from projections import memory_queries, session_queries
 
 
-class Delivery(msgspec.Struct, frozen=True, kw_only=True):
+class ServedMemories(msgspec.Struct, frozen=True, kw_only=True):
     time: str
     agent: str
     session: str
@@ -27,15 +27,15 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def newest(
-    store: Store, only: session_queries.Filter, session: str, memory: str, limit: int
-) -> list[Delivery]:
+    store: Store, only: session_queries.SessionFilter, session: str, memory: str, limit: int
+) -> list[ServedMemories]:
     """`session` may be the start of an ID. A memory that has been erased leaves no row."""
     return list(islice(_deliveries(store, only, session, memory), limit))
 
 
 def _deliveries(
-    store: Store, only: session_queries.Filter, session: str, memory: str
-) -> Iterator[Delivery]:
+    store: Store, only: session_queries.SessionFilter, session: str, memory: str
+) -> Iterator[ServedMemories]:
     @cache
     def projects_of(id: str) -> set[str]:
         parts = session_queries.starting_with(store.index, id) if id else []
@@ -49,7 +49,7 @@ def _deliveries(
         # A session that left no transcript is known only by what it was given.
         where = projects_of(row.session) or {given.project}
         if only.projects is None or not where.isdisjoint(only.projects):
-            yield Delivery(
+            yield ServedMemories(
                 time=times.iso(row.at),
                 agent=row.agent,
                 session=row.session,

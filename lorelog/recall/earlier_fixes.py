@@ -4,16 +4,23 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from lorelog.extract.rules import errors, lessons, runs
-from lorelog.extract.rules.purposes import LOOKING
-from lorelog.extract.rules.shell import calls
-from lorelog.recall import injection, served, wording
-from lorelog.recall.injection import Injection
-from lorelog.recall.signatures import Signature, is_generic, is_quoted_in, is_same, signature_of
-from lorelog.recall.vantage import Vantage
+from lorelog.recall import prompt_digest, served
+from lorelog.recall.prompt_digest import Injection
+from lorelog.recall.ranking_context import RankingContext
+from lorelog.shell import error_lines, outcomes
+from lorelog.shell.command_kinds import LOOKING
+from lorelog.shell.error_signatures import (
+    Signature,
+    is_generic,
+    is_quoted_in,
+    is_same,
+    signature_of,
+)
+from lorelog.shell.parsing import calls
+from lorelog.text import recall_headings
 from projections import match, memory_queries
 from projections.index import Index
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 MOST_FIXES = 2
 MOST_BYTES = 1_400
@@ -28,9 +35,11 @@ def error_in(command: str, output: str, failed: bool | None, folder: str) -> Sig
     `failed` is None where the agent does not say. An error line then stands for a failure,
     unless the output also reports success.
     """
-    if failed is False and not (runs.hides_status(command) and errors.shows_failure(output)):
+    if failed is False and not (
+        outcomes.hides_status(command) and error_lines.shows_failure(output)
+    ):
         return None
-    if failed is None and errors.shows_success(output):
+    if failed is None and error_lines.shows_success(output):
         return None
     # A log or a source file that is being read may hold any error.
     if not failed and all(call.program in LOOKING for call in calls(command)):
@@ -40,14 +49,14 @@ def error_in(command: str, output: str, failed: bool | None, folder: str) -> Sig
 
 
 def error_line(output: str, folder: str) -> str:
-    return errors.telling_line(output).replace(f"{folder}/", "")
+    return error_lines.telling_line(output).replace(f"{folder}/", "")
 
 
 def digest(
     index: Index,
     error: Signature,
-    only: Filter,
-    vantage: Vantage,
+    only: MemoryFilter,
+    ranking: RankingContext,
     seen: Collection[str],
     arose: Sequence[Memory] = (),
 ) -> Injection:
@@ -62,12 +71,12 @@ def digest(
     candidates = memory_queries.search(index, expression, only, _CANDIDATES) if clues else []
     quoting = (memory for memory, _ in candidates if _tells_of(memory, error))
     found = sorted({m.id: m for m in (*quoting, *arose)}.values(), key=lambda m: -m.at)
-    best = injection.best_of([m for m, _ in vantage.ranked((m, 1) for m in found)], MOST_FIXES)
+    best = prompt_digest.best_of([m for m, _ in ranking.ranked((m, 1) for m in found)], MOST_FIXES)
     chosen = [memory for memory in best if served.as_fix(memory.id) not in seen]
-    return injection.listing(wording.EARLIER_FIX, chosen, MOST_BYTES, vantage)
+    return prompt_digest.listing(recall_headings.EARLIER_FIX, chosen, MOST_BYTES, ranking)
 
 
 def _tells_of(memory: Memory, error: Signature) -> bool:
-    if quoted := lessons.error_in(memory.body):
+    if quoted := error_lines.quoted_error(memory.body):
         return is_same(error, signature_of(quoted), cut_short=quoted.endswith("…"))
     return is_quoted_in(error, signature_of(f"{memory.title} {memory.body[:4_000]}"))

@@ -9,9 +9,10 @@ import msgspec
 
 from lorelog.embedding.errors import NoVectors
 from lorelog.recall import fusion
-from lorelog.recall.backends import Backend, Question
-from lorelog.recall.query import MOST_WORDS, Query
-from lorelog.recall.terms import terms_of
+from lorelog.recall.backends import Backend
+from lorelog.recall.query_syntax import MOST_WORDS, Query
+from lorelog.recall.search_terms import terms_of
+from lorelog.recall.vector_query import VectorQuery
 from projections import match
 from projections.text_search import TextSearch
 
@@ -70,7 +71,7 @@ def matches_of(
     query: Query,
     text: TextSearch,
     backend: Backend,
-    question: Question,
+    question: VectorQuery,
     seeds: Scores | None = None,
     *,
     documents: bool = False,

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import msgspec
 
-from lorelog.times import MONTHS
+from lorelog.text.times import MONTHS
 
 _DAY = r"[0-3]?\d(?=st|nd|rd|th|\b)"
 _NAMED = re.compile(

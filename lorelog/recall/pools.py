@@ -1,7 +1,7 @@
 """Finding a team's pool by what a person or an agent typed."""
 
 from ledger.errors import LorelogError
-from lorelog.jsonl import well_formed
+from lorelog.text.jsonl import well_formed
 from projections import pools
 from projections.index import Index
 from projections.pools import Membership

@@ -5,10 +5,10 @@ from typing import Literal
 import msgspec
 
 from ledger.kinds import Mode, ProjectAliased
-from lorelog import times
-from lorelog.capture.sites import Site, site_of
-from lorelog.extract.providers.choice import objection
+from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.provider_bans import objection
 from lorelog.store import Store
+from lorelog.text import times
 from projections import extraction, memory_queries, projects, relations, session_queries
 from projections.projects import Project
 
@@ -56,19 +56,23 @@ def aliases_of(store: Store, project: Project) -> list[Alias]:
     return [alias for alias in firsts.values() if alias.value]
 
 
-def view_of(store: Store, site: Site) -> ProjectView:
-    index, project, provider = store.index, site.project, store.settings.provider
-    paths = [site.checkout.main] if site.checkout else []
+def view_of(store: Store, context: ProjectContext) -> ProjectView:
+    index, project, provider = store.index, context.project, store.settings.provider
+    paths = [context.checkout.main] if context.checkout else []
     paths += [location.path for location in projects.locations(index, project.members)]
-    counts = memory_queries.count_by_kind(index, memory_queries.Filter(projects=project.members))
-    objections = [objection(index, site, model) for model in provider.models]
+    counts = memory_queries.count_by_kind(
+        index, memory_queries.MemoryFilter(projects=project.members)
+    )
+    objections = [objection(index, context, model) for model in provider.models]
     return ProjectView(
         id=project.id,
         name=project.name,
-        mode=site.mode,
+        mode=context.mode,
         paused=projects.is_paused(index, project),
         memories=sum(counts.values()),
-        sessions=session_queries.count(index, session_queries.Filter(projects=project.members)),
+        sessions=session_queries.count(
+            index, session_queries.SessionFilter(projects=project.members)
+        ),
         remotes=project.remotes,
         paths=list(dict.fromkeys(paths)),
         related=[sibling.id for sibling in relations.related_to(index, project)],
@@ -79,5 +83,5 @@ def view_of(store: Store, site: Site) -> ProjectView:
 
 
 def every_project(store: Store) -> list[ProjectView]:
-    sites = (site_of(store.index, store.settings, p) for p in projects.every(store.index))
-    return [view_of(store, site) for site in sites]
+    sites = (context_of(store.index, store.settings, p) for p in projects.every(store.index))
+    return [view_of(store, context) for context in sites]

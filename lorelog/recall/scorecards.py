@@ -9,8 +9,8 @@ import msgspec
 
 from ledger.kinds import Verdict
 from lorelog.recall import feedback
-from lorelog.recall.query import parse, snippet
-from lorelog.recall.replay import Replay
+from lorelog.recall.query_syntax import parse, snippet
+from lorelog.recall.replay import PromptReplay
 
 _MOST_DIFFERENCES = 5
 
@@ -53,7 +53,7 @@ class Comparison(msgspec.Struct, frozen=True):
     """The prompts on which they agree least."""
 
 
-def compare(prompts: Sequence[str], replays: Mapping[str, Replay], live: str) -> Comparison:
+def compare(prompts: Sequence[str], replays: Mapping[str, PromptReplay], live: str) -> Comparison:
     answers = {
         name: [[memory.id for memory in digest] for digest in replay.digests]
         for name, replay in replays.items()
@@ -71,7 +71,7 @@ def compare(prompts: Sequence[str], replays: Mapping[str, Replay], live: str) ->
 
 
 def _scorecard(
-    name: str, live: bool, replay: Replay, answers: Mapping[str, list[list[str]]]
+    name: str, live: bool, replay: PromptReplay, answers: Mapping[str, list[list[str]]]
 ) -> Scorecard:
     ours, baseline = answers[name], next(iter(answers.values()))
     overlaps = [_overlap(pair) for pair in zip(ours, baseline, strict=True) if any(pair)]

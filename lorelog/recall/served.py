@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ledger.event import now
-from lorelog.state import State
-from lorelog.times import DAY
+from lorelog.store.state import State
+from lorelog.text.times import DAY
 
 KEPT_DAYS = 90
 FRAME = ""
@@ -20,7 +20,7 @@ class Recipient(NamedTuple):
     subagent: str
 
 
-class Row(NamedTuple):
+class ServedRow(NamedTuple):
     at: int
     agent: str
     session: str
@@ -45,7 +45,7 @@ def in_context(state: State, recipient: Recipient) -> set[str]:
 
 def history(
     state: State, session: str, memory: str, since: int | None, until: int | None
-) -> list[Row]:
+) -> list[ServedRow]:
     """Newest first, for the sessions whose IDs start so. An empty `memory` stands for any."""
     conditions = ["memory != ?1 AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1)"]
     conditions += ["session >= ?2 AND session < ?2 || char(1114111)"] if session else []
@@ -55,7 +55,7 @@ def history(
             WHERE {" AND ".join(conditions)} ORDER BY at DESC, rowid""",
         (FRAME, session, memory, since, until),
     )
-    return [Row(*row) for row in rows]
+    return [ServedRow(*row) for row in rows]
 
 
 def count_since(state: State, since: int) -> dict[str, int]:

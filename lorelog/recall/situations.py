@@ -11,9 +11,9 @@ from rapidfuzz import fuzz, process
 from ledger.event import Event
 from ledger.kinds import MemorySaved, MemorySeen, Prompt, ToolUse
 from ledger.store import Ledger
-from lorelog.extract.rules.errors import error_key
-from lorelog.extract.rules.remarks import key_of
-from lorelog.extract.rules.runs import error_of
+from lorelog.shell.error_lines import error_key
+from lorelog.shell.outcomes import error_of
+from lorelog.text.remarks import key_of
 from projections import session_queries, sightings
 from projections.index import Index
 from projections.memory_queries import Memory

@@ -5,8 +5,8 @@ That moment is when the person says it yet again, since the model then has the c
 
 from collections.abc import Sequence
 
-from lorelog.extract.rules import remarks
-from lorelog.recall.notes import Note
+from lorelog.recall.note_ranking import Note
+from lorelog.text import remarks
 from projections.memory_queries import Memory
 
 VIA = "suggestion"

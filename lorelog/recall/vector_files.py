@@ -14,6 +14,7 @@ import msgspec
 from ledger.errors import StorageError
 from ledger.store import Head, Ledger
 from lorelog.config.paths import Paths
+from projections.knowledge import KnowledgeIndex
 from projections.vectors import VectorFile
 
 Corpus = Literal["memories", "turns"]
@@ -57,3 +58,7 @@ def delete_all(paths: Paths, ledger: Ledger) -> None:
     with ledger.lock:
         if paths.vectors.exists():
             shutil.rmtree(paths.vectors)
+
+
+def knowledge_index_of(paths: Paths, base_id: str) -> KnowledgeIndex:
+    return KnowledgeIndex(paths.knowledge / base_id)

@@ -6,10 +6,10 @@ import msgspec
 
 from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import Capture, MemorySaved, Prompt, ToolUse
-from lorelog import times
 from lorelog.recall import feedback
 from lorelog.recall.caveats import NONE, Caveats
 from lorelog.store import Store
+from lorelog.text import times
 from projections import memory_queries, pools, retention_queries, sightings
 from projections.memory_queries import Memory
 from projections.sessions import ROLES
@@ -23,7 +23,7 @@ class Signals(msgspec.Struct, frozen=True):
     factors: dict[str, float]
 
 
-class Gate(msgspec.Struct, frozen=True):
+class GateView(msgspec.Struct, frozen=True):
     """What the prompt hook would do with it, if the query were a prompt."""
 
     passed: bool
@@ -36,10 +36,10 @@ class Gate(msgspec.Struct, frozen=True):
 
 class Explanation(msgspec.Struct, frozen=True):
     signals: Signals
-    gate: Gate
+    gate: GateView
 
 
-class Hit(msgspec.Struct, frozen=True, kw_only=True):
+class MemoryHit(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     kind: str
     title: str
@@ -64,7 +64,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     explain: Explanation | msgspec.UnsetType = msgspec.UNSET
 
 
-class Turn(msgspec.Struct, frozen=True, kw_only=True):
+class TurnView(msgspec.Struct, frozen=True, kw_only=True):
     event: str
     agent: str
     session: str
@@ -83,7 +83,7 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     """By retention. Its text, tool and input are gone."""
 
 
-class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class SourceView(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     kind: str | None = None
     """None if the event is not on this device."""
@@ -91,10 +91,10 @@ class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     erased: bool = False
     payload_pruned: bool = False
     """Retention has removed its text."""
-    payload: Turn | None = None
+    payload: TurnView | None = None
 
 
-class Sighting(msgspec.Struct, frozen=True):
+class SightingView(msgspec.Struct, frozen=True):
     """A session that showed a memory, or an earlier wording of it."""
 
     time: str
@@ -113,7 +113,7 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     done: bool
     archived: bool
     tentative: bool = False
-    seen: list[Sighting] = []
+    seen: list[SightingView] = []
     """Oldest first."""
     project: str | None
     shared: bool = False
@@ -148,11 +148,13 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     """Teammates' corrections that stand beside it."""
     retractions: list[str]
     """The reasons given."""
-    sources: list[Source]
+    sources: list[SourceView]
 
 
-def hit(memory: Memory, snippet: str, score: float | None = None, caveats: Caveats = NONE) -> Hit:
-    return Hit(
+def hit(
+    memory: Memory, snippet: str, score: float | None = None, caveats: Caveats = NONE
+) -> MemoryHit:
+    return MemoryHit(
         id=memory.id,
         kind=memory.kind,
         title=memory.title,
@@ -174,10 +176,10 @@ def hit(memory: Memory, snippet: str, score: float | None = None, caveats: Cavea
     )
 
 
-def turn(event: Event, capture: Capture) -> Turn:
+def turn(event: Event, capture: Capture) -> TurnView:
     """`capture` is the event's body, or the stand-in for one that retention has removed."""
     use = capture if isinstance(capture, ToolUse) else None
-    return Turn(
+    return TurnView(
         event=event.id.hex(),
         agent=capture.agent,
         session=capture.session,
@@ -220,7 +222,7 @@ def detail(
         done=bool(memory.done),
         archived=bool(memory.archived),
         tentative=bool(memory.tentative),
-        seen=[Sighting(times.iso(each.at), each.agent, each.session) for each in seen],
+        seen=[SightingView(times.iso(each.at), each.agent, each.session) for each in seen],
         project=memory.project or None,
         shared=pool is not None,
         pool=pool.hex() if pool else None,
@@ -253,10 +255,10 @@ def detail(
     )
 
 
-def _source(id: bytes, event: Event | None, payloads: bool, removed: Container[int]) -> Source:
+def _source(id: bytes, event: Event | None, payloads: bool, removed: Container[int]) -> SourceView:
     if event is None:
-        return Source(id=id.hex())
-    return Source(
+        return SourceView(id=id.hex())
+    return SourceView(
         id=id.hex(),
         kind=event.header.kind,
         time=times.iso(event.header.at),

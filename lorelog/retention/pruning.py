@@ -1,9 +1,8 @@
 """A pass of retention. It works in short commits, so it can be ended anywhere and begun again."""
 
-import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import msgspec
 
@@ -11,9 +10,10 @@ from ledger.event import Event, now
 from ledger.kinds import Capture
 from lorelog import tracing
 from lorelog.recall import vector_files
-from lorelog.retention import remnants, shrinking
+from lorelog.retention import pruned_captures, vacuum
 from lorelog.store import Store
-from lorelog.times import DAY
+from lorelog.system.signals import uninterrupted
+from lorelog.text.times import DAY
 from projections import retention_queries
 from projections.sessions import full_text
 
@@ -43,7 +43,7 @@ def run(store: Store, may_go_on: Callable[[], bool] = lambda: True, rest: float 
         for step in _steps(store, now() - days * DAY, done):
             if not may_go_on():
                 break
-            with store.writing(), _uninterrupted():
+            with store.writing(), uninterrupted():
                 started = time.monotonic()
                 step()
                 took = time.monotonic() - started
@@ -53,23 +53,13 @@ def run(store: Store, may_go_on: Callable[[], bool] = lambda: True, rest: float 
     return done
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """An index that missed an erasure must be replayed, so Ctrl-C waits for the step's end."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[shrinking.Step]:
+def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[vacuum.Step]:
     store.index.refresh()
     for key in retention_queries.expired_sessions(store.index, cutoff):
         session = _Session(store, key, cutoff, done)
         while not session.is_finished:
             yield session.prune_some
-    yield from shrinking.steps(store)
+    yield from vacuum.steps(store)
 
 
 class _Session:
@@ -93,7 +83,7 @@ class _Session:
         for file in vector_files.of_turns(store.paths):
             with closing(file):
                 file.drop(event.position for event in captures)
-        store.index.catch_up(remnants.prune(store.ledger, captures), erased=captures)
+        store.index.catch_up(pruned_captures.prune(store.ledger, captures), erased=captures)
         self._done.removed += len(captures)
 
 

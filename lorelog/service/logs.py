@@ -1,16 +1,15 @@
 """The service's log. It holds counts, codes and places in our own source, never users' text."""
 
-import faulthandler
 import logging
 import os
-import signal
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
 from ledger.files import make_private_directory, open_private
-from lorelog.faults import log
+from lorelog.store.failure_log import log
+from lorelog.system import signals
 
 MOST_BYTES = 1 << 20
 KEPT_FILES = 3
@@ -36,4 +35,4 @@ def write_stacks_on_signal(path: Path) -> None:
         stacks = open_private(
             str(path.with_name("stacks.log")), os.O_WRONLY | os.O_CREAT | os.O_APPEND
         )
-        faulthandler.register(signal.SIGUSR1, stacks)
+        signals.write_stacks_on_request(stacks)

@@ -19,40 +19,45 @@ import lorelog
 from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.files import FileLock, make_private_directory
-from lorelog import faults, times, tracing
+from lorelog import tracing
 from lorelog.agents.hook_call import parse_request
-from lorelog.agents.table import INSTALLABLE, format_of
-from lorelog.cli.delegated import Delegate
+from lorelog.agents.launchers import place_hook_script
+from lorelog.agents.registry import INSTALLABLE, format_of
+from lorelog.client import control
 from lorelog.config.paths import Paths
 from lorelog.embedding.errors import NoVectors
-from lorelog.launchers import place_hook_script
-from lorelog.recall.backends import Question
-from lorelog.service import client, logs
-from lorelog.service.desk import Desk
-from lorelog.service.extraction import Extraction
-from lorelog.service.librarian import Librarian
-from lorelog.service.live_settings import LiveSettings
-from lorelog.service.pruner import Pruner
-from lorelog.service.steward import Steward
-from lorelog.service.syncer import Syncer
-from lorelog.service.tidier import Tidier
-from lorelog.service.upkeeper import Upkeeper
-from lorelog.service.vectoriser import Vectoriser
-from lorelog.service.web import WebListener
-from lorelog.service.worker import Worker
+from lorelog.recall.vector_query import VectorQuery
+from lorelog.service import logs
+from lorelog.service.hook_handler import HookHandler
+from lorelog.service.http_context import HttpContext
+from lorelog.service.http_listener import HttpListener, MountPages
+from lorelog.service.search_handler import SearchHandler
+from lorelog.service.workers.cache_warmer import CacheWarmer
+from lorelog.service.workers.capture import CaptureWorker
+from lorelog.service.workers.consolidation import ConsolidationWorker
+from lorelog.service.workers.embedding import EmbeddingWorker
+from lorelog.service.workers.extraction import ExtractionWorker
+from lorelog.service.workers.install_updater import InstallUpdater
+from lorelog.service.workers.knowledge_indexer import KnowledgeIndexer
+from lorelog.service.workers.retention import RetentionWorker
+from lorelog.service.workers.sync import SyncWorker
+from lorelog.store import failure_log
+from lorelog.store.live_settings import LiveSettings
+from lorelog.system import signals, sockets, users
+from lorelog.text import times
 
 _LONGEST_REQUEST = 4 << 20
 _TICK_SECONDS = 0.25
 _THREADS = 16
 
 
-def serve(paths: Paths, *, exit_when_idle: bool) -> None:
+def serve(paths: Paths, mount_pages: MountPages, *, exit_when_idle: bool) -> None:
     """Run until stopped. An older version that is running is replaced."""
     make_private_directory(paths.data)
     lock = FileLock(paths.service_lock)
     if not lock.acquire(0.2):
-        other = client.status(paths)  # Asking is what tells an older version to go.
-        outdated = other.version and client.is_newer(lorelog.__version__, than=other.version)
+        other = control.status(paths)  # Asking is what tells an older version to go.
+        outdated = other.version and control.is_newer(lorelog.__version__, than=other.version)
         if not lock.acquire(10 if outdated else 0):
             raise LorelogError(
                 "already_running",
@@ -65,9 +70,9 @@ def serve(paths: Paths, *, exit_when_idle: bool) -> None:
         with suppress(OSError):  # On a full disk, recall can still work.
             paths.service_lock.write_text(str(os.getpid()))
             place_hook_script(paths)
-        _Service(paths, exit_when_idle).run()
+        _Service(paths, mount_pages, exit_when_idle).run()
     except Exception as error:
-        faults.log_failure("the service", error)
+        failure_log.log_failure("the service", error)
         raise
     finally:
         lock.release()
@@ -75,7 +80,7 @@ def serve(paths: Paths, *, exit_when_idle: bool) -> None:
 
 def socket_folder_problem(folder: Path) -> str | None:
     status = folder.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != users.user_id():
         return f"{folder} is not a directory of yours."
     return f"{folder} is open to other users." if status.st_mode & 0o077 else None
 
@@ -96,50 +101,51 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 class _Service:
-    def __init__(self, paths: Paths, exit_when_idle: bool) -> None:
+    def __init__(self, paths: Paths, mount_pages: MountPages, exit_when_idle: bool) -> None:
         self._paths, self._exit_when_idle = paths, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
-        self._extraction = Extraction(paths, self._settings)
-        self._vectoriser = Vectoriser(paths, self._settings)
-        self._librarian = Librarian(paths, self._settings, self._vectoriser)
-        self._worker = Worker(paths, self._settings, self._extraction.wake)
-        self._desk = Desk(paths, self._settings, self._worker, self._vectoriser)
-        self._pruner = Pruner(paths, self._settings)
+        self._extraction = ExtractionWorker(paths, self._settings)
+        self._embedder = EmbeddingWorker(paths, self._settings)
+        self._knowledge_indexer = KnowledgeIndexer(paths, self._settings, self._embedder)
+        self._worker = CaptureWorker(paths, self._settings, self._extraction.wake)
+        self._hook_handler = HookHandler(paths, self._settings, self._worker, self._embedder)
+        self._pruner = RetentionWorker(paths, self._settings)
         self._background = (
             self._extraction,
-            self._vectoriser,
-            self._librarian,
+            self._embedder,
+            self._knowledge_indexer,
             self._pruner,
-            Tidier(paths, self._settings),
-            Steward(paths, self._settings, self._desk),
-            Upkeeper(paths, self._settings),
+            ConsolidationWorker(paths, self._settings),
+            CacheWarmer(paths, self._settings, self._hook_handler.prepare),
+            InstallUpdater(paths, self._settings),
         )
-        self._delegate = Delegate(paths, self._settle, self._vectoriser.nearest)
-        self._syncer = Syncer(paths, self._settings)
-        self._web = WebListener(paths, self._settings, self._syncer, self._vectoriser)
+        self._searches = SearchHandler(paths, self._settle, self._embedder.nearest)
+        self._syncer = SyncWorker(paths, self._settings)
+        self._http = HttpContext(paths, self._settings, self._syncer, self._embedder)
+        self._web = HttpListener(self._http, mount_pages)
         self._stopper, self._stopped = socket.socketpair()
         self._last_hook = time.monotonic()
-        self._status = client.ServiceStatus(
+        self._status = control.ServiceStatus(
             running=True,
             answering=True,
             pid=os.getpid(),
             version=lorelog.__version__,
             started=times.iso(now()),
-            url=self._web.url,
+            url=self._http.url,
             url_problem=self._web.problem,
         )
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopper.close())
-        signal.signal(signal.SIGHUP, lambda *_: self._settings.doubt())
+        signals.on_reload(self._settings.doubt)
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
         for agent in INSTALLABLE:
             format_of(agent)
-        tracing.start(self._settings.read()[0].tracing, faults.log.warning)
+        tracing.start(self._settings.read()[0].tracing, failure_log.log.warning)
         gc.freeze()
         with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
-            faults.log.info("version %s started", lorelog.__version__)
+            failure_log.log.info("version %s started", lorelog.__version__)
             self._worker.start()
             self._syncer.start()
             self._web.start()
@@ -163,19 +169,15 @@ class _Service:
         for worker in self._background:
             worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
-        self._desk.close()
-        faults.log.info("stopped")
+        self._hook_handler.close()
+        failure_log.log.info("stopped")
 
     def _listen(self) -> socket.socket:
         path = self._paths.socket
         path.parent.mkdir(mode=0o700, exist_ok=True)
         if problem := socket_folder_problem(path.parent):
             raise LorelogError("unsafe_socket", problem, "Remove it, and lorelog makes it again.")
-        path.unlink(missing_ok=True)
-        listener = socket.socket(socket.AF_UNIX)
-        listener.bind(str(path))
-        listener.listen(128)
-        return listener
+        return sockets.listen_unix(path)
 
     def _ground(self) -> _Ground:
         files = (self._paths.socket, self._paths.service_lock, Path(lorelog.__file__))
@@ -183,8 +185,8 @@ class _Service:
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
-        waited = time.monotonic() - max(self._last_hook, self._web.last_request)
-        busy = (self._extraction, self._vectoriser, self._librarian, self._pruner)
+        waited = time.monotonic() - max(self._last_hook, self._http.last_request)
+        busy = (self._extraction, self._embedder, self._knowledge_indexer, self._pruner)
         is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
         is_needed = is_busy or self._syncer.must_stay
         return self._exit_when_idle and waited > patience and not is_needed
@@ -205,18 +207,18 @@ class _Service:
                     request += chunk
                 if request.startswith(b"hook\0"):
                     self._last_hook = time.monotonic()
-                    self._desk.handle(*parse_request(request), reply, hold)
+                    self._hook_handler.handle(*parse_request(request), reply, hold)
                 else:
                     reply(self._control(request))
         except ConnectionError:
             pass  # Whoever asked has stopped waiting.
         except Exception as error:  # noqa: BLE001 - one request must not end the service
-            faults.log_failure("a request", error)
+            failure_log.log_failure("a request", error)
 
     def _control(self, request: bytes) -> bytes:
         head, _, argument = request.partition(b"\0\0")
         verb, _, version = head[:100].partition(b"\0")
-        if client.is_newer(version.decode(errors="replace"), than=lorelog.__version__):
+        if control.is_newer(version.decode(errors="replace"), than=lorelog.__version__):
             self._stopper.close()
         match verb:
             case b"stop":
@@ -225,13 +227,13 @@ class _Service:
                 self._syncer.unlock(argument)
             case b"wake":
                 self._extraction.wake()
-                self._librarian.wake()
+                self._knowledge_indexer.wake()
             case b"settle":
                 self._settle()
-            case b"command":
-                return self._delegate.run(argument)
+            case b"search":
+                return self._searches.answer(argument)
             case b"nearest":
-                question = msgspec.msgpack.decode(argument, type=Question)
+                question = msgspec.msgpack.decode(argument, type=VectorQuery)
                 return msgspec.msgpack.encode(self._lend(question))
         reload = self._settings.last_reload()
         return msgspec.json.encode(msgspec.structs.replace(self._status, config=reload))
@@ -239,8 +241,8 @@ class _Service:
     def _settle(self) -> None:
         self._worker.settle(1.0)
 
-    def _lend(self, question: Question) -> client.Loan:
+    def _lend(self, question: VectorQuery) -> control.NearestReply:
         try:
-            return client.Loan(self._vectoriser.nearest(question))
+            return control.NearestReply(self._embedder.nearest(question))
         except NoVectors as why:
-            return client.Loan(refusal=why.as_json())
+            return control.NearestReply(refusal=why.as_json())

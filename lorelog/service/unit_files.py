@@ -18,7 +18,7 @@ _MARK_LINE = re.compile(rf"^(?:#|<!--) {re.escape(_MARK)} (\w+) (\w+)(?: -->)?\n
 _ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("%"): "%%", ord("$"): "$$"}
 
 
-class Job(msgspec.Struct, frozen=True):
+class UnitDefinition(msgspec.Struct, frozen=True):
     """`user` is set for a system unit, and None for one in the user's own service manager."""
 
     role: Role
@@ -28,7 +28,7 @@ class Job(msgspec.Struct, frozen=True):
     environment: dict[str, str] = {}
 
 
-def systemd_unit(job: Job) -> bytes:
+def systemd_unit(job: UnitDefinition) -> bytes:
     lines = [
         "[Unit]",
         f"Description={DESCRIPTIONS[job.role]}",
@@ -51,7 +51,7 @@ def systemd_unit(job: Job) -> bytes:
     return f"# {_mark(body, job.data)}\n".encode() + body
 
 
-def launchd_plist(job: Job) -> bytes:
+def launchd_plist(job: UnitDefinition) -> bytes:
     log = str(launchd_log(job))
     values = {
         "Label": launchd_label(job.role),
@@ -71,7 +71,7 @@ def launchd_label(role: Role) -> str:
     return f"lorelog.{role}"
 
 
-def launchd_log(job: Job) -> Path:
+def launchd_log(job: UnitDefinition) -> Path:
     return job.data / f"launchd-{job.role}.log"
 
 

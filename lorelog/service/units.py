@@ -1,7 +1,6 @@
 """Puts a unit where systemd or launchd looks for it, starts it, and takes it away again."""
 
 import os
-import pwd
 import re
 import shlex
 import subprocess
@@ -13,9 +12,11 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import make_private_directory, write_atomically
+from lorelog.client import agent_variables, control
 from lorelog.config.paths import Paths
-from lorelog.service import agent_variables, client, unit_files
-from lorelog.service.unit_files import Job, Role
+from lorelog.service import unit_files
+from lorelog.service.unit_files import Role, UnitDefinition
+from lorelog.system import users
 
 Command = tuple[str, ...]
 
@@ -26,7 +27,7 @@ class Unit(msgspec.Struct, frozen=True):
     """Where one role's unit lies, and the commands that drive it."""
 
     path: Path
-    render: Callable[[Job], bytes]
+    render: Callable[[UnitDefinition], bytes]
     start: tuple[Command, ...]
     stop: Command
     status: Command
@@ -35,7 +36,7 @@ class Unit(msgspec.Struct, frozen=True):
     advice: str = ""
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class UnitResult(msgspec.Struct, frozen=True):
     """If the service manager could not be driven: why, and what is left to run."""
 
     problem: str = ""
@@ -68,7 +69,7 @@ def systemd(role: Role, system: bool) -> Unit:
 
 def launchd(role: Role, system: bool) -> Unit:
     label = unit_files.launchd_label(role)
-    domain = "system" if system else f"gui/{os.getuid()}"
+    domain = "system" if system else f"gui/{users.user_id()}"
     folder = Path("/Library/LaunchDaemons") if system else Path.home() / "Library" / "LaunchAgents"
     path, target = folder / f"{label}.plist", f"{domain}/{label}"
     return Unit(
@@ -82,10 +83,12 @@ def launchd(role: Role, system: bool) -> Unit:
     )
 
 
-def job_for(role: Role, paths: Paths, options: Sequence[str], user: str | None = None) -> Job:
+def job_for(
+    role: Role, paths: Paths, options: Sequence[str], user: str | None = None
+) -> UnitDefinition:
     command = (*_lorelog(paths), "serve", role, *options)
     # Under sudo the variables are root's, and say nothing about the unit's user.
-    is_own = user is None or pwd.getpwnam(user).pw_uid == os.getuid()
+    is_own = user is None or users.account_named(user).pw_uid == users.user_id()
     environment = _environment(paths) if role == "local" and is_own else {}
     for word in (*command, *environment.values()):
         if not _fits_a_unit(word):
@@ -94,7 +97,7 @@ def job_for(role: Role, paths: Paths, options: Sequence[str], user: str | None =
                 f"A unit cannot hold {word!a}: it has a control character or is not UTF-8.",
                 "Use another name.",
             )
-    return Job(role, command, paths.data, user, environment)
+    return UnitDefinition(role, command, paths.data, user, environment)
 
 
 def _environment(paths: Paths) -> dict[str, str]:
@@ -113,7 +116,7 @@ def system_user(name: str | None, paths: Paths) -> str:
     """Whom a system unit runs as: never root, and only someone who can use these paths."""
     try:
         name = name or os.environ.get("SUDO_USER")
-        account = pwd.getpwnam(name) if name else pwd.getpwuid(os.getuid())
+        account = users.account_named(name)
     except KeyError as error:
         raise _bad_user(f"There is no user {name}.", "Create it, or name another.") from error
     name = account.pw_name
@@ -125,7 +128,7 @@ def system_user(name: str | None, paths: Paths) -> str:
             "Name one with --data-dir. To make one: "
             f"sudo install -d -m 700 -o {shlex.quote(name)} /var/lib/lorelog",
         )
-    if os.geteuid() == 0 and (problem := _run((*_lorelog(paths), "config"), account)):
+    if users.is_root() and (problem := _run((*_lorelog(paths), "config"), account)):
         raise _bad_user(
             f"{name} cannot run lorelog with these settings. {problem}",
             f"Install lorelog where {name} can read it, and name such a place with --config.",
@@ -147,7 +150,7 @@ def installed(unit: Unit) -> bytes | None:
     )
 
 
-def would_replace(unit: Unit, job: Job) -> bool:
+def would_replace(unit: Unit, job: UnitDefinition) -> bool:
     """A unit for another data directory is an error: replacing it would strand that data."""
     content = installed(unit)
     if content and not unit_files.serves(content, job.data):
@@ -159,7 +162,7 @@ def would_replace(unit: Unit, job: Job) -> bool:
     return content is not None
 
 
-def install(unit: Unit, job: Job, paths: Paths) -> Outcome:
+def install(unit: Unit, job: UnitDefinition, paths: Paths) -> UnitResult:
     """The file stays even when it cannot be started."""
     replaced = would_replace(unit, job)
     make_private_directory(paths.data)
@@ -168,13 +171,13 @@ def install(unit: Unit, job: Job, paths: Paths) -> Outcome:
     if replaced and unit.stop_before_start:
         _run(unit.stop)
     if job.role == "local":
-        client.stop(paths)
+        control.stop(paths)
     return _run_all(unit.start)
 
 
-def uninstall(unit: Unit) -> Outcome:
+def uninstall(unit: Unit) -> UnitResult:
     if installed(unit) is None:
-        return Outcome()
+        return UnitResult()
     problem = _run(unit.stop)
     # This is all that `systemctl disable` would do, and it works with systemd down.
     for link in unit.path.parent.glob(f"*.wants/{unit.path.name}"):
@@ -183,21 +186,21 @@ def uninstall(unit: Unit) -> Outcome:
     unit.path.unlink()
     if not problem:
         return _run_all(unit.reload)
-    return Outcome(problem, tuple(map(shlex.join, (unit.stop, *unit.reload))))
+    return UnitResult(problem, tuple(map(shlex.join, (unit.stop, *unit.reload))))
 
 
 def _lorelog(paths: Paths) -> Command:
     return (sys.executable, "-E", "-P", "-m", "lorelog", *paths.arguments)
 
 
-def _run_all(commands: Sequence[Command]) -> Outcome:
+def _run_all(commands: Sequence[Command]) -> UnitResult:
     for done, command in enumerate(commands):
         if problem := _run(command):
-            return Outcome(problem, tuple(map(shlex.join, commands[done:])))
-    return Outcome()
+            return UnitResult(problem, tuple(map(shlex.join, commands[done:])))
+    return UnitResult()
 
 
-def _run(command: Command, account: pwd.struct_passwd | None = None) -> str:
+def _run(command: Command, account: users.Account | None = None) -> str:
     """What went wrong, or nothing."""
     try:
         result = subprocess.run(

@@ -7,11 +7,10 @@ import msgspec
 from ledger.database import pages
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import SessionCard, SessionCarded
-from lorelog.capture.sites import Site, site_of
+from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.recall.wording import clipped
-from lorelog.sessions import catalogue, derived
-from lorelog.store import Store
-from lorelog.sync import record
+from lorelog.sessions import catalogue, session_facts
+from lorelog.store import Store, identity_file
 from projections import label_queries, projects, retention_queries
 from projections.session_queries import Session
 
@@ -32,20 +31,20 @@ _PATH = re.compile(
 
 def write_due(store: Store, ended_before: int | None = None, most: int | None = None) -> int:
     """Write a card of each session that has changed, if the user wants cards. Returns how many."""
-    identity = record.load(store.paths) if store.settings.sessions.cards else None
+    identity = identity_file.load(store.paths) if store.settings.sessions.cards else None
     if identity is None:
         return 0
     store.index.refresh()
     due = label_queries.due_a_card(store.index, ended_before)
-    sites = {project: _site(store, project) for project in {session.project for session in due}}
+    sites = {project: _context(store, project) for project in {session.project for session in due}}
     written = 0
     keys = [session.key for session in due if sites[session.project]][:most]
     for page in pages(keys, _CARDS_IN_A_COMMIT):
         with store.writing():  # Or a card could bring back what was erased while it was made.
             drafts = []
             for session in label_queries.due_a_card(store.index, ended_before, page):
-                if site := sites[session.project]:
-                    drafts += _drafts(store, session, site, identity.name)
+                if context := sites[session.project]:
+                    drafts += _drafts(store, session, context, identity.name)
             written += len(store.append(drafts)) // 2
     return written
 
@@ -54,22 +53,22 @@ def without_paths(text: str) -> str:
     return _PATH.sub("[path]", text)
 
 
-def _site(store: Store, id: str) -> Site | None:
+def _context(store: Store, id: str) -> ProjectContext | None:
     """None for a project whose sessions must not be told of."""
     project = projects.get(store.index, id)
-    site = site_of(store.index, store.settings, project) if project else None
-    return site if site and site.mode == "normal" else None
+    context = context_of(store.index, store.settings, project) if project else None
+    return context if context and context.mode == "normal" else None
 
 
-def _drafts(store: Store, session: Session, site: Site, device: str) -> list[Draft]:
+def _drafts(store: Store, session: Session, context: ProjectContext, device: str) -> list[Draft]:
     labels = label_queries.labels_of(store.index, [session.key])
     outcome = next((_travelling(one.value) for one in labels if one.name == "outcome"), None)
-    course = derived.course_of(catalogue.steps_of(store, [session]))
-    lines = derived.lines_of(course, outcome, quoting=False)
+    course = session_facts.course_of(catalogue.steps_of(store, [session]))
+    lines = session_facts.lines_of(course, outcome, quoting=False)
     card = SessionCard(
         agent=session.agent,
         session=session.id,
-        project=msgspec.structs.replace(site.card, id=session.project),
+        project=msgspec.structs.replace(context.card, id=session.project),
         device=device,
         revision=store.ledger.head().position,
         started=session.started,

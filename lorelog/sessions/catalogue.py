@@ -7,19 +7,18 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.kinds import Capture, Prompt
-from lorelog import times
-from lorelog.agents.stored import as_meant
-from lorelog.agents.table import AGENTS, format_of
-from lorelog.agents.wrapping import PLAN
-from lorelog.capture.cursors import missing_file
-from lorelog.jsonl import well_formed
-from lorelog.recall.query import parse, snippet
-from lorelog.recall.sessions import captures_at
+from lorelog.agents.harness_text import PLAN
+from lorelog.agents.registry import AGENTS, format_of
+from lorelog.agents.stored_prompts import as_meant
+from lorelog.recall.query_syntax import parse, snippet
+from lorelog.recall.turn_search import captures_at, missing_transcript
 from lorelog.store import Store
+from lorelog.text import times
+from lorelog.text.jsonl import well_formed
 from projections import label_queries, memory_queries, retention_queries, session_queries
 from projections.index import Index
 from projections.labels import TAG
-from projections.session_queries import Filter, Session
+from projections.session_queries import Session, SessionFilter
 
 _TITLE_LENGTH = 80
 _MOST_BEFORE_A_PROMPT = 5
@@ -51,7 +50,7 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     """Its transcript is gone, so it can be read but not resumed."""
 
 
-def newest(store: Store, only: Filter, limit: int, offset: int = 0) -> list[Overview]:
+def newest(store: Store, only: SessionFilter, limit: int, offset: int = 0) -> list[Overview]:
     found = session_queries.newest(store.index, only, offset + limit)
     found += label_queries.newest_cards(store.index, only, offset + limit)
     found.sort(key=lambda session: (-session.ended, session.id))
@@ -125,7 +124,7 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
         tags=tags,
         card_from=card.device if card else None,
         number=session_queries.number_of(store.index, first.key),
-        missing=bool(missing_file(store, first.project, first.agent, first.id)),
+        missing=bool(missing_transcript(store, first.project, first.agent, first.id)),
     )
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from ledger.event import Draft, now
 from ledger.kinds import SessionHanded
-from lorelog.state import State
 from lorelog.store import Store
-from lorelog.times import DAY
+from lorelog.store.state import State
+from lorelog.text.times import DAY
 from projections import handoffs
 from projections.index import Index
 from projections.session_queries import Session
@@ -31,7 +31,7 @@ def hand(store: Store, parts: Sequence[Session], text: str, project: str, sessio
     store.append([Draft(body)])
 
 
-class Courier:
+class HandoffDelivery:
     """Gives out each handoff once. For one thread at a time."""
 
     def __init__(self, index: Index, state: State) -> None:

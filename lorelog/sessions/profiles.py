@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from lorelog.recall import memories, views, wording
-from lorelog.recall.sessions import captures_at
-from lorelog.recall.views import Turn
+from lorelog.recall import memory_search, views, wording
+from lorelog.recall.turn_search import captures_at
+from lorelog.recall.views import TurnView
 from lorelog.sessions import catalogue
 from lorelog.sessions.catalogue import Overview
 from lorelog.store import Store
@@ -25,34 +25,34 @@ _LONGEST_INPUT = 120
 
 class Profile(Overview, frozen=True, kw_only=True):
     derived: dict[str, str]
-    memories: list[views.Hit]
+    memories: list[views.MemoryHit]
     tools: dict[str, int] = msgspec.field(default_factory=dict)
     files: tuple[str, ...] = ()
     """Those that it changed, relative to the project's root."""
     files_read: tuple[str, ...] = ()
-    turns: tuple[Turn, ...] = ()
+    turns: tuple[TurnView, ...] = ()
 
 
 def profile(store: Store, parts: Sequence[Session]) -> Profile:
     """Without turns."""
-    from lorelog.sessions import derived  # Its rules take longer to load than a search does.
+    from lorelog.sessions import session_facts  # Its rules take longer to load than a search does.
 
     overview = catalogue.overview(store, parts)
-    only = memory_queries.Filter(
+    only = memory_queries.MemoryFilter(
         session=overview.id, projects=(*(p.project for p in parts), GLOBAL)
     )
-    learned = memories.as_hits(memory_queries.newest(store.index, only, _MOST_MEMORIES)[::-1])
+    learned = memory_search.as_hits(memory_queries.newest(store.index, only, _MOST_MEMORIES)[::-1])
     known = Profile(**msgspec.structs.asdict(overview), derived={}, memories=learned)
     if parts[0].is_card:
         card = label_queries.card_of(store.index, parts[0].key)
         return msgspec.structs.replace(known, derived=dict(card.derived))
     if overview.removed == overview.captures:
         return known
-    course = derived.course_of(catalogue.steps_of(store, parts))
+    course = session_facts.course_of(catalogue.steps_of(store, parts))
     only_read = (path for path in course.read if path not in course.changed)
     return msgspec.structs.replace(
         known,
-        derived=derived.lines_of(course, overview.hints.get("outcome")),
+        derived=session_facts.lines_of(course, overview.hints.get("outcome")),
         tools=dict(course.tools.most_common()),
         files=tuple(islice(course.changed, _MOST_FILES)),
         files_read=tuple(islice(only_read, _MOST_FILES)),
@@ -78,13 +78,13 @@ def show(
     return msgspec.structs.replace(known, turns=tuple(kept))
 
 
-def _without_output(turn: Turn) -> Turn:
+def _without_output(turn: TurnView) -> TurnView:
     if turn.tool is None:
         return turn
     return msgspec.structs.replace(turn, text="", input=_cut(turn.input, _LONGEST_INPUT))
 
 
-def _within(turns: Iterator[Turn], room: int) -> Iterator[Turn]:
+def _within(turns: Iterator[TurnView], room: int) -> Iterator[TurnView]:
     """The first turn is given even if it must be cut, so that paging always gets further."""
     for number, turn in enumerate(turns):
         size = len(f"{turn.input or turn.about or ''}{turn.text}".encode())

@@ -23,8 +23,8 @@ from identity.codes import (
 from identity.entries import ZEROS
 from ledger.errors import LorelogError
 from ledger.files import open_private, write_atomically
-from lorelog import textfile
 from lorelog.config.paths import Paths
+from lorelog.text import textfile
 
 _KIT = """\
 # lorelog recovery kit

@@ -7,16 +7,16 @@ from identity.entries import RemoveDevice
 from identity.roster import Roster
 from ledger.errors import LorelogError
 from lorelog.recall.pools import starts_id
-from lorelog.store import Store
-from lorelog.sync import invites, rounds, status
-from lorelog.sync.link import Link
+from lorelog.store import Store, identity_file
+from lorelog.sync import each_pool, invites, status
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import DeviceView
 from lorelog.sync.team_link import NotAdded, TeamLink
 
 _SHORTEST_ID = 6
 
 
-def find(link: Link, name: str) -> DeviceView:
+def find(link: PersonalLink, name: str) -> DeviceView:
     return named(list(status.devices_of(link.store, link.identity, link.replica.roster)), name)
 
 
@@ -40,7 +40,7 @@ def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
 
     An earlier attempt may have gone through without our hearing of it.
     """
-    typed, names = name.strip().lower(), status.device_names(store)
+    typed, names = name.strip().lower(), identity_file.device_names(store)
 
     def is_meant(key: bytes) -> bool:
         by_name = key in names and names[key].lower() == typed
@@ -51,27 +51,27 @@ def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
     return next(filter(is_meant, roster.removed), None)
 
 
-def await_guest(link: Link, invite_key: bytes, since: int) -> DeviceView:
+def await_guest(link: PersonalLink, invite_key: bytes, since: int) -> DeviceView:
     """Stay until the invite is used, give the new device its key, and hear its name."""
     key = invites.await_guest(link, invite_key, since)
     invites.sync_until(
-        link, lambda: key in status.device_names(link.store), invites.WAIT_FOR_A_NAME
+        link, lambda: key in identity_file.device_names(link.store), invites.WAIT_FOR_A_NAME
     )
     return find(link, key.hex())
 
 
-def await_teams(link: Link) -> None:
+def await_teams(link: PersonalLink) -> None:
     """A new device's inviter adds it to the teams a moment later. If not, a later sync does."""
     deadline = time.monotonic() + invites.WAIT_FOR_A_NAME
-    failures = rounds.in_teams(link, TeamLink.round).failures
+    failures = each_pool.in_teams(link, TeamLink.round).failures
     while waiting := [pool for pool, error in failures.items() if isinstance(error, NotAdded)]:
         if time.monotonic() > deadline:
             return
         time.sleep(0.3)
-        failures = rounds.in_teams(link, TeamLink.round, only=waiting).failures
+        failures = each_pool.in_teams(link, TeamLink.round, only=waiting).failures
 
 
-def remove_from_teams(link: Link) -> dict[bytes, LorelogError]:
+def remove_from_teams(link: PersonalLink) -> dict[bytes, LorelogError]:
     """Take the devices that were removed out of each team. Returns the pools not reached."""
 
     def step(team: TeamLink) -> None:
@@ -79,10 +79,10 @@ def remove_from_teams(link: Link) -> dict[bytes, LorelogError]:
             team.pull()
             team.keep_devices_in_step()
 
-    return rounds.in_teams(link, step).failures
+    return each_pool.in_teams(link, step).failures
 
 
-def remove(link: Link, key: bytes) -> None:
+def remove(link: PersonalLink, key: bytes) -> None:
     """The removal and a new key go together. A device that removes itself makes none."""
 
     def plan(batch: Batch) -> None:

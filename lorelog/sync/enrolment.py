@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from identity.sealing import scope_of
+from identity.encryption import scope_of
 from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.kinds import PoolMoved
-from lorelog.sync import code_files, hosting, invites, moves
-from lorelog.sync.link import Link
-from lorelog.sync.moves import Address
+from lorelog.memory.memberships import Address
+from lorelog.sync import code_files, hosted_relay, invites, relay_moves
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink, connect
 from lorelog.sync.team_link import TeamLink
 from relay.address import origin, relay_url
@@ -30,7 +30,9 @@ class Enrolment(msgspec.Struct, frozen=True):
     """Whether the old relay took the news of the move; None if there was no move."""
 
 
-def enrol(link: Link, relay: str, pin: bytes | None, token: Callable[[], bytes]) -> Enrolment:
+def enrol(
+    link: PersonalLink, relay: str, pin: bytes | None, token: Callable[[], bytes]
+) -> Enrolment:
     """`token` is called only if the relay does not have the pool. Safe to repeat."""
 
     def take_on(there: Transport) -> None:
@@ -58,23 +60,23 @@ def token_or_refusal(token: bytes | None, how_to_give_it: str) -> Callable[[], b
 
 
 def host(
-    link: Link, interface: str, port: int, name: str, start_service: Callable[[], object]
+    link: PersonalLink, interface: str, port: int, name: str, start_service: Callable[[], object]
 ) -> Enrolment:
     """Have the service run a relay, which other devices reach by `name`, and enrol there."""
     from relay.server.tokens import issue_token
 
     paths = link.store.paths
-    before = hosting.load(paths)
-    with hosting.undone_on_failure(paths):
+    before = hosted_relay.load(paths)
+    with hosted_relay.undone_on_failure(paths):
         with blaming("listen"):
-            hosted = hosting.begin(paths, link.store.settings, interface, port)
+            hosted = hosted_relay.begin(paths, link.store.settings, interface, port)
         start_service()
-        hosting.await_listening(hosted)
+        hosted_relay.await_listening(hosted)
         result = enrol(
             link,
             relay_url(origin("https", name, hosted.port)),
             hosted.pin,
-            lambda: issue_token(hosting.database(paths), time.time() + 60),
+            lambda: issue_token(hosted_relay.database(paths), time.time() + 60),
         )
     if result.others_told and before and before != hosted:  # Nothing answers where they ask.
         return msgspec.structs.replace(result, others_told=False)
@@ -136,7 +138,7 @@ def _leave_word(link: PoolLink, relay: str, pin: bytes | None) -> bool:
     """
 
     def is_known() -> bool:
-        move = moves.latest(link.chain)
+        move = relay_moves.latest(link.chain)
         return move is not None and (move.relay, move.pin) == (relay, pin)
 
     if is_known():

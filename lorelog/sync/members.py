@@ -9,10 +9,10 @@ from identity.entries import RemoveMember, Role, SetRole
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MemberNamed
+from lorelog.memory.memberships import Team, invited_as
 from lorelog.recall.pools import starts_id
-from lorelog.store import Store
-from lorelog.sync import invites, record
-from lorelog.sync.memberships import Team, invited_as
+from lorelog.store import Store, identity_file
+from lorelog.sync import invites
 from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 from projections import pools
@@ -79,7 +79,7 @@ def removed_as(team: TeamLink, id: str) -> bytes | None:
 def invite(
     team: TeamLink, minutes: int, role: Role, name: str | None, token: bytes | None
 ) -> invites.Issued:
-    name = None if name is None else record.checked_name(name)
+    name = None if name is None else identity_file.checked_name(name)
     team.pull()
     team.require_admin("invite")
     issued = invites.issue(team, minutes, role, token)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from identity.passphrase import normalised, require_strong
 from ledger.errors import LorelogError, explained
-from lorelog.textfile import read_text, require_regular_file
+from lorelog.text.textfile import read_text, require_regular_file
 
 MOST_BYTES = 16 << 10
 ATTEMPTS = 3

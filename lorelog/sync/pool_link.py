@@ -11,11 +11,11 @@ from identity.keys import DeviceKeys, Signer
 from ledger.errors import LorelogError
 from ledger.files import FileLock
 from lorelog import tracing
-from lorelog.memory import erasure
+from lorelog.erasure import erasing
+from lorelog.memory.memberships import Address
 from lorelog.store import Store
-from lorelog.sync import hosting, moves, status
-from lorelog.sync.local import Local
-from lorelog.sync.moves import Address
+from lorelog.sync import hosted_relay, relay_moves, status
+from lorelog.sync.event_handling import EventHandling
 from relay import wire
 from relay.client.chain import Chain
 from relay.client.outbox import Outbox
@@ -36,7 +36,7 @@ class PoolLink(ABC):
     def __init__(self, store: Store, pool: bytes, keys: DeviceKeys, lock: FileLock) -> None:
         self.store, self.pool, self.keys = store, pool, keys
         self.chain = Chain(store.ledger, pool)
-        self.replica = Replica(self.chain, keys, Local(store, self.chain))
+        self.replica = Replica(self.chain, keys, EventHandling(store, self.chain))
         self.on_page: Callable[[int, int], None] = lambda done, total: None
         self._lock = lock
         self._sync: PoolSync | None = None
@@ -112,7 +112,7 @@ class PoolLink(ABC):
             try:
                 self._pull_then(self._push)
                 span.note(sent=self.sent - sent, head=self.replica.roster.seq)
-                erasure.finish_interrupted(self.store)
+                erasing.finish_interrupted(self.store)
             except LorelogError as error:
                 status.note_attempt(self.store.state, error, self.pool)
                 raise
@@ -166,7 +166,7 @@ class PoolLink(ABC):
                 return
 
     def _new_move(self) -> Address | None:
-        move = moves.latest(self.chain)
+        move = relay_moves.latest(self.chain)
         return move if move and move.since > self.address.since else None
 
     def _require_unmoved(self) -> None:
@@ -175,7 +175,7 @@ class PoolLink(ABC):
 
 
 def connect(store: Store, relay: str, pin: bytes | None, signer: Signer) -> Transport:
-    return Transport(hosting.shortcut(store.paths, pin) or relay, signer, pin)
+    return Transport(hosted_relay.shortcut(store.paths, pin) or relay, signer, pin)
 
 
 def pin_if_shown(relay: str, pin: bytes | None, signer: Signer) -> bytes | None:

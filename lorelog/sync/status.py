@@ -10,16 +10,17 @@ from identity.roster import Roster
 from identity.rules import may_erase
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, now
-from ledger.kinds import DeviceNamed
-from lorelog import times
-from lorelog.plurals import counted
-from lorelog.state import State
-from lorelog.store import Store
-from lorelog.sync import memberships, record
-from lorelog.sync.local import Local, held_projects
-from lorelog.sync.record import Identity
-from projections import pools, tallies
+from lorelog.memory import memberships
+from lorelog.policy.modes import held_projects
+from lorelog.store import Store, identity_file
+from lorelog.store.identity_file import Identity, device_names
+from lorelog.store.state import State
+from lorelog.sync.event_handling import EventHandling
+from lorelog.text import times
+from lorelog.text.amounts import counted
+from projections import pools
 from projections.index import unknown_events
+from projections.memory_counts import by_place
 from projections.pools import Membership
 from relay.client.chain import Chain
 from relay.client.outbox import Outbox
@@ -95,7 +96,7 @@ class DeviceView(msgspec.Struct, frozen=True):
     keyed: bool
 
 
-class Luggage(msgspec.Struct, frozen=True):
+class UnsyncedCounts(msgspec.Struct, frozen=True):
     """Of the current memories here: how many travel, and how many stay."""
 
     travelling: int
@@ -122,7 +123,7 @@ def erasures_owed(chain: Chain, device: bytes) -> tuple[int, int]:
 
 def pools_of(store: Store, most: int | None = None) -> list[PoolStatus]:
     """The personal pool first. Of the events that wait in each, no more than `most` are counted."""
-    if (identity := record.load(store.paths)) is None:
+    if (identity := identity_file.load(store.paths)) is None:
         return []
     personal = Chain(store.ledger, identity.pool)
     standing = _standing(identity, personal.roster)
@@ -165,7 +166,7 @@ def _status(
     roster, attempt = chain.roster, last_attempt(store.state, chain.pool)
     counts = Counter[str](chain.unsettled())
     if roster.seq >= 0:
-        counts.update(Outbox(chain, Local(store, chain)).count(most))
+        counts.update(Outbox(chain, EventHandling(store, chain)).count(most))
     counts["unknown"] = unknown
     if not roster.personal:
         counts["erasing"], counts["erased_here"] = erasures_owed(chain, device)
@@ -187,12 +188,6 @@ def _status(
     )
 
 
-def device_names(store: Store) -> dict[bytes, str]:
-    bodies = (event.body for event in store.ledger.read(kinds=[DeviceNamed.KIND]))
-    named = sorted((b.device, b.name[:64]) for b in bodies if isinstance(b, DeviceNamed))
-    return {device: name for device, name in named if name.isprintable()}
-
-
 def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Iterator[DeviceView]:
     own = {identity.device: identity.name} if identity else {}
     names = device_names(store) | own
@@ -202,14 +197,14 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
             yield DeviceView(key.hex(), name, key in own, device.keyed)
 
 
-def luggage_of(store: Store) -> Luggage:
+def luggage_of(store: Store) -> UnsyncedCounts:
     held, counts = held_projects(store), Counter[str]()
-    for project, scope, count in tallies.by_place(store.index):
+    for project, scope, count in by_place(store.index):
         if project in held:
             counts["local"] += count
         else:
             counts["device" if scope == DEVICE else "own"] += count
-    return Luggage(counts["own"], counts["local"], counts["device"])
+    return UnsyncedCounts(counts["own"], counts["local"], counts["device"])
 
 
 def what_leaves(store: Store) -> str:

@@ -8,11 +8,10 @@ from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.files import FileLock
 from ledger.kinds import MemberNamed
-from lorelog.memory import departure
-from lorelog.sync import memberships
-from lorelog.sync.link import Link
-from lorelog.sync.memberships import Team
-from lorelog.sync.moves import Address
+from lorelog.memory import memberships
+from lorelog.memory.memberships import Address, Team
+from lorelog.sync import pre_send_checks
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink
 from projections import pools
 from projections.pools import Membership
@@ -33,7 +32,7 @@ class NotAdded(LorelogError):
 
 class TeamLink(PoolLink):
     def __init__(
-        self, personal: Link, membership: Membership, keys: DeviceKeys | None = None
+        self, personal: PersonalLink, membership: Membership, keys: DeviceKeys | None = None
     ) -> None:
         """`keys` stand in for the device's own, as the recovery key's do."""
         store, pool = personal.store, membership.pool
@@ -117,11 +116,11 @@ class TeamLink(PoolLink):
         self.keep_devices_in_step()
         self._say_my_name()
         if self.replica.roster.role_of(self.keys.public) in ("writer", "admin"):
-            departure.withdraw_outdated(self.store, self.pool)
-            departure.pass_on_remarks(self.store, self.pool)
+            pre_send_checks.withdraw_outdated(self.store, self.pool)
+            pre_send_checks.pass_on_remarks(self.store, self.pool)
         outbox = Outbox(self.chain, self.replica.local)
-        departure.drop_withdrawn(self.store, outbox.events())
-        departure.redact_again(self.store, outbox.events())
+        pre_send_checks.drop_withdrawn(self.store, outbox.events())
+        pre_send_checks.redact_again(self.store, outbox.events())
         self.sync.push()
 
     def _say_my_name(self) -> None:

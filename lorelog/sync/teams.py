@@ -14,13 +14,13 @@ from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.files import FileLock
 from ledger.kinds import PoolNamed
-from lorelog.memory import bindings
-from lorelog.store import Store
-from lorelog.sync import invites, memberships, record, rounds
-from lorelog.sync.joining import pull_their_branch
-from lorelog.sync.link import Link
-from lorelog.sync.local import Local
-from lorelog.sync.moves import Address
+from lorelog.memory import memberships, pool_bindings
+from lorelog.memory.memberships import Address
+from lorelog.store import Store, identity_file
+from lorelog.sync import each_pool, invites
+from lorelog.sync.event_handling import EventHandling
+from lorelog.sync.join_identity import pull_their_branch
+from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import connect
 from lorelog.sync.team_link import NotAdded, TeamLink
 from projections import pools
@@ -35,12 +35,12 @@ _RESERVED_NAMES = ("personal", "private")
 _ASK_AGAIN = "Ask an admin of the pool for a new invite."
 
 
-def create(link: Link, name: str, member_name: str) -> TeamLink:
+def create(link: PersonalLink, name: str, member_name: str) -> TeamLink:
     """At the person's own relay, and on their account. All of their devices are in it."""
     with blaming("name"):
-        name = record.checked_name(name)
+        name = identity_file.checked_name(name)
     with blaming("member_name"):
-        member_name = record.checked_name(member_name)
+        member_name = identity_file.checked_name(member_name)
     if name.casefold() in _RESERVED_NAMES:
         message = f"`{name}` has a meaning of its own in --pool."
         raise LorelogError("invalid_name", message, "Choose another name.", field="name")
@@ -60,7 +60,7 @@ def create(link: Link, name: str, member_name: str) -> TeamLink:
     return team
 
 
-class Guest:
+class JoiningMember:
     """Someone who holds a team's invite. Every step is safe to repeat."""
 
     def __init__(self, store: Store, code: Code, relay: str | None) -> None:
@@ -79,7 +79,7 @@ class Guest:
         with self._lock, self._reading(self._invite):
             pass
 
-    def join(self, link: Link, member_name: str) -> TeamLink:
+    def join(self, link: PersonalLink, member_name: str) -> TeamLink:
         if link.identity.relay:
             link.pull()
             link.sync.require_member()
@@ -112,8 +112,8 @@ class Guest:
 
     @contextmanager
     def _reading(self, signer: Signer, reader: DeviceKeys | None = None) -> Iterator[PoolSync]:
-        replica = Replica(self._chain, reader, Local(self._store, self._chain))
-        identity = record.load(self._store.paths)
+        replica = Replica(self._chain, reader, EventHandling(self._store, self._chain))
+        identity = identity_file.load(self._store.paths)
         not_a_team = LorelogError("wrong_code_kind", "This code is not for a team.", _ASK_AGAIN)
         if identity and identity.pool == self._code.pool:
             raise not_a_team
@@ -155,8 +155,8 @@ def leave(team: TeamLink) -> None:
 
 def forget(store: Store, membership: Membership) -> None:
     """Stop sharing and syncing, on each of the person's devices. What they hold is kept."""
-    for project, _ in bindings.bound_to(store, membership.pool):
-        bindings.unbind(store, project)
+    for project, _ in pool_bindings.bound_to(store, membership.pool):
+        pool_bindings.unbind(store, project)
     memberships.note(store, membership.pool, memberships.address_of(membership), left=True)
 
 
@@ -170,7 +170,7 @@ def _send_last_words(team: TeamLink) -> None:
     team.sync.push_erasures()
 
 
-def recover_teams(link: Link, recovery: DeviceKeys) -> rounds.Outcome:
+def recover_teams(link: PersonalLink, recovery: DeviceKeys) -> each_pool.PoolResults:
     """The kit does in each team what it did in the personal pool."""
 
     def step(team: TeamLink) -> None:
@@ -179,13 +179,13 @@ def recover_teams(link: Link, recovery: DeviceKeys) -> rounds.Outcome:
             team.sync.require_member()
             team.keep_devices_in_step()
 
-    outcome = rounds.in_teams(link, step, keys=recovery)
+    outcome = each_pool.in_teams(link, step, keys=recovery)
     reached = {team.pool for team in memberships.current(link.store)} - outcome.failures.keys()
-    outcome.failures |= rounds.in_teams(link, TeamLink.round, only=reached).failures
+    outcome.failures |= each_pool.in_teams(link, TeamLink.round, only=reached).failures
     return outcome
 
 
-def retire_kit(link: Link, retiring: DeviceKeys) -> rounds.Outcome:
+def retire_kit(link: PersonalLink, retiring: DeviceKeys) -> each_pool.PoolResults:
     """Put the personal pool's recovery key in place of this one, which alone can sign for that."""
     card = recovery_card(link.replica.roster)
 
@@ -199,7 +199,7 @@ def retire_kit(link: Link, retiring: DeviceKeys) -> rounds.Outcome:
         if retiring.public in team.replica.roster.devices:
             team.commit(plan)
 
-    return rounds.in_teams(link, step)
+    return each_pool.in_teams(link, step)
 
 
 def recovery_card(personal: Roster) -> SignedCard:

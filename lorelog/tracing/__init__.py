@@ -7,7 +7,7 @@ from ledger.errors import LorelogError
 
 if TYPE_CHECKING:
     from lorelog.config.settings import Tracing
-    from lorelog.tracing.recording import Recorder
+    from lorelog.tracing.recording import SpanRecorder
 
 Fact = int | str | None
 """A count, a flag, a code or an ID of ours. Never anything that a user or an agent wrote."""
@@ -27,7 +27,7 @@ class Span:
 
 
 _NOTHING = Span()
-_recorder: "Recorder | None" = None
+_recorder: "SpanRecorder | None" = None
 
 
 def span(name: str, **facts: Fact) -> Span:
@@ -42,10 +42,10 @@ def start(settings: "Tracing", complain: Callable[[str], object]) -> Callable[[]
     global _recorder
     if _recorder or not settings.enabled:
         return lambda: None
-    from lorelog.tracing.recording import Recorder
+    from lorelog.tracing.recording import SpanRecorder
 
     try:
-        _recorder = Recorder(settings.endpoint, sql=settings.sql)
+        _recorder = SpanRecorder(settings.endpoint, sql=settings.sql)
     except LorelogError as error:
         complain(f"{error.message} {error.hint}")
     return _stop

@@ -16,6 +16,7 @@ import apsw
 import msgspec
 
 from ledger.errors import LorelogError, explained
+from lorelog.system.processes import start_detached
 from lorelog.tracing import Fact, Span
 
 _PACKAGES = ("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http")
@@ -26,7 +27,7 @@ _RESTART_SECONDS = 30.0
 _INHERITED = ("PATH", "HOME", "REQUESTS_CA_BUNDLE")
 
 
-class Record(msgspec.Struct, array_like=True):
+class SpanRecord(msgspec.Struct, array_like=True):
     name: str
     trace: str
     id: str
@@ -38,7 +39,7 @@ class Record(msgspec.Struct, array_like=True):
     """Both in nanoseconds since 1970."""
 
 
-_current: ContextVar[Record | None] = ContextVar("span", default=None)
+_current: ContextVar[SpanRecord | None] = ContextVar("span", default=None)
 
 
 def require_extra() -> None:
@@ -68,7 +69,7 @@ def _time_statements(connection: apsw.Connection) -> None:
     connection.trace_v2(apsw.SQLITE_TRACE_STMT | apsw.SQLITE_TRACE_PROFILE, heard)
 
 
-class Recorder:
+class SpanRecorder:
     """For any number of threads. A span that the pipe has no room for is dropped."""
 
     def __init__(self, endpoint: str, *, sql: bool = False) -> None:
@@ -82,11 +83,11 @@ class Recorder:
     def span(self, name: str, facts: Mapping[str, Fact]) -> Span:
         parent = _current.get()
         trace, above = (parent.trace, parent.id) if parent else (os.urandom(16).hex(), "")
-        span = _Recorded(self, Record(name, trace, os.urandom(8).hex(), above, {}))
+        span = _Recorded(self, SpanRecord(name, trace, os.urandom(8).hex(), above, {}))
         span.note(**facts)
         return span
 
-    def send(self, record: Record) -> None:
+    def send(self, record: SpanRecord) -> None:
         # The line break comes first too, so that a line which was cut short spoils no other.
         line = b"\n" + msgspec.json.encode(record) + b"\n"
         with self._lock, suppress(OSError):
@@ -106,14 +107,11 @@ class Recorder:
             self._let_go()
         if self._sender is None and time.monotonic() >= self._next_start:
             self._next_start = time.monotonic() + _RESTART_SECONDS
-            self._sender = subprocess.Popen(
+            self._sender = start_detached(
                 [sys.executable, "-P", "-m", "lorelog.tracing.sending", self._endpoint],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
                 cwd="/",
                 env={name: os.environ[name] for name in _INHERITED if name in os.environ},
-                start_new_session=True,
             )
             assert self._sender.stdin
             os.set_blocking(self._sender.stdin.fileno(), False)
@@ -126,7 +124,7 @@ class Recorder:
 
 
 class _Recorded(Span):
-    def __init__(self, recorder: Recorder, record: Record) -> None:
+    def __init__(self, recorder: SpanRecorder, record: SpanRecord) -> None:
         self._recorder, self._record = recorder, record
 
     def __enter__(self) -> Self:

@@ -15,7 +15,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
 from lorelog import __version__
-from lorelog.tracing.recording import Record
+from lorelog.tracing.recording import SpanRecord
 
 _PATH = "/v1/traces"
 _BATCH_MILLISECONDS = 1000
@@ -33,12 +33,12 @@ def send(lines: Iterable[bytes], endpoint: str) -> None:
     batches = BatchSpanProcessor(exporter, schedule_delay_millis=_BATCH_MILLISECONDS)
     for line in lines:
         with suppress(msgspec.DecodeError):
-            batches.on_end(_span_of(msgspec.json.decode(line, type=Record)))
+            batches.on_end(_span_of(msgspec.json.decode(line, type=SpanRecord)))
     signal.alarm(_LAST_SECONDS)  # A collector that drips its answer would outlast any timeout.
     batches.shutdown()  # type: ignore[no-untyped-call]
 
 
-def _span_of(record: Record) -> ReadableSpan:
+def _span_of(record: SpanRecord) -> ReadableSpan:
     def context(id: str) -> SpanContext:
         return SpanContext(int(record.trace, 16), int(id, 16), False, TraceFlags(1))
 

@@ -6,8 +6,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ledger.errors import LorelogError
-from lorelog.ui import callers, passes, rendering
-from lorelog.ui.visit import COOKIE, HOME, PREMISES, ROOT
+from lorelog.system import sockets
+from lorelog.ui import login_tokens, rendering
+from lorelog.ui.page_request import APP_STATE, COOKIE, HOME, ROOT
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -48,19 +49,19 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 @routes.get("/sign-in", name="sign_in", allow_head=False)
 async def sign_in(request: web.Request) -> web.Response:
-    paths, name = request.app[PREMISES].paths, _cookie_name(request)
+    paths, name = request.app[APP_STATE].paths, _cookie_name(request)
     response = web.Response(status=303, headers={"Location": HOME})
-    if cookie := passes.redeem(paths, request.query.get("link", "")):
+    if cookie := login_tokens.redeem(paths, request.query.get("link", "")):
         response.set_cookie(name, cookie, path=ROOT, httponly=True, samesite="Lax")
-    elif not passes.admits(paths, request.cookies.get(name, "")):
+    elif not login_tokens.admits(paths, request.cookies.get(name, "")):
         raise LorelogError("signed_out", "This link has been used, or has expired.", _SIGN_IN)
     return response
 
 
 @routes.post("/sign-out")
 async def sign_out(request: web.Request) -> web.Response:
-    passes.revoke(request.app[PREMISES].paths, request[COOKIE])
-    request.app[PREMISES].forget(request.pop(COOKIE))
+    login_tokens.revoke(request.app[APP_STATE].paths, request[COOKIE])
+    request.app[APP_STATE].forget(request.pop(COOKIE))
     response = _refusal(request, LorelogError("signed_out", "You are signed out.", _SIGN_IN), 200)
     response.del_cookie(_cookie_name(request), path=ROOT)
     return response
@@ -74,7 +75,7 @@ def _require_our_caller(request: web.Request) -> None:
     origin = f"http://{request.host}"
     if headers.get("Origin", origin) != origin or not (is_ours or is_link):
         raise LorelogError("wrong_origin", "Another site sent this request, so it was refused.")
-    if not transport or callers.is_a_stranger(
+    if not transport or sockets.is_a_stranger(
         transport.get_extra_info("peername"), transport.get_extra_info("sockname")
     ):
         raise LorelogError("wrong_user", "This site belongs to another user of this machine.")
@@ -82,7 +83,7 @@ def _require_our_caller(request: web.Request) -> None:
 
 async def _require_sign_in(request: web.Request) -> None:
     cookie = request.cookies.get(_cookie_name(request), "")
-    if not passes.admits(request.app[PREMISES].paths, cookie):
+    if not login_tokens.admits(request.app[APP_STATE].paths, cookie):
         raise LorelogError("signed_out", "Sign in to see your memory.", _SIGN_IN)
     request[COOKIE] = cookie
     if request.method not in ("GET", "HEAD"):
@@ -91,7 +92,7 @@ async def _require_sign_in(request: web.Request) -> None:
             offered = str((await request.post()).get("token", "")) if is_form else ""
         except (ValueError, LookupError):
             offered = ""
-        expected = passes.form_token(cookie)
+        expected = login_tokens.form_token(cookie)
         if not hmac.compare_digest(offered.encode(errors="replace"), expected.encode()):
             hint = "Go back, reload the page, and try again."
             raise LorelogError(
@@ -106,6 +107,6 @@ def _cookie_name(request: web.Request) -> str:
 
 def _refusal(request: web.Request, error: LorelogError, status: int) -> web.Response:
     cookie = request.get(COOKIE)
-    token = passes.form_token(cookie) if cookie else None
+    token = login_tokens.form_token(cookie) if cookie else None
     page = rendering.render("problem.html", {"error": error, "token": token})
     return web.Response(body=page, status=status, content_type="text/html", charset="utf-8")

@@ -1,11 +1,12 @@
 """The site as one aiohttp application, which the service mounts at `/ui`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from lorelog.service.http_context import HttpContext
 from lorelog.ui import access
+from lorelog.ui.page_request import APP_STATE, HOME, ROOT, AppState
 from lorelog.ui.pages import (
     activity,
     insights,
@@ -20,10 +21,6 @@ from lorelog.ui.pages import (
     sharing_setup,
     teams,
 )
-from lorelog.ui.visit import HOME, PREMISES, ROOT, Premises
-
-if TYPE_CHECKING:
-    from lorelog.service.web import WebListener
 
 PARTS = (
     memories,
@@ -41,9 +38,9 @@ PARTS = (
 )
 
 
-def mount(parent: web.Application, listener: "WebListener") -> None:
+def mount(parent: web.Application, service: HttpContext) -> None:
     app = web.Application(middlewares=[access.guard])
-    app[PREMISES] = Premises(listener)
+    app[APP_STATE] = AppState(service)
     app.add_routes(access.routes)
     app.add_routes([web.get("", _go_home), web.get("/", _go_home)])
     app.router.add_static("/static", Path(__file__).with_name("static"), name="static")

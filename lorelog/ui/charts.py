@@ -9,7 +9,7 @@ import msgspec
 _LETTERS_ACROSS = 40  # Of labels, in the narrowest chart.
 
 
-class Block(msgspec.Struct, frozen=True):
+class ChartBlock(msgspec.Struct, frozen=True):
     series: int
     y: float
     height: float
@@ -20,7 +20,7 @@ class Column(msgspec.Struct, frozen=True):
     is_labelled: bool
     x: float
     width: float
-    blocks: list[Block]
+    blocks: list[ChartBlock]
     amounts: list[int]
     """One for each series."""
 
@@ -63,13 +63,13 @@ def stacked(
     )
 
 
-def _blocks(stack: Sequence[int], top: int) -> list[Block]:
+def _blocks(stack: Sequence[int], top: int) -> list[ChartBlock]:
     blocks, reached = [], 0
     for series, amount in enumerate(stack):
         if amount:
             reached += amount
             y, height = 100 - 100 * reached / top, 100 * amount / top
-            blocks.append(Block(series, round(y, 2), round(height, 2)))
+            blocks.append(ChartBlock(series, round(y, 2), round(height, 2)))
     return blocks
 
 

@@ -9,8 +9,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ledger.event import now
-from lorelog import times
-from lorelog.plurals import counted, size
+from lorelog.text import times
+from lorelog.text.amounts import counted, size
 
 _CODE = re.compile(r"`([^`\n]{1,400})`")
 _TICKS = Markup('<code><span class="tick">`</span>{}<span class="tick">`</span></code>')

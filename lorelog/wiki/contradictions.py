@@ -9,8 +9,8 @@ from itertools import combinations
 
 import msgspec
 
-from lorelog.memory.contradictions import Question, reading
-from lorelog.memory.similarity import Relation, Text, relation
+from lorelog.text.contradictions import Question, reading
+from lorelog.text.similarity import Relation, Text, relation
 
 _SENTENCE = re.compile(r"(?<=[.!?;])\s+|\n")
 _COMPARED_CHARACTERS = 600
@@ -18,7 +18,7 @@ _MOST_ALTERNATIVES = 3
 """More values than this make a series, such as a line for each release."""
 
 
-class Claim(msgspec.Struct, frozen=True):
+class WikiClaim(msgspec.Struct, frozen=True):
     where: str
     """A memory's ID, or a file and line."""
     title: str
@@ -32,7 +32,7 @@ class Contradiction(msgspec.Struct, frozen=True):
     other_says: str
 
 
-def contradictions(claims: Iterable[Claim]) -> list[Contradiction]:
+def contradictions(claims: Iterable[WikiClaim]) -> list[Contradiction]:
     """Only sentences that answer one question are compared, since all pairs would be too many."""
     frames: dict[Question, dict[str, tuple[str, str]]] = {}
     for claim in claims:

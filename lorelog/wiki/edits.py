@@ -13,25 +13,25 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import source_key
 from ledger.kinds import MEMORY_KINDS, MemorySaved
-from lorelog import times
-from lorelog.capture.sites import Site
-from lorelog.importers import notes
-from lorelog.importers.entries import Entry, Place, headline
-from lorelog.jsonl import well_formed
-from lorelog.markdown import path_in
-from lorelog.memory import exporting, filing
-from lorelog.memory.drafting import vetted
-from lorelog.memory.filing import Filings
+from lorelog.importers import markdown_notes
+from lorelog.importers.entries import ImportEntry, ImportPlace, headline
+from lorelog.memory import export_file, wiki_topics
+from lorelog.memory.validation import vetted
+from lorelog.memory.wiki_topics import Topics
+from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
-from lorelog.wiki import pages, reading
+from lorelog.text import times
+from lorelog.text.jsonl import well_formed
+from lorelog.text.markdown import path_in
+from lorelog.wiki import pages, reader
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.manifest import MemoryNote
-from lorelog.wiki.pages import MARKS, WORDS, Section
-from lorelog.wiki.reading import Found, Unplaced, Wiki
+from lorelog.wiki.pages import MARKS, WORDS, PageSection
+from lorelog.wiki.reader import PageMemory, Unplaced, Wiki
 from projections import memory_queries
 from projections.match import GLOBAL
 from projections.memories import ID
-from projections.memory_queries import EVERY_STATE, Filter, Memory
+from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 UNKNOWN = "it is not in this store; it was erased, or --adopt takes it in"
 
@@ -66,11 +66,11 @@ class Edit(msgspec.Struct, kw_only=True):
         return [action for action in done if done[action]]
 
 
-class Plan(msgspec.Struct):
+class EditPlan(msgspec.Struct):
     edits: list[Edit] = []
     unchanged: int = 0
     unplaced: list[Unplaced] = []
-    unknown: list[Found] = []
+    unknown: list[PageMemory] = []
     """Signed with IDs that this store does not have."""
 
 
@@ -78,18 +78,20 @@ class _CannotPlace(Exception):
     pass
 
 
-class Planner:
-    def __init__(self, store: Store, wiki: Wiki, site: Site | None, filings: Filings) -> None:
-        """`site` is the wiki's project, or None for the global memories."""
-        self._store, self._wiki, self._site, self._filings = store, wiki, site, filings
-        self._visible = site.visible if site else (GLOBAL,)
-        self._plan = Plan(unplaced=list(wiki.unplaced))
+class EditPlanner:
+    def __init__(
+        self, store: Store, wiki: Wiki, context: ProjectContext | None, topics: Topics
+    ) -> None:
+        """`context` is the wiki's project, or None for the global memories."""
+        self._store, self._wiki, self._context, self._topics = store, wiki, context, topics
+        self._visible = context.visible if context else (GLOBAL,)
+        self._plan = EditPlan(unplaced=list(wiki.unplaced))
         self._signed = Counter(found.section.id for found in wiki.found)
         exported = wiki.manifest.memories.values()
         self._missing = {note.id: note for note in exported if note.id not in self._signed}
         self._missing_by_text = {note.text: note for note in self._missing.values()}
 
-    def plan(self) -> Plan:
+    def plan(self) -> EditPlan:
         for found in self._wiki.found:
             try:
                 self._note(self._edit(found))
@@ -113,7 +115,7 @@ class Planner:
         else:
             self._plan.unchanged += 1
 
-    def _edit(self, found: Found) -> Edit | None:
+    def _edit(self, found: PageMemory) -> Edit | None:
         section = found.section
         if not section.id:
             return self._unsigned(found)
@@ -126,17 +128,17 @@ class Planner:
             raise _CannotPlace(f"it was edited, but {UNKNOWN}" if is_edited else UNKNOWN)
         return self._changes(found, memory, self._as_exported(found, memory))
 
-    def _as_exported(self, found: Found, memory: Memory) -> MemoryNote:
+    def _as_exported(self, found: PageMemory, memory: Memory) -> MemoryNote:
         """Without a record of the export, only its kind and text, which never change, can tell."""
         if note := self._wiki.manifest.memories.get(memory.id):
             return note
         text = _fingerprint(memory)
         if found.is_single_page:
-            text = pages.read_single_page(exporting.section(memory)).sections[0].fingerprint
+            text = pages.read_single_page(export_file.section(memory)).sections[0].fingerprint
         words = (memory.kind, *(word for word in found.section.words[1:] if word in WORDS))
         return MemoryNote(memory.id, text, words, "", found.topic)
 
-    def _changes(self, found: Found, memory: Memory, was: MemoryNote) -> Edit | None:
+    def _changes(self, found: PageMemory, memory: Memory, was: MemoryNote) -> Edit | None:
         section = found.section
         changed = set(section.words) ^ set(was.words)
         if (section.fingerprint, found.topic) == (was.text, was.topic) and not changed:
@@ -164,7 +166,7 @@ class Planner:
             self._move(edit, latest, found.topic, was)
         return edit
 
-    def _correct(self, edit: Edit, section: Section, kind: str, versions: list[Memory]) -> None:
+    def _correct(self, edit: Edit, section: PageSection, kind: str, versions: list[Memory]) -> None:
         """A part that was not touched keeps its stored bytes."""
         memory, new = versions[0], self._vetted(kind, section.title, section.body)
         if any(kind == old.kind and _fingerprint(new) == _fingerprint(old) for old in versions):
@@ -183,11 +185,11 @@ class Planner:
             return
         if "retracted" in was.words and latest.state == "retracted":
             edit.retracted = False
-        name = filing.topic_name(topic, self._store.redactor)
-        if name != self._filings.topic_of(latest):
+        name = wiki_topics.topic_name(topic, self._store.redactor)
+        if name != self._topics.topic_of(latest):
             edit.topic = name
 
-    def _unsigned(self, found: Found) -> Edit | None:
+    def _unsigned(self, found: PageMemory) -> Edit | None:
         section = found.section
         if swallowed := [id for id in ID.findall(section.body) if id in self._missing]:
             raise _CannotPlace(f"it has swallowed {swallowed[0]}; is a code fence left open?")
@@ -196,7 +198,7 @@ class Planner:
             self._signed[note.id] = 1
             signed = msgspec.structs.replace(section, id=note.id, words=note.words)
             return self._edit(msgspec.structs.replace(found, section=signed))
-        entry = entry_of(found, Place())
+        entry = entry_of(found, ImportPlace())
         body = self._store.redactor.redact(entry.body.strip())
         title = entry.title or headline(body)
         new = self._vetted(entry.kind, title, "" if body == title else body)
@@ -212,7 +214,7 @@ class Planner:
             body=new.body,
             topic=entry.topic or None,
             marks=dict.fromkeys(entry.flags, True),
-            everywhere=self._site is None or "global" in section.words,
+            everywhere=self._context is None or "global" in section.words,
             private=entry.private,
             key=key,
         )
@@ -269,27 +271,27 @@ class Planner:
 
     @cached_property
     def _strayed(self) -> dict[str, Path]:
-        return reading.strayed_from(self._wiki.root)
+        return reader.strayed_from(self._wiki.root)
 
     @cached_property
     def _texts(self) -> set[str]:
         """Of the project's memories, hidden ones too: a page that is read again adds nothing."""
-        only = Filter(projects=self._visible, states=EVERY_STATE)
+        only = MemoryFilter(projects=self._visible, states=EVERY_STATE)
         return set(map(_fingerprint, memory_queries.newest(self._store.index, only, -1)))
 
 
-def entry_of(found: Found, place: Place) -> Entry:
+def entry_of(found: PageMemory, place: ImportPlace) -> ImportEntry:
     """The section as a memory that this store has yet to have."""
     section, topic = found.section, "" if found.is_single_page else found.topic or ""
     flags = [mark for mark in MARKS if mark in section.words]
     if found.topic is None:
         flags.append("archived")
-    entry = Entry(
+    entry = ImportEntry(
         name=f"{found.page.state}:{section.line}",
         file=found.page.file,
         line=section.line,
-        place=Place(everywhere=True) if "global" in section.words else place,
-        kind=_kind_in(section, filing.kind_filed_under(topic) or "lesson"),
+        place=ImportPlace(everywhere=True) if "global" in section.words else place,
+        kind=_kind_in(section, wiki_topics.kind_filed_under(topic) or "lesson"),
         title=section.title,
         body=section.body,
         at=times.parse(section.date) or found.page.at,
@@ -300,12 +302,12 @@ def entry_of(found: Found, place: Place) -> Entry:
         topic=topic,
         flags=tuple(flags),
     )
-    return notes.from_item(section.body, entry) if section.is_item else entry
+    return markdown_notes.from_item(section.body, entry) if section.is_item else entry
 
 
-def _kind_in(section: Section, otherwise: str) -> str:
+def _kind_in(section: PageSection, otherwise: str) -> str:
     return next((word for word in section.words if word in MEMORY_KINDS), otherwise)
 
 
 def _fingerprint(memory: Memory | MemorySaved) -> str:
-    return Section(title=memory.title, body=memory.body).fingerprint
+    return PageSection(title=memory.title, body=memory.body).fingerprint

@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from lorelog import times
-from lorelog.memory import filing
-from lorelog.memory.filing import Filings
+from lorelog.memory import wiki_topics
+from lorelog.memory.wiki_topics import Topics
+from lorelog.text import times
 from lorelog.wiki import manifest, pages
 from lorelog.wiki.escaping import fingerprint, one_line, title_written
 from lorelog.wiki.manifest import Manifest, MemoryNote
-from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS, Section
+from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS, PageSection
 from projections.memory_queries import Memory
 
 Files = dict[str, str]
@@ -35,30 +35,32 @@ def is_archived(memory: Memory) -> bool:
     return bool(memory.archived) or memory.state != "current"
 
 
-def _note(memory: Memory, page: str, topic: str | None, filings: Filings) -> MemoryNote:
-    text = Section(title=memory.title, body=memory.body).fingerprint
-    words = pages.words_of(memory, private=filings.is_private(memory))
+def _note(memory: Memory, page: str, topic: str | None, filed: Topics) -> MemoryNote:
+    text = PageSection(title=memory.title, body=memory.body).fingerprint
+    words = pages.words_of(memory, private=filed.is_private(memory))
     return MemoryNote(memory.id, text, words, page, topic)
 
 
 def project_wiki(
-    name: str, project: str, memories: Sequence[Memory], filings: Filings, pool: str
+    name: str, project: str, memories: Sequence[Memory], filed: Topics, pool: str
 ) -> Files:
     """By time and then ID, since two devices hold the same memories at other positions."""
     memories = sorted(memories, key=lambda memory: (memory.at, memory.id))
-    topics = {m.id: None if is_archived(m) else one_line(filings.topic_of(m)) for m in memories}
+    topics = {m.id: None if is_archived(m) else one_line(filed.topic_of(m)) for m in memories}
     slugged = slugs({topic: topic for topic in topics.values() if topic})
-    paths = {None: ARCHIVE, filing.INBOX: INBOX} | {t: f"{TOPICS}/{slugged[t]}.md" for t in slugged}
+    paths = {None: ARCHIVE, wiki_topics.INBOX: INBOX} | {
+        t: f"{TOPICS}/{slugged[t]}.md" for t in slugged
+    }
     page_of = {id: paths[topic] for id, topic in topics.items()}
     on_page: dict[str, list[Memory]] = {path: [] for path in paths.values()}
     for memory in memories:
         on_page[page_of[memory.id]].append(memory)
 
     titles = {path: topic or path.removesuffix(".md").title() for topic, path in paths.items()}
-    files = {path: _page(path, titles[path], on_page[path], filings) for path in on_page}
+    files = {path: _page(path, titles[path], on_page[path], filed) for path in on_page}
     files[INDEX] = _text(_index(name, titles, on_page))
-    files[LOG] = _text(_log(memories, page_of, filings))
-    notes = {m.id: _note(m, page_of[m.id], topics[m.id], filings) for m in memories}
+    files[LOG] = _text(_log(memories, page_of, filed))
+    notes = {m.id: _note(m, page_of[m.id], topics[m.id], filed) for m in memories}
     return _with_manifest(files, Manifest(project, memories=notes, pool=pool))
 
 
@@ -84,10 +86,10 @@ def _slug(name: str) -> str:
     return re.sub("-+", "-", kept)[:50].strip("-") or "untitled"
 
 
-def _page(path: str, title: str, memories: Iterable[Memory], filings: Filings) -> str:
+def _page(path: str, title: str, memories: Iterable[Memory], filed: Topics) -> str:
     up = "../" * path.count("/")
     navigation = " · ".join(filter(None, (f"[Index]({up}{INDEX})", ABOUT.get(path))))
-    sections = (pages.written(memory, private=filings.is_private(memory)) for memory in memories)
+    sections = (pages.written(memory, private=filed.is_private(memory)) for memory in memories)
     return _text([f"# {title_written(title)}", navigation, *sections])
 
 
@@ -106,12 +108,12 @@ def _index(
     yield from ("## More", f"{listed(ABOUT)}\n- [Log]({LOG})", _HOW_TO_EDIT, GENERATED)
 
 
-def _log(memories: Sequence[Memory], page_of: Mapping[str, str], filings: Filings) -> Iterator[str]:
+def _log(memories: Sequence[Memory], page_of: Mapping[str, str], filed: Topics) -> Iterator[str]:
     yield from ("# Log", f"[Index]({INDEX}) · {GENERATED}")
     for day, of_day in groupby(memories, lambda memory: times.iso(memory.at)[:10]):
         yield f"## {day}"
         yield "\n".join(
-            f"- {'Corrected' if filings.is_correction(memory) else 'New'} {memory.kind}: "
+            f"- {'Corrected' if filed.is_correction(memory) else 'New'} {memory.kind}: "
             + _link(memory.title, page_of[memory.id])
             for memory in of_day
         )

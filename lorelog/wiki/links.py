@@ -9,8 +9,16 @@ from pathlib import Path
 
 import msgspec
 
-from lorelog.jsonl import well_formed
-from lorelog.markdown import SUFFIXES, Link, blocks, files_below, links, name_in, path_in
+from lorelog.text.jsonl import well_formed
+from lorelog.text.markdown import (
+    SUFFIXES,
+    MarkdownLink,
+    blocks,
+    files_below,
+    links,
+    name_in,
+    path_in,
+)
 
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|/")
 
@@ -34,7 +42,7 @@ class _Targets:
         self._root, self._texts = root, texts
         self._anchors: dict[Path, set[str]] = {}
 
-    def has(self, link: Link, origin: Path) -> bool:
+    def has(self, link: MarkdownLink, origin: Path) -> bool:
         name, _, heading = link.target.partition("#")
         file: Path | None = origin
         if name and link.by_name:

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.jsonl import Unreadable, parse, read_lines
+from lorelog.text.jsonl import UnreadableRecord, parse, read_lines
 
 NAME = ".lorelog-wiki.jsonl"
 FORMAT = 1
 
 
-class Head(msgspec.Struct, frozen=True, tag="wiki", omit_defaults=True):
+class ManifestHead(msgspec.Struct, frozen=True, tag="wiki", omit_defaults=True):
     format: int
     project: str | None
     """Empty for the global memories, and None for a mere list of projects."""
@@ -47,14 +47,14 @@ class Manifest(msgspec.Struct):
 
     def text(self) -> str:
         lines = (
-            Head(FORMAT, self.project, self.pool),
+            ManifestHead(FORMAT, self.project, self.pool),
             *(PageNote(path, self.pages[path]) for path in sorted(self.pages)),
             *(self.memories[id] for id in sorted(self.memories)),
         )
         return "".join(f"{msgspec.json.encode(line).decode()}\n" for line in lines)
 
 
-_LINE = msgspec.json.Decoder(Head | PageNote | MemoryNote)
+_LINE = msgspec.json.Decoder(ManifestHead | PageNote | MemoryNote)
 
 
 def load(root: Path) -> Manifest:
@@ -65,10 +65,10 @@ def load(root: Path) -> Manifest:
     manifest = Manifest()
     for line in _lines(root / NAME):
         match line:
-            case Head(format=format) if format > FORMAT:
+            case ManifestHead(format=format) if format > FORMAT:
                 message = f"The wiki in {root} was written by a later version."
                 raise LorelogError("newer_format", message, "Upgrade lorelog.")
-            case Head():
+            case ManifestHead():
                 manifest.project, manifest.pool = line.project, line.pool
             case PageNote():
                 manifest.pages[line.path] = line.text
@@ -81,9 +81,9 @@ def is_wiki(folder: Path) -> bool:
     return (folder / NAME).is_file()
 
 
-def _lines(path: Path) -> Iterator[Head | PageNote | MemoryNote]:
+def _lines(path: Path) -> Iterator[ManifestHead | PageNote | MemoryNote]:
     for line in read_lines(path) if path.exists() else ():
         try:
             yield parse(_LINE, line.data)
-        except Unreadable:
+        except UnreadableRecord:
             continue

@@ -10,9 +10,9 @@ import re
 import msgspec
 
 from ledger.kinds import MEMORY_KINDS
-from lorelog import times
-from lorelog.markdown import Block, blocks
 from lorelog.recall.wording import shared_by
+from lorelog.text import times
+from lorelog.text.markdown import MarkdownBlock, blocks
 from lorelog.wiki import escaping
 from projections.memories import ID
 from projections.memory_queries import Memory
@@ -33,7 +33,7 @@ _NAVIGATION = re.compile(r"\[Index\]\((\.\./)?index\.md\)(?: · (?P<about>.*))?"
 _PLAIN_ID = re.compile(rf"`({ID.pattern})` .*")
 
 
-class Section(msgspec.Struct, frozen=True, kw_only=True):
+class PageSection(msgspec.Struct, frozen=True, kw_only=True):
     """A memory as a page has it."""
 
     line: int = 0
@@ -53,7 +53,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True):
 
 class Content(msgspec.Struct):
     title: str = ""
-    sections: list[Section] = []
+    sections: list[PageSection] = []
     strays: list[tuple[int, str]] = []
     """The lines at which text stands that is no memory, each with what is wrong."""
 
@@ -81,7 +81,7 @@ def written(memory: Memory, *, private: bool = False) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def signed(line: str) -> Section | None:
+def signed(line: str) -> PageSection | None:
     """What the line says, if it is a signature. That of a new memory has no ID."""
     if not (italic := _ITALIC.fullmatch(line)):
         return None
@@ -91,7 +91,7 @@ def signed(line: str) -> Section | None:
     words = [word for word in words if word != date and word != "-"]
     if not (id or (words and words[0] in MEMORY_KINDS and set(words) <= set(WORDS))):
         return None
-    return Section(title="", body="", id=id, words=tuple(words), date=date)
+    return PageSection(title="", body="", id=id, words=tuple(words), date=date)
 
 
 def signed_ids(text: str) -> set[str]:
@@ -109,9 +109,9 @@ def read(text: str) -> Content:
     code = {n for one in blocks(text) if one.kind == "code" for n in range(one.start, one.end)}
     marks = {n: mark for n, line in enumerate(lines) if n not in code and (mark := signed(line))}
     found = blocks("\n".join("***" if n in marks else line for n, line in enumerate(lines)))
-    heading: Block | None = None
+    heading: MarkdownBlock | None = None
 
-    def end_section(end: int, signature: Section) -> None:
+    def end_section(end: int, signature: PageSection) -> None:
         nonlocal heading
         if heading:
             body = escaping.read("\n".join(lines[heading.end : end]))
@@ -122,10 +122,10 @@ def read(text: str) -> Content:
             content.sections.append(filled)
         heading = None
 
-    unsigned = Section(title="", body="")
-    parts: dict[int, Block | Section] = {block.start: block for block in found} | marks
+    unsigned = PageSection(title="", body="")
+    parts: dict[int, MarkdownBlock | PageSection] = {block.start: block for block in found} | marks
     for number, part in sorted(parts.items()):
-        if isinstance(part, Section):
+        if isinstance(part, PageSection):
             if not heading:
                 content.strays.append((number + 1, "a signature without a `##` heading above it"))
             end_section(number, part)
@@ -154,7 +154,7 @@ def read_single_page(text: str) -> Content:
         last = content.sections[-1] if content.sections else None
         if line.startswith("### "):
             title = re.sub(r"\\([\\`*_\[\]<>#])", r"\1", line[4:].strip())
-            content.sections.append(Section(line=number, title=title, body="", words=(kind,)))
+            content.sections.append(PageSection(line=number, title=title, body="", words=(kind,)))
         elif line.startswith(("# ", "## ")):
             kind = line.lstrip("# ").strip().lower()
         elif last and not (last.id or last.body.strip()) and (facts := _PLAIN_ID.fullmatch(line)):
@@ -169,7 +169,7 @@ def read_single_page(text: str) -> Content:
     return content
 
 
-def _is_heading(block: Block, lines: list[str]) -> bool:
+def _is_heading(block: MarkdownBlock, lines: list[str]) -> bool:
     """Text above a rule is a heading too in Markdown, but seldom on purpose."""
     return block.kind == "heading" and lines[block.start].lstrip().startswith("#")
 
@@ -179,9 +179,11 @@ def _is_navigation(text: str) -> bool:
     return found is not None and found["about"] in (None, *ABOUT.values())
 
 
-def _take_loose(block: Block, content: Content) -> None:
+def _take_loose(block: MarkdownBlock, content: Content) -> None:
     if block.kind == "item" and block.text:
-        item = Section(line=block.start + 1, title="", body=escaping.read(block.text), is_item=True)
+        item = PageSection(
+            line=block.start + 1, title="", body=escaping.read(block.text), is_item=True
+        )
         content.sections.append(item)
     elif block.text and not (_is_navigation(block.text) and not content.sections):
         reason = "text outside any memory; put a `##` heading above it, or make it a list item"

@@ -12,7 +12,7 @@ from identity.roster import EMPTY, Roster, decode_roster, encode_roster
 from ledger.errors import StorageError
 from ledger.store import Head as LedgerHead
 from ledger.store import Ledger
-from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, START, Head, size_of
+from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, START, PoolHead, size_of
 
 State = Literal[
     "stored",  # Its event is in the ledger.
@@ -28,7 +28,7 @@ Duty = Literal["remove", "expel", "erase", "ignore"]
 _UNSETTLED = "state NOT IN ('stored', 'erased')"  # Spelled as in the index, so that it is used.
 
 
-class Link(msgspec.Struct, gc=False):
+class ChainLink(msgspec.Struct, gc=False):
     """A verified entry, and what became of the event that it carries, if any."""
 
     seq: int
@@ -57,7 +57,9 @@ class Chain:
                 raise StorageError("replaced", "The ledger changed during the sync.", "Try again.")
             yield
 
-    def extend(self, links: Sequence[Link], roster: Roster, rotations: Sequence[Roster]) -> None:
+    def extend(
+        self, links: Sequence[ChainLink], roster: Roster, rotations: Sequence[Roster]
+    ) -> None:
         self._file.execute_many(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
@@ -83,7 +85,7 @@ class Chain:
             (self.pool, encode_roster(roster)),
         )
 
-    def update(self, links: Sequence[Link]) -> None:
+    def update(self, links: Sequence[ChainLink]) -> None:
         """An erasure that came first stands."""
         self._file.execute_many(
             """UPDATE entries SET state = ?, payload = ?
@@ -120,10 +122,10 @@ class Chain:
             row = (self.pool, seq, signed.entry, signed.signature)
             self._file.execute("INSERT OR IGNORE INTO forked VALUES (?, ?, ?, ?)", row)
 
-    def head_at(self, seq: int) -> Head | None:
+    def head_at(self, seq: int) -> PoolHead | None:
         sql = "SELECT entry FROM entries WHERE pool = ? AND seq = ?"
         entry = self._file.value(sql, (self.pool, seq))
-        return Head(seq, entry_hash(entry)) if entry else START if seq == START.seq else None
+        return PoolHead(seq, entry_hash(entry)) if entry else START if seq == START.seq else None
 
     def carrier_of(self, event: bytes) -> bytes | None:
         sql = "SELECT carrier FROM entries WHERE event = ? AND pool = ?"
@@ -150,16 +152,16 @@ class Chain:
         entry = self._file.value(sql, (event, self.pool))
         return decode_entry(entry) if entry else None
 
-    def links(self, after: int = -1, state: State | None = None) -> Iterator[list[Link]]:
+    def links(self, after: int = -1, state: State | None = None) -> Iterator[list[ChainLink]]:
         """Pages of links in order: all, or those in a state that is not settled."""
         only = f"INDEXED BY entries_unsettled WHERE state = '{state}' AND {_UNSETTLED} AND"
         sql = f"""SELECT seq, entry, signature, payload, event, state, epoch, carrier FROM entries
                   {only if state else "WHERE"} pool = ? AND seq > ? ORDER BY seq LIMIT 64"""
-        page: list[Link] = []
+        page: list[ChainLink] = []
         size = 0
         while rows := self._file.execute(sql, (self.pool, after)):
             for seq, entry, signature, payload, *rest in rows:
-                page.append(Link(seq, SignedEntry(entry, signature, payload), *rest))
+                page.append(ChainLink(seq, SignedEntry(entry, signature, payload), *rest))
                 size += size_of(page[-1].signed)
             after = rows[-1][0]
             if len(page) >= MOST_PAGE_ENTRIES or size >= MOST_BATCH_BYTES:
@@ -232,5 +234,5 @@ def inherit_duties(old: Ledger, new: Ledger, erased: Collection[bytes]) -> None:
         new.database.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", [*rows, *owed])
 
 
-def head_of(roster: Roster) -> Head:
-    return Head(roster.seq, roster.head)
+def head_of(roster: Roster) -> PoolHead:
+    return PoolHead(roster.seq, roster.head)

@@ -20,7 +20,7 @@ from ledger.errors import LorelogError
 from relay import errors
 from relay.client.chain import Chain, head_of
 from relay.client.transport import Transport
-from relay.wire import START, Head
+from relay.wire import START, PoolHead
 
 
 class Fork(msgspec.Struct, frozen=True):
@@ -45,7 +45,7 @@ class Fork(msgspec.Struct, frozen=True):
         return {key for key in self.mine.devices if not self.theirs.has_held(key)}
 
 
-def halt(chain: Chain, transport: Transport, theirs: Head) -> LorelogError:
+def halt(chain: Chain, transport: Transport, theirs: PoolHead) -> LorelogError:
     """Keep the relay's first differing entry beside our own, and say what happened."""
     with suppress(errors.RelayError):
         shared = _last_shared(chain, transport, theirs.seq)
@@ -131,7 +131,7 @@ def abandon(chain: Chain, fork: Fork) -> None:
 class _Replay:
     def __init__(self) -> None:
         self.roster = EMPTY
-        self.first: Head | None = None
+        self.first: PoolHead | None = None
         """Of the relay's branch."""
         self._carriers: dict[bytes, bytes] = {}
 
@@ -149,7 +149,7 @@ def _branch(pool: bytes, transport: Transport, replay: _Replay) -> Iterator[Sign
             replay.first = replay.first or head_of(replay.roster)
 
 
-def _last_shared(chain: Chain, transport: Transport, at_most: int) -> Head:
+def _last_shared(chain: Chain, transport: Transport, at_most: int) -> PoolHead:
     low, high = START.seq, min(at_most, chain.roster.seq)
     while low < high:
         middle = (low + high + 1) // 2

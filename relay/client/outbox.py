@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from identity.sealing import scope_of
+from identity.encryption import scope_of
 from ledger.event import Event, Signed, decode_header
 from ledger.labels import digest
 from relay.client.chain import Chain
-from relay.client.replica import Local
+from relay.client.replica import EventHandler
 from relay.wire import MOST_BATCH_BYTES, MOST_BATCH_ENTRIES, MOST_PAYLOAD_BYTES
 
 _FRAMING = 1024  # More than the entry, the encryption and the encoding add to an event.
 
 
 class Outbox:
-    def __init__(self, chain: Chain, local: Local) -> None:
+    def __init__(self, chain: Chain, local: EventHandler) -> None:
         self._chain, self._scope, self._local = chain, scope_of(chain.roster), local
         self._begin()
 

@@ -7,20 +7,20 @@ from typing import Protocol
 import msgspec
 
 from identity.batch import Batch
+from identity.encryption import EpochKey, Undecryptable, scope_of, unseal
 from identity.entries import AddEvent, Erase, Rotate, SignedEntry, decode_entry, payload_hash
 from identity.keys import DeviceKeys
 from identity.refusals import Refusal
 from identity.roster import EMPTY, Roster
 from identity.rotation import BadWrap, unwrap
 from identity.rules import Authentic, apply_authentic, authentic
-from identity.sealing import EpochKey, Unreadable, scope_of, unseal
 from ledger.event import Draft, Event, Signed, decode_header, event_id
 from ledger.kinds import BODIES, Carriage, Carried
 from ledger.parallel import in_parallel
-from relay.client.chain import Chain, Link
+from relay.client.chain import Chain, ChainLink
 
 
-class Local(Protocol):
+class EventHandler(Protocol):
     """What sync needs of the application."""
 
     def project(self, events: Sequence[Event]) -> None:
@@ -37,7 +37,7 @@ class Local(Protocol):
 
 
 class Replica:
-    def __init__(self, chain: Chain, device: DeviceKeys | None, local: Local) -> None:
+    def __init__(self, chain: Chain, device: DeviceKeys | None, local: EventHandler) -> None:
         """Without a `device`, as for someone who holds only an invite, no payload is opened."""
         self.chain, self.device, self.local = chain, device, local
         self.roster = EMPTY
@@ -85,7 +85,7 @@ class Replica:
             for page in self.chain.links(state="locked"):
                 self.retry([link for link in page if link.epoch in self.keys])
 
-    def retry(self, links: Sequence[Link]) -> None:
+    def retry(self, links: Sequence[ChainLink]) -> None:
         """Open links that have gained their payload or their key."""
         if not links:
             return
@@ -121,11 +121,11 @@ class Replica:
         self.roster = growth.roster
         self._project(stored, noted)
 
-    def _open(self, links: Sequence[Link], roster: Roster) -> list[Signed]:
+    def _open(self, links: Sequence[ChainLink], roster: Roster) -> list[Signed]:
         """Sets each link's state, and returns the events that opened."""
         return list(filter(None, in_parallel(lambda link: self._open_one(link, roster), links)))
 
-    def _open_one(self, link: Link, roster: Roster) -> Signed | None:
+    def _open_one(self, link: ChainLink, roster: Roster) -> Signed | None:
         entry, payload = decode_entry(link.signed.entry), link.signed.payload
         assert isinstance(entry.op, AddEvent)
         if payload is None or payload_hash(payload) != entry.op.payload_hash:
@@ -135,14 +135,14 @@ class Replica:
             link.state = "locked"
             return None
         link.state = "unreadable"
-        with suppress(Unreadable):
+        with suppress(Undecryptable):
             event = unseal(roster, self.keys[link.epoch], entry.signer, entry.op, payload)
             if _may_travel(event):
                 link.state = "stored"
                 return event
         return None
 
-    def _store(self, links: Sequence[Link], events: Sequence[Signed]) -> list[Event]:
+    def _store(self, links: Sequence[ChainLink], events: Sequence[Signed]) -> list[Event]:
         """What was erased here stays erased, and the pool will be told."""
         ids = [link.event for link in links if link.event]
         gone = self.chain.ledger.erased_among(ids) | self.chain.duties("erase")
@@ -181,7 +181,7 @@ class _Growth:
 
     def __init__(self, roster: Roster, chain: Chain) -> None:
         self.roster = roster
-        self.links: list[Link] = []
+        self.links: list[ChainLink] = []
         self.rotations: list[tuple[Roster, Rotate]] = []
         self.erased: set[bytes] = set()
         self.overruled: set[bytes] = set()
@@ -194,11 +194,11 @@ class _Growth:
 
     def add(self, signed: SignedEntry, roster: Roster) -> None:
         entry = decode_entry(signed.entry)
-        link = Link(entry.seq, _bare(signed))
+        link = ChainLink(entry.seq, _bare(signed))
         if isinstance(entry.op, AddEvent):
             id, key = entry.op.id, entry.signer
             seat = self._carriers[id] = roster.seat_of(key)
-            link = Link(entry.seq, signed, id, None, roster.epoch, seat)
+            link = ChainLink(entry.seq, signed, id, None, roster.epoch, seat)
             if not roster.personal:
                 member, is_admin = roster.devices[key].member, roster.role_of(key) == "admin"
                 self.carriages.append(Carriage(id, entry.seq, member, seat, key, is_admin))

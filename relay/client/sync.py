@@ -15,7 +15,7 @@ from identity.rules import may_erase
 from ledger.errors import LorelogError
 from relay import errors, wire
 from relay.client import forks
-from relay.client.chain import Link, head_of
+from relay.client.chain import ChainLink, head_of
 from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.transport import Transport
@@ -175,7 +175,7 @@ class PoolSync:
         device = self.replica.device
         return device is not None and device.public in self.replica.roster.removed
 
-    def _refill_entries(self, theirs: wire.Head) -> None:
+    def _refill_entries(self, theirs: wire.PoolHead) -> None:
         """The entries verify by themselves, so whoever has them can give them back."""
         with suppress(errors.HeadMoved):  # Another device is doing the same.
             for batch in wire.batches(self.chain.entries(theirs.seq)):
@@ -186,7 +186,7 @@ class PoolSync:
         while seqs := [seq for seq in self.transport.missing(self.pool, after) if seq > after]:
             for seq in seqs:
                 if payload := self.chain.payload_at(seq):
-                    with suppress(errors.Erased, errors.QuotaFull):
+                    with suppress(errors.PayloadErased, errors.QuotaFull):
                         self.transport.refill(self.pool, seq, payload)
             after = max(seqs)
             if after >= self.replica.roster.seq:
@@ -202,14 +202,14 @@ class PoolSync:
             self.replica.retry(given)
             self.on_page(links[-1].seq, self.replica.roster.seq)
 
-    def _few_payloads(self, links: list[Link]) -> dict[int, bytes | None]:
+    def _few_payloads(self, links: list[ChainLink]) -> dict[int, bytes | None]:
         found: dict[int, bytes | None] = {}
         for link in links:
-            with suppress(errors.NotFound, errors.Erased):
+            with suppress(errors.NotFound, errors.PayloadErased):
                 found[link.seq] = self.transport.payload(self.pool, link.seq)
         return found
 
-    def _paged(self, links: list[Link]) -> dict[int, bytes | None]:
+    def _paged(self, links: list[ChainLink]) -> dict[int, bytes | None]:
         wanted, found, reached = {link.seq for link in links}, {}, -1
         for link in links:
             if link.seq > reached:

@@ -17,7 +17,7 @@ from relay.address import pinned_origin, relay_url
 from relay.authentication import MOST_SECONDS, authorization
 from relay.client.connection import Connection
 from relay.errors import BadReply, Forbidden, NotFound, PollCancelled, RelayError, Unauthenticated
-from relay.wire import START, Head, Hello, Page
+from relay.wire import START, Hello, Page, PoolHead
 
 T = TypeVar("T")
 
@@ -52,28 +52,32 @@ class Transport:
         """Seconds since 1970 on the relay's clock, by which invites expire."""
         return self.hello().time
 
-    def enrol(self, token: bytes, entries: Sequence[SignedEntry], *, refill: bool = False) -> Head:
+    def enrol(
+        self, token: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
+    ) -> PoolHead:
         """Make an account from a personal chain's first batch. Returns the relay's head.
 
         If the relay has the pool already, nothing is stored and the token stays unused.
         """
         message = wire.Enrol(token, list(entries), refill)
-        return self._run(self._ask("POST", "/v1/enrol", Head, message=message))
+        return self._run(self._ask("POST", "/v1/enrol", PoolHead, message=message))
 
     def create_pool(
         self, account: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
-    ) -> Head:
+    ) -> PoolHead:
         """Like `enrol`, for a team pool. `account` is the ID of the signer's personal pool."""
         message = wire.CreatePool(account, list(entries), refill)
-        return self._run(self._ask("POST", "/v1/pools", Head, message=message))
+        return self._run(self._ask("POST", "/v1/pools", PoolHead, message=message))
 
-    def append(self, pool: bytes, entries: Sequence[SignedEntry], *, refill: bool = False) -> Head:
+    def append(
+        self, pool: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
+    ) -> PoolHead:
         """All of one batch or none of it; `wire.batches` cuts a longer run. See `HeadMoved`.
 
         `refill` says that a relay has taken these entries before. See `CatchingUp`.
         """
         message = wire.Append(list(entries), refill)
-        return self._run(self._ask("POST", _path(pool, "entries"), Head, message=message))
+        return self._run(self._ask("POST", _path(pool, "entries"), PoolHead, message=message))
 
     def await_turn(self, pool: bytes) -> bool:
         """Queue to append next. True means go now. False means pull, and ask again."""
@@ -88,7 +92,7 @@ class Transport:
         with suppress(RelayError):
             self._run(self._ask("DELETE", _path(pool, "turn"), bool))
 
-    def entries(self, pool: bytes, after: Head = START, wait: float = 0) -> Page:
+    def entries(self, pool: bytes, after: PoolHead = START, wait: float = 0) -> Page:
         """A page, waiting up to `wait` seconds for one. See `RelayBehind` and `Diverged`."""
         wait = min(max(wait, 0), wire.MOST_WAIT_SECONDS)
         query = {"after": str(after.seq), "hash": after.hash.hex(), "wait": f"{wait:.3f}"}

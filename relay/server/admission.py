@@ -20,7 +20,7 @@ from relay.errors import failure
 from relay.wire import MOST_BATCH_BYTES, MOST_DEVICES, MOST_ENTRY_BYTES, MOST_PAYLOAD_BYTES, size_of
 
 
-class Row(msgspec.Struct, frozen=True):
+class EntryRow(msgspec.Struct, frozen=True):
     seq: int
     hash: bytes
     signed: SignedEntry
@@ -34,7 +34,7 @@ class Admitted(msgspec.Struct, frozen=True):
 
     prev: bytes
     roster: Roster
-    rows: list[Row]
+    rows: list[EntryRow]
     erased: list[bytes]
     signer: bytes
     """Of the first entry."""
@@ -74,7 +74,7 @@ def admit(
     entry of it. Whoever holds only an expired code can do neither.
     """
     prev, carriers, entries = roster.head, dict(carriers), decode_batch(batch)
-    rows: list[Row] = []
+    rows: list[EntryRow] = []
     erased: list[bytes] = []
     for index, (signed, entry) in enumerate(zip(batch, entries, strict=True)):
         before, roster = roster, apply(roster, signed, carriers.get)
@@ -91,7 +91,7 @@ def admit(
             witnesses = {sender, *(later.signer for later in entries[index + 1 :])}
             if witnesses.isdisjoint(before.devices):
                 raise failure("invite_expired")
-        rows.append(Row(roster.seq, roster.head, signed, event, carrier))
+        rows.append(EntryRow(roster.seq, roster.head, signed, event, carrier))
     return Admitted(prev, roster, rows, erased, entries[0].signer, is_upkeep(entries))
 
 

@@ -1,16 +1,9 @@
 """What the store needs of a database. Statements are PostgreSQL's, and suit SQLite as well."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from importlib.util import find_spec
-from pathlib import Path
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
-from ledger.errors import LorelogError
-from relay.server.location import Location
-from relay.server.waiters import Waiters
+from relay.server.long_polls import Waiters
 
 T = TypeVar("T")
 Row = Sequence[Any]
@@ -49,44 +42,3 @@ class Driver(Reader, Protocol):
         """What is wrong, although statements may still run."""
 
     async def close(self) -> None: ...
-
-
-@asynccontextmanager
-async def opened(location: Location, *, create: bool = True) -> AsyncIterator[Driver]:
-    """The database, with its tables brought up to date."""
-    driver: Driver
-    if isinstance(location, Path):
-        from relay.server.sqlite import SqliteDriver
-
-        driver = await SqliteDriver.open(location, create=create)
-    else:
-        require_driver(location)
-        from relay.server.postgres import PostgresDriver
-
-        driver = await PostgresDriver.open(location, create=create)
-    try:
-        yield driver
-    finally:
-        await driver.close()
-
-
-def run_on(
-    location: Location, work: Callable[[Driver], Awaitable[T]], *, create: bool = False
-) -> T:
-    """For a command. It works whether or not relays are serving from the database."""
-
-    async def run() -> T:
-        async with opened(location, create=create) as driver:
-            return await work(driver)
-
-    with ThreadPoolExecutor(1) as thread:  # The caller's may have an event loop of its own.
-        return thread.submit(asyncio.run, run()).result()
-
-
-def require_driver(location: Location) -> None:
-    if not isinstance(location, Path) and not find_spec("asyncpg"):
-        raise LorelogError(
-            "missing_extra",
-            "A relay on PostgreSQL needs the `postgres` extra, which is not installed.",
-            "Install lorelog again as `lorelog[postgres]`.",
-        )

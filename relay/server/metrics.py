@@ -9,7 +9,7 @@ from prometheus_client.exposition import choose_encoder
 
 from identity.entries import SignedEntry
 from ledger.errors import LorelogError
-from relay.server import modes
+from relay.server import catch_up_mode
 from relay.server.driver import Driver
 from relay.wire import size_of
 
@@ -67,7 +67,7 @@ class Metrics:
     async def _look_at(self, database: Driver) -> None:
         try:
             async with asyncio.timeout(_PATIENCE):
-                self._catch_up.set(await modes.catching_up_since(database) is not None)
+                self._catch_up.set(await catch_up_mode.catching_up_since(database) is not None)
             self._database_up.set(await database.fault() is None)
         except (LorelogError, TimeoutError):
             self._database_up.set(0)

@@ -20,7 +20,7 @@ class Quota(msgspec.Struct, frozen=True):
     connections_per_address: int = 2_500
 
 
-class Options(msgspec.Struct, frozen=True):
+class RelayOptions(msgspec.Struct, frozen=True):
     database: Location
     host: str = "127.0.0.1"
     port: int = 0
@@ -36,7 +36,7 @@ class Options(msgspec.Struct, frozen=True):
     """Whether to switch the mode on before listening. False leaves it as it is."""
 
 
-def require_privacy(options: Options) -> None:
+def require_privacy(options: RelayOptions) -> None:
     if options.trusted_proxy and not options.public_origin:
         raise LorelogError(
             "invalid_config",

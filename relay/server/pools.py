@@ -12,13 +12,13 @@ from relay.errors import Diverged, HeadMoved, QuotaFull, RelayBehind, failure
 from relay.server import store, writes
 from relay.server.admission import Admitted, admit, decode_batch, events_named, is_upkeep
 from relay.server.driver import Driver
+from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
 from relay.server.options import Quota
-from relay.server.rates import RateLimit
+from relay.server.rate_limit import RateLimit
 from relay.server.store import Pool, Stored
 from relay.server.tokens import check_token
-from relay.server.waiters import Waiters
-from relay.wire import START, TURN_WAIT_SECONDS, Append, CreatePool, Enrol, Head, Missing, Page
+from relay.wire import START, TURN_WAIT_SECONDS, Append, CreatePool, Enrol, Missing, Page, PoolHead
 
 UPKEEP_PER_MINUTE = 10
 """Batches of removals and the like that one device may add to a full or suspended account."""
@@ -40,7 +40,7 @@ class Pools:
         self._clock = clock
         self._upkeep = RateLimit(UPKEEP_PER_MINUTE)
 
-    async def enrol(self, key: bytes, request: Enrol) -> Head:
+    async def enrol(self, key: bytes, request: Enrol) -> PoolHead:
         """A pool that is here already is left as it is, so a lost reply costs no token."""
         if head := await store.head(self._database, entry_hash(request.entries[0].entry)):
             return head
@@ -51,7 +51,7 @@ class Pools:
         self._metrics.stored(request.entries, is_refill=request.refill)
         return head
 
-    async def create(self, key: bytes, request: CreatePool) -> Head:
+    async def create(self, key: bytes, request: CreatePool) -> PoolHead:
         account = request.account
         payer = await store.pool(self._database, account)
         if not (payer and payer.roster.personal and key in payer.roster.devices):
@@ -64,7 +64,7 @@ class Pools:
         self._metrics.stored(request.entries, is_refill=request.refill)
         return head
 
-    async def append(self, key: bytes, id: bytes, request: Append) -> Head:
+    async def append(self, key: bytes, id: bytes, request: Append) -> PoolHead:
         """The entries' own signatures authorise them, so whoever holds them may refill."""
         batch = await self._admit_next(key, id, request)
         terms = self._terms(key, request)
@@ -98,7 +98,7 @@ class Pools:
         if key in (await self._pool(id)).queue.keys:
             await self._database.write(lambda it: writes.leave_queue(it, id, key, self._clock()))
 
-    async def read(self, key: bytes, id: bytes, after: Head, wait: float) -> Page:
+    async def read(self, key: bytes, id: bytes, after: PoolHead, wait: float) -> Page:
         deadline = time.monotonic() + wait
         with self._waiters.watching(id) as grown:
             while True:
@@ -149,7 +149,7 @@ class Pools:
             raise failure("wrong_pool_kind")
         return batch
 
-    async def _page(self, key: bytes, id: bytes, after: Head) -> Page:
+    async def _page(self, key: bytes, id: bytes, after: PoolHead) -> Page:
         pool = await self._pool(id)
         roster = pool.roster
         # Told to anyone who names the pool: a relay that was rolled back may not know the
@@ -172,12 +172,12 @@ class Pools:
             entries = await store.page(self._database, id, after.seq, head.seq, payloads=is_device)
         return Page(entries, head, pool.missing if is_device else 0)
 
-    async def _head_at(self, pool: Pool, seq: int) -> Head:
+    async def _head_at(self, pool: Pool, seq: int) -> PoolHead:
         if seq == START.seq:
             return START
         if seq == pool.roster.seq:
             return pool.head
-        return Head(seq, await store.hash_at(self._database, pool.roster.pool, seq))
+        return PoolHead(seq, await store.hash_at(self._database, pool.roster.pool, seq))
 
     async def _stored(self, key: bytes, id: bytes, seq: int) -> Stored:
         pool = await self._pool_of_device(key, id)

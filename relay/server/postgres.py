@@ -13,9 +13,9 @@ from relay.server import schema
 from relay.server.driver import Row, Work
 from relay.server.location import PostgresUrl
 from relay.server.logs import log
+from relay.server.long_polls import Waiters
 from relay.server.postgres_connection import LOST, PATIENCE, connect, explain
 from relay.server.postgres_listener import CHANNEL, Listener
-from relay.server.waiters import Waiters
 
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
@@ -55,12 +55,14 @@ class PostgresDriver:
         return driver
 
     async def rows(self, sql: str, *values: object) -> Sequence[Row]:
-        return await self._run(lambda connection: Transaction(connection).rows(sql, *values))
+        return await self._run(
+            lambda connection: PostgresTransaction(connection).rows(sql, *values)
+        )
 
     async def write(self, work: Work[T]) -> T:
         async def transact(connection: "Connection") -> T:
             async with connection.transaction(isolation="read_committed"):
-                return await work(Transaction(connection))
+                return await work(PostgresTransaction(connection))
 
         return await self._run(transact)
 
@@ -108,7 +110,7 @@ async def _keep_settings(_: object) -> None:
     """In place of the pool's reset, which would cost a round trip and undo what `connect` set."""
 
 
-class Transaction:
+class PostgresTransaction:
     def __init__(self, connection: "Connection") -> None:
         self.connection = connection
 
@@ -122,7 +124,7 @@ class Transaction:
         await self.connection.execute("SELECT pg_notify($1, $2)", CHANNEL, pool.hex())
 
 
-class Exclusive(Transaction):
+class Exclusive(PostgresTransaction):
     """A transaction with no time limit, during which no relay starts. Closing it undoes it."""
 
     async def begin(self, url: PostgresUrl, *, create: bool) -> None:

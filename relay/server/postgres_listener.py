@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from relay.server.location import PostgresUrl
 from relay.server.logs import log
+from relay.server.long_polls import Waiters
 from relay.server.postgres_connection import PATIENCE, connect, explain
-from relay.server.waiters import Waiters
 
 CHANNEL = "lorelog_pools"
 PING_SECONDS = 5.0

@@ -27,15 +27,15 @@ from relay.errors import (
     failure,
     to_problem,
 )
-from relay.server import modes
-from relay.server.crowding import RETRY_SECONDS, Share, affordable, caller_at
+from relay.server import catch_up_mode
 from relay.server.driver import Driver
+from relay.server.limits import RETRY_SECONDS, Share, affordable, caller_at
 from relay.server.logs import log, log_failure
+from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
-from relay.server.options import Options, Quota
+from relay.server.options import Quota, RelayOptions
 from relay.server.pools import Pools
-from relay.server.rates import RateLimit
-from relay.server.waiters import Waiters
+from relay.server.rate_limit import RateLimit
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class Routes:
         database: Driver,
         waiters: Waiters,
         metrics: Metrics,
-        options: Options,
+        options: RelayOptions,
         is_mine: Callable[[str], bool],
     ) -> None:
         quota = options.quota
@@ -99,14 +99,14 @@ class Routes:
         return app
 
     async def health(self, request: web.Request) -> web.Response:
-        await modes.catching_up_since(self._database)
+        await catch_up_mode.catching_up_since(self._database)
         if fault := await self._database.fault():
             log.error("%s", fault)
             raise failure("relay_unavailable")
         return _json({"ok": True})
 
     async def hello(self, request: web.Request) -> web.Response:
-        catch_up = await modes.catching_up_since(self._database) is not None
+        catch_up = await catch_up_mode.catching_up_since(self._database) is not None
         now = int(self._options.clock())
         return _json(wire.Hello([wire.VERSION], now, wire.Limits(), catch_up))
 
@@ -136,7 +136,7 @@ class Routes:
         key, seq = self._key(request), _after(request)
         hash = _query(request, "hash", "[0-9a-f]{64}", wire.START.hash.hex() if seq < 0 else "")
         wait = float(_query(request, "wait", r"[0-9]{1,9}(\.[0-9]{1,9})?", "0"))
-        after, wait = wire.Head(seq, bytes.fromhex(hash)), min(wait, wire.MOST_WAIT_SECONDS)
+        after, wait = wire.PoolHead(seq, bytes.fromhex(hash)), min(wait, wire.MOST_WAIT_SECONDS)
         with self._waiting(request) if wait else nullcontext():
             return _packed(await self._pools.read(key, _pool(request), after, wait))
 

@@ -14,7 +14,7 @@ from ledger.errors import DamagedDatabase, StorageError
 from ledger.files import FileLock, make_private_directory
 from relay.server import schema
 from relay.server.driver import Row, Work
-from relay.server.waiters import Waiters
+from relay.server.long_polls import Waiters
 
 T = TypeVar("T")
 

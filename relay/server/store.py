@@ -7,8 +7,8 @@ import msgspec
 from identity.entries import SignedEntry
 from identity.roster import Roster, decode_roster
 from relay.server.driver import Reader
-from relay.server.turns import Queue, decode_queue
-from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, Head
+from relay.server.write_queue import Queue, decode_queue
+from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, PoolHead
 
 
 class Pool(msgspec.Struct, frozen=True):
@@ -17,8 +17,8 @@ class Pool(msgspec.Struct, frozen=True):
     queue: Queue
 
     @property
-    def head(self) -> Head:
-        return Head(self.roster.seq, self.roster.head)
+    def head(self) -> PoolHead:
+        return PoolHead(self.roster.seq, self.roster.head)
 
 
 class Stored(msgspec.Struct, frozen=True):
@@ -32,9 +32,9 @@ async def pool(reader: Reader, id: bytes) -> Pool | None:
     return Pool(decode_roster(rows[0][0]), rows[0][1], decode_queue(rows[0][2])) if rows else None
 
 
-async def head(reader: Reader, pool: bytes) -> Head | None:
+async def head(reader: Reader, pool: bytes) -> PoolHead | None:
     rows = await reader.rows("SELECT seq, head FROM pools WHERE id = $1", pool)
-    return Head(*rows[0]) if rows else None
+    return PoolHead(*rows[0]) if rows else None
 
 
 async def queue(reader: Reader, pool: bytes) -> Queue:

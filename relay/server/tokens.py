@@ -3,7 +3,8 @@
 from identity.keys import new_seed
 from ledger.labels import digest
 from relay.errors import failure
-from relay.server.driver import Reader, Transaction, run_on
+from relay.server.database import run_on
+from relay.server.driver import Reader, Transaction
 from relay.server.location import Location
 
 

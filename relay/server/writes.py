@@ -8,13 +8,13 @@ from msgspec.structs import astuple, replace
 
 from identity.roster import encode_roster
 from relay.errors import HeadMoved, failure
-from relay.server import modes, store
-from relay.server.admission import Admitted, Row
+from relay.server import catch_up_mode, store
+from relay.server.admission import Admitted, EntryRow
 from relay.server.driver import Transaction
 from relay.server.options import Quota
 from relay.server.tokens import use_token
-from relay.server.turns import Queue, decode_queue, encode_queue
-from relay.wire import Head, size_of
+from relay.server.write_queue import Queue, decode_queue, encode_queue
+from relay.wire import PoolHead, size_of
 
 
 class Terms(msgspec.Struct, frozen=True):
@@ -33,7 +33,7 @@ class _Account(msgspec.Struct, frozen=True):
     is_suspended: bool
 
 
-async def enrol(write: Transaction, token: bytes, batch: Admitted, terms: Terms) -> Head:
+async def enrol(write: Transaction, token: bytes, batch: Admitted, terms: Terms) -> PoolHead:
     """Uses up the token only if it makes the account."""
     id = batch.roster.pool
     sql = "INSERT INTO accounts (id, created) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1"
@@ -43,7 +43,7 @@ async def enrol(write: Transaction, token: bytes, batch: Admitted, terms: Terms)
     return await create(write, id, batch, terms)
 
 
-async def create(write: Transaction, account: bytes, batch: Admitted, terms: Terms) -> Head:
+async def create(write: Transaction, account: bytes, batch: Admitted, terms: Terms) -> PoolHead:
     """A pool that is there already is left as it is."""
     pool = batch.roster.pool
     if not await write.rows(
@@ -62,9 +62,9 @@ async def create(write: Transaction, account: bytes, batch: Admitted, terms: Ter
     return await append(write, batch, terms)
 
 
-async def append(write: Transaction, batch: Admitted, terms: Terms) -> Head:
+async def append(write: Transaction, batch: Admitted, terms: Terms) -> PoolHead:
     """Raises `HeadMoved` unless the pool still ends where the batch was checked against."""
-    is_catching_up = await modes.catching_up_since(write) is not None
+    is_catching_up = await catch_up_mode.catching_up_since(write) is not None
     if is_catching_up and not terms.is_refill:
         raise failure("catching_up")
     pool = batch.roster.pool
@@ -91,7 +91,7 @@ async def append(write: Transaction, batch: Admitted, terms: Terms) -> Head:
         ),
     )
     await write.announce(pool, erased=bool(batch.erased))
-    return Head(batch.roster.seq, batch.roster.head)
+    return PoolHead(batch.roster.seq, batch.roster.head)
 
 
 async def refill(write: Transaction, pool: bytes, seq: int, payload: bytes, quota: Quota) -> None:
@@ -136,7 +136,7 @@ async def _move_head(write: Transaction, batch: Admitted, terms: Terms) -> None:
         await _set_queue(write, roster.pool, queue.at(terms.now).left_by(terms.sender, terms.now))
 
 
-def _without_erased(batch: Admitted) -> list[Row]:
+def _without_erased(batch: Admitted) -> list[EntryRow]:
     """A payload that its own batch erases is never written."""
     erased = set(batch.erased)
     return [
@@ -178,7 +178,7 @@ async def _set_queue(write: Transaction, pool: bytes, queue: Queue) -> None:
     await write.rows("UPDATE pools SET queue = $2 WHERE id = $1", pool, encode_queue(queue))
 
 
-async def _head(write: Transaction, pool: bytes) -> Head:
+async def _head(write: Transaction, pool: bytes) -> PoolHead:
     if head := await store.head(write, pool):
         return head
     raise failure("unknown_pool")

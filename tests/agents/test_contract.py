@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lorelog.agents.table import AGENT_NAMES, INSTALLABLE, resume_command
+from lorelog.agents.registry import AGENT_NAMES, INSTALLABLE, resume_command
 from tests.support.agents import SESSIONS, Gemini
 from tests.support.transcripts import fix_the_tests
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from lorelog.agents.registry import INSTALLABLE, installer_of
 from lorelog.agents.setup import skill
-from lorelog.agents.table import INSTALLABLE, installer_of
 from lorelog.config.paths import Paths
 from tests.support.installs import install, layout_of, refusal, snapshot, states, uninstall, write
 

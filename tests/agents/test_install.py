@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from ledger.errors import LorelogError
-from lorelog import launchers
-from lorelog.agents.setup import drafts, skill
-from lorelog.agents.setup.servers import TOOLS
-from lorelog.agents.table import installer_of
+from lorelog.agents import launchers
+from lorelog.agents.registry import installer_of
+from lorelog.agents.setup import skill
+from lorelog.agents.setup.mcp_servers import TOOLS
 from lorelog.config.paths import Paths
+from lorelog.fileedit import drafts
 from tests.support.installs import (
     EVENTS,
     HOOKS,

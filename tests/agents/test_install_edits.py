@@ -8,10 +8,9 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorelog.agents.setup import tomltext
-from lorelog.agents.setup.drafts import Draft
-from lorelog.agents.setup.jsontext import JsonText
-from lorelog.agents.setup.receipts import FileReceipt
+from lorelog.fileedit import toml_editor
+from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.json_editor import JsonText
 
 TABLE = {"command": 'C:\\a "b" é', "args": ["x"], "tools": {"get": {"mode": "approve"}}}
 quick = settings(max_examples=150, derandomize=True, database=None, deadline=None)
@@ -24,7 +23,7 @@ values = st.recursive(
 
 
 def draft_of(text):
-    draft = Draft(Path("absent"), FileReceipt(), 0o600)
+    draft = FileDraft(Path("absent"), FileReceipt(), 0o600)
     draft.text, draft.receipt.created = text, False
     return draft
 
@@ -108,10 +107,10 @@ TOML_PIECES = [
 def test_toml_gains_a_table_at_its_end_and_loses_it_byte_for_byte(pieces, finished):
     original = "".join(pieces) if finished else "".join(pieces).rstrip("\n")
     draft = draft_of(original)
-    tomltext.put_table(draft, "mcp_servers", "lorelog", TABLE)
+    toml_editor.put_table(draft, "mcp_servers", "lorelog", TABLE)
     assert draft.text.startswith(original)
     assert tomlkit.parse(draft.text).unwrap()["mcp_servers"]["lorelog"] == TABLE
-    tomltext.put_table(draft, "mcp_servers", "lorelog", None)
+    toml_editor.put_table(draft, "mcp_servers", "lorelog", None)
     assert draft.text == original
 
 
@@ -128,7 +127,7 @@ def test_toml_gains_a_table_at_its_end_and_loses_it_byte_for_byte(pieces, finish
 )
 def test_servers_written_inline_or_with_dotted_keys_can_be_added_to(original):
     draft = draft_of(original)
-    tomltext.put_table(draft, "mcp_servers", "lorelog", TABLE)
+    toml_editor.put_table(draft, "mcp_servers", "lorelog", TABLE)
     assert tomlkit.parse(draft.text).unwrap()["mcp_servers"]["lorelog"] == TABLE
-    tomltext.put_table(draft, "mcp_servers", "lorelog", None)
+    toml_editor.put_table(draft, "mcp_servers", "lorelog", None)
     assert draft.text == original

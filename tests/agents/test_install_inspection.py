@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from lorelog.agents.table import installer_of
+from lorelog.agents.registry import installer_of
 from tests.support.installs import (
     HOOKS,
     SERVERS,

@@ -2,11 +2,11 @@
 
 import time
 
-from lorelog.capture.redaction import Redactor
+from lorelog.redaction.redactor import Redactor
 from tests.benchmarks.measure import ratio
-from tests.capture.test_redaction import NEAR_MISSES
 from tests.extract.rules.sessions import summarise
-from tests.extract.rules.test_distil import REPETITIONS, repeating
+from tests.extract.rules.test_session_findings import REPETITIONS, repeating
+from tests.redaction.test_redactor import NEAR_MISSES
 
 SMALL, LARGE = 16_384, 65_536
 MOST = 8  # Linear time gives 4, and quadratic time 16.

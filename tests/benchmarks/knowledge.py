@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from lorelog.knowledge import bases, building
+from lorelog.knowledge import bases, indexing
 from tests.benchmarks.measure import Result, peak_megabytes, ratio, timed
 from tests.support.machine import LORELOG, Machine
 from tests.support.python_docs import MISSING, SOURCES
@@ -34,11 +34,11 @@ def knowledge(folder):
     # Starting any process costs more than either of these, so they are timed within this one.
     with Machine(folder / "first-0").store() as store:
         (base,) = bases.every(store)
-        assert building.refresh(store, base).read == 0
+        assert indexing.refresh(store, base).read == 0
         yield ratio(
             "Knowledge: refresh, nothing changed",
             3,
-            lambda _: _seconds(lambda: building.refresh(store, base)),
+            lambda _: _seconds(lambda: indexing.refresh(store, base)),
             lambda _: _seconds(_stat_walk),
             41,
         )

@@ -19,7 +19,7 @@ from relay.address import pinned_origin
 from relay.authentication import authorization
 from relay.client.transport import Transport
 from relay.server.certificates import make_certificate
-from relay.server.crowding import shrink_tls_buffers
+from relay.server.limits import shrink_tls_buffers
 from relay.server.tokens import issue_token
 from tests.benchmarks.measure import Result, ratio
 from tests.support.chains import NEVER, Person, branch, head, write

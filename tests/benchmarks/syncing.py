@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import MemorySaved
-from lorelog.capture.sites import site_at
-from lorelog.memory.drafting import new_id
-from lorelog.recall.memories import search
-from projections.memory_queries import Filter
+from lorelog.memory.validation import new_id
+from lorelog.policy.project_context import context_at
+from lorelog.recall.memory_search import search
+from projections.memory_queries import MemoryFilter
 from tests.benchmarks.corpus import Corpus
 from tests.benchmarks.measure import Result, peak_megabytes, ratio, timed
 from tests.support.devices import FILE_STORE, Device, settle
@@ -34,7 +34,7 @@ def _relay(server):
 def _enrolled(home, server, url, memories):
     device, corpus = Device(home), Corpus()
     with device.store() as store:
-        card = site_at(store.index, store.settings, device.project).card
+        card = context_at(store.index, store.settings, device.project).card
         for _ in range(memories // 1000):
             texts = ({"title": corpus.prose(1), "body": corpus.prose(3)} for _ in range(1000))
             saved = (
@@ -107,7 +107,7 @@ def _latency(here, there):
             for run in range(15):
                 here.save(f"latency{run}x")
                 start = time.perf_counter()
-                while not search(store.index, f"latency{run}x", Filter(), 1).hits:
+                while not search(store.index, f"latency{run}x", MemoryFilter(), 1).hits:
                     assert time.perf_counter() - start < 30
                     time.sleep(0.005)
                 delays.append(time.perf_counter() - start)

@@ -9,10 +9,10 @@ from contextlib import closing
 import numpy as np
 
 from ledger.database import pages
+from lorelog.client import control
 from lorelog.embedding.model import open_model
 from lorelog.recall import vector_files
-from lorelog.service import client
-from projections.neighbours import packed, signs_of
+from projections.nearest_vectors import packed, signs_of
 from tests.benchmarks.corpus import Corpus
 from tests.benchmarks.measure import Result, bare_python, ratio, timed
 from tests.support.machine import LORELOG, Machine, eventually
@@ -84,7 +84,7 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
         yield ratio(f"Hybrid search, {size:,}", 15, search, bare_python, RUNS // 4)
         yield prompts("After a new memory", before=learn, runs=RUNS // 5)
         time.sleep(PAUSE)
-        resident = ["ps", "-o", "rss=", "-p", str(client.status(machine.paths).pid)]
+        resident = ["ps", "-o", "rss=", "-p", str(control.status(machine.paths).pid)]
         megabytes = int(subprocess.check_output(resident)) * 1024 / 1e6
         yield Result(f"Service at rest, {size:,}", megabytes, memory_goal, "MB", "")
         stored = made()

@@ -8,12 +8,12 @@ import pytest
 from lorelog.agents.claude.transcript import ClaudeParser
 from lorelog.agents.hook_call import call_from
 from lorelog.capture import spool
-from lorelog.capture.cleaning import LONGEST_TOOL_TEXT
-from lorelog.capture.history import named_file
+from lorelog.capture.counts import Tally
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
-from lorelog.capture.tally import Tally
-from lorelog.extract import distiller
+from lorelog.capture.text_cleaning import LONGEST_TOOL_TEXT
+from lorelog.capture.transcript_discovery import named_file
+from lorelog.extract import rule_extractor
 from tests.benchmarks.measure import peak_megabytes
 from tests.support.machine import LORELOG
 from tests.support.transcripts import Claude, Codex, fix_the_tests
@@ -153,7 +153,7 @@ def test_a_subagents_file_with_a_broken_name_is_a_counted_skip(machine):
     assert (result["inserted"], result["reasons"]) == (1, {"its name is not UTF-8": 1})
 
 
-@pytest.mark.parametrize(("owner", "name"), [(ClaudeParser, "feed"), (distiller, "distil")])
+@pytest.mark.parametrize(("owner", "name"), [(ClaudeParser, "feed"), (rule_extractor, "distil")])
 def test_a_fault_on_one_session_holds_up_nothing_else_and_loses_nothing(machine, owner, name):
     real = getattr(owner, name)
 

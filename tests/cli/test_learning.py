@@ -6,11 +6,11 @@ from unittest import mock
 import pytest
 
 from ledger.kinds import SessionServed
+from lorelog.app.ingest import IngestResult, import_transcripts, take_in
 from lorelog.capture import reader
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.intake import Intake, import_transcripts, take_in
 from lorelog.capture.recorder import Recorder
-from lorelog.extract.distiller import distil_sessions
+from lorelog.extract.rule_extractor import distil_sessions
 from tests.support.agents import SESSIONS
 from tests.support.providers import memory, reply
 from tests.support.terminal import converse
@@ -127,7 +127,7 @@ def test_the_opening_prompt_waits_for_the_reply_that_tells_the_party(machine, se
     machine.configure(provider={"kind": "agent"})
     session = Claude(machine).prompt("Where is the pangolin?")
     with machine.store() as store:
-        recorder = Recorder(store, Intake(), live=True)
+        recorder = Recorder(store, IngestResult(), live=True)
         take_in(recorder, [Transcript(str(session.path), "claude", "", str(machine.project))])
         distil_sessions(store, recorder.sessions, finished=False)
     machine.read(session.reply("In the garden."))
@@ -142,7 +142,7 @@ def test_a_new_import_tells_the_party_of_sessions_that_were_stored_without_one(m
         machine.store() as store,
     ):
         (path,) = machine.home.glob(".claude/projects/*/*.jsonl")
-        import_transcripts(store, [Transcript(str(path), "claude", "", "/")], Intake())
+        import_transcripts(store, [Transcript(str(path), "claude", "", "/")], IngestResult())
     machine("init", "--yes", "--learn-with", "agent")
     machine("sweep")
     assert "we use pnpm" in sent("claude")

@@ -11,7 +11,7 @@ import pytest
 
 from lorelog.embedding import files
 from lorelog.embedding.local import LocalEmbedder
-from lorelog.embedding.model import Model
+from lorelog.embedding.model import EmbeddingModel
 from tests.support.machine import LORELOG
 from tests.support.models import real_model
 
@@ -96,7 +96,7 @@ def test_a_sweep_loads_the_model_only_if_something_has_changed(machine):
 
 
 def test_documents_that_prompts_interrupt_get_the_same_vectors():
-    model = Model(LocalEmbedder(files.in_folder(Path(real_model()))))
+    model = EmbeddingModel(LocalEmbedder(files.in_folder(Path(real_model()))))
     texts = [f"Worker {number} lost its lease. " * 12 for number in range(4)]
     undisturbed = model.documents(texts)
     with ThreadPoolExecutor(1) as background:

@@ -12,14 +12,15 @@ import pytest
 from lorelog.embedding import files
 from lorelog.embedding.files import ENGLISH, MULTILINGUAL
 from lorelog.embedding.multilingual import GRAPH, MultilingualEmbedder
-from lorelog.recall.backends import Backend, Question
-from lorelog.recall.language import is_foreign
-from lorelog.service.live_settings import LiveSettings
-from lorelog.service.vectoriser import Vectoriser
-from projections.memory_queries import Filter
+from lorelog.recall.backends import Backend
+from lorelog.recall.language_detection import is_foreign
+from lorelog.recall.vector_query import VectorQuery
+from lorelog.service.workers.embedding import EmbeddingWorker
+from lorelog.store.live_settings import LiveSettings
+from projections.memory_queries import MemoryFilter
 from tests.embedding import graph
 from tests.embedding.test_model import search_check, serve_file, sweep_with_hub
-from tests.support.desk import ids_in
+from tests.support.hooks import ids_in
 from tests.support.machine import eventually
 from tests.support.models import real_model
 from tests.support.transcripts import Claude
@@ -135,14 +136,14 @@ def test_the_service_switches_and_an_older_process_follows(machine, english):
     ids = [*map(machine.save, FACTS)]
     settings = LiveSettings(machine.paths.config_file)
     search, may_arrive = settings.valid().recall_search, threading.Event()
-    service = Vectoriser(machine.paths, settings)
+    service = EmbeddingWorker(machine.paths, settings)
 
     def download(model, models):
         may_arrive.wait(60)
         install(machine, model)
 
     def ask(text):
-        return Question(settings=search, text=text, memories=Filter(), count=1)
+        return VectorQuery(settings=search, text=text, memories=MemoryFilter(), count=1)
 
     with machine.store() as store, mock.patch.object(files, "download", download):
         older = Backend(store)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import apsw
 
-from lorelog.knowledge import bases, searching
+from lorelog.knowledge import bases, document_search
 from lorelog.recall.backends import Backend
 from tests.support.machine import Machine
 from tests.support.models import real_model
@@ -71,7 +71,7 @@ def ours(store, name):
     backend = Backend(store, name)
 
     def search(question):
-        results = searching.search(store, bases.every(store), question, 5, 100_000, backend)
+        results = document_search.search(store, bases.every(store), question, 5, 100_000, backend)
         assert not (results.bases[0].problem or results.bases[0].fallback), results.bases
         for hit in results.hits:
             lines = "\n".join(lines_of(hit.path)[hit.start_line - 1 : hit.end_line])

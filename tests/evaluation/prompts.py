@@ -14,12 +14,12 @@ from collections import Counter
 from pathlib import Path
 
 from ledger.kinds import Prompt
-from lorelog.agents.stored import as_meant
-from lorelog.agents.wrapping import without_placeholders
+from lorelog.agents.harness_text import without_placeholders
+from lorelog.agents.stored_prompts import as_meant
+from lorelog.app.ingest import take_in
+from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.intake import take_in
 from lorelog.capture.recorder import Recorder
-from lorelog.capture.tally import Tally
 from tests.support.machine import Machine
 
 TYPED = ("prompt", "queued", "slash", "rejection")

@@ -6,9 +6,9 @@ import uuid
 
 import apsw
 
-from lorelog.hook import exchange
-from lorelog.recall.words import FUNCTION_WORDS
-from tests.support.desk import ids_in
+from lorelog.client.connection import exchange
+from lorelog.text.words import FUNCTION_WORDS
+from tests.support.hooks import ids_in
 from tests.support.machine import Machine
 from tests.support.models import real_model
 

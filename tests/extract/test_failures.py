@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from lorelog.extract import jobs
-from lorelog.extract.accounts import Account
-from lorelog.extract.providers import endpoint
-from lorelog.extract.providers.contract import Failure, by_status
+from lorelog.llm import endpoint
+from lorelog.llm.accounts import ModelAccount
+from lorelog.llm.provider import ModelFailure, by_status
+from lorelog.system import sockets
 from tests.support.machine import eventually
 from tests.support.providers import (
     CUT_OFF,
@@ -114,7 +115,7 @@ def test_a_pause_that_the_provider_asks_for_holds_until_it_ends(machine, model, 
 
 @pytest.mark.parametrize("status", [429, 500])
 def test_a_provider_that_always_says_to_come_back_at_once_is_left_ever_longer(status):
-    account, now, calls = Account(), 1_000.0, 0
+    account, now, calls = ModelAccount(), 1_000.0, 0
     while now < 86_400:
         account, calls = account.failed(by_status(status, "It", now + 1), "", now), calls + 1
         now = account.paused_until
@@ -122,7 +123,7 @@ def test_a_provider_that_always_says_to_come_back_at_once_is_left_ever_longer(st
 
 
 def test_calls_that_fail_together_rest_the_account_as_one_does():
-    account = Account()
+    account = ModelAccount()
     for _ in range(4):
         account = account.failed(by_status(401, "It"), "", 1_000)
     assert account.paused_until == 1_060
@@ -253,7 +254,7 @@ def test_a_unix_socket_is_used_only_if_it_is_served_by_us(machine, monkeypatch):
         server.choose_on(machine, {"socket_path": str(path)})
         talk(machine)
         with monkeypatch.context() as patch:
-            patch.setattr(endpoint, "_owner_of_peer", lambda _: os.getuid() + 1)
+            patch.setattr(sockets, "is_served_by_us", lambda _: False)
             assert machine("sweep")["extraction"]["error"]["code"] == "transport_refused"
         assert server.requests == []
         assert machine("sweep")["extraction"]["jobs"] == 1
@@ -308,8 +309,8 @@ def test_a_call_that_is_stopped_in_the_middle_of_its_answer_is_no_fault_of_the_m
             while channel.recv(4096):
                 pass
 
-    with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(Failure) as stopped:
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(ModelFailure) as stopped:
         threading.Thread(target=answer_half, args=[server], daemon=True).start()
         url = f"http://127.0.0.1:{server.getsockname()[1]}/v1"
-        endpoint.Endpoint(url, None).post(b"{}", {}, 30, 1024, stopping)
+        endpoint.ModelEndpoint(url, None).post(b"{}", {}, 30, 1024, stopping)
     assert stopped.value.code == "interrupted"

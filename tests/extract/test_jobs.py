@@ -8,10 +8,10 @@ import pytest
 
 from ledger.event import Draft
 from ledger.kinds import Prompt
-from lorelog.extract import accounts
-from lorelog.extract.accounts import Account
-from lorelog.extract.providers.contract import Window
-from tests.memory.test_tidying import LONG_AGO, imported
+from lorelog.llm import accounts
+from lorelog.llm.accounts import ModelAccount
+from lorelog.llm.provider import QuotaWindow
+from tests.memory.test_consolidation_without_model import LONG_AGO, imported
 from tests.support.machine import eventually
 from tests.support.providers import (
     CUT_OFF,
@@ -273,7 +273,7 @@ def test_new_settings_stop_a_sweep_between_requests(machine, model):
 def test_a_job_stops_between_requests_once_the_account_is_at_its_reserve(machine, model):
     def run_low(_):
         with machine.store() as store:
-            low = Account().with_reading([Window("week", 95)], time.time())
+            low = ModelAccount().with_reading([QuotaWindow("week", 95)], time.time())
             accounts.save(store.state, f"the server at 127.0.0.1:{model.server_port}", low)
         return reply()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.memory.test_tidying import LONG_AGO
+from tests.memory.test_consolidation_without_model import LONG_AGO
 from tests.recall.test_injection import load_memories
 from tests.support.providers import memory, mention, names_in, reply, talk
 from tests.support.transcripts import Claude

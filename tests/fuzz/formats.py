@@ -15,21 +15,20 @@ from identity.entries import decode_entry, entry_hash
 from identity.roster import EMPTY
 from identity.rules import Authentic, apply_authentic, no_events
 from ledger.errors import LorelogError
-from lorelog.agents.setup import tomltext
-from lorelog.agents.setup.drafts import Draft
-from lorelog.agents.setup.jsontext import JsonText
-from lorelog.agents.setup.receipts import FileReceipt
-from lorelog.agents.table import format_of
-from lorelog.agents.transcript import Context
-from lorelog.capture import checkout
-from lorelog.capture.redaction import Redactor
+from lorelog.agents.registry import format_of
+from lorelog.agents.transcript import TranscriptContext
 from lorelog.config import loading
 from lorelog.config.settings import Settings
-from lorelog.extract import replies
-from lorelog.extract.filter import rulebook
-from lorelog.extract.filter.verdicts import verdict_on
-from lorelog.jsonl import Unreadable
+from lorelog.extract import model_reply
+from lorelog.extract.filter import rules_file
+from lorelog.extract.filter.matching import verdict_on
+from lorelog.fileedit import toml_editor
+from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.json_editor import JsonText
+from lorelog.git import checkout
+from lorelog.redaction.redactor import Redactor
 from lorelog.sync import code_files
+from lorelog.text.jsonl import UnreadableRecord
 from relay.authentication import authenticate, authorization
 from tests.fuzz import mutation
 from tests.fuzz.running import Target, target
@@ -47,7 +46,7 @@ def encoded(*values):
 
 def draft_of(path, data):
     path.write_bytes(data)
-    return Draft(path, FileReceipt(), 0o600)
+    return FileDraft(path, FileReceipt(), 0o600)
 
 
 def transcripts_of(agent):
@@ -63,9 +62,9 @@ def transcripts_of(agent):
             paths += [Path(found.path) for found in format.storage.found_in(file)]
 
         def read(data):
-            parser = format.parser(Context("session", "/code"), b"")
+            parser = format.parser(TranscriptContext("session", "/code"), b"")
             for line in data.splitlines():
-                with suppress(Unreadable):
+                with suppress(UnreadableRecord):
                     for record in parser.feed(line):
                         msgspec.msgpack.encode(
                             (record.text, record.call, record.context, record.at)
@@ -120,7 +119,7 @@ def variables(machine):
 def filter_rules(machine):
     def read(data):
         (file := machine.home / "rules.json").write_bytes(data)
-        verdict_on("[bot] é hello", "prompt", rulebook.load(file).rules)
+        verdict_on("[bot] é hello", "prompt", rules_file.load(file).rules)
 
     rule = {"name": "bot", "pattern": r"\[(bot|ci)\] ", "on": ["prompt"], "closing": "o"}
     yield Target(encoded({"rules": [rule], "disable": ["bot"]}), mutation.document, read)
@@ -154,10 +153,10 @@ def json_editing(machine):
 def toml_editing(machine):
     def read(data):
         draft = draft_of(machine.home / "config.toml", data)
-        tomltext.get_table(draft, "mcp_servers", "ours")
-        tomltext.put_table(draft, "mcp_servers", "ours", {"command": "é"})
-        assert tomltext.get_table(draft, "mcp_servers", "ours") == {"command": "é"}
-        tomltext.put_table(draft, "mcp_servers", "ours", None)
+        toml_editor.get_table(draft, "mcp_servers", "ours")
+        toml_editor.put_table(draft, "mcp_servers", "ours", {"command": "é"})
+        assert toml_editor.get_table(draft, "mcp_servers", "ours") == {"command": "é"}
+        toml_editor.put_table(draft, "mcp_servers", "ours", None)
         assert draft.after == data
 
     samples = [
@@ -223,7 +222,7 @@ def relay_headers(machine):
 @target(150)
 def model_replies(machine):
     def read(data):
-        replies.checked(data, 1, {"n1"})
+        model_reply.checked(data, 1, {"n1"})
 
     note = {"kind": "lesson", "line": "T", "why": "B", "turns": [1], "files": ["a.py"]}
     seen = [{"note": "n1", "turns": [1]}]

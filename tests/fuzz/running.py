@@ -8,7 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from ledger.errors import LorelogError
-from lorelog.jsonl import Unreadable
+from lorelog.text.jsonl import UnreadableRecord
 from tests.fuzz import mutation
 
 TARGETS = {}
@@ -56,7 +56,7 @@ def attempt(target, data):
     try:
         target.read(data)
         accepted = True
-    except (LorelogError, Unreadable) as error:
+    except (LorelogError, UnreadableRecord) as error:
         if getattr(error, "code", "") == "internal":
             raise
         accepted = False

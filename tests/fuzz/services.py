@@ -16,14 +16,15 @@ from ledger.event import SALT_BYTES, Draft, decode_body
 from ledger.kinds import BODIES
 from lorelog import __version__
 from lorelog.agents.hook_call import parse_request
-from lorelog.capture.protocols import requests
-from lorelog.capture.sites import site_at
-from lorelog.hook import exchange
+from lorelog.app import protocol_capture
+from lorelog.client import control
+from lorelog.client.connection import exchange
 from lorelog.mcp import protocol, server, tools
 from lorelog.memory import jsonl_files
-from lorelog.recall.backends import Backend, Question
-from lorelog.service import client
-from lorelog.sessions import remotes
+from lorelog.policy.project_context import context_at
+from lorelog.recall.backends import Backend
+from lorelog.recall.vector_query import VectorQuery
+from lorelog.sessions import ssh
 from relay import wire
 from relay.authentication import authorization
 from relay.server.options import Quota
@@ -32,7 +33,7 @@ from tests.fuzz.formats import TESTS, encoded
 from tests.fuzz.running import Target, target
 from tests.support import chains
 from tests.support.agents import SESSIONS
-from tests.support.desk import Hooks
+from tests.support.hooks import Hooks
 from tests.support.other_tools import write
 from tests.support.providers import ModelServer, memory, reply
 from tests.support.relays import Site
@@ -114,7 +115,7 @@ def imported_memories(machine):
     machine("export", "--out", file := machine.home / "memories.jsonl")
     theirs = {"id": 7, "kind": "todo", "title": "T", "time": "2026-10-01", "files": ["a.py"]}
     with machine.store() as store:
-        site = site_at(store.index, store.settings, str(machine.project))
+        site = context_at(store.index, store.settings, str(machine.project))
 
         def read(data):
             file.write_bytes(data)
@@ -194,10 +195,10 @@ def protocol_events(machine):
             rows = data.splitlines()
             wrapped = b",".join(b'{"id":%d,"data":%b}' % pair for pair in enumerate(rows))
             (file := machine.home / "stream").write_bytes(b"\n\ndata: ".join([b":", *rows]))
-            envelope = requests.Envelope(**about, dir=str(machine.project))
-            requests.take_recording(store, envelope, file, lambda size: None)
+            envelope = protocol_capture.Envelope(**about, dir=str(machine.project))
+            protocol_capture.take_recording(store, envelope, file, lambda size: None)
             request = b'%b,"producer":"p","events":[%b]}' % (encoded(about)[0][:-1], wrapped)
-            requests.take_request(store, request, str(machine.project))
+            protocol_capture.take_request(store, request, str(machine.project))
 
         recordings = sorted(TESTS.glob("capture/recordings/*.jsonl"))
         yield Target([file.read_bytes() for file in recordings], mutation.lines, read)
@@ -251,7 +252,7 @@ def mcp_messages(machine):
         for name, arguments in calls.items()
     ]
     with machine.store() as store:
-        site = site_at(store.index, store.settings, str(machine.project))
+        site = context_at(store.index, store.settings, str(machine.project))
 
         def call(name, arguments):
             try:
@@ -260,7 +261,7 @@ def mcp_messages(machine):
                 return error.as_json()
 
         def read(data):
-            protocol.serve(protocol.Server("", [], call), io.BytesIO(data), out := io.BytesIO())
+            protocol.serve(protocol.McpServer("", [], call), io.BytesIO(data), out := io.BytesIO())
             assert all("id" in json.loads(line) for line in out.getvalue().splitlines())
 
         yield Target(encoded(*({"id": 1} | each for each in messages)), mutation.document, read)
@@ -277,7 +278,7 @@ def remote_questions(machine):
     ]
     place = {"name": "shop", "remotes": ["local/1"]}
     with machine.store() as store:
-        read = partial(remotes.respond, store, Backend(store))
+        read = partial(ssh.respond, store, Backend(store))
         samples = encoded(*({"question": question, "place": place} for question in asked))
         assert all("answer" in read(sample) for sample in samples)
         yield Target(samples, mutation.document, read)
@@ -310,16 +311,16 @@ def hook_requests(machine):
 def socket_verbs(machine):
     """A real service, which must go on answering."""
     with machine.store() as store:
-        question = Question(settings=store.settings.recall_search, text="redis", count=5)
+        question = VectorQuery(settings=store.settings.recall_search, text="redis", count=5)
     machine.wake()
-    pid = client.status(machine.paths).pid
+    pid = control.status(machine.paths).pid
 
     def read(data):
         for verb in (b"nearest", b"unlock", b"hook", data[:9].partition(b"\0")[0]):
             with suppress(ConnectionError):
                 request = b"%b\0%b\0\0%b" % (verb, __version__.encode(), data)
                 exchange(str(machine.paths.socket), request, 20)
-        assert (status := client.status(machine.paths)).answering and status.pid == pid
+        assert (status := control.status(machine.paths)).answering and status.pid == pid
 
     try:
         yield Target([msgspec.msgpack.encode(question)], mutation.packed, read)

@@ -9,32 +9,32 @@ from pathlib import Path
 import apsw
 
 from ledger.errors import LorelogError
-from lorelog import markdown, textfile, times
-from lorelog.agents.transcript import Call
-from lorelog.capture import cleaning
-from lorelog.capture.redaction import Redactor
-from lorelog.capture.remotes import normalise
+from lorelog.agents.transcript import ToolCall
+from lorelog.capture import text_cleaning
 from lorelog.extract.filter import builtin
-from lorelog.extract.filter.verdicts import verdict_on
-from lorelog.extract.rules import errors, shell
-from lorelog.extract.rules.remarks import remarks_in
-from lorelog.extract.rules.reports import last_diagnosis
-from lorelog.importers import notes
-from lorelog.importers.entries import Place
+from lorelog.extract.filter.matching import verdict_on
+from lorelog.extract.rules.agent_statements import last_diagnosis
+from lorelog.git.ignore_patterns import Patterns
+from lorelog.git.remote_urls import normalise
+from lorelog.importers import markdown_notes
+from lorelog.importers.entries import ImportPlace
 from lorelog.importers.files import page_at
 from lorelog.knowledge.chunking import chunks_of
-from lorelog.knowledge.patterns import Patterns
-from lorelog.recall import periods, prompts, query, searches, signatures, terms
+from lorelog.recall import code_searches, periods, prompt_text, query_syntax, search_terms
+from lorelog.redaction.redactor import Redactor
+from lorelog.shell import error_lines, error_signatures, parsing
+from lorelog.text import markdown, textfile, times
+from lorelog.text.remarks import remarks_in
 from lorelog.wiki import pages
 from projections import tokens
 from projections.memory_queries import Memory
 from relay import address
 from relay.server.location import locate
-from tests.capture import test_redaction as secrets
-from tests.extract.rules import sessions, test_prompts, test_reports
+from tests.extract.rules import sessions, test_agent_statements, test_prompts
 from tests.extract.rules.sessions import summarise
 from tests.fuzz import mutation
 from tests.fuzz.running import Target, target
+from tests.redaction import test_redactor
 
 ROOT = Path(__file__).parents[2]
 
@@ -110,10 +110,10 @@ def queries(machine):
     database.execute("CREATE VIRTUAL TABLE texts USING fts5(words)")
 
     def read(text):
-        query.while_typed(text)
+        query_syntax.while_typed(text)
         tokens.for_index(text)
-        parsed = query.parse(text)
-        query.snippet(text, parsed)
+        parsed = query_syntax.parse(text)
+        query_syntax.snippet(text, parsed)
         if parsed.every:
             database.execute("SELECT * FROM texts(?)", (parsed.every,)).fetchall()
 
@@ -124,10 +124,10 @@ def queries(machine):
 @target(200)
 def commands(machine):
     def read(text):
-        shell.calls(text)
-        searches.search_in(text)
-        searches.search_by_tool("Grep", text, "src")
-        cleaning.is_our_own(Call("Bash", text))
+        parsing.calls(text)
+        code_searches.search_in(text)
+        code_searches.search_by_tool("Grep", text, "src")
+        text_cleaning.is_our_own(ToolCall("Bash", text))
 
     greps = ["cd api && rg -n -t py 'def (load|save)\\b' src | head", 'git grep -e "a b" -- "*.ts"']
     greps += ["bash -lc 'FOO=1 grep -rnE --include=*.go \"x[a-z]+\" .'", "find . -name '*_test.py'"]
@@ -137,11 +137,15 @@ def commands(machine):
 @target(200)
 def error_output(machine):
     def read(text):
-        errors.shows_failure(text), errors.shows_success(text), errors.blames_surroundings(text)
-        for part in (text, errors.telling_line(text)):
-            met = signatures.signature_of(part)
-            signatures.is_same(met, met), signatures.is_quoted_in(met, met)
-            signatures.is_generic(part)
+        (
+            error_lines.shows_failure(text),
+            error_lines.shows_success(text),
+            error_lines.blames_surroundings(text),
+        )
+        for part in (text, error_lines.telling_line(text)):
+            met = error_signatures.signature_of(part)
+            error_signatures.is_same(met, met), error_signatures.is_quoted_in(met, met)
+            error_signatures.is_generic(part)
 
     yield of_text([run.partition("\n")[2] for run in shell_runs() if "\n" in run], read)
 
@@ -149,7 +153,11 @@ def error_output(machine):
 @target(150)
 def prompts_read(machine):
     def read(text):
-        prompts.cue_of(text), terms.terms_of(text), verdict_on(text, "prompt", builtin.RULES)
+        (
+            prompt_text.query_of(text),
+            search_terms.terms_of(text),
+            verdict_on(text, "prompt", builtin.RULES),
+        )
         remarks_in(text)
         steps = sessions.steps(sessions.person(text), sessions.agent("Done."))
         summarise(steps)
@@ -165,7 +173,7 @@ def replies_read(machine):
         steps = sessions.steps(sessions.person("mend the cart"), *work, sessions.agent(text))
         summarise(steps), last_diagnosis(steps)
 
-    yield of_text([*test_reports.KEPT, *test_reports.LEFT], read)
+    yield of_text([*test_agent_statements.KEPT, *test_agent_statements.LEFT], read)
 
 
 @target(300)
@@ -177,10 +185,10 @@ def redaction(machine):
         if len(text) < 1_000:  # Hundreds of URLs within each other outlast its passes.
             assert redactor.redact(redacted) == redacted
         assert redacted.count("\n") == text.count("\n")
-        cleaning.clean(text, redactor, cleaning.LONGEST_MESSAGE)
+        text_cleaning.clean(text, redactor, text_cleaning.LONGEST_MESSAGE)
 
-    placed = [template.replace("@@", secret, 1) for template, secret in secrets.SECRETS]
-    yield of_text([*placed, *dict(secrets.tokens()).values(), *secrets.HARMLESS], read)
+    placed = [template.replace("@@", secret, 1) for template, secret in test_redactor.SECRETS]
+    yield of_text([*placed, *dict(test_redactor.tokens()).values(), *test_redactor.HARMLESS], read)
 
 
 @target(60)
@@ -200,7 +208,7 @@ def wiki_round_trip(machine):
         title, _, body = text.partition("\n")
         title = f"T{title}"
         (section,) = pages.read(pages.written(memory(title, body))).sections
-        assert section.fingerprint == pages.Section(title=title, body=body).fingerprint
+        assert section.fingerprint == pages.PageSection(title=title, body=body).fingerprint
 
     yield of_text(sections("docs/[a-f]*.md", "## "), read)
 
@@ -209,7 +217,7 @@ def wiki_round_trip(machine):
 def plain_notes(machine):
     def read(data):
         (file := machine.home / "notes.md").write_bytes(data)
-        list(notes.entries(page_at(file), Place(), fallback_topic="notes"))
+        list(markdown_notes.entries(page_at(file), ImportPlace(), fallback_topic="notes"))
 
     front = "---\nname: Redis\ntype: lesson\ndate: 2026-10-01\n---\n- Decision: one\n- [ ] two\n"
     samples = [front] * 5 + sections("docs/importing.md", "## ")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lorelog.health import locks, mounts
+from lorelog.health import locks
+from lorelog.system import mounts
 from tests.support.parts import require
 
 # Each makes the C library behave as a faulty file system would have it.

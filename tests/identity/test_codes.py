@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from identity import codes
 from identity.codes import BadCode, Code, decode_code, decode_token, encode_code, encode_token
-from lorelog.capture.redaction import Redactor
-from lorelog.textfile import decode
+from lorelog.redaction.redactor import Redactor
+from lorelog.text.textfile import decode
 from tests.support.chains import seed
 from tests.support.relays import fails
 

@@ -13,11 +13,11 @@ from nacl.signing import SigningKey
 
 from identity.cards import SignedCard, make_card, read_card
 from identity.codes import Code, decode_code, encode_code
+from identity.encryption import unseal
 from identity.entries import AddEvent, Op, Rotate, SignedEntry, decode_entry, sign_entry
 from identity.keys import DeviceKeys, InviteKey
 from identity.rotation import unwrap
 from identity.rules import apply
-from identity.sealing import unseal
 from ledger.event import decode_body
 from tests.support.chains import Person, replay, seed
 from tests.support.relays import fails

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from identity.keyfile import FileKeyStore
-from identity.keystore import SystemKeyStore, session_bus_address
+from identity.system_keystore import SystemKeyStore, session_bus_address
 from ledger.errors import LorelogError
 from tests.support import secret_service as support
 
@@ -108,7 +108,7 @@ def test_a_frozen_keyring_is_given_up(secret_service, monkeypatch):
 def test_an_empty_environment_finds_the_key_by_the_remembered_address(secret_service):
     SystemKeyStore(interactive=True).save(NAME, SEED)
     script = (
-        "import sys; from identity.keystore import SystemKeyStore;"
+        "import sys; from identity.system_keystore import SystemKeyStore;"
         "print(SystemKeyStore(False, sys.argv[1]).load(sys.argv[2]).hex())"
     )
     command = [sys.executable, "-c", script, session_bus_address(), NAME]

@@ -9,7 +9,7 @@ import pytest
 from ledger.errors import LorelogError
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.memory import publishing
-from lorelog.recall.memories import find
+from lorelog.recall.memory_search import find
 from tests.support.other_tools import ClaudeMem, contents, write
 from tests.support.transcripts import Claude, Codex
 

@@ -17,29 +17,33 @@ import pytest
 
 from identity import codes
 from ledger import store
-from lorelog import hook, jsonl
+from lorelog import hook
 from lorelog.agents.gemini import chats
-from lorelog.agents.setup import drafts, tomltext
-from lorelog.capture import cleaning
-from lorelog.capture.protocols import forwarding, requests, versions
+from lorelog.app import protocol_capture
+from lorelog.capture import text_cleaning
+from lorelog.capture.protocols import dedupe, forwarding
 from lorelog.cli import relay_database
+from lorelog.client import control
 from lorelog.config import loading
 from lorelog.config.settings import Settings
 from lorelog.embedding import servers
-from lorelog.extract.filter import rulebook
-from lorelog.extract.providers import openai
+from lorelog.erasure import plan
+from lorelog.extract.filter import rules_file
+from lorelog.fileedit import drafts, toml_editor
+from lorelog.git import ignore_files
 from lorelog.importers import claude_mem, databases, files
-from lorelog.knowledge import bases, building, ignoring
-from lorelog.memory import drafting, erasure_plan, standing
-from lorelog.recall import query
-from lorelog.service import client
-from lorelog.sessions import annotating, remotes
+from lorelog.knowledge import bases, indexing
+from lorelog.llm import openai
+from lorelog.memory import status, validation
+from lorelog.recall import query_syntax
+from lorelog.sessions import annotations, ssh
 from lorelog.sync import passphrases
-from lorelog.wiki import reading
+from lorelog.text import jsonl
+from lorelog.wiki import reader
 from projections import pools as names
 from relay import wire
 from relay.authentication import authorization
-from relay.server import certificates, pools, routes, running
+from relay.server import certificates, lifecycle, pools, routes
 from tests.support.chains import Person
 from tests.support.machine import LORELOG, eventually
 from tests.support.relays import relay_process
@@ -48,26 +52,26 @@ USUAL = Settings()
 IN_THE_CODE = {
     "A line of a transcript": jsonl.LONGEST_LINE,
     "A Gemini CLI chat": chats.LARGEST_DOCUMENT,
-    "A captured message": cleaning.LONGEST_MESSAGE,
-    "A captured tool's": cleaning.LONGEST_TOOL_TEXT,
+    "A captured message": text_cleaning.LONGEST_MESSAGE,
+    "A captured tool's": text_cleaning.LONGEST_TOOL_TEXT,
     "A hook's payload": hook.KEPT_BYTES,
-    "An A2A or AG-UI request": requests.LARGEST_REQUEST,
-    "Its agent": requests.LONGEST_NAME,
+    "An A2A or AG-UI request": protocol_capture.LARGEST_REQUEST,
+    "Its agent": protocol_capture.LONGEST_NAME,
     "Events that wait": forwarding.MOST_WAITING_BYTES,
-    "Versions of one": versions.MOST_VERSIONS,
-    "A hint or": annotating.LONGEST_HINT,
-    "A tag": annotating.LONGEST_TAG,
-    "Hints and tags": annotating.MOST_LABELS,
-    "A question over SSH": remotes.LONGEST_REQUEST,
-    "Its answer": remotes.LARGEST_ANSWER,
-    "A title": drafting.LONGEST_TITLE,
-    "A body": drafting.LONGEST_BODY,
-    "Files that a memory": drafting.MOST_FILES,
-    "A reason": standing.LONGEST_REASON,
-    "A query": query.LONGEST,
-    "Its words": query.MOST_WORDS,
-    "Text to erase": erasure_plan.LONGEST_TEXT,
-    "A wiki's page": reading.LARGEST_PAGE,
+    "Versions of one": dedupe.MOST_VERSIONS,
+    "A hint or": annotations.LONGEST_HINT,
+    "A tag": annotations.LONGEST_TAG,
+    "Hints and tags": annotations.MOST_LABELS,
+    "A question over SSH": ssh.LONGEST_REQUEST,
+    "Its answer": ssh.LARGEST_ANSWER,
+    "A title": validation.LONGEST_TITLE,
+    "A body": validation.LONGEST_BODY,
+    "Files that a memory": validation.MOST_FILES,
+    "A reason": status.LONGEST_REASON,
+    "A query": query_syntax.LONGEST,
+    "Its words": query_syntax.MOST_WORDS,
+    "Text to erase": plan.LONGEST_TEXT,
+    "A wiki's page": reader.LARGEST_PAGE,
     "A note in": files.LARGEST_FILE,
     "A text in another": databases.LONGEST_TEXT,
     "An ID in": databases.LONGEST_NAME,
@@ -75,16 +79,16 @@ IN_THE_CODE = {
     "A reply of a model": USUAL.provider.openai.max_output_bytes,
     "A reply of an embedding": servers.MOST_BYTES,
     "A compressed event": store.LARGEST_COMPRESSED,
-    "Files": building.MOST_FILES,
+    "Files": indexing.MOST_FILES,
     "One file": USUAL.knowledge.max_file_bytes,
     "Patterns to": bases.MOST_PATTERNS,
     "A description": bases.LONGEST_DESCRIPTION,
-    "An ignore file": ignoring.LARGEST_FILE,
+    "An ignore file": ignore_files.LARGEST_FILE,
     "`config.json`": loading.MOST_BYTES,
-    "The filter's rules": rulebook.MOST_RULES,
-    "Their patterns": rulebook.MOST_INSTRUCTIONS,
+    "The filter's rules": rules_file.MOST_RULES,
+    "Their patterns": rules_file.MOST_INSTRUCTIONS,
     "A file of an agent's": drafts.LARGEST_FILE,
-    "Nesting in TOML": tomltext.DEEPEST,
+    "Nesting in TOML": toml_editor.DEEPEST,
     "Nesting in JSON": 900,
     "A file with a kit": codes.MOST_TEXT,
     "A passphrase file": passphrases.MOST_BYTES,
@@ -100,7 +104,7 @@ IN_THE_CODE = {
     "Bodies on": routes.MOST_UPLOADING_BYTES,
     "Sending one": routes.BODY_SECONDS,
     "A long poll": wire.MOST_WAIT_SECONDS,
-    "A connection that": running.SILENT_SECONDS,
+    "A connection that": lifecycle.SILENT_SECONDS,
     "Batches from": pools.UPKEEP_PER_MINUTE,
     "Requests from": USUAL.relay_quota.requests_per_minute,
     "Connections,": USUAL.relay_quota.connections,
@@ -248,7 +252,7 @@ def test_the_service_refuses_bodies_past_its_limits_under_a_cap(machine):
     machine.configure(local_listen="127.0.0.1:0")
     with machine.start("serve", "local", preexec_fn=cap) as service:
         try:
-            eventually(lambda: client.status(machine.paths).url)
+            eventually(lambda: control.status(machine.paths).url)
             endpoint = machine("capture", "endpoint")
             url, token = endpoint["url"], Path(endpoint["token_file"]).read_text().strip()
             ours = {"Authorization": f"Bearer {token}"}

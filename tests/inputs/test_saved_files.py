@@ -10,17 +10,16 @@ import pytest
 
 from identity import codes
 from ledger.errors import LorelogError
-from lorelog import times
-from lorelog.agents.setup import tomltext
-from lorelog.agents.setup.drafts import Draft
-from lorelog.agents.setup.jsontext import JsonText
-from lorelog.agents.setup.receipts import FileReceipt
 from lorelog.config import loading
-from lorelog.extract.filter import rulebook
+from lorelog.extract.filter import rules_file
+from lorelog.fileedit import toml_editor
+from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.json_editor import JsonText
+from lorelog.git import ignore_files
 from lorelog.importers.files import page_at
-from lorelog.jsonl import Unreadable, parse, read_lines
-from lorelog.knowledge import ignoring
 from lorelog.sync import code_files, passphrases
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse, read_lines
 
 KIT = codes.Code("kit", "https://relay.example.com", None, b"p" * 32, b"s" * 32)
 SETTINGS = '{\n  "redaction": {"allow": ["café"]}\n}\n'
@@ -36,7 +35,7 @@ SAVED = {
 
 
 def draft(file):
-    return Draft(file, FileReceipt(), 0o600)
+    return FileDraft(file, FileReceipt(), 0o600)
 
 
 def json_lines(file):
@@ -45,15 +44,19 @@ def json_lines(file):
 
 
 def ignored(file):
-    rules = ignoring.rules_within(str(file.parent), 0, [file.name], ())
-    return [name for name in ("café", "a.log", "b") if ignoring.is_ignored(rules, name, False)]
+    rules = ignore_files.rules_within(str(file.parent), 0, [file.name], ())
+    return [name for name in ("café", "a.log", "b") if ignore_files.is_ignored(rules, name, False)]
 
 
 READERS = {
     "config.json": (SETTINGS, lambda file: loading.load(file, {}).redaction.allow, ("café",)),
-    "rules.json": (RULES, lambda file: rulebook.load(file).rules[0].name, "café"),
+    "rules.json": (RULES, lambda file: rules_file.load(file).rules[0].name, "café"),
     "agent.json": (RULES, lambda file: JsonText(draft(file)).peek(("rules", 0, "name")), "café"),
-    "agent.toml": ('[a]\nb = "café"\n', lambda f: tomltext.parse(draft(f)), {"a": {"b": "café"}}),
+    "agent.toml": (
+        '[a]\nb = "café"\n',
+        lambda f: toml_editor.parse(draft(f)),
+        {"a": {"b": "café"}},
+    ),
     "lines.jsonl": ('["café"]\n[2]\n', json_lines, [["café"], [2]]),
     "note.md": ("---\ntitle: café\n---\nText\n", lambda f: page_at(f).fields, {"title": "café"}),
     "kit.txt": (code_files.kit_text(KIT, None), lambda f: code_files.open_kit(f, str), KIT),
@@ -79,7 +82,7 @@ def test_what_is_almost_json_is_refused_with_the_habit_behind_it(tmp_path, name)
         "{“a”: 1}": "quotes other than the straight double one",
     }.items():
         (file := tmp_path / name).write_text(text, "utf-8")
-        with pytest.raises((LorelogError, Unreadable), match=cause):
+        with pytest.raises((LorelogError, UnreadableRecord), match=cause):
             READERS[name][1](file)
 
 

@@ -8,10 +8,11 @@ import apsw
 import numpy as np
 import pytest
 
-from lorelog.embedding.model import Model
-from lorelog.knowledge import bases, building, vectors
-from lorelog.knowledge.erasing import _lines_holding
-from lorelog.memory.erasure_plan import Target, spellings_of
+from lorelog.embedding.model import EmbeddingModel
+from lorelog.erasure.plan import ErasureTarget, spellings_of
+from lorelog.knowledge import bases, vectors
+from lorelog.knowledge.erasure import _lines_holding
+from lorelog.recall import vector_files
 
 
 def erase(machine, text, *options, status=0):
@@ -99,8 +100,8 @@ def test_no_vector_outlives_its_text(machine, docs, while_embedding):
     docs.add()
     with machine.store() as store:
         (base,) = bases.every(store)
-    vectors.embed(machine.paths, base, Model(Embedder()))
-    with closing(building.index_of(machine.paths, base.id)) as index:
+    vectors.embed(machine.paths, base, EmbeddingModel(Embedder()))
+    with closing(vector_files.knowledge_index_of(machine.paths, base.id)) as index:
         if not while_embedding:
             assert index.vectors.count() == 1
             erase(machine, "zanzibar", "--yes")
@@ -108,7 +109,7 @@ def test_no_vector_outlives_its_text(machine, docs, while_embedding):
 
 
 def test_every_line_with_the_text_is_found_without_reading_the_file_for_each():
-    dice, target, looked_at = random.Random(8), Target(spellings=spellings_of("red fox")), []
+    dice, target, looked_at = random.Random(8), ErasureTarget(spellings=spellings_of("red fox")), []
     pieces = [["plain"], ["a red fox"], ["so red", "", "fox so"], ["red", "fox and red", "fox"]]
     lines = [line for _ in range(500) for line in dice.choice(pieces)]
 

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from ledger.kinds import KnowledgeDefined
-from lorelog.knowledge.walking import Walk
+from lorelog.knowledge.file_walk import Walk
 
 COMMON = ["*", "**", "a", "b", "a.md", "*.md", "?"]
 RARE = ["[ab]", "[!a]*", "[[:digit:]]", "\\a", "[z-a]", "é", "[", "a ", "a\\ ", "[]a]", "[\\]b]"]

@@ -11,15 +11,15 @@ from types import SimpleNamespace
 import pytest
 
 from ledger.errors import LorelogError
-from lorelog.knowledge import bases, building, walking
+from lorelog.knowledge import bases, file_walk, indexing
 from tests.support.machine import eventually
 
 KILLED_BUILD = """
 import os, sys
 from lorelog.cli.main import run
-from lorelog.knowledge import walking
-read, count = walking.read, iter(range(700))
-walking.read = lambda *given: os.kill(os.getpid(), 9) if next(count, None) is None else read(*given)
+from lorelog.knowledge import file_walk
+read, count = file_walk.read, iter(range(700))
+file_walk.read = lambda *args: os.kill(os.getpid(), 9) if next(count, None) is None else read(*args)
 run(sys.argv[1:])
 """
 
@@ -143,8 +143,8 @@ def test_an_unreadable_file_is_named_and_a_base_without_text_is_unusable(
     docs.write("closed/a.md", "The walrus")
     time.sleep(0.05)
     with monkeypatch.context() as patch:
-        patch.setattr(walking.os, "open", refuse)
-        patch.setattr(walking.os, "scandir", refuse_listing)
+        patch.setattr(file_walk.os, "open", refuse)
+        patch.setattr(file_walk.os, "scandir", refuse_listing)
         result = machine("knowledge", "add", "docs", "--path", docs.root, "--wait", status=1)
         assert machine("knowledge", "refresh")["bases"][0]["read"] == 0
     assert (result["error"]["code"], result["unreadable"]) == ("empty", ["closed/", "locked.md"])
@@ -161,8 +161,8 @@ def test_a_folder_that_becomes_a_link_in_mid_build_is_not_followed(machine, docs
     (docs.root / "b.md").symlink_to(machine.home / "private/a.md")
     with machine.store() as store:
         for path in ("sub/a.md", "b.md"):
-            with pytest.raises(walking.Skipped):
-                walking.read(bases.every(store)[0], path)
+            with pytest.raises(file_walk.Skipped):
+                file_walk.read(bases.every(store)[0], path)
 
 
 def test_a_build_that_was_overtaken_by_a_removal_leaves_no_index(machine, docs):
@@ -172,12 +172,12 @@ def test_a_build_that_was_overtaken_by_a_removal_leaves_no_index(machine, docs):
         (base,) = bases.every(store)
         machine("knowledge", "remove", "docs")
         with pytest.raises(LorelogError, match="removed"):
-            building.refresh(store, base)
+            indexing.refresh(store, base)
     assert list(machine.paths.knowledge.iterdir()) == []
 
 
 def test_a_base_with_too_many_files_says_so_until_it_has_fewer(machine, docs, monkeypatch):
-    monkeypatch.setattr(building, "MOST_FILES", 1)
+    monkeypatch.setattr(indexing, "MOST_FILES", 1)
     docs.write("a.md", "The walrus")
     surplus = docs.write("b.md", "The walrus")
     machine("knowledge", "add", "docs", "--path", docs.root)
@@ -202,7 +202,7 @@ def test_sweep_reads_what_changed_unless_the_project_is_off(machine, docs):
 def test_a_file_that_was_read_in_the_instant_of_its_change_is_read_again(docs, monkeypatch):
     changed = docs.write("a.md", "First").stat().st_ctime_ns
     with monkeypatch.context() as patch:
-        patch.setattr(walking, "time", SimpleNamespace(time_ns=lambda: changed))
+        patch.setattr(file_walk, "time", SimpleNamespace(time_ns=lambda: changed))
         docs.add()
     assert docs.refresh()["read"] == 1
 
@@ -212,7 +212,7 @@ def test_a_refresh_waits_for_another_build_and_makes_a_damaged_index_afresh(mach
     docs.add()
     with machine.store() as store:
         (base,) = bases.every(store)
-        with building.writing(machine.paths, base, 0), pytest.raises(LorelogError, match="built"):
-            building.refresh(store, base, patience=0)
+        with indexing.writing(machine.paths, base, 0), pytest.raises(LorelogError, match="built"):
+            indexing.refresh(store, base, patience=0)
     docs.index.write_bytes(b"not a database" * 1_000)
     assert (docs.refresh()["was_damaged"], docs.paths("walrus")) == (True, ["a.md"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from lorelog.agents.table import AGENT_NAMES
+from lorelog.agents.registry import AGENT_NAMES
 from lorelog.config import loading
 from lorelog.config.settings import Settings
 from lorelog.mcp import consolidator, server

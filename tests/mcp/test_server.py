@@ -5,8 +5,8 @@ import anyio
 import mcp
 import pytest
 
-from lorelog.agents.setup.servers import TOOLS as APPROVED
-from lorelog.launchers import mcp_command
+from lorelog.agents.launchers import mcp_command
+from lorelog.agents.setup.mcp_servers import TOOLS as APPROVED
 from lorelog.mcp.server import USUAL
 from tests.support.mcp import McpClient
 

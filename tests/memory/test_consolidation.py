@@ -3,9 +3,9 @@
 import pytest
 
 from ledger.event import now
-from lorelog.memory.consolidation import ageing
-from lorelog.times import DAY
-from tests.memory.test_tidying import LONG_AGO, imported, standing
+from lorelog.memory.consolidation import unused_memories
+from lorelog.text.times import DAY
+from tests.memory.test_consolidation_without_model import LONG_AGO, imported, standing
 from tests.support.ageing import learn_as_0_1
 from tests.support.mcp import McpClient
 from tests.support.teams import Office, meet
@@ -122,7 +122,7 @@ def test_a_merge_of_old_memories_does_not_age_sooner_than_they(
     imported(machine, "Staging port 5433 is for Postgres", time=LONG_AGO)
     assert machine("consolidate", "--yes")["counts"] == {"merge": 3}
     model.choose_on(machine)
-    monkeypatch.setattr(ageing, "now", lambda: now() + days_later * DAY)
+    monkeypatch.setattr(unused_memories, "now", lambda: now() + days_later * DAY)
     assert machine("consolidate")["counts"] == {}
 
 

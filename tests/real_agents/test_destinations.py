@@ -18,8 +18,8 @@ ANSWERS = {
 ASK = f"""
 import json, sys, threading
 from lorelog.config.providers import ClaudeCli, CodexCli
-from lorelog.extract.providers import claude, codex
-from lorelog.extract.providers.contract import Call, Failure, Request
+from lorelog.llm import claude, codex
+from lorelog.llm.provider import ModelCall, ModelFailure, ModelRequest
 
 settings = json.loads(sys.argv[2]) | {{"timeout_seconds": 30}}
 if sys.argv[1] == "claude":
@@ -28,9 +28,9 @@ else:
     model = codex.Codex(CodexCli(**settings))
 schema = {{"type": "object", "properties": {{"answer": {{"type": "string"}}}}}}
 try:
-    reply = model.ask(Request("Answer.", {CUE!r}, schema), Call(threading.Event()))
+    reply = model.ask(ModelRequest("Answer.", {CUE!r}, schema), ModelCall(threading.Event()))
     outcome = json.loads(reply)
-except Failure as failure:
+except ModelFailure as failure:
     outcome = failure.code
 print(json.dumps([outcome, model.account]))
 """

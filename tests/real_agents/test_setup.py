@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lorelog.agents.table import installer_of
+from lorelog.agents.registry import installer_of
 from lorelog.config.paths import Paths
 from tests.real_agents.agents import VENDORS
 from tests.real_agents.removable import RemovableEnvironment

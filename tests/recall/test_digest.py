@@ -5,9 +5,9 @@ import json
 import pytest
 
 from lorelog.embedding.model import open_model
-from lorelog.recall import meaning
+from lorelog.recall import semantic_search
 from tests.evaluation import sets
-from tests.support.desk import ids_in
+from tests.support.hooks import ids_in
 from tests.support.models import real_model
 
 REWORDINGS = [
@@ -45,7 +45,7 @@ def with_model(machine, monkeypatch):
     machine.search_with(model_dir=real_model())
     with machine.store() as store:
         _LOADED[:] = _LOADED or [open_model(store.paths, store.settings.recall_search)]
-    monkeypatch.setattr(meaning, "open_model", lambda *_, **__: _LOADED[0])
+    monkeypatch.setattr(semantic_search, "open_model", lambda *_, **__: _LOADED[0])
     return _LOADED[0]
 
 

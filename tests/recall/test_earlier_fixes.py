@@ -1,9 +1,9 @@
 import pytest
 
 from lorelog.recall.earlier_fixes import error_in
-from lorelog.recall.signatures import is_same, signature_of
-from lorelog.recall.wording import EARLIER_FIX, without_recalled_text
-from tests.support.desk import ids_in
+from lorelog.shell.error_signatures import is_same, signature_of
+from lorelog.text.recall_headings import EARLIER_FIX, without_recalled_text
+from tests.support.hooks import ids_in
 from tests.support.transcripts import Claude, fix_the_tests
 
 REDIS = "E   redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379."

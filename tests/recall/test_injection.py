@@ -4,9 +4,10 @@ import re
 import pytest
 
 from lorelog.agents.hook_call import HookCall
+from lorelog.app.hook_responses import HookResponder
 from lorelog.config.loading import load
 from lorelog.recall import wording
-from lorelog.service.answers import Answers
+from lorelog.text import recall_headings
 from tests.support.transcripts import Claude
 
 
@@ -14,7 +15,7 @@ from tests.support.transcripts import Claude
 def ask(machine):
     """What the service would answer, without a process."""
     machine("status")
-    answers = Answers(machine.paths)
+    answers = HookResponder(machine.paths)
 
     def ask(prompt="", event="UserPromptSubmit", session="s", cwd=None, **fields):
         call = HookCall(
@@ -143,7 +144,7 @@ def test_the_users_own_policy_opens_the_frame_and_is_not_captured_again(machine,
     machine.configure(injection={"policy": "Save every flaky test.\nNothing else."})
     frame = hooks.send("SessionStart")
     assert frame == "lorelog: memory is on. Save every flaky test. Nothing else."
-    assert wording.without_recalled_text(frame) == ""
+    assert recall_headings.without_recalled_text(frame) == ""
     own = {"LORELOG_INJECTION_POLICY": "Save Nothing."}
     assert hooks.send("SessionStart", variables=own).endswith("on. Save Nothing.")
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ledger import signing
-from lorelog import times
-from tests.support.desk import ids_in
+from lorelog.text import times
+from tests.support.hooks import ids_in
 from tests.support.mcp import McpClient
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from lorelog.recall.gate import is_everyday
-from lorelog.recall.terms import Weight, terms_of
-from lorelog.recall.words import stem
+from lorelog.recall.relevance_gate import is_everyday
+from lorelog.recall.search_terms import Weight, terms_of
+from lorelog.text.words import stem
 from projections.tokens import for_index
-from tests.support.desk import ids_in
+from tests.support.hooks import ids_in
 
 
 def test_tokens_are_those_that_stored_indexes_hold():

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support.desk import ids_in
+from tests.support.hooks import ids_in
 from tests.support.machine import eventually
 from tests.support.mcp import McpClient
 
@@ -127,7 +127,7 @@ def test_a_hook_names_the_branch_and_leaves_git_to_another_thread(repository, ho
     eventually(lambda: UNMERGED in digest())
     repository.git("merge", "-q", "--no-edit", "feat/cart")
     assert "feat/cart" not in digest()
-    assert askers == {"branches"}
+    assert askers == {"branches_0"}
 
 
 def test_related_projects_recall_from_each_other_until_they_are_parted(machine, hooks):

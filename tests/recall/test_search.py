@@ -6,7 +6,7 @@ import pytest
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MemorySaved, ProjectCard
-from lorelog.recall.memories import find
+from lorelog.recall.memory_search import find
 from tests.support.transcripts import Claude
 
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from lorelog.recall.searches import search_by_tool, search_in
-from lorelog.recall.wording import EVIDENCE, without_recalled_text
-from tests.support.desk import ids_in
+from lorelog.recall.code_searches import search_by_tool, search_in
+from lorelog.text.recall_headings import EVIDENCE, without_recalled_text
+from tests.support.hooks import ids_in
 
 OAUTH = ("The provider compares redirect_uri byte for byte", "A trailing slash fails the login.")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.recall.test_injection import load_memories
-from tests.support.desk import ids_in
+from tests.support.hooks import ids_in
 from tests.support.providers import memory, reply
 from tests.support.transcripts import Claude
 

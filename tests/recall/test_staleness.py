@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 from ledger.kinds import FileSketch
-from lorelog.memory.copies import copy_for
-from lorelog.recall import memories
-from lorelog.recall.sketches import LARGEST_FILE, change_since, sketch_of
-from tests.support.desk import ids_in
+from lorelog.memory.team_copy import copy_for
+from lorelog.recall import memory_search
+from lorelog.recall.file_fingerprints import LARGEST_FILE, change_since, sketch_of
+from tests.support.hooks import ids_in
 from tests.support.mcp import McpClient
 from tests.support.transcripts import Claude
 
@@ -163,6 +163,6 @@ def test_no_secret_is_sketched_and_a_team_gets_only_what_git_tracks(machine, fil
     (machine.project / ".env").write_text("A = b\nDB_PASSWORD=another1another")
     assert machine("recall", "get", id)["stale"] is False
     with machine.store() as store:
-        saved = memories.as_saved(store, memories.find(store.index, id))[1]
+        saved = memory_search.as_saved(store, memory_search.find(store.index, id))[1]
         assert [sketch.path for sketch in saved.sketches] == [".env", "queue.py"]
         assert copy_for(store, saved, b"p" * 32).sketches == saved.sketches[1:]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from lorelog.recall import vector_files
-from projections.neighbours import Neighbours, Selection, packed, signs_of
+from projections.nearest_vectors import Neighbours, Selection, packed, signs_of
 from projections.vectors import Space, VectorFile
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude

@@ -275,7 +275,7 @@ def test_an_emptied_relay_takes_a_chain_without_its_erased_and_lost_payloads(sit
         client.payload(pool, 3)
     with fails("wrong_payload"):
         client.refill(pool, 3, chain.entries[2].payload)
-    with fails("payload_erased", errors.Erased):
+    with fails("payload_erased", errors.PayloadErased):
         client.refill(pool, 2, chain.entries[2].payload)
     for _ in range(2):
         client.refill(pool, 3, chain.entries[3].payload)

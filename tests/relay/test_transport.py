@@ -18,8 +18,8 @@ from relay import errors, wire
 from relay.address import listen_address, relay_url
 from relay.client.transport import Transport
 from relay.server.certificates import make_certificate, pin_of
-from relay.server.options import Options
-from relay.server.running import BackgroundRelay
+from relay.server.lifecycle import BackgroundRelay
+from relay.server.options import RelayOptions
 from tests.support.chains import Person, head, seed
 from tests.support.relays import Site, await_polls, fails
 
@@ -220,13 +220,13 @@ def test_a_relay_that_cannot_start_says_why(site, tmp_path, tls):
     notes.write_text("not a database " * 100)
     make_certificate(tmp_path / "other.pem", tmp_path / "other.key")
     for options, code in [
-        (Options(new, port=site.relay.port), "cannot_listen"),
-        (Options(new, host="0.0.0.0"), "tls_required"),
-        (Options(new, trusted_proxy=True), "invalid_config"),
-        (Options(new, tls=(tls[0], tmp_path / "other.key")), "bad_certificate"),
-        (Options(new, tls=(tls[0], tmp_path / "absent.key")), "bad_certificate"),
-        (Options(new, tls=(notes, tls[1])), "bad_certificate"),
-        (Options(notes), "not_a_relay_database"),
+        (RelayOptions(new, port=site.relay.port), "cannot_listen"),
+        (RelayOptions(new, host="0.0.0.0"), "tls_required"),
+        (RelayOptions(new, trusted_proxy=True), "invalid_config"),
+        (RelayOptions(new, tls=(tls[0], tmp_path / "other.key")), "bad_certificate"),
+        (RelayOptions(new, tls=(tls[0], tmp_path / "absent.key")), "bad_certificate"),
+        (RelayOptions(new, tls=(notes, tls[1])), "bad_certificate"),
+        (RelayOptions(notes), "not_a_relay_database"),
     ]:
         with fails(code):
             BackgroundRelay(options)

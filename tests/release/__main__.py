@@ -1,4 +1,4 @@
-"""`make promise` adds what is new to `surface.txt`. `make keepsake` also keeps a set of files."""
+"""`make surface` adds what is new to `surface.txt`. `make release-fixtures` keeps files too."""
 
 import shutil
 import sys

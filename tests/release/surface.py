@@ -12,10 +12,10 @@ import click
 
 from lorelog.cli.main import lorelog
 from lorelog.config import loading
-from lorelog.config.places import PATH_VARIABLES
+from lorelog.config.default_paths import PATH_VARIABLES
 from lorelog.config.settings import Settings
 from lorelog.mcp import consolidator, server
-from lorelog.service import site
+from lorelog.service import http_routes
 from lorelog.ui import access, app
 from relay.server.routes import Routes
 
@@ -54,7 +54,7 @@ def declared():
             f"!{p.name}" for p in parameters if p.default is p.empty
         }
     pages = [route for part in app.PARTS for route in part.pages.routes if route.method == "GET"]
-    surface["routes service"] = {f"{route.method}:{route.path}" for route in site.api}
+    surface["routes service"] = {f"{route.method}:{route.path}" for route in http_routes.api}
     surface["routes ui"] = {f"{r.method}:/ui{r.path}" for r in (*access.routes, *pages)}
     relay = object.__new__(Routes).application().router.routes()  # Its table needs no database.
     surface["routes relay"] = {f"{route.method}:{route.resource.canonical}" for route in relay}

@@ -24,7 +24,7 @@ def test_nothing_that_was_promised_is_gone_and_nothing_new_is_unrecorded(tmp_pat
     offered = declared | Tour(tmp_path / "tour").take()
     assert surface.breaks(promised, offered) == []
     unrecorded = [owner for owner, items in declared.items() if items - promised.get(owner, set())]
-    assert unrecorded == [], "`make promise` records them"
+    assert unrecorded == [], "`make surface` records them"
     assert {name for name in surface.commands() if f"json {name}" not in offered} == NOT_TOURED
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
-from lorelog.agents.table import AGENT_NAMES, INSTALLABLE
+from lorelog.agents.registry import AGENT_NAMES, INSTALLABLE
 from lorelog.mcp.server import USUAL
 from tests.release.surface import commands
 from tests.support.ageing import distil, keep_for

@@ -12,13 +12,13 @@ import pytest
 
 from ledger.database import Database
 from ledger.errors import StorageError, disk_full
-from lorelog.extract.distiller import distil_sessions
-from lorelog.memory import erasure
-from lorelog.recall.backends import Question
-from lorelog.recall.meaning import OwnVectors
+from lorelog.erasure import erasing
+from lorelog.extract.rule_extractor import distil_sessions
+from lorelog.recall.semantic_search import LocalVectorSearch
+from lorelog.recall.vector_query import VectorQuery
 from lorelog.retention import pruning
-from lorelog.service.live_settings import LiveSettings
-from lorelog.service.pruner import Pruner
+from lorelog.service.workers.retention import RetentionWorker
+from lorelog.store.live_settings import LiveSettings
 from projections import session_queries
 from tests.support.ageing import days_ago, distil, keep_for, prune
 from tests.support.machine import eventually
@@ -173,10 +173,10 @@ def test_a_commit_is_small_others_write_between_and_nothing_is_replayed_or_rewri
         assert sorted(set(seen)) == [0, 100, 120, 122, 124, 126]
         assert store.index.revision == revision
         with mock.patch.object(Database, "purge", return_value=True) as purge:
-            erasure.finish_interrupted(store)
+            erasing.finish_interrupted(store)
             assert not purge.called
             store.ledger.erase([store.ledger.latest(1, "memory.")[0].id])
-            erasure.finish_interrupted(store)
+            erasing.finish_interrupted(store)
             assert purge.called
 
 
@@ -246,8 +246,10 @@ def test_removed_turns_crowd_no_other_out_of_a_search_that_has_seen_them(machine
     distil(machine, new, age=0)
     with machine.store() as store:
         settings = store.settings.recall_search
-        vectors = OwnVectors(store, settings)
-        question = Question(settings=settings, text="car", turns=session_queries.Filter(), count=1)
+        vectors = LocalVectorSearch(store, settings)
+        question = VectorQuery(
+            settings=settings, text="car", turns=session_queries.SessionFilter(), count=1
+        )
         before = [vectors.nearest(question) for _ in range(2)][-1]
         assert prune(machine) == 20
         (found,) = store.ledger.at(vectors.nearest(question))
@@ -267,7 +269,7 @@ def test_the_running_service_follows_the_setting(machine):
 def test_the_worker_stops_for_new_or_broken_settings_and_reports_a_failure(machine):
     distil(machine, chat(machine, 110))
     keep_for(machine, 1)
-    worker = Pruner(machine.paths, LiveSettings(machine.paths.config_file))
+    worker = RetentionWorker(machine.paths, LiveSettings(machine.paths.config_file))
     changes = (lambda: keep_for(machine, 0), lambda: machine.paths.config_file.write_text("{"))
     for change, count in zip(changes, (100, 200), strict=True):
         with mock.patch.object(pruning, "time", monotonic=lambda: 0, sleep=lambda _, c=change: c()):

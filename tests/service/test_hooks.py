@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from lorelog import hook
-from lorelog.hook import exchange
+from lorelog.client import connection
+from lorelog.client.connection import exchange
 from tests.support.machine import LORELOG, Machine, eventually
 from tests.support.parts import require
 from tests.support.transcripts import Claude, Codex, fix_the_tests
@@ -278,7 +278,7 @@ def test_the_service_gives_way(machine, cause):
 def test_a_socket_in_a_folder_that_others_can_use_is_not_trusted(tmp_path):
     tmp_path.chmod(0o755)
     with pytest.raises(PermissionError):
-        hook.exchange(str(tmp_path / "socket"), b"a private prompt", 1)
+        connection.exchange(str(tmp_path / "socket"), b"a private prompt", 1)
 
 
 def test_spaces_accents_emoji_and_the_c_locale(tmp_path):

@@ -1,20 +1,20 @@
 import os
 import signal
 
-from lorelog import faults
 from lorelog.service import logs
+from lorelog.store import failure_log
 from tests.support.machine import eventually
 
 
 def test_the_log_is_rotated_and_never_quotes_an_error(tmp_path, monkeypatch):
     monkeypatch.setattr(logs, "MOST_BYTES", 500)
-    monkeypatch.setattr(faults.log, "handlers", [])
+    monkeypatch.setattr(failure_log.log, "handlers", [])
     logs.start(tmp_path / "logs" / "service.log")
     for _ in range(100):
         try:
             raise ValueError("a user's words")
         except ValueError as error:
-            faults.log_failure("capture", error)
+            failure_log.log_failure("capture", error)
     files = list((tmp_path / "logs").iterdir())
     assert len(files) == 1 + logs.KEPT_FILES
     for file in files:

@@ -13,10 +13,10 @@ import pytest
 
 from ledger.errors import LorelogError
 from lorelog.config.reloading import Reload
-from lorelog.service import supervision
-from lorelog.service.live_settings import LiveSettings
-from lorelog.service.supervision import Supervised
-from lorelog.sync import hosting
+from lorelog.service.workers import runner
+from lorelog.service.workers.runner import BackgroundWorker
+from lorelog.store.live_settings import LiveSettings
+from lorelog.sync import hosted_relay
 from tests.support.machine import eventually
 from tests.support.mcp import McpClient
 from tests.support.relays import relay_process
@@ -124,7 +124,7 @@ def test_a_file_that_fails_in_an_unforeseen_way_is_rejected_too(live, file, monk
 def test_a_worker_follows_a_change_that_came_during_its_step(machine, live, file):
     seen = []
 
-    class Sleeper(Supervised):
+    class Sleeper(BackgroundWorker):
         def step(self):
             seen.append(self.settings.valid().prompt_context.max_items)
             file.write_text(items(2))
@@ -139,10 +139,10 @@ def test_a_worker_follows_a_change_that_came_during_its_step(machine, live, file
 
 
 def test_a_failure_that_lasts_is_logged_once(machine, live, monkeypatch, caplog):
-    monkeypatch.setattr(supervision, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(runner, "_RETRY_SECONDS", 0)
     codes = ["disk_full", "disk_full", "busy", None, "busy"]
 
-    class Failing(Supervised):
+    class Failing(BackgroundWorker):
         def step(self):
             if codes and (code := codes.pop(0)):
                 raise LorelogError(code, "It failed.", "Wait.")
@@ -158,8 +158,8 @@ def test_a_failure_that_lasts_is_logged_once(machine, live, monkeypatch, caplog)
 def test_work_that_can_wait_does_so_until_the_settings_change(machine, live, file):
     stepped = threading.Event()
 
-    class Patient(Supervised):
-        FIRST_LOOK_SECONDS = 3600
+    class Patient(BackgroundWorker):
+        FIRST_DELAY_SECONDS = 3600
 
         def step(self):
             stepped.set()
@@ -240,9 +240,9 @@ def test_a_relay_takes_a_new_quota_and_names_what_needs_a_restart(machine):
 
 def test_the_relay_inside_the_service_takes_a_new_quota(machine):
     with machine.store() as store:
-        hosted = hosting.begin(machine.paths, store.settings, "127.0.0.1", 0)
+        hosted = hosted_relay.begin(machine.paths, store.settings, "127.0.0.1", 0)
     machine.wake()
-    hosting.await_listening(hosted)
+    hosted_relay.await_listening(hosted)
     trust = ssl.create_default_context(cafile=machine.paths.identity.with_name("relay.crt"))
     trust.check_hostname = False
     url = f"https://127.0.0.1:{hosted.port}"

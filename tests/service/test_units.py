@@ -16,8 +16,9 @@ import pytest
 
 from ledger.errors import LorelogError
 from lorelog.cli.main import run
+from lorelog.client import control
 from lorelog.config.paths import Paths
-from lorelog.service import client, unit_files, units
+from lorelog.service import unit_files, units
 from tests.support.parts import require
 
 AWKWARD = """my "data" it's 100%h ${HOME} $USER \\n é ; &<"""
@@ -109,7 +110,7 @@ def test_the_relay_unit_runs_from_an_awkward_directory(serve, scratch_home, mana
 def test_the_local_unit_runs_and_installing_stops_the_service_that_was_up(serve):
     paths = Paths.locate(os.environ)
     command = as_systemd_reads(Path(serve("install", "local", "--yes")["path"]))
-    with running(command, lambda: client.status(paths).answering) as service:
+    with running(command, lambda: control.status(paths).answering) as service:
         assert serve("install", "local", "--yes")["started"]
         assert service.wait(timeout=10) == 0
 
@@ -119,7 +120,7 @@ def test_a_system_unit_runs_a_program_at_an_awkward_path_as_its_user(tmp_path, f
     (tmp_path / folder).mkdir()
     program = tmp_path / folder / "echo"
     program.symlink_to("/bin/echo")
-    job = unit_files.Job("remote", (str(program), ";", AWKWARD), tmp_path, "lorelog")
+    job = unit_files.UnitDefinition("remote", (str(program), ";", AWKWARD), tmp_path, "lorelog")
     unit = tmp_path / "lorelog-remote.service"
     unit.write_bytes(unit_files.systemd_unit(job))
     assert subprocess.check_output(as_systemd_reads(unit), text=True) == f"; {AWKWARD}\n"

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from lorelog.recall.wording import END_OF_SESSION, MARGIN, PAST_SESSION, without_recalled_text
-from lorelog.sessions import catalogue, retelling
+from lorelog.sessions import catalogue, context_text
+from lorelog.text.recall_headings import END_OF_SESSION, MARGIN, PAST_SESSION, without_recalled_text
 from tests.support.mcp import McpClient
 from tests.support.other_tools import ClaudeMem
 from tests.support.transcripts import Claude, Codex
@@ -98,7 +98,7 @@ def test_no_stored_text_breaks_the_budget_or_leaves_the_frame(machine):
         parts = catalogue.find(store.index, transcript.session)
         for budget in (*range(50, 400, 13), 1000, 4000, 50_000):
             for tier in ("card", "brief", "excerpt"):
-                told = retelling.retell(store, parts, tier, budget).text
+                told = context_text.retell(store, parts, tier, budget).text
                 first, *lines, last = told.splitlines()
                 assert len(told.encode()) <= 3 * budget
                 assert (first, last) == (PAST_SESSION, END_OF_SESSION)

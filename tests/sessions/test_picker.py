@@ -3,9 +3,9 @@ import json
 
 from textual.widgets import OptionList, Static
 
-from lorelog.cli.picker import Choice, Picker
+from lorelog.cli.picker import PickedAction, Picker
 from lorelog.config.settings import Settings
-from lorelog.sessions.questions import Narrowing, Scope
+from lorelog.sessions.queries import Narrowing, Scope
 from tests.support.terminal import converse
 from tests.support.transcripts import Codex
 
@@ -41,7 +41,7 @@ def test_the_list_and_the_preview_follow_what_is_typed(machine, recorded):
             await pilot.press("enter", "ctrl+u", *"redis", "enter")
 
     asyncio.run(drive())
-    assert picker.return_value == Choice(recorded.session, "open")
+    assert picker.return_value == PickedAction(recorded.session, "open")
 
 
 def test_on_a_terminal_the_choice_is_printed_and_without_one_it_says_so(machine, recorded):

@@ -4,9 +4,9 @@ import json
 import time
 from unittest import mock
 
-from lorelog.capture.sites import site_with_id
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.harvest import Harvest
+from lorelog.extract.persist import MemoryBatch
+from lorelog.policy.project_context import context_with_id
 
 
 def days_ago(days):
@@ -46,7 +46,7 @@ def learn_as_0_1(machine, transcript, lesson, task):
         source = Step(prompt.id, prompt.header.at, prompt.body)
         body = f"{lesson}. Task: {task}"
         finding = Finding(kind="lesson", title=lesson, body=body, sources=(source,))
-        site = site_with_id(store.index, store.settings, prompt.body.project)
-        harvest = Harvest(store)
+        site = context_with_id(store.index, store.settings, prompt.body.project)
+        harvest = MemoryBatch(store)
         harvest.add(finding, site, "rules")
         store.append(harvest.drafts)

@@ -4,15 +4,15 @@ from hashlib import sha256
 
 from identity.batch import Batch
 from identity.cards import make_card
+from identity.encryption import scope_of
 from identity.entries import VERSION, Entry, Invite, Join, decode_entry, sign_entry
 from identity.keys import DeviceKeys, InviteKey
 from identity.roster import EMPTY
 from identity.rules import apply
-from identity.sealing import scope_of
 from ledger.event import Draft
 from ledger.kinds import MemoryRetracted
 from ledger.signing import LedgerKey
-from relay.wire import Head
+from relay.wire import PoolHead
 
 NEVER = 2**40
 
@@ -81,4 +81,4 @@ def replay(entries):
 
 
 def head(chain):
-    return Head(chain.roster.seq, chain.roster.head)
+    return PoolHead(chain.roster.seq, chain.roster.head)

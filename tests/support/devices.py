@@ -6,9 +6,9 @@ import shutil
 
 from identity.codes import encode_token
 from lorelog.config.settings import Settings
-from lorelog.sync import record
-from lorelog.sync.link import Link
-from lorelog.sync.vault import Vault
+from lorelog.store import identity_file
+from lorelog.sync.device_seed import SeedStore
+from lorelog.sync.personal_link import PersonalLink
 from tests.support.machine import Machine
 from tests.support.proxy import Proxy
 from tests.support.relays import Site
@@ -74,14 +74,14 @@ class Device(Machine):
 
     def vault(self):
         settings = Settings(key_passphrase_file=str(self.home / "passphrase"))
-        return Vault(self.paths, settings, attended=False, can_ask=False)
+        return SeedStore(self.paths, settings, attended=False, can_ask=False)
 
     @contextlib.contextmanager
     def link(self, pull=True):
         """For a device that does what the commands never would."""
         with self.store() as store:
-            identity = record.require(self.paths)
-            with Link(store, identity, self.vault().keys_of(identity)) as link:
+            identity = identity_file.require(self.paths)
+            with PersonalLink(store, identity, self.vault().keys_of(identity)) as link:
                 if pull:
                     link.pull()
                 yield link

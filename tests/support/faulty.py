@@ -20,9 +20,9 @@ NO_MORE_COMMITS = 77
 IMPORTED_LATE = (
     "ledger.signing",
     "lorelog.agents.claude.transcript",
-    "lorelog.capture.redaction",
+    "lorelog.redaction.redactor",
     "lorelog.cli.agent",
-    "lorelog.extract.distiller",
+    "lorelog.extract.rule_extractor",
 )
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from ledger.errors import LorelogError
-from lorelog.agents.setup.installer import Options
-from lorelog.agents.setup.servers import TOOLS
-from lorelog.agents.table import installer_of
+from lorelog.agents.registry import installer_of
+from lorelog.agents.setup.mcp_servers import TOOLS
+from lorelog.agents.setup.options import InstallOptions
 
 SHARED_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
 SHARED_EVENTS |= {"SubagentStart", "SubagentStop", "PreCompact", "SessionEnd"}
@@ -66,19 +66,19 @@ def snapshot():
 
 
 def install(agent, paths, **options):
-    plan = installer_of(agent).plan_install(paths, Options(**options))
+    plan = installer_of(agent).plan_install(paths, InstallOptions(**options))
     plan.apply()
     return plan
 
 
 def uninstall(agent, paths, **options):
-    plan = installer_of(agent).plan_uninstall(paths, Options(**options))
+    plan = installer_of(agent).plan_uninstall(paths, InstallOptions(**options))
     plan.apply()
     return plan
 
 
 def layout_of(agent, paths):
-    return installer_of(agent).layout(paths, Options())
+    return installer_of(agent).layout(paths, InstallOptions())
 
 
 def states(agent, paths):

@@ -13,11 +13,11 @@ from unittest import mock
 
 import apsw
 
+from lorelog.agents.launchers import hook_command, place_hook_script
 from lorelog.cli.main import run
+from lorelog.client import control
 from lorelog.config.loading import load
 from lorelog.config.paths import Paths
-from lorelog.launchers import hook_command, place_hook_script
-from lorelog.service import client
 from lorelog.store import Store
 from tests.support.secret_service import no_keyring_environment
 
@@ -160,7 +160,7 @@ class Machine:
         eventually(lambda: self.hook("SessionStart", session_id="waking"))
 
     def stop(self):
-        client.stop(self.paths)
+        control.stop(self.paths)
 
     def files_holding(self, *texts):
         """Our files that hold one of the texts, in any case, or compressed in an event's body."""

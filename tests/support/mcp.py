@@ -4,7 +4,7 @@ import itertools
 import json
 import subprocess
 
-from lorelog.launchers import mcp_command
+from lorelog.agents.launchers import mcp_command
 
 
 class McpClient:

@@ -6,10 +6,12 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from lorelog.extract import replies, request
+from lorelog.extract import model_reply, model_request
 from tests.support.transcripts import Claude
 
-ONE_TURN = {"context_bytes": len(request.instructions() + 2 * json.dumps(replies.SCHEMA)) + 3_200}
+ONE_TURN = {
+    "context_bytes": len(model_request.instructions() + 2 * json.dumps(model_reply.SCHEMA)) + 3_200
+}
 """A server's settings under which a request holds one `long_prompt`, and not two."""
 
 

@@ -14,11 +14,11 @@ import pytest
 from identity.entries import entry_hash
 from ledger.errors import LorelogError
 from relay.client.transport import Transport
-from relay.server.driver import run_on
-from relay.server.options import Options
-from relay.server.running import BackgroundRelay
+from relay.server.database import run_on
+from relay.server.lifecycle import BackgroundRelay
+from relay.server.options import RelayOptions
 from relay.server.schema import TABLES
-from relay.wire import Head, batches
+from relay.wire import PoolHead, batches
 from tests.support.machine import eventually
 
 
@@ -32,7 +32,7 @@ class Site(ExitStack):
 
     def start(self, **changes):
         self.relay = self.enter_context(
-            BackgroundRelay(Options(self.database, **self._options | changes))
+            BackgroundRelay(RelayOptions(self.database, **self._options | changes))
         )
         self._options["port"] = self.relay.port
 
@@ -84,7 +84,7 @@ def pull(client, pool):
 
 
 def head_of(entries):
-    return Head(len(entries) - 1, entry_hash(entries[-1].entry))
+    return PoolHead(len(entries) - 1, entry_hash(entries[-1].entry))
 
 
 def rows(database, sql):

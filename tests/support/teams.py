@@ -3,10 +3,10 @@
 import contextlib
 from unittest import mock
 
-from identity import sealing
+from identity import encryption
 from identity.codes import encode_token
 from ledger.event import PERSONAL
-from lorelog.sync import memberships
+from lorelog.memory import memberships
 from lorelog.sync.team_link import TeamLink
 from tests.support.devices import Household
 
@@ -44,7 +44,10 @@ class Office(Household):
         id = bytes.fromhex(owner("recall", "get", memory)["event"])
         with owner.store() as store:
             signed = store.ledger.as_signed(store.ledger.with_ids([id])[0].position)
-        with self.link(carrier) as team, mock.patch.object(sealing, "scope_of", lambda _: PERSONAL):
+        with (
+            self.link(carrier) as team,
+            mock.patch.object(encryption, "scope_of", lambda _: PERSONAL),
+        ):
             team.sync.commit(lambda batch: batch.event(team.keys, signed))
         return id
 

@@ -3,7 +3,7 @@ import time
 import msgspec
 import pytest
 
-from identity import sealing
+from identity import encryption
 from identity.entries import AddEvent, Erase, Rotate, SignedEntry, payload_hash
 from identity.keys import new_seed
 from identity.rotation import make_rotate
@@ -114,7 +114,7 @@ def sealed_anyhow(link, batch, draft):
     body = unchecked(**msgspec.structs.asdict(draft.body))
     header, event = LedgerKey(new_seed()).sign(msgspec.structs.replace(draft, body=body))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sealing, "decode_header", lambda _: header)
+        patch.setattr(encryption, "decode_header", lambda _: header)
         batch.event(link.keys, event)
 
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from lorelog.sync import hosting
+from lorelog.sync import hosted_relay
 from tests.support.devices import FILE_STORE, settle
 from tests.support.machine import eventually
 
@@ -18,7 +18,7 @@ def host(house):
 
 
 def test_hosting_again_keeps_the_address_and_refills_a_relay_that_lost_its_data(house, host):
-    guest, before = house.pair("guest", inviter=host), hosting.load(host.paths)
+    guest, before = house.pair("guest", inviter=host), hosted_relay.load(host.paths)
     host.stop()
     for file in host.paths.data.glob("relay.db*"):
         file.unlink()
@@ -26,16 +26,16 @@ def test_hosting_again_keeps_the_address_and_refills_a_relay_that_lost_its_data(
     eventually(lambda: "sync host" in host.error("sync", "now")["hint"])
     assert "127.0.0.1" in host.cli("sync", "host")[2]  # The plan, before anything listens.
     host("sync", "host", "--yes")
-    assert hosting.load(host.paths) == before
+    assert hosted_relay.load(host.paths) == before
     settle(host, guest)
 
 
 def test_after_a_change_of_port_other_devices_need_only_the_new_address(house, host):
     guest = house.pair("guest", inviter=host)
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        before, listen = hosting.load(host.paths), f"127.0.0.1:{taken.getsockname()[1]}"
+        before, listen = hosted_relay.load(host.paths), f"127.0.0.1:{taken.getsockname()[1]}"
         host.error("sync", "host", "--listen", listen, "--yes")
-        assert hosting.load(host.paths) == before
+        assert hosted_relay.load(host.paths) == before
     result = host("sync", "host", "--listen", listen, "--yes")
     assert result["others_told"] is False
     guest("sync", "enrol", result["relay"], "--yes")
@@ -43,7 +43,7 @@ def test_after_a_change_of_port_other_devices_need_only_the_new_address(house, h
 
 
 def test_the_interface_can_change_while_the_port_stays(host):
-    port = hosting.load(host.paths).port
+    port = hosted_relay.load(host.paths).port
     host("sync", "host", "--listen", f"localhost:{port}", "--yes")
     assert host.sync()["relay"] == f"https://localhost:{port}"
 

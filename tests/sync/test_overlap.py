@@ -4,9 +4,10 @@ import pytest
 
 from identity.codes import decode_code, encode_token
 from ledger.errors import LorelogError
-from lorelog.sync import code_files, founding, record
-from lorelog.sync.founding import NewDevice
-from lorelog.sync.joining import Newcomer
+from lorelog.store import identity_file
+from lorelog.sync import code_files, create_identity
+from lorelog.sync.create_identity import NewDevice
+from lorelog.sync.join_identity import JoiningDevice
 from relay.client.outbox import Outbox
 from tests.support.devices import FILE_STORE, settle
 from tests.support.relays import Site, fails
@@ -17,7 +18,9 @@ def test_a_kit_that_is_replaced_during_enrolment_reaches_the_relay(house):
     device("identity", "init", "--name", "device", *FILE_STORE, "--kit", old)
     with device.link(pull=False) as link:
         house.enrol(device)
-        founding.replace_kit(link, code_files.open_kit(old, str), new := device.new_file(), None)
+        create_identity.replace_kit(
+            link, code_files.open_kit(old, str), new := device.new_file(), None
+        )
     assert device.pool()["relay"] == house.proxy.url
     bare = house.device("bare")
     bare(*bare.recovering(new))
@@ -45,11 +48,11 @@ def test_an_identity_that_is_made_while_join_asks_is_not_overwritten(house, lapt
     device = house.device("device")
     code = decode_code(code_files.read(laptop.home / laptop.invite()), "device")
     with device.store() as store:
-        newcomer = Newcomer(store, device.vault(), NewDevice("device", "file"), code, None)
+        newcomer = JoiningDevice(store, device.vault(), NewDevice("device", "file"), code, None)
         made = device("identity", "init", "--name", "device", *FILE_STORE)
         with pytest.raises(LorelogError, match="another identity"):
             newcomer.join(lambda *_: None)
-    assert record.require(device.paths).pool.hex() == made["pool"]
+    assert identity_file.require(device.paths).pool.hex() == made["pool"]
 
 
 def test_a_restore_in_the_middle_of_a_round_hides_nothing_from_the_outbox(laptop, desktop):

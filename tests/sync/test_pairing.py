@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from identity.encryption import Undecryptable, unseal
 from identity.entries import decode_entry
 from identity.refusals import Refusal
-from identity.sealing import Unreadable, unseal
 from relay.errors import RelayError
 from tests.support.devices import FILE_STORE, settle
 from tests.support.faulty import failing_at_each_commit
@@ -180,7 +180,7 @@ def test_a_removed_device_can_read_nothing_newer_and_write_nothing_more(house, l
             roster, handed = link.replica.roster, list(link.chain.entries())[-1]
         entry = decode_entry(handed.entry)
         for key in thief.replica.keys.values():
-            with pytest.raises(Unreadable):
+            with pytest.raises(Undecryptable):
                 unseal(roster, key, entry.signer, entry.op, handed.payload)
         with pytest.raises((RelayError, Refusal)):
             thief.sync.commit(lambda batch: batch.rotate(thief.keys))

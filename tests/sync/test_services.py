@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from lorelog.service import pool_syncer, syncer
-from lorelog.service.live_settings import LiveSettings
+from lorelog.service.workers import pool_sync, sync
+from lorelog.store.live_settings import LiveSettings
 from relay.server.certificates import make_certificate
 from tests.support.devices import FILE_STORE, Device
 from tests.support.machine import Machine, eventually
@@ -156,7 +156,7 @@ def test_the_service_catches_up_after_sleep(house, laptop, desktop, monkeypatch)
     """A poll that is never answered stands for the connection that sleep has killed."""
     desktop.configure(key_passphrase_file=str(desktop.home / "passphrase"))
     house.proxy.swallow_polls = True
-    thread = syncer.Syncer(desktop.paths, LiveSettings(desktop.paths.config_file))
+    thread = sync.SyncWorker(desktop.paths, LiveSettings(desktop.paths.config_file))
     thread.start()
     try:
         eventually(lambda: "wait=45" in house.proxy.sent[-1][1])
@@ -173,9 +173,9 @@ def test_the_service_catches_up_after_sleep(house, laptop, desktop, monkeypatch)
 
 
 def test_the_wait_between_attempts_grows_to_a_limit():
-    waits = [pool_syncer.backoff(failures) for failures in (1, 4, 7, 1000)]
+    waits = [pool_sync.backoff(failures) for failures in (1, 4, 7, 1000)]
     assert waits == sorted(waits)
-    assert waits[0] < 1 < 30 < waits[-1] <= pool_syncer.LONGEST_BACKOFF
+    assert waits[0] < 1 < 30 < waits[-1] <= pool_sync.LONGEST_BACKOFF
 
 
 @pytest.mark.parametrize("fault", ["hurry_polls", "retry_after", "unavailable", "removed"])
@@ -188,7 +188,7 @@ def test_the_service_does_not_hammer_the_relay(house, laptop, desktop, fault):
     else:
         setattr(house.proxy, fault, 30)
     house.proxy.sent.clear()
-    thread = syncer.Syncer(desktop.paths, LiveSettings(desktop.paths.config_file))
+    thread = sync.SyncWorker(desktop.paths, LiveSettings(desktop.paths.config_file))
     thread.start()
     eventually(lambda: house.proxy.sent)
     rate = requests_in_a_second(house.proxy)

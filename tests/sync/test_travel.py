@@ -5,15 +5,15 @@ from contextlib import closing
 
 import msgspec
 
+from identity.encryption import unseal
 from identity.entries import AddEvent, decode_entry
-from identity.sealing import unseal
 from ledger.event import decode_header
-from lorelog.memory.filing import Filings
 from lorelog.memory.rating import rate
-from lorelog.recall.memories import find
+from lorelog.memory.wiki_topics import Topics
+from lorelog.recall.memory_search import find
 from relay.wire import Append
-from tests.support.desk import Hooks, ids_in
 from tests.support.devices import settle
+from tests.support.hooks import Hooks, ids_in
 from tests.support.transcripts import Claude, fix_the_tests
 
 
@@ -53,7 +53,7 @@ def test_captures_imports_paths_and_local_projects_are_in_no_request_even_decryp
     laptop("import", "jsonl", laptop.new_file('{"kind": "lesson", "title": "MARKER_IMPORT"}'))
     earlier = laptop.save("MARKER_BEFORE_THE_RULE", cwd=client)
     with laptop.store() as store:
-        Filings(store).file(find(store.index, earlier), "MARKER_TOPIC")
+        Topics(store).file(find(store.index, earlier), "MARKER_TOPIC")
         rate(store, find(store.index, earlier), "useful")
     laptop("project", "set", "local", "--path", client)
     laptop("recall", "retract", earlier, "--reason", "MARKER_REASON")

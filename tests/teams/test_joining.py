@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from identity.codes import decode_code, encode_token
-from lorelog.sync.teams import Guest
+from lorelog.sync.teams import JoiningMember
 from tests.support.relays import Site
 from tests.support.teams import joining, meet
 
@@ -46,7 +46,9 @@ def test_the_other_device_of_someone_invited_back_waits_to_be_added(office, ana)
 
     code = office.code()
     with ben.link() as link:
-        Guest(link.store, decode_code(Path(code).read_text(), "member"), None).join(link, "Ben")
+        JoiningMember(link.store, decode_code(Path(code).read_text(), "member"), None).join(
+            link, "Ben"
+        )
         link.round()
     assert tablet.error("sync", "now")["code"] == "not_added"
     assert office.state_on(tablet)["state"] == "not_added"

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from identity.encryption import Undecryptable, unseal
 from identity.entries import Rotate, decode_entry
 from identity.refusals import Refusal
-from identity.sealing import Unreadable, unseal
 from relay.errors import RelayError
 from tests.support.machine import eventually
 from tests.support.teams import joining, meet, roles
@@ -118,7 +118,7 @@ def test_a_leaver_cannot_open_what_an_offline_writer_sends_after_two_rotations(
             roster, handed = team.replica.roster, list(team.chain.entries())[-1]
         entry = decode_entry(handed.entry)
         for key in leaver.replica.keys.values():
-            with pytest.raises(Unreadable):
+            with pytest.raises(Undecryptable):
                 unseal(roster, key, entry.signer, entry.op, handed.payload)
         with pytest.raises((RelayError, Refusal)):
             leaver.sync.commit(lambda batch: batch.rotate(leaver.keys))

@@ -13,8 +13,9 @@ from ledger.kinds import (
     PoolNamed,
     ProjectRuled,
 )
-from lorelog.sync import founding, record
-from tests.support.desk import Hooks
+from lorelog.store import identity_file
+from lorelog.sync import create_identity
+from tests.support.hooks import Hooks
 from tests.support.machine import eventually
 from tests.support.teams import meet
 
@@ -111,7 +112,7 @@ def test_a_writers_forged_remarks_and_copies_change_nothing_of_anothers(office, 
         PoolNamed(name="renamed"),
         PoolMoved(
             relay=f"http://127.0.0.1:{office.site.relay.port}",
-            device=record.require(ben.paths).device,
+            device=identity_file.require(ben.paths).device,
         ),
     )
     meet(ana, cleo)
@@ -152,7 +153,7 @@ def test_whoever_claims_a_former_members_id_gets_none_of_their_rights(
     bens = bytes.fromhex(ben("identity", "show")["member"])
     ana("member", "remove", "Ben", "--yes")
     seeds, mallory = iter([bens, new_seed(), new_seed()]), office.device("mallory")
-    monkeypatch.setattr(founding, "new_seed", lambda: next(seeds))
+    monkeypatch.setattr(create_identity, "new_seed", lambda: next(seeds))
     office.admit(mallory)
     assert mallory("identity", "show")["member"] == bens.hex()
     send(office, mallory, MemoryRetracted(memory=id))

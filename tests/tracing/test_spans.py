@@ -86,7 +86,7 @@ def test_a_text_that_slips_in_and_an_errors_message_stay_out(collector):
 
 
 def test_a_sender_that_is_stuck_or_dead_holds_nothing_up(collector):
-    recorder = recording.Recorder(collector.url)
+    recorder = recording.SpanRecorder(collector.url)
 
     def trace(name, times=1):
         for _ in range(times):

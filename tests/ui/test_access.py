@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lorelog.ui import app, passes
+from lorelog.ui import app, login_tokens
 from tests.support.parts import require
 from tests.support.site import Caller, sign_in_link
 
@@ -63,10 +63,10 @@ def test_a_link_works_once_however_many_bring_it(machine):
 @pytest.mark.parametrize("direction", [1, -1])
 def test_links_and_sign_ins_expire_whichever_way_the_clock_moves(machine, caller, direction):
     late = Caller(sign_in_link(machine))
-    age(machine, direction * (passes.SECONDS["link"] + 30))
+    age(machine, direction * (login_tokens.SECONDS["link"] + 30))
     assert "has expired" in late.get(late.link).text
     assert caller.get("/ui/memories").status == 200
-    age(machine, direction * (passes.SECONDS["cookie"] + 30))
+    age(machine, direction * (login_tokens.SECONDS["cookie"] + 30))
     assert caller.get("/ui/memories").status == 401
 
 

@@ -4,10 +4,11 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from lorelog import faults
-from lorelog.extract import accounts, jobs
-from lorelog.extract.providers.contract import Window
-from lorelog.recall.vectorising import BATCH
+from lorelog.extract import jobs
+from lorelog.llm import accounts
+from lorelog.llm.provider import QuotaWindow
+from lorelog.recall.embedding_backlog import BATCH
+from lorelog.store import failure_log
 from projections import session_queries
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import eventually
@@ -30,7 +31,7 @@ def test_it_is_calm_under_the_rules_and_keeps_itself_current(machine, tab):
     assert "Jobs" not in text and "Spending" not in text
     machine("pause", cwd=machine.folder("<img src=x onerror=alert(3)>"))
     with machine.store() as store:
-        store.state.report(faults.RETENTION, "disk_full")
+        store.state.report(failure_log.RETENTION, "disk_full")
     expect(tab.page.locator("#health")).to_contain_text("removed: disk full", timeout=20_000)
     assert "No background work is failing" not in tab.text and "lorelog sweep" in tab.text
     tab.assert_shows_as_text("Paused: <img src=x onerror=alert(3)>")
@@ -71,7 +72,7 @@ def test_a_long_queue_is_cut_but_shows_what_failed_and_why_it_waits(machine, mod
     machine("claude", "import", "--yes")
     (spent,) = machine("status")["admission"]["accounts"]
     with machine.store() as store:
-        spare = accounts.Account().with_reading([Window("weekly", 40.0)], time.time())
+        spare = accounts.ModelAccount().with_reading([QuotaWindow("weekly", 40.0)], time.time())
         accounts.save(store.state, spent["account"], spare)
     page = Caller(sign_in_link(machine)).sign_in().get("/ui/processing").text
     assert "31 sessions wait" in page and page.count(">held<") == 25

@@ -2,9 +2,9 @@ import json
 
 from playwright.sync_api import expect
 
-from lorelog.config import safe_list
-from lorelog.config.revising import Sheet
-from lorelog.ui.pages import settings_words
+from lorelog.config import browser_settings
+from lorelog.config.settings_editor import EditableSettings
+from lorelog.ui.pages import settings_labels
 from tests.support.other_tools import ClaudeMem, write
 from tests.support.site import MARKUP, Caller, sign_in_link
 
@@ -20,10 +20,10 @@ def field(tab, label):
 
 
 def test_every_editable_setting_and_choice_has_its_words():
-    assert tuple(settings_words.LABELS) == safe_list.NAMES
-    rules = {name: safe_list.rule_of(name) for name in safe_list.NAMES}
+    assert tuple(settings_labels.LABELS) == browser_settings.NAMES
+    rules = {name: browser_settings.rule_of(name) for name in browser_settings.NAMES}
     choices = {name: set(rule.choices) for name, rule in rules.items() if rule.kind == "choice"}
-    assert choices == {name: set(words) for name, words in settings_words.CHOICES.items()}
+    assert choices == {name: set(words) for name, words in settings_labels.CHOICES.items()}
 
 
 def test_the_agents_are_given_as_json_and_the_form_has_a_second_address(machine, caller):
@@ -100,7 +100,7 @@ def test_locks_hold_against_any_form_and_no_path_or_credential_is_shown(machine)
     assert "LORELOG_EXTRACT_PROVIDER" in pages[0] and "address or key is unusable" in pages[0]
 
     def save(form):
-        revision = Sheet(machine.paths.config_file, {}).revision
+        revision = EditableSettings(machine.paths.config_file, {}).revision
         reply = caller.post("/ui/settings/save", revision=revision, **form)
         pages.append(reply.text)
         return reply.status

@@ -2,7 +2,7 @@ import re
 import shlex
 
 from lorelog.agents.setup.skill import SHIPPED
-from lorelog.markdown import split_front_matter
+from lorelog.text.markdown import split_front_matter
 
 SKILLS = {file.parent.name: file.read_text("utf-8") for file in SHIPPED.glob("*/SKILL.md")}
 

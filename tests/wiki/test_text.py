@@ -3,11 +3,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from lorelog import markdown
-from lorelog.memory import exporting
+from lorelog.memory import export_file
+from lorelog.text import markdown
 from lorelog.wiki import pages
-from lorelog.wiki.contradictions import Claim, contradictions
-from lorelog.wiki.pages import Section
+from lorelog.wiki.contradictions import WikiClaim, contradictions
+from lorelog.wiki.pages import PageSection
 from projections.memory_queries import Memory
 
 ID = "mem_aaaaaaaaaaaaaaaa"
@@ -39,7 +39,7 @@ def test_any_text_stays_text_on_a_page_and_is_read_back(title, body):
     page = "\n\n".join(map(pages.written, [memory(title, body), memory("Next", "Its body")]))
     first, second = (content := pages.read(page)).sections
     assert (content.strays, first.id, second.title, second.body) == ([], ID, "Next", "Its body")
-    assert first.fingerprint == Section(title=title, body=body).fingerprint
+    assert first.fingerprint == PageSection(title=title, body=body).fingerprint
 
     assert not kinds_in(page) & LIVE
     assert sum(t.type == "heading_open" and t.level == 0 for t in RENDERER.parse(page)) == 2
@@ -51,7 +51,7 @@ def test_any_text_stays_text_on_a_page_and_is_read_back(title, body):
 @example("`a\nb` <img src=x> `")
 @example("[a](`) <img src=x> `")
 def test_any_text_stays_text_on_the_single_page(body):
-    assert not kinds_in(exporting.section(memory("T", body))) & LIVE
+    assert not kinds_in(export_file.section(memory("T", body))) & LIVE
 
 
 def test_ordinary_markdown_is_written_as_it_is():
@@ -75,7 +75,7 @@ def test_ordinary_markdown_is_written_as_it_is():
     ],
 )
 def test_contradictions_are_claims_that_differ_in_one_telling_thing(one, other, clash):
-    assert bool(contradictions([Claim("a", one, ""), Claim("b", "Title", other)])) == clash
+    assert bool(contradictions([WikiClaim("a", one, ""), WikiClaim("b", "Title", other)])) == clash
 
 
 def test_a_stray_carriage_return_starts_no_line():

@@ -5,9 +5,9 @@ import re
 import msgspec
 
 from lorelog.agents import dialogs
-from lorelog.agents.claude.wrapping import without_context
-from lorelog.agents.transcript import Call, Remark
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.claude.harness_text import without_context
+from lorelog.agents.transcript import ToolCall, ToolFeedback
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
 _REASON = re.compile(r"(?:To tell you how to proceed, the|\. The) user said:\s|for the rejection: ")
@@ -29,7 +29,7 @@ class Details(msgspec.Struct, gc=False):
 _DETAILS = msgspec.json.Decoder(Details)
 
 
-def reason_for_refusing(call: Call, output: str, feedback: str | None) -> list[Remark]:
+def reason_for_refusing(call: ToolCall, output: str, feedback: str | None) -> list[ToolFeedback]:
     """`feedback` is what newer versions put beside the output."""
     if not feedback and output.startswith(_REFUSALS) and (found := _REASON.search(output, 0, 400)):
         feedback = output[found.end() :].partition(_AFTER_REASON)[0]
@@ -37,12 +37,12 @@ def reason_for_refusing(call: Call, output: str, feedback: str | None) -> list[R
     return [dialogs.rejection(call, reason)] if reason and not reason.startswith(_NOT_TYPED) else []
 
 
-def answers(call: Call, output: str, details: bytes) -> list[Remark]:
+def answers(call: ToolCall, output: str, details: bytes) -> list[ToolFeedback]:
     """`details` is the line's `toolUseResult`. Without it, the output's wording must do."""
     questions = dialogs.questions_in(call)
     try:
         known = parse(_DETAILS, details)
-    except Unreadable:
+    except UnreadableRecord:
         known = Details()
     if known.answers is None:
         return _quoted(questions, _AFTER_ANSWERS.sub("", output))
@@ -52,11 +52,11 @@ def answers(call: Call, output: str, details: bytes) -> list[Remark]:
         labels = chosen if isinstance(chosen, str) else ", ".join(chosen)
         notes = (known.annotations or {}).get(question, Annotation()).notes or ""
         text = f"{labels.removeprefix('(notes only)')}\n{notes}".strip()
-        found.append(dialogs.answer(asked.get(question, dialogs.Question(question)), text))
+        found.append(dialogs.answer(asked.get(question, dialogs.DialogQuestion(question)), text))
     return found
 
 
-def _quoted(questions: list[dialogs.Question], output: str) -> list[Remark]:
+def _quoted(questions: list[dialogs.DialogQuestion], output: str) -> list[ToolFeedback]:
     found = []
     for question, told in dialogs.told_answers(questions, output):
         notes = _NOTES.search(told)

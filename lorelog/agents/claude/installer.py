@@ -4,16 +4,17 @@ import subprocess
 from pathlib import Path
 
 from lorelog.agents.claude.subagents import shut_out
-from lorelog.agents.setup.checks import State
 from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks
-from lorelog.agents.setup.installer import DEFAULTS, Installer, Layout, Options
-from lorelog.agents.setup.jsontext import JsonText, Keys
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import Place, real
-from lorelog.agents.setup.servers import SERVER, TOOLS, JsonServer
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.installer import DEFAULTS, Installer, Layout
+from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, JsonServer
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import InstallPart
 from lorelog.agents.setup.skill import skills_in
 from lorelog.config.paths import Paths
+from lorelog.fileedit.json_editor import JsonText, Keys
+from lorelog.fileedit.locations import FileLocation, real
 
 _TOOL_RULES: dict[str, Keys] = {
     f"mcp__{SERVER}__{tool}": ("permissions", "allow") for tool in TOOLS
@@ -28,33 +29,37 @@ class ClaudeInstaller(Installer):
     scopes = ("user", "project", "local")
     takes_settings = True
 
-    def layout(self, paths: Paths, options: Options) -> Layout:
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         project = options.project_dir
         folder = project / ".claude" if project else self.home(options)
         name = "settings.local.json" if options.scope == "local" else "settings.json"
-        settings = Place(options.settings) if options.settings else Place(folder / name, project)
+        settings = (
+            FileLocation(options.settings)
+            if options.settings
+            else FileLocation(folder / name, project)
+        )
         timeouts = {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS}
         hooks = ClaudeHooks(settings, paths, self.agent, timeouts)
         server = self._server(paths, options)
-        skills = skills_in(Place(folder / "skills", project), options)
+        skills = skills_in(FileLocation(folder / "skills", project), options)
         return Layout(hooks, skills, [server, Approvals(hooks, server, options)])
 
-    def subagents_shut_out(self, options: Options = DEFAULTS) -> str:
+    def subagents_shut_out(self, options: InstallOptions = DEFAULTS) -> str:
         folders = (self.home(self._settle(options)), (options.project_dir or Path()) / ".claude")
         files = ", ".join(map(str, shut_out(real(folder / "agents") for folder in folders)))
         return files and (
             f"To let these subagents recall and save, add mcp__{SERVER} to their `tools`: {files}"
         )
 
-    def _server(self, paths: Paths, options: Options) -> JsonServer:
+    def _server(self, paths: Paths, options: InstallOptions) -> JsonServer:
         project = options.project_dir
         if project and options.scope == "project":
-            return JsonServer(Place(project / ".mcp.json", project), paths, ("mcpServers",))
+            return JsonServer(FileLocation(project / ".mcp.json", project), paths, ("mcpServers",))
         state = self.home(options) / ".config.json"  # An older name, which wins where it exists.
         if not state.is_file():
             state = (options.agent_home or Path.home()) / ".claude.json"
         section = ("projects", str(_main_checkout(project))) if project else ()
-        return JsonServer(Place(state), paths, (*section, "mcpServers"))
+        return JsonServer(FileLocation(state), paths, (*section, "mcpServers"))
 
 
 class ClaudeHooks(Hooks):
@@ -71,12 +76,12 @@ class ClaudeHooks(Hooks):
         return JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
 
 
-class Approvals(Part):
+class Approvals(InstallPart):
     """The entries that let our tools run unasked. One that the user had already stays theirs."""
 
     name = "trust"
 
-    def __init__(self, hooks: Hooks, server: JsonServer, options: Options) -> None:
+    def __init__(self, hooks: Hooks, server: JsonServer, options: InstallOptions) -> None:
         self.place = hooks.place
         self._hooks = hooks
         self._server = server

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import LorelogError
-from lorelog.agents.setup.servers import SERVER
-from lorelog.textfile import read_text
+from lorelog.agents.setup.mcp_servers import SERVER
+from lorelog.text.textfile import read_text
 
 _MOST_BYTES = 1 << 20
 _OPENS_TO_US = re.compile(
@@ -17,7 +17,7 @@ _OPENS_TO_US = re.compile(
 
 def shut_out(folders: Iterable[Path]) -> Iterator[Path]:
     """A subagent that lists its `tools` gets those alone, whatever servers there are."""
-    from lorelog.markdown import split_front_matter
+    from lorelog.text.markdown import split_front_matter
 
     for file in sorted({file for folder in folders for file in folder.rglob("*.md")}):
         with suppress(LorelogError, OSError):

@@ -6,23 +6,23 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Capture, Reply
-from lorelog import times
 from lorelog.agents.claude import dialogs
-from lorelog.agents.claude.parties import party_of
-from lorelog.agents.claude.queue import Queue
-from lorelog.agents.claude.wrapping import SUMMARY, plan_in, unwrap, without_context
+from lorelog.agents.claude.harness_text import SUMMARY, plan_in, unwrap, without_context
+from lorelog.agents.claude.model_vendors import party_of
+from lorelog.agents.claude.queued_prompts import ClaudeQueue
+from lorelog.agents.harness_text import Words
 from lorelog.agents.storage import Storage
-from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Call, Context, Format, Parser, Record
-from lorelog.agents.wrapping import Words
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.tool_calls import ToolKinds
+from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _BOOKKEEPING = (
     "agent-", "ai-title", "api-request", "atis-", "attachment", "call-", "cost-", "custom-title",
     "declined-call", "file-history", "last-prompt", "mode", "permission-", "pr-link", "progress",
     "queue-operation", "summary", "system", "tag", "tools-used", "worktree-",
 )  # fmt: skip
-_TOOLS = Toolbox(shells=("Bash",), editors=("Edit", "MultiEdit", "Write", "NotebookEdit"))
+_TOOLS = ToolKinds(shells=("Bash",), editors=("Edit", "MultiEdit", "Write", "NotebookEdit"))
 
 _NEVER_RAN = (
     "The user doesn't want to", "Permission to use", "Permission for this", "<tool_use_error>",
@@ -30,23 +30,23 @@ _NEVER_RAN = (
 )  # fmt: skip
 
 
-class Text(msgspec.Struct, gc=False):
+class ClaudeText(msgspec.Struct, gc=False):
     text: str = ""
 
 
-class Block(msgspec.Struct, gc=False):
+class ClaudeBlock(msgspec.Struct, gc=False):
     type: str = ""
     text: str = ""
     id: str = ""
     name: str = ""
     input: msgspec.Raw = msgspec.Raw(b"{}")
     tool_use_id: str = ""
-    content: str | list[Text] | Text | None = None
+    content: str | list[ClaudeText] | ClaudeText | None = None
     is_error: bool | None = None
 
 
-class Message(msgspec.Struct, gc=False):
-    content: str | list[Block] | None = None
+class ClaudeMessage(msgspec.Struct, gc=False):
+    content: str | list[ClaudeBlock] | None = None
     model: str | None = None
     id: str | None = None
 
@@ -57,7 +57,7 @@ class Origin(msgspec.Struct, gc=False):
 
 class Attachment(msgspec.Struct, rename="camel", gc=False):
     type: str = ""
-    prompt: str | list[Block] | None = None
+    prompt: str | list[ClaudeBlock] | None = None
     command_mode: str = ""
     origin: Origin | None = None
     is_meta: bool | None = None
@@ -67,7 +67,7 @@ class Typed(msgspec.Struct, gc=False):
     type: str = ""
 
 
-class Line(msgspec.Struct, rename="camel", gc=False):
+class ClaudeLine(msgspec.Struct, rename="camel", gc=False):
     type: str = ""
     uuid: str = ""
     timestamp: str | None = None
@@ -82,7 +82,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
-    message: Message | None = None
+    message: ClaudeMessage | None = None
     attachment: Attachment | None = None
     plan_content: str | None = None
     user_feedback: str | None = None
@@ -92,28 +92,28 @@ class Line(msgspec.Struct, rename="camel", gc=False):
 class QueueOperation(msgspec.Struct, gc=False):
     operation: str = ""
     timestamp: str = ""
-    content: str | list[Block] | None = None
+    content: str | list[ClaudeBlock] | None = None
     reason: str | None = None
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(ClaudeLine)
 _OPERATION = msgspec.json.Decoder(QueueOperation)
 _TYPED = msgspec.json.Decoder(Typed)
 
 
 class ClaudeParser(Parser):
-    def __init__(self, context: Context, memo: bytes) -> None:
+    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
-        self._queue = Queue()
+        self._queue = ClaudeQueue()
 
     @property
     def is_waiting(self) -> bool:
         return bool(self.open_calls or self._queue)
 
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         try:
             entry = parse(_LINE, line)
-        except Unreadable:
+        except UnreadableRecord:
             if parse(_TYPED, line).type.startswith(_BOOKKEEPING):
                 return ()
             raise
@@ -124,9 +124,9 @@ class ClaudeParser(Parser):
         if entry.type not in ("user", "assistant"):
             if entry.type.startswith(_BOOKKEEPING):
                 return ()
-            raise Unreadable("a kind of record that this version does not know")
+            raise UnreadableRecord("a kind of record that this version does not know")
         if entry.message is None or not entry.uuid:
-            raise Unreadable("a message without its content or uuid")
+            raise UnreadableRecord("a message without its content or uuid")
         self._follow(entry)
         if entry.type == "user":
             return self._from_user(entry, _blocks(entry.message.content))
@@ -137,7 +137,7 @@ class ClaudeParser(Parser):
             self.note(party=party)
         return self._from_assistant(entry, _blocks(entry.message.content))
 
-    def _follow(self, entry: Line) -> None:
+    def _follow(self, entry: ClaudeLine) -> None:
         was = self.context
         session, cwd = entry.session_id or was.session, entry.cwd or was.cwd
         branch = was.branch if entry.git_branch is None else entry.git_branch
@@ -148,7 +148,9 @@ class ClaudeParser(Parser):
             self.note(session=session, cwd=cwd, branch=branch, turn=turn, subagent=subagent)
             self.note(start=was.start or cwd)
 
-    def _from_assistant(self, entry: Line, blocks: list[Block]) -> list[Record]:
+    def _from_assistant(
+        self, entry: ClaudeLine, blocks: list[ClaudeBlock]
+    ) -> list[TranscriptRecord]:
         records = self._dequeued(entry) if self._queue and not entry.is_sidechain else []
         records += self._said(Reply, entry, _text(blocks))
         for number, block in enumerate(blocks):
@@ -158,7 +160,7 @@ class ClaudeParser(Parser):
                 records += self.open_call(block.id, key, _at(entry), call)
         return records
 
-    def _from_user(self, entry: Line, blocks: list[Block]) -> list[Record]:
+    def _from_user(self, entry: ClaudeLine, blocks: list[ClaudeBlock]) -> list[TranscriptRecord]:
         results = [block for block in blocks if block.type == "tool_result"]
         if results:
             return [record for block in results for record in self._result(entry, block)]
@@ -183,14 +185,14 @@ class ClaudeParser(Parser):
         due, was_given = self._queue.prompted(words.typed)
         return self.abandon_calls() + self._placed(due) + ([] if was_given else records)
 
-    def _result(self, entry: Line, block: Block) -> list[Record]:
+    def _result(self, entry: ClaudeLine, block: ClaudeBlock) -> list[TranscriptRecord]:
         content = block.content or ""
         parts = content if isinstance(content, list) else [content]
         output = without_context("\n".join(p if isinstance(p, str) else p.text for p in parts))
         failed = None if block.is_error and output.startswith(_NEVER_RAN) else bool(block.is_error)
         id = block.tool_use_id
         if id not in self.open_calls:  # The call's own line was lost.
-            self.open_call(id, f"{entry.uuid}/{id}", _at(entry), Call("unknown"))
+            self.open_call(id, f"{entry.uuid}/{id}", _at(entry), ToolCall("unknown"))
         (use,) = self.close_call(id, output, failed)
         if use.call and block.is_error:
             remarks = dialogs.reason_for_refusing(use.call, output, entry.user_feedback)
@@ -215,17 +217,17 @@ class ClaudeParser(Parser):
         elif change.operation == "remove" or change.operation.startswith("pop"):
             self._queue.withdraw(text)
 
-    def _dequeued(self, reply: Line) -> list[Record]:
+    def _dequeued(self, reply: ClaudeLine) -> list[TranscriptRecord]:
         return self._placed(self._queue.replied(_at(reply)))
 
-    def _placed(self, queued: list[Record]) -> list[Record]:
+    def _placed(self, queued: list[TranscriptRecord]) -> list[TranscriptRecord]:
         """A queue's line names no directory, and may come before any line that does."""
         for record in queued:
             if record.context.subagent or not record.context.start:
                 record.context = self.context
         return [record for record in queued if not record.context.subagent]
 
-    def _queued_prompt(self, entry: Line) -> list[Record]:
+    def _queued_prompt(self, entry: ClaudeLine) -> list[TranscriptRecord]:
         """What a person types while the agent is working arrives as an attachment."""
         queued = entry.attachment
         if not queued or queued.type != "queued_command":
@@ -239,19 +241,19 @@ class ClaudeParser(Parser):
         typed = Words(words.typed, words.via or "queued")
         return self.heard(typed, entry.uuid, entry.uuid, _at(entry))
 
-    def _said(self, kind: type[Capture], entry: Line, text: str) -> list[Record]:
+    def _said(self, kind: type[Capture], entry: ClaudeLine, text: str) -> list[TranscriptRecord]:
         return self.said(kind, entry.uuid, entry.uuid, _at(entry), text) if text else []
 
 
-def _at(entry: Line) -> int | None:
+def _at(entry: ClaudeLine) -> int | None:
     return times.parse(entry.timestamp) if entry.timestamp else None
 
 
-def _blocks(content: str | list[Block] | None) -> list[Block]:
-    return [Block("text", content)] if isinstance(content, str) else content or []
+def _blocks(content: str | list[ClaudeBlock] | None) -> list[ClaudeBlock]:
+    return [ClaudeBlock("text", content)] if isinstance(content, str) else content or []
 
 
-def _text(blocks: list[Block]) -> str:
+def _text(blocks: list[ClaudeBlock]) -> str:
     return "\n".join([block.text for block in blocks if block.type == "text"]).strip()
 
 
@@ -267,14 +269,14 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
     return [claude_home(environment) / "projects"]
 
 
-class Projects(Storage):
+class ClaudeProjects(Storage):
     def subagents(self, path: Path) -> list[Path]:
         return sorted((path.with_suffix("") / "subagents").glob("**/agent-*.jsonl"))
 
 
 FORMAT = Format(
     parser=ClaudeParser,
-    storage=Projects(),
+    storage=ClaudeProjects(),
     history=_history,
     unwrap=lambda message, cwd: unwrap(message),
     is_summary=lambda notice: notice.startswith(SUMMARY),

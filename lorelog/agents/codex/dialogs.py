@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import msgspec
 
 from lorelog.agents import dialogs
-from lorelog.agents.transcript import Call, Remark
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.transcript import ToolCall, ToolFeedback
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 TOOL = "request_user_input"
 
@@ -29,14 +29,16 @@ class Output(msgspec.Struct, gc=False):
 _OUTPUT = msgspec.json.Decoder(Output)
 
 
-def verified_answers(verified: Iterable[Verified]) -> list[Remark]:
-    return [Remark(_text(each.answer.split("\n")), "answer", each.question) for each in verified]
+def verified_answers(verified: Iterable[Verified]) -> list[ToolFeedback]:
+    return [
+        ToolFeedback(_text(each.answer.split("\n")), "answer", each.question) for each in verified
+    ]
 
 
-def answers(call: Call, output: str) -> list[Remark]:
+def answers(call: ToolCall, output: str) -> list[ToolFeedback]:
     try:
         given = parse(_OUTPUT, output.encode()).answers
-    except Unreadable:
+    except UnreadableRecord:
         return []
     answered = (question for question in dialogs.questions_in(call) if question.id in given)
     return [dialogs.answer(question, _text(given[question.id].answers)) for question in answered]

@@ -5,17 +5,19 @@ import json
 import re
 
 from ledger.errors import LorelogError
-from lorelog.agents.setup import tomltext
-from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.drafts import MARKED_UTF8, UTF8, Draft, Drafts
+from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import TIMEOUTS, Handler, Hooks
-from lorelog.agents.setup.installer import Installer, Layout, Options
-from lorelog.agents.setup.jsontext import JsonText
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import Place, real
-from lorelog.agents.setup.servers import SERVER, TOOLS, Entry, Server
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, Entry, ServerEntry
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import InstallPart
 from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
+from lorelog.fileedit import toml_editor
+from lorelog.fileedit.drafts import MARKED_UTF8, UTF8, FileDraft
+from lorelog.fileedit.json_editor import JsonText
+from lorelog.fileedit.locations import FileLocation, real
 
 LONGEST_SESSION_END = 3
 _JSON_ENCODINGS = (UTF8,)
@@ -29,13 +31,17 @@ class CodexInstaller(Installer):
     usual_home = ".codex"
     home_option = "--codex-home"
 
-    def layout(self, paths: Paths, options: Options) -> Layout:
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         project = options.project_dir
         folder = project / ".codex" if project else self.home(options)
         timeouts = {**TIMEOUTS, "SessionEnd": LONGEST_SESSION_END}
-        hooks = CodexHooks(Place(folder / "hooks.json", project), paths, self.agent, timeouts)
-        server = CodexServer(Place(folder / "config.toml", project), paths, options.trust_tools)
-        trust = Trust(Place(self.home(options) / "config.toml"), hooks)
+        hooks = CodexHooks(
+            FileLocation(folder / "hooks.json", project), paths, self.agent, timeouts
+        )
+        server = CodexServer(
+            FileLocation(folder / "config.toml", project), paths, options.trust_tools
+        )
+        trust = Trust(FileLocation(self.home(options) / "config.toml"), hooks)
         return Layout(hooks, shared_skills(options), [server, trust])
 
 
@@ -83,8 +89,8 @@ class CodexHooks(Hooks):
             )
 
 
-class CodexServer(Server):
-    def __init__(self, place: Place, paths: Paths, trust_tools: bool) -> None:
+class CodexServer(ServerEntry):
+    def __init__(self, place: FileLocation, paths: Paths, trust_tools: bool) -> None:
         super().__init__(place, paths)
         self._trust_tools = trust_tools
 
@@ -92,13 +98,13 @@ class CodexServer(Server):
         super().add(drafts)
         drafts.notes += _encoding_faults(drafts[self.place], _TOML_ENCODINGS)
 
-    def read(self, draft: Draft) -> Entry | None:
-        if SERVER not in tomltext.get_table(draft, "mcp_servers"):
+    def read(self, draft: FileDraft) -> Entry | None:
+        if SERVER not in toml_editor.get_table(draft, "mcp_servers"):
             return None
-        return tomltext.get_table(draft, "mcp_servers", SERVER)
+        return toml_editor.get_table(draft, "mcp_servers", SERVER)
 
-    def write(self, draft: Draft, entry: Entry | None) -> None:
-        tomltext.put_table(draft, "mcp_servers", SERVER, None if entry is None else dict(entry))
+    def write(self, draft: FileDraft, entry: Entry | None) -> None:
+        toml_editor.put_table(draft, "mcp_servers", SERVER, None if entry is None else dict(entry))
 
     def wanted(self, found: Entry) -> Entry:
         """A tool for which the user made settings of their own keeps them."""
@@ -113,12 +119,12 @@ class CodexServer(Server):
         return entry | {"tools": tools} if tools else entry
 
 
-class Trust(Part):
+class Trust(InstallPart):
     """Only the user gives trust, in Codex. We read it, and say when it is wanting."""
 
     name = "trust"
 
-    def __init__(self, config: Place, hooks: Hooks) -> None:
+    def __init__(self, config: FileLocation, hooks: Hooks) -> None:
         self.place = config
         self._hooks = hooks
 
@@ -139,10 +145,10 @@ class Trust(Part):
         if not ours:
             return None
         config = drafts[self.place]
-        if tomltext.get_table(config, "features").get("hooks") is False:
+        if toml_editor.get_table(config, "features").get("hooks") is False:
             return "disabled"
         document = JsonText(drafts[self._hooks.place])
-        records = tomltext.get_table(config, "hooks", "state")
+        records = toml_editor.get_table(config, "hooks", "state")
         for handler in ours:
             record = next((records[key] for key in self._keys(handler) if key in records), None)
             matcher = document.peek((*handler.keys[:-2], "matcher"))
@@ -168,7 +174,7 @@ class Trust(Part):
         return [f"{folder / file.name}:{position}" for folder in (file.parent, real(file.parent))]
 
 
-def _encoding_faults(draft: Draft, readable: tuple[str, ...]) -> list[str]:
+def _encoding_faults(draft: FileDraft, readable: tuple[str, ...]) -> list[str]:
     if draft.encoding in readable:
         return []
     return [f"Codex cannot read {draft.path}: it is in {draft.encoding}. Save it as plain UTF-8."]

@@ -3,8 +3,8 @@
 import msgspec
 
 from lorelog.agents.codex import scripts, tools
-from lorelog.agents.codex.tools import Outcome
-from lorelog.agents.transcript import Call, Record
+from lorelog.agents.codex.tools import CodexOutcome
+from lorelog.agents.transcript import ToolCall, TranscriptRecord
 
 _MOST_SILENT_CALLS = 200
 """A server never ends, and a rollout is read again from the start of the oldest that runs."""
@@ -12,7 +12,7 @@ _LONGEST_OUTPUT = 1 << 16
 
 
 class _Process(msgspec.Struct, gc=False):
-    start: Record
+    start: TranscriptRecord
     output: str
     keys: list[str]
     """Of the calls that told of it."""
@@ -29,7 +29,9 @@ class Processes:
     def __bool__(self) -> bool:
         return bool(self._running)
 
-    def completed(self, use: Record, call: Call, parts: list[str]) -> list[Record]:
+    def completed(
+        self, use: TranscriptRecord, call: ToolCall, parts: list[str]
+    ) -> list[TranscriptRecord]:
         """The records that a call completes. `parts` are those of its output."""
         self._calls += 1
         silent = [
@@ -53,11 +55,13 @@ class Processes:
         """Stop following the command that this call started, since an item has told its end."""
         self._running = {id: each for id, each in self._running.items() if each.start.id != call}
 
-    def interrupted(self) -> list[Record]:
+    def interrupted(self) -> list[TranscriptRecord]:
         """Record what still runs as the turn ends. It may yet end in a later turn."""
         return [record for process in self._running.values() for record in _unfinished(process)]
 
-    def _script(self, use: Record, parts: list[str], keys: list[str]) -> list[Record]:
+    def _script(
+        self, use: TranscriptRecord, parts: list[str], keys: list[str]
+    ) -> list[TranscriptRecord]:
         """Each command has an outcome of its own only if the script printed one for each."""
         calls = scripts.calls_in(use.call.arguments if use.call else "")
         outcomes = [tools.outcome(part) for part in parts if part]
@@ -68,10 +72,10 @@ class Processes:
             if not calls:
                 return [msgspec.structs.replace(use, text=text)]
             if all(call.command for call in calls):
-                calls = [Call("shell", command="\n".join([call.command for call in calls]))]
+                calls = [ToolCall("shell", command="\n".join([call.command for call in calls]))]
             # An output that holds recalled text must go with the call that recalled it.
             owner = next((call for call in calls if call.tool.startswith("mcp__")), calls[-1])
-            outcomes = [Outcome(text if call is owner else "") for call in calls]
+            outcomes = [CodexOutcome(text if call is owner else "") for call in calls]
         records = []
         for number, (call, outcome) in enumerate(zip(calls, outcomes, strict=True)):
             inner = msgspec.structs.replace(
@@ -80,7 +84,9 @@ class Processes:
             records += self._step(inner, call, outcome, keys)
         return records
 
-    def _step(self, use: Record, call: Call, outcome: Outcome, keys: list[str]) -> list[Record]:
+    def _step(
+        self, use: TranscriptRecord, call: ToolCall, outcome: CodexOutcome, keys: list[str]
+    ) -> list[TranscriptRecord]:
         id = tools.awaited(call) if call.tool == tools.WRITE else ""
         if (process := self._running.get(id)) is None:
             if outcome.running and call.tool not in (tools.WRITE, "wait"):
@@ -105,7 +111,7 @@ class Processes:
         return [ended]
 
 
-def _unfinished(process: _Process) -> list[Record]:
+def _unfinished(process: _Process) -> list[TranscriptRecord]:
     if process.is_recorded:
         return []
     process.is_recorded = True

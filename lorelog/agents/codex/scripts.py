@@ -4,7 +4,7 @@ import json
 import re
 
 from lorelog.agents.codex import tools
-from lorelog.agents.transcript import Call
+from lorelog.agents.transcript import ToolCall
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
 _TOKEN = re.compile(
@@ -17,18 +17,18 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
-def calls_in(script: str) -> list[Call]:
+def calls_in(script: str) -> list[ToolCall]:
     """Those whose arguments are written out. The script is read, and never run."""
     calls, tool = [], ""
     for token in _TOKEN.finditer(script):
         if token["tool"]:
             tool = token["tool"]
             if tool.startswith("mcp__"):
-                calls.append(Call(tool, arguments=script))
+                calls.append(ToolCall(tool, arguments=script))
         elif token["command"] and tool in tools.SHELL_TOOLS:
             calls.append(tools.shell_call(_value(token["command"])))
         elif token["process"] and tool == tools.WRITE:
-            calls.append(Call(tool, arguments=json.dumps({"session_id": token["process"]})))
+            calls.append(ToolCall(tool, arguments=json.dumps({"session_id": token["process"]})))
         elif token["string"] and token["string"].startswith("*** Begin Patch", 1):
             calls.append(tools.patch_call(_value(token["string"])))
     return calls

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from lorelog.agents.toolbox import PATCHED
-from lorelog.agents.transcript import Call
+from lorelog.agents.tool_calls import PATCHED
+from lorelog.agents.transcript import ToolCall
 
 WRITE = "write_stdin"
 """Types into a command that still runs, or only waits for more of its output."""
@@ -18,7 +18,7 @@ _RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\S+)
 _SCRIPT = ("Script completed\n", "Script failed\n", "Script running ", "Script terminated\n")
 
 
-class Outcome(NamedTuple):
+class CodexOutcome(NamedTuple):
     text: str
     failed: bool | None = None
     running: str = ""
@@ -31,24 +31,24 @@ class Awaited(msgspec.Struct, gc=False):
     chars: str = ""
 
 
-class Arguments(msgspec.Struct, gc=False):
+class CodexArguments(msgspec.Struct, gc=False):
     command: str | list[str] = ""
     cmd: str | list[str] = ""
     input: str = ""
 
 
-class Metadata(msgspec.Struct, gc=False):
+class CodexMetadata(msgspec.Struct, gc=False):
     exit_code: int | None = None
 
 
-class Wrapped(msgspec.Struct, gc=False):
+class CodexWrapped(msgspec.Struct, gc=False):
     output: str
-    metadata: Metadata | None = None
+    metadata: CodexMetadata | None = None
     exit_code: int | None = None
     session_id: int | None = None
 
 
-def shell_call(command: str | Sequence[str]) -> Call:
+def shell_call(command: str | Sequence[str]) -> ToolCall:
     if isinstance(command, str):
         line = command
     elif len(command) == 3 and command[1] in ("-c", "-lc"):
@@ -57,40 +57,40 @@ def shell_call(command: str | Sequence[str]) -> Call:
         line = shlex.join(command)
     if line.startswith("apply_patch"):
         return patch_call(line if isinstance(command, str) else command[-1])
-    return Call("shell", command=line)
+    return ToolCall("shell", command=line)
 
 
-def function_call(name: str, arguments: str) -> Call:
+def function_call(name: str, arguments: str) -> ToolCall:
     if name in SHELL_TOOLS or name == "apply_patch":
         try:
-            known = msgspec.json.decode(arguments, type=Arguments)
+            known = msgspec.json.decode(arguments, type=CodexArguments)
         except (msgspec.DecodeError, RecursionError):
-            known = Arguments(input=arguments)
+            known = CodexArguments(input=arguments)
         if name == "apply_patch":
             return patch_call(known.input)
         if known.command or known.cmd:
             return shell_call(known.command or known.cmd)
-    return Call(name, arguments=arguments)
+    return ToolCall(name, arguments=arguments)
 
 
-def outcome(output: str) -> Outcome:
+def outcome(output: str) -> CodexOutcome:
     """The output without its wrapping, and how the call went, if that is told."""
     if output.startswith("{"):
         try:
-            wrapped = msgspec.json.decode(output, type=Wrapped)
+            wrapped = msgspec.json.decode(output, type=CodexWrapped)
         except (msgspec.DecodeError, RecursionError):
-            return Outcome(output)
+            return CodexOutcome(output)
         code = (wrapped.metadata or wrapped).exit_code
         if code is None and wrapped.session_id is not None:
-            return Outcome(wrapped.output, running=f"session {wrapped.session_id}")
+            return CodexOutcome(wrapped.output, running=f"session {wrapped.session_id}")
         is_wrapped = wrapped.metadata or code is not None
-        return Outcome(wrapped.output if is_wrapped else output, failure(code))
+        return CodexOutcome(wrapped.output if is_wrapped else output, failure(code))
     preamble, divider, text = output.partition("Output:\n")
     if exited := _EXIT_CODE.search(preamble[:400]):
-        return Outcome(text if divider else output, failure(int(exited[1])))
+        return CodexOutcome(text if divider else output, failure(int(exited[1])))
     if running := _RUNNING.search(preamble[:400]):
-        return Outcome(text, running=f"{running[1]} {running[2]}")
-    return Outcome(output)
+        return CodexOutcome(text, running=f"{running[1]} {running[2]}")
+    return CodexOutcome(output)
 
 
 def printed(parts: list[str]) -> list[str]:
@@ -100,17 +100,17 @@ def printed(parts: list[str]) -> list[str]:
     return parts
 
 
-def awaited(call: Call) -> str:
-    """The `Outcome.running` that this call waits for."""
+def awaited(call: ToolCall) -> str:
+    """The `CodexOutcome.running` that this call waits for."""
     known = _awaited(call)
     return f"cell {known.cell_id}" if known.cell_id else f"session {known.session_id}"
 
 
-def interrupts(call: Call) -> bool:
+def interrupts(call: ToolCall) -> bool:
     return "\x03" in _awaited(call).chars
 
 
-def _awaited(call: Call) -> Awaited:
+def _awaited(call: ToolCall) -> Awaited:
     try:
         return msgspec.json.decode(call.arguments, type=Awaited)
     except (msgspec.DecodeError, RecursionError):
@@ -121,5 +121,5 @@ def failure(exit_code: int | None) -> bool | None:
     return None if exit_code is None else exit_code != 0
 
 
-def patch_call(patch: str) -> Call:
-    return Call("apply_patch", arguments=patch, changed=tuple(PATCHED.findall(patch)))
+def patch_call(patch: str) -> ToolCall:
+    return ToolCall("apply_patch", arguments=patch, changed=tuple(PATCHED.findall(patch)))

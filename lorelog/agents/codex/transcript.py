@@ -11,31 +11,31 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
-from lorelog import times
 from lorelog.agents.codex import dialogs, tools
+from lorelog.agents.codex.harness_text import unwrap
 from lorelog.agents.codex.processes import Processes
-from lorelog.agents.codex.wrapping import unwrap
-from lorelog.agents.transcript import Call, Context, Format, Parser, Record
-from lorelog.capture.remotes import normalise
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord
+from lorelog.git.remote_urls import normalise
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _BOOKKEEPING = ("world_state", "token_usage_record", "session_state", "inter_agent_communication")
 _SHORTEST_RANDOM_ID = 16
 
 
-class Text(msgspec.Struct, gc=False):
+class CodexText(msgspec.Struct, gc=False):
     text: str = ""
 
 
-class Result(msgspec.Struct, gc=False):
-    content: str | list[Text] | None = None
+class CodexResult(msgspec.Struct, gc=False):
+    content: str | list[CodexText] | None = None
 
 
 class Item(msgspec.Struct, gc=False):
     type: str = ""
     id: str = ""
     status: str | None = None
-    content: str | list[Text] | None = None
+    content: str | list[CodexText] | None = None
     command: str | list[str] = ""
     aggregated_output: str | None = None
     exit_code: int | None = None
@@ -46,7 +46,7 @@ class Item(msgspec.Struct, gc=False):
     tool: str = ""
     prompt: str | None = None
     arguments: msgspec.Raw = msgspec.Raw(b"")
-    result: Result | str | None = None
+    result: CodexResult | str | None = None
 
 
 class Git(msgspec.Struct, gc=False):
@@ -63,11 +63,11 @@ class Subagent(msgspec.Struct, gc=False):
     thread_spawn: Spawn | None = None
 
 
-class Source(msgspec.Struct, gc=False):
+class CodexSource(msgspec.Struct, gc=False):
     subagent: Subagent | str | None = None
 
 
-class Settings(msgspec.Struct, gc=False):
+class CodexSettings(msgspec.Struct, gc=False):
     model_provider_id: str | None = None
 
 
@@ -76,10 +76,10 @@ class Payload(msgspec.Struct, gc=False):
     id: str | None = None
     session_id: str | None = None
     parent_thread_id: str | None = None
-    source: Source | str | None = None
+    source: CodexSource | str | None = None
     history_mode: str | None = None
     model_provider: str | None = None
-    thread_settings: Settings | None = None
+    thread_settings: CodexSettings | None = None
     cwd: str | None = None
     git: Git | None = None
     turn_id: str | None = None
@@ -91,12 +91,12 @@ class Payload(msgspec.Struct, gc=False):
     call_id: str | None = None
     arguments: str | None = None
     input: str | None = None
-    action: tools.Arguments | None = None
-    output: str | list[Text] | Result | None = None
+    action: tools.CodexArguments | None = None
+    output: str | list[CodexText] | CodexResult | None = None
     questions: list[dialogs.Verified] | None = None
 
 
-class Line(msgspec.Struct, gc=False):
+class CodexLine(msgspec.Struct, gc=False):
     type: str
     payload: Payload
     timestamp: str | None = None
@@ -112,11 +112,11 @@ class Memo(msgspec.Struct, omit_defaults=True):
     last_message: tuple[bool, str, int] | None = None
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(CodexLine)
 
 
 class CodexParser(Parser):
-    def __init__(self, context: Context, memo: bytes) -> None:
+    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
         self._memo = msgspec.msgpack.decode(memo, type=Memo) if memo else Memo()
         self._processes = Processes()
@@ -129,7 +129,7 @@ class CodexParser(Parser):
     def memo(self) -> bytes:
         return msgspec.msgpack.encode(self._memo)
 
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         payload = entry.payload
         at = times.parse(entry.timestamp) if entry.timestamp else None
@@ -146,7 +146,7 @@ class CodexParser(Parser):
         elif entry.type == "turn_context":
             self.note(cwd=payload.cwd or self.context.cwd, turn=payload.turn_id or "")
         elif entry.type not in _BOOKKEEPING:
-            raise Unreadable("a kind of record that this version does not know")
+            raise UnreadableRecord("a kind of record that this version does not know")
         return ()
 
     def _begin(self, meta: Payload, at: int | None) -> None:
@@ -155,11 +155,11 @@ class CodexParser(Parser):
             self._memo.parent = thread
             return
         self._memo = Memo(thread, at or 0, itemised=meta.history_mode == "paginated")
-        spawned = meta.source.subagent if isinstance(meta.source, Source) else None
+        spawned = meta.source.subagent if isinstance(meta.source, CodexSource) else None
         spawn = spawned.thread_spawn if isinstance(spawned, Subagent) else None
         parent = meta.parent_thread_id or (spawn and spawn.parent_thread_id)
         git, cwd = meta.git or Git(), meta.cwd or self.context.cwd
-        self.context = Context(
+        self.context = TranscriptContext(
             session=meta.session_id or parent or thread,
             cwd=cwd,
             start=cwd,
@@ -170,7 +170,7 @@ class CodexParser(Parser):
             party=meta.model_provider or "",
         )
 
-    def _event(self, event: Payload, at: int | None) -> list[Record]:
+    def _event(self, event: Payload, at: int | None) -> list[TranscriptRecord]:
         if event.type == "item_completed" and event.item:
             if event.turn_id and event.turn_id != self.context.turn:
                 self.note(turn=event.turn_id)
@@ -185,7 +185,7 @@ class CodexParser(Parser):
             return self._processes.interrupted()
         return []
 
-    def _item(self, item: Item, at: int | None) -> list[Record]:
+    def _item(self, item: Item, at: int | None) -> list[TranscriptRecord]:
         if item.type in ("UserMessage", "AgentMessage"):
             kind = Prompt if item.type == "UserMessage" else Reply
             return self._message(kind, _text(item.content), item.id, at)
@@ -196,14 +196,14 @@ class CodexParser(Parser):
         elif item.type == "FileChange":
             changes = item.changes or {}
             arguments = msgspec.json.encode(changes).decode(errors="replace")
-            call = Call("apply_patch", arguments=arguments, changed=tuple(changes))
+            call = ToolCall("apply_patch", arguments=arguments, changed=tuple(changes))
             output = (item.stdout or "") + (item.stderr or "")
         elif item.type == "McpToolCall":
             arguments = bytes(item.arguments).decode(errors="replace")
-            call = Call(f"mcp__{item.server}__{item.tool}", arguments=arguments)
+            call = ToolCall(f"mcp__{item.server}__{item.tool}", arguments=arguments)
             output = _text(item.result)
         elif item.type == "CollabAgentToolCall":
-            call, output = Call(item.tool, arguments=item.prompt or ""), ""
+            call, output = ToolCall(item.tool, arguments=item.prompt or ""), ""
         else:
             return []
         self.open_calls.pop(item.id, None)
@@ -212,9 +212,13 @@ class CodexParser(Parser):
             calls = self.open_calls.items()
             self.open_calls = {id: r for id, r in calls if not (r.call and r.call.tool == "exec")}
         key = self._key(item.id)
-        return [Record(ToolUse, item.id, key, at, self.context, output, call=call, failed=failed)]
+        return [
+            TranscriptRecord(
+                ToolUse, item.id, key, at, self.context, output, call=call, failed=failed
+            )
+        ]
 
-    def _response(self, item: Payload, at: int | None) -> list[Record]:
+    def _response(self, item: Payload, at: int | None) -> list[TranscriptRecord]:
         id = item.call_id or ""
         if self._memo.itemised and item.name != dialogs.TOOL and id not in self.open_calls:
             return []  # Only a question has no item.
@@ -235,16 +239,18 @@ class CodexParser(Parser):
         answers = self.remarked(use, dialogs.answers(use.call, use.text), at)
         return answers if self._memo.itemised else [use, *answers]
 
-    def _retained(self, kept: Payload, at: int | None) -> list[Record]:
+    def _retained(self, kept: Payload, at: int | None) -> list[TranscriptRecord]:
         """An open question's answer is taken from its output. One that a script asked has none."""
         id = kept.call_id or ""
         asked = self.open_calls.get(id)
         if kept.type != "verified_answer" or (asked and asked.call and asked.call.tool != "exec"):
             return []
-        use = Record(ToolUse, id, self._key(id), at, self.context)
+        use = TranscriptRecord(ToolUse, id, self._key(id), at, self.context)
         return self.remarked(use, dialogs.verified_answers(kept.questions or ()), at)
 
-    def _message(self, kind: type[Capture], text: str, id: str, at: int | None) -> list[Record]:
+    def _message(
+        self, kind: type[Capture], text: str, id: str, at: int | None
+    ) -> list[TranscriptRecord]:
         memo, before = self._memo, self._memo.last_message
         memo.last_message = (bool(id), kind.KIND, len(text))
         if before == (not id, kind.KIND, len(text)):  # Told twice: as an item and as an event.
@@ -271,8 +277,8 @@ class CodexParser(Parser):
         return f"{thread}:{memo.messages}"
 
 
-def _text(content: str | list[Text] | Result | None) -> str:
-    if isinstance(content, Result):
+def _text(content: str | list[CodexText] | CodexResult | None) -> str:
+    if isinstance(content, CodexResult):
         content = content.content
     if isinstance(content, list):
         return "\n".join([part.text for part in content if part.text])

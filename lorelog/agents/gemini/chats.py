@@ -11,9 +11,10 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
-from lorelog.agents.storage import Found, Storage
-from lorelog.jsonl import LONGEST_LINE, Line, Unreadable, parse, read_lines
-from lorelog.textfile import decode, read_text, require_regular_file
+from lorelog.agents.storage import Storage, StoredSession
+from lorelog.system.files import open_without_waiting
+from lorelog.text.jsonl import LONGEST_LINE, JsonLine, UnreadableRecord, parse, read_lines
+from lorelog.text.textfile import decode, read_text, require_regular_file
 
 LARGEST_DOCUMENT = 256 << 20
 
@@ -44,7 +45,7 @@ class Chats(Storage):
         is_chat = file.name.startswith("session-") or "chats" in file.parts[-3:-1]
         return is_chat and super().is_transcript(path)
 
-    def found_in(self, file: str) -> list[Found]:
+    def found_in(self, file: str) -> list[StoredSession]:
         path = Path(file)
         fields = dict(_FIELD.findall(_head(path)))
         if path.parent.parent.name == "chats":  # A subagent's lies in a folder of its session.
@@ -52,9 +53,9 @@ class Chats(Storage):
         else:
             session, project = fields.get("sessionId", path.stem), path.parent.parent
         cwd = _directory(project, fields.get("projectHash", ""))
-        return [Found(file, session, os.stat(file).st_mtime_ns, cwd)]
+        return [StoredSession(file, session, os.stat(file).st_mtime_ns, cwd)]
 
-    def lines(self, path: Path, start: int) -> Iterator[Line]:
+    def lines(self, path: Path, start: int) -> Iterator[JsonLine]:
         if path.suffix != ".json":
             yield from read_lines(path, start)
         elif path.stat().st_size > LARGEST_DOCUMENT:
@@ -62,11 +63,11 @@ class Chats(Storage):
         else:
             try:
                 document = parse(_DOCUMENT, decode(path.read_bytes()).encode())
-            except Unreadable as error:
+            except UnreadableRecord as error:
                 raise OSError(0, f"it is not a chat of Gemini CLI: {error}", str(path)) from error
             header = {"sessionId": document.session_id, "kind": document.kind}
-            yield Line(msgspec.json.encode(header), 0, False)
-            yield from (Line(bytes(message), 0, True) for message in document.messages)
+            yield JsonLine(msgspec.json.encode(header), 0, False)
+            yield from (JsonLine(bytes(message), 0, True) for message in document.messages)
 
     def subagents(self, path: Path) -> list[Path]:
         return sorted(path.parent.glob(f"{escape(path.stem[-8:])}-*/*.jsonl"))
@@ -85,5 +86,5 @@ def _directory(project: Path, digest: str) -> str:
 
 
 def _head(path: Path) -> str:
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+    with open_without_waiting(path) as file:
         return decode(file.read(_HEAD_BYTES) or b"")

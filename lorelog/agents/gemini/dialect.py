@@ -1,7 +1,8 @@
 """Gemini CLI's hooks. What is printed before a tool runs never reaches its model."""
 
-from lorelog.agents.gemini.wrapping import shell_outcome, unwrapped
-from lorelog.agents.hook_call import AFTER_TOOL, Dialect, Payload
+from lorelog.agents.dialect import Dialect, Payload
+from lorelog.agents.gemini.harness_text import shell_outcome, unwrapped
+from lorelog.agents.hook_call import AFTER_TOOL
 
 EVENTS = {
     "SessionStart": "SessionStart",

@@ -1,15 +1,17 @@
 """Where lorelog goes in Gemini CLI's `settings.json`, which may have comments."""
 
 from lorelog.agents.gemini.dialect import EVENTS
-from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.drafts import UTF8, Drafts
+from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import Hooks, timeout_of
-from lorelog.agents.setup.installer import Installer, Layout, Options
-from lorelog.agents.setup.jsontext import JsonText
-from lorelog.agents.setup.places import Place
-from lorelog.agents.setup.servers import SERVER, Entry, JsonServer
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.mcp_servers import SERVER, Entry, JsonServer
+from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
+from lorelog.fileedit.drafts import UTF8
+from lorelog.fileedit.json_editor import JsonText
+from lorelog.fileedit.locations import FileLocation
 
 
 class GeminiInstaller(Installer):
@@ -18,10 +20,10 @@ class GeminiInstaller(Installer):
     below_variable = usual_home = ".gemini"
     home_option = "--gemini-dir"
 
-    def layout(self, paths: Paths, options: Options) -> Layout:
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         project = options.project_dir
         folder = project / ".gemini" if project else self.home(options)
-        settings = Place(folder / "settings.json", project, comments=True)
+        settings = FileLocation(folder / "settings.json", project, comments=True)
         milliseconds = {theirs: 1000 * timeout_of(ours) for theirs, ours in EVENTS.items()}
         hooks = GeminiHooks(settings, paths, self.agent, milliseconds)
         server = GeminiServer(settings, paths, options.trust_tools)
@@ -50,7 +52,7 @@ class GeminiHooks(Hooks):
 
 
 class GeminiServer(JsonServer):
-    def __init__(self, place: Place, paths: Paths, trust_tools: bool) -> None:
+    def __init__(self, place: FileLocation, paths: Paths, trust_tools: bool) -> None:
         super().__init__(place, paths, ("mcpServers",))
         self._trust_tools = trust_tools
 

@@ -6,37 +6,44 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Reply, ToolUse
-from lorelog import times
 from lorelog.agents import dialogs
 from lorelog.agents.gemini.chats import Chats
-from lorelog.agents.gemini.wrapping import shell_outcome, unwrap, unwrapped
-from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Call, Context, Format, Parser, Record, Remark
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.gemini.harness_text import shell_outcome, unwrap, unwrapped
+from lorelog.agents.tool_calls import ToolKinds
+from lorelog.agents.transcript import (
+    Format,
+    Parser,
+    ToolCall,
+    ToolFeedback,
+    TranscriptContext,
+    TranscriptRecord,
+)
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
-_TOOLS = Toolbox(shells=("run_shell_command",), editors=("replace", "write_file"))
+_TOOLS = ToolKinds(shells=("run_shell_command",), editors=("replace", "write_file"))
 _OUTCOMES = {"success": False, "error": True, "cancelled": None}
 
 
-class Response(msgspec.Struct, gc=False):
+class GeminiResponse(msgspec.Struct, gc=False):
     output: object = ""
     error: object = ""
 
 
 class FunctionResponse(msgspec.Struct, gc=False):
-    response: Response = msgspec.field(default_factory=Response)
+    response: GeminiResponse = msgspec.field(default_factory=GeminiResponse)
 
 
-class Part(msgspec.Struct, rename="camel", gc=False):
+class GeminiPart(msgspec.Struct, rename="camel", gc=False):
     text: str = ""
     thought: object = None
     function_response: FunctionResponse | None = None
 
 
-Content = str | Part | list[Part | str] | None
+Content = str | GeminiPart | list[GeminiPart | str] | None
 
 
-class ToolCall(msgspec.Struct, gc=False):
+class GeminiToolCall(msgspec.Struct, gc=False):
     id: str
     name: str
     args: msgspec.Raw = msgspec.Raw(b"{}")
@@ -44,7 +51,7 @@ class ToolCall(msgspec.Struct, gc=False):
     result: Content = None
 
 
-class Line(msgspec.Struct, rename="camel", gc=False):
+class GeminiLine(msgspec.Struct, rename="camel", gc=False):
     session_id: str = ""
     kind: str = ""
     id: str = ""
@@ -52,21 +59,21 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     timestamp: str = ""
     content: Content = None
     display_content: Content = None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[GeminiToolCall] | None = None
 
 
 class Answered(msgspec.Struct, gc=False):
     answers: dict[int, str]
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(GeminiLine)
 _ANSWERED = msgspec.json.Decoder(Answered)
 
 
 class GeminiParser(Parser):
     """Lines that revise the past (`$set`, `$patch`, `$rewindTo`) are passed over: it happened."""
 
-    def __init__(self, context: Context, memo: bytes) -> None:
+    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
         self._given: list[str] = msgspec.msgpack.decode(memo) if memo else []
 
@@ -75,7 +82,7 @@ class GeminiParser(Parser):
         """The keys that the latest message has given so far."""
         return msgspec.msgpack.encode(self._given)
 
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         if entry.session_id:
             self.note(**{"subagent" if entry.kind == "subagent" else "session": entry.session_id})
@@ -85,10 +92,10 @@ class GeminiParser(Parser):
             self._given = [record.key for record in records]
             return new
         elif entry.type not in ("info", "warning", "error") and not _revises(line or b""):
-            raise Unreadable("a kind of record that this version does not know")
+            raise UnreadableRecord("a kind of record that this version does not know")
         return ()
 
-    def _from_message(self, entry: Line) -> list[Record]:
+    def _from_message(self, entry: GeminiLine) -> list[TranscriptRecord]:
         id, at = entry.id, times.parse(entry.timestamp)
         if entry.type == "user":
             return self.heard(unwrap(_text(entry.display_content or entry.content)), id, id, at)
@@ -98,17 +105,19 @@ class GeminiParser(Parser):
                 call = _TOOLS.call(used.name, bytes(used.args))
                 output, failed = _outcome(used)
                 key = f"{id}/{used.id}"
-                use = Record(ToolUse, used.id, key, at, self.context, output, "", call, failed)
+                use = TranscriptRecord(
+                    ToolUse, used.id, key, at, self.context, output, "", call, failed
+                )
                 records.append(use)
                 if used.name == "ask_user":
                     records += self.remarked(use, _answers(call, output), at)
         return records
 
 
-def _answers(call: Call, output: str) -> list[Remark]:
+def _answers(call: ToolCall, output: str) -> list[ToolFeedback]:
     try:
         given = parse(_ANSWERED, output.encode()).answers
-    except Unreadable:
+    except UnreadableRecord:
         return []
     questions = enumerate(dialogs.questions_in(call))
     return [dialogs.answer(question, given.get(number, "")) for number, question in questions]
@@ -118,16 +127,16 @@ def _revises(line: bytes) -> bool:
     return line.lstrip(b"{ \t").startswith(b'"$')
 
 
-def _parts(content: Content) -> list[Part]:
+def _parts(content: Content) -> list[GeminiPart]:
     parts = content if isinstance(content, list) else [content or ""]
-    return [Part(part) if isinstance(part, str) else part for part in parts]
+    return [GeminiPart(part) if isinstance(part, str) else part for part in parts]
 
 
 def _text(content: Content) -> str:
     return "\n".join([part.text for part in _parts(content) if not part.thought]).strip()
 
 
-def _outcome(used: ToolCall) -> tuple[str, bool | None]:
+def _outcome(used: GeminiToolCall) -> tuple[str, bool | None]:
     responses = [p.function_response.response for p in _parts(used.result) if p.function_response]
     texts = [str(response.error or response.output) for response in responses]
     output = unwrapped("\n".join(texts) or _text(used.result))

@@ -8,14 +8,26 @@ import apsw
 import msgspec
 
 from ledger.kinds import Notice, Reply
-from lorelog import times
-from lorelog.agents.database import Database, Entry, Header, columns_of, nanoseconds
-from lorelog.agents.hermes.wrapping import unwrap
-from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Context, Format, Parser, Record, Remark
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.hermes.harness_text import unwrap
+from lorelog.agents.sqlite_storage import (
+    MessageRow,
+    SessionHeader,
+    SqliteStorage,
+    columns_of,
+    nanoseconds,
+)
+from lorelog.agents.tool_calls import ToolKinds
+from lorelog.agents.transcript import (
+    Format,
+    Parser,
+    ToolFeedback,
+    TranscriptContext,
+    TranscriptRecord,
+)
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
-_TOOLS = Toolbox(shells=("terminal",), editors=("patch", "write_file"))
+_TOOLS = ToolKinds(shells=("terminal",), editors=("patch", "write_file"))
 _AT_THE_KEYBOARD = ("acp", "cli", "desktop", "tui")
 """Through a chat gateway or a schedule, a prompt may be anyone's."""
 _STRUCTURED = "\0json:"
@@ -25,21 +37,21 @@ _DELEGATED = """EXISTS (
     AND (parent.ended_at IS NULL OR parent.ended_at > sessions.started_at))"""
 
 
-class Function(msgspec.Struct, gc=False):
+class HermesFunction(msgspec.Struct, gc=False):
     name: str = ""
     arguments: str = "{}"
 
 
-class ToolCall(msgspec.Struct, gc=False):
+class HermesToolCall(msgspec.Struct, gc=False):
     id: str = ""
-    function: Function = msgspec.field(default_factory=Function)
+    function: HermesFunction = msgspec.field(default_factory=HermesFunction)
 
 
-class Part(msgspec.Struct, gc=False):
+class HermesPart(msgspec.Struct, gc=False):
     text: str = ""
 
 
-class Result(msgspec.Struct, gc=False):
+class HermesResult(msgspec.Struct, gc=False):
     output: str | None = None
     exit_code: int | None = None
     error: object = None
@@ -50,8 +62,8 @@ class Clarified(msgspec.Struct, gc=False):
     user_response: str
 
 
-class Line(msgspec.Struct, gc=False):
-    header: Header | None = None
+class HermesLine(msgspec.Struct, gc=False):
+    header: SessionHeader | None = None
     id: int | str = ""
     role: str = ""
     content: str = ""
@@ -60,17 +72,17 @@ class Line(msgspec.Struct, gc=False):
     at: float | None = None
 
 
-_LINE = msgspec.json.Decoder(Line)
-_CALLS = msgspec.json.Decoder(list[ToolCall])
-_PARTS = msgspec.json.Decoder(list[Part | str] | Part)
+_LINE = msgspec.json.Decoder(HermesLine)
+_CALLS = msgspec.json.Decoder(list[HermesToolCall])
+_PARTS = msgspec.json.Decoder(list[HermesPart | str] | HermesPart)
 _CLARIFIED = msgspec.json.Decoder(Clarified)
-_RESULT = msgspec.json.Decoder(Result)
+_RESULT = msgspec.json.Decoder(HermesResult)
 
 
-class Tables(Database):
+class HermesTables(SqliteStorage):
     owner = "Hermes"
 
-    def headers(self, file: apsw.Connection, session: str | None) -> list[Header]:
+    def headers(self, file: apsw.Connection, session: str | None) -> list[SessionHeader]:
         """A session without a directory, such as a chat's, belongs to Hermes's own folder."""
         present, home = columns_of(file, "sessions"), os.path.dirname(file.filename)
         cwd, branch = (name if name in present else "NULL" for name in ("cwd", "git_branch"))
@@ -82,7 +94,9 @@ class Tables(Database):
             (session or None,),
         )
         return [
-            Header(id, cwd or home, nanoseconds(at), 0, parent, branch, by in _AT_THE_KEYBOARD)
+            SessionHeader(
+                id, cwd or home, nanoseconds(at), 0, parent, branch, by in _AT_THE_KEYBOARD
+            )
             for id, cwd, branch, by, parent, at in rows
         ]
 
@@ -90,7 +104,7 @@ class Tables(Database):
         query = f"SELECT id FROM sessions WHERE parent_session_id = ? AND {_DELEGATED}"
         return [id for (id,) in file.execute(query, (session,))]
 
-    def outline(self, file: apsw.Connection, session: str) -> list[Entry]:
+    def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
         """What was undone is left out, and what was only compacted is not."""
         kept = " OR ".join({"active", "compacted"} & columns_of(file, "messages")) or "1"
         rows = file.execute(
@@ -98,9 +112,9 @@ class Tables(Database):
                 FROM messages WHERE session_id = ? AND ({kept}) ORDER BY id""",
             (session,),
         )
-        return [Entry("messages", id, size) for id, size in rows]
+        return [MessageRow("messages", id, size) for id, size in rows]
 
-    def message(self, file: apsw.Connection, entry: Entry) -> bytes:
+    def message(self, file: apsw.Connection, entry: MessageRow) -> bytes:
         at, *texts = file.execute(
             """SELECT timestamp + 0.0, CAST(role AS BLOB), CAST(content AS BLOB),
                       CAST(tool_calls AS BLOB), CAST(tool_call_id AS BLOB)
@@ -108,11 +122,11 @@ class Tables(Database):
             (entry.id,),
         ).get
         role, content, calls, call_id = ((text or b"").decode(errors="replace") for text in texts)
-        return msgspec.json.encode(Line(None, entry.id, role, content, calls, call_id, at))
+        return msgspec.json.encode(HermesLine(None, entry.id, role, content, calls, call_id, at))
 
 
 class HermesParser(Parser):
-    def __init__(self, context: Context, memo: bytes) -> None:
+    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
         self._attended = not memo
 
@@ -120,7 +134,7 @@ class HermesParser(Parser):
     def memo(self) -> bytes:
         return b"" if self._attended else b"unattended"
 
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         if header := entry.header:
             self.context = header.context
@@ -148,7 +162,7 @@ class HermesParser(Parser):
         return records
 
 
-def _text(entry: Line) -> str:
+def _text(entry: HermesLine) -> str:
     if not entry.content.startswith(_STRUCTURED):
         return entry.content.strip()
     content = parse(_PARTS, entry.content.removeprefix(_STRUCTURED).encode())
@@ -156,21 +170,21 @@ def _text(entry: Line) -> str:
     return "\n".join([part if isinstance(part, str) else part.text for part in parts]).strip()
 
 
-def _answers(output: str) -> list[Remark]:
+def _answers(output: str) -> list[ToolFeedback]:
     """When nobody answers, Hermes puts its own words in the answer's place."""
     try:
         told = parse(_CLARIFIED, output.encode())
-    except Unreadable:
+    except UnreadableRecord:
         return []
     if told.user_response.startswith(("The user did not provide", "The user cancelled", "[")):
         return []
-    return [Remark(told.user_response, "answer", told.question)]
+    return [ToolFeedback(told.user_response, "answer", told.question)]
 
 
 def _outcome(text: str) -> tuple[str, bool | None]:
     try:
         result = parse(_RESULT, text.encode())
-    except Unreadable:
+    except UnreadableRecord:
         return text, None
     return result.output or text, bool(result.exit_code or result.error)
 
@@ -182,7 +196,7 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 FORMAT = Format(
     parser=HermesParser,
-    storage=Tables(),
+    storage=HermesTables(),
     unwrap=lambda message, cwd: unwrap(message),
     history=_history,
     resume=("hermes", "--resume"),

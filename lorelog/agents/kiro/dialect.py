@@ -3,7 +3,7 @@
 import os
 import re
 
-from lorelog.agents.hook_call import Dialect, Payload
+from lorelog.agents.dialect import Dialect, Payload
 
 EVENTS = {"agentSpawn": "SessionStart", "userPromptSubmit": "UserPromptSubmit", "stop": "Stop"}
 """By their names in 2.x. 3.x has ours."""

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 
-from lorelog import launchers
+from lorelog.agents import launchers
 from lorelog.agents.kiro.dialect import EVENTS
-from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.commands import Launcher, launcher_of_hook
+from lorelog.agents.setup.command_recognition import Launcher, launcher_of_hook
 from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import timeout_of
-from lorelog.agents.setup.installer import Installer, Layout, Options
-from lorelog.agents.setup.jsontext import JsonText, Keys
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import Place
-from lorelog.agents.setup.servers import Entry, JsonServer
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.mcp_servers import Entry, JsonServer
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import InstallPart
 from lorelog.agents.setup.skill import skills_in
 from lorelog.config.paths import Paths
+from lorelog.fileedit.json_editor import JsonText, Keys
+from lorelog.fileedit.locations import FileLocation
 
 
 class KiroInstaller(Installer):
@@ -27,26 +28,28 @@ class KiroInstaller(Installer):
         "or install with --settings and the file of your own agent."
     )
 
-    def layout(self, paths: Paths, options: Options) -> Layout:
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         project = options.project_dir
         folder = project / ".kiro" if project else self.home(options)
-        own_agent = Place(folder / "agents" / "lorelog.json", project)
-        agent = Place(options.settings) if options.settings else own_agent
+        own_agent = FileLocation(folder / "agents" / "lorelog.json", project)
+        agent = FileLocation(options.settings) if options.settings else own_agent
         others = [
-            _hooks_of_3(Place(folder / "hooks" / "lorelog.json", project), paths),
-            JsonServer(Place(folder / "settings" / "mcp.json", project), paths, ("mcpServers",)),
+            _hooks_of_3(FileLocation(folder / "hooks" / "lorelog.json", project), paths),
+            JsonServer(
+                FileLocation(folder / "settings" / "mcp.json", project), paths, ("mcpServers",)
+            ),
         ]
-        skills = skills_in(Place(folder / "skills", project), options)
+        skills = skills_in(FileLocation(folder / "skills", project), options)
         return Layout(_hooks_of_2(agent, paths), skills, others)
 
 
-class ListedHooks(Part):
+class ListedHooks(InstallPart):
     """Entries in lists of a JSON file. An empty file is given the `rest` that it needs."""
 
     name = "hooks"
 
     def __init__(
-        self, place: Place, paths: Paths, lists: Mapping[Keys, list[Entry]], rest: Entry
+        self, place: FileLocation, paths: Paths, lists: Mapping[Keys, list[Entry]], rest: Entry
     ) -> None:
         self.place = place
         self._paths, self._lists, self._rest = paths, lists, rest
@@ -98,7 +101,7 @@ class ListedHooks(Part):
                 document.remove((key,))
 
 
-def _hooks_of_2(place: Place, paths: Paths) -> ListedHooks:
+def _hooks_of_2(place: FileLocation, paths: Paths) -> ListedHooks:
     command = launchers.hook_command(paths, "kiro")
     lists: dict[Keys, list[Entry]] = {
         ("hooks", theirs): [{"command": command, "timeout_ms": 1000 * timeout_of(ours)}]
@@ -108,7 +111,7 @@ def _hooks_of_2(place: Place, paths: Paths) -> ListedHooks:
     return ListedHooks(place, paths, lists, agent)
 
 
-def _hooks_of_3(place: Place, paths: Paths) -> ListedHooks:
+def _hooks_of_3(place: FileLocation, paths: Paths) -> ListedHooks:
     hooks: list[Entry] = [
         {
             "name": f"lorelog {event}",

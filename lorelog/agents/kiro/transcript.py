@@ -11,15 +11,15 @@ import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
 from ledger.kinds import Notice, Reply
-from lorelog import times
-from lorelog.agents.storage import Found, Storage
-from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Context, Format, Parser, Record
-from lorelog.agents.wrapping import words_in
-from lorelog.jsonl import LONGEST_LINE, Unreadable, parse
-from lorelog.textfile import read_text, require_regular_file
+from lorelog.agents.harness_text import words_in
+from lorelog.agents.storage import Storage, StoredSession
+from lorelog.agents.tool_calls import ToolKinds
+from lorelog.agents.transcript import Format, Parser, TranscriptContext, TranscriptRecord
+from lorelog.text import times
+from lorelog.text.jsonl import LONGEST_LINE, UnreadableRecord, parse
+from lorelog.text.textfile import read_text, require_regular_file
 
-_TOOLS = Toolbox(shells=("execute_bash", "shell"), editors=("fs_write", "write"))
+_TOOLS = ToolKinds(shells=("execute_bash", "shell"), editors=("fs_write", "write"))
 
 
 class Sidecar(msgspec.Struct):
@@ -27,60 +27,60 @@ class Sidecar(msgspec.Struct):
     parent_session_id: str | None = None
 
 
-class Result(msgspec.Struct, gc=False):
+class KiroResult(msgspec.Struct, gc=False):
     data: object = ""
 
 
-class Tool(msgspec.Struct, rename="camel", gc=False):
+class KiroTool(msgspec.Struct, rename="camel", gc=False):
     """A call or a result."""
 
     tool_use_id: str = ""
     name: str = ""
     input: msgspec.Raw = msgspec.Raw(b"{}")
-    content: list[Result] | str = ""
+    content: list[KiroResult] | str = ""
     status: str = ""
 
 
-class Block(msgspec.Struct, gc=False):
+class KiroBlock(msgspec.Struct, gc=False):
     kind: str
-    data: str | Tool | None = None
+    data: str | KiroTool | None = None
 
 
 class Meta(msgspec.Struct, gc=False):
     timestamp: float | None = None
 
 
-class Data(msgspec.Struct, gc=False):
+class KiroData(msgspec.Struct, gc=False):
     message_id: str = ""
-    content: list[Block] = []
+    content: list[KiroBlock] = []
     meta: Meta | None = None
 
 
-class Line(msgspec.Struct, gc=False):
+class KiroLine(msgspec.Struct, gc=False):
     kind: str
-    data: Data | None = None
+    data: KiroData | None = None
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(KiroLine)
 
 
-class Sessions(Storage):
+class KiroSessions(Storage):
     names_directory = True
 
-    def found_in(self, file: str) -> list[Found]:
+    def found_in(self, file: str) -> list[StoredSession]:
         path, about = Path(file), Sidecar()
         with suppress(OSError, LorelogError, *UNDECODABLE):
             require_regular_file(sidecar := path.with_suffix(".json"))
             about = msgspec.json.decode(read_text(sidecar, LONGEST_LINE), type=Sidecar)
         if about.parent_session_id:
             return []  # A subagent's task would pass for the user's words.
-        return [Found(file, path.stem, os.stat(file).st_mtime_ns, about.cwd)]
+        return [StoredSession(file, path.stem, os.stat(file).st_mtime_ns, about.cwd)]
 
 
 class KiroParser(Parser):
     """Only a prompt has a time, and the rest of its turn is given the same."""
 
-    def __init__(self, context: Context, memo: bytes) -> None:
+    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
         known: tuple[int, int | None] = msgspec.msgpack.decode(memo) if memo else (0, None)
         self._entries, self._at = known
@@ -89,9 +89,9 @@ class KiroParser(Parser):
     def memo(self) -> bytes:
         return msgspec.msgpack.encode((self._entries, self._at))
 
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
-        data = entry.data or Data()
+        data = entry.data or KiroData()
         self._entries += 1
         if data.meta and data.meta.timestamp:
             self._at = times.parse(data.meta.timestamp)
@@ -107,16 +107,18 @@ class KiroParser(Parser):
             return self._tools(data, key)
         if entry.kind in ("Clear", "Compaction"):
             return self.said(Notice, id, key, self._at, text)
-        raise Unreadable("a kind of record that this version does not know")
+        raise UnreadableRecord("a kind of record that this version does not know")
 
-    def _tools(self, data: Data, key: str) -> list[Record]:
+    def _tools(self, data: KiroData, key: str) -> list[TranscriptRecord]:
         records = []
         for number, block in enumerate(data.content):
-            if isinstance(tool := block.data, Tool) and block.kind == "toolUse":
+            if isinstance(tool := block.data, KiroTool) and block.kind == "toolUse":
                 call = _TOOLS.call(tool.name, bytes(tool.input))
                 records += self.open_call(tool.tool_use_id, f"{key}/{number}", self._at, call)
-            elif isinstance(tool, Tool) and block.kind == "toolResult":
-                results = [Result(tool.content)] if isinstance(tool.content, str) else tool.content
+            elif isinstance(tool, KiroTool) and block.kind == "toolResult":
+                results = (
+                    [KiroResult(tool.content)] if isinstance(tool.content, str) else tool.content
+                )
                 output, failed = _outcome([result.data for result in results])
                 failed = failed or tool.status.lower() == "error"
                 records += self.close_call(tool.tool_use_id, output, failed)
@@ -144,7 +146,7 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 FORMAT = Format(
     parser=KiroParser,
-    storage=Sessions(),
+    storage=KiroSessions(),
     history=_history,
     unwrap=lambda message, cwd: words_in(message),
     resume=("kiro-cli", "chat", "--resume-id"),

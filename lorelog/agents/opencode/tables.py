@@ -6,7 +6,13 @@ import apsw
 import msgspec
 
 from ledger.database import Row
-from lorelog.agents.database import Database, Entry, Header, columns_of, nanoseconds
+from lorelog.agents.sqlite_storage import (
+    MessageRow,
+    SessionHeader,
+    SqliteStorage,
+    columns_of,
+    nanoseconds,
+)
 
 _MILLISECOND = 1_000_000
 _MESSAGES = {"session": "message", "session_v2": "session_message"}
@@ -24,17 +30,17 @@ _UNFINISHED = {
 }
 
 
-class Tables(Database):
+class OpenCodeTables(SqliteStorage):
     owner = "OpenCode"
 
-    def headers(self, file: apsw.Connection, session: str | None) -> list[Header]:
+    def headers(self, file: apsw.Connection, session: str | None) -> list[SessionHeader]:
         return [header for _, header in _latest(file, session).values()]
 
     def children(self, file: apsw.Connection, session: str) -> list[str]:
         queries = (f"SELECT id FROM {table} WHERE parent_id = ?" for table in _generations(file))
         return sorted({id for query in queries for (id,) in file.execute(query, (session,))})
 
-    def outline(self, file: apsw.Connection, session: str) -> list[Entry]:
+    def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
         """A fork's copies of earlier messages have new IDs, and are told by their age."""
         if not (found := _latest(file, session)):
             return []
@@ -50,9 +56,9 @@ class Tables(Database):
         unfinished = f"SELECT json_valid(data) AND ({_UNFINISHED[table]}) FROM {table} WHERE id = ?"
         while end < len(rows) and not file.execute(unfinished, rows[end][:1]).get:
             end += 1
-        return [Entry(table, id, int(size)) for id, size, _ in rows[:end]]
+        return [MessageRow(table, id, int(size)) for id, size, _ in rows[:end]]
 
-    def message(self, file: apsw.Connection, entry: Entry) -> bytes:
+    def message(self, file: apsw.Connection, entry: MessageRow) -> bytes:
         role, at, data = file.execute(
             f"""SELECT {_ROLE[entry.table]}, time_created, CAST(data AS BLOB)
                 FROM {entry.table} WHERE id = ?""",
@@ -69,7 +75,7 @@ def _generations(file: apsw.Connection) -> list[str]:
     return [table for table in _MESSAGES if columns_of(file, table)] or ["session_v2"]
 
 
-def _latest(file: apsw.Connection, session: str | None) -> dict[str, tuple[str, Header]]:
+def _latest(file: apsw.Connection, session: str | None) -> dict[str, tuple[str, SessionHeader]]:
     """Each session, with the table of messages in which it was last continued."""
     found = [each for table in _generations(file) for each in _sessions(file, table, session)]
     return {each[1].session: each for each in sorted(found, key=lambda each: each[1].modified)}
@@ -77,7 +83,7 @@ def _latest(file: apsw.Connection, session: str | None) -> dict[str, tuple[str, 
 
 def _sessions(
     file: apsw.Connection, table: str, session: str | None
-) -> Iterator[tuple[str, Header]]:
+) -> Iterator[tuple[str, SessionHeader]]:
     messages = _MESSAGES[table]
     backwards = ", ".join(f"{column} DESC" for column in _ORDER[messages])
     for id, cwd, parent, started, modified in file.execute(
@@ -88,4 +94,4 @@ def _sessions(
         (session or None,),
     ):
         times = (nanoseconds(modified or started), nanoseconds(started))
-        yield messages, Header(str(id), str(cwd), *times, parent=parent or "")
+        yield messages, SessionHeader(str(id), str(cwd), *times, parent=parent or "")

@@ -7,17 +7,17 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Notice, Reply, ToolUse
-from lorelog import times
 from lorelog.agents import dialogs
-from lorelog.agents.database import Header
-from lorelog.agents.opencode.tables import Tables
-from lorelog.agents.opencode.wrapping import command_of, goal_in, unwrap
-from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Call, Format, Parser, Record, Remark
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.opencode.harness_text import command_of, goal_in, unwrap
+from lorelog.agents.opencode.tables import OpenCodeTables
+from lorelog.agents.sqlite_storage import SessionHeader
+from lorelog.agents.tool_calls import ToolKinds
+from lorelog.agents.transcript import Format, Parser, ToolCall, ToolFeedback, TranscriptRecord
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _BOOKKEEPING = ("idle", "shell", "skill", "synthetic", "system")
-_TOOLS = Toolbox(
+_TOOLS = ToolKinds(
     shells=("bash", "shell"), editors=("apply_patch", "edit", "multiedit", "patch", "write")
 )
 _REASON = (
@@ -26,7 +26,7 @@ _REASON = (
 _NEVER_RAN = re.compile(r"rejected permission|permission denied:|execution (?:aborted|interrupted)")
 
 
-class Text(msgspec.Struct, gc=False):
+class OpenCodeText(msgspec.Struct, gc=False):
     text: str = ""
 
 
@@ -34,23 +34,23 @@ class Error(msgspec.Struct, gc=False):
     message: str = ""
 
 
-class Metadata(msgspec.Struct, gc=False):
+class OpenCodeMetadata(msgspec.Struct, gc=False):
     exit: object = None
     source: object = None
     lorelog_command: tuple[str, str] | None = None
     """The name and the arguments of the command that a part came from, as our plugin noted."""
 
 
-class State(msgspec.Struct, gc=False):
+class OpenCodeState(msgspec.Struct, gc=False):
     status: str = ""
     input: msgspec.Raw = msgspec.Raw(b"{}")
     output: str = ""
-    content: list[Text] = []
+    content: list[OpenCodeText] = []
     error: str | Error = ""
-    metadata: Metadata | None = None
+    metadata: OpenCodeMetadata | None = None
 
 
-class Part(msgspec.Struct, gc=False):
+class OpenCodePart(msgspec.Struct, gc=False):
     type: str = ""
     text: str = ""
     synthetic: bool = False
@@ -58,32 +58,32 @@ class Part(msgspec.Struct, gc=False):
     call_id: str = msgspec.field(default="", name="callID")
     name: str = ""
     tool: str = ""
-    state: State | None = None
-    metadata: Metadata | None = None
+    state: OpenCodeState | None = None
+    metadata: OpenCodeMetadata | None = None
 
 
-class Data(msgspec.Struct, gc=False):
+class OpenCodeData(msgspec.Struct, gc=False):
     text: str = ""
-    content: list[Part] = []
-    metadata: Metadata | None = None
+    content: list[OpenCodePart] = []
+    metadata: OpenCodeMetadata | None = None
     summary: object = None
     """Of a compaction: its text in 2.x, and True in 1.x."""
 
 
-class Line(msgspec.Struct, gc=False):
-    header: Header | None = None
+class OpenCodeLine(msgspec.Struct, gc=False):
+    header: SessionHeader | None = None
     id: str = ""
     role: str = ""
     at: int = 0
-    data: Data = msgspec.field(default_factory=Data)
-    parts: list[Part] = []
+    data: OpenCodeData = msgspec.field(default_factory=OpenCodeData)
+    parts: list[OpenCodePart] = []
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(OpenCodeLine)
 
 
 class OpenCodeParser(Parser):
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         if entry.header:
             self.context = entry.header.context
@@ -109,16 +109,20 @@ class OpenCodeParser(Parser):
             return records
         if entry.role in _BOOKKEEPING or entry.role.endswith("-switched"):
             return ()
-        raise Unreadable("a kind of record that this version does not know")
+        raise UnreadableRecord("a kind of record that this version does not know")
 
-    def _use(self, message: str, at: int | None, part: Part, state: State) -> Record:
+    def _use(
+        self, message: str, at: int | None, part: OpenCodePart, state: OpenCodeState
+    ) -> TranscriptRecord:
         id = part.call_id or part.id
         call = _TOOLS.call(part.tool or part.name, bytes(state.input))
         output, failed = _outcome(state)
-        return Record(ToolUse, id, f"{message}/{id}", at, self.context, output, "", call, failed)
+        return TranscriptRecord(
+            ToolUse, id, f"{message}/{id}", at, self.context, output, "", call, failed
+        )
 
 
-def _remarks(call: Call, output: str, failed: bool | None) -> list[Remark]:
+def _remarks(call: ToolCall, output: str, failed: bool | None) -> list[ToolFeedback]:
     if failed is None and (error := output.removeprefix("Error: ")).startswith(_REASON):
         return [dialogs.rejection(call, error.removeprefix(_REASON))]
     if call.tool != "question" or failed is not False:
@@ -128,7 +132,7 @@ def _remarks(call: Call, output: str, failed: bool | None) -> list[Remark]:
     return [dialogs.answer(question, text) for question, text in answers if text != "Unanswered"]
 
 
-def _outcome(state: State) -> tuple[str, bool | None]:
+def _outcome(state: OpenCodeState) -> tuple[str, bool | None]:
     """A command that fails has completed, as far as its tool is concerned."""
     error = state.error if isinstance(state.error, str) else state.error.message
     if state.status == "error":
@@ -146,7 +150,7 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 FORMAT = Format(
     parser=OpenCodeParser,
-    storage=Tables(),
+    storage=OpenCodeTables(),
     history=_history,
     unwrap=unwrap,
     is_summary=lambda notice: True,

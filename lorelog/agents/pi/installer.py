@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from lorelog.agents.setup.installer import Installer, Layout, Options
-from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.plugin import Plugin
 from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
+from lorelog.fileedit.locations import FileLocation
 
 
 class PiInstaller(Installer):
@@ -16,10 +17,10 @@ class PiInstaller(Installer):
     usual_home = ".pi/agent"
     afterwards = "In a pi that is running, type /reload."
 
-    def layout(self, paths: Paths, options: Options) -> Layout:
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         project = options.project_dir
         folder = project / ".pi" if project else self.home(options)
-        place = Place(folder / "extensions" / "lorelog.ts", project)
+        place = FileLocation(folder / "extensions" / "lorelog.ts", project)
         extension = Plugin(place, paths, self.agent, Path(__file__).with_name("extension.js"))
         return Layout(extension, shared_skills(options), [])
 

@@ -9,21 +9,21 @@ import msgspec
 
 from ledger.files import expanded
 from ledger.kinds import Notice, Reply
-from lorelog import times
 from lorelog.agents import templates
-from lorelog.agents.toolbox import Toolbox
-from lorelog.agents.transcript import Context, Format, Parser, Record
-from lorelog.agents.wrapping import Words, slash_command, words_in
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.harness_text import Words, slash_command, words_in
+from lorelog.agents.tool_calls import ToolKinds
+from lorelog.agents.transcript import Format, Parser, TranscriptContext, TranscriptRecord
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _BOOKKEEPING = ("context_edit", "custom", "custom_message", "label", "session_info", "usage")
-_TOOLS = Toolbox(shells=("bash", "powershell"), editors=("edit", "write"))
+_TOOLS = ToolKinds(shells=("bash", "powershell"), editors=("edit", "write"))
 _EXPANDED = re.compile(r'\A\s*(?:<(skill|file) name="[^\n]*>.*?</\1>\s*)+', re.DOTALL)
 _SKILL = re.compile(r'\s*<skill name="([^"\n]+)"')
 _INTERRUPTED = ("Command aborted", "Operation aborted")
 
 
-class Block(msgspec.Struct, gc=False):
+class PiBlock(msgspec.Struct, gc=False):
     type: str = ""
     text: str = ""
     id: str = ""
@@ -31,20 +31,20 @@ class Block(msgspec.Struct, gc=False):
     arguments: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-class Message(msgspec.Struct, rename="camel", gc=False):
+class PiMessage(msgspec.Struct, rename="camel", gc=False):
     role: str
-    content: str | list[Block] | None = None
+    content: str | list[PiBlock] | None = None
     tool_call_id: str = ""
     is_error: bool = False
 
 
-class Line(msgspec.Struct, gc=False):
+class PiLine(msgspec.Struct, gc=False):
     type: str
     id: str = ""
     timestamp: str = ""
     cwd: str = ""
     summary: str = ""
-    message: Message | None = None
+    message: PiMessage | None = None
     custom_type: str = msgspec.field(default="", name="customType")
 
 
@@ -54,14 +54,14 @@ class Command(msgspec.Struct, gc=False):
     data: str
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(PiLine)
 _COMMAND = msgspec.json.Decoder(Command)
 
 
 class PiParser(Parser):
     """Every branch of the session's tree is read, in the order it was written."""
 
-    def __init__(self, context: Context, memo: bytes) -> None:
+    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
         self._entries = int(memo or 0)
         self._command = ""
@@ -74,7 +74,7 @@ class PiParser(Parser):
     def memo(self) -> bytes:
         return b"%d" % self._entries
 
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         self._entries += 1
         # A fork keeps an entry's ID and time. The ID alone is too short to be the only one.
@@ -90,12 +90,14 @@ class PiParser(Parser):
         elif entry.type == "custom" and entry.custom_type == "lorelog-command":
             self._command = parse(_COMMAND, line).data
         elif entry.type not in _BOOKKEEPING and not entry.type.endswith("_change"):
-            raise Unreadable("a kind of record that this version does not know")
+            raise UnreadableRecord("a kind of record that this version does not know")
         return ()
 
-    def _from_message(self, message: Message, id: str, key: str, at: int | None) -> list[Record]:
+    def _from_message(
+        self, message: PiMessage, id: str, key: str, at: int | None
+    ) -> list[TranscriptRecord]:
         content = message.content
-        blocks = [Block("text", content)] if isinstance(content, str) else content or []
+        blocks = [PiBlock("text", content)] if isinstance(content, str) else content or []
         text = "\n".join([block.text for block in blocks if block.type == "text"]).strip()
         if message.role == "user":
             words = words_in(self._command) if self._command else unwrap(text, self.context.cwd)

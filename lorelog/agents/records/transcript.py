@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import msgspec
 
 from ledger.kinds import Capture, Prompt, Reply
-from lorelog import times
-from lorelog.agents.transcript import Format, Parser, Record
-from lorelog.jsonl import Unreadable, parse
+from lorelog.agents.transcript import Format, Parser, TranscriptRecord
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _ROLES: dict[str, type[Capture]] = {"user": Prompt, "assistant": Reply}
 
 
-class Line(msgspec.Struct, gc=False):
+class GenericLine(msgspec.Struct, gc=False):
     id: str | int
     role: str
     text: str
@@ -21,22 +21,26 @@ class Line(msgspec.Struct, gc=False):
     speaker: str | None = None
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(GenericLine)
 
 
 class RecordsParser(Parser):
-    def feed(self, line: bytes | None) -> Sequence[Record]:
+    def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         kind = _ROLES.get(entry.role.strip().lower())
         if kind is None:
-            raise Unreadable("`role` is neither `user` nor `assistant`")
+            raise UnreadableRecord("`role` is neither `user` nor `assistant`")
         at = times.parse(entry.time) if entry.time else None
         if entry.time and at is None:
-            raise Unreadable("`time` is not ISO 8601, such as 2026-10-01T09:30:00Z")
+            raise UnreadableRecord("`time` is not ISO 8601, such as 2026-10-01T09:30:00Z")
         if entry.session is not None and str(entry.session) != self.context.session:
             self.note(session=str(entry.session))
         key = f"{self.context.session}\0{entry.id}"
-        return [Record(kind, str(entry.id), key, at, self.context, entry.text, entry.speaker or "")]
+        return [
+            TranscriptRecord(
+                kind, str(entry.id), key, at, self.context, entry.text, entry.speaker or ""
+            )
+        ]
 
 
 FORMAT = Format(parser=RecordsParser, keys_are_global=False)

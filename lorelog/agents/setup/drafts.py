@@ -1,87 +1,26 @@
-"""An agent's files as they are and as they will be. Nothing here writes."""
+"""The files of one install, as they are and as they will be. Nothing here writes."""
 
 import copy
-import re
 from pathlib import Path
 
-from ledger.errors import LorelogError
-from lorelog.agents.setup.places import Place
-from lorelog.agents.setup.receipts import FileReceipt, Receipts
-from lorelog.textfile import detect_encoding, require_regular_file
-
-LARGEST_FILE = 256 << 20  # Claude Code's state file can reach tens of megabytes.
-UTF8, MARKED_UTF8 = "UTF-8", "UTF-8 with a byte-order mark"
-LINE_END = re.compile(r"\r\n|\r|\n")
-
-
-class Draft:
-    """One file. Parts edit `text`; whatever they leave alone is stored again byte for byte."""
-
-    def __init__(self, path: Path, receipt: FileReceipt, new_mode: int) -> None:
-        self.path = path
-        self.new_mode = new_mode
-        self.before = read(path)
-        self.receipt = FileReceipt(created=True) if self.before is None else receipt
-        self.details: list[str] = []
-        """What was done to the text, in words for the plan."""
-        self.allows_comments = False
-        self.parsed: object = None
-        """An editor's last reading of the text, since a large file is slow to parse."""
-        content = self.before or b""
-        self._mark, self._encoding = detect_encoding(content)
-        try:
-            self.text = content[len(self._mark) :].decode(self._encoding, "surrogateescape")
-        except UnicodeDecodeError as error:
-            line = content[: error.start].count(b"\n") + 1
-            raise self.refusal(f"is not valid {self._encoding.upper()}", line) from None
-        self.original = self.text
-        first_line_end = LINE_END.search(self.text)
-        self.line_end = first_line_end[0] if first_line_end else "\n"
-
-    @property
-    def changed(self) -> bool:
-        return self.text != self.original
-
-    @property
-    def after(self) -> bytes | None:
-        """None if there is to be no file."""
-        if self.receipt.created and not self.text.strip():
-            return None
-        return self._mark + self.text.encode(self._encoding, "surrogateescape")
-
-    @property
-    def encoding(self) -> str:
-        if self._encoding != "utf-8":
-            return self._encoding.upper()
-        if has_stray_bytes(self.original):
-            return "a legacy encoding"
-        return MARKED_UTF8 if self._mark else UTF8
-
-    def line_at(self, offset: int) -> int:
-        return len(LINE_END.findall(self.text, 0, offset)) + 1
-
-    def refusal(self, cause: str, line: int | None) -> LorelogError:
-        where = f"{self.path}, line {line}," if line else self.path
-        return LorelogError(
-            "invalid_agent_settings",
-            f"{where} {cause}.",
-            "Nothing was changed. Mend the file, or move it away, and run the command again.",
-        )
+from lorelog.agents.setup.receipts import Receipts
+from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.locations import FileLocation
 
 
 class Drafts:
     """The files of one plan, each read once however many parts or links lead to it."""
 
     def __init__(self, receipts: Receipts) -> None:
-        self.by_path: dict[Path, Draft] = {}
+        self.by_path: dict[Path, FileDraft] = {}
         self.notes: list[str] = []
         self._receipts = receipts
 
-    def __getitem__(self, place: Place) -> Draft:
+    def __getitem__(self, place: FileLocation) -> FileDraft:
         path = place.target()
         if path not in self.by_path:
             receipt = copy.deepcopy(self._receipts.files.get(str(path), FileReceipt()))
-            self.by_path[path] = Draft(path, receipt, 0o644 if place.project else 0o600)
+            self.by_path[path] = FileDraft(path, receipt, 0o644 if place.project else 0o600)
             self.by_path[path].allows_comments = place.comments
         return self.by_path[path]
 
@@ -92,22 +31,3 @@ class Drafts:
             found.by_path[path] = copy.copy(draft)
             found.by_path[path].text = draft.original
         return found
-
-
-def has_stray_bytes(text: str) -> bool:
-    """Whether `text` was decoded from bytes that are not UTF-8."""
-    return not text.isascii() and re.search("[\udc80-\udcff]", text) is not None
-
-
-def read(path: Path) -> bytes | None:
-    try:
-        require_regular_file(path)
-    except FileNotFoundError:
-        return None
-    if path.stat().st_size > LARGEST_FILE:
-        raise LorelogError(
-            "too_large",
-            f"{path} is larger than {LARGEST_FILE >> 20} MiB.",
-            "Nothing was changed. Check that it is the right file.",
-        )
-    return path.read_bytes()

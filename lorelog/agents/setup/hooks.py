@@ -4,15 +4,15 @@ import shlex
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
-from lorelog import launchers
-from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.commands import Launcher, launcher_of_hook, same_command
+from lorelog.agents import launchers
+from lorelog.agents.setup.command_recognition import Launcher, launcher_of_hook, same_command
 from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.jsontext import JsonText, Keys
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.parts import InstallPart
 from lorelog.config.paths import Paths
 from lorelog.config.providers import LONGEST_PLANNING
+from lorelog.fileedit.json_editor import JsonText, Keys
+from lorelog.fileedit.locations import FileLocation
 
 TIMEOUT_SECONDS = 5
 TIMEOUTS = dict.fromkeys(
@@ -50,12 +50,14 @@ class Handler(NamedTuple):
         return launcher_of_hook(self.fields.get("command"))
 
 
-class Hooks(Part):
+class Hooks(InstallPart):
     name = "hooks"
     labels: ClassVar[tuple[tuple[str, str], ...]] = ()
     """More fields for a new handler."""
 
-    def __init__(self, place: Place, paths: Paths, agent: str, timeouts: Mapping[str, int]) -> None:
+    def __init__(
+        self, place: FileLocation, paths: Paths, agent: str, timeouts: Mapping[str, int]
+    ) -> None:
         self.place = place
         self._paths = paths
         self._command = launchers.hook_command(paths, agent)

@@ -13,30 +13,28 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
-from lorelog import launchers
+from lorelog.agents import launchers
 from lorelog.agents.setup import receipts
-from lorelog.agents.setup.checks import Check, Inspection, State
-from lorelog.agents.setup.commands import Launcher, same_command
+from lorelog.agents.setup.command_recognition import Launcher, same_command
 from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.options import Options
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import real
-from lorelog.agents.setup.plan import Change, Plan
+from lorelog.agents.setup.inspection import Inspection, InstallCheck, State
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.plan import InstallPlan
 from lorelog.agents.setup.receipts import Install, Receipts
 from lorelog.agents.setup.skill import Skill
 from lorelog.config.paths import Paths
+from lorelog.fileedit.locations import real
 
-__all__ = ["Change", "Check", "Inspection", "Installer", "Layout", "Options", "Plan"]
-
-DEFAULTS = Options()
+DEFAULTS = InstallOptions()
 
 
 class Layout(msgspec.Struct, frozen=True):
-    hooks: Part
+    hooks: InstallPart
     skills: list[Skill]
-    others: list[Part]
+    others: list[InstallPart]
 
-    def parts(self, options: Options) -> list[Part]:
+    def parts(self, options: InstallOptions) -> list[InstallPart]:
         return [self.hooks, *self.others, *(self.skills if options.skill else [])]
 
 
@@ -56,14 +54,14 @@ class Installer(ABC):
     """What its user must do before new hooks run."""
 
     @abstractmethod
-    def layout(self, paths: Paths, options: Options) -> Layout:
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         """The paths in `options` are absolute, and `project_dir` is None only for `user`."""
 
-    def subagents_shut_out(self, options: Options = DEFAULTS) -> str:
+    def subagents_shut_out(self, options: InstallOptions = DEFAULTS) -> str:
         """Which subagents cannot use our tools and how to let them, if there are any."""
         return ""
 
-    def home(self, options: Options) -> Path:
+    def home(self, options: InstallOptions) -> Path:
         return options.agent_home or Path.home() / self.usual_home
 
     def detected(self, environment: Mapping[str, str]) -> bool:
@@ -72,7 +70,7 @@ class Installer(ABC):
         program = shutil.which(self.program or self.agent, path=environment.get("PATH", ""))
         return program is not None or os.path.isdir(folder)
 
-    def plan_install(self, paths: Paths, options: Options = DEFAULTS) -> Plan:
+    def plan_install(self, paths: Paths, options: InstallOptions = DEFAULTS) -> InstallPlan:
         options = self._settle(options)
         _require_usable(paths, options)
         layout = self.layout(paths, options)
@@ -90,11 +88,11 @@ class Installer(ABC):
                 "on other machines, and the MCP server fails to start there."
             )
         install = self._install(layout, options, known)
-        return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+        return InstallPlan(paths, install, drafts, _folders_made(known, drafts), adding=True)
 
     def plan_uninstall(
-        self, paths: Paths, options: Options = DEFAULTS, staying: list[Install] | None = None
-    ) -> Plan:
+        self, paths: Paths, options: InstallOptions = DEFAULTS, staying: list[Install] | None = None
+    ) -> InstallPlan:
         """Spares the parts that serve an install which is `staying`: by default, our others."""
         options = self._as_installed(paths, self._settle(options))
         layout = self.layout(paths, options)
@@ -114,9 +112,11 @@ class Installer(ABC):
         for skill in layout.skills if options.skill else ():
             if drafts[skill.place].changed:
                 folders.add(skill.place.target().parent)
-        return Plan(paths, install, drafts, folders, adding=False)
+        return InstallPlan(paths, install, drafts, folders, adding=False)
 
-    def plan_update(self, paths: Paths, options: Options, *, asked: bool) -> Plan | None:
+    def plan_update(
+        self, paths: Paths, options: InstallOptions, *, asked: bool
+    ) -> InstallPlan | None:
         """Brings an install's outdated parts up to date, if they are this installation's to change.
 
         Nothing that is missing is added, since the user may have taken it out. Unless they have
@@ -139,9 +139,9 @@ class Installer(ABC):
         for part in trust:
             part.add(drafts)  # It only says what is now wanting.
         install = self._install(layout, options, known)
-        return Plan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+        return InstallPlan(paths, install, drafts, _folders_made(known, drafts), adding=True)
 
-    def data_served(self, paths: Paths, options: Options) -> Path | None:
+    def data_served(self, paths: Paths, options: InstallOptions) -> Path | None:
         """The data directory that the commands in these places name, if they hold any of ours."""
         drafts = Drafts(Receipts())
         parts = self.layout(paths, self._settle(options)).parts(options)
@@ -153,7 +153,7 @@ class Installer(ABC):
         installs = receipts.load(paths.data).installs
         choices = [install.options for install in installs if install.agent == self.agent]
         usual = self._settle(DEFAULTS)
-        by_file: dict[Path, list[Check]] = {}
+        by_file: dict[Path, list[InstallCheck]] = {}
         for options in (*choices, usual):
             file = real(self.layout(paths, options).hooks.place.path)
             by_file[file] = by_file.get(file) or self._checks(paths, options)
@@ -161,9 +161,9 @@ class Installer(ABC):
         found = present or [by_file[real(self.layout(paths, usual).hooks.place.path)]]
         return Inspection([check for checks in found for check in checks])
 
-    def _checks(self, paths: Paths, options: Options) -> list[Check]:
+    def _checks(self, paths: Paths, options: InstallOptions) -> list[InstallCheck]:
         """One for each kind of part: its first fault, if it has one."""
-        checks: dict[str, Check] = {}
+        checks: dict[str, InstallCheck] = {}
         drafts = Drafts(Receipts())
         for part in self.layout(paths, options).parts(options):
             state: State | None
@@ -177,10 +177,10 @@ class Installer(ABC):
                 fix = part.fix(state, self._install_command(options), cause)
                 runs = state != "disabled" and bool(launcher and os.path.exists(launcher.python))
                 serves = runs and launcher is not None and _is_ours(launcher, paths)
-                checks[part.name] = Check(part.name, state, fix, options.scope, runs, serves)
+                checks[part.name] = InstallCheck(part.name, state, fix, options.scope, runs, serves)
         return list(checks.values())
 
-    def _install_command(self, options: Options) -> str:
+    def _install_command(self, options: InstallOptions) -> str:
         words = ["lorelog", self.agent, "install"]
         for flag, value in (
             ("--scope", options.scope != "user" and options.scope),
@@ -201,7 +201,7 @@ class Installer(ABC):
         named = environment.get(self.home_variable)
         return Path(named, self.below_variable) if named else None
 
-    def _settle(self, options: Options) -> Options:
+    def _settle(self, options: InstallOptions) -> InstallOptions:
         """The same choices, in a form that depends on neither the directory nor the variables."""
         if options.scope not in self.scopes:
             hint = f"Choose one of: {', '.join(self.scopes)}."
@@ -220,7 +220,7 @@ class Installer(ABC):
             skills_dir=_absolute(options.skills_dir),
         )
 
-    def _as_installed(self, paths: Paths, options: Options) -> Options:
+    def _as_installed(self, paths: Paths, options: InstallOptions) -> InstallOptions:
         """An uninstall finds the skill where the install put it."""
         file = str(self.layout(paths, options).hooks.place.target())
         for install in receipts.load(paths.data).installs:
@@ -228,7 +228,7 @@ class Installer(ABC):
                 return msgspec.structs.replace(options, skills_dir=install.options.skills_dir)
         return options
 
-    def _install(self, layout: Layout, options: Options, known: Receipts) -> Install:
+    def _install(self, layout: Layout, options: InstallOptions, known: Receipts) -> Install:
         """It keeps the files of the install it replaces, such as a skill that is now skipped."""
         parts = layout.parts(options)
         files = [str(part.place.target()) for part in parts]
@@ -260,7 +260,7 @@ def _folders_made(known: Receipts, drafts: Drafts) -> set[Path]:
     return {folder for folder in around if str(folder) in known.folders}
 
 
-def _require_usable(paths: Paths, options: Options) -> None:
+def _require_usable(paths: Paths, options: InstallOptions) -> None:
     if options.project_dir:
         os.scandir(options.project_dir).close()
     chosen = (Path.home(), *msgspec.structs.astuple(options), *launchers.mcp_command(paths))

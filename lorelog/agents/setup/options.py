@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 
-class Options(msgspec.Struct, frozen=True, omit_defaults=True):
+class InstallOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     scope: str = "user"
     project_dir: Path | None = None
     """For the scopes of a project. The default is the current directory."""

@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from lorelog.agents.setup.checks import PartName, State
-from lorelog.agents.setup.commands import Launcher
+from lorelog.agents.setup.command_recognition import Launcher
 from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.inspection import PartName, State
+from lorelog.fileedit.locations import FileLocation
 
 
-class Part(ABC):
+class InstallPart(ABC):
     """Something of ours in one file of an agent. Adding or removing it twice changes nothing."""
 
     name: ClassVar[PartName]
-    place: Place
+    place: FileLocation
 
     @property
     def claim(self) -> str:

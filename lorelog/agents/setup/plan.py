@@ -7,20 +7,22 @@ from typing import Literal
 
 import msgspec
 
-from lorelog import launchers
-from lorelog.agents.setup import receipts, writing
-from lorelog.agents.setup.drafts import Draft, Drafts
+from lorelog.agents import launchers
+from lorelog.agents.setup import receipts
+from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.receipts import Install
 from lorelog.config.paths import Paths
+from lorelog.fileedit import commit
+from lorelog.fileedit.drafts import FileDraft
 
 
-class Change(msgspec.Struct, frozen=True):
+class FileChange(msgspec.Struct, frozen=True):
     path: Path
     action: Literal["create", "edit", "delete"]
     details: list[str]
 
 
-class Plan:
+class InstallPlan:
     def __init__(
         self, paths: Paths, install: Install, drafts: Drafts, folders: set[Path], *, adding: bool
     ) -> None:
@@ -31,13 +33,15 @@ class Plan:
         self._folders = folders
         self._adding = adding
         self.notes: list[str] = list(dict.fromkeys(drafts.notes))
-        self.changes: list[Change] = [_change(draft) for draft in self._drafts if draft.changed]
+        self.changes: list[FileChange] = [_change(draft) for draft in self._drafts if draft.changed]
         if adding and not launchers.hook_script_is_current(paths):
             script = paths.hook_script
             details = ["write the script that the hooks run"]
-            self.changes.append(Change(script, "edit" if script.exists() else "create", details))
+            self.changes.append(
+                FileChange(script, "edit" if script.exists() else "create", details)
+            )
 
-    def describe(self, but: Collection[Change] = ()) -> str:
+    def describe(self, but: Collection[FileChange] = ()) -> str:
         return described([change for change in self.changes if change not in but])
 
     def apply(self) -> None:
@@ -46,12 +50,12 @@ class Plan:
         with ExitStack() as undo:
             if self._adding:
                 launchers.place_hook_script(self._paths)
-            made = writing.store(changed, undo)
+            made = commit.store(changed, undo)
             if self._adding or receipts.load(self._paths.data).installs:
                 self._record({*made, *self._folders})
             undo.pop_all()
         if not self._adding:
-            writing.remove_empty(self._folders)
+            commit.remove_empty(self._folders)
 
     def _record(self, folders: set[Path]) -> None:
         with receipts.editing(self._paths.data) as known:
@@ -67,9 +71,9 @@ class Plan:
             known.folders |= set(map(str, folders))
 
 
-def described(changes: list[Change]) -> str:
+def described(changes: list[FileChange]) -> str:
     """Like changes to a file of one name in neighbouring folders, as to skills, take one entry."""
-    alike: dict[tuple[object, ...], list[Change]] = {}
+    alike: dict[tuple[object, ...], list[FileChange]] = {}
     for change in changes:
         key = (change.action, change.path.parent.parent, change.path.name, *change.details)
         alike.setdefault(key, []).append(change)
@@ -84,7 +88,7 @@ def described(changes: list[Change]) -> str:
     return "\n".join(lines) or "Nothing needs to change."
 
 
-def _change(draft: Draft) -> Change:
+def _change(draft: FileDraft) -> FileChange:
     if draft.before is None:
-        return Change(draft.path, "create", draft.details)
-    return Change(draft.path, "delete" if draft.after is None else "edit", draft.details)
+        return FileChange(draft.path, "create", draft.details)
+    return FileChange(draft.path, "delete" if draft.after is None else "edit", draft.details)

@@ -5,25 +5,26 @@ import re
 from pathlib import Path
 
 from ledger.errors import UNDECODABLE
-from lorelog import launchers
-from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.commands import Launcher, launcher_in, same_command
-from lorelog.agents.setup.drafts import LINE_END, Drafts
+from lorelog.agents import launchers
+from lorelog.agents.setup.command_recognition import Launcher, launcher_in, same_command
+from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import timeout_of
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.parts import InstallPart
 from lorelog.config.paths import Paths
+from lorelog.fileedit.drafts import LINE_END
+from lorelog.fileedit.locations import FileLocation
 
 _MARK = "// Written by lorelog, which keeps it current. Edits are lost."
 _COMMANDS = re.compile(r"^const LORELOG = (\{.*\});$", re.MULTILINE)
 
 
-class Plugin(Part):
+class Plugin(InstallPart):
     """The file is the commands for this machine, `bridge.js`, and the agent's own `source`."""
 
     name = "hooks"
 
-    def __init__(self, place: Place, paths: Paths, agent: str, source: Path) -> None:
+    def __init__(self, place: FileLocation, paths: Paths, agent: str, source: Path) -> None:
         self.place = place
         self._paths = paths
         self._hook = launchers.hook_words(paths, agent)

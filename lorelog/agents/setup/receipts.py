@@ -11,24 +11,13 @@ from typing import Annotated
 import msgspec
 
 from ledger.files import FileLock, make_private_directory, write_atomically
-from lorelog.agents.setup.options import Options
-
-WhiteSpace = Annotated[str, msgspec.Meta(pattern=r"^[ \t\r\n]*$")]
-
-
-class FileReceipt(msgspec.Struct, omit_defaults=True):
-    created: bool = False
-    blank: WhiteSpace | None = None
-    """All that the file held, if that was only white space."""
-    empty: dict[str, WhiteSpace] = {}
-    """The objects and lists that stood empty until we filled them, and the space inside each."""
-    approvals: list[str] | None = None
-    """The permission entries that we added. None means that we do not know."""
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.fileedit.drafts import FileReceipt
 
 
 class Install(msgspec.Struct, frozen=True):
     agent: str
-    options: Options
+    options: InstallOptions
     files: Annotated[list[str], msgspec.Meta(min_length=1)]
     """The first is the one with the hooks, which tells one install from another."""
     claims: list[str]

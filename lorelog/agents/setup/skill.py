@@ -4,23 +4,24 @@ import hashlib
 import re
 from pathlib import Path
 
-from lorelog.agents.setup.checks import State
-from lorelog.agents.setup.drafts import LINE_END, Drafts
-from lorelog.agents.setup.options import Options
-from lorelog.agents.setup.parts import Part
-from lorelog.agents.setup.places import Place
+from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import InstallPart
+from lorelog.fileedit.drafts import LINE_END
+from lorelog.fileedit.locations import FileLocation
 
 SHIPPED = Path(__file__).parents[1] / "skills"
 _SEAL = re.compile(r"\n<!-- Written by lorelog \(\w+\)[^\n]*\n?\Z")
 
 
-class Skill(Part):
+class Skill(InstallPart):
     """Its last line holds a checksum of the rest, so a copy that the user edited is theirs."""
 
     name = "skill"
 
-    def __init__(self, folder: Place, skill: str) -> None:
-        self.place = Place(folder.path / skill / "SKILL.md", folder.project)
+    def __init__(self, folder: FileLocation, skill: str) -> None:
+        self.place = FileLocation(folder.path / skill / "SKILL.md", folder.project)
         self._skill = skill
 
     def add(self, drafts: Drafts) -> None:
@@ -47,15 +48,17 @@ class Skill(Part):
         return "outdated" if text == sealed(_SEAL.sub("", text)) else "unmanaged"
 
 
-def skills_in(usual_folder: Place, options: Options) -> list[Skill]:
-    folder = Place(options.skills_dir) if options.skills_dir else usual_folder
+def skills_in(usual_folder: FileLocation, options: InstallOptions) -> list[Skill]:
+    folder = FileLocation(options.skills_dir) if options.skills_dir else usual_folder
     return [Skill(folder, file.parent.name) for file in sorted(SHIPPED.glob("*/SKILL.md"))]
 
 
-def shared_skills(options: Options) -> list[Skill]:
+def shared_skills(options: InstallOptions) -> list[Skill]:
     """In the folder that several agents read. It keeps them until the last of those has gone."""
     project = options.project_dir
-    return skills_in(Place((project or Path.home()) / ".agents" / "skills", project), options)
+    return skills_in(
+        FileLocation((project or Path.home()) / ".agents" / "skills", project), options
+    )
 
 
 def current_text(skill: str) -> str:

@@ -5,18 +5,18 @@ from typing import Any
 
 import msgspec
 
-from lorelog import times
 from lorelog.capture.protocols.assembler import Assembler, Said, as_json, attachment
-from lorelog.jsonl import Unreadable, parse
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _AT_WORK = ("", "TASK_STATE_UNSPECIFIED", "TASK_STATE_SUBMITTED", "TASK_STATE_WORKING")
 
 
-class Shape(msgspec.Struct, rename="camel", kw_only=True):
+class A2AShape(msgspec.Struct, rename="camel", kw_only=True):
     pass
 
 
-class Part(Shape):
+class A2APart(A2AShape):
     text: str | None = None
     data: Any = None
     url: str | None = None
@@ -24,35 +24,35 @@ class Part(Shape):
     media_type: str | None = None
 
 
-class Message(Shape):
+class A2AMessage(A2AShape):
     message_id: str
     role: str = ""
-    parts: Sequence[Part] = ()
+    parts: Sequence[A2APart] = ()
 
 
-class Artifact(Shape):
+class Artifact(A2AShape):
     artifact_id: str
     name: str = ""
-    parts: Sequence[Part] = ()
+    parts: Sequence[A2APart] = ()
 
 
-class Status(Shape):
+class A2AStatus(A2AShape):
     state: str = ""
-    message: Message | None = None
+    message: A2AMessage | None = None
     timestamp: str | None = None
 
 
-class Failure(Shape):
+class A2AFailure(A2AShape):
     code: int | str = ""
     message: str = ""
 
 
-class Object(Shape):
+class Object(A2AShape):
     """Any of the protocol's objects. They carry no tag, so their fields tell them apart."""
 
     id: str | int | None = None
     method: str | None = None
-    error: Failure | None = None
+    error: A2AFailure | None = None
     params: "Object | None" = None
     result: "Object | None" = None
     task: "Object | None" = None
@@ -63,10 +63,10 @@ class Object(Shape):
 
     message_id: str | None = None
     role: str = ""
-    parts: Sequence[Part] = ()
+    parts: Sequence[A2APart] = ()
     task_id: str = ""
-    status: Status | str | None = None  # `ListTasks` filters by a bare state.
-    history: Sequence[Message] = ()
+    status: A2AStatus | str | None = None  # `ListTasks` filters by a bare state.
+    history: Sequence[A2AMessage] = ()
     artifacts: Sequence[Artifact] = ()
     artifact: Artifact | None = None
     append: bool = False
@@ -88,13 +88,13 @@ class A2A(Assembler[Object]):
         is_rpc = event.method or event.error or event.result
         leaves = event.unwrapped()
         if not (is_rpc or any(one.message_id or one.artifact or one.status for one in leaves)):
-            raise Unreadable("not an A2A request, response, message, task or update")
+            raise UnreadableRecord("not an A2A request, response, message, task or update")
         return event
 
     @staticmethod
     def time_of(event: Object) -> int | None:
         status = event.unwrapped()[0].status
-        stamp = status.timestamp if isinstance(status, Status) else None
+        stamp = status.timestamp if isinstance(status, A2AStatus) else None
         return times.parse(stamp) if stamp else None
 
     def feed(self, event: Object) -> list[Said]:
@@ -105,12 +105,12 @@ class A2A(Assembler[Object]):
 
     def _take(self, leaf: Object) -> list[Said]:
         if leaf.message_id:
-            return [_said(Message(message_id=leaf.message_id, role=leaf.role, parts=leaf.parts))]
+            return [_said(A2AMessage(message_id=leaf.message_id, role=leaf.role, parts=leaf.parts))]
         task = leaf.task_id or str(leaf.id or "")
         if leaf.artifact:
             id = self._grow(task, leaf.artifact, append=leaf.append)
             return self.close("artifact", id) if leaf.last_chunk else []
-        if not isinstance(status := leaf.status, Status):
+        if not isinstance(status := leaf.status, A2AStatus):
             return []
         said = [_said(message) for message in leaf.history]
         if status.state == "TASK_STATE_SUBMITTED":  # A recording is being read from its start.
@@ -142,13 +142,13 @@ class A2A(Assembler[Object]):
         return id
 
 
-def _said(message: Message) -> Said:
+def _said(message: A2AMessage) -> Said:
     text = "\n".join(map(_text, message.parts))
     is_client = message.role.upper().endswith("USER")
     return Said("message", message.message_id, "client" if is_client else "agent", text)
 
 
-def _text(part: Part) -> str:
+def _text(part: A2APart) -> str:
     if part.text is not None:
         return part.text
     if part.data is not None:

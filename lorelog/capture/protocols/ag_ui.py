@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from lorelog import times
-from lorelog.agents.transcript import Call
+from lorelog.agents.transcript import ToolCall
 from lorelog.capture.protocols.assembler import Assembler, Role, Said, as_json, attachment
-from lorelog.jsonl import Unreadable, parse
+from lorelog.text import times
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _ROLES: dict[str | None, Role] = {"user": "client", "assistant": "agent", None: "agent"}
 """System and developer messages, reasoning and activities are no part of the conversation."""
@@ -17,105 +17,105 @@ _ROLES: dict[str | None, Role] = {"user": "client", "assistant": "agent", None: 
 _ASIDES = ("RAW", "ACTIVITY_", "STATE_", "REASONING_ENCRYPTED_VALUE")
 
 
-class Shape(msgspec.Struct, rename="camel", kw_only=True):
+class AgUiShape(msgspec.Struct, rename="camel", kw_only=True):
     pass
 
 
-class Source(Shape):
+class AgUiSource(AgUiShape):
     type: str = ""
     value: str = ""
     mime_type: str | None = None
 
 
-class Part(Shape):
+class AgUiPart(AgUiShape):
     type: str = "text"
     text: str = ""
-    source: Source | None = None
+    source: AgUiSource | None = None
 
 
-class Function(Shape):
+class AgUiFunction(AgUiShape):
     name: str = ""
     arguments: str = ""
 
 
-class ToolCall(Shape):
+class AgUiToolCall(AgUiShape):
     id: str
-    function: Function
+    function: AgUiFunction
 
 
-class Message(Shape):
+class AgUiMessage(AgUiShape):
     id: str
     role: str
-    content: str | list[Part] | dict[str, Any] | None = None
-    tool_calls: list[ToolCall] | None = None
+    content: str | list[AgUiPart] | dict[str, Any] | None = None
+    tool_calls: list[AgUiToolCall] | None = None
     tool_call_id: str | None = None
 
 
-class Interrupt(Shape):
+class Interrupt(AgUiShape):
     id: str
     reason: str = ""
     message: str | None = None
 
 
-class Outcome(Shape):
+class AgUiOutcome(AgUiShape):
     interrupts: Sequence[Interrupt] = ()
 
 
-class Answer(Shape):
+class AgUiAnswer(AgUiShape):
     interrupt_id: str
     status: str = ""
     payload: Any = None
 
 
-class Event(Shape):
+class AgUiEvent(AgUiShape):
     """Any event or, without a `type`, a run's input."""
 
     type: str = ""
     timestamp: float | None = None
     subagent_run_id: str | None = None
-    input: "Event | None" = None
-    messages: list[Message] | None = None
-    resume: list[Answer] | None = None
+    input: "AgUiEvent | None" = None
+    messages: list[AgUiMessage] | None = None
+    resume: list[AgUiAnswer] | None = None
     message_id: str | None = None
     role: str | None = None
     delta: str | list[Any] | None = None
     tool_call_id: str | None = None
     tool_call_name: str | None = None
-    content: str | list[Part] | dict[str, Any] | None = None
-    outcome: Outcome | str | None = None
+    content: str | list[AgUiPart] | dict[str, Any] | None = None
+    outcome: AgUiOutcome | str | None = None
     message: str | None = None
     code: str | int | None = None
     name: str | None = None
     value: Any = None
 
 
-_EVENT = msgspec.json.Decoder(Event)
+_EVENT = msgspec.json.Decoder(AgUiEvent)
 
 
-class AgUi(Assembler[Event]):
+class AgUi(Assembler[AgUiEvent]):
     client_is_person = True
 
     _chunked: tuple[str, str] | None = None
     """What a chunk without an ID continues."""
 
     @staticmethod
-    def parse(data: bytes | None) -> Event:
+    def parse(data: bytes | None) -> AgUiEvent:
         event = parse(_EVENT, data)
         if not event.type and event.messages is None:
-            raise Unreadable("not an AG-UI event or RunAgentInput")
+            raise UnreadableRecord("not an AG-UI event or RunAgentInput")
         if event.type.startswith(("TEXT_MESSAGE_", "TOOL_CALL_")):
             id = event.message_id if event.type.startswith("TEXT") else event.tool_call_id
             if not (id or event.type.endswith("_CHUNK")):
-                raise Unreadable("a piece of a message or tool call has no ID")
+                raise UnreadableRecord("a piece of a message or tool call has no ID")
             if isinstance(event.delta, list):
-                raise Unreadable("`delta` is not text")
+                raise UnreadableRecord("`delta` is not text")
         return event
 
     @staticmethod
-    def time_of(event: Event) -> int | None:
+    def time_of(event: AgUiEvent) -> int | None:
         return times.parse(event.timestamp) if event.timestamp else None
 
-    def feed(self, event: Event) -> list[Said]:
+    def feed(self, event: AgUiEvent) -> list[Said]:
         if event.type.startswith(_ASIDES):
             return []
         if not event.type:
@@ -125,7 +125,7 @@ class AgUi(Assembler[Event]):
             return self._chunk(event)
         return self._end_chunks() + self._take(event)
 
-    def _take(self, event: Event) -> list[Said]:
+    def _take(self, event: AgUiEvent) -> list[Said]:
         match event.type:
             case "TEXT_MESSAGE_START" | "TOOL_CALL_START":
                 self._start(event, _key(event), whole=True)
@@ -144,21 +144,21 @@ class AgUi(Assembler[Event]):
                 return [Said("custom", event.name or "", "notice", text)]
         return []
 
-    def _start(self, event: Event, key: tuple[str, str], *, whole: bool) -> None:
+    def _start(self, event: AgUiEvent, key: tuple[str, str], *, whole: bool) -> None:
         subagent = event.subagent_run_id or ""
         if key[0] == "tool":
-            said = Said(*key, "tool", "", Call(event.tool_call_name or ""), whole, subagent)
+            said = Said(*key, "tool", "", ToolCall(event.tool_call_name or ""), whole, subagent)
         else:
             said = Said(*key, _ROLES.get(event.role, "aside"), "", None, whole, subagent)
         self.open[key] = said
 
-    def _grow(self, event: Event, key: tuple[str, str]) -> None:
+    def _grow(self, event: AgUiEvent, key: tuple[str, str]) -> None:
         if key not in self.open:
             self._start(event, key, whole=False)
         if isinstance(event.delta, str):
             self.open[key].pieces.append(event.delta)
 
-    def _chunk(self, event: Event) -> list[Said]:
+    def _chunk(self, event: AgUiEvent) -> list[Said]:
         kind, id = _key(event)
         ended = []
         if not (self._chunked and self._chunked[0] == kind and id in ("", self._chunked[1])):
@@ -180,7 +180,7 @@ class AgUi(Assembler[Event]):
         said.text = text
         return said
 
-    def _history(self, event: Event) -> list[Said]:
+    def _history(self, event: AgUiEvent) -> list[Said]:
         found = []
         for message in event.messages or ():
             if message.tool_call_id:
@@ -191,7 +191,7 @@ class AgUi(Assembler[Event]):
                     Said("message", message.id, role, _text(message.content), None, is_over)
                 )
             for call in message.tool_calls or ():
-                made = Call(call.function.name, arguments=call.function.arguments)
+                made = ToolCall(call.function.name, arguments=call.function.arguments)
                 self.open.setdefault(("tool", call.id), Said("tool", call.id, "tool", call=made))
         for answer in event.resume or ():
             payload = "" if answer.payload is None else f": {as_json(answer.payload)}"
@@ -200,28 +200,28 @@ class AgUi(Assembler[Event]):
         return found
 
 
-def _key(event: Event) -> tuple[str, str]:
+def _key(event: AgUiEvent) -> tuple[str, str]:
     if event.type.startswith("TOOL"):
         return "tool", event.tool_call_id or ""
     return "message", event.message_id or ""
 
 
-def _ending(event: Event) -> list[Said]:
+def _ending(event: AgUiEvent) -> list[Said]:
     if event.type == "RUN_ERROR":
         cause = f" ({event.code})" if event.code else ""
         text = f"The run failed{cause}: {event.message or ''}"
         return [Said("error", str(event.code or ""), "notice", text)]
-    asked = event.outcome.interrupts if isinstance(event.outcome, Outcome) else ()
+    asked = event.outcome.interrupts if isinstance(event.outcome, AgUiOutcome) else ()
     return [Said("question", one.id, "agent", one.message or one.reason) for one in asked]
 
 
-def _text(content: str | list[Part] | dict[str, Any] | None) -> str:
+def _text(content: str | list[AgUiPart] | dict[str, Any] | None) -> str:
     if isinstance(content, list):
         return "\n".join(part.text if part.type == "text" else _file(part) for part in content)
     return as_json(content) if isinstance(content, dict) else content or ""
 
 
-def _file(part: Part) -> str:
-    source = part.source or Source()
+def _file(part: AgUiPart) -> str:
+    source = part.source or AgUiSource()
     is_link = source.type == "url" and not source.value.startswith("data:")
     return attachment(source.value if is_link else None, source.mime_type or part.type)

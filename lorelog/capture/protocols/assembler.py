@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from lorelog.agents.transcript import Call
+from lorelog.agents.transcript import ToolCall
 
 Role = Literal["client", "agent", "notice", "tool", "aside"]
 """An aside, such as a system message, is no part of the conversation and is never stored."""
@@ -19,7 +19,7 @@ class Said(msgspec.Struct):
     """With `kind`, the same in every repetition and every later version of it."""
     role: Role
     text: str = ""
-    call: Call | None = None
+    call: ToolCall | None = None
     """With the role `tool`: the call, unless only its result was seen."""
     whole: bool = True
     """False if its start or its end was not seen."""
@@ -30,7 +30,7 @@ class Said(msgspec.Struct):
     def joined(self) -> "Said":
         rest = "".join(self.pieces)
         if self.call:
-            call = Call(self.call.tool, arguments=self.call.arguments + rest)
+            call = ToolCall(self.call.tool, arguments=self.call.arguments + rest)
             return replace(self, call=call, pieces=[])
         return replace(self, text=self.text + rest, pieces=[])
 

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 from ledger.event import Draft, now
 from ledger.kinds import Delivered
-from lorelog.capture import agent_pauses
+from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
-from lorelog.capture.protocols import holding
-from lorelog.capture.protocols.streams import (
+from lorelog.capture.protocols import unfinished_messages
+from lorelog.capture.protocols.dedupe import Versions
+from lorelog.capture.protocols.ordering import (
     Conversation,
     Delivery,
-    Progress,
+    StreamProgress,
     assemble,
     keys_before,
 )
-from lorelog.capture.protocols.versions import Versions
 from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
-from lorelog.capture.sites import site_at
-from lorelog.capture.tally import Tally
-from lorelog.jsonl import Unreadable
+from lorelog.policy import agent_pauses
+from lorelog.policy.project_context import context_at
 from lorelog.store import Store
-from lorelog.times import SECOND
+from lorelog.text.jsonl import UnreadableRecord
+from lorelog.text.times import SECOND
 from projections import deliveries, projects
 
 PATIENCE = 600 * SECOND
@@ -47,15 +47,17 @@ def deliver(
 ) -> None:
     """Deliveries are noted after their records are committed, so a crash only causes a repeat."""
     with store.writing():
-        site = site_at(store.index, store.settings, conversation.directory)
-        is_paused = projects.is_paused(store.index, site.project) or agent_pauses.is_paused(
+        context = context_at(store.index, store.settings, conversation.directory)
+        is_paused = projects.is_paused(store.index, context.project) or agent_pauses.is_paused(
             store, conversation.agent, conversation.session
         )
-        if arrived and (site.mode == "off" or (is_paused and not live)):
-            result.skip(OFF if site.mode == "off" else PAUSED_NOW, len(arrived))
+        if arrived and (context.mode == "off" or (is_paused and not live)):
+            result.skip(OFF if context.mode == "off" else PAUSED_NOW, len(arrived))
             return
         held = [
-            one for parcel in holding.parcels(store, conversation.key) for one in parcel.deliveries
+            one
+            for parcel in unfinished_messages.parcels(store, conversation.key)
+            for one in parcel.deliveries
         ]
         every = {one.key: one for one in (*held, *arrived)}
         followed = {(one.stream, one.seq + 1) for one in every.values() if one.seq is not None}
@@ -74,26 +76,26 @@ def deliver(
             return
         progress = assemble(conversation, unsettled, settled, final=final)
         _record(store, conversation, progress, result, live=live)
-        holding.hold(store, conversation, progress.waiting, held_keys)
+        unfinished_messages.hold(store, conversation, progress.waiting, held_keys)
         result.waiting = len(progress.waiting)
 
 
 def close_streams(store: Store, patience: int = PATIENCE) -> int:
     """Store the messages whose ends have not come. Returns how many records that made."""
     result = Forwarded()
-    if not holding.seals(store.state):
+    if not unfinished_messages.seals(store.state):
         return 0
     with store.writing():
-        for key, seal in holding.seals(store.state).items():
+        for key, seal in unfinished_messages.seals(store.state).items():
             if not patience or abs(now() - seal.at) >= patience:
-                for parcel in holding.parcels(store, key)[:1]:
+                for parcel in unfinished_messages.parcels(store, key)[:1]:
                     deliver(store, parcel.conversation, (), result, final=True)
-                holding.release(store.state, key)
+                unfinished_messages.release(store.state, key)
     return result.inserted
 
 
 def _record(
-    store: Store, conversation: Conversation, progress: Progress, result: Tally, *, live: bool
+    store: Store, conversation: Conversation, progress: StreamProgress, result: Tally, *, live: bool
 ) -> None:
     recorder = Recorder(store, result, live=live, history=not live)
     project = projects.get(store.index, conversation.project)
@@ -103,7 +105,7 @@ def _record(
         try:
             if record := versions.news(said, delivery):
                 recorder.add(record, source, delivery.at)
-        except Unreadable as error:
+        except UnreadableRecord as error:
             result.skip(str(error))
     recorder.commit()
     if progress.settled:

@@ -7,7 +7,7 @@ one is left alone. They meet prompts of any size, so their time must stay linear
 import re
 from collections.abc import Callable
 
-from lorelog.extract.filter.verdicts import INCOMING, Rule
+from lorelog.extract.filter.matching import INCOMING, FilterRule
 
 _ORCA_WORKER = re.compile(
     r"(?:Please carry out this task from my Orca coordinator[^\n]{0,80}\s++"
@@ -109,20 +109,28 @@ def _peer_messages(text: str) -> str | None:
 
 
 RULES = (
-    Rule("orca-introduction", "task", INCOMING, _orca_task, "Orca's briefing before a task"),
-    Rule("orca-inbox", "drop", INCOMING, _whole(_ORCA_INBOX), "Orca's notice of waiting mail"),
-    Rule("orca-envelope", "report", INCOMING, _orca_reports, "Messages that Orca delivers"),
-    Rule(
+    FilterRule("orca-introduction", "task", INCOMING, _orca_task, "Orca's briefing before a task"),
+    FilterRule(
+        "orca-inbox", "drop", INCOMING, _whole(_ORCA_INBOX), "Orca's notice of waiting mail"
+    ),
+    FilterRule("orca-envelope", "report", INCOMING, _orca_reports, "Messages that Orca delivers"),
+    FilterRule(
         "orca-bookkeeping",
         "drop",
         ("tool",),
         _whole(_ORCA_BOOKKEEPING),
         "Sending a heartbeat, or checking an empty inbox",
     ),
-    Rule("agent-deck-notice", "drop", INCOMING, _deck_notice, "agent-deck's events and heartbeats"),
-    Rule("claude-task", "report", INCOMING, _task_result, "A Claude Code background task's end"),
-    Rule("claude-teammate", "report", INCOMING, _peer_messages, "Another Claude agent's message"),
-    Rule(
+    FilterRule(
+        "agent-deck-notice", "drop", INCOMING, _deck_notice, "agent-deck's events and heartbeats"
+    ),
+    FilterRule(
+        "claude-task", "report", INCOMING, _task_result, "A Claude Code background task's end"
+    ),
+    FilterRule(
+        "claude-teammate", "report", INCOMING, _peer_messages, "Another Claude agent's message"
+    ),
+    FilterRule(
         "acknowledgement",
         "drop",
         (*INCOMING, "reply"),

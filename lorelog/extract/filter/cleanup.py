@@ -13,11 +13,11 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import Draft, is_team
 from ledger.kinds import Capture, MemoryRetracted, MemorySaved
-from lorelog.extract.filter.verdicts import Rule, as_read, verdict_on
-from lorelog.memory import standing
+from lorelog.extract.filter.matching import FilterRule, as_read, verdict_on
+from lorelog.memory import status
 from lorelog.store import Store
 from projections import memory_queries
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 _DELIBERATE = ("person", "agent", "import")
 _WORD = re.compile(r"\w{4,}")
@@ -31,7 +31,7 @@ class Chatter(msgspec.Struct, frozen=True):
     rules: list[str]
 
 
-class Survey(msgspec.Struct):
+class CleanupPlan(msgspec.Struct):
     examined: int = 0
     unavailable: int = 0
     """Memories whose evidence is not all here. They are never chatter."""
@@ -45,10 +45,12 @@ class Undone(msgspec.Struct, frozen=True):
     restored: list[str]
 
 
-def survey(store: Store, rules: Sequence[Rule], projects: tuple[str, ...] | None) -> Survey:
+def survey(
+    store: Store, rules: Sequence[FilterRule], projects: tuple[str, ...] | None
+) -> CleanupPlan:
     """Looks at our own distilled memories, less those that someone pinned or found useful."""
-    found = Survey()
-    for memory in memory_queries.newest(store.index, Filter(projects=projects), -1):
+    found = CleanupPlan()
+    for memory in memory_queries.newest(store.index, MemoryFilter(projects=projects), -1):
         vouched_for = memory.pinned or "useful" in memory.verdicts
         if not memory.own or memory.origin in _DELIBERATE or vouched_for:
             continue
@@ -60,7 +62,9 @@ def survey(store: Store, rules: Sequence[Rule], projects: tuple[str, ...] | None
     return found
 
 
-def apply(store: Store, rules: Sequence[Rule], projects: tuple[str, ...] | None) -> Survey:
+def apply(
+    store: Store, rules: Sequence[FilterRule], projects: tuple[str, ...] | None
+) -> CleanupPlan:
     """All of the retractions are one commit."""
     found = survey(store, rules, projects)
     id = "cln_" + base64.b32encode(os.urandom(10)).decode().lower()
@@ -78,7 +82,7 @@ def undo(store: Store, prefix: str) -> Undone:
     with store.writing():
         id, retractions = _find(store, prefix)
         found = filter(None, (memory_queries.get(store.index, one) for one in retractions))
-        drafts = {one.id: standing.cancelling(store, one, retractions[one.id]) for one in found}
+        drafts = {one.id: status.cancelling(store, one, retractions[one.id]) for one in found}
         store.append([draft for each in drafts.values() for draft in each])
         changed = (memory for memory in drafts if drafts[memory])
         restored = [one for one in changed if not memory_queries.retractions(store.index, one)]
@@ -94,7 +98,9 @@ def _evidence(store: Store, memory: Memory) -> list[Capture]:
     return captures if len(captures) == len(cited) else []
 
 
-def _rules_against(memory: Memory, evidence: list[Capture], rules: Sequence[Rule]) -> list[str]:
+def _rules_against(
+    memory: Memory, evidence: list[Capture], rules: Sequence[FilterRule]
+) -> list[str]:
     """The rules that account for all of the evidence. Empty if any of it is more than chatter.
 
     A task or a report is more, unless the memory was made from the wrapping around it.
@@ -118,7 +124,7 @@ def _words(text: str) -> set[str]:
 def _retracting(store: Store, memory: Memory, cleanup: str) -> list[Draft]:
     reason = f"Orchestration chatter ({cleanup})"
     retraction = MemoryRetracted(memory=memory.id, reason=reason, cleanup=cleanup)
-    return standing.hiding(store, memory, retraction)
+    return status.hiding(store, memory, retraction)
 
 
 def _find(store: Store, prefix: str) -> tuple[str, dict[str, set[bytes]]]:

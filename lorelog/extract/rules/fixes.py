@@ -8,10 +8,8 @@ import msgspec
 
 from ledger.kinds import ToolUse
 from lorelog.extract.findings import Step
-from lorelog.extract.rules.errors import error_key
-from lorelog.extract.rules.paths import without_local_paths
-from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.purposes import (
+from lorelog.extract.rules.turns import turn_before
+from lorelog.shell.command_kinds import (
     CLIENTS,
     goal,
     is_alternative,
@@ -19,9 +17,11 @@ from lorelog.extract.rules.purposes import (
     is_preparing,
     operands,
 )
-from lorelog.extract.rules.runs import edited_files, error_of, folder_of, has_failed, has_passed
-from lorelog.extract.rules.shell import Call, calls
-from lorelog.extract.rules.turns import turn_before
+from lorelog.shell.error_lines import error_key
+from lorelog.shell.local_paths import without_local_paths
+from lorelog.shell.outcomes import edited_files, error_of, folder_of, has_failed, has_passed
+from lorelog.shell.parsing import ShellCall, calls
+from lorelog.text.patterns import pattern
 
 REACH = 60
 """How many steps a failure waits for its fix."""
@@ -53,10 +53,10 @@ _SETTERS = ("export", "source", ".", "cp", "direnv")
 _NUMBER = re.compile(r"\d{2,}")
 
 
-class Failure(msgspec.Struct, frozen=True):
+class CommandFailure(msgspec.Struct, frozen=True):
     step: Step
     use: ToolUse
-    calls: list[Call]
+    calls: list[ShellCall]
     """Those of its line that may have failed, the likeliest first."""
     error: str
     """The line that says why, without this machine's paths."""
@@ -69,10 +69,10 @@ class Failure(msgspec.Struct, frozen=True):
 class Fix(msgspec.Struct, frozen=True):
     """What accounts for a failure's going away. If nothing was changed, it was a plain retry."""
 
-    failure: Failure
-    failed: Call
-    worked: Call
-    preparations: list[Call]
+    failure: CommandFailure
+    failed: ShellCall
+    worked: ShellCall
+    preparations: list[ShellCall]
     folder: str
     """Where it had to run, if that changed."""
     sources: tuple[Step, ...]
@@ -92,7 +92,7 @@ class Fix(msgspec.Struct, frozen=True):
         return is_set_up or _wrapping(self.failed) != _wrapping(self.worked)
 
 
-def failures(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[Failure, Fix | None]]:
+def failures(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[CommandFailure, Fix | None]]:
     """Those that happened or were mended in `steps[fresh_from:]`."""
     fresh = {step.id for step in steps[fresh_from:]}
     for index in range(max(fresh_from - REACH, 0), len(steps)):
@@ -104,7 +104,7 @@ def failures(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[Failure, 
                 yield failure, fix
 
 
-def failure_of(step: Step) -> Failure | None:
+def failure_of(step: Step) -> CommandFailure | None:
     """None unless the step is a command that failed for a reason outside the code."""
     use = step.capture
     if not (isinstance(use, ToolUse) and (error := error_of(use))):
@@ -112,12 +112,12 @@ def failure_of(step: Step) -> Failure | None:
     tried = [call for call in calls(use.command) if is_job(call) or call.program in CLIENTS]
     if not tried or _MISUSE.search(error):
         return None
-    return Failure(step, use, tried[::-1], without_local_paths(error, use))
+    return CommandFailure(step, use, tried[::-1], without_local_paths(error, use))
 
 
-def fix_of(failure: Failure, following: Sequence[Step]) -> Fix | None:
+def fix_of(failure: CommandFailure, following: Sequence[Step]) -> Fix | None:
     """The first later try at the same job that got past the error, and what prepared for it."""
-    prepared: dict[str, tuple[Call, Step]] = {}
+    prepared: dict[str, tuple[ShellCall, Step]] = {}
     for distance, step in enumerate(following):
         use = step.capture
         if not (isinstance(use, ToolUse) and use.command and use.subagent == failure.use.subagent):
@@ -140,7 +140,11 @@ def fix_of(failure: Failure, following: Sequence[Step]) -> Fix | None:
 
 
 def _fix(
-    failure: Failure, failed: Call, worked: Call, step: Step, done: list[tuple[Call, Step]]
+    failure: CommandFailure,
+    failed: ShellCall,
+    worked: ShellCall,
+    step: Step,
+    done: list[tuple[ShellCall, Step]],
 ) -> Fix:
     own_script = failed.program if failed.program.endswith(".sh") else ""
     done = [
@@ -161,7 +165,7 @@ def _fix(
     return Fix(failure, failed, worked, [c for c, _ in done], folder if has_moved else "", sources)
 
 
-def _gave_way(failure: Failure, step: Step, failed: Call, call: Call) -> bool:
+def _gave_way(failure: CommandFailure, step: Step, failed: ShellCall, call: ShellCall) -> bool:
     """Whether the same call met the next obstacle instead."""
     later = failure_of(step) if is_job(call) and call.text == failed.text else None
     return later is not None and later.key != failure.key
@@ -175,7 +179,7 @@ def _is_new_import(fix: Fix, turn: Sequence[Step]) -> bool:
     return has_written and any(_NEW_DEPENDENCY.search(call.text) for call in fix.preparations)
 
 
-def _retries(new: Call, old: Call) -> bool:
+def _retries(new: ShellCall, old: ShellCall) -> bool:
     """Whether a call does the whole job of a failed one. Mending a typo does not count."""
     if not (is_job(new) or new.program in CLIENTS):
         return False
@@ -200,7 +204,7 @@ def _retries(new: Call, old: Call) -> bool:
     return all(word.startswith(builds) or word in goal(new)[1] for word in others)
 
 
-def _differs(old: Call, new: Call) -> bool:
+def _differs(old: ShellCall, new: ShellCall) -> bool:
     is_quoted = any(
         word not in old.arguments and _bare(word) in old.arguments for word in new.arguments
     )
@@ -211,11 +215,11 @@ def _differs(old: Call, new: Call) -> bool:
     )
 
 
-def _wrapping(call: Call) -> tuple[object, ...]:
+def _wrapping(call: ShellCall) -> tuple[object, ...]:
     return call.launcher.rpartition(" ")[0], call.variables
 
 
-def _added(old: Call, new: Call) -> list[str]:
+def _added(old: ShellCall, new: ShellCall) -> list[str]:
     known = {*map(_bare, (*old.variables, *old.arguments)), "run"}
     words = map(_bare, (*new.variables, *new.arguments))
     return [word for word in words if word not in known and not _COSMETIC.match(word)]

@@ -8,13 +8,14 @@ import msgspec
 
 from ledger.kinds import Prompt, Reply, ToolUse
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.rules.claims import Claim, finding_of, is_question, is_unsure, without_filler
-from lorelog.extract.rules.conduct import ONE_OFF, is_rule, scoped
-from lorelog.extract.rules.cues import Cues
-from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Prose, Sentence
-from lorelog.extract.rules.runs import edited_files
+from lorelog.extract.rules.claims import RuleClaim, finding_of
 from lorelog.extract.rules.turns import REACH
+from lorelog.shell.outcomes import edited_files
+from lorelog.text.cues import Cues
+from lorelog.text.patterns import pattern
+from lorelog.text.prose import Prose, Sentence
+from lorelog.text.rule_wording import ONE_OFF, is_rule, scoped
+from lorelog.text.sentences import is_question, is_unsure, without_filler
 
 _CUES = Cues("""
     actually no nope wait correction now anymore more longer instead moved changed switch switched
@@ -161,7 +162,7 @@ def _unnamed(prose: Prose, step: Step) -> Iterator[Reversal]:
 def _chosen(text: str, step: Step) -> Finding | None:
     if not _CHOICE.match(text) or is_question(text) or ONE_OFF.search(text):
         return None
-    return finding_of(Claim("decision", text), [step])
+    return finding_of(RuleClaim("decision", text), [step])
 
 
 def _opened(text: str) -> tuple[bool, str]:
@@ -199,5 +200,5 @@ def _named(sentence: Sentence, step: Step) -> Iterator[Reversal]:
     is_order = is_rule(first) and not first.lower().startswith("we ")
     is_news = not is_order and (corrects or _NOW.search(first))
     if (is_news or _STANDS.search(first)) and not _ABOUT_THE_TASK.search(first):
-        claim = Claim("preference" if is_rule(text) else "lesson", text, everywhere=everywhere)
+        claim = RuleClaim("preference" if is_rule(text) else "lesson", text, everywhere=everywhere)
         yield Reversal(replacement=finding_of(claim, [step]))

@@ -6,13 +6,14 @@ from itertools import islice, takewhile
 
 from ledger.kinds import Reply, ToolUse
 from lorelog.extract.findings import Finding, Step
-from lorelog.extract.rules.claims import LONGEST_BODY, as_sentence, clipped, title_of
-from lorelog.extract.rules.endings import LONGEST_ENDING, cut_short, outcome
-from lorelog.extract.rules.paths import without_local_paths
+from lorelog.extract.rules.claims import LONGEST_BODY, title_of
 from lorelog.extract.rules.reversals import referent, reversals
-from lorelog.extract.rules.runs import edited_files, only_looks
-from lorelog.extract.rules.tasks import asks, content, plan_heading
+from lorelog.extract.rules.session_outcome import LONGEST_ENDING, cut_short, outcome
+from lorelog.extract.rules.session_purpose import asks, content, plan_heading
 from lorelog.extract.rules.turns import opens_turn
+from lorelog.shell.local_paths import without_local_paths
+from lorelog.shell.outcomes import edited_files, only_looks
+from lorelog.text.sentences import as_sentence, clipped
 
 _MOST_NAMED_FILES = 5
 _TELLING_TITLE = 6

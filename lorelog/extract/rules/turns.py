@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ledger.kinds import Capture, Notice, Prompt, Reply
-from lorelog.extract.filter.sifting import COORDINATOR
+from lorelog.extract.filter.filtering import COORDINATOR
 from lorelog.extract.findings import Step
-from lorelog.extract.rules.patterns import pattern
-from lorelog.extract.rules.prose import Prose
+from lorelog.text.patterns import pattern
+from lorelog.text.prose import Prose
 
 REACH = 100
 """How far back a turn is followed. With a failure's reach, it stays within a window's context."""

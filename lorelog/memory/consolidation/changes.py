@@ -10,16 +10,21 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import Flag, MemoryMarked, MemoryRetracted, MemorySaved, Tidying, Verb
-from lorelog.memory import standing
-from lorelog.memory.consolidation import reasons
-from lorelog.memory.consolidation.ageing import is_promoted
-from lorelog.memory.consolidation.groups import Group, audience_of, is_a_persons, open_audience
-from lorelog.memory.consolidation.reasons import Reason
-from lorelog.memory.copies import copy_for
-from lorelog.memory.discretion import echoes_private
-from lorelog.memory.drafting import MOST_FILES, new_id, vetted
-from lorelog.recall.memories import as_saved
-from lorelog.recall.sketches import MOST_SKETCHES
+from lorelog.memory import status
+from lorelog.memory.consolidation import retraction_reasons
+from lorelog.memory.consolidation.groups import (
+    MemoryGroup,
+    audience_of,
+    is_a_persons,
+    open_audience,
+)
+from lorelog.memory.consolidation.retraction_reasons import Reason
+from lorelog.memory.consolidation.unused_memories import is_promoted
+from lorelog.memory.share_review import echoes_private
+from lorelog.memory.team_copy import copy_for
+from lorelog.memory.validation import MOST_FILES, new_id, vetted
+from lorelog.recall.file_fingerprints import MOST_SKETCHES
+from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries
 from projections.memory_queries import Memory
@@ -28,7 +33,7 @@ _FLAGS: dict[Verb, Flag] = {"close": "done", "archive": "archived", "promote": "
 _MOST_SOURCES = 200
 
 
-class Change(msgspec.Struct, frozen=True):
+class ConsolidationChange(msgspec.Struct, frozen=True):
     verb: Verb
     memories: tuple[Memory, ...]
     kept: Memory | None = None
@@ -41,13 +46,13 @@ class Change(msgspec.Struct, frozen=True):
 
 def within(
     store: Store,
-    group: Group,
+    group: MemoryGroup,
     verb: Verb,
     ids: Sequence[str],
     kind: str = "",
     title: str = "",
     body: str = "",
-) -> Change:
+) -> ConsolidationChange:
     """What a model or an agent asks for, if it may have it."""
     if strangers := set(ids) - {member.id for member in group.members}:
         raise _refused("outside_group", f"{min(strangers)[:60]} is not in the group that you hold.")
@@ -56,7 +61,7 @@ def within(
         raise _refused("invalid_arguments", f"Too few memories to {verb}.")
     if verb == "discard" and (theirs := next(filter(is_a_persons, chosen), None)):
         raise _refused("not_allowed", f"{theirs.id} is a person's own, so it is never discarded.")
-    change = Change(verb, chosen, None, kind or chosen[-1].kind, title, body)
+    change = ConsolidationChange(verb, chosen, None, kind or chosen[-1].kind, title, body)
     if verb == "merge":
         if any((part.kind == "preference") != (change.kind == "preference") for part in chosen):
             raise _refused("not_allowed", "Preferences make a preference, and nothing else does.")
@@ -65,7 +70,7 @@ def within(
     return change
 
 
-def is_current(store: Store, change: Change) -> bool:
+def is_current(store: Store, change: ConsolidationChange) -> bool:
     """Whether its memories, and who can read them, are as they were when it was planned."""
     planned = (*change.memories, change.kept) if change.kept else change.memories
     if not are_unchanged(store, planned):
@@ -77,16 +82,14 @@ def are_unchanged(store: Store, memories: Iterable[Memory]) -> bool:
     return all(memory_queries.get(store.index, memory.id) == memory for memory in memories)
 
 
-def carried_out(store: Store, change: Change, run: str) -> tuple[list[Draft], Tidying]:
+def carried_out(store: Store, change: ConsolidationChange, run: str) -> tuple[list[Draft], Tidying]:
     verb, ids = change.verb, tuple(memory.id for memory in change.memories)
     if verb in ("close", "archive", "promote"):
-        drafts = [
-            d for m in change.memories for d in standing.marking(store, m, _FLAGS[verb], True)
-        ]
+        drafts = [d for m in change.memories for d in status.marking(store, m, _FLAGS[verb], True)]
         return drafts, Tidying(verb, ids)
     drafts, heir = [], ""
     if change.kept:  # Its duplicates may be the ones that were in use.
-        drafts, heir = standing.marking(store, change.kept, "archived", False), change.kept.id
+        drafts, heir = status.marking(store, change.kept, "archived", False), change.kept.id
     elif verb == "merge":
         drafts, heir = _merging(store, change)
     reason = str(Reason(verb, run, heir))
@@ -99,17 +102,21 @@ def undoing(store: Store, done: Tidying, run: str) -> list[Draft] | None:
     """None if what it made has since been corrected or built on, which then has the last word."""
     found = [memory for id in done.memories if (memory := memory_queries.get(store.index, id))]
     if flag := _FLAGS.get(done.verb):
-        return [draft for memory in found for draft in standing.marking(store, memory, flag, False)]
+        return [draft for memory in found for draft in status.marking(store, memory, flag, False)]
     drafts = []
     if done.verb == "merge" and (merged := memory_queries.get(store.index, done.result)):
-        if merged.state == "superseded" or "merge" in reasons.acts_on(store.index, merged.id):
+        if merged.state == "superseded" or "merge" in retraction_reasons.acts_on(
+            store.index, merged.id
+        ):
             return None
         if merged.state == "current":
             drafts += _retracting(store, merged, str(Reason("undo", run)))
     for memory in found:
         hiding = memory_queries.retractions(store.index, memory.id)
-        ours = [one.event for one in hiding if _is_for(reasons.parsed(one.reason), done, run)]
-        drafts += standing.cancelling(store, memory, ours)
+        ours = [
+            one.event for one in hiding if _is_for(retraction_reasons.parsed(one.reason), done, run)
+        ]
+        drafts += status.cancelling(store, memory, ours)
     return drafts
 
 
@@ -121,10 +128,10 @@ def _is_for(reason: Reason | None, done: Tidying, run: str) -> bool:
 
 
 def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
-    return standing.hiding(store, memory, MemoryRetracted(memory=memory.id, reason=reason))
+    return status.hiding(store, memory, MemoryRetracted(memory=memory.id, reason=reason))
 
 
-def _merging(store: Store, change: Change) -> tuple[list[Draft], str]:
+def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], str]:
     """It goes to the pools that had every part and no other, whatever the project is bound to."""
     (audience, *others) = {audience_of(store, memory) for memory in change.memories}
     if audience is None or others:

@@ -4,7 +4,7 @@ import time
 
 import msgspec
 
-from lorelog.memory.consolidation import ageing, runs, tidying
+from lorelog.memory.consolidation import runs, unused_memories, without_model
 from lorelog.store import Store
 
 DAY_SECONDS = 86_400
@@ -25,11 +25,11 @@ def tidy_if_due(store: Store) -> None:
         return
     long_ago = [visit for visit in visits if now - visit[0] >= GRACE_DAYS * DAY_SECONDS][-1:]
     if visits:
-        ageing.note_uses(store)
+        unused_memories.note_uses(store)
         settled = long_ago[0][1] if long_ago else 0
         compared = visits[-2][1] if len(visits) > 1 else 0  # More may have come during the last.
         is_wanted = store.settings.consolidation.automatic
-        if is_wanted and (planned := tidying.plan(store, None, settled, compared)):
+        if is_wanted and (planned := without_model.plan(store, None, settled, compared)):
             run = runs.begin(store, "service")
             run.apply(store, planned)
             run.finish(store)

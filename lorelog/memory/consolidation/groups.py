@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import msgspec
 
 from ledger.event import DEVICE
-from lorelog.capture.sites import stays_on_device
-from lorelog.extract.replies import KINDS
-from lorelog.memory import bindings, sharing
-from lorelog.memory.similarity import Relation, likeness, neighbours, relation
-from lorelog.recall.memories import as_saved
+from lorelog.llm.reply_schema import KINDS
+from lorelog.memory import pool_bindings, sharing
+from lorelog.policy.project_context import stays_on_device
+from lorelog.recall.memory_search import as_saved, similar_memories
 from lorelog.store import Store
+from lorelog.text.similarity import Relation, likeness, relation
 from projections import memory_queries, pools, projects
-from projections.memory_queries import Filter, Memory
+from projections.memory_queries import Memory, MemoryFilter
 
 _MOST_GROUP_BYTES = 24_000
 _LONGEST_MEMBER = 6_000
@@ -27,7 +27,7 @@ class Audience(msgspec.Struct, frozen=True):
     pools: tuple[bytes, ...]
 
 
-class Group(msgspec.Struct, frozen=True):
+class MemoryGroup(msgspec.Struct, frozen=True):
     audience: Audience
     members: tuple[Memory, ...]
     """Oldest first."""
@@ -52,7 +52,7 @@ def open_audience(store: Store, memory: Memory) -> Audience | None:
     A pin is a person's last word, under review nothing may reach a team unseen, and nothing may
     leave a project that has become local.
     """
-    binding = bindings.binding_of(store, memory.project) if memory.pool_list else None
+    binding = pool_bindings.binding_of(store, memory.project) if memory.pool_list else None
     if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
         return None
     if memory.scope != DEVICE and stays_on_device(store.index, store.settings, memory.project):
@@ -71,12 +71,15 @@ def related_groups(
     reviewed: Collection[str],
     spoken_for: Collection[str] = (),
     on_alone: Callable[[str], None] = lambda _: None,
-) -> Iterator[Group]:
+) -> Iterator[MemoryGroup]:
     """Each has a memory that was never reviewed, the newest first. None shares a member.
 
     `on_alone` is told of each memory that was searched for in vain.
     """
-    only, taken = Filter(projects=within, kinds=KINDS, unfinished=True, trusted=()), set(spoken_for)
+    only, taken = (
+        MemoryFilter(projects=within, kinds=KINDS, unfinished=True, trusted=()),
+        set(spoken_for),
+    )
     for seed in memory_queries.newest(store.index, only, -1):
         if seed.id in reviewed or seed.id in taken or not (audience := open_audience(store, seed)):
             continue
@@ -86,7 +89,7 @@ def related_groups(
         most = store.settings.consolidation.group_max
         others = [
             other
-            for other in neighbours(store.index, seed, nearby, 3 * most)
+            for other in similar_memories(store.index, seed, nearby, 3 * most)
             if other.id != seed.id
             and other.id not in taken
             and _are_related(seed, other)
@@ -95,7 +98,9 @@ def related_groups(
         members = _fitting([seed, *sorted(others, key=lambda other: -likeness(seed, other))], most)
         if len(members) > 1:
             taken.update(member.id for member in members)
-            yield Group(audience, tuple(sorted(members, key=lambda member: (member.at, member.id))))
+            yield MemoryGroup(
+                audience, tuple(sorted(members, key=lambda member: (member.at, member.id)))
+            )
         else:
             on_alone(seed.id)
 

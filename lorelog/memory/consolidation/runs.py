@@ -12,10 +12,10 @@ from ledger.database import pages
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import Consolidated, ConsolidationUndone, Tidying
-from lorelog import times
 from lorelog.memory.consolidation import changes
-from lorelog.memory.consolidation.changes import Change
+from lorelog.memory.consolidation.changes import ConsolidationChange
 from lorelog.store import Store
+from lorelog.text import times
 
 _IN_A_COMMIT = 200
 _HOLD = "consolidation"
@@ -27,7 +27,7 @@ class _Hold(msgspec.Struct, frozen=True):
     renewed: float = 0
 
 
-class Record(msgspec.Struct):
+class RunHistory(msgspec.Struct):
     id: str
     by: str
     time: str
@@ -40,7 +40,7 @@ class Record(msgspec.Struct):
         return counts_of(self.changes)
 
 
-class Run(msgspec.Struct, frozen=True):
+class ConsolidationRun(msgspec.Struct, frozen=True):
     """One at a time holds a store. It keeps no file open, so each step is given the store."""
 
     id: str
@@ -49,7 +49,7 @@ class Run(msgspec.Struct, frozen=True):
     took_over: bool
 
     def apply(
-        self, store: Store, planned: Sequence[Change], reviewed: Iterable[str] = ()
+        self, store: Store, planned: Sequence[ConsolidationChange], reviewed: Iterable[str] = ()
     ) -> list[Tidying]:
         """Changes whose memories have changed meanwhile are left out."""
         applied: list[Tidying] = []
@@ -81,13 +81,15 @@ class Run(msgspec.Struct, frozen=True):
                 _set_hold(store, _Hold())
 
 
-def begin(store: Store, by: str) -> Run:
+def begin(store: Store, by: str) -> ConsolidationRun:
     """Takes over one that was left unfinished, so that a single undo covers both."""
     with store.ledger.lock:
         before = _hold_on(store).run if is_held(store) else ""
         if any(record.undone for record in records(store) if record.id == before):
             before = ""
-        run = Run(before or f"con_{os.urandom(5).hex()}", os.urandom(8).hex(), by, bool(before))
+        run = ConsolidationRun(
+            before or f"con_{os.urandom(5).hex()}", os.urandom(8).hex(), by, bool(before)
+        )
         _set_hold(store, _Hold(run.id, run.token, time.time()))
     return run
 
@@ -99,13 +101,13 @@ def is_held(store: Store) -> bool:
     )
 
 
-def records(store: Store) -> list[Record]:
+def records(store: Store) -> list[RunHistory]:
     """Oldest first."""
-    found: dict[str, Record] = {}
+    found: dict[str, RunHistory] = {}
     for event in store.ledger.read(kinds=[Consolidated.KIND, ConsolidationUndone.KIND]):
         if isinstance(body := event.body, Consolidated):
             record = found.setdefault(
-                body.run, Record(body.run, body.by, times.iso(event.header.at))
+                body.run, RunHistory(body.run, body.by, times.iso(event.header.at))
             )
             record.changes += body.changes
             record.reviewed += body.reviewed
@@ -118,7 +120,7 @@ def reviewed(store: Store) -> set[str]:
     return {id for record in records(store) for id in record.reviewed}
 
 
-def named(store: Store, name: str) -> Record:
+def named(store: Store, name: str) -> RunHistory:
     """By a start of its ID, or `last`."""
     typed, known = name.strip().lower(), [record for record in records(store) if record.changes]
     if typed == "last":
@@ -132,7 +134,7 @@ def named(store: Store, name: str) -> Record:
     return found[0]
 
 
-def undo(store: Store, record: Record) -> list[Tidying]:
+def undo(store: Store, record: RunHistory) -> list[Tidying]:
     """Returns the changes that had to be left. Interrupted, it is finished by running it again."""
     left = []
     for page in _independent([] if record.undone else record.changes[::-1]):
@@ -148,7 +150,7 @@ def undo(store: Store, record: Record) -> list[Tidying]:
     return left
 
 
-def counts_of(done: Iterable[Tidying | Change]) -> dict[str, int]:
+def counts_of(done: Iterable[Tidying | ConsolidationChange]) -> dict[str, int]:
     """How many memories each verb was applied to."""
     return dict(Counter(str(change.verb) for change in done for _ in change.memories))
 

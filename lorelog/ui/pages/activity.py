@@ -4,16 +4,16 @@ from itertools import groupby
 
 import msgspec
 
-from lorelog import times
 from lorelog.recall import deliveries, views
-from lorelog.recall.deliveries import Delivery
-from lorelog.recall.query import parse, while_typed
-from lorelog.recall.sessions import captures_at
-from lorelog.sessions import catalogue, profiles, searching
-from lorelog.ui.pages.projects import Projects
-from lorelog.ui.visit import Pages, View, Visit, caught
+from lorelog.recall.deliveries import ServedMemories
+from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.recall.turn_search import captures_at
+from lorelog.sessions import catalogue, profiles, session_search
+from lorelog.text import times
+from lorelog.ui.page_request import PageRequest, Pages, View, caught
+from lorelog.ui.pages.projects import ProjectNames
 from projections import session_queries
-from projections.session_queries import Filter
+from projections.session_queries import SessionFilter
 
 PAGE = 25
 TURNS = 150
@@ -25,21 +25,21 @@ _SAME_MOMENT = 3 * times.SECOND
 pages = Pages()
 
 
-class Injection(msgspec.Struct, frozen=True):
+class InjectionView(msgspec.Struct, frozen=True):
     """The memories of one hook's answer."""
 
     time: str
     via: str
-    memories: list[Delivery]
+    memories: list[ServedMemories]
 
 
 @pages.get("/activity")
-def listing(visit: Visit) -> View:
-    store, text = visit.store, visit["q"].lstrip()
-    projects = Projects(store, visit["project"])
-    only = Filter(projects=projects.members, agent=visit["agent"] or None)
-    by_prompt = visit["show"] == "prompts"
-    offset = visit.number("from", usual=0, most=_DEEPEST)
+def listing(request: PageRequest) -> View:
+    store, text = request.store, request["q"].lstrip()
+    projects = ProjectNames(store, request["project"])
+    only = SessionFilter(projects=projects.members, agent=request["agent"] or None)
+    by_prompt = request["show"] == "prompts"
+    offset = request.number("from", usual=0, most=_DEEPEST)
     depth = offset + PAGE + 1
     rows: list[object] = []
     words = tuple[str, ...]()
@@ -48,7 +48,7 @@ def listing(visit: Visit) -> View:
             only = msgspec.structs.replace(only, role="user" if by_prompt else None)
             typed = while_typed(text, session_queries.text_search(store.index, only))
             words = parse(typed).words
-            found = searching.search(store, typed, only, depth, not by_prompt, visit.backend)
+            found = session_search.search(store, typed, only, depth, not by_prompt, request.backend)
             rows += found.hits[offset:]
         elif by_prompt:
             positions = session_queries.newest_prompts(store.index, only, depth)[offset:]
@@ -70,27 +70,29 @@ def listing(visit: Visit) -> View:
 
 
 @pages.get("/activity/session")
-def session(visit: Visit) -> View:
+def session(request: PageRequest) -> View:
     """Its ID is in the query, since an application may choose any text for one."""
-    store = visit.store
+    store = request.store
     parts = catalogue.find(
-        store.index, visit["id"], (visit["project"],) if visit["project"] else None
+        store.index, request["id"], (request["project"],) if request["project"] else None
     )
     positions = catalogue.positions_of(store.index, parts)
-    offset = visit.number("from", usual=0)
-    for event in store.ledger.starting_with(visit["turn"], 1) if _is_hex(visit["turn"]) else ():
+    offset = request.number("from", usual=0)
+    for event in store.ledger.starting_with(request["turn"], 1) if _is_hex(request["turn"]) else ():
         offset = (
             positions.index(event.position) // TURNS * TURNS if event.position in positions else 0
         )
-    turns: list[views.Turn] = [
+    turns: list[views.TurnView] = [
         views.turn(*found)
         for found in captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)
     ]
     id = parts[0].id
-    injections = _injections(deliveries.newest(store, Filter(id=id), id, "", _MOST_DELIVERIES))
+    injections = _injections(
+        deliveries.newest(store, SessionFilter(id=id), id, "", _MOST_DELIVERIES)
+    )
     values = {
         "session": profiles.profile(store, parts),
-        "projects": Projects(store),
+        "projects": ProjectNames(store),
         "injections": injections,
         "steps": _in_order(turns, injections, is_first_page=offset == 0),
         "has_more": len(positions) > offset + TURNS,
@@ -104,17 +106,17 @@ def _is_hex(text: str) -> bool:
     return len(text) >= 8 and not text.strip("0123456789abcdef")
 
 
-def _injections(newest_first: list[Delivery]) -> list[Injection]:
+def _injections(newest_first: list[ServedMemories]) -> list[InjectionView]:
     groups = groupby(newest_first, lambda given: (given.time, given.via))
-    return [Injection(*key, list(memories)) for key, memories in groups][::-1]
+    return [InjectionView(*key, list(memories)) for key, memories in groups][::-1]
 
 
 def _in_order(
-    turns: list[views.Turn], injections: list[Injection], *, is_first_page: bool
-) -> list[views.Turn | Injection]:
+    turns: list[views.TurnView], injections: list[InjectionView], *, is_first_page: bool
+) -> list[views.TurnView | InjectionView]:
     """`turns` may end with the first of the next page, which says only where this one stops."""
     moments = [times.parse(turn.time) or 0 for turn in turns]
-    steps: list[tuple[int, int, views.Turn | Injection]] = [
+    steps: list[tuple[int, int, views.TurnView | InjectionView]] = [
         (number, 0, turn) for number, turn in enumerate(turns[:TURNS])
     ]
     for injection in injections:

@@ -6,13 +6,13 @@ from datetime import date, timedelta
 from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
-from lorelog.capture.sites import site_of
-from lorelog.recall import comparing, replay, usage
-from lorelog.times import DAY
+from lorelog.policy.project_context import context_of
+from lorelog.recall import backend_comparison, hook_usage, replay
+from lorelog.text.times import DAY
 from lorelog.ui import charts
-from lorelog.ui.pages.projects import Projects
-from lorelog.ui.visit import Pages, Redirect, View, Visit
-from projections import ratings, session_queries, tallies
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
+from lorelog.ui.pages.projects import ProjectNames
+from projections import memory_counts, ratings, session_queries
 
 _PERIODS = (7, 30, 90)
 _PROMPTS_COMPARED = 100
@@ -30,12 +30,12 @@ pages = Pages()
 
 
 @pages.get("/insights")
-def insights(visit: Visit) -> View:
-    store = visit.store
-    period = visit.number("days", usual=30, least=2, most=max(_PERIODS))
+def insights(request: PageRequest) -> View:
+    store = request.store
+    period = request.number("days", usual=30, least=2, most=max(_PERIODS))
     first = now() // DAY - period + 1
     days = {day: _name_of(day) for day in range(first, first + period)}
-    used = usage.since(store.state, first)
+    used = hook_usage.since(store.state, first)
     prompts = [row for row in used if row.occasion == "prompt"]
     speeds = Counter[int]()
     for row in prompts:
@@ -43,7 +43,7 @@ def insights(visit: Visit) -> View:
     values = {
         "period": period,
         "periods": _PERIODS,
-        "learned": charts.stacked(days, _KINDS, tallies.by_day(store.index, first)),
+        "learned": charts.stacked(days, _KINDS, memory_counts.by_day(store.index, first)),
         "injected": charts.stacked(
             days, _OCCASIONS, ((row.day, row.occasion, row.injections) for row in used)
         ),
@@ -54,24 +54,24 @@ def insights(visit: Visit) -> View:
         "latency": _histogram(speeds),
         "prompts": speeds.total(),
         "answered": sum(row.injections for row in prompts),
-        "median": usage.milliseconds(speeds, 0.5),
-        "p95": usage.milliseconds(speeds, 0.95),
-        "comparison": comparing.latest(store.state),
-        "projects": Projects(store),
+        "median": hook_usage.milliseconds(speeds, 0.5),
+        "p95": hook_usage.milliseconds(speeds, 0.95),
+        "comparison": backend_comparison.latest(store.state),
+        "projects": ProjectNames(store),
     }
     return View("insights.html", values)
 
 
 @pages.post("/insights/compare")
-def compare(visit: Visit) -> Redirect:
+def compare(request: PageRequest) -> Redirect:
     """No model judges here: that costs, and is asked for on the command line."""
-    store = visit.store
-    if (project := Projects(store, visit["project"]).chosen) is None:
+    store = request.store
+    if (project := ProjectNames(store, request["project"]).chosen) is None:
         raise LorelogError("not_found", "There is no such project.")
-    only = session_queries.Filter(projects=project.members)
+    only = session_queries.SessionFilter(projects=project.members)
     if not (prompts := replay.recorded_prompts(store, only, _PROMPTS_COMPARED)):
         return Redirect("/insights", f"No prompts are recorded in {project.name}.")
-    comparing.run(store, site_of(store.index, store.settings, project), prompts)
+    backend_comparison.run(store, context_of(store.index, store.settings, project), prompts)
     return Redirect("/insights#backends")
 
 
@@ -83,7 +83,7 @@ def _name_of(day: int) -> str:
 def _histogram(speeds: Counter[int]) -> charts.Chart:
     labels = [*(f"≤{bound}" for bound in _UP_TO_MILLISECONDS), "more"]
     amounts = (
-        (sum(usage.duration_of(step) > bound for bound in _UP_TO_MILLISECONDS), "", calls)
+        (sum(hook_usage.duration_of(step) > bound for bound in _UP_TO_MILLISECONDS), "", calls)
         for step, calls in speeds.items()
     )
     return charts.stacked(dict(enumerate(labels)), {"": "Prompts"}, amounts)

@@ -3,15 +3,15 @@
 import os
 
 from ledger.errors import LorelogError
-from lorelog.capture.sites import Site, site_at, site_of
-from lorelog.knowledge import bases, building, searching
+from lorelog.client import control
+from lorelog.knowledge import bases, document_search, indexing
 from lorelog.knowledge.bases import Base
 from lorelog.knowledge.status import REASONS, status_of
-from lorelog.plurals import counted
-from lorelog.recall.query import parse, while_typed
-from lorelog.service import client
-from lorelog.ui.pages.projects import EVERYWHERE, Projects
-from lorelog.ui.visit import Pages, Redirect, View, Visit, caught
+from lorelog.policy.project_context import ProjectContext, context_at, context_of
+from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.text.amounts import counted
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.pages.projects import EVERYWHERE, ProjectNames
 
 _HITS = 10
 _TOKENS = 4_000
@@ -21,18 +21,18 @@ pages = Pages()
 
 
 @pages.get("/knowledge")
-def listing(visit: Visit) -> View:
-    store, text = visit.store, visit["q"].lstrip()
+def listing(request: PageRequest) -> View:
+    store, text = request.store, request["q"].lstrip()
     every, results, words = bases.every(store), None, tuple[str, ...]()
     with caught() as errors:
         if every and text.strip():
-            chosen = bases.among(store, None, [visit["base"]]) if visit["base"] else every
+            chosen = bases.among(store, None, [request["base"]]) if request["base"] else every
             words = parse(typed := while_typed(text)).words
-            results = searching.search(store, chosen, typed, _HITS, _TOKENS, visit.backend)
+            results = document_search.search(store, chosen, typed, _HITS, _TOKENS, request.backend)
     values = {
         "bases": [status_of(store, base) for base in every],
         "choices": [(base.id, base.name) for base in every],
-        "projects": Projects(store),
+        "projects": ProjectNames(store),
         "reasons": REASONS,
         "results": results,
         "words": words,
@@ -42,52 +42,54 @@ def listing(visit: Visit) -> View:
 
 
 @pages.get("/knowledge/add")
-def addition_form(visit: Visit) -> View:
-    return View("knowledge/add.html", {"projects": Projects(visit.store), "errors": []})
+def addition_form(request: PageRequest) -> View:
+    return View("knowledge/add.html", {"projects": ProjectNames(request.store), "errors": []})
 
 
 @pages.post("/knowledge/add")
-def add(visit: Visit) -> View | Redirect:
+def add(request: PageRequest) -> View | Redirect:
     with caught() as errors:
-        folder = os.path.expanduser(visit["folder"].strip().replace("\0", ""))
+        folder = os.path.expanduser(request["folder"].strip().replace("\0", ""))
         if not os.path.isabs(folder):
             message, hint = "That is not a folder's whole path.", "Start it with `/` or `~/`."
             raise LorelogError("invalid_root", message, hint, field="folder")
         base = bases.add(
-            visit.store,
-            _site(visit, folder),
-            visit["name"].strip() or os.path.basename(folder.rstrip("/")),
+            request.store,
+            _context(request, folder),
+            request["name"].strip() or os.path.basename(folder.rstrip("/")),
             folder,
-            description=visit["description"],
-            include=_lines(visit["include"]),
-            exclude=_lines(visit["exclude"]),
-            everywhere=visit["project"] == EVERYWHERE,
+            description=request["description"],
+            include=_lines(request["include"]),
+            exclude=_lines(request["exclude"]),
+            everywhere=request["project"] == EVERYWHERE,
         )
-        return _read(visit, base, f"Added {base.name}.")
-    return View("knowledge/add.html", {"projects": Projects(visit.store), "errors": errors}, 422)
+        return _read(request, base, f"Added {base.name}.")
+    return View(
+        "knowledge/add.html", {"projects": ProjectNames(request.store), "errors": errors}, 422
+    )
 
 
 @pages.post("/knowledge/{id}/refresh")
-def refresh(visit: Visit) -> Redirect:
-    return _read(visit, base := _base(visit), f"Refreshed {base.name}.")
+def refresh(request: PageRequest) -> Redirect:
+    return _read(request, base := _base(request), f"Refreshed {base.name}.")
 
 
 @pages.post("/knowledge/{id}/remove")
-def remove(visit: Visit) -> Redirect:
-    bases.remove(visit.store, base := _base(visit))
+def remove(request: PageRequest) -> Redirect:
+    bases.remove(request.store, base := _base(request))
     return Redirect("/knowledge", f"Removed {base.name}. Its files are untouched.")
 
 
-def _base(visit: Visit) -> Base:
-    return bases.among(visit.store, None, [visit.path["id"]])[0]
+def _base(request: PageRequest) -> Base:
+    return bases.among(request.store, None, [request.path["id"]])[0]
 
 
-def _site(visit: Visit, folder: str) -> Site:
-    store = visit.store
-    if visit["project"] == EVERYWHERE:
-        return site_at(store.index, store.settings, folder)
-    if project := Projects(store, visit["project"]).chosen:
-        return site_of(store.index, store.settings, project)
+def _context(request: PageRequest, folder: str) -> ProjectContext:
+    store = request.store
+    if request["project"] == EVERYWHERE:
+        return context_at(store.index, store.settings, folder)
+    if project := ProjectNames(store, request["project"]).chosen:
+        return context_of(store.index, store.settings, project)
     raise LorelogError("not_found", "There is no such project.", "Choose one from the list.")
 
 
@@ -95,15 +97,15 @@ def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def _read(visit: Visit, base: Base, said: str) -> Redirect:
+def _read(request: PageRequest, base: Base, said: str) -> Redirect:
     """For a moment. The service's own worker reads the rest, and makes the vectors."""
     with caught() as errors:
-        done = building.refresh(visit.store, base, seconds=_SECONDS_TO_READ)
+        done = indexing.refresh(request.store, base, seconds=_SECONDS_TO_READ)
         if done.read or done.removed:
             gone = f", and {done.removed:,} dropped" if done.removed else ""
             said += f" {counted(done.read, 'file')} read{gone}."
         said += " The rest follow." if done.remaining else ""
-    client.wake(visit.paths)
+    control.wake(request.paths)
     if problems := [error for error in errors if error.code != "busy"]:
         return Redirect("/knowledge", problems=problems)
     return Redirect("/knowledge", f"{said} It is being read." if errors else said)

@@ -4,15 +4,16 @@ import os
 from typing import get_args
 
 from ledger.kinds import MEMORY_KINDS
-from lorelog import times
-from lorelog.importers import usual
-from lorelog.recall import memories
+from lorelog.importers import discovery
+from lorelog.recall import memory_search
 from lorelog.recall.pools import pool_named
-from lorelog.recall.query import parse, while_typed
-from lorelog.ui.pages.projects import Projects
-from lorelog.ui.visit import Pages, View, Visit, caught
-from projections import memory_queries, pools, tallies
-from projections.memory_queries import Filter, State
+from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.text import times
+from lorelog.ui.page_request import PageRequest, Pages, View, caught
+from lorelog.ui.pages.projects import ProjectNames
+from projections import memory_counts, memory_queries, pools
+from projections.authority import State
+from projections.memory_queries import MemoryFilter
 
 PAGE = 25
 _DEEPEST = 1_000
@@ -21,24 +22,26 @@ pages = Pages()
 
 
 @pages.get("/memories")
-def listing(visit: Visit) -> View:
-    index, text = visit.store.index, visit["q"].lstrip()
-    projects = Projects(visit.store, visit["project"])
-    offset = visit.number("from", usual=0, most=_DEEPEST if text else 1 << 30)
-    only = _filter(visit, projects)
-    results, words = memories.Results([]), tuple[str, ...]()
+def listing(request: PageRequest) -> View:
+    index, text = request.store.index, request["q"].lstrip()
+    projects = ProjectNames(request.store, request["project"])
+    offset = request.number("from", usual=0, most=_DEEPEST if text else 1 << 30)
+    only = _filter(request, projects)
+    results, words = memory_search.MemoryResults([]), tuple[str, ...]()
     with caught() as errors:
         if text.strip():
             typed = while_typed(text, memory_queries.text_search(index, only))
             words = parse(typed).words
-            results = memories.search(
-                index, typed, only, PAGE + 1, offset, 240, projects.vantage, visit.backend
+            results = memory_search.search(
+                index, typed, only, PAGE + 1, offset, 240, projects.ranking, request.backend
             )
         else:
             found = memory_queries.latest(index, only, PAGE + 1, offset)
-            results = memories.Results(memories.as_hits(found, 240, projects.vantage))
+            results = memory_search.MemoryResults(
+                memory_search.as_hits(found, 240, projects.ranking)
+            )
     teams = [team.pool for team in pools.memberships(index)]
-    is_empty = not tallies.projects(index)
+    is_empty = not memory_counts.projects(index)
     values = {
         "results": results,
         "words": words,
@@ -46,27 +49,27 @@ def listing(visit: Visit) -> View:
         "projects": projects,
         "kinds": MEMORY_KINDS,
         "pools": [(pool.hex(), pools.name_of(index, pool) or pool.hex()[:12]) for pool in teams],
-        "total": tallies.by_kind(index, None, ["current"]).total(),
+        "total": memory_counts.by_kind(index, None, ["current"]).total(),
         "is_empty": is_empty,
-        "sources": usual.look(visit.store, os.environ) if is_empty else [],
+        "sources": discovery.look(request.store, os.environ) if is_empty else [],
         "offset": offset,
         "page": PAGE,
     }
     return View("memories/list.html", values)
 
 
-def _filter(visit: Visit, projects: Projects) -> Filter:
-    shown, pool = visit["show"], visit["pool"]
-    kind = "todo" if shown == "open" else visit["kind"]
+def _filter(request: PageRequest, projects: ProjectNames) -> MemoryFilter:
+    shown, pool = request["show"], request["pool"]
+    kind = "todo" if shown == "open" else request["kind"]
     states = [state for state in get_args(State) if state == shown]
-    return Filter(
+    return MemoryFilter(
         projects=projects.members,
         kinds=(kind,) if kind else (),
         states=tuple(states or ["current"]),
-        since=times.parse_option(visit["since"] or None),
+        since=times.parse_option(request["since"] or None),
         pinned=shown == "pinned",
         unfinished=shown == "open",
         archived_too=True,
-        pool=pool_named(visit.store.index, pool).pool if pool and pool != "private" else None,
+        pool=pool_named(request.store.index, pool).pool if pool and pool != "private" else None,
         unshared=pool == "private",
     )

@@ -3,13 +3,15 @@
 from ledger.errors import LorelogError
 from ledger.event import DEVICE
 from ledger.kinds import MEMORY_KINDS, Flag
-from lorelog.memory import copies, erasure, publishing, saving, standing
-from lorelog.recall import deliveries, memories
+from lorelog.erasure import erasing
+from lorelog.memory import memberships, publishing, saving, status, team_copy
+from lorelog.policy.modes import held_projects
+from lorelog.recall import deliveries, memory_search
 from lorelog.recall.pools import label_of, pool_named
-from lorelog.sync import memberships, reach, record
-from lorelog.sync.local import held_projects
-from lorelog.ui.pages.projects import Projects
-from lorelog.ui.visit import Pages, Redirect, View, Visit, caught
+from lorelog.store import identity_file
+from lorelog.sync import erasure_status
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.pages.projects import ProjectNames
 from projections import memory_queries, pools, session_queries
 from projections.memory_queries import Memory
 
@@ -26,9 +28,9 @@ pages = Pages()
 
 
 @pages.get("/memories/{id}")
-def show(visit: Visit) -> View:
-    store, memory, projects = visit.store, _memory(visit), Projects(visit.store)
-    detail = memories.detail(store, memory, payloads=True, vantage=projects.vantage)
+def show(request: PageRequest) -> View:
+    store, memory, projects = request.store, _memory(request), ProjectNames(request.store)
+    detail = memory_search.detail(store, memory, payloads=True, ranking=projects.ranking)
     relatives = {
         "newer version": detail.superseded_by,
         "a teammate’s correction": detail.disputed_by,
@@ -39,7 +41,9 @@ def show(visit: Visit) -> View:
         for relation, ids in relatives.items()
         for id in ids
     ]
-    served = deliveries.newest(store, session_queries.Filter(), "", memory.id, _MOST_DELIVERIES)
+    served = deliveries.newest(
+        store, session_queries.SessionFilter(), "", memory.id, _MOST_DELIVERIES
+    )
     sessions = {memory.session, *(given.session for given in served)} - {""}
     values = {
         "memory": detail,
@@ -47,30 +51,30 @@ def show(visit: Visit) -> View:
         "projects": projects,
         "corrections": corrections,
         "served": served,
-        "destinations": _destinations(visit, memory),
+        "destinations": _destinations(request, memory),
         "recorded": {id for id in sessions if session_queries.starting_with(store.index, id)},
     }
     return View("memories/show.html", values)
 
 
 @pages.get("/memories/{id}/correct")
-def correction_form(visit: Visit) -> View:
-    memory = _memory(visit)
+def correction_form(request: PageRequest) -> View:
+    memory = _memory(request)
     draft = {"kind": memory.kind, "title": memory.title, "body": memory.body}
     values = {"memory": memory, "draft": draft, "kinds": MEMORY_KINDS, "errors": []}
     return View("memories/correct.html", values)
 
 
 @pages.post("/memories/{id}/correct")
-def correct(visit: Visit) -> View | Redirect:
-    memory = _memory(visit)
-    draft = {name: visit[name] for name in ("kind", "title", "body")}
+def correct(request: PageRequest) -> View | Redirect:
+    memory = _memory(request)
+    draft = {name: request[name] for name in ("kind", "title", "body")}
     with caught() as errors:
         changes = [None if text == getattr(memory, name) else text for name, text in draft.items()]
         if changes == [None] * 3:
             return Redirect(f"/memories/{memory.id}", "Nothing was changed.")
-        receipt = saving.edit(visit.store, memory, *changes)
-        notes = ["Corrected.", *receipt.sharing(visit.store.index)]
+        receipt = saving.edit(request.store, memory, *changes)
+        notes = ["Corrected.", *receipt.sharing(request.store.index)]
         notes += ["A secret in it was redacted."] if receipt.redacted else []
         return Redirect(f"/memories/{receipt.id}", " ".join(notes))
     values = {"memory": memory, "draft": draft, "kinds": MEMORY_KINDS, "errors": errors}
@@ -78,41 +82,41 @@ def correct(visit: Visit) -> View | Redirect:
 
 
 @pages.post("/memories/{id}/retract")
-def retract(visit: Visit) -> Redirect:
-    standing.retract(visit.store, memory := _memory(visit), visit["reason"])
+def retract(request: PageRequest) -> Redirect:
+    status.retract(request.store, memory := _memory(request), request["reason"])
     return Redirect(f"/memories/{memory.id}", "Retracted. Agents no longer get it.")
 
 
 @pages.post("/memories/{id}/restore")
-def restore(visit: Visit) -> Redirect:
-    standing.restore(visit.store, memory := _memory(visit))
+def restore(request: PageRequest) -> Redirect:
+    status.restore(request.store, memory := _memory(request))
     return Redirect(f"/memories/{memory.id}", "Restored.")
 
 
 @pages.post(f"/memories/{{id}}/{{mark:{'|'.join(_MARKS)}}}")
-def mark(visit: Visit) -> Redirect:
-    flag, value, notice = _MARKS[visit.path["mark"]]
-    standing.mark(visit.store, memory := _memory(visit), flag, value)
+def mark(request: PageRequest) -> Redirect:
+    flag, value, notice = _MARKS[request.path["mark"]]
+    status.mark(request.store, memory := _memory(request), flag, value)
     return Redirect(f"/memories/{memory.id}", notice)
 
 
 @pages.get("/memories/{id}/publish")
-def publication(visit: Visit) -> View:
-    memory, values = _memory(visit), {"members": 0, "audience": "your other devices"}
-    if team := _team_to_get(visit, memory):
+def publication(request: PageRequest) -> View:
+    memory, values = _memory(request), {"members": 0, "audience": "your other devices"}
+    if team := _team_to_get(request, memory):
         pool = team.membership.pool
-        (copy,) = publishing.preview(visit.store, [memory], pool)
-        values = {"members": len(team.roster.members), "audience": _name_of(visit, pool)}
+        (copy,) = publishing.preview(request.store, [memory], pool)
+        values = {"members": len(team.roster.members), "audience": _name_of(request, pool)}
     else:
-        copy = memories.as_saved(visit.store, memory)[1]
-    shown = {"memory": memory, "copy": copy, "facts": copies.facts_of(copy)}
+        copy = memory_search.as_saved(request.store, memory)[1]
+    shown = {"memory": memory, "copy": copy, "facts": team_copy.facts_of(copy)}
     return View("memories/publish.html", values | shown)
 
 
 @pages.post("/memories/{id}/publish")
-def publish(visit: Visit) -> Redirect:
-    store, memory = visit.store, _memory(visit)
-    if team := _team_to_get(visit, memory):
+def publish(request: PageRequest) -> Redirect:
+    store, memory = request.store, _memory(request)
+    if team := _team_to_get(request, memory):
         pool = team.membership.pool
         publishing.share(store, publishing.preview(store, [memory], pool), pool)
         notice = f"Published to {label_of(store.index, pool)}. The next sync sends it."
@@ -123,62 +127,62 @@ def publish(visit: Visit) -> Redirect:
 
 
 @pages.get("/memories/{id}/erase")
-def erasure_form(visit: Visit) -> View:
-    memory = _memory(visit)
-    doomed = erasure.preview(visit.store, erasure.records_named(visit.store, [memory.id]))
+def erasure_form(request: PageRequest) -> View:
+    memory = _memory(request)
+    doomed = erasing.preview(request.store, erasing.records_named(request.store, [memory.id]))
     values = {
         "memory": memory,
         "events": len(doomed.positions),
-        "pools": [_name_of(visit, pool) for pool in memory.pools],
-        "out_of_reach": reach.OUT_OF_REACH,
+        "pools": [_name_of(request, pool) for pool in memory.pools],
+        "out_of_reach": erasure_status.OUT_OF_REACH,
     }
     return View("memories/erase.html", values)
 
 
 @pages.post("/memories/{id}/erase")
-def erase(visit: Visit) -> Redirect:
+def erase(request: PageRequest) -> Redirect:
     """The service's own sync takes it to the relay."""
-    store = visit.store
-    target = erasure.records_named(store, [_memory(visit).id])
-    doomed = erasure.preview(store, target)
-    erasure.erase(store, target).require_complete()
-    identity = record.load(visit.paths)
-    reached = reach.reach_of(store, identity, doomed.travelled, {}) if identity else []
-    return Redirect("/memories", " ".join(["Erased.", *reach.sentences(reached)]))
+    store = request.store
+    target = erasing.records_named(store, [_memory(request).id])
+    doomed = erasing.preview(store, target)
+    erasing.erase(store, target).require_complete()
+    identity = identity_file.load(request.paths)
+    reached = erasure_status.reach_of(store, identity, doomed.travelled, {}) if identity else []
+    return Redirect("/memories", " ".join(["Erased.", *erasure_status.sentences(reached)]))
 
 
-def _memory(visit: Visit) -> Memory:
-    return memories.find(visit.store.index, visit.path["id"])
+def _memory(request: PageRequest) -> Memory:
+    return memory_search.find(request.store.index, request.path["id"])
 
 
-def _name_of(visit: Visit, pool: bytes) -> str:
-    return pools.name_of(visit.store.index, pool) or pool.hex()[:12]
+def _name_of(request: PageRequest, pool: bytes) -> str:
+    return pools.name_of(request.store.index, pool) or pool.hex()[:12]
 
 
-def _destinations(visit: Visit, memory: Memory) -> list[tuple[str, str]]:
+def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]:
     """Where it could go, and is not yet."""
-    store = visit.store
-    if record.load(visit.paths) is None:
+    store = request.store
+    if identity_file.load(request.paths) is None:
         return []
     with caught():
         publishing.require_publishable(memory, held_projects(store))
         found = [(_PERSONAL, "your other devices")] if memory.scope == DEVICE else []
-        if not memories.as_saved(store, memory)[1].private:
+        if not memory_search.as_saved(store, memory)[1].private:
             teams = (team.pool for team in memberships.current(store))
-            found += [(p.hex(), _name_of(visit, p)) for p in teams if p not in memory.pools]
+            found += [(p.hex(), _name_of(request, p)) for p in teams if p not in memory.pools]
         return found
     return []
 
 
-def _team_to_get(visit: Visit, memory: Memory) -> memberships.Team | None:
+def _team_to_get(request: PageRequest, memory: Memory) -> memberships.Team | None:
     """None for one's own devices."""
-    store = visit.store
+    store = request.store
     publishing.require_publishable(memory, held_projects(store))
-    if visit["to"] == _PERSONAL:
+    if request["to"] == _PERSONAL:
         return None
-    if not visit["to"]:
+    if not request["to"]:
         raise LorelogError("not_found", "No pool was chosen.", "Nothing was published.")
-    team = memberships.team_of(store, pool_named(store.index, visit["to"]))
+    team = memberships.team_of(store, pool_named(store.index, request["to"]))
     memberships.require_writer(store, team)
     publishing.require_not_private(store, memory)
     return team

@@ -4,15 +4,15 @@ from collections import Counter
 from typing import Any
 
 from lorelog.capture import spool
-from lorelog.extract import jobs, report
-from lorelog.health import overview
+from lorelog.client import control
+from lorelog.erasure import notices
+from lorelog.extract import jobs, status
+from lorelog.health import background_work
 from lorelog.health.disk import disk_of
-from lorelog.memory import notices
-from lorelog.plurals import counted
-from lorelog.service import client
 from lorelog.store import Store
-from lorelog.ui.pages.projects import Projects
-from lorelog.ui.visit import Pages, Redirect, View, Visit, caught
+from lorelog.text.amounts import counted
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.pages.projects import ProjectNames
 from projections import session_queries
 
 _MOST_JOBS = 25
@@ -22,45 +22,47 @@ pages = Pages()
 
 
 @pages.get("/processing")
-def show(visit: Visit) -> View:
-    store = visit.store
+def show(request: PageRequest) -> View:
+    store = request.store
     waiting = session_queries.count_undistilled(store.index)
     values = {
-        "problems": list(overview.problems(store)),
+        "problems": list(background_work.problems(store)),
         "failing": {problem.work for problem in store.state.problems()},
-        "paused": overview.pauses_in_force(store),
+        "paused": background_work.pauses_in_force(store),
         "notices": notices.open_notices(store),
-        "latest": session_queries.newest(store.index, session_queries.Filter(), 1),
+        "latest": session_queries.newest(store.index, session_queries.SessionFilter(), 1),
         "waiting": waiting,
         "is_cut": waiting > _MOST_JOBS,
-        "spooled": len(spool.notes(visit.paths.spool)),
-        "vectors": visit.premises.listener.vectoriser.progress,
+        "spooled": len(spool.notes(request.paths.spool)),
+        "vectors": request.app_state.service.embedder.progress,
         "disk": disk_of(store),
-        "projects": Projects(store),
+        "projects": ProjectNames(store),
     }
     return View("processing/show.html", values | _of_models(store))
 
 
 @pages.post("/processing/retry")
-def retry(visit: Visit) -> Redirect:
+def retry(request: PageRequest) -> Redirect:
     with caught() as errors:
-        count = jobs.retry_failed(visit.store, [visit["job"]] if visit["job"] else None)
-        client.wake(visit.paths)
+        count = jobs.retry_failed(request.store, [request["job"]] if request["job"] else None)
+        control.wake(request.paths)
         said = f"{counted(count, 'job')} will be tried again." if count else "Trying again."
         return Redirect("/processing", said)
     return Redirect("/processing", problems=errors)
 
 
 @pages.post("/processing/dismiss")
-def dismiss(visit: Visit) -> Redirect:
-    return Redirect("/processing", f"Dismissed {counted(notices.dismiss(visit.store), 'notice')}.")
+def dismiss(request: PageRequest) -> Redirect:
+    return Redirect(
+        "/processing", f"Dismissed {counted(notices.dismiss(request.store), 'notice')}."
+    )
 
 
 @pages.get("/processing/doctor")
-def doctor(visit: Visit) -> View:
+def doctor(request: PageRequest) -> View:
     from lorelog.health.doctor import environment, examine
 
-    checks = examine(visit.paths)
+    checks = examine(request.paths)
     checks.sort(key=lambda check: ("fail", "warn", "ok").index(check.status))
     verdicts = Counter(check.status for check in checks)
     values = {"checks": checks, "verdicts": verdicts, "environment": environment()}
@@ -74,5 +76,5 @@ def _of_models(store: Store) -> dict[str, Any]:
         return {"models": None, "jobs": [], "trouble": None}
     queue = jobs.glimpse(store, _MOST_JOBS) if is_model else []
     queue.sort(key=lambda job: (_ORDER.index(job.standing), -job.session.ended))
-    models, trouble = report.report_of(store, queue), report.trouble(store, queue)
-    return {"models": models, "jobs": queue, "trouble": trouble, "reasons": report.REASONS}
+    models, trouble = status.report_of(store, queue), status.trouble(store, queue)
+    return {"models": models, "jobs": queue, "trouble": trouble, "reasons": status.REASONS}

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from lorelog.recall.vantage import SiteVantage, Vantage
+from lorelog.recall.ranking_context import ProjectRankingContext, RankingContext
 from lorelog.store import Store
 from projections import projects
 from projections.match import GLOBAL
@@ -14,7 +14,7 @@ EVERYWHERE = "global"
 _SECONDS_FOR_FILES = 0.3
 
 
-class Projects:
+class ProjectNames:
     def __init__(self, store: Store, chosen: str = "") -> None:
         self._store, self._chosen = store, chosen
         self.every = projects.every(store.index)
@@ -33,9 +33,9 @@ class Projects:
         return [(project.id, project.name) for project in self.every]
 
     @cached_property
-    def vantage(self) -> Vantage:
+    def ranking(self) -> RankingContext:
         index, settings = self._store.index, self._store.settings
-        return SiteVantage(index, settings, None, patience=_SECONDS_FOR_FILES)
+        return ProjectRankingContext(index, settings, None, patience=_SECONDS_FOR_FILES)
 
     def name(self, id: str | None) -> str:
         if not id:

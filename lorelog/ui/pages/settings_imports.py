@@ -2,9 +2,9 @@
 
 import os
 
-from lorelog.importers import undoing, usual
-from lorelog.plurals import counted
-from lorelog.ui.visit import Pages, Redirect, View, Visit
+from lorelog.importers import discovery, undo_import
+from lorelog.text.amounts import counted
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
 
 pages = Pages()
 
@@ -12,26 +12,26 @@ _HERE = "/settings/imports"
 
 
 @pages.get(_HERE)
-def sources(visit: Visit) -> View:
+def sources(request: PageRequest) -> View:
     values = {
-        "sources": usual.look(visit.store, os.environ),
-        "past": undoing.history(visit.store)[::-1],
-        "names": usual.SOURCES,
+        "sources": discovery.look(request.store, os.environ),
+        "past": undo_import.history(request.store)[::-1],
+        "names": discovery.SOURCES,
     }
     return View("settings/imports.html", values)
 
 
 @pages.get(f"{_HERE}/{{source}}")
-def preview(visit: Visit) -> View:
-    source = visit.path["source"]
-    report = usual.take(visit.store, source, os.environ, dry_run=True)
-    values = {"source": source, "name": usual.SOURCES[source], "report": report}
+def preview(request: PageRequest) -> View:
+    source = request.path["source"]
+    report = discovery.take(request.store, source, os.environ, dry_run=True)
+    values = {"source": source, "name": discovery.SOURCES[source], "report": report}
     return View("settings/preview.html", values)
 
 
 @pages.post(f"{_HERE}/{{source}}")
-def run(visit: Visit) -> Redirect:
-    report = usual.take(visit.store, visit.path["source"], os.environ, dry_run=False)
+def run(request: PageRequest) -> Redirect:
+    report = discovery.take(request.store, request.path["source"], os.environ, dry_run=False)
     amount = counted(report.inserted, "memory")
     if report.prompts.inserted:
         amount += f" and {counted(report.prompts.inserted, 'prompt')}"

@@ -1,12 +1,14 @@
 """Where sync stands in each pool, and a person's own devices."""
 
 from ledger.errors import LorelogError
-from lorelog.plurals import counted
+from lorelog.memory import memberships
 from lorelog.sessions import cards
-from lorelog.sync import devices, hosting, invites, members, memberships, record, rounds, status
+from lorelog.store import identity_file
+from lorelog.sync import devices, each_pool, hosted_relay, invites, members, status
 from lorelog.sync.status import DeviceView
-from lorelog.ui.pages import links
-from lorelog.ui.visit import Pages, Redirect, View, Visit, caught
+from lorelog.text.amounts import counted
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.pages import pool_connections
 from relay.client.chain import Chain
 
 _MOST_COUNTED = 100
@@ -16,10 +18,10 @@ pages = Pages()
 
 
 @pages.get("/sharing")
-def overview(visit: Visit) -> View:
-    if (identity := record.load(visit.paths)) is None:
+def overview(request: PageRequest) -> View:
+    if (identity := identity_file.load(request.paths)) is None:
         return View("sharing/empty.html")
-    store = visit.store
+    store = request.store
     own, *others = status.pools_of(store, _MOST_COUNTED)
     roster = Chain(store.ledger, identity.pool).roster
     teams = memberships.teams_of(store)
@@ -33,22 +35,22 @@ def overview(visit: Visit) -> View:
                 "pool": pool,
                 "members": members.members_of(store, team),
                 "codes": len(team.roster.invites),
-                "is_injected": visit.settings.prompt_context.trusts(team.membership.pool),
+                "is_injected": request.settings.prompt_context.trusts(team.membership.pool),
             }
             for pool, team in shown
         ],
-        "is_hosted": hosting.shortcut(visit.paths, identity.pin) is not None,
-        "is_locked": visit.premises.listener.syncer.lacks_passphrase(identity),
+        "is_hosted": hosted_relay.shortcut(request.paths, identity.pin) is not None,
+        "is_locked": request.app_state.service.syncer.lacks_passphrase(identity),
         "most_counted": _MOST_COUNTED,
     }
     return View("sharing/overview.html", values)
 
 
 @pages.post("/sharing/sync")
-def sync_now(visit: Visit) -> Redirect:
+def sync_now(request: PageRequest) -> Redirect:
     with caught() as errors:
-        cards.write_due(visit.store)
-        outcome = rounds.everywhere(links.personal(visit))
+        cards.write_due(request.store)
+        outcome = each_pool.everywhere(pool_connections.personal(request))
         failed = f"{counted(len(outcome.failures), 'pool')} could not be synced."
         problems = (
             [LorelogError("sync_failed", failed, "See why below.")] if outcome.failures else []
@@ -61,9 +63,9 @@ def sync_now(visit: Visit) -> Redirect:
 
 
 @pages.post("/sharing/devices/invite")
-def invite(visit: Visit) -> View | Redirect:
+def invite(request: PageRequest) -> View | Redirect:
     with caught() as errors:
-        (link := links.personal(visit)).round()
+        (link := pool_connections.personal(request)).round()
         code = invites.issue(link, _MINUTES_FOR_A_DEVICE).code
         values = {"code": code, "pool": link.pool.hex(), "role": None, "lasts": "an hour"}
         return View("sharing/code.html", values)
@@ -71,39 +73,39 @@ def invite(visit: Visit) -> View | Redirect:
 
 
 @pages.post("/sharing/devices/revoke")
-def revoke(visit: Visit) -> Redirect:
+def revoke(request: PageRequest) -> Redirect:
     with caught() as errors:
-        count = invites.revoke_all(links.personal(visit))
+        count = invites.revoke_all(pool_connections.personal(request))
         return Redirect("/sharing", f"Revoked {counted(count, 'code')}.")
     return Redirect("/sharing", problems=errors)
 
 
 @pages.get("/sharing/devices/{id}/remove")
-def removal_form(visit: Visit) -> View:
-    return View("sharing/remove_device.html", {"device": _device(visit)})
+def removal_form(request: PageRequest) -> View:
+    return View("sharing/remove_device.html", {"device": _device(request)})
 
 
 @pages.post("/sharing/devices/{id}/remove")
-def remove(visit: Visit) -> Redirect:
+def remove(request: PageRequest) -> Redirect:
     with caught() as errors:
-        device, link = _device(visit), links.personal(visit)
+        device, link = _device(request), pool_connections.personal(request)
         devices.remove(link, bytes.fromhex(device.id))
         notes = [f"Removed {device.name}.", "The pool has a new key."]
         if link.replica.roster.stale:
             notes[1] = "The next of your other devices to sync gives the pool a new key."
         if failures := devices.remove_from_teams(link):
             notes.append("It can read the pools below until a sync reaches them.")
-        problems = [rounds.placed(link, *failure) for failure in failures.items()]
+        problems = [each_pool.placed(link, *failure) for failure in failures.items()]
         return Redirect("/sharing", " ".join(notes), problems)
     return Redirect("/sharing", problems=errors)
 
 
-def _device(visit: Visit) -> DeviceView:
+def _device(request: PageRequest) -> DeviceView:
     """By its ID alone, since a device can be named after another's."""
-    identity = record.require(visit.paths)
+    identity = identity_file.require(request.paths)
     known = status.devices_of(
-        visit.store, identity, Chain(visit.store.ledger, identity.pool).roster
+        request.store, identity, Chain(request.store.ledger, identity.pool).roster
     )
-    if device := next((each for each in known if each.id == visit.path["id"]), None):
+    if device := next((each for each in known if each.id == request.path["id"]), None):
         return device
     raise LorelogError("not_found", "There is no such device.", "It may have been removed already.")

@@ -5,11 +5,12 @@ from typing import get_args
 from identity.codes import decode_token
 from identity.entries import Role
 from ledger.errors import LorelogError, blaming
-from lorelog.config import editing
-from lorelog.plurals import counted
-from lorelog.sync import invites, members, record, teams
-from lorelog.ui.pages import links
-from lorelog.ui.visit import Pages, Redirect, View, Visit, caught
+from lorelog.config import file_editing
+from lorelog.store import identity_file
+from lorelog.sync import invites, members, teams
+from lorelog.text.amounts import counted
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.pages import pool_connections
 from projections import pools
 
 _MINUTES_FOR_A_MEMBER = 24 * 60
@@ -20,74 +21,76 @@ pages = Pages()
 
 
 @pages.get("/sharing/new-pool")
-def creation_form(visit: Visit) -> View:
-    return View("sharing/new_pool.html", {"identity": record.require(visit.paths), "errors": []})
+def creation_form(request: PageRequest) -> View:
+    return View(
+        "sharing/new_pool.html", {"identity": identity_file.require(request.paths), "errors": []}
+    )
 
 
 @pages.post("/sharing/new-pool")
-def create(visit: Visit) -> View | Redirect:
+def create(request: PageRequest) -> View | Redirect:
     with caught() as errors:
-        own = links.personal(visit)
-        team = visit.enter_context(teams.create(own, visit["name"], visit["member_name"]))
+        own = pool_connections.personal(request)
+        team = request.enter_context(teams.create(own, request["name"], request["member_name"]))
         with caught() as later:  # The pool exists by now, so the form must not be sent again.
-            editing.set_injected(visit.paths.config_file, team.pool, bool(visit["inject"]))
+            file_editing.set_injected(request.paths.config_file, team.pool, bool(request["inject"]))
             own.round()
             team.round()
         return Redirect("/sharing", "Made the pool. Nothing is in it until you share it.", later)
-    values = {"identity": record.require(visit.paths), "errors": errors}
+    values = {"identity": identity_file.require(request.paths), "errors": errors}
     return View("sharing/new_pool.html", values, 422)
 
 
 @pages.get(f"{_POOL}/invite")
-def invitation_form(visit: Visit) -> View:
-    return View("sharing/invite.html", {"pool": _name_of_pool(visit), "errors": []})
+def invitation_form(request: PageRequest) -> View:
+    return View("sharing/invite.html", {"pool": _name_of_pool(request), "errors": []})
 
 
 @pages.post(f"{_POOL}/invite")
-def invite(visit: Visit) -> View:
+def invite(request: PageRequest) -> View:
     with caught() as errors:
         with blaming("name"):
-            name = record.checked_name(visit["name"]) if visit["name"].strip() else None
+            name = identity_file.checked_name(request["name"]) if request["name"].strip() else None
         with blaming("enrolment"):
-            token = decode_token(visit["enrolment"]) if visit["enrolment"].strip() else None
-        role, team = _role(visit), links.as_admin(visit, "invite")
+            token = decode_token(request["enrolment"]) if request["enrolment"].strip() else None
+        role, team = _role(request), pool_connections.as_admin(request, "invite")
         code = members.invite(team, _MINUTES_FOR_A_MEMBER, role, name, token).code
         values = {"code": code, "pool": team.pool.hex(), "role": role, "lasts": "a day"}
         return View("sharing/code.html", values)
-    return View("sharing/invite.html", {"pool": _name_of_pool(visit), "errors": errors}, 422)
+    return View("sharing/invite.html", {"pool": _name_of_pool(request), "errors": errors}, 422)
 
 
 @pages.post(f"{_POOL}/revoke")
-def revoke(visit: Visit) -> Redirect:
+def revoke(request: PageRequest) -> Redirect:
     with caught() as errors:
-        count = invites.revoke_all(links.as_admin(visit, "revoke invites"))
+        count = invites.revoke_all(pool_connections.as_admin(request, "revoke invites"))
         return Redirect("/sharing", f"Revoked {counted(count, 'code')}.")
     return Redirect("/sharing", problems=errors)
 
 
 @pages.get(f"{_MEMBER}/{{change:role|remove}}")
-def change_form(visit: Visit) -> View:
-    known = members.members_of(visit.store, links.team_in_path(visit))
-    values = {"member": _present(visit, known), "pool": _name_of_pool(visit)}
-    is_removal = visit.path["change"] == "remove"
+def change_form(request: PageRequest) -> View:
+    known = members.members_of(request.store, pool_connections.team_in_path(request))
+    values = {"member": _present(request, known), "pool": _name_of_pool(request)}
+    is_removal = request.path["change"] == "remove"
     return View("sharing/remove_member.html" if is_removal else "sharing/role.html", values)
 
 
 @pages.post(f"{_MEMBER}/role")
-def set_role(visit: Visit) -> Redirect:
+def set_role(request: PageRequest) -> Redirect:
     with caught() as errors:
-        role, team = _role(visit), links.as_admin(visit, "change a role")
-        member = _present(visit, members.seen_by(team))
+        role, team = _role(request), pool_connections.as_admin(request, "change a role")
+        member = _present(request, members.seen_by(team))
         members.set_role(team, bytes.fromhex(member.id), role)
         return Redirect("/sharing", f"{member.name} is {'an' if role == 'admin' else 'a'} {role}.")
     return Redirect("/sharing", problems=errors)
 
 
 @pages.post(f"{_MEMBER}/remove")
-def remove(visit: Visit) -> Redirect:
+def remove(request: PageRequest) -> Redirect:
     with caught() as errors:
-        team = links.as_admin(visit, "remove a member")
-        if (member := _present(visit, members.seen_by(team))).you:
+        team = pool_connections.as_admin(request, "remove a member")
+        if (member := _present(request, members.seen_by(team))).you:
             raise LorelogError("not_allowed", "That is you.", "Run `lorelog pool leave`.")
         members.remove(team, bytes.fromhex(member.id))
         invites = team.replica.roster.invites
@@ -96,20 +99,20 @@ def remove(visit: Visit) -> Redirect:
     return Redirect("/sharing", problems=errors)
 
 
-def _present(visit: Visit, known: list[members.MemberView]) -> members.MemberView:
+def _present(request: PageRequest, known: list[members.MemberView]) -> members.MemberView:
     """By their ID alone, since people choose their own names."""
-    if member := next((each for each in known if each.id == visit.path["member"]), None):
+    if member := next((each for each in known if each.id == request.path["member"]), None):
         return member
     raise LorelogError("not_found", "There is no such member.", "They may have left already.")
 
 
-def _role(visit: Visit) -> Role:
+def _role(request: PageRequest) -> Role:
     roles: tuple[Role, ...] = get_args(Role)
-    if role := next((role for role in roles if role == visit["role"]), None):
+    if role := next((role for role in roles if role == request["role"]), None):
         return role
     raise LorelogError("invalid_role", "No role was chosen.", "Nothing was changed.")
 
 
-def _name_of_pool(visit: Visit) -> str:
-    pool = links.team_in_path(visit).membership.pool
-    return pools.name_of(visit.store.index, pool) or pool.hex()[:12]
+def _name_of_pool(request: PageRequest) -> str:
+    pool = pool_connections.team_in_path(request).membership.pool
+    return pools.name_of(request.store.index, pool) or pool.hex()[:12]

@@ -1,7 +1,7 @@
 import pytest
 
 from lorelog.extract.filter.builtin import RULES
-from lorelog.extract.filter.verdicts import Verdict, verdict_on
+from lorelog.extract.filter.matching import FilterVerdict, verdict_on
 from tests.support.orchestrators import INBOX, delivered, dispatched, from_teammate, task_ended
 
 PASTED = (
@@ -48,7 +48,7 @@ KNOWN = [
 @pytest.mark.parametrize(("role", "text", "rule", "action", "kept"), KNOWN, ids=range(len(KNOWN)))
 def test_what_an_orchestrator_types_is_known(role, text, rule, action, kept, line_end):
     found = verdict_on(text.replace("\n", line_end), role, RULES)
-    assert Verdict(found.rule, found.action, found.text.replace("\r", "")) == Verdict(
+    assert FilterVerdict(found.rule, found.action, found.text.replace("\r", "")) == FilterVerdict(
         rule, action, kept
     )
 

@@ -4,7 +4,7 @@ import pytest
 
 from ledger.event import Draft
 from ledger.kinds import Capture, MemorySaved
-from lorelog.memory.drafting import new_id
+from lorelog.memory.validation import new_id
 from tests.support.orchestrators import INBOX, delivered, dispatched
 from tests.support.transcripts import Claude
 

@@ -2,9 +2,9 @@
 
 from ledger.kinds import Notice, Prompt, Reply, ToolUse
 from lorelog.extract.findings import Step
-from lorelog.extract.rules.distil import distil
+from lorelog.extract.rules.fix_lessons import lesson_of
 from lorelog.extract.rules.fixes import failures
-from lorelog.extract.rules.lessons import lesson_of
+from lorelog.extract.rules.session_findings import distil
 from lorelog.extract.rules.summary import summary
 
 ROOT = "/home/dev/code/shop"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorelog.extract.rules.reports import last_diagnosis
+from lorelog.extract.rules.agent_statements import last_diagnosis
 from tests.extract.rules.sessions import agent, bad, found, ok, person, steps
 
 IN_USE = "Error: listen EADDRINUSE: address already in use :::3000"

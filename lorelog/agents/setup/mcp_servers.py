@@ -1,0 +1,121 @@
+"""Our entry among an agent's MCP servers."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+from lorelog.agents import launchers
+from lorelog.agents.setup.command_recognition import (
+    Launcher,
+    is_our_server,
+    launcher_in,
+    same_command,
+)
+from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.inspection import State
+from lorelog.agents.setup.parts import InstallPart
+from lorelog.config.paths import Paths
+from lorelog.fileedit.drafts import FileDraft
+from lorelog.fileedit.json_editor import JsonText, Keys
+from lorelog.fileedit.locations import FileLocation
+
+SERVER = "lorelog"
+TOOLS = (
+    "memory_recall",
+    "memory_search",
+    "memory_timeline",
+    "memory_get",
+    "memory_save",
+    "memory_retract",
+    "memory_feedback",
+    "session_search",
+    "session_context",
+    "knowledge_search",
+)
+"""Those that are approved. `knowledge_manage` chooses which files are read, so it is not."""
+Entry = Mapping[str, object]
+
+
+class ServerEntry(InstallPart):
+    """The rules, whatever the file's format. What the user added to our entry is kept."""
+
+    name = "mcp"
+
+    def __init__(self, place: FileLocation, paths: Paths) -> None:
+        self.place = place
+        self._command = launchers.mcp_command(paths)
+
+    @abstractmethod
+    def read(self, draft: FileDraft) -> Entry | None: ...
+
+    @abstractmethod
+    def write(self, draft: FileDraft, entry: Entry | None) -> None: ...
+
+    def wanted(self, found: Entry) -> Entry:
+        if self._is_current(found):
+            return found
+        return {**found, "command": self._command[0], "args": self._command[1:]}
+
+    def add(self, drafts: Drafts) -> None:
+        draft = drafts[self.place]
+        found = self.read(draft)
+        if self.state(drafts) == "unmanaged":
+            drafts.notes.append(
+                f"{draft.path} has an MCP server named {SERVER} that lorelog did not write. "
+                "It is left as it is, and its tools are not approved."
+            )
+        elif (wanted := self.wanted(found or {})) != found:
+            self.write(draft, wanted)
+            draft.details.append(f"{'update' if found else 'add'} the MCP server {SERVER}")
+
+    def remove(self, drafts: Drafts) -> None:
+        if self.state(drafts) not in ("missing", "unmanaged"):
+            self.write(drafts[self.place], None)
+            drafts[self.place].details.append(f"remove the MCP server {SERVER}")
+
+    def state(self, drafts: Drafts) -> State:
+        found = self.read(drafts[self.place])
+        if found is None:
+            return "missing"
+        if not is_our_server(found.get("args")):
+            return "unmanaged"
+        if not self._is_current(found):
+            return "outdated"
+        is_off = found.get("enabled") is False or found.get("disabled") is True
+        return "disabled" if is_off else "installed"
+
+    def launcher(self, drafts: Drafts) -> Launcher | None:
+        match self.read(drafts[self.place]):
+            case {"command": command, "args": [*arguments]}:
+                return launcher_in([command, *arguments])
+        return None
+
+    def _is_current(self, entry: Entry) -> bool:
+        arguments = entry.get("args")
+        return isinstance(arguments, list) and same_command(
+            [entry.get("command"), *arguments], self._command
+        )
+
+
+class JsonServer(ServerEntry):
+    def __init__(self, place: FileLocation, paths: Paths, section: Keys) -> None:
+        super().__init__(place, paths)
+        self._keys = (*section, SERVER)
+
+    @property
+    def claim(self) -> str:
+        return f"{super().claim} {self._keys}"
+
+    def read(self, draft: FileDraft) -> Entry | None:
+        return JsonText(draft).get(self._keys, dict)
+
+    def write(self, draft: FileDraft, entry: Entry | None) -> None:
+        document = JsonText(draft)
+        if entry is None:
+            document.remove(self._keys)
+        elif (found := self.read(draft)) is None:
+            document.set(self._keys, entry)
+        else:
+            for key in found.keys() - entry.keys():
+                document.remove((*self._keys, key))
+            for key, value in entry.items():
+                document.set((*self._keys, key), value)

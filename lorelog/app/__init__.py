@@ -1,0 +1,1 @@
+"""The use cases. Front doors call these, and these join the packages below."""

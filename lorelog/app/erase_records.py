@@ -1,0 +1,134 @@
+"""Erases records here and beyond: pulls what waits, destroys it, and tells the other devices."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+
+import msgspec
+
+from ledger.event import PERSONAL, Draft, is_team
+from lorelog.app import ingest
+from lorelog.capture.protocols import forwarding
+from lorelog.erasure import erasing, notices
+from lorelog.erasure.plan import ErasurePlan, ErasureTarget, spellings_of
+from lorelog.policy import rule_inheritance
+from lorelog.policy.project_context import context_chosen
+from lorelog.redaction import banned_values
+from lorelog.sessions import catalogue
+from lorelog.store import Store
+from lorelog.sync.erasure_status import OUT_OF_REACH, ErasureStatus, other_devices, sentences
+from lorelog.sync.erasure_sync import ErasureSync
+from lorelog.sync.personal_link import PersonalLink
+from lorelog.sync.status import DeviceView
+from lorelog.text.amounts import listed
+
+Unlock = Callable[[], AbstractContextManager[PersonalLink]]
+
+
+class EraseRequest(msgspec.Struct, frozen=True):
+    """What to erase, as a person named it."""
+
+    ids: Sequence[str] = ()
+    sessions: Sequence[str] = ()
+    project: str | None = None
+    text: str | None = None
+
+
+class Preview(msgspec.Struct, frozen=True):
+    events: ErasurePlan
+    files: list[str]
+    """Those of knowledge bases that hold the text."""
+
+
+class EraseResult(msgspec.Struct, frozen=True):
+    outcome: erasing.ErasureOutcome
+    pools: list[ErasureStatus]
+    other_devices: list[DeviceView]
+    redacted: bool
+    notes: list[str]
+
+
+def preview(store: Store, request: EraseRequest) -> Preview:
+    """What would be erased. Nothing is read, pulled or changed first."""
+    target = _target(store, request)
+    return Preview(erasing.preview(store, target), erasing.files_holding(store, target))
+
+
+def erase(
+    store: Store,
+    request: EraseRequest,
+    unlock: Unlock | None,
+    approve: Callable[[Preview], bool],
+    *,
+    preview_files: bool,
+) -> EraseResult:
+    """Without a way to `unlock` the device, no relay is asked.
+
+    `approve` raises to stop, and returns whether the text is to be redacted from now on.
+    """
+    text = request.text
+    spellings = () if text is None else spellings_of(text)
+    ingest.catch_up(store, summarise=False)  # Or a copy not yet read would arrive later.
+    forwarding.close_streams(store, patience=0)
+    with ErasureSync(store, unlock) as erasure_sync:
+        erasure_sync.pull()
+        target = _target(store, request)
+        doomed = erasing.preview(store, target)
+        files = erasing.files_holding(store, target) if preview_files else []
+        redact = approve(Preview(doomed, files))
+        along_with: list[Draft] = []
+        if request.project:
+            context = context_chosen(store.index, store.settings, request.project)
+            along_with += rule_inheritance.restraints_for(store, context)
+        others = (
+            other_devices(store, erasure_sync.identity) if erasure_sync.identity and text else []
+        )
+        if text:
+            along_with += notices.of_text(store, spellings, [bytes.fromhex(d.id) for d in others])
+            along_with += [Draft(banned_values.ban(text), PERSONAL)] if redact else []
+        outcome = erasing.erase(store, target, along_with=along_with)
+        reach = erasure_sync.spread(doomed)
+    outcome.require_complete(by_text=bool(text))
+    notes = list(sentences(reach))
+    if text:
+        notes += [*erasure_sync.unsearched, *_about_the_text(doomed, others, redact)]
+    notes += _what_remains(outcome, by_text=bool(text))
+    return EraseResult(outcome, reach, others, redact, notes)
+
+
+def _target(store: Store, request: EraseRequest) -> ErasureTarget:
+    index, settings = store.index, store.settings
+    here = context_chosen(index, settings, None).visible if request.sessions else None
+    parts = [part for id in request.sessions for part in catalogue.find(index, id, here)]
+    whole = context_chosen(index, settings, request.project).project if request.project else None
+    return msgspec.structs.replace(
+        erasing.records_named(store, request.ids),
+        sessions=frozenset((part.project, part.agent, part.id) for part in parts),
+        projects=frozenset(whole.members if whole else ()),
+        spellings=() if request.text is None else spellings_of(request.text),
+    )
+
+
+def _what_remains(outcome: erasing.ErasureOutcome, *, by_text: bool) -> Iterator[str]:
+    if outcome.memories and not (outcome.sessions or by_text):
+        yield "Earlier versions, and the sessions that memories came from, are still stored."
+    if outcome.files:
+        yield f"It is out of the knowledge bases, and still in these files:{listed(outcome.files)}"
+    yield OUT_OF_REACH
+
+
+def _about_the_text(doomed: ErasurePlan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
+    if any(map(is_team, doomed.travelled)):
+        yield "If a teammate's agent repeated the text, their sessions hold it until they erase it."
+    if others:
+        names = ", ".join(device.name for device in others)
+        yield (
+            f"Sessions do not sync, so {names} may have recorded the text too. Erase it there as "
+            "well: `lorelog status` shows a notice on each until you have."
+        )
+    offer = "To redact this text from now on, run this again with --redact."
+    yield "This text is redacted from now on." if redacted else offer
+    if doomed.spared_rules:
+        yield (
+            "A project rule holds the text, and was kept so that it goes on applying. Remove it "
+            "with `lorelog project set default`, and erase again."
+        )

@@ -1,0 +1,200 @@
+"""From transcripts to memories: importing history, and catching up on what is followed."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ledger.errors import explained
+from ledger.event import now
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.registry import AGENTS
+from lorelog.agents.storage import Storage
+from lorelog.capture import cursors, spool
+from lorelog.capture.counts import Tally
+from lorelog.capture.cursors import Transcript
+from lorelog.capture.protocols import UNFINISHED
+from lorelog.capture.reader import read
+from lorelog.capture.recorder import Recorder
+from lorelog.capture.transcript_discovery import size_of
+from lorelog.store import Store, failure_log
+from lorelog.text.jsonl import well_formed
+from projections import session_queries
+
+
+class IngestResult(Tally):
+    transcripts: int = 0
+    memories: int = 0
+    held: int = 0
+    """Sessions that no model reads until the user has agreed."""
+
+
+def announced_by(call: HookCall) -> list[Transcript]:
+    if call.agent not in AGENTS:
+        return []
+    named = [path for path in (call.transcript, call.subagent_transcript) if os.path.isabs(path)]
+    # A hook names the agent's own file, so a link in its place is not followed.
+    real = [f"{os.path.realpath(os.path.dirname(p))}/{os.path.basename(p)}" for p in named]
+    return [
+        Transcript(path, call.agent, call.session or Path(path).stem, call.cwd or "/")
+        for path in real
+        if well_formed(path) == path
+    ]
+
+
+def with_subagents(transcripts: Iterable[Transcript]) -> list[Transcript]:
+    found = {}
+    for main in transcripts:
+        found[main.path] = main
+        for path in map(str, main.storage.subagents(Path(main.path))):
+            found.setdefault(path, Transcript(path, main.agent, main.session, main.cwd))
+    return list(found.values())
+
+
+def take_in(
+    recorder: Recorder,
+    transcripts: Iterable[Transcript],
+    advance: Callable[[int], None] = lambda _: None,
+) -> None:
+    """One file that cannot be read does not stop the others."""
+    for transcript in transcripts:
+        if (name := well_formed(transcript.path)) != transcript.path:
+            recorder.tally.fail(name, 0, "its name is not UTF-8")
+            continue
+        try:
+            file = transcript.storage.file_of(transcript.path)
+            if os.path.islink(file) or not os.path.isfile(file):
+                if not recorder.live:
+                    recorder.tally.fail(transcript.path, 0, "not a regular file")
+                continue
+            read(recorder, transcript, advance)
+        except OSError as error:
+            if str(error.filename) != transcript.path:
+                raise
+            recorder.tally.fail(transcript.path, 0, error.strerror or "unreadable")
+    recorder.commit()
+
+
+def import_transcripts(
+    store: Store,
+    transcripts: Sequence[Transcript],
+    result: IngestResult,
+    advance: Callable[[int], None] = lambda _: None,
+    *,
+    history: bool = True,
+) -> None:
+    """`history` goes to a model only once the user has agreed."""
+    from lorelog.app.import_indexer import ImportIndexer
+
+    transcripts = with_subagents(transcripts)
+    recorder = Recorder(store, result, live=False, history=history)
+    if ImportIndexer.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
+        with ImportIndexer(store) as follower:
+            recorder.on_commit = follower.keep_up
+            take_in(recorder, transcripts, advance)
+            result.memories += follower.finish()
+        store.index.refresh()
+    else:
+        take_in(recorder, transcripts, advance)
+    result.transcripts += len(transcripts)
+    # An import that was interrupted left sessions that this one finds nothing new in.
+    waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
+    result.memories += _distil(store, recorder.sessions | waiting, finished=True)
+
+
+def _distil(store: Store, keys: set[int], *, finished: bool) -> int:
+    """Loading the rules takes longer than a whole sweep that finds nothing to do."""
+    if not keys:
+        return 0
+    from lorelog.extract.rule_extractor import distil_sessions
+
+    return distil_sessions(store, keys, finished=finished)
+
+
+def _unread_bytes(store: Store, transcript: Transcript) -> int:
+    with suppress(UnicodeError):
+        _, cursor = cursors.load(store.state, transcript.path) or (transcript, None)
+        return max(0, size_of(transcript) - (cursor.read if cursor and cursor.is_complete else 0))
+    return 0
+
+
+def follow_spooled(store: Store) -> list[HookCall]:
+    """Follow the transcripts of the hooks that found no service."""
+    notes = spool.notes(store.paths.spool)
+    cursors.follow(store.state, (found for _, call in notes for found in announced_by(call)))
+    for file, _ in notes:
+        file.unlink(missing_ok=True)
+    return [call for _, call in notes]
+
+
+def grown(store: Store) -> Iterator[Transcript]:
+    """The followed transcripts that hold something unread."""
+    verdicts: dict[object, bool] = {}
+    modified_in = cache(_modified_in)
+    for transcript, cursor in cursors.followed(store):
+        try:
+            status = os.stat(transcript.path)
+            size, modified = status.st_size, status.st_mtime_ns
+        except NotADirectoryError:  # A session in a database, whose time alone is cheap to ask.
+            sessions = modified_in(transcript.storage, transcript.storage.file_of(transcript.path))
+            if transcript.path not in sessions:
+                continue
+            size = max(cursor.size, 1) if cursor else 0
+            modified = sessions[transcript.path]
+        except OSError:
+            continue
+        if cursor and cursor.ledger not in verdicts:
+            verdicts[cursor.ledger] = store.ledger.has(cursor.ledger)
+        if not (
+            cursor and verdicts[cursor.ledger] and cursors.is_unchanged(cursor, size, modified)
+        ):
+            yield transcript
+
+
+def _modified_in(storage: Storage, file: str) -> dict[str, int]:
+    with suppress(OSError):
+        return {found.path: found.modified for found in storage.found_in(file)}
+    return {}
+
+
+def catch_up(store: Store, *, summarise: bool) -> IngestResult:
+    """Do all the local work that is waiting."""
+    result, started = IngestResult(), now()
+    follow_spooled(store)
+    transcripts = with_subagents(grown(store))
+    take_in(Recorder(store, result, live=True), transcripts)
+    result.transcripts = len(transcripts)
+    if store.state.milestone(UNFINISHED):
+        from lorelog.capture.protocols import forwarding
+
+        result.inserted += forwarding.close_streams(store)
+    waiting = session_queries.unfinished(store.index, summarised=summarise)
+    result.memories = _distil(store, {s.key for s in waiting}, finished=summarise)
+    store.state.withdraw(failure_log.CAPTURE, before=started)
+    if transcripts or any(problem.work == failure_log.FORMAT for problem in store.state.problems()):
+        note_strange_transcripts(store)
+    return result
+
+
+def strange_transcripts(store: Store) -> list[str]:
+    """The paths of those in which nothing was understood."""
+    read = ((transcript, cursor) for transcript, cursor in cursors.followed(store) if cursor)
+    return [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
+
+
+def unreadable_database(store: Store) -> str:
+    """What is wrong with the first such file that holds a followed session."""
+    followed = {t.storage.file_of(t.path): t for t, _ in cursors.followed(store)}
+    for file, transcript in followed.items():
+        try:
+            if file != transcript.path and os.path.exists(file):
+                transcript.storage.found_in(file)
+        except OSError as error:
+            return explained(error).message
+    return ""
+
+
+def note_strange_transcripts(store: Store) -> None:
+    is_strange = strange_transcripts(store) or unreadable_database(store)
+    store.state.report(failure_log.FORMAT, "unknown_format" if is_strange else None)

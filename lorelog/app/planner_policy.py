@@ -1,0 +1,67 @@
+"""Decides whether a prompt is one that the user wants a model to plan the search for."""
+
+import math
+from collections.abc import Callable
+
+from ledger.errors import LorelogError
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.registry import format_of
+from lorelog.config.paths import Paths
+from lorelog.config.providers import seconds_in
+from lorelog.config.settings import Settings
+from lorelog.extract.filter.filtering import worth_recalling
+from lorelog.policy import agent_pauses
+from lorelog.policy.project_context import context_at
+from lorelog.recall.prompt_text import query_of
+from lorelog.recall.relevance_gate import is_everyday
+from lorelog.store import Store, failure_log
+from lorelog.store.live_settings import LiveSettings
+
+_MOST_SESSIONS = 10_000
+
+
+class PlannerPolicy:
+    """Any number of threads may call it."""
+
+    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+        self._paths, self._settings = paths, settings
+        self._planned: set[str] = set()
+
+    def queries(self, call: HookCall, settings: Settings, hold: Callable[[int], None]) -> list[str]:
+        """`hold` asks the hook to wait that many seconds longer. A failure gives no queries."""
+        if call.event == "SessionStart":  # Also after a compaction, a clear or a resume.
+            self._planned.discard(call.session)
+        context = settings.prompt_context
+        if context.planner == "rules" or call.event != "UserPromptSubmit" or not context.enabled:
+            return []
+        if (
+            call.subagent
+            or not call.session
+            or not call.cwd.startswith("/")
+            or call.session in self._planned
+        ):
+            return []
+        from lorelog.app import search_planner
+
+        prompt = worth_recalling(
+            self._paths, settings, format_of(call.agent).typed_part(call.prompt, call.cwd)
+        )
+        provider = search_planner.provider_for(settings, call.agent)
+        if not (provider and prompt) or is_everyday(query_of(prompt).terms):
+            return []
+        if len(self._planned) >= _MOST_SESSIONS:
+            self._planned.clear()
+        self._planned.add(call.session)
+        hold(math.ceil(seconds_in(context.deadline)))
+        try:
+            self._settings.valid()  # A broken file may hold new patterns to redact.
+            with Store(self._paths, settings) as store:
+                project_context = context_at(store.index, settings, call.cwd)
+                is_paused = agent_pauses.is_paused(store, call.agent, call.session)
+                if not is_paused and search_planner.is_worth_asking(
+                    store, project_context, provider
+                ):
+                    return search_planner.queries_for(store, provider, prompt)
+        except (LorelogError, OSError) as error:
+            failure_log.log_failure("planning a search", error)
+        return []

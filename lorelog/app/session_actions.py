@@ -1,0 +1,61 @@
+"""Hands one session's account to another, and finds the session that an agent is annotating."""
+
+import os
+
+from ledger.errors import LorelogError
+from lorelog.app.ingest import catch_up
+from lorelog.memory.validation import require_capture
+from lorelog.policy import agent_pauses
+from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.sessions import catalogue, context_text, handoffs, queries, resume_session
+from lorelog.store import Store
+from projections import projects
+
+
+def hand_over(
+    store: Store, context: ProjectContext, id: str, into: str, tier: context_text.Tier, budget: int
+) -> tuple[context_text.SessionContextText, str]:
+    """Returns the account, and the ID of the session that will get it if there is one yet."""
+    to_project, to_session = _addressee(store, into, context)
+    with store.writing():  # Or the text could outlive an erasure that came meanwhile.
+        parts = queries.Scope(context.visible).find(store, id)
+        budget = min(budget, handoffs.MOST_TOKENS)
+        told = context_text.retell(store, parts, tier, budget, to_keep=True)
+        handoffs.hand(store, parts, told.text, to_project, to_session)
+    return told, to_session
+
+
+def own_session(store: Store, context: ProjectContext, *, to_change: bool) -> str:
+    """The ID of the session that runs this process. During a pause, it may not be changed."""
+    require_capture(context)
+    pauses = agent_pauses.in_force(store)
+    is_paused = projects.is_paused(store.index, context.project) or any(
+        pause.covers(*ours)
+        for pause in pauses
+        for ours in resume_session.running(os.environ).items()
+    )
+    if to_change and is_paused:
+        raise LorelogError(
+            "paused", "Capture is paused, so nothing was saved.", "`lorelog resume` ends the pause."
+        )
+    catch_up(store, summarise=False)  # Its first turn may not have been read yet.
+    return resume_session.current(store.index, os.environ)
+
+
+def _addressee(store: Store, into: str, context: ProjectContext) -> tuple[str, str]:
+    """A project, and the ID of a session if there is one yet."""
+    index = store.index
+    if into in ("current", "next"):
+        id = resume_session.current(index, os.environ) if into == "current" else ""
+    else:
+        parts = catalogue.find(index, into, context.visible)
+        catalogue.require_recorded(index, parts)
+        id, project = parts[-1].id, projects.get(index, parts[-1].project)
+        context = context_of(index, store.settings, project) if project else context
+    if context.mode == "off":
+        raise LorelogError(
+            "project_off",
+            f"lorelog is off for the project {context.project.name}, so its prompts get nothing.",
+            "Without --into the text is printed.",
+        )
+    return context.project.id, id

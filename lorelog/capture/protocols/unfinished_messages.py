@@ -1,0 +1,81 @@
+"""Keeps the pieces of unfinished messages from one delivery to the next.
+
+A stream cuts a secret into pieces that no filter knows, and that `erase` could not find. So the
+ledger gets them only encrypted. The key is in `state.db`, and is dropped once they are assembled.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+from nacl.exceptions import CryptoError
+from nacl.secret import Aead
+from nacl.utils import random
+
+from ledger.event import Draft, now
+from ledger.kinds import Unfinished
+from lorelog.capture.protocols import UNFINISHED
+from lorelog.capture.protocols.ordering import Conversation, Delivery
+from lorelog.store import Store
+from lorelog.store.state import State
+
+
+class PiecesRef(msgspec.Struct, frozen=True):
+    key: bytes
+    since: int
+    """The ledger position after which its events stand."""
+    at: int
+    """When the conversation last had a new delivery."""
+
+
+class UnfinishedPieces(msgspec.Struct, frozen=True):
+    conversation: Conversation
+    deliveries: list[Delivery]
+
+
+def seals(state: State) -> dict[str, PiecesRef]:
+    """By the keys of the conversations that hold something."""
+    stored = state.milestone(UNFINISHED)
+    return msgspec.msgpack.decode(stored, type=dict[str, PiecesRef]) if stored else {}
+
+
+def parcels(store: Store, conversation: str) -> list[UnfinishedPieces]:
+    """Oldest first. Some of their deliveries may have been settled since."""
+    if (seal := seals(store.state).get(conversation)) is None:
+        return []
+    found, box = [], Aead(seal.key)
+    for event in store.ledger.read(seal.since, [Unfinished.KIND]):
+        if isinstance(body := event.body, Unfinished) and body.conversation == conversation:
+            with suppress(CryptoError):  # A restored ledger may hold those of an earlier key.
+                found.append(
+                    msgspec.msgpack.decode(box.decrypt(body.sealed), type=UnfinishedPieces)
+                )
+    return found
+
+
+def hold(
+    store: Store, conversation: Conversation, waiting: Sequence[Delivery], held: set[bytes]
+) -> None:
+    """From now on just these wait. Those whose keys are in `held` are in a parcel already."""
+    if not waiting:
+        release(store.state, conversation.key)
+        return
+    every, position = seals(store.state), store.ledger.head().position
+    if held.isdisjoint(delivery.key for delivery in waiting):
+        seal = PiecesRef(random(Aead.KEY_SIZE), position, now())
+    else:
+        seal = msgspec.structs.replace(every[conversation.key], at=now())
+    _save(store.state, every | {conversation.key: seal})
+    if new := [delivery for delivery in waiting if delivery.key not in held]:
+        sealed = Aead(seal.key).encrypt(msgspec.msgpack.encode(UnfinishedPieces(conversation, new)))
+        store.append([Draft(Unfinished(conversation=conversation.key, sealed=bytes(sealed)))])
+
+
+def release(state: State, conversation: str) -> None:
+    every = seals(state)
+    if every.pop(conversation, None):
+        _save(state, every)
+
+
+def _save(state: State, every: dict[str, PiecesRef]) -> None:
+    state.set_milestone(UNFINISHED, msgspec.msgpack.encode(every))

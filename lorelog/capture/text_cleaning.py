@@ -1,0 +1,48 @@
+"""What of a record's text is stored: no secrets, no echo of our own recall, and not too much."""
+
+import re
+from typing import TYPE_CHECKING
+
+from lorelog.agents.transcript import ToolCall
+from lorelog.text.recall_headings import without_recalled_text
+
+if TYPE_CHECKING:
+    from lorelog.redaction.redactor import Redactor
+
+LONGEST_MESSAGE = 65_536
+LONGEST_TOOL_TEXT = 8_192
+LONGEST_ABOUT = 500
+
+_MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it is recognised.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
+# The user names the server of the consolidator's tools, so those are known by their own names.
+_OUR_TOOL = re.compile(
+    r"lorelog\w*?(?:__|\.|_)(?:memory|session|knowledge)_"
+    r"|consolidation_(?:next_group|merge|promote|discard)$"
+)
+_OUR_COMMAND = re.compile(
+    r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* "
+    r"(?:recall|knowledge|session|export|import markdown|ledger|erase|demo|init|consolidate"
+    r"|pool (?:publish|review|unpublish))\b"
+)
+
+
+def is_our_own(call: ToolCall) -> bool:
+    """Calls to lorelog hold recalled text. Capturing them would teach it its own memories."""
+    return bool(_OUR_TOOL.search(call.tool) or _OUR_COMMAND.search(call.command))
+
+
+def clean(text: str, redactor: "Redactor", limit: int) -> str:
+    if not text:
+        return text
+    text = _ends(text, limit + 2 * _MARGIN)
+    if "\x1b" in text:
+        text = _ESCAPES.sub("", text)
+    return _ends(redactor.redact(without_recalled_text(text)), limit)
+
+
+def _ends(text: str, limit: int) -> str:
+    """The start says what ran, and the end how it went."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[…]\n{text[-limit // 2 :]}"

@@ -1,0 +1,110 @@
+"""Puts a question about sessions to this machine, or to the remotes that the options name."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import click
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation
+from lorelog.cli.output import note
+from lorelog.sessions.queries import Answer, Scope, SessionQuery
+
+if TYPE_CHECKING:
+    from lorelog.sessions.ssh import RemoteReply
+
+Result = TypeVar("Result", bound=msgspec.Struct)
+
+one_remote_option = click.option("--remote", metavar="HOST", help="On another machine, over SSH.")
+remotes_options = scope.OptionGroup(
+    click.option(
+        "--remote", "remote_names", multiple=True, metavar="HOST", help="Ask it too, over SSH."
+    ),
+    click.option("--all-remotes", is_flag=True, help="Ask every remote in the settings too."),
+)
+
+
+class MachineReport(msgspec.Struct, frozen=True):
+    remote: str
+    remote_version: str | None
+    error: dict[str, str] | None
+    note: str | None
+    """Why it had nothing to search, which is no failure."""
+
+
+class MachineAnswers(Generic[Answer]):
+    def __init__(self, cli: Invocation) -> None:
+        self._cli = cli
+        self.given: list[tuple[str | None, Answer]] = []
+        """Each with its remote, or None for this machine."""
+        self.reports: list[MachineReport] = []
+
+    def emit(self, result: Result, render: Callable[[Result], None]) -> int:
+        """Returns the exit status."""
+
+        def with_reports(_: object) -> None:
+            render(result)
+            for report in self.reports:
+                if report.error:
+                    cause = f"{report.error['message']} {report.error['hint']}".strip()
+                    note(f"Error: {report.remote} did not answer. {cause}")
+                elif report.note:
+                    note(f"{report.remote}: {report.note}")
+
+        self._cli.emit(msgspec.structs.asdict(result) | {"remotes": self.reports}, with_reports)
+        return int(any(report.error for report in self.reports))
+
+
+def ask_everywhere(
+    cli: Invocation,
+    question: SessionQuery[Answer],
+    project: str | None,
+    all_projects: bool,
+    remote_names: tuple[str, ...],
+    all_remotes: bool,
+) -> MachineAnswers[Answer]:
+    """A session that the question names need be on only one of the machines."""
+    answers, missing = MachineAnswers[Answer](cli), None
+    where = Scope(scope.visible(cli, project, all_projects), backend=cli.backend)
+    try:
+        answers.given.append((None, question.answer(cli.store, where)))
+    except LorelogError as error:
+        if error.code != "not_found":
+            raise
+        missing = error
+    if remote_names or all_remotes:
+        from lorelog.sessions import ssh
+
+        chosen = ssh.chosen(cli.settings.sessions, remote_names, all_remotes)
+        here = None if all_projects else scope.context(cli, project).project
+        for reply in ssh.ask(cli.settings.sessions, chosen, question, here):
+            if reply.answer:
+                answers.given.append((reply.remote, reply.answer))
+            answers.reports.append(_report(reply))
+    if missing and not answers.given:
+        raise missing
+    return answers
+
+
+def answer_of(
+    cli: Invocation, question: SessionQuery[Answer], project: str | None, remote: str | None
+) -> Answer:
+    if remote is None:
+        return question.answer(cli.store, Scope(scope.context(cli, project).visible))
+    from lorelog.sessions import ssh
+
+    chosen = ssh.chosen(cli.settings.sessions, [remote], every=False)
+    named = scope.context(cli, project).project if project else None
+    return ssh.ask(cli.settings.sessions, chosen, question, named)[0].required()
+
+
+def _report(reply: "RemoteReply[Answer]") -> MachineReport:
+    error = reply.error
+    if error and error.code == "not_found":
+        return MachineReport(
+            reply.remote, reply.remote_version, None, f"{error.message} {error.hint}"
+        )
+    failure = msgspec.structs.asdict(error) if error else None
+    return MachineReport(reply.remote, reply.remote_version, failure, None)

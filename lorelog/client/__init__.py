@@ -1,0 +1,1 @@
+"""Talks to the background service over its socket, and starts it."""

@@ -1,0 +1,50 @@
+"""Chooses the variables that a service needs to call Claude Code and Codex as the user does.
+
+A service reads every session, so it does not take a destination from the one shell or agent
+that started it. It is told the names of such variables, and then calls nothing until the
+settings give them.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from lorelog.agents.setup import receipts
+from lorelog.config.providers import Provider
+from lorelog.llm import claude_settings, codex_config
+from lorelog.llm.provider import WITHHELD_VARIABLE, ModelFailure
+
+_HOME_VARIABLES = {"claude": claude_settings.HOME_VARIABLE, "codex": codex_config.HOME_VARIABLE}
+
+
+def public(data: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """The agents' folders, and the names of what is withheld. None of it is secret."""
+    variables, withheld = {}, claude_settings.destinations_in(environment)
+    installs = [each for each in receipts.load(data).installs if os.path.exists(each.files[0])]
+    for agent, name in _HOME_VARIABLES.items():
+        # None is the usual folder. Naming that one would change where Claude Code's login is.
+        folders = [install.options.agent_home for install in installs if install.agent == agent]
+        folders += [Path(environment[name]).absolute()] if environment.get(name) else []
+        if len({(folder or Path.home() / f".{agent}").resolve() for folder in folders}) > 1:
+            withheld.append(name)
+        elif folders and folders[-1]:
+            variables[name] = str(folders[-1])
+    return variables | ({WITHHELD_VARIABLE: " ".join(withheld)} if withheld else {})
+
+
+def credentials(environment: Mapping[str, str], provider: Provider) -> dict[str, str]:
+    """The variables that are read by a provider which the agents' own settings choose."""
+    prefixes: tuple[str, ...] = ()
+    with suppress(ModelFailure):  # The provider reports it.
+        codex = provider.codexcli
+        prefixes += codex_config.read({**environment, **codex.env}, codex.config).inherited
+    with suppress(ModelFailure):
+        variables = claude_settings.read({**environment, **provider.claudecli.env}).variables
+        destinations = claude_settings.destinations_in(variables)
+        is_the_same = all(
+            environment[name] == variables.get(name)
+            for name in claude_settings.destinations_in(environment)
+        )
+        prefixes += claude_settings.CREDENTIALS if destinations and is_the_same else ()
+    return {name: value for name, value in environment.items() if name.startswith(prefixes)}

@@ -1,0 +1,203 @@
+"""Destroys records in every file that lorelog keeps. Unlike retraction, it is final."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError, StorageError
+from ledger.event import Draft, Event
+from ledger.kinds import (
+    Capture,
+    Erased,
+    KnowledgeDefined,
+    MemorySaved,
+    SessionAnnotated,
+    ValueBanned,
+)
+from lorelog.capture import cursors, spool
+from lorelog.erasure import replaced_ledgers
+from lorelog.erasure.plan import ErasurePlan, ErasureTarget
+from lorelog.erasure.pruned_captures import plan_in
+from lorelog.memory import sharing
+from lorelog.memory.export_file import json_lines, write_file
+from lorelog.memory.jsonl_files import exported
+from lorelog.recall import memory_search, served, vector_files, views
+from lorelog.store import Store
+from projections import memory_queries
+
+_MOST_IN_HAND = 5_000  # Beyond this, replaying the index costs less than deleting from it.
+
+
+class ErasureOutcome(msgspec.Struct, frozen=True):
+    erased: int
+    memories: list[str]
+    sessions: list[str]
+    unreached: list[str]
+    """Files of ours that may still hold the bytes, each with the reason."""
+    files: list[str]
+    """The user's own, in knowledge bases, that still hold the text."""
+
+    def require_complete(self, *, by_text: bool = False) -> None:
+        """An erased text is not stored, so only whoever has it can finish looking for it."""
+        if self.unreached:
+            how = "erase the same text again" if by_text else "finish with `lorelog erase --finish`"
+            raise LorelogError(
+                "erasure_incomplete",
+                f"Erased, but the bytes may remain in {'; '.join(self.unreached)}.",
+                f"Deal with that, then {how}.",
+            )
+
+
+def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
+    """Memories by their IDs, and captures by their events' IDs."""
+    memory_ids, event_ids = set(), set()
+    for id in ids:
+        is_hex = re.fullmatch(r"[0-9a-fA-F]{6,64}", id)
+        events = store.ledger.starting_with(id, 2) if is_hex else []
+        if len(events) > 1:
+            raise LorelogError("ambiguous", f"`{id}` starts several IDs.", "Give more of it.")
+        if not events:
+            memory = memory_search.find(store.index, id)
+            sharing.require_say_over(store, memory, "erase")
+            memory_ids.add(memory.id)
+        elif isinstance(
+            events[0].body, Capture | MemorySaved | SessionAnnotated | ValueBanned | None
+        ):
+            for copy in memory_queries.at_positions(store.index, [events[0].position]):
+                sharing.require_say_over(store, copy, "erase")
+            event_ids.add(events[0].id)
+        else:
+            raise LorelogError(
+                "not_erasable",
+                f"The event {id} is a {events[0].header.kind}, which others depend on.",
+                "Erase a memory, a capture, a session, a project or a text.",
+            )
+    return ErasureTarget(memories=frozenset(memory_ids), events=frozenset(event_ids))
+
+
+def preview(store: Store, target: ErasureTarget) -> ErasurePlan:
+    return plan_in(store.ledger, target)
+
+
+def files_holding(store: Store, target: ErasureTarget) -> list[str]:
+    """The files of knowledge bases in whose indexes the text would be masked."""
+    if not (target.spellings and store.ledger.count(KnowledgeDefined.KIND)):
+        return []
+    from lorelog.knowledge import erasure
+
+    return erasure.files_holding(store, target.is_in)
+
+
+def export_doomed(store: Store, doomed: ErasurePlan, path: Path) -> None:
+    """Memories as `import jsonl` reads them, captures as `session show` gives them, and hints."""
+
+    def lines() -> Iterator[object]:
+        for position in sorted(doomed.positions.values()):
+            for event in store.ledger.at([position]):
+                if isinstance(event.body, Capture):
+                    yield views.turn(event, event.body)
+                elif isinstance(event.body, SessionAnnotated):
+                    yield event.body
+            for memory in memory_queries.at_positions(store.index, [position]):
+                yield exported(store, memory)
+
+    write_file(store.paths, path, json_lines(lines()))
+
+
+def erase(
+    store: Store,
+    target: ErasureTarget,
+    *,
+    keep_hidden: bool = True,
+    along_with: Sequence[Draft] = (),
+) -> ErasureOutcome:
+    """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one.
+
+    Whatever needs the target comes before the ledger's commit, since that later run has none.
+    """
+    files, unreached_bases = _erase_in_knowledge(store, target)
+    with store.writing():
+        doomed = preview(store, target)
+        _forget_bookkeeping(store, target, doomed)
+        replaced_ledgers.delete_leftovers(store.paths)
+        unreached = replaced_ledgers.erase(store.paths, store.ledger, target)
+        in_hand: list[Event] = []
+        if len(doomed.positions) <= _MOST_IN_HAND:
+            in_hand = store.ledger.with_ids(doomed.positions)
+        if doomed.positions:
+            hiding = [*doomed.retractions, *sharing.keeping_hidden(store, doomed.uncovered)]
+            drafts = [*along_with, *doomed.remainders, *(hiding if keep_hidden else ())]
+            store.ledger.erase(doomed.positions, drafts)
+            store.index.catch_up(erased=in_hand)
+        else:
+            store.append(along_with)
+        _delete_erased_bases(store)
+        unreached += [*vector_files.forget_erased(store.paths, store.ledger), *_purge(store)]
+        if not unreached:
+            store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
+    return ErasureOutcome(
+        len(doomed.positions), doomed.memories, doomed.sessions, unreached + unreached_bases, files
+    )
+
+
+def finish_interrupted(store: Store) -> None:
+    """Clear the files after an erasure that a crash or a reader cut short.
+
+    Retention's need no clearing, which would keep other writers out for long.
+    """
+    erasures, purged = store.ledger.count(Erased.KIND), store.state.milestone("purged") or 0
+    if erasures < purged or store.ledger.erased_outright(skipping=purged):
+        erase(store, ErasureTarget())
+    elif erasures > purged:
+        store.state.set_milestone("purged", erasures)
+
+
+def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
+    """A pool erased these before this ledger had them, but one that it replaced may have."""
+    replaced_ledgers.erase(
+        store.paths, store.ledger, ErasureTarget(events=frozenset(events), scope=scope)
+    )
+
+
+def _forget_bookkeeping(store: Store, target: ErasureTarget, doomed: ErasurePlan) -> None:
+    """Cursors and notes hold no conversation, but their paths and IDs may be what is erased."""
+    paths = set(doomed.transcripts)
+    for transcript, cursor in cursors.followed(store):
+        if target.is_in(f"{transcript!r} {cursor and cursor.context!r}"):
+            paths.add(transcript.path)
+    cursors.unfollow(store.state, paths)
+    ended = doomed.sessions if doomed.transcripts else []
+    served.forget_sessions(store.state, ended)
+    for file, call in spool.notes(store.paths.spool):
+        if call.transcript in paths or target.is_in(repr(call)):
+            file.unlink(missing_ok=True)
+
+
+def _erase_in_knowledge(store: Store, target: ErasureTarget) -> tuple[list[str], list[str]]:
+    if not (target.spellings and store.ledger.count(KnowledgeDefined.KIND)):
+        return [], []
+    from lorelog.knowledge import erasure
+
+    return erasure.erase(store, target.is_in)
+
+
+def _delete_erased_bases(store: Store) -> None:
+    if store.paths.knowledge.exists():
+        from lorelog.knowledge import bases
+
+        bases.prune(store)
+
+
+def _purge(store: Store) -> Iterator[str]:
+    for path, purge in (
+        (store.paths.ledger, store.ledger.database.purge),
+        (store.paths.index, store.index.purge),
+        (store.paths.state, store.state.purge),
+    ):
+        try:
+            if not purge():
+                yield f"{path}: another program is reading it"
+        except StorageError as error:
+            yield f"{path}: {error.message}"

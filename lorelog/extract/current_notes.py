@@ -1,0 +1,44 @@
+"""The current notes that go to a model beside a session's digest."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
+
+from ledger.event import DEVICE
+from lorelog.extract.digest import DigestLine
+from lorelog.extract.retire_rule_notes import awaits_a_model
+from lorelog.policy.project_context import ProjectContext
+from lorelog.recall.memory_search import as_saved
+from lorelog.recall.note_ranking import KINDS, Note, about, notes_of, ranked_notes
+from lorelog.store import Store
+from projections.memory_queries import Memory, MemoryFilter
+
+_MOST_MATCHES = 80
+
+
+def current_notes(
+    store: Store, context: ProjectContext, entries: Sequence[DigestLine]
+) -> list[Note]:
+    """In the order in which they deserve room: the session's own first, and then by turns those
+    that share most of its words and those that sessions start with.
+    """
+    index = store.index
+    only = MemoryFilter(projects=context.visible, kinds=KINDS, unfinished=True, trusted=())
+    found = about(index, only, "\n".join(entry.text for entry in entries), _MOST_MATCHES)
+    leading = [note.memory for note in ranked_notes(index, only)]
+    session = entries[0].steps[0].capture.session
+    by_turns = chain.from_iterable(zip_longest(found, leading))
+    memories = dict.fromkeys(
+        [*(m for m in leading if m.session == session), *filter(None, by_turns)]
+    )
+    lasting = (memory for memory in memories if not awaits_a_model(store, memory))
+    return notes_of(index, shareable(store, context, lasting))
+
+
+def shareable(store: Store, context: ProjectContext, memories: Iterable[Memory]) -> list[Memory]:
+    """What a model reads may come back in a new memory, and so reach whoever gets the project's."""
+    return [
+        memory
+        for memory in memories
+        if (memory.scope != DEVICE or (context.scope == DEVICE and memory.project))
+        and not as_saved(store, memory)[1].private
+    ]

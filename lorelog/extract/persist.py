@@ -1,0 +1,88 @@
+"""Turns findings into the events that save them, whichever provider made them."""
+
+from collections.abc import Sequence
+
+from ledger.event import Draft
+from ledger.kinds import MemorySaved
+from lorelog.extract.dedupe import admitted
+from lorelog.extract.findings import Finding
+from lorelog.memory import sharing
+from lorelog.memory.file_snapshots import sketched
+from lorelog.memory.validation import LONGEST_PATH, MOST_FILES, first_marks, new_id, placed, vetted
+from lorelog.policy.project_context import ProjectContext
+from lorelog.shell.local_paths import project_root
+from lorelog.store import Store
+from projections import memory_queries, retention_queries
+from projections.match import GLOBAL
+from projections.memory_queries import Memory
+from projections.sessions import session_key
+
+
+class MemoryBatch:
+    """One commit's worth."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.drafts: list[Draft] = []
+        self.memories: list[MemorySaved] = []
+
+    def add(
+        self, finding: Finding, context: ProjectContext, origin: str, supersedes: Sequence[str] = ()
+    ) -> MemorySaved | None:
+        """None if it is known already, or was thrown out before."""
+        store, last = self._store, finding.sources[-1]
+        memory = MemorySaved(
+            id=new_id(),
+            kind=finding.kind,
+            title=finding.title,
+            body=finding.body,
+            supersedes=tuple(supersedes),
+            origin=origin,
+            inferred=finding.inferred,
+            private=finding.private,
+            stated=finding.stated,
+            tentative=finding.tentative,
+            general=finding.general,
+            sources=tuple(dict.fromkeys([*finding.inherited, *(s.id for s in finding.sources)])),
+            agent=last.capture.agent,
+            session=last.capture.session,
+            subdirectory=last.capture.subdirectory,
+            branch=last.capture.branch,
+            commit=last.capture.commit,
+            files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= LONGEST_PATH),
+        )
+        memory = placed(vetted(memory, store.redactor), None if finding.everywhere else context)
+        visible = (GLOBAL,) if finding.everywhere else context.visible
+        if kept := admitted(store.index, memory, finding, visible, self.memories):
+            if kept.project:
+                kept = sketched(kept, project_root(last.capture), store.redactor, last.at)
+            self.memories.append(kept)
+            # A correction may carry along words that were never meant for a team.
+            wish = sharing.SharingIntent(
+                "edit" if supersedes and finding.kind != "summary" else "new"
+            )
+            self.drafts += sharing.route(store, Draft(kept, context.scope, last.at), wish).drafts
+        return kept
+
+    def may_summarise(self, earlier_id: str) -> bool:
+        """Whoever erased, retracted or corrected a session's summary has the last word."""
+        earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
+        return not earlier_id or (earlier is not None and earlier.state == "current")
+
+    def add_summary(
+        self, finding: Finding, context: ProjectContext, origin: str, earlier_id: str
+    ) -> str:
+        """Returns its ID, if it is kept."""
+        earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
+        if earlier and self._outlived_its_turns(earlier, finding):
+            earlier, earlier_id = None, ""
+        memory = self.add(finding, context, origin, [earlier_id] if earlier_id else [])
+        if memory and earlier and earlier.pinned:
+            self.drafts += first_marks(memory.id, context.scope, pinned=True, done=False)
+        return memory.id if memory else ""
+
+    def _outlived_its_turns(self, summary: Memory, finding: Finding) -> bool:
+        """It is then all that is left of them, and a summary of the rest cannot take its place."""
+        capture = finding.sources[-1].capture
+        key = session_key(capture.project, capture.agent, capture.session)
+        return retention_queries.latest_note(self._store.index, key) > summary.position

@@ -1,1 +1,0 @@
-"""The models that a user can choose. Each answers one request, and keeps no state."""

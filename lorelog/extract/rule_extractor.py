@@ -1,0 +1,233 @@
+"""Has the rules distil each capture once: memories and a note of what they cover are one commit."""
+
+from collections.abc import Iterable, Sequence
+
+from ledger.errors import StorageError
+from ledger.event import Draft
+from ledger.kinds import (
+    Distilled,
+    Followed,
+    Notice,
+    Prompt,
+    Reply,
+    SessionImported,
+    SessionServed,
+    ToolUse,
+)
+from lorelog import tracing
+from lorelog.extract.filter.filtering import filter_steps
+from lorelog.extract.findings import Finding, Step, steps_at
+from lorelog.extract.habits import ReadPrompts, add_habits
+from lorelog.extract.persist import MemoryBatch
+from lorelog.extract.recurrence import Recurrence
+from lorelog.extract.recurring_failures import add_failures
+from lorelog.extract.rules.agent_statements import last_diagnosis
+from lorelog.extract.rules.session_findings import distil
+from lorelog.extract.rules.summary import summary
+from lorelog.extract.superseding import Superseding
+from lorelog.llm.routing import Router
+from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.provider_bans import distiller_of
+from lorelog.recall.memory_search import as_saved
+from lorelog.store import Store, failure_log
+from projections import memory_queries, projects, session_queries
+from projections.memory_queries import MemoryFilter
+from projections.session_queries import Session
+
+PROVIDER = "rules"
+QUIET_SECONDS = 600
+"""A session that has been silent this long counts as ended, since not every agent says goodbye."""
+
+_HARMLESS = [
+    body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed, SessionImported, SessionServed)
+]
+_WINDOW = 1_500
+_CONTEXT = 200
+_OPENING, _ENDING = 50, 300
+_STEPS_IN_A_COMMIT = 4_000
+_MOST_SUMMARIES = 100
+
+
+def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int:
+    """Returns how many memories were made. A `finished` session is summarised too.
+
+    If it goes on after all, its next summary supersedes this one.
+    """
+    if store.settings.provider.kind == "none":
+        return 0
+    sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
+    waiting = [session.key for session in sorted(sessions, key=lambda session: -session.started)]
+    if not waiting:
+        store.index.trail()
+        return 0
+    with tracing.span("job.distil", sessions=len(waiting), finished=finished) as span:
+        made = _distil_in_turn(store, waiting, finished)
+        span.note(memories=made)
+    return made
+
+
+def _distil_in_turn(store: Store, waiting: list[int], finished: bool) -> int:
+    made, read = 0, ReadPrompts()
+    while waiting:
+        # Other writers need not wait for the rules to run. If one of them changed anything that
+        # the findings depend on, which is rare, the work is done again with them kept out.
+        basis = store.index.trail()
+        batch, rest = _next_batch(store, waiting, finished, read)
+        with store.ledger.lock:
+            if not store.ledger.gained_only(_HARMLESS, since=basis):
+                store.index.refresh()
+                batch, rest = _next_batch(store, waiting, finished, ReadPrompts())
+            if batch.drafts:
+                store.ledger.append(batch.drafts)
+        waiting, made = rest, made + len(batch.memories)
+    store.index.trail()
+    return made
+
+
+def _next_batch(
+    store: Store, waiting: list[int], finished: bool, read: ReadPrompts
+) -> tuple["_Batch", list[int]]:
+    """One commit's worth from the end of `waiting`, and the sessions that then still wait."""
+    batch, rest = _Batch(store, read), list(waiting)
+    # A session's next window needs this one's note to be committed.
+    while rest and not batch.is_full and batch.try_window(rest[-1], finished):
+        rest.pop()
+    return batch, rest
+
+
+class _Batch(MemoryBatch):
+    def __init__(self, store: Store, read: ReadPrompts) -> None:
+        super().__init__(store)
+        self._read = read
+        self._steps: dict[int, Step] = {}
+        self._project_contexts: dict[str, ProjectContext | None] = {}
+        self._recurrences: dict[str, Recurrence] = {}
+        self._router = Router(store)
+        self._superseding = Superseding(store, self, PROVIDER)
+
+    @property
+    def is_full(self) -> bool:
+        """The next session must find this one's notes, to see them again and not repeat them."""
+        has_notes = any(memory.kind != "summary" for memory in self.memories)
+        is_large = len(self._steps) >= _STEPS_IN_A_COMMIT or len(self.memories) >= _MOST_SUMMARIES
+        return has_notes or is_large
+
+    def try_window(self, key: int, finished: bool) -> bool:
+        """Returns whether the session is dealt with. One that breaks a rule is left waiting."""
+        drafts, memories = len(self.drafts), len(self.memories)
+        try:
+            return self._take_window(key, finished)
+        except StorageError:
+            raise
+        except Exception as error:  # noqa: BLE001 - other sessions go on
+            del self.drafts[drafts:], self.memories[memories:]
+            failure_log.set_aside(self._store.state, "distilling a session", error)
+            return True
+
+    def _take_window(self, key: int, finished: bool) -> bool:
+        """Distil the next stretch of a session. Returns whether that reached its end."""
+        index = self._store.index
+        session = session_queries.get(index, key)
+        project_context = self._context(session.project) if session else None
+        if session is None or project_context is None or project_context.mode == "off":
+            return True
+        if self._router.is_undecided(session) and not finished:
+            return True  # A model would never get the opening that the rules had read.
+        if distiller_of(index, project_context, self._router.provider_of(session)) != PROVIDER:
+            return True
+        progress = session_queries.progress(index, key)
+        fresh = session_queries.captures_after(index, key, progress.distilled, _WINDOW)
+        at_end = len(fresh) < _WINDOW
+        due_a_summary = finished and at_end and session.last_position > progress.summarised
+        context = session_queries.captures_up_to(index, key, progress.distilled, _CONTEXT)
+        findings = []
+        if fresh:
+            before = self._load(context)
+            steps = before + self._load(fresh)
+            findings = distil(steps, len(before))
+            if stop := self._learn(findings, steps, len(before), project_context):
+                end = next(at for at, step in self._steps.items() if step.id == stop.id)
+                fresh, at_end, due_a_summary = fresh[: fresh.index(end)], False, False
+        summary_id = ""
+        if due_a_summary:
+            summary_id = self._conclude(
+                session, project_context, progress.summary, None if context else findings
+            )
+        if fresh or due_a_summary:
+            note = Distilled(
+                agent=session.agent,
+                session=session.id,
+                project=session.project,
+                provider=PROVIDER,
+                through=fresh[-1] if fresh else progress.distilled,
+                summarised=due_a_summary,
+                summary=summary_id,
+            )
+            self.drafts.append(Draft(note))
+        return at_end
+
+    def _learn(
+        self,
+        findings: list[Finding],
+        steps: list[Step],
+        fresh_from: int,
+        project_context: ProjectContext,
+    ) -> Step | None:
+        """Returns the step at which it stopped, if that needs a commit first."""
+        stop = self._superseding.add_all(findings, steps, fresh_from, project_context)
+        steps = steps[: steps.index(stop)] if stop else steps
+        recurrence = self._recurrences.setdefault(
+            project_context.project.id, Recurrence(self._store, self, project_context)
+        )
+        add_failures(recurrence, steps, fresh_from)
+        add_habits(recurrence, steps, fresh_from, findings, self._read)
+        return stop
+
+    def _conclude(
+        self,
+        session: Session,
+        project_context: ProjectContext,
+        earlier_id: str,
+        findings: Sequence[Finding] | None,
+    ) -> str:
+        """Keep its last diagnosis and its summary, whose ID is returned.
+
+        `findings` are those of the whole session, if they are at hand.
+        """
+        index = self._store.index
+        positions = {
+            *session_queries.captures_after(index, session.key, 0, _OPENING),
+            *session_queries.captures_up_to(index, session.key, session.last_position, _ENDING),
+        }
+        steps = self._load(sorted(positions))
+        findings = [*(distil(steps, 0) if findings is None else findings)]
+        if diagnosis := last_diagnosis(steps):
+            self._add_diagnosis(diagnosis, project_context)
+            findings.append(diagnosis)
+        finding = summary(steps, findings) if self.may_summarise(earlier_id) else None
+        return self.add_summary(finding, project_context, PROVIDER, earlier_id) if finding else ""
+
+    def _add_diagnosis(self, diagnosis: Finding, project_context: ProjectContext) -> None:
+        """It replaces the one that was last when the session paused."""
+        session = diagnosis.sources[-1].capture.session
+        only = MemoryFilter(
+            projects=project_context.project.members, kinds=("lesson",), session=session, trusted=()
+        )
+        ours = memory_queries.newest(self._store.index, only, -1)
+        guesses = (m for m in ours if m.origin == PROVIDER and m.inferred and not m.pinned)
+        earlier = [m.id for m in guesses if len(as_saved(self._store, m)[1].sources) == 1]
+        self.add(diagnosis, project_context, PROVIDER, earlier)
+
+    def _context(self, project_id: str) -> ProjectContext | None:
+        if project_id not in self._project_contexts:
+            index, settings = self._store.index, self._store.settings
+            project = projects.get(index, project_id)
+            self._project_contexts[project_id] = (
+                context_of(index, settings, project) if project else None
+            )
+        return self._project_contexts[project_id]
+
+    def _load(self, positions: Sequence[int]) -> list[Step]:
+        steps = self._steps
+        steps.update(steps_at(self._store.ledger, [at for at in positions if at not in steps]))
+        return filter_steps(self._store, [steps[at] for at in positions if at in steps]).steps

@@ -1,0 +1,61 @@
+"""What background work has recorded about itself. Unlike `doctor`, it tries nothing."""
+
+from collections.abc import Iterator
+
+from ledger.errors import LorelogError
+from lorelog.agents.registry import AGENTS
+from lorelog.health.models import check_workers
+from lorelog.policy import agent_pauses
+from lorelog.store import Store, failure_log, identity_file
+from projections import projects
+
+_SWEEP = "`lorelog sweep` tries again, and shows the cause."
+_FAULTS = {
+    failure_log.CAPTURE: ("Some sessions could not be recorded", f"Nothing is lost. {_SWEEP}"),
+    failure_log.FORMAT: (
+        "Some transcripts are not understood",
+        "Upgrade lorelog, then import them.",
+    ),
+    failure_log.VECTORS: ("Vectors cannot be made", f"Search goes by words alone. {_SWEEP}"),
+    failure_log.RETENTION: ("Old turns could not be removed", _SWEEP),
+}
+
+
+def problems(store: Store) -> Iterator[LorelogError]:
+    """All but a provider's, of which `extract.report.trouble` knows more."""
+    for problem in store.state.problems():
+        if problem.work in _FAULTS:
+            what, fix = _FAULTS[problem.work]
+            yield LorelogError(problem.code, f"{what}: {problem.code.replace('_', ' ')}.", fix)
+    for check in check_workers(store):
+        yield LorelogError("crashing", f"The worker for {check.summary}.", check.fix)
+    yield from _of_sync(store)
+
+
+def pauses_in_force(store: Store) -> list[str]:
+    """`everywhere`, or the names of projects, agents and sessions."""
+    paused = [pause.project for pause in projects.pauses(store.index) if pause.end is None]
+    names = {id: project.name for project in projects.every(store.index) for id in project.members}
+    return [names.get(id, id) or "everywhere" for id in paused] + [
+        f"session {pause.session}" if pause.session else AGENTS.get(pause.agent, pause.agent)
+        for pause in agent_pauses.in_force(store)
+    ]
+
+
+def _of_sync(store: Store) -> Iterator[LorelogError]:
+    """Pools on one relay fail alike, and that is said once."""
+    try:
+        identity = identity_file.load(store.paths)
+    except LorelogError as error:
+        yield error
+        return
+    if identity is None:
+        return
+    from lorelog.memory import memberships
+    from lorelog.sync import status
+
+    pools = [identity.pool] if identity.relay else []
+    pools += [team.pool for team in memberships.current(store)]
+    errors = filter(None, (status.last_attempt(store.state, pool).error for pool in pools))
+    for message, failure in {failure["message"]: failure for failure in errors}.items():
+        yield LorelogError(failure["code"], f"Sync is failing. {message}", failure["hint"])

@@ -1,0 +1,261 @@
+"""Stores an importer's entries: each once, for this device only, and so that it can be undone."""
+
+import heapq
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.database import weighed_pages
+from ledger.errors import LorelogError
+from ledger.event import DEVICE, Draft, Event, source_key
+from ledger.kinds import Distilled, Imported, MemorySaved, Notice, ProjectNamed, Prompt
+from lorelog.agents.transcript import followed_key
+from lorelog.capture.counts import Tally
+from lorelog.capture.recorder import OFF, PAUSED
+from lorelog.capture.text_cleaning import LONGEST_MESSAGE, clean
+from lorelog.importers import undo_import
+from lorelog.importers.entries import ImportEntry
+from lorelog.importers.memories import first_remarks, memory_of
+from lorelog.importers.project_matching import ProjectMatcher
+from lorelog.policy import agent_pauses
+from lorelog.policy.project_context import ProjectContext
+from lorelog.store import Store
+from projections import memory_queries, projects, session_queries
+from projections.sessions import session_key
+
+ERASED = "its session was erased"
+
+_BATCH = 1_000
+_BATCH_CHARACTERS = 4_000_000
+
+
+class ImportOptions(msgspec.Struct, frozen=True, kw_only=True):
+    dry_run: bool = False
+    since: int | None = None
+    limit: int | None = None
+    """The newest so many memories, and as many prompts."""
+    projects: tuple[str, ...] = ()
+    """The source's keys, or the names, IDs or directories of our projects."""
+
+
+class Prompts(Tally):
+    live: int = 0
+    """Left to their sessions' transcripts, which hold the replies too."""
+
+
+class Destination(msgspec.Struct, frozen=True):
+    id: str | None
+    name: str
+    memories: int
+    unplaced: str | None = None
+    """The source's key, if this project stands for nothing but that."""
+
+
+class ImportReport(Tally):
+    conflicts: int = 0
+    """Records that are stored with other text. The stored one is kept."""
+    prompts: Prompts = msgspec.field(default_factory=Prompts)
+    projects: list[Destination] = msgspec.field(default_factory=list)
+    dry_run: bool = False
+    id: str | None = None
+    """What `import undo` takes; None if nothing was added."""
+
+
+class ImportRun:
+    def __init__(
+        self,
+        store: Store,
+        source: str,
+        matcher: ProjectMatcher,
+        options: ImportOptions,
+        report: ImportReport,
+    ) -> None:
+        self._store, self._source, self._matcher = store, source, matcher
+        self._options, self._report = options, report
+        self._id = f"imp_{os.urandom(4).hex()}"
+        self._undone = undo_import.freed_keys(store)
+        self._pauses, self._agent_pauses = projects.pauses(store.index), agent_pauses.every(store)
+        self._seen: set[bytes | str] = set()
+        self._introduced: set[Draft] = set()
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._histories: dict[tuple[str, str, str], str] = {}
+        report.dry_run = options.dry_run
+
+    def take(
+        self, entries: Iterable[ImportEntry], advance: Callable[[int], None] = lambda _: None
+    ) -> None:
+        wanted: Iterable[ImportEntry] = filter(self._is_wanted, entries)
+        if limit := self._options.limit:
+            wanted = reversed(heapq.nlargest(limit, wanted, key=lambda entry: entry.at))
+        for batch in weighed_pages(
+            wanted, _BATCH, lambda entry: len(entry.body), _BATCH_CHARACTERS
+        ):
+            with nullcontext() if self._options.dry_run else self._store.writing():
+                self._commit(batch)
+            advance(len(batch))
+        self._report.projects = [
+            Destination(id or None, name, count, self._matcher.unplaced.get(id))
+            for (id, name), count in self._counts.most_common()
+        ]
+
+    def _is_wanted(self, entry: ImportEntry) -> bool:
+        since, asked = self._options.since, self._options.projects
+        if since is not None and entry.at < since:
+            return False
+        context = self._matcher.context(entry.place) if asked else None
+        names = {
+            *entry.place.keys,
+            *((context.project.name, *context.project.members) if context else ()),
+        }
+        if asked and names.isdisjoint(asked):
+            self._tally_of(entry).skip("--project names another project")
+            return False
+        return True
+
+    def _tally_of(self, entry: ImportEntry) -> Tally:
+        return self._report.prompts if entry.is_capture else self._report
+
+    def _commit(self, batch: Sequence[ImportEntry]) -> None:
+        keys = [self._key(entry.name) for entry in batch]
+        stored = {event.header.source: event for event in self._store.ledger.with_sources(keys)}
+        drafts: list[Draft] = []
+        for entry, key in zip(batch, keys, strict=True):
+            context, tally = self._matcher.context(entry.place), self._tally_of(entry)
+            if reason := self._barred(entry, context):
+                tally.skip(reason)
+                continue
+            try:
+                if context and entry.is_capture:
+                    new = self._capture(entry, context, key, key in stored)
+                else:
+                    new = self._memory(entry, context, key, stored.get(key))
+            except LorelogError as error:
+                if error.code != "invalid_memory":
+                    raise
+                tally.fail(entry.file, entry.line, error.message)
+                continue
+            if new:
+                tally.inserted += 1
+                drafts += [*self._introductions(context), *new]
+                home = (
+                    (context.project.id, context.project.name) if context else ("", "every project")
+                )
+                self._counts[home] += not entry.is_capture
+        if drafts and not self._options.dry_run:
+            drafts += self._never_distilled(drafts)
+            added = tuple(draft.source for draft in drafts if draft.source)
+            note = Imported(run=self._id, source=self._source, keys=added)
+            self._store.append([*drafts, Draft(note)])
+            self._report.id = self._id
+
+    def _key(self, name: str) -> bytes:
+        """A key outlives its event, so a record whose import was undone moves on to the next."""
+        key = source_key(f"import {self._source}", name.encode(errors="replace").decode())
+        while key in self._undone:
+            key = source_key("import again", key.hex())
+        return key
+
+    def _own_key(self, name: str) -> bytes:
+        """For an event that goes when this import is undone."""
+        return source_key(self._id, name)
+
+    def _barred(self, entry: ImportEntry, context: ProjectContext | None) -> str | None:
+        if context and context.mode == "off":
+            return OFF
+        pauses = self._pauses_over(entry, context) if entry.session else ()
+        if any(start <= entry.at <= (end or entry.at) for start, end in pauses):
+            return PAUSED
+        return ERASED if context and self._history(entry, context) == "erased" else None
+
+    def _pauses_over(
+        self, entry: ImportEntry, context: ProjectContext | None
+    ) -> Iterator[tuple[int, int | None]]:
+        """The start and end of each. A record of no known project may be of any that was paused."""
+        for pause in self._pauses:
+            if (
+                not context
+                or pause.covers(context.project)
+                or context.project.id in self._matcher.unplaced
+            ):
+                yield pause.start, pause.end
+        for own in self._agent_pauses:
+            if own.covers(entry.agent, entry.session):
+                # The source did not pause, so what it later made of that session may retell it.
+                yield own.start, None if own.session and not entry.is_capture else own.end
+
+    def _history(self, entry: ImportEntry, context: ProjectContext) -> str:
+        """Whether lorelog has `read` the entry's session itself, or has read and `erased` it."""
+        asked = (context.project.id, entry.agent, entry.session)
+        if entry.session and asked not in self._histories:
+            parts = [(id, entry.agent, entry.session) for id in context.project.members]
+            was_read = self._store.ledger.taken([followed_key(*part) for part in parts])
+            is_here = any(session_queries.get(self._store.index, session_key(*p)) for p in parts)
+            self._histories[asked] = "" if not was_read else "read" if is_here else "erased"
+        return self._histories.get(asked, "")
+
+    def _memory(
+        self, entry: ImportEntry, context: ProjectContext | None, key: bytes, old: Event | None
+    ) -> list[Draft]:
+        memory = memory_of(entry, context, self._source, self._store.redactor)
+        if old and isinstance(old.body, MemorySaved) and not entry.known_by_text:
+            was = (self._store.redactor.redact(text) for text in (old.body.title, old.body.body))
+            if tuple(was) != (memory.title, memory.body):
+                self._report.conflicts += 1
+                return []
+        is_known = old or memory.id in self._seen
+        self._seen.add(memory.id)  # If it was erased, its copy further on must stay out too.
+        if is_known or memory_queries.get(self._store.index, memory.id):
+            self._report.existing += 1
+            return []
+        remarks = first_remarks(entry, memory.id, self._store.redactor)
+        return [Draft(memory, DEVICE, entry.at, key), *remarks]
+
+    def _capture(
+        self, entry: ImportEntry, context: ProjectContext, key: bytes, is_stored: bool
+    ) -> list[Draft]:
+        if is_stored or key in self._seen:
+            self._report.prompts.existing += 1
+            return []
+        if entry.in_transcript or self._history(entry, context) == "read":
+            self._report.prompts.live += 1
+            return []
+        self._seen.add(key)
+        capture = (Prompt if entry.kind == "prompt" else Notice)(
+            agent=entry.agent,
+            session=entry.session,
+            record=f"{self._source}:{entry.name}",
+            project=context.project.id,
+            cwd=entry.place.directory,
+            subdirectory=context.subdirectory,
+            text=clean(entry.body, self._store.redactor, LONGEST_MESSAGE),
+        )
+        return [Draft(capture, DEVICE, entry.at, key)]
+
+    def _introductions(self, context: ProjectContext | None) -> Iterator[Draft]:
+        for draft in context.unrecorded if context else ():
+            if draft not in self._introduced:
+                self._introduced.add(draft)
+                if isinstance(draft.body, ProjectNamed):
+                    draft = replace(draft, source=self._own_key(str(len(self._introduced))))
+                yield draft
+
+    def _never_distilled(self, drafts: Sequence[Draft]) -> list[Draft]:
+        """The source has drawn its memories from these prompts already."""
+        through = self._store.ledger.head().position + len(drafts)
+        captures = (draft.body for draft in drafts if isinstance(draft.body, Prompt | Notice))
+        notes = dict.fromkeys(
+            Distilled(
+                agent=capture.agent,
+                session=capture.session,
+                project=capture.project,
+                provider="import",
+                through=through,
+                summarised=True,
+            )
+            for capture in captures
+        )
+        return [Draft(note, source=self._own_key(f"{through}:{n}")) for n, note in enumerate(notes)]

@@ -1,1 +1,0 @@
-"""Taking lorelog off a machine: its hold on agents and the service manager, and its files."""

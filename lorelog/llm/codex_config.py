@@ -1,0 +1,180 @@
+"""Reads the provider and the login from Codex's own config, which `exec` is told to ignore."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ledger.errors import LorelogError
+from lorelog.llm.provider import ModelFailure
+from lorelog.text import textfile
+
+HOME_VARIABLE = "CODEX_HOME"
+
+_CARRIED = (
+    "model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store",
+    "forced_login_method", "forced_chatgpt_workspace_id",
+)  # fmt: skip
+_CARRIED_FEATURES = ("secret_auth_storage", "respect_system_proxy")
+_OF_BUILT_IN_PROVIDERS = ("CODEX_OSS_BASE_URL", "CODEX_OSS_PORT")
+_CHOSEN = re.compile(r"""\s*model_provider\s*=\s*["']?([\w.-]+)""")
+_SECRET_IN_URL = re.compile(r"://[^/]*@|\?(?!api-version=[\w.-]*$)")
+_LARGEST_FILE = 4 << 20
+
+Table = dict[str, Any]
+
+
+class _Provider(msgspec.Struct):
+    """The keys of a provider's table that may hold a secret, or name one."""
+
+    base_url: str = ""
+    env_key: str = ""
+    experimental_bearer_token: str = ""
+    http_headers: dict[str, str] = {}
+    env_http_headers: dict[str, str] = {}
+    query_params: dict[str, str] = {}
+
+
+class _Config(msgspec.Struct):
+    model: str = ""
+    model_reasoning_effort: str = ""
+    model_provider: str = "openai"
+    openai_base_url: str = ""
+    model_providers: dict[str, Table] = {}
+    features: Table = {}
+    profile: str = ""
+    profiles: dict[str, Table] = {}
+
+    @property
+    def provider(self) -> Table:
+        return self.model_providers.get(self.model_provider, {})
+
+    @property
+    def destination(self) -> tuple[str, object]:
+        is_openai = self.model_provider == "openai"
+        url = self.openai_base_url if is_openai else self.provider.get("base_url")
+        return self.model_provider, url
+
+
+class CodexConfig(msgspec.Struct, frozen=True):
+    overrides: list[str]
+    """Values for `-c`. They hold no secret."""
+    secrets: dict[str, str]
+    """The variables that those values name in place of secrets."""
+    inherited: tuple[str, ...]
+    """The names, or their prefixes, of the user's variables that the provider reads."""
+    custom_provider: str
+    """Its name, unless requests go to OpenAI's own address."""
+    model: str | None
+    """The user's own, empty if they leave it to Codex, or None if they never use this provider."""
+    effort: str
+
+
+def read(environment: Mapping[str, str], overrides: Sequence[str] = ()) -> CodexConfig:
+    """The provider that the user's sessions go to, unless `overrides` name one.
+
+    Raises `Failure` if the files do not tell which that is.
+    """
+    home = environment.get(HOME_VARIABLE) or Path(environment.get("HOME") or Path.home(), ".codex")
+    chosen = next((found[1] for text in overrides[::-1] if (found := _CHOSEN.match(text))), "")
+    try:
+        return _carried(_table_in_use(Path(home), chosen), chosen)
+    except msgspec.ValidationError as error:
+        raise _unknown(f"Codex's config is not valid: {error}.") from None
+
+
+def _table_in_use(home: Path, chosen: str) -> Table:
+    """The config, with the profile that applies. `--profile` may have chosen any for a session."""
+    base = _read_file(home / "config.toml")
+    config = msgspec.convert(base, _Config)
+    files = sorted(home.glob("*.config.toml"))
+    profiles = config.profiles | {f.name.removesuffix(".config.toml"): _read_file(f) for f in files}
+    if config.profile and config.profile not in profiles:
+        raise _unknown("Codex's config.toml chooses a profile that does not exist.")
+    usual = _merged(base, profiles[config.profile]) if config.profile else base
+    tables = [usual, *(_merged(base, profile) for profile in profiles.values())]
+    destinations = [msgspec.convert(table, _Config).destination for table in tables]
+    if chosen:
+        pairs = zip(tables, destinations, strict=True)
+        return next((table for table, (name, _) in pairs if name == chosen), usual)
+    if any(destination != destinations[0] for destination in destinations):
+        names = ", ".join(sorted({name for name, _ in destinations}))
+        raise _unknown(
+            f"Codex's profiles send sessions to different places ({names}). Choose one with "
+            '`["model_provider=NAME"]` as `provider.codexcli.config`.'
+        )
+    return usual
+
+
+def _carried(table: Table, chosen: str) -> CodexConfig:
+    config = msgspec.convert(table, _Config)
+    is_the_users = chosen in ("", config.model_provider)
+    config.model_provider = name = chosen or config.model_provider
+    provider = msgspec.convert(config.provider, _Provider)
+    urls = (provider.base_url, config.openai_base_url)
+    if any(map(_SECRET_IN_URL.search, urls)) or set(provider.query_params) - {"api-version"}:
+        raise ModelFailure(
+            "provider_unusable",
+            "The address of Codex's provider has a password or a query, which would show on a "
+            "command line. Move it to `http_headers`, or use the `openai` provider.",
+        )
+    public, secrets = _without_secrets(config.provider, provider)
+    values = {key: table[key] for key in _CARRIED if key in table}
+    values |= {
+        f"features.{k}": config.features[k] for k in _CARRIED_FEATURES if k in config.features
+    }
+    values |= {"model_providers": {name: public}} if public else {}
+    inherited = [provider.env_key, *provider.env_http_headers.values(), *_OF_BUILT_IN_PROVIDERS]
+    inherited += ["AWS_"] if "bedrock" in name or "aws" in public else []
+    return CodexConfig(
+        overrides=[f"{key}={toml(value)}" for key, value in values.items()],
+        secrets=secrets,
+        inherited=tuple(filter(None, inherited)),
+        custom_provider="" if config.destination == ("openai", "") else name,
+        model=config.model if is_the_users else None,
+        effort=config.model_reasoning_effort,
+    )
+
+
+def _without_secrets(table: Table, provider: _Provider) -> tuple[Table, dict[str, str]]:
+    """The provider's table with variables in place of its token and headers, and their values."""
+    hidden = ("experimental_bearer_token", "http_headers")
+    public = {key: value for key, value in table.items() if key not in hidden}
+    names = {header: f"PROVIDER_HEADER_{n}" for n, header in enumerate(provider.http_headers)}
+    secrets = {names[header]: value for header, value in provider.http_headers.items()}
+    if names:
+        public["env_http_headers"] = names | provider.env_http_headers
+    if provider.experimental_bearer_token and not provider.env_key:
+        public["env_key"] = "PROVIDER_BEARER_TOKEN"
+        secrets["PROVIDER_BEARER_TOKEN"] = provider.experimental_bearer_token
+    return public, secrets
+
+
+def toml(value: object) -> str:
+    """A value as inline TOML, which writes all but tables as JSON does."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{toml(key)}={toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(toml, value))}]"
+    return msgspec.json.encode(value).decode()
+
+
+def _merged(base: Table, over: Table) -> Table:
+    both = (key for key in over if isinstance(base.get(key), dict) and isinstance(over[key], dict))
+    return base | over | {key: _merged(base[key], over[key]) for key in both}
+
+
+def _read_file(path: Path) -> Table:
+    try:
+        return tomllib.loads(textfile.read_text(path, _LARGEST_FILE))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, LorelogError, tomllib.TOMLDecodeError, RecursionError):
+        raise _unknown(f"Codex's {path.name} cannot be read as TOML. Mend that file.") from None
+
+
+def _unknown(message: str) -> ModelFailure:
+    return ModelFailure("destination_unknown", message)

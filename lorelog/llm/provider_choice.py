@@ -1,0 +1,38 @@
+"""Which provider the settings choose, and which projects may use it."""
+
+from ledger.errors import LorelogError
+from lorelog.config.paths import Paths
+from lorelog.config.providers import MODEL_KINDS, Provider
+from lorelog.llm.provider import LanguageModel
+
+
+def model_of(provider: Provider, paths: Paths) -> LanguageModel:
+    """Raises `Failure` if it cannot be built. Nothing stands in for it then."""
+    from lorelog.llm import claude, codex, openai
+
+    match provider.kind:
+        case "claudecli":
+            return claude.Claude(provider.claudecli)
+        case "codexcli":
+            return codex.Codex(provider.codexcli)
+        case "openai":
+            return openai.OpenAiServer(provider.openai, paths.config_file.parent)
+    message = f"This needs a model, and the provider is `{provider.kind}`."
+    kinds = ", ".join(MODEL_KINDS)
+    hint = f"Set `provider.kind`, or with `agent` `provider.other_agents`, to one of {kinds}."
+    raise LorelogError("no_model", message, hint)
+
+
+def cannot_start(provider: Provider, paths: Paths) -> str:
+    """Why the chosen model cannot be built, if so, in words that name no file. It calls nothing."""
+    if provider.kind == "agent":  # A program that is not installed has held no session.
+        return cannot_start(provider.for_agent(), paths)
+    if provider.kind == "openai" and not (provider.openai.base_url and provider.openai.model):
+        return "The provider cannot start without the server's address and model."
+    try:
+        if provider.is_model:
+            model_of(provider, paths)
+    except LorelogError:
+        wanting = "address or key" if provider.kind == "openai" else "program"
+        return f"The provider cannot start: its {wanting} is unusable. `lorelog doctor` says why."
+    return ""

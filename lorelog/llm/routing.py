@@ -1,0 +1,45 @@
+"""Chooses the provider that reads a session, so that with `agent` no new party sees it."""
+
+from lorelog.config.providers import OWN_PROGRAMS, Provider
+from lorelog.llm.provider import ModelFailure
+from lorelog.llm.provider_choice import model_of
+from lorelog.store import Store
+from projections import extraction
+from projections.session_queries import Session
+
+
+class Router:
+    """Reads each agent's settings once, so make a new one for each round of work."""
+
+    def __init__(self, store: Store, chosen: Provider | None = None) -> None:
+        self._store, self._chosen = store, chosen or store.settings.provider
+        self._reached: dict[str, set[str] | None] = {}
+
+    def provider_of(self, session: Session) -> Provider:
+        return self._chosen.for_agent("" if self.is_foreign(session) else session.agent)
+
+    def is_foreign(self, session: Session) -> bool:
+        """Whether the session's own program would call a party that may not have seen all of it."""
+        if not self._applies_to(session):
+            return False
+        if not (parties := extraction.parties_of(self._store.index, session.key)):
+            return True
+        if session.agent not in self._reached:
+            self._reached[session.agent] = self._parties_reached(session.agent)
+        reached = self._reached[session.agent]
+        return reached is not None and not parties <= reached
+
+    def is_undecided(self, session: Session) -> bool:
+        """Whether no reply has yet told who holds the session."""
+        index = self._store.index
+        return self._applies_to(session) and not extraction.parties_of(index, session.key)
+
+    def _applies_to(self, session: Session) -> bool:
+        return self._chosen.kind == "agent" and session.agent in OWN_PROGRAMS
+
+    def _parties_reached(self, agent: str) -> set[str] | None:
+        """None if the program can call nobody. Its jobs then wait, and show that failure."""
+        try:
+            return model_of(self._chosen.for_agent(agent), self._store.paths).parties()
+        except ModelFailure:
+            return None

@@ -1,0 +1,64 @@
+"""Which memories have gone unused.
+
+Use is noted as a mark that says "not archived", at most once a month for each memory. Unlike the
+record of what was served, a mark reaches the person's other devices and outlives `state.db`.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from ledger.event import now
+from lorelog.memory import status
+from lorelog.memory.consolidation.groups import is_a_persons
+from lorelog.recall import served
+from lorelog.store import Store
+from lorelog.text.times import DAY
+from projections import authority, memory_queries, ratings, sightings
+from projections.memory_queries import Memory
+
+NOTED_EVERY_DAYS = 30
+
+
+def unused(store: Store, memories: Iterable[Memory]) -> Iterator[Memory]:
+    """What a person said, preferences, pins and promoted memories do not age."""
+    days = store.settings.consolidation.archive_after_days
+    if not days:
+        return
+    horizon, last_used = now() - days * DAY, _last_uses(store)
+    for memory in memories:
+        if memory.at >= horizon or last_used.get(memory.id, 0) >= horizon:
+            continue
+        if memory.kind == "preference" or is_a_persons(memory):
+            continue
+        if _last_mark(store, memory) < horizon and not is_promoted(store, memory):
+            yield memory
+
+
+def is_promoted(store: Store, memory: Memory) -> bool:
+    record = memory_queries.record_of(store.index, memory.id)
+    return bool(record.shown and authority.is_marked(record.shown, record.remarks, "promoted"))
+
+
+def note_uses(store: Store) -> None:
+    """An archived memory that proved useful comes back."""
+    with store.writing():
+        drafts = []
+        for id, used in _last_uses(store).items():
+            memory = memory_queries.get(store.index, id)
+            if memory is None or not memory.own or memory.state != "current":
+                continue
+            pause = 0 if memory.archived else NOTED_EVERY_DAYS * DAY
+            if used > max(memory.at, _last_mark(store, memory)) + pause:
+                drafts += status.marking(store, memory, "archived", False)
+        store.append(drafts)
+
+
+def _last_uses(store: Store) -> dict[str, int]:
+    index = store.index
+    uses = [*served.last_times(store.state), *ratings.last_praise(index), *sightings.last(index)]
+    return dict(sorted(uses, key=lambda use: use[1]))
+
+
+def _last_mark(store: Store, memory: Memory) -> int:
+    """When it was last noted as used, archived, restored or otherwise touched."""
+    remarks = memory_queries.record_of(store.index, memory.id).remarks
+    return max((remark.at for remark in remarks if remark.author.own), default=0)

@@ -1,0 +1,80 @@
+"""What needs no model: folding duplicates, closing finished todos, archiving the unused."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from lorelog.memory.consolidation import unused_memories
+from lorelog.memory.consolidation.changes import ConsolidationChange
+from lorelog.memory.consolidation.finished_todos import is_finished
+from lorelog.memory.consolidation.groups import audience_of, is_a_persons
+from lorelog.store import Store
+from lorelog.text.similarity import Relation, relation, wording
+from projections import memory_counts, memory_queries, projects
+from projections.memory_queries import Memory, MemoryFilter
+
+
+def plan(
+    store: Store, within: tuple[str, ...] | None, settled: int | None = None, compared: int = 0
+) -> list[ConsolidationChange]:
+    """No memory is in two changes. Only those up to the ledger position `settled` are archived.
+
+    Duplicates are not looked for where nothing has arrived since the position `compared`.
+    """
+    only = MemoryFilter(projects=within, unfinished=True, trusted=())
+    planned: list[ConsolidationChange] = []
+    for members in _projects(store, within):
+        memories = memory_queries.newest(store.index, replace(only, projects=members), -1)
+        has_grown = any(memory.position > compared for memory in memories)
+        folds = list(_folds(store, memories)) if has_grown else []
+        taken = {memory.id for fold in folds for memory in (*fold.memories, fold.kept) if memory}
+        rest = [memory for memory in memories if memory.id not in taken and not memory.pinned]
+        closed = {m.id: m for m in rest if m.kind == "todo" and is_finished(store, m)}
+        arrived = (memory for memory in rest if settled is None or memory.position <= settled)
+        unused = unused_memories.unused(
+            store, (memory for memory in arrived if memory.id not in closed)
+        )
+        planned += [*folds, *(ConsolidationChange("close", (todo,)) for todo in closed.values())]
+        planned += (ConsolidationChange("archive", (memory,)) for memory in unused)
+    return planned
+
+
+def _projects(store: Store, within: tuple[str, ...] | None) -> list[tuple[str, ...]]:
+    """The IDs that each goes by."""
+    if within is None:
+        within = tuple(id for id, _, _ in memory_counts.by_place(store.index))
+    return sorted({tuple(sorted(projects.members_of(store.index, id))) for id in within})
+
+
+def _folds(store: Store, memories: Sequence[Memory]) -> Iterator[ConsolidationChange]:
+    by_wording: dict[object, list[Memory]] = {}
+    for memory in memories:
+        if memory.kind != "summary":
+            by_wording.setdefault((memory.kind, wording(memory)), []).append(memory)
+    for alike in by_wording.values():
+        alike.sort(key=_worth)
+        while alike:
+            kept = alike.pop()
+            lesser = {m.id: m for m in reversed(alike) if _gives_way(store, m, kept)}
+            if lesser:
+                alike[:] = [memory for memory in alike if memory.id not in lesser]
+                yield ConsolidationChange("fold", tuple(lesser.values()), kept)
+
+
+def _worth(memory: Memory) -> tuple[object, ...]:
+    """The same on every device, so that two which fold at once keep the same one."""
+    return memory.pinned, is_a_persons(memory), memory.at, memory.id
+
+
+def _gives_way(store: Store, memory: Memory, kept: Memory) -> bool:
+    if memory.pinned or relation(memory, kept) is not Relation.REPEATS:
+        return False
+    if unused_memories.is_promoted(store, memory):
+        return False
+    here, there = memory.circumstances, kept.circumstances
+    if here.subdirectory != there.subdirectory or not set(here.files) <= set(there.files):
+        return False
+    remarks = memory_queries.record_of(store.index, memory.id).remarks
+    audience = audience_of(store, memory)
+    was_restored = any(remark.verb == "restored" for remark in remarks)
+    return not was_restored and audience is not None and audience == audience_of(store, kept)

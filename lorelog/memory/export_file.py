@@ -1,0 +1,102 @@
+"""Writes memories to a file, for a program or for a person."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.files import replacing
+from ledger.kinds import MEMORY_KINDS
+from lorelog.config.paths import Paths
+from lorelog.memory.jsonl_files import exported
+from lorelog.store import Store
+from lorelog.text import times
+from projections import memory_queries, projects
+from projections.memory_queries import Memory, MemoryFilter
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>#]")
+_LIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
+_PAIRED_TICKS = re.compile(r"[^`]*(?:`[^`]+`(?!`)[^`]*)*|\s*`{3,}[^`]*")
+# After a backslash, in a link's target or in a table's row, a backtick may not open code.
+_DOUBTFUL = re.compile(r"\\`|\]\((?![^\s`()<]*\))|\]:|\|\s*:?-|-:?\s*\|")
+
+
+def export(store: Store, only: MemoryFilter, format: str, path: Path) -> int:
+    """Oldest first. Returns how many memories were written."""
+    memories = memory_queries.newest(store.index, only, -1)[::-1]
+    if format == "markdown":
+        write_file(store.paths, path, (text.encode() for text in _markdown(store, memories)))
+    else:
+        write_file(store.paths, path, json_lines(exported(store, memory) for memory in memories))
+    return len(memories)
+
+
+def json_lines(values: Iterable[object]) -> Iterator[bytes]:
+    return (msgspec.json.encode(value) + b"\n" for value in values)
+
+
+def write_file(paths: Paths, path: Path, chunks: Iterable[bytes]) -> None:
+    require_outside(paths, path)
+    # A pipe or a terminal cannot be replaced, and the file behind `/dev/stdout` must not be.
+    if path.exists() and (not path.is_file() or str(path.parent) in ("/dev", "/dev/fd")):
+        with path.open("ab") as stream:
+            stream.writelines(chunks)
+        return
+    with replacing(path.resolve()) as draft, draft.open("wb") as file:
+        file.writelines(chunks)
+
+
+def require_outside(paths: Paths, path: Path) -> None:
+    """A copy in the data directory could replace the ledger, and would escape `erase`."""
+    if path.resolve().is_relative_to(paths.data):
+        raise LorelogError(
+            "invalid_path", f"{path} is inside lorelog's data directory.", "Choose another place."
+        )
+
+
+def _markdown(store: Store, memories: Sequence[Memory]) -> Iterator[str]:
+    known = {id: project for project in projects.every(store.index) for id in project.members}
+
+    def project_of(memory: Memory) -> tuple[str, str]:
+        project = known.get(memory.project)
+        return (project.name, project.id) if project else ("Every project", "")
+
+    def rank(memory: Memory) -> tuple[tuple[str, str], int]:
+        order: tuple[str, ...] = MEMORY_KINDS
+        return project_of(memory), -order.index(memory.kind) if memory.kind in order else 1
+
+    for (name, _), in_project in groupby(sorted(memories, key=rank), project_of):
+        yield f"# {_plain(name)}\n\n"
+        for kind, of_kind in groupby(in_project, lambda memory: memory.kind):
+            yield f"## {_plain(kind).capitalize()}\n\n"
+            yield from map(section, of_kind)
+
+
+def section(memory: Memory) -> str:
+    flags = {"pinned": memory.pinned, "done": memory.done, memory.state: memory.state != "current"}
+    facts = [f"`{memory.id}`", times.iso(memory.at)[:10], *(flag for flag in flags if flags[flag])]
+    # Quoted, so that a heading or an open fence in a body cannot swallow the rest of the page.
+    body = "".join(f"> {line}".rstrip() + "\n" for line in _without_html(memory.body).splitlines())
+    return f"### {_plain(memory.title)}\n\n{' · '.join(facts)}\n\n" + (f"{body}\n" if body else "")
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\\_(?=\w)(?<=\w\\_)", "_", _MARKUP.sub(r"\\\g<0>", text))
+
+
+def _without_html(text: str) -> str:
+    """Tags and images outside code are escaped: a viewer must not run or fetch anything."""
+    has_plain_code = not _DOUBTFUL.search(text) and all(
+        map(_PAIRED_TICKS.fullmatch, text.splitlines())
+    )
+
+    def escape(found: re.Match[str]) -> str:
+        if found["code"] or len(found["slashes"]) % 2:
+            return found[0]
+        return f"{found['slashes']}\\{found['live']}"
+
+    code = r"`[^`\n]+`" if has_plain_code else "(?!)"
+    return re.sub(rf"(?P<code>{code})|(?<!\\)(?P<slashes>\\*)(?P<live>{_LIVE})", escape, text)

@@ -1,0 +1,109 @@
+"""The copy of a memory that goes to a team: what it holds, and nothing else can."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ledger.kinds import FileSketch, MemorySaved, ProjectCard
+from lorelog.git.checkout import is_tracked
+from lorelog.recall.memory_search import as_saved
+from lorelog.recall.ranking_context import last_checkout
+from lorelog.redaction.redactor import Redactor
+from lorelog.store import Store
+from lorelog.text.similarity import TASK
+from projections import memory_queries, projects
+
+
+def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
+    """Fields are listed one by one, so that a new field stays private until it is added here."""
+    paths = _local_paths(store, memory.project)
+    copy = MemorySaved(
+        id=memory.id,
+        kind=memory.kind,
+        title=_portable(memory.title, paths),
+        body=_portable(without_prompt(memory), paths),
+        project=memory.project,
+        supersedes=tuple(forebears_in(store, memory.supersedes, pool)),
+        origin=memory.origin,
+        inferred=memory.inferred,
+        general=memory.general,
+        subdirectory=memory.subdirectory,
+        branch=memory.branch,
+        commit=memory.commit,
+        files=memory.files,
+        sketches=_of_tracked_files(store, memory),
+    )
+    return redacted(copy, store.redactor)
+
+
+def redacted(copy: MemorySaved, redactor: Redactor) -> MemorySaved:
+    texts = {
+        field: redactor.redact(getattr(copy, field))
+        for field in ("title", "body", "subdirectory", "branch")
+    }
+    sketches = tuple(one for one in copy.sketches if redactor.redact(one.path) == one.path)
+    return replace(copy, files=tuple(map(redactor.redact, copy.files)), sketches=sketches, **texts)
+
+
+def forebears_in(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
+    """The nearest earlier versions that the pool holds, past any that were never shared."""
+    found, waiting, seen = [], list(ids), set[str]()
+    while waiting:
+        if (id := waiting.pop(0)) in seen or not (memory := memory_queries.get(store.index, id)):
+            continue
+        seen.add(id)
+        if pool in memory.pools:
+            found.append(id)
+        elif memory.own:
+            waiting += as_saved(store, memory)[1].supersedes
+    return found
+
+
+def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ...]:
+    """A sketch confirms guesses at a file's text, and a file that Git lacks may be private."""
+    card = memory.project if memory.sketches else None
+    project = projects.get(store.index, card.id) if card else None
+    checkout = last_checkout(store.index, project) if project else None
+    return tuple(one for one in memory.sketches if checkout and is_tracked(checkout, one.path))
+
+
+def without_prompt(memory: MemorySaved) -> str:
+    """The rules of 0.1.0 ended what they inferred with words from the prompt.
+
+    An edit, a merge or an export carries those along, and an export keeps only the session's ID.
+    """
+    was_distilled = memory.sources or (memory.session and not memory.source_id)
+    is_a_request = memory.origin == "rules" and not memory.inferred
+    return memory.body.partition(TASK)[0] if was_distilled and not is_a_request else memory.body
+
+
+def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:
+    """What to write for the project's folders and for the home folder, longest first."""
+    project = projects.get(store.index, card.id) if card else None
+    folders = projects.locations(store.index, project.members) if project else []
+    paths = {folder.path: "." for folder in folders} | {os.path.expanduser("~"): "~"}
+    return {path: paths[path] for path in sorted(paths, key=len, reverse=True) if len(path) > 1}
+
+
+def _portable(text: str, paths: dict[str, str]) -> str:
+    for path, stand_in in paths.items():
+        if path in text:
+            text = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-]|\.\w)", stand_in, text)
+    return text
+
+
+def facts_of(copy: MemorySaved) -> dict[str, str]:
+    """What leaves with its title and body, for a person to approve."""
+    project = copy.project and " ".join(filter(None, (copy.project.name, copy.project.remote)))
+    facts = {
+        "project": project or "every project",
+        "folder": copy.subdirectory,
+        "branch": copy.branch,
+        "commit": copy.commit[:12],
+        "files": ", ".join(copy.files),
+        "corrects": ", ".join(copy.supersedes),
+        "written by": copy.origin,
+    }
+    return {name: value for name, value in facts.items() if value}

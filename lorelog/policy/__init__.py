@@ -1,0 +1,1 @@
+"""Projects, and the rules that say what may be recorded, synced or sent from each."""

@@ -1,0 +1,60 @@
+"""What the user forbade for a project must pass to the IDs that it gets when it is met anew.
+
+Only its records keep a project's ID through a rename or a first remote. One that is off from the
+start has none, and `erase` destroys them.
+"""
+
+from collections.abc import Iterator
+
+from ledger.event import DEVICE, PERSONAL, Draft
+from ledger.kinds import Mode, Paused, ProjectRuled, ProvidersForbidden, Resumed
+from lorelog.git.checkout import Checkout, checkout_of
+from lorelog.policy.project_context import ProjectContext, folder_ids, id_for
+from lorelog.store import Store
+from lorelog.text.jsonl import well_formed
+from projections import extraction, projects
+
+
+def rules_for(store: Store, context: ProjectContext, mode: Mode | None) -> Iterator[Draft]:
+    """To go with the project's own rule."""
+    strict = None if mode == "normal" else mode
+    wanted = {id_for("", "", remote): (strict, PERSONAL) for remote in context.project.remotes}
+    for checkout in _checkouts(store, context):
+        wanted[_by_path(checkout)] = (strict, DEVICE)
+        wanted[folder_ids(checkout)[0]] = ("off" if mode == "off" else None, DEVICE)
+    standing = {r.pattern: r.mode for r in projects.rules(store.index) if r.subject == "project"}
+    for id, (its_mode, scope) in wanted.items():
+        if id not in context.project.members and standing.get(id) != its_mode:
+            revision = projects.rule_revision(store.index, "project", id) + 1
+            rule = ProjectRuled(subject="project", pattern=id, mode=its_mode, revision=revision)
+            yield Draft(rule, scope)
+
+
+def restraints_for(store: Store, context: ProjectContext) -> Iterator[Draft]:
+    """To go with the project's erasure: its pauses, and the providers that it forbids."""
+    index, project, joins = store.index, context.project, store.settings.projects.join_by_remote
+    heirs = {id_for("", "", remote): PERSONAL for remote in project.remotes if joins}
+    heirs |= {_by_path(c): DEVICE for c in _checkouts(store, context) if not (joins and c.remote)}
+    pauses = [pause for pause in projects.pauses(index) if pause.project in project.members]
+    kinds = tuple(sorted(extraction.forbidden_in(index, project.members)))
+    revision = extraction.forbidding_revision(index) + 1
+    for id in sorted(heirs.keys() - set(project.members)):
+        if kinds:
+            yield Draft(ProvidersForbidden(project=id, kinds=kinds, revision=revision), heirs[id])
+        for pause in pauses:
+            yield Draft(Paused(project=id), at=pause.start)
+            if pause.end is not None:
+                yield Draft(Resumed(project=id), at=pause.end)
+
+
+def _checkouts(store: Store, context: ProjectContext) -> Iterator[Checkout]:
+    if context.checkout:
+        yield context.checkout
+    for seen in projects.locations(store.index, context.project.members):
+        checkout = checkout_of(seen.path)
+        if (checkout.main, checkout.fingerprint) == (seen.path, seen.fingerprint):
+            yield checkout
+
+
+def _by_path(checkout: Checkout) -> str:
+    return id_for(well_formed(checkout.main), checkout.fingerprint, "")

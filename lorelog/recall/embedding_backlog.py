@@ -1,0 +1,100 @@
+"""Gives each memory, prompt and reply its vector, newest first. Tools' output gets none."""
+
+from ledger.event import DEVICE, Event
+from ledger.files import make_private_directory
+from ledger.kinds import Capture, MemorySaved
+from ledger.store import Ledger
+from lorelog.config.paths import Paths
+from lorelog.embedding.model import EmbeddingModel
+from lorelog.policy.modes import held_in
+from lorelog.recall import vector_files
+from lorelog.recall.vector_files import Corpus
+from projections import memory_queries, session_queries
+from projections.index import Index
+from projections.nearest_vectors import Vectors, packed, signs_of
+from projections.projects import card_in
+from projections.sessions import full_text
+
+BATCH = 16
+
+_TIMES = {"memories": memory_queries.times_between, "turns": session_queries.times_between}
+_COUNTS = {"memories": memory_queries.count_rows, "turns": session_queries.count_spoken}
+
+
+class Backlog:
+    """What one file of vectors lacks. For one thread at a time; several may share the work."""
+
+    def __init__(self, paths: Paths, provider: str, corpus: Corpus, model: EmbeddingModel) -> None:
+        self.file = vector_files.file_of(paths, provider, corpus)
+        self._corpus, self._model = corpus, model
+        self._opened, self._seen = -1, 0
+        self._held: set[str] = set()
+        self._waiting: list[tuple[int, int]] = []
+        """Times and positions, oldest first."""
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def look(self, ledger: Ledger, index: Index) -> None:
+        """Note what the index has gained. Another model's vectors, or another ledger's, go."""
+        if not self._fits(ledger):
+            with ledger.lock:
+                if not self._fits(ledger):
+                    make_private_directory(self.file.path.parents[1])
+                    make_private_directory(self.file.path.parent)
+                    self.file.start_afresh(self._model.space, vector_files.source_of(ledger))
+        held = held_in(index) if self._model.is_remote else set[str]()
+        if self._opened != self.file.opened or held != self._held:
+            self._held = held
+            self._opened = self.file.opened
+            self._seen = self._whole_to(index)
+            self._waiting = []
+        if (reached := index.position) > self._seen:
+            done = self.file.keys_after(self._seen)
+            gained = _TIMES[self._corpus](index, self._seen, reached)
+            self._waiting += [row for row in gained if row[1] not in done]
+            self._waiting.sort()
+            self._seen = reached
+
+    def advance(self, ledger: Ledger) -> int:
+        """Embed the next few. Returns how many fewer are waiting."""
+        positions = [position for _, position in self._waiting[-BATCH:]]
+        done = self.file.vectors(positions)  # Another process may have been quicker.
+        events = ledger.at([position for position in positions if position not in done])
+        if events := [
+            event for event in events if _text_of(event).strip() and self._may_send(event)
+        ]:
+            self._store(ledger, events, self._model.documents([*map(_text_of, events)]))
+        del self._waiting[-BATCH:]
+        return len(positions)
+
+    def _whole_to(self, index: Index) -> int:
+        """A position up to which nothing is lacking. Counting is far quicker than listing."""
+        count, last = self.file.tally(index.position)
+        return last if count == _COUNTS[self._corpus](index, last) else 0
+
+    def _may_send(self, event: Event) -> bool:
+        if isinstance(event.body, Capture):
+            return event.body.project not in self._held
+        if card := card_in(event):
+            return card.id not in self._held
+        return not (self._held and event.header.scope == DEVICE)  # It may have come from one.
+
+    def _store(self, ledger: Ledger, events: list[Event], vectors: Vectors) -> None:
+        """Erasing holds the ledger's lock too, so no vector outlives its text."""
+        positions = [event.position for event in events]
+        rows = zip(positions, packed(vectors), signs_of(vectors), strict=True)
+        with ledger.lock:
+            still = {event.id for event in ledger.at(positions) if event.body is not None}
+            kept = [row for event, row in zip(events, rows, strict=True) if event.id in still]
+            if self._fits(ledger):
+                self.file.add(kept, vector_files.source_of(ledger))
+
+    def _fits(self, ledger: Ledger) -> bool:
+        return self._model.made(self.file.space) and vector_files.is_of(self.file, ledger)
+
+
+def _text_of(event: Event) -> str:
+    if isinstance(event.body, MemorySaved):
+        return f"{event.body.title}\n{event.body.body}"
+    return full_text(event.body) if isinstance(event.body, Capture) else ""

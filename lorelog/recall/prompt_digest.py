@@ -1,0 +1,146 @@
+"""The memories that an agent is given with a prompt, a search or a failure."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import filterfalse
+
+import msgspec
+
+from lorelog.config.settings import PromptContext
+from lorelog.recall import feedback, relevance_gate, result_dedupe, wording
+from lorelog.recall.candidate_set import CandidateSet
+from lorelog.recall.ranking_context import NO_CONTEXT, RankingContext
+from lorelog.recall.relevance_gate import GateVerdict, PromptQuery
+from lorelog.recall.result_dedupe import Fact
+from lorelog.text import recall_headings
+from lorelog.text.similarity import Relation, relation
+from projections import memory_queries
+from projections.memory_queries import Memory
+
+_LONGEST_LINE = 600
+_SHORTEST_LINE = 120
+_MOST_FOLDED = 40
+
+
+class Injection(msgspec.Struct, frozen=True):
+    text: str = ""
+    memories: tuple[str, ...] = ()
+
+    def __add__(self, other: "Injection") -> "Injection":
+        text = "\n".join(filter(None, (self.text, other.text)))
+        return Injection(text, self.memories + other.memories)
+
+
+class DigestChoice(msgspec.Struct, frozen=True):
+    """The lines of a digest, and how they were arrived at."""
+
+    query: PromptQuery
+    verdicts: list[GateVerdict]
+    facts: list[Fact]
+    notes: dict[str, str]
+    """Labels, by a memory's ID."""
+
+
+def digest(
+    candidates: CandidateSet,
+    query: PromptQuery,
+    limits: PromptContext,
+    seen: Collection[str],
+    session: str,
+    ranking: RankingContext = NO_CONTEXT,
+    planned: Sequence[PromptQuery] = (),
+) -> Injection:
+    """`seen` names the memories that this context holds already. `planned` fill the rest."""
+    # The best are chosen before those seen are dropped, or each repeat of a prompt would bring
+    # the next best, and then the next.
+    facts, notes = dict[str, Fact](), dict[str, str]()
+    for choice in (choose(candidates, each, limits, ranking) for each in (query, *planned)):
+        facts |= {fact.memory.id: fact for fact in choice.facts}
+        notes |= choice.notes
+    best = [*facts.values()][: min(limits.max_items, lines_in(limits.max_bytes))]
+    told = [fact.memory for fact in best if not _is_known(fact, seen, session)]
+    return listing(recall_headings.EVIDENCE, told, limits.max_bytes, ranking, notes)
+
+
+def choose(
+    candidates: CandidateSet,
+    query: PromptQuery,
+    limits: PromptContext,
+    ranking: RankingContext,
+    also: Collection[int] = (),
+) -> DigestChoice:
+    """The memories at `also` get a verdict even if they are far from passing."""
+    verdicts = relevance_gate.judge(candidates, query, limits.min_relevance, also)
+    audible = [each for each in verdicts if not feedback.is_muted(each.memory)]
+    passed = [(each.memory, round(each.rank, 2)) for each in audible if each.passed]
+    if not passed:
+        return DigestChoice(query, verdicts, [], {})
+    passed.sort(key=lambda pair: (-pair[1], -pair[0].at))
+    ranked = [memory for memory, _ in ranking.ranked(passed[:_MOST_FOLDED])]
+    others = [e.memory for e in audible if not e.passed and result_dedupe.tells_of_change(e.memory)]
+    vectors = query.vector_lookup()
+    closeness = vectors[0].between([m.position for m in ranked + others]) if vectors else {}
+    limit = min(limits.max_items, lines_in(limits.max_bytes))
+    facts = result_dedupe.facts(ranked, closeness, limit, others)
+    notes = {fact.memory.id: f"see newer {fact.newer.id}" for fact in facts if fact.newer}
+    return DigestChoice(query, verdicts, _with_rivals(candidates, facts, notes)[:limit], notes)
+
+
+def lines_in(max_bytes: int) -> int:
+    """How many memories a listing of this size can tell of."""
+    return max(0, max_bytes - len(recall_headings.EVIDENCE)) // _SHORTEST_LINE
+
+
+def best_of(ranked: Sequence[Memory], limit: int) -> list[Memory]:
+    """One for each fact, as far as words tell, less those that feedback has silenced."""
+    audible = [*filterfalse(feedback.is_muted, ranked)][:_MOST_FOLDED]
+    return [fact.memory for fact in result_dedupe.facts(audible, {}, limit)]
+
+
+def listing(
+    heading: str,
+    chosen: Sequence[Memory],
+    max_bytes: int,
+    ranking: RankingContext,
+    notes: Mapping[str, str] | None = None,
+) -> Injection:
+    room, lines = max_bytes - len(heading), []
+    for number, memory in enumerate(chosen):
+        share = min(_LONGEST_LINE, room // (len(chosen) - number) - 1)
+        note = (notes or {}).get(memory.id, "")
+        lines.append(wording.line(memory, share, ranking.caveats(memory), note))
+        room -= len(lines[-1].encode()) + 1
+    text = "\n".join([heading, *lines]) if lines else ""
+    return Injection(text, tuple(memory.id for memory in chosen))
+
+
+def _is_known(fact: Fact, seen: Collection[str], session: str) -> bool:
+    """A fact that was given in older words is given again, since it may have changed."""
+    memory = fact.memory
+    as_fresh = (other for other in fact.rewordings if other.at >= memory.at)
+    is_seen = memory.id in seen or any(other.id in seen for other in as_fresh)
+    return is_seen or (memory.kind, memory.session) == ("summary", session)
+
+
+def _with_rivals(candidates: CandidateSet, facts: list[Fact], notes: dict[str, str]) -> list[Fact]:
+    """Corrections of one memory that were made apart stand together, the newest first."""
+    together: dict[str, Fact] = {}
+    for fact in facts:
+        rivals = [
+            rival
+            for rival in memory_queries.rivals(candidates.index, fact.memory)
+            if rival.position in candidates.selection
+            and not feedback.is_muted(rival)
+            and relation(rival, fact.memory) is not Relation.REPEATS
+        ]
+        sides = sorted([fact, *map(Fact, rivals)], key=lambda side: -side.memory.at)
+        for side, other in zip(sides, [*sides[1:], sides[0]], strict=True):
+            together.setdefault(side.memory.id, side)
+            if rivals:
+                notes[side.memory.id] = f"conflicts with {other.memory.id}"
+    return [*together.values()]
+
+
+def tokens_in(line: str) -> int:
+    """An estimate that errs high, and adds some for an ID's random letters."""
+    id = line.partition("]")[0].removeprefix("- [mem_") if line.startswith("- [mem_") else ""
+    return len(line.encode()) // wording.BYTES_IN_A_TOKEN + len(id) // 2 + 2

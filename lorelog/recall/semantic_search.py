@@ -1,0 +1,195 @@
+"""Answers which memories or turns are close to a text in meaning."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from ledger.errors import StorageError, explained
+from lorelog.config.paths import Paths
+from lorelog.config.settings import RecallSearch
+from lorelog.embedding import files
+from lorelog.embedding.errors import NoVectors
+from lorelog.embedding.model import EmbeddingModel, open_model
+from lorelog.recall import vector_files
+from lorelog.recall.embedding_backlog import Backlog
+from lorelog.recall.language_detection import LanguageDetector
+from lorelog.recall.vector_files import CORPORA, Corpus, knowledge_index_of
+from lorelog.recall.vector_query import VectorQuery
+from lorelog.store import Store
+from projections import memory_queries, retention_queries, session_queries
+from projections.index import Index
+from projections.nearest_vectors import Neighbours, Selection, Vectors, keys_in
+
+FEW = 64
+"""A search waits for this many new texts to be embedded, and no more."""
+
+_MOST_SELECTIONS = 8
+
+
+_MOST_LACKING = 0.1
+
+
+class _Listed:
+    """The turns that pass a filter, up to a position."""
+
+    def __init__(self, basis: object = None) -> None:
+        self.basis, self.through, self.selection = basis, 0, Selection(keys_in(None))
+
+
+class VectorSearch:
+    """Keeps the signs of the vectors in memory between questions. For one thread at a time."""
+
+    def __init__(self, paths: Paths, index: Index) -> None:
+        self._paths, self._index = paths, index
+        self._neighbours: dict[tuple[str, Corpus], Neighbours] = {}
+        self._selections: dict[tuple[bytes, memory_queries.MemoryFilter], Selection] = {}
+        self._listed = _Listed()
+
+    def close(self) -> None:
+        for neighbours in self._neighbours.values():
+            neighbours.file.close()
+
+    def neighbours(
+        self, settings: RecallSearch, corpus: Corpus, model: EmbeddingModel
+    ) -> Neighbours:
+        """Raises `NoVectors` unless the file holds this model's."""
+        key = (settings.provider or "", corpus)
+        if key not in self._neighbours:
+            self._neighbours[key] = Neighbours(vector_files.file_of(self._paths, *key))
+        if not model.made(self._neighbours[key].refresh()):
+            raise _building("Vectors are still being made.")
+        return self._neighbours[key]
+
+    def nearest(
+        self, question: VectorQuery, model: EmbeddingModel, vector: Vectors
+    ) -> dict[int, float]:
+        if question.base:
+            return _nearest_chunks(self._paths, question, model, vector)
+        if not (among := self._selection(question)):
+            return {}
+        corpus = corpus_of(question)
+        neighbours = self.neighbours(question.settings, corpus, model)
+        if (lacking := neighbours.lacking(among)) > _MOST_LACKING * len(among):
+            raise _building(f"{lacking:,} of {len(among):,} {corpus} still lack a vector.")
+        return neighbours.nearest(vector, among, question.count, question.also)
+
+    def _selection(self, question: VectorQuery) -> Selection:
+        if question.memories is None:
+            return self._turns(question.settings, question.turns or session_queries.SessionFilter())
+        key = (self._index.revision, question.memories)
+        if key not in self._selections:
+            if len(self._selections) >= _MOST_SELECTIONS:
+                self._selections.clear()
+            listed = memory_queries.listed_positions(self._index, question.memories)
+            self._selections[key] = Selection(keys_in(listed))
+        return self._selections[key]
+
+    def _turns(self, settings: RecallSearch, only: session_queries.SessionFilter) -> Selection:
+        """Listing a million takes longer than all the rest, so the last list is only added to.
+
+        An erased turn may stay in it, since it has no vector. Retention removes so many that they
+        would crowd the others out of a shortlist.
+        """
+        if neighbours := self._neighbours.get((settings.provider or "", "turns")):
+            neighbours.refresh()  # After a restore the file is another, and so are the positions.
+        pruned = retention_queries.latest_note(self._index)
+        basis = (neighbours and neighbours.file.opened, settings.provider, only, pruned)
+        reached = self._index.position
+        if only.labels or basis != self._listed.basis or reached < self._listed.through:
+            self._listed = _Listed(basis)
+        known = self._listed
+        if len(more := keys_in(session_queries.listed_positions(self._index, only, known.through))):
+            known.selection = known.selection.extended(more)
+        known.through = reached
+        return known.selection
+
+
+class LocalVectorSearch:
+    """For a command that runs without the service, and so loads the model itself."""
+
+    def __init__(self, store: Store, settings: RecallSearch) -> None:
+        self._store, self._settings = store, settings
+        self._model: EmbeddingModel | None = None
+        self._backlogs: dict[Corpus, Backlog] = {}
+        self.library = VectorSearch(store.paths, store.index)
+        store.closing.callback(self.library.close)
+
+    def model(self, *, patient: bool = False) -> EmbeddingModel:
+        paths = self._store.paths
+        if self._model is None or self._model.is_superseded(paths, self._settings):
+            self._model, self._backlogs = open_model(paths, self._settings, patient=patient), {}
+        return self._model
+
+    def switch_if_due(self) -> NoVectors | None:
+        """Downloads the multilingual model if the store needs it. Returns why that failed."""
+        store = self._store
+        try:
+            if LanguageDetector(store.paths, store.ledger, store.index).wants_download(
+                self._settings
+            ):
+                files.download(files.MULTILINGUAL, store.paths.models)
+        except NoVectors as failure:
+            return failure
+        return None
+
+    def nearest(self, question: VectorQuery) -> dict[int, float]:
+        try:
+            model = self.model() if question.base else self.ready(corpus_of(question))
+            return self.library.nearest(question, model, model.query(question.text))
+        except (StorageError, OSError) as failure:
+            error = explained(failure)
+            raise NoVectors(error.code, error.message, error.hint) from failure
+
+    def ready(self, corpus: Corpus) -> EmbeddingModel:
+        """Embeds what is new first, if that is little."""
+        backlog = self._backlog(corpus)
+        while 0 < len(backlog) <= FEW:
+            backlog.advance(self._store.ledger)
+        return self.model()
+
+    def complete(self, reached: Callable[[int, int], None] = lambda done, total: None) -> int:
+        """Make every vector that is missing, downloading the model if need be. Returns how many."""
+        self.model(patient=True)
+        backlogs = [self._backlog(corpus) for corpus in CORPORA]
+        done, total = 0, sum(map(len, backlogs))
+        for backlog in backlogs:
+            while backlog:
+                done += backlog.advance(self._store.ledger)
+                reached(done, total)
+        return done
+
+    def _backlog(self, corpus: Corpus) -> Backlog:
+        store, model = self._store, self.model()
+        if corpus not in self._backlogs:
+            backlog = Backlog(store.paths, self._settings.provider or "", corpus, model)
+            store.closing.callback(backlog.file.close)
+            self._backlogs[corpus] = backlog
+        self._backlogs[corpus].look(store.ledger, store.index)
+        return self._backlogs[corpus]
+
+
+def corpus_of(question: VectorQuery) -> Corpus:
+    return "turns" if question.memories is None else "memories"
+
+
+def _nearest_chunks(
+    paths: Paths, question: VectorQuery, model: EmbeddingModel, vector: Vectors
+) -> dict[int, float]:
+    """Closeness by chunk. Raises `NoVectors` until nearly all have one."""
+    with closing(knowledge_index_of(paths, question.base)) as index:
+        neighbours, among = Neighbours(index.vectors), Selection(keys_in(index.listed_keys()))
+        wanted = index.count_texts()
+        made = len(among) - neighbours.lacking(among) if model.made(neighbours.refresh()) else 0
+        if wanted - made > _MOST_LACKING * wanted:
+            hint = "The service makes them, and `lorelog knowledge refresh --wait` does it now."
+            raise NoVectors(
+                "vectors_building",
+                f"{wanted - made:,} of {wanted:,} chunks still lack a vector.",
+                hint,
+            )
+        closeness = neighbours.nearest(vector, among, question.count, index.keys_of(question.also))
+        return {chunk: closeness[key] for chunk, key in index.chunks_with(closeness)}
+
+
+def _building(message: str) -> NoVectors:
+    hint = "The service makes them in the background, and `lorelog sweep` does it now."
+    return NoVectors("vectors_building", message, hint)

@@ -1,0 +1,254 @@
+"""Given the text and a rule's lead, each reader says where the secret is, if there is one."""
+
+import re
+from collections.abc import Callable
+
+from lorelog.redaction.secret_names import NameEvidence, claim_of, name_start
+from lorelog.redaction.secret_values import (
+    CALL,
+    DIGEST,
+    DIGIT,
+    EXPRESSION,
+    PLACEHOLDER,
+    SECRET_WORD,
+    WORDS,
+    is_random,
+    is_token,
+)
+
+Span = tuple[int, int]
+Reader = Callable[[str, re.Match[str]], Span | None]
+
+_VALUE = re.compile(
+    r"""(?x) (?:[bru@]|\"\"(?="\w))?
+        (?: "(?P<double>(?:[^"\\\r\n]+|\\.)*) | '(?P<single>(?:[^'\\\r\n]+|\\.)*) )
+      | \\{1,7}["'](?P<escaped>(?:[^"'\\\r\n]+|\\[^"'\\\r\n])*)
+      | `(?P<ticked>[^\s`]+)`
+      # Closing punctuation is part of a bare value unless the value or the next name ends there.
+      | (?P<bare>(?:[^\s"'`\\,;&<)}]+
+                  |[,;&<)}](?=[^\s"'`\\,;&<)}/\]:.{])(?![\w\ -]{1,30}[=:]))+)
+    """
+)
+_LONG_VALUE = re.compile(r"""b?\\{0,7}["'`]?[\w+/.~:|%-]{16}""")
+_JUDGED_LENGTH = 120
+_LINE_END = re.compile(r"[ \t]*(?:\r?\n|\\n|$| #)")
+
+
+def _value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool]) -> Span | None:
+    """The quoted or bare value at `start`. It is judged by its beginning, and then taken whole."""
+    sample = _VALUE.match(text, start, start + _JUDGED_LENGTH)
+    if not sample:
+        return None
+    value = sample[sample.lastgroup or 0]
+    if not accept(sample, value) or PLACEHOLDER.fullmatch(value):
+        return None
+    whole = _VALUE.match(text, start) or sample
+    return whole.span(whole.lastgroup or 0)
+
+
+def assigned(text: str, lead: re.Match[str]) -> Span | None:
+    """The value that is given to a name, in any syntax."""
+    start = name_start(lead)
+    name = text[start : lead.end("name")]
+    claim = claim_of(name)
+    if claim is NameEvidence.NOTHING or (name == "PWD" and text.startswith("/", lead.end())):
+        return None
+    if claim is NameEvidence.HINT and not _LONG_VALUE.match(text, lead.end()):
+        return None
+    # A shell variable, a flag, a query parameter or a connection string: the value is not code.
+    in_query = text[start - 1 : start] in ("?", "&", ";")
+    tight = text[lead.end("name") : lead.end()] == "="
+    setting = tight and (name.isupper() or name[0] == "-" or in_query)
+    if setting and name.endswith("TOKEN"):
+        claim = NameEvidence.PASSWORD
+
+    def accept(match: re.Match[str], value: str) -> bool:
+        bare = match.lastgroup == "bare"
+        if claim is NameEvidence.HINT and not is_random(value):
+            return False
+        if bare and _is_code(text, match, setting):
+            return False
+        if claim is NameEvidence.HINT:
+            return (in_query and name == "key") or not DIGEST.fullmatch(value)
+        if claim is NameEvidence.TOKEN:
+            return is_token(value)
+        if setting:
+            return len(value) > 2
+        if not bare:
+            return _is_literal(value)
+        if not WORDS.fullmatch(value) or is_token(value):
+            return len(value) > 3
+        return _is_plain_setting(text, start, lead, match)
+
+    return _value_at(text, lead.end(), accept)
+
+
+def _is_code(text: str, match: re.Match[str], setting: bool) -> bool:
+    """Whether a bare value is an expression. A seeming setting may be a keyword argument."""
+    value = match.group()
+    if setting and not text.startswith((",", ")"), match.end()):
+        return bool(CALL.fullmatch(value))
+    mixed = DIGIT.search(value) and not value.islower()
+    if mixed and is_random(value) and not SECRET_WORD.search(value):
+        return False
+    return bool(EXPRESSION.fullmatch(value)) or (setting and value.isupper() and "_" in value)
+
+
+def _is_literal(value: str) -> bool:
+    """Whether a quoted value is a password, and not a label, a message or another name."""
+    if len(value) < 3 or value[0] in " ,)+" or value.endswith((": ", ":")):
+        return False
+    names_a_secret = SECRET_WORD.search(value) and not is_token(value)
+    return not (names_a_secret and (value.isupper() or (" " in value and value[0].isupper())))
+
+
+def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Match[str]) -> bool:
+    """Whether a bare word is a password, as in YAML or an INI file, and not a variable or type."""
+    value = match.group()
+    sign = text[lead.end("name") : lead.end()]
+    if len(value) < 4 or value[-1] in ".:?":
+        return False
+    if sign == "=" and text.startswith((";", "&", " ", '"'), match.end()):
+        return True
+    code_like = "_" in value or not value[1:].islower()
+    environment = text[start : lead.end("name")].isupper() and ":" in sign
+    if not _LINE_END.match(text, match.end()) or (
+        code_like and "-" not in value and not environment
+    ):
+        return False
+    return ":" in sign or sign == "=" or text[start - 1 : start] in ("", "\n")
+
+
+def after_command(command: str, read: Reader) -> Reader:
+    """`read`, but only for a flag of a command that matches `command`."""
+    pattern = re.compile(rf"(?:{command})\b(?:[^\n|;&]|(?<=\\)\n)*\Z")
+    words = [re.split(r"\W", choice)[0] for choice in command.split("|")]
+
+    def read_after(text: str, lead: re.Match[str]) -> Span | None:
+        before = lead.string[max(0, lead.start() - 400) : lead.start()]
+        place = max(before.rfind(word) for word in words)
+        found = place >= 0 and pattern.match(before, place)
+        return read(text, lead) if found and not text[lead.start()].isupper() else None
+
+    return read_after
+
+
+def argument(text: str, lead: re.Match[str]) -> Span | None:
+    """The value of a flag that is known to take a password."""
+    return _value_at(text, lead.end(), lambda _, value: not value.startswith("-"))
+
+
+def secret_group(text: str, lead: re.Match[str]) -> Span | None:
+    """The lead's own group `secret`."""
+    start, end = lead.span("secret")
+    return None if PLACEHOLDER.fullmatch(text[start:end][:_JUDGED_LENGTH]) else (start, end)
+
+
+def named(text: str, lead: re.Match[str]) -> Span | None:
+    """The lead's group `secret`, as far as the name before it vouches for it."""
+    claim = claim_of(text[name_start(lead) : lead.end("name")])
+    value = text[slice(*lead.span("secret"))]
+    if claim is NameEvidence.PASSWORD:
+        secret = _is_literal(value)
+    elif claim is NameEvidence.TOKEN:
+        secret = is_token(value)
+    else:
+        secret = claim is NameEvidence.HINT and is_random(value) and not DIGEST.fullmatch(value)
+    return secret_group(text, lead) if secret else None
+
+
+def generated(text: str, lead: re.Match[str]) -> Span | None:
+    """As `named`, where the syntax is so loose that only a value unlike a word counts."""
+    start = name_start(lead)
+    if lead["pair"] and not text.endswith(("('", '("', "( '", '( "'), 0, start):
+        return None
+    if lead["call"] and not lead.string.startswith(("set", "with"), start):
+        return None
+    value = text[slice(*lead.span("secret"))]
+    unlike_a_word = is_token(value) and not EXPRESSION.fullmatch(value[:_JUDGED_LENGTH])
+    return named(text, lead) if unlike_a_word else None
+
+
+_NETRC_LOGIN = re.compile(r"(?:\bmachine\s+\S+|\bdefault)\s+(?:login\s+\S+\s+)?password$")
+
+
+def netrc(text: str, lead: re.Match[str]) -> Span | None:
+    before = lead.string[max(0, lead.start() - 200) : lead.end("name")]
+    entry = "machine" in before or "login" in before
+    match = entry and _NETRC_LOGIN.search(before)
+    return argument(text, lead) if match and ("login" in match[0] or "." in match[0]) else None
+
+
+_SQL_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role)|grant)\s[^;]*\Z")
+
+
+def of_sql_user(text: str, lead: re.Match[str]) -> Span | None:
+    """The quoted password in a statement that makes or changes a database's user."""
+    is_statement = _SQL_USER.search(lead.string, max(0, lead.start() - 200), lead.start())
+    return argument(text, lead) if is_statement else None
+
+
+_BACKWARDS_TO_USER = re.compile(r"""(?:(?!//:)[^\s"'`])*""")
+
+
+def before_address(text: str, lead: re.Match[str]) -> Span | None:
+    """The password of `user:password@tcp(host)`, as Go's MySQL driver takes it."""
+    end = lead.start() - len("@tcp(")
+    login = _BACKWARDS_TO_USER.match(text[max(0, end - 200) : end][::-1])
+    password = login[0][::-1].partition(":")[2] if login else ""
+    return None if PLACEHOLDER.fullmatch(password) else (end - len(password), end)
+
+
+_PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
+_MEASURE = re.compile(r"(?i)(?:base|pbkdf|sha|utf|aes|md|argon)-?\d|\d+-(?:bit|byte|char|digit)")
+_ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
+_FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|is|to|with|for|the")
+
+
+def flag(text: str, lead: re.Match[str]) -> Span | None:
+    """The argument of `--password`, `ENV PASSWORD` and their like, unless only talked about."""
+    name = text[(start := name_start(lead)) : lead.end("name")]
+    is_directive = name == "requirepass" or text.endswith(("ENV ", "setenv "), 0, start)
+    if not (is_directive or name.startswith("-")) or name.startswith(("--no-", "--ask-")):
+        return None
+    claim = claim_of(name)
+
+    def accept(match: re.Match[str], value: str) -> bool:
+        if claim is NameEvidence.HINT:
+            return is_random(value) and not DIGEST.fullmatch(value)
+        if claim is NameEvidence.TOKEN:
+            return is_token(value) and value[0] != "-"
+        if match.lastgroup == "bare" and _PROSE_WORD.fullmatch(value):
+            word = value.isalpha() and value.islower() and not _FLAG_PROSE.fullmatch(value)
+            return word and bool(_ARGUMENT_END.match(text, match.end()))
+        return not value.startswith(("-", "[", "("))
+
+    return None if claim is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
+
+
+def spoken(text: str, lead: re.Match[str]) -> Span | None:
+    """What a sentence says that a password is."""
+    claim = claim_of(text[name_start(lead) : lead.end("name")])
+
+    def accept(match: re.Match[str], value: str) -> bool:
+        if match.lastgroup not in ("bare", "ticked") and claim is NameEvidence.PASSWORD:
+            return _is_literal(value)
+        value = value.rstrip(".:")
+        if EXPRESSION.fullmatch(value) or _PROSE_WORD.fullmatch(value) or _MEASURE.match(value):
+            return False
+        if claim is NameEvidence.PASSWORD:
+            return len(value) > 5 and bool(re.search(r"\d|\w[!@#$%^&*]", value))
+        return is_random(value) and (claim is NameEvidence.TOKEN or not DIGEST.fullmatch(value))
+
+    span = None if claim is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
+    return span and (span[0], span[0] + len(text[span[0] : span[1]].rstrip(".")))
+
+
+def credentials(text: str, lead: re.Match[str]) -> Span | None:
+    """What follows `Authorization:` and its scheme."""
+    start, end = lead.span("secret")
+    value = text[start:end]
+    encoded = value.endswith("=") or (lead["scheme"] and not _PROSE_WORD.fullmatch(value))
+    if (is_token(value) or encoded) and not EXPRESSION.fullmatch(value[:_JUDGED_LENGTH]):
+        return None if value.isupper() and "_" in value else secret_group(text, lead)
+    return None

@@ -1,0 +1,19 @@
+"""What the service's HTTP routes and the browser's pages are given to work with."""
+
+from dataclasses import dataclass
+
+from lorelog.config.paths import Paths
+from lorelog.service.workers.embedding import EmbeddingWorker
+from lorelog.service.workers.sync import SyncWorker
+from lorelog.store.live_settings import LiveSettings
+
+
+@dataclass
+class HttpContext:
+    paths: Paths
+    settings: LiveSettings
+    syncer: SyncWorker
+    embedder: EmbeddingWorker
+    url: str | None = None
+    last_request: float = 0.0
+    """On the monotonic clock."""

@@ -1,0 +1,83 @@
+"""Answers the searches that `client/fast_search.py` sends.
+
+It declines whatever is unusual or fails. The command then searches for itself, and names the cause.
+"""
+
+import marshal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.errors import LorelogError
+from lorelog.app.search import MemorySelection, describe, notes_on, search_memories
+from lorelog.client import fast_search
+from lorelog.config.loading import load
+from lorelog.config.paths import Paths
+from lorelog.recall.backends import Backend, ServiceEmbedder
+from lorelog.recall.vector_query import VectorQuery
+from lorelog.store import Store
+from lorelog.text.terminal import printable, printable_json
+
+_AT_ONCE = 4  # The service's other threads are kept for hooks.
+
+
+class SearchRequest(NamedTuple):
+    process_settings: str
+    config_file: str
+    data: str
+    directory: str
+    variables: dict[str, str]
+    query: str
+    limit: int
+    all_projects: bool
+    as_json: bool
+
+
+class SearchHandler:
+    """Any number of threads may call it."""
+
+    def __init__(
+        self, paths: Paths, await_capture: Callable[[], None], nearest: ServiceEmbedder
+    ) -> None:
+        self._data, self._await_capture, self._nearest = paths.data, await_capture, nearest
+        self._slots = threading.Semaphore(_AT_ONCE)
+
+    def answer(self, message: bytes) -> bytes:
+        """What the command is to print, or nothing if the search is declined."""
+        fields = marshal.loads(message)
+        # Another version may send other fields.
+        if fields[0] == fast_search.process_settings() and self._slots.acquire(blocking=False):
+            try:
+                with suppress(_Declined, LorelogError, OSError):
+                    return fast_search.ANSWERED + marshal.dumps(self._run(SearchRequest(*fields)))
+            finally:
+                self._slots.release()
+        return b""
+
+    def _run(self, request: SearchRequest) -> tuple[str, str]:
+        paths = Paths(Path(request.config_file), self._data)
+        settings = load(paths.config_file, request.variables)
+        # The caller found this service without reading its settings, which may name other data.
+        is_moved = settings.data_dir and paths != Paths.locate(request.variables, paths.config_file)
+        if is_moved or Path(request.data) != self._data:
+            raise _Declined
+        selection = MemorySelection(directory=request.directory, all_projects=request.all_projects)
+        self._await_capture()
+        with Store(paths, settings) as store:
+            backend = Backend(store, service_embedder=self._require_nearest)
+            results = search_memories(backend, store, request.query, selection, request.limit)
+        if request.as_json:
+            return "", f"{printable_json(results)}\n"
+        notes = "".join(f"{note}\n" for note in notes_on(results, selection))
+        return printable(notes), printable("".join(f"{describe(hit)}\n" for hit in results.hits))
+
+    def _require_nearest(self, query: VectorQuery) -> dict[int, float]:
+        if (nearest := self._nearest(query)) is None:
+            raise _Declined  # The caller's model is not the service's.
+        return nearest
+
+
+class _Declined(Exception):
+    pass

@@ -1,0 +1,80 @@
+"""The worker that keeps knowledge bases level with their files, and then makes their vectors."""
+
+import time
+from contextlib import closing, suppress
+
+from ledger.errors import LorelogError
+from ledger.kinds import KnowledgeDefined
+from lorelog.config.paths import Paths
+from lorelog.policy.modes import held_in
+from lorelog.service.workers.embedding import EmbeddingWorker
+from lorelog.service.workers.runner import BackgroundWorker
+from lorelog.store import Store
+from lorelog.store.live_settings import LiveSettings
+
+_SECONDS_FOR_A_BASE = 2.0
+_SOON = 0.5
+_REST_FOR_EACH_SECOND = 50  # So that watching a huge tree takes a fiftieth of a core.
+
+
+class KnowledgeIndexer(BackgroundWorker):
+    def __init__(self, paths: Paths, settings: LiveSettings, embedder: EmbeddingWorker) -> None:
+        super().__init__("knowledge", paths, settings)
+        self._embedder = embedder
+        self._embedded: dict[str, object] = {}
+        """For each base, the model and the state of the index when nothing was left to embed."""
+        self.is_busy = False
+
+    def step(self) -> float:
+        unfinished = False
+        try:
+            unfinished, rest = self._work()
+        finally:
+            self.is_busy = unfinished
+        return _SOON if unfinished else rest
+
+    def _work(self) -> tuple[bool, float]:
+        """Whether there is more to do, and if not, how long to rest."""
+        settings = self.settings.valid()
+        with Store(self.paths, settings) as store:
+            if not (store.ledger.count(KnowledgeDefined.KIND) or self.paths.knowledge.exists()):
+                return False, settings.knowledge.refresh_seconds
+            from lorelog.knowledge import bases, indexing
+
+            bases.prune(store)
+            wanted, remaining, started = bases.kept_current(store), 0, time.monotonic()
+            for base in wanted:
+                with suppress(LorelogError, OSError):  # `knowledge status` finds the same cause.
+                    done = indexing.refresh(store, base, seconds=_SECONDS_FOR_A_BASE, patience=0)
+                    remaining += done.remaining
+            held = held_in(store.index) if settings.recall_search.is_remote else set()
+        wanted = [base for base in wanted if base.project not in held]
+        spent = time.monotonic() - started
+        rest = max(settings.knowledge.refresh_seconds, _REST_FOR_EACH_SECOND * spent)
+        self.is_busy = True
+        return remaining > 0 or not self._embed(wanted, until=time.monotonic() + rest), rest
+
+    def _embed(self, wanted: list[KnowledgeDefined], until: float) -> bool:
+        """Returns whether there is nothing more to do. Memories' vectors come first."""
+        settings = self.settings.read()[0].recall_search
+        model = self._embedder.model_for(settings, 10.0) if settings.provider and wanted else None
+        if model is None:
+            return True
+        from lorelog.knowledge import vectors
+        from lorelog.recall import vector_files
+
+        def goes_on() -> bool:
+            return (
+                not (self.stopping.is_set() or self._embedder.is_busy) and time.monotonic() < until
+            )
+
+        for base in wanted:
+            with (
+                suppress(LorelogError, OSError),
+                closing(vector_files.knowledge_index_of(self.paths, base.id)) as index,
+            ):
+                if self._embedded.get(base.id) != (model, index.about(), index.vectors.count()):
+                    if vectors.embed(self.paths, base, model, goes_on):
+                        return False
+                    self._embedded[base.id] = (model, index.about(), index.vectors.count())
+        return True

@@ -1,0 +1,43 @@
+"""Downloads the multilingual model once it is wanted, while the English one goes on serving."""
+
+import time
+
+from lorelog.config.paths import Paths
+from lorelog.config.settings import RecallSearch
+from lorelog.embedding import files
+from lorelog.recall.language_detection import LanguageDetector
+from lorelog.service.workers.runner import BackgroundWorker
+from lorelog.store import failure_log
+from lorelog.store.live_settings import LiveSettings
+
+RETRY_SECONDS = 900.0
+
+_SURVEY_SECONDS = 5.0
+
+
+class ModelDownloader(BackgroundWorker):
+    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
+        super().__init__("model download", paths, settings)
+        self._next_survey = 0.0
+        self._surveyed: int | None = None
+        self.is_busy = False
+
+    def survey(self, survey: LanguageDetector, settings: RecallSearch, position: int) -> None:
+        """Start a download if the texts up to the index's `position` call for one."""
+        if self.is_busy or position == self._surveyed or time.monotonic() < self._next_survey:
+            return
+        self._next_survey, self._surveyed = time.monotonic() + _SURVEY_SECONDS, position
+        if survey.wants_download(settings):
+            self.is_busy, self._surveyed = True, None
+            self.wake()
+
+    def step(self) -> float:
+        if self.is_busy:
+            files.download(files.MULTILINGUAL, self.paths.models)
+            self.is_busy = False
+        return float("inf")
+
+    def recover(self, error: Exception) -> float:
+        failure_log.log_failure(failure_log.VECTORS, error)
+        self._next_survey, self.is_busy = time.monotonic() + RETRY_SECONDS, False
+        return 0

@@ -1,0 +1,1 @@
+"""Shell commands and their output: parsing them, and finding whether and why they failed."""

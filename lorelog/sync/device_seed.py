@@ -1,0 +1,83 @@
+"""This device's seed, in the store that the user chose. Neither store stands in for the other."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from identity.keyfile import FileKeyStore
+from identity.keys import DeviceKeys
+from identity.keystore import RECOVER, KeyStore
+from identity.passphrase import require_strong
+from identity.system_keystore import SystemKeyStore
+from ledger.errors import LorelogError
+from ledger.files import expanded
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
+from lorelog.store.identity_file import Identity
+from lorelog.sync import passphrases
+
+
+class SeedStore:
+    def __init__(
+        self,
+        paths: Paths,
+        settings: Settings,
+        *,
+        attended: bool,
+        can_ask: bool,
+        typed: str | None = None,
+    ) -> None:
+        """Only an `attended` vault lets the desktop prompt, and only one that `can_ask` asks.
+
+        `typed` is a passphrase that the user has given already.
+        """
+        self._paths, self._settings = paths, settings
+        self._attended, self._can_ask, self._typed = attended, can_ask, typed
+
+    @property
+    def passphrase_file(self) -> Path | None:
+        """A relative path in the settings file is taken from that file's folder."""
+        named = self._settings.key_passphrase_file
+        return self._paths.config_file.parent / expanded(named) if named else None
+
+    def seed_of(self, identity: Identity) -> bytes:
+        seed = self._store(identity, new=False).load(identity.device.hex())
+        if DeviceKeys(seed).public != identity.device:
+            raise LorelogError("key_damaged", "The stored key is not this device's.", RECOVER)
+        return seed
+
+    def keys_of(self, identity: Identity) -> DeviceKeys:
+        return DeviceKeys(self.seed_of(identity))
+
+    def keep(self, identity: Identity, seed: bytes) -> None:
+        self._store(identity, new=True).save(identity.device.hex(), seed)
+
+    def discard(self, identity: Identity) -> None:
+        """Only for a key that opens nothing any more, so a failure does no harm."""
+        with suppress(LorelogError, OSError):
+            self._store(identity, new=False).delete(identity.device.hex())
+
+    def _store(self, identity: Identity, *, new: bool) -> KeyStore:
+        if identity.key_store == "system":
+            return SystemKeyStore(self._attended, identity.bus_address)
+        return FileKeyStore(self._paths.identity.parent, lambda: self._passphrase(identity, new))
+
+    def _passphrase(self, identity: Identity, new: bool) -> str:
+        guessable = (identity.name,)
+        if file := self.passphrase_file:
+            passphrase = passphrases.from_file(file, allow_pipe=self._attended)
+            if new:
+                require_strong(passphrase, guessable)
+            return passphrase
+        if self._typed is not None:
+            if new:
+                require_strong(self._typed, guessable)
+            return self._typed
+        if self._can_ask:
+            return passphrases.ask(new, guessable)
+        advice = "Name" if self._attended else "Run `lorelog identity unlock`, or name"
+        raise LorelogError(
+            "passphrase_required",
+            "This device's key is under a passphrase, and there is no terminal to ask on.",
+            f"{advice} a file that holds it in the setting "
+            "`key_passphrase_file` or in LORELOG_KEY_PASSPHRASE_FILE.",
+        )

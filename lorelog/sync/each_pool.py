@@ -1,0 +1,74 @@
+"""Doing a thing in each of a person's pools, so that one that fails does not hold up the rest."""
+
+from collections.abc import Callable, Collection
+
+import msgspec
+
+from identity.keys import DeviceKeys
+from ledger.errors import LorelogError
+from lorelog.memory import memberships
+from lorelog.recall.pools import label_of
+from lorelog.sync.personal_link import PersonalLink
+from lorelog.sync.pool_link import PoolLink
+from lorelog.sync.team_link import TeamLink
+
+
+class PoolResults(msgspec.Struct):
+    received: int = 0
+    sent: int = 0
+    failures: dict[bytes, LorelogError] = {}
+    """By pool."""
+
+
+def in_teams(
+    link: PersonalLink,
+    step: Callable[[TeamLink], object],
+    *,
+    keys: DeviceKeys | None = None,
+    only: Collection[bytes] | None = None,
+) -> PoolResults:
+    outcome = PoolResults()
+    for membership in memberships.current(link.store):
+        if only is None or membership.pool in only:
+            with TeamLink(link, membership, keys) as team:
+                try:
+                    step(team)
+                except LorelogError as error:
+                    outcome.failures[team.pool] = error
+                outcome.received += team.replica.received
+                outcome.sent += team.sent
+    return outcome
+
+
+def everywhere(
+    link: PersonalLink,
+    step: Callable[[PoolLink], object] = PoolLink.round,
+    only: Collection[bytes] | None = None,
+) -> PoolResults:
+    """The personal pool comes first, since it tells of teams, rules and devices.
+
+    Someone who has only joined a team has no relay for it, and that is no failure.
+    """
+    failures: dict[bytes, LorelogError] = {}
+
+    def in_personal_pool() -> None:
+        try:
+            step(link)
+        except LorelogError as error:
+            failures[link.pool] = error
+
+    takes_part = bool(link.identity.relay) or not memberships.current(link.store)
+    if takes_part:
+        in_personal_pool()
+    mark = link.mark()
+    teams = in_teams(link, step, only=only)
+    if takes_part and not failures and link.mark() != mark and link.has_news():
+        in_personal_pool()
+    received, sent = link.replica.received + teams.received, link.sent + teams.sent
+    return PoolResults(received, sent, failures | teams.failures)
+
+
+def placed(link: PersonalLink, pool: bytes, error: LorelogError) -> LorelogError:
+    """One of an outcome's failures, with the name of its team."""
+    place = "" if pool == link.pool else f"In the pool {label_of(link.store.index, pool)}: "
+    return LorelogError(error.code, place + error.message, error.hint)

@@ -1,0 +1,91 @@
+"""The application's side of sync: what may leave, and what to do with what arrives."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from ledger.event import DEVICE, Draft, Event, is_team
+from ledger.kinds import (
+    AboutAMemory,
+    MemorySaved,
+    ProjectAliased,
+    SessionCard,
+)
+from ledger.labels import digest
+from lorelog.erasure import erasing, notices
+from lorelog.erasure.plan import ErasureTarget
+from lorelog.policy.modes import held_projects
+from lorelog.recall.memory_search import as_saved
+from lorelog.store import Store
+from projections import memory_queries, pools
+from relay.client.chain import Chain
+
+
+class EventHandling:
+    def __init__(self, store: Store, chain: Chain) -> None:
+        self._store, self._chain = store, chain
+
+    def project(self, events: Sequence[Event]) -> None:
+        self._store.index.catch_up(events)
+
+    def erase(self, events: Sequence[Event], overruled: Collection[bytes] = ()) -> None:
+        """The eraser has sent the retractions that keep older versions hidden."""
+        saved = {e.id: e.body.id for e in events if isinstance(e.body, MemorySaved)}
+        whole, along_with = frozenset(saved.values()), list[Draft]()
+        if is_team(events[0].header.scope):
+            self._store.index.refresh()
+            ours = [
+                saved[e.id]
+                for e in events
+                if e.id in saved and e.id in overruled and self._is_ours(e)
+            ]
+            whole = frozenset(filter(self._was_written_for_this_pool, ours))
+            along_with = notices.of_overruling(self._store, ours) if ours else []
+        target = ErasureTarget(events=frozenset(event.id for event in events), memories=whole)
+        if whole and along_with:  # The eraser's do not bind the earlier versions of our originals.
+            along_with += erasing.preview(self._store, target).retractions
+        erasing.erase(self._store, target, keep_hidden=False, along_with=along_with)
+
+    def miss(self, events: Collection[bytes], scope: bytes, *, some_ours: bool) -> None:
+        erasing.erase_missed(self._store, events, scope)
+        if some_ours:  # Nothing says which memories they were copies of.
+            self._store.append(notices.of_overruling(self._store, ()))
+
+    def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
+        held = held_projects(self._store)
+
+        def may_leave(event: Event) -> bool:
+            body = event.body
+            if is_team(event.header.scope):
+                # After a fork, a teammate's events are outside the chain, and theirs to send again.
+                return self._is_ours(event) and self._is_for_the_team(event, held)
+            if isinstance(body, MemorySaved | ProjectAliased | SessionCard):
+                return body.project is None or body.project.id not in held
+            if isinstance(body, AboutAMemory):
+                return self._may_speak_of(body.memory, held)
+            return True
+
+        return digest(b"policy", " ".join(sorted(held)).encode()), may_leave
+
+    def _may_speak_of(self, id: str, held: set[str]) -> bool:
+        """Devices that have a memory must learn that it is retracted, even if it is held now."""
+        memory = memory_queries.get(self._store.index, id)
+        if memory is None or (memory.project not in held and memory.scope != DEVICE):
+            return True
+        return self._chain.carrier_of(memory.event) is not None
+
+    def _is_ours(self, event: Event) -> bool:
+        return not event.received or pools.is_ours(self._store.index, event.id)
+
+    def _is_for_the_team(self, event: Event, held: set[str]) -> bool:
+        body = event.body
+        if isinstance(body, AboutAMemory):
+            # Once its memory is taken back it says nothing, and would hold up a reader for good.
+            record = memory_queries.record_of(self._store.index, body.memory)
+            return record.copy_in(event.header.scope) is not None
+        return not (isinstance(body, MemorySaved) and body.project and body.project.id in held)
+
+    def _was_written_for_this_pool(self, id: str) -> bool:
+        """Only then has its author let the pool's admins reach the original."""
+        memory, pool = memory_queries.get(self._store.index, id), self._chain.pool
+        if memory is None or memory.pools != [pool]:
+            return False
+        return pool in as_saved(self._store, memory)[1].written_for

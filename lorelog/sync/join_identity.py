@@ -1,0 +1,266 @@
+"""Bringing this device into an existing identity, by an invite or by the recovery kit.
+
+The seed and the record are saved before the entry is posted, so running it again finishes it.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from identity.batch import Batch
+from identity.cards import make_card
+from identity.codes import Code
+from identity.entries import AddDevice, Join, RemoveDevice
+from identity.keys import DeviceKeys, InviteKey, Signer, new_seed
+from identity.refusals import Refusal
+from identity.roster import Roster
+from ledger.errors import LorelogError
+from ledger.files import FileLock
+from lorelog.store import Store, identity_file
+from lorelog.store.identity_file import Identity
+from lorelog.sync import invites, relay_moves
+from lorelog.sync.create_identity import NewDevice, wrong_kit
+from lorelog.sync.device_seed import SeedStore
+from lorelog.sync.event_handling import EventHandling
+from lorelog.sync.personal_link import PersonalLink
+from lorelog.sync.pool_link import connect, pin_if_shown
+from relay.address import relay_url
+from relay.client import forks
+from relay.client.chain import Chain
+from relay.client.replica import Replica
+from relay.client.sync import MOST_CHANGES, PoolSync
+from relay.errors import Forbidden, Rejected, RelayError
+
+Progress = Callable[[int, int], None]
+
+
+class JoiningDevice:
+    """Building one refuses a device that belongs to another identity, and changes nothing."""
+
+    def __init__(
+        self,
+        store: Store,
+        seed_store: SeedStore,
+        device: NewDevice,
+        code: Code,
+        relay: str | None,
+        pin: bytes | None = None,
+    ) -> None:
+        """`relay` and `pin` replace the code's, and no word of a move is followed from `relay`."""
+        identity_file.checked_name(device.name)
+        self._store, self._seed_store, self._device, self._code = store, seed_store, device, code
+        self._chain = Chain(store.ledger, code.pool)
+        self._before = self._present_identity()
+        address = relay_url(relay) if relay else code.relay
+        if address is None:
+            raise LorelogError(
+                "no_relay", "This kit was made before its identity had a relay.", "Add --relay URL."
+            )
+        self._relay, self._pin, self._moved_at = address, pin or code.pin, 0
+        self._pin_is_a_guess = code.kind == "kit" and relay is not None and pin is None
+        self._follows_moves = code.kind == "kit" and relay is None
+
+    def join(self, on_page: Progress) -> PersonalLink:
+        invite = InviteKey(self._code.seed)
+        with FileLock(self._store.paths.sync_lock):
+            self._before = self._present_identity()  # The user was asked meanwhile.
+            keys = self._own_keys()
+            if keys and self._is_admitted(keys):
+                return PersonalLink(self._store, identity_file.require(self._store.paths), keys)
+            with self._reading(invite, None, on_page) as sync:
+                _require_personal(sync.replica.roster)
+                identity, keys = self._keep_keys(sync.replica.roster, keys)
+                card = make_card(identity.member, keys)
+                with self._undone_if_refused(identity):
+                    sync.commit(lambda batch: batch.add(invite, Join((card,))))
+            return self._admitted(identity, keys)
+
+    def recover(
+        self, choose_lost: Callable[[Roster], Collection[bytes]], on_page: Progress
+    ) -> PersonalLink:
+        recovery = DeviceKeys(self._code.seed)
+        with FileLock(self._store.paths.sync_lock):
+            self._before = self._present_identity()
+            if self._pin_is_a_guess:
+                self._pin = pin_if_shown(self._relay, self._pin, recovery)
+            with (
+                self._keys_in_advance() as held,
+                self._reading(recovery, recovery, on_page) as sync,
+            ):
+                roster = sync.replica.roster
+                if recovery.public not in roster.devices:
+                    raise wrong_kit()
+                lost = choose_lost(roster)
+                identity, keys = self._keep_keys(roster, held)
+
+                def plan(batch: Batch) -> None:
+                    # Removals come first, in case a thief has filled the pool with devices.
+                    doomed = sorted(batch.roster.devices.keys() & set(lost) - {keys.public})
+                    for key in doomed[:MOST_CHANGES]:
+                        batch.add(recovery, RemoveDevice(key))
+                    if len(doomed) > MOST_CHANGES:
+                        return
+                    if keys.public not in batch.roster.devices:
+                        batch.add(recovery, AddDevice(make_card(identity.member, keys)))
+                    sync.rotate_if_stale(batch, recovery)
+
+                with self._undone_if_refused(identity):
+                    sync.commit_all(plan)
+            return self._admitted(identity, keys)
+
+    def _present_identity(self) -> Identity | None:
+        identity = identity_file.load(self._store.paths)
+        if identity and identity.pool != self._code.pool and not identity.joining:
+            raise LorelogError(
+                "other_identity",
+                f"This device already belongs to another identity, as `{identity.name}`.",
+                "Nothing was changed. To keep a second identity, give it its own LORELOG_HOME.",
+            )
+        return identity
+
+    def _own_keys(self) -> DeviceKeys | None:
+        """From an earlier attempt or pairing. A locked store is an error, never a fresh start."""
+        before = self._before
+        if before is None or before.pool != self._code.pool:
+            return None
+        try:
+            return self._seed_store.keys_of(before)
+        except LorelogError as error:
+            if (
+                error.code in ("key_missing", "key_damaged")
+                or before.key_store != self._device.key_store
+            ):
+                return None
+            raise
+
+    @contextmanager
+    def _keys_in_advance(self) -> Iterator[DeviceKeys]:
+        """A key store that does not work must say so before any memory has been fetched."""
+        if keys := self._own_keys():
+            yield keys
+            return
+        keys = DeviceKeys(seed := new_seed())
+        draft = self._device.identity(b"", keys, self._code.pool)
+        self._seed_store.keep(draft, seed)
+        try:
+            yield keys
+        finally:
+            saved = identity_file.load(self._store.paths)
+            if saved is None or saved.device != keys.public:
+                self._seed_store.discard(draft)
+
+    def _is_admitted(self, keys: DeviceKeys) -> bool:
+        """Whether the code was used up by this very device, or it never needed one."""
+        try:
+            with self._reading(keys, keys, lambda *_: None) as sync:
+                return keys.public in sync.replica.roster.devices
+        except LorelogError as error:
+            if error.code == "code_refused":
+                return False
+            raise
+
+    @contextmanager
+    def _reading(
+        self, signer: Signer, reader: DeviceKeys | None, on_page: Progress
+    ) -> Iterator[PoolSync]:
+        """The pool's chain, read with this key, from wherever the pool has moved to."""
+        was_unknown = self._chain.roster.seq < 0
+        replica = Replica(self._chain, reader, EventHandling(self._store, self._chain))
+        try:
+            while True:
+                with connect(self._store, self._relay, self._pin, signer) as transport:
+                    sync = PoolSync(replica, transport)
+                    sync.on_page = on_page
+                    pull_their_branch(sync)
+                    if not self._follow_move():
+                        yield sync
+                        return
+        except Forbidden as error:
+            raise self._refused(error) from None
+        except RelayError as error:
+            if not self._moved_at:
+                raise
+            hint = (
+                f"One of your devices moved the pool there. If you did not, add `--relay "
+                f"{self._code.relay}`. {error.hint}"
+            )
+            raise LorelogError(error.code, error.message, hint) from error
+        finally:
+            if was_unknown and not self._is_ours() and not replica.received:
+                self._chain.forget()
+
+    def _follow_move(self) -> bool:
+        move = relay_moves.latest(self._chain) if self._follows_moves else None
+        if move is None or move.since <= self._moved_at:
+            return False
+        if (move.relay, move.pin) == (self._relay, self._pin):
+            return False
+        self._relay, self._pin, self._moved_at = move.relay, move.pin, move.since
+        return True
+
+    def _keep_keys(self, roster: Roster, keys: DeviceKeys | None) -> tuple[Identity, DeviceKeys]:
+        """A key that was removed can never return, so its device gets a new one."""
+        seed = None if keys and keys.public not in roster.removed else new_seed()
+        keys = DeviceKeys(seed) if seed else keys
+        assert keys is not None
+        identity = self._device.identity(next(iter(roster.members)), keys, roster.pool)
+        identity = msgspec.structs.replace(
+            self._before if self._before and self._before.device == keys.public else identity,
+            relay=self._relay,
+            pin=self._pin,
+            relay_since=roster.seq,
+            joining=keys.public not in roster.devices,
+        )
+        if seed:
+            self._seed_store.keep(identity, seed)
+        identity_file.save(self._store.paths, identity)
+        return identity, keys
+
+    @contextmanager
+    def _undone_if_refused(self, identity: Identity) -> Iterator[None]:
+        """After a refusal nothing was posted. After any other failure, something may have been."""
+        try:
+            yield
+        except (Forbidden, Rejected, Refusal) as error:
+            if self._before:
+                identity_file.save(self._store.paths, self._before)
+            else:
+                self._store.paths.identity.unlink()
+            if not self._before or self._before.device != identity.device:
+                self._seed_store.discard(identity)
+            raise self._refused(error) from None
+
+    def _admitted(self, identity: Identity, keys: DeviceKeys) -> PersonalLink:
+        identity = msgspec.structs.replace(identity, joining=False)
+        identity_file.save(self._store.paths, identity)
+        if self._before and self._before.device != identity.device:
+            self._seed_store.discard(self._before)
+        return PersonalLink(self._store, identity, keys)
+
+    def _is_ours(self) -> bool:
+        identity = identity_file.load(self._store.paths)
+        return identity is not None and identity.pool == self._code.pool
+
+    def _refused(self, error: LorelogError) -> LorelogError:
+        if self._code.kind == "kit":
+            return wrong_kit() if isinstance(error, Forbidden) else error
+        hint = "Run `lorelog device invite` again on the other device. Nothing was changed."
+        return invites.refusal(error, hint)
+
+
+def pull_their_branch(sync: PoolSync) -> None:
+    """Whoever joins again has chosen the relay's history over what is left of their own."""
+    try:
+        sync.pull()
+    except LorelogError as error:
+        if error.code != "diverged":
+            raise
+        forks.abandon(sync.chain, forks.examine(sync.chain, sync.transport))
+        sync.replica.reload()
+        sync.pull()
+
+
+def _require_personal(roster: Roster) -> None:
+    if not roster.personal:
+        raise LorelogError("wrong_code_kind", "This code is for a team's pool.", "Ask for another.")

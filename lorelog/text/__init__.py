@@ -1,0 +1,1 @@
+"""Words, sentences, times and file formats. Nothing here knows what lorelog stores."""

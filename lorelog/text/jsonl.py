@@ -1,0 +1,114 @@
+"""Streams JSON Lines in bounded memory, however the file was saved."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from lorelog.system.files import read_at
+from lorelog.text.json_errors import habit_behind
+from lorelog.text.textfile import decode, detect_encoding, require_regular_file
+
+LONGEST_LINE = 32 << 20  # A line holds its message's screenshots, and a model takes up to 32 MB.
+
+_PIECE = 1 << 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SPREAD = "it starts a document of many lines, which `jq -c` puts on one"
+
+T = TypeVar("T")
+
+
+class UnreadableRecord(Exception):
+    """One line cannot be used. The reason is shown and counted, so it never quotes the line."""
+
+
+class NotJson(UnreadableRecord):
+    """It may be the start of a line that is still being written."""
+
+
+class JsonLine(msgspec.Struct, frozen=True, gc=False):
+    data: bytes | None
+    """None if the line is longer than the limit."""
+    end: int
+    """Where the next read can start: a byte offset, or 0 in a file that cannot be resumed."""
+    finished: bool
+    """False for a last line without a line end, which may still be being written."""
+
+
+def read_lines(path: Path, start: int = 0) -> Iterator[JsonLine]:
+    require_regular_file(path)
+    with path.open("rb", buffering=1 << 18) as file:
+        head = file.read(1 << 16)
+        mark, encoding = detect_encoding(head)
+        file.seek(len(mark))
+        if encoding != "utf-8" or (b"\r" in head and b"\n" not in head):
+            yield from _transcoded(file, encoding)
+            return
+        end = file.seek(max(start, len(mark)))
+        while piece := file.readline(_PIECE):
+            start, end = end, end + len(piece)
+            if piece[-1] == 10 or len(piece) < _PIECE:
+                yield JsonLine(piece, end, piece[-1] == 10)
+                continue
+            while piece[-1] != 10 and (more := file.readline(_PIECE)):
+                piece, end = more, end + len(more)
+            yield JsonLine(_between(file, start, end), end, piece[-1] == 10)
+
+
+def _between(file: BinaryIO, start: int, end: int) -> bytes | None:
+    """A long line is measured and then read, since joining its pieces would hold it twice."""
+    return read_at(file.fileno(), end - start, start) if end - start <= LONGEST_LINE else None
+
+
+def _transcoded(file: BinaryIO, encoding: str) -> Iterator[JsonLine]:
+    text = io.TextIOWrapper(file, encoding, errors="replace")
+    while line := text.readline(LONGEST_LINE):
+        too_long = len(line) == LONGEST_LINE
+        while too_long and line and not line.endswith("\n"):
+            line = text.readline(_PIECE)
+        yield JsonLine(None if too_long else line.encode(), 0, line.endswith("\n"))
+
+
+def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
+    """Decode one line, or raise `UnreadableRecord`."""
+    if data is None:
+        raise UnreadableRecord(f"longer than {LONGEST_LINE >> 20} MiB")
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return decoder.decode(_repaired(data))
+    except msgspec.ValidationError as error:
+        raise UnreadableRecord(re.sub(r"value .* - at", "value at", str(error))) from error
+    except json.JSONDecodeError as error:
+        habit = _SPREAD if error.doc.strip() in ("[", "{") else habit_behind(error)
+        raise NotJson(f"not JSON: {habit}" if habit else "not JSON") from error
+    except ValueError as error:
+        raise NotJson("not JSON") from error
+    except RecursionError as error:
+        raise NotJson("nested too deeply") from error
+
+
+def well_formed(text: str) -> str:
+    """Without lone surrogates, which nothing downstream accepts.
+
+    They are half of a cut emoji, or the bytes of an argument that was typed in an ASCII locale.
+    """
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+
+
+def _repaired(data: bytes) -> bytes:
+    """Take in what a stricter decoder refuses: cut emoji, a legacy encoding, raw tabs."""
+    value = json.loads(decode(data), strict=False)
+    return well_formed(json.dumps(value, ensure_ascii=False)).encode()

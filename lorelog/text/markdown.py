@@ -1,0 +1,161 @@
+"""Markdown files as people and other tools write them: front matter, blocks and links."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+import msgspec
+from markdown_it import MarkdownIt
+
+from lorelog.text.jsonl import well_formed
+
+SUFFIXES = (".md", ".markdown")
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
+_FIELD = re.compile(r"([ \t]*)([\w-]+)[ \t]*:(?:[ \t]+(.*))?")
+_WIKILINK = re.compile(r"\[\[([^\[\]|\n]{1,300})(?:\|[^\[\]\n]*)?\]\]")
+# Option-Space on a Mac, and text from a word processor, put one after a heading's mark or a bullet.
+_HARD_SPACE = re.compile(r"^( *(?:#{1,6}|[-*+]|\d{1,9}\.))\xa0", re.MULTILINE)
+_BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])[ \t]*")
+
+Kind = Literal["heading", "item", "code", "definition", "other"]
+_KINDS: dict[str, Kind] = {"fence": "code", "definition": "definition"}
+
+
+class MarkdownBlock(msgspec.Struct, frozen=True):
+    """One of a page's outermost blocks, or an item of an outermost list."""
+
+    kind: Kind
+    start: int
+    end: int
+    """Its lines, counted from 0, without the last."""
+    text: str
+    """As written, less the marks of a heading or the bullet of an item."""
+    level: int = 0
+
+
+class MarkdownLink(msgspec.Struct, frozen=True):
+    line: int
+    target: str
+    by_name: bool
+    """A `[[wikilink]]`, which names a page and not its path."""
+
+
+def split_front_matter(text: str) -> tuple[dict[str, str], str]:
+    """Its fields at any depth, and the page with blank lines in its place.
+
+    Models and people often write what is not YAML, such as a colon in a bare value, so this reads
+    lines and refuses nothing.
+    """
+    if not (found := _FRONT_MATTER.match(text)):
+        return {}, text
+    fields: dict[str, str] = {}
+    name, depth = "", 0
+    for line in found[1].splitlines():
+        if fields.get(name) and len(line) - len(line.lstrip()) > depth:
+            fields[name] += f" {line.strip()}"
+        elif field := _FIELD.fullmatch(line.rstrip()):
+            name, depth = field[2].lower(), len(field[1])
+            fields[name] = field[3] or ""
+        elif name and line.startswith((" ", "\t")):
+            fields[name] = line.strip()
+    if not fields:
+        return {}, text  # Two rules, with text between them.
+    rest = "\n" * found[0].count("\n") + text[found.end() :]
+    return {name: _scalar(value) for name, value in fields.items()}, rest
+
+
+def blocks(text: str) -> list[MarkdownBlock]:
+    text = _HARD_SPACE.sub(r"\1 ", text).replace("\r", " ")  # Lines are counted by `\n` alone.
+    lines, found = text.split("\n"), []
+    tokens = _parser(inline=False).parse(text)
+    for number, token in enumerate(tokens):
+        is_item = token.type == "list_item_open" and token.level == 1
+        is_outermost = token.level == 0 and not token.type.endswith("list_open")
+        if not (token.map and (is_item or is_outermost)):
+            continue
+        start, end = token.map
+        if token.type == "heading_open":
+            found.append(
+                MarkdownBlock("heading", start, end, tokens[number + 1].content, int(token.tag[1]))
+            )
+        elif is_item:
+            found.append(MarkdownBlock("item", start, end, _unbulleted(lines[start:end])))
+        elif token.type != "hr":
+            written = "\n".join(lines[start:end]).rstrip()
+            found.append(MarkdownBlock(_KINDS.get(token.type, "other"), start, end, written))
+    return found
+
+
+def links(text: str) -> Iterator[MarkdownLink]:
+    """Those outside code."""
+    for token in _parser(inline=True).parse(text):
+        line = (token.map or [0])[0] + 1
+        for part in token.children or ():
+            line += part.type in ("softbreak", "hardbreak")
+            if part.type in ("link_open", "image"):
+                yield MarkdownLink(
+                    line, unquote(str(part.attrGet("href") or part.attrGet("src") or "")), False
+                )
+            elif part.type == "text":
+                yield from (
+                    MarkdownLink(line, name.strip(), True)
+                    for name in _WIKILINK.findall(part.content)
+                )
+
+
+def files_below(
+    root: Path, suffixes: tuple[str, ...] = SUFFIXES, *, strict: bool = True
+) -> Iterator[Path]:
+    """In order of name. Hidden files and folders, and links to folders, are passed over.
+
+    With `strict`, a folder that cannot be listed is an error.
+    """
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for folder, folders, names in os.walk(root, onerror=refuse if strict else None):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        wanted = (name for name in sorted(names) if name.lower().endswith(suffixes))
+        yield from (Path(folder, name) for name in wanted if name[0] != ".")
+
+
+def path_in(root: Path, name: str) -> Path:
+    """Pages name each other in UTF-8, whatever the locale."""
+    return root / os.fsdecode(name.encode())
+
+
+def name_in(root: Path, file: Path) -> str:
+    return well_formed(file.relative_to(root).as_posix())
+
+
+def title_from_name(path: Path) -> str:
+    words = well_formed(path.stem).replace("-", " ").replace("_", " ").strip()
+    return words[:1].upper() + words[1:]
+
+
+@cache
+def _parser(*, inline: bool) -> MarkdownIt:
+    # Left unjoined, an escaped bracket is a token of its own, and so no part of a wikilink.
+    parser = MarkdownIt("commonmark", {"inline_definitions": True}).disable("text_join")
+    return parser if inline else parser.disable("inline")
+
+
+def _scalar(value: str) -> str:
+    value = re.sub(r"^[>|][+-]?(?: |$)", "", value.strip())
+    if len(value) > 1 and value[0] == value[-1] == '"':
+        return re.sub(r'\\(["\\])', r"\1", value[1:-1])
+    return (
+        value[1:-1].replace("''", "'") if len(value) > 1 and value[0] == value[-1] == "'" else value
+    )
+
+
+def _unbulleted(lines: list[str]) -> str:
+    width = bullet.end() if (bullet := _BULLET.match(lines[0])) else 0
+    rest = (re.sub(rf"^(?: {{1,{width or 1}}}|\t)", "", line) for line in lines[1:])
+    return "\n".join([lines[0][width:], *rest]).strip()

@@ -1,0 +1,1 @@
+"""Removes lorelog from a machine: its hooks, its service units and its files."""

@@ -1,0 +1,158 @@
+"""Finds a wiki's pages on disk, and the memories and stray text on them."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import LorelogError, explained
+from lorelog.importers.files import MarkdownFile, page_at
+from lorelog.memory import wiki_topics
+from lorelog.text import textfile
+from lorelog.text.jsonl import well_formed
+from lorelog.text.markdown import blocks, files_below, title_from_name
+from lorelog.wiki import manifest, pages
+from lorelog.wiki.escaping import fingerprint
+from lorelog.wiki.manifest import Manifest
+from lorelog.wiki.pages import ARCHIVE, INBOX, INDEX, LOG, TOPICS, PageSection
+
+LARGEST_PAGE = 64 << 20
+
+_CONFLICT = re.compile(r"^={7}[ \t]*$", re.MULTILINE)
+"""In a memory's own text, such a line is escaped or in a fence."""
+
+
+class Unplaced(msgspec.Struct, frozen=True):
+    path: str
+    line: int
+    """0 for the file as a whole."""
+    reason: str
+
+
+class PageMemory(msgspec.Struct, frozen=True):
+    section: PageSection
+    page: MarkdownFile
+    topic: str | None
+    """None on the archive's page."""
+    is_single_page: bool = False
+    """Such a page has no topics, and no archive."""
+
+
+class Wiki(msgspec.Struct):
+    root: Path
+    manifest: Manifest
+    found: list[PageMemory] = []
+    texts: dict[Path, str] = {}
+    """Of the pages that were read."""
+    states: dict[Path, str] = {}
+    """Of the pages that may hold memories. Each changes whenever its file does."""
+    unplaced: list[Unplaced] = []
+    is_whole: bool = True
+    """False if a page could not be read, so that any memory may be on it."""
+
+
+def wikis_at(path: Path) -> list[Path]:
+    """The wiki that the path is in, or those below it."""
+    folder = path if path.is_dir() else path.parent
+    for above in (folder, *folder.parents[:3]):
+        if manifest.is_wiki(above) and (above == path or is_page(above, path)):
+            path = above
+            break
+    indexes = (
+        (file for file in files_below(path) if file.name in (INDEX, INBOX)) if path.is_dir() else ()
+    )
+    folders = {path, *(file.parent for file in indexes)}
+    return sorted(filter(manifest.is_wiki, folders))
+
+
+def is_page(root: Path, file: Path) -> bool:
+    return file.is_relative_to(root / TOPICS) or (
+        file.parent == root and file.name in (INDEX, INBOX, ARCHIVE, LOG)
+    )
+
+
+def files_of(root: Path) -> list[Path]:
+    named = [root / name for name in (INDEX, INBOX, ARCHIVE, LOG) if (root / name).exists()]
+    files = named + (list(files_below(root / TOPICS)) if (root / TOPICS).is_dir() else [])
+    require_no_links((root / TOPICS, *files))
+    return files
+
+
+def require_no_links(paths: Iterable[Path]) -> None:
+    """A wiki may come from a stranger's repository, so a link in it is never followed."""
+    if link := next(filter(Path.is_symlink, paths), None):
+        message = f"{link} is a symbolic link, which may lead out of the wiki."
+        raise LorelogError("unsafe_link", message, "Replace it. Nothing was changed.")
+
+
+def strayed_from(root: Path) -> dict[str, Path]:
+    """By their IDs, memories that stand beside this wiki's pages, or in another project's wiki."""
+    is_listed = manifest.is_wiki(root.parent) and manifest.load(root.parent).project is None
+    top = root.parent if is_listed else root
+    others = (manifest.load(other) for other in wikis_at(top) if other != root)
+    exported_there = {id for other in others for id in other.memories}
+    return {
+        id: file
+        for file in files_below(top)
+        if not (is_page(root, file) or file.is_symlink())
+        for id in pages.signed_ids(text_of(file)) - exported_there
+    }
+
+
+def text_of(file: Path) -> str:
+    """Empty if it cannot be read."""
+    try:
+        textfile.require_regular_file(file)
+        return textfile.read_text(file, LARGEST_PAGE)
+    except (LorelogError, OSError):
+        return ""
+
+
+def read_wiki(root: Path) -> Wiki:
+    wiki = Wiki(root, manifest.load(root))
+    for file in files_of(root):
+        try:
+            page = page_at(file, LARGEST_PAGE)
+        except (LorelogError, OSError) as error:
+            wiki.unplaced.append(
+                Unplaced(well_formed(str(file)), 0, well_formed(explained(error).message))
+            )
+            wiki.is_whole = False
+            continue
+        if file not in (root / INDEX, root / LOG):
+            add_page(wiki, file, page)
+            continue
+        wiki.texts[file] = page.text
+        if wiki.manifest.pages.get(file.name) not in (None, fingerprint(page.text)):
+            wiki.unplaced.append(
+                Unplaced(page.file, 0, "lorelog writes this page, so edits to it are not read")
+            )
+    return wiki
+
+
+def add_page(wiki: Wiki, file: Path, page: MarkdownFile, *, is_single: bool = False) -> None:
+    wiki.texts[file], wiki.states[file] = page.text, page.state
+    name = file.relative_to(wiki.root).as_posix()
+    if line := _conflict_in(page.text):
+        wiki.unplaced.append(
+            Unplaced(page.file, line, "a merge conflict, so the page was not read")
+        )
+        wiki.is_whole = False
+        return
+    if page.fields:
+        wiki.unplaced.append(Unplaced(page.file, 1, "front matter, which an export does not keep"))
+    content = pages.read_single_page(page.text) if is_single else pages.read(page.text)
+    topic = {INBOX: wiki_topics.INBOX, ARCHIVE: None}.get(
+        name, content.title or title_from_name(file)
+    )
+    wiki.found += [PageMemory(section, page, topic, is_single) for section in content.sections]
+    wiki.unplaced += [Unplaced(page.file, line, reason) for line, reason in content.strays]
+
+
+def _conflict_in(text: str) -> int | None:
+    if "\n<<<<<<< " not in f"\n{text}":
+        return None
+    code = [range(block.start, block.end) for block in blocks(text) if block.kind == "code"]
+    lines = (text.count("\n", 0, found.start()) for found in _CONFLICT.finditer(text))
+    return next((line + 1 for line in lines if not any(line in fence for fence in code)), None)

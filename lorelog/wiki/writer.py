@@ -1,0 +1,182 @@
+"""Writes a wiki into a folder, without losing an edit or touching a file that is not its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from ledger.errors import LorelogError
+from ledger.files import write_atomically
+from lorelog.memory.export_file import require_outside
+from lorelog.memory.wiki_topics import Topics
+from lorelog.policy.project_context import ProjectContext, context_with_id
+from lorelog.store import Store
+from lorelog.text.markdown import name_in, path_in
+from lorelog.wiki import layout, manifest, pages, reader
+from lorelog.wiki.edits import UNKNOWN, EditPlanner
+from lorelog.wiki.escaping import fingerprint
+from lorelog.wiki.layout import Files
+from lorelog.wiki.manifest import Manifest
+from lorelog.wiki.pages import INDEX, TOPICS
+from lorelog.wiki.reader import text_of
+from projections import memory_queries, projects
+from projections.match import GLOBAL
+from projections.memory_queries import Memory, MemoryFilter
+
+EVERY_PROJECT = "Every project"
+SINGLE_PAGE = "memories.md"
+
+
+class Written(msgspec.Struct):
+    exported: int
+    path: Path
+    written: list[str] = []
+    """The files that changed."""
+    removed: list[str] = []
+    dropped: int = 0
+    """Memories that were on its pages and are not in this store: erased, or someone else's."""
+
+
+class _Part(msgspec.Struct, frozen=True):
+    root: Path
+    context: ProjectContext | None
+    files: Files
+
+
+def is_for_a_wiki(out: Path) -> bool:
+    """A folder that holds a single page goes on getting that."""
+    if out.is_dir():
+        return manifest.is_wiki(out) or not (out / SINGLE_PAGE).exists()
+    return not (out.suffix or out.exists())
+
+
+def export(
+    store: Store, context: ProjectContext | None, only: MemoryFilter, root: Path, *, force: bool
+) -> Written:
+    """Without a site, each project gets a wiki of its own, in a folder below `root`."""
+    require_outside(store.paths, root)
+    with store.writing():
+        memories, topics = memory_queries.newest(store.index, only, -1), Topics(store)
+    pool = only.pool.hex() if only.pool else ""
+    if context:
+        files = layout.project_wiki(
+            context.project.name, context.project.id, memories, topics, pool
+        )
+        parts = [_Part(root, context, files)]
+    else:
+        parts = list(_by_project(store, memories, topics, root, pool))
+    reader.require_no_links(part.root for part in parts if part.root != root)
+    if not force:
+        for part in parts:
+            _require_same_readers(part.root, pool)
+            _require_nothing_to_lose(store, part, topics)
+    result = Written(len(memories), root)
+    for part in parts:
+        before = manifest.load(part.root)
+        result.dropped += len(lacking := _lacking(store, before))
+        _forget_what_moves(part, before, lacking)
+        _write(part, before, result, force=force)
+    return result
+
+
+def site_for(store: Store, project_id: str | None) -> ProjectContext | None:
+    return context_with_id(store.index, store.settings, project_id) if project_id else None
+
+
+def _by_project(
+    store: Store, memories: Sequence[Memory], topics: Topics, root: Path, pool: str
+) -> Iterator[_Part]:
+    """A project that has no memories left loses its pages, since they may have been erased."""
+    known = {id: project for project in projects.every(store.index) for id in project.members}
+    grouped: dict[str, list[Memory]] = {}
+    for memory in memories:
+        home = known[memory.project].id if memory.project else GLOBAL
+        grouped.setdefault(home, []).append(memory)
+    names = {id: known[id].name if id else EVERY_PROJECT for id in grouped}
+    folders = layout.slugs(names)
+    yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))
+    for id, own in grouped.items():
+        files = layout.project_wiki(names[id], id, own, topics, pool)
+        yield _Part(path_in(root, folders[id]), site_for(store, id), files)
+    for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
+        is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in text_of(root / INDEX)
+        if name_in(root, folder) not in folders.values() and is_listed and manifest.is_wiki(folder):
+            yield _Part(folder, site_for(store, manifest.load(folder).project), {})
+
+
+def _require_same_readers(root: Path, pool: str) -> None:
+    """A team's wiki is likely to be committed unread, so other memories must not slip into it."""
+    if (before := manifest.load(root).pool) not in ("", pool):
+        message = f"{root} holds a team's wiki, and would get memories that the team does not have."
+        hint = f"Add --pool {before[:12]}, choose another folder, or add --force."
+        raise LorelogError("exists", message, hint)
+
+
+def _require_nothing_to_lose(store: Store, part: _Part, topics: Topics) -> None:
+    root, files = part.root, reader.files_of(part.root)
+    if not files:
+        return
+    if not manifest.is_wiki(root):
+        message = f"{files[0]} was not written by this wiki's export, and would be replaced."
+        raise LorelogError("exists", message, "Choose an empty folder, or add --force.")
+    before = manifest.load(root)
+    here = part.context.project.members if part.context else (GLOBAL, None)
+    # A project without a remote has another ID on each device, so its memories speak for it.
+    is_adopted = before.project and not (site_for(store, before.project) or _lacking(store, before))
+    if part.files and before.project not in here and not is_adopted:
+        message = f"{root} holds the wiki of another project."
+        raise LorelogError("exists", message, "Choose another folder, or add --force.")
+    if all(before.pages.get(name_in(root, file)) == fingerprint(text_of(file)) for file in files):
+        return
+    plan = EditPlanner(store, reader.read_wiki(root), part.context, topics).plan()
+    names = {str(file) for file in files}
+    strays = [one for one in plan.unplaced if one.reason != UNKNOWN and one.path in names]
+    if places := [(e.path, e.line) for e in plan.edits] or [(s.path, s.line) for s in strays]:
+        path, line = places[0]
+        raise LorelogError(
+            "unsaved_edits",
+            f"{path}{f', line {line},' if line else ''} has an edit that is not stored.",
+            "Run `lorelog import markdown` on the wiki first, or add --force to discard edits.",
+        )
+
+
+def _write(part: _Part, before: Manifest, result: Written, *, force: bool) -> None:
+    """The manifest goes last, so after a crash the new pages still read as nobody's edits."""
+    for file in reader.files_of(part.root):
+        name = name_in(part.root, file)
+        if name in part.files:
+            continue
+        # A page that a person began is replaced by ours only once its memories are stored.
+        if name in before.pages or (not force and pages.read(text_of(file)).sections):
+            file.unlink()
+            result.removed.append(name_in(result.path, file))
+    for name, text in part.files.items():
+        file, data = path_in(part.root, name), text.encode()
+        if not (file.is_file() and file.read_bytes() == data):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, data)
+            result.written.append(name_in(result.path, file))
+    if not part.files:
+        (part.root / manifest.NAME).unlink()
+    for folder in (part.root / TOPICS, part.root):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _forget_what_moves(part: _Part, before: Manifest, lacking: set[str]) -> None:
+    """A memory that a crash leaves between two pages must not pass for one that was deleted."""
+    now = {name: pages.signed_ids(part.files.get(name, "")) for name in before.pages}
+    kept = {
+        id: note
+        for id, note in before.memories.items()
+        if id in lacking or id in now.get(note.page, ())
+    }
+    if kept != before.memories:
+        text = msgspec.structs.replace(before, memories=kept).text()
+        write_atomically(part.root / manifest.NAME, text.encode())
+
+
+def _lacking(store: Store, before: Manifest) -> set[str]:
+    return {id for id in before.memories if memory_queries.get(store.index, id) is None}

@@ -1,0 +1,52 @@
+"""A large import is indexed and distilled by a second process."""
+
+import sys
+
+import pytest
+
+from lorelog.app import import_indexer
+from lorelog.capture import recorder
+from lorelog.extract import rule_extractor
+from tests.support.machine import Machine
+from tests.support.transcripts import Claude, fix_the_tests
+
+
+def history(machine):
+    for number in range(12):
+        transcript = fix_the_tests(Claude(machine, machine.folder(f"project{number % 2}")))
+        transcript.prompt(f"Remember that shard {number} lives in rack {number * 7}.")
+
+
+@pytest.mark.parametrize("broken", [False, True], ids=["working", "dead"])
+def test_a_follower_changes_no_result(machine, tmp_path, monkeypatch, broken):
+    alone = Machine(tmp_path / "alone")
+    history(alone)
+    expected = alone("claude", "import")
+
+    history(machine)
+    monkeypatch.setattr(import_indexer.ImportIndexer, "is_worthwhile", lambda size: True)
+    monkeypatch.setattr(recorder, "_BATCH_RECORDS", 5)
+    made, finish = [], import_indexer.ImportIndexer.finish
+    monkeypatch.setattr(
+        import_indexer.ImportIndexer, "finish", lambda self: made.append(finish(self)) or made[0]
+    )
+    if broken:
+        monkeypatch.setattr(sys, "executable", "false")
+    assert machine("claude", "import") == expected
+    assert (made[0] > 0) != broken
+    assert sorted(machine.titles("--all-projects")) == sorted(alone.titles("--all-projects"))
+    machine.assert_sound()
+
+
+def test_what_is_erased_while_the_rules_run_does_not_become_a_memory(machine, monkeypatch):
+    transcript = Claude(machine).prompt("Remember that the vault code is zanzibar.")
+    distil = rule_extractor.distil
+
+    def interrupted(steps, fresh_from):
+        monkeypatch.setattr(rule_extractor, "distil", distil)
+        machine("erase", "--session", transcript.session, "--yes")
+        return distil(steps, fresh_from)
+
+    monkeypatch.setattr(rule_extractor, "distil", interrupted)
+    assert machine.read(transcript)["memories"] == 0
+    assert machine.files_holding("zanzibar") == []
