@@ -1,4 +1,4 @@
-"""Building entries on top of a roster."""
+"""Builds and signs the next entries of a pool's chain."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from ledger.event import Signed
 
 
 class Batch:
-    """Entries to append together. Each passes the rules, or is refused and changes nothing.
+    """A list of entries to append together. An entry that breaks a rule changes nothing.
 
     `roster` and `keys` are what they will be once the relay has taken `entries`.
     """
@@ -30,7 +30,7 @@ class Batch:
 
     @classmethod
     def create(cls, signer: Signer, cards: Sequence[SignedCard], *, personal: bool) -> "Batch":
-        """A new pool with its first key. The cards are the signer's and a recovery card."""
+        """Start a new pool with its first key. The cards are the signer's and a recovery card."""
         batch = cls(EMPTY)
         batch.add(signer, Create(new_seed(), personal, tuple(cards)))
         batch.rotate(signer)

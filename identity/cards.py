@@ -12,7 +12,7 @@ from ledger.signing import is_signed
 
 
 class SignedRecord(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):
-    """A MessagePack array of exactly these fields."""
+    """The base of signed records, each a MessagePack array of exactly its fields."""
 
 
 class Card(SignedRecord, frozen=True):
@@ -23,7 +23,7 @@ class Card(SignedRecord, frozen=True):
 
 
 class SignedCard(SignedRecord, frozen=True):
-    """Names no pool, so a card from one roster can be added to another."""
+    """An encoded card and its signature. It names no pool, so it can be added to any."""
 
     card: bytes
     signature: bytes
@@ -48,9 +48,10 @@ def read_card(signed: SignedCard) -> Card:
 
 
 def _has_low_order(wrap_key: bytes) -> bool:
-    """Nothing can be wrapped to such a key, so one card would block every later rotation.
+    """Whether an X25519 key has low order.
 
-    X25519 makes any scalar a multiple of the cofactor, so exactly these points give zero.
+    Nothing can be wrapped to such a key, so one card would block every later rotation. X25519 makes
+    any scalar a multiple of the cofactor, so exactly these points give zero.
     """
     try:
         crypto_scalarmult(bytes(32), wrap_key)

@@ -1,4 +1,4 @@
-"""Invites, recovery kits and enrolment tokens as one line of text, and found again in a paste."""
+"""Encodes invites, recovery kits and enrolment tokens as text, and finds them in pasted text."""
 
 import re
 from base64 import b32decode, b32encode
@@ -12,7 +12,7 @@ from ledger.event import Hash
 
 VERSION = 1
 MOST_TEXT = 1 << 16
-"""Characters of a file or a paste that is searched for a code."""
+"""The most characters of a file or a paste that are searched for a code."""
 
 Kind = Literal["device", "member", "kit"]
 
@@ -33,13 +33,13 @@ LOOK_ALIKES = str.maketrans("018", "olb")
 
 
 class BadCode(LorelogError):
-    """`no_code`, `mistyped_code`, `wrong_code_kind`, `several_codes` or `upgrade_needed`."""
+    """The text does not hold exactly one intact code of the kind and version that is wanted."""
 
 
 class Code(msgspec.Struct, frozen=True):
     kind: Kind
     relay: str | None
-    """None in a kit made before its pool was enrolled."""
+    """The relay's address, or None in a kit made before its pool was enrolled."""
     pin: bytes | None
     pool: bytes
     seed: bytes
@@ -57,7 +57,7 @@ def encode_code(code: Code) -> str:
 
 
 def decode_code(text: str, kind: Kind) -> Code:
-    """The one code of this kind in `text`, however it was wrapped, quoted or annotated."""
+    """Decode the one code of this kind in `text`, however it was wrapped, quoted or annotated."""
     packed = _find(text, kind)
     try:
         _, relay, pin, pool, seed, token = msgspec.msgpack.decode(packed, type=_Fields)
@@ -79,7 +79,7 @@ def decode_token(text: str) -> bytes:
 
 
 def unwrapped(text: str) -> str:
-    """On one line and in lower case, without comments and what mail and editors put into it."""
+    """Return the text as one lower-case line, without comments, spaces or mail quoting."""
     text = _COMMENT.sub("", "\n".join(text.lstrip("\ufeff").lower().splitlines()).strip())
     return _DASH.sub("-", _FILLER.sub("", text))
 
@@ -98,7 +98,7 @@ def _find(text: str, kind: str) -> bytes:
     if not found:
         hint = f"It is a line that starts with `lorelog-{kind}-`. Check the file."
         raise BadCode("no_code", f"This is not {name}.", hint)
-    candidates = {_checked(letters) for found_kind, letters in found if found_kind == kind}
+    candidates = {_decode_letters(letters) for found_kind, letters in found if found_kind == kind}
     if not candidates:
         other, command = _KINDS[found[0][0]]
         raise BadCode("wrong_code_kind", f"This is {other}, not {name}.", f"Give it to {command}.")
@@ -112,8 +112,11 @@ def _find(text: str, kind: str) -> bytes:
     return intact[0]
 
 
-def _checked(letters: str) -> bytes | None:
-    """Words after a wrapped code run on into it, so the checksum also says where it ends."""
+def _decode_letters(letters: str) -> bytes | None:
+    """Decode the base32 letters of a code, or return None if no checksum matches.
+
+    Words after a wrapped code run on into it, so the checksum also says where it ends.
+    """
     padded = letters.translate(LOOK_ALIKES) + "a" * (-len(letters) % 8)
     data = b32decode(padded, casefold=True)[: len(letters) * 5 // 8]
     for end in range(1, len(data)):
@@ -129,7 +132,7 @@ def _checksum(packed: bytes) -> bytes:
 def _version(packed: bytes) -> object:
     try:
         return msgspec.msgpack.decode(packed, type=list[object])[0]
-    except (msgspec.DecodeError, ValueError, IndexError, RecursionError):
+    except (*UNDECODABLE, IndexError):
         return None
 
 

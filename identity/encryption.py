@@ -1,4 +1,4 @@
-"""Sealing events into payloads under a pool's key, and opening them again."""
+"""Encrypts events into payloads under a pool's key, and decrypts them again."""
 
 from typing import Literal
 
@@ -16,14 +16,14 @@ from ledger.signing import fault_in
 Fault = Literal["wrong_payload", "undecryptable", "wrong_event", "bad_event", "wrong_scope"]
 
 UNOPENABLE = (CryptoError, msgspec.DecodeError, ValueError)
-"""PyNaCl raises `ValueError` for a box that is shorter than its tag."""
+"""The errors of a failed decryption. PyNaCl raises `ValueError` for a box shorter than its tag."""
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[bytes, bytes, bytes]).decode
 
 
 class Undecryptable(LorelogError):
-    """A payload that does not open. Its entry stands, and the chain goes on.
+    """A payload cannot be decrypted to a valid event. Its entry stands, and the chain goes on.
 
     `wrong_payload` is not the payload that was signed, so a good copy may yet be had.
     The other faults are the carrier's, and final.
@@ -34,7 +34,7 @@ class Undecryptable(LorelogError):
 
 
 class EpochKey:
-    """A pool's key for one epoch. Keep it: what derives from it is derived once."""
+    """A pool's key for one epoch, with the check value and the cipher that derive from it."""
 
     def __init__(self, pool: bytes, epoch: int, secret: bytes) -> None:
         self.epoch = epoch
@@ -57,7 +57,7 @@ def scope_of(roster: Roster) -> bytes:
 
 
 def seal(roster: Roster, key: EpochKey, signer: bytes, event: Signed) -> tuple[AddEvent, bytes]:
-    """The op and the payload that carry the event. Nothing else lets an event leave a device."""
+    """Encrypt an event, and return its op and its payload. No event leaves a device otherwise."""
     scope = decode_header(event.header).scope
     if scope == DEVICE:
         raise ValueError("an event of DEVICE scope never leaves the device")
@@ -74,7 +74,7 @@ def seal(roster: Roster, key: EpochKey, signer: bytes, event: Signed) -> tuple[A
 
 
 def unseal(roster: Roster, key: EpochKey, signer: bytes, op: AddEvent, payload: bytes) -> Signed:
-    """The verified event. `key` is that of the entry's epoch; `roster` may be a later one."""
+    """Decrypt and verify an event. `key` is that of the entry's epoch; `roster` may be later."""
     if payload_hash(payload) != op.payload_hash:
         raise Undecryptable("wrong_payload", "the payload is not the one that its entry names")
     try:

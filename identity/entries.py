@@ -16,7 +16,7 @@ VERSION = 1
 ZEROS = bytes(32)
 MOST_CARDS = 500
 MOST_ERASED = 4096
-"""IDs in one `erase`."""
+"""The most event IDs in one `erase`."""
 
 Role = Literal["reader", "writer", "admin"]
 Cards = Annotated[tuple[SignedCard, ...], Meta(max_length=MOST_CARDS)]
@@ -32,9 +32,9 @@ class Create(SignedRecord, frozen=True, tag="create"):
 class Invite(SignedRecord, frozen=True, tag="invite"):
     key: Hash
     role: Role
-    """Has no effect in a personal pool."""
+    """The role of whoever joins. It has no effect in a personal pool."""
     expires: Annotated[int, Meta(ge=0, le=2**63 - 1)]
-    """Seconds since 1970 on the relay's clock. Only the relay reads it."""
+    """The expiry, in seconds since 1970 on the relay's clock. Only the relay reads it."""
 
 
 class RevokeInvite(SignedRecord, frozen=True, tag="revoke_invite"):
@@ -95,7 +95,7 @@ Op = (
 class Entry(SignedRecord, frozen=True):
     version: int
     pool: Hash
-    """Zeros in the first entry, whose hash becomes the pool's ID."""
+    """The pool's ID. It is zeros in the first entry, whose hash becomes that ID."""
     seq: int
     prev: Hash
     signer: Hash
@@ -131,7 +131,7 @@ def sign_entry(entry: Entry, signer: Signer, payload: bytes | None = None) -> Si
 
 
 def decode_entry(encoded: bytes) -> Entry:
-    """Only decodes. It is `rules.apply` that says whether the entry can be believed."""
+    """Decode an entry without verifying it, which is left to `rules.apply`."""
     try:
         entry = _decode(encoded)
     except UNDECODABLE:

@@ -1,4 +1,4 @@
-"""`keyring`'s macOS Keychain backend, with no unasked prompt."""
+"""Opens the macOS Keychain through `keyring`, and shows no prompt unless one is allowed."""
 
 import ctypes
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _ABSENT = (-25291, -25294, -25307)  # Not available; no such keychain; no defaul
 
 @contextmanager
 def keychain(interactive: bool) -> Iterator[KeyringBackend]:
-    """Whether prompts are allowed is a setting of the whole process, so each use sets it."""
+    """Open the Keychain for a block. Each use sets the process-wide permission to prompt."""
     try:
         ctypes.CDLL(_SECURITY).SecKeychainSetUserInteractionAllowed(ctypes.c_bool(interactive))
     except (OSError, AttributeError) as error:

@@ -1,4 +1,4 @@
-"""Secrets under a passphrase, and the key store that keeps them in files.
+"""Encrypts secrets with a passphrase, and keeps a device's key in such a file.
 
     magic (8) | version (1) | passes (4) | memory in KiB (4) | salt (16)
     nonce (24) | ciphertext and tag
@@ -36,14 +36,14 @@ _MOST_FILE_BYTES = 4096
 
 
 def encrypt(secret: bytes, passphrase: str) -> bytes:
-    """The passphrase is not judged here: a new one goes through `require_strong` first."""
+    """Encrypt a secret with a passphrase. Check a new passphrase with `require_strong` first."""
     header = _HEADER.pack(_MAGIC, _VERSION, PASSES, MEMORY_KIB, os.urandom(argon2id.SALTBYTES))
     body = header + _cipher(header, passphrase).encrypt(secret, label(_PURPOSE) + header)
     return body + digest(_PURPOSE, body)
 
 
 def decrypt(data: bytes, passphrase: str, source: str = "the encrypted key") -> bytes:
-    """Raises `wrong_passphrase`, `key_damaged` or `key_unsupported`, naming `source`."""
+    """Decrypt a secret, or raise `wrong_passphrase`, `key_damaged` or `key_unsupported`."""
     header, sealed = _split(data, source)
     cipher = _cipher(header, passphrase)
     try:
@@ -57,7 +57,7 @@ def decrypt(data: bytes, passphrase: str, source: str = "the encrypted key") -> 
 
 
 class FileKeyStore:
-    """One encrypted file for each key. `passphrase` is called only when it is needed."""
+    """A key store with one encrypted file for each key. It calls `passphrase` only when needed."""
 
     def __init__(self, directory: Path, passphrase: Callable[[], str]) -> None:
         self._directory = directory
@@ -94,7 +94,7 @@ class FileKeyStore:
 
 
 def _split(data: bytes, source: str) -> tuple[bytes, bytes]:
-    """The header and the ciphertext, once they are known to be whole and affordable."""
+    """Split a key file into header and ciphertext. Refuse one that is damaged or too costly."""
     body, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
     if not body.startswith(_MAGIC) or checksum != digest(_PURPOSE, body):
         raise _damaged(source)

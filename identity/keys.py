@@ -1,21 +1,17 @@
-"""The keys that grow from a seed, and the making of their signatures."""
+"""Derives signing and encryption keys from a seed, and signs with them."""
 
 import os
 
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from nacl.bindings import (
-    crypto_scalarmult_base,
-    crypto_sign,
-    crypto_sign_seed_keypair,
-)
+from nacl.bindings import crypto_scalarmult_base, crypto_sign, crypto_sign_seed_keypair
 
 from ledger.labels import label
 from ledger.signing import SEED_BYTES, SIGNATURE_BYTES
 
 
 def new_seed() -> bytes:
-    """Also serves as a member ID, a pool key, a nonce or an enrolment token."""
+    """Return random bytes for a seed, a member ID, a pool key, a nonce or an enrolment token."""
     return os.urandom(SEED_BYTES)
 
 
@@ -45,7 +41,7 @@ class DeviceKeys(Signer):
 
 
 class InviteKey(Signer):
-    """Signs one `join`, and can decrypt nothing."""
+    """An invite's key, which signs one `join` and can decrypt nothing."""
 
     def __init__(self, seed: bytes) -> None:
         super().__init__(derive(seed, b"invite"))

@@ -1,4 +1,4 @@
-"""Where a device's seed is kept: the interface, and the operating system's keyring."""
+"""Defines the interface of a store for a device's seed, and the errors that such stores raise."""
 
 import re
 from typing import Protocol
@@ -11,16 +11,16 @@ RECOVER = "Pair this device again, or run `lorelog identity recover` with your r
 
 
 class KeyStore(Protocol):
-    """`name` is the device's public key in hex, so data directories can share one store."""
+    """A store of seeds. `name` is the device's public key in hex, so devices can share a store."""
 
     def save(self, name: str, seed: bytes) -> None:
-        """Returns only once the seed has been read back."""
+        """Store a seed, and return only once it has been read back."""
 
     def load(self, name: str) -> bytes:
-        """Raises `key_missing` only if the store could be searched and lacks the key."""
+        """Return a seed. Raises `key_missing` only if the store could be searched and lacks it."""
 
     def delete(self, name: str) -> None:
-        """A key that is already gone is no error."""
+        """Delete a seed. One that is already gone is no error."""
 
 
 def require_name(name: str) -> None:

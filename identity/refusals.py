@@ -1,4 +1,4 @@
-"""Why an entry may not follow a roster. Relay and client give the same code."""
+"""Lists the reasons for which an entry is refused. Relay and client give the same codes."""
 
 from ledger.errors import LorelogError
 
@@ -50,7 +50,7 @@ class Refusal(LorelogError):
 
 
 class UpgradeNeeded(Refusal):
-    """An unknown op or entry version. It cannot be skipped, because it might be a removal."""
+    """An entry has an unknown op or version. It cannot be skipped, as it might be a removal."""
 
     def __init__(self) -> None:
         super().__init__("upgrade_needed")

@@ -14,25 +14,25 @@ class Device(msgspec.Struct, frozen=True):
     is_recovery: bool
     card: SignedCard
     added: int
-    """The seq of the entry that brought it in."""
+    """The seq of the entry that added the device."""
     keyed: bool = False
-    """Whether the latest `rotate` had a wrap for it."""
+    """Whether the latest `rotate` gave this device the pool's key."""
     seat: bytes = b""
-    """Set if its member's ID came back with other keys than it left with. See `seat_of`."""
+    """A stand-in for the member's ID, if that ID came back with other keys. See `seat_of`."""
 
 
 class OpenInvite(msgspec.Struct, frozen=True):
     role: Role
     expires: int
     issuer: bytes
-    """The key of the device that made it."""
+    """The key of the device that made the invite."""
 
 
 class Removal(msgspec.Struct, frozen=True):
     member: bytes
     seq: int
     final: bool
-    """False if the key left with its member, and so may come back with them."""
+    """Whether the key is out for good. One that left with its member may come back with them."""
     seat: bytes = b""
 
 
@@ -42,12 +42,12 @@ class Roster(msgspec.Struct, frozen=True):
     head: bytes = ZEROS
     personal: bool = False
     stale: bool = False
-    """Who may read has changed since the latest `rotate`."""
+    """Whether the set of devices has changed since the latest `rotate`."""
     checks: tuple[bytes, ...] = ()
-    """What the key of each epoch must derive to. The first epoch is 1."""
+    """The check value of each epoch's key. The first epoch is 1."""
     members: Mapping[bytes, Role] = {}
     devices: Mapping[bytes, Device] = {}
-    """By signing key, as are the invites and the removals."""
+    """The devices by their signing keys, which also index `invites` and `removed`."""
     invites: Mapping[bytes, OpenInvite] = {}
     removed: Mapping[bytes, Removal] = {}
     joined: Mapping[bytes, int] = {}
@@ -55,16 +55,16 @@ class Roster(msgspec.Struct, frozen=True):
 
     @property
     def epoch(self) -> int:
-        """0 until the first `rotate`."""
+        """The number of the current epoch, which is 0 until the first `rotate`."""
         return len(self.checks)
 
     def role_of(self, key: bytes) -> Role | None:
-        """The role of the member whose device this is."""
+        """The role of the member whose device has this key, or None if no device has it."""
         device = self.devices.get(key)
         return self.members[device.member] if device else None
 
     def seat_of(self, key: bytes) -> bytes:
-        """Whose events this device's are. It is the member's ID, unless that may be borrowed.
+        """The ID that owns a device's events: its member's, unless a stranger may have claimed it.
 
         Whoever is invited can claim a former member's ID, and must not get their rights with it.
         """
@@ -83,7 +83,7 @@ class Roster(msgspec.Struct, frozen=True):
 
 
 EMPTY = Roster()
-"""What comes before a chain's first entry."""
+"""The roster before a chain's first entry."""
 
 encode_roster = msgspec.msgpack.Encoder().encode
 decode_roster = msgspec.msgpack.Decoder(Roster).decode

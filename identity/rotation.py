@@ -1,4 +1,4 @@
-"""Handing a new pool key, and with it the older ones, to each device."""
+"""Makes a new pool key, and encrypts it and the older ones for each device."""
 
 from collections.abc import Mapping
 
@@ -33,7 +33,7 @@ class BadWrap(LorelogError):
 
 
 def make_rotate(roster: Roster, held: PoolKeys) -> tuple[Rotate, EpochKey]:
-    """The op that starts the next epoch, and that epoch's key."""
+    """Return the op that starts the next epoch, and that epoch's key."""
     key = EpochKey(roster.pool, roster.epoch + 1, new_seed())
     wraps = []
     for sign_key in sorted(roster.devices):
@@ -45,7 +45,7 @@ def make_rotate(roster: Roster, held: PoolKeys) -> tuple[Rotate, EpochKey]:
 
 
 def unwrap(roster: Roster, op: Rotate, device: DeviceKeys) -> dict[int, EpochKey]:
-    """The keys that `op` gives this device, if any. `roster` is the one just after `op`.
+    """Decrypt the pool keys that `op` gives this device. `roster` is the one just after `op`.
 
     Each has matched its epoch's check. An older key that does not is left out.
     """

@@ -29,11 +29,11 @@ from identity.roster import Device, OpenInvite, Removal, Roster
 from ledger.signing import is_signed
 
 CarrierOf = Callable[[bytes], bytes | None]
-"""The seat that carried an event ID into this chain, or None. Erasure does not change it."""
+"""A lookup of who added an event ID to the chain (see `seat_of`). Erasure does not change it."""
 
 
 class Authentic(NamedTuple):
-    """An entry that its signer did sign."""
+    """A decoded entry whose signature has been verified, and its hash."""
 
     entry: Entry
     hash: bytes
@@ -44,12 +44,12 @@ def no_events(id: bytes) -> None:
 
 
 def apply(roster: Roster, signed: SignedEntry, carrier_of: CarrierOf) -> Roster:
-    """The roster after this entry, or a `Refusal`. Reads no clock, and ignores the payload."""
+    """Return the roster after an entry, or raise `Refusal`. Ignores the clock and the payload."""
     return apply_authentic(roster, authentic(signed), carrier_of)
 
 
 def authentic(signed: SignedEntry) -> Authentic:
-    """The first half of `apply`. It needs no roster, so many can be checked at once."""
+    """Decode an entry and verify its signature. It needs no roster, so it can run in parallel."""
     entry = decode_entry(signed.entry)
     require(is_signed(entry.signer, b"entry", signed.entry, signed.signature), "bad_signature")
     return Authentic(entry, entry_hash(signed.entry))
@@ -164,7 +164,10 @@ def _join(roster: Roster, signer: bytes, op: Join) -> Roster:
 
 
 def _seat_for(roster: Roster, cards: Sequence[SignedCard]) -> bytes:
-    """A former member has their seat back only if they bring no key but those that left it."""
+    """Choose the `Device.seat` of a joining member's devices.
+
+    A former member owns their old events again only if every key that they bring left with them.
+    """
     read = [read_card(card) for card in cards]
     claimed = {card.member for card in read}
     former = {key: left.seat for key, left in roster.removed.items() if left.member in claimed}
@@ -207,7 +210,7 @@ def _rotate(roster: Roster, signer: bytes, op: Rotate) -> Roster:
 
 
 def _admit(roster: Roster, cards: Sequence[SignedCard], seat: bytes = b"") -> tuple[bytes, Roster]:
-    """The one member whom the cards name, and the roster with their devices added."""
+    """Add the cards' devices to the roster. Returns the one member they name, and the roster."""
     devices, removed, members = dict(roster.devices), dict(roster.removed), set()
     for signed in cards:
         card = read_card(signed)

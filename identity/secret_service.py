@@ -1,4 +1,4 @@
-"""`keyring`'s Secret Service backend, on a chosen bus, with deadlines and no unasked prompt."""
+"""Opens the Secret Service through `keyring`, with timeouts and no prompt unless one is allowed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -24,7 +24,7 @@ PROMPT_SECONDS = 60.0
 def secret_service(
     addresses: Sequence[str], name: str, interactive: bool, creating: bool
 ) -> Iterator[KeyringBackend]:
-    """The keyring for the key `name`, on the first bus that has a Secret Service."""
+    """Open the keyring for the key `name`, on the first bus that has a Secret Service."""
     try:
         with closing(_connect(addresses, interactive)) as bus:
             yield _Keyring(bus, name, creating)
@@ -39,28 +39,28 @@ def secret_service(
 
 
 class _Bus(DBusConnection):  # type: ignore[misc]
-    """A connection on which no wait is endless."""
+    """A D-Bus connection on which every wait has a timeout."""
 
     def __init__(self, address: str, interactive: bool) -> None:
         self.interactive = interactive
-        self.patience = ANSWER_SECONDS
+        self._timeout = ANSWER_SECONDS
         super().__init__(prep_socket(get_bus(address)))
 
     def receive(self, *, timeout: float | None = None) -> Any:
-        return super().receive(timeout=self.patience if timeout is None else timeout)
+        return super().receive(timeout=self._timeout if timeout is None else timeout)
 
     @contextmanager
     def prompting(self) -> Iterator[None]:
-        """A person takes longer to answer than a program."""
-        self.patience = PROMPT_SECONDS
+        """Lengthen the timeout for a block in which a person answers a prompt."""
+        self._timeout = PROMPT_SECONDS
         try:
             yield
         finally:
-            self.patience = ANSWER_SECONDS
+            self._timeout = ANSWER_SECONDS
 
 
-class _Loan:
-    """`keyring` closes its connection after every call. This one outlasts that."""
+class _UnclosableBus:
+    """A bus connection that ignores `close`, which `keyring` calls after every operation."""
 
     def __init__(self, bus: _Bus) -> None:
         self._bus = bus
@@ -79,7 +79,7 @@ class _Keyring(SecretService.Keyring):
         self._bus, self._name, self._creating = bus, name, creating
 
     def get_preferred_collection(self) -> Collection:
-        collection = Collection(_Loan(self._bus), self._collection_path())
+        collection = Collection(_UnclosableBus(self._bus), self._collection_path())
         self.unlock(collection)
         return collection
 
@@ -94,7 +94,7 @@ class _Keyring(SecretService.Keyring):
             raise keyring_locked("the prompt to unlock it was not shown or not answered")
 
     def _collection_path(self) -> str:
-        """A key stays where it was saved, even when another collection becomes the default."""
+        """Find the collection that holds the key, or else the default one, which may be made."""
         attributes = {"service": SERVICE, "username": self._name}
         for item in secretstorage.search_items(self._bus, attributes):
             return item.item_path.rpartition("/")[0]

@@ -6,12 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
-from ledger.errors import LorelogError
-from ledger.signing import SEED_BYTES
-
-if TYPE_CHECKING:
-    from keyring.backend import KeyringBackend
 from identity.keystore import (
     RECOVER,
     SERVICE,
@@ -20,10 +16,15 @@ from identity.keystore import (
     require_name,
     require_seed,
 )
+from ledger.errors import LorelogError
+from ledger.signing import SEED_BYTES
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
 
 
 class SystemKeyStore:
-    """The Secret Service or the macOS Keychain, whatever backend `keyring` is configured with.
+    """A key store in the Secret Service or the macOS Keychain, whatever `keyring` is set to use.
 
     Unless `interactive`, it never causes a prompt. `bus_address` is what `session_bus_address`
     gave earlier, for a process that was started without the desktop's environment.
@@ -77,13 +78,11 @@ class SystemKeyStore:
             yield keyring
 
     def _buses(self) -> list[str]:
-        from urllib.parse import quote
-
         runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
         addresses = (session_bus_address(), self._bus_address, f"unix:path={quote(runtime)}/bus")
         return list(dict.fromkeys(filter(None, addresses)))
 
 
 def session_bus_address() -> str | None:
-    """Where this process's desktop session is reached. It is no secret."""
+    """The D-Bus address of this process's desktop session. It is no secret."""
     return os.environ.get("DBUS_SESSION_BUS_ADDRESS") or None

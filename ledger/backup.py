@@ -12,9 +12,9 @@ from ledger.verify import verify
 
 
 def back_up(ledger: Database, path: Path, home: str = "") -> int:
-    """Others may write meanwhile. The file appears whole or not at all. Returns its events.
+    """Copy the ledger to a file that appears whole or not at all, and count its events.
 
-    `home` is the home directory that the events' paths were written under.
+    Others may write meanwhile. `home` is the home directory that the events' paths are under.
     """
     with replacing(path) as draft, closing(Database(draft)) as copy:
         ledger.copy_to(copy)
@@ -27,7 +27,7 @@ def back_up(ledger: Database, path: Path, home: str = "") -> int:
 
 
 def home_of(backup: Database) -> str:
-    """Empty if the backup does not say."""
+    """Return the home directory that a backup was made under, or "" if it does not say."""
     if not backup.value("SELECT 1 FROM sqlite_schema WHERE name = 'backup_home'"):
         return ""
     return str(backup.value("SELECT path FROM backup_home") or "")

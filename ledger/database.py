@@ -1,4 +1,4 @@
-"""A SQLite file as lorelog opens it: private, in WAL mode, and able to forget."""
+"""A SQLite file as lorelog opens it: private, in WAL mode, and with deleted rows overwritten."""
 
 import errno
 import os
@@ -25,7 +25,7 @@ class Database:
     """One connection, for one thread at a time. Every SQLite failure becomes a `StorageError`."""
 
     def __init__(self, path: Path, *, durable: bool = False, read_only: bool = False) -> None:
-        """`durable` commits survive a power cut. The others survive only the process's death."""
+        """Open or create the file. `durable` commits survive a power cut, others only a crash."""
         self.path = path
         if not read_only:
             # Closing any descriptor of an open database would drop this process's locks on it,
@@ -56,7 +56,7 @@ class Database:
         self._connection.close(force=True)
 
     def limit_cache(self, megabytes: int) -> None:
-        """For a connection that lives long. The system's cache serves it nearly as quickly."""
+        """Shrink a long-lived connection's cache. The system's serves it nearly as quickly."""
         self.execute(f"PRAGMA cache_size = -{megabytes * 1000}")
 
     @property
@@ -110,7 +110,7 @@ class Database:
 
     @contextmanager
     def without_triggers(self) -> Iterator[None]:
-        """For this connection alone. The file's schema does not change."""
+        """Switch triggers off in the block, for this connection alone. The schema is unchanged."""
         self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
         try:
             yield
@@ -148,7 +148,7 @@ class Database:
         self.execute(f"PRAGMA incremental_vacuum({_PAGES_IN_A_STEP})")
 
     def shrink_log(self) -> None:
-        """The file is cut only once the log is copied into it. Most of that stops no writer."""
+        """Copy the write-ahead log into the file, which only then shrinks. Writers seldom wait."""
         self.execute("PRAGMA wal_checkpoint(PASSIVE)")
         self.empty_log(patience=1.0)
 
@@ -194,7 +194,7 @@ def pages(values: Iterable[T], size: int) -> Iterator[list[T]]:
 def weighed_pages(
     values: Iterable[T], size: int, weight_of: Callable[[T], int], most_weight: int
 ) -> Iterator[list[T]]:
-    """Like `pages`, but one also ends with the value that brings it to `most_weight`."""
+    """Split values into lists of at most `size`, ending one early once it weighs `most_weight`."""
     page, weight = [], 0
     for value in values:
         page.append(value)

@@ -13,7 +13,7 @@ class LorelogError(Exception):
     """A failure that a user can act on. `code` is stable; `hint` names the next step."""
 
     def __init__(self, code: str, message: str, hint: str = "", *, field: str = "") -> None:
-        """`field` names the input at fault, so that a form can show the message beside it."""
+        """Make the error. `field` names the input at fault, for a form to show the message by."""
         super().__init__(message)
         self.field = field
         self.code = code
@@ -41,7 +41,7 @@ def disk_full(path: object) -> StorageError:
 
 
 def explained(error: BaseException) -> LorelogError:
-    """Any failure, as one that can be shown."""
+    """Turn any exception into a `LorelogError` that can be shown to a user."""
     if isinstance(error, LorelogError):
         return error
     if isinstance(error, OSError):
@@ -55,7 +55,7 @@ def explained(error: BaseException) -> LorelogError:
 
 @contextmanager
 def blaming(field: str) -> Iterator[None]:
-    """A failure in the block is this input's fault."""
+    """Mark any failure in the block as the fault of the input named `field`."""
     try:
         yield
     except LorelogError as error:

@@ -62,7 +62,7 @@ class Event(msgspec.Struct, frozen=True, gc=False):
     body: Body | None
     """None if it was erased, or if this version cannot read it."""
     received: bool = False
-    """It came from a pool, and was not written here."""
+    """Whether it came from a pool, and was not written here."""
 
 
 decode_header = msgspec.msgpack.Decoder(Header).decode
@@ -73,7 +73,10 @@ def is_team(scope: bytes) -> bool:
 
 
 def body_of(header: Header, body: bytes | None) -> Body | None:
-    """A teammate can sign anything, a rule for our projects too. Such a body is never read."""
+    """Decode an event's body. A team's event of a kind that is not for teams reads as None.
+
+    A teammate can sign anything, even a rule for our projects.
+    """
     decoded = decode_body(header.kind, body)
     return None if decoded and is_team(header.scope) and not decoded.FOR_TEAMS else decoded
 
@@ -97,7 +100,7 @@ def event_id(header: bytes) -> bytes:
 
 
 def source_key(agent: str, record: str) -> bytes:
-    """`record` is an ID or a place. Content would leave a hash of it behind after erasure."""
+    """Hash an agent and a record's ID or place. A hash of content would outlive an erasure."""
     return digest(b"source", f"{agent}\0{record}".encode())
 
 

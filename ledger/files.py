@@ -20,7 +20,7 @@ def make_private_directory(path: Path) -> None:
 
 
 def expanded(path: str | Path) -> Path:
-    """With `~` spelled out. A mistyped `~name` stays, to be named as a path that does not exist."""
+    """Expand `~` in a path. A mistyped `~name` stays, to be reported as a missing path."""
     return Path(os.path.expanduser(path))
 
 
@@ -65,7 +65,7 @@ def _flush(path: Path) -> None:
 
 
 class FileLock:
-    """Excludes other processes and other instances; re-entrant; freed when its holder dies."""
+    """A re-entrant lock that excludes other processes and instances, and ends with its process."""
 
     def __init__(self, path: Path, patience: float = LOCK_PATIENCE) -> None:
         self.path = path

@@ -12,7 +12,7 @@ _MOST_THREADS = 3  # More would only queue for the lock between calls.
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`[work(item) for item in items]`."""
+    """Return `[work(item) for item in items]`, computed on several threads if there are many."""
     threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items) // _SMALLEST_SHARE)
     if threads < 2:
         return [work(item) for item in items]

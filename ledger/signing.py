@@ -38,7 +38,7 @@ class LedgerKey:
 
     @classmethod
     def load_or_create(cls, path: Path) -> "LedgerKey":
-        """The caller holds the write lock. A lost or damaged key is replaced.
+        """Load the ledger key, or replace a lost or damaged one. The caller holds the write lock.
 
         Each event names its author, so those signed with an earlier key still verify.
         """

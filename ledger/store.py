@@ -44,10 +44,10 @@ class SignedDraft(msgspec.Struct, frozen=True, gc=False):
 
 
 class Ledger:
-    """An `append` or `erase` that has returned survives a crash or a power cut."""
+    """The ledger file. An `append` or `erase` that has returned survives a crash or power cut."""
 
     def __init__(self, path: Path, lock: FileLock, key_file: Path) -> None:
-        """Writers queue on `lock`, because SQLite's own waiting starves some of them."""
+        """Open or create the ledger. Writers queue on `lock`, as SQLite's waiting starves some."""
         self.lock = lock
         self.database = Database(path, durable=True)
         self._key_file = key_file
@@ -93,7 +93,7 @@ class Ledger:
         return self._insert(signed, origin)
 
     def note(self, drafts: Sequence[Draft]) -> list[Event]:
-        """Like `append`, for a caller who holds the lock and a transaction."""
+        """Append drafts, for a caller who already holds the lock and a transaction."""
         return self._insert(self._untaken(self.sign(drafts)), origin=None)
 
     def as_signed(self, position: int) -> Signed:
@@ -106,10 +106,8 @@ class Ledger:
         return {id for id, erased in rows if erased}
 
     def erased_positions(self) -> list[int]:
-        return [
-            row[0]
-            for row in self.database.execute("SELECT position FROM events WHERE body IS NULL")
-        ]
+        rows = self.database.execute("SELECT position FROM events WHERE body IS NULL")
+        return [position for (position,) in rows]
 
     def erase(
         self, ids: Collection[bytes], along_with: Sequence[Draft] = (), *, retention: bool = False
@@ -129,7 +127,7 @@ class Ledger:
             return self.note([*along_with, *map(Draft, notes)])
 
     def erased_outright(self, skipping: int) -> bool:
-        """Whether any erasure past the first so many is not retention's."""
+        """Whether any erasure after the first `skipping` was not made by retention."""
         sql = "SELECT position FROM events WHERE kind = ? ORDER BY 1 LIMIT 1 OFFSET ?"
         first = self.database.value(sql, (Erased.KIND, skipping))
         bodies = (event.body for event in self.read(first - 1, [Erased.KIND])) if first else ()
@@ -150,11 +148,16 @@ class Ledger:
         sql = f"SELECT 1 FROM events WHERE position > ? AND kind NOT IN ({marks(kinds)}) LIMIT 1"
         return self.has(since) and not self.database.value(sql, (since.position, *kinds))
 
+    def gained_any(self, kinds: Sequence[str], since: Head) -> bool:
+        """Whether an event of these kinds follows `since`, or a restore has lost `since`."""
+        sql = f"SELECT 1 FROM events WHERE kind IN ({marks(kinds)}) AND position > ? LIMIT 1"
+        return not self.has(since) or bool(self.database.value(sql, (*kinds, since.position)))
+
     def count(self, kind: str) -> int:
         return int(self.database.value("SELECT count(*) FROM events WHERE kind = ?", (kind,)))
 
     def read(self, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Event]:
-        """Events in order. No read transaction stays open between pages."""
+        """Yield the events past `after` in order. No read transaction stays open between pages."""
         of_kinds = f"AND kind IN ({marks(kinds)})" if kinds else ""
         sql = f"{_EVENT} WHERE position > ? {of_kinds} ORDER BY position LIMIT {_PAGE}"
         while rows := self.database.execute(sql, (after, *kinds)):
@@ -280,7 +283,7 @@ def indexed_scope(header: Header) -> bytes | None:
 
 
 def inflate(body: bytes | None, compressed: int) -> bytes | None:
-    """Raises `zlib.error`, also for a body that grows past any that is ever compressed."""
+    """Decompress a stored body. Raises `zlib.error` if it is damaged or grows too large."""
     if not compressed or body is None:
         return body
     inflated = (stream := zlib.decompressobj()).decompress(body, LARGEST_COMPRESSED + 1)

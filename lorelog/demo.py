@@ -1,4 +1,4 @@
-"""A made-up Claude Code session, put through the real hook and service in a throwaway home."""
+"""Runs a made-up Claude Code session through the real hook and service, in a temporary home."""
 
 import json
 import subprocess
@@ -76,17 +76,14 @@ def demonstrate() -> Demonstration:
                 capture_output=True,
                 env={"HOME": str(home), "LORELOG_RECALL_BACKEND": "fts"},  # Nothing to download.
             ).stdout
-            return str(
-                json.loads(output or "{}")
-                .get("hookSpecificOutput", {})
-                .get("additionalContext", "")
-            )
+            answer = json.loads(output or "{}").get("hookSpecificOutput", {})
+            return str(answer.get("additionalContext", ""))
 
         try:
             # On a slow machine the first hook may give up before the service is there.
             for _ in range(10):
                 hook("claude", "SessionEnd", transcript_path=str(transcript))
-                control.settle(paths)
+                control.await_capture(paths)
                 if digest := hook("codex", "UserPromptSubmit", prompt=NEXT_PROMPT):
                     break
             else:

@@ -20,7 +20,7 @@ KEPT_BYTES = 1 << 20
 
 
 def read_stdin() -> bytes:
-    """All of a usual payload; the start and the end of a huge one; what came of an endless one."""
+    """Read the hook's payload, for a limited time. Of a huge one, keep the start and the end."""
     head = before_last = last = b""
     _signal.setitimer(0, STDIN_SECONDS)
     try:

@@ -1,1 +1,1 @@
-"""Read models over the ledger. Any of them can be deleted and replayed."""
+"""Read models that are computed from the ledger, and can be deleted and computed again."""

@@ -1,7 +1,7 @@
-"""Whose word counts about a memory. Each rule takes a set of facts, whatever order they came in.
+"""Decides whose changes to a memory count, whatever order the changes arrived in.
 
-One ID can stand in several events: a person's own, and a copy in each pool that it was shared
-with. In a team, authority comes from the member who carried an event, never from its signer.
+One ID can stand in several events: a person's own, and a copy in each pool that it was shared with.
+In a team, authority comes from the member who carried an event, never from its signer.
 """
 
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ Verb = Literal["superseded", "retracted", "restored", "pinned", "done", "archive
 
 
 class Author(msgspec.Struct, frozen=True, gc=False):
-    """An event, and who stands behind it."""
+    """An event about a memory, and who wrote or carried it."""
 
     event: bytes
     scope: bytes
     own: bool
     """Written here, or carried by one of our own devices."""
     seat: bytes | None
-    """None outside a team, and until the event is sent."""
+    """The carrier's seat in the team's pool. None outside a team, and until the event is sent."""
     admin: bool
     seq: int | None
 
@@ -38,7 +38,10 @@ class MemoryChange(msgspec.Struct, frozen=True, gc=False):
 
 
 def binds(speaker: Author, subject: Author) -> bool:
-    """What we say privately holds here. In a pool, people speak of their own, and admins of all."""
+    """Whether a change by `speaker` applies to the event of `subject`.
+
+    Our private changes always apply. In a pool, members may change their own, and admins any.
+    """
     if not is_team(speaker.scope):
         return True
     is_author = speaker.seat is not None and speaker.seat == subject.seat
@@ -46,7 +49,7 @@ def binds(speaker: Author, subject: Author) -> bool:
 
 
 def retractions(copy: Author, remarks: Sequence[MemoryChange]) -> list[MemoryChange]:
-    """Those that bind, and that nobody with the right has cancelled."""
+    """Return the retractions that apply to this copy, and that nobody entitled has cancelled."""
     restorations = [remark for remark in remarks if remark.verb == "restored"]
     return [
         retraction
@@ -63,7 +66,7 @@ def successors(copy: Author, remarks: Sequence[MemoryChange]) -> list[str]:
 
 
 def objections(copy: Author, remarks: Sequence[MemoryChange]) -> list[str]:
-    """Corrections by those who cannot replace the memory. Both are then shown."""
+    """Return the IDs of corrections by people who may not replace the memory. Both are shown."""
     offered = {str(remark.detail) for remark in remarks if remark.verb == "superseded"}
     return sorted(offered.difference(successors(copy, remarks)))
 
@@ -75,7 +78,7 @@ def state(copy: Author, remarks: Sequence[MemoryChange]) -> State:
 
 
 def is_marked(copy: Author, remarks: Sequence[MemoryChange], flag: Verb) -> bool:
-    """Our own mark outranks a pool's, and others can only tell us that a todo is done."""
+    """Whether a flag is set on a copy. Our own mark outranks a pool's, which sets only `done`."""
     marks = [
         (not is_team(mark.author.scope), mark.revision, bool(mark.detail))
         for mark in _binding(copy, remarks, flag)
@@ -85,7 +88,7 @@ def is_marked(copy: Author, remarks: Sequence[MemoryChange], flag: Verb) -> bool
 
 
 def firsts(copies: Sequence[Author]) -> dict[bytes, Author]:
-    """For each scope, the event that an ID means there: the earliest in the chain."""
+    """Return the copy of a memory that counts in each scope, which is the earliest in the chain."""
     first: dict[bytes, Author] = {}
     for copy in sorted(copies, key=lambda copy: (copy.seq is None, copy.seq, copy.event)):
         first.setdefault(copy.scope, copy)
@@ -93,7 +96,7 @@ def firsts(copies: Sequence[Author]) -> dict[bytes, Author]:
 
 
 def shown(copies: Sequence[Author], remarks: Sequence[MemoryChange]) -> Author:
-    """The event that is the memory here. The others are shadowed."""
+    """Choose the copy of a memory that this device shows. The others are shadowed."""
 
     def rank(copy: Author) -> tuple[object, ...]:
         if not is_team(copy.scope):

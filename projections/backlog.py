@@ -3,14 +3,9 @@
 Triggers keep the table, whatever changes the three that it follows from.
 """
 
-from collections.abc import Sequence
-
-from ledger.database import Database
-from ledger.event import Event
-
 PASSES = """FROM distillations WHERE session = {0} AND position > (
     SELECT ifnull(max(position), 0) FROM agreements WHERE session = {0} AND again)"""
-"""Those over one session that count. An agreement to read it again sets the earlier ones aside."""
+"""SQL for a session's distillations since the last agreement to read it again."""
 
 _SOURCES = {"sessions": "key", "distillations": "session", "agreements": "session"}
 _ROWS = {"INSERT": "new", "UPDATE": "new", "DELETE": "old"}
@@ -33,11 +28,3 @@ SCHEMA = ";".join(
         *(_trigger(table, change) for table in _SOURCES for change in _ROWS),
     ]
 )
-
-
-def apply(file: Database, events: Sequence[Event]) -> None:
-    """The triggers have done it."""
-
-
-def forget(file: Database, events: Sequence[Event]) -> None:
-    """The triggers have done it."""

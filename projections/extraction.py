@@ -3,64 +3,46 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ledger.database import Database, marks
-from ledger.event import Event
+from ledger.database import marks
 from ledger.kinds import ExtractionAgreed, ProvidersForbidden, SessionImported, SessionServed
 from projections.backlog import PASSES
+from projections.event_table import EventTable
 from projections.reader import IndexReader
-from projections.sessions import session_key
+from projections.sessions import key_of
 
-SCHEMA = """
-CREATE TABLE imports (position INTEGER PRIMARY KEY, session INTEGER);
-CREATE INDEX imports_by_session ON imports (session);
-CREATE TABLE parties (position INTEGER PRIMARY KEY, session INTEGER, party TEXT);
-CREATE INDEX parties_by_session ON parties (session);
-CREATE TABLE agreements (
-    position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, destination TEXT, again INTEGER
-);
-CREATE INDEX agreements_by_session ON agreements (session);
-CREATE TABLE forbidden (position INTEGER PRIMARY KEY, project TEXT, kinds TEXT, revision INTEGER)
-"""
-_KINDS = (SessionImported.KIND, SessionServed.KIND, ExtractionAgreed.KIND, ProvidersForbidden.KIND)
+TABLES = (
+    EventTable("imports", [SessionImported], "session INTEGER", session=key_of, indexed="session"),
+    EventTable(
+        "parties", [SessionServed], "session INTEGER, party TEXT", session=key_of, indexed="session"
+    ),
+    EventTable(
+        "agreements",
+        [ExtractionAgreed],
+        "session INTEGER, through INTEGER, destination TEXT, again INTEGER",
+        session=key_of,
+        indexed="session",
+    ),
+    EventTable(
+        "forbidden",
+        [ProvidersForbidden],
+        "project TEXT, kinds TEXT, revision INTEGER",
+        kinds=lambda body: " ".join(body.kinds),
+    ),
+)
 _IN_STRETCH = "FROM captures WHERE session = ? AND position > ? AND position <= ?"
 
 OPEN_END = 1 << 62
 
 
 class Stretch(NamedTuple):
-    """Of a session, between two positions in the ledger."""
+    """The part of a session between two ledger positions."""
 
     after: int
     through: int = OPEN_END
 
 
-def apply(file: Database, events: Sequence[Event]) -> None:
-    for event in (event for event in events if event.header.kind in _KINDS):
-        match body := event.body:
-            case SessionImported():
-                key = session_key(body.project, body.agent, body.session)
-                file.execute("INSERT INTO imports VALUES (?, ?)", (event.position, key))
-            case SessionServed():
-                key = session_key(body.project, body.agent, body.session)
-                row = (event.position, key, body.party)
-                file.execute("INSERT INTO parties VALUES (?, ?, ?)", row)
-            case ExtractionAgreed():
-                key = session_key(body.project, body.agent, body.session)
-                terms = (event.position, key, body.through, body.destination, body.again)
-                file.execute("INSERT INTO agreements VALUES (?, ?, ?, ?, ?)", terms)
-            case ProvidersForbidden():
-                rule = (event.position, body.project, " ".join(body.kinds), body.revision)
-                file.execute("INSERT INTO forbidden VALUES (?, ?, ?, ?)", rule)
-
-
-def forget(file: Database, events: Sequence[Event]) -> None:
-    positions = [(event.position,) for event in events if event.header.kind in _KINDS]
-    for table in ("imports", "parties", "agreements", "forbidden"):
-        file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
-
-
 def unread(index: IndexReader, session: int, as_of: int = OPEN_END) -> list[Stretch]:
-    """The gaps that passes have left up to that time, and then all that follows the furthest."""
+    """Return the stretches of a session that were not distilled by `as_of`. The last is open."""
     sql = f"SELECT after, through {PASSES.format('?1')} AND at <= ?2 ORDER BY position"
     left = [Stretch(0)]
     for after, through in index.rows(sql, (session, as_of)):
@@ -72,7 +54,7 @@ def unread(index: IndexReader, session: int, as_of: int = OPEN_END) -> list[Stre
 
 
 def with_gaps(index: IndexReader) -> list[int]:
-    """The sessions of which a model has read a later part, and not yet an earlier one."""
+    """Return the sessions of which a model has read a later part, and not yet an earlier one."""
     keys = index.rows("SELECT DISTINCT session FROM distillations WHERE after NOTNULL")
     return [
         key for (key,) in keys if any(count_in(index, key, gap) for gap in unread(index, key)[:-1])
@@ -80,7 +62,10 @@ def with_gaps(index: IndexReader) -> list[int]:
 
 
 def last_held(index: IndexReader, session: int, stretch: Stretch, destination: str) -> int | None:
-    """The last capture in it that was imported, or is to be read again, without agreement."""
+    """Return the position of the stretch's last capture that still needs the user's agreement.
+
+    A capture needs it before going to `destination` if it was imported, or is to be read again.
+    """
     position: int | None = index.value(
         """SELECT max(position) FROM captures WHERE session = ?1
            AND position > max(?2, (SELECT ifnull(max(through), 0) FROM agreements
@@ -100,7 +85,7 @@ def parties_of(index: IndexReader, session: int) -> set[str]:
 
 
 def agreed_through(index: IndexReader, session: int) -> int:
-    """The last position that the user has let a provider read as history."""
+    """Return the last position of a session that the user has let a provider read as history."""
     return index.value("SELECT max(through) FROM agreements WHERE session = ?", (session,)) or 0
 
 
@@ -128,20 +113,23 @@ def captures_in(index: IndexReader, session: int, stretch: Stretch, limit: int =
 
 
 def last_spoken(index: IndexReader, session: int, after: int, limit: int) -> list[int]:
-    """The positions of the last prompts and replies after this one, in order."""
+    """Return the positions of a session's last prompts and replies past `after`, in order."""
     sql = """SELECT position FROM captures WHERE session = ? AND position > ? AND spoken
              ORDER BY position DESC LIMIT ?"""
     return sorted(position for (position,) in index.rows(sql, (session, after, limit)))
 
 
 def latest_passes(index: IndexReader, limit: int) -> list[int]:
-    """The positions of the notes of what a model has read, newest first."""
+    """Return the positions of the latest `Distilled` events by a model, newest first."""
     sql = "SELECT position FROM distillations WHERE by_a_model ORDER BY position DESC LIMIT ?"
     return [position for (position,) in index.rows(sql, (limit,))]
 
 
 def forbidden_in(index: IndexReader, projects: Sequence[str]) -> set[str]:
-    """The highest revision holds. Of two made at once, both do."""
+    """Return the kinds of provider that are forbidden for a project, given all of its IDs.
+
+    The highest revision holds. Of two made at once, both do.
+    """
     rows = index.rows(
         f"SELECT revision, kinds FROM forbidden WHERE project IN ({marks(projects)})", projects
     )

@@ -1,7 +1,7 @@
-"""`index.db`: keeps every projection level with the ledger, and replaces itself when damaged."""
+"""`index.db`: keeps every projection up to date with the ledger, and replaces itself if damaged."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,18 @@ from ledger.files import FileLock
 from ledger.kinds import BODIES, Erased
 from ledger.store import Head, Ledger
 from projections import (
+    agent_pauses,
     backlog,
+    cleanups,
+    consolidations,
     deliveries,
+    erasure_notices,
     extraction,
+    filings,
     handoffs,
+    import_runs,
+    judged_recalls,
+    knowledge_bases,
     labels,
     memories,
     memory_counts,
@@ -28,25 +36,34 @@ from projections import (
     sessions,
     sightings,
 )
+from projections.event_table import EventTable
 
-VERSION = 16
+VERSION = 17
 
+_TABLES: tuple[EventTable[Any], ...] = (
+    agent_pauses.TABLE,
+    cleanups.TABLE,
+    *consolidations.TABLES,
+    *erasure_notices.TABLES,
+    *extraction.TABLES,
+    *filings.TABLES,
+    handoffs.TABLE,
+    *import_runs.TABLES,
+    judged_recalls.TABLE,
+    knowledge_bases.TABLE,
+    *labels.TABLES,
+    *pools.TABLES,
+    *projects.TABLES,
+    ratings.TABLE,
+    relations.TABLE,
+    *sessions.TABLES,
+    sightings.TABLE,
+)
+_TABLES_OF_KIND = {kind: [table for table in _TABLES if kind in table.kinds] for kind in BODIES}
+# These have `apply` and `forget` of their own, which run after the tables above have changed.
 # Memories come after pools, since they need to know who carried them.
-_PROJECTIONS = (
-    projects,
-    relations,
-    pools,
-    memories,
-    memory_counts,
-    ratings,
-    sightings,
-    sessions,
-    extraction,
-    backlog,
-    deliveries,
-    labels,
-    handoffs,
-)
+_PROJECTIONS = (projects, pools, memories, sessions, deliveries, labels)
+_KEPT_BY_TRIGGERS = (memory_counts, backlog)
 _BATCH = 2000
 _RECALL_KINDS = ("memory.", "project.", "ledger.", "pool.", "member.", "device.")
 _SCHEMA = f"""
@@ -54,19 +71,20 @@ CREATE TABLE progress (
     position INTEGER NOT NULL, link BLOB NOT NULL, unicode TEXT NOT NULL, revision BLOB NOT NULL
 );
 INSERT INTO progress VALUES (0, zeroblob(32), '{unicodedata.unidata_version}', x'');
-{";".join(projection.SCHEMA for projection in _PROJECTIONS)}
+{";".join(table.schema for table in _TABLES)};
+{";".join(projection.SCHEMA for projection in (*_PROJECTIONS, *_KEPT_BY_TRIGGERS))}
 """
 
 
 class NotReady(Exception):
-    """The index needs mending, and this reader must not wait for that."""
+    """Raised when the index needs repair, and was opened by a reader that must not wait for it."""
 
 
 class Index:
-    """Rows and the ledger position that they reflect are always committed together."""
+    """The SQLite file of projections. Rows are committed with the ledger position they reflect."""
 
     def __init__(self, path: Path, ledger: Ledger | None) -> None:
-        """Without a ledger the index is only read as it stands, and never waits for a lock."""
+        """Open the index. Without a ledger it is only read as it is, and never waits for a lock."""
         self.path = path
         self._ledger = ledger
         # Never held while waiting for the ledger's.
@@ -92,30 +110,43 @@ class Index:
 
     @property
     def revision(self) -> bytes:
-        """Changes whenever memories or projects may have, so that it can key a cache."""
+        """A cache key that changes whenever memories or projects may have changed."""
         return bytes(self.value("SELECT revision FROM progress"))
 
     @property
     def layout(self) -> object:
-        """Changes with a replay, after which a position may name another event, and a purge."""
+        """A cache key that changes with a purge, or a replay that may renumber events."""
         return self.value("PRAGMA schema_version"), self._database
 
     @property
     def position(self) -> int:
-        """That of the last event that it reflects."""
+        """The ledger position of the last event that the index reflects."""
         return int(self.value("SELECT position FROM progress"))
 
     def refresh(self) -> None:
-        """Make what the ledger holds by now visible. Takes the write lock only if it must."""
+        """Bring the index up to date with the ledger. Takes the write lock only if it is behind."""
         cursor = self._cursor()
         if cursor is None or (self._ledger and cursor != self._ledger.head()):
             self.catch_up()
 
-    def catch_up(self, appended: Sequence[Event] = (), erased: Sequence[Event] = ()) -> None:
-        """Apply the events that are missing.
+    def refresh_for(self, kinds: Sequence[str]) -> None:
+        """Catch up only if the index has missed the adding or erasing of an event of these kinds.
 
-        A writer passes what it has just `appended`, to save reading it back, and what it has
-        just `erased`, with the bodies that removing its rows needs. Other erasures cost a replay.
+        A large import or erasure leaves the index behind, and other readers need not wait for it.
+        """
+        ledger, cursor = self._writable(), self._cursor()
+        if (
+            cursor is None
+            or ledger.gained_any(kinds, cursor)
+            or any(event.header.kind in kinds for event in self._missed_erasures(cursor))
+        ):
+            self.catch_up()
+
+    def catch_up(self, appended: Sequence[Event] = (), erased: Sequence[Event] = ()) -> None:
+        """Apply the ledger's events that the index lacks.
+
+        A writer passes what it has just `appended`, to save reading it back, and what it has just
+        `erased`, with the bodies that removing its rows needs. Other erasures cost a replay.
         """
         ledger = self._writable()
         with ledger.lock, self._lock:
@@ -123,19 +154,19 @@ class Index:
                 cursor = self._cursor()
                 if cursor is None:
                     self.replace()
-                elif not ledger.has(cursor) or self._missed_erasure(cursor, erased):
+                elif not ledger.has(cursor) or any(self._missed_erasures(cursor, erased)):
                     self._replay()
                 elif cursor != ledger.head():
                     self._advance(cursor, appended, erased)
             except DamagedDatabase:
                 self.replace()
 
-    def trail(self) -> Head:
-        """Like `refresh`, but it lets writers go on meanwhile. Returns how far it got."""
+    def refresh_beside_writers(self) -> Head:
+        """Bring the index up to date without keeping writers out, and return the head reached."""
         ledger = self._writable()
         with suppress(DamagedDatabase), self._lock, ledger.database.transaction("DEFERRED"):
             cursor = self._cursor()
-            if cursor and ledger.has(cursor) and not self._missed_erasure(cursor, ()):
+            if cursor and ledger.has(cursor) and not any(self._missed_erasures(cursor)):
                 if cursor != ledger.head():
                     self._advance(cursor, (), ())
                 return ledger.head()
@@ -155,7 +186,7 @@ class Index:
                 self.replace()
 
     def replace(self) -> None:
-        """Delete the file unread, and replay into a new one."""
+        """Delete the index file unread, and replay the ledger into a new one."""
         self.close()
         with self._writable().lock, self._lock:
             database.delete(self.path)
@@ -169,7 +200,7 @@ class Index:
 
     @property
     def database(self) -> Database:
-        """For upkeep of the file. Queries go through `rows`."""
+        """The open index file, for maintenance. Queries go through `rows`."""
         return self._ready()
 
     def purge(self) -> bool:
@@ -188,7 +219,7 @@ class Index:
         return self._database
 
     def _cursor(self) -> Head | None:
-        """How far the file has got; None if it is missing, damaged or of another version."""
+        """Return the last head applied, or None for a missing, damaged or outdated file."""
         if self._database and self._database.replaced:
             self.close()
         try:
@@ -205,22 +236,24 @@ class Index:
         self.close()
         return None
 
-    def _missed_erasure(self, cursor: Head, erased: Sequence[Event]) -> bool:
+    def _missed_erasures(self, cursor: Head, erased: Sequence[Event] = ()) -> Iterator[Event]:
+        """Yield the events that the index holds and the ledger has erased, other than `erased`."""
         ledger, known = self._writable(), {event.id for event in erased}
         for event in ledger.read(cursor.position, [Erased.KIND]):
             unknown = set(event.body.ids) - known if isinstance(event.body, Erased) else ()
-            if any(target.position <= cursor.position for target in ledger.with_ids(unknown)):
-                return True
-        return False
+            yield from (one for one in ledger.with_ids(unknown) if one.position <= cursor.position)
 
     def _advance(self, cursor: Head, appended: Sequence[Event], erased: Sequence[Event]) -> None:
         ledger, file = self._writable(), self._ready()
-        in_hand = bool(appended) and len(appended) == ledger.head().position - cursor.position
+        is_complete = bool(appended) and len(appended) == ledger.head().position - cursor.position
         with file.transaction():
             if applied := [event for event in erased if event.position <= cursor.position]:
+                for event in applied:
+                    for table in _TABLES_OF_KIND.get(event.header.kind, ()):
+                        table.delete(file, event)
                 for projection in _PROJECTIONS:
                     projection.forget(file, applied)
-            self._apply(file, appended if in_hand else ledger.read(cursor.position))
+            self._apply(file, appended if is_complete else ledger.read(cursor.position))
 
     def _replay(self) -> None:
         file = self._ready()
@@ -238,6 +271,9 @@ class Index:
 
     def _apply(self, file: Database, events: Iterable[Event]) -> None:
         for batch in database.pages(events, _BATCH):
+            for event in batch:
+                for table in _TABLES_OF_KIND.get(event.header.kind, ()):
+                    table.insert(file, event)
             for projection in _PROJECTIONS:
                 projection.apply(file, batch)
             for event in reversed(batch):
@@ -249,12 +285,12 @@ class Index:
 
 
 def _is_retention(event: Event) -> bool:
-    """It changes no memory, so caches outlive it."""
+    """Whether the event is an erasure by retention, which changes no memory and so no cache."""
     return isinstance(event.body, Erased) and event.body.retention
 
 
 def unknown_events(ledger: Ledger) -> int:
-    """Events of kinds from a later version. They are kept, and an upgrade projects them."""
+    """Count the events whose kinds only a later version knows. An upgrade projects them."""
     # It steps from each kind to the next, and reads no other row.
     kinds = ledger.database.execute(
         """WITH RECURSIVE present (kind) AS (

@@ -48,7 +48,7 @@ def _stem(word: str) -> str:
 
 
 def _russian(word: str) -> str:
-    """Snowball cuts "токен" to "ток" and "токены" to "токен", so it runs until nothing changes."""
+    """Stem a Cyrillic word until it stops changing. Snowball cuts "токены" only to "токен"."""
     word = word.translate(_AS_RUSSIAN)
     while _SHORTEST <= len(shorter := _snowball("russian", word)) < len(word):
         word = shorter
@@ -56,7 +56,7 @@ def _russian(word: str) -> str:
 
 
 def _arabic(word: str) -> str:
-    """Larkey's light stemming. Snowball gives a noun another stem once it has the article."""
+    """Stem an Arabic word by Larkey's light stemming. Snowball's stem changes with the article."""
     word = re.sub(_ARABIC_PREFIX, "", word.translate(_ARABIC_SPELLING))
     for suffix in _ARABIC_SUFFIXES:
         if len(word) - len(suffix) >= 2:

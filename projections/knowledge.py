@@ -75,13 +75,13 @@ class About(msgspec.Struct, frozen=True):
     skipped: dict[str, int] = {}
     changed_at: int = 0
     owes_a_purge: bool = False
-    """Text that is masked now may have been stored."""
+    """Whether text that is masked now may have been stored earlier."""
     unreadable_folders: list[str] = []
     has_too_many: bool = False
 
 
 class KnowledgeIndex:
-    """For one thread at a time. Raises `DamagedDatabase`, and mends nothing by itself."""
+    """One knowledge base's index, for one thread. It raises `DamagedDatabase` unrepaired."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "index.db"
@@ -96,7 +96,7 @@ class KnowledgeIndex:
 
     @property
     def exists(self) -> bool:
-        """False while the file is missing, half made or of another version."""
+        """Whether the index file is there, fully made and of this version."""
         if self._database and self._database.replaced:
             self.close()
         if self._database is None and self._path.exists():
@@ -133,13 +133,13 @@ class KnowledgeIndex:
         self.rows("UPDATE about SET json = ?", (msgspec.json.encode(about),))
 
     def distrust(self, about: About) -> None:
-        """Have every file read again."""
+        """Clear every file's stamp, so that each is read again, and save `about`."""
         with self._file.transaction():
             self.rows("UPDATE files SET stamp = ''")
             self.set_about(about)
 
     def stamps(self) -> dict[str, str]:
-        """By path. A file that could not be read has `UNREADABLE` for one."""
+        """Return each file's stamp by path. A file that could not be read has `UNREADABLE`."""
         sql = "SELECT path, iif(skipped = ?1, ?1, stamp) FROM files"
         return dict(self.rows(sql, (UNREADABLE,)))
 
@@ -176,7 +176,7 @@ class KnowledgeIndex:
                     self._drop_chunks(file, path)
 
     def purge(self) -> bool:
-        """Leave no trace of what was removed. False if a reader prevents it."""
+        """Leave no trace of removed chunks on the disk. False if a reader prevents it."""
         if not self.exists:
             return False
         self.rows("INSERT INTO chunk_text (chunk_text) VALUES ('optimize')")
@@ -184,7 +184,7 @@ class KnowledgeIndex:
         return self.vectors.forget(self._surplus_vectors()) and self._file.purge()
 
     def whole_files(self) -> Iterator[tuple[str, str]]:
-        """Each path, and its text as it is stored."""
+        """Yield each file's path, and its text as it is stored."""
         for id, path in self.rows("SELECT id, path FROM files") if self.exists else ():
             texts = self.rows("SELECT text FROM chunks WHERE file = ? ORDER BY position", (id,))
             yield path, "".join(text for (text,) in texts)
@@ -206,7 +206,7 @@ class KnowledgeIndex:
         return [Passage(*row) for row in self.rows(sql, (json.dumps([*chunks]),))]
 
     def counts(self) -> tuple[int, int]:
-        """Of files that were taken, and of their chunks."""
+        """Count the files that were indexed, and their chunks."""
         files = self.value("SELECT count(*) FROM files WHERE skipped = ''")
         return files, self.value("SELECT count(*) FROM chunks")
 
@@ -219,11 +219,11 @@ class KnowledgeIndex:
         return [path for (path,) in self.rows(sql, (UNREADABLE, limit))]
 
     def count_texts(self) -> int:
-        """Chunks that are the same count once."""
+        """Count the distinct texts among the chunks."""
         return self.value("SELECT count(DISTINCT digest) FROM chunks") or 0
 
     def keys_without_vectors(self) -> list[int]:
-        """It gives new texts their keys, and drops the vectors of those that have gone."""
+        """Return the keys still to embed, after keying new texts and dropping unused vectors."""
         if not self.exists:
             return []
         self._drop_unused_keys()
@@ -238,7 +238,7 @@ class KnowledgeIndex:
         )
 
     def texts_of(self, keys: Collection[int]) -> dict[int, str]:
-        """What is embedded for each."""
+        """Return the text to embed for each key."""
         sql = f"""SELECT key, heading || char(10) || text FROM texts JOIN chunks USING (digest)
                   WHERE key IN {_LISTED} GROUP BY key"""
         return dict(self.rows(sql, (json.dumps([*keys]),)))
@@ -253,7 +253,7 @@ class KnowledgeIndex:
         return [key for (key,) in self.rows(sql, (json.dumps([*chunks]),))]
 
     def chunks_with(self, keys: Collection[int]) -> list[Row]:
-        """Rows of chunk and key."""
+        """Return the position and key of each chunk that has one of these keys."""
         sql = f"SELECT position, key FROM texts JOIN chunks USING (digest) WHERE key IN {_LISTED}"
         return self.rows(sql, (json.dumps([*keys]),))
 
@@ -278,7 +278,7 @@ class KnowledgeIndex:
 
 
 def _indexed(path: str, heading: str, text: str) -> tuple[str, str]:
-    """A file's name says what it is about, as a heading does."""
+    """Return a chunk's heading and text for the text index. The file's name joins the heading."""
     return for_index(f"{path.rpartition('/')[2].partition('.')[0]} {heading}"), for_index(text)
 
 

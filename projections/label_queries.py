@@ -1,4 +1,4 @@
-"""Questions about sessions' hints and tags, and about the cards of other devices' sessions."""
+"""Queries about sessions' hints and tags, and about the cards of other devices' sessions."""
 
 import json
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Label(NamedTuple):
 
 
 def labels_of(index: Index, keys: Sequence[int]) -> list[Label]:
-    """Oldest first."""
+    """Return the hints and tags of these sessions, oldest first."""
     sql = f"SELECT session, name, value, position FROM labels WHERE session IN ({marks(keys)})"
     return [Label(*row) for row in index.rows(f"{sql} ORDER BY position, rowid", keys)]
 
@@ -76,7 +76,7 @@ def due_a_card(index: Index, ended_before: int | None, among: Sequence[int] = ()
 
 
 def last_carded(index: Index, key: int) -> int:
-    """The position of the note that follows our latest card of a session, or 0."""
+    """Return the position of a session's latest `SessionCarded` event, or 0."""
     return index.value("SELECT max(position) FROM carded WHERE session = ?", (key,)) or 0
 
 

@@ -1,7 +1,7 @@
-"""Sessions' hints and tags, and the cards that other devices sent of theirs.
+"""Sessions' hints and tags, and the cards that other devices sent of their sessions.
 
-`annotations` and `cards` have a row for each event. What stands of them is in `labels`, and
-in `label_text` under the session's key.
+`annotations` and `cards` have a row for each event. The labels in force are in `labels`, and in
+`label_text` under the session's key.
 """
 
 from collections.abc import Sequence
@@ -11,61 +11,14 @@ import msgspec
 from ledger.database import Database
 from ledger.event import Event
 from ledger.kinds import SessionAnnotated, SessionCard, SessionCarded
+from projections.event_table import EventTable
 from projections.sessions import session_key
 from projections.tokens import TOKENIZER, for_index
 
 TAG = "tag"
 """The one name that a session may have many values of."""
 
-SCHEMA = f"""
-CREATE TABLE annotations (
-    position INTEGER PRIMARY KEY, session INTEGER, name TEXT, value TEXT, removed INTEGER
-);
-CREATE INDEX annotations_by_session ON annotations (session);
-CREATE TABLE cards (
-    position INTEGER PRIMARY KEY, key INTEGER, project TEXT, agent TEXT, id TEXT,
-    started INTEGER, ended INTEGER, prompts INTEGER, captures INTEGER,
-    revision INTEGER, event BLOB, card BLOB, standing INTEGER
-);
-CREATE INDEX cards_by_key ON cards (key);
-CREATE TABLE carded (position INTEGER PRIMARY KEY, session INTEGER);
-CREATE INDEX carded_by_session ON carded (session);
-CREATE TABLE labels (session INTEGER, name TEXT, value TEXT, folded TEXT, position INTEGER);
-CREATE INDEX labels_by_session ON labels (session);
-CREATE INDEX labels_by_name ON labels (name, folded);
-CREATE VIRTUAL TABLE label_text USING fts5(labels, title, tokenize = '{TOKENIZER}');
-INSERT INTO label_text (label_text, rank) VALUES ('secure-delete', 1)
-"""
-
 _Body = SessionAnnotated | SessionCard | SessionCarded
-
-
-def apply(file: Database, events: Sequence[Event]) -> None:
-    ours = [(event, event.body) for event in events if isinstance(event.body, _Body)]
-    for event, body in ours:
-        place = (event.position, _key_of(body))
-        if isinstance(body, SessionAnnotated):
-            change = (body.name, body.value, body.removed)
-            file.execute("INSERT INTO annotations VALUES (?, ?, ?, ?, ?)", (*place, *change))
-        elif isinstance(body, SessionCarded):
-            file.execute("INSERT INTO carded VALUES (?, ?)", place)
-        elif event.received:
-            names = (body.project.id, body.agent, body.session)
-            counts = map(_storable, (body.started, body.ended, body.prompts, body.captures))
-            file.execute(
-                "INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
-                (*place, *names, *counts, body.revision, event.id, msgspec.msgpack.encode(body)),
-            )
-    for key in {_key_of(body) for _, body in ours}:
-        _restate(file, key)
-
-
-def forget(file: Database, events: Sequence[Event]) -> None:
-    ours = {event.position: event.body for event in events if isinstance(event.body, _Body)}
-    for table in ("annotations", "cards", "carded"):
-        file.execute_many(f"DELETE FROM {table} WHERE position = ?", [(at,) for at in ours])
-    for key in {_key_of(body) for body in ours.values()}:
-        _restate(file, key)
 
 
 def _key_of(body: _Body) -> int:
@@ -73,11 +26,49 @@ def _key_of(body: _Body) -> int:
     return session_key(project, body.agent, body.session)
 
 
-def _storable(number: int) -> int:
-    return max(-(2**62), min(number, 2**62))
+TABLES = (
+    EventTable(
+        "annotations",
+        [SessionAnnotated],
+        "session INTEGER, name TEXT, value TEXT, removed INTEGER",
+        session=_key_of,
+        indexed="session",
+    ),
+    EventTable(
+        "cards",
+        [SessionCard],
+        """key INTEGER, project TEXT, agent TEXT, id TEXT, started INTEGER, ended INTEGER,
+           prompts INTEGER, captures INTEGER, revision INTEGER, event BLOB, card BLOB,
+           standing INTEGER""",
+        key=_key_of,
+        project=lambda card: card.project.id,
+        id=lambda card: card.session,
+        card=msgspec.msgpack.encode,
+        standing=lambda _: False,
+        only=lambda event, _: event.received,
+        indexed="key",
+    ),
+    EventTable("carded", [SessionCarded], "session INTEGER", session=_key_of, indexed="session"),
+)
+SCHEMA = f"""
+CREATE TABLE labels (session INTEGER, name TEXT, value TEXT, folded TEXT, position INTEGER);
+CREATE INDEX labels_by_session ON labels (session);
+CREATE INDEX labels_by_name ON labels (name, folded);
+CREATE VIRTUAL TABLE label_text USING fts5(labels, title, tokenize = '{TOKENIZER}');
+INSERT INTO label_text (label_text, rank) VALUES ('secure-delete', 1)
+"""
 
 
-def _restate(file: Database, key: int) -> None:
+def apply(file: Database, events: Sequence[Event]) -> None:
+    """Work out again the labels of each session that these events concern."""
+    for key in {_key_of(event.body) for event in events if isinstance(event.body, _Body)}:
+        _update_labels(file, key)
+
+
+forget = apply
+
+
+def _update_labels(file: Database, key: int) -> None:
     labels, title = _annotated(file, key), ""
     if standing := _choose_card(file, key):
         position, card = standing
@@ -96,7 +87,7 @@ def _restate(file: Database, key: int) -> None:
 
 
 def _annotated(file: Database, key: int) -> list[tuple[str, str, int]]:
-    """The name, value and position of each label that stands."""
+    """Return the name, value and position of each label that is now set on a session."""
     standing: dict[tuple[str, str], tuple[str, str, int]] = {}
     sql = "SELECT name, value, position, removed FROM annotations WHERE session = ? ORDER BY 3"
     for name, value, position, removed in file.execute(sql, (key,)):

@@ -29,7 +29,7 @@ def searchable(text: str) -> bool:
 
 
 def phrase(text: str) -> str:
-    """These words in this order. `userId` also finds `user_id`."""
+    """Return an expression that matches these words in order. `userId` also finds `user_id`."""
     spelled, open_ended = for_query(text)
     exact = _quoted(spelled) + ("*" if open_ended else "")
     parted = _WORD.sub(lambda word: split_camel_case(word[0]), text)
@@ -39,7 +39,7 @@ def phrase(text: str) -> str:
 
 
 def any_form(text: str) -> str:
-    """Like `phrase`, but one word also finds its singular or plural in some European languages."""
+    """Match like `phrase`, but a lone word also in singular or plural in some languages."""
     word = text.lower()
     if not (word.isalpha() and text[1:] == word[1:] and max(word) < "\u0250"):
         return phrase(text)
@@ -54,10 +54,10 @@ def any_form(text: str) -> str:
 
 
 def prefix(text: str) -> str:
-    """Words that begin with `text`.
+    """Return an expression that matches the words which begin with `text`.
 
-    The index holds stems, and a prefix may reach past one: `authenticat` is longer than the
-    stem of "authentication". So each usual ending that the prefix may lead into is tried too.
+    The index holds stems, and a prefix may reach past one: `authenticat` is longer than the stem of
+    "authentication". So each usual ending that the prefix may lead into is tried too.
     """
     spelled = for_query(text)[0].lower()
     options = {_quoted(spelled) + "*"}
@@ -83,7 +83,7 @@ def without(expression: str, unwanted: str) -> str:
 
 
 def within(expression: str, projects: Iterable[str] | None) -> str:
-    """Match in the text columns of rows of these projects, or of all for None."""
+    """Limit an expression to the text columns, and to these projects unless that is None."""
     in_text = f"(- project: {expression})"
     if projects is None:
         return in_text
@@ -91,7 +91,7 @@ def within(expression: str, projects: Iterable[str] | None) -> str:
 
 
 def project_token(project: str) -> str:
-    """One token, which ends in a digit so that it is not stemmed."""
+    """Return a project's token in the text indexes. It ends in a digit, so it is not stemmed."""
     return project.replace("_", "") + "0"
 
 

@@ -1,7 +1,7 @@
 """Memories as they stand after corrections, retractions and marks, and their text index.
 
-Each row is one event's worth of plain fact. `projections.authority` works out a memory's standing
-from the set of them, so it does not depend on the order in which events arrived.
+Each row holds the facts of one event. `projections.authority` works out a memory's state from the
+set of rows, so the state does not depend on the order in which events arrived.
 """
 
 import json
@@ -59,17 +59,18 @@ CREATE VIRTUAL TABLE memory_text USING fts5(
 INSERT INTO memory_text (memory_text, rank) VALUES ('secure-delete', 1)
 """
 
-_VOICE = """event, scope, NOT foreign_born OR ifnull(device IN (SELECT device FROM own_devices), 0),
-            seat, ifnull(admin, 0), seq"""
+_AUTHOR = """event, scope,
+    NOT foreign_born OR ifnull(device IN (SELECT device FROM own_devices), 0),
+    seat, ifnull(admin, 0), seq"""
 # Most memories are one event of which nothing is said, and are spared the rules.
-_WORTH_SETTLING = """
+_NEED_STATE_UPDATE = """
 SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM memories WHERE id = value) AND (
     EXISTS (SELECT 1 FROM remarks WHERE memory = value)
     OR (SELECT count(*) > 1 OR max(state != 'current' OR pinned OR done OR archived OR foreign_born)
         FROM memories WHERE id = value)
 )
 """
-_SPOKEN_OF = """
+_MEMORIES_OF_EVENTS = """
 SELECT id FROM memories WHERE in_team AND event IN ({0})
 UNION SELECT memory FROM remarks WHERE event IN ({0})
 """
@@ -101,7 +102,7 @@ def apply(file: Database, events: Sequence[Event]) -> None:
     file.execute_many(
         "INSERT INTO memory_text (rowid, title, body, project) VALUES (?, ?, ?, ?)", _texts(saved)
     )
-    _settle(file, events)
+    _update_states(file, events)
 
 
 def forget(file: Database, events: Sequence[Event]) -> None:
@@ -113,16 +114,16 @@ def forget(file: Database, events: Sequence[Event]) -> None:
     )
     file.execute_many("DELETE FROM memories WHERE position = ?", [(e.position,) for e, _ in saved])
     file.execute_many("DELETE FROM remarks WHERE event = ?", [(event.id,) for event in events])
-    _settle(file, events)
+    _update_states(file, events)
 
 
 def facts_of(query: Query, id: str) -> tuple[list[Author], list[MemoryChange]]:
-    """The events that have this ID, and what was said of it."""
+    """Return the author of each copy of a memory, and every change made to the memory."""
     copies = query(
-        f"SELECT {_VOICE} FROM memories LEFT JOIN carried USING (event) WHERE id = ?", (id,)
+        f"SELECT {_AUTHOR} FROM memories LEFT JOIN carried USING (event) WHERE id = ?", (id,)
     )
     remarks = query(
-        f"""SELECT {_VOICE}, verb, detail, revision, at
+        f"""SELECT {_AUTHOR}, verb, detail, revision, at
             FROM remarks LEFT JOIN carried USING (event) WHERE memory = ? ORDER BY at, event""",
         (id,),
     )
@@ -134,12 +135,12 @@ def facts_of(query: Query, id: str) -> tuple[list[Author], list[MemoryChange]]:
 def _saved(events: Iterable[Event]) -> Iterator[tuple[Event, MemorySaved]]:
     for event in events:
         memory = event.body
-        if isinstance(memory, MemorySaved) and (not _is_foreign(event) or _is_tame(memory)):
+        if isinstance(memory, MemorySaved) and (not _is_foreign(event) or _is_valid(memory)):
             yield event, memory
 
 
-def _is_tame(memory: MemorySaved) -> bool:
-    """A teammate's ID and kind are shown as our own labels are, so they must look like them."""
+def _is_valid(memory: MemorySaved) -> bool:
+    """Whether a teammate's memory has an ID and a kind that are safe to show as our own are."""
     return bool(ID.fullmatch(memory.id) and _KIND.fullmatch(memory.kind))
 
 
@@ -175,12 +176,12 @@ def _row(event: Event, saved: MemorySaved) -> Row:
 
 def _remarks(events: Iterable[Event]) -> Iterator[Row]:
     for event in events:
-        for memory, verb, detail, revision in _said_in(event):
+        for memory, verb, detail, revision in _changes_in(event):
             author = (event.header.scope, event.id, _is_foreign(event))
             yield event.position, memory, *author, verb, detail, revision, event.header.at
 
 
-def _said_in(event: Event) -> list[tuple[str, Verb, object, int]]:
+def _changes_in(event: Event) -> list[tuple[str, Verb, object, int]]:
     match body := event.body:
         case MemorySaved() if body.supersedes and any(_saved([event])):
             return [(old, "superseded", body.id, 0) for old in body.supersedes]
@@ -209,12 +210,12 @@ def _is_foreign(event: Event) -> bool:
     return event.received and is_team(event.header.scope)
 
 
-def _settle(file: Database, events: Sequence[Event]) -> None:
+def _update_states(file: Database, events: Sequence[Event]) -> None:
     touched = {id for event in events for id in _touched_by(file, event)}
     if not touched:
         return
     rows = []
-    for (id,) in file.execute(_WORTH_SETTLING, (json.dumps([*touched]),)):
+    for (id,) in file.execute(_NEED_STATE_UPDATE, (json.dumps([*touched]),)):
         copies, remarks = facts_of(file.execute, id)
         shown = authority.shown(copies, remarks)
         for copy in copies:
@@ -239,9 +240,9 @@ def _touched_by(file: Database, event: Event) -> Iterable[str]:
             return (body.memory,)
         case Carried():
             ids = json.dumps([carriage.event.hex() for carriage in body.events])
-            sql = _SPOKEN_OF.format("SELECT unhex(value) FROM json_each(?1)")
+            sql = _MEMORIES_OF_EVENTS.format("SELECT unhex(value) FROM json_each(?1)")
             return [id for (id,) in file.execute(sql, (ids,))]
         case DeviceNamed():
-            sql = _SPOKEN_OF.format("SELECT event FROM carried WHERE device = ?1")
+            sql = _MEMORIES_OF_EVENTS.format("SELECT event FROM carried WHERE device = ?1")
             return [id for (id,) in file.execute(sql, (body.device,))]
     return ()

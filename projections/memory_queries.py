@@ -1,4 +1,4 @@
-"""Questions about memories."""
+"""Queries about memories."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -27,7 +27,8 @@ SELECT position, id, scope, project, kind, at, state, pinned, done, origin, infe
     CASE WHEN own THEN '' ELSE (
         SELECT ifnull((
             SELECT name FROM member_names JOIN carried AS namer USING (event)
-            WHERE pool = memories.scope AND invite = x'' AND namer.seat = carrier.seat
+            WHERE member_names.scope = memories.scope AND invite = x''
+            AND namer.seat = carrier.seat
             ORDER BY namer.seq DESC LIMIT 1
         ), lower(hex(substr(carrier.member, 1, 6))))
         FROM carried AS carrier WHERE carrier.event = memories.event
@@ -67,21 +68,21 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     """The name of whoever shared it, or the start of their ID."""
     packed_circumstances: bytes = msgspec.msgpack.encode(Circumstances())
     verdicts: str = ""
-    """Its ratings, with commas between them."""
+    """The memory's ratings, with commas between them."""
     archived: bool = False
     stated: bool = False
     tentative: bool = False
-    """It was saved as tentative, and has been neither seen again nor confirmed."""
+    """Whether it was saved as tentative, and has been neither seen again nor confirmed."""
     general: bool = False
 
     @property
     def is_instruction(self) -> bool:
-        """Whether it is a rule that its owner gave, and not an inference or another's claim."""
+        """Whether the memory is a rule that its owner gave, and no inference or other's claim."""
         return bool(self.kind == "preference" and self.own and self.stated and not self.tentative)
 
     @property
     def is_quotation(self) -> bool:
-        """Whether it is a person's remark, which the rules quote and do not take for a rule."""
+        """Whether the memory is a person's remark, which the rules quote and take for no rule."""
         return bool(
             self.kind == "preference" and self.origin == "rules" and self.own and not self.stated
         )
@@ -92,7 +93,7 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def pools(self) -> list[bytes]:
-        """The teams' pools that hold it, or will at the next sync. This row's own comes first."""
+        """The teams' pools that hold the memory, or will after a sync. This row's own is first."""
         pools = (bytes.fromhex(pool) for pool in self.pool_list.split(",") if pool)
         return sorted(pools, key=lambda pool: (pool != self.scope, pool))
 
@@ -116,7 +117,7 @@ class MemoryFilter(msgspec.Struct, frozen=True, kw_only=True):
     """Leaves out teammates' memories, unless their pool's ID starts with one of these."""
     let_in: tuple[int, ...] = ()
     kept_out: tuple[int, ...] = ()
-    """Positions for which these two decide, in place of `states`, `pinned` and `unfinished`."""
+    """Positions to include and to exclude, whatever `states`, `pinned` and `unfinished` say."""
 
     def sql(self) -> tuple[str, list[Any]]:
         standing, values = self._standing()
@@ -172,7 +173,7 @@ class Retraction(msgspec.Struct, frozen=True):
 
 
 class MemoryRecord(msgspec.Struct, frozen=True):
-    """Every event that has one ID, and all that was said of it."""
+    """Every copy of one memory, and every change that was made to it."""
 
     copies: list[Author]
     remarks: list[MemoryChange]
@@ -185,7 +186,7 @@ class MemoryRecord(msgspec.Struct, frozen=True):
         return authority.firsts(self.copies).get(pool)
 
     def said_in(self, pool: bytes) -> list[MemoryChange]:
-        """What the pool's other members see."""
+        """Return the changes made in this pool, which its other members see."""
         return [remark for remark in self.remarks if remark.author.scope == pool]
 
 
@@ -223,14 +224,14 @@ def at_positions(index: Index, positions: Collection[int]) -> list[Memory]:
 
 
 def newest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:
-    """A `limit` of -1 gives all."""
+    """Return the memories that pass the filter, newest first. A `limit` of -1 gives all."""
     where, values = only.sql()
     order = "ORDER BY at DESC, position DESC LIMIT ? OFFSET ?"
     return _select(index, f"WHERE {where} {order}", [*values, limit, offset])
 
 
 def latest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:
-    """As `newest`, for a short page of a long list: it reads only the end of each project."""
+    """Return a short page of the newest memories, reading only the end of each project's list."""
     if only.projects is None:
         only = msgspec.structs.replace(only, projects=tuple(memory_counts.projects(index)))
     where, values = only.sql()
@@ -290,7 +291,7 @@ def count_by_kind(index: Index, only: MemoryFilter) -> dict[str, int]:
 
 
 def count_rows(index: Index, through: int = 1 << 62) -> int:
-    """In every state and project, up to a position."""
+    """Count the rows of `memories` up to a position, in every state and project."""
     sql = "SELECT count(*) FROM memories INDEXED BY memories_by_time WHERE position <= ?"
     return int(index.value(sql, (through,)))
 
@@ -298,7 +299,7 @@ def count_rows(index: Index, through: int = 1 << 62) -> int:
 def search(
     index: Index, expression: str, only: MemoryFilter, limit: int, offset: int = 0
 ) -> list[tuple[Memory, float]]:
-    """The best matches and their BM25 scores, where higher is better."""
+    """Return the memories that match best, with their BM25 scores, where higher is better."""
     where, values = only.sql()
     ranked = index.rows(
         f"""SELECT position, -bm25(memory_text, {_TITLE_WEIGHT}, 1, 0) AS score
@@ -312,7 +313,7 @@ def search(
 
 
 def some_matching(index: Index, expression: str, only: MemoryFilter, limit: int) -> list[Memory]:
-    """In no order, so that a word which thousands hold costs no more than a rare one."""
+    """Return some matching memories, unranked, so that a common word costs no more than a rare."""
     where, values = only.sql()
     rows = index.rows(
         f"""SELECT position FROM memory_text CROSS JOIN memories ON position = memory_text.rowid
@@ -325,7 +326,7 @@ def some_matching(index: Index, expression: str, only: MemoryFilter, limit: int)
 def containing(
     index: Index, text: str, only: MemoryFilter, limit: int, offset: int
 ) -> list[Memory]:
-    """For text without a word in it, such as `=>`, which the text index cannot hold."""
+    """Return memories that contain a text such as `=>`, which the text index cannot hold."""
     where, values = only.sql()
     rest = f"WHERE {where} AND instr(title || ' ' || body, ?) ORDER BY at DESC LIMIT ? OFFSET ?"
     return _select(index, rest, [*values, text, limit, offset])
@@ -344,7 +345,7 @@ def text_search(index: Index, only: MemoryFilter) -> TextSearch:
 
 
 def listed_positions(index: Index, only: MemoryFilter) -> str | None:
-    """With commas between them."""
+    """Return the positions of the memories that pass the filter, with commas between them."""
     where, values = only.sql()
     sql = f"SELECT group_concat(position) FROM memories WHERE {where}"
     listed: str | None = index.value(sql, values)
@@ -352,7 +353,7 @@ def listed_positions(index: Index, only: MemoryFilter) -> str | None:
 
 
 def listed_matches(index: Index, expression: str, after: int) -> str | None:
-    """The later positions of memories that match, in order, with commas between them."""
+    """Return the positions past `after` of matching memories, in order and comma-separated."""
     sql = "SELECT group_concat(rowid) FROM memory_text WHERE memory_text MATCH ? AND rowid > ?"
     listed: str | None = index.value(sql, (expression, after))
     return listed
@@ -371,7 +372,7 @@ def times_between(index: Index, after: int, through: int) -> list[tuple[int, int
 
 
 def rivals(index: Index, memory: Memory) -> list[Memory]:
-    """The other current corrections of what this one corrects, as two devices may make apart."""
+    """Return other current corrections of the memory that this one corrects. Devices may race."""
     rest = """WHERE state = 'current' AND id != ?1 AND id IN (
                   SELECT theirs.detail
                   FROM remarks AS ours JOIN remarks AS theirs USING (memory, verb)
@@ -385,7 +386,7 @@ def record_of(index: Index, id: str) -> MemoryRecord:
 
 
 def retractions(index: Index, id: str) -> list[Retraction]:
-    """Those that hide it here."""
+    """Return the retractions that hide a memory on this device."""
     record = record_of(index, id)
     standing = authority.retractions(record.shown, record.remarks) if record.shown else []
     return [Retraction(remark.author.event, remark.at, str(remark.detail)) for remark in standing]
@@ -397,7 +398,7 @@ def successors(index: Index, id: str) -> list[str]:
 
 
 def objections(index: Index, id: str) -> list[str]:
-    """Teammates' corrections that stand beside it."""
+    """Return the IDs of teammates' corrections that are shown beside a memory."""
     record = record_of(index, id)
     return authority.objections(record.shown, record.remarks) if record.shown else []
 
@@ -414,14 +415,14 @@ def carrier_of(index: Index, event: bytes) -> bytes | None:
 
 
 def own_copies(index: Index, pool: bytes, projects: tuple[str, ...] | None) -> list[Memory]:
-    """Our events in a pool, in every state, oldest first."""
+    """Return the memories that we shared with a pool, in every state, oldest first."""
     where = "1" if projects is None else f"project IN ({marks(projects)})"
     rest = f"WHERE in_team AND own AND scope = ? AND {where} ORDER BY at, position"
     return _select(index, rest, (pool, *(projects or ())))
 
 
-def spoken_of_privately(index: Index, pool: bytes) -> list[str]:
-    """The IDs of our copies whose originals we have restored, or marked done or open."""
+def copies_with_unshared_changes(index: Index, pool: bytes) -> list[str]:
+    """Return the IDs of our copies in a pool that lack a private restore or `done` mark."""
     sql = """SELECT DISTINCT id FROM memories JOIN remarks ON memory = id
              WHERE in_team AND own AND memories.scope = ?1
              AND remarks.scope != ?1 AND verb IN ('restored', 'done')

@@ -21,7 +21,7 @@ _FAR = np.iinfo(np.uint16).max
 
 
 class Selection:
-    """Some keys, each with a slot: its place in their order."""
+    """A sorted set of keys, each with a slot, which is its place in that order."""
 
     def __init__(self, keys: Keys) -> None:
         self.keys = np.sort(keys)
@@ -38,12 +38,12 @@ class Selection:
         return Selection(np.concatenate([self.keys, keys[self.slots(keys) < 0]]))
 
     def slots(self, keys: NDArray[np.integer[Any]] | Sequence[int]) -> NDArray[np.int32]:
-        """-1 for a key that is not selected."""
+        """Return the slot of each key, or -1 for a key that is not selected."""
         return self._slots.take(np.asarray(keys, np.int64), mode="clip")
 
 
 class Neighbours:
-    """For one thread at a time. A closeness is 1 for the same text, and near 0 for any other."""
+    """A nearest-vector search for one thread. Closeness is 1 for the same text, 0 if unrelated."""
 
     _serial: int
     _keys: Keys
@@ -55,7 +55,7 @@ class Neighbours:
         self._start_afresh(None)
 
     def refresh(self) -> Space | None:
-        """Take in what was added since the last call. Returns whose vectors they are."""
+        """Load the signs that were added since the last call, and return the vectors' space."""
         space = self.file.space
         if (self.file.opened, space) != (self._opened, self._space):
             self._start_afresh(space)
@@ -82,7 +82,7 @@ class Neighbours:
         return {key: near for rank, (near, key) in enumerate(ranked) if rank < count or key in also}
 
     def between(self, keys: Collection[int]) -> dict[int, dict[int, float]]:
-        """The closeness of each pair."""
+        """Return the closeness of each pair of these keys' vectors."""
         found, vectors = self._read(keys)
         table = self._scaled(vectors @ vectors.T).tolist() if found else []
         rows = (dict(zip(found, row, strict=True)) for row in table)
@@ -95,7 +95,7 @@ class Neighbours:
         self._signs = np.empty((-(-space.dimensions // 64) if space else 0, 0), np.uint64)
 
     def _append(self, keys: Keys, columns: NDArray[np.uint64]) -> None:
-        """While vectors are being made, each prompt finds a few more. It must not copy them all."""
+        """Add keys and their signs into spare room, so that adding a few copies no others."""
         start, end = len(self._keys), len(self._keys) + len(keys)
         if end > self._signs.shape[1]:
             self._signs = np.pad(self._signs[:, :start], ((0, 0), (0, len(keys) + _ROOM)))
@@ -128,7 +128,7 @@ class Neighbours:
 
 
 def packed(vectors: Vectors) -> list[bytes]:
-    """A signed byte to each dimension. Only a vector's direction is kept."""
+    """Pack vectors into a signed byte for each dimension. Only a vector's direction is kept."""
     scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
     return [row.tobytes() for row in np.rint(scaled).astype(np.int8)]
 
@@ -140,11 +140,11 @@ def unpacked(rows: Sequence[bytes]) -> Vectors:
 
 
 def signs_of(vectors: Vectors) -> list[bytes]:
-    """A bit to each dimension, in whole 64-bit words."""
+    """Pack vectors' signs into a bit for each dimension, in whole 64-bit words."""
     bits = np.packbits(vectors > 0, axis=1)
     return [row.tobytes().ljust(-(-len(row) // 8) * 8, b"\0") for row in bits]
 
 
 def keys_in(listed: str | None) -> Keys:
-    """From SQL's `group_concat`, which is far cheaper to fetch than a tuple for each row."""
+    """Parse keys from SQL's `group_concat`, which is far cheaper to fetch than a row for each."""
     return np.fromstring(listed or "", np.int64, sep=",")

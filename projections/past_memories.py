@@ -8,10 +8,10 @@ from projections.memory_queries import MemoryFilter
 
 
 def as_of(index: Index, only: MemoryFilter, time: int) -> MemoryFilter:
-    """The filter as it would have answered just before `time`.
+    """Return a filter that selects the memories which `only` selected just before `time`.
 
-    What was saved since is left out, and what was corrected, retracted or marked since counts
-    as it stood. What was erased is gone from the past too.
+    What was saved since is left out, and what was corrected, retracted or marked since counts as it
+    stood. What was erased is gone from the past too.
     """
     verdicts, hides_archived = {}, only.unfinished and not only.archived_too
     for position, id in index.rows(

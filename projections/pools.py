@@ -1,4 +1,4 @@
-"""Teams as events tell of them: memberships, bindings, names, and who carried each event."""
+"""What events say of teams: memberships, bindings, names, and who carried each event."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,8 @@ from ledger.kinds import (
     PoolJoined,
     PoolNamed,
 )
-from projections.reader import IndexReader
+from projections.event_table import EventTable
+from projections.reader import IndexReader, RefreshableIndex
 
 LONGEST_NAME = 64
 
@@ -24,28 +25,41 @@ SCHEMA = """
 CREATE TABLE carried (
     event BLOB PRIMARY KEY, seq INTEGER, member BLOB, seat BLOB, device BLOB, admin INTEGER
 ) WITHOUT ROWID;
-CREATE INDEX carried_by_device ON carried (device);
-CREATE TABLE own_devices (position INTEGER PRIMARY KEY, device BLOB);
-CREATE TABLE memberships (
-    position INTEGER PRIMARY KEY, event BLOB, pool BLOB, relay TEXT, pin BLOB, since INTEGER,
-    member_name TEXT, has_left INTEGER, revision INTEGER
-);
-CREATE TABLE bindings (
-    position INTEGER PRIMARY KEY, event BLOB, project TEXT, pool BLOB, kinds TEXT, review INTEGER,
-    at INTEGER, revision INTEGER
-);
-CREATE TABLE pool_names (
-    position INTEGER PRIMARY KEY, event BLOB, pool BLOB, name TEXT
-);
-CREATE TABLE member_names (
-    position INTEGER PRIMARY KEY, event BLOB, pool BLOB, name TEXT, invite BLOB
-);
-CREATE TABLE offers (position INTEGER PRIMARY KEY, memory TEXT, pool BLOB, decided INTEGER);
-CREATE INDEX offers_by_memory ON offers (memory)
+CREATE INDEX carried_by_device ON carried (device)
 """
-_KINDS = frozenset(
-    body.KIND
-    for body in (Carried, DeviceNamed, MemberNamed, MemoryOffered, PoolBound, PoolJoined, PoolNamed)
+_OWN_DEVICES = EventTable("own_devices", [DeviceNamed], "device BLOB, name TEXT")
+TABLES = (
+    _OWN_DEVICES,
+    EventTable(
+        "memberships",
+        [PoolJoined],
+        """event BLOB, pool BLOB, relay TEXT, pin BLOB, since INTEGER, member_name TEXT,
+           has_left INTEGER, revision INTEGER""",
+        has_left=lambda body: body.left,
+        only=lambda event, body: len(body.pool) == len(event.header.scope) and is_team(body.pool),
+    ),
+    EventTable(
+        "bindings",
+        [PoolBound],
+        """event BLOB, at INTEGER, project TEXT, pool BLOB, kinds TEXT, review INTEGER,
+           revision INTEGER""",
+        kinds=lambda body: " ".join(body.kinds),
+    ),
+    EventTable(
+        "pool_names",
+        [PoolNamed],
+        "event BLOB, scope BLOB, name TEXT",
+        only=lambda _, body: is_name(body.name),
+    ),
+    EventTable(
+        "member_names",
+        [MemberNamed],
+        "event BLOB, scope BLOB, name TEXT, invite BLOB",
+        only=lambda _, body: is_name(body.name),
+    ),
+    EventTable(
+        "offers", [MemoryOffered], "memory TEXT, pool BLOB, decided INTEGER", indexed="memory"
+    ),
 )
 
 
@@ -71,38 +85,20 @@ class Binding(msgspec.Struct, frozen=True):
 
 def apply(file: Database, events: Sequence[Event]) -> None:
     for event in events:
-        if event.header.kind in _KINDS:
-            _insert(file, event)
+        if isinstance(event.body, Carried):
+            rows = map(msgspec.structs.astuple, event.body.events)
+            file.execute_many("INSERT OR REPLACE INTO carried VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def forget(file: Database, events: Sequence[Event]) -> None:
-    positions = [(event.position,) for event in events if event.header.kind in _KINDS]
-    for table in ("own_devices", "bindings", "pool_names", "member_names", "offers"):
-        file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
+    """Do nothing, since a `Carried` event is never erased."""
 
 
-def _insert(file: Database, event: Event) -> None:
-    def add(table: str, *values: object) -> None:
-        file.execute(f"INSERT INTO {table} VALUES (?, {marks(values)})", (event.position, *values))
-
-    scope = event.header.scope
-    match body := event.body:
-        case Carried():
-            rows = map(msgspec.structs.astuple, body.events)
-            file.execute_many("INSERT OR REPLACE INTO carried VALUES (?, ?, ?, ?, ?, ?)", rows)
-        case DeviceNamed():
-            add("own_devices", body.device)
-        case PoolJoined() if len(body.pool) == len(scope) and is_team(body.pool):
-            add("memberships", event.id, *msgspec.structs.astuple(body))
-        case PoolBound():
-            terms = (" ".join(body.kinds), body.review, event.header.at, body.revision)
-            add("bindings", event.id, body.project, body.pool, *terms)
-        case PoolNamed() if is_name(body.name):
-            add("pool_names", event.id, scope, body.name)
-        case MemberNamed() if is_name(body.name):
-            add("member_names", event.id, scope, body.name, body.invite)
-        case MemoryOffered():
-            add("offers", body.memory, body.pool, body.decided)
+def device_names(index: RefreshableIndex) -> dict[bytes, str]:
+    """Return the names of the person's own devices, by their keys."""
+    rows = _OWN_DEVICES.select(index, "device, name")
+    named = sorted((device, name[:LONGEST_NAME]) for device, name in rows)
+    return {device: name for device, name in named if name.isprintable()}
 
 
 def is_name(name: str) -> bool:
@@ -110,7 +106,7 @@ def is_name(name: str) -> bool:
 
 
 def memberships(index: IndexReader) -> list[Membership]:
-    """The latest word of each team that was ever joined. Of two at once, leaving loses."""
+    """Return the latest membership of each team ever joined. Of two made at once, leaving loses."""
     rows = index.rows(
         """SELECT pool, relay, pin, since, member_name, has_left, revision FROM memberships
            ORDER BY revision, has_left DESC, since, event"""
@@ -120,7 +116,7 @@ def memberships(index: IndexReader) -> list[Membership]:
 
 
 def binding(index: IndexReader, projects: Sequence[str]) -> Binding | None:
-    """The latest word for any of these records of one project. Of two at once, the warier holds."""
+    """Return a project's latest binding to a pool. Of two made at once, the stricter holds."""
     for project, pool, kinds, review, at, revision in index.rows(
         f"""SELECT project, pool, kinds, review, at, revision FROM bindings
             WHERE project IN ({marks(projects)})
@@ -132,33 +128,33 @@ def binding(index: IndexReader, projects: Sequence[str]) -> Binding | None:
 
 
 def bound_projects(index: IndexReader) -> list[str]:
-    """Those that were ever bound. `binding` says which still are."""
+    """Return the projects that were ever bound to a pool. `binding` says which still are."""
     return [project for (project,) in index.rows("SELECT DISTINCT project FROM bindings")]
 
 
 def name_of(index: IndexReader, pool: bytes) -> str:
-    """An admin's latest. One that has no place in the chain yet is our own."""
+    """Return the latest name that an admin gave a pool, or our own if that is not yet sent."""
     sql = """SELECT name FROM pool_names LEFT JOIN carried USING (event)
-             WHERE pool = ? AND admin IS NOT 0 ORDER BY seq DESC NULLS FIRST LIMIT 1"""
+             WHERE scope = ? AND admin IS NOT 0 ORDER BY seq DESC NULLS FIRST LIMIT 1"""
     return index.value(sql, (pool,)) or ""
 
 
 def member_names(index: IndexReader, pool: bytes) -> dict[bytes | None, str]:
-    """What members call themselves, by seat. None is our own name, before it is sent."""
+    """Return members' own names by seat. The key None has our name, before it is sent."""
     sql = """SELECT seat, name FROM member_names LEFT JOIN carried USING (event)
-             WHERE pool = ? AND invite = x'' ORDER BY seq"""
+             WHERE scope = ? AND invite = x'' ORDER BY seq"""
     return dict(index.rows(sql, (pool,)))
 
 
 def invitee_names(index: IndexReader, pool: bytes) -> dict[bytes, str]:
-    """What admins called those whom they invited, by the invite's key."""
+    """Return the names that admins gave to the people they invited, by the invite's key."""
     sql = """SELECT invite, name FROM member_names JOIN carried USING (event)
-             WHERE pool = ? AND invite != x'' AND admin ORDER BY seq"""
+             WHERE scope = ? AND invite != x'' AND admin ORDER BY seq"""
     return dict(index.rows(sql, (pool,)))
 
 
 def is_ours(index: IndexReader, event: bytes) -> bool:
-    """Whether one of our devices carried it. A matching member ID would not show that."""
+    """Whether one of our devices carried the event. A matching member ID would not show that."""
     sql = "SELECT 1 FROM carried JOIN own_devices USING (device) WHERE event = ?"
     return bool(index.value(sql, (event,)))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ledger.database import Database, marks
+from ledger.database import Database, Row, marks
 from ledger.event import Event, is_team
 from ledger.kinds import (
     MemorySaved,
@@ -21,30 +21,53 @@ from ledger.kinds import (
     Subject,
 )
 from ledger.labels import digest
-from projections.reader import IndexReader
+from projections.event_table import EventTable
+from projections.reader import IndexReader, RefreshableIndex
 
+_ALIASES = EventTable(
+    "aliases",
+    [ProjectAliased],
+    "project TEXT, remote TEXT, at INTEGER",
+    project=lambda body: body.project.id,
+    remote=lambda body: body.project.remote,
+)
+_RULES = EventTable(
+    "rules", [ProjectRuled], "subject TEXT, pattern TEXT, mode TEXT, revision INTEGER, at INTEGER"
+)
+TABLES = (
+    _ALIASES,
+    _RULES,
+    EventTable(
+        "locations",
+        [ProjectLocated],
+        """at INTEGER, project TEXT, name TEXT, remote TEXT, path TEXT, fingerprint TEXT,
+           linked INTEGER""",
+        project=lambda body: body.project.id,
+        name=lambda body: body.project.name,
+        remote=lambda body: body.project.remote,
+        indexed="path",
+    ),
+    EventTable(
+        "merges",
+        [ProjectMerged],
+        "project TEXT, target TEXT, merged INTEGER, revision INTEGER",
+        target=lambda body: body.into,
+    ),
+    EventTable[Paused | Resumed](
+        "pauses",
+        [Paused, Resumed],
+        "project TEXT, at INTEGER, paused INTEGER",
+        paused=lambda body: isinstance(body, Paused),
+    ),
+)
 # A card has no event of its own: it lives for as long as any event carries it.
-
 SCHEMA = """
 CREATE TABLE project_cards (
     project TEXT, name TEXT, remote TEXT, carriers INTEGER NOT NULL,
     PRIMARY KEY (project, name, remote)
 ) WITHOUT ROWID;
 CREATE INDEX project_cards_by_remote ON project_cards (remote);
-CREATE TABLE locations (
-    position INTEGER PRIMARY KEY, project TEXT, name TEXT, remote TEXT, path TEXT,
-    fingerprint TEXT, linked INTEGER, at INTEGER
-);
-CREATE INDEX locations_by_path ON locations (path);
-CREATE INDEX locations_by_fingerprint ON locations (fingerprint);
-CREATE TABLE aliases (position INTEGER PRIMARY KEY, project TEXT, remote TEXT);
-CREATE TABLE merges (
-    position INTEGER PRIMARY KEY, project TEXT, target TEXT, merged INTEGER, revision INTEGER
-);
-CREATE TABLE rules (
-    position INTEGER PRIMARY KEY, subject TEXT, pattern TEXT, mode TEXT, revision INTEGER
-);
-CREATE TABLE pauses (position INTEGER PRIMARY KEY, project TEXT, at INTEGER, paused INTEGER)
+CREATE INDEX locations_by_fingerprint ON locations (fingerprint)
 """
 # A project's highest revision holds. Of two made at once, the one that parts them does.
 _MERGED = """
@@ -86,7 +109,7 @@ class ProjectRule(msgspec.Struct, frozen=True):
 
 class Pause(msgspec.Struct, frozen=True):
     project: str
-    """Empty for everywhere."""
+    """The ID of the paused project, or empty for all projects."""
     start: int
     end: int | None
 
@@ -96,41 +119,23 @@ class Pause(msgspec.Struct, frozen=True):
 
 def apply(file: Database, events: Sequence[Event]) -> None:
     _count_cards(file, events, +1)
-    for event in events:
-        body, position, at = event.body, event.position, event.header.at
-        if isinstance(body, ProjectLocated):
-            card = msgspec.structs.astuple(body.project)
-            row = (position, *card, body.path, body.fingerprint, body.linked, at)
-            file.execute("INSERT INTO locations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        elif isinstance(body, ProjectAliased):
-            alias = (position, body.project.id, body.project.remote)
-            file.execute("INSERT INTO aliases VALUES (?, ?, ?)", alias)
-        elif isinstance(body, ProjectMerged):
-            merge = (position, body.project, body.into, body.merged, body.revision)
-            file.execute("INSERT INTO merges VALUES (?, ?, ?, ?, ?)", merge)
-        elif isinstance(body, ProjectRuled):
-            rule = (position, body.subject, body.pattern, body.mode, body.revision)
-            file.execute("INSERT INTO rules VALUES (?, ?, ?, ?, ?)", rule)
-        elif isinstance(body, Paused | Resumed):
-            pause = (position, body.project, at, isinstance(body, Paused))
-            file.execute("INSERT INTO pauses VALUES (?, ?, ?, ?)", pause)
 
 
 def forget(file: Database, events: Sequence[Event]) -> None:
     _count_cards(file, events, -1)
     file.execute("DELETE FROM project_cards WHERE carriers = 0")
-    positions = [(event.position,) for event in events]
-    for table in ("locations", "aliases", "merges", "rules", "pauses"):
-        file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
 
 
 def derived_id(origin: str) -> str:
-    """Processes and devices that meet one remote or folder at once agree on its ID."""
+    """Derive a project's ID from its remote or folder, so that all devices agree on it."""
     return "prj_" + digest(b"project", origin.encode()).hex()[:16]
 
 
 def card_in(event: Event) -> ProjectCard | None:
-    """In a team's pool the remote decides, or a teammate's card could join two of our projects."""
+    """Return the project card that an event carries, if it has one.
+
+    In a team's pool the remote decides the ID, or a teammate's card could join two of our projects.
+    """
     body = event.body
     card = body.project if isinstance(body, CARRIERS) else None
     if card and card.remote and is_team(event.header.scope):
@@ -176,18 +181,18 @@ def get(index: IndexReader, id: str) -> Project | None:
 
 
 def members_of(index: IndexReader, id: str) -> tuple[str, ...]:
-    """All the IDs that a project goes by. One that is not known has only its own."""
+    """Return all the IDs that a project goes by. An unknown project has only the given one."""
     project = get(index, id)
     return project.members if project else (id,)
 
 
 def merges(index: IndexReader) -> dict[str, str]:
-    """The projects that are part of another, and that other."""
+    """Map the ID of each merged project to the ID of the project that it was merged into."""
     return dict(index.rows(_MERGED))
 
 
 def merged_with(index: IndexReader, id: str) -> list[str]:
-    """This member, and those that its latest merge took along."""
+    """Return this project's ID, and those of the others that its latest merge took along."""
     sql = """SELECT DISTINCT project FROM merges WHERE (target, revision) = (
                  SELECT target, revision FROM merges WHERE project = ? ORDER BY 2 DESC, 1 DESC
              )"""
@@ -199,7 +204,7 @@ def merge_revision(index: IndexReader) -> int:
 
 
 def own_name(index: IndexReader, id: str) -> str:
-    """What a member was called, whatever it has become part of."""
+    """Return a project's own name, even if it has been merged into another."""
     sql = "SELECT name FROM project_cards WHERE project = ? ORDER BY carriers DESC, name"
     return str(index.value(sql, (id,)) or id)
 
@@ -214,6 +219,11 @@ def with_alias(index: IndexReader, remote: str) -> Project | None:
     return get(index, id) if id else None
 
 
+def aliases(index: RefreshableIndex, members: Sequence[str]) -> list[tuple[int, str, str]]:
+    """Return the time, remote and project ID of each alias that was given to these projects."""
+    return _ALIASES.select(index, "at, remote, project", f"project IN ({marks(members)})", members)
+
+
 def every(index: IndexReader) -> list[Project]:
     ids = index.rows("SELECT DISTINCT project FROM project_cards")
     found = {project for (id,) in ids if (project := get(index, id))}
@@ -221,7 +231,7 @@ def every(index: IndexReader) -> list[Project]:
 
 
 def last_seen(index: IndexReader, path: str, fingerprint: str) -> Location | None:
-    """The latest record of this very folder, or else of one at its path that has not moved on."""
+    """Return the latest location with this fingerprint, or else one that is still at this path."""
     latest = "ORDER BY position DESC LIMIT 1"
     rows = fingerprint and index.rows(f"{_LOCATION} WHERE fingerprint = ? {latest}", (fingerprint,))
     rows = rows or index.rows(
@@ -239,14 +249,14 @@ def linked_folders(index: IndexReader) -> list[str]:
 
 
 def locations(index: IndexReader, members: Sequence[str]) -> list[Location]:
-    """Newest first, one for each path."""
+    """Return the folders that a project was seen in, newest first and one for each path."""
     sql = f"{_LOCATION} WHERE project IN ({marks(members)}) ORDER BY position"
     by_path = {row[3]: Location(*row) for row in index.rows(sql, members)}
     return sorted(by_path.values(), key=lambda location: -location.at)
 
 
 def rules(index: IndexReader) -> list[ProjectRule]:
-    """The highest revision of each rule. Of two made at once, the stricter holds."""
+    """Return the rules in force: each one's highest revision, or of two such the stricter."""
     rows = index.rows(
         """SELECT subject, pattern, mode FROM rules
            ORDER BY revision, CASE mode WHEN 'off' THEN 3 WHEN 'local' THEN 2 ELSE 1 END, mode"""
@@ -257,22 +267,36 @@ def rules(index: IndexReader) -> list[ProjectRule]:
     ]
 
 
+def rule_history(index: RefreshableIndex) -> list[tuple[int, ProjectRuled]]:
+    """Return every change to the rules with its time, oldest first."""
+    rows = _RULES.select(index, "at, subject, pattern, mode, revision")
+    return [
+        (at, ProjectRuled(subject=subject, pattern=pattern, mode=mode, revision=revision))
+        for at, subject, pattern, mode, revision in sorted(rows, key=lambda row: row[0])
+    ]
+
+
 def rule_revision(index: IndexReader, subject: Subject, pattern: str) -> int:
     sql = "SELECT max(revision) FROM rules WHERE subject = ? AND pattern = ?"
     return index.value(sql, (subject, pattern)) or 0
 
 
 def pauses(index: IndexReader) -> list[Pause]:
-    ended: list[Pause] = []
-    starts: dict[str, int] = {}
-    for project, at, paused in index.rows(
-        "SELECT project, at, paused FROM pauses ORDER BY position"
-    ):
+    changes = index.rows("SELECT project, at, paused FROM pauses ORDER BY position")
+    return [Pause(*period) for period in pause_periods(changes)]
+
+
+def pause_periods(changes: Sequence[Row]) -> list[Row]:
+    """Turn rows of (*subject, at, paused) into (*subject, start, end), with None for no end yet."""
+    ended: list[Row] = []
+    starts: dict[Row, int] = {}
+    for change in changes:
+        subject, (at, paused) = change[:-2], change[-2:]
         if paused:
-            starts.setdefault(project, at)
-        elif project in starts:
-            ended.append(Pause(project, starts.pop(project), at))
-    return ended + [Pause(project, start, None) for project, start in starts.items()]
+            starts.setdefault(subject, at)
+        elif subject in starts:
+            ended.append((*subject, starts.pop(subject), at))
+    return ended + [(*subject, start, None) for subject, start in starts.items()]
 
 
 def is_paused(index: IndexReader, project: Project) -> bool:

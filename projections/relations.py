@@ -1,34 +1,21 @@
 """Which projects recall from each other. A relation holds both ways, and is not passed on."""
 
-from collections.abc import Sequence
-
-from ledger.database import Database
-from ledger.event import Event
 from ledger.kinds import ProjectRelated
 from projections import projects
+from projections.event_table import EventTable
 from projections.projects import Project
 from projections.reader import IndexReader
 
-SCHEMA = """
-CREATE TABLE relations (
-    position INTEGER PRIMARY KEY, project TEXT, other TEXT, related INTEGER, revision INTEGER
+TABLE = EventTable(
+    "relations", [ProjectRelated], "project TEXT, other TEXT, related INTEGER, revision INTEGER"
 )
-"""
-
-
-def apply(file: Database, events: Sequence[Event]) -> None:
-    for event in events:
-        if isinstance(body := event.body, ProjectRelated):
-            row = (event.position, body.project, body.other, body.related, body.revision)
-            file.execute("INSERT INTO relations VALUES (?, ?, ?, ?, ?)", row)
-
-
-def forget(file: Database, events: Sequence[Event]) -> None:
-    file.execute_many("DELETE FROM relations WHERE position = ?", [(e.position,) for e in events])
 
 
 def related_to(index: IndexReader, project: Project) -> list[Project]:
-    """The highest revision holds. Of two made at once, the one that parts them does."""
+    """Return the projects that are related to this one.
+
+    The highest revision holds. Of two made at once, the one that ends the relation does.
+    """
     latest: dict[Project, bool] = {}
     for one, other, related in index.rows(
         "SELECT project, other, related FROM relations ORDER BY revision, related DESC"

@@ -1,4 +1,4 @@
-"""Which captures retention may remove, and which it has."""
+"""Queries about which captures retention may remove, and which it has removed."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ _COVERED = f"(SELECT ifnull(max(through), 0) {PASSES} AND summarised AND at <= ?
 
 
 def expired_sessions(index: Index, cutoff: int) -> list[int]:
-    """Those with captures that still have their text, and were distilled by `cutoff`."""
+    """Return the sessions with captures that keep their text and were distilled by `cutoff`."""
     sql = f"""SELECT key FROM sessions
               WHERE captures > (SELECT total(count) FROM prunings WHERE session = key)
               AND EXISTS (SELECT 1 FROM captures WHERE session = key AND NOT removed
@@ -33,20 +33,20 @@ def expired_captures(index: Index, key: int, cutoff: int, after: int, limit: int
 
 
 def removed_among(index: Index, positions: Collection[int]) -> dict[int, int]:
-    """The removed captures, each with the position of the `Pruned` note that tells of it."""
+    """Map each of these captures that retention removed to the position of its `Pruned` event."""
     sql = """SELECT position, removed FROM captures
              WHERE removed AND position IN (SELECT value FROM json_each(?))"""
     return dict(index.rows(sql, (json.dumps([*positions]),)))
 
 
 def count_removed(index: Index, keys: Sequence[int] | None = None) -> int:
-    """Of these sessions, or of all."""
+    """Count the captures that retention has removed from these sessions, or from all."""
     only = "" if keys is None else f"WHERE session IN ({marks(keys)})"
     return int(index.value(f"SELECT total(count) FROM prunings {only}", keys or ()))
 
 
 def latest_note(index: Index, key: int | None = None) -> int:
-    """The position at which this session, or any, last lost captures; 0 if it never has."""
+    """Return the position of the latest `Pruned` event of this session or of any, or 0."""
     only, values = ("", ()) if key is None else ("WHERE session = ?", (key,))
     return index.value(f"SELECT max(position) FROM prunings {only}", values) or 0
 

@@ -1,4 +1,4 @@
-"""Questions about sessions. Captures are answered as ledger positions."""
+"""Queries about sessions. They give captures as ledger positions."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -17,8 +17,6 @@ _CAPTURES = "sessions CROSS JOIN captures ON key = session"
 _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
 
-# Those since the session was last to be read again.
-
 
 class Session(msgspec.Struct, frozen=True):
     key: int
@@ -31,7 +29,7 @@ class Session(msgspec.Struct, frozen=True):
     captures: int
     last_position: int
     is_card: bool = False
-    """Another device recorded it, and `last_position` is that of the card which it sent."""
+    """Whether another device recorded it. `last_position` is then that of the card it sent."""
 
 
 class Turn(msgspec.Struct, frozen=True, gc=False):
@@ -62,7 +60,7 @@ class SessionFilter(msgspec.Struct, frozen=True, kw_only=True):
     labels: tuple[tuple[str, str], ...] = ()
     """The hints and tags that a session must have. An empty value stands for any."""
     role: str | None = None
-    """For questions about captures alone."""
+    """The role of the captures to select. Only queries about captures may set it."""
 
     def sql(self, first_time: str, last_time: str) -> tuple[str, list[Any]]:
         conditions, values = ["1"], list[Any]()
@@ -102,7 +100,7 @@ def starting_with(index: Index, prefix: str) -> list[Session]:
 
 
 def number_of(index: Index, key: int) -> int | None:
-    """The position of its first capture, which no rebuild changes. A card has none."""
+    """Return a session's number, which is the position of its first capture. A card has none."""
     number: int | None = index.value("SELECT min(position) FROM captures WHERE session = ?", (key,))
     return number
 
@@ -123,7 +121,7 @@ def count(index: Index, only: SessionFilter) -> int:
 
 
 def agents(index: Index) -> list[str]:
-    """Those that have a session. It steps from each name to the next, and reads no other row."""
+    """Return the agents that have a session. The query steps from name to name in an SQL index."""
     sql = """WITH RECURSIVE named (agent) AS (
                  SELECT min(agent) FROM sessions
                  UNION ALL
@@ -153,7 +151,7 @@ def count_undistilled(index: Index) -> int:
 
 
 def latest_undistilled(index: Index, limit: int, also: Sequence[int] = ()) -> list[Session]:
-    """So many of them, and any that `also` names."""
+    """Return the latest sessions that await distilling, and any in `also` that do."""
     rest = f"""WHERE key IN (SELECT session FROM backlog WHERE session IN ({marks(also)}) UNION
                    SELECT * FROM (SELECT session FROM backlog ORDER BY ended DESC LIMIT ?))"""
     return _select(index, rest, (*also, limit))
@@ -249,7 +247,7 @@ def times_between(index: Index, after: int, through: int) -> list[tuple[int, int
 
 
 def listed_positions(index: Index, only: SessionFilter, after: int = 0) -> str | None:
-    """Those of prompts and replies, with commas between them."""
+    """Return the positions of the prompts and replies that pass the filter, comma-separated."""
     where, values = only.sql("at", "at")
     sql = f"""SELECT group_concat(position) FROM {_CAPTURES}
               WHERE last_position > ?1 AND position > ?1 AND spoken AND {where}"""

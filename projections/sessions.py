@@ -4,21 +4,55 @@ The captures' text stays in the ledger alone. A session that worked in two proje
 each, so that nothing of one is found from the other.
 
 A capture that retention has emptied keeps its row, and so still counts. Its `removed` is the
-position of the note that tells of it, and nothing of it is `spoken`.
+position of its `Pruned` event, and its `spoken` is 0.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from typing import Any
 
 from ledger.database import Database
 from ledger.event import Event
 from ledger.kinds import CAPTURES, Capture, Distilled, Notice, Prompt, Pruned, Reply, ToolUse
+from projections.event_table import EventTable
 from projections.match import project_token
 from projections.tokens import TOKENIZER, for_index
 
 ROLES = {Prompt: "user", Reply: "assistant", Notice: "harness", ToolUse: "tool"}
 
+
+@lru_cache(maxsize=1024)
+def session_key(project: str, agent: str, session: str) -> int:
+    """Hash a session's names to its key, which unlike a row number is the same on every replay."""
+    name = f"{project}\0{agent}\0{session}".encode()
+    return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
+
+
+def key_of(body: Any) -> int:
+    """Return the session key of an event's body that has a `project`, `agent` and `session`."""
+    return session_key(body.project, body.agent, body.session)
+
+
+TABLES = (
+    EventTable(
+        "distillations",
+        [Distilled],
+        """session INTEGER, through INTEGER, summarised INTEGER, summary TEXT, by_a_model INTEGER,
+           at INTEGER, after INTEGER""",
+        session=key_of,
+        by_a_model=lambda body: body.provider != "rules",
+        indexed="session",
+    ),
+    EventTable(
+        "prunings",
+        [Pruned],
+        "session INTEGER, count INTEGER, confided INTEGER",
+        session=key_of,
+        count=lambda body: len(body.remnants),
+        indexed="session, count",
+    ),
+)
 SCHEMA = f"""
 CREATE TABLE sessions (
     key INTEGER PRIMARY KEY, project TEXT, agent TEXT, id TEXT,
@@ -33,16 +67,7 @@ CREATE TABLE captures (
 );
 CREATE INDEX captures_by_session ON captures (session);
 CREATE INDEX prompts_by_time ON captures (at) WHERE typed;
-CREATE TABLE distillations (
-    position INTEGER PRIMARY KEY, session INTEGER, through INTEGER, summarised INTEGER,
-    summary TEXT, by_a_model INTEGER, at INTEGER, after INTEGER
-);
-CREATE INDEX distillations_by_session ON distillations (session);
 CREATE INDEX distillations_out_of_turn ON distillations (session) WHERE after NOTNULL;
-CREATE TABLE prunings (
-    position INTEGER PRIMARY KEY, session INTEGER, count INTEGER, confided INTEGER
-);
-CREATE INDEX prunings_by_session ON prunings (session, count);
 CREATE VIRTUAL TABLE capture_text USING fts5(
     prompt, reply, tool, project, content = '', tokenize = '{TOKENIZER}'
 );
@@ -53,31 +78,16 @@ _PAGES_IN_A_MERGE = 64
 _TALLY = "min(at), max(at), sum(typed), count(*), max(position) FROM captures"
 
 
-@lru_cache(maxsize=1024)
-def session_key(project: str, agent: str, session: str) -> int:
-    """The same on every replay, as a row number would not be."""
-    name = f"{project}\0{agent}\0{session}".encode()
-    return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
-
-
 def apply(file: Database, events: Sequence[Event]) -> None:
     rows = []
     sessions: dict[int, Capture] = {}
     for event in events:
-        body = event.body
-        if isinstance(body, Capture):
+        if isinstance(body := event.body, Capture):
             key = session_key(body.project, body.agent, body.session)
             sessions[key] = body
             typed, at = isinstance(body, Prompt), event.header.at
             spoken = len(body.text) if typed or isinstance(body, Reply) else 0
             rows.append((event.position, key, at, typed, spoken, body.speaker, ROLES[type(body)]))
-        elif isinstance(body, Distilled):
-            key = session_key(body.project, body.agent, body.session)
-            row = (event.position, key, body.through, body.summarised, body.summary)
-            file.execute(
-                "INSERT INTO distillations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, body.provider != "rules", event.header.at, body.after),
-            )
     file.execute_many("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, 0)", rows)
     file.execute_many(
         f"""INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY}
@@ -95,7 +105,7 @@ def apply(file: Database, events: Sequence[Event]) -> None:
     notes = [(event.position, event.body) for event in events if isinstance(event.body, Pruned)]
     for position, note in notes:
         _keep_remnants(file, position, note)
-    _tally_again(file, (note for _, note in notes))
+    _recount(file, (note for _, note in notes))
 
 
 def forget(file: Database, events: Sequence[Event]) -> None:
@@ -104,18 +114,16 @@ def forget(file: Database, events: Sequence[Event]) -> None:
            VALUES ('delete', ?, ?, ?, ?, ?)""",
         _texts(events),
     )
-    positions = [(event.position,) for event in events]
-    for table in ("captures", "distillations", "prunings"):
-        file.execute_many(f"DELETE FROM {table} WHERE position = ?", positions)
     bodies = [event.body for event in events if isinstance(event.body, Capture | Pruned)]
     remnants = (r for body in bodies if isinstance(body, Pruned) for r in body.remnants)
-    file.execute_many("DELETE FROM captures WHERE position = ?", [(r.position,) for r in remnants])
-    _tally_again(file, bodies)
+    positions = [(event.position,) for event in events] + [(r.position,) for r in remnants]
+    file.execute_many("DELETE FROM captures WHERE position = ?", positions)
+    _recount(file, bodies)
     file.execute("DELETE FROM sessions WHERE captures = 0")
 
 
 def merge_text(file: Database, *, begin: bool) -> bool:
-    """One step of rewriting the text index as a single piece. False once nothing is left to do."""
+    """Take one step of merging the text index into one segment. False once nothing is left."""
     before = file.value("SELECT total_changes()")
     sql = "INSERT INTO capture_text (capture_text, rank) VALUES ('merge', ?)"
     file.execute(sql, (-_PAGES_IN_A_MERGE if begin else _PAGES_IN_A_MERGE,))
@@ -123,7 +131,7 @@ def merge_text(file: Database, *, begin: bool) -> bool:
 
 
 def full_text(capture: Capture) -> str:
-    """What a search looks through."""
+    """Return the text of a capture that a search looks through."""
     if isinstance(capture, ToolUse):
         return f"{capture.command or capture.arguments}\n{capture.text}"
     if isinstance(capture, Prompt) and capture.about:
@@ -132,9 +140,7 @@ def full_text(capture: Capture) -> str:
 
 
 def _keep_remnants(file: Database, position: int, note: Pruned) -> None:
-    key = session_key(note.project, note.agent, note.session)
-    summary = (position, key, len(note.remnants), note.confided)
-    file.execute("INSERT INTO prunings VALUES (?, ?, ?, ?)", summary)
+    key = key_of(note)
     kinds = ((remnant, CAPTURES.get(remnant.kind, Notice)) for remnant in note.remnants)
     file.execute_many(
         "INSERT OR REPLACE INTO captures VALUES (?, ?, ?, ?, 0, ?, ?, ?)",
@@ -145,7 +151,7 @@ def _keep_remnants(file: Database, position: int, note: Pruned) -> None:
     )
 
 
-def _tally_again(file: Database, bodies: Iterable[Capture | Pruned]) -> None:
+def _recount(file: Database, bodies: Iterable[Capture | Pruned]) -> None:
     names = {(body.project, body.agent, body.session) for body in bodies}
     file.execute_many(
         f"INSERT OR REPLACE INTO sessions SELECT ?1, ?2, ?3, ?4, {_TALLY} WHERE session = ?1",

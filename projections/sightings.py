@@ -1,25 +1,24 @@
 """The sessions in which each memory was seen."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
-from ledger.database import Database
-from ledger.event import Event
 from ledger.kinds import MemorySeen
+from projections.event_table import EventTable
 from projections.reader import IndexReader
 
-SCHEMA = """
-CREATE TABLE sightings (
-    position INTEGER PRIMARY KEY, memory TEXT, agent TEXT, session TEXT, at INTEGER
-);
-CREATE INDEX sightings_by_memory ON sightings (memory, at)
-"""
+TABLE = EventTable(
+    "sightings",
+    [MemorySeen],
+    "memory TEXT, agent TEXT, session TEXT, at INTEGER",
+    indexed="memory, at",
+)
 
 IS_CONFIRMED = """EXISTS (
     SELECT 1 FROM sightings WHERE memory = memories.id
     AND (sightings.session = '' OR sightings.session != memories.session))"""
-"""Whether another session, or its owner, has confirmed the row of `memories`."""
+"""SQL for whether another session, or the owner, has confirmed a row of `memories`."""
 
 # UNION, and not UNION ALL, so that imported corrections which form a circle come to an end.
 _WITH_EARLIER_WORDINGS = """
@@ -43,20 +42,8 @@ class Sighting(NamedTuple):
     session: str
 
 
-def apply(file: Database, events: Sequence[Event]) -> None:
-    for event in events:
-        if isinstance(body := event.body, MemorySeen):
-            row = (event.position, body.memory, body.agent, body.session, event.header.at)
-            file.execute("INSERT INTO sightings VALUES (?, ?, ?, ?, ?)", row)
-
-
-def forget(file: Database, events: Sequence[Event]) -> None:
-    positions = [(event.position,) for event in events if isinstance(event.body, MemorySeen)]
-    file.execute_many("DELETE FROM sightings WHERE position = ?", positions)
-
-
 def of(index: IndexReader, ids: Collection[str]) -> dict[str, list[Sighting]]:
-    """One sighting for each session that showed a memory or an earlier wording, oldest first."""
+    """Return the sessions that showed each memory or an earlier wording of it, oldest first."""
     found: dict[str, list[Sighting]] = {}
     for id, *sighting in index.rows(_WITH_EARLIER_WORDINGS, (json.dumps([*ids]),)):
         found.setdefault(id, []).append(Sighting(*sighting))
@@ -64,9 +51,8 @@ def of(index: IndexReader, ids: Collection[str]) -> dict[str, list[Sighting]]:
 
 
 def last(index: IndexReader) -> list[tuple[str, int]]:
-    """When each memory was last seen again."""
-    sql = "SELECT memory, max(at) FROM sightings GROUP BY memory"
-    return [(memory, at) for memory, at in index.rows(sql)]
+    """Return each memory that was seen again, with the latest time that it was."""
+    return index.rows("SELECT memory, max(at) FROM sightings GROUP BY memory")
 
 
 def positions_of(index: IndexReader, memory: str) -> list[int]:

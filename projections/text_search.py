@@ -11,21 +11,21 @@ from projections.reader import IndexReader
 
 
 class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
-    """Scores are positive, and higher is better."""
+    """A BM25 search of one text index. Scores are positive, and higher is better."""
 
     index: IndexReader
     table: str
     weights: str
-    """Those of its columns."""
+    """The BM25 weights of the table's columns."""
     joins: str
-    """They give the row that was `found` a `position`, and what `where` needs."""
+    """SQL joins that give the row that was `found` a `position`, and what `where` needs."""
     where: str
     values: list[Any]
     has_projects: bool = True
-    """Whether one of its columns names a project, and is no part of the text."""
+    """Whether one of the table's columns names a project, and is no part of the text."""
 
     def size(self) -> int:
-        """Like `count`, this ignores the filter, as BM25's own statistics do."""
+        """Count the rows of the text index. Like `count` and BM25 itself, it ignores the filter."""
         return int(self.index.value(f"SELECT count(*) FROM {self.table}_docsize"))
 
     def count(self, expression: str) -> int:
@@ -33,9 +33,10 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
         return int(self.index.value(sql, (expression,)))
 
     def best(self, expression: str, limit: int, *, scored: bool = True) -> dict[int, float]:
-        """Best first. All matches are scored, but only those that are needed meet the filter.
+        """Return the positions and scores of the best matches, best first.
 
-        Scoring counts every holder of every word, which for "the" is most of the work.
+        All matches are scored, but only those that are needed meet the filter. Scoring counts every
+        row that holds each word, which for "the" is most of the work.
         """
         score = self._score if scored else "1.0"
         sql = f"""SELECT position, score FROM (

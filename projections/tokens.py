@@ -10,6 +10,8 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
+import apsw
+
 from projections.inflection import stemmed, without_particle
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
@@ -21,7 +23,7 @@ UNSPACED = SOUTHEAST_ASIAN + (
     "\u1100-\u11ff\u3005-\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
 )
-"""Those, and Chinese, Japanese and Korean letters."""
+"""The Southeast Asian letters, and those of Chinese, Japanese and Korean."""
 
 NUMBERED = re.compile(r"\b([A-Za-z]{3,})(\d{1,4})\b")
 """A name with its version or number."""
@@ -46,7 +48,7 @@ _SHAPE = bytes(97 if byte in _SMALL else 65 if byte in _CAPITAL else 32 for byte
 
 
 def for_index(text: str) -> str:
-    """The text, with stems, unspaced runs as overlapping pairs, and camelCase parts at the end."""
+    """Prepare text for indexing: stem it, pair up unspaced letters and append camelCase parts."""
     parts = _camel_parts(text)
     if not text.isascii():
         text = _plain(text)
@@ -56,7 +58,7 @@ def for_index(text: str) -> str:
 
 
 def find_all(pattern: str, text: str) -> list[Any]:
-    """For a pattern that has `UNSPACED`, which is slow to compile. ASCII text is spared that."""
+    """Run `re.findall`, sparing ASCII text the slow compiling of `UNSPACED` in the pattern."""
     return re.findall(pattern.replace(UNSPACED, "\u3005") if text.isascii() else pattern, text)
 
 
@@ -69,7 +71,7 @@ def unmarked(text: str) -> str:
 
 
 def numbered_parts(text: str) -> str:
-    """`gtk 3` for `gtk3`. It is for memories: a tool's output is full of hashes that look so."""
+    """Split numbered names, as `gtk3` to `gtk 3`. Only for memories: tools print such hashes."""
     return " ".join(" ".join(parts) for parts in dict.fromkeys(NUMBERED.findall(text)))
 
 
@@ -89,8 +91,14 @@ def for_query(text: str) -> tuple[str, bool]:
 
 @lru_cache(maxsize=8192)
 def split_camel_case(word: str) -> str:
-    """`parseHTTPHeader` as `parse HTTP Header`."""
+    """Split a word at its capitals, as `parseHTTPHeader` to `parse HTTP Header`."""
     return " ".join(_PART.findall(word))
+
+
+def stem_of(word: str) -> str:
+    plainly = {"include_offsets": False, "include_colocated": False}
+    tokens = _tokenizer()(for_query(word)[0].encode(), apsw.FTS5_TOKENIZE_QUERY, None, **plainly)
+    return next(map(str, tokens), "")
 
 
 def _camel_parts(text: str) -> str:
@@ -119,6 +127,12 @@ def _marks() -> re.Pattern[str]:
 
 
 def _pairs(match: re.Match[str]) -> str:
-    """`时钟偏` as `时钟 钟偏 偏`, so that every letter begins a token."""
+    """Split a run into overlapping pairs, as `时钟偏` to `时钟 钟偏 偏`, a token to a letter."""
     run = match[0]
     return f" {' '.join(run[start : start + 2] for start in range(len(run)))} "
+
+
+@cache
+def _tokenizer() -> "apsw.FTS5Tokenizer":
+    name, *arguments = TOKENIZER.split()
+    return apsw.Connection(":memory:").fts5_tokenizer(name, [*arguments])

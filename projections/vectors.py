@@ -27,7 +27,7 @@ _LISTED = "key IN (SELECT value FROM json_each(?))"
 
 
 class Space(msgspec.Struct, frozen=True):
-    """Whose vectors these are. Only those of one space can be compared."""
+    """Identifies the model that made some vectors. Only vectors of one space can be compared."""
 
     name: str
     probe: bytes
@@ -41,7 +41,7 @@ class Space(msgspec.Struct, frozen=True):
 
 
 class VectorFile:
-    """For one thread at a time. Writers must keep each other out; readers need not."""
+    """A file of vectors, for one thread. Writers must keep each other out; readers need not."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -66,7 +66,7 @@ class VectorFile:
 
     @property
     def database(self) -> Database | None:
-        """For upkeep of the file; None if there is none to keep."""
+        """The open file, for maintenance, or None if there is no file."""
         return self._open() if self.space else None
 
     @property
@@ -86,7 +86,7 @@ class VectorFile:
             file.close()
 
     def add(self, rows: Sequence[tuple[int, bytes, bytes]], source: bytes) -> None:
-        """Rows of key, vector and signs. A key that is there already keeps what it has."""
+        """Store rows of key, vector and signs. A key that is there already keeps what it has."""
         if (file := self._open()) is None:
             return
         try:
@@ -122,14 +122,14 @@ class VectorFile:
         return set(json.loads(rows[0][0])) if rows else set()
 
     def tally(self, through: int) -> tuple[int, int]:
-        """How many keys there are up to this one, and the highest of them."""
+        """Count the keys up to this one, and return the count with the highest of them."""
         rows = self._rows(
             "SELECT count(*), ifnull(max(key), 0) FROM signs WHERE key <= ?", (through,)
         )
         return (rows[0][0], rows[0][1]) if rows else (0, 0)
 
     def signs_after(self, serial: int) -> tuple[int, str, bytes] | None:
-        """The last serial, the keys with commas between them, and their signs end to end."""
+        """Return the last serial, and the comma-separated keys and joined signs added since."""
         rows = self._rows(
             """SELECT max(serial), group_concat(key), CAST(group_concat(signs, '') AS BLOB)
                FROM signs WHERE serial > ? HAVING count(*)""",
@@ -148,7 +148,7 @@ class VectorFile:
             return []
 
     def _open(self) -> Database | None:
-        """None while the file is missing, half made or of another version."""
+        """Return the open file, or None while it is missing, half made or of another version."""
         if self._database and self._database.replaced:
             self.close()
         if self._database is None and self.path.exists():

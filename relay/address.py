@@ -1,4 +1,4 @@
-"""A relay's address: as people type it, and in the one form that requests are signed for."""
+"""Parses a relay's address as people type it into the one form that requests are signed for."""
 
 import ipaddress
 import re
@@ -11,7 +11,7 @@ _NAME = re.compile(r"[a-z\d_-]{1,63}(\.[a-z\d_-]{1,63})*")
 
 
 def relay_url(typed: str) -> str:
-    """`scheme://host[:port]`. With no scheme it is https, or http on loopback."""
+    """Normalise an address to `scheme://host[:port]`. The default is https, or http on loopback."""
     text = typed.strip().strip("<>\"'")
     has_scheme = "://" in text
     try:
@@ -44,7 +44,7 @@ def origin(scheme: str, host: str, port: int | None) -> str:
 
 
 def pinned_origin(pin: bytes) -> str:
-    """A pinned relay is whoever holds the certificate's key, under any name and port."""
+    """The origin that requests to a pinned relay are signed for, whatever its name and port."""
     return f"pin:{pin.hex()}"
 
 
@@ -72,7 +72,7 @@ def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _invalid(reason: str) -> LorelogError:
-    """The address is not quoted, since it may hold a password or be a code."""
+    """Build the error for a bad address, which is not quoted, since it may hold a secret."""
     return LorelogError(
         "invalid_url",
         f"That is not a relay's address: {reason}.",

@@ -1,4 +1,4 @@
-"""The `Authorization` header: a key's signature over an expiry and the relay that it is for."""
+"""Makes and checks the `Authorization` header: a signature over an expiry and a relay's origin."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def authorization(signer: Signer, origin: str, expires: int) -> str:
 
 
 def authenticate(header: str, now: float, is_mine: Callable[[str], bool]) -> bytes:
-    """The key that signed the header. What that key may do is for the pool's roster to say."""
+    """Verify the header and return the key that signed it. A roster says what that key may do."""
     scheme, _, packed = header.partition(" ")
     try:
         key, expires, origin, signature = _decode(b64decode(packed, validate=True))

@@ -1,4 +1,4 @@
-"""How a request to a relay fails. Only the code travels: a device never shows a relay's prose."""
+"""Defines the errors of a request to a relay. A device shows its own text, never a relay's."""
 
 import re
 
@@ -16,7 +16,7 @@ from relay.wire import (
 
 
 class RelayError(LorelogError):
-    """Also stands for the failures that no caller needs to tell apart."""
+    """A request to a relay failed. Failures that no caller tells apart use this class itself."""
 
     status = 400
     retry_after = 0
@@ -24,7 +24,7 @@ class RelayError(LorelogError):
 
 
 class Unreachable(RelayError):
-    """No answer, or none of use. A write may have gone through all the same."""
+    """The relay gave no usable answer. A write may have gone through all the same."""
 
     status = 503
 
@@ -44,7 +44,7 @@ class Untrusted(RelayError):
 
 
 class BadReply(RelayError):
-    """What answered does not speak this protocol."""
+    """The server that answered does not speak the relay's protocol."""
 
 
 class PollCancelled(RelayError):
@@ -56,7 +56,7 @@ class Unauthenticated(RelayError):
 
 
 class Forbidden(RelayError):
-    """Only the relay's word. A device believes in its removal when it sees the signed entry."""
+    """The relay denies this key access. Only a signed entry proves a device's removal."""
 
     status = 403
 
@@ -88,7 +88,7 @@ class QuotaFull(RelayError):
 
 
 class Suspended(QuotaFull):
-    """The account that pays for the pool is treated as a full one, by its operator's choice."""
+    """The operator has suspended the account that holds the pool, so it is treated as full."""
 
     status = 403
 
@@ -103,7 +103,7 @@ class RateLimited(RelayError):
 
 
 class Conflict(RelayError):
-    """The relay's chain does not end where the request took it to. It ends at `head`."""
+    """The relay's chain ends at `head`, and not where the request expected."""
 
     status = 409
     REASON: tuple[str, str, str]
@@ -118,7 +118,7 @@ class HeadMoved(Conflict):
 
 
 class RelayBehind(Conflict):
-    """The reader is ahead. Whether `head` is on the reader's chain is for the reader to check."""
+    """The relay has fewer entries than the reader, who must check that `head` is on its chain."""
 
     REASON = (
         "relay_behind",
@@ -259,18 +259,18 @@ def failure(code: str) -> RelayError:
     return Rejected(code, f"The relay refused an entry. {message}", hint)
 
 
-def to_problem(error: RelayError) -> ErrorDetail:
+def to_detail(error: RelayError) -> ErrorDetail:
     head = error.head if isinstance(error, Conflict) else None
     retry_after = error.retry_after if isinstance(error, RateLimited) else None
     return ErrorDetail(error.code, error.message, error.hint, head, retry_after)
 
 
-def from_problem(problem: ErrorDetail) -> RelayError:
+def from_detail(detail: ErrorDetail) -> RelayError:
     for conflict in (HeadMoved, RelayBehind, Diverged):
-        if problem.code == conflict.REASON[0] and problem.head:
-            return conflict(problem.head)
-    if problem.code in _FAILURES or problem.code in REASONS:
-        return failure(problem.code)
-    named = f" ({problem.code})" if re.fullmatch(r"[a-z_]{1,40}", problem.code) else ""
+        if detail.code == conflict.REASON[0] and detail.head:
+            return conflict(detail.head)
+    if detail.code in _FAILURES or detail.code in REASONS:
+        return failure(detail.code)
+    named = f" ({detail.code})" if re.fullmatch(r"[a-z_]{1,40}", detail.code) else ""
     message = f"The relay refused for a reason that this lorelog does not know{named}."
     return RelayError("relay_refused", message, "Upgrade lorelog, or ask the relay's operator.")

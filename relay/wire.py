@@ -17,23 +17,23 @@ MOST_BATCH_ENTRIES = 256
 MOST_BATCH_BYTES = 4 << 20
 MOST_PAGE_ENTRIES = 2048
 MOST_BODY_BYTES = MOST_BATCH_BYTES + (64 << 10)
-"""A batch or a page with its framing."""
+"""The largest HTTP body: a batch or a page with its framing."""
 MOST_DEVICES = 500
 MOST_WAIT_SECONDS = 55
-"""Under the minute after which proxies commonly give up."""
+"""The longest long poll, which is under the minute after which proxies commonly give up."""
 TURN_WAIT_SECONDS = 5
-"""After this a writer in a queue is answered, so that it can pull what those ahead wrote."""
+"""How long a queued writer waits for an answer, after which it pulls what those ahead wrote."""
 
 Seq = Annotated[int, msgspec.Meta(ge=-1, le=2**63 - 1)]
 Entries = Annotated[list[SignedEntry], msgspec.Meta(min_length=1, max_length=MOST_BATCH_ENTRIES)]
 
 
 class Message(msgspec.Struct, frozen=True):
-    """A map, so that a later version can add fields."""
+    """The base of messages. Each is encoded as a map, so that a later version can add fields."""
 
 
 class PoolHead(Message, frozen=True):
-    """A place in a chain."""
+    """The seq and the hash of one entry in a chain."""
 
     seq: Seq
     hash: Hash
@@ -53,10 +53,10 @@ class Limits(Message, frozen=True):
 class Hello(Message, frozen=True):
     versions: list[int]
     time: Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-    """Seconds since 1970."""
+    """The relay's clock, in seconds since 1970."""
     limits: Limits
     catch_up: bool = False
-    """The relay takes only refills."""
+    """Whether the relay takes only refills."""
 
 
 class Enrol(Message, frozen=True, omit_defaults=True):
@@ -67,7 +67,7 @@ class Enrol(Message, frozen=True, omit_defaults=True):
 
 class CreatePool(Message, frozen=True, omit_defaults=True):
     account: Hash
-    """The personal pool of whoever pays."""
+    """The ID of the personal pool whose account holds the new pool."""
     entries: Entries
     refill: bool = False
 
@@ -75,7 +75,7 @@ class CreatePool(Message, frozen=True, omit_defaults=True):
 class Append(Message, frozen=True, omit_defaults=True):
     entries: Entries
     refill: bool = False
-    """The sender's word that a relay has taken these entries before."""
+    """Whether the sender claims that a relay has taken these entries before."""
 
 
 class Page(Message, frozen=True):

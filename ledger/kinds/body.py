@@ -1,4 +1,4 @@
-"""What every kind of event has."""
+"""The base class of event bodies, and the bounded numbers that bodies hold."""
 
 from typing import Annotated, ClassVar
 
@@ -6,7 +6,7 @@ import msgspec
 
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
-"""MessagePack holds larger ones than SQLite, and one of those would stop the index for good."""
+"""An integer that fits SQLite. MessagePack holds larger ones, which would stop the index."""
 
 
 class Body(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):

@@ -1,4 +1,4 @@
-"""What agents did, and the notes of how it was recorded."""
+"""The events that record what agents did, and how that was captured."""
 
 import msgspec
 
@@ -84,7 +84,7 @@ class Withheld(Body, frozen=True, kw_only=True):
 
 
 class Delivered(Body, frozen=True, kw_only=True):
-    """These events of A2A or AG-UI streams have been dealt with."""
+    """Records that some events of A2A or AG-UI streams have been dealt with."""
 
     KIND = "capture.delivered"
     DEVICE_ONLY = True
@@ -100,12 +100,12 @@ class Unfinished(Body, frozen=True, kw_only=True):
     DEVICE_ONLY = True
 
     conversation: str
-    """A hash."""
+    """A hash that identifies the conversation."""
     sealed: bytes
 
 
 class Imported(Body, frozen=True, kw_only=True):
-    """Committed with what an import added, so that it can be undone."""
+    """Lists what an import added, in the same commit, so that the import can be undone."""
 
     KIND = "import.added"
     DEVICE_ONLY = True
@@ -117,7 +117,7 @@ class Imported(Body, frozen=True, kw_only=True):
 
 
 class ImportUndone(Body, frozen=True, kw_only=True):
-    """The records of these source keys were erased only to undo an import, and may come again."""
+    """Lists the records that were erased only to undo an import, and so may be imported again."""
 
     KIND = "import.undone"
     DEVICE_ONLY = True
@@ -170,9 +170,10 @@ class Remnant(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Pruned(Body, frozen=True, kw_only=True):
-    """Committed with retention's erasure of some of a session's captures.
+    """Lists the captures of a session whose text retention erased in the same commit.
 
-    It is no part of that erasure, which is kept for ever: this names a session, and goes with it.
+    It is apart from `Erased`, which is kept for ever, because it names a session and is erased with
+    it.
     """
 
     KIND = "capture.pruned"
@@ -182,13 +183,13 @@ class Pruned(Body, frozen=True, kw_only=True):
     session: str
     project: str
     cwd: str
-    """That of the first."""
+    """The working directory of the first of the captures."""
     remnants: tuple[Remnant, ...]
     confided: bool = False
-    """One of the prompts asked for privacy."""
+    """Whether one of the prompts asked for privacy."""
 
     def stand_in(self, remnant: Remnant) -> Capture:
-        """The capture, without anything that was said or done."""
+        """Rebuild a capture from its remnant, without anything that was said or done."""
         place = {"agent": self.agent, "session": self.session, "project": self.project}
         author = {"speaker": remnant.speaker, "subagent": remnant.subagent, "turn": remnant.turn}
         fields = {**place, **author, "record": "", "cwd": self.cwd}

@@ -4,7 +4,7 @@ from ledger.kinds.body import Body, Number
 
 
 class Erased(Body, frozen=True, kw_only=True):
-    """Committed together with the clearing of these events' bodies."""
+    """Lists the events whose bodies were destroyed in the same commit."""
 
     KIND = "ledger.erased"
     DEVICE_ONLY = True
@@ -15,7 +15,7 @@ class Erased(Body, frozen=True, kw_only=True):
 
 
 class ErasureNoticed(Body, frozen=True, kw_only=True):
-    """Something was erased elsewhere, and these devices may have recorded it too."""
+    """Tells devices that something was erased elsewhere, which they may have recorded too."""
 
     KIND = "erasure.noticed"
 
@@ -23,7 +23,7 @@ class ErasureNoticed(Body, frozen=True, kw_only=True):
     sender: bytes = b""
     """The device that erased a text."""
     memories: tuple[str, ...] = ()
-    """Or, the memories of ours that an admin erased from a pool, as far as they are known."""
+    """Without a sender, the known IDs of our memories that an admin erased from a pool."""
     check: bytes = b""
     """A salt and one byte of the text's hash: enough to tell it from most others, and no more."""
 

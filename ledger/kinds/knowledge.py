@@ -1,4 +1,4 @@
-"""Knowledge bases."""
+"""The events that define and remove knowledge bases."""
 
 from ledger.kinds.body import Body, Number
 

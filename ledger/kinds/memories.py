@@ -1,4 +1,4 @@
-"""Memories, and all that can be said of one."""
+"""The events that save memories and change them."""
 
 from typing import Literal, get_args
 
@@ -15,7 +15,7 @@ Verdict = Literal["useful", "irrelevant", "wrong"]
 
 
 class FileSketch(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
-    """What a file held, as big-endian CRC-32s of runs of three tokens. Alone, that it was there."""
+    """A file's fingerprint, as big-endian CRC-32s of token triples. If empty, the file existed."""
 
     path: str
     parts: tuple[bytes, ...] = ()
@@ -62,7 +62,7 @@ class MemorySaved(Body, frozen=True, kw_only=True):
 
 
 class MemorySeen(Body, frozen=True, kw_only=True):
-    """A session showed a memory to hold again. Without a session, its owner confirmed it."""
+    """Records that a session showed a memory again or, with no session, its owner confirmed it."""
 
     KIND = "memory.seen"
 
@@ -112,7 +112,7 @@ class Tidying(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Consolidated(Body, frozen=True, kw_only=True):
-    """Committed with some of a run's changes, so that they can be undone."""
+    """Lists the changes that a consolidation run made in the same commit, so they can be undone."""
 
     KIND = "memory.consolidated"
     DEVICE_ONLY = True
@@ -132,7 +132,7 @@ class ConsolidationUndone(Body, frozen=True, kw_only=True):
 
 
 class MemoryRated(Body, frozen=True, kw_only=True):
-    """Only the ratings of a memory's highest revision count."""
+    """A rating of a memory. Only the ratings of the memory's highest revision count."""
 
     KIND = "memory.rated"
 
@@ -143,7 +143,7 @@ class MemoryRated(Body, frozen=True, kw_only=True):
 
 
 class MemoryFiled(Body, frozen=True, kw_only=True):
-    """The wiki's page for a memory and for its corrections."""
+    """Files a memory, and its later corrections, under a topic of the wiki."""
 
     KIND = "memory.filed"
 
@@ -167,4 +167,4 @@ class MemoryOffered(Body, frozen=True, kw_only=True):
 AboutAMemory = (
     MemoryRetracted | MemoryRestored | MemoryMarked | MemoryRated | MemoryFiled | MemorySeen
 )
-"""These follow their memory: they stay where it stays, and are erased with it."""
+"""The events that follow a memory: they stay where it stays, and are erased with it."""

@@ -1,4 +1,4 @@
-"""Devices, teams and their members."""
+"""The events about devices, teams and their members."""
 
 import msgspec
 
@@ -33,14 +33,14 @@ class PoolJoined(Body, frozen=True, kw_only=True):
     relay: str
     pin: bytes | None = None
     since: Number = 0
-    """The chain's seq when `relay` was chosen. Only later word of a move is followed."""
+    """The chain's seq when `relay` was chosen. Only a later `PoolMoved` is followed."""
     member_name: str = ""
     left: bool = False
     revision: Revision
 
 
 class PoolBound(Body, frozen=True, kw_only=True):
-    """A project's future memories of these kinds go to a pool. Without kinds, none do."""
+    """Sends a project's future memories of these kinds to a pool. Without kinds, none are sent."""
 
     KIND = "pool.bound"
 
@@ -59,7 +59,7 @@ class PoolNamed(Body, frozen=True, kw_only=True):
 
 
 class MemberNamed(Body, frozen=True, kw_only=True):
-    """The name of whoever carries it or, from an admin, of whoever uses an invite."""
+    """Names the member who carries the event or, from an admin, whoever uses an invite."""
 
     KIND = "member.named"
     FOR_TEAMS = True
@@ -81,7 +81,7 @@ class Carriage(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Carried(Body, frozen=True, kw_only=True):
-    """Committed with a stretch of a team's chain, so that projections need only events."""
+    """Records who carried some events in a team's chain, so that projections need only events."""
 
     KIND = "pool.carried"
     DEVICE_ONLY = True

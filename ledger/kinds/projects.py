@@ -1,4 +1,4 @@
-"""Projects, and the choices about them."""
+"""The events about projects, and the user's choices for them."""
 
 from typing import Literal
 
@@ -31,7 +31,7 @@ class ProjectLocated(Body, frozen=True, kw_only=True):
 
 
 class ProjectAliased(Body, frozen=True, kw_only=True):
-    """The card's remote also names this project."""
+    """Records that the card's remote also names this project."""
 
     KIND = "project.aliased"
 
@@ -39,7 +39,7 @@ class ProjectAliased(Body, frozen=True, kw_only=True):
 
 
 class ProjectNamed(Body, frozen=True, kw_only=True):
-    """An import met a project whose folder it could not tell."""
+    """Records a project that an import met, and whose folder it could not tell."""
 
     KIND = "project.named"
     DEVICE_ONLY = True
@@ -81,7 +81,7 @@ class ProjectRelated(Body, frozen=True, kw_only=True):
 
 
 class ProvidersForbidden(Body, frozen=True, kw_only=True):
-    """All the kinds of provider that get nothing of a project. The highest revision holds."""
+    """Lists the kinds of provider that get nothing of a project. The highest revision holds."""
 
     KIND = "project.forbade"
 

@@ -1,4 +1,4 @@
-"""What was made of a session, or said about it."""
+"""The events that record what was made of a session, or said about it."""
 
 from ledger.kinds.body import Body, Number, Revision
 from ledger.kinds.projects import ProjectCard
@@ -28,7 +28,7 @@ class Distilled(Body, frozen=True, kw_only=True):
 
 
 class SessionImported(Body, frozen=True, kw_only=True):
-    """The session's captures before this are history, which no model gets without agreement."""
+    """Marks a session's earlier captures as history, which no model gets without agreement."""
 
     KIND = "capture.imported"
     DEVICE_ONLY = True
@@ -132,7 +132,7 @@ class SessionCard(Body, frozen=True, kw_only=True):
 
 
 class SessionCarded(Body, frozen=True, kw_only=True):
-    """Committed with a card. It stays if another device erases that, so none is made again."""
+    """Records that a session's card was made, so none is made again if another device erases it."""
 
     KIND = "session.carded"
     DEVICE_ONLY = True

@@ -1,1 +1,1 @@
-"""What lorelog knows about each coding agent: its transcripts and its settings."""
+"""Knows each coding agent's transcript format, hook format and settings files."""

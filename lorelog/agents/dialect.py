@@ -6,13 +6,13 @@ Payload = dict[str, object]
 
 
 class Dialect:
-    """How an agent's hooks speak. This one is Claude Code's, and Codex and our plugins share it."""
+    """Translates hook input and output. This base class suits Claude Code, Codex and plugins."""
 
-    frames_at_start = True
-    """False if the frame must wait for the first prompt."""
+    injects_at_start = True
+    """False if the session-start text must wait for the first prompt."""
 
     def translated(self, payload: Payload) -> Payload:
-        """In Claude Code's terms. A payload that is in them already stays as it is."""
+        """Convert a hook payload to Claude Code's fields. One already in that form is kept."""
         return payload
 
     def output(self, event: str, text: str, warning: str) -> bytes:

@@ -1,12 +1,12 @@
-"""What a person answers when an agent asks a question, or says when refusing a tool call."""
+"""Parses the user's answers to an agent's questions, and reasons for refusing a tool call."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
+from lorelog.agents.decoding import try_parse
 from lorelog.agents.transcript import ToolCall, ToolFeedback
-from lorelog.text.jsonl import UnreadableRecord, parse
 
 
 class Option(msgspec.Struct, gc=False):
@@ -30,28 +30,22 @@ class _Span(NamedTuple):
     answer_start: int
 
 
-_ASKED = msgspec.json.Decoder(Asked)
-
-
 def questions_in(call: ToolCall) -> list[DialogQuestion]:
-    try:
-        return parse(_ASKED, call.arguments.encode()).questions
-    except UnreadableRecord:
-        return []
+    return (try_parse(Asked, call.arguments.encode()) or Asked()).questions
 
 
 def answer(question: DialogQuestion, text: str) -> ToolFeedback:
-    """`text` is the chosen labels, between commas or on lines of their own, and any typed words."""
+    """Pair an answer (chosen labels and typed words) with its question and chosen options."""
     listed = f", {text}, ".replace("\n", ", ")
     chosen = (o for o in question.options or () if o.description and f", {o.label}, " in listed)
     about = [question.question, *(f"{option.label}: {option.description}" for option in chosen)]
     return ToolFeedback(text, "answer", "\n".join(about))
 
 
-def told_answers(
+def quoted_answers(
     questions: Sequence[DialogQuestion], output: str
 ) -> Iterator[tuple[DialogQuestion, str]]:
-    """What follows each question in `"question"="answer", …`, where nothing is escaped."""
+    """Yield each question with its answer from unescaped `"question"="answer", …` output."""
     spans, place = [], 0
     for question in questions:
         opening = f'"{question.question}"='
@@ -64,7 +58,7 @@ def told_answers(
 
 
 def unquoted(told: str) -> str:
-    """The answer in one of `told_answers`, without the agent's preview of the chosen option."""
+    """Strip an answer of its quotes, and of the agent's preview of the chosen option."""
     quoted = told.partition(" selected preview:\n")[0]
     return quoted[1:].rpartition('"')[0] if quoted.startswith('"') else ""
 

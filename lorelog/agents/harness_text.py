@@ -1,6 +1,6 @@
-"""Tells a person's words from the text that any harness may put around them or in their place.
+"""Separates what the user typed from the text that any agent's program may add to a prompt.
 
-Each agent's own wrapping is in its folder. These meet prompts of any size, so their time is linear.
+Each agent's own additions are handled in its folder. Prompts may be huge, so time must be linear.
 """
 
 import re
@@ -32,17 +32,17 @@ _WORD_AFTER = re.compile(r"(?:is|was|has|shows|looks|should|must|and|or|vs)\b(?!
 
 
 class Words(msgspec.Struct, frozen=True, gc=False):
-    """A message in the user's place, divided by who wrote it. Either part may be empty."""
+    """A user-role message, split into typed text and a program's notice. Either may be empty."""
 
     typed: str = ""
     via: str = ""
     notice: str = ""
     speaker: str = ""
-    """Of the notice."""
+    """Who wrote the notice."""
 
 
 def words_in(message: str) -> Words:
-    """Divide a message whose agent's own wrapping has been removed."""
+    """Split a user message into typed text and notice, once the agent's additions are gone."""
     text = without_instructions(message)
     if text.startswith(_OBSERVERS):
         return Words(notice=text, speaker=OBSERVER)
@@ -53,13 +53,13 @@ def words_in(message: str) -> Words:
 
 
 def slash_command(name: str, arguments: str) -> Words:
-    """The line as it was typed. A command without arguments says nothing."""
+    """Rebuild a slash command's line as typed. One without arguments gives no text."""
     arguments = without_placeholders(arguments)
     return Words(f"/{name.strip().lstrip('/')} {arguments}", "slash") if arguments else Words()
 
 
 def without_instructions(message: str) -> str:
-    """Remove the blocks that an app such as Conductor puts first. A quoted one stays."""
+    """Remove the leading instruction blocks that apps like Conductor add. Quoted ones stay."""
     place = 0
     while block := _BLOCK.match(message, place):
         closing = f"</{block[1]}>"

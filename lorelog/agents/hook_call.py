@@ -1,4 +1,4 @@
-"""What a hook was told by its agent. Only the standard library is used, so that waking is quick."""
+"""Parses the input that an agent gives a hook. For a quick start it uses no other library."""
 
 import json
 import re
@@ -54,21 +54,21 @@ def dialect_for(agent: str) -> Dialect:
 
 
 def parse_request(request: bytes) -> tuple[HookCall, dict[str, str]]:
-    """The call, and the `LORELOG_*` variables of its agent. Nonsense gives an empty call."""
+    """Parse a hook's request into its call and `LORELOG_*` variables. Junk gives an empty call."""
     head, _, payload = request.partition(b"\0\0")
     _, agent, *variables = [*head.decode(errors="replace").split("\0"), ""]
     environment = dict(variable.partition("=")[::2] for variable in variables if variable)
-    return call_from(agent, payload), environment
+    return parse_payload(agent, payload), environment
 
 
-def call_from(agent: str, payload: bytes) -> HookCall:
-    """`agent` is `NAME:EVENT` for one whose payload may not name its event."""
+def parse_payload(agent: str, payload: bytes) -> HookCall:
+    """Parse a hook's JSON payload. `agent` is `NAME:EVENT` if the payload may lack its event."""
     agent, _, event = agent.partition(":")
     text = payload.decode("utf-8-sig", "replace")
     try:
         values = json.loads(text)
     except (ValueError, RecursionError):
-        values = _salvaged(text)
+        values = _recover_fields(text)
     if not isinstance(values, dict):
         return HookCall(agent)
     values |= {"hook_event_name": event} if event else {}
@@ -81,15 +81,15 @@ def call_from(agent: str, payload: bytes) -> HookCall:
 
 
 def payload_of(call: HookCall) -> bytes:
-    """The call as its agent would send it, less the prompt and all about the tool."""
+    """Encode a call as a hook payload, without the prompt and anything about the tool."""
     values = {
         theirs: getattr(call, ours) for ours, theirs in _FIELDS.items() if ours not in _NEVER_STORED
     }
     return json.dumps(values).encode()
 
 
-def injecting(call: HookCall, text: str, warning: str = "") -> bytes:
-    """The output that adds `text` to the model's context, and shows `warning` to the user."""
+def hook_output(call: HookCall, text: str, warning: str = "") -> bytes:
+    """Return hook output that adds `text` to the model's context and shows the user `warning`."""
     return dialect_for(call.agent).output(call.event, text, warning)
 
 
@@ -102,7 +102,7 @@ def _text(value: object, longest: int = _LONGEST_FIELD, gap: str = " ") -> str:
 
 
 def _outcome(values: Payload) -> tuple[str, bool | None]:
-    """Claude Code tells a failure from a success. Codex gives the output alone."""
+    """Return a tool's output and whether it failed, which Claude Code says and Codex does not."""
     failed = None
     match values:
         case {"is_interrupt": True} | {"tool_response": {"interrupted": True}}:
@@ -118,8 +118,8 @@ def _outcome(values: Payload) -> tuple[str, bool | None]:
     return _text(output, _LONGEST_OUTPUT, "\n"), failed
 
 
-def _salvaged(text: str) -> dict[str, str]:
-    """The fields of a payload whose middle the hook left out."""
+def _recover_fields(text: str) -> dict[str, str]:
+    """Recover the string fields from broken JSON, such as a payload that the hook shortened."""
     values = {}
     for name in _FIELDS.values():
         if found := re.search(

@@ -17,7 +17,7 @@ class Update(msgspec.Struct, frozen=True):
 
 
 def update_installs(paths: Paths, *, asked: bool, dry_run: bool = False) -> list[Update]:
-    """Those that changed or could not be read. One that fails does not stop the others.
+    """Update outdated installs, and return those that changed or failed. One failure stops none.
 
     A project's files are changed only when the user has `asked`.
     """

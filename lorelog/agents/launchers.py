@@ -27,7 +27,7 @@ def hook_command(paths: Paths, agent: str) -> str:
 
 
 def mcp_command(paths: Paths) -> list[str]:
-    """`-P` keeps a project's own `ledger` or `identity` package from being imported as ours."""
+    """The MCP server's command. `-P` keeps a project's own `ledger` package from shadowing ours."""
     return [sys.executable, "-E", "-P", "-m", "lorelog", *paths.arguments, "mcp"]
 
 
@@ -44,7 +44,7 @@ def place_hook_script(paths: Paths) -> None:
 
 
 def remove_hook_script(paths: Paths) -> None:
-    """The hooks of sessions that are still open then do nothing, and so start no service."""
+    """Delete the installed hook, so that sessions which are still open start no service."""
     files = [path for path, _ in _hook_files(paths)]
     if files[0].exists():  # Without its body, a `hook.py` is someone else's.
         for path in reversed(files):
@@ -52,7 +52,7 @@ def remove_hook_script(paths: Paths) -> None:
 
 
 def _hook_files(paths: Paths) -> list[tuple[Path, bytes]]:
-    """The script goes last, so that it never lacks its body."""
+    """The paths and contents of the installed hook, in writing order: body first, then script."""
     package = Path(__file__).parents[1]
     body = b"\n".join((package / name).read_bytes() for name in ("client/connection.py", "hook.py"))
     return [(paths.hook_script.with_name("hook_body.py"), body), (paths.hook_script, _SCRIPT)]

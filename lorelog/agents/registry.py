@@ -1,7 +1,7 @@
-"""The agents that lorelog knows. Each is a folder here, whose modules load only when used.
+"""Lists the agents that lorelog knows, and loads each one's modules when they are first used.
 
-`transcript.py` reads its sessions. `installer.py`, if it has one, connects it. `dialect.py`
-translates its hooks, unless they speak as Claude Code's do.
+In an agent's folder, `transcript.py` reads its sessions, and `installer.py`, if there is one,
+connects it. `dialect.py` translates its hooks, unless they have Claude Code's format.
 """
 
 import importlib
@@ -26,7 +26,7 @@ AGENTS = {
 }
 AGENT_NAMES = tuple(AGENTS)
 FORMATS = {"codex-rollout": "codex", "pi-session": "pi", "records": "records"}
-"""The names that `--format` takes, and whose transcripts they are."""
+"""The names that `--format` takes, each with the agent whose parser reads that format."""
 FORMATS |= {agent: agent for agent in AGENTS}
 
 
@@ -54,7 +54,7 @@ def dialect_of(agent: str) -> "Dialect | None":
 
 
 def resume_command(agent: str, session: str) -> list[str] | None:
-    """What reopens a conversation, when it is run in the session's directory."""
+    """Return the command that reopens a session, to be run in the session's directory."""
     opening = format_of(agent).resume if agent in AGENTS else ()
     return [*opening, session] if opening and not session.startswith("-") else None
 

@@ -1,4 +1,4 @@
-"""Sessions that an agent keeps in one SQLite file, which is only ever read.
+"""Reads the sessions that an agent keeps in one SQLite file, and never writes to it.
 
 A session's path is `FILE/ID`. Its lines are a header and then its messages, and a position is
 the sum of the messages' sizes, so that it is followed just as a file is.
@@ -30,7 +30,7 @@ class SessionHeader(msgspec.Struct, frozen=True):
     session: str
     cwd: str
     modified: int
-    """In nanoseconds. It changes with each message."""
+    """When the session last changed, in nanoseconds. Each message changes it."""
     started: int = 0
     parent: str = ""
     """Set for a subagent's session."""
@@ -57,18 +57,18 @@ class SqliteStorage(Storage, ABC):
 
     @abstractmethod
     def headers(self, file: apsw.Connection, session: str | None) -> list[SessionHeader]:
-        """Of that session, or of all."""
+        """Return the header of one session, or of every session if `session` is None."""
 
     @abstractmethod
     def children(self, file: apsw.Connection, session: str) -> list[str]: ...
 
     @abstractmethod
     def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
-        """The messages in order, up to the first that is still being written."""
+        """List a session's messages in order, up to the first that is still being written."""
 
     @abstractmethod
     def message(self, file: apsw.Connection, entry: MessageRow) -> bytes:
-        """As JSON."""
+        """Return one message, encoded as JSON."""
 
     def file_of(self, path: str) -> str:
         return os.path.dirname(path)
@@ -83,7 +83,7 @@ class SqliteStorage(Storage, ABC):
             ]
 
     def extent(self, path: Path) -> Extent:
-        """A session that has no row yet is empty."""
+        """Return a session's size and time of change. Both are 0 if it has no row yet."""
         with self._session(path) as (file, session):
             modified = max((header.modified for header in self.headers(file, session)), default=0)
             return Extent(max(_ends(self.outline(file, session)), default=0), modified)
@@ -118,7 +118,7 @@ class SqliteStorage(Storage, ABC):
 
     @contextmanager
     def _opened(self, file: str, blamed: str) -> Iterator[apsw.Connection]:
-        """One snapshot, which keeps no writer waiting."""
+        """Open a read-only snapshot, which blocks no writer. Errors name the path `blamed`."""
         # In a folder that is not ours to write, SQLite cannot make its side files.
         is_frozen = not (os.access(os.path.dirname(file), os.W_OK) or os.path.exists(f"{file}-wal"))
         address = f"file:{quote(file)}?{'immutable=1' if is_frozen else 'mode=ro'}"
@@ -136,12 +136,12 @@ class SqliteStorage(Storage, ABC):
 
 
 def columns_of(file: apsw.Connection, table: str) -> set[str]:
-    """Empty if there is no such table."""
+    """Return the names of a table's columns, or an empty set if there is no such table."""
     return {name for (name,) in file.execute("SELECT name FROM pragma_table_info(?)", (table,))}
 
 
 def nanoseconds(time: object) -> int:
-    """Of a Unix time in seconds or milliseconds. A column may hold anything, which gives 0."""
+    """Convert a Unix time in seconds or milliseconds to nanoseconds. Anything else gives 0."""
     at = times.parse(time) if isinstance(time, int | float) else None
     return at * 1000 if at and 0 < at * 1000 < 1 << 63 else 0
 

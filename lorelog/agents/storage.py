@@ -1,4 +1,4 @@
-"""Where an agent keeps its sessions, as the reader sees it: each one is lines that grow."""
+"""Presents an agent's stored sessions to the reader, each as a growing list of lines."""
 
 import os
 import zlib
@@ -26,14 +26,14 @@ class StoredSession(NamedTuple):
 
 
 class Storage:
-    """One session to a file of JSON Lines. A fault of the source is an OSError that names it."""
+    """Reads sessions kept one to a JSON Lines file. A failure is an OSError naming the file."""
 
     endings: ClassVar[tuple[str, ...]] = (".jsonl",)
     names_directory: ClassVar[bool] = False
-    """True if `found_in` is what tells a session's directory, and not the lines."""
+    """True if a session's directory comes from `found_in`, and not from its lines."""
 
     def is_transcript(self, path: str) -> bool:
-        """Whether a file that lies in a folder of history is to be read."""
+        """Whether a file in the agent's history folder is a transcript."""
         return path.endswith(self.endings)
 
     def file_of(self, path: str) -> str:
@@ -51,12 +51,12 @@ class Storage:
         return read_lines(path, start)
 
     def checksum(self, path: Path, end: int) -> int:
-        """Of the start and of what lies before `end`, which tells growth from replacement."""
+        """Hash the first bytes and those before `end`, to tell a grown file from a replaced one."""
         with path.open("rb", buffering=0) as file:
             head = file.read(min(end, _SAMPLE_BYTES))
             file.seek(max(0, end - _SAMPLE_BYTES))
             return zlib.crc32(head + file.read(min(end, _SAMPLE_BYTES)))
 
     def subagents(self, path: Path) -> list[Path]:
-        """Other transcripts of the same session, which no hook may have named."""
+        """Return the transcripts of this session's subagents, which no hook may have named."""
         return []

@@ -1,13 +1,13 @@
 """Unwraps the prompts that an earlier version stored with a harness's text in them."""
 
-import msgspec
+from msgspec.structs import replace
 
 from ledger.kinds import Capture, Notice, Prompt
 from lorelog.agents.registry import AGENTS, format_of
 
 
-def as_meant(capture: Capture) -> Capture | None:
-    """The capture as its agent's parser would give it today, or None if that would give nothing."""
+def reinterpret_prompt(capture: Capture) -> Capture | None:
+    """Return a stored capture as today's parser would give it, or None if it would drop it."""
     if not isinstance(capture, Prompt) or capture.via or capture.agent not in AGENTS:
         return capture
     words = format_of(capture.agent).unwrap(capture.text, capture.cwd)
@@ -16,6 +16,4 @@ def as_meant(capture: Capture) -> Capture | None:
         return Notice(**shared | {"text": words.notice, "speaker": words.speaker})
     if (words.typed, words.via) == (capture.text.strip(), ""):
         return capture
-    return (
-        msgspec.structs.replace(capture, text=words.typed, via=words.via) if words.typed else None
-    )
+    return replace(capture, text=words.typed, via=words.via) if words.typed else None

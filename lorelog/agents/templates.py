@@ -12,24 +12,24 @@ from lorelog.agents.harness_text import Words, slash_command
 from lorelog.text.textfile import read_text
 
 REST = "!`…`"
-"""In a template, any text that the person did not type, as a shell command's output is."""
+"""Stands in a template for any text that the user did not type, as command output does."""
 
-_HOLE = re.compile(r"(\$(?:ARGUMENTS|@|\d+|\{(?:ARGUMENTS|@|\d+):[^}\n]*\})|!`[^`]+`)")
+_PLACEHOLDER = re.compile(r"(\$(?:ARGUMENTS|@|\d+|\{(?:ARGUMENTS|@|\d+):[^}\n]*\})|!`[^`]+`)")
 _ALL = re.compile(r"\$(?:ARGUMENTS|@)|\$\{(?:ARGUMENTS|@):-.*")
 _SHORTEST = 20
-"""A person may well type the words of a shorter template."""
+"""The fewest characters in a template that is matched. A user may well type a shorter one."""
 _MOST_BYTES = 1 << 20
 
 
 class Template(NamedTuple):
     name: str
     texts: list[str]
-    """What stands before, between and after the holes."""
-    holes: list[str]
+    """The fixed text before, between and after the placeholders."""
+    placeholders: list[str]
 
 
 def template(name: str, body: str) -> Template:
-    pieces = _HOLE.split(body.replace("\r\n", "\n").strip())
+    pieces = _PLACEHOLDER.split(body.replace("\r\n", "\n").strip())
     return Template(name, [text.strip() for text in pieces[::2]], pieces[1::2])
 
 
@@ -40,7 +40,7 @@ def in_folder(folder: Path) -> Iterator[Template]:
 
 
 def in_file(file: Path, read: Callable[[str], list[Template]]) -> list[Template]:
-    """A file is read again only once it has changed. One that cannot be read holds none."""
+    """Return a file's templates, cached until it changes. An unreadable file has none."""
     with suppress(OSError, LorelogError):
         if file.is_file():
             return _read(file, file.stat().st_mtime_ns, read)
@@ -48,7 +48,7 @@ def in_file(file: Path, read: Callable[[str], list[Template]]) -> list[Template]
 
 
 def command_in(message: str, templates: Iterable[Template]) -> Words | None:
-    """None if the message is no template's expansion. Of several that fit, the longest wins."""
+    """Return the slash command of the longest template that expands to `message`, or None."""
     text = message.replace("\r\n", "\n").strip()
     for each in sorted(templates, key=_length, reverse=True):
         if _length(each) >= _SHORTEST and (fillings := _fillings(each, text)) is not None:
@@ -72,7 +72,7 @@ def _length(each: Template) -> int:
 
 
 def _fillings(each: Template, text: str) -> list[str] | None:
-    """What fills each hole, and last what follows the template."""
+    """Return the text in each placeholder and then the trailing text, or None for no match."""
     first, *others = each.texts
     if not text.startswith(first):
         return None
@@ -88,14 +88,15 @@ def _fillings(each: Template, text: str) -> list[str] | None:
 
 
 def _arguments(each: Template, fillings: list[str]) -> str:
-    """Where a template has no hole for the arguments, they follow it."""
+    """Rebuild a command's arguments from its placeholders' text and the trailing text."""
     typed: dict[str, str] = {}
-    for number, hole in enumerate(each.holes):
-        # Of two holes with only a space between them, the second took the text of both.
-        is_mixed = number and not each.texts[number] and each.holes[number - 1].startswith("!")
-        is_default = hole.endswith(f":-{fillings[number]}}}")
-        if hole.startswith("$") and not (is_mixed or is_default):
-            typed[hole] = typed.get(hole) or fillings[number]
-    whole = [text for hole, text in typed.items() if text and _ALL.match(hole)]
-    parts = whole[:1] or [typed[hole] for hole in sorted(typed, key=lambda h: h.lstrip("${@:"))]
+    for number, mark in enumerate(each.placeholders):
+        # Of two placeholders with only a space between them, the second took the text of both.
+        follows_output = number and each.placeholders[number - 1].startswith("!")
+        is_mixed = follows_output and not each.texts[number]
+        is_default = mark.endswith(f":-{fillings[number]}}}")
+        if mark.startswith("$") and not (is_mixed or is_default):
+            typed[mark] = typed.get(mark) or fillings[number]
+    whole = [text for mark, text in typed.items() if text and _ALL.match(mark)]
+    parts = whole[:1] or [typed[mark] for mark in sorted(typed, key=lambda h: h.lstrip("${@:"))]
     return " ".join(filter(None, [*parts, fillings[-1]]))

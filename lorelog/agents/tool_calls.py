@@ -1,12 +1,12 @@
-"""Tells an agent's shell and its editors from its other tools."""
+"""Builds a tool call's record, with the command that it ran or the files that it changed."""
 
 import re
 from collections.abc import Collection
 
 import msgspec
 
+from lorelog.agents.decoding import try_parse
 from lorelog.agents.transcript import ToolCall
-from lorelog.text.jsonl import UnreadableRecord, parse
 
 PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
@@ -21,21 +21,16 @@ class ToolArguments(msgspec.Struct, gc=False):
     patch_text: str = msgspec.field(default="", name="patchText")
 
 
-_ARGUMENTS = msgspec.json.Decoder(ToolArguments)
-
-
 class ToolKinds(msgspec.Struct, frozen=True):
     shells: Collection[str]
     editors: Collection[str]
 
     def call(self, tool: str, arguments: bytes) -> ToolCall:
-        """A model may get a tool's arguments wrong, and the call is recorded all the same."""
+        """Parse a tool's JSON arguments into a call. Malformed arguments are kept as text."""
         text = arguments.decode(errors="replace")
-        if tool not in self.shells and tool not in self.editors:
-            return ToolCall(tool, arguments=text)
-        try:
-            known = parse(_ARGUMENTS, arguments)
-        except UnreadableRecord:
+        is_known = tool in self.shells or tool in self.editors
+        known = try_parse(ToolArguments, arguments) if is_known else None
+        if known is None:
             return ToolCall(tool, arguments=text)
         if tool in self.shells:
             return ToolCall(tool, command=known.command)

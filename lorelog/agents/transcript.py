@@ -1,4 +1,4 @@
-"""What every transcript parser gives: the records of a session, in one shape."""
+"""Defines the base of every transcript parser, and the records that parsers produce."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ PARSER_VERSION = 2
 
 
 class TranscriptContext(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """What earlier lines said about the later ones. It is kept with the cursor: no users' text."""
+    """The session facts that earlier lines gave. It is saved with the cursor, so holds no text."""
 
     session: str
     cwd: str
@@ -30,7 +30,7 @@ class TranscriptContext(msgspec.Struct, frozen=True, omit_defaults=True, gc=Fals
     opened_by: str = ""
     """`OBSERVER` if the first message was another memory tool's, and `user` after any other."""
     party: str = ""
-    """Whose model answers, if the transcript tells."""
+    """The vendor of the model that answers, if the transcript says."""
 
 
 class ToolCall(msgspec.Struct, frozen=True, gc=False):
@@ -44,7 +44,7 @@ class TranscriptRecord(msgspec.Struct, gc=False):
     kind: type[Capture]
     id: str
     key: str
-    """The same in every copy of this record, and in no other record of this agent."""
+    """An ID that every copy of this record shares, and no other record of this agent has."""
     at: int | None
     context: TranscriptContext
     text: str = ""
@@ -58,7 +58,7 @@ class TranscriptRecord(msgspec.Struct, gc=False):
 
 
 class ToolFeedback(msgspec.Struct, frozen=True, gc=False):
-    """A person's words inside a tool's result."""
+    """Text that the user gave inside a tool's result: an answer, or a reason for refusing."""
 
     text: str
     via: str
@@ -69,40 +69,42 @@ class Parser:
     """Turns the lines of one file into records, joining each tool call to its result."""
 
     def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        """`context` and `memo` are those of the parser that stopped where this one starts."""
+        """Start parsing, with the `context` and `memo` of the parser that stopped here."""
         self.context = context
         self.open_calls: dict[str, TranscriptRecord] = {}
 
     @property
     def memo(self) -> bytes:
-        """Whatever else this format needs in order to resume."""
+        """The state, besides `context`, that the parser needs in order to resume."""
         return b""
 
     @property
     def is_waiting(self) -> bool:
-        """Whether it holds text for a later line. No memo may, so those lines are read again."""
+        """Whether text is held for a later line. No memo may hold text, so it is read again."""
         return bool(self.open_calls)
 
     def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
-        """The records that this line completes. Raises `Unreadable` if it cannot be used."""
+        """Return the records that a line completes. Raises `UnreadableRecord` for a bad line."""
         raise NotImplementedError
 
-    def note(self, **facts: str) -> None:
+    def set_context(self, **facts: str) -> None:
         self.context = msgspec.structs.replace(self.context, **facts)
 
-    def said(
+    def message_records(
         self, kind: type[Capture], id: str, key: str, at: int | None, text: str
     ) -> list[TranscriptRecord]:
         return [TranscriptRecord(kind, id, key, at, self.context, text)] if text else []
 
-    def heard(self, words: Words, id: str, key: str, at: int | None) -> list[TranscriptRecord]:
-        """The records of a message in the user's place. A subagent's user is another agent."""
+    def user_records(
+        self, words: Words, id: str, key: str, at: int | None
+    ) -> list[TranscriptRecord]:
+        """Return the records of a user-role message. A subagent's is a notice, not a prompt."""
         if not (words.typed or words.notice):
             return []
         if not self.context.opened_by:
-            self.note(opened_by=OBSERVER if words.speaker == OBSERVER else "user")
+            self.set_context(opened_by=OBSERVER if words.speaker == OBSERVER else "user")
         if self.context.subagent:
-            return self.said(Notice, id, key, at, words.notice or words.typed)
+            return self.message_records(Notice, id, key, at, words.notice or words.typed)
         prompt = TranscriptRecord(Prompt, id, key, at, self.context, words.typed, via=words.via)
         if not words.notice:
             return [prompt]
@@ -110,19 +112,24 @@ class Parser:
         prompt.key, prompt.derived_from = f"{key}/typed", (key,)
         return [notice, prompt] if words.typed else [notice]
 
-    def remarked(
-        self, use: TranscriptRecord, remarks: Sequence[ToolFeedback], at: int | None
+    def feedback_records(
+        self, use: TranscriptRecord, feedback: Sequence[ToolFeedback], at: int | None
     ) -> list[TranscriptRecord]:
-        """The prompts for what a person said in reply to a tool call."""
+        """Return a prompt record for each thing that the user said in reply to a tool call."""
         records = []
-        for number, remark in enumerate(remarks):
-            if text := without_placeholders(remark.text):
+        for number, reply in enumerate(feedback):
+            if text := without_placeholders(reply.text):
                 record = TranscriptRecord(
                     Prompt, use.id, f"{use.key}/said/{number}", at, self.context, text
                 )
-                record.via, record.about, record.derived_from = remark.via, remark.about, (use.key,)
+                record.via, record.about, record.derived_from = reply.via, reply.about, (use.key,)
                 records.append(record)
         return records
+
+    def tool_record(
+        self, id: str, key: str, at: int | None, call: ToolCall, output: str, failed: bool | None
+    ) -> TranscriptRecord:
+        return TranscriptRecord(ToolUse, id, key, at, self.context, output, "", call, failed)
 
     def open_call(
         self, id: str, key: str, at: int | None, call: ToolCall
@@ -138,7 +145,7 @@ class Parser:
         return [record]
 
     def abandon_calls(self) -> list[TranscriptRecord]:
-        """Calls whose result will never come, as when a new prompt begins."""
+        """Close and return the open calls, whose results will not come after a new prompt."""
         records = list(self.open_calls.values())
         self.open_calls.clear()
         return records
@@ -150,21 +157,21 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     history: Callable[[Mapping[str, str]], list[Path]] = lambda environment: []
     """The folders or files that hold this agent's sessions."""
     unwrap: Callable[[str, str], Words] = lambda message, cwd: Words(message)
-    """Divides a message in the user's place, from a session in this directory, by who wrote it."""
+    """Splits a user-role message into typed text and notice, given the session's directory."""
     is_summary: Callable[[str], bool] = lambda notice: False
-    """Whether a notice, other than a subagent's, is a compaction's account of what came before."""
+    """Tells whether a notice, other than a subagent's, is the summary from a compaction."""
     keys_are_global: bool = True
     """False if two projects' files may give unrelated records the same key."""
     resume: tuple[str, ...] = ()
     """The command that reopens a session, less the session's ID."""
     session_variable: str = ""
-    """Tells the commands that the agent runs which session they are in."""
+    """The environment variable that gives the agent's commands their session's ID."""
 
     def typed_part(self, prompt: str, cwd: str = "") -> str:
-        """What a person typed of a prompt; empty if the harness wrote it all."""
+        """Return the part of a prompt that the user typed, which may be empty."""
         return self.unwrap(prompt, cwd).typed
 
 
 def followed_key(project: str, agent: str, session: str, subagent: str = "") -> bytes:
-    """Made from the session, since a key outlives erasure and a path may name a client."""
+    """Key the event that follows a transcript. It outlives erasure, so it leaves out the path."""
     return source_key(agent, f"followed\0{project}\0{session}\0{subagent}")

@@ -1,1 +1,1 @@
-"""The use cases. Front doors call these, and these join the packages below."""
+"""The use cases, which join the packages below for the commands, the MCP server and the UI."""

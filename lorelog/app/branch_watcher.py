@@ -13,7 +13,7 @@ _MOST_WATCHED = 16
 
 
 class BranchWatcher:
-    """Any number of threads may call it."""
+    """Caches whether Git branches are merged. Any number of threads may call it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -22,7 +22,10 @@ class BranchWatcher:
         self._git = ThreadPoolExecutor(1, "branches")
 
     def is_merged(self, branch_ref: BranchRef) -> bool | None:
-        """Never False unless Git has said so since the refs last moved. `catch_up` asks it."""
+        """Whether the branch is merged, by the cache, or None until `catch_up` has asked Git.
+
+        The result is never False unless Git has said so since the refs last moved.
+        """
         stamp, merged = self._verdicts.get(branch_ref, (None, False))
         if stamp == branches.stamp_of(branch_ref):
             return merged
@@ -31,7 +34,7 @@ class BranchWatcher:
         return True if merged or branches.seems_merged(branch_ref) else None
 
     def catch_up(self, expected: Iterable[BranchRef] = ()) -> None:
-        """Have Git asked about what was unknown, may be merged by now, or is `expected` soon."""
+        """Queue Git checks of the branches that are undecided, unmerged or `expected` soon."""
         unmerged = [branch_ref for branch_ref, last in self._verdicts.copy().items() if not last[1]]
         for branch_ref in (*expected, *unmerged[-_MOST_WATCHED:]):
             self.is_merged(branch_ref)

@@ -32,7 +32,7 @@ class ConsolidationPlan(msgspec.Struct):
     groups: list[MemoryGroup] = []
     reviewed: list[str] = []
     remark: str = ""
-    """About the groups, if no model was given them."""
+    """What to tell the user about the groups, if they were not sent to a model."""
     failure: dict[str, str] | None = None
 
 
@@ -43,7 +43,7 @@ class ConsolidationResult(msgspec.Struct):
     changes: list[ChangeView] = []
     counts: dict[str, int] = {}
     groups: int = 0
-    """Of related memories, which only a model or an agent can decide on."""
+    """How many groups of related memories there are. Only a model or an agent decides on those."""
     failure: dict[str, str] | None = None
 
 
@@ -53,14 +53,18 @@ def make_plan(
     most_groups: int,
     may_send: Callable[[str], bool] | None,
 ) -> ConsolidationPlan:
-    """`may_send` is told what would go to the model. Without it, no model is asked."""
+    """Plan the changes that need no model, and add a model's advice if that is allowed.
+
+    `may_send` gets a description of what would be sent, and approves it. If it is None, no model is
+    asked.
+    """
     plan = ConsolidationPlan(without_model.plan(store, projects))
-    spoken_for = {memory.id for change in plan.changes for memory in change.memories}
-    related = groups.related_groups(store, projects, runs.reviewed(store), spoken_for)
+    already_planned = {memory.id for change in plan.changes for memory in change.memories}
+    related = groups.related_groups(store, projects, runs.reviewed(store), already_planned)
     if may_send and store.settings.provider.for_agent().is_model:
         allowed = (group for group in related if model_advice.may_be_sent(store, group))
         plan.groups = list(islice(allowed, most_groups))
-        _consult(store, plan, may_send)
+        _ask_model(store, plan, may_send)
     else:
         plan.groups = list(islice(related, most_groups))
         amount = counted(len(plan.groups), "group")
@@ -85,7 +89,7 @@ def apply(store: Store, plan: ConsolidationPlan) -> ConsolidationResult:
     return result
 
 
-def _consult(store: Store, plan: ConsolidationPlan, may_send: Callable[[str], bool]) -> None:
+def _ask_model(store: Store, plan: ConsolidationPlan, may_send: Callable[[str], bool]) -> None:
     """Add the model's advice to the plan. A group that fails is left for the next run."""
     if not plan.groups:
         return
@@ -99,7 +103,7 @@ def _consult(store: Store, plan: ConsolidationPlan, may_send: Callable[[str], bo
         try:
             with scheduler.await_lease("consolidate") as lease:
                 store.index.refresh()
-                if not model_advice.may_be_sent(store, group):  # As by an erasure meanwhile.
+                if not model_advice.may_be_sent(store, group):  # It may have been erased since.
                     continue
                 plan.changes += model_advice.ask(store, lease, group)
             plan.reviewed += [member.id for member in group.members]

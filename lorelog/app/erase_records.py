@@ -1,4 +1,4 @@
-"""Erases records here and beyond: pulls what waits, destroys it, and tells the other devices."""
+"""Erases records on this device, and sends the erasure to the other devices and to teams."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -36,7 +36,7 @@ class EraseRequest(msgspec.Struct, frozen=True):
 class Preview(msgspec.Struct, frozen=True):
     events: ErasurePlan
     files: list[str]
-    """Those of knowledge bases that hold the text."""
+    """The files of knowledge bases that contain the text."""
 
 
 class EraseResult(msgspec.Struct, frozen=True):
@@ -48,7 +48,7 @@ class EraseResult(msgspec.Struct, frozen=True):
 
 
 def preview(store: Store, request: EraseRequest) -> Preview:
-    """What would be erased. Nothing is read, pulled or changed first."""
+    """List what would be erased, without first importing, pulling or changing anything."""
     target = _target(store, request)
     return Preview(erasing.preview(store, target), erasing.files_holding(store, target))
 
@@ -61,9 +61,10 @@ def erase(
     *,
     preview_files: bool,
 ) -> EraseResult:
-    """Without a way to `unlock` the device, no relay is asked.
+    """Import and pull whatever is waiting, erase the records, and sync the erasure.
 
     `approve` raises to stop, and returns whether the text is to be redacted from now on.
+    If `unlock` is None, the device's keys are not available and no relay is contacted.
     """
     text = request.text
     spellings = () if text is None else spellings_of(text)
@@ -72,27 +73,26 @@ def erase(
     with ErasureSync(store, unlock) as erasure_sync:
         erasure_sync.pull()
         target = _target(store, request)
-        doomed = erasing.preview(store, target)
+        plan = erasing.preview(store, target)
         files = erasing.files_holding(store, target) if preview_files else []
-        redact = approve(Preview(doomed, files))
+        redact = approve(Preview(plan, files))
         along_with: list[Draft] = []
         if request.project:
             context = context_chosen(store.index, store.settings, request.project)
-            along_with += rule_inheritance.restraints_for(store, context)
-        others = (
-            other_devices(store, erasure_sync.identity) if erasure_sync.identity and text else []
-        )
+            along_with += rule_inheritance.inherited_restrictions(store, context)
+        identity = erasure_sync.identity
+        others = other_devices(store, identity) if identity and text else []
         if text:
             along_with += notices.of_text(store, spellings, [bytes.fromhex(d.id) for d in others])
             along_with += [Draft(banned_values.ban(text), PERSONAL)] if redact else []
         outcome = erasing.erase(store, target, along_with=along_with)
-        reach = erasure_sync.spread(doomed)
+        statuses = erasure_sync.send(plan)
     outcome.require_complete(by_text=bool(text))
-    notes = list(sentences(reach))
+    notes = list(sentences(statuses))
     if text:
-        notes += [*erasure_sync.unsearched, *_about_the_text(doomed, others, redact)]
+        notes += [*erasure_sync.unsearched, *_about_the_text(plan, others, redact)]
     notes += _what_remains(outcome, by_text=bool(text))
-    return EraseResult(outcome, reach, others, redact, notes)
+    return EraseResult(outcome, statuses, others, redact, notes)
 
 
 def _target(store: Store, request: EraseRequest) -> ErasureTarget:
@@ -116,8 +116,8 @@ def _what_remains(outcome: erasing.ErasureOutcome, *, by_text: bool) -> Iterator
     yield OUT_OF_REACH
 
 
-def _about_the_text(doomed: ErasurePlan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
-    if any(map(is_team, doomed.travelled)):
+def _about_the_text(plan: ErasurePlan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
+    if any(map(is_team, plan.travelled)):
         yield "If a teammate's agent repeated the text, their sessions hold it until they erase it."
     if others:
         names = ", ".join(device.name for device in others)
@@ -127,7 +127,7 @@ def _about_the_text(doomed: ErasurePlan, others: list[DeviceView], redacted: boo
         )
     offer = "To redact this text from now on, run this again with --redact."
     yield "This text is redacted from now on." if redacted else offer
-    if doomed.spared_rules:
+    if plan.spared_rules:
         yield (
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "
             "with `lorelog project set default`, and erase again."

@@ -1,4 +1,4 @@
-"""Makes what a ledger says of folders in one home directory hold in another."""
+"""Carries path rules, project folders and knowledge bases over to a new home directory."""
 
 import os
 
@@ -18,31 +18,34 @@ class Move(msgspec.Struct, frozen=True):
     new: str
 
     def of(self, path: str) -> str | None:
-        """Where the path is now. None if it lies elsewhere, or in the new home already."""
+        """The path in the new home. None if it is outside the old home, or already moved."""
         is_there = _is_in(self.new, self.old) and _is_in(path, self.new)
         if is_there or not _is_in(path, self.old):
             return None
         return os.path.realpath(self.new + path.removeprefix(self.old))
 
 
-class Rehomed(msgspec.Struct, frozen=True):
+class HomeMoveResult(msgspec.Struct, frozen=True):
     old_home: str
     rules: int
     folders: int
     bases: int
 
 
-def rehome(store: Store, move: Move) -> Rehomed:
-    """The old rules and folders stay. What the ledger already says of a new path outranks them."""
+def move_home(store: Store, move: Move) -> HomeMoveResult:
+    """Record the rules, folders and knowledge bases again under the new home directory.
+
+    The old rules and folders stay, and what the ledger already says of a new path is kept.
+    """
     with store.writing():
         rules = _repeat_rules(store, move)
         folders, roots = _folders(store, move), _roots(store, move)
         store.append([*folders, *roots])
-    return Rehomed(move.old, rules, len(folders), len(roots))
+    return HomeMoveResult(move.old, rules, len(folders), len(roots))
 
 
 def rules_elsewhere(store: Store, home: str) -> list[str]:
-    """The paths outside this home that are kept out, and whose folders are not on this machine."""
+    """The patterns of `off` and `local` path rules for missing folders outside this home."""
     return [
         rule.pattern
         for rule in projects.rules(store.index)
@@ -80,7 +83,7 @@ def _folders(store: Store, move: Move) -> list[Draft]:
 
 
 def _roots(store: Store, move: Move) -> list[Draft]:
-    """A base has one folder, so it keeps the old one while only that exists."""
+    """Draft the knowledge bases' new roots. A base stays put while only its old root exists."""
     return [
         Draft(msgspec.structs.replace(base, root=root))
         for base in bases.every(store)

@@ -1,4 +1,7 @@
-"""Answers a hook from the index as it stands. It takes no lock that a writer may hold."""
+"""Chooses the text that a hook gives to an agent.
+
+It reads the index as it is, and takes no lock that a writer may hold.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +16,7 @@ from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.registry import format_of
 from lorelog.app.branch_watcher import BranchWatcher
 from lorelog.app.project_notes import ProjectNotes
-from lorelog.app.tool_hooks import narrowed
+from lorelog.app.tool_hooks import narrow_to_search
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
 from lorelog.config.settings import RecallSearch, Settings
@@ -51,18 +54,20 @@ from projections.nearest_vectors import Neighbours, Vectors
 
 INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 
-_MOST_CONTEXTS = 1_000
-_SECONDS_FOR_FILES = 0.15
-_SECONDS_TO_LOAD = 0.5
+_MOST_RECIPIENTS = 1_000
+_FILE_CHECK_SECONDS = 0.15
+_MODEL_LOAD_SECONDS = 0.5
 _RECENT_MEMORIES = 30
 
 
 class HookResponse(msgspec.Struct, frozen=True):
+    """The text for the agent, with the callbacks for when it was or was not delivered."""
+
     text: str = ""
     remember: Callable[[State], None] = lambda state: None
-    """Records what was served. It runs after the hook has its answer."""
+    """Records which memories were served. It runs after the hook has received the text."""
     take_back: Callable[[], "HookResponse"] = lambda: HookResponse()
-    """For when the hook has gone: all of it is due again. Returns what is left to record."""
+    """Marks the memories as unseen after a failed delivery. Returns what must still be recorded."""
 
     def followed_by(self, other: "HookResponse") -> "HookResponse":
         def remember(state: State) -> None:
@@ -73,8 +78,8 @@ class HookResponse(msgspec.Struct, frozen=True):
         return HookResponse(text, remember, lambda: self.take_back().followed_by(other.take_back()))
 
 
-class ModelHolder(Protocol):
-    """Whoever keeps the embedding model loaded."""
+class EmbeddingModelSource(Protocol):
+    """The worker that keeps the embedding model loaded, and unloads one that fails."""
 
     def model_for(self, settings: RecallSearch, patience: float) -> EmbeddingModel | None: ...
 
@@ -82,130 +87,139 @@ class ModelHolder(Protocol):
 
 
 class HookResponder:
-    """For one thread at a time. Raises `NotReady` if the index must be mended first."""
+    """Chooses the memories to give an agent at a session's start, a prompt or a tool call.
 
-    def __init__(self, paths: Paths, embedder: ModelHolder | None = None) -> None:
+    Only one thread may use it at a time. It raises `NotReady` if the index needs repair.
+    """
+
+    def __init__(self, paths: Paths, embedder: EmbeddingModelSource | None = None) -> None:
         self._paths = paths
         self._index = Index(paths.index, None)
-        self._embedder, self._library = embedder, VectorSearch(paths, self._index)
-        self._embedding = ThreadPoolExecutor(1, "prompts")
+        self._embedder, self._vectors = embedder, VectorSearch(paths, self._index)
+        self._embedding_thread = ThreadPoolExecutor(1, "prompts")
         self.state = State(paths)
-        self._contexts: dict[Recipient, set[str]] = {}
+        self._seen_by_recipient: dict[Recipient, set[str]] = {}
         self._candidate_cache = CandidateCache(self._index)
         self._notes = ProjectNotes(paths, self._index, self.state)
         self._turns = TurnBudgets()
-        self._handoff_delivery = handoffs.HandoffDelivery(self._index, self.state)
+        self._handoffs = handoffs.HandoffDelivery(self._index, self.state)
         self.branches = BranchWatcher()
 
     def close(self) -> None:
-        self._embedding.shutdown()
+        self._embedding_thread.shutdown()
         self.branches.close()
-        self._library.close()
+        self._vectors.close()
         self._index.close()
         self.state.close()
 
     def prepare(self) -> bool:
-        """One step of what can be done before the next prompt. Returns whether there are more."""
+        """Do one step of warming the candidate cache. Returns whether more steps remain."""
         self._index.refresh()
         return self._candidate_cache.prepare()
 
-    def to(self, call: HookCall, settings: Settings, queries: Sequence[str] = ()) -> HookResponse:
-        """`queries` are what a planner would search for, beside the prompt itself."""
-        if dialect_for(call.agent).frames_at_start:
-            return self._to(call, settings, queries)
+    def respond(
+        self, call: HookCall, settings: Settings, queries: Sequence[str] = ()
+    ) -> HookResponse:
+        """Respond to the start of a session or a subagent, or to a prompt.
+
+        `queries` are a planner's searches, which are run beside the prompt. An agent that cannot be
+        given its frame when a session starts gets it with the first prompt.
+        """
+        if dialect_for(call.agent).injects_at_start:
+            return self._respond(call, settings, queries)
         if call.event != "UserPromptSubmit":
             return HookResponse()
-        seen = self._seen(Recipient(call.session, call.agent, call.subagent), afresh=False)
+        seen = self._seen(Recipient(call.session, call.agent, call.subagent), reset=False)
         start = call._replace(event="SessionStart", source="resume")
-        first = HookResponse() if served.FRAME in seen else self._to(start, settings, ())
-        return first.followed_by(self._to(call, settings, queries))
+        frame = HookResponse() if served.FRAME in seen else self._respond(start, settings, ())
+        return frame.followed_by(self._respond(call, settings, queries))
 
-    def _to(self, call: HookCall, settings: Settings, queries: Sequence[str]) -> HookResponse:
+    def _respond(self, call: HookCall, settings: Settings, queries: Sequence[str]) -> HookResponse:
+        """Choose the text for one event: a frame at a start, or else what a prompt is about."""
         is_prompt = call.event == "UserPromptSubmit"
         typed = format_of(call.agent).typed_part(call.prompt, call.cwd) if is_prompt else ""
         prompt = typed and worth_recalling(self._paths, settings, typed)
         early = self._early_query(prompt, settings)
-        if (context := self._open_site(call, settings)) is None:
+        if (context := self._recall_context(call, settings)) is None:
             return HookResponse()
         recipient = Recipient(call.session, call.agent, call.subagent)
-        afresh = not is_prompt and call.source != "resume"
-        seen = self._seen(recipient, afresh)
-        handed: dict[bytes, str] = {}
-        ranking, asked = self._ranking(context, settings), Injection()
+        reset = not is_prompt and call.source != "resume"
+        seen = self._seen(recipient, reset)
+        delivered_handoffs: dict[bytes, str] = {}
+        ranking = self._ranking(context, settings)
+        recalled = suggestion = Injection()
         if is_prompt:
             is_first = not self._turns.has_begun(recipient)
             if prompt or call.subagent:
                 self._turns.begin(recipient, prompt)
             if prompt and call.session and not call.subagent:
-                handed = self._handoff_delivery.take(call.session, context.project.members)
-            given = Injection()
+                delivered_handoffs = self._handoffs.take(call.session, context.project.members)
             if prompt and settings.prompt_context.enabled:
-                late = self._notes.late(recipient, context, settings, ranking, seen)
-                known = seen.union(late.memories) if late.memories else seen
-                prompt_queries = self._prompt_queries(
-                    prompt, early, queries, call, context, settings
-                )
-                digest = self._digest(
-                    prompt_queries, is_first, call.session, settings, ranking, known
-                )
+                new_notes = self._notes.learned_since(recipient, context, settings, ranking, seen)
+                known = seen.union(new_notes.memories) if new_notes.memories else seen
+                searches = self._prompt_queries(prompt, early, queries, call, context, settings)
+                digest = self._digest(searches, is_first, call.session, settings, ranking, known)
                 if not digest.text:
                     digest = self._notes.for_request(prompt, context, settings, ranking, known)
-                given, asked = late + digest, self._notes.suggestion(recipient, prompt)
-            if not handoffs.fit(*handed.values(), given.text):
-                given = Injection()
+                recalled, suggestion = new_notes + digest, self._notes.suggestion(recipient, prompt)
+            if not handoffs.fit_one_prompt(*delivered_handoffs.values(), recalled.text):
+                recalled = Injection()
         else:
             self._candidate_cache.expect((ranking.projects, settings.prompt_context.trusted))
-            given = self._notes.at_start(recipient, context, settings, ranking, seen)
-        new = set(given.memories) - seen
+            recalled = self._notes.at_start(recipient, context, settings, ranking, seen)
+        new = set(recalled.memories) - seen
         seen.update(new)
-        expected = self._recent_branches(context) if call.event == "SessionStart" else []
+        recent_branches = self._recent_branches(context) if call.event == "SessionStart" else []
 
-        def begin(state: State) -> None:
-            self.branches.catch_up(expected)
-            if afresh:
+        def finish_event(state: State) -> None:
+            self.branches.catch_up(recent_branches)
+            if reset:
                 served.reset(state, recipient)
 
         def take_back() -> HookResponse:
             seen.difference_update(new)
-            self._handoff_delivery.take_back(handed)
-            return HookResponse("", begin)
+            self._handoffs.take_back(delivered_handoffs)
+            return HookResponse("", finish_event)
 
         def remember(state: State) -> None:
-            handoffs.note_delivered(state, handed)
-            begin(state)
-            served.record(state, recipient, given.memories, "prompt" if is_prompt else "frame")
-            served.record(state, recipient, asked.memories, suggestions.VIA)
+            handoffs.note_delivered(state, delivered_handoffs)
+            finish_event(state)
+            served.record(state, recipient, recalled.memories, "prompt" if is_prompt else "frame")
+            served.record(state, recipient, suggestion.memories, suggestions.VIA)
 
-        text = "\n".join(filter(None, [*handed.values(), given.text, asked.text]))
+        parts = [*delivered_handoffs.values(), recalled.text, suggestion.text]
+        text = "\n".join(filter(None, parts))
         return HookResponse(text, remember, take_back)
 
-    def about_tool(
+    def respond_to_tool(
         self, call: HookCall, question: CodeSearch | Signature, settings: Settings, deadline: float
     ) -> HookResponse:
-        """Past the monotonic `deadline` the hook has gone, so nothing counts as served."""
-        if (context := self._open_site(call, settings)) is None:
+        """Respond to a tool call with the memories about its search, or with fixes for its error.
+
+        After the monotonic `deadline` the hook has stopped waiting, so nothing counts as served.
+        """
+        if (context := self._recall_context(call, settings)) is None:
             return HookResponse()
         recipient = Recipient(call.session, call.agent, call.subagent)
-        seen, index = self._seen(recipient, afresh=False), self._index
-        context = (
-            narrowed(context, call.cwd, question) if isinstance(question, CodeSearch) else context
-        )
+        seen, index = self._seen(recipient, reset=False), self._index
+        if isinstance(question, CodeSearch):
+            context = narrow_to_search(context, call.cwd, question)
         ranking = self._ranking(context, settings)
         trusted = settings.prompt_context.trusted
         only = MemoryFilter(projects=ranking.projects, unfinished=True, trusted=trusted)
         if isinstance(question, CodeSearch):
             via, limits = "search", settings.search_context
             turn = self._turns.of(recipient, seconds_in(limits.retention))
-            given = search_context.digest(index, question, turn, limits, only, ranking, seen)
-        else:  # An error that has come back is just what an old fix was kept for.
+            recalled = search_context.digest(index, question, turn, limits, only, ranking, seen)
+        else:  # Archived fixes count too, since they were kept for an error that comes back.
             only = msgspec.structs.replace(only, archived_too=True)
             via = "fix"
             line = earlier_fixes.error_line(call.output, call.cwd)
-            arose = self._notes.for_error(line, context, settings)
-            given = earlier_fixes.digest(index, question, only, ranking, seen, arose)
-        if not given.memories or time.monotonic() > deadline:
+            related_notes = self._notes.for_error(line, context, settings)
+            recalled = earlier_fixes.digest(index, question, only, ranking, seen, related_notes)
+        if not recalled.memories or time.monotonic() > deadline:
             return HookResponse()
-        new = served.marks_of(given.memories, via) - seen
+        new = served.marks_of(recalled.memories, via) - seen
         seen.update(new)
 
         def take_back() -> HookResponse:
@@ -213,52 +227,52 @@ class HookResponder:
             return HookResponse()
 
         def remember(state: State) -> None:
-            served.record(state, recipient, given.memories, via)
+            served.record(state, recipient, recalled.memories, via)
 
-        return HookResponse(given.text, remember, take_back)
+        return HookResponse(recalled.text, remember, take_back)
 
-    def _open_site(self, call: HookCall, settings: Settings) -> ProjectContext | None:
-        """None where nothing may be recalled."""
+    def _recall_context(self, call: HookCall, settings: Settings) -> ProjectContext | None:
+        """Refresh the index and find the call's project. None where nothing may be recalled."""
         self._index.refresh()
-        context = self._context(call, settings)
+        context = self._find_project(call, settings)
         return context if context and context.mode != "off" else None
 
     def _ranking(self, context: ProjectContext, settings: Settings) -> ProjectRankingContext:
-        judge = self.branches.is_merged
+        is_merged = self.branches.is_merged
         return ProjectRankingContext(
-            self._index, settings, context, judge=judge, patience=_SECONDS_FOR_FILES
+            self._index, settings, context, judge=is_merged, patience=_FILE_CHECK_SECONDS
         )
 
     def _recent_branches(self, context: ProjectContext) -> list[BranchRef]:
+        """The branches on which the project's latest memories were saved."""
         if not (context.checkout and context.checkout.git_dir):
             return []
         only = MemoryFilter(projects=context.project.members)
         recent = memory_queries.newest(self._index, only, _RECENT_MEMORIES)
         return branches.branch_refs(context.checkout, recent)
 
-    def _context(self, call: HookCall, settings: Settings) -> ProjectContext | None:
+    def _find_project(self, call: HookCall, settings: Settings) -> ProjectContext | None:
         if not call.cwd.startswith("/"):
             return None
         context = context_at(self._index, settings, call.cwd)
         if context.unrecorded and context.checkout and context.checkout.loose:
-            # The agent has stepped into a mere folder, and is still at work on its project.
+            # The agent is in a folder that is no project, so its session's project still applies.
             for session in session_queries.starting_with(self._index, call.session or "\0"):
-                if session.id == call.session and (
-                    project := projects.get(self._index, session.project)
-                ):
+                project = session.id == call.session and projects.get(self._index, session.project)
+                if project:
                     return context_of(self._index, settings, project)
         return context
 
-    def _seen(self, recipient: Recipient, afresh: bool) -> set[str]:
+    def _seen(self, recipient: Recipient, reset: bool) -> set[str]:
+        """What the recipient has already been given, as a set that callers update in place."""
         if not recipient.session:
             return set()
-        if afresh or recipient not in self._contexts:
-            if len(self._contexts) >= _MOST_CONTEXTS:
-                del self._contexts[next(iter(self._contexts))]
-            self._contexts[recipient] = (
-                set() if afresh else served.in_context(self.state, recipient)
-            )
-        return self._contexts[recipient]
+        cached = self._seen_by_recipient
+        if reset or recipient not in cached:
+            if len(cached) >= _MOST_RECIPIENTS:
+                del cached[next(iter(cached))]
+            cached[recipient] = set() if reset else served.in_context(self.state, recipient)
+        return cached[recipient]
 
     def _prompt_queries(
         self,
@@ -269,8 +283,8 @@ class HookResponder:
         context: ProjectContext,
         settings: Settings,
     ) -> list[PromptQuery]:
-        """The prompt's, and then those of a planner's queries."""
-        if settings.recall_search.is_remote and self._stays_here(call, context, settings):
+        """Build the query for the prompt, followed by one for each of a planner's searches."""
+        if settings.recall_search.is_remote and self._must_stay_local(call, context, settings):
             settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
         planned = [self._query(text, settings) for text in queries]
         return [early or self._query(prompt, settings), *planned]
@@ -284,6 +298,7 @@ class HookResponder:
         ranking: ProjectRankingContext,
         seen: set[str],
     ) -> Injection:
+        """The unseen memories that are relevant to the prompt's queries, as text."""
         limits = settings.prompt_context
         prompt_query = msgspec.structs.replace(prompt_queries[0], is_follow_up=not is_first)
         candidates = self._candidate_cache.of((ranking.projects, limits.trusted))
@@ -291,24 +306,28 @@ class HookResponder:
             candidates, prompt_query, limits, seen, session, ranking, prompt_queries[1:]
         )
 
-    def _stays_here(self, call: HookCall, context: ProjectContext, settings: Settings) -> bool:
+    def _must_stay_local(self, call: HookCall, context: ProjectContext, settings: Settings) -> bool:
+        """Whether a `local` project or a pause keeps the prompt from a remote embedder."""
         if context.mode == "local" or projects.is_paused(self._index, context.project):
             return True
         with Store(self._paths, settings) as store:
             return agent_pauses.is_paused(store, call.agent, call.session)
 
     def _early_query(self, prompt: str, settings: Settings) -> PromptQuery | None:
-        """The model takes longest, so it starts first. For a server the mode must be known."""
+        """Start embedding the prompt before its project is known, since that step is slowest.
+
+        This is never done with an embedding server, because the project's mode may forbid one.
+        """
         is_wanted = prompt and settings.prompt_context.enabled and not settings.recall_search.server
         return self._query(prompt, settings) if is_wanted else None
 
     def _query(self, prompt: str, settings: Settings) -> PromptQuery:
-        """The model reads the prompt on another core, while this one looks up its words."""
+        """Build the query for a text, and start to embed the text on another thread."""
         search, embedder = settings.recall_search, self._embedder
         prompt_query = query_of(prompt, search.method)
         if not (embedder and search.provider) or is_everyday(prompt_query.terms):
             return prompt_query
-        if (model := embedder.model_for(search, _SECONDS_TO_LOAD)) is None:
+        if (model := embedder.model_for(search, _MODEL_LOAD_SECONDS)) is None:
             return prompt_query
 
         def embed() -> Vectors:
@@ -318,16 +337,16 @@ class HookResponder:
                 gist = query_of(store.redactor.redact(prompt)).gist
             return model.query(gist, hurried=True)
 
-        vector = self._embedding.submit(embed)
+        vector = self._embedding_thread.submit(embed)
 
         @cache
         def vector_lookup() -> tuple[Neighbours, Vectors] | None:
             try:
-                return self._library.neighbours(search, "memories", model), vector.result()
+                return self._vectors.neighbours(search, "memories", model), vector.result()
             except NoVectors as error:
                 embedder.distrust(model, error)
             except (StorageError, OSError):
-                pass  # The vectoriser meets the same fault, and reports it.
+                pass  # The embedding worker meets the same fault, and reports it.
             return None
 
         return msgspec.structs.replace(prompt_query, vector_lookup=vector_lookup)

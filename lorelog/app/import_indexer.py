@@ -20,13 +20,15 @@ from lorelog.store import Store
 WORTHWHILE_BYTES = 8 << 20
 
 
-class Order(msgspec.Struct, frozen=True):
-    """The ledger has grown."""
+class GrowthMessage(msgspec.Struct, frozen=True):
+    """Tells the child process that the ledger has grown, and which sessions are finished."""
 
     finished: list[int]
 
 
 class ImportIndexer:
+    """The importer's handle on the child process that indexes and distils behind it."""
+
     def __init__(self, store: Store) -> None:
         paths = store.paths
         self._process = subprocess.Popen(
@@ -50,13 +52,17 @@ class ImportIndexer:
     def is_worthwhile(size: int) -> bool:
         return size >= WORTHWHILE_BYTES and (os.cpu_count() or 1) > 1
 
-    def keep_up(self, grown: set[int]) -> None:
-        """A session that has stopped growing is taken to be finished. If not, no harm is done."""
-        self._send(Order(sorted(self._growing - grown)))
+    def on_commit(self, grown: set[int]) -> None:
+        """Tell the child of a commit.
+
+        A session that did not grow in it counts as finished. If such a session does grow again, no
+        harm is done.
+        """
+        self._send(GrowthMessage(sorted(self._growing - grown)))
         self._growing = grown
 
     def finish(self) -> int:
-        """Wait for it, and return how many memories it made."""
+        """Wait for the child process to end, and return how many memories it made."""
         return int(self._process.communicate()[0] or 0)
 
     def _send(self, message: object) -> None:
@@ -65,18 +71,18 @@ class ImportIndexer:
             self._process.stdin.write(msgspec.json.encode(message) + b"\n")
 
 
-def _follow(paths: Paths) -> None:
-    """Ends with its input, so it cannot outlive the importer by more than its last orders."""
+def _run_child(paths: Paths) -> None:
+    """Run the child process: index and distil after each message, until its input ends."""
     lines = sys.stdin.buffer
     made = 0
     try:
         with Store(paths, msgspec.json.decode(lines.readline(), type=Settings)) as store:
-            for order in (msgspec.json.decode(line, type=Order) for line in lines):
-                store.index.trail()
-                made += distil_sessions(store, order.finished, finished=True)
+            for message in (msgspec.json.decode(line, type=GrowthMessage) for line in lines):
+                store.index.refresh_beside_writers()
+                made += distil_sessions(store, message.finished, finished=True)
     finally:
         print(made)
 
 
 if __name__ == "__main__":
-    _follow(Paths(*map(Path, sys.argv[1:])))
+    _run_child(Paths(*map(Path, sys.argv[1:])))

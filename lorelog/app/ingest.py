@@ -1,4 +1,4 @@
-"""From transcripts to memories: importing history, and catching up on what is followed."""
+"""Imports transcripts and distils them, both for old history and for followed sessions."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,10 +27,11 @@ class IngestResult(Tally):
     transcripts: int = 0
     memories: int = 0
     held: int = 0
-    """Sessions that no model reads until the user has agreed."""
+    """The number of sessions that no model may read until the user agrees."""
 
 
-def announced_by(call: HookCall) -> list[Transcript]:
+def transcripts_named_by(call: HookCall) -> list[Transcript]:
+    """The transcripts that a hook call names."""
     if call.agent not in AGENTS:
         return []
     named = [path for path in (call.transcript, call.subagent_transcript) if os.path.isabs(path)]
@@ -52,12 +53,12 @@ def with_subagents(transcripts: Iterable[Transcript]) -> list[Transcript]:
     return list(found.values())
 
 
-def take_in(
+def read_transcripts(
     recorder: Recorder,
     transcripts: Iterable[Transcript],
     advance: Callable[[int], None] = lambda _: None,
 ) -> None:
-    """One file that cannot be read does not stop the others."""
+    """Read the transcripts into the ledger. An unreadable file does not stop the others."""
     for transcript in transcripts:
         if (name := well_formed(transcript.path)) != transcript.path:
             recorder.tally.fail(name, 0, "its name is not UTF-8")
@@ -84,19 +85,19 @@ def import_transcripts(
     *,
     history: bool = True,
 ) -> None:
-    """`history` goes to a model only once the user has agreed."""
+    """Import and distil transcripts. With `history`, a model needs the user's agreement."""
     from lorelog.app.import_indexer import ImportIndexer
 
     transcripts = with_subagents(transcripts)
     recorder = Recorder(store, result, live=False, history=history)
     if ImportIndexer.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
-        with ImportIndexer(store) as follower:
-            recorder.on_commit = follower.keep_up
-            take_in(recorder, transcripts, advance)
-            result.memories += follower.finish()
+        with ImportIndexer(store) as indexer:
+            recorder.on_commit = indexer.on_commit
+            read_transcripts(recorder, transcripts, advance)
+            result.memories += indexer.finish()
         store.index.refresh()
     else:
-        take_in(recorder, transcripts, advance)
+        read_transcripts(recorder, transcripts, advance)
     result.transcripts += len(transcripts)
     # An import that was interrupted left sessions that this one finds nothing new in.
     waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
@@ -104,7 +105,7 @@ def import_transcripts(
 
 
 def _distil(store: Store, keys: set[int], *, finished: bool) -> int:
-    """Loading the rules takes longer than a whole sweep that finds nothing to do."""
+    """Distil sessions by the rules, which take longer to load than an idle sweep takes."""
     if not keys:
         return 0
     from lorelog.extract.rule_extractor import distil_sessions
@@ -120,35 +121,32 @@ def _unread_bytes(store: Store, transcript: Transcript) -> int:
 
 
 def follow_spooled(store: Store) -> list[HookCall]:
-    """Follow the transcripts of the hooks that found no service."""
+    """Start following the transcripts of hook calls that were spooled while no service ran."""
     notes = spool.notes(store.paths.spool)
-    cursors.follow(store.state, (found for _, call in notes for found in announced_by(call)))
+    cursors.follow(
+        store.state, (found for _, call in notes for found in transcripts_named_by(call))
+    )
     for file, _ in notes:
         file.unlink(missing_ok=True)
     return [call for _, call in notes]
 
 
 def grown(store: Store) -> Iterator[Transcript]:
-    """The followed transcripts that hold something unread."""
-    verdicts: dict[object, bool] = {}
-    modified_in = cache(_modified_in)
+    """The followed transcripts that have unread content."""
+    has_head, modified_in = cache(store.ledger.has), cache(_modified_in)
     for transcript, cursor in cursors.followed(store):
         try:
             status = os.stat(transcript.path)
-            size, modified = status.st_size, status.st_mtime_ns
-        except NotADirectoryError:  # A session in a database, whose time alone is cheap to ask.
+            size, mtime = status.st_size, status.st_mtime_ns
+        except NotADirectoryError:  # For a session in a database, only the time is cheap to get.
             sessions = modified_in(transcript.storage, transcript.storage.file_of(transcript.path))
             if transcript.path not in sessions:
                 continue
             size = max(cursor.size, 1) if cursor else 0
-            modified = sessions[transcript.path]
+            mtime = sessions[transcript.path]
         except OSError:
             continue
-        if cursor and cursor.ledger not in verdicts:
-            verdicts[cursor.ledger] = store.ledger.has(cursor.ledger)
-        if not (
-            cursor and verdicts[cursor.ledger] and cursors.is_unchanged(cursor, size, modified)
-        ):
+        if not (cursor and has_head(cursor.ledger) and cursors.is_unchanged(cursor, size, mtime)):
             yield transcript
 
 
@@ -159,11 +157,11 @@ def _modified_in(storage: Storage, file: str) -> dict[str, int]:
 
 
 def catch_up(store: Store, *, summarise: bool) -> IngestResult:
-    """Do all the local work that is waiting."""
+    """Read whatever the followed transcripts have gained, and distil it by the rules."""
     result, started = IngestResult(), now()
     follow_spooled(store)
     transcripts = with_subagents(grown(store))
-    take_in(Recorder(store, result, live=True), transcripts)
+    read_transcripts(Recorder(store, result, live=True), transcripts)
     result.transcripts = len(transcripts)
     if store.state.milestone(UNFINISHED):
         from lorelog.capture.protocols import forwarding
@@ -173,18 +171,18 @@ def catch_up(store: Store, *, summarise: bool) -> IngestResult:
     result.memories = _distil(store, {s.key for s in waiting}, finished=summarise)
     store.state.withdraw(failure_log.CAPTURE, before=started)
     if transcripts or any(problem.work == failure_log.FORMAT for problem in store.state.problems()):
-        note_strange_transcripts(store)
+        note_unrecognised_transcripts(store)
     return result
 
 
-def strange_transcripts(store: Store) -> list[str]:
-    """The paths of those in which nothing was understood."""
+def unrecognised_transcripts(store: Store) -> list[str]:
+    """The paths of the followed transcripts in which no record could be understood."""
     read = ((transcript, cursor) for transcript, cursor in cursors.followed(store) if cursor)
     return [t.path for t, c in read if c.unreadable >= 3 and not (c.records or c.gaps)]
 
 
 def unreadable_database(store: Store) -> str:
-    """What is wrong with the first such file that holds a followed session."""
+    """The error of the first unreadable database that holds a followed session, or ""."""
     followed = {t.storage.file_of(t.path): t for t, _ in cursors.followed(store)}
     for file, transcript in followed.items():
         try:
@@ -195,6 +193,6 @@ def unreadable_database(store: Store) -> str:
     return ""
 
 
-def note_strange_transcripts(store: Store) -> None:
-    is_strange = strange_transcripts(store) or unreadable_database(store)
+def note_unrecognised_transcripts(store: Store) -> None:
+    is_strange = unrecognised_transcripts(store) or unreadable_database(store)
     store.state.report(failure_log.FORMAT, "unknown_format" if is_strange else None)

@@ -1,12 +1,7 @@
 """Pauses and resumes capture: everywhere, for a project, or for an agent or one of its sessions."""
 
 from ledger.event import Draft
-from ledger.kinds import (
-    AgentPaused,
-    AgentResumed,
-    Paused,
-    Resumed,
-)
+from ledger.kinds import AgentPaused, AgentResumed, Paused, Resumed
 from lorelog.app.ingest import catch_up
 from lorelog.policy import agent_pauses
 from lorelog.policy.project_context import ProjectContext
@@ -15,7 +10,7 @@ from projections import projects
 
 
 def pause(store: Store, context: ProjectContext | None) -> bool:
-    """For a project or, with None, everywhere. Returns whether anything changed."""
+    """Pause capture for a project, or everywhere for None. Returns whether that is a change."""
     if _open_pauses(store, context):
         return False
     catch_up(store, summarise=False)  # What came before the pause is still wanted.
@@ -25,18 +20,18 @@ def pause(store: Store, context: ProjectContext | None) -> bool:
 
 
 def resume(store: Store, context: ProjectContext | None) -> bool:
-    """With None, every project's pause ends."""
+    """End a project's pause, or every pause for None. Returns whether that is a change."""
     paused = _open_pauses(store, context)
     if context is None:
         paused = [pause.project for pause in projects.pauses(store.index) if pause.end is None]
     if paused:
-        catch_up(store, summarise=False)  # Bars what the pause's transcripts gained.
+        catch_up(store, summarise=False)  # This withholds what was written during the pause.
         store.append([Draft(Resumed(project=project)) for project in paused])
     return bool(paused)
 
 
 def pause_agent(store: Store, agent: str, session: str) -> bool:
-    """For one of its sessions or, without one, for all. Returns whether anything changed."""
+    """Pause one session of an agent, or all of them for "". Returns whether that is a change."""
     if _agent_is_paused(store, agent, session):
         return False
     catch_up(store, summarise=False)
@@ -58,6 +53,5 @@ def _agent_is_paused(store: Store, agent: str, session: str) -> bool:
 
 def _open_pauses(store: Store, context: ProjectContext | None) -> list[str]:
     wanted = context.project.members if context else ("",)
-    return [
-        p.project for p in projects.pauses(store.index) if p.end is None and p.project in wanted
-    ]
+    pauses = projects.pauses(store.index)
+    return [pause.project for pause in pauses if pause.end is None and pause.project in wanted]

@@ -1,4 +1,4 @@
-"""Decides whether a prompt is one that the user wants a model to plan the search for."""
+"""Decides when a model is asked to plan the search for a prompt, and asks it."""
 
 import math
 from collections.abc import Callable
@@ -21,46 +21,42 @@ _MOST_SESSIONS = 10_000
 
 
 class PlannerPolicy:
-    """Any number of threads may call it."""
+    """Asks the planner model about each session's first prompt. It is safe across threads."""
 
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         self._paths, self._settings = paths, settings
         self._planned: set[str] = set()
 
     def queries(self, call: HookCall, settings: Settings, hold: Callable[[int], None]) -> list[str]:
-        """`hold` asks the hook to wait that many seconds longer. A failure gives no queries."""
+        """The searches that a model plans for this prompt, or none if it is not asked or fails.
+
+        `hold` asks the hook to wait that many seconds longer.
+        """
         if call.event == "SessionStart":  # Also after a compaction, a clear or a resume.
             self._planned.discard(call.session)
-        context = settings.prompt_context
-        if context.planner == "rules" or call.event != "UserPromptSubmit" or not context.enabled:
+        options = settings.prompt_context
+        if options.planner == "rules" or call.event != "UserPromptSubmit" or not options.enabled:
             return []
-        if (
-            call.subagent
-            or not call.session
-            or not call.cwd.startswith("/")
-            or call.session in self._planned
-        ):
+        is_main_session = call.session and not call.subagent
+        if not (is_main_session and call.cwd.startswith("/")) or call.session in self._planned:
             return []
         from lorelog.app import search_planner
 
-        prompt = worth_recalling(
-            self._paths, settings, format_of(call.agent).typed_part(call.prompt, call.cwd)
-        )
+        typed = format_of(call.agent).typed_part(call.prompt, call.cwd)
+        prompt = worth_recalling(self._paths, settings, typed)
         provider = search_planner.provider_for(settings, call.agent)
         if not (provider and prompt) or is_everyday(query_of(prompt).terms):
             return []
         if len(self._planned) >= _MOST_SESSIONS:
             self._planned.clear()
         self._planned.add(call.session)
-        hold(math.ceil(seconds_in(context.deadline)))
+        hold(math.ceil(seconds_in(options.deadline)))
         try:
             self._settings.valid()  # A broken file may hold new patterns to redact.
             with Store(self._paths, settings) as store:
-                project_context = context_at(store.index, settings, call.cwd)
+                context = context_at(store.index, settings, call.cwd)
                 is_paused = agent_pauses.is_paused(store, call.agent, call.session)
-                if not is_paused and search_planner.is_worth_asking(
-                    store, project_context, provider
-                ):
+                if not is_paused and search_planner.is_worth_asking(store, context, provider):
                     return search_planner.queries_for(store, provider, prompt)
         except (LorelogError, OSError) as error:
             failure_log.log_failure("planning a search", error)

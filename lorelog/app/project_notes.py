@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall import prompt_digest, served, session_start, suggestions, wording
+from lorelog.recall import formatting, prompt_digest, served, session_start, suggestions
 from lorelog.recall.prompt_digest import Injection
 from lorelog.recall.ranking_context import RankingContext
 from lorelog.recall.served import Recipient
@@ -17,13 +17,13 @@ from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
 
-_MOST_CONTEXTS = 1_000
+_MOST_RECIPIENTS = 1_000
 _MOST_WITH_SITUATIONS = 200
 _MOST_FOR_A_SITUATION = 2
 
 
 class ProjectNotes:
-    """For one thread at a time, which has refreshed the index."""
+    """Selects a project's notes for hooks. It is for one thread, which refreshes the index."""
 
     def __init__(self, paths: Paths, index: Index, state: State) -> None:
         self._paths, self._index, self._state = paths, index, state
@@ -31,11 +31,11 @@ class ProjectNotes:
         self._layout: object = None
         self._contents: dict[MemoryFilter, session_start.Contents] = {}
         self._situations: dict[MemoryFilter, Situations] = {}
-        """As of the last frame. They outlive new memories, but not an erasure."""
-        self._told_through: dict[Recipient, int] = {}
-        """The ledger position up to which each context knows the notes."""
+        """The prompts and errors behind the notes, as of the last frame. An erasure clears them."""
+        self._served_through: dict[Recipient, int] = {}
+        """The ledger position up to which each recipient has been given the notes."""
         self._habits: dict[Recipient, list[Memory]] = {}
-        """Those that each context may yet be asked to put into a rule."""
+        """The habits that lorelog may still suggest to each recipient as a written rule."""
 
     def at_start(
         self,
@@ -45,12 +45,13 @@ class ProjectNotes:
         ranking: RankingContext,
         seen: Collection[str],
     ) -> Injection:
+        """The frame for a starting session. A resumed session gets only the notes it lacks."""
         index, contents = self._index, self._contents_of(context, settings)
-        if len(self._told_through) >= _MOST_CONTEXTS:
-            del self._told_through[oldest := next(iter(self._told_through))]
+        if len(self._served_through) >= _MOST_RECIPIENTS:
+            del self._served_through[oldest := next(iter(self._served_through))]
             self._habits.pop(oldest, None)
         if to.session:
-            self._told_through[to] = index.position
+            self._served_through[to] = index.position
             self._habits.setdefault(to, [] if to.subagent else suggestions.habits(contents.notes))
         given = session_start.frame(index, contents, settings.injection, ranking, to)
         if served.FRAME not in seen:
@@ -59,7 +60,7 @@ class ProjectNotes:
         due = [note for note in contents.notes if note.memory.id in new]
         return session_start.listing(index, due, settings.injection.budget_tokens, ranking)
 
-    def late(
+    def learned_since(
         self,
         to: Recipient,
         context: ProjectContext,
@@ -67,16 +68,15 @@ class ProjectNotes:
         ranking: RankingContext,
         seen: Collection[str],
     ) -> Injection:
-        """What other sessions have taught since this context's frame."""
-        after, through = self._told_through.get(to), self._index.position
+        """The notes that other sessions have added since the recipient was last given notes."""
+        after, through = self._served_through.get(to), self._index.position
         if after is None or after == through:
             return Injection()
-        self._told_through[to] = through
-        late = session_start.late_notes(self._index, _visible(context, settings), after, to.session)
-        due = [note for note in late if note.memory.id not in seen]
-        return session_start.listing(
-            self._index, due, settings.injection.budget_tokens // 4, ranking
-        )
+        self._served_through[to] = through
+        new = session_start.late_notes(self._index, _visible(context, settings), after, to.session)
+        due = [note for note in new if note.memory.id not in seen]
+        budget = settings.injection.budget_tokens // 4
+        return session_start.listing(self._index, due, budget, ranking)
 
     def for_request(
         self,
@@ -86,7 +86,7 @@ class ProjectNotes:
         ranking: RankingContext,
         seen: Collection[str],
     ) -> Injection:
-        """The notes that arose when much the same was asked before."""
+        """The notes that came from earlier prompts much like this one."""
         known = self._known_situations(context, settings)
         found = self._current(known.of_request(prompt) if known else [], seen)
         limits = settings.prompt_context
@@ -94,34 +94,32 @@ class ProjectNotes:
         return prompt_digest.listing(recall_headings.EVIDENCE, chosen, limits.max_bytes, ranking)
 
     def for_error(self, error: str, context: ProjectContext, settings: Settings) -> list[Memory]:
-        """The notes that arose from this error, whether or not they quote it."""
+        """The notes that came from this error, whether or not they quote it."""
         known = self._known_situations(context, settings)
         return self._current(known.of_error(error) if known else [], ())
 
     def suggestion(self, to: Recipient, prompt: str) -> Injection:
-        """At most once for each context and for each habit."""
+        """Suggest a rule if the prompt repeats a habit, at most once per recipient and habit."""
         if (habit := suggestions.repeated_in(prompt, self._habits.get(to, []))) is None:
             return Injection()
         self._habits[to] = []
         rows = served.history(self._state, "", habit.id, None, None)
         if any(row.via == suggestions.VIA for row in rows) or not self._current([habit.id], ()):
             return Injection()
-        return Injection(wording.suggestion(habit), (habit.id,))
+        return Injection(formatting.suggestion(habit), (habit.id,))
 
     def _contents_of(self, context: ProjectContext, settings: Settings) -> session_start.Contents:
         index, only = self._index, _visible(context, settings)
-        if (basis := session_start.basis_of(index)) != self._basis:
+        if (basis := session_start.cache_key_of(index)) != self._basis:
             self._basis, self._contents = basis, {}
         if only not in self._contents:
             with Store(self._paths, settings) as store:
-                contents = self._contents[only] = session_start.contents_of(
-                    index, store.ledger, only
-                )
+                contents = session_start.contents_of(index, store.ledger, only)
+                self._contents[only] = contents
                 ranked = [note.memory for note in contents.ranked if note.memory.session]
-                self._known_situations(context, settings)
-                self._situations[only] = Situations(
-                    index, store.ledger, ranked[:_MOST_WITH_SITUATIONS]
-                )
+                best = ranked[:_MOST_WITH_SITUATIONS]
+                self._known_situations(context, settings)  # This drops them if they are outdated.
+                self._situations[only] = Situations(index, store.ledger, best)
         return self._contents[only]
 
     def _known_situations(self, context: ProjectContext, settings: Settings) -> Situations | None:
@@ -130,7 +128,10 @@ class ProjectNotes:
         return self._situations.get(_visible(context, settings))
 
     def _current(self, ids: Sequence[str], seen: Collection[str]) -> list[Memory]:
-        """The best are chosen before those seen are dropped, or each repeat would bring more."""
+        """Load the first few of these memories, and keep those that are current and unseen.
+
+        The limit applies before seen ones are dropped, or each repeat would bring more.
+        """
         best = [*dict.fromkeys(ids)][:_MOST_FOR_A_SITUATION]
         found = (memory_queries.get(self._index, id) for id in best if id not in seen)
         return [m for m in found if m and m.state == "current" and not (m.done or m.archived)]

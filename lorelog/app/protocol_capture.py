@@ -1,4 +1,4 @@
-"""The two ways in: a request that forwards some events, and a file that recorded them."""
+"""Captures agent protocol events, from a request that forwards them or from a recording."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ _EXAMPLE = "It needs agent, session, dir, producer, protocol and events. Nothing
 
 
 class Envelope(msgspec.Struct, kw_only=True):
-    """What an application says of the events that it forwards."""
+    """The agent, session and protocol that an application names for the events it forwards."""
 
     agent: str
     session: str | int
@@ -46,7 +46,7 @@ class ForwardRequest(Envelope, kw_only=True):
 
 
 class RecordedEvent(msgspec.Struct):
-    """An event, with what tells it from others."""
+    """A protocol event, with the ID or the stream position that identifies it."""
 
     data: msgspec.Raw = _NO_DATA
     id: str | int | None = None
@@ -71,7 +71,7 @@ def too_large() -> LorelogError:
 
 
 def take_request(store: Store, data: bytes, directory: str | None) -> Forwarded:
-    """A `dir` that is relative or missing is taken from `directory`, if there is one."""
+    """Store a request's events. A relative or missing `dir` is resolved against `directory`."""
     if len(data) > LARGEST_REQUEST:
         raise too_large()
     try:
@@ -88,7 +88,7 @@ def take_request(store: Store, data: bytes, directory: str | None) -> Forwarded:
 def take_recording(
     store: Store, envelope: Envelope, path: Path, advance: Callable[[int], None]
 ) -> Forwarded:
-    """An event is as old as the last time that the file gave, or else as the file."""
+    """Store a file's events. An undated one takes the previous time, or else the file's."""
     result = Forwarded()
     conversation = _conversation(store, envelope, os.getcwd())
     reader = _Reader(conversation, envelope, result, well_formed(str(path)))
@@ -115,7 +115,7 @@ class _Reader:
         self._author, self._tally, self._source = envelope.author_kind, tally, source
 
     def lines(self, path: Path, at: int) -> Iterator[tuple[Delivery, int]]:
-        """A bare event is known by its line in this state of the file."""
+        """Yield each event with its end offset. A bare event's ID comes from its file and line."""
         status = path.stat()
         file = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{path.resolve()!r}"
         for number, line in enumerate(read_lines(path), 1):

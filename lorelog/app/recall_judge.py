@@ -1,7 +1,7 @@
-"""Opt-in: a model says which of the memories that backends gave a prompt were worth giving.
+"""On request, asks a model which of the memories that backends gave a prompt were worth giving.
 
-It sees them all at once, and is not told which backend gave which. Its verdicts are events, so
-none is paid for twice.
+The model sees them all at once, and is not told which backend gave which. Its verdicts are events,
+so none is paid for twice.
 """
 
 import threading
@@ -24,8 +24,9 @@ from lorelog.llm.provider_choice import model_of
 from lorelog.llm.reply_schema import list_of, one_of, record
 from lorelog.llm.scheduler import Scheduler
 from lorelog.policy.project_context import ProjectContext
-from lorelog.policy.provider_bans import is_barred, objection
+from lorelog.policy.provider_bans import is_barred, refusal_reason
 from lorelog.store import Store
+from projections import judged_recalls
 from projections.extraction import Stretch, last_held
 from projections.memory_queries import Memory
 from projections.sessions import session_key
@@ -67,21 +68,19 @@ class _Reply(msgspec.Struct):
 def judge(
     store: Store, context: ProjectContext, prompts: Sequence[Prompt], digests: Digests
 ) -> Judgement:
-    provider, kind = (
-        store.settings.provider.for_agent(),
-        store.settings.recall_comparison.judge.provider,
-    )
+    provider = store.settings.provider.for_agent()
+    kind = store.settings.recall_comparison.judge.provider
     provider = provider if kind == "provider" else msgspec.structs.replace(provider, kind=kind)
     if kind == "none":
         hint = "Name one as `recall_comparison.judge.provider`, or leave out --judge."
         raise LorelogError("no_model", "The settings allow no judge.", hint)
     model = model_of(provider, store.paths)
-    if why := objection(store.index, context, provider):
+    if why := refusal_reason(store.index, context, provider):
         raise LorelogError("not_allowed", f"No judge is asked, since {why}.", "Leave out --judge.")
     scheduler = Scheduler(store.paths, store.state, store.settings, model)
     scheduler.change(lambda account: account.unpaused(time.time()))
     result = Judgement(model.label, model.account)
-    known = _known(store, model.label)
+    known = judged_recalls.verdicts(store.index, model.label)
     failures = 0
     verdicts: dict[int, dict[str, bool]] = {}
     offered = [
@@ -115,20 +114,20 @@ def judge(
 def _offered(
     store: Store, context: ProjectContext, provider: Provider, digests: Digests, number: int
 ) -> list[Memory]:
-    """What may be judged of a prompt's digests, which hold related projects' memories too."""
+    """Return the memories in one prompt's digests that the provider may see and judge."""
     given = {memory.id: memory for digest in digests.values() for memory in digest[number]}
     ours = (given[id] for id in sorted(given) if given[id].own)
     return shareable(store, context, (m for m in ours if not is_barred(store, m.project, provider)))
 
 
 def _is_held(store: Store, provider: Provider, prompt: Prompt) -> bool:
-    """Whether its session is history that this provider may not read yet."""
+    """Whether the prompt's session is history that this provider may not read yet."""
     key = session_key(prompt.project, prompt.agent, prompt.session)
     return bool(last_held(store.index, key, Stretch(0), provider.destination))
 
 
 def _require_unchanged(store: Store, provider: Provider, projects: set[str], erasures: int) -> None:
-    """The prompts and memories were read at the start, and judging them all takes minutes."""
+    """Raise if anything was erased or barred from the provider since judging began."""
     store.index.refresh()
     is_any_barred = any(is_barred(store, project, provider) for project in projects)
     if is_any_barred or store.ledger.erased_outright(skipping=erasures):
@@ -158,7 +157,7 @@ def _ask(
         result.calls += 1
         request = ModelRequest(_INSTRUCTIONS, text.decode(), schema)
         helpful = lease.ask(request, partial(_helpful, named), threading.Event())
-    word = RecallJudged(
+    judged = RecallJudged(
         agent=prompt.agent,
         session=prompt.session,
         project=prompt.project,
@@ -169,7 +168,7 @@ def _ask(
     )
     with store.ledger.lock:
         guard()  # The verdict names a session, which may be the one that was erased.
-        store.append([Draft(word)])
+        store.append([Draft(judged)])
     return {memory.id: memory in helpful for memory in memories}
 
 
@@ -177,15 +176,6 @@ def _helpful(named: Mapping[str, Memory], reply: bytes) -> list[Memory]:
     names = reply_schema.decoded(reply, _Reply).helpful
     reply_schema.require_sent(names, named, "a memory")
     return [named[name] for name in names]
-
-
-def _known(store: Store, judge: str) -> dict[tuple[str, str, str], dict[str, bool]]:
-    known: dict[tuple[str, str, str], dict[str, bool]] = {}
-    for event in store.ledger.read(kinds=[RecallJudged.KIND]):
-        if isinstance(word := event.body, RecallJudged) and word.judge == judge:
-            verdict = known.setdefault((word.agent, word.session, word.record), {})
-            verdict |= dict.fromkeys(word.helpful, True) | dict.fromkeys(word.unhelpful, False)
-    return known
 
 
 def _scores(

@@ -1,4 +1,4 @@
-"""Puts a backup in the ledger's place, keeping what was there."""
+"""Replaces the ledger with a backup, and keeps a copy of the ledger that it replaces."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -29,7 +29,7 @@ from ledger.kinds import (
 from ledger.store import Ledger
 from lorelog.config.paths import Paths
 from lorelog.erasure import replaced_ledgers
-from lorelog.erasure.pruned_captures import plan_in
+from lorelog.erasure.plan import plan_in
 from lorelog.recall import vector_files
 from lorelog.retention import pruned_captures
 from projections.index import Index
@@ -61,7 +61,7 @@ class Restored(msgspec.Struct, frozen=True):
 
 
 def restore(paths: Paths, backup_file: Path) -> Restored:
-    """The ledger changes in one commit, so a crash leaves the old one or the new.
+    """Restore the ledger from a backup in one commit, so a crash leaves the old or the new.
 
     A backup knows nothing of later erasures, pauses, rules and bindings. Without them it would
     bring erased text back, read private transcripts and share again, so they are carried over.
@@ -92,13 +92,12 @@ def restore(paths: Paths, backup_file: Path) -> Restored:
 
 
 def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> bool:
-    """Its choices, and the source keys of what it erased. False if it cannot be read."""
+    """Copy the old ledger's privacy choices and erased source keys. False if it is unreadable."""
     try:
         with closing(Ledger(kept, staged.lock, paths.ledger_key)) as old:
             choices = list(old.read(kinds=[kind.KIND for kind in _CHOICES]))
-            erased = old.with_ids(
-                {id for one in replaced_ledgers.erasures_in(old) for id in one.ids}
-            )
+            erasures = replaced_ledgers.erasures_in(old)
+            erased = old.with_ids({id for erasure in erasures for id in erasure.ids})
             inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])
     except LorelogError:
         return False
@@ -117,16 +116,15 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> bool:
 
 
 def _erase_again(staged: Ledger, erasures: Sequence[Erased]) -> int:
-    """Returns how many events that destroyed, less those that retention had removed."""
-    doomed = plan_in(staged, replaced_ledgers.target_of(erasures))
-    if doomed.positions:
-        staged.erase(doomed.positions, [*doomed.remainders, *doomed.retractions])
+    """Repeat erasures in the restored ledger, and count the events, less retention's removals."""
+    plan = plan_in(staged, replaced_ledgers.target_of(erasures))
+    if plan.positions:
+        staged.erase(plan.positions, [*plan.remainders, *plan.retractions])
     # What retention removed may hold a text that was erased since, when it could not be seen.
     expired = dict.fromkeys(id for erasure in erasures if erasure.retention for id in erasure.ids)
     for page in database.pages(expired, _PRUNED_IN_A_COMMIT):
-        pruned_captures.prune(
-            staged, sorted(staged.with_ids(page), key=lambda event: event.position)
-        )
-    if doomed.positions or expired:
+        events = sorted(staged.with_ids(page), key=lambda event: event.position)
+        pruned_captures.prune(staged, events)
+    if plan.positions or expired:
         staged.database.purge()
-    return len(doomed.positions)
+    return len(plan.positions)

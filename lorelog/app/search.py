@@ -1,4 +1,4 @@
-"""Searches and filters memories as a command asks, whether it or the service does the work."""
+"""Searches and filters memories for a command, in the command's process or in the service."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -78,7 +78,7 @@ def search_memories(
     *,
     explain: bool = False,
 ) -> memory_search.MemoryResults:
-    """Unless the selection names projects, those related to the current one are searched too."""
+    """Search the selected memories, and related projects' too unless projects are named."""
     only, ranking = selection.filter(store), selection.ranking(store)
     if not (selection.all_projects or selection.project):
         only = msgspec.structs.replace(only, projects=ranking.projects)
@@ -91,7 +91,7 @@ def search_memories(
 
 
 def notes_on(results: memory_search.MemoryResults, selection: MemorySelection) -> Iterator[str]:
-    """What a person should know about the results, apart from the hits."""
+    """Yield the remarks to print beside search results, such as that nothing was found."""
     if why := results.fallback:
         yield f"Searched by words alone. {why['message']} {why['hint']}"
     if not results.hits:

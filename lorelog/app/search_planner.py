@@ -1,4 +1,4 @@
-"""Opt-in: a model says what to search for, given the first prompt of a session."""
+"""Asks a model what to search for, given a session's first prompt. The user must opt in."""
 
 import threading
 from typing import Annotated
@@ -16,7 +16,7 @@ from lorelog.llm.provider_choice import model_of
 from lorelog.llm.reply_schema import TEXT, list_of, record
 from lorelog.llm.scheduler import Lease, Scheduler
 from lorelog.policy.project_context import ProjectContext
-from lorelog.policy.provider_bans import objection
+from lorelog.policy.provider_bans import refusal_reason
 from lorelog.store import Store
 from projections import memory_queries, projects
 from projections.memory_queries import MemoryFilter
@@ -38,7 +38,7 @@ class _Plan(msgspec.Struct):
 
 
 def provider_for(settings: Settings, agent: str) -> Provider | None:
-    """With `auto`, a prompt goes only to the program and account that its session uses."""
+    """The provider that plans searches, if any. `auto` picks the session's own agent."""
     context, chosen = settings.prompt_context, settings.provider
     match agent if context.planner == "auto" else context.planner:
         case "claude":
@@ -53,25 +53,22 @@ def provider_for(settings: Settings, agent: str) -> Provider | None:
     return None
 
 
-def is_worth_asking(store: Store, project_context: ProjectContext, provider: Provider) -> bool:
-    if objection(store.index, project_context, provider) or projects.is_paused(
-        store.index, project_context.project
-    ):
+def is_worth_asking(store: Store, context: ProjectContext, provider: Provider) -> bool:
+    """Whether the project allows the provider, is not paused, and has any memory to find."""
+    index = store.index
+    if refusal_reason(index, context, provider) or projects.is_paused(index, context.project):
         return False
-    return bool(
-        memory_queries.newest(store.index, MemoryFilter(projects=project_context.visible), 1)
-    )
+    return bool(memory_queries.newest(index, MemoryFilter(projects=context.visible), 1))
 
 
 def queries_for(store: Store, provider: Provider, prompt: str) -> list[str]:
-    """It waits for no slot, and no longer than the deadline. Raises `Failure`."""
+    """Ask the model for searches, if a slot is free, by the deadline. Raises `ModelFailure`."""
     stopping = threading.Event()
     timer = threading.Timer(seconds_in(store.settings.prompt_context.deadline), stopping.set)
     timer.start()
     try:
-        scheduler = Scheduler(
-            store.paths, store.state, store.settings, model_of(provider, store.paths)
-        )
+        model = model_of(provider, store.paths)
+        scheduler = Scheduler(store.paths, store.state, store.settings, model)
         if not isinstance(lease := scheduler.admit("planner"), Lease):
             return []
         text = msgspec.json.encode({"request": clean(prompt, store.redactor, _LONGEST_PROMPT)})

@@ -1,4 +1,4 @@
-"""Hands one session's account to another, and finds the session that an agent is annotating."""
+"""Hands a summary of one session to another, and finds the session that runs this process."""
 
 import os
 
@@ -15,18 +15,18 @@ from projections import projects
 def hand_over(
     store: Store, context: ProjectContext, id: str, into: str, tier: context_text.Tier, budget: int
 ) -> tuple[context_text.SessionContextText, str]:
-    """Returns the account, and the ID of the session that will get it if there is one yet."""
-    to_project, to_session = _addressee(store, into, context)
+    """Queue a session's text for another session. Returns it, and the recipient's ID if known."""
+    to_project, to_session = _recipient(store, into, context)
     with store.writing():  # Or the text could outlive an erasure that came meanwhile.
         parts = queries.Scope(context.visible).find(store, id)
         budget = min(budget, handoffs.MOST_TOKENS)
-        told = context_text.retell(store, parts, tier, budget, to_keep=True)
-        handoffs.hand(store, parts, told.text, to_project, to_session)
-    return told, to_session
+        retelling = context_text.retell(store, parts, tier, budget, to_keep=True)
+        handoffs.queue_handoff(store, parts, retelling.text, to_project, to_session)
+    return retelling, to_session
 
 
 def own_session(store: Store, context: ProjectContext, *, to_change: bool) -> str:
-    """The ID of the session that runs this process. During a pause, it may not be changed."""
+    """The ID of the session that runs this process. With `to_change`, a pause is an error."""
     require_capture(context)
     pauses = agent_pauses.in_force(store)
     is_paused = projects.is_paused(store.index, context.project) or any(
@@ -42,8 +42,8 @@ def own_session(store: Store, context: ProjectContext, *, to_change: bool) -> st
     return resume_session.current(store.index, os.environ)
 
 
-def _addressee(store: Store, into: str, context: ProjectContext) -> tuple[str, str]:
-    """A project, and the ID of a session if there is one yet."""
+def _recipient(store: Store, into: str, context: ProjectContext) -> tuple[str, str]:
+    """The IDs of the project and of the session that `into` names. A future session's is ""."""
     index = store.index
     if into in ("current", "next"):
         id = resume_session.current(index, os.environ) if into == "current" else ""

@@ -1,4 +1,4 @@
-"""What a hook around a tool call asks about: a search that is coming, or an error that came."""
+"""Finds the code search or the error in a tool call that a hook reports."""
 
 import os
 
@@ -15,7 +15,7 @@ TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", AFTER_TOOL)
 
 
 def question_in(call: HookCall, settings: Settings) -> CodeSearch | Signature | None:
-    """None for most calls, which are then answered without a look at the index."""
+    """The search or the error to recall memories for. Most calls have none, and skip the index."""
     command = call.command if call.tool == "Bash" else ""
     may_have_failed = settings.fix_context.enabled and command and call.output
     if may_have_failed and (error := error_in(command, call.output, call.failed, call.cwd)):
@@ -25,8 +25,8 @@ def question_in(call: HookCall, settings: Settings) -> CodeSearch | Signature | 
     return None
 
 
-def narrowed(context: ProjectContext, cwd: str, search: CodeSearch) -> ProjectContext:
-    """A search of one folder is work in that part of the project, wherever the agent stands."""
+def narrow_to_search(context: ProjectContext, cwd: str, search: CodeSearch) -> ProjectContext:
+    """Set the context's subdirectory to the folder being searched, if the search names one."""
     if context.checkout and len(search.paths) == 1:
         path = os.path.realpath(os.path.join(cwd, search.paths[0]))
         if path.startswith(top := f"{context.checkout.root}/"):

@@ -1,1 +1,1 @@
-"""Reading transcripts into the ledger."""
+"""Reads agents' transcripts into the ledger."""

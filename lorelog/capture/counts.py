@@ -1,4 +1,4 @@
-"""What came of reading a source."""
+"""Counts the records that reading a source inserted, found already stored or skipped."""
 
 import msgspec
 
@@ -8,7 +8,7 @@ MOST_ERRORS = 20
 class LineError(msgspec.Struct, frozen=True):
     path: str
     line: int
-    """0 for the file as a whole."""
+    """The line's number, or 0 for the file as a whole."""
     reason: str
 
 

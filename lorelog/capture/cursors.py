@@ -1,4 +1,4 @@
-"""The transcripts that lorelog follows, and how far each has been read."""
+"""Stores which transcripts lorelog follows, and how far each has been read."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ from lorelog.store.state import State
 
 
 class Transcript(msgspec.Struct, frozen=True, gc=False):
-    """A file, with the session and directory to assume where it names none."""
+    """A transcript's path and agent, with the session and directory to assume if it names none."""
 
     path: str
     """Empty for records that were handed over, and have no file to follow."""
@@ -35,18 +35,18 @@ class Cursor(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     line: int = 1
     """The number of the line at `resume`."""
     read: int = 0
-    """Lines up to here have been dealt with."""
+    """The position up to which lines have been recorded."""
     size: int = 0
     modified: int = 0
     checksum: int = 0
     records: int = 0
     unreadable: int = 0
     gaps: bool = False
-    """Some records were left out that an import may take, once their project is switched on."""
+    """True if records were left out that an import may take once their project is switched on."""
     parser: int = 0
     """The `PARSER_VERSION` that read the start of the file."""
     ledger: Head = Head()
-    """The ledger that holds what was read. A restored one may not."""
+    """The head of the ledger that holds what was read. A restored ledger may lack it."""
 
     @property
     def is_complete(self) -> bool:

@@ -1,4 +1,4 @@
-"""Judges the records that an earlier parser missed, by what became of the records around them.
+"""Decides whether to store records that an earlier parser missed, from their neighbours' fate.
 
 An erasure, retention and a pause bar a record by its key. A record that was missed has no such key,
 and would come back with the next import.
@@ -17,7 +17,7 @@ _RECENT = 600 * SECOND
 
 
 class RecordPlace(NamedTuple):
-    """What matters here of a record."""
+    """A record's transcript, key and time, which `LateRecords` judges it by."""
 
     path: str
     source: bytes
@@ -30,11 +30,11 @@ class LateRecords:
     def __init__(
         self, ledger: Ledger, places: Sequence[RecordPlace], taken: Collection[bytes]
     ) -> None:
-        """`places` are in their transcripts' order, and `taken` the sources in the ledger."""
+        """Judge `places`, which are in transcript order. `taken` holds the stored source keys."""
         self._ledger = ledger
         self.barred: set[bytes] = set()
         self.old: set[bytes] = set()
-        """They belong to a part of a session that was read before, and so are history."""
+        """The keys of late records in a part of a session that was read before, so are history."""
         before, after = _neighbours(places, taken), _neighbours(places[::-1], taken)
         late = [place for place in places if place.source in before]
         wanted = {*before.values(), *after.values()}
@@ -55,14 +55,14 @@ class LateRecords:
                 self.old.add(place.source)
 
     def _went_after(self, event: Event | None, at: int) -> bool:
-        """What a session goes on to say after an erasure or a pause is wanted."""
+        """Whether an event was erased or withheld at or after `at`. Later records are wanted."""
         if event is None or not _is_gone(event):
             return False
         erasure = None if event.body else self._erasures.get(event.id)
         return at <= (erasure or event).header.at
 
     def _last_erasures(self, stored: Sequence[RecordPlace]) -> dict[str, int]:
-        """When the user last erased any of these records, for each transcript."""
+        """Return, for each transcript, when the user last erased any of these records."""
         if not (stored and self._ledger.count(Erased.KIND)):
             return {}
         paths, times = {place.source: place.path for place in stored}, dict[str, int]()
@@ -75,13 +75,13 @@ class LateRecords:
 
     @cached_property
     def _erasures(self) -> dict[bytes, Event]:
-        """By the IDs of the events that they erased."""
+        """The erasure events, by the IDs of the events that they erased."""
         erasures = self._ledger.read(kinds=[Erased.KIND])
         return {id: e for e in erasures if isinstance(e.body, Erased) for id in e.body.ids}
 
 
 def _neighbours(places: Sequence[RecordPlace], taken: Collection[bytes]) -> dict[bytes, bytes]:
-    """For each new record that may be late, the last before it that any parser would have given."""
+    """Map each new, possibly late record to the last one before it that any parser would give."""
     found, path, last = {}, "", b""
     for place in places:
         if place.path != path:

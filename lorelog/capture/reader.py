@@ -1,4 +1,4 @@
-"""Reads a transcript from its cursor. Hooks, catching up and imports all come this way."""
+"""Reads a transcript from its cursor, for hooks, catching up and imports alike."""
 
 from collections.abc import Callable
 from pathlib import Path

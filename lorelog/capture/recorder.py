@@ -1,4 +1,4 @@
-"""Turns records into capture events, in batches: places them, applies the user's rules, redacts."""
+"""Turns transcript records into capture events in batches, under the user's rules and redacted."""
 
 from bisect import bisect_right
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from ledger.kinds import (
     Capture,
     Followed,
     ProjectLocated,
-    ProjectRuled,
     Prompt,
     SessionImported,
     SessionServed,
@@ -32,7 +31,7 @@ from lorelog.capture.text_cleaning import (
     LONGEST_MESSAGE,
     LONGEST_TOOL_TEXT,
     clean,
-    is_our_own,
+    is_lorelog_call,
 )
 from lorelog.git.checkout import Checkout, head_of, history_of
 from lorelog.policy import agent_pauses
@@ -80,12 +79,12 @@ class Pending(msgspec.Struct, frozen=True, gc=False):
 
 
 class Recorder:
-    """Cursors are saved after their records are committed, so a crash only causes a re-read."""
+    """Commits records as captures, and then saves cursors, so a crash only causes a re-read."""
 
     def __init__(
         self, store: Store, tally: Tally, *, live: bool, history: bool | None = None
     ) -> None:
-        """`live` is for transcripts that grow as we watch. Others are `history`, unless told."""
+        """Start recording. Transcripts that are not `live` (growing) default to `history`."""
         self._history = not live if history is None else history
         store.index.refresh()
         self.store = store
@@ -106,21 +105,21 @@ class Recorder:
 
     @property
     def is_full(self) -> bool:
-        """A record that may be late is judged by the next, so the batch waits a while for that."""
+        """Whether the batch is due. It waits a while after a possibly late record, for the next."""
         share = max(len(self._pending) // _BATCH_RECORDS, self._characters // _BATCH_CHARACTERS)
         return share > 1 or (share == 1 and not self._pending[-1].may_be_late)
 
     def add(self, record: TranscriptRecord, transcript: Transcript, undated_at: int) -> str | None:
         """Take a record, or return the reason why it is left out."""
         call = record.call
-        if call and is_our_own(call):
+        if call and is_lorelog_call(call):
             return ""
         if record.context.opened_by == OBSERVER:
             self.tally.skip(OBSERVED)
             return OBSERVED
         project_context = self._context(record.context)
         at = undated_at if record.at is None else record.at
-        if project_context.mode == "off" or (self._rulings and self._was_off(record.context, at)):
+        if project_context.mode == "off" or self._was_off(record.context, at):
             reason: str | None = OFF
         elif self._pauses or self._agent_pauses:
             reason = self._paused(transcript.agent, record.context, at)
@@ -143,7 +142,7 @@ class Recorder:
         self._cursors.append((transcript, cursor))
 
     def resuming(self, cursor: Cursor) -> None:
-        """What lies before this cursor is taken to be in the ledger."""
+        """Note that reading resumes at this cursor, so the ledger must hold what came before."""
         self._relied_on.add(cursor.ledger)
 
     def commit(self) -> None:
@@ -159,9 +158,9 @@ class Recorder:
             late = LateRecords(self.store.ledger, places, taken)
             new, old = [item for item in new if item.source not in late.barred], late.old
         self._last = pending[-1:]
-        drafts = self._introductions(new) + self._parties(pending, new)
+        drafts = self._location_drafts(new) + self._party_drafts(pending, new)
         drafts += [self._draft(item) for item in new]
-        drafts += _marks_of_history([d for d in drafts if self._history or d.source in old])
+        drafts += _imported_marks([d for d in drafts if self._history or d.source in old])
         signed = self.store.ledger.sign(drafts) if drafts else []
         # The next batch is placed by the index, so a new project cannot wait for the follower.
         can_wait = self.on_commit and not any(isinstance(d.body, ProjectLocated) for d in drafts)
@@ -181,12 +180,12 @@ class Recorder:
 
     def _read_rules(self) -> None:
         self._project_contexts: dict[tuple[str, str, str, int | None], ProjectContext] = {}
-        self._pauses = projects.pauses(self.store.index)
+        self._rule_changes = projects.rule_history(self.store.index) if self.live else []
         self._agent_pauses = agent_pauses.every(self.store)
-        self._rulings = _rulings(self.store) if self.live else []
+        self._pauses = projects.pauses(self.store.index)
 
     def _save_cursors(self) -> None:
-        """After a restore the ledger may lack what was read, so the cursors must not move on."""
+        """Save the cursors reached, unless a restore has left the ledger without what was read."""
         ledger, reached, self._cursors = self.store.ledger, self._cursors, []
         if all(map(ledger.has, self._relied_on)):
             head = ledger.head()
@@ -196,54 +195,47 @@ class Recorder:
         else:
             cursors.follow(self.store.state, (transcript for transcript, _ in reached))
 
-    def _context(self, context: TranscriptContext, rulings: int | None = None) -> ProjectContext:
-        """Under the present rules, or as they stood after the first so many `rulings`."""
-        place = (context.cwd, context.start, context.remote, rulings)
+    def _context(self, context: TranscriptContext, changes: int | None = None) -> ProjectContext:
+        """Return a record's project context under today's rules, or after the first `changes`."""
+        place = (context.cwd, context.start, context.remote, changes)
         if (project_context := self._project_contexts.get(place)) is None:
-            made = (ruling for _, ruling in self._rulings[:rulings])
-            rules = None if rulings is None else rules_after(made)
+            made = (change for _, change in self._rule_changes[:changes])
+            rules = None if changes is None else rules_after(made)
             project_context = self._project_contexts[place] = self._locate(context, rules)
         return project_context
 
     def _was_off(self, context: TranscriptContext, at: int) -> bool:
-        """Switching a project on does not let in what it did while off. Only an import does."""
-        made = bisect_right(self._rulings, at, key=itemgetter(0))
-        return made < len(self._rulings) and self._context(context, made).mode == "off"
+        """Whether the record's project was off at this time. Only an import lets it in then."""
+        made = bisect_right(self._rule_changes, at, key=itemgetter(0))
+        return made < len(self._rule_changes) and self._context(context, made).mode == "off"
 
     def _locate(
         self, context: TranscriptContext, rules: list[ProjectRule] | None
     ) -> ProjectContext:
-        """A session that steps into a mere folder, such as /tmp, is still at work on its project.
+        """Find a record's project context. A session in a mere folder, like /tmp, keeps its own.
 
-        One that began in a project which is off stays off wherever it goes, and `local` likewise.
-        A rule for the place that it steps into holds there, even for a mere folder.
+        A session that began in a project which is off stays off wherever it goes, and `local`
+        likewise. A rule for the place that it steps into holds there, even for a mere folder.
         """
         index, settings = self.store.index, self.store.settings
         start = context_at(index, settings, context.start or context.cwd, context.remote, rules)
         if context.start in ("", context.cwd) or start.mode == "off":
             return start
-        project_context = context_at(index, settings, context.cwd, rules=rules)
-        if settings.capture.opt_in and _is_loose(
-            project_context
-        ):  # A mere folder need not be opted in.
+        here = context_at(index, settings, context.cwd, rules=rules)
+        if settings.capture.opt_in and _is_loose(here):  # A mere folder need not be opted in.
             capture = msgspec.structs.replace(settings.capture, opt_in=False)
             by_rules = msgspec.structs.replace(settings, capture=capture)
-            project_context = context_at(index, by_rules, context.cwd, rules=rules)
-        if project_context.mode == "off" or (project_context.mode, start.mode) == (
-            "local",
-            "normal",
-        ):
-            return project_context
-        if _is_loose(project_context) or (
-            start.mode == "local" and project_context.mode != "local"
-        ):
+            here = context_at(index, by_rules, context.cwd, rules=rules)
+        if here.mode == "off" or (here.mode, start.mode) == ("local", "normal"):
+            return here
+        if _is_loose(here) or (start.mode == "local" and here.mode != "local"):
             below = context.cwd.removeprefix(f"{context.start}/")
             inside = "" if below == context.cwd else f"{start.subdirectory}/{below}".strip("/")
             return msgspec.structs.replace(start, subdirectory=inside)
-        return project_context
+        return here
 
     def _paused(self, agent: str, context: TranscriptContext, at: int) -> str | None:
-        """A session that began in a paused project, or has stepped into one, is paused."""
+        """Return why a record is paused, if its agent, project or session's first project is."""
         origin = place = context
         if context.start not in ("", context.cwd):
             origin = msgspec.structs.replace(context, cwd=context.start)
@@ -257,7 +249,7 @@ class Recorder:
             return PAUSED_NOW
         return PAUSED if any(p.start <= at <= (p.end or at) for p in pauses) else None
 
-    def _introductions(self, new: list[Pending]) -> list[Draft]:
+    def _location_drafts(self, new: list[Pending]) -> list[Draft]:
         """The events that say where the new captures' projects and transcripts are."""
         firsts = {
             (item.transcript.path, item.project_context.project.id, id(item.project_context)): item
@@ -275,7 +267,7 @@ class Recorder:
                 drafts[Draft(followed, source=key)] = None
         return list(drafts)
 
-    def _parties(self, pending: list[Pending], new: list[Pending]) -> list[Draft]:
+    def _party_drafts(self, pending: list[Pending], new: list[Pending]) -> list[Draft]:
         """The events that say who answered, for sessions stored earlier too, unless erased."""
         growing = {item.session for item in new if not item.withheld}
         seen = {(i.session, i.record.context.party): None for i in pending if not i.withheld}
@@ -343,17 +335,10 @@ class Recorder:
         return context.branch or branch, commit
 
 
-def _marks_of_history(drafts: list[Draft]) -> list[Draft]:
+def _imported_marks(drafts: list[Draft]) -> list[Draft]:
     bodies = (draft.body for draft in drafts)
     sessions = {(b.project, b.agent, b.session): None for b in bodies if isinstance(b, Capture)}
     return [Draft(SessionImported(project=p, agent=agent, session=id)) for p, agent, id in sessions]
-
-
-def _rulings(store: Store) -> list[tuple[int, ProjectRuled]]:
-    """Every change to the rules with its time, oldest first."""
-    events = store.ledger.read(kinds=[ProjectRuled.KIND])
-    changes = [(e.header.at, e.body) for e in events if isinstance(e.body, ProjectRuled)]
-    return sorted(changes, key=itemgetter(0))
 
 
 def _is_loose(project_context: ProjectContext) -> bool:

@@ -1,4 +1,4 @@
-"""Notes left by hooks that got no answer. A note says where a transcript is, never what it says."""
+"""Keeps notes from hooks that got no answer. A note holds a transcript's path, never its text."""
 
 import time
 import zlib
@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.files import make_private_directory, write_atomically
-from lorelog.agents.hook_call import HookCall, call_from, payload_of
+from lorelog.agents.hook_call import HookCall, parse_payload, payload_of
 
 _MARKER_SECONDS = 7 * 86_400
 
 
 def leave(spool: Path, call: HookCall) -> None:
-    """The same call leaves the same file, so a long outage does not fill the disk."""
+    """Write a call's note. Equal calls share a file, so a long outage does not fill the disk."""
     if call.transcript:
         payload = payload_of(call)
         make_private_directory(spool)
@@ -23,12 +23,12 @@ def notes(spool: Path) -> list[tuple[Path, HookCall]]:
     found = []
     for file in spool.glob("*.*.note"):
         with suppress(FileNotFoundError):  # Another process has dealt with it.
-            found.append((file, call_from(file.suffixes[0][1:], file.read_bytes())))
+            found.append((file, parse_payload(file.suffixes[0][1:], file.read_bytes())))
     return found
 
 
 def count_miss(spool: Path, session: str) -> int:
-    """How often this session's prompts have now gone unanswered."""
+    """Count one more unanswered prompt of a session, and return the total, up to 10."""
     make_private_directory(spool)
     marker = spool / f"{_digest(session.encode())}.missed"
     marker.touch(0o600)

@@ -1,4 +1,4 @@
-"""What of a record's text is stored: no secrets, no echo of our own recall, and not too much."""
+"""Prepares a record's text for storage: removes secrets and recalled text, and limits length."""
 
 import re
 from typing import TYPE_CHECKING
@@ -27,8 +27,8 @@ _OUR_COMMAND = re.compile(
 )
 
 
-def is_our_own(call: ToolCall) -> bool:
-    """Calls to lorelog hold recalled text. Capturing them would teach it its own memories."""
+def is_lorelog_call(call: ToolCall) -> bool:
+    """Whether a tool call is to lorelog. Capturing one would store recalled memories again."""
     return bool(_OUR_TOOL.search(call.tool) or _OUR_COMMAND.search(call.command))
 
 
@@ -42,7 +42,7 @@ def clean(text: str, redactor: "Redactor", limit: int) -> str:
 
 
 def _ends(text: str, limit: int) -> str:
-    """The start says what ran, and the end how it went."""
+    """Shorten a text to its start and end, which say what ran and how it went."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]}\n[…]\n{text[-limit // 2 :]}"

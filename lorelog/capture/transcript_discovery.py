@@ -1,4 +1,4 @@
-"""Finds the transcripts that an agent has left on disk, and which projects they are of."""
+"""Finds the transcripts that an agent has left on disk, and the projects they belong to."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ class ProjectHistory(msgspec.Struct):
 
 
 def named_file(path: Path, agent: str, session: str = "", cwd: str = "") -> list[Transcript]:
-    """Its sessions. A file that the user names must be readable: that is no counted skip."""
+    """Return the sessions in a file that the user named. An unreadable file raises an error."""
     session, cwd = well_formed(session), well_formed(cwd or os.getcwd())
     return [
         Transcript(found.path, agent, session or found.session, found.cwd or cwd)
@@ -42,7 +42,7 @@ def named_file(path: Path, agent: str, session: str = "", cwd: str = "") -> list
 def transcripts_in(
     paths: Sequence[Path], agent: str, tally: Tally, since: int | None = None
 ) -> list[Transcript]:
-    """In these files and below these folders, oldest first: a fork then follows its origin."""
+    """Find the transcripts in files and folders, oldest first, so a fork follows its origin."""
     storage, here = format_of(agent).storage, well_formed(os.getcwd())
     found = [
         each._replace(cwd=each.cwd or here)
@@ -70,28 +70,28 @@ def transcripts_in(
     return transcripts
 
 
-def usual_places(agent: str) -> list[Path]:
+def history_paths(agent: str) -> list[Path]:
     return [place for place in format_of(agent).history(os.environ) if place.exists()]
 
 
 def size_of(transcript: Transcript) -> int:
-    """0 if it cannot be read."""
+    """Return a transcript's size in bytes, or 0 if it cannot be read."""
     with suppress(LorelogError, OSError, UnicodeError):
         return transcript.storage.extent(Path(transcript.path)).size
     return 0
 
 
 def by_project(store: Store, transcripts: Iterable[Transcript]) -> list[ProjectHistory]:
-    """Largest first. Each file is read only as far as the line that names its directory."""
-    sites: dict[tuple[str, str], ProjectContext] = {}
+    """Group transcripts by project, largest first. Each is read only until it names a directory."""
+    contexts: dict[tuple[str, str], ProjectContext] = {}
     found: dict[str, ProjectHistory] = {}
     for transcript in transcripts:
         with suppress(OSError):
             if (place := place_of(transcript)) is None:
                 continue
-            if place not in sites:
-                sites[place] = context_at(store.index, store.settings, *place)
-            project = found.setdefault(sites[place].project.id, ProjectHistory(sites[place]))
+            if place not in contexts:
+                contexts[place] = context_at(store.index, store.settings, *place)
+            project = found.setdefault(contexts[place].project.id, ProjectHistory(contexts[place]))
             project.transcripts.append(transcript)
             project.size += size_of(transcript)
     return sorted(found.values(), key=lambda project: -project.size)
@@ -107,7 +107,7 @@ def _found_in(path: Path, agent: str) -> list[StoredSession]:
 
 
 def _walk(folder: str, storage: Storage, tally: Tally) -> Iterator[str]:
-    """Links, which may lead anywhere, and pipes are counted and left."""
+    """Yield the transcript files below a folder. Links and pipes are counted and skipped."""
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
@@ -126,7 +126,7 @@ def _walk(folder: str, storage: Storage, tally: Tally) -> Iterator[str]:
 
 
 def place_of(transcript: Transcript) -> tuple[str, str] | None:
-    """The directory that a transcript began in, and its remote if it names one."""
+    """Return the directory that a transcript began in, and its Git remote if it names one."""
     if transcript.storage.names_directory:
         return transcript.cwd, ""
     parser = format_of(transcript.agent).parser(TranscriptContext(transcript.session, ""), b"")

@@ -48,7 +48,7 @@ def _import_command(agent: str) -> click.Command:
         from lorelog.cli.output import print_intake
 
         result = IngestResult()
-        places = (paths + folders) or transcript_discovery.usual_places(agent)
+        places = (paths + folders) or transcript_discovery.history_paths(agent)
         found = transcript_discovery.transcripts_in(
             places, agent, result, times.parse_option(since)
         )

@@ -4,8 +4,8 @@ import click
 
 from lorelog.agents.install_updates import Update, update_installs
 from lorelog.agents.registry import AGENTS
-from lorelog.agents.setup.plan import described
-from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.agents.setup.plan import describe_changes
+from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import say, table
 from lorelog.health.agents import AgentStatus, is_connected, statuses
 from lorelog.text.amounts import counted
@@ -25,9 +25,8 @@ def agents(cli: Invocation) -> None:
 
 @agents.command()
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
-@yes_option
-@invoked
-def update(cli: Invocation, dry_run: bool, yes: bool) -> int:
+@confirming
+def update(cli: Invocation, dry_run: bool) -> int:
     """Bring outdated hooks, servers and skills up to date, in every scope. It adds none.
 
     Example: lorelog agents update --dry-run
@@ -35,15 +34,15 @@ def update(cli: Invocation, dry_run: bool, yes: bool) -> int:
     updates = update_installs(cli.paths, asked=True, dry_run=True)
     said = _describe(updates)
     if not dry_run and any(update.changes for update in updates):
-        cli.confirm(said, "Make these changes?", yes, default=True)
+        cli.confirm(said, "Make these changes?", default=True)
         updates = update_installs(cli.paths, asked=True)
         said = "\n".join(["Updated.", *dict.fromkeys(_remarks(updates))])
-    cli.emit({"dry_run": dry_run, "updates": updates}, lambda _: say(said))
+    cli.emit({"dry_run": dry_run, "updates": updates}, said)
     return 1 if any(update.error for update in updates) else 0
 
 
 def _describe(updates: list[Update]) -> str:
-    lines = [f"{AGENTS[u.agent]}:\n{described(u.changes)}" for u in updates if u.changes]
+    lines = [f"{AGENTS[u.agent]}:\n{describe_changes(u.changes)}" for u in updates if u.changes]
     lines += _remarks(updates)
     return "\n".join(lines) or "Nothing needs to change. `lorelog agents` shows what is missing."
 

@@ -16,16 +16,12 @@ from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import print_intake, progress
 
 
-@click.group()
+@click.group(commands=capture_protocols.COMMANDS)
 def capture() -> None:
     """Read transcripts by hand, and take in A2A and AG-UI exchanges.
 
     Example: lorelog capture reconcile --format records --path chat.jsonl
     """
-
-
-for _command in capture_protocols.COMMANDS:
-    capture.add_command(_command)
 
 
 @capture.command()
@@ -64,6 +60,7 @@ def run_import(
     *,
     history: bool = True,
 ) -> IngestResult:
+    """Import transcripts under a progress bar, and count the sessions held for consent."""
     size = sum(map(size_of, transcripts))
     with progress("Reading", size, of_bytes=True) as advance:
         ingest.import_transcripts(cli.store, transcripts, result, advance, history=history)

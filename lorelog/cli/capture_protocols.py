@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
@@ -38,36 +38,18 @@ def protocol(cli: Invocation, file: Path | None) -> None:
 @click.option("--agent", required=True, help="The application that recorded it.")
 @click.option("--session", required=True, help="For AG-UI, one to a thread.")
 @click.option("--producer", default="", help="The agent that it talked to.")
-@click.option("--dir", "directory", default="", help="The project. [default: this directory]")
+@click.option("--dir", default="", help="The project. [default: this directory]")
 @click.option("--version", default="1.0", show_default=True, help="Of the protocol.")
 @click.option(
     "--author-kind", type=click.Choice(get_args(Speaker)), help="Who wrote the client's messages."
 )
 @invoked
-def import_recording(
-    cli: Invocation,
-    file: Path,
-    protocol: str,
-    agent: str,
-    session: str,
-    producer: str,
-    directory: str,
-    version: str,
-    author_kind: Speaker | None,
-) -> None:
+def import_recording(cli: Invocation, file: Path, **options: Any) -> None:
     """Read a recorded A2A or AG-UI exchange, one event to a line. Again, it adds nothing.
 
     Example: lorelog capture import --protocol a2a --agent my-app --session ctx-1 exchange.jsonl
     """
-    envelope = protocol_capture.Envelope(
-        agent=agent,
-        session=session,
-        dir=directory,
-        producer=producer,
-        protocol=protocol,
-        version=version,
-        author_kind=author_kind,
-    )
+    envelope = protocol_capture.Envelope(**options)
     with progress("Reading", file.stat().st_size, of_bytes=True) as advance:
         result = protocol_capture.take_recording(cli.store, envelope, file, advance)
     cli.emit(result, _print)
@@ -93,7 +75,7 @@ def endpoint(cli: Invocation, new_token: bool) -> None:
     (local_token.replace if new_token else local_token.ensure)(cli.paths)
     url, token_file = f"{service.url}/v1/capture/protocol", cli.paths.local_token
     shown = [("URL", url), ("Token file", token_file)]
-    cli.emit({"url": url, "token_file": token_file}, lambda _: fields(shown))
+    cli.emit({"url": url, "token_file": token_file}, lambda _: fields(*shown))
 
 
 COMMANDS = [protocol, import_recording, endpoint]

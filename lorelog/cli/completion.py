@@ -4,7 +4,6 @@ import click
 from click import shell_completion
 
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import say
 
 _SHELLS = {
     "bash": shell_completion.BashComplete,
@@ -34,4 +33,4 @@ def completion(cli: Invocation, shell: str) -> None:
         script += "\ncompdef _lorelog_completion lorelog"
     if shell == "fish":  # A description may hold commas.
         script = script.replace('string split ","', 'string split --max 1 ","')
-    cli.emit({"shell": shell, "script": script}, lambda _: say(script))
+    cli.emit({"shell": shell, "script": script}, script)

@@ -35,7 +35,7 @@ def config(cli: Invocation) -> None:
             for key, value in loading.keys(cli.settings)
             if key[0] not in places
         ]
-        fields([*places.items(), *values])
+        fields(*places.items(), *values)
 
     cli.emit(msgspec.structs.asdict(cli.settings) | places, render)
 
@@ -62,22 +62,12 @@ def validate(cli: Invocation) -> None:
     unknown = loading.unknown_variables(os.environ)
 
     def render(_: object) -> None:
-        say(
-            f"{file} is valid."
-            if file.exists()
-            else f"{file} does not exist, so the defaults apply."
-        )
+        verdict = "is valid" if file.exists() else "does not exist, so the defaults apply"
+        say(f"{file} {verdict}.")
         if warning:
             note(f"With this provider, {warning}.")
         for name in unknown:
             note(f"{name} is set, but lorelog has no such setting.")
 
-    cli.emit(
-        {
-            "ok": True,
-            "config_file": file,
-            "unknown_variables": unknown,
-            "warnings": [warning] if warning else [],
-        },
-        render,
-    )
+    result = {"ok": True, "config_file": file, "unknown_variables": unknown}
+    cli.emit(result | {"warnings": [warning] if warning else []}, render)

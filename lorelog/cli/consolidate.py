@@ -12,7 +12,7 @@ from lorelog.app.consolidate import (
     unapplied,
 )
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Invocation, with_invocation
 from lorelog.cli.output import note, say, table
 from lorelog.memory.consolidation import runs
 from lorelog.memory.consolidation.changes import ConsolidationChange
@@ -44,17 +44,15 @@ _MOST_LISTED = 20
 @click.option("--undo", metavar="RUN", help="Take back a run, by its ID or as `last`.")
 @click.option("--runs", "list_runs", is_flag=True, help="List earlier runs.")
 @click.option("--yes", "-y", "--apply", is_flag=True, help="Do it without asking.")
-@invoked
+@with_invocation
 def consolidate(
     cli: Invocation,
-    project: str | None,
-    all_projects: bool,
+    where: scope.Projects,
     no_model: bool,
     most: int,
     dry_run: bool,
     undo: str | None,
     list_runs: bool,
-    yes: bool,
 ) -> int:
     """Fold duplicates, close finished todos, archive the unused, and let a model merge the rest.
 
@@ -66,13 +64,13 @@ def consolidate(
         return _undo(cli, undo, dry_run=dry_run)
     if list_runs:
         return _list_runs(cli)
-    asks = cli.can_ask and not (yes or dry_run or cli.as_json)
+    asks = cli.can_ask and not (cli.yes or dry_run or cli.as_json)
 
     def agrees(question: str) -> bool:
-        return click.confirm(question, err=True) if asks else yes and not dry_run
+        return click.confirm(question, err=True) if asks else cli.yes and not dry_run
 
     may_send = None if no_model else lambda cost: agrees(f"{cost}\nSend them?")
-    plan = make_plan(cli.store, scope.visible(cli, project, all_projects), most, may_send)
+    plan = make_plan(cli.store, where.visible(cli), most, may_send)
     if not cli.as_json:
         say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
     is_wanted = agrees("Do this?") if plan.changes else plan.reviewed
@@ -94,7 +92,7 @@ def _print_ending(plan: ConsolidationPlan, result: ConsolidationResult) -> None:
 
 
 def _lines(planned: Sequence[ConsolidationChange]) -> Iterator[str]:
-    """What a model decided is shown in full."""
+    """Yield the plan's lines. Folds and archives are cut short, and a model's choices never are."""
     for verb in _DONE:
         changes = [change for change in planned if change.verb == verb]
         shown = changes[:_MOST_LISTED] if verb in ("fold", "archive") else changes
@@ -118,7 +116,7 @@ def _undo(cli: Invocation, name: str, *, dry_run: bool) -> int:
     record = runs.named(cli.store, name)
     if dry_run and not record.undone:
         result = {"undone": None, "left": (), "would_undo": record.id, "counts": record.counts}
-        cli.emit(result, lambda _: say(f"This would undo {record.id}: {_tally(record.counts)}."))
+        cli.emit(result, f"This would undo {record.id}: {_tally(record.counts)}.")
         return 0
     left = runs.undo(cli.store, record)
 
@@ -143,8 +141,6 @@ def _list_runs(cli: Invocation) -> int:
         {"id": r.id, "time": r.time, "by": r.by, "counts": r.counts, "undone": r.undone}
         for r in found
     ]
-    cli.emit(
-        {"runs": views},
-        lambda _: table(("Run", "Time", "By", ""), rows) if rows else say("There has been no run."),
-    )
+    headings, none = ("Run", "Time", "By", ""), "There has been no run."
+    cli.emit({"runs": views}, lambda _: table(headings, rows) if rows else say(none))
     return 0

@@ -1,13 +1,12 @@
 """`lorelog device`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from lorelog.cli import keys, teams
-from lorelog.cli.invocation import Invocation, invoked, yes_option
-from lorelog.cli.output import note, position_bar, say, table
+from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.output import note, open_bar, say, table
 from lorelog.store import identity_file
 from lorelog.sync import code_files, devices, each_pool, invites, status
 from lorelog.sync.join_identity import JoiningDevice
@@ -27,40 +26,39 @@ def device() -> None:
 @device.command()
 @keys.invite_options(minutes=60)
 @invoked
-def invite(cli: Invocation, out: Path | None, minutes: int, no_wait: bool, revoke: bool) -> None:
+def invite(cli: Invocation, options: keys.InviteOptions) -> None:
     """Write a code that lets one more of your devices in, and wait for it.
 
     Example: lorelog device invite --out code.txt
     """
-    out = keys.code_file(out, revoke)
+    out = options.code_file()
     with keys.unlocked(cli) as link:
         if out is None:
             keys.report_revoked(cli, invites.revoke_all(link))
             return
         code_files.require_new(cli.paths, out)
         link.round()
-        key, code = invites.issue(link, minutes)
+        key, code = invites.issue(link, options.minutes)
         code_files.create(out, f"{code}\n")
         pool, since = link.pool.hex(), link.replica.roster.seq
         note(
-            f"Copy {out} to the other device, privately. It works once, for {keys.span(minutes)}.\n"
+            f"Copy {out} to the other device, privately. It works once, for {options.lifetime}.\n"
             f"There, run: lorelog device join --code-file {out.name}\n"
             f"It should show the pool {pool[:12]}."
         )
-        note(keys.background_advice(cli) if no_wait else "Waiting for it…")
-        guest = None if no_wait else devices.await_guest(link, key, since)
+        note(keys.background_advice(cli) if options.no_wait else "Waiting for it…")
+        guest = None if options.no_wait else devices.await_guest(link, key, since)
         failures = each_pool.in_teams(link, TeamLink.round).failures if guest else {}
     joined = f"`{guest.name}` ({guest.id[:12]}) has joined the pool {pool[:12]}." if guest else ""
     result = {"file": out, "pool": pool, "joined": guest, "pending": teams.pending(cli, failures)}
     later = "Once it has joined, your next sync sends it the key, as `lorelog sync now` does."
-    cli.emit(result, lambda _: say(joined or later))
+    cli.emit(result, joined or later)
 
 
 @device.command()
 @keys.code_options
 @keys.device_options
-@yes_option
-@invoked
+@confirming
 def join(
     cli: Invocation,
     code_file: Path | None,
@@ -68,7 +66,6 @@ def join(
     key_store: str,
     relay: str | None,
     no_wait: bool,
-    yes: bool,
 ) -> None:
     """Pair this device, with a code from `lorelog device invite`.
 
@@ -80,33 +77,30 @@ def join(
     )
     plan = (
         f"This device will join the pool {code.pool.hex()[:12]}, through {relay or code.relay}.\n"
-        f"Go on only if you made this code yourself.\n{status.what_leaves(cli.store)}"
+        f"Go on only if you made this code yourself.\n{status.describe_what_syncs(cli.store)}"
     )
-    cli.confirm(plan, "Join?", yes)
-    with ExitStack() as bar:
-        on_page = position_bar("Syncing", bar)
-        with joining.join(on_page) as link:
-            link.on_page = on_page
-            link.round()
-            if not no_wait and not link.is_keyed:
-                note(
-                    "Joined, and waiting for the key. To send it, run `lorelog sync now` on "
-                    "another of your devices.\nIf you stop this, a later sync here gets it…"
-                )
-                invites.await_key(link)
-            if not no_wait:
-                devices.await_teams(link)
-            known = list(status.devices_of(cli.store, link.identity, link.replica.roster))
+    cli.confirm(plan, "Join?")
+    with open_bar("Syncing") as on_page, joining.join(on_page) as link:
+        link.on_page = on_page
+        link.round()
+        if not no_wait and not link.is_keyed:
+            note(
+                "Joined, and waiting for the key. To send it, run `lorelog sync now` on "
+                "another of your devices.\nIf you stop this, a later sync here gets it…"
+            )
+            invites.await_key(link)
+        if not no_wait:
+            devices.await_teams(link)
+        known = list(status.devices_of(cli.store, link.identity, link.replica.roster))
     (me,) = (device for device in known if device.this)
 
     def render(_: object) -> None:
         others = ", ".join(device.name for device in known if not device.this)
         company = f", with {others}" if me.keyed and others else ""
         say(f"`{me.name}` ({me.id[:12]}) has joined the pool {code.pool.hex()[:12]}{company}.")
-        count = counted(status.luggage_of(cli.store).travelling, "memory")
-        say(
-            f"It has {count} in step." if me.keyed else "It gets its key when another device syncs."
-        )
+        count = counted(status.unsynced_counts(cli.store).travelling, "memory")
+        waits = "It gets its key when another device syncs."
+        say(f"It has {count} in step." if me.keyed else waits)
         note(keys.background_advice(cli))
 
     member = link.identity.member.hex()
@@ -139,9 +133,8 @@ def list_devices(cli: Invocation) -> None:
 
 @device.command()
 @click.argument("name", metavar="DEVICE")
-@yes_option
-@invoked
-def remove(cli: Invocation, name: str, yes: bool) -> None:
+@confirming
+def remove(cli: Invocation, name: str) -> None:
     """Cut a device off, by name or ID. It keeps what it has, and can read nothing newer.
 
     Example: lorelog device remove old-laptop
@@ -153,7 +146,7 @@ def remove(cli: Invocation, name: str, yes: bool) -> None:
             target = devices.find(link, name)
             which = "this very device" if target.this else target.id[:12]
             plan = f"`{target.name}` ({which}) will get nothing more. It keeps what it has."
-            cli.confirm(plan, "Remove it?", yes)
+            cli.confirm(plan, "Remove it?")
             key = bytes.fromhex(target.id)
             devices.remove(link, key)
             rotated = "The pool has a new key."

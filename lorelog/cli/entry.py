@@ -1,4 +1,4 @@
-"""Where the `lorelog` command starts. It offers a search to the service before loading the rest."""
+"""The entry point of `lorelog`. It offers a search to the service before loading the rest."""
 
 import os
 import sys

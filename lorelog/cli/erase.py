@@ -13,7 +13,7 @@ from ledger.kinds import BODIES, Capture
 from lorelog.app import erase_records
 from lorelog.app.erase_records import EraseRequest, Preview
 from lorelog.cli import keys
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming
 from lorelog.cli.output import note, say
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import LONGEST_TEXT, ErasurePlan
@@ -38,8 +38,7 @@ from projections import memory_queries
 @keys.offline_option
 @click.option("--finish", is_flag=True, help="Only finish an erasure that was interrupted.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
-@yes_option
-@invoked
+@confirming
 def erase(
     cli: Invocation,
     ids: tuple[str, ...],
@@ -53,7 +52,6 @@ def erase(
     offline: bool,
     finish: bool,
     dry_run: bool,
-    yes: bool,
 ) -> None:
     """Destroy memories and captures for good, with the memories drawn from them.
 
@@ -77,10 +75,10 @@ def erase(
 
     def approve(found: Preview) -> bool:
         if found.events.positions or found.files:
-            cli.confirm(_describe(cli.store, found), "Erase them for good?", yes)
+            cli.confirm(_describe(cli.store, found), "Erase them for good?")
         if found.events.positions:
-            _offer_export(cli, found.events, export_to, ask=not yes)
-        return bool(text) and _offer_redaction(cli, redact, ask=not yes)
+            _offer_export(cli, found.events, export_to)
+        return bool(text) and _offer_redaction(cli, redact)
 
     def render(_: object) -> None:
         nothing = "No event matches." if outcome.files else "Nothing matches."
@@ -88,7 +86,7 @@ def erase(
         note("\n".join(result.notes))
 
     unlock = None if offline else partial(keys.unlocked, cli)
-    result = erase_records.erase(cli.store, request, unlock, approve, preview_files=not yes)
+    result = erase_records.erase(cli.store, request, unlock, approve, preview_files=not cli.yes)
     fields = msgspec.structs.asdict(result)
     outcome = fields.pop("outcome")
     cli.emit(msgspec.structs.asdict(outcome) | fields, render)
@@ -97,27 +95,27 @@ def erase(
 def _show(cli: Invocation, found: Preview) -> None:
     count, memories = len(found.events.positions), found.events.memories
     result = {"erased": 0, "would_erase": count, "memories": memories, "files": found.files}
-    cli.emit(result, lambda _: say(_describe(cli.store, found)))
+    cli.emit(result, _describe(cli.store, found))
 
 
 def _dismiss(cli: Invocation, *, is_alone: bool) -> None:
     if not is_alone:
         raise click.UsageError("--dismiss only closes notices, so give it alone.")
     count = notices.dismiss(cli.store)
-    cli.emit({"dismissed": count}, lambda _: say(f"Dismissed {counted(count, 'notice')}."))
+    cli.emit({"dismissed": count}, f"Dismissed {counted(count, 'notice')}.")
 
 
-def _offer_export(cli: Invocation, doomed: ErasurePlan, path: Path | None, *, ask: bool) -> None:
-    if path is None and ask:
+def _offer_export(cli: Invocation, plan: ErasurePlan, path: Path | None) -> None:
+    if path is None and not cli.yes:
         question = "Export them first? A file name, or Enter for no"
         answer = click.prompt(question, "", show_default=False, err=True).strip()
         path = expanded(answer) if answer else None
     if path:
-        erasing.export_doomed(cli.store, doomed, path)
+        erasing.export_planned(cli.store, plan, path)
 
 
-def _offer_redaction(cli: Invocation, wish: bool | None, *, ask: bool) -> bool:
-    if wish is not None or not (ask and cli.can_ask):
+def _offer_redaction(cli: Invocation, wish: bool | None) -> bool:
+    if wish is not None or cli.yes or not cli.can_ask:
         return bool(wish)
     note("Your devices can keep a salted hash of it, by which a weak password could be guessed.")
     return click.confirm("Redact this text from now on?", default=True, err=True)
@@ -138,23 +136,23 @@ def _describe(store: Store, found: Preview) -> str:
     return "\n".join(parts) or "Nothing matches."
 
 
-def _describe_events(store: Store, doomed: ErasurePlan) -> str:
-    memories = len(doomed.memories)
-    captures = sum(n for kind, n in doomed.kinds.items() if issubclass(BODIES[kind], Capture))
+def _describe_events(store: Store, plan: ErasurePlan) -> str:
+    memories = len(plan.memories)
+    captures = sum(n for kind, n in plan.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
-        f"This destroys {counted(len(doomed.positions), 'event')}: "
+        f"This destroys {counted(len(plan.positions), 'event')}: "
         f"{counted(memories, 'memory')}, "
-        f"and {counted(captures, 'record')} from {counted(len(doomed.sessions), 'session')}."
+        f"and {counted(captures, 'record')} from {counted(len(plan.sessions), 'session')}."
     ]
-    for pool, events in doomed.travelled.items():
+    for pool, events in plan.travelled.items():
         if is_team(pool):
             lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
-    named = [_name_of(store, id) for id in doomed.memories]
-    sessions = [f"session {id}" for id in doomed.sessions]
+    named = [_name_of(store, id) for id in plan.memories]
+    sessions = [f"session {id}" for id in plan.sessions]
     return "\n".join(lines) + listed(named) + listed(sessions)
 
 
 def _name_of(store: Store, id: str) -> str:
-    """Titles are shown only on a terminal, since an agent's transcript would keep them."""
+    """Return a memory's ID, with its title only on a terminal, as a transcript keeps it."""
     memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
     return f"{id}  {memory.title[:80]}" if memory else id

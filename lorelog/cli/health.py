@@ -106,48 +106,37 @@ def _print_status(status: Status) -> None:
     served = ", ".join(f"{count:,} by {via}" for via, count in status.served.items())
     made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
     made += status.search.explanation
+    teams = [pool for pool in status.sync if not pool.personal]
+    accounts = status.admission.accounts if status.admission else ()
+    unreadable = status.unreadable_lines
     fields(
-        [
-            ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
-            ("Sessions", f"{status.sessions:,}"),
-            ("Ledger", counted(status.events, "event")),
-            ("Disk", _usage(status.disk)),
-            ("Retention", _retention(status.disk)),
-            ("Data", status.data_dir),
-            ("Service", running if service.running else "not running; the next hook starts it"),
-            ("Settings", service.config.summary),
-            *(connected or [("Agents", "none is connected; run `lorelog init`")]),
-            *(("Sync", pool.summary) for pool in status.sync if pool.personal),
-            *(
-                ("Team", f"{p.name or p.id[:12]}: {p.summary}")
-                for p in status.sync
-                if not p.personal
-            ),
-            *(("Notice", f"{notice.summary} {ADVICE}") for notice in status.notices),
-            ("Provider", status.provider),
-            *((worker.name.capitalize(), worker.summary) for worker in status.workers),
-            ("Jobs", ", ".join(f"{count:,} {name}" for name, count in status.jobs.items())),
-            *(
-                ("Spent", _spending(a))
-                for a in (status.admission.accounts if status.admission else ())
-            ),
-            ("Search", status.search.backend + (made if status.search.wanted else "")),
-            *(
-                ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
-                for base in status.knowledge
-            ),
-            ("Served", served and f"in the last 24 hours, {served}"),
-            ("Paused", ", ".join(status.paused)),
-            (
-                "Waiting",
-                (waiting and f"{counted(waiting, 'session')}; `lorelog sweep` does it now") or "",
-            ),
-            (
-                "Skipped",
-                counted(status.unreadable_lines, "unreadable line")
-                if status.unreadable_lines
-                else "",
-            ),
-            *(("Problem", f"{problem}; run `lorelog doctor`") for problem in status.problems),
-        ]
+        ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
+        ("Sessions", f"{status.sessions:,}"),
+        ("Ledger", counted(status.events, "event")),
+        ("Disk", _usage(status.disk)),
+        ("Retention", _retention(status.disk)),
+        ("Data", status.data_dir),
+        ("Service", running if service.running else "not running; the next hook starts it"),
+        ("Settings", service.config.summary),
+        *(connected or [("Agents", "none is connected; run `lorelog init`")]),
+        *(("Sync", pool.summary) for pool in status.sync if pool.personal),
+        *(("Team", f"{pool.name or pool.id[:12]}: {pool.summary}") for pool in teams),
+        *(("Notice", f"{notice.summary} {ADVICE}") for notice in status.notices),
+        ("Provider", status.provider),
+        *((worker.name.capitalize(), worker.summary) for worker in status.workers),
+        ("Jobs", ", ".join(f"{count:,} {name}" for name, count in status.jobs.items())),
+        *(("Spent", _spending(account)) for account in accounts),
+        ("Search", status.search.backend + (made if status.search.wanted else "")),
+        *(
+            ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
+            for base in status.knowledge
+        ),
+        ("Served", served and f"in the last 24 hours, {served}"),
+        ("Paused", ", ".join(status.paused)),
+        (
+            "Waiting",
+            f"{counted(waiting, 'session')}; `lorelog sweep` does it now" if waiting else "",
+        ),
+        ("Skipped", counted(unreadable, "unreadable line") if unreadable else ""),
+        *(("Problem", f"{problem}; run `lorelog doctor`") for problem in status.problems),
     )

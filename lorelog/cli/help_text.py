@@ -1,4 +1,4 @@
-"""Helps people find a command: examples that can be copied, whole summaries, and suggestions."""
+"""Formats the help, and suggests commands for a mistyped name."""
 
 import inspect
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _UNWRAPPED = "\b\n"
 
 
 def tidied(command: click.Command) -> click.Command:
-    """Keep each example on one line, and list a command by its whole first sentence."""
+    """Make a command's help keep examples on one line, and list it by its whole first sentence."""
     if command.help and command.short_help is None:
         paragraphs = inspect.cleandoc(command.help).split("\n\n")
         command.short_help = " ".join(paragraphs[0].split()).split(". ")[0].rstrip(".") + "."
@@ -52,7 +52,7 @@ def write_sections(
 
 
 def suggestion(group: click.Group, context: click.Context, word: str) -> str:
-    """What may have been meant: a command of this name in a group, or else one of a like name."""
+    """Return a sentence that suggests commands for an unknown word, or an empty string."""
     from difflib import get_close_matches
 
     word, names = word.lower(), group.list_commands(context)

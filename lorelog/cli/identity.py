@@ -9,7 +9,7 @@ import click
 from identity.keys import DeviceKeys
 from identity.roster import Roster
 from lorelog.cli import keys, teams
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import fields, note, position_bar, say
 from lorelog.client import control
 from lorelog.memory import memberships
@@ -48,9 +48,9 @@ def init(
 
     Example: lorelog identity init --name laptop
     """
-    kit = kit or create_identity.usual_kit()
-    passphrase = keys.new_kit_passphrase(cli, kit_passphrase_file, protect_kit)
-    made = create_identity.found(
+    kit = kit or create_identity.default_kit_path()
+    passphrase = keys.new_kit_passphrase(kit_passphrase_file, protect_kit)
+    made = create_identity.create(
         cli.store, keys.seed_store(cli), keys.new_device(name, key_store), kit, passphrase
     )
 
@@ -71,9 +71,8 @@ def show(cli: Invocation) -> None:
     Example: lorelog identity show
     """
     view = _view(identity_file.require(cli.paths))
-    cli.emit(
-        view, lambda _: fields([(k.replace("_", " ").capitalize(), v) for k, v in view.items()])
-    )
+    labelled = [(name.replace("_", " ").capitalize(), value) for name, value in view.items()]
+    cli.emit(view, lambda _: fields(*labelled))
 
 
 @identity.command()
@@ -87,12 +86,12 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
     """
     with keys.unlocked(cli) as link:
         if kit:
-            code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
+            code = keys.open_kit(cli, kit, kit_passphrase_file)
             create_identity.require_current(link, code)
         if link.keys.public in link.replica.roster.removed:
             link.sync.require_member()
         verdict = "The key is sound" + (", and that is the current kit." if kit else ".")
-        cli.emit(_view(link.identity) | {"ok": True}, lambda _: say(verdict))
+        cli.emit(_view(link.identity) | {"ok": True}, verdict)
 
 
 @identity.command()
@@ -106,7 +105,7 @@ def unlock(cli: Invocation) -> None:
     control.start(cli.paths)
     control.unlock(cli.paths, seed)
     done = "Unlocked, until the service stops or this machine restarts."
-    cli.emit({"unlocked": True}, lambda _: say(done))
+    cli.emit({"unlocked": True}, done)
 
 
 @identity.command()
@@ -117,8 +116,7 @@ def unlock(cli: Invocation) -> None:
 @keys.certificate_option
 @click.option("--lost", multiple=True, metavar="DEVICE", help="Remove this device, by name or ID.")
 @click.option("--all-lost", is_flag=True, help="Remove every other device.")
-@yes_option
-@invoked
+@confirming
 def recover(
     cli: Invocation,
     kit: Path,
@@ -129,17 +127,16 @@ def recover(
     certificate: Path | None,
     lost: tuple[str, ...],
     all_lost: bool,
-    yes: bool,
 ) -> None:
     """Bring your memories back on a new machine, with the recovery kit alone.
 
     Example: lorelog identity recover --kit kit.txt --name new-laptop
     """
-    code = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
+    code = keys.open_kit(cli, kit, kit_passphrase_file)
     device, pin = keys.new_device(name, key_store), keys.pin_in(certificate)
     joining = JoiningDevice(cli.store, keys.seed_store(cli), device, code, relay, pin)
     plan = f"This device will join the kit's identity, through {relay or code.relay}."
-    cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Recover?", yes, default=True)
+    cli.confirm(f"{plan}\n{status.describe_what_syncs(cli.store)}", "Recover?", default=True)
     bar = ExitStack()
 
     def choose_lost(roster: Roster) -> Collection[bytes]:
@@ -147,7 +144,7 @@ def recover(
         others = _other_devices(cli, roster)
         present = [name for name in lost if not devices.removed_as(cli.store, roster, name)]
         chosen = others if all_lost else [devices.named(others, name) for name in present]
-        if not (yes or all_lost or lost):
+        if not (cli.yes or all_lost or lost):
             chosen = [
                 d for d in others if click.confirm(f"Is `{d.name}` ({d.id[:8]}) lost?", err=True)
             ]
@@ -160,7 +157,7 @@ def recover(
             note(f"{error.message} {error.hint}")
         failures = recover_teams(link, DeviceKeys(code.seed)).failures
         others = _other_devices(cli, link.replica.roster)
-        memories = status.luggage_of(cli.store).travelling
+        memories = status.unsynced_counts(cli.store).travelling
 
     def render(_: object) -> None:
         say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
@@ -174,12 +171,8 @@ def recover(
             say("If one is lost, run `lorelog device remove NAME`.")
         note(keys.background_advice(cli))
 
-    result = {
-        "memories": memories,
-        "other_devices": others,
-        "pending": teams.pending(cli, failures),
-    }
-    cli.emit(_view(link.identity) | result, render)
+    result = _view(link.identity) | {"memories": memories, "other_devices": others}
+    cli.emit(result | {"pending": teams.pending(cli, failures)}, render)
 
 
 @identity.command("replace-kit")
@@ -188,8 +181,7 @@ def recover(
 @keys.kit_passphrase_option
 @keys.protect_option
 @click.option("--new-kit-passphrase-file", type=FILE, help="A file that holds the new kit's.")
-@yes_option
-@invoked
+@confirming
 def replace_kit(
     cli: Invocation,
     kit: Path,
@@ -197,7 +189,6 @@ def replace_kit(
     kit_passphrase_file: Path | None,
     protect_kit: bool,
     new_kit_passphrase_file: Path | None,
-    yes: bool,
 ) -> None:
     """Make a new recovery kit, and retire the old one. It takes the old one.
 
@@ -205,10 +196,10 @@ def replace_kit(
     """
     if out:
         code_files.require_new(cli.paths, out)
-    old = code_files.open_kit(kit, keys.kit_passphrase(cli, kit_passphrase_file))
+    old = keys.open_kit(cli, kit, kit_passphrase_file)
     if out:
-        cli.confirm("Every copy of the old kit will stop working.", "Replace it?", yes)
-        passphrase = keys.new_kit_passphrase(cli, new_kit_passphrase_file, protect_kit)
+        cli.confirm("Every copy of the old kit will stop working.", "Replace it?")
+        passphrase = keys.new_kit_passphrase(new_kit_passphrase_file, protect_kit)
     with keys.unlocked(cli) as link:
         if out:
             create_identity.replace_kit(link, old, out, passphrase)

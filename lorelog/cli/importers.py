@@ -10,12 +10,12 @@ import click
 from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.codex.transcript import codex_home
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import note, print_skips, progress, say, table
 from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
-from lorelog.importers.project_matching import ProjectMatcher, mapping
+from lorelog.importers.project_matching import ProjectMatcher, parse_mapping
 from lorelog.importers.sessions import SessionLookup
 from lorelog.text import times
 from lorelog.text.amounts import counted
@@ -132,9 +132,8 @@ def list_imports(cli: Invocation) -> None:
 
 @click.command()
 @click.argument("name", metavar="[ID|SOURCE]", required=False)
-@yes_option
-@invoked
-def undo(cli: Invocation, name: str | None, yes: bool) -> None:
+@confirming
+def undo(cli: Invocation, name: str | None) -> None:
     """Take back the latest import, another, or all of one source. It can then be run again.
 
     Example: lorelog import undo claude-mem
@@ -144,7 +143,7 @@ def undo(cli: Invocation, name: str | None, yes: bool) -> None:
     prompts = sum(run.prompts for run in plan.imports)
     amount = f"{counted(memories, 'memory')} and {counted(prompts, 'prompt')}"
     source = plan.imports[0].source
-    cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?", yes)
+    cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?")
     undo_import.undo(cli.store, plan).require_complete()
 
     def render(_: object) -> None:
@@ -170,6 +169,7 @@ def start(
     projects: tuple[str, ...] = (),
     workspace: Path | None = None,
 ) -> tuple[ImportRun, ImportReport]:
+    """Set up an import from another tool's store, with an empty report."""
     folders = (name for name in projects if os.path.isdir(name) and name.startswith(("/", ".")))
     options = ImportOptions(
         dry_run=dry_run,
@@ -177,7 +177,10 @@ def start(
         limit=limit,
         projects=(*projects, *(scope.context(cli, folder).project.id for folder in folders)),
     )
-    matcher, report = ProjectMatcher(cli.store, source, mapping(maps), workspace), ImportReport()
+    matcher, report = (
+        ProjectMatcher(cli.store, source, parse_mapping(maps), workspace),
+        ImportReport(),
+    )
     return ImportRun(cli.store, source, matcher, options, report), report
 
 

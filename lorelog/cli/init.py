@@ -1,9 +1,8 @@
-"""`lorelog init`: from nothing to the first real memories."""
+"""`lorelog init`: connects the agents, imports their history and chooses a provider."""
 
 import os
 import re
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 import click
@@ -13,17 +12,15 @@ from ledger.event import now
 from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
 from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.plan import FileChange, InstallPlan
+from lorelog.app import first_run
 from lorelog.app.ingest import IngestResult
-from lorelog.capture import transcript_discovery
-from lorelog.capture.cursors import Transcript
 from lorelog.capture.transcript_discovery import ProjectHistory
 from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
-from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.invocation import Invocation, confirming
 from lorelog.cli.output import note, print_intake, say, table
 from lorelog.client import control
 from lorelog.config.settings import LOCAL_MODEL
-from lorelog.extract.retire_rule_notes import awaits_a_model
 from lorelog.health.agents import is_found
 from lorelog.importers import other_hooks
 from lorelog.memory import status
@@ -31,12 +28,10 @@ from lorelog.policy import rule_changes
 from lorelog.recall import memory_search
 from lorelog.text import times
 from lorelog.text.amounts import counted
-from projections import memory_queries, projects
-from projections.memory_queries import Memory, MemoryFilter
+from projections import projects
+from projections.memory_queries import Memory
 
 _IMPORT_ONLY = "Only its history is read."
-_SHOWN_MEMORIES = 8
-_REVIEWED_PREFERENCES = 25
 _DOWNLOAD = (
     "To search by meaning, lorelog downloads a 23 MB model from Hugging Face once, and runs it "
     "here. If you write a language other than English, it adds a multilingual one of 220 MB. "
@@ -61,8 +56,7 @@ _DOWNLOAD = (
 @learning.budget_option
 @click.option("--no-trust-tools", is_flag=True, help="Have agents ask before using memory tools.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
-@yes_option
-@invoked
+@confirming
 def init(
     cli: Invocation,
     agents: Sequence[str],
@@ -73,7 +67,6 @@ def init(
     budget: int | None,
     no_trust_tools: bool,
     dry_run: bool,
-    yes: bool,
 ) -> None:
     """Connect the agents on this machine, and learn from their history.
 
@@ -81,9 +74,9 @@ def init(
     """
     search = cli.settings.recall_search  # Broken settings stop this before anything is changed.
     oldest = times.parse_option(since)
-    agents = agents or _detected()
+    agents = agents or _detected_agents()
     if learn_with == "agent":
-        learning.require_program(cli)
+        learning.installed_models(cli).require_one()
     options = InstallOptions(trust_tools=not no_trust_tools)
     installers = {agent: installer_of(agent) for agent in agents if agent in INSTALLABLE}
     plans = {agent: each.plan_install(cli.paths, options) for agent, each in installers.items()}
@@ -96,42 +89,34 @@ def init(
     if dry_run:
         preview = {"agents": agents, "changes": changes, "warnings": warnings, "dry_run": True}
         description += f"\n\n{learning.preview(cli, learn_with)}"
-        cli.emit(preview, lambda _: say(description.rstrip()))
+        cli.emit(preview, description.rstrip())
         return
-    cli.confirm(f"{description}\n", "Go on?", yes, default=True)
+    cli.confirm(f"{description}\n", "Go on?", default=True)
 
     # Rules come first: from the moment that hooks are installed, they read.
-    for pattern in exclude:
-        rule_changes.set_pattern_mode(cli.store, "path", pattern, "off")
     result = IngestResult()
-    transcripts = [each for agent in agents for each in _history(agent, result, oldest)]
-    found = [
-        p
-        for p in transcript_discovery.by_project(cli.store, transcripts)
-        if p.project_context.mode != "off"
-    ]
-    if found and not yes:
+    transcripts, found = first_run.find_history(cli.store, agents, exclude, oldest, result)
+    if found and not cli.yes:
         found = _leave_some_out(cli, found)
     for installer in installers.values():
         installer.plan_install(cli.paths, options).apply()
 
     size = f"{max(0.1, sum(project.size for project in found) / 1e6):,.1f} MB"
     question = f"Import the history of {counted(len(found), 'project')} ({size})?"
-    imports = not no_import and (yes or not found or click.confirm(question, True, err=True))
+    imports = not no_import and (cli.yes or not found or click.confirm(question, True, err=True))
     if found and imports:
         wanted = {transcript for project in found for transcript in project.transcripts}
         run_import(cli, [transcript for transcript in transcripts if transcript in wanted], result)
-    how = learning.choose(
-        cli, learn_with, ask=not yes, since=oldest if imports else now(), budget=budget
-    )
-    if how.queued and not yes:
+    how = learning.choose(cli, learn_with, since=oldest if imports else now(), budget=budget)
+    if how.queued and not cli.yes:
         learning.read_while_watched(cli)
 
     if downloads:  # So that the first session finds the model and the vectors ready.
         control.start_or_wake(cli.paths)
     notes = [text for plan in plans.values() for text in plan.notes]
     notes += filter(None, [how.remark])
-    learned, inferred = _learned(cli), _inferred_preferences(cli)
+    learned = first_run.sample_memories(cli.store, scope.context(cli, None))
+    inferred = first_run.inferred_preferences(cli.store)
     outcome = {
         "agents": agents,
         "changes": changes,
@@ -142,10 +127,10 @@ def init(
         "notes": notes,
         "warnings": warnings,
     }
-    cli.emit(outcome, lambda _: _conclude(cli, result, learned, inferred, notes, ask=not yes))
+    cli.emit(outcome, lambda _: _conclude(cli, result, learned, inferred, notes))
 
 
-def _detected() -> list[str]:
+def _detected_agents() -> list[str]:
     if found := [agent for agent in AGENTS if is_found(agent)]:
         return found
     raise LorelogError(
@@ -156,7 +141,7 @@ def _detected() -> list[str]:
 
 
 def _describe(agents: Sequence[str], plans: dict[str, InstallPlan]) -> str:
-    """A file that several agents share is named once."""
+    """Describe each agent's install plan. A file that several agents share is named once."""
     sections, named = [], list[FileChange]()
     for agent in agents:
         plan = plans.get(agent)
@@ -165,18 +150,8 @@ def _describe(agents: Sequence[str], plans: dict[str, InstallPlan]) -> str:
     return "\n\n".join(sections)
 
 
-def _history(agent: str, result: IngestResult, oldest: int | None) -> list[Transcript]:
-    """One agent's unreadable history does not keep the others from being set up."""
-    try:
-        return transcript_discovery.transcripts_in(
-            transcript_discovery.usual_places(agent), agent, result, oldest
-        )
-    except OSError as error:
-        result.fail(str(error.filename), 0, error.strerror or "unreadable")
-        return []
-
-
 def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[ProjectHistory]:
+    """Ask which projects to switch off, and return the others."""
     note("\nYour agents have worked in these projects:")
     for number, project in enumerate(found, 1):
         place = project.project_context.checkout.main if project.project_context.checkout else ""
@@ -187,32 +162,14 @@ def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[Projec
     return [project for number, project in enumerate(found) if number not in unwanted]
 
 
-def _learned(cli: Invocation) -> list[Memory]:
-    """The newest that teach something, this project's first."""
-    found: dict[str, Memory] = {}
-    for kinds in (("lesson", "decision", "attempt", "todo"), ("summary",)):
-        for where in (scope.context(cli, None).visible, None):
-            only = MemoryFilter(projects=where, kinds=kinds)
-            newest = memory_queries.newest(cli.store.index, only, _SHOWN_MEMORIES)
-            found |= {m.id: m for m in newest if not awaits_a_model(cli.store, m)}
-    return list(found.values())[:_SHOWN_MEMORIES]
-
-
-def _inferred_preferences(cli: Invocation) -> list[Memory]:
-    preferences = memory_queries.newest(cli.store.index, MemoryFilter(kinds=("preference",)), -1)
-    inferred = (m for m in preferences if m.inferred and not awaits_a_model(cli.store, m))
-    return [*islice(inferred, _REVIEWED_PREFERENCES)]
-
-
 def _conclude(
     cli: Invocation,
     result: IngestResult,
     learned: list[Memory],
     inferred: list[Memory],
     notes: list[str],
-    *,
-    ask: bool,
 ) -> None:
+    """Print what was learned, and offer to drop inferred preferences."""
     names = {id: p.name for p in projects.every(cli.store.index) for id in p.members}
     if result.transcripts or result.skipped:
         print_intake(result)
@@ -222,29 +179,23 @@ def _conclude(
         table(("Project", "Kind", "Memory"), rows)
     if inferred:
         say("\nThese read like standing preferences, so each new session will be told them:")
-        labels = range(1, len(inferred) + 1) if ask else [memory.id for memory in inferred]
-        table(
-            ("#" if ask else "ID", "Project", "Preference"),
-            [
-                (n, names.get(m.project, "global"), m.title)
-                for n, m in zip(labels, inferred, strict=True)
-            ],
-        )
-        dropped = _ask_for_numbers("Drop any?", len(inferred)) if ask else set()
+        rows = [
+            (memory.id if cli.yes else str(n), names.get(memory.project, "global"), memory.title)
+            for n, memory in enumerate(inferred, 1)
+        ]
+        table(("ID" if cli.yes else "#", "Project", "Preference"), rows)
+        dropped = set() if cli.yes else _ask_for_numbers("Drop any?", len(inferred))
         for number in dropped:
             status.retract(cli.store, inferred[number], "dropped when lorelog was set up")
-        say(
-            f"Dropped {len(dropped)}."
-            if dropped
-            else "`lorelog recall retract ID` drops one at any time."
-        )
+        advice = "`lorelog recall retract ID` drops one at any time."
+        say(f"Dropped {len(dropped)}." if dropped else advice)
     say("\nlorelog is set up. Work as usual: each new session starts with what is known.")
     for text in notes:
         say(text)
 
 
 def _ask_for_numbers(question: str, count: int) -> set[int]:
-    """Indexes from 0, typed as numbers from 1 and ranges such as 2-4."""
+    """Ask for list numbers and ranges such as 2-4, and return them as indexes from 0."""
 
     def chosen(answer: str) -> set[int]:
         numbers: set[int] = set()

@@ -10,8 +10,7 @@ from lorelog.agents.registry import AGENTS, installer_of
 from lorelog.agents.setup.installer import Installer
 from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.plan import FileChange, InstallPlan
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import say
+from lorelog.cli.invocation import FILE, Invocation, confirming
 
 
 class InstallResult(msgspec.Struct, frozen=True):
@@ -24,11 +23,11 @@ class InstallResult(msgspec.Struct, frozen=True):
 def install_command(agent: str) -> click.Command:
     installer, title = installer_of(agent), AGENTS[agent]
 
-    @invoked
-    def install(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
-        plan = installer.plan_install(call.paths, _chosen(**choices))
+    @confirming
+    def install(cli: Invocation, dry_run: bool, **choices: Any) -> None:
+        plan = installer.plan_install(cli.paths, _install_options(**choices))
         done = f"lorelog is installed in {title}. Sessions that start from now on use it."
-        _carry_out(call, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), yes, done)
+        _apply_and_report(cli, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), done)
 
     summary = f"""Add lorelog's hooks, MCP server and skills to {title}.
 
@@ -43,11 +42,11 @@ def install_command(agent: str) -> click.Command:
 def uninstall_command(agent: str) -> click.Command:
     installer, title = installer_of(agent), AGENTS[agent]
 
-    @invoked
-    def uninstall(call: Invocation, dry_run: bool, yes: bool, **choices: Any) -> None:
-        plan = installer.plan_uninstall(call.paths, _chosen(**choices))
+    @confirming
+    def uninstall(cli: Invocation, dry_run: bool, **choices: Any) -> None:
+        plan = installer.plan_uninstall(cli.paths, _install_options(**choices))
         done = f"lorelog is removed from {title}. Your memories are kept."
-        _carry_out(call, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), yes, done)
+        _apply_and_report(cli, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), done)
 
     summary = f"""Take lorelog out of {title}'s settings. Your memories are kept.
 
@@ -58,25 +57,25 @@ def uninstall_command(agent: str) -> click.Command:
     return _command(uninstall, summary, _options(installer))
 
 
-def _carry_out(
-    call: Invocation, plan: InstallPlan, outcome: InstallResult, yes: bool, done: str
+def _apply_and_report(
+    cli: Invocation, plan: InstallPlan, outcome: InstallResult, done: str
 ) -> None:
     acts = bool(plan.changes) and not outcome.dry_run
     if acts:
-        call.confirm(plan.describe(), "Make these changes?", yes, default=True)
+        cli.confirm(plan.describe(), "Make these changes?", default=True)
     if not outcome.dry_run:
         plan.apply()
     lines = [done if acts else plan.describe(), *plan.notes]
     if outcome.dry_run:
         lines.append("This was a dry run: nothing was changed.")
-    call.emit(outcome, lambda _: say("\n".join(lines)))
+    cli.emit(outcome, "\n".join(lines))
 
 
 def _command(run: Callable[..., object], summary: str, own: list[click.Option]) -> click.Command:
     dry_run = click.Option(
         ["--dry-run", "--print-only"], is_flag=True, help="Only show what would change."
     )
-    return click.command(help=summary, params=[*own, dry_run])(yes_option(run))
+    return click.command(help=summary, params=[*own, dry_run])(run)
 
 
 def _options(installer: Installer) -> list[click.Option]:
@@ -103,5 +102,5 @@ def _options(installer: Installer) -> list[click.Option]:
     ]
 
 
-def _chosen(no_skill: bool, no_trust_tools: bool = False, **places: Any) -> InstallOptions:
+def _install_options(no_skill: bool, no_trust_tools: bool = False, **places: Any) -> InstallOptions:
     return InstallOptions(skill=not no_skill, trust_tools=not no_trust_tools, **places)

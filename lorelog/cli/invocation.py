@@ -1,9 +1,8 @@
 """What every command shares: `--json`, the paths, the store, and asking before acting."""
 
-import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli.output import note, print_json
+from lorelog.cli.output import note, print_json, say
 from lorelog.config.paths import Paths
 
 if TYPE_CHECKING:
@@ -21,29 +20,29 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Callback = Callable[..., int | None]
 
 FILE = click.Path(path_type=Path, readable=False)
-"""Unchecked, so that a missing file fails like any other and not as a usage mistake."""
-
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+"""A path that click does not check, so that a missing file is an error and not a usage mistake."""
 
 
 class Invocation:
-    def __init__(self, context: click.Context, as_json: bool) -> None:
-        self.as_json = as_json
-        self.variables: Mapping[str, str] = os.environ
+    """One run of a command: its common options, and the store, which opens on first use."""
+
+    def __init__(self, context: click.Context, as_json: bool, yes: bool) -> None:
+        self.as_json, self.yes = as_json, yes
         self._context = context
 
     @cached_property
     def paths(self) -> Paths:
         chosen = self._context.meta
-        return Paths.locate(self.variables, chosen.get("config"), chosen.get("data_dir"))
+        return Paths.locate(os.environ, chosen.get("config"), chosen.get("data_dir"))
 
     @cached_property
     def settings(self) -> "Settings":
         from lorelog.config.loading import load
 
-        return load(self.paths.config_file, self.variables)
+        return load(self.paths.config_file, os.environ)
 
     @cached_property
     def store(self) -> "Store":
@@ -51,7 +50,7 @@ class Invocation:
         from lorelog.client import control
         from lorelog.store import Store
 
-        control.settle(self.paths)
+        control.await_capture(self.paths)
         if self.settings.tracing.enabled:
             self._context.call_on_close(tracing.start(self.settings.tracing, note))
         return self._context.with_resource(Store(self.paths, self.settings))
@@ -70,18 +69,20 @@ class Invocation:
     def colour(self) -> bool:
         return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
-    def emit(self, result: T, render: Callable[[T], object]) -> None:
-        """Print the result as one JSON object, or let `render` print it for a person."""
+    def emit(self, result: T, render: str | Callable[[T], object]) -> None:
+        """Print the result as JSON under `--json`. Otherwise print `render`, or call it."""
         if self.as_json:
             print_json(result)
+        elif isinstance(render, str):
+            say(render)
         else:
             render(result)
 
-    def confirm(self, plan: str, question: str, yes: bool, *, default: bool = False) -> None:
+    def confirm(self, plan: str, question: str, *, default: bool = False) -> None:
         """Show the plan on stderr, and return only if the user agrees to it."""
-        if plan and not (yes and self.as_json):
+        if plan and not (self.yes and self.as_json):
             note(plan)
-        if yes:
+        if self.yes:
             return
         if not self.can_ask:
             raise LorelogError(
@@ -94,7 +95,7 @@ class Invocation:
 
 
 def path_options(*, hidden: bool) -> Callable[[Function], Function]:
-    """`--config` and `--data-dir`, which may stand before or after a command's name."""
+    """Add `--config` and `--data-dir`, which may stand before or after a command's name."""
 
     def keep(context: click.Context, option: click.Parameter, value: Path | None) -> None:
         if value is not None:
@@ -114,17 +115,29 @@ def path_options(*, hidden: bool) -> Callable[[Function], Function]:
     return decorate
 
 
-def invoked(function: Callable[..., int | None]) -> Callable[..., int | None]:
-    """Give a command its `Invocation` as first argument. It may return an exit status."""
+def with_invocation(function: Callback) -> Callback:
+    """Pass a command its `Invocation` as first argument. The command may return an exit status.
+
+    A parameter whose type is a named tuple receives the options that the tuple's fields name.
+    """
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
     @path_options(hidden=True)
     @wraps(function)
-    def command(as_json: bool, **arguments: object) -> int | None:
-        context = click.get_current_context()
-        return function(Invocation(context, as_json), **arguments)
+    def command(as_json: bool, yes: bool, **arguments: object) -> int | None:
+        for name, annotation in function.__annotations__.items():
+            if options := getattr(annotation, "_fields", None):
+                arguments[name] = annotation(*map(arguments.pop, options))
+        return function(Invocation(click.get_current_context(), as_json, yes), **arguments)
 
-    if "yes" in inspect.signature(function).parameters:
-        return command
-    # A script may answer a question that this command has no need to ask.
-    return click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)(command)
+    return command
+
+
+def invoked(function: Callback) -> Callback:
+    """Set up a command that needs no confirmation. A script may still give it `--yes`."""
+    return click.option("--yes", "-y", is_flag=True, hidden=True)(with_invocation(function))
+
+
+def confirming(function: Callback) -> Callback:
+    """Set up a command that asks before it acts, and so lists `--yes` in its help."""
+    return click.option("--yes", "-y", is_flag=True, help="Do not ask.")(with_invocation(function))

@@ -1,10 +1,11 @@
-"""What the commands for identity, devices and sync share."""
+"""The options, prompts and output that the commands for identity, devices and sync share."""
 
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -13,8 +14,11 @@ from identity.passphrase import require_strong
 from ledger.errors import LorelogError
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation
-from lorelog.cli.output import fields, note, position_bar, say
+from lorelog.cli.output import fields, note, open_bar, say
+from lorelog.client import control
+from lorelog.config.loading import load
 from lorelog.store import identity_file
+from lorelog.store.live_settings import RESTART_THE_SERVICE
 from lorelog.sync import code_files, create_identity, passphrases
 from lorelog.sync.create_identity import NewDevice
 from lorelog.sync.device_seed import SeedStore
@@ -73,21 +77,33 @@ def invite_options(minutes: int) -> scope.OptionGroup:
     )
 
 
-def code_file(out: Path | None, revoke: bool) -> Path | None:
-    """None if codes are to be revoked. The default is in no project, where Git could take it."""
-    if revoke and out:
-        raise click.UsageError("Give either --out FILE or --revoke.")
-    names = (f"lorelog-code{f'-{n}' if n > 1 else ''}.txt" for n in itertools.count(1))
-    unused = (Path.home() / name for name in names if not os.path.lexists(Path.home() / name))
-    return None if revoke else out or next(unused)
+class InviteOptions(NamedTuple):
+    """The values of `invite_options`."""
+
+    out: Path | None
+    minutes: int
+    no_wait: bool
+    revoke: bool
+
+    def code_file(self) -> Path | None:
+        """Return the file for the new code, or None with `--revoke`.
+
+        The default is in the home directory, since in a project Git could commit it.
+        """
+        if self.revoke and self.out:
+            raise click.UsageError("Give either --out FILE or --revoke.")
+        names = (f"lorelog-code{f'-{n}' if n > 1 else ''}.txt" for n in itertools.count(1))
+        unused = (Path.home() / name for name in names if not os.path.lexists(Path.home() / name))
+        return None if self.revoke else self.out or next(unused)
+
+    @property
+    def lifetime(self) -> str:
+        hours, rest = divmod(self.minutes, 60)
+        return counted(self.minutes, "minute") if rest else counted(hours, "hour")
 
 
 def report_revoked(cli: Invocation, count: int) -> None:
-    cli.emit({"revoked": count}, lambda _: say(f"Revoked {counted(count, 'code')}."))
-
-
-def span(minutes: int) -> str:
-    return counted(minutes, "minute") if minutes % 60 else counted(minutes // 60, "hour")
+    cli.emit({"revoked": count}, f"Revoked {counted(count, 'code')}.")
 
 
 def code_from(cli: Invocation, file: Path | None, kind: Kind) -> Code:
@@ -97,18 +113,15 @@ def code_from(cli: Invocation, file: Path | None, kind: Kind) -> Code:
     return decode_code(text, kind)
 
 
-def default_key_store(cli: Invocation) -> str:
-    return "file" if cli.settings.key_passphrase_file else "system"
-
-
 def new_device(name: str | None, key_store: str) -> NewDevice:
-    chosen = create_identity.usual_name() if name is None else name
+    chosen = create_identity.default_name() if name is None else name
     return NewDevice(
         identity_file.checked_name(chosen), "file" if key_store == "file" else "system"
     )
 
 
 def pin_in(certificate: Path | None) -> bytes | None:
+    """Return the fingerprint of a certificate file, if one was given."""
     if certificate is None:
         return None
     from relay.server.certificates import pin_of
@@ -122,16 +135,17 @@ def seed_store(cli: Invocation) -> SeedStore:
 
 @contextmanager
 def unlocked(cli: Invocation) -> Iterator[PersonalLink]:
+    """Unlock this device's key, and yield a link to the personal pool."""
     identity = identity_file.require(cli.paths)
     with (
         PersonalLink(cli.store, identity, seed_store(cli).keys_of(identity)) as link,
-        ExitStack() as bar,
+        open_bar("Syncing") as on_page,
     ):
-        link.on_page = position_bar("Syncing", bar)
+        link.on_page = on_page
         yield link
 
 
-def new_kit_passphrase(cli: Invocation, file: Path | None, protect: bool) -> str | None:
+def new_kit_passphrase(file: Path | None, protect: bool) -> str | None:
     if file:
         passphrase = passphrases.from_file(file, allow_pipe=True)
         require_strong(passphrase)
@@ -142,7 +156,9 @@ def new_kit_passphrase(cli: Invocation, file: Path | None, protect: bool) -> str
     return passphrases.ask(new=True)
 
 
-def kit_passphrase(cli: Invocation, file: Path | None) -> Callable[[], str]:
+def open_kit(cli: Invocation, kit: Path, file: Path | None) -> Code:
+    """Read a recovery kit. Its passphrase, if it has one, is read from `file` or asked for."""
+
     def passphrase() -> str:
         if file:
             return passphrases.from_file(file, allow_pipe=True)
@@ -152,7 +168,7 @@ def kit_passphrase(cli: Invocation, file: Path | None) -> Callable[[], str]:
         note("The recovery kit is under a passphrase.")
         return passphrases.ask(new=False)
 
-    return passphrase
+    return code_files.open_kit(kit, passphrase)
 
 
 def print_pools(pools: Sequence[PoolStatus]) -> None:
@@ -171,27 +187,21 @@ def _print_pool(pool: PoolStatus) -> None:
     old_kit = "still opens this pool; run `lorelog identity replace-kit --kit OLD`"
     removals = ", ".join(pool.pending_removals)
     fields(
-        [
-            ("Team", "" if pool.personal else team),
-            ("State", pool.summary),
-            ("Relay", pool.relay),
-            ("Pool", f"{pool.id[:12]}, with {counted(pool.devices, 'device')}"),
-            ("Head", f"entry {pool.seq}, {pool.head[:12]}; devices that are in step show the same"),
-            ("Last sync", pool.last_sync and times.shown(pool.last_sync, clock=True)),
-            ("To send", " and ".join(waiting)),
-            ("To remove", removals and f"{removals}, which can read this pool until then"),
-            ("Old kit", old_kit if pool.old_kit else ""),
-            *(("Set aside", f"{counted(s.count, 'event')}: {s.why}") for s in pool.set_aside),
-        ]
+        ("Team", "" if pool.personal else team),
+        ("State", pool.summary),
+        ("Relay", pool.relay),
+        ("Pool", f"{pool.id[:12]}, with {counted(pool.devices, 'device')}"),
+        ("Head", f"entry {pool.seq}, {pool.head[:12]}; devices that are in step show the same"),
+        ("Last sync", pool.last_sync and times.shown(pool.last_sync, clock=True)),
+        ("To send", " and ".join(waiting)),
+        ("To remove", removals and f"{removals}, which can read this pool until then"),
+        ("Old kit", old_kit if pool.old_kit else ""),
+        *(("Set aside", f"{counted(s.count, 'event')}: {s.why}") for s in pool.set_aside),
     )
 
 
 def background_advice(cli: Invocation) -> str:
-    """What the service lacks in order to sync by itself, if anything."""
-    from lorelog.client import control
-    from lorelog.config.loading import load
-    from lorelog.store.live_settings import RESTART_THE_SERVICE
-
+    """Say whether the service can sync by itself, and if not, what the user must do."""
     if (reload := control.status(cli.paths).config).work_waits:
         remedy = RESTART_THE_SERVICE if reload.restart_to_apply else "See `lorelog status`."
         return f"The service is not syncing ({reload.summary}). {remedy}"

@@ -1,27 +1,23 @@
 """`lorelog knowledge`."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from itertools import groupby
+from typing import Any
 
 import click
 import msgspec
 
-from ledger.errors import LorelogError, explained
+from lorelog.app.refresh_knowledge import refresh_base
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import fields, note, position_bar, say, table
+from lorelog.cli.output import fields, note, open_bar, say, table
 from lorelog.client import control
-from lorelog.embedding.errors import NoVectors
-from lorelog.knowledge import bases, document_search, indexing
+from lorelog.knowledge import bases, document_search
 from lorelog.knowledge.bases import Base
 from lorelog.knowledge.document_search import KnowledgeResults
-from lorelog.knowledge.indexing import Refresh
 from lorelog.knowledge.status import REASONS, BaseStatus, status_of
 from lorelog.text import times
 from lorelog.text.amounts import counted
-
-_SECONDS_WITHOUT_WAIT = 10.0
 
 wait_option = click.option(
     "--wait", is_flag=True, help="Finish, vectors too. Exits 1 if a base is unusable."
@@ -48,34 +44,13 @@ def knowledge() -> None:
 @wait_option
 @scope.project_option
 @invoked
-def add(
-    cli: Invocation,
-    name: str,
-    folder: str,
-    description: str,
-    include: tuple[str, ...],
-    exclude: tuple[str, ...],
-    max_file_bytes: int | None,
-    everywhere: bool,
-    wait: bool,
-    project: str | None,
-) -> int:
+def add(cli: Invocation, wait: bool, project: str | None, **definition: Any) -> int:
     """Make a folder searchable. Its files are only read.
 
     Example: lorelog knowledge add "run books" --path ops/runbooks --include '*.md'
     """
-    base = bases.add(
-        cli.store,
-        scope.context(cli, project),
-        name,
-        folder,
-        description=description,
-        include=include,
-        exclude=exclude,
-        max_file_bytes=max_file_bytes,
-        everywhere=everywhere,
-    )
-    return _build(cli, [base], wait=wait, full=False, about_one=True)
+    base = bases.add(cli.store, scope.context(cli, project), **definition)
+    return _refresh_and_report(cli, [base], wait=wait, full=False, about_one=True)
 
 
 @knowledge.command()
@@ -85,19 +60,14 @@ def add(
 @scope.projects_options
 @invoked
 def refresh(
-    cli: Invocation,
-    names: tuple[str, ...],
-    full: bool,
-    wait: bool,
-    project: str | None,
-    all_projects: bool,
+    cli: Invocation, names: tuple[str, ...], full: bool, wait: bool, where: scope.Projects
 ) -> int:
     """Read what has changed, now. The service does it by itself.
 
     Example: lorelog knowledge refresh "run books" --wait
     """
-    chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
-    return _build(cli, chosen, wait=wait, full=full, about_one=False)
+    chosen = bases.among(cli.store, where.visible(cli), names)
+    return _refresh_and_report(cli, chosen, wait=wait, full=full, about_one=False)
 
 
 @knowledge.command()
@@ -113,52 +83,42 @@ def search(
     names: tuple[str, ...],
     limit: int,
     tokens: int | None,
-    project: str | None,
-    all_projects: bool,
+    where: scope.Projects,
 ) -> None:
     """Find passages, word for word and with their lines.
 
     Example: lorelog knowledge search "rotate the signing key"
     """
-    chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
+    chosen = bases.among(cli.store, where.visible(cli), names)
     budget = tokens or cli.settings.knowledge.budget_tokens
-    cli.emit(
-        document_search.search(cli.store, chosen, " ".join(words), limit, budget, cli.backend),
-        _print_hits,
-    )
+    found = document_search.search(cli.store, chosen, " ".join(words), limit, budget, cli.backend)
+    cli.emit(found, _print_hits)
 
 
 @knowledge.command("list")
 @scope.projects_options
 @invoked
-def list_bases(cli: Invocation, project: str | None, all_projects: bool) -> None:
+def list_bases(cli: Invocation, where: scope.Projects) -> None:
     """List this project's bases, and the global ones.
 
     Example: lorelog knowledge list --all-projects
     """
-    found = [
-        status_of(cli.store, b)
-        for b in bases.among(cli.store, scope.visible(cli, project, all_projects))
-    ]
+    found = [status_of(cli.store, b) for b in bases.among(cli.store, where.visible(cli))]
     rows = [(status.name, status.state, f"{status.files:,}", status.root) for status in found]
-    cli.emit(
-        {"bases": found},
-        lambda _: table(("Name", "State", "Files", "Folder"), rows) if rows else _print_none(),
-    )
+    headings = ("Name", "State", "Files", "Folder")
+    cli.emit({"bases": found}, lambda _: table(headings, rows) if rows else _print_none())
 
 
 @knowledge.command("status")
 @names_argument
 @scope.projects_options
 @invoked
-def show_status(
-    cli: Invocation, names: tuple[str, ...], project: str | None, all_projects: bool
-) -> None:
+def show_status(cli: Invocation, names: tuple[str, ...], where: scope.Projects) -> None:
     """Show how far each is built, and what was skipped.
 
     Example: lorelog knowledge status "run books"
     """
-    chosen = bases.among(cli.store, scope.visible(cli, project, all_projects), names)
+    chosen = bases.among(cli.store, where.visible(cli), names)
     found = [status_of(cli.store, base) for base in chosen]
     cli.emit({"bases": found}, lambda _: _print_statuses(found))
 
@@ -168,61 +128,39 @@ def show_status(
 @click.argument("new_name", metavar="NEW")
 @scope.projects_options
 @invoked
-def rename(
-    cli: Invocation, name: str, new_name: str, project: str | None, all_projects: bool
-) -> None:
+def rename(cli: Invocation, name: str, new_name: str, where: scope.Projects) -> None:
     """Give a base another name. Nothing is read again.
 
     Example: lorelog knowledge rename "run books" operations
     """
-    within = scope.visible(cli, project, all_projects)
+    within = where.visible(cli)
     renamed = bases.rename(cli.store, bases.among(cli.store, within, [name])[0], new_name, within)
-    cli.emit(
-        {"id": renamed.id, "name": renamed.name}, lambda _: say(f"It is now `{renamed.name}`.")
-    )
+    cli.emit({"id": renamed.id, "name": renamed.name}, f"It is now `{renamed.name}`.")
 
 
 @knowledge.command()
 @click.argument("name")
 @scope.projects_options
 @invoked
-def remove(cli: Invocation, name: str, project: str | None, all_projects: bool) -> None:
+def remove(cli: Invocation, name: str, where: scope.Projects) -> None:
     """Forget a base and delete its index. Its files stay.
 
     Example: lorelog knowledge remove "run books"
     """
-    (base,) = bases.among(cli.store, scope.visible(cli, project, all_projects), [name])
+    (base,) = bases.among(cli.store, where.visible(cli), [name])
     bases.remove(cli.store, base)
-    cli.emit(
-        {"removed": base.id}, lambda _: say(f"Removed `{base.name}`. {base.root} is untouched.")
-    )
+    cli.emit({"removed": base.id}, f"Removed `{base.name}`. {base.root} is untouched.")
 
 
-def bring_level(
-    cli: Invocation, base: Base, *, wait: bool = True, full: bool = False
-) -> tuple[BaseStatus, Refresh, list[str]]:
-    """With progress shown. Gives how it stands, what was done, and remarks for the user."""
-    done, failure, remarks = Refresh(), None, []
-    try:
-        with ExitStack() as stack:
-            seconds = float("inf") if wait else _SECONDS_WITHOUT_WAIT
-            bar = position_bar(f"Reading {base.name}", stack)
-            done = indexing.refresh(cli.store, base, seconds=seconds, full=full, reached=bar)
-        if done.was_damaged:
-            remarks.append(f"The index of `{base.name}` was damaged, and was made afresh.")
-        if wait and cli.backend.settings.provider:
-            remarks += _embed(cli, base)
-    except (LorelogError, OSError) as error:
-        failure = explained(error)
-    return status_of(cli.store, base, failure), done, remarks
-
-
-def _build(
+def _refresh_and_report(
     cli: Invocation, chosen: Sequence[Base], *, wait: bool, full: bool, about_one: bool
 ) -> int:
+    """Refresh the bases and print their states. Return the exit status."""
     statuses, results, remarks = [], [], []
     for base in chosen:
-        status, done, said = bring_level(cli, base, wait=wait, full=full)
+        status, done, said = refresh_base(
+            cli.store, cli.backend, base, open_bar, wait=wait, full=full
+        )
         statuses.append(status)
         results.append(msgspec.structs.asdict(status) | msgspec.structs.asdict(done))
         remarks += said
@@ -241,19 +179,6 @@ def _build(
     return 1 if wait and unusable else 0
 
 
-def _embed(cli: Invocation, base: Base) -> list[str]:
-    from lorelog.knowledge import vectors
-
-    try:
-        cli.backend.require_may_send([base.project])
-        with ExitStack() as stack:
-            model, bar = cli.backend.own.model(patient=True), position_bar("Embedding", stack)
-            vectors.embed(cli.paths, base, model, reached=bar)
-    except NoVectors as why:
-        return [f"Search is by words alone. {why.message} {why.hint}"]
-    return []
-
-
 def _print_statuses(statuses: Sequence[BaseStatus]) -> None:
     if not statuses:
         _print_none()
@@ -261,22 +186,18 @@ def _print_statuses(statuses: Sequence[BaseStatus]) -> None:
         if number:
             say()
         problem = status.problem and f"{status.problem['message']} {status.problem['hint']}"
+        skipped = (f"{n:,} {REASONS[why]}" for why, n in sorted(status.skipped.items()))
         vectors = f"{status.vectors:,} of {status.vectors_wanted:,}"
         fields(
-            [
-                ("Name", status.name if status.project else f"{status.name} (global)"),
-                ("About", status.description),
-                ("Folder", status.root),
-                ("State", f"{status.state}. {problem}" if problem else status.state),
-                ("Holds", f"{counted(status.files, 'file')} in {counted(status.chunks, 'chunk')}"),
-                ("Vectors", vectors if status.vectors_wanted else ""),
-                (
-                    "Skipped",
-                    ", ".join(f"{n:,} {REASONS[why]}" for why, n in sorted(status.skipped.items())),
-                ),
-                ("Unreadable", ", ".join(status.unreadable)),
-                ("Changed", status.changed and times.shown(status.changed, clock=True)),
-            ]
+            ("Name", status.name if status.project else f"{status.name} (global)"),
+            ("About", status.description),
+            ("Folder", status.root),
+            ("State", f"{status.state}. {problem}" if problem else status.state),
+            ("Holds", f"{counted(status.files, 'file')} in {counted(status.chunks, 'chunk')}"),
+            ("Vectors", vectors if status.vectors_wanted else ""),
+            ("Skipped", ", ".join(skipped)),
+            ("Unreadable", ", ".join(status.unreadable)),
+            ("Changed", status.changed and times.shown(status.changed, clock=True)),
         )
 
 

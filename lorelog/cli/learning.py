@@ -1,33 +1,25 @@
-"""The offer to let the user's own agents keep the notes, and the reading of history."""
+"""Offers to let the user's own agents keep the notes, and says what that would send and cost."""
 
 import os
-import shutil
 import sys
-from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
 from msgspec.structs import replace
 
-from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
+from lorelog.app import agent_models
+from lorelog.app.agent_models import AgentModels
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import note, position_bar
+from lorelog.cli.output import note, open_bar
 from lorelog.client import agent_variables, control
 from lorelog.config import file_editing
-from lorelog.config.providers import OWN_PROGRAMS, Provider
+from lorelog.config.providers import Provider
 from lorelog.extract import history_budget, jobs, model_offer
 from lorelog.extract.history_budget import Estimate
-from lorelog.llm.provider import LanguageModel, ModelFailure
 from lorelog.llm.provider_choice import model_of
 from lorelog.llm.routing import Router
 from lorelog.text.amounts import counted, size
-from projections import extraction, session_queries
-from projections.extraction import Stretch
-
-if TYPE_CHECKING:
-    from lorelog.extract.dispatch import DispatchResult
 
 USUAL_BUDGET = 1_000_000
 
@@ -38,7 +30,7 @@ _WHAT_IS_SENT = (
     "along. Secrets are redacted, and files and other tool output are not sent."
 )
 _IN_THE_BACKGROUND = "Your history is being read in the background; `lorelog sweep` waits for it."
-_UNTOLD = (
+_UNKNOWN_GATEWAY = (
     "But no transcript shows that it went through your gateway, so none is sent there unless "
     "`provider.other_agents` is `claudecli`."
 )
@@ -67,7 +59,7 @@ budget_option = click.option(
 
 
 class Learning(msgspec.Struct, kw_only=True):
-    """How memories are made after `init`."""
+    """The provider that `init` left in force, and how much history it queued for a model."""
 
     provider: str
     queued: int = 0
@@ -77,77 +69,67 @@ class Learning(msgspec.Struct, kw_only=True):
     remark: str = ""
 
 
-def require_program(cli: Invocation) -> None:
-    readers, failures = _programs(cli)
-    if failures and not readers:
-        code = next(iter(failures.values())).code
-        hint = "Mend that, or use --learn-with rules. Nothing was changed."
-        raise LorelogError(code, _explain(failures), hint)
-    if not readers:
-        raise LorelogError(
-            "no_model",
-            "Neither `claude` nor `codex` is on the PATH, so no agent can keep the notes.",
-            "Install one, or use --learn-with rules. Nothing was changed.",
-        )
+def installed_models(cli: Invocation) -> AgentModels:
+    variables = agent_variables.public(cli.paths.data, os.environ)
+    return agent_models.installed(cli.paths, cli.settings.provider, variables)
 
 
 def preview(cli: Invocation, answer: str | None) -> str:
-    """What the `answer` would change. History is counted only once it has been imported."""
+    """Describe what `--learn-with` would change. History is not counted before it is imported."""
     if answer is None:
         return ""
     if answer == "rules":
         return "The built-in rules would keep the notes."
-    readers, failures = _programs(cli)
     provider = replace(cli.settings.provider, kind="agent")
-    return "\n".join(_recipients(provider, readers, _explain(failures)))
+    return "\n".join(_recipients(provider, installed_models(cli)))
 
 
 def choose(
-    cli: Invocation, answer: str | None, *, ask: bool, since: int | None, budget: int | None
+    cli: Invocation, answer: str | None, *, since: int | None, budget: int | None
 ) -> Learning:
-    """`answer` is `agent` or `rules`. Without one a person is asked, unless they have chosen.
+    """Set the provider to `answer`, which is `agent` or `rules`, and queue history for a model.
 
-    The history that is offered is that of the sessions `since` a time.
+    Without an answer the user is asked, unless a provider was chosen before. Only the sessions
+    `since` a time are offered.
     """
     present = cli.settings.provider
     if answer is None and present.kind not in ("rules", "agent"):
         return Learning(provider=present.kind)
-    readers, failures = _programs(cli)
-    trouble = _explain(failures)
-    if answer is None and (present.kind == "agent" or not readers):
-        return Learning(provider=present.kind, remark=trouble)
+    models = installed_models(cli)
+    if answer is None and (present.kind == "agent" or not models.usable):
+        return Learning(provider=present.kind, remark=models.problems)
     model_offer.note_made(cli.store.state)
-    if answer is None and not ask:
-        return Learning(provider=present.kind, remark=f"{_LATER} {trouble}".strip())
+    if answer is None and cli.yes:
+        return Learning(provider=present.kind, remark=f"{_LATER} {models.problems}".strip())
     if answer == "rules":
         return Learning(provider=_set_provider(cli, "rules"))
     provider = replace(present, kind="agent")
-    unread = _unread_by_a_model(cli, provider, readers, since)
+    unread = agent_models.unread_sessions(cli.store, provider, models, since)
     amount = history_budget.estimate(
         cli.store, provider, unread, USUAL_BUDGET if budget is None else budget
     )
     if not (answer and cli.as_json):
-        note(f"\n{_describe(provider, readers, trouble, amount)}\n")
+        note(f"\n{_describe(provider, models, amount)}\n")
     if answer is None and not click.confirm("Learn with your agent? (recommended)", True, err=True):
         return Learning(provider=present.kind, remark=_LATER)
     if (kind := _set_provider(cli, "agent")) != "agent":
         return Learning(provider=kind, remark=f"A variable overrides the provider with `{kind}`.")
     history_budget.agree(cli.store, amount.sessions, provider, again=True)
-    jobs.urge(cli.store, (session.key for session in amount.sessions))
+    jobs.make_due(cli.store, (session.key for session in amount.sessions))
     control.start_or_wake(cli.paths)
-    progress = _IN_THE_BACKGROUND if amount.sessions and not ask else ""
+    progress = _IN_THE_BACKGROUND if amount.sessions and cli.yes else ""
     return Learning(
         provider=kind,
         queued=len(amount.sessions),
         left_out=amount.left_out,
         tokens=amount.tokens,
         tokens_a_day=amount.tokens_a_day,
-        remark=f"{progress} {trouble}".strip(),
+        remark=f"{progress} {models.problems}".strip(),
     )
 
 
 def cost_of(cli: Invocation, provider: Provider, amount: Estimate) -> str:
-    """Who would get the sessions, and how much that is."""
+    """Say which models and accounts would get the sessions, and how much would be sent."""
     models = [model_of(each, cli.paths) for each in providers_for(cli, provider, amount)]
     to = " and ".join(f"{model.label}, on {model.account}" for model in models)
     sent = f"{counted(len(amount.sessions), 'session')} would go to {to}: {size(amount.bytes)} "
@@ -158,82 +140,40 @@ def cost_of(cli: Invocation, provider: Provider, amount: Estimate) -> str:
 
 
 def providers_for(cli: Invocation, provider: Provider, amount: Estimate) -> list[Provider]:
+    """List the distinct providers that the estimated sessions would be routed to."""
     each = map(Router(cli.store, provider).provider_of, amount.sessions)
     return [*{one.kind: one for one in each}.values()]
 
 
-def read_now(cli: Invocation) -> "DispatchResult":
-    """Have the model read all that waits, under a progress bar."""
-    from lorelog.extract import dispatch
-
-    with ExitStack() as stack:
-        return dispatch.work_off(cli.store, position_bar("Reading sessions", stack, least=1))
-
-
 def read_while_watched(cli: Invocation) -> None:
-    """At a terminal, read the queue now. Anywhere else, and after Ctrl-C, the service does."""
+    """Run the queued model jobs now, at a terminal. Elsewhere, or on Ctrl-C, the service does."""
     if cli.as_json or not (cli.can_ask and sys.stderr.isatty()):
         return
     note("Reading, oldest first. Ctrl-C leaves the rest to the background, and loses nothing.")
+    from lorelog.extract import dispatch
+
     try:
-        if error := read_now(cli).error:
+        with open_bar("Reading sessions", least=1) as reached:
+            error = dispatch.run_all_jobs(cli.store, reached).error
+        if error:
             note(f"{error['message']} {error['hint']}")
     except KeyboardInterrupt:
         control.start_or_wake(cli.paths)
 
 
-def _programs(cli: Invocation) -> tuple[dict[str, LanguageModel], dict[str, ModelFailure]]:
-    """By agent, the installed programs that the service could call, and why it could not others."""
-    variables = agent_variables.public(cli.paths.data, os.environ)
-    readers, failures = {}, {}
-    for agent, kind in OWN_PROGRAMS.items():
-        own = getattr(cli.settings.provider, kind)
-        if shutil.which(own.binary):
-            provider = Provider(kind, **{str(kind): replace(own, env=variables | own.env)})
-            try:
-                (model := model_of(provider, cli.paths)).parties()
-                readers[agent] = model
-            except ModelFailure as failure:
-                failures[agent] = failure
-    return readers, failures
-
-
-def _explain(failures: dict[str, ModelFailure]) -> str:
-    return " ".join(f"{AGENTS[a]} cannot keep notes yet. {f.message}" for a, f in failures.items())
-
-
-def _unread_by_a_model(
-    cli: Invocation, provider: Provider, readers: dict[str, LanguageModel], since: int | None
-) -> list[tuple[session_queries.Session, Stretch]]:
-    store, router = cli.store, Router(cli.store, provider)
-    sessions = session_queries.newest(store.index, session_queries.SessionFilter(since=since), -1)
-    return [
-        (session, Stretch(0))
-        for session in sessions
-        if (
-            session.agent in readers
-            or session.agent not in OWN_PROGRAMS
-            or router.is_foreign(session)
-        )
-        and jobs.site_for_a_model(store, session, router.provider_of(session))
-        and not extraction.was_read_by_a_model(store.index, session.key)
-    ]
-
-
-def _recipients(provider: Provider, readers: dict[str, LanguageModel], trouble: str) -> list[str]:
+def _recipients(provider: Provider, models: AgentModels) -> list[str]:
     lines = [_WHAT_IS_SENT]
-    for agent, model in readers.items():
+    for agent, model in models.usable.items():
         lines.append(f"  {AGENTS[agent]}'s sessions go to {model.label}, on {model.account}.")
-        lines += [] if model.parties() else [f"  {_UNTOLD}"]
-    lines += [f"  {trouble}"] if trouble else []
-    lines.append(f"  Other agents' sessions go to {_others(provider)} (`provider.other_agents`).")
+        lines += [] if model.parties() else [f"  {_UNKNOWN_GATEWAY}"]
+    lines += [f"  {models.problems}"] if models.problems else []
+    others = other.destination if (other := provider.for_agent()).is_model else "no model"
+    lines.append(f"  Other agents' sessions go to {others} (`provider.other_agents`).")
     return [*lines, "  So do sessions held with another provider, or that do not tell with which."]
 
 
-def _describe(
-    provider: Provider, readers: dict[str, LanguageModel], trouble: str, amount: Estimate
-) -> str:
-    lines = _recipients(provider, readers, trouble)
+def _describe(provider: Provider, models: AgentModels, amount: Estimate) -> str:
+    lines = _recipients(provider, models)
     if amount.sessions:
         sessions = counted(len(amount.sessions), "session")
         lines.append(f"  Your history, of {sessions}, takes about {amount.tokens:,} tokens once.")
@@ -246,13 +186,8 @@ def _describe(
     return "\n".join(lines)
 
 
-def _others(provider: Provider) -> str:
-    other = provider.for_agent()
-    return other.destination if other.is_model else "no model"
-
-
 def _set_provider(cli: Invocation, kind: str) -> str:
-    """Returns the kind that is then in force, which a variable may override."""
+    """Save the provider's kind. Return the kind in force, which a variable may set."""
     if cli.settings.provider.kind != kind:
         file_editing.change(cli.paths.config_file, ("provider", "kind"), lambda _: kind)
         del cli.settings

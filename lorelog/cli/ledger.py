@@ -1,6 +1,5 @@
 """`lorelog ledger` and `lorelog rebuild`."""
 
-import os
 import re
 from pathlib import Path
 
@@ -10,21 +9,17 @@ import msgspec
 from ledger import backup as backups
 from ledger import verify as verification
 from ledger.errors import DamagedDatabase, LorelogError
-from ledger.event import DEVICE, PERSONAL, Event, now
-from ledger.files import make_private_directory
+from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import BODIES
-from lorelog.app import restore_backup
+from lorelog.app import ledger_backups
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.client import control
-from lorelog.config.settings import Settings
-from lorelog.memory.export_file import require_outside
+from lorelog.knowledge import bases, indexing
 from lorelog.recall import memory_search, vector_files
-from lorelog.store import Store
 from lorelog.text import times
 from lorelog.text.amounts import counted
-from lorelog.text.jsonl import well_formed
 
 
 class EventView(msgspec.Struct, frozen=True):
@@ -60,17 +55,13 @@ def verify(cli: Invocation, file: Path | None) -> int:
         else:
             verdict = verification.verify(cli.store.ledger.database)
     except DamagedDatabase as error:
-        verdict = verification.Verification(
-            False, 0, 0, [verification.LedgerProblem(0, error.message)]
-        )
+        problem = verification.LedgerProblem(0, error.message)
+        verdict = verification.Verification(False, 0, 0, [problem])
 
     def render(_: object) -> None:
         for problem in verdict.problems:
-            say(
-                f"Position {problem.position}: {problem.problem}"
-                if problem.position
-                else problem.problem
-            )
+            place = f"Position {problem.position}: " if problem.position else ""
+            say(place + problem.problem)
         if verdict.ok:
             say(f"Intact: {counted(verdict.events, 'event')}, {verdict.erased:,} erased.")
         else:
@@ -90,16 +81,11 @@ def log(cli: Invocation, limit: int, kind: str) -> None:
     Example: lorelog ledger log --kind memory
     """
     events = [_view(event) for event in cli.store.ledger.latest(limit, kind)]
-    rows = [
-        (
-            e.position,
-            e.id[:16],
-            times.shown(e.time, clock=True),
-            e.scope,
-            f"{e.kind} (erased)" if e.erased else e.kind,
-        )
-        for e in events
-    ]
+    rows = []
+    for event in events:
+        when = times.shown(event.time, clock=True)
+        label = f"{event.kind} (erased)" if event.erased else event.kind
+        rows.append((event.position, event.id[:16], when, event.scope, label))
     cli.emit({"events": events}, lambda _: table(("Position", "ID", "Time", "Scope", "Kind"), rows))
 
 
@@ -116,7 +102,7 @@ def show(cli: Invocation, id: str) -> None:
     body = _readable(msgspec.to_builtins(event.body, builtin_types=[bytes]))
 
     def render(_: object) -> None:
-        fields([(name.capitalize(), value) for name, value in view.items()])
+        fields(*[(name.capitalize(), value) for name, value in view.items()])
         say(msgspec.json.format(msgspec.json.encode(body).decode()) if body is not None else "")
 
     cli.emit(view | {"body": body}, render)
@@ -134,48 +120,30 @@ def backup(cli: Invocation, file: Path | None, out: Path | None, force: bool) ->
     """
     if (path := file or out) is None:
         raise click.UsageError("Name the file to write.")
-    if path.is_dir():
-        path /= f"lorelog-{re.sub('[-:]', '', times.iso(now())[:19])}.db"
-    require_outside(cli.paths, path)
-    if path.exists() and not (force and path.is_file()):
-        raise LorelogError("exists", f"{path} exists.", "Choose another name, or add --force.")
-    make_private_directory(path.resolve().parent)
-    events = backups.back_up(cli.store.ledger.database, path.resolve(), _home())
+    path, events = ledger_backups.back_up(cli.store, path, force=force)
     done = f"Backed up {counted(events, 'event')} to {path}. It is not encrypted."
-    cli.emit({"path": path, "events": events}, lambda _: say(done))
+    cli.emit({"path": path, "events": events}, done)
 
 
 @ledger.command()
 @click.argument("file", type=FILE)
 @click.option("--old-home", type=FILE, help="The home it was made in. [default: what it says]")
-@yes_option
-@invoked
-def restore(cli: Invocation, file: Path, old_home: Path | None, yes: bool) -> None:
+@confirming
+def restore(cli: Invocation, file: Path, old_home: Path | None) -> None:
     """Replace the ledger with a backup. The one that is replaced is kept.
 
     If it was made in another home directory, its rules and folders are applied to this one.
 
     Example: lorelog ledger restore ~/backups/lorelog.db
     """
-    from lorelog.app import home_move
-    from lorelog.store import identity_file
-
-    with backups.opened(file) as found:
-        events = counted(backups.events_in(found), "event")
-        old = well_formed(os.path.abspath(old_home)) if old_home else backups.home_of(found)
-    move = home_move.Move(old, _home()) if old not in ("", "/", _home()) else None
+    backup = ledger_backups.inspect(file, old_home)
+    events = counted(backup.events, "event")
     plan = f"The {events} in {file} will replace the ledger. The present one is kept."
-    if move:
+    if move := backup.move:
         plan += f"\nWhat it says of folders in {move.old} will hold for those in {move.new}."
-    cli.confirm(plan, "Restore it?", yes)
+    cli.confirm(plan, "Restore it?")
     control.stop(cli.paths)
-
-    result = restore_backup.restore(cli.paths, file)
-    with Store(cli.paths, Settings()) as store:  # Settings that do not load are no obstacle.
-        store.index.refresh()
-        rehomed = home_move.rehome(store, move) if move else None
-        astray = [] if old else home_move.rules_elsewhere(store, _home())
-        lacks_keys = not cli.paths.identity.exists() and bool(identity_file.device_names(store))
+    result, rehomed, astray, lacks_keys = ledger_backups.restore(cli.paths, backup)
 
     def render(_: object) -> None:
         say(f"Restored. The ledger has {counted(result.events, 'event')}.")
@@ -205,10 +173,6 @@ def restore(cli: Invocation, file: Path, old_home: Path | None, yes: bool) -> No
     cli.emit(msgspec.structs.asdict(result) | {"rehomed": rehomed, "rules_astray": astray}, render)
 
 
-def _home() -> str:
-    return well_formed(os.path.realpath(Path.home()))
-
-
 @click.command()
 @click.option("--vectors", is_flag=True, help="Drop the vectors too, which take long to make.")
 @invoked
@@ -219,16 +183,15 @@ def rebuild(cli: Invocation, vectors: bool) -> None:
     """
     cli.store.index.rebuild()
     if vectors:
-        from lorelog.knowledge import bases, indexing
-
         vector_files.delete_all(cli.paths, cli.store.ledger)
         for base in bases.every(cli.store):
             indexing.drop_vectors(cli.store, base)
     events = cli.store.ledger.head().position
-    cli.emit({"events": events}, lambda _: say(f"Replayed {counted(events, 'event')}."))
+    cli.emit({"events": events}, f"Replayed {counted(events, 'event')}.")
 
 
 def find_event(cli: Invocation, id: str) -> Event:
+    """Find an event by its position, the start of its ID, or the ID of the memory it saved."""
     events = cli.store.ledger
     found = []
     if id.startswith("mem_"):
@@ -258,7 +221,7 @@ def _view(event: Event) -> EventView:
 
 
 def _readable(value: object) -> object:
-    """IDs in hexadecimal, as everywhere else."""
+    """Replace all bytes in a nested value with hexadecimal, in which IDs are always shown."""
     if isinstance(value, dict):
         return {name: _readable(part) for name, part in value.items()}
     if isinstance(value, list | tuple):

@@ -65,7 +65,7 @@ HEADINGS = {
     "config": "Running it",
     AGENT_NAMES[0]: "Agents",
 }
-"""The sections of the help, each under its first command."""
+"""The headings of the help's sections, keyed by the first command of each."""
 
 
 class LazyGroup(click.Group):

@@ -9,7 +9,7 @@ from identity.codes import decode_token
 from identity.entries import Role
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.member_join import join
 from lorelog.cli.output import note, say, table
 from lorelog.sync import code_files, invites, members
@@ -41,10 +41,7 @@ def invite(
     role: Role,
     name: str | None,
     token_file: Path | None,
-    out: Path | None,
-    minutes: int,
-    no_wait: bool,
-    revoke: bool,
+    options: keys.InviteOptions,
 ) -> None:
     """Write a code that lets one person in, and wait for them. They can read all that is there.
 
@@ -52,7 +49,7 @@ def invite(
 
     Example: lorelog member invite --pool shop-team --out code.txt
     """
-    out = keys.code_file(out, revoke)
+    out = options.code_file()
     token = decode_token(code_files.read(token_file)) if token_file else None
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         if out is None:
@@ -61,22 +58,20 @@ def invite(
             keys.report_revoked(cli, invites.revoke_all(team))
             return
         code_files.require_new(cli.paths, out)
-        key, code = members.invite(team, minutes, role, name, token)
+        key, code = members.invite(team, options.minutes, role, name, token)
         code_files.create(out, f"{code}\n")
         since = team.replica.roster.seq
         note(
-            f"Give {out} to them, privately. It works once, for {keys.span(minutes)}.\n"
+            f"Give {out} to them, privately. It works once, for {options.lifetime}.\n"
             f"They run: lorelog member join --code-file {out.name}\n"
             f"It should show the pool {team.pool.hex()[:12]}."
         )
         waiting = "Waiting for them. If you stop this, any member's next sync lets them in…"
-        note(keys.background_advice(cli) if no_wait else waiting)
-        guest = None if no_wait else members.await_guest(team, key, since)
-    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {_a(guest.role)}."
-    cli.emit(
-        {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest},
-        lambda _: say(joined or "Once they have joined, any member's next sync sends the key."),
-    )
+        note(keys.background_advice(cli) if options.no_wait else waiting)
+        guest = None if options.no_wait else members.await_guest(team, key, since)
+    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {_with_article(guest.role)}."
+    result = {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest}
+    cli.emit(result, joined or "Once they have joined, any member's next sync sends the key.")
 
 
 @member.command("list")
@@ -106,9 +101,8 @@ def list_members(cli: Invocation, pool: str | None) -> None:
 @click.argument("name", metavar="MEMBER")
 @click.argument("role", type=ROLE)
 @teams.pool_option
-@yes_option
-@invoked
-def role(cli: Invocation, name: str, role: Role, pool: str | None, yes: bool) -> None:
+@confirming
+def role(cli: Invocation, name: str, role: Role, pool: str | None) -> None:
     """Make a member, by name or ID, a reader, a writer or an admin.
 
     Example: lorelog member role Ben admin --pool shop-team
@@ -116,20 +110,19 @@ def role(cli: Invocation, name: str, role: Role, pool: str | None, yes: bool) ->
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         target = _find(team, name, "change a role")
         if role == "admin" and target.role != "admin":
-            plan = f"{_named(target)} will be able to remove anyone, and to erase anything."
-            cli.confirm(plan, "Make them an admin?", yes)
+            plan = f"{_name_and_id(target)} will be able to remove anyone, and to erase anything."
+            cli.confirm(plan, "Make them an admin?")
         elif target.you and role != target.role:
-            cli.confirm("Only another admin can undo this.", "Step down?", yes)
+            cli.confirm("Only another admin can undo this.", "Step down?")
         members.set_role(team, bytes.fromhex(target.id), role)
-    cli.emit({"id": target.id, "role": role}, lambda _: say(f"{target.name} is {_a(role)}."))
+    cli.emit({"id": target.id, "role": role}, f"{target.name} is {_with_article(role)}.")
 
 
 @member.command()
 @click.argument("name", metavar="MEMBER")
 @teams.pool_option
-@yes_option
-@invoked
-def remove(cli: Invocation, name: str, pool: str | None, yes: bool) -> None:
+@confirming
+def remove(cli: Invocation, name: str, pool: str | None) -> None:
     """Cut a member off, by name or ID. They keep what they have, and can read nothing newer.
 
     Example: lorelog member remove Ben --pool shop-team
@@ -137,20 +130,20 @@ def remove(cli: Invocation, name: str, pool: str | None, yes: bool) -> None:
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         team.pull()
         if gone := members.removed_as(team, name):
-            cli.emit({"removed": gone.hex()}, lambda _: say("That member was removed already."))
+            cli.emit({"removed": gone.hex()}, "That member was removed already.")
             return
         target = _find(team, name, "remove a member")
         if target.you:
             raise LorelogError("not_allowed", "That is you.", "Run `lorelog pool leave`.")
-        plan = f"{_named(target)} will get nothing more. What they shared stays in the pool."
-        cli.confirm(plan, "Remove them?", yes)
+        plan = f"{_name_and_id(target)} will get nothing more. What they shared stays in the pool."
+        cli.confirm(plan, "Remove them?")
         members.remove(team, bytes.fromhex(target.id))
 
     def render(_: object) -> None:
         rotated = "The pool has a new key."
         if team.replica.roster.stale:
             rotated = "The next member to sync gives the pool a new key."
-        say(f"Removed {_named(target)}. {rotated}")
+        say(f"Removed {_name_and_id(target)}. {rotated}")
         if unused := len(team.replica.roster.invites):
             note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
 
@@ -163,9 +156,9 @@ def _find(team: TeamLink, name: str, action: str) -> MemberView:
     return members.named(members.seen_by(team), name)
 
 
-def _a(role: Role) -> str:
+def _with_article(role: Role) -> str:
     return "an admin" if role == "admin" else f"a {role}"
 
 
-def _named(member: MemberView) -> str:
+def _name_and_id(member: MemberView) -> str:
     return f"{member.name} ({member.id[:12]})"

@@ -1,4 +1,4 @@
-"""`lorelog member join`: all that a newcomer does, from making keys to choosing what is shared."""
+"""`lorelog member join`: makes an identity if needed, joins a team, and asks what to share."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import click
 from identity.codes import Code
 from ledger.errors import LorelogError
 from lorelog.cli import keys, scope, teams
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming
 from lorelog.cli.output import note, say
 from lorelog.config import file_editing
 from lorelog.memory import memberships, pool_bindings
@@ -17,8 +17,6 @@ from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.team_link import TeamLink
 from lorelog.sync.teams import JoiningMember
 from lorelog.text.amounts import counted
-from projections import memory_queries
-from projections.memory_queries import MemoryFilter
 
 _NOT_ENROLLED = (
     "Pairing another device and the recovery kit do not work yet, since you have no account on a "
@@ -39,8 +37,7 @@ _NOT_ENROLLED = (
     help="For a new identity. [default: file if a passphrase file is set, or else system]",
 )
 @click.option("--kit", type=FILE, help=f"For a new identity. [~/{create_identity.KIT_NAME}]")
-@yes_option
-@invoked
+@confirming
 def join(
     cli: Invocation,
     code_file: Path | None,
@@ -51,7 +48,6 @@ def join(
     bind: bool | None,
     key_store: str | None,
     kit: Path | None,
-    yes: bool,
 ) -> None:
     """Join a team's pool, with a code from `lorelog member invite`.
 
@@ -64,14 +60,17 @@ def join(
     enrols = code.token is not None and not (before and before.relay)
     if bind:
         pool_bindings.require_bindable(scope.context(cli, None))
-    cli.confirm(_plan(cli, code, guest.relay, new=not before, enrols=enrols), "Join?", yes)
-    device = keys.new_device(None, key_store or keys.default_key_store(cli))
-    name = teams.member_name(cli, member_name, before.name if before else device.name, ask=not yes)
+    cli.confirm(_plan(cli, code, guest.relay, new=not before, enrols=enrols), "Join?")
+    usual_store = "file" if cli.settings.key_passphrase_file else "system"
+    device = keys.new_device(None, key_store or usual_store)
+    name = teams.member_name(
+        cli, member_name, before.name if before else device.name, ask=not cli.yes
+    )
     said, advice = list[str](), list[str]()
     if before is None:
         guest.check()
-        kit = kit or create_identity.usual_kit()
-        create_identity.found(cli.store, keys.seed_store(cli), device, kit, None)
+        kit = kit or create_identity.default_kit_path()
+        create_identity.create(cli.store, keys.seed_store(cli), device, kit, None)
         said.append(f"Your recovery kit is {kit}. {create_identity.KEEP_THE_KIT}")
         note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
@@ -80,7 +79,7 @@ def join(
         if not personal.identity.relay:
             advice.append(_NOT_ENROLLED.format(relay=guest.relay))
         _first_sync(team, wait=not no_wait)
-    asks = cli.can_ask and not yes
+    asks = cli.can_ask and not cli.yes
     (me,) = (member for member in members.seen_by(team) if member.you)
     injected = _choose_injection(cli, team, inject, asks)
     if me.role != "reader":
@@ -89,9 +88,7 @@ def join(
         advice.append("The project was not bound, since a reader cannot share.")
     # Someone who is invited back has the bindings that they had.
     bound = [project.name for project, _ in pool_bindings.bound_to(cli.store, team.pool)]
-    count = sum(
-        memory_queries.count_by_kind(cli.store.index, MemoryFilter(pool=team.pool)).values()
-    )
+    count = teams.count_memories(cli, team.pool)
 
     def render(_: object) -> None:
         called = "" if me.name == status.UNNAMED else f" as {me.name}"
@@ -124,13 +121,14 @@ def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -
         lines.append("First this device gets an identity: its keys, and a recovery kit.")
     if enrols:
         lines.append(
-            f"The code also enrols you, for your own devices. {status.what_leaves(cli.store)}"
+            "The code also enrols you, for your own devices. "
+            f"{status.describe_what_syncs(cli.store)}"
         )
     return "\n".join(lines)
 
 
 def _enrol(personal: PersonalLink, guest: JoiningMember, code: Code) -> list[str]:
-    """The team has us by now, so a token that fails is no reason to stop."""
+    """Enrol with the code's token. The team is joined by now, so a failure is only reported."""
     token = code.token or b""
     try:
         enrolment.enrol(personal, guest.relay, guest.pin, lambda: token)

@@ -1,4 +1,4 @@
-"""Printing: JSON for scripts; for people, text in which nothing stored drives the terminal."""
+"""Prints JSON, text, tables and progress bars. Stored text can never control the terminal."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -28,13 +28,8 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def note_fallback(why: dict[str, str] | None) -> None:
-    if why:
-        note(f"Searched by words alone. {why['message']} {why['hint']}")
-
-
-def fields(pairs: Sequence[tuple[str, object]]) -> None:
-    """Labelled values, one to a line. Empty ones are left out."""
+def fields(*pairs: tuple[str, object]) -> None:
+    """Print labelled values, one to a line, and leave out the empty ones."""
     shown = [(name, value) for name, value in pairs if value not in (None, "")]
     width = max((len(name) for name, _ in shown), default=0)
     for name, value in shown:
@@ -42,7 +37,7 @@ def fields(pairs: Sequence[tuple[str, object]]) -> None:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """The last column takes the room that the others leave, so IDs are never cut."""
+    """Print rows under headings. Only the last column wraps, so IDs are never cut."""
     cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
@@ -81,7 +76,10 @@ def progress(description: str, total: int, *, of_bytes: bool) -> Iterator[Callab
 def position_bar(
     description: str, stack: ExitStack, least: int = 500
 ) -> Callable[[int, int], None]:
-    """For work whose size is learned as it goes. A bar shows only while there is much to do."""
+    """Return a function that shows `done` of `total` on a bar, for work of unknown size.
+
+    The bar appears only once more than `least` steps remain, and closes `stack` when it is full.
+    """
     advance: Callable[[int], None] | None = None
     shown = 0
 
@@ -98,6 +96,13 @@ def position_bar(
             advance = None
 
     return reached
+
+
+@contextmanager
+def open_bar(description: str, least: int = 500) -> Iterator[Callable[[int, int], None]]:
+    """Yield a `position_bar` that closes with the block."""
+    with ExitStack() as stack:
+        yield position_bar(description, stack, least)
 
 
 def print_intake(result: "IngestResult") -> None:
@@ -119,6 +124,5 @@ def print_skips(tally: "Tally") -> None:
     for reason, count in list(tally.reasons.items())[:10]:
         first = next((error for error in tally.errors if error.reason == reason), None)
         place = f"{first.path}{f', line {first.line}' if first.line else ''}" if first else ""
-        note(
-            f"  Skipped {count:,}: {reason.rstrip('.')}" + (f" (first in {place})" if place else "")
-        )
+        example = f" (first in {place})" if place else ""
+        note(f"  Skipped {count:,}: {reason.rstrip('.')}{example}")

@@ -1,7 +1,7 @@
 """`lorelog pause` and `lorelog resume`."""
 
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
@@ -36,12 +36,11 @@ class PauseTarget(NamedTuple):
 @click.command()
 @pause_options
 @invoked
-def pause(cli: Invocation, **options: Any) -> None:
+def pause(cli: Invocation, choice: PauseTarget) -> None:
     """Stop recording this project. What happens until `resume` is never recorded.
 
     Example: lorelog pause --agent gemini
     """
-    choice = PauseTarget(**options)
     if who := _agent_and_session(cli, choice):
         changed = pauses.pause_agent(cli.store, *who)
         _report(cli, who, paused=True, changed=changed, text="Recording is paused for {}.")
@@ -49,18 +48,17 @@ def pause(cli: Invocation, **options: Any) -> None:
     context = None if choice.all_projects else scope.context(cli, choice.project)
     changed = pauses.pause(cli.store, context)
     result = {"paused": True, "changed": changed, "project": context and context.project.id}
-    cli.emit(result, lambda _: say(f"Recording is paused {_where(context)}."))
+    cli.emit(result, f"Recording is paused {_where(context)}.")
 
 
 @click.command()
 @pause_options
 @invoked
-def resume(cli: Invocation, **options: Any) -> None:
+def resume(cli: Invocation, choice: PauseTarget) -> None:
     """Record again after a pause. Name what you paused in the same way.
 
     Example: lorelog resume --agent gemini
     """
-    choice = PauseTarget(**options)
     if who := _agent_and_session(cli, choice):
         changed = pauses.resume_agent(cli.store, *who)
         paused = any(pause.covers(*who) for pause in agent_pauses.in_force(cli.store))
@@ -84,7 +82,10 @@ def resume(cli: Invocation, **options: Any) -> None:
 
 
 def _agent_and_session(cli: Invocation, choice: PauseTarget) -> tuple[str, str] | None:
-    """None if the choice is of projects. The session is empty for a whole agent."""
+    """Return the agent and the session that the options name, or None if they name projects.
+
+    The session is empty if a whole agent is meant.
+    """
     if not (choice.agent or choice.own or choice.session is not None):
         return None
     if choice.project or choice.all_projects or (choice.own and choice.session is not None):
@@ -125,7 +126,7 @@ def _report(
     agent, session = who
     name = AGENTS.get(agent, agent)
     result = {"paused": paused, "changed": changed, "agent": agent, "session": session or None}
-    cli.emit(result, lambda _: say(text.format(f"{name}'s session {session}" if session else name)))
+    cli.emit(result, text.format(f"{name}'s session {session}" if session else name))
 
 
 def _where(context: ProjectContext | None) -> str:

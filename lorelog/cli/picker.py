@@ -1,4 +1,4 @@
-"""`lorelog session browse`: a list that follows what is typed, beside a preview."""
+"""The terminal interface of `lorelog session browse`: search as you type, with a preview."""
 
 import asyncio
 import re
@@ -21,9 +21,9 @@ from ledger.errors import LorelogError, explained
 from lorelog.cli import session_display
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
-from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.sessions import catalogue, profiles, queries, resume_session
-from lorelog.sessions.queries import Narrowing, Scope
+from lorelog.sessions.queries import Scope, SessionCriteria
 from lorelog.store import Store
 from lorelog.text import times
 from lorelog.text.amounts import counted
@@ -33,7 +33,7 @@ T = TypeVar("T")
 Action = Literal["open", "context"]
 
 _MOST_LISTED = 50
-_PAUSE_SECONDS = 0.05  # Keys that come faster than this cause one search.
+_DEBOUNCE_SECONDS = 0.05  # Keys that come faster than this cause one search.
 _TURNS_SHOWN, _TURNS_BEFORE_A_HIT = 40, 2
 _PREVIEW_TOKENS = 6_000
 _STYLES = {"user": "bold", "tool": "dim"}
@@ -49,15 +49,17 @@ class PickerEntry(msgspec.Struct, frozen=True):
     agent: str
     time: str
     text: str
-    whereabouts: str
+    location: str
     event: str = ""
-    """The turn that matched."""
+    """The ID of the turn that matched the search."""
 
 
 class SessionSource:
-    """The picker's questions. One thread asks them all, so that typing never waits for one."""
+    """Runs the picker's queries on one background thread, so that typing never waits for them."""
 
-    def __init__(self, paths: Paths, settings: Settings, scope: Scope, only: Narrowing) -> None:
+    def __init__(
+        self, paths: Paths, settings: Settings, scope: Scope, only: SessionCriteria
+    ) -> None:
         self._paths, self._settings, self._scope, self._only = paths, settings, scope, only
         self._thread = ThreadPoolExecutor(1)
 
@@ -91,11 +93,9 @@ class SessionSource:
         return [PickerEntry(s.id, s.agent, s.ended, session_display.about(s), "") for s in found]
 
     def _matching(self, text: str) -> list[PickerEntry]:
-        question = queries.Search(while_typed(text), _MOST_LISTED, only=self._only)
+        question = queries.Search(with_prefix_match(text), _MOST_LISTED, only=self._only)
         return [
-            PickerEntry(
-                h.session, h.agent, h.time, h.snippet, session_display.whereabouts(h), h.event
-            )
+            PickerEntry(h.session, h.agent, h.time, h.snippet, session_display.location(h), h.event)
             for h in question.answer(self._store, self._scope).hits
         ]
 
@@ -129,10 +129,10 @@ class Picker(App[PickedAction]):
     ]
 
     def __init__(
-        self, paths: Paths, settings: Settings, scope: Scope, only: Narrowing, text: str = ""
+        self, paths: Paths, settings: Settings, scope: Scope, only: SessionCriteria, text: str = ""
     ) -> None:
         super().__init__()
-        self._library = SessionSource(paths, settings, scope, only)
+        self._source = SessionSource(paths, settings, scope, only)
         self._entries: list[PickerEntry] = []
         self._searched: str | None = None
         self._input = Input(text, placeholder="Search past sessions", select_on_focus=False)
@@ -148,7 +148,7 @@ class Picker(App[PickedAction]):
         self._follow_typing()
 
     def on_unmount(self) -> None:
-        self._library.close()
+        self._source.close()
 
     def action_move(self, step: int) -> None:
         if self._entries:
@@ -158,13 +158,13 @@ class Picker(App[PickedAction]):
         self._pane.scroll_relative(y=step * (self._pane.size.height - 2), animate=False)
 
     async def action_choose(self, action: Action) -> None:
-        await self._search()  # The choice is from what was typed, though that be ahead of the list.
+        await self._search()  # The list may not have caught up with the typing yet.
         if not self._entries:
             return
         id = self._entries[self._list.highlighted or 0].id
         try:
             if action == "open":
-                await self._library.require_resumable(id)
+                await self._source.require_resumable(id)
         except LorelogError as error:
             self._status.update(printable(f"{error.message} Ctrl+O prints its context."))
         else:
@@ -173,14 +173,14 @@ class Picker(App[PickedAction]):
     @on(Input.Changed)
     @work(exclusive=True, group="search")
     async def _follow_typing(self) -> None:
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(_DEBOUNCE_SECONDS)
         await self._search()
 
     async def _search(self) -> None:
         if (text := self._input.value) == self._searched:
             return
         try:
-            self._entries = await self._library.entries(text)
+            self._entries = await self._source.entries(text)
             count = counted(len(self._entries), "session")
             status = f"The first {count}" if len(self._entries) == _MOST_LISTED else count
         except LorelogError as error:
@@ -197,7 +197,7 @@ class Picker(App[PickedAction]):
         shown: RenderableType = ""
         try:
             for entry in self._entries[self._list.highlighted or 0 :][:1]:
-                shown = _preview(await self._library.preview(entry), self._words)
+                shown = _preview(await self._source.preview(entry), self._words)
         except LorelogError as error:
             shown = printable(error.message)
         self._preview.update(shown)
@@ -209,8 +209,8 @@ class Picker(App[PickedAction]):
 
 
 def _row(entry: PickerEntry, words: tuple[str, ...]) -> Text:
-    heading = (times.shown(entry.time), entry.agent, entry.id[:8], entry.whereabouts)
-    text = _marked(entry.text, words)
+    heading = (times.shown(entry.time), entry.agent, entry.id[:8], entry.location)
+    text = _highlighted(entry.text, words)
     text.truncate(140, overflow="ellipsis")
     return Text.assemble((printable("  ".join(heading)), "dim"), "\n", text, "\n")
 
@@ -221,17 +221,17 @@ def _preview(found: profiles.Profile, words: tuple[str, ...]) -> RenderableType:
     facts.add_column(overflow="fold")
     for name, value in session_display.facts(found, "brief"):
         if value:
-            facts.add_row(Text(printable(name)), _marked(str(value), words))
+            facts.add_row(Text(printable(name)), _highlighted(str(value), words))
     turns = (
-        _marked(session_display.turn(turn, full=False), words, _STYLES.get(turn.role, ""))
+        _highlighted(session_display.turn(turn, full=False), words, _STYLES.get(turn.role, ""))
         for turn in found.turns
     )
     gap = [""] if found.turns and found.turns[0].tool else []
     return Group(facts, *gap, *turns)
 
 
-def _marked(text: str, words: tuple[str, ...], style: str = "") -> Text:
-    """As `Text`, stored brackets are never read as markup."""
+def _highlighted(text: str, words: tuple[str, ...], style: str = "") -> Text:
+    """Highlight the words in a text. The result is a `Text`, so stored brackets are not markup."""
     marked = Text(printable(text), style)
     for word in words:
         marked.highlight_regex(f"(?i)(?<![a-z]){re.escape(word)}", "bold yellow")

@@ -1,4 +1,4 @@
-"""`lorelog pool`: having a team's pool. What goes into one is in `pool_sharing`."""
+"""`lorelog pool`: creates, lists, leaves and moves pools. `pool_sharing` has the rest."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ import msgspec
 
 from identity.entries import Role
 from lorelog.cli import keys, pool_sharing, teams
-from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import note, say, table
 from lorelog.config import file_editing, loading
 from lorelog.memory import memberships, pool_bindings, publishing
@@ -18,8 +18,7 @@ from lorelog.sync import enrolment
 from lorelog.sync import teams as founding
 from lorelog.sync.pool_link import pin_if_shown
 from lorelog.sync.status import UNNAMED
-from projections import memory_queries, pools
-from projections.memory_queries import MemoryFilter
+from projections import pools
 from relay.address import relay_url
 
 
@@ -124,10 +123,8 @@ def inject(cli: Invocation, pool: str | None, off: bool) -> None:
     team = teams.chosen(cli, pool)
     file_editing.set_injected(cli.paths.config_file, team.membership.pool, not off)
     fate = "are found only by a search" if off else "are injected as your own are"
-    cli.emit(
-        {"id": team.membership.pool.hex(), "injected": not off},
-        lambda _: say(f"Teammates' memories in {teams.label(cli, team)} {fate}."),
-    )
+    result = {"id": team.membership.pool.hex(), "injected": not off}
+    cli.emit(result, f"Teammates' memories in {teams.label(cli, team)} {fate}.")
     in_force = loading.load(cli.paths.config_file, os.environ).prompt_context
     if in_force.trusts(team.membership.pool) == off and not cli.as_json:
         note("LORELOG_PROMPT_CONTEXT_SHARED_POOLS says otherwise, and wins where it is set.")
@@ -136,9 +133,8 @@ def inject(cli: Invocation, pool: str | None, off: bool) -> None:
 @pool.command()
 @teams.pool_argument
 @click.option("--locally", is_flag=True, help="Do not tell the relay, for one that is gone.")
-@yes_option
-@invoked
-def leave(cli: Invocation, pool: str | None, locally: bool, yes: bool) -> None:
+@confirming
+def leave(cli: Invocation, pool: str | None, locally: bool) -> None:
     """Leave a pool, on all of your devices. You keep what you have, and so does the team.
 
     Example: lorelog pool leave shop-team
@@ -149,7 +145,7 @@ def leave(cli: Invocation, pool: str | None, locally: bool, yes: bool) -> None:
         "team: to take it back, run `lorelog pool unpublish --all --all-projects` first."
     )
     if team.standing != "left":
-        cli.confirm(plan, "Leave?", yes)
+        cli.confirm(plan, "Leave?")
         if locally or team.standing == "removed":
             founding.forget(cli.store, team.membership)
         else:
@@ -157,22 +153,21 @@ def leave(cli: Invocation, pool: str | None, locally: bool, yes: bool) -> None:
                 founding.leave(link)
     file_editing.set_injected(cli.paths.config_file, team.membership.pool, False)
     left = f"You have left {teams.label(cli, team)}."
-    cli.emit({"left": team.membership.pool.hex()}, lambda _: say(left))
+    cli.emit({"left": team.membership.pool.hex()}, left)
 
 
 @pool.command()
 @click.argument("url")
 @teams.pool_option
 @keys.certificate_option
-@yes_option
-@invoked
-def move(cli: Invocation, url: str, pool: str | None, certificate: Path | None, yes: bool) -> None:
+@confirming
+def move(cli: Invocation, url: str, pool: str | None, certificate: Path | None) -> None:
     """Move a pool to the relay that you are enrolled on, or follow an admin's move.
 
     Example: lorelog pool move https://relay.example.com --pool shop-team
     """
     team, relay = teams.chosen(cli, pool), relay_url(url)
-    cli.confirm(f"{teams.label(cli, team)} will sync through {relay}.", "Move it?", yes)
+    cli.confirm(f"{teams.label(cli, team)} will sync through {relay}.", "Move it?")
     with teams.connected(cli, team) as link:
         own = link.personal.identity
         known_pin = own.pin if own.relay == relay else team.membership.pin
@@ -196,7 +191,7 @@ def _view(cli: Invocation, team: Team) -> PoolView:
         standing=team.standing,
         relay=team.membership.relay,
         members=len(team.roster.members),
-        memories=sum(memory_queries.count_by_kind(store.index, MemoryFilter(pool=pool)).values()),
+        memories=teams.count_memories(cli, pool),
         injected=cli.settings.prompt_context.trusts(pool),
         projects=[
             BoundProject(project.id, project.name, binding.kinds, binding.review)

@@ -8,31 +8,24 @@ import click
 
 from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, MemorySaved
+from lorelog.app import team_sharing
 from lorelog.cli import keys, scope, teams
-from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import note, say
-from lorelog.erasure import erasing
-from lorelog.erasure.plan import ErasureTarget
 from lorelog.memory import memberships, pool_bindings, publishing
 from lorelog.memory.memberships import Team
 from lorelog.memory.team_copy import facts_of
 from lorelog.policy.modes import held_projects
 from lorelog.recall.memory_search import find
-from lorelog.recall.pools import label_of, starts_id
+from lorelog.recall.pools import is_id_prefix, label_of
 from lorelog.store import identity_file
-from lorelog.sync.erasure_status import sentences
-from lorelog.sync.erasure_sync import ErasureSync
 from lorelog.text.amounts import counted, listed
-from projections import memory_queries
-from projections.match import GLOBAL
-from projections.memory_queries import Memory, MemoryFilter
-
-_ALL_BUT_SUMMARIES = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
+from projections.memory_queries import Memory
 
 memories_argument = click.argument("ids", metavar="[MEMORY]...", nargs=-1)
 
 
-def _kinds(_: click.Context, __: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
+def _parse_kinds(_: click.Context, __: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
     words = {word for text in given for word in re.findall(r"[^\s,]+", text.lower())}
     kinds = {re.sub("ies$", "y", word).removesuffix("s") for word in words}
     if (given and not kinds) or not kinds.issubset(MEMORY_KINDS):
@@ -41,7 +34,7 @@ def _kinds(_: click.Context, __: click.Parameter, given: Sequence[str]) -> tuple
 
 
 kinds_option = click.option(
-    "--kinds", multiple=True, callback=_kinds, metavar="KIND,…", help="Only these kinds."
+    "--kinds", multiple=True, callback=_parse_kinds, metavar="KIND,…", help="Only these kinds."
 )
 
 
@@ -50,15 +43,9 @@ kinds_option = click.option(
 @kinds_option
 @click.option("--review", is_flag=True, help="Hold each one until you approve it.")
 @scope.project_option
-@yes_option
-@invoked
+@confirming
 def bind(
-    cli: Invocation,
-    pool: str | None,
-    kinds: tuple[str, ...],
-    review: bool,
-    project: str | None,
-    yes: bool,
+    cli: Invocation, pool: str | None, kinds: tuple[str, ...], review: bool, project: str | None
 ) -> None:
     """Share this project's future decisions and lessons with a team.
 
@@ -71,11 +58,11 @@ def bind(
     plan = teams.binding_plan(context, teams.label(cli, team), kinds, review=review)
     if (before := pool_bindings.binding_of(cli.store, context.project.id)) and before.pool != id:
         plan += f"\nThey will no longer go to {label_of(cli.store.index, before.pool)}."
-    cli.confirm(plan, "Bind it?", yes)
+    cli.confirm(plan, "Bind it?")
     pool_bindings.bind(cli.store, context, id, kinds, review=review)
     result = {"pool": id.hex(), "project": context.project.id, "kinds": kinds, "review": review}
     done = f"Bound {context.project.name}. `lorelog pool publish` shares older memories."
-    cli.emit(result, lambda _: say(done))
+    cli.emit(result, done)
 
 
 @click.command()
@@ -98,7 +85,7 @@ def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
     if not binding:
         done += " They did already."
     result = {"project": context.project.id, "unbound": binding.pool.hex() if binding else None}
-    cli.emit(result, lambda _: say(done))
+    cli.emit(result, done)
 
 
 @click.command()
@@ -108,18 +95,15 @@ def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
 @kinds_option
 @scope.projects_options
 @click.option("--dry-run", is_flag=True, help="Only show what would leave.")
-@yes_option
-@invoked
+@confirming
 def publish(
     cli: Invocation,
     ids: tuple[str, ...],
     pool: str | None,
     everything: bool,
     kinds: tuple[str, ...],
-    project: str | None,
-    all_projects: bool,
+    where: scope.Projects,
     dry_run: bool,
-    yes: bool,
 ) -> None:
     """Share older memories with a team, after seeing exactly what will leave.
 
@@ -129,36 +113,24 @@ def publish(
     Example: lorelog pool publish --pool shop-team mem_3kq7
     """
     _require_one(ids, everything)
-    held, named = held_projects(cli.store), [find(cli.store.index, id) for id in ids]
-    for memory in named:
-        publishing.require_publishable(memory, held)
-    where = scope.visible(cli, project, all_projects or bool(ids))
+    named = None if everything else team_sharing.publishable(cli.store, ids)
+    projects = where._replace(all_projects=where.all_projects or bool(ids)).visible(cli)
     if _is_personal(cli, pool):
-        waiting = publishing.unpublished(cli.store, where, held)
-        wanted = (
-            m for m in waiting if (everything or m in named) and (m.kind in kinds or not kinds)
-        )
-        _publish_to_devices(cli, list(wanted), dry_run=dry_run, yes=yes)
-        return
-    team = teams.chosen(cli, pool)
-    memberships.require_writer(cli.store, team)
-    for memory in named:
-        publishing.require_not_private(cli.store, memory)
-    if everything:
-        only = MemoryFilter(projects=where, kinds=kinds or _ALL_BUT_SUMMARIES)
-        found = publishing.unshared(cli.store, team.membership.pool, only, held)
-        named = [memory for memory in found if memory.project != GLOBAL]
-    _publish_to_team(cli, team, named, dry_run=dry_run, yes=yes)
+        chosen = team_sharing.for_devices(cli.store, named, projects, kinds)
+        _publish_to_devices(cli, chosen, dry_run=dry_run)
+    else:
+        team = teams.chosen(cli, pool)
+        copies = team_sharing.for_team(cli.store, team, named, projects, kinds)
+        _publish_to_team(cli, team, copies, dry_run=dry_run)
 
 
 @click.command()
 @teams.pool_option
 @click.option("--approve", multiple=True, metavar="MEMORY", help="Share it; `all` for each one.")
 @click.option("--decline", multiple=True, metavar="MEMORY", help="Keep it; `all` for each one.")
-@yes_option
-@invoked
+@confirming
 def review(
-    cli: Invocation, pool: str | None, approve: tuple[str, ...], decline: tuple[str, ...], yes: bool
+    cli: Invocation, pool: str | None, approve: tuple[str, ...], decline: tuple[str, ...]
 ) -> None:
     """Go through the memories that await your approval. Without a terminal, list them.
 
@@ -172,10 +144,10 @@ def review(
     approved = _without(_among(cli, waiting, approve, spared=decline), declined)
     if approved:
         memberships.require_writer(cli.store, team)
-        cli.confirm(_leaving(cli, team, [copies[memory] for memory in approved]), "Share?", yes)
+        cli.confirm(_sharing_plan(cli, team, [copies[memory] for memory in approved]), "Share?")
     publishing.decline(cli.store, declined, id)
     publishing.share(cli.store, [copies[memory] for memory in approved], id)
-    asks = cli.can_ask and not (approve or decline or yes or cli.as_json)
+    asks = cli.can_ask and not (approve or decline or cli.yes or cli.as_json)
     if asks and waiting:
         memberships.require_writer(cli.store, team)
         approved, declined = _ask_about_each(cli, copies, id)
@@ -200,17 +172,14 @@ def review(
 @click.option("--all", "everything", is_flag=True, help="All that you shared from this project.")
 @scope.projects_options
 @keys.offline_option
-@yes_option
-@invoked
+@confirming
 def unpublish(
     cli: Invocation,
     ids: tuple[str, ...],
     pool: str | None,
     everything: bool,
-    project: str | None,
-    all_projects: bool,
+    where: scope.Projects,
     offline: bool,
-    yes: bool,
 ) -> None:
     """Take your memories back: the team's copies are erased, and yours stay.
 
@@ -220,31 +189,20 @@ def unpublish(
     team = teams.chosen(cli, pool)
     id, label = team.membership.pool, teams.label(cli, team)
     unlock = None if offline else partial(keys.unlocked, cli)
-    with ErasureSync(cli.store, unlock, only=[id]) as erasure_sync:
-        erasure_sync.pull()
-        named = [find(cli.store.index, id) for id in ids]
-        for memory in named:
-            publishing.require_own(memory, "take it back")
-        copies = publishing.copies_of(cli.store, named, id)
-        if everything:
-            where = scope.visible(cli, project, all_projects)
-            where = where and tuple(member for member in where if member != GLOBAL)
-            copies = memory_queries.own_copies(cli.store.index, id, where)
-        target = ErasureTarget(events=frozenset(copy.event for copy in copies))
-        doomed = erasing.preview(cli.store, target)
-        amount = counted(len(doomed.memories), "memory")
-        if copies:
-            plan = f"{amount}, earlier versions included, will be erased from {label}:"
-            cli.confirm(plan + _listed(copies), "Take them back?", yes)
-            erasing.erase(cli.store, target).require_complete()
-        reach = erasure_sync.spread(doomed)
+    named, projects = (None, where.visible(cli)) if everything else (ids, None)
+
+    def approve(copies: Sequence[Memory], count: int) -> None:
+        plan = f"{counted(count, 'memory')}, earlier versions included, will be erased from {label}"
+        cli.confirm(f"{plan}:{_listed(copies)}", "Take them back?")
 
     def render(_: object) -> None:
-        say(f"Took back {amount}." if copies else f"None of them is in {label}.")
-        for line in (*erasure_sync.unsearched, *sentences(reach)):
+        amount = counted(result.memories, "memory")
+        say(f"Took back {amount}." if result.copies else f"None of them is in {label}.")
+        for line in result.notes:
             note(line)
 
-    cli.emit({"unpublished": len(doomed.memories), "pools": reach}, render)
+    result = team_sharing.unpublish(cli.store, id, named, projects, unlock, approve)
+    cli.emit({"unpublished": result.memories, "pools": result.pools}, render)
 
 
 COMMANDS = [bind, unbind, publish, review, unpublish]
@@ -257,7 +215,7 @@ def _require_one(ids: Sequence[str], everything: bool) -> None:
 
 def _is_personal(cli: Invocation, pool: str | None) -> bool:
     identity, typed = identity_file.load(cli.paths), (pool or "").strip().lower()
-    return typed == "personal" or bool(identity and starts_id(typed, identity.pool.hex()))
+    return typed == "personal" or bool(identity and is_id_prefix(typed, identity.pool.hex()))
 
 
 def _without(memories: Sequence[Memory], others: Sequence[Memory]) -> list[Memory]:
@@ -268,7 +226,7 @@ def _without(memories: Sequence[Memory], others: Sequence[Memory]) -> list[Memor
 def _among(
     cli: Invocation, waiting: list[Memory], ids: Sequence[str], spared: Sequence[str]
 ) -> list[Memory]:
-    """`all` means those that the other option does not name."""
+    """Return the waiting memories that `ids` name. `all` names every one that is not `spared`."""
     if "all" in ids:
         others = {find(cli.store.index, id).id for id in spared if id != "all"}
         return [memory for memory in waiting if memory.id not in others]
@@ -283,7 +241,7 @@ def _among(
 def _ask_about_each(
     cli: Invocation, copies: dict[Memory, MemorySaved], pool: bytes
 ) -> tuple[list[Memory], list[Memory]]:
-    """Each answer is acted on at once. Returns those approved, and those declined."""
+    """Ask whether to share each memory, and act at once. Return the approved and the declined."""
     approved, declined = [], []
     answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
     question = "Share it? yes, no or later"
@@ -299,46 +257,41 @@ def _ask_about_each(
     return approved, declined
 
 
-def _publish_to_devices(cli: Invocation, chosen: list[Memory], *, dry_run: bool, yes: bool) -> None:
+def _publish_to_devices(cli: Invocation, chosen: list[Memory], *, dry_run: bool) -> None:
     amount = counted(len(chosen), "memory")
     plan = f"{amount} will go to your other devices:{_listed(chosen)}"
     if dry_run:
-        cli.emit({"published": 0, "would_publish": len(chosen)}, lambda _: say(plan))
+        cli.emit({"published": 0, "would_publish": len(chosen)}, plan)
         return
     if chosen:
-        cli.confirm(plan, "Publish?", yes)
+        cli.confirm(plan, "Publish?")
         publishing.publish(cli.store, chosen)
-    cli.emit({"published": len(chosen)}, lambda _: say(f"Published {amount}."))
+    cli.emit({"published": len(chosen)}, f"Published {amount}.")
 
 
 def _publish_to_team(
-    cli: Invocation, team: Team, chosen: list[Memory], *, dry_run: bool, yes: bool
+    cli: Invocation, team: Team, copies: list[MemorySaved], *, dry_run: bool
 ) -> None:
-    pool = team.membership.pool
-    lacking = dict.fromkeys(memory for memory in chosen if pool not in memory.pools)
-    copies = publishing.preview(cli.store, lacking, pool)
     if dry_run:
         result = {"published": 0, "would_publish": len(copies), "memories": copies}
-        cli.emit(result, lambda _: say(_leaving(cli, team, copies)))
+        cli.emit(result, _sharing_plan(cli, team, copies))
         return
     if copies:
-        cli.confirm(_leaving(cli, team, copies), "Publish?", yes)
-        publishing.share(cli.store, copies, pool)
+        cli.confirm(_sharing_plan(cli, team, copies), "Publish?")
+        publishing.share(cli.store, copies, team.membership.pool)
     done = f"Published {counted(len(copies), 'memory')}, for the next sync to send."
-    cli.emit(
-        {"published": len(copies), "memories": copies},
-        lambda _: say(done if copies else "There is nothing to publish."),
-    )
+    result = {"published": len(copies), "memories": copies}
+    cli.emit(result, done if copies else "There is nothing to publish.")
 
 
-def _leaving(cli: Invocation, team: Team, copies: Sequence[MemorySaved]) -> str:
+def _sharing_plan(cli: Invocation, team: Team, copies: Sequence[MemorySaved]) -> str:
     amount, members = counted(len(copies), "memory"), len(team.roster.members)
     audience = f"{teams.label(cli, team)}, which has {counted(members, 'member')}"
     return "\n\n".join([*map(_in_full, copies), f"{amount} will go to {audience}, as shown."])
 
 
 def _in_full(copy: MemorySaved) -> str:
-    """Each field that a copy has. Stored text is indented, so it cannot pass for one."""
+    """Show every field of a team's copy. Stored text is indented, so it cannot pass for a field."""
     text = "".join(f"\n  | {line}" for line in f"{copy.title}\n{copy.body}".strip().splitlines())
     where = "; ".join(
         f"{name}: {' '.join(value.split())}" for name, value in facts_of(copy).items()

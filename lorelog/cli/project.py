@@ -11,6 +11,7 @@ from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.config.providers import MODEL_KINDS
+from lorelog.memory import project_merge
 from lorelog.policy import provider_bans, rule_changes
 from lorelog.recall.projects import ProjectView, aliases_of, every_project, view_of
 from projections import projects
@@ -112,9 +113,7 @@ def alias(cli: Invocation, name: str, url: str) -> None:
     context = scope.context(cli, name)
     remote = rule_changes.alias(cli.store, context, url)
     result = {"id": context.project.id, "remote": remote}
-    cli.emit(
-        result, lambda _: say(f"Clones of {remote} are now the project {context.project.name}.")
-    )
+    cli.emit(result, f"Clones of {remote} are now the project {context.project.name}.")
 
 
 @project.command()
@@ -129,7 +128,7 @@ def link(cli: Invocation, name: str, directory: Path) -> None:
     context = scope.context(cli, name)
     path = rule_changes.link(cli.store, context, directory)
     result = {"id": context.project.id, "path": path}
-    cli.emit(result, lambda _: say(f"{path} is now part of the project {context.project.name}."))
+    cli.emit(result, f"{path} is now part of the project {context.project.name}.")
 
 
 @project.command()
@@ -150,7 +149,7 @@ def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | N
     result = {"id": context.project.id, "other": other.project.id, "related": not undo}
     verb = "no longer recall" if undo else "now recall"
     text = f"{context.project.name} and {other.project.name} {verb} from each other."
-    cli.emit(result | {"changed": changed}, lambda _: say(text))
+    cli.emit(result | {"changed": changed}, text)
 
 
 @project.command()
@@ -164,8 +163,6 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
 
     Example: lorelog project merge "claude-mem:shop" ~/code/shop
     """
-    from lorelog.memory import project_merge
-
     if undo:
         outcome = project_merge.part(cli.store, name)
         text = f"{outcome.name} is no longer part of {outcome.into_name}."
@@ -177,7 +174,7 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
             f"{outcome.name} is now part of {outcome.into_name}. "
             f"`lorelog project merge --undo {outcome.id}` parts them."
         )
-    cli.emit(outcome, lambda _: say(text))
+    cli.emit(outcome, text)
 
 
 @project.command()
@@ -200,7 +197,7 @@ def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | N
     named = set(MODEL_KINDS if "all" in kinds else kinds)
     forbidden = provider_bans.forbid(cli.store, context, named, undo=undo)
     done = f"{context.project.name} forbids {', '.join(forbidden) or 'no provider'}."
-    cli.emit({"id": context.project.id, "forbidden": forbidden}, lambda _: say(done))
+    cli.emit({"id": context.project.id, "forbidden": forbidden}, done)
 
 
 def _mode_of(view: ProjectView) -> str:
@@ -209,16 +206,14 @@ def _mode_of(view: ProjectView) -> str:
 
 def _print_project(view: ProjectView) -> None:
     fields(
-        [
-            ("Name", view.name),
-            ("ID", view.id),
-            ("Mode", _mode_of(view)),
-            ("Provider", view.provider + (view.objection and f", since {view.objection}")),
-            ("Forbids", ", ".join(view.forbidden)),
-            ("Memories", view.memories),
-            ("Sessions", view.sessions),
-            *(("Remote", remote) for remote in view.remotes),
-            *(("Folder", path) for path in view.paths),
-            *(("Related to", id) for id in view.related),
-        ]
+        ("Name", view.name),
+        ("ID", view.id),
+        ("Mode", _mode_of(view)),
+        ("Provider", view.provider + (view.objection and f", since {view.objection}")),
+        ("Forbids", ", ".join(view.forbidden)),
+        ("Memories", view.memories),
+        ("Sessions", view.sessions),
+        *(("Remote", remote) for remote in view.remotes),
+        *(("Folder", path) for path in view.paths),
+        *(("Related to", id) for id in view.related),
     )

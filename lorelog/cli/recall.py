@@ -123,8 +123,9 @@ def get(cli: Invocation, id: str, payloads: bool, project: str | None, pool: str
 
     Example: lorelog recall get mem_3kq7 --payloads
     """
-    memory = memory_search.find(cli.store.index, id, scope.visible(cli, project, project is None))
-    wanted = _pool_of(cli, pool)
+    projects = None if project is None else scope.context(cli, project).visible
+    memory = memory_search.find(cli.store.index, id, projects)
+    wanted = pool_named(cli.store.index, pool).pool if pool and pool != "private" else None
     if (wanted not in memory.pools) if wanted else (pool and memory.pools):
         hint = "Leave out --pool."
         raise LorelogError("not_found", f"{memory.id} is not among those of `{pool}`.", hint)
@@ -149,10 +150,6 @@ def print_memories(hits: list[MemoryHit]) -> None:
     table(("ID", "Date", "Kind", "Title"), rows)
 
 
-def _pool_of(cli: Invocation, name: str | None) -> bytes | None:
-    return pool_named(cli.store.index, name).pool if name and name != "private" else None
-
-
 def _print_explanation(score: float | None, explanation: Explanation) -> None:
     signals, gate = explanation.signals, explanation.gate
     parts = [f"words {signals.words:.2f}" + (" (all of them)" if signals.every_word else "")]
@@ -167,7 +164,7 @@ def _print_explanation(score: float | None, explanation: Explanation) -> None:
 
 
 def _signer(memory: Detail) -> str:
-    """Anyone can choose any name, so a member's ID goes with it."""
+    """Name who signed a memory. Anyone can choose any name, so the member's ID goes with it."""
     member = f", member {memory.member[:12]}" if memory.member else ""
     return f"{memory.shared_by or 'you'}{member} (key {memory.author[:16]})"
 
@@ -182,36 +179,34 @@ def _seen(memory: Detail) -> str:
 def _print_detail(memory: Detail) -> None:
     say(f"{memory.title}\n\n{memory.body}\n" if memory.body else f"{memory.title}\n")
     fields(
-        [
-            ("ID", memory.id),
-            ("Kind", labels_of(memory)),
-            ("Time", times.shown(memory.time, clock=True)),
-            ("Project", memory.project),
-            ("Subdirectory", memory.subdirectory),
-            ("Branch", memory.branch),
-            ("Commit", memory.commit),
-            ("Files", ", ".join(memory.files)),
-            *(("Stale", f"{path} has {change}") for path, change in memory.stale_files.items()),
-            ("Feedback", ", ".join(f"{n} {verdict}" for verdict, n in memory.feedback.items())),
-            ("Written by", memory.origin + (" (inferred)" if memory.inferred else "")),
-            ("Seen", _seen(memory)),
-            ("Session", memory.session and f"{memory.session} ({memory.agent})"),
-            ("Pool", memory.pool and f"{memory.pool_name or 'unnamed'} ({memory.pool[:12]})"),
-            ("Signed by", _signer(memory)),
-            ("Supersedes", ", ".join(memory.supersedes)),
-            ("Superseded by", ", ".join(memory.superseded_by)),
-            ("Disputed by", ", ".join(memory.disputed_by)),
-            ("Retracted", "; ".join(memory.retractions)),
-            *(
-                (
-                    "Source",
-                    f"{source.id[:16]} {source.kind or 'on another device'}"
-                    + (" (erased)" if source.erased else "")
-                    + (" (removed by retention)" if source.payload_pruned else ""),
-                )
-                for source in memory.sources
-            ),
-        ]
+        ("ID", memory.id),
+        ("Kind", labels_of(memory)),
+        ("Time", times.shown(memory.time, clock=True)),
+        ("Project", memory.project),
+        ("Subdirectory", memory.subdirectory),
+        ("Branch", memory.branch),
+        ("Commit", memory.commit),
+        ("Files", ", ".join(memory.files)),
+        *(("Stale", f"{path} has {change}") for path, change in memory.stale_files.items()),
+        ("Feedback", ", ".join(f"{n} {verdict}" for verdict, n in memory.feedback.items())),
+        ("Written by", memory.origin + (" (inferred)" if memory.inferred else "")),
+        ("Seen", _seen(memory)),
+        ("Session", memory.session and f"{memory.session} ({memory.agent})"),
+        ("Pool", memory.pool and f"{memory.pool_name or 'unnamed'} ({memory.pool[:12]})"),
+        ("Signed by", _signer(memory)),
+        ("Supersedes", ", ".join(memory.supersedes)),
+        ("Superseded by", ", ".join(memory.superseded_by)),
+        ("Disputed by", ", ".join(memory.disputed_by)),
+        ("Retracted", "; ".join(memory.retractions)),
+        *(
+            (
+                "Source",
+                f"{source.id[:16]} {source.kind or 'on another device'}"
+                + (" (erased)" if source.erased else "")
+                + (" (removed by retention)" if source.payload_pruned else ""),
+            )
+            for source in memory.sources
+        ),
     )
     for turn in (source.payload for source in memory.sources if source.payload):
         say(f"\n[{turn.role}] {turn.input or ''}".rstrip() + f"\n{turn.text}")

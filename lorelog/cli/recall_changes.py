@@ -4,7 +4,7 @@ The code that writes is imported only when one of them runs, since a search shar
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, Flag
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import note, say
+from lorelog.cli.output import note, print_json, say
 from lorelog.recall.memory_search import find
 from projections.memory_queries import Memory
 
@@ -40,15 +40,11 @@ everyone_option = click.option(
 @invoked
 def save(
     cli: Invocation,
-    kind: str,
-    title: str,
-    body: str,
     supersedes: tuple[str, ...],
-    files: tuple[str, ...],
-    everywhere: bool,
     private: bool,
     pool: str | None,
     project: str | None,
+    **content: Any,
 ) -> None:
     """Save a memory.
 
@@ -61,16 +57,7 @@ def save(
     context = scope.context(cli, project)
     if project is None and replaced and replaced[0].project not in context.visible:
         context = scope.context(cli, replaced[0].project)  # A correction stays where its memory is.
-    request = saving.SaveRequest(
-        kind=kind,
-        title=title,
-        body=body,
-        everywhere=everywhere,
-        private=private or kept,
-        pool=team,
-        files=files,
-        supersedes=replaced,
-    )
+    request = saving.SaveRequest(private=private or kept, pool=team, supersedes=replaced, **content)
     _report(cli, saving.save(cli.store, context, request))
 
 
@@ -187,12 +174,7 @@ def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) 
     """
     from lorelog.memory import status
 
-    _change(
-        cli,
-        ids,
-        lambda memory: status.retract(cli.store, memory, reason, for_all=everyone),
-        "retracted",
-    )
+    _change(cli, ids, lambda m: status.retract(cli.store, m, reason, for_all=everyone), "retracted")
 
 
 @click.command()
@@ -206,9 +188,7 @@ def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
     """
     from lorelog.memory import status
 
-    _change(
-        cli, ids, lambda memory: status.restore(cli.store, memory, for_all=everyone), "restored"
-    )
+    _change(cli, ids, lambda m: status.restore(cli.store, m, for_all=everyone), "restored")
 
 
 COMMANDS = [save, edit, move, pin, unpin, confirm, done, retract, restore]
@@ -236,10 +216,9 @@ def _change(
 
 
 def _report(cli: Invocation, receipt: "SaveResult") -> None:
-    cli.emit(receipt, lambda _: _print_receipt(cli, receipt))
-
-
-def _print_receipt(cli: Invocation, receipt: "SaveResult") -> None:
+    if cli.as_json:
+        print_json(receipt)
+        return
     replaces = f", which supersedes {', '.join(receipt.supersedes)}" if receipt.supersedes else ""
     say(f"Saved {receipt.id}{replaces}.")
     for line in receipt.sharing(cli.store.index):

@@ -1,6 +1,5 @@
 """`lorelog recall compare`: how each backend would answer the prompts that were typed here."""
 
-from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
@@ -8,11 +7,9 @@ import msgspec
 
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import note, position_bar, say, table
+from lorelog.cli.output import note, open_bar, say, table
 from lorelog.recall.backends import Backend
-from lorelog.text import times
 from lorelog.text.amounts import counted
-from projections import session_queries
 
 if TYPE_CHECKING:
     from lorelog.app.recall_judge import Judgement
@@ -46,9 +43,7 @@ def compare(
     limit: int,
     embed: bool,
     judge: bool | None,
-    since: str | None,
-    until: str | None,
-    agent: str | None,
+    period: scope.PeriodOptions,
     project: str | None,
 ) -> None:
     """Replay the newest prompts through each backend, and score their digests.
@@ -58,20 +53,13 @@ def compare(
     from lorelog.recall import backend_comparison, replay
 
     store, context = cli.store, scope.context(cli, project)
-    only = session_queries.SessionFilter(
-        projects=context.project.members,
-        agent=agent,
-        since=times.parse_option(since),
-        until=times.parse_option(until),
-    )
+    only = period.session_filter(context.project.members)
     prompts = replay.recorded_prompts(store, only, limit)
 
     def prepare(backend: Backend) -> None:
         if embed and prompts and backend.settings.provider:
-            with ExitStack() as stack:
-                backend.own.complete(
-                    position_bar(f"Embedding for {backend.settings.backend}", stack)
-                )
+            with open_bar(f"Embedding for {backend.settings.backend}") as reached:
+                backend.local.complete(reached)
 
     comparison, replays = backend_comparison.run(store, context, prompts, names, prepare)
     judgement = None

@@ -1,4 +1,4 @@
-"""`lorelog recall`: what agents were given, and what it was worth."""
+"""`lorelog recall served` and `feedback`: which memories agents were given, and rating them."""
 
 from typing import cast, get_args
 
@@ -7,12 +7,11 @@ import click
 from ledger.kinds import Verdict
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import note, say, table
+from lorelog.cli.output import note, table
 from lorelog.cli.recall_compare import compare
 from lorelog.recall.memory_search import find
 from lorelog.text import times
 from lorelog.text.jsonl import well_formed
-from projections import session_queries
 
 
 @click.command()
@@ -27,11 +26,8 @@ def served(
     session: str,
     memory: str | None,
     limit: int,
-    since: str | None,
-    until: str | None,
-    agent: str | None,
-    project: str | None,
-    all_projects: bool,
+    period: scope.PeriodOptions,
+    where: scope.Projects,
 ) -> None:
     """Show which memories the hooks gave to which session, newest first.
 
@@ -39,13 +35,9 @@ def served(
     """
     from lorelog.recall import deliveries
 
-    anywhere = all_projects or (bool(session or memory) and not project)
-    only = session_queries.SessionFilter(
-        projects=scope.visible(cli, project, anywhere),
-        agent=agent,
-        since=times.parse_option(since),
-        until=times.parse_option(until),
-    )
+    if (session or memory) and not where.project:
+        where = where._replace(all_projects=True)
+    only = period.session_filter(where.visible(cli))
     id = find(cli.store.index, memory).id if memory else ""
     found = deliveries.newest(cli.store, only, well_formed(session), id, limit)
 
@@ -83,7 +75,7 @@ def feedback(cli: Invocation, id: str, verdict: str) -> None:
     chosen = None if verdict == "clear" else cast(Verdict, verdict)
     changed = rate(cli.store, memory, chosen)
     text = f"Rated {memory.id} {chosen}." if chosen else f"{memory.id} has no ratings now."
-    cli.emit({"id": memory.id, "verdict": chosen, "changed": changed}, lambda _: say(text))
+    cli.emit({"id": memory.id, "verdict": chosen, "changed": changed}, text)
 
 
 COMMANDS: list[click.Command] = [served, feedback, compare]

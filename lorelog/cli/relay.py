@@ -1,31 +1,33 @@
-"""`lorelog relay`: what a relay's operator does beside running it."""
+"""`lorelog relay`: issues tokens, switches catch-up mode, and moves a relay to PostgreSQL."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
+from identity.codes import encode_token
 from ledger.errors import LorelogError
 from ledger.files import open_private
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
-from lorelog.cli.output import say
+from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.relay_accounts import accounts
 from lorelog.cli.relay_database import database_of, database_option, default_database
 from lorelog.text.amounts import counted
+from relay.server import catch_up_mode
+from relay.server.database import require_driver, run_on
+from relay.server.driver import Driver
+from relay.server.tokens import issue_token
 
 MOST_LABEL_CHARACTERS = 100
 
 
-@click.group()
+@click.group(commands=[accounts])
 def relay() -> None:
     """Operate a relay. `lorelog serve remote` runs one.
 
     Example: lorelog relay token --out token.txt
     """
-
-
-relay.add_command(accounts)
 
 
 @relay.command()
@@ -45,9 +47,6 @@ def token(cli: Invocation, out: Path, hours: int, label: str, database: str | No
 
     Example: lorelog relay token --out token.txt
     """
-    from identity.codes import encode_token
-    from relay.server.tokens import issue_token
-
     if len(label := label.strip()) > MOST_LABEL_CHARACTERS or not label.isprintable():
         raise click.UsageError(f"--label takes one line of {MOST_LABEL_CHARACTERS} characters.")
     path, expires = database_of(cli, database), int(time.time()) + hours * 3600
@@ -64,10 +63,8 @@ def token(cli: Invocation, out: Path, hours: int, label: str, database: str | No
     result = {"file": out, "database": path, "expires": datetime.fromtimestamp(expires, UTC)}
     cli.emit(
         result,
-        lambda _: say(
-            f"Wrote {out}. It enrols one person within {hours} h on the relay that uses {path}.\n"
-            f"They run: lorelog sync enrol URL --token-file {out.name}"
-        ),
+        f"Wrote {out}. It enrols one person within {hours} h on the relay that uses {path}.\n"
+        f"They run: lorelog sync enrol URL --token-file {out.name}",
     )
 
 
@@ -80,9 +77,6 @@ def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
 
     Example: lorelog relay catch-up off
     """
-    from relay.server import catch_up_mode
-    from relay.server.database import run_on
-    from relay.server.driver import Driver
 
     async def apply(driver: Driver) -> int | None:
         if switch == "on":
@@ -99,7 +93,7 @@ def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
         if since
         else "Not catching up: the relay takes new entries."
     )
-    cli.emit({"catch_up": since is not None, "since": since}, lambda _: say(text))
+    cli.emit({"catch_up": since is not None, "since": since}, text)
 
 
 @relay.command()
@@ -112,28 +106,24 @@ def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
     metavar="URL",
     help="An empty PostgreSQL database. [`remote_database_file`]",
 )
-@yes_option
-@invoked
-def move(cli: Invocation, source: Path | None, database: str | None, yes: bool) -> None:
+@confirming
+def move(cli: Invocation, source: Path | None, database: str | None) -> None:
     """Copy a stopped SQLite relay into PostgreSQL. Devices notice nothing.
 
     Example: lorelog relay move --to postgresql://lorelog@db.example.com/relay
     """
-    import asyncio
-
-    from relay.server.database import require_driver
-
     source, target = (source or default_database(cli)).absolute(), database_of(cli, database)
     if isinstance(target, Path):
         raise click.UsageError("Give --to a postgresql:// URL, or set `remote_database_file`.")
     require_driver(target)
+    # This import needs the PostgreSQL driver, which is an extra.
     from relay.server.copy_to_postgres import move_to_postgres
 
-    cli.confirm(f"Everything in {source} will be copied to {target}.", "Copy it?", yes)
+    cli.confirm(f"Everything in {source} will be copied to {target}.", "Copy it?")
     rows = asyncio.run(move_to_postgres(source, target))
     done = (
         f"Copied {counted(rows['accounts'], 'account')}, {counted(rows['pools'], 'pool')} and "
         f"{counted(rows['entries'], 'entry')}. Start the relay on {target}.\n"
         f"Do not serve from {source} again: it is now a backup, and will fall behind."
     )
-    cli.emit({"from": source, "database": target, "copied": rows}, lambda _: say(done))
+    cli.emit({"from": source, "database": target, "copied": rows}, done)

@@ -3,19 +3,26 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 import click
 
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import fields, say, table
 from lorelog.cli.relay_database import database_of, database_option
+from lorelog.sync.hosted_relay import quota_of
 from lorelog.text.amounts import counted
-
-if TYPE_CHECKING:
-    from relay.server.accounts import Account, PoolUsage, Totals
-    from relay.server.driver import Driver
-    from relay.server.options import Quota
+from relay.server.accounts import (
+    Account,
+    PoolUsage,
+    Totals,
+    change,
+    find,
+    largest,
+    pools_of,
+    totals,
+)
+from relay.server.database import run_on
+from relay.server.driver import Driver
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 _FACTORS = {
@@ -55,14 +62,12 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
 
     Example: lorelog relay accounts list --limit 10
     """
-    from relay.server.accounts import largest, totals
-    from relay.server.database import run_on
 
-    async def read(driver: "Driver") -> tuple[list["Account"], "Totals"]:
-        return await largest(driver, _quota(cli), limit), await totals(driver)
+    async def read(driver: Driver) -> tuple[list[Account], Totals]:
+        return await largest(driver, quota_of(cli.settings), limit), await totals(driver)
 
     def render(_: object) -> None:
-        rows = [(a.id[:_SHOWN_DIGITS], *_standing(a), a.label) for a in found]
+        rows = [(a.id[:_SHOWN_DIGITS], *_usage_cells(a), a.label) for a in found]
         if rows:
             table(("ID", "Stored", "Pools", "State", "Label"), rows)
         rest = f" These are the largest {limit:,}." if total.accounts > limit else ""
@@ -125,9 +130,9 @@ def quota(
     """
     columns = {}
     if size is not None:
-        columns["most_bytes"] = _amount("--bytes", size, _FACTORS)
+        columns["most_bytes"] = _parse_amount("--bytes", size, _FACTORS)
     if pools is not None:
-        columns["most_pools"] = _amount("--pools", pools, {"": 1})
+        columns["most_pools"] = _parse_amount("--pools", pools, {"": 1})
     if not columns:
         raise click.UsageError("Give --bytes, --pools or both.")
     _show(cli, database, account, **columns)
@@ -135,23 +140,21 @@ def quota(
 
 def _show(cli: Invocation, database: str | None, name: str, **changes: int | None) -> None:
     """Make the changes, if any, and show the account as it then stands."""
-    from relay.server.accounts import change, find, pools_of
-    from relay.server.database import run_on
 
-    async def work(driver: "Driver") -> tuple["Account", list["PoolUsage"]]:
-        account = await find(driver, _quota(cli), name)
+    async def work(driver: Driver) -> tuple[Account, list[PoolUsage]]:
+        account = await find(driver, quota_of(cli.settings), name)
         if changes:
             await change(driver, account, **changes)
-            account = await find(driver, _quota(cli), account.id)
+            account = await find(driver, quota_of(cli.settings), account.id)
         return account, await pools_of(driver, account)
 
     account, pools = run_on(database_of(cli, database), work)
     cli.emit({"account": account, "pools": pools}, lambda _: _render(account, pools))
 
 
-def _render(account: "Account", pools: Sequence["PoolUsage"]) -> None:
+def _render(account: Account, pools: Sequence[PoolUsage]) -> None:
     named = [("Account", account.id), ("Label", account.label), ("Since", account.created.date())]
-    fields([*named, *zip(("Stored", "Pools", "State"), _standing(account), strict=True)])
+    fields(*named, *zip(("Stored", "Pools", "State"), _usage_cells(account), strict=True))
     say()
     rows = [
         (
@@ -165,7 +168,7 @@ def _render(account: "Account", pools: Sequence["PoolUsage"]) -> None:
     table(("Pool", "Kind", "Stored", "Entries", "Members", "Devices", "To refill"), rows)
 
 
-def _standing(account: "Account") -> tuple[str, str, str]:
+def _usage_cells(account: Account) -> tuple[str, str, str]:
     is_full = account.bytes >= account.most_bytes
     return (
         f"{_size(account.bytes)} of {_size(account.most_bytes)}",
@@ -174,18 +177,12 @@ def _standing(account: "Account") -> tuple[str, str, str]:
     )
 
 
-def _quota(cli: Invocation) -> "Quota":
-    from lorelog.sync.hosted_relay import quota_of
-
-    return quota_of(cli.settings)
-
-
 def _size(number: int) -> str:
     power = min(max(number.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
     return f"{number / 1024**power:,.1f}".removesuffix(".0") + f" {_UNITS[power]}"
 
 
-def _amount(option: str, typed: str, factors: dict[str, int]) -> int | None:
+def _parse_amount(option: str, typed: str, factors: dict[str, int]) -> int | None:
     if (text := typed.strip().lower()) == "default":
         return None
     parts = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]{1,9})?) ?([a-z]*)", text)

@@ -1,4 +1,4 @@
-"""Which database a relay's commands mean."""
+"""Finds a relay's database, from `--database`, the settings or the default file."""
 
 from collections.abc import Callable
 from pathlib import Path

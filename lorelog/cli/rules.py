@@ -11,14 +11,14 @@ from ledger.errors import LorelogError
 from ledger.kinds import Capture
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.ledger import find_event
 from lorelog.cli.output import fields, note, say, table
 from lorelog.extract.filter import builtin, preview, rules_file
 from lorelog.extract.filter import cleanup as cleanups
 from lorelog.extract.filter.matching import Role, as_read, verdict_on
 from lorelog.extract.filter.rules_file import Rulebook
-from lorelog.recall.wording import REMOVED
+from lorelog.recall.formatting import REMOVED
 from lorelog.sessions import catalogue
-from lorelog.text import times
 from lorelog.text.amounts import counted
 from lorelog.text.jsonl import well_formed
 from lorelog.text.textfile import read_named
@@ -62,7 +62,7 @@ def check(cli: Invocation, draft: Path | None) -> None:
     def render(_: object) -> None:
         state = "valid" if file.exists() else "not there, so the built-in rules apply"
         disabled = ", ".join(book.disabled)
-        fields([("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled)])
+        fields(("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled))
         say()
         rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
         table(("Rule", "Action", "On", "About"), rows)
@@ -104,7 +104,7 @@ def explain(
     rule, action, kept = msgspec.structs.astuple(verdict) if verdict else (None, "keep", text)
 
     def render(_: object) -> None:
-        fields([("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}")])
+        fields(("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}"))
         if verdict and verdict.text:
             say(f"\n{verdict.text}")
         if verdict and mode != "on":
@@ -127,23 +127,15 @@ def replay(
     session: str | None,
     limit: int,
     draft: Path | None,
-    since: str | None,
-    until: str | None,
-    agent: str | None,
-    project: str | None,
-    all_projects: bool,
+    period: scope.PeriodOptions,
+    where: scope.Projects,
 ) -> None:
     """Run the rules over recorded sessions, whatever the mode. Nothing is changed.
 
     Example: lorelog rules replay --since 7d --rules draft.json
     """
     book, index = _rulebook(cli, draft), cli.store.index
-    only = session_queries.SessionFilter(
-        projects=scope.visible(cli, project, all_projects),
-        agent=agent,
-        since=times.parse_option(since),
-        until=times.parse_option(until),
-    )
+    only = period.session_filter(where.visible(cli))
     chosen = (
         session_queries.newest(index, only, -1)
         if session is None
@@ -170,9 +162,7 @@ def replay(
 @click.option("--undo", metavar="ID", help="Bring back what that cleanup retracted.")
 @scope.projects_options
 @invoked
-def cleanup(
-    cli: Invocation, apply: bool, undo: str | None, project: str | None, all_projects: bool
-) -> None:
+def cleanup(cli: Invocation, apply: bool, undo: str | None, where: scope.Projects) -> None:
     """List the memories that rest on nothing but chatter.
 
     Example: lorelog rules cleanup --apply
@@ -181,9 +171,9 @@ def cleanup(
         raise click.UsageError("Give --apply or --undo, not both.")
     if undo is not None:
         undone = cleanups.undo(cli.store, well_formed(undo))
-        cli.emit(undone, lambda _: say(f"Restored {_memories(len(undone.restored))}."))
+        cli.emit(undone, f"Restored {_memories(len(undone.restored))}.")
         return
-    book, projects = _rulebook(cli, None), scope.visible(cli, project, all_projects)
+    book, projects = _rulebook(cli, None), where.visible(cli)
     work = cleanups.apply if apply else cleanups.survey
     cli.emit(work(cli.store, book.rules, projects), _show_survey)
 
@@ -213,8 +203,6 @@ def _rulebook(cli: Invocation, draft: Path | None) -> Rulebook:
 
 
 def _capture(cli: Invocation, id: str) -> Capture:
-    from lorelog.cli.ledger import find_event
-
     event = find_event(cli, well_formed(id))
     if isinstance(event.body, Capture):
         return event.body

@@ -5,23 +5,17 @@ from typing import Any
 import click
 
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import say
 from lorelog.cli.serve_remote import remote
 from lorelog.cli.serve_units import install, uninstall
 from lorelog.client import control
 
 
-@click.group()
+@click.group(commands=[remote, install, uninstall])
 def serve() -> None:
     """Run or stop the service. Hooks start it when they need it.
 
     Example: lorelog serve stop
     """
-
-
-serve.add_command(remote)
-serve.add_command(install)
-serve.add_command(uninstall)
 
 
 @serve.command()
@@ -47,7 +41,7 @@ def stop(cli: Invocation) -> None:
     Example: lorelog serve stop
     """
     stopped = control.stop(cli.paths)
-    cli.emit({"stopped": stopped}, lambda _: say("Stopped." if stopped else "It was not running."))
+    cli.emit({"stopped": stopped}, "Stopped." if stopped else "It was not running.")
 
 
 @click.command()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from relay.server.location import Location
     from relay.server.options import RelayOptions
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_SETTINGS_POLL_SECONDS = 0.25
 
 
 @click.command()
@@ -109,7 +109,7 @@ async def _serve(cli: Invocation, options: "RelayOptions", live: "LiveSettings")
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
-    loop.add_signal_handler(signals.RELOAD, live.doubt)
+    loop.add_signal_handler(signals.RELOAD, live.force_reload)
     async with serving(options) as endpoint:
         result = {
             "url": endpoint.url,
@@ -119,9 +119,9 @@ async def _serve(cli: Invocation, options: "RelayOptions", live: "LiveSettings")
             "metrics": endpoint.metrics_url,
         }
         labels = ("Listening on", "Public origin", "Pin", "Database", "Metrics")
-        cli.emit(result, lambda _: fields(list(zip(labels, result.values(), strict=True))))
+        cli.emit(result, lambda _: fields(*zip(labels, result.values(), strict=True)))
         while not stop.is_set():
             settings, _ = await asyncio.to_thread(live.read)
             endpoint.set_quota(quota_of(settings))
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _SECONDS_BETWEEN_LOOKS)
+                await asyncio.wait_for(stop.wait(), _SETTINGS_POLL_SECONDS)

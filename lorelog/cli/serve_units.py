@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
-from lorelog.cli.invocation import Invocation, invoked, yes_option
+from lorelog.cli.invocation import Invocation, confirming
 from lorelog.cli.output import say
 from lorelog.cli.relay_database import configured_database
 from lorelog.cli.serve_remote import options_for, remote
@@ -32,15 +32,13 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show the plan and chang
 @_system
 @click.option("--user", metavar="NAME", help="Whom a --system unit runs as. Never root.")
 @_dry_run
-@yes_option
-@invoked
+@confirming
 def install(
     cli: Invocation,
     role: "Role",
     system: bool,
     user: str | None,
     dry_run: bool,
-    yes: bool,
     **relay_options: Any,
 ) -> None:
     """Have systemd or launchd keep the relay, or the memory service, running.
@@ -65,15 +63,15 @@ def install(
     plan = "\n".join([f"{verb} {unit.path}, for {_NAMES[role]}:\n", content, *steps])
     result = {"role": role, "path": unit.path, "command": job.command, "content": content}
     if dry_run:
-        cli.emit(result | {"written": False, "started": False}, lambda _: say(plan))
+        cli.emit(result | {"written": False, "started": False}, plan)
         return
     _require_rights(unit, system)
-    cli.confirm(plan, "Install it?", yes)
+    cli.confirm(plan, "Install it?")
     outcome = units.install(unit, job, cli.paths)
 
     def render(_: object) -> None:
         say(f"Wrote {unit.path}.")
-        _say_what_is_left(outcome, "It was not started.")
+        _print_manual_steps(outcome, "It was not started.")
         say(f"To see whether it is running: {shlex.join(unit.status)}\n{unit.advice}".rstrip())
 
     done = {"written": True, "started": not outcome.problem, "advice": unit.advice}
@@ -89,9 +87,8 @@ install.params[1:1] = [option for option in remote.params if option.name not in 
 @_role
 @_system
 @_dry_run
-@yes_option
-@invoked
-def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool, yes: bool) -> None:
+@confirming
+def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool) -> None:
     """Stop and remove a unit that `serve install` wrote. No data is removed.
 
     `remote`, the default, is the relay; `local` is this machine's memory service.
@@ -103,26 +100,26 @@ def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool, yes: b
     unit = units.locate(role, system=system)
     result = {"role": role, "path": unit.path, "removed": False}
     if units.installed(unit) is None:
-        cli.emit(result, lambda _: say(f"There is no unit for {_NAMES[role]} at {unit.path}."))
+        cli.emit(result, f"There is no unit for {_NAMES[role]} at {unit.path}.")
         return
     plan = f"Run: {shlex.join(unit.stop)}\nRemove {unit.path}, the unit for {_NAMES[role]}."
     if dry_run:
-        cli.emit(result, lambda _: say(plan))
+        cli.emit(result, plan)
         return
     _require_rights(unit, system)
-    cli.confirm(plan, "Remove it?", yes)
+    cli.confirm(plan, "Remove it?")
     outcome = units.uninstall(unit)
 
     def render(_: object) -> None:
         say(f"Removed {unit.path}.")
-        _say_what_is_left(outcome, "It may still be running.")
+        _print_manual_steps(outcome, "It may still be running.")
 
     done = {"removed": True, "problem": outcome.problem, "to_run": outcome.to_run}
     cli.emit(result | done, render)
 
 
 def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> list[str]:
-    """The relay's options as words that mean the same in any working directory."""
+    """Check the relay's options, and return them as arguments that work from any directory."""
     context, words = click.get_current_context(), list[str]()
     if values["catch_up"]:
         raise click.UsageError("A unit would catch up at every start. Use `relay catch-up on`.")
@@ -131,7 +128,7 @@ def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> l
     for option in context.command.params:
         name = option.name or ""
         if name in values and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            words += _words(option, values[name])
+            words += _as_arguments(option, values[name])
     if role == "remote":
         _require_startable(cli, values)
     elif words:
@@ -154,7 +151,7 @@ def _without_password(database: str) -> str:
 
 
 def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
-    """A mistake should show now, and not as a unit that restarts for ever."""
+    """Raise if the relay could not start. Otherwise its unit would restart for ever."""
     from lorelog.config.loading import load
     from relay.server.database import require_driver
     from relay.server.location import locate
@@ -168,7 +165,7 @@ def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
     require_privacy(options_for(settings, database, *given))
 
 
-def _words(option: click.Parameter, given: Any) -> Iterator[str]:
+def _as_arguments(option: click.Parameter, given: Any) -> Iterator[str]:
     for value in given if option.multiple else [given]:
         yield option.secondary_opts[0] if value is False else option.opts[0]
         if isinstance(option.type, click.Path):
@@ -188,7 +185,7 @@ def _require_rights(unit: "Unit", system: bool) -> None:
         )
 
 
-def _say_what_is_left(outcome: "UnitResult", consequence: str) -> None:
+def _print_manual_steps(outcome: "UnitResult", consequence: str) -> None:
     if outcome.problem:
         say(f"{consequence} {outcome.problem}\nWhere the service manager is running, run:")
         for command in outcome.to_run:

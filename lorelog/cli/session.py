@@ -17,7 +17,7 @@ from lorelog.cli.session_queries import (
     remotes_options,
 )
 from lorelog.sessions import context_text, profiles, queries, session_search
-from lorelog.sessions.queries import Narrowing
+from lorelog.sessions.queries import SessionCriteria
 from lorelog.text import times
 from lorelog.text.jsonl import well_formed
 
@@ -144,7 +144,7 @@ def show(
 @narrowing_options
 @invoked
 def browse(
-    cli: Invocation, query: tuple[str, ...], project: str | None, all_projects: bool, **options: Any
+    cli: Invocation, query: tuple[str, ...], projects: scope.Projects, **options: Any
 ) -> None:
     """Pick a session by searching as you type, and resume it or print its context.
 
@@ -164,7 +164,7 @@ def browse(
             f"The picker needs the package {error.name}.",
             "Install lorelog with its `tui` extra: uv tool install '.[tui]'",
         ) from error
-    where = queries.Scope(scope.visible(cli, project, all_projects))
+    where = queries.Scope(projects.visible(cli))
     picker = Picker(cli.paths, cli.settings, where, narrowing(options), " ".join(query))
     choice = picker.run()
     if cli.as_json:
@@ -191,10 +191,10 @@ def answer(cli: Invocation) -> int:
     return int("error" in response)
 
 
-def narrowing(options: dict[str, Any]) -> Narrowing:
-    """Takes out of `options` those that narrow."""
+def narrowing(options: dict[str, Any]) -> SessionCriteria:
+    """Build a session filter from the options, and remove from `options` those that it used."""
     agent, id = options.pop("agent"), options.pop("session", None)
-    return Narrowing(
+    return SessionCriteria(
         agent=agent and well_formed(agent),
         since=times.parse_option(options.pop("since")),
         until=times.parse_option(options.pop("until")),

@@ -14,7 +14,6 @@ from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
 from lorelog.cli import scope, session_display
 from lorelog.cli.invocation import Invocation, invoked
-from lorelog.cli.output import say
 from lorelog.cli.session_queries import answer_of, one_remote_option
 from lorelog.sessions import annotations, catalogue, context_text, queries, resume_session
 from lorelog.system.processes import replace_with
@@ -125,23 +124,17 @@ def context(
     """
     if into is None:
         told = answer_of(cli, queries.Retell(well_formed(id), tier, budget), project, remote)
-        cli.emit(told, lambda _: say(told.text))
+        cli.emit(told, told.text)
         return
     if remote:
         raise click.UsageError("--into would store what a remote said. Print it instead.")
     from lorelog.app.session_actions import hand_over
 
-    project_context = scope.context(cli, project)
-    told, to_session = hand_over(cli.store, project_context, id, into, tier, budget)
-    who = (
-        f"The session {to_session}"
-        if to_session
-        else f"The next session in {project_context.project.name}"
-    )
-    cli.emit(
-        msgspec.structs.asdict(told) | {"into": to_session or "next"},
-        lambda _: say(f"{who} gets {counted(told.tokens, 'token')} with its next prompt."),
-    )
+    here = scope.context(cli, project)
+    told, to_session = hand_over(cli.store, here, id, into, tier, budget)
+    who = f"The session {to_session}" if to_session else f"The next session in {here.project.name}"
+    result = msgspec.structs.asdict(told) | {"into": to_session or "next"}
+    cli.emit(result, f"{who} gets {counted(told.tokens, 'token')} with its next prompt.")
 
 
 @click.command("open")
@@ -162,12 +155,10 @@ COMMANDS = (annotate, context, open_session)
 
 
 def resume(cli: Invocation, parts: Sequence[Session], *, dry_run: bool) -> None:
-    """Unless it only prints, the agent takes this process's place."""
+    """Replace this process with the agent that resumes a session, or only print that command."""
     found = resume_session.resumption(cli.store, parts)
     if dry_run or cli.as_json:
-        cli.emit(
-            found, lambda _: say(f"cd {shlex.quote(found.cwd)} && {shlex.join(found.command)}")
-        )
+        cli.emit(found, f"cd {shlex.quote(found.cwd)} && {shlex.join(found.command)}")
         return
     if (program := shutil.which(found.command[0])) is None:
         raise LorelogError(
@@ -188,7 +179,7 @@ def _hint_in(pair: str) -> tuple[str, str]:
 
 
 def _standard_input() -> str:
-    """Enough of it to tell whether it is too long, in the widest encoding."""
+    """Read a note from standard input, and refuse one that is too long in any encoding."""
     most = 4 * annotations.LONGEST_HINT + 4
     data = sys.stdin.buffer.read(most + 1)
     if len(data) > most:

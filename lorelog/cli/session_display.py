@@ -1,11 +1,11 @@
-"""Sessions as a person reads them in a terminal."""
+"""Prints sessions, their turns and search results for a person."""
 
 from itertools import groupby
 
-from lorelog.cli.output import fields, note, note_fallback, say, table
+from lorelog.cli.output import fields, note, say, table
+from lorelog.recall.formatting import REMOVED, clipped
 from lorelog.recall.turn_search import TurnHit, TurnResults
 from lorelog.recall.views import TurnView
-from lorelog.recall.wording import REMOVED, clipped
 from lorelog.sessions.catalogue import Overview
 from lorelog.sessions.context_text import listed
 from lorelog.sessions.profiles import Profile, Tier
@@ -28,46 +28,43 @@ def listing(found: Listing) -> None:
 
 
 def about(session: Overview) -> str:
-    marks = [whereabouts(session), session.hints.get("outcome", "")[:20]]
+    """Return a session's title, followed by its location, outcome and tags."""
+    marks = [location(session), session.hints.get("outcome", "")[:20]]
     marks += (f"#{tag}" for tag in session.tags)
     remnant = f"({REMOVED}) {session.summary}".rstrip() if session.removed else ""
     title = session.title or remnant
     return f"{title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
 
 
-def whereabouts(found: TurnHit | Overview) -> str:
+def location(found: TurnHit | Overview) -> str:
+    """Say which machine a session is on, and whether its transcript is gone."""
     places = [f"card from {found.card_from}" if found.card_from else ""]
     places += ["transcript gone"] if found.missing else []
     return " ".join(filter(None, [*places, f"on {found.remote}" if found.remote else ""]))
 
 
 def results(found: TurnResults) -> None:
-    note_fallback(found.fallback)
+    if why := found.fallback:
+        note(f"Searched by words alone. {why['message']} {why['hint']}")
     if not found.hits:
         note("Nothing found.")
     elif found.match == "any":
         note("No turn has every word. These come closest.")
     for hit in found.hits:
-        heading = (
-            hit.session,
-            hit.agent,
-            times.shown(hit.time),
-            hit.role,
-            _number(hit),
-            whereabouts(hit),
-        )
+        when = times.shown(hit.time)
+        heading = (hit.session, hit.agent, when, hit.role, _number(hit), location(hit))
         say(f"{'  '.join(filter(None, heading))}\n  {hit.snippet}")
 
 
 def annotations(found: Annotations) -> None:
-    fields([("Session", f"{found.id} ({found.agent})"), *_labels(found.hints, found.tags)])
+    fields(("Session", f"{found.id} ({found.agent})"), *_labels(found.hints, found.tags))
 
 
 def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
     period = " to ".join(times.shown(time, clock=True) for time in (found.started, found.ended))
     derived = {} if tier == "card" else found.derived
     return [
-        ("Session", f"{found.id} ({', '.join(filter(None, (found.agent, whereabouts(found))))})"),
+        ("Session", f"{found.id} ({', '.join(filter(None, (found.agent, location(found))))})"),
         ("Time", period),
         ("Began with", found.title),
         ("Size", f"{counted(found.prompts, 'prompt')}, {counted(found.captures, 'record')}"),
@@ -81,7 +78,7 @@ def facts(found: Profile, tier: Tier) -> list[tuple[str, object]]:
 
 
 def profile(found: Profile, tier: Tier, offset: int) -> None:
-    fields(facts(found, tier))
+    fields(*facts(found, tier))
     for are_removed, turns in groupby(found.turns, lambda one: one.removed):
         if are_removed:
             say(f"\n({counted(len([*turns]), 'record')} {REMOVED})")

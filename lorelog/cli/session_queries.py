@@ -31,18 +31,18 @@ class MachineReport(msgspec.Struct, frozen=True):
     remote_version: str | None
     error: dict[str, str] | None
     note: str | None
-    """Why it had nothing to search, which is no failure."""
+    """Why the remote had nothing to search, which is not a failure."""
 
 
 class MachineAnswers(Generic[Answer]):
     def __init__(self, cli: Invocation) -> None:
         self._cli = cli
         self.given: list[tuple[str | None, Answer]] = []
-        """Each with its remote, or None for this machine."""
+        """The answers, each with the name of its remote, or None for this machine."""
         self.reports: list[MachineReport] = []
 
     def emit(self, result: Result, render: Callable[[Result], None]) -> int:
-        """Returns the exit status."""
+        """Print the result and each remote's problem. Return 1 if a remote failed, or else 0."""
 
         def with_reports(_: object) -> None:
             render(result)
@@ -65,9 +65,9 @@ def ask_everywhere(
     remote_names: tuple[str, ...],
     all_remotes: bool,
 ) -> MachineAnswers[Answer]:
-    """A session that the question names need be on only one of the machines."""
+    """Run a query here and on the chosen remotes. A named session need be on only one of them."""
     answers, missing = MachineAnswers[Answer](cli), None
-    where = Scope(scope.visible(cli, project, all_projects), backend=cli.backend)
+    where = Scope(scope.Projects(project, all_projects).visible(cli), backend=cli.backend)
     try:
         answers.given.append((None, question.answer(cli.store, where)))
     except LorelogError as error:
@@ -91,6 +91,7 @@ def ask_everywhere(
 def answer_of(
     cli: Invocation, question: SessionQuery[Answer], project: str | None, remote: str | None
 ) -> Answer:
+    """Run a query on one machine: the `remote`, or else this one."""
     if remote is None:
         return question.answer(cli.store, Scope(scope.context(cli, project).visible))
     from lorelog.sessions import ssh

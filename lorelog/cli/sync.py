@@ -8,7 +8,7 @@ import msgspec
 from identity.codes import decode_token
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
-from lorelog.cli.invocation import FILE, Invocation, invoked, yes_option
+from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import note, say
 from lorelog.client import control
 from lorelog.erasure import notices
@@ -47,24 +47,18 @@ def sync() -> None:
 @click.argument("url")
 @click.option("--token-file", type=FILE, help="From the relay's operator, unless it has your pool.")
 @keys.certificate_option
-@yes_option
-@invoked
-def enrol(
-    cli: Invocation, url: str, token_file: Path | None, certificate: Path | None, yes: bool
-) -> None:
+@confirming
+def enrol(cli: Invocation, url: str, token_file: Path | None, certificate: Path | None) -> None:
     """Start syncing through a relay, refill one that lost its data, or move to another.
 
     Example: lorelog sync enrol https://relay.example.com --token-file token.txt
     """
-    identity, relay, pin = (
-        identity_file.require(cli.paths),
-        relay_url(url),
-        keys.pin_in(certificate),
-    )
+    identity = identity_file.require(cli.paths)
+    relay, pin = relay_url(url), keys.pin_in(certificate)
     given = decode_token(code_files.read(token_file)) if token_file else None
     token = enrolment.token_or_refusal(given, "add --token-file FILE")
     cli.confirm(
-        f"This device will sync through {relay}.\n{status.what_leaves(cli.store)}", "Enrol?", yes
+        f"This device will sync through {relay}.\n{status.describe_what_syncs(cli.store)}", "Enrol?"
     )
     with keys.unlocked(cli) as link:
         pin = pin or pin_if_shown(relay, identity.pin, link.keys)
@@ -77,9 +71,8 @@ def enrol(
     "--address", metavar="HOST", help="How other devices reach this one. [default: its name]"
 )
 @click.option("--stop", is_flag=True, help="Stop hosting. The relay's data is kept.")
-@yes_option
-@invoked
-def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, yes: bool) -> None:
+@confirming
+def host(cli: Invocation, listen: str | None, address: str | None, stop: bool) -> None:
     """Be your own relay: run one inside the service, for your private network.
 
     Example: lorelog sync host --address desktop.local
@@ -87,12 +80,12 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool, y
     if stop:
         stopped = hosted_relay.end(cli.paths)
         done = "Stopped. Devices that use this relay cannot sync until they have another."
-        cli.emit({"stopped": stopped}, lambda _: say(done if stopped else "It was not hosting."))
+        cli.emit({"stopped": stopped}, done if stopped else "It was not hosting.")
         return
-    interface, port = listen_address(listen) if listen else hosted_relay.usual_listen(cli.paths)
-    name = hosted_relay.checked_name(address or hosted_relay.usual_name(cli.paths, interface))
+    interface, port = listen_address(listen) if listen else hosted_relay.default_listen(cli.paths)
+    name = hosted_relay.checked_name(address or hosted_relay.default_name(cli.paths, interface))
     plan = f"The service will listen on {interface}:{port}, with its own certificate, and stay up."
-    cli.confirm(f"{plan}\n{status.what_leaves(cli.store)}", "Host a relay?", yes)
+    cli.confirm(f"{plan}\n{status.describe_what_syncs(cli.store)}", "Host a relay?")
     with keys.unlocked(cli) as link:
         result = enrolment.host(link, interface, port, name, lambda: control.start(cli.paths))
     _report_enrolment(cli, link, result)
@@ -111,7 +104,7 @@ def now(cli: Invocation) -> int:
     with keys.unlocked(cli) as link:
         outcome = each_pool.everywhere(link)
     pools = status.pools_of(cli.store)
-    errors = [_of_pool(link, pool, error) for pool, error in outcome.failures.items()]
+    errors = [_pool_error(link, pool, error) for pool, error in outcome.failures.items()]
     failed = {pool.hex() for pool in outcome.failures}
 
     def render(_: object) -> None:
@@ -135,7 +128,7 @@ def show_status(cli: Invocation) -> None:
 
     Example: lorelog sync status
     """
-    pools, staying = status.pools_of(cli.store), status.luggage_of(cli.store)
+    pools, staying = status.pools_of(cli.store), status.unsynced_counts(cli.store)
 
     def render(_: object) -> None:
         keys.print_pools(pools)
@@ -154,9 +147,8 @@ def show_status(cli: Invocation) -> None:
 
 @sync.command()
 @click.option("--pool", metavar="POOL", help="Only this team's.")
-@yes_option
-@invoked
-def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
+@confirming
+def repair(cli: Invocation, pool: str | None) -> None:
     """Adopt the relay's history after a fork, and send this device's changes again.
 
     Without a fork it makes a new pool key, which reaches devices that lack an older one.
@@ -166,18 +158,18 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     forked: list[bytes] = []
     pending: list[dict[str, object]] = []
 
-    def mend(link: PoolLink) -> None:
+    def repair_fork(link: PoolLink) -> None:
         if fork := repairs.fork_of(link):
-            plan = _describe(cli, fork)
+            plan = _describe_fork(cli, fork)
             if isinstance(link, TeamLink):
                 plan = f"In {label_of(cli.store.index, link.pool)}: {plan}"
             forked.append(link.pool)
-            cli.confirm(plan, "Repair?", yes)
+            cli.confirm(plan, "Repair?")
             repairs.repair(link, fork)
 
     def renew_key(link: PoolLink) -> None:
-        place = erasure_status.place_of(cli.store, link.pool)
-        cli.confirm(f"There is no fork in {place}. It will get a new key.", "Repair?", yes)
+        place = erasure_status.pool_label(cli.store, link.pool)
+        cli.confirm(f"There is no fork in {place}. It will get a new key.", "Repair?")
         repairs.repair(link, None)
 
     # Someone who has only joined a team has no other pool to repair.
@@ -186,16 +178,16 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     )
     if pool is None and not only_joined:
         with keys.unlocked(cli) as personal:
-            failures = each_pool.everywhere(personal, mend).failures
+            failures = each_pool.everywhere(personal, repair_fork).failures
             for id, error in failures.items():
                 if id in (personal.pool, *forked):
-                    raise _of_pool(personal, id, error)
+                    raise _pool_error(personal, id, error)
             pending = teams.pending(cli, failures)
             if not forked:
                 renew_key(personal)
     else:
         with teams.connected(cli, teams.chosen(cli, pool)) as team:
-            mend(team)
+            repair_fork(team)
             if not forked:
                 renew_key(team)
     pools = status.pools_of(cli.store)
@@ -203,8 +195,9 @@ def repair(cli: Invocation, pool: str | None, yes: bool) -> None:
     cli.emit(result, lambda _: keys.print_pools(pools))
 
 
-def _of_pool(link: PersonalLink, pool: bytes, failure: LorelogError) -> LorelogError:
-    error = each_pool.placed(link, pool, failure)
+def _pool_error(link: PersonalLink, pool: bytes, failure: LorelogError) -> LorelogError:
+    """Return a sync error that names its pool, and is safe to print."""
+    error = each_pool.with_pool_name(link, pool, failure)
     return LorelogError(error.code, printable(error.message), printable(error.hint))
 
 
@@ -227,7 +220,7 @@ def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) ->
     cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)
 
 
-def _describe(cli: Invocation, fork: Fork) -> str:
+def _describe_fork(cli: Invocation, fork: Fork) -> str:
     names = identity_file.device_names(cli.store)
 
     def listed(devices: set[bytes]) -> str:

@@ -1,6 +1,6 @@
-"""What the commands for pools and members share."""
+"""The options, look-ups and wording that the commands for pools and members share."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 
@@ -8,7 +8,7 @@ import click
 
 from ledger.errors import LorelogError
 from lorelog.cli import keys
-from lorelog.cli.invocation import Invocation
+from lorelog.cli.invocation import Callback, Invocation
 from lorelog.cli.output import note
 from lorelog.memory import memberships
 from lorelog.memory.memberships import Team
@@ -17,6 +17,8 @@ from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import identity_file
 from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import plural
+from projections import memory_queries
+from projections.memory_queries import MemoryFilter
 
 POOL_HELP = "Its name or ID. [default: your only one]"
 
@@ -30,8 +32,8 @@ as_option = click.option(
 )
 
 
-def pool_argument(function: Callable[..., int | None]) -> Callable[..., int | None]:
-    """The pool as an argument, or as the `--pool` of the other commands."""
+def pool_argument(function: Callback) -> Callback:
+    """Let a command take its pool either as an argument or as `--pool`."""
 
     @click.argument("pool", metavar="[POOL]", required=False)
     @click.option("--pool", "named", metavar="POOL", help=POOL_HELP)
@@ -45,6 +47,7 @@ def pool_argument(function: Callable[..., int | None]) -> Callable[..., int | No
 
 
 def chosen(cli: Invocation, name: str | None) -> Team:
+    """Return the team with this name or ID, or the user's only team."""
     if name is not None:
         return memberships.team_of(cli.store, pool_named(cli.store.index, name))
     current = memberships.current(cli.store)
@@ -61,6 +64,10 @@ def label(cli: Invocation, team: Team | TeamLink) -> str:
     return label_of(cli.store.index, team.membership.pool)
 
 
+def count_memories(cli: Invocation, pool: bytes) -> int:
+    return sum(memory_queries.count_by_kind(cli.store.index, MemoryFilter(pool=pool)).values())
+
+
 @contextmanager
 def connected(cli: Invocation, team: Team) -> Iterator[TeamLink]:
     with keys.unlocked(cli) as personal, TeamLink(personal, team.membership) as link:
@@ -68,7 +75,7 @@ def connected(cli: Invocation, team: Team) -> Iterator[TeamLink]:
 
 
 def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) -> str:
-    """Empty if none was given or asked for."""
+    """Return what the team is to call the user, or an empty string if no name was given."""
     if given is None and ask and cli.can_ask:
         given = click.prompt("What should the team call you?", default, err=True)
     return "" if given is None else identity_file.checked_name(given)
@@ -93,7 +100,7 @@ def binding_plan(
 
 
 def pending(cli: Invocation, failures: Mapping[bytes, LorelogError]) -> list[dict[str, object]]:
-    """Name the pools that a change has not reached, on stderr and for JSON."""
+    """Report the pools that a change has not reached on stderr, and return them for JSON."""
     if not cli.as_json:
         for pool, error in failures.items():
             note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")

@@ -31,21 +31,20 @@ def export(
     hidden: bool,
     pool: str | None,
     force: bool,
-    project: str | None,
-    all_projects: bool,
+    where: scope.Projects,
 ) -> None:
     """Write this project's memories, and the global ones, to a file or a wiki.
 
     Example: lorelog export --format markdown --out docs/wiki
     """
     only = MemoryFilter(
-        projects=scope.visible(cli, project, all_projects),
+        projects=where.visible(cli),
         states=EVERY_STATE if hidden else ("current",),
         pool=pool_named(cli.store.index, pool).pool if pool else None,
         trusted=None if pool else (),
     )
     if format == "markdown" and writer.is_for_a_wiki(out):
-        context = None if all_projects else scope.context(cli, project)
+        context = None if where.all_projects else scope.context(cli, where.project)
         cli.emit(writer.export(cli.store, context, only, out, force=force), wiki.print_written)
         return
     if out.is_dir():
@@ -55,16 +54,12 @@ def export(
     cli.emit({"exported": count, "path": out}, lambda _: note(written))
 
 
-@click.group("import")
+@click.group("import", commands=[wiki.import_markdown, *importers.COMMANDS])
 def import_group() -> None:
     """Import memories. `lorelog claude import` and `lorelog codex import` read sessions.
 
     Example: lorelog import jsonl notes.jsonl
     """
-
-
-for _command in (wiki.import_markdown, *importers.COMMANDS):
-    import_group.add_command(_command)
 
 
 @import_group.command()

@@ -3,6 +3,7 @@
 import getpass
 import os
 import socket
+import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,11 +31,11 @@ def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     """
     if sign_out:
         count = login_tokens.revoke_all(cli.paths)
-        cli.emit({"signed_out": count}, lambda _: say(f"Signed out {counted(count, 'browser')}."))
+        cli.emit({"signed_out": count}, f"Signed out {counted(count, 'browser')}.")
         return
-    context = _context(cli)
-    url = f"{context}/ui/sign-in?link={login_tokens.issue(cli.paths, 'link')}"
-    tunnel = None if _has_display(os.environ) else _tunnel_to(context)
+    origin = _service_url(cli)
+    url = f"{origin}/ui/sign-in?link={login_tokens.issue(cli.paths, 'link')}"
+    tunnel = None if _has_display(os.environ) else _tunnel_to(origin)
     opened = not (no_open or tunnel) and _open(url)
 
     def render(_: object) -> None:
@@ -48,7 +49,7 @@ def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     cli.emit({"url": url, "opened": opened, "ssh": tunnel}, render)
 
 
-def _context(cli: Invocation) -> str:
+def _service_url(cli: Invocation) -> str:
     control.start(cli.paths)
     if not (service := control.status(cli.paths)).url:
         raise LorelogError(
@@ -61,14 +62,14 @@ def _context(cli: Invocation) -> str:
 
 
 def _has_display(environment: Mapping[str, str]) -> bool:
-    """Editors that work over SSH set BROWSER, and forward the port themselves."""
+    """Whether a browser can open here. Editors over SSH set BROWSER, and forward the port."""
     if any(environment.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")):
         return True
     return sys.platform == "darwin" and not environment.get("SSH_CONNECTION")
 
 
-def _tunnel_to(context: str) -> str:
-    address = urlsplit(context).netloc
+def _tunnel_to(origin: str) -> str:
+    address = urlsplit(origin).netloc
     reached_at = os.environ.get("SSH_CONNECTION", "").split()[2:]
     host, port = reached_at if len(reached_at) == 2 else (socket.gethostname(), "22")
     with suppress(KeyError, OSError):
@@ -78,14 +79,9 @@ def _tunnel_to(context: str) -> str:
 
 
 def _open(url: str) -> bool:
-    """In a process of its own, since a browser may print, or not return until it is closed."""
-    import subprocess
-
+    """Open a URL in a browser, from another process, since a browser may print or never return."""
     script = "import sys, webbrowser; sys.exit(not webbrowser.open(input()))"
-    opener = start_detached(
-        [sys.executable, "-I", "-c", script],
-        stdin=subprocess.PIPE,
-    )
+    opener = start_detached([sys.executable, "-I", "-c", script], stdin=subprocess.PIPE)
     try:
         opener.communicate(url.encode(), timeout=3)
     except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""`lorelog import markdown`, and what `export` says of a wiki."""
+"""`lorelog import markdown`, and the report that `export` prints for a wiki."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from lorelog.cli import importers, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import note, say
 from lorelog.importers.import_run import ImportOptions
-from lorelog.importers.project_matching import mapping
+from lorelog.importers.project_matching import parse_mapping
 from lorelog.text import times
 from lorelog.text.amounts import counted, listed
 from lorelog.wiki.importing import MarkdownImport, MarkdownReport
@@ -44,7 +44,7 @@ def import_markdown(
     """
     options = ImportOptions(dry_run=dry_run or check, since=times.parse_option(since), limit=limit)
     job = MarkdownImport(
-        cli.store, scope.context(cli, project), options, mapping(maps), adopt=adopt
+        cli.store, scope.context(cli, project), options, parse_mapping(maps), adopt=adopt
     )
     found = job.run(path)
     cli.emit(found, _print_findings)

@@ -19,7 +19,7 @@ _HOME_VARIABLES = {"claude": claude_settings.HOME_VARIABLE, "codex": codex_confi
 
 
 def public(data: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """The agents' folders, and the names of what is withheld. None of it is secret."""
+    """The non-secret variables for a service: the agents' folders, and the names withheld."""
     variables, withheld = {}, claude_settings.destinations_in(environment)
     installs = [each for each in receipts.load(data).installs if os.path.exists(each.files[0])]
     for agent, name in _HOME_VARIABLES.items():
@@ -34,7 +34,7 @@ def public(data: Path, environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def credentials(environment: Mapping[str, str], provider: Provider) -> dict[str, str]:
-    """The variables that are read by a provider which the agents' own settings choose."""
+    """The secret variables needed by the providers that the agents' own settings choose."""
     prefixes: tuple[str, ...] = ()
     with suppress(ModelFailure):  # The provider reports it.
         codex = provider.codexcli

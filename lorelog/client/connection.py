@@ -12,7 +12,7 @@ BEFORE_TOOL_SECONDS = 0.5  # The tool waits for this hook.
 
 
 def exchange(path: str, request: bytes, seconds: float) -> bytes:
-    """The service's answer, or an OSError."""
+    """Send a request to the service's socket and return its answer, or raise an OSError."""
     folder = posix.lstat(path.rpartition("/")[0])
     if folder.st_uid != posix.getuid() or folder.st_mode & 0o170077 != 0o40000:
         raise PermissionError("the socket's folder is not private")

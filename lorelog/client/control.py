@@ -1,4 +1,4 @@
-"""Talks to the service. Only `start` starts it."""
+"""Sends control requests to the service. Only `start` and `start_or_wake` start it."""
 
 from contextlib import suppress
 from functools import partial
@@ -34,7 +34,7 @@ class ServiceStatus(msgspec.Struct, frozen=True):
 
 
 class NearestReply(msgspec.Struct, frozen=True):
-    """The service's answer to a `Question`. With neither field, it has no such model."""
+    """The service's answer to a `VectorQuery`. With neither field, it has no such model."""
 
     nearest: dict[int, float] | None = None
     refusal: dict[str, str] | None = None
@@ -50,7 +50,7 @@ def status(paths: Paths) -> ServiceStatus:
 
 
 def start(paths: Paths) -> None:
-    """As a hook would, unless it is running."""
+    """Start the service as a hook would, unless it is running."""
     from lorelog.client.start import start_and_ask
 
     make_private_directory(paths.data)
@@ -67,14 +67,14 @@ def unlock(paths: Paths, seed: bytes) -> None:
     exchange(str(paths.socket), _request(b"unlock") + seed, 5.0)
 
 
-def settle(paths: Paths) -> None:
-    """Wait, briefly, until the turn that has just ended is in memory."""
+def await_capture(paths: Paths) -> None:
+    """Wait briefly for a running service to capture the turn that has just ended."""
     with suppress(OSError):
         _ask(paths, b"settle", 1.5)
 
 
 def start_or_wake(paths: Paths) -> None:
-    """For work that is not lost if there can be no service."""
+    """Start the service, or have it look for work. A failure to start it is ignored."""
     with suppress(LorelogError):
         start(paths)
     wake(paths)
@@ -87,25 +87,27 @@ def wake(paths: Paths) -> None:
 
 
 def backend(store: "Store") -> "Backend":
-    """The chosen one. It borrows the service's model if that is up."""
+    """The configured search backend, which uses the running service's embedding model."""
     from lorelog.recall.backends import Backend
 
     return Backend(store, service_embedder=partial(_nearest, store.paths))
 
 
-def _nearest(paths: Paths, question: "VectorQuery") -> dict[int, float] | None:
+def _nearest(paths: Paths, query: "VectorQuery") -> dict[int, float] | None:
     try:
-        request = _request(b"nearest") + msgspec.msgpack.encode(question)
-        loan = msgspec.msgpack.decode(exchange(str(paths.socket), request, 15.0), type=NearestReply)
+        request = _request(b"nearest") + msgspec.msgpack.encode(query)
+        reply = msgspec.msgpack.decode(
+            exchange(str(paths.socket), request, 15.0), type=NearestReply
+        )
     except (OSError, msgspec.DecodeError):
         return None
-    if loan.refusal:
-        raise NoVectors(**loan.refusal)
-    return loan.nearest
+    if reply.refusal:
+        raise NoVectors(**reply.refusal)
+    return reply.nearest
 
 
 def stop(paths: Paths) -> bool:
-    """Returns once the service has gone; False if none was running."""
+    """Stop the service, and wait until it has gone. Returns False if none was running."""
     if _is_gone(paths, 0):
         return False
     with suppress(OSError):

@@ -20,7 +20,7 @@ _PATIENCE = 5.0
 
 
 def search(arguments: list[str]) -> tuple[str, str] | None:
-    """The text for stderr and for stdout, or None if the command must search for itself."""
+    """Have the service search. Returns text for stderr and stdout, or None if it cannot."""
     if (options := _parse(arguments)) is None:
         return None
     config_file, data = default_paths.locate(os.environ)
@@ -39,7 +39,7 @@ def process_settings() -> str:
 
 
 def _parse(arguments: list[str]) -> tuple[str, int, bool, bool] | None:
-    """The query, `--limit`, `--all-projects` and `--json`. None if anything else is given."""
+    """Parse the query, `--limit`, `--all-projects` and `--json`. None for any other option."""
     words, flags, limit, rest = list[str](), set[str](), "10", iter(arguments)
     for word in rest:
         if word == "--":

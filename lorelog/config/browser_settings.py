@@ -55,7 +55,7 @@ _WHOLE = r"\d{1,18}|[1-9]\d{0,2}(,\d{3}){1,5}"
 
 
 class SettingRule(msgspec.Struct, frozen=True):
-    """Taken from the setting's own type, so the two cannot differ."""
+    """The values that a setting accepts, taken from its type so that the two cannot differ."""
 
     kind: Literal["switch", "choice", "whole", "fraction", "text"]
     choices: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ def rule_of(name: str) -> SettingRule:
 
 
 def parse(name: str, typed: str) -> Value:
-    """A `ValueError` says what to type instead, and does not repeat what was typed."""
+    """The value of a setting from typed text. A `ValueError` never repeats the text."""
     rule, text = rule_of(name), typed.strip()
     if len(text) > LONGEST_TEXT or not text.isprintable():
         raise ValueError(f"Enter one line of {LONGEST_TEXT} characters at most.")
@@ -110,7 +110,7 @@ def parse(name: str, typed: str) -> Value:
 
 
 def shown(name: str, value: Value) -> str:
-    """As `parse` takes it, but for another machine's endpoint, whose path may hold a key."""
+    """A setting's value as text for a form, less a remote endpoint's path, which may be secret."""
     if isinstance(value, bool):
         return "on" if value else "off"
     if name == ENDPOINT and is_remote(str(value)):

@@ -12,7 +12,7 @@ from lorelog.fileedit.json_editor import JsonText
 
 
 def change(file: Path, key: key_aliases.Key, new_value: Callable[[Settings], object]) -> None:
-    """`new_value` is given the file's own settings, without those of the environment."""
+    """Set one key in the settings file. `new_value` gets the file's settings, not variables'."""
     draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
     value = new_value(loading.load(file, {}))
     JsonText(draft).set(key, value)
@@ -22,6 +22,8 @@ def change(file: Path, key: key_aliases.Key, new_value: Callable[[Settings], obj
 
 
 def set_injected(file: Path, pool: bytes, injected: bool) -> None:
+    """Add a pool to those whose memories agents are told, or remove it, in the settings file."""
+
     def others(settings: Settings) -> list[str]:
         context = settings.prompt_context
         pairs = zip(context.shared_pools, context.trusted, strict=True)

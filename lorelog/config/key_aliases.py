@@ -25,11 +25,11 @@ INSTEAD = {
     "metrics": "A relay serves metrics at `remote_metrics_listen`.",
     "hosts": "`lorelog pause --agent NAME` switches one agent off.",
 }
-"""For keys that people may look for, and that do not exist."""
+"""Hints for keys that people may look for, and that do not exist."""
 
 
-def respelled(values: object) -> object:
-    """With each key under its usual name. A `ValueError` names the key as it was written."""
+def with_usual_keys(values: object) -> object:
+    """The settings with each key under its usual name. A `ValueError` names the key as written."""
     for key, (written, is_negated) in OTHER_SPELLINGS.items():
         if written[-1] not in _section(values, written):
             continue
@@ -45,7 +45,7 @@ def respelled(values: object) -> object:
 
 
 def _section(values: object, key: Key) -> dict[str, Any]:
-    """The object that holds the key. What has another type is left for validation to name."""
+    """The object that holds a key. A value of another type is left for validation to report."""
     for part in key[:-1]:
         values = values.get(part) if isinstance(values, dict) else None
     return values if isinstance(values, dict) else {}

@@ -1,4 +1,4 @@
-"""Settings are the defaults, then `config.json`, then `LORELOG_*` variables, key by key."""
+"""Loads the settings: the defaults, then `config.json`, then `LORELOG_*` variables, key by key."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
 from lorelog.config.default_paths import PATH_VARIABLES
-from lorelog.config.key_aliases import INSTEAD, Key, respelled
+from lorelog.config.key_aliases import INSTEAD, Key, with_usual_keys
 from lorelog.config.section import Section
 from lorelog.config.settings import Settings
 from lorelog.text.json_errors import cause_of
@@ -37,12 +37,12 @@ _TRUE, _FALSE = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 
 def load(file: Path, environment: Mapping[str, str]) -> Settings:
-    """A missing or empty file sets nothing."""
+    """The settings from a file and the environment. A missing or empty file sets nothing."""
     return overridden(convert(read_json(file), str(file)), environment)
 
 
 def overridden_where_valid(settings: Settings, environment: Mapping[str, str]) -> Settings:
-    """For a process that must go on. A wrong variable does not void the others."""
+    """The settings with the valid variables applied, for a process that must not fail."""
     for name in variables():
         if name in environment:
             with suppress(LorelogError):
@@ -95,7 +95,10 @@ def unknown_variables(environment: Mapping[str, str]) -> list[str]:
 
 
 def data_dir_in(file: Path) -> str:
-    """Found even if other keys are wrong. A file that is not JSON raises only if it names one."""
+    """The `data_dir` of a settings file, even if other keys are wrong, or else an empty string.
+
+    A file that is not JSON raises an error only if it names a `data_dir`.
+    """
     try:
         text = read_text(file, MOST_BYTES)
     except (LorelogError, OSError):
@@ -107,7 +110,7 @@ def data_dir_in(file: Path) -> str:
 
 
 def read_json(file: Path) -> object:
-    """A missing or empty file is an empty object."""
+    """The value in a JSON file. A missing or empty file is an empty object."""
     try:
         return parse_json(read_text(file, MOST_BYTES), str(file))
     except FileNotFoundError:
@@ -127,7 +130,7 @@ def parse_json(text: str, source: str) -> object:
 
 
 def _implied(variable: str, text: str) -> dict[str, object]:
-    """Some values of a short form set two keys of its section."""
+    """The further keys of its section that a short variable sets when it has this value."""
     word = text.lower()
     if variable == "LORELOG_PROMPT_CONTEXT" and word in _PLANNERS:
         return {"enabled": True, "planner": word}
@@ -137,7 +140,7 @@ def _implied(variable: str, text: str) -> dict[str, object]:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """The later of two would silently win, and the earlier may hold redaction patterns."""
+    """Build a JSON object, and refuse a repeated key, which could hide redaction patterns."""
     values: dict[str, object] = {}
     for name, value in pairs:
         if name in values:
@@ -147,7 +150,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def _parse(text: str, name: str, like: object) -> object:
-    """Text that does not fit is passed on as it is, for `convert` to name."""
+    """A variable's text as the type of `like`. Text that does not fit is left for `convert`."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
     if isinstance(like, str) and name.endswith(("_file", "_path", "_dir")):
@@ -162,7 +165,7 @@ def _parse(text: str, name: str, like: object) -> object:
 
 def convert(values: object, source: str) -> Settings:
     try:
-        settings = msgspec.convert(respelled(values), Settings)
+        settings = msgspec.convert(with_usual_keys(values), Settings)
         msgspec.json.encode(settings)  # Half of an emoji, as an escape, would fail later.
     except UNDECODABLE as error:
         raise _invalid(f"{source}: {_explain(str(error))}") from error

@@ -1,6 +1,7 @@
 """Where lorelog keeps its files."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -23,12 +24,13 @@ class Paths(msgspec.Struct, frozen=True):
         config_file: Path | None = None,
         data: Path | None = None,
     ) -> "Paths":
-        """The arguments outrank the variables, which outrank `data_dir` in the settings."""
-        file, folder = default_paths.locate(environment, str(config_file or ""), str(data or ""))
+        """Find the paths in use. Arguments outrank variables, and those outrank `data_dir`."""
+        locate = partial(default_paths.locate, environment, usual=default_paths.usual_folders)
+        file, folder = locate(str(config_file or ""), str(data or ""))
         if not (data or environment.get("LORELOG_HOME") or environment.get("LORELOG_DATA_DIR")):
             from lorelog.config.loading import data_dir_in
 
-            file, folder = default_paths.locate(environment, file, data_dir_in(Path(file)))
+            file, folder = locate(file, data_dir_in(Path(file)))
         return cls(Path(file), Path(folder))
 
     @property
@@ -37,7 +39,7 @@ class Paths(msgspec.Struct, frozen=True):
         return ["--config", str(self.config_file), "--data-dir", str(self.data)]
 
     def settings_stamp(self) -> int | None:
-        """It changes whenever the settings' file does."""
+        """A value that changes whenever the settings file does."""
         try:
             return self.config_file.stat().st_ctime_ns
         except OSError:
@@ -64,7 +66,7 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "local.token"
 
     @property
-    def passes(self) -> Path:
+    def login_tokens(self) -> Path:
         return self.data / "passes"
 
     @property
@@ -84,7 +86,7 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "sync.lock"
 
     def team_lock(self, pool: bytes) -> Path:
-        """Its holder may go on to take `sync_lock`, and never the other way round."""
+        """The lock for syncing a team's pool. It is taken before `sync_lock`, never after."""
         return self.data / f"sync-{pool.hex()[:16]}.lock"
 
     @property
@@ -125,7 +127,7 @@ class Paths(msgspec.Struct, frozen=True):
 
     @property
     def hook_script(self) -> Path:
-        """Runs a copy of `lorelog/hook.py`. No upgrade of lorelog or Python moves either."""
+        """The script that agents run as a hook. Its path stays the same across upgrades."""
         return self.data / "hook.py"
 
     @property

@@ -16,7 +16,7 @@ OWN_PROGRAMS: dict[str, Literal["claudecli", "codexcli"]] = {
 }
 """The provider that reads an agent's sessions when `provider.kind` is `agent`."""
 LONGEST_PLANNING = 20
-"""Seconds. The prompt hook's timeout in an agent's settings leaves room for it."""
+"""The longest deadline for planning, in seconds. The prompt hook's timeout leaves room for it."""
 
 Duration = Annotated[float, Meta(gt=0, le=86_400)] | str
 Effort = Annotated[str, Meta(pattern=r"^[a-z]{0,20}$")]
@@ -30,7 +30,7 @@ _SPAN = r"(\d{1,6}(?:\.\d+)?)\s*(ms|s|m|h)\s*"
 
 
 def seconds_in(duration: float | str) -> float:
-    """A number of seconds, or text such as `90s` or `1m30s`."""
+    """The seconds in a duration, which is a number or text such as `90s` or `1m30s`."""
     text = (
         f"{duration}s" if re.fullmatch(r"[\d.]+", str(duration)) else str(duration).strip().lower()
     )
@@ -95,7 +95,7 @@ class OpenAi(Section, frozen=True):
         return bool(self.socket_path) or is_loopback(urlsplit(self.base_url).hostname or "")
 
     def refusal(self) -> str:
-        """Why nothing may be sent there. The settings still load, so that all else goes on."""
+        """Why nothing may be sent to this server, or an empty string. The settings still load."""
         if self.on_this_machine or not self.base_url:
             return ""
         if not self.allow_remote:
@@ -144,7 +144,7 @@ class Provider(Section, frozen=True):
 
     @property
     def destination(self) -> str:
-        """Where text would go. Agreeing to one is not agreeing to another."""
+        """A name for where sessions would be sent. The user consents to each one separately."""
         is_far = self.kind == "openai" and not self.on_this_machine
         return f"openai {urlsplit(self.openai.base_url).hostname}" if is_far else self.kind
 

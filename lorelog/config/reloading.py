@@ -42,11 +42,11 @@ class Reload(msgspec.Struct, frozen=True):
     """Why the process runs on earlier settings than the file's."""
     restart_to_apply: tuple[str, ...] = ()
     work_waits: bool = False
-    """Nothing is recorded meanwhile, since the file may forbid what the earlier settings allow."""
+    """Whether recording waits, since the file may forbid what the earlier settings allow."""
 
     @property
     def summary(self) -> str:
-        """Empty if all is applied. It holds no value, so it may be made public."""
+        """A line on what is not applied, if anything. It has no values, so it may be public."""
         names = ", ".join(self.restart_to_apply)
         if self.last_reload_error is None:
             return f"a restart is needed to apply {names}" if names else ""
@@ -60,7 +60,10 @@ def changed_keys(old: Settings, new: Settings) -> list[str]:
 
 
 def judge(start_keys: Iterable[str], started: Settings, active: Settings, new: Settings) -> Reload:
-    """`active` differs from `started` in a start key only if the file was broken at the start."""
+    """Decide whether a running process can take the `new` settings, or needs a restart.
+
+    `active` differs from `started` in a start key only if the file was broken at the start.
+    """
     pending = tuple(key for key in changed_keys(started, new) if _is_among(key, start_keys))
     changed = changed_keys(active, new)
     if not set(pending) & set(changed):

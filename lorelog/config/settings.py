@@ -27,7 +27,7 @@ Tokens = Annotated[int, Meta(ge=0, le=2500)]
 ProviderName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
 
 LONGEST_SEARCH = 3
-"""Seconds. Agents end the hook before a tool call at 5."""
+"""The longest deadline in seconds for the hook before a tool call, which agents end at 5."""
 LOCAL_MODEL = "local"
 _COLLECTOR = "http://127.0.0.1:4318"
 _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
@@ -75,7 +75,7 @@ class PromptContext(Section, frozen=True):
 
     @property
     def trusted(self) -> tuple[str, ...]:
-        """The starts of those pools' IDs. A name would not do: any admin can choose it."""
+        """The ID prefixes of the trusted pools. A name would not do: any admin can choose it."""
         return tuple(pool.strip().removeprefix("pool_").lower() for pool in self.shared_pools)
 
     def trusts(self, pool: bytes) -> bool:
@@ -153,13 +153,13 @@ class RecallSearch(Section, frozen=True):
 
     @property
     def provider(self) -> str | None:
-        """Whose vectors the backend needs, if any."""
+        """The name of the embedding provider that the backend needs, if any."""
         method, colon, name = self.backend.partition(":")
         return (name if colon else LOCAL_MODEL) if method in ("hybrid", "embed") else None
 
     @property
     def backends(self) -> list[str]:
-        """The chosen one, and those that need no server which the user has not named."""
+        """The chosen backend, the built-in ones, and one for each server that the user named."""
         named = (f"hybrid:{name}" for name in self.embeddings)
         return [*dict.fromkeys([self.backend, "fts", "fuzzy", "hybrid", *named])]
 
@@ -186,7 +186,7 @@ class RecallSearch(Section, frozen=True):
 
 class Remote(Section, frozen=True):
     host: str = ""
-    """As `ssh` takes it. Empty for the remote's own name."""
+    """The host as `ssh` takes it. If it is empty, the remote's own name is used."""
     command: str = ""
 
 

@@ -1,4 +1,4 @@
-"""Reads, checks and saves the safe list's settings. No message here names the file's path."""
+"""Reads, checks and saves the settings that a browser may edit. No message names a path."""
 
 import hashlib
 import os
@@ -30,14 +30,14 @@ _saving = threading.Lock()
 
 
 class SettingEntry(msgspec.Struct, frozen=True, kw_only=True):
-    """Its values are text that may be shown."""
+    """One editable setting, with its values as text that is safe to show."""
 
     name: str
     value: str
     in_file: str | None
     default: str
     variable: str | None
-    """The one that sets it."""
+    """The environment variable that sets it, if any."""
     is_remote: bool
 
     @property
@@ -54,7 +54,7 @@ class SettingEntry(msgspec.Struct, frozen=True, kw_only=True):
 class SettingChange(msgspec.Struct, frozen=True):
     entry: SettingEntry
     value: Value | None
-    """None takes it out of the file."""
+    """The new value, or None to take the setting out of the file."""
 
     @property
     def after(self) -> str:
@@ -67,7 +67,7 @@ class ProposedSettings(msgspec.Struct, frozen=True):
 
 
 class EditableSettings:
-    """The file as it was at one moment. Raises if it does not load."""
+    """A snapshot of the settings file, to which edits can be saved. Raises if it does not load."""
 
     def __init__(self, file: Path, environment: Mapping[str, str]) -> None:
         self._file, self._environment = file, environment
@@ -77,7 +77,7 @@ class EditableSettings:
             from_file = self._loaded(self._draft.before)
             self._text = JsonText(self._draft)
         except (LorelogError, OSError) as error:
-            raise _discreet(error) from error
+            raise _without_private_details(error) from error
         self.settings = loading.overridden(from_file, environment)
         variables = loading.set_by(environment)
         self.entries = {
@@ -105,7 +105,7 @@ class EditableSettings:
             raise _changed_meanwhile()
 
     def propose(self, edits: Edits) -> ProposedSettings:
-        """Edits that would change nothing are left out."""
+        """Check typed edits, and return the changes and errors. Unchanged values are left out."""
         browser_settings.require_listed(edits)
         proposal = ProposedSettings([], {})
         for entry in (entry for name, entry in self.entries.items() if name in edits):
@@ -116,9 +116,9 @@ class EditableSettings:
         return proposal
 
     def save(self, changes: Sequence[SettingChange]) -> Settings:
-        """Returns the new settings. All else in the file stays, byte for byte.
+        """Write changes to the file, and return the new settings.
 
-        Nothing is written over a change made since the reading.
+        All else stays byte for byte, and nothing is written over a change made since the reading.
         """
         try:
             for change in changes:
@@ -136,7 +136,7 @@ class EditableSettings:
                 commit.store([self._draft], undo)
                 undo.pop_all()
         except (LorelogError, OSError) as error:
-            raise _discreet(error) from error
+            raise _without_private_details(error) from error
         return saved
 
     def _entry(
@@ -165,8 +165,8 @@ class EditableSettings:
         return loading.convert(loading.parse_json(decode(content or b""), _FILE), _FILE)
 
 
-def _discreet(failure: Exception) -> LorelogError:
-    """It names the line or the key, but neither a path nor a value of the file's."""
+def _without_private_details(failure: Exception) -> LorelogError:
+    """An error for a browser, which names the line or the key but no path and no value."""
     error = explained(failure)
     if error.code == "changed_meanwhile":
         return _changed_meanwhile()
@@ -189,7 +189,7 @@ def _changes(entry: SettingEntry, typed: str | None) -> list[SettingChange]:
 
 
 def _is_writable(file: Path) -> bool:
-    """Root may write anything, but the mode still says what the user wants."""
+    """Whether a file may be written. A read-only mode counts even for root."""
     return os.access(file, os.W_OK) and bool(file.stat().st_mode & 0o222)
 
 

@@ -1,7 +1,8 @@
-"""Which of the two built-in models is used. Every process reads that from the models' folder.
+"""Chooses between the two built-in models.
 
-With `recall_search.model` at `auto`, the multilingual model is wanted once its folder exists, and
-is used once its files are there. Nothing removes them, so the choice never goes back by itself.
+Every process reads the choice from the models' folder. With `recall_search.model` at `auto`, the
+multilingual model is wanted once its folder exists, and is used once its files are there. Nothing
+removes them, so the choice never goes back by itself.
 """
 
 from ledger.files import make_private_directory
@@ -11,7 +12,7 @@ from lorelog.embedding.files import ENGLISH, MULTILINGUAL, BuiltIn
 
 
 def in_use(paths: Paths, settings: RecallSearch) -> BuiltIn | None:
-    """None if the settings want no vectors, a server's, or those of a model in `model_dir`."""
+    """The built-in model in use, or None if the settings choose no vectors or another model."""
     if settings.provider != LOCAL_MODEL or settings.model_dir:
         return None
     if settings.model == "auto":

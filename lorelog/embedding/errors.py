@@ -1,4 +1,4 @@
-"""Why there are no vectors. None of these is fatal: full-text search answers instead."""
+"""Defines the errors of embedding. None is fatal, since full-text search answers instead."""
 
 import re
 
@@ -13,7 +13,7 @@ NO_SUCH_MODEL = re.compile(
 
 
 class NoVectors(LorelogError):
-    """Its message never quotes a text that was to be embedded."""
+    """A text could not be embedded. The message never quotes that text."""
 
 
 def wrong_size(problem: str) -> NoVectors:

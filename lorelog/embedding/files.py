@@ -1,4 +1,4 @@
-"""A model's files: the pinned ones that lorelog downloads, or those in a folder of the user's."""
+"""Downloads and verifies the built-in models' files, or finds a model in the user's folder."""
 
 import hashlib
 import logging
@@ -24,7 +24,7 @@ class BuiltIn(msgspec.Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        """That of its folder too."""
+        """The model's name, which is also the name of its folder."""
         return self.repository.partition("/")[2]
 
     def is_in(self, models: Path) -> bool:
@@ -66,7 +66,7 @@ class ModelFiles(msgspec.Struct, frozen=True):
 
 
 def in_folder(folder: Path) -> ModelFiles:
-    """A copy of the multilingual model's files, or else any ONNX model's."""
+    """Find a model's files in a folder: a copy of the multilingual model, or any ONNX model."""
     with suppress(NoVectors):
         return _verified(MULTILINGUAL, folder)
     weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
@@ -79,7 +79,7 @@ def in_folder(folder: Path) -> ModelFiles:
 
 
 def pinned(model: BuiltIn, models: Path) -> ModelFiles:
-    """Checked on every load, so that a damaged file is never run."""
+    """Return a built-in model's files after checking their hashes, so a damaged one never runs."""
     return _verified(model, models / model.name)
 
 
@@ -115,7 +115,7 @@ def _fetch(model: BuiltIn, name: str, folder: Path) -> None:
             hf_hub_download(
                 model.repository, name, revision=model.revision, local_dir=staging, token=False
             )
-        except Exception as error:  # The hub's client passes on those of its HTTP library too.
+        except Exception as error:  # The hub's client also raises its HTTP library's errors.
             raise not_downloaded(model, type(error).__name__) from error
         if _digest(staging / name) != model.digests[name]:
             raise not_downloaded(model, f"{name} does not have the pinned SHA-256")

@@ -21,16 +21,16 @@ DOCUMENT_TOKENS = 128
 QUERY_TOKENS = 64
 
 _UNABRIDGED_TOKENS = 16
-_SLIGHT = 0.1
+_LOW_WEIGHT = 0.1
 _MOST_INTERRUPTIONS = 3
 _METHOD = 1  # A change to how a text becomes a vector needs a new number, which rebuilds them.
 
 
 class LocalEmbedder:
-    """Any number of threads may call it."""
+    """Embeds text with an ONNX model in this process. Any number of threads may call it."""
 
     HURRIED_TOKENS = 24
-    """Time grows with each token. Beside full-text search, more of them find little more."""
+    """The most tokens of a hook's query. More take longer, and add little to full-text search."""
 
     def __init__(self, files: ModelFiles) -> None:
         self.name = f"onnx {_METHOD} {' '.join(files.digests)}"
@@ -46,31 +46,34 @@ class LocalEmbedder:
             self._session = self._open(onnxruntime, options)
         except Exception as error:  # Neither library has a root error of its own.
             raise self._unusable(error) from error
-        self._hurrying, self._background = threading.Lock(), onnxruntime.RunOptions()
+        self._priority_lock, self._background = threading.Lock(), onnxruntime.RunOptions()
         self._background.log_severity_level = 4
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
-        self._worth = lru_cache(maxsize=8192)(self._worth_of)
+        self._token_weight = lru_cache(maxsize=8192)(self._compute_token_weight)
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         # One at a time: in a batch, a quantised model's answer depends on the other texts.
-        return np.stack([self._giving_way(self._tokens(text, DOCUMENT_TOKENS)) for text in texts])
+        return np.stack(
+            [self._embed_interruptibly(self._tokens(text, DOCUMENT_TOKENS)) for text in texts]
+        )
 
     def query(self, text: str, hurried: bool) -> Vectors:
         ids = self._tokens(text, QUERY_TOKENS)
         return self._embed(self._abridged(ids) if hurried else ids)[None]
 
     @contextmanager
-    def right_of_way(self) -> Iterator[None]:
-        with self._hurrying:
+    def pausing_documents(self) -> Iterator[None]:
+        with self._priority_lock:
             self._background.terminate = True
             yield
 
     def _open(self, onnxruntime: Any, options: Any) -> Any:
         return onnxruntime.InferenceSession(str(self._weights), options, ["CPUExecutionProvider"])
 
-    def _giving_way(self, ids: list[int]) -> Vectors:
+    def _embed_interruptibly(self, ids: list[int]) -> Vectors:
+        """Embed a document, and start again, a few times at most, if a hook interrupts it."""
         for _ in range(_MOST_INTERRUPTIONS):
-            with self._hurrying:
+            with self._priority_lock:
                 self._background.terminate = False
             with suppress(NoVectors):
                 return self._embed(ids, self._background)
@@ -80,10 +83,10 @@ class LocalEmbedder:
         return self._tokenizer.encode(text, padding=None, truncation=Truncation(most)).ids
 
     def _abridged(self, ids: list[int]) -> list[int]:
-        """Small words and punctuation go first, from the end, and then the end itself."""
+        """Shorten a query's tokens: drop small words and punctuation from the end, then cut it."""
         ids = [*ids]
         for place in reversed(range(1, len(ids) - 1)):
-            if len(ids) > _UNABRIDGED_TOKENS and self._worth(ids[place]) == _SLIGHT:
+            if len(ids) > _UNABRIDGED_TOKENS and self._token_weight(ids[place]) == _LOW_WEIGHT:
                 del ids[place]
         return ids[: min(len(ids), self.HURRIED_TOKENS) - 1] + ids[-1:]
 
@@ -94,21 +97,21 @@ class LocalEmbedder:
         states = self._run(feed, options)
         if states.ndim == 1:  # This model pools its tokens itself.
             return states
-        return np.array([self._worth(id) for id in ids], np.float32) @ states
+        return np.array([self._token_weight(id) for id in ids], np.float32) @ states
 
     def _run(self, feed: dict[str, Any], options: object) -> Vectors:
-        """The first row of the first output."""
+        """Run the model, and return the first row of its first output."""
         try:
             first: Vectors = self._session.run(None, feed, options)[0][0]
         except Exception as error:
             raise self._unusable(error) from error
         return first
 
-    def _worth_of(self, id: int) -> float:
-        """A plain mean of the tokens would tell as much of a text's tone as of its subject."""
+    def _compute_token_weight(self, id: int) -> float:
+        """A token's weight in pooling. A plain mean would reflect tone as much as topic."""
         word = (self._tokenizer.id_to_token(id) or "").lstrip("▁Ġ").lower()
         if word in FUNCTION_WORDS or not word.removeprefix("##").isalnum():
-            return _SLIGHT
+            return _LOW_WEIGHT
         return 0.5 if word.removeprefix("##").isdigit() or stem(word) in EVERYDAY_STEMS else 1.0
 
     def _unusable(self, error: Exception) -> NoVectors:
@@ -120,7 +123,7 @@ class LocalEmbedder:
 
 
 def _runtime() -> ModuleType:
-    """Unless told so before it is imported, ONNX Runtime reports its use to its maker."""
+    """Import ONNX Runtime with its telemetry off, which must be set before the import."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
         return import_module("onnxruntime")

@@ -1,4 +1,4 @@
-"""An embedder whose answers are checked, and put on a scale that is the same for every model."""
+"""Opens the chosen embedding model, checks its vectors, and measures its baseline similarity."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -19,7 +19,7 @@ from projections.vectors import Space
 LONGEST_DOCUMENT = 1_500
 LONGEST_QUERY = 500
 
-# No two have anything to do with each other, so their likeness is what a model gives to any pair.
+# These sentences are unrelated, so their mean similarity is what a model gives to any pair.
 _PROBES = (
     "The nightly backup ran out of disk space",
     "Centre the logo on narrow screens",
@@ -32,21 +32,21 @@ _SAME_MODEL = 0.97
 
 
 class Embedder(Protocol):
-    """It returns a row for each text, or raises `NoVectors`."""
+    """A source of vectors. It returns a row for each text, or raises `NoVectors`."""
 
     name: str
-    """Changes whenever the vectors would."""
+    """An ID that changes whenever the vectors would."""
     english_only: bool
 
     def documents(self, texts: Sequence[str]) -> Vectors: ...
 
     def query(self, text: str, hurried: bool) -> Vectors: ...
 
-    def right_of_way(self) -> AbstractContextManager[None]: ...
+    def pausing_documents(self) -> AbstractContextManager[None]: ...
 
 
 class EmbeddingModel:
-    """Gives vectors of length one. Any number of threads may call it."""
+    """Turns texts into checked vectors of length one. Any number of threads may call it."""
 
     def __init__(
         self,
@@ -56,9 +56,9 @@ class EmbeddingModel:
         built_in: files.BuiltIn | None = None,
         margin: float = 0.0,
     ) -> None:
-        """`margin` is the part of the scale, above the probes' likeness, that is still chance."""
+        """Measure unrelated texts' similarity. `margin` moves it that fraction closer to one."""
         self._embedder, self.is_remote, self._built_in = embedder, is_remote, built_in
-        probes = _unit(embedder.documents(_PROBES), len(_PROBES))
+        probes = _normalised(embedder.documents(_PROBES), len(_PROBES))
         pairs = (probes @ probes.T)[np.triu_indices(len(_PROBES), 1)]
         background = min(0.95, max(0, float(pairs.mean())))
         self.space = Space(embedder.name, packed(probes)[0], background + margin * (1 - background))
@@ -72,7 +72,7 @@ class EmbeddingModel:
         return self._checked(self._embedder.documents(cut), len(texts))
 
     def query(self, text: str, *, hurried: bool = False) -> Vectors:
-        """For a hook, which is `hurried`, less is read and no server is waited for long."""
+        """Embed a query. For a hook, which is `hurried`, less is read and the timeout is short."""
         text = text[:LONGEST_QUERY]
         if self._embedder.english_only and not looks_english(text):
             # To such a model, any two texts of another language are alike.
@@ -81,9 +81,9 @@ class EmbeddingModel:
         vector: Vectors = self._checked(self._embedder.query(text, hurried), 1)[0]
         return vector
 
-    def right_of_way(self) -> AbstractContextManager[None]:
-        """Interrupts the documents for a block, which so has this process's cores to itself."""
-        return self._embedder.right_of_way()
+    def pausing_documents(self) -> AbstractContextManager[None]:
+        """Pause the embedding of documents during a block, so that the block has the processor."""
+        return self._embedder.pausing_documents()
 
     def made(self, space: Space | None) -> bool:
         """Whether vectors of that space are this model's. A server may swap a model unannounced.
@@ -100,11 +100,11 @@ class EmbeddingModel:
     def _checked(self, vectors: Vectors, count: int) -> Vectors:
         if vectors.shape[-1] != self.space.dimensions:
             raise wrong_size(f"{vectors.shape[-1]} numbers, not {self.space.dimensions} as before")
-        return _unit(vectors, count)
+        return _normalised(vectors, count)
 
 
 def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -> EmbeddingModel:
-    """Only a `patient` caller downloads the built-in model, or waits long for a server."""
+    """Open the model that the settings choose. Only a `patient` caller downloads or waits long."""
     if server := settings.server:
         from lorelog.embedding.servers import ServerEmbedder
 
@@ -137,7 +137,7 @@ def _pinned(model: files.BuiltIn, models: Path, download: bool) -> files.ModelFi
     return files.pinned(model, models)
 
 
-def _unit(vectors: Vectors, count: int) -> Vectors:
+def _normalised(vectors: Vectors, count: int) -> Vectors:
     if vectors.ndim != 2 or len(vectors) != count:
         raise wrong_size(f"{len(vectors)} vectors for {count} texts")
     lengths = np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True)

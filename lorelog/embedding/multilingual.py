@@ -19,17 +19,16 @@ from lorelog.system.files import read_at
 from projections.nearest_vectors import Vectors
 
 GRAPH = Path(__file__).with_name("modernbert.onnx")
-WIDTH = 384
 
 MARGIN = 0.05
-"""Unrelated texts about software look more alike to it than to the English model."""
+"""A rise in the baseline similarity, since this model finds any two texts on software alike."""
 
 _TOKEN_TABLE = "embeddings.tok_embeddings.weight"
 _METHOD = 1  # A change to how a text becomes a vector needs a new number, which rebuilds them.
 
 
 class MultilingualEmbedder(LocalEmbedder):
-    """Leaves out of each vector the direction that all texts share, which is most of its length."""
+    """Embeds text with the multilingual model, less the large component that all texts share."""
 
     HURRIED_TOKENS = 48  # A word of most other languages takes twice the tokens of an English one.
 
@@ -65,14 +64,14 @@ class MultilingualEmbedder(LocalEmbedder):
         feed = {"embeddings": self._tensors.rows(_TOKEN_TABLE, ids), "positions": positions}
         return self._run(feed, options)
 
-    def _worth_of(self, id: int) -> float:
-        """Its tokens are spelt as bytes, so those of other scripts do not look like words."""
+    def _compute_token_weight(self, id: int) -> float:
+        """A token's weight. Tokens are spelt as bytes, so any non-ASCII one counts as a word."""
         is_ascii = (self._tokenizer.id_to_token(id) or "").lstrip("ĠĊ").isascii()
-        return super()._worth_of(id) if is_ascii else 1.0
+        return super()._compute_token_weight(id) if is_ascii else 1.0
 
 
 class _Safetensors:
-    """A file of bfloat16 tensors, read as they are needed. Its own library gives numpy none."""
+    """Reads bfloat16 tensors from a file on demand. The `safetensors` library cannot, for numpy."""
 
     def __init__(self, path: Path) -> None:
         self._file = os.open(path, os.O_RDONLY)
@@ -83,17 +82,17 @@ class _Safetensors:
 
     def whole(self, name: str) -> Vectors:
         shape = self._header[name]["shape"]
-        return _widened(self._read(name, 0, math.prod(shape))).reshape(shape)
+        return _to_float32(self._read(name, 0, math.prod(shape))).reshape(shape)
 
     def rows(self, name: str, numbers: list[int]) -> Vectors:
         width = self._header[name]["shape"][1]
         rows = b"".join(self._read(name, number * width, width) for number in numbers)
-        return _widened(rows).reshape(-1, width)
+        return _to_float32(rows).reshape(-1, width)
 
     def _read(self, name: str, first: int, count: int) -> bytes:
         start = self._data + self._header[name]["data_offsets"][0]
         return read_at(self._file, 2 * count, start + 2 * first)
 
 
-def _widened(bfloats: bytes) -> Vectors:
+def _to_float32(bfloats: bytes) -> Vectors:
     return (np.frombuffer(bfloats, "<u2").astype(np.uint32) << 16).view(np.float32)

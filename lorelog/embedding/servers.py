@@ -58,7 +58,7 @@ class ServerEmbedder:
         prefixed = [self._server.document_prefix + text for text in texts]
         return self._embed(prefixed, _DOCUMENT_SECONDS if self._is_patient else _QUERY_SECONDS)
 
-    def right_of_way(self) -> AbstractContextManager[None]:
+    def pausing_documents(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def query(self, text: str, hurried: bool) -> Vectors:

@@ -18,8 +18,7 @@ from ledger.kinds import (
 )
 from lorelog.capture import cursors, spool
 from lorelog.erasure import replaced_ledgers
-from lorelog.erasure.plan import ErasurePlan, ErasureTarget
-from lorelog.erasure.pruned_captures import plan_in
+from lorelog.erasure.plan import ErasurePlan, ErasureTarget, plan_in
 from lorelog.memory import sharing
 from lorelog.memory.export_file import json_lines, write_file
 from lorelog.memory.jsonl_files import exported
@@ -27,7 +26,7 @@ from lorelog.recall import memory_search, served, vector_files, views
 from lorelog.store import Store
 from projections import memory_queries
 
-_MOST_IN_HAND = 5_000  # Beyond this, replaying the index costs less than deleting from it.
+_MOST_TO_DELETE = 5_000  # Beyond this, replaying the index costs less than deleting from it.
 
 
 class ErasureOutcome(msgspec.Struct, frozen=True):
@@ -40,7 +39,7 @@ class ErasureOutcome(msgspec.Struct, frozen=True):
     """The user's own, in knowledge bases, that still hold the text."""
 
     def require_complete(self, *, by_text: bool = False) -> None:
-        """An erased text is not stored, so only whoever has it can finish looking for it."""
+        """Raise if erased bytes may remain. A text is not stored, so must be given again."""
         if self.unreached:
             how = "erase the same text again" if by_text else "finish with `lorelog erase --finish`"
             raise LorelogError(
@@ -51,7 +50,7 @@ class ErasureOutcome(msgspec.Struct, frozen=True):
 
 
 def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
-    """Memories by their IDs, and captures by their events' IDs."""
+    """Return the target for these IDs, each of a memory or of an event such as a capture."""
     memory_ids, event_ids = set(), set()
     for id in ids:
         is_hex = re.fullmatch(r"[0-9a-fA-F]{6,64}", id)
@@ -60,13 +59,13 @@ def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
             raise LorelogError("ambiguous", f"`{id}` starts several IDs.", "Give more of it.")
         if not events:
             memory = memory_search.find(store.index, id)
-            sharing.require_say_over(store, memory, "erase")
+            sharing.require_author_or_admin(store, memory, "erase")
             memory_ids.add(memory.id)
         elif isinstance(
             events[0].body, Capture | MemorySaved | SessionAnnotated | ValueBanned | None
         ):
             for copy in memory_queries.at_positions(store.index, [events[0].position]):
-                sharing.require_say_over(store, copy, "erase")
+                sharing.require_author_or_admin(store, copy, "erase")
             event_ids.add(events[0].id)
         else:
             raise LorelogError(
@@ -90,11 +89,11 @@ def files_holding(store: Store, target: ErasureTarget) -> list[str]:
     return erasure.files_holding(store, target.is_in)
 
 
-def export_doomed(store: Store, doomed: ErasurePlan, path: Path) -> None:
-    """Memories as `import jsonl` reads them, captures as `session show` gives them, and hints."""
+def export_planned(store: Store, planned: ErasurePlan, path: Path) -> None:
+    """Write the memories, captures and hints that an erasure would destroy to a JSON Lines file."""
 
     def lines() -> Iterator[object]:
-        for position in sorted(doomed.positions.values()):
+        for position in sorted(planned.positions.values()):
             for event in store.ledger.at([position]):
                 if isinstance(event.body, Capture):
                     yield views.turn(event, event.body)
@@ -113,39 +112,39 @@ def erase(
     keep_hidden: bool = True,
     along_with: Sequence[Draft] = (),
 ) -> ErasureOutcome:
-    """Safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one.
+    """Destroy the target's records in the ledger and in every file made from it.
 
+    It is safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one.
     Whatever needs the target comes before the ledger's commit, since that later run has none.
     """
     files, unreached_bases = _erase_in_knowledge(store, target)
     with store.writing():
-        doomed = preview(store, target)
-        _forget_bookkeeping(store, target, doomed)
+        planned = preview(store, target)
+        _forget_bookkeeping(store, target, planned)
         replaced_ledgers.delete_leftovers(store.paths)
         unreached = replaced_ledgers.erase(store.paths, store.ledger, target)
-        in_hand: list[Event] = []
-        if len(doomed.positions) <= _MOST_IN_HAND:
-            in_hand = store.ledger.with_ids(doomed.positions)
-        if doomed.positions:
-            hiding = [*doomed.retractions, *sharing.keeping_hidden(store, doomed.uncovered)]
-            drafts = [*along_with, *doomed.remainders, *(hiding if keep_hidden else ())]
-            store.ledger.erase(doomed.positions, drafts)
-            store.index.catch_up(erased=in_hand)
+        erased_events: list[Event] = []
+        if len(planned.positions) <= _MOST_TO_DELETE:
+            erased_events = store.ledger.with_ids(planned.positions)
+        if planned.positions:
+            hiding = [*planned.retractions, *sharing.keeping_hidden(store, planned.uncovered)]
+            drafts = [*along_with, *planned.remainders, *(hiding if keep_hidden else ())]
+            store.ledger.erase(planned.positions, drafts)
+            store.index.catch_up(erased=erased_events)
         else:
             store.append(along_with)
         _delete_erased_bases(store)
         unreached += [*vector_files.forget_erased(store.paths, store.ledger), *_purge(store)]
         if not unreached:
             store.state.set_milestone("purged", store.ledger.count(Erased.KIND))
-    return ErasureOutcome(
-        len(doomed.positions), doomed.memories, doomed.sessions, unreached + unreached_bases, files
-    )
+    count, unreached = len(planned.positions), unreached + unreached_bases
+    return ErasureOutcome(count, planned.memories, planned.sessions, unreached, files)
 
 
 def finish_interrupted(store: Store) -> None:
     """Clear the files after an erasure that a crash or a reader cut short.
 
-    Retention's need no clearing, which would keep other writers out for long.
+    Erasures by retention need no clearing, which would keep other writers out for long.
     """
     erasures, purged = store.ledger.count(Erased.KIND), store.state.milestone("purged") or 0
     if erasures < purged or store.ledger.erased_outright(skipping=purged):
@@ -155,20 +154,20 @@ def finish_interrupted(store: Store) -> None:
 
 
 def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
-    """A pool erased these before this ledger had them, but one that it replaced may have."""
+    """Erase from replaced ledgers the events that a pool erased before this ledger had them."""
     replaced_ledgers.erase(
         store.paths, store.ledger, ErasureTarget(events=frozenset(events), scope=scope)
     )
 
 
-def _forget_bookkeeping(store: Store, target: ErasureTarget, doomed: ErasurePlan) -> None:
-    """Cursors and notes hold no conversation, but their paths and IDs may be what is erased."""
-    paths = set(doomed.transcripts)
+def _forget_bookkeeping(store: Store, target: ErasureTarget, planned: ErasurePlan) -> None:
+    """Delete the cursors, served records and spooled calls whose paths or IDs are being erased."""
+    paths = set(planned.transcripts)
     for transcript, cursor in cursors.followed(store):
         if target.is_in(f"{transcript!r} {cursor and cursor.context!r}"):
             paths.add(transcript.path)
     cursors.unfollow(store.state, paths)
-    ended = doomed.sessions if doomed.transcripts else []
+    ended = planned.sessions if planned.transcripts else []
     served.forget_sessions(store.state, ended)
     for file, call in spool.notes(store.paths.spool):
         if call.transcript in paths or target.is_in(repr(call)):

@@ -1,4 +1,4 @@
-"""Sessions do not sync, so an erasure leaves word on devices that may have recorded the text."""
+"""Notices of an erasure for other devices, whose sessions do not sync and may hold the text too."""
 
 import os
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from ledger.kinds import ErasureNoticed, NoticesHeeded
 from ledger.labels import digest
 from lorelog.store import Store, identity_file
 from lorelog.text import times
+from projections import erasure_notices
 
 ADVICE = "Run `lorelog erase --text` here with the same text, or `lorelog erase --dismiss`."
 
@@ -26,7 +27,7 @@ class OpenNotice(msgspec.Struct, frozen=True):
 
 
 def of_text(store: Store, spellings: Sequence[str], others: Sequence[bytes]) -> list[Draft]:
-    """Erasing a text answers the notices about it. Only if there are none is it news to others."""
+    """Return drafts that close the notices about an erased text, or else notify other devices."""
     waiting, identity = _open(store), identity_file.load(store.paths)
     same = [id for id, _, n in waiting if n.check == _check(n.check[:_SALT_BYTES], spellings)]
     drafts = _heeding([*same, *(id for id, _, notice in waiting if not notice.sender)])
@@ -38,7 +39,7 @@ def of_text(store: Store, spellings: Sequence[str], others: Sequence[bytes]) -> 
 
 
 def of_overruling(store: Store, memories: Sequence[str]) -> list[Draft]:
-    """For this device alone. Each of the others reads the pool for itself."""
+    """Return a notice, for this device alone, that an admin erased memories which we had shared."""
     if (identity := identity_file.load(store.paths)) is None:
         return []
     return [Draft(ErasureNoticed(devices=(identity.device,), memories=tuple(memories)))]
@@ -55,17 +56,10 @@ def open_notices(store: Store) -> list[OpenNotice]:
 
 
 def _open(store: Store) -> list[tuple[bytes, int, ErasureNoticed]]:
-    events = list(store.ledger.read(kinds=[ErasureNoticed.KIND, NoticesHeeded.KIND]))
-    if not events or (identity := identity_file.load(store.paths)) is None:
+    unheeded = erasure_notices.unheeded(store.index)
+    if not unheeded or (identity := identity_file.load(store.paths)) is None:
         return []
-    heeded = {id for e in events if isinstance(e.body, NoticesHeeded) for id in e.body.notices}
-    return [
-        (event.id, event.header.at, event.body)
-        for event in events
-        if isinstance(event.body, ErasureNoticed)
-        and identity.device in event.body.devices
-        and event.id not in heeded
-    ]
+    return [(id, at, notice) for id, at, notice in unheeded if identity.device in notice.devices]
 
 
 def _heeding(notices: Sequence[bytes]) -> list[Draft]:
@@ -77,8 +71,6 @@ def _check(salt: bytes, spellings: Sequence[str]) -> bytes:
 
 
 def _described(store: Store, event: bytes, time: str, notice: ErasureNoticed) -> OpenNotice:
-    from lorelog.store.identity_file import device_names
-
     if not notice.sender:
         some = ", ".join(notice.memories[:3])
         if len(notice.memories) > 3:
@@ -88,6 +80,6 @@ def _described(store: Store, event: bytes, time: str, notice: ErasureNoticed) ->
             "secret, this device may still hold it."
         )
         return OpenNotice(event.hex(), time, None, notice.memories, summary)
-    sender = device_names(store).get(notice.sender, notice.sender.hex()[:12])
+    sender = identity_file.device_names(store).get(notice.sender, notice.sender.hex()[:12])
     summary = f"`{sender}` erased a text on {time[:10]}, which this device's sessions may hold too."
     return OpenNotice(event.hex(), time, sender, (), summary)

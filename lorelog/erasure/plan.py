@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, is_team
@@ -45,14 +46,15 @@ from ledger.kinds import (
     SessionImported,
     SessionServed,
 )
+from ledger.store import Ledger
 from projections.projects import CARRIERS
 
 SHORTEST_TEXT = 4
 LONGEST_TEXT = 65_536
 
-_Retelling = SessionCard | SessionCarded | SessionHanded
+_SessionSummary = SessionCard | SessionCarded | SessionHanded
 _Extraction = Distilled | SessionImported | SessionServed | ExtractionAgreed
-_OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _Retelling
+_OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _SessionSummary
 _BOOKKEEPING = (
     Imported,
     ImportUndone,
@@ -80,7 +82,7 @@ class ErasureTarget(msgspec.Struct, frozen=True, kw_only=True):
     """Each a project, an agent and an ID."""
     projects: frozenset[str] = frozenset()
     spellings: tuple[str, ...] = ()
-    """Of a text; see `spellings_of`."""
+    """The spellings of a text to erase, from `spellings_of`."""
 
     def is_in(self, text: str) -> bool:
         text = _folded(text)
@@ -91,18 +93,18 @@ class ErasureTarget(msgspec.Struct, frozen=True, kw_only=True):
 
 class ErasurePlan(msgspec.Struct):
     positions: dict[bytes, int] = {}
-    """Of the events to destroy, by their IDs."""
+    """The positions of the events to destroy, by their IDs."""
     kinds: Counter[str] = msgspec.field(default_factory=Counter)
     memories: list[str] = []
     sessions: list[str] = []
     """The IDs of the sessions that lose captures."""
     transcripts: set[str] = set()
     retractions: list[Draft] = []
-    """Keep hidden what an erased correction or retraction was hiding. They hold no text."""
+    """Retractions without text, to keep hidden what an erased correction or retraction hid."""
     remainders: list[Draft] = []
-    """What retention's notes said of the captures that are not erased with them."""
+    """New `Pruned` events, for the remnants that are not erased with the old ones."""
     uncovered: list[tuple[str, bytes]] = []
-    """Memories in teams' pools that may need the same. It depends on whose word counted there."""
+    """Memories in teams' pools that may need a retraction too, depending on who hid them."""
     travelled: dict[bytes, list[bytes]] = {}
     """The IDs of the events that may have left the device, by their scope."""
     spared_rules: int = 0
@@ -110,7 +112,7 @@ class ErasurePlan(msgspec.Struct):
 
 
 def spellings_of(text: str) -> tuple[str, ...]:
-    """Case and spacing do not matter, and a tool's arguments hold text escaped as JSON."""
+    """Return the forms of a text to look for: folded in case and spacing, and JSON-escaped."""
     text = text.strip()
     if not SHORTEST_TEXT <= len(text) <= LONGEST_TEXT:
         raise LorelogError(
@@ -123,7 +125,7 @@ def spellings_of(text: str) -> tuple[str, ...]:
 
 
 def plan(events: Iterable[Event], target: ErasureTarget) -> ErasurePlan:
-    """What is named, the memories drawn from it, their copies, and what only spoke of them."""
+    """Plan the erasure of the target, the memories drawn from it, and their copies and changes."""
     planner = _Planner(target)
     for event in events:
         if event.body is not None and not isinstance(event.body, _BOOKKEEPING):
@@ -139,7 +141,7 @@ class _Planner:
         self._rules: list[tuple[Event, ProjectRuled]] = []
         self._uncovered: dict[tuple[str, bytes], None] = {}
         self._sessions: dict[str, None] = {}
-        self._diminished: set[tuple[str, str, str]] = set()
+        self._affected_sessions: set[tuple[str, str, str]] = set()
         self._copies: list[tuple[Event, MemorySaved]] = []
         self._originals_gone: set[str] = set()
         self._spared: set[str] = set()
@@ -148,37 +150,37 @@ class _Planner:
         if isinstance(body, AboutAMemory):
             self._remarks.append(event)  # It may have arrived before its memory.
         elif isinstance(body, ProjectRuled):
-            if self._names(event, body):
+            if self._is_targeted(event, body):
                 self._rules.append((event, body))
         elif isinstance(body, MemorySaved) and is_team(event.header.scope):
-            if self._names(event, body):
-                self._doom_memory(event, body)
+            if self._is_targeted(event, body):
+                self._add_memory(event, body)
             else:
                 self._copies.append((event, body))  # It too may have come before its original.
-        elif self._names(event, body) or self._is_drawn_from_doomed(body):
+        elif self._is_targeted(event, body) or self._is_derived_from_erased(body):
             if isinstance(body, MemorySaved):
-                self._doom_memory(event, body)
+                self._add_memory(event, body)
                 self._originals_gone.add(body.id)
                 return
-            self._doom(event)
+            self._add(event)
             if isinstance(body, Followed):
                 self._plan.transcripts.add(body.path)
             elif isinstance(body, Capture):
                 self._sessions[body.session] = None
             if isinstance(body, Capture | SessionAnnotated):
-                self._diminished |= _parts_of(body)
+                self._affected_sessions |= _sessions_of(body)
         elif isinstance(body, MemorySaved):
             self._spared.add(body.id)
 
     def finish(self) -> ErasurePlan:
         for event, copy in self._copies:
             if copy.id in self._originals_gone:
-                self._doom_memory(event, copy)
+                self._add_memory(event, copy)
             else:
                 self._spared.add(copy.id)
         self._plan.memories = list(dict.fromkeys(self._plan.memories))
         gone = set(self._plan.memories) - self._spared
-        self._doom_remarks(gone)
+        self._add_remarks(gone)
         for id, scope in self._uncovered:
             if id not in gone and is_team(scope):
                 self._plan.uncovered.append((id, scope))
@@ -187,48 +189,48 @@ class _Planner:
         latest = {(rule.subject, rule.pattern): rule.mode for _, rule in self._rules}
         for event, rule in self._rules:
             if latest[rule.subject, rule.pattern] is None:
-                self._doom(event)
+                self._add(event)
         self._plan.spared_rules = sum(mode is not None for mode in latest.values())
         self._plan.sessions = list(self._sessions)
         return self._plan
 
-    def _doom_remarks(self, gone: set[str]) -> None:
-        """Those in a team's pool are their carriers' to erase, so they go only if named."""
+    def _add_remarks(self, gone: set[str]) -> None:
+        """Add the changes to erased memories. A team's are left to their carriers if unnamed."""
         restorations = (e.body for e in self._remarks if isinstance(e.body, MemoryRestored))
         cancelled = {id for restoration in restorations for id in restoration.retractions}
         for event in self._remarks:
             body, scope = event.body, event.header.scope
             assert isinstance(body, AboutAMemory)
             goes_along = body.memory in gone and not is_team(scope)
-            if goes_along or self._names(event, body) or self._is_drawn_from_doomed(body):
-                self._doom(event)
+            if goes_along or self._is_targeted(event, body) or self._is_derived_from_erased(body):
+                self._add(event)
                 if isinstance(body, MemoryRetracted) and event.id not in cancelled:
                     self._uncovered[body.memory, scope] = None
 
-    def _doom_memory(self, event: Event, memory: MemorySaved) -> None:
-        self._doom(event)
+    def _add_memory(self, event: Event, memory: MemorySaved) -> None:
+        self._add(event)
         self._plan.memories.append(memory.id)
         self._uncovered |= {(old, event.header.scope): None for old in memory.supersedes}
 
-    def _doom(self, event: Event) -> None:
+    def _add(self, event: Event) -> None:
         if event.header.scope != DEVICE:
             self._plan.travelled.setdefault(event.header.scope, []).append(event.id)
         self._plan.positions[event.id] = event.position
         self._plan.kinds[event.header.kind] += 1
 
-    def _is_drawn_from_doomed(self, body: Body) -> bool:
-        if isinstance(body, _Retelling):  # It may hold a part of what is erased, cut short.
-            return not self._diminished.isdisjoint(_parts_of(body))
+    def _is_derived_from_erased(self, body: Body) -> bool:
+        if isinstance(body, _SessionSummary):  # It may hold a part of what is erased, cut short.
+            return not self._affected_sessions.isdisjoint(_sessions_of(body))
         return isinstance(body, MemorySaved | MemorySeen | MemoryRetracted) and any(
             id in self._plan.positions for id in body.sources
         )
 
-    def _names(self, event: Event, body: Body) -> bool:
+    def _is_targeted(self, event: Event, body: Body) -> bool:
         target = self._target
         if event.id in target.events and target.scope in (None, event.header.scope):
             return True
         if isinstance(body, _OfASession):
-            parts = _parts_of(body)
+            parts = _sessions_of(body)
             if any(part[0] in target.projects or part in target.sessions for part in parts):
                 return True
         elif isinstance(body, ProjectRelated | ProjectMerged):
@@ -246,7 +248,36 @@ class _Planner:
         return bool(target.spellings) and target.is_in("\0".join(_texts(body)))
 
 
-def _parts_of(body: _OfASession) -> set[tuple[str, str, str]]:
+def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
+    """Plan an erasure in a ledger, with a stand-in for each capture that retention has emptied.
+
+    A `Pruned` event that lists an erased capture is erased too, and written again without it.
+    """
+    named = {event.position for event in ledger.with_ids(target.events)}
+    notes: list[tuple[Event, Pruned]] = []
+    stand_ins: dict[int, Capture] = {}
+    for event in ledger.read(kinds=[Pruned.KIND]):
+        if isinstance(note := event.body, Pruned) and (
+            found := dict(_targeted(note, target, named))
+        ):
+            notes.append((event, note))
+            stand_ins |= found
+    events = (
+        replace(event, body=stand_ins[event.position]) if event.position in stand_ins else event
+        for event in ledger.read()
+    )
+    planned = plan(events, target)
+    gone = set(planned.positions.values())
+    for event, note in notes:
+        kept = tuple(remnant for remnant in note.remnants if remnant.position not in gone)
+        if kept != note.remnants:
+            planned.positions[event.id] = event.position
+            planned.kinds[note.KIND] += 1
+            planned.remainders += [Draft(replace(note, remnants=kept))] if kept else []
+    return planned
+
+
+def _sessions_of(body: _OfASession) -> set[tuple[str, str, str]]:
     if isinstance(body, SessionHanded):
         return {(project, body.agent, body.session) for project in body.projects}
     project = body.project.id if isinstance(body, SessionCard) else body.project
@@ -263,3 +294,15 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, msgspec.Struct | tuple):
         for part in value if isinstance(value, tuple) else msgspec.structs.astuple(value):
             yield from _texts(part)
+
+
+def _targeted(
+    note: Pruned, target: ErasureTarget, named: set[int]
+) -> Iterator[tuple[int, Capture]]:
+    part = (note.project, note.agent, note.session)
+    is_whole = note.project in target.projects or part in target.sessions
+    is_whole = is_whole or target.is_in("\0".join((*part, note.cwd)))
+    for remnant in note.remnants:
+        author = f"{remnant.speaker}\0{remnant.subagent}\0{remnant.turn}"
+        if is_whole or remnant.position in named or (target.spellings and target.is_in(author)):
+            yield remnant.position, note.stand_in(remnant)

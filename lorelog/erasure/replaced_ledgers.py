@@ -1,4 +1,4 @@
-"""The ledgers that restores have replaced. Erasures reach them, and they remember erasures."""
+"""Keeps the ledgers that restores replaced, erases from them, and reads their past erasures."""
 
 import os
 import time
@@ -14,12 +14,11 @@ from ledger.files import FileLock, make_private_directory
 from ledger.kinds import Erased
 from ledger.store import Ledger, check_format
 from lorelog.config.paths import Paths
-from lorelog.erasure.plan import ErasureTarget
-from lorelog.erasure.pruned_captures import plan_in
+from lorelog.erasure.plan import ErasureTarget, plan_in
 
 
 def keep_current(paths: Paths) -> Path | None:
-    """Returns where it is kept. One that is too damaged to copy is moved."""
+    """Copy the ledger aside before a restore, or move it if it is damaged, and return the path."""
     if not paths.ledger.exists():
         return None
     make_private_directory(paths.replaced_ledgers)
@@ -41,14 +40,14 @@ def staging_file(paths: Paths) -> Path:
 
 
 def delete_leftovers(paths: Paths) -> None:
-    """The copies that a restore was making when it was killed. Needs the ledger's lock."""
+    """Delete the copies that a killed restore was making. The caller holds the ledger's lock."""
     database.delete(staging_file(paths))
     for draft in paths.replaced_ledgers.glob(".ledger-*.tmp*"):
         draft.unlink(missing_ok=True)
 
 
 def erasures(paths: Paths, lock: FileLock) -> list[Erased]:
-    """Of all that can be read. The latest alone may never have had what an earlier one erased."""
+    """Return the erasures of every readable replaced ledger, since the latest may lack some."""
     found: list[Erased] = []
     for path in _files(paths):
         with suppress(LorelogError), closing(Ledger(path, lock, paths.ledger_key)) as ledger:
@@ -62,14 +61,14 @@ def erasures_in(ledger: Ledger) -> Iterator[Erased]:
 
 
 def target_of(done: Iterable[Erased]) -> ErasureTarget:
-    """What these erased outright, and not for its age."""
+    """Return a target of the events that these erasures destroyed, leaving out retention's."""
     return ErasureTarget(
         events=frozenset(id for one in done if not one.retention for id in one.ids)
     )
 
 
 def erase(paths: Paths, live: Ledger, target: ErasureTarget) -> list[str]:
-    """Returns those that may still hold the bytes, each with the reason.
+    """Erase the target from replaced ledgers, and return those that may still hold it, and why.
 
     An empty target stands for all that the live ledger has erased, and so finishes earlier runs.
     """
@@ -79,8 +78,8 @@ def erase(paths: Paths, live: Ledger, target: ErasureTarget) -> list[str]:
     for path in files:
         try:
             with closing(Ledger(path, live.lock, paths.ledger_key)) as ledger:
-                if (doomed := plan_in(ledger, target)).positions:
-                    ledger.erase(doomed.positions, [*doomed.remainders, *doomed.retractions])
+                if (planned := plan_in(ledger, target)).positions:
+                    ledger.erase(planned.positions, [*planned.remainders, *planned.retractions])
                 if not ledger.database.purge():
                     unreached.append(f"{path}: another program is reading it")
         except (LorelogError, OSError) as failure:

@@ -23,7 +23,7 @@ from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.memory_search import as_saved
 from lorelog.shell.local_paths import project_files, project_root, without_local_paths
 from lorelog.store import Store
-from lorelog.text.similarity import Relation, Text, likeness, relation
+from lorelog.text.similarity import Relation, Text, keyword_overlap, relation
 from projections import memory_queries
 from projections.memory_queries import Memory
 
@@ -43,10 +43,10 @@ class ReplyChanges:
         self._store, self._context, self._origin, self._part = store, context, origin, part
         self.batch = MemoryBatch(store)
         self._settled: set[str] = set()
-        """The notes that this reply has already replaced, dropped or marked."""
+        """The IDs of the notes that this reply has already replaced, dropped or marked."""
 
     def apply(self, reply: ModelReply, covered: Sequence[Step]) -> None:
-        """`covered` are all the steps that the digest stands for."""
+        """Draft the reply's new, dropped and seen notes. `covered` are the digest's steps."""
         leftovers = retire_rule_notes.leftovers(self._store, self._context, covered)
         dropped = [self._current(mention.note) for mention in reply.drop]
         for proposal in reply.notes:
@@ -61,15 +61,15 @@ class ReplyChanges:
                 self.batch.drafts += retire_rule_notes.retiring(self._store, memory)
 
     def summarise(self, summary: SessionSummary | None, earlier_id: str) -> str:
-        """Returns the ID of the new summary, if there is one."""
+        """Draft the session's new summary, and return its ID, or "" if there is none."""
         is_given = summary and any(map(str.isalnum, summary.purpose))
         if not (summary and is_given and self.batch.may_summarise(earlier_id)):
             return ""
         steps = _steps_of(self._part.entries)
         finding = Finding(
             kind="summary",
-            title=_tidy(summary.purpose, steps[-1], _LONGEST_LINE),
-            body=_tidy(summary.outcome, steps[-1], _LONGEST_BODY),
+            title=_clean_text(summary.purpose, steps[-1], _LONGEST_LINE),
+            body=_clean_text(summary.outcome, steps[-1], _LONGEST_BODY),
             sources=steps[-_MOST_SOURCES:],
             inherited=self._sources_of(memory_queries.get(self._store.index, earlier_id)),
         )
@@ -80,27 +80,29 @@ class ReplyChanges:
         finding = _finding(proposal, cited, self._part.entries)
         named = [*filter(None, map(self._current, dict.fromkeys(proposal.replaces)))]
         if refused := [memory for memory in named if not _may_contradict(cited, memory)]:
-            # Both cannot be told, and what is newer or a person's stands.
+            # The two notes conflict, and the one that is newer or a person's stays.
             for kept in (m for m in refused if _says_it_again(finding, m)):
                 self._see(kept, cited)
             return
-        # A note that is dropped for a like one is corrected by it, and must not stand in for it.
-        named += (m for m in dropped if _may_contradict(cited, m) and _is_akin(finding, m))
+        # A dropped note that resembles the new one is superseded by it, and is not its duplicate.
+        named += (m for m in dropped if _may_contradict(cited, m) and _is_related(finding, m))
         old = [memory for memory in named if self._may_change(memory)]
         old = [m for m in dict.fromkeys(old) if m.id not in self._settled]
-        guesses = [m for m in leftovers if m.id not in self._settled and _is_akin(finding, m)]
-        finding = self._carrying_on(finding, old)
+        guesses = [m for m in leftovers if m.id not in self._settled and _is_related(finding, m)]
+        finding = self._inherit_from(finding, old)
         replaced = [memory.id for memory in (*old, *guesses)]
         if self.batch.add(finding, self._context, self._origin, replaced):
             self._settled.update(replaced)
         else:
             known = (note.memory for note in self._part.notes.values())
-            twin = max(known, key=lambda memory: likeness(finding, memory), default=None)
-            if twin and _says_it_again(finding, twin):
-                self._see(memory_queries.get(self._store.index, twin.id), cited)
+            duplicate = max(
+                known, key=lambda memory: keyword_overlap(finding, memory), default=None
+            )
+            if duplicate and _says_it_again(finding, duplicate):
+                self._see(memory_queries.get(self._store.index, duplicate.id), cited)
 
-    def _carrying_on(self, finding: Finding, old: Sequence[Memory]) -> Finding:
-        """A new wording keeps the standing and the sources of the notes that it replaces."""
+    def _inherit_from(self, finding: Finding, old: Sequence[Memory]) -> Finding:
+        """Give a finding the confidence and the sources of the notes that it replaces."""
         if not old:
             return finding
         session = finding.sources[-1].capture.session
@@ -122,7 +124,7 @@ class ReplyChanges:
             if old.at <= steps[-1].at and not old.done:
                 self.batch.drafts += status.marking(self._store, old, "done", True)
         elif self._may_change(old) and _may_contradict(cited, old):
-            why = self._store.redactor.redact(_tidy(mention.why, steps[-1], _LONGEST_LINE))
+            why = self._store.redactor.redact(_clean_text(mention.why, steps[-1], _LONGEST_LINE))
             retraction = MemoryRetracted(
                 memory=old.id,
                 reason=f"{retraction_reasons.OUTDATED} {why}".strip(),
@@ -133,7 +135,11 @@ class ReplyChanges:
         self._settled.add(old.id)
 
     def _see(self, memory: Memory | None, cited: Sequence[DigestLine]) -> None:
-        """An agent that keeps to a habit because it was told to is no new sign of the habit."""
+        """Draft a sighting of a memory.
+
+        A preference needs a person's prompt as evidence. An agent that keeps to a habit because it
+        was told to is no new sign of the habit.
+        """
         if not memory or memory.id in self._settled or memory.state != "current":
             return
         if memory.kind == "preference" and not any(entry.is_typed for entry in cited):
@@ -156,14 +162,13 @@ class ReplyChanges:
         return memory if memory and memory.state == "current" else None
 
     def _may_change(self, old: Memory) -> bool:
-        """A pinned or a global note stays, and a new one stands beside it."""
+        """Whether a reply may replace or drop the note. A pinned or a global note stays."""
         context = self._context
-        return (
-            old.project in context.project.members and old.scope == context.scope and not old.pinned
-        )
+        is_here = old.project in context.project.members and old.scope == context.scope
+        return is_here and not old.pinned
 
     def _sources_of(self, *memories: Memory | None) -> tuple[bytes, ...]:
-        """New words may repeat old ones, so erasing the old turns must reach them."""
+        """The sources of old memories, which a rewording cites so that erasure reaches it too."""
         saved = (as_saved(self._store, memory)[1] for memory in memories if memory)
         return tuple(id for each in saved for id in each.sources)[: 4 * _MOST_SOURCES]
 
@@ -172,18 +177,17 @@ def _finding(
     proposal: ProposedNote, cited: Sequence[DigestLine], digest: Sequence[DigestLine]
 ) -> Finding:
     steps = _steps_of(cited)
-    line = Text(_tidy(proposal.line, steps[-1], _LONGEST_LINE))
+    line = Text(_clean_text(proposal.line, steps[-1], _LONGEST_LINE))
     typed = [Text(entry.text) for entry in cited if entry.is_typed]
-    by_person = any(likeness(line, words) for words in typed)
-    is_planted = _copies(line.title, digest, "failed", "harness") and not _copies(
-        line.title, cited, "person"
-    )
+    by_person = any(keyword_overlap(line, words) for words in typed)
+    is_from_output = _copies(line.title, digest, "failed", "harness")
+    is_planted = is_from_output and not _copies(line.title, cited, "person")
     is_rule = proposal.kind == "preference" and bool(typed) and not is_planted
     is_demoted = proposal.kind == "preference" and not is_rule
     return Finding(
         kind="lesson" if is_demoted else proposal.kind,
         title=line.title,
-        body=_tidy(proposal.why, steps[-1], _LONGEST_BODY),
+        body=_clean_text(proposal.why, steps[-1], _LONGEST_BODY),
         sources=steps,
         from_person=is_rule or len(typed) == len(cited),
         stated=is_rule and proposal.basis == "stated" and by_person,
@@ -201,13 +205,16 @@ def _copies(line: str, entries: Sequence[DigestLine], *roles: str) -> bool:
 
 
 def _may_contradict(cited: Sequence[DigestLine], old: Memory) -> bool:
-    """An old session that is read late must not undo what came after it."""
-    is_a_persons = not old.inferred or old.kind == "preference"
-    has_the_right = not is_a_persons or any(entry.is_typed for entry in cited)
+    """Whether the cited lines may overrule a memory.
+
+    They must not be older than the memory, and only a person overrules a person.
+    """
+    is_by_person = not old.inferred or old.kind == "preference"
+    has_the_right = not is_by_person or any(entry.is_typed for entry in cited)
     return has_the_right and old.at <= _steps_of(cited)[-1].at
 
 
-def _is_akin(finding: Finding, old: Memory) -> bool:
+def _is_related(finding: Finding, old: Memory) -> bool:
     return relation(Text(finding.title), Text(old.title)) >= Relation.RELATED
 
 
@@ -225,13 +232,13 @@ def _ids(steps: Sequence[Step]) -> tuple[bytes, ...]:
 
 
 def _files(named: Sequence[str], step: Step) -> list[str]:
-    """A model names them from the project's root, whatever folder the agent was in."""
+    """Clean the file names that a model gave, which are relative to the project's root."""
     root = replace(step.capture, cwd=project_root(step.capture), subdirectory="")
     return project_files([name for name in named[:_MOST_FILES] if name.isprintable()], root)
 
 
-def _tidy(text: str, step: Step, longest: int) -> str:
+def _clean_text(text: str, step: Step, longest: int) -> str:
     text = without_local_paths(text[: 2 * _LONGEST_BODY], step.capture, typed=True)
-    return (
-        text if len(text) <= longest else f"{text[:longest].rpartition(' ')[0] or text[:longest]}…"
-    )
+    if len(text) <= longest:
+        return text
+    return f"{text[:longest].rpartition(' ')[0] or text[:longest]}…"

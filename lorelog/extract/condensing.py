@@ -1,4 +1,4 @@
-"""Shortens a prompt or a reply by leaving out its least telling sentences."""
+"""Shortens a prompt or a reply by leaving out its least informative sentences."""
 
 import re
 from collections.abc import Callable
@@ -31,7 +31,7 @@ _SHORTEST_FINDING = 70
 
 
 def of_prompt(text: str, room: int) -> str:
-    """What was typed goes before what was pasted, wherever in the prompt it stands."""
+    """Shorten a prompt to about `room` characters, keeping typed text before pasted text."""
     if len(flat := " ".join(text.split())) <= min(room, _LONGEST_SENTENCE):
         return flat
     own = {line for line in own_lines(text, typed=False) if line != GAP}
@@ -44,16 +44,16 @@ def of_prompt(text: str, room: int) -> str:
 
 
 def of_reply(text: str, room: int) -> str:
-    """Its opening, its explanations and its end go before the rest."""
+    """Shorten a reply to about `room` characters, keeping its ends and explanations first."""
     parts = _sentences(_plain(text))
     ends = {*parts[:1], *parts[-1:]}
     return _best(parts, room, lambda part: 2 if part in ends else bool(_EXPLAINS.search(part)))
 
 
 def of_commentary(text: str, room: int, *, generous: bool) -> str:
-    """Of what an agent says as it works, the sentences that give a cause or a limit.
+    """Shorten what an agent says as it works to the sentences that give a cause or a limit.
 
-    The cues are of few languages, so when `generous`, any finding of some length will do.
+    The keywords cover few languages, so when `generous`, any sentence of some length will do.
     """
     parts = [part for part in _sentences(_plain(text)) if not _INTENTION.match(part)]
     explaining = [part for part in parts if _EXPLAINS.search(part)]
@@ -64,7 +64,7 @@ def of_commentary(text: str, room: int, *, generous: bool) -> str:
 
 
 def clipped(text: str, room: int) -> str:
-    """Its start and its end, on one line."""
+    """Put a text on one line, and cut out its middle if it is longer than `room`."""
     text = " ".join(text.split())
     tail = room // 4
     return text if len(text) <= room else f"{text[: room - tail]}{OMISSION}{text[-tail:]}"
@@ -79,12 +79,11 @@ def _sentences(text: str) -> list[str]:
     return [*dict.fromkeys(filter(None, parts))]
 
 
-def _best(parts: list[str], room: int, worth: Callable[[str], int]) -> str:
-    """The worthiest parts that fit, in their order. Of equals, those nearest an end."""
+def _best(parts: list[str], room: int, score: Callable[[str], int]) -> str:
+    """Join the best-scoring parts that fit, in order. Ties go to the parts nearest an end."""
     last, kept = len(parts) - 1, set[int]()
-    for at in sorted(
-        range(len(parts)), key=lambda at: (-worth(parts[at]), min(at, 2 * (last - at)))
-    ):
+    ranked = sorted(range(len(parts)), key=lambda at: (-score(parts[at]), min(at, 2 * (last - at))))
+    for at in ranked:
         if len(parts[at]) < room:
             kept.add(at)
             room -= len(parts[at]) + 1

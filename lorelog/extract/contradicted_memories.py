@@ -29,7 +29,7 @@ _SOON = 12 * 3600 * 1_000_000
 
 
 def contradicted(store: Store, context: ProjectContext, finding: Finding) -> list[Memory]:
-    """Those that the finding rules out, and newer ones that rule it out."""
+    """The memories that the finding contradicts, and newer ones that contradict the finding."""
     if finding.kind not in _KINDS:
         return []
     said = finding.sources[-1].at
@@ -44,7 +44,7 @@ def contradicted(store: Store, context: ProjectContext, finding: Finding) -> lis
 def reversed_by(
     store: Store, context: ProjectContext, reversal: Reversal, steps: Sequence[Step]
 ) -> list[Memory]:
-    """Those that a remark in the last of the `steps` is about."""
+    """The memories that a reversal in the last of the `steps` takes back."""
     if reversal.undoes:
         return _undone(store, context, reversal, steps)
     if reversal.replacement:
@@ -70,16 +70,18 @@ def is_affirmed_after(store: Store, memory: Memory, step: Step) -> bool:
     if max([memory.at, *(one.at for one in remarks if one.verb == "restored")]) > step.at:
         return True
     project = projects.get(index, memory.project) if memory.project else None
-    later = session_queries.SessionFilter(
-        projects=project.members if project else None, since=step.at + 1
-    )
+    members = project.members if project else None
+    later = session_queries.SessionFilter(projects=members, since=step.at + 1)
     prompts = _load(store, session_queries.newest_prompts(index, later, _MOST_LATER_PROMPTS))
     said = (found for prompt in prompts for found in in_prompt([prompt], 0))
     return any(relation(Text(one.title), Text(memory.title)) >= Relation.SAME for one in said)
 
 
 def _candidates(store: Store, context: ProjectContext, claim: Finding) -> list[Memory]:
-    """Recent rules are among them, since "use tabs" shares no telling word with "use spaces"."""
+    """The memories that a claim might contradict: similar ones, and recent rules and decisions.
+
+    Recent ones are needed because "use tabs" shares no keyword with "use spaces".
+    """
     only = MemoryFilter(projects=context.visible, kinds=_KINDS, trusted=())
     rules = replace(only, kinds=("preference", "decision"))
     found = similar_memories(store.index, claim, only, _MOST_MATCHES)
@@ -90,7 +92,7 @@ def _candidates(store: Store, context: ProjectContext, claim: Finding) -> list[M
 def _undone(
     store: Store, context: ProjectContext, reversal: Reversal, steps: Sequence[Step]
 ) -> list[Memory]:
-    """What the prompt before gave: its own memories, and the agent's decisions on its subject."""
+    """The memories that came from the prompt being undone, and the agent's related decisions."""
     step, before = steps[-1], _before(store, context, steps)
     prompt = referent(reversal, before)
     if prompt is None or answers_a_question(step, before):
@@ -142,10 +144,8 @@ def _before(store: Store, context: ProjectContext, steps: Sequence[Step]) -> Seq
     sessions = session_queries.newest(index, replace(recent, until=step.at), 2)
     for session in [session for session in sessions if session.key != key][:1]:
         if session.ended <= step.at:
-            ending = session_queries.captures_up_to(
-                index, session.key, session.last_position, REACH
-            )
-            return _load(store, ending)
+            last = session.last_position
+            return _load(store, session_queries.captures_up_to(index, session.key, last, REACH))
     return []
 
 

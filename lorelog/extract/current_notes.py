@@ -1,4 +1,4 @@
-"""The current notes that go to a model beside a session's digest."""
+"""Chooses the current notes that go to a model beside a session's digest."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
@@ -18,8 +18,10 @@ _MOST_MATCHES = 80
 def current_notes(
     store: Store, context: ProjectContext, entries: Sequence[DigestLine]
 ) -> list[Note]:
-    """In the order in which they deserve room: the session's own first, and then by turns those
-    that share most of its words and those that sessions start with.
+    """The project's notes to send with a digest, most important first.
+
+    The session's own come first. Then those that share most of its words alternate with those that
+    sessions start with.
     """
     index = store.index
     only = MemoryFilter(projects=context.visible, kinds=KINDS, unfinished=True, trusted=())
@@ -27,15 +29,14 @@ def current_notes(
     leading = [note.memory for note in ranked_notes(index, only)]
     session = entries[0].steps[0].capture.session
     by_turns = chain.from_iterable(zip_longest(found, leading))
-    memories = dict.fromkeys(
-        [*(m for m in leading if m.session == session), *filter(None, by_turns)]
-    )
+    own = (memory for memory in leading if memory.session == session)
+    memories = dict.fromkeys([*own, *filter(None, by_turns)])
     lasting = (memory for memory in memories if not awaits_a_model(store, memory))
     return notes_of(index, shareable(store, context, lasting))
 
 
 def shareable(store: Store, context: ProjectContext, memories: Iterable[Memory]) -> list[Memory]:
-    """What a model reads may come back in a new memory, and so reach whoever gets the project's."""
+    """Keep only the memories that a model may read, and so repeat to the project's readers."""
     return [
         memory
         for memory in memories

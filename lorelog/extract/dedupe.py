@@ -1,4 +1,4 @@
-"""Whether a finding deserves to become a memory, given those that exist or were thrown out."""
+"""Decides whether a finding becomes a memory, given the existing and the rejected ones."""
 
 import re
 from collections.abc import Sequence
@@ -18,17 +18,17 @@ from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter, Retrac
 _MEMORY_ID = re.compile(r"\bmem_[a-z2-7]{16}\b|\[mem_[a-z2-7]{4,}\]")
 
 
-def admitted(
+def deduplicate(
     index: Index,
     memory: MemorySaved,
     finding: Finding,
     projects: tuple[str, ...],
     uncommitted: Sequence[MemorySaved],
 ) -> MemorySaved | None:
-    """The memory as it should be saved, or None if it should not be."""
+    """Return the memory to save, or None if it repeats a known or a rejected one."""
     if not finding.from_person and _MEMORY_ID.search(f"{memory.title} {memory.body}"):
         return None  # The agent is quoting its own recall.
-    # A teammate's memory may never be injected, or be taken back, so it stands in for none of ours.
+    # A teammate's memory may be untrusted or withdrawn, so it never counts as a duplicate.
     everything = MemoryFilter(projects=projects, states=EVERY_STATE, trusted=())
     known: list[Memory | MemorySaved] = []
     for stored in sorted(similar_memories(index, memory, everything), key=lambda stored: stored.at):
@@ -56,28 +56,32 @@ def admitted(
 
 
 def _adds_nothing(memory: MemorySaved, finding: Finding, other: Memory | MemorySaved) -> bool:
-    """A request is dropped only when it is there word for word."""
+    """Whether the memory duplicates another. A person's own words must match word for word."""
     if other.kind == "summary" != memory.kind:
         return False
     if not finding.inferred and other.kind != memory.kind and other.inferred:
         return False
-    is_a_persons = finding.from_person or not finding.inferred
-    return is_at_least(Relation.REPEATS if is_a_persons else Relation.SAME, memory, other)
+    is_by_person = finding.from_person or not finding.inferred
+    return is_at_least(Relation.REPEATS if is_by_person else Relation.SAME, memory, other)
 
 
 def _goes_back_to(
-    twin: Memory | MemorySaved,
+    duplicate: Memory | MemorySaved,
     memory: MemorySaved,
     finding: Finding,
     later: Sequence[Memory | MemorySaved],
 ) -> bool:
-    """After "use tabs", "use spaces" and "use tabs", the newest memory must be for tabs."""
+    """Whether the person returns to an earlier choice: tabs, then spaces, then tabs again."""
     said = finding.sources[-1].at
-    if not finding.from_person or twin.origin != memory.origin or finding.inferred > twin.inferred:
+    if (
+        not finding.from_person
+        or duplicate.origin != memory.origin
+        or finding.inferred > duplicate.inferred
+    ):
         return False
-    if _project_of(twin) != _project_of(memory):
+    if _project_of(duplicate) != _project_of(memory):
         return False
-    if isinstance(twin, Memory) and (twin.pinned or twin.at >= said):
+    if isinstance(duplicate, Memory) and (duplicate.pinned or duplicate.at >= said):
         return False
     meanwhile = (other for other in later if isinstance(other, MemorySaved) or other.at < said)
     return any(
@@ -98,7 +102,7 @@ def _archived_at(index: Index, memory: Memory) -> int:
 
 
 def _is_ruled_out(index: Index, memory: MemorySaved, finding: Finding, hidden: Memory) -> bool:
-    """A claim that was retracted or corrected comes back only if a person says it afterwards."""
+    """Whether a hidden memory blocks this one. Only a person's later words bring a claim back."""
     if hidden.kind == "summary" and (memory.kind != "summary" or hidden.state == "superseded"):
         return False
     retractions = memory_queries.retractions(index, hidden.id)
@@ -119,7 +123,10 @@ def _is_ruled_out(index: Index, memory: MemorySaved, finding: Finding, hidden: M
 
 
 def _has_lapsed(retraction: Retraction, memory: MemorySaved, finding: Finding) -> bool:
-    """What a model dropped may become true again, and what it retired was never rejected."""
+    """Whether a retraction has stopped blocking the claim.
+
+    What a model dropped may become true again, and what it retired was never rejected.
+    """
     if retraction.reason == retraction_reasons.RETIRED:
         return memory.origin != "rules"
     return (

@@ -16,7 +16,7 @@ from lorelog.extract.condensing import clipped
 from lorelog.extract.findings import Step
 from lorelog.redaction.redactor import Redactor
 from lorelog.shell import error_lines, outcomes
-from lorelog.shell.command_kinds import LOOKING
+from lorelog.shell.command_kinds import INSPECTING_PROGRAMS
 from lorelog.shell.local_paths import without_local_paths
 from lorelog.shell.parsing import calls
 
@@ -24,7 +24,7 @@ Role = Literal["person", "agent", "failed", "harness"]
 
 _PROMPT_ROOM = 2_000
 _REPLY_ROOMS = (1_200, 900, 700, 500, 350)
-"""A long session's replies are cut shorter, until its digest has the usual size."""
+"""The length limits for replies, tried in turn until the digest has the usual size."""
 _USUAL_BYTES = 16_000
 _COMMAND_ROOM = 160
 _ERROR_ROOM = 200
@@ -40,7 +40,7 @@ class DigestLine(msgspec.Struct, frozen=True):
     role: Role
     text: str
     steps: tuple[Step, ...]
-    """Those that it was made from, which a note cites by citing it."""
+    """The steps that the line was made from, which become the sources of a note that cites it."""
     about: str = ""
     """What the person was answering or refusing. These are the agent's words."""
 
@@ -54,7 +54,7 @@ class DigestLine(msgspec.Struct, frozen=True):
 
 
 def digest(steps: Sequence[Step], redactor: Redactor) -> list[DigestLine]:
-    """In the order of the steps. It is redacted again, by today's patterns."""
+    """Build the digest's lines from the steps, in order, redacted with the current patterns."""
     failures = dict(_failures(steps, redactor))
     spoken = {
         at: _as_sent(step.capture.text, step, redactor)
@@ -74,7 +74,7 @@ def digest(steps: Sequence[Step], redactor: Redactor) -> list[DigestLine]:
 
 
 def _as_sent(text: str, step: Step, redactor: Redactor) -> str:
-    """Redacted before it is cut, so that no part of a secret is left unrecognised."""
+    """Redact a text and remove local paths, before a cut can make a secret unrecognisable."""
     return without_local_paths(redactor.redact(text), step.capture, typed=step.is_typed)
 
 
@@ -88,34 +88,27 @@ def _of_person(step: Step, text: str, redactor: Redactor) -> DigestLine:
 def _replies(
     steps: Sequence[Step], spoken: dict[int, str], room: int
 ) -> Iterator[tuple[int, DigestLine]]:
-    """The agent's last word in each turn, its explanations on the way, and plans and tasks."""
+    """Yield digest lines for the agent's replies and explanations, and for plans and tasks."""
     main = [at for at, step in enumerate(steps) if not step.capture.subagent]
     said: set[str] = set()
     for at, following in zip(main, [*main[1:], None], strict=False):
         step, text = steps[at], ""
         if isinstance(step.capture, Reply):
-            is_last = following is None or isinstance(steps[following].capture, Prompt | Notice)
-            text = (
-                condensing.of_reply(spoken[at], room)
-                if is_last
-                else condensing.of_commentary(
-                    spoken[at], room // 2, generous=room == _REPLY_ROOMS[0]
-                )
-            )
+            if following is None or isinstance(steps[following].capture, Prompt | Notice):
+                text = condensing.of_reply(spoken[at], room)
+            else:
+                generous = room == _REPLY_ROOMS[0]
+                text = condensing.of_commentary(spoken[at], room // 2, generous=generous)
         elif isinstance(step.capture, Notice) and step.capture.speaker:
             text = f"{step.capture.speaker[:40]}: {condensing.of_reply(spoken[at], room)}"
         if text and text not in said:
             said.add(text)
-            yield (
-                at,
-                DigestLine(
-                    "agent" if isinstance(step.capture, Reply) else "harness", text, (step,)
-                ),
-            )
+            role: Role = "agent" if isinstance(step.capture, Reply) else "harness"
+            yield at, DigestLine(role, text, (step,))
 
 
 def _failures(steps: Sequence[Step], redactor: Redactor) -> Iterator[tuple[int, DigestLine]]:
-    """One entry for each distinct error, with what followed the last time that it came."""
+    """Yield a digest line for each distinct error, with the commands after its last occurrence."""
     by_error: dict[str, list[tuple[int, str]]] = {}
     for at, step in enumerate(steps):
         if not ((use := _shell_use(step)) and outcomes.has_failed(use)):
@@ -132,8 +125,8 @@ def _failures(steps: Sequence[Step], redactor: Redactor) -> Iterator[tuple[int, 
 
 
 def _error_of(use: ToolUse, output: str) -> str:
-    """Empty for a search that found nothing, and for a failure that says nothing."""
-    if line := error_lines.telling_line(output):
+    """The error text of a failed command. Empty for a fruitless search or a silent failure."""
+    if line := error_lines.main_error_line(output):
         return clipped(line, _ERROR_ROOM)
     lines = [line for line in output.splitlines() if line.strip()]
     said = [line for line in lines if not line.startswith("Exit code")]
@@ -155,13 +148,13 @@ def _next_commands(steps: Sequence[Step], at: int) -> list[Step]:
 
 
 def _programs(use: ToolUse) -> set[tuple[str, ...]]:
-    """Each with its subcommand, so that `git status` is not taken to mend `git push`."""
+    """The programs that a command runs, with subcommands, so `git status` is not `git push`."""
     made = [call for call in calls(use.command) if call.program != "cd"]
     return {(call.program, *filter(str.isalpha, call.arguments[:1])) for call in made}
 
 
 def _only_looks(use: ToolUse) -> bool:
-    looking = LOOKING - {"git", "gh", "curl"}
+    looking = INSPECTING_PROGRAMS - {"git", "gh", "curl"}
     return all(call.program in looking for call in calls(use.command))
 
 

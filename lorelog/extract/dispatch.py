@@ -26,7 +26,7 @@ _MAY_RUN = ("active", "pending", "retrying")
 
 class DispatchResult(msgspec.Struct):
     jobs: int = 0
-    """That were finished, or took a turn."""
+    """The number of jobs that finished, or used up a turn."""
     memories: int = 0
     failed: int = 0
     waiting: int = 0
@@ -36,7 +36,7 @@ class DispatchResult(msgspec.Struct):
 
 
 class Dispatcher:
-    """Each job has a thread, and a store, of its own."""
+    """Runs extraction jobs, each with a thread and a store of its own."""
 
     def __init__(self, stopping: threading.Event, on_ending: Callable[[], None]) -> None:
         self.summary = DispatchResult()
@@ -45,7 +45,7 @@ class Dispatcher:
         """The last failure that was not the provider's."""
         self._stopping, self._on_ending = stopping, on_ending
         self._threads: dict[str, threading.Thread] = {}
-        """By project, whose sessions are read one by one, so that each finds the last's notes."""
+        """The threads by project. Its sessions are read one by one, so each sees earlier notes."""
         self._models: dict[str, tuple[Provider, LanguageModel]] = {}
         self._counting = threading.Lock()
 
@@ -60,11 +60,14 @@ class Dispatcher:
         due: Iterable[ExtractionJob],
         stamp: int | None,
     ) -> Wait | None:
-        """Returns why jobs wait, unless one was started. `stamp` is that of the settings."""
+        """Start the due jobs that can run, and return why others wait.
+
+        `stamp` identifies the settings that the jobs run under.
+        """
         self._threads = {id: thread for id, thread in self._threads.items() if thread.is_alive()}
         running = (job.context.project.id for job in queue if job.standing == "running")
         busy, waits, has_started = {*self._threads, *running}, dict[str, Wait](), False
-        for job in _by_turns(due):
+        for job in _in_fair_order(due):
             project, kind = job.context.project.id, job.provider.kind
             if project in busy or kind in waits or self._stopping.is_set():
                 continue
@@ -78,7 +81,7 @@ class Dispatcher:
         return None if has_started and first and first.reason != "no_slot" else first
 
     def model_for(self, store: Store, provider: Provider) -> LanguageModel:
-        """A server's key is read afresh each time. Raises `Failure`."""
+        """The provider's model, cached unless it has a key to reread. Raises `ModelFailure`."""
         known = self._models.get(provider.kind)
         if known is None or known[0] != provider or provider.kind == "openai":
             known = self._models[provider.kind] = (provider, model_of(provider, store.paths))
@@ -130,7 +133,7 @@ class Dispatcher:
                     "provider_error", f"The job failed in lorelog itself ({cause})."
                 )
                 with suppress(LorelogError):
-                    _hold_against(store, job, error)
+                    _record_crash(store, job, error)
         with self._counting:
             self.summary.memories += extractor.memories if extractor else 0
             self.summary.jobs += bool(extractor and not error)
@@ -142,10 +145,10 @@ class Dispatcher:
         self._on_ending()
 
 
-def work_off(
+def run_all_jobs(
     store: Store, reached: Callable[[int, int], None] = lambda done, total: None
 ) -> DispatchResult:
-    """For a person who asks: every job that may run, each until it is done or fails once.
+    """Run every job that may run, as a person asked, each until it is done or fails once.
 
     Back-off after failures is skipped. Limits, the quota reserve and a provider's pauses hold.
     What a session gains meanwhile is not waited for. `reached` is told the count of sessions.
@@ -184,7 +187,7 @@ def work_off(
     finally:
         stopping.set()
         dispatcher.join()
-    status.raise_alarm(store, queue := jobs.queue(store))
+    status.record_lasting_problem(store, queue := jobs.queue(store))
     left = [job.standing for job in queue]
     summary.held = left.count("held")
     summary.failed = max(summary.failed, left.count("failed"))
@@ -193,8 +196,8 @@ def work_off(
     return summary
 
 
-def _by_turns(due: Iterable[ExtractionJob]) -> list[ExtractionJob]:
-    """Each project's jobs stay in order. The project that has waited longest comes first."""
+def _in_fair_order(due: Iterable[ExtractionJob]) -> list[ExtractionJob]:
+    """Order jobs by project, with the project that has waited longest first."""
     projects: dict[str, list[ExtractionJob]] = {}
     for job in due:
         projects.setdefault(job.context.project.id, []).append(job)
@@ -204,8 +207,8 @@ def _by_turns(due: Iterable[ExtractionJob]) -> list[ExtractionJob]:
     return [job for own in waiting for job in own]
 
 
-def _hold_against(store: Store, job: ExtractionJob, crash: ModelFailure) -> None:
-    """It may have come before the attempt was counted, or after the job had moved on."""
+def _record_crash(store: Store, job: ExtractionJob, crash: ModelFailure) -> None:
+    """Record a crash as a failed attempt, even if none was counted yet or the job has moved on."""
     for noted in jobs.jobs_of(store, job.session, job.context, job.provider)[-1:]:
         attempts = msgspec.structs.replace(noted.attempts, count=max(1, noted.attempts.count))
         failed = jobs.after_failure(attempts, crash)

@@ -15,10 +15,9 @@ from projections.memory_queries import EVERY_STATE, MemoryFilter
 
 
 def save_requests(store: Store, context: ProjectContext, steps: Sequence[Step]) -> int:
-    """Returns how many memories were made. No request is ever saved twice."""
-    spoken = filter_steps(
-        store, [step for step in steps if not isinstance(step.capture, ToolUse)]
-    ).steps
+    """Save the steps' requests to remember, each only once, and return how many were saved."""
+    without_tools = [step for step in steps if not isinstance(step.capture, ToolUse)]
+    spoken = filter_steps(store, without_tools).steps
     if not (asked := [finding for finding in distil(spoken, 0) if not finding.inferred]):
         return 0
     batch = MemoryBatch(store)
@@ -38,7 +37,7 @@ def _add_once(
     finding: Finding,
     asked: Sequence[Finding],
 ) -> None:
-    """A source key is taken for the request, so that it does not come back once erased."""
+    """Add a request unless it was saved before. Its source key stops an erased one returning."""
     last = finding.sources[-1]
     number = [other for other in asked if other.sources[-1] is last].index(finding)
     key = source_key("request", f"{last.id.hex()}/{number}")

@@ -1,4 +1,4 @@
-"""What a distiller is given, and what it gives back."""
+"""Defines the input and the output of extraction: a session's steps, and findings."""
 
 from collections.abc import Iterable
 
@@ -17,12 +17,12 @@ class Step(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def is_typed(self) -> bool:
-        """By a person. What a subagent is prompted with, another agent wrote."""
+        """Whether this is a person's prompt. A subagent's prompt is written by another agent."""
         return isinstance(self.capture, Prompt) and not self.capture.subagent
 
     @property
     def is_own_words(self) -> bool:
-        """Typed, but not as an answer in a dialog, whose options the agent worded."""
+        """Whether a person worded this prompt. In a dialog's answer, the agent worded it."""
         capture = self.capture
         return isinstance(capture, Prompt) and not capture.subagent and capture.via != "answer"
 
@@ -43,7 +43,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     body: str
     sources: tuple[Step, ...]
-    """In order. The last one completed the finding, and gives it its time and place."""
+    """The steps behind the finding, in order. The last one gives it its time and place."""
     from_person: bool = False
     """A person's own words make the claim."""
     inferred: bool = True
@@ -51,12 +51,12 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     everywhere: bool = False
     """The person said that it holds in every project."""
     private: bool = False
-    """It corrects a memory that may never go to a team."""
+    """The finding corrects a memory that may never go to a team."""
     stated: bool | None = None
     tentative: bool = False
     general: bool = False
-    """These three are as in `MemorySaved`."""
+    """`stated`, `tentative` and `general` mean what they do in `MemorySaved`."""
     inherited: tuple[bytes, ...] = ()
     """The sources of the memories whose words it may repeat."""
     files: tuple[str, ...] = ()
-    """Relative to the project's root."""
+    """The files that the finding is about, relative to the project's root."""

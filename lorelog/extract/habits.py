@@ -1,4 +1,4 @@
-"""Quotes what a person asks for in several sessions, or says once in the words of a rule."""
+"""Saves as preferences what a person asks for in several sessions, or words as a rule."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _MOST_QUOTED = 8
 _ENOUGH = 2
 """A remark is kept once its weight and the number of its repeats come to this."""
 _SHORTEST_RULE = 22
-"""In bytes of its key. What is shorter, such as "run the tests", tells only by its repeats."""
+"""In bytes of a remark's key. A shorter one, such as "run the tests", must be repeated."""
 _SAME_MOMENT = 30 * SECOND
 
 
@@ -38,24 +38,24 @@ def add_habits(
     recurrence: Recurrence,
     steps: Sequence[Step],
     fresh_from: int,
-    told: Sequence[Finding],
+    findings: Sequence[Finding],
     read: ReadPrompts,
 ) -> None:
-    """The prompts that gave the `told` findings are kept already, and are not quoted too."""
+    """Add the habits in the new prompts, skipping prompts that gave the `findings` findings."""
     if not (fresh := [said for step in steps[fresh_from:] for said in _said_in(step)]):
         return
     earlier = _earlier(recurrence, fresh[-1].step, read)
     keys = [said.remark.key for said in earlier]
     known = recurrence.known("preference", lambda memory: [remarks.key_of(memory.title)])
-    taken, quoted = {finding.sources[0].id for finding in told}, list[str]()
+    taken, quoted = {finding.sources[0].id for finding in findings}, list[str]()
     covered, weighed = "", set[str]()
     for said in fresh:
         key = said.remark.key
         if key in weighed or (not said.remark.is_whole and said.remark.text in covered):
             continue
         weighed.add(key)
-        if twin := closest(key, known):
-            recurrence.see(known[twin], said.step)
+        if duplicate := closest(key, known):
+            recurrence.see(known[duplicate], said.step)
             continue
         if said.step.id in taken or len(quoted) == _MOST_QUOTED or closest(key, quoted):
             continue
@@ -64,10 +64,10 @@ def add_habits(
         repeats = [earlier[place] for place in remarks.repeats_of(key, keys)]
         occasions = _one_for_each_occasion([said, *repeats])
         # Its wording may have drifted from the one that was quoted.
-        twin = next((each.remark.key for each in repeats if each.remark.key in known), "")
-        finding = None if twin else _quotation(recurrence.store, occasions)
-        if twin := twin or (finding and remarks.overlapping(key, known)) or "":
-            recurrence.see(known[twin], said.step)
+        duplicate = next((each.remark.key for each in repeats if each.remark.key in known), "")
+        finding = None if duplicate else _quotation(recurrence.store, occasions)
+        if duplicate := duplicate or (finding and remarks.overlapping(key, known)) or "":
+            recurrence.see(known[duplicate], said.step)
         elif finding and not remarks.overlapping(key, quoted):
             recurrence.add(finding, [each.step for each in occasions[1:]])
             quoted.append(key)
@@ -75,7 +75,7 @@ def add_habits(
 
 
 def _quotation(store: Store, occasions: Sequence[_Said]) -> Finding | None:
-    """The latest occasion comes first. The wording is the one that sounds most like a rule."""
+    """The finding that quotes a remark's most rule-like wording, if any. The latest comes first."""
     launches = sum(_starts_a_task(store, said) for said in occasions) if occasions[1:] else 0
     repeated = max(0, len(occasions) - 1 - launches)
     latest = occasions[0]
@@ -101,7 +101,7 @@ def _quotation(store: Store, occasions: Sequence[_Said]) -> Finding | None:
 
 
 def _earlier(recurrence: Recurrence, last: Step, read: ReadPrompts) -> list[_Said]:
-    """The remarks of other sessions."""
+    """The remarks in the project's earlier prompts, from other sessions."""
     store = recurrence.store
     only = session_queries.SessionFilter(projects=recurrence.context.project.members, until=last.at)
     positions = session_queries.newest_prompts(store.index, only, _MOST_PROMPTS)
@@ -116,14 +116,14 @@ def _earlier(recurrence: Recurrence, last: Step, read: ReadPrompts) -> list[_Sai
 
 
 def _said_in(step: Step) -> list[_Said]:
-    """A command's arguments are no request."""
+    """The remarks in a person's prompt. The arguments of a slash command have none."""
     prompt = step.capture
     is_request = step.is_own_words and isinstance(prompt, Prompt) and prompt.via != "slash"
     return [_Said(remark, step) for remark in remarks_in(prompt.text)] if is_request else []
 
 
 def _starts_a_task(store: Store, said: _Said) -> bool:
-    """A request that opens its session does. One that follows adds a step that was left out."""
+    """Whether the remark is most of its session's first prompt, and so a task and not a habit."""
     prompt = said.step.capture
     if 2 * len(said.remark.text) <= len(prompt.text):
         return False
@@ -133,7 +133,7 @@ def _starts_a_task(store: Store, said: _Said) -> bool:
 
 
 def _one_for_each_occasion(repeats: Sequence[_Said]) -> list[_Said]:
-    """A session counts once. So does a prompt that a fork copied, or that several agents got."""
+    """Keep one repeat per session, and one per prompt that a fork copied or several agents got."""
     kept: list[_Said] = []
     for said in (each for each in repeats if each.step.at <= repeats[0].step.at):
         step = said.step

@@ -1,4 +1,4 @@
-"""Old sessions go to a model only once the user has seen how much that is, and agreed."""
+"""Estimates the cost of sending old sessions to a model, and records the user's agreement."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ _NOTES_FROM_A_SESSION = 2
 
 
 class Estimate(msgspec.Struct):
-    """What reading some sessions will take."""
+    """The size of the requests that a model needs to read some sessions."""
 
     sessions: list[Session] = []
     left_out: int = 0
@@ -38,7 +38,7 @@ class Estimate(msgspec.Struct):
     bytes: int = 0
     requests: int = 0
     tokens_a_day: int = 0
-    """On the median day that had a session."""
+    """The tokens of the median day that had a session."""
 
     @property
     def tokens(self) -> int:
@@ -51,7 +51,7 @@ def estimate(
     stretches: Iterable[tuple[Session, Stretch]],
     budget: int | None = None,
 ) -> Estimate:
-    """Of the latest sessions that fit a `budget` of tokens, since those matter most."""
+    """Estimate the cost of the sessions, or of the latest ones that fit a `budget` of tokens."""
     result, days, notes = Estimate(), Counter[int](), dict[str, int]()
     router = Router(store, provider)
     by_session: dict[Session, list[Stretch]] = {}
@@ -61,12 +61,10 @@ def estimate(
         if session.project not in notes:
             only = MemoryFilter(projects=(session.project,), kinds=KINDS)
             notes[session.project] = sum(memory_queries.count_by_kind(store.index, only).values())
-        positions = [
-            p for s in by_session[session] for p in captures_in(store.index, session.key, s)
-        ]
-        size, requests = _cost(
-            store, router.provider_of(session), positions, notes[session.project]
-        )
+        unread = by_session[session]
+        positions = [at for part in unread for at in captures_in(store.index, session.key, part)]
+        destination = router.provider_of(session)
+        size, requests = _cost(store, destination, positions, notes[session.project])
         if budget is not None and (result.bytes + size) / _BYTES_IN_A_TOKEN > budget:
             break
         notes[session.project] += _NOTES_FROM_A_SESSION
@@ -81,9 +79,9 @@ def estimate(
 
 
 def agree(store: Store, sessions: Sequence[Session], provider: Provider, *, again: bool) -> None:
-    """It covers what each session holds now, and the destination that it would now go to."""
+    """Record that each session, as it is now, may be sent to its provider's present destination."""
     router = Router(store, provider)
-    words = (
+    agreements = (
         ExtractionAgreed(
             agent=session.agent,
             session=session.id,
@@ -94,7 +92,7 @@ def agree(store: Store, sessions: Sequence[Session], provider: Provider, *, agai
         )
         for session in sessions
     )
-    store.append([Draft(word) for word in words])
+    store.append([Draft(agreement) for agreement in agreements])
 
 
 def _cost(store: Store, provider: Provider, positions: list[int], notes: int) -> tuple[int, int]:

@@ -19,47 +19,47 @@ from lorelog.llm import scheduler
 from lorelog.llm.provider import ModelFailure
 from lorelog.llm.provider_choice import model_of
 from lorelog.llm.routing import Router
-from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.policy.provider_bans import distiller_of
 from lorelog.store import Store
 from lorelog.store.state import State
 from lorelog.text.times import SECOND
-from projections import extraction, projects, session_queries
+from projections import extraction, session_queries
 from projections.extraction import OPEN_END, Stretch
 from projections.session_queries import Session
 
 MOST_ATTEMPTS = 4
 QUIET_SECONDS = 1_800
-"""Not every agent says goodbye. Each call has a fixed cost, so a short break is no end."""
+"""How long a silent session takes to count as ended. Calls cost, so a short break is no end."""
 
 _FIRST_RETRY_SECONDS = 30
 _TURNS_WITH_A_REQUEST = 6
 _GROWN = "grown "
 
-Standing = Literal["held", "active", "pending", "running", "retrying", "failed"]
+JobState = Literal["held", "active", "pending", "running", "retrying", "failed"]
 
 
 class Attempts(msgspec.Struct, frozen=True):
     count: int = 0
-    """Since the session last made progress. One that never ended counts too."""
+    """The attempts since the session last made progress, including any that never ended."""
     tried_at: float = 0
     retry_at: float = 0
     code: str = ""
     message: str = ""
     room: int = 0
-    """Bytes of events in a request, if more proved too much."""
+    """The limit on the bytes of digest in a request, or 0 if none has been too large."""
     failed_through: int = 0
     """The position of the last event in the request that failed."""
 
 
 class ExtractionJob(msgspec.Struct, frozen=True):
-    """What is left of a session. Its jobs share an ID, and only one of them can be due."""
+    """An unread stretch of a session. A session's jobs share an ID, and only one can be due."""
 
     session: Session
     context: ProjectContext
     stretch: Stretch
     events: int
-    standing: Standing
+    standing: JobState
     attempts: Attempts
     provider: Provider
     is_history: bool
@@ -70,7 +70,7 @@ class ExtractionJob(msgspec.Struct, frozen=True):
 
     @property
     def has_failed(self) -> bool:
-        """Whether its last attempt did, and no other is under way."""
+        """Whether the job's last attempt failed, and no other is under way."""
         is_marked = self.standing in ("failed", "retrying") or bool(self.attempts.code)
         return is_marked and self.standing != "running"
 
@@ -80,13 +80,13 @@ def id_of(session: int) -> str:
 
 
 def queue(store: Store) -> list[ExtractionJob]:
-    """Oldest first, but history makes way for what is happening now."""
+    """All extraction jobs, oldest first, with imported history after live sessions."""
     store.index.refresh()
     return _queue_of(store, _unfinished(store))
 
 
-def glimpse(store: Store, most: int) -> list[ExtractionJob]:
-    """Of a queue of any length, so many of the latest, and as many that have been attempted."""
+def queue_sample(store: Store, most: int) -> list[ExtractionJob]:
+    """A bounded part of the queue: the `most` latest sessions, and as many attempted ones."""
     sql = """SELECT session FROM jobs
              ORDER BY json_extract(CAST(attempts AS TEXT), '$.count') DESC LIMIT ?"""
     attempted = [key for (key,) in store.state.execute(sql, (most,))]
@@ -95,32 +95,27 @@ def glimpse(store: Store, most: int) -> list[ExtractionJob]:
 
 
 def _queue_of(store: Store, sessions: Iterable[Session]) -> list[ExtractionJob]:
-    sites: dict[tuple[str, str], ProjectContext | None] = {}
+    contexts: dict[tuple[str, str], ProjectContext | None] = {}
     running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
     found, router = [], Router(store)
     for session in sessions:
         provider = router.provider_of(session)
-        if (where := (session.project, provider.kind)) not in sites:
-            sites[where] = site_for_a_model(store, session, provider)
-        if context := sites[where]:
+        if (where := (session.project, provider.kind)) not in contexts:
+            contexts[where] = context_for_model(store, session, provider)
+        if context := contexts[where]:
             found += jobs_of(store, session, context, provider, id_of(session.key) in running)
     return sorted(found, key=lambda job: (job.is_history, job.session.started))
 
 
-def site_for_a_model(
+def context_for_model(
     store: Store, session: Session, provider: Provider | None = None
 ) -> ProjectContext | None:
-    """None if the rules distil the session, or nothing does. `provider` is the session's."""
+    """The session's project context if a model is to distil the session, and otherwise None."""
     provider = provider or Router(store).provider_of(session)
-    project = projects.get(store.index, session.project)
-    context = context_of(store.index, store.settings, project) if project else None
-    if (
-        context is None
-        or context.mode == "off"
-        or distiller_of(store.index, context, provider) == "rules"
-    ):
+    context = context_with_id(store.index, store.settings, session.project)
+    if context is None or context.mode == "off":
         return None
-    return context
+    return None if distiller_of(store.index, context, provider) == "rules" else context
 
 
 def jobs_of(
@@ -130,7 +125,7 @@ def jobs_of(
     provider: Provider,
     is_running: bool = False,
 ) -> list[ExtractionJob]:
-    """Those that wait for the user, and last the first that does not, if there is one."""
+    """A session's held and failed jobs, followed by its first job that can run, if any."""
     stuck: list[ExtractionJob] = []
     ready: list[ExtractionJob] = []
     for stretch in extraction.unread(store.index, session.key):
@@ -147,12 +142,15 @@ def _parts(
     rest: Stretch,
     is_running: bool,
 ) -> Iterator[ExtractionJob]:
-    """History and a failed request are passed over. Two failures in a row are the provider's."""
+    """Split an unread stretch into jobs, so that a held or a failed part blocks no later one.
+
+    Only one failed part is passed over, since two in a row are the provider's fault.
+    """
     index, key, has_failed = store.index, session.key, False
     agreed = extraction.agreed_through(index, key)
     while extraction.count_in(index, key, rest):
         attempts, end = _noted(store.state, key, rest.after), rest.through
-        standing: Standing
+        standing: JobState
         if held := extraction.last_held(index, key, rest, provider.destination):
             standing, end = "held", held
         elif attempts.count >= MOST_ATTEMPTS and attempts.failed_through and not has_failed:
@@ -170,7 +168,7 @@ def _parts(
         )
 
 
-def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attempts) -> Standing:
+def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attempts) -> JobState:
     if attempts.count >= MOST_ATTEMPTS:
         return "failed"
     if attempts.retry_at > time.time():
@@ -181,32 +179,30 @@ def _standing(store: Store, session: Session, stretch: Stretch, attempts: Attemp
     sql = "SELECT 1 FROM urged WHERE session = ? AND through > ?"
     events = extraction.count_in(store.index, session.key, stretch)
     is_due = is_over or events >= store.settings.extract.checkpoint_events
-    return (
-        "pending" if is_due or store.state.execute(sql, (session.key, stretch.after)) else "active"
-    )
+    is_due = is_due or bool(store.state.execute(sql, (session.key, stretch.after)))
+    return "pending" if is_due else "active"
 
 
-def urge(store: Store, keys: Iterable[int]) -> None:
-    """What these sessions hold now is due at once."""
+def make_due(store: Store, keys: Iterable[int]) -> None:
+    """Make these sessions' unread captures due now, without waiting for them to fall quiet."""
     sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
     rows = [(session.key, session.last_position) for session in sessions]
     store.state.execute_many("INSERT OR REPLACE INTO urged VALUES (?, ?)", rows)
 
 
 def note_growth(store: Store, keys: Iterable[int]) -> int:
-    """For live sessions with new captures. Returns how many requests to remember were saved.
+    """Record that live sessions have grown, and save and count their requests to remember.
 
     The time is noted by this machine's clock, since that of a transcript may be far off.
     """
     made = 0
     for session in filter(None, (session_queries.get(store.index, key) for key in keys)):
         store.state.set_milestone(f"{_GROWN}{session.key}", now())
-        if context := site_for_a_model(store, session):
+        if context := context_for_model(store, session):
             after = session_queries.progress(store.index, session.key).distilled
             spoken = extraction.last_spoken(store.index, session.key, after, _TURNS_WITH_A_REQUEST)
-            made += explicit_requests.save_requests(
-                store, context, [*steps_at(store.ledger, spoken).values()]
-            )
+            steps = [*steps_at(store.ledger, spoken).values()]
+            made += explicit_requests.save_requests(store, context, steps)
     return made
 
 
@@ -216,12 +212,12 @@ def note(state: State, session: int, after: int, attempts: Attempts) -> None:
 
 
 def after_failure(attempts: Attempts, failure: ModelFailure) -> Attempts:
-    """`attempts` counts this one. What was no fault of the job's is not held against it."""
+    """Update `attempts`, which counts this one, for a failure. Only the job's faults count."""
     count = attempts.count
     retry_at = time.time() + _FIRST_RETRY_SECONDS * 4 ** (attempts.count - 1)
-    if failure.is_the_accounts or failure.code == "interrupted":
+    if failure.is_account_fault or failure.code == "interrupted":
         count, retry_at = count - 1, 0
-    elif failure.is_the_requests:
+    elif failure.is_request_fault:
         count = MOST_ATTEMPTS  # It was refused, or was as small as requests get.
     changes = {"code": failure.code, "message": failure.message}
     return msgspec.structs.replace(attempts, count=count, retry_at=retry_at, **changes)
@@ -230,17 +226,17 @@ def after_failure(attempts: Attempts, failure: ModelFailure) -> Attempts:
 def retry(store: Store, jobs: Iterable[ExtractionJob]) -> None:
     keys = {job.session.key for job in jobs}
     store.state.execute_many("DELETE FROM jobs WHERE session = ?", [(key,) for key in keys])
-    urge(store, keys)
+    make_due(store, keys)
 
 
 def retry_failed(store: Store, only: Collection[str] | None = None) -> int:
-    """Those with these IDs, or all. It also ends a pause that failures caused."""
+    """Retry the failed jobs, or `only` those IDs, and end any pause that failures caused."""
     failed = (job for job in queue(store) if job.has_failed)
     retry(store, chosen := [job for job in failed if only is None or job.id in only])
     for provider in providers_in_use(store, queue(store)):
         model = model_of(provider, store.paths)
         admitting = scheduler.Scheduler(store.paths, store.state, store.settings, model)
-        admitting.change(lambda account: account.forgiven(time.time()))
+        admitting.change(lambda account: account.allowed_to_retry(time.time()))
     return len(chosen)
 
 
@@ -258,7 +254,7 @@ def forget_finished(store: Store) -> int:
 
 
 def providers_in_use(store: Store, waiting: Iterable[ExtractionJob]) -> list[Provider]:
-    """With `agent`, only those that have work: the other program need not be installed."""
+    """The model providers that are chosen or have jobs. An unused one need not be installed."""
     chosen = store.settings.provider
     kinds = {chosen.kind, *(job.provider.kind for job in waiting)}
     return [provider for provider in chosen.models if provider.kind in kinds]
@@ -275,7 +271,6 @@ def _with_gaps(store: Store) -> list[Session]:
 
 
 def _noted(state: State, session: int, after: int) -> Attempts:
-    rows = state.execute(
-        "SELECT attempts FROM jobs WHERE session = ? AND after = ?", (session, after)
-    )
+    sql = "SELECT attempts FROM jobs WHERE session = ? AND after = ?"
+    rows = state.execute(sql, (session, after))
     return msgspec.json.decode(rows[0][0], type=Attempts) if rows else Attempts()

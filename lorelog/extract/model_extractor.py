@@ -30,13 +30,15 @@ from lorelog.store import Store
 from projections import extraction, memory_queries, session_queries
 
 MOST_REQUESTS = 50
-"""In one turn of a job. Then other sessions have theirs."""
+"""The most requests in one turn of a job, after which other sessions get a turn."""
 
 _MOST_EVENTS = 5_000
 _LONGEST_SUMMARY = 1_200
 
 
 class Extractor:
+    """Runs one turn of an extraction job against a model."""
+
     def __init__(
         self,
         store: Store,
@@ -45,30 +47,30 @@ class Extractor:
         stopping: threading.Event,
         stamp: int | None,
     ) -> None:
-        """New settings, with another `stamp`, may name another provider or more to redact."""
+        """`stamp` identifies the settings. The job stops if they change, as the provider may."""
         self._store, self._job, self._lease, self._stopping = store, job, lease, stopping
         self._model, self._key = lease.scheduler.model, job.session.key
         self._after, self._attempts = job.stretch.after, job.attempts
         self._steps: dict[int, Step] = {}
-        """Those that are not committed yet, by position."""
+        """The steps that are not committed yet, by position."""
         self._asked_through = 0
         self._stamp = stamp
         self._turn_ends = time.monotonic() + seconds_in(store.settings.extract.lease)
         self.memories = 0
 
     def run(self) -> None:
-        """Raises `Failure`, after noting it for the job."""
+        """Send the job's requests and save the replies. Records and raises a `ModelFailure`."""
         count = self._attempts.count + 1
         self._note(replace(self._attempts, count=count, tried_at=time.time(), failed_through=0))
         try:
-            self._read_on()
+            self._send_requests()
         except ModelFailure as failure:
             failed = replace(self._attempts, failed_through=self._asked_through)
             self._note(jobs.after_failure(failed, failure))
             raise
         self._note(Attempts(tried_at=time.time(), room=self._attempts.room))
 
-    def _read_on(self) -> None:
+    def _send_requests(self) -> None:
         store = self._store
         positions = extraction.captures_in(store.index, self._key, self._job.stretch, _MOST_EVENTS)
         self._steps = steps_at(store.ledger, positions)
@@ -98,37 +100,35 @@ class Extractor:
         return has_its_turn and not self._lease.scheduler.account_wait()
 
     def _is_still_wanted(self, part: RequestPart | None = None) -> bool:
-        """The project may have been barred since, or some of what the model read erased."""
+        """Whether the provider is still allowed, and the input still unread and not erased."""
         store = self._store
         store.index.refresh()
         provider = Router(store).provider_of(self._job.session)
         if provider.kind != self._job.provider.kind:
             return False
-        project_context = jobs.site_for_a_model(store, self._job.session, provider)
-        self._job = replace(self._job, context=project_context or self._job.context)
+        context = jobs.context_for_model(store, self._job.session, provider)
+        self._job = replace(self._job, context=context or self._job.context)
         unread = extraction.unread(store.index, self._key)
         is_unread = any(stretch.after <= self._after < stretch.through for stretch in unread)
         notes = [note.memory.event for note in part.notes.values()] if part else []
         erased = store.ledger.erased_among([*(step.id for step in self._steps.values()), *notes])
-        return project_context is not None and is_unread and not erased
+        return context is not None and is_unread and not erased
 
     def _part_of(self, entries: Sequence[DigestLine]) -> RequestPart:
-        store, model, project_context = self._store, self._model, self._job.context
+        store, model, context = self._store, self._model, self._job.context
         so_far = session_queries.progress(store.index, self._key)
         stored = memory_queries.get(store.index, so_far.summary) if so_far.distilled else None
-        known = shareable(
-            store, project_context, [stored] if stored and stored.state == "current" else []
-        )
-        summary = "".join(f"{memory.title}\n{memory.body}" for memory in known)[:_LONGEST_SUMMARY]
-        context = RequestContext(
-            project_context.project.name, summary, current_notes(store, project_context, entries)
-        )
+        current = [stored] if stored and stored.state == "current" else []
+        allowed = shareable(store, context, current)
+        summary = "".join(f"{memory.title}\n{memory.body}" for memory in allowed)[:_LONGEST_SUMMARY]
+        notes = current_notes(store, context, entries)
+        known = RequestContext(context.project.name, summary, notes)
         limit = min(store.settings.extract.request_target_bytes, model.most_bytes)
         room = self._attempts.room
-        return model_request.next_part(entries, context, model.size_of, limit, room, store.redactor)
+        return model_request.next_part(entries, known, model.size_of, limit, room, store.redactor)
 
     def _ask(self, part: RequestPart) -> ModelReply | None:
-        """None if the request has to be made smaller."""
+        """Send one request, and return the checked reply, or None if the request was too large."""
         seconds = seconds_in(self._store.settings.extract.attempt_timeout)
         check = partial(model_reply.checked, turns=len(part.entries), notes=part.notes)
         try:
@@ -171,9 +171,7 @@ class Extractor:
                 sent = self._model.size_of(part.request)
                 note = replace(note, summary=summary, requests=1, sent_bytes=sent, memories=made)
             store.append([*drafts, Draft(note)])
-        self._steps = {
-            position: step for position, step in self._steps.items() if position > through
-        }
+        self._steps = {at: step for at, step in self._steps.items() if at > through}
         self._after, self._asked_through = through, 0
         self.memories += note.memories
         self._note(Attempts(count=1, tried_at=time.time(), room=self._attempts.room))

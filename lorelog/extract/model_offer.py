@@ -15,7 +15,7 @@ def note_made(state: State) -> None:
 
 
 def take(state: State, provider: Provider, agent: str) -> str:
-    """The line to show as a session starts, if it is due. It is then never due again."""
+    """Return the offer to show as a session starts, if it is due, and never again afterwards."""
     is_an_old_user = state.execute("SELECT 1 FROM transcripts WHERE cursor NOTNULL LIMIT 1")
     if provider.kind != "rules" or agent not in OWN_PROGRAMS or state.milestone(_MADE):
         return ""

@@ -1,7 +1,7 @@
-"""What a model must answer about a session, and the check that it did."""
+"""Defines the reply that a model must give about a session, and validates it."""
 
 from collections.abc import Container
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -17,11 +17,9 @@ from lorelog.llm.reply_schema import (
     require_sent,
 )
 
-T = TypeVar("T")
 Basis = Literal["stated", "shown", "guess"]
 
 MOST_NOTES = 30
-
 
 Turns = Annotated[list[int], Meta(min_length=1)]
 
@@ -79,7 +77,7 @@ SCHEMA = record(
 
 
 def checked(reply: bytes, turns: int, notes: Container[object]) -> ModelReply:
-    """Nothing of a reply is used unless all of it is sound. Turns are numbered from 1."""
+    """Decode a reply, and reject all of it if it cites an unsent note or turn, counted from 1."""
     parsed = decoded(reply, ModelReply)
     for change in (*parsed.notes, *parsed.seen, *parsed.drop):
         assert isinstance(change, ProposedNote | Mention)

@@ -25,11 +25,11 @@ class RequestContext(msgspec.Struct, frozen=True):
     project: str
     summary: str
     notes: Sequence[Note]
-    """Those that most deserve room first."""
+    """The current notes, most important first."""
 
 
 class RequestPart(msgspec.Struct, frozen=True):
-    """One request, and what its turns and notes stand for."""
+    """One request to a model, with the digest lines and the notes that it contains."""
 
     request: ModelRequest
     entries: list[DigestLine]
@@ -44,9 +44,10 @@ def next_part(
     room: int,
     redactor: Redactor,
 ) -> RequestPart:
-    """A request of at most `limit` bytes for the first entries, of at most `room` if that is set.
+    """Build a request of at most `limit` bytes from as many of the first entries as fit.
 
-    The notes get at most half of what the instructions leave.
+    A nonzero `room` limits the entries' size too. The notes get at most half of what the
+    instructions leave.
     """
     project, summary = redactor.redact(context.project), redactor.redact(context.summary)
     lines = [clipped(redactor.redact(note.text), _LONGEST_NOTE) for note in context.notes]
@@ -67,9 +68,8 @@ def next_part(
             ],
         }
         text = msgspec.json.encode({name: part for name, part in document.items() if part})
-        return RequestPart(
-            ModelRequest(instructions(), text.decode(), model_reply.SCHEMA), [*taken], named
-        )
+        request = ModelRequest(instructions(), text.decode(), model_reply.SCHEMA)
+        return RequestPart(request, [*taken], named)
 
     bare = size_of(build([], 0).request)
     share = min(MOST_NOTE_BYTES, (limit - bare) // 2, room or limit)
@@ -96,5 +96,5 @@ def instructions() -> str:
 
 
 def _most(highest: int, holds: Callable[[int], bool]) -> int:
-    """The highest number from 1 for which it holds, or 0."""
+    """The highest number from 1 to `highest` for which `holds` is true, or 0."""
     return bisect_left(range(1, highest + 1), True, key=lambda number: not holds(number))

@@ -4,11 +4,18 @@ from collections.abc import Sequence
 
 from ledger.event import Draft
 from ledger.kinds import MemorySaved
-from lorelog.extract.dedupe import admitted
+from lorelog.extract.dedupe import deduplicate
 from lorelog.extract.findings import Finding
 from lorelog.memory import sharing
-from lorelog.memory.file_snapshots import sketched
-from lorelog.memory.validation import LONGEST_PATH, MOST_FILES, first_marks, new_id, placed, vetted
+from lorelog.memory.file_snapshots import with_file_sketches
+from lorelog.memory.validation import (
+    LONGEST_PATH,
+    MOST_FILES,
+    first_marks,
+    new_id,
+    placed,
+    validated,
+)
 from lorelog.policy.project_context import ProjectContext
 from lorelog.shell.local_paths import project_root
 from lorelog.store import Store
@@ -19,7 +26,7 @@ from projections.sessions import session_key
 
 
 class MemoryBatch:
-    """One commit's worth."""
+    """Collects the new memories, and their events, for one commit."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -29,7 +36,7 @@ class MemoryBatch:
     def add(
         self, finding: Finding, context: ProjectContext, origin: str, supersedes: Sequence[str] = ()
     ) -> MemorySaved | None:
-        """None if it is known already, or was thrown out before."""
+        """Draft a finding as a memory. Returns None for a duplicate or a rejected claim."""
         store, last = self._store, finding.sources[-1]
         memory = MemorySaved(
             id=new_id(),
@@ -51,28 +58,27 @@ class MemoryBatch:
             commit=last.capture.commit,
             files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= LONGEST_PATH),
         )
-        memory = placed(vetted(memory, store.redactor), None if finding.everywhere else context)
+        memory = placed(validated(memory, store.redactor), None if finding.everywhere else context)
         visible = (GLOBAL,) if finding.everywhere else context.visible
-        if kept := admitted(store.index, memory, finding, visible, self.memories):
+        if kept := deduplicate(store.index, memory, finding, visible, self.memories):
             if kept.project:
-                kept = sketched(kept, project_root(last.capture), store.redactor, last.at)
+                kept = with_file_sketches(kept, project_root(last.capture), store.redactor, last.at)
             self.memories.append(kept)
             # A correction may carry along words that were never meant for a team.
-            wish = sharing.SharingIntent(
-                "edit" if supersedes and finding.kind != "summary" else "new"
-            )
-            self.drafts += sharing.route(store, Draft(kept, context.scope, last.at), wish).drafts
+            is_edit = supersedes and finding.kind != "summary"
+            intent = sharing.SharingIntent("edit" if is_edit else "new")
+            self.drafts += sharing.route(store, Draft(kept, context.scope, last.at), intent).drafts
         return kept
 
     def may_summarise(self, earlier_id: str) -> bool:
-        """Whoever erased, retracted or corrected a session's summary has the last word."""
+        """Whether a session may get a new summary: not if its last was hidden or erased."""
         earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
         return not earlier_id or (earlier is not None and earlier.state == "current")
 
     def add_summary(
         self, finding: Finding, context: ProjectContext, origin: str, earlier_id: str
     ) -> str:
-        """Returns its ID, if it is kept."""
+        """Draft a session's summary in place of its earlier one. Returns its ID, or ""."""
         earlier = memory_queries.get(self._store.index, earlier_id) if earlier_id else None
         if earlier and self._outlived_its_turns(earlier, finding):
             earlier, earlier_id = None, ""
@@ -82,7 +88,7 @@ class MemoryBatch:
         return memory.id if memory else ""
 
     def _outlived_its_turns(self, summary: Memory, finding: Finding) -> bool:
-        """It is then all that is left of them, and a summary of the rest cannot take its place."""
+        """Whether retention has removed the summary's turns, so that it must not be replaced."""
         capture = finding.sources[-1].capture
         key = session_key(capture.project, capture.agent, capture.session)
         return retention_queries.latest_note(self._store.index, key) > summary.position

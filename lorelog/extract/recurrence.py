@@ -18,7 +18,7 @@ _MOST_KNOWN = 500
 
 
 class Recurrence:
-    """For one project and one commit. It adds to a harvest, and sees only what is committed."""
+    """Adds one project's recurring notes and sightings to a batch. It sees only committed notes."""
 
     def __init__(self, store: Store, batch: MemoryBatch, context: ProjectContext) -> None:
         self.store, self.context, self._batch = store, context, batch
@@ -26,7 +26,7 @@ class Recurrence:
         self._known: dict[str, dict[str, Memory]] = {}
 
     def known(self, kind: str, keys_of: Callable[[Memory], list[str]]) -> dict[str, Memory]:
-        """The project's notes of a kind, in every state. Of those with one key, the newest."""
+        """The project's notes of a kind, in every state, by key. The newest wins a shared key."""
         if kind not in self._known:
             only = MemoryFilter(
                 projects=self.context.visible, states=EVERY_STATE, kinds=(kind,), trusted=()
@@ -40,7 +40,7 @@ class Recurrence:
             self._batch.drafts += [self._sighting(memory.id, step) for step in also_shown_by]
 
     def see(self, memory: Memory, step: Step) -> None:
-        """A correction of the note is seen in its place. What was retracted stays so."""
+        """Record a sighting of the note or of its latest correction, unless that is retracted."""
         latest: Memory | None = memory
         for _ in range(_MOST_KNOWN):
             if not (latest and latest.state == "superseded"):

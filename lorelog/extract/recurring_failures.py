@@ -17,7 +17,7 @@ _MOST_TRIED = 5
 
 
 def add_failures(recurrence: Recurrence, steps: Sequence[Step], fresh_from: int) -> None:
-    """A fix that is not sure to be one is kept only once another session has met the error."""
+    """Add lessons for the fixed failures. A doubtful fix needs the error in two sessions."""
     found = sorted(failures(steps, fresh_from), key=lambda pair: not (pair[1] and pair[1].is_sure))
     known = recurrence.known("lesson", lambda memory: keys_of(memory.body)) if found else {}
     done: set[str] = set()
@@ -32,7 +32,7 @@ def add_failures(recurrence: Recurrence, steps: Sequence[Step], fresh_from: int)
 def _learn(
     recurrence: Recurrence, failure: CommandFailure, fix: Fix | None, known: set[str]
 ) -> list[str]:
-    """Returns the keys of the lesson, if there is a new one."""
+    """Add a lesson with the simplest fix of a failure, and return its keys if it is new."""
     earlier = _earlier(recurrence.store, recurrence.context.project.members, failure)
     fixes = [fix, *(_fix_then(recurrence.store, *each) for each in earlier[:_MOST_TRIED])]
     best = min(filter(None, fixes), key=lambda f: (f.is_retry, len(f.preparations)), default=None)

@@ -34,7 +34,7 @@ def retiring(store: Store, memory: Memory) -> list[Draft]:
 
 
 def awaits_a_model(store: Store, memory: Memory) -> bool:
-    """Whether it will be retired, since its session is to be read again."""
+    """Whether the memory is a guess of the rules from a session that a model is to read again."""
     if not _is_a_guess(store, memory):
         return False
     key = session_key(memory.project, memory.agent, memory.session)
@@ -42,7 +42,7 @@ def awaits_a_model(store: Store, memory: Memory) -> bool:
 
 
 def _is_a_guess(store: Store, memory: Memory) -> bool:
-    """A rule that the person stated is none. It goes to the model among the current notes."""
+    """Whether the rules inferred the memory, and no person has stated it or vouched for it."""
     if memory.origin != "rules" or not memory.inferred or memory.pinned or memory.done:
         return False
     if memory.is_instruction:

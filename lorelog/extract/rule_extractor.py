@@ -1,4 +1,4 @@
-"""Has the rules distil each capture once: memories and a note of what they cover are one commit."""
+"""Distils captures by the built-in rules, and commits memories with the record of their turns."""
 
 from collections.abc import Iterable, Sequence
 
@@ -26,17 +26,17 @@ from lorelog.extract.rules.session_findings import distil
 from lorelog.extract.rules.summary import summary
 from lorelog.extract.superseding import Superseding
 from lorelog.llm.routing import Router
-from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.policy.provider_bans import distiller_of
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store, failure_log
-from projections import memory_queries, projects, session_queries
+from projections import memory_queries, session_queries
 from projections.memory_queries import MemoryFilter
 from projections.session_queries import Session
 
 PROVIDER = "rules"
 QUIET_SECONDS = 600
-"""A session that has been silent this long counts as ended, since not every agent says goodbye."""
+"""A session that is silent this long counts as ended, since not every agent reports an end."""
 
 _HARMLESS = [
     body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed, SessionImported, SessionServed)
@@ -49,16 +49,17 @@ _MOST_SUMMARIES = 100
 
 
 def distil_sessions(store: Store, keys: Iterable[int], *, finished: bool) -> int:
-    """Returns how many memories were made. A `finished` session is summarised too.
+    """Distil sessions by the rules, and return how many memories were made.
 
-    If it goes on after all, its next summary supersedes this one.
+    A `finished` session is summarised too. If it goes on after all, its next summary supersedes
+    this one.
     """
     if store.settings.provider.kind == "none":
         return 0
     sessions = filter(None, (session_queries.get(store.index, key) for key in keys))
     waiting = [session.key for session in sorted(sessions, key=lambda session: -session.started)]
     if not waiting:
-        store.index.trail()
+        store.index.refresh_beside_writers()
         return 0
     with tracing.span("job.distil", sessions=len(waiting), finished=finished) as span:
         made = _distil_in_turn(store, waiting, finished)
@@ -71,7 +72,7 @@ def _distil_in_turn(store: Store, waiting: list[int], finished: bool) -> int:
     while waiting:
         # Other writers need not wait for the rules to run. If one of them changed anything that
         # the findings depend on, which is rare, the work is done again with them kept out.
-        basis = store.index.trail()
+        basis = store.index.refresh_beside_writers()
         batch, rest = _next_batch(store, waiting, finished, read)
         with store.ledger.lock:
             if not store.ledger.gained_only(_HARMLESS, since=basis):
@@ -80,14 +81,14 @@ def _distil_in_turn(store: Store, waiting: list[int], finished: bool) -> int:
             if batch.drafts:
                 store.ledger.append(batch.drafts)
         waiting, made = rest, made + len(batch.memories)
-    store.index.trail()
+    store.index.refresh_beside_writers()
     return made
 
 
 def _next_batch(
     store: Store, waiting: list[int], finished: bool, read: ReadPrompts
 ) -> tuple["_Batch", list[int]]:
-    """One commit's worth from the end of `waiting`, and the sessions that then still wait."""
+    """Distil one commit's worth from the end of `waiting`. Returns it, and the sessions left."""
     batch, rest = _Batch(store, read), list(waiting)
     # A session's next window needs this one's note to be committed.
     while rest and not batch.is_full and batch.try_window(rest[-1], finished):
@@ -107,13 +108,13 @@ class _Batch(MemoryBatch):
 
     @property
     def is_full(self) -> bool:
-        """The next session must find this one's notes, to see them again and not repeat them."""
+        """Whether to commit now. That is so after any note, which the next session must find."""
         has_notes = any(memory.kind != "summary" for memory in self.memories)
         is_large = len(self._steps) >= _STEPS_IN_A_COMMIT or len(self.memories) >= _MOST_SUMMARIES
         return has_notes or is_large
 
     def try_window(self, key: int, finished: bool) -> bool:
-        """Returns whether the session is dealt with. One that breaks a rule is left waiting."""
+        """Distil a session's next window, and return whether to move on. A crash skips it."""
         drafts, memories = len(self.drafts), len(self.memories)
         try:
             return self._take_window(key, finished)
@@ -128,31 +129,30 @@ class _Batch(MemoryBatch):
         """Distil the next stretch of a session. Returns whether that reached its end."""
         index = self._store.index
         session = session_queries.get(index, key)
-        project_context = self._context(session.project) if session else None
-        if session is None or project_context is None or project_context.mode == "off":
+        context = self._context(session.project) if session else None
+        if session is None or context is None or context.mode == "off":
             return True
         if self._router.is_undecided(session) and not finished:
             return True  # A model would never get the opening that the rules had read.
-        if distiller_of(index, project_context, self._router.provider_of(session)) != PROVIDER:
+        if distiller_of(index, context, self._router.provider_of(session)) != PROVIDER:
             return True
         progress = session_queries.progress(index, key)
         fresh = session_queries.captures_after(index, key, progress.distilled, _WINDOW)
         at_end = len(fresh) < _WINDOW
         due_a_summary = finished and at_end and session.last_position > progress.summarised
-        context = session_queries.captures_up_to(index, key, progress.distilled, _CONTEXT)
+        earlier = session_queries.captures_up_to(index, key, progress.distilled, _CONTEXT)
         findings = []
         if fresh:
-            before = self._load(context)
+            before = self._load(earlier)
             steps = before + self._load(fresh)
             findings = distil(steps, len(before))
-            if stop := self._learn(findings, steps, len(before), project_context):
+            if stop := self._learn(findings, steps, len(before), context):
                 end = next(at for at, step in self._steps.items() if step.id == stop.id)
                 fresh, at_end, due_a_summary = fresh[: fresh.index(end)], False, False
         summary_id = ""
         if due_a_summary:
-            summary_id = self._conclude(
-                session, project_context, progress.summary, None if context else findings
-            )
+            whole = None if earlier else findings
+            summary_id = self._conclude(session, context, progress.summary, whole)
         if fresh or due_a_summary:
             note = Distilled(
                 agent=session.agent,
@@ -167,17 +167,13 @@ class _Batch(MemoryBatch):
         return at_end
 
     def _learn(
-        self,
-        findings: list[Finding],
-        steps: list[Step],
-        fresh_from: int,
-        project_context: ProjectContext,
+        self, findings: list[Finding], steps: list[Step], fresh_from: int, context: ProjectContext
     ) -> Step | None:
-        """Returns the step at which it stopped, if that needs a commit first."""
-        stop = self._superseding.add_all(findings, steps, fresh_from, project_context)
+        """Add findings, fixes and habits. Returns the step that needs a commit first, if any."""
+        stop = self._superseding.add_all(findings, steps, fresh_from, context)
         steps = steps[: steps.index(stop)] if stop else steps
         recurrence = self._recurrences.setdefault(
-            project_context.project.id, Recurrence(self._store, self, project_context)
+            context.project.id, Recurrence(self._store, self, context)
         )
         add_failures(recurrence, steps, fresh_from)
         add_habits(recurrence, steps, fresh_from, findings, self._read)
@@ -186,11 +182,11 @@ class _Batch(MemoryBatch):
     def _conclude(
         self,
         session: Session,
-        project_context: ProjectContext,
+        context: ProjectContext,
         earlier_id: str,
         findings: Sequence[Finding] | None,
     ) -> str:
-        """Keep its last diagnosis and its summary, whose ID is returned.
+        """Add the session's last diagnosis and its summary, and return the summary's ID.
 
         `findings` are those of the whole session, if they are at hand.
         """
@@ -202,29 +198,26 @@ class _Batch(MemoryBatch):
         steps = self._load(sorted(positions))
         findings = [*(distil(steps, 0) if findings is None else findings)]
         if diagnosis := last_diagnosis(steps):
-            self._add_diagnosis(diagnosis, project_context)
+            self._add_diagnosis(diagnosis, context)
             findings.append(diagnosis)
         finding = summary(steps, findings) if self.may_summarise(earlier_id) else None
-        return self.add_summary(finding, project_context, PROVIDER, earlier_id) if finding else ""
+        return self.add_summary(finding, context, PROVIDER, earlier_id) if finding else ""
 
-    def _add_diagnosis(self, diagnosis: Finding, project_context: ProjectContext) -> None:
-        """It replaces the one that was last when the session paused."""
+    def _add_diagnosis(self, diagnosis: Finding, context: ProjectContext) -> None:
+        """Add a session's diagnosis in place of the one saved when the session last paused."""
         session = diagnosis.sources[-1].capture.session
         only = MemoryFilter(
-            projects=project_context.project.members, kinds=("lesson",), session=session, trusted=()
+            projects=context.project.members, kinds=("lesson",), session=session, trusted=()
         )
         ours = memory_queries.newest(self._store.index, only, -1)
         guesses = (m for m in ours if m.origin == PROVIDER and m.inferred and not m.pinned)
         earlier = [m.id for m in guesses if len(as_saved(self._store, m)[1].sources) == 1]
-        self.add(diagnosis, project_context, PROVIDER, earlier)
+        self.add(diagnosis, context, PROVIDER, earlier)
 
     def _context(self, project_id: str) -> ProjectContext | None:
         if project_id not in self._project_contexts:
             index, settings = self._store.index, self._store.settings
-            project = projects.get(index, project_id)
-            self._project_contexts[project_id] = (
-                context_of(index, settings, project) if project else None
-            )
+            self._project_contexts[project_id] = context_with_id(index, settings, project_id)
         return self._project_contexts[project_id]
 
     def _load(self, positions: Sequence[int]) -> list[Step]:

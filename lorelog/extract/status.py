@@ -1,4 +1,4 @@
-"""Why work for a model waits, what it has cost, and what is wrong. It calls nothing."""
+"""Reports why extraction waits, what it has cost, and what is wrong, without calling a model."""
 
 import time
 from collections import Counter
@@ -63,7 +63,7 @@ class AccountReport(msgspec.Struct, frozen=True, kw_only=True):
     calls: int
     sent_bytes: int
     received_bytes: int
-    """These three cover `scheduler.KEPT_DAYS`."""
+    """`calls`, `sent_bytes` and `received_bytes` cover the last `scheduler.KEPT_DAYS` days."""
     paused_until: str | None
     error: str | None
     quota: tuple[QuotaWindow, ...]
@@ -83,7 +83,7 @@ class ExtractionStatus(msgspec.Struct, frozen=True):
 
 
 def report_of(store: Store, queue: Sequence[ExtractionJob] | None = None) -> ExtractionStatus:
-    """`queue` stands in for the whole one."""
+    """Report on the workers, accounts and jobs. A given `queue` is used for the whole one."""
     rules = store.settings.scheduler
     queue = jobs.queue(store) if queue is None else queue
     running = Counter(worker for worker, _, _ in scheduler.in_progress(store.paths, store.state))
@@ -95,13 +95,12 @@ def report_of(store: Store, queue: Sequence[ExtractionJob] | None = None) -> Ext
     names |= {each.model.account for each in chosen.values() if isinstance(each, Scheduler)}
     standings = Counter[str](job.standing for job in queue)
     spent = [_account(store, name) for name in sorted(names)]
-    return ExtractionStatus(
-        workers, Admission(running.total(), rules.concurrency, spent), dict(standings)
-    )
+    admission = Admission(running.total(), rules.concurrency, spent)
+    return ExtractionStatus(workers, admission, dict(standings))
 
 
-def trouble(store: Store, queue: Sequence[ExtractionJob]) -> LorelogError | None:
-    """A provider's own failure, or else that of a job which has been given up."""
+def extraction_error(store: Store, queue: Sequence[ExtractionJob]) -> LorelogError | None:
+    """The error to show for extraction: a provider's failure, or else a given-up job's."""
     for chosen in _schedulers(store, queue).values():
         if isinstance(chosen, ModelFailure):
             return chosen
@@ -114,9 +113,9 @@ def trouble(store: Store, queue: Sequence[ExtractionJob]) -> LorelogError | None
     return None
 
 
-def raise_alarm(store: Store, queue: Sequence[ExtractionJob]) -> None:
-    """For the next session's start. What is likely to pass by itself is not worth a line there."""
-    error, chosen = trouble(store, queue), _schedulers(store, queue).values()
+def record_lasting_problem(store: Store, queue: Sequence[ExtractionJob]) -> None:
+    """Record a lasting extraction problem, or clear it, for the warning at a session's start."""
+    error, chosen = extraction_error(store, queue), _schedulers(store, queue).values()
     is_stuck = any(job.standing == "failed" for job in queue)
     lasts = is_stuck or any(isinstance(c, ModelFailure) or c.account.paused_until for c in chosen)
     code = error.code if error and lasts and error.code != "rate_limited" else None

@@ -1,4 +1,4 @@
-"""Adds the rules' findings to a harvest, and hides the memories that a person has gone back on."""
+"""Adds the rules' findings to a batch, and hides the memories that a person has gone back on."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -19,11 +19,14 @@ from lorelog.text.similarity import Relation, relation
 from projections.memory_queries import Memory
 
 TAKEN_BACK = "taken back in a later prompt"
-"""A reason syncs and outlives an erasure, so it quotes nobody."""
+"""The reason given for a retraction. It syncs and outlives an erasure, so it quotes nobody."""
 
 
 class Superseding:
-    """One commit's worth. Only committed memories are hidden, so that teams hear of it rightly."""
+    """Adds findings to one batch, and supersedes or retracts the memories that they contradict.
+
+    Only committed memories are hidden, so that teams are told correctly.
+    """
 
     def __init__(self, store: Store, batch: MemoryBatch, origin: str) -> None:
         self._store, self._batch, self._origin = store, batch, origin
@@ -36,7 +39,7 @@ class Superseding:
         fresh_from: int,
         context: ProjectContext,
     ) -> Step | None:
-        """Returns the step at which it stopped, if that needs the harvest to be committed first."""
+        """Add the findings and apply reversals. Returns the step that needs a commit, if any."""
         by_step: dict[bytes, list[Finding]] = {}
         for finding in findings:
             by_step.setdefault(finding.sources[-1].id, []).append(finding)
@@ -46,17 +49,13 @@ class Superseding:
                 return step
             for finding in found:
                 if _is_typed(finding):
-                    self._state(
-                        finding,
-                        context,
-                        contradicted_memories.contradicted(self._store, context, finding),
-                    )
+                    conflicts = contradicted_memories.contradicted(self._store, context, finding)
+                    self._add_claim(finding, context, conflicts)
                 else:
                     self._batch.add(finding, context, self._origin)
             for remark in remarks:
-                olds = contradicted_memories.reversed_by(
-                    self._store, context, remark, steps[: index + 1]
-                )
+                so_far = steps[: index + 1]
+                olds = contradicted_memories.reversed_by(self._store, context, remark, so_far)
                 self._reverse(remark, step, context, olds, is_stated=bool(found))
         return None
 
@@ -78,31 +77,32 @@ class Superseding:
         olds: Sequence[Memory],
         is_stated: bool,
     ) -> None:
-        """If the prompt `is_stated` as a memory already, it needs no replacement."""
+        """Replace or retract the `olds`. A prompt that `is_stated` already gave the new memory."""
         olds = [old for old in olds if old.id not in self._hidden]
         if remark.replacement and olds and not is_stated:
-            # It takes the old one's place, among what was asked for too.
+            # The replacement counts as requested if a memory that it replaces was.
             inferred = all(old.inferred for old in olds)
-            everywhere = remark.replacement.everywhere or bool(
-                remark.undoes and not olds[0].project
-            )
+            undoes_global = bool(remark.undoes and not olds[0].project)
+            everywhere = remark.replacement.everywhere or undoes_global
             finding = replace(remark.replacement, inferred=inferred, everywhere=everywhere)
             if olds[0].scope == context.scope and olds[0].project and not everywhere:
                 finding = _with_subject_of(olds[0], finding)
-            self._state(finding, context, olds)
+            self._add_claim(finding, context, olds)
             return
         for old in olds:
             is_reached = bool(old.project or remark.undoes)
             if is_reached and self._may_hide(old) and not self._is_newer(old, step):
                 self._retract(old)
 
-    def _state(self, finding: Finding, context: ProjectContext, rivals: Sequence[Memory]) -> None:
-        """Add a person's claim in place of its older rivals. A newer rival hides it instead."""
+    def _add_claim(
+        self, finding: Finding, context: ProjectContext, conflicts: Sequence[Memory]
+    ) -> None:
+        """Add a person's claim in place of older conflicting memories. A newer one hides it."""
         batch, step = self._batch, finding.sources[-1]
-        reached = [old for old in rivals if old.project or finding.everywhere]
+        reached = [old for old in conflicts if old.project or finding.everywhere]
         newer = [old for old in reached if self._is_newer(old, step)]
         olds = [old for old in reached if old not in newer and self._may_hide(old)]
-        private = any(as_saved(self._store, old)[1].private for old in rivals)
+        private = any(as_saved(self._store, old)[1].private for old in conflicts)
         start = len(batch.drafts)
         ids = [old.id for old in olds]
         kept = batch.add(replace(finding, private=private), context, self._origin, ids)
@@ -127,7 +127,7 @@ class Superseding:
         self._hidden.add(old.id)
 
     def _may_hide(self, old: Memory) -> bool:
-        """One that was saved or imported cites no session, and is left to whoever saved it."""
+        """Whether the rules may hide the memory. They leave pinned, saved and imported ones."""
         if old.pinned or old.id in self._hidden:
             return False
         return bool(as_saved(self._store, old)[1].sources)
@@ -137,7 +137,7 @@ class Superseding:
 
 
 def _with_subject_of(old: Memory, new: Finding) -> Finding:
-    """After "the staging box is stg-2", "staging is stg-7" must be found by "box" too."""
+    """Give a correction the old memory's fuller subject: "the staging box" for "staging"."""
     known, said = old.title.partition(" is "), new.title.partition(" is ")
     if not (known[1] and said[1] and said[0].lower() in known[0].lower()):
         return new

@@ -13,7 +13,7 @@ from lorelog.system.files import copy_owner
 
 
 def store(drafts: list[FileDraft], undo: ExitStack) -> list[Path]:
-    """Return the folders that had to be made. Unwinding `undo` puts everything back."""
+    """Write the drafts, and return the folders made. Unwinding `undo` puts everything back."""
     for draft in drafts:
         _require_unchanged(draft.path, draft.before)
         if draft.before is not None and not os.access(draft.path, os.W_OK):
@@ -32,7 +32,7 @@ def store(drafts: list[FileDraft], undo: ExitStack) -> list[Path]:
         exists = draft.before is not None
         mode = stat.S_IMODE(draft.path.stat().st_mode) if exists else draft.new_mode
         after = draft.after
-        _exchange(draft.path, draft.before, after, mode)
+        _replace_content(draft.path, draft.before, after, mode)
         undo.callback(_put_back, draft.path, after, draft.before, mode)
     return made
 
@@ -45,7 +45,7 @@ def remove_empty(folders: Iterable[Path]) -> None:
 
 def _put_back(path: Path, ours: bytes | None, original: bytes | None, mode: int) -> None:
     try:
-        _exchange(path, ours, original, mode)
+        _replace_content(path, ours, original, mode)
     except (OSError, LorelogError) as error:
         raise LorelogError(
             "not_rolled_back",
@@ -54,7 +54,7 @@ def _put_back(path: Path, ours: bytes | None, original: bytes | None, mode: int)
         ) from error
 
 
-def _exchange(path: Path, old: bytes | None, new: bytes | None, mode: int) -> None:
+def _replace_content(path: Path, old: bytes | None, new: bytes | None, mode: int) -> None:
     if new is None:
         _require_unchanged(path, old)
         path.unlink()
@@ -70,7 +70,7 @@ def _exchange(path: Path, old: bytes | None, new: bytes | None, mode: int) -> No
 
 
 def _overwrite(path: Path, old: bytes, new: bytes) -> None:
-    """A rename would part the file from its other names."""
+    """Rewrite a file in place, since a rename would part it from its other hard links."""
 
     def fill(content: bytes) -> None:
         with path.open("r+b") as file:

@@ -18,6 +18,8 @@ WhiteSpace = Annotated[str, msgspec.Meta(pattern=r"^[ \t\r\n]*$")]
 
 
 class FileReceipt(msgspec.Struct, omit_defaults=True):
+    """What an install changed in a file, so that uninstalling can restore the file exactly."""
+
     created: bool = False
     blank: WhiteSpace | None = None
     """All that the file held, if that was only white space."""
@@ -28,7 +30,7 @@ class FileReceipt(msgspec.Struct, omit_defaults=True):
 
 
 class FileDraft:
-    """One file. Parts edit `text`; whatever they leave alone is stored again byte for byte."""
+    """A file being edited in memory. What editors leave alone in `text` is stored byte for byte."""
 
     def __init__(self, path: Path, receipt: FileReceipt, new_mode: int) -> None:
         self.path = path
@@ -57,7 +59,7 @@ class FileDraft:
 
     @property
     def after(self) -> bytes | None:
-        """None if there is to be no file."""
+        """The bytes to store, or None if there is to be no file."""
         if self.receipt.created and not self.text.strip():
             return None
         return self._mark + self.text.encode(self._encoding, "surrogateescape")

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _PUNCTUATION = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
-# One that never ends takes the rest, so that no later start is tried.
+# A string or comment that never ends takes the rest, so that no later start is tried.
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"?|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
 _KINDS: dict[object, str] = {dict: "an object", list: "a list"}
 
@@ -30,7 +30,7 @@ class ParsedJson(NamedTuple):
     text: str
     root: JsonMember
     members: dict[int, list[JsonMember]]
-    """Those of each object or list that was looked into, by its start."""
+    """The members of each object or list that was looked into, by its offset."""
 
 
 class JsonText:
@@ -125,7 +125,7 @@ class JsonText:
         return JsonMember("", start, start, len(text.rstrip()), value)
 
     def _refuse_constant(self, name: str) -> NoReturn:
-        """Python reads NaN and Infinity, but the agents do not."""
+        """Refuse NaN and Infinity, which Python reads but the agents do not."""
         tokens = re.finditer(rf'"(?:\\.|[^"\\])*"|{name}', self._text)
         offset = next(token.start() for token in tokens if token[0] == name)
         raise json.JSONDecodeError(f"the value {name} is not allowed", self._text, offset)
@@ -145,7 +145,7 @@ class JsonText:
         self._splice(start, end, kept + self._draft.line_end * ends_line + new)
 
     def _comments(self, start: int, member: JsonMember, end: int) -> str:
-        """Those between `start` and `end` and outside the member, each with the space before it."""
+        """The comments in a span and outside the member, each with the space before it."""
         spans = ((start, member.start), (member.end, end))
         found = (
             each for span in spans for each in _STRING_OR_COMMENT.finditer(self._source, *span)
@@ -209,7 +209,10 @@ class JsonText:
         self._splice(start, outer.end - 1, new)
 
     def _render(self, value: object, indent: str | None) -> str:
-        """On one line if `indent` is None. Escapes keep a file in a legacy encoding unmixed."""
+        """A value as JSON in the file's layout, on one line if `indent` is None.
+
+        Escapes keep a file in a legacy encoding unmixed.
+        """
         text = json.dumps(
             value,
             ensure_ascii=has_stray_bytes(self._text),
@@ -219,7 +222,7 @@ class JsonText:
         return text.replace("\n", self._draft.line_end + (indent or ""))
 
     def _indent_before(self, offset: int) -> str | None:
-        """None unless `offset` is the first thing on its line."""
+        """The indent before an offset, or None if other text stands before it on its line."""
         start = offset
         while start and self._source[start - 1] in " \t":
             start -= 1

@@ -1,4 +1,4 @@
-"""Where a file of an agent lies, and which links may lead there."""
+"""Resolves the path of an agent's file, and refuses links that lead out of a project."""
 
 import os
 import stat

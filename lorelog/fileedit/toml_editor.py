@@ -56,7 +56,7 @@ def parse(draft: FileDraft) -> Table:
 
 
 def get_table(draft: FileDraft, *keys: str) -> Table:
-    """An empty table if there is none. Another kind of value is refused."""
+    """The table at these keys, or an empty one if there is none. Another value is refused."""
     table = parse(draft)
     for depth, key in enumerate(keys, 1):
         table = table.get(key, {})
@@ -85,7 +85,7 @@ def put_table(draft: FileDraft, section: str, name: str, table: Table | None) ->
 
 
 def _loads(text: str) -> Table:
-    """tomllib is faster and words its errors better; tomlkit also reads TOML 1.1, as Codex does."""
+    """Parse TOML. tomllib is faster and has clearer errors; tomlkit also reads Codex's TOML 1.1."""
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError:
@@ -95,7 +95,7 @@ def _loads(text: str) -> Table:
 
 
 def _shallow(value: T, depth: int = 0) -> T:
-    """Dotted keys nest without any recursion in the parser, and could not be compared."""
+    """Return a value unless it is nested too deeply to compare, as dotted keys can make it."""
     if depth > DEEPEST:
         raise RecursionError
     if isinstance(value, dict | list):
@@ -105,7 +105,7 @@ def _shallow(value: T, depth: int = 0) -> T:
 
 
 def _render(section: str, name: str, table: Table | None, draft: FileDraft, *, inline: bool) -> str:
-    """Escapes keep a file in a legacy encoding unmixed."""
+    """A table as TOML text. Escapes keep a file in a legacy encoding unmixed."""
     if table is None:
         return ""
     if inline:
@@ -120,7 +120,7 @@ def _render(section: str, name: str, table: Table | None, draft: FileDraft, *, i
 
 
 def _replace(statements: list[Statement], keys: tuple[str, str], new: str, line_end: str) -> str:
-    """Each of our headers owns the one blank line above it."""
+    """The file's text with one table replaced, together with the blank line above its header."""
     kept: list[str] = []
     position = None
     for statement in statements:
@@ -137,7 +137,7 @@ def _replace(statements: list[Statement], keys: tuple[str, str], new: str, line_
 
 
 def _replace_inline(statement: Statement, section: str, name: str, new: str) -> str:
-    """Nothing can be added to `section = { … }` from outside, so ours goes first in the braces."""
+    """A statement with our table put first in `section = { … }`, which no header can extend."""
     if statement.keys != (section,):
         return statement.text
     head, _, rest = statement.text.partition("{")
@@ -154,7 +154,7 @@ def _replace_inline(statement: Statement, section: str, name: str, new: str) -> 
 
 
 def _statements(text: str) -> Iterator[Statement]:
-    """In a valid file, one ends with each line end that is outside all quotes and brackets."""
+    """Split valid TOML into statements, at each line end outside all quotes and brackets."""
     header: tuple[str, ...] = ()
     start = depth = 0
     for token in _TOKEN.finditer(text):

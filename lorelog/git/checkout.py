@@ -1,4 +1,9 @@
-"""What a directory belongs to, read from Git's own files. No Git process is started."""
+"""Finds the checkout that holds a directory, and reads its refs, reflog and index.
+
+Git is asked about the config, the index and reftables, and its answers are cached until their
+files change. Refs and reflogs that are plain files are read directly: they change with every
+commit, and a hook must not wait for a process each time.
+"""
 
 import os
 import re
@@ -7,73 +12,78 @@ from pathlib import Path
 
 import msgspec
 
-from lorelog.git.remote_urls import normalise
-from lorelog.system.files import birth_of
+from lorelog.git import program
+from lorelog.git.config import read_config
+from lorelog.system.files import folder_fingerprint
 
 _ROOT_MARKS = (".hg", ".jj", ".svn")
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Gemfile")
-_REMOTE = re.compile(
-    r'^[ \t]*\[remote "([^"\n]*)"\][^[]*?^[ \t]*url\s*=\s*"?([^"\n]*)', re.I | re.M
-)
 _REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]*> (\d{1,12}) [+-]\d+", re.MULTILINE)
+_REFTABLE_LOG = re.compile(r"^(\w+) HEAD@\{(\d+)\} (.*)", re.MULTILINE)
+_MOST_REFTABLE_MOVES = 5_000
 _MOST_BYTES = 1 << 22
 
 
 class Checkout(msgspec.Struct, frozen=True):
+    """A Git working tree, or another folder that is the top of a project."""
+
     root: str
     """The top of this working tree."""
     main: str
     """The top of the main working tree, which all worktrees share."""
     git_dir: str = ""
     remote: str = ""
+    """The remote as the repository's own config file has it. Project IDs derive from it."""
     fingerprint: str = ""
-    """Stays the same when the folder is renamed, and differs for a copy."""
+    """An identifier that stays the same when the folder is renamed, and differs for a copy."""
     loose: bool = False
     """Nothing marks this folder as the top of a project."""
+    resolved_remote: str = ""
+    """The remote that Git would fetch from, after includes and `insteadOf`."""
+    remote_unknown: bool = False
+    """Git is missing or could not read the config, so there may be a remote that is not given."""
 
 
 def checkout_of(directory: str) -> Checkout:
-    """`directory` is a real path, and need not exist any more."""
-    candidates = _upwards(directory)
+    """The checkout that holds a directory, given as a real path that need not exist any more."""
+    candidates = _possible_roots(directory)
     for folder in candidates:
         if checkout := _git_checkout(folder):
             return checkout
     for names in (_ROOT_MARKS, _MANIFESTS):
         for folder in candidates:
             if any(os.path.exists(f"{folder}/{name}") for name in names):
-                return Checkout(folder, folder, fingerprint=birth_of(folder))
-    return Checkout(directory, directory, fingerprint=birth_of(directory), loose=True)
+                return Checkout(folder, folder, fingerprint=folder_fingerprint(folder))
+    return Checkout(directory, directory, fingerprint=folder_fingerprint(directory), loose=True)
 
 
 def worktrees_of(checkout: Checkout) -> list[str]:
-    """The tops of its repository's linked working trees."""
+    """The top folders of the repository's linked working trees."""
     if not checkout.git_dir:
         return []
     links = Path(common_dir(checkout.git_dir)).glob("worktrees/*/gitdir")
-    targets = (link.parent / _read(str(link)).strip().replace("\0", "") for link in links)
+    targets = (link.parent / _read(str(link)).strip() for link in links)
     return [os.path.dirname(os.path.realpath(target)) for target in targets]
 
 
-def traits_of(checkout: Checkout) -> list[str]:
-    """What its folder is known by, first whatever best survives a rename and `git init`."""
-    return [*filter(None, (birth_of(checkout.main), checkout.fingerprint, checkout.main))]
+def folder_identifiers(checkout: Checkout) -> list[str]:
+    """The identifiers of a checkout's folder. The first best survives a rename and `git init`."""
+    return [*filter(None, (folder_fingerprint(checkout.main), checkout.fingerprint, checkout.main))]
 
 
 def head_of(checkout: Checkout) -> tuple[str, str]:
     """The current branch and commit. Either may be empty."""
-    head = _read(f"{checkout.git_dir}/HEAD").strip() if checkout.git_dir else ""
+    head = _ref_value(checkout, checkout.git_dir, "HEAD") if checkout.git_dir else ""
     if not head.startswith("ref: "):
         return "", head
     ref = head.removeprefix("ref: ")
-    branch = ref.removeprefix("refs/heads/")
-    is_placeholder = branch == ".invalid"  # Git's, under reftable.
-    return "" if is_placeholder else branch, commit_at(checkout, ref)
+    return ref.removeprefix("refs/heads/"), commit_at(checkout, ref)
 
 
 def commit_at(checkout: Checkout, ref: str) -> str:
-    """Empty if there is no such ref."""
+    """The commit that a full ref name points to, or an empty string if there is no such ref."""
     common = common_dir(checkout.git_dir)
-    if ".." not in ref and (commit := _read(f"{common}/{ref}").strip()):
+    if ".." not in ref and (commit := _ref_value(checkout, common, ref)):
         return commit
     packed = _read(f"{common}/packed-refs").partition(f" {ref}\n")
     return packed[0].rpartition("\n")[2] if packed[1] else ""
@@ -81,40 +91,38 @@ def commit_at(checkout: Checkout, ref: str) -> str:
 
 def history_of(checkout: Checkout) -> list[tuple[int, str]]:
     """When HEAD moved (in seconds since 1970) and to which commit, oldest first."""
-    log = _read(f"{checkout.git_dir}/logs/HEAD") if checkout.git_dir else ""
-    return [(int(seconds), commit) for commit, seconds in _REFLOG.findall(log)]
+    return [(int(seconds), commit) for commit, seconds in _REFLOG.findall(_reflog(checkout))]
 
 
 def last_tip_of(checkout: Checkout, branch: str) -> str:
     """The commit that a branch had when this checkout last left it, even if it is deleted."""
     left = rf"(?m)^(\w+) [^\t\n]*\tcheckout: moving from {re.escape(branch)} to "
-    return next(reversed(re.findall(left, _read(f"{checkout.git_dir}/logs/HEAD"))), "")
+    return next(reversed(re.findall(left, _reflog(checkout))), "")
 
 
 def was_merged_here(checkout: Checkout, branch: str) -> bool:
-    """Whether the last that this checkout did with the branch was to merge it."""
-    log = _read(f"{checkout.git_dir}/logs/HEAD")
+    """Whether this checkout has merged the branch since it last left the branch."""
+    log = _reflog(checkout)
     merged = max(log.rfind(f"\tmerge {branch}: "), log.rfind(f"Merge branch '{branch}'"))
     return merged > log.rfind(f"\tcheckout: moving from {branch} to ")
 
 
 def trunks_of(checkout: Checkout) -> set[str]:
-    """The names that the branch may have into which others are merged."""
-    default = _read(f"{common_dir(checkout.git_dir)}/refs/remotes/origin/HEAD").strip()
+    """The names that the repository's default branch may have."""
+    default = _ref_value(checkout, common_dir(checkout.git_dir), "refs/remotes/origin/HEAD")
     return {"main", "master", default.partition("refs/remotes/origin/")[2] or "main"}
 
 
 def is_tracked(checkout: Checkout, path: str) -> bool:
-    """Whether Git's index lists the file. False for an index that abbreviates its paths."""
-    name = os.fsencode(path)
-    index = Path(checkout.git_dir, "index")
-    with suppress(OSError, OverflowError):
-        entry = len(name).to_bytes(2, "big") + name + b"\0"
-        return bool(checkout.git_dir) and index.is_file() and entry in index.read_bytes()
-    return False
+    """Whether Git's index lists a file, given by its path from the top of the working tree."""
+    if not (checkout.git_dir and path):
+        return False
+    index = [f"{checkout.git_dir}/index"]
+    listed = program.cached_output(checkout.root, checkout.git_dir, ("ls-files", "-z"), index)
+    return f"\0{path}\0" in f"\0{listed or ''}"
 
 
-def part_of(checkout: Checkout, subdirectory: str) -> str:
+def package_of(checkout: Checkout, subdirectory: str) -> str:
     """The package of a monorepo that holds this folder; the folder itself if none does."""
     folder = subdirectory
     while folder and not any(os.path.exists(f"{checkout.root}/{folder}/{m}") for m in _MANIFESTS):
@@ -122,8 +130,41 @@ def part_of(checkout: Checkout, subdirectory: str) -> str:
     return folder or subdirectory
 
 
-def _upwards(directory: str) -> list[str]:
-    """A repository of dotfiles in the home folder does not own every folder below it."""
+def _ref_value(checkout: Checkout, folder: str, ref: str) -> str:
+    """What a ref in a Git directory holds: a commit, or `ref: ` and the name of another ref."""
+    if not os.path.isdir(f"{folder}/reftable"):
+        return _read(f"{folder}/{ref}").strip()
+    if ref.endswith("HEAD") and (target := _ask_reftable(checkout, "symbolic-ref", "-q", ref)):
+        return f"ref: {target}"
+    if ref == "HEAD":
+        return _ask_reftable(checkout, "rev-parse", "--verify", "-q", ref)
+    listed = _ask_reftable(checkout, "for-each-ref", "--format=%(refname) %(objectname)")
+    return f"\n{listed}".partition(f"\n{ref} ")[2].partition("\n")[0]
+
+
+def _reflog(checkout: Checkout) -> str:
+    """The latest moves of HEAD, oldest first, in the format of the file `logs/HEAD`."""
+    if not checkout.git_dir:
+        return ""
+    if not os.path.isdir(f"{checkout.git_dir}/reftable"):
+        return _read(f"{checkout.git_dir}/logs/HEAD")
+    options = (f"-{_MOST_REFTABLE_MOVES}", "--no-show-signature", "--date=unix")
+    log = _ask_reftable(checkout, "log", "-g", *options, "--format=%H %gd %gs", "HEAD", "--")
+    lines, before = [], "0"
+    for commit, seconds, action in reversed(_REFTABLE_LOG.findall(log)):
+        lines.append(f"{before} {commit} <> {seconds} +0000\t{action}\n")
+        before = commit
+    return "".join(lines)
+
+
+def _ask_reftable(checkout: Checkout, *command: str) -> str:
+    git_dir = checkout.git_dir
+    tables = [f"{folder}/reftable/tables.list" for folder in (git_dir, common_dir(git_dir))]
+    return (program.cached_output(checkout.root, git_dir, command, tables) or "").strip()
+
+
+def _possible_roots(directory: str) -> list[str]:
+    """A directory and its parents, short of the home folder, which may be a repository itself."""
     shared = {os.path.realpath(os.path.expanduser("~")), "/", "/tmp", "/private/tmp"}
     folders = [directory]
     while folders[-1] not in shared and (parent := os.path.dirname(folders[-1])) not in shared:
@@ -136,13 +177,16 @@ def _git_checkout(folder: str) -> Checkout | None:
         return None
     common = common_dir(git_dir)
     main = folder if common == git_dir else common.removesuffix("/.git")
-    urls = dict(_REMOTE.findall(_read(f"{common}/config")))
-    remote = normalise(urls.get("origin") or next(iter(urls.values()), ""), Path(main))
-    return Checkout(folder, main, git_dir, remote, birth_of(common) or _first_file(common))
+    fingerprint = folder_fingerprint(common) or _fallback_fingerprint(common)
+    if (config := read_config(folder, main, git_dir, common)) is None:
+        return Checkout(folder, main, git_dir, "", fingerprint, remote_unknown=True)
+    return Checkout(
+        folder, main, git_dir, config.remote, fingerprint, resolved_remote=config.resolved_remote
+    )
 
 
 def git_dir_of(folder: str) -> str:
-    """Empty unless the folder is the top of a working tree."""
+    """The Git directory of the working tree whose top is this folder, or else an empty string."""
     git_dir = f"{folder}/.git"
     if os.path.isfile(git_dir):
         return os.path.realpath(os.path.join(folder, _read(git_dir).partition(":")[2].strip()))
@@ -150,19 +194,20 @@ def git_dir_of(folder: str) -> str:
 
 
 def common_dir(git_dir: str) -> str:
+    """The Git directory that all of a repository's worktrees share."""
     relative = _read(f"{git_dir}/commondir").strip()
     return os.path.realpath(os.path.join(git_dir, relative)) if relative else git_dir
 
 
-def _first_file(git_dir: str) -> str:
-    """For file systems that tell no birth: Git writes `description` once, with the repository."""
+def _fallback_fingerprint(git_dir: str) -> str:
+    """A fingerprint where files have no birth time. Git writes `description` only once."""
     with suppress(OSError):
         return f"{os.stat(git_dir).st_ino}:{os.stat(f'{git_dir}/description').st_mtime_ns}"
     return ""
 
 
 def _read(path: str) -> str:
-    """The end of a regular file; empty for anything else."""
+    """The last 4 MiB of a regular file, or an empty string for anything else."""
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
             with open(path, "rb", buffering=0) as file:

@@ -1,4 +1,4 @@
-"""What Git ignores, read from its own files. No Git process is started."""
+"""Collects the ignore files that apply to a folder, whether or not it is in a repository."""
 
 import os
 import re
@@ -7,17 +7,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ledger.errors import LorelogError
 from lorelog.git.checkout import common_dir, git_dir_of
+from lorelog.git.config import read_config, user_config_folder, usual_files
 from lorelog.git.ignore_patterns import Patterns, patterns_of
 from lorelog.text import textfile
 
 LARGEST_FILE = 1 << 20
-_SETTING = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"\n#;]*)', re.I | re.M)
+_MAY_NAME_A_FILE = re.compile(r"excludesfile|\[include", re.IGNORECASE)
 _ANY_NAME = "\x01"
 
 
 class IgnoreFile(NamedTuple):
-    """A path from the base's root becomes one from this file's folder: `before + path[cut:]`."""
+    """The patterns of one ignore file, and where the file stands relative to the walk's root.
+
+    A path from the root becomes one from the file's folder as `before + path[cut:]`.
+    """
 
     before: str
     cut: int
@@ -25,7 +30,7 @@ class IgnoreFile(NamedTuple):
 
 
 Rules = tuple[IgnoreFile, ...]
-"""The nearest first."""
+"""The ignore files that apply to a folder, the nearest first."""
 
 
 def is_ignored(rules: Rules, path: str, is_folder: bool) -> bool:
@@ -36,16 +41,19 @@ def is_ignored(rules: Rules, path: str, is_folder: bool) -> bool:
 
 
 def rules_within(place: str, cut: int, names: Container[str], inherited: Rules) -> Rules:
-    """Those for a folder with these entries. A repository owes nothing to one around it."""
+    """The ignore rules for a folder with these entries. A nested repository inherits none."""
     if ".git" in names:
         inherited = _rules(_files_of_repository(place), cut)
     if ".gitignore" in names:
-        inherited = _rules(_file_in(place), cut) + inherited
+        inherited = _rules(_gitignore_in(place), cut) + inherited
     return inherited
 
 
 def rules_above(root: str) -> Rules:
-    """Those of the repository around the root. If they ignore it, it was chosen anyway."""
+    """The ignore rules that a folder inherits from the repository around it.
+
+    There are none if they ignore the whole folder, since the user chose it all the same.
+    """
     folders = [Path(root), *Path(root).parents]
     top = next((n for n, folder in enumerate(folders) if os.path.exists(f"{folder}/.git")), 0)
     if not top:
@@ -53,32 +61,38 @@ def rules_above(root: str) -> Rules:
     outermost, path = str(folders[top]), ""
     rules = _rules(_files_of_repository(outermost), 0)
     for folder in reversed(folders[:top]):
-        rules = _rules(_file_in(f"{outermost}/{path}"), len(path)) + rules
+        rules = _rules(_gitignore_in(f"{outermost}/{path}"), len(path)) + rules
         if is_ignored(rules, path + folder.name, True):
             return ()
         path += f"{folder.name}/"
     rules = tuple(IgnoreFile(path[cut:], 0, patterns) for _, cut, patterns in rules)
-    return () if _leave_nothing(rules, root) else rules
+    return () if _ignore_everything(rules, root) else rules
 
 
-def _leave_nothing(rules: Rules, root: str) -> bool:
-    """As `vendor/*` does of the folder `vendor`."""
+def _ignore_everything(rules: Rules, root: str) -> bool:
+    """Whether the rules ignore all that a folder holds, as `vendor/*` does for `vendor`."""
     return is_ignored(rules, _ANY_NAME, False) and all(
         is_ignored(rules, name, os.path.isdir(f"{root}/{name}")) for name in os.listdir(root)
     )
 
 
-def _file_in(folder: str) -> list[str]:
+def _gitignore_in(folder: str) -> list[str]:
     return [] if os.path.islink(file := f"{folder}/.gitignore") else [file]
 
 
 def _files_of_repository(top: str) -> list[str]:
-    """Its own, and the user's for every repository."""
-    common = common_dir(git_dir_of(top) or f"{top}/.git")
-    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    settings = (f"{config}/git/config", os.path.expanduser("~/.gitconfig"), f"{common}/config")
-    named = [f"{config}/git/ignore", *_SETTING.findall("\n".join(map(_text_of, settings)))]
-    return [f"{common}/info/exclude", os.path.join(top, os.path.expanduser(named[-1].strip()))]
+    """The paths of a repository's `info/exclude` and of the user's global ignore file."""
+    git_dir = git_dir_of(top) or f"{top}/.git"
+    common = common_dir(git_dir)
+    config = read_config(top, top, git_dir, common)
+    texts = map(_text_of, usual_files(git_dir, common))
+    if config is None and any(map(_MAY_NAME_A_FILE.search, texts)):
+        message = f"Git could not read the config of {top}, so what it ignores is not known."
+        hint = "Install Git, or mend what `git config --list` reports there."
+        raise LorelogError("git_failed", message, hint)
+    named = config.excludes_file if config else None
+    excludes = f"{user_config_folder()}/ignore" if named is None else os.path.expanduser(named)
+    return [f"{common}/info/exclude", os.path.join(top, excludes)]
 
 
 def _rules(files: list[str], cut: int) -> Rules:
@@ -91,7 +105,7 @@ def _rules(files: list[str], cut: int) -> Rules:
 
 
 def _text_of(file: str) -> str:
-    """One that is too large is refused: to pass it over would index what Git ignores."""
+    """The text of an ignore file. A large one is refused, as skipping it would index too much."""
     with suppress(OSError):
         if os.path.isfile(file):
             return textfile.read_text(Path(file), LARGEST_FILE)

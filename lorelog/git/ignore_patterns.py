@@ -1,6 +1,7 @@
-"""Patterns as `.gitignore` has them. RE2 matches them, so no pattern can take long.
+"""Matches paths against `.gitignore` patterns with RE2, so that no pattern can take long.
 
 As in Git, a pattern is asked about one file or folder, and says nothing of what a folder holds.
+`pathspec` is not used: it disagrees with Git on `**/`, on negations and on bracket expressions.
 """
 
 import re
@@ -23,8 +24,9 @@ _WILDCARDS = {"folders": "(?:.*/)?", "everything": ".+", "stars": "[^/]*", "one"
 
 
 class Patterns:
+    """The compiled lines of one ignore file. A line that is no pattern matches nothing."""
+
     def __init__(self, lines: Sequence[str]) -> None:
-        """A line that is no pattern matches nothing."""
         import re2
 
         options = re2.Options()
@@ -42,13 +44,13 @@ class Patterns:
             raise LorelogError("too_large", message, "Shorten that file.") from None
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
-        """That of the last pattern to match, which is False if it starts with `!`."""
+        """Whether the last pattern to match a path selects it (`!` does not); None if none does."""
         subject = ("d" if is_folder else "f") + path
         matches = self._expressions.Match(subject.encode(errors="surrogateescape"))
         return self.verdicts[max(matches)] if matches else None
 
     def covers(self, file: str) -> bool:
-        """By the verdict on the file, or else on the nearest folder around it that has one."""
+        """Whether the patterns select a file, or else the nearest matching folder around it."""
         verdict, folder = self.verdict(file, False), file
         while verdict is None and (folder := folder.rpartition("/")[0]):
             verdict = self.verdict(folder, True)
@@ -68,7 +70,10 @@ def require_patterns(lines: Sequence[str]) -> None:
 
 
 def _expression_of(line: str) -> bytes:
-    """It matches a path after `d` for a folder or `f` for a file. Raises `ValueError`."""
+    """A pattern's regular expression, for a path prefixed with `d` (folder) or `f` (file).
+
+    Raises `ValueError` if the line is no pattern.
+    """
     glob = line.rstrip(" ")
     if glob != line and (len(glob) - len(glob.rstrip("\\"))) % 2:
         glob += " "

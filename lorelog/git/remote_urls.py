@@ -14,7 +14,7 @@ _ROUTING = re.compile(r"^(?:scm|v3)/|(?<=/)_git/")  # Bitbucket Server's and Azu
 
 
 def normalise(url: str, base: Path) -> str:
-    """`host/owner/name` in lower case, or empty for no remote.
+    """A remote's URL as `host/owner/name` in lower case, or an empty string for no remote.
 
     A remote on this disk, which may be relative to `base`, becomes a hash: its path is private.
     """

@@ -1,1 +1,1 @@
-"""Whether lorelog is working, and what to do if it is not."""
+"""Checks whether lorelog is working, and says what to do if it is not."""

@@ -1,4 +1,4 @@
-"""How each agent stands: whether it is here, connected, current and recorded."""
+"""Reports whether each agent is on this machine, connected, up to date and recorded."""
 
 import os
 
@@ -19,7 +19,7 @@ class AgentStatus(msgspec.Struct, frozen=True, kw_only=True):
     found: bool
     standing: str
     capturing: bool
-    """Its hooks can run, and it is not paused."""
+    """Whether the agent's hooks can run, and it is not paused."""
     paused: bool
     paused_sessions: list[str]
     sessions: int
@@ -28,15 +28,16 @@ class AgentStatus(msgspec.Struct, frozen=True, kw_only=True):
 
 def is_found(agent: str) -> bool:
     is_installed = agent in INSTALLABLE and installer_of(agent).detected(os.environ)
-    return is_installed or bool(transcript_discovery.usual_places(agent))
+    return is_installed or bool(transcript_discovery.history_paths(agent))
 
 
 def is_connected(checks: list[InstallCheck]) -> bool:
-    """A skill is no sign, since several agents read one folder of them."""
+    """Whether any part of lorelog is installed in an agent. Shared skills do not count."""
     return any(check.state != "missing" for check in checks if check.part != "skill")
 
 
 def standing(checks: list[InstallCheck]) -> str:
+    """Summarise an agent's install: `installed`, `not installed`, or its faults."""
     if not is_connected(checks):
         return "not installed"
     faults = [check.summary for check in checks if check.state != "installed"]

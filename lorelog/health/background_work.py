@@ -1,12 +1,12 @@
-"""What background work has recorded about itself. Unlike `doctor`, it tries nothing."""
+"""Reports the failures and pauses that background work has recorded. It runs no check itself."""
 
 from collections.abc import Iterator
 
 from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
-from lorelog.health.models import check_workers
+from lorelog.health.check import Check
 from lorelog.policy import agent_pauses
-from lorelog.store import Store, failure_log, identity_file
+from lorelog.store import Store, crashes, failure_log, identity_file
 from projections import projects
 
 _SWEEP = "`lorelog sweep` tries again, and shows the cause."
@@ -22,18 +22,25 @@ _FAULTS = {
 
 
 def problems(store: Store) -> Iterator[LorelogError]:
-    """All but a provider's, of which `extract.report.trouble` knows more."""
+    """Yield the recorded failures, except a model's, which `extract.status.trouble` reports."""
     for problem in store.state.problems():
         if problem.work in _FAULTS:
             what, fix = _FAULTS[problem.work]
             yield LorelogError(problem.code, f"{what}: {problem.code.replace('_', ' ')}.", fix)
     for check in check_workers(store):
         yield LorelogError("crashing", f"The worker for {check.summary}.", check.fix)
-    yield from _of_sync(store)
+    yield from _sync_problems(store)
+
+
+def check_workers(store: Store) -> Iterator[Check]:
+    for name in crashes.SUPERVISED:
+        if crashes.of(store.state, name).standing == "given_up":
+            fix = "Report it, with the end of the log. `lorelog serve stop` lets it try again."
+            yield Check("workers", "fail", f"{name} keeps crashing, and was stopped", fix)
 
 
 def pauses_in_force(store: Store) -> list[str]:
-    """`everywhere`, or the names of projects, agents and sessions."""
+    """List what is paused: `everywhere`, or the names of projects, agents and sessions."""
     paused = [pause.project for pause in projects.pauses(store.index) if pause.end is None]
     names = {id: project.name for project in projects.every(store.index) for id in project.members}
     return [names.get(id, id) or "everywhere" for id in paused] + [
@@ -42,8 +49,8 @@ def pauses_in_force(store: Store) -> list[str]:
     ]
 
 
-def _of_sync(store: Store) -> Iterator[LorelogError]:
-    """Pools on one relay fail alike, and that is said once."""
+def _sync_problems(store: Store) -> Iterator[LorelogError]:
+    """Yield each distinct sync failure once, since pools on one relay fail alike."""
     try:
         identity = identity_file.load(store.paths)
     except LorelogError as error:

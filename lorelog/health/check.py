@@ -9,6 +9,6 @@ class Check(msgspec.Struct, frozen=True):
     name: str
     status: Literal["ok", "warn", "fail"]
     summary: str
-    """Safe to make public: it holds no path, name or text of the user's."""
+    """The finding in a few words, with no path, name or text of the user's, so it can be public."""
     fix: str = ""
     detail: str = ""

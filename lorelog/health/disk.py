@@ -1,4 +1,4 @@
-"""What uses the disk. It asks only for files' sizes, so it costs the same however much is kept."""
+"""Measures the data directory by part. It reads only files' sizes, so it is always quick."""
 
 import os
 from collections import Counter
@@ -20,9 +20,9 @@ class Disk(msgspec.Struct, frozen=True, kw_only=True):
     """Bytes by what holds them, largest first: `ledger`, `index`, `vectors`, `models`, `knowledge`,
     `replaced ledgers`, `relay` and `other`. An empty one is left out."""
     retention_days: int
-    """0 if everything is kept."""
+    """How long captured text is kept, or 0 if it is kept for ever."""
     removed: int
-    """Captures whose text retention has removed."""
+    """The number of captures whose text retention has removed."""
     last_removed: str | None
 
 

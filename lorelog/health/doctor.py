@@ -4,11 +4,13 @@ import os
 import platform
 import shlex
 import shutil
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+from urllib.parse import urlsplit
 
 import apsw
 
@@ -18,39 +20,41 @@ from lorelog import __version__
 from lorelog.agents.hook_call import HookCall, payload_of
 from lorelog.agents.launchers import hook_command, hook_script_is_current
 from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
-from lorelog.app import ingest
+from lorelog.app import ingest, vector_status
 from lorelog.capture import cursors
 from lorelog.client import control
 from lorelog.config import loading
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.erasure import notices
+from lorelog.extract import jobs
+from lorelog.extract import status as extraction_status
 from lorelog.extract.filter import rules_file
-from lorelog.health import vectors
 from lorelog.health.agents import checks_of, is_connected, is_found
+from lorelog.health.background_work import check_workers
 from lorelog.health.check import Check
 from lorelog.health.locks import check_locks
-from lorelog.health.models import check_provider
-from lorelog.health.retention_tracing import check_retention, check_tracing
 from lorelog.knowledge import bases
 from lorelog.knowledge.status import status_of
 from lorelog.service.server import socket_folder_problem
 from lorelog.service.wake import PATIENCE
 from lorelog.store import Store, failure_log
 from lorelog.store.live_settings import RESTART_THE_SERVICE
+from lorelog.sync import passphrases
+from lorelog.sync.device_seed import SeedStore
+from lorelog.sync.status import PoolStatus, pools_of
+from lorelog.tracing.recording import require_extra
 from projections import projects
 from projections.index import unknown_events
-
-if TYPE_CHECKING:
-    from lorelog.sync.status import PoolStatus
 
 _LEAST_FREE_BYTES = 50 << 20
 _MOST_EVENTS_TO_VERIFY = 50_000
 _SECONDS_TO_START = 20
+_SECONDS_TO_CONNECT = 1.0
 
 
 def examine(paths: Paths) -> list[Check]:
-    """No check depends on another having passed, and none raises."""
+    """Run every check. None depends on another, and none raises or calls a model."""
     examinations: dict[str, Callable[[Paths], Iterator[Check]]] = {
         "settings": _settings,
         "filter": _filter,
@@ -63,8 +67,8 @@ def examine(paths: Paths) -> list[Check]:
         "provider": partial(_with_settings, _provider),
         "knowledge": _knowledge,
         "sync": _sync,
-        "retention": partial(_with_settings, check_retention),
-        "tracing": partial(_with_settings, check_tracing),
+        "retention": partial(_with_settings, _retention),
+        "tracing": partial(_with_settings, _tracing),
         "agents": _agents,
         "service": _service,
     }
@@ -92,6 +96,7 @@ def environment() -> dict[str, str]:
 def _with_settings(
     examination: Callable[[Paths, Settings], Iterator[Check]], paths: Paths
 ) -> Iterator[Check]:
+    """Run a check that needs the settings, or skip it if they do not load."""
     try:
         settings = loading.load(paths.config_file, os.environ)
     except (LorelogError, OSError):
@@ -162,8 +167,8 @@ def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
         yield Check("search", "ok", method)
         return
     with Store(paths, settings) as store:
-        trouble, progress = vectors.trouble_of(store), vectors.progress_of(store)
-        failure = vectors.last_failure(store)
+        trouble, progress = vector_status.model_problem(store), vector_status.progress_of(store)
+        failure = vector_status.last_failure(store)
     if trouble:
         status: Literal["warn", "fail"] = "warn" if "download" in trouble.code else "fail"
         summary = f"by words alone: {trouble.code.replace('_', ' ')}"
@@ -184,7 +189,7 @@ def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
 def _capture(paths: Paths) -> Iterator[Check]:
     with Store(paths, Settings()) as store:
         read = [(t, cursor) for t, cursor in cursors.followed(store) if cursor]
-        strange = ingest.strange_transcripts(store)
+        strange = ingest.unrecognised_transcripts(store)
         if problems := [p for p in store.state.problems() if p.work == failure_log.CAPTURE]:
             summary = f"the service could not record: {problems[0].code}"
             fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
@@ -204,7 +209,53 @@ def _capture(paths: Paths) -> Iterator[Check]:
 
 def _provider(paths: Paths, settings: Settings) -> Iterator[Check]:
     with Store(paths, settings) as store:
-        yield from check_provider(store)
+        provider = store.settings.provider
+        yield from check_workers(store)
+        if not provider.is_model:
+            yield Check("provider", "ok", f"{provider.kind}, which calls no model")
+            return
+        queue = jobs.queue(store)
+        worker, *_ = extraction_status.report_of(store).workers
+        trouble = extraction_status.extraction_error(store, queue)
+        if trouble:
+            summary = f"{provider.kind}: {trouble.code.replace('_', ' ')}; no work is lost"
+            is_passing = trouble.code == "rate_limited"
+            yield Check(
+                "provider", "warn" if is_passing else "fail", summary, trouble.hint, trouble.message
+            )
+        elif worker.reason in ("held", "daily_limit", "quota_reserve", "quota_unknown"):
+            yield Check("provider", "warn", f"{provider.kind} is {worker.summary}")
+        else:
+            yield Check("provider", "ok", f"{provider.kind}, with {len(queue):,} sessions to read")
+        if warning := provider.openai.warning() if provider.for_agent().kind == "openai" else "":
+            yield Check("provider", "warn", warning, "Use https.")
+
+
+def _retention(paths: Paths, settings: Settings) -> Iterator[Check]:
+    if not (days := settings.retention.event_payload_days):
+        return
+    with Store(paths, settings) as store:
+        codes = [p.code for p in store.state.problems() if p.work == failure_log.RETENTION]
+    if codes:
+        fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
+        yield Check("retention", "fail", f"the last pass failed: {codes[0]}", fix)
+    else:
+        yield Check("retention", "ok", f"{days:,} days after distilling")
+
+
+def _tracing(_: Paths, settings: Settings) -> Iterator[Check]:
+    if not settings.tracing.enabled:
+        return
+    require_extra()
+    url = urlsplit(settings.tracing.endpoint)
+    address = (url.hostname, url.port or (443 if url.scheme == "https" else 80))
+    try:
+        socket.create_connection(address, _SECONDS_TO_CONNECT).close()
+    except (OSError, UnicodeError):
+        fix = "Start the collector, or change `tracing.endpoint`."
+        yield Check("tracing", "warn", "no collector listens, so spans are lost", fix, url.geturl())
+    else:
+        yield Check("tracing", "ok", "on, and a collector listens", detail=url.geturl())
 
 
 def _knowledge(paths: Paths) -> Iterator[Check]:
@@ -224,11 +275,8 @@ def _sync(paths: Paths) -> Iterator[Check]:
     if not paths.identity.exists():
         yield Check("sync", "ok", "not set up")
         return
-    from lorelog.sync import passphrases, status
-    from lorelog.sync.device_seed import SeedStore
-
     with Store(paths, loading.load(paths.config_file, os.environ)) as store:
-        pools, waiting = status.pools_of(store), notices.open_notices(store)
+        pools, waiting = pools_of(store), notices.open_notices(store)
         file = SeedStore(paths, store.settings, attended=False, can_ask=False).passphrase_file
     yield from map(_pool, pools)
     for notice in waiting:
@@ -239,7 +287,7 @@ def _sync(paths: Paths) -> Iterator[Check]:
         yield Check("sync", "warn", "others can read the passphrase file", fix)
 
 
-def _pool(pool: "PoolStatus") -> Check:
+def _pool(pool: PoolStatus) -> Check:
     name, team = ("sync", "") if pool.personal else ("team", f"{pool.name or pool.id[:12]}: ")
     if pool.error:
         summary = f"the last attempt failed: {pool.error['code']}"
@@ -269,7 +317,7 @@ def _agents(paths: Paths) -> Iterator[Check]:
                 yield Check(agent, "warn" if works else "fail", part.summary, part.fix)
         else:
             yield Check(agent, "ok", "connected")
-            if advice := installer_of(agent).subagents_shut_out():
+            if advice := installer_of(agent).subagent_advice():
                 yield Check(agent, "warn", "some subagents cannot use lorelog's tools", advice)
 
 

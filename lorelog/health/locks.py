@@ -1,4 +1,4 @@
-"""Tries, from two processes, what lorelog and SQLite need a folder to get right.
+"""Tests with two processes whether file locks and shared memory work in the data directory.
 
 Run as a module, this is the second process.
 """
@@ -26,12 +26,12 @@ _MOVE = (
     "and run `lorelog init` again. Between machines, use `lorelog sync`."
 )
 _UNSHARED = "processes do not share the memory of a mapped file"
-_PATIENCE = 30
+_TIMEOUT_SECONDS = 30
 
 
 def check_locks(paths: Paths) -> Iterator[Check]:
     make_private_directory(paths.data)
-    kind, move = mounts.type_at(paths.data), _MOVE.format("a disk of this machine")
+    kind, move = mounts.file_system_at(paths.data), _MOVE.format("a disk of this machine")
     if mounts.is_shared(kind):
         why = f"SQLite cannot lock {paths.data} against other machines, so it can be damaged."
         yield Check("locks", "fail", f"the data is on a shared file system ({kind})", move, why)
@@ -46,7 +46,7 @@ def check_locks(paths: Paths) -> Iterator[Check]:
 
 
 def fault_in(folder: Path) -> str:
-    """What does not work there, or nothing. It touches only files of its own."""
+    """Say how locking fails in a folder, or return an empty string. It uses scratch files."""
     with tempfile.TemporaryDirectory(prefix=".locks-", dir=folder) as scratch:
         lock = FileLock(Path(scratch, "lock"))
         try:
@@ -71,7 +71,7 @@ def _ask_another_process(scratch: str, database: Database) -> str:
             )
             assert other.stdout
             first = other.stdout.readline().strip()
-        answers = [first, other.communicate("\n", _PATIENCE)[0].strip()]
+        answers = [first, other.communicate("\n", _TIMEOUT_SECONDS)[0].strip()]
     if fault := next((answer for answer in answers if answer not in ("", "sound")), ""):
         return fault
     if not all(answers):
@@ -81,7 +81,7 @@ def _ask_another_process(scratch: str, database: Database) -> str:
 
 
 def _answer(scratch: Path) -> Iterator[str]:
-    """First while the other process holds every lock, then after its commit."""
+    """Yield the second process's verdicts, before and after the first process commits."""
     if FileLock(scratch / "lock").acquire(0):
         yield "a file lock does not keep another process out"
         return

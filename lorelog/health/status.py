@@ -1,4 +1,4 @@
-"""What lorelog holds and what it is doing. Looking does not start the service."""
+"""Gathers what `lorelog status` shows, without starting the service."""
 
 import os
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from ledger.event import now
 from ledger.kinds import KnowledgeDefined
 from lorelog import __version__
 from lorelog.agents.registry import INSTALLABLE
+from lorelog.app.vector_status import VectorProgress, progress_of
 from lorelog.capture import cursors, spool
 from lorelog.client import control
 from lorelog.client.control import ServiceStatus
@@ -18,7 +19,6 @@ from lorelog.erasure.notices import OpenNotice
 from lorelog.health.agents import checks_of, standing
 from lorelog.health.background_work import pauses_in_force
 from lorelog.health.disk import Disk, disk_of
-from lorelog.health.vectors import VectorProgress, progress_of
 from lorelog.recall import served
 from lorelog.store import Store
 from lorelog.text.times import DAY
@@ -39,7 +39,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     projects: int
     events: int
     unknown_events: int
-    """Written by a later version. They are kept, and appear after an upgrade."""
+    """The number of events that a later version wrote. They appear after an upgrade."""
     transcripts: int
     unreadable_lines: int
     spooled: int
@@ -53,17 +53,17 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     workers: list["WorkerReport"]
     admission: "Admission | None"
     jobs: dict[str, int]
-    """These three are empty while no model has been used."""
+    """Jobs by state. Like `workers` and `admission`, it is empty until a model is used."""
     paused: list[str]
-    """`everywhere`, or the names of projects, agents and sessions."""
+    """What is paused: `everywhere`, or the names of projects, agents and sessions."""
     agents: dict[str, str]
     problems: list[str]
     sync: list["PoolStatus"]
-    """As `sync status` has it; empty without an identity."""
+    """The pools as `sync status` shows them, or none without an identity."""
     notices: list[OpenNotice]
     data_dir: str
     bytes: int
-    """Of the ledger and the index."""
+    """The size of the ledger and the index."""
     disk: Disk
 
 

@@ -1,1 +1,1 @@
-"""Reading what other memory tools, and people, have written. No source is ever changed."""
+"""Reads what other memory tools, and people, have written. No source is ever changed."""

@@ -8,7 +8,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
-from lorelog.agents.claude.transcript import typed_part
+from lorelog.agents.claude.harness_text import unwrap
 from lorelog.capture.counts import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase, ForeignRow
 from lorelog.importers.entries import ImportEntry
@@ -109,7 +109,7 @@ class ClaudeMem:
             if not (text and entry.session):
                 tally.fail(entry.file, entry.line, "it has no text or no session")
                 continue
-            typed = "" if _is_command(text) else typed_part(text)
+            typed = "" if _is_command(text) else unwrap(text).typed
             yield msgspec.structs.replace(
                 entry,
                 kind="prompt" if typed else "notice",
@@ -121,7 +121,7 @@ class ClaudeMem:
         return self._database.rows(table, _COLUMNS[table], tally)
 
     def _entries(self, table: str, tally: Tally) -> Iterator[tuple[ForeignRow, ImportEntry]]:
-        """What the rows of all tables have in common."""
+        """Yield each row of a table with an entry that holds the fields common to all tables."""
         file = f"{self._database.path}: {table}"
         for number, row in self._rows(table, tally):
             if (at := row.time("created_at_epoch", "created_at")) is None:
@@ -134,19 +134,20 @@ class ClaudeMem:
             )
             name = f"{table}:{row['id'] or number}:{at // 1000}"  # IDs recur in other files.
             agent = (session.get("platform_source") or "claude").lower().removesuffix("-code")
-            yield (
-                row,
-                ImportEntry(
-                    name=name, file=file, line=number, place=place, at=at, agent=agent, session=id
-                ),
+            entry = ImportEntry(
+                name=name, file=file, line=number, place=place, at=at, agent=agent, session=id
             )
+            yield row, entry
 
     def _session_of(self, row: ForeignRow) -> Mapping[str, str]:
         found = (self._by.get((column, row.get(link, ""))) for column, link in _LINKS.items())
         return next(filter(None, found), {})
 
     def _keys(self, row: ForeignRow, session: Mapping[str, str]) -> tuple[str, ...]:
-        """A worktree's key is `parent/worktree`. Its prompts follow its merged observations."""
+        """Return the keys of a row's project, best first.
+
+        A worktree's key is `parent/worktree`. Its prompts follow its merged observations.
+        """
         key = row.get("project") or session.get("project", "")
         if merged := row.get("merged_into_project"):
             self._merged_into[key] = merged
@@ -155,7 +156,7 @@ class ClaudeMem:
 
 
 def _listed(text: str) -> tuple[str, ...]:
-    """A JSON array. Early versions wrote plain text."""
+    """Parse a JSON array of strings. The plain text that early versions wrote is one item."""
     try:
         value = json.loads(text or "[]")
     except (ValueError, RecursionError):

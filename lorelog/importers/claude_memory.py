@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
 from lorelog.importers.entries import ImportEntry, ImportPlace
-from lorelog.importers.files import readable_page, require_folder
+from lorelog.importers.files import require_folder, try_read_markdown
 from lorelog.importers.sessions import place_in
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import files_below
@@ -32,7 +32,7 @@ def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
             tally.fail(well_formed(str(folder)), 0, error.strerror or "unreadable")
             continue
         for file in files:
-            if page := readable_page(file, tally):
+            if page := try_read_markdown(file, tally):
                 yield ImportEntry(
                     name=f"{key}/{file.relative_to(folder / 'memory')}",
                     file=page.file,
@@ -47,7 +47,7 @@ def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
 
 
 def _title(fields: dict[str, str]) -> str:
-    """A name such as `feedback-testing` only repeats the file's."""
+    """Build a title from the front matter. A slug-like name only repeats the file's, so goes."""
     name, description = fields.get("name", ""), fields.get("description", "")
     if description and (re.fullmatch(r"[a-z0-9_-]*", name) or name in description):
         return description
@@ -55,16 +55,16 @@ def _title(fields: dict[str, str]) -> str:
 
 
 def _place_of(folder: Path) -> ImportPlace:
-    """The folder's name is its directory with a dash for all but letters and digits."""
+    """Find the directory of a project folder, from its transcripts or else its dashed name."""
     files = sorted(file for file in folder.glob("*.jsonl") if file.is_file())
     told = (place_in(Transcript(str(file), "claude", file.stem, "")) for file in files)
     if place := next(filter(None, told), None):
         return place
-    found = list(_directories_spelled(folder.name, ""))
+    found = list(_directories_named(folder.name, ""))
     return ImportPlace(directory=found[0]) if len(found) == 1 else ImportPlace()
 
 
-def _directories_spelled(name: str, below: str) -> Iterator[str]:
+def _directories_named(name: str, below: str) -> Iterator[str]:
     with suppress(OSError):
         for child in os.listdir(f"{below}/"):
             path = f"{below}/{child}"
@@ -72,4 +72,4 @@ def _directories_spelled(name: str, below: str) -> Iterator[str]:
             if spelled == name and os.path.isdir(path):
                 yield path
             elif name.startswith(f"{spelled}-"):
-                yield from _directories_spelled(name, path)
+                yield from _directories_named(name, path)

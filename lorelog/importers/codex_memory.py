@@ -10,14 +10,14 @@ from ledger.errors import LorelogError
 from lorelog.capture.counts import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase
 from lorelog.importers.entries import ImportEntry, ImportPlace
-from lorelog.importers.files import readable_page, require_folder
+from lorelog.importers.files import require_folder, try_read_markdown
 from lorelog.importers.sessions import SessionLookup
 from lorelog.text import times
 from lorelog.text.markdown import files_below, split_front_matter
 
 SOURCE = "codex"
 NO_DIRECTORY = "unknown"
-"""The key of the memories whose directory nothing tells."""
+"""The project key of the memories whose directory is unknown."""
 
 _OUTPUTS = dict.fromkeys(("thread_id", "source_updated_at", "generated_at"), LONGEST_NAME)
 _OUTPUTS |= dict.fromkeys(("raw_memory", "rollout_summary"), LONGEST_TEXT)
@@ -41,7 +41,7 @@ class CodexMemories:
                 self._directories = {row["id"]: row["cwd"] for _, row in rows}
 
     def entries(self) -> Iterator[ImportEntry]:
-        """A summary's file repeats its row, and an older database the newer one."""
+        """Yield each memory once, though files repeat rows and older databases repeat newer."""
         seen = set[str]()
         in_files = list(self._in_files())
         for entry in (*self._in_databases(), *in_files):
@@ -71,7 +71,7 @@ class CodexMemories:
 
     def _in_files(self) -> Iterator[ImportEntry]:
         for file in files_below(self._summaries) if self._summaries.is_dir() else ():
-            if page := readable_page(file, self._tally):
+            if page := try_read_markdown(file, self._tally):
                 fields, text = _split_header(page.text)
                 thread = fields.get("thread_id", "")[:256] or file.stem
                 self._note_directory(thread, fields.get("cwd", ""))

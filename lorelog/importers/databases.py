@@ -19,10 +19,10 @@ _BUSY_MILLISECONDS = 10_000
 
 
 class ForeignRow(dict[str, str]):
-    """Every value as text, which is empty for NULL and for a column that this version lacks."""
+    """A row's values as text. A NULL, or a column that this version lacks, is empty."""
 
     def time(self, *columns: str) -> int | None:
-        """The first of these that holds a Unix time or ISO 8601."""
+        """Return the time in the first of these columns that holds Unix time or ISO 8601."""
         for text in (self[column] for column in columns):
             is_number = text.replace(".", "", 1).isdecimal()
             if at := times.parse(float(text) if is_number else text):
@@ -31,7 +31,7 @@ class ForeignRow(dict[str, str]):
 
 
 class ForeignDatabase:
-    """One snapshot of it."""
+    """A read-only snapshot of another program's SQLite database."""
 
     def __init__(self, path: Path) -> None:
         require_regular_file(path)
@@ -67,12 +67,11 @@ class ForeignDatabase:
     def rows(
         self, table: str, limits: Mapping[str, int], tally: Tally
     ) -> Iterator[tuple[int, ForeignRow]]:
-        """Each with its row ID. A row with a value of more bytes than its limit is not read."""
+        """Yield a table's rows with their row IDs. One with a value over its limit is skipped."""
         if table not in self.tables:
             return
-        present = {
-            name for (name,) in self._query(f"SELECT name FROM pragma_table_info('{table}')")
-        }
+        described = self._query(f"SELECT name FROM pragma_table_info('{table}')")
+        present = {name for (name,) in described}
         columns = [name for name in limits if name in present]
         fits = " AND ".join(f"ifnull(octet_length({c}), 0) <= {limits[c]}" for c in columns) or "1"
         values = "".join(f", CASE WHEN {fits} THEN CAST({c} AS BLOB) END" for c in columns)
@@ -81,14 +80,11 @@ class ForeignDatabase:
         ):
             if is_small:
                 texts = ((value or b"").decode(errors="replace") for value in found)
-                yield (
-                    number,
-                    ForeignRow(dict.fromkeys(limits, "") | dict(zip(columns, texts, strict=True))),
-                )
+                row = dict.fromkeys(limits, "") | dict(zip(columns, texts, strict=True))
+                yield number, ForeignRow(row)
             else:
-                tally.fail(
-                    f"{self.path}: {table}", number, "a text is over 1 MiB, or a name over 4 KiB"
-                )
+                reason = "a text is over 1 MiB, or a name over 4 KiB"
+                tally.fail(f"{self.path}: {table}", number, reason)
 
     def _query(self, sql: str) -> Iterator[tuple[Any, ...]]:
         try:

@@ -1,4 +1,4 @@
-"""Other tools' stores at their usual places, imported with the usual options."""
+"""Finds other tools' memory stores in their usual places, and imports them with default options."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -28,11 +28,11 @@ class FoundStore(msgspec.Struct, frozen=True):
     name: str
     records: int = 0
     problem: LorelogError | None = None
-    """Why a store that is there cannot be read."""
+    """The error, if the store exists and cannot be read."""
 
 
-def look(store: Store, environment: Mapping[str, str]) -> list[FoundStore]:
-    """One for each source. It reads them, and changes nothing."""
+def find_stores(store: Store, environment: Mapping[str, str]) -> list[FoundStore]:
+    """Count the records in each known source's usual place. Nothing is changed."""
     found = []
     for source, name in SOURCES.items():
         try:
@@ -43,14 +43,13 @@ def look(store: Store, environment: Mapping[str, str]) -> list[FoundStore]:
     return found
 
 
-def take(
+def import_source(
     store: Store, source: str, environment: Mapping[str, str], *, dry_run: bool
 ) -> ImportReport:
     report = ImportReport()
     with _parts(store, source, environment, report) as parts:
-        run = ImportRun(
-            store, source, ProjectMatcher(store, source, {}), ImportOptions(dry_run=dry_run), report
-        )
+        matcher = ProjectMatcher(store, source, {})
+        run = ImportRun(store, source, matcher, ImportOptions(dry_run=dry_run), report)
         for entries in parts:
             run.take(entries)
     return report
@@ -74,10 +73,8 @@ def _parts(
     elif source == claude_memory.SOURCE:
         yield [claude_memory.entries(claude_home(environment) / "projects", report)]
     elif source == codex_memory.SOURCE:
-        home = codex_home(environment)
-        yield [
-            codex_memory.CodexMemories(home, SessionLookup(store, environment), report).entries()
-        ]
+        sessions = SessionLookup(store, environment)
+        yield [codex_memory.CodexMemories(codex_home(environment), sessions, report).entries()]
     else:
         raise LorelogError("not_found", "There is no such source.")
 

@@ -1,4 +1,4 @@
-"""What every importer gives: memories and prompts in one shape, not yet placed or redacted."""
+"""Defines the entries that importers produce, before they are given a project or redacted."""
 
 import re
 
@@ -10,27 +10,27 @@ _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?<!\.\w\.)\s+(?=[^a-z])|(?<=[ã€‚ï
 
 
 class ImportPlace(msgspec.Struct, frozen=True, kw_only=True):
-    """What a source tells of a record's project. The first of these that is set decides."""
+    """What a source says about a record's project. The first field that is set decides."""
 
     everywhere: bool = False
     project: str = ""
-    """The ID of one of ours."""
+    """The ID of a lorelog project."""
     directory: str = ""
     remote: str = ""
     keys: tuple[str, ...] = ()
-    """The source's own names for it, for `--map` and `--project`. The first is the one shown."""
+    """The source's names for the project, for `--map` and `--project`. The first is shown."""
 
 
 class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
     name: str
-    """The same whenever this record is read, and made from its ID or place, never its text."""
+    """A stable name for the record, made from its ID or position and never from its text."""
     file: str
     line: int = 0
     place: ImportPlace
     kind: str = "lesson"
     """A kind of memory, `prompt`, or `notice` for a prompt that no person typed."""
     in_transcript: bool = False
-    """The prompt would be stored twice once its agent's own record of it is read."""
+    """True if the agent's transcript also holds the prompt, which would then be stored twice."""
     title: str = ""
     body: str = ""
     at: int
@@ -40,9 +40,9 @@ class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
     private: bool = False
     inferred: bool = True
     known_by_text: bool = False
-    """It has no lasting ID or place, so other text is another memory and no conflict."""
+    """True if the entry has no lasting ID, so changed text is a new memory and no conflict."""
     id: str = ""
-    """The ID to give its memory, if it had one of ours."""
+    """The ID to give the memory, if lorelog gave it one before."""
     topic: str = ""
     flags: tuple[str, ...] = ()
 
@@ -52,7 +52,7 @@ class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def headline(text: str) -> str:
-    """A title for text that has none: its first sentence, within a line."""
+    """Make a title for a text from its first sentence, shortened if need be."""
     first = next((line for line in text.splitlines() if any(map(str.isalnum, line))), "")
     first = " ".join(first[: 4 * LONGEST_TITLE].strip().lstrip("#>").split()).removeprefix("- ")
     sentence = _SENTENCE_END.split(first, maxsplit=1)[0]

@@ -19,13 +19,13 @@ class MarkdownFile(msgspec.Struct, frozen=True):
     file: str
     fields: dict[str, str]
     text: str
-    """Without its front matter, on the same lines."""
+    """The file's text without its front matter, with line numbers unchanged."""
     at: int
     state: str
-    """Changes whenever the file does."""
+    """A stamp of path, size and time, which changes whenever the file does."""
 
 
-def page_at(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
+def read_markdown(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
     textfile.require_regular_file(path)
     text, status = textfile.read_text(path, limit), path.stat()
     if "\0" in text:
@@ -37,14 +37,14 @@ def page_at(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
     return MarkdownFile(well_formed(str(path)), fields, text, at, state)
 
 
-def readable_page(path: Path, tally: Tally) -> MarkdownFile | None:
-    """A link may lead anywhere, so it is not followed."""
+def try_read_markdown(path: Path, tally: Tally) -> MarkdownFile | None:
+    """Read a Markdown file, or count the failure and return None. Links are not followed."""
     name = well_formed(str(path))
     if path.is_symlink():
         tally.fail(name, 0, "a link")
         return None
     try:
-        return page_at(path)
+        return read_markdown(path)
     except (LorelogError, OSError) as error:
         tally.fail(name, 0, well_formed(explained(error).message.replace(str(path), "the file")))
         return None

@@ -19,7 +19,7 @@ from lorelog.capture.recorder import OFF, PAUSED
 from lorelog.capture.text_cleaning import LONGEST_MESSAGE, clean
 from lorelog.importers import undo_import
 from lorelog.importers.entries import ImportEntry
-from lorelog.importers.memories import first_remarks, memory_of
+from lorelog.importers.memories import initial_changes, memory_of
 from lorelog.importers.project_matching import ProjectMatcher
 from lorelog.policy import agent_pauses
 from lorelog.policy.project_context import ProjectContext
@@ -37,14 +37,14 @@ class ImportOptions(msgspec.Struct, frozen=True, kw_only=True):
     dry_run: bool = False
     since: int | None = None
     limit: int | None = None
-    """The newest so many memories, and as many prompts."""
+    """Import only this many of the newest memories, and as many prompts."""
     projects: tuple[str, ...] = ()
-    """The source's keys, or the names, IDs or directories of our projects."""
+    """Import only these projects, given as the source's keys or lorelog's names, IDs or paths."""
 
 
 class Prompts(Tally):
     live: int = 0
-    """Left to their sessions' transcripts, which hold the replies too."""
+    """The number of prompts left to their sessions' transcripts, which hold the replies too."""
 
 
 class Destination(msgspec.Struct, frozen=True):
@@ -52,17 +52,17 @@ class Destination(msgspec.Struct, frozen=True):
     name: str
     memories: int
     unplaced: str | None = None
-    """The source's key, if this project stands for nothing but that."""
+    """The source's key, if the project was made up for that key and matches no real one."""
 
 
 class ImportReport(Tally):
     conflicts: int = 0
-    """Records that are stored with other text. The stored one is kept."""
+    """The number of records already stored with other text. The stored text is kept."""
     prompts: Prompts = msgspec.field(default_factory=Prompts)
     projects: list[Destination] = msgspec.field(default_factory=list)
     dry_run: bool = False
     id: str | None = None
-    """What `import undo` takes; None if nothing was added."""
+    """The ID that `import undo` takes, or None if nothing was added."""
 
 
 class ImportRun:
@@ -106,12 +106,12 @@ class ImportRun:
         since, asked = self._options.since, self._options.projects
         if since is not None and entry.at < since:
             return False
-        context = self._matcher.context(entry.place) if asked else None
-        names = {
-            *entry.place.keys,
-            *((context.project.name, *context.project.members) if context else ()),
-        }
-        if asked and names.isdisjoint(asked):
+        if not asked:
+            return True
+        names = set(entry.place.keys)
+        if context := self._matcher.context(entry.place):
+            names.update((context.project.name, *context.project.members))
+        if names.isdisjoint(asked):
             self._tally_of(entry).skip("--project names another project")
             return False
         return True
@@ -140,27 +140,26 @@ class ImportRun:
                 continue
             if new:
                 tally.inserted += 1
-                drafts += [*self._introductions(context), *new]
-                home = (
-                    (context.project.id, context.project.name) if context else ("", "every project")
-                )
+                drafts += [*self._project_events(context), *new]
+                project = context.project if context else None
+                home = (project.id, project.name) if project else ("", "every project")
                 self._counts[home] += not entry.is_capture
         if drafts and not self._options.dry_run:
-            drafts += self._never_distilled(drafts)
+            drafts += self._distilled_marks(drafts)
             added = tuple(draft.source for draft in drafts if draft.source)
             note = Imported(run=self._id, source=self._source, keys=added)
             self._store.append([*drafts, Draft(note)])
             self._report.id = self._id
 
     def _key(self, name: str) -> bytes:
-        """A key outlives its event, so a record whose import was undone moves on to the next."""
+        """Return a record's source key. Keys outlive events, so an undone record gets a new one."""
         key = source_key(f"import {self._source}", name.encode(errors="replace").decode())
         while key in self._undone:
             key = source_key("import again", key.hex())
         return key
 
     def _own_key(self, name: str) -> bytes:
-        """For an event that goes when this import is undone."""
+        """Return a source key for an event that is removed when this import is undone."""
         return source_key(self._id, name)
 
     def _barred(self, entry: ImportEntry, context: ProjectContext | None) -> str | None:
@@ -174,13 +173,10 @@ class ImportRun:
     def _pauses_over(
         self, entry: ImportEntry, context: ProjectContext | None
     ) -> Iterator[tuple[int, int | None]]:
-        """The start and end of each. A record of no known project may be of any that was paused."""
+        """Yield the spans of the pauses that apply. All do if the entry's project is unknown."""
+        is_unplaced = context is not None and context.project.id in self._matcher.unplaced
         for pause in self._pauses:
-            if (
-                not context
-                or pause.covers(context.project)
-                or context.project.id in self._matcher.unplaced
-            ):
+            if not context or is_unplaced or pause.covers(context.project):
                 yield pause.start, pause.end
         for own in self._agent_pauses:
             if own.covers(entry.agent, entry.session):
@@ -188,7 +184,7 @@ class ImportRun:
                 yield own.start, None if own.session and not entry.is_capture else own.end
 
     def _history(self, entry: ImportEntry, context: ProjectContext) -> str:
-        """Whether lorelog has `read` the entry's session itself, or has read and `erased` it."""
+        """Return `read` if lorelog captured the entry's session, `erased` if it is now gone."""
         asked = (context.project.id, entry.agent, entry.session)
         if entry.session and asked not in self._histories:
             parts = [(id, entry.agent, entry.session) for id in context.project.members]
@@ -211,7 +207,7 @@ class ImportRun:
         if is_known or memory_queries.get(self._store.index, memory.id):
             self._report.existing += 1
             return []
-        remarks = first_remarks(entry, memory.id, self._store.redactor)
+        remarks = initial_changes(entry, memory.id, self._store.redactor)
         return [Draft(memory, DEVICE, entry.at, key), *remarks]
 
     def _capture(
@@ -235,7 +231,7 @@ class ImportRun:
         )
         return [Draft(capture, DEVICE, entry.at, key)]
 
-    def _introductions(self, context: ProjectContext | None) -> Iterator[Draft]:
+    def _project_events(self, context: ProjectContext | None) -> Iterator[Draft]:
         for draft in context.unrecorded if context else ():
             if draft not in self._introduced:
                 self._introduced.add(draft)
@@ -243,8 +239,8 @@ class ImportRun:
                     draft = replace(draft, source=self._own_key(str(len(self._introduced))))
                 yield draft
 
-    def _never_distilled(self, drafts: Sequence[Draft]) -> list[Draft]:
-        """The source has drawn its memories from these prompts already."""
+    def _distilled_marks(self, drafts: Sequence[Draft]) -> list[Draft]:
+        """Return events that mark imported prompts as distilled, which the source has done."""
         through = self._store.ledger.head().position + len(drafts)
         captures = (draft.body for draft in drafts if isinstance(draft.body, Prompt | Notice))
         notes = dict.fromkeys(

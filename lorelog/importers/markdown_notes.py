@@ -21,12 +21,10 @@ _PLURALS = {f"{kind}s": kind for kind in MEMORY_KINDS} | {kind: kind for kind in
 def entries(
     page: MarkdownFile, place: ImportPlace, *, fallback_topic: str
 ) -> Iterator[ImportEntry]:
-    """The page's title is their topic. A heading such as "Decisions" gives their kind."""
+    """Yield a page's memories. Its title is their topic, and "Decisions" or the like their kind."""
     found, lines = blocks(page.text), page.text.split("\n")
     headings = [block for block in found if block.kind == "heading"]
-    has_title = (
-        bool(headings) and headings[0].level == 1 and sum(h.level == 1 for h in headings) == 1
-    )
+    has_title = sum(one.level == 1 for one in headings) == 1 and headings[0].level == 1
     topic = page.fields.get("title") or (headings[0].text if has_title else fallback_topic)
     usual = kind_named(page.fields.get("kind") or page.fields.get("type") or topic) or "lesson"
     above: list[MarkdownBlock] = []
@@ -54,7 +52,7 @@ def kind_named(text: str) -> str | None:
 
 
 def from_item(text: str, template: ImportEntry) -> ImportEntry:
-    """An item with a checkbox is a todo."""
+    """Make an entry from a list item's text. An item with a checkbox is a todo."""
     if box := _CHECKBOX.match(text):
         flags = () if box[1] == " " else ("done",)
         return replace(template, kind="todo", body=text[box.end() :], flags=template.flags + flags)
@@ -77,7 +75,7 @@ def _sections(
 def _in_section(
     lines: list[str], title: str, content: list[MarkdownBlock], template: ImportEntry
 ) -> Iterator[ImportEntry]:
-    """Numbered steps, and a list that a sentence leads into, belong with the text around them."""
+    """Yield an entry for each bullet, and one for the prose with its steps and lead-in lists."""
     together: list[MarkdownBlock] = []
     is_led_into = False
     for block in content:
@@ -87,9 +85,8 @@ def _in_section(
             together.append(block)
         elif not _ONLY_A_LINK.fullmatch(block.text):
             item = from_item(block.text, replace(template, line=block.start + 1))
-            yield replace(
-                item, body=_COMMENT.sub("", item.body) if item.body.endswith("-->") else item.body
-            )
+            body = _COMMENT.sub("", item.body) if item.body.endswith("-->") else item.body
+            yield replace(item, body=body)
     if together:
         text = "\n".join(
             "\n".join(lines[one.start : one.end]) + ("" if one.kind == "item" else "\n")

@@ -31,27 +31,20 @@ _PLACEHOLDER = re.compile(
 
 
 def store_holding(path: Path) -> Path | None:
-    """The top of the store that this path is, or is in."""
+    """Return the root of the mehmory store that is or contains this path, if there is one."""
     for folder in (path, *path.parents):
         has_scopes = (folder / "global").is_dir() or (folder / "projects").is_dir()
-        marks = (
-            folder / "SCHEMA.md",
-            folder / "global" / "identity.md",
-            folder / "global" / "inbox.md",
-        )
+        marks = ("SCHEMA.md", "global/identity.md", "global/inbox.md")
+        is_marked = folder.name == ".mehmory" or any(os.path.isfile(folder / m) for m in marks)
         is_within = folder == path or path.relative_to(folder).parts[0] in _SCOPES
-        if (
-            has_scopes
-            and is_within
-            and (folder.name == ".mehmory" or any(map(os.path.isfile, marks)))
-        ):
+        if has_scopes and is_within and is_marked:
             return folder
     return None
 
 
 class Mehmory:
     def __init__(self, root: Path, folders: Iterable[str]) -> None:
-        """Without a remote, its key for a project is a hash of the path. `folders` are tried."""
+        """Open a store. A project with no remote is keyed by a hash, which `folders` may match."""
         self._root = root
         self._hashed = {f"local/{sha256(os.fsencode(f)).hexdigest()[:12]}": f for f in folders}
 
@@ -85,7 +78,7 @@ class Mehmory:
 
 
 def _inbox(page: MarkdownFile, place: ImportPlace) -> Iterator[ImportEntry]:
-    """A captured line ends in a comment that gives its ID, session, agent and time."""
+    """Yield an inbox's entries. A captured line's comment gives its ID, session, agent and time."""
     lines = page.text.split("\n")
     for number, line in enumerate(lines):
         if captured := _CAPTURED.fullmatch(line):

@@ -1,4 +1,4 @@
-"""The memory that an imported entry becomes."""
+"""Turns an imported entry into a memory."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from lorelog.memory.validation import (
     first_marks,
     imported_id,
     placed,
-    vetted,
+    validated,
 )
 from lorelog.memory.wiki_topics import topic_name
 from lorelog.policy.project_context import ProjectContext
@@ -25,7 +25,7 @@ LONGEST_BODY = 65_536
 def memory_of(
     entry: ImportEntry, context: ProjectContext | None, source: str, redactor: Redactor
 ) -> MemorySaved:
-    """A title is drawn from redacted text, since cutting a line could hide a secret's shape."""
+    """Build an entry's memory. Redaction comes first, as cutting a title could hide a secret."""
     body = clean(well_formed(entry.body).strip(), redactor, LONGEST_BODY)
     if len(encoded := body.encode()) > LONGEST_BODY:
         body = encoded[: LONGEST_BODY - 3].decode(errors="ignore") + "…"
@@ -48,7 +48,7 @@ def memory_of(
         session=entry.session,
         files=files_within(context, entry.files, redactor),
     )
-    memory = placed(vetted(memory, redactor), context)
+    memory = placed(validated(memory, redactor), context)
     project = context.project.id if context else ""
     if entry.known_by_text:
         id = imported_id(f"{project}\0{memory.title}\0{memory.body}")
@@ -57,7 +57,7 @@ def memory_of(
     return replace(memory, id=entry.id or id)
 
 
-def first_remarks(entry: ImportEntry, id: str, redactor: Redactor) -> list[Draft]:
+def initial_changes(entry: ImportEntry, id: str, redactor: Redactor) -> list[Draft]:
     pinned, done, archived = (flag in entry.flags for flag in ("pinned", "done", "archived"))
     done = done and entry.kind == "todo"
     drafts = first_marks(id, DEVICE, pinned=pinned, done=done, archived=archived)

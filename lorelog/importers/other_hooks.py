@@ -21,7 +21,7 @@ _LARGEST_SETTINGS = 4 << 20
 
 
 def warnings(environment: Mapping[str, str], directory: Path) -> list[str]:
-    """Settings that cannot be read name no tool. Their installer says what is wrong with them."""
+    """Return a warning for each other active memory tool. Unreadable settings are skipped."""
     claude, codex = claude_home(environment), codex_home(environment)
     in_project = (directory / ".claude" / f"settings{local}.json" for local in ("", ".local"))
     found: dict[str, Path] = {}
@@ -36,7 +36,7 @@ def warnings(environment: Mapping[str, str], directory: Path) -> list[str]:
 
 
 def _active(layers: dict[Path, dict[str, Any]]) -> Iterator[tuple[str, Path]]:
-    """The commands of hooks, and the names of plugins. A later file can switch either off."""
+    """Yield the active hook commands and plugin names. A later file can switch either off."""
     plugins: dict[str, Path | None] = {}
     are_off = False
     for file, settings in layers.items():
@@ -70,7 +70,7 @@ def _settings(file: Path) -> dict[str, Any]:
 
 
 def _is_ours(command: str) -> bool:
-    """Our own command holds paths, which may have any name in them."""
+    """Whether a command is lorelog's hook, whose paths may contain another tool's name."""
     return "lorelog" in command and "hook.py" in command
 
 
@@ -79,8 +79,6 @@ def _warning(tool: str, file: Path) -> str:
         f"Warning: {tool} is active in {file}. With both, your agent is given memories twice, and "
         "each tool learns from the other's. Consider switching it off."
     )
-    return (
-        f"{text} `lorelog import {_IMPORTS[tool]}` copies what it knows."
-        if tool in _IMPORTS
-        else text
-    )
+    if tool in _IMPORTS:
+        text += f" `lorelog import {_IMPORTS[tool]}` copies what it knows."
+    return text

@@ -1,4 +1,4 @@
-"""Finds the project of an imported record. A name alone never joins one: two may share it."""
+"""Finds an imported record's project. A name alone is no match, as two projects may share it."""
 
 import os
 from collections.abc import Mapping
@@ -25,26 +25,27 @@ class ProjectMatcher:
     def __init__(
         self, store: Store, source: str, mapped: Mapping[str, str], workspace: Path | None = None
     ) -> None:
-        """`mapped` gives a project or directory for a key. Below `workspace`, keys are paths."""
+        """Match by `mapped` (key to project or directory), or by keys as paths in `workspace`."""
         self._store, self._source, self._workspace = store, source, workspace
         self._mapped = {
             key: context_named(store.index, store.settings, mapped[key]) for key in mapped
         }
-        self._sites: dict[ImportPlace, ProjectContext] = {}
+        self._contexts: dict[ImportPlace, ProjectContext] = {}
         self.unplaced: dict[str, str] = {}
-        """For each project that stands for a mere key: its ID, and the key."""
+        """The source's key for each project that was made up for a key, by the project's ID."""
         if workspace and not workspace.is_dir():
             raise LorelogError("not_found", f"{workspace} is not a directory.", "Check the path.")
 
     def context(self, place: ImportPlace) -> ProjectContext | None:
-        """None for what holds in every project."""
+        """Return the project context of a record, or None if it holds in every project."""
         if place.everywhere:
             return None
-        if place not in self._sites:
-            self._sites[place] = self._told(place) or self._chosen(place) or self._named(place)
-        return self._sites[place]
+        if place not in self._contexts:
+            found = self._from_source(place) or self._from_options(place) or self._from_key(place)
+            self._contexts[place] = found
+        return self._contexts[place]
 
-    def _told(self, place: ImportPlace) -> ProjectContext | None:
+    def _from_source(self, place: ImportPlace) -> ProjectContext | None:
         index, settings = self._store.index, self._store.settings
         if place.project and (context := context_with_id(index, settings, place.project)):
             return context
@@ -56,7 +57,7 @@ class ProjectMatcher:
             return self._folderless(known, place.remote, name, place.remote)
         return None
 
-    def _chosen(self, place: ImportPlace) -> ProjectContext | None:
+    def _from_options(self, place: ImportPlace) -> ProjectContext | None:
         if context := next((self._mapped[key] for key in place.keys if key in self._mapped), None):
             return context
         for key in place.keys if self._workspace else ():
@@ -65,7 +66,7 @@ class ProjectMatcher:
                 return context_at(self._store.index, self._store.settings, below)
         return None
 
-    def _named(self, place: ImportPlace) -> ProjectContext:
+    def _from_key(self, place: ImportPlace) -> ProjectContext:
         key = next(iter(place.keys), "") or "unknown"
         name = f"{self._source}:{key}"
         id = projects.derived_id(f"imported\0{name}")
@@ -77,7 +78,7 @@ class ProjectMatcher:
     def _folderless(
         self, known: Project | None, origin: str, name: str, remote: str
     ) -> ProjectContext:
-        """Every import names the project again, so that undoing one leaves it to the others."""
+        """Return a project with no folder. Each import names it anew, so an undo spares others."""
         index, settings, id = self._store.index, self._store.settings, projects.derived_id(origin)
         named = Draft(ProjectNamed(project=ProjectCard(id, name, remote)))
         if known:
@@ -89,8 +90,8 @@ class ProjectMatcher:
         return ProjectContext(project, mode, unrecorded=(named,))
 
 
-def mapping(pairs: tuple[str, ...]) -> dict[str, str]:
-    """Each is `KEY=PROJECT`."""
+def parse_mapping(pairs: tuple[str, ...]) -> dict[str, str]:
+    """Parse the `KEY=PROJECT` values of `--map` into a dictionary."""
     split = [pair.partition("=") for pair in pairs]
     for key, _, target in split:
         if not (key.strip() and target.strip()):

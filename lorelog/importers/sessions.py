@@ -1,4 +1,4 @@
-"""What is known of a session that another tool names: by lorelog, or by the agent's transcript."""
+"""Looks up a session that another tool names, in lorelog's index or the agent's transcript."""
 
 import os
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class SessionLookup:
         self._prompts: dict[str, set[int]] = {}
 
     def place_of(self, session: str) -> ImportPlace:
-        """Empty if nothing tells."""
+        """Return a session's directory or project, or an empty place if neither is known."""
         if session not in self._places:
             self._places[session] = (
                 self._by_transcript(session) or self._as_read(session) or ImportPlace()
@@ -45,7 +45,7 @@ class SessionLookup:
 
     @cached_property
     def _transcripts(self) -> dict[str, Transcript]:
-        """Claude Code names a file for its session, and Codex ends the name with it."""
+        """The transcripts by session ID, which is a file's name, or in Codex the name's end."""
         found = {}
         for agent in _AGENTS:
             folders = [f for f in format_of(agent).history(self._environment) if f.is_dir()]
@@ -58,7 +58,7 @@ class SessionLookup:
         return place_in(transcript) if transcript else None
 
     def _as_read(self, session: str) -> ImportPlace | None:
-        """Agents delete old transcripts. An earlier import of its prompts is no evidence."""
+        """Return the project in which lorelog captured a session. Imported prompts do not count."""
         for part in session_queries.starting_with(self._store.index, session) if session else ():
             if self._store.ledger.taken([followed_key(part.project, part.agent, session)]):
                 return ImportPlace(project=part.project)
@@ -77,7 +77,7 @@ def _hashed(prompt: str) -> int:
 
 
 def _prompts_in(transcript: Transcript) -> set[int]:
-    """As hashes, so that a whole history fits in memory."""
+    """Return the hashes of a transcript's prompts. A whole history of hashes fits in memory."""
     parser = format_of(transcript.agent).parser(TranscriptContext(transcript.session, ""), b"")
     prompts = set[int]()
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""A base's definition, which is an event, and which folders may be one."""
+"""Adds, finds, renames and removes knowledge bases, and checks which folders may be one."""
 
 import os
 import shutil
@@ -18,6 +18,7 @@ from lorelog.memory.validation import require_capture
 from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
+from projections import knowledge_bases
 from projections.match import GLOBAL
 from projections.pools import LONGEST_NAME, is_name
 
@@ -30,17 +31,12 @@ _NOT_FILES = ("/proc", "/sys", "/dev")
 
 
 def every(store: Store) -> list[Base]:
-    found: dict[str, Base] = {}
-    for event in store.ledger.read(kinds=[KnowledgeDefined.KIND, KnowledgeRemoved.KIND]):
-        if isinstance(event.body, KnowledgeDefined):
-            found[event.body.id] = event.body
-        elif isinstance(event.body, KnowledgeRemoved):
-            found.pop(event.body.id, None)
-    return sorted(found.values(), key=lambda base: (base.name.casefold(), base.id))
+    found = knowledge_bases.defined(store.index)
+    return sorted(found, key=lambda base: (base.name.casefold(), base.id))
 
 
 def kept_current(store: Store) -> list[Base]:
-    """All but those of projects in which lorelog is switched off."""
+    """Return the bases to keep indexed, which are all but those of projects that are off."""
 
     def is_off(project_id: str) -> bool:
         context = context_with_id(store.index, store.settings, project_id)
@@ -50,7 +46,7 @@ def kept_current(store: Store) -> list[Base]:
 
 
 def among(store: Store, projects: Sequence[str] | None, names: Sequence[str] = ()) -> list[Base]:
-    """Those of these projects, or only the named ones. None is for every project."""
+    """Return the bases of these projects, or of all for None; with `names`, only those named."""
     known = [base for base in every(store) if projects is None or base.project in projects]
     return list(dict.fromkeys(_named(known, name) for name in names)) if names else known
 
@@ -68,12 +64,12 @@ def add(
     everywhere: bool = False,
     by_agent: bool = False,
 ) -> Base:
-    """Adding the same base again changes nothing, so a script can always do it."""
+    """Define a knowledge base. Adding the same one again changes nothing."""
     require_capture(context)
     with blaming("folder"):
         root = _checked_root(store.paths, folder)
     if by_agent:
-        _require_within_reach(store, context, root)
+        _require_agent_may_add(store, context, root)
     if len(include) + len(exclude) > MOST_PATTERNS or len(description) > LONGEST_DESCRIPTION:
         limits = f"{MOST_PATTERNS} patterns, and {LONGEST_DESCRIPTION} characters of description"
         field = "description" if len(description) > LONGEST_DESCRIPTION else "include"
@@ -93,25 +89,25 @@ def add(
         max_file_bytes=max_file_bytes or store.settings.knowledge.max_file_bytes,
     )
     with store.writing():
-        rivals = among(store, None if everywhere else context.visible)
-        if same := next((other for other in rivals if replace(base, id=other.id) == other), None):
+        visible = among(store, None if everywhere else context.visible)
+        if same := next((other for other in visible if replace(base, id=other.id) == other), None):
             return same
-        _require_unused(rivals, base.name)
+        _require_unused(visible, base.name)
         store.append([*(() if everywhere else context.unrecorded), Draft(base)])
     return base
 
 
 def rename(store: Store, base: Base, name: str, projects: Sequence[str] | None) -> Base:
     with store.writing():
-        rivals = among(store, projects if base.project else None)
-        renamed = replace(_named(rivals, base.id), name=_checked_name(name))
-        _require_unused([other for other in rivals if other.id != base.id], renamed.name)
+        visible = among(store, projects if base.project else None)
+        renamed = replace(_named(visible, base.id), name=_checked_name(name))
+        _require_unused([other for other in visible if other.id != base.id], renamed.name)
         store.append([Draft(renamed)])
     return renamed
 
 
 def remove(store: Store, base: Base) -> None:
-    """The index goes. The files are never touched."""
+    """Remove a base and delete its index. The user's files are never touched."""
     store.append([Draft(KnowledgeRemoved(id=base.id))])
     prune(store)
 
@@ -146,8 +142,8 @@ def _checked_name(name: str) -> str:
     return name
 
 
-def _require_unused(rivals: Sequence[Base], name: str) -> None:
-    if any(other.name.casefold() == name.casefold() for other in rivals):
+def _require_unused(visible: Sequence[Base], name: str) -> None:
+    if any(other.name.casefold() == name.casefold() for other in visible):
         message = f"There is a knowledge base `{name}` already."
         hint = "Choose another name, or remove that one first."
         raise LorelogError("exists", message, hint, field="name")
@@ -172,7 +168,7 @@ def _checked_root(paths: Paths, folder: str) -> str:
     return str(root)
 
 
-def _require_within_reach(store: Store, context: ProjectContext, root: str) -> None:
+def _require_agent_may_add(store: Store, context: ProjectContext, root: str) -> None:
     allowed = [
         Path(os.path.realpath(os.path.expanduser(f))) for f in store.settings.knowledge.agent_roots
     ]

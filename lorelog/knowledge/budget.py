@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from lorelog.recall.wording import BYTES_IN_A_TOKEN
+from lorelog.recall.formatting import BYTES_IN_A_TOKEN
 
 _LEAST_SHARE = 180
 
@@ -13,7 +13,7 @@ _LEAST_SHARE = 180
 class ChunkHit(msgspec.Struct, frozen=True, kw_only=True):
     base: str
     path: str
-    """From the base's root."""
+    """The file's path from the base's root."""
     start_line: int
     end_line: int
     heading: str
@@ -21,17 +21,17 @@ class ChunkHit(msgspec.Struct, frozen=True, kw_only=True):
     stale: bool = False
     """The file has changed or gone since, so the lines may have too."""
     truncated: bool = False
-    """Its one line was longer than the budget."""
+    """The hit's one line was longer than the budget."""
     score: float
 
 
 class Budget:
-    """A hit costs what it does in JSON, which is how an agent gets it."""
+    """The room left for the hits of one search, counted in the JSON that an agent gets."""
 
     def __init__(self, tokens: int, words: Sequence[str]) -> None:
         self._whole = self._left = tokens * BYTES_IN_A_TOKEN
         self._words = [word.lower() for word in words]
-        # Another ending counts for less.
+        # A word with another ending matches only its stem, so it counts for less.
         self._words += [word[:-3] for word in self._words if len(word) > 6]
 
     @property
@@ -39,7 +39,7 @@ class Budget:
         return self._left < _LEAST_SHARE
 
     def take(self, hit: ChunkHit, *, is_last: bool) -> ChunkHit | None:
-        """As much of it as there is room for. No hit takes all the room while others wait."""
+        """Trim a hit to the room left, and charge for it. Only the last may take all the room."""
         lines = hit.text.split("\n")
         hit = replace(hit, heading=hit.heading[-self._whole // 5 :])
         frame = _size(replace(hit, text="", end_line=hit.start_line + len(lines))) + 8
@@ -47,7 +47,7 @@ class Budget:
         if room < (_LEAST_SHARE if self._left < self._whole else 1):
             return None
         share = min(room, max(_LEAST_SHARE, room if is_last else room // 2))
-        best = max(range(len(lines)), key=lambda number: self._worth(lines[number]))
+        best = max(range(len(lines)), key=lambda number: self._line_score(lines[number]))
         if _size(lines[best]) <= room:
             first, last = _lines_around(lines, best, share)
             text, truncated = "\n".join(lines[first : last + 1]), False
@@ -60,11 +60,11 @@ class Budget:
         self._left -= _size(hit) + 1
         return hit
 
-    def _worth(self, line: str) -> tuple[int, bool]:
+    def _line_score(self, line: str) -> tuple[int, bool]:
         return sum(map(line.lower().__contains__, self._words)), bool(line.strip())
 
     def _part_of(self, line: str, room: int) -> str:
-        """Around the longest of the query's words that it has."""
+        """The part of a long line that fits, around the longest word of the query in the line."""
         lowered, width = line.lower(), room
         word = max((word for word in self._words if word in lowered), key=len, default="")
         place = min(lowered.find(word), len(line) - 1)
@@ -74,7 +74,7 @@ class Budget:
 
 
 def _lines_around(lines: Sequence[str], best: int, room: int) -> tuple[int, int]:
-    """The first and the last that fit, less blank ones at the ends. The best is always kept."""
+    """The first and last line numbers of the run that fits around `best`, less blank ends."""
     first = last = best
     room -= _size(lines[best])
     while True:
@@ -88,5 +88,5 @@ def _lines_around(lines: Sequence[str], best: int, room: int) -> tuple[int, int]
 
 
 def _size(value: str | ChunkHit) -> int:
-    """A line's quotes stand for its line end, which takes two bytes as well."""
+    """The size of a value in JSON. A line's two quotes stand in for its escaped line end."""
     return len(msgspec.json.encode(value))

@@ -18,9 +18,9 @@ _BREAK = re.compile(r"\n[ \t]*\n(?=([ \t]*)\S)")
 _TEXT = re.compile(r"\S")
 _MOST_NAMES = 4
 _LONGEST_HEADING = 400
-_COST_OF_AN_INDENT = 60
-_COST_OF_A_LEAD_IN = 500
-_WORTH_OF_A_DEFINITION = 400
+_INDENT_COST = 60
+_COLON_COST = 500
+_DEFINITION_BONUS = 400
 
 
 def chunks_of(path: str, text: str) -> Iterator[Chunk]:
@@ -29,7 +29,7 @@ def chunks_of(path: str, text: str) -> Iterator[Chunk]:
     for section_start, section_end, titles in _sections(outline, text):
         start = section_start
         while start < section_end:
-            end = _cut(text, start, section_end, outline, defined)
+            end = _chunk_end(text, start, section_end, outline, defined)
             name = _names_in(text, start, end, section_start, outline)
             heading = " > ".join([*titles, name] if name else titles)
             yield Chunk(line, heading[-_LONGEST_HEADING:], text[start:end])
@@ -37,7 +37,7 @@ def chunks_of(path: str, text: str) -> Iterator[Chunk]:
 
 
 def _sections(outline: Outline, text: str) -> Iterator[tuple[int, int, list[str]]]:
-    """A heading with no text of its own goes with the one that follows."""
+    """The start, end and heading path of each section. An empty section joins the next one."""
     above: dict[int, str] = {}
     start = body = 0
     for heading in outline.headings:
@@ -50,18 +50,21 @@ def _sections(outline: Outline, text: str) -> Iterator[tuple[int, int, list[str]
         yield start, len(text), list(above.values())
 
 
-def _cut(text: str, start: int, end: int, outline: Outline, defined: set[int]) -> int:
-    """Near the target, before a line with little indent, and not between a colon and its code."""
+def _chunk_end(text: str, start: int, end: int, outline: Outline, defined: set[int]) -> int:
+    """The offset at which to end the chunk that begins at `start`.
+
+    It is near the target, before a line with little indent, and not between a colon and its code.
+    """
     if end - start <= LONGEST:
         return end
     best, least_cost = 0, float("inf")
     for found in _BREAK.finditer(text, start + SHORTEST, start + LONGEST):
         place = found.end()
-        cost = abs(place - start - TARGET) + _COST_OF_AN_INDENT * len(found[1])
+        cost = abs(place - start - TARGET) + _INDENT_COST * len(found[1])
         if text[found.start() - 1] == ":":
-            cost += _COST_OF_A_LEAD_IN
+            cost += _COLON_COST
         if place in defined:
-            cost -= _WORTH_OF_A_DEFINITION
+            cost -= _DEFINITION_BONUS
         if cost < least_cost and not (outline.fences and _fence_around(place, outline)):
             best, least_cost = place, cost
     if best:

@@ -39,16 +39,16 @@ class BaseHits(msgspec.Struct, kw_only=True):
 
 class KnowledgeResults(msgspec.Struct, frozen=True):
     hits: list[ChunkHit]
-    """Base by base, the best first."""
+    """The hits, grouped by base, with the best first."""
     bases: list[BaseHits]
     omitted: int
-    """Further hits, for which the budget had no room."""
+    """The number of further hits, for which the budget had no room."""
 
 
 def search(
     store: Store, bases: Sequence[Base], text: str, limit: int, tokens: int, backend: Backend
 ) -> KnowledgeResults:
-    """A base that cannot answer says why, and the others go on."""
+    """Search several knowledge bases. A base that fails reports why, and the others answer."""
     query, masker = parse(text), Masker(store)
     groups = {
         base.id: BaseHits(name=base.name, description=base.description, root=base.root)
@@ -57,11 +57,11 @@ def search(
     found = [
         (base, passage, score)
         for base in bases
-        for passage, score in _best_of(store, base, query, limit, backend, groups[base.id])
+        for passage, score in _search_base(store, base, query, limit, backend, groups[base.id])
     ]
     found.sort(key=lambda each: -each[2])
     hits: list[tuple[Base, ChunkHit]] = []
-    joined, budget = _joined(found[:limit]), Budget(tokens, query.words)
+    joined, budget = _join_adjacent(found[:limit]), Budget(tokens, query.words)
     for number, (base, passage, score) in enumerate(joined, 1):
         if budget.is_spent:
             break
@@ -75,15 +75,15 @@ def search(
     )
 
 
-def _best_of(
+def _search_base(
     store: Store, base: Base, query: Query, limit: int, backend: Backend, group: BaseHits
 ) -> list[tuple[Passage, float]]:
-    def look() -> list[tuple[Passage, float]]:
+    def search_index() -> list[tuple[Passage, float]]:
         with closing(vector_files.knowledge_index_of(store.paths, base.id)) as index:
             if (about := index.about()).has_too_many:
                 group.problem = group.problem or indexing.too_many_files(base).as_json()
             elif not about.complete and not problem:
-                _build_a_little(store, base, group)
+                _build_briefly(store, base, group)
             if not index.exists:
                 return []
             question = VectorQuery(
@@ -96,7 +96,8 @@ def _best_of(
             matches = matches_of(query, index.text_search(), backend, question, documents=True)
             group.backend, group.fallback = matches.backend, matches.fallback
             scores = matches.scores(matches.words, fusion.WORDS_WEIGHT)
-            if matches.meanings is None and not matches.complete:  # Beside another base's best.
+            # A partial match by words alone must not outrank another base's full match.
+            if matches.meanings is None and not matches.complete:
                 scores = {chunk: score * _PARTIAL for chunk, score in scores.items()}
             best = fusion.top(
                 {chunk: s for chunk, s in scores.items() if matches.admits(chunk)}, limit
@@ -107,19 +108,19 @@ def _best_of(
         group.problem = problem.as_json()
     try:
         try:
-            return look()
+            return search_index()
         except DamagedDatabase:
             with indexing.writing(store.paths, base, _SECONDS_TO_BUILD) as index:
                 index.delete()
             damage = LorelogError("index_damaged", "Its index was damaged, and is made afresh.")
             group.problem = group.problem or damage.as_json()
-            return look()
+            return search_index()
     except (LorelogError, OSError) as error:
         group.problem = explained(error).as_json()
         return []
 
 
-def _build_a_little(store: Store, base: Base, group: BaseHits) -> None:
+def _build_briefly(store: Store, base: Base, group: BaseHits) -> None:
     try:
         is_whole = not indexing.refresh(store, base, seconds=_SECONDS_TO_BUILD).remaining
     except LorelogError as error:
@@ -133,8 +134,8 @@ def _build_a_little(store: Store, base: Base, group: BaseHits) -> None:
         ).as_json()
 
 
-def _joined(found: Sequence[Found]) -> list[Found]:
-    """Passages that touch become one, which has the better score, and its heading."""
+def _join_adjacent(found: Sequence[Found]) -> list[Found]:
+    """Join passages that touch into one, with the score and heading of the better."""
     runs: list[Found] = []
     for base, passage, score in sorted(found, key=lambda f: (f[0].id, f[1].path, f[1].line)):
         if runs and (runs[-1][0], runs[-1][1].path) == (base, passage.path):
@@ -152,7 +153,7 @@ def _joined(found: Sequence[Found]) -> list[Found]:
 
 
 def _hit(base: Base, passage: Passage, score: float, masker: Masker) -> ChunkHit:
-    """It is masked again, in case a pattern has been added since the file was read."""
+    """The hit for a passage, masked again in case a pattern was added after the file was read."""
     return ChunkHit(
         base=base.name,
         path=passage.path,

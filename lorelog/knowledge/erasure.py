@@ -23,22 +23,25 @@ _PATIENCE = 300.0
 
 class KnowledgeErasure(NamedTuple):
     files: list[str]
-    """Those that still hold it."""
+    """The files on disk that still hold the text."""
     unreached: list[str]
 
 
 def files_holding(store: Store, holds: Finder) -> list[str]:
-    """Those that have the text, or had it when they were indexed."""
-    return sorted({*_found(store, holds, _on_disk), *_found(store, holds, _indexed)})
+    """The files of all knowledge bases that have a text, or had it when they were indexed."""
+    return sorted(
+        {*_matching_lines(store, holds, _on_disk), *_matching_lines(store, holds, _indexed)}
+    )
 
 
 def erase(store: Store, holds: Finder) -> KnowledgeErasure:
-    """Those lines stay out of every index, wherever they move, until they are edited.
+    """Remove the lines that hold a text from every knowledge index.
 
-    So do those that only an index has now, since a disk or a branch may come back.
+    The lines stay out wherever they move, until they are edited.
+    So do lines that only an index has now, since a disk or a branch may come back.
     """
-    on_disk, unreached = _found(store, holds, _on_disk), []
-    if found := [*on_disk.values(), *_found(store, holds, _indexed).values()]:
+    on_disk, unreached = _matching_lines(store, holds, _on_disk), []
+    if found := [*on_disk.values(), *_matching_lines(store, holds, _indexed).values()]:
         store.append([Draft(masking.withholding(chain.from_iterable(found)))])
     for base in bases.every(store):
         try:
@@ -49,7 +52,7 @@ def erase(store: Store, holds: Finder) -> KnowledgeErasure:
     return KnowledgeErasure(sorted(on_disk), unreached)
 
 
-def _found(
+def _matching_lines(
     store: Store, holds: Finder, texts: Callable[[Store, Base], Iterator[tuple[str, str]]]
 ) -> dict[str, list[str]]:
     """For each file that has the text, the lines that do, and its path if that does."""
@@ -77,7 +80,7 @@ def _indexed(store: Store, base: Base) -> Iterator[tuple[str, str]]:
 
 
 def _clear(store: Store, base: Base, holds: Finder) -> None:
-    """Free pages may hold what a file once said, so it is purged even if no row has the text."""
+    """Remove a text from one base's index, and purge the free pages, which may hold old text."""
     with indexing.writing(store.paths, base, _PATIENCE) as index:
         try:
             index.remove([path for path, text in index.whole_files() if holds(path) or holds(text)])
@@ -99,7 +102,10 @@ def _lines_holding(text: str, holds: Finder) -> Iterator[str]:
 
 
 def _first_run(lines: list[str], start: int, holds: Finder) -> range | None:
-    """It looks at most twice as far as it must, so that many runs cost little more than one."""
+    """The first shortest run of lines from `start` that holds the text.
+
+    The search looks at most twice as far as it must, so many runs cost little more than one.
+    """
 
     def have_it(first: int, end: int) -> bool:
         return holds("\n".join(lines[first:end]))

@@ -17,8 +17,8 @@ from lorelog.system.files import open_without_waiting
 from lorelog.text import textfile
 
 _VERSION_CONTROL = frozenset((".git", ".hg", ".svn", ".jj"))
-_OF_KEYS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".envs"))
-NEVER_ENTERED = _VERSION_CONTROL | _OF_KEYS
+_KEY_FOLDERS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".envs"))
+NEVER_ENTERED = _VERSION_CONTROL | _KEY_FOLDERS
 
 _SECRET_ENDINGS = (
     *(".env", ".envrc", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore"),
@@ -33,22 +33,25 @@ _CLOCK_TICK_NS = 20_000_000
 
 
 class Skipped(Exception):
-    """Its argument is the reason."""
+    """A file or folder is left out of the index. The argument is the reason."""
 
 
 class Walk:
-    """Links are never followed. One within the root leads to a file that is met anyway."""
+    """Lists the files of a knowledge base, and counts those that it skips.
+
+    Links are never followed. One within the root leads to a file that is met anyway.
+    """
 
     def __init__(self, base: KnowledgeDefined, data_dir: Path) -> None:
         self.skipped = Counter[str]()
-        """By reason. A folder counts as one."""
+        """The number skipped for each reason. A folder counts as one."""
         self.unreadable_folders: list[str] = []
         self._base, self._data_dir = base, os.path.realpath(data_dir)
         self._include = patterns_of(base.include) if base.include else None
         self._exclude = patterns_of(base.exclude) if base.exclude else None
 
     def files(self) -> Iterator[tuple[str, str]]:
-        """Each file's path from the root, and its stamp. Raises the root's own trouble."""
+        """Each file's path from the root, and its stamp. Raises if the root is unusable."""
         if problem := root_problem(self._base):
             raise problem
         waiting = [("", ignore_files.rules_above(self._base.root))]
@@ -87,7 +90,7 @@ class Walk:
     def _check(self, entry: os.DirEntry[str], path: str, is_folder: bool, rules: Rules) -> None:
         name = entry.name.lower()
         if is_folder:
-            is_secret = name in _OF_KEYS or entry.path == self._data_dir
+            is_secret = name in _KEY_FOLDERS or entry.path == self._data_dir
         else:
             is_secret = name.endswith(_SECRET_ENDINGS) or name.startswith(_SECRET_STARTS)
         if is_secret:
@@ -127,7 +130,7 @@ def root_problem(base: KnowledgeDefined) -> LorelogError | None:
 
 
 def place_of(base: KnowledgeDefined, path: str) -> str:
-    """For the system's calls. Paths from the root are in UTF-8, whatever the locale."""
+    """The file system's path for a path from the root, which is UTF-8 whatever the locale."""
     return f"{base.root}/{os.fsdecode(path.encode())}"
 
 
@@ -140,7 +143,7 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def is_settled(stamp: str) -> bool:
-    """A file can change again within one tick of its disk's clock, and keep its stamp."""
+    """Whether a file's stamp is old enough to trust: a change within one clock tick keeps it."""
     changed = int(stamp.rpartition(" ")[2])
     return abs(time.time_ns() - changed) > (_CLOCK_TICK_NS if changed % 10**9 else 2 * 10**9)
 

@@ -1,4 +1,4 @@
-"""Brings a base's index level with its files, reading only those that changed.
+"""Brings a knowledge base's index up to date, reading only the files that changed.
 
 Files are committed a few at a time, so a search finds them at once and a killed build resumes.
 """
@@ -36,13 +36,13 @@ class Refresh(msgspec.Struct):
     read: int = 0
     removed: int = 0
     remaining: int = 0
-    """Files that were left for the next one."""
+    """The number of changed files that were left for the next refresh."""
     was_damaged: bool = False
 
 
 @contextmanager
 def writing(paths: Paths, base: Base, patience: float) -> Iterator[KnowledgeIndex]:
-    """One process at a time writes a base. Readers take no lock."""
+    """Open a base's index under its write lock. Readers take no lock."""
     if not (paths.knowledge / base.id).is_dir():
         raise _removed(base)
     lock = FileLock(paths.knowledge / base.id / "build.lock")
@@ -64,7 +64,7 @@ def refresh(
     full: bool = False,
     reached: Callable[[int, int], None] = lambda done, total: None,
 ) -> Refresh:
-    """A damaged index is made afresh.
+    """Index a base's new and changed files, and drop those that are gone. Damage is repaired.
 
     It reads for about so many `seconds`, and waits as long, or its `patience`, for another build.
     """
@@ -96,7 +96,7 @@ def digest_of(text: str) -> bytes:
 
 
 def _make_folder(store: Store, base: Base) -> None:
-    """The ledger is asked afterwards, so that no index outlives a removal at any moment."""
+    """Make a base's index folder, and then check the ledger in case the base was just removed."""
     if not (folder := store.paths.knowledge / base.id).is_dir():
         make_private_directory(folder.parent)
         make_private_directory(folder)
@@ -158,7 +158,7 @@ def _refresh(
 
 
 def _still_unreadable(base: Base, path: str, stamp_before: str | None) -> bool:
-    """A disk's fault or a user's rights can change while the file does not."""
+    """Whether a file that could not be read still cannot. Its stamp would not show the change."""
     if stamp_before == UNREADABLE:
         try:
             file_walk.read(base, path)

@@ -1,4 +1,4 @@
-"""What is kept out of an index: secrets, and lines that were erased. No line ever moves."""
+"""Masks secrets and erased lines in a document before it is indexed. No line changes its number."""
 
 import hashlib
 import os
@@ -27,10 +27,13 @@ class Masker:
         self._lengths = {length for body in withheld for length, _ in body.lines}
         rules = (__version__, store.settings.redaction, [e.id for e in events if e.body])
         self.fingerprint = hashlib.sha256(msgspec.msgpack.encode(rules)).hexdigest()[:16]
-        """An index that was made under another must read its files again."""
+        """A hash of the masking rules. An index made under other rules reads its files again."""
 
     def masked(self, text: str) -> str:
-        """Secrets go first, since an erased line may be the one that shows the next to be one."""
+        """The text with its secrets redacted and its erased lines replaced.
+
+        Secrets go first, since an erased line may be what marks the next line as a secret.
+        """
         redacted = self._redactor.redact(text)
         if not self._lengths:
             return redacted
@@ -40,7 +43,7 @@ class Masker:
     def is_withheld(self, line: str) -> bool:
         line = line.strip()
         return len(line) in self._lengths and any(
-            _known_by(salt, line) in lines for salt, lines in self._withheld.items()
+            _line_key(salt, line) in lines for salt, lines in self._withheld.items()
         )
 
     @cached_property
@@ -49,10 +52,11 @@ class Masker:
 
 
 def withholding(lines: Iterable[str]) -> LinesWithheld:
+    """The event that keeps these lines out of every knowledge index."""
     salt = os.urandom(16)
-    return LinesWithheld(salt=salt, lines=tuple({_known_by(salt, line.strip()) for line in lines}))
+    return LinesWithheld(salt=salt, lines=tuple({_line_key(salt, line.strip()) for line in lines}))
 
 
-def _known_by(salt: bytes, line: str) -> tuple[int, bytes]:
-    """Four bytes tell a line from others of its length, and are too few to confirm a guess."""
+def _line_key(salt: bytes, line: str) -> tuple[int, bytes]:
+    """A line's length and salted hash. Four bytes tell lines apart, and cannot confirm a guess."""
     return len(line), hashlib.blake2b(line.encode(), salt=salt, digest_size=4).digest()

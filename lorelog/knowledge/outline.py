@@ -43,7 +43,7 @@ class Definition(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """Each list is in order. A place is an offset in the text."""
+    """A file's headings, code fences and definitions, in order, by their offsets in the text."""
 
     headings: list[Heading]
     fences: list[tuple[int, int]]
@@ -60,7 +60,7 @@ def outline_of(path: str, text: str) -> Outline:
 
 
 def _markdown(padded: str) -> Outline:
-    """A match's start in `padded` is its line's start in the text."""
+    """The outline of Markdown. A match's start in `padded` is its line's start in the text."""
     outline = Outline([], [], [])
     place = matter.end() if (matter := _FRONT_MATTER.match(padded)) else 0
     while found := _IN_MARKDOWN.search(padded, place):
@@ -81,7 +81,7 @@ def _markdown(padded: str) -> Outline:
 
 
 def _underlined(padded: str) -> Iterator[Heading]:
-    """In reStructuredText, a heading's level is the order in which its style first appears."""
+    """The headings of reStructuredText. A level is the order in which its style first appears."""
     styles: dict[tuple[str, bool], int] = {}
     for found in _UNDERLINE.finditer(padded):
         start, title = _line_before(padded, found.start())

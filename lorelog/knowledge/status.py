@@ -35,7 +35,7 @@ class BaseStatus(msgspec.Struct, kw_only=True):
     description: str
     root: str
     project: str | None
-    """None if every project has it."""
+    """The base's project, or None if every project has the base."""
     include: tuple[str, ...]
     exclude: tuple[str, ...]
     max_file_bytes: int
@@ -45,7 +45,7 @@ class BaseStatus(msgspec.Struct, kw_only=True):
     vectors: int = 0
     vectors_wanted: int = 0
     skipped: dict[str, int] = {}
-    """By a key of `REASONS`. A folder counts as one."""
+    """The number skipped for each key of `REASONS`. A folder counts as one."""
     unreadable: list[str] = []
     changed: str | None = None
     problem: dict[str, str] | None = None
@@ -56,7 +56,7 @@ class BaseStatus(msgspec.Struct, kw_only=True):
 
 
 def status_of(store: Store, base: Base, failure: LorelogError | None = None) -> BaseStatus:
-    """`failure` is what a build has just met with."""
+    """The state and counts of a base's index. `failure` is the error of a build that just ran."""
     fields: dict[str, Any] = msgspec.structs.asdict(base) | {"project": base.project or None}
     status, problem = BaseStatus(**fields), file_walk.root_problem(base)
     if failure and failure.code != "busy":

@@ -9,7 +9,6 @@ from lorelog.knowledge.bases import Base
 from lorelog.knowledge.indexing import writing
 from lorelog.recall.embedding_backlog import BATCH
 from lorelog.recall.vector_files import knowledge_index_of
-from projections.knowledge import KnowledgeIndex
 from projections.nearest_vectors import Vectors, packed, signs_of
 
 _PATIENCE = 120.0
@@ -22,7 +21,7 @@ def embed(
     goes_on: Callable[[], bool] = lambda: True,
     reached: Callable[[int, int], None] = lambda done, total: None,
 ) -> int:
-    """Make what is missing, while `goes_on`. Returns how many are left."""
+    """Make a base's missing vectors for as long as `goes_on`. Returns how many are left."""
     with writing(paths, base, _PATIENCE) as index:
         if not model.made(index.vectors.space):
             index.vectors.start_afresh(model.space, b"")
@@ -41,15 +40,9 @@ def embed(
 def _store(
     paths: Paths, base: Base, model: EmbeddingModel, texts: dict[int, str], vectors: Vectors
 ) -> None:
-    """Under the lock that erasing takes, so that no vector outlives its text."""
+    """Store vectors under the lock that erasing takes, so that no vector outlives its text."""
     with writing(paths, base, _PATIENCE) as index:
         if model.made(index.vectors.space):
-            index.vectors.add(_still_wanted(index, texts, vectors), b"")
-
-
-def _still_wanted(
-    index: KnowledgeIndex, texts: dict[int, str], vectors: Vectors
-) -> list[tuple[int, bytes, bytes]]:
-    present = index.texts_of(texts)
-    rows = zip(texts, packed(vectors), signs_of(vectors), strict=True)
-    return [row for row in rows if present.get(row[0]) == texts[row[0]]]
+            present = index.texts_of(texts)
+            rows = zip(texts, packed(vectors), signs_of(vectors), strict=True)
+            index.vectors.add([row for row in rows if present.get(row[0]) == texts[row[0]]], b"")

@@ -1,4 +1,4 @@
-"""Whether an account may be used now: its quota, its pauses, and how its last calls went."""
+"""Tracks a model account's quota, failures and pauses, to say whether it may be called now."""
 
 import time
 from collections.abc import Sequence
@@ -21,32 +21,33 @@ _UNKNOWN_RESET = 3600
 class Wait(msgspec.Struct, frozen=True):
     reason: str
     until: float | None = None
-    """In seconds since 1970, if that is known."""
+    """When the wait ends, in seconds since 1970, if that is known."""
 
 
 class ModelAccount(msgspec.Struct, frozen=True):
     failures: int = 0
-    """In a row."""
+    """How many calls have failed in a row."""
     code: str = ""
     message: str = ""
     paused_until: float = 0
     asked_until: float = 0
-    """The part of the pause that the provider asked for."""
+    """The end of the part of the pause that the provider asked for."""
     settings: str = ""
-    """A digest of those under which it last failed."""
+    """A digest of the settings under which the last call failed."""
     windows: tuple[QuotaWindow, ...] = ()
     read_at: float = 0
     asked_at: float = 0
     may_take_a_reading: bool = False
 
     def failed(self, failure: ModelFailure, settings: str, now: float) -> "ModelAccount":
-        """Pauses double, so that a provider which stays broken costs four calls a day.
+        """Return the account after a failed call, paused if need be.
 
-        One that names a time is taken at its word only at first, since it may always say "now".
+        Pauses double, so that a provider which stays broken costs four calls a day. A provider's
+        own retry time is trusted only at first, since it may always say "now".
         """
         # Calls that were under way when a pause began can only add what the provider asks for.
         failures = self.failures + (not self.is_paused(now))
-        beyond = failures - (1 if failure.is_the_accounts else FAILURES_BEFORE_A_PAUSE)
+        beyond = failures - (1 if failure.is_account_fault else FAILURES_BEFORE_A_PAUSE)
         until = now + min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(beyond, 20)) if beyond >= 0 else 0
         asked = now + _FIRST_PAUSE if failure.code == "rate_limited" else 0
         if failure.retry_at:
@@ -68,11 +69,12 @@ class ModelAccount(msgspec.Struct, frozen=True):
         return now < self.paused_until <= now + _LONGEST_RETRY_AFTER  # The clock may be set back.
 
     def unpaused(self, now: float) -> "ModelAccount":
-        """A pause that the provider asked for is not ours to lift."""
+        """Return the account without lorelog's own pause. One that the provider asked for stays."""
         until = self.asked_until if self.asked_until > now else 0
         return msgspec.structs.replace(self, paused_until=until)
 
-    def forgiven(self, now: float) -> "ModelAccount":
+    def allowed_to_retry(self, now: float) -> "ModelAccount":
+        """Return the account unpaused, with one call allowed if its quota is unknown."""
         return msgspec.structs.replace(
             self.unpaused(now), may_take_a_reading=not self.quota_is_known(now)
         )
@@ -99,12 +101,12 @@ class ModelAccount(msgspec.Struct, frozen=True):
         )
         if resets > now and not self.may_take_a_reading:  # The plan or the login may be new.
             return Wait("quota_reserve", resets)
-        is_blind = model.has_quota and not (self.quota_is_known(now) or self.may_take_a_reading)
-        return Wait("quota_unknown") if is_blind and rules.unknown_quota == "pause" else None
+        lacks_quota = model.has_quota and not (self.quota_is_known(now) or self.may_take_a_reading)
+        return Wait("quota_unknown") if lacks_quota and rules.unknown_quota == "pause" else None
 
 
 def load(state: State, name: str, settings: str | None = None) -> ModelAccount:
-    """A change of `settings` ends a pause that failures caused."""
+    """Load an account's stored state. A change of `settings` ends a pause that failures caused."""
     account = msgspec.json.decode(state.milestone(f"account {name}") or b"{}", type=ModelAccount)
     is_changed = settings is not None and account.failures and account.settings != settings
     return account.recovered(time.time()) if is_changed else account

@@ -1,4 +1,4 @@
-"""Running an agent's program for one answer: in an empty folder, bounded, and unrecorded."""
+"""Runs an agent's program for one answer, in an empty folder, with limits, and without capture."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ from lorelog.system.pipes import exchange
 from lorelog.system.processes import killing_group_after, start_detached
 
 # A command that an agent runs inherits these, and they would tie the call to that agent's session.
-_OF_A_SESSION = (
+_SESSION_VARIABLES = (
     "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION", "CLAUDE_CODE_SSE_PORT",
     "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "CODEX_SANDBOX", "LORELOG_",
 )  # fmt: skip
@@ -27,7 +27,7 @@ _OF_A_SESSION = (
 Line = TypeVar("Line")
 
 
-class Ending(NamedTuple):
+class ProgramResult(NamedTuple):
     status: int
     output: bytes
     errors: str
@@ -37,7 +37,9 @@ class Program:
     def __init__(
         self, name: str, binary: str, variables: Mapping[str, str], seconds: float
     ) -> None:
-        kept = {key: text for key, text in os.environ.items() if not key.startswith(_OF_A_SESSION)}
+        kept = {
+            key: text for key, text in os.environ.items() if not key.startswith(_SESSION_VARIABLES)
+        }
         for withheld in variables.get(WITHHELD_VARIABLE, "").split():
             kept.pop(withheld, None)
         self.name, self._seconds = name, seconds
@@ -49,12 +51,12 @@ class Program:
         self._path, self.environment["PATH"] = found
 
     def lacks(self, *names: str) -> list[str]:
-        """Those of these variables that the user's sessions have, and this process does not."""
+        """List the named variables that the user's sessions have and this process lacks."""
         withheld = self.environment.get(WITHHELD_VARIABLE, "").split()
         return [name for name in names if name in withheld and name not in self.environment]
 
     def require_one_home(self, variable: str, kind: str) -> None:
-        """Raises `Failure` if the agent has several folders, and nothing says which to use."""
+        """Raise `ModelFailure` if the agent has several home folders and none has been chosen."""
         if self.lacks(variable):
             raise ModelFailure(
                 "destination_unknown",
@@ -72,8 +74,8 @@ class Program:
         variables: Mapping[str, str] | None = None,
         most_bytes: int = 16 << 20,
         until: Callable[[bytes], bool] | None = None,
-    ) -> Ending:
-        """With `until`, its input stays open, and it is ended once its output satisfies that."""
+    ) -> ProgramResult:
+        """Run the program on `text`. With `until`, it is ended once its output satisfies that."""
         try:
             process = start_detached(
                 [self._path, *arguments],
@@ -93,7 +95,7 @@ class Program:
         with process, killing_group_after(process.pid):
             for _ in exchange(process, text.encode(), output, errors, keep_open=bool(until)):
                 if until and until(bytes(output)):
-                    return Ending(0, bytes(output), "")
+                    return ProgramResult(0, bytes(output), "")
                 if len(output) > most_bytes:
                     message = f"{self.name} wrote over {most_bytes:,} bytes."
                     raise ModelFailure("output_too_large", message)
@@ -101,7 +103,7 @@ class Program:
                     raise ModelFailure("interrupted", "The call was stopped.")
                 if time.monotonic() > deadline:
                     raise ModelFailure("timeout", f"{self.name} did not answer in {seconds:g} s.")
-        return Ending(process.returncode, bytes(output), errors.decode(errors="replace"))
+        return ProgramResult(process.returncode, bytes(output), errors.decode(errors="replace"))
 
 
 @contextmanager
@@ -110,8 +112,8 @@ def empty_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def lines_of(output: bytes, shape: type[Line]) -> list[Line]:
-    """Those that fit. A program adds kinds of line from one version to the next."""
+def decode_lines(output: bytes, shape: type[Line]) -> list[Line]:
+    """Decode the JSON lines that fit `shape`. Others are skipped, as new versions add kinds."""
     found = []
     for line in output.splitlines():
         with suppress(*UNDECODABLE):

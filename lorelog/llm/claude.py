@@ -9,19 +9,19 @@ import msgspec
 from lorelog.config.providers import ClaudeCli, ClaudePlanner
 from lorelog.embedding.errors import NO_SUCH_MODEL
 from lorelog.llm import claude_settings
-from lorelog.llm.agent_process import Ending, Program, empty_folder, lines_of
+from lorelog.llm.agent_process import Program, ProgramResult, decode_lines, empty_folder
 from lorelog.llm.provider import (
     LanguageModel,
     ModelCall,
     ModelFailure,
     ModelRequest,
     QuotaWindow,
-    by_status,
+    failure_for_status,
 )
 from lorelog.llm.server_errors import TOO_LONG
 
 # `--bare` would be shorter, but it ignores the login and takes only an API key.
-_ALONE = (
+_ISOLATION_FLAGS = (
     "-p", "--tools", "", "--strict-mcp-config", "--safe-mode", "--disable-slash-commands",
     "--permission-mode", "dontAsk", "--no-session-persistence",
     "--output-format", "stream-json", "--verbose",
@@ -29,7 +29,7 @@ _ALONE = (
 # Left alone, it retries a failing request ten times, and a reply that does not fit five times.
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "1", "MAX_STRUCTURED_OUTPUT_RETRIES": "2"}
 _NO_TOOL_SEARCH = {"ENABLE_TOOL_SEARCH": "false"}
-_PAYERS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+_KEY_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _STREAM_OVERHEAD = 8
 
 
@@ -75,10 +75,10 @@ class Claude(LanguageModel):
         self._program = Program("Claude Code", settings.binary, variables, settings.timeout_seconds)
         self.label, self.account = f"claudecli/{settings.model}", "Claude Code's login"
         with suppress(ModelFailure):  # `ask` reports it, so that it is stored for `doctor`.
-            self._follow_the_user()
+            self._resolve_destination()
 
-    def _follow_the_user(self) -> tuple[str, dict[str, str]]:
-        """The model and the variables with which a call goes where the user's sessions go.
+    def _resolve_destination(self) -> tuple[str, dict[str, str]]:
+        """Return the model and the variables that send a call where the user's sessions go.
 
         It sets the label and the account to match. The variables are given to the program
         because `claude -p` drops a whole settings file for one value that it does not accept.
@@ -102,33 +102,36 @@ class Claude(LanguageModel):
             model = variables.get("ANTHROPIC_MODEL") or own.model or model
         self.label = f"claudecli/{model}" + (settings.effort and f"@{settings.effort}")
         payers = [name for name in destinations if name.startswith("CLAUDE_CODE_USE_")]
-        payers += [*filter(variables.get, _PAYERS), *["its apiKeyHelper"] * own.has_key_helper]
+        payers += [
+            *filter(variables.get, _KEY_VARIABLES),
+            *["its apiKeyHelper"] * own.has_key_helper,
+        ]
         self.account = f"Claude Code, with {payers[0]}" if payers else "Claude Code's login"
         return model, own.variables
 
     def parties(self) -> set[str]:
-        self._follow_the_user()
+        self._resolve_destination()
         own = claude_settings.read(environment := self._program.environment)
         return claude_settings.parties_reached(environment | own.variables, own.model)
 
     def ask(self, request: ModelRequest, call: ModelCall) -> bytes:
         settings, schema = self._settings, msgspec.json.encode(request.schema).decode()
-        model, variables = self._follow_the_user()
-        arguments = [*_ALONE, f"--model={model}"]
+        model, variables = self._resolve_destination()
+        arguments = [*_ISOLATION_FLAGS, f"--model={model}"]
         arguments += [f"--effort={settings.effort}"] if settings.effort else []
         arguments += ["--system-prompt", request.instructions, "--json-schema", schema]
         most_bytes = _STREAM_OVERHEAD * settings.max_output_bytes + 65_536
         with empty_folder() as folder:
-            ending = self._program.run(
+            ended = self._program.run(
                 arguments, folder, call, request.text, variables=variables, most_bytes=most_bytes
             )
-        lines = lines_of(ending.output, _Line)
+        lines = decode_lines(ended.output, _Line)
         limits = next((line.rate_limit_info for line in lines[::-1] if line.rate_limit_info), None)
         if limits and (windows := list(limits.windows())):
             call.on_quota(windows)
         result = next((line for line in reversed(lines) if line.type == "result"), None)
         if result is None:
-            raise _without_result(ending)
+            raise _without_result(ended)
         # Its subtype is `success` after an API error too.
         if result.is_error or (reply := bytes(result.structured_output)) == b"null":
             raise _failure(result, {str(line.error) for line in lines}, limits)
@@ -137,11 +140,11 @@ class Claude(LanguageModel):
         return reply
 
 
-def _without_result(ending: Ending) -> ModelFailure:
-    if option := re.search(r"unknown option '(--[\w-]{1,40})", ending.errors):
+def _without_result(ended: ProgramResult) -> ModelFailure:
+    if option := re.search(r"unknown option '(--[\w-]{1,40})", ended.errors):
         return ModelFailure("unsupported", f"This Claude Code does not know {option[1]}.")
     return ModelFailure(
-        "provider_error", f"Claude Code ended with status {ending.status}, and no result."
+        "provider_error", f"Claude Code ended with status {ended.status}, and no result."
     )
 
 
@@ -163,7 +166,7 @@ def _failure(result: _Line, errors: set[str], limits: _Limits | None) -> ModelFa
     if result.terminal_reason == "prompt_too_long" or TOO_LONG.search(said):
         return ModelFailure("input_too_large", "The request is too long for the model.")
     if result.api_error_status:
-        return by_status(result.api_error_status, "Claude Code")
+        return failure_for_status(result.api_error_status, "Claude Code")
     if result.terminal_reason == "api_error":
         return ModelFailure("provider_unreachable", "Claude Code could not reach its model.")
     subtype = re.sub(r"\W", "", result.subtype)[:60]

@@ -48,13 +48,13 @@ class _File(msgspec.Struct, rename="camel"):
 
 class ClaudeSettings(msgspec.Struct, frozen=True):
     variables: dict[str, str]
-    """Those in `env` that choose a destination, credentials or a model."""
+    """The variables in `env` that choose a destination, credentials or a model."""
     model: str
     has_key_helper: bool
 
 
 def read(environment: Mapping[str, str]) -> ClaudeSettings:
-    """The user's settings, and an administrator's over them. Raises `Failure`."""
+    """Read the user's settings, with an administrator's over them. Raises `ModelFailure`."""
     home = environment.get(HOME_VARIABLE) or Path(environment.get("HOME") or Path.home(), ".claude")
     paths = [Path(home, "settings.json"), _MANAGED / "managed-settings.json"]
     files = [*map(_read_file, [*paths, *sorted(_MANAGED.glob("managed-settings.d/*.json"))])]
@@ -74,7 +74,7 @@ def destinations_in(variables: Mapping[str, str]) -> list[str]:
 
 
 def parties_reached(variables: Mapping[str, str], model: str) -> set[str]:
-    """How transcripts name the party that these variables send requests to.
+    """Name the vendors that these variables send requests to, as transcripts name them.
 
     A gateway is known only by the models that the user names for it. Replies that it passes on
     from Anthropic look like those of a session that the gateway never saw.
@@ -88,7 +88,10 @@ def parties_reached(variables: Mapping[str, str], model: str) -> set[str]:
 
 
 def _read_file(path: Path) -> _File:
-    """`claude -p` passes over a file that it cannot read, and would then go to Anthropic."""
+    """Read one settings file, and raise `ModelFailure` if it is unreadable.
+
+    `claude -p` would skip such a file, and then send the request to Anthropic.
+    """
     try:
         text = textfile.read_text(path, _LARGEST_FILE)
         return msgspec.json.decode(text.strip() or "{}", type=_File)

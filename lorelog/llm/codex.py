@@ -14,7 +14,7 @@ from lorelog import __version__
 from lorelog.config.providers import CodexCli, CodexPlanner
 from lorelog.embedding.errors import NO_SUCH_MODEL
 from lorelog.llm import codex_config
-from lorelog.llm.agent_process import Ending, Program, empty_folder, lines_of
+from lorelog.llm.agent_process import Program, ProgramResult, decode_lines, empty_folder
 from lorelog.llm.codex_config import CodexConfig, toml
 from lorelog.llm.completions import json_in
 from lorelog.llm.provider import (
@@ -23,17 +23,17 @@ from lorelog.llm.provider import (
     ModelFailure,
     ModelRequest,
     QuotaWindow,
-    by_status,
+    failure_for_status,
 )
 from lorelog.llm.server_errors import FILTERED
 
-_ALONE = (
+_ISOLATION_FLAGS = (
     "exec", "--ignore-user-config", "--ignore-rules", "--ephemeral", "--skip-git-repo-check",
     "--sandbox", "read-only", "--json",
 )  # fmt: skip
-_NEVER = ("hooks", "shell_tool")
+_ALWAYS_OFF = ("hooks", "shell_tool")
 # An unknown name is an error, so these are switched off only where `features list` has them.
-_UNWANTED = (
+_OFF_IF_KNOWN = (
     "apps", "plugins", "goals", "view_image", "sleep_tool", "image_generation", "multi_agent",
     "memories", "unbounded_connection_retries",
 )  # fmt: skip
@@ -116,10 +116,10 @@ class Codex(LanguageModel):
         self._abilities: tuple[list[str], list[dict[str, Any]]] | None = None
         self.label, self.account = f"codexcli/{settings.model}", _LOGIN
         with suppress(ModelFailure):  # `ask` reports it, so that it is stored for `doctor`.
-            self._follow_the_user()
+            self._resolve_destination()
 
-    def _follow_the_user(self) -> CodexConfig:
-        """The config with which a call goes where the user's sessions go.
+    def _resolve_destination(self) -> CodexConfig:
+        """Return the config that sends a call where the user's sessions go.
 
         It sets the label and the account to match.
         """
@@ -141,14 +141,14 @@ class Codex(LanguageModel):
         return msgspec.structs.replace(own, model=model, effort=effort)
 
     def parties(self) -> set[str]:
-        return {self._follow_the_user().custom_provider or "openai"}
+        return {self._resolve_destination().custom_provider or "openai"}
 
     def ask(self, request: ModelRequest, call: ModelCall) -> bytes:
         most_bytes = _STREAM_OVERHEAD * self._settings.max_output_bytes + 65_536
-        config = self._follow_the_user()
+        config = self._resolve_destination()
         with empty_folder() as folder:
             arguments = self._arguments(request, config, folder, call)
-            ending = self._program.run(
+            ended = self._program.run(
                 arguments,
                 folder,
                 call,
@@ -156,14 +156,14 @@ class Codex(LanguageModel):
                 variables=config.secrets,
                 most_bytes=most_bytes,
             )
-        lines = lines_of(ending.output, _Line)
+        lines = decode_lines(ended.output, _Line)
         # An item of the type `error` may be a mere warning, so only the turn's fate counts.
         if failed := [line.error.message for line in lines if line.type == "turn.failed"]:
             raise _failure(failed[-1])
         items = [line.item for line in lines if line.type == "item.completed"]
         replies = [item.text.encode() for item in items if item.type == "agent_message"]
-        if ending.status or not replies:
-            raise _without_reply(ending)
+        if ended.status or not replies:
+            raise _without_reply(ended)
         if len(replies[-1]) > self._settings.max_output_bytes:
             raise ModelFailure("output_too_large", f"The reply has {len(replies[-1]):,} bytes.")
         return json_in(replies[-1].decode()).encode()  # A custom provider may ignore the schema.
@@ -179,15 +179,15 @@ class Codex(LanguageModel):
         )
 
         def answers(output: bytes) -> list[_Response]:
-            return [response for response in lines_of(output, _Response) if response.id == 2]
+            return [response for response in decode_lines(output, _Response) if response.id == 2]
 
         text = "".join(f"{json.dumps(message)}\n" for message in messages)
         brief = msgspec.structs.replace(call, seconds=_QUOTA_SECONDS)
         with empty_folder() as folder, suppress(ModelFailure):
-            ending = self._program.run(
+            ended = self._program.run(
                 ["app-server"], folder, brief, text, until=lambda so_far: bool(answers(so_far))
             )
-            for response in answers(ending.output):
+            for response in answers(ended.output):
                 if response.result and (limits := response.result.rate_limits):
                     return list(limits.windows())
         return ()
@@ -199,7 +199,7 @@ class Codex(LanguageModel):
             (folder / name).write_bytes(content)
             return str(folder / name)
 
-        features, models = self._abilities = self._abilities or self._look_up(folder, call)
+        features, models = self._abilities = self._abilities or self._query_abilities(folder, call)
         instructions = file("instructions.txt", request.instructions.encode())
         overrides = [*_OVERRIDES, f"model_instructions_file={toml(instructions)}"]
         if entries := [m | _TOOL_LESS for m in models if config.model in ("", m.get("slug"))]:
@@ -209,16 +209,18 @@ class Codex(LanguageModel):
             overrides.append(f"model_reasoning_effort={toml(config.effort)}")
         overrides += [*config.overrides, *self._settings.config]
         return [
-            *_ALONE,
+            *_ISOLATION_FLAGS,
             *([f"--model={config.model}"] if config.model else []),
             "--output-schema", file("schema.json", msgspec.json.encode(request.schema)),
-            *(word for feature in (*_NEVER, *features) for word in ("--disable", feature)),
+            *(word for feature in (*_ALWAYS_OFF, *features) for word in ("--disable", feature)),
             *(word for override in overrides for word in ("-c", override)),
             "-",
         ]  # fmt: skip
 
-    def _look_up(self, folder: Path, call: ModelCall) -> tuple[list[str], list[dict[str, Any]]]:
-        """The features to switch off, and the catalogue's models."""
+    def _query_abilities(
+        self, folder: Path, call: ModelCall
+    ) -> tuple[list[str], list[dict[str, Any]]]:
+        """Ask Codex for the features that must be switched off, and for its catalogue of models."""
         listed = self._program.run(["features", "list"], folder, call).output.decode(
             errors="replace"
         )
@@ -227,22 +229,22 @@ class Codex(LanguageModel):
         with suppress(*UNDECODABLE):
             output = self._program.run(["debug", "models"], folder, call).output
             models = msgspec.json.decode(output, type=_Catalogue).models
-        return [feature for feature in _UNWANTED if feature in known], models
+        return [feature for feature in _OFF_IF_KNOWN if feature in known], models
 
 
-def _without_reply(ending: Ending) -> ModelFailure:
+def _without_reply(ended: ProgramResult) -> ModelFailure:
     unknown = r"(?:unexpected argument '|[Uu]nknown feature flag:? )([\w-]{1,40})"
-    if name := re.search(unknown, ending.errors):
+    if name := re.search(unknown, ended.errors):
         return ModelFailure("unsupported", f"This Codex does not know {name[1]}.")
-    if re.search(r"Model provider .* not found|Error loading config", ending.errors):
+    if re.search(r"Model provider .* not found|Error loading config", ended.errors):
         return ModelFailure("provider_unusable", "Codex does not accept its provider's config.")
-    if ending.status == 0:
+    if ended.status == 0:
         return ModelFailure("bad_reply", "Codex ended without a reply.")
-    return ModelFailure("provider_error", f"Codex ended with status {ending.status}, and no reply.")
+    return ModelFailure("provider_error", f"Codex ended with status {ended.status}, and no reply.")
 
 
 def _failure(message: str) -> ModelFailure:
-    """The message may quote the request, so only what it means is kept."""
+    """Classify Codex's error message. It may quote the request, so none of its text is kept."""
     said = message.lower()
     if FILTERED.search(said):
         return ModelFailure(
@@ -257,7 +259,7 @@ def _failure(message: str) -> ModelFailure:
             "logged_out", "The variable with the key of Codex's provider is not set."
         )
     status = re.search(r"status\W{1,3}([45]\d\d)\b", said)
-    refusal = by_status(int(status[1]), "Codex") if status else None
+    refusal = failure_for_status(int(status[1]), "Codex") if status else None
     if refusal and refusal.code != "provider_error":
         return refusal
     if re.search(r"usage limit|rate.?limit", said):

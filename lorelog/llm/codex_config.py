@@ -14,12 +14,12 @@ from lorelog.text import textfile
 
 HOME_VARIABLE = "CODEX_HOME"
 
-_CARRIED = (
+_FORWARDED_KEYS = (
     "model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store",
     "forced_login_method", "forced_chatgpt_workspace_id",
 )  # fmt: skip
-_CARRIED_FEATURES = ("secret_auth_storage", "respect_system_proxy")
-_OF_BUILT_IN_PROVIDERS = ("CODEX_OSS_BASE_URL", "CODEX_OSS_PORT")
+_FORWARDED_FEATURES = ("secret_auth_storage", "respect_system_proxy")
+_BUILT_IN_PROVIDER_VARIABLES = ("CODEX_OSS_BASE_URL", "CODEX_OSS_PORT")
 _CHOSEN = re.compile(r"""\s*model_provider\s*=\s*["']?([\w.-]+)""")
 _SECRET_IN_URL = re.compile(r"://[^/]*@|\?(?!api-version=[\w.-]*$)")
 _LARGEST_FILE = 4 << 20
@@ -67,27 +67,27 @@ class CodexConfig(msgspec.Struct, frozen=True):
     inherited: tuple[str, ...]
     """The names, or their prefixes, of the user's variables that the provider reads."""
     custom_provider: str
-    """Its name, unless requests go to OpenAI's own address."""
+    """The provider's name, or empty if requests go to OpenAI's own address."""
     model: str | None
-    """The user's own, empty if they leave it to Codex, or None if they never use this provider."""
+    """The user's model: empty if left to Codex, or None if they never use this provider."""
     effort: str
 
 
 def read(environment: Mapping[str, str], overrides: Sequence[str] = ()) -> CodexConfig:
-    """The provider that the user's sessions go to, unless `overrides` name one.
+    """Read the config of the provider that the user's sessions use, or that `overrides` name.
 
-    Raises `Failure` if the files do not tell which that is.
+    Raises `ModelFailure` if the files do not tell which that is.
     """
     home = environment.get(HOME_VARIABLE) or Path(environment.get("HOME") or Path.home(), ".codex")
     chosen = next((found[1] for text in overrides[::-1] if (found := _CHOSEN.match(text))), "")
     try:
-        return _carried(_table_in_use(Path(home), chosen), chosen)
+        return _forwarded_config(_table_in_use(Path(home), chosen), chosen)
     except msgspec.ValidationError as error:
         raise _unknown(f"Codex's config is not valid: {error}.") from None
 
 
 def _table_in_use(home: Path, chosen: str) -> Table:
-    """The config, with the profile that applies. `--profile` may have chosen any for a session."""
+    """Read the config with its profile applied. A session may have used any `--profile`."""
     base = _read_file(home / "config.toml")
     config = msgspec.convert(base, _Config)
     files = sorted(home.glob("*.config.toml"))
@@ -109,7 +109,7 @@ def _table_in_use(home: Path, chosen: str) -> Table:
     return usual
 
 
-def _carried(table: Table, chosen: str) -> CodexConfig:
+def _forwarded_config(table: Table, chosen: str) -> CodexConfig:
     config = msgspec.convert(table, _Config)
     is_the_users = chosen in ("", config.model_provider)
     config.model_provider = name = chosen or config.model_provider
@@ -122,12 +122,16 @@ def _carried(table: Table, chosen: str) -> CodexConfig:
             "command line. Move it to `http_headers`, or use the `openai` provider.",
         )
     public, secrets = _without_secrets(config.provider, provider)
-    values = {key: table[key] for key in _CARRIED if key in table}
+    values = {key: table[key] for key in _FORWARDED_KEYS if key in table}
     values |= {
-        f"features.{k}": config.features[k] for k in _CARRIED_FEATURES if k in config.features
+        f"features.{k}": config.features[k] for k in _FORWARDED_FEATURES if k in config.features
     }
     values |= {"model_providers": {name: public}} if public else {}
-    inherited = [provider.env_key, *provider.env_http_headers.values(), *_OF_BUILT_IN_PROVIDERS]
+    inherited = [
+        provider.env_key,
+        *provider.env_http_headers.values(),
+        *_BUILT_IN_PROVIDER_VARIABLES,
+    ]
     inherited += ["AWS_"] if "bedrock" in name or "aws" in public else []
     return CodexConfig(
         overrides=[f"{key}={toml(value)}" for key, value in values.items()],
@@ -154,7 +158,7 @@ def _without_secrets(table: Table, provider: _Provider) -> tuple[Table, dict[str
 
 
 def toml(value: object) -> str:
-    """A value as inline TOML, which writes all but tables as JSON does."""
+    """Write a value as inline TOML, in which all but tables look as they do in JSON."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{toml(key)}={toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

@@ -57,7 +57,7 @@ class _Completion(msgspec.Struct):
 
 
 def reply_in(body: bytes, request: ModelRequest) -> bytes:
-    """The reply in the body of an HTTP 200, which may hold an error instead. Raises `Failure`."""
+    """Extract the model's JSON from the body of an HTTP 200, or raise `ModelFailure`."""
     try:
         completion = msgspec.json.decode(body, type=_Completion)
     except UNDECODABLE:

@@ -1,4 +1,4 @@
-"""Any server that speaks OpenAI's `/chat/completions` as a provider."""
+"""Calls a language model on any server that speaks OpenAI's `/chat/completions`."""
 
 import os
 import re
@@ -22,7 +22,7 @@ class OpenAiServer(LanguageModel):
     kind = "openai"
 
     def __init__(self, settings: OpenAi, folder: Path) -> None:
-        """Files that the settings name are in `folder`, unless their paths are absolute."""
+        """Check the settings and read the key. Relative paths in the settings start at `folder`."""
         if not (settings.base_url and settings.model):
             raise ModelFailure(
                 "provider_unusable", "`provider.openai` needs a `base_url` and a `model`."
@@ -70,7 +70,7 @@ class OpenAiServer(LanguageModel):
 
 
 def _key_of(settings: OpenAi, folder: Path) -> str:
-    """No message quotes the reference, since a key may have been pasted in its place."""
+    """Read the API key. No error quotes the key's variable or file, which may be a pasted key."""
     if settings.api_key_env:
         source = "The variable that `api_key_env` names"
         key = os.environ.get(settings.api_key_env)

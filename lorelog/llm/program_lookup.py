@@ -5,17 +5,17 @@ import re
 import shutil
 from pathlib import Path
 
-_IN_THE_HOME = (
+_HOME_FOLDERS = (
     ".local/bin", ".claude/local", ".npm-global/bin", ".volta/bin", ".bun/bin",
     ".local/share/pnpm", "Library/pnpm", ".local/share/fnm/aliases/default/bin",
     "Library/Application Support/fnm/aliases/default/bin", ".local/share/mise/shims",
     ".asdf/shims",
 )  # fmt: skip
-_ON_THE_MACHINE = ("/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin")
+_SYSTEM_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin")
 
 
 def find(binary: str, path: str) -> tuple[str, str] | None:
-    """The program's absolute path, and a PATH on which it finds Node."""
+    """Return a program's absolute path, and a PATH on which that program finds Node."""
     binary, folders = os.path.expanduser(binary), path.split(os.pathsep)
     folders += [folder for folder in _usual_folders() if folder not in folders]
     if not (found := shutil.which(binary, path=os.pathsep.join(folders))):
@@ -35,5 +35,5 @@ def _usual_folders() -> list[str]:
         key=lambda folder: [int(number) for number in re.findall(r"\d+", folder.parent.name)],
         reverse=True,
     )
-    folders = [*(home / name for name in _IN_THE_HOME), *of_nvm, *map(Path, _ON_THE_MACHINE)]
+    folders = [*(home / name for name in _HOME_FOLDERS), *of_nvm, *map(Path, _SYSTEM_FOLDERS)]
     return [str(folder) for folder in folders if os.path.isdir(folder)]

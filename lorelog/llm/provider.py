@@ -1,4 +1,4 @@
-"""What every provider is asked, what it answers, and how it fails."""
+"""Defines the interface of a language model, with its requests and its failures."""
 
 import math
 import threading
@@ -31,16 +31,10 @@ Code = Literal[
     "input_too_large",
     "interrupted",
 ]
-_NO_FAULT_OF_THE_REQUEST = (
-    "logged_out",
-    "rate_limited",
-    "provider_unreachable",
-    "provider_unusable",
-    "transport_refused",
-    "destination_unknown",
-    "unsupported",
-    "model_not_found",
-)
+_ACCOUNT_FAULTS = (
+    "logged_out", "rate_limited", "provider_unreachable", "provider_unusable", "transport_refused",
+    "destination_unknown", "unsupported", "model_not_found",
+)  # fmt: skip
 _HINTS: dict[Code, str] = {
     "logged_out": "Log in again or mend the key, then run `lorelog repair retry-jobs`.",
     "rate_limited": "It goes on by itself when the limit ends.",
@@ -62,7 +56,7 @@ _HINTS: dict[Code, str] = {
 
 
 class ModelFailure(LorelogError):
-    """The message is stored and shown, so it never quotes a request or a reply."""
+    """A call to a model failed. The message is stored, so it never quotes a request or a reply."""
 
     def __init__(self, code: Code, message: str, retry_at: float | None = None) -> None:
         super().__init__(code, message, _HINTS[code])
@@ -70,13 +64,13 @@ class ModelFailure(LorelogError):
         """When the provider said to come back, in seconds since 1970."""
 
     @property
-    def is_the_accounts(self) -> bool:
-        """Any other request would have failed too."""
-        return self.code in _NO_FAULT_OF_THE_REQUEST
+    def is_account_fault(self) -> bool:
+        """Whether the account or its set-up is at fault, so any other request would fail too."""
+        return self.code in _ACCOUNT_FAULTS
 
     @property
-    def is_the_requests(self) -> bool:
-        """The same request would fail again, and the account is not at fault."""
+    def is_request_fault(self) -> bool:
+        """Whether the request is at fault, so it would fail again while others would not."""
         return self.code in ("refused", "output_truncated", "input_too_large")
 
 
@@ -99,30 +93,30 @@ class QuotaWindow(msgspec.Struct, frozen=True):
 
 
 class ModelCall(msgspec.Struct, frozen=True):
-    """The circumstances of one request."""
+    """The controls of one request: its stop signal, its quota callback and its timeout."""
 
     stopping: threading.Event
     on_quota: Callable[[Sequence[QuotaWindow]], None] = lambda windows: None
     seconds: float = math.inf
-    """The provider's own timeout holds if it is shorter."""
+    """The timeout. The provider's own holds if it is shorter."""
 
 
 class LanguageModel(ABC):
     kind: str
     label: str
-    """How its memories name their origin."""
+    """The name that memories from this model give as their origin."""
     account: str
     """Who is charged, in words. Calls on one account share its pauses and its quota."""
     most_bytes: int
-    """Of a request."""
+    """The size of the largest request that the model takes."""
     has_quota = False
 
     @abstractmethod
     def ask(self, request: ModelRequest, call: ModelCall) -> bytes:
-        """The reply's text, which may still not be what was asked for. Raises `ModelFailure`."""
+        """Send a request and return the reply's text, unchecked. Raises `ModelFailure`."""
 
     def parties(self) -> set[str]:
-        """How its agent's transcripts name the party that a call goes to. Raises `ModelFailure`."""
+        """Name the vendors that a call goes to, as transcripts do. Raises `ModelFailure`."""
         return set()
 
     def size_of(self, request: ModelRequest) -> int:
@@ -130,11 +124,11 @@ class LanguageModel(ABC):
         return len(request.instructions.encode()) + len(request.text.encode()) + len(schema)
 
     def read_quota(self, call: ModelCall) -> Sequence[QuotaWindow]:
-        """For a provider that can be asked for it without calling the model."""
+        """Read the account's usage limits, if the provider tells them without a model call."""
         return ()
 
 
-def by_status(status: int, who: str, retry_at: float | None = None) -> ModelFailure:
+def failure_for_status(status: int, who: str, retry_at: float | None = None) -> ModelFailure:
     codes: dict[int, Code] = {
         **dict.fromkeys((401, 402, 403), "logged_out"),
         **dict.fromkeys((404, 405), "unsupported"),

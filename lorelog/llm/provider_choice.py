@@ -1,4 +1,4 @@
-"""Which provider the settings choose, and which projects may use it."""
+"""Builds the language model that the settings choose."""
 
 from ledger.errors import LorelogError
 from lorelog.config.paths import Paths
@@ -7,7 +7,7 @@ from lorelog.llm.provider import LanguageModel
 
 
 def model_of(provider: Provider, paths: Paths) -> LanguageModel:
-    """Raises `Failure` if it cannot be built. Nothing stands in for it then."""
+    """Build the chosen provider's model, or raise `LorelogError`. No other model stands in."""
     from lorelog.llm import claude, codex, openai
 
     match provider.kind:
@@ -24,7 +24,7 @@ def model_of(provider: Provider, paths: Paths) -> LanguageModel:
 
 
 def cannot_start(provider: Provider, paths: Paths) -> str:
-    """Why the chosen model cannot be built, if so, in words that name no file. It calls nothing."""
+    """Say why the chosen model cannot be built, or return "". No file is named, no model called."""
     if provider.kind == "agent":  # A program that is not installed has held no session.
         return cannot_start(provider.for_agent(), paths)
     if provider.kind == "openai" and not (provider.openai.base_url and provider.openai.model):

@@ -13,7 +13,7 @@ Kind = Literal["lesson", "decision", "attempt", "preference", "todo"]
 
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
-"""All that make a claim, which a summary does not."""
+"""The kinds of memory that make a claim, which a summary does not."""
 
 
 T = TypeVar("T")
@@ -21,12 +21,12 @@ TEXT: dict[str, Any] = {"type": "string"}
 
 
 def names(letter: str, things: Iterable[T]) -> dict[str, T]:
-    """Short IDs cost few tokens, and tell the provider nothing."""
+    """Give each thing a short ID, such as `m1`, which costs few tokens and reveals nothing."""
     return {f"{letter}{number}": thing for number, thing in enumerate(things, 1)}
 
 
 def record(**properties: dict[str, Any] | None) -> dict[str, Any]:
-    """A strict schema's object: every property is required, and no other is allowed."""
+    """Build the JSON schema of an object whose properties are all required, with no others."""
     present = {name: shape for name, shape in properties.items() if shape}
     closed = {"required": list(present), "additionalProperties": False}
     return {"type": "object", "properties": present, **closed}

@@ -9,7 +9,7 @@ from projections.session_queries import Session
 
 
 class Router:
-    """Reads each agent's settings once, so make a new one for each round of work."""
+    """Chooses each session's provider. It caches agents' settings, so make one for each round."""
 
     def __init__(self, store: Store, chosen: Provider | None = None) -> None:
         self._store, self._chosen = store, chosen or store.settings.provider
@@ -30,7 +30,7 @@ class Router:
         return reached is not None and not parties <= reached
 
     def is_undecided(self, session: Session) -> bool:
-        """Whether no reply has yet told who holds the session."""
+        """Whether the session has no reply yet that shows which vendor's model it uses."""
         index = self._store.index
         return self._applies_to(session) and not extraction.parties_of(index, session.key)
 
@@ -38,7 +38,7 @@ class Router:
         return self._chosen.kind == "agent" and session.agent in OWN_PROGRAMS
 
     def _parties_reached(self, agent: str) -> set[str] | None:
-        """None if the program can call nobody. Its jobs then wait, and show that failure."""
+        """The vendors that an agent's program calls, or None if it fails, so its jobs wait."""
         try:
             return model_of(self._chosen.for_agent(agent), self._store.paths).parties()
         except ModelFailure:

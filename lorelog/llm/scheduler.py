@@ -36,7 +36,7 @@ _QUOTA_EVERY_SECONDS = 60
 
 
 class Scheduler:
-    """For one thread at a time, as its `state` is."""
+    """Grants leases to call one model. Like its `state`, it is for one thread at a time."""
 
     def __init__(
         self, paths: Paths, state: State, settings: Settings, model: LanguageModel
@@ -51,7 +51,7 @@ class Scheduler:
         return accounts.load(self.state, self.model.account, self._settings)
 
     def admit(self, worker: Worker, job: str = "") -> "Lease | Wait":
-        """Never blocks. No two leases are for one `job`."""
+        """Return a lease, or the reason to wait, without blocking. A `job` gets only one."""
         make_private_directory(self.paths.leases)
         with self.state.scheduling:
             if wait := self.wait_for(worker, job):
@@ -63,7 +63,7 @@ class Scheduler:
                 slot for (slot,) in self.state.execute("SELECT slot FROM leases WHERE NOT ended")
             }
             for slot in (slot for slot in range(self._rules.concurrency) if slot not in taken):
-                # With `state.db` deleted under a running call, only its lock tells of it.
+                # With `state.db` deleted under a running call, only the lock shows that call.
                 if (lock := _slot(self.paths, slot)).acquire(0):
                     ((id,),) = self.state.execute(
                         """INSERT INTO leases (worker, job, account, slot, started)
@@ -74,7 +74,7 @@ class Scheduler:
             return Wait("no_slot")
 
     def await_lease(self, worker: Worker) -> "Lease":
-        """For a command, which waits for a slot and for nothing else."""
+        """Wait for a free slot and return its lease. Any other reason to wait raises an error."""
         self.read_quota(threading.Event())
         while isinstance(lease := self.admit(worker), Wait):
             if lease.reason != "no_slot":
@@ -98,7 +98,7 @@ class Scheduler:
         )
         if any(0 < limit <= admitted_today(self.state, worker) for limit in limits):
             return Wait("daily_limit", now - now % DAY_SECONDS + DAY_SECONDS)
-        # An account that is in doubt is tried with one call at a time.
+        # An account that has failed, or whose quota is unknown, is tried with one call at a time.
         is_doubted = account.failures or account.may_take_a_reading
         if is_doubted and self.model.account in (name for _, _, name in running):
             return Wait("no_slot")
@@ -106,7 +106,7 @@ class Scheduler:
         return None if has_room else Wait("no_slot")
 
     def read_quota(self, stopping: threading.Event) -> None:
-        """At most once a minute, whichever process asks."""
+        """Refresh the account's quota, at most once a minute over all processes."""
         now = time.time()
         if self.model.has_quota and not 0 <= now - self.account.asked_at < _QUOTA_EVERY_SECONDS:
             self.change(lambda account: msgspec.structs.replace(account, asked_at=now))
@@ -139,7 +139,11 @@ class Scheduler:
         return own.get(worker) or Allowance(self._rules.concurrency)
 
     def _has_room(self, worker: Worker, running: Counter[str]) -> bool:
-        """Judging has a quarter of the slots. Either side borrows what the other does not await."""
+        """Whether the worker may take a slot.
+
+        Judging has a quarter of them and extraction the rest, and each may borrow those that the
+        other is not waiting for.
+        """
         total = self._rules.concurrency
         if running.total() >= total or running[worker] >= self._allowance(worker).max_concurrency:
             return False
@@ -176,7 +180,7 @@ class Lease:
         stopping: threading.Event,
         seconds: float = math.inf,
     ) -> T:
-        """`parse` raises `Failure` for a reply that will not do, which counts like any other."""
+        """Call the model and parse its reply. A `ModelFailure` from `parse` is counted too."""
         scheduler, model = self.scheduler, self.scheduler.model
         self._count(calls=1, sent=model.size_of(request))
         try:
@@ -185,7 +189,7 @@ class Lease:
             parsed = parse(reply)
         except ModelFailure as failure:
             # Running out of the caller's own time or room says nothing about the account.
-            if not (failure.code == "interrupted" or failure.is_the_requests):
+            if not (failure.code == "interrupted" or failure.is_request_fault):
                 failure_log.log.warning("a call to the model failed: %s", failure.code)
                 scheduler.note_outcome(failure)
             raise
@@ -201,7 +205,7 @@ class Lease:
 
 
 def in_progress(paths: Paths, state: State) -> list[tuple[str, str, str]]:
-    """Each lease's worker, job and account. Those whose holders died are ended on the way."""
+    """List each running lease's worker, job and account, and end those whose holders died."""
     running = []
     if not state.execute("SELECT 1 FROM leases WHERE NOT ended LIMIT 1"):
         return []
@@ -219,7 +223,7 @@ def in_progress(paths: Paths, state: State) -> list[tuple[str, str, str]]:
 
 
 def admitted_today(state: State, worker: str) -> int:
-    """Since midnight UTC, retries included. A job that needed no call is free."""
+    """Count a worker's leases since midnight UTC, with retries, but none that made no call."""
     now = time.time()
     sql = "SELECT count(*) FROM leases WHERE worker = ? AND started >= ? AND (calls OR NOT ended)"
     return int(state.execute(sql, (worker, now - now % DAY_SECONDS))[0][0])

@@ -6,7 +6,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from lorelog.embedding.errors import NO_SUCH_MODEL
-from lorelog.llm.provider import ModelFailure, by_status
+from lorelog.llm.provider import ModelFailure, failure_for_status
 
 FILTERED = re.compile(
     r"content.?(filter|management policy|policy)|invalid_prompt|prohibited_content"
@@ -29,7 +29,7 @@ _NO_SCHEMA = re.compile(
 
 
 def failure_of(status: int, body: bytes, retry_after: str = "") -> ModelFailure:
-    """The failure that an error means. The body may quote the request, so none of it is kept."""
+    """Classify a server's error response. The body may quote the request, so none of it is kept."""
     said = body.decode(errors="replace")
     if 300 <= status < 400:
         return ModelFailure(
@@ -63,7 +63,9 @@ def failure_of(status: int, body: bytes, retry_after: str = "") -> ModelFailure:
             "The server has no `/chat/completions` under `base_url`, which often ends in `/v1`.",
         )
     retry_at = _time_in(retry_after)
-    return by_status(429 if status == 503 and retry_at else status, "The request", retry_at)
+    return failure_for_status(
+        429 if status == 503 and retry_at else status, "The request", retry_at
+    )
 
 
 def _time_in(retry_after: str) -> float | None:

@@ -1,4 +1,4 @@
-"""The tools of `lorelog mcp --mode consolidator`: no search, and no reach beyond the group held."""
+"""The tools of `lorelog mcp --mode consolidator`, which reach only one group of memories."""
 
 from typing import Annotated, ClassVar
 
@@ -14,7 +14,7 @@ from lorelog.memory.consolidation import changes, groups, model_advice, runs
 from lorelog.memory.consolidation.groups import MemoryGroup
 from lorelog.memory.consolidation.runs import ConsolidationRun
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall import wording
+from lorelog.recall import formatting
 from lorelog.store import Store
 from lorelog.text import recall_headings
 
@@ -28,7 +28,7 @@ Ids = Annotated[
 
 
 class ConsolidationState:
-    """What one server's agent holds."""
+    """The run that an agent has begun, and the group of memories that it is deciding on."""
 
     def __init__(self) -> None:
         self.run: ConsolidationRun | None = None
@@ -48,7 +48,9 @@ class ConsolidationState:
             return ToolResult(text, {"run": run.id, "done": True, "memories": [], "note": text})
         self.run = run
         members = [model_advice.shown(store, member.id, member) for member in self.group.members]
-        text = f"{recall_headings.EVIDENCE}\n{wording.flat(msgspec.json.encode(members).decode())}"
+        text = (
+            f"{recall_headings.EVIDENCE}\n{formatting.flat(msgspec.json.encode(members).decode())}"
+        )
         return ToolResult(text, {"run": run.id, "done": False, "memories": members})
 
     def decide(self, store: Store, verb: Verb, ids: list[str], *merged: str) -> ToolResult:
@@ -65,28 +67,29 @@ class ConsolidationState:
 
 
 def _is_for_an_agent(store: Store, group: MemoryGroup) -> bool:
-    """Its words reach a team unseen only from a project that is bound to that team."""
+    """Whether an agent may change a group: its project must be bound to each pool that has it.
+
+    An agent's words may reach a team unreviewed only from a project that is bound to that team.
+    """
     binding = pool_bindings.binding_of(store, group.audience.project)
     return all(binding and binding.pool == pool for pool in group.audience.pools)
 
 
-class _AtDesk(Tool):
+class _ConsolidationTool(Tool):
     WRITES = True
-    hook_handler: ClassVar[ConsolidationState] = (
-        ConsolidationState()
-    )  # A server is a process, and serves one agent.
+    state: ClassVar[ConsolidationState] = ConsolidationState()  # A process serves one agent.
 
 
-class NextGroup(_AtDesk):
+class NextGroup(_ConsolidationTool):
     """Get a group of related memories. Those of the last group that you left alone stay."""
 
     NAME = "consolidation_next_group"
 
     def run(self, store: Store, context: ProjectContext) -> ToolResult:
-        return self.hook_handler.next_group(store, context)
+        return self.state.next_group(store, context)
 
 
-class Merge(_AtDesk):
+class Merge(_ConsolidationTool):
     """Replace two or more memories of the group with one that keeps all that is still true."""
 
     NAME = "consolidation_merge"
@@ -97,12 +100,10 @@ class Merge(_AtDesk):
     kind: Kind | None = None
 
     def run(self, store: Store, context: ProjectContext) -> ToolResult:
-        return self.hook_handler.decide(
-            store, "merge", self.ids, self.kind or "", self.title, self.body
-        )
+        return self.state.decide(store, "merge", self.ids, self.kind or "", self.title, self.body)
 
 
-class Promote(_AtDesk):
+class Promote(_ConsolidationTool):
     """Keep memories of the group for good: they are never archived."""
 
     NAME = "consolidation_promote"
@@ -110,10 +111,10 @@ class Promote(_AtDesk):
     ids: Ids
 
     def run(self, store: Store, context: ProjectContext) -> ToolResult:
-        return self.hook_handler.decide(store, "promote", self.ids)
+        return self.state.decide(store, "promote", self.ids)
 
 
-class Discard(_AtDesk):
+class Discard(_ConsolidationTool):
     """Hide memories of the group that are noise, or that a newer one has made wrong."""
 
     NAME = "consolidation_discard"
@@ -121,7 +122,7 @@ class Discard(_AtDesk):
     ids: Ids
 
     def run(self, store: Store, context: ProjectContext) -> ToolResult:
-        return self.hook_handler.decide(store, "discard", self.ids)
+        return self.state.decide(store, "discard", self.ids)
 
 
 TOOLS: dict[str, type[Tool]] = {tool.NAME: tool for tool in (NextGroup, Merge, Promote, Discard)}

@@ -94,7 +94,7 @@ def _build(store: Store, base: Base, seconds: float) -> BaseStatus:
 
 
 def _as_json(fields: dict[str, object]) -> ToolResult:
-    """JSON keeps a passage verbatim, and keeps it from passing for anything else."""
+    """Return fields as JSON text, in which a passage stays verbatim and cannot pass for more."""
     return ToolResult(msgspec.json.encode(fields).decode(), fields)
 
 

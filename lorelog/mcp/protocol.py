@@ -1,4 +1,4 @@
-"""The part of MCP that a server of tools needs, over stdio, in both of the protocol's generations.
+"""Implements what a tool server needs of MCP over stdio, both with a handshake and stateless.
 
 The official SDK takes about a second to import. Codex waits only that long for a server, and then
 sends its first request without our tools. The tests hold this module to the SDK's client.
@@ -60,6 +60,7 @@ def serve(server: McpServer, incoming: BinaryIO, outgoing: BinaryIO) -> None:
 
 
 def _lines(incoming: BinaryIO) -> Iterator[bytes | None]:
+    """Yield the lines that are not blank, and None in place of one that is too long."""
     while line := incoming.readline(LONGEST_LINE):
         if len(line) < LONGEST_LINE:
             yield from [line] if line.strip() else []
@@ -88,7 +89,7 @@ def _respond(server: McpServer, line: bytes | None) -> Json | None:
 
 
 def _result(server: McpServer, method: str, parameters: Parameters) -> Json:
-    """A request that names its version is of the stateless generation."""
+    """Answer one method call. A request that names its version uses the stateless protocol."""
     about = {"capabilities": _CAPABILITIES, "instructions": server.instructions}
     if method == "initialize":
         agreed = parameters.version if parameters.version in WITH_HANDSHAKE else WITH_HANDSHAKE[-1]

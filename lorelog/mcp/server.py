@@ -42,7 +42,7 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
         offered = {name: tool for name, tool in offered.items() if tool is not tools.Feedback}
     schemas = [listed(tool) for tool in offered.values()]
     tracing.start(live.read()[0].tracing, partial(print, file=sys.stderr))
-    signals.on_reload(live.doubt)
+    signals.on_reload(live.force_reload)
     server = protocol.McpServer(
         instructions, schemas, partial(_call, offered, paths, live, os.getcwd())
     )
@@ -51,6 +51,7 @@ def serve(paths: Paths, offered: Offered = USUAL, instructions: str = INSTRUCTIO
 
 
 def listed(tool: type[tools.Tool]) -> Json:
+    """Describe a tool as `tools/list` returns it."""
     (schema,) = msgspec.json.schema_components([tool])[1].values()
     del schema["title"]
     hints = {"readOnlyHint": not tool.WRITES, "destructiveHint": False, "openWorldHint": False}
@@ -67,9 +68,9 @@ def listed(tool: type[tools.Tool]) -> Json:
 def _call(
     offered: Offered, paths: Paths, live: LiveSettings, directory: str, name: str, arguments: Json
 ) -> Json:
-    """The store is opened for each call, so an idle server holds nothing and sees every change."""
+    """Run one tool. Each call opens the store, so a server holds no file and sees every change."""
     try:
-        control.settle(paths)
+        control.await_capture(paths)
         only_reads = live.has_loaded and name in offered and not offered[name].WRITES
         with Store(paths, live.read()[0] if only_reads else live.valid()) as store:
             context = context_at(store.index, store.settings, directory)

@@ -1,4 +1,4 @@
-"""The tools that search and retell past sessions. They see only this project's."""
+"""The MCP tools that search and retell this project's past sessions."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -8,10 +8,10 @@ from msgspec import Meta
 from lorelog.client import control
 from lorelog.mcp.tools import Limit, Tool, ToolResult, When
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall import wording
+from lorelog.recall import formatting
 from lorelog.recall.turn_search import TurnHit
 from lorelog.sessions import context_text, queries
-from lorelog.sessions.queries import Budget, Narrowing, Scope
+from lorelog.sessions.queries import Budget, Scope, SessionCriteria
 from lorelog.store import Store
 from lorelog.text import recall_headings, times
 
@@ -35,7 +35,7 @@ class SessionSearch(Tool):
     phrase: Annotated[bool, Meta(description="Only the literal query")] = False
 
     def run(self, store: Store, context: ProjectContext) -> ToolResult:
-        only = Narrowing(
+        only = SessionCriteria(
             agent=self.agent or None,
             since=times.parse_option(self.since or None),
             session=self.session or None,
@@ -79,6 +79,6 @@ TOOLS = {tool.NAME: tool for tool in (SessionSearch, SessionContext)}
 def _line(hit: TurnHit) -> str:
     labels = [hit.agent, hit.time[:10], hit.role]
     labels += [f"on {hit.card_from}"] if hit.card_from else []
-    return recall_headings.MARGIN + wording.flat(
+    return recall_headings.MARGIN + formatting.flat(
         f"[{hit.session}] ({', '.join(labels)}) {hit.snippet}"
     )

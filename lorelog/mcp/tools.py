@@ -1,6 +1,6 @@
-"""The memory tools: their arguments, and what each does. They see one project's memories.
+"""The MCP tools for memories.
 
-Those that only read also see the memories of related projects.
+They change only this project's memories, and read those of related projects too.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from ledger.kinds import MemoryKind, Verdict
 from lorelog.client import control
 from lorelog.memory import rating, saving, status
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall import memory_search, wording
+from lorelog.recall import formatting, memory_search
 from lorelog.recall.note_ranking import ranked_notes, unprompted
 from lorelog.recall.ranking_context import ProjectRankingContext
 from lorelog.recall.views import MemoryHit
@@ -34,12 +34,12 @@ class ToolResult(msgspec.Struct, frozen=True):
 
 
 class Tool(msgspec.Struct, forbid_unknown_fields=True):
-    """A tool's fields are its arguments, and its docstring is what the model reads."""
+    """An MCP tool. Its fields are its arguments, and its docstring is what the model reads."""
 
     NAME: ClassVar[str]
     WRITES: ClassVar[bool] = False
     ALWAYS_LOADED: ClassVar[bool] = False
-    """Claude Code shows a model only the names of other tools, until it asks for them."""
+    """Whether Claude Code shows the model the whole tool from the start, and not only its name."""
     SYNONYMS: ClassVar[dict[str, str]] = {}
     """Other names that a model may well give an argument."""
 
@@ -62,17 +62,16 @@ class Recall(Tool):
         if self.query.strip():
             only = MemoryFilter(projects=ranking.projects, unfinished=True, archived_too=True)
             backend = control.backend(store)
-            return _listing(
-                memory_search.search(
-                    index,
-                    self.query,
-                    only,
-                    self.limit,
-                    snippet_length=600,
-                    ranking=ranking,
-                    backend=backend,
-                )
+            found = memory_search.search(
+                index,
+                self.query,
+                only,
+                self.limit,
+                snippet_length=600,
+                ranking=ranking,
+                backend=backend,
             )
+            return _listing(found)
         trusted = store.settings.prompt_context.trusted
         notes = unprompted(
             ranked_notes(index, MemoryFilter(projects=context.visible, trusted=trusted))
@@ -106,17 +105,10 @@ class MemorySearch(Tool):
         if self.as_of:
             only = past_memories.as_of(store.index, only, times.end_of(self.as_of))
         backend = control.backend(store)
-        return _listing(
-            memory_search.search(
-                store.index,
-                self.query,
-                only,
-                self.limit,
-                self.offset,
-                ranking=ranking,
-                backend=backend,
-            )
+        found = memory_search.search(
+            store.index, self.query, only, self.limit, self.offset, ranking=ranking, backend=backend
         )
+        return _listing(found)
 
 
 class Timeline(Tool):
@@ -155,10 +147,8 @@ class Get(Tool):
         )
         facts = {name: value for name, value in msgspec.structs.asdict(detail).items() if value}
         del facts["author"], facts["event"]
-        return ToolResult(
-            f"{recall_headings.EVIDENCE}\n{wording.flat(msgspec.json.encode(facts).decode())}",
-            detail,
-        )
+        text = formatting.flat(msgspec.json.encode(facts).decode())
+        return ToolResult(f"{recall_headings.EVIDENCE}\n{text}", detail)
 
 
 class Save(Tool, rename={"everywhere": "global"}):
@@ -195,10 +185,11 @@ class Save(Tool, rename={"everywhere": "global"}):
         )
         receipt = saving.save(store, context, request)
         alike = [
-            f"- [{m.id}] (near-duplicate) {wording.flat(m.title)}" for m in receipt.near_duplicates
+            f"- [{m.id}] (near-duplicate) {formatting.flat(m.title)}"
+            for m in receipt.near_duplicates
         ]
         advice = ["If one of these says the same, retract the weaker."] if alike else []
-        sharing = map(wording.flat, receipt.sharing(store.index))
+        sharing = map(formatting.flat, receipt.sharing(store.index))
         return ToolResult("\n".join([f"Saved {receipt.id}.", *sharing, *alike, *advice]), receipt)
 
 
@@ -247,6 +238,7 @@ def call(
     arguments: dict[str, object],
     offered: Mapping[str, type[Tool]] = TOOLS,
 ) -> ToolResult:
+    """Check a tool call's arguments, and run the tool."""
     if name not in offered:
         raise LorelogError(
             "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(offered)}."
@@ -284,5 +276,5 @@ def _lines(hits: list[MemoryHit]) -> str:
 def _line(hit: MemoryHit) -> str:
     labels = [hit.kind, hit.time[:10], *hit.caveats]
     if hit.shared:
-        labels.append(wording.shared_by(hit.shared_by or "you"))
-    return wording.flat(f"- [{hit.id}] ({', '.join(labels)}) {hit.title} — {hit.snippet}")
+        labels.append(formatting.shared_by(hit.shared_by or "you"))
+    return formatting.flat(f"- [{hit.id}] ({', '.join(labels)}) {hit.title} — {hit.snippet}")

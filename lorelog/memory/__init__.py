@@ -1,1 +1,1 @@
-"""Changing what is remembered: save, correct, retract, import, export and erase."""
+"""Changes what is remembered: saves, corrects, retracts, shares, imports and exports memories."""

@@ -1,4 +1,4 @@
-"""Writes memories to a file, for a program or for a person."""
+"""Exports memories to a file, as JSON Lines or as Markdown."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ _DOUBTFUL = re.compile(r"\\`|\]\((?![^\s`()<]*\))|\]:|\|\s*:?-|-:?\s*\|")
 
 
 def export(store: Store, only: MemoryFilter, format: str, path: Path) -> int:
-    """Oldest first. Returns how many memories were written."""
+    """Write the matching memories to a file, oldest first, and return how many there were."""
     memories = memory_queries.newest(store.index, only, -1)[::-1]
     if format == "markdown":
         write_file(store.paths, path, (text.encode() for text in _markdown(store, memories)))
@@ -50,7 +50,7 @@ def write_file(paths: Paths, path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def require_outside(paths: Paths, path: Path) -> None:
-    """A copy in the data directory could replace the ledger, and would escape `erase`."""
+    """Refuse a path in the data directory, where it could replace the ledger or escape `erase`."""
     if path.resolve().is_relative_to(paths.data):
         raise LorelogError(
             "invalid_path", f"{path} is inside lorelog's data directory.", "Choose another place."
@@ -88,10 +88,9 @@ def _plain(text: str) -> str:
 
 
 def _without_html(text: str) -> str:
-    """Tags and images outside code are escaped: a viewer must not run or fetch anything."""
-    has_plain_code = not _DOUBTFUL.search(text) and all(
-        map(_PAIRED_TICKS.fullmatch, text.splitlines())
-    )
+    """Escape HTML tags and images outside code, so that a viewer runs and fetches nothing."""
+    has_paired_ticks = all(map(_PAIRED_TICKS.fullmatch, text.splitlines()))
+    has_plain_code = has_paired_ticks and not _DOUBTFUL.search(text)
 
     def escape(found: re.Match[str]) -> str:
         if found["code"] or len(found["slashes"]) % 2:

@@ -1,4 +1,4 @@
-"""Gives a new memory the state of the files that it is about."""
+"""Adds to a new memory the fingerprints of the files that it is about."""
 
 import os
 import re
@@ -15,13 +15,13 @@ _COMMAND = re.compile(r"`[^`\s]+ [^`]*`")
 _PATH = re.compile(r"(?<![\w./~-])(?:[\w.-]{1,100}/){0,12}[\w.-]{1,100}\.\w{1,8}\b")
 
 
-def sketched(
+def with_file_sketches(
     memory: MemorySaved, root: str, redactor: Redactor, at: int | None = None
 ) -> MemorySaved:
-    """Its files are those that it lists or, if someone chose its words, else those that it names.
+    """Return the memory with sketches of its listed files, or else of files that its text names.
 
-    `at` is when it was learned, if not just now. A file that was written later no longer shows
-    what it held then, so only its being there is remembered.
+    The text of an inferred memory is not searched. `at` is when it was learned, if not just now.
+    A file that was written later no longer shows what it held then, so only its path is kept.
     """
     claim = f"{memory.title}\n{memory.body[:4_000]}"
     sketches = []
@@ -35,7 +35,7 @@ def sketched(
 
 
 def _named_files(claim: str, root: str, memory: MemorySaved) -> list[str]:
-    """A file that a quoted command merely takes is not what the memory is about."""
+    """The existing files that a text names, apart from the arguments of quoted commands."""
     found = []
     for name in _PATH.findall(_COMMAND.sub(" ", claim))[:100]:
         options = (os.path.normpath(f"./{folder}/{name}") for folder in (memory.subdirectory, ""))

@@ -1,4 +1,4 @@
-"""Memories as JSON Lines: what `export` writes and `import jsonl` reads."""
+"""Converts memories to the JSON Lines that `export` writes, and imports such files."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ from lorelog.memory.validation import (
     leaves_its_project,
     placed,
     require_capture,
-    vetted,
+    validated,
 )
 from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.recall.memory_search import as_saved
@@ -106,7 +106,7 @@ def exported(store: Store, memory: Memory) -> MemoryLine:
 def import_file(
     store: Store, context: ProjectContext, path: Path, advance: Callable[[int], None]
 ) -> JsonlImport:
-    """Into the site's project, and for this device only. Importing again adds nothing.
+    """Import memories into the project, for this device only. Importing again adds nothing.
 
     An export of several projects keeps them apart, so that one client's notes never reach another.
     """
@@ -175,7 +175,7 @@ class _Import:
         if stored and (stored.kind, stored.title, stored.body) != said:
             self.tally.conflicts += 1
             return []
-        if stored or self._store.ledger.taken([source]):  # Only the key is left of one erased.
+        if stored or self._store.ledger.taken([source]):  # An erased memory leaves its key.
             self.tally.existing += 1
             return []
         self.tally.inserted += 1
@@ -198,9 +198,8 @@ class _Import:
 
     def _memory(self, number: int, line: MemoryLine) -> tuple[MemorySaved, bytes]:
         our_id = line.id if isinstance(line.id, str) and ID.fullmatch(line.id) else None
-        their_id = next(
-            (id for id in (line.source_id, line.id) if id not in (None, "", our_id)), ""
-        )
+        other_ids = (id for id in (line.source_id, line.id) if id not in (None, "", our_id))
+        their_id = next(other_ids, "")
         memory = MemorySaved(
             id="",
             kind=line.kind,
@@ -214,7 +213,7 @@ class _Import:
         )
         context, redactor = None if line.everywhere else self._context, self._store.redactor
         memory = msgspec.structs.replace(
-            vetted(memory, redactor),
+            validated(memory, redactor),
             files=files_within(context, line.files, redactor),
             sketches=tuple(one for one in line.sketches if not leaves_its_project(one.path)),
             subdirectory="" if leaves_its_project(line.subdirectory) else line.subdirectory,
@@ -232,13 +231,11 @@ class _Import:
         return msgspec.structs.replace(memory, id=id, supersedes=supersedes), source
 
     def _free_id(self, id: str, project: str) -> str:
-        """An exported memory keeps its ID, unless that is taken in another project."""
+        """The ID to import a memory under: its own, unless another project uses that."""
         holder = memory_queries.get(self._store.index, id)
-        here = (
-            (project, *self._context.project.members)
-            if project and not self._several
-            else (project,)
-        )
+        here: tuple[str, ...] = (project,)
+        if project and not self._several:
+            here += self._context.project.members
         return _derived_id(project, id) if holder and holder.project not in here else id
 
 

@@ -1,4 +1,4 @@
-"""Where this device stands in each of its person's teams, from its own files."""
+"""Reads and records this device's membership of teams, using only local files."""
 
 from typing import Literal, NamedTuple
 
@@ -22,7 +22,7 @@ class Address(NamedTuple):
     relay: str
     pin: bytes | None
     since: int
-    """The chain's seq when it was chosen. Only later word of a move is followed."""
+    """The chain's sequence number when this relay was chosen. Only a later move is followed."""
 
 
 class Team(msgspec.Struct, frozen=True):
@@ -41,7 +41,7 @@ class Team(msgspec.Struct, frozen=True):
 
     @property
     def is_due_back(self) -> bool:
-        """It left with its person, who has since joined again on another device."""
+        """Whether this device was removed with its owner, who has since rejoined on another."""
         removal = self.roster.removed.get(self.device)
         return removal is not None and not removal.final and removal.seq < self.membership.since
 
@@ -70,12 +70,12 @@ def team_of(store: Store, membership: Membership) -> Team:
 
 
 def teams_of(store: Store) -> dict[bytes, Team]:
-    """Those that were left too."""
+    """Every team by its pool's ID, including the teams that the user has left."""
     return {team.pool: team_of(store, team) for team in pools.memberships(store.index)}
 
 
 def invited_as(store: Store, team: Team, member: bytes) -> str:
-    """What the admin who invited this member called them, if anything."""
+    """The name that the inviting admin gave this member, or ""."""
     pool = team.membership.pool
     invite = Chain(store.ledger, pool).entry_at(team.roster.joined.get(member, 0)).signer
     return pools.invitee_names(store.index, pool).get(invite, "")
@@ -95,10 +95,10 @@ def require_writer(store: Store, team: Team) -> None:
 def note(
     store: Store, pool: bytes, address: Address, *, member_name: str = "", left: bool = False
 ) -> Membership:
-    """Record where a team is, for this device and the person's others."""
+    """Record a team's relay address and the user's membership, for all the user's devices."""
     with store.writing():
         before = membership_of(store, pool)
-        word = PoolJoined(
+        event = PoolJoined(
             pool=pool,
             relay=address.relay,
             pin=address.pin,
@@ -107,8 +107,8 @@ def note(
             left=left,
             revision=before.revision + 1 if before else 1,
         )
-        store.append([Draft(word, PERSONAL)])
-    return Membership(*msgspec.structs.astuple(word))
+        store.append([Draft(event, PERSONAL)])
+    return Membership(*msgspec.structs.astuple(event))
 
 
 def address_of(membership: Membership) -> Address:

@@ -1,4 +1,4 @@
-"""Binding a project to a team's pool, so that what is learned in it from now on is shared."""
+"""Binds a project to a team's pool, so that what is learned in it from now on is shared."""
 
 from collections.abc import Sequence
 
@@ -25,16 +25,17 @@ def require_bindable(context: ProjectContext) -> None:
 def bind(
     store: Store, context: ProjectContext, pool: bytes, kinds: Sequence[str], *, review: bool
 ) -> None:
-    """A project has one pool, so this ends any other binding of it."""
+    """Share the project's new memories of these kinds with a pool, in place of any other pool."""
     require_bindable(context)
     with store.writing():
-        store.append([*context.unrecorded, _word(store, context.project, pool, kinds, review)])
+        draft = _binding_draft(store, context.project, pool, kinds, review)
+        store.append([*context.unrecorded, draft])
 
 
 def unbind(store: Store, project: Project) -> None:
     with store.writing():
         if binding := binding_of(store, project.id):
-            store.append([_word(store, project, binding.pool, (), review=False)])
+            store.append([_binding_draft(store, project, binding.pool, (), review=False)])
 
 
 def binding_of(store: Store, project_id: str) -> Binding | None:
@@ -52,10 +53,12 @@ def bound_to(store: Store, pool: bytes) -> list[tuple[Project, Binding]]:
     return sorted(bound, key=lambda pair: (pair[0].name, pair[0].id))
 
 
-def _word(store: Store, project: Project, pool: bytes, kinds: Sequence[str], review: bool) -> Draft:
+def _binding_draft(
+    store: Store, project: Project, pool: bytes, kinds: Sequence[str], review: bool
+) -> Draft:
     before = pools.binding(store.index, project.members)
     revision = before.revision + 1 if before else 1
-    word = PoolBound(
+    event = PoolBound(
         project=project.id, pool=pool, kinds=tuple(kinds), review=review, revision=revision
     )
-    return Draft(word, PERSONAL)
+    return Draft(event, PERSONAL)

@@ -1,4 +1,4 @@
-"""Making one project part of another, and parting them again. No memory is copied or changed."""
+"""Merges one project into another, and separates them again. No memory is copied or changed."""
 
 import msgspec
 
@@ -37,7 +37,7 @@ def merge(store: Store, context: ProjectContext, target: ProjectContext) -> Proj
 
 
 def part(store: Store, name: str) -> ProjectMerge:
-    """`name` is the ID or the name that the project had."""
+    """Undo the merge of the project that had this ID or name."""
     with store.writing():
         index, merges = store.index, projects.merges(store.index)
         named = [
@@ -55,19 +55,18 @@ def part(store: Store, name: str) -> ProjectMerge:
                 f"Give one of these IDs: {listed}." if listed else "Nothing is merged.",
             )
         id, into, revision = named[0], merges[named[0]], projects.merge_revision(index) + 1
-        # Parting must reach every device that the merge did, and it tells nothing but IDs.
+        # Undoing a merge must reach every device that has it, and reveals only IDs.
         partings = (
             ProjectMerged(project=member, into=into, merged=False, revision=revision)
             for member in projects.merged_with(index, id)
         )
         store.append([Draft(parting, PERSONAL) for parting in partings])
-    return ProjectMerge(
-        id, projects.own_name(index, id), into, projects.own_name(index, into), False
-    )
+    own_name, into_name = projects.own_name(index, id), projects.own_name(index, into)
+    return ProjectMerge(id, own_name, into, into_name, merged=False)
 
 
 def _require_compatible(store: Store, context: ProjectContext, target: ProjectContext) -> None:
-    """A merge must not let anything of either project go further than it could before."""
+    """Raise if a merge would let anything of either project go further than it could before."""
     source, into = context.project, target.project
     if not set(source.members).isdisjoint(into.members):
         message = f"Both are the project {into.name}."

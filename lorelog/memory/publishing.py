@@ -1,4 +1,4 @@
-"""Lets older memories go further: to one's other devices, or to a team. And takes them back."""
+"""Publishes existing memories to the user's other devices or to a team, and withdraws them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,8 +7,8 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved, MemorySeen
 from lorelog.memory import sharing
-from lorelog.memory.team_copy import copy_for, forebears_in
-from lorelog.memory.validation import vetted
+from lorelog.memory.team_copy import copy_for, versions_in_pool
+from lorelog.memory.validation import validated
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools
@@ -38,19 +38,19 @@ def require_publishable(memory: Memory, held: set[str]) -> None:
 
 
 def publish(store: Store, memories: Sequence[Memory]) -> None:
-    """Each becomes a new event with the same ID. It is redacted again, by today's patterns."""
+    """Save memories again, newly redacted and under the same IDs, for the user's other devices."""
     for page in pages(memories, _BATCH):
         with store.writing():
             drafts = []
             for chosen in page:
                 memory = memory_queries.get(store.index, chosen.id)
                 if memory and memory.scope == DEVICE and memory.state == "current":
-                    drafts += _drafts(store, memory)
+                    drafts += _personal_drafts(store, memory)
             store.append(drafts)
 
 
 def unshared(store: Store, pool: bytes, only: MemoryFilter, held: set[str]) -> list[Memory]:
-    """Our own memories that the pool lacks and may have, oldest first. None is tentative."""
+    """The user's own memories that the pool lacks and may have, oldest first. None is tentative."""
     found = reversed(memory_queries.newest(store.index, only, -1))
     ours = (m for m in found if m.own and pool not in m.pools and m.project not in held)
     return [
@@ -69,14 +69,14 @@ def preview(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Memor
 
 
 def share(store: Store, copies: Sequence[MemorySaved], pool: bytes) -> None:
-    """Exactly what `preview` showed, less whatever was hidden or shared since."""
+    """Send a pool the copies that `preview` made, less any that were hidden or shared since."""
     for page in pages(copies, _BATCH):
         with store.writing():
             drafts = []
             for copy in page:
                 memory = memory_queries.get(store.index, copy.id)
                 if memory and memory.state == "current" and pool not in memory.pools:
-                    drafts += _sharing(store, memory, copy, pool)
+                    drafts += _team_drafts(store, memory, copy, pool)
             store.append(drafts)
 
 
@@ -89,42 +89,40 @@ def decline(store: Store, memories: Sequence[Memory], pool: bytes) -> None:
     with store.writing():
         drafts = []
         for memory in memories:
-            replaced = forebears_in(store, as_saved(store, memory)[1].supersedes, pool)
+            replaced = versions_in_pool(store, as_saved(store, memory)[1].supersedes, pool)
             drafts += [_decided(memory, pool), *sharing.withdrawing(store, replaced, pool)]
         store.append(drafts)
 
 
 def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Memory]:
-    """Our events in the pool for these memories, and for their earlier versions."""
+    """The user's own copies in the pool of these memories and of their earlier versions."""
     ours: dict[str, list[Memory]] = {}
     for copy in memory_queries.own_copies(store.index, pool, None):
         ours.setdefault(copy.id, []).append(copy)
     found, waiting = [], [memory.id for memory in memories]
     while waiting:
-        for id in forebears_in(store, [waiting.pop()], pool):
+        for id in versions_in_pool(store, [waiting.pop()], pool):
             for copy in ours.pop(id, ()):
                 found.append(copy)
                 waiting += as_saved(store, copy)[1].supersedes
     return found
 
 
-def _sharing(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> list[Draft]:
-    drafts = _drafts(store, memory) if memory.scope == DEVICE else []
+def _team_drafts(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -> list[Draft]:
+    drafts = _personal_drafts(store, memory) if memory.scope == DEVICE else []
     drafts.append(Draft(copy, pool, memory.at))
     if memory.tentative:  # Publishing it by name confirms it.
         drafts.append(Draft(MemorySeen(memory=memory.id), PERSONAL))
     if pool in pools.offered_to(store.index, memory.id):
         drafts.append(_decided(memory, pool))
-    # What we said of an earlier copy outlives that copy, and would apply to this one.
-    said = [
-        r for r in memory_queries.record_of(store.index, memory.id).said_in(pool) if r.author.own
-    ]
-    if retractions := tuple(r.author.event for r in said if r.verb == "retracted"):
+    # The user's retraction of an earlier copy outlives that copy, and would hide this one.
+    remarks = memory_queries.record_of(store.index, memory.id).said_in(pool)
+    own = (remark for remark in remarks if remark.author.own)
+    if retractions := tuple(r.author.event for r in own if r.verb == "retracted"):
         drafts.append(Draft(MemoryRestored(memory=memory.id, retractions=retractions), pool))
     if revision := memory_queries.mark_revision(store.index, memory.id, "done"):
-        drafts += sharing.marking_done(
-            memory.id, [pool], revision=revision, value=bool(memory.done)
-        )
+        is_done = bool(memory.done)
+        drafts += sharing.marking_done(memory.id, [pool], revision=revision, value=is_done)
     return drafts
 
 
@@ -132,8 +130,8 @@ def _decided(memory: Memory, pool: bytes) -> Draft:
     return Draft(MemoryOffered(memory=memory.id, pool=pool, decided=True), PERSONAL)
 
 
-def _drafts(store: Store, memory: Memory) -> list[Draft]:
-    drafts = [Draft(vetted(as_saved(store, memory)[1], store.redactor), PERSONAL, memory.at)]
+def _personal_drafts(store: Store, memory: Memory) -> list[Draft]:
+    drafts = [Draft(validated(as_saved(store, memory)[1], store.redactor), PERSONAL, memory.at)]
     for flag in ("pinned", "done"):
         if getattr(memory, flag):
             revision = memory_queries.mark_revision(store.index, memory.id, flag)

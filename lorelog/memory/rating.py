@@ -1,4 +1,4 @@
-"""Recording what a memory was worth to whoever got it. Ratings never go to a team."""
+"""Records how useful a memory was to whoever was given it. Ratings never go to a team."""
 
 from ledger.event import Draft, now
 from ledger.kinds import MemoryRated, Verdict
@@ -12,7 +12,7 @@ _ONE_OCCASION = 600 * SECOND
 
 
 def rate(store: Store, memory: Memory, verdict: Verdict | None) -> bool:
-    """None clears its ratings. Returns False for a repeat, so that a loop counts only once."""
+    """Rate a memory, or clear its ratings with None. A quick repeat is ignored and gives False."""
     with store.writing():
         last, at = ratings.latest(store.index, memory.id)
         if verdict == last and (verdict is None or now() - at < _ONE_OCCASION):

@@ -1,4 +1,4 @@
-"""Saving, correcting and moving memories. A change is a new memory that supersedes the old."""
+"""Saves, corrects and moves memories. A change is a new memory that supersedes the old one."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryRetracted, MemorySaved
 from lorelog.git.checkout import head_of
 from lorelog.memory import sharing
-from lorelog.memory.file_snapshots import sketched
+from lorelog.memory.file_snapshots import with_file_sketches
 from lorelog.memory.sharing import SharingIntent
 from lorelog.memory.status import require_latest
 from lorelog.memory.validation import (
@@ -19,7 +19,7 @@ from lorelog.memory.validation import (
     new_id,
     placed,
     require_capture,
-    vetted,
+    validated,
 )
 from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.recall.memory_search import as_saved, similar_memories
@@ -27,7 +27,7 @@ from lorelog.recall.pools import label_of, pool_named
 from lorelog.recall.ranking_context import last_checkout
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
-from lorelog.text.similarity import Relation, likeness, relation
+from lorelog.text.similarity import Relation, keyword_overlap, relation
 from projections import projects
 from projections.index import Index
 from projections.match import GLOBAL
@@ -41,7 +41,7 @@ class SaveRequest(msgspec.Struct, frozen=True, kw_only=True):
     everywhere: bool = False
     private: bool = False
     files: Sequence[str] = ()
-    """Absolute, or relative to the current directory."""
+    """The files that the memory is about: absolute, or relative to the current directory."""
     supersedes: Sequence[Memory] = ()
     origin: str = "person"
     pool: bytes | None = None
@@ -60,9 +60,9 @@ class SaveResult(msgspec.Struct, frozen=True):
     redacted: bool
     """A secret was taken out of the text."""
     pools: tuple[str, ...] = ()
-    """The teams' pools that get it."""
+    """The teams' pools that the memory is shared with."""
     held_for: tuple[str, ...] = ()
-    """Those that get it once it is approved."""
+    """The pools that get the memory once it is approved."""
 
     def sharing(self, index: Index) -> Iterator[str]:
         for pool in map(bytes.fromhex, self.pools):
@@ -72,14 +72,14 @@ class SaveResult(msgspec.Struct, frozen=True):
 
 
 def destination(store: Store, name: str | None) -> tuple[bytes | None, bool]:
-    """The team's pool that a name means, and whether it means that no team may have the memory."""
+    """Resolve a pool's name to the team pool's ID, if any, and whether the memory is private."""
     if name is None or name.strip().lower() in ("private", "personal"):
         return None, name is not None
     return pool_named(store.index, name).pool, False
 
 
 def save(store: Store, context: ProjectContext, request: SaveRequest) -> SaveResult:
-    """A correction of a global memory is global too."""
+    """Save a new memory in the project or globally. A correction of a global one is global."""
     everywhere = request.everywhere or any(not old.project for old in request.supersedes)
     by_person = request.origin == "person"
     if not (everywhere and by_person):
@@ -101,11 +101,12 @@ def save(store: Store, context: ProjectContext, request: SaveRequest) -> SaveRes
         commit=commit,
         files=tuple(dict.fromkeys(_within_project(context, file) for file in request.files)),
     )
-    memory = _with_sketches(store, memory, None if everywhere else context)
+    target = None if everywhere else context
+    memory = _with_sketches(store, memory, target)
     # What an agent learns in a local project stays on the device, even if it holds everywhere.
     scope = PERSONAL if everywhere and by_person else context.scope
-    wish = SharingIntent("new", request.pool)
-    return _commit(store, memory, None if everywhere else context, scope, request.supersedes, wish)
+    intent = SharingIntent("new", request.pool)
+    return _commit(store, memory, target, scope, request.supersedes, intent)
 
 
 def edit(
@@ -131,13 +132,13 @@ def edit(
     )
     context = context_with_id(store.index, store.settings, old.project)
     scope = DEVICE if context and context.scope == DEVICE else sharing.private_scope(old)
-    if title is not None or body is not None:  # New words speak of the files as they are now.
+    if title is not None or body is not None:  # New text describes the files as they are now.
         memory = _with_sketches(store, memory, context)
     return _commit(store, memory, context, scope, [old], SharingIntent("edit"))
 
 
 def move(store: Store, old: Memory, context: ProjectContext | None) -> SaveResult:
-    """To another project or, for None, to every project."""
+    """Move a memory to another project, or make it global if `context` is None."""
     if old.project in (context.project.members if context else (GLOBAL,)):
         raise LorelogError("unchanged", f"{old.id} is there already.", "Nothing was changed.")
     if not old.own:
@@ -147,9 +148,8 @@ def move(store: Store, old: Memory, context: ProjectContext | None) -> SaveResul
         require_capture(context)
     saved = as_saved(store, old)[1]
     memory = placed(msgspec.structs.replace(saved, id=new_id(), tentative=False), None)
-    return _commit(
-        store, memory, context, context.scope if context else PERSONAL, [old], SharingIntent("move")
-    )
+    scope = context.scope if context else PERSONAL
+    return _commit(store, memory, context, scope, [old], SharingIntent("move"))
 
 
 def _commit(
@@ -158,10 +158,10 @@ def _commit(
     context: ProjectContext | None,
     scope: bytes,
     replaced: Sequence[Memory],
-    wish: SharingIntent,
+    intent: SharingIntent,
 ) -> SaveResult:
     clean = msgspec.structs.replace(
-        placed(vetted(memory, store.redactor), context),
+        placed(validated(memory, store.redactor), context),
         supersedes=tuple(dict.fromkeys(old.id for old in replaced)),
         private=memory.private
         or any(old.own and as_saved(store, old)[1].private for old in replaced),
@@ -169,12 +169,11 @@ def _commit(
     with store.writing():
         for old in replaced:
             require_latest(store, old)
-        alike = _lookalikes(
-            store, clean, MemoryFilter(projects=context.visible if context else (GLOBAL,))
-        )
+        visible = MemoryFilter(projects=context.visible if context else (GLOBAL,))
+        alike = _near_duplicates(store, clean, visible)
         pinned = any(old.pinned for old in replaced)
         done = clean.kind == "todo" and any(old.done for old in replaced)
-        route = sharing.route(store, Draft(clean, scope), wish)
+        route = sharing.route(store, Draft(clean, scope), intent)
         store.append(
             [
                 *(context.unrecorded if context else ()),
@@ -199,16 +198,16 @@ def _with_sketches(
     store: Store, memory: MemorySaved, context: ProjectContext | None
 ) -> MemorySaved:
     checkout = context and (context.checkout or last_checkout(store.index, context.project))
-    return sketched(memory, checkout.root, store.redactor) if checkout else memory
+    return with_file_sketches(memory, checkout.root, store.redactor) if checkout else memory
 
 
-def _lookalikes(store: Store, memory: MemorySaved, only: MemoryFilter) -> list[SimilarMemory]:
+def _near_duplicates(store: Store, memory: MemorySaved, only: MemoryFilter) -> list[SimilarMemory]:
     found = [
-        SimilarMemory(other.id, other.title, round(likeness(memory, other), 2))
+        SimilarMemory(other.id, other.title, round(keyword_overlap(memory, other), 2))
         for other in similar_memories(store.index, memory, only)
         if other.id not in memory.supersedes and relation(memory, other) >= Relation.SIMILAR
     ]
-    return sorted(found, key=lambda lookalike: -lookalike.likeness)[:5]
+    return sorted(found, key=lambda similar: -similar.likeness)[:5]
 
 
 def _within_project(context: ProjectContext, file: str) -> str:

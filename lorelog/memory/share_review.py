@@ -1,4 +1,4 @@
-"""Signs that a memory which nobody chose to share is not meant for a team."""
+"""Detects signs that a memory should not be shared with a team automatically."""
 
 import re
 
@@ -30,7 +30,7 @@ def asks_for_privacy(prompt: str) -> bool:
 
 
 def _was_confided(store: Store, memory: MemorySaved) -> bool:
-    """Whether the person has asked for privacy in the session that it is drawn from."""
+    """Whether the person asked for privacy in the session that the memory came from."""
     if retention_queries.was_confided(store.index, memory.agent, memory.session):
         return True
     positions = session_queries.prompts_of(store.index, memory.agent, memory.session)
@@ -39,11 +39,8 @@ def _was_confided(store: Store, memory: MemorySaved) -> bool:
 
 
 def echoes_private(store: Store, memory: Claim) -> bool:
-    """Agents are given private memories too, and may say one again in other words."""
+    """Whether the text resembles a private memory, which an agent may have reworded."""
     only = MemoryFilter(states=EVERY_STATE, trusted=())
-    alike = (
-        m
-        for m in similar_memories(store.index, memory, only)
-        if relation(memory, m) >= Relation.RELATED
-    )
-    return any(as_saved(store, other)[1].private for other in alike)
+    similar = similar_memories(store.index, memory, only)
+    related = (other for other in similar if relation(memory, other) >= Relation.RELATED)
+    return any(as_saved(store, other)[1].private for other in related)

@@ -1,4 +1,4 @@
-"""What a change to a memory means for the teams that have it, or are to get it.
+"""Drafts the events that tell teams of a new memory, or of a change to a shared one.
 
 A memory is always its owner's first. A team gets a copy with the same ID, and then hears of its
 corrections, retractions and completion. It never hears a reason, or of a pin.
@@ -14,7 +14,7 @@ from ledger.event import DEVICE, PERSONAL, Draft, is_team
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
 from lorelog.memory.pool_bindings import binding_of
 from lorelog.memory.share_review import may_be_private
-from lorelog.memory.team_copy import copy_for, forebears_in
+from lorelog.memory.team_copy import copy_for, versions_in_pool
 from lorelog.store import Store
 from projections import authority, memory_queries, pools
 from projections.memory_queries import Memory
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class SharingIntent(msgspec.Struct, frozen=True):
     change: Literal["new", "edit", "move"]
     pool: bytes | None = None
-    """The one that was asked for by name."""
+    """The pool that the caller named, if any."""
 
 
 class RoutedDrafts(msgspec.Struct, frozen=True):
@@ -37,27 +37,26 @@ class RoutedDrafts(msgspec.Struct, frozen=True):
     held_for: tuple[bytes, ...] = ()
 
 
-def route(store: Store, draft: Draft, wish: SharingIntent) -> RoutedDrafts:
-    """Where a new memory goes. Whatever is in doubt waits for approval."""
+def route(store: Store, draft: Draft, intent: SharingIntent) -> RoutedDrafts:
+    """Draft a new memory and its teams' copies. A doubtful copy is held for approval."""
     memory, teams = draft.body, _teams(store)
     assert isinstance(memory, MemorySaved)
     if not teams or memory.tentative:
         return RoutedDrafts([draft])
-    stays = memory.private or draft.scope == DEVICE or wish.change == "move"
-    if wish.pool:
-        _require_shareable(store, teams[wish.pool], memory, draft.scope)
-    inherited = {pool: forebears_in(store, memory.supersedes, pool) for pool in teams}
+    stays = memory.private or draft.scope == DEVICE or intent.change == "move"
+    if intent.pool:
+        _require_shareable(store, teams[intent.pool], memory, draft.scope)
+    inherited = {pool: versions_in_pool(store, memory.supersedes, pool) for pool in teams}
     binding = binding_of(store, memory.project.id) if memory.project else None
     verdicts = {
-        pool: _verdict(store, draft, wish, team, binding, bool(inherited[pool]))
+        pool: _verdict(store, draft, intent, team, binding, bool(inherited[pool]))
         for pool, team in teams.items()
         if not (stays or team.is_over)
     }
     sent = tuple(pool for pool in verdicts if verdicts[pool] == "send")
     held = tuple(pool for pool in verdicts if verdicts[pool] == "hold")
-    drafts = [
-        msgspec.structs.replace(draft, body=msgspec.structs.replace(memory, written_for=sent))
-    ]
+    own = msgspec.structs.replace(memory, written_for=sent)
+    drafts = [msgspec.structs.replace(draft, body=own)]
     drafts += [Draft(copy_for(store, memory, pool), pool, draft.at) for pool in sent]
     drafts += [Draft(MemoryOffered(memory=memory.id, pool=pool), PERSONAL) for pool in held]
     if stays:
@@ -67,35 +66,35 @@ def route(store: Store, draft: Draft, wish: SharingIntent) -> RoutedDrafts:
 
 
 def confirmed(store: Store, memory: MemorySaved, scope: bytes, at: int) -> list[Draft]:
-    """What the teams would have got of a tentative memory, had it been certain when saved."""
+    """Draft the team copies and offers that a tentative memory gets once it is confirmed."""
     certain = msgspec.structs.replace(memory, tentative=False)
     return route(store, Draft(certain, scope, at), SharingIntent("new")).drafts[1:]
 
 
 def private_scope(memory: Memory) -> bytes:
-    """The scope for what we say of a memory to ourselves."""
+    """The scope for events about a memory that no team may see."""
     return PERSONAL if is_team(memory.scope) else memory.scope
 
 
 def withdrawing(store: Store, ids: Iterable[str], pool: bytes) -> list[Draft]:
-    """The team will not see what replaced these, and must not go on believing those of ours."""
+    """Draft retractions in a pool of the user's own memories, whose successors it won't get."""
     ours = (id for id in ids if (memory := memory_queries.get(store.index, id)) and memory.own)
     return [draft for id in ours for draft in retracting(store, id, [pool])]
 
 
-def retracting(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
+def retracting(store: Store, id: str, to_pools: Sequence[bytes]) -> list[Draft]:
     record = memory_queries.record_of(store.index, id)
     return [
         Draft(MemoryRetracted(memory=id), pool)
-        for pool in told
+        for pool in to_pools
         if (copy := record.copy_in(pool)) and not authority.retractions(copy, record.said_in(pool))
     ]
 
 
-def restoring(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
-    """Only an admin cancels another's retraction."""
+def restoring(store: Store, id: str, to_pools: Sequence[bytes]) -> list[Draft]:
+    """Draft the cancellation of a memory's retractions in pools. Only admins cancel others'."""
     record, drafts = memory_queries.record_of(store.index, id), []
-    for pool in told:
+    for pool in to_pools:
         copy, is_admin = record.copy_in(pool), _is_admin(store, pool)
         standing = authority.retractions(copy, record.said_in(pool)) if copy else []
         if ours := tuple(r.author.event for r in standing if r.author.own or is_admin):
@@ -104,20 +103,21 @@ def restoring(store: Store, id: str, told: Sequence[bytes]) -> list[Draft]:
 
 
 def marking_done(
-    id: str, told: Sequence[bytes], *, revision: int, value: bool = True
+    id: str, to_pools: Sequence[bytes], *, revision: int, value: bool = True
 ) -> list[Draft]:
     mark = MemoryMarked(memory=id, flag="done", value=value, revision=revision)
-    return [Draft(mark, pool) for pool in told]
+    return [Draft(mark, pool) for pool in to_pools]
 
 
 def keeping_hidden(store: Store, uncovered: Iterable[tuple[str, bytes]]) -> list[Draft]:
-    """Before corrections or retractions in a pool are erased: what they hid must stay hidden."""
+    """Draft retractions that keep memories hidden once the events that hid them are erased."""
     drafts = []
     for id, pool in uncovered:
         record = memory_queries.record_of(store.index, id)
         copy = record.copy_in(pool)
-        # Our own word always binds us, so it is what binds the others that is asked here.
-        said = [r for r in record.said_in(pool) if copy and _binds_others(store, r.author, copy)]
+        # The user's own events always count locally, so ask which ones count for the others.
+        remarks = record.said_in(pool)
+        said = [r for r in remarks if copy and _counts_for_others(store, r.author, copy)]
         if copy and authority.state(copy, said) != "current":
             may_say_so = copy.own or _is_admin(store, pool)
             drafts.append(Draft(MemoryRetracted(memory=id), pool if may_say_so else PERSONAL))
@@ -129,7 +129,7 @@ def may_write(store: Store, pool: bytes) -> bool:
     return team is not None and team.role in ("writer", "admin")
 
 
-def require_say_over(store: Store, memory: Memory, action: str) -> None:
+def require_author_or_admin(store: Store, memory: Memory, action: str) -> None:
     if not (memory.own or _is_admin(store, memory.scope) or _has_ended(store, memory.scope)):
         raise LorelogError(
             "not_allowed",
@@ -141,7 +141,7 @@ def require_say_over(store: Store, memory: Memory, action: str) -> None:
 def _verdict(
     store: Store,
     draft: Draft,
-    wish: SharingIntent,
+    intent: SharingIntent,
     team: "Team",
     binding: Binding | None,
     corrects: bool,
@@ -150,7 +150,7 @@ def _verdict(
     assert isinstance(memory, MemorySaved)
     binding = binding if binding and binding.pool == pool else None
     by_person, reviewed = memory.origin == "person", bool(binding and binding.review)
-    if wish.pool == pool:
+    if intent.pool == pool:
         return "send" if by_person or not (reviewed or may_be_private(store, memory)) else "hold"
     # A session that is imported after the binding may have happened long before it.
     # What is saved now comes after it, whatever the clocks say.
@@ -161,7 +161,8 @@ def _verdict(
     if not (is_covered or corrects or was_held):
         return "keep"
     # An edit carries old words along, and an agent's correction of a shared memory may add any.
-    is_meant = (corrects and (by_person or bool(binding))) or (is_covered and wish.change == "new")
+    is_correction = corrects and (by_person or bool(binding))
+    is_meant = is_correction or (is_covered and intent.change == "new")
     if not is_meant or reviewed or team.role == "reader":
         return "hold"
     return "send" if by_person or not may_be_private(store, memory) else "hold"
@@ -179,7 +180,7 @@ def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: b
         raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
 
 
-def _binds_others(store: Store, speaker: authority.Author, copy: authority.Author) -> bool:
+def _counts_for_others(store: Store, speaker: authority.Author, copy: authority.Author) -> bool:
     if not speaker.own:
         return True
     return copy.own or speaker.admin or (speaker.seq is None and _is_admin(store, copy.scope))
@@ -196,7 +197,7 @@ def _has_ended(store: Store, pool: bytes) -> bool:
 
 
 def _teams(store: Store) -> "dict[bytes, Team]":
-    if not pools.memberships(store.index):  # Most people are spared loading the protocol.
+    if not pools.memberships(store.index):  # Without a team, the relay client is never loaded.
         return {}
     from lorelog.memory.memberships import teams_of
 

@@ -11,7 +11,7 @@ from projections.memory_queries import Memory
 
 
 def confirm(store: Store, memory: Memory) -> bool:
-    """Returns whether the memory was tentative."""
+    """Confirm a tentative memory. Returns False if it was not tentative."""
     with store.writing():
         status.require_latest(store, memory)
         present = memory_queries.get(store.index, memory.id)
@@ -27,12 +27,11 @@ def was_seen_in(store: Store, memory: Memory, session: str) -> bool:
 
 
 def seen_again(store: Store, memory: Memory, sighting: Draft) -> list[Draft]:
-    """The sighting and, if that ends the memory's being tentative, what its teams then get."""
+    """Return a sighting's draft, with the team copies if it confirms a tentative memory."""
     assert isinstance(sighting.body, MemorySeen)
     confirms = not sighting.body.session or sighting.body.session != memory.session
-    is_local = sighting.scope == DEVICE or stays_on_device(
-        store.index, store.settings, memory.project
-    )
+    index, settings = store.index, store.settings
+    is_local = sighting.scope == DEVICE or stays_on_device(index, settings, memory.project)
     if is_local or not (memory.tentative and confirms and memory.state == "current"):
         return [sighting]
     saved = as_saved(store, memory)[1]

@@ -1,4 +1,4 @@
-"""Hiding memories, bringing them back, and marking them. Each returns whether anything changed."""
+"""Retracts, restores and marks memories. Those three return whether anything changed."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ LONGEST_REASON = 2_000
 
 
 def retract(store: Store, memory: Memory, reason: str = "", *, for_all: bool = False) -> bool:
-    """Our own goes from its pools too. A teammate's is hidden for us, unless it is `for_all`."""
+    """Hide a memory, in its pools too. A teammate's is hidden for the team only with `for_all`."""
     with store.writing():
         drafts = sharing.retracting(store, memory.id, _pools_to_tell(store, memory, for_all))
         if not memory_queries.retractions(store.index, memory.id):
@@ -63,19 +63,19 @@ def mark(store: Store, memory: Memory, flag: Flag, value: bool) -> bool:
 def marking(store: Store, memory: Memory, flag: Flag, value: bool) -> list[Draft]:
     revision = memory_queries.mark_revision(store.index, memory.id, flag) + 1
     marked = MemoryMarked(memory=memory.id, flag=flag, value=value, revision=revision)
-    told = memory.pools if memory.own and flag == "done" else []
-    shared = sharing.marking_done(memory.id, told, revision=revision, value=value)
+    to_pools = memory.pools if memory.own and flag == "done" else []
+    shared = sharing.marking_done(memory.id, to_pools, revision=revision, value=value)
     return [Draft(marked, sharing.private_scope(memory)), *shared]
 
 
 def hiding(store: Store, memory: Memory, retraction: MemoryRetracted) -> list[Draft]:
-    """For one of our own. Its pools hear of it too, without the reason."""
+    """Draft the retraction of one of the user's memories. Its pools are not told the reason."""
     shared = sharing.retracting(store, memory.id, memory.pools)
     return [Draft(retraction, sharing.private_scope(memory)), *shared]
 
 
 def cancelling(store: Store, memory: Memory, retractions: Collection[bytes]) -> list[Draft]:
-    """Those of these that stand. Its pools get it back only if no other hides it."""
+    """Draft the cancellation of these retractions, and tell the pools if no other is left."""
     standing = {one.event for one in memory_queries.retractions(store.index, memory.id)}
     if not (chosen := standing.intersection(retractions)):
         return []
@@ -108,5 +108,5 @@ def _pools_to_tell(store: Store, memory: Memory, for_all: bool) -> list[bytes]:
         return memory.pools
     if not for_all:
         return []
-    sharing.require_say_over(store, memory, "change what the team sees of")
+    sharing.require_author_or_admin(store, memory, "change what the team sees of")
     return [memory.scope]

@@ -1,4 +1,4 @@
-"""The copy of a memory that goes to a team: what it holds, and nothing else can."""
+"""Makes the copy of a memory that a team gets, from a list of allowed fields."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from projections import memory_queries, projects
 
 
 def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
-    """Fields are listed one by one, so that a new field stays private until it is added here."""
+    """Copy a memory for a team. A new field stays private until it is listed here."""
     paths = _local_paths(store, memory.project)
     copy = MemorySaved(
         id=memory.id,
@@ -25,7 +25,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
         title=_portable(memory.title, paths),
         body=_portable(without_prompt(memory), paths),
         project=memory.project,
-        supersedes=tuple(forebears_in(store, memory.supersedes, pool)),
+        supersedes=tuple(versions_in_pool(store, memory.supersedes, pool)),
         origin=memory.origin,
         inferred=memory.inferred,
         general=memory.general,
@@ -47,8 +47,8 @@ def redacted(copy: MemorySaved, redactor: Redactor) -> MemorySaved:
     return replace(copy, files=tuple(map(redactor.redact, copy.files)), sketches=sketches, **texts)
 
 
-def forebears_in(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
-    """The nearest earlier versions that the pool holds, past any that were never shared."""
+def versions_in_pool(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
+    """The IDs of these memories, or of their nearest earlier versions, that the pool holds."""
     found, waiting, seen = [], list(ids), set[str]()
     while waiting:
         if (id := waiting.pop(0)) in seen or not (memory := memory_queries.get(store.index, id)):
@@ -62,7 +62,7 @@ def forebears_in(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
 
 
 def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ...]:
-    """A sketch confirms guesses at a file's text, and a file that Git lacks may be private."""
+    """The sketches of files that Git tracks. A sketch could give away a private file's text."""
     card = memory.project if memory.sketches else None
     project = projects.get(store.index, card.id) if card else None
     checkout = last_checkout(store.index, project) if project else None
@@ -70,7 +70,7 @@ def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ..
 
 
 def without_prompt(memory: MemorySaved) -> str:
-    """The rules of 0.1.0 ended what they inferred with words from the prompt.
+    """The memory's body without the words from the prompt that the rules of 0.1.0 appended.
 
     An edit, a merge or an export carries those along, and an export keeps only the session's ID.
     """
@@ -80,7 +80,7 @@ def without_prompt(memory: MemorySaved) -> str:
 
 
 def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:
-    """What to write for the project's folders and for the home folder, longest first."""
+    """Map the project's folders to `.` and the home folder to `~`, longest path first."""
     project = projects.get(store.index, card.id) if card else None
     folders = projects.locations(store.index, project.members) if project else []
     paths = {folder.path: "." for folder in folders} | {os.path.expanduser("~"): "~"}
@@ -95,7 +95,7 @@ def _portable(text: str, paths: dict[str, str]) -> str:
 
 
 def facts_of(copy: MemorySaved) -> dict[str, str]:
-    """What leaves with its title and body, for a person to approve."""
+    """The labelled fields that a team gets beside the title and body, for a person to approve."""
     project = copy.project and " ".join(filter(None, (copy.project.name, copy.project.remote)))
     facts = {
         "project": project or "every project",

@@ -1,4 +1,4 @@
-"""What every new memory must satisfy, whoever writes it."""
+"""Checks and normalises every new memory, whoever writes it."""
 
 import base64
 import os
@@ -28,12 +28,12 @@ def new_id(seed: bytes | None = None) -> str:
 
 
 def imported_id(name: str) -> str:
-    """The same whenever this record is imported."""
+    """The memory ID for an imported record, which is the same on every import."""
     return new_id(digest(b"import", name.encode()))
 
 
-def vetted(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
-    """The memory with a one-line title and no secrets, or an error that says what is wrong."""
+def validated(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
+    """Return the memory redacted and with a one-line title, or raise if it is invalid."""
     kind, title = memory.kind.strip().lower(), " ".join(well_formed(memory.title).split())
     body = well_formed(memory.body).strip()
     if kind not in MEMORY_KINDS:
@@ -61,14 +61,14 @@ def placed(memory: MemorySaved, context: ProjectContext | None) -> MemorySaved:
 
 
 def leaves_its_project(path: str) -> bool:
-    """A memory may sync or be published, so it names no such path."""
+    """Whether a path points outside the project. A memory may sync, so it names no such path."""
     return bool(_ROOTED.match(os.path.normpath(path)))
 
 
 def files_within(
     context: ProjectContext | None, files: Iterable[str], redactor: Redactor
 ) -> tuple[str, ...]:
-    """Of the files that an import names, those in the project, from its root."""
+    """The imported file names that lie in the project, redacted and relative to its root."""
     root = context.checkout.root if context and context.checkout else None
     found = []
     for file in filter(None, files):

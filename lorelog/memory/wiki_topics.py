@@ -1,12 +1,13 @@
 """Which topic of the wiki a memory is filed under. A correction stays where its original was."""
 
 from ledger.event import DEVICE, Draft
-from ledger.kinds import MemoryFiled, MemorySaved
+from ledger.kinds import MemoryFiled
 from lorelog.memory.sharing import private_scope
 from lorelog.policy.project_context import stays_on_device
 from lorelog.redaction.redactor import Redactor
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
+from projections import filings
 from projections.memory_queries import Memory
 
 INBOX = ""
@@ -18,27 +19,17 @@ _OF_KIND = {
     "todo": "Open work",
     "summary": "Sessions",
 }
-"""Until someone files them. Lessons and attempts can be about anything, and wait in the inbox."""
+"""The topics of memories that nobody has filed. Lessons and attempts wait in the inbox."""
 
 
 class Topics:
-    """As the ledger had them when this was made, with those made through it since."""
+    """A snapshot of the memories' wiki topics, which also follows filings made through it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._latest: dict[str, tuple[int, str]] = {}
-        for event in store.ledger.read(kinds=[MemoryFiled.KIND]):
-            if isinstance(filed := event.body, MemoryFiled):
-                said = (filed.revision, filed.topic)
-                self._latest[filed.memory] = max(said, self._latest.get(filed.memory, said))
-        self._forebears: dict[str, tuple[str, ...]] = {}
-        self._private: set[str] = set()
-        for event in store.ledger.read(kinds=[MemorySaved.KIND]):
-            if isinstance(saved := event.body, MemorySaved):
-                if saved.supersedes:
-                    self._forebears[saved.id] = saved.supersedes
-                if saved.private:
-                    self._private.add(saved.id)
+        self._latest = filings.latest(store.index)
+        self._superseded = filings.corrections(store.index)
+        self._private = filings.private_ids(store.index)
 
     def topic_of(self, memory: Memory) -> str:
         waiting, seen = [memory.id], set[str]()
@@ -46,11 +37,11 @@ class Topics:
             if (id := waiting.pop(0)) in self._latest:
                 return self._latest[id][1]
             seen.add(id)
-            waiting += [older for older in self._forebears.get(id, ()) if older not in seen]
+            waiting += [older for older in self._superseded.get(id, ()) if older not in seen]
         return _OF_KIND.get(memory.kind, INBOX)
 
     def is_correction(self, memory: Memory) -> bool:
-        return memory.id in self._forebears
+        return memory.id in self._superseded
 
     def is_private(self, memory: Memory) -> bool:
         return memory.id in self._private

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ledger.kinds import AgentPaused, AgentResumed
 from lorelog.store import Store
+from projections.agent_pauses import periods
 
 
 class AgentPause(msgspec.Struct, frozen=True):
     agent: str
     session: str
-    """Empty for all of them."""
+    """Empty for all of the agent's sessions."""
     start: int
     end: int | None = None
 
@@ -20,19 +20,11 @@ class AgentPause(msgspec.Struct, frozen=True):
 
 
 def every(store: Store) -> list[AgentPause]:
-    ended: list[AgentPause] = []
-    starts: dict[tuple[str, str], int] = {}
-    for event in store.ledger.read(kinds=[AgentPaused.KIND, AgentResumed.KIND]):
-        body, at = event.body, event.header.at
-        if isinstance(body, AgentPaused):
-            starts.setdefault((body.agent, body.session), at)
-        elif isinstance(body, AgentResumed) and (who := (body.agent, body.session)) in starts:
-            ended.append(AgentPause(*who, starts.pop(who), at))
-    return ended + [AgentPause(*who, start) for who, start in starts.items()]
+    return [AgentPause(*period) for period in periods(store.index)]
 
 
 def in_force(store: Store, agents: Iterable[str] = ()) -> list[AgentPause]:
-    """Of these agents, or of all."""
+    """Return the pauses that have not ended, of these agents or of all."""
     wanted = set(agents)
     return [p for p in every(store) if p.end is None and (not wanted or p.agent in wanted)]
 

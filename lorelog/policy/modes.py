@@ -1,14 +1,11 @@
-"""Which rule decides whether a project is `off`, `local` or `normal`."""
+"""Works out from the rules whether a project's mode is `off`, `local` or `normal`."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from ledger.kinds import (
-    Mode,
-    ProjectRuled,
-)
+from ledger.kinds import Mode, ProjectRuled
 from lorelog.git.checkout import checkout_of, worktrees_of
 from lorelog.store import Store
 from projections import projects
@@ -17,7 +14,7 @@ from projections.projects import Project, ProjectRule
 
 PROVIDER_FOLDER = "lorelog-provider-"
 PROVIDER_VARIABLE = "LORELOG_PROVIDER_CALL"
-"""These mark an agent that is run as a provider. To record it would make work for ever."""
+"""These mark an agent that runs as a provider. Recording it would cause endless extraction."""
 
 _OBSERVER_FOLDER = "/.claude-mem/observer-sessions"
 """Where claude-mem has a model read other sessions, whatever their projects' rules."""
@@ -27,8 +24,10 @@ _STRICTEST_FIRST: tuple[Mode, ...] = ("off", "local", "normal")
 def mode_of(
     project: Project, paths: Sequence[str], rules: Sequence[ProjectRule], *, opt_in: bool
 ) -> Mode:
-    """A rule for the project itself decides. Otherwise each of its paths and remotes takes its
-    longest matching pattern, and the strictest of those decides.
+    """The mode that the rules give a project at these paths.
+
+    A rule for the project itself decides. Otherwise each of its paths and remotes takes its longest
+    matching pattern, and the strictest of those decides.
     """
     if any(f"/{PROVIDER_FOLDER}" in path or _OBSERVER_FOLDER in path for path in paths):
         return "off"
@@ -43,8 +42,10 @@ def mode_of(
 def mode_of_whole(
     index: Index, project: Project, rules: Sequence[ProjectRule], *, opt_in: bool
 ) -> Mode:
-    """For a project apart from any directory. What was learned in a `local` part of it cannot be
-    told from the rest, so one such part keeps all of it here.
+    """The mode of a whole project, regardless of any one directory.
+
+    What was learned in a `local` part cannot be told from the rest, so one such part makes the
+    whole project `local`.
     """
     paths = [location.path for location in projects.locations(index, project.members)]
     mode = mode_of(project, paths, rules, opt_in=opt_in)
@@ -61,7 +62,7 @@ def held_in(index: Index) -> set[str]:
 
 
 def rules_after(changes: Iterable[ProjectRuled]) -> list[ProjectRule]:
-    """The rules that these changes, oldest first, leave standing."""
+    """The rules in force after these changes, which are given oldest first."""
     latest = {(change.subject, change.pattern): change.mode for change in changes}
     return [
         ProjectRule(subject, pattern, mode) for (subject, pattern), mode in latest.items() if mode
@@ -81,7 +82,7 @@ def held_projects(store: Store) -> set[str]:
 
 
 def _has_a_local_part(project: Project, paths: Sequence[str], rules: Sequence[ProjectRule]) -> bool:
-    """The ledger holds no worktree, no subfolder, and no remote that does not join projects."""
+    """Whether a `local` rule covers a worktree, subfolder or remote that the ledger omits."""
     local = [rule for rule in rules if rule.mode == "local" and rule.subject != "project"]
     if not local:
         return False
@@ -90,7 +91,8 @@ def _has_a_local_part(project: Project, paths: Sequence[str], rules: Sequence[Pr
     parts = [*paths, *(folder for folder in named if checkout_of(folder).main in paths)]
     for checkout in checkouts:
         parts += worktrees_of(checkout)
-    ruled = replace(project, remotes=(*project.remotes, *(each.remote for each in checkouts)))
+    remotes = (remote for each in checkouts for remote in (each.remote, each.resolved_remote))
+    ruled = replace(project, remotes=(*project.remotes, *remotes))
     return any(mode_of(ruled, [part], rules, opt_in=False) == "local" for part in parts)
 
 

@@ -1,6 +1,7 @@
 """Decides which project a directory belongs to. Finding out writes nothing."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,13 +11,15 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import Mode, ProjectCard, ProjectLocated
 from lorelog.config.settings import Settings
-from lorelog.git.checkout import Checkout, checkout_of, traits_of
+from lorelog.git.checkout import Checkout, checkout_of, folder_identifiers
 from lorelog.policy.modes import mode_of, mode_of_whole
 from lorelog.text.jsonl import well_formed
 from projections import projects
 from projections.index import Index
 from projections.match import GLOBAL
 from projections.projects import Location, Project, ProjectRule
+
+_COMMENT = re.compile(r"(?:\.git)?\s*[#;].*")
 
 
 class ProjectContext(msgspec.Struct, frozen=True):
@@ -28,7 +31,7 @@ class ProjectContext(msgspec.Struct, frozen=True):
     """None if the project was chosen by name."""
     subdirectory: str = ""
     unrecorded: tuple[Draft, ...] = ()
-    """What the ledger has yet to learn about the folder. It goes in with the first write."""
+    """Events about the folder that the ledger lacks. They are appended with the first write."""
 
     @property
     def card(self) -> ProjectCard:
@@ -51,9 +54,10 @@ def context_at(
     remote: str = "",
     rules: Sequence[ProjectRule] | None = None,
 ) -> ProjectContext:
-    """`remote` is what a transcript says of the directory, which counts if that is gone.
+    """The project and mode of a directory.
 
-    `rules` stand in for the present ones.
+    `remote` is the one that a transcript gives, and counts only if the directory is gone. `rules`
+    replace the current ones.
     """
     rules = projects.rules(index) if rules is None else rules
     real = os.path.realpath(str(directory).replace("\0", ""))
@@ -63,12 +67,18 @@ def context_at(
         above = [path for path in projects.linked_folders(index) if real.startswith(f"{path}/")]
         checkout = checkout_of(max(above, key=len)) if above else checkout
     path = well_formed(checkout.main)
-    remote = checkout.remote if settings.projects.join_by_remote else ""
+    joins = settings.projects.join_by_remote
     seen = projects.last_seen(index, path, checkout.fingerprint)
+    resolved = checkout.resolved_remote or checkout.remote
+    if checkout.remote_unknown and seen and checkout.fingerprint == seen.fingerprint:
+        resolved = seen.remote
+    remote, written = (resolved, checkout.remote) if joins else ("", "")
     project = (
-        _known(index, checkout, seen)
+        _project_seen_at(index, checkout, resolved, seen)
         or projects.with_alias(index, checkout.remote)
-        or _new(path, checkout.fingerprint, remote)
+        or (projects.with_alias(index, resolved) if resolved != checkout.remote else None)
+        or (projects.with_remote(index, written) if written not in ("", remote) else None)
+        or _new_project(id_for(path, checkout.fingerprint, written), path, remote)
     )
 
     linked = bool(seen and seen.linked and seen.project in project.members)
@@ -86,10 +96,13 @@ def context_at(
     located = ProjectLocated(
         project=card, path=path, fingerprint=checkout.fingerprint, linked=linked
     )
-    # Rules for a remote hold even where remotes do not join projects.
-    ruled = msgspec.structs.replace(project, remotes=(*project.remotes, checkout.remote))
-    if seen is None and any(r.subject == "project" and r.mode == "off" for r in rules):
-        ruled = msgspec.structs.replace(ruled, members=(*ruled.members, *folder_ids(checkout)))
+    # Rules for a remote hold in either spelling, and even where remotes do not join projects.
+    ruled = msgspec.structs.replace(project, remotes=(*project.remotes, checkout.remote, resolved))
+    if seen is None:
+        inherited = _inherited_ids(checkout, remote, rules)
+        ruled = msgspec.structs.replace(ruled, members=(*ruled.members, *inherited))
+    if checkout.remote_unknown and not project.remotes:
+        rules = _for_unknown_remote(rules)
     return ProjectContext(
         project,
         mode_of(ruled, (real, checkout.main), rules, opt_in=settings.capture.opt_in),
@@ -105,11 +118,15 @@ def id_for(path: str, fingerprint: str, remote: str) -> str:
 
 
 def folder_ids(checkout: Checkout) -> list[str]:
-    """By these a rule holds on to a folder that the ledger has no record of, and names nothing."""
-    return [projects.derived_id(f"folder\0{well_formed(trait)}") for trait in traits_of(checkout)]
+    """Hashed IDs by which a rule can apply to a folder that the ledger does not name."""
+    return [
+        projects.derived_id(f"folder\0{well_formed(trait)}")
+        for trait in folder_identifiers(checkout)
+    ]
 
 
 def context_of(index: Index, settings: Settings, project: Project) -> ProjectContext:
+    """The context of a whole project, apart from any directory."""
     rules = projects.rules(index)
     return ProjectContext(
         project, mode_of_whole(index, project, rules, opt_in=settings.capture.opt_in)
@@ -117,13 +134,13 @@ def context_of(index: Index, settings: Settings, project: Project) -> ProjectCon
 
 
 def context_with_id(index: Index, settings: Settings, id: str) -> ProjectContext | None:
-    """None for the global memories, and for a project that is not known here."""
+    """The context of the project with this ID, or None if the ID is global or unknown."""
     project = projects.get(index, id)
     return context_of(index, settings, project) if project else None
 
 
 def stays_on_device(index: Index, settings: Settings, id: str) -> bool:
-    """Whether new words about this project may go nowhere, wherever its older ones have gone."""
+    """Whether a project's new events must stay on this device, even if older ones were synced."""
     context = context_with_id(index, settings, id)
     return context is not None and context.scope == DEVICE
 
@@ -142,7 +159,7 @@ def context_chosen(
 
 
 def context_named(index: Index, settings: Settings, name: str) -> ProjectContext:
-    """By ID or its start, by name, by remote, or by a directory."""
+    """The context of the project that an ID, an ID's prefix, a name, a remote or a folder gives."""
     known = projects.every(index)
     for matches in (
         [p for p in known if any(id.startswith(name) for id in p.members) and name[:4] == "prj_"],
@@ -161,28 +178,49 @@ def context_named(index: Index, settings: Settings, name: str) -> ProjectContext
     raise LorelogError("not_found", f"There is no project `{name}`.", "See `lorelog project list`.")
 
 
-def _known(index: Index, checkout: Checkout, seen: Location | None) -> Project | None:
-    """A folder keeps its project, unless its remote is now another one.
+def _project_seen_at(
+    index: Index, checkout: Checkout, resolved: str, seen: Location | None
+) -> Project | None:
+    """The project that a folder had before, unless its remote is now another one.
 
-    Two clients' repositories often start as clones of one template, and must not stay joined.
+    Two clients' repositories often start as clones of one template, and must not stay joined. A
+    remote is the same one if only the way in which Git rewrites its URL has changed.
     """
     if seen is None:
         return None
-    if not seen.linked and seen.remote and checkout.remote not in ("", seen.remote):
-        return projects.with_remote(index, checkout.remote)
-    replaced = checkout.fingerprint != seen.fingerprint
-    if seen.linked and replaced and checkout.remote:
-        return projects.with_remote(index, checkout.remote)
+    # A store from version 0.1.0 may hold a remote together with the comment on its line.
+    before = _COMMENT.sub("", seen.remote)
+    is_another = seen.remote and not {seen.remote, before} & {checkout.remote, resolved}
+    is_replaced = checkout.fingerprint != seen.fingerprint
+    if resolved and (is_replaced if seen.linked else is_another):
+        return projects.with_remote(index, resolved)
     return projects.get(index, seen.project)
 
 
-def _new(path: str, fingerprint: str, remote: str) -> Project:
-    id = id_for(path, fingerprint, remote)
+def _new_project(id: str, path: str, remote: str) -> Project:
     name = path if not remote or remote.startswith("local/") else remote
     return Project(id, os.path.basename(name) or name, (), (id,))
 
 
+def _inherited_ids(checkout: Checkout, remote: str, rules: Sequence[ProjectRule]) -> list[str]:
+    """The other IDs under which an `off` or `local` rule may be waiting for a new folder."""
+    modes = {r.pattern: r.mode for r in rules if r.subject == "project" and r.mode != "normal"}
+    ids = folder_ids(checkout) if "off" in modes.values() else []
+    if remote not in ("", checkout.remote):
+        ids += [id_for("", "", each) for each in (remote, checkout.remote)]
+    return [id for id in ids if id in modes]
+
+
+def _for_unknown_remote(rules: Sequence[ProjectRule]) -> list[ProjectRule]:
+    """The rules for a checkout whose remote cannot be read: any strict remote rule may apply."""
+    modes = {rule.mode for rule in rules if rule.subject == "remote"}
+    strict: tuple[Mode, ...] = ("off", "local")
+    assumed = [ProjectRule("remote", "*", mode) for mode in strict if mode in modes]
+    return [*(rule for rule in rules if rule.subject != "remote"), *assumed[:1]]
+
+
 def _with_remote(index: Index, project: Project, remote: str) -> Project:
+    """The project with a remote added, joined to any other project that has the remote."""
     other = projects.with_remote(index, remote)
     if other is None:
         return msgspec.structs.replace(project, remotes=(*project.remotes, remote))

@@ -9,8 +9,8 @@ from projections import extraction
 from projections.index import Index
 
 
-def objection(index: Index, context: ProjectContext, provider: Provider) -> str:
-    """Why nothing of this project may go to that provider, if so."""
+def refusal_reason(index: Index, context: ProjectContext, provider: Provider) -> str:
+    """The reason why the project's text may not go to the provider, or "" if it may."""
     if context.mode == "off":
         return "the project is off"
     if provider.kind in extraction.forbidden_in(index, context.project.members):
@@ -21,25 +21,27 @@ def objection(index: Index, context: ProjectContext, provider: Provider) -> str:
 
 
 def is_barred(store: Store, project_id: str, provider: Provider) -> bool:
-    """Whether a memory's own project objects. The global memories have none."""
+    """Whether the project with this ID bars the provider. Global memories bar none."""
     context = context_with_id(store.index, store.settings, project_id)
-    return bool(context and objection(store.index, context, provider))
+    return bool(context and refusal_reason(store.index, context, provider))
 
 
 def distiller_of(index: Index, context: ProjectContext, provider: Provider) -> str:
-    """The provider's kind or, if the project bars it, the rules, which send nothing anywhere."""
-    return "rules" if provider.is_model and objection(index, context, provider) else provider.kind
+    """The kind of provider that distils the project: this one, or "rules" if it is barred."""
+    return (
+        "rules" if provider.is_model and refusal_reason(index, context, provider) else provider.kind
+    )
 
 
 def forbid(store: Store, context: ProjectContext, kinds: set[str], *, undo: bool) -> list[str]:
-    """Returns all that the project forbids now."""
+    """Forbid kinds of provider for a project, or `undo` that. Returns all now forbidden."""
     with store.writing():
         before = extraction.forbidden_in(store.index, context.project.members)
         after = sorted(before - kinds if undo else before | kinds)
         if set(after) != before:
             revision = extraction.forbidding_revision(store.index) + 1
-            word = ProvidersForbidden(
+            event = ProvidersForbidden(
                 project=context.project.id, kinds=tuple(after), revision=revision
             )
-            store.append([*context.unrecorded, Draft(word, PERSONAL)])
+            store.append([*context.unrecorded, Draft(event, PERSONAL)])
     return after

@@ -1,4 +1,4 @@
-"""The user's say over capture: pauses, modes, and which folders and remotes are one project."""
+"""Changes projects' modes, and which folders, remotes and other projects belong with them."""
 
 import os
 from pathlib import Path
@@ -28,11 +28,11 @@ def set_project_mode(store: Store, context: ProjectContext, mode: Mode | None) -
         # A project that is off from the start leaves no trace of its name or folder.
         unrecorded = () if mode == "off" else context.unrecorded
         rules = [_rule(store, "project", member, mode) for member in context.project.members]
-        store.append([*unrecorded, *rules, *rule_inheritance.rules_for(store, context, mode)])
+        store.append([*unrecorded, *rules, *rule_inheritance.inherited_rules(store, context, mode)])
 
 
 def set_pattern_mode(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> str:
-    """Returns the pattern as it is stored."""
+    """Set the mode for a path or remote pattern. Returns the pattern as it is stored."""
     pattern = well_formed(pattern).strip()
     if not pattern:
         raise LorelogError("invalid_pattern", "The pattern is empty.", "Try `~/clients/*`.")
@@ -46,11 +46,10 @@ def set_pattern_mode(store: Store, subject: Subject, pattern: str, mode: Mode | 
 
 
 def alias(store: Store, context: ProjectContext, url: str) -> str:
-    """Clones of this remote join the project. Returns the remote as it is stored."""
+    """Make clones of a remote part of the project. Returns the remote as it is stored."""
     remote = normalise(well_formed(url), Path.cwd())
-    if not remote or (
-        remote.startswith("local/") and not os.path.isdir(url.removeprefix("file://"))
-    ):
+    is_missing = remote.startswith("local/") and not os.path.isdir(url.removeprefix("file://"))
+    if not remote or is_missing:
         raise LorelogError(
             "invalid_remote", f"`{url}` is not a Git remote.", "Give a URL that `git clone` takes."
         )
@@ -60,7 +59,7 @@ def alias(store: Store, context: ProjectContext, url: str) -> str:
 
 
 def link(store: Store, context: ProjectContext, directory: Path) -> str:
-    """The folder belongs to the project from now on, whatever its remote. Returns its top."""
+    """Make a folder part of the project, whatever its remote. Returns its checkout's root."""
     if not directory.is_dir():
         raise LorelogError("not_found", f"{directory} is not a directory.", "Check the path.")
     checkout = checkout_of(os.path.realpath(directory))
@@ -93,7 +92,7 @@ def relate(store: Store, context: ProjectContext, other: ProjectContext, *, rela
             related=related,
             revision=relations.revision(store.index) + 1,
         )
-        # Parting must reach every device that the relation did, and it tells nothing but two IDs.
+        # Ending a relation must reach every device that has it, and reveals only two IDs.
         scope = DEVICE if related and DEVICE in (context.scope, other.scope) else PERSONAL
         unrecorded = (*context.unrecorded, *other.unrecorded) if related else ()
         store.append([*unrecorded, Draft(relation, scope)])

@@ -21,7 +21,7 @@ _MILESTONE = "scorecards"
 
 
 class Latest(msgspec.Struct, frozen=True):
-    """It holds no prompt, so it may stand in `state.db`."""
+    """The last comparison's scorecards. They hold no prompt, so `state.db` may store them."""
 
     at: int
     project: str
@@ -37,7 +37,7 @@ def run(
     names: Sequence[str] = (),
     prepare: Callable[[Backend], None] = lambda backend: None,
 ) -> tuple[Comparison, dict[str, PromptReplay]]:
-    """Without `names`, all backends that are set up."""
+    """Replay the prompts through the named backends, or all that are set up, and score each."""
     chosen, allowed = store.settings.recall_search, store.settings.recall_comparison
     backends = [Backend(store, name) for name in names or chosen.backends]
     if not allowed.enabled:

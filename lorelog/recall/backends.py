@@ -1,6 +1,7 @@
-"""The ways to rank a search, and how a process comes by the vectors that one needs."""
+"""The search backends, and where a process gets the vectors that a backend needs."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lorelog.config.loading import overridden
@@ -15,11 +16,11 @@ if TYPE_CHECKING:
 
 
 ServiceEmbedder = Callable[[VectorQuery], dict[int, float] | None]
-"""Answers with another process's model, or None if it has none for those settings."""
+"""Runs a vector query in the service. Returns None if that has no model for those settings."""
 
 
 class Backend:
-    """Without a store it is full-text search. For one thread at a time."""
+    """A way to rank a search, which is full text if there is no store. It is not thread-safe."""
 
     def __init__(
         self,
@@ -27,38 +28,32 @@ class Backend:
         name: str | None = None,
         service_embedder: ServiceEmbedder | None = None,
     ) -> None:
-        """`name` replaces `recall_search.backend`."""
+        """Use the backend called `name`, or else the one that `recall_search.backend` names."""
         self.settings = RecallSearch(backend="fts")
         if store:
             chosen = {"LORELOG_RECALL_BACKEND": name} if name else {}
             self.settings = overridden(store.settings, chosen).recall_search
         self._store, self._service_embedder = store, service_embedder
-        self._own: LocalVectorSearch | None = None
 
     def nearest(self, question: VectorQuery) -> dict[int, float]:
-        """Closeness by position. Raises `NoVectors`, which says why they cannot serve."""
+        """Return the nearest texts' similarities by position, or raise `NoVectors`."""
         only = question.memories or question.turns
         self.require_may_send(only.projects if only else [question.project])
-        lent = self._service_embedder(question) if self._service_embedder else None
-        return self.own.nearest(question) if lent is None else lent
+        from_service = self._service_embedder(question) if self._service_embedder else None
+        return self.local.nearest(question) if from_service is None else from_service
 
     def require_may_send(self, projects: Sequence[str] | None) -> None:
-        if (
-            self._store
-            and self.settings.is_remote
-            and held_in(self._store.index) & {*(projects or ())}
-        ):
+        held = held_in(self._store.index) if self._store and self.settings.is_remote else set()
+        if not held.isdisjoint(projects or ()):
             message = "The project is local, and the embedding server is another machine."
             raise NoVectors("project_local", message, "Nothing of it is sent there.")
 
-    @property
-    def own(self) -> "LocalVectorSearch":
-        if self._own is None:
-            from lorelog.recall.semantic_search import LocalVectorSearch
+    @cached_property
+    def local(self) -> "LocalVectorSearch":
+        from lorelog.recall.semantic_search import LocalVectorSearch  # Its libraries load slowly.
 
-            assert self._store, "full-text search needs no vectors"
-            self._own = LocalVectorSearch(self._store, self.settings)
-        return self._own
+        assert self._store, "full-text search needs no vectors"
+        return LocalVectorSearch(self._store, self.settings)
 
 
 FULL_TEXT = Backend()

@@ -1,12 +1,12 @@
-"""Whether the branch that a memory came from has been merged. Only `is_merged` runs Git."""
+"""Finds out whether the branch on which a memory was learned has been merged."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from lorelog.git import program
 from lorelog.git.checkout import (
     Checkout,
     commit_at,
@@ -19,25 +19,24 @@ from lorelog.git.checkout import (
 from projections.memory_queries import Memory
 
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
-_GIT_SECONDS = 5
 _MOST_COMMITS = 500
 _MOST_FILES = 200
 _PATCH = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv")
 
 
 class BranchRef(NamedTuple):
-    """Where a memory was learned, seen from a checkout of another branch."""
+    """The branch and commit of a memory, with the checkout in which to look for them."""
 
     checkout: Checkout
     branch: str
     commit: str
 
 
-Judge = Callable[[BranchRef], bool | None]
-"""Says whether an offshoot is merged; None if it cannot say yet."""
+MergeCheck = Callable[[BranchRef], bool | None]
+"""A function that says whether a branch is merged, or None if that is not known yet."""
 
 
-def elsewhere(checkout: Checkout, branch: str) -> bool:
+def is_other_branch(checkout: Checkout, branch: str) -> bool:
     """Whether the branch is neither the one checked out nor the trunk."""
     if not (checkout.git_dir and branch) or branch == "HEAD":
         return False
@@ -45,26 +44,31 @@ def elsewhere(checkout: Checkout, branch: str) -> bool:
 
 
 def branch_refs(checkout: Checkout, memories: Iterable[Memory]) -> list[BranchRef]:
+    """The branches and commits of these memories, except the current branch and the trunk."""
     places = dict.fromkeys((m.circumstances.branch, m.circumstances.commit) for m in memories)
-    others = {branch for branch in {branch for branch, _ in places} if elsewhere(checkout, branch)}
+    others = {
+        branch for branch in {branch for branch, _ in places} if is_other_branch(checkout, branch)
+    }
     return [BranchRef(checkout, branch, commit) for branch, commit in places if branch in others]
 
 
-def stamp_of(branch_ref: BranchRef) -> tuple[int, ...]:
-    """Changes when a ref that matters may have moved: Git renames a file over the old one."""
+def stamp_of(branch_ref: BranchRef) -> tuple[program.FileStamp, ...]:
+    """A value that changes whenever the branch, the trunk or HEAD may have moved.
+
+    Git moves a ref by renaming a file, which also changes the folder that holds the file.
+    """
     git_dir = branch_ref.checkout.git_dir
     folder = os.path.dirname(branch_ref.branch)
     shared = ("packed-refs", "reftable", "refs/heads", f"refs/heads/{folder}")
     remote = ("refs/remotes/origin", f"refs/remotes/origin/{folder}")
-    paths = [f"{git_dir}/{name}" for name in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
+    paths = [f"{git_dir}/{name}" for name in ("HEAD", "logs/HEAD", "FETCH_HEAD", "reftable")]
     common = common_dir(git_dir)
-    return tuple(
-        _changed_at(path) for path in (*paths, *(f"{common}/{n}" for n in shared + remote))
-    )
+    paths += [f"{common}/{name}" for name in shared + remote]
+    return tuple(map(program.file_stamp, paths))
 
 
 def seems_merged(branch_ref: BranchRef) -> bool:
-    """A guess from Git's files, for until Git has been asked. Most deleted branches were merged."""
+    """Guess from the refs and the reflog whether a branch is merged, as most deleted ones are."""
     checkout, branch, _ = branch_ref
     tips = (commit_at(checkout, f"refs/{at}/{branch}") for at in ("heads", "remotes/origin"))
     tip = next(filter(None, tips), "")
@@ -72,7 +76,7 @@ def seems_merged(branch_ref: BranchRef) -> bool:
 
 
 def is_merged(branch_ref: BranchRef) -> bool:
-    """Whether its work is in this checkout or in the trunk, by a merge, a rebase or a squash.
+    """Whether a branch's work is in this checkout or the trunk, by a merge, rebase or squash.
 
     True also if Git cannot tell, as of a branch that was never fetched: a label that nothing
     could ever take off would be worse than none.
@@ -82,7 +86,7 @@ def is_merged(branch_ref: BranchRef) -> bool:
 
 @lru_cache(maxsize=256)
 def _is_merged(branch_ref: BranchRef, stamp: object) -> bool:
-    """`stamp` is there to key the cache."""
+    """The uncached work of `is_merged`. `stamp` only keys the cache."""
     git = _Git(branch_ref.checkout)
     targets = {*git.run("rev-parse", "--verify", "--quiet", "HEAD").split()}
     targets.update(tip for trunk in trunks_of(branch_ref.checkout) for tip in git.tips(trunk))
@@ -95,12 +99,14 @@ def _is_merged(branch_ref: BranchRef, stamp: object) -> bool:
     is_own_work = learned_at and git.start_of(branch_ref.branch) not in ("", learned_at)
     if is_own_work and any(git.base_of(learned_at, target) == learned_at for target in targets):
         return True
-    return not targets or any(_holds(branch_ref.checkout, target, tip) for target in targets)
+    return not targets or any(
+        _contains_changes(branch_ref.checkout, target, tip) for target in targets
+    )
 
 
 @lru_cache(maxsize=256)
-def _holds(checkout: Checkout, target: str, tip: str) -> bool:
-    """A rebase or a squash makes other commits, with the same patches to the branch's files."""
+def _contains_changes(checkout: Checkout, target: str, tip: str) -> bool:
+    """Whether `target` has the commits up to `tip`, or their patches after a rebase or squash."""
     git = _Git(checkout)
     if (base := git.base_of(tip, target)) in (tip, ""):
         return base == tip
@@ -125,7 +131,7 @@ class _Git:
         return dict(line.rpartition(" ")[::2] for line in listed.splitlines())
 
     def tips(self, branch: str) -> list[str]:
-        """Ours first, then the remotes'."""
+        """The commits at the tip of a branch: the local one first, then those of the remotes."""
         name = re.compile(rf"refs/(?:heads|remotes/[^/]+)/{re.escape(branch)}")
         return [tip for ref, tip in self._refs.items() if name.fullmatch(ref)]
 
@@ -144,25 +150,11 @@ class _Git:
 
     def run(self, *arguments: str, stdin: str = "") -> str:
         """What Git printed; nothing if it is missing, slow or fails."""
-        import subprocess
-
-        environment = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
-        with suppress(OSError, subprocess.SubprocessError):
-            return subprocess.run(
-                ["git", "--no-optional-locks", "-c", "protocol.allow=never", *arguments],
-                cwd=self._checkout.root,
-                env=environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"},
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="surrogateescape",
-                timeout=_GIT_SECONDS,
-                check=True,
-            ).stdout
-        return ""
+        checkout = self._checkout
+        return program.output(checkout.root, checkout.git_dir, *arguments, stdin=stdin) or ""
 
     def patches_of(self, base: str, tip: str, files: list[str]) -> set[str]:
-        """Of the first commits after `base`, among which a merge is likeliest."""
+        """The patch IDs of the first commits after `base`, among which a merge is likeliest."""
         commits = self.run("rev-list", "--reverse", "--no-merges", f"{base}..{tip}", "--", *files)
         listed = "".join(commits.splitlines(keepends=True)[:_MOST_COMMITS])
         return self.patches_in(
@@ -172,10 +164,3 @@ class _Git:
     def patches_in(self, diffs: str) -> set[str]:
         listed = self.run("patch-id", "--stable", stdin=diffs) if diffs else ""
         return {line.partition(" ")[0] for line in listed.splitlines()}
-
-
-def _changed_at(path: str) -> int:
-    try:
-        return os.stat(path).st_mtime_ns
-    except (OSError, ValueError):
-        return 0

@@ -1,4 +1,4 @@
-"""The memories that a prompt may be given, laid out so that a hook can weigh them all at once."""
+"""The memories that a prompt may be given, held in arrays so that all can be scored at once."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lorelog.recall.postings_cache import Positions, PostingsCache
 from lorelog.recall.search_terms import terms_of
+from lorelog.recall.spelling import respelled
 from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import MemoryFilter
@@ -18,12 +19,12 @@ Slots = NDArray[np.int32]
 
 _SAMPLE = 64
 _SAMPLE_FOR_WORDS = 256
-_MANY_HOLDERS = 2_000  # Listing them takes a fifth of a millisecond.
+_LONG_POSTING_LIST = 2_000  # Reading a posting list this long takes a fifth of a millisecond.
 _LONGEST_THAT_COUNTS = 2_000
 
 
 class CandidateSet:
-    """Those that apply in one project, for as long as the index's revision stands."""
+    """The memories that apply in one project. The set is valid for one revision of the index."""
 
     def __init__(
         self,
@@ -32,9 +33,9 @@ class CandidateSet:
         trusted: tuple[str, ...] = (),
         postings: PostingsCache | None = None,
     ) -> None:
-        """Teammates' memories are left out, but for those of the `trusted` pools.
+        """Select the projects' memories, with teammates' only from the `trusted` pools.
 
-        `postings` are those that earlier shelves of this index have listed.
+        `postings` lets several sets of one index share their posting lists.
         """
         self.index = index
         self._only = MemoryFilter(projects=projects, unfinished=True, trusted=trusted)
@@ -48,44 +49,48 @@ class CandidateSet:
 
     @cached_property
     def characters(self) -> float:
-        """About how much text it holds."""
+        """An estimate of the total length of the memories' text."""
         sample = self._sample(_SAMPLE)
         return len(self) * memory_queries.mean_length(self.index, sample, _LONGEST_THAT_COUNTS)
 
     def common_words(self) -> list[str]:
-        """Those that a sample shows to have many holders, the commonest first."""
+        """Return the words that a sample shows many memories to contain, the commonest first."""
         memories = memory_queries.at_positions(self.index, self._sample(_SAMPLE_FOR_WORDS))
         texts = (f"{memory.title} {memory.body}" for memory in memories)
         counts = Counter(term.text for text in texts for term in terms_of(text))
-        least = _MANY_HOLDERS * len(memories) / (len(self) or 1)
+        least = _LONG_POSTING_LIST * len(memories) / (len(self) or 1)
         return [word for word, count in counts.most_common() if count >= max(2, least)]
 
-    def holding(self, text: str, *, fuzzy: bool = False) -> Slots:
-        """In order. If `fuzzy`, a word that nothing holds stands for those spelt like it."""
+    def slots_with(self, text: str, *, fuzzy: bool = False) -> Slots:
+        """Return the sorted slots of the memories that contain a term.
+
+        If `fuzzy`, a word that no memory contains is replaced by its nearest spellings.
+        """
         postings = self._slots(self._postings.of(text))
         if fuzzy and not len(postings):
-            from lorelog.recall.spelling import like
-
             if text not in self._guesses:
-                self._guesses[text] = like(text, memory_queries.text_search(self.index, self._only))
+                search = memory_queries.text_search(self.index, self._only)
+                self._guesses[text] = respelled(text, search)
             if guess := self._guesses[text]:
                 return self._slots(self._postings.matching(guess))
         return postings
 
-    def fullest(self, postings: Sequence[Slots], worths: Sequence[float], count: int) -> list[int]:
-        """The positions of those that hold the most of these worths; of equals, the later."""
+    def top_scoring(
+        self, postings: Sequence[Slots], weights: Sequence[float], count: int
+    ) -> list[int]:
+        """Return the positions of the memories whose terms weigh most. Later ones win ties."""
         totals = np.zeros(len(self), np.float32)
-        for slots, worth in zip(postings, worths, strict=True):
-            np.add.at(totals, slots, np.float32(worth))
+        for slots, weight in zip(postings, weights, strict=True):
+            np.add.at(totals, slots, np.float32(weight))
         slots = np.flatnonzero(totals > totals.max() / 4).astype(np.int32)
         if len(slots) > count:
-            tilted = totals[slots] + slots * 1e-9
-            slots = slots[np.argpartition(tilted, -count)[-count:]]
+            untied = totals[slots] + slots * 1e-9
+            slots = slots[np.argpartition(untied, -count)[-count:]]
         positions: list[int] = self.selection.keys[slots].tolist()
         return positions
 
-    def which_hold(self, postings: Sequence[Slots], positions: Sequence[int]) -> list[list[bool]]:
-        """For each position, whether it is among each of the holders."""
+    def membership(self, postings: Sequence[Slots], positions: Sequence[int]) -> list[list[bool]]:
+        """Return a row for each position, which says whether each posting list has it."""
         slots = self.selection.slots(positions)
         table = np.zeros((len(postings), len(slots)), bool)
         for row, some in zip(table, postings, strict=True):

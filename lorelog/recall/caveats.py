@@ -10,13 +10,15 @@ _BRACKETS = re.compile(r"[][(),]")
 
 
 class Caveats(msgspec.Struct, frozen=True, kw_only=True):
+    """The reasons why a memory may not hold in the current checkout."""
+
     stale_files: dict[str, Change] = {}
     branch: str = ""
-    """Another branch, on which it was learned."""
+    """The branch on which the memory was learned, if that is not the current one."""
     unmerged: bool = False
-    """False until Git has been asked about `branch`."""
+    """Whether `branch` is known to be unmerged, which is false until Git has been asked."""
     sibling: str = ""
-    """The name of the related project that it belongs to."""
+    """The name of the related project that the memory belongs to."""
     disputed: bool = False
     tentative: bool = False
 
@@ -33,9 +35,6 @@ class Caveats(msgspec.Struct, frozen=True, kw_only=True):
         return [*labels, "reported wrong"] if self.disputed else labels
 
 
-NONE = Caveats()
-
-
 def as_label(name: str) -> str:
-    """A name cannot close the bracket that it stands in."""
+    """Shorten a name and remove its brackets and commas, so that it cannot end a label."""
     return _BRACKETS.sub("", name)[:32]

@@ -1,4 +1,4 @@
-"""What an agent is about to search the code for. Nothing is run, and nothing read from disk."""
+"""Parses what a tool call will search the code for. Nothing is run, and nothing read from disk."""
 
 import posixpath
 import re
@@ -7,19 +7,19 @@ from collections.abc import Iterator
 
 import msgspec
 
+from lorelog.text.patterns import vocabulary
+
 LONGEST_COMMAND = 2_000
 
 _PROGRAMS = frozenset(("rg", "grep", "egrep", "fgrep"))
 _OPERATORS = "|&;()<>\n"
 _LETTERS_WITH_VALUES = {"rg": "ABCEMTdefgjmrt", "grep": "ABCDdefm"}
-_OPTIONS_WITH_VALUES = frozenset(
-    """
+_OPTIONS_WITH_VALUES = vocabulary("""
     after-context before-context binary-files context context-separator devices directories
     encoding engine exclude exclude-dir exclude-from file glob iglob ignore-file include label
     max-columns max-count max-depth max-filesize pre pre-glob regexp replace sort sortr threads
     type type-add type-not
-    """.split()  # noqa: SIM905
-)
+""")
 _NO_PATTERN_GIVEN = frozenset(("f", "file", "files", "type-list", "help", "version"))
 _INVERTED = frozenset(("v", "invert-match"))
 _REDIRECT = re.compile(r"(?<=\s)\d?>&\d|(?<=\s)[\d&]?>>?\s*/dev/null")
@@ -32,9 +32,9 @@ _REGEX_SYNTAX = re.compile(
 
 class CodeSearch(msgspec.Struct, frozen=True):
     text: str
-    """The literal parts of its patterns."""
+    """The literal parts of the search patterns."""
     paths: tuple[str, ...] = ()
-    """Where it looks, as given."""
+    """The files and folders to search, as the agent wrote them."""
 
 
 def search_by_tool(tool: str, pattern: str, path: str) -> CodeSearch | None:
@@ -46,7 +46,7 @@ def search_by_tool(tool: str, pattern: str, path: str) -> CodeSearch | None:
 
 
 def search_in(command: str) -> CodeSearch | None:
-    """The `rg`, `grep` and `git grep` calls of a shell line that read files, taken together."""
+    """Combine a shell line's `rg`, `grep` and `git grep` calls that read files into one search."""
     if len(command) > LONGEST_COMMAND or not ("rg" in command or "grep" in command):
         return None
     if "<<" in command or _EXPANSION.search(_SINGLE_QUOTED.sub(r"\1", command)):
@@ -63,7 +63,7 @@ def search_in(command: str) -> CodeSearch | None:
 
 
 def _first_stages(command: str) -> Iterator[list[str]]:
-    """A `grep` further down a pipe filters output, and searches no code."""
+    """Yield the words of each pipeline's first command. A later `grep` only filters output."""
     line = _REDIRECT.sub("", command.replace("\\\n", " "))
     lexer = shlex.shlex(line, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
@@ -82,7 +82,7 @@ def _first_stages(command: str) -> Iterator[list[str]]:
 
 
 def _operands(words: list[str]) -> tuple[list[str], list[str]] | None:
-    """A search's patterns and paths."""
+    """Return the patterns and paths of a search command, or None for any other command."""
     if (program := posixpath.basename(words[0])) not in _PROGRAMS:
         return None
     letters = _LETTERS_WITH_VALUES["rg" if program == "rg" else "grep"]

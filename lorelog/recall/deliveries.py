@@ -1,4 +1,4 @@
-"""What was given to which session, as `recall served` shows it."""
+"""Lists which memories were given to which sessions, as `recall served` shows them."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -18,7 +18,7 @@ class ServedMemories(msgspec.Struct, frozen=True, kw_only=True):
     session: str
     subagent: str | None
     via: str
-    """`frame`, `prompt`, `search`, `fix` or `suggestion`."""
+    """How the memory was delivered: `frame`, `prompt`, `search`, `fix` or `suggestion`."""
     id: str
     kind: str
     title: str
@@ -29,7 +29,7 @@ class ServedMemories(msgspec.Struct, frozen=True, kw_only=True):
 def newest(
     store: Store, only: session_queries.SessionFilter, session: str, memory: str, limit: int
 ) -> list[ServedMemories]:
-    """`session` may be the start of an ID. A memory that has been erased leaves no row."""
+    """List the latest deliveries of memories, except erased ones. `session` may be an ID prefix."""
     return list(islice(_deliveries(store, only, session, memory), limit))
 
 

@@ -22,7 +22,7 @@ _COUNTS = {"memories": memory_queries.count_rows, "turns": session_queries.count
 
 
 class Backlog:
-    """What one file of vectors lacks. For one thread at a time; several may share the work."""
+    """The texts that one vector file still lacks. It is not thread-safe, but several may run."""
 
     def __init__(self, paths: Paths, provider: str, corpus: Corpus, model: EmbeddingModel) -> None:
         self.file = vector_files.file_of(paths, provider, corpus)
@@ -30,16 +30,16 @@ class Backlog:
         self._opened, self._seen = -1, 0
         self._held: set[str] = set()
         self._waiting: list[tuple[int, int]] = []
-        """Times and positions, oldest first."""
+        """The time and position of each text to embed, oldest first."""
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     def look(self, ledger: Ledger, index: Index) -> None:
-        """Note what the index has gained. Another model's vectors, or another ledger's, go."""
-        if not self._fits(ledger):
+        """Queue the index's new texts. Vectors of another model or ledger are discarded."""
+        if not self._is_current(ledger):
             with ledger.lock:
-                if not self._fits(ledger):
+                if not self._is_current(ledger):
                     make_private_directory(self.file.path.parents[1])
                     make_private_directory(self.file.path.parent)
                     self.file.start_afresh(self._model.space, vector_files.source_of(ledger))
@@ -47,7 +47,7 @@ class Backlog:
         if self._opened != self.file.opened or held != self._held:
             self._held = held
             self._opened = self.file.opened
-            self._seen = self._whole_to(index)
+            self._seen = self._complete_up_to(index)
             self._waiting = []
         if (reached := index.position) > self._seen:
             done = self.file.keys_after(self._seen)
@@ -57,19 +57,18 @@ class Backlog:
             self._seen = reached
 
     def advance(self, ledger: Ledger) -> int:
-        """Embed the next few. Returns how many fewer are waiting."""
+        """Embed the next batch of texts, and return how many left the queue."""
         positions = [position for _, position in self._waiting[-BATCH:]]
         done = self.file.vectors(positions)  # Another process may have been quicker.
         events = ledger.at([position for position in positions if position not in done])
-        if events := [
-            event for event in events if _text_of(event).strip() and self._may_send(event)
-        ]:
+        events = [event for event in events if _text_of(event).strip() and self._may_send(event)]
+        if events:
             self._store(ledger, events, self._model.documents([*map(_text_of, events)]))
         del self._waiting[-BATCH:]
         return len(positions)
 
-    def _whole_to(self, index: Index) -> int:
-        """A position up to which nothing is lacking. Counting is far quicker than listing."""
+    def _complete_up_to(self, index: Index) -> int:
+        """Return a position up to which no vector is missing. Counting is faster than listing."""
         count, last = self.file.tally(index.position)
         return last if count == _COUNTS[self._corpus](index, last) else 0
 
@@ -78,19 +77,20 @@ class Backlog:
             return event.body.project not in self._held
         if card := card_in(event):
             return card.id not in self._held
-        return not (self._held and event.header.scope == DEVICE)  # It may have come from one.
+        # A memory that stays on this device may have come from a held project.
+        return not (self._held and event.header.scope == DEVICE)
 
     def _store(self, ledger: Ledger, events: list[Event], vectors: Vectors) -> None:
-        """Erasing holds the ledger's lock too, so no vector outlives its text."""
+        """Save the vectors under the lock that erasure takes, so that none outlives its text."""
         positions = [event.position for event in events]
         rows = zip(positions, packed(vectors), signs_of(vectors), strict=True)
         with ledger.lock:
             still = {event.id for event in ledger.at(positions) if event.body is not None}
             kept = [row for event, row in zip(events, rows, strict=True) if event.id in still]
-            if self._fits(ledger):
+            if self._is_current(ledger):
                 self.file.add(kept, vector_files.source_of(ledger))
 
-    def _fits(self, ledger: Ledger) -> bool:
+    def _is_current(self, ledger: Ledger) -> bool:
         return self._model.made(self.file.space) and vector_files.is_of(self.file, ledger)
 
 

@@ -38,25 +38,23 @@ def prompt_choice(
     prompt: str,
     ranking: RankingContext,
     backend: Backend,
+    candidates: CandidateSet,
     also: tuple[int, ...] = (),
-    candidates: CandidateSet | None = None,
 ) -> tuple[DigestChoice, dict[str, str] | None]:
-    """What the hook would choose in a new context, and why the backend fell back if it did."""
+    """Return the digest that the hook would choose for a prompt, and why vectors failed, if so."""
     limits, settings, fallback = store.settings.prompt_context, backend.settings, None
     prompt_query = query_of(prompt, settings.method)
     if settings.provider and not relevance_gate.is_everyday(prompt_query.terms):
         try:
             backend.require_may_send(ranking.projects)
-            model = backend.own.ready("memories")
+            model = backend.local.ready("memories")
             vectors = (
-                backend.own.library.neighbours(settings, "memories", model),
+                backend.local.vector_search.neighbours(settings, "memories", model),
                 model.query(prompt_query.gist, hurried=not settings.server),
             )
             prompt_query = msgspec.structs.replace(prompt_query, vector_lookup=lambda: vectors)
         except NoVectors as why:
             fallback = why.as_json()
-    if candidates is None:
-        candidates = CandidateSet(store.index, ranking.projects, limits.trusted)
     return prompt_digest.choose(candidates, prompt_query, limits, ranking, also), fallback
 
 
@@ -69,14 +67,15 @@ def search(
     ranking: RankingContext,
     backend: Backend,
 ) -> memory_search.MemoryResults:
-    """As `memories.search`, with an explanation in each hit."""
+    """Search memories as `memory_search.search` does, and add an explanation to each hit."""
     query = parse(text)
     found, matches = memory_search.ranked(
         store.index, query, only, offset + limit, ranking, backend
     )
     results = memory_search.results_of(found[offset:], matches, query, ranking)
     positions = tuple(memory.position for memory, _ in found[offset:])
-    choice = prompt_choice(store, query.text, ranking, backend, positions)[0]
+    candidates = CandidateSet(store.index, ranking.projects, store.settings.prompt_context.trusted)
+    choice, _ = prompt_choice(store, query.text, ranking, backend, candidates, positions)
     hits = []
     for hit, (memory, _) in zip(results.hits, found[offset:], strict=True):
         signals = Signals(

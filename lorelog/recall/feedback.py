@@ -1,4 +1,4 @@
-"""What ratings do to a memory's rank."""
+"""Turns the ratings of a memory into a factor on its rank."""
 
 from collections import Counter
 
@@ -14,13 +14,13 @@ def tally(memory: Memory) -> dict[str, int]:
 
 
 def factor(memory: Memory) -> float:
-    """Praise is capped low, or a memory that is often served would crowd out a better match."""
+    """Return the rank multiplier from ratings. Its low cap lets a better match beat a favourite."""
     points = _points(memory)
     return 1.1 ** min(points, _MOST_POINTS) if points > 0 else 0.8 ** -max(points, _FEWEST_POINTS)
 
 
 def is_muted(memory: Memory) -> bool:
-    """Whether it is given only to those who ask."""
+    """Whether a memory is rated so badly that only an explicit search returns it."""
     return _points(memory) <= _POINTS["wrong"]
 
 

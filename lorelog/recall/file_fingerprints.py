@@ -1,7 +1,7 @@
-"""Sketches of files: enough to tell later whether a file still says what it said.
+"""Fingerprints of files, called sketches, which show later whether a memory's files have changed.
 
-A sketch holds hashes of runs of three tokens. Layout, quotes, commas and brackets are not
-tokens, so a formatter changes none of them.
+A sketch holds hashes of runs of three tokens. Layout, quotes, commas and brackets are not tokens,
+so a formatter changes none of them.
 """
 
 import os
@@ -17,14 +17,14 @@ from ledger.kinds import FileSketch
 
 MOST_SKETCHES = 20
 LARGEST_FILE = 256 * 1024
-"""Of a larger or a binary file, only its being there is remembered."""
+"""The sketch of a larger or a binary file records only that the file exists."""
 
 Change = Literal["changed", "gone"]
 
 _SAMPLE = 48
 _MOST_PASSAGES = 4
 _PASSAGE_LINES = 40
-_SHARE_THAT_MAY_GO = 0.4
+_MOST_LOST_SHARE = 0.4
 _TOKEN = re.compile(r"\w+|[^\w\s,;'\"`()\[\]{}\\]")
 _WORD = re.compile(r"\w+")
 _NAME = re.compile(r"`(\w{3,})(?:\(\))?`|\b(\w+)\(\)|\b(\w*(?:[^\W_]_[^\W_]|[a-z][A-Z])\w*)")
@@ -34,7 +34,7 @@ _MERE_MENTION = re.compile(r"\s*(?:import |from |use |#|//|/?\*|--|.*\brequire\(
 
 
 def sketch_of(root: str, path: str, claim: str, redact: Callable[[str], str]) -> FileSketch | None:
-    """`claim` is the memory's text, which says where in the file it matters. None if not there."""
+    """Fingerprint a file and the passages that `claim` names. Return None for a missing file."""
     if (found := _locate(root, path)) is None:
         return None
     text = "\n".join(_text_of(*found).splitlines())
@@ -42,16 +42,16 @@ def sketch_of(root: str, path: str, claim: str, redact: Callable[[str], str]) ->
     safe = _hashes(text) & _hashes(redact(text))
     passages = list(_passages(text.splitlines(), claim))[:_MOST_PASSAGES]
     # What stands elsewhere in the file too would outlive the passage.
-    peculiar = (_hashes(one) - _hashes(text.replace(one, "", 1)) for one in passages)
+    unique = (_hashes(one) - _hashes(text.replace(one, "", 1)) for one in passages)
     return FileSketch(
         path=path,
-        parts=tuple(filter(None, (_sample(part & safe) for part in (safe, *peculiar)))),
+        parts=tuple(filter(None, (_sample(part & safe) for part in (safe, *unique)))),
         lines=_sample(safe & {h for p in passages for h in _hashes(p.partition("\n")[0])}),
     )
 
 
 def change_since(root: str, sketch: FileSketch) -> Change | None:
-    """None if the file still holds what mattered, or cannot be read."""
+    """Say whether a file has changed or gone since its sketch. None is neither, or unreadable."""
     try:
         found = _locate(root, sketch.path, strict=True)
     except OSError:
@@ -66,19 +66,19 @@ def change_since(root: str, sketch: FileSketch) -> Change | None:
 
 @lru_cache(maxsize=2048)
 def _differs(file: str, stamp: object, sketch: FileSketch) -> bool:
-    """`stamp` is there to key the cache."""
+    """Whether the file has lost what the sketch recorded. `stamp` only keys the cache."""
     try:
         present = _hashes(_read(file))
     except OSError:
         return False
     return not present.issuperset(_unpacked(sketch.lines)) or any(
-        sum(hash not in present for hash in part) > _SHARE_THAT_MAY_GO * len(part)
+        sum(hash not in present for hash in part) > _MOST_LOST_SHARE * len(part)
         for part in map(_unpacked, sketch.parts)
     )
 
 
 def _passages(lines: list[str], claim: str) -> Iterator[str]:
-    """Where the file defines what the claim names, each with the block that it opens."""
+    """Yield each block of the file that defines a name or a setting which the claim mentions."""
     said = set(_WORD.findall(claim.lower()))
     starts = [
         number
@@ -93,7 +93,7 @@ def _passages(lines: list[str], claim: str) -> Iterator[str]:
             if name in line and name in _WORD.findall(line) and not _MERE_MENTION.match(line)
         ]
         if mentions:
-            starts.append(min(mentions, key=lambda number: _as_definition(lines[number], name)))
+            starts.append(min(mentions, key=lambda number: _definition_rank(lines[number], name)))
     for start in dict.fromkeys(starts):
         block = [lines[start]]
         for line in lines[start + 1 : start + _PASSAGE_LINES]:
@@ -104,8 +104,8 @@ def _passages(lines: list[str], claim: str) -> Iterator[str]:
         yield "\n".join(block)
 
 
-def _as_definition(line: str, name: str) -> tuple[bool, int]:
-    """Lowest for the line that most looks like it: only keywords before the name, and outermost."""
+def _definition_rank(line: str, name: str) -> tuple[bool, int]:
+    """Return a sort key that is lowest for the line which most likely defines the name."""
     before, _, after = line[:200].partition(name)
     return not (_KEYWORDS.fullmatch(before) and after.lstrip()[:1] in "(=:{<"), _indent(line)
 
@@ -121,7 +121,7 @@ def _hashes(text: str) -> set[int]:
 
 
 def _sample(hashes: Iterable[int]) -> bytes:
-    """The lowest, which is as good as a random choice and is the same each time."""
+    """Pack the lowest hashes, which are as good as a random sample and the same each time."""
     chosen = sorted(hashes)[:_SAMPLE]
     return struct.pack(f">{len(chosen)}I", *chosen)
 
@@ -131,7 +131,7 @@ def _unpacked(sample: bytes) -> Collection[int]:
 
 
 def _locate(root: str, path: str, *, strict: bool = False) -> tuple[str, os.stat_result] | None:
-    """A path may be a teammate's, so none is followed out of the project."""
+    """Resolve and stat a path. It may be a teammate's, so it is not followed out of the root."""
     try:
         file = os.path.realpath(os.path.join(root, path.replace("\0", "")))
         if not f"{file}/".startswith(f"{os.path.realpath(root).rstrip('/')}/"):

@@ -1,4 +1,4 @@
-"""Joins what words say of some texts with what vectors say. It knows them only by their keys."""
+"""Combines full-text scores with vector similarities into one ranking."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ _GUESSED_MEANING = 0.5
 
 
 def shares(scores: Mapping[int, float]) -> dict[int, float]:
-    """As parts of the best one. BM25 has no scale of its own."""
+    """Divide each score by the best one, since BM25 has no scale of its own."""
     best = max(scores.values(), default=0) or 1
     return {key: score / best for key, score in scores.items()}
 
@@ -15,7 +15,7 @@ def shares(scores: Mapping[int, float]) -> dict[int, float]:
 def fused(
     words: Mapping[int, float], meanings: Mapping[int, float], weight: float = WORDS_WEIGHT
 ) -> dict[int, float]:
-    """`words` are shares. A text without a vector is taken to be as close as its words suggest."""
+    """Add weighted word scores to similarities. A missing similarity is guessed from the words."""
     return {
         key: max(0.0, meanings.get(key, _GUESSED_MEANING * words.get(key, 0)))
         + weight * words.get(key, 0)
@@ -24,5 +24,5 @@ def fused(
 
 
 def top(scores: Mapping[int, float], count: int) -> list[int]:
-    """Best first; of two equals, the later key."""
+    """Return the keys with the highest scores, best first. The later key wins a tie."""
     return sorted(scores, key=lambda key: (scores[key], key), reverse=True)[:count]

@@ -1,10 +1,6 @@
-"""How often hooks were called, how quickly they were answered, and how much they injected.
-
-Kept by the day as counts, so it stays small however busy the agents are.
-"""
+"""Daily counts of hook calls, their latency and their injected tokens, which take little space."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -24,11 +20,11 @@ _STEPS_TO_DOUBLE = 4
 
 class HookUsage(NamedTuple):
     day: int
-    """In UTC, counted from 1970."""
+    """The number of days since 1970, in UTC."""
     occasion: str
-    """`frame`, `prompt`, `search` or `fix`."""
+    """What the hook was called for: `frame`, `prompt`, `search` or `fix`."""
     step: int
-    """How long the answer took, on a scale on which each step is 19% longer."""
+    """The latency bucket. Each bucket is 19% longer than the one before."""
     calls: int
     injections: int
     tokens: int
@@ -47,9 +43,9 @@ def since(state: State, day: int) -> list[HookUsage]:
     return [HookUsage(*row) for row in state.execute("SELECT * FROM usage WHERE day >= ?", (day,))]
 
 
-def milliseconds(calls_by_step: Mapping[int, int], share: float) -> float | None:
-    """The time within which that share of the calls was answered."""
-    left = share * Counter(calls_by_step).total()
+def latency_percentile(calls_by_step: Mapping[int, int], share: float) -> float | None:
+    """Return a latency percentile: the time within which `share` of the calls were answered."""
+    left = share * sum(calls_by_step.values())
     for step, calls in sorted(calls_by_step.items()):
         if (left := left - calls) <= 0:
             return duration_of(step)
@@ -57,7 +53,7 @@ def milliseconds(calls_by_step: Mapping[int, int], share: float) -> float | None
 
 
 def duration_of(step: int) -> float:
-    """In milliseconds."""
+    """Return the milliseconds that a latency bucket stands for."""
     return float(2 ** (step / _STEPS_TO_DOUBLE))
 
 

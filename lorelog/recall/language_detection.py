@@ -44,12 +44,12 @@ def is_foreign(text: str) -> bool:
 
 
 class LanguageDetector:
-    """Judges the latest prompts and own memories, each of them once. For one thread at a time."""
+    """Decides from recent texts whether to use the multilingual model. It is not thread-safe."""
 
     def __init__(self, paths: Paths, ledger: Ledger, index: Index) -> None:
         self._paths, self._ledger, self._index = paths, ledger, index
         self._judged: dict[int, int | None] = {}
-        """By position: a hash of the text if that is foreign, so that repeats count once."""
+        """By position, the hash of each foreign text, so that repeats count once, or None."""
 
     def wants_download(self, settings: RecallSearch) -> bool:
         """Whether the multilingual model is to be fetched now. Begins the switch if it is due."""

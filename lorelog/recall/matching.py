@@ -17,13 +17,13 @@ from projections import match
 from projections.text_search import TextSearch
 
 DEPTH = 100
-"""How many each signal puts forward."""
+"""How many candidates the full-text search and the vector search each contribute."""
 
 _SENTENCE = 4
 _NEAR = 0.3
 _VERY_NEAR = 0.45
 _EVERY_WORD_BONUS = 0.05
-_MOST_NOMINATED = 1_000
+_MOST_CANDIDATES = 1_000
 _MOST_READ = 20_000
 
 Match = Literal["all", "any"]
@@ -31,13 +31,13 @@ Scores = dict[int, float]
 
 
 class Matches(msgspec.Struct, kw_only=True):
-    """Each signal, by ledger position."""
+    """The full-text scores and vector similarities of one query, by ledger position."""
 
     complete: Scores = {}
-    """Those that have all that the query asks for."""
+    """The texts that contain everything that the query asks for."""
     by_term: list[Scores] = []
     words: Scores = {}
-    """The terms' sum, as a share of the best."""
+    """The sum of each text's term scores, as a share of the best sum."""
     meanings: Scores | None = None
     exact: bool = True
     excluded: Scores = {}
@@ -57,7 +57,7 @@ class Matches(msgspec.Struct, kw_only=True):
         return {key: s + _EVERY_WORD_BONUS * (key in self.complete) for key, s in scores.items()}
 
     def admits(self, position: int) -> bool:
-        """Once something has every word, a part of the words is no longer enough."""
+        """Whether a text may be a result. If any has every word, others must be near in meaning."""
         if position in self.excluded:
             return False
         meaning = 0 if self.exact else (self.meanings or {}).get(position, 0)
@@ -76,10 +76,10 @@ def matches_of(
     *,
     documents: bool = False,
 ) -> Matches:
-    """`seeds` are further complete matches, which the caller wants scored.
+    """Score texts by a query's words and meaning. `seeds` are extra complete matches to score.
 
-    In `documents`, a long passage has every word of a sentence by chance, and there are enough of
-    them for BM25 to know how rare each word is. So it ranks them by itself.
+    Among `documents`, a long passage has every word of a sentence by chance, and there are enough
+    passages for BM25 to know how rare each word is. So BM25 alone scores their words.
     """
     settings, depth = backend.settings, max(DEPTH, question.count)
     found = Matches(backend=settings.backend)
@@ -120,16 +120,16 @@ def summed(by_term: Iterable[Mapping[int, float]]) -> Scores:
 
 
 def _complete(text: TextSearch, every: str, depth: int, is_rescored: bool) -> Scores:
-    """Those that will be scored by term need no score now, unless they are too many to keep."""
+    """Find the texts with every word. If they are few and will be rescored, they get no score."""
     if is_rescored:
-        found = text.best(every, _MOST_NOMINATED, scored=False)
-        if len(found) < _MOST_NOMINATED:
+        found = text.best(every, _MOST_CANDIDATES, scored=False)
+        if len(found) < _MOST_CANDIDATES:
             return found
     return text.best(every, depth)
 
 
 def _terms(query: Query) -> dict[str, float]:
-    """Match expressions and their weights."""
+    """Return a full-text expression for each of the query's terms, with its weight."""
     terms = {match.any_form(term.text): term.emphasis for term in terms_of(query.text, MOST_WORDS)}
     terms |= dict.fromkeys(map(match.prefix, query.prefixes), 1.0)
     return terms or dict.fromkeys(map(match.phrase, query.words), 1.0)
@@ -138,17 +138,20 @@ def _terms(query: Query) -> dict[str, float]:
 def _by_term(
     text: TextSearch, terms: Mapping[str, float], complete: Scores, depth: int
 ) -> list[Scores]:
-    """Rare terms nominate texts. Common ones only add to them, and the commonest are not read."""
+    """Score texts by each term. Rare terms find texts, and common ones only add to their scores.
+
+    The commonest terms are not read at all.
+    """
     counts, size = {term: text.count(term) for term in terms}, text.size()
-    nominated, by_term, read = set(complete), [], 0
+    candidates, by_term, read = set(complete), [], 0
     for term in sorted(filter(counts.get, terms), key=counts.__getitem__):
-        if (read := read + counts[term]) > _MOST_READ and len(nominated) >= depth:
+        if (read := read + counts[term]) > _MOST_READ and len(candidates) >= depth:
             break
-        if len(nominated) < depth or len(nominated) + counts[term] <= _MOST_NOMINATED:
-            scores = text.best(term, max(depth, _MOST_NOMINATED))
-            nominated.update(scores)
+        if len(candidates) < depth or len(candidates) + counts[term] <= _MOST_CANDIDATES:
+            scores = text.best(term, max(depth, _MOST_CANDIDATES))
+            candidates.update(scores)
         else:
-            scores = text.among(term, nominated)
+            scores = text.among(term, candidates)
         # BM25 counts rarity once. Beside a vector, which blurs rare words, they deserve more.
         weight = terms[term] * math.sqrt(math.log(1 + size / counts[term]))
         by_term.append({position: weight * score for position, score in scores.items()})
@@ -156,8 +159,8 @@ def _by_term(
 
 
 def _respelled(query: Query, text: TextSearch, depth: int) -> list[Scores]:
-    from lorelog.recall.spelling import like
+    from lorelog.recall.spelling import respelled  # Only the fuzzy backend needs to load it.
 
     unknown = [word for word in query.words if not text.count(match.phrase(word))]
-    guesses = filter(None, (like(word, text) for word in unknown))
+    guesses = filter(None, (respelled(word, text) for word in unknown))
     return _by_term(text, dict.fromkeys(guesses, 1.0), {}, depth)

@@ -20,17 +20,17 @@ from projections import match, memory_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
 
-_REWEIGHED = 50  # The same for every page, so that pages neither overlap nor skip.
+_RERANKED = 50  # The same for every page, so that pages neither overlap nor skip.
 
 
 class MemoryResults(msgspec.Struct, frozen=True):
     hits: list[MemoryHit]
     match: Match = "all"
-    """`any` if no memory has every word."""
+    """`all` if some memory has every word of the query, and `any` if only partial matches exist."""
     backend: str = "fts"
-    """The one that ranked."""
+    """The backend that ranked the hits."""
     fallback: dict[str, str] | None = None
-    """Why that is not the one that was chosen: a code, a message and a hint."""
+    """The code, message and hint that say why the chosen backend could not be used."""
 
 
 def search(
@@ -72,7 +72,7 @@ def ranked(
     ranking: RankingContext,
     backend: Backend,
 ) -> tuple[list[tuple[Memory, float]], Matches]:
-    """The best memories with their scores, and what those were made of."""
+    """Return the best memories for a query with their scores, and the signals behind those."""
     question = VectorQuery(settings=backend.settings, text=query.text, memories=only, count=count)
     matches = matches_of(query, memory_queries.text_search(index, only), backend, question)
     if query.text and not query.every:
@@ -81,19 +81,16 @@ def ranked(
     scores = matches.scores(matches.words)
     scores = {position: score for position, score in scores.items() if matches.admits(position)}
     best = memory_queries.at_positions(index, fusion.top(scores, max(count, DEPTH)))
-    best.sort(
-        key=lambda memory: (scores[memory.position], memory.at, memory.position), reverse=True
-    )
+    best.sort(key=lambda m: (scores[m.position], m.at, m.position), reverse=True)
     found = [(memory, scores[memory.position]) for memory in best]
-    return [*ranking.ranked(found[:_REWEIGHED]), *found[_REWEIGHED:]][:count], matches
+    return [*ranking.ranked(found[:_RERANKED]), *found[_RERANKED:]][:count], matches
 
 
 def as_hits(
     memories: list[Memory], snippet_length: int = 200, ranking: RankingContext = NO_CONTEXT
 ) -> list[MemoryHit]:
-    nothing = parse("")
     return [
-        views.hit(m, snippet(m.body, nothing, snippet_length), None, ranking.caveats(m))
+        views.hit(m, snippet(m.body, length=snippet_length), None, ranking.caveats(m))
         for m in memories
     ]
 
@@ -116,30 +113,28 @@ def timeline(
     after: int,
     ranking: RankingContext = NO_CONTEXT,
 ) -> list[MemoryHit]:
-    """Oldest first: around the anchor or, without one, the latest."""
+    """List the memories around an anchor, or the latest ones without an anchor, oldest first."""
     if anchor is None:
         return newest(index, only, before + after + 1, ranking=ranking)[::-1]
     return as_hits(memory_queries.around(index, anchor, only, before, after), ranking=ranking)
 
 
 def find(index: Index, id: str, projects: tuple[str, ...] | None = None) -> Memory:
-    """By ID or a unique start of one. With `projects`, others' memories do not exist."""
+    """Find a memory by its ID or a unique prefix of it, and only within `projects` if given."""
     typed = well_formed(id).strip().strip("[]").lower()
     prefix = "mem_" + typed.removeprefix("mem_")
     found = [] if prefix == "mem_" else memory_queries.starting_with(index, prefix, projects, 3)
     if not found:
-        raise LorelogError(
-            "not_found", f"There is no memory `{typed[:80]}`.", "`lorelog recall list` shows IDs."
-        )
+        hint = "`lorelog recall list` shows IDs."
+        raise LorelogError("not_found", f"There is no memory `{typed[:80]}`.", hint)
     if len(found) > 1:
-        some = ", ".join(memory.id for memory in found)
-        raise LorelogError(
-            "ambiguous", f"`{typed}` starts several IDs: {some}.", "Give more of it."
-        )
+        ids = ", ".join(memory.id for memory in found)
+        raise LorelogError("ambiguous", f"`{typed}` starts several IDs: {ids}.", "Give more of it.")
     return found[0]
 
 
 def as_saved(store: Store, memory: Memory) -> tuple[Event, MemorySaved]:
+    """Read from the ledger the event that saved a memory, and that event's body."""
     for event in store.ledger.at([memory.position]):
         if isinstance(event.body, MemorySaved):
             return event, event.body
@@ -157,7 +152,7 @@ def detail(
 def similar_memories(
     index: Index, claim: Claim, only: MemoryFilter, limit: int = 8
 ) -> list[Memory]:
-    """The stored memories most likely to be like this one."""
+    """Return the stored memories that share the most keywords with a claim."""
     longest = longest_keywords(claim)
     if not longest:
         return memory_queries.containing(index, claim.title, only, limit, 0)

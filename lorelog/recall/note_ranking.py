@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
-from lorelog.recall import feedback, wording
+from lorelog.recall import feedback, formatting
 from lorelog.text.similarity import TASK, keywords
 from lorelog.text.times import DAY
 from lorelog.text.words import FUNCTION_WORDS
@@ -21,7 +21,7 @@ from projections.tokens import UNSPACED
 
 OPEN_WORK_DAYS = 14
 KINDS = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
-"""All that make a claim, which a summary does not."""
+"""The kinds of memory that make a claim, which a summary does not."""
 
 _CANDIDATES = 120
 _PER_LATER_NOTE = 0.3
@@ -32,21 +32,21 @@ _MOST_WORDS = 100
 _WORD = re.compile(rf"[{UNSPACED}]{{2}}|[^\W\d_{UNSPACED}]{{3,40}}")
 _SHORTEST_CLAIM = 32
 _LONGEST_LINE = 600
-_WRITE_FREELY = ("person", "agent", "import")
-"""The origins whose titles need not state the claim."""
+_FREE_FORM_ORIGINS = ("person", "agent", "import")
+"""The origins whose titles may be mere labels, which do not state the claim."""
 
 
 class Note(msgspec.Struct, frozen=True):
     memory: Memory
     text: str
-    """Its one line."""
+    """The memory as one line."""
     sessions: int
-    """How many have shown it."""
+    """The number of sessions in which the memory was observed."""
     last_seen: int
 
 
 def ranked_notes(index: Index, only: MemoryFilter, recent_work: str = "") -> list[Note]:
-    """The best first, after the pinned ones. In a large store, only those that could lead.
+    """Rank a project's notes, pinned ones first. In a large store, only likely leaders are read.
 
     A note ranks higher the more of its words are in the text of the project's `recent_work`.
     """
@@ -67,17 +67,17 @@ def ranked_notes(index: Index, only: MemoryFilter, recent_work: str = "") -> lis
 def about(index: Index, only: MemoryFilter, text: str, limit: int) -> list[Memory]:
     """The memories that share most of a long text's recurring words, the best first."""
     counts = Counter(word for line in text.lower().split("\n") for word in set(_WORD.findall(line)))
-    telling = sorted(
+    frequent = sorted(
         counts.keys() - FUNCTION_WORDS, key=lambda word: (-counts[word] * len(word), word)
     )
-    if not telling:
+    if not frequent:
         return []
-    expression = match.any_of(map(match.phrase, telling[:_MOST_WORDS]))
+    expression = match.any_of(map(match.phrase, frequent[:_MOST_WORDS]))
     return [memory for memory, _ in memory_queries.search(index, expression, only, limit)]
 
 
 def notes_of(index: Index, memories: Iterable[Memory]) -> list[Note]:
-    """One for each distinct memory, in the same order."""
+    """Make one note for each distinct memory, in the same order."""
     distinct = {memory.id: memory for memory in memories}
     seen = sightings.of(index, distinct)
     notes = []
@@ -99,19 +99,19 @@ def unprompted(notes: Sequence[Note]) -> list[Note]:
 
 
 def text_of(memory: Memory) -> str:
-    """The title, unless it is a mere label or was cut short: the body then has the point."""
-    title = wording.flat(memory.title)
-    body = wording.flat(memory.body[: 2 * _LONGEST_LINE].partition(TASK)[0])
+    """Return a memory's line: its title, with the body if the title is a label or was cut short."""
+    title = formatting.flat(memory.title)
+    body = formatting.flat(memory.body[: 2 * _LONGEST_LINE].partition(TASK)[0])
     if not body or body in title or len(body.encode()) > _LONGEST_LINE:
         return title
     if title.removesuffix("…") in body:
         return body if title.endswith("…") or memory.pinned else title
-    is_label = len(title.encode()) < _SHORTEST_CLAIM and memory.origin in _WRITE_FREELY
+    is_label = len(title.encode()) < _SHORTEST_CLAIM and memory.origin in _FREE_FORM_ORIGINS
     return f"{title} — {body}" if is_label or memory.pinned else title
 
 
 def _score(note: Note, later: int, topical: frozenset[str]) -> float:
-    """Age is counted in notes seen `later`, so a project that rests forgets nothing."""
+    """Score a note. Age is counted in `later` notes, so an idle project forgets nothing."""
     memory, words = note.memory, keywords(note.memory.title[:_LONGEST_LINE])
     return (
         _TOPICAL * len(words & topical) / max(1, len(words))

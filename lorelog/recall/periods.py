@@ -1,4 +1,4 @@
-"""The days that a question names, such as "in March" or "yesterday"."""
+"""Parses the range of dates that a question names, such as "in March" or "yesterday"."""
 
 import re
 from datetime import date, timedelta
@@ -22,7 +22,7 @@ _DAYS_AGO = {
     "last week": (14, 1),
     "last month": (62, 1),
 }
-_TOLD_WITHIN = 7  # People tell of a day for a while after it.
+_TOLD_WITHIN = 7  # Days. People go on mentioning an event for a while after it.
 
 
 class Period(msgspec.Struct, frozen=True):

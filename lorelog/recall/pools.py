@@ -10,7 +10,7 @@ _SHORTEST_ID = 4
 
 
 def pool_named(index: Index, name: str) -> Membership:
-    """By its ID, a start of that, or its name. Pools that were left count too.
+    """Find a team's pool by its ID, a prefix of that, or its name, even after leaving it.
 
     An admin can name a pool after another's ID, so a match of both kinds is ambiguous.
     """
@@ -19,7 +19,7 @@ def pool_named(index: Index, name: str) -> Membership:
     found = [
         team
         for team in known
-        if starts_id(start, team.pool.hex())
+        if is_id_prefix(start, team.pool.hex())
         or (typed and typed == pools.name_of(index, team.pool).casefold())
     ]
     exact = [team for team in found if team.pool.hex() == start]
@@ -33,8 +33,8 @@ def pool_named(index: Index, name: str) -> Membership:
     return found[0]
 
 
-def starts_id(typed: str, id: str) -> bool:
-    """Of a pool, a member or a device. Fewer letters are more likely a name, or part of one."""
+def is_id_prefix(typed: str, id: str) -> bool:
+    """Whether typed text is a prefix of an ID, and too long to be part of a name by chance."""
     return len(typed) >= _SHORTEST_ID and id.startswith(typed)
 
 

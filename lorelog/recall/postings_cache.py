@@ -1,4 +1,4 @@
-"""Which memories hold a word, kept from one prompt to the next."""
+"""Caches posting lists, which say which memories contain a word, from one prompt to the next."""
 
 import re
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from projections import match, memory_queries
 from projections.index import Index
 from projections.nearest_vectors import keys_in
-from projections.stems import stem_of
+from projections.tokens import stem_of
 
 Positions = NDArray[np.int32]
 
@@ -19,16 +19,16 @@ _NONE: Positions = np.empty(0, np.int32)
 
 
 class PostingsCache:
-    """Listing those of a common word takes milliseconds, and memories come between most prompts.
+    """An LRU cache of posting lists, since reading that of a common word takes milliseconds.
 
-    A memory's words never change, and a new one has a higher position. So a list is only added
-    to, and it may name memories that are gone.
+    New memories arrive between most prompts. A memory's words never change, and a new one has a
+    higher position. So a list is only added to, and it may name memories that are gone.
     """
 
     def __init__(self, index: Index) -> None:
         self._index = index
         self._lists: dict[str, tuple[bytes, Positions]] = {}
-        """With the revision at which each was whole. The one that was last used stands last."""
+        """Each list with the revision at which it was complete, least recently used first."""
         self._kept = 0
         self._layout: object = None
         self._revision = b""
@@ -40,11 +40,11 @@ class PostingsCache:
 
     @property
     def has_room(self) -> bool:
-        """For more that no prompt has asked for."""
+        """Whether there is space to preload lists that no prompt has asked for."""
         return self._kept < _MOST_KEPT // 2
 
     def of(self, text: str) -> Positions:
-        """In order, and whole as of the last `refresh`. The forms of a word share a list."""
+        """Return the sorted positions that contain any form of a word, as of the last `refresh`."""
         expression = match.phrase(text)
         return self._listed(
             stem_of(text) if _PLAIN_WORD.fullmatch(text) else expression, expression

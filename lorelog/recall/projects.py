@@ -1,12 +1,12 @@
-"""Projects as the command line gives them out."""
+"""Describes projects for the command line's output."""
 
 from typing import Literal
 
 import msgspec
 
-from ledger.kinds import Mode, ProjectAliased
+from ledger.kinds import Mode
 from lorelog.policy.project_context import ProjectContext, context_of
-from lorelog.policy.provider_bans import objection
+from lorelog.policy.provider_bans import refusal_reason
 from lorelog.store import Store
 from lorelog.text import times
 from projections import extraction, memory_queries, projects, relations, session_queries
@@ -25,9 +25,9 @@ class ProjectView(msgspec.Struct, frozen=True):
     related: list[str]
     """The IDs of the projects that it recalls from."""
     provider: str
-    """The one that makes its memories."""
+    """The provider that makes the project's memories."""
     objection: str
-    """Why that is not the one in the settings."""
+    """Why `provider` is not the one in the settings."""
     forbidden: list[str]
 
     @property
@@ -43,13 +43,12 @@ class Alias(msgspec.Struct, frozen=True):
 
 
 def aliases_of(store: Store, project: Project) -> list[Alias]:
-    """The remotes and folders by which it is known, each since when, oldest first."""
+    """Return the remotes and folders by which a project is known, oldest first."""
     seen: list[tuple[int, Literal["remote", "path"], str, str]] = []
     for at in projects.locations(store.index, project.members):
         seen += [(at.at, "path", at.path, at.project), (at.at, "remote", at.remote, at.project)]
-    for event in store.ledger.read(kinds=[ProjectAliased.KIND]):
-        if isinstance(body := event.body, ProjectAliased) and body.project.id in project.members:
-            seen.append((event.header.at, "remote", body.project.remote, body.project.id))
+    for when, remote, id in projects.aliases(store.index, project.members):
+        seen.append((when, "remote", remote, id))
     firsts: dict[str, Alias] = {}
     for when, kind, value, id in sorted(seen):
         firsts.setdefault(value, Alias(kind, value, id, times.iso(when)))
@@ -63,7 +62,7 @@ def view_of(store: Store, context: ProjectContext) -> ProjectView:
     counts = memory_queries.count_by_kind(
         index, memory_queries.MemoryFilter(projects=project.members)
     )
-    objections = [objection(index, context, model) for model in provider.models]
+    objections = [refusal_reason(index, context, model) for model in provider.models]
     return ProjectView(
         id=project.id,
         name=project.name,
@@ -83,5 +82,5 @@ def view_of(store: Store, context: ProjectContext) -> ProjectView:
 
 
 def every_project(store: Store) -> list[ProjectView]:
-    sites = (context_of(store.index, store.settings, p) for p in projects.every(store.index))
-    return [view_of(store, context) for context in sites]
+    contexts = (context_of(store.index, store.settings, p) for p in projects.every(store.index))
+    return [view_of(store, context) for context in contexts]

@@ -1,4 +1,4 @@
-"""The memories that an agent is given with a prompt, a search or a failure."""
+"""Chooses and lists the memories that an agent is given with a prompt."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import filterfalse
@@ -6,7 +6,7 @@ from itertools import filterfalse
 import msgspec
 
 from lorelog.config.settings import PromptContext
-from lorelog.recall import feedback, relevance_gate, result_dedupe, wording
+from lorelog.recall import feedback, formatting, relevance_gate, result_dedupe
 from lorelog.recall.candidate_set import CandidateSet
 from lorelog.recall.ranking_context import NO_CONTEXT, RankingContext
 from lorelog.recall.relevance_gate import GateVerdict, PromptQuery
@@ -18,10 +18,12 @@ from projections.memory_queries import Memory
 
 _LONGEST_LINE = 600
 _SHORTEST_LINE = 120
-_MOST_FOLDED = 40
+_MOST_DEDUPED = 40
 
 
 class Injection(msgspec.Struct, frozen=True):
+    """Text for an agent's context, and the IDs of the memories in it."""
+
     text: str = ""
     memories: tuple[str, ...] = ()
 
@@ -31,13 +33,13 @@ class Injection(msgspec.Struct, frozen=True):
 
 
 class DigestChoice(msgspec.Struct, frozen=True):
-    """The lines of a digest, and how they were arrived at."""
+    """The facts chosen for a digest, and the relevance verdicts that led to them."""
 
     query: PromptQuery
     verdicts: list[GateVerdict]
     facts: list[Fact]
     notes: dict[str, str]
-    """Labels, by a memory's ID."""
+    """An extra label for some of the lines, by the memory's ID."""
 
 
 def digest(
@@ -49,7 +51,7 @@ def digest(
     ranking: RankingContext = NO_CONTEXT,
     planned: Sequence[PromptQuery] = (),
 ) -> Injection:
-    """`seen` names the memories that this context holds already. `planned` fill the rest."""
+    """List the memories relevant to a prompt, then to the `planned` queries, less those `seen`."""
     # The best are chosen before those seen are dropped, or each repeat of a prompt would bring
     # the next best, and then the next.
     facts, notes = dict[str, Fact](), dict[str, str]()
@@ -68,32 +70,32 @@ def choose(
     ranking: RankingContext,
     also: Collection[int] = (),
 ) -> DigestChoice:
-    """The memories at `also` get a verdict even if they are far from passing."""
+    """Choose the facts for a prompt's digest. The memories at `also` always get a verdict."""
     verdicts = relevance_gate.judge(candidates, query, limits.min_relevance, also)
-    audible = [each for each in verdicts if not feedback.is_muted(each.memory)]
-    passed = [(each.memory, round(each.rank, 2)) for each in audible if each.passed]
+    unmuted = [each for each in verdicts if not feedback.is_muted(each.memory)]
+    passed = [(each.memory, round(each.rank, 2)) for each in unmuted if each.passed]
     if not passed:
         return DigestChoice(query, verdicts, [], {})
     passed.sort(key=lambda pair: (-pair[1], -pair[0].at))
-    ranked = [memory for memory, _ in ranking.ranked(passed[:_MOST_FOLDED])]
-    others = [e.memory for e in audible if not e.passed and result_dedupe.tells_of_change(e.memory)]
+    ranked = [memory for memory, _ in ranking.ranked(passed[:_MOST_DEDUPED])]
+    others = [e.memory for e in unmuted if not e.passed and result_dedupe.tells_of_change(e.memory)]
     vectors = query.vector_lookup()
     closeness = vectors[0].between([m.position for m in ranked + others]) if vectors else {}
     limit = min(limits.max_items, lines_in(limits.max_bytes))
     facts = result_dedupe.facts(ranked, closeness, limit, others)
     notes = {fact.memory.id: f"see newer {fact.newer.id}" for fact in facts if fact.newer}
-    return DigestChoice(query, verdicts, _with_rivals(candidates, facts, notes)[:limit], notes)
+    return DigestChoice(query, verdicts, _with_conflicts(candidates, facts, notes)[:limit], notes)
 
 
 def lines_in(max_bytes: int) -> int:
-    """How many memories a listing of this size can tell of."""
+    """Return how many memories fit in a listing of this size."""
     return max(0, max_bytes - len(recall_headings.EVIDENCE)) // _SHORTEST_LINE
 
 
 def best_of(ranked: Sequence[Memory], limit: int) -> list[Memory]:
-    """One for each fact, as far as words tell, less those that feedback has silenced."""
-    audible = [*filterfalse(feedback.is_muted, ranked)][:_MOST_FOLDED]
-    return [fact.memory for fact in result_dedupe.facts(audible, {}, limit)]
+    """Return the best memories, without duplicates and without those that feedback has muted."""
+    unmuted = [*filterfalse(feedback.is_muted, ranked)][:_MOST_DEDUPED]
+    return [fact.memory for fact in result_dedupe.facts(unmuted, {}, limit)]
 
 
 def listing(
@@ -107,22 +109,24 @@ def listing(
     for number, memory in enumerate(chosen):
         share = min(_LONGEST_LINE, room // (len(chosen) - number) - 1)
         note = (notes or {}).get(memory.id, "")
-        lines.append(wording.line(memory, share, ranking.caveats(memory), note))
+        lines.append(formatting.line(memory, share, ranking.caveats(memory), note))
         room -= len(lines[-1].encode()) + 1
     text = "\n".join([heading, *lines]) if lines else ""
     return Injection(text, tuple(memory.id for memory in chosen))
 
 
 def _is_known(fact: Fact, seen: Collection[str], session: str) -> bool:
-    """A fact that was given in older words is given again, since it may have changed."""
+    """Whether the session has this fact already. Having only an older wording does not count."""
     memory = fact.memory
     as_fresh = (other for other in fact.rewordings if other.at >= memory.at)
     is_seen = memory.id in seen or any(other.id in seen for other in as_fresh)
     return is_seen or (memory.kind, memory.session) == ("summary", session)
 
 
-def _with_rivals(candidates: CandidateSet, facts: list[Fact], notes: dict[str, str]) -> list[Fact]:
-    """Corrections of one memory that were made apart stand together, the newest first."""
+def _with_conflicts(
+    candidates: CandidateSet, facts: list[Fact], notes: dict[str, str]
+) -> list[Fact]:
+    """List each fact with its conflicting corrections, newest first, and label them in `notes`."""
     together: dict[str, Fact] = {}
     for fact in facts:
         rivals = [
@@ -141,6 +145,6 @@ def _with_rivals(candidates: CandidateSet, facts: list[Fact], notes: dict[str, s
 
 
 def tokens_in(line: str) -> int:
-    """An estimate that errs high, and adds some for an ID's random letters."""
+    """Estimate a line's tokens on the high side, with extra for an ID's random letters."""
     id = line.partition("]")[0].removeprefix("- [mem_") if line.startswith("- [mem_") else ""
-    return len(line.encode()) // wording.BYTES_IN_A_TOKEN + len(id) // 2 + 2
+    return len(line.encode()) // formatting.BYTES_IN_A_TOKEN + len(id) // 2 + 2

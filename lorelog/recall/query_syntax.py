@@ -1,4 +1,4 @@
-"""The query language: words, "phrases", `a OR b`, `prefix*` and `-unwanted`. No syntax is wrong."""
+"""Parses queries of words, "phrases", `a OR b`, `prefix*` and `-unwanted`. Any syntax is valid."""
 
 import re
 
@@ -24,14 +24,17 @@ _LONE_WORD = re.compile(r"(?:[^\W\d_][^\W\d_A-Z]{1,23}|[A-Z]{2,5})[?.!]?")
 class Query(msgspec.Struct, frozen=True):
     text: str
     every: str | None
-    """Matches what the query asks for; None if it has no word to search by."""
+    """The full-text expression for the whole query, or None if it has no word to search by."""
     words: tuple[str, ...] = ()
     partly: bool = False
-    """Whether some of its words will do, if nothing matches `every`."""
+    """Whether some of the words are enough when nothing matches `every`."""
     exact: bool = True
-    """Whether it has operators or is one identifier, so that nothing merely like it will do."""
+    """Whether the query has operators or is one identifier, so that near matches are excluded."""
     prefixes: tuple[str, ...] = ()
     unwanted: str | None = None
+
+
+_EMPTY = Query("", None)
 
 
 class _Piece(msgspec.Struct, frozen=True):
@@ -65,7 +68,7 @@ def parse(text: str) -> Query:
     if unwanted := match.any_of(excluded) if excluded else None:
         every = match.without(every, unwanted)
     plain = not unwanted and all(len(group) == 1 and not group[0].quoted for group in groups)
-    words = _telling_words(text if plain else " ".join(piece.text for piece in wanted))
+    words = _search_words(text if plain else " ".join(piece.text for piece in wanted))
     prefixes = tuple(piece.text for piece in wanted if piece.open_ended)[:MOST_WORDS]
     is_identifier = len(wanted) == 1 and not _LONE_WORD.fullmatch(wanted[0].text)
     exact = not plain or bool(prefixes) or is_identifier
@@ -92,7 +95,7 @@ def _pieces(text: str) -> list[_Piece]:
 
 
 def _alternatives(pieces: list[_Piece]) -> list[list[_Piece]]:
-    """OR binds the pieces on either side of it. At either end it is the word."""
+    """Group the pieces that OR joins. An OR at either end of the query is an ordinary word."""
     groups: list[list[_Piece]] = []
     joining = False
     for number, piece in enumerate(pieces):
@@ -107,16 +110,16 @@ def _alternatives(pieces: list[_Piece]) -> list[list[_Piece]]:
     return groups
 
 
-def _telling_words(text: str) -> tuple[str, ...]:
+def _search_words(text: str) -> tuple[str, ...]:
     words: dict[str, None] = {}
     for run, word in find_all(_WORD, unmarked(text)):
         words |= dict.fromkeys((term.text for term in terms_in_run(run)) if run else [word])
-    telling = [word for word in words if word.lower() not in STOP_WORDS]
-    return tuple(telling or words)[:MOST_WORDS]
+    distinctive = [word for word in words if word.lower() not in STOP_WORDS]
+    return tuple(distinctive or words)[:MOST_WORDS]
 
 
-def snippet(text: str, query: Query, length: int = 200) -> str:
-    """The stretch of `text` that holds the most of the query's words."""
+def snippet(text: str, query: Query = _EMPTY, length: int = 200) -> str:
+    """Return the stretch of `text` with the most of the query's words, or else its start."""
     text = " ".join(text.split())
     if len(text) <= length:
         return text
@@ -132,8 +135,8 @@ def snippet(text: str, query: Query, length: int = 200) -> str:
     return ("…" if start else "") + text[start:end].rstrip() + ("…" if end < len(text) else "")
 
 
-def while_typed(text: str, search: TextSearch | None = None) -> str:
-    """A last word is taken for the start of one, unless `search` knows it as a whole."""
+def with_prefix_match(text: str, search: TextSearch | None = None) -> str:
+    """Turn an unfinished query's last word into a prefix, unless `search` has that whole word."""
     if not text[-1:].isalnum() or text.count('"') % 2:
         return text
     last = match.phrase(text.split()[-1])

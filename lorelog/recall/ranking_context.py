@@ -1,4 +1,4 @@
-"""How a memory looks from where recall is asked: what weighs on its rank, and what to warn of."""
+"""Adjusts a memory's rank, and finds its caveats, for the project and checkout that is asking."""
 
 import math
 import os
@@ -9,10 +9,10 @@ from functools import cached_property
 import msgspec
 
 from lorelog.config.settings import Settings
-from lorelog.git.checkout import Checkout, checkout_of, part_of
+from lorelog.git.checkout import Checkout, checkout_of, package_of
 from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.recall import branches, feedback
-from lorelog.recall.branches import BranchRef, Judge
+from lorelog.recall.branches import BranchRef, MergeCheck
 from lorelog.recall.caveats import Caveats
 from lorelog.recall.file_fingerprints import MOST_SKETCHES, Change, change_since
 from projections import projects, relations
@@ -27,13 +27,13 @@ ARCHIVED = 0.7
 
 
 class RankingContext:
-    """Serves one request. This one stands nowhere, so it sees only what the index says."""
+    """Adjusts ranks for one request by what the index holds, without looking at any checkout."""
 
     projects: tuple[str, ...] | None = None
-    """Those whose memories are recalled here; None for all."""
+    """The projects whose memories are recalled, or None for all."""
 
     def factors(self, memory: Memory) -> dict[str, float]:
-        """What its score is multiplied by, by name. Factors of 1 are left out."""
+        """Return the named multipliers of a memory's score, leaving out those that are 1."""
         factors = {
             "feedback": feedback.factor(memory),
             "archived": ARCHIVED if memory.archived else 1,
@@ -43,12 +43,9 @@ class RankingContext:
     def caveats(self, memory: Memory) -> Caveats:
         return Caveats(disputed=feedback.is_disputed(memory), tentative=bool(memory.tentative))
 
-    def multiplier(self, memory: Memory) -> float:
-        return math.prod(self.factors(memory).values())
-
     def ranked(self, scored: Iterable[tuple[Memory, float]]) -> list[tuple[Memory, float]]:
-        """Positive scores, multiplied and best first. Ties keep their order."""
-        weighed = [(memory, score * self.multiplier(memory)) for memory, score in scored]
+        """Multiply positive scores by their factors, and sort them best first, stably."""
+        weighed = [(m, score * math.prod(self.factors(m).values())) for m, score in scored]
         return sorted(weighed, key=lambda pair: -pair[1])
 
 
@@ -56,7 +53,7 @@ NO_CONTEXT = RankingContext()
 
 
 class ProjectRankingContext(RankingContext):
-    """From a place in a project. It reads files, and starts no process unless `judge` does."""
+    """Also ranks by a checkout's files and branch. It starts no process unless `judge` does."""
 
     def __init__(
         self,
@@ -64,14 +61,14 @@ class ProjectRankingContext(RankingContext):
         settings: Settings,
         context: ProjectContext | None,
         *,
-        judge: Judge = branches.is_merged,
+        judge: MergeCheck = branches.is_merged,
         patience: float = math.inf,
         past: bool = False,
     ) -> None:
-        """After `patience` seconds spent on files, the rest are taken to be unchanged.
+        """Check files for at most `patience` seconds, and take the rest to be unchanged.
 
-        Without a `context`, each memory is seen from the last checkout of its own project.
-        For a question about the `past`, what has happened since does not weigh on ranks.
+        Without a `context`, each memory is seen from the last checkout of its own project. For a
+        question about the `past`, what has happened since does not weigh on ranks.
         """
         self._index, self._context, self._judge = index, context, judge
         self._patience, self._past = patience, past
@@ -96,7 +93,7 @@ class ProjectRankingContext(RankingContext):
         sibling = self._siblings.get(memory.project)
         return msgspec.structs.replace(
             super().caveats(memory),
-            # The files that it knew are on its branch. Those here differ, and say nothing of it.
+            # A memory from another branch describes that branch's files, and not these.
             stale_files={} if branch else self._changed_files(memory),
             branch=branch,
             unmerged=unmerged,
@@ -105,10 +102,8 @@ class ProjectRankingContext(RankingContext):
 
     @cached_property
     def _part(self) -> str:
-        context = self._context
-        return (
-            part_of(context.checkout, context.subdirectory) if context and context.checkout else ""
-        )
+        here = self._context
+        return package_of(here.checkout, here.subdirectory) if here and here.checkout else ""
 
     def _is_of_this_part(self, memory: Memory) -> bool:
         context = self._context
@@ -131,11 +126,11 @@ class ProjectRankingContext(RankingContext):
         return self._changes[memory.position]
 
     def _branch_of(self, memory: Memory) -> tuple[str, bool]:
-        """Its branch unless that is known to be merged, and whether it is known not to be."""
+        """Return a memory's other branch unless merged, and whether it is known to be unmerged."""
         then = memory.circumstances
         is_about_code = not (memory.general or memory.kind == "preference")
         checkout = self._checkout_of(memory.project) if then.branch and is_about_code else None
-        if checkout is None or not branches.elsewhere(checkout, then.branch):
+        if checkout is None or not branches.is_other_branch(checkout, then.branch):
             return "", False
         merged = self._judge(BranchRef(checkout, then.branch, then.commit))
         return "" if merged else then.branch, merged is False
@@ -156,7 +151,7 @@ def siblings_of(index: Index, settings: Settings, project: Project) -> list[Proj
 
 
 def last_checkout(index: Index, project: Project) -> Checkout | None:
-    """The folder in which the project was last seen, if it is still there."""
+    """Return the checkout in which the project was last seen, if it is still there."""
     for location in projects.locations(index, project.members):
         if os.path.isdir(location.path):
             checkout = checkout_of(location.path)

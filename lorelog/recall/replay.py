@@ -26,11 +26,11 @@ class PromptReplay(msgspec.Struct, frozen=True):
     digests: list[list[Memory]] = []
     seconds: list[float] = []
     fallback: dict[str, str] | None = None
-    """Why the backend could not answer. There are no digests then: they would be full text's."""
+    """Why the backend could not answer, in which case there are no digests."""
 
 
 def recorded_prompts(store: Store, only: session_queries.SessionFilter, limit: int) -> list[Prompt]:
-    """The newest that a person typed, each wording once, and those of a session together."""
+    """Return the newest distinct prompts that a person typed, grouped by session."""
     found: dict[str, Prompt] = {}
     for event in store.ledger.at(session_queries.newest_prompts(store.index, only, limit)):
         if isinstance(event.body, Prompt) and event.body.text.strip():
@@ -43,14 +43,12 @@ def replay(
 ) -> PromptReplay:
     digests, seconds = [], []
     for session, its_prompts in groupby(prompts, lambda prompt: prompt.session):
-        candidates = _shelf_without(store, ranking, session)
-        # The service has its model and its shelf ready, so readying them is not timed.
-        prompt_choice(store, _WARM_UP, ranking, backend, candidates=candidates)
+        candidates = _candidates_without(store, ranking, session)
+        # The service has its model and its candidates loaded, so loading them is not timed.
+        prompt_choice(store, _WARM_UP, ranking, backend, candidates)
         for prompt in its_prompts:
             started = time.perf_counter()
-            choice, fallback = prompt_choice(
-                store, prompt.text, ranking, backend, candidates=candidates
-            )
+            choice, fallback = prompt_choice(store, prompt.text, ranking, backend, candidates)
             if fallback:
                 return PromptReplay(fallback=fallback)
             seconds.append(time.perf_counter() - started)
@@ -58,8 +56,8 @@ def replay(
     return PromptReplay(digests, seconds)
 
 
-def _shelf_without(store: Store, ranking: RankingContext, session: str) -> CandidateSet:
-    """What was drawn from a session quotes its prompts, and any backend would find that."""
+def _candidates_without(store: Store, ranking: RankingContext, session: str) -> CandidateSet:
+    """Return the candidates less a session's own memories, which quote its prompts."""
     candidates = CandidateSet(store.index, ranking.projects, store.settings.prompt_context.trusted)
     own = memory_queries.newest(store.index, MemoryFilter(session=session), -1)
     keys = candidates.selection.keys

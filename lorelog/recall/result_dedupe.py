@@ -1,4 +1,4 @@
-"""One line for each fact, and a newer fact before the one that it may replace."""
+"""Merges results that state one fact, and puts a newer fact before one that it may replace."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from lorelog.text.similarity import Relation, is_at_least, relation
 from projections.memory_queries import Memory
 
 Closeness = Mapping[int, Mapping[int, float]]
-"""In meaning, of each pair of positions that have vectors."""
+"""The vector similarity of each pair of memories that have vectors, by their positions."""
 
 _TELLS_OF_CHANGE = re.compile(
     r"""\b(?: switched | migrated | moved | replace[ds] | renamed | changed | upgraded | dropped
@@ -22,13 +22,13 @@ class Fact(msgspec.Struct):
     memory: Memory
     rewordings: list[Memory] = []
     newer: Memory | None = None
-    """It stands before this one, and may contradict it."""
+    """A newer memory that is listed before this one, and may contradict it."""
 
 
 def facts(
     ranked: Sequence[Memory], closeness: Closeness, limit: int, others: Sequence[Memory] = ()
 ) -> list[Fact]:
-    """Best first. One of the `others` is brought in only to go before a fact that it changes."""
+    """Merge ranked memories into facts. One of `others` is added only if it may replace a fact."""
     found = [_fact_of(group) for group in _groups(ranked)]
     rivals = [*found, *(Fact(memory) for memory in others if tells_of_change(memory))]
     rivals.sort(key=lambda fact: -fact.memory.at)
@@ -53,7 +53,7 @@ def tells_of_change(memory: Memory) -> bool:
 
 
 def _groups(ranked: Sequence[Memory]) -> list[list[Memory]]:
-    """Two rewordings may have little in common with each other, and much with a third."""
+    """Group the memories that reword each other, directly or through a third."""
     groups: list[list[Memory]] = []
     for memory in ranked:
         joined = [group for group in groups if any(_rewords(memory, other) for other in group)]
@@ -68,16 +68,18 @@ def _groups(ranked: Sequence[Memory]) -> list[list[Memory]]:
 
 
 def _fact_of(group: list[Memory]) -> Fact:
-    """The newest speaks for all, so a change that was taken for a rewording is still told."""
+    """Represent a group by its newest wording, so a change mistaken for a rewording still shows."""
     if len(group) == 1:
         return Fact(group[0])
     newest = max(group, key=lambda memory: memory.at)
-    speaker = next(memory for memory in group if relation(newest, memory) is Relation.REPEATS)
-    return Fact(speaker, [memory for memory in group if memory is not speaker])
+    representative = next(
+        memory for memory in group if relation(newest, memory) is Relation.REPEATS
+    )
+    return Fact(representative, [memory for memory in group if memory is not representative])
 
 
 def _rewords(one: Memory, other: Memory) -> bool:
-    """It must hold both ways, or a bare title would join two memories whose bodies differ."""
+    """Whether two memories state one fact. Both directions count, or a bare title would match."""
     if (one.kind == "summary") != (other.kind == "summary"):
         return False
     return is_at_least(Relation.SAME, one, other) and is_at_least(Relation.SAME, other, one)

@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.kinds import Verdict
 from lorelog.recall import feedback
-from lorelog.recall.query_syntax import parse, snippet
+from lorelog.recall.query_syntax import snippet
 from lorelog.recall.replay import PromptReplay
 
 _MOST_DIFFERENCES = 5
@@ -23,18 +23,18 @@ class Latency(msgspec.Struct, frozen=True):
 class Scorecard(msgspec.Struct, frozen=True, kw_only=True):
     backend: str
     live: bool
-    """Whether it is the one that the settings choose."""
+    """Whether this is the backend that the settings choose."""
     unavailable: dict[str, str] | None = None
     answered: int = 0
-    """Prompts that got a digest."""
+    """The number of prompts that got a digest."""
     memories: int = 0
-    """Lines in those digests."""
+    """The number of lines in those digests."""
     unique: int = 0
-    """Lines that no other backend gave to that prompt."""
+    """The number of lines that no other backend gave to the same prompt."""
     agreement: float | None = None
-    """With the baseline: the mean overlap of the two digests, where either has one."""
+    """The mean overlap with the baseline's digests, over prompts where either has one."""
     feedback: dict[str, int] = {}
-    """Lines whose memory has been given each verdict."""
+    """For each rating, the number of lines whose memory has received it."""
     latency_ms: Latency | None = None
 
 
@@ -50,7 +50,7 @@ class Comparison(msgspec.Struct, frozen=True):
     """The first backend that could answer."""
     scorecards: list[Scorecard]
     differences: list[Difference]
-    """The prompts on which they agree least."""
+    """The prompts on which the backends agree least."""
 
 
 def compare(prompts: Sequence[str], replays: Mapping[str, PromptReplay], live: str) -> Comparison:
@@ -65,9 +65,8 @@ def compare(prompts: Sequence[str], replays: Mapping[str, PromptReplay], live: s
         else _scorecard(name, name == live, replay, answers)
         for name, replay in replays.items()
     ]
-    return Comparison(
-        len(prompts), next(iter(answers), None), cards, _differences(prompts, answers)
-    )
+    baseline = next(iter(answers), None)
+    return Comparison(len(prompts), baseline, cards, _differences(prompts, answers))
 
 
 def _scorecard(
@@ -100,13 +99,13 @@ def _differences(
     ]
     differing.sort(key=lambda row: _overlap(row[1]))
     return [
-        Difference(snippet(text, parse(""), 100), dict(zip(answers, digests, strict=True)))
+        Difference(snippet(text, length=100), dict(zip(answers, digests, strict=True)))
         for text, digests in differing[:_MOST_DIFFERENCES]
     ]
 
 
 def _overlap(digests: Sequence[Sequence[str]]) -> float:
-    """The share of their memories that all of them have."""
+    """Return the share of the digests' memories that are in every digest."""
     sets = [set(digest) for digest in digests]
     return len(set.intersection(*sets)) / len(set.union(*sets))
 

@@ -6,35 +6,31 @@ from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
-from ledger.kinds import MEMORY_KINDS
 from lorelog.config.settings import SearchContext
-from lorelog.recall import prompt_digest
+from lorelog.recall import note_ranking, prompt_digest
 from lorelog.recall.code_searches import CodeSearch
 from lorelog.recall.prompt_digest import Injection
 from lorelog.recall.ranking_context import RankingContext
 from lorelog.recall.search_terms import Term, Weight, terms_of
 from lorelog.recall.served import Recipient
 from lorelog.text import recall_headings
+from lorelog.text.patterns import vocabulary
 from lorelog.text.words import stem
 from projections import match, memory_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
 
-# A summary names every file that its session touched, and says nothing about any.
-_KINDS = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
 _MOST_TERMS = 6
-_MOST_HOLDERS = 12
-"""An identifier that more memories hold is the project's small talk, and counts as a word."""
-_MOST_TURNS = 1_000
+_MOST_MATCHES = 12
+"""An identifier in more memories than this is common in the project, and counts as a word."""
+_MOST_SESSIONS = 1_000
 _ENVELOPE_BYTES = 160
 _WORD = re.compile(r"[^\W_]+")
-_KEYWORDS = frozenset(
-    """
+_KEYWORDS = vocabulary("""
     async await const def dict enum except export extends fixme fn from func hack impl import int
     interface let null private pub public raise require self static str string struct throw todo
     var void xxx __init__ __main__ __name__ console.log
-    """.split()  # noqa: SIM905
-)
+""")
 
 
 class TurnBudget(msgspec.Struct):
@@ -47,13 +43,13 @@ class TurnBudget(msgspec.Struct):
 
 
 class TurnBudgets:
-    """Kept in memory alone, since a prompt is the user's text."""
+    """Tracks each session's search budget, in memory only, since it holds the user's prompt."""
 
     def __init__(self) -> None:
         self._sessions: dict[tuple[str, str], dict[str, TurnBudget]] = {}
 
     def begin(self, recipient: Recipient, prompt: str) -> None:
-        """A person's prompt starts a turn for the subagents too."""
+        """Start a new turn's budget. A person's prompt resets the subagents' budgets too."""
         turns = self._of_session(recipient)
         if not recipient.subagent:
             turns.clear()
@@ -65,7 +61,7 @@ class TurnBudgets:
         return bool(turn and turn.prompt)
 
     def of(self, recipient: Recipient, retention: float) -> TurnBudget:
-        """A session that was idle for `retention` seconds has forgotten its turns."""
+        """Return the current turn's budget, which is reset after `retention` idle seconds."""
         turns, now = self._of_session(recipient), time.time()
         if all(now - turn.used > retention for turn in turns.values()):
             turns.clear()
@@ -76,7 +72,7 @@ class TurnBudgets:
     def _of_session(self, recipient: Recipient) -> dict[str, TurnBudget]:
         session = (recipient.agent, recipient.session)
         self._sessions[session] = turns = self._sessions.pop(session, {})
-        if len(self._sessions) > _MOST_TURNS:
+        if len(self._sessions) > _MOST_SESSIONS:
             del self._sessions[next(iter(self._sessions))]
         return turns
 
@@ -90,30 +86,30 @@ def digest(
     ranking: RankingContext,
     seen: Collection[str],
 ) -> Injection:
-    """Charges the turn. A search that names nothing, or that it has made before, is free."""
+    """List the memories about a code search, and charge the turn. Empty or repeat ones are free."""
     room = min(limits.max_bytes, limits.max_turn_bytes - turn.spent_bytes) - _ENVELOPE_BYTES
     most = min(limits.max_items, prompt_digest.lines_in(room))
     is_spent = len(turn.searches | {search}) > limits.max_turn_attempts or not most
-    if is_spent or not (wanted := _wanted(search)):
+    if is_spent or not (wanted := _search_terms(search)):
         return Injection()
     turn.searches.add(search)
-    only = msgspec.structs.replace(only, kinds=_KINDS)
-    found = _about(index, wanted, _task_words(turn.prompt, wanted), only)
+    # Summaries are left out. One names every file that its session touched, and explains none.
+    only = msgspec.structs.replace(only, kinds=note_ranking.KINDS)
+    found = _scored_memories(index, wanted, _task_words(turn.prompt, wanted), only)
     best = prompt_digest.best_of([memory for memory, _ in ranking.ranked(found)], most)
     chosen = [memory for memory in best if memory.id not in seen]
     given = prompt_digest.listing(recall_headings.EVIDENCE, chosen, room, ranking)
     # Quotes and backslashes grow when they are written as JSON.
     if (excess := _size_as_json(given.text) - room) > 0:
-        given = prompt_digest.listing(
-            recall_headings.EVIDENCE, chosen, max(room - excess, room // 2), ranking
-        )
+        room = max(room - excess, room // 2)
+        given = prompt_digest.listing(recall_headings.EVIDENCE, chosen, room, ranking)
     if given.text:
         turn.spent_bytes += _size_as_json(given.text) + _ENVELOPE_BYTES
     return given
 
 
-def _wanted(search: CodeSearch) -> list[Term]:
-    """Its identifiers or, without any, its telling words."""
+def _search_terms(search: CodeSearch) -> list[Term]:
+    """Return a search's identifiers or, if it has none, its distinctive words."""
     terms = [term for term in terms_of(search.text) if term.text.lower() not in _KEYWORDS]
     best = max((term.weight for term in terms), default=Weight.EVERYDAY)
     wanted = [term for term in terms if term.weight == best > Weight.EVERYDAY]
@@ -121,28 +117,28 @@ def _wanted(search: CodeSearch) -> list[Term]:
 
 
 def _task_words(prompt: str, wanted: Sequence[Term]) -> list[str]:
-    """The prompt's telling terms, less those that the search only repeats."""
+    """Return the prompt's distinctive terms, less those that the search only repeats."""
     repeated = _stems(term.text for term in wanted)
-    telling = (term.text for term in terms_of(prompt) if term.weight != Weight.EVERYDAY)
-    return [text for text in telling if not _stems([text]) <= repeated]
+    distinctive = (term.text for term in terms_of(prompt) if term.weight != Weight.EVERYDAY)
+    return [text for text in distinctive if not _stems([text]) <= repeated]
 
 
-def _about(
+def _scored_memories(
     index: Index, wanted: Sequence[Term], task: Sequence[str], only: MemoryFilter
 ) -> list[tuple[Memory, float]]:
-    """A rare identifier is enough. Anything else must come with something of the task."""
+    """Score the memories with a rare identifier, or with a wanted term and words of the task."""
     scores: dict[Memory, float] = {}
     task_stems = [_stems([text]) for text in task]
     for term in wanted:
-        phrase, postings = match.phrase(term.text), []
+        phrase, memories = match.phrase(term.text), []
         if term.weight == Weight.IDENTIFIER:
-            postings = memory_queries.some_matching(index, phrase, only, _MOST_HOLDERS + 1)
-        is_enough = term.weight == Weight.IDENTIFIER and len(postings) <= _MOST_HOLDERS
+            memories = memory_queries.some_matching(index, phrase, only, _MOST_MATCHES + 1)
+        is_enough = term.weight == Weight.IDENTIFIER and len(memories) <= _MOST_MATCHES
         if not is_enough:
             both = match.all_of([phrase, match.any_of(map(match.phrase, task))])
-            ranked = memory_queries.search(index, both, only, _MOST_HOLDERS) if task else []
-            postings = [memory for memory, _ in ranked]
-        for memory in postings:
+            ranked = memory_queries.search(index, both, only, _MOST_MATCHES) if task else []
+            memories = [memory for memory, _ in ranked]
+        for memory in memories:
             held = _stems([memory.title, memory.body[:2_000]])
             of_task = sum(stems <= held for stems in task_stems)
             in_title = _stems([term.text]) <= _stems([memory.title])

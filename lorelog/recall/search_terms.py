@@ -34,18 +34,18 @@ class Weight(IntEnum):
     EVERYDAY = 0
     SPECIFIC = 1
     IDENTIFIER = 2
-    """Names one thing exactly: a symbol, a path, an error code, a ticket."""
+    """A term that names one thing exactly, such as a symbol, a path, an error code or a ticket."""
 
 
 class Term(msgspec.Struct, frozen=True, gc=False):
     text: str
     weight: Weight
     word: int
-    """Which word of the prompt it comes from. The parts of `user_id` are not two coincidences."""
+    """The number of the prompt's word that gave the term. The parts of `user_id` share one."""
 
     @property
     def emphasis(self) -> float:
-        """What is asked comes first, and the details after it."""
+        """The term's weight, which is lower for everyday words and later in the prompt."""
         return (0.45 if self.weight == Weight.EVERYDAY else 1) / (1 + 0.03 * min(self.word, 40))
 
 
@@ -68,7 +68,7 @@ def terms_of(prompt: str, most: int = MOST_TERMS) -> list[Term]:
 
 
 def terms_in_run(run: str, number: int = 0) -> Iterator[Term]:
-    """The overlapping pieces of a run of unspaced letters, between its function words.
+    """Split text without spaces, such as Chinese, into overlapping terms between function words.
 
     A piece is about as long as a word. `number` is that of the run's first word.
     """

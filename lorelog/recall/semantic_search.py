@@ -19,30 +19,28 @@ from projections import memory_queries, retention_queries, session_queries
 from projections.index import Index
 from projections.nearest_vectors import Neighbours, Selection, Vectors, keys_in
 
-FEW = 64
+MOST_EMBEDDED_AT_SEARCH = 64
 """A search waits for this many new texts to be embedded, and no more."""
 
 _MOST_SELECTIONS = 8
-
-
 _MOST_LACKING = 0.1
 
 
-class _Listed:
-    """The turns that pass a filter, up to a position."""
+class _TurnSelection:
+    """The cached selection of the turns that pass a filter, up to a ledger position."""
 
     def __init__(self, basis: object = None) -> None:
         self.basis, self.through, self.selection = basis, 0, Selection(keys_in(None))
 
 
 class VectorSearch:
-    """Keeps the signs of the vectors in memory between questions. For one thread at a time."""
+    """Finds nearest vectors, and keeps their sign bits in memory. It is not thread-safe."""
 
     def __init__(self, paths: Paths, index: Index) -> None:
         self._paths, self._index = paths, index
         self._neighbours: dict[tuple[str, Corpus], Neighbours] = {}
         self._selections: dict[tuple[bytes, memory_queries.MemoryFilter], Selection] = {}
-        self._listed = _Listed()
+        self._turn_selection = _TurnSelection()
 
     def close(self) -> None:
         for neighbours in self._neighbours.values():
@@ -51,7 +49,7 @@ class VectorSearch:
     def neighbours(
         self, settings: RecallSearch, corpus: Corpus, model: EmbeddingModel
     ) -> Neighbours:
-        """Raises `NoVectors` unless the file holds this model's."""
+        """Open a corpus's vectors for searching. Raise `NoVectors` unless this model made them."""
         key = (settings.provider or "", corpus)
         if key not in self._neighbours:
             self._neighbours[key] = Neighbours(vector_files.file_of(self._paths, *key))
@@ -84,19 +82,24 @@ class VectorSearch:
         return self._selections[key]
 
     def _turns(self, settings: RecallSearch, only: session_queries.SessionFilter) -> Selection:
-        """Listing a million takes longer than all the rest, so the last list is only added to.
+        """Select the turns that pass a filter, by extending the last selection where possible.
 
-        An erased turn may stay in it, since it has no vector. Retention removes so many that they
-        would crowd the others out of a shortlist.
+        Listing a million turns takes longer than the rest of a search. An erased turn may stay
+        selected, since it has no vector. Retention removes so many that they would crowd the others
+        out of a shortlist.
         """
         if neighbours := self._neighbours.get((settings.provider or "", "turns")):
-            neighbours.refresh()  # After a restore the file is another, and so are the positions.
+            neighbours.refresh()  # A restore replaces the file, and changes the positions.
         pruned = retention_queries.latest_note(self._index)
         basis = (neighbours and neighbours.file.opened, settings.provider, only, pruned)
         reached = self._index.position
-        if only.labels or basis != self._listed.basis or reached < self._listed.through:
-            self._listed = _Listed(basis)
-        known = self._listed
+        if (
+            only.labels
+            or basis != self._turn_selection.basis
+            or reached < self._turn_selection.through
+        ):
+            self._turn_selection = _TurnSelection(basis)
+        known = self._turn_selection
         if len(more := keys_in(session_queries.listed_positions(self._index, only, known.through))):
             known.selection = known.selection.extended(more)
         known.through = reached
@@ -104,14 +107,14 @@ class VectorSearch:
 
 
 class LocalVectorSearch:
-    """For a command that runs without the service, and so loads the model itself."""
+    """Vector search that loads the model in this process, for commands without the service."""
 
     def __init__(self, store: Store, settings: RecallSearch) -> None:
         self._store, self._settings = store, settings
         self._model: EmbeddingModel | None = None
         self._backlogs: dict[Corpus, Backlog] = {}
-        self.library = VectorSearch(store.paths, store.index)
-        store.closing.callback(self.library.close)
+        self.vector_search = VectorSearch(store.paths, store.index)
+        store.closing.callback(self.vector_search.close)
 
     def model(self, *, patient: bool = False) -> EmbeddingModel:
         paths = self._store.paths
@@ -120,12 +123,11 @@ class LocalVectorSearch:
         return self._model
 
     def switch_if_due(self) -> NoVectors | None:
-        """Downloads the multilingual model if the store needs it. Returns why that failed."""
+        """Download the multilingual model if the store needs it, and return any failure."""
         store = self._store
+        detector = LanguageDetector(store.paths, store.ledger, store.index)
         try:
-            if LanguageDetector(store.paths, store.ledger, store.index).wants_download(
-                self._settings
-            ):
+            if detector.wants_download(self._settings):
                 files.download(files.MULTILINGUAL, store.paths.models)
         except NoVectors as failure:
             return failure
@@ -134,15 +136,15 @@ class LocalVectorSearch:
     def nearest(self, question: VectorQuery) -> dict[int, float]:
         try:
             model = self.model() if question.base else self.ready(corpus_of(question))
-            return self.library.nearest(question, model, model.query(question.text))
+            return self.vector_search.nearest(question, model, model.query(question.text))
         except (StorageError, OSError) as failure:
             error = explained(failure)
             raise NoVectors(error.code, error.message, error.hint) from failure
 
     def ready(self, corpus: Corpus) -> EmbeddingModel:
-        """Embeds what is new first, if that is little."""
+        """Return the model, after embedding the corpus's new texts if there are only a few."""
         backlog = self._backlog(corpus)
-        while 0 < len(backlog) <= FEW:
+        while 0 < len(backlog) <= MOST_EMBEDDED_AT_SEARCH:
             backlog.advance(self._store.ledger)
         return self.model()
 
@@ -174,18 +176,15 @@ def corpus_of(question: VectorQuery) -> Corpus:
 def _nearest_chunks(
     paths: Paths, question: VectorQuery, model: EmbeddingModel, vector: Vectors
 ) -> dict[int, float]:
-    """Closeness by chunk. Raises `NoVectors` until nearly all have one."""
+    """Return a knowledge base's nearest chunks. Raise `NoVectors` until nearly all are embedded."""
     with closing(knowledge_index_of(paths, question.base)) as index:
         neighbours, among = Neighbours(index.vectors), Selection(keys_in(index.listed_keys()))
         wanted = index.count_texts()
         made = len(among) - neighbours.lacking(among) if model.made(neighbours.refresh()) else 0
         if wanted - made > _MOST_LACKING * wanted:
             hint = "The service makes them, and `lorelog knowledge refresh --wait` does it now."
-            raise NoVectors(
-                "vectors_building",
-                f"{wanted - made:,} of {wanted:,} chunks still lack a vector.",
-                hint,
-            )
+            message = f"{wanted - made:,} of {wanted:,} chunks still lack a vector."
+            raise NoVectors("vectors_building", message, hint)
         closeness = neighbours.nearest(vector, among, question.count, index.keys_of(question.also))
         return {chunk: closeness[key] for chunk, key in index.chunks_with(closeness)}
 

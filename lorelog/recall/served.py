@@ -30,7 +30,7 @@ class ServedRow(NamedTuple):
 
 
 def as_fix(memory: str) -> str:
-    """Stands beside a memory's ID, to say that a context has had it in answer to an error."""
+    """Return the mark which records that a context got a memory in answer to an error."""
     return f"fix:{memory}"
 
 
@@ -46,7 +46,7 @@ def in_context(state: State, recipient: Recipient) -> set[str]:
 def history(
     state: State, session: str, memory: str, since: int | None, until: int | None
 ) -> list[ServedRow]:
-    """Newest first, for the sessions whose IDs start so. An empty `memory` stands for any."""
+    """List deliveries, newest first, by session ID prefix and memory. An empty filter is any."""
     conditions = ["memory != ?1 AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1)"]
     conditions += ["session >= ?2 AND session < ?2 || char(1114111)"] if session else []
     conditions += ["memory = ?3"] if memory else []
@@ -59,13 +59,13 @@ def history(
 
 
 def count_since(state: State, since: int) -> dict[str, int]:
-    """How many memories were given, by each way."""
+    """Count the memories given since a time, by how they were delivered."""
     sql = "SELECT via, count(*) FROM served WHERE at >= ? AND memory != ? GROUP BY 1"
     return dict(state.execute(sql, (since, FRAME)))
 
 
 def last_times(state: State) -> list[tuple[str, int]]:
-    """When each memory was last given."""
+    """Return each memory's ID with the time at which it was last given."""
     return [(id, at) for id, at in state.execute("SELECT memory, max(at) FROM served GROUP BY 1")]
 
 
@@ -79,7 +79,7 @@ def record(state: State, recipient: Recipient, memories: Iterable[str], via: str
 
 
 def reset(state: State, recipient: Recipient) -> None:
-    """The context was cleared or compacted, so what it held may be given again."""
+    """Let a context be given its memories again, after it was cleared or compacted."""
     state.execute(f"UPDATE served SET in_context = 0 WHERE {_CONTEXT} AND in_context", recipient)
 
 

@@ -10,12 +10,13 @@ from ledger.event import now
 from ledger.kinds import Prompt
 from ledger.store import Ledger
 from lorelog.config import settings
-from lorelog.recall import note_ranking, wording
+from lorelog.recall import formatting, note_ranking
 from lorelog.recall.note_ranking import Note
 from lorelog.recall.prompt_digest import Injection, tokens_in
 from lorelog.recall.ranking_context import RankingContext
 from lorelog.recall.served import Recipient
-from lorelog.text import recall_headings, times
+from lorelog.text import times
+from lorelog.text.recall_headings import EVIDENCE, INSTRUCTIONS
 from lorelog.text.similarity import Relation, relation
 from projections import memory_queries, session_queries
 from projections.index import Index
@@ -30,20 +31,20 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z])|(?<=[。！？])|\n")
 
 
 class Contents(msgspec.Struct, frozen=True):
-    """What the frames of one project are made from."""
+    """The notes and summaries from which one project's frames are made."""
 
     notes: list[Note]
-    """The best first. None contradicts another."""
+    """The leading notes, best first, of which none contradicts another."""
     ranked: list[Note]
-    """Those and the many that follow them."""
+    """All the ranked notes, including those that do not lead."""
     total: int
-    """Of the notes that the project has."""
+    """The number of notes that the project has."""
     summaries: list[Memory]
-    """The newest first."""
+    """The latest session summaries, newest first."""
 
 
-def basis_of(index: Index) -> object:
-    """Changes whenever the contents of a frame may have."""
+def cache_key_of(index: Index) -> object:
+    """Return a cache key that changes whenever the contents of a frame may have changed."""
     return index.revision, now() // times.DAY, session_queries.last_prompt(index)
 
 
@@ -54,7 +55,7 @@ def contents_of(index: Index, ledger: Ledger, only: MemoryFilter) -> Contents:
     claims = replace(only, kinds=note_ranking.KINDS, unfinished=True)
     total = sum(memory_queries.count_by_kind(index, claims).values())
     summaries = memory_queries.latest(index, replace(only, kinds=("summary",), trusted=()), 2)
-    return Contents(_consistent(index, ranked[:_MOST_LINES]), ranked, total, summaries)
+    return Contents(_without_conflicts(index, ranked[:_MOST_LINES]), ranked, total, summaries)
 
 
 def frame(
@@ -64,25 +65,25 @@ def frame(
     ranking: RankingContext,
     to: Recipient,
 ) -> Injection:
-    """The advice, the notes that fit the budget, how the last session ended, and what is left.
+    """Build a session's opening text: guidance, the notes that fit, and how the last one ended.
 
     A subagent has its task, so it is told neither of open work nor of the last session.
     """
     budget = limits.budget_tokens
-    advice = wording.guidance(limits.policy)
+    advice = formatting.guidance(limits.policy)
     opening = Injection(advice if tokens_in(advice) <= budget else "")
     last = Injection() if to.subagent else _last_session(index, contents.summaries, to.session)
     last = last if tokens_in(last.text) <= budget // 4 else Injection()
-    budget -= sum(map(tokens_in, (opening.text, last.text, wording.left_out(contents.total))))
+    budget -= sum(map(tokens_in, (opening.text, last.text, formatting.left_out(contents.total))))
     due = [note for note in contents.notes if not (to.subagent and note.memory.kind == "todo")]
     listed = listing(index, due, budget, ranking)
     left_out = contents.total - len(listed.memories)
-    rest = Injection(wording.left_out(left_out) if left_out > 0 and budget >= 0 else "")
+    rest = Injection(formatting.left_out(left_out) if left_out > 0 and budget >= 0 else "")
     return opening + listed + rest + last
 
 
 def late_notes(index: Index, only: MemoryFilter, after: int, session: str) -> list[Note]:
-    """The rules and general notes that other sessions have just taught, since a ledger position.
+    """Return the rules and general notes that other sessions saved after a ledger position.
 
     A model is still reading the last session when `/clear` starts the next one.
     """
@@ -90,38 +91,31 @@ def late_notes(index: Index, only: MemoryFilter, after: int, session: str) -> li
     found = memory_queries.stored_after(index, after, recent, _MOST_LATE_NOTES)
     taught = [memory for memory in found if memory.session not in ("", session)]
     wanted = [memory for memory in taught if memory.is_instruction or memory.general]
-    return (
-        _consistent(index, note_ranking.unprompted(note_ranking.notes_of(index, wanted)))
-        if wanted
-        else []
-    )
+    if not wanted:
+        return []
+    return _without_conflicts(index, note_ranking.unprompted(note_ranking.notes_of(index, wanted)))
 
 
 def listing(
     index: Index, ranked: Iterable[Note], budget: int, ranking: RankingContext
 ) -> Injection:
-    """Whole lines under their headings, within `budget` tokens.
+    """List the notes that fit in `budget` tokens, as whole lines under their headings.
 
     Words do not show every change of mind, so the instructions stand in the order of authority.
     """
-    sections: dict[str, list[tuple[Note, str]]] = {
-        recall_headings.INSTRUCTIONS: [],
-        recall_headings.EVIDENCE: [],
-    }
+    sections: dict[str, list[tuple[Note, str]]] = {INSTRUCTIONS: [], EVIDENCE: []}
     for note in ranked:
-        if tokens_in(note.text) > budget:  # Before its files are looked at.
+        if tokens_in(note.text) > budget:  # This spares checking the note's files.
             continue
         memory = note.memory
-        heading = (
-            recall_headings.INSTRUCTIONS if memory.is_instruction else recall_headings.EVIDENCE
-        )
+        heading = INSTRUCTIONS if memory.is_instruction else EVIDENCE
         labels = [*_labels(note), *ranking.caveats(memory).labels]
-        line = wording.short_line(memory_queries.short_id(index, memory.id), labels, note.text)
+        line = formatting.short_line(memory_queries.short_id(index, memory.id), labels, note.text)
         cost = tokens_in(line) + (0 if sections[heading] else tokens_in(heading))
         if cost <= budget:
             budget -= cost
             sections[heading].append((note, line))
-    sections[recall_headings.INSTRUCTIONS].sort(key=lambda pair: _authority(pair[0]), reverse=True)
+    sections[INSTRUCTIONS].sort(key=lambda pair: _authority(pair[0]), reverse=True)
     listed = Injection()
     for heading, pairs in sections.items():
         lines = {note.memory.id: line for note, line in pairs}
@@ -136,8 +130,8 @@ def _recent_prompts(index: Index, ledger: Ledger, only: MemoryFilter) -> str:
     return "\n".join(prompt.text[:_START_OF_A_PROMPT] for prompt in prompts)
 
 
-def _consistent(index: Index, ranked: Sequence[Note]) -> list[Note]:
-    """Of two notes that contradict each other or correct the same one, keep the weightier."""
+def _without_conflicts(index: Index, ranked: Sequence[Note]) -> list[Note]:
+    """Drop each note that conflicts with one of higher authority."""
     kept: dict[str, Note] = {}
     for note in sorted(ranked, key=_authority, reverse=True):
         memory = note.memory
@@ -160,7 +154,7 @@ def _authority(note: Note) -> tuple[object, ...]:
 
 
 def _labels(note: Note) -> list[str]:
-    """Only what changes how the line should be read."""
+    """Return the labels that change how a note should be read, such as "todo" or its sharer."""
     memory, labels = note.memory, []
     if memory.kind in ("todo", "attempt"):
         labels.append(memory.kind)
@@ -170,12 +164,12 @@ def _labels(note: Note) -> list[str]:
         )
         labels += [kind, f"seen {note.sessions}x"] if note.sessions > 1 else [kind]
     if not memory.own:
-        labels.append(wording.shared_by(memory.teammate))
+        labels.append(formatting.shared_by(memory.teammate))
     return labels
 
 
 def _last_session(index: Index, summaries: Sequence[Memory], session: str) -> Injection:
-    """Its purpose, and the first sentence of its summary, which says how it ended."""
+    """Return a line with the previous session's title and the first sentence of its summary."""
     if (summary := next((each for each in summaries if each.session != session), None)) is None:
         return Injection()
     ours = session_queries.SessionFilter(projects=(summary.project,), since=summary.at)
@@ -183,5 +177,5 @@ def _last_session(index: Index, summaries: Sequence[Memory], session: str) -> In
     is_last = all(each.id in (session, summary.session) for each in later)
     outcome = _SENTENCE_END.split(summary.body[: 2 * _LONGEST_OUTCOME].strip(), maxsplit=1)[0]
     parts = [summary.title, outcome if len(outcome.encode()) <= _LONGEST_OUTCOME else ""]
-    line = wording.summary_line(is_last, times.iso(summary.at)[:10], [*filter(None, parts)])
+    line = formatting.summary_line(is_last, times.iso(summary.at)[:10], [*filter(None, parts)])
     return Injection(line, (summary.id,))

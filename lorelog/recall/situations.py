@@ -24,8 +24,10 @@ _MOST_SOURCES = 12
 
 
 class Situations:
+    """Looks up notes by the request or the error from which they arose."""
+
     def __init__(self, index: Index, ledger: Ledger, notes: Sequence[Memory]) -> None:
-        """`notes` are the best first, and are given back in that order."""
+        """Index the notes, which are given best first and are returned in the same order."""
         self._requests: dict[str, list[str]] = {}
         self._errors: dict[str, list[str]] = {}
         for memory in notes:

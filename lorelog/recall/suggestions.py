@@ -1,6 +1,6 @@
-"""Finds the moment to ask a session's own model to put a quoted habit into a rule.
+"""Detects that the user has repeated a habit, so that the agent can be asked to save a rule.
 
-That moment is when the person says it yet again, since the model then has the context.
+The agent is asked at that moment because its model then has the context.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _LONGEST_PROMPT = 2_000
 
 
 def habits(notes: Sequence[Note]) -> list[Memory]:
-    """The quotations that the rules have met in more than one session."""
+    """Return the notes that quote the user and were seen in more than one session."""
     return [note.memory for note in notes if note.memory.is_quotation and note.sessions > 1]
 
 

@@ -39,7 +39,7 @@ class TurnHit(msgspec.Struct, frozen=True):
     remote: str | None = None
     number: int | None = None
     missing: bool = False
-    """These two are as in a session's overview."""
+    """Whether the session's transcript is gone. This and `number` are as in `Overview`."""
 
 
 class TurnResults(msgspec.Struct, frozen=True):
@@ -67,7 +67,7 @@ def search(
 def search_literally(
     store: Store, text: str, only: SessionFilter, limit: int, *, by_session: bool
 ) -> TurnResults:
-    """The index knows only stems, so the turns that it names are read to be sure."""
+    """Find the turns with an exact phrase. The index has only stems, so each match is reread."""
     query, hits = as_phrase(text), dict[object, TurnHit]()
     texts = session_queries.text_search(store.index, only)
     ranked = texts.best(query.every, MOST_RANKED) if query.every else {}
@@ -75,46 +75,45 @@ def search_literally(
         key = (capture.agent, capture.session) if by_session else event.id
         if len(hits) == limit:
             break
-        if key not in hits and holds(full_text(capture), text):
+        if key not in hits and contains_phrase(full_text(capture), text):
             hits[key] = _hit(store, event, capture, query, ranked)
     return TurnResults([*hits.values()])
 
 
-def placed(store: Store, hit: TurnHit, project: str) -> TurnHit:
-    """With its session's number, and whether the transcript is still there."""
+def with_session_details(store: Store, hit: TurnHit, project: str) -> TurnHit:
+    """Add to a hit its session's number, and whether the transcript is missing."""
     session = (project, hit.agent, hit.session)
     number = session_queries.number_of(store.index, session_key(*session))
-    return msgspec.structs.replace(
-        hit, number=number, missing=bool(missing_transcript(store, *session))
-    )
+    missing = bool(missing_transcript(store, *session))
+    return msgspec.structs.replace(hit, number=number, missing=missing)
 
 
 def as_phrase(text: str) -> Query:
     return parse('"' + re.sub('["“”]', " ", text) + '"')
 
 
-def holds(text: str, phrase: str) -> bool:
-    """Letter for letter, apart from case and spacing."""
+def contains_phrase(text: str, phrase: str) -> bool:
+    """Whether a text contains a phrase exactly, apart from case and spacing."""
     return " ".join(phrase.casefold().split()) in " ".join(text.casefold().split())
 
 
 def captures_at(
     store: Store, positions: Sequence[int], *, removed_too: bool = False
 ) -> Iterator[tuple[Event, Capture]]:
-    """In the order given, and read only as they are wanted.
+    """Lazily yield the events and captures at some ledger positions, in the order given.
 
-    One that retention has removed is left out, or is an event without a body and a stand-in.
+    A capture that retention has removed is left out or, with `removed_too`, gets a placeholder.
     """
     for page in pages(positions, _PAGE):
         events = {event.position: event for event in store.ledger.at(page)}
-        stand_ins = _stand_ins(store, page) if removed_too else {}
+        placeholders = _placeholders(store, page) if removed_too else {}
         for event in filter(None, map(events.get, page)):
-            if isinstance(body := event.body or stand_ins.get(event.position), Capture):
+            if isinstance(body := event.body or placeholders.get(event.position), Capture):
                 yield event, body
 
 
 def missing_transcript(store: Store, project: str, agent: str, session: str) -> str | None:
-    """The transcript that a session was read from, if it is no longer there."""
+    """Return the path of a session's transcript if that file is gone, and otherwise None."""
     for event in store.ledger.with_sources([followed_key(project, agent, session)]):
         if isinstance(event.body, Followed):
             file = format_of(agent).storage.file_of(event.body.path)
@@ -122,7 +121,7 @@ def missing_transcript(store: Store, project: str, agent: str, session: str) -> 
     return None
 
 
-def _stand_ins(store: Store, positions: Sequence[int]) -> dict[int, Capture]:
+def _placeholders(store: Store, positions: Sequence[int]) -> dict[int, Capture]:
     removed = retention_queries.removed_among(store.index, positions)
     return {
         remnant.position: note.stand_in(remnant)
@@ -138,4 +137,4 @@ def _hit(store: Store, event: Event, capture: Capture, query: Query, scores: Sco
     where = (turn.session, turn.agent, turn.source_id, turn.event)
     score = scores[event.position]
     hit = TurnHit(*where, turn.role, turn.time, found, float(f"{score:.4g}"), turn.subagent)
-    return placed(store, hit, capture.project)
+    return with_session_details(store, hit, capture.project)

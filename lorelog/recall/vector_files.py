@@ -1,4 +1,4 @@
-"""Where the vectors of the ledger's events are kept, and how they leave with those events.
+"""Locates the files that hold the events' vectors, and removes the vectors of erased events.
 
 Each provider has a folder, with a file for memories and one for turns. A key is a ledger position,
 so a file also notes the ledger's head: after a restore, the positions may be other events'.
@@ -26,7 +26,7 @@ def file_of(paths: Paths, provider: str, corpus: Corpus) -> VectorFile:
 
 
 def of_turns(paths: Paths) -> list[VectorFile]:
-    """Every provider's, chosen or not."""
+    """Return the turns' vector file of every provider, whether or not it is in use."""
     return [VectorFile(path) for path in sorted(paths.vectors.glob("*/turns.db"))]
 
 
@@ -42,14 +42,14 @@ def is_of(file: VectorFile, ledger: Ledger) -> bool:
 
 
 def forget_erased(paths: Paths, ledger: Ledger) -> Iterator[str]:
-    """Yields the files that may still hold some, each with the reason. Needs the ledger's lock."""
+    """Remove erased events' vectors, and yield each failure. The caller holds the ledger's lock."""
     files = [VectorFile(path) for path in sorted(paths.vectors.glob("*/*.db"))]
     erased = ledger.erased_positions() if files else []
     for file in files:
         try:
             with closing(file):
                 if not is_of(file, ledger) or not file.forget(erased):
-                    file.delete()  # A reader stands in the way, and vectors can be made again.
+                    file.delete()  # The file is stale or in use, and vectors can be made again.
         except (StorageError, OSError) as error:
             yield f"{file.path}: {error}"
 

@@ -7,16 +7,16 @@ from projections import memory_queries, session_queries
 
 
 class VectorQuery(msgspec.Struct, frozen=True, kw_only=True):
-    """Which of these memories, or else these turns, are close to a text in meaning?"""
+    """A request for the memories, turns or chunks that are nearest in meaning to a text."""
 
     settings: RecallSearch
     text: str
     memories: memory_queries.MemoryFilter | None = None
     turns: session_queries.SessionFilter | None = None
     base: str = ""
-    """The ID of a knowledge base, whose chunks are meant in place of either."""
+    """The ID of a knowledge base, to search its chunks instead of memories or turns."""
     project: str = ""
-    """That base's."""
+    """The project that the knowledge base belongs to."""
     count: int
     also: tuple[int, ...] = ()
     """Positions whose closeness is wanted even if they are not among the nearest."""

@@ -7,7 +7,7 @@ import msgspec
 from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import Capture, MemorySaved, Prompt, ToolUse
 from lorelog.recall import feedback
-from lorelog.recall.caveats import NONE, Caveats
+from lorelog.recall.caveats import Caveats
 from lorelog.store import Store
 from lorelog.text import times
 from projections import memory_queries, pools, retention_queries, sightings
@@ -17,14 +17,14 @@ from projections.sessions import ROLES
 
 class Signals(msgspec.Struct, frozen=True):
     words: float
-    """Its full-text score, as a share of the best."""
+    """The hit's full-text score, as a share of the best."""
     every_word: bool
     meaning: float | None
     factors: dict[str, float]
 
 
 class GateView(msgspec.Struct, frozen=True):
-    """What the prompt hook would do with it, if the query were a prompt."""
+    """Whether and why the prompt hook would inject a hit, if the query were a prompt."""
 
     passed: bool
     code: str
@@ -48,18 +48,18 @@ class MemoryHit(msgspec.Struct, frozen=True, kw_only=True):
     source_id: str | None
     stale: bool = False
     caveats: list[str] = []
-    """Why it may not hold here, in words."""
+    """The labels that say why the memory may not hold here."""
     state: str
     pinned: bool
     done: bool
     archived: bool
     tentative: bool = False
     project: str | None
-    """None for a global memory."""
+    """The project's ID, or None for a global memory."""
     shared: bool = False
     pool: str | None = None
     shared_by: str | None = None
-    """The teammate who signed it into the pool; None for our own."""
+    """The teammate who shared the memory, or None for the user's own."""
     score: float | None = None
     explain: Explanation | msgspec.UnsetType = msgspec.UNSET
 
@@ -80,17 +80,17 @@ class TurnView(msgspec.Struct, frozen=True, kw_only=True):
     input: str | None = None
     failed: bool | None = None
     removed: bool = False
-    """By retention. Its text, tool and input are gone."""
+    """Whether retention has removed the turn's text, tool and input."""
 
 
 class SourceView(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     kind: str | None = None
-    """None if the event is not on this device."""
+    """The cited event's kind, or None if the event is not on this device."""
     time: str | None = None
     erased: bool = False
     payload_pruned: bool = False
-    """Retention has removed its text."""
+    """Whether retention has removed the cited event's text."""
     payload: TurnView | None = None
 
 
@@ -114,7 +114,7 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     archived: bool
     tentative: bool = False
     seen: list[SightingView] = []
-    """Oldest first."""
+    """The sessions that showed the memory, oldest first."""
     project: str | None
     shared: bool = False
     pool: str | None = None
@@ -122,11 +122,11 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     pools: tuple[str, ...] = ()
     shared_by: str | None = None
     member: str | None = None
-    """The member who signed it into `pool`, once it is there."""
+    """The member who signed the memory into `pool`, once it is there."""
     scope: str
     private: bool
     author: str
-    """The public ledger key that signed it."""
+    """The public ledger key that signed the memory."""
     origin: str
     inferred: bool
     event: str
@@ -139,21 +139,19 @@ class Detail(msgspec.Struct, frozen=True, kw_only=True):
     files: tuple[str, ...]
     stale: bool = False
     stale_files: Mapping[str, str] = {}
-    """Each `changed` or `gone`."""
+    """For each stale file, `changed` or `gone`."""
     caveats: list[str] = []
     feedback: dict[str, int] = {}
     supersedes: tuple[str, ...]
     superseded_by: list[str]
     disputed_by: list[str]
-    """Teammates' corrections that stand beside it."""
+    """The IDs of teammates' corrections that have not replaced the memory."""
     retractions: list[str]
-    """The reasons given."""
+    """The reason given for each retraction."""
     sources: list[SourceView]
 
 
-def hit(
-    memory: Memory, snippet: str, score: float | None = None, caveats: Caveats = NONE
-) -> MemoryHit:
+def hit(memory: Memory, snippet: str, score: float | None, caveats: Caveats) -> MemoryHit:
     return MemoryHit(
         id=memory.id,
         kind=memory.kind,
@@ -177,7 +175,7 @@ def hit(
 
 
 def turn(event: Event, capture: Capture) -> TurnView:
-    """`capture` is the event's body, or the stand-in for one that retention has removed."""
+    """Build the view of a capture, which is a placeholder if retention removed the event's body."""
     use = capture if isinstance(capture, ToolUse) else None
     return TurnView(
         event=event.id.hex(),
@@ -198,12 +196,7 @@ def turn(event: Event, capture: Capture) -> TurnView:
 
 
 def detail(
-    store: Store,
-    memory: Memory,
-    event: Event,
-    saved: MemorySaved,
-    payloads: bool,
-    caveats: Caveats = NONE,
+    store: Store, memory: Memory, event: Event, saved: MemorySaved, payloads: bool, caveats: Caveats
 ) -> Detail:
     cited = {source.id: source for source in store.ledger.with_ids(saved.sources)}
     removed = retention_queries.removed_among(store.index, [e.position for e in cited.values()])

@@ -24,7 +24,7 @@ def ban(text: str) -> ValueBanned:
 
 
 def places_of(value: ValueBanned, text: str) -> Iterator[tuple[int, int]]:
-    """Where the value stands, in any letter case, even inside a longer word."""
+    """Yield the spans at which a banned value occurs, in any letter case, even inside a word."""
     size = max(1, min(value.word_length, len(text) + 1))
     for run in re.finditer(rf"\S{{{size},}}", text):
         for at in range(run.start(), run.end() - size + 1):

@@ -1,4 +1,4 @@
-"""The secrets that are known by their surroundings."""
+"""Lists the patterns that recognise a secret by the text around it."""
 
 import re
 from typing import NamedTuple
@@ -13,30 +13,30 @@ from lorelog.redaction.value_readers import (
     credentials,
     flag,
     generated,
+    in_sentence,
     named,
     netrc,
     of_sql_user,
     secret_group,
-    spoken,
 )
 
 
 class ContextPattern(NamedTuple):
-    """Where `lead` matches right after a cue, both in the lower-cased text, `read` decides."""
+    """A rule: where `lead` matches after a trigger, in lower case, `read` finds the secret."""
 
     kind: str
-    cues: tuple[str, ...]
+    triggers: tuple[str, ...]
     lead: re.Pattern[str]
     read: Reader
 
 
 def _rule(
-    kind: str, cues: tuple[str, ...], lead: str, read: Reader = secret_group
+    kind: str, triggers: tuple[str, ...], lead: str, read: Reader = secret_group
 ) -> ContextPattern:
-    return ContextPattern(kind, cues, re.compile(lead), read)
+    return ContextPattern(kind, triggers, re.compile(lead), read)
 
 
-# Each cue is one more scan of the text. So they are few, and each starts with a rare literal.
+# Each trigger is one more scan of the text. So they are few, and each starts with a rare literal.
 _KEY = (r"k(?:ey|(?<=tok)en|(?<=cook)ie)",)  # key, token, cookie
 _PASSWORD = (r"p(?:ass|wd|w(?<=_pw)|at(?<=_pat)\b)",)
 _SECRET = (r"cre(?:t|dential)",)
@@ -125,9 +125,9 @@ RULES = (
         "secret",
         _ANY_NAME,
         rf"{_NAME}(?: (?:for|of|on)(?: [\w.@-]{{1,40}}){{1,4}}?)? (?:is(?: now)?|was|to):? ",
-        spoken,
+        in_sentence,
     ),
-    _rule("secret", _PASSWORD, r"(?P<name>word) (?=[a-z]{3,40}+\d)", spoken),
+    _rule("secret", _PASSWORD, r"(?P<name>word) (?=[a-z]{3,40}+\d)", in_sentence),
     _rule("secret", _ANY_NAME, rf"(?:{_IN_FLAG}|{_IN_DIRECTIVE}){_NAME} ", flag),
     _rule("password", _PASSWORD, r"(?P<name>word)[ \t]{1,8}(?=\S)", netrc),
     _rule("password", _PASSWORD, r"(?<=with pass)word (?=')", argument),

@@ -25,7 +25,7 @@ _LONGEST_KEY = 16384
 
 
 def private_key(text: str, lead: re.Match[str]) -> Span | None:
-    """A key block, or as much of it as is there. A BEGIN or END line alone is only a mention."""
+    """Return the span of a private key's block, even a cut one. A lone BEGIN or END is none."""
     edge = _KEY_EDGE.search(text, max(0, lead.start() - 60), lead.end())
     if not edge:
         return None

@@ -1,7 +1,7 @@
-"""The secret filter: finds secrets in a text and replaces them before anything is signed.
+"""Finds the secrets in a text, and replaces them before anything is signed.
 
 Every captured byte passes through here, and `re` scans quickly only for a literal. So a few such
-scans find the places worth a look, and the expressions of `secret_patterns` run only at those.
+scans find the places worth a look, and the expressions of `context_patterns` run only at those.
 """
 
 import re
@@ -29,9 +29,9 @@ _IDENTIFIER = re.compile(r"(?:[A-Z]?[a-z]{2,15}+|[_-]++)*+|(?:[A-Z]{0,12}+_)++[A
 _REACH_BEFORE = 24  # A prefix such as `SG.`, or a JWT's short header, lies before the long run.
 _REACH_INTO = 64  # Further into a run, a prefix is an accident of encoded data.
 
-_CUES = [
-    (re.compile(cue).search, [rule for rule in RULES if cue in rule.cues])
-    for cue in dict.fromkeys(cue for rule in RULES for cue in rule.cues)
+_TRIGGERS = [
+    (re.compile(trigger).search, [rule for rule in RULES if trigger in rule.triggers])
+    for trigger in dict.fromkeys(trigger for rule in RULES for trigger in rule.triggers)
 ]
 
 
@@ -58,7 +58,7 @@ class Redactor:
                 self._allowed_patterns.append(_compile(entry))
 
     def redact(self, text: str) -> str:
-        """The text without its secrets, on as many lines. Redacting again changes nothing."""
+        """Replace the secrets in a text, and keep its line count. A second run changes nothing."""
         for value in self._banned:
             text = _replace(text, [(*span, "erased") for span in places_of(value, text)])
         # A replacement can lay bare a neighbour, such as a second token glued to the first.
@@ -97,19 +97,19 @@ def _find_built_in(text: str) -> list[Finding]:
     lowered = narrow.lower().decode()
     runs = narrow.translate(_RUN_MAP)
     findings = _find_tokens(text, runs) if runs.find(_LONG_RUN) >= 0 else []
-    for search, rules in _CUES:
-        cue = search(lowered)
-        while cue:
-            cue = search(lowered, _apply(rules, text, cue, findings))
+    for search, rules in _TRIGGERS:
+        trigger = search(lowered)
+        while trigger:
+            trigger = search(lowered, _apply(rules, text, trigger, findings))
     return findings
 
 
 def _apply(
-    rules: list[ContextPattern], text: str, cue: re.Match[str], findings: list[Finding]
+    rules: list[ContextPattern], text: str, trigger: re.Match[str], findings: list[Finding]
 ) -> int:
-    """Add what the rules find at a cue, and return where the search goes on."""
-    lowered = cue.string
-    resume = place = cue.end()
+    """Add what the rules find at a trigger to `findings`, and return where the search resumes."""
+    lowered = trigger.string
+    resume = place = trigger.end()
     for kind, _, lead, read in rules:
         if (match := lead.match(lowered, place)) and (span := read(text, match)):
             findings.append((*span, kind))
@@ -118,7 +118,7 @@ def _apply(
 
 
 def _find_tokens(text: str, runs: bytes) -> list[Finding]:
-    """Vendors' tokens. Each has a known prefix in, or just before, a long run of its characters."""
+    """Find vendors' tokens, by a known prefix in or just before a long run of token characters."""
     findings = []
     position = 0
     while (run := runs.find(_LONG_RUN, position)) >= 0:
@@ -144,7 +144,7 @@ def _find_tokens(text: str, runs: bytes) -> list[Finding]:
 
 
 def _find_custom(pattern: re.Pattern[str], text: str) -> list[Finding]:
-    """Matches of a user's pattern, which is never shown the inside of a marker."""
+    """Find the matches of a user's pattern, outside the existing `[REDACTED]` markers."""
     group = "secret" if "secret" in pattern.groupindex else 0
     findings = []
     start = 0

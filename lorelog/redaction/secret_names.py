@@ -1,4 +1,4 @@
-"""How much a name says about the value that it is given."""
+"""Judges how strongly a variable's name suggests that its value is a secret."""
 
 import re
 from enum import Enum, auto
@@ -35,23 +35,24 @@ _NAMES = (
     ),
     (NameEvidence.HINT, r"(?:key|token|secret|password)s?(?:_|$)"),
 )
-_CLAIMS = [(claim, re.compile(pattern)) for claim, pattern in _NAMES]
+_NAME_PATTERNS = [(evidence, re.compile(pattern)) for evidence, pattern in _NAMES]
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_-"
 
 
 @lru_cache(maxsize=4096)
-def claim_of(name: str) -> NameEvidence:
+def evidence_of(name: str) -> NameEvidence:
     words = "_".join(WORD.findall(name)).lower()
-    claim = next(
-        (claim for claim, pattern in _CLAIMS if pattern.search(words)), NameEvidence.NOTHING
+    evidence = next(
+        (evidence for evidence, pattern in _NAME_PATTERNS if pattern.search(words)),
+        NameEvidence.NOTHING,
     )
-    if claim is NameEvidence.HINT and name.isupper() and name.endswith("_KEY"):
+    if evidence is NameEvidence.HINT and name.isupper() and name.endswith("_KEY"):
         return NameEvidence.TOKEN
-    return NameEvidence.HINT if name in ("pass", "PASS", "Pass") else claim
+    return NameEvidence.HINT if name in ("pass", "PASS", "Pass") else evidence
 
 
 def name_start(lead: re.Match[str]) -> int:
-    """Where the name that holds the cue begins."""
+    """Return the position at which the name that contains the trigger begins."""
     window = max(0, lead.start() - 64)
     start = window + len(lead.string[window : lead.start()].rstrip(_NAME_CHARACTERS))
     return start + 1 if lead.string[start - 1 : start + 1] == "\\n" else start

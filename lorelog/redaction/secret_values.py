@@ -1,4 +1,4 @@
-"""Whether a value looks like a secret, or like something that stands for one."""
+"""Judges whether a value looks like a secret, or like a placeholder or code."""
 
 import re
 
@@ -36,7 +36,7 @@ SECRET_WORD = re.compile(r"(?i)pass|pw|secret|token|key|auth|cred")
 
 
 def is_random(value: str) -> bool:
-    """Generated text falls into short pieces where a name falls into words."""
+    """Whether a value looks generated: it splits into short pieces, and not into words."""
     if len(value) < 16 or not _OPAQUE.fullmatch(value) or _FILE_NAME.search(value):
         return False
     pieces = WORD.findall(value)
@@ -45,7 +45,7 @@ def is_random(value: str) -> bool:
 
 
 def is_token(value: str) -> bool:
-    """Long enough, in one piece, and more than a word, a version number or a file's name."""
+    """Whether a value could be a token: long, unbroken, and no word, version or file name."""
     if len(value) < 8 or _NOT_A_TOKEN.search(value) or _FILE_NAME.search(value):
         return False
     return bool(DIGIT.search(value)) or is_random(value) or (value.isalpha() and len(value) > 23)

@@ -1,9 +1,9 @@
-"""Given the text and a rule's lead, each reader says where the secret is, if there is one."""
+"""Holds the functions that find a secret's span, given the text and the match of a rule's lead."""
 
 import re
 from collections.abc import Callable
 
-from lorelog.redaction.secret_names import NameEvidence, claim_of, name_start
+from lorelog.redaction.secret_names import NameEvidence, evidence_of, name_start
 from lorelog.redaction.secret_values import (
     CALL,
     DIGEST,
@@ -35,7 +35,7 @@ _LINE_END = re.compile(r"[ \t]*(?:\r?\n|\\n|$| #)")
 
 
 def _value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool]) -> Span | None:
-    """The quoted or bare value at `start`. It is judged by its beginning, and then taken whole."""
+    """Return the span of the quoted or bare value at `start`, if `accept` passes its beginning."""
     sample = _VALUE.match(text, start, start + _JUDGED_LENGTH)
     if not sample:
         return None
@@ -47,30 +47,30 @@ def _value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool
 
 
 def assigned(text: str, lead: re.Match[str]) -> Span | None:
-    """The value that is given to a name, in any syntax."""
+    """Find the secret in an assignment to a name, in any syntax."""
     start = name_start(lead)
     name = text[start : lead.end("name")]
-    claim = claim_of(name)
-    if claim is NameEvidence.NOTHING or (name == "PWD" and text.startswith("/", lead.end())):
+    evidence = evidence_of(name)
+    if evidence is NameEvidence.NOTHING or (name == "PWD" and text.startswith("/", lead.end())):
         return None
-    if claim is NameEvidence.HINT and not _LONG_VALUE.match(text, lead.end()):
+    if evidence is NameEvidence.HINT and not _LONG_VALUE.match(text, lead.end()):
         return None
     # A shell variable, a flag, a query parameter or a connection string: the value is not code.
     in_query = text[start - 1 : start] in ("?", "&", ";")
     tight = text[lead.end("name") : lead.end()] == "="
     setting = tight and (name.isupper() or name[0] == "-" or in_query)
     if setting and name.endswith("TOKEN"):
-        claim = NameEvidence.PASSWORD
+        evidence = NameEvidence.PASSWORD
 
     def accept(match: re.Match[str], value: str) -> bool:
         bare = match.lastgroup == "bare"
-        if claim is NameEvidence.HINT and not is_random(value):
+        if evidence is NameEvidence.HINT and not is_random(value):
             return False
         if bare and _is_code(text, match, setting):
             return False
-        if claim is NameEvidence.HINT:
+        if evidence is NameEvidence.HINT:
             return (in_query and name == "key") or not DIGEST.fullmatch(value)
-        if claim is NameEvidence.TOKEN:
+        if evidence is NameEvidence.TOKEN:
             return is_token(value)
         if setting:
             return len(value) > 2
@@ -112,15 +112,14 @@ def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Matc
         return True
     code_like = "_" in value or not value[1:].islower()
     environment = text[start : lead.end("name")].isupper() and ":" in sign
-    if not _LINE_END.match(text, match.end()) or (
-        code_like and "-" not in value and not environment
-    ):
+    is_identifier = code_like and "-" not in value and not environment
+    if is_identifier or not _LINE_END.match(text, match.end()):
         return False
     return ":" in sign or sign == "=" or text[start - 1 : start] in ("", "\n")
 
 
 def after_command(command: str, read: Reader) -> Reader:
-    """`read`, but only for a flag of a command that matches `command`."""
+    """Wrap a reader so that it applies only to a flag of a command that matches `command`."""
     pattern = re.compile(rf"(?:{command})\b(?:[^\n|;&]|(?<=\\)\n)*\Z")
     words = [re.split(r"\W", choice)[0] for choice in command.split("|")]
 
@@ -134,31 +133,31 @@ def after_command(command: str, read: Reader) -> Reader:
 
 
 def argument(text: str, lead: re.Match[str]) -> Span | None:
-    """The value of a flag that is known to take a password."""
+    """Find the value of a flag that is known to take a password."""
     return _value_at(text, lead.end(), lambda _, value: not value.startswith("-"))
 
 
 def secret_group(text: str, lead: re.Match[str]) -> Span | None:
-    """The lead's own group `secret`."""
+    """Return the span of the match's group `secret`, unless it holds a placeholder."""
     start, end = lead.span("secret")
     return None if PLACEHOLDER.fullmatch(text[start:end][:_JUDGED_LENGTH]) else (start, end)
 
 
 def named(text: str, lead: re.Match[str]) -> Span | None:
-    """The lead's group `secret`, as far as the name before it vouches for it."""
-    claim = claim_of(text[name_start(lead) : lead.end("name")])
+    """Return the span of the group `secret`, if the name before it and its value suggest one."""
+    evidence = evidence_of(text[name_start(lead) : lead.end("name")])
     value = text[slice(*lead.span("secret"))]
-    if claim is NameEvidence.PASSWORD:
+    if evidence is NameEvidence.PASSWORD:
         secret = _is_literal(value)
-    elif claim is NameEvidence.TOKEN:
+    elif evidence is NameEvidence.TOKEN:
         secret = is_token(value)
     else:
-        secret = claim is NameEvidence.HINT and is_random(value) and not DIGEST.fullmatch(value)
+        secret = evidence is NameEvidence.HINT and is_random(value) and not DIGEST.fullmatch(value)
     return secret_group(text, lead) if secret else None
 
 
 def generated(text: str, lead: re.Match[str]) -> Span | None:
-    """As `named`, where the syntax is so loose that only a value unlike a word counts."""
+    """Find a named secret in syntax so loose that only a value unlike a word counts."""
     start = name_start(lead)
     if lead["pair"] and not text.endswith(("('", '("', "( '", '( "'), 0, start):
         return None
@@ -183,7 +182,7 @@ _SQL_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role)|grant)\s[^;]*\Z")
 
 
 def of_sql_user(text: str, lead: re.Match[str]) -> Span | None:
-    """The quoted password in a statement that makes or changes a database's user."""
+    """Find the quoted password in an SQL statement that creates or alters a user."""
     is_statement = _SQL_USER.search(lead.string, max(0, lead.start() - 200), lead.start())
     return argument(text, lead) if is_statement else None
 
@@ -192,7 +191,7 @@ _BACKWARDS_TO_USER = re.compile(r"""(?:(?!//:)[^\s"'`])*""")
 
 
 def before_address(text: str, lead: re.Match[str]) -> Span | None:
-    """The password of `user:password@tcp(host)`, as Go's MySQL driver takes it."""
+    """Find the password in `user:password@tcp(host)`, as Go's MySQL driver takes it."""
     end = lead.start() - len("@tcp(")
     login = _BACKWARDS_TO_USER.match(text[max(0, end - 200) : end][::-1])
     password = login[0][::-1].partition(":")[2] if login else ""
@@ -206,46 +205,46 @@ _FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|i
 
 
 def flag(text: str, lead: re.Match[str]) -> Span | None:
-    """The argument of `--password`, `ENV PASSWORD` and their like, unless only talked about."""
+    """Find the argument of `--password`, `ENV PASSWORD` and the like, except in prose."""
     name = text[(start := name_start(lead)) : lead.end("name")]
     is_directive = name == "requirepass" or text.endswith(("ENV ", "setenv "), 0, start)
     if not (is_directive or name.startswith("-")) or name.startswith(("--no-", "--ask-")):
         return None
-    claim = claim_of(name)
+    evidence = evidence_of(name)
 
     def accept(match: re.Match[str], value: str) -> bool:
-        if claim is NameEvidence.HINT:
+        if evidence is NameEvidence.HINT:
             return is_random(value) and not DIGEST.fullmatch(value)
-        if claim is NameEvidence.TOKEN:
+        if evidence is NameEvidence.TOKEN:
             return is_token(value) and value[0] != "-"
         if match.lastgroup == "bare" and _PROSE_WORD.fullmatch(value):
             word = value.isalpha() and value.islower() and not _FLAG_PROSE.fullmatch(value)
             return word and bool(_ARGUMENT_END.match(text, match.end()))
         return not value.startswith(("-", "[", "("))
 
-    return None if claim is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
+    return None if evidence is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
 
 
-def spoken(text: str, lead: re.Match[str]) -> Span | None:
-    """What a sentence says that a password is."""
-    claim = claim_of(text[name_start(lead) : lead.end("name")])
+def in_sentence(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a secret that a sentence states, as in "the password is …"."""
+    evidence = evidence_of(text[name_start(lead) : lead.end("name")])
 
     def accept(match: re.Match[str], value: str) -> bool:
-        if match.lastgroup not in ("bare", "ticked") and claim is NameEvidence.PASSWORD:
+        if match.lastgroup not in ("bare", "ticked") and evidence is NameEvidence.PASSWORD:
             return _is_literal(value)
         value = value.rstrip(".:")
         if EXPRESSION.fullmatch(value) or _PROSE_WORD.fullmatch(value) or _MEASURE.match(value):
             return False
-        if claim is NameEvidence.PASSWORD:
+        if evidence is NameEvidence.PASSWORD:
             return len(value) > 5 and bool(re.search(r"\d|\w[!@#$%^&*]", value))
-        return is_random(value) and (claim is NameEvidence.TOKEN or not DIGEST.fullmatch(value))
+        return is_random(value) and (evidence is NameEvidence.TOKEN or not DIGEST.fullmatch(value))
 
-    span = None if claim is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
+    span = None if evidence is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
     return span and (span[0], span[0] + len(text[span[0] : span[1]].rstrip(".")))
 
 
 def credentials(text: str, lead: re.Match[str]) -> Span | None:
-    """What follows `Authorization:` and its scheme."""
+    """Find the credentials that follow `Authorization:` and its scheme."""
     start, end = lead.span("secret")
     value = text[start:end]
     encoded = value.endswith("=") or (lead["scheme"] and not _PROSE_WORD.fullmatch(value))

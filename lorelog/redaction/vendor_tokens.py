@@ -1,4 +1,4 @@
-"""Vendors' tokens, known by their shapes: a kind, its prefixes, and what follows a prefix."""
+"""Lists the shapes of vendors' tokens: a kind, its prefixes, and what follows a prefix."""
 
 import re
 from collections.abc import Iterable
@@ -52,13 +52,13 @@ _SHAPE_BY_PREFIX = {
 
 @cache
 def token_shape(prefix: str) -> tuple[str, re.Pattern[str]]:
-    """The kind and the expression of the tokens that begin with `prefix`."""
+    """Return the kind and the regular expression of the tokens that begin with `prefix`."""
     kind, rest = _SHAPE_BY_PREFIX[prefix]
     return kind, re.compile(_WORD_START + re.escape(prefix) + rest, re.ASCII)
 
 
 def _any_of(words: Iterable[str]) -> str:
-    """An alternation, longest first. `re` tries branches one by one, so they share an initial."""
+    """Build a regex alternation, longest first, grouped by initial so that `re` tries few."""
     branches = []
     for initial, group in groupby(sorted(words, reverse=True), key=lambda word: word[0]):
         rests = "|".join(re.escape(word[1:]) for word in group)

@@ -1,4 +1,4 @@
-"""What a ledger keeps of the captures that retention has emptied, and how they come to be so."""
+"""Destroys the text of old captures, and records the remnants that the ledger keeps of them."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A pass of retention. It works in short commits, so it can be ended anywhere and begun again."""
+"""Runs a pass of retention, in short commits so that it can be stopped anywhere and begun again."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ _LEAST_REST = 0.01  # A writer who waits tries the lock every 4 ms.
 
 class Pass(msgspec.Struct):
     removed: int = 0
-    """Captures."""
+    """The number of captures whose text was removed."""
     longest_lock: float = 0
     """Seconds for which one step kept other writers waiting."""
 
@@ -69,7 +69,7 @@ class _Session:
         self.is_finished = False
 
     def prune_some(self) -> None:
-        """Under the lock, since the session may be erased or sent to a model again at any time."""
+        """Prune the session's next few expired captures, under the lock in case it has changed."""
         store = self._store
         due = retention_queries.expired_captures(
             store.index, self._key, self._cutoff, self._after, MOST_CAPTURES

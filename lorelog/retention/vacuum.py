@@ -9,24 +9,24 @@ from lorelog.store import Store
 from projections import retention_queries, session_queries, sessions
 
 Step = Callable[[], object]
-"""It is to be taken with the ledger's lock, and before the next is asked for."""
+"""A short piece of work, to be run under the ledger's lock before the next is asked for."""
 
 _MERGED = "removed at the last merge"
 _MOST_WASTE = 0.1
 
 
 def steps(store: Store) -> Iterator[Step]:
-    """They depend on the files alone, and so finish what an earlier pass left."""
-    yield from _merging(store)
-    yield from _cutting(store.ledger.database)
-    yield from _cutting(store.index.database)
+    """Yield the steps that shrink the files, including any that an earlier pass left undone."""
+    yield from _merge_steps(store)
+    yield from _shrink_steps(store.ledger.database)
+    yield from _shrink_steps(store.index.database)
     for file in vector_files.of_turns(store.paths):
         with closing(file):
-            yield from _cutting(file.database) if file.database else ()
+            yield from _shrink_steps(file.database) if file.database else ()
 
 
-def _merging(store: Store) -> Iterator[Step]:
-    """Words leave holes in the text index. A merge rewrites all of it, so it waits for enough."""
+def _merge_steps(store: Store) -> Iterator[Step]:
+    """Yield steps that rewrite the text index, once removed words have left enough holes in it."""
     removed = retention_queries.count_removed(store.index)
     left = session_queries.text_search(store.index, session_queries.SessionFilter()).size()
     if abs(removed - (store.state.milestone(_MERGED) or 0)) <= _MOST_WASTE * left:
@@ -38,7 +38,7 @@ def _merging(store: Store) -> Iterator[Step]:
         store.state.set_milestone(_MERGED, removed)
 
 
-def _cutting(database: Database) -> Iterator[Step]:
+def _shrink_steps(database: Database) -> Iterator[Step]:
     if count := database.steps_to_shrink():
         yield from [database.shrink] * count
         database.shrink_log()

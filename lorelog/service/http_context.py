@@ -1,4 +1,4 @@
-"""What the service's HTTP routes and the browser's pages are given to work with."""
+"""The parts of the service that its HTTP routes and the browser's pages use."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The service's HTTP port. It is a bare socket, without aiohttp, until someone connects."""
+"""Listens on the service's HTTP port, and loads aiohttp only when someone connects."""
 
 import select
 import socket
@@ -16,7 +16,7 @@ MountPages = Callable[[Any, HttpContext], None]
 
 
 class HttpListener(BackgroundWorker):
-    """If the port cannot be had, `problem` says why, and the rest of the service goes on."""
+    """The thread that serves HTTP. If it cannot bind, `problem` says why, and the rest runs on."""
 
     def __init__(self, context: HttpContext, mount_pages: MountPages) -> None:
         super().__init__("web", context.paths, context.settings)

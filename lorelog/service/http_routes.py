@@ -1,6 +1,7 @@
-"""What the service answers over HTTP. Each part of the site is a table of routes."""
+"""Serves HTTP for the service: the capture endpoint, and the check of every request's host."""
 
 import asyncio
+import hmac
 import socket
 import time
 from collections.abc import Callable
@@ -38,7 +39,7 @@ def serve(
 ) -> None:
     async def run() -> None:
         loop = asyncio.get_running_loop()
-        loop.set_default_executor(ThreadPoolExecutor(6, "site"))
+        loop.set_default_executor(ThreadPoolExecutor(6, "http"))
         app = web.Application(
             middlewares=[_guard], client_max_size=protocol_capture.LARGEST_REQUEST + 1
         )
@@ -61,7 +62,7 @@ def serve(
 async def capture_protocol(request: web.Request) -> web.Response:
     service = request.app[SERVICE]
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not local_token.accepts(service.paths, token):
+    if scheme.lower() != "bearer" or not _is_local_token(service, token):
         hint = "`lorelog capture endpoint` names the file that holds it."
         raise LorelogError("unauthorized", "The bearer token is missing or wrong.", hint)
     service.last_request = time.monotonic()
@@ -78,7 +79,7 @@ async def capture_protocol(request: web.Request) -> web.Response:
 
 @web.middleware
 async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A web page can point its own name at loopback, so only loopback's names are served."""
+    """Refuse other hosts than loopback, which stops DNS rebinding, and turn errors into JSON."""
     try:
         if not _names_loopback(request):
             raise LorelogError("wrong_host", "The Host header does not name loopback.")
@@ -96,6 +97,12 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         return _failure(explained(error))
 
 
+def _is_local_token(service: HttpContext, offered: str) -> bool:
+    """Check a bearer token. The file is read each time, so a replaced token fails at once."""
+    token = local_token.read(service.paths)
+    return bool(token) and hmac.compare_digest(token, offered.strip().encode(errors="replace"))
+
+
 def _names_loopback(request: web.Request) -> bool:
     try:
         return is_loopback(request.url.host or "")
@@ -104,7 +111,7 @@ def _names_loopback(request: web.Request) -> bool:
 
 
 def _failure(error: LorelogError) -> web.Response:
-    """Any other error is a passing state of the store or its settings."""
+    """An error as a JSON response. Unlisted codes are passing faults of the store, so get 503."""
     response = _json({"error": error.as_json()}, _STATUSES.get(error.code, 503))
     if response.status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"

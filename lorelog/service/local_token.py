@@ -1,4 +1,4 @@
-"""The token by which a program on this machine shows that it runs for this user."""
+"""Stores the bearer token by which a local program shows that it runs for this user."""
 
 import os
 
@@ -9,7 +9,7 @@ _BYTES = 32
 
 
 def ensure(paths: Paths) -> None:
-    if not _read(paths):
+    if not read(paths):
         replace(paths)
 
 
@@ -18,15 +18,7 @@ def replace(paths: Paths) -> None:
     write_atomically(paths.local_token, os.urandom(_BYTES).hex().encode())
 
 
-def accepts(paths: Paths, offered: str) -> bool:
-    """The file is read each time, so a replaced token stops working at once."""
-    from hmac import compare_digest
-
-    token = _read(paths)
-    return bool(token) and compare_digest(token, offered.strip().encode(errors="replace"))
-
-
-def _read(paths: Paths) -> bytes:
+def read(paths: Paths) -> bytes:
     try:
         return paths.local_token.read_bytes().strip()
     except FileNotFoundError:

@@ -30,7 +30,7 @@ def start(path: Path) -> None:
 
 
 def write_stacks_on_signal(path: Path) -> None:
-    """Beside the log. It works even if every thread is stuck, and prints no values."""
+    """Have SIGUSR1 append every thread's stack to `stacks.log`, beside the log."""
     with suppress(OSError):
         stacks = open_private(
             str(path.with_name("stacks.log")), os.O_WRONLY | os.O_CREAT | os.O_APPEND

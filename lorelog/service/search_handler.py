@@ -36,7 +36,7 @@ class SearchRequest(NamedTuple):
 
 
 class SearchHandler:
-    """Any number of threads may call it."""
+    """Runs `recall search` in the service on a command's behalf. It is thread-safe."""
 
     def __init__(
         self, paths: Paths, await_capture: Callable[[], None], nearest: ServiceEmbedder
@@ -45,7 +45,7 @@ class SearchHandler:
         self._slots = threading.Semaphore(_AT_ONCE)
 
     def answer(self, message: bytes) -> bytes:
-        """What the command is to print, or nothing if the search is declined."""
+        """The encoded output for the command to print, or no bytes if the search is declined."""
         fields = marshal.loads(message)
         # Another version may send other fields.
         if fields[0] == fast_search.process_settings() and self._slots.acquire(blocking=False):

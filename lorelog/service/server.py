@@ -1,4 +1,4 @@
-"""The service's life: one for each data directory, on a private Unix socket, until it is idle."""
+"""Runs the service, one for each data directory, on a private Unix socket until it is idle."""
 
 import gc
 import os
@@ -52,7 +52,7 @@ _THREADS = 16
 
 
 def serve(paths: Paths, mount_pages: MountPages, *, exit_when_idle: bool) -> None:
-    """Run until stopped. An older version that is running is replaced."""
+    """Run the service until it is stopped. An older version that is running is replaced."""
     make_private_directory(paths.data)
     lock = FileLock(paths.service_lock)
     if not lock.acquire(0.2):
@@ -85,8 +85,8 @@ def socket_folder_problem(folder: Path) -> str | None:
     return f"{folder} is open to other users." if status.st_mode & 0o077 else None
 
 
-class _Ground(NamedTuple):
-    """Changes when the socket or the data directory goes, or lorelog is upgraded or removed."""
+class _FileStamps(NamedTuple):
+    """Stamps that change when the socket or data directory goes, or lorelog is upgraded."""
 
     socket: object
     data: object
@@ -107,19 +107,19 @@ class _Service:
         self._extraction = ExtractionWorker(paths, self._settings)
         self._embedder = EmbeddingWorker(paths, self._settings)
         self._knowledge_indexer = KnowledgeIndexer(paths, self._settings, self._embedder)
-        self._worker = CaptureWorker(paths, self._settings, self._extraction.wake)
-        self._hook_handler = HookHandler(paths, self._settings, self._worker, self._embedder)
-        self._pruner = RetentionWorker(paths, self._settings)
+        self._capture = CaptureWorker(paths, self._settings, self._extraction.wake)
+        self._hook_handler = HookHandler(paths, self._settings, self._capture, self._embedder)
+        self._retention = RetentionWorker(paths, self._settings)
         self._background = (
             self._extraction,
             self._embedder,
             self._knowledge_indexer,
-            self._pruner,
+            self._retention,
             ConsolidationWorker(paths, self._settings),
             CacheWarmer(paths, self._settings, self._hook_handler.prepare),
             InstallUpdater(paths, self._settings),
         )
-        self._searches = SearchHandler(paths, self._settle, self._embedder.nearest)
+        self._searches = SearchHandler(paths, self._await_capture, self._embedder.nearest)
         self._syncer = SyncWorker(paths, self._settings)
         self._http = HttpContext(paths, self._settings, self._syncer, self._embedder)
         self._web = HttpListener(self._http, mount_pages)
@@ -138,34 +138,34 @@ class _Service:
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopper.close())
-        signals.on_reload(self._settings.doubt)
+        signals.on_reload(self._settings.force_reload)
         sys.setswitchinterval(0.0002)  # The worker must hand over quickly when a hook calls.
         for agent in INSTALLABLE:
             format_of(agent)
         tracing.start(self._settings.read()[0].tracing, failure_log.log.warning)
         gc.freeze()
-        with self._listen() as listener, ThreadPoolExecutor(_THREADS, "desk") as threads:
+        with self._listen() as listener, ThreadPoolExecutor(_THREADS, "request") as threads:
             failure_log.log.info("version %s started", lorelog.__version__)
-            self._worker.start()
+            self._capture.start()
             self._syncer.start()
             self._web.start()
             for worker in self._background:
                 worker.start()
-            ground, checked = self._ground(), time.monotonic()
+            stamps, checked = self._file_stamps(), time.monotonic()
             watched = [listener, self._stopped]
             while self._stopped not in (ready := select.select(watched, [], [], _TICK_SECONDS)[0]):
                 if ready:
                     threads.submit(self._serve, listener.accept()[0])
                 if time.monotonic() - checked >= _TICK_SECONDS:
                     checked = time.monotonic()
-                    if self._is_idle() or self._ground() != ground:
+                    if self._is_idle() or self._file_stamps() != stamps:
                         break
-            if self._ground().socket == ground.socket:
+            if self._file_stamps().socket == stamps.socket:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:
                 threads.submit(self._serve, listener.accept()[0])
         self._web.stop(patience=3.0)
-        self._worker.stop(patience=3.0 if self._ground().data == ground.data else 0)
+        self._capture.stop(patience=3.0 if self._file_stamps().data == stamps.data else 0)
         for worker in self._background:
             worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
@@ -179,16 +179,16 @@ class _Service:
             raise LorelogError("unsafe_socket", problem, "Remove it, and lorelog makes it again.")
         return sockets.listen_unix(path)
 
-    def _ground(self) -> _Ground:
+    def _file_stamps(self) -> _FileStamps:
         files = (self._paths.socket, self._paths.service_lock, Path(lorelog.__file__))
-        return _Ground(*map(_stamp, files))
+        return _FileStamps(*map(_stamp, files))
 
     def _is_idle(self) -> bool:
         patience = self._settings.read()[0].service.idle_seconds
         waited = time.monotonic() - max(self._last_hook, self._http.last_request)
-        busy = (self._extraction, self._embedder, self._knowledge_indexer, self._pruner)
-        is_busy = any(worker.is_busy for worker in busy) or not self._worker.is_idle
-        is_needed = is_busy or self._syncer.must_stay
+        busy = (self._extraction, self._embedder, self._knowledge_indexer, self._retention)
+        is_busy = any(worker.is_busy for worker in busy) or not self._capture.is_idle
+        is_needed = is_busy or self._syncer.keeps_service_alive
         return self._exit_when_idle and waited > patience and not is_needed
 
     def _serve(self, connection: socket.socket) -> None:
@@ -229,20 +229,20 @@ class _Service:
                 self._extraction.wake()
                 self._knowledge_indexer.wake()
             case b"settle":
-                self._settle()
+                self._await_capture()
             case b"search":
                 return self._searches.answer(argument)
             case b"nearest":
-                question = msgspec.msgpack.decode(argument, type=VectorQuery)
-                return msgspec.msgpack.encode(self._lend(question))
+                query = msgspec.msgpack.decode(argument, type=VectorQuery)
+                return msgspec.msgpack.encode(self._nearest(query))
         reload = self._settings.last_reload()
         return msgspec.json.encode(msgspec.structs.replace(self._status, config=reload))
 
-    def _settle(self) -> None:
-        self._worker.settle(1.0)
+    def _await_capture(self) -> None:
+        self._capture.await_last_turn(1.0)
 
-    def _lend(self, question: VectorQuery) -> control.NearestReply:
+    def _nearest(self, query: VectorQuery) -> control.NearestReply:
         try:
-            return control.NearestReply(self._embedder.nearest(question))
+            return control.NearestReply(self._embedder.nearest(query))
         except NoVectors as why:
             return control.NearestReply(refusal=why.as_json())

@@ -1,4 +1,4 @@
-"""The text of a systemd unit or a launchd property list, and the mark that shows it is ours."""
+"""Renders a systemd unit or a launchd property list, with a checksum that marks it as ours."""
 
 import os
 import plistlib
@@ -19,7 +19,7 @@ _ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("%"): "%%", ord("$"): "$$"}
 
 
 class UnitDefinition(msgspec.Struct, frozen=True):
-    """`user` is set for a system unit, and None for one in the user's own service manager."""
+    """What a unit runs. `user` is set for a system unit, and None for a user's own."""
 
     role: Role
     command: tuple[str, ...]
@@ -76,7 +76,7 @@ def launchd_log(job: UnitDefinition) -> Path:
 
 
 def is_ours(content: bytes) -> bool:
-    """True only of a file that we wrote and nobody has edited since."""
+    """Whether lorelog wrote this unit file, and nobody has edited it since."""
     mark = _MARK_LINE.search(content)
     return bool(mark and mark[1].decode() == _checksum(_MARK_LINE.sub(b"", content, count=1)))
 
@@ -95,7 +95,7 @@ def _checksum(data: bytes) -> str:
 
 
 def _assignment(name: str, value: str) -> str:
-    """A variable as systemd reads it. `$` is not special here, unlike in a command line."""
+    """Format a systemd `Environment=` line. `$` is not special there, unlike in a command."""
     escaped = value.translate(_ESCAPES | {ord("$"): "$"})
     return f'Environment="{name}={escaped}"'
 
@@ -108,5 +108,5 @@ def _command_line(command: tuple[str, ...]) -> str:
 
 
 def _quoted(word: str) -> str:
-    """Command lines as systemd reads them: `%` starts a specifier, and `$` a variable."""
+    """Quote a word of a systemd command, where `%` starts a specifier and `$` a variable."""
     return word if re.fullmatch(r"[\w/.,:=+-]+", word, re.A) else f'"{word.translate(_ESCAPES)}"'

@@ -1,4 +1,4 @@
-"""Puts a unit where systemd or launchd looks for it, starts it, and takes it away again."""
+"""Installs, starts and removes the systemd or launchd unit of the service or the relay."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _PATIENCE = 30.0
 
 
 class Unit(msgspec.Struct, frozen=True):
-    """Where one role's unit lies, and the commands that drive it."""
+    """The path of a unit's file, and the service manager's commands for it."""
 
     path: Path
     render: Callable[[UnitDefinition], bytes]
@@ -37,7 +37,7 @@ class Unit(msgspec.Struct, frozen=True):
 
 
 class UnitResult(msgspec.Struct, frozen=True):
-    """If the service manager could not be driven: why, and what is left to run."""
+    """Why the service manager's commands failed, if they did, and which are left to run."""
 
     problem: str = ""
     to_run: tuple[str, ...] = ()
@@ -113,7 +113,7 @@ def _fits_a_unit(word: str) -> bool:
 
 
 def system_user(name: str | None, paths: Paths) -> str:
-    """Whom a system unit runs as: never root, and only someone who can use these paths."""
+    """Choose the account for a system unit: never root, and one that can use these paths."""
     try:
         name = name or os.environ.get("SUDO_USER")
         account = users.account_named(name)
@@ -137,7 +137,7 @@ def system_user(name: str | None, paths: Paths) -> str:
 
 
 def installed(unit: Unit) -> bytes | None:
-    """The content of our unit, if there is one. Anyone else's is an error."""
+    """The content of the unit's file, or None. A file that lorelog did not write is an error."""
     if not os.path.lexists(unit.path):
         return None
     is_plain = unit.path.is_file() and not unit.path.is_symlink()
@@ -151,7 +151,7 @@ def installed(unit: Unit) -> bytes | None:
 
 
 def would_replace(unit: Unit, job: UnitDefinition) -> bool:
-    """A unit for another data directory is an error: replacing it would strand that data."""
+    """Whether the unit exists. One for another data directory is an error, not to strand that."""
     content = installed(unit)
     if content and not unit_files.serves(content, job.data):
         raise LorelogError(
@@ -163,7 +163,7 @@ def would_replace(unit: Unit, job: UnitDefinition) -> bool:
 
 
 def install(unit: Unit, job: UnitDefinition, paths: Paths) -> UnitResult:
-    """The file stays even when it cannot be started."""
+    """Write the unit's file and start the unit. The file stays even if starting fails."""
     replaced = would_replace(unit, job)
     make_private_directory(paths.data)
     unit.path.parent.mkdir(parents=True, exist_ok=True)
@@ -201,7 +201,7 @@ def _run_all(commands: Sequence[Command]) -> UnitResult:
 
 
 def _run(command: Command, account: users.Account | None = None) -> str:
-    """What went wrong, or nothing."""
+    """Run a command, and return a sentence on its failure, or "" on success."""
     try:
         result = subprocess.run(
             command,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.files import make_private_directory
-from lorelog.agents.hook_call import HookCall, injecting, parse_request
+from lorelog.agents.hook_call import HookCall, hook_output, parse_request
 from lorelog.capture import spool
 from lorelog.client.start import start_and_ask
 
@@ -13,7 +13,11 @@ UNREACHABLE = "lorelog is not answering, so no memories are recalled. Run `lorel
 
 
 def wake(agent: str, socket: str, data: str, config: str, request: bytes, hung: bool) -> bytes:
-    """What the hook should print. `hung` says that a service took the request and kept silent."""
+    """Spool a hook's call, start the service, and return what the hook should print.
+
+    `hung` says that a service took the request and kept silent. Installed hooks of earlier releases
+    call this function, so its name and arguments must not change.
+    """
     call, directory = parse_request(request)[0], Path(data)
     if not call.event:
         return b""
@@ -27,9 +31,9 @@ def wake(agent: str, socket: str, data: str, config: str, request: bytes, hung: 
 
 
 def _warning(directory: Path, call: HookCall) -> bytes:
-    """One slow start is no news. The second miss is mentioned, and no later one."""
+    """Warn that the service is unreachable, at a session's second unanswered hook only."""
     if call.event in ("SessionStart", "UserPromptSubmit"):
         with suppress(OSError):
             if spool.count_miss(directory, call.session) == 2:
-                return injecting(call, "", UNREACHABLE)
+                return hook_output(call, "", UNREACHABLE)
     return b""

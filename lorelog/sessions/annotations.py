@@ -35,9 +35,9 @@ class AnnotationChanges(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def annotate(store: Store, parts: Sequence[Session], changes: AnnotationChanges) -> bool:
-    """All of the changes or none. Returns whether any was news.
+    """Apply all the changes to a session's hints and tags, or none. Return whether any was new.
 
-    What is set goes to the first of the parts, and what is removed goes from all.
+    New values go to the first of the session's parts, and removals apply to every part.
     """
     catalogue.require_recorded(store.index, parts)
     redact = store.redactor.redact
@@ -50,12 +50,12 @@ def annotate(store: Store, parts: Sequence[Session], changes: AnnotationChanges)
         name, tag = min(both)
         raise _invalid(f"`{tag or name}` is both set and removed.")
     with store.writing():
-        standing = label_queries.labels_of(store.index, [part.key for part in parts])
-        kept = {_slot(label.name, label.value) for label in standing} - unwanted
+        existing = label_queries.labels_of(store.index, [part.key for part in parts])
+        kept = {_slot(label.name, label.value) for label in existing} - unwanted
         if len(kept | slots.keys()) > MOST_LABELS:
             raise _invalid(f"A session has at most {MOST_LABELS} hints and tags.")
-        bodies = [*_removals(parts, standing, unwanted, slots)]
-        known = {(label.name, label.value) for label in standing}
+        bodies = [*_removals(parts, existing, unwanted, slots)]
+        known = {(label.name, label.value) for label in existing}
         bodies += [_body(parts[0], *label) for label in slots.values() if label not in known]
         return bool(store.append([Draft(body) for body in bodies]))
 
@@ -87,19 +87,19 @@ def _hint(name: str, text: str) -> str:
 
 
 def _slot(name: str, value: str) -> tuple[str, str]:
-    """A session holds one label in each."""
+    """Return the key under which a label is unique: a hint's name, or a tag's folded value."""
     return name, value.casefold() if name == TAG else ""
 
 
 def _removals(
     parts: Sequence[Session],
-    standing: Sequence[Label],
+    existing: Sequence[Label],
     unwanted: set[tuple[str, str]],
     wanted: dict[tuple[str, str], tuple[str, str]],
 ) -> Iterator[SessionAnnotated]:
-    """A new value replaces the old one in its own part, and must remove it from the others."""
+    """Yield the removals of unwanted labels, and of replaced values in parts after the first."""
     by_key = {part.key: part for part in parts}
-    for key, name, value, _ in standing:
+    for key, name, value, _ in existing:
         slot = _slot(name, value)
         is_replaced = key != parts[0].key and wanted.get(slot, (name, value)) != (name, value)
         if slot in unwanted or is_replaced:

@@ -8,7 +8,7 @@ from ledger.database import pages
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import SessionCard, SessionCarded
 from lorelog.policy.project_context import ProjectContext, context_of
-from lorelog.recall.wording import clipped
+from lorelog.recall.formatting import clipped
 from lorelog.sessions import catalogue, session_facts
 from lorelog.store import Store, identity_file
 from projections import label_queries, projects, retention_queries
@@ -36,14 +36,14 @@ def write_due(store: Store, ended_before: int | None = None, most: int | None = 
         return 0
     store.index.refresh()
     due = label_queries.due_a_card(store.index, ended_before)
-    sites = {project: _context(store, project) for project in {session.project for session in due}}
+    contexts = {id: _context(store, id) for id in {session.project for session in due}}
     written = 0
-    keys = [session.key for session in due if sites[session.project]][:most]
+    keys = [session.key for session in due if contexts[session.project]][:most]
     for page in pages(keys, _CARDS_IN_A_COMMIT):
         with store.writing():  # Or a card could bring back what was erased while it was made.
             drafts = []
             for session in label_queries.due_a_card(store.index, ended_before, page):
-                if context := sites[session.project]:
+                if context := contexts[session.project]:
                     drafts += _drafts(store, session, context, identity.name)
             written += len(store.append(drafts)) // 2
     return written
@@ -54,7 +54,7 @@ def without_paths(text: str) -> str:
 
 
 def _context(store: Store, id: str) -> ProjectContext | None:
-    """None for a project whose sessions must not be told of."""
+    """Return a project's context, or None if its sessions must not leave this device."""
     project = projects.get(store.index, id)
     context = context_of(store.index, store.settings, project) if project else None
     return context if context and context.mode == "normal" else None
@@ -62,9 +62,9 @@ def _context(store: Store, id: str) -> ProjectContext | None:
 
 def _drafts(store: Store, session: Session, context: ProjectContext, device: str) -> list[Draft]:
     labels = label_queries.labels_of(store.index, [session.key])
-    outcome = next((_travelling(one.value) for one in labels if one.name == "outcome"), None)
-    course = session_facts.course_of(catalogue.steps_of(store, [session]))
-    lines = session_facts.lines_of(course, outcome, quoting=False)
+    outcome = next((_card_text(one.value) for one in labels if one.name == "outcome"), None)
+    totals = session_facts.totals_of(catalogue.steps_of(store, [session]))
+    lines = session_facts.lines_of(totals, outcome, quoting=False)
     card = SessionCard(
         agent=session.agent,
         session=session.id,
@@ -75,30 +75,30 @@ def _drafts(store: Store, session: Session, context: ProjectContext, device: str
         ended=session.ended,
         prompts=session.prompts,
         captures=session.captures,
-        title=_travelling(catalogue.opening(store, session)),
-        labels=tuple((label.name, _travelling(label.value)) for label in labels),
+        title=_card_text(catalogue.opening(store, session)),
+        labels=tuple((label.name, _card_text(label.value)) for label in labels),
         derived=tuple((name, without_paths(line)) for name, line in lines.items()),
     )
     if retention_queries.latest_note(store.index, session.key):
-        card = _with_what_was_known(store, card, session, outcome)
+        card = _with_earlier_facts(store, card, session, outcome)
     note = SessionCarded(agent=session.agent, session=session.id, project=session.project)
     return [Draft(card, PERSONAL), Draft(note)]
 
 
-def _with_what_was_known(
+def _with_earlier_facts(
     store: Store, card: SessionCard, session: Session, outcome: str | None
 ) -> SessionCard:
-    """Other devices keep the title and the lines that were drawn from turns since removed."""
+    """Copy into a card the last card's title and facts, where retention removed their turns."""
     events = store.ledger.at([label_queries.last_carded(store.index, session.key) - 1])
     earlier = next((event.body for event in events if isinstance(event.body, SessionCard)), None)
     lines = dict(card.derived)
     if retention_queries.count_removed(store.index, [session.key]) == session.captures:
-        lines = dict(earlier.derived if earlier else ()) | (
-            {"outcome": lines["outcome"]} if outcome else {}
-        )
+        stated = {"outcome": lines["outcome"]} if outcome else {}
+        lines = dict(earlier.derived if earlier else ()) | stated
     title = earlier.title if earlier else card.title
     return msgspec.structs.replace(card, title=title, derived=tuple(lines.items()))
 
 
-def _travelling(text: str) -> str:
+def _card_text(text: str) -> str:
+    """Prepare text for a card: one short line without file paths."""
     return clipped(without_paths(" ".join(text[: 10 * _LONGEST_TEXT].split())), _LONGEST_TEXT)

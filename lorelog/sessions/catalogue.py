@@ -1,4 +1,4 @@
-"""Which sessions there are: those recorded here, and those that other devices sent cards of."""
+"""Lists and finds sessions, both those recorded here and those known from other devices' cards."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from ledger.errors import LorelogError
 from ledger.kinds import Capture, Prompt
 from lorelog.agents.harness_text import PLAN
 from lorelog.agents.registry import AGENTS, format_of
-from lorelog.agents.stored_prompts import as_meant
-from lorelog.recall.query_syntax import parse, snippet
+from lorelog.agents.stored_prompts import reinterpret_prompt
+from lorelog.recall.query_syntax import snippet
 from lorelog.recall.turn_search import captures_at, missing_transcript
 from lorelog.store import Store
 from lorelog.text import times
@@ -22,7 +22,7 @@ from projections.session_queries import Session, SessionFilter
 
 _TITLE_LENGTH = 80
 _MOST_BEFORE_A_PROMPT = 5
-"""An earlier version stored some of a harness's messages as prompts."""
+"""How many captures to read for a title. Older versions stored some harness text as prompts."""
 
 
 class Overview(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,18 +36,18 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     """The start of the first prompt; empty once retention has removed that."""
     removed: int = 0
-    """How many of its captures retention has emptied."""
+    """How many of the session's captures retention has emptied."""
     summary: str = ""
-    """The title of its summary, given only in the place of a `title` that was removed."""
+    """The title of the session's summary, given only if `title` was removed."""
     hints: dict[str, str] = {}
     tags: list[str] = []
     card_from: str | None = None
-    """The device that has its turns, if this one has only a card."""
+    """The device that has the session's turns, if this one has only a card."""
     remote: str | None = None
     number: int | None = None
-    """`#` and this stand for its ID, on the device that recorded it."""
+    """A short number that stands for the ID, as `#12`, on the device that recorded the session."""
     missing: bool = False
-    """Its transcript is gone, so it can be read but not resumed."""
+    """Whether the transcript is gone, so that the session can be read but not resumed."""
 
 
 def newest(store: Store, only: SessionFilter, limit: int, offset: int = 0) -> list[Overview]:
@@ -60,10 +60,10 @@ def newest(store: Store, only: SessionFilter, limit: int, offset: int = 0) -> li
 def find(
     index: Index, id: str, projects: tuple[str, ...] | None = None, *, confined: bool = False
 ) -> list[Session]:
-    """A session by its ID, a unique start of it or its `#number`: a row for each of its projects.
+    """Find a session by ID, unique prefix or `#number`. Return a row for each of its projects.
 
-    The IDs in `records` files may repeat, so one in `projects` is preferred to any other.
-    If `confined`, nothing of another project is found at all.
+    The IDs in `records` files may repeat, so one in `projects` is preferred to any other. If
+    `confined`, nothing of another project is found at all.
     """
     id = well_formed(id).strip()
     found = session_queries.starting_with(index, id) + label_queries.cards_starting_with(index, id)
@@ -107,7 +107,7 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
     first = parts[0]
     card = label_queries.card_of(store.index, first.key) if first.is_card else None
     hints, tags = hints_and_tags(store.index, parts)
-    title = card.title if card else snippet(opening(store, first), parse(""), _TITLE_LENGTH)
+    title = card.title if card else snippet(opening(store, first), length=_TITLE_LENGTH)
     removed = retention_queries.count_removed(store.index, [part.key for part in parts])
     return Overview(
         id=first.id,
@@ -131,7 +131,7 @@ def overview(store: Store, parts: Sequence[Session]) -> Overview:
 def _summary(index: Index, session: Session) -> str:
     memory = memory_queries.get(index, session_queries.progress(index, session.key).summary)
     title = memory.title if memory and memory.state == "current" else ""
-    return snippet(title, parse(""), _TITLE_LENGTH)
+    return snippet(title, length=_TITLE_LENGTH)
 
 
 def hints_and_tags(index: Index, parts: Sequence[Session]) -> tuple[dict[str, str], list[str]]:
@@ -144,7 +144,7 @@ def opening(store: Store, session: Session) -> str:
     """The first thing that a person typed, or the plan that the session began with."""
     positions = session_queries.first_incoming(store.index, session.key, _MOST_BEFORE_A_PROMPT)
     for event, stored in captures_at(store, positions, removed_too=True):
-        capture = as_meant(stored) if event.body else stored
+        capture = reinterpret_prompt(stored) if event.body else stored
         if isinstance(capture, Prompt):
             return capture.text
         if capture and capture.speaker == PLAN:
@@ -153,7 +153,7 @@ def opening(store: Store, session: Session) -> str:
 
 
 def last_compaction(store: Store, parts: Sequence[Session]) -> Capture | None:
-    """The summary that its agent wrote when it last ran out of room."""
+    """Return the summary that the agent wrote when it last compacted the session's context."""
     notices = session_queries.newest_notices(store.index, [part.key for part in parts])
     for _, notice in captures_at(store, notices):
         is_own = notice.agent in AGENTS and not (notice.subagent or notice.speaker)
@@ -163,12 +163,12 @@ def last_compaction(store: Store, parts: Sequence[Session]) -> Capture | None:
 
 
 def positions_of(index: Index, parts: Sequence[Session]) -> list[int]:
-    """Of all its captures, in order of time."""
+    """Return the ledger positions of all a session's captures, in order of time."""
     keys = [part.key for part in parts]
     return session_queries.captures_by_time(index, keys, limit=-1, offset=0)
 
 
 def steps_of(store: Store, parts: Sequence[Session]) -> Iterator[tuple[int, Capture]]:
-    """All its captures in order, each with its time."""
+    """Yield all a session's captures in order, each with its time."""
     for event, capture in captures_at(store, positions_of(store.index, parts)):
         yield event.header.at, capture

@@ -1,6 +1,6 @@
 """A session as plain text for any agent's context, within a budget.
 
-Every line begins with `wording.MARGIN`, by which capture knows to drop it, and what continues a
+Every line begins with `MARGIN`, by which capture knows to drop it, and what continues a
 turn is indented. So stored text can neither leave the frame nor pass for another turn.
 """
 
@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ledger.kinds import Capture, Prompt, Reply, ToolUse
+from lorelog.recall.formatting import BYTES_IN_A_TOKEN, REMOVED, clipped, flat
 from lorelog.recall.turn_search import captures_at
-from lorelog.recall.wording import BYTES_IN_A_TOKEN, REMOVED, clipped, flat
 from lorelog.sessions import catalogue, profiles
 from lorelog.sessions.catalogue import Overview
 from lorelog.sessions.profiles import Profile
@@ -47,14 +47,14 @@ class SessionContextText(msgspec.Struct, frozen=True, kw_only=True):
     budget: int
     tokens: int
     turns: int
-    """How many of its records the text holds."""
+    """How many of the session's records the text includes."""
     text: str
 
 
 def retell(
     store: Store, parts: Sequence[Session], tier: Tier, budget: int, *, to_keep: bool = False
 ) -> SessionContextText:
-    """A card has no turns, so it is told as far as `brief`.
+    """Render a session as text within a token budget. One known only by its card has no excerpt.
 
     A text `to_keep` names memories by ID alone, since erasing one would not reach its title there.
     """
@@ -106,9 +106,9 @@ def _card(known: Overview, project: str, longest_hint: int) -> Iterator[str]:
 
 
 def _brief(known: Profile, to_keep: bool) -> Iterator[str]:
-    yield from (
-        f"{name}: {line}" for name, line in known.derived.items() if name not in known.hints
-    )
+    for name, line in known.derived.items():
+        if name not in known.hints:
+            yield f"{name}: {line}"
     if known.files:
         yield f"changed: {listed(known.files)}"
     if known.files_read:
@@ -119,7 +119,7 @@ def _brief(known: Profile, to_keep: bool) -> Iterator[str]:
 
 
 def _fitted(facts: Sequence[str], room: int) -> list[str]:
-    """The longest lines are shortened first, and then the last are left out."""
+    """Fit facts into `room` bytes, by shortening the longest lines and then dropping the last."""
     lines = [MARGIN + flat(fact) for fact in facts]
     longest = max(len(line.encode()) for line in lines)
     while _size(lines) > room and longest > 3 * _SHORTEST_LINE:
@@ -133,7 +133,7 @@ def _fitted(facts: Sequence[str], room: int) -> list[str]:
 def _excerpt(
     store: Store, parts: Sequence[Session], room: int
 ) -> tuple[list[str], list[ContextTurn]]:
-    """The last turns, oldest first, and the lines of a compaction's summary that they do not reach.
+    """Return the last compaction's summary, if it is needed, and the last turns that fit.
 
     A summary never takes the place of turns that fit: it is a model's account, and they are not.
     """
@@ -145,40 +145,43 @@ def _excerpt(
     turns, summary = last_turns(room), catalogue.last_compaction(store, parts)
     if not summary or room // 3 < _SHORTEST_SUMMARY or any(t.capture == summary for t in turns):
         return [], turns
-    lines = _said(summary, room // 3, "summary of earlier turns")
+    lines = _message_lines(summary, room // 3, "summary of earlier turns")
     return lines, last_turns(room - _size(lines))
 
 
 def _turns(newest_first: Iterable[Capture], room: int) -> Iterator[ContextTurn]:
-    """No turn takes more than a third of the room, so that a long one leaves some for others."""
+    """Render turns until the room is used up. No turn takes more than a third of it."""
     share = max(room // 3, 4 * _SHORTEST_LINE)
     for capture in newest_first:
         if room < _SHORTEST_LINE:
             return
         if not capture.subagent:
             most = min(room, share)
-            lines = _call(capture, most) if isinstance(capture, ToolUse) else _said(capture, most)
+            lines = (
+                _tool_call_lines(capture, most)
+                if isinstance(capture, ToolUse)
+                else _message_lines(capture, most)
+            )
             room -= _size(lines)
             yield ContextTurn(capture, lines)
 
 
-def _call(use: ToolUse, room: int) -> list[str]:
-    from lorelog.shell.error_lines import telling_line  # A search should not load it.
+def _tool_call_lines(use: ToolUse, room: int) -> list[str]:
+    from lorelog.shell.error_lines import main_error_line  # A search should not load it.
 
     subject = use.command or ", ".join(use.changed) or use.arguments
     subject = clipped(flat(subject.replace(f"{use.cwd}/", "")), _LONGEST_CALL // 2)
-    failure = f" — failed: {telling_line(use.text)}".rstrip(": ") if use.failed else ""
+    failure = f" — failed: {main_error_line(use.text)}".rstrip(": ") if use.failed else ""
     return [clipped(MARGIN + flat(f"[tool {use.tool}] {subject}{failure}"), room - 1)]
 
 
-def _said(capture: Capture, room: int, otherwise: str = "harness") -> list[str]:
+def _message_lines(capture: Capture, room: int, otherwise: str = "harness") -> list[str]:
     who = _SPEAKERS.get(type(capture), otherwise)
     who += f" {capture.speaker}" if capture.speaker else ""
     first, *rest = [line for line in capture.text[:room].splitlines() if line.strip()] or [""]
     if isinstance(capture, Prompt) and capture.about:
-        first = (
-            f"(in reply to: {clipped(flat(capture.about), min(room // 3, _LONGEST_CALL))}) {first}"
-        )
+        about = clipped(flat(capture.about), min(room // 3, _LONGEST_CALL))
+        first = f"(in reply to: {about}) {first}"
     lines = [MARGIN + flat(f"[{who}] {first}")]
     lines += (f"{MARGIN}  {_indent(line)}{flat(line)}" for line in rest)
     text = "\n".join(lines) + ("…" if len(capture.text) > room else "")

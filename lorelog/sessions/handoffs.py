@@ -1,4 +1,4 @@
-"""Hands the account of one session to another, with that one's next prompt."""
+"""Passes the text of one session to another, which receives it with its next prompt."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,14 +12,16 @@ from projections.index import Index
 from projections.session_queries import Session
 
 MOST_TOKENS = 2_500
-"""Leaves room for a digest of the usual size."""
+"""The largest handoff that leaves room for a digest of the usual size."""
 
 _ROOM = 9_900  # Agents cut injected text at 10,000 bytes.
 _KEPT_FOR = DAY
 
 
-def hand(store: Store, parts: Sequence[Session], text: str, project: str, session: str) -> None:
-    """To a session or, if that is empty, to the next one that begins in the project."""
+def queue_handoff(
+    store: Store, parts: Sequence[Session], text: str, project: str, session: str
+) -> None:
+    """Queue a handoff for a session or, if `session` is empty, for the project's next one."""
     body = SessionHanded(
         agent=parts[0].agent,
         session=parts[0].id,
@@ -32,30 +34,30 @@ def hand(store: Store, parts: Sequence[Session], text: str, project: str, sessio
 
 
 class HandoffDelivery:
-    """Gives out each handoff once. For one thread at a time."""
+    """Gives out each handoff once. It is not thread-safe."""
 
     def __init__(self, index: Index, state: State) -> None:
         self._index, self._state = index, state
         self._taken: set[bytes] = set()
 
     def take(self, session: str, projects: Sequence[str]) -> dict[bytes, str]:
-        """The texts that are due, by their events' IDs. Those that do not fit wait their turn."""
+        """Claim the handoffs due to a session, by event ID. Those that do not fit stay queued."""
         due: dict[bytes, str] = {}
         for event, text in handoffs.addressed_to(self._index, session, projects, now() - _KEPT_FOR):
             if event not in self._taken and not self._state.milestone(_receipt(event)):
-                if not fit(*due.values(), text):
+                if not fit_one_prompt(*due.values(), text):
                     break
                 due[event] = text
         self._taken.update(due)
         return due
 
     def take_back(self, events: Iterable[bytes]) -> None:
-        """They did not arrive."""
+        """Queue again the handoffs that were claimed but did not reach the agent."""
         self._taken.difference_update(events)
 
 
-def fit(*texts: str) -> bool:
-    """Whether one prompt can carry them all."""
+def fit_one_prompt(*texts: str) -> bool:
+    """Whether the texts together are small enough to inject with one prompt."""
     return len("\n".join(texts).encode()) <= _ROOM
 
 

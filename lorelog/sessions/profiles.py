@@ -1,4 +1,4 @@
-"""One session in depth: what it touched, what it shows, what was learned, and its turns."""
+"""A session's detailed profile: its files, derived facts, memories and turns."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from lorelog.recall import memory_search, views, wording
+from lorelog.recall import formatting, memory_search, views
 from lorelog.recall.turn_search import captures_at
 from lorelog.recall.views import TurnView
 from lorelog.sessions import catalogue
@@ -28,13 +28,13 @@ class Profile(Overview, frozen=True, kw_only=True):
     memories: list[views.MemoryHit]
     tools: dict[str, int] = msgspec.field(default_factory=dict)
     files: tuple[str, ...] = ()
-    """Those that it changed, relative to the project's root."""
+    """The files that the session changed, relative to the project's root."""
     files_read: tuple[str, ...] = ()
     turns: tuple[TurnView, ...] = ()
 
 
 def profile(store: Store, parts: Sequence[Session]) -> Profile:
-    """Without turns."""
+    """Build a session's profile, without its turns."""
     from lorelog.sessions import session_facts  # Its rules take longer to load than a search does.
 
     overview = catalogue.overview(store, parts)
@@ -48,13 +48,13 @@ def profile(store: Store, parts: Sequence[Session]) -> Profile:
         return msgspec.structs.replace(known, derived=dict(card.derived))
     if overview.removed == overview.captures:
         return known
-    course = session_facts.course_of(catalogue.steps_of(store, parts))
-    only_read = (path for path in course.read if path not in course.changed)
+    totals = session_facts.totals_of(catalogue.steps_of(store, parts))
+    only_read = (path for path in totals.read if path not in totals.changed)
     return msgspec.structs.replace(
         known,
-        derived=session_facts.lines_of(course, overview.hints.get("outcome")),
-        tools=dict(course.tools.most_common()),
-        files=tuple(islice(course.changed, _MOST_FILES)),
+        derived=session_facts.lines_of(totals, overview.hints.get("outcome")),
+        tools=dict(totals.tools.most_common()),
+        files=tuple(islice(totals.changed, _MOST_FILES)),
         files_read=tuple(islice(only_read, _MOST_FILES)),
     )
 
@@ -67,14 +67,14 @@ def show(
     offset: int,
     budget: int | None,
 ) -> Profile:
-    """With the turns from `offset` on, as many as `limit` and a `budget` of tokens allow."""
+    """Build a session's profile with the turns from `offset` that `limit` and `budget` allow."""
     known = profile(store, parts)
     if tier in ("card", "brief"):
         return known
     positions = catalogue.positions_of(store.index, parts)[offset:][:limit]
     turns = (views.turn(*found) for found in captures_at(store, positions, removed_too=True))
     told = turns if tier == "raw" else map(_without_output, turns)
-    kept = _within(told, budget * wording.BYTES_IN_A_TOKEN) if budget else told
+    kept = _within(told, budget * formatting.BYTES_IN_A_TOKEN) if budget else told
     return msgspec.structs.replace(known, turns=tuple(kept))
 
 
@@ -85,7 +85,7 @@ def _without_output(turn: TurnView) -> TurnView:
 
 
 def _within(turns: Iterator[TurnView], room: int) -> Iterator[TurnView]:
-    """The first turn is given even if it must be cut, so that paging always gets further."""
+    """Yield the turns that fit in `room` bytes. The first is cut to fit, so paging advances."""
     for number, turn in enumerate(turns):
         size = len(f"{turn.input or turn.about or ''}{turn.text}".encode())
         if size > room:
@@ -99,4 +99,4 @@ def _within(turns: Iterator[TurnView], room: int) -> Iterator[TurnView]:
 
 
 def _cut(text: str | None, room: int) -> str | None:
-    return text and wording.clipped(text, room)
+    return text and formatting.clipped(text, room)

@@ -1,4 +1,4 @@
-"""What can be asked about sessions. A question is data, so another machine can be asked too."""
+"""The queries about sessions. Each is serialisable, so that another machine can answer it too."""
 
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -23,10 +23,10 @@ Moment = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
 
 
 class Scope(msgspec.Struct, frozen=True):
-    """What the machine that answers adds to a question: where it may look, and with what."""
+    """The projects that a query may read and the backend to use, set by the answering machine."""
 
     projects: tuple[str, ...] | None
-    """None for all."""
+    """The projects to read, or None for all."""
     confined: bool = False
     """Whether a session of another project is out of reach even by its ID."""
     backend: Backend = FULL_TEXT
@@ -36,7 +36,7 @@ class Scope(msgspec.Struct, frozen=True):
         return sorted(parts, key=lambda part: part.project not in (self.projects or ()))
 
 
-class Narrowing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SessionCriteria(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     agent: str | None = None
     since: Moment | None = None
     until: Moment | None = None
@@ -70,7 +70,7 @@ class Annotations(msgspec.Struct, frozen=True):
 class SessionQuery(
     msgspec.Struct, Generic[Answer], frozen=True, tag=str.lower, forbid_unknown_fields=True
 ):
-    """One with a field that the other machine does not know is refused, not half answered."""
+    """The base of session queries. One with an unknown field is refused, not half answered."""
 
     ANSWER: ClassVar[type[Any]]
 
@@ -84,15 +84,17 @@ class Search(SessionQuery[TurnResults], frozen=True):
     query: str
     limit: Count
     by_session: bool = True
-    only: Narrowing = Narrowing()
+    only: SessionCriteria = SessionCriteria()
     role: Role | None = None
     phrase: bool = False
 
     def answer(self, store: Store, scope: Scope) -> TurnResults:
         only = msgspec.structs.replace(self.only.filter(store, scope), role=self.role)
-        how = None if self.phrase else scope.backend
+        backend = None if self.phrase else scope.backend
         with tracing.span("recall.sessions") as span:
-            found = session_search.search(store, self.query, only, self.limit, self.by_session, how)
+            found = session_search.search(
+                store, self.query, only, self.limit, self.by_session, backend
+            )
             span.note(hits=len(found.hits), fallback=(found.fallback or {}).get("code"))
         return found
 
@@ -101,7 +103,7 @@ class Newest(SessionQuery[Listing], frozen=True):
     ANSWER = Listing
 
     limit: Count
-    only: Narrowing = Narrowing()
+    only: SessionCriteria = SessionCriteria()
 
     def answer(self, store: Store, scope: Scope) -> Listing:
         return Listing(catalogue.newest(store, self.only.filter(store, scope), self.limit))
@@ -149,7 +151,7 @@ AnyQuestion = Search | Newest | Show | Retell | Annotate
 
 
 def labels_wanted(hints: tuple[str, ...], tags: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    """Each hint is `name=value`, or a name alone for any value."""
+    """Parse hint and tag filters into pairs. A hint is `name=value`, or a name for any value."""
     pairs = [hint.partition("=") for hint in hints]
     wanted = [(annotations.hint_name(name), well_formed(value).strip()) for name, _, value in pairs]
     return (*wanted, *((TAG, annotations.tag_name(tag)) for tag in tags))

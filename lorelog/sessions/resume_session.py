@@ -1,4 +1,4 @@
-"""Which session an agent is in now, and how a past one is taken up again in its own agent."""
+"""Finds the session that a command runs in, and the command that resumes a past session."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS, format_of, resume_command
-from lorelog.recall import turn_search
-from lorelog.recall.turn_search import captures_at
+from lorelog.recall.turn_search import captures_at, missing_transcript
 from lorelog.sessions import catalogue
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
@@ -25,7 +24,7 @@ class Resumption(msgspec.Struct, frozen=True):
 
 
 def running(environment: Mapping[str, str]) -> dict[str, str]:
-    """The agents whose sessions this command runs within, and those sessions' IDs."""
+    """Return the session ID of each agent that this command runs within, from the environment."""
     ids = {agent: environment.get(format_of(agent).session_variable, "") for agent in AGENTS}
     return {agent: well_formed(id) for agent, id in ids.items() if id}
 
@@ -36,11 +35,9 @@ def current(index: Index, environment: Mapping[str, str]) -> str:
     An agent that another one started has both their variables, and is the later of the two.
     """
     if not (ids := running(environment).values()):
-        raise LorelogError(
-            "no_session",
-            "No agent says that this runs in one of its sessions.",
-            "Name the session by its ID, which `lorelog session list` shows.",
-        )
+        message = "No agent says that this runs in one of its sessions."
+        hint = "Name the session by its ID, which `lorelog session list` shows."
+        raise LorelogError("no_session", message, hint)
 
     def began(id: str) -> float:
         parts = (part for part in session_queries.starting_with(index, id) if part.id == id)
@@ -50,13 +47,13 @@ def current(index: Index, environment: Mapping[str, str]) -> str:
 
 
 def resumption(store: Store, parts: Sequence[Session]) -> Resumption:
-    """In the directory where it began, since that is how an agent finds it."""
+    """Return the command that resumes a session, and its first directory, where agents find it."""
     catalogue.require_recorded(store.index, parts)
     id, agent = parts[0].id, parts[0].agent
     instead = f"`lorelog session context {id}` gives its text to any agent."
     if (command := resume_command(agent, id)) is None:
         raise LorelogError("not_resumable", f"No agent can resume the session {id}.", instead)
-    if file := turn_search.missing_transcript(store, parts[0].project, agent, id):
+    if file := missing_transcript(store, parts[0].project, agent, id):
         message = f"{AGENTS[agent]} no longer has the transcript {file}."
         raise LorelogError("not_resumable", message, instead)
     positions = catalogue.positions_of(store.index, parts)

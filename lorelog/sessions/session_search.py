@@ -1,4 +1,4 @@
-"""Searches sessions. What someone said about one counts for more than anything said in it."""
+"""Searches sessions by their annotations, cards and turns, and ranks annotations first."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,7 @@ from lorelog.recall import turn_search
 from lorelog.recall.backends import Backend
 from lorelog.recall.matching import Match
 from lorelog.recall.query_syntax import Query, parse, snippet
-from lorelog.recall.turn_search import TurnHit, TurnResults
+from lorelog.recall.turn_search import TurnHit, TurnResults, contains_phrase
 from lorelog.store import Store
 from lorelog.text import times
 from projections import label_queries, match
@@ -19,44 +19,49 @@ from projections.index import Index
 from projections.session_queries import Session, SessionFilter
 
 ANNOTATION, CARD = "annotation", "card"
-"""The roles of hits that are no turn."""
+"""The roles of the hits that do not come from a turn."""
 
 T = TypeVar("T")
 
 
 def search(
-    store: Store, text: str, only: SessionFilter, limit: int, by_session: bool, how: Backend | None
+    store: Store,
+    text: str,
+    only: SessionFilter,
+    limit: int,
+    by_session: bool,
+    backend: Backend | None,
 ) -> TurnResults:
-    """`how` is None to find the text letter for letter."""
-    if how is None:
+    """Search sessions' annotations, cards and turns. With no backend, match the exact phrase."""
+    if backend is None:
         query = turn_search.as_phrase(text)
         said = turn_search.search_literally(store, text, only, limit, by_session=by_session)
     else:
         query = parse(text)
-        said = turn_search.search(store, text, only, limit, by_session=by_session, backend=how)
+        said = turn_search.search(store, text, only, limit, by_session=by_session, backend=backend)
     if query.every is None or only.role:
         return said
     labelled = label_queries.search(store.index, "labels", query.every, only)
     titled = label_queries.search(store.index, "title", query.every, only)
-    if how is None:
+    if backend is None:
         labelled = {s: labelled[s] for s in labelled if _has_phrase(store.index, s, text)}
-        titled = {s: titled[s] for s in titled if turn_search.holds(_title(store.index, s), text)}
+        titled = {s: titled[s] for s in titled if contains_phrase(_title(store.index, s), text)}
     reach: Match = "all" if labelled or titled else said.match
     if query.partly and not (labelled or titled or (said.hits and said.match == "all")):
         labelled = _with_most_words(store.index, query, only)
         reach = "any" if labelled else reach
     hits = [_label_hit(store, *found, query) for found in [*labelled.items()][:limit]]
     cards = [_card_hit(store, *found) for found in [*titled.items()][:limit]]
-    hits += in_turn([cards, said.hits] if said.match == "any" else [said.hits, cards])
+    hits += _interleaved([cards, said.hits] if said.match == "any" else [said.hits, cards])
     hits = _first_of_each(hits) if by_session else hits
     return msgspec.structs.replace(said, hits=hits[:limit], match=reach)
 
 
 def merged(found: Sequence[TurnResults], limit: int) -> TurnResults:
-    """Several machines' results. Their scores cannot be compared, but their ranks can."""
+    """Merge several machines' results by rank, since their scores cannot be compared."""
     whole = [results.hits for results in found if results.match == "all"]
     partial = [results.hits for results in found if results.match != "all"]
-    hits = [*in_turn(whole), *in_turn(partial)]
+    hits = [*_interleaved(whole), *_interleaved(partial)]
     hits.sort(key=lambda hit: hit.role != ANNOTATION)
     fetched = {(hit.agent, hit.session) for hit in hits if hit.remote and not hit.card_from}
     hits = [hit for hit in hits if not (hit.card_from and (hit.agent, hit.session) in fetched)]
@@ -65,18 +70,17 @@ def merged(found: Sequence[TurnResults], limit: int) -> TurnResults:
     )
 
 
-def in_turn(rankings: Iterable[Sequence[T]]) -> Iterator[T]:
-    """The first of each, then the second of each, and so on."""
+def _interleaved(rankings: Iterable[Sequence[T]]) -> Iterator[T]:
+    """Interleave rankings: the first item of each, then the second of each, and so on."""
     return (item for item in chain.from_iterable(zip_longest(*rankings)) if item is not None)
 
 
 def _with_most_words(index: Index, query: Query, only: SessionFilter) -> dict[Session, float]:
-    """One word of a long question is no reason to put a session first. Half of them are."""
+    """Return the sessions whose labels have at least half of the query's words, best first."""
     counts, scores = Counter[Session](), dict[Session, float]()
     for word in query.words:
-        for session, score in label_queries.search(
-            index, "labels", match.phrase(word), only
-        ).items():
+        found = label_queries.search(index, "labels", match.phrase(word), only)
+        for session, score in found.items():
             counts[session] += 1
             scores[session] = scores.get(session, 0) + score
     enough = [session for session in counts if 2 * counts[session] >= len(query.words)]
@@ -86,7 +90,7 @@ def _with_most_words(index: Index, query: Query, only: SessionFilter) -> dict[Se
 
 def _has_phrase(index: Index, session: Session, phrase: str) -> bool:
     labels = label_queries.labels_of(index, [session.key])
-    return any(turn_search.holds(label.value, phrase) for label in labels)
+    return any(contains_phrase(label.value, phrase) for label in labels)
 
 
 def _title(index: Index, card: Session) -> str:
@@ -120,7 +124,7 @@ def _hit(
         score=float(f"{score:.4g}"),
         card_from=card.device if card else None,
     )
-    return turn_search.placed(store, hit, session.project)
+    return turn_search.with_session_details(store, hit, session.project)
 
 
 def _first_of_each(hits: Sequence[TurnHit]) -> list[TurnHit]:

@@ -76,23 +76,17 @@ class RemoteReply(msgspec.Struct, Generic[Answer], frozen=True):
 
 
 def chosen(settings: SessionSettings, names: Sequence[str], every: bool) -> dict[str, Remote]:
-    """A name that the settings do not have is taken for a host."""
+    """Resolve names to remotes. A name that the settings do not have is taken for a host."""
     if every and not settings.remotes:
-        raise LorelogError(
-            "no_remotes",
-            "The settings name no remotes.",
-            "Add some under `sessions.remotes`, or give --remote HOST.",
-        )
+        hint = "Add some under `sessions.remotes`, or give --remote HOST."
+        raise LorelogError("no_remotes", "The settings name no remotes.", hint)
     remotes = {}
     for name in (*names, *(settings.remotes if every else ())):
         remote = settings.remotes.get(name, Remote())
         remotes[name] = Remote(remote.host or name, remote.command or _LORELOG)
         if not _HOST.fullmatch(host := remotes[name].host):
-            raise LorelogError(
-                "invalid_remote",
-                f"`{host[:80]}` is not a host.",
-                "Give one that `ssh` takes, such as lab or dev@lab.example.com.",
-            )
+            hint = "Give one that `ssh` takes, such as lab or dev@lab.example.com."
+            raise LorelogError("invalid_remote", f"`{host[:80]}` is not a host.", hint)
     return remotes
 
 
@@ -102,11 +96,11 @@ def ask(
     question: SessionQuery[Answer],
     project: Project | None,
 ) -> list[RemoteReply[Answer]]:
-    """All at once. One that cannot answer has an error in its reply, and holds up no other."""
+    """Send a query to all remotes in parallel. One that fails gets an error in its own reply."""
     place = project and RemotePlace(project.name, project.remotes)
     request = msgspec.json.encode({"question": question, "place": place})
 
-    def put_to(name: str) -> RemoteReply[Answer]:
+    def ask_one(name: str) -> RemoteReply[Answer]:
         try:
             response = _exchange(settings, remotes[name], request)
             answer = msgspec.json.decode(response.answer, type=question.ANSWER | None)
@@ -118,24 +112,22 @@ def ask(
             return RemoteReply(name, error=_mismatch("Its answer cannot be read."))
         if response.error and response.error.code in ("usage", "invalid_request"):
             version = response.version or _version_of(settings, remotes[name])
-            older = (
-                f"Its lorelog ({version or 'of an unknown version'}) does not know the question."
-            )
+            named = version or "of an unknown version"
+            older = f"Its lorelog ({named}) does not know the question."
             return RemoteReply(name, version, error=_mismatch(older))
         return RemoteReply(name, response.version, answer, response.error)
 
     with ThreadPoolExecutor(_MOST_AT_ONCE) as threads:
-        return list(threads.map(put_to, remotes))
+        return list(threads.map(ask_one, remotes))
 
 
 def respond(store: Store, backend: Backend, data: bytes) -> dict[str, Any]:
-    """What this machine tells another. Projects that are `local` or `off` are left out."""
+    """Answer another machine's query, leaving out the projects that are `local` or `off`."""
     try:
         request = _request_in(data)
         held = held_projects(store)
-        shown = [
-            id for p in _projects_at(store, request.place) for id in p.members if id not in held
-        ]
+        matching = _projects_at(store, request.place)
+        shown = [id for project in matching for id in project.members if id not in held]
         if not shown and request.place:
             raise LorelogError(
                 "not_found", f"It has no project like {request.place.name}.", "Try --all-projects."
@@ -157,7 +149,7 @@ def _request_in(data: bytes) -> RemoteRequest:
 
 
 def _projects_at(store: Store, place: RemotePlace | None) -> list[Project]:
-    """By a Git remote. A name will do only if neither side has one that means anything here."""
+    """Find the projects that share a hosted Git remote, or the name if neither side has one."""
     every = projects.every(store.index)
     if place is None:
         return every
@@ -171,11 +163,11 @@ def _hosted(remotes: Sequence[str]) -> set[str]:
 
 
 def _exchange(settings: SessionSettings, remote: Remote, request: bytes) -> _Response:
-    status, output, complaint = _run(settings, remote, "session answer --json", request)
+    status, output, errors = _run(settings, remote, "session answer --json", request)
     for line in reversed(output.splitlines()):  # A shell's start-up files may print something too.
         with suppress(*UNDECODABLE):
             return msgspec.json.decode(line[max(0, line.find(b"{")) :], type=_Response)
-    cause = " ".join(complaint.decode(errors="replace").strip().splitlines()[-1:])[:300]
+    cause = " ".join(errors.decode(errors="replace").strip().splitlines()[-1:])[:300]
     if status == _SSH_FAILED:
         hint = f"Check that `ssh {remote.host}` works without asking anything."
         raise LorelogError("unreachable", f"SSH failed: {cause.rstrip('.')}.", hint)
@@ -187,9 +179,8 @@ def _exchange(settings: SessionSettings, remote: Remote, request: bytes) -> _Res
 
 def _version_of(settings: SessionSettings, remote: Remote) -> str | None:
     with suppress(LorelogError):
-        if found := re.search(
-            rb"lorelog (\d[\w.+-]*)", _run(settings, remote, "--version", b"")[1]
-        ):
+        _, output, _ = _run(settings, remote, "--version", b"")
+        if found := re.search(rb"lorelog (\d[\w.+-]*)", output):
             return found[1].decode()
     return None
 

@@ -1,11 +1,11 @@
-"""What a call is for: looking around, preparing the machine, or a job that can pass or fail."""
+"""Classifies shell calls as inspecting, preparing the machine, or jobs that can pass or fail."""
 
 import re
 
 from lorelog.shell.parsing import ShellCall
 from lorelog.text.patterns import pattern, vocabulary
 
-LOOKING = vocabulary("""
+INSPECTING_PROGRAMS = vocabulary("""
     ls cat head tail grep egrep rg ag find fd tree wc pwd echo printf which whereis type file stat
     diff cmp less more nl sed awk cut sort uniq tr jq yq xargs tee test [ [[ true false sleep date
     ps pgrep lsof ss netstat df du printenv env whoami id uname git gh curl wget ping nc dig man
@@ -13,7 +13,7 @@ LOOKING = vocabulary("""
     tmux screen
 """)
 CLIENTS = vocabulary("git gh curl wget")
-"""They mostly look, but can fail for a reason that comes back."""
+"""Programs that mostly inspect, but can fail for a reason that recurs."""
 _HOUSEKEEPING = vocabulary("""
     export unset source . cp mv rm ln mkdir touch chmod chown kill pkill killall fuser ulimit
 """)
@@ -28,7 +28,7 @@ _WITH_SUBCOMMANDS = (
     playwright bazel git gh
     """)
 )
-_WITH_THEIR_OWN = vocabulary("compose manage.py artisan mod pr issue")
+_NESTED_SUBCOMMANDS = vocabulary("compose manage.py artisan mod pr issue")
 _FLAGS_WITH_VALUES = vocabulary("""
     -C -f -p -w -n --prefix --filter --workspace --cwd --dir --file --manifest-path --project
     --features --profile --env-file
@@ -68,8 +68,8 @@ _INSPECTING = vocabulary("ps logs ls list show info view status version env imag
 _INLINE_CODE = vocabulary("-c -e -p - --eval")
 
 
-def is_looking(call: ShellCall) -> bool:
-    if call.program in LOOKING or not _ASKING_ONLY.isdisjoint(call.arguments):
+def _is_inspecting(call: ShellCall) -> bool:
+    if call.program in INSPECTING_PROGRAMS or not _ASKING_ONLY.isdisjoint(call.arguments):
         return True
     if call.program in ("python", "node", "ruby", "perl", "php", "bash", "sh", "psql", "sqlite3"):
         return not call.arguments or not _INLINE_CODE.isdisjoint(call.arguments[:2])
@@ -77,13 +77,13 @@ def is_looking(call: ShellCall) -> bool:
 
 
 def is_job(call: ShellCall) -> bool:
-    """Whether its failure can teach anything."""
-    return call.program not in _HOUSEKEEPING and not is_looking(call)
+    """Whether a call is work such as a build or a test, whose failure can teach something."""
+    return call.program not in _HOUSEKEEPING and not _is_inspecting(call)
 
 
 def is_preparing(call: ShellCall) -> bool:
-    """Whether it changes what later commands find: installs, services, generated code, caches."""
-    if call.program != "git" and is_looking(call):
+    """Whether a call sets up later ones, through installs, services, generated code or caches."""
+    if call.program != "git" and _is_inspecting(call):
         return False
     if not call.launcher:  # It only sets a shell variable, which no other program sees.
         return False
@@ -103,14 +103,14 @@ def operands(call: ShellCall) -> list[str]:
 
 
 def goal(call: ShellCall) -> tuple[str, str]:
-    """The tool and its subcommand or script, which two tries at the same job share."""
+    """Return a call's tool and its subcommand or script, which two tries at one job share."""
     tool = "npm" if call.program in _PACKAGE_MANAGERS else call.program
     if call.program not in _WITH_SUBCOMMANDS:
         return tool, ""
     words = [word for word in operands(call) if "=" not in word]
     if tool == "npm" and words[:1] == ["run"]:
         words = words[1:]
-    depth = 2 if words[:1] and words[0] in _WITH_THEIR_OWN else 1
+    depth = 2 if words[:1] and words[0] in _NESTED_SUBCOMMANDS else 1
     action = " ".join(word.rpartition("/")[2] for word in words[:depth])
     return tool, "install" if tool == "npm" and action in ("", "i", "ci") else action
 

@@ -30,7 +30,7 @@ _SUCCESS = re.compile(
 )
 _COUNTED_FAILURE = re.compile(r"\b[1-9]\d{0,5} (?:failed|failing|failures?|errors?)\b")
 # The lookahead spares trying every branch at each word's end.
-_SURROUNDINGS = pattern(r"""
+_ENVIRONMENT = pattern(r"""
     \b (?=\w) (?:
       not~found | no~such~(?:file|table|host|column) | no~module~named | not~installed
     | (?:cannot|can't|could~not|couldn't|unable~to|failed~to)~
@@ -62,7 +62,7 @@ _NAMED_ERROR = re.compile(
     re.VERBOSE,
 )
 _TROUBLE = pattern(r"error | fail | ERR! | cannot | invalid | unexpected | refus | abort | killed")
-_MAY_TELL = re.compile(
+_MAY_BE_ERROR = re.compile(
     r"""
       err | fa(?:il|tal) | exception | panic | no | n't | un | in(?:valid|co) | mis | requi | refus
     | matches | eof$ | deprec | block | ignored | denied | already | out | must | env
@@ -84,8 +84,6 @@ _PREFIX = re.compile(
     r"(?:E {2,}|[>│] |npm (?:ERR!|error) |#\d+ [\d.]+ "
     r"|(?:/\w+)*/?(?:ba|z)?sh: ?(?:line )?(?:\d+: )?)?"
 )
-
-
 _QUOTED_ERROR = re.compile(r'` failed with "(.*?)"\. That went away')
 
 
@@ -94,9 +92,7 @@ def shows_failure(output: str) -> bool:
     tail = output[-1500:]
     if "\x1b" in tail:
         tail = _COLOUR.sub("", tail)
-    if not any(map(_FAILURE.search, _suspect_lines(tail))):
-        return False
-    return not shows_success(tail)
+    return any(map(_FAILURE.search, _suspect_lines(tail))) and not shows_success(tail)
 
 
 def shows_success(output: str) -> bool:
@@ -105,7 +101,7 @@ def shows_success(output: str) -> bool:
 
 
 def quoted_error(body: str) -> str:
-    """The error that such a lesson's body quotes. Empty for any other body."""
+    """Return the error that the body of a rule-made fix quotes, or "" for any other body."""
     found = _QUOTED_ERROR.search(body[:1_000])
     return found[1] if found else ""
 
@@ -120,26 +116,26 @@ def _suspect_lines(output: str) -> list[str]:
 
 
 def error_key(error: str) -> str:
-    """What stays the same when an error comes back with another path, number or hash."""
+    """Reduce an error line to a key that ignores its paths, numbers and hashes."""
     return " ".join(_VARYING.sub(" ", error.lower()).split())[:70]
 
 
-def blames_surroundings(error: str) -> bool:
+def is_environment_error(error: str) -> bool:
     """Whether the error is about the machine or the set-up, rather than the code's logic."""
-    return bool(_SURROUNDINGS.search(error)) and not _CODE.search(error)
+    return bool(_ENVIRONMENT.search(error)) and not _CODE.search(error)
 
 
-def telling_line(output: str) -> str:
-    """The line that best says what went wrong. Empty if none does."""
+def main_error_line(output: str) -> str:
+    """Return the line of a command's output that best says what went wrong, or "" if none does."""
     best, best_rank = "", 0
     lines = _COLOUR.sub("", output).splitlines()
     # pytest marks the error's own lines, and prints source code around them.
     for raw in [line for line in lines if line.startswith("E   ")] or lines:
         line = raw.strip()[:_LONGEST_LINE]
-        if len(line) < 6 or not _MAY_TELL.search(line.lower()) or _NOISE.match(line):
+        if len(line) < 6 or not _MAY_BE_ERROR.search(line.lower()) or _NOISE.match(line):
             continue
         named = bool(_NAMED_ERROR.search(line))
-        rank = 3 * blames_surroundings(line) + 2 * named + (named or bool(_TROUBLE.search(line)))
+        rank = 3 * is_environment_error(line) + 2 * named + (named or bool(_TROUBLE.search(line)))
         if rank > best_rank:
             best, best_rank = line, rank
     prefix = _PREFIX.match(best)

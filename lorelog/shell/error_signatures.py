@@ -4,9 +4,10 @@ import re
 
 import msgspec
 
+from lorelog.text.patterns import vocabulary
 from lorelog.text.words import EVERYDAY_STEMS, FUNCTION_WORDS, stem
 
-_FLEETING = re.compile(
+_VOLATILE = re.compile(
     r"""
       \b \d{4}[-/]\d\d[-/]\d\d
       (?: [T\ _] \d\d[:_]\d\d[\d:_.,]* (?: Z | \ ?UTC | [+-]\d\d:?\d\d )? )?
@@ -32,46 +33,44 @@ _PATH = re.compile(
 )
 _LOOPBACK = re.compile(r"127\.0\.0\.1|\[?::1\]?(?=:\d)|0\.0\.0\.0")
 _LABEL = re.compile(r"[\w.]*(?:error|exception)|fatal|panic|err|npm|e")
-_SLIP = re.compile(
+_CODING_ERROR = re.compile(
     r"(?:Assertion|Type|Syntax|Indentation|Index|Range|ZeroDivision|Recursion)Error\b(.*)"
 )
 _IDENTIFIER = re.compile(r"[a-z]_[a-z]|[a-z][A-Z]|[A-Z]{2}_[A-Z]{2}(?!\w*\])")
 _PORT = re.compile(r"\bport[ =](\d+)")
 _ERROR_CODE = re.compile(r"[a-z]{1,2}\d{3,5}")
-_GENERIC = frozenset(
-    map(
-        stem,
-        """
-        abort aborted access address allowed argument assert assertion attribute available call
-        callable cannot closed compilation compile completed connect connecting connection core
-        crashed defined denied depth dumped eacces eaddrinuse econnrefused econnreset eexist empty
-        enoent eperm equal err errno etimedout exceeded execute exit false fatal fault finished
-        found got happened identifier index input int integer internal invalid key killed listen
-        load local localhost locate match maximum module named none nonetype null object occurred
-        operand operation package permission permitted port positional process properties property
-        range reading received recognized recursion refused require required reset resolve resource
-        returned rule runtime script segmentation server stack status str strictly string
-        subscriptable suite symbol syntax target terminated timed timeout token true unable
-        undefined unexpected unhandled unknown unsuccessful went zero
-        """.split(),  # noqa: SIM905
-    )
-)
+_GENERIC_WORDS = vocabulary("""
+    abort aborted access address allowed argument assert assertion attribute available call
+    callable cannot closed compilation compile completed connect connecting connection core
+    crashed defined denied depth dumped eacces eaddrinuse econnrefused econnreset eexist empty
+    enoent eperm equal err errno etimedout exceeded execute exit false fatal fault finished
+    found got happened identifier index input int integer internal invalid key killed listen
+    load local localhost locate match maximum module named none nonetype null object occurred
+    operand operation package permission permitted port positional process properties property
+    range reading received recognized recursion refused require required reset resolve resource
+    returned rule runtime script segmentation server stack status str strictly string
+    subscriptable suite symbol syntax target terminated timed timeout token true unable
+    undefined unexpected unhandled unknown unsuccessful went zero
+""")
+_GENERIC_STEMS = EVERYDAY_STEMS.union(map(stem, _GENERIC_WORDS))
 
 
 class Signature(msgspec.Struct, frozen=True):
+    """The words and file names by which an error is recognised when it recurs."""
+
     words: tuple[str, ...]
-    """In order, without paths, places, times, or the label that opens the line."""
+    """The line's words in order, without paths, line numbers, times or its opening label."""
     files: tuple[str, ...]
-    """The last names of the paths that it is about. Where it was raised is not one."""
+    """The base names of the files that the error is about, but not of the one that raised it."""
 
     @property
-    def telling(self) -> list[str]:
+    def distinctive_words(self) -> list[str]:
         """The words that few other errors have."""
-        return [word for word in dict.fromkeys(self.words) if _is_telling(word)]
+        return [word for word in dict.fromkeys(self.words) if _is_distinctive(word)]
 
 
 def signature_of(text: str) -> Signature:
-    text = _FLEETING.sub(" ", _LOOPBACK.sub("localhost", text)).lower()
+    text = _VOLATILE.sub(" ", _LOOPBACK.sub("localhost", text)).lower()
     words, files = list[str](), list[str]()
     for piece in _PIECE.findall(_PORT.sub(r"port:\1", text)):
         piece = piece.rstrip(".-…")
@@ -86,36 +85,36 @@ def signature_of(text: str) -> Signature:
 
 
 def is_generic(line: str) -> bool:
-    """Whether it could be anyone's error. A slip in code, as a rule, has a new cause each time."""
-    error = signature_of(line)
-    if (slip := _SLIP.search(line)) and not _IDENTIFIER.search(slip[1].replace("NoneType", "")):
-        return len(error.telling) < 3
-    return not (error.words and (error.telling or error.files))
+    """Whether an error line is too unspecific to look up, as most assertion and type errors are."""
+    error, mistake = signature_of(line), _CODING_ERROR.search(line)
+    # A mistake in code, as a rule, has a new cause each time.
+    if mistake and not _IDENTIFIER.search(mistake[1].replace("NoneType", "")):
+        return len(error.distinctive_words) < 3
+    return not (error.words and (error.distinctive_words or error.files))
 
 
 def is_same(met: Signature, known: Signature, *, cut_short: bool = False) -> bool:
-    """A `known` error that was `cut_short` need only be the start of the one `met`."""
+    """Whether two errors match. A `known` one that was `cut_short` need only match the start."""
     if cut_short:
         start = Signature(known.words[:-1], known.files)
-        return met.words[: len(start.words)] == start.words and _is_about_one_thing(start, met)
-    return met.words == known.words and _is_about_one_thing(met, known)
+        return met.words[: len(start.words)] == start.words and _is_specific(start, met)
+    return met.words == known.words and _is_specific(met, known)
 
 
 def is_quoted_in(met: Signature, prose: Signature) -> bool:
     quoted = f" {' '.join(met.words)} " in f" {' '.join(prose.words)} "
-    return quoted and len(met.words) >= 3 and _is_about_one_thing(met, prose)
+    return quoted and len(met.words) >= 3 and _is_specific(met, prose)
 
 
-def _is_about_one_thing(error: Signature, other: Signature) -> bool:
-    """A missing file is any error at all, until it is the same file."""
-    return bool(error.telling) or (bool(error.files) and set(error.files) <= set(other.files))
+def _is_specific(error: Signature, other: Signature) -> bool:
+    """Whether an error is specific: it has distinctive words, or its files are in the other."""
+    has_same_files = bool(error.files) and set(error.files) <= set(other.files)
+    return has_same_files or bool(error.distinctive_words)
 
 
-def _is_telling(word: str) -> bool:
-    """A number tells only as a port. A compiler's code says no more than the words beside it."""
+def _is_distinctive(word: str) -> bool:
+    """Whether a word sets an error apart. Ports do, but other numbers and compiler codes do not."""
     if word in FUNCTION_WORDS or _LABEL.fullmatch(word) or _ERROR_CODE.fullmatch(word):
         return False
     has_name = len(word) > 1 and any(map(str.isalpha, word))
-    return (has_name or ":" in word) and not (
-        stem(word) in _GENERIC or stem(word) in EVERYDAY_STEMS
-    )
+    return (has_name or ":" in word) and stem(word) not in _GENERIC_STEMS

@@ -1,4 +1,4 @@
-"""Keeping this machine's folders out of a memory."""
+"""Removes this machine's folders from the text and the file paths of a memory."""
 
 import posixpath
 import re
@@ -64,7 +64,7 @@ def _hidden(found: re.Match[str], typed: bool) -> str:
 
 
 def project_files(paths: Iterable[str], capture: Capture) -> list[str]:
-    """Those of the paths that are in the project, relative to its root."""
+    """Return the paths that are inside the project, relative to its root."""
     root = project_root(capture) + "/"
     absolute = (
         posixpath.normpath(posixpath.join(capture.cwd, path))

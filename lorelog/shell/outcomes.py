@@ -4,8 +4,8 @@ import posixpath
 import re
 
 from ledger.kinds import ToolUse
-from lorelog.shell.command_kinds import LOOKING
-from lorelog.shell.error_lines import blames_surroundings, shows_failure, telling_line
+from lorelog.shell.command_kinds import INSPECTING_PROGRAMS
+from lorelog.shell.error_lines import is_environment_error, main_error_line, shows_failure
 from lorelog.shell.local_paths import project_files
 from lorelog.shell.parsing import ShellCall, calls
 from lorelog.text.patterns import pattern
@@ -19,7 +19,7 @@ _NO_RESULT = pattern(r"""
 
 
 def folder_of(use: ToolUse, call: ShellCall) -> str:
-    """Where one of a step's calls ran."""
+    """Return the directory in which a call ran, after any earlier `cd` in its command line."""
     folder, line = use.cwd, calls(use.command)
     for earlier in line[: line.index(call)]:
         if earlier.program in ("cd", "pushd") and earlier.arguments:
@@ -27,11 +27,11 @@ def folder_of(use: ToolUse, call: ShellCall) -> str:
     return posixpath.normpath(folder)
 
 
-def only_looks(command: str) -> bool:
-    """A quick test for the commonest steps, which saves parsing them. It may miss some."""
+def only_inspects(command: str) -> bool:
+    """Whether a command only inspects, judged by its first word to save parsing. It misses some."""
     if "&&" in command or ";" in command or "\n" in command:
         return False
-    return command.partition(" ")[0] in LOOKING
+    return command.partition(" ")[0] in INSPECTING_PROGRAMS
 
 
 def hides_status(command: str) -> bool:
@@ -45,13 +45,13 @@ def has_failed(use: ToolUse) -> bool:
 
 
 def error_of(use: ToolUse) -> str:
-    """The error line of a command that failed for a reason outside the code, or else nothing."""
-    line = telling_line(use.text) if use.command and has_failed(use) else ""
-    return line if blames_surroundings(line) else ""
+    """Return the error line of a command that failed for a reason outside the code, or ""."""
+    line = main_error_line(use.text) if use.command and has_failed(use) else ""
+    return line if is_environment_error(line) else ""
 
 
 def has_passed(use: ToolUse) -> bool:
-    """A call that was refused, interrupted or left running has neither passed nor failed."""
+    """Whether a tool call succeeded. One that was refused, interrupted or left running did not."""
     if use.failed is None and (not use.text.strip() or _NO_RESULT.search(use.text[:200])):
         return False
     return not use.text.startswith("Command running in background") and not has_failed(use)

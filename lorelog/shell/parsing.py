@@ -7,7 +7,7 @@ import msgspec
 from lorelog.text.patterns import pattern
 
 LONGEST_COMMAND = 1000
-"""A longer line is a script, which no memory would quote."""
+"""A longer command line is not parsed, since it is a script that no memory would quote."""
 
 _TOKEN = re.compile(
     r"""
@@ -56,9 +56,8 @@ def calls(command: str) -> list[ShellCall]:
             if words and not filtering and not words[0].startswith("#"):
                 found.append(_call(words))
             elif found and words[:1] == ["xargs"] and "kill" in words:
-                found[-1] = ShellCall(
-                    f"{found[-1].text} | {' '.join(words)}", "kill", "kill", (), ()
-                )
+                pipeline = f"{found[-1].text} | {' '.join(words)}"
+                found[-1] = ShellCall(pipeline, "kill", "kill", (), ())
             words, filtering = [], token[0] == "|"
         elif not token["redirect"]:
             words.append(token[0])

@@ -1,4 +1,4 @@
-"""One user's ledger and index, opened together and kept level with each other."""
+"""Opens one user's ledger, index and working state together, and keeps the index up to date."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """For one thread at a time. Any number of processes may have the same store open."""
+    """The ledger, index and state, for one thread. Any number of processes may open one store."""
 
     def __init__(self, paths: Paths, settings: Settings) -> None:
         make_private_directory(paths.data)
@@ -30,7 +30,7 @@ class Store:
         self.index = Index(paths.index, self.ledger)
         self.state = State(paths)
         self.closing = ExitStack()
-        """For what is opened later, and lives as long as the store."""
+        """Closes what is opened later, and lives as long as the store."""
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +49,7 @@ class Store:
         return self.fresh_redactor()
 
     def fresh_redactor(self) -> "Redactor":
-        """Knows of the values that were banned while this store has been open."""
+        """Make a redactor that also knows the values banned since this store was opened."""
         from lorelog.redaction.redactor import Redactor
 
         bodies = (event.body for event in self.ledger.read(kinds=[ValueBanned.KIND]))
@@ -74,8 +74,10 @@ class Store:
         return events
 
     def project(self, events: Sequence[Event]) -> None:
-        """The events are safe by now. To fail would invite a retry that saves them twice, and the
-        next refresh meets the same fault and reports it.
+        """Apply just-committed events to the index, and ignore a storage error.
+
+        The events are safe by now. To fail would invite a retry that saves them twice, and the next
+        refresh meets the same fault and reports it.
         """
         with suppress(StorageError):
             self.index.catch_up(events)

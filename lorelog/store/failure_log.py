@@ -1,4 +1,4 @@
-"""Unforeseen failures in background work: one transcript or session must not hold up the rest."""
+"""Logs and records unforeseen failures in background work, so that the other work can go on."""
 
 import logging
 import traceback

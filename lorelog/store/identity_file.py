@@ -6,9 +6,9 @@ import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
 from ledger.files import make_private_directory, write_atomically
-from ledger.kinds import DeviceNamed
 from lorelog.config.paths import Paths
 from lorelog.store import Store
+from projections import pools
 from projections.pools import LONGEST_NAME, is_name
 
 VERSION = 1
@@ -28,7 +28,7 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
     """None until enrolment, and nothing leaves the device before then."""
     pin: bytes | None = None
     relay_since: int = 0
-    """The chain's seq when `relay` was chosen. Only later word of a move is followed."""
+    """The chain's seq when `relay` was chosen. Only a later move is followed."""
     kit: str | None = None
     """Where the kit was written, so that a new relay can be noted in it."""
     joining: bool = False
@@ -38,7 +38,7 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class _Versioned(msgspec.Struct):
-    """Read first, since the other fields of a later version may have any shape."""
+    """An identity file's version alone, since a later version may change the other fields."""
 
     version: int = VERSION
 
@@ -88,6 +88,4 @@ def checked_name(name: str) -> str:
 
 
 def device_names(store: Store) -> dict[bytes, str]:
-    bodies = (event.body for event in store.ledger.read(kinds=[DeviceNamed.KIND]))
-    named = sorted((b.device, b.name[:64]) for b in bodies if isinstance(b, DeviceNamed))
-    return {device: name for device, name in named if name.isprintable()}
+    return pools.device_names(store.index)

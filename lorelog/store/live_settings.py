@@ -36,7 +36,7 @@ class _State(NamedTuple):
 
 
 class LiveSettings:
-    """Any number of threads may call it. Each call looks at the file, so none sees it late."""
+    """Thread-safe settings that check their file on each call, so that no change is seen late."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class LiveSettings:
         self._file, self._start_keys, self._how_to_restart = file, start_keys, how_to_restart
         self._loading = threading.Lock()
         self._stamp = _Stamp()
-        self._is_doubted = True
+        self._must_reload = True
         self._started: Settings | None = None
         self._state = _State(overridden_where_valid(Settings(), os.environ), None, Reload())
         self.has_loaded = False
@@ -60,7 +60,7 @@ class LiveSettings:
         return settings, problem
 
     def valid(self) -> Settings:
-        """For whatever stores, erases or sends: a rejected file may hold new redaction patterns."""
+        """Return the settings, or raise if the file is rejected, as it may hold new redactions."""
         settings, problem = self.read()
         if problem:
             raise LorelogError(problem.code, problem.message, problem.hint)
@@ -69,14 +69,14 @@ class LiveSettings:
     def last_reload(self) -> Reload:
         return self._current().reload
 
-    def doubt(self) -> None:
+    def force_reload(self) -> None:
         """Have the next call read the file even if it looks the same. Safe in a signal handler."""
-        self._is_doubted = True
+        self._must_reload = True
 
     def _current(self) -> _State:
         with self._loading:
-            if self._is_doubted or self._stamp_now() != self._stamp:
-                self._is_doubted = False
+            if self._must_reload or self._stamp_now() != self._stamp:
+                self._must_reload = False
                 self._reload()
             return self._state
 
@@ -104,7 +104,7 @@ class LiveSettings:
         return _State(active, problem if reload.work_waits else None, reload)
 
     def _load(self) -> Settings | LorelogError:
-        """Editors empty the file, or move it away, before they write. That is not the defaults."""
+        """Load the file or return the error, waiting out an editor that empties or moves it."""
         had_content = self._stamp.size > 0
         deadline = time.monotonic() + _SECONDS_TO_SAVE
         while True:
@@ -117,7 +117,7 @@ class LiveSettings:
             is_steady = self._stamp_now() == stamp
             if (is_steady and (stamp.size or not had_content)) or time.monotonic() > deadline:
                 # A second write within one tick of the file system's clock leaves the same stamp.
-                self._is_doubted |= abs(time.time_ns() - stamp.changed_ns) < _CLOCK_TICK_NS
+                self._must_reload |= abs(time.time_ns() - stamp.changed_ns) < _CLOCK_TICK_NS
                 return loaded
             time.sleep(0.01)
 
@@ -134,7 +134,7 @@ def _facts(state: _State) -> object:
 
 
 def _log(before: _State, after: _State) -> None:
-    """Names and codes only: a value may be a secret, and an error's message may quote one."""
+    """Log a change of settings by names and codes alone, since a value or message may be secret."""
     if after.problem and after.reload.last_reload_error == "invalid":
         log.warning("the settings do not load, so the earlier ones stay: %s", after.problem.code)
     elif after.reload.restart_to_apply:

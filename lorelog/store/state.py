@@ -48,7 +48,7 @@ class WorkProblem(msgspec.Struct, frozen=True):
 
 
 class State:
-    """For one thread at a time. A damaged file, or one of another version, is started afresh."""
+    """The database of working state, for one thread. A damaged or outdated file is started anew."""
 
     def __init__(self, paths: Paths) -> None:
         self._path = paths.state
@@ -69,7 +69,7 @@ class State:
             return self._start_afresh().execute(sql, parameters)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        """All of the rows in one commit."""
+        """Run a statement for each of the rows, in one commit."""
         try:
             file = self._open()
             with file.transaction():
@@ -98,7 +98,7 @@ class State:
             self.execute("DELETE FROM problems WHERE work = ?", (work,))
 
     def withdraw(self, work: str, before: int) -> None:
-        """The work has all been tried again, so only a failure reported since then stands."""
+        """Clear a failure reported before this time, when the work was all tried again."""
         if any(problem.work == work for problem in self.problems()):
             self.execute("DELETE FROM problems WHERE work = ? AND at < ?", (work, before))
 

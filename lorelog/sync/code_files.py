@@ -1,4 +1,4 @@
-"""The files that hold a recovery kit or an invite."""
+"""Reads and writes the files that hold a recovery kit or an invite."""
 
 import base64
 import binascii
@@ -40,7 +40,7 @@ _SEALED = re.compile(r"lorelog-sealed-([a-z0-8]+)-end")
 
 
 def read(path: Path) -> str:
-    """`-` is standard input."""
+    """Read a code's file, or standard input if the path is `-`."""
     return textfile.read_named(path, 4 * MOST_TEXT)
 
 
@@ -54,7 +54,7 @@ def require_new(paths: Paths, path: Path) -> None:
 
 
 def create(path: Path, text: str) -> None:
-    """A new file of mode 0600, on the disk and read back before this returns."""
+    """Write a new file of mode 0600, flush it to the disk, and read it back as a check."""
     file = open(path, "x", encoding="utf-8", opener=open_private)  # noqa: SIM115
     try:
         with file:
@@ -69,7 +69,7 @@ def create(path: Path, text: str) -> None:
 
 
 def kit_text(code: Code, passphrase: str | None) -> str:
-    """A passphrase seals only the seed, so that the relay's address can be updated without it."""
+    """Format a recovery kit. A passphrase encrypts only the seed, so the relay can change."""
     if passphrase is None:
         return _kit(code, "")
     sealed = base64.b32encode(keyfile.encrypt(code.seed, passphrase)).decode().rstrip("=")
@@ -92,8 +92,8 @@ def open_kit(path: Path, passphrase: Callable[[], str]) -> Code:
     return msgspec.structs.replace(code, seed=keyfile.decrypt(sealed, passphrase(), "the kit"))
 
 
-def note_relay(path: Path, pool: bytes, relay: str, pin: bytes | None) -> bool:
-    """Write the relay into the kit. False if that is no longer there, as it should not be."""
+def update_relay(path: Path, pool: bytes, relay: str, pin: bytes | None) -> bool:
+    """Update the relay's address in a kit's file. False if the kit has been moved away."""
     with suppress(OSError, LorelogError):
         textfile.require_regular_file(path)
         text = read(path)

@@ -1,4 +1,4 @@
-"""Making an identity on a first device, and replacing its recovery kit."""
+"""Creates an identity on a first device, and replaces its recovery kit."""
 
 import os
 import socket
@@ -28,19 +28,19 @@ KEEP_THE_KIT = (
 )
 
 
-def usual_name() -> str:
+def default_name() -> str:
     return socket.gethostname().partition(".")[0]
 
 
-def usual_kit() -> Path:
-    """One from an earlier identity may still lie there, and is never replaced."""
+def default_kit_path() -> Path:
+    """An unused path for a kit in the home folder, where an older identity's kit may lie."""
     later = (KIT_NAME.replace("-", f"-{number}-", 1) for number in count(2))
     paths = (Path.home() / name for name in chain([KIT_NAME], later))
     return next(path for path in paths if not os.path.lexists(path))
 
 
 class NewDevice(msgspec.Struct, frozen=True):
-    """What the user chose for a device that is getting its keys."""
+    """The name and key store that the user chose for a new device."""
 
     name: str
     key_store: KeyStoreKind
@@ -56,10 +56,10 @@ class NewDevice(msgspec.Struct, frozen=True):
         )
 
 
-def found(
+def create(
     store: Store, seed_store: SeedStore, device: NewDevice, kit: Path, passphrase: str | None
 ) -> Identity:
-    """The identity exists once its record is written, and that comes last."""
+    """Create an identity and its recovery kit. The identity's file, written last, commits it."""
     with FileLock(store.paths.sync_lock):
         if existing := identity_file.load(store.paths):
             raise LorelogError(
@@ -78,7 +78,7 @@ def found(
             kit=str(kit.absolute()),
             unsent_chain=tuple((signed.entry, signed.signature) for signed in genesis.entries),
         )
-        seed_store.keep(identity, seed)
+        seed_store.save(identity, seed)
         try:
             code = Code("kit", None, None, identity.pool, recovery_seed)
             code_files.create(kit, code_files.kit_text(code, passphrase))
@@ -95,7 +95,7 @@ def found(
 
 
 def replace_kit(link: PersonalLink, old: Code, path: Path, passphrase: str | None) -> None:
-    """The old kit signs the new one in, and opens nothing that is written afterwards.
+    """Replace the recovery kit and the pool's key, so that the old kit opens nothing new.
 
     The new file is written first. If the relay's answer is lost, it is kept, since it may be valid.
     """

@@ -1,4 +1,4 @@
-"""This device's seed, in the store that the user chose. Neither store stands in for the other."""
+"""Keeps this device's secret seed in the key store that the user chose, and never in the other."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +26,7 @@ class SeedStore:
         can_ask: bool,
         typed: str | None = None,
     ) -> None:
-        """Only an `attended` vault lets the desktop prompt, and only one that `can_ask` asks.
+        """`attended` lets the desktop's keyring prompt, and `can_ask` lets the terminal prompt.
 
         `typed` is a passphrase that the user has given already.
         """
@@ -35,7 +35,7 @@ class SeedStore:
 
     @property
     def passphrase_file(self) -> Path | None:
-        """A relative path in the settings file is taken from that file's folder."""
+        """The passphrase file that the settings name, taken from their folder if relative."""
         named = self._settings.key_passphrase_file
         return self._paths.config_file.parent / expanded(named) if named else None
 
@@ -48,11 +48,11 @@ class SeedStore:
     def keys_of(self, identity: Identity) -> DeviceKeys:
         return DeviceKeys(self.seed_of(identity))
 
-    def keep(self, identity: Identity, seed: bytes) -> None:
+    def save(self, identity: Identity, seed: bytes) -> None:
         self._store(identity, new=True).save(identity.device.hex(), seed)
 
     def discard(self, identity: Identity) -> None:
-        """Only for a key that opens nothing any more, so a failure does no harm."""
+        """Delete a seed that opens nothing any more. A failure does no harm, and is ignored."""
         with suppress(LorelogError, OSError):
             self._store(identity, new=False).delete(identity.device.hex())
 

@@ -1,4 +1,4 @@
-"""A person's devices: finding one by name, seeing a new one in, and removing one."""
+"""Finds a person's devices by name, waits for a new one to join, and removes one."""
 
 import time
 
@@ -6,7 +6,7 @@ from identity.batch import Batch
 from identity.entries import RemoveDevice
 from identity.roster import Roster
 from ledger.errors import LorelogError
-from lorelog.recall.pools import starts_id
+from lorelog.recall.pools import is_id_prefix
 from lorelog.store import Store, identity_file
 from lorelog.sync import each_pool, invites, status
 from lorelog.sync.personal_link import PersonalLink
@@ -21,10 +21,10 @@ def find(link: PersonalLink, name: str) -> DeviceView:
 
 
 def named(devices: list[DeviceView], name: str) -> DeviceView:
-    """By name, by ID, or by a start of the ID. A stolen device chooses names, so none wins."""
+    """Find a device by name, ID or ID prefix. A thief can choose names, so a clash is an error."""
     typed = name.strip().lower()
     found = [d for d in devices if d.id == typed] or [
-        d for d in devices if d.name.lower() == typed or starts_id(typed, d.id)
+        d for d in devices if d.name.lower() == typed or is_id_prefix(typed, d.id)
     ]
     if len(found) > 1:
         hint = f"Give one of their IDs: {', '.join(device.id for device in found)}."
@@ -36,9 +36,9 @@ def named(devices: list[DeviceView], name: str) -> DeviceView:
 
 
 def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
-    """The removed device that `name` means, if it means no present one.
+    """The key of the removed device that `name` matches, unless a present device matches too.
 
-    An earlier attempt may have gone through without our hearing of it.
+    An earlier removal may have succeeded although its answer was lost.
     """
     typed, names = name.strip().lower(), identity_file.device_names(store)
 
@@ -52,7 +52,7 @@ def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
 
 
 def await_guest(link: PersonalLink, invite_key: bytes, since: int) -> DeviceView:
-    """Stay until the invite is used, give the new device its key, and hear its name."""
+    """Wait until the invite is used, send the new device the key, and wait for its name."""
     key = invites.await_guest(link, invite_key, since)
     invites.sync_until(
         link, lambda: key in identity_file.device_names(link.store), invites.WAIT_FOR_A_NAME
@@ -61,7 +61,7 @@ def await_guest(link: PersonalLink, invite_key: bytes, since: int) -> DeviceView
 
 
 def await_teams(link: PersonalLink) -> None:
-    """A new device's inviter adds it to the teams a moment later. If not, a later sync does."""
+    """Wait briefly for the inviter to add this device to the teams. Else a later sync does."""
     deadline = time.monotonic() + invites.WAIT_FOR_A_NAME
     failures = each_pool.in_teams(link, TeamLink.round).failures
     while waiting := [pool for pool, error in failures.items() if isinstance(error, NotAdded)]:
@@ -72,18 +72,18 @@ def await_teams(link: PersonalLink) -> None:
 
 
 def remove_from_teams(link: PersonalLink) -> dict[bytes, LorelogError]:
-    """Take the devices that were removed out of each team. Returns the pools not reached."""
+    """Take removed devices out of each team's pool. Returns the errors, by pool."""
 
     def step(team: TeamLink) -> None:
         with team.exclusive():
             team.pull()
-            team.keep_devices_in_step()
+            team.reconcile_devices()
 
     return each_pool.in_teams(link, step).failures
 
 
 def remove(link: PersonalLink, key: bytes) -> None:
-    """The removal and a new key go together. A device that removes itself makes none."""
+    """Remove a device, and rotate the key in the same batch unless the device is this one."""
 
     def plan(batch: Batch) -> None:
         if key in batch.roster.devices:

@@ -1,4 +1,4 @@
-"""Doing a thing in each of a person's pools, so that one that fails does not hold up the rest."""
+"""Runs a step in each of a person's pools, so that a failure in one does not hold up the rest."""
 
 from collections.abc import Callable, Collection
 
@@ -17,7 +17,6 @@ class PoolResults(msgspec.Struct):
     received: int = 0
     sent: int = 0
     failures: dict[bytes, LorelogError] = {}
-    """By pool."""
 
 
 def in_teams(
@@ -45,9 +44,9 @@ def everywhere(
     step: Callable[[PoolLink], object] = PoolLink.round,
     only: Collection[bytes] | None = None,
 ) -> PoolResults:
-    """The personal pool comes first, since it tells of teams, rules and devices.
+    """Run a step in the personal pool, which names the teams and devices, and then in each team.
 
-    Someone who has only joined a team has no relay for it, and that is no failure.
+    Someone who has only joined a team has no relay for the personal pool, and that is no failure.
     """
     failures: dict[bytes, LorelogError] = {}
 
@@ -60,15 +59,15 @@ def everywhere(
     takes_part = bool(link.identity.relay) or not memberships.current(link.store)
     if takes_part:
         in_personal_pool()
-    mark = link.mark()
+    mark = link.change_marker()
     teams = in_teams(link, step, only=only)
-    if takes_part and not failures and link.mark() != mark and link.has_news():
+    if takes_part and not failures and link.change_marker() != mark and link.has_unsent():
         in_personal_pool()
     received, sent = link.replica.received + teams.received, link.sent + teams.sent
     return PoolResults(received, sent, failures | teams.failures)
 
 
-def placed(link: PersonalLink, pool: bytes, error: LorelogError) -> LorelogError:
-    """One of an outcome's failures, with the name of its team."""
+def with_pool_name(link: PersonalLink, pool: bytes, error: LorelogError) -> LorelogError:
+    """The error with the name of its team's pool put before the message."""
     place = "" if pool == link.pool else f"In the pool {label_of(link.store.index, pool)}: "
     return LorelogError(error.code, place + error.message, error.hint)

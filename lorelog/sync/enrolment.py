@@ -1,4 +1,4 @@
-"""Giving a pool a relay: its first, one that lost its data, or another."""
+"""Registers a pool at a relay: its first, one that lost its data, or one that it moves to."""
 
 import time
 from collections.abc import Callable
@@ -27,22 +27,25 @@ class Enrolment(msgspec.Struct, frozen=True):
     relay: str
     kit_updated: bool
     others_told: bool | None
-    """Whether the old relay took the news of the move; None if there was no move."""
+    """Whether the old relay accepted the event of the move; None if there was no move."""
 
 
 def enrol(
     link: PersonalLink, relay: str, pin: bytes | None, token: Callable[[], bytes]
 ) -> Enrolment:
-    """`token` is called only if the relay does not have the pool. Safe to repeat."""
+    """Register the personal pool at a relay, and sync. It is safe to repeat.
 
-    def take_on(there: Transport) -> None:
-        there.enrol(token(), link.first_batch(), refill=old.relay is not None)
+    `token` is called only if the relay does not have the pool.
+    """
+
+    def register(transport: Transport) -> None:
+        transport.enrol(token(), link.first_batch(), refill=old.relay is not None)
 
     with link.exclusive():
         old = link.identity
         moving = old.relay is not None and (old.relay, old.pin) != (relay, pin)
-        told = _settle_at(link, relay, pin, take_on, moving)
-        updated = code_files.note_relay(Path(old.kit), old.pool, relay, pin) if old.kit else False
+        told = _switch_relay(link, relay, pin, register, moving)
+        updated = code_files.update_relay(Path(old.kit), old.pool, relay, pin) if old.kit else False
         link.round()
         link.update(unsent_chain=())
     return Enrolment(relay, updated, told)
@@ -84,26 +87,26 @@ def host(
 
 
 def move(team: TeamLink, relay: str, pin: bytes | None) -> bool | None:
-    """An admin moves the pool, on their own account there. Anyone else can only follow it.
+    """Point a team's pool at a relay. Only an admin can create the pool there; others follow.
 
     Returns what `Enrolment.others_told` holds.
     """
 
-    def take_on(there: Transport) -> None:
+    def register(transport: Transport) -> None:
         team.require_admin("move it to another relay")
-        there.create_pool(team.personal.pool, team.first_batch(), refill=True)
+        transport.create_pool(team.personal.pool, team.first_batch(), refill=True)
 
     with team.exclusive():
-        told = _settle_at(team, relay, pin, take_on, team.address[:2] != (relay, pin))
+        told = _switch_relay(team, relay, pin, register, team.address[:2] != (relay, pin))
         team.round()
     return told
 
 
-def _settle_at(
+def _switch_relay(
     link: PoolLink,
     relay: str,
     pin: bytes | None,
-    take_on: Callable[[Transport], object],
+    register: Callable[[Transport], object],
     moving: bool,
 ) -> bool | None:
     link.replica.reload()
@@ -115,14 +118,14 @@ def _settle_at(
         except UnknownPool:
             if link.replica.roster.seq < 0:
                 raise
-            take_on(transport)
+            register(transport)
         except Conflict:
             pass  # It has some of the chain, or another history, and the pull says which.
         if moving:
             # Nobody is sent to a relay until it has taken the whole chain.
             PoolSync(link.replica, transport).pull()
-            told = _leave_word(link, relay, pin) if link.is_admin else None
-    link.point_at(Address(relay, pin, link.replica.roster.seq))
+            told = _announce_move(link, relay, pin) if link.is_admin else None
+    link.set_address(Address(relay, pin, link.replica.roster.seq))
     return told
 
 
@@ -131,10 +134,10 @@ def _require_not_removed(link: PoolLink) -> None:
         raise Removed(personal=link.replica.roster.personal)
 
 
-def _leave_word(link: PoolLink, relay: str, pin: bytes | None) -> bool:
-    """Make word of the move the last thing on the old relay, unless another device has.
+def _announce_move(link: PoolLink, relay: str, pin: bytes | None) -> bool:
+    """Publish `pool.moved` on the old relay, unless it is there. Returns whether it is now.
 
-    If that relay is gone, the word goes to the new one, so that no earlier move is the last.
+    If that relay is gone, the event goes to the new one, so that no earlier move is the last.
     """
 
     def is_known() -> bool:
@@ -150,8 +153,8 @@ def _leave_word(link: PoolLink, relay: str, pin: bytes | None) -> bool:
         link.round()
     _require_not_removed(link)
     if not is_known():
-        word = PoolMoved(relay=relay, pin=pin, device=link.keys.public)
-        link.store.append([Draft(word, scope_of(link.replica.roster))])
+        event = PoolMoved(relay=relay, pin=pin, device=link.keys.public)
+        link.store.append([Draft(event, scope_of(link.replica.roster))])
         if is_up:
             with suppress(LorelogError):
                 link.sync.push()

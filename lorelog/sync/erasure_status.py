@@ -1,4 +1,4 @@
-"""How far an erasure has got beyond this device, and what it can never get to."""
+"""Reports how far an erasure has got in each pool, and what it can never reach."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -23,22 +23,22 @@ OUT_OF_REACH = (
 
 
 class ErasureStatus(msgspec.Struct, frozen=True, kw_only=True):
-    """Counts events that had gone to one pool."""
+    """The progress of an erasure in one pool, counted in events that had been sent there."""
 
     pool: str
     label: str
     cleared: int
-    """At the relay. Each other device clears them when it next syncs."""
+    """Events erased at the relay. Each other device erases them when it next syncs."""
     pending: int
     why_pending: str | None
     refused: int
-    """Not ours to erase there."""
+    """Events that this device has no right to erase in the pool."""
     devices: int
     leavers: bool
     """Whether a device or member that may have had them is gone, and will not hear of this."""
 
 
-def reach_of(
+def statuses_of(
     store: Store,
     identity: Identity,
     travelled: Mapping[bytes, Sequence[bytes]],
@@ -59,7 +59,7 @@ def reach_of(
         found.append(
             ErasureStatus(
                 pool=pool.hex(),
-                label=place_of(store, pool),
+                label=pool_label(store, pool),
                 cleared=len(places) - len(owed),
                 pending=pending,
                 why_pending=failure.message if pending and failure else None,
@@ -71,7 +71,7 @@ def reach_of(
     return found
 
 
-def place_of(store: Store, pool: bytes) -> str:
+def pool_label(store: Store, pool: bytes) -> str:
     is_own = pool == identity_file.require(store.paths).pool
     return "your own pool" if is_own else f"the pool {label_of(store.index, pool)}"
 
@@ -81,8 +81,8 @@ def other_devices(store: Store, identity: Identity) -> list[DeviceView]:
     return [device for device in known if not device.this]
 
 
-def sentences(reaches: Sequence[ErasureStatus]) -> Iterator[str]:
-    for reach in reaches:
+def sentences(statuses: Sequence[ErasureStatus]) -> Iterator[str]:
+    for reach in statuses:
         place = f"In {reach.label}"
         if reach.cleared:
             cleared = f"{place}, the relay has cleared {counted(reach.cleared, 'event')}"

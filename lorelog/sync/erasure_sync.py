@@ -1,4 +1,4 @@
-"""Taking an erasure beyond this device, and saying how far it got."""
+"""Syncs the pools before and after an erasure, so that it reaches the relay and other devices."""
 
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -9,13 +9,13 @@ from lorelog.memory import memberships
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity
 from lorelog.sync import each_pool
-from lorelog.sync.erasure_status import ErasureStatus, place_of, reach_of
+from lorelog.sync.erasure_status import ErasureStatus, pool_label, statuses_of
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink
 
 
 class ErasureSync(ExitStack):
-    """Nothing that goes wrong with sync may keep text from being erased here."""
+    """The sync around one erasure. Its failures are noted, and never stop the local erasure."""
 
     def __init__(
         self,
@@ -43,20 +43,20 @@ class ErasureSync(ExitStack):
             self._failures = dict.fromkeys(pools, error)
 
     def pull(self) -> None:
-        """Copies that have not arrived yet would otherwise escape."""
+        """Fetch from every pool first, so that the erasure covers copies that are on their way."""
         self._everywhere(PoolLink.pull)
         for pool, error in self._failures.items():
-            place = place_of(self._store, pool)
+            place = pool_label(self._store, pool)
             self.unsearched.append(
                 f"What has not yet arrived from {place} was not searched. {error.message} "
                 "Run this again after a sync."
             )
 
-    def spread(self, doomed: ErasurePlan) -> list[ErasureStatus]:
+    def send(self, plan: ErasurePlan) -> list[ErasureStatus]:
         if self.identity is None:
             return []
         self._everywhere(PoolLink.round)
-        return reach_of(self._store, self.identity, doomed.travelled, self._failures)
+        return statuses_of(self._store, self.identity, plan.travelled, self._failures)
 
     def _everywhere(self, step: Callable[[PoolLink], None]) -> None:
         def unless_it_failed(link: PoolLink) -> None:

@@ -1,14 +1,9 @@
-"""The application's side of sync: what may leave, and what to do with what arrives."""
+"""Decides which events sync may send, and indexes or erases the events that arrive."""
 
 from collections.abc import Callable, Collection, Sequence
 
 from ledger.event import DEVICE, Draft, Event, is_team
-from ledger.kinds import (
-    AboutAMemory,
-    MemorySaved,
-    ProjectAliased,
-    SessionCard,
-)
+from ledger.kinds import AboutAMemory, MemorySaved, ProjectAliased, SessionCard
 from ledger.labels import digest
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import ErasureTarget
@@ -27,7 +22,7 @@ class EventHandling:
         self._store.index.catch_up(events)
 
     def erase(self, events: Sequence[Event], overruled: Collection[bytes] = ()) -> None:
-        """The eraser has sent the retractions that keep older versions hidden."""
+        """Apply another device's erasure. That device also sent retractions for older versions."""
         saved = {e.id: e.body.id for e in events if isinstance(e.body, MemorySaved)}
         whole, along_with = frozenset(saved.values()), list[Draft]()
         if is_team(events[0].header.scope):
@@ -40,7 +35,7 @@ class EventHandling:
             whole = frozenset(filter(self._was_written_for_this_pool, ours))
             along_with = notices.of_overruling(self._store, ours) if ours else []
         target = ErasureTarget(events=frozenset(event.id for event in events), memories=whole)
-        if whole and along_with:  # The eraser's do not bind the earlier versions of our originals.
+        if whole and along_with:  # The eraser's retractions miss our originals' older versions.
             along_with += erasing.preview(self._store, target).retractions
         erasing.erase(self._store, target, keep_hidden=False, along_with=along_with)
 
@@ -60,13 +55,16 @@ class EventHandling:
             if isinstance(body, MemorySaved | ProjectAliased | SessionCard):
                 return body.project is None or body.project.id not in held
             if isinstance(body, AboutAMemory):
-                return self._may_speak_of(body.memory, held)
+                return self._may_send_change(body.memory, held)
             return True
 
         return digest(b"policy", " ".join(sorted(held)).encode()), may_leave
 
-    def _may_speak_of(self, id: str, held: set[str]) -> bool:
-        """Devices that have a memory must learn that it is retracted, even if it is held now."""
+    def _may_send_change(self, id: str, held: set[str]) -> bool:
+        """Whether a change to a memory may be sent, as it may unless the memory stays here.
+
+        Devices that have a memory must learn that it is retracted, even if it is held now.
+        """
         memory = memory_queries.get(self._store.index, id)
         if memory is None or (memory.project not in held and memory.scope != DEVICE):
             return True
@@ -84,7 +82,7 @@ class EventHandling:
         return not (isinstance(body, MemorySaved) and body.project and body.project.id in held)
 
     def _was_written_for_this_pool(self, id: str) -> bool:
-        """Only then has its author let the pool's admins reach the original."""
+        """Whether a memory was saved for this pool alone, so its admins may erase the original."""
         memory, pool = memory_queries.get(self._store.index, id), self._chain.pool
         if memory is None or memory.pools != [pool]:
             return False

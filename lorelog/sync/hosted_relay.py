@@ -1,4 +1,4 @@
-"""A relay inside the local service, for someone whose only server is this machine."""
+"""Sets up a relay inside the local service, for someone whose only server is this machine."""
 
 import socket
 import time
@@ -36,8 +36,8 @@ def load(paths: Paths) -> Hosting | None:
     return None
 
 
-def shortcut(paths: Paths, pin: bytes | None) -> str | None:
-    """The address of our own relay, if `pin` is its. A machine may not know its own public name."""
+def local_url(paths: Paths, pin: bytes | None) -> str | None:
+    """The hosted relay's local URL, if `pin` matches. Its public name may not resolve here."""
     hosting = load(paths)
     if hosting is None or hosting.pin != pin:
         return None
@@ -45,13 +45,13 @@ def shortcut(paths: Paths, pin: bytes | None) -> str | None:
     return f"https://{f'[{host}]' if ':' in host else host}:{hosting.port}"
 
 
-def usual_listen(paths: Paths) -> tuple[str, int]:
+def default_listen(paths: Paths) -> tuple[str, int]:
     present = load(paths)
     return (present.host, present.port) if present else ("0.0.0.0", 7793)
 
 
-def usual_name(paths: Paths, interface: str) -> str:
-    """The name that other devices know it by, unless it is to listen on another interface."""
+def default_name(paths: Paths, interface: str) -> str:
+    """The default host name for the relay: its present one, unless the interface changes."""
     identity, present = identity_file.require(paths), load(paths)
     if present and (present.host, present.pin) == (interface, identity.pin):
         return urlsplit(identity.relay or "").hostname or interface
@@ -71,7 +71,7 @@ def database(paths: Paths) -> Path:
 
 @contextmanager
 def undone_on_failure(paths: Paths) -> Iterator[None]:
-    """Host as before if the block fails, unless the identity has taken the new relay by then."""
+    """Restore the earlier hosting if the block fails before the identity's relay has changed."""
     before, relay = load(paths), identity_file.require(paths).relay
     try:
         yield
@@ -85,7 +85,7 @@ def undone_on_failure(paths: Paths) -> Iterator[None]:
 
 
 def begin(paths: Paths, settings: Settings, host: str, port: int) -> Hosting:
-    """Make the certificate, once, and try the address. The service does the rest."""
+    """Make a certificate if needed, test the address, and record it for the service to host."""
     from relay.server.certificates import make_certificate, pin_of
 
     certificate, key = _certificate(paths)
@@ -108,14 +108,14 @@ def begin(paths: Paths, settings: Settings, host: str, port: int) -> Hosting:
 
 
 def await_listening(hosting: Hosting, *, expected: bool = True) -> None:
-    """The service notices a change within a second. If it does not, the next step says so."""
+    """Wait until the relay's port is open, or closed. The caller's next step reports a timeout."""
     deadline = time.monotonic() + 10
     while _is_listening(hosting) != expected and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
 def end(paths: Paths) -> bool:
-    """The certificate and the relay's data stay, so hosting can begin again under the same pin."""
+    """Stop hosting. The certificate and data stay, so hosting can resume under the same pin."""
     was_hosting = paths.hosting.exists()
     paths.hosting.unlink(missing_ok=True)
     return was_hosting

@@ -1,4 +1,4 @@
-"""Invites, which admit a device to a personal pool or a member to a team's, and waiting on them."""
+"""Issues, awaits and revokes invites, which admit a device or a team's member to a pool."""
 
 import time
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _POLL_SECONDS = 20
 class Issued(NamedTuple):
     key: bytes
     code: str
-    """A secret, which works once."""
+    """The secret for the invitee, which works once."""
 
 
 def issue(link: PoolLink, minutes: int, role: Role = "admin", token: bytes | None = None) -> Issued:
@@ -40,7 +40,7 @@ def issue(link: PoolLink, minutes: int, role: Role = "admin", token: bytes | Non
 
 
 def await_guest(link: PoolLink, invite_key: bytes, since: int) -> bytes:
-    """Stay until the invite is used, and give the guest the pool's key. Returns their device's."""
+    """Wait until an invite is used, and send the pool's key. Returns the new device's key."""
     sync_until(link, lambda: invite_key not in link.replica.roster.invites)
     entries = (decode_entry(signed.entry) for signed in link.chain.entries(since))
     joins = {e.seq for e in entries if isinstance(e.op, Join) and e.signer == invite_key}
@@ -72,7 +72,7 @@ def revoke_all(link: PoolLink) -> int:
 
 
 def refusal(error: LorelogError, hint: str) -> LorelogError:
-    """What to tell someone whose code was not accepted."""
+    """Reword a relay's refusal of an invite code for the person who used the code."""
     if error.code == "invite_expired":
         return LorelogError("code_expired", "This code has expired.", hint)
     return LorelogError("code_refused", "This code was used, revoked or has expired.", hint)

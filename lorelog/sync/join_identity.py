@@ -1,6 +1,6 @@
-"""Bringing this device into an existing identity, by an invite or by the recovery kit.
+"""Brings this device into an existing identity, by an invite or by the recovery kit.
 
-The seed and the record are saved before the entry is posted, so running it again finishes it.
+The seed and the identity's file are saved before the entry is posted, so a retry finishes the job.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -36,7 +36,7 @@ Progress = Callable[[int, int], None]
 
 
 class JoiningDevice:
-    """Building one refuses a device that belongs to another identity, and changes nothing."""
+    """One attempt to join an identity. The constructor refuses a device that has another."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class JoiningDevice:
         relay: str | None,
         pin: bytes | None = None,
     ) -> None:
-        """`relay` and `pin` replace the code's, and no word of a move is followed from `relay`."""
+        """`relay` and `pin` override the code's. With `relay`, moves of the pool are ignored."""
         identity_file.checked_name(device.name)
         self._store, self._seed_store, self._device, self._code = store, seed_store, device, code
         self._chain = Chain(store.ledger, code.pool)
@@ -70,7 +70,7 @@ class JoiningDevice:
                 return PersonalLink(self._store, identity_file.require(self._store.paths), keys)
             with self._reading(invite, None, on_page) as sync:
                 _require_personal(sync.replica.roster)
-                identity, keys = self._keep_keys(sync.replica.roster, keys)
+                identity, keys = self._save_identity(sync.replica.roster, keys)
                 card = make_card(identity.member, keys)
                 with self._undone_if_refused(identity):
                     sync.commit(lambda batch: batch.add(invite, Join((card,))))
@@ -92,14 +92,14 @@ class JoiningDevice:
                 if recovery.public not in roster.devices:
                     raise wrong_kit()
                 lost = choose_lost(roster)
-                identity, keys = self._keep_keys(roster, held)
+                identity, keys = self._save_identity(roster, held)
 
                 def plan(batch: Batch) -> None:
                     # Removals come first, in case a thief has filled the pool with devices.
-                    doomed = sorted(batch.roster.devices.keys() & set(lost) - {keys.public})
-                    for key in doomed[:MOST_CHANGES]:
+                    to_remove = sorted(batch.roster.devices.keys() & set(lost) - {keys.public})
+                    for key in to_remove[:MOST_CHANGES]:
                         batch.add(recovery, RemoveDevice(key))
-                    if len(doomed) > MOST_CHANGES:
+                    if len(to_remove) > MOST_CHANGES:
                         return
                     if keys.public not in batch.roster.devices:
                         batch.add(recovery, AddDevice(make_card(identity.member, keys)))
@@ -120,7 +120,7 @@ class JoiningDevice:
         return identity
 
     def _own_keys(self) -> DeviceKeys | None:
-        """From an earlier attempt or pairing. A locked store is an error, never a fresh start."""
+        """The keys left by an earlier attempt or pairing. A locked key store is an error."""
         before = self._before
         if before is None or before.pool != self._code.pool:
             return None
@@ -136,13 +136,13 @@ class JoiningDevice:
 
     @contextmanager
     def _keys_in_advance(self) -> Iterator[DeviceKeys]:
-        """A key store that does not work must say so before any memory has been fetched."""
+        """Yield stored keys, made now if needed, so a broken key store fails before any fetch."""
         if keys := self._own_keys():
             yield keys
             return
         keys = DeviceKeys(seed := new_seed())
         draft = self._device.identity(b"", keys, self._code.pool)
-        self._seed_store.keep(draft, seed)
+        self._seed_store.save(draft, seed)
         try:
             yield keys
         finally:
@@ -151,7 +151,7 @@ class JoiningDevice:
                 self._seed_store.discard(draft)
 
     def _is_admitted(self, keys: DeviceKeys) -> bool:
-        """Whether the code was used up by this very device, or it never needed one."""
+        """Whether this device is in the pool's roster already, as after an earlier attempt."""
         try:
             with self._reading(keys, keys, lambda *_: None) as sync:
                 return keys.public in sync.replica.roster.devices
@@ -164,7 +164,7 @@ class JoiningDevice:
     def _reading(
         self, signer: Signer, reader: DeviceKeys | None, on_page: Progress
     ) -> Iterator[PoolSync]:
-        """The pool's chain, read with this key, from wherever the pool has moved to."""
+        """Pull the pool's chain as `signer`, following any moves of relay, and yield the sync."""
         was_unknown = self._chain.roster.seq < 0
         replica = Replica(self._chain, reader, EventHandling(self._store, self._chain))
         try:
@@ -172,7 +172,7 @@ class JoiningDevice:
                 with connect(self._store, self._relay, self._pin, signer) as transport:
                     sync = PoolSync(replica, transport)
                     sync.on_page = on_page
-                    pull_their_branch(sync)
+                    pull_adopting_fork(sync)
                     if not self._follow_move():
                         yield sync
                         return
@@ -199,8 +199,10 @@ class JoiningDevice:
         self._relay, self._pin, self._moved_at = move.relay, move.pin, move.since
         return True
 
-    def _keep_keys(self, roster: Roster, keys: DeviceKeys | None) -> tuple[Identity, DeviceKeys]:
-        """A key that was removed can never return, so its device gets a new one."""
+    def _save_identity(
+        self, roster: Roster, keys: DeviceKeys | None
+    ) -> tuple[Identity, DeviceKeys]:
+        """Save the identity and its keys. A removed key can never return, so it is replaced."""
         seed = None if keys and keys.public not in roster.removed else new_seed()
         keys = DeviceKeys(seed) if seed else keys
         assert keys is not None
@@ -213,13 +215,13 @@ class JoiningDevice:
             joining=keys.public not in roster.devices,
         )
         if seed:
-            self._seed_store.keep(identity, seed)
+            self._seed_store.save(identity, seed)
         identity_file.save(self._store.paths, identity)
         return identity, keys
 
     @contextmanager
     def _undone_if_refused(self, identity: Identity) -> Iterator[None]:
-        """After a refusal nothing was posted. After any other failure, something may have been."""
+        """Restore the earlier identity on a refusal. Other failures may have posted an entry."""
         try:
             yield
         except (Forbidden, Rejected, Refusal) as error:
@@ -249,8 +251,8 @@ class JoiningDevice:
         return invites.refusal(error, hint)
 
 
-def pull_their_branch(sync: PoolSync) -> None:
-    """Whoever joins again has chosen the relay's history over what is left of their own."""
+def pull_adopting_fork(sync: PoolSync) -> None:
+    """Pull a pool. On a fork, adopt the relay's history, as someone who rejoins has chosen to."""
     try:
         sync.pull()
     except LorelogError as error:

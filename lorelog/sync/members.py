@@ -1,4 +1,4 @@
-"""A team's members: who they are, and what an admin does about them."""
+"""Lists a team's members, invites and removes them, and changes their roles."""
 
 from contextlib import suppress
 
@@ -10,7 +10,7 @@ from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MemberNamed
 from lorelog.memory.memberships import Team, invited_as
-from lorelog.recall.pools import starts_id
+from lorelog.recall.pools import is_id_prefix
 from lorelog.store import Store, identity_file
 from lorelog.sync import invites
 from lorelog.sync.status import UNNAMED
@@ -28,7 +28,7 @@ class MemberView(msgspec.Struct, frozen=True):
 
 
 def members_of(store: Store, team: Team) -> list[MemberView]:
-    """In the order in which they joined. A reader writes nothing, so has only an invite's name."""
+    """List the members in order of joining. A reader cannot write, so has the invite's name."""
     roster, found = team.roster, []
     chosen = pools.member_names(store.index, team.membership.pool)
     for member in sorted(roster.members, key=lambda member: roster.joined.get(member, 0)):
@@ -53,10 +53,10 @@ def seen_by(team: TeamLink) -> list[MemberView]:
 
 
 def named(members: list[MemberView], name: str) -> MemberView:
-    """By name, by ID, or by a start of the ID. People choose names, so none outranks an ID."""
+    """Find a member by name, ID or ID prefix. People choose names, so a clash is an error."""
     typed = name.strip().casefold()
     found = [m for m in members if m.id == typed] or [
-        m for m in members if m.name.casefold() == typed or starts_id(typed, m.id)
+        m for m in members if m.name.casefold() == typed or is_id_prefix(typed, m.id)
     ]
     if len(found) > 1:
         hint = f"Give one of their IDs: {', '.join(member.id for member in found)}."
@@ -68,7 +68,7 @@ def named(members: list[MemberView], name: str) -> MemberView:
 
 
 def removed_as(team: TeamLink, id: str) -> bytes | None:
-    """The former member whose ID this starts. An earlier attempt may have gone through unheard."""
+    """The former member whose ID starts with `id`, in case a removal's answer was lost."""
     typed, roster = id.strip().lower(), team.replica.roster
     former = {removal.member for removal in roster.removed.values()} - roster.members.keys()
     if len(typed) < 12 or any(member.hex().startswith(typed) for member in roster.members):
@@ -91,7 +91,7 @@ def invite(
 
 
 def await_guest(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
-    """Stay until the invite is used, give the new member the key, and hear their name."""
+    """Wait until the invite is used, send the new member the key, and wait for their name."""
     team.round()
     device = invites.await_guest(team, invite_key, since)
     id = team.replica.roster.devices[device].member.hex()
@@ -115,7 +115,7 @@ def set_role(team: TeamLink, member: bytes, role: Role) -> None:
 
 
 def remove(team: TeamLink, member: bytes) -> None:
-    """The removal and a new key go together."""
+    """Remove a member, and rotate the pool's key in the same batch."""
 
     def plan(batch: Batch) -> None:
         team.require_admin("remove a member")

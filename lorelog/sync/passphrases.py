@@ -19,7 +19,7 @@ _ONE_LINE = "Put the passphrase in it as text, alone on one line."
 
 
 def from_file(path: Path, *, allow_pipe: bool = False) -> str:
-    """The file's one line. A pipe can block for ever, so the service must not allow one."""
+    """Read a one-line passphrase file. A pipe can block for ever, so the service allows none."""
     try:
         if not allow_pipe:
             require_regular_file(path)
@@ -41,7 +41,7 @@ def from_file(path: Path, *, allow_pipe: bool = False) -> str:
 
 
 def others_can_read(path: Path) -> bool:
-    """By the file's own mode. It is worth a warning only: containers mount secrets that way."""
+    """Whether a file's mode lets others read it. Callers only warn, as containers often do this."""
     try:
         return bool(path.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH))
     except OSError:
@@ -49,7 +49,7 @@ def others_can_read(path: Path) -> bool:
 
 
 def ask(new: bool, user_inputs: Sequence[str] = ()) -> str:
-    """Ask without showing what is typed. A new passphrase must be strong and typed twice."""
+    """Ask for a passphrase on the terminal, unechoed. A new one must be strong and typed twice."""
     if sys.stdin is None or not sys.stdin.isatty():
         raise LorelogError(
             "passphrase_required",

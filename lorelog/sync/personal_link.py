@@ -1,4 +1,4 @@
-"""An unlocked device, connected to its personal pool."""
+"""The connection of an unlocked device to its personal pool."""
 
 from collections.abc import Callable
 
@@ -39,11 +39,11 @@ class PersonalLink(PoolLink):
             )
         return Address(self.identity.relay, self.identity.pin, self.identity.relay_since)
 
-    def point_at(self, address: Address) -> None:
+    def set_address(self, address: Address) -> None:
         self.update(relay=address.relay, pin=address.pin, relay_since=address.since)
 
     def update(self, **changes: object) -> None:
-        """Change the identity's record."""
+        """Change fields of the identity, and save its file."""
         with self.exclusive():
             changed = msgspec.structs.replace(self.identity, **changes)
             identity_file.save(self.store.paths, changed)
@@ -61,13 +61,13 @@ class PersonalLink(PoolLink):
             self.update(unsent_chain=self.identity.unsent_chain + added)
             self.replica.adopt(batch)
 
-    def say_my_name(self) -> None:
-        """It is also how our other devices know what this one carries to a team for our own."""
+    def record_device_name(self) -> None:
+        """Record this device's name once. Our other devices then know its team events as ours."""
         if self.keys.public not in identity_file.device_names(self.store):
             named = DeviceNamed(device=self.keys.public, name=self.identity.name)
             self.store.append([Draft(named, PERSONAL)])
 
-    def _take_up_changes(self) -> None:
+    def _reload_record(self) -> None:
         current = identity_file.load(self.store.paths)
         if current is None or current.device != self.keys.public:
             message = "Another command has changed this device's identity meanwhile."
@@ -80,7 +80,7 @@ class PersonalLink(PoolLink):
         except Forbidden as error:
             raise self._not_admitted(error) from None
         except UnknownPool as error:
-            if hosted_relay.shortcut(self.store.paths, self.identity.pin) is None:
+            if hosted_relay.local_url(self.store.paths, self.identity.pin) is None:
                 raise
             hint = "This machine's relay has lost its data. `lorelog sync host` refills it."
             raise UnknownPool(error.code, error.message, hint) from None
@@ -88,7 +88,7 @@ class PersonalLink(PoolLink):
             self.update(joining=False)
 
     def _push(self) -> None:
-        self.say_my_name()
+        self.record_device_name()
         self.sync.push()
 
     def _not_admitted(self, error: LorelogError) -> LorelogError:

@@ -1,4 +1,4 @@
-"""An unlocked device, connected to one pool. `Link` and `TeamLink` are the two kinds."""
+"""The connection of an unlocked device to one pool: the base of `PersonalLink` and `TeamLink`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,7 @@ class _Moved(LorelogError):
 
 
 class PoolLink(ABC):
-    """Callers hold `exclusive` around several steps; a single step takes it by itself."""
+    """Syncs one pool. Each step takes the pool's lock; hold `exclusive` to join several."""
 
     def __init__(self, store: Store, pool: bytes, keys: DeviceKeys, lock: FileLock) -> None:
         self.store, self.pool, self.keys = store, pool, keys
@@ -52,28 +52,28 @@ class PoolLink(ABC):
     @property
     @abstractmethod
     def address(self) -> Address:
-        """Where the pool is."""
+        """The pool's relay."""
 
     @abstractmethod
-    def point_at(self, address: Address) -> None:
-        """Record that the pool is there from now on."""
+    def set_address(self, address: Address) -> None:
+        """Record the pool's new relay."""
 
     @abstractmethod
-    def _take_up_changes(self) -> None:
-        """Read again what another process may have recorded about the pool."""
+    def _reload_record(self) -> None:
+        """Reload the pool's identity or membership, which another process may have changed."""
 
     @abstractmethod
     def _pull_once(self) -> None:
-        """`sync.pull`, with the refusals that this kind of pool can explain or mend."""
+        """Pull from the present relay, and explain or mend the refusals of this kind of pool."""
 
     @abstractmethod
     def _push(self) -> None: ...
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Shut other processes out of this pool."""
+        """Hold the pool's file lock, which keeps other processes from syncing it."""
         with self._lock:
-            self._take_up_changes()
+            self._reload_record()
             yield
 
     @property
@@ -106,7 +106,7 @@ class PoolLink(ABC):
             self._sent_before, self._sync = self.sent, None
 
     def round(self) -> None:
-        """Pull, then push. `status` is told how it went."""
+        """Pull, then push, and record the outcome for `sync status`."""
         with self.exclusive(), tracing.span("sync.round", pool=self.pool.hex()[:16]) as span:
             sent = self.sent
             try:
@@ -123,7 +123,7 @@ class PoolLink(ABC):
             self.replica.reload()  # Another process may have synced.
             self._pull_once()
             while move := self._new_move():
-                self.point_at(move)
+                self.set_address(move)
                 self._pull_once()
 
     def commit(self, plan: Callable[[Batch], object]) -> None:
@@ -136,17 +136,17 @@ class PoolLink(ABC):
         with self.exclusive():
             self._pull_then(lambda: self.sync.commit(as_member))
 
-    def mark(self) -> object:
-        """Changes whenever `has_news` might."""
+    def change_marker(self) -> object:
+        """A cheap value that changes whenever `has_unsent` might."""
         return self.store.ledger.head()
 
-    def has_news(self) -> bool:
+    def has_unsent(self) -> bool:
         """Whether this device has anything to send."""
         erasable, _ = status.erasures_owed(self.chain, self.keys.public)
         return bool(erasable) or Outbox(self.chain, self.replica.local).has_any()
 
     def wait(self, seconds: float) -> None:
-        """Return when the pool has news, or after that long."""
+        """Wait until the relay has new entries, or for at most `seconds`."""
         try:
             self.sync.poll(seconds)
         except LorelogError as error:  # The round that follows reports any other.
@@ -154,11 +154,11 @@ class PoolLink(ABC):
                 raise
 
     def first_batch(self) -> Sequence[SignedEntry]:
-        """What a relay needs in order to take on the pool."""
+        """The chain's first entries, which a relay needs in order to create the pool."""
         return next(wire.batches(self.chain.entries()))
 
     def _pull_then(self, write: Callable[[], object]) -> None:
-        """Writing to a relay after word of a move would fork the pool, so that starts over."""
+        """Pull and then write. Start over if the pool has moved, since the write would fork it."""
         while True:
             self.pull()
             with suppress(_Moved):
@@ -175,11 +175,11 @@ class PoolLink(ABC):
 
 
 def connect(store: Store, relay: str, pin: bytes | None, signer: Signer) -> Transport:
-    return Transport(hosted_relay.shortcut(store.paths, pin) or relay, signer, pin)
+    return Transport(hosted_relay.local_url(store.paths, pin) or relay, signer, pin)
 
 
 def pin_if_shown(relay: str, pin: bytes | None, signer: Signer) -> bytes | None:
-    """An address that the user typed may be the pinned relay's, or another relay's."""
+    """Return `pin` if the relay at a typed address shows that certificate, and else None."""
     if pin is None or not relay.startswith("https:"):
         return None
     with Transport(relay, signer, pin) as transport:

@@ -1,4 +1,4 @@
-"""Word that a pool has another relay, and when to believe it."""
+"""Finds the event that moved a pool to another relay, and decides whether to trust it."""
 
 from ledger.errors import LorelogError
 from ledger.kinds import PoolMoved
@@ -8,11 +8,11 @@ from relay.client.chain import Chain
 
 
 def latest(chain: Chain) -> Address | None:
-    """The chain's last `pool.moved`, if it binds. No earlier one does.
+    """The address in the chain's last `pool.moved`, if that is valid. No earlier one counts.
 
     It must have been sent by the device that it names, since a new identity carries along the
-    events of the one before; and that device must still belong, since it may have been stolen.
-    In a team, only those who are admins now are heard at all.
+    events of the one before; and that device must still belong, since it may have been stolen. In a
+    team, only the events of present admins count.
     """
     roster = chain.roster
     sent = [
@@ -24,12 +24,12 @@ def latest(chain: Chain) -> Address | None:
     ]
     if not sent:
         return None
-    entry, word = max(sent, key=lambda pair: pair[0].seq)
-    if word.device != entry.signer or word.device not in roster.devices:
+    entry, move = max(sent, key=lambda pair: pair[0].seq)
+    if move.device != entry.signer or move.device not in roster.devices:
         return None
     try:
-        relay = relay_url(word.relay)
+        relay = relay_url(move.relay)
     except LorelogError:
         return None
-    can_show_pin = word.pin is None or (len(word.pin) == 32 and relay.startswith("https:"))
-    return Address(relay, word.pin, entry.seq) if can_show_pin else None
+    can_show_pin = move.pin is None or (len(move.pin) == 32 and relay.startswith("https:"))
+    return Address(relay, move.pin, entry.seq) if can_show_pin else None

@@ -1,4 +1,4 @@
-"""Mending a pool whose relay has another history, or whose key was sent wrong."""
+"""Repairs a pool whose relay has another history, or whose key was sent wrong."""
 
 from ledger.errors import LorelogError
 from lorelog.sync.pool_link import PoolLink
@@ -26,12 +26,12 @@ def fork_of(link: PoolLink) -> Fork | None:
 
 
 def repair(link: PoolLink, fork: Fork | None) -> None:
-    """Adopt the relay's branch. Without a fork, a new key mends one that was sent wrong."""
+    """Adopt the relay's branch of a fork. Without a fork, rotate a key that was sent wrong."""
     with link.exclusive():
         if fork:
             forks.abandon(link.chain, fork)
             if link.address.since > fork.base.seq:
-                link.point_at(link.address._replace(since=fork.base.seq))
+                link.set_address(link.address._replace(since=fork.base.seq))
         else:
             link.commit(lambda batch: batch.rotate(link.keys))
         link.round()

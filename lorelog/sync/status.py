@@ -1,4 +1,4 @@
-"""Where sync stands, from this device's files alone: no key is unlocked and no relay is asked."""
+"""Reports the state of sync from local files alone, without unlocking a key or asking a relay."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -97,7 +97,7 @@ class DeviceView(msgspec.Struct, frozen=True):
 
 
 class UnsyncedCounts(msgspec.Struct, frozen=True):
-    """Of the current memories here: how many travel, and how many stay."""
+    """Counts of this device's current memories: those that sync sends, and those it does not."""
 
     travelling: int
     local: int
@@ -115,14 +115,14 @@ def last_attempt(state: State, pool: bytes) -> Attempt:
 
 
 def erasures_owed(chain: Chain, device: bytes) -> tuple[int, int]:
-    """Of the events that are erased here and not in the chain: ours to erase there, and not."""
+    """Count local erasures that the chain lacks: those that the device may send, and the rest."""
     counts, roster = chain.erasing(), chain.roster
     ours = sum(count for carrier, count in counts.items() if may_erase(roster, device, carrier))
     return ours, counts.total() - ours
 
 
 def pools_of(store: Store, most: int | None = None) -> list[PoolStatus]:
-    """The personal pool first. Of the events that wait in each, no more than `most` are counted."""
+    """The status of each pool, the personal one first. Unsent events are counted up to `most`."""
     if (identity := identity_file.load(store.paths)) is None:
         return []
     personal = Chain(store.ledger, identity.pool)
@@ -197,7 +197,7 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
             yield DeviceView(key.hex(), name, key in own, device.keyed)
 
 
-def luggage_of(store: Store) -> UnsyncedCounts:
+def unsynced_counts(store: Store) -> UnsyncedCounts:
     held, counts = held_projects(store), Counter[str]()
     for project, scope, count in by_place(store.index):
         if project in held:
@@ -207,9 +207,9 @@ def luggage_of(store: Store) -> UnsyncedCounts:
     return UnsyncedCounts(counts["own"], counts["local"], counts["device"])
 
 
-def what_leaves(store: Store) -> str:
-    """What will leave this device, and what will not."""
-    counts = luggage_of(store)
+def describe_what_syncs(store: Store) -> str:
+    """Describe for the user what sync will send from this device, and what it will not."""
+    counts = unsynced_counts(store)
     present = f"{counted(counts.travelling, 'memory')} from this device will be shared"
     shared = (
         f"{present}, and so will future ones,"

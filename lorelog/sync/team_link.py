@@ -1,4 +1,4 @@
-"""An unlocked device, connected to a team's pool."""
+"""The connection of an unlocked device to a team's pool."""
 
 from identity.batch import Batch
 from identity.entries import AddDevice, Op, RemoveDevice
@@ -34,7 +34,7 @@ class TeamLink(PoolLink):
     def __init__(
         self, personal: PersonalLink, membership: Membership, keys: DeviceKeys | None = None
     ) -> None:
-        """`keys` stand in for the device's own, as the recovery key's do."""
+        """`keys`, such as the recovery kit's, are used in place of the device's own."""
         store, pool = personal.store, membership.pool
         super().__init__(store, pool, keys or personal.keys, FileLock(store.paths.team_lock(pool)))
         self.personal, self.membership = personal, membership
@@ -44,7 +44,7 @@ class TeamLink(PoolLink):
     def address(self) -> Address:
         return memberships.address_of(self.membership)
 
-    def point_at(self, address: Address) -> None:
+    def set_address(self, address: Address) -> None:
         self.membership = memberships.note(self.store, self.pool, address)
 
     def require_admin(self, action: str) -> None:
@@ -54,8 +54,8 @@ class TeamLink(PoolLink):
             message = f"You are a {role} of this pool, and only an admin can {action}."
             raise LorelogError("not_allowed", message, "`lorelog member list` shows the admins.")
 
-    def keep_devices_in_step(self) -> None:
-        """Make our devices in the team those of the personal pool. Safe to repeat."""
+    def reconcile_devices(self) -> None:
+        """Add and remove our devices in the team, to match the personal pool. Safe to repeat."""
 
         def plan(batch: Batch) -> None:
             if self.keys.public not in batch.roster.devices:
@@ -67,14 +67,14 @@ class TeamLink(PoolLink):
 
         self.sync.commit_all(plan)
 
-    def mark(self) -> object:
-        return super().mark(), self.personal.chain.roster.head
+    def change_marker(self) -> object:
+        return super().change_marker(), self.personal.chain.roster.head
 
-    def has_news(self) -> bool:
+    def has_unsent(self) -> bool:
         changes = device_changes(self.replica.roster, self.personal.chain.roster, self.keys.public)
-        return bool(changes) or super().has_news()
+        return bool(changes) or super().has_unsent()
 
-    def _take_up_changes(self) -> None:
+    def _reload_record(self) -> None:
         self.store.index.refresh()
         self.membership = memberships.membership_of(self.store, self.pool) or self.membership
         if self.membership.has_left:
@@ -89,13 +89,13 @@ class TeamLink(PoolLink):
                 raise
             raise NotAdded from None
         except UnknownPool:
-            self._put_back()
+            self._recreate_on_relay()
             self.sync.pull()
         if Team(self.membership, self.replica.roster, self.keys.public).is_due_back:
             raise NotAdded
 
-    def _put_back(self) -> None:
-        """The relay has lost the pool. Any member with an account there can bring it back."""
+    def _recreate_on_relay(self) -> None:
+        """Recreate a pool that its relay has lost. Any member with an account there may do so."""
         identity, roster = self.personal.identity, self.replica.roster
         lost = UnknownPool(
             "unknown_pool",
@@ -112,19 +112,19 @@ class TeamLink(PoolLink):
             raise lost from None
 
     def _push(self) -> None:
-        self.personal.say_my_name()
-        self.keep_devices_in_step()
-        self._say_my_name()
+        self.personal.record_device_name()
+        self.reconcile_devices()
+        self._record_member_name()
         if self.replica.roster.role_of(self.keys.public) in ("writer", "admin"):
             pre_send_checks.withdraw_outdated(self.store, self.pool)
-            pre_send_checks.pass_on_remarks(self.store, self.pool)
+            pre_send_checks.repeat_private_changes(self.store, self.pool)
         outbox = Outbox(self.chain, self.replica.local)
         pre_send_checks.drop_withdrawn(self.store, outbox.events())
         pre_send_checks.redact_again(self.store, outbox.events())
         self.sync.push()
 
-    def _say_my_name(self) -> None:
-        """One who chose none takes the invite's, which can be read once the key has come."""
+    def _record_member_name(self) -> None:
+        """Publish our name once. The default is the invite's, which needs the key to be read."""
         team = Team(self.membership, self.replica.roster, self.keys.public)
         if team.standing != "member" or team.role == "reader":
             return
@@ -136,8 +136,9 @@ class TeamLink(PoolLink):
             self.store.append([Draft(named, self.pool)])
 
     def _device_changes(self, team: Roster) -> list[Op]:
-        """The personal pool is read after the team's. Read before, it could lack a device that
-        another of ours has just added, or hold one that has just been removed.
+        """The changes to our devices in the team, checked by a fresh pull of the personal pool.
+
+        Read before the team's, that pool could lack a device just added, or hold one just removed.
         """
         if not device_changes(team, self.personal.chain.roster, self.keys.public):
             return []
@@ -151,7 +152,10 @@ class TeamLink(PoolLink):
 
 
 def device_changes(team: Roster, personal: Roster, me: bytes) -> list[Op]:
-    """Removals come first, in case a thief has filled the pool with devices."""
+    """The operations that make our devices in a team's roster match the personal roster.
+
+    Removals come first, in case a thief has filled the pool with devices.
+    """
     if me not in team.devices:
         return []
     if me not in personal.devices:  # It cannot see what became of the others.

@@ -1,4 +1,4 @@
-"""Founding a team's pool, joining one and leaving it, and bringing a recovery kit to each."""
+"""Creates, joins and leaves a team's pool, and applies a recovery kit to each team."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from lorelog.memory.memberships import Address
 from lorelog.store import Store, identity_file
 from lorelog.sync import each_pool, invites
 from lorelog.sync.event_handling import EventHandling
-from lorelog.sync.join_identity import pull_their_branch
+from lorelog.sync.join_identity import pull_adopting_fork
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import connect
 from lorelog.sync.team_link import NotAdded, TeamLink
@@ -36,7 +36,7 @@ _ASK_AGAIN = "Ask an admin of the pool for a new invite."
 
 
 def create(link: PersonalLink, name: str, member_name: str) -> TeamLink:
-    """At the person's own relay, and on their account. All of their devices are in it."""
+    """Create a team's pool with all the person's devices, on their account at their relay."""
     with blaming("name"):
         name = identity_file.checked_name(name)
     with blaming("member_name"):
@@ -61,7 +61,7 @@ def create(link: PersonalLink, name: str, member_name: str) -> TeamLink:
 
 
 class JoiningMember:
-    """Someone who holds a team's invite. Every step is safe to repeat."""
+    """One attempt to join a team with an invite code. Every step is safe to repeat."""
 
     def __init__(self, store: Store, code: Code, relay: str | None) -> None:
         """`relay` replaces the code's address."""
@@ -69,7 +69,7 @@ class JoiningMember:
         self._chain, self._invite = Chain(store.ledger, code.pool), InviteKey(code.seed)
         self._lock = FileLock(store.paths.team_lock(code.pool))
         # Run again after a move, the code would lead back to the old relay and fork the pool.
-        place = self._joined_by_it() or code
+        place = self._membership_from_code() or code
         if (address := relay_url(relay) if relay else place.relay) is None:
             raise LorelogError("no_relay", "This code names no relay.", "Add --relay URL.")
         self.relay, self.pin = address, place.pin
@@ -94,14 +94,14 @@ class JoiningMember:
             noted = memberships.note(self._store, self._code.pool, address, member_name=member_name)
         return TeamLink(link, noted)
 
-    def _joined_by_it(self) -> Membership | None:
+    def _membership_from_code(self) -> Membership | None:
         """Our membership, if this code is known to have been used."""
         joins = map(self._chain.entry_at, self._chain.roster.joined.values())
         is_used = any(join.signer == self._invite.public for join in joins)
         return memberships.membership_of(self._store, self._code.pool) if is_used else None
 
     def _has_admitted(self, keys: DeviceKeys) -> bool:
-        """An earlier attempt may have gone through without our hearing of it."""
+        """Whether this device is in the team already, as when an earlier answer was lost."""
         try:
             with self._reading(keys, keys) as sync:
                 return keys.public in sync.replica.roster.devices
@@ -119,7 +119,7 @@ class JoiningMember:
             raise not_a_team
         try:
             with connect(self._store, self.relay, self.pin, signer) as transport:
-                pull_their_branch(sync := PoolSync(replica, transport))
+                pull_adopting_fork(sync := PoolSync(replica, transport))
                 if replica.roster.personal:
                     self._chain.forget()
                     raise not_a_team
@@ -134,7 +134,7 @@ class JoiningMember:
 
 
 def leave(team: TeamLink) -> None:
-    """The next member to sync makes a new key. The last member only stops syncing."""
+    """Leave a team; the next member to sync rotates the key. The last member only stops syncing."""
 
     def plan(batch: Batch) -> None:
         if len(batch.roster.members) > 1:
@@ -143,7 +143,7 @@ def leave(team: TeamLink) -> None:
 
     with team.exclusive():
         try:
-            _send_last_words(team)
+            _flush_before_leaving(team)
             team.commit(plan)
             if team.is_admin:  # Nobody is left to send a guest the key.
                 invites.revoke_all(team)
@@ -154,14 +154,14 @@ def leave(team: TeamLink) -> None:
 
 
 def forget(store: Store, membership: Membership) -> None:
-    """Stop sharing and syncing, on each of the person's devices. What they hold is kept."""
+    """Stop sharing with and syncing a team, on all the person's devices. Its memories are kept."""
     for project, _ in pool_bindings.bound_to(store, membership.pool):
         pool_bindings.unbind(store, project)
     memberships.note(store, membership.pool, memberships.address_of(membership), left=True)
 
 
-def _send_last_words(team: TeamLink) -> None:
-    """Erasures and retractions could not be sent afterwards."""
+def _flush_before_leaving(team: TeamLink) -> None:
+    """Send the waiting erasures and retractions, which cannot be sent after leaving."""
     try:
         team.round()
     except LorelogError as error:
@@ -171,13 +171,13 @@ def _send_last_words(team: TeamLink) -> None:
 
 
 def recover_teams(link: PersonalLink, recovery: DeviceKeys) -> each_pool.PoolResults:
-    """The kit does in each team what it did in the personal pool."""
+    """Use the recovery key to add this device to each team, and to remove the lost ones."""
 
     def step(team: TeamLink) -> None:
         with team.exclusive():
             team.pull()
             team.sync.require_member()
-            team.keep_devices_in_step()
+            team.reconcile_devices()
 
     outcome = each_pool.in_teams(link, step, keys=recovery)
     reached = {team.pool for team in memberships.current(link.store)} - outcome.failures.keys()
@@ -186,7 +186,7 @@ def recover_teams(link: PersonalLink, recovery: DeviceKeys) -> each_pool.PoolRes
 
 
 def retire_kit(link: PersonalLink, retiring: DeviceKeys) -> each_pool.PoolResults:
-    """Put the personal pool's recovery key in place of this one, which alone can sign for that."""
+    """Replace the old recovery key with the new one in each team. Only the old can sign that."""
     card = recovery_card(link.replica.roster)
 
     def step(team: TeamLink) -> None:

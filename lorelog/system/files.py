@@ -9,7 +9,6 @@ from typing import BinaryIO
 
 read_at = os.pread
 
-
 _LINUX_GET_GENERATION = 0x80087601
 
 
@@ -20,13 +19,13 @@ def open_without_waiting(path: str | Path, *, follow_link: bool = True) -> Binar
 
 
 def copy_owner(source: Path, target: Path) -> None:
-    """As far as this user may."""
+    """Give `target` the owner and group of `source`, if this user may."""
     with suppress(PermissionError):
         os.chown(target, source.stat().st_uid, source.stat().st_gid)
 
 
-def birth_of(folder: str) -> str:
-    """The inode and when it was born. The number alone is reused as soon as a folder is deleted."""
+def folder_fingerprint(folder: str) -> str:
+    """Identify a folder by its inode and birth stamp, since inode numbers are reused. Or ""."""
     with suppress(OSError):
         if sys.platform == "darwin":
             status = os.stat(folder)

@@ -1,4 +1,4 @@
-"""What the data directory lies on: a file system that others share, or a folder that is copied."""
+"""Detects whether a folder is on a shared file system, or is copied by a tool such as Dropbox."""
 
 import re
 import subprocess
@@ -30,8 +30,8 @@ _SYNCED_BY_NAME = {
 }
 
 
-def type_at(folder: Path) -> str:
-    """That of its file system, or nothing if the system does not say."""
+def file_system_at(folder: Path) -> str:
+    """The type of a folder's file system, or "" if the system does not say."""
     try:
         mounts = linux_mounts(Path("/proc/self/mounts").read_text(errors="surrogateescape"))
     except OSError:
@@ -47,7 +47,7 @@ def type_at(folder: Path) -> str:
 
 
 def linux_mounts(listing: str) -> dict[Path, str]:
-    """A later mount hides an earlier one in its place."""
+    """Parse `/proc/self/mounts` into types by mount point. A later mount hides an earlier."""
     found = re.findall(r"(?m)^[^ \n]* ([^ \n]+) (\S+) ", listing)
     return {
         Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), place)): kind
@@ -61,7 +61,7 @@ def bsd_mounts(listing: str) -> dict[Path, str]:
 
 
 def is_shared(kind: str) -> bool:
-    """Whether another kernel may write there, which shares neither locks nor memory with this."""
+    """Whether another kernel, with its own locks and cache, may write to such a file system."""
     return kind in _SHARED or (kind.startswith("fuse.") and kind not in _LOCAL_FUSE)
 
 

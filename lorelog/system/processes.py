@@ -25,7 +25,7 @@ def replace_with(program: str, command: Sequence[str], directory: str) -> NoRetu
 
 
 def kill_if_running(pid: int, words: Sequence[bytes]) -> None:
-    """Only if its command line has all the words: an ID from a container may be a stranger's."""
+    """Kill a process if its command has all the words. A container's PID may be another's here."""
     listed = subprocess.run(["ps", "-ww", "-o", "command=", "-p", str(pid)], capture_output=True)
     if all(word in listed.stdout for word in words):
         os.kill(pid, signal.SIGKILL)
@@ -33,12 +33,10 @@ def kill_if_running(pid: int, words: Sequence[bytes]) -> None:
 
 @contextmanager
 def killing_group_after(leader: int) -> Iterator[None]:
-    """Kill its process group after the block. If we die first, a shell that reads from us does."""
+    """Kill the leader's process group after the block. A guard shell does so if we die first."""
     try:
         with start_detached(
-            ["/bin/sh", "-c", _GUARD, str(leader)],
-            cwd="/",
-            stdin=subprocess.PIPE,
+            ["/bin/sh", "-c", _GUARD, str(leader)], cwd="/", stdin=subprocess.PIPE
         ) as guard:
             try:
                 yield

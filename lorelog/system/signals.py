@@ -13,13 +13,13 @@ def on_reload(action: Callable[[], None]) -> None:
 
 
 def write_stacks_on_request(descriptor: int) -> None:
-    """SIGUSR1 then writes every thread's stack, even if all are stuck. No values are shown."""
+    """Have SIGUSR1 write every thread's stack, without values, even if all are stuck."""
     faulthandler.register(signal.SIGUSR1, descriptor)
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """An index that missed an erasure must be replayed, so Ctrl-C waits for the step's end."""
+    """Hold back SIGINT and SIGTERM for the block, such as an erasure that the index must see."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
     try:
         yield

@@ -1,4 +1,4 @@
-"""Unix sockets, and finding out whose process is at the other end of a connection."""
+"""Opens Unix sockets, and finds whose process is at the other end of a connection."""
 
 import ipaddress
 import os
@@ -8,10 +8,6 @@ import struct
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
 
 _NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
@@ -49,7 +45,7 @@ def is_served_by_us(channel: socket.socket) -> bool:
     return struct.unpack_from("2I", credentials)[1] in (0, os.getuid())
 
 
-def is_a_stranger(caller: Address, ours: Address) -> bool:
+def is_another_user(caller: Address, ours: Address) -> bool:
     """Whether a loopback connection comes from another user. Only Linux can tell.
 
     Every user can reach loopback, and a browser sends a cookie to all of a host's ports, so a
@@ -59,7 +55,7 @@ def is_a_stranger(caller: Address, ours: Address) -> bool:
 
 
 def _owner(caller: Address, ours: Address) -> int | None:
-    """Asks for the caller's one socket, by sock_diag(7)."""
+    """The user ID of the caller's TCP socket, from sock_diag(7), or None if it is unknown."""
     source, target = (ipaddress.ip_address(address[0]) for address in (caller, ours))
     family = socket.AF_INET if source.version == 4 else socket.AF_INET6
     question = struct.pack("=BBxxi", family, socket.IPPROTO_TCP, -1) + struct.pack(
@@ -77,7 +73,7 @@ def _owner(caller: Address, ours: Address) -> int | None:
 
 
 def allow_many_connections() -> None:
-    """Each waiting device holds a descriptor, and a shell starts with as few as 256."""
+    """Raise the limit on open files. Each waiting device holds one, and the limit may be 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
     with suppress(ValueError, OSError):

@@ -1,4 +1,4 @@
-"""The accounts of this machine."""
+"""Looks up the user accounts of this machine."""
 
 import os
 import pwd
@@ -12,5 +12,5 @@ def is_root() -> bool:
 
 
 def account_named(name: str | None) -> Account:
-    """Without a name, this process's own. Raises `KeyError` if there is no such user."""
+    """Look up an account, or this process's own for None. Raises `KeyError` if there is none."""
     return pwd.getpwnam(name) if name else pwd.getpwuid(os.getuid())

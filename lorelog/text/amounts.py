@@ -1,4 +1,4 @@
-"""Amounts and lists in words."""
+"""Formats counts, sizes and lists for messages."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def size(count: int) -> str:
 
 
 def listed(lines: Sequence[str], most: int = 15) -> str:
-    """The first few, each indented on a new line, to follow a colon."""
+    """Format the first `most` items as indented lines that can follow a colon."""
     shown = list(lines[:most])
     if len(lines) > most:
         shown.append(f"… and {len(lines) - most:,} more")

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from lorelog.text.patterns import vocabulary
 from lorelog.text.words import stem
 
 Question = tuple[str, ...]
@@ -66,19 +67,17 @@ _REWORDINGS = [
         (r"'(?:s|re|ve|ll|m|d)\b", ""),
     )
 ]
-_FILLERS = frozenset(
-    """
+_FILLERS = vocabulary("""
     a an the we i you our my let lets please always ever now just do does should must will
     can actually btw ok okay really team
-    """.split()  # noqa: SIM905
-)
+""")
 _NEGATIONS = frozenset(("no", "not", "never", "avoid"))
 _OPPOSITES = {"disable": "enable", "disabled": "enabled", "false": "true", "forbidden": "allowed"}
 _OPPOSITES |= {"banned": "allowed", "optional": "required"}
 _CONDITIONS = _stems("for in on at when whenever if unless before after with without to except")
 _MACHINES = _stems("box server host machine instance")
 _SETTING = _stems("is use set pin limit keep wrap indent default expire target")
-"""Verbs after which a number is the only one. One can "support" or "fix" many."""
+"""Verbs that set a single value, unlike "support" or "fix", which can take many."""
 _ONE_WAY = _stems("""
     answer reply respond talk speak write deploy build install format indent put keep store open
 """)
@@ -115,16 +114,16 @@ ALTERNATIVES = {
     )
     for word in group.split()
 }
-"""Of each group, a project takes one for a given purpose."""
+"""Maps a word to its group of alternatives, of which a project uses one for a given purpose."""
 
 
 class ParsedClaim(NamedTuple):
-    """What a claim says."""
+    """A title read as answers to questions, which is the form in which claims are compared."""
 
     answers: Answers
-    """What it stands or falls with."""
+    """The answers that must all hold for the claim to stay true."""
     overrules: Answers
-    """An earlier claim that answers one of these differently no longer holds."""
+    """The answers that overrule an earlier claim which answers the same question differently."""
 
 
 def contradicts(new: str, old: str) -> bool:
@@ -133,21 +132,21 @@ def contradicts(new: str, old: str) -> bool:
     The order matters: "we no longer use Redis" ends "use Redis for sessions", but "use Redis for
     sessions" is only an exception to an earlier "never use Redis".
     """
-    said, held = reading(new).overrules, reading(old).answers
+    said, held = parse_claim(new).overrules, parse_claim(old).answers
     if said.keys().isdisjoint(held):
         return False
     return any(held.get(question, answer) != answer for question, answer in said.items())
 
 
 def is_choice(title: str) -> bool:
-    """Whether it says to use something."""
-    answers = reading(title).answers
+    """Whether a title says to use something, as "use pnpm" does."""
+    answers = parse_claim(title).answers
     return any(asked[:2] == ("whether", "use") and answers[asked] == "True" for asked in answers)
 
 
 @lru_cache(maxsize=1024)
-def reading(title: str) -> ParsedClaim:
-    """A title of several clauses has no `answers`, since a part of it may still be true."""
+def parse_claim(title: str) -> ParsedClaim:
+    """Parse a title into answers. Several clauses only overrule, since a part may stay true."""
     if len(title) > _LONGEST_CLAIM or title.endswith(("?", "…")):
         return ParsedClaim({}, {})
     text = " ".join(re.sub(r'[`"“”*]', "", title.lower().replace("’", "'")).split())
@@ -174,7 +173,7 @@ def reading(title: str) -> ParsedClaim:
 
 
 def _statements(clause: str) -> Iterator[tuple[list[str], bool]]:
-    """The words of a clause and whether it affirms them, and the same for what it turns down."""
+    """Yield the words of what a clause chooses and rejects, each with whether it is affirmed."""
     for wording, plain in _REWORDINGS:
         clause = wording.sub(plain, clause)
     chosen, *others = _REJECTED.split(clause.strip(" ,"), maxsplit=1)
@@ -197,7 +196,7 @@ def _statements(clause: str) -> Iterator[tuple[list[str], bool]]:
 
 
 def _words(text: str) -> tuple[list[str], bool]:
-    """The stems that matter, and whether they are affirmed."""
+    """Return a statement's significant stems, and whether it is affirmed rather than negated."""
     words, holds = list[str](), True
     for word in _WORD.findall(text):
         is_main = _CONDITIONS.isdisjoint(words)
@@ -214,13 +213,13 @@ def _words(text: str) -> tuple[list[str], bool]:
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The words before the first condition, and the rest."""
+    """Split words at the first condition, such as "for" or "when"."""
     end = next((at for at, word in enumerate(words) if word in _CONDITIONS), len(words))
     return [*words[:end]], [*words[end:]]
 
 
 def _used(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """For "use X for Y", X and "for Y"."""
+    """Split "use X for Y" into X and "for Y". Any other statement gives two empty lists."""
     return _split(words[1:]) if words[0] == "use" else ([], [])
 
 
@@ -245,7 +244,7 @@ def _values(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
 
 
 def _way(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
-    """The tool for a purpose, or the manner or the place in which a thing is done."""
+    """Yield the question and answer for a statement that names a tool, a manner or a place."""
     thing, purpose = _used(words)
     if len(thing) == 1 and purpose[:1] == ["for"]:
         yield ("with what", *purpose), thing[0]
@@ -257,7 +256,7 @@ def _way(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
 
 
 def _possible_values(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
-    """Those that may stand side by side, unless the later claim tells of a change."""
+    """Yield the answers that conflict with others only if the later claim tells of a change."""
     thing, purpose = _used(words)
     if len(thing) == 1 and purpose[:1] == ["for"]:
         yield ("which", *purpose), thing[0]
@@ -273,7 +272,7 @@ def _question(words: Sequence[str], at: int, kind: str) -> Question:
 
 
 def _shape(word: str) -> str:
-    """What two values of one kind have in common, as stg-2 and stg-7 do. Empty for a plain word."""
+    """Return a value's format, which stg-2 and stg-7 share, or "" for a plain word."""
     if kind := next((kind for kind, form in _KINDS_OF_VALUE if form.fullmatch(word)), ""):
         return kind
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", word)) if re.search(r"\d", word) else ""

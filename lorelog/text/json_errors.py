@@ -3,8 +3,8 @@
 import json
 
 
-def habit_behind(error: json.JSONDecodeError) -> str | None:
-    """One that editors and chat windows teach. It never quotes the text."""
+def common_mistake(error: json.JSONDecodeError) -> str | None:
+    """The common mistake behind a JSON error, such as a comment. It never quotes the text."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return "it has a comment"
@@ -19,8 +19,8 @@ def habit_behind(error: json.JSONDecodeError) -> str | None:
 
 
 def cause_of(error: json.JSONDecodeError) -> str:
-    """It may quote one character."""
+    """The cause of a JSON error in plain words, which quote one character at most."""
     found = error.doc[error.pos : error.pos + 1]
     cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
     unexpected = f", not {found!a}" if found and cause.startswith("expecting") else ""
-    return habit_behind(error) or cause + unexpected
+    return common_mistake(error) or cause + unexpected

@@ -10,24 +10,24 @@ from typing import BinaryIO, TypeVar
 import msgspec
 
 from lorelog.system.files import read_at
-from lorelog.text.json_errors import habit_behind
+from lorelog.text.json_errors import common_mistake
 from lorelog.text.textfile import decode, detect_encoding, require_regular_file
 
 LONGEST_LINE = 32 << 20  # A line holds its message's screenshots, and a model takes up to 32 MB.
 
 _PIECE = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SPREAD = "it starts a document of many lines, which `jq -c` puts on one"
+_PRETTY_PRINTED = "it starts a document of many lines, which `jq -c` puts on one"
 
 T = TypeVar("T")
 
 
 class UnreadableRecord(Exception):
-    """One line cannot be used. The reason is shown and counted, so it never quotes the line."""
+    """A line that cannot be used. The reason is shown and counted, so it never quotes the line."""
 
 
 class NotJson(UnreadableRecord):
-    """It may be the start of a line that is still being written."""
+    """A line that is not valid JSON, perhaps because it is still being written."""
 
 
 class JsonLine(msgspec.Struct, frozen=True, gc=False):
@@ -56,11 +56,11 @@ def read_lines(path: Path, start: int = 0) -> Iterator[JsonLine]:
                 continue
             while piece[-1] != 10 and (more := file.readline(_PIECE)):
                 piece, end = more, end + len(more)
-            yield JsonLine(_between(file, start, end), end, piece[-1] == 10)
+            yield JsonLine(_read_long_line(file, start, end), end, piece[-1] == 10)
 
 
-def _between(file: BinaryIO, start: int, end: int) -> bytes | None:
-    """A long line is measured and then read, since joining its pieces would hold it twice."""
+def _read_long_line(file: BinaryIO, start: int, end: int) -> bytes | None:
+    """Read a long line in one call, since joining its pieces would hold it in memory twice."""
     return read_at(file.fileno(), end - start, start) if end - start <= LONGEST_LINE else None
 
 
@@ -87,8 +87,8 @@ def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
     except msgspec.ValidationError as error:
         raise UnreadableRecord(re.sub(r"value .* - at", "value at", str(error))) from error
     except json.JSONDecodeError as error:
-        habit = _SPREAD if error.doc.strip() in ("[", "{") else habit_behind(error)
-        raise NotJson(f"not JSON: {habit}" if habit else "not JSON") from error
+        mistake = _PRETTY_PRINTED if error.doc.strip() in ("[", "{") else common_mistake(error)
+        raise NotJson(f"not JSON: {mistake}" if mistake else "not JSON") from error
     except ValueError as error:
         raise NotJson("not JSON") from error
     except RecursionError as error:
@@ -96,7 +96,7 @@ def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
 
 
 def well_formed(text: str) -> str:
-    """Without lone surrogates, which nothing downstream accepts.
+    """The text with its lone surrogates replaced, since nothing downstream accepts them.
 
     They are half of a cut emoji, or the bytes of an argument that was typed in an ASCII locale.
     """
@@ -109,6 +109,6 @@ def well_formed(text: str) -> str:
 
 
 def _repaired(data: bytes) -> bytes:
-    """Take in what a stricter decoder refuses: cut emoji, a legacy encoding, raw tabs."""
+    """A line as strict JSON, if its only faults are cut emoji, a legacy encoding or raw tabs."""
     value = json.loads(decode(data), strict=False)
     return well_formed(json.dumps(value, ensure_ascii=False)).encode()

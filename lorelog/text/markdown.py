@@ -32,9 +32,9 @@ class MarkdownBlock(msgspec.Struct, frozen=True):
     kind: Kind
     start: int
     end: int
-    """Its lines, counted from 0, without the last."""
+    """The line after the block's last one. Lines are counted from 0."""
     text: str
-    """As written, less the marks of a heading or the bullet of an item."""
+    """The text as written, less the marks of a heading or the bullet of an item."""
     level: int = 0
 
 
@@ -46,7 +46,7 @@ class MarkdownLink(msgspec.Struct, frozen=True):
 
 
 def split_front_matter(text: str) -> tuple[dict[str, str], str]:
-    """Its fields at any depth, and the page with blank lines in its place.
+    """A page's front matter as fields from any depth, and the page with that part left blank.
 
     Models and people often write what is not YAML, such as a colon in a bare value, so this reads
     lines and refuses nothing.
@@ -92,7 +92,7 @@ def blocks(text: str) -> list[MarkdownBlock]:
 
 
 def links(text: str) -> Iterator[MarkdownLink]:
-    """Those outside code."""
+    """The links, images and wikilinks of a Markdown text, except those in code."""
     for token in _parser(inline=True).parse(text):
         line = (token.map or [0])[0] + 1
         for part in token.children or ():
@@ -111,8 +111,9 @@ def links(text: str) -> Iterator[MarkdownLink]:
 def files_below(
     root: Path, suffixes: tuple[str, ...] = SUFFIXES, *, strict: bool = True
 ) -> Iterator[Path]:
-    """In order of name. Hidden files and folders, and links to folders, are passed over.
+    """The files with these suffixes in a folder and its subfolders, in order of name.
 
+    Hidden files and folders, and links to folders, are passed over.
     With `strict`, a folder that cannot be listed is an error.
     """
 
@@ -126,7 +127,7 @@ def files_below(
 
 
 def path_in(root: Path, name: str) -> Path:
-    """Pages name each other in UTF-8, whatever the locale."""
+    """The path of a page below `root`. Pages name each other in UTF-8, whatever the locale."""
     return root / os.fsdecode(name.encode())
 
 

@@ -8,7 +8,7 @@ from lorelog.text.words import FUNCTION_WORDS
 from projections.tokens import UNSPACED
 
 GAP = "\x00"
-"""Stands where pasted lines were, so that nothing is read across them."""
+"""The placeholder for pasted lines, which keeps a sentence from being read across them."""
 SHOUTED = re.compile(r"\b[A-Z]{2,}(?: [A-Z]{2,}){2}|!!")
 
 _UNSPACED_PROSE = re.compile(f"[{UNSPACED}]{{4}}")
@@ -69,7 +69,7 @@ def own_lines(text: str, *, typed: bool) -> list[str]:
 
 
 def is_prose(text: str) -> bool:
-    """Logs are thick with digits and symbols, and have few small words in any language."""
+    """Whether text reads as prose rather than a log, which has more symbols and few small words."""
     if _UNSPACED_PROSE.search(text) or SHOUTED.search(text):
         return True
     words = text.lower().split()
@@ -96,8 +96,7 @@ def _skip_block(line: str, following: Iterator[str]) -> bool:
             if not inner:
                 break
         return True
-    end = _block_end(line)
-    if end:
+    if end := _block_end(line):
         for inner in following:
             if end in inner:
                 break

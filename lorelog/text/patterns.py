@@ -1,7 +1,7 @@
-"""How the rules write their regular expressions.
+"""Builds the regular expressions and the word lists that the rules use.
 
-A pattern only ever meets one sentence or one line, and both are cut to a fixed length
-first. That bound is what keeps the time linear in the size of a capture.
+A pattern only ever meets one sentence or one line, and both are cut to a fixed length first. That
+bound is what keeps the time linear in the size of a capture.
 """
 
 import re

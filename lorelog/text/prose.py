@@ -1,16 +1,17 @@
 """Reading a prompt or a reply as sentences, and only where a rule's cue word occurs."""
 
 import re
-from collections.abc import Iterator
+import string
+from collections.abc import Iterator, Set
+from functools import cached_property
 
 import msgspec
 
-from lorelog.text.cues import Cues, folded
 from lorelog.text.pasted import GAP, own_lines
 from lorelog.text.patterns import pattern
 
 LONGEST_SENTENCE = 1000
-"""A longer one is cut to this before any rule sees it."""
+"""A longer sentence is cut to this many characters before any rule sees it."""
 
 _MARKER = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +(?:\[ \] +)?")
 _QUOTED = r""" `[^`]{1,200}` | "[^"]{1,400}" | “[^“”]{1,400}” | (?<!\w)'[^']{1,200}'(?!\w) """
@@ -31,11 +32,36 @@ _UNFINISHED = pattern(r"(?: , | \b (?:the|an?|to|of|and|or|but|that|is|are|not|b
 _CONTINUATION = re.compile(r"(?:unless|except|because|but|or|until|otherwise|instead|than)\b")
 
 
+_FOLDING = bytes(
+    ord(letter.lower()) if letter in string.ascii_letters + "\n" else ord(" ")
+    for letter in map(chr, range(256))
+)
+
+
 def unquoted(text: str) -> str:
     """The text with each quotation and code span blanked out, character for character."""
     if "`" not in text and '"' not in text and "“" not in text and text.count("'") < 2:
         return text
     return _QUOTATION.sub(lambda found: "_" * len(found[0]), text)
+
+
+class Cues:
+    """The keywords that a rule's sentences must have: one of `alone`, or both halves of a pair."""
+
+    def __init__(self, alone: str, *pairs: tuple[str, str]) -> None:
+        self._alone = _words(alone)
+        self._pairs = [(_words(first), _words(second)) for first, second in pairs]
+        self._leading = self._alone.union(*(first for first, _ in self._pairs))
+
+    def among(self, words: Set[bytes]) -> list[bytes]:
+        """Return the cues that are among these words. A pair is named by its first half."""
+        if self._leading.isdisjoint(words):
+            return []
+        found = list(self._alone & words)
+        for first, second in self._pairs:
+            if not first.isdisjoint(words) and not second.isdisjoint(words):
+                found += first & words
+        return found
 
 
 class Prose:
@@ -46,18 +72,15 @@ class Prose:
         self._typed = typed
         self._folded = folded(text)
         self._words = frozenset(self._folded.split())
-        self._lines: list[str] | None = None
         self._split: dict[int, list[str]] = {}
 
-    @property
+    @cached_property
     def lines(self) -> list[str]:
-        if self._lines is None:
-            lines = own_lines(self.text.replace("’", "'").lstrip("\ufeff"), typed=self._typed)
-            self._lines = _unwrapped(lines) if self._typed else lines
-        return self._lines
+        lines = own_lines(self.text.replace("’", "'").lstrip("\ufeff"), typed=self._typed)
+        return _unwrapped(lines) if self._typed else lines
 
     def cued(self, cues: Cues) -> list["Sentence"]:
-        """The sentences that hold the cues."""
+        """Return the sentences that contain a rule's keywords."""
         present = cues.among(self._words)
         if not present or not (self._typed or self._has_cued_line(cues, present)):
             return []
@@ -71,7 +94,7 @@ class Prose:
         return found
 
     def _has_cued_line(self, cues: Cues, present: list[bytes]) -> bool:
-        """The halves of a pair are mostly far apart, and finding so is cheaper than parsing."""
+        """Whether a single line has a cue. Checking that is cheaper than parsing the text."""
         lines = self._folded.split(b"\n")
         candidates = (line for cue in present for line in lines if cue in line)
         return any(cues.among(frozenset(line.split())) for line in candidates)
@@ -82,7 +105,7 @@ class Prose:
                 yield Sentence(text, self, number, place)
 
     def split(self, number: int) -> list[str]:
-        """A line's sentences, without markup."""
+        """Return the sentences of the line with this number, without Markdown markup."""
         if number not in self._split:
             self._split[number] = _sentences(self.lines[number])
         return self._split[number]
@@ -116,7 +139,7 @@ class Sentence(msgspec.Struct, frozen=True):
         return self.prose.split(self.line)[self.place + 1 : self.place + 3]
 
     def below(self) -> list[str]:
-        """What this sentence introduces: the items of a list, or else the next paragraph."""
+        """Return what this sentence introduces: the items of a list, or else the next paragraph."""
         lines = self.prose.lines
         items: list[str] = []
         listed = False
@@ -134,7 +157,7 @@ class Sentence(msgspec.Struct, frozen=True):
         return [_bounded(item) for item in items if item]
 
     def fenced(self) -> list[str]:
-        """A short code fence right below, if there is one, with a code span for each line."""
+        """Return the short code block right below the sentence, if any, as inline code spans."""
         line, text = self.prose.lines[self.line], self.prose.text
         if GAP not in self.prose.lines[self.line + 1 : self.line + 3] or line not in text:
             return []
@@ -142,6 +165,11 @@ class Sentence(msgspec.Struct, frozen=True):
         fence = _SHORT_FENCE.match(text[end : end + LONGEST_SENTENCE])
         code = [line.strip() for line in fence[1].splitlines() if line.strip()] if fence else []
         return [" ".join(f"`{line}`" for line in code)] if code else []
+
+
+def folded(text: str) -> bytes:
+    """The text in lower case, with a space for all but ASCII letters and line breaks."""
+    return text.encode("utf-8", "replace").translate(_FOLDING)
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
@@ -178,6 +206,10 @@ def _sentences(line: str) -> list[str]:
 
 
 def _bounded(text: str) -> str:
-    return (
-        text if len(text) <= LONGEST_SENTENCE else text[:LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
-    )
+    if len(text) <= LONGEST_SENTENCE:
+        return text
+    return text[:LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
+
+
+def _words(text: str) -> frozenset[bytes]:
+    return frozenset(text.encode().split())

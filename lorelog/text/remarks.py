@@ -12,16 +12,16 @@ from lorelog.text.pasted import SHOUTED, is_prose
 from lorelog.text.patterns import pattern
 from lorelog.text.prose import Prose, Sentence
 from lorelog.text.rule_wording import ONE_OFF
-from lorelog.text.sentences import dangles, without_filler
+from lorelog.text.sentences import has_dangling_pronoun, without_filler
 from lorelog.text.words import FUNCTION_WORDS
 
 _MOST_REMARKS = 40
 _MOST_REPEATS = 50
 _ALIKE = 70
-"""Of 100: how nearly the keys of a remark and of its repeat are spelt alike."""
+"""The least fuzzy-match score, out of 100, at which one remark's key repeats another's."""
 _CONTAINED, _SHORTEST_PART = 80, 20
 _SHORTEST_KEY, _LONGEST_TEXT, _LONGEST_STEP = 8, 300, 100
-_FOR_A_COUNTERSIGN = 1.5
+_TASK_SIGN_WEIGHT = 1.5
 _WORD = re.compile(r"[^\W\d_]+")
 _OPENS_AS_PROSE = re.compile(r"[\w`@\"'(*-]")
 
@@ -40,7 +40,7 @@ _REPORT = pattern(r"""
 """)
 
 # Each is a sign that a remark says how things should be, and not only what to do now.
-_SIGNS = [
+_RULE_SIGNS = [
     _NEGATION,
     pattern(r"""
         \b (?: always | never | whenever | every\w* | each | any(?:thing|time) | by~default
@@ -60,8 +60,8 @@ _SIGNS = [
     pattern(r"\b (?: claude | agents ) \.md \b"),
     SHOUTED,
 ]
-# And each of these, that it is about the task in hand.
-_COUNTERSIGNS = [
+# Each is a sign that a remark is only about the task in hand.
+_TASK_SIGNS = [
     pattern(r"""
         [?？嗎吗] | \b (?: what | how | why | (?:can|could|should|do|are)~(?:i|we|you) ) \b
     """),
@@ -78,14 +78,14 @@ _COUNTERSIGNS = [
 class Remark(NamedTuple):
     text: str
     key: str
-    """Its telling words, in order. Repeats have keys that are spelt nearly alike."""
+    """The remark's distinctive words, in order. Repeats have keys that are spelt nearly alike."""
     is_whole: bool
-    """It is a paragraph, and not one of a paragraph's sentences."""
+    """Whether the remark is a whole paragraph, and not one sentence of several."""
 
 
 @lru_cache(maxsize=2048)
 def remarks_in(prompt: str) -> tuple[Remark, ...]:
-    """Each paragraph, followed by its sentences if it has several. None from what was pasted."""
+    """Split a prompt's typed text into paragraphs, each followed by its sentences if several."""
     found = []
     for sentences in islice(_paragraphs(Prose(prompt, typed=True)), _MOST_REMARKS):
         whole = " ".join(sentences)
@@ -97,15 +97,17 @@ def remarks_in(prompt: str) -> tuple[Remark, ...]:
 
 
 def is_quotable(text: str) -> bool:
-    """Whether it can be read alone, and is meant for more than the moment."""
+    """Whether a remark can be understood alone, and is meant for more than the moment."""
     is_sized = len(text.encode()) <= _LONGEST_TEXT and (" " in text or not text.isascii())
-    return is_sized and not (_REPORT.search(text) or dangles(text) or ONE_OFF.search(text))
+    return is_sized and not (
+        _REPORT.search(text) or has_dangling_pronoun(text) or ONE_OFF.search(text)
+    )
 
 
 def weight(text: str) -> float:
-    """The signs that a remark is a standing rule, less the signs that it is not."""
-    signs = sum(bool(sign.search(text)) for sign in _SIGNS)
-    weighed = signs - _FOR_A_COUNTERSIGN * sum(bool(sign.search(text)) for sign in _COUNTERSIGNS)
+    """Score how much a remark sounds like a standing rule, by the signs for and against."""
+    signs = sum(bool(sign.search(text)) for sign in _RULE_SIGNS)
+    weighed = signs - _TASK_SIGN_WEIGHT * sum(bool(sign.search(text)) for sign in _TASK_SIGNS)
     return 1 if _step_in(text) else weighed
 
 
@@ -116,20 +118,20 @@ def key_of(text: str) -> str:
 
 
 def closest(key: str, keys: Collection[str]) -> str:
-    """The key that this one repeats, if any."""
+    """Return the one of `keys` that is spelt most like `key`, or "" if none is close."""
     found = process.extractOne(key, [*keys], scorer=fuzz.ratio, score_cutoff=_ALIKE)
     return found[0] if found else ""
 
 
 def overlapping(key: str, keys: Collection[str]) -> str:
-    """The key that has nearly all of this one's words, or the reverse, as when a routine grows."""
+    """Return the one of `keys` whose words nearly include `key`'s, or the reverse, or else ""."""
     long = [other for other in keys if min(len(key), len(other)) >= _SHORTEST_PART]
     found = process.extractOne(key, long, scorer=fuzz.token_set_ratio, score_cutoff=_CONTAINED)
     return found[0] if found else ""
 
 
 def repeats_of(key: str, keys: Sequence[str]) -> list[int]:
-    """The places of the keys that this one repeats."""
+    """Return the indexes of the `keys` that are spelt nearly like `key`."""
     found = process.extract(key, keys, scorer=fuzz.ratio, score_cutoff=_ALIKE, limit=_MOST_REPEATS)
     return [place for _, _, place in found]
 
@@ -141,7 +143,7 @@ def _step_in(text: str) -> str:
 
 
 def _paragraphs(prose: Prose) -> Iterator[list[str]]:
-    """The sentences of each line, in groups short enough to quote. A short list counts as one."""
+    """Yield each line's sentences in groups short enough to quote. A short list is one group."""
     lines = [number for number, line in enumerate(prose.lines) if line]
     own = [n for n in lines if _OPENS_AS_PROSE.match(prose.lines[n]) and is_prose(prose.lines[n])]
     listed = 0
@@ -152,11 +154,8 @@ def _paragraphs(prose: Prose) -> Iterator[list[str]]:
             continue
         if items := _short_list(Sentence(sentences[-1], prose, number, len(sentences) - 1)):
             listed = number + 1 + len(items)
-            yield [
-                " ".join(
-                    [sentences[-1].rstrip("\\"), "; ".join(item.rstrip(".") for item in items)]
-                )
-            ]
+            joined = "; ".join(item.rstrip(".") for item in items)
+            yield [sentences[-1].rstrip("\\") + " " + joined]
         elif number in own and (not is_in_a_log or SHOUTED.search(prose.lines[number])):
             group: list[str] = []
             for sentence in sentences:

@@ -1,6 +1,6 @@
-"""What makes a person's sentence a rule of conduct, and how far and how long it holds."""
+"""Patterns that tell whether a sentence is an instruction, and where and how long it applies."""
 
-from lorelog.text.patterns import pattern
+from lorelog.text.patterns import pattern, vocabulary
 
 VERB = r"""
     (?: add | answer | ask | avoid | branch | build | bump | call | check | clean | commit | create
@@ -55,16 +55,7 @@ _ALL_PROJECTS = rf"""
     | (?:in|für)~allen?~(?:meinen?~)?projekten?
     | 在?所有的?项目[中里都]* | (?:すべて|全て)のプロジェクトで
 """
-_SCOPE_CUES = (
-    "proje",
-    "repo",
-    "codebase",
-    "global",
-    "everywhere",
-    "proyect",
-    "项目",
-    "プロジェクト",
-)
+_SCOPE_CUES = vocabulary("proje repo codebase global everywhere proyect 项目 プロジェクト")
 # "Globally" is a scope only beside the request: "never install packages globally" is a rule.
 _EVERYWHERE = pattern(rf"""
     (?: ,~ | ~ )?
@@ -80,7 +71,7 @@ def is_rule(text: str) -> bool:
 
 
 def scoped(text: str) -> tuple[str, bool]:
-    """The text without its "in every project", and whether it had one."""
+    """Remove a phrase such as "in every project" from text, and say whether there was one."""
     if not any(map(text.lower().__contains__, _SCOPE_CUES)):
         return text, False
     rest, count = _EVERYWHERE.subn("", text, count=1)

@@ -33,7 +33,7 @@ _DANGLING_OBJECT = pattern(r"""
         | without | instead | is | over | by | since | please ) \b )
 """)
 _NAMES_SOMETHING = re.compile(r"`|\w[_./]\w|[a-z][A-Z]")
-_LEANS_BACK = pattern(r"""
+_REFERS_BACK = pattern(r"""
     (?: it | they | that | this | otherwise | because | since | unless | except | without | else
       | but | only | if~not | if~you~don'?t | the~reason | reason ) \b
 """)
@@ -68,7 +68,7 @@ def has_dangling_subject(text: str) -> bool:
     return bool(_DANGLING_SUBJECT.match(text)) and not _EMPTY_SUBJECT.match(text)
 
 
-def dangles(text: str) -> bool:
+def has_dangling_pronoun(text: str) -> bool:
     """Whether the text is about an "it" or a "that" which it does not name."""
     if has_dangling_subject(text):
         return True
@@ -76,21 +76,21 @@ def dangles(text: str) -> bool:
     return found is not None and not _NAMES_SOMETHING.search(found[0])
 
 
-def anchored(text: str, sentence: Sentence) -> str:
-    """The text, after the sentence that it refers to if it needs one. Empty if there is none."""
-    if not dangles(text):
+def with_antecedent(text: str, sentence: Sentence) -> str:
+    """Prefix text that has an unexplained "it" with the sentence before. Return "" if none fits."""
+    if not has_dangling_pronoun(text):
         return text
     before = without_filler(sentence.before())
-    if len(before.split()) < 3 or is_question(before) or dangles(before):
+    if len(before.split()) < 3 or is_question(before) or has_dangling_pronoun(before):
         return ""
     return f"{as_sentence(before)} {as_sentence(text)}"
 
 
 def elaboration(sentence: Sentence) -> str:
-    """The next sentences, as long as they explain or limit this one."""
+    """Return the sentences after this one, for as long as they explain or limit it."""
     kept = []
     for text in sentence.after():
-        if is_question(text) or not _LEANS_BACK.match(text):
+        if is_question(text) or not _REFERS_BACK.match(text):
             break
         kept.append(as_sentence(text))
     return " ".join(kept)
@@ -105,7 +105,7 @@ def as_sentence(text: str) -> str:
 
 
 def clipped(text: str, limit: int) -> str:
-    """One line of at most `limit` characters, cut between words if it has any."""
+    """Cut text to one line of at most `limit` characters, between words where possible."""
     text = " ".join(text[: limit * 8].split())
     if len(text) <= limit:
         return text

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from lorelog.text.contradictions import ALTERNATIVES, contradicts
+from lorelog.text.patterns import vocabulary
 from lorelog.text.words import FUNCTION_WORDS, looks_english, stem
 from projections.tokens import UNSPACED, find_all
 
@@ -28,17 +29,13 @@ _TOKEN = (
     rf"""|[^\W_{UNSPACED}]+|(?<!\w)[-.](?=[\w./])|!=|[^\w\s'’"“”`.;:!()。「」…—–-])"""
 )
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "we", "our", "please"))
-_LINKS = frozenset(
-    "and as at be by for has have in it of on s that to with you ,".split()  # noqa: SIM905
-)
-_QUALIFIERS = frozenset(
-    """
+_LINKS = vocabulary("and as at be by for has have in it of on s that to with you ,")
+_QUALIFIERS = vocabulary("""
     no not never t cannot without avoid stop nor neither none nicht kein keine nie pas jamais nunca
     non não sin sans ohne if unless when whenever while until once except only but or before after
     then first last from than over under above below instead off up down more less most least all
     some may might can could sometimes rarely seldom usually now was were
-    """.split()  # noqa: SIM905
-)
+""")
 _DETAIL = re.compile(
     r"""`[^`]+` | \b\w*\d\w* | \b[^\W_]+(?:[_./][^\W_]+)+ | \b\w+[A-Z]\w* | (?<=[\w,][ ])[A-Z]\w*
       | [^\x00-\u024f]+ | \b(?i:in|on|at|for|with|by|during)[ ](?:the[ ]|an?[ ])?\w+
@@ -46,25 +43,25 @@ _DETAIL = re.compile(
       | (?i:\b(?:(?:dis|en)abl|deprecat|switch|migrat|renam|remov|revert|stag|prod)\w+)""",
     re.VERBOSE,
 )
-"""Code, numbers, names, other scripts, where something holds, and words for a change."""
+"""Matches code, numbers, names, other scripts, places, and words for a change."""
 
 
 TASK = " Task: "
-"""In a body that 0.1.0 wrote, words of the prompt follow this. They are no part of the claim."""
+"""In a body that 0.1.0 wrote, this marker precedes prompt text that is no part of the claim."""
 
 
 class Relation(IntEnum):
-    """What a new claim is to an old one, from the farthest to the nearest."""
+    """How a new claim relates to an old one, in order from the least alike to the most."""
 
     UNRELATED = 0
     RELATED = 1
-    """They share a subject."""
+    """The claims share a subject."""
     SIMILAR = 2
-    """They are much alike, but differ in something that may matter. Neither may hide the other."""
+    """The claims are alike, but differ in a way that may matter. Neither may hide the other."""
     CONTRADICTS = 3
     """The new one rules out the old."""
     SAME = 4
-    """They state one fact, though either may have a word or two more."""
+    """The claims state one fact, though either may have a word or two more."""
     REPEATS = 5
     """The new one is the old one or its title, word for word, and so adds nothing."""
 
@@ -78,7 +75,7 @@ class Claim(Protocol):
 
 
 class Text(NamedTuple):
-    """A claim that is not a memory."""
+    """A title and body to compare, for a claim that is not a stored memory."""
 
     title: str
     body: str = ""
@@ -95,7 +92,7 @@ class _Statement(NamedTuple):
     """What two claims that are much alike must also share to state one fact."""
 
     content: frozenset[str]
-    """All words but those that only link others."""
+    """The stems of all words but linking words such as "and"."""
     details: frozenset[str]
     """The words that any statement of the same fact must have."""
     qualified: frozenset[tuple[str, str]]
@@ -103,7 +100,7 @@ class _Statement(NamedTuple):
 
 
 def relation(new: Claim, old: Claim, closeness: float | None = None) -> Relation:
-    """Say what `new` is to `old`, given their `closeness` in meaning if that is known.
+    """Classify how `new` relates to `old`, using their vectors' `closeness` if that is known.
 
     Only words make two claims the same: vectors hardly tell one number or name from another.
     """
@@ -124,7 +121,7 @@ def relation(new: Claim, old: Claim, closeness: float | None = None) -> Relation
 
 
 def is_at_least(least: Relation, new: Claim, old: Claim, closeness: float | None = None) -> bool:
-    """Whether their `relation` reaches `least`, for a prompt that is waiting.
+    """Quickly test whether the `relation` of two claims is at least `least`.
 
     Most pairs are settled by their closeness, or by how few of their words begin alike.
     """
@@ -142,13 +139,13 @@ def is_at_least(least: Relation, new: Claim, old: Claim, closeness: float | None
     return relation(new, old, closeness) >= least
 
 
-def likeness(one: Claim, other: Claim) -> float:
-    """The share of the shorter claim's keywords that the other has too. It is for ranking."""
+def keyword_overlap(one: Claim, other: Claim) -> float:
+    """Return the share of the shorter claim's keywords that the other has too, for ranking."""
     return _likeness(_parsed(one), _parsed(other))
 
 
 def longest_keywords(claim: Claim) -> list[str]:
-    """The words by which to search for claims like this one."""
+    """Return a claim's longest keywords, by which to search for similar claims."""
     tokens = dict.fromkeys(_tokens(f"{claim.title} {claim.body[:200]}"))
     return sorted(filter(_is_keyword, tokens), key=len, reverse=True)[:16]
 
@@ -164,14 +161,14 @@ def keywords(text: str) -> frozenset[str]:
 
 
 def _likeness(one: _Parsed, other: _Parsed) -> float:
-    """A word or two in common prove little, unless they are all that either claim has."""
+    """Return the keyword overlap. A word or two count for little, unless they are all there is."""
     if one.keywords and one.keywords == other.keywords:
         return 1.0
     return len(one.keywords & other.keywords) / max(4, min(len(one.keywords), len(other.keywords)))
 
 
 def _state_one_fact(one: _Parsed, other: _Parsed) -> bool:
-    """A word in place of another may be a synonym, but it may as well be the point."""
+    """Whether two claims differ only by a few added minor words. A replaced word may matter."""
     ours, theirs = _statement(one.text), _statement(other.text)
     shorter, longer = sorted((ours.content, theirs.content), key=len)
     return (
@@ -200,7 +197,7 @@ def _numbered(words: Sequence[str]) -> list[tuple[str, int]]:
 
 @lru_cache(maxsize=256)
 def _prefixes(title: str, body: str) -> frozenset[str]:
-    """They stand in for stems."""
+    """Return the first four letters of each word, as a cheap substitute for stems."""
     return frozenset(_PREFIX.findall(f"{title} {body[:_COMPARED_CHARACTERS]}".lower()))
 
 
@@ -231,13 +228,13 @@ def _statement(text: str) -> _Statement:
 
 @lru_cache(maxsize=16_384)
 def _stem(token: str) -> str:
-    """A small word stays whole, or "note" would be "not"."""
+    """Stem a token, unless it is a function word or would become one, as "note" becomes "not"."""
     stemmed = stem(token)
     return token if token in FUNCTION_WORDS or stemmed in _QUALIFIERS else stemmed
 
 
 def _tokens(text: str) -> list[str]:
-    """Words, numbers and symbols. Chinese, Japanese and Korean come as overlapping pairs."""
+    """Split text into words, numbers and symbols, and CJK text into overlapping pairs."""
     found = (pair or word for pair, word in find_all(_TOKEN, unicodedata.normalize("NFKC", text)))
     tokens = (token if token[0] == "-" else token.lower() for token in found)
     return [token for token in tokens if token not in _FILLERS]

@@ -1,12 +1,13 @@
 """Function words and everyday programming words of languages other than English.
 
-They only keep a word from being searched by. Negations are among them, so they must not be used to
+These lists only keep words out of searches. They include negations, so they must not be used to
 tell whether two texts say the same.
 """
 
+from lorelog.text.patterns import vocabulary
+
 # None of these is an English word, or a usual name in code.
-LATIN = frozenset(
-    """
+LATIN = vocabulary("""
     aber alle als auch auf aus bei beim bitte damit dann danke das dass dem der diese diesem diesen
     dieser dieses doch durch ein eine einem einen einer einmal für gibt habe haben hier ich immer
     ist jetzt kann kannst kein keine können mal mir muss müssen nach nicht noch nochmal nur oder
@@ -28,11 +29,9 @@ LATIN = frozenset(
     bir bu için ile lütfen neden değil
     adalah akan dari dengan ini itu saya tidak tolong untuk yang
     các cho của được không là này những trong và với
-    """.split()  # noqa: SIM905
-)
+""")
 
-SPACED = LATIN | frozenset(
-    """
+SPACED = LATIN | vocabulary("""
     а без бы был была были было быть вам вас ваш ведь во вот все всё всех всегда вы где да давай
     давайте даже для до его ее её если есть еще ещё же за зачем здесь из или им их как какая какие
     какой когда кто ли либо меня мне может можешь можно мой мы на над надо нам нас наш не него нет
@@ -46,8 +45,7 @@ SPACED = LATIN | frozenset(
     أن أو إذا إلى إن التي الذي بعد ثم على عن عند في قبل قد كان كل كيف لا لم لماذا ما مع من هذا هذه
     هل هو هي شكرا فضلك از این با به برای در را که
     את של על עם זה לא אני מה גם אם כל
-    """.split()  # noqa: SIM905
-)
+""")
 
 EVERYDAY = """
     добавь добавить добавьте запусти запустить запустите изменение измени изменить исправь исправить

@@ -32,7 +32,7 @@ def detect_encoding(head: bytes) -> tuple[bytes, str]:
 
 
 def decode(data: bytes) -> str:
-    """Bytes that are not UTF-8, and have no mark, are taken for Windows-1252."""
+    """The text of a file's bytes. Without a mark, what is not UTF-8 is taken for Windows-1252."""
     mark, encoding = detect_encoding(data)
     data = data[len(mark) :]
     try:
@@ -50,7 +50,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_named(path: Path, limit: int) -> str:
-    """As `read_text`, for a name on the command line, where `-` is standard input."""
+    """The text of a file named on the command line, where `-` is standard input."""
     if str(path) != "-":
         return read_text(path, limit)
     return _text_in(sys.stdin.buffer, "Standard input", limit) if sys.stdin else ""
@@ -68,6 +68,6 @@ def _text_in(file: BinaryIO, name: object, limit: int) -> str:
 
 
 def require_regular_file(path: Path) -> None:
-    """Reading a pipe or a device could wait for ever."""
+    """Refuse a pipe or a device, since reading one could wait for ever."""
     if not stat.S_ISREG(path.stat().st_mode):
         raise LorelogError("not_a_file", f"{path} is not a regular file.", "Name a file.")

@@ -24,7 +24,7 @@ _NUMBERS = {name[:end].upper(): n for n, name in enumerate(MONTHS, 1) for end in
 
 
 def parse(value: str | float, *, local: bool = False) -> int | None:
-    """ISO 8601, its looser year-first spellings, a date with its month's name, or Unix time.
+    """Parse ISO 8601, a looser year-first date, a date with a month's name, or Unix time.
 
     A time without a zone is UTC unless `local`. Anything else gives None, `01/02/2024` too, since
     it has two readings.
@@ -44,22 +44,19 @@ def parse(value: str | float, *, local: bool = False) -> int | None:
 
 
 def parse_option(text: str | None) -> int | None:
-    """A date or time in the user's zone, or an age such as `7d`."""
+    """Parse a command's time option: a date or time in the user's zone, or an age such as `7d`."""
     if text is None:
         return None
     if age := re.fullmatch(r"(\d{1,5}) ?([mhdw])", text.strip().lower()):
         return now() - int(age[1]) * _UNITS[age[2]]
     if (at := parse(text, local=True)) is None:
-        raise LorelogError(
-            "invalid_time",
-            f"`{text}` is not a time.",
-            "Write a date such as 2026-10-01, with a time if you like, or an age such as 7d.",
-        )
+        hint = "Write a date such as 2026-10-01, with a time if you like, or an age such as 7d."
+        raise LorelogError("invalid_time", f"`{text}` is not a time.", hint)
     return at
 
 
 def end_of(text: str) -> int:
-    """As `parse_option`, but just after it: a date without a time includes that whole day."""
+    """Parse a time option as an exclusive upper bound. A bare date includes that whole day."""
     is_day = re.fullmatch(r"\d{4}-\d\d-\d\d", day := _tidy(text))
     last = parse(f"{day} 23:59:59.999999", local=True) if is_day else None
     return (last or parse_option(text) or 0) + 1
@@ -70,12 +67,12 @@ def iso(at: int) -> str:
 
 
 def shown(time: str, *, clock: bool = False) -> str:
-    """An `iso` time for a person: in their zone, and without seconds."""
+    """Format an ISO time in the user's zone, as a date and, with `clock`, hours and minutes."""
     return datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M" if clock else "%F")
 
 
 def day_of(at: int) -> date:
-    """In the user's zone."""
+    """Return the date of an event's time in the user's zone."""
     return _moment(at).astimezone().date()
 
 

@@ -1,13 +1,13 @@
-"""Words that say little about what a text is about."""
+"""A simple stemmer, and lists of the words that say little about what a text is about."""
 
 import re
 from functools import cache, lru_cache
 
 from lorelog.text import stopwords
+from lorelog.text.patterns import vocabulary
 from projections.inflection import stemmed
 
-OF_ENGLISH = frozenset(
-    """
+OF_ENGLISH = vocabulary("""
     a about above actually after again ahead all almost already also always am an and another any
     anything anyway are aren around as at away awesome back be because been before being below
     better between both but by can cannot cheers come cool could couldn d did didn do does doesn
@@ -23,18 +23,15 @@ OF_ENGLISH = frozenset(
     until up upon us ve very via want wanted wants was wasn way we well were weren what whatever
     when whenever where whether which while who whom whose why will with within without won would
     wouldn yeah yep yes yet you your yours
-    """.split()  # noqa: SIM905
-)
-_OF_OTHER_LANGUAGES = frozenset(
-    """
+""")
+_OF_OTHER_LANGUAGES = vocabulary("""
     al auf aus aux avec bitte ce cette com como con dans das dem den der des die du ein eine el
     elle en es est esta este et für gracias ich il ist la las le les los merci mit nicht nous para
     pas por pour que qui se sie sind sur um uma un una und une von vous wie wir zu de danke
-    """.split()  # noqa: SIM905
-)
+""")
 FUNCTION_WORDS = OF_ENGLISH | _OF_OTHER_LANGUAGES
 STOP_WORDS = FUNCTION_WORDS | stopwords.SPACED
-"""Nobody searches by these."""
+"""The words that are left out of searches."""
 
 # The vocabulary of every programming task. These count towards a match, but never make one.
 _EVERYDAY = """
@@ -54,12 +51,10 @@ _EVERYDAY = """
     version wait walk whole wonder work worry write wrong
 """
 
-BRANDS = frozenset(
-    """
+BRANDS = vocabulary("""
     fastapi github gitlab graphql ios javascript macos mongodb mysql next.js node.js numpy openai
     openapi postgresql pytorch readme.md typescript vue.js
-    """.split()  # noqa: SIM905
-)
+""")
 
 _NOT_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
 _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1)?(?:ing|ed)$|(?<=\w\w[^s])e?s$|(?<=\w{3})e$")
@@ -67,7 +62,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1)?(?:ing|ed)$|(?<=\w\w[^s])e?s$|(
 
 @lru_cache(maxsize=16_384)
 def stem(word: str) -> str:
-    """Crude, but enough to see that two lower-case words of one text are the same word."""
+    """Crudely strip a lower-case word's ending, so that the forms of one word compare equal."""
     return _ENDING.sub("", word if word.isascii() else stemmed(word)).replace("y", "i")
 
 
@@ -88,7 +83,7 @@ def _everyday_stems_elsewhere() -> frozenset[str]:
 
 
 def looks_english(text: str) -> bool:
-    """False only on evidence: another script, or more of another language's small words."""
+    """Whether text may be English: it lacks much of another script or language's function words."""
     if 3 * len(_NOT_LATIN.findall(text)) > sum(map(str.isalpha, text)):
         return False
     words = set(text.lower().split())

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from lorelog.tracing.recording import SpanRecorder
 
 Fact = int | str | None
-"""A count, a flag, a code or an ID of ours. Never anything that a user or an agent wrote."""
+"""A span's attribute: a count, flag, code or ID, and never text that a user or an agent wrote."""
 
 
 class Span:
-    """This one records nothing."""
+    """A timed block of work with attributes. This base class records nothing."""
 
     def __enter__(self) -> Self:
         return self

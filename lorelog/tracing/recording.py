@@ -1,4 +1,4 @@
-"""Times spans, and hands them to a process of their own, so that no collector can delay us."""
+"""Times spans, and pipes them to a separate process, so that no collector can delay lorelog."""
 
 import os
 import re
@@ -32,11 +32,11 @@ class SpanRecord(msgspec.Struct, array_like=True):
     trace: str
     id: str
     parent: str
-    """Empty for a trace's first span."""
+    """The parent span's ID, or empty for a trace's first span."""
     facts: dict[str, bool | int | str]
     started: int = 0
     ended: int = 0
-    """Both in nanoseconds since 1970."""
+    """The end time. Like `started`, it is in nanoseconds since 1970."""
 
 
 _current: ContextVar[SpanRecord | None] = ContextVar("span", default=None)
@@ -54,23 +54,23 @@ def require_extra() -> None:
 
 
 def _time_statements(connection: apsw.Connection) -> None:
-    """They are added up on the span that runs them. A span for each would crowd out the rest."""
+    """Add a connection's SQL counts and times to the current span, rather than a span for each."""
     begun: dict[int, int] = {}
 
-    def heard(event: dict[str, Any]) -> None:
+    def on_trace(event: dict[str, Any]) -> None:
         if event["code"] == apsw.SQLITE_TRACE_STMT:
-            if not event["trigger"]:  # Nor is it one that FTS5 runs within another.
+            if not event["trigger"]:  # This also skips statements that FTS5 runs within another.
                 begun[event["id"]] = time.perf_counter_ns()
         elif (start := begun.pop(event["id"], None)) and (record := _current.get()):
             took = (time.perf_counter_ns() - start) // 1000
             for name, amount in (("sql_statements", 1), ("sql_microseconds", took)):
                 record.facts[name] = int(record.facts.get(name, 0)) + amount
 
-    connection.trace_v2(apsw.SQLITE_TRACE_STMT | apsw.SQLITE_TRACE_PROFILE, heard)
+    connection.trace_v2(apsw.SQLITE_TRACE_STMT | apsw.SQLITE_TRACE_PROFILE, on_trace)
 
 
 class SpanRecorder:
-    """For any number of threads. A span that the pipe has no room for is dropped."""
+    """Makes spans, on any thread, and pipes them to the sender. A full pipe drops a span."""
 
     def __init__(self, endpoint: str, *, sql: bool = False) -> None:
         require_extra()
@@ -95,16 +95,16 @@ class SpanRecorder:
                 os.write(pipe, line)
 
     def close(self) -> None:
-        """The sender delivers what it has, and then exits by itself."""
+        """Stop recording. The sending process delivers what it has, and then exits by itself."""
         with suppress(ValueError):
             apsw.connection_hooks.remove(_time_statements)
         with self._lock:
             self._next_start = float("inf")
-            self._let_go()
+            self._close_pipe()
 
     def _pipe(self) -> int | None:
         if self._sender and self._sender.poll() is not None:
-            self._let_go()
+            self._close_pipe()
         if self._sender is None and time.monotonic() >= self._next_start:
             self._next_start = time.monotonic() + _RESTART_SECONDS
             self._sender = start_detached(
@@ -117,7 +117,7 @@ class SpanRecorder:
             os.set_blocking(self._sender.stdin.fileno(), False)
         return self._sender.stdin.fileno() if self._sender and self._sender.stdin else None
 
-    def _let_go(self) -> None:
+    def _close_pipe(self) -> None:
         if self._sender and self._sender.stdin:
             self._sender.stdin.close()
         self._sender = None
@@ -140,7 +140,7 @@ class _Recorded(Span):
         self._recorder.send(self._record)
 
     def note(self, **facts: Fact) -> None:
-        """Callers give no content. Should one slip, only a single word could pass here."""
+        """Set attributes. Text other than a single word becomes `other`, so no content leaks."""
         for name, fact in facts.items():
             if fact is not None:
                 is_plain = not isinstance(fact, str) or _CODE.fullmatch(fact)

@@ -27,7 +27,7 @@ _SCOPE = InstrumentationScope("lorelog", __version__)
 
 
 def send(lines: Iterable[bytes], endpoint: str) -> None:
-    """What a collector does not take in time is dropped."""
+    """Export each line's span to the collector, and drop those that it does not take in time."""
     url = endpoint.rstrip("/").removesuffix(_PATH) + _PATH
     exporter = OTLPSpanExporter(url, timeout=_REQUEST_SECONDS)
     batches = BatchSpanProcessor(exporter, schedule_delay_millis=_BATCH_MILLISECONDS)

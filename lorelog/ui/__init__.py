@@ -1,1 +1,1 @@
-"""The browser's front door: pages that the service renders, behind a sign-in."""
+"""The web interface: pages that the service renders, behind a sign-in."""

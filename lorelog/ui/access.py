@@ -1,4 +1,4 @@
-"""Who may see a page or change something. Every request under `/ui` passes through `guard`."""
+"""Checks the origin, user and sign-in of each request under `/ui`, and signs browsers in or out."""
 
 import hmac
 
@@ -6,9 +6,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ledger.errors import LorelogError
+from lorelog.service.http_routes import SERVICE
 from lorelog.system import sockets
 from lorelog.ui import login_tokens, rendering
-from lorelog.ui.page_request import APP_STATE, COOKIE, HOME, ROOT
+from lorelog.ui.page_request import BROWSER_STATES, COOKIE, HOME, ROOT
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -49,7 +50,7 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 @routes.get("/sign-in", name="sign_in", allow_head=False)
 async def sign_in(request: web.Request) -> web.Response:
-    paths, name = request.app[APP_STATE].paths, _cookie_name(request)
+    paths, name = request.app[SERVICE].paths, _cookie_name(request)
     response = web.Response(status=303, headers={"Location": HOME})
     if cookie := login_tokens.redeem(paths, request.query.get("link", "")):
         response.set_cookie(name, cookie, path=ROOT, httponly=True, samesite="Lax")
@@ -60,22 +61,22 @@ async def sign_in(request: web.Request) -> web.Response:
 
 @routes.post("/sign-out")
 async def sign_out(request: web.Request) -> web.Response:
-    login_tokens.revoke(request.app[APP_STATE].paths, request[COOKIE])
-    request.app[APP_STATE].forget(request.pop(COOKIE))
+    login_tokens.revoke(request.app[SERVICE].paths, request[COOKIE])
+    request.app[BROWSER_STATES].pop(request.pop(COOKIE), None)
     response = _refusal(request, LorelogError("signed_out", "You are signed out.", _SIGN_IN), 200)
     response.del_cookie(_cookie_name(request), path=ROOT)
     return response
 
 
 def _require_our_caller(request: web.Request) -> None:
-    """Another site may link here. It may not fetch, embed or post, even from another port."""
+    """Refuse other users, and any request from another origin but a plain link to a page."""
     headers, transport = request.headers, request.transport
     is_ours = headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
     is_link = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
     origin = f"http://{request.host}"
     if headers.get("Origin", origin) != origin or not (is_ours or is_link):
         raise LorelogError("wrong_origin", "Another site sent this request, so it was refused.")
-    if not transport or sockets.is_a_stranger(
+    if not transport or sockets.is_another_user(
         transport.get_extra_info("peername"), transport.get_extra_info("sockname")
     ):
         raise LorelogError("wrong_user", "This site belongs to another user of this machine.")
@@ -83,7 +84,7 @@ def _require_our_caller(request: web.Request) -> None:
 
 async def _require_sign_in(request: web.Request) -> None:
     cookie = request.cookies.get(_cookie_name(request), "")
-    if not login_tokens.admits(request.app[APP_STATE].paths, cookie):
+    if not login_tokens.admits(request.app[SERVICE].paths, cookie):
         raise LorelogError("signed_out", "Sign in to see your memory.", _SIGN_IN)
     request[COOKIE] = cookie
     if request.method not in ("GET", "HEAD"):
@@ -101,7 +102,7 @@ async def _require_sign_in(request: web.Request) -> None:
 
 
 def _cookie_name(request: web.Request) -> str:
-    """Cookies know no ports, and two lorelogs may be open side by side."""
+    """The cookie's name. It holds the port, since browsers share cookies between ports."""
     return f"lorelog-{request.url.port}"
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from aiohttp import web
 
 from lorelog.service.http_context import HttpContext
+from lorelog.service.http_routes import SERVICE
 from lorelog.ui import access
-from lorelog.ui.page_request import APP_STATE, HOME, ROOT, AppState
+from lorelog.ui.page_request import BROWSER_STATES, HOME, ROOT
 from lorelog.ui.pages import (
     activity,
     insights,
@@ -40,7 +41,7 @@ PARTS = (
 
 def mount(parent: web.Application, service: HttpContext) -> None:
     app = web.Application(middlewares=[access.guard])
-    app[APP_STATE] = AppState(service)
+    app[SERVICE], app[BROWSER_STATES] = service, {}
     app.add_routes(access.routes)
     app.add_routes([web.get("", _go_home), web.get("/", _go_home)])
     app.router.add_static("/static", Path(__file__).with_name("static"), name="static")

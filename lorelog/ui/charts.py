@@ -39,7 +39,7 @@ class Chart(msgspec.Struct, frozen=True):
 def stacked(
     columns: Mapping[int, str], series: Mapping[str, str], amounts: Iterable[tuple[int, str, int]]
 ) -> Chart:
-    """`columns` and `series` give each key its label. Amounts under any other key are left out."""
+    """Lay out a stacked bar chart. Amounts whose keys `columns` or `series` lack are left out."""
     sums = Counter[tuple[int, str]]()
     for column, name, amount in amounts:
         sums[column, name] += amount

@@ -1,7 +1,7 @@
-"""What lets a browser in: a link that works once, and the cookie that it is exchanged for.
+"""Issues and checks a browser's sign-in: a link that works once, and the cookie that it buys.
 
-Each is an empty file named by its secret's hash, so a command can issue one without the service,
-a sign-in outlives the service, and the folder gives nothing away.
+Each is an empty file named by its secret's hash, so a command can issue one without the service, a
+sign-in outlives the service, and the folder gives nothing away.
 """
 
 import hmac
@@ -21,8 +21,8 @@ SECONDS: dict[Kind, int] = {"link": 300, "cookie": 12 * 3600}
 
 
 def issue(paths: Paths, kind: Kind) -> str:
-    make_private_directory(paths.passes)
-    for file in paths.passes.iterdir():
+    make_private_directory(paths.login_tokens)
+    for file in paths.login_tokens.iterdir():
         if not _is_fresh(file):
             file.unlink(missing_ok=True)
     secret = secrets.token_urlsafe(32)
@@ -31,7 +31,7 @@ def issue(paths: Paths, kind: Kind) -> str:
 
 
 def redeem(paths: Paths, link: str) -> str | None:
-    """A cookie for the link. Of two who bring it at once, only one can delete its file."""
+    """Exchange a link for a cookie. Of two who bring it at once, only one can delete its file."""
     file = _file(paths, "link", link)
     was_fresh = _is_fresh(file)
     try:
@@ -50,8 +50,8 @@ def revoke(paths: Paths, cookie: str) -> None:
 
 
 def revoke_all(paths: Paths) -> int:
-    """Returns how many browsers were signed in."""
-    files = list(paths.passes.glob("*"))
+    """Delete every link and cookie. Returns how many browsers were signed in."""
+    files = list(paths.login_tokens.glob("*"))
     signed_in = sum(file.suffix == ".cookie" and _is_fresh(file) for file in files)
     for file in files:
         file.unlink(missing_ok=True)
@@ -59,16 +59,16 @@ def revoke_all(paths: Paths) -> int:
 
 
 def form_token(cookie: str) -> str:
-    """Shows that a form came from one of our pages, which no other site can read."""
+    """The CSRF token for a cookie. Only our pages hold it, and no other site can read those."""
     return hmac.digest(cookie.encode(), b"lorelog form", "sha256").hex()
 
 
 def _file(paths: Paths, kind: Kind, secret: str) -> Path:
-    return paths.passes / f"{sha256(secret.encode(errors='replace')).hexdigest()}.{kind}"
+    return paths.login_tokens / f"{sha256(secret.encode(errors='replace')).hexdigest()}.{kind}"
 
 
 def _is_fresh(file: Path) -> bool:
-    """Setting the clock back does not make a pass last longer."""
+    """Whether a token's file is unexpired. Setting the clock back does not extend its life."""
     with suppress(OSError):
         age = time.time() - file.stat().st_mtime
         return abs(age) < SECONDS["cookie" if file.suffix == ".cookie" else "link"]

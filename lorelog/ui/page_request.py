@@ -1,4 +1,4 @@
-"""What a page is given and what it returns. Pages are plain functions, run off the event loop."""
+"""Routes requests to pages, which are plain functions that run off the event loop."""
 
 import asyncio
 import time
@@ -13,12 +13,10 @@ from multidict import MultiDict
 from yarl import URL
 
 from ledger.errors import LorelogError, explained
-from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.recall.backends import Backend
-from lorelog.service.http_context import HttpContext
+from lorelog.service.http_routes import SERVICE
 from lorelog.store import Store, failure_log
-from lorelog.store.live_settings import LiveSettings
 from lorelog.text.jsonl import well_formed
 from lorelog.ui import login_tokens, rendering
 
@@ -27,24 +25,8 @@ HOME = f"{ROOT}/memories"
 
 _STATUSES = {"not_found": 404, "ambiguous": 404, "internal": 500}
 
-
-class AppState:
-    """What the service lends to the site, and what the site holds for each signed-in browser."""
-
-    def __init__(self, service: HttpContext) -> None:
-        self.service = service
-        self.paths: Paths = service.paths
-        self.settings: LiveSettings = service.settings
-        self._pockets: dict[str, dict[str, Any]] = {}
-
-    def pocket(self, cookie: str) -> dict[str, Any]:
-        return self._pockets.setdefault(cookie, {})
-
-    def forget(self, cookie: str) -> None:
-        self._pockets.pop(cookie, None)
-
-
-APP_STATE = web.AppKey("premises", AppState)
+BROWSER_STATES = web.AppKey("browser_states", dict[str, dict[str, Any]])
+"""Each signed-in browser's drafts and notices, by cookie. Signing out or a restart drops them."""
 COOKIE = web.RequestKey("cookie", str)
 
 
@@ -56,11 +38,10 @@ class View(msgspec.Struct, frozen=True):
 
 class Redirect(msgspec.Struct, frozen=True):
     to: str
-    """Below `ROOT`."""
+    """A path below `ROOT`."""
     notice: str = ""
-    """Shown once, at the top of the next page."""
+    """Shown once at the top of the next page, as are the `problems`."""
     problems: Sequence[LorelogError] = ()
-    """So are these."""
 
 
 class Json(msgspec.Struct, frozen=True):
@@ -75,18 +56,17 @@ class PageRequest(ExitStack):
 
     def __init__(self, request: web.Request, form: MultiDict[str]) -> None:
         super().__init__()
-        self.app_state = request.app[APP_STATE]
-        self.paths = self.app_state.paths
+        self.service = request.app[SERVICE]
+        self.paths = self.service.paths
         self.url = request.rel_url
         self.path = request.match_info
         self.fields = form if request.method == "POST" else MultiDict(request.query)
-        self.pocket = self.app_state.pocket(request[COOKIE])
-        """For drafts and the like. It is in memory, and is emptied by signing out."""
+        self.browser_state = request.app[BROWSER_STATES].setdefault(request[COOKIE], {})
         self._is_change = request.method == "POST"
         self._token = login_tokens.form_token(request[COOKIE])
 
     def __getitem__(self, name: str) -> str:
-        """A field of the form or the query, or nothing."""
+        """A field of the form or the query, or "" if it is missing."""
         return well_formed(self.fields.get(name, "")).replace("\r\n", "\n")
 
     def number(self, name: str, *, usual: int, least: int = 0, most: int = 1 << 30) -> int:
@@ -96,8 +76,8 @@ class PageRequest(ExitStack):
 
     @cached_property
     def settings(self) -> Settings:
-        """Nothing is written while the file is broken, since it may hold redaction patterns."""
-        live = self.app_state.settings
+        """The settings. A POST fails while their file is broken, as it may hold redaction rules."""
+        live = self.service.settings
         return live.valid() if self._is_change else live.read()[0]
 
     @cached_property
@@ -108,10 +88,10 @@ class PageRequest(ExitStack):
 
     @cached_property
     def backend(self) -> Backend:
-        return Backend(self.store, service_embedder=self.app_state.service.embedder.nearest)
+        return Backend(self.store, service_embedder=self.service.embedder.nearest)
 
     def link(self, **changes: object) -> str:
-        """This page, with some of its query changed. Empty values are left out."""
+        """This page's URL, with some of its query changed. Empty values are left out."""
         query = {**self.url.query, **changes}
         return str(URL(self.url.path).with_query({k: str(v) for k, v in query.items() if v}))
 
@@ -120,15 +100,15 @@ class PageRequest(ExitStack):
             body = msgspec.json.encode(outcome.value)
             return web.Response(body=body, content_type="application/json")
         if isinstance(outcome, Redirect):
-            self.pocket.update(notice=outcome.notice, setbacks=outcome.problems)
+            self.browser_state.update(notice=outcome.notice, redirect_errors=outcome.problems)
             return web.Response(status=303, headers={"Location": ROOT + outcome.to})
         common = {
             "request": self,
             "token": self._token,
             "section": self.url.path.split("/")[2],
-            "notice": self.pocket.pop("notice", ""),
-            "setbacks": self.pocket.pop("setbacks", ()),
-            "broken_settings": self.app_state.settings.read()[1],
+            "notice": self.browser_state.pop("notice", ""),
+            "redirect_errors": self.browser_state.pop("redirect_errors", ()),
+            "broken_settings": self.service.settings.read()[1],
         }
         page = rendering.render(outcome.template, common | outcome.values)
         return web.Response(
@@ -148,14 +128,15 @@ class Pages:
     def get(self, path: str) -> Callable[[Page], Page]:
         return lambda page: self._add("GET", path, page)
 
-    def post(self, path: str) -> Callable[[Page], Page]:
-        return lambda page: self._add("POST", path, page)
+    def post(self, path: str, errors_to: str = "") -> Callable[[Page], Page]:
+        """Add a POST route. With `errors_to`, an expected error is shown atop the page there."""
+        return lambda page: self._add("POST", path, page, errors_to)
 
-    def _add(self, method: str, path: str, page: Page) -> Page:
+    def _add(self, method: str, path: str, page: Page, errors_to: str = "") -> Page:
         async def handle(request: web.Request) -> web.Response:
-            request.app[APP_STATE].service.last_request = time.monotonic()
+            request.app[SERVICE].last_request = time.monotonic()
             form = MultiDict((name, str(value)) for name, value in (await request.post()).items())
-            return await asyncio.to_thread(_answer, page, PageRequest(request, form))
+            return await asyncio.to_thread(_answer, page, PageRequest(request, form), errors_to)
 
         self.routes.append(web.route(method, path, handle))
         return page
@@ -163,7 +144,7 @@ class Pages:
 
 @contextmanager
 def caught() -> Iterator[list[LorelogError]]:
-    """For a form that is shown again with its error. The list holds it, if there was one."""
+    """Catch an expected error into the yielded list, so that a form can be shown again with it."""
     errors: list[LorelogError] = []
     try:
         yield errors
@@ -171,11 +152,13 @@ def caught() -> Iterator[list[LorelogError]]:
         errors.append(explained(error))
 
 
-def _answer(page: Page, page_request: PageRequest) -> web.Response:
+def _answer(page: Page, page_request: PageRequest, errors_to: str) -> web.Response:
     with page_request:
         try:
             return page_request.respond(page(page_request))
         except Exception as error:  # noqa: BLE001 - it is shown, and the site goes on
+            if errors_to and isinstance(error, LorelogError | OSError):
+                return page_request.respond(Redirect(errors_to, problems=[explained(error)]))
             if not isinstance(error, LorelogError):
                 failure_log.log_failure("a page", error)
             problem = explained(error)

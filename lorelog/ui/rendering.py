@@ -1,4 +1,4 @@
-"""Templates, and the filters that they share. Whatever is put into one is escaped."""
+"""Renders the templates, with every value escaped, and defines the filters that they share."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,13 +19,13 @@ _AGES = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 
 
 def render(template: str, values: Mapping[str, Any]) -> bytes:
-    """Characters that would hide or reorder text are shown as a mark."""
+    """Render a template to UTF-8. Characters that hide or reorder text become a visible mark."""
     page = _templates.get_template(template).render(values)
     return _HIDING.sub("\ufffd", page).encode(errors="replace")
 
 
 def prose(text: str, words: Sequence[str] = ()) -> Markup:
-    """Stored text with its `code` set apart and a query's words marked. No character is lost."""
+    """Stored text as HTML, with its `code` set apart and a query's words marked. Nothing is cut."""
     parts = enumerate(_CODE.split(text))
     return Markup().join(
         _TICKS.format(_marked(part, words)) if number % 2 else _marked(part, words)
@@ -34,7 +34,7 @@ def prose(text: str, words: Sequence[str] = ()) -> Markup:
 
 
 def ago(time: str | int) -> Markup:
-    """From an ISO time or an event's. Beyond a week it is the date."""
+    """An ISO time or an event's time as HTML, such as "3 days ago". Beyond a week, the date."""
     at = time if isinstance(time, int) else times.parse(time) or 0
     seconds = (now() - at) // times.SECOND
     text = "just now"
@@ -67,7 +67,7 @@ def _local(at: int) -> datetime:
 
 
 def excerpt(text: str, words: Sequence[str], length: int = 280) -> Markup:
-    """On one line, the stretch that holds most of a query's words."""
+    """The passage of a text that holds most of a query's words, as one line of marked HTML."""
     text = " ".join(text.split())
     found = list(_finder(words).finditer(text)) if words else []
 
@@ -84,7 +84,7 @@ def excerpt(text: str, words: Sequence[str], length: int = 280) -> Markup:
 
 
 def _finder(words: Sequence[str]) -> re.Pattern[str]:
-    """Search goes by stems, so a word's last letters need not match."""
+    """A pattern for the words. Search goes by stems, so a word's last letters need not match."""
     stems = "|".join(re.escape(word[: max(4, len(word) - 3)]) for word in words)
     return re.compile(rf"(?<![^\W_])((?:{stems})[^\W_]*)", re.IGNORECASE)
 

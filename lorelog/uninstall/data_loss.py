@@ -1,4 +1,4 @@
-"""What a purge would destroy that exists nowhere else, and how to keep it."""
+"""Warns of what a purge would destroy that exists nowhere else, and says how to keep it."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def warnings(paths: Paths) -> list[str]:
     if has_store(paths):
         try:
             with Store(paths, Settings()) as store:  # Settings that do not load are no obstacle.
-                found += _of_the_store(store, identity_file.load(paths))
+                found += _store_warnings(store, identity_file.load(paths))
         except (LorelogError, OSError) as error:
             found.append(f"What exists only here cannot be told: {explained(error).message}")
     if hosted_relay.database(paths).exists():
@@ -30,11 +30,11 @@ def warnings(paths: Paths) -> list[str]:
     return found
 
 
-def _of_the_store(store: Store, identity: Identity | None) -> Iterator[str]:
+def _store_warnings(store: Store, identity: Identity | None) -> Iterator[str]:
     store.index.refresh()
-    luggage, pools = status.luggage_of(store), status.pools_of(store)
+    counts, pools = status.unsynced_counts(store), status.pools_of(store)
     is_enrolled = identity is not None and identity.relay is not None
-    only_here = luggage.local + luggage.unpublished + (0 if is_enrolled else luggage.travelling)
+    only_here = counts.local + counts.unpublished + (0 if is_enrolled else counts.travelling)
     if only_here:
         yield f"Only this device has {counted(only_here, 'memory')}. {_BACK_UP}"
     elif store.ledger.head().position:

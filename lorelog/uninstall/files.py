@@ -1,4 +1,4 @@
-"""Which files are lorelog's. They are known by name, since its folders may hold others too."""
+"""Finds lorelog's own files. They are known by name, since its folders may hold others too."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from lorelog.embedding.files import ENGLISH, MULTILINGUAL
 
 _MODELS = f"{re.escape(ENGLISH.name)}|{re.escape(MULTILINGUAL.name)}"
 _DATABASE = r"\.db(-wal|-shm|-journal)?"
-_OF_THE_STORE = (
+_STORE_FILES = (
     rf"(ledger|index|state|restoring){_DATABASE}",
     r"(write|index|state|scheduler|sync|sync-[0-9a-f]{16})\.lock",
     r"hosting\.json",
@@ -27,8 +27,8 @@ _OF_THE_STORE = (
     rf"models/(download\.lock|({_MODELS}|downloading)/.+)",
     r"leases/slot-\d+\.lock",
 )
-_OF_A_RELAY = (rf"relay{_DATABASE}", r"relay\.db\.lock")
-_OF_RUNNING = (
+_RELAY_FILES = (rf"relay{_DATABASE}", r"relay\.db\.lock")
+_RUNTIME_FILES = (
     r"hook(_body)?\.py|__pycache__/hook_body\..+\.pyc",
     r"installs\.json|local\.token|(installs|service|start)\.lock",
     r"logs/(service\.log(\.\d)?|stacks\.log)|launchd-(local|remote)\.log",
@@ -41,15 +41,15 @@ _FOLDERS = re.compile(
     rf"|models(/({_MODELS}|downloading)(/.+)?)?"
 )
 _UNFINISHED = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\.tmp(?:-wal|-shm|-journal)?$")
-"""What a crash leaves of a file that was being written."""
+"""Matches the temporary name that a crash leaves of a file that was being written."""
 
 
 class OwnFiles(msgspec.Struct):
     data: list[Path] = []
     settings: list[Path] = []
     folders: list[Path] = []
-    """They go if they are left empty."""
-    strangers: list[Path] = []
+    """Our folders, which are deleted if they are left empty."""
+    others: list[Path] = []
     """What else lies in the data directory. Links are among them, and are never followed."""
 
     @property
@@ -61,9 +61,9 @@ class OwnFiles(msgspec.Struct):
         return total
 
     def delete(self) -> None:
-        """The files by which the others are recognised go last, so a second run can finish."""
-        signs = ("ledger.db", "ledger.key", "relay.db.lock", "installs.lock")
-        for file in sorted([*self.settings, *self.data], key=lambda file: file.name in signs):
+        """Delete the files and empty folders. Marker files go last, so a second run can finish."""
+        markers = ("ledger.db", "ledger.key", "relay.db.lock", "installs.lock")
+        for file in sorted([*self.settings, *self.data], key=lambda file: file.name in markers):
             file.unlink(missing_ok=True)
         for folder in sorted(self.folders, reverse=True):
             with suppress(OSError):
@@ -85,12 +85,12 @@ def find(paths: Paths) -> OwnFiles:
                 # It may just have gone, as SQLite's log does while the service runs.
                 found.data.append(path)
             elif path not in found.settings:
-                found.strangers.append(path)
+                found.others.append(path)
     return found
 
 
 def has_store(paths: Paths) -> bool:
-    """A ledger too damaged to know by its header is known by its key."""
+    """Whether the data directory holds a ledger, judged by its key file or else by its header."""
     if paths.ledger_key.exists() or not paths.ledger.is_file():
         return paths.ledger_key.exists()
     with paths.ledger.open("rb") as file:
@@ -98,14 +98,17 @@ def has_store(paths: Paths) -> bool:
 
 
 def _names_in(paths: Paths) -> re.Pattern[str] | None:
-    """Names such as `index.db` are common, so they count only where lorelog has left its mark."""
+    """Return a pattern for the names of lorelog's files, or None if there is no marker file.
+
+    Names such as `index.db` are common, so they count only beside a file that is surely lorelog's.
+    """
     names = list[str]()
     if has_store(paths):
-        names += _OF_THE_STORE
+        names += _STORE_FILES
     if (paths.data / "relay.db.lock").exists():
-        names += _OF_A_RELAY
-    if names or any((paths.data / sign).exists() for sign in ("hook_body.py", "installs.lock")):
-        names += _OF_RUNNING
+        names += _RELAY_FILES
+    if names or any((paths.data / marker).exists() for marker in ("hook_body.py", "installs.lock")):
+        names += _RUNTIME_FILES
     return re.compile("|".join(names)) if names else None
 
 
@@ -122,7 +125,10 @@ def _is_our_folder(path: Path, data: Path) -> bool:
 
 
 def _settings(paths: Paths) -> list[Path]:
-    """Of a link to someone's dotfiles, only the link. Elsewhere, a file must read as settings."""
+    """List the settings files to delete. Of a symbolic link, only the link is deleted.
+
+    Outside lorelog's own folder, a file counts only if it loads as settings.
+    """
     files = [file for file in (paths.config_file, paths.filter_rules) if os.path.isfile(file)]
     if not _has_own_settings_folder(paths):
         try:

@@ -1,4 +1,4 @@
-"""What runs lorelog on this data: agents' installs, and the service manager's units."""
+"""Removes what runs lorelog on this data: agents' installs and the service manager's units."""
 
 import os
 import shlex
@@ -26,13 +26,13 @@ from lorelog.service.unit_files import Role
 
 class InstallRemoval(msgspec.Struct):
     changes: dict[str, list[FileChange]] = {}
-    """By agent. A change that several agents share is under the first."""
+    """The changes by agent. A change that several agents share is under the first."""
     units: list[Path] = []
     service: bool = False
-    """Whether it was running."""
+    """Whether the service was running."""
     notes: list[str] = []
     errors: list[dict[str, str]] = []
-    """Each stands for something that may still run lorelog."""
+    """The failures, each of which leaves something that may still run lorelog."""
 
     @property
     def is_empty(self) -> bool:
@@ -40,7 +40,10 @@ class InstallRemoval(msgspec.Struct):
 
 
 def remove(paths: Paths, *, dry_run: bool) -> InstallRemoval:
-    """One that fails does not stop the others. What serves another data directory is left."""
+    """Disconnect the agents, remove the units and stop the service.
+
+    A step that fails does not stop the others. Whatever serves another data directory is left.
+    """
     removal = InstallRemoval(service=control.status(paths).running)
     _disconnect_agents(paths, removal, dry_run)
     for role, system in product(get_args(Role), (False, True)):
@@ -72,10 +75,10 @@ def _disconnect_agents(paths: Paths, removal: InstallRemoval, dry_run: bool) -> 
 def _installs(
     paths: Paths, removal: InstallRemoval
 ) -> tuple[list[tuple[str, InstallOptions]], list[Install]]:
-    """Ours, and those of other data directories.
+    """Return the installs that use this data directory, and those that use another.
 
     Receipts can be lost, so the usual places are looked at too. An install whose data directory
-    is gone, as after a move, is nobody else's.
+    is gone, as after a move, counts as ours.
     """
     listed = [(each.agent, each.options) for each in receipts.load(paths.data).installs]
     ours, staying = [], list[Install]()

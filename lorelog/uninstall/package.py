@@ -1,4 +1,4 @@
-"""How this copy of lorelog was installed, and so how to remove it."""
+"""Works out the command that removes the lorelog package, from how it was installed."""
 
 import shlex
 import sys

@@ -1,4 +1,4 @@
-"""Makes a wiki's edits, each as the command for it would."""
+"""Applies the edits found in a wiki to the memories, each as the matching command would."""
 
 from typing import cast
 
@@ -14,7 +14,7 @@ from projections.memory_queries import Memory
 
 
 def apply(store: Store, edit: Edit, context: ProjectContext, topics: Topics) -> str:
-    """Returns the ID that the memory now has. After a crash, the same edit does what is left."""
+    """Apply one edit, and return the memory's present ID. After a crash, a repeat finishes it."""
     with store.writing():
         memory = edit.memory or _add(store, edit, context)
         if edit.retracted is False:

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import msgspec
 
-from lorelog.text.contradictions import Question, reading
+from lorelog.text.contradictions import Question, parse_claim
 from lorelog.text.similarity import Relation, Text, relation
 
 _SENTENCE = re.compile(r"(?<=[.!?;])\s+|\n")
@@ -33,11 +33,11 @@ class Contradiction(msgspec.Struct, frozen=True):
 
 
 def contradictions(claims: Iterable[WikiClaim]) -> list[Contradiction]:
-    """Only sentences that answer one question are compared, since all pairs would be too many."""
+    """Find pairs of claims that conflict. For speed, only answers to one question are compared."""
     frames: dict[Question, dict[str, tuple[str, str]]] = {}
     for claim in claims:
         for sentence in _SENTENCE.split(f"{claim.title}\n{claim.body[:_COMPARED_CHARACTERS]}"):
-            for frame, value in reading(sentence).answers.items():
+            for frame, value in parse_claim(sentence).answers.items():
                 frames.setdefault(frame, {}).setdefault(value, (claim.where, sentence.strip()))
     found: dict[frozenset[str], Contradiction] = {}
     for values in frames.values():

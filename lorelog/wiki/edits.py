@@ -16,7 +16,7 @@ from ledger.kinds import MEMORY_KINDS, MemorySaved
 from lorelog.importers import markdown_notes
 from lorelog.importers.entries import ImportEntry, ImportPlace, headline
 from lorelog.memory import export_file, wiki_topics
-from lorelog.memory.validation import vetted
+from lorelog.memory.validation import validated
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
@@ -40,7 +40,7 @@ class Edit(msgspec.Struct, kw_only=True):
     path: str
     line: int
     memory: Memory | None = None
-    """None for a new one."""
+    """None for a new memory."""
     kind: str | None = None
     title: str | None = None
     body: str | None = None
@@ -50,7 +50,7 @@ class Edit(msgspec.Struct, kw_only=True):
     everywhere: bool = False
     private: bool = False
     key: bytes
-    """Taken once the edit is made. It stands for this memory in this state of its page."""
+    """The source key of this memory in this state of its page. Applying the edit uses it up."""
 
     @property
     def actions(self) -> list[str]:
@@ -71,7 +71,7 @@ class EditPlan(msgspec.Struct):
     unchanged: int = 0
     unplaced: list[Unplaced] = []
     unknown: list[PageMemory] = []
-    """Signed with IDs that this store does not have."""
+    """The sections whose IDs this store does not have."""
 
 
 class _CannotPlace(Exception):
@@ -96,9 +96,8 @@ class EditPlanner:
             try:
                 self._note(self._edit(found))
             except _CannotPlace as error:
-                self._plan.unplaced.append(
-                    Unplaced(found.page.file, found.section.line, str(error))
-                )
+                unplaced = Unplaced(found.page.file, found.section.line, str(error))
+                self._plan.unplaced.append(unplaced)
         if not self._wiki.is_whole:  # What is missing may be on the page that was not read.
             return self._plan
         for note in self._missing.values():
@@ -129,7 +128,7 @@ class EditPlanner:
         return self._changes(found, memory, self._as_exported(found, memory))
 
     def _as_exported(self, found: PageMemory, memory: Memory) -> MemoryNote:
-        """Without a record of the export, only its kind and text, which never change, can tell."""
+        """The manifest's record of a memory, or else one made from its fixed kind and text."""
         if note := self._wiki.manifest.memories.get(memory.id):
             return note
         text = _fingerprint(memory)
@@ -167,7 +166,7 @@ class EditPlanner:
         return edit
 
     def _correct(self, edit: Edit, section: PageSection, kind: str, versions: list[Memory]) -> None:
-        """A part that was not touched keeps its stored bytes."""
+        """Put the changed kind, title and body in the edit. An untouched part keeps its bytes."""
         memory, new = versions[0], self._vetted(kind, section.title, section.body)
         if any(kind == old.kind and _fingerprint(new) == _fingerprint(old) for old in versions):
             return
@@ -220,7 +219,7 @@ class EditPlanner:
         )
 
     def _deletion(self, note: MemoryNote) -> Edit | None:
-        """Only a clear deletion retracts: its page is there, and its ID is on none."""
+        """The edit that retracts a deleted memory, if its page is there and no page has its ID."""
         memory = memory_queries.get(self._store.index, note.id)
         if not memory or memory.project not in self._visible or pages.is_hidden(note.words):
             return None
@@ -235,7 +234,7 @@ class EditPlanner:
             raise _CannotPlace("was on this page, which is gone or empty; it was not retracted")
         if note.id in self._named:
             raise _CannotPlace("has lost its signature, but is still named; it was not retracted")
-        if file := self._strayed.get(note.id):
+        if file := self._moved.get(note.id):
             place = well_formed(str(file))
             raise _CannotPlace(f"was moved to {place}, off its wiki's pages; it was not retracted")
         return Edit(path=self._file(note), line=0, memory=memory, retracted=True, key=key)
@@ -245,7 +244,7 @@ class EditPlanner:
         return None if self._store.ledger.taken([key]) else key
 
     def _versions(self, memory: Memory) -> list[Memory]:
-        """It and its corrections, oldest first."""
+        """A memory and its corrections, oldest first."""
         versions = [memory]
         while later := memory_queries.successors(self._store.index, versions[-1].id):
             successor = memory_queries.get(self._store.index, later[-1])
@@ -255,10 +254,9 @@ class EditPlanner:
         return versions
 
     def _vetted(self, kind: str, title: str, body: str) -> MemorySaved:
+        memory = MemorySaved(id="", kind=kind, title=title, body=body)
         try:
-            return vetted(
-                MemorySaved(id="", kind=kind, title=title, body=body), self._store.redactor
-            )
+            return validated(memory, self._store.redactor)
         except LorelogError as error:
             raise _CannotPlace(error.message) from error
 
@@ -270,18 +268,18 @@ class EditPlanner:
         return {id for text in self._wiki.texts.values() for id in ID.findall(text)}
 
     @cached_property
-    def _strayed(self) -> dict[str, Path]:
-        return reader.strayed_from(self._wiki.root)
+    def _moved(self) -> dict[str, Path]:
+        return reader.moved_memories(self._wiki.root)
 
     @cached_property
     def _texts(self) -> set[str]:
-        """Of the project's memories, hidden ones too: a page that is read again adds nothing."""
+        """Fingerprints of the project's memories, even hidden ones, so rereading adds nothing."""
         only = MemoryFilter(projects=self._visible, states=EVERY_STATE)
         return set(map(_fingerprint, memory_queries.newest(self._store.index, only, -1)))
 
 
 def entry_of(found: PageMemory, place: ImportPlace) -> ImportEntry:
-    """The section as a memory that this store has yet to have."""
+    """Turn a page's section into an entry to import as a new memory."""
     section, topic = found.section, "" if found.is_single_page else found.topic or ""
     flags = [mark for mark in MARKS if mark in section.words]
     if found.topic is None:

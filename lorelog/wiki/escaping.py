@@ -1,4 +1,4 @@
-"""A memory's text as Markdown that cannot reshape its page, run or fetch anything, and back."""
+"""Escapes a memory's text as Markdown that cannot reshape a page, run or fetch, and undoes that."""
 
 import re
 import unicodedata
@@ -23,15 +23,15 @@ def one_line(title: str) -> str:
     return " ".join(_printable(title).split())
 
 
-def title_written(title: str) -> str:
+def escape_title(title: str) -> str:
     return _escaped(one_line(title), _IN_TITLE, is_doubtful=False)
 
 
-def body_written(body: str, is_reserved: Callable[[str], object]) -> str:
-    """A line that `is_reserved` would mean something to the page's reader, so it is escaped."""
+def escape_body(body: str, is_reserved: Callable[[str], object]) -> str:
+    """Escape a body as Markdown, with any line that `is_reserved` for the page's parser."""
     body, written = _printable(body), []
     is_doubtful = bool(_DOUBTFUL.search(body))
-    for lines, is_code in _stretches(body):
+    for lines, is_code in _split_fences(body):
         if is_code and not any(map(is_reserved, lines)):
             written += lines
             continue
@@ -44,20 +44,20 @@ def body_written(body: str, is_reserved: Callable[[str], object]) -> str:
     return "\n".join(written).strip()
 
 
-def read(written: str) -> str:
-    """Outside code, a backslash before punctuation is Markdown's and no part of the text."""
+def unescape(written: str) -> str:
+    """Unescape Markdown text: outside code, drop each backslash before punctuation."""
     lines = (
         line if is_code else _ESCAPE.sub(lambda found: found["mark"] or found[0], line)
-        for stretch, is_code in _stretches(written, indented_too=True)
+        for stretch, is_code in _split_fences(written, indented_too=True)
         for line in stretch
     )
     return "\n".join(lines).strip()
 
 
 def fingerprint(text: str) -> str:
-    """The same after an editor has rewrapped, respaced or recomposed it. Code keeps its indents."""
+    """A checksum of text that survives an editor's rewrapping. Only in code does spacing count."""
     pieces: list[str] = []
-    for lines, is_code in _stretches(unicodedata.normalize("NFC", _printable(text))):
+    for lines, is_code in _split_fences(unicodedata.normalize("NFC", _printable(text))):
         for line in filter(str.strip, lines):
             pieces += [line.rstrip()] if is_code else line.split()
     return f"{zlib.crc32(' '.join(pieces).encode()):08x}"
@@ -78,11 +78,11 @@ def _escaped(line: str, specials: re.Pattern[str], *, is_doubtful: bool) -> str:
     return specials.sub(escape, line)
 
 
-def _stretches(text: str, *, indented_too: bool = False) -> Iterator[tuple[list[str], bool]]:
-    """Single lines of prose, and whole fences that are closed.
+def _split_fences(text: str, *, indented_too: bool = False) -> Iterator[tuple[list[str], bool]]:
+    """Split text into single prose lines and whole closed code fences, flagged True.
 
-    Whether an indented fence is one depends on the list around it, so we escape those. A person
-    writes them all the same.
+    Whether an indented fence is one depends on the list around it, so the export escapes those.
+    People write them all the same, so reading asks for `indented_too`.
     """
     lines, number, unclosed = text.split("\n"), 0, set[str]()
     while number < len(lines):

@@ -15,7 +15,7 @@ from lorelog.memory import wiki_topics
 from lorelog.memory.wiki_topics import Topics
 from lorelog.text import times
 from lorelog.wiki import manifest, pages
-from lorelog.wiki.escaping import fingerprint, one_line, title_written
+from lorelog.wiki.escaping import escape_title, fingerprint, one_line
 from lorelog.wiki.manifest import Manifest, MemoryNote
 from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS, PageSection
 from projections.memory_queries import Memory
@@ -44,7 +44,7 @@ def _note(memory: Memory, page: str, topic: str | None, filed: Topics) -> Memory
 def project_wiki(
     name: str, project: str, memories: Sequence[Memory], filed: Topics, pool: str
 ) -> Files:
-    """By time and then ID, since two devices hold the same memories at other positions."""
+    """Render a project's wiki, by path. The order is by time and ID, which all devices share."""
     memories = sorted(memories, key=lambda memory: (memory.at, memory.id))
     topics = {m.id: None if is_archived(m) else one_line(filed.topic_of(m)) for m in memories}
     slugged = slugs({topic: topic for topic in topics.values() if topic})
@@ -65,7 +65,7 @@ def project_wiki(
 
 
 def list_of_projects(names: Mapping[str, str]) -> Files:
-    """`names` has each project's by its folder."""
+    """Render the index page that links to each project's wiki. `names` is keyed by folder."""
     links = (f"- {_link(names[folder], f'{folder}/{INDEX}')}" for folder in sorted(names))
     return _with_manifest({INDEX: _text(["# Projects", "\n".join(links), GENERATED])}, Manifest())
 
@@ -90,7 +90,7 @@ def _page(path: str, title: str, memories: Iterable[Memory], filed: Topics) -> s
     up = "../" * path.count("/")
     navigation = " · ".join(filter(None, (f"[Index]({up}{INDEX})", ABOUT.get(path))))
     sections = (pages.written(memory, private=filed.is_private(memory)) for memory in memories)
-    return _text([f"# {title_written(title)}", navigation, *sections])
+    return _text([f"# {escape_title(title)}", navigation, *sections])
 
 
 def _index(
@@ -99,7 +99,7 @@ def _index(
     def listed(paths: Iterable[str]) -> str:
         return "\n".join(f"- {_link(titles[p], p)} ({len(on_page[p]):,})" for p in paths)
 
-    yield f"# {title_written(name)}"
+    yield f"# {escape_title(name)}"
     in_use = [(m, path) for path in sorted(on_page) if path != ARCHIVE for m in on_page[path]]
     if pinned := [f"- {_link(memory.title, path)}" for memory, path in in_use if memory.pinned]:
         yield from ("## Pinned", "\n".join(pinned))
@@ -120,7 +120,7 @@ def _log(memories: Sequence[Memory], page_of: Mapping[str, str], filed: Topics) 
 
 
 def _link(text: str, path: str) -> str:
-    return f"[{title_written(text)}]({quote(path)})"
+    return f"[{escape_title(text)}]({quote(path)})"
 
 
 def _text(parts: Iterable[str]) -> str:

@@ -68,7 +68,7 @@ class _Targets:
 
     @cached_property
     def _by_name(self) -> dict[str, Path]:
-        """A `[[wikilink]]` may name any file below the root, by its name or the end of its path."""
+        """The files below the root, by name and by each end of their path, for `[[wikilinks]]`."""
         named: dict[str, Path] = {}
         for file in files_below(self._root, ("",), strict=False):
             parts = _folded(name_in(self._root, file)).split("/")
@@ -82,5 +82,5 @@ def _folded(name: str) -> str:
 
 
 def _letters(heading: str) -> str:
-    """GitHub and Obsidian spell an anchor differently, but with the same letters."""
+    """Reduce a heading to its letters, which GitHub's and Obsidian's anchors have in common."""
     return re.sub(r"[\W_]", "", _folded(heading))

@@ -1,6 +1,6 @@
-"""What an export wrote, kept beside its pages: it tells a person's edit from a later change here.
+"""Reads and writes the record of what an export wrote, which tells edits from later changes here.
 
-It has a line for each page and each memory, so that Git can merge it.
+It lies beside the pages, and has a line for each page and each memory, so that Git can merge it.
 """
 
 from collections.abc import Iterator
@@ -26,13 +26,13 @@ class ManifestHead(msgspec.Struct, frozen=True, tag="wiki", omit_defaults=True):
 class PageNote(msgspec.Struct, frozen=True, tag="page"):
     path: str
     text: str
-    """A fingerprint."""
+    """A fingerprint of the exported text."""
 
 
 class MemoryNote(msgspec.Struct, frozen=True, tag="memory"):
     id: str
     text: str
-    """A fingerprint."""
+    """A fingerprint of the exported text."""
     words: tuple[str, ...]
     page: str
     topic: str | None
@@ -58,9 +58,9 @@ _LINE = msgspec.json.Decoder(ManifestHead | PageNote | MemoryNote)
 
 
 def load(root: Path) -> Manifest:
-    """A line that cannot be read, such as a conflict's marker, is passed over.
+    """Read a wiki's manifest, skipping unreadable lines such as a merge conflict's markers.
 
-    Its memory is then compared with the store, and is never taken for deleted.
+    The memory of a skipped line is compared with the store, and is never taken for deleted.
     """
     manifest = Manifest()
     for line in _lines(root / NAME):

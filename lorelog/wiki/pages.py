@@ -10,7 +10,7 @@ import re
 import msgspec
 
 from ledger.kinds import MEMORY_KINDS
-from lorelog.recall.wording import shared_by
+from lorelog.recall.formatting import shared_by
 from lorelog.text import times
 from lorelog.text.markdown import MarkdownBlock, blocks
 from lorelog.wiki import escaping
@@ -34,17 +34,17 @@ _PLAIN_ID = re.compile(rf"`({ID.pattern})` .*")
 
 
 class PageSection(msgspec.Struct, frozen=True, kw_only=True):
-    """A memory as a page has it."""
+    """One memory as it appears on a page."""
 
     line: int = 0
     title: str
     body: str
     id: str = ""
     words: tuple[str, ...] = ()
-    """Those of its signature, less its date and ID."""
+    """The words of its signature, less the date and ID."""
     date: str = ""
     is_item: bool = False
-    """It is a list's item, without a title of its own."""
+    """Whether it is a list item, without a title of its own."""
 
     @property
     def fingerprint(self) -> str:
@@ -71,18 +71,18 @@ def is_hidden(words: tuple[str, ...]) -> bool:
 
 def written(memory: Memory, *, private: bool = False) -> str:
     kind, *marks = words_of(memory, private=private)
-    teammate = [] if memory.own else [f"({escaping.title_written(shared_by(memory.teammate))})"]
+    teammate = [] if memory.own else [f"({escaping.escape_title(shared_by(memory.teammate))})"]
     signature = " · ".join([kind, times.iso(memory.at)[:10], *marks, *teammate, memory.id])
     parts = (
-        f"## {escaping.title_written(memory.title)}",
-        escaping.body_written(memory.body, is_reserved=signed),
+        f"## {escaping.escape_title(memory.title)}",
+        escaping.escape_body(memory.body, is_reserved=signed),
         f"*{signature}*",
     )
     return "\n\n".join(filter(None, parts))
 
 
 def signed(line: str) -> PageSection | None:
-    """What the line says, if it is a signature. That of a new memory has no ID."""
+    """Parse a signature line, or return None for any other. A new memory's has no ID."""
     if not (italic := _ITALIC.fullmatch(line)):
         return None
     words = _WORD.findall(re.sub(r"\(.*\)|\\", "", italic[1]).lower())
@@ -114,8 +114,8 @@ def read(text: str) -> Content:
     def end_section(end: int, signature: PageSection) -> None:
         nonlocal heading
         if heading:
-            body = escaping.read("\n".join(lines[heading.end : end]))
-            title = escaping.read(heading.text)
+            body = escaping.unescape("\n".join(lines[heading.end : end]))
+            title = escaping.unescape(heading.text)
             filled = msgspec.structs.replace(
                 signature, line=heading.start + 1, title=title, body=body
             )
@@ -136,7 +136,7 @@ def read(text: str) -> Content:
             elif content.title:
                 content.strays.append((number + 1, "a second `#` title; a memory begins with `##`"))
             else:
-                content.title = escaping.read(part.text)
+                content.title = escaping.unescape(part.text)
         elif not heading:
             _take_loose(part, content)
     end_section(len(lines), unsigned)
@@ -148,7 +148,7 @@ def is_single_page(text: str) -> bool:
 
 
 def read_single_page(text: str) -> Content:
-    """What `export --out FILE.md` writes: headings, each with its ID and then a quote."""
+    """Parse the file of `export --out FILE.md`: headings, each with an ID and then a quote."""
     content, kind = Content(), ""
     for number, line in enumerate(text.split("\n"), 1):
         last = content.sections[-1] if content.sections else None
@@ -170,7 +170,7 @@ def read_single_page(text: str) -> Content:
 
 
 def _is_heading(block: MarkdownBlock, lines: list[str]) -> bool:
-    """Text above a rule is a heading too in Markdown, but seldom on purpose."""
+    """Whether a block is a `#` heading. Text above a rule is seldom meant as a heading."""
     return block.kind == "heading" and lines[block.start].lstrip().startswith("#")
 
 
@@ -182,7 +182,7 @@ def _is_navigation(text: str) -> bool:
 def _take_loose(block: MarkdownBlock, content: Content) -> None:
     if block.kind == "item" and block.text:
         item = PageSection(
-            line=block.start + 1, title="", body=escaping.read(block.text), is_item=True
+            line=block.start + 1, title="", body=escaping.unescape(block.text), is_item=True
         )
         content.sections.append(item)
     elif block.text and not (_is_navigation(block.text) and not content.sections):

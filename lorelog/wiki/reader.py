@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog.importers.files import MarkdownFile, page_at
+from lorelog.importers.files import MarkdownFile, read_markdown
 from lorelog.memory import wiki_topics
 from lorelog.text import textfile
 from lorelog.text.jsonl import well_formed
@@ -20,7 +20,7 @@ from lorelog.wiki.pages import ARCHIVE, INBOX, INDEX, LOG, TOPICS, PageSection
 LARGEST_PAGE = 64 << 20
 
 _CONFLICT = re.compile(r"^={7}[ \t]*$", re.MULTILINE)
-"""In a memory's own text, such a line is escaped or in a fence."""
+"""A merge conflict's divider. In a memory's own text, such a line is escaped or fenced."""
 
 
 class Unplaced(msgspec.Struct, frozen=True):
@@ -44,16 +44,16 @@ class Wiki(msgspec.Struct):
     manifest: Manifest
     found: list[PageMemory] = []
     texts: dict[Path, str] = {}
-    """Of the pages that were read."""
+    """The text of each page that was read."""
     states: dict[Path, str] = {}
-    """Of the pages that may hold memories. Each changes whenever its file does."""
+    """For each page that may hold memories, a stamp that changes whenever its file does."""
     unplaced: list[Unplaced] = []
     is_whole: bool = True
     """False if a page could not be read, so that any memory may be on it."""
 
 
 def wikis_at(path: Path) -> list[Path]:
-    """The wiki that the path is in, or those below it."""
+    """The root of the wiki that the path is in, or the roots of those below it."""
     folder = path if path.is_dir() else path.parent
     for above in (folder, *folder.parents[:3]):
         if manifest.is_wiki(above) and (above == path or is_page(above, path)):
@@ -80,14 +80,14 @@ def files_of(root: Path) -> list[Path]:
 
 
 def require_no_links(paths: Iterable[Path]) -> None:
-    """A wiki may come from a stranger's repository, so a link in it is never followed."""
+    """Refuse symbolic links, since a wiki may come from a stranger's repository."""
     if link := next(filter(Path.is_symlink, paths), None):
         message = f"{link} is a symbolic link, which may lead out of the wiki."
         raise LorelogError("unsafe_link", message, "Replace it. Nothing was changed.")
 
 
-def strayed_from(root: Path) -> dict[str, Path]:
-    """By their IDs, memories that stand beside this wiki's pages, or in another project's wiki."""
+def moved_memories(root: Path) -> dict[str, Path]:
+    """Find memories moved out of this wiki's pages into nearby files. Returns files by ID."""
     is_listed = manifest.is_wiki(root.parent) and manifest.load(root.parent).project is None
     top = root.parent if is_listed else root
     others = (manifest.load(other) for other in wikis_at(top) if other != root)
@@ -101,7 +101,7 @@ def strayed_from(root: Path) -> dict[str, Path]:
 
 
 def text_of(file: Path) -> str:
-    """Empty if it cannot be read."""
+    """A file's text, or "" if it cannot be read."""
     try:
         textfile.require_regular_file(file)
         return textfile.read_text(file, LARGEST_PAGE)
@@ -113,11 +113,10 @@ def read_wiki(root: Path) -> Wiki:
     wiki = Wiki(root, manifest.load(root))
     for file in files_of(root):
         try:
-            page = page_at(file, LARGEST_PAGE)
+            page = read_markdown(file, LARGEST_PAGE)
         except (LorelogError, OSError) as error:
-            wiki.unplaced.append(
-                Unplaced(well_formed(str(file)), 0, well_formed(explained(error).message))
-            )
+            reason = well_formed(explained(error).message)
+            wiki.unplaced.append(Unplaced(well_formed(str(file)), 0, reason))
             wiki.is_whole = False
             continue
         if file not in (root / INDEX, root / LOG):
@@ -125,9 +124,8 @@ def read_wiki(root: Path) -> Wiki:
             continue
         wiki.texts[file] = page.text
         if wiki.manifest.pages.get(file.name) not in (None, fingerprint(page.text)):
-            wiki.unplaced.append(
-                Unplaced(page.file, 0, "lorelog writes this page, so edits to it are not read")
-            )
+            reason = "lorelog writes this page, so edits to it are not read"
+            wiki.unplaced.append(Unplaced(page.file, 0, reason))
     return wiki
 
 
@@ -135,17 +133,15 @@ def add_page(wiki: Wiki, file: Path, page: MarkdownFile, *, is_single: bool = Fa
     wiki.texts[file], wiki.states[file] = page.text, page.state
     name = file.relative_to(wiki.root).as_posix()
     if line := _conflict_in(page.text):
-        wiki.unplaced.append(
-            Unplaced(page.file, line, "a merge conflict, so the page was not read")
-        )
+        reason = "a merge conflict, so the page was not read"
+        wiki.unplaced.append(Unplaced(page.file, line, reason))
         wiki.is_whole = False
         return
     if page.fields:
         wiki.unplaced.append(Unplaced(page.file, 1, "front matter, which an export does not keep"))
     content = pages.read_single_page(page.text) if is_single else pages.read(page.text)
-    topic = {INBOX: wiki_topics.INBOX, ARCHIVE: None}.get(
-        name, content.title or title_from_name(file)
-    )
+    title = content.title or title_from_name(file)
+    topic = {INBOX: wiki_topics.INBOX, ARCHIVE: None}.get(name, title)
     wiki.found += [PageMemory(section, page, topic, is_single) for section in content.sections]
     wiki.unplaced += [Unplaced(page.file, line, reason) for line, reason in content.strays]
 

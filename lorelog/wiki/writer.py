@@ -46,7 +46,7 @@ class _Part(msgspec.Struct, frozen=True):
 
 
 def is_for_a_wiki(out: Path) -> bool:
-    """A folder that holds a single page goes on getting that."""
+    """Whether `--out` means a wiki. A folder that holds a single-page export keeps that form."""
     if out.is_dir():
         return manifest.is_wiki(out) or not (out / SINGLE_PAGE).exists()
     return not (out.suffix or out.exists())
@@ -55,7 +55,7 @@ def is_for_a_wiki(out: Path) -> bool:
 def export(
     store: Store, context: ProjectContext | None, only: MemoryFilter, root: Path, *, force: bool
 ) -> Written:
-    """Without a site, each project gets a wiki of its own, in a folder below `root`."""
+    """Write memories as a wiki. Without a `context`, each project gets a folder below `root`."""
     require_outside(store.paths, root)
     with store.writing():
         memories, topics = memory_queries.newest(store.index, only, -1), Topics(store)
@@ -75,20 +75,20 @@ def export(
     result = Written(len(memories), root)
     for part in parts:
         before = manifest.load(part.root)
-        result.dropped += len(lacking := _lacking(store, before))
-        _forget_what_moves(part, before, lacking)
+        result.dropped += len(unknown := _unknown_ids(store, before))
+        _drop_moving_memories(part, before, unknown)
         _write(part, before, result, force=force)
     return result
 
 
-def site_for(store: Store, project_id: str | None) -> ProjectContext | None:
+def context_for(store: Store, project_id: str | None) -> ProjectContext | None:
     return context_with_id(store.index, store.settings, project_id) if project_id else None
 
 
 def _by_project(
     store: Store, memories: Sequence[Memory], topics: Topics, root: Path, pool: str
 ) -> Iterator[_Part]:
-    """A project that has no memories left loses its pages, since they may have been erased."""
+    """Lay out a wiki per project. One with no memories left, perhaps erased, loses its pages."""
     known = {id: project for project in projects.every(store.index) for id in project.members}
     grouped: dict[str, list[Memory]] = {}
     for memory in memories:
@@ -99,15 +99,15 @@ def _by_project(
     yield _Part(root, None, layout.list_of_projects({folders[id]: names[id] for id in names}))
     for id, own in grouped.items():
         files = layout.project_wiki(names[id], id, own, topics, pool)
-        yield _Part(path_in(root, folders[id]), site_for(store, id), files)
+        yield _Part(path_in(root, folders[id]), context_for(store, id), files)
     for folder in sorted(root.iterdir()) if manifest.is_wiki(root) else ():
         is_listed = f"]({quote(name_in(root, folder))}/{INDEX})" in text_of(root / INDEX)
         if name_in(root, folder) not in folders.values() and is_listed and manifest.is_wiki(folder):
-            yield _Part(folder, site_for(store, manifest.load(folder).project), {})
+            yield _Part(folder, context_for(store, manifest.load(folder).project), {})
 
 
 def _require_same_readers(root: Path, pool: str) -> None:
-    """A team's wiki is likely to be committed unread, so other memories must not slip into it."""
+    """Refuse to put other memories in a team's wiki, which is likely to be committed unread."""
     if (before := manifest.load(root).pool) not in ("", pool):
         message = f"{root} holds a team's wiki, and would get memories that the team does not have."
         hint = f"Add --pool {before[:12]}, choose another folder, or add --force."
@@ -124,7 +124,9 @@ def _require_nothing_to_lose(store: Store, part: _Part, topics: Topics) -> None:
     before = manifest.load(root)
     here = part.context.project.members if part.context else (GLOBAL, None)
     # A project without a remote has another ID on each device, so its memories speak for it.
-    is_adopted = before.project and not (site_for(store, before.project) or _lacking(store, before))
+    is_adopted = before.project and not (
+        context_for(store, before.project) or _unknown_ids(store, before)
+    )
     if part.files and before.project not in here and not is_adopted:
         message = f"{root} holds the wiki of another project."
         raise LorelogError("exists", message, "Choose another folder, or add --force.")
@@ -143,7 +145,10 @@ def _require_nothing_to_lose(store: Store, part: _Part, topics: Topics) -> None:
 
 
 def _write(part: _Part, before: Manifest, result: Written, *, force: bool) -> None:
-    """The manifest goes last, so after a crash the new pages still read as nobody's edits."""
+    """Write a wiki's files, and delete its stale pages.
+
+    The manifest goes last, so after a crash the new pages are not taken for a person's edits.
+    """
     for file in reader.files_of(part.root):
         name = name_in(part.root, file)
         if name in part.files:
@@ -165,18 +170,21 @@ def _write(part: _Part, before: Manifest, result: Written, *, force: bool) -> No
             folder.rmdir()
 
 
-def _forget_what_moves(part: _Part, before: Manifest, lacking: set[str]) -> None:
-    """A memory that a crash leaves between two pages must not pass for one that was deleted."""
+def _drop_moving_memories(part: _Part, before: Manifest, unknown: set[str]) -> None:
+    """Remove from the manifest the memories that are about to change page.
+
+    One that a crash leaves between two pages must not be taken for deleted.
+    """
     now = {name: pages.signed_ids(part.files.get(name, "")) for name in before.pages}
     kept = {
         id: note
         for id, note in before.memories.items()
-        if id in lacking or id in now.get(note.page, ())
+        if id in unknown or id in now.get(note.page, ())
     }
     if kept != before.memories:
         text = msgspec.structs.replace(before, memories=kept).text()
         write_atomically(part.root / manifest.NAME, text.encode())
 
 
-def _lacking(store: Store, before: Manifest) -> set[str]:
+def _unknown_ids(store: Store, before: Manifest) -> set[str]:
     return {id for id in before.memories if memory_queries.get(store.index, id) is None}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 import msgspec
+from msgspec.structs import astuple
 
 from identity.entries import Entry, SignedEntry, decode_entry, entry_hash
 from identity.roster import EMPTY, Roster, decode_roster, encode_roster
@@ -23,7 +24,7 @@ State = Literal[
     "erased",
 ]
 Duty = Literal["remove", "expel", "erase", "ignore"]
-"""Left by a fork or a restore: a device or a member to remove, or an event to erase or not send."""
+"""Work left by a fork or a restore: a device or member to remove, or an event to erase or skip."""
 
 _UNSETTLED = "state NOT IN ('stored', 'erased')"  # Spelled as in the index, so that it is used.
 
@@ -51,7 +52,7 @@ class Chain:
 
     @contextmanager
     def changing(self, expected: Roster) -> Iterator[None]:
-        """One commit, provided that the chain still ends where the caller saw it end."""
+        """Open a transaction, or fail if the chain no longer ends where `expected` does."""
         with self.ledger.lock, self._file.transaction():
             if self.roster.head != expected.head:
                 raise StorageError("replaced", "The ledger changed during the sync.", "Try again.")
@@ -60,21 +61,11 @@ class Chain:
     def extend(
         self, links: Sequence[ChainLink], roster: Roster, rotations: Sequence[Roster]
     ) -> None:
-        self._file.execute_many(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (
-                    self.pool,
-                    k.seq,
-                    k.event,
-                    k.state,
-                    k.epoch,
-                    k.carrier,
-                    *msgspec.structs.astuple(k.signed),
-                )
-                for k in links
-            ],
-        )
+        rows = [
+            (self.pool, k.seq, k.event, k.state, k.epoch, k.carrier, *astuple(k.signed))
+            for k in links
+        ]
+        self._file.execute_many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._file.execute_many(
             "INSERT INTO rotations VALUES (?, ?, ?)",
             [(self.pool, rotated.seq, encode_roster(rotated)) for rotated in rotations],
@@ -86,7 +77,7 @@ class Chain:
         )
 
     def update(self, links: Sequence[ChainLink]) -> None:
-        """An erasure that came first stands."""
+        """Store new states and payloads for locked or withheld links. An erased link stays so."""
         self._file.execute_many(
             """UPDATE entries SET state = ?, payload = ?
                WHERE pool = ? AND seq = ? AND state IN ('locked', 'withheld')""",
@@ -100,7 +91,7 @@ class Chain:
         )
 
     def cut_after(self, roster: Roster) -> None:
-        """Go back to `roster`. The entries after it are kept as evidence, without payloads."""
+        """Cut the chain back to `roster`. Later entries are kept as evidence, without payloads."""
         place = (self.pool, roster.seq)
         self._file.execute(
             """INSERT OR IGNORE INTO forked
@@ -133,12 +124,12 @@ class Chain:
         return carrier
 
     def places_of(self, events: Collection[bytes]) -> list[tuple[int, State, bytes]]:
-        """The seq, the state and the carrier of those that are in the chain."""
+        """List the seq, the state and the sender of each of these events that is in the chain."""
         sql = "SELECT seq, state, carrier FROM entries WHERE event = ? AND pool = ?"
         return [row for event in events for row in self._file.execute(sql, (event, self.pool))]
 
     def erasing(self) -> Counter[bytes]:
-        """How many events of each carrier are erased here and not yet in the chain."""
+        """Count, by sender, the events whose erasure on this device is not yet in the chain."""
         sql = f"""SELECT carrier, count(*) FROM entries INDEXED BY entries_unsettled
                   WHERE pool = ? AND state = 'erasing' AND {_UNSETTLED} GROUP BY carrier"""
         return Counter(dict(self._file.execute(sql, (self.pool,))))
@@ -153,7 +144,7 @@ class Chain:
         return decode_entry(entry) if entry else None
 
     def links(self, after: int = -1, state: State | None = None) -> Iterator[list[ChainLink]]:
-        """Pages of links in order: all, or those in a state that is not settled."""
+        """Yield pages of links in order: all of them, or those in one unsettled state."""
         only = f"INDEXED BY entries_unsettled WHERE state = '{state}' AND {_UNSETTLED} AND"
         sql = f"""SELECT seq, entry, signature, payload, event, state, epoch, carrier FROM entries
                   {only if state else "WHERE"} pool = ? AND seq > ? ORDER BY seq LIMIT 64"""
@@ -197,11 +188,11 @@ class Chain:
         sql = "SELECT subject FROM duties WHERE pool = ? AND duty = ?"
         return {subject for (subject,) in self._file.execute(sql, (self.pool, duty))}
 
-    def take_on(self, duty: Duty, subjects: Collection[bytes]) -> None:
+    def add_duties(self, duty: Duty, subjects: Collection[bytes]) -> None:
         rows = [(self.pool, duty, subject) for subject in subjects]
         self._file.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", rows)
 
-    def uncarried(self, scope: bytes, after: int, limit: int) -> list[int]:
+    def unsent_positions(self, scope: bytes, after: int, limit: int) -> list[int]:
         """The positions of this scope's events that have a body and are not in the chain."""
         rows = self._file.execute(
             """SELECT position FROM events WHERE scope = ?1 AND position > ?2 AND body IS NOT NULL
@@ -213,12 +204,12 @@ class Chain:
         return [position for (position,) in rows]
 
     def scanned(self, policy: bytes) -> int:
-        """A ledger position before which nothing waited to be sent, under this policy."""
+        """The ledger position up to which nothing waits to be sent under this sharing policy."""
         sql = "SELECT scanned FROM pools WHERE pool = ? AND scanned_under = ?"
         return self._file.value(sql, (self.pool, policy)) or 0
 
     def note_scanned(self, position: int, policy: bytes, seen: LedgerHead) -> None:
-        """Unless the ledger was restored since it ended at `seen`: its positions are then new."""
+        """Store the position for `scanned`, unless the ledger was restored since `seen`."""
         with self.changing(self.roster):
             if self.ledger.has(seen):
                 sql = "UPDATE pools SET scanned = ?, scanned_under = ? WHERE pool = ?"
@@ -226,7 +217,7 @@ class Chain:
 
 
 def inherit_duties(old: Ledger, new: Ledger, erased: Collection[bytes]) -> None:
-    """For a restored ledger, which would otherwise take erased events from the relay again."""
+    """Carry pending removals and erasures to a restored ledger, or sync would undo them."""
     rows = old.database.execute("SELECT pool, duty, subject FROM duties")
     pools = old.database.execute("SELECT pool FROM pools")
     owed = [(pool, "erase", event) for (pool,) in pools for event in erased]

@@ -20,7 +20,7 @@ from relay.errors import (
     Unreachable,
     Untrusted,
     failure,
-    from_problem,
+    from_detail,
 )
 
 T = TypeVar("T")
@@ -123,7 +123,7 @@ class Connection:
             message = f"{self._url} redirects elsewhere, and lorelog follows no redirects."
             return BadReply("redirected", message, "Use the relay's own address.")
         try:
-            return from_problem(msgspec.json.decode(content, type=ErrorReply).error)
+            return from_detail(msgspec.json.decode(content, type=ErrorReply).error)
         except UNDECODABLE:
             pass  # A proxy's page, most likely.
         if status >= 500:

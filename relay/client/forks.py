@@ -1,4 +1,4 @@
-"""Two histories of one pool: a relay lied, or was rolled back and then written to."""
+"""Examines and repairs a fork: two histories of a pool, from a relay that lied or was restored."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,29 +24,29 @@ from relay.wire import START, PoolHead
 
 
 class Fork(msgspec.Struct, frozen=True):
-    """What adopting the relay's branch would mean. All of that branch has been verified."""
+    """A comparison of this device's branch of a pool with the relay's, which has been verified."""
 
     base: Roster
     mine: Roster
     theirs: Roster
     to_remove: set[bytes]
-    """Devices removed on my branch alone, and those that they have let in since."""
+    """The devices removed only on this device's branch, and those that they have let in since."""
     to_expel: set[bytes] = set()
-    """Likewise, a team's members."""
+    """The team members to remove for the same reasons."""
 
     @property
     def strangers(self) -> set[bytes]:
-        """Devices on the relay's branch that I have never seen."""
+        """The devices on the relay's branch that this device has never seen."""
         return {key for key in self.theirs.devices if not self.mine.has_held(key)} - self.to_remove
 
     @property
     def left_out(self) -> set[bytes]:
-        """Devices and recovery keys that only my branch has."""
+        """The devices and recovery keys that only this device's branch has."""
         return {key for key in self.mine.devices if not self.theirs.has_held(key)}
 
 
 def halt(chain: Chain, transport: Transport, theirs: PoolHead) -> LorelogError:
-    """Keep the relay's first differing entry beside our own, and say what happened."""
+    """Store the relay's first differing entry as evidence, and return the `diverged` error."""
     with suppress(errors.RelayError):
         shared = _last_shared(chain, transport, theirs.seq)
         for signed in transport.entries(chain.pool, shared).entries[:1]:
@@ -85,14 +85,14 @@ def examine(chain: Chain, transport: Transport) -> Fork:
         raise LorelogError(
             "bad_relay", "The relay cannot show its other history.", "See its operator."
         )
-    doomed = {key: device for key, device in theirs.devices.items() if key in distrusted}
-    members = {device.member for device in doomed.values()} - mine.members.keys()
-    keys = {k for k, d in doomed.items() if not d.is_recovery and d.member not in members}
+    targets = {key: device for key, device in theirs.devices.items() if key in distrusted}
+    members = {device.member for device in targets.values()} - mine.members.keys()
+    keys = {k for k, d in targets.items() if not d.is_recovery and d.member not in members}
     return Fork(base, mine, theirs, keys, members)
 
 
 def owed_removals(chain: Chain, roster: Roster) -> list[RemoveMember | RemoveDevice]:
-    """What an abandoned branch had, and this roster lacks. A later invite settles a member's."""
+    """List the removals of an abandoned branch that `roster` lacks. A new join cancels one."""
     expelled = {
         duty[:32]
         for duty in chain.duties("expel")
@@ -105,7 +105,7 @@ def owed_removals(chain: Chain, roster: Roster) -> list[RemoveMember | RemoveDev
 
 
 def abandon(chain: Chain, fork: Fork) -> None:
-    """Go back to where the branches part, owing what my branch had done.
+    """Cut the chain back to the fork, and record the removals and erasures to make again.
 
     The next sync pulls the relay's branch, removes before it publishes, and sends the rest again.
     """
@@ -117,22 +117,24 @@ def abandon(chain: Chain, fork: Fork) -> None:
             erased.update(entry.op.ids)
         elif isinstance(entry.op, AddEvent):
             removal = fork.theirs.removed.get(entry.signer)
-            if removal and removal.final:  # Nothing of that device's may follow its removal.
+            if removal and removal.final:  # A removed device's events are not sent again.
                 ignored.add(entry.op.id)
     with chain.changing(fork.mine):
         chain.cut_after(fork.base)
         chain.mark(erased, "erasing")
-        chain.take_on("erase", erased)
-        chain.take_on("ignore", ignored)
-        chain.take_on("remove", fork.to_remove)
-        chain.take_on("expel", [member + fork.theirs.seq.to_bytes(8) for member in fork.to_expel])
+        chain.add_duties("erase", erased)
+        chain.add_duties("ignore", ignored)
+        chain.add_duties("remove", fork.to_remove)
+        chain.add_duties(
+            "expel", [member + fork.theirs.seq.to_bytes(8) for member in fork.to_expel]
+        )
 
 
 class _Replay:
     def __init__(self) -> None:
         self.roster = EMPTY
         self.first: PoolHead | None = None
-        """Of the relay's branch."""
+        """The first entry of the relay's branch."""
         self._carriers: dict[bytes, bytes] = {}
 
     def add(self, signed: SignedEntry) -> None:

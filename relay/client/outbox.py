@@ -1,4 +1,4 @@
-"""What this device has yet to send. It is a query, so a restored ledger cannot get it wrong."""
+"""Finds the events that wait to be sent. It is a query, so it stays right after a restore."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,29 +26,29 @@ class Outbox:
         self._scanned = self._start = self._chain.scanned(self._policy)
 
     def count(self, most: int | None = None) -> Counter[str]:
-        """Of the first so many events, how many are `waiting`, and how many are `unsendable`."""
+        """Count the first `most` unsent events as either `waiting` or `unsendable`."""
         unsent = islice(self._unsent(), most)
-        return Counter("waiting" if _fits(signed) else "unsendable" for _, signed in unsent)
+        return Counter("waiting" if _is_sendable(signed) else "unsendable" for _, signed in unsent)
 
     def has_any(self) -> bool:
-        return any(_fits(signed) for _, signed in self._unsent())
+        return any(_is_sendable(signed) for _, signed in self._unsent())
 
     def events(self) -> Iterator[Event]:
-        """What waits, as it would be sent."""
+        """Yield the unsent events that the sharing policy lets leave, oldest first."""
         ledger, after = self._chain.ledger, self._scanned
-        while positions := self._chain.uncarried(self._scope, after, MOST_BATCH_ENTRIES):
+        while positions := self._chain.unsent_positions(self._scope, after, MOST_BATCH_ENTRIES):
             ordered = sorted(ledger.at(positions), key=lambda event: event.position)
             yield from filter(self._may_leave, ordered)
             after = positions[-1]
 
     def next_batch(self) -> list[Signed]:
         """The oldest events that wait, as many as a relay takes at once."""
-        if self._local.policy()[0] != self._policy:  # A rule was made, or arrived, since the last.
+        if self._local.policy()[0] != self._policy:  # The sharing rules have changed.
             self._begin()
         batch: list[Signed] = []
         room = MOST_BATCH_BYTES
         for position, signed in self._unsent():
-            if not _fits(signed):  # It must not hold up the rest, nor be forgotten.
+            if not _is_sendable(signed):  # It must not hold up the rest, nor be forgotten.
                 self._end = min(self._end, position - 1)
                 continue
             if not batch:
@@ -59,7 +59,7 @@ class Outbox:
         return batch
 
     def note_empty(self) -> None:
-        """Spare the next round a look at everything before."""
+        """Record that everything so far was sent, so that the next round need not scan it."""
         if self._end > self._start:
             self._chain.note_scanned(self._end, self._policy, self._seen)
 
@@ -72,7 +72,7 @@ def _size(signed: Signed) -> int:
     return len(signed.header) + len(signed.body or b"") + _FRAMING
 
 
-def _fits(signed: Signed) -> bool:
-    """A body that is damaged would only be set aside by every other device."""
+def _is_sendable(signed: Signed) -> bool:
+    """Whether an event is small enough to send, and intact. No device would take a damaged one."""
     intact = signed.body and digest(b"body", signed.body) == decode_header(signed.header).body_hash
     return bool(intact) and _size(signed) <= MOST_PAYLOAD_BYTES

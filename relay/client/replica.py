@@ -21,24 +21,24 @@ from relay.client.chain import Chain, ChainLink
 
 
 class EventHandler(Protocol):
-    """What sync needs of the application."""
+    """The callbacks through which sync tells the application of events, and asks what may leave."""
 
     def project(self, events: Sequence[Event]) -> None:
-        """These events have been committed."""
+        """Index events that have just been committed to the ledger."""
 
     def erase(self, events: Sequence[Event], overruled: Collection[bytes] = ()) -> None:
-        """Destroy these events. The `overruled` were erased by another than their carrier."""
+        """Erase these events. The `overruled` were erased by someone other than their sender."""
 
     def miss(self, events: Collection[bytes], scope: bytes, *, some_ours: bool) -> None:
-        """These were erased before they arrived. `some_ours` if an admin erased our member's."""
+        """Note events erased before they arrived. `some_ours` if an admin erased this member's."""
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
-        """Which events may leave, and a value that changes whenever that might."""
+        """Return the sharing policy's fingerprint, and its test of whether an event may leave."""
 
 
 class Replica:
     def __init__(self, chain: Chain, device: DeviceKeys | None, local: EventHandler) -> None:
-        """Without a `device`, as for someone who holds only an invite, no payload is opened."""
+        """Load the chain. With no `device`, as for an invite's holder, no payload is decrypted."""
         self.chain, self.device, self.local = chain, device, local
         self.roster = EMPTY
         self.keys: dict[int, EpochKey] = {}
@@ -46,7 +46,7 @@ class Replica:
         self.reload()
 
     def reload(self) -> None:
-        """No pool key is stored. Each is unwrapped again, from the newest rotation that has it."""
+        """Load the roster, and unwrap each pool key from the newest rotation that has it."""
         self.roster, self.keys = self.chain.roster, {}
         if self.device is None:
             return
@@ -60,25 +60,25 @@ class Replica:
         return Batch(self.roster, self.keys, self.chain.carrier_of)
 
     def absorb(self, entries: Sequence[SignedEntry]) -> None:
-        """Keep the entries up to the first that breaks a rule, and then raise its `Refusal`."""
-        growth = _Growth(self.roster, self.chain)
+        """Verify and store entries up to the first that breaks a rule, then raise its `Refusal`."""
+        pending = _PendingEntries(self.roster, self.chain)
         try:
-            for signed, checked in zip(entries, in_parallel(_checked, entries), strict=True):
+            for signed, checked in zip(entries, in_parallel(_verified, entries), strict=True):
                 if isinstance(checked, Refusal):
                     raise checked
-                growth.add(signed, apply_authentic(growth.roster, checked, growth.carrier_of))
-                if growth.roster.pool != self.chain.pool:
-                    growth = _Growth(self.roster, self.chain)
+                pending.add(signed, apply_authentic(pending.roster, checked, pending.carrier_of))
+                if pending.roster.pool != self.chain.pool:
+                    pending = _PendingEntries(self.roster, self.chain)
                     raise Refusal("wrong_pool")
         finally:
-            self._commit(growth, mine=False)
+            self._commit(pending, mine=False)
 
     def adopt(self, batch: Batch) -> None:
-        """Keep a batch of our own making. A `rotate` in it must be its last change of devices."""
-        growth = _Growth(self.roster, self.chain)
+        """Store a batch made on this device. No change of devices may follow a `rotate` in it."""
+        pending = _PendingEntries(self.roster, self.chain)
         for signed in batch.entries:
-            growth.add(signed, msgspec.structs.replace(batch.roster, seq=growth.roster.seq + 1))
-        self._commit(growth, mine=True)
+            pending.add(signed, msgspec.structs.replace(batch.roster, seq=pending.roster.seq + 1))
+        self._commit(pending, mine=True)
 
     def open_locked(self) -> None:
         if self.keys:
@@ -86,7 +86,7 @@ class Replica:
                 self.retry([link for link in page if link.epoch in self.keys])
 
     def retry(self, links: Sequence[ChainLink]) -> None:
-        """Open links that have gained their payload or their key."""
+        """Decrypt and store the events of links that have gained their payload or their key."""
         if not links:
             return
         events = self._open(links, self.roster)
@@ -95,41 +95,41 @@ class Replica:
             self.chain.update(links)
         self._project(stored)
 
-    def _commit(self, growth: "_Growth", *, mine: bool) -> None:
-        if not growth.links:
+    def _commit(self, pending: "_PendingEntries", *, mine: bool) -> None:
+        if not pending.links:
             return
-        for roster, op in growth.rotations:
+        for roster, op in pending.rotations:
             self._unwrap(roster, op)
-        carried = [link for link in growth.links if link.event]
-        wanted = [link for link in carried if link.event not in growth.erased]
+        carried = [link for link in pending.links if link.event]
+        wanted = [link for link in carried if link.event not in pending.erased]
         if mine:
             events = []
             for link in wanted:
                 link.state = "stored"
         else:
-            events = self._open(wanted, growth.roster)
+            events = self._open(wanted, pending.roster)
         # First, so that a crash cannot leave the chain past an erasure that was not carried out.
-        self._erase(growth)
+        self._erase(pending)
         with self.chain.changing(self.roster):
-            carriages = Carried(events=tuple(growth.carriages))
-            noted = self.chain.ledger.note([Draft(carriages)]) if growth.carriages else []
+            carriages = Carried(events=tuple(pending.carriages))
+            noted = self.chain.ledger.note([Draft(carriages)]) if pending.carriages else []
             stored = self._store(wanted, events)
             self.chain.extend(
-                growth.links, growth.roster, [roster for roster, _ in growth.rotations]
+                pending.links, pending.roster, [roster for roster, _ in pending.rotations]
             )
-            self.chain.mark(growth.erased, "erased")
-        self.roster = growth.roster
+            self.chain.mark(pending.erased, "erased")
+        self.roster = pending.roster
         self._project(stored, noted)
 
     def _open(self, links: Sequence[ChainLink], roster: Roster) -> list[Signed]:
-        """Sets each link's state, and returns the events that opened."""
+        """Decrypt the links' payloads, set each link's state, and return the events that opened."""
         return list(filter(None, in_parallel(lambda link: self._open_one(link, roster), links)))
 
     def _open_one(self, link: ChainLink, roster: Roster) -> Signed | None:
         entry, payload = decode_entry(link.signed.entry), link.signed.payload
         assert isinstance(entry.op, AddEvent)
         if payload is None or payload_hash(payload) != entry.op.payload_hash:
-            link.state, link.signed = "withheld", _bare(link.signed)
+            link.state, link.signed = "withheld", _without_payload(link.signed)
             return None
         if link.epoch not in self.keys:
             link.state = "locked"
@@ -143,26 +143,26 @@ class Replica:
         return None
 
     def _store(self, links: Sequence[ChainLink], events: Sequence[Signed]) -> list[Event]:
-        """What was erased here stays erased, and the pool will be told."""
+        """Add events to the ledger. One that was erased here is left out, and marked `erasing`."""
         ids = [link.event for link in links if link.event]
         gone = self.chain.ledger.erased_among(ids) | self.chain.duties("erase")
         for link in links:
             if link.event in gone:
-                link.state, link.signed = "erasing", _bare(link.signed)
+                link.state, link.signed = "erasing", _without_payload(link.signed)
         kept = [event for event in events if not gone or event_id(event.header) not in gone]
         return self.chain.ledger.receive(kept, self.chain.pool)
 
-    def _erase(self, growth: "_Growth") -> None:
-        """Only events signed for this pool: a member could name any ID, a stranger's too."""
-        ledger, scope = self.chain.ledger, scope_of(growth.roster)
-        unerased = growth.erased - ledger.erased_among(growth.erased)
+    def _erase(self, pending: "_PendingEntries") -> None:
+        """Carry out erasures, but only of this pool's events, since a member could name any ID."""
+        ledger, scope = self.chain.ledger, scope_of(pending.roster)
+        unerased = pending.erased - ledger.erased_among(pending.erased)
         present = ledger.with_ids(unerased)
-        if doomed := [event for event in present if event.header.scope == scope]:
-            self.local.erase(doomed, growth.overruled)
+        if targets := [event for event in present if event.header.scope == scope]:
+            self.local.erase(targets, pending.overruled)
         if missed := unerased - {event.id for event in present}:
             me = self.device.public if self.device else None
             seat = self.roster.seat_of(me) if me and me in self.roster.devices else None
-            carriers = {growth.carrier_of(id) for id in missed & growth.overruled}
+            carriers = {pending.carrier_of(id) for id in missed & pending.overruled}
             self.local.miss(missed, scope, some_ours=seat in carriers)
 
     def _project(self, events: Sequence[Event], notes: Sequence[Event] = ()) -> None:
@@ -176,7 +176,7 @@ class Replica:
                 self.keys |= unwrap(roster, op, self.device)
 
 
-class _Growth:
+class _PendingEntries:
     """Entries that have passed the rules and are not yet committed."""
 
     def __init__(self, roster: Roster, chain: Chain) -> None:
@@ -194,7 +194,7 @@ class _Growth:
 
     def add(self, signed: SignedEntry, roster: Roster) -> None:
         entry = decode_entry(signed.entry)
-        link = ChainLink(entry.seq, _bare(signed))
+        link = ChainLink(entry.seq, _without_payload(signed))
         if isinstance(entry.op, AddEvent):
             id, key = entry.op.id, entry.signer
             seat = self._carriers[id] = roster.seat_of(key)
@@ -212,20 +212,20 @@ class _Growth:
         self.roster = roster
 
 
-def _checked(signed: SignedEntry) -> Authentic | Refusal:
-    """A refusal is returned, so that the entries before it can still be kept."""
+def _verified(signed: SignedEntry) -> Authentic | Refusal:
+    """Verify an entry's signature. A refusal is returned, so earlier entries can still be kept."""
     try:
         return authentic(signed)
     except Refusal as refusal:
         return refusal
 
 
-def _bare(signed: SignedEntry) -> SignedEntry:
+def _without_payload(signed: SignedEntry) -> SignedEntry:
     return SignedEntry(signed.entry, signed.signature)
 
 
 def _may_travel(event: Signed) -> bool:
-    """Our own signer refuses these. Another's might not, and they would act on this device."""
+    """Whether an event is of a kind that may be synced. Any other could act on this device."""
     header = decode_header(event.header)
     device_only = header.kind in BODIES and BODIES[header.kind].DEVICE_ONLY
     return not device_only and header.source is None

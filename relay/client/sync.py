@@ -21,7 +21,7 @@ from relay.client.replica import Replica
 from relay.client.transport import Transport
 
 MOST_CHANGES = wire.MOST_BATCH_ENTRIES - 2
-"""Removals or revocations in a batch, which leaves room for a new device and a new key."""
+"""The most removals or revocations in a batch, which leaves room for a new device and key."""
 
 _MOST_TURNS = 40
 _LOSSES_BEFORE_QUEUEING = 2
@@ -45,7 +45,7 @@ class Removed(LorelogError):
 
 
 class PoolSync:
-    """Every step can be interrupted and run again: the next pull shows what went through."""
+    """Pulls and pushes one pool. Any step can be interrupted and safely run again."""
 
     def __init__(self, replica: Replica, transport: Transport) -> None:
         self.replica, self.transport = replica, transport
@@ -61,7 +61,7 @@ class PoolSync:
         page = self._pull_entries()
         if self.replica.device and self.replica.device.public in self.replica.roster.devices:
             self.replica.open_locked()
-            if self.replica.keys:  # Until then they could only be stored, to be read again.
+            if self.replica.keys:  # Without a key, the payloads could not be decrypted yet.
                 self._ask_for_withheld()
             if page.missing:
                 self._refill_payloads()
@@ -78,11 +78,11 @@ class PoolSync:
         self.transport.entries(self.pool, head, seconds)
 
     def push(self) -> None:
-        """Send what waits. Erasures go even when events cannot."""
+        """Send pending removals, events and erasures. Erasures go even when events cannot."""
         device = self.require_member()
         if not self.replica.roster.devices[device.public].keyed:
             return
-        self.commit_all(lambda batch: self._plan_upkeep(batch, device))
+        self.commit_all(lambda batch: self._plan_roster_changes(batch, device))
         try:
             self._send_events(device)
         finally:
@@ -93,7 +93,7 @@ class PoolSync:
         self.commit_all(lambda batch: self._plan_erasures(batch, device))
 
     def commit_all(self, plan: Callable[[Batch], object]) -> None:
-        """For work that may take several batches: commit until `plan` adds nothing."""
+        """Commit one batch after another until `plan` adds nothing."""
         while self.commit(plan).entries:
             pass
 
@@ -109,7 +109,7 @@ class PoolSync:
             try:
                 self.transport.append(self.pool, batch.entries)
             except errors.HeadMoved:
-                self._give_way(losses=turn + 1)
+                self._back_off(losses=turn + 1)
                 self.on_overtaken()
             else:
                 self.replica.adopt(batch)
@@ -121,7 +121,7 @@ class PoolSync:
             batch.rotate(signer)
 
     def require_member(self) -> DeviceKeys:
-        """A removal is believed on its signed entry, and never on the relay's word."""
+        """Return this device's keys, or raise if the signed chain does not have it in the pool."""
         device = self.replica.device
         assert device is not None
         if device.public in self.replica.roster.removed:
@@ -130,8 +130,8 @@ class PoolSync:
             raise Refusal("unknown_signer")
         return device
 
-    def _give_way(self, losses: int) -> None:
-        """Pull what came first. If that keeps happening, queue: a race favours the nearest."""
+    def _back_off(self, losses: int) -> None:
+        """Back off after a lost race to append, and pull. After several losses, join the queue."""
         time.sleep(random.uniform(0, min(0.5, 0.005 * 2**losses)))
         for _ in range(_MOST_TURNS):
             may_go = losses < _LOSSES_BEFORE_QUEUEING or self.transport.await_turn(self.pool)
@@ -176,7 +176,7 @@ class PoolSync:
         return device is not None and device.public in self.replica.roster.removed
 
     def _refill_entries(self, theirs: wire.PoolHead) -> None:
-        """The entries verify by themselves, so whoever has them can give them back."""
+        """Send the relay the entries that it has lost. They are signed, so any device may."""
         with suppress(errors.HeadMoved):  # Another device is doing the same.
             for batch in wire.batches(self.chain.entries(theirs.seq)):
                 self.transport.append(self.pool, batch, refill=True)
@@ -193,7 +193,7 @@ class PoolSync:
                 return
 
     def _ask_for_withheld(self) -> None:
-        """A device that has just joined lacks every payload, so many are fetched by the page."""
+        """Fetch the payloads that the relay withheld: by the page if many are, as after a join."""
         for links in self.chain.links(state="withheld"):
             found = self._few_payloads(links) if len(links) <= _FEW_PAYLOADS else self._paged(links)
             given = [link for link in links if found.get(link.seq)]
@@ -221,11 +221,11 @@ class PoolSync:
                         found[reached] = signed.payload
         return found
 
-    def _plan_upkeep(self, batch: Batch, device: DeviceKeys) -> None:
-        """Removals that an abandoned branch had, invites that have run out, and then a new key."""
+    def _plan_roster_changes(self, batch: Batch, device: DeviceKeys) -> None:
+        """Add an abandoned branch's removals, revocations of expired invites, and a new key."""
         self.require_member()
         for removal in forks.owed_removals(self.chain, batch.roster)[:MOST_CHANGES]:
-            with suppress(Refusal):  # Then it is an admin's to make, and no event goes till then.
+            with suppress(Refusal):  # An admin must then make it, and events wait for that.
                 batch.add(device, removal)
         present = self.transport.now() if batch.roster.invites else 0
         expired = [key for key, invite in batch.roster.invites.items() if invite.expires <= present]
@@ -247,7 +247,7 @@ class PoolSync:
 
         def plan(batch: Batch) -> None:
             self.require_member()
-            if batch.roster.stale:  # Since the last pull. Events wait for the batch after.
+            if batch.roster.stale:  # The devices have changed. Events wait for the next batch.
                 batch.rotate(device)
             elif batch.roster.epoch not in batch.keys:
                 raise BadWrap(batch.roster.epoch)

@@ -1,4 +1,4 @@
-"""What an operator sees of accounts, and does to them. A change holds from the next request."""
+"""Lists and changes a relay's accounts for its operator. A change holds from the next request."""
 
 import re
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ _SHORTEST_PREFIX = 4
 
 class Account(msgspec.Struct, frozen=True):
     id: str
-    """That of its personal pool, in hex."""
+    """The ID of the account's personal pool, in hex."""
     label: str
     created: datetime
     suspended: bool
@@ -33,7 +33,7 @@ class PoolUsage(msgspec.Struct, frozen=True):
     members: int
     devices: int
     missing: int
-    """Payloads that wait to be refilled."""
+    """The number of payloads that wait to be refilled."""
 
 
 class Totals(msgspec.Struct, frozen=True):
@@ -51,7 +51,7 @@ async def totals(reader: Reader) -> Totals:
 
 
 async def find(reader: Reader, quota: Quota, name: str) -> Account:
-    """By its label, or by the start of its ID or of the ID of a pool that it pays for."""
+    """Find an account by its label, or by the start of its ID or of one of its pools' IDs."""
     name, found = name.strip(), []
     if name and name.isprintable():
         found += await _accounts(reader, quota, "WHERE label = $1 LIMIT 2", name)
@@ -81,7 +81,7 @@ async def pools_of(reader: Reader, account: Account) -> list[PoolUsage]:
 
 
 async def change(driver: Driver, account: Account, **columns: int | None) -> None:
-    """The columns are `suspended`, `most_bytes` and `most_pools`. None is the relay's quota."""
+    """Set an account's `suspended`, `most_bytes` or `most_pools`. None means the relay's quota."""
     assignments = ", ".join(f"{name} = ${place}" for place, name in enumerate(columns, 2))
     sql, id = f"UPDATE accounts SET {assignments} WHERE id = $1", bytes.fromhex(account.id)
     await driver.write(lambda write: write.rows(sql, id, *columns.values()))

@@ -1,4 +1,4 @@
-"""Whether a relay takes a batch: the chain's rules, and the few that are the relay's own."""
+"""Checks a batch against the chain's rules and the relay's own limits."""
 
 from collections.abc import Mapping, Sequence
 
@@ -29,7 +29,7 @@ class EntryRow(msgspec.Struct, frozen=True):
     erased: bool = False
 
 
-class Admitted(msgspec.Struct, frozen=True):
+class CheckedBatch(msgspec.Struct, frozen=True):
     """A checked batch. It may be stored while the pool's head is still `prev`."""
 
     prev: bytes
@@ -37,7 +37,7 @@ class Admitted(msgspec.Struct, frozen=True):
     rows: list[EntryRow]
     erased: list[bytes]
     signer: bytes
-    """Of the first entry."""
+    """The key that signed the first entry."""
     is_upkeep: bool
 
 
@@ -66,12 +66,13 @@ def admit(
     carriers: Mapping[bytes, bytes],
     sender: bytes,
     now: float,
-) -> Admitted:
-    """`carriers` must cover those of the batch's `events_named` that are in the chain.
+) -> CheckedBatch:
+    """Check a batch, and return it ready to store.
 
-    A refill brings joins whose invites expired long ago. Such a join is taken if a device that
-    was in the pool before it vouches for it, by sending the batch or by having signed a later
-    entry of it. Whoever holds only an expired code can do neither.
+    `carriers` must cover those of the batch's `events_named` that are in the chain. A refill brings
+    joins whose invites expired long ago. Such a join is taken if a device that was in the pool
+    before it vouches for it, by sending the batch or by having signed a later entry of it. Whoever
+    holds only an expired code can do neither.
     """
     prev, carriers, entries = roster.head, dict(carriers), decode_batch(batch)
     rows: list[EntryRow] = []
@@ -92,16 +93,16 @@ def admit(
             if witnesses.isdisjoint(before.devices):
                 raise failure("invite_expired")
         rows.append(EntryRow(roster.seq, roster.head, signed, event, carrier))
-    return Admitted(prev, roster, rows, erased, entries[0].signer, is_upkeep(entries))
+    return CheckedBatch(prev, roster, rows, erased, entries[0].signer, is_upkeep(entries))
 
 
 def is_upkeep(entries: Sequence[Entry]) -> bool:
-    """Removals, erasures and the like, which neither a quota nor a queue may hold up."""
+    """Whether a batch has no event or invite. No quota or queue may hold up such a batch."""
     return not any(isinstance(entry.op, AddEvent | Invite) for entry in entries)
 
 
 def _check_payload(entry: Entry, payload: bytes | None) -> None:
-    """An event may come without its payload: whoever refills a relay no longer has the erased."""
+    """Check a payload against its entry. It may be absent, as a refill lacks the erased ones."""
     if payload is None:
         return
     if not isinstance(entry.op, AddEvent) or payload_hash(payload) != entry.op.payload_hash:

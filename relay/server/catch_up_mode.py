@@ -1,4 +1,4 @@
-"""The catch-up mode. It lives in the database, so every relay that shares one agrees on it."""
+"""Reads and sets catch-up mode, which is kept in the database so that all relays agree on it."""
 
 from relay.server.driver import Driver, Reader
 

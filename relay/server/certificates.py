@@ -1,4 +1,4 @@
-"""The relay's TLS certificate: making one, and following its files as they are renewed."""
+"""Makes the relay's TLS certificate, and reloads its files when they are renewed."""
 
 import ssl
 from datetime import UTC, datetime
@@ -45,7 +45,7 @@ def pin_of(certificate_file: Path) -> bytes:
     return _read(certificate_file).fingerprint(SHA256())
 
 
-class Loaded(msgspec.Struct, frozen=True):
+class LoadedCertificate(msgspec.Struct, frozen=True):
     context: ssl.SSLContext
     pin: bytes
     names: frozenset[str]
@@ -55,7 +55,7 @@ class Loaded(msgspec.Struct, frozen=True):
 
 
 class CertificateFiles:
-    """Each handshake gets the newest pair that loaded; a renewal half written changes nothing."""
+    """Gives each handshake the newest certificate that loads. A half-written renewal is ignored."""
 
     def __init__(self, certificate_file: Path, key_file: Path) -> None:
         self._files = (certificate_file, key_file)
@@ -83,7 +83,7 @@ class CertificateFiles:
         return [(stat.st_ino, stat.st_size, stat.st_ctime_ns) for stat in stats]
 
 
-def _load(certificate_file: Path, key_file: Path) -> Loaded:
+def _load(certificate_file: Path, key_file: Path) -> LoadedCertificate:
     certificate = _read(certificate_file)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
@@ -94,7 +94,7 @@ def _load(certificate_file: Path, key_file: Path) -> Loaded:
         raise _unusable(problem) from None
     except OSError as error:
         raise _unusable(f"Cannot read {key_file}: {error.strerror}.") from None
-    return Loaded(context, certificate.fingerprint(SHA256()), _names(certificate))
+    return LoadedCertificate(context, certificate.fingerprint(SHA256()), _names(certificate))
 
 
 def _read(file: Path) -> x509.Certificate:

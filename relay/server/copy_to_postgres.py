@@ -1,4 +1,4 @@
-"""Copying a relay from SQLite to PostgreSQL, all of it or none."""
+"""Copies a relay's data from SQLite to PostgreSQL, all of it or none."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -11,31 +11,31 @@ from ledger.errors import LorelogError, StorageError
 from relay.server import schema
 from relay.server.driver import Row
 from relay.server.location import PostgresUrl
-from relay.server.postgres import Exclusive
-from relay.server.postgres_connection import LOST, connect, explain
+from relay.server.postgres import ExclusiveTransaction
+from relay.server.postgres_connection import CONNECTION_ERRORS, connect, explain
 from relay.server.sqlite import open_database
 
 _ROWS_AT_ONCE = 128
 
 
 async def move_to_postgres(source: Path, target: PostgresUrl) -> dict[str, int]:
-    """Returns the rows copied, by table. The source keeps its data."""
+    """Copy every table in one transaction, and return the row counts. The source keeps its data."""
     with closing(open_database(source, create=False)) as database:
-        _have_alone(database)
+        _lock_exclusively(database)
         try:
-            with closing(Exclusive(await connect(target))) as transaction:
+            with closing(ExclusiveTransaction(await connect(target))) as transaction:
                 await transaction.begin(target, create=True)
                 await _require_empty(transaction, target)
                 copied = {name: await _copy(database, transaction, name) for name in schema.TABLES}
                 await transaction.rows(f"ANALYZE {', '.join(schema.TABLES)}")
                 await transaction.rows("COMMIT")
-        except (*LOST, asyncpg.PostgresError) as error:
+        except (*CONNECTION_ERRORS, asyncpg.PostgresError) as error:
             raise explain(target, error) from None
     return copied
 
 
-def _have_alone(database: Database) -> None:
-    """A relay that went on serving from the file would acknowledge what the copy lacks."""
+def _lock_exclusively(database: Database) -> None:
+    """Lock the SQLite file, since a running relay would accept writes that the copy lacks."""
     try:
         database.execute(
             "PRAGMA busy_timeout = 500; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"
@@ -47,7 +47,7 @@ def _have_alone(database: Database) -> None:
         raise LorelogError("relay_running", message, "Stop it, and try again.") from None
 
 
-async def _require_empty(transaction: Exclusive, target: PostgresUrl) -> None:
+async def _require_empty(transaction: ExclusiveTransaction, target: PostgresUrl) -> None:
     await transaction.rows(f"LOCK TABLE {', '.join(schema.TABLES)} IN EXCLUSIVE MODE")
     for table in schema.TABLES:
         if await transaction.rows(f"SELECT 1 FROM {table} LIMIT 1"):
@@ -58,7 +58,7 @@ async def _require_empty(transaction: Exclusive, target: PostgresUrl) -> None:
             )
 
 
-async def _copy(database: Database, transaction: Exclusive, table: str) -> int:
+async def _copy(database: Database, transaction: ExclusiveTransaction, table: str) -> int:
     columns = (await transaction.connection.prepare(f"SELECT * FROM {table}")).get_attributes()
     names = [column.name for column in columns]
     flags = {column.name for column in columns if column.type.name == "bool"}

@@ -10,15 +10,14 @@ from pathlib import Path
 from ledger.errors import LorelogError
 from relay.server.driver import Driver, T
 from relay.server.location import Location
+from relay.server.sqlite import SqliteDriver
 
 
 @asynccontextmanager
 async def opened(location: Location, *, create: bool = True) -> AsyncIterator[Driver]:
-    """The database, with its tables brought up to date."""
+    """Open the database for a block, with its tables brought up to date."""
     driver: Driver
     if isinstance(location, Path):
-        from relay.server.sqlite import SqliteDriver
-
         driver = await SqliteDriver.open(location, create=create)
     else:
         require_driver(location)
@@ -34,7 +33,7 @@ async def opened(location: Location, *, create: bool = True) -> AsyncIterator[Dr
 def run_on(
     location: Location, work: Callable[[Driver], Awaitable[T]], *, create: bool = False
 ) -> T:
-    """For a command. It works whether or not relays are serving from the database."""
+    """Open the database and run `work` on it, blocking. Relays may be serving from it meanwhile."""
 
     async def run() -> T:
         async with opened(location, create=create) as driver:

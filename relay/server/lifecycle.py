@@ -1,4 +1,4 @@
-"""Starting and stopping a relay, in the caller's event loop or in a thread of its own."""
+"""Starts and stops a relay, in the caller's event loop or in a thread of its own."""
 
 import asyncio
 import errno
@@ -18,7 +18,7 @@ from relay.address import is_loopback, origin, pinned_origin, relay_url
 from relay.server import catch_up_mode
 from relay.server.certificates import CertificateFiles
 from relay.server.database import opened
-from relay.server.limits import ConnectionLimit, Share, affordable
+from relay.server.limits import ConnectionLimit, ResourceLimit, within_descriptor_limit
 from relay.server.logs import http_log, log
 from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
@@ -28,7 +28,7 @@ from relay.server.tokens import issue_token
 
 STOP_SECONDS = 5.0
 SILENT_SECONDS = 75
-"""How long a request under way may hold up a stop."""
+"""How long an idle connection is kept open."""
 
 
 class Endpoint:
@@ -40,7 +40,7 @@ class Endpoint:
         self.public_origin = options.public_origin and relay_url(options.public_origin)
         self.metrics_url: str | None = None
         self.set_quota: Callable[[Quota], None]
-        """For any thread. It holds from the next connection or request."""
+        """Changes the quota, from any thread. It holds from the next connection or request."""
         self._tls = tls
 
     @property
@@ -48,7 +48,10 @@ class Endpoint:
         return self._tls.current.pin if self._tls else None
 
     def is_mine(self, signed_for: str) -> bool:
-        """The `Host` header is no evidence: another relay could replay a request along with it."""
+        """Whether a request was signed for this relay.
+
+        The `Host` header is no evidence, since another relay could replay a request along with it.
+        """
         if signed_for == self.public_origin or (self.pin and signed_for == pinned_origin(self.pin)):
             return True
         try:
@@ -65,12 +68,12 @@ async def serving(options: RelayOptions) -> AsyncIterator[Endpoint]:
     """Serve during the block. On leaving it, long polls are answered and writes finish."""
     require_privacy(options)
     tls = CertificateFiles(*options.tls) if options.tls else None
-    metrics, waiters, connections = Metrics(), Waiters(), Share()
+    metrics, waiters, connections = Metrics(), Waiters(), ResourceLimit()
     metrics.connections.set_function(lambda: connections.taken)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(
             ConnectionLimit(
-                _listen(options.host, options.port), connections, metrics.turned_away.inc
+                _listen(options.host, options.port), connections, metrics.refused_connections.inc
             )
         )
         scraped = stack.enter_context(_listen(*options.metrics)) if options.metrics else None
@@ -88,7 +91,7 @@ async def serving(options: RelayOptions) -> AsyncIterator[Endpoint]:
 
         def set_quota(quota: Quota) -> None:
             each = None if options.trusted_proxy else quota.connections_per_address
-            connections.limit(affordable(quota.connections), each)
+            connections.limit(within_descriptor_limit(quota.connections), each)
             routes.set_quota(quota)
 
         set_quota(options.quota)
@@ -116,7 +119,7 @@ async def _serve(
 
 
 class BackgroundRelay:
-    """A relay in a thread. It is listening once this is built, or the cause has been raised."""
+    """A relay that runs in a thread. The constructor returns once it listens, or raises."""
 
     def __init__(self, options: RelayOptions) -> None:
         self.options = options

@@ -1,4 +1,4 @@
-"""How much of a relay one caller, and all of them, may hold at once."""
+"""Limits the connections and other resources that one caller, and all together, may hold."""
 
 import asyncio.sslproto
 import ipaddress
@@ -17,8 +17,8 @@ _SPARE_DESCRIPTORS = 64
 _TLS_RECORD_BYTES = 16 << 10
 
 
-class Share:
-    """Something of which there is `most` in all, and `most_each` for a caller. None is no limit."""
+class ResourceLimit:
+    """Counts a resource's use, up to `most` in all and `most_each` per caller. None is no limit."""
 
     def __init__(self, most: int | None = None, most_each: int | None = None) -> None:
         self.taken = 0
@@ -26,7 +26,7 @@ class Share:
         self.limit(most, most_each)
 
     def limit(self, most: int | None, most_each: int | None) -> None:
-        """What is held beyond a lower limit stays held."""
+        """Set new limits. What is already held beyond them stays held."""
         self._most, self._most_each = most, most_each
 
     def take(self, caller: Hashable, amount: int = 1) -> bool:
@@ -37,7 +37,7 @@ class Share:
         self._by_caller[caller] += amount
         return True
 
-    def give_back(self, caller: Hashable, amount: int = 1) -> None:
+    def release(self, caller: Hashable, amount: int = 1) -> None:
         self.taken -= amount
         self._by_caller[caller] -= amount
         if not self._by_caller[caller]:
@@ -50,11 +50,11 @@ class Share:
         try:
             yield
         finally:
-            self.give_back(caller, amount)
+            self.release(caller, amount)
 
 
-def caller_at(address: str) -> bytes:
-    """The address; for IPv6 its /64, which is what one customer commonly holds."""
+def caller_key(address: str) -> bytes:
+    """The key under which an IP address is limited: itself, or for IPv6 one customer's /64."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:
@@ -62,8 +62,8 @@ def caller_at(address: str) -> bytes:
     return (getattr(parsed, "ipv4_mapped", None) or parsed).packed[:8]
 
 
-def affordable(connections: int) -> int:
-    """A process that runs out of descriptors can no longer open its database either."""
+def within_descriptor_limit(connections: int) -> int:
+    """Cap a number of connections so that file descriptors remain for the database."""
     descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     if descriptors == resource.RLIM_INFINITY:
         return connections
@@ -71,18 +71,15 @@ def affordable(connections: int) -> int:
 
 
 def shrink_tls_buffers() -> None:
-    """asyncio keeps 256 KiB for each TLS connection, and has no setting for it. One record will do.
-
-    It holds for the whole process.
-    """
+    """Cut asyncio's buffer for each TLS connection from 256 KiB to one record, process-wide."""
     setattr(asyncio.sslproto.SSLProtocol, "max_size", _TLS_RECORD_BYTES)  # noqa: B010
 
 
 class ConnectionLimit(socket.socket):
-    """A listening socket that hangs up on those who are too many, before any TLS handshake."""
+    """A listening socket that closes connections over the limit, before any TLS handshake."""
 
     def __init__(
-        self, listener: socket.socket, connections: Share, on_refusal: Callable[[], None]
+        self, listener: socket.socket, connections: ResourceLimit, on_refusal: Callable[[], None]
     ) -> None:
         super().__init__(fileno=listener.detach())
         self._connections = connections
@@ -90,12 +87,12 @@ class ConnectionLimit(socket.socket):
 
     def accept(self) -> tuple[socket.socket, Any]:
         accepted, address = super().accept()
-        caller = caller_at(address[0])
+        caller = caller_key(address[0])
         if not self._connections.take(caller):
             self._on_refusal()
             accepted.close()
             raise BlockingIOError  # To the event loop, nobody was there.
-        return _Counted(accepted, partial(self._connections.give_back, caller)), address
+        return _Counted(accepted, partial(self._connections.release, caller)), address
 
 
 class _Counted(socket.socket):

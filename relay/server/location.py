@@ -1,4 +1,4 @@
-"""Where a relay's data is: a SQLite file, or a PostgreSQL database whose password never shows."""
+"""Parses a relay's database location: a SQLite file, or a PostgreSQL URL."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ _EXAMPLE = "postgresql://USER@HOST:PORT/DATABASE"
 
 
 class PostgresUrl:
-    """As text, it has only the parts that name the database. `secret` is the whole of it."""
+    """A PostgreSQL URL that prints without its password. `secret` is the whole URL."""
 
     def __init__(self, text: str) -> None:
         scheme, mark, rest = text.partition("://")
@@ -34,7 +34,7 @@ Location = Path | PostgresUrl
 
 
 def locate(text: str) -> Location:
-    """What looks like a connection string is never taken for a file's name, nor repeated."""
+    """Parse a database location. A connection string is never taken for a path, nor quoted."""
     text = text.strip()
     if re.match(r"postgres(ql)?:", text, re.IGNORECASE):
         return PostgresUrl(text)

@@ -8,7 +8,7 @@ from ledger.errors import StorageError
 
 log = logging.getLogger("lorelog.relay")
 http_log = log.getChild("http")
-"""For aiohttp, which would quote the bytes of a request that it cannot parse."""
+"""The logger for aiohttp, filtered because aiohttp quotes requests that it cannot parse."""
 
 
 def log_failure(work: str, error: BaseException) -> None:

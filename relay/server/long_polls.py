@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 
 class Waiters:
-    """For the event loop's thread only."""
+    """The requests that wait for each pool to grow. Only the event loop's thread may use it."""
 
     def __init__(self) -> None:
         self._by_pool: dict[bytes, set[asyncio.Event]] = {}
@@ -14,7 +14,7 @@ class Waiters:
 
     @contextmanager
     def watching(self, pool: bytes) -> Iterator[asyncio.Event]:
-        """Enter before reading the head, so that no append falls between reading and waiting."""
+        """Yield an event that an append sets. Enter before reading the head, so none is missed."""
         event = asyncio.Event()
         events = self._by_pool.setdefault(pool, set())
         events.add(event)
@@ -26,7 +26,7 @@ class Waiters:
                 del self._by_pool[pool]
 
     async def pause(self, event: asyncio.Event, seconds: float) -> bool:
-        """Until woken, or for that long. False, at once, if there is no more waiting to do."""
+        """Wait for `event` or the timeout. Returns False at once if out of time or stopping."""
         if self._released or seconds <= 0:
             return False
         with suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""What a relay tells Prometheus. A label is one of our own words, never anything of a caller's."""
+"""Serves a relay's Prometheus metrics. A label never holds anything that a caller sent."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,12 +14,12 @@ from relay.server.driver import Driver
 from relay.wire import size_of
 
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-_PATIENCE = 2
-"""A scrape must be answered even when the database does not answer."""
+_DATABASE_SECONDS = 2
+"""The database's timeout, since a scrape must be answered even when the database is silent."""
 
 
 class Metrics:
-    """Of one process. Prometheus adds up the relays."""
+    """The Prometheus counters and gauges of one relay process."""
 
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
@@ -36,7 +36,7 @@ class Metrics:
         )
         self._entries = Counter("lorelog_entries", "Entries stored.", ["kind"], registry=registry)
         self._bytes = Counter("lorelog_entry_bytes", "Their size.", ["kind"], registry=registry)
-        self.turned_away = Counter(
+        self.refused_connections = Counter(
             "lorelog_refused_connections", "Connections over a limit.", registry=registry
         )
         self.connections = Gauge("lorelog_connections", "Open connections.", registry=registry)
@@ -56,7 +56,7 @@ class Metrics:
 
     def application(self, database: Driver) -> web.Application:
         async def scrape(request: web.Request) -> web.Response:
-            await self._look_at(database)
+            await self._check_database(database)
             encode, kind = choose_encoder(request.headers.get("Accept", ""))
             return web.Response(body=encode(self._registry), headers={"Content-Type": kind})
 
@@ -64,9 +64,9 @@ class Metrics:
         app.add_routes([web.get("/metrics", scrape)])
         return app
 
-    async def _look_at(self, database: Driver) -> None:
+    async def _check_database(self, database: Driver) -> None:
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_DATABASE_SECONDS):
                 self._catch_up.set(await catch_up_mode.catching_up_since(database) is not None)
             self._database_up.set(await database.fault() is None)
         except (LorelogError, TimeoutError):

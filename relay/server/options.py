@@ -1,4 +1,4 @@
-"""How a relay is set up."""
+"""Defines a relay's options and quotas, and refuses options that would expose requests."""
 
 import time
 from collections.abc import Callable
@@ -15,7 +15,7 @@ class Quota(msgspec.Struct, frozen=True):
     account_bytes: int = 1 << 30
     account_pools: int = 50
     requests_per_minute: int = 6000
-    """From one address."""
+    """The rate limit for one address."""
     connections: int = 10_000
     connections_per_address: int = 2_500
 
@@ -33,7 +33,7 @@ class RelayOptions(msgspec.Struct, frozen=True):
     metrics: tuple[str, int] | None = None
     """The host and port at which Prometheus is served."""
     catch_up: bool = False
-    """Whether to switch the mode on before listening. False leaves it as it is."""
+    """Whether to switch catch-up mode on before listening. False leaves it as it is."""
 
 
 def require_privacy(options: RelayOptions) -> None:

@@ -1,4 +1,4 @@
-"""What a relay does for an authenticated key: who may read what, and how a chain grows."""
+"""Serves an authenticated key's reads and writes of pools, after checking its rights."""
 
 import asyncio
 import time
@@ -10,13 +10,13 @@ from identity.entries import AddEvent, SignedEntry, decode_entry, entry_hash, pa
 from identity.roster import EMPTY
 from relay.errors import Diverged, HeadMoved, QuotaFull, RelayBehind, failure
 from relay.server import store, writes
-from relay.server.admission import Admitted, admit, decode_batch, events_named, is_upkeep
+from relay.server.admission import CheckedBatch, admit, decode_batch, events_named, is_upkeep
 from relay.server.driver import Driver
 from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
 from relay.server.options import Quota
 from relay.server.rate_limit import RateLimit
-from relay.server.store import Pool, Stored
+from relay.server.store import Pool, StoredEntry
 from relay.server.tokens import check_token
 from relay.wire import START, TURN_WAIT_SECONDS, Append, CreatePool, Enrol, Missing, Page, PoolHead
 
@@ -41,13 +41,15 @@ class Pools:
         self._upkeep = RateLimit(UPKEEP_PER_MINUTE)
 
     async def enrol(self, key: bytes, request: Enrol) -> PoolHead:
-        """A pool that is here already is left as it is, so a lost reply costs no token."""
+        """Make an account and its personal pool. If the pool exists, the token stays unused."""
         if head := await store.head(self._database, entry_hash(request.entries[0].entry)):
             return head
         await check_token(self._database, request.token, self._clock())
         batch = await self._admit_first(key, request.entries, personal=True)
-        terms = self._terms(key, request)
-        head = await self._database.write(lambda it: writes.enrol(it, request.token, batch, terms))
+        context = self._context(key, request)
+        head = await self._database.write(
+            lambda it: writes.enrol(it, request.token, batch, context)
+        )
         self._metrics.stored(request.entries, is_refill=request.refill)
         return head
 
@@ -59,28 +61,28 @@ class Pools:
         batch = await self._admit_first(key, request.entries, personal=False)
         if head := await store.head(self._database, batch.roster.pool):
             return head
-        terms = self._terms(key, request)
-        head = await self._database.write(lambda it: writes.create(it, account, batch, terms))
+        context = self._context(key, request)
+        head = await self._database.write(lambda it: writes.create(it, account, batch, context))
         self._metrics.stored(request.entries, is_refill=request.refill)
         return head
 
     async def append(self, key: bytes, id: bytes, request: Append) -> PoolHead:
-        """The entries' own signatures authorise them, so whoever holds them may refill."""
+        """Append a batch. Its entries' signatures authorise it, so any holder may refill."""
         batch = await self._admit_next(key, id, request)
-        terms = self._terms(key, request)
+        context = self._context(key, request)
         try:
-            head = await self._database.write(lambda it: writes.append(it, batch, terms))
+            head = await self._database.write(lambda it: writes.append(it, batch, context))
         except QuotaFull:
             if not batch.is_upkeep:
                 raise
             self._upkeep.take(batch.signer)
-            exempt = replace(terms, is_exempt=True)
+            exempt = replace(context, is_exempt=True)
             head = await self._database.write(lambda it: writes.append(it, batch, exempt))
         self._metrics.stored(request.entries, is_refill=request.refill)
         return head
 
     async def await_turn(self, key: bytes, id: bytes) -> bool:
-        """Join the pool's queue, or keep one's place in it. False if others are still ahead."""
+        """Join the pool's write queue and wait. Returns False if others are still ahead."""
         deadline = time.monotonic() + TURN_WAIT_SECONDS
         if key not in await self._keys_that_may_queue(id):
             raise failure("not_member")
@@ -102,7 +104,7 @@ class Pools:
         deadline = time.monotonic() + wait
         with self._waiters.watching(id) as grown:
             while True:
-                # New entries may have removed this reader, so their right is weighed each time.
+                # New entries may have removed this reader, so access is checked each time.
                 page = await self._page(key, id, after)
                 seconds = deadline - time.monotonic()
                 if page.entries or not await self._waiters.pause(grown, seconds):
@@ -124,10 +126,10 @@ class Pools:
             raise failure("wrong_payload")
         await self._database.write(lambda it: writes.refill(it, id, seq, payload, self.quota))
 
-    def _terms(self, key: bytes, request: Enrol | CreatePool | Append) -> writes.Terms:
-        return writes.Terms(key, self._clock(), self.quota, request.refill)
+    def _context(self, key: bytes, request: Enrol | CreatePool | Append) -> writes.WriteContext:
+        return writes.WriteContext(key, self._clock(), self.quota, request.refill)
 
-    async def _admit_next(self, key: bytes, id: bytes, request: Append) -> Admitted:
+    async def _admit_next(self, key: bytes, id: bytes, request: Append) -> CheckedBatch:
         pool, now = await self._pool(id), self._clock()
         roster, entries = pool.roster, decode_batch(request.entries)
         follows = (entries[0].seq, entries[0].prev) == (roster.seq + 1, roster.head)
@@ -143,7 +145,9 @@ class Pools:
         invited = (key for key, invite in roster.invites.items() if invite.expires > now)
         return {*roster.devices, *invited}
 
-    async def _admit_first(self, key: bytes, signed: list[SignedEntry], personal: bool) -> Admitted:
+    async def _admit_first(
+        self, key: bytes, signed: list[SignedEntry], personal: bool
+    ) -> CheckedBatch:
         batch = await asyncio.to_thread(admit, EMPTY, signed, {}, key, self._clock())
         if batch.roster.personal != personal:
             raise failure("wrong_pool_kind")
@@ -179,7 +183,7 @@ class Pools:
             return pool.head
         return PoolHead(seq, await store.hash_at(self._database, pool.roster.pool, seq))
 
-    async def _stored(self, key: bytes, id: bytes, seq: int) -> Stored:
+    async def _stored(self, key: bytes, id: bytes, seq: int) -> StoredEntry:
         pool = await self._pool_of_device(key, id)
         stored = await store.stored(self._database, id, seq) if seq <= pool.roster.seq else None
         if stored is None:

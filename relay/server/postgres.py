@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import asyncpg
 
 from ledger.errors import LorelogError
 from relay.errors import failure
 from relay.server import schema
-from relay.server.driver import Row, Work
+from relay.server.driver import Row, T, Work
 from relay.server.location import PostgresUrl
 from relay.server.logs import log
 from relay.server.long_polls import Waiters
-from relay.server.postgres_connection import LOST, PATIENCE, connect, explain
+from relay.server.postgres_connection import CONNECTION_ERRORS, TIMEOUT_SECONDS, connect, explain
 from relay.server.postgres_listener import CHANNEL, Listener
 
 if TYPE_CHECKING:
@@ -22,14 +22,13 @@ if TYPE_CHECKING:
 
     Connection = asyncpg.Connection[asyncpg.Record] | PoolConnectionProxy[asyncpg.Record]
 
-T = TypeVar("T")
 
 MOST_CONNECTIONS = 10
 _MIGRATION_LOCK = int.from_bytes(b"lorelog", "big")
 
 
 class PostgresDriver:
-    """While the server cannot be reached, every call fails with `database_down`."""
+    """The PostgreSQL driver. While the server is unreachable, calls fail with `database_down`."""
 
     def __init__(self, url: PostgresUrl) -> None:
         self._url = url
@@ -45,10 +44,10 @@ class PostgresDriver:
     @classmethod
     async def open(cls, url: PostgresUrl, *, create: bool) -> Self:
         try:
-            with closing(Exclusive(await connect(url))) as transaction:
+            with closing(ExclusiveTransaction(await connect(url))) as transaction:
                 await transaction.begin(url, create=create)
                 await transaction.rows("COMMIT")
-        except (*LOST, asyncpg.PostgresError) as error:
+        except (*CONNECTION_ERRORS, asyncpg.PostgresError) as error:
             raise explain(url, error) from None
         driver = cls(url)
         await driver._pool
@@ -71,8 +70,8 @@ class PostgresDriver:
         await self._listener.start()
 
     async def fault(self) -> str | None:
-        is_deaf = self._listener and not self._listener.is_connected
-        return "the connection that hears of new entries is down" if is_deaf else None
+        is_down = self._listener and not self._listener.is_connected
+        return "the connection that hears of new entries is down" if is_down else None
 
     async def close(self) -> None:
         if self._listener:
@@ -81,7 +80,7 @@ class PostgresDriver:
         self._pool.terminate()
 
     async def _run(self, use: Callable[["Connection"], Awaitable[T]]) -> T:
-        """A caller that hangs up must not cost a connection, as cancelling its work would."""
+        """Run `use` on a pooled connection. It is shielded, as cancelling costs a connection."""
         task = asyncio.create_task(self._with_connection(use))
         self._running.add(task)
         task.add_done_callback(self._forget)
@@ -94,20 +93,20 @@ class PostgresDriver:
 
     async def _with_connection(self, use: Callable[["Connection"], Awaitable[T]]) -> T:
         try:
-            async with self._pool.acquire(timeout=PATIENCE) as connection:
+            async with self._pool.acquire(timeout=TIMEOUT_SECONDS) as connection:
                 # A server that has gone silent would not answer a request to cancel either.
-                alarm = asyncio.get_running_loop().call_later(PATIENCE, connection.terminate)
+                alarm = asyncio.get_running_loop().call_later(TIMEOUT_SECONDS, connection.terminate)
                 try:
                     return await use(connection)
                 finally:
                     alarm.cancel()
-        except LOST as error:
+        except CONNECTION_ERRORS as error:
             log.debug("the database did not answer: %s", type(error).__name__)
             raise failure("database_down") from None
 
 
 async def _keep_settings(_: object) -> None:
-    """In place of the pool's reset, which would cost a round trip and undo what `connect` set."""
+    """Skip the pool's reset, which would cost a round trip and undo what `connect` set."""
 
 
 class PostgresTransaction:
@@ -124,8 +123,8 @@ class PostgresTransaction:
         await self.connection.execute("SELECT pg_notify($1, $2)", CHANNEL, pool.hex())
 
 
-class Exclusive(PostgresTransaction):
-    """A transaction with no time limit, during which no relay starts. Closing it undoes it."""
+class ExclusiveTransaction(PostgresTransaction):
+    """A transaction with no time limit, during which no relay starts. `close` rolls it back."""
 
     async def begin(self, url: PostgresUrl, *, create: bool) -> None:
         """Bring the tables up to date. Of relays that start at once, the first does."""

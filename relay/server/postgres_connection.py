@@ -1,4 +1,4 @@
-"""Connecting to PostgreSQL, and saying why it failed without quoting the URL's secrets."""
+"""Connects to PostgreSQL, and explains a failure without quoting the URL's secrets."""
 
 import asyncio
 import ssl
@@ -9,10 +9,10 @@ from asyncpg.connect_utils import SessionAttribute
 from ledger.errors import LorelogError
 from relay.server.location import PostgresUrl, unreadable_url
 
-PATIENCE = 10.0
+TIMEOUT_SECONDS = 10.0
 """Seconds to wait for a connection, and again for a transaction: less than a device waits."""
 
-LOST = (
+CONNECTION_ERRORS = (
     OSError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
@@ -23,7 +23,7 @@ LOST = (
     asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.TargetServerAttributeNotMatched,
 )
-"""How a server fails that is down, starting, stopping, full of clients, or no longer primary."""
+"""The errors of a server that is down, starting, stopping, full, or no longer primary."""
 
 _SETTINGS = """
 -- A relay that froze must not keep a pool locked.
@@ -37,8 +37,8 @@ WHERE current_setting('synchronous_commit') = 'off'
 
 
 async def connect(url: PostgresUrl) -> "asyncpg.Connection[asyncpg.Record]":
-    """Only to a primary: a replica that lags would look like a relay that lost entries."""
-    async with asyncio.timeout(PATIENCE):
+    """Connect to a primary server. A lagging replica would look like a relay that lost entries."""
+    async with asyncio.timeout(TIMEOUT_SECONDS):
         try:
             connection = await asyncpg.connect(
                 url.secret,
@@ -75,7 +75,7 @@ def explain(url: PostgresUrl, error: BaseException) -> LorelogError:
             cause, hint = "TLS failed", "Check `sslmode` and `sslrootcert`."
         case FileNotFoundError() if error.filename:
             cause = f"{error.filename} does not exist"
-        case _ if isinstance(error, LOST):
+        case _ if isinstance(error, CONNECTION_ERRORS):
             code, cause = "database_down", "it does not answer, or takes no connections now"
             hint = "Check that PostgreSQL is running there, and try again."
         case _:

@@ -1,4 +1,4 @@
-"""Hears, through LISTEN, of the pools that grow at any relay."""
+"""Uses PostgreSQL's LISTEN to learn of appends at any relay that shares the database."""
 
 import asyncio
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 from relay.server.location import PostgresUrl
 from relay.server.logs import log
 from relay.server.long_polls import Waiters
-from relay.server.postgres_connection import PATIENCE, connect, explain
+from relay.server.postgres_connection import TIMEOUT_SECONDS, connect, explain
 
 CHANNEL = "lorelog_pools"
 PING_SECONDS = 5.0
@@ -14,7 +14,7 @@ RETRY_SECONDS = 0.5
 
 
 class Listener:
-    """PostgreSQL keeps nothing for a listener that is away, so each return wakes everybody."""
+    """Wakes long polls on a notification, and all of them on reconnecting, as some may be lost."""
 
     def __init__(self, url: PostgresUrl, waiters: Waiters) -> None:
         self.is_connected = False
@@ -47,8 +47,8 @@ class Listener:
         connection, closed = await connect(self._url), asyncio.Event()
         try:
             connection.add_termination_listener(lambda _: closed.set())
-            async with asyncio.timeout(PATIENCE):
-                await connection.add_listener(CHANNEL, self._hear)
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await connection.add_listener(CHANNEL, self._on_notification)
             if self._trouble:
                 log.info("the database is back")
             self.is_connected, self._trouble = True, ""
@@ -59,10 +59,12 @@ class Listener:
                     async with asyncio.timeout(PING_SECONDS):
                         await closed.wait()
                 # Fails if the connection has closed, or has died without a word.
-                await connection.execute("SELECT 1", timeout=PATIENCE)
+                await connection.execute("SELECT 1", timeout=TIMEOUT_SECONDS)
         finally:
             connection.terminate()
 
-    def _hear(self, _connection: object, _process: int, _channel: str, pool: object) -> None:
+    def _on_notification(
+        self, _connection: object, _process: int, _channel: str, pool: object
+    ) -> None:
         with suppress(ValueError):
             self._waiters.wake(bytes.fromhex(str(pool)))

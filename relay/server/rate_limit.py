@@ -11,7 +11,7 @@ MOST_CALLERS = 50_000
 
 
 class RateLimit:
-    """A caller may use a minute's worth at once. The longest silent are forgotten first."""
+    """Limits each caller's rate, with bursts of a minute's worth. Idle callers are forgotten."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.per_minute = per_minute

@@ -1,4 +1,4 @@
-"""The relay's HTTP face: each route parses a request, calls `Pools` and encodes the answer."""
+"""The relay's HTTP routes. Each parses a request, calls `Pools` and encodes the answer."""
 
 import asyncio
 import re
@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from identity.refusals import Refusal, UpgradeNeeded
+from ledger.errors import UNDECODABLE
 from relay import wire
 from relay.authentication import SCHEME, authenticate
 from relay.errors import (
@@ -25,11 +26,11 @@ from relay.errors import (
     Unauthenticated,
     UnknownPool,
     failure,
-    to_problem,
+    to_detail,
 )
 from relay.server import catch_up_mode
 from relay.server.driver import Driver
-from relay.server.limits import RETRY_SECONDS, Share, affordable, caller_at
+from relay.server.limits import RETRY_SECONDS, ResourceLimit, caller_key, within_descriptor_limit
 from relay.server.logs import log, log_failure
 from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
@@ -41,11 +42,11 @@ T = TypeVar("T")
 
 BODY_SECONDS = 180
 MOST_UPLOADING_BYTES = 64 << 20
-"""From one caller at once."""
+"""The most bytes that one caller may be uploading at once."""
 
 _WAITED = web.RequestKey("waited", bool)
 _ROUTINE = (Conflict, NotFound, UnknownPool, RateLimited, CatchingUp, DatabaseDown)
-"""An outage is logged once, where it is noticed, and not for every request."""
+"""The errors that are logged only for debugging. An outage is logged once, where it is noticed."""
 _POOL = "/v1/pools/{pool:[0-9a-f]{64}}"
 
 
@@ -65,8 +66,8 @@ class Routes:
         self._is_mine = is_mine
         self._pools = Pools(database, waiters, metrics, quota, options.clock)
         self._rate = RateLimit(quota.requests_per_minute)
-        self._requests, self._polls = Share(), Share()
-        self._uploads = Share(None, MOST_UPLOADING_BYTES)
+        self._requests, self._polls = ResourceLimit(), ResourceLimit()
+        self._uploads = ResourceLimit(None, MOST_UPLOADING_BYTES)
         self.set_quota(quota)
         metrics.polls.set_function(lambda: self._polls.taken)
 
@@ -191,16 +192,16 @@ class Routes:
             # Only the last hop was written by the proxy. The others are the caller's word.
             hops = ",".join(request.headers.getall("X-Forwarded-For", [text]))
             text = hops.rpartition(",")[2].strip()
-        return caller_at(text)
+        return caller_key(text)
 
 
 def _most_polls(connections: int) -> int:
-    """Those who wait leave a tenth of the room to those who write."""
-    return max(1, affordable(connections) * 9 // 10)
+    """The most long polls at once, which leaves a tenth of the connections to writers."""
+    return max(1, within_descriptor_limit(connections) * 9 // 10)
 
 
 def _size(request: web.Request) -> int:
-    """The most that the request's body may make us hold."""
+    """The most bytes of memory that the request's body may take."""
     if not request.body_exists:
         return 0
     return min(request.content_length or wire.MOST_BODY_BYTES, wire.MOST_BODY_BYTES)
@@ -218,7 +219,7 @@ def _explain(error: Exception) -> RelayError | None:
 
 
 def _route_name(request: web.Request) -> str:
-    """The pattern and not the path, which is the caller's text."""
+    """Name a request's route for logs by its pattern, since the path is the caller's text."""
     resource = request.match_info.route.resource
     return f"{request.method} {resource.canonical}" if resource else "?"
 
@@ -246,7 +247,7 @@ async def _message(request: web.Request, kind: type[T]) -> T:
             return msgspec.msgpack.decode(await request.read(), type=kind)
     except web.HTTPRequestEntityTooLarge:
         raise failure("too_large") from None
-    except (msgspec.DecodeError, ValueError, RecursionError, OSError, web.RequestPayloadError):
+    except (*UNDECODABLE, OSError, web.RequestPayloadError):
         raise failure("malformed_request") from None
 
 
@@ -260,7 +261,7 @@ def _json(message: object, status: int = 200) -> web.Response:
 
 
 def _refusal(error: RelayError) -> web.Response:
-    response = _json(ErrorReply(to_problem(error)), error.status)
+    response = _json(ErrorReply(to_detail(error)), error.status)
     if isinstance(error, RateLimited):
         response.headers["Retry-After"] = str(error.retry_after)
         response.force_close()  # Or it would go on holding one of the connections.

@@ -70,7 +70,7 @@ MIGRATIONS = (_1_CHAINS, _2_OPERATING)
 VERSION = len(MIGRATIONS)
 
 TABLES = ("modes", "tokens", "accounts", "pools", "entries")
-"""A table refers only to those before it."""
+"""The tables, ordered so that each refers only to those before it."""
 
 
 def pending(location: Location, version: int, types: Mapping[str, str]) -> list[str]:

@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from ledger.database import Database, marks
 from ledger.errors import DamagedDatabase, StorageError
 from ledger.files import FileLock, make_private_directory
 from relay.server import schema
-from relay.server.driver import Row, Work
+from relay.server.driver import Row, T, Work
 from relay.server.long_polls import Waiters
-
-T = TypeVar("T")
 
 _APPLICATION_ID = int.from_bytes(b"LLre", "big")
 
@@ -101,7 +99,7 @@ def _translated(sql: str) -> str:
 
 
 def open_database(path: Path, *, create: bool = True) -> Database:
-    """Makes or migrates the file, and leaves alone one that is something else."""
+    """Open a relay's SQLite file, creating or migrating it. Any other file is refused untouched."""
     if not (create or path.exists()):
         raise schema.no_relay_at(path)
     make_private_directory(path.parent)

@@ -1,4 +1,4 @@
-"""Reading a relay's pools, from either database. Each function is one statement."""
+"""Reads a relay's pools, from either database. Each function is one statement."""
 
 from collections.abc import Collection
 
@@ -21,7 +21,7 @@ class Pool(msgspec.Struct, frozen=True):
         return PoolHead(self.roster.seq, self.roster.head)
 
 
-class Stored(msgspec.Struct, frozen=True):
+class StoredEntry(msgspec.Struct, frozen=True):
     entry: bytes
     payload: bytes | None
     erased: bool
@@ -64,7 +64,7 @@ async def carriers(
 async def page(
     reader: Reader, pool: bytes, after: int, until: int, *, payloads: bool
 ) -> list[SignedEntry]:
-    """As many of the entries as fit in a reply."""
+    """Read the entries after seq `after`, up to `until`, as many as fit in one reply."""
     payload, size = ("payload", "coalesce(length(payload), 0)") if payloads else ("NULL", "0")
     rows = await reader.rows(
         f"""SELECT entry, signature, {payload} FROM entries
@@ -82,10 +82,10 @@ async def page(
     return [SignedEntry(*row) for row in rows]
 
 
-async def stored(reader: Reader, pool: bytes, seq: int) -> Stored | None:
+async def stored(reader: Reader, pool: bytes, seq: int) -> StoredEntry | None:
     sql = "SELECT entry, payload, erased FROM entries WHERE pool = $1 AND seq = $2"
     rows = await reader.rows(sql, pool, seq)
-    return Stored(*rows[0]) if rows else None
+    return StoredEntry(*rows[0]) if rows else None
 
 
 async def missing(reader: Reader, pool: bytes, after: int) -> list[int]:

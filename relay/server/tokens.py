@@ -9,7 +9,7 @@ from relay.server.location import Location
 
 
 def issue_token(path: Location, expires: float, label: str = "") -> bytes:
-    """The account that it makes gets the label."""
+    """Create and store an enrolment token. The account that it makes gets the label."""
     token = new_seed()
 
     async def store(write: Transaction) -> None:
@@ -32,7 +32,7 @@ async def check_token(reader: Reader, token: bytes, now: float) -> None:
 
 
 async def use_token(transaction: Transaction, token: bytes, now: float) -> str:
-    """Returns its label."""
+    """Mark a valid token as used, and return its label."""
     await check_token(transaction, token, now)
     sql = "UPDATE tokens SET used = TRUE WHERE hash = $1 AND NOT used RETURNING label"
     if not (rows := await transaction.rows(sql, _hash(token))):

@@ -7,16 +7,16 @@ The queue decides only who goes next. It is compare-and-swap that keeps the chai
 import msgspec
 
 TURN_SECONDS = 3.0
-"""For the first in the queue to pull, sign and append. A writer that has died costs this much."""
+"""The time for the first in the queue to pull, sign and append, or that a dead writer wastes."""
 
 
 class Queue(msgspec.Struct, frozen=True, array_like=True):
     keys: tuple[bytes, ...] = ()
     ends: float = 0
-    """When the first one's turn does."""
+    """The time at which the first writer's turn ends."""
 
     def at(self, now: float) -> "Queue":
-        """Without those whose turns have passed. A clock that was set back ends them all."""
+        """Return the queue without the turns that have passed. A clock set back ends them all."""
         if self.ends > now + 2 * TURN_SECONDS:
             return Queue()
         passed = max(0, int((now - self.ends) // TURN_SECONDS) + 1)

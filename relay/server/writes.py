@@ -1,4 +1,4 @@
-"""Changing a relay's pools, in either database. Each public function is one transaction.
+"""Changes a relay's pools, in either database. Each public function is one transaction.
 
 Each locks its pool's row before that pool's entries and its account, so none can deadlock.
 """
@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from identity.roster import encode_roster
 from relay.errors import HeadMoved, failure
 from relay.server import catch_up_mode, store
-from relay.server.admission import Admitted, EntryRow
+from relay.server.admission import CheckedBatch, EntryRow
 from relay.server.driver import Transaction
 from relay.server.options import Quota
 from relay.server.tokens import use_token
@@ -17,15 +17,15 @@ from relay.server.write_queue import Queue, decode_queue, encode_queue
 from relay.wire import PoolHead, size_of
 
 
-class Terms(msgspec.Struct, frozen=True):
-    """On which a batch is stored."""
+class WriteContext(msgspec.Struct, frozen=True):
+    """The sender, time and quota under which a batch is stored."""
 
     sender: bytes
     now: float
     quota: Quota
     is_refill: bool
     is_exempt: bool = False
-    """From the account's quota, and from its suspension."""
+    """Whether the batch is stored despite the account's quota or suspension."""
 
 
 class _Account(msgspec.Struct, frozen=True):
@@ -33,18 +33,22 @@ class _Account(msgspec.Struct, frozen=True):
     is_suspended: bool
 
 
-async def enrol(write: Transaction, token: bytes, batch: Admitted, terms: Terms) -> PoolHead:
-    """Uses up the token only if it makes the account."""
+async def enrol(
+    write: Transaction, token: bytes, batch: CheckedBatch, context: WriteContext
+) -> PoolHead:
+    """Create an account and its personal pool. The token is used up only if the account is new."""
     id = batch.roster.pool
     sql = "INSERT INTO accounts (id, created) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1"
-    if await write.rows(sql, id, int(terms.now)):
-        label = await use_token(write, token, terms.now)
+    if await write.rows(sql, id, int(context.now)):
+        label = await use_token(write, token, context.now)
         await write.rows("UPDATE accounts SET label = $2 WHERE id = $1", id, label)
-    return await create(write, id, batch, terms)
+    return await create(write, id, batch, context)
 
 
-async def create(write: Transaction, account: bytes, batch: Admitted, terms: Terms) -> PoolHead:
-    """A pool that is there already is left as it is."""
+async def create(
+    write: Transaction, account: bytes, batch: CheckedBatch, context: WriteContext
+) -> PoolHead:
+    """Create a pool from its first batch. A pool that exists is left as it is."""
     pool = batch.roster.pool
     if not await write.rows(
         """INSERT INTO pools (id, account, seq, head, roster) VALUES ($1, $2, -1, $3, $3)
@@ -57,26 +61,26 @@ async def create(write: Transaction, account: bytes, batch: Admitted, terms: Ter
     sql = "UPDATE accounts SET bytes = bytes WHERE id = $1 RETURNING most_pools"
     [(most,)] = await write.rows(sql, account)
     [(pools,)] = await write.rows("SELECT count(*) FROM pools WHERE account = $1", account)
-    if pools > (most or terms.quota.account_pools):
+    if pools > (most or context.quota.account_pools):
         raise failure("too_many_pools")
-    return await append(write, batch, terms)
+    return await append(write, batch, context)
 
 
-async def append(write: Transaction, batch: Admitted, terms: Terms) -> PoolHead:
-    """Raises `HeadMoved` unless the pool still ends where the batch was checked against."""
+async def append(write: Transaction, batch: CheckedBatch, context: WriteContext) -> PoolHead:
+    """Store a checked batch, or raise `HeadMoved` if the pool has grown since the check."""
     is_catching_up = await catch_up_mode.catching_up_since(write) is not None
-    if is_catching_up and not terms.is_refill:
+    if is_catching_up and not context.is_refill:
         raise failure("catching_up")
     pool = batch.roster.pool
-    await _move_head(write, batch, terms)
+    await _move_head(write, batch, context)
 
     rows = _without_erased(batch)
     dropped = await _erase(write, pool, batch.erased)
     size = sum(size_of(row.signed) for row in rows) - sum(dropped)
     absent = sum(bool(row.event) and not row.erased and row.signed.payload is None for row in rows)
     # Before the entries go in, so that a full account's attempts leave no dead rows behind.
-    account = await _charge(write, pool, size, absent - dropped.count(0), terms.quota)
-    if not terms.is_exempt:
+    account = await _charge(write, pool, size, absent - dropped.count(0), context.quota)
+    if not context.is_exempt:
         # Anyone can call a batch a refill, so that counts only while the operator asks for them.
         if account.is_suspended and not is_catching_up:
             raise failure("account_suspended")
@@ -119,7 +123,7 @@ async def leave_queue(write: Transaction, pool: bytes, key: bytes, now: float) -
     await write.announce(pool, erased=False)
 
 
-async def _move_head(write: Transaction, batch: Admitted, terms: Terms) -> None:
+async def _move_head(write: Transaction, batch: CheckedBatch, context: WriteContext) -> None:
     roster = batch.roster
     moved = await write.rows(
         """UPDATE pools SET seq = $3, head = $4, roster = $5 WHERE id = $1 AND head = $2
@@ -133,11 +137,13 @@ async def _move_head(write: Transaction, batch: Admitted, terms: Terms) -> None:
     if not moved:
         raise HeadMoved(await _head(write, roster.pool))
     if (queue := decode_queue(moved[0][0])).keys:
-        await _set_queue(write, roster.pool, queue.at(terms.now).left_by(terms.sender, terms.now))
+        await _set_queue(
+            write, roster.pool, queue.at(context.now).left_by(context.sender, context.now)
+        )
 
 
-def _without_erased(batch: Admitted) -> list[EntryRow]:
-    """A payload that its own batch erases is never written."""
+def _without_erased(batch: CheckedBatch) -> list[EntryRow]:
+    """Return the batch's rows without the payloads that the same batch erases."""
     erased = set(batch.erased)
     return [
         replace(row, erased=True, signed=replace(row.signed, payload=None))
@@ -148,7 +154,7 @@ def _without_erased(batch: Admitted) -> list[EntryRow]:
 
 
 async def _erase(write: Transaction, pool: bytes, events: list[bytes]) -> list[int]:
-    """The size of each payload that was not erased before; 0 for one that was missing."""
+    """Erase events' payloads. Returns the size of each newly erased one, or 0 if missing."""
     if not events:
         return []
     which = "WHERE pool = $1 AND event = ANY($2) AND NOT erased"

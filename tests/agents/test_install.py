@@ -316,7 +316,7 @@ def test_a_skill_and_a_server_that_the_user_named_lorelog_are_left_alone(agent, 
 
 
 def test_our_older_skill_is_replaced_but_one_that_the_user_edited_is_theirs(paths):
-    file = write(SKILL["claude"], skill.sealed("An older text.\n").replace("\n", "\r\n"))
+    file = write(SKILL["claude"], skill.with_checksum("An older text.\n").replace("\n", "\r\n"))
     assert states("claude", paths)["skill"] == "outdated"
     install("claude", paths)
     assert file.read_text() == skill.current_text("lorelog")

@@ -8,7 +8,7 @@ from lorelog.agents.codex.installer import _hash, _snake_case
 from lorelog.agents.install_updates import update_installs
 from lorelog.agents.registry import INSTALLABLE
 from lorelog.agents.setup import hooks, skill
-from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.parts import Drafts
 from lorelog.agents.setup.receipts import Receipts
 from lorelog.config.paths import Paths
 from lorelog.service.workers import install_updater
@@ -32,7 +32,7 @@ def installed_by(machine, monkeypatch):
 @each_agent
 def test_an_interpreter_that_is_gone_and_an_older_skill_are_replaced(agent, machine, installed_by):
     installed_by(agent, "/opt/removed/bin/python")
-    write(layout_of(agent, machine.paths).skills[0].place.path, skill.sealed("Older.\n"))
+    write(layout_of(agent, machine.paths).skills[0].place.path, skill.with_checksum("Older.\n"))
     [before] = [each for each in machine("agents")["agents"] if each["agent"] == agent]
     assert ("hooks outdated" in before["standing"], before["capturing"]) == (True, False)
     untouched = snapshot()
@@ -86,7 +86,7 @@ def test_the_service_updates_the_users_installs_but_no_projects(
         eventually(lambda: states("pi", machine.paths)["hooks"] == "installed")
         machine.stop()
     else:
-        monkeypatch.setattr(install_updater, "_DELAY_SECONDS", 0.01)
+        monkeypatch.setattr(install_updater.InstallUpdater, "FIRST_DELAY_SECONDS", 0.01)
         settings = LiveSettings(machine.paths.config_file)
         thread = install_updater.InstallUpdater(machine.paths, settings)
         thread.start()

@@ -157,7 +157,7 @@ def test_however_a_stream_is_split_or_repeated_it_gives_the_same_messages(machin
                 for again in (overlap + batch, rng.sample(sent, rng.randint(0, len(sent)))):
                     take_request(store, request(machine, again, protocol, f"s{seed}"), None)
             assert stored(machine, f"s{seed}") == EXPECTED[name], seed
-        assert unfinished_messages.seals(store.state) == {}
+        assert unfinished_messages.refs(store.state) == {}
     assert read(machine, RECORDINGS / f"{name}.jsonl", protocol, "s1")["inserted"] == 0
     machine.assert_sound()
 
@@ -171,7 +171,7 @@ def test_the_events_of_a_stream_may_arrive_in_any_order(machine, name):
             for batch in cut(shuffled, rng):
                 take_request(store, request(machine, batch, protocol_of(name), f"s{seed}"), None)
             assert sorted(stored(machine, f"s{seed}")) == sorted(EXPECTED[name]), seed
-        assert unfinished_messages.seals(store.state) == {}
+        assert unfinished_messages.refs(store.state) == {}
 
 
 @pytest.mark.parametrize("name", ["a2a-stream", "ag-ui-thread"])
@@ -233,7 +233,7 @@ def test_erasure_reaches_an_unfinished_message_and_no_snapshot_brings_it_back(ma
     (machine.home / "text").write_text("zucchini-42")
     assert machine("erase", "--text-file", machine.home / "text", "--yes")["erased"] == 1
     with machine.store() as store:
-        assert unfinished_messages.seals(store.state) == {}
+        assert unfinished_messages.refs(store.state) == {}
     assert send(machine, snapshot("a", m1="The code word is zucchini-42."))["inserted"] == 0
     assert machine.files_holding("zucchini") == []
     machine.assert_sound()

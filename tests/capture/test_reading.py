@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from lorelog.agents.claude.transcript import ClaudeParser
-from lorelog.agents.hook_call import call_from
+from lorelog.agents.hook_call import parse_payload
 from lorelog.capture import spool
 from lorelog.capture.counts import Tally
 from lorelog.capture.reader import read
@@ -126,7 +126,9 @@ def test_the_users_patterns_and_allow_list_apply(machine):
 def followed(machine, *transcripts):
     """As if their hooks had found no service."""
     for transcript in transcripts:
-        spool.leave(machine.paths.spool, call_from("claude", machine.payload("Stop", transcript)))
+        spool.leave(
+            machine.paths.spool, parse_payload("claude", machine.payload("Stop", transcript))
+        )
 
 
 @pytest.mark.parametrize(

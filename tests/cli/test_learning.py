@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from ledger.kinds import SessionServed
-from lorelog.app.ingest import IngestResult, import_transcripts, take_in
+from lorelog.app.ingest import IngestResult, import_transcripts, read_transcripts
 from lorelog.capture import reader
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.recorder import Recorder
@@ -128,7 +128,9 @@ def test_the_opening_prompt_waits_for_the_reply_that_tells_the_party(machine, se
     session = Claude(machine).prompt("Where is the pangolin?")
     with machine.store() as store:
         recorder = Recorder(store, IngestResult(), live=True)
-        take_in(recorder, [Transcript(str(session.path), "claude", "", str(machine.project))])
+        read_transcripts(
+            recorder, [Transcript(str(session.path), "claude", "", str(machine.project))]
+        )
         distil_sessions(store, recorder.sessions, finished=False)
     machine.read(session.reply("In the garden."))
     machine("sweep")
@@ -138,7 +140,7 @@ def test_the_opening_prompt_waits_for_the_reply_that_tells_the_party(machine, se
 def test_a_new_import_tells_the_party_of_sessions_that_were_stored_without_one(machine, sent):
     with (
         mock.patch.object(reader, "PARSER_VERSION", 0),
-        mock.patch.object(Recorder, "_parties", lambda *_: []),
+        mock.patch.object(Recorder, "_party_drafts", lambda *_: []),
         machine.store() as store,
     ):
         (path,) = machine.home.glob(".claude/projects/*/*.jsonl")

@@ -7,8 +7,9 @@ that their table, which is most of the model, can stay on the disk.
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from lorelog.embedding.multilingual import GRAPH, WIDTH
+from lorelog.embedding.multilingual import GRAPH
 
+WIDTH = 384
 LAYERS, HEADS, INTERMEDIATE = 12, 12, 1536
 HEAD = WIDTH // HEADS
 GLOBAL_EVERY, GLOBAL_THETA, LOCAL_THETA, WINDOW = 3, 150_000.0, 160_000.0, 64

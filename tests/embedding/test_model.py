@@ -102,7 +102,7 @@ def test_documents_that_prompts_interrupt_get_the_same_vectors():
     with ThreadPoolExecutor(1) as background:
         disturbed = background.submit(model.documents, texts)
         while not disturbed.done():
-            with model.right_of_way():
+            with model.pausing_documents():
                 model.query("Why?", hurried=True)
             time.sleep(0.005)
     assert (disturbed.result() == undisturbed).all()

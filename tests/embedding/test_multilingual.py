@@ -171,7 +171,7 @@ def test_prompts_get_what_they_mean_in_any_language_and_nothing_else(machine, ho
     machine.search_with(model_dir=real_model(MULTILINGUAL))
     ids = [*map(machine.save, FACTS)]
     with machine.store() as store:
-        own = Backend(store).own
+        own = Backend(store).local
         own.complete()
         hooks.lend(own.model())
     related = {"账单的金额应该怎么取整": ids[1], "the nightly backup filled the disk": ids[3]}

@@ -9,7 +9,7 @@ import pytest
 
 from ledger.errors import disk_full
 from ledger.store import Ledger
-from lorelog.agents.hook_call import call_from
+from lorelog.agents.hook_call import parse_payload
 from lorelog.capture import spool
 from lorelog.erasure import erasing
 from lorelog.erasure.plan import ErasureTarget, spellings_of
@@ -82,7 +82,7 @@ def test_an_open_reader_is_waited_for(machine):
 
 @pytest.mark.parametrize("in_hand", [0, 5000])
 def test_a_session_goes_with_its_memories_and_others_stay(machine, monkeypatch, in_hand):
-    monkeypatch.setattr(erasing, "_MOST_IN_HAND", in_hand)
+    monkeypatch.setattr(erasing, "_MOST_TO_DELETE", in_hand)
     doomed = Claude(machine).prompt(f"Remember that the vault code is {MARKER}.")
     fix_the_tests(Claude(machine))
     machine("claude", "import")
@@ -278,7 +278,7 @@ def test_a_hooks_note_that_names_the_text_goes_and_another_stays(machine):
     with machine.store() as store:
         for name in ("zanzibar", "other"):
             payload = machine.payload("Stop", transcript_path=f"{machine.home}/{name}.jsonl")
-            spool.leave(store.paths.spool, call_from("claude", payload))
+            spool.leave(store.paths.spool, parse_payload("claude", payload))
         erasing.erase(store, ErasureTarget(spellings=spellings_of("zanzibar")))
     assert machine.files_holding("zanzibar") == []
     assert len(spool.notes(machine.paths.spool)) == 1

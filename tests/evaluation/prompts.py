@@ -15,8 +15,8 @@ from pathlib import Path
 
 from ledger.kinds import Prompt
 from lorelog.agents.harness_text import without_placeholders
-from lorelog.agents.stored_prompts import as_meant
-from lorelog.app.ingest import take_in
+from lorelog.agents.stored_prompts import reinterpret_prompt
+from lorelog.app.ingest import read_transcripts
 from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.recorder import Recorder
@@ -41,7 +41,7 @@ def labelled(folder):
 def captured(machine):
     """As extraction sees them."""
     with machine.store() as store:
-        meant = [as_meant(event.body) for event in store.ledger.read(kinds=[Prompt.KIND])]
+        meant = [reinterpret_prompt(event.body) for event in store.ledger.read(kinds=[Prompt.KIND])]
     return [capture for capture in meant if isinstance(capture, Prompt)]
 
 
@@ -58,7 +58,7 @@ def read_as_it_grows(machine, agent, file):
     with machine.store() as store, copy.open("wb", buffering=0) as growing:
         for line in file.read_bytes().splitlines(keepends=True):
             growing.write(line)
-            take_in(Recorder(store, tally, live=True), [transcript])
+            read_transcripts(Recorder(store, tally, live=True), [transcript])
     return tally.skipped
 
 

@@ -14,7 +14,7 @@ import pytest
 from lorelog.extract import jobs
 from lorelog.llm import endpoint
 from lorelog.llm.accounts import ModelAccount
-from lorelog.llm.provider import ModelFailure, by_status
+from lorelog.llm.provider import ModelFailure, failure_for_status
 from lorelog.system import sockets
 from tests.support.machine import eventually
 from tests.support.providers import (
@@ -117,7 +117,10 @@ def test_a_pause_that_the_provider_asks_for_holds_until_it_ends(machine, model, 
 def test_a_provider_that_always_says_to_come_back_at_once_is_left_ever_longer(status):
     account, now, calls = ModelAccount(), 1_000.0, 0
     while now < 86_400:
-        account, calls = account.failed(by_status(status, "It", now + 1), "", now), calls + 1
+        account, calls = (
+            account.failed(failure_for_status(status, "It", now + 1), "", now),
+            calls + 1,
+        )
         now = account.paused_until
     assert calls < 20
 
@@ -125,7 +128,7 @@ def test_a_provider_that_always_says_to_come_back_at_once_is_left_ever_longer(st
 def test_calls_that_fail_together_rest_the_account_as_one_does():
     account = ModelAccount()
     for _ in range(4):
-        account = account.failed(by_status(401, "It"), "", 1_000)
+        account = account.failed(failure_for_status(401, "It"), "", 1_000)
     assert account.paused_until == 1_060
 
 

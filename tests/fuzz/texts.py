@@ -18,7 +18,7 @@ from lorelog.git.ignore_patterns import Patterns
 from lorelog.git.remote_urls import normalise
 from lorelog.importers import markdown_notes
 from lorelog.importers.entries import ImportPlace
-from lorelog.importers.files import page_at
+from lorelog.importers.files import read_markdown
 from lorelog.knowledge.chunking import chunks_of
 from lorelog.recall import code_searches, periods, prompt_text, query_syntax, search_terms
 from lorelog.redaction.redactor import Redactor
@@ -110,7 +110,7 @@ def queries(machine):
     database.execute("CREATE VIRTUAL TABLE texts USING fts5(words)")
 
     def read(text):
-        query_syntax.while_typed(text)
+        query_syntax.with_prefix_match(text)
         tokens.for_index(text)
         parsed = query_syntax.parse(text)
         query_syntax.snippet(text, parsed)
@@ -127,7 +127,7 @@ def commands(machine):
         parsing.calls(text)
         code_searches.search_in(text)
         code_searches.search_by_tool("Grep", text, "src")
-        text_cleaning.is_our_own(ToolCall("Bash", text))
+        text_cleaning.is_lorelog_call(ToolCall("Bash", text))
 
     greps = ["cd api && rg -n -t py 'def (load|save)\\b' src | head", 'git grep -e "a b" -- "*.ts"']
     greps += ["bash -lc 'FOO=1 grep -rnE --include=*.go \"x[a-z]+\" .'", "find . -name '*_test.py'"]
@@ -140,9 +140,9 @@ def error_output(machine):
         (
             error_lines.shows_failure(text),
             error_lines.shows_success(text),
-            error_lines.blames_surroundings(text),
+            error_lines.is_environment_error(text),
         )
-        for part in (text, error_lines.telling_line(text)):
+        for part in (text, error_lines.main_error_line(text)):
             met = error_signatures.signature_of(part)
             error_signatures.is_same(met, met), error_signatures.is_quoted_in(met, met)
             error_signatures.is_generic(part)
@@ -217,7 +217,7 @@ def wiki_round_trip(machine):
 def plain_notes(machine):
     def read(data):
         (file := machine.home / "notes.md").write_bytes(data)
-        list(markdown_notes.entries(page_at(file), ImportPlace(), fallback_topic="notes"))
+        list(markdown_notes.entries(read_markdown(file), ImportPlace(), fallback_topic="notes"))
 
     front = "---\nname: Redis\ntype: lesson\ndate: 2026-10-01\n---\n- Decision: one\n- [ ] two\n"
     samples = [front] * 5 + sections("docs/importing.md", "## ")

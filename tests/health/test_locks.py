@@ -74,7 +74,7 @@ def test_each_systems_list_of_mounts_is_read():
     assert mounts.linux_mounts(linux) == {Path("/"): "ext4", Path("/my home"): "nfs4"}
     macos = "/dev/disk3 on / (apfs, local)\n//u@h/s on /Volumes/A (old) (smbfs, mounted by u)\n"
     assert mounts.bsd_mounts(macos) == {Path("/"): "apfs", Path("/Volumes/A (old)"): "smbfs"}
-    assert mounts.type_at(Path.cwd())
+    assert mounts.file_system_at(Path.cwd())
 
 
 @pytest.mark.parametrize(

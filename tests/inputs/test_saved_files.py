@@ -16,7 +16,7 @@ from lorelog.fileedit import toml_editor
 from lorelog.fileedit.drafts import FileDraft, FileReceipt
 from lorelog.fileedit.json_editor import JsonText
 from lorelog.git import ignore_files
-from lorelog.importers.files import page_at
+from lorelog.importers.files import read_markdown
 from lorelog.sync import code_files, passphrases
 from lorelog.text import times
 from lorelog.text.jsonl import UnreadableRecord, parse, read_lines
@@ -58,7 +58,11 @@ READERS = {
         {"a": {"b": "café"}},
     ),
     "lines.jsonl": ('["café"]\n[2]\n', json_lines, [["café"], [2]]),
-    "note.md": ("---\ntitle: café\n---\nText\n", lambda f: page_at(f).fields, {"title": "café"}),
+    "note.md": (
+        "---\ntitle: café\n---\nText\n",
+        lambda f: read_markdown(f).fields,
+        {"title": "café"},
+    ),
     "kit.txt": (code_files.kit_text(KIT, None), lambda f: code_files.open_kit(f, str), KIT),
     "passphrase": ("a café\n", passphrases.from_file, "a café"),
     ".gitignore": ("café\n*.log\n", ignored, ["café", "a.log"]),

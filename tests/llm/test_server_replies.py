@@ -137,8 +137,8 @@ def test_a_failure_names_its_cause_and_quotes_nothing(server, status, body, code
 
 def test_a_refusal_is_the_fault_of_the_request_and_a_missing_model_that_of_the_account():
     refused, missing = ModelFailure("refused", ""), ModelFailure("model_not_found", "")
-    assert (refused.is_the_requests, refused.is_the_accounts) == (True, False)
-    assert (missing.is_the_requests, missing.is_the_accounts) == (False, True)
+    assert (refused.is_request_fault, refused.is_account_fault) == (True, False)
+    assert (missing.is_request_fault, missing.is_account_fault) == (False, True)
 
 
 def test_the_prompt_holds_the_schema_and_the_size_is_what_is_sent_as_utf_8(server):

@@ -210,7 +210,7 @@ def test_the_service_tidies_daily_and_gives_new_arrivals_a_month(machine, monkey
     def on_day(day):
         monkeypatch.setattr(time, "time", lambda: start + day * 86_400 + day)
         with machine.store() as store:
-            daily.tidy_if_due(store)
+            daily.consolidate_if_due(store)
         return [run["counts"] for run in machine("consolidate", "--runs")["runs"]]
 
     with machine.store() as store:

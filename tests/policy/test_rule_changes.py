@@ -1,6 +1,6 @@
 import pytest
 
-from lorelog.agents.hook_call import call_from
+from lorelog.agents.hook_call import parse_payload
 from lorelog.capture import spool
 from lorelog.policy.modes import held_in
 from tests.support.transcripts import Claude, Codex
@@ -128,7 +128,7 @@ def test_nothing_learned_in_a_local_project_can_leave_the_device(machine):
 @pytest.mark.parametrize("mishap", ["no service", "cursors lost"])
 def test_switching_a_project_on_does_not_let_in_what_it_did_while_off(machine, rule, mishap):
     transcript = Claude(machine).prompt("Work before")
-    spool.leave(machine.paths.spool, call_from("claude", machine.payload("Stop", transcript)))
+    spool.leave(machine.paths.spool, parse_payload("claude", machine.payload("Stop", transcript)))
     machine("sweep")
     machine("project", "set", "off", *rule)
     transcript.prompt("The flamingo plan")

@@ -8,7 +8,7 @@ import pytest
 
 from ledger.event import Draft
 from ledger.kinds import Body, MemorySaved
-from projections import handoffs
+from projections import labels
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude, Codex, fix_the_tests
 
@@ -187,7 +187,7 @@ def test_rows_are_not_kept_without_their_cursor(machine):
         store.ledger.append(
             [Draft(MemorySaved(id="mem_interrupted", kind="lesson", title="After"))]
         )
-        last_projection_fails = mock.patch.object(handoffs, "apply", side_effect=KeyboardInterrupt)
+        last_projection_fails = mock.patch.object(labels, "apply", side_effect=KeyboardInterrupt)
         with last_projection_fails, pytest.raises(KeyboardInterrupt):
             store.index.refresh()
         assert store.index.position == cursor

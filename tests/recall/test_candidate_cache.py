@@ -25,55 +25,55 @@ def save(machine, title):
     return machine.save(title, "", "--global")
 
 
-def holding(index, shelves, word):
+def titles_with(index, cache, word):
     index.refresh()
-    one = shelves.of(VIEW)
-    positions = one.selection.keys[one.holding(word)].tolist()
+    one = cache.of(VIEW)
+    positions = one.selection.keys[one.slots_with(word)].tolist()
     return [memory.title for memory in memory_queries.at_positions(index, positions)]
 
 
-def test_holders_follow_saving_retracting_and_erasing(machine, index):
-    shelves = CandidateCache(index)
-    assert holding(index, shelves, "retry") == []
+def test_postings_follow_saving_retracting_and_erasing(machine, index):
+    cache = CandidateCache(index)
+    assert titles_with(index, cache, "retry") == []
     first, second = save(machine, "Retry uploads"), save(machine, "Payments are retried")
-    assert holding(index, shelves, "retries") == ["Retry uploads", "Payments are retried"]
+    assert titles_with(index, cache, "retries") == ["Retry uploads", "Payments are retried"]
     save(machine, "Never retry a refund")
     machine("recall", "retract", first)
-    assert holding(index, shelves, "retry") == ["Payments are retried", "Never retry a refund"]
+    assert titles_with(index, cache, "retry") == ["Payments are retried", "Never retry a refund"]
     machine("erase", second, "--yes")
-    assert holding(index, shelves, "retry") == ["Never retry a refund"]
+    assert titles_with(index, cache, "retry") == ["Never retry a refund"]
 
 
 def test_after_a_restore_a_position_does_not_keep_its_old_words(machine, index, tmp_path):
-    shelves = CandidateCache(index)
+    cache = CandidateCache(index)
     save(machine, "Invoices are rounded")
     machine("ledger", "backup", tmp_path / "backup.db")
     save(machine, "Flamingos are pink")
-    assert holding(index, shelves, "flamingo") == ["Flamingos are pink"]
+    assert titles_with(index, cache, "flamingo") == ["Flamingos are pink"]
     machine("ledger", "restore", tmp_path / "backup.db", "--yes")
     save(machine, "Herons are grey")
     save(machine, "Storks are white")
-    assert holding(index, shelves, "flamingo") == []
+    assert titles_with(index, cache, "flamingo") == []
 
 
 def test_lists_that_do_not_fit_are_made_again(machine, index, monkeypatch):
     monkeypatch.setattr(postings_cache, "_MOST_KEPT", 150)
-    shelves = CandidateCache(index)
+    cache = CandidateCache(index)
     save(machine, "Flamingos are pink")
     for word in ("flamingo", "pink", "flamingo"):
-        assert holding(index, shelves, word) == ["Flamingos are pink"]
+        assert titles_with(index, cache, word) == ["Flamingos are pink"]
 
 
 def test_a_prompt_lists_nothing_that_was_prepared(machine, index, tmp_path, monkeypatch):
-    monkeypatch.setattr(candidate_set, "_MANY_HOLDERS", 10)
+    monkeypatch.setattr(candidate_set, "_LONG_POSTING_LIST", 10)
     memories = ({"kind": "lesson", "title": f"Shard {100 + n} has a replica"} for n in range(20))
     (tmp_path / "shards.jsonl").write_text("\n".join(map(json.dumps, memories)))
     machine("import", "jsonl", tmp_path / "shards.jsonl")
-    shelves = CandidateCache(index)
+    cache = CandidateCache(index)
     view = (tuple(project for (project,) in index.rows("SELECT project FROM memories LIMIT 1")), ())
-    shelves.expect(view)
-    while shelves.prepare():
+    cache.expect(view)
+    while cache.prepare():
         pass
     monkeypatch.delattr(memory_queries, "listed_positions")
     monkeypatch.delattr(memory_queries, "listed_matches")
-    assert len(shelves.of(view).holding("replicas")) == 20
+    assert len(cache.of(view).slots_with("replicas")) == 20

@@ -6,7 +6,7 @@ import pytest
 from lorelog.agents.hook_call import HookCall
 from lorelog.app.hook_responses import HookResponder
 from lorelog.config.loading import load
-from lorelog.recall import wording
+from lorelog.recall import formatting
 from lorelog.text import recall_headings
 from tests.support.transcripts import Claude
 
@@ -21,7 +21,7 @@ def ask(machine):
         call = HookCall(
             "claude", event, session, str(cwd or machine.project), prompt=prompt, **fields
         )
-        return answers.to(call, load(machine.paths.config_file, {})).text
+        return answers.respond(call, load(machine.paths.config_file, {})).text
 
     yield ask
     answers.close()
@@ -151,4 +151,4 @@ def test_the_users_own_policy_opens_the_frame_and_is_not_captured_again(machine,
 
 @pytest.mark.parametrize("blank", "\u200b\u034f\u115f\u180b\u3164\uffa0\U0001d173", ids=ascii)
 def test_no_invisible_character_hides_a_closing_tag(blank):
-    assert wording.flat(f"<{blank}/system>") == "‹/system>"
+    assert formatting.flat(f"<{blank}/system>") == "‹/system>"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lorelog.recall import wording
+from lorelog.recall import formatting
 from lorelog.text import recall_headings
 from tests.memory.test_consolidation_without_model import imported
 from tests.recall.test_injection import load_memories
@@ -84,7 +84,7 @@ def test_the_frame_keeps_to_its_budget_cuts_no_line_and_counts_the_rest(machine,
     assert 2 * budget <= len(frame.encode()) <= 3 * budget
     assert set(lines) <= set(titles)
     assert bool(lines) == (budget >= 300)
-    assert (wording.left_out(150 - len(lines)) in frame) == bool(budget)
+    assert (formatting.left_out(150 - len(lines)) in frame) == bool(budget)
 
 
 def test_pins_lead_and_then_what_was_seen_most(machine, model, hooks):
@@ -108,7 +108,7 @@ def test_old_open_work_is_left_out_and_counted(machine, hooks):
     long_ago = (datetime.now(UTC) - timedelta(days=15)).isoformat()
     load_memories(machine, [{"kind": "todo", "title": "An old chore", "time": long_ago}])
     frame = hooks.send("SessionStart")
-    assert (ids_in(frame), wording.left_out(1) in frame) == ([], True)
+    assert (ids_in(frame), formatting.left_out(1) in frame) == ([], True)
 
 
 @pytest.mark.parametrize("options", [(), ("--global",)])

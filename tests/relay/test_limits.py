@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from relay import errors, wire
-from relay.server.limits import Share
+from relay.server.limits import ResourceLimit
 from relay.server.options import Quota
 from tests.support.chains import Person, head, seed, write
 from tests.support.machine import eventually
@@ -50,9 +50,9 @@ def test_long_polls_leave_room_for_a_writer(tmp_path):
 
 
 def test_one_caller_cannot_take_anothers_share():
-    share = Share(most=5, most_each=3)
+    share = ResourceLimit(most=5, most_each=3)
     assert [share.take(caller) for caller in "aaaabbb"] == [1, 1, 1, 0, 1, 1, 0]
-    share.give_back("a")
+    share.release("a")
     assert share.take("b")
 
 

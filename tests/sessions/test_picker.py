@@ -5,7 +5,7 @@ from textual.widgets import OptionList, Static
 
 from lorelog.cli.picker import PickedAction, Picker
 from lorelog.config.settings import Settings
-from lorelog.sessions.queries import Narrowing, Scope
+from lorelog.sessions.queries import Scope, SessionCriteria
 from tests.support.terminal import converse
 from tests.support.transcripts import Codex
 
@@ -16,7 +16,7 @@ def test_the_list_and_the_preview_follow_what_is_typed(machine, recorded):
         other.prompt(f"Step {number}")
     machine.read(other.prompt("Why is [bold]the[/bold] \x9b2J kangaroo [/] late?"))
     other.path.unlink()
-    picker = Picker(machine.paths, Settings(), Scope(None), Narrowing())
+    picker = Picker(machine.paths, Settings(), Scope(None), SessionCriteria())
 
     async def shown(pilot, count, text):
         async with asyncio.timeout(20):

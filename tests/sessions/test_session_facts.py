@@ -1,7 +1,7 @@
 import pytest
 
 from ledger.kinds import Notice, Prompt, Reply, ToolUse
-from lorelog.sessions.session_facts import course_of, lines_of
+from lorelog.sessions.session_facts import lines_of, totals_of
 from lorelog.text.times import SECOND
 
 PLACE = {"agent": "claude", "session": "s", "record": "r", "project": "p", "cwd": "/src/shop"}
@@ -22,7 +22,7 @@ FAILS, PASSES = run("uv run pytest -q", ERROR, failed=True), run("pytest -x", "3
 
 def lines(*captures, minutes_apart=1, **options):
     steps = [((1 + n * minutes_apart) * 60 * SECOND, one) for n, one in enumerate(captures)]
-    return lines_of(course_of(steps), None, **options)
+    return lines_of(totals_of(steps), None, **options)
 
 
 @pytest.mark.parametrize(

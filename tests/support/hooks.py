@@ -1,11 +1,11 @@
-"""The service's desk in this process: hooks' payloads in, injected text out, and no waiting."""
+"""The hook handler in this process: payloads in, injected text out, and no waiting."""
 
 import json
 import re
 from contextlib import contextmanager, nullcontext
 from unittest import mock
 
-from lorelog.agents.hook_call import call_from
+from lorelog.agents.hook_call import parse_payload
 from lorelog.app import hook_responses
 from lorelog.service import hook_handler
 from lorelog.service.hook_handler import HookHandler
@@ -23,17 +23,17 @@ class Hooks:
     def _open(self):
         settings = LiveSettings(self._machine.paths.config_file)
         worker = CaptureWorker(self._machine.paths, settings)
-        worker.settle = lambda patience: None  # It is never started.
-        self._vectoriser = EmbeddingWorker(self._machine.paths, settings)
+        worker.await_last_turn = lambda patience: None  # It is never started.
+        self._embedder = EmbeddingWorker(self._machine.paths, settings)
         self.lend(None)
-        self._desk = HookHandler(self._machine.paths, settings, worker, self._vectoriser)
+        self._handler = HookHandler(self._machine.paths, settings, worker, self._embedder)
 
     def lend(self, model):
-        """The vectoriser is never started either, so prompts are embedded with this, if at all."""
-        self._vectoriser.model_for = lambda settings, patience: model
+        """The embedder is never started either, so prompts are embedded with this, if at all."""
+        self._embedder.model_for = lambda settings, patience: model
 
     def close(self):
-        self._desk.close()
+        self._handler.close()
 
     def restart(self):
         self.close()
@@ -43,13 +43,13 @@ class Hooks:
         """Only `on_time` do the deadlines hold, which a busy machine may miss."""
         if "cwd" in fields:
             fields["cwd"] = str(fields["cwd"])
-        call = call_from(agent, self._machine.payload(event, **fields))
+        call = parse_payload(agent, self._machine.payload(event, **fields))
         return self.answer(call, variables, on_time)
 
     def answer(self, call, variables=None, on_time=False):
         replies = []
         with nullcontext() if on_time else _unhurried():
-            self._desk.handle(call, variables or {}, replies.append, self.holds.append)
+            self._handler.handle(call, variables or {}, replies.append, self.holds.append)
         return replies[0]
 
     def send(self, event, **fields):
@@ -75,7 +75,7 @@ class Hooks:
 def _unhurried():
     with (
         mock.patch.object(hook_handler, "_TIME_TO_DELIVER", -60),
-        mock.patch.object(hook_responses, "_SECONDS_FOR_FILES", 60),
+        mock.patch.object(hook_responses, "_FILE_CHECK_SECONDS", 60),
     ):
         yield
 

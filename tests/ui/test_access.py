@@ -28,7 +28,7 @@ def routes(method, memory):
 
 
 def age(machine, seconds):
-    for file in machine.paths.passes.iterdir():
+    for file in machine.paths.login_tokens.iterdir():
         os.utime(file, (time.time() - seconds,) * 2)
 
 
@@ -57,7 +57,7 @@ def test_a_link_works_once_however_many_bring_it(machine):
     assert sorted(reply.status for reply in replies) == [303] + [401] * 7
     for secret in (link.partition("=")[2], re.search("=([^;]+)", cookie)[1]):
         assert machine.files_holding(secret) == []
-        assert not any(secret in file.name for file in machine.paths.passes.iterdir())
+        assert not any(secret in file.name for file in machine.paths.login_tokens.iterdir())
 
 
 @pytest.mark.parametrize("direction", [1, -1])

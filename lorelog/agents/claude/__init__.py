@@ -1,1 +1,1 @@
-"""Claude Code."""
+"""Reads Claude Code's transcripts, and installs lorelog into its settings."""

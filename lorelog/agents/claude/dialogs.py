@@ -1,4 +1,4 @@
-"""Finds a person's words in the result of one of Claude Code's tools."""
+"""Finds the user's answers and refusal reasons in the results of Claude Code's tools."""
 
 import re
 
@@ -6,8 +6,8 @@ import msgspec
 
 from lorelog.agents import dialogs
 from lorelog.agents.claude.harness_text import without_context
+from lorelog.agents.decoding import try_parse
 from lorelog.agents.transcript import ToolCall, ToolFeedback
-from lorelog.text.jsonl import UnreadableRecord, parse
 
 _REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
 _REASON = re.compile(r"(?:To tell you how to proceed, the|\. The) user said:\s|for the rejection: ")
@@ -26,11 +26,8 @@ class Details(msgspec.Struct, gc=False):
     annotations: dict[str, Annotation] | None = None
 
 
-_DETAILS = msgspec.json.Decoder(Details)
-
-
 def reason_for_refusing(call: ToolCall, output: str, feedback: str | None) -> list[ToolFeedback]:
-    """`feedback` is what newer versions put beside the output."""
+    """Return the user's reason for refusing a call. Newer versions give it as `feedback`."""
     if not feedback and output.startswith(_REFUSALS) and (found := _REASON.search(output, 0, 400)):
         feedback = output[found.end() :].partition(_AFTER_REASON)[0]
     reason = without_context(feedback or "").strip()
@@ -38,12 +35,9 @@ def reason_for_refusing(call: ToolCall, output: str, feedback: str | None) -> li
 
 
 def answers(call: ToolCall, output: str, details: bytes) -> list[ToolFeedback]:
-    """`details` is the line's `toolUseResult`. Without it, the output's wording must do."""
+    """Return the user's answers, from `details` (the `toolUseResult`) or else the output."""
     questions = dialogs.questions_in(call)
-    try:
-        known = parse(_DETAILS, details)
-    except UnreadableRecord:
-        known = Details()
+    known = try_parse(Details, details) or Details()
     if known.answers is None:
         return _quoted(questions, _AFTER_ANSWERS.sub("", output))
     asked = {question.question: question for question in questions}
@@ -58,7 +52,7 @@ def answers(call: ToolCall, output: str, details: bytes) -> list[ToolFeedback]:
 
 def _quoted(questions: list[dialogs.DialogQuestion], output: str) -> list[ToolFeedback]:
     found = []
-    for question, told in dialogs.told_answers(questions, output):
+    for question, told in dialogs.quoted_answers(questions, output):
         notes = _NOTES.search(told)
         chosen = dialogs.unquoted(told[: notes.start() + 1] if notes else told)
         found.append(dialogs.answer(question, f"{chosen}\n{notes[1] if notes else ''}".strip()))

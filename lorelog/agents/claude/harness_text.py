@@ -1,4 +1,4 @@
-"""What Claude Code wraps around a prompt, or sends in its place, in hooks and transcripts alike."""
+"""Separates what the user typed from the text that Claude Code adds to a prompt."""
 
 import re
 
@@ -33,7 +33,7 @@ _SETTINGS = {
     "/add-dir", "/agents", "/color", "/config", "/copy", "/effort", "/export", "/fast", "/login",
     "/mcp", "/model", "/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme",
 }  # fmt: skip
-"""Their arguments are for the program, and say nothing to the agent."""
+"""Commands that set up Claude Code itself. Their arguments say nothing to the agent."""
 _PLAN = "Implement the following plan:\n\n"
 _AFTER_PLAN = "\n\nIf you need specific details from before exiting plan mode"
 _TEAM_HINT = "\n\nIf this plan can be broken down into multiple independent tasks"
@@ -57,7 +57,7 @@ def unwrap(message: str) -> Words:
 
 
 def plan_in(text: str) -> Words:
-    """Divide the message that starts the work on a plan. The person's feedback comes last."""
+    """Split the message that starts work on a plan into the plan and the user's feedback."""
     plan, hint, rest = text.removeprefix(_PLAN).rpartition(_AFTER_PLAN)
     before, _, feedback = rest.partition(_FEEDBACK)
     plan = plan if hint else before.partition(_TEAM_HINT)[0]

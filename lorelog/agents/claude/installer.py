@@ -1,16 +1,14 @@
-"""Where lorelog goes in Claude Code's settings."""
+"""Installs lorelog into Claude Code's settings."""
 
 import subprocess
 from pathlib import Path
 
-from lorelog.agents.claude.subagents import shut_out
-from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.claude.subagents import without_our_tools
 from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks
-from lorelog.agents.setup.inspection import State
 from lorelog.agents.setup.installer import DEFAULTS, Installer, Layout
 from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, JsonServer
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart
 from lorelog.agents.setup.skill import skills_in
 from lorelog.config.paths import Paths
 from lorelog.fileedit.json_editor import JsonText, Keys
@@ -30,23 +28,19 @@ class ClaudeInstaller(Installer):
     takes_settings = True
 
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        project = options.project_dir
-        folder = project / ".claude" if project else self.home(options)
         name = "settings.local.json" if options.scope == "local" else "settings.json"
-        settings = (
-            FileLocation(options.settings)
-            if options.settings
-            else FileLocation(folder / name, project)
-        )
+        usual = self.location(options, name)
+        settings = FileLocation(options.settings) if options.settings else usual
         timeouts = {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS}
         hooks = ClaudeHooks(settings, paths, self.agent, timeouts)
         server = self._server(paths, options)
-        skills = skills_in(FileLocation(folder / "skills", project), options)
+        skills = skills_in(self.location(options, "skills"), options)
         return Layout(hooks, skills, [server, Approvals(hooks, server, options)])
 
-    def subagents_shut_out(self, options: InstallOptions = DEFAULTS) -> str:
+    def subagent_advice(self, options: InstallOptions = DEFAULTS) -> str:
         folders = (self.home(self._settle(options)), (options.project_dir or Path()) / ".claude")
-        files = ", ".join(map(str, shut_out(real(folder / "agents") for folder in folders)))
+        found = without_our_tools(real(folder / "agents") for folder in folders)
+        files = ", ".join(map(str, found))
         return files and (
             f"To let these subagents recall and save, add mcp__{SERVER} to their `tools`: {files}"
         )
@@ -54,7 +48,7 @@ class ClaudeInstaller(Installer):
     def _server(self, paths: Paths, options: InstallOptions) -> JsonServer:
         project = options.project_dir
         if project and options.scope == "project":
-            return JsonServer(FileLocation(project / ".mcp.json", project), paths, ("mcpServers",))
+            return JsonServer(FileLocation(project / ".mcp.json", project), paths)
         state = self.home(options) / ".config.json"  # An older name, which wins where it exists.
         if not state.is_file():
             state = (options.agent_home or Path.home()) / ".claude.json"
@@ -68,16 +62,12 @@ class ClaudeHooks(Hooks):
         if self._switched_off(drafts):
             drafts.notes.append(f"No hook runs while {self.place.path} sets disableAllHooks.")
 
-    def state(self, drafts: Drafts) -> State:
-        state = super().state(drafts)
-        return "disabled" if state == "installed" and self._switched_off(drafts) else state
-
     def _switched_off(self, drafts: Drafts) -> bool:
         return JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
 
 
 class Approvals(InstallPart):
-    """The entries that let our tools run unasked. One that the user had already stays theirs."""
+    """The settings that pre-approve lorelog's tools. Entries that the user made are kept."""
 
     name = "trust"
 
@@ -115,7 +105,7 @@ class Approvals(InstallPart):
         return None
 
     def _ours(self, drafts: Drafts) -> list[str]:
-        """Without a receipt, the entries are ours if the file came with our hooks."""
+        """Return the entries that lorelog added. With no receipt, all count if its hooks do."""
         recorded = drafts[self.place].receipt.approvals
         if recorded is None:
             return list(self._rules) if self._hooks.ours(drafts.as_found()) else []
@@ -126,7 +116,7 @@ class Approvals(InstallPart):
 
 
 def _main_checkout(project: Path) -> Path:
-    """Claude Code files a folder or a worktree under the root of its main checkout."""
+    """Return the root of the main checkout, under which Claude Code keeps a project's settings."""
     command = ["git", "-C", str(project), "rev-parse", "--git-common-dir", "--show-toplevel"]
     try:
         output = subprocess.run(command, capture_output=True, check=True, timeout=10).stdout

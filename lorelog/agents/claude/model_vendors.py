@@ -1,4 +1,4 @@
-"""Tells from a reply in Claude Code's transcript whose model wrote it."""
+"""Tells which vendor's model wrote a reply in Claude Code's transcript."""
 
 import re
 
@@ -20,5 +20,5 @@ def party_of(message_id: str, model: str) -> str:
 
 
 def server_of(model: str) -> str:
-    """Names any other party by its model, less a suffix such as `[1m]`. No address is recorded."""
+    """Name an unknown vendor by its model, less a suffix such as `[1m]`. No address is logged."""
     return f"model:{model.partition('[')[0][:_LONGEST_NAME].lower()}"

@@ -1,4 +1,4 @@
-"""Follows what a person types while Claude Code works, which it logs as `queue-operation` lines.
+"""Tracks the prompts that the user types while Claude Code is busy (`queue-operation` lines).
 
 The words come again as a `user` record if the turn ends first, and in newer versions as an
 attachment if it does not. Those have IDs, so the queue gives only the words that neither repeats.
@@ -16,7 +16,7 @@ _MOST_WAITING = 64
 class _Entry(msgspec.Struct, gc=False):
     record: TranscriptRecord
     state: str = "queued"
-    """Then `dequeued`, which a record should follow, or `removed` into the turn, then `given`."""
+    """Later `dequeued` (a record should follow), or `removed` into the turn and then `given`."""
     removed_at: int = 0
 
 
@@ -29,8 +29,9 @@ class ClaudeQueue:
         return bool(self._entries)
 
     def enqueue(self, words: Words, at: int, context: TranscriptContext) -> None:
-        twins = sum(entry.record.at == at for entry in self._entries)
-        key = f"queued/{at}/{len(words.typed)}/{twins}"  # A fork's copy has another session.
+        same_time = sum(entry.record.at == at for entry in self._entries)
+        # The key leaves out the session, since a fork's copy has another.
+        key = f"queued/{at}/{len(words.typed)}/{same_time}"
         record = TranscriptRecord(
             Prompt, key, key, at, context, words.typed, via=words.via or "queued"
         )
@@ -42,27 +43,30 @@ class ClaudeQueue:
             entry.state = "dequeued"
 
     def remove(self, text: str | None, at: int) -> None:
-        """Older versions do not say what they remove. A command waits longer than plain words."""
+        """Mark a waiting prompt as removed from the queue into the running turn.
+
+        Older versions give no `text`. Plain prompts are then taken before slash commands.
+        """
         waiting = self._in("queued", "dequeued")
         waiting.sort(key=lambda entry: (entry.state != "queued", entry.record.via == "slash"))
         for entry in [each for each in waiting if text in (None, each.record.text)][:1]:
             entry.state, entry.removed_at = "removed", at
 
     def withdraw(self, text: str | None) -> None:
-        """The person took it back to edit or discard it, so the agent never saw it."""
+        """Drop a prompt that the user took back to edit or discard. The agent never saw it."""
         for entry in self._in("queued", "dequeued"):
             if text in (None, entry.record.text):
                 self._entries.remove(entry)
 
     def attached(self, text: str) -> bool:
-        """Note an attachment or notice with these words. Returns whether they were given."""
+        """Drop the entry that an attachment or notice repeats. True if it was recorded."""
         entry = self._find(text)
         if entry:
             self._entries.remove(entry)
         return entry is not None and entry.state == "given"
 
     def prompted(self, text: str) -> tuple[list[TranscriptRecord], bool]:
-        """Note a prompt. Returns the words that are now due, and whether its own were given."""
+        """Take a prompt. Return the queued prompts now due, and whether it was recorded."""
         entry, has_dequeued = self._find(text), self._has_dequeued
         if entry and (entry.state != "given" or has_dequeued):
             self._entries.remove(entry)
@@ -75,7 +79,7 @@ class ClaudeQueue:
         return [e.record for e in unrepeated if f"\n{e.record.text}\n" not in lines], False
 
     def replied(self, at: int | None) -> list[TranscriptRecord]:
-        """The words that were removed before this reply, and whose attachment is thus not to come.
+        """Return the prompts removed before this reply, for which no attachment will come.
 
         The queue's lines are written ahead of the messages, so only their times tell the order.
         """

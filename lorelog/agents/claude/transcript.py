@@ -5,11 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Capture, Reply
+from ledger.kinds import Reply
 from lorelog.agents.claude import dialogs
 from lorelog.agents.claude.harness_text import SUMMARY, plan_in, unwrap, without_context
 from lorelog.agents.claude.model_vendors import party_of
 from lorelog.agents.claude.queued_prompts import ClaudeQueue
+from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
 from lorelog.agents.harness_text import Words
 from lorelog.agents.storage import Storage
 from lorelog.agents.tool_calls import ToolKinds
@@ -30,10 +31,6 @@ _NEVER_RAN = (
 )  # fmt: skip
 
 
-class ClaudeText(msgspec.Struct, gc=False):
-    text: str = ""
-
-
 class ClaudeBlock(msgspec.Struct, gc=False):
     type: str = ""
     text: str = ""
@@ -41,7 +38,7 @@ class ClaudeBlock(msgspec.Struct, gc=False):
     name: str = ""
     input: msgspec.Raw = msgspec.Raw(b"{}")
     tool_use_id: str = ""
-    content: str | list[ClaudeText] | ClaudeText | None = None
+    content: str | list[TextPart] | TextPart | None = None
     is_error: bool | None = None
 
 
@@ -120,24 +117,24 @@ class ClaudeParser(Parser):
         if entry.type == "attachment":
             return self._queued_prompt(entry)
         if entry.type == "queue-operation":
-            self._operate(parse(_OPERATION, line))
+            self._apply_to_queue(parse(_OPERATION, line))
         if entry.type not in ("user", "assistant"):
             if entry.type.startswith(_BOOKKEEPING):
                 return ()
-            raise UnreadableRecord("a kind of record that this version does not know")
+            raise UnreadableRecord(UNKNOWN_RECORD)
         if entry.message is None or not entry.uuid:
             raise UnreadableRecord("a message without its content or uuid")
-        self._follow(entry)
+        self._track_context(entry)
         if entry.type == "user":
             return self._from_user(entry, _blocks(entry.message.content))
         if entry.is_api_error_message or entry.message.model == "<synthetic>":
             return ()
         party = party_of(entry.message.id or "", entry.message.model or "")
         if party != self.context.party:
-            self.note(party=party)
+            self.set_context(party=party)
         return self._from_assistant(entry, _blocks(entry.message.content))
 
-    def _follow(self, entry: ClaudeLine) -> None:
+    def _track_context(self, entry: ClaudeLine) -> None:
         was = self.context
         session, cwd = entry.session_id or was.session, entry.cwd or was.cwd
         branch = was.branch if entry.git_branch is None else entry.git_branch
@@ -145,14 +142,17 @@ class ClaudeParser(Parser):
         subagent = (entry.agent_id or "sidechain") if entry.is_sidechain else ""
         now = (session, cwd, branch, turn, subagent)
         if now != (was.session, was.cwd, was.branch, was.turn, was.subagent) or not was.start:
-            self.note(session=session, cwd=cwd, branch=branch, turn=turn, subagent=subagent)
-            self.note(start=was.start or cwd)
+            self.set_context(session=session, cwd=cwd, branch=branch, turn=turn, subagent=subagent)
+            self.set_context(start=was.start or cwd)
 
     def _from_assistant(
         self, entry: ClaudeLine, blocks: list[ClaudeBlock]
     ) -> list[TranscriptRecord]:
-        records = self._dequeued(entry) if self._queue and not entry.is_sidechain else []
-        records += self._said(Reply, entry, _text(blocks))
+        records = []
+        if self._queue and not entry.is_sidechain:
+            records += self._with_context(self._queue.replied(_at(entry)))
+        if text := _text(blocks):
+            records += self.message_records(Reply, entry.uuid, entry.uuid, _at(entry), text)
         for number, block in enumerate(blocks):
             if block.type == "tool_use":
                 # A fork copies a line with its uuid, so keys leave the session out.
@@ -179,11 +179,11 @@ class ClaudeParser(Parser):
             return []
         if words.typed and by_harness and not words.notice:
             words = Words(notice=words.typed)
-        records = self.heard(words, entry.uuid, entry.uuid, _at(entry))
+        records = self.user_records(words, entry.uuid, entry.uuid, _at(entry))
         if not words.typed or entry.is_sidechain:
             return records
         due, was_given = self._queue.prompted(words.typed)
-        return self.abandon_calls() + self._placed(due) + ([] if was_given else records)
+        return self.abandon_calls() + self._with_context(due) + ([] if was_given else records)
 
     def _result(self, entry: ClaudeLine, block: ClaudeBlock) -> list[TranscriptRecord]:
         content = block.content or ""
@@ -195,17 +195,17 @@ class ClaudeParser(Parser):
             self.open_call(id, f"{entry.uuid}/{id}", _at(entry), ToolCall("unknown"))
         (use,) = self.close_call(id, output, failed)
         if use.call and block.is_error:
-            remarks = dialogs.reason_for_refusing(use.call, output, entry.user_feedback)
+            feedback = dialogs.reason_for_refusing(use.call, output, entry.user_feedback)
         elif use.call and use.call.tool == "AskUserQuestion":
-            remarks = dialogs.answers(use.call, output, bytes(entry.tool_use_result))
+            feedback = dialogs.answers(use.call, output, bytes(entry.tool_use_result))
         else:
             return [use]
-        prompts = self.remarked(use, remarks, _at(entry))
+        prompts = self.feedback_records(use, feedback, _at(entry))
         for prompt in prompts if entry.user_feedback else ():  # Even a subagent asks the person.
             prompt.context = msgspec.structs.replace(prompt.context, subagent="")
         return [use, *prompts]
 
-    def _operate(self, change: QueueOperation) -> None:
+    def _apply_to_queue(self, change: QueueOperation) -> None:
         words = unwrap(_text(_blocks(change.content)))
         text, at = words.typed if change.content else None, times.parse(change.timestamp)
         if change.operation == "enqueue" and at and words.typed and not words.notice:
@@ -217,18 +217,15 @@ class ClaudeParser(Parser):
         elif change.operation == "remove" or change.operation.startswith("pop"):
             self._queue.withdraw(text)
 
-    def _dequeued(self, reply: ClaudeLine) -> list[TranscriptRecord]:
-        return self._placed(self._queue.replied(_at(reply)))
-
-    def _placed(self, queued: list[TranscriptRecord]) -> list[TranscriptRecord]:
-        """A queue's line names no directory, and may come before any line that does."""
+    def _with_context(self, queued: list[TranscriptRecord]) -> list[TranscriptRecord]:
+        """Give queued prompts the current context, since a queue line names no directory."""
         for record in queued:
             if record.context.subagent or not record.context.start:
                 record.context = self.context
         return [record for record in queued if not record.context.subagent]
 
     def _queued_prompt(self, entry: ClaudeLine) -> list[TranscriptRecord]:
-        """What a person types while the agent is working arrives as an attachment."""
+        """Return the prompt in an attachment that holds what was typed during a turn."""
         queued = entry.attachment
         if not queued or queued.type != "queued_command":
             return []
@@ -237,12 +234,9 @@ class ClaudeParser(Parser):
         by_harness = queued.is_meta or (queued.origin and queued.origin.kind != "human")
         if was_given or by_harness or entry.is_sidechain or queued.command_mode != "prompt":
             return []
-        self._follow(entry)
+        self._track_context(entry)
         typed = Words(words.typed, words.via or "queued")
-        return self.heard(typed, entry.uuid, entry.uuid, _at(entry))
-
-    def _said(self, kind: type[Capture], entry: ClaudeLine, text: str) -> list[TranscriptRecord]:
-        return self.said(kind, entry.uuid, entry.uuid, _at(entry), text) if text else []
+        return self.user_records(typed, entry.uuid, entry.uuid, _at(entry))
 
 
 def _at(entry: ClaudeLine) -> int | None:
@@ -257,16 +251,8 @@ def _text(blocks: list[ClaudeBlock]) -> str:
     return "\n".join([block.text for block in blocks if block.type == "text"]).strip()
 
 
-def typed_part(prompt: str) -> str:
-    return unwrap(prompt).typed
-
-
 def claude_home(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
-def _history(environment: Mapping[str, str]) -> list[Path]:
-    return [claude_home(environment) / "projects"]
 
 
 class ClaudeProjects(Storage):
@@ -277,7 +263,7 @@ class ClaudeProjects(Storage):
 FORMAT = Format(
     parser=ClaudeParser,
     storage=ClaudeProjects(),
-    history=_history,
+    history=lambda environment: [claude_home(environment) / "projects"],
     unwrap=lambda message, cwd: unwrap(message),
     is_summary=lambda notice: notice.startswith(SUMMARY),
     resume=("claude", "--resume"),

@@ -1,1 +1,1 @@
-"""Codex."""
+"""Reads Codex's rollouts, and installs lorelog into its settings."""

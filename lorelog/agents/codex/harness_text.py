@@ -1,4 +1,4 @@
-"""What Codex wraps around a prompt, or sends in its place, in hooks and rollouts alike."""
+"""Separates what the user typed from the text that Codex adds to a prompt."""
 
 from lorelog.agents.harness_text import PLAN, Words, without_instructions, words_in
 
@@ -11,7 +11,7 @@ _PLANS = ("PLEASE IMPLEMENT THIS PLAN:", "A previous agent produced the plan bel
 
 
 def unwrap(message: str) -> Words:
-    """An IDE puts its own context before the request."""
+    """Split a user message into typed text and notice, without the context that an IDE adds."""
     text = without_instructions(message)
     if text.startswith(_HARNESS):
         return Words()

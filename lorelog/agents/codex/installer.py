@@ -1,17 +1,15 @@
-"""Where lorelog goes in Codex's settings, and whether Codex trusts it there."""
+"""Installs lorelog into Codex's settings, and checks whether Codex trusts the hooks."""
 
 import hashlib
 import json
 import re
 
 from ledger.errors import LorelogError
-from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import TIMEOUTS, Handler, Hooks
-from lorelog.agents.setup.inspection import State
 from lorelog.agents.setup.installer import Installer, Layout
 from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, Entry, ServerEntry
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
 from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
 from lorelog.fileedit import toml_editor
@@ -32,21 +30,15 @@ class CodexInstaller(Installer):
     home_option = "--codex-home"
 
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        project = options.project_dir
-        folder = project / ".codex" if project else self.home(options)
         timeouts = {**TIMEOUTS, "SessionEnd": LONGEST_SESSION_END}
-        hooks = CodexHooks(
-            FileLocation(folder / "hooks.json", project), paths, self.agent, timeouts
-        )
-        server = CodexServer(
-            FileLocation(folder / "config.toml", project), paths, options.trust_tools
-        )
+        hooks = CodexHooks(self.location(options, "hooks.json"), paths, self.agent, timeouts)
+        server = CodexServer(self.location(options, "config.toml"), paths, options.trust_tools)
         trust = Trust(FileLocation(self.home(options) / "config.toml"), hooks)
         return Layout(hooks, shared_skills(options), [server, trust])
 
 
 class CodexHooks(Hooks):
-    """Codex trusts a hook at its position, so one that moves must be trusted again."""
+    """lorelog's hooks in Codex's `hooks.json`. A hook that moves there must be trusted again."""
 
     def add(self, drafts: Drafts) -> None:
         self._require_loadable(drafts)
@@ -107,7 +99,7 @@ class CodexServer(ServerEntry):
         toml_editor.put_table(draft, "mcp_servers", SERVER, None if entry is None else dict(entry))
 
     def wanted(self, found: Entry) -> Entry:
-        """A tool for which the user made settings of their own keeps them."""
+        """Return the entry with its tool approvals. The user's own tool settings are kept."""
         entry = dict(super().wanted(found))
         tools = entry.pop("tools", {})
         if isinstance(tools, dict) and self._trust_tools:
@@ -120,7 +112,7 @@ class CodexServer(ServerEntry):
 
 
 class Trust(InstallPart):
-    """Only the user gives trust, in Codex. We read it, and say when it is wanting."""
+    """Reports whether the user has trusted the hooks in Codex. It never grants that trust."""
 
     name = "trust"
 
@@ -138,7 +130,7 @@ class Trust(InstallPart):
             drafts.notes.append(f"Codex does not run the hooks yet. {self.fix(state, '', '')}")
 
     def remove(self, drafts: Drafts) -> None:
-        """Codex's record of trust is Codex's own."""
+        """Do nothing, since the record of trust belongs to Codex."""
 
     def state(self, drafts: Drafts) -> State | None:
         ours = self._hooks.ours(drafts)
@@ -152,9 +144,8 @@ class Trust(InstallPart):
         for handler in ours:
             record = next((records[key] for key in self._keys(handler) if key in records), None)
             matcher = document.peek((*handler.keys[:-2], "matcher"))
-            if not isinstance(record, dict) or record.get("trusted_hash") != _hash(
-                handler, matcher
-            ):
+            wanted = _hash(handler, matcher)
+            if not isinstance(record, dict) or record.get("trusted_hash") != wanted:
                 return "untrusted"
             if record.get("enabled") is False:
                 return "disabled"
@@ -168,7 +159,7 @@ class Trust(InstallPart):
         return f"{start} open /hooks and trust lorelog's hooks."
 
     def _keys(self, handler: Handler) -> list[str]:
-        """Codex resolves the links in CODEX_HOME, but not those in its usual folder."""
+        """Return a hook's possible trust keys. Codex resolves links only in CODEX_HOME."""
         file = self._hooks.place.path
         position = f"{_snake_case(handler.event)}:{handler.group}:{handler.position}"
         return [f"{folder / file.name}:{position}" for folder in (file.parent, real(file.parent))]

@@ -7,7 +7,7 @@ from lorelog.agents.codex.tools import CodexOutcome
 from lorelog.agents.transcript import ToolCall, TranscriptRecord
 
 _MOST_SILENT_CALLS = 200
-"""A server never ends, and a rollout is read again from the start of the oldest that runs."""
+"""Calls after which a silent command is dropped, as rereading starts at the oldest running one."""
 _LONGEST_OUTPUT = 1 << 16
 
 
@@ -15,9 +15,9 @@ class _Process(msgspec.Struct, gc=False):
     start: TranscriptRecord
     output: str
     keys: list[str]
-    """Of the calls that told of it."""
-    heard: int
-    """How many calls there had been by the last of them."""
+    """The keys of the calls that reported on this process."""
+    last_call: int
+    """The number of the last of those calls."""
     is_recorded: bool = False
 
 
@@ -32,11 +32,10 @@ class Processes:
     def completed(
         self, use: TranscriptRecord, call: ToolCall, parts: list[str]
     ) -> list[TranscriptRecord]:
-        """The records that a call completes. `parts` are those of its output."""
+        """Return the records that a finished call completes. `parts` is its output."""
         self._calls += 1
-        silent = [
-            id for id, p in self._running.items() if self._calls - p.heard > _MOST_SILENT_CALLS
-        ]
+        oldest = self._calls - _MOST_SILENT_CALLS
+        silent = [id for id, process in self._running.items() if process.last_call < oldest]
         records = [record for id in silent for record in _unfinished(self._running.pop(id))]
         outcome = tools.outcome("\n".join(parts))
         if call.tool == "wait" and (cell := self._running.pop(tools.awaited(call), None)):
@@ -44,7 +43,7 @@ class Processes:
             parts = [cell.output, *tools.printed(parts)]
             if not outcome.running:
                 return records + self._script(cell.start, parts, cell.keys)
-            cell.output, cell.heard = "\n".join(filter(None, parts)), self._calls
+            cell.output, cell.last_call = "\n".join(filter(None, parts)), self._calls
             self._running[outcome.running] = cell
             return records
         if call.tool == "exec" and not outcome.running:
@@ -52,17 +51,17 @@ class Processes:
         return records + self._step(use, call, outcome, [use.key])
 
     def forget(self, call: str) -> None:
-        """Stop following the command that this call started, since an item has told its end."""
+        """Stop following the command that this call started, since an item reported its end."""
         self._running = {id: each for id, each in self._running.items() if each.start.id != call}
 
     def interrupted(self) -> list[TranscriptRecord]:
-        """Record what still runs as the turn ends. It may yet end in a later turn."""
+        """Return records of the commands still running as a turn ends. They may end later."""
         return [record for process in self._running.values() for record in _unfinished(process)]
 
     def _script(
         self, use: TranscriptRecord, parts: list[str], keys: list[str]
     ) -> list[TranscriptRecord]:
-        """Each command has an outcome of its own only if the script printed one for each."""
+        """Return records of a script's calls, each with its own output if it printed one."""
         calls = scripts.calls_in(use.call.arguments if use.call else "")
         outcomes = [tools.outcome(part) for part in parts if part]
         if len(calls) == 1 and len(outcomes) > 1:
@@ -97,7 +96,7 @@ class Processes:
         process.output += outcome.text
         if len(process.output) > 2 * _LONGEST_OUTPUT:  # The recorder keeps only the two ends.
             process.output = process.output[:_LONGEST_OUTPUT] + process.output[-_LONGEST_OUTPUT:]
-        process.keys, process.heard = process.keys + keys, self._calls
+        process.keys, process.last_call = process.keys + keys, self._calls
         if outcome.failed is None:
             return []
         del self._running[id]

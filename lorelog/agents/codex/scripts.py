@@ -18,7 +18,7 @@ _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
 def calls_in(script: str) -> list[ToolCall]:
-    """Those whose arguments are written out. The script is read, and never run."""
+    """Return the tool calls in a script that have literal arguments. The script is never run."""
     calls, tool = [], ""
     for token in _TOKEN.finditer(script):
         if token["tool"]:

@@ -1,4 +1,4 @@
-"""Codex's tool calls and their outputs, in each spelling that its versions have used."""
+"""Parses Codex's tool calls and their outputs, in each form that its versions have used."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from lorelog.agents.tool_calls import PATCHED
 from lorelog.agents.transcript import ToolCall
 
 WRITE = "write_stdin"
-"""Types into a command that still runs, or only waits for more of its output."""
+"""The tool that types into a running command, or waits for more of its output."""
 SHELL_TOOLS = {"shell", "shell_command", "exec_command", "container.exec", "local_shell"}
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\S+)$", re.MULTILINE)
@@ -22,7 +22,7 @@ class CodexOutcome(NamedTuple):
     text: str
     failed: bool | None = None
     running: str = ""
-    """What a later call will name, if the command has not ended."""
+    """The session or cell in which the command still runs. Empty once it has ended."""
 
 
 class Awaited(msgspec.Struct, gc=False):
@@ -74,7 +74,7 @@ def function_call(name: str, arguments: str) -> ToolCall:
 
 
 def outcome(output: str) -> CodexOutcome:
-    """The output without its wrapping, and how the call went, if that is told."""
+    """Parse a tool's output into its text and, where stated, whether it failed or still runs."""
     if output.startswith("{"):
         try:
             wrapped = msgspec.json.decode(output, type=CodexWrapped)
@@ -94,14 +94,14 @@ def outcome(output: str) -> CodexOutcome:
 
 
 def printed(parts: list[str]) -> list[str]:
-    """The parts of a script's output, without the preamble."""
+    """Return the parts of a script's output, without the preamble."""
     if parts and parts[0].startswith(_SCRIPT):
         return [parts[0].partition("Output:\n")[2], *parts[1:]]
     return parts
 
 
 def awaited(call: ToolCall) -> str:
-    """The `CodexOutcome.running` that this call waits for."""
+    """Return the session or cell that a call waits for, as `CodexOutcome.running` names it."""
     known = _awaited(call)
     return f"cell {known.cell_id}" if known.cell_id else f"session {known.session_id}"
 

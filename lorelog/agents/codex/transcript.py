@@ -14,6 +14,7 @@ from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
 from lorelog.agents.codex import dialogs, tools
 from lorelog.agents.codex.harness_text import unwrap
 from lorelog.agents.codex.processes import Processes
+from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
 from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord
 from lorelog.git.remote_urls import normalise
 from lorelog.text import times
@@ -23,19 +24,15 @@ _BOOKKEEPING = ("world_state", "token_usage_record", "session_state", "inter_age
 _SHORTEST_RANDOM_ID = 16
 
 
-class CodexText(msgspec.Struct, gc=False):
-    text: str = ""
-
-
 class CodexResult(msgspec.Struct, gc=False):
-    content: str | list[CodexText] | None = None
+    content: str | list[TextPart] | None = None
 
 
 class Item(msgspec.Struct, gc=False):
     type: str = ""
     id: str = ""
     status: str | None = None
-    content: str | list[CodexText] | None = None
+    content: str | list[TextPart] | None = None
     command: str | list[str] = ""
     aggregated_output: str | None = None
     exit_code: int | None = None
@@ -92,7 +89,7 @@ class Payload(msgspec.Struct, gc=False):
     arguments: str | None = None
     input: str | None = None
     action: tools.CodexArguments | None = None
-    output: str | list[CodexText] | CodexResult | None = None
+    output: str | list[TextPart] | CodexResult | None = None
     questions: list[dialogs.Verified] | None = None
 
 
@@ -144,9 +141,9 @@ class CodexParser(Parser):
         if entry.type == "session_meta":
             self._begin(payload, at)
         elif entry.type == "turn_context":
-            self.note(cwd=payload.cwd or self.context.cwd, turn=payload.turn_id or "")
+            self.set_context(cwd=payload.cwd or self.context.cwd, turn=payload.turn_id or "")
         elif entry.type not in _BOOKKEEPING:
-            raise UnreadableRecord("a kind of record that this version does not know")
+            raise UnreadableRecord(UNKNOWN_RECORD)
         return ()
 
     def _begin(self, meta: Payload, at: int | None) -> None:
@@ -173,10 +170,10 @@ class CodexParser(Parser):
     def _event(self, event: Payload, at: int | None) -> list[TranscriptRecord]:
         if event.type == "item_completed" and event.item:
             if event.turn_id and event.turn_id != self.context.turn:
-                self.note(turn=event.turn_id)
+                self.set_context(turn=event.turn_id)
             return self._item(event.item, at)
         if event.thread_settings and event.thread_settings.model_provider_id:  # As on resuming.
-            self.note(party=event.thread_settings.model_provider_id)
+            self.set_context(party=event.thread_settings.model_provider_id)
         if event.type == "user_message" and event.kind in (None, "plain"):
             return self._message(Prompt, event.message or "", "", at)
         if event.type == "agent_message":
@@ -211,12 +208,7 @@ class CodexParser(Parser):
         if item.id.startswith("exec-"):  # The script that ran it need not be read as well.
             calls = self.open_calls.items()
             self.open_calls = {id: r for id, r in calls if not (r.call and r.call.tool == "exec")}
-        key = self._key(item.id)
-        return [
-            TranscriptRecord(
-                ToolUse, item.id, key, at, self.context, output, call=call, failed=failed
-            )
-        ]
+        return [self.tool_record(item.id, self._key(item.id), at, call, output, failed)]
 
     def _response(self, item: Payload, at: int | None) -> list[TranscriptRecord]:
         id = item.call_id or ""
@@ -236,17 +228,17 @@ class CodexParser(Parser):
         if use.call.tool != dialogs.TOOL:
             return self._processes.completed(use, use.call, [part for part in parts if part])
         use.text = _text(output)
-        answers = self.remarked(use, dialogs.answers(use.call, use.text), at)
+        answers = self.feedback_records(use, dialogs.answers(use.call, use.text), at)
         return answers if self._memo.itemised else [use, *answers]
 
     def _retained(self, kept: Payload, at: int | None) -> list[TranscriptRecord]:
-        """An open question's answer is taken from its output. One that a script asked has none."""
+        """Return the answers to a script's question. Other answers come from a call's output."""
         id = kept.call_id or ""
         asked = self.open_calls.get(id)
         if kept.type != "verified_answer" or (asked and asked.call and asked.call.tool != "exec"):
             return []
         use = TranscriptRecord(ToolUse, id, self._key(id), at, self.context)
-        return self.remarked(use, dialogs.verified_answers(kept.questions or ()), at)
+        return self.feedback_records(use, dialogs.verified_answers(kept.questions or ()), at)
 
     def _message(
         self, kind: type[Capture], text: str, id: str, at: int | None
@@ -256,20 +248,20 @@ class CodexParser(Parser):
         if before == (not id, kind.KIND, len(text)):  # Told twice: as an item and as an event.
             memo.last_message = None
             return []
-        key = self._key(id) if id else self._place(at)
+        key = self._key(id) if id else self._key_by_position(at)
         if kind is not Prompt:
-            return self.said(kind, id or key, key, at, text.strip())
+            return self.message_records(kind, id or key, key, at, text.strip())
         unfinished = self._processes.interrupted() + self.abandon_calls()
-        return unfinished + self.heard(unwrap(text), id or key, key, at)
+        return unfinished + self.user_records(unwrap(text), id or key, key, at)
 
     def _key(self, id: str) -> str:
-        """A fork copies items with their IDs. A short ID is unique only within its thread."""
+        """Return an item's key: its ID, which forks copy, plus the thread if the ID is short."""
         if len(id) >= _SHORTEST_RANDOM_ID:
             return id
         return f"{self._memo.thread or self.context.session}/{self.context.turn}/{id}"
 
-    def _place(self, at: int | None) -> str:
-        """A key for a message without an ID. What a fork copied at its birth is its parent's."""
+    def _key_by_position(self, at: int | None) -> str:
+        """Return a key for a message with no ID. One copied by a fork has its parent's key."""
         memo = self._memo
         memo.messages += 1
         inherited = memo.parent and at is not None and at - memo.born < times.SECOND // 4
@@ -277,7 +269,7 @@ class CodexParser(Parser):
         return f"{thread}:{memo.messages}"
 
 
-def _text(content: str | list[CodexText] | CodexResult | None) -> str:
+def _text(content: str | list[TextPart] | CodexResult | None) -> str:
     if isinstance(content, CodexResult):
         content = content.content
     if isinstance(content, list):

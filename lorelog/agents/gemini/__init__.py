@@ -1,1 +1,1 @@
-"""Gemini CLI."""
+"""Reads Gemini CLI's chats, and installs lorelog into its settings."""

@@ -1,4 +1,4 @@
-"""Gemini CLI's chat files: `tmp/PROJECT/chats/session-*.jsonl`, or in 2025 one JSON document."""
+"""Reads Gemini CLI's chat files: `tmp/PROJECT/chats/session-*.jsonl`, or in 2025 one JSON file."""
 
 import hashlib
 import os
@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.errors import UNDECODABLE, LorelogError
+from lorelog.agents.decoding import try_read
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.system.files import open_without_waiting
-from lorelog.text.jsonl import LONGEST_LINE, JsonLine, UnreadableRecord, parse, read_lines
-from lorelog.text.textfile import decode, read_text, require_regular_file
+from lorelog.text.jsonl import JsonLine, UnreadableRecord, parse, read_lines
+from lorelog.text.textfile import decode
 
 LARGEST_DOCUMENT = 256 << 20
 
@@ -40,7 +40,7 @@ class Chats(Storage):
     names_directory = True
 
     def is_transcript(self, path: str) -> bool:
-        """Logs and checkpoints lie in the same tree."""
+        """Tell a chat file from the logs and checkpoints in the same tree."""
         file = Path(path)
         is_chat = file.name.startswith("session-") or "chats" in file.parts[-3:-1]
         return is_chat and super().is_transcript(path)
@@ -74,13 +74,11 @@ class Chats(Storage):
 
 
 def _directory(project: Path, digest: str) -> str:
-    """Older versions kept only a hash of it, which a directory that is known elsewhere may fit."""
+    """Return a project's directory. Older versions keep only a hash, so known ones are tried."""
     with suppress(OSError):
         return _head(project / ".project_root").strip()
-    known = [os.getcwd()]
-    with suppress(OSError, LorelogError, *UNDECODABLE):
-        require_regular_file(registry := project.parent.parent / "projects.json")
-        known += msgspec.json.decode(read_text(registry, LONGEST_LINE), type=Registry).projects
+    registry = try_read(Registry, project.parent.parent / "projects.json")
+    known = [os.getcwd(), *(registry.projects if registry else ())]
     hashed = {hashlib.sha256(os.fsencode(folder)).hexdigest(): folder for folder in known}
     return hashed.get(digest, "")
 

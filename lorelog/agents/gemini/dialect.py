@@ -1,4 +1,4 @@
-"""Gemini CLI's hooks. What is printed before a tool runs never reaches its model."""
+"""Translates Gemini CLI's hooks. What a hook prints before a tool runs never reaches the model."""
 
 from lorelog.agents.dialect import Dialect, Payload
 from lorelog.agents.gemini.harness_text import shell_outcome, unwrapped
@@ -21,8 +21,8 @@ _TOOLS = {
 
 
 class GeminiDialect(Dialect):
-    # Headless, that text is put before the prompt, and a resume drops a message that starts so.
-    frames_at_start = False
+    # A headless run puts start text before the prompt, and a resume drops such a message.
+    injects_at_start = False
 
     def translated(self, payload: Payload) -> Payload:
         event, tool = str(payload.get("hook_event_name", "")), str(payload.get("tool_name", ""))

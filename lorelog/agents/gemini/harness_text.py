@@ -1,4 +1,4 @@
-"""What Gemini CLI wraps around a prompt and a tool's output, in hooks and transcripts alike."""
+"""Removes the text that Gemini CLI adds to a prompt or to a tool's output."""
 
 import re
 
@@ -24,7 +24,7 @@ def unwrapped(output: str) -> str:
 
 
 def shell_outcome(output: str) -> tuple[str, bool]:
-    """What the command printed, and whether it failed. Only this text tells."""
+    """Parse the shell tool's output into what the command printed and whether it failed."""
     lines, facts = _OUTPUT.split(output, 1)[-1].split("\n"), dict[str, str]()
     while len(lines) > 1 and (fact := _TRAILER.match(lines[-1])) and fact[1] not in facts:
         if fact[1] == "Error" and fact[2] != "(none)":

@@ -1,12 +1,11 @@
-"""Where lorelog goes in Gemini CLI's `settings.json`, which may have comments."""
+"""Installs lorelog into Gemini CLI's `settings.json`, which may have comments."""
 
 from lorelog.agents.gemini.dialect import EVENTS
-from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import Hooks, timeout_of
-from lorelog.agents.setup.inspection import State
 from lorelog.agents.setup.installer import Installer, Layout
 from lorelog.agents.setup.mcp_servers import SERVER, Entry, JsonServer
 from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import Drafts
 from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
 from lorelog.fileedit.drafts import UTF8
@@ -21,9 +20,7 @@ class GeminiInstaller(Installer):
     home_option = "--gemini-dir"
 
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        project = options.project_dir
-        folder = project / ".gemini" if project else self.home(options)
-        settings = FileLocation(folder / "settings.json", project, comments=True)
+        settings = self.location(options, "settings.json", comments=True)
         milliseconds = {theirs: 1000 * timeout_of(ours) for theirs, ours in EVENTS.items()}
         hooks = GeminiHooks(settings, paths, self.agent, milliseconds)
         server = GeminiServer(settings, paths, options.trust_tools)
@@ -41,10 +38,6 @@ class GeminiHooks(Hooks):
         if draft.encoding != UTF8:
             drafts.notes.append(f"{draft.path} is in {draft.encoding}. Save it as plain UTF-8.")
 
-    def state(self, drafts: Drafts) -> State:
-        state = super().state(drafts)
-        return "disabled" if state == "installed" and self._switched_off(drafts) else state
-
     def _switched_off(self, drafts: Drafts) -> bool:
         document = JsonText(drafts[self.place])
         disabled = document.get(("hooksConfig", "disabled"), list) or []
@@ -53,11 +46,11 @@ class GeminiHooks(Hooks):
 
 class GeminiServer(JsonServer):
     def __init__(self, place: FileLocation, paths: Paths, trust_tools: bool) -> None:
-        super().__init__(place, paths, ("mcpServers",))
+        super().__init__(place, paths)
         self._trust_tools = trust_tools
 
     def wanted(self, found: Entry) -> Entry:
-        """We never write false, so a `trust` that is false is the user's, and stays."""
+        """Return the entry with `trust` set or removed. A false one is the user's, and stays."""
         entry = dict(super().wanted(found))
         if self._trust_tools:
             entry.setdefault("trust", True)

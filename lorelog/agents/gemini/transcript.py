@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Reply, ToolUse
+from ledger.kinds import Reply
 from lorelog.agents import dialogs
+from lorelog.agents.decoding import UNKNOWN_RECORD, try_parse
 from lorelog.agents.gemini.chats import Chats
 from lorelog.agents.gemini.harness_text import shell_outcome, unwrap, unwrapped
 from lorelog.agents.tool_calls import ToolKinds
@@ -67,11 +68,10 @@ class Answered(msgspec.Struct, gc=False):
 
 
 _LINE = msgspec.json.Decoder(GeminiLine)
-_ANSWERED = msgspec.json.Decoder(Answered)
 
 
 class GeminiParser(Parser):
-    """Lines that revise the past (`$set`, `$patch`, `$rewindTo`) are passed over: it happened."""
+    """Parses a Gemini CLI chat. Edits of the past (`$set`, `$patch`, `$rewindTo`) are ignored."""
 
     def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
@@ -79,48 +79,44 @@ class GeminiParser(Parser):
 
     @property
     def memo(self) -> bytes:
-        """The keys that the latest message has given so far."""
+        """The keys of the records that the latest message has produced so far."""
         return msgspec.msgpack.encode(self._given)
 
     def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
         entry = parse(_LINE, line)
         if entry.session_id:
-            self.note(**{"subagent" if entry.kind == "subagent" else "session": entry.session_id})
+            field = "subagent" if entry.kind == "subagent" else "session"
+            self.set_context(**{field: entry.session_id})
         elif entry.type in ("user", "gemini") and entry.id:
             records = self._from_message(entry)
             new = [record for record in records if record.key not in self._given]
             self._given = [record.key for record in records]
             return new
         elif entry.type not in ("info", "warning", "error") and not _revises(line or b""):
-            raise UnreadableRecord("a kind of record that this version does not know")
+            raise UnreadableRecord(UNKNOWN_RECORD)
         return ()
 
     def _from_message(self, entry: GeminiLine) -> list[TranscriptRecord]:
         id, at = entry.id, times.parse(entry.timestamp)
         if entry.type == "user":
-            return self.heard(unwrap(_text(entry.display_content or entry.content)), id, id, at)
-        records = self.said(Reply, id, id, at, _text(entry.content))
+            words = unwrap(_text(entry.display_content or entry.content))
+            return self.user_records(words, id, id, at)
+        records = self.message_records(Reply, id, id, at, _text(entry.content))
         for used in entry.tool_calls or ():
             if used.status in _OUTCOMES:
                 call = _TOOLS.call(used.name, bytes(used.args))
-                output, failed = _outcome(used)
-                key = f"{id}/{used.id}"
-                use = TranscriptRecord(
-                    ToolUse, used.id, key, at, self.context, output, "", call, failed
-                )
+                use = self.tool_record(used.id, f"{id}/{used.id}", at, call, *_outcome(used))
                 records.append(use)
                 if used.name == "ask_user":
-                    records += self.remarked(use, _answers(call, output), at)
+                    records += self.feedback_records(use, _answers(call, use.text), at)
         return records
 
 
 def _answers(call: ToolCall, output: str) -> list[ToolFeedback]:
-    try:
-        given = parse(_ANSWERED, output.encode()).answers
-    except UnreadableRecord:
+    if (given := try_parse(Answered, output.encode())) is None:
         return []
     questions = enumerate(dialogs.questions_in(call))
-    return [dialogs.answer(question, given.get(number, "")) for number, question in questions]
+    return [dialogs.answer(asked, given.answers.get(number, "")) for number, asked in questions]
 
 
 def _revises(line: bytes) -> bool:

@@ -1,1 +1,1 @@
-"""Hermes."""
+"""Reads Hermes's sessions."""

@@ -1,4 +1,4 @@
-"""What Hermes wraps around a prompt, or sends in its place."""
+"""Separates what the user typed from the text that Hermes adds to a prompt."""
 
 import re
 

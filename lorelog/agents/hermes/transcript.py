@@ -8,6 +8,7 @@ import apsw
 import msgspec
 
 from ledger.kinds import Notice, Reply
+from lorelog.agents.decoding import TextPart, try_parse
 from lorelog.agents.hermes.harness_text import unwrap
 from lorelog.agents.sqlite_storage import (
     MessageRow,
@@ -25,12 +26,13 @@ from lorelog.agents.transcript import (
     TranscriptRecord,
 )
 from lorelog.text import times
-from lorelog.text.jsonl import UnreadableRecord, parse
+from lorelog.text.jsonl import parse
 
 _TOOLS = ToolKinds(shells=("terminal",), editors=("patch", "write_file"))
-_AT_THE_KEYBOARD = ("acp", "cli", "desktop", "tui")
-"""Through a chat gateway or a schedule, a prompt may be anyone's."""
+_INTERACTIVE_SOURCES = ("acp", "cli", "desktop", "tui")
+"""The sources whose prompts are the user's. A chat gateway's or a schedule's may be anyone's."""
 _STRUCTURED = "\0json:"
+_NO_ANSWER = ("The user did not provide", "The user cancelled", "[")
 _DELEGATED = """EXISTS (
     SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_session_id
     AND parent.end_reason IS NOT 'compression'
@@ -45,10 +47,6 @@ class HermesFunction(msgspec.Struct, gc=False):
 class HermesToolCall(msgspec.Struct, gc=False):
     id: str = ""
     function: HermesFunction = msgspec.field(default_factory=HermesFunction)
-
-
-class HermesPart(msgspec.Struct, gc=False):
-    text: str = ""
 
 
 class HermesResult(msgspec.Struct, gc=False):
@@ -74,16 +72,14 @@ class HermesLine(msgspec.Struct, gc=False):
 
 _LINE = msgspec.json.Decoder(HermesLine)
 _CALLS = msgspec.json.Decoder(list[HermesToolCall])
-_PARTS = msgspec.json.Decoder(list[HermesPart | str] | HermesPart)
-_CLARIFIED = msgspec.json.Decoder(Clarified)
-_RESULT = msgspec.json.Decoder(HermesResult)
+_PARTS = msgspec.json.Decoder(list[TextPart | str] | TextPart)
 
 
 class HermesTables(SqliteStorage):
     owner = "Hermes"
 
     def headers(self, file: apsw.Connection, session: str | None) -> list[SessionHeader]:
-        """A session without a directory, such as a chat's, belongs to Hermes's own folder."""
+        """Return session headers. A session without a directory gets Hermes's own folder."""
         present, home = columns_of(file, "sessions"), os.path.dirname(file.filename)
         cwd, branch = (name if name in present else "NULL" for name in ("cwd", "git_branch"))
         rows = file.execute(
@@ -95,7 +91,7 @@ class HermesTables(SqliteStorage):
         )
         return [
             SessionHeader(
-                id, cwd or home, nanoseconds(at), 0, parent, branch, by in _AT_THE_KEYBOARD
+                id, cwd or home, nanoseconds(at), 0, parent, branch, by in _INTERACTIVE_SOURCES
             )
             for id, cwd, branch, by, parent, at in rows
         ]
@@ -105,7 +101,7 @@ class HermesTables(SqliteStorage):
         return [id for (id,) in file.execute(query, (session,))]
 
     def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
-        """What was undone is left out, and what was only compacted is not."""
+        """List a session's messages, with the compacted ones but without the undone ones."""
         kept = " OR ".join({"active", "compacted"} & columns_of(file, "messages")) or "1"
         rows = file.execute(
             f"""SELECT id, ifnull(octet_length(content), 0) + ifnull(octet_length(tool_calls), 0)
@@ -145,17 +141,17 @@ class HermesParser(Parser):
         text = _text(entry)
         key = f"{self.context.session}/{id}"
         if entry.role == "user" and self._attended:
-            return self.abandon_calls() + self.heard(unwrap(text), id, key, at)
+            return self.abandon_calls() + self.user_records(unwrap(text), id, key, at)
         if entry.role == "user":
-            return self.abandon_calls() + self.said(Notice, id, key, at, text)
+            return self.abandon_calls() + self.message_records(Notice, id, key, at, text)
         if entry.role == "tool":
             uses = self.close_call(entry.call_id, *_outcome(text))
             if self._attended and uses and uses[0].call and uses[0].call.tool == "clarify":
-                return uses + self.remarked(uses[0], _answers(text), at)
+                return uses + self.feedback_records(uses[0], _answers(text), at)
             return uses
         if entry.role != "assistant":
             return ()
-        records = self.said(Reply, id, key, at, text)
+        records = self.message_records(Reply, id, key, at, text)
         for number, used in enumerate(parse(_CALLS, entry.calls.encode() or b"[]")):
             call = _TOOLS.call(used.function.name, used.function.arguments.encode())
             records += self.open_call(used.id, f"{key}/{number}", at, call)
@@ -171,20 +167,15 @@ def _text(entry: HermesLine) -> str:
 
 
 def _answers(output: str) -> list[ToolFeedback]:
-    """When nobody answers, Hermes puts its own words in the answer's place."""
-    try:
-        told = parse(_CLARIFIED, output.encode())
-    except UnreadableRecord:
-        return []
-    if told.user_response.startswith(("The user did not provide", "The user cancelled", "[")):
+    """Return the user's answer to `clarify`, unless it is Hermes's text for no answer."""
+    told = try_parse(Clarified, output.encode())
+    if told is None or told.user_response.startswith(_NO_ANSWER):
         return []
     return [ToolFeedback(told.user_response, "answer", told.question)]
 
 
 def _outcome(text: str) -> tuple[str, bool | None]:
-    try:
-        result = parse(_RESULT, text.encode())
-    except UnreadableRecord:
+    if (result := try_parse(HermesResult, text.encode())) is None:
         return text, None
     return result.output or text, bool(result.exit_code or result.error)
 

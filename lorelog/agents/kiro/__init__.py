@@ -1,1 +1,1 @@
-"""Kiro CLI."""
+"""Reads Kiro CLI's sessions, and installs lorelog into its settings."""

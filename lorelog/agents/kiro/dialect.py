@@ -1,4 +1,4 @@
-"""Kiro's hooks. They name no transcript, and what they print is given to the model as it is."""
+"""Translates Kiro's hooks, which name no transcript and whose output goes to the model as is."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import re
 from lorelog.agents.dialect import Dialect, Payload
 
 EVENTS = {"agentSpawn": "SessionStart", "userPromptSubmit": "UserPromptSubmit", "stop": "Stop"}
-"""By their names in 2.x. 3.x has ours."""
+"""The events' names in Kiro 2.x, mapped to Claude Code's, which 3.x also uses."""
 
 
 class KiroDialect(Dialect):
@@ -20,7 +20,7 @@ class KiroDialect(Dialect):
         return ours
 
     def output(self, event: str, text: str, warning: str) -> bytes:
-        """A warning would reach the model, and not the user."""
+        """Return the text alone, since a warning would reach the model and not the user."""
         return text.encode() + b"\n" if text else b""
 
 

@@ -1,17 +1,15 @@
-"""Where lorelog goes in Kiro CLI. 2.x has hooks in an agent's file, and 3.x in a folder of them."""
+"""Installs lorelog into Kiro CLI: 2.x has hooks in an agent's file, and 3.x in a hooks folder."""
 
 from collections.abc import Mapping
 
 from lorelog.agents import launchers
 from lorelog.agents.kiro.dialect import EVENTS
 from lorelog.agents.setup.command_recognition import Launcher, launcher_of_hook
-from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import timeout_of
-from lorelog.agents.setup.inspection import State
 from lorelog.agents.setup.installer import Installer, Layout
 from lorelog.agents.setup.mcp_servers import Entry, JsonServer
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
 from lorelog.agents.setup.skill import skills_in
 from lorelog.config.paths import Paths
 from lorelog.fileedit.json_editor import JsonText, Keys
@@ -29,22 +27,18 @@ class KiroInstaller(Installer):
     )
 
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        project = options.project_dir
-        folder = project / ".kiro" if project else self.home(options)
-        own_agent = FileLocation(folder / "agents" / "lorelog.json", project)
+        own_agent = self.location(options, "agents/lorelog.json")
         agent = FileLocation(options.settings) if options.settings else own_agent
         others = [
-            _hooks_of_3(FileLocation(folder / "hooks" / "lorelog.json", project), paths),
-            JsonServer(
-                FileLocation(folder / "settings" / "mcp.json", project), paths, ("mcpServers",)
-            ),
+            _hooks_of_3(self.location(options, "hooks/lorelog.json"), paths),
+            JsonServer(self.location(options, "settings/mcp.json"), paths),
         ]
-        skills = skills_in(FileLocation(folder / "skills", project), options)
+        skills = skills_in(self.location(options, "skills"), options)
         return Layout(_hooks_of_2(agent, paths), skills, others)
 
 
 class ListedHooks(InstallPart):
-    """Entries in lists of a JSON file. An empty file is given the `rest` that it needs."""
+    """lorelog's hooks as entries in a JSON file's lists. An empty file also gets `rest`."""
 
     name = "hooks"
 
@@ -76,9 +70,8 @@ class ListedHooks(InstallPart):
         if not self.launcher(drafts):
             return "missing"
         current = self._ours(drafts) == self._lists
-        return (
-            "installed" if current and launchers.hook_script_is_current(self._paths) else "outdated"
-        )
+        current = current and launchers.hook_script_is_current(self._paths)
+        return "installed" if current else "outdated"
 
     def launcher(self, drafts: Drafts) -> Launcher | None:
         entries = (entry for entries in self._ours(drafts).values() for entry in entries)

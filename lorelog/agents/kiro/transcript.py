@@ -3,21 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from ledger.errors import UNDECODABLE, LorelogError
 from ledger.kinds import Notice, Reply
+from lorelog.agents.decoding import UNKNOWN_RECORD, try_read
 from lorelog.agents.harness_text import words_in
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, TranscriptContext, TranscriptRecord
 from lorelog.text import times
-from lorelog.text.jsonl import LONGEST_LINE, UnreadableRecord, parse
-from lorelog.text.textfile import read_text, require_regular_file
+from lorelog.text.jsonl import UnreadableRecord, parse
 
 _TOOLS = ToolKinds(shells=("execute_bash", "shell"), editors=("fs_write", "write"))
 
@@ -32,7 +30,7 @@ class KiroResult(msgspec.Struct, gc=False):
 
 
 class KiroTool(msgspec.Struct, rename="camel", gc=False):
-    """A call or a result."""
+    """A tool call or a tool result in Kiro's transcript."""
 
     tool_use_id: str = ""
     name: str = ""
@@ -68,17 +66,15 @@ class KiroSessions(Storage):
     names_directory = True
 
     def found_in(self, file: str) -> list[StoredSession]:
-        path, about = Path(file), Sidecar()
-        with suppress(OSError, LorelogError, *UNDECODABLE):
-            require_regular_file(sidecar := path.with_suffix(".json"))
-            about = msgspec.json.decode(read_text(sidecar, LONGEST_LINE), type=Sidecar)
+        path = Path(file)
+        about = try_read(Sidecar, path.with_suffix(".json")) or Sidecar()
         if about.parent_session_id:
             return []  # A subagent's task would pass for the user's words.
         return [StoredSession(file, path.stem, os.stat(file).st_mtime_ns, about.cwd)]
 
 
 class KiroParser(Parser):
-    """Only a prompt has a time, and the rest of its turn is given the same."""
+    """Parses a Kiro session. Only a prompt has a time, so the rest of its turn gets that time."""
 
     def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
@@ -100,14 +96,14 @@ class KiroParser(Parser):
         texts = [b.data for b in data.content if b.kind == "text" and isinstance(b.data, str)]
         text = "\n".join(texts).strip()
         if entry.kind == "Prompt":
-            return self.abandon_calls() + self.heard(words_in(text), id, key, self._at)
+            return self.abandon_calls() + self.user_records(words_in(text), id, key, self._at)
         if entry.kind == "AssistantMessage":
-            return self.said(Reply, id, key, self._at, text) + self._tools(data, key)
+            return self.message_records(Reply, id, key, self._at, text) + self._tools(data, key)
         if entry.kind == "ToolResults":
             return self._tools(data, key)
         if entry.kind in ("Clear", "Compaction"):
-            return self.said(Notice, id, key, self._at, text)
-        raise UnreadableRecord("a kind of record that this version does not know")
+            return self.message_records(Notice, id, key, self._at, text)
+        raise UnreadableRecord(UNKNOWN_RECORD)
 
     def _tools(self, data: KiroData, key: str) -> list[TranscriptRecord]:
         records = []
@@ -116,19 +112,18 @@ class KiroParser(Parser):
                 call = _TOOLS.call(tool.name, bytes(tool.input))
                 records += self.open_call(tool.tool_use_id, f"{key}/{number}", self._at, call)
             elif isinstance(tool, KiroTool) and block.kind == "toolResult":
-                results = (
-                    [KiroResult(tool.content)] if isinstance(tool.content, str) else tool.content
-                )
-                output, failed = _outcome([result.data for result in results])
+                output, failed = _outcome(tool.content)
                 failed = failed or tool.status.lower() == "error"
                 records += self.close_call(tool.tool_use_id, output, failed)
         return records
 
 
-def _outcome(results: list[object]) -> tuple[str, bool]:
-    """The text of some results, and whether a command among them failed."""
+def _outcome(content: list[KiroResult] | str) -> tuple[str, bool]:
+    """Return the text of a tool's results, and whether a command among them failed."""
+    if isinstance(content, str):
+        return content, False
     texts, failed = [], False
-    for result in results:
+    for result in (each.data for each in content):
         match result:
             case {"exit_status": status, "stdout": str(stdout), "stderr": str(stderr)}:
                 texts += [stdout, stderr]
@@ -140,14 +135,10 @@ def _outcome(results: list[object]) -> tuple[str, bool]:
     return "\n".join(filter(None, texts)), failed
 
 
-def _history(environment: Mapping[str, str]) -> list[Path]:
-    return [Path.home() / ".kiro" / "sessions" / "cli"]
-
-
 FORMAT = Format(
     parser=KiroParser,
     storage=KiroSessions(),
-    history=_history,
+    history=lambda environment: [Path.home() / ".kiro" / "sessions" / "cli"],
     unwrap=lambda message, cwd: words_in(message),
     resume=("kiro-cli", "chat", "--resume-id"),
 )

@@ -1,1 +1,1 @@
-"""OpenCode."""
+"""Reads OpenCode's sessions, and installs lorelog's plugin for it."""

@@ -1,4 +1,4 @@
-"""What OpenCode makes of a prompt: it quotes one, and replaces a command with its template."""
+"""Recovers what the user typed from a prompt that OpenCode quoted or expanded from a command."""
 
 import json
 import os
@@ -47,7 +47,7 @@ def command_of(name: str, arguments: str) -> Words:
 
 
 def goal_in(message: str) -> Words:
-    """The line that set a goal. Later messages only remind the agent of it."""
+    """Return the `/goal` command behind the message that set a goal. Reminders give nothing."""
     if not message.startswith("A goal is now active"):
         return Words()
     objective = message.partition("<untrusted_objective>")[2]
@@ -55,7 +55,7 @@ def goal_in(message: str) -> Words:
 
 
 def _unquoted(text: str) -> str:
-    """`opencode run` puts an argument that has spaces in quotes."""
+    """Remove the quotes that `opencode run` puts around an argument that has spaces."""
     quoted = _QUOTED.fullmatch(text)
     return quoted[1].replace('\\"', '"') if quoted and " " in text else text
 
@@ -75,7 +75,7 @@ def _templates(cwd: str) -> Iterator[Template]:
 
 
 def _configured(text: str) -> list[Template]:
-    """The settings may have comments, and a comma after a last member."""
+    """Return the command templates in settings, which may have comments and trailing commas."""
     try:
         settings = json.loads(_LAST_COMMA.sub(r"\1", _NOT_JSON.sub(r"\1", text)))
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""The tables of `opencode.db`. 2.x copies the sessions of 1.x into its own, with the same IDs."""
+"""Reads `opencode.db`. Version 2.x copies the sessions of 1.x to its own tables, with their IDs."""
 
 from collections.abc import Iterator
 
@@ -37,11 +37,11 @@ class OpenCodeTables(SqliteStorage):
         return [header for _, header in _latest(file, session).values()]
 
     def children(self, file: apsw.Connection, session: str) -> list[str]:
-        queries = (f"SELECT id FROM {table} WHERE parent_id = ?" for table in _generations(file))
+        queries = (f"SELECT id FROM {table} WHERE parent_id = ?" for table in _session_tables(file))
         return sorted({id for query in queries for (id,) in file.execute(query, (session,))})
 
     def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
-        """A fork's copies of earlier messages have new IDs, and are told by their age."""
+        """List a session's finished messages, less a fork's copies, which predate the session."""
         if not (found := _latest(file, session)):
             return []
         table, header = found[session]
@@ -50,7 +50,7 @@ class OpenCodeTables(SqliteStorage):
                 WHERE session_id = ? AND time_created >= ? ORDER BY {", ".join(_ORDER[table])}""",
             (session, header.started // _MILLISECOND),
         ).fetchall()
-        # Whatever stands before a later reply is as finished as it will ever be.
+        # A message that comes before a later reply will not change again.
         replies = (n for n, (_, _, role) in enumerate(rows) if role in ("assistant", "idle"))
         end = max(replies, default=0)
         unfinished = f"SELECT json_valid(data) AND ({_UNFINISHED[table]}) FROM {table} WHERE id = ?"
@@ -70,14 +70,14 @@ class OpenCodeTables(SqliteStorage):
         return msgspec.json.encode(line | {"parts": [msgspec.Raw(part) for (part,) in rows]})
 
 
-def _generations(file: apsw.Connection) -> list[str]:
-    """In a file with neither, the query that follows fails and names what is missing."""
+def _session_tables(file: apsw.Connection) -> list[str]:
+    """Return the session tables present, or else one whose query fails with a clear error."""
     return [table for table in _MESSAGES if columns_of(file, table)] or ["session_v2"]
 
 
 def _latest(file: apsw.Connection, session: str | None) -> dict[str, tuple[str, SessionHeader]]:
-    """Each session, with the table of messages in which it was last continued."""
-    found = [each for table in _generations(file) for each in _sessions(file, table, session)]
+    """Map each session to the message table in which it was last continued, and its header."""
+    found = [each for table in _session_tables(file) for each in _sessions(file, table, session)]
     return {each[1].session: each for each in sorted(found, key=lambda each: each[1].modified)}
 
 

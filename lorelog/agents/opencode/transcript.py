@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.kinds import Notice, Reply, ToolUse
+from ledger.kinds import Notice, Reply
 from lorelog.agents import dialogs
+from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
 from lorelog.agents.opencode.harness_text import command_of, goal_in, unwrap
 from lorelog.agents.opencode.tables import OpenCodeTables
 from lorelog.agents.sqlite_storage import SessionHeader
@@ -26,10 +27,6 @@ _REASON = (
 _NEVER_RAN = re.compile(r"rejected permission|permission denied:|execution (?:aborted|interrupted)")
 
 
-class OpenCodeText(msgspec.Struct, gc=False):
-    text: str = ""
-
-
 class Error(msgspec.Struct, gc=False):
     message: str = ""
 
@@ -45,7 +42,7 @@ class OpenCodeState(msgspec.Struct, gc=False):
     status: str = ""
     input: msgspec.Raw = msgspec.Raw(b"{}")
     output: str = ""
-    content: list[OpenCodeText] = []
+    content: list[TextPart] = []
     error: str | Error = ""
     metadata: OpenCodeMetadata | None = None
 
@@ -67,7 +64,7 @@ class OpenCodeData(msgspec.Struct, gc=False):
     content: list[OpenCodePart] = []
     metadata: OpenCodeMetadata | None = None
     summary: object = None
-    """Of a compaction: its text in 2.x, and True in 1.x."""
+    """Marks a compaction. It is the summary's text in 2.x, and True in 1.x."""
 
 
 class OpenCodeLine(msgspec.Struct, gc=False):
@@ -96,44 +93,39 @@ class OpenCodeParser(Parser):
             noted = (part.metadata.lorelog_command for part in parts if part.metadata)
             command = next(filter(None, noted), None)
             words = command_of(*command) if command else unwrap(text, self.context.cwd)
-            return self.heard(words, id, id, at)
+            return self.user_records(words, id, id, at)
         if entry.role == "synthetic" and data.metadata and data.metadata.source == "goal":
-            return self.heard(goal_in(text), id, id, at)
+            return self.user_records(goal_in(text), id, id, at)
         if entry.role == "compaction" or data.summary is True:
-            return self.said(Notice, id, id, at, text or str(data.summary or ""))
+            return self.message_records(Notice, id, id, at, text or str(data.summary or ""))
         if entry.role == "assistant":
-            records = self.said(Reply, id, id, at, text)
-            for use in [self._use(id, at, part, part.state) for part in parts if part.state]:
-                remarks = _remarks(use.call, use.text, use.failed) if use.call else []
-                records += [use, *self.remarked(use, remarks, at)]
+            records = self.message_records(Reply, id, id, at, text)
+            for part in parts:
+                if part.state:
+                    call_id = part.call_id or part.id
+                    call = _TOOLS.call(part.tool or part.name, bytes(part.state.input))
+                    output, failed = _outcome(part.state)
+                    use = self.tool_record(call_id, f"{id}/{call_id}", at, call, output, failed)
+                    feedback = _feedback(call, output, failed)
+                    records += [use, *self.feedback_records(use, feedback, at)]
             return records
         if entry.role in _BOOKKEEPING or entry.role.endswith("-switched"):
             return ()
-        raise UnreadableRecord("a kind of record that this version does not know")
-
-    def _use(
-        self, message: str, at: int | None, part: OpenCodePart, state: OpenCodeState
-    ) -> TranscriptRecord:
-        id = part.call_id or part.id
-        call = _TOOLS.call(part.tool or part.name, bytes(state.input))
-        output, failed = _outcome(state)
-        return TranscriptRecord(
-            ToolUse, id, f"{message}/{id}", at, self.context, output, "", call, failed
-        )
+        raise UnreadableRecord(UNKNOWN_RECORD)
 
 
-def _remarks(call: ToolCall, output: str, failed: bool | None) -> list[ToolFeedback]:
+def _feedback(call: ToolCall, output: str, failed: bool | None) -> list[ToolFeedback]:
     if failed is None and (error := output.removeprefix("Error: ")).startswith(_REASON):
         return [dialogs.rejection(call, error.removeprefix(_REASON))]
     if call.tool != "question" or failed is not False:
         return []
-    told = dialogs.told_answers(dialogs.questions_in(call), output)
+    told = dialogs.quoted_answers(dialogs.questions_in(call), output)
     answers = ((question, dialogs.unquoted(text)) for question, text in told)
     return [dialogs.answer(question, text) for question, text in answers if text != "Unanswered"]
 
 
 def _outcome(state: OpenCodeState) -> tuple[str, bool | None]:
-    """A command that fails has completed, as far as its tool is concerned."""
+    """Return a tool's output and whether it failed. A failed command still has "completed"."""
     error = state.error if isinstance(state.error, str) else state.error.message
     if state.status == "error":
         return error, None if _NEVER_RAN.search(error) else True

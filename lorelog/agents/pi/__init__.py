@@ -1,1 +1,1 @@
-"""pi."""
+"""Reads pi's sessions, and installs lorelog's extension for it."""

@@ -10,6 +10,7 @@ import msgspec
 from ledger.files import expanded
 from ledger.kinds import Notice, Reply
 from lorelog.agents import templates
+from lorelog.agents.decoding import UNKNOWN_RECORD
 from lorelog.agents.harness_text import Words, slash_command, words_in
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, TranscriptContext, TranscriptRecord
@@ -49,7 +50,7 @@ class PiLine(msgspec.Struct, gc=False):
 
 
 class Command(msgspec.Struct, gc=False):
-    """An entry that our extension writes before a command's expansion."""
+    """The typed command, which lorelog's extension logs before the command's expansion."""
 
     data: str
 
@@ -59,7 +60,7 @@ _COMMAND = msgspec.json.Decoder(Command)
 
 
 class PiParser(Parser):
-    """Every branch of the session's tree is read, in the order it was written."""
+    """Parses a pi session. Every branch of its tree is read, in the order of writing."""
 
     def __init__(self, context: TranscriptContext, memo: bytes) -> None:
         super().__init__(context, memo)
@@ -82,15 +83,15 @@ class PiParser(Parser):
         key, at = f"{id}/{entry.timestamp}", times.parse(entry.timestamp)
         if entry.type == "session":
             cwd = entry.cwd or self.context.cwd
-            self.note(session=entry.id or self.context.session, cwd=cwd, start=cwd)
+            self.set_context(session=entry.id or self.context.session, cwd=cwd, start=cwd)
         elif entry.type in ("compaction", "branch_summary"):
-            return self.said(Notice, id, key, at, entry.summary)
+            return self.message_records(Notice, id, key, at, entry.summary)
         elif entry.type == "message" and entry.message:
             return self._from_message(entry.message, id, key, at)
         elif entry.type == "custom" and entry.custom_type == "lorelog-command":
             self._command = parse(_COMMAND, line).data
         elif entry.type not in _BOOKKEEPING and not entry.type.endswith("_change"):
-            raise UnreadableRecord("a kind of record that this version does not know")
+            raise UnreadableRecord(UNKNOWN_RECORD)
         return ()
 
     def _from_message(
@@ -102,13 +103,13 @@ class PiParser(Parser):
         if message.role == "user":
             words = words_in(self._command) if self._command else unwrap(text, self.context.cwd)
             self._command = ""
-            return self.abandon_calls() + self.heard(words, id, key, at)
+            return self.abandon_calls() + self.user_records(words, id, key, at)
         if message.role == "toolResult":
             failed = None if message.is_error and text.endswith(_INTERRUPTED) else message.is_error
             return self.close_call(message.tool_call_id, text, failed)
         if message.role != "assistant":
             return []
-        records = self.said(Reply, id, key, at, text)
+        records = self.message_records(Reply, id, key, at, text)
         for number, block in enumerate(blocks):
             if block.type == "toolCall":
                 call = _TOOLS.call(block.name, bytes(block.arguments))
@@ -117,7 +118,7 @@ class PiParser(Parser):
 
 
 def unwrap(message: str, cwd: str) -> Words:
-    """pi puts the text of a skill, or of a file that was named with `@`, before the request."""
+    """Recover what the user typed from a prompt that pi expanded with a skill, file or template."""
     text = _EXPANDED.sub("", message).strip()
     if skill := _SKILL.match(message):
         return slash_command(f"skill:{skill[1]}", text)

@@ -1,1 +1,1 @@
-"""The generic transcript, for conversations from anywhere else."""
+"""Reads the generic transcript format, for conversations from any other program."""

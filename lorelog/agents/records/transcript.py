@@ -34,13 +34,10 @@ class RecordsParser(Parser):
         if entry.time and at is None:
             raise UnreadableRecord("`time` is not ISO 8601, such as 2026-10-01T09:30:00Z")
         if entry.session is not None and str(entry.session) != self.context.session:
-            self.note(session=str(entry.session))
+            self.set_context(session=str(entry.session))
         key = f"{self.context.session}\0{entry.id}"
-        return [
-            TranscriptRecord(
-                kind, str(entry.id), key, at, self.context, entry.text, entry.speaker or ""
-            )
-        ]
+        speaker = entry.speaker or ""
+        return [TranscriptRecord(kind, str(entry.id), key, at, self.context, entry.text, speaker)]
 
 
 FORMAT = Format(parser=RecordsParser, keys_are_global=False)

@@ -1,1 +1,1 @@
-"""Installing lorelog into an agent's settings, and taking it out again without a trace."""
+"""Installs lorelog into an agent's settings, and removes it again without a trace."""

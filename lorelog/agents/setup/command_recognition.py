@@ -11,14 +11,14 @@ from lorelog.fileedit.locations import real
 
 
 class Launcher(NamedTuple):
-    """Which installation a command of ours runs, and on whose data."""
+    """The interpreter and the directories that an installed lorelog command uses."""
 
     python: str
     paths: Paths
 
 
 def launcher_of_hook(command: object) -> Launcher | None:
-    """None unless `command` is a hook of ours, and nothing but that."""
+    """Parse a hook's command line. Return None unless it is exactly one of lorelog's hooks."""
     try:
         words = shlex.split(command) if isinstance(command, str) else []
     except ValueError:
@@ -44,7 +44,7 @@ def is_our_server(arguments: object) -> bool:
 
 
 def same_command(found: Sequence[object], wanted: Sequence[str]) -> bool:
-    """`python` and `python3` of one environment are the same: a rewrite would only cost trust."""
+    """Compare two commands. One environment's `python` and `python3` match, to keep trust."""
     if list(found[1:]) != list(wanted[1:]) or not isinstance(found[0], str):
         return False
     one, other = Path(found[0]), Path(wanted[0])

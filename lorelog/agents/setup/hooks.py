@@ -1,4 +1,4 @@
-"""Our hooks in a file of the form `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`."""
+"""Edits lorelog's hooks in a file of the form `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`."""
 
 import shlex
 from collections.abc import Mapping
@@ -6,30 +6,20 @@ from typing import ClassVar, NamedTuple
 
 from lorelog.agents import launchers
 from lorelog.agents.setup.command_recognition import Launcher, launcher_of_hook, same_command
-from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.inspection import State
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
 from lorelog.config.paths import Paths
 from lorelog.config.providers import LONGEST_PLANNING
 from lorelog.fileedit.json_editor import JsonText, Keys
 from lorelog.fileedit.locations import FileLocation
 
 TIMEOUT_SECONDS = 5
-TIMEOUTS = dict.fromkeys(
-    (
-        "SessionStart",
-        "UserPromptSubmit",
-        "PreToolUse",
-        "PostToolUse",
-        "Stop",
-        "SubagentStart",
-        "SubagentStop",
-        "PreCompact",
-        "SessionEnd",
-    ),
-    TIMEOUT_SECONDS,
-) | {"UserPromptSubmit": LONGEST_PLANNING + TIMEOUT_SECONDS}
-"""The events that every agent with such a file has."""
+_EVENTS = (
+    "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStart",
+    "SubagentStop", "PreCompact", "SessionEnd",
+)  # fmt: skip
+TIMEOUTS = dict.fromkeys(_EVENTS, TIMEOUT_SECONDS)
+"""The timeout, in seconds, of each event that every agent with such a file has."""
+TIMEOUTS["UserPromptSubmit"] += LONGEST_PLANNING
 
 _MATCHERS = {"PreToolUse": {"matcher": "Bash|Grep|Glob"}}
 """A tool waits for this hook, so it runs only before those that can search."""
@@ -53,7 +43,7 @@ class Handler(NamedTuple):
 class Hooks(InstallPart):
     name = "hooks"
     labels: ClassVar[tuple[tuple[str, str], ...]] = ()
-    """More fields for a new handler."""
+    """Extra fields that each new handler gets."""
 
     def __init__(
         self, place: FileLocation, paths: Paths, agent: str, timeouts: Mapping[str, int]
@@ -67,7 +57,7 @@ class Hooks(InstallPart):
         return [handler for handler in self.handlers(drafts) if handler.launcher]
 
     def handlers(self, drafts: Drafts) -> list[Handler]:
-        """Everyone's. Only the events that we use must have the usual shape."""
+        """List all hooks in the file. Only events that lorelog uses must have the usual shape."""
         document = JsonText(drafts[self.place])
         found = []
         for event, groups in (document.get(("hooks",), dict) or {}).items():
@@ -106,12 +96,15 @@ class Hooks(InstallPart):
             return "missing"
         complete = sorted(handler.event for handler in ours) == sorted(self._timeouts)
         current = complete and all(map(self._is_current, ours))
-        return (
-            "installed" if current and launchers.hook_script_is_current(self._paths) else "outdated"
-        )
+        if not (current and launchers.hook_script_is_current(self._paths)):
+            return "outdated"
+        return "disabled" if self._switched_off(drafts) else "installed"
 
     def launcher(self, drafts: Drafts) -> Launcher | None:
         return next((handler.launcher for handler in self.ours(drafts)), None)
+
+    def _switched_off(self, drafts: Drafts) -> bool:
+        return False
 
     def _first_of_each_event(self, drafts: Drafts) -> dict[str, Handler]:
         ours = reversed(self.ours(drafts))

@@ -1,31 +1,20 @@
-"""What `status` and `doctor` learn about an install."""
-
-from typing import Literal
+"""Holds the results of checking an install, which `status` and `doctor` report."""
 
 import msgspec
 
-PartName = Literal["hooks", "mcp", "skill", "trust"]
-State = Literal[
-    "installed",
-    "missing",
-    "outdated",  # Ours, but for another version, interpreter or data directory.
-    "unmanaged",  # Something that we did not write has our name.
-    "unreadable",
-    "untrusted",
-    "disabled",  # The agent's settings switch it off.
-]
+from lorelog.agents.setup.parts import PartName, State
 
 
 class InstallCheck(msgspec.Struct, frozen=True):
     part: PartName
     state: State
     fix: str = ""
-    """The command or step that mends it. Unlike the other fields, it can hold a path."""
+    """The command or step that fixes the part. Unlike the other fields, it can hold a path."""
     scope: str = "user"
     runs: bool = False
-    """It is ours, is not switched off, and its interpreter is there."""
+    """True if the part is lorelog's, is not switched off, and its interpreter exists."""
     serves: bool = False
-    """It runs this installation of lorelog, with these settings and this data."""
+    """True if the part runs this installation of lorelog, with these settings and this data."""
 
     @property
     def summary(self) -> str:

@@ -16,15 +16,14 @@ from ledger.files import expanded
 from lorelog.agents import launchers
 from lorelog.agents.setup import receipts
 from lorelog.agents.setup.command_recognition import Launcher, same_command
-from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.inspection import Inspection, InstallCheck, State
+from lorelog.agents.setup.inspection import Inspection, InstallCheck
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
 from lorelog.agents.setup.plan import InstallPlan
 from lorelog.agents.setup.receipts import Install, Receipts
 from lorelog.agents.setup.skill import Skill
 from lorelog.config.paths import Paths
-from lorelog.fileedit.locations import real
+from lorelog.fileedit.locations import FileLocation, real
 
 DEFAULTS = InstallOptions()
 
@@ -41,28 +40,34 @@ class Layout(msgspec.Struct, frozen=True):
 class Installer(ABC):
     agent: ClassVar[str]
     program: ClassVar[str] = ""
-    """Its command, where that is not its name."""
+    """The agent's executable, if that differs from the agent's name."""
     usual_home: ClassVar[str]
     """The agent's folder, below the user's home."""
     home_variable: ClassVar[str] = ""
     below_variable: ClassVar[str] = ""
-    """The way from the folder that the variable names to the agent's own."""
+    """The path from the folder that `home_variable` names to the agent's own folder."""
     home_option: ClassVar[str] = ""
     takes_settings: ClassVar[bool] = False
     scopes: ClassVar[tuple[str, ...]] = ("user", "project")
     afterwards: ClassVar[str] = ""
-    """What its user must do before new hooks run."""
+    """Tells the user what to do before newly installed hooks will run."""
 
     @abstractmethod
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        """The paths in `options` are absolute, and `project_dir` is None only for `user`."""
+        """Return an install's parts. Paths are absolute, and only `user` has no `project_dir`."""
 
-    def subagents_shut_out(self, options: InstallOptions = DEFAULTS) -> str:
-        """Which subagents cannot use our tools and how to let them, if there are any."""
+    def subagent_advice(self, options: InstallOptions = DEFAULTS) -> str:
+        """Return advice on the subagents that cannot use lorelog's tools, or "" if none."""
         return ""
 
     def home(self, options: InstallOptions) -> Path:
         return options.agent_home or Path.home() / self.usual_home
+
+    def location(self, options: InstallOptions, name: str, comments: bool = False) -> FileLocation:
+        """Locate a file in the project's `.AGENT` folder, or else in the agent's own."""
+        project = options.project_dir
+        folder = project / f".{self.agent}" if project else self.home(options)
+        return FileLocation(folder / name, project, comments=comments)
 
     def detected(self, environment: Mapping[str, str]) -> bool:
         usual = Path(environment.get("HOME") or Path.home(), self.usual_home)
@@ -80,7 +85,7 @@ class Installer(ABC):
             part.add(drafts)
         if self.afterwards and drafts[layout.hooks.place].changed:
             drafts.notes.append(self.afterwards)
-        if advice := self.subagents_shut_out(options):
+        if advice := self.subagent_advice(options):
             drafts.notes.append(advice)
         if options.scope == "project":
             drafts.notes.append(
@@ -93,7 +98,7 @@ class Installer(ABC):
     def plan_uninstall(
         self, paths: Paths, options: InstallOptions = DEFAULTS, staying: list[Install] | None = None
     ) -> InstallPlan:
-        """Spares the parts that serve an install which is `staying`: by default, our others."""
+        """Plan a removal that spares the parts used by `staying` (default: all other installs)."""
         options = self._as_installed(paths, self._settle(options))
         layout = self.layout(paths, options)
         known = _receipts_for(paths, layout)
@@ -117,7 +122,7 @@ class Installer(ABC):
     def plan_update(
         self, paths: Paths, options: InstallOptions, *, asked: bool
     ) -> InstallPlan | None:
-        """Brings an install's outdated parts up to date, if they are this installation's to change.
+        """Plan to update an install's outdated parts. None if another installation owns it.
 
         Nothing that is missing is added, since the user may have taken it out. Unless they have
         `asked`, hooks that work are not changed where that would cost the agent's trust in them.
@@ -132,9 +137,8 @@ class Installer(ABC):
         if is_trusted and not asked and os.path.exists(launcher.python):
             parts.remove(layout.hooks)
         for part in parts:
-            if part.state(drafts) == "outdated" and _is_ours(
-                part.launcher(drafts) or launcher, paths
-            ):
+            is_outdated = part.state(drafts) == "outdated"
+            if is_outdated and _is_ours(part.launcher(drafts) or launcher, paths):
                 part.add(drafts)
         for part in trust:
             part.add(drafts)  # It only says what is now wanting.
@@ -142,14 +146,14 @@ class Installer(ABC):
         return InstallPlan(paths, install, drafts, _folders_made(known, drafts), adding=True)
 
     def data_served(self, paths: Paths, options: InstallOptions) -> Path | None:
-        """The data directory that the commands in these places name, if they hold any of ours."""
+        """Return the data directory named by the lorelog commands installed here, if any."""
         drafts = Drafts(Receipts())
         parts = self.layout(paths, self._settle(options)).parts(options)
         found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
         return found.paths.data if found else None
 
     def inspect(self, paths: Paths) -> Inspection:
-        """Every install that we know of and that is still there; failing that, the usual place."""
+        """Check each recorded install that is still there, or else the agent's usual place."""
         installs = receipts.load(paths.data).installs
         choices = [install.options for install in installs if install.agent == self.agent]
         usual = self._settle(DEFAULTS)
@@ -162,7 +166,7 @@ class Installer(ABC):
         return Inspection([check for checks in found for check in checks])
 
     def _checks(self, paths: Paths, options: InstallOptions) -> list[InstallCheck]:
-        """One for each kind of part: its first fault, if it has one."""
+        """Return one check for each kind of part, which shows its first fault if it has one."""
         checks: dict[str, InstallCheck] = {}
         drafts = Drafts(Receipts())
         for part in self.layout(paths, options).parts(options):
@@ -202,7 +206,7 @@ class Installer(ABC):
         return Path(named, self.below_variable) if named else None
 
     def _settle(self, options: InstallOptions) -> InstallOptions:
-        """The same choices, in a form that depends on neither the directory nor the variables."""
+        """Validate the options, and make them independent of the directory and environment."""
         if options.scope not in self.scopes:
             hint = f"Choose one of: {', '.join(self.scopes)}."
             raise LorelogError("bad_scope", f"There is no scope {options.scope!r}.", hint)
@@ -221,7 +225,7 @@ class Installer(ABC):
         )
 
     def _as_installed(self, paths: Paths, options: InstallOptions) -> InstallOptions:
-        """An uninstall finds the skill where the install put it."""
+        """Fill in the skills folder that the install used, so that an uninstall finds it."""
         file = str(self.layout(paths, options).hooks.place.target())
         for install in receipts.load(paths.data).installs:
             if install.files[0] == file and options.skills_dir is None:
@@ -229,7 +233,7 @@ class Installer(ABC):
         return options
 
     def _install(self, layout: Layout, options: InstallOptions, known: Receipts) -> Install:
-        """It keeps the files of the install it replaces, such as a skill that is now skipped."""
+        """Build an install's receipt. It keeps the files of the install that it replaces."""
         parts = layout.parts(options)
         files = [str(part.place.target()) for part in parts]
         for earlier in known.installs:
@@ -239,7 +243,7 @@ class Installer(ABC):
 
 
 def _receipts_for(paths: Paths, layout: Layout) -> Receipts:
-    """Ours, with those of the data directory whose hooks we are about to replace or remove."""
+    """Load the receipts, plus those of another data directory that the present hooks serve."""
     known = receipts.load(paths.data)
     if (launcher := layout.hooks.launcher(Drafts(known))) and launcher.paths.data != paths.data:
         earlier = receipts.load(launcher.paths.data)
@@ -249,7 +253,7 @@ def _receipts_for(paths: Paths, layout: Layout) -> Receipts:
 
 
 def _is_ours(launcher: Launcher, paths: Paths) -> bool:
-    """It serves our data, by our interpreter or by one that is gone. Another's is left to it."""
+    """Whether a command serves this data directory, with this interpreter or a missing one."""
     if launcher.paths != paths:
         return False
     return same_command([launcher.python], [sys.executable]) or not os.path.exists(launcher.python)

@@ -1,4 +1,4 @@
-"""Our entry among an agent's MCP servers."""
+"""Edits lorelog's entry among an agent's MCP servers."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -10,9 +10,7 @@ from lorelog.agents.setup.command_recognition import (
     launcher_in,
     same_command,
 )
-from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.inspection import State
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
 from lorelog.config.paths import Paths
 from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText, Keys
@@ -31,12 +29,12 @@ TOOLS = (
     "session_context",
     "knowledge_search",
 )
-"""Those that are approved. `knowledge_manage` chooses which files are read, so it is not."""
+"""The tools that an install approves. `knowledge_manage` is not one, as it picks files to read."""
 Entry = Mapping[str, object]
 
 
 class ServerEntry(InstallPart):
-    """The rules, whatever the file's format. What the user added to our entry is kept."""
+    """lorelog's MCP server entry, in any file format. Fields that the user added are kept."""
 
     name = "mcp"
 
@@ -91,13 +89,12 @@ class ServerEntry(InstallPart):
 
     def _is_current(self, entry: Entry) -> bool:
         arguments = entry.get("args")
-        return isinstance(arguments, list) and same_command(
-            [entry.get("command"), *arguments], self._command
-        )
+        program = entry.get("command")
+        return isinstance(arguments, list) and same_command([program, *arguments], self._command)
 
 
 class JsonServer(ServerEntry):
-    def __init__(self, place: FileLocation, paths: Paths, section: Keys) -> None:
+    def __init__(self, place: FileLocation, paths: Paths, section: Keys = ("mcpServers",)) -> None:
         super().__init__(place, paths)
         self._keys = (*section, SERVER)
 

@@ -1,4 +1,4 @@
-"""What a user may choose about an install."""
+"""Holds the choices that a user can make about an install."""
 
 from pathlib import Path
 
@@ -8,11 +8,11 @@ import msgspec
 class InstallOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     scope: str = "user"
     project_dir: Path | None = None
-    """For the scopes of a project. The default is the current directory."""
+    """The project of a project or local install. The default is the current directory."""
     settings: Path | None = None
     """The file for the hooks, in place of the scope's own."""
     agent_home: Path | None = None
-    """The agent's folder, where it is not the usual one. The default is the agent's variable."""
+    """The agent's folder, if not the usual one. The default comes from the agent's variable."""
     skills_dir: Path | None = None
     skill: bool = True
     trust_tools: bool = True

@@ -1,23 +1,61 @@
-"""What an install is made of."""
+"""Defines a part of an install, such as its hooks, and the file drafts that parts edit."""
 
+import copy
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Literal
 
 from lorelog.agents.setup.command_recognition import Launcher
-from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.inspection import PartName, State
+from lorelog.agents.setup.receipts import Receipts
+from lorelog.fileedit.drafts import FileDraft, FileReceipt
 from lorelog.fileedit.locations import FileLocation
+
+PartName = Literal["hooks", "mcp", "skill", "trust"]
+State = Literal[
+    "installed",
+    "missing",
+    "outdated",  # lorelog wrote it, but for another version, interpreter or data directory.
+    "unmanaged",  # Something that lorelog did not write has its name.
+    "unreadable",
+    "untrusted",
+    "disabled",  # The agent's settings switch it off.
+]
+
+
+class Drafts:
+    """Unsaved edits to a plan's files. Each file is read once, whatever links lead to it."""
+
+    def __init__(self, receipts: Receipts) -> None:
+        self.by_path: dict[Path, FileDraft] = {}
+        self.notes: list[str] = []
+        self._receipts = receipts
+
+    def __getitem__(self, place: FileLocation) -> FileDraft:
+        path = place.target()
+        if path not in self.by_path:
+            receipt = copy.deepcopy(self._receipts.files.get(str(path), FileReceipt()))
+            self.by_path[path] = FileDraft(path, receipt, 0o644 if place.project else 0o600)
+            self.by_path[path].allows_comments = place.comments
+        return self.by_path[path]
+
+    def as_found(self) -> "Drafts":
+        """Return drafts of the same files as they were before any edit."""
+        found = Drafts(self._receipts)
+        for path, draft in self.by_path.items():
+            found.by_path[path] = copy.copy(draft)
+            found.by_path[path].text = draft.original
+        return found
 
 
 class InstallPart(ABC):
-    """Something of ours in one file of an agent. Adding or removing it twice changes nothing."""
+    """One thing that lorelog puts in an agent's file. Adding and removing it are idempotent."""
 
     name: ClassVar[PartName]
     place: FileLocation
 
     @property
     def claim(self) -> str:
-        """Equal for two parts only if they are the same entry in the same file."""
+        """An identifier that two parts share only if they are the same entry in the same file."""
         return f"{self.name} {self.place.target()}"
 
     @abstractmethod
@@ -28,14 +66,14 @@ class InstallPart(ABC):
 
     @abstractmethod
     def state(self, drafts: Drafts) -> State | None:
-        """None for a part that lorelog works without."""
+        """Return the part's install state, or None for a part that lorelog works without."""
 
     def launcher(self, drafts: Drafts) -> Launcher | None:
-        """What it runs, as it stands."""
+        """Return the interpreter and directories that the installed part runs with, if any."""
         return None
 
     def fix(self, state: State, install_command: str, cause: str) -> str:
-        """The step that leads from `state` to `installed`."""
+        """Return the instruction that tells the user how to get from `state` to `installed`."""
         match state:
             case "installed":
                 return ""

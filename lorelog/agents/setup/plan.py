@@ -1,4 +1,4 @@
-"""What an install or uninstall will do, to be shown first and applied after."""
+"""Describes the changes that an install or uninstall will make, and applies them."""
 
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -9,16 +9,18 @@ import msgspec
 
 from lorelog.agents import launchers
 from lorelog.agents.setup import receipts
-from lorelog.agents.setup.drafts import Drafts
+from lorelog.agents.setup.parts import Drafts
 from lorelog.agents.setup.receipts import Install
 from lorelog.config.paths import Paths
 from lorelog.fileedit import commit
 from lorelog.fileedit.drafts import FileDraft
 
+Action = Literal["create", "edit", "delete"]
+
 
 class FileChange(msgspec.Struct, frozen=True):
     path: Path
-    action: Literal["create", "edit", "delete"]
+    action: Action
     details: list[str]
 
 
@@ -26,7 +28,7 @@ class InstallPlan:
     def __init__(
         self, paths: Paths, install: Install, drafts: Drafts, folders: set[Path], *, adding: bool
     ) -> None:
-        """`folders` are those that are ours among the ones that hold the install's files."""
+        """Plan the drafts' changes. `folders` are the enclosing folders that lorelog made."""
         self._paths = paths
         self._install = install
         self._drafts = list(drafts.by_path.values())
@@ -35,14 +37,12 @@ class InstallPlan:
         self.notes: list[str] = list(dict.fromkeys(drafts.notes))
         self.changes: list[FileChange] = [_change(draft) for draft in self._drafts if draft.changed]
         if adding and not launchers.hook_script_is_current(paths):
-            script = paths.hook_script
+            action: Action = "edit" if paths.hook_script.exists() else "create"
             details = ["write the script that the hooks run"]
-            self.changes.append(
-                FileChange(script, "edit" if script.exists() else "create", details)
-            )
+            self.changes.append(FileChange(paths.hook_script, action, details))
 
     def describe(self, but: Collection[FileChange] = ()) -> str:
-        return described([change for change in self.changes if change not in but])
+        return describe_changes([change for change in self.changes if change not in but])
 
     def apply(self) -> None:
         """Make every change or none. A file that changed since it was read stops it."""
@@ -71,8 +71,8 @@ class InstallPlan:
             known.folders |= set(map(str, folders))
 
 
-def described(changes: list[FileChange]) -> str:
-    """Like changes to a file of one name in neighbouring folders, as to skills, take one entry."""
+def describe_changes(changes: list[FileChange]) -> str:
+    """Format changes for the user. Equal changes in sibling folders share one entry."""
     alike: dict[tuple[object, ...], list[FileChange]] = {}
     for change in changes:
         key = (change.action, change.path.parent.parent, change.path.name, *change.details)

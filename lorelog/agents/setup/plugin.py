@@ -1,16 +1,18 @@
-"""A script of ours that an agent loads: it runs the hook, and registers the MCP server."""
+"""Installs the script that a plugin-based agent loads to run lorelog's hook and MCP server."""
 
 import json
 import re
 from pathlib import Path
+from typing import ClassVar
 
 from ledger.errors import UNDECODABLE
 from lorelog.agents import launchers
 from lorelog.agents.setup.command_recognition import Launcher, launcher_in, same_command
-from lorelog.agents.setup.drafts import Drafts
 from lorelog.agents.setup.hooks import timeout_of
-from lorelog.agents.setup.inspection import State
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.options import InstallOptions
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
+from lorelog.agents.setup.skill import shared_skills
 from lorelog.config.paths import Paths
 from lorelog.fileedit.drafts import LINE_END
 from lorelog.fileedit.locations import FileLocation
@@ -19,8 +21,20 @@ _MARK = "// Written by lorelog, which keeps it current. Edits are lost."
 _COMMANDS = re.compile(r"^const LORELOG = (\{.*\});$", re.MULTILINE)
 
 
+class PluginInstaller(Installer):
+    """Installs lorelog into an agent that loads a script in place of hook settings."""
+
+    installed_as: ClassVar[str]
+    """The script's path below the agent's folder."""
+    source: ClassVar[Path]
+
+    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
+        plugin = Plugin(self.location(options, self.installed_as), paths, self.agent, self.source)
+        return Layout(plugin, shared_skills(options), [])
+
+
 class Plugin(InstallPart):
-    """The file is the commands for this machine, `bridge.js`, and the agent's own `source`."""
+    """A plugin file, made of this machine's commands, `bridge.js` and the agent's `source`."""
 
     name = "hooks"
 
@@ -68,16 +82,11 @@ class Plugin(InstallPart):
 
     def _text(self, python: str) -> str:
         server = launchers.mcp_command(self._paths)
-        commands = json.dumps(
-            {
-                "hook": [python, *self._hook[1:]],
-                "server": [python, *server[1:]],
-                "timeout": 1000 * timeout_of("UserPromptSubmit"),
-            }
-        )
+        commands = {
+            "hook": [python, *self._hook[1:]],
+            "server": [python, *server[1:]],
+            "timeout": 1000 * timeout_of("UserPromptSubmit"),
+        }
+        header = f"{_MARK}\nconst LORELOG = {json.dumps(commands)};\n"
         scripts = (Path(__file__).with_name("bridge.js"), self._source)
-        pieces = (
-            f"{_MARK}\nconst LORELOG = {commands};\n",
-            *(s.read_text("utf-8") for s in scripts),
-        )
-        return "\n".join(pieces)
+        return "\n".join([header, *(script.read_text("utf-8") for script in scripts)])

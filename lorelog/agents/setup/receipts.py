@@ -1,6 +1,6 @@
-"""What an uninstall needs to know and the agent's files cannot tell it.
+"""Records what each install changed, so that an uninstall can reverse it.
 
-The files may hold API keys, so a receipt copies nothing from them but white space.
+An agent's files may hold API keys, so a receipt copies nothing from them but white space.
 """
 
 from collections.abc import Iterator
@@ -19,16 +19,16 @@ class Install(msgspec.Struct, frozen=True):
     agent: str
     options: InstallOptions
     files: Annotated[list[str], msgspec.Meta(min_length=1)]
-    """The first is the one with the hooks, which tells one install from another."""
+    """The install's files. The first holds the hooks, and identifies the install."""
     claims: list[str]
-    """Its parts. One that two installs claim stays until both are gone."""
+    """The `claim` of each part. A part that two installs claim stays until both are gone."""
 
 
 class Receipts(msgspec.Struct, omit_defaults=True):
     installs: list[Install] = []
     files: dict[str, FileReceipt] = {}
     folders: set[str] = set()
-    """The folders that we made."""
+    """The folders that lorelog created."""
 
     def others(self, install: Install) -> list[Install]:
         return [other for other in self.installs if other.files[0] != install.files[0]]
@@ -40,7 +40,7 @@ class Receipts(msgspec.Struct, omit_defaults=True):
 
 
 def load(data: Path) -> Receipts:
-    """Damaged receipts count as lost: our entries can still be told by their shape."""
+    """Read the receipts. Damaged ones count as empty, as entries are recognisable without them."""
     try:
         content = _file(data).read_bytes() if _file(data).is_file() else b"{}"
         return msgspec.json.decode(content, type=Receipts, dec_hook=lambda _, text: Path(text))

@@ -1,22 +1,20 @@
-"""Our skills in an agent's folder of them: one for each `skills/NAME/SKILL.md` that we ship."""
+"""Installs each shipped `skills/NAME/SKILL.md` into an agent's skills folder."""
 
 import hashlib
 import re
 from pathlib import Path
 
-from lorelog.agents.setup.drafts import Drafts
-from lorelog.agents.setup.inspection import State
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import InstallPart
+from lorelog.agents.setup.parts import Drafts, InstallPart, State
 from lorelog.fileedit.drafts import LINE_END
 from lorelog.fileedit.locations import FileLocation
 
 SHIPPED = Path(__file__).parents[1] / "skills"
-_SEAL = re.compile(r"\n<!-- Written by lorelog \(\w+\)[^\n]*\n?\Z")
+_CHECKSUM_LINE = re.compile(r"\n<!-- Written by lorelog \(\w+\)[^\n]*\n?\Z")
 
 
 class Skill(InstallPart):
-    """Its last line holds a checksum of the rest, so a copy that the user edited is theirs."""
+    """One installed skill file. It ends in a checksum, so a copy that the user edited is kept."""
 
     name = "skill"
 
@@ -45,7 +43,7 @@ class Skill(InstallPart):
         text = LINE_END.sub("\n", draft.text)
         if text == current_text(self._skill):
             return "installed"
-        return "outdated" if text == sealed(_SEAL.sub("", text)) else "unmanaged"
+        return "outdated" if text == with_checksum(_CHECKSUM_LINE.sub("", text)) else "unmanaged"
 
 
 def skills_in(usual_folder: FileLocation, options: InstallOptions) -> list[Skill]:
@@ -54,17 +52,16 @@ def skills_in(usual_folder: FileLocation, options: InstallOptions) -> list[Skill
 
 
 def shared_skills(options: InstallOptions) -> list[Skill]:
-    """In the folder that several agents read. It keeps them until the last of those has gone."""
+    """Return the skills in `.agents/skills`, which stay until no installed agent reads them."""
     project = options.project_dir
-    return skills_in(
-        FileLocation((project or Path.home()) / ".agents" / "skills", project), options
-    )
+    folder = FileLocation((project or Path.home()) / ".agents" / "skills", project)
+    return skills_in(folder, options)
 
 
 def current_text(skill: str) -> str:
-    return sealed((SHIPPED / skill / "SKILL.md").read_text("utf-8"))
+    return with_checksum((SHIPPED / skill / "SKILL.md").read_text("utf-8"))
 
 
-def sealed(text: str) -> str:
+def with_checksum(text: str) -> str:
     checksum = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
     return f"{text}\n<!-- Written by lorelog ({checksum}). If you edit it, it is yours. -->\n"

@@ -1,4 +1,4 @@
-"""Exchanges over A2A and AG-UI, which an application forwards."""
+"""Captures the A2A and AG-UI exchanges that an application forwards."""
 
 UNFINISHED = "unfinished messages"
-"""The milestone under which `holding` keeps its keys. Without it, no message waits."""
+"""The milestone under which `unfinished_messages` keeps its keys. Without it, no message waits."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from lorelog.capture.protocols.assembler import Assembler, Said, as_json, attachment
+from lorelog.capture.protocols.assembler import Assembler, StreamItem, as_json, attachment
 from lorelog.text import times
 from lorelog.text.jsonl import UnreadableRecord, parse
 
@@ -48,7 +48,7 @@ class A2AFailure(A2AShape):
 
 
 class Object(A2AShape):
-    """Any of the protocol's objects. They carry no tag, so their fields tell them apart."""
+    """Any A2A object. The objects carry no tag, so their fields tell them apart."""
 
     id: str | int | None = None
     method: str | None = None
@@ -97,55 +97,57 @@ class A2A(Assembler[Object]):
         stamp = status.timestamp if isinstance(status, A2AStatus) else None
         return times.parse(stamp) if stamp else None
 
-    def feed(self, event: Object) -> list[Said]:
+    def feed(self, event: Object) -> list[StreamItem]:
         if error := event.error:
             text = f"The request failed ({error.code}): {error.message}"
-            return [Said("error", str(error.code), "notice", text)]
-        return [said for leaf in event.unwrapped() for said in self._take(leaf)]
+            return [StreamItem("error", str(error.code), "notice", text)]
+        return [item for leaf in event.unwrapped() for item in self._take(leaf)]
 
-    def _take(self, leaf: Object) -> list[Said]:
+    def _take(self, leaf: Object) -> list[StreamItem]:
         if leaf.message_id:
-            return [_said(A2AMessage(message_id=leaf.message_id, role=leaf.role, parts=leaf.parts))]
+            message = A2AMessage(message_id=leaf.message_id, role=leaf.role, parts=leaf.parts)
+            return [_item_of(message)]
         task = leaf.task_id or str(leaf.id or "")
         if leaf.artifact:
-            id = self._grow(task, leaf.artifact, append=leaf.append)
+            id = self._extend(task, leaf.artifact, append=leaf.append)
             return self.close("artifact", id) if leaf.last_chunk else []
         if not isinstance(status := leaf.status, A2AStatus):
             return []
-        said = [_said(message) for message in leaf.history]
+        items = [_item_of(message) for message in leaf.history]
         if status.state == "TASK_STATE_SUBMITTED":  # A recording is being read from its start.
             self._close_task(task)
         for artifact in leaf.artifacts:
-            self._grow(task, artifact, append=False)
+            self._extend(task, artifact, append=False)
         if status.state not in _AT_WORK:
-            said += self._close_task(task)
-        return said + ([_said(status.message)] if status.message else [])
+            items += self._close_task(task)
+        return items + ([_item_of(status.message)] if status.message else [])
 
-    def _close_task(self, task: str) -> list[Said]:
+    def _close_task(self, task: str) -> list[StreamItem]:
         keys = [key for key in self.open if key[1].startswith(f"{task}/")]
-        return [said for key in keys for said in self.close(*key)]
+        return [item for key in keys for item in self.close(*key)]
 
-    def _grow(self, task: str, artifact: Artifact, *, append: bool) -> str:
-        """A task's lookup gives each chunk as a part, so parts are joined as chunks are."""
+    def _extend(self, task: str, artifact: Artifact, *, append: bool) -> str:
+        """Add parts to an artifact, and return its ID. A task lookup gives each chunk as a part."""
         id = f"{task}/{artifact.artifact_id}"
-        if not append or ("artifact", id) not in self.open:
+        key = ("artifact", id)
+        if not append or key not in self.open:
             heading = f"{artifact.name}\n\n" if artifact.name and not append else ""
-            self.open["artifact", id] = Said("artifact", id, "agent", heading, whole=not append)
-        said = self.open["artifact", id]
+            self.open[key] = StreamItem(*key, "agent", heading, whole=not append)
+        item = self.open[key]
         for part in artifact.parts:
             if part.text is None:
-                last = (said.pieces[-1] if said.pieces else said.text)[-1:]
+                last = (item.pieces[-1] if item.pieces else item.text)[-1:]
                 gap = "" if last in ("", "\n") else "\n"
-                said.pieces.append(f"{gap}{_text(part)}\n")
+                item.pieces.append(f"{gap}{_text(part)}\n")
             elif part.text:
-                said.pieces.append(part.text)
+                item.pieces.append(part.text)
         return id
 
 
-def _said(message: A2AMessage) -> Said:
+def _item_of(message: A2AMessage) -> StreamItem:
     text = "\n".join(map(_text, message.parts))
     is_client = message.role.upper().endswith("USER")
-    return Said("message", message.message_id, "client" if is_client else "agent", text)
+    return StreamItem("message", message.message_id, "client" if is_client else "agent", text)
 
 
 def _text(part: A2APart) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from lorelog.agents.transcript import ToolCall
-from lorelog.capture.protocols.assembler import Assembler, Role, Said, as_json, attachment
+from lorelog.capture.protocols.assembler import Assembler, Role, StreamItem, as_json, attachment
 from lorelog.text import times
 from lorelog.text.jsonl import UnreadableRecord, parse
 
 _ROLES: dict[str | None, Role] = {"user": "client", "assistant": "agent", None: "agent"}
-"""System and developer messages, reasoning and activities are no part of the conversation."""
+"""The roles that are stored. System, developer, reasoning and activity messages are not."""
 
 # These pass between the chunks of a message without ending it.
 _ASIDES = ("RAW", "ACTIVITY_", "STATE_", "REASONING_ENCRYPTED_VALUE")
@@ -68,7 +68,7 @@ class AgUiAnswer(AgUiShape):
 
 
 class AgUiEvent(AgUiShape):
-    """Any event or, without a `type`, a run's input."""
+    """Any AG-UI event or, if it has no `type`, a run's input."""
 
     type: str = ""
     timestamp: float | None = None
@@ -96,7 +96,7 @@ class AgUi(Assembler[AgUiEvent]):
     client_is_person = True
 
     _chunked: tuple[str, str] | None = None
-    """What a chunk without an ID continues."""
+    """The kind and ID of the message or call that a chunk without an ID continues."""
 
     @staticmethod
     def parse(data: bytes | None) -> AgUiEvent:
@@ -115,7 +115,7 @@ class AgUi(Assembler[AgUiEvent]):
     def time_of(event: AgUiEvent) -> int | None:
         return times.parse(event.timestamp) if event.timestamp else None
 
-    def feed(self, event: AgUiEvent) -> list[Said]:
+    def feed(self, event: AgUiEvent) -> list[StreamItem]:
         if event.type.startswith(_ASIDES):
             return []
         if not event.type:
@@ -125,12 +125,12 @@ class AgUi(Assembler[AgUiEvent]):
             return self._chunk(event)
         return self._end_chunks() + self._take(event)
 
-    def _take(self, event: AgUiEvent) -> list[Said]:
+    def _take(self, event: AgUiEvent) -> list[StreamItem]:
         match event.type:
             case "TEXT_MESSAGE_START" | "TOOL_CALL_START":
                 self._start(event, _key(event), whole=True)
             case "TEXT_MESSAGE_CONTENT" | "TOOL_CALL_ARGS":
-                self._grow(event, _key(event))
+                self._extend(event, _key(event))
             case "TEXT_MESSAGE_END":
                 return self.close(*_key(event))
             case "TOOL_CALL_RESULT":
@@ -141,24 +141,25 @@ class AgUi(Assembler[AgUiEvent]):
                 return self.close_all() + _ending(event)
             case "CUSTOM":
                 text = f"{event.name}: {as_json(event.value)}"
-                return [Said("custom", event.name or "", "notice", text)]
+                return [StreamItem("custom", event.name or "", "notice", text)]
         return []
 
     def _start(self, event: AgUiEvent, key: tuple[str, str], *, whole: bool) -> None:
         subagent = event.subagent_run_id or ""
         if key[0] == "tool":
-            said = Said(*key, "tool", "", ToolCall(event.tool_call_name or ""), whole, subagent)
+            call = ToolCall(event.tool_call_name or "")
+            item = StreamItem(*key, "tool", "", call, whole, subagent)
         else:
-            said = Said(*key, _ROLES.get(event.role, "aside"), "", None, whole, subagent)
-        self.open[key] = said
+            item = StreamItem(*key, _ROLES.get(event.role, "aside"), "", None, whole, subagent)
+        self.open[key] = item
 
-    def _grow(self, event: AgUiEvent, key: tuple[str, str]) -> None:
+    def _extend(self, event: AgUiEvent, key: tuple[str, str]) -> None:
         if key not in self.open:
             self._start(event, key, whole=False)
         if isinstance(event.delta, str):
             self.open[key].pieces.append(event.delta)
 
-    def _chunk(self, event: AgUiEvent) -> list[Said]:
+    def _chunk(self, event: AgUiEvent) -> list[StreamItem]:
         kind, id = _key(event)
         ended = []
         if not (self._chunked and self._chunked[0] == kind and id in ("", self._chunked[1])):
@@ -167,20 +168,20 @@ class AgUi(Assembler[AgUiEvent]):
             # Parallel calls take turns, and only the first chunk of each names its tool.
             if kind == "message" or event.tool_call_name or (kind, id) not in self.open:
                 self._start(event, (kind, id), whole=self.from_start and bool(id))
-        self._grow(event, self._chunked)
+        self._extend(event, self._chunked)
         return ended
 
-    def _end_chunks(self) -> list[Said]:
-        """A tool call stays open for its result."""
+    def _end_chunks(self) -> list[StreamItem]:
+        """Close the message that chunks were building. A tool call stays open for its result."""
         key, self._chunked = self._chunked, None
         return self.close(*key) if key and key[0] == "message" else []
 
-    def _result(self, id: str, text: str) -> Said:
-        (said,) = self.close("tool", id) or [Said("tool", id, "tool", whole=False)]
-        said.text = text
-        return said
+    def _result(self, id: str, text: str) -> StreamItem:
+        (item,) = self.close("tool", id) or [StreamItem("tool", id, "tool", whole=False)]
+        item.text = text
+        return item
 
-    def _history(self, event: AgUiEvent) -> list[Said]:
+    def _history(self, event: AgUiEvent) -> list[StreamItem]:
         found = []
         for message in event.messages or ():
             if message.tool_call_id:
@@ -188,15 +189,16 @@ class AgUi(Assembler[AgUiEvent]):
             elif role := _ROLES.get(message.role):
                 is_over = ("message", message.id) not in self.open
                 found.append(
-                    Said("message", message.id, role, _text(message.content), None, is_over)
+                    StreamItem("message", message.id, role, _text(message.content), None, is_over)
                 )
             for call in message.tool_calls or ():
                 made = ToolCall(call.function.name, arguments=call.function.arguments)
-                self.open.setdefault(("tool", call.id), Said("tool", call.id, "tool", call=made))
+                key = ("tool", call.id)
+                self.open.setdefault(key, StreamItem(*key, "tool", call=made))
         for answer in event.resume or ():
             payload = "" if answer.payload is None else f": {as_json(answer.payload)}"
             text = f"The question was {answer.status or 'answered'}{payload}"
-            found.append(Said("answer", answer.interrupt_id, "notice", text))
+            found.append(StreamItem("answer", answer.interrupt_id, "notice", text))
         return found
 
 
@@ -206,13 +208,13 @@ def _key(event: AgUiEvent) -> tuple[str, str]:
     return "message", event.message_id or ""
 
 
-def _ending(event: AgUiEvent) -> list[Said]:
+def _ending(event: AgUiEvent) -> list[StreamItem]:
     if event.type == "RUN_ERROR":
         cause = f" ({event.code})" if event.code else ""
         text = f"The run failed{cause}: {event.message or ''}"
-        return [Said("error", str(event.code or ""), "notice", text)]
+        return [StreamItem("error", str(event.code or ""), "notice", text)]
     asked = event.outcome.interrupts if isinstance(event.outcome, AgUiOutcome) else ()
-    return [Said("question", one.id, "agent", one.message or one.reason) for one in asked]
+    return [StreamItem("question", one.id, "agent", one.message or one.reason) for one in asked]
 
 
 def _text(content: str | list[AgUiPart] | dict[str, Any] | None) -> str:

@@ -1,4 +1,4 @@
-"""What every protocol's assembler gives: the things that were said, each in one piece."""
+"""Defines the base class that joins a protocol's streamed events into whole messages."""
 
 import json
 from typing import Any, Generic, Literal, TypeVar
@@ -13,10 +13,10 @@ Role = Literal["client", "agent", "notice", "tool", "aside"]
 E = TypeVar("E")
 
 
-class Said(msgspec.Struct):
+class StreamItem(msgspec.Struct):
     kind: str
     id: str
-    """With `kind`, the same in every repetition and every later version of it."""
+    """With `kind`, identifies the item in every repetition and every later version."""
     role: Role
     text: str = ""
     call: ToolCall | None = None
@@ -25,59 +25,59 @@ class Said(msgspec.Struct):
     """False if its start or its end was not seen."""
     subagent: str = ""
     pieces: list[str] = []
-    """While it is open: what has come of its text or, for a call, of its arguments."""
+    """The pieces of text, or of a call's arguments, that have arrived while the item is open."""
 
-    def joined(self) -> "Said":
+    def joined(self) -> "StreamItem":
         rest = "".join(self.pieces)
         if self.call:
             call = ToolCall(self.call.tool, arguments=self.call.arguments + rest)
             return replace(self, call=call, pieces=[])
         return replace(self, text=self.text + rest, pieces=[])
 
-    def covers(self, part: "Said") -> bool:
+    def covers(self, part: "StreamItem") -> bool:
         if part.role == "tool" and part.call is None:
             return False  # A result is all there, even without its call.
         return (self.kind, self.id) == (part.kind, part.id) and part.text in self.text
 
 
 class Assembler(Generic[E]):
-    """Joins the events of one stream, which it is fed in order."""
+    """Joins the events of one stream, fed in order, into whole messages and tool calls."""
 
     client_is_person = False
     """Whether a person wrote the client's messages, where the application does not say."""
 
     def __init__(self, *, from_start: bool) -> None:
-        """Without `from_start`, events before the first are missing."""
+        """Start on a stream. `from_start` is False if its first events are missing."""
         self.from_start = from_start
-        self.open: dict[tuple[str, str], Said] = {}
+        self.open: dict[tuple[str, str], StreamItem] = {}
 
     @staticmethod
     def parse(data: bytes | None) -> E:
-        """Raises `Unreadable` if this is no event of the protocol."""
+        """Decode one event. Raises `UnreadableRecord` if it is no event of the protocol."""
         raise NotImplementedError
 
     @staticmethod
     def time_of(event: E) -> int | None:
         raise NotImplementedError
 
-    def feed(self, event: E) -> list[Said]:
-        """What this event completes."""
+    def feed(self, event: E) -> list[StreamItem]:
+        """Take the next event, and return the messages and tool calls that it completes."""
         raise NotImplementedError
 
-    def close(self, kind: str, id: str) -> list[Said]:
-        said = self.open.pop((kind, id), None)
-        return [said.joined()] if said else []
+    def close(self, kind: str, id: str) -> list[StreamItem]:
+        item = self.open.pop((kind, id), None)
+        return [item.joined()] if item else []
 
-    def close_all(self) -> list[Said]:
-        return [said for key in list(self.open) for said in self.close(*key)]
+    def close_all(self) -> list[StreamItem]:
+        return [item for key in list(self.open) for item in self.close(*key)]
 
-    def abandon(self) -> list[Said]:
-        """Whatever is open, as far as it got."""
-        return [replace(said, whole=False) for said in self.close_all()]
+    def abandon(self) -> list[StreamItem]:
+        """Close and return every open message and tool call, marked as incomplete."""
+        return [replace(item, whole=False) for item in self.close_all()]
 
 
 def as_json(value: Any) -> str:
-    """One spelling for a value, whichever encoder sent it. Protobuf makes 14.0 of 14."""
+    """Encode a value as canonical JSON, whichever encoder sent it. Protobuf makes 14.0 of 14."""
     try:
         plain = json.loads(json.dumps(value), parse_float=_number)
         return json.dumps(plain, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
@@ -86,7 +86,7 @@ def as_json(value: Any) -> str:
 
 
 def attachment(*facts: str | None) -> str:
-    """Files are named, and never stored."""
+    """Return the placeholder text that names an attached file, whose content is never stored."""
     return f"[attachment: {', '.join(filter(None, facts)) or 'unnamed'}]"
 
 

@@ -1,4 +1,4 @@
-"""Tells news from repetition. Snapshots, lookups and each run's input all say old things again.
+"""Tells new messages from those that snapshots, task lookups and each run's input repeat.
 
 A message that has changed is stored again, as its next version. Versions are told apart by their
 stored text, since a hash of it would outlive an erasure.
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ledger.event import source_key
 from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
 from lorelog.agents.transcript import ToolCall, TranscriptContext, TranscriptRecord
-from lorelog.capture.protocols.assembler import Said, as_json
+from lorelog.capture.protocols.assembler import StreamItem, as_json
 from lorelog.capture.protocols.ordering import ASSEMBLERS, Conversation, Delivery
 from lorelog.capture.text_cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean
 from lorelog.store import Store
@@ -29,89 +29,87 @@ class Version(msgspec.Struct, frozen=True):
 
 class Versions:
     def __init__(self, store: Store, conversation: Conversation, members: Sequence[str]) -> None:
-        """What a project that was merged with this one has stored counts as well.
+        """Look up versions in this conversation's project and in the merged projects `members`.
 
         An AG-UI thread repeats its messages to whichever agent takes over, so they are the
         thread's and not a producer's.
         """
         self._store, self._conversation = store, conversation
         producer = "" if conversation.protocol == "ag-ui" else conversation.producer
-        self._homes = [
+        self._scopes = [
             replace(conversation, project=project, producer=name).key
             for project in dict.fromkeys((conversation.project, *members))
             for name in dict.fromkeys((producer, conversation.producer))
         ]
-        """New versions go to the first."""
+        """The conversation keys under which versions are looked up. New ones use the first."""
         self._known: dict[tuple[str, str, str], list[Version | None]] = {}
 
-    def news(self, said: Said, delivery: Delivery) -> TranscriptRecord | None:
-        """The record to store, if there is one. It counts as stored from here on."""
-        if said.role == "aside":
+    def new_record(self, item: StreamItem, delivery: Delivery) -> TranscriptRecord | None:
+        """Return the record to store if the item is new or changed. It then counts as stored."""
+        if item.role == "aside":
             return None
-        known = [version for home in self._homes for version in self._at(home, said)]
+        known = [version for scope in self._scopes for version in self._stored(scope, item)]
         versions = [version for version in known if version]
         if len(versions) < len(known):
             return None  # It was erased, or said during a pause.
-        new = (
-            self._of_tool(said, versions) if said.role == "tool" else self._of_text(said, versions)
-        )
-        if new is None:
+        new_version = self._of_tool if item.role == "tool" else self._of_text
+        if (new := new_version(item, versions)) is None:
             return None
         if len(known) >= MOST_VERSIONS:
             raise UnreadableRecord(f"a message or event has more than {MOST_VERSIONS} versions")
-        here = self._at(self._homes[0], said)
-        key = _key(self._homes[0], said, len(here))
+        here = self._stored(self._scopes[0], item)
+        key = _key(self._scopes[0], item, len(here))
         here.append(new)
         conversation = self._conversation
         context = TranscriptContext(
-            conversation.session, conversation.directory, subagent=said.subagent
+            conversation.session, conversation.directory, subagent=item.subagent
         )
-        kind, speaker = self._author(said, delivery)
+        kind, speaker = self._author(item, delivery)
         return TranscriptRecord(
-            kind, said.id[:256], key, delivery.at, context, new.text, speaker, new.call
+            kind, item.id[:256], key, delivery.at, context, new.text, speaker, new.call
         )
 
-    def _of_text(self, said: Said, versions: list[Version]) -> Version | None:
-        text = clean(said.text.strip(), self._store.redactor, LONGEST_MESSAGE)
-        repeats = (text == old.text if said.whole else text in old.text for old in versions)
+    def _of_text(self, item: StreamItem, versions: list[Version]) -> Version | None:
+        text = clean(item.text.strip(), self._store.redactor, LONGEST_MESSAGE)
+        repeats = (text == old.text if item.whole else text in old.text for old in versions)
         return Version(text) if text and not any(repeats) else None
 
-    def _of_tool(self, said: Said, versions: list[Version]) -> Version | None:
-        """A call and its result are one record, unless they came in different runs."""
+    def _of_tool(self, item: StreamItem, versions: list[Version]) -> Version | None:
+        """Return what is new of a tool call. Call and result are one record if in one run."""
         redactor = self._store.redactor
         calls = [old.call for old in versions if old.call]
-        text = clean(said.text.strip(), redactor, LONGEST_TOOL_TEXT)
+        text = clean(item.text.strip(), redactor, LONGEST_TOOL_TEXT)
         if any(text == old.text for old in versions):
             text = ""
-        if said.call:
-            arguments = clean(_tidied(said.call.arguments), redactor, LONGEST_TOOL_TEXT)
-            call = ToolCall(said.call.tool[:256], arguments=arguments)
-            if call not in calls and (said.whole or not calls):
+        if item.call:
+            arguments = clean(_normalised(item.call.arguments), redactor, LONGEST_TOOL_TEXT)
+            call = ToolCall(item.call.tool[:256], arguments=arguments)
+            if call not in calls and (item.whole or not calls):
                 return Version(text, call)
         return Version(text, ToolCall(calls[0].tool if calls else "")) if text else None
 
-    def _author(self, said: Said, delivery: Delivery) -> tuple[type[Capture], str]:
+    def _author(self, item: StreamItem, delivery: Delivery) -> tuple[type[Capture], str]:
         conversation = self._conversation
-        if said.role != "client":
+        if item.role != "client":
             kinds: dict[str, type[Capture]] = {"agent": Reply, "notice": Notice, "tool": ToolUse}
-            return kinds[said.role], "" if said.role == "notice" else conversation.producer
+            return kinds[item.role], "" if item.role == "notice" else conversation.producer
         usual = "person" if ASSEMBLERS[conversation.protocol].client_is_person else None
         if (delivery.author or usual) == "person":
             return Prompt, ""
         return Notice, conversation.agent
 
-    def _at(self, home: str, said: Said) -> list[Version | None]:
-        if (known := self._known.get((home, said.kind, said.id))) is None:
-            known = self._known[home, said.kind, said.id] = []
+    def _stored(self, scope: str, item: StreamItem) -> list[Version | None]:
+        if (known := self._known.get((scope, item.kind, item.id))) is None:
+            known = self._known[scope, item.kind, item.id] = []
             while events := self._store.ledger.with_sources(
-                [source_key(self._conversation.agent, _key(home, said, len(known)))]
+                [source_key(self._conversation.agent, _key(scope, item, len(known)))]
             ):
                 body = events[0].body
                 known.append(self._as_stored(body) if isinstance(body, Capture) else None)
         return known
 
     def _as_stored(self, capture: Capture) -> Version:
-        """By today's patterns, or a new one would make old messages look changed."""
+        """Redact a stored version by today's patterns, so that a new pattern is not a change."""
         redact = self._store.redactor.redact
         if isinstance(capture, ToolUse):
             call = ToolCall(capture.tool, arguments=redact(capture.arguments))
@@ -119,12 +117,12 @@ class Versions:
         return Version(redact(capture.text))
 
 
-def _key(home: str, said: Said, version: int) -> str:
-    return f"forwarded\0{home}\0{said.kind}\0{said.id}\0{version}"
+def _key(scope: str, item: StreamItem, version: int) -> str:
+    return f"forwarded\0{scope}\0{item.kind}\0{item.id}\0{version}"
 
 
-def _tidied(arguments: str) -> str:
-    """A snapshot may space a call's JSON otherwise than its stream did."""
+def _normalised(arguments: str) -> str:
+    """Normalise a call's JSON arguments, which a snapshot may space otherwise than its stream."""
     try:
         return well_formed(as_json(json.loads(arguments)))
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""From deliveries to captures. A delivery that is repeated, early or cut short does no harm."""
+"""Turns forwarded events into captures. A repeated, early or cut-off delivery does no harm."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ MOST_WAITING_BYTES = 16 << 20
 
 
 class Forwarded(Tally):
-    """`inserted` counts records, and `existing` the events that had been delivered before."""
+    """Counts a delivery's results: `inserted` records, and `existing` events that came before."""
 
     waiting: int = 0
     """Events of messages that have not ended yet."""
@@ -45,7 +45,7 @@ def deliver(
     live: bool = True,
     final: bool = False,
 ) -> None:
-    """Deliveries are noted after their records are committed, so a crash only causes a repeat."""
+    """Store what the events complete. They are marked last, so a crash only causes a repeat."""
     with store.writing():
         context = context_at(store.index, store.settings, conversation.directory)
         is_paused = projects.is_paused(store.index, context.project) or agent_pauses.is_paused(
@@ -54,11 +54,8 @@ def deliver(
         if arrived and (context.mode == "off" or (is_paused and not live)):
             result.skip(OFF if context.mode == "off" else PAUSED_NOW, len(arrived))
             return
-        held = [
-            one
-            for parcel in unfinished_messages.parcels(store, conversation.key)
-            for one in parcel.deliveries
-        ]
+        batches = unfinished_messages.batches_of(store, conversation.key)
+        held = [one for batch in batches for one in batch.deliveries]
         every = {one.key: one for one in (*held, *arrived)}
         followed = {(one.stream, one.seq + 1) for one in every.values() if one.seq is not None}
         firsts = (one for one in every.values() if (one.stream, one.seq) not in followed)
@@ -83,13 +80,13 @@ def deliver(
 def close_streams(store: Store, patience: int = PATIENCE) -> int:
     """Store the messages whose ends have not come. Returns how many records that made."""
     result = Forwarded()
-    if not unfinished_messages.seals(store.state):
+    if not unfinished_messages.refs(store.state):
         return 0
     with store.writing():
-        for key, seal in unfinished_messages.seals(store.state).items():
-            if not patience or abs(now() - seal.at) >= patience:
-                for parcel in unfinished_messages.parcels(store, key)[:1]:
-                    deliver(store, parcel.conversation, (), result, final=True)
+        for key, ref in unfinished_messages.refs(store.state).items():
+            if not patience or abs(now() - ref.at) >= patience:
+                for batch in unfinished_messages.batches_of(store, key)[:1]:
+                    deliver(store, batch.conversation, (), result, final=True)
                 unfinished_messages.release(store.state, key)
     return result.inserted
 
@@ -101,9 +98,9 @@ def _record(
     project = projects.get(store.index, conversation.project)
     versions = Versions(store, conversation, project.members if project else ())
     source = Transcript("", conversation.agent, conversation.session, conversation.directory)
-    for said, delivery in progress.said:
+    for item, delivery in progress.items:
         try:
-            if record := versions.news(said, delivery):
+            if record := versions.new_record(item, delivery):
                 recorder.add(record, source, delivery.at)
         except UnreadableRecord as error:
             result.skip(str(error))

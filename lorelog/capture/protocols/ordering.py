@@ -1,4 +1,4 @@
-"""Puts a conversation's deliveries in order, and finds what they say and which must still wait."""
+"""Orders a conversation's deliveries, and finds the whole messages and the events that wait."""
 
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, Literal
@@ -8,7 +8,7 @@ import msgspec
 from ledger.labels import digest
 from lorelog.capture.protocols.a2a import A2A
 from lorelog.capture.protocols.ag_ui import AgUi
-from lorelog.capture.protocols.assembler import Assembler, Said
+from lorelog.capture.protocols.assembler import Assembler, StreamItem
 from projections.deliveries import KEY_BYTES
 
 ASSEMBLERS: dict[str, type[Assembler[Any]]] = {"a2a": A2A, "ag-ui": AgUi}
@@ -32,34 +32,34 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
         return digest(b"conversation", "\0".join(facts).encode()).hex()[:32]
 
     def key_of(self, stream: str, place: int | str, *, readable: bool = True) -> bytes:
-        """An unreadable event fills its place under another key, so that it can be sent again."""
+        """Return an event's delivery key. An unreadable event gets another, so it can be resent."""
         name = f"{self.key}\0{stream}\0{place!r}\0{readable}"
         return digest(b"delivery", name.encode())[:KEY_BYTES]
 
 
 class Delivery(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """One event as it was forwarded."""
+    """One protocol event as it was forwarded."""
 
     key: bytes
     stream: str
     seq: int | None
-    """None if only the order of arrival tells."""
+    """The event's number in its stream, or None if only the order of arrival is known."""
     at: int
     author: Speaker | None
     data: bytes
-    """Empty if it could not be read."""
+    """The event's JSON, which is empty if it could not be read."""
 
 
 class StreamProgress(msgspec.Struct):
-    said: list[tuple[Said, Delivery]] = []
-    """Each with the delivery that completed it."""
+    items: list[tuple[StreamItem, Delivery]] = []
+    """The assembled items, each with the delivery that completed it."""
     settled: list[Delivery] = []
     waiting: list[Delivery] = []
-    """They are assembled again, together with those that follow."""
+    """The deliveries of unfinished messages, which are assembled again with later ones."""
 
 
 def keys_before(conversation: Conversation, delivery: Delivery) -> list[bytes]:
-    """Those that the event before this one may have. A stream may count from 0 or from 1."""
+    """Return the keys that the previous event may have. A stream may count from 0 or from 1."""
     if delivery.seq is None or delivery.seq <= 1:
         return []
     stream, seq = delivery.stream, delivery.seq - 1
@@ -73,53 +73,54 @@ def assemble(
     *,
     final: bool,
 ) -> StreamProgress:
-    """With `final`, nothing more is waited for."""
-    progress, still_open = StreamProgress(), list[Said]()
-    for stretch in _stretches(deliveries, across_gaps=final):
-        before = keys_before(conversation, stretch[0])
+    """Join deliveries into messages. With `final`, unfinished messages are closed as they are."""
+    progress, still_open = StreamProgress(), list[StreamItem]()
+    for run in _runs(deliveries, across_gaps=final):
+        before = keys_before(conversation, run[0])
         from_start = not before or any(key in settled for key in before)
         assembler = ASSEMBLERS[conversation.protocol](from_start=from_start)
-        said: list[tuple[Said, Delivery]] = []
-        events_done = said_done = 0
-        for number, delivery in enumerate(stretch, 1):
+        items: list[tuple[StreamItem, Delivery]] = []
+        events_done = items_done = 0
+        for number, delivery in enumerate(run, 1):
             if delivery.data:
-                said += [(one, delivery) for one in assembler.feed(assembler.parse(delivery.data))]
-            if final and number == len(stretch):
-                said += [(one, delivery) for one in assembler.abandon()]
+                items += [(one, delivery) for one in assembler.feed(assembler.parse(delivery.data))]
+            if final and number == len(run):
+                items += [(one, delivery) for one in assembler.abandon()]
             if (from_start or final) and not assembler.open:
-                events_done, said_done = number, len(said)
-        progress.said += said[:said_done] + [pair for pair in said[said_done:] if pair[0].whole]
-        progress.settled += stretch[:events_done]
-        progress.waiting += stretch[events_done:]
+                events_done, items_done = number, len(items)
+        progress.items += items[:items_done]
+        progress.items += [pair for pair in items[items_done:] if pair[0].whole]
+        progress.settled += run[:events_done]
+        progress.waiting += run[events_done:]
         still_open += assembler.close_all()
-    progress.said = _without_covered_parts(progress.said, still_open)
+    progress.items = _without_covered_parts(progress.items, still_open)
     return progress
 
 
-def _stretches(deliveries: Sequence[Delivery], *, across_gaps: bool) -> Iterator[list[Delivery]]:
-    """Each stream's events in order, cut wherever one is missing."""
+def _runs(deliveries: Sequence[Delivery], *, across_gaps: bool) -> Iterator[list[Delivery]]:
+    """Yield each stream's events in order, split at missing ones unless `across_gaps`."""
     streams: dict[tuple[str, bool], list[Delivery]] = {}
     for delivery in deliveries:
         streams.setdefault((delivery.stream, delivery.seq is None), []).append(delivery)
     for stream in streams.values():
-        stretch: list[Delivery] = []
+        run: list[Delivery] = []
         for delivery in sorted(stream, key=lambda delivery: delivery.seq or 0):
-            if stretch and not across_gaps and (delivery.seq or 0) > (stretch[-1].seq or 0) + 1:
-                yield stretch
-                stretch = []
-            stretch.append(delivery)
-        yield stretch
+            if run and not across_gaps and (delivery.seq or 0) > (run[-1].seq or 0) + 1:
+                yield run
+                run = []
+            run.append(delivery)
+        yield run
 
 
 def _without_covered_parts(
-    found: list[tuple[Said, Delivery]], still_open: list[Said]
-) -> list[tuple[Said, Delivery]]:
-    """A stream that broke off and was sent again gives a message twice, once in part."""
-    fuller: dict[str, list[Said]] = {}
-    for said in (*still_open, *(said for said, _ in found if said.whole)):
-        fuller.setdefault(said.id, []).append(said)
+    found: list[tuple[StreamItem, Delivery]], still_open: list[StreamItem]
+) -> list[tuple[StreamItem, Delivery]]:
+    """Drop partial messages of which a fuller copy came, as when a broken stream is sent again."""
+    fuller: dict[str, list[StreamItem]] = {}
+    for item in (*still_open, *(item for item, _ in found if item.whole)):
+        fuller.setdefault(item.id, []).append(item)
     return [
-        (said, delivery)
-        for said, delivery in found
-        if said.whole or not any(other.covers(said) for other in fuller.get(said.id, ()))
+        (item, delivery)
+        for item, delivery in found
+        if item.whole or not any(other.covers(item) for other in fuller.get(item.id, ()))
     ]

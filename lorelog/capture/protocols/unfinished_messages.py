@@ -23,7 +23,7 @@ from lorelog.store.state import State
 class PiecesRef(msgspec.Struct, frozen=True):
     key: bytes
     since: int
-    """The ledger position after which its events stand."""
+    """The ledger position after which the conversation's encrypted pieces are stored."""
     at: int
     """When the conversation last had a new delivery."""
 
@@ -33,18 +33,18 @@ class UnfinishedPieces(msgspec.Struct, frozen=True):
     deliveries: list[Delivery]
 
 
-def seals(state: State) -> dict[str, PiecesRef]:
-    """By the keys of the conversations that hold something."""
+def refs(state: State) -> dict[str, PiecesRef]:
+    """Return the reference to each conversation's waiting pieces, by the conversation's key."""
     stored = state.milestone(UNFINISHED)
     return msgspec.msgpack.decode(stored, type=dict[str, PiecesRef]) if stored else {}
 
 
-def parcels(store: Store, conversation: str) -> list[UnfinishedPieces]:
-    """Oldest first. Some of their deliveries may have been settled since."""
-    if (seal := seals(store.state).get(conversation)) is None:
+def batches_of(store: Store, conversation: str) -> list[UnfinishedPieces]:
+    """Decrypt a conversation's waiting deliveries, oldest first. Some may be settled by now."""
+    if (ref := refs(store.state).get(conversation)) is None:
         return []
-    found, box = [], Aead(seal.key)
-    for event in store.ledger.read(seal.since, [Unfinished.KIND]):
+    found, box = [], Aead(ref.key)
+    for event in store.ledger.read(ref.since, [Unfinished.KIND]):
         if isinstance(body := event.body, Unfinished) and body.conversation == conversation:
             with suppress(CryptoError):  # A restored ledger may hold those of an earlier key.
                 found.append(
@@ -56,23 +56,23 @@ def parcels(store: Store, conversation: str) -> list[UnfinishedPieces]:
 def hold(
     store: Store, conversation: Conversation, waiting: Sequence[Delivery], held: set[bytes]
 ) -> None:
-    """From now on just these wait. Those whose keys are in `held` are in a parcel already."""
+    """Keep only `waiting` for the next delivery. Those with keys in `held` are stored already."""
     if not waiting:
         release(store.state, conversation.key)
         return
-    every, position = seals(store.state), store.ledger.head().position
+    every, position = refs(store.state), store.ledger.head().position
     if held.isdisjoint(delivery.key for delivery in waiting):
-        seal = PiecesRef(random(Aead.KEY_SIZE), position, now())
+        ref = PiecesRef(random(Aead.KEY_SIZE), position, now())
     else:
-        seal = msgspec.structs.replace(every[conversation.key], at=now())
-    _save(store.state, every | {conversation.key: seal})
+        ref = msgspec.structs.replace(every[conversation.key], at=now())
+    _save(store.state, every | {conversation.key: ref})
     if new := [delivery for delivery in waiting if delivery.key not in held]:
-        sealed = Aead(seal.key).encrypt(msgspec.msgpack.encode(UnfinishedPieces(conversation, new)))
+        sealed = Aead(ref.key).encrypt(msgspec.msgpack.encode(UnfinishedPieces(conversation, new)))
         store.append([Draft(Unfinished(conversation=conversation.key, sealed=bytes(sealed)))])
 
 
 def release(state: State, conversation: str) -> None:
-    every = seals(state)
+    every = refs(state)
     if every.pop(conversation, None):
         _save(state, every)
 

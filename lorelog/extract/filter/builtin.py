@@ -1,7 +1,7 @@
 """The rules that ship with lorelog.
 
-Each knows a text by how it starts, and most by how it ends too, so a person's question that quotes
-one is left alone. They meet prompts of any size, so their time must stay linear.
+Each recognises a text by how it starts, and most by how it ends too, so a person's question that
+quotes one is left alone. They run on prompts of any size, so their time must stay linear.
 """
 
 import re
@@ -22,7 +22,7 @@ _ORCA_INBOX = re.compile(
 )
 _ORCA_MAIL = re.compile(r"--- Orchestration Messages \(\d+\) ---\s")
 _ORCA_BANNER = re.compile(r"^─{4} From: [^\n]{1,300}\((\w+)\) ─{4}[ \r]*$", re.MULTILINE)
-_ORCA_FURNITURE = ("────", "[Reply: ", "[Payload: ", "[Supported action: ", "[Inspection only: ")
+_ORCA_BOILERPLATE = ("────", "[Reply: ", "[Payload: ", "[Supported action: ", "[Inspection only: ")
 _ORCA_BOOKKEEPING = re.compile(
     r"orca(?:-\w+)? orchestration "
     r"(?:send (?=[^\n;&]{0,400}?--type heartbeat\b)[^\n;&]*+(?:\n.*)?"
@@ -72,11 +72,11 @@ def _orca_reports(text: str) -> str | None:
 
 def _orca_report(message: str) -> str:
     lines = message.strip().removeprefix("Subject: ").splitlines()
-    return "\n".join(line for line in lines if not line.startswith(_ORCA_FURNITURE)).strip()
+    return "\n".join(line for line in lines if not line.startswith(_ORCA_BOILERPLATE)).strip()
 
 
 def _deck_notice(text: str) -> str | None:
-    """A heartbeat is followed by the conductor's standing rules, which are the same every time."""
+    """Match agent-deck's events and heartbeats. The text after a heartbeat never varies."""
     return "" if _DECK_HEARTBEAT.match(text) or _DECK_EVENT.fullmatch(text) else None
 
 
@@ -94,7 +94,10 @@ def _inside(tag: str, text: str) -> str:
 
 
 def _peer_messages(text: str) -> str | None:
-    """Only a text with the harness's own first line may go on after its last message."""
+    """Extract the messages that other Claude agents sent, or None if the text is not those.
+
+    Only a text with the harness's own first line may go on after its last message.
+    """
     place = len(_PEER) if text.startswith(_PEER) else 0
     messages = []
     while opening := _PEER_MESSAGE.match(text, place):

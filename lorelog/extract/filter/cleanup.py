@@ -11,12 +11,12 @@ from collections.abc import Sequence
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.event import Draft, is_team
+from ledger.event import Draft
 from ledger.kinds import Capture, MemoryRetracted, MemorySaved
 from lorelog.extract.filter.matching import FilterRule, as_read, verdict_on
 from lorelog.memory import status
 from lorelog.store import Store
-from projections import memory_queries
+from projections import cleanups, memory_queries
 from projections.memory_queries import Memory, MemoryFilter
 
 _DELIBERATE = ("person", "agent", "import")
@@ -48,7 +48,7 @@ class Undone(msgspec.Struct, frozen=True):
 def survey(
     store: Store, rules: Sequence[FilterRule], projects: tuple[str, ...] | None
 ) -> CleanupPlan:
-    """Looks at our own distilled memories, less those that someone pinned or found useful."""
+    """Find chatter among our own distilled memories, less those pinned or rated useful."""
     found = CleanupPlan()
     for memory in memory_queries.newest(store.index, MemoryFilter(projects=projects), -1):
         vouched_for = memory.pinned or "useful" in memory.verdicts
@@ -65,7 +65,7 @@ def survey(
 def apply(
     store: Store, rules: Sequence[FilterRule], projects: tuple[str, ...] | None
 ) -> CleanupPlan:
-    """All of the retractions are one commit."""
+    """Retract the memories that are chatter, all in one commit."""
     found = survey(store, rules, projects)
     id = "cln_" + base64.b32encode(os.urandom(10)).decode().lower()
     with store.writing():
@@ -78,7 +78,7 @@ def apply(
 
 
 def undo(store: Store, prefix: str) -> Undone:
-    """Cancels that cleanup's retractions and no others. A second undo changes nothing."""
+    """Cancel one cleanup's retractions and no others. A second undo changes nothing."""
     with store.writing():
         id, retractions = _find(store, prefix)
         found = filter(None, (memory_queries.get(store.index, one) for one in retractions))
@@ -128,17 +128,13 @@ def _retracting(store: Store, memory: Memory, cleanup: str) -> list[Draft]:
 
 
 def _find(store: Store, prefix: str) -> tuple[str, dict[str, set[bytes]]]:
-    """The cleanup whose ID starts so, and its retractions by memory."""
-    cleanups: dict[str, dict[str, set[bytes]]] = {}
-    for event in store.ledger.read(kinds=[MemoryRetracted.KIND]):
-        body = event.body
-        if isinstance(body, MemoryRetracted) and body.cleanup and not is_team(event.header.scope):
-            cleanups.setdefault(body.cleanup, {}).setdefault(body.memory, set()).add(event.id)
+    """Return the ID of the cleanup that starts with `prefix`, and its retractions by memory."""
+    applied = cleanups.retractions(store.index)
     prefix = prefix.strip().lower()
-    ids = [id for id in cleanups if prefix and id.startswith(prefix)]
-    known = f"The latest are {', '.join(list(cleanups)[-5:])}." if cleanups else "None was applied."
+    ids = [id for id in applied if prefix and id.startswith(prefix)]
+    known = f"The latest are {', '.join(list(applied)[-5:])}." if applied else "None was applied."
     if not ids:
         raise LorelogError("not_found", f"There is no cleanup `{prefix[:80]}`.", known)
     if len(ids) > 1:
         raise LorelogError("ambiguous", f"`{prefix}` starts several IDs.", known)
-    return ids[0], cleanups[ids[0]]
+    return ids[0], applied[ids[0]]

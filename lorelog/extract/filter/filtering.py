@@ -1,11 +1,11 @@
-"""The filter's two uses: what extraction sees of a session, and what recall sees of a prompt."""
+"""Applies the event filter to a session's steps for extraction, and to a prompt for recall."""
 
 from collections.abc import Sequence
 
 import msgspec
 
 from ledger.kinds import Capture, Notice
-from lorelog.agents.stored_prompts import as_meant
+from lorelog.agents.stored_prompts import reinterpret_prompt
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.extract.filter.matching import FilterVerdict, as_read, verdict_on
@@ -15,7 +15,7 @@ from lorelog.store import Store
 from lorelog.store.failure_log import log
 
 COORDINATOR, WORKER = "coordinator", "worker"
-"""The `speaker` of the `Notice` that a task, and a report, becomes. Neither can instruct."""
+"""The `speaker` of the `Notice` made from a task, and from a report. Neither can instruct."""
 
 
 class Filtered(msgspec.Struct, frozen=True):
@@ -26,7 +26,7 @@ class Filtered(msgspec.Struct, frozen=True):
 
 
 def filter_steps(store: Store, steps: Sequence[Step]) -> Filtered:
-    """A step's fate depends on that step alone, so a session may be sifted in any pieces."""
+    """Drop or unwrap the steps that a rule matches. Each step is judged on its own."""
     steps = _without_wrapping(steps)
     mode = store.settings.event_filter.mode
     if mode == "off":
@@ -44,7 +44,7 @@ def filter_steps(store: Store, steps: Sequence[Step]) -> Filtered:
 
 
 def worth_recalling(paths: Paths, settings: Settings, prompt: str) -> str:
-    """The prompt, or only the task that it assigns, or nothing."""
+    """The part of a prompt to recall memories for: all of it, the task it assigns, or ""."""
     mode = settings.event_filter.mode
     verdict = None if mode == "off" else verdict_on(prompt, "prompt", in_force(paths.filter_rules))
     if verdict and mode == "preview":
@@ -55,8 +55,8 @@ def worth_recalling(paths: Paths, settings: Settings, prompt: str) -> str:
 
 
 def _without_wrapping(steps: Sequence[Step]) -> list[Step]:
-    """In any mode: a harness's own text is no more the person's for having been stored as that."""
-    meant = ((step, as_meant(step.capture)) for step in steps)
+    """Strip a harness's own text from stored prompts, whatever the filter's mode."""
+    meant = ((step, reinterpret_prompt(step.capture)) for step in steps)
     return [
         step if capture is step.capture else msgspec.structs.replace(step, capture=capture)
         for step, capture in meant

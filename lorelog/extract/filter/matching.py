@@ -1,4 +1,4 @@
-"""What a rule of the filter is, and what a list of them decides about one text."""
+"""Defines a rule of the event filter, and finds the rule that matches a text."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -18,7 +18,7 @@ class FilterRule(msgspec.Struct, frozen=True):
     action: Action
     on: tuple[Role, ...]
     read: Callable[[str], str | None]
-    """What remains of a text without its wrapping, or None if the rule does not know the text."""
+    """Returns a text without its wrapping, or None if the rule does not match the text."""
     about: str = ""
 
 
@@ -30,7 +30,7 @@ class FilterVerdict(msgspec.Struct, frozen=True, gc=False):
 
 
 def verdict_on(text: str, role: Role, rules: Sequence[FilterRule]) -> FilterVerdict | None:
-    """The first rule that knows the text decides. A wrapping with nothing in it is dropped."""
+    """The verdict of the first rule that matches the text. An empty wrapping is dropped."""
     text = text.strip()
     for rule in rules:
         if role in rule.on and (rest := rule.read(text)) is not None:
@@ -40,7 +40,7 @@ def verdict_on(text: str, role: Role, rules: Sequence[FilterRule]) -> FilterVerd
 
 
 def as_read(capture: Capture) -> tuple[str, Role]:
-    """A tool call reads as its command or else its tool's name, and below that its output."""
+    """The text and role that rules match against. A tool call is its command and its output."""
     if isinstance(capture, ToolUse):
         return f"{capture.command or capture.tool}\n{capture.text}", "tool"
     if isinstance(capture, Reply):

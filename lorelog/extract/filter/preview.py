@@ -1,4 +1,4 @@
-"""What the rules make of recorded sessions. Nothing is changed."""
+"""Reports what the event filter would do to recorded sessions, and changes nothing."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ import msgspec
 
 from ledger.kinds import Capture
 from lorelog.extract.filter.matching import Action, FilterRule, as_read, verdict_on
-from lorelog.recall.wording import clipped, flat
+from lorelog.recall.formatting import clipped, flat
 from lorelog.store import Store
 from projections import retention_queries, session_queries
 from projections.session_queries import Session
@@ -28,7 +28,7 @@ class FilterPreview(msgspec.Struct):
     sessions: int
     events: int = 0
     pruned: int = 0
-    """Removed by retention, and so not among `events`."""
+    """The captures that retention removed, which are not counted in `events`."""
     dropped: int = 0
     cut: int = 0
     characters_left_out: int = 0
@@ -39,7 +39,7 @@ class FilterPreview(msgspec.Struct):
 def replay(
     store: Store, rules: Sequence[FilterRule], sessions: Sequence[Session], limit: int
 ) -> FilterPreview:
-    """Counts every capture of the sessions, and lists the first `limit` that a rule knows."""
+    """Run the rules over the sessions' captures, count the matches, and list the first `limit`."""
     result = FilterPreview(len({(session.agent, session.id) for session in sessions}))
     result.pruned = sum(retention_queries.count_removed(store.index, [s.key]) for s in sessions)
     for id, capture in _captures(store, sessions):

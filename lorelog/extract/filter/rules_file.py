@@ -1,4 +1,4 @@
-"""The rules in force: those of `event-filter-rules.json`, then the built-in ones.
+"""Loads the event filter's rules: those of `event-filter-rules.json`, then the built-in ones.
 
 A user's pattern runs on RE2, which never backtracks, and meets only the start of a text. With the
 limit on the patterns' size, that bounds what any file can cost a hook.
@@ -45,7 +45,7 @@ class Rulebook(msgspec.Struct, frozen=True):
 
 
 def load(file: Path) -> Rulebook:
-    """Raises if the file is broken. A missing or empty one changes nothing."""
+    """Load and compile a rules file, and raise if it is broken. It may be missing or empty."""
     if not file.exists():
         return Rulebook()
     require_regular_file(file)
@@ -58,7 +58,7 @@ def load(file: Path) -> Rulebook:
 
 
 def in_force(file: Path) -> tuple[FilterRule, ...]:
-    """Never raises: while the file is broken, the built-in rules apply."""
+    """The filter rules that apply now. While the file is broken, those are the built-in ones."""
     try:
         status = file.stat()
     except OSError:
@@ -99,7 +99,7 @@ def _compiled(written: RulesFile) -> Rulebook:
 
 
 def _reader(rule: UserRule) -> tuple[Callable[[str], str | None], int]:
-    """The rule's `read`, and the size of its pattern in RE2's instructions."""
+    """Compile a user's rule into a `read` function, and give its size in RE2 instructions."""
     import re2
 
     options = re2.Options()

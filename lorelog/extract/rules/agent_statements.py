@@ -1,4 +1,4 @@
-"""What the agent says that is worth keeping: its acknowledgement of a rule, and its diagnosis."""
+"""Finds the agent's statements that are worth keeping: an acknowledged rule, and a diagnosis."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules.claims import RuleClaim, finding_of
 from lorelog.text.patterns import pattern
 from lorelog.text.prose import Prose
-from lorelog.text.sentences import dangles, is_question, is_unsure
+from lorelog.text.sentences import has_dangling_pronoun, is_question, is_unsure
 
 _SHORTEST, _LONGEST = 30, 280
 _OPENING = 600
@@ -34,7 +34,7 @@ _EXCUSE = pattern(r"pre-?existing | unrelated | expected~(?:to~fail|locally) | n
 
 
 def acknowledgement(prompt: Step, reply: Step) -> Finding | None:
-    """The rule as the agent put it, in a reply that opens by agreeing with the prompt."""
+    """A finding for the rule that a reply states after it opens by agreeing with the prompt."""
     text = reply.capture.text[:_OPENING].replace("’", "'")
     if not (agreed := _AGREES.match(text)):
         return None
@@ -65,15 +65,15 @@ def reply_to(steps: Sequence[Step], index: int) -> Step | None:
 
 
 def _is_specific(cause: str) -> bool:
-    return len(cause.encode()) >= 2 * _SHORTEST and not dangles(cause)
+    return len(cause.encode()) >= 2 * _SHORTEST and not has_dangling_pronoun(cause)
 
 
 def _may_diagnose(text: str) -> bool:
-    return any(cue in text for cue in ("cause", "Cause", "real ", "actual ", "原因", "根因"))
+    return any(word in text for word in ("cause", "Cause", "real ", "actual ", "原因", "根因"))
 
 
 def _lesson(text: str, sources: Sequence[Step]) -> Finding | None:
     is_whole = len(text.encode()) >= _SHORTEST and len(text) <= _LONGEST and text[-1] not in ":："
-    if not is_whole or is_question(text) or is_unsure(text) or dangles(text):
+    if not is_whole or is_question(text) or is_unsure(text) or has_dangling_pronoun(text):
         return None
     return None if _EXCUSE.search(text) else finding_of(RuleClaim("lesson", text), sources)

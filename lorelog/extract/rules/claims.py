@@ -1,4 +1,4 @@
-"""Turning a sentence into a memory that can be read alone."""
+"""Turns a sentence into a finding that can be read alone."""
 
 from collections.abc import Sequence
 
@@ -20,12 +20,12 @@ class RuleClaim(msgspec.Struct, frozen=True):
     kind: MemoryKind
     text: str
     detail: str = ""
-    """Goes in the body only."""
+    """Further text, which goes in the memory's body and not in its title."""
     everywhere: bool = False
 
 
 def title_of(text: str) -> str:
-    """The whole text if it fits, or else its first sentence, or else as many words as fit."""
+    """Make a title of a text: all of it, or else whole sentences, or else the words that fit."""
     if len(text) > LONGEST_TITLE + 1:
         end = unquoted(text[: LONGEST_TITLE + 2]).rfind(". ")
         if end >= LONGEST_TITLE // 2 and not text[:end].endswith(("e.g", "i.e", " vs")):

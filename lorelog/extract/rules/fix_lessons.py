@@ -17,7 +17,7 @@ _LABEL = pattern(r"^ error:?~")
 
 
 def lesson_of(fix: Fix) -> Finding:
-    """The title has the remedy first, since the error after it may be cut off."""
+    """Word a fix as a lesson. The remedy opens the title, since the error may be cut off."""
     use, error = fix.sources[-1].capture, clipped(fix.failure.error, 200)
     failed = _quoted(fix.failed.text, use, 200)
     body = f'{failed} failed with "{error}". That went away {_means(fix, use)}.'
@@ -33,7 +33,7 @@ def lesson_of(fix: Fix) -> Finding:
 
 
 def keys_of(body: str) -> list[str]:
-    """Lessons are one if they share a key: that of the error, or a remedy that is a command."""
+    """The keys that identify duplicate lessons: that of the error, and any remedy command."""
     _, ran, remedy = body.partition("That went away after running ")
     error = quoted_error(body)
     return [error_key(error), *([remedy] if ran else [])] if error else []
@@ -51,11 +51,9 @@ def _advice(fix: Fix, use: Capture) -> str:
         return f"Run {first} if {failed} fails with"
     if fix.folder:
         return f"Run {worked} in {_folder_name(fix.folder, use)}, or it fails with"
-    return (
-        f"Retry {failed} if it fails with"
-        if fix.is_retry
-        else f"Use {worked} if {failed} fails with"
-    )
+    if fix.is_retry:
+        return f"Retry {failed} if it fails with"
+    return f"Use {worked} if {failed} fails with"
 
 
 def _means(fix: Fix, use: Capture) -> str:

@@ -24,9 +24,9 @@ from lorelog.shell.parsing import ShellCall, calls
 from lorelog.text.patterns import pattern
 
 REACH = 60
-"""How many steps a failure waits for its fix."""
-_REACH_OF_A_CLIENT = 6
-"""Git and the like run so often that a later call is about something else."""
+"""How many steps after a failure are searched for its fix."""
+_CLIENT_REACH = 6
+"""The same limit for Git and the like, which run so often that a later call is unrelated."""
 
 _COSMETIC = pattern(r"""
     (?: -[qvxs]+ | -r[a-z]+ | --$ | (?:NO_COLOR|FORCE_COLOR|RUST_BACKTRACE|RUST_LOG|DEBUG)=
@@ -57,7 +57,7 @@ class CommandFailure(msgspec.Struct, frozen=True):
     step: Step
     use: ToolUse
     calls: list[ShellCall]
-    """Those of its line that may have failed, the likeliest first."""
+    """The calls in the command line that may have failed, the likeliest first."""
     error: str
     """The line that says why, without this machine's paths."""
 
@@ -67,14 +67,14 @@ class CommandFailure(msgspec.Struct, frozen=True):
 
 
 class Fix(msgspec.Struct, frozen=True):
-    """What accounts for a failure's going away. If nothing was changed, it was a plain retry."""
+    """The change that made a failed command work. If nothing was changed, it was a plain retry."""
 
     failure: CommandFailure
     failed: ShellCall
     worked: ShellCall
     preparations: list[ShellCall]
     folder: str
-    """Where it had to run, if that changed."""
+    """The folder in which the command had to run, if that changed."""
     sources: tuple[Step, ...]
 
     @property
@@ -87,13 +87,13 @@ class Fix(msgspec.Struct, frozen=True):
 
     @property
     def is_sure(self) -> bool:
-        """Whether one occasion shows it. A changed argument may have mended a mere slip."""
+        """Whether one occasion proves the fix. A changed argument may only have mended a slip."""
         is_set_up = any(call.program != "mkdir" for call in self.preparations)
-        return is_set_up or _wrapping(self.failed) != _wrapping(self.worked)
+        return is_set_up or _environment(self.failed) != _environment(self.worked)
 
 
 def failures(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[CommandFailure, Fix | None]]:
-    """Those that happened or were mended in `steps[fresh_from:]`."""
+    """Yield the failures that happened or were fixed in `steps[fresh_from:]`, with any fix."""
     fresh = {step.id for step in steps[fresh_from:]}
     for index in range(max(fresh_from - REACH, 0), len(steps)):
         if failure := failure_of(steps[index]):
@@ -105,7 +105,7 @@ def failures(steps: Sequence[Step], fresh_from: int) -> Iterator[tuple[CommandFa
 
 
 def failure_of(step: Step) -> CommandFailure | None:
-    """None unless the step is a command that failed for a reason outside the code."""
+    """The step's failure, if it is a command that failed for a reason outside the code."""
     use = step.capture
     if not (isinstance(use, ToolUse) and (error := error_of(use))):
         return None
@@ -116,24 +116,24 @@ def failure_of(step: Step) -> CommandFailure | None:
 
 
 def fix_of(failure: CommandFailure, following: Sequence[Step]) -> Fix | None:
-    """The first later try at the same job that got past the error, and what prepared for it."""
+    """Find a failure's fix: the first later try that got past the error, and its preparations."""
     prepared: dict[str, tuple[ShellCall, Step]] = {}
     for distance, step in enumerate(following):
         use = step.capture
         if not (isinstance(use, ToolUse) and use.command and use.subagent == failure.use.subagent):
             continue
-        tried = [c for c in failure.calls if is_job(c) or distance < _REACH_OF_A_CLIENT]
+        tried = [c for c in failure.calls if is_job(c) or distance < _CLIENT_REACH]
         line = calls(use.command)
         pairs = [(old, new) for old in tried for new in line if _retries(new, old)]
         # Of a line of several calls, the one that was changed is the one that had failed.
         pair = max(pairs, key=lambda pair: _differs(*pair), default=None)
         before = line[: line.index(pair[1])] if pair else line
         steps = prepared | {call.text: (call, step) for call in before if is_preparing(call)}
-        if pair and (has_passed(use) or _gave_way(failure, step, *pair)):
+        if pair and (has_passed(use) or _met_next_error(failure, step, *pair)):
             fix = _fix(failure, *pair, step, [*steps.values()])
             return fix if not fix.is_retry or _TRANSIENT.search(failure.error) else None
         if pair and has_failed(use):
-            return None  # That failure has its own turn.
+            return None  # That later failure is examined separately.
         if steps != prepared and has_passed(use):
             prepared = steps
     return None
@@ -147,10 +147,8 @@ def _fix(
     done: list[tuple[ShellCall, Step]],
 ) -> Fix:
     own_script = failed.program if failed.program.endswith(".sh") else ""
-    done = [
-        (c, by) for c, by in done if c.text not in failure.use.command and c.program != own_script
-    ]
-    done = done[-3:]
+    done = [(call, by) for call, by in done if call.text not in failure.use.command]
+    done = [(call, by) for call, by in done if call.program != own_script][-3:]
     if _UNSET_VARIABLE.search(failure.error):  # No build or install supplies one.
         done = [(call, by) for call, by in done if call.program in _SETTERS]
     if failed.program in CLIENTS:
@@ -158,21 +156,22 @@ def _fix(
     assert isinstance(step.capture, ToolUse)
     folder = folder_of(step.capture, worked)
     # An agent's shell may keep the folder of an earlier `cd`, so the same line is the same place.
-    has_moved = (
-        folder != folder_of(failure.use, failed) and step.capture.command != failure.use.command
-    )
+    is_same_line = step.capture.command == failure.use.command
+    has_moved = folder != folder_of(failure.use, failed) and not is_same_line
     sources = tuple(dict.fromkeys([failure.step, *(by for _, by in done), step]))
     return Fix(failure, failed, worked, [c for c, _ in done], folder if has_moved else "", sources)
 
 
-def _gave_way(failure: CommandFailure, step: Step, failed: ShellCall, call: ShellCall) -> bool:
-    """Whether the same call met the next obstacle instead."""
+def _met_next_error(
+    failure: CommandFailure, step: Step, failed: ShellCall, call: ShellCall
+) -> bool:
+    """Whether the same call, run again, got past the error and failed with another."""
     later = failure_of(step) if is_job(call) and call.text == failed.text else None
     return later is not None and later.key != failure.key
 
 
 def _is_new_import(fix: Fix, turn: Sequence[Step]) -> bool:
-    """Installing what new code imports is part of writing it."""
+    """Whether the fix only installed what newly written code imports, which teaches nothing."""
     if not _MISSING_IMPORT.search(fix.failure.error):
         return False
     has_written = any(isinstance(s.capture, ToolUse) and edited_files(s.capture) for s in turn)
@@ -191,9 +190,8 @@ def _retries(new: ShellCall, old: ShellCall) -> bool:
         return is_preparing(new) == is_preparing(old) and is_alternative(old, new)
     if old.program in CLIENTS:  # With other arguments, it does something else.
         return not added and not _added(new, old)
-    if any(map(_EVASIVE.match, added)) or any(
-        _is_typo(a, b) for a in _added(new, old) for b in added
-    ):
+    mends_a_typo = any(_is_typo(a, b) for a in _added(new, old) for b in added)
+    if mends_a_typo or any(map(_EVASIVE.match, added)):
         return False
     # Another operand is another job, unless it is the value of a new flag or another build of the
     # same package, as `psycopg2-binary` is.
@@ -215,7 +213,7 @@ def _differs(old: ShellCall, new: ShellCall) -> bool:
     )
 
 
-def _wrapping(call: ShellCall) -> tuple[object, ...]:
+def _environment(call: ShellCall) -> tuple[object, ...]:
     return call.launcher.rpartition(" ")[0], call.variables
 
 

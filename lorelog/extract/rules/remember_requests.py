@@ -1,4 +1,4 @@
-"""What a person asked to have remembered."""
+"""Finds what a person asks to have remembered in a prompt."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
@@ -8,25 +8,24 @@ from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules import remember_translations
 from lorelog.extract.rules.claims import RuleClaim, finding_of
 from lorelog.extract.rules.turns import last_reply
-from lorelog.text.cues import Cues
 from lorelog.text.patterns import pattern
-from lorelog.text.prose import Prose, Sentence, unquoted
+from lorelog.text.prose import Cues, Prose, Sentence, unquoted
 from lorelog.text.rule_wording import ONE_OFF, STANDING, is_rule, scoped
 from lorelog.text.sentences import (
-    anchored,
     as_sentence,
     clipped,
-    dangles,
     elaboration,
+    has_dangling_pronoun,
     has_dangling_subject,
     is_question,
+    with_antecedent,
     without_filler,
 )
 
-CUES = Cues(
+KEYWORDS = Cues(
     f"""
     remember remembering remeber rember remmember rememeber remembr memorize memorise forget
-    {remember_translations.CUE_WORDS}
+    {remember_translations.KEYWORDS}
     """,
     ("mind", "keep bear"),
     ("memory", "save add commit store put"),
@@ -135,7 +134,7 @@ def is_request(sentence: Sentence) -> bool:
 
 
 def _parsed(sentence: Sentence) -> tuple[list[RuleClaim], bool] | None:
-    """A request's claims and its scope. It has no claims if it points at the agent's reply."""
+    """Parse a request into claims and whether they are global. With none, it means the reply."""
     text, everywhere = scoped(without_filler(sentence.text))
     text = without_filler(text) if everywhere else text
     if foreign := remember_translations.request(text):
@@ -187,20 +186,21 @@ def _opening_request(
 
 
 def _order(text: str, sentence: Sentence, everywhere: bool, casual: bool) -> list[RuleClaim] | None:
-    """After "remember to". A `casual` "don't forget to" is about the task, unless it says more."""
+    """Parse the text after "remember to". A `casual` one counts only if it is meant to last."""
     text = _NOT_TO.sub(lambda found: "never " if found["never"] else "do not ", text)
     standing = everywhere or STANDING.search(sentence.text)
     if _DATED.search(text) and not standing:
         return [RuleClaim("todo", text)]
-    if ONE_OFF.search(text) or (not standing and (casual or (dangles(text) and ":" not in text))):
+    if ONE_OFF.search(text) or (
+        not standing and (casual or (has_dangling_pronoun(text) and ":" not in text))
+    ):
         return None
-    return [
-        RuleClaim("preference", anchored(text, sentence) or text, elaboration(sentence), everywhere)
-    ]
+    rule = with_antecedent(text, sentence) or text
+    return [RuleClaim("preference", rule, elaboration(sentence), everywhere)]
 
 
 def _rest(sentence: Sentence) -> str:
-    """After "remember:", the next sentences belong to it, until one turns to something else."""
+    """The sentences after "remember:" that belong to it, up to one that changes the subject."""
     own = takewhile(lambda text: not is_question(text) and not _TURN.match(text), sentence.after())
     return " ".join(map(as_sentence, own))
 
@@ -218,7 +218,7 @@ def _pointed_at(sentence: Sentence, everywhere: bool) -> list[RuleClaim] | None:
     told = told and not is_question(before) and not _SMALL_TALK.match(before)
     if told and not sentence.text.endswith(":"):
         earlier = Sentence(before, sentence.prose, sentence.line, max(sentence.place - 1, 0))
-        text = anchored(before, earlier) or before
+        text = with_antecedent(before, earlier) or before
         return [RuleClaim(_kind(before), text, everywhere=everywhere)]
     forwards = sentence.text.endswith(":") or "this" in sentence.text or sentence.is_heading
     items = (sentence.after()[:1] or sentence.below() or sentence.fenced()) if forwards else []
@@ -230,7 +230,7 @@ def _pointed_at(sentence: Sentence, everywhere: bool) -> list[RuleClaim] | None:
 
 
 def _claim(text: str, sentence: Sentence, everywhere: bool, rest: str = "") -> RuleClaim:
-    whole = anchored(text, sentence) or text
+    whole = with_antecedent(text, sentence) or text
     return RuleClaim(_kind(text), whole, rest or elaboration(sentence), everywhere)
 
 

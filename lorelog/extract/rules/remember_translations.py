@@ -4,12 +4,12 @@ from ledger.kinds import MemoryKind
 from lorelog.text.patterns import pattern
 from lorelog.text.sentences import is_question
 
-# A cue is a run of ASCII letters, so "acuérdate" is cued by its last one.
-CUE_WORDS = """
+# Keywords are runs of ASCII letters, so "acuérdate" is found by "rdate".
+KEYWORDS = """
     recuerda recuerde rdate acuerdate olvides cuenta souviens souvenez rappelle rappelez retiens
     retenez oublie oubliez merke merk denk denke vergiss lembre lembra esque esqueca mente
 """
-_UNSPACED_CUES = (
+_CJK_KEYWORDS = (
     "记住",
     "記住",
     "记得",
@@ -48,9 +48,9 @@ _RULE = pattern(r"""
 """)
 
 
-def has_unspaced_cue(text: str) -> bool:
-    """Chinese and Japanese put no spaces around a cue."""
-    return not text.isascii() and any(cue in text for cue in _UNSPACED_CUES)
+def has_cjk_keyword(text: str) -> bool:
+    """Whether the text has a Chinese or Japanese word for "remember", which no space sets off."""
+    return not text.isascii() and any(word in text for word in _CJK_KEYWORDS)
 
 
 def request(text: str) -> tuple[MemoryKind, str] | None:

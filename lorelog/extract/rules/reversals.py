@@ -1,4 +1,4 @@
-"""A person's remarks that take something back. None of them matters unless a memory fits it."""
+"""Finds a person's remarks that take something back. They matter only if a memory fits them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,13 +11,12 @@ from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules.claims import RuleClaim, finding_of
 from lorelog.extract.rules.turns import REACH
 from lorelog.shell.outcomes import edited_files
-from lorelog.text.cues import Cues
 from lorelog.text.patterns import pattern
-from lorelog.text.prose import Prose, Sentence
+from lorelog.text.prose import Cues, Prose, Sentence
 from lorelog.text.rule_wording import ONE_OFF, is_rule, scoped
 from lorelog.text.sentences import is_question, is_unsure, without_filler
 
-_CUES = Cues("""
+_KEYWORDS = Cues("""
     actually no nope wait correction now anymore more longer instead moved changed switch switched
     switching migrated renamed dropped ditched rid stop stopped retired decommissioned forget
     disregard ignore scrap drop revert undo back rip update heads outdated date wrong
@@ -86,12 +85,14 @@ _MOST_REMARKS = 8
 
 
 class Reversal(msgspec.Struct, frozen=True, kw_only=True):
+    """A person's remark that takes back or replaces something said before."""
+
     undoes: Literal["", "words", "choice"] = ""
-    """What it takes back of the prompt before: whatever that said, or only what was chosen."""
+    """What the remark takes back of the previous prompt: all its words, or only its choice."""
     ends: str = ""
     """A claim that no longer holds."""
     is_of_code: bool = False
-    """It reverts code. That ends a decision, but no rule."""
+    """Whether the remark reverts code, which ends a decision but no rule."""
     topic: str = ""
     """What the memory to forget is about."""
     replacement: Finding | None = None
@@ -102,12 +103,12 @@ def reversals(step: Step) -> list[Reversal]:
     if not step.is_own_words or len(step.capture.text) > _LONGEST_PROMPT:
         return []
     prose = Prose(step.capture.text, typed=True)
-    named = (found for sentence in prose.cued(_CUES) for found in _named(sentence, step))
+    named = (found for sentence in prose.cued(_KEYWORDS) for found in _named(sentence, step))
     return [*_unnamed(prose, step), *islice(named, _MOST_REMARKS)]
 
 
 def referent(reversal: Reversal, before: Sequence[Step]) -> Step | None:
-    """The earlier prompt that "that" means. Undoing passes over turns that changed no file."""
+    """The earlier prompt that a reversal refers to. An undo skips turns that changed no file."""
     prompts, has_edited = list[Step](), False
     for step in reversed(before[-REACH:]):
         if isinstance(step.capture, ToolUse):
@@ -128,7 +129,7 @@ def is_about_one_thing(prompt: Step, memory_text: str) -> bool:
 
 
 def answers_a_question(step: Step, before: Sequence[Step]) -> bool:
-    """After "Shall I convert the old files too?", "never mind" only declines."""
+    """Whether a "never mind" only declines what the agent has just asked, and undoes nothing."""
     found = _TAKES_BACK.match(step.capture.text.strip()[:200])
     asked = bool(before) and isinstance(before[-1].capture, Reply)
     return bool(found and found["unasked"] and asked and is_question(before[-1].capture.text))
@@ -139,7 +140,7 @@ def _is_choice(prompt: Step) -> bool:
 
 
 def _unnamed(prose: Prose, step: Step) -> Iterator[Reversal]:
-    """A prompt that opens by taking back the one before it, or by choosing again."""
+    """Yield a reversal if the prompt opens by taking back the one before, or choosing again."""
     # What is typed into a refusal or after a slash command is about that call or command.
     is_aside = isinstance(step.capture, Prompt) and step.capture.via not in ("", "queued")
     if is_aside or not prose.lines:
@@ -175,7 +176,7 @@ def _opened(text: str) -> tuple[bool, str]:
 
 
 def _named(sentence: Sentence, step: Step) -> Iterator[Reversal]:
-    """A sentence that names what has changed."""
+    """Yield a reversal if the sentence names something that has changed or is to be forgotten."""
     corrects, text = _opened(sentence.text)
     taken = _TAKES_BACK.match(sentence.text)
     if taken and taken["rest"]:

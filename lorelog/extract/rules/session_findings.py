@@ -17,7 +17,7 @@ from lorelog.extract.rules.claims import finding_of
 from lorelog.text.prose import Prose
 
 MOST_INFERRED = 8
-"""From one prompt. What a person asks to have remembered is not limited."""
+"""The most inferred findings from one prompt. Requests to remember are not limited."""
 
 
 def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
@@ -36,17 +36,18 @@ def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
 
 
 def in_prompt(steps: Sequence[Step], index: int) -> list[Finding]:
-    """What a person asks to have remembered, and the rules and choices that they state."""
+    """The findings in the prompt at `index`: requests to remember, and stated rules and choices."""
     step = steps[index]
     prose, found = Prose(step.capture.text, typed=True), list[Finding]()
     taken: set[tuple[int, int]] = set()
-    unspaced = remember_translations.has_unspaced_cue(prose.text)
-    for sentence in prose.sentences() if unspaced else prose.cued(remember_requests.CUES):
+    unspaced = remember_translations.has_cjk_keyword(prose.text)
+    for sentence in prose.sentences() if unspaced else prose.cued(remember_requests.KEYWORDS):
         if (requested := remember_requests.requested(sentence, steps, index)) is not None:
             found += requested
             taken.add((sentence.line, sentence.place))
     told = " ".join(finding.body for finding in found).lower()
-    rest = (each for each in prose.cued(stated_rules.CUES) if (each.line, each.place) not in taken)
+    candidates = prose.cued(stated_rules.KEYWORDS)
+    rest = (each for each in candidates if (each.line, each.place) not in taken)
     claims = [claim for claim in map(stated_rules.stated, rest) if claim][:MOST_INFERRED]
     new = (claim for claim in claims if claim.text.lower().rstrip(".")[-40:] not in told)
     return [*found, *(finding_of(claim, [step]) for claim in new)]

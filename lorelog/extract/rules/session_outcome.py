@@ -1,4 +1,4 @@
-"""How a session ended, in one sentence."""
+"""Describes how a session ended, in one sentence."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,7 +6,7 @@ from ledger.kinds import Reply, ToolUse
 from lorelog.extract.findings import Step
 from lorelog.extract.rules.session_purpose import asks, content
 from lorelog.extract.rules.turns import is_mid_work, opens_turn
-from lorelog.shell.error_lines import telling_line
+from lorelog.shell.error_lines import main_error_line
 from lorelog.shell.outcomes import has_failed
 from lorelog.text.patterns import pattern
 from lorelog.text.prose import Prose
@@ -14,7 +14,7 @@ from lorelog.text.sentences import clipped, is_question, without_filler
 
 LONGEST_ENDING = 200
 _FEWEST_WORDS, _ENOUGH_WORDS = 4, 8
-"""The next sentence is added up to the second, or up to the first if it must be cut."""
+"""An outcome grows to `_ENOUGH_WORDS`, or only to `_FEWEST_WORDS` if it would be cut."""
 
 _NO_NEWS = pattern(r"""
       (?: let~me | i'll | i~will | would~you | want~me | if~you | you're~welcome
@@ -27,7 +27,7 @@ _STILL_AHEAD = pattern(r"""
 """)
 _AGREEMENT = pattern(r"^ (?: [✓✔✅]~? | you're~(?:\w+~)?right [ ,.:!—–-]* )")
 _SAYS_MORE = pattern(r"[:：] \s* \S | [!！]")
-"""As a heading does that is more than a section's name."""
+"""Matches a heading that is more than a section's name."""
 _ENDS = " .!:。！：～~"
 
 
@@ -43,7 +43,7 @@ def cut_short(steps: Sequence[Step], is_known: Callable[[str], bool]) -> tuple[S
         elif isinstance(capture, ToolUse):
             if not has_failed(capture):
                 return step, "Stopped in the middle of the work"
-            error = telling_line(capture.text)
+            error = main_error_line(capture.text)
             failed = f"`{clipped(capture.command, 60)}`" if capture.command else capture.tool
             return step, f"Stopped after {failed} failed{': ' if error else ''}{error}"
         elif isinstance(capture, Reply):

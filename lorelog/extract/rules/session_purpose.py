@@ -1,4 +1,4 @@
-"""What a prompt or a plan asks for, and how much a sentence says."""
+"""Finds what a prompt or a plan asks for, and the content words of a sentence."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from lorelog.extract.rules.remember_requests import is_request
 from lorelog.text.patterns import pattern, vocabulary
 from lorelog.text.prose import Prose, Sentence
 from lorelog.text.rule_wording import is_rule
-from lorelog.text.sentences import dangles, is_question, without_filler
+from lorelog.text.sentences import has_dangling_pronoun, is_question, without_filler
 
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")
 _SMALL_WORDS = vocabulary("""
@@ -23,7 +23,9 @@ _SMALL_CHINESE = re.compile(
     r"[谢謝]+|[继繼][续續]|可以|[没沒][问問][题題]|[觉覺]得|[应應][该該]|一下|[帮幫]我|好的|[你您]好|辛苦"
     r"|[你您我的了吗嗎吧呢啊嗯是请請对對都]"
 )
-_PLEA = pattern(r"(?: (?: hi | hello | hey ) [,!]*~ )? (?: (?:can|could|would)~you~(?:please~)? )?")
+_POLITE_OPENING = pattern(
+    r"(?: (?: hi | hello | hey ) [,!]*~ )? (?: (?:can|could|would)~you~(?:please~)? )?"
+)
 _WISH = pattern(r"""
     (?: (?: today | now | first ) ,?~ )?
     (?: (?: can | could | would ) ~you | i(?:'d|~would)~like~(?:you~)?to
@@ -34,12 +36,12 @@ _MOST_SENTENCES = 12
 
 
 def content(text: str) -> frozenset[str]:
-    """The words that say something. Two Chinese characters count as one."""
+    """The content words of a text. Two Chinese characters count as one word."""
     return frozenset(_WORD.findall(_SMALL_CHINESE.sub(" ", text.lower()))) - _SMALL_WORDS
 
 
 def plan_heading(capture: Capture) -> str:
-    """Empty unless the capture is a plan that the agent was told to carry out."""
+    """The heading of a plan that the agent was told to carry out, or "" for any other capture."""
     is_plan = isinstance(capture, Notice) and capture.speaker == "plan"
     if capture.subagent or not (is_plan or capture.text.startswith("Implement the following plan")):
         return ""
@@ -54,8 +56,8 @@ def asks(prompt: str) -> Iterator[str]:
         text = without_filler(sentence.text)
         if len(content(text)) < 2 or text.startswith("/") or is_request(sentence):
             continue
-        plea = _PLEA.match(text)
-        yield text[plea.end() :].rstrip("?:") if plea and "you" in plea[0] else text.rstrip(":")
+        lead = _POLITE_OPENING.match(text)
+        yield text[lead.end() :].rstrip("?:") if lead and "you" in lead[0] else text.rstrip(":")
 
 
 def _preamble(sentences: Sequence[Sentence]) -> int:
@@ -63,7 +65,7 @@ def _preamble(sentences: Sequence[Sentence]) -> int:
     for number, sentence in enumerate(sentences):
         text = without_filler(sentence.text)
         if wish := _WISH.match(text):
-            stands_alone = len(content(text)) >= 5 and not dangles(text[wish.end() :])
+            stands_alone = len(content(text)) >= 5 and not has_dangling_pronoun(text[wish.end() :])
             return number if number > 2 and stands_alone else 0
         if is_rule(text) or is_question(text):
             break

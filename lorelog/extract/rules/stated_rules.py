@@ -1,20 +1,19 @@
 """Rules and choices that a person states outright, without asking to have them remembered."""
 
 from lorelog.extract.rules.claims import RuleClaim
-from lorelog.text.cues import Cues
 from lorelog.text.patterns import pattern
-from lorelog.text.prose import Sentence, unquoted
+from lorelog.text.prose import Cues, Sentence, unquoted
 from lorelog.text.rule_wording import ONE_OFF, VERB, is_rule, scoped
 from lorelog.text.sentences import (
-    anchored,
     as_sentence,
     elaboration,
     is_question,
     is_unsure,
+    with_antecedent,
     without_filler,
 )
 
-CUES = Cues(
+KEYWORDS = Cues(
     "always never ever forward future prefer stop whenever told",
     ("from", "now"),
     ("use", "we instead"),
@@ -24,7 +23,7 @@ CUES = Cues(
 )
 
 _LONGEST_PROMPT = 1_500
-"""In a longer one, "always" and "never" describe the task."""
+"""The limit on a prompt's length. In a longer one, "always" and "never" describe the task."""
 
 _NO = pattern(r"(?: no+ | nope | nah ) [,.!]~")
 _HENCEFORTH = pattern(r"\b (?: from~now~on | going~forward | in~(?:the~)?future ) ,?~?")
@@ -81,6 +80,6 @@ def stated(sentence: Sentence) -> RuleClaim | None:
         is_standing = is_casual and not is_part_of_a_task and bool(_ORDER.match(plain))
     if _LIMITS_THE_NEXT.match(before) or (before and _THEM.match(text)):
         text = f"{as_sentence(before)} {as_sentence(text)}"
-    if not (is_standing and (text := anchored(text, sentence))):
+    if not (is_standing and (text := with_antecedent(text, sentence))):
         return None
     return RuleClaim("preference", text, elaboration(sentence), everywhere)

@@ -1,4 +1,4 @@
-"""One memory for a whole session: what it was for, how it ended, and the files that changed."""
+"""Summarises a session in one memory: its purpose, how it ended, and the files that changed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from lorelog.extract.rules.session_outcome import LONGEST_ENDING, cut_short, out
 from lorelog.extract.rules.session_purpose import asks, content, plan_heading
 from lorelog.extract.rules.turns import opens_turn
 from lorelog.shell.local_paths import without_local_paths
-from lorelog.shell.outcomes import edited_files, only_looks
+from lorelog.shell.outcomes import edited_files, only_inspects
 from lorelog.text.sentences import as_sentence, clipped
 
 _MOST_NAMED_FILES = 5
@@ -21,7 +21,7 @@ _TELLING_TITLE = 6
 
 
 def summary(steps: Sequence[Step], findings: Sequence[Finding]) -> Finding | None:
-    """The body's first line says how the session ended.
+    """Summarise a session, with how it ended as the body's first line. None if it did too little.
 
     It leaves out whatever the `findings` say, so that retracting one of them is enough.
     """
@@ -77,8 +77,8 @@ def _withdrawn(steps: Sequence[Step]) -> set[bytes]:
 
 
 def _did_work(uses: Sequence[ToolUse]) -> bool:
-    """A glance at a file or two is not work. Running things is, and so is a longer search."""
-    ran = sum(1 for use in uses if use.command and not only_looks(use.command))
+    """Whether the tool calls amount to work: two real commands, or four calls of any kind."""
+    ran = sum(1 for use in uses if use.command and not only_inspects(use.command))
     return ran >= 2 or len(uses) >= 4
 
 
@@ -88,7 +88,7 @@ def _repeats(claims: Sequence[frozenset[str]], text: str) -> bool:
 
 
 def _closed(line: str) -> str:
-    """Chinese ends with its own full stop."""
+    """End a line with a full stop, which is a Chinese one after Chinese text."""
     return f"{line}。" if "\u4e00" <= line[-1:] <= "\u9fff" else as_sentence(line)
 
 

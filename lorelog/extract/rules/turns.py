@@ -1,4 +1,4 @@
-"""The turn that a step belongs to: what was asked, and what was done so far."""
+"""Finds where turns begin and end among a session's steps."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from lorelog.text.patterns import pattern
 from lorelog.text.prose import Prose
 
 REACH = 100
-"""How far back a turn is followed. With a failure's reach, it stays within a window's context."""
+"""How many steps back a turn is followed. With `fixes.REACH`, it fits a window's context."""
 
 _GOING_ON = pattern(r"""
     (?: ^ | [.!:;,—]~ )
@@ -22,7 +22,7 @@ _GOING_ON = pattern(r"""
 
 
 def opens_turn(capture: Capture) -> bool:
-    """Whether it sets the session's work: a person's prompt, or the task that a worker is given."""
+    """Whether the capture starts a turn: a person's prompt, or the task that a worker is given."""
     assigned = isinstance(capture, Notice) and capture.speaker == COORDINATOR
     return (assigned or isinstance(capture, Prompt)) and not capture.subagent
 

@@ -1,1 +1,1 @@
-"""Keeping memory small and current. Every change belongs to a run, which can be undone."""
+"""Consolidation keeps memories few and current. Each change belongs to a run that can be undone."""

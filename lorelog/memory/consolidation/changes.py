@@ -1,4 +1,4 @@
-"""One change that a run makes: whether it is allowed, its events, and the events that undo it.
+"""Checks one consolidation change, and drafts the events that make it or undo it.
 
 What is merged or folded is retracted, and not superseded, because a retraction can be cancelled.
 """
@@ -15,14 +15,14 @@ from lorelog.memory.consolidation import retraction_reasons
 from lorelog.memory.consolidation.groups import (
     MemoryGroup,
     audience_of,
-    is_a_persons,
-    open_audience,
+    is_by_person,
+    mergeable_audience,
 )
 from lorelog.memory.consolidation.retraction_reasons import Reason
 from lorelog.memory.consolidation.unused_memories import is_promoted
 from lorelog.memory.share_review import echoes_private
 from lorelog.memory.team_copy import copy_for
-from lorelog.memory.validation import MOST_FILES, new_id, vetted
+from lorelog.memory.validation import MOST_FILES, new_id, validated
 from lorelog.recall.file_fingerprints import MOST_SKETCHES
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
@@ -37,11 +37,11 @@ class ConsolidationChange(msgspec.Struct, frozen=True):
     verb: Verb
     memories: tuple[Memory, ...]
     kept: Memory | None = None
-    """What a fold leaves."""
+    """The memory that a fold keeps."""
     kind: str = ""
     title: str = ""
     body: str = ""
-    """These three are a merge's."""
+    """`kind`, `title` and `body` are those of the memory that a merge makes."""
 
 
 def within(
@@ -53,13 +53,13 @@ def within(
     title: str = "",
     body: str = "",
 ) -> ConsolidationChange:
-    """What a model or an agent asks for, if it may have it."""
-    if strangers := set(ids) - {member.id for member in group.members}:
-        raise _refused("outside_group", f"{min(strangers)[:60]} is not in the group that you hold.")
+    """Build the change that a model or an agent asks for in a group, or raise if it is barred."""
+    if outsiders := set(ids) - {member.id for member in group.members}:
+        raise _refused("outside_group", f"{min(outsiders)[:60]} is not in the group that you hold.")
     chosen = tuple(member for member in group.members if member.id in ids)
     if len(chosen) < (2 if verb == "merge" else 1):
         raise _refused("invalid_arguments", f"Too few memories to {verb}.")
-    if verb == "discard" and (theirs := next(filter(is_a_persons, chosen), None)):
+    if verb == "discard" and (theirs := next(filter(is_by_person, chosen), None)):
         raise _refused("not_allowed", f"{theirs.id} is a person's own, so it is never discarded.")
     change = ConsolidationChange(verb, chosen, None, kind or chosen[-1].kind, title, body)
     if verb == "merge":
@@ -71,60 +71,61 @@ def within(
 
 
 def is_current(store: Store, change: ConsolidationChange) -> bool:
-    """Whether its memories, and who can read them, are as they were when it was planned."""
+    """Whether the change's memories, and their readers, are as they were when it was planned."""
     planned = (*change.memories, change.kept) if change.kept else change.memories
     if not are_unchanged(store, planned):
         return False
-    return change.verb != "merge" or all(open_audience(store, memory) for memory in planned)
+    return change.verb != "merge" or all(mergeable_audience(store, memory) for memory in planned)
 
 
 def are_unchanged(store: Store, memories: Iterable[Memory]) -> bool:
     return all(memory_queries.get(store.index, memory.id) == memory for memory in memories)
 
 
-def carried_out(store: Store, change: ConsolidationChange, run: str) -> tuple[list[Draft], Tidying]:
+def drafts_to_apply(
+    store: Store, change: ConsolidationChange, run: str
+) -> tuple[list[Draft], Tidying]:
+    """Draft the events that make the change, and the record of it for the run."""
     verb, ids = change.verb, tuple(memory.id for memory in change.memories)
     if verb in ("close", "archive", "promote"):
         drafts = [d for m in change.memories for d in status.marking(store, m, _FLAGS[verb], True)]
         return drafts, Tidying(verb, ids)
-    drafts, heir = [], ""
+    drafts, successor = [], ""
     if change.kept:  # Its duplicates may be the ones that were in use.
-        drafts, heir = status.marking(store, change.kept, "archived", False), change.kept.id
+        drafts, successor = status.marking(store, change.kept, "archived", False), change.kept.id
     elif verb == "merge":
-        drafts, heir = _merging(store, change)
-    reason = str(Reason(verb, run, heir))
+        drafts, successor = _merging(store, change)
+    reason = str(Reason(verb, run, successor))
     for memory in change.memories:
         drafts += _retracting(store, memory, reason)
-    return drafts, Tidying(verb, ids, heir)
+    return drafts, Tidying(verb, ids, successor)
 
 
-def undoing(store: Store, done: Tidying, run: str) -> list[Draft] | None:
-    """None if what it made has since been corrected or built on, which then has the last word."""
+def drafts_to_undo(store: Store, done: Tidying, run: str) -> list[Draft] | None:
+    """Draft the events that undo a change. None if its result was corrected or merged since."""
     found = [memory for id in done.memories if (memory := memory_queries.get(store.index, id))]
     if flag := _FLAGS.get(done.verb):
         return [draft for memory in found for draft in status.marking(store, memory, flag, False)]
     drafts = []
     if done.verb == "merge" and (merged := memory_queries.get(store.index, done.result)):
-        if merged.state == "superseded" or "merge" in retraction_reasons.acts_on(
-            store.index, merged.id
-        ):
+        was_merged_again = "merge" in retraction_reasons.acts_on(store.index, merged.id)
+        if merged.state == "superseded" or was_merged_again:
             return None
         if merged.state == "current":
             drafts += _retracting(store, merged, str(Reason("undo", run)))
     for memory in found:
         hiding = memory_queries.retractions(store.index, memory.id)
-        ours = [
-            one.event for one in hiding if _is_for(retraction_reasons.parsed(one.reason), done, run)
-        ]
+        ours = [one.event for one in hiding if _is_for(one.reason, done, run)]
         drafts += status.cancelling(store, memory, ours)
     return drafts
 
 
-def _is_for(reason: Reason | None, done: Tidying, run: str) -> bool:
-    """Another device may have made the very same fold."""
-    if reason is None:
+def _is_for(text: str, done: Tidying, run: str) -> bool:
+    """Whether a retraction came from this run, or from the same fold on another device."""
+    if (reason := retraction_reasons.parsed(text)) is None:
         return False
-    return reason.run == run or (reason.act == done.verb == "fold" and reason.heir == done.result)
+    is_same_fold = reason.act == done.verb == "fold" and reason.successor == done.result
+    return reason.run == run or is_same_fold
 
 
 def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
@@ -132,7 +133,7 @@ def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
 
 
 def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], str]:
-    """It goes to the pools that had every part and no other, whatever the project is bound to."""
+    """Draft the merged memory, and return its ID too. Only pools that had every part get it."""
     (audience, *others) = {audience_of(store, memory) for memory in change.memories}
     if audience is None or others:
         raise _refused("not_allowed", "These memories do not have the same readers.")
@@ -149,7 +150,7 @@ def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], st
         body=change.body,
         project=newest.project,
         origin="consolidation",
-        inferred=not any(map(is_a_persons, change.memories)),
+        inferred=not any(map(is_by_person, change.memories)),
         private=audience.private,
         stated=all(memory.is_instruction for memory in change.memories),
         tentative=all(memory.tentative for memory in change.memories),
@@ -164,7 +165,7 @@ def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], st
             p for p in audience.pools if all(p in part.written_for for part in parts)
         ),
     )
-    merged = vetted(merged, store.redactor)
+    merged = validated(merged, store.redactor)
     copies = [Draft(copy_for(store, merged, pool), pool, at) for pool in audience.pools]
     # It has its newest part's date, so without a mark it would look long unused.
     flags: dict[Flag, bool] = {"archived": False}

@@ -1,4 +1,4 @@
-"""The tidying that the service does by itself, once a day. It calls no model."""
+"""Consolidates memories once a day for the service, without calling a model."""
 
 import time
 
@@ -9,30 +9,29 @@ from lorelog.store import Store
 
 DAY_SECONDS = 86_400
 GRACE_DAYS = 30
-"""An old memory that has only just arrived, by an import or a first sync, gets time to be used."""
+"""The days before an old memory that came by an import or a first sync may be archived."""
 
-_VISITS = "tidied"
+_MILESTONE = "tidied"
 
 
-def tidy_if_due(store: Store) -> None:
-    """Its first day, and the first after `state.db` is lost, only start the clock."""
+def consolidate_if_due(store: Store) -> None:
+    """Consolidate if a day has passed. The first call with a new `state.db` only notes the time."""
     now = time.time()
-    noted = msgspec.json.decode(
-        store.state.milestone(_VISITS) or b"[]", type=list[tuple[float, int]]
-    )
-    visits = [(at, position) for at, position in noted if at <= now]
-    if (visits and now - visits[-1][0] < DAY_SECONDS) or runs.is_held(store):
+    stored = store.state.milestone(_MILESTONE) or b"[]"
+    noted = msgspec.json.decode(stored, type=list[tuple[float, int]])
+    days = [(at, position) for at, position in noted if at <= now]
+    if (days and now - days[-1][0] < DAY_SECONDS) or runs.is_held(store):
         return
-    long_ago = [visit for visit in visits if now - visit[0] >= GRACE_DAYS * DAY_SECONDS][-1:]
-    if visits:
+    long_ago = [day for day in days if now - day[0] >= GRACE_DAYS * DAY_SECONDS][-1:]
+    if days:
         unused_memories.note_uses(store)
         settled = long_ago[0][1] if long_ago else 0
-        compared = visits[-2][1] if len(visits) > 1 else 0  # More may have come during the last.
+        compared = days[-2][1] if len(days) > 1 else 0  # More may have come during the last.
         is_wanted = store.settings.consolidation.automatic
         if is_wanted and (planned := without_model.plan(store, None, settled, compared)):
             run = runs.begin(store, "service")
             run.apply(store, planned)
             run.finish(store)
-    recent = [visit for visit in visits if now - visit[0] < GRACE_DAYS * DAY_SECONDS]
+    recent = [day for day in days if now - day[0] < GRACE_DAYS * DAY_SECONDS]
     today = (now, store.ledger.head().position)
-    store.state.set_milestone(_VISITS, msgspec.json.encode([*long_ago, *recent, today]))
+    store.state.set_milestone(_MILESTONE, msgspec.json.encode([*long_ago, *recent, today]))

@@ -67,7 +67,7 @@ def is_finished(store: Store, todo: Memory) -> bool:
 
 
 def _reported(message: str) -> list[tuple[str, ...]]:
-    """The work that a message reports as done, and does not go on to doubt."""
+    """The tasks that a message reports as done, and does not go on to doubt."""
     text = _QUOTED.sub("", message[:20_000].lower().replace("\u2019", "'"))
     works: list[tuple[str, ...]] = []
     for sentence in _SENTENCE.findall(text):
@@ -79,7 +79,7 @@ def _reported(message: str) -> list[tuple[str, ...]]:
 
 
 def _work(verb: str, thing: str) -> tuple[str, ...]:
-    """An action and its object, in a form that is the same for an order and for its report."""
+    """Normalise an action and its object, so that a todo and the report of it compare equal."""
     action = "add" if verb == "in place" else _ACTIONS.get(verb, verb)
     words = wording(Text(f"{action} {thing}"))
     return tuple("to" if action == "add" and word in _PLACES else word for word in words)

@@ -1,4 +1,4 @@
-"""Which memories may be considered together. Code chooses them, and never a model."""
+"""Groups related memories for consolidation. A model never chooses the groups."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -10,7 +10,7 @@ from lorelog.memory import pool_bindings, sharing
 from lorelog.policy.project_context import stays_on_device
 from lorelog.recall.memory_search import as_saved, similar_memories
 from lorelog.store import Store
-from lorelog.text.similarity import Relation, likeness, relation
+from lorelog.text.similarity import Relation, keyword_overlap, relation
 from projections import memory_queries, pools, projects
 from projections.memory_queries import Memory, MemoryFilter
 
@@ -19,7 +19,7 @@ _LONGEST_MEMBER = 6_000
 
 
 class Audience(msgspec.Struct, frozen=True):
-    """All who can read a memory. Only memories with the same one are ever put together."""
+    """Everyone who can read a memory. Memories are only combined if their audiences are equal."""
 
     project: str
     scope: bytes
@@ -30,27 +30,26 @@ class Audience(msgspec.Struct, frozen=True):
 class MemoryGroup(msgspec.Struct, frozen=True):
     audience: Audience
     members: tuple[Memory, ...]
-    """Oldest first."""
+    """The related memories, oldest first."""
 
 
 def audience_of(store: Store, memory: Memory) -> Audience | None:
-    """None for one that is not ours to change, for everyone who has it."""
+    """The memory's audience, or None if this user cannot change it for all of its readers."""
     if not memory.own or memory.scope in memory.pools or pools.offered_to(store.index, memory.id):
         return None
     if not all(sharing.may_write(store, pool) for pool in memory.pools):
         return None
     project = projects.get(store.index, memory.project)
     private = as_saved(store, memory)[1].private
-    return Audience(
-        project.id if project else memory.project, memory.scope, private, tuple(memory.pools)
-    )
+    project_id = project.id if project else memory.project
+    return Audience(project_id, memory.scope, private, tuple(memory.pools))
 
 
-def open_audience(store: Store, memory: Memory) -> Audience | None:
-    """None too for one that no new words may stand in for.
+def mergeable_audience(store: Store, memory: Memory) -> Audience | None:
+    """The memory's audience, or None if the memory may not be replaced with new wording.
 
-    A pin is a person's last word, under review nothing may reach a team unseen, and nothing may
-    leave a project that has become local.
+    A pinned memory is final, nothing may reach a team unseen while its pool is under review, and
+    nothing may leave a project that has become local.
     """
     binding = pool_bindings.binding_of(store, memory.project) if memory.pool_list else None
     if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
@@ -60,8 +59,8 @@ def open_audience(store: Store, memory: Memory) -> Audience | None:
     return audience_of(store, memory)
 
 
-def is_a_persons(memory: Memory) -> bool:
-    """They wrote it, or asked for it."""
+def is_by_person(memory: Memory) -> bool:
+    """Whether a person wrote the memory, or asked for it to be saved."""
     return memory.origin not in ("agent", "import") and not memory.inferred
 
 
@@ -69,23 +68,24 @@ def related_groups(
     store: Store,
     within: tuple[str, ...] | None,
     reviewed: Collection[str],
-    spoken_for: Collection[str] = (),
+    excluded: Collection[str] = (),
     on_alone: Callable[[str], None] = lambda _: None,
 ) -> Iterator[MemoryGroup]:
-    """Each has a memory that was never reviewed, the newest first. None shares a member.
+    """Yield disjoint groups of related memories, each around an unreviewed one, newest first.
 
-    `on_alone` is told of each memory that was searched for in vain.
+    `on_alone` is called with the ID of each memory for which no related one was found.
     """
-    only, taken = (
-        MemoryFilter(projects=within, kinds=KINDS, unfinished=True, trusted=()),
-        set(spoken_for),
-    )
+    only = MemoryFilter(projects=within, kinds=KINDS, unfinished=True, trusted=())
+    taken = set(excluded)
     for seed in memory_queries.newest(store.index, only, -1):
-        if seed.id in reviewed or seed.id in taken or not (audience := open_audience(store, seed)):
+        if (
+            seed.id in reviewed
+            or seed.id in taken
+            or not (audience := mergeable_audience(store, seed))
+        ):
             continue
-        nearby = msgspec.structs.replace(
-            only, projects=projects.members_of(store.index, seed.project)
-        )
+        same_project = projects.members_of(store.index, seed.project)
+        nearby = msgspec.structs.replace(only, projects=same_project)
         most = store.settings.consolidation.group_max
         others = [
             other
@@ -93,14 +93,15 @@ def related_groups(
             if other.id != seed.id
             and other.id not in taken
             and _are_related(seed, other)
-            and open_audience(store, other) == audience
+            and mergeable_audience(store, other) == audience
         ]
-        members = _fitting([seed, *sorted(others, key=lambda other: -likeness(seed, other))], most)
+        members = _fitting(
+            [seed, *sorted(others, key=lambda other: -keyword_overlap(seed, other))], most
+        )
         if len(members) > 1:
             taken.update(member.id for member in members)
-            yield MemoryGroup(
-                audience, tuple(sorted(members, key=lambda member: (member.at, member.id)))
-            )
+            members.sort(key=lambda member: (member.at, member.id))
+            yield MemoryGroup(audience, tuple(members))
         else:
             on_alone(seed.id)
 

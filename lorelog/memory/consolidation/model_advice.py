@@ -1,4 +1,4 @@
-"""Asks the configured provider what should become of a group."""
+"""Asks the configured model which memories of a group to merge, promote or discard."""
 
 import threading
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from lorelog.llm.reply_schema import KINDS, TEXT, Kind, list_of, one_of, record
 from lorelog.llm.scheduler import Lease
 from lorelog.memory.consolidation import changes
 from lorelog.memory.consolidation.changes import ConsolidationChange
-from lorelog.memory.consolidation.groups import MemoryGroup, is_a_persons
+from lorelog.memory.consolidation.groups import MemoryGroup, is_by_person
 from lorelog.memory.team_copy import without_prompt
 from lorelog.policy.provider_bans import is_barred
 from lorelog.recall.memory_search import as_saved
@@ -63,12 +63,11 @@ class _Advice(msgspec.Struct, frozen=True):
 
 
 def shown(store: Store, id: str, memory: Memory) -> GroupMember:
-    """A shared one lacks what its team's copy does, since a merge may repeat any of it."""
+    """A memory as a model sees it, redacted. A shared one shows only what its team has."""
     body = without_prompt(as_saved(store, memory)[1]) if memory.pools else memory.body
     title, body = store.redactor.redact(memory.title), store.redactor.redact(body)
-    return GroupMember(
-        id, memory.kind, times.iso(memory.at)[:10], title, body, is_a_persons(memory)
-    )
+    date = times.iso(memory.at)[:10]
+    return GroupMember(id, memory.kind, date, title, body, is_by_person(memory))
 
 
 def may_be_sent(store: Store, group: MemoryGroup) -> bool:
@@ -96,7 +95,7 @@ def ask(store: Store, lease: Lease, group: MemoryGroup) -> list[ConsolidationCha
 
 
 def _changes(store: Store, group: MemoryGroup, reply: bytes) -> list[ConsolidationChange]:
-    """Reaching outside the group spoils the reply. What is merely not allowed is left out."""
+    """Parse a reply into changes. It fails on an unknown memory, and skips barred changes."""
     advice, members = reply_schema.decoded(reply, _Advice), reply_schema.names("m", group.members)
     named = [
         *(name for merge in advice.merge for name in set(merge.ids)),

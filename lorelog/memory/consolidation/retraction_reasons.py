@@ -1,4 +1,4 @@
-"""The reasons that lorelog gives for its retractions. Every device of the person can read them."""
+"""Writes and parses the reasons for lorelog's own retractions, which sync between devices."""
 
 import re
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from projections.index import Index
 Act = Literal["fold", "merge", "discard", "undo"]
 
 OUTDATED = "no longer holds:"
-"""Opens the reason for a note that a model dropped."""
+"""The start of the reason for a note that a model dropped."""
 RETIRED = "a model has read its session again"
 
 _WORDS: dict[Act, str] = {
@@ -24,15 +24,15 @@ _REASON = re.compile(rf"({'|'.join(_WORDS.values())})(?: (mem_\w+))? \((con_\w+)
 class Reason(NamedTuple):
     act: Act
     run: str
-    heir: str = ""
+    successor: str = ""
     """The memory that a fold kept, or that a merge made."""
 
     def __str__(self) -> str:
-        return f"{_WORDS[self.act]} {self.heir}".strip() + f" ({self.run})"
+        return f"{_WORDS[self.act]} {self.successor}".strip() + f" ({self.run})"
 
 
 def parsed(text: str) -> Reason | None:
-    """None if no run gave it."""
+    """Parse a retraction's reason, or return None if no consolidation run wrote it."""
     if found := _REASON.fullmatch(text):
         act = next(act for act, words in _WORDS.items() if words == found[1])
         return Reason(act, found[3], found[2] or "")
@@ -40,6 +40,6 @@ def parsed(text: str) -> Reason | None:
 
 
 def acts_on(index: Index, id: str) -> set[Act | None]:
-    """What hides the memory. None stands for anyone but a run."""
+    """The acts whose retractions hide a memory. None stands for a retraction outside a run."""
     given = (parsed(retraction.reason) for retraction in memory_queries.retractions(index, id))
     return {reason.act if reason else None for reason in given}

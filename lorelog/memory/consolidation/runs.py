@@ -1,4 +1,4 @@
-"""A run of consolidation: who holds it, what it did, and undoing that. Its record is events."""
+"""Begins, applies, lists and undoes runs of consolidation."""
 
 import os
 import time
@@ -16,12 +16,13 @@ from lorelog.memory.consolidation import changes
 from lorelog.memory.consolidation.changes import ConsolidationChange
 from lorelog.store import Store
 from lorelog.text import times
+from projections import consolidations
 
 _IN_A_COMMIT = 200
-_HOLD = "consolidation"
+_LEASE = "consolidation"
 
 
-class _Hold(msgspec.Struct, frozen=True):
+class _RunLease(msgspec.Struct, frozen=True):
     run: str = ""
     token: str = ""
     renewed: float = 0
@@ -41,7 +42,7 @@ class RunHistory(msgspec.Struct):
 
 
 class ConsolidationRun(msgspec.Struct, frozen=True):
-    """One at a time holds a store. It keeps no file open, so each step is given the store."""
+    """The one run that holds a store's lease. It keeps no file open, so steps take the store."""
 
     id: str
     token: str
@@ -51,14 +52,14 @@ class ConsolidationRun(msgspec.Struct, frozen=True):
     def apply(
         self, store: Store, planned: Sequence[ConsolidationChange], reviewed: Iterable[str] = ()
     ) -> list[Tidying]:
-        """Changes whose memories have changed meanwhile are left out."""
+        """Commit the planned changes and return them, less those whose memories have changed."""
         applied: list[Tidying] = []
         for page in list(pages(planned, _IN_A_COMMIT)) or [[]]:
             with store.writing():
                 self.renew(store)
                 drafts, done = [], []
                 for change in filter(lambda change: changes.is_current(store, change), page):
-                    more, tidying = changes.carried_out(store, change, self.id)
+                    more, tidying = changes.drafts_to_apply(store, change, self.id)
                     drafts += more
                     done.append(tidying)
                 seen = (*reviewed, *(tidying.result for tidying in done if tidying.verb == "merge"))
@@ -70,49 +71,44 @@ class ConsolidationRun(msgspec.Struct, frozen=True):
         return applied
 
     def renew(self, store: Store) -> None:
-        if _hold_on(store).token != self.token:
+        if _lease_of(store).token != self.token:
             message = "Another consolidation has taken this run over."
             raise LorelogError("taken_over", message, "Stop. What you finished is kept.")
-        _set_hold(store, _Hold(self.id, self.token, time.time()))
+        _set_lease(store, _RunLease(self.id, self.token, time.time()))
 
     def finish(self, store: Store) -> None:
         with store.ledger.lock:
-            if _hold_on(store).token == self.token:
-                _set_hold(store, _Hold())
+            if _lease_of(store).token == self.token:
+                _set_lease(store, _RunLease())
 
 
 def begin(store: Store, by: str) -> ConsolidationRun:
-    """Takes over one that was left unfinished, so that a single undo covers both."""
+    """Start a run, taking over an unfinished one so that a single undo covers both."""
     with store.ledger.lock:
-        before = _hold_on(store).run if is_held(store) else ""
-        if any(record.undone for record in records(store) if record.id == before):
+        before = _lease_of(store).run if is_held(store) else ""
+        if before in consolidations.undone_runs(store.index):
             before = ""
         run = ConsolidationRun(
             before or f"con_{os.urandom(5).hex()}", os.urandom(8).hex(), by, bool(before)
         )
-        _set_hold(store, _Hold(run.id, run.token, time.time()))
+        _set_lease(store, _RunLease(run.id, run.token, time.time()))
     return run
 
 
 def is_held(store: Store) -> bool:
-    hold = _hold_on(store)
-    return (
-        bool(hold.run) and abs(time.time() - hold.renewed) < store.settings.consolidation.run_lease
-    )
+    lease, duration = _lease_of(store), store.settings.consolidation.run_lease
+    return bool(lease.run) and abs(time.time() - lease.renewed) < duration
 
 
 def records(store: Store) -> list[RunHistory]:
-    """Oldest first."""
+    """Return the history of every run, oldest first."""
     found: dict[str, RunHistory] = {}
-    for event in store.ledger.read(kinds=[Consolidated.KIND, ConsolidationUndone.KIND]):
-        if isinstance(body := event.body, Consolidated):
-            record = found.setdefault(
-                body.run, RunHistory(body.run, body.by, times.iso(event.header.at))
-            )
-            record.changes += body.changes
-            record.reviewed += body.reviewed
-        elif isinstance(body, ConsolidationUndone) and body.run in found:
-            found[body.run].undone = True
+    undone = consolidations.undone_runs(store.index)
+    for at, commit in consolidations.commits(store.index):
+        record = found.setdefault(commit.run, RunHistory(commit.run, commit.by, times.iso(at)))
+        record.changes += commit.changes
+        record.reviewed += commit.reviewed
+        record.undone = commit.run in undone
     return list(found.values())
 
 
@@ -121,7 +117,7 @@ def reviewed(store: Store) -> set[str]:
 
 
 def named(store: Store, name: str) -> RunHistory:
-    """By a start of its ID, or `last`."""
+    """Find a run by the start of its ID, or by the name `last`."""
     typed, known = name.strip().lower(), [record for record in records(store) if record.changes]
     if typed == "last":
         found = [record for record in known if not record.undone][-1:]
@@ -135,18 +131,18 @@ def named(store: Store, name: str) -> RunHistory:
 
 
 def undo(store: Store, record: RunHistory) -> list[Tidying]:
-    """Returns the changes that had to be left. Interrupted, it is finished by running it again."""
+    """Undo a run, and return the changes that had to stay. Running it again finishes it."""
     left = []
-    for page in _independent([] if record.undone else record.changes[::-1]):
+    for page in _undo_batches([] if record.undone else record.changes[::-1]):
         with store.writing():
-            undoings = [(done, changes.undoing(store, done, record.id)) for done in page]
+            undoings = [(done, changes.drafts_to_undo(store, done, record.id)) for done in page]
             left += [done for done, drafts in undoings if drafts is None]
             store.append([draft for _, drafts in undoings for draft in drafts or ()])
     with store.writing():
         if not record.undone:
             store.append([Draft(ConsolidationUndone(run=record.id))])
-        if _hold_on(store).run == record.id:
-            _set_hold(store, _Hold())
+        if _lease_of(store).run == record.id:
+            _set_lease(store, _RunLease())
     return left
 
 
@@ -155,15 +151,15 @@ def counts_of(done: Iterable[Tidying | ConsolidationChange]) -> dict[str, int]:
     return dict(Counter(str(change.verb) for change in done for _ in change.memories))
 
 
-def _independent(done: Sequence[Tidying]) -> Iterator[Sequence[Tidying]]:
-    """Each a commit's worth. How a merge is undone depends on what was undone before it."""
+def _undo_batches(done: Sequence[Tidying]) -> Iterator[Sequence[Tidying]]:
+    """Split changes into commits. Each merge is alone, as its undoing depends on earlier ones."""
     for is_merge, alike in groupby(done, lambda tidying: tidying.verb == "merge"):
         yield from pages(list(alike), 1 if is_merge else _IN_A_COMMIT)
 
 
-def _hold_on(store: Store) -> _Hold:
-    return msgspec.json.decode(store.state.milestone(_HOLD) or b"{}", type=_Hold)
+def _lease_of(store: Store) -> _RunLease:
+    return msgspec.json.decode(store.state.milestone(_LEASE) or b"{}", type=_RunLease)
 
 
-def _set_hold(store: Store, hold: _Hold) -> None:
-    store.state.set_milestone(_HOLD, msgspec.json.encode(hold))
+def _set_lease(store: Store, lease: _RunLease) -> None:
+    store.state.set_milestone(_LEASE, msgspec.json.encode(lease))

@@ -1,4 +1,4 @@
-"""Which memories have gone unused.
+"""Finds the memories that have gone unused, and records the use of the others.
 
 Use is noted as a mark that says "not archived", at most once a month for each memory. Unlike the
 record of what was served, a mark reaches the person's other devices and outlives `state.db`.
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from ledger.event import now
 from lorelog.memory import status
-from lorelog.memory.consolidation.groups import is_a_persons
+from lorelog.memory.consolidation.groups import is_by_person
 from lorelog.recall import served
 from lorelog.store import Store
 from lorelog.text.times import DAY
@@ -19,7 +19,7 @@ NOTED_EVERY_DAYS = 30
 
 
 def unused(store: Store, memories: Iterable[Memory]) -> Iterator[Memory]:
-    """What a person said, preferences, pins and promoted memories do not age."""
+    """Yield the memories to archive as unused. Preferences, promoted and people's own never are."""
     days = store.settings.consolidation.archive_after_days
     if not days:
         return
@@ -27,7 +27,7 @@ def unused(store: Store, memories: Iterable[Memory]) -> Iterator[Memory]:
     for memory in memories:
         if memory.at >= horizon or last_used.get(memory.id, 0) >= horizon:
             continue
-        if memory.kind == "preference" or is_a_persons(memory):
+        if memory.kind == "preference" or is_by_person(memory):
             continue
         if _last_mark(store, memory) < horizon and not is_promoted(store, memory):
             yield memory
@@ -39,7 +39,7 @@ def is_promoted(store: Store, memory: Memory) -> bool:
 
 
 def note_uses(store: Store) -> None:
-    """An archived memory that proved useful comes back."""
+    """Mark recently used memories as not archived, which also restores archived ones."""
     with store.writing():
         drafts = []
         for id, used in _last_uses(store).items():
@@ -54,11 +54,11 @@ def note_uses(store: Store) -> None:
 
 def _last_uses(store: Store) -> dict[str, int]:
     index = store.index
-    uses = [*served.last_times(store.state), *ratings.last_praise(index), *sightings.last(index)]
+    uses = [*served.last_times(store.state), *ratings.last_useful(index), *sightings.last(index)]
     return dict(sorted(uses, key=lambda use: use[1]))
 
 
 def _last_mark(store: Store, memory: Memory) -> int:
-    """When it was last noted as used, archived, restored or otherwise touched."""
+    """The time when the user last marked, archived, restored or otherwise changed a memory."""
     remarks = memory_queries.record_of(store.index, memory.id).remarks
     return max((remark.at for remark in remarks if remark.author.own), default=0)

@@ -1,4 +1,4 @@
-"""What needs no model: folding duplicates, closing finished todos, archiving the unused."""
+"""Plans the consolidation that needs no model: duplicates, finished todos and unused memories."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lorelog.memory.consolidation import unused_memories
 from lorelog.memory.consolidation.changes import ConsolidationChange
 from lorelog.memory.consolidation.finished_todos import is_finished
-from lorelog.memory.consolidation.groups import audience_of, is_a_persons
+from lorelog.memory.consolidation.groups import audience_of, is_by_person
 from lorelog.store import Store
 from lorelog.text.similarity import Relation, relation, wording
 from projections import memory_counts, memory_queries, projects
@@ -17,9 +17,10 @@ from projections.memory_queries import Memory, MemoryFilter
 def plan(
     store: Store, within: tuple[str, ...] | None, settled: int | None = None, compared: int = 0
 ) -> list[ConsolidationChange]:
-    """No memory is in two changes. Only those up to the ledger position `settled` are archived.
+    """Plan to fold duplicates, close finished todos and archive unused memories.
 
-    Duplicates are not looked for where nothing has arrived since the position `compared`.
+    No memory is in two changes. Only memories up to the ledger position `settled` are archived. A
+    project that has gained nothing since the position `compared` is not searched for duplicates.
     """
     only = MemoryFilter(projects=within, unfinished=True, trusted=())
     planned: list[ConsolidationChange] = []
@@ -31,16 +32,15 @@ def plan(
         rest = [memory for memory in memories if memory.id not in taken and not memory.pinned]
         closed = {m.id: m for m in rest if m.kind == "todo" and is_finished(store, m)}
         arrived = (memory for memory in rest if settled is None or memory.position <= settled)
-        unused = unused_memories.unused(
-            store, (memory for memory in arrived if memory.id not in closed)
-        )
+        still_open = (memory for memory in arrived if memory.id not in closed)
+        unused = unused_memories.unused(store, still_open)
         planned += [*folds, *(ConsolidationChange("close", (todo,)) for todo in closed.values())]
         planned += (ConsolidationChange("archive", (memory,)) for memory in unused)
     return planned
 
 
 def _projects(store: Store, within: tuple[str, ...] | None) -> list[tuple[str, ...]]:
-    """The IDs that each goes by."""
+    """The projects to consolidate, each as the tuple of all its IDs."""
     if within is None:
         within = tuple(id for id, _, _ in memory_counts.by_place(store.index))
     return sorted({tuple(sorted(projects.members_of(store.index, id))) for id in within})
@@ -52,21 +52,21 @@ def _folds(store: Store, memories: Sequence[Memory]) -> Iterator[ConsolidationCh
         if memory.kind != "summary":
             by_wording.setdefault((memory.kind, wording(memory)), []).append(memory)
     for alike in by_wording.values():
-        alike.sort(key=_worth)
+        alike.sort(key=_keep_order)
         while alike:
             kept = alike.pop()
-            lesser = {m.id: m for m in reversed(alike) if _gives_way(store, m, kept)}
-            if lesser:
-                alike[:] = [memory for memory in alike if memory.id not in lesser]
-                yield ConsolidationChange("fold", tuple(lesser.values()), kept)
+            duplicates = {m.id: m for m in reversed(alike) if _may_fold_into(store, m, kept)}
+            if duplicates:
+                alike[:] = [memory for memory in alike if memory.id not in duplicates]
+                yield ConsolidationChange("fold", tuple(duplicates.values()), kept)
 
 
-def _worth(memory: Memory) -> tuple[object, ...]:
-    """The same on every device, so that two which fold at once keep the same one."""
-    return memory.pinned, is_a_persons(memory), memory.at, memory.id
+def _keep_order(memory: Memory) -> tuple[object, ...]:
+    """The sort key for which duplicate to keep. Every device computes the same order."""
+    return memory.pinned, is_by_person(memory), memory.at, memory.id
 
 
-def _gives_way(store: Store, memory: Memory, kept: Memory) -> bool:
+def _may_fold_into(store: Store, memory: Memory, kept: Memory) -> bool:
     if memory.pinned or relation(memory, kept) is not Relation.REPEATS:
         return False
     if unused_memories.is_promoted(store, memory):

@@ -1,4 +1,4 @@
-"""The worker that readies the service between prompts, so that no prompt pays for that."""
+"""The worker that warms the caches and trims the heap between prompts."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,8 @@ from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store.live_settings import LiveSettings
 from lorelog.system.heap import Heap
 
-_LOOK_SECONDS = 1.0
-_ROOM_FOR_A_HOOK = 0.0005  # A lock that is taken again at once would never go to one that waits.
+_POLL_SECONDS = 1.0
+_YIELD_SECONDS = 0.0005  # A lock that is taken again at once would never go to one that waits.
 
 
 class CacheWarmer(BackgroundWorker):
@@ -18,6 +18,6 @@ class CacheWarmer(BackgroundWorker):
 
     def step(self) -> float:
         if self._prepare():
-            return _ROOM_FOR_A_HOOK
+            return _YIELD_SECONDS
         self._heap.trim_after_work()
-        return _LOOK_SECONDS
+        return _POLL_SECONDS

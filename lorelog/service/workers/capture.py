@@ -1,4 +1,4 @@
-"""The thread that does what hooks announce: it reads transcripts and distils them."""
+"""The worker that reads the transcripts which hooks announce, and distils them."""
 
 import threading
 import time
@@ -29,9 +29,9 @@ from projections import session_queries
 ROUND_SECONDS = 30.0
 RETRY_SECONDS = 3.0
 
-# When to look at a transcript after each hook, in seconds. Agents write a prompt only after its
+# When to read a transcript after each hook, in seconds. Agents write a prompt only after its
 # hook has returned, and Claude Code may write a reply after Stop.
-_LOOKS = {
+_READ_DELAYS = {
     "UserPromptSubmit": (0.15, 1.0),
     "Stop": (0, 0.15, 0.6, 2.0),
     "SubagentStop": (0, 0.6),
@@ -39,20 +39,20 @@ _LOOKS = {
     "SessionEnd": (0, 1.0),
     "SessionStart": (0.5,),
 }
-_LOOK_AFTER_A_TOOL = (2.0,)
+_READ_DELAYS_AFTER_A_TOOL = (2.0,)
 _URGENT_SECONDS = 1.0
 _CARDS_IN_A_ROUND = 100
 
 
 class CaptureJob(msgspec.Struct):
     transcript: Transcript
-    looks: list[float]
-    """Monotonic times, earliest first."""
+    read_times: list[float]
+    """On the monotonic clock, earliest first."""
     ended: bool = False
 
 
 class CaptureWorker(BackgroundWorker):
-    """Its queue may be dropped at any time. Only `keep_in_mind` holds what no file does."""
+    """Reads transcripts as they grow. Files can restore all its queue but `follow_later`'s."""
 
     def __init__(
         self, paths: Paths, settings: LiveSettings, on_captures: Callable[[], None] = lambda: None
@@ -77,37 +77,42 @@ class CaptureWorker(BackgroundWorker):
     def is_idle(self) -> bool:
         return not (self._jobs or self._working or self._unfollowed)
 
-    def ring(self, call: HookCall, transcripts: list[Transcript]) -> None:
-        rung = time.monotonic()
-        delays = _LOOKS.get(call.event, _LOOK_AFTER_A_TOOL)
+    def schedule(self, call: HookCall, transcripts: list[Transcript]) -> None:
+        """Queue a hook's transcripts, to be read after the delays that suit its event."""
+        called = time.monotonic()
+        delays = _READ_DELAYS.get(call.event, _READ_DELAYS_AFTER_A_TOOL)
         with self._changed:
             for transcript in transcripts:
                 job = self._jobs.setdefault(transcript.path, CaptureJob(transcript, []))
-                job.looks = sorted([*job.looks[:1], *(rung + delay for delay in delays)])
+                job.read_times = sorted(
+                    [*job.read_times[:1], *(called + delay for delay in delays)]
+                )
                 job.ended = call.event == "SessionEnd" or (job.ended and delays[0] > 0)
             if delays[0] == 0 and transcripts:
-                self._urgent_until = rung + _URGENT_SECONDS
+                self._urgent_until = called + _URGENT_SECONDS
             self._changed.notify_all()
 
-    def keep_in_mind(self, transcripts: list[Transcript]) -> None:
-        """These could not be noted, as on a full disk. Each round tries again."""
+    def follow_later(self, transcripts: list[Transcript]) -> None:
+        """Hold transcripts that could not be recorded, as on a full disk, for the next round."""
         with self._changed:
             self._unfollowed.update(transcripts)
             self._next_round = min(self._next_round, time.monotonic() + RETRY_SECONDS)
             self._changed.notify_all()
 
-    def hurry(self) -> None:
-        """Make the round now, which also mends the index."""
+    def request_round(self) -> None:
+        """Have the periodic round run now, which also repairs the index."""
         with self._changed:
             self._next_round = 0.0
             self._urgent_until = time.monotonic() + _URGENT_SECONDS
             self._changed.notify_all()
 
-    def settle(self, patience: float) -> None:
-        """Wait for a turn that has only just ended. Older or slower work is not waited for."""
+    def await_last_turn(self, patience: float) -> None:
+        """Wait for the capture of a turn that has just ended, but not for older or slower work."""
         with self._changed:
             patience = min(patience, self._urgent_until - time.monotonic())
-            self._changed.wait_for(lambda: not self._working and self._wait() > 0, max(0, patience))
+            self._changed.wait_for(
+                lambda: not self._working and self._seconds_until_due() > 0, max(0, patience)
+            )
 
     def wake(self) -> None:
         with self._changed:
@@ -118,7 +123,7 @@ class CaptureWorker(BackgroundWorker):
         if self._next_round <= time.monotonic():
             self._next_round = time.monotonic() + ROUND_SECONDS
             self._round(jobs)
-        elif not self._look(jobs):
+        elif not self._capture(jobs):
             return 0
         self._reporter.report(None)
         return 0
@@ -135,29 +140,29 @@ class CaptureWorker(BackgroundWorker):
             if self._jobs:
                 self.step()
 
-    def _wait(self) -> float:
-        soonest = min((job.looks[0] for job in self._jobs.values()), default=self._next_round)
+    def _seconds_until_due(self) -> float:
+        soonest = min((job.read_times[0] for job in self._jobs.values()), default=self._next_round)
         return min(soonest, self._next_round) - time.monotonic()
 
     def _await_jobs(self) -> list[CaptureJob]:
-        """The jobs that are due. When stopping that is all of them."""
+        """Wait until jobs or the round are due, and take the due jobs. A stop makes all due."""
         with self._changed:
             self._working = False
-            while not self.stopping.is_set() and (wait := self._wait()) > 0:
+            while not self.stopping.is_set() and (wait := self._seconds_until_due()) > 0:
                 self._urgent_until = 0.0
                 self._changed.notify_all()
                 self._changed.wait(wait)
             self._working = True
             present = float("inf") if self.stopping.is_set() else time.monotonic()
-            due = [job for job in self._jobs.values() if job.looks[0] <= present]
+            due = [job for job in self._jobs.values() if job.read_times[0] <= present]
             for job in due:
-                job.looks = [look for look in job.looks if look > present]
-                if not job.looks:
+                job.read_times = [at for at in job.read_times if at > present]
+                if not job.read_times:
                     del self._jobs[job.transcript.path]
             return due
 
-    def _look(self, jobs: list[CaptureJob]) -> bool:
-        """Returns whether there was anything to do."""
+    def _capture(self, jobs: list[CaptureJob]) -> bool:
+        """Capture and distil the jobs' transcripts. Returns whether there was anything to do."""
         transcripts = ingest.with_subagents(job.transcript for job in jobs)
         changed = [transcript for transcript in transcripts if self._has_changed(transcript)]
         ended = {job.transcript.session for job in jobs if job.ended}
@@ -165,24 +170,24 @@ class CaptureWorker(BackgroundWorker):
             return False
         with Store(self.paths, self.settings.valid()) as store:
             recorder = Recorder(store, Tally(), live=True)
-            ingest.take_in(recorder, changed)
+            ingest.read_transcripts(recorder, changed)
             made = distil_sessions(store, recorder.sessions, finished=False)
             parts = (s for id in ended for s in session_queries.starting_with(store.index, id))
             over = [session.key for session in parts if session.id in ended]
             made += distil_sessions(store, over, finished=True)
             if store.settings.provider.is_model:
-                from lorelog.extract.jobs import note_growth, urge
+                from lorelog.extract.jobs import make_due, note_growth
 
-                urge(store, over)
+                make_due(store, over)
                 made += note_growth(store, recorder.sessions)
                 self._on_captures()
             if recorder.tally.skipped:
-                ingest.note_strange_transcripts(store)
+                ingest.note_unrecognised_transcripts(store)
         _log(recorder.tally, made)
         return True
 
     def _round(self, jobs: list[CaptureJob]) -> None:
-        """Finds whatever no hook announced, or a crash interrupted."""
+        """Do the periodic catch-up, which finds what no hook announced or a crash interrupted."""
         with Store(self.paths, self.settings.read()[0]) as store:
             with self._changed:
                 unfollowed = set(self._unfollowed)
@@ -192,8 +197,9 @@ class CaptureWorker(BackgroundWorker):
             store.index.refresh()
             calls = ingest.follow_spooled(store)
         ended = [call for call in calls if call.event == "SessionEnd"]
-        self._look(
-            jobs + [CaptureJob(t, [], ended=True) for c in ended for t in ingest.announced_by(c)]
+        self._capture(
+            jobs
+            + [CaptureJob(t, [], ended=True) for c in ended for t in ingest.transcripts_named_by(c)]
         )
         with Store(self.paths, self.settings.valid()) as store:
             result = ingest.catch_up(store, summarise=False)

@@ -1,4 +1,4 @@
-"""The worker that keeps memory tidy."""
+"""The worker that consolidates the memories once a day."""
 
 from lorelog import tracing
 from lorelog.config.paths import Paths
@@ -6,7 +6,7 @@ from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import Store
 from lorelog.store.live_settings import LiveSettings
 
-_LOOK_SECONDS = 3600.0
+_POLL_SECONDS = 3600.0
 
 
 class ConsolidationWorker(BackgroundWorker):
@@ -19,5 +19,5 @@ class ConsolidationWorker(BackgroundWorker):
         from lorelog.memory.consolidation import daily
 
         with Store(self.paths, self.settings.valid()) as store, tracing.span("job.tidy"):
-            daily.tidy_if_due(store)
-        return _LOOK_SECONDS
+            daily.consolidate_if_due(store)
+        return _POLL_SECONDS

@@ -1,4 +1,4 @@
-"""The thread that keeps the embedding model warm, and gives whatever is new its vector."""
+"""The worker that keeps the embedding model loaded, and gives each new text its vector."""
 
 import threading
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
@@ -12,7 +12,7 @@ from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.model import EmbeddingModel, open_model
 from lorelog.recall.embedding_backlog import Backlog
 from lorelog.recall.language_detection import LanguageDetector
-from lorelog.recall.semantic_search import FEW, VectorSearch
+from lorelog.recall.semantic_search import MOST_EMBEDDED_AT_SEARCH, VectorSearch
 from lorelog.recall.vector_files import CORPORA
 from lorelog.recall.vector_query import VectorQuery
 from lorelog.service.workers.model_download import RETRY_SECONDS, ModelDownloader
@@ -21,14 +21,14 @@ from lorelog.store import failure_log
 from lorelog.store.live_settings import LiveSettings
 from projections.index import Index, NotReady
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _FIRST_RETRY_SECONDS = 1.0
 _LAST_RETRY_SECONDS = 60.0
 _WAIT_FOR_A_SEARCH = 2.0
 
 
 class EmbeddingWorker(BackgroundWorker):
-    """Its methods are for any thread. All of its work can be found again, so it may be dropped."""
+    """Embeds new texts, and shares its model with any thread. Stopping it loses no work."""
 
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("embedding", paths, settings)
@@ -36,65 +36,66 @@ class EmbeddingWorker(BackgroundWorker):
         self._loaded: tuple[RecallSearch, EmbeddingModel] | None = None
         self._loading = True
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._looks_wanted = self._looks_made = 0
+        self._scans_wanted = self._scans_made = 0
         self._waiting = self._most_waiting = 0
         self._reporter = failure_log.Reporter(paths, failure_log.VECTORS, "not yet tried")
-        self._fetcher = ModelDownloader(paths, settings)
+        self._downloader = ModelDownloader(paths, settings)
         self._index = Index(paths.index, None)
-        self._library, self._searching = VectorSearch(paths, self._index), threading.Lock()
+        self._vector_search, self._searching = VectorSearch(paths, self._index), threading.Lock()
 
     @property
     def is_busy(self) -> bool:
-        return self._waiting > 0 or self._fetcher.is_busy
+        return self._waiting > 0 or self._downloader.is_busy
 
     @property
     def progress(self) -> tuple[int, int] | None:
-        """Of the texts that came since it was last idle: made, and all. None without a model."""
+        """The backlog's count of embedded texts, and its total. None without a model."""
         with self._changed:
             most = self._most_waiting if self._waiting else 0
             return (most - self._waiting, most) if self._loaded else None
 
     def model_for(self, settings: RecallSearch, patience: float) -> EmbeddingModel | None:
-        """Waits only for a model that is being read from the disk."""
+        """The loaded model, if it fits the settings. Only a load from the disk is waited for."""
         with self._changed:
             self._changed.wait_for(lambda: not self._loading, patience)
         return self._still_loaded(settings)
 
-    def giving_way(self) -> AbstractContextManager[None]:
-        """A prompt needs two cores, so embedding in the background stops for the block."""
+    def paused(self) -> AbstractContextManager[None]:
+        """Pause background embedding for the block, since a prompt needs two cores."""
         loaded = self._loaded
-        return loaded[1].right_of_way() if loaded else nullcontext()
+        return loaded[1].pausing_documents() if loaded else nullcontext()
 
     def distrust(self, model: EmbeddingModel, error: NoVectors) -> None:
-        """Prompts do without it until it has answered this thread again."""
+        """Withhold a model that failed from prompts, until the worker has opened it again."""
         with self._changed:
             if error.code.startswith("embedding_") and self._loaded and self._loaded[1] is model:
                 self._loaded = None
                 self._changed.notify_all()
 
-    def nearest(self, question: VectorQuery) -> dict[int, float] | None:
-        """None if the asker had better load the model itself."""
-        if (model := self.model_for(question.settings, _WAIT_FOR_A_SEARCH)) is None:
+    def nearest(self, query: VectorQuery) -> dict[int, float] | None:
+        """Run a vector search with the loaded model. None if the caller should load its own."""
+        if (model := self.model_for(query.settings, _WAIT_FOR_A_SEARCH)) is None:
             return None
         with self._changed:
-            wanted = self._looks_wanted = self._looks_wanted + 1
+            wanted = self._scans_wanted = self._scans_wanted + 1
             self._changed.notify_all()
-        vector = model.query(question.text)
+        vector = model.query(query.text)
         with self._changed:  # A search finds what was saved just before it.
             self._changed.wait_for(
-                lambda: self._looks_made >= wanted or self._waiting > FEW, _WAIT_FOR_A_SEARCH
+                lambda: self._scans_made >= wanted or self._waiting > MOST_EMBEDDED_AT_SEARCH,
+                _WAIT_FOR_A_SEARCH,
             )
         with self._searching, suppress(NotReady):
             self._index.refresh()
-            return self._library.nearest(question, model, vector)
+            return self._vector_search.nearest(query, model, vector)
         return None
 
     def start(self) -> None:
         super().start()
-        self._fetcher.start()
+        self._downloader.start()
 
     def finish(self) -> None:
-        self._fetcher.stop(patience=0)
+        self._downloader.stop(patience=0)
 
     def wake(self) -> None:
         super().wake()
@@ -112,15 +113,15 @@ class EmbeddingWorker(BackgroundWorker):
         elif not problem:  # A file that does not load may be one that wants no model.
             self._work(settings, self._still_loaded(settings) or self._open(settings))
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._announce(None)
-        return _LOOK_SECONDS
+        self._set_loaded(None)
+        return _POLL_SECONDS
 
     def recover(self, error: Exception) -> float:
-        """Full-text search goes on meanwhile."""
+        """Report a failure, and return the delay before a retry. Full-text search still works."""
         self._reporter.report(error)
         code, seconds = explained(error).code, self._retry_seconds
         # A full disk is no fault of the model's, and prompts can go on using it.
-        self._announce(self._loaded if code == "disk_full" else None)
+        self._set_loaded(self._loaded if code == "disk_full" else None)
         self._retry_seconds = min(2 * seconds, _LAST_RETRY_SECONDS)
         return RETRY_SECONDS if code == "model_download_failed" else seconds
 
@@ -137,18 +138,18 @@ class EmbeddingWorker(BackgroundWorker):
         if not settings.server:
             with suppress(NoVectors):
                 return open_model(self.paths, settings)
-        self._announce(None)  # No prompt is to wait for the network.
+        self._set_loaded(None)  # No prompt is to wait for the network.
         return open_model(self.paths, settings, patient=True)
 
-    def _announce(self, loaded: tuple[RecallSearch, EmbeddingModel] | None) -> None:
+    def _set_loaded(self, loaded: tuple[RecallSearch, EmbeddingModel] | None) -> None:
         with self._changed:
             self._loaded, self._loading, self._waiting = loaded, False, 0
             self._changed.notify_all()
 
     def _work(self, settings: RecallSearch, model: EmbeddingModel) -> None:
-        """Until the service stops, another model is chosen, or this one is distrusted."""
+        """Embed new texts until the service stops, or the model is replaced or distrusted."""
         paths, provider = self.paths, settings.provider or ""
-        self._announce((settings, model))
+        self._set_loaded((settings, model))
         with ExitStack() as stack:
             ledger = Ledger(paths.ledger, FileLock(paths.write_lock), paths.ledger_key)
             stack.callback(ledger.close)
@@ -156,16 +157,16 @@ class EmbeddingWorker(BackgroundWorker):
             backlogs = [Backlog(paths, provider, corpus, model) for corpus in CORPORA]
             for backlog in backlogs:
                 stack.callback(backlog.file.close)
-            survey = LanguageDetector(paths, ledger, index)
+            detector = LanguageDetector(paths, ledger, index)
             while self._still_loaded(self._chosen()):
                 if self.stopping.is_set() or ledger.database.replaced:
                     return
                 self._embed_next(ledger, index, backlogs)
                 with suppress(NotReady):
-                    self._fetcher.survey(survey, settings, index.position)
+                    self._downloader.start_if_needed(detector, settings, index.position)
 
     def _embed_next(self, ledger: Ledger, index: Index, backlogs: list[Backlog]) -> None:
-        wanted = self._looks_wanted
+        wanted = self._scans_wanted
         with suppress(NotReady):
             index.refresh()
             for backlog in backlogs:
@@ -173,11 +174,11 @@ class EmbeddingWorker(BackgroundWorker):
         with self._changed:
             self._waiting = sum(map(len, backlogs))
             self._most_waiting = self._waiting and max(self._most_waiting, self._waiting)
-            self._looks_made = self._looks_made if self._waiting else wanted
+            self._scans_made = self._scans_made if self._waiting else wanted
             self._changed.notify_all()
             if not self._waiting:
                 self._changed.wait_for(
-                    lambda: self.stopping.is_set() or self._looks_wanted > wanted, _LOOK_SECONDS
+                    lambda: self.stopping.is_set() or self._scans_wanted > wanted, _POLL_SECONDS
                 )
         if first := next(filter(None, backlogs), None):
             first.advance(ledger)

@@ -49,7 +49,7 @@ class ExtractionWorker(BackgroundWorker):
             dispatcher.failed.clear()
             due = [job for job in queue if job.standing == "pending"]
             wait = dispatcher.start(store, queue, due, stamp)
-            status.raise_alarm(store, queue)
+            status.record_lasting_problem(store, queue)
             jobs.forget_finished(store)
             scheduler.forget_old(store.state)
         if wait and wait.reason == "no_slot":

@@ -1,4 +1,4 @@
-"""Updates the user's installs, once in the life of a service, when the settings allow it."""
+"""The worker that updates lorelog's installs in agents, once per service, if the settings allow."""
 
 import threading
 
@@ -7,21 +7,18 @@ from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import failure_log
 from lorelog.store.live_settings import LiveSettings
 
-_DELAY_SECONDS = 2.0
-"""The hook that started the service is answered first, and a trial by `doctor` is over by then."""
-
 
 class InstallUpdater(BackgroundWorker):
-    FIRST_DELAY_SECONDS = _DELAY_SECONDS
+    FIRST_DELAY_SECONDS = 2.0  # By then the first hook is answered, and `doctor`'s trial is over.
 
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("installs", paths, settings)
         self.daemon = False  # An update that is cut short cannot undo itself.
 
-    def goes_on(self) -> bool:
+    def should_continue(self) -> bool:
         if not threading.main_thread().is_alive():
             self.stopping.set()
-        return super().goes_on()
+        return super().should_continue()
 
     def step(self) -> float:
         settings, problem = self.settings.read()

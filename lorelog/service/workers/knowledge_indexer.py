@@ -1,4 +1,4 @@
-"""The worker that keeps knowledge bases level with their files, and then makes their vectors."""
+"""The worker that reindexes the changed files of knowledge bases, and then makes their vectors."""
 
 import time
 from contextlib import closing, suppress
@@ -7,6 +7,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import KnowledgeDefined
 from lorelog.config.paths import Paths
 from lorelog.policy.modes import held_in
+from lorelog.recall import vector_files
 from lorelog.service.workers.embedding import EmbeddingWorker
 from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import Store
@@ -34,7 +35,7 @@ class KnowledgeIndexer(BackgroundWorker):
         return _SOON if unfinished else rest
 
     def _work(self) -> tuple[bool, float]:
-        """Whether there is more to do, and if not, how long to rest."""
+        """Refresh and embed each base. Returns whether work remains, and else how long to rest."""
         settings = self.settings.valid()
         with Store(self.paths, settings) as store:
             if not (store.ledger.count(KnowledgeDefined.KIND) or self.paths.knowledge.exists()):
@@ -55,18 +56,16 @@ class KnowledgeIndexer(BackgroundWorker):
         return remaining > 0 or not self._embed(wanted, until=time.monotonic() + rest), rest
 
     def _embed(self, wanted: list[KnowledgeDefined], until: float) -> bool:
-        """Returns whether there is nothing more to do. Memories' vectors come first."""
+        """Embed the bases' passages, after any memories. Returns whether nothing is left to do."""
         settings = self.settings.read()[0].recall_search
         model = self._embedder.model_for(settings, 10.0) if settings.provider and wanted else None
         if model is None:
             return True
         from lorelog.knowledge import vectors
-        from lorelog.recall import vector_files
 
-        def goes_on() -> bool:
-            return (
-                not (self.stopping.is_set() or self._embedder.is_busy) and time.monotonic() < until
-            )
+        def should_continue() -> bool:
+            must_yield = self.stopping.is_set() or self._embedder.is_busy
+            return not must_yield and time.monotonic() < until
 
         for base in wanted:
             with (
@@ -74,7 +73,7 @@ class KnowledgeIndexer(BackgroundWorker):
                 closing(vector_files.knowledge_index_of(self.paths, base.id)) as index,
             ):
                 if self._embedded.get(base.id) != (model, index.about(), index.vectors.count()):
-                    if vectors.embed(self.paths, base, model, goes_on):
+                    if vectors.embed(self.paths, base, model, should_continue):
                         return False
                     self._embedded[base.id] = (model, index.about(), index.vectors.count())
         return True

@@ -1,4 +1,4 @@
-"""Downloads the multilingual model once it is wanted, while the English one goes on serving."""
+"""The worker that downloads the multilingual model when needed, while the English one serves."""
 
 import time
 
@@ -12,23 +12,25 @@ from lorelog.store.live_settings import LiveSettings
 
 RETRY_SECONDS = 900.0
 
-_SURVEY_SECONDS = 5.0
+_CHECK_SECONDS = 5.0
 
 
 class ModelDownloader(BackgroundWorker):
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("model download", paths, settings)
-        self._next_survey = 0.0
-        self._surveyed: int | None = None
+        self._next_check = 0.0
+        self._checked: int | None = None
         self.is_busy = False
 
-    def survey(self, survey: LanguageDetector, settings: RecallSearch, position: int) -> None:
+    def start_if_needed(
+        self, detector: LanguageDetector, settings: RecallSearch, position: int
+    ) -> None:
         """Start a download if the texts up to the index's `position` call for one."""
-        if self.is_busy or position == self._surveyed or time.monotonic() < self._next_survey:
+        if self.is_busy or position == self._checked or time.monotonic() < self._next_check:
             return
-        self._next_survey, self._surveyed = time.monotonic() + _SURVEY_SECONDS, position
-        if survey.wants_download(settings):
-            self.is_busy, self._surveyed = True, None
+        self._next_check, self._checked = time.monotonic() + _CHECK_SECONDS, position
+        if detector.wants_download(settings):
+            self.is_busy, self._checked = True, None
             self.wake()
 
     def step(self) -> float:
@@ -39,5 +41,5 @@ class ModelDownloader(BackgroundWorker):
 
     def recover(self, error: Exception) -> float:
         failure_log.log_failure(failure_log.VECTORS, error)
-        self._next_survey, self.is_busy = time.monotonic() + RETRY_SECONDS, False
+        self._next_check, self.is_busy = time.monotonic() + RETRY_SECONDS, False
         return 0

@@ -1,4 +1,4 @@
-"""The thread that keeps one pool in step. A pool that fails holds up no other."""
+"""The worker that syncs one pool. Each pool has its own, so that a failure holds up no other."""
 
 import random
 import time
@@ -27,7 +27,7 @@ class PoolSyncWorker(BackgroundWorker):
         connect: Callable[[], AbstractContextManager[PoolLink]],
         report: Callable[[Exception | None], None],
     ) -> None:
-        """Both are called on this thread. `report` hears of each round."""
+        """`connect` and `report` run on this thread. `report` gets each round's error, or None."""
         super().__init__("pool", paths, settings)
         self._connect, self._report = connect, report
         self._failures = 0
@@ -38,29 +38,29 @@ class PoolSyncWorker(BackgroundWorker):
         return _seconds_to_rest(error, self._failures)
 
     def step(self) -> float:
-        """Sync until the connection is lost to the machine's sleep."""
+        """Sync on each change, until the worker stops or a suspend breaks the connection."""
         with ThreadPoolExecutor(1, "poll") as polls, self._connect() as link:
             poll: Future[None] | None = None
             while not self.stopping.is_set():
-                checked = link.mark()
+                checked = link.change_marker()
                 link.round()
                 self._failures = 0
                 self._report(None)
                 if poll is None or poll.done():
                     poll = polls.submit(link.sync.poll, POLL_SECONDS)
-                if not self._await_news(link, poll, checked):
+                if not self._await_changes(link, poll, checked):
                     break
         return 0
 
-    def _await_news(self, link: PoolLink, poll: Future[None], checked: object) -> bool:
-        """False if the machine slept, which leaves a dead connection and no error to say so."""
+    def _await_changes(self, link: PoolLink, poll: Future[None], checked: object) -> bool:
+        """Wait for new local or remote events. False if the machine slept, which kills the poll."""
         clock = time.time()
         while not self.stopping.is_set() and not wait([poll], TICK_SECONDS).done:
             if abs(time.time() - clock) > _SLEPT_SECONDS + TICK_SECONDS:
                 return False
             clock = time.time()
-            if (mark := link.mark()) != checked:
-                if link.has_news():
+            if (mark := link.change_marker()) != checked:
+                if link.has_unsent():
                     return True
                 checked = mark
         # Of any other failure, the next round says what is wrong, if it lasts.
@@ -77,5 +77,5 @@ def _seconds_to_rest(error: Exception, failures: int) -> float:
 
 
 def backoff(failures: int) -> float:
-    """Doubles from half a second, and is spread so that devices do not return all at once."""
+    """The delay before a retry. It doubles from half a second, with jitter to spread devices."""
     return min(LONGEST_BACKOFF, 0.25 * 2.0 ** min(failures, 10)) * random.uniform(0.6, 1.0)

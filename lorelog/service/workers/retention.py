@@ -1,11 +1,11 @@
-"""The worker that applies retention."""
+"""The worker that removes the text of old captures, as the retention settings ask."""
 
 from lorelog.config.paths import Paths
 from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import Store, failure_log
 from lorelog.store.live_settings import LiveSettings
 
-_LOOK_SECONDS = 3600.0
+_POLL_SECONDS = 3600.0
 _REST = 4.0  # It works a fifth of the time, so that most hooks never meet it.
 
 
@@ -21,7 +21,7 @@ class RetentionWorker(BackgroundWorker):
         retention = self.settings.read()[0].retention
         if retention.event_payload_days and self._is_wanted(retention):
             self._prune()
-        return _LOOK_SECONDS
+        return _POLL_SECONDS
 
     def _prune(self) -> None:
         from lorelog.retention import pruning
@@ -45,6 +45,6 @@ class RetentionWorker(BackgroundWorker):
             )
 
     def _is_wanted(self, retention: object) -> bool:
-        """Settings that do not load may be an attempt to keep more."""
+        """Whether these retention settings still hold. A broken file may mean to keep more."""
         settings, problem = self.settings.read()
         return not (self.stopping.is_set() or problem) and settings.retention == retention

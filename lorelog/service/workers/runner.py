@@ -20,10 +20,10 @@ _TICK_SECONDS = 0.5
 
 
 class BackgroundWorker(threading.Thread, ABC):
-    """A thread whose failures take nothing else down."""
+    """A thread that repeats `step`, and whose failures stop no other part of the service."""
 
     FIRST_DELAY_SECONDS = 0.0
-    """The service starts with a session, which comes before work that can wait."""
+    """The wait before the first step, so that the session which started the service goes first."""
 
     def __init__(self, name: str, paths: Paths, settings: LiveSettings) -> None:
         super().__init__(name=name, daemon=True)
@@ -37,7 +37,7 @@ class BackgroundWorker(threading.Thread, ABC):
 
     @abstractmethod
     def step(self) -> float:
-        """Do what is due. Returns in how many seconds to look again."""
+        """Do the work that is due. Returns the seconds until the next step."""
 
     def recover(self, error: Exception) -> float:
         """Report a step's failure. Returns in how many seconds to try again.
@@ -62,14 +62,14 @@ class BackgroundWorker(threading.Thread, ABC):
         return FIRST_RESTART_SECONDS * 2.0 ** (len(self._crashed_at) - 1)
 
     def inputs(self) -> object:
-        """What the work depends on. A change ends any rest."""
+        """A value of all that the work depends on, such as the settings. A change ends a rest."""
         return self.settings.read()
 
     def finish(self) -> None:
-        """Called once on the worker's thread, after its last step."""
+        """Clean up on the worker's thread, after its last step."""
 
-    def goes_on(self) -> bool:
-        """For a long step: False once it should return."""
+    def should_continue(self) -> bool:
+        """Whether a long step may go on: the worker is not stopping, and no input has changed."""
         return not self.stopping.is_set() and self.inputs() == self._stepped_with
 
     def wake(self) -> None:
@@ -98,10 +98,10 @@ class BackgroundWorker(threading.Thread, ABC):
         self.finish()
 
     def _rest(self, seconds: float, until: threading.Event) -> None:
-        """The wall clock is used, since it runs on while the machine sleeps."""
+        """Sleep until the event or a change of inputs, by the wall clock, which runs in suspend."""
         start = time.time()
         while (remaining := seconds - abs(time.time() - start)) > 0:
-            if until.wait(min(remaining, _TICK_SECONDS)) or not self.goes_on():
+            if until.wait(min(remaining, _TICK_SECONDS)) or not self.should_continue():
                 return
 
     def _record(self, change: Callable[[State, str], None]) -> None:

@@ -1,4 +1,4 @@
-"""The thread that hosts a relay if asked to, and has each pool synced. It never prompts."""
+"""The worker that runs the hosted relay and a sync thread for each pool. It never prompts."""
 
 import threading
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from ledger.kinds import PoolJoined
 from lorelog.config.paths import Paths
 from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import Store, failure_log, identity_file
+from lorelog.store.identity_file import Identity
 from lorelog.store.live_settings import LiveSettings
 from lorelog.store.state import State
 from lorelog.sync import hosted_relay
@@ -26,7 +27,7 @@ _TICK_SECONDS = 0.5
 
 
 class SyncWorker(BackgroundWorker):
-    """What sync needs is imported once there is an identity, so that others never pay for it."""
+    """Starts and stops the pools' threads. It imports sync only once there is an identity."""
 
     def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("sync", paths, settings)
@@ -42,14 +43,14 @@ class SyncWorker(BackgroundWorker):
         self._failed_steps = 0
 
     @property
-    def must_stay(self) -> bool:
-        """Other devices need our relay, and a key that was unlocked by hand would be lost."""
+    def keeps_service_alive(self) -> bool:
+        """Whether an idle service must stay, to host a relay or hold a key unlocked by hand."""
         return self._unlocked_seed is not None or self.paths.hosting.exists()
 
     def unlock(self, seed: bytes) -> None:
         self._unlocked_seed = seed
 
-    def lacks_passphrase(self, identity: identity_file.Identity) -> bool:
+    def lacks_passphrase(self, identity: Identity) -> bool:
         """Whether nothing can be synced until `unlock`. No key store is touched."""
         has_file = self.settings.read()[0].key_passphrase_file
         return identity.key_store == "file" and not (self._held_keys(identity) or has_file)
@@ -76,9 +77,8 @@ class SyncWorker(BackgroundWorker):
             self._relay.close()
             self._hosted = self._running = None
             if wanted:
-                self._running = self._relay.enter_context(
-                    hosted_relay.start(self.paths, settings, wanted)
-                )
+                relay = hosted_relay.start(self.paths, settings, wanted)
+                self._running = self._relay.enter_context(relay)
             self._hosted = wanted
         elif self._running:
             self._running.set_quota(hosted_relay.quota_of(settings))
@@ -92,22 +92,20 @@ class SyncWorker(BackgroundWorker):
         joinings_seen = None
         try:
             with Store(self.paths, self.settings.valid()) as store:
-                while self.goes_on():
+                while self.should_continue():
                     if (joinings := store.ledger.count(PoolJoined.KIND)) != joinings_seen:
                         joinings_seen = joinings
                         teams = memberships.current(store) if joinings else []
-                        self._keep_threads(identity, [*personal, *teams])
+                        self._set_threads(identity, [*personal, *teams])
                     self.stopping.wait(_TICK_SECONDS)
         finally:
             ending = list(self._threads.values())
-            self._keep_threads(identity, [])
+            self._set_threads(identity, [])
             if self.stopping.is_set():
                 for thread in ending:
                     thread.join()
 
-    def _keep_threads(
-        self, identity: identity_file.Identity, wanted: list[Membership | None]
-    ) -> None:
+    def _set_threads(self, identity: Identity, wanted: list[Membership | None]) -> None:
         from lorelog.service.workers.pool_sync import PoolSyncWorker
 
         for team in self._threads.keys() - wanted:
@@ -120,9 +118,7 @@ class SyncWorker(BackgroundWorker):
             self._threads[team].start()
 
     @contextmanager
-    def _connect(
-        self, identity: identity_file.Identity, team: Membership | None
-    ) -> Iterator["PoolLink"]:
+    def _connect(self, identity: Identity, team: Membership | None) -> Iterator["PoolLink"]:
         from lorelog.sync.personal_link import PersonalLink
         from lorelog.sync.team_link import TeamLink
 
@@ -133,8 +129,8 @@ class SyncWorker(BackgroundWorker):
         ):
             yield link
 
-    def keys_of(self, identity: identity_file.Identity) -> "DeviceKeys":
-        """For any thread."""
+    def keys_of(self, identity: Identity) -> "DeviceKeys":
+        """The device's keys, from memory or from the key store. It is thread-safe."""
         from lorelog.sync.device_seed import SeedStore
 
         with self._unlocking:
@@ -144,7 +140,7 @@ class SyncWorker(BackgroundWorker):
             self._keys = seed_store.keys_of(identity)
             return self._keys
 
-    def _held_keys(self, identity: identity_file.Identity) -> "DeviceKeys | None":
+    def _held_keys(self, identity: Identity) -> "DeviceKeys | None":
         from identity.keys import DeviceKeys
 
         given = DeviceKeys(self._unlocked_seed) if self._unlocked_seed else None
@@ -152,7 +148,7 @@ class SyncWorker(BackgroundWorker):
         return next(held, None)
 
     def inputs(self) -> object:
-        """Changes when trying again at once might go better."""
+        """The settings, unlock state and file stamps whose change restarts the pools' threads."""
         facts: list[object] = [self._unlocked_seed is not None, self.settings.read()]
         for path in (self.paths.identity, self.paths.hosting):
             with suppress(OSError):
@@ -163,7 +159,7 @@ class SyncWorker(BackgroundWorker):
         return facts
 
     def _report(self, pool: bytes | None, failure: Exception | None) -> None:
-        """A failure that is no one pool's is shown as the personal pool's."""
+        """Log a failure and record it for `sync status`, by default under the personal pool."""
         from lorelog.sync import status
 
         error = explained(failure) if failure else None

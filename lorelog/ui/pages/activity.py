@@ -1,4 +1,4 @@
-"""Sessions and prompts, and one session's turns beside what it was given and what it taught."""
+"""The Activity pages: sessions and prompts, and one session's turns, injections and memories."""
 
 from itertools import groupby
 
@@ -6,7 +6,7 @@ import msgspec
 
 from lorelog.recall import deliveries, views
 from lorelog.recall.deliveries import ServedMemories
-from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.recall.turn_search import captures_at
 from lorelog.sessions import catalogue, profiles, session_search
 from lorelog.text import times
@@ -46,15 +46,14 @@ def listing(request: PageRequest) -> View:
     with caught() as errors:
         if text.strip():
             only = msgspec.structs.replace(only, role="user" if by_prompt else None)
-            typed = while_typed(text, session_queries.text_search(store.index, only))
+            typed = with_prefix_match(text, session_queries.text_search(store.index, only))
             words = parse(typed).words
             found = session_search.search(store, typed, only, depth, not by_prompt, request.backend)
             rows += found.hits[offset:]
         elif by_prompt:
             positions = session_queries.newest_prompts(store.index, only, depth)[offset:]
-            rows += (
-                views.turn(*prompt) for prompt in captures_at(store, positions, removed_too=True)
-            )
+            prompts = captures_at(store, positions, removed_too=True)
+            rows += (views.turn(*prompt) for prompt in prompts)
         else:
             rows += catalogue.newest(store, only, PAGE + 1, offset)
     values = {
@@ -71,25 +70,21 @@ def listing(request: PageRequest) -> View:
 
 @pages.get("/activity/session")
 def session(request: PageRequest) -> View:
-    """Its ID is in the query, since an application may choose any text for one."""
+    """Show one session. Its ID is in the query, since an application may choose any text."""
     store = request.store
-    parts = catalogue.find(
-        store.index, request["id"], (request["project"],) if request["project"] else None
-    )
+    projects = (request["project"],) if request["project"] else None
+    parts = catalogue.find(store.index, request["id"], projects)
     positions = catalogue.positions_of(store.index, parts)
     offset = request.number("from", usual=0)
     for event in store.ledger.starting_with(request["turn"], 1) if _is_hex(request["turn"]) else ():
         offset = (
             positions.index(event.position) // TURNS * TURNS if event.position in positions else 0
         )
-    turns: list[views.TurnView] = [
-        views.turn(*found)
-        for found in captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)
-    ]
+    captures = captures_at(store, positions[offset:][: TURNS + 1], removed_too=True)
+    turns = [views.turn(*found) for found in captures]
     id = parts[0].id
-    injections = _injections(
-        deliveries.newest(store, SessionFilter(id=id), id, "", _MOST_DELIVERIES)
-    )
+    served = deliveries.newest(store, SessionFilter(id=id), id, "", _MOST_DELIVERIES)
+    injections = _injections(served)
     values = {
         "session": profiles.profile(store, parts),
         "projects": ProjectNames(store),
@@ -114,7 +109,7 @@ def _injections(newest_first: list[ServedMemories]) -> list[InjectionView]:
 def _in_order(
     turns: list[views.TurnView], injections: list[InjectionView], *, is_first_page: bool
 ) -> list[views.TurnView | InjectionView]:
-    """`turns` may end with the first of the next page, which says only where this one stops."""
+    """Merge a page's turns and injections by time. An extra last turn only marks the page's end."""
     moments = [times.parse(turn.time) or 0 for turn in turns]
     steps: list[tuple[int, int, views.TurnView | InjectionView]] = [
         (number, 0, turn) for number, turn in enumerate(turns[:TURNS])

@@ -54,8 +54,8 @@ def insights(request: PageRequest) -> View:
         "latency": _histogram(speeds),
         "prompts": speeds.total(),
         "answered": sum(row.injections for row in prompts),
-        "median": hook_usage.milliseconds(speeds, 0.5),
-        "p95": hook_usage.milliseconds(speeds, 0.95),
+        "median": hook_usage.latency_percentile(speeds, 0.5),
+        "p95": hook_usage.latency_percentile(speeds, 0.95),
         "comparison": backend_comparison.latest(store.state),
         "projects": ProjectNames(store),
     }
@@ -64,7 +64,7 @@ def insights(request: PageRequest) -> View:
 
 @pages.post("/insights/compare")
 def compare(request: PageRequest) -> Redirect:
-    """No model judges here: that costs, and is asked for on the command line."""
+    """Compare the backends on past prompts. A model's judging costs, so is left to the command."""
     store = request.store
     if (project := ProjectNames(store, request["project"]).chosen) is None:
         raise LorelogError("not_found", "There is no such project.")

@@ -1,4 +1,4 @@
-"""Knowledge bases of every project: how far each is built, and a search of them."""
+"""The Knowledge pages, which list, search, add, refresh and remove knowledge bases."""
 
 import os
 
@@ -8,7 +8,7 @@ from lorelog.knowledge import bases, document_search, indexing
 from lorelog.knowledge.bases import Base
 from lorelog.knowledge.status import REASONS, status_of
 from lorelog.policy.project_context import ProjectContext, context_at, context_of
-from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
 from lorelog.ui.pages.projects import EVERYWHERE, ProjectNames
@@ -27,7 +27,7 @@ def listing(request: PageRequest) -> View:
     with caught() as errors:
         if every and text.strip():
             chosen = bases.among(store, None, [request["base"]]) if request["base"] else every
-            words = parse(typed := while_typed(text)).words
+            words = parse(typed := with_prefix_match(text)).words
             results = document_search.search(store, chosen, typed, _HITS, _TOKENS, request.backend)
     values = {
         "bases": [status_of(store, base) for base in every],
@@ -63,15 +63,14 @@ def add(request: PageRequest) -> View | Redirect:
             exclude=_lines(request["exclude"]),
             everywhere=request["project"] == EVERYWHERE,
         )
-        return _read(request, base, f"Added {base.name}.")
-    return View(
-        "knowledge/add.html", {"projects": ProjectNames(request.store), "errors": errors}, 422
-    )
+        return _index_briefly(request, base, f"Added {base.name}.")
+    values = {"projects": ProjectNames(request.store), "errors": errors}
+    return View("knowledge/add.html", values, 422)
 
 
 @pages.post("/knowledge/{id}/refresh")
 def refresh(request: PageRequest) -> Redirect:
-    return _read(request, base := _base(request), f"Refreshed {base.name}.")
+    return _index_briefly(request, base := _base(request), f"Refreshed {base.name}.")
 
 
 @pages.post("/knowledge/{id}/remove")
@@ -97,8 +96,8 @@ def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def _read(request: PageRequest, base: Base, said: str) -> Redirect:
-    """For a moment. The service's own worker reads the rest, and makes the vectors."""
+def _index_briefly(request: PageRequest, base: Base, said: str) -> Redirect:
+    """Index a base briefly, and redirect with the counts. The service's worker does the rest."""
     with caught() as errors:
         done = indexing.refresh(request.store, base, seconds=_SECONDS_TO_READ)
         if done.read or done.removed:

@@ -7,7 +7,7 @@ from ledger.kinds import MEMORY_KINDS
 from lorelog.importers import discovery
 from lorelog.recall import memory_search
 from lorelog.recall.pools import pool_named
-from lorelog.recall.query_syntax import parse, while_typed
+from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.text import times
 from lorelog.ui.page_request import PageRequest, Pages, View, caught
 from lorelog.ui.pages.projects import ProjectNames
@@ -30,16 +30,15 @@ def listing(request: PageRequest) -> View:
     results, words = memory_search.MemoryResults([]), tuple[str, ...]()
     with caught() as errors:
         if text.strip():
-            typed = while_typed(text, memory_queries.text_search(index, only))
+            typed = with_prefix_match(text, memory_queries.text_search(index, only))
             words = parse(typed).words
             results = memory_search.search(
                 index, typed, only, PAGE + 1, offset, 240, projects.ranking, request.backend
             )
         else:
             found = memory_queries.latest(index, only, PAGE + 1, offset)
-            results = memory_search.MemoryResults(
-                memory_search.as_hits(found, 240, projects.ranking)
-            )
+            hits = memory_search.as_hits(found, 240, projects.ranking)
+            results = memory_search.MemoryResults(hits)
     teams = [team.pool for team in pools.memberships(index)]
     is_empty = not memory_counts.projects(index)
     values = {
@@ -51,7 +50,7 @@ def listing(request: PageRequest) -> View:
         "pools": [(pool.hex(), pools.name_of(index, pool) or pool.hex()[:12]) for pool in teams],
         "total": memory_counts.by_kind(index, None, ["current"]).total(),
         "is_empty": is_empty,
-        "sources": discovery.look(request.store, os.environ) if is_empty else [],
+        "sources": discovery.find_stores(request.store, os.environ) if is_empty else [],
         "offset": offset,
         "page": PAGE,
     }

@@ -1,4 +1,4 @@
-"""One memory: where it came from, what became of it, and the ways to change it."""
+"""The pages of one memory: its origin, its history, and the forms that change it."""
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE
@@ -103,7 +103,7 @@ def mark(request: PageRequest) -> Redirect:
 @pages.get("/memories/{id}/publish")
 def publication(request: PageRequest) -> View:
     memory, values = _memory(request), {"members": 0, "audience": "your other devices"}
-    if team := _team_to_get(request, memory):
+    if team := _chosen_team(request, memory):
         pool = team.membership.pool
         (copy,) = publishing.preview(request.store, [memory], pool)
         values = {"members": len(team.roster.members), "audience": _name_of(request, pool)}
@@ -116,7 +116,7 @@ def publication(request: PageRequest) -> View:
 @pages.post("/memories/{id}/publish")
 def publish(request: PageRequest) -> Redirect:
     store, memory = request.store, _memory(request)
-    if team := _team_to_get(request, memory):
+    if team := _chosen_team(request, memory):
         pool = team.membership.pool
         publishing.share(store, publishing.preview(store, [memory], pool), pool)
         notice = f"Published to {label_of(store.index, pool)}. The next sync sends it."
@@ -129,10 +129,10 @@ def publish(request: PageRequest) -> Redirect:
 @pages.get("/memories/{id}/erase")
 def erasure_form(request: PageRequest) -> View:
     memory = _memory(request)
-    doomed = erasing.preview(request.store, erasing.records_named(request.store, [memory.id]))
+    plan = erasing.preview(request.store, erasing.records_named(request.store, [memory.id]))
     values = {
         "memory": memory,
-        "events": len(doomed.positions),
+        "events": len(plan.positions),
         "pools": [_name_of(request, pool) for pool in memory.pools],
         "out_of_reach": erasure_status.OUT_OF_REACH,
     }
@@ -141,13 +141,13 @@ def erasure_form(request: PageRequest) -> View:
 
 @pages.post("/memories/{id}/erase")
 def erase(request: PageRequest) -> Redirect:
-    """The service's own sync takes it to the relay."""
+    """Erase a memory on this device. The service's sync then sends the erasure to the relay."""
     store = request.store
     target = erasing.records_named(store, [_memory(request).id])
-    doomed = erasing.preview(store, target)
+    plan = erasing.preview(store, target)
     erasing.erase(store, target).require_complete()
     identity = identity_file.load(request.paths)
-    reached = erasure_status.reach_of(store, identity, doomed.travelled, {}) if identity else []
+    reached = erasure_status.statuses_of(store, identity, plan.travelled, {}) if identity else []
     return Redirect("/memories", " ".join(["Erased.", *erasure_status.sentences(reached)]))
 
 
@@ -160,7 +160,7 @@ def _name_of(request: PageRequest, pool: bytes) -> str:
 
 
 def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]:
-    """Where it could go, and is not yet."""
+    """The pools that a memory could be published to and is not in yet, as IDs and names."""
     store = request.store
     if identity_file.load(request.paths) is None:
         return []
@@ -174,8 +174,8 @@ def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]
     return []
 
 
-def _team_to_get(request: PageRequest, memory: Memory) -> memberships.Team | None:
-    """None for one's own devices."""
+def _chosen_team(request: PageRequest, memory: Memory) -> memberships.Team | None:
+    """The team chosen in the form, if it may get the memory. None for one's own devices."""
     store = request.store
     publishing.require_publishable(memory, held_projects(store))
     if request["to"] == _PERSONAL:

@@ -10,19 +10,19 @@ from lorelog.ui.page_request import PageRequest
 
 
 def personal(request: PageRequest) -> PersonalLink:
-    """It is closed with the visit."""
+    """Connect to the personal pool, until the request ends."""
     identity = identity_file.require(request.paths)
-    keys = request.app_state.service.syncer.keys_of(identity)
+    keys = request.service.syncer.keys_of(identity)
     return request.enter_context(PersonalLink(request.store, identity, keys))
 
 
 def team_in_path(request: PageRequest) -> Team:
-    """As of the last sync."""
+    """The team that the URL names, as of the last sync."""
     return memberships.team_of(request.store, pool_named(request.store.index, request.path["pool"]))
 
 
 def as_admin(request: PageRequest, action: str) -> TeamLink:
-    """To the team in the path, with what its relay has now."""
+    """Connect to the team that the URL names, pull it, and require that we are an admin."""
     team = request.enter_context(TeamLink(personal(request), team_in_path(request).membership))
     team.pull()
     team.require_admin(action)

@@ -1,4 +1,4 @@
-"""Is it healthy? What the service is doing, what waits and why, and what a model has cost."""
+"""The Processing pages: what the service is doing, what waits and why, and what models cost."""
 
 from collections import Counter
 from typing import Any
@@ -9,9 +9,10 @@ from lorelog.erasure import notices
 from lorelog.extract import jobs, status
 from lorelog.health import background_work
 from lorelog.health.disk import disk_of
+from lorelog.health.doctor import environment, examine
 from lorelog.store import Store
 from lorelog.text.amounts import counted
-from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
 from lorelog.ui.pages.projects import ProjectNames
 from projections import session_queries
 
@@ -34,34 +35,29 @@ def show(request: PageRequest) -> View:
         "waiting": waiting,
         "is_cut": waiting > _MOST_JOBS,
         "spooled": len(spool.notes(request.paths.spool)),
-        "vectors": request.app_state.service.embedder.progress,
+        "vectors": request.service.embedder.progress,
         "disk": disk_of(store),
         "projects": ProjectNames(store),
     }
-    return View("processing/show.html", values | _of_models(store))
+    return View("processing/show.html", values | _model_values(store))
 
 
-@pages.post("/processing/retry")
+@pages.post("/processing/retry", errors_to="/processing")
 def retry(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        count = jobs.retry_failed(request.store, [request["job"]] if request["job"] else None)
-        control.wake(request.paths)
-        said = f"{counted(count, 'job')} will be tried again." if count else "Trying again."
-        return Redirect("/processing", said)
-    return Redirect("/processing", problems=errors)
+    count = jobs.retry_failed(request.store, [request["job"]] if request["job"] else None)
+    control.wake(request.paths)
+    said = f"{counted(count, 'job')} will be tried again." if count else "Trying again."
+    return Redirect("/processing", said)
 
 
 @pages.post("/processing/dismiss")
 def dismiss(request: PageRequest) -> Redirect:
-    return Redirect(
-        "/processing", f"Dismissed {counted(notices.dismiss(request.store), 'notice')}."
-    )
+    count = notices.dismiss(request.store)
+    return Redirect("/processing", f"Dismissed {counted(count, 'notice')}.")
 
 
 @pages.get("/processing/doctor")
 def doctor(request: PageRequest) -> View:
-    from lorelog.health.doctor import environment, examine
-
     checks = examine(request.paths)
     checks.sort(key=lambda check: ("fail", "warn", "ok").index(check.status))
     verdicts = Counter(check.status for check in checks)
@@ -69,12 +65,12 @@ def doctor(request: PageRequest) -> View:
     return View("processing/doctor.html", values)
 
 
-def _of_models(store: Store) -> dict[str, Any]:
-    """What was spent is still shown after a return to the rules."""
+def _model_values(store: Store) -> dict[str, Any]:
+    """The template's values on model jobs and costs. Costs still show once no model is chosen."""
     is_model = store.settings.provider.is_model
     if not (is_model or store.paths.leases.exists()):
         return {"models": None, "jobs": [], "trouble": None}
-    queue = jobs.glimpse(store, _MOST_JOBS) if is_model else []
+    queue = jobs.queue_sample(store, _MOST_JOBS) if is_model else []
     queue.sort(key=lambda job: (_ORDER.index(job.standing), -job.session.ended))
-    models, trouble = status.report_of(store, queue), status.trouble(store, queue)
+    models, trouble = status.report_of(store, queue), status.extraction_error(store, queue)
     return {"models": models, "jobs": queue, "trouble": trouble, "reasons": status.REASONS}

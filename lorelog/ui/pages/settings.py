@@ -1,4 +1,4 @@
-"""Memory and recall settings: a draft, its review, and saving it."""
+"""The Settings page, which drafts, reviews and saves the memory and recall settings."""
 
 import os
 
@@ -26,8 +26,8 @@ def form(request: PageRequest) -> View:
 
 
 @pages.post(f"{_HERE}/draft")
-def keep(request: PageRequest) -> Redirect:
-    _keep(request)
+def keep_draft(request: PageRequest) -> Redirect:
+    _store_draft(request)
     return Redirect(_HERE)
 
 
@@ -38,9 +38,12 @@ def discard(request: PageRequest) -> Redirect:
 
 @pages.post(f"{_HERE}/{{step:review|save}}")
 def submit(request: PageRequest) -> View | Redirect:
-    """The review's form holds the changes, so what is saved is what that page showed."""
+    """Review or save the edits. The review's form holds them, so what it showed is saved."""
     with caught() as errors:
-        edits, sheet = _keep(request), EditableSettings(request.paths.config_file, os.environ)
+        edits, sheet = (
+            _store_draft(request),
+            EditableSettings(request.paths.config_file, os.environ),
+        )
         if refusal := _refusal(request, sheet):
             raise refusal
         sheet.require_revision(request["revision"])
@@ -57,8 +60,8 @@ def submit(request: PageRequest) -> View | Redirect:
     return _form(request, errors[0], status=422)
 
 
-def _keep(request: PageRequest) -> Edits:
-    """A field that is as the page showed it is no edit, whatever the file says by now."""
+def _store_draft(request: PageRequest) -> Edits:
+    """Store and return the form's edits: the fields that differ from what the page showed."""
     edits: dict[str, str | None] = {}
     for name in request.fields:
         if name not in _NOT_SETTINGS and not name.startswith(_WAS):
@@ -67,31 +70,27 @@ def _keep(request: PageRequest) -> Edits:
                 edits[name] = typed
     edits |= dict.fromkeys(request.fields.getall("reset", []))
     browser_settings.require_listed(edits)
-    request.pocket[_DRAFT] = edits
+    request.browser_state[_DRAFT] = edits
     return edits
 
 
 def _refusal(request: PageRequest, sheet: EditableSettings) -> LorelogError | None:
-    reload = request.app_state.settings.last_reload()
+    reload = request.service.settings.last_reload()
     return sheet.refusal(reload.restart_to_apply if reload.last_reload_error else ())
 
 
 def _outcome(request: PageRequest, saved: Settings, names: list[str]) -> str:
-    in_force = request.app_state.settings.read()[0]
+    in_force = request.service.settings.read()[0]
     if in_force != saved:
         return "Saved, but the file was changed again at once. These are its values now."
     if cannot_start(in_force.provider, request.paths):
         return "Saved. All is applied but the provider."
-    return " ".join(
-        [
-            "Saved and applied.",
-            *(settings_labels.LATER[n] for n in names if n in settings_labels.LATER),
-        ]
-    )
+    later = (settings_labels.LATER[name] for name in names if name in settings_labels.LATER)
+    return " ".join(["Saved and applied.", *later])
 
 
 def _done(request: PageRequest, notice: str) -> Redirect:
-    request.pocket.pop(_DRAFT, None)
+    request.browser_state.pop(_DRAFT, None)
     return Redirect(_HERE, notice)
 
 
@@ -102,7 +101,7 @@ def _form(request: PageRequest, error: LorelogError | None = None, status: int =
         sheet = EditableSettings(request.paths.config_file, os.environ)
     if errors:
         return View("settings/unusable.html", values | {"error": errors[0]}, status)
-    edits, refusal = request.pocket.get(_DRAFT, {}), _refusal(request, sheet)
+    edits, refusal = request.browser_state.get(_DRAFT, {}), _refusal(request, sheet)
     values |= {
         "sheet": sheet,
         "edits": edits,
@@ -111,7 +110,7 @@ def _form(request: PageRequest, error: LorelogError | None = None, status: int =
         "is_frozen": refusal is not None,
         "is_usual_file": str(request.paths.config_file) == default_paths.locate({})[0],
         "provider_trouble": cannot_start(
-            request.app_state.settings.read()[0].provider, request.paths
+            request.service.settings.read()[0].provider, request.paths
         ),
         "rule_of": browser_settings.rule_of,
         "words": settings_labels,

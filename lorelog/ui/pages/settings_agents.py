@@ -1,4 +1,4 @@
-"""How each agent stands, and what mends it. Looking writes nothing."""
+"""The page that shows the state of each agent's install, and how to mend it. It writes nothing."""
 
 from lorelog.health import agents
 from lorelog.ui.page_request import Json, PageRequest, Pages, View

@@ -1,4 +1,4 @@
-"""Other tools' memories: what is there, a preview, the import, and past imports."""
+"""The pages that list, preview and import other tools' memories."""
 
 import os
 
@@ -14,7 +14,7 @@ _HERE = "/settings/imports"
 @pages.get(_HERE)
 def sources(request: PageRequest) -> View:
     values = {
-        "sources": discovery.look(request.store, os.environ),
+        "sources": discovery.find_stores(request.store, os.environ),
         "past": undo_import.history(request.store)[::-1],
         "names": discovery.SOURCES,
     }
@@ -24,14 +24,16 @@ def sources(request: PageRequest) -> View:
 @pages.get(f"{_HERE}/{{source}}")
 def preview(request: PageRequest) -> View:
     source = request.path["source"]
-    report = discovery.take(request.store, source, os.environ, dry_run=True)
+    report = discovery.import_source(request.store, source, os.environ, dry_run=True)
     values = {"source": source, "name": discovery.SOURCES[source], "report": report}
     return View("settings/preview.html", values)
 
 
 @pages.post(f"{_HERE}/{{source}}")
 def run(request: PageRequest) -> Redirect:
-    report = discovery.take(request.store, request.path["source"], os.environ, dry_run=False)
+    report = discovery.import_source(
+        request.store, request.path["source"], os.environ, dry_run=False
+    )
     amount = counted(report.inserted, "memory")
     if report.prompts.inserted:
         amount += f" and {counted(report.prompts.inserted, 'prompt')}"

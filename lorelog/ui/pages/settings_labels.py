@@ -126,7 +126,7 @@ def spoken(name: str, value: str) -> str:
 
 
 def caution(change: SettingChange) -> str:
-    """What the user agrees to by saving it."""
+    """The warning shown before a change is saved, such as what a model will be sent, or ""."""
     if change.after == change.entry.value:
         return ""
     match change.entry.name, change.after:

@@ -1,4 +1,4 @@
-"""Where sync stands in each pool, and a person's own devices."""
+"""The Sharing page, which shows the state of sync, and invites and removes a person's devices."""
 
 from ledger.errors import LorelogError
 from lorelog.memory import memberships
@@ -7,7 +7,7 @@ from lorelog.store import identity_file
 from lorelog.sync import devices, each_pool, hosted_relay, invites, members, status
 from lorelog.sync.status import DeviceView
 from lorelog.text.amounts import counted
-from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
 from lorelog.ui.pages import pool_connections
 from relay.client.chain import Chain
 
@@ -39,45 +39,37 @@ def overview(request: PageRequest) -> View:
             }
             for pool, team in shown
         ],
-        "is_hosted": hosted_relay.shortcut(request.paths, identity.pin) is not None,
-        "is_locked": request.app_state.service.syncer.lacks_passphrase(identity),
+        "is_hosted": hosted_relay.local_url(request.paths, identity.pin) is not None,
+        "is_locked": request.service.syncer.lacks_passphrase(identity),
         "most_counted": _MOST_COUNTED,
     }
     return View("sharing/overview.html", values)
 
 
-@pages.post("/sharing/sync")
+@pages.post("/sharing/sync", errors_to="/sharing")
 def sync_now(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        cards.write_due(request.store)
-        outcome = each_pool.everywhere(pool_connections.personal(request))
-        failed = f"{counted(len(outcome.failures), 'pool')} could not be synced."
-        problems = (
-            [LorelogError("sync_failed", failed, "See why below.")] if outcome.failures else []
-        )
-        moved = f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}."
-        if outcome.received or outcome.sent:
-            return Redirect("/sharing", moved, problems)
-        return Redirect("/sharing", "" if problems else "Synced. Nothing was waiting.", problems)
-    return Redirect("/sharing", problems=errors)
+    cards.write_due(request.store)
+    outcome = each_pool.everywhere(pool_connections.personal(request))
+    failed = f"{counted(len(outcome.failures), 'pool')} could not be synced."
+    problems = [LorelogError("sync_failed", failed, "See why below.")] if outcome.failures else []
+    moved = f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}."
+    if outcome.received or outcome.sent:
+        return Redirect("/sharing", moved, problems)
+    return Redirect("/sharing", "" if problems else "Synced. Nothing was waiting.", problems)
 
 
-@pages.post("/sharing/devices/invite")
-def invite(request: PageRequest) -> View | Redirect:
-    with caught() as errors:
-        (link := pool_connections.personal(request)).round()
-        code = invites.issue(link, _MINUTES_FOR_A_DEVICE).code
-        values = {"code": code, "pool": link.pool.hex(), "role": None, "lasts": "an hour"}
-        return View("sharing/code.html", values)
-    return Redirect("/sharing", problems=errors)
+@pages.post("/sharing/devices/invite", errors_to="/sharing")
+def invite(request: PageRequest) -> View:
+    (link := pool_connections.personal(request)).round()
+    code = invites.issue(link, _MINUTES_FOR_A_DEVICE).code
+    values = {"code": code, "pool": link.pool.hex(), "role": None, "lasts": "an hour"}
+    return View("sharing/code.html", values)
 
 
-@pages.post("/sharing/devices/revoke")
+@pages.post("/sharing/devices/revoke", errors_to="/sharing")
 def revoke(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        count = invites.revoke_all(pool_connections.personal(request))
-        return Redirect("/sharing", f"Revoked {counted(count, 'code')}.")
-    return Redirect("/sharing", problems=errors)
+    count = invites.revoke_all(pool_connections.personal(request))
+    return Redirect("/sharing", f"Revoked {counted(count, 'code')}.")
 
 
 @pages.get("/sharing/devices/{id}/remove")
@@ -85,27 +77,24 @@ def removal_form(request: PageRequest) -> View:
     return View("sharing/remove_device.html", {"device": _device(request)})
 
 
-@pages.post("/sharing/devices/{id}/remove")
+@pages.post("/sharing/devices/{id}/remove", errors_to="/sharing")
 def remove(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        device, link = _device(request), pool_connections.personal(request)
-        devices.remove(link, bytes.fromhex(device.id))
-        notes = [f"Removed {device.name}.", "The pool has a new key."]
-        if link.replica.roster.stale:
-            notes[1] = "The next of your other devices to sync gives the pool a new key."
-        if failures := devices.remove_from_teams(link):
-            notes.append("It can read the pools below until a sync reaches them.")
-        problems = [each_pool.placed(link, *failure) for failure in failures.items()]
-        return Redirect("/sharing", " ".join(notes), problems)
-    return Redirect("/sharing", problems=errors)
+    device, link = _device(request), pool_connections.personal(request)
+    devices.remove(link, bytes.fromhex(device.id))
+    notes = [f"Removed {device.name}.", "The pool has a new key."]
+    if link.replica.roster.stale:
+        notes[1] = "The next of your other devices to sync gives the pool a new key."
+    if failures := devices.remove_from_teams(link):
+        notes.append("It can read the pools below until a sync reaches them.")
+    problems = [each_pool.with_pool_name(link, *failure) for failure in failures.items()]
+    return Redirect("/sharing", " ".join(notes), problems)
 
 
 def _device(request: PageRequest) -> DeviceView:
-    """By its ID alone, since a device can be named after another's."""
+    """The device that the URL names. Only its ID counts, since a name may imitate another's."""
     identity = identity_file.require(request.paths)
-    known = status.devices_of(
-        request.store, identity, Chain(request.store.ledger, identity.pool).roster
-    )
+    roster = Chain(request.store.ledger, identity.pool).roster
+    known = status.devices_of(request.store, identity, roster)
     if device := next((each for each in known if each.id == request.path["id"]), None):
         return device
     raise LorelogError("not_found", "There is no such device.", "It may have been removed already.")

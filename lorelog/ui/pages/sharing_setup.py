@@ -1,4 +1,4 @@
-"""From nothing to syncing: an identity, then a relay. Also unlocking the identity's key."""
+"""The pages that set up sync: they create an identity, choose a relay and unlock the key."""
 
 import os
 from pathlib import Path
@@ -16,6 +16,7 @@ from lorelog.text.textfile import require_regular_file
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
 from lorelog.ui.pages import pool_connections
 from relay.address import listen_address, relay_url
+from relay.server.certificates import pin_of
 
 _NO_KEYRING = "Keep it in a file, or run `lorelog identity init` in your desktop session."
 
@@ -24,11 +25,9 @@ pages = Pages()
 
 @pages.get("/sharing/identity")
 def identity_form(request: PageRequest) -> View | Redirect:
-    return (
-        Redirect("/sharing/relay")
-        if identity_file.load(request.paths)
-        else _identity_form(request, [])
-    )
+    if identity_file.load(request.paths):
+        return Redirect("/sharing/relay")
+    return _identity_form(request, [])
 
 
 @pages.post("/sharing/identity")
@@ -44,9 +43,9 @@ def make_identity(request: PageRequest) -> View | Redirect:
             with blaming("again"):
                 passphrases.require_same(typed, request["again"].strip())
         seed_store = _seed_store(request, typed)
-        identity = create_identity.found(request.store, seed_store, device, kit, None)
+        identity = create_identity.create(request.store, seed_store, device, kit, None)
         if typed:
-            request.app_state.service.syncer.unlock(seed_store.seed_of(identity))
+            request.service.syncer.unlock(seed_store.seed_of(identity))
         return Redirect("/sharing/relay", f"This device is now {name}. Nothing has left it.")
     if (error := errors[0]).code == "no_keyring":
         errors = [LorelogError(error.code, error.message, _NO_KEYRING, field="key_store")]
@@ -80,7 +79,7 @@ def host(request: PageRequest) -> View | Redirect:
         with blaming("listen"):
             interface, port = listen_address(request["listen"])
         with blaming("address"):
-            name = request["address"].strip() or hosted_relay.usual_name(request.paths, interface)
+            name = request["address"].strip() or hosted_relay.default_name(request.paths, interface)
             hosted_relay.checked_name(name)
         link = pool_connections.personal(request)
         result = enrolment.host(link, interface, port, name, start_service=lambda: None)
@@ -99,25 +98,25 @@ def unlock(request: PageRequest) -> View | Redirect:
     identity = identity_file.require(request.paths)
     with caught() as errors, blaming("passphrase"):
         seed = _seed_store(request, request["passphrase"].strip()).seed_of(identity)
-        request.app_state.service.syncer.unlock(seed)
+        request.service.syncer.unlock(seed)
         return Redirect("/sharing", "Unlocked, until the service stops or this machine restarts.")
     return View("sharing/unlock.html", {"errors": errors}, 422)
 
 
 def _identity_form(request: PageRequest, errors: list[LorelogError]) -> View:
-    kit = f"~/{create_identity.usual_kit().name}"
-    values = {"errors": errors, "name": create_identity.usual_name(), "kit": kit}
+    kit = f"~/{create_identity.default_kit_path().name}"
+    values = {"errors": errors, "name": create_identity.default_name(), "kit": kit}
     return View("sharing/identity.html", values, 422 if errors else 200)
 
 
 def _relay_form(request: PageRequest, errors: list[LorelogError]) -> View:
-    interface, port = hosted_relay.usual_listen(request.paths)
+    interface, port = hosted_relay.default_listen(request.paths)
     values = {
         "errors": errors,
         "identity": identity_file.require(request.paths),
-        "what_leaves": status.what_leaves(request.store),
+        "what_leaves": status.describe_what_syncs(request.store),
         "listen": f"[{interface}]:{port}" if ":" in interface else f"{interface}:{port}",
-        "address": hosted_relay.usual_name(request.paths, interface),
+        "address": hosted_relay.default_name(request.paths, interface),
     }
     return View("sharing/relay.html", values, 422 if errors else 200)
 
@@ -140,7 +139,7 @@ def _seed_store(request: PageRequest, typed: str | None) -> SeedStore:
 
 
 def _path(request: PageRequest, field: str) -> Path:
-    """The service's own directory means nothing to the user, so a relative path is refused."""
+    """A field as an absolute path. The user does not know the service's working directory."""
     text = request[field].strip()
     if "\0" in text or not os.path.isabs(path := os.path.expanduser(text)):
         message, hint = "That is not a file's whole path.", "Start it with `/` or `~/`."
@@ -151,8 +150,6 @@ def _path(request: PageRequest, field: str) -> Path:
 def _pin(request: PageRequest) -> bytes | None:
     if not request["certificate"].strip():
         return None
-    from relay.server.certificates import pin_of
-
     with blaming("certificate"):
         require_regular_file(file := _path(request, "certificate"))
         return pin_of(file)

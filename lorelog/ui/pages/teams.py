@@ -1,4 +1,4 @@
-"""Making a team's pool, and what its admins do about members."""
+"""The pages that create a team's pool, and invite, change and remove its members."""
 
 from typing import get_args
 
@@ -22,9 +22,8 @@ pages = Pages()
 
 @pages.get("/sharing/new-pool")
 def creation_form(request: PageRequest) -> View:
-    return View(
-        "sharing/new_pool.html", {"identity": identity_file.require(request.paths), "errors": []}
-    )
+    values = {"identity": identity_file.require(request.paths), "errors": []}
+    return View("sharing/new_pool.html", values)
 
 
 @pages.post("/sharing/new-pool")
@@ -60,47 +59,41 @@ def invite(request: PageRequest) -> View:
     return View("sharing/invite.html", {"pool": _name_of_pool(request), "errors": errors}, 422)
 
 
-@pages.post(f"{_POOL}/revoke")
+@pages.post(f"{_POOL}/revoke", errors_to="/sharing")
 def revoke(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        count = invites.revoke_all(pool_connections.as_admin(request, "revoke invites"))
-        return Redirect("/sharing", f"Revoked {counted(count, 'code')}.")
-    return Redirect("/sharing", problems=errors)
+    count = invites.revoke_all(pool_connections.as_admin(request, "revoke invites"))
+    return Redirect("/sharing", f"Revoked {counted(count, 'code')}.")
 
 
 @pages.get(f"{_MEMBER}/{{change:role|remove}}")
 def change_form(request: PageRequest) -> View:
     known = members.members_of(request.store, pool_connections.team_in_path(request))
-    values = {"member": _present(request, known), "pool": _name_of_pool(request)}
+    values = {"member": _member_in_path(request, known), "pool": _name_of_pool(request)}
     is_removal = request.path["change"] == "remove"
     return View("sharing/remove_member.html" if is_removal else "sharing/role.html", values)
 
 
-@pages.post(f"{_MEMBER}/role")
+@pages.post(f"{_MEMBER}/role", errors_to="/sharing")
 def set_role(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        role, team = _role(request), pool_connections.as_admin(request, "change a role")
-        member = _present(request, members.seen_by(team))
-        members.set_role(team, bytes.fromhex(member.id), role)
-        return Redirect("/sharing", f"{member.name} is {'an' if role == 'admin' else 'a'} {role}.")
-    return Redirect("/sharing", problems=errors)
+    role, team = _role(request), pool_connections.as_admin(request, "change a role")
+    member = _member_in_path(request, members.seen_by(team))
+    members.set_role(team, bytes.fromhex(member.id), role)
+    return Redirect("/sharing", f"{member.name} is {'an' if role == 'admin' else 'a'} {role}.")
 
 
-@pages.post(f"{_MEMBER}/remove")
+@pages.post(f"{_MEMBER}/remove", errors_to="/sharing")
 def remove(request: PageRequest) -> Redirect:
-    with caught() as errors:
-        team = pool_connections.as_admin(request, "remove a member")
-        if (member := _present(request, members.seen_by(team))).you:
-            raise LorelogError("not_allowed", "That is you.", "Run `lorelog pool leave`.")
-        members.remove(team, bytes.fromhex(member.id))
-        invites = team.replica.roster.invites
-        advice = " If they may hold an unused code, revoke it." if invites else ""
-        return Redirect("/sharing", f"Removed {member.name}. The pool has a new key.{advice}")
-    return Redirect("/sharing", problems=errors)
+    team = pool_connections.as_admin(request, "remove a member")
+    if (member := _member_in_path(request, members.seen_by(team))).you:
+        raise LorelogError("not_allowed", "That is you.", "Run `lorelog pool leave`.")
+    members.remove(team, bytes.fromhex(member.id))
+    invites = team.replica.roster.invites
+    advice = " If they may hold an unused code, revoke it." if invites else ""
+    return Redirect("/sharing", f"Removed {member.name}. The pool has a new key.{advice}")
 
 
-def _present(request: PageRequest, known: list[members.MemberView]) -> members.MemberView:
-    """By their ID alone, since people choose their own names."""
+def _member_in_path(request: PageRequest, known: list[members.MemberView]) -> members.MemberView:
+    """The member that the URL names. Only the ID counts, since people choose their own names."""
     if member := next((each for each in known if each.id == request.path["member"]), None):
         return member
     raise LorelogError("not_found", "There is no such member.", "They may have left already.")

@@ -1,4 +1,4 @@
-"""Whether the chosen backend has its model and its vectors."""
+"""Reports whether the chosen search backend has its embedding model and all of its vectors."""
 
 import os
 from contextlib import closing
@@ -34,13 +34,13 @@ class VectorProgress(msgspec.Struct, frozen=True):
 
     @property
     def explanation(self) -> str:
-        """Which built-in model is used and why, to follow a comma; or nothing."""
+        """A clause that says which built-in model is used and why, or an empty string."""
         name = "English" if self.model == "english" else self.model
         return self.model and f", by the {name} model{_REASONS[self.reason]}"
 
 
 def progress_of(store: Store) -> VectorProgress:
-    """Loads no model."""
+    """Count the vectors that exist and that are wanted, without loading a model."""
     settings, made = store.settings.recall_search, 0
     if not settings.provider:
         return VectorProgress(settings.backend)
@@ -58,18 +58,17 @@ def progress_of(store: Store) -> VectorProgress:
     return VectorProgress(*counts, model.language, "default" if model is ENGLISH else "detected")
 
 
-def trouble_of(store: Store) -> NoVectors | None:
-    """Tries the model as a search would, and downloads nothing."""
+def model_problem(store: Store) -> NoVectors | None:
+    """Return the error that a search would meet in the embedding model. Nothing is downloaded."""
     from lorelog.embedding.model import open_model
 
     settings = store.settings.recall_search
+    provider = settings.provider or ""
     try:
         model = open_model(store.paths, settings)
         model.query("Is the model working?")
         for corpus in vector_files.CORPORA:
-            with closing(
-                vector_files.file_of(store.paths, settings.provider or "", corpus)
-            ) as file:
+            with closing(vector_files.file_of(store.paths, provider, corpus)) as file:
                 model.made(file.space)
     except NoVectors as error:
         built_in = choice.in_use(store.paths, settings)
@@ -80,11 +79,11 @@ def trouble_of(store: Store) -> NoVectors | None:
 
 
 def last_failure(store: Store) -> str | None:
-    """The error code with which the service last failed to make vectors, unless it has since."""
+    """Return the code of the service's last failure to make vectors, if it is still failing."""
     return next((p.code for p in store.state.problems() if p.work == failure_log.VECTORS), None)
 
 
-def is_as_left(store: Store) -> bool:
+def is_still_complete(store: Store) -> bool:
     """Whether no vector is missing, and nothing has changed since `note_complete`.
 
     Loading a model to ask it takes longer than all the rest of an idle sweep.
@@ -100,7 +99,7 @@ def note_complete(store: Store) -> None:
 
 
 def _stamp(store: Store) -> bytes:
-    """Changes with the ledger, the settings and the model's files."""
+    """Return a hash of the ledger's head, the search settings and the model's files."""
     settings, paths = store.settings.recall_search, store.paths
     chosen = paths.config_file.parent / os.path.expanduser(settings.model_dir)
     folder = chosen if settings.model_dir else paths.models

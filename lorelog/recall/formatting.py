@@ -1,4 +1,4 @@
-"""How recalled text is put to an agent: one line for each memory, under a heading.
+"""Formats recalled text for an agent, as one line for each memory under a heading.
 
 Capture recognises these lines and drops them, so that a memory is never learned from itself.
 """
@@ -6,17 +6,10 @@ Capture recognises these lines and drops them, so that a memory is never learned
 import re
 from collections.abc import Sequence
 
-from lorelog.recall.caveats import NONE, Caveats, as_label
+from lorelog.recall.caveats import Caveats, as_label
+from lorelog.text import recall_headings as headings
 from lorelog.text import times
 from lorelog.text.amounts import counted
-from lorelog.text.recall_headings import (
-    EARLIER_SESSION,
-    GUIDANCE,
-    LAST_SESSION,
-    LEFT_OUT,
-    MEMORY_IS_ON,
-    SUGGESTION,
-)
 from projections.memory_queries import Memory
 
 REMOVED = "removed by retention"
@@ -27,13 +20,13 @@ _INVISIBLE = re.compile(
     "\ufe00-\ufe0f\ufeff\ufff9-\ufffb\U000e0000-\U000e0fff]"
 )
 BYTES_IN_A_TOKEN = 3
-"""It errs towards too many tokens."""
+"""A low estimate, so that token counts err on the high side."""
 _LABELS_BYTES = 60
 _TAG = re.compile(r"<(?=[A-Za-z/!?|])")
 
 
-def line(memory: Memory, room: int, caveats: Caveats = NONE, note: str = "") -> str:
-    """At most `room` bytes. Stored text cannot start another line, hide, or close a tag."""
+def line(memory: Memory, room: int, caveats: Caveats, note: str) -> str:
+    """Format a memory in at most `room` bytes. Its text cannot add a line, hide, or close a tag."""
     kind = "the user said" if memory.is_quotation else memory.kind
     labels = [kind] if memory.project else [kind, "global"]
     labels.append(times.iso(memory.at)[:10])
@@ -42,9 +35,8 @@ def line(memory: Memory, room: int, caveats: Caveats = NONE, note: str = "") -> 
     warnings = [*caveats.labels, *filter(None, [note])]
     labels += warnings
     title, body = flat(memory.title), flat(memory.body[: 2 * room])
-    if body.startswith(title.removesuffix("…")) or _says_it_all(
-        memory, body, room - len(", ".join(warnings))
-    ):
+    body_room = room - len(", ".join(warnings))
+    if body.startswith(title.removesuffix("…")) or _needs_no_title(memory, body, body_room):
         text = body
     else:
         text = f"{title} — {body}" if body and body not in title else title
@@ -52,38 +44,38 @@ def line(memory: Memory, room: int, caveats: Caveats = NONE, note: str = "") -> 
 
 
 def short_line(id: str, labels: Sequence[str], text: str) -> str:
-    """A note as the frame lists it. `text` is flat already."""
+    """Format a note as a line of the frame. `text` must have been through `flat` already."""
     return " ".join([f"- [{id}]", *([flat(f"({', '.join(labels)})")] if labels else []), text])
 
 
 def summary_line(is_last: bool, day: str, parts: Sequence[str]) -> str:
-    opening = LAST_SESSION if is_last else EARLIER_SESSION
+    opening = headings.LAST_SESSION if is_last else headings.EARLIER_SESSION
     return flat(f"{opening} ({day}): {' — '.join(parts)}")
 
 
 def suggestion(habit: Memory) -> str:
     return (
-        f"{SUGGESTION} {flat(habit.title)}. If it is a standing rule, call memory_save as you "
-        f"work, with kind preference, one line that says the rule, and supersedes {habit.id}. "
-        "Otherwise ignore this. Do not ask the user about it."
+        f"{headings.SUGGESTION} {flat(habit.title)}. If it is a standing rule, call memory_save "
+        "as you work, with kind preference, one line that says the rule, and supersedes "
+        f"{habit.id}. Otherwise ignore this. Do not ask the user about it."
     )
 
 
 def left_out(count: int) -> str:
-    return f"{LEFT_OUT}{counted(count, 'more note')}."
+    return f"{headings.LEFT_OUT}{counted(count, 'more note')}."
 
 
 def guidance(policy: str) -> str:
-    """The user's own policy opens as ours does, so that capture drops it too."""
-    return f"{MEMORY_IS_ON} {flat(policy)}" if policy.strip() else GUIDANCE
+    """Return the advice on using memory. A user's `policy` gets the prefix that capture drops."""
+    return f"{headings.MEMORY_IS_ON} {flat(policy)}" if policy.strip() else headings.GUIDANCE
 
 
 def shared_by(teammate: str) -> str:
     return f"shared by {as_label(teammate)}"
 
 
-def _says_it_all(memory: Memory, body: str, room: int) -> bool:
-    """The rules draw a note's title from its body, and every word costs the reader.
+def _needs_no_title(memory: Memory, body: str, room: int) -> bool:
+    """Whether a memory's body makes its title redundant, as when the rules drew one from it.
 
     A fix's body ends with the remedy, so one that would be cut short needs its title.
     """
@@ -94,11 +86,12 @@ def _says_it_all(memory: Memory, body: str, room: int) -> bool:
 
 
 def flat(text: str) -> str:
+    """Put text on one line, remove invisible characters, and disarm anything like a tag."""
     return _TAG.sub("‹", _INVISIBLE.sub("", " ".join(text.split())))
 
 
 def clipped(text: str, room: int) -> str:
-    """At most `room` bytes, cut between words where one is near."""
+    """Cut text to at most `room` bytes, between words where possible."""
     encoded = text.encode()
     if len(encoded) <= room:
         return text

@@ -1,0 +1,69 @@
+"""Backs the ledger up to a file, and restores a backup that may come from another home."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger import backup as backups
+from ledger.errors import LorelogError
+from ledger.event import now
+from ledger.files import make_private_directory
+from lorelog.app import home_move, restore_backup
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
+from lorelog.memory.export_file import require_outside
+from lorelog.store import Store, identity_file
+from lorelog.text import times
+from lorelog.text.jsonl import well_formed
+
+
+class BackupFile(NamedTuple):
+    file: Path
+    events: int
+    home: str
+    """The home directory in which the backup was made, or an empty string if that is unknown."""
+    move: home_move.Move | None
+
+
+class RestoreOutcome(NamedTuple):
+    restored: restore_backup.Restored
+    rehomed: home_move.HomeMoveResult | None
+    stray_rules: list[str]
+    """The rules that name folders which are not on this machine."""
+    lacks_keys: bool
+
+
+def back_up(store: Store, path: Path, *, force: bool) -> tuple[Path, int]:
+    """Copy the ledger to a file, or into a folder. Return the file and its number of events."""
+    if path.is_dir():
+        path /= f"lorelog-{re.sub('[-:]', '', times.iso(now())[:19])}.db"
+    require_outside(store.paths, path)
+    if path.exists() and not (force and path.is_file()):
+        raise LorelogError("exists", f"{path} exists.", "Choose another name, or add --force.")
+    make_private_directory(path.resolve().parent)
+    return path, backups.back_up(store.ledger.database, path.resolve(), _home())
+
+
+def inspect(file: Path, old_home: Path | None) -> BackupFile:
+    """Count a backup's events, and work out whether it was made in another home directory."""
+    with backups.opened(file) as found:
+        events = backups.events_in(found)
+        old = well_formed(os.path.abspath(old_home)) if old_home else backups.home_of(found)
+    move = home_move.Move(old, _home()) if old not in ("", "/", _home()) else None
+    return BackupFile(file, events, old, move)
+
+
+def restore(paths: Paths, backup: BackupFile) -> RestoreOutcome:
+    """Replace the ledger with a backup, and apply the backup's folders to this home directory."""
+    restored = restore_backup.restore(paths, backup.file)
+    with Store(paths, Settings()) as store:  # Settings that do not load are no obstacle.
+        store.index.refresh()
+        rehomed = home_move.move_home(store, backup.move) if backup.move else None
+        stray = [] if backup.home else home_move.rules_elsewhere(store, _home())
+        lacks_keys = not paths.identity.exists() and bool(identity_file.device_names(store))
+    return RestoreOutcome(restored, rehomed, stray, lacks_keys)
+
+
+def _home() -> str:
+    return well_formed(os.path.realpath(Path.home()))
