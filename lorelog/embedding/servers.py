@@ -14,6 +14,7 @@ from ledger.errors import UNDECODABLE
 from lorelog.config.settings import EmbeddingServer
 from lorelog.embedding.errors import NO_SUCH_MODEL, NoVectors, wrong_size
 from projections.nearest_vectors import Vectors
+from relay.http_client import ResponseTooLarge, fetch, open_session
 
 _DOCUMENT_SECONDS = 60.0  # A server may first have to load its model.
 _QUERY_SECONDS = 5.0
@@ -40,7 +41,7 @@ class _OpenAiReply(msgspec.Struct):
 
 
 class ServerEmbedder:
-    """Any number of threads may call it. It follows no redirect and uses no proxy."""
+    """Gets vectors from an embedding server. Any number of threads may call it."""
 
     english_only = False
 
@@ -73,6 +74,8 @@ class ServerEmbedder:
             raise self._failure("slow", f"did not answer in {seconds:g} seconds") from None
         except aiohttp.ClientError as error:
             raise self._failure("down", f"cannot be reached ({type(error).__name__})") from None
+        except ResponseTooLarge:
+            raise wrong_size(f"it is longer than {MOST_BYTES >> 20} MiB") from None
         except UNDECODABLE:
             raise self._failure("bad_reply", "answered with something other than vectors") from None
         if len({len(row) for row in rows}) != 1:
@@ -83,22 +86,14 @@ class ServerEmbedder:
     async def _post(self, request: object, seconds: float) -> bytes:
         data = json.dumps(request, ensure_ascii=False).encode(errors="replace")
         headers = {"Content-Type": "application/json"} | self._headers()
-        async with (
-            asyncio.timeout(seconds),
-            aiohttp.ClientSession(headers=headers) as session,
-            session.post(self._url, data=data, allow_redirects=False) as response,
-        ):
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > MOST_BYTES:
-                    raise wrong_size(f"it is longer than {MOST_BYTES >> 20} MiB")
-            # An error may quote the text, so only its meaning is kept.
-            if NO_SUCH_MODEL.search(body[:_ERROR_BYTES].decode(errors="replace")):
-                raise self._without_the_model()
-            if response.status != 200:
-                raise self._failure("refused", f"answered with HTTP {response.status}")
-            return bytes(body)
+        async with asyncio.timeout(seconds), open_session() as session:
+            reply = await fetch(session, "POST", self._url, MOST_BYTES, data=data, headers=headers)
+        # An error may quote the text, so only its meaning is kept.
+        if NO_SUCH_MODEL.search(reply.body[:_ERROR_BYTES].decode(errors="replace")):
+            raise self._without_the_model()
+        if reply.status != 200:
+            raise self._failure("refused", f"answered with HTTP {reply.status}")
+        return reply.body
 
     def _without_the_model(self) -> NoVectors:
         model, is_ollama = self._server.model, self._server.kind == "ollama"

@@ -1,98 +1,77 @@
-"""One POST to a model's server: no proxy, no redirect, and a bound on its time and its size.
+"""Posts a request to a model's server, over TCP or a Unix socket, and names what went wrong."""
 
-It uses `http.client`, which lets a Unix socket's owner be checked before a byte is sent.
-"""
-
-import http.client
-import socket
-import ssl
+import asyncio
+import io
 import threading
-import time
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import Any
+
+import aiohttp
+from aiohttp.connector import Connection
 
 from lorelog.llm.provider import ModelFailure
 from lorelog.system import sockets
+from relay.http_client import HttpResponse, ResponseTooLarge, fetch, open_session
 
 _CONNECT_SECONDS = 10.0
+_TICK_SECONDS = 0.05
 
 
-class HttpResponse(NamedTuple):
-    status: int
-    retry_after: str
-    body: bytes
+def post(
+    url: str,
+    socket_path: Path | None,
+    body: bytes,
+    headers: Mapping[str, str],
+    seconds: float,
+    most_bytes: int,
+    stopping: threading.Event,
+) -> HttpResponse:
+    """Raises `ModelFailure`. The call ends after `seconds` in all, or once `stopping` is set."""
+    abandoned = threading.Event()  # As by Ctrl-C.
 
+    async def send() -> HttpResponse:
+        target = url.replace("https:", "http:", 1) if socket_path else url
+        timeout = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS)
+        options = {"data": io.BytesIO(body), "headers": headers, "timeout": timeout}
+        async with open_session(_OwnSocket(str(socket_path)) if socket_path else None) as session:
+            return await fetch(session, "POST", target, most_bytes, **options)
 
-class ModelEndpoint:
-    def __init__(self, url: str, socket_path: Path | None) -> None:
-        self._url, self._socket_path = urlsplit(url), socket_path
+    async def send_unless_stopped() -> HttpResponse:
+        sending = asyncio.create_task(asyncio.wait_for(send(), seconds))
+        while not (await asyncio.wait([sending], timeout=_TICK_SECONDS))[0]:
+            if stopping.is_set() or abandoned.is_set():
+                raise ModelFailure("interrupted", "The call was stopped.")
+        return sending.result()
 
-    def post(
-        self,
-        body: bytes,
-        headers: Mapping[str, str],
-        seconds: float,
-        most_bytes: int,
-        stopping: threading.Event,
-    ) -> HttpResponse:
-        deadline, done, was_cut = time.monotonic() + seconds, threading.Event(), threading.Event()
-        with closing(self._connect(min(seconds, _CONNECT_SECONDS))) as connection:
-            channel = connection.sock
-            channel.settimeout(None)
-
-            def cut_off() -> None:  # A timeout on the socket would let a server drip for ever.
-                while not done.wait(0.05):
-                    if stopping.is_set() or time.monotonic() > deadline:
-                        was_cut.set()
-                        with suppress(OSError):
-                            socket.socket.shutdown(channel, socket.SHUT_RDWR)
-
-            threading.Thread(target=cut_off, name="deadline", daemon=True).start()
-            response = None
+    try:
+        with ThreadPoolExecutor(1) as thread:  # The caller's may have an event loop of its own.
             try:
-                with suppress(BrokenPipeError, ConnectionResetError):  # It may have answered early.
-                    connection.request("POST", self._url.path, body, headers)
-                with connection.getresponse() as reply:
-                    content = reply.read(most_bytes + 1)
-                response = HttpResponse(reply.status, reply.getheader("Retry-After", ""), content)
-            except (OSError, http.client.HTTPException):
-                pass
+                return thread.submit(asyncio.run, send_unless_stopped()).result()
             finally:
-                done.set()
-        if stopping.is_set() and (response is None or was_cut.is_set()):
-            raise ModelFailure("interrupted", "The call was stopped.")
-        if time.monotonic() > deadline:
-            raise ModelFailure("timeout", f"The server did not answer in {seconds:g} s.")
-        if response is None:
-            raise ModelFailure("provider_error", "The server hung up without an answer.")
-        if len(response.body) > most_bytes:
-            raise ModelFailure("output_too_large", f"The server sent over {most_bytes:,} bytes.")
-        return response
+                abandoned.set()
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        is_untrusted = isinstance(error, aiohttp.ClientConnectorCertificateError)
+        cause = "its certificate is not trusted" if is_untrusted else error.strerror or "no answer"
+        message = f"The server cannot be reached: {cause}."
+        raise ModelFailure("provider_unreachable", message) from None
+    except TimeoutError:
+        raise ModelFailure("timeout", f"The server did not answer in {seconds:g} s.") from None
+    except (aiohttp.ClientError, OSError):
+        raise ModelFailure("provider_error", "The server hung up without an answer.") from None
+    except ResponseTooLarge:
+        message = f"The server sent over {most_bytes:,} bytes."
+        raise ModelFailure("output_too_large", message) from None
 
-    def _connect(self, seconds: float) -> http.client.HTTPConnection:
-        is_plain = self._url.scheme == "http" or self._socket_path
-        kind = http.client.HTTPConnection if is_plain else http.client.HTTPSConnection
-        connection = kind(self._url.netloc, timeout=seconds)
-        try:
-            if self._socket_path:
-                connection.sock = sockets.connect_unix(self._socket_path, seconds)
-                if not sockets.is_served_by_us(connection.sock):
-                    raise ModelFailure("transport_refused", "The socket is served by another user.")
-            else:
-                connection.connect()
-        except ModelFailure:
+
+class _OwnSocket(aiohttp.UnixConnector):
+    """Refuses a Unix socket that another user serves, before a byte is sent."""
+
+    async def connect(self, *arguments: Any, **options: Any) -> Connection:
+        connection = await super().connect(*arguments, **options)
+        transport = connection.transport
+        if not (transport and sockets.is_served_by_us(transport.get_extra_info("socket"))):
             connection.close()
-            raise
-        except OSError as error:
-            connection.close()
-            is_untrusted = isinstance(error, ssl.SSLCertVerificationError)
-            cause = (
-                "its certificate is not trusted" if is_untrusted else error.strerror or "no answer"
-            )
-            raise ModelFailure(
-                "provider_unreachable", f"The server cannot be reached: {cause}."
-            ) from None
+            raise ModelFailure("transport_refused", "The socket is served by another user.")
         return connection

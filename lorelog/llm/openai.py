@@ -10,7 +10,6 @@ import msgspec
 from ledger.errors import LorelogError
 from lorelog.config.providers import OpenAi, seconds_in
 from lorelog.llm.completions import reply_in
-from lorelog.llm.endpoint import ModelEndpoint
 from lorelog.llm.provider import LanguageModel, ModelCall, ModelFailure, ModelRequest
 from lorelog.llm.server_errors import failure_of
 from lorelog.text import textfile
@@ -31,7 +30,7 @@ class OpenAiServer(LanguageModel):
             raise ModelFailure("transport_refused", refusal)
         socket = folder / os.path.expanduser(settings.socket_path) if settings.socket_path else None
         self._settings, self._key = settings, _key_of(settings, folder)
-        self._endpoint = ModelEndpoint(f"{settings.base_url.rstrip('/')}/chat/completions", socket)
+        self._url, self._socket = f"{settings.base_url.rstrip('/')}/chat/completions", socket
         self.label, self.most_bytes = f"openai/{settings.model}", settings.context_bytes
         self.account = (
             f"the server at {socket.name if socket else urlsplit(settings.base_url).netloc}"
@@ -41,15 +40,17 @@ class OpenAiServer(LanguageModel):
         return len(self._encoded(request))
 
     def ask(self, request: ModelRequest, call: ModelCall) -> bytes:
+        from lorelog.llm.endpoint import post  # `status` builds a model, and need not load aiohttp.
+
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
         seconds = min(call.seconds, seconds_in(self._settings.timeout))
-        most = self._settings.max_output_bytes
-        response = self._endpoint.post(
-            self._encoded(request), headers, seconds, most, call.stopping
-        )
+        body, most = self._encoded(request), self._settings.max_output_bytes
+        response = post(self._url, self._socket, body, headers, seconds, most, call.stopping)
         if response.status != 200:
-            raise failure_of(response.status, response.body, response.retry_after)
+            raise failure_of(
+                response.status, response.body, response.headers.get("Retry-After", "")
+            )
         return reply_in(response.body, request)
 
     def _encoded(self, request: ModelRequest) -> bytes:

@@ -25,17 +25,6 @@ def listen_unix(path: Path) -> socket.socket:
     return listener
 
 
-def connect_unix(path: Path, seconds: float) -> socket.socket:
-    channel = socket.socket(socket.AF_UNIX)
-    channel.settimeout(seconds)
-    try:
-        channel.connect(str(path))
-    except OSError:
-        channel.close()
-        raise
-    return channel
-
-
 def is_served_by_us(channel: socket.socket) -> bool:
     """Whether the other end of a Unix socket is this user's process, or root's."""
     if sys.platform == "linux":

@@ -22,6 +22,7 @@ from relay.errors import (
     failure,
     from_detail,
 )
+from relay.http_client import HttpResponse, ResponseTooLarge, fetch, open_session
 
 T = TypeVar("T")
 
@@ -33,7 +34,10 @@ _LATER = "Check the network and that the relay is running. Nothing is lost meanw
 
 
 class Connection:
-    """For one event loop. `patience` is how many seconds the relay may stay silent."""
+    """Makes requests to one relay, from one event loop.
+
+    `patience` is how many seconds the relay may stay silent.
+    """
 
     def __init__(self, url: str, pin: bytes | None, patience: float) -> None:
         self._url = url
@@ -47,13 +51,7 @@ class Connection:
             trust = aiohttp.Fingerprint(self._pin)
         elif self._url.startswith("https:"):  # Reading the system's certificates takes a while.
             trust = ssl.create_default_context()
-        return aiohttp.ClientSession(
-            self._url,
-            connector=aiohttp.TCPConnector(ssl=trust, keepalive_timeout=60),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            headers={"User-Agent": "lorelog", "Accept-Encoding": "identity"},
-        )
+        return open_session(aiohttp.TCPConnector(ssl=trust, keepalive_timeout=60))
 
     async def close(self) -> None:
         if "_session" in vars(self):
@@ -80,42 +78,29 @@ class Connection:
             connect=min(CONNECT_SECONDS, self._patience),
             sock_read=wait + self._patience,
         )
+        options = {"params": query, "data": body, "headers": headers, "timeout": timeout}
         try:
-            async with self._session.request(
-                method,
-                path,
-                params=query,
-                data=body,
-                headers=headers,
-                timeout=timeout,
-                allow_redirects=False,
-            ) as response:
-                content = await self._read(response)
+            url = self._url + path
+            response = await fetch(self._session, method, url, wire.MOST_BODY_BYTES, **options)
+        except ResponseTooLarge:
+            raise self._malformed("is larger than any that the protocol allows") from None
         except (aiohttp.ClientError, OSError) as error:
             raise self._explain(error) from error
         if response.status != 200:
-            refusal = self._refusal(response, content)
+            refusal = self._refusal(response)
             if response.status == 503 and "Retry-After" in response.headers:
                 refusal.retry_after = _seconds(response.headers["Retry-After"])
             raise refusal
         try:
             if response.content_type == wire.MSGPACK:
-                return msgspec.msgpack.decode(content, type=reply)
-            return msgspec.json.decode(content, type=reply)
+                return msgspec.msgpack.decode(response.body, type=reply)
+            return msgspec.json.decode(response.body, type=reply)
         except UNDECODABLE:
             if reply is wire.Hello:
                 raise self._not_a_relay("its greeting is not a relay's") from None
             raise self._malformed("cannot be read") from None
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        content = bytearray()
-        async for chunk in response.content.iter_any():
-            content += chunk
-            if len(content) > wire.MOST_BODY_BYTES:
-                raise self._malformed("is larger than any that the protocol allows")
-        return bytes(content)
-
-    def _refusal(self, response: aiohttp.ClientResponse, content: bytes) -> RelayError:
+    def _refusal(self, response: HttpResponse) -> RelayError:
         status = response.status
         if status == 429:
             return RateLimited(_seconds(response.headers.get("Retry-After", "")))
@@ -123,7 +108,7 @@ class Connection:
             message = f"{self._url} redirects elsewhere, and lorelog follows no redirects."
             return BadReply("redirected", message, "Use the relay's own address.")
         try:
-            return from_detail(msgspec.json.decode(content, type=ErrorReply).error)
+            return from_detail(msgspec.json.decode(response.body, type=ErrorReply).error)
         except UNDECODABLE:
             pass  # A proxy's page, most likely.
         if status >= 500:

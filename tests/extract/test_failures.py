@@ -315,5 +315,5 @@ def test_a_call_that_is_stopped_in_the_middle_of_its_answer_is_no_fault_of_the_m
     with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(ModelFailure) as stopped:
         threading.Thread(target=answer_half, args=[server], daemon=True).start()
         url = f"http://127.0.0.1:{server.getsockname()[1]}/v1"
-        endpoint.ModelEndpoint(url, None).post(b"{}", {}, 30, 1024, stopping)
+        endpoint.post(url, None, b"{}", {}, 30, 1024, stopping)
     assert stopped.value.code == "interrupted"
