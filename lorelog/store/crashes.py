@@ -7,7 +7,8 @@ import msgspec
 from ledger.event import now
 from lorelog.store.state import State
 
-SUPERVISED = ("extract", "tidy", "knowledge", "retention", "steward")
+SUPERVISED = ("extract", "tidy", "knowledge", "retention", "cache", "installs", "web")
+"""The names of the workers that stay down once they have crashed too often."""
 
 
 class Crashes(msgspec.Struct, frozen=True):

@@ -47,6 +47,6 @@ def learn_as_0_1(machine, transcript, lesson, task):
         body = f"{lesson}. Task: {task}"
         finding = Finding(kind="lesson", title=lesson, body=body, sources=(source,))
         site = context_with_id(store.index, store.settings, prompt.body.project)
-        harvest = MemoryBatch(store)
-        harvest.add(finding, site, "rules")
-        store.append(harvest.drafts)
+        batch = MemoryBatch(store)
+        batch.add(finding, site, "rules")
+        store.append(batch.drafts)
