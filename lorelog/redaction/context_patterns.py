@@ -1,62 +1,61 @@
 """Lists the patterns that recognise a secret by the text around it."""
 
-import re
-from typing import NamedTuple
+from collections.abc import Sequence
 
+from lorelog.redaction.lines import LINE_BREAK
 from lorelog.redaction.private_keys import private_key
+from lorelog.redaction.rule import Reader, Rule
+from lorelog.redaction.secret_names import NAME_REST as _NAME
+from lorelog.redaction.secret_names import NAME_TRIGGERS as _ANY_NAME
+from lorelog.redaction.structured_files import (
+    kubernetes_secret,
+    netrc_entry,
+    pgpass_entry,
+    table_column,
+)
 from lorelog.redaction.value_readers import (
-    Reader,
-    after_command,
+    after_abbreviation,
+    after_space,
     argument,
     assigned,
     before_address,
     credentials,
-    flag,
     generated,
-    in_sentence,
     named,
-    netrc,
     of_sql_user,
+    paired,
     secret_group,
+    value_first,
 )
 
 
-class ContextPattern(NamedTuple):
-    """A rule: where `lead` matches after a trigger, in lower case, `read` finds the secret."""
-
-    kind: str
-    triggers: tuple[str, ...]
-    lead: re.Pattern[str]
-    read: Reader
+def _rule(kind: str, triggers: Sequence[str], lead: str, read: Reader = secret_group) -> Rule:
+    return Rule(kind, triggers, lead, read)
 
 
-def _rule(
-    kind: str, triggers: tuple[str, ...], lead: str, read: Reader = secret_group
-) -> ContextPattern:
-    return ContextPattern(kind, triggers, re.compile(lead), read)
-
-
-# Each trigger is one more scan of the text. So they are few, and each starts with a rare literal.
-_KEY = (r"k(?:ey|(?<=tok)en|(?<=cook)ie)",)  # key, token, cookie
-_PASSWORD = (r"p(?:ass|wd|w(?<=_pw)|at(?<=_pat)\b)",)
-_SECRET = (r"cre(?:t|dential)",)
-_AUTH = (r"uth(?<=auth)",)
-_URL = (r"://(?=[^\s:?@]{0,2000}+[:?@]|hooks\.|(?:\w{1,9}\.)?discord)",)
-_SHORT_FLAG = (r"-(?<=\s-)(?=[abpu]|-user|-body)",)
-_IDENTIFIED = (r"fied (?<=identified )",)
-_GO_DSN = (r"@tcp\(",)
-_ANY_NAME = _KEY + _PASSWORD + _SECRET + _AUTH
-
-_NAME = r"(?P<name>[\w-]{0,48}+)"
+_URL = ["://"]
 _QUOTE = r"""\\{0,7}["'`]"""
-_IN_FLAG = r"(?<=[_-]...)|(?<=[_-]....)|(?<=[_-].....)|(?<=[_-]......)|(?<=-auth.....)"
-_IN_DIRECTIVE = r"(?<=requirepass)|(?<=env pass)|(?<=env token)|(?<=env secret)"
-_ON_THE_NEXT_LINE = r"""[|>]-?\r?\n {1,40}|\r?\n[ \t]{1,40}(?=["'][^\s"']{8,2000}+["'](?!:))"""
-_ANNOTATION = r"(?::? [\w&\[\]]{1,20}(?: \| none)?(?= = [\"']))?"
+_ON_THE_NEXT_LINE = (
+    rf"[|>]-?{LINE_BREAK} {{1,40}}|<<-?[a-z]{{3,8}}{LINE_BREAK} {{0,40}}"
+    rf"""|{LINE_BREAK}[ \t]{{1,40}}(?=\\?["'][^\s"']{{8,2000}}+["'](?!:)"""
+    r"""|(?=[a-z]{0,40}\d)[^\s:=("']{8,200}+(?:[\r\n"]|$))"""
+)
+# The fields between a name and its value, which end where the next name begins.
+_OTHER_FIELDS = r"""(?:(?!(?<!/)(?:name|key)\\?["']?\s?[:=>]|--name|[}(]|- \w+:)[\s\S]){0,300}?"""
+_VALUE_FIELD = (
+    r"""(?:(?:(?<![\w.-])|(?<=parameter)|(?<=\d-))(?:value|default)"""
+    r"""(?:\\?["'])? {0,20}(?::|=>?) {0,20}"""
+    r"|--value[ =]|<(?:value|string)>)"
+)
+_UP_TO_NAME = (
+    rf"""(?P<gap> ?)[^\r\n{{}}]{{1,300}}?(?:{LINE_BREAK}|,)[\s"\\]{{0,40}}(?:name|key)"""
+    rf"""(?:{_QUOTE})?: ?(?:{_QUOTE})?(?P<name>[\w./-]{{1,100}})"""
+)
+_ANNOTATION = r"(?::? [\w&\[\]]{1,20}(?: \| none)?(?= = \\?[\"']))?"
 _IN_URL = r"""(?:[^\s"':]|:(?!//))"""
 
 RULES = (
-    _rule("private-key", _KEY, r"(?: block)? ?-{4,5}", private_key),
+    _rule("private-key", ["key(?: block)? ?----"], "-?", private_key),
     _rule(
         "url-password",
         _URL,
@@ -77,13 +76,14 @@ RULES = (
     _rule(
         "webhook",
         _URL,
-        r"(?:hooks\.slack\.com/\w{1,20}|(?:\w{1,9}\.)?discord(?:app)?\.com/api/webhooks)/"
-        r"(?P<secret>[\w/-]{20,})",
+        r"(?:hooks\.slack\.com/\w{1,20}|(?:\w{1,9}\.)?discord(?:app)?\.com/api/webhooks"
+        r"|[\w-]{1,60}\.webhook\.office\.com/\w{1,20}|hooks\.zapier\.com/hooks/catch)/"
+        r"(?P<secret>[\w/@-]{20,})",
     ),
     _rule(
         "authorization",
-        _AUTH,
-        rf"orization(?:(?:{_QUOTE}\]?)? ?[:=][ \t]{{0,8}}(?:{_QUOTE})?"
+        ["authorization"],
+        rf"(?:(?:{_QUOTE}\]?)? ?[:=][ \t]{{0,8}}(?:{_QUOTE})?"
         rf"|{_QUOTE}, ?{_QUOTE}(?=\w+ ))"
         r"(?P<scheme>(?:bearer|basic|token|bot|api-?key|negotiate|ntlm) {1,4})?"
         r"(?P<secret>[\w+/.~|-]{6,8192}+(?::[\w+/.~|-]++)?=*+)(?![(\[])",
@@ -91,8 +91,8 @@ RULES = (
     ),
     _rule(
         "cookie",
-        _KEY,
-        rf"(?<=cookie)(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?| {_QUOTE})"
+        ["cookie"],
+        rf"(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?| {_QUOTE})"
         r"""(?P<secret>[\w.-]{1,80}=(?![\s;"'$<{%\[])[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
     ),
     # name = value
@@ -104,63 +104,81 @@ RULES = (
         rf"(?:{_ON_THE_NEXT_LINE})?",
         assigned,
     ),
-    # <name>value</name>, key="name" value="value", and `name: NAME` above `value: value`
+    _rule("secret", [r"""(?:pass|pw)\\?["']? ?[:=]"""], " ?", after_abbreviation),
+    # <name>value</name>
     _rule(
         "secret",
         _ANY_NAME,
-        rf"{_NAME}(?:>(?:<!\[cdata\[)?(?=[^<\n]{{1,2000}}+</)"
-        rf"|(?:{_QUOTE},?)?\s{{1,40}}(?:{_QUOTE})?value(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?|={_QUOTE}))"
-        r"""(?P<secret>(?:[^"'<\\\r\n\]]|\](?!\]>)){1,2000})""",
+        rf"{_NAME}>(?:<!\[cdata\[)?(?=[^<\n]{{1,2000}}+</)"
+        r"""(?P<secret>(?:[^<\r\n\]]|\](?!\]>)){1,2000})""",
         named,
     ),
+    # A name in one field and the value in another: Kubernetes, ECS, SSM, Terraform, XML
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"""{_NAME}(?=\\?["']|[\r\n]|, ?(?:parameter)?value| +(?:--|\\)|</|:[\r\n])"""
+        rf"{_OTHER_FIELDS}{_VALUE_FIELD}",
+        paired,
+    ),
+    _rule("secret", [r"""(?:- |\{\s*\\?")value\\?"?:"""], _UP_TO_NAME, value_first),
+    _rule(
+        "password", [r"""type=\\?["']password"""], rf"[^<>]{{0,200}}? value=(?={_QUOTE})", argument
+    ),
+    _rule("secret", ["securestring"], rf"{_OTHER_FIELDS}{_VALUE_FIELD}", argument),
     # define("NAME", "value"), setPassword("value"), and `aws configure set name value`
     _rule(
         "secret",
         _ANY_NAME,
-        rf"""{_NAME}(?:(?P<pair>["'], ?["'])|(?P<call>\(["'])| ["']| (?=[\w+/=-]{{20}}))"""
-        r"""(?P<secret>[^\s"'`\\,;]{8,2000}+)(?!["'](?: ?:|,))""",
+        rf"{_NAME}(?:(?P<pair>{_QUOTE}, ?{_QUOTE})|(?P<call>\({_QUOTE})| {_QUOTE}"
+        r"| (?=[\w+/=-]{20}))"
+        r"""(?P<secret>[^\s"'`\\,;]{8,2000}+)(?!\\?["'](?: ?:|,))""",
         generated,
+    ),
+    # Flags, directives and the rows of a table
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"""{_NAME}(?:\\?["'`]|\*\*)?(?P<gap>[ \t]{{0,60}}+[|│][ \t]{{0,60}}+|[ \t]{{1,60}}+)"""
+        r"(?![=:{(]|[a-z]{1,12}+ [a-z])",
+        after_space,
     ),
     _rule(
         "secret",
         _ANY_NAME,
-        rf"{_NAME}(?: (?:for|of|on)(?: [\w.@-]{{1,40}}){{1,4}}?)? (?:is(?: now)?|was|to):? ",
-        in_sentence,
+        rf"""{_NAME}[ "`*\\]{{0,60}}+"""
+        r"""(?:[|│,;\t][\w |│,;\t"`*\\/#-]{0,300}+|(?<=  )[\w ]{1,300}+)?"""
+        r"(?=[\r\n])",
+        table_column,
     ),
-    _rule("secret", _PASSWORD, r"(?P<name>word) (?=[a-z]{3,40}+\d)", in_sentence),
-    _rule("secret", _ANY_NAME, rf"(?:{_IN_FLAG}|{_IN_DIRECTIVE}){_NAME} ", flag),
-    _rule("password", _PASSWORD, r"(?P<name>word)[ \t]{1,8}(?=\S)", netrc),
-    _rule("password", _PASSWORD, r"(?<=with pass)word (?=')", argument),
-    _rule("password", _PASSWORD, r"word (?=')", of_sql_user),
-    _rule("password", _IDENTIFIED, r"""(?:with \w{1,40} )?by (?=["'])""", of_sql_user),
-    _rule("password", _GO_DSN, "", before_address),
+    _rule("secret", [r"""kind\\?"?: ?\\?["']?secret\b"""], "", kubernetes_secret),
+    _rule("password", ["password"], r"(?P<name>)[ \t]{1,8}(?=\S)", netrc_entry),
     _rule(
         "password",
-        _SHORT_FLAG,
-        r"p(?!\s|\d+:\d|(?:rint0?|ath|erm|rune)\b)",
-        after_command(r"mysql\w*|mariadb", argument),
+        [r":(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:"],
+        r"""(?P<secret>[^\s"'`]{3,200}+)(?![^\r\n"'`]{0,2}\w)""",
+        pgpass_entry,
     ),
-    _rule("password", _PASSWORD, r"(?<=sshpass)(?: -v)? -p ?", argument),
+    # The hashes of htpasswd and shadow files, which a guess can be tested against.
     _rule(
         "password",
-        _SHORT_FLAG,
-        r"p (?!\d+:\d)",
-        after_command(r"docker login|podman login|registry login|az login|mongo\w*", argument),
+        [r":(?:\$(?:apr1|2[aby]|[156y]|argon2id?)\$|\{s?sha\})"],
+        r"(?P<secret>[\w./$+=,]{20,300})",
     ),
-    _rule("secret", _SHORT_FLAG, r"(?:b|-body)[ =]", after_command("secret set", argument)),
-    # The name and the password that Python's HTTP clients take.
+    # Postfix's sasl_passwd
+    _rule(
+        "password", [r"\]:(?:25|465|587)\b"], r"""[ \t]+[^\s:]{1,100}:(?P<secret>[^\s"']{4,200})"""
+    ),
+    _rule("password", ["password"], r"(?<=with password) (?=')", argument),
+    _rule("password", ["password"], r"(?: for \S{1,100})? (?:= n?)?(?=')", of_sql_user),
+    _rule("password", ["identified "], r"(?:with \w{1,40} )?by ", of_sql_user),
+    _rule("password", [r"@tcp\("], "", before_address),
+    _rule("password", [r"jdbc:oracle:\w+:"], r"\w{1,60}/(?P<secret>[^\s@]{1,200})@"),
+    # The name and the password that HTTP, SMTP and FTP clients take.
     _rule(
         "password",
-        _AUTH,
-        r"""(?:(?<=basicauth)| ?= ?)\((?P<quote>["'])[^\s"']{1,100}+(?P=quote), ?(?=["'])""",
+        [r"(?:basic_?auth|\.login|(?:network|password)credentials?|auth ?= ?)\("],
+        r"""(?P<quote>\\?["'])[^\s"'\\]{1,100}+(?P=quote), ?(?=\\?["'])""",
         argument,
-    ),
-    _rule("password", _SHORT_FLAG, r"a ", after_command("redis-cli", argument)),
-    _rule(
-        "password",
-        _SHORT_FLAG,
-        r"""(?:u ?|-user[ =])(?P<quote>["'])?[^\s:]{0,100}:"""
-        r"""(?P<secret>(?(quote)[^\r\n"']|[^\s"'`]){1,2000})""",
-        after_command("curl", secret_group),
     ),
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from lorelog.redaction.value_readers import Span
+from lorelog.redaction.secret_values import Span
 
 _KEY_LABEL = r"[A-Z\d ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
 _KEY_EDGE = re.compile(rf"-{{4,5}} ?(?:(?P<begin>BEGIN)|END) {_KEY_LABEL}$")

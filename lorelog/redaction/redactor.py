@@ -1,19 +1,24 @@
 """Finds the secrets in a text, and replaces them before anything is signed.
 
-Every captured byte passes through here, and `re` scans quickly only for a literal. So a few such
-scans find the places worth a look, and the expressions of `context_patterns` run only at those.
+Every captured byte passes through here. One RE2 scan tells which token shapes and triggers a text
+holds, and only the rules for those run.
 """
 
 import re
-import string
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+
+import re2
 
 from ledger.errors import LorelogError
 from ledger.kinds import ValueBanned
+from lorelog.redaction import commands, context_patterns, sentences
 from lorelog.redaction.banned_values import places_of
-from lorelog.redaction.context_patterns import RULES, ContextPattern
-from lorelog.redaction.vendor_tokens import TOKEN_JOINTS, TOKEN_PREFIX, token_shape
+from lorelog.redaction.lines import normalised
+from lorelog.redaction.rule import Rule
+from lorelog.redaction.secret_names import NAME_TRIGGERS, may_name_secret
+from lorelog.redaction.vendor_tokens import SHAPES, SIGNS, tokens_in
 
 Finding = tuple[int, int, str]
 """Where a secret starts, where it ends, and its kind."""
@@ -21,18 +26,10 @@ Finding = tuple[int, int, str]
 _MARKER = re.compile(r"\[REDACTED:([a-z0-9-]{1,40})\]")
 _LINE_CONTENT = re.compile(r"\S[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*")
 _MOST_PASSES = 8
+_SCANNER_MEMORY = 64 << 20  # A ceiling. With too little, RE2 keeps rebuilding its automaton.
 
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-").encode()
-_RUN_MAP = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
-_LONG_RUN = b"x" * 20
-_IDENTIFIER = re.compile(r"(?:[A-Z]?[a-z]{2,15}+|[_-]++)*+|(?:[A-Z]{0,12}+_)++[A-Z]{0,12}")
-_REACH_BEFORE = 24  # A prefix such as `SG.`, or a JWT's short header, lies before the long run.
-_REACH_INTO = 64  # Further into a run, a prefix is an accident of encoded data.
-
-_TRIGGERS = [
-    (re.compile(trigger).search, [rule for rule in RULES if trigger in rule.triggers])
-    for trigger in dict.fromkeys(trigger for rule in RULES for trigger in rule.triggers)
-]
+_RULES = (*context_patterns.RULES, *commands.RULES, *sentences.RULES)
+_TRIGGERS = list(dict.fromkeys(trigger for rule in _RULES for trigger in rule.triggers))
 
 
 class Redactor:
@@ -91,55 +88,56 @@ def _compile(pattern: str) -> re.Pattern[str]:
         ) from error
 
 
+@cache
+def _scanner() -> re2.Set:
+    """Compile the token shapes and then the triggers into one set."""
+    options = re2.Options()
+    options.max_mem = _SCANNER_MEMORY
+    scanner = re2.Set.SearchSet(options)
+    for sign in SIGNS:
+        scanner.Add(sign)
+    for trigger in _TRIGGERS:
+        scanner.Add(f"(?i:{trigger})")
+    scanner.Compile()
+    return scanner
+
+
+@cache
+def _compiled(trigger: str) -> tuple[re.Pattern[str], list[tuple[re.Pattern[str], Rule]]]:
+    """Compile a trigger, and the lead of each of its rules."""
+    rules = [(re.compile(rule.lead, re.ASCII), rule) for rule in _RULES if trigger in rule.triggers]
+    return re.compile(trigger, re.ASCII if trigger.isascii() else re.IGNORECASE), rules
+
+
 def _find_built_in(text: str) -> list[Finding]:
-    # One byte for each character, so that offsets hold: `"İ".lower()` is two characters long.
-    narrow = text.replace("\xa0", " ").encode("ascii", "replace")
-    lowered = narrow.lower().decode()
-    runs = narrow.translate(_RUN_MAP)
-    findings = _find_tokens(text, runs) if runs.find(_LONG_RUN) >= 0 else []
-    for search, rules in _TRIGGERS:
-        trigger = search(lowered)
-        while trigger:
-            trigger = search(lowered, _apply(rules, text, trigger, findings))
+    findings: list[Finding] = []
+    lowered = ""
+    for index in sorted(_scanner().Match(text.encode(errors="replace")) or ()):
+        if index < len(SHAPES):
+            findings += [(*span, SHAPES[index].kind) for span in tokens_in(text, SHAPES[index])]
+        else:
+            lowered = lowered or normalised(text)
+            findings += _find_at(_TRIGGERS[index - len(SHAPES)], text, lowered)
     return findings
 
 
-def _apply(
-    rules: list[ContextPattern], text: str, trigger: re.Match[str], findings: list[Finding]
-) -> int:
-    """Add what the rules find at a trigger to `findings`, and return where the search resumes."""
-    lowered = trigger.string
-    resume = place = trigger.end()
-    for kind, _, lead, read in rules:
-        if (match := lead.match(lowered, place)) and (span := read(text, match)):
-            findings.append((*span, kind))
-            resume = max(resume, span[1])
-    return resume
-
-
-def _find_tokens(text: str, runs: bytes) -> list[Finding]:
-    """Find vendors' tokens, by a known prefix in or just before a long run of token characters."""
+def _find_at(trigger: str, text: str, lowered: str) -> list[Finding]:
+    """Apply a trigger's rules wherever it occurs, except inside a secret that they found."""
+    pattern, rules = _compiled(trigger)
     findings = []
-    position = 0
-    while (run := runs.find(_LONG_RUN, position)) >= 0:
-        run_end = runs.find(b" ", run)
-        if run_end < 0:
-            run_end = len(runs)
-        limit = min(run_end, run + _REACH_INTO)
-        if _IDENTIFIER.fullmatch(text, run, limit) and not TOKEN_PREFIX.match(text, run):
-            position = run_end
+    is_name = trigger in NAME_TRIGGERS
+    resume = 0
+    while place := pattern.search(lowered, resume):
+        resume = end = place.end()
+        if is_name and not may_name_secret(text, lowered, end):
             continue
-        jointed = text.endswith(TOKEN_JOINTS, 0, run)
-        position = max(position, run - _REACH_BEFORE) if jointed else run
-        while prefix := TOKEN_PREFIX.search(text, position, limit):
-            kind, shape = token_shape(prefix.group())
-            if token := shape.match(text, prefix.start()):
-                findings.append((*token.span(token.lastgroup or 0), kind))
-                position = token.end()
-                limit = min(run_end, position + _REACH_INTO)
-            else:
-                position = prefix.start() + 1
-        position = max(position, run_end)
+        for lead, rule in rules:
+            if (match := lead.match(lowered, end)) and (found := rule.read(text, match)):
+                if isinstance(found, list):
+                    findings += [(*span, rule.kind) for span in found]
+                else:
+                    findings.append((*found, rule.kind))
+                    resume = max(resume, found[1])
     return findings
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+Span = tuple[int, int]
+
 PLACEHOLDER = re.compile(
     r"""(?x) [\W_]* | \[REDACTED:[\w-]*\]?\W* | (?i:x{3,}|[\w-]{0,12}(?:x{6,}|\*{3,}|\.\.\.|…))
     | \$(?:[A-Z_][A-Z\d_]*|[a-z_][A-Za-z_.:]*|\d|[{(].*) | %\w+% | (?:%(?:\(\w+\))?[srvq]\W?)+
@@ -49,3 +51,42 @@ def is_token(value: str) -> bool:
     if len(value) < 8 or _NOT_A_TOKEN.search(value) or _FILE_NAME.search(value):
         return False
     return bool(DIGIT.search(value)) or is_random(value) or (value.isalpha() and len(value) > 23)
+
+
+_SEGMENT = re.compile(r"[A-Za-z\d]+")
+_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{7}|[a-z]{26}")
+
+
+def is_generated(value: str) -> bool:
+    """Whether a long value is scrambled: its letter case and digits alternate as no name's do."""
+    segments = _SEGMENT.findall(value)
+    if sum(map(len, segments)) < 14:
+        return False
+    changes = len(WORD.findall(value)) - len(segments)
+    return (
+        changes >= 0.24 * sum(map(len, segments))
+        or (changes > 2 and len(re.findall(r"[a-z][A-Z]{2}|\d[a-z]|[a-z]\d", value)) > 3)
+        or bool(_UNPRONOUNCEABLE.search(value))
+    )
+
+
+_TECHNICAL_TERM = re.compile(
+    r"""(?ix) (?:base|pbkdf|sha|utf|aes|md|argon|rsa|ed|oauth|pkcs|rfc|cve|hs|rs|tls|v|\#)-?\d.*
+    | \d+[+-]?(?:bit|byte|char|digit|day|hour|min|sec|ms|px)[a-z]* | [\d.:/-]+[tz\d:.]* | scram-.*
+    | [a-z]+@ | [^@]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,} | [\w./-]+\.[a-z]{1,4}(?::\d+)*
+    | (?-i:[A-Z]{2,6}-\d+) | [\w.-]+(?:/[\w.-]+){2,} | [\w-]+=.* | -.* | \*.*\*
+    """
+)
+_PASSPHRASE = re.compile(r"(?:[A-Za-z]{3,}-){3,}[A-Za-z]{3,}")
+
+
+def is_password(value: str) -> bool:
+    """Whether a word that may as well be prose or code looks like a password."""
+    if not 6 <= len(value) <= 200 or " " in value or PLACEHOLDER.fullmatch(value):
+        return False
+    if is_random(value) and not re.search("[./:]|(?:Key|Token)$", value):
+        return True
+    if EXPRESSION.fullmatch(value) or _TECHNICAL_TERM.fullmatch(value.rstrip("=")):
+        return False
+    has_symbol = re.search(r"[0-9]|[A-Za-z][!@#$%^&*]", value) and re.search("[A-Za-z]", value)
+    return bool(has_symbol or _PASSPHRASE.fullmatch(value))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from lorelog.redaction.lines import line_start
 from lorelog.redaction.secret_names import NameEvidence, evidence_of, name_start
 from lorelog.redaction.secret_values import (
     CALL,
@@ -12,29 +13,28 @@ from lorelog.redaction.secret_values import (
     PLACEHOLDER,
     SECRET_WORD,
     WORDS,
+    Span,
+    is_password,
     is_random,
     is_token,
 )
-
-Span = tuple[int, int]
-Reader = Callable[[str, re.Match[str]], Span | None]
 
 _VALUE = re.compile(
     r"""(?x) (?:[bru@]|\"\"(?="\w))?
         (?: "(?P<double>(?:[^"\\\r\n]+|\\.)*) | '(?P<single>(?:[^'\\\r\n]+|\\.)*) )
       | \\{1,7}["'](?P<escaped>(?:[^"'\\\r\n]+|\\[^"'\\\r\n])*)
-      | `(?P<ticked>[^\s`]+)`
+      | `(?P<ticked>[^\s`]+)` | [“„«‘「]\ ?(?P<curly>[^\s“”»’」]+)
       # Closing punctuation is part of a bare value unless the value or the next name ends there.
-      | (?P<bare>(?:[^\s"'`\\,;&<)}]+
+      | (?P<bare>(?:[^\s"'`\\,;&<)}\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+
                   |[,;&<)}](?=[^\s"'`\\,;&<)}/\]:.{])(?![\w\ -]{1,30}[=:]))+)
     """
 )
 _LONG_VALUE = re.compile(r"""b?\\{0,7}["'`]?[\w+/.~:|%-]{16}""")
 _JUDGED_LENGTH = 120
-_LINE_END = re.compile(r"[ \t]*(?:\r?\n|\\n|$| #)")
+_LINE_END = re.compile(r'[ \t]*(?:\r?\n|\\[rn]|$| #|"[,}]|"$)')
 
 
-def _value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool]) -> Span | None:
+def value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool]) -> Span | None:
     """Return the span of the quoted or bare value at `start`, if `accept` passes its beginning."""
     sample = _VALUE.match(text, start, start + _JUDGED_LENGTH)
     if not sample:
@@ -75,12 +75,22 @@ def assigned(text: str, lead: re.Match[str]) -> Span | None:
         if setting:
             return len(value) > 2
         if not bare:
-            return _is_literal(value)
+            return is_literal(value)
         if not WORDS.fullmatch(value) or is_token(value):
             return len(value) > 3
         return _is_plain_setting(text, start, lead, match)
 
-    return _value_at(text, lead.end(), accept)
+    return value_at(text, lead.end(), accept)
+
+
+_ABBREVIATION = re.compile(r"(?:\b|\\n)(?:[Pp]ass|pw)\W+\Z")
+
+
+def after_abbreviation(text: str, lead: re.Match[str]) -> Span | None:
+    """Find the value of `pass` or `pw`, which are as often a test's result or a variable."""
+    if not _ABBREVIATION.search(text[max(0, lead.start() - 12) : lead.start()]):
+        return None
+    return value_at(text, lead.end(), lambda _, value: is_password(value))
 
 
 def _is_code(text: str, match: re.Match[str], setting: bool) -> bool:
@@ -94,7 +104,7 @@ def _is_code(text: str, match: re.Match[str], setting: bool) -> bool:
     return bool(EXPRESSION.fullmatch(value)) or (setting and value.isupper() and "_" in value)
 
 
-def _is_literal(value: str) -> bool:
+def is_literal(value: str) -> bool:
     """Whether a quoted value is a password, and not a label, a message or another name."""
     if len(value) < 3 or value[0] in " ,)+" or value.endswith((": ", ":")):
         return False
@@ -105,8 +115,8 @@ def _is_literal(value: str) -> bool:
 def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Match[str]) -> bool:
     """Whether a bare word is a password, as in YAML or an INI file, and not a variable or type."""
     value = match.group()
-    sign = text[lead.end("name") : lead.end()]
-    if len(value) < 4 or value[-1] in ".:?":
+    sign = lead.string[lead.end("name") : lead.end()]
+    if len(value) < 4 or value[-1] in ".:?" or (sign == ":" and text[start - 1 : start] == '"'):
         return False
     if sign == "=" and text.startswith((";", "&", " ", '"'), match.end()):
         return True
@@ -115,26 +125,16 @@ def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Matc
     is_identifier = code_like and "-" not in value and not environment
     if is_identifier or not _LINE_END.match(text, match.end()):
         return False
-    return ":" in sign or sign == "=" or text[start - 1 : start] in ("", "\n")
+    return ":" in sign or sign == "=" or start - line_start(lead.string, start) < 2
 
 
-def after_command(command: str, read: Reader) -> Reader:
-    """Wrap a reader so that it applies only to a flag of a command that matches `command`."""
-    pattern = re.compile(rf"(?:{command})\b(?:[^\n|;&]|(?<=\\)\n)*\Z")
-    words = [re.split(r"\W", choice)[0] for choice in command.split("|")]
-
-    def read_after(text: str, lead: re.Match[str]) -> Span | None:
-        before = lead.string[max(0, lead.start() - 400) : lead.start()]
-        place = max(before.rfind(word) for word in words)
-        found = place >= 0 and pattern.match(before, place)
-        return read(text, lead) if found and not text[lead.start()].isupper() else None
-
-    return read_after
+def argument_at(text: str, start: int) -> Span | None:
+    """Return the span of a command's argument that is known to be a password."""
+    return value_at(text, start, lambda match, _: not match[0].startswith("-"))
 
 
 def argument(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the value of a flag that is known to take a password."""
-    return _value_at(text, lead.end(), lambda _, value: not value.startswith("-"))
+    return argument_at(text, lead.end())
 
 
 def secret_group(text: str, lead: re.Match[str]) -> Span | None:
@@ -146,20 +146,23 @@ def secret_group(text: str, lead: re.Match[str]) -> Span | None:
 def named(text: str, lead: re.Match[str]) -> Span | None:
     """Return the span of the group `secret`, if the name before it and its value suggest one."""
     evidence = evidence_of(text[name_start(lead) : lead.end("name")])
-    value = text[slice(*lead.span("secret"))]
+    suits = _suits(evidence, text[slice(*lead.span("secret"))])
+    return secret_group(text, lead) if suits else None
+
+
+def _suits(evidence: NameEvidence, value: str) -> bool:
+    """Whether a literal is a secret, given what its name suggests."""
     if evidence is NameEvidence.PASSWORD:
-        secret = _is_literal(value)
-    elif evidence is NameEvidence.TOKEN:
-        secret = is_token(value)
-    else:
-        secret = evidence is NameEvidence.HINT and is_random(value) and not DIGEST.fullmatch(value)
-    return secret_group(text, lead) if secret else None
+        return is_literal(value)
+    if evidence is NameEvidence.TOKEN:
+        return is_token(value)
+    return evidence is NameEvidence.HINT and is_random(value) and not DIGEST.fullmatch(value)
 
 
 def generated(text: str, lead: re.Match[str]) -> Span | None:
     """Find a named secret in syntax so loose that only a value unlike a word counts."""
     start = name_start(lead)
-    if lead["pair"] and not text.endswith(("('", '("', "( '", '( "'), 0, start):
+    if lead["pair"] and not text[max(0, start - 9) : start].rstrip("#\"'\\ ").endswith("("):
         return None
     if lead["call"] and not lead.string.startswith(("set", "with"), start):
         return None
@@ -168,17 +171,28 @@ def generated(text: str, lead: re.Match[str]) -> Span | None:
     return named(text, lead) if unlike_a_word else None
 
 
-_NETRC_LOGIN = re.compile(r"(?:\bmachine\s+\S+|\bdefault)\s+(?:login\s+\S+\s+)?password$")
+def paired(text: str, lead: re.Match[str]) -> Span | None:
+    """Find the secret in a `value` field, where an earlier field holds its name."""
+    evidence = evidence_of(text[name_start(lead) : lead.end("name")])
+
+    def accept(match: re.Match[str], value: str) -> bool:
+        is_bare = match.lastgroup == "bare"
+        if is_bare and _is_code(text, match, setting=False):
+            return False
+        if is_bare and WORDS.fullmatch(value) and not _ARGUMENT_END.match(text, match.end()):
+            return False
+        return _suits(evidence, value)
+
+    return value_at(text, lead.end(), accept)
 
 
-def netrc(text: str, lead: re.Match[str]) -> Span | None:
-    before = lead.string[max(0, lead.start() - 200) : lead.end("name")]
-    entry = "machine" in before or "login" in before
-    match = entry and _NETRC_LOGIN.search(before)
-    return argument(text, lead) if match and ("login" in match[0] or "." in match[0]) else None
+def value_first(text: str, lead: re.Match[str]) -> Span | None:
+    """Find the secret in a `value` field, where the next field holds its name."""
+    evidence = evidence_of(text[slice(*lead.span("name"))])
+    return value_at(text, lead.end("gap"), lambda _, value: _suits(evidence, value))
 
 
-_SQL_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role)|grant)\s[^;]*\Z")
+_SQL_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role|login)|grant|set password)\s[^;]*\Z")
 
 
 def of_sql_user(text: str, lead: re.Match[str]) -> Span | None:
@@ -199,20 +213,52 @@ def before_address(text: str, lead: re.Match[str]) -> Span | None:
 
 
 _PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
-_MEASURE = re.compile(r"(?i)(?:base|pbkdf|sha|utf|aes|md|argon)-?\d|\d+-(?:bit|byte|char|digit)")
 _ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
 _FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|is|to|with|for|the")
 
 
-def flag(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the argument of `--password`, `ENV PASSWORD` and the like, except in prose."""
+_SETS_NAME = re.compile(
+    r"(?:\bENV|\b(?i:setenv|setx)(?: /\w)?|\bset(?: -\w+)+|CONFIG SET"
+    r"|(?:config|configure|secrets?|env|vars?|variables?)[ :](?:set|put|add)(?: -[\w-]+)*)"
+    r""" \\?["']?[\w.:/@-]*\Z"""
+)
+_ROW_START = re.compile(r"""(?:.*[|│]|[+-])?[ \t*`]*(?:[\w./]+ ?){0,3}""")
+_ROW_END = re.compile(r"""[ \t]*(?:[\r\n|│;#"]|\\[nr]|$)|  |\t""")
+
+
+def after_space(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a value that only spaces or a table's rule separate from its name."""
     name = text[(start := name_start(lead)) : lead.end("name")]
-    is_directive = name == "requirepass" or text.endswith(("ENV ", "setenv "), 0, start)
-    if not (is_directive or name.startswith("-")) or name.startswith(("--no-", "--ask-")):
+    if evidence_of(name) is NameEvidence.NOTHING:
         return None
+    line = line_start(lead.string, start)
+    is_flag = name.startswith("-") and not name.startswith(("--no-", "--ask-"))
+    if is_flag or name in ("requirepass", "masterauth") or _SETS_NAME.search(text[line:start]):
+        return _flag_argument(text, lead, name)
+    if start - line > 80 or not _ROW_START.fullmatch(text, line, start):
+        return None
+    evidence = evidence_of(text[line : lead.end("name")].rpartition("|")[2])
+    is_aligned = "\t" in lead["gap"] or lead["gap"].startswith("   ")
+
+    def accept(match: re.Match[str], value: str) -> bool:
+        if not _ROW_END.match(text, match.end() + (match.lastgroup in ("single", "double"))):
+            return False
+        if evidence is not NameEvidence.PASSWORD:
+            return is_random(value) and _suits(evidence, value) and not _is_code(text, match, False)
+        # A plain word may be a type or the next heading, unless it is long and in lower case.
+        is_word = is_aligned and name.islower() and re.fullmatch("[a-z-]{10,}", value)
+        return bool(is_word) or is_password(value)
+
+    return value_at(text, lead.end(), accept)
+
+
+def _flag_argument(text: str, lead: re.Match[str], name: str) -> Span | None:
+    """Find the argument of `--password`, `ENV PASSWORD` and the like, except in prose."""
     evidence = evidence_of(name)
 
     def accept(match: re.Match[str], value: str) -> bool:
+        if match.lastgroup == "bare" and len(lead["gap"]) > 1:  # A column of help text.
+            return is_password(value)
         if evidence is NameEvidence.HINT:
             return is_random(value) and not DIGEST.fullmatch(value)
         if evidence is NameEvidence.TOKEN:
@@ -220,27 +266,9 @@ def flag(text: str, lead: re.Match[str]) -> Span | None:
         if match.lastgroup == "bare" and _PROSE_WORD.fullmatch(value):
             word = value.isalpha() and value.islower() and not _FLAG_PROSE.fullmatch(value)
             return word and bool(_ARGUMENT_END.match(text, match.end()))
-        return not value.startswith(("-", "[", "("))
+        return not value.startswith(("-", "[", "(", "env:", "file:", "pass:"))
 
-    return None if evidence is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
-
-
-def in_sentence(text: str, lead: re.Match[str]) -> Span | None:
-    """Find a secret that a sentence states, as in "the password is …"."""
-    evidence = evidence_of(text[name_start(lead) : lead.end("name")])
-
-    def accept(match: re.Match[str], value: str) -> bool:
-        if match.lastgroup not in ("bare", "ticked") and evidence is NameEvidence.PASSWORD:
-            return _is_literal(value)
-        value = value.rstrip(".:")
-        if EXPRESSION.fullmatch(value) or _PROSE_WORD.fullmatch(value) or _MEASURE.match(value):
-            return False
-        if evidence is NameEvidence.PASSWORD:
-            return len(value) > 5 and bool(re.search(r"\d|\w[!@#$%^&*]", value))
-        return is_random(value) and (evidence is NameEvidence.TOKEN or not DIGEST.fullmatch(value))
-
-    span = None if evidence is NameEvidence.NOTHING else _value_at(text, lead.end(), accept)
-    return span and (span[0], span[0] + len(text[span[0] : span[1]].rstrip(".")))
+    return value_at(text, lead.end(), accept)
 
 
 def credentials(text: str, lead: re.Match[str]) -> Span | None:

@@ -1,70 +1,147 @@
-"""Lists the shapes of vendors' tokens: a kind, its prefixes, and what follows a prefix."""
+"""Finds vendors' tokens by their shape alone. The tests compare the shapes with Kingfisher's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
+from typing import NamedTuple
+
+from lorelog.redaction.secret_values import Span, is_generated
+
+
+class TokenShape(NamedTuple):
+    """A token's format, in the syntax that `re` and RE2 share.
+
+    The group `secret` is the part to replace, if not all. The group `body` must look generated.
+    A shape that could start at any word has a `sign` to scan for, since RE2 would have to follow
+    too many partial matches at once.
+    """
+
+    kind: str
+    pattern: str
+    sign: str = ""
+
+
+def _prefixed(kind: str, prefixes: str, rest: str) -> TokenShape:
+    return TokenShape(kind, f"(?:{'|'.join(map(re.escape, prefixes.split()))}){rest}")
+
 
 _ALNUM = "[A-Za-z0-9]"
-_AWS_SECRET = r"[\s,:;|]{1,4}(?![a-f\d]{40})[A-Za-z\d/+]{40}(?![\w/+])"  # Unlabelled, as in a CSV.
-_SHAPES = (
-    ("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", _ALNUM + r"{16}\w*"),
-    ("github-token", "github_pat_", r"(?=\w{0,40}[A-Z\d])\w{20,}"),
-    ("gitlab-token", "glpat- gldt- glrt- glptt- glcbt- gloas- glsoat-", r"[\w-]{16,}(?:\.\w+)*"),
-    ("anthropic-key", "sk-ant-", r"[\w-]{16,}"),
-    ("openai-key", "sk-proj- sk-svcacct- sk-admin-", r"[\w-]{16,}"),
-    ("api-key", "sk-", rf"(?:[a-z\d]{{1,8}}-){{0,2}}{_ALNUM}{{20}}[\w-]*"),
-    ("aws-key-id", "AKIA ASIA ABIA ACCA", rf"[A-Z\d]{{16,20}}(?!{_ALNUM})(?:{_AWS_SECRET})?"),
-    ("google-key", "AIza", r"[\w-]{30,}"),
-    ("google-token", "ya29. GOCSPX- 1//0", r"[\w-][\w.-]{19,}"),
-    ("slack-token", "xoxa- xoxb- xoxc- xoxd- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[\w%-]{10,}"),
-    ("stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", _ALNUM + r"{12}[\w+/=]*"),
-    ("npm-token", "npm_", _ALNUM + "{30,}"),
-    ("pypi-token", "pypi-Ag", r"[\w-]{30,}"),
-    ("huggingface-token", "hf_", _ALNUM + "{28,}"),
-    ("sendgrid-key", "SG.", r"[\w-]{16,40}\.[\w-]{16,}"),
-    ("twilio-key", "SK", r"[a-f\d]{32}\b"),
-    ("vault-token", "hvs. hvb. hvr.", r"(?=[\w-]{0,40}[A-Z\d])[\w-]{20,}"),
-    ("age-key", "AGE-SECRET-KEY-", r"[A-Z\d-]{20,}"),
-    ("jwt", "eyJ", r"[\w-]{8,4096}+\.[\w-]{2,}(?:\.[\w-]*[\w-])*"),
-    ("discord-token", "MT Mj Mz ND NT Nj Nz OD OT", r"[\w-]{21,26}\.[\w-]{6}\.[\w-]{25,}"),
-    ("telegram-token", "AA", r"(?<=\d{6}:AA)[\w-]{30,}"),
-    ("bearer-token", "Bearer", r" (?=[\w-]{0,40}\d)(?P<secret>[\w.~+/-]{19,}\w=*)"),
-    ("private-key", "LS0tLS1CRUdJTi", r"[A-Za-z\d]{0,16}(?:UklWQVRF|VkFURSBL|SVZBVEUg)[\w+/=]+"),
-    ("lorelog-code", "lorelog-", r"[a-z]{2,16}(?:-[a-z]{2,16})?-(?i:[a-z2-7]{32,})=*"),
-    ("api-key", "dop_v1_ doo_v1_ dor_v1_ shpat_ shpss_ shpca_ dapi sbp_", r"[a-f\d]{30,}"),
-    ("api-key", "gsk_ xai- pplx- r8_ lin_api_ ntn_ nfp_ rubygems_ glsa_", _ALNUM + r"{28}\w*"),
-    (
+_AWS_SECRET = r"[\s,:;|]{1,4}[A-Za-z\d/+]{40}"  # Unlabelled, as in a CSV.
+_URL_SAFE_PREFIXES = """
+    AIK_CI_ AIK_SECRET_ AQ.Ab8 AstraCS: CCDB1_ CCIPAT_ CCIPRJ_ CFPAT- CLOJARS_ FLWSECK- FLWSECK_
+    GR1348941 HRKU- NRAK- NRII- NRJS- PMAK- PMAT- SWMTKN-1- aio_ api_live. api_live_ca.
+    api_live_us. api_org_ apify_api_ bkaa_ bkaj_ bkar_ bkct_ bkpat_ bkps_ bkpt_ bkua_ cfat_ cfut_
+    cog_ csa_ csk- dckr_oat_ dckr_pat_ ddo_ ddp_ doo_v1_ dop_v1_ dor_v1_ dvc_client_ dvc_mobile_
+    dvc_server_ figd_ fo1_ gcntfy- glsa_ gsk_ ico- ion_ lin_api_ lip_ llx- lsv2_ mdb_sa_sk_
+    mercury_production_ mergify_application_key_ mlsn. napi_ nfp_ ntn_ nvapi- nyk_ os_v2_ p8e-
+    packagist_acs_ packagist_ort_ packagist_out_ pat-eu1- pat-na1- pcsk_ pdl_live_ pdl_sdbx_
+    persona_production_ phx_ pina_ pnu_ polar_at_ polar_oat_ polar_pat_ pplx- prf_ pul- r8_
+    ramp_sec_ rdme_ re_ rnd_ rootly_ rpa_ rubygems_ s-s4t2af- s-s4t2ud- samsara_api_ sb_secret_
+    sbp_ sgp_ sha256~ shippo_live_ shippo_test_ shpat_ shpca_ shppa_ shpss_ sk_ sm_aat_ sm_pat_
+    sm_sat_ sntryu_ sq0atp- sq0csp- sqa_ sqp_ squ_ tgp_v1_ tk-us- tskey- tss_ ucat_ unkey_ vca_
+    vci_ vck_ vcp_ vcr_ vtwn_ waka_ wandb_v1_ xai- xkeysib- xnd_development_ xnd_production_
+    xsmtpsib- zpka_ $aact_
+"""
+# These have dots, or the characters of standard Base64, in the token.
+_BASE64_PREFIXES = """
+    ABSK ATAT ATBB ATCTT BBDC- SWMKEY-1- ZXlK apk_ bedrock-api-key- configcat-sdk-1/
+    dp.ct. dp.pt. dp.sa. dp.st. dt0c01. duffel_live_ duffel_test_ essu_ eyJrIjoi eyJtaXJv fio-u-
+    fm1a_ fm1r_ fm2_ glc_ ops_eyJ pscale_oauth_ pscale_pw_ pscale_tkn_ sk.eyJ sl.u.
+    sntrys_ xoxd-
+"""
+SHAPES = (
+    _prefixed("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", _ALNUM + r"{16}\w*"),
+    _prefixed("github-token", "github_pat_", r"(?P<body>\w{20,})"),
+    _prefixed(
+        "gitlab-token",
+        "glpat- gldt- glrt- glptt- glcbt- gloas- glsoat- glffct- glft- glimt- glagent-",
+        r"[\w-]{16,}(?:\.\w+)*",
+    ),
+    _prefixed("anthropic-key", "sk-ant-", r"[\w-]{16,}"),
+    _prefixed("openai-key", "sk-proj- sk-svcacct- sk-admin-", r"[\w-]{16,}"),
+    _prefixed("api-key", "sk- SK- Sk- sK-", r"(?P<body>[\w-]{20,})"),
+    _prefixed("aws-key-id", "AKIA ASIA ABIA ACCA A3T", rf"[A-Z\d]{{16,20}}(?:{_AWS_SECRET})?"),
+    _prefixed("google-key", "AIza", r"[\w-]{30,}"),
+    _prefixed("google-token", "ya29. GOCSPX- 1//0", r"[\w-][\w.-]{19,}"),
+    TokenShape("slack-token", r"(?:(?:xoxe\.)?xox[abceprso]|xapp)-(?:\d[\w%-]{10,}|\w{16,})"),
+    TokenShape("stripe-key", rf"(?:[sr]k_(?:live|test|prod)|whsec)_{_ALNUM}{{10}}[\w+=]*"),
+    _prefixed("npm-token", "npm_", _ALNUM + "{30,}"),
+    _prefixed("pypi-token", "pypi-Ag", r"[\w-]{30,}"),
+    _prefixed("huggingface-token", "hf_", _ALNUM + "{28,}"),
+    _prefixed("sendgrid-key", "SG.", r"(?P<body>[\w.=-]{32,}[\w=-])"),
+    _prefixed("twilio-key", "SK", r"[a-fA-F\d]{32}"),
+    _prefixed("vault-token", "hvs. hvb. hvr.", r"(?P<body>[\w-]{20,})"),
+    _prefixed("age-key", "AGE-SECRET-KEY-", r"[A-Z\d-]{20,}"),
+    TokenShape("jwt", r"eyJ[\w-]{8,}\.[\w-]{2,}(?:\.[\w-]+)*"),
+    TokenShape("discord-token", r"[MNO][DTjz][\w-]{21,26}\.[\w-]{6}\.[\w-]{25,}"),
+    TokenShape("telegram-token", r"(?:bot)?\d{6,12}:(?P<secret>AA[\w-]{30,})", r"\d:AA"),
+    TokenShape("bearer-token", r"Bearer (?P<secret>(?P<body>[\w.~+/-]{19,}\w)=*)"),
+    _prefixed(
+        "private-key", "LS0tLS1CRUdJTi", r"[A-Za-z\d]{0,16}(?:UklWQVRF|VkFURSBL|SVZBVEUg)[\w+/=]+"
+    ),
+    _prefixed("lorelog-code", "lorelog-", r"[a-z]{2,16}(?:-[a-z]{2,16})?-[A-Za-z2-7]{32,}=*"),
+    _prefixed("api-key", _URL_SAFE_PREFIXES, r"(?P<body>[\w-]{16,})"),
+    _prefixed("api-key", _BASE64_PREFIXES, r"(?P<body>[\w+/=%.-]{21,}[\w+/=-])"),
+    _prefixed("api-key", "4b1d AKCp EXO EZAK EZTK LTAI cmVmd dapi API-", r"(?P<body>\w{20,})"),
+    _prefixed("api-key", "BSA EAAA EAAC EAAM cnvca", r"(?P<body>[\w-]{22,})"),
+    _prefixed("api-key", "pa- al-", r"(?P<body>[\w-]{43,})"),
+    _prefixed("api-key", "key- ck_ cs_", r"[a-f\d]{32,40}\b"),
+    TokenShape("api-key", r"FlyV1 (?P<secret>[\w+/=,-]{40,})"),
+    TokenShape("api-key", r"A3-[A-Z\d]{6}(?:-[A-Z\d]{5,11}){4,5}"),  # 1Password
+    TokenShape("api-key", rf"pat{_ALNUM}{{14}}\.[a-f\d]{{64}}"),  # Airtable
+    TokenShape("api-key", r"[ps]at\.[\w-]{22}\.[a-f\d]{24}\.\w{20}"),  # Harness
+    TokenShape(
         "api-key",
-        "dckr_pat_ tskey- sntrys_ sntryu_ ATATT PMAK- figd_ sq0atp- sq0csp- sb_secret_ dp.pt. "
-        "lsv2_ nvapi- glc_ pscale_tkn_ pscale_pw_",
-        r"(?=[\w-]{0,40}\d)[\w=+/-]{20,}",
+        r"(?:sc|ext|scauth|authress)_\w{5,30}\.\w{4,6}\.acc[_-][\w-]{10,32}\.[\w+/=-]{30,}",
+        r"\.acc[_-]",
+    ),
+    TokenShape("api-key", r"v1\.0-[a-f\d]{24}-[a-f\d]{100,}"),  # Cloudflare
+    TokenShape("api-key", rf"{_ALNUM}{{14}}\.atlasv1\.[\w=-]{{40,}}", r"\.atlasv1\."),  # Terraform
+    TokenShape("api-key", r"[\w~.]{3}\dQ~[\w~.-]{31,}", r"\dQ~"),  # Microsoft Entra
+    TokenShape("api-key", rf"00D{_ALNUM}{{12}}![\w.-]{{60,}}"),  # Salesforce
+    TokenShape("api-key", r"[a-f\d]{32}-us\d\d?\b", r"-us\d"),  # Mailchimp
+    # Most new formats are a short word, an underscore and a long run of letters and digits.
+    TokenShape(
+        "api-key",
+        rf"(?<!\\)(?:[a-z][a-z\d]{{1,11}}_){{1,3}}(?P<unlisted>{_ALNUM}{{32}})\w*",
+        rf"_{_ALNUM}{{32}}",
     ),
 )
 # A token starts a word, or follows an escape: `\n`, `%3D`, `\u003d` or a terminal colour.
-_WORD_START = (
-    r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=\\u00\w\w)|(?<=[\[;\d]\dm)|(?<=\[[mK]))"
-)
-_SHAPE_BY_PREFIX = {
-    prefix: (kind, rest) for kind, prefixes, rest in _SHAPES for prefix in prefixes.split()
-}
+_BEFORE_TOKEN = (r"[^A-Za-z\d]", r"\\[nrt]", r"%[\dA-F]{2}", r"\\u00\w\w", r"[\[;\d]\dm", r"\[[mK]")
+_WORD_START = f"(?:^|{'|'.join(_BEFORE_TOKEN)})"
+SIGNS = [shape.sign or f"{_WORD_START}(?:{shape.pattern})" for shape in SHAPES]
+_AFTER_WORD_START = "(?:^|" + "|".join(f"(?<={before})" for before in _BEFORE_TOKEN) + ")"
+_PUBLIC_PREFIX = re.compile(r"(?:pk|pub|public|phc|cs|id|sha\d+)_|\w*_(?:id|hash)_")
+_ENCODED_DATA = re.compile(r"[A-Za-z\d]{12}[\w+/-]{0,40}[+/_-]\Z")
 
 
 @cache
-def token_shape(prefix: str) -> tuple[str, re.Pattern[str]]:
-    """Return the kind and the regular expression of the tokens that begin with `prefix`."""
-    kind, rest = _SHAPE_BY_PREFIX[prefix]
-    return kind, re.compile(_WORD_START + re.escape(prefix) + rest, re.ASCII)
+def _compiled(shape: TokenShape) -> re.Pattern[str]:
+    # A JWT's first part has no upper bound, so a failed match skips it to stay linear.
+    skip = r"|(?P<skipped>eyJ[\w-]*)" if shape.kind == "jwt" else ""
+    return re.compile(f"{_AFTER_WORD_START}(?:{shape.pattern}{skip})", re.ASCII)
 
 
-def _any_of(words: Iterable[str]) -> str:
-    """Build a regex alternation, longest first, grouped by initial so that `re` tries few."""
-    branches = []
-    for initial, group in groupby(sorted(words, reverse=True), key=lambda word: word[0]):
-        rests = "|".join(re.escape(word[1:]) for word in group)
-        branches.append(f"{initial}(?:{rests})")
-    return "|".join(branches)
+def tokens_in(text: str, shape: TokenShape) -> Iterator[Span]:
+    """Yield the spans of the tokens of one shape."""
+    search = _compiled(shape).search
+    position = 0
+    while match := search(text, position):
+        parts = match.groupdict()
+        position = match.end()
+        if body := parts.get("body"):
+            if not is_generated(body):
+                continue
+        elif parts.get("skipped") or (parts.get("unlisted") and not _is_unlisted_token(match)):
+            continue
+        yield match.span("secret" if "secret" in parts else 0)
 
 
-TOKEN_PREFIX = re.compile(_any_of(_SHAPE_BY_PREFIX))
-TOKEN_JOINTS = (".", ":", "/", "Bearer ")  # What can stand between a prefix and the long run.
+def _is_unlisted_token(match: re.Match[str]) -> bool:
+    """Whether a word with a long tail is a token, and not a digest, a public ID or encoded data."""
+    tail, start = match["unlisted"], match.start()
+    if tail.islower() or tail.isupper() or _PUBLIC_PREFIX.match(match[0]):
+        return False
+    before = match.string[max(0, start - 60) : start].rpartition("/")[2]
+    return is_generated(tail) and not (_ENCODED_DATA.search(before) and is_generated(before))

@@ -171,6 +171,74 @@ SECRETS = [
     ('set the passphrase to "@@"', PHRASE),
     ("**Password:** @@", MIXED),
     ("my API key is @@", OPAQUE),
+    ("fix/@@-rotate", "gh" + "p_" + noise(36)),
+    ("/tmp/@@.txt", "sk" + "_live_" + noise(24)),
+    ("use @@ there", "newco" + "_live_" + noise(40)),
+    ("wandb login @@", noise(40, HEX)),
+    ("vault login -no-print @@", "s." + noise(24)),
+    ("ngrok config add-authtoken @@", noise(27) + "_" + noise(21)),
+    ("sqlcmd -S db -U sa -P @@ -Q 'select 1'", WORD),
+    ("sqlcmd -S db \\\n  -U sa -P '@@'", PHRASE),
+    ('["mysql", "-u", "root", "-p@@"]', MIXED),
+    ("oc login https://a.example -u me -p @@", WORD),
+    ("influx -u admin -p @@", MIXED),
+    ("ldapsearch -x -D cn=admin -w @@ -b dc=a", WORD),
+    ("keytool -list -storepass @@", MIXED),
+    ("openssl pkcs12 -export -passout pass:@@ -in a", MIXED),
+    ("unzip -P @@ a.zip", WORD),
+    ("htpasswd -bc users ana @@", WORD),
+    ("rabbitmqctl add_user ana @@", WORD),
+    ("smbclient //a/b -U ana%@@", MIXED),
+    ("sqlplus scott/@@@db", WORD),
+    ("net user ana @@ /add", MIXED),
+    ('ConvertTo-SecureString "@@" -AsPlainText', MIXED),
+    ("echo '@@' | sudo -S apt update", WORD),
+    ("echo @@ | docker login -u a --password-stdin", MIXED),
+    ("echo 'root:@@' | chpasswd", MIXED),
+    ('setx API_KEY "@@"', noise(12)),
+    ("set -gx DB_PASSWORD @@", WORD),
+    ("npm config set //r.example/:_authToken @@", noise(14)),
+    ("aws ssm put-parameter --name /app/db/password --type String --value @@", MIXED),
+    ("ParameterKey=DbPassword,ParameterValue=@@", MIXED),
+    ("db.example:5432:shop:app:@@\n", WORD),
+    ("*:*:*:app:@@", MIXED),
+    ("ana:$apr1$@@", noise(8) + "$" + noise(22)),
+    ("[smtp.example]:587 ana:@@", WORD),
+    ("rootpw @@\n", MIXED),
+    ('  psk="@@"', PHRASE),
+    ('{\n "Name": "/a/b",\n "Type": "SecureString",\n "Value": "@@"\n}', WORD),
+    ('{"name": "DB_PASSWORD", "value": "@@"}', WORD),
+    ('variable "db_password" {\n  type    = string\n  default = "@@"\n}', MIXED),
+    ("<name>db.password</name>\n<value>@@</value>", MIXED),
+    ("apiVersion: v1\ndata:\n  url: @@\nkind: Secret\nmetadata:\n  name: a\n", noise(18) + "=="),
+    ("kind: Secret\nstringData:\n  dsn: @@\n---\nkind: ConfigMap\ndata:\n  a: bcd\n", WORD),
+    ('{\n "data": {\n  "url": "@@"\n },\n "kind": "Secret"\n}', noise(20)),
+    ("Key         Value\n---         -----\npassword    @@\nusername    app", MIXED),
+    ("| api_key | @@ |", OPAQUE),
+    ("| user | password |\n|---|---|\n| ana | @@ |\n", MIXED),
+    ("user,password,role\nana,@@,admin\n", MIXED),
+    ("password\t@@", MIXED),
+    ("Password：@@", MIXED),
+    ("log in as admin with password @@", "Tr0ub" + "4dor&3"),
+    ("log in as admin / @@ and look", MIXED),
+    ("Password for ana@db.example: @@", MIXED),
+    ("Das Passwort für die Datenbank lautet @@.", MIXED),
+    ("la contraseña es @@", MIXED),
+    ("le mot de passe est « @@ »", MIXED),
+    ("Пароль от базы: @@", MIXED),
+    ("数据库密码是@@，请保密", MIXED),
+    ("パスワードは @@ です", MIXED),
+    ("비밀번호는 @@입니다", MIXED),
+    ("密钥：@@", OPAQUE),
+    ("use @@ as the password", MIXED),
+    ("mount -o user=a,pass=@@,vers=3", MIXED),
+    ("user deploy pass @@", MIXED),
+    ("A temporary password is generated for root@localhost: @@", MIXED),
+    ("127.0.0.1:6379> AUTH @@\nOK", MIXED),
+    ("kubectl create secret generic db --from-literal=dsn=@@", MIXED),
+    ("- value: @@\n  name: DB_PASSWORD", WORD),
+    ('<input type="password" value="@@">', WORD),
+    (" id | password\n----+---------\n  1 | @@", MIXED),
 ]
 
 
@@ -181,6 +249,29 @@ def test_a_secret_known_by_its_surroundings_goes_and_they_stay(template, secret)
     kind = result.partition("[REDACTED:")[2].partition("]")[0]
     assert result == f"{before}[REDACTED:{kind}]{after}"
     assert redact(result) == result
+
+
+def numbered(prefix):
+    return lambda text: "\n".join(
+        prefix.format(number) + line for number, line in enumerate(text.split("\n"), 8)
+    )
+
+
+VIEWS = {
+    "arrows": numbered("{:6}→"),
+    "tabs": numbered("{:6}\t"),
+    "colons": numbered("{}: "),
+    "grep": numbered("conf/app.txt:{}:"),
+    "arguments": lambda text: json.dumps({"content": text, "path": "a"}, ensure_ascii=False),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_secret_also_goes_from_a_numbered_read_and_from_a_tools_arguments(view):
+    results = [
+        (secret, redact(VIEWS[view](form.replace("@@", secret, 1)))) for form, secret in SECRETS
+    ]
+    assert [result for secret, result in results if secret[-6:] in result] == []
 
 
 def test_an_unlabelled_aws_secret_goes_with_its_key_id():
@@ -224,6 +315,27 @@ HARMLESS = [
     "DB_PASSWORD=\nDB_HOST=localhost",
     "PASSWORD_FILE=/run/secrets/db",
     "max_tokens=4096",
+    "fix/re_enable_password_reset_for_v2_accounts",
+    "feature/API-1234-rotate-token-2030",
+    "/home/a/sk_learn_experiments_2030_01/napi_create_string_utf8.c",
+    f"/tmp/cache_{noise(40, HEX)}/key-value-store.json",
+    f"toolu_{noise(24)} pk_live_{noise(40)}",
+    "src/app.py:5432:def:main:",
+    "2001:4860:4860:0:0:8888",
+    "psql -U app -p 5432; journalctl -u app -p err",
+    "ssh-keygen -N '' -f id",
+    "gh auth login --hostname git.example",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n"
+    "      key: password\n- name: A\n  value: b1c",
+    "kind: ConfigMap\ndata:\n  mode: production\n",
+    "| password | string | The user's password |",
+    "  password      VARCHAR(255) NOT NULL,",
+    "password_hash is argon2id, and the password is hashed with bcrypt",
+    "密码是必填项",
+    '    "password",\n    "rgb2gray",\n',
+    "openssl req -new -keyout cert.pem",
+    "keyring.get_credential('service1', 'user2')",
+    "use argon2id for the password",
     'if not password:\n    """Ask for one."""',
     'password:\n  "type": "string"',
     "ENV DB_PASSWORD $PASSWORD",
@@ -389,6 +501,16 @@ NEAR_MISSES = [
     "identified by ",
     "mysql -p ",
     "curl -u ",
+    "login -p ",
+    "kind: Secret\ndata:\n  ",
+    "kind: Secret data: {",
+    "a,password\n",
+    "password\n",
+    ":5432:a:b:",
+    "re_",
+    "a_b_",
+    "echo a | sudo -S ",
+    "密码",
     "cookie: a",
     "authorization:",
     "-----BEGIN " + "PRIVATE KEY-----\n",
