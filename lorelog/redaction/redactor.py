@@ -18,7 +18,7 @@ from lorelog.redaction.banned_values import places_of
 from lorelog.redaction.lines import normalised
 from lorelog.redaction.rule import Rule
 from lorelog.redaction.secret_names import NAME_TRIGGERS, may_name_secret
-from lorelog.redaction.vendor_tokens import SHAPES, SIGNS, tokens_in
+from lorelog.redaction.vendor_tokens import ANY_SIGN, SHAPES, SIGNS, tokens_in
 
 Finding = tuple[int, int, str]
 """Where a secret starts, where it ends, and its kind."""
@@ -88,18 +88,25 @@ def _compile(pattern: str) -> re.Pattern[str]:
         ) from error
 
 
-@cache
-def _scanner() -> re2.Set:
-    """Compile the token shapes and then the triggers into one set."""
+def _scanner(patterns: Sequence[str]) -> re2.Set:
     options = re2.Options()
     options.max_mem = _SCANNER_MEMORY
     scanner = re2.Set.SearchSet(options)
-    for sign in SIGNS:
-        scanner.Add(sign)
-    for trigger in _TRIGGERS:
-        scanner.Add(f"(?i:{trigger})")
+    for pattern in patterns:
+        scanner.Add(pattern)
     scanner.Compile()
     return scanner
+
+
+@cache
+def _trigger_scanner() -> re2.Set:
+    """Compile a set whose first member is any token, and whose others are the triggers."""
+    return _scanner([ANY_SIGN, *(f"(?i:{trigger})" for trigger in _TRIGGERS)])
+
+
+@cache
+def _token_scanner() -> re2.Set:
+    return _scanner(SIGNS)
 
 
 @cache
@@ -112,12 +119,14 @@ def _compiled(trigger: str) -> tuple[re.Pattern[str], list[tuple[re.Pattern[str]
 def _find_built_in(text: str) -> list[Finding]:
     findings: list[Finding] = []
     lowered = ""
-    for index in sorted(_scanner().Match(text.encode(errors="replace")) or ()):
-        if index < len(SHAPES):
-            findings += [(*span, SHAPES[index].kind) for span in tokens_in(text, SHAPES[index])]
+    data = text.encode(errors="replace")
+    for index in sorted(_trigger_scanner().Match(data) or ()):
+        if index == 0:
+            for shape in (SHAPES[number] for number in sorted(_token_scanner().Match(data) or ())):
+                findings += [(*span, shape.kind) for span in tokens_in(text, shape)]
         else:
             lowered = lowered or normalised(text)
-            findings += _find_at(_TRIGGERS[index - len(SHAPES)], text, lowered)
+            findings += _find_at(_TRIGGERS[index - 1], text, lowered)
     return findings
 
 

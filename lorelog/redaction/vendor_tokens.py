@@ -111,6 +111,13 @@ SHAPES = (
 _BEFORE_TOKEN = (r"[^A-Za-z\d]", r"\\[nrt]", r"%[\dA-F]{2}", r"\\u00\w\w", r"[\[;\d]\dm", r"\[[mK]")
 _WORD_START = f"(?:^|{'|'.join(_BEFORE_TOKEN)})"
 SIGNS = [shape.sign or f"{_WORD_START}(?:{shape.pattern})" for shape in SHAPES]
+ANY_SIGN = "|".join(
+    [
+        f"{_WORD_START}(?:{'|'.join(shape.pattern for shape in SHAPES if not shape.sign)})",
+        *(shape.sign for shape in SHAPES if shape.sign),
+    ]
+)
+"""Matches where any of `SIGNS` does. RE2 builds its automaton in half the time."""
 _AFTER_WORD_START = "(?:^|" + "|".join(f"(?<={before})" for before in _BEFORE_TOKEN) + ")"
 _PUBLIC_PREFIX = re.compile(r"(?:pk|pub|public|phc|cs|id|sha\d+)_|\w*_(?:id|hash)_")
 _ENCODED_DATA = re.compile(r"[A-Za-z\d]{12}[\w+/-]{0,40}[+/_-]\Z")
