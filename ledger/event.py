@@ -78,7 +78,8 @@ def body_of(header: Header, body: bytes | None) -> Body | None:
     A teammate can sign anything, even a rule for our projects.
     """
     decoded = decode_body(header.kind, body)
-    return None if decoded and is_team(header.scope) and not decoded.FOR_TEAMS else decoded
+    is_forged = decoded and is_team(header.scope) and decoded.HANDLING.sync != "team"
+    return None if is_forged else decoded
 
 
 def decode_body(kind: str, body: bytes | None) -> Body | None:

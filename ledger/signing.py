@@ -52,7 +52,7 @@ class LedgerKey:
     def sign(self, draft: Draft, salt: bytes | None = None) -> tuple[Header, Signed]:
         if draft.scope != DEVICE and _stays_on_device(draft):
             raise ValueError(f"this {draft.body.KIND} event cannot leave the device")
-        if is_team(draft.scope) and not draft.body.FOR_TEAMS:
+        if is_team(draft.scope) and draft.body.HANDLING.sync != "team":
             raise ValueError(f"a {draft.body.KIND} event is not for a team")
         body = (salt or os.urandom(SALT_BYTES)) + _encode(draft.body)
         at = now() if draft.at is None else draft.at
@@ -68,7 +68,7 @@ class LedgerKey:
 def _stays_on_device(draft: Draft) -> bool:
     body = draft.body
     names_a_path = isinstance(body, ProjectRuled) and body.subject == "path"
-    return body.DEVICE_ONLY or names_a_path or draft.source is not None
+    return body.HANDLING.sync == "device" or names_a_path or draft.source is not None
 
 
 def fault_in(event: Signed) -> str | None:

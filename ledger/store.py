@@ -92,6 +92,14 @@ class Ledger:
             signed.append(_signed_draft(header, event, body_of(header, event.body)))
         return self._insert(signed, origin)
 
+    def copy_from(self, other: "Ledger", events: Sequence[Event]) -> None:
+        """Add another ledger's events as they were signed, so that they keep their IDs."""
+        sql = "SELECT origin FROM events WHERE position = ?"
+        with self.lock, self.database.transaction():
+            for event in events:
+                signed = _signed_draft(event.header, other.as_signed(event.position), event.body)
+                self._insert(self._untaken([signed]), other.database.value(sql, (event.position,)))
+
     def note(self, drafts: Sequence[Draft]) -> list[Event]:
         """Append drafts, for a caller who already holds the lock and a transaction."""
         return self._insert(self._untaken(self.sign(drafts)), origin=None)

@@ -139,3 +139,8 @@ def forbidden_in(index: IndexReader, projects: Sequence[str]) -> set[str]:
 
 def forbidding_revision(index: IndexReader) -> int:
     return index.value("SELECT max(revision) FROM forbidden") or 0
+
+
+def forbidding_projects(index: IndexReader) -> list[str]:
+    """Return the IDs of the projects that have ever forbidden a provider."""
+    return [project for (project,) in index.rows("SELECT DISTINCT project FROM forbidden")]

@@ -38,7 +38,7 @@ from projections import (
 )
 from projections.event_table import EventTable
 
-VERSION = 17
+VERSION = 18
 
 _TABLES: tuple[EventTable[Any], ...] = (
     agent_pauses.TABLE,
@@ -65,7 +65,10 @@ _TABLES_OF_KIND = {kind: [table for table in _TABLES if kind in table.kinds] for
 _PROJECTIONS = (projects, pools, memories, sessions, deliveries, labels)
 _KEPT_BY_TRIGGERS = (memory_counts, backlog)
 _BATCH = 2000
-_RECALL_KINDS = ("memory.", "project.", "ledger.", "pool.", "member.", "device.")
+_REVISION_KINDS = (
+    *("memory.", "project.", "ledger.", "pool.", "member.", "device."),
+    *(kind for kind, body in BODIES.items() if body.HANDLING.subject == "rule"),
+)
 _SCHEMA = f"""
 CREATE TABLE progress (
     position INTEGER NOT NULL, link BLOB NOT NULL, unicode TEXT NOT NULL, revision BLOB NOT NULL
@@ -91,6 +94,10 @@ class Index:
         self._lock = FileLock(path.with_suffix(".lock"))
         self._database: Database | None = None
 
+    def open(self) -> None:
+        """Open the file and bring it up to date, unless it is open already."""
+        self._ready()
+
     def close(self) -> None:
         if self._database:
             self._database.close()
@@ -110,7 +117,7 @@ class Index:
 
     @property
     def revision(self) -> bytes:
-        """A cache key that changes whenever memories or projects may have changed."""
+        """A cache key that changes whenever memories, projects or rules may have changed."""
         return bytes(self.value("SELECT revision FROM progress"))
 
     @property
@@ -134,9 +141,10 @@ class Index:
 
         A large import or erasure leaves the index behind, and other readers need not wait for it.
         """
-        ledger, cursor = self._writable(), self._cursor()
+        if (ledger := self._ledger) is None:
+            return
         if (
-            cursor is None
+            (cursor := self._cursor()) is None
             or ledger.gained_any(kinds, cursor)
             or any(event.header.kind in kinds for event in self._missed_erasures(cursor))
         ):
@@ -277,7 +285,7 @@ class Index:
             for projection in _PROJECTIONS:
                 projection.apply(file, batch)
             for event in reversed(batch):
-                if event.header.kind.startswith(_RECALL_KINDS) and not _is_retention(event):
+                if event.header.kind.startswith(_REVISION_KINDS) and not _is_retention(event):
                     file.execute("UPDATE progress SET revision = ?", (event.id,))
                     break
         head = self._writable().head()

@@ -12,10 +12,12 @@ from ledger.kinds import (
     Paused,
     ProjectAliased,
     ProjectCard,
+    ProjectKnownAs,
     ProjectLocated,
     ProjectMerged,
     ProjectNamed,
     ProjectRuled,
+    ProjectSeen,
     Resumed,
     SessionCard,
     Subject,
@@ -46,6 +48,22 @@ TABLES = (
         name=lambda body: body.project.name,
         remote=lambda body: body.project.remote,
         indexed="path",
+    ),
+    EventTable(
+        "other_names",
+        [ProjectSeen],
+        "project TEXT, paths TEXT, remotes TEXT",
+        paths=lambda body: "\n".join(body.paths),
+        remotes=lambda body: "\n".join(body.remotes),
+        indexed="project",
+    ),
+    EventTable(
+        "hashed_names",
+        [ProjectKnownAs],
+        "project TEXT, folders TEXT, remotes TEXT, names TEXT",
+        remotes=lambda body: " ".join(body.remotes),
+        folders=lambda body: " ".join(body.folders),
+        names=lambda body: " ".join(body.names),
     ),
     EventTable(
         "merges",
@@ -112,9 +130,6 @@ class Pause(msgspec.Struct, frozen=True):
     """The ID of the paused project, or empty for all projects."""
     start: int
     end: int | None
-
-    def covers(self, project: Project) -> bool:
-        return not self.project or self.project in project.members
 
 
 def apply(file: Database, events: Sequence[Event]) -> None:
@@ -250,9 +265,50 @@ def linked_folders(index: IndexReader) -> list[str]:
 
 def locations(index: IndexReader, members: Sequence[str]) -> list[Location]:
     """Return the folders that a project was seen in, newest first and one for each path."""
-    sql = f"{_LOCATION} WHERE project IN ({marks(members)}) ORDER BY position"
-    by_path = {row[3]: Location(*row) for row in index.rows(sql, members)}
+    by_path = {location.path: location for location in history_of(index, members)}
     return sorted(by_path.values(), key=lambda location: -location.at)
+
+
+def history_at(index: IndexReader, paths: Sequence[str], fingerprint: str) -> list[Location]:
+    """Return every location that had one of these paths or this fingerprint, oldest first."""
+    where = f"path IN ({marks(paths)}) OR fingerprint = ?"
+    rows = index.rows(f"{_LOCATION} WHERE {where} ORDER BY position", (*paths, fingerprint or None))
+    return [Location(*row) for row in rows]
+
+
+def history_of(index: IndexReader, members: Sequence[str]) -> list[Location]:
+    """Return every location that a project has had, oldest first."""
+    sql = f"{_LOCATION} WHERE project IN ({marks(members)}) ORDER BY position"
+    return [Location(*row) for row in index.rows(sql, members)]
+
+
+def other_names(index: IndexReader, members: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Return the further paths and remotes with which a project has been seen."""
+    sql = f"SELECT paths, remotes FROM other_names WHERE project IN ({marks(members)})"
+    rows = index.rows(sql, members)
+    paths, remotes = ({name for row in rows for name in row[n].split("\n") if name} for n in (0, 1))
+    return paths, remotes
+
+
+def seen_in(index: IndexReader, path: str) -> Project | None:
+    """Return the project that was last seen with this further path, such as a worktree's."""
+    sql = """SELECT project FROM other_names WHERE instr(char(10) || paths || char(10), ?)
+             ORDER BY position DESC"""
+    id = index.value(sql, (f"\n{path}\n",))
+    return get(index, id) if id else None
+
+
+def every_folder(index: IndexReader) -> list[str]:
+    return [path for (path,) in index.rows("SELECT DISTINCT path FROM locations")]
+
+
+def hashed_names(index: IndexReader) -> list[ProjectKnownAs]:
+    return [
+        ProjectKnownAs(
+            project=id, folders=(*f.split(),), remotes=(*r.split(),), names=(*n.split(),)
+        )
+        for id, f, r, n in index.rows("SELECT project, folders, remotes, names FROM hashed_names")
+    ]
 
 
 def rules(index: IndexReader) -> list[ProjectRule]:
@@ -297,7 +353,3 @@ def pause_periods(changes: Sequence[Row]) -> list[Row]:
         elif subject in starts:
             ended.append((*subject, starts.pop(subject), at))
     return ended + [(*subject, start, None) for subject, start in starts.items()]
-
-
-def is_paused(index: IndexReader, project: Project) -> bool:
-    return any(pause.end is None and pause.covers(project) for pause in pauses(index))

@@ -28,6 +28,7 @@ from ledger.kinds.erasure import Erased as Erased
 from ledger.kinds.erasure import ErasureNoticed as ErasureNoticed
 from ledger.kinds.erasure import LinesWithheld as LinesWithheld
 from ledger.kinds.erasure import NoticesHeeded as NoticesHeeded
+from ledger.kinds.erasure import Tombstone as Tombstone
 from ledger.kinds.erasure import ValueBanned as ValueBanned
 from ledger.kinds.knowledge import KnowledgeDefined as KnowledgeDefined
 from ledger.kinds.knowledge import KnowledgeRemoved as KnowledgeRemoved
@@ -60,11 +61,13 @@ from ledger.kinds.pools import PoolNamed as PoolNamed
 from ledger.kinds.projects import Mode as Mode
 from ledger.kinds.projects import ProjectAliased as ProjectAliased
 from ledger.kinds.projects import ProjectCard as ProjectCard
+from ledger.kinds.projects import ProjectKnownAs as ProjectKnownAs
 from ledger.kinds.projects import ProjectLocated as ProjectLocated
 from ledger.kinds.projects import ProjectMerged as ProjectMerged
 from ledger.kinds.projects import ProjectNamed as ProjectNamed
 from ledger.kinds.projects import ProjectRelated as ProjectRelated
 from ledger.kinds.projects import ProjectRuled as ProjectRuled
+from ledger.kinds.projects import ProjectSeen as ProjectSeen
 from ledger.kinds.projects import ProvidersForbidden as ProvidersForbidden
 from ledger.kinds.projects import Subject as Subject
 from ledger.kinds.sessions import Distilled as Distilled

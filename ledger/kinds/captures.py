@@ -2,13 +2,13 @@
 
 import msgspec
 
-from ledger.kinds.body import Body, Number
+from ledger.kinds.body import Body, Handling, Number
 
 
 class Capture(Body, frozen=True, kw_only=True):
     """One record of an agent's transcript, redacted."""
 
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device", text=("text", "speaker"), paths=("cwd",))
 
     agent: str
     session: str
@@ -30,6 +30,7 @@ class Prompt(Capture, frozen=True, kw_only=True):
     """What a person typed. No other capture can instruct."""
 
     KIND = "capture.prompt"
+    HANDLING = Handling("session", "device", text=("text", "speaker", "about"), paths=("cwd",))
 
     via: str = ""
     """Empty at the prompt. Otherwise `queued`, `slash`, `rejection` or `answer`."""
@@ -51,6 +52,9 @@ class ToolUse(Capture, frozen=True, kw_only=True):
     """A tool call together with its result, which is `text`."""
 
     KIND = "capture.tool"
+    HANDLING = Handling(
+        "session", "device", text=("text", "command", "arguments"), paths=("cwd", "changed")
+    )
 
     tool: str
     command: str = ""
@@ -67,7 +71,7 @@ class Followed(Body, frozen=True, kw_only=True):
     """Where a session's transcript is, so that it is found again without the read cursors."""
 
     KIND = "capture.followed"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device", paths=("cwd", "path"))
 
     agent: str
     session: str
@@ -80,14 +84,14 @@ class Withheld(Body, frozen=True, kw_only=True):
     """Takes the source key of a record that must never be captured."""
 
     KIND = "capture.withheld"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device", erase="never", restore="carried")
 
 
 class Delivered(Body, frozen=True, kw_only=True):
     """Records that some events of A2A or AG-UI streams have been dealt with."""
 
     KIND = "capture.delivered"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device", erase="never")
 
     keys: bytes
     """Eight bytes for each, from its ID or its place."""
@@ -97,7 +101,7 @@ class Unfinished(Body, frozen=True, kw_only=True):
     """Pieces of messages that are still being streamed, under a key that lasts until they end."""
 
     KIND = "capture.unfinished"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device")
 
     conversation: str
     """A hash that identifies the conversation."""
@@ -108,7 +112,7 @@ class Imported(Body, frozen=True, kw_only=True):
     """Lists what an import added, in the same commit, so that the import can be undone."""
 
     KIND = "import.added"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device", erase="never")
 
     run: str
     source: str
@@ -120,7 +124,7 @@ class ImportUndone(Body, frozen=True, kw_only=True):
     """Lists the records that were erased only to undo an import, and so may be imported again."""
 
     KIND = "import.undone"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device", erase="never", restore="carried")
 
     run: str
     keys: tuple[bytes, ...]
@@ -128,7 +132,7 @@ class ImportUndone(Body, frozen=True, kw_only=True):
 
 class Paused(Body, frozen=True, kw_only=True):
     KIND = "capture.paused"
-    DEVICE_ONLY = True
+    HANDLING = Handling("rule", "device", erase="never", restore="carried")
 
     project: str = ""
     """Empty for everywhere."""
@@ -136,14 +140,14 @@ class Paused(Body, frozen=True, kw_only=True):
 
 class Resumed(Body, frozen=True, kw_only=True):
     KIND = "capture.resumed"
-    DEVICE_ONLY = True
+    HANDLING = Handling("rule", "device", erase="never", restore="carried")
 
     project: str = ""
 
 
 class AgentPaused(Body, frozen=True, kw_only=True):
     KIND = "capture.agent_paused"
-    DEVICE_ONLY = True
+    HANDLING = Handling("rule", "device", erase="never", restore="carried")
 
     agent: str
     session: str = ""
@@ -152,7 +156,7 @@ class AgentPaused(Body, frozen=True, kw_only=True):
 
 class AgentResumed(Body, frozen=True, kw_only=True):
     KIND = "capture.agent_resumed"
-    DEVICE_ONLY = True
+    HANDLING = Handling("rule", "device", erase="never", restore="carried")
 
     agent: str
     session: str = ""
@@ -177,7 +181,7 @@ class Pruned(Body, frozen=True, kw_only=True):
     """
 
     KIND = "capture.pruned"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device", erase="never")
 
     agent: str
     session: str

@@ -1,13 +1,15 @@
 """The events that define and remove knowledge bases."""
 
-from ledger.kinds.body import Body, Number
+from ledger.kinds.body import Body, Handling, Number
 
 
 class KnowledgeDefined(Body, frozen=True, kw_only=True):
     """A knowledge base. The latest with one ID holds."""
 
     KIND = "knowledge.defined"
-    DEVICE_ONLY = True
+    HANDLING = Handling(
+        "project", "device", text=("name", "description"), paths=("root", "include", "exclude")
+    )
 
     id: str
     project: str
@@ -22,6 +24,6 @@ class KnowledgeDefined(Body, frozen=True, kw_only=True):
 
 class KnowledgeRemoved(Body, frozen=True, kw_only=True):
     KIND = "knowledge.removed"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device", erase="never", restore="carried")
 
     id: str

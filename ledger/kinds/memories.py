@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from ledger.kinds.body import Body, Revision
+from ledger.kinds.body import Body, Handling, Revision
 from ledger.kinds.projects import ProjectCard
 
 MemoryKind = Literal["summary", "decision", "lesson", "attempt", "todo", "preference"]
@@ -26,7 +26,7 @@ class FileSketch(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, 
 
 class MemorySaved(Body, frozen=True, kw_only=True):
     KIND = "memory.saved"
-    FOR_TEAMS = True
+    HANDLING = Handling("memory", "team", text=("title", "body"), paths=("project",))
 
     id: str
     kind: str
@@ -65,6 +65,7 @@ class MemorySeen(Body, frozen=True, kw_only=True):
     """Records that a session showed a memory again or, with no session, its owner confirmed it."""
 
     KIND = "memory.seen"
+    HANDLING = Handling("memory", "personal")
 
     memory: str
     agent: str = ""
@@ -75,7 +76,7 @@ class MemorySeen(Body, frozen=True, kw_only=True):
 
 class MemoryRetracted(Body, frozen=True, kw_only=True):
     KIND = "memory.retracted"
-    FOR_TEAMS = True
+    HANDLING = Handling("memory", "team", restore="carried", text=("reason",))
 
     memory: str
     reason: str = ""
@@ -87,7 +88,7 @@ class MemoryRetracted(Body, frozen=True, kw_only=True):
 
 class MemoryRestored(Body, frozen=True, kw_only=True):
     KIND = "memory.restored"
-    FOR_TEAMS = True
+    HANDLING = Handling("memory", "team", restore="carried")
 
     memory: str
     retractions: tuple[bytes, ...]
@@ -96,7 +97,7 @@ class MemoryRestored(Body, frozen=True, kw_only=True):
 
 class MemoryMarked(Body, frozen=True, kw_only=True):
     KIND = "memory.marked"
-    FOR_TEAMS = True
+    HANDLING = Handling("memory", "team", restore="carried")
 
     memory: str
     flag: Flag
@@ -115,7 +116,7 @@ class Consolidated(Body, frozen=True, kw_only=True):
     """Lists the changes that a consolidation run made in the same commit, so they can be undone."""
 
     KIND = "memory.consolidated"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device")
 
     run: str
     by: str
@@ -126,7 +127,7 @@ class Consolidated(Body, frozen=True, kw_only=True):
 
 class ConsolidationUndone(Body, frozen=True, kw_only=True):
     KIND = "memory.consolidation_undone"
-    DEVICE_ONLY = True
+    HANDLING = Handling("store", "device")
 
     run: str
 
@@ -135,6 +136,7 @@ class MemoryRated(Body, frozen=True, kw_only=True):
     """A rating of a memory. Only the ratings of the memory's highest revision count."""
 
     KIND = "memory.rated"
+    HANDLING = Handling("memory", "personal", restore="carried")
 
     memory: str
     verdict: Verdict | None
@@ -146,6 +148,7 @@ class MemoryFiled(Body, frozen=True, kw_only=True):
     """Files a memory, and its later corrections, under a topic of the wiki."""
 
     KIND = "memory.filed"
+    HANDLING = Handling("memory", "personal", text=("topic",))
 
     memory: str
     topic: str
@@ -157,6 +160,7 @@ class MemoryOffered(Body, frozen=True, kw_only=True):
     """A memory waits for its owner's approval before it goes to a pool."""
 
     KIND = "memory.offered"
+    HANDLING = Handling("pool", "personal", restore="carried")
 
     memory: str
     pool: bytes

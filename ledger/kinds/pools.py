@@ -2,11 +2,12 @@
 
 import msgspec
 
-from ledger.kinds.body import Body, Number, Revision
+from ledger.kinds.body import Body, Handling, Number, Revision
 
 
 class DeviceNamed(Body, frozen=True, kw_only=True):
     KIND = "device.named"
+    HANDLING = Handling("pool", "personal", text=("name",))
 
     device: bytes
     name: str
@@ -16,7 +17,7 @@ class PoolMoved(Body, frozen=True, kw_only=True):
     """Sends a pool's other devices to its new relay. The last in the chain counts."""
 
     KIND = "pool.moved"
-    FOR_TEAMS = True
+    HANDLING = Handling("pool", "team")
 
     relay: str
     pin: bytes | None = None
@@ -28,6 +29,7 @@ class PoolJoined(Body, frozen=True, kw_only=True):
     """Tells a person's other devices, and their recovery, of a team. The highest revision holds."""
 
     KIND = "pool.joined"
+    HANDLING = Handling("pool", "personal", erase="never", restore="carried")
 
     pool: bytes
     relay: str
@@ -43,6 +45,7 @@ class PoolBound(Body, frozen=True, kw_only=True):
     """Sends a project's future memories of these kinds to a pool. Without kinds, none are sent."""
 
     KIND = "pool.bound"
+    HANDLING = Handling("rule", "personal", erase="never", restore="carried")
 
     project: str
     pool: bytes
@@ -53,7 +56,7 @@ class PoolBound(Body, frozen=True, kw_only=True):
 
 class PoolNamed(Body, frozen=True, kw_only=True):
     KIND = "pool.named"
-    FOR_TEAMS = True
+    HANDLING = Handling("pool", "team", text=("name",))
 
     name: str
 
@@ -62,7 +65,7 @@ class MemberNamed(Body, frozen=True, kw_only=True):
     """Names the member who carries the event or, from an admin, whoever uses an invite."""
 
     KIND = "member.named"
-    FOR_TEAMS = True
+    HANDLING = Handling("pool", "team", text=("name",))
 
     name: str
     invite: bytes = b""
@@ -84,6 +87,6 @@ class Carried(Body, frozen=True, kw_only=True):
     """Records who carried some events in a team's chain, so that projections need only events."""
 
     KIND = "pool.carried"
-    DEVICE_ONLY = True
+    HANDLING = Handling("pool", "device", erase="never")
 
     events: tuple[Carriage, ...]

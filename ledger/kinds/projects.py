@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from ledger.kinds.body import Body, Revision
+from ledger.kinds.body import Body, Handling, Revision
 
 Mode = Literal["off", "local", "normal"]
 Subject = Literal["project", "path", "remote"]
@@ -20,7 +20,7 @@ class ProjectCard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 class ProjectLocated(Body, frozen=True, kw_only=True):
     KIND = "project.located"
-    DEVICE_ONLY = True
+    HANDLING = Handling("project", "device", paths=("project", "path"))
 
     project: ProjectCard
     path: str
@@ -30,10 +30,38 @@ class ProjectLocated(Body, frozen=True, kw_only=True):
     """The user chose this, so it outranks the folder's remote."""
 
 
+class ProjectSeen(Body, frozen=True, kw_only=True):
+    """Records further folders and remotes of a project's work, so that rules for them reach it."""
+
+    KIND = "project.seen"
+    HANDLING = Handling("project", "device", paths=("paths", "remotes"))
+
+    project: str
+    paths: tuple[str, ...] = ()
+    """Such as a worktree, which may be removed later."""
+    remotes: tuple[str, ...] = ()
+
+
+class ProjectKnownAs(Body, frozen=True, kw_only=True):
+    """Lists hashed names that a restriction follows. They outlive the erasure of its project."""
+
+    KIND = "project.known_as"
+    HANDLING = Handling("rule", "personal", erase="never", restore="carried")
+
+    project: str
+    """The ID of the restricted project, or one that is derived from a rule's pattern."""
+    folders: tuple[str, ...] = ()
+    """The fingerprints of its own folders."""
+    remotes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """Any others, such as its paths."""
+
+
 class ProjectAliased(Body, frozen=True, kw_only=True):
     """Records that the card's remote also names this project."""
 
     KIND = "project.aliased"
+    HANDLING = Handling("project", "personal", paths=("project",))
 
     project: ProjectCard
 
@@ -42,7 +70,7 @@ class ProjectNamed(Body, frozen=True, kw_only=True):
     """Records a project that an import met, and whose folder it could not tell."""
 
     KIND = "project.named"
-    DEVICE_ONLY = True
+    HANDLING = Handling("project", "device", paths=("project",))
 
     project: ProjectCard
 
@@ -51,6 +79,7 @@ class ProjectMerged(Body, frozen=True, kw_only=True):
     """A project is part of another, or no longer is."""
 
     KIND = "project.merged"
+    HANDLING = Handling("rule", "personal", restore="carried")
 
     project: str
     into: str
@@ -60,6 +89,7 @@ class ProjectMerged(Body, frozen=True, kw_only=True):
 
 class ProjectRuled(Body, frozen=True, kw_only=True):
     KIND = "project.ruled"
+    HANDLING = Handling("rule", "personal", restore="carried", paths=("pattern",))
 
     subject: Subject
     pattern: str
@@ -73,6 +103,7 @@ class ProjectRelated(Body, frozen=True, kw_only=True):
     """Two projects recall from each other, or no longer do."""
 
     KIND = "project.related"
+    HANDLING = Handling("rule", "personal", restore="carried")
 
     project: str
     other: str
@@ -84,6 +115,7 @@ class ProvidersForbidden(Body, frozen=True, kw_only=True):
     """Lists the kinds of provider that get nothing of a project. The highest revision holds."""
 
     KIND = "project.forbade"
+    HANDLING = Handling("rule", "personal", erase="never", restore="carried")
 
     project: str
     kinds: tuple[str, ...] = ()

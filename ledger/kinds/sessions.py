@@ -1,6 +1,6 @@
 """The events that record what was made of a session, or said about it."""
 
-from ledger.kinds.body import Body, Number, Revision
+from ledger.kinds.body import Body, Handling, Number, Revision
 from ledger.kinds.projects import ProjectCard
 
 
@@ -8,7 +8,7 @@ class Distilled(Body, frozen=True, kw_only=True):
     """A session's captures up to a ledger position have been distilled."""
 
     KIND = "extract.distilled"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device")
 
     agent: str
     session: str
@@ -31,7 +31,7 @@ class SessionImported(Body, frozen=True, kw_only=True):
     """Marks a session's earlier captures as history, which no model gets without agreement."""
 
     KIND = "capture.imported"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device")
 
     agent: str
     session: str
@@ -42,7 +42,7 @@ class SessionServed(Body, frozen=True, kw_only=True):
     """Names a party whose model answered in the session. A session may have several."""
 
     KIND = "capture.served"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device")
 
     agent: str
     session: str
@@ -55,7 +55,7 @@ class ExtractionAgreed(Body, frozen=True, kw_only=True):
     """The user agreed that a session's captures, up to a ledger position, go to a provider."""
 
     KIND = "extract.agreed"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device")
 
     agent: str
     session: str
@@ -70,7 +70,7 @@ class RecallJudged(Body, frozen=True, kw_only=True):
     """Which memories, by their IDs, a model thought worth giving with a recorded prompt."""
 
     KIND = "recall.judged"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device")
 
     agent: str
     session: str
@@ -85,7 +85,7 @@ class SessionAnnotated(Body, frozen=True, kw_only=True):
     """Sets or removes a hint, or a tag if `name` is `tag`. The last in the ledger holds."""
 
     KIND = "session.annotated"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device", text=("value",))
 
     agent: str
     session: str
@@ -99,7 +99,7 @@ class SessionHanded(Body, frozen=True, kw_only=True):
     """An account of one session, for another to get with its next prompt."""
 
     KIND = "session.handed"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device", text=("text",))
 
     agent: str
     session: str
@@ -115,6 +115,9 @@ class SessionCard(Body, frozen=True, kw_only=True):
     """A session as it may leave the device: without turns or paths. The highest revision holds."""
 
     KIND = "session.card"
+    HANDLING = Handling(
+        "session", "personal", text=("title", "labels", "derived"), paths=("project",)
+    )
 
     agent: str
     session: str
@@ -135,7 +138,7 @@ class SessionCarded(Body, frozen=True, kw_only=True):
     """Records that a session's card was made, so none is made again if another device erases it."""
 
     KIND = "session.carded"
-    DEVICE_ONLY = True
+    HANDLING = Handling("session", "device")
 
     agent: str
     session: str

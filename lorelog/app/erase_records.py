@@ -8,9 +8,10 @@ import msgspec
 from ledger.event import PERSONAL, Draft, is_team
 from lorelog.app import ingest
 from lorelog.capture.protocols import forwarding
-from lorelog.erasure import erasing, notices
-from lorelog.erasure.plan import ErasurePlan, ErasureTarget, spellings_of
-from lorelog.policy import rule_inheritance
+from lorelog.erasure import erasing, notices, tombstones
+from lorelog.erasure.plan import ErasurePlan, ErasureTarget
+from lorelog.erasure.text_matching import masked, spellings_of
+from lorelog.policy import rule_changes
 from lorelog.policy.project_context import context_chosen
 from lorelog.redaction import banned_values
 from lorelog.sessions import catalogue
@@ -19,7 +20,8 @@ from lorelog.sync.erasure_status import OUT_OF_REACH, ErasureStatus, other_devic
 from lorelog.sync.erasure_sync import ErasureSync
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import DeviceView
-from lorelog.text.amounts import listed
+from lorelog.text.amounts import counted, listed
+from projections import memory_queries
 
 Unlock = Callable[[], AbstractContextManager[PersonalLink]]
 
@@ -33,10 +35,19 @@ class EraseRequest(msgspec.Struct, frozen=True):
     text: str | None = None
 
 
+class DoomedMemory(msgspec.Struct, frozen=True):
+    id: str
+    title: str
+    """Its title, with a mark in place of the text that is to be erased."""
+    matched: list[str]
+    """The fields that hold the text. There are none if it only came from something that does."""
+
+
 class Preview(msgspec.Struct, frozen=True):
     events: ErasurePlan
     files: list[str]
     """The files of knowledge bases that contain the text."""
+    memories: list[DoomedMemory]
 
 
 class EraseResult(msgspec.Struct, frozen=True):
@@ -50,7 +61,8 @@ class EraseResult(msgspec.Struct, frozen=True):
 def preview(store: Store, request: EraseRequest) -> Preview:
     """List what would be erased, without first importing, pulling or changing anything."""
     target = _target(store, request)
-    return Preview(erasing.preview(store, target), erasing.files_holding(store, target))
+    plan = erasing.preview(store, target)
+    return Preview(plan, erasing.files_holding(store, target), _memories_in(store, plan, target))
 
 
 def erase(
@@ -75,11 +87,11 @@ def erase(
         target = _target(store, request)
         plan = erasing.preview(store, target)
         files = erasing.files_holding(store, target) if preview_files else []
-        redact = approve(Preview(plan, files))
-        along_with: list[Draft] = []
+        redact = approve(Preview(plan, files, _memories_in(store, plan, target)))
+        along_with = tombstones.drafts_for(store, plan, text)
         if request.project:
             context = context_chosen(store.index, store.settings, request.project)
-            along_with += rule_inheritance.inherited_restrictions(store, context)
+            rule_changes.keep_names(store, context)
         identity = erasure_sync.identity
         others = other_devices(store, identity) if identity and text else []
         if text:
@@ -108,9 +120,15 @@ def _target(store: Store, request: EraseRequest) -> ErasureTarget:
     )
 
 
+def _memories_in(store: Store, plan: ErasurePlan, target: ErasureTarget) -> list[DoomedMemory]:
+    found = ((id, memory_queries.get(store.index, id)) for id in plan.memories)
+    titles = {id: masked(target.spellings, memory.title) if memory else "" for id, memory in found}
+    return [DoomedMemory(id, titles[id], plan.matches.get(id, [])) for id in titles]
+
+
 def _what_remains(outcome: erasing.ErasureOutcome, *, by_text: bool) -> Iterator[str]:
     if outcome.memories and not (outcome.sessions or by_text):
-        yield "Earlier versions, and the sessions that memories came from, are still stored."
+        yield "The sessions that these memories came from are still stored."
     if outcome.files:
         yield f"It is out of the knowledge bases, and still in these files:{listed(outcome.files)}"
     yield OUT_OF_REACH
@@ -127,6 +145,11 @@ def _about_the_text(plan: ErasurePlan, others: list[DeviceView], redacted: bool)
         )
     offer = "To redact this text from now on, run this again with --redact."
     yield "This text is redacted from now on." if redacted else offer
+    if plan.spared_names:
+        yield (
+            f"{counted(plan.spared_names, 'event')} stayed, in which it is only a part of the name "
+            "of a branch, a folder or the like. To erase those, give the whole name."
+        )
     if plan.spared_rules:
         yield (
             "A project rule holds the text, and was kept so that it goes on applying. Remove it "

@@ -12,7 +12,7 @@ from lorelog.capture.transcript_discovery import (
     transcripts_in,
 )
 from lorelog.extract.retire_rule_notes import awaits_a_model
-from lorelog.policy import rule_changes
+from lorelog.policy import gate, rule_changes
 from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
 from projections import memory_queries
@@ -42,7 +42,7 @@ def find_history(
         except OSError as error:
             result.fail(str(error.filename), 0, error.strerror or "unreadable")
     projects = by_project(store, transcripts)
-    return transcripts, [each for each in projects if each.project_context.mode != "off"]
+    return transcripts, [each for each in projects if not each.project_context.denial(gate.RECORD)]
 
 
 def sample_memories(store: Store, context: ProjectContext) -> list[Memory]:

@@ -15,6 +15,7 @@ from ledger.errors import StorageError
 from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.registry import format_of
 from lorelog.app.branch_watcher import BranchWatcher
+from lorelog.app.hook_context import FirstFolders, context_of_call
 from lorelog.app.project_notes import ProjectNotes
 from lorelog.app.tool_hooks import narrow_to_search
 from lorelog.config.paths import Paths
@@ -23,8 +24,10 @@ from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.model import EmbeddingModel
 from lorelog.extract.filter.filtering import worth_recalling
-from lorelog.policy import agent_pauses
-from lorelog.policy.project_context import ProjectContext, context_at, context_of
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
+from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import (
     branches,
     earlier_fixes,
@@ -36,6 +39,7 @@ from lorelog.recall import (
 from lorelog.recall.branches import BranchRef
 from lorelog.recall.candidate_cache import CandidateCache
 from lorelog.recall.code_searches import CodeSearch
+from lorelog.recall.projects import former_project_hint
 from lorelog.recall.prompt_digest import Injection
 from lorelog.recall.prompt_text import query_of
 from lorelog.recall.ranking_context import ProjectRankingContext
@@ -47,7 +51,7 @@ from lorelog.sessions import handoffs
 from lorelog.shell.error_signatures import Signature
 from lorelog.store import Store
 from lorelog.store.state import State
-from projections import memory_queries, projects, session_queries
+from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import MemoryFilter
 from projections.nearest_vectors import Neighbours, Vectors
@@ -104,6 +108,7 @@ class HookResponder:
         self._turns = TurnBudgets()
         self._handoffs = handoffs.HandoffDelivery(self._index, self.state)
         self.branches = BranchWatcher()
+        self.first_folders = FirstFolders()
 
     def close(self) -> None:
         self._embedding_thread.shutdown()
@@ -231,11 +236,24 @@ class HookResponder:
 
         return HookResponse(recalled.text, remember, take_back)
 
+    def former_project_notice(self, call: HookCall, settings: Settings) -> str:
+        """Tell the person, once, if the folder's earlier memories belong to another project."""
+        context = self._recall_context(call, settings)
+        if not (context and context.former):
+            return ""
+        told = f"told of {context.former[0]} in {context.project.id}"
+        if self.state.milestone(told):
+            return ""
+        self.state.set_milestone(told, 1)
+        return former_project_hint(self._index, context)
+
     def _recall_context(self, call: HookCall, settings: Settings) -> ProjectContext | None:
         """Refresh the index and find the call's project. None where nothing may be recalled."""
         self._index.refresh()
-        context = self._find_project(call, settings)
-        return context if context and context.mode != "off" else None
+        if not call.cwd.startswith("/"):
+            return None
+        context = context_of_call(self._index, self.state, settings, call)
+        return None if context.denial(gate.RECALL) else context
 
     def _ranking(self, context: ProjectContext, settings: Settings) -> ProjectRankingContext:
         is_merged = self.branches.is_merged
@@ -250,18 +268,6 @@ class HookResponder:
         only = MemoryFilter(projects=context.project.members)
         recent = memory_queries.newest(self._index, only, _RECENT_MEMORIES)
         return branches.branch_refs(context.checkout, recent)
-
-    def _find_project(self, call: HookCall, settings: Settings) -> ProjectContext | None:
-        if not call.cwd.startswith("/"):
-            return None
-        context = context_at(self._index, settings, call.cwd)
-        if context.unrecorded and context.checkout and context.checkout.loose:
-            # The agent is in a folder that is no project, so its session's project still applies.
-            for session in session_queries.starting_with(self._index, call.session or "\0"):
-                project = session.id == call.session and projects.get(self._index, session.project)
-                if project:
-                    return context_of(self._index, settings, project)
-        return context
 
     def _seen(self, recipient: Recipient, reset: bool) -> set[str]:
         """What the recipient has already been given, as a set that callers update in place."""
@@ -284,10 +290,13 @@ class HookResponder:
         settings: Settings,
     ) -> list[PromptQuery]:
         """Build the query for the prompt, followed by one for each of a planner's searches."""
-        if settings.recall_search.is_remote and self._must_stay_local(call, context, settings):
+        origin = None
+        if settings.recall_search.is_remote:
+            origin = self.first_folders.origin_of_prompt(self._index, settings, call, context)
+        if origin and gate.decide(context.policy, origin, gate.EMBEDDER):
             settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
-        planned = [self._query(text, settings) for text in queries]
-        return [early or self._query(prompt, settings), *planned]
+        planned = [self._query(text, settings, origin) for text in queries]
+        return [early or self._query(prompt, settings, origin), *planned]
 
     def _digest(
         self,
@@ -306,13 +315,6 @@ class HookResponder:
             candidates, prompt_query, limits, seen, session, ranking, prompt_queries[1:]
         )
 
-    def _must_stay_local(self, call: HookCall, context: ProjectContext, settings: Settings) -> bool:
-        """Whether a `local` project or a pause keeps the prompt from a remote embedder."""
-        if context.mode == "local" or projects.is_paused(self._index, context.project):
-            return True
-        with Store(self._paths, settings) as store:
-            return agent_pauses.is_paused(store, call.agent, call.session)
-
     def _early_query(self, prompt: str, settings: Settings) -> PromptQuery | None:
         """Start embedding the prompt before its project is known, since that step is slowest.
 
@@ -321,7 +323,7 @@ class HookResponder:
         is_wanted = prompt and settings.prompt_context.enabled and not settings.recall_search.server
         return self._query(prompt, settings) if is_wanted else None
 
-    def _query(self, prompt: str, settings: Settings) -> PromptQuery:
+    def _query(self, prompt: str, settings: Settings, origin: Origin | None = None) -> PromptQuery:
         """Build the query for a text, and start to embed the text on another thread."""
         search, embedder = settings.recall_search, self._embedder
         prompt_query = query_of(prompt, search.method)
@@ -331,11 +333,11 @@ class HookResponder:
             return prompt_query
 
         def embed() -> Vectors:
-            if not model.is_remote:
+            if origin is None:
                 return model.query(prompt_query.gist, hurried=True)
             with Store(self._paths, settings) as store:
-                gist = query_of(store.redactor.redact(prompt)).gist
-            return model.query(gist, hurried=True)
+                permit = Permit(store, origin, gate.EMBEDDER)
+                return model.query(query_of(permit.redact(prompt)).gist, permit, hurried=True)
 
         vector = self._embedding_thread.submit(embed)
 

@@ -17,7 +17,7 @@ from lorelog.capture.cursors import Transcript
 from lorelog.capture.protocols import UNFINISHED
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
-from lorelog.capture.transcript_discovery import size_of
+from lorelog.capture.transcript_discovery import folders_of, size_of
 from lorelog.store import Store, failure_log
 from lorelog.text.jsonl import well_formed
 from projections import session_queries
@@ -90,6 +90,7 @@ def import_transcripts(
 
     transcripts = with_subagents(transcripts)
     recorder = Recorder(store, result, live=False, history=history)
+    recorder.nearby = cache(lambda: folders_of(transcripts))
     if ImportIndexer.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
         with ImportIndexer(store) as indexer:
             recorder.on_commit = indexer.on_commit

@@ -2,14 +2,18 @@
 
 import os
 import re
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ledger import backup as backups
+from ledger.database import Database
 from ledger.errors import LorelogError
 from ledger.event import now
-from ledger.files import make_private_directory
+from ledger.files import FileLock, make_private_directory
+from ledger.store import Ledger
 from lorelog.app import home_move, restore_backup
+from lorelog.app.restore_survey import Losses, survey
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.memory.export_file import require_outside
@@ -24,6 +28,8 @@ class BackupFile(NamedTuple):
     home: str
     """The home directory in which the backup was made, or an empty string if that is unknown."""
     move: home_move.Move | None
+    losses: Losses | None
+    """What a restore would lose. None if the present ledger is too damaged to tell."""
 
 
 class RestoreOutcome(NamedTuple):
@@ -45,13 +51,13 @@ def back_up(store: Store, path: Path, *, force: bool) -> tuple[Path, int]:
     return path, backups.back_up(store.ledger.database, path.resolve(), _home())
 
 
-def inspect(file: Path, old_home: Path | None) -> BackupFile:
-    """Count a backup's events, and work out whether it was made in another home directory."""
+def inspect(paths: Paths, file: Path, old_home: Path | None) -> BackupFile:
+    """Count a backup's events and what it lacks, and see whether it was made in another home."""
     with backups.opened(file) as found:
-        events = backups.events_in(found)
+        events, losses = backups.events_in(found), _losses(paths, found)
         old = well_formed(os.path.abspath(old_home)) if old_home else backups.home_of(found)
     move = home_move.Move(old, _home()) if old not in ("", "/", _home()) else None
-    return BackupFile(file, events, old, move)
+    return BackupFile(file, events, old, move, losses)
 
 
 def restore(paths: Paths, backup: BackupFile) -> RestoreOutcome:
@@ -63,6 +69,15 @@ def restore(paths: Paths, backup: BackupFile) -> RestoreOutcome:
         stray = [] if backup.home else home_move.rules_elsewhere(store, _home())
         lacks_keys = not paths.identity.exists() and bool(identity_file.device_names(store))
     return RestoreOutcome(restored, rehomed, stray, lacks_keys)
+
+
+def _losses(paths: Paths, backup: Database) -> Losses | None:
+    if not paths.ledger.exists():
+        return Losses()
+    lock = FileLock(paths.write_lock)
+    with suppress(LorelogError), closing(Ledger(paths.ledger, lock, paths.ledger_key)) as current:
+        return survey(current, backup)[1]
+    return None
 
 
 def _home() -> str:

@@ -1,29 +1,32 @@
 """Pauses and resumes capture: everywhere, for a project, or for an agent or one of its sessions."""
 
-from ledger.event import Draft
+from collections.abc import Collection
+
+from ledger.event import DEVICE, Draft
 from ledger.kinds import AgentPaused, AgentResumed, Paused, Resumed
 from lorelog.app.ingest import catch_up
-from lorelog.policy import agent_pauses
+from lorelog.policy import rule_changes
 from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
-from projections import projects
+from projections import agent_pauses, projects
 
 
 def pause(store: Store, context: ProjectContext | None) -> bool:
     """Pause capture for a project, or everywhere for None. Returns whether that is a change."""
-    if _open_pauses(store, context):
+    if _open_pauses(store, context.project.members if context else [""]):
         return False
     catch_up(store, summarise=False)  # What came before the pause is still wanted.
-    unrecorded = context.unrecorded if context and context.mode != "off" else ()
-    store.append([*unrecorded, Draft(Paused(project=context.project.id if context else ""))])
+    with store.writing():
+        paused = Paused(project=context.project.id if context else "")
+        store.append([*(context.unrecorded if context else ()), Draft(paused)])
+        if context:
+            rule_changes.attach_names(store, context, DEVICE)
     return True
 
 
 def resume(store: Store, context: ProjectContext | None) -> bool:
     """End a project's pause, or every pause for None. Returns whether that is a change."""
-    paused = _open_pauses(store, context)
-    if context is None:
-        paused = [pause.project for pause in projects.pauses(store.index) if pause.end is None]
+    paused = _open_pauses(store, rule_changes.own_holders(context) if context else None)
     if paused:
         catch_up(store, summarise=False)  # This withholds what was written during the pause.
         store.append([Draft(Resumed(project=project)) for project in paused])
@@ -48,10 +51,9 @@ def resume_agent(store: Store, agent: str, session: str) -> bool:
 
 
 def _agent_is_paused(store: Store, agent: str, session: str) -> bool:
-    return any(pause.session == session for pause in agent_pauses.in_force(store, [agent]))
+    return any(pause.session == session for pause in agent_pauses.in_force(store.index, agent))
 
 
-def _open_pauses(store: Store, context: ProjectContext | None) -> list[str]:
-    wanted = context.project.members if context else ("",)
-    pauses = projects.pauses(store.index)
-    return [pause.project for pause in pauses if pause.end is None and pause.project in wanted]
+def _open_pauses(store: Store, among: Collection[str] | None) -> list[str]:
+    paused = (pause.project for pause in projects.pauses(store.index) if pause.end is None)
+    return [id for id in paused if among is None or id in among]

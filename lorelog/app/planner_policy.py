@@ -6,12 +6,11 @@ from collections.abc import Callable
 from ledger.errors import LorelogError
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.registry import format_of
+from lorelog.app.hook_context import FirstFolders, context_of_call
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
 from lorelog.config.settings import Settings
 from lorelog.extract.filter.filtering import worth_recalling
-from lorelog.policy import agent_pauses
-from lorelog.policy.project_context import context_at
 from lorelog.recall.prompt_text import query_of
 from lorelog.recall.relevance_gate import is_everyday
 from lorelog.store import Store, failure_log
@@ -23,8 +22,8 @@ _MOST_SESSIONS = 10_000
 class PlannerPolicy:
     """Asks the planner model about each session's first prompt. It is safe across threads."""
 
-    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
-        self._paths, self._settings = paths, settings
+    def __init__(self, paths: Paths, settings: LiveSettings, first_folders: FirstFolders) -> None:
+        self._paths, self._settings, self._first_folders = paths, settings, first_folders
         self._planned: set[str] = set()
 
     def queries(self, call: HookCall, settings: Settings, hold: Callable[[int], None]) -> list[str]:
@@ -54,10 +53,9 @@ class PlannerPolicy:
         try:
             self._settings.valid()  # A broken file may hold new patterns to redact.
             with Store(self._paths, settings) as store:
-                context = context_at(store.index, settings, call.cwd)
-                is_paused = agent_pauses.is_paused(store, call.agent, call.session)
-                if not is_paused and search_planner.is_worth_asking(store, context, provider):
-                    return search_planner.queries_for(store, provider, prompt)
+                context = context_of_call(store.index, store.state, settings, call)
+                origin = self._first_folders.origin_of_prompt(store.index, settings, call, context)
+                return search_planner.queries_for(store, context, origin, provider, prompt)
         except (LorelogError, OSError) as error:
             failure_log.log_failure("planning a search", error)
         return []

@@ -23,8 +23,10 @@ from lorelog.llm.provider import ModelFailure, ModelRequest
 from lorelog.llm.provider_choice import model_of
 from lorelog.llm.reply_schema import list_of, one_of, record
 from lorelog.llm.scheduler import Scheduler
-from lorelog.policy.project_context import ProjectContext
-from lorelog.policy.provider_bans import is_barred, refusal_reason
+from lorelog.policy import gate, permits
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
+from lorelog.policy.project_context import ProjectContext, context_of_stored
 from lorelog.store import Store
 from projections import judged_recalls
 from projections.extraction import Stretch, last_held
@@ -75,8 +77,9 @@ def judge(
         hint = "Name one as `recall_comparison.judge.provider`, or leave out --judge."
         raise LorelogError("no_model", "The settings allow no judge.", hint)
     model = model_of(provider, store.paths)
-    if why := refusal_reason(store.index, context, provider):
-        raise LorelogError("not_allowed", f"No judge is asked, since {why}.", "Leave out --judge.")
+    if why := context.denial(sink := gate.to_model(provider)):
+        message = f"No judge is asked, since {why.reason}."
+        raise LorelogError("not_allowed", message, "Leave out --judge.")
     scheduler = Scheduler(store.paths, store.state, store.settings, model)
     scheduler.change(lambda account: account.unpaused(time.time()))
     result = Judgement(model.label, model.account)
@@ -84,19 +87,20 @@ def judge(
     failures = 0
     verdicts: dict[int, dict[str, bool]] = {}
     offered = [
-        _offered(store, context, provider, digests, number) for number in range(len(prompts))
+        _offered(store, context, sink, prompt, digests, n) for n, prompt in enumerate(prompts)
     ]
     held = {
         n for n, prompt in enumerate(prompts) if offered[n] and _is_held(store, provider, prompt)
     }
     projects = {context.project.id, *(memory.project for each in offered for memory in each)}
-    guard = partial(_require_unchanged, store, provider, projects, store.ledger.count(Erased.KIND))
+    permit = Permit(store, Origin(projects=tuple(projects)), sink)
+    guard = partial(_require_unchanged, permit, store.ledger.count(Erased.KIND))
     for number, (prompt, memories) in enumerate(zip(prompts, offered, strict=True)):
         verdict = known.get((prompt.agent, prompt.session, prompt.record), {})
         is_wanted = number not in held and any(memory.id not in verdict for memory in memories)
         if is_wanted and failures < FAILURES_BEFORE_A_PAUSE:
             try:
-                verdict = verdict | _ask(store, scheduler, prompt, memories, result, guard)
+                verdict = verdict | _ask(permit, scheduler, prompt, memories, result, guard)
             except LorelogError as error:
                 result.stopped = result.stopped or error.as_json()
                 failures += 1 if isinstance(error, ModelFailure) else FAILURES_BEFORE_A_PAUSE
@@ -112,12 +116,19 @@ def judge(
 
 
 def _offered(
-    store: Store, context: ProjectContext, provider: Provider, digests: Digests, number: int
+    store: Store,
+    context: ProjectContext,
+    sink: gate.Sink,
+    prompt: Prompt,
+    digests: Digests,
+    number: int,
 ) -> list[Memory]:
     """Return the memories in one prompt's digests that the provider may see and judge."""
+    if context_of_stored(store.index, context, prompt.agent, prompt.session).denial(sink):
+        return []
     given = {memory.id: memory for digest in digests.values() for memory in digest[number]}
     ours = (given[id] for id in sorted(given) if given[id].own)
-    return shareable(store, context, (m for m in ours if not is_barred(store, m.project, provider)))
+    return shareable(store, context, (m for m in ours if permits.allows(store, m.project, sink)))
 
 
 def _is_held(store: Store, provider: Provider, prompt: Prompt) -> bool:
@@ -126,23 +137,22 @@ def _is_held(store: Store, provider: Provider, prompt: Prompt) -> bool:
     return bool(last_held(store.index, key, Stretch(0), provider.destination))
 
 
-def _require_unchanged(store: Store, provider: Provider, projects: set[str], erasures: int) -> None:
+def _require_unchanged(permit: Permit, erasures: int) -> None:
     """Raise if anything was erased or barred from the provider since judging began."""
-    store.index.refresh()
-    is_any_barred = any(is_barred(store, project, provider) for project in projects)
-    if is_any_barred or store.ledger.erased_outright(skipping=erasures):
+    if permit.denial() or permit.store.ledger.erased_outright(skipping=erasures):
         message = "Meanwhile, something was erased or kept from the provider."
         raise LorelogError("changed", message, "Run it again.")
 
 
 def _ask(
-    store: Store,
+    permit: Permit,
     scheduler: Scheduler,
     prompt: Prompt,
     memories: Sequence[Memory],
     result: Judgement,
     guard: Callable[[], None],
 ) -> dict[str, bool]:
+    store = permit.store
     named, redactor = reply_schema.names("m", memories), store.redactor
     notes = {
         name: clean(f"{m.title}\n{m.body}".strip(), redactor, _LONGEST_MEMORY)
@@ -156,7 +166,7 @@ def _ask(
         guard()
         result.calls += 1
         request = ModelRequest(_INSTRUCTIONS, text.decode(), schema)
-        helpful = lease.ask(request, partial(_helpful, named), threading.Event())
+        helpful = lease.ask(permit, request, partial(_helpful, named), threading.Event())
     judged = RecallJudged(
         agent=prompt.agent,
         session=prompt.session,

@@ -43,9 +43,10 @@ def _embed(store: Store, backend: Backend, base: Base, bar: OpenBar) -> list[str
     from lorelog.knowledge import vectors
 
     try:
-        backend.require_may_send([base.project])
+        permit = backend.permit_for([base.project])
         with bar("Embedding") as reached:
-            vectors.embed(store.paths, base, backend.local.model(patient=True), reached=reached)
+            model = backend.local.model(patient=True)
+            vectors.embed(store.paths, base, model, reached=reached, permit=permit)
     except NoVectors as why:
         return [f"Search is by words alone. {why.message} {why.hint}"]
     return []

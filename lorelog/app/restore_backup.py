@@ -13,22 +13,13 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.files import FileLock, make_private_directory
 from ledger.kinds import (
-    AgentPaused,
-    AgentResumed,
     Erased,
-    ImportUndone,
-    LinesWithheld,
-    Paused,
-    PoolBound,
-    ProjectRuled,
-    ProvidersForbidden,
-    Resumed,
-    ValueBanned,
     Withheld,
 )
 from ledger.store import Ledger
+from lorelog.app import restore_survey
 from lorelog.config.paths import Paths
-from lorelog.erasure import replaced_ledgers
+from lorelog.erasure import replaced_ledgers, tombstones
 from lorelog.erasure.plan import plan_in
 from lorelog.recall import vector_files
 from lorelog.retention import pruned_captures
@@ -36,19 +27,6 @@ from projections.index import Index
 from relay.client.chain import inherit_duties
 
 _PRUNED_IN_A_COMMIT = 500
-_CHOICES = (
-    ImportUndone,
-    Paused,
-    Resumed,
-    AgentPaused,
-    AgentResumed,
-    ProjectRuled,
-    ProvidersForbidden,
-    PoolBound,
-    ValueBanned,
-    Withheld,
-    LinesWithheld,
-)
 
 
 class Restored(msgspec.Struct, frozen=True):
@@ -63,8 +41,8 @@ class Restored(msgspec.Struct, frozen=True):
 def restore(paths: Paths, backup_file: Path) -> Restored:
     """Restore the ledger from a backup in one commit, so a crash leaves the old or the new.
 
-    A backup knows nothing of later erasures, pauses, rules and bindings. Without them it would
-    bring erased text back, read private transcripts and share again, so they are carried over.
+    A backup knows nothing of later erasures, rules and retractions. Without them it would bring
+    erased text back, read private transcripts and share again, so they are carried over.
     """
     make_private_directory(paths.data)
     lock = FileLock(paths.write_lock)
@@ -78,8 +56,9 @@ def restore(paths: Paths, backup_file: Path) -> Restored:
                 forget_home(copy)
             with closing(Ledger(staging, lock, paths.ledger_key)) as staged:
                 kept = replaced_ledgers.keep_current(paths)
-                carried_over = kept is None or _carry_over(kept, staged, paths)
-                erased = _erase_again(staged, replaced_ledgers.erasures(paths, lock))
+                unseen = _carry_over(kept, staged, paths) if kept else []
+                erasures = [*replaced_ledgers.erasures(paths, lock), Erased(ids=(*(unseen or ()),))]
+                erased, carried_over = _erase_again(staged, erasures), unseen is not None
                 with closing(Ledger(paths.ledger, lock, paths.ledger_key)) as ledger:
                     staged.database.copy_to(ledger.database)
                     ledger.database.empty_log()
@@ -91,28 +70,22 @@ def restore(paths: Paths, backup_file: Path) -> Restored:
             database.delete(staging)
 
 
-def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> bool:
-    """Copy the old ledger's privacy choices and erased source keys. False if it is unreadable."""
+def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> list[bytes] | None:
+    """Copy the old ledger's choices, withdrawals and erased source keys. None if it is unreadable.
+
+    Returns the IDs of the backup's events that hold an erased text, and that the erasure never saw.
+    """
     try:
         with closing(Ledger(kept, staged.lock, paths.ledger_key)) as old:
-            choices = list(old.read(kinds=[kind.KIND for kind in _CHOICES]))
             erasures = replaced_ledgers.erasures_in(old)
             erased = old.with_ids({id for erasure in erasures for id in erasure.ids})
             inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])
+            unseen = [*tombstones.holding_erased_text(old, restore_survey.unknown_to(old, staged))]
+            staged.copy_from(old, restore_survey.survey(old, staged.database)[0])
     except LorelogError:
-        return False
-    known = {event.id for event in staged.with_ids([event.id for event in choices])}
-    staged.append(
-        [
-            *(
-                Draft(event.body, event.header.scope, event.header.at, event.header.source)
-                for event in choices
-                if event.body is not None and event.id not in known
-            ),
-            *(Draft(Withheld(), source=e.header.source) for e in erased if e.header.source),
-        ]
-    )
-    return True
+        return None
+    staged.append([Draft(Withheld(), source=e.header.source) for e in erased if e.header.source])
+    return unseen
 
 
 def _erase_again(staged: Ledger, erasures: Sequence[Erased]) -> int:

@@ -10,6 +10,7 @@ from lorelog.policy.project_context import ProjectContext, context_chosen
 from lorelog.recall import memory_search
 from lorelog.recall.backends import Backend
 from lorelog.recall.pools import pool_named
+from lorelog.recall.projects import former_project_hint
 from lorelog.recall.ranking_context import NO_CONTEXT, ProjectRankingContext, RankingContext
 from lorelog.recall.views import Detail, MemoryHit
 from lorelog.store import Store
@@ -64,6 +65,12 @@ class MemorySelection(msgspec.Struct, frozen=True, kw_only=True):
             )
         return NO_CONTEXT
 
+    def hints(self, store: Store) -> list[str]:
+        """Say where the memories are that a person may miss here."""
+        with suppress(LorelogError):
+            return [*filter(None, [former_project_hint(store.index, self._context(store))])]
+        return []
+
     def _context(self, store: Store) -> ProjectContext:
         return context_chosen(store.index, store.settings, self.project, self.directory)
 
@@ -90,12 +97,15 @@ def search_memories(
     return memory_search.search(store.index, *asked, ranking=ranking, backend=backend)
 
 
-def notes_on(results: memory_search.MemoryResults, selection: MemorySelection) -> Iterator[str]:
+def notes_on(
+    store: Store, results: memory_search.MemoryResults, selection: MemorySelection
+) -> Iterator[str]:
     """Yield the remarks to print beside search results, such as that nothing was found."""
     if why := results.fallback:
         yield f"Searched by words alone. {why['message']} {why['hint']}"
     if not results.hits:
         yield "Nothing found." + ("" if selection.all_projects else " --all-projects looks wider.")
+        yield from selection.hints(store)
     elif results.match == "any":
         yield "No memory has every word. These come closest."
 

@@ -15,10 +15,12 @@ from lorelog.llm.provider import ModelRequest
 from lorelog.llm.provider_choice import model_of
 from lorelog.llm.reply_schema import TEXT, list_of, record
 from lorelog.llm.scheduler import Lease, Scheduler
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
 from lorelog.policy.project_context import ProjectContext
-from lorelog.policy.provider_bans import refusal_reason
 from lorelog.store import Store
-from projections import memory_queries, projects
+from projections import memory_queries
 from projections.memory_queries import MemoryFilter
 
 MOST_QUERIES = 3
@@ -53,16 +55,16 @@ def provider_for(settings: Settings, agent: str) -> Provider | None:
     return None
 
 
-def is_worth_asking(store: Store, context: ProjectContext, provider: Provider) -> bool:
-    """Whether the project allows the provider, is not paused, and has any memory to find."""
-    index = store.index
-    if refusal_reason(index, context, provider) or projects.is_paused(index, context.project):
-        return False
-    return bool(memory_queries.newest(index, MemoryFilter(projects=context.visible), 1))
-
-
-def queries_for(store: Store, provider: Provider, prompt: str) -> list[str]:
-    """Ask the model for searches, if a slot is free, by the deadline. Raises `ModelFailure`."""
+def queries_for(
+    store: Store, context: ProjectContext, origin: Origin, provider: Provider, prompt: str
+) -> list[str]:
+    """Ask the model for searches, if it may be asked and a slot is free. Raises `ModelFailure`."""
+    permit, only = (
+        Permit(store, origin, gate.to_model(provider)),
+        MemoryFilter(projects=context.visible),
+    )
+    if permit.denial() or not memory_queries.newest(store.index, only, 1):
+        return []
     stopping = threading.Event()
     timer = threading.Timer(seconds_in(store.settings.prompt_context.deadline), stopping.set)
     timer.start()
@@ -75,7 +77,9 @@ def queries_for(store: Store, provider: Provider, prompt: str) -> list[str]:
         schema = record(queries=list_of(TEXT, maxItems=MOST_QUERIES))
         with lease:
             request = ModelRequest(_INSTRUCTIONS, text.decode(), schema)
-            plan = lease.ask(request, lambda reply: reply_schema.decoded(reply, _Plan), stopping)
+            plan = lease.ask(
+                permit, request, lambda text: reply_schema.decoded(text, _Plan), stopping
+            )
     finally:
         timer.cancel()
     return [query[:_LONGEST_QUERY] for query in plan.queries if query.strip()][:MOST_QUERIES]

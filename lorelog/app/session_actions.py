@@ -2,10 +2,8 @@
 
 import os
 
-from ledger.errors import LorelogError
 from lorelog.app.ingest import catch_up
-from lorelog.memory.validation import require_capture
-from lorelog.policy import agent_pauses
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.sessions import catalogue, context_text, handoffs, queries, resume_session
 from lorelog.store import Store
@@ -27,17 +25,9 @@ def hand_over(
 
 def own_session(store: Store, context: ProjectContext, *, to_change: bool) -> str:
     """The ID of the session that runs this process. With `to_change`, a pause is an error."""
-    require_capture(context)
-    pauses = agent_pauses.in_force(store)
-    is_paused = projects.is_paused(store.index, context.project) or any(
-        pause.covers(*ours)
-        for pause in pauses
-        for ours in resume_session.running(os.environ).items()
-    )
-    if to_change and is_paused:
-        raise LorelogError(
-            "paused", "Capture is paused, so nothing was saved.", "`lorelog resume` ends the pause."
-        )
+    context.require(gate.RECORD)
+    for ours in (("", ""), *resume_session.running(os.environ).items()) if to_change else ():
+        context.right_now(*ours).require(gate.RECORD)
     catch_up(store, summarise=False)  # Its first turn may not have been read yet.
     return resume_session.current(store.index, os.environ)
 
@@ -52,10 +42,5 @@ def _recipient(store: Store, into: str, context: ProjectContext) -> tuple[str, s
         catalogue.require_recorded(index, parts)
         id, project = parts[-1].id, projects.get(index, parts[-1].project)
         context = context_of(index, store.settings, project) if project else context
-    if context.mode == "off":
-        raise LorelogError(
-            "project_off",
-            f"lorelog is off for the project {context.project.name}, so its prompts get nothing.",
-            "Without --into the text is printed.",
-        )
+    context.require(gate.RECALL, "Nothing was handed over")
     return context.project.id, id

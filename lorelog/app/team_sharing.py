@@ -10,7 +10,7 @@ from lorelog.erasure import erasing
 from lorelog.erasure.plan import ErasureTarget
 from lorelog.memory import memberships, publishing
 from lorelog.memory.memberships import Team
-from lorelog.policy.modes import held_projects
+from lorelog.policy import gate
 from lorelog.recall.memory_search import find
 from lorelog.store import Store
 from lorelog.sync.erasure_status import ErasureStatus, sentences
@@ -34,9 +34,9 @@ class Unpublished(msgspec.Struct, frozen=True):
 
 def publishable(store: Store, ids: Sequence[str]) -> list[Memory]:
     """Find the memories with these IDs, and raise if one of them may not leave this device."""
-    held, named = held_projects(store), [find(store.index, id) for id in ids]
+    named = [find(store.index, id) for id in ids]
     for memory in named:
-        publishing.require_publishable(memory, held)
+        publishing.require_publishable(store, memory, gate.DEVICES)
     return named
 
 
@@ -44,7 +44,7 @@ def for_devices(
     store: Store, named: list[Memory] | None, projects: ProjectIds, kinds: tuple[str, ...]
 ) -> list[Memory]:
     """Choose unpublished memories for the user's other devices: those `named`, or all if None."""
-    waiting = publishing.unpublished(store, projects, held_projects(store))
+    waiting = publishing.unpublished(store, projects)
     wanted = (memory for memory in waiting if named is None or memory in named)
     return [memory for memory in wanted if not kinds or memory.kind in kinds]
 
@@ -60,10 +60,10 @@ def for_team(
     pool = team.membership.pool
     memberships.require_writer(store, team)
     for memory in named or ():
-        publishing.require_not_private(store, memory)
+        publishing.require_publishable(store, memory, gate.TEAM)
     if named is None:
         only = MemoryFilter(projects=projects, kinds=kinds or _ALL_BUT_SUMMARIES)
-        found = publishing.unshared(store, pool, only, held_projects(store))
+        found = publishing.unshared(store, pool, only)
         named = [memory for memory in found if memory.project != GLOBAL]
     lacking = dict.fromkeys(memory for memory in named if pool not in memory.pools)
     return publishing.preview(store, lacking, pool)

@@ -11,6 +11,9 @@ from lorelog import __version__
 from lorelog.embedding import choice
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.files import ENGLISH, not_downloaded
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
 from lorelog.recall import vector_files
 from lorelog.store import Store, failure_log
 from projections import memory_queries, session_queries
@@ -66,7 +69,7 @@ def model_problem(store: Store) -> NoVectors | None:
     provider = settings.provider or ""
     try:
         model = open_model(store.paths, settings)
-        model.query("Is the model working?")
+        model.query("Is the model working?", Permit(store, Origin(), gate.EMBEDDER))
         for corpus in vector_files.CORPORA:
             with closing(vector_files.file_of(store.paths, provider, corpus)) as file:
                 model.made(file.space)

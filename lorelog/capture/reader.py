@@ -11,11 +11,13 @@ from lorelog.agents.storage import Extent
 from lorelog.agents.transcript import PARSER_VERSION, TranscriptContext
 from lorelog.capture import cursors
 from lorelog.capture.cursors import Cursor, Transcript
-from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
+from lorelog.capture.recorder import Recorder
+from lorelog.policy import gate
 from lorelog.store import failure_log
 from lorelog.text.jsonl import JsonLine, NotJson, UnreadableRecord
 
 UNFINISHED = "the last line is unfinished"
+_REVOCABLE = {denial.reason for denial in (gate.OFF, gate.MAY_BE_OFF, gate.PAUSED_NOW)}
 
 
 def read(
@@ -111,7 +113,7 @@ class _Reading:
         for record in records if is_new else ():
             reason = self._recorder.add(record, self._transcript, self._modified // 1000)
             self._records += reason is None
-            self._gaps = self._gaps or reason in (OFF, PAUSED_NOW)
+            self._gaps = self._gaps or reason in _REVOCABLE
         self._number += line.finished
         if is_new:
             self._read = line.end

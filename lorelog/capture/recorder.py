@@ -1,8 +1,7 @@
 """Turns transcript records into capture events in batches, under the user's rules and redacted."""
 
 from bisect import bisect_right
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -10,7 +9,6 @@ from ledger.event import Draft, now, source_key
 from ledger.kinds import (
     Capture,
     Followed,
-    ProjectLocated,
     Prompt,
     SessionImported,
     SessionServed,
@@ -31,24 +29,22 @@ from lorelog.capture.text_cleaning import (
     LONGEST_MESSAGE,
     LONGEST_TOOL_TEXT,
     clean,
+    clean_name,
     is_lorelog_call,
 )
 from lorelog.git.checkout import Checkout, head_of, history_of
-from lorelog.policy import agent_pauses
-from lorelog.policy.agent_pauses import AgentPause
-from lorelog.policy.modes import rules_after
-from lorelog.policy.project_context import ProjectContext, context_at
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.project_context import ProjectContext, context_of_session
+from lorelog.policy.project_lookup import Clues
 from lorelog.store import Store
 from lorelog.text.times import SECOND
-from projections import projects, session_queries
-from projections.projects import Pause, ProjectRule
+from projections import session_queries
 from projections.sessions import session_key
 
-OFF = "its project is off"
-PAUSED = "it happened during a pause"
-PAUSED_NOW = "capture is paused"
 OBSERVED = "it is in a session of another memory tool"
 
+_PLACING = ("project", "rule")
 _BATCH_RECORDS = 2_500
 _BATCH_CHARACTERS = 3_000_000
 
@@ -94,7 +90,10 @@ class Recorder:
         """The keys of the sessions that have gained captures."""
         self.on_commit: Callable[[set[int]], None] | None = None
         """If set, it is given the sessions that each commit adds to, and has them indexed."""
-        self._read_rules()
+        self.nearby: Callable[[], Iterable[str]] = tuple
+        """Lists the folders of the other transcripts, which help to place a removed worktree."""
+        self._project_contexts: dict[tuple[str, ...], ProjectContext] = {}
+        self._hashed_names: dict[Draft, None] = {}
         self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
         self._pending: list[Pending] = []
         self._last: list[Pending] = []
@@ -117,26 +116,27 @@ class Recorder:
         if record.context.opened_by == OBSERVER:
             self.tally.skip(OBSERVED)
             return OBSERVED
-        project_context = self._context(record.context)
+        context = self._context(record.context)
         at = undated_at if record.at is None else record.at
-        if project_context.mode == "off" or self._was_off(record.context, at):
-            reason: str | None = OFF
-        elif self._pauses or self._agent_pauses:
-            reason = self._paused(transcript.agent, record.context, at)
-        else:
-            reason = None
-        if reason:
-            self.tally.skip(reason)
+        origin = Origin(
+            places=context.origin.places,
+            agent=transcript.agent,
+            session=record.context.session,
+            at=at,
+            source="live" if self.live else "transcript",
+        )
+        if denial := gate.decide(context.policy, origin, gate.RECORD):
+            self.tally.skip(denial.reason)
         # What appears in a live transcript during a pause is barred by its key, whatever its date.
-        withheld = reason == PAUSED_NOW and self.live
-        if reason is None or withheld:
+        withheld = denial is gate.PAUSED_NOW and self.live
+        if denial is None or withheld:
             key = record.key
             if transcript.path and not format_of(transcript.agent).keys_are_global:
-                key = f"{project_context.project.id}\0{key}"
+                key = f"{context.project.id}\0{key}"
             source = source_key(transcript.agent, key)
-            self._pending.append(Pending(source, record, at, project_context, transcript, withheld))
+            self._pending.append(Pending(source, record, at, context, transcript, withheld))
             self._characters += len(record.text) + (len(call.arguments) if call else 0)
-        return reason
+        return denial.reason if denial else None
 
     def reached(self, transcript: Transcript, cursor: Cursor) -> None:
         self._cursors.append((transcript, cursor))
@@ -163,7 +163,7 @@ class Recorder:
         drafts += _imported_marks([d for d in drafts if self._history or d.source in old])
         signed = self.store.ledger.sign(drafts) if drafts else []
         # The next batch is placed by the index, so a new project cannot wait for the follower.
-        can_wait = self.on_commit and not any(isinstance(d.body, ProjectLocated) for d in drafts)
+        can_wait = self.on_commit and all(d.body.HANDLING.subject not in _PLACING for d in drafts)
         with self.store.ledger.lock:
             events = self.store.ledger.append_signed(signed) if signed else []
             self._save_cursors()
@@ -172,17 +172,11 @@ class Recorder:
         captures = [event.body for event in events if isinstance(event.body, Capture)]
         self.tally.inserted += len(captures)
         self.tally.existing += sum(not item.withheld for item in pending) - len(captures)
-        self._read_rules()  # A long import must notice a project being switched off.
+        self._project_contexts.clear()  # A long import must notice a project being switched off.
         grown = {session_key(c.project, c.agent, c.session) for c in captures}
         self.sessions |= grown
         if self.on_commit:
             self.on_commit(grown)
-
-    def _read_rules(self) -> None:
-        self._project_contexts: dict[tuple[str, str, str, int | None], ProjectContext] = {}
-        self._rule_changes = projects.rule_history(self.store.index) if self.live else []
-        self._agent_pauses = agent_pauses.every(self.store)
-        self._pauses = projects.pauses(self.store.index)
 
     def _save_cursors(self) -> None:
         """Save the cursors reached, unless a restore has left the ledger without what was read."""
@@ -195,59 +189,15 @@ class Recorder:
         else:
             cursors.follow(self.store.state, (transcript for transcript, _ in reached))
 
-    def _context(self, context: TranscriptContext, changes: int | None = None) -> ProjectContext:
-        """Return a record's project context under today's rules, or after the first `changes`."""
-        place = (context.cwd, context.start, context.remote, changes)
-        if (project_context := self._project_contexts.get(place)) is None:
-            made = (change for _, change in self._rule_changes[:changes])
-            rules = None if changes is None else rules_after(made)
-            project_context = self._project_contexts[place] = self._locate(context, rules)
-        return project_context
-
-    def _was_off(self, context: TranscriptContext, at: int) -> bool:
-        """Whether the record's project was off at this time. Only an import lets it in then."""
-        made = bisect_right(self._rule_changes, at, key=itemgetter(0))
-        return made < len(self._rule_changes) and self._context(context, made).mode == "off"
-
-    def _locate(
-        self, context: TranscriptContext, rules: list[ProjectRule] | None
-    ) -> ProjectContext:
-        """Find a record's project context. A session in a mere folder, like /tmp, keeps its own.
-
-        A session that began in a project which is off stays off wherever it goes, and `local`
-        likewise. A rule for the place that it steps into holds there, even for a mere folder.
-        """
-        index, settings = self.store.index, self.store.settings
-        start = context_at(index, settings, context.start or context.cwd, context.remote, rules)
-        if context.start in ("", context.cwd) or start.mode == "off":
-            return start
-        here = context_at(index, settings, context.cwd, rules=rules)
-        if settings.capture.opt_in and _is_loose(here):  # A mere folder need not be opted in.
-            capture = msgspec.structs.replace(settings.capture, opt_in=False)
-            by_rules = msgspec.structs.replace(settings, capture=capture)
-            here = context_at(index, by_rules, context.cwd, rules=rules)
-        if here.mode == "off" or (here.mode, start.mode) == ("local", "normal"):
-            return here
-        if _is_loose(here) or (start.mode == "local" and here.mode != "local"):
-            below = context.cwd.removeprefix(f"{context.start}/")
-            inside = "" if below == context.cwd else f"{start.subdirectory}/{below}".strip("/")
-            return msgspec.structs.replace(start, subdirectory=inside)
-        return here
-
-    def _paused(self, agent: str, context: TranscriptContext, at: int) -> str | None:
-        """Return why a record is paused, if its agent, project or session's first project is."""
-        origin = place = context
-        if context.start not in ("", context.cwd):
-            origin = msgspec.structs.replace(context, cwd=context.start)
-            place = msgspec.structs.replace(context, start="", remote="")
-        here, start = self._context(place).project, self._context(origin).project
-        pauses: list[Pause | AgentPause] = [
-            *(pause for pause in self._pauses if pause.covers(here) or pause.covers(start)),
-            *(pause for pause in self._agent_pauses if pause.covers(agent, context.session)),
-        ]
-        if any(pause.end is None for pause in pauses):
-            return PAUSED_NOW
-        return PAUSED if any(p.start <= at <= (p.end or at) for p in pauses) else None
+    def _context(self, context: TranscriptContext) -> ProjectContext:
+        place = (context.start, context.cwd, context.remote, context.branch)
+        if (found := self._project_contexts.get(place)) is None:
+            clues = Clues(context.remote, context.branch, self.nearby)
+            index, settings = self.store.index, self.store.settings
+            found = context_of_session(index, settings, context.start, context.cwd, clues)
+            self._project_contexts[place] = found
+            self._hashed_names.update(dict.fromkeys(found.new_names))
+        return found
 
     def _location_drafts(self, new: list[Pending]) -> list[Draft]:
         """The events that say where the new captures' projects and transcripts are."""
@@ -256,7 +206,7 @@ class Recorder:
             for item in reversed(new)
             if not item.withheld
         }
-        drafts: dict[Draft, None] = {}
+        drafts, self._hashed_names = self._hashed_names, {}
         for item in reversed(firsts.values()):
             path, agent, _, cwd = msgspec.structs.astuple(item.transcript)
             session, project = item.record.context.session, item.project_context.project.id
@@ -286,16 +236,20 @@ class Recorder:
     def _draft(self, item: Pending) -> Draft:
         if item.withheld:
             return Draft(Withheld(), source=item.source)
-        record, context, redactor = item.record, item.record.context, self.store.redactor
+        record, context, redactor = (
+            item.record,
+            item.record.context,
+            self.store.redactor_at(item.at),
+        )
         branch, commit = self._head(item)
         fields = {
             "agent": item.transcript.agent,
             "session": context.session,
             "record": record.id,
             "project": item.project_context.project.id,
-            "cwd": context.cwd,
-            "subdirectory": item.project_context.subdirectory,
-            "branch": branch,
+            "cwd": clean_name(context.cwd, redactor),
+            "subdirectory": clean_name(item.project_context.subdirectory, redactor),
+            "branch": clean_name(branch, redactor),
             "commit": commit,
             "turn": context.turn,
             "subagent": context.subagent,
@@ -307,7 +261,7 @@ class Recorder:
                 tool=call.tool,
                 command=clean(call.command, redactor, LONGEST_TOOL_TEXT),
                 arguments=clean(call.arguments, redactor, LONGEST_TOOL_TEXT),
-                changed=call.changed,
+                changed=tuple(clean_name(file, redactor) for file in call.changed),
                 failed=record.failed,
                 text=clean(record.text, redactor, LONGEST_TOOL_TEXT),
             )
@@ -339,7 +293,3 @@ def _imported_marks(drafts: list[Draft]) -> list[Draft]:
     bodies = (draft.body for draft in drafts)
     sessions = {(b.project, b.agent, b.session): None for b in bodies if isinstance(b, Capture)}
     return [Draft(SessionImported(project=p, agent=agent, session=id)) for p, agent, id in sessions]
-
-
-def _is_loose(project_context: ProjectContext) -> bool:
-    return project_context.checkout is not None and project_context.checkout.loose

@@ -1,9 +1,11 @@
 """Prepares a record's text for storage: removes secrets and recalled text, and limits length."""
 
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lorelog.agents.transcript import ToolCall
+from lorelog.text.private_tags import without_private
 from lorelog.text.recall_headings import without_recalled_text
 
 if TYPE_CHECKING:
@@ -35,10 +37,16 @@ def is_lorelog_call(call: ToolCall) -> bool:
 def clean(text: str, redactor: "Redactor", limit: int) -> str:
     if not text:
         return text
-    text = _ends(text, limit + 2 * _MARGIN)
+    text = _ends(without_private(text), limit + 2 * _MARGIN)
     if "\x1b" in text:
         text = _ESCAPES.sub("", text)
     return _ends(redactor.redact(without_recalled_text(text)), limit)
+
+
+@lru_cache(maxsize=1_024)
+def clean_name(name: str, redactor: "Redactor") -> str:
+    """Redact the name of a folder, file or branch. Most records repeat the last one's."""
+    return redactor.redact(name)
 
 
 def _ends(text: str, limit: int) -> str:

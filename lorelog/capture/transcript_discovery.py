@@ -15,6 +15,7 @@ from lorelog.agents.transcript import TranscriptContext
 from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
 from lorelog.policy.project_context import ProjectContext, context_at
+from lorelog.policy.project_lookup import Clues
 from lorelog.store import Store
 from lorelog.text.jsonl import UnreadableRecord, read_lines, well_formed
 from lorelog.text.textfile import require_regular_file
@@ -81,20 +82,34 @@ def size_of(transcript: Transcript) -> int:
     return 0
 
 
-def by_project(store: Store, transcripts: Iterable[Transcript]) -> list[ProjectHistory]:
+def by_project(store: Store, transcripts: Sequence[Transcript]) -> list[ProjectHistory]:
     """Group transcripts by project, largest first. Each is read only until it names a directory."""
-    contexts: dict[tuple[str, str], ProjectContext] = {}
+    places = dict(_places_of(transcripts))
+    nearby = {folder for folder, _ in places.values()}
+    contexts = {
+        (folder, clues): context_at(
+            store.index, store.settings, folder, clues._replace(nearby=lambda: nearby)
+        )
+        for folder, clues in set(places.values())
+    }
     found: dict[str, ProjectHistory] = {}
-    for transcript in transcripts:
-        with suppress(OSError):
-            if (place := place_of(transcript)) is None:
-                continue
-            if place not in contexts:
-                contexts[place] = context_at(store.index, store.settings, *place)
-            project = found.setdefault(contexts[place].project.id, ProjectHistory(contexts[place]))
-            project.transcripts.append(transcript)
-            project.size += size_of(transcript)
+    for transcript, place in places.items():
+        project = found.setdefault(contexts[place].project.id, ProjectHistory(contexts[place]))
+        project.transcripts.append(transcript)
+        project.size += size_of(transcript)
     return sorted(found.values(), key=lambda project: -project.size)
+
+
+def folders_of(transcripts: Iterable[Transcript]) -> set[str]:
+    """Return the directories that the transcripts began in."""
+    return {folder for _, (folder, _) in _places_of(transcripts)}
+
+
+def _places_of(transcripts: Iterable[Transcript]) -> Iterator[tuple[Transcript, tuple[str, Clues]]]:
+    for transcript in transcripts:
+        with suppress(LorelogError, OSError):
+            if place := place_of(transcript):
+                yield transcript, place
 
 
 def _found_in(path: Path, agent: str) -> list[StoredSession]:
@@ -125,14 +140,14 @@ def _walk(folder: str, storage: Storage, tally: Tally) -> Iterator[str]:
                 tally.fail(well_formed(entry.path), 0, "not a regular file with a UTF-8 name")
 
 
-def place_of(transcript: Transcript) -> tuple[str, str] | None:
-    """Return the directory that a transcript began in, and its Git remote if it names one."""
+def place_of(transcript: Transcript) -> tuple[str, Clues] | None:
+    """Return the directory that a transcript began in, with any remote and branch that it names."""
     if transcript.storage.names_directory:
-        return transcript.cwd, ""
+        return transcript.cwd, Clues()
     parser = format_of(transcript.agent).parser(TranscriptContext(transcript.session, ""), b"")
     for line in islice(read_lines(Path(transcript.path)), _LINES_TO_FIND_A_DIRECTORY):
         with suppress(UnreadableRecord):
             parser.feed(line.data)
         if parser.context.cwd:
-            return parser.context.cwd, parser.context.remote
+            return parser.context.cwd, Clues(parser.context.remote, parser.context.branch)
     return None

@@ -11,17 +11,19 @@ from ledger.event import is_team
 from ledger.files import expanded
 from ledger.kinds import BODIES, Capture
 from lorelog.app import erase_records
-from lorelog.app.erase_records import EraseRequest, Preview
+from lorelog.app.erase_records import DoomedMemory, EraseRequest, Preview
 from lorelog.cli import keys
 from lorelog.cli.invocation import FILE, Invocation, confirming
 from lorelog.cli.output import note, say
 from lorelog.erasure import erasing, notices
-from lorelog.erasure.plan import LONGEST_TEXT, ErasurePlan
+from lorelog.erasure.plan import ErasurePlan
+from lorelog.erasure.text_matching import LONGEST_TEXT
 from lorelog.recall.pools import label_of
 from lorelog.store import Store
 from lorelog.text import textfile
 from lorelog.text.amounts import counted, listed
-from projections import memory_queries
+
+_FIELDS = {"cwd": "folder", "subdirectory": "folder", "changed": "files", "about": "question"}
 
 
 @click.command()
@@ -95,6 +97,8 @@ def erase(
 def _show(cli: Invocation, found: Preview) -> None:
     count, memories = len(found.events.positions), found.events.memories
     result = {"erased": 0, "would_erase": count, "memories": memories, "files": found.files}
+    if found.events.matches or found.events.capture_matches:
+        result |= {"matches": found.memories, "records": found.events.capture_matches}
     cli.emit(result, _describe(cli.store, found))
 
 
@@ -117,7 +121,6 @@ def _offer_export(cli: Invocation, plan: ErasurePlan, path: Path | None) -> None
 def _offer_redaction(cli: Invocation, wish: bool | None) -> bool:
     if wish is not None or cli.yes or not cli.can_ask:
         return bool(wish)
-    note("Your devices can keep a salted hash of it, by which a weak password could be guessed.")
     return click.confirm("Redact this text from now on?", default=True, err=True)
 
 
@@ -130,14 +133,14 @@ def _text(cli: Invocation, file: Path | None) -> str:
 
 
 def _describe(store: Store, found: Preview) -> str:
-    parts = [_describe_events(store, found.events)] if found.events.positions else []
+    parts = [_describe_events(store, found)] if found.events.positions else []
     if files := found.files:
         parts.append(f"Knowledge bases lose the lines that hold it in these files:{listed(files)}")
     return "\n".join(parts) or "Nothing matches."
 
 
-def _describe_events(store: Store, plan: ErasurePlan) -> str:
-    memories = len(plan.memories)
+def _describe_events(store: Store, found: Preview) -> str:
+    plan, memories = found.events, len(found.memories)
     captures = sum(n for kind, n in plan.kinds.items() if issubclass(BODIES[kind], Capture))
     lines = [
         f"This destroys {counted(len(plan.positions), 'event')}: "
@@ -147,12 +150,17 @@ def _describe_events(store: Store, plan: ErasurePlan) -> str:
     for pool, events in plan.travelled.items():
         if is_team(pool):
             lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
-    named = [_name_of(store, id) for id in plan.memories]
+    for field, count in plan.capture_matches.most_common():
+        lines.append(f"It is in the {_FIELDS.get(field, field)} of {counted(count, 'record')}.")
+    named = [_line_for(memory, plan) for memory in found.memories]
     sessions = [f"session {id}" for id in plan.sessions]
     return "\n".join(lines) + listed(named) + listed(sessions)
 
 
-def _name_of(store: Store, id: str) -> str:
-    """Return a memory's ID, with its title only on a terminal, as a transcript keeps it."""
-    memory = memory_queries.get(store.index, id) if sys.stderr.isatty() else None
-    return f"{id}  {memory.title[:80]}" if memory else id
+def _line_for(memory: DoomedMemory, plan: ErasurePlan) -> str:
+    """Describe a memory. Its title may be the secret, so it is masked or only for a terminal."""
+    if not (plan.matches or plan.capture_matches):
+        return f"{memory.id}  {memory.title[:80]}" if sys.stderr.isatty() else memory.id
+    where = " and ".join(_FIELDS.get(field, field) for field in memory.matched)
+    why = f"in its {where}" if where else "drawn from what holds it"
+    return f"{memory.id}  {memory.title[:80]}  ({why})"

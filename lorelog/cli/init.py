@@ -24,8 +24,10 @@ from lorelog.config.settings import LOCAL_MODEL
 from lorelog.health.agents import is_found
 from lorelog.importers import other_hooks
 from lorelog.memory import status
-from lorelog.policy import rule_changes
+from lorelog.policy import gate, rule_changes
+from lorelog.policy.project_context import context_at
 from lorelog.recall import memory_search
+from lorelog.recall.projects import cause_of
 from lorelog.text import times
 from lorelog.text.amounts import counted
 from projections import projects
@@ -159,7 +161,15 @@ def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[Projec
     unwanted = _ask_for_numbers("Leave any out, now and from now on?", len(found))
     for number in unwanted:
         rule_changes.set_project_mode(cli.store, found[number].project_context, "off")
-    return [project for number, project in enumerate(found) if number not in unwanted]
+    kept = []
+    for project in (project for number, project in enumerate(found) if number not in unwanted):
+        checkout = project.project_context.checkout
+        context = context_at(cli.store.index, cli.settings, checkout.root) if checkout else None
+        if checkout and context and (why := context.denial(gate.RECORD)):
+            note(f"{checkout.main} is left out too, since {cause_of(context)}. {why.hint}")
+        else:
+            kept.append(project)
+    return kept
 
 
 def _conclude(

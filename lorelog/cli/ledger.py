@@ -136,9 +136,14 @@ def restore(cli: Invocation, file: Path, old_home: Path | None) -> None:
 
     Example: lorelog ledger restore ~/backups/lorelog.db
     """
-    backup = ledger_backups.inspect(file, old_home)
+    backup = ledger_backups.inspect(cli.paths, file, old_home)
     events = counted(backup.events, "event")
     plan = f"The {events} in {file} will replace the ledger. The present one is kept."
+    if (lost := backup.losses) and lost.events:
+        plan += (
+            f"\nThat loses {counted(lost.memories, 'memory')} and {counted(lost.captures, 'turn')}"
+            " of sessions. Later erasures, retractions, private marks and rules are carried over."
+        )
     if move := backup.move:
         plan += f"\nWhat it says of folders in {move.old} will hold for those in {move.new}."
     cli.confirm(plan, "Restore it?")
@@ -170,7 +175,8 @@ def restore(cli: Invocation, file: Path, old_home: Path | None) -> None:
                 "or `lorelog identity recover`."
             )
 
-    cli.emit(msgspec.structs.asdict(result) | {"rehomed": rehomed, "rules_astray": astray}, render)
+    more = {"rehomed": rehomed, "rules_astray": astray, "lost": backup.losses}
+    cli.emit(msgspec.structs.asdict(result) | more, render)
 
 
 @click.command()

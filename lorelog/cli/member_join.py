@@ -11,6 +11,7 @@ from lorelog.cli.invocation import FILE, Invocation, confirming
 from lorelog.cli.output import note, say
 from lorelog.config import file_editing
 from lorelog.memory import memberships, pool_bindings
+from lorelog.policy import gate
 from lorelog.store import identity_file
 from lorelog.sync import create_identity, enrolment, invites, members, status
 from lorelog.sync.personal_link import PersonalLink
@@ -163,7 +164,7 @@ def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None, asks: bo
     if not (wish or (wish is None and asks)):
         return
     context, kinds = scope.context(cli, None), pool_bindings.DEFAULT_KINDS
-    if context.mode != "normal":
+    if context.denial(gate.TEAM):
         return
     if wish is None:
         note("\n" + teams.binding_plan(context, teams.label(cli, team), kinds, review=False))

@@ -11,10 +11,10 @@ from lorelog.app import ingest, pauses
 from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import say
-from lorelog.policy import agent_pauses
+from lorelog.health import background_work
 from lorelog.policy.project_context import ProjectContext
 from lorelog.sessions import catalogue, resume_session
-from projections import projects
+from projections import agent_pauses
 
 pause_options = scope.OptionGroup(
     scope.project_option,
@@ -61,18 +61,19 @@ def resume(cli: Invocation, choice: PauseTarget) -> None:
     """
     if who := _agent_and_session(cli, choice):
         changed = pauses.resume_agent(cli.store, *who)
-        paused = any(pause.covers(*who) for pause in agent_pauses.in_force(cli.store))
+        paused = any(pause.covers(*who) for pause in agent_pauses.in_force(cli.store.index))
         text = f"Recording {'has resumed' if changed else 'was not paused'} for {{}}."
         still = f"Recording is still paused for {{}}: see `lorelog resume --agent {who[0]}`."
         _report(cli, who, paused=paused, changed=changed, text=still if paused else text)
         return
     context = None if choice.all_projects else scope.context(cli, choice.project)
     changed = pauses.resume(cli.store, context)
-    paused = bool(context and projects.is_paused(cli.store.index, context.project))
+    paused = bool(context and scope.context(cli, choice.project).is_paused)
 
     def render(_: object) -> None:
         if paused:
-            say("Recording is still paused everywhere. `lorelog resume --all-projects` ends that.")
+            still = ", ".join(background_work.pauses_in_force(cli.store))
+            say(f"Recording is still paused ({still}). `lorelog resume --all-projects` ends that.")
         else:
             say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(context)}.")
 
@@ -95,7 +96,9 @@ def _agent_and_session(cli: Invocation, choice: PauseTarget) -> tuple[str, str] 
     if choice.session is None:
         return choice.agent or "", ""
     # A session that was paused from its start is known only by that pause.
-    paused = [p for p in agent_pauses.in_force(cli.store) if p.session == choice.session != ""]
+    paused = [
+        p for p in agent_pauses.in_force(cli.store.index) if p.session == choice.session != ""
+    ]
     if paused:
         return paused[0].agent, paused[0].session
     ingest.catch_up(cli.store, summarise=False)

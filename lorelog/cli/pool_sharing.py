@@ -15,7 +15,7 @@ from lorelog.cli.output import note, say
 from lorelog.memory import memberships, pool_bindings, publishing
 from lorelog.memory.memberships import Team
 from lorelog.memory.team_copy import facts_of
-from lorelog.policy.modes import held_projects
+from lorelog.policy import gate
 from lorelog.recall.memory_search import find
 from lorelog.recall.pools import is_id_prefix, label_of
 from lorelog.store import identity_file
@@ -136,9 +136,10 @@ def review(
 
     Example: lorelog pool review --approve mem_3kq7 --decline mem_9xw2
     """
-    team, held = teams.chosen(cli, pool), held_projects(cli.store)
+    team = teams.chosen(cli, pool)
     id = team.membership.pool
-    waiting = [m for m in publishing.awaiting_review(cli.store, id) if m.project not in held]
+    waiting = publishing.awaiting_review(cli.store, id)
+    waiting = [memory for memory in waiting if publishing.may_go(cli.store, memory, gate.TEAM)]
     copies = dict(zip(waiting, publishing.preview(cli.store, waiting, id), strict=True))
     declined = _among(cli, waiting, decline, spared=approve)
     approved = _without(_among(cli, waiting, approve, spared=decline), declined)

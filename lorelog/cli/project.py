@@ -11,10 +11,24 @@ from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.output import fields, note, say, table
 from lorelog.config.providers import MODEL_KINDS
+from lorelog.git.checkout import shared_folders
 from lorelog.memory import project_merge
-from lorelog.policy import provider_bans, rule_changes
-from lorelog.recall.projects import ProjectView, aliases_of, every_project, view_of
+from lorelog.policy import rule_changes
+from lorelog.policy.project_context import ProjectContext
+from lorelog.recall.projects import (
+    ProjectView,
+    aliases_of,
+    cause_of,
+    every_project,
+    former_project_hint,
+    view_of,
+)
 from projections import projects
+
+_COVERS_NOTHING = {
+    "path": "No folder matches that pattern now. Check it, unless the folder is yet to be made.",
+    "remote": "No project that lorelog has recorded has such a remote.",
+}
 
 
 @click.group()
@@ -36,7 +50,8 @@ def show(cli: Invocation, name: str | None, project: str | None) -> None:
     """
     context = scope.context(cli, name or project)
     view, aliases = view_of(cli.store, context), aliases_of(cli.store, context.project)
-    cli.emit(asdict(view) | {"aliases": aliases}, lambda _: _print_project(view))
+    hint = former_project_hint(cli.store.index, context)
+    cli.emit(asdict(view) | {"aliases": aliases}, lambda _: _print_project(view, hint))
 
 
 @project.command("list")
@@ -88,17 +103,22 @@ def set_mode(
         context = scope.context(cli, project)
         rule_changes.set_project_mode(cli.store, context, chosen)
         pattern, name = context.project.id, context.project.name
+        remark = _what_still_holds(scope.context(cli, project), chosen)
     else:
         name = pattern = rule_changes.set_pattern_mode(
             cli.store, subject, path or remote or "", chosen
         )
+        is_empty = chosen and not rule_changes.covered_by(cli.store, subject, pattern)
+        remark = _COVERS_NOTHING[subject] if is_empty else ""
 
     def render(_: object) -> None:
         say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
+        if remark:
+            note(remark)
         if chosen == "off":
             note("What was recorded before stays. `lorelog erase --project` destroys it.")
 
-    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen}, render)
+    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen, "note": remark}, render)
 
 
 @project.command()
@@ -195,20 +215,39 @@ def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | N
     """
     context = scope.context(cli, project)
     named = set(MODEL_KINDS if "all" in kinds else kinds)
-    forbidden = provider_bans.forbid(cli.store, context, named, undo=undo)
+    rule_changes.forbid(cli.store, context, named, undo=undo)
+    after = scope.context(cli, project)
+    forbidden = sorted(after.forbidden)
     done = f"{context.project.name} forbids {', '.join(forbidden) or 'no provider'}."
+    if undo and named & after.forbidden:
+        holders = filter(None, map(after.policy.holders.get, sorted(after.restrictions.holders)))
+        ids = " and ".join(holder.id for holder in holders if holder.forbidden & named)
+        done += f" It has that from {ids}, which --project can name."
     cli.emit({"id": context.project.id, "forbidden": forbidden}, done)
+
+
+def _what_still_holds(context: ProjectContext, chosen: Mode | None) -> str:
+    """Say where a change of a project's mode has less effect than the user may expect."""
+    if chosen is None and context.mode != "normal" and (cause := cause_of(context)):
+        return f"It is still {context.mode}, since {cause}. `lorelog project set normal` wins."
+    if (
+        chosen in ("off", "local")
+        and context.checkout
+        and context.checkout.main in shared_folders()
+    ):
+        return "That covers this folder alone. --path makes a rule for all that is below it."
+    return ""
 
 
 def _mode_of(view: ProjectView) -> str:
     return f"{view.mode}, paused" if view.paused else view.mode
 
 
-def _print_project(view: ProjectView) -> None:
+def _print_project(view: ProjectView, hint: str) -> None:
     fields(
         ("Name", view.name),
         ("ID", view.id),
-        ("Mode", _mode_of(view)),
+        ("Mode", _mode_of(view) + (view.cause and f", since {view.cause}")),
         ("Provider", view.provider + (view.objection and f", since {view.objection}")),
         ("Forbids", ", ".join(view.forbidden)),
         ("Memories", view.memories),
@@ -217,3 +256,5 @@ def _print_project(view: ProjectView) -> None:
         *(("Folder", path) for path in view.paths),
         *(("Related to", id) for id in view.related),
     )
+    if hint:
+        note(hint)

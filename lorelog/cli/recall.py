@@ -61,7 +61,7 @@ def search(
     """
 
     def render(results: memory_search.MemoryResults) -> None:
-        for remark in notes_on(results, selection):
+        for remark in notes_on(cli.store, results, selection):
             note(remark)
         for hit in results.hits:
             say(describe(hit))
@@ -89,6 +89,8 @@ def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None
     wanted, ranking = selection.filter(cli.store), selection.ranking(cli.store)
     hits = memory_search.newest(cli.store.index, wanted, limit, offset, ranking)
     cli.emit({"memories": hits}, lambda _: print_memories(hits))
+    for hint in () if hits else selection.hints(cli.store):
+        note(hint)
 
 
 @recall.command()

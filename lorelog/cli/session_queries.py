@@ -78,8 +78,8 @@ def ask_everywhere(
         from lorelog.sessions import ssh
 
         chosen = ssh.chosen(cli.settings.sessions, remote_names, all_remotes)
-        here = None if all_projects else scope.context(cli, project).project
-        for reply in ssh.ask(cli.settings.sessions, chosen, question, here):
+        here = None if all_projects else scope.context(cli, project)
+        for reply in ssh.ask(cli.store, chosen, question, here):
             if reply.answer:
                 answers.given.append((reply.remote, reply.answer))
             answers.reports.append(_report(reply))
@@ -97,8 +97,8 @@ def answer_of(
     from lorelog.sessions import ssh
 
     chosen = ssh.chosen(cli.settings.sessions, [remote], every=False)
-    named = scope.context(cli, project).project if project else None
-    return ssh.ask(cli.settings.sessions, chosen, question, named)[0].required()
+    named = scope.context(cli, project) if project else None
+    return ssh.ask(cli.store, chosen, question, named)[0].required()
 
 
 def _report(reply: "RemoteReply[Answer]") -> MachineReport:

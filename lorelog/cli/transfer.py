@@ -11,6 +11,7 @@ from lorelog.memory import export_file, jsonl_files
 from lorelog.recall.pools import pool_named
 from lorelog.text.amounts import counted
 from lorelog.wiki import writer
+from projections import memory_queries
 from projections.memory_queries import EVERY_STATE, MemoryFilter
 
 
@@ -21,7 +22,12 @@ from projections.memory_queries import EVERY_STATE, MemoryFilter
 @click.option("--out", type=FILE, required=True, help="The file to write, or a folder for a wiki.")
 @click.option("--all", "hidden", is_flag=True, help="Retracted and superseded memories too.")
 @click.option("--pool", metavar="POOL", help="This team's memories, in place of your own.")
-@click.option("--force", is_flag=True, help="Replace a wiki's pages even if they hold edits.")
+@click.option("--force", is_flag=True, help="Replace other files, and pages that hold edits.")
+@click.option(
+    "--include-private",
+    is_flag=True,
+    help="Write private and global memories into a repository too.",
+)
 @scope.projects_options
 @invoked
 def export(
@@ -31,6 +37,7 @@ def export(
     hidden: bool,
     pool: str | None,
     force: bool,
+    include_private: bool,
     where: scope.Projects,
 ) -> None:
     """Write this project's memories, and the global ones, to a file or a wiki.
@@ -45,13 +52,20 @@ def export(
     )
     if format == "markdown" and writer.is_for_a_wiki(out):
         context = None if where.all_projects else scope.context(cli, where.project)
-        cli.emit(writer.export(cli.store, context, only, out, force=force), wiki.print_written)
+        result = writer.export(
+            cli.store, context, only, out, force=force, everything=include_private
+        )
+        cli.emit(result, wiki.print_written)
         return
     if out.is_dir():
         out /= writer.SINGLE_PAGE if format == "markdown" else "memories.jsonl"
-    count = export_file.export(cli.store, only, format, out)
-    written = f"Wrote {counted(count, 'memory')} to {out}."
-    cli.emit({"exported": count, "path": out}, lambda _: note(written))
+    memories = chosen = memory_queries.newest(cli.store.index, only, -1)[::-1]
+    if format == "markdown" and not include_private:
+        memories = export_file.allowed_at(cli.store, chosen, out)
+    export_file.export(cli.store, memories, format, out, force=force)
+    count, left_out = len(memories), len(chosen) - len(memories)
+    written = f"Wrote {counted(count, 'memory')} to {out}. {wiki.about_left_out(left_out)}".strip()
+    cli.emit({"exported": count, "path": out, "left_out": left_out}, lambda _: note(written))
 
 
 @click.group("import", commands=[wiki.import_markdown, *importers.COMMANDS])

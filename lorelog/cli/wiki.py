@@ -59,8 +59,18 @@ def print_written(result: Written) -> None:
         f"Wrote {counted(result.exported, 'memory')} to {result.path}: "
         f"{counted(changed, 'file')} changed."
     )
+    if result.left_out:
+        note(about_left_out(result.left_out))
     if result.dropped:
         note(f"Took {result.dropped:,} off its pages that this store does not have.")
+
+
+def about_left_out(count: int) -> str:
+    sentence = (
+        f"Left out {count:,} that are private, global or of another project that is local, since "
+        "this is in a repository. --include-private writes them too."
+    )
+    return sentence if count else ""
 
 
 def _print_findings(found: MarkdownReport) -> None:

@@ -90,7 +90,7 @@ def backend(store: "Store") -> "Backend":
     """The configured search backend, which uses the running service's embedding model."""
     from lorelog.recall.backends import Backend
 
-    return Backend(store, service_embedder=partial(_nearest, store.paths))
+    return Backend(store, service_embedder=partial(_nearest, store.paths), directory=".")
 
 
 def _nearest(paths: Paths, query: "VectorQuery") -> dict[int, float] | None:

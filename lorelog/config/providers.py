@@ -40,6 +40,11 @@ def seconds_in(duration: float | str) -> float:
     return seconds
 
 
+def is_cloud_model(name: str) -> bool:
+    """Whether Ollama would forward requests for this model to its own servers."""
+    return name.strip().lower().removesuffix(":latest").endswith(("-cloud", ":cloud"))
+
+
 class _Program(Section, frozen=True):
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 240.0
     max_output_bytes: OutputBytes = 1 << 20
@@ -90,13 +95,17 @@ class OpenAi(Section, frozen=True):
 
     @property
     def on_this_machine(self) -> bool:
+        return self._is_local_server and not is_cloud_model(self.model)
+
+    @property
+    def _is_local_server(self) -> bool:
         from relay.address import is_loopback  # Every command would pay for its URL parser.
 
         return bool(self.socket_path) or is_loopback(urlsplit(self.base_url).hostname or "")
 
     def refusal(self) -> str:
         """Why nothing may be sent to this server, or an empty string. The settings still load."""
-        if self.on_this_machine or not self.base_url:
+        if self._is_local_server or not self.base_url:
             return ""
         if not self.allow_remote:
             return (
@@ -109,7 +118,7 @@ class OpenAi(Section, frozen=True):
         return ""
 
     def warning(self) -> str:
-        is_exposed = urlsplit(self.base_url).scheme == "http" and not self.on_this_machine
+        is_exposed = urlsplit(self.base_url).scheme == "http" and not self._is_local_server
         if is_exposed and not self.refusal():
             return "sessions and the key cross the network unencrypted"
         return ""
@@ -145,6 +154,8 @@ class Provider(Section, frozen=True):
     @property
     def destination(self) -> str:
         """A name for where sessions would be sent. The user consents to each one separately."""
+        if self.kind == "openai" and is_cloud_model(self.openai.model):
+            return f"openai {urlsplit(self.openai.base_url).hostname} cloud"
         is_far = self.kind == "openai" and not self.on_this_machine
         return f"openai {urlsplit(self.openai.base_url).hostname}" if is_far else self.kind
 

@@ -15,6 +15,7 @@ from lorelog.config.providers import (
     Provider,
     RecallComparison,
     SchedulerSettings,
+    is_cloud_model,
     seconds_in,
 )
 from lorelog.config.section import Section
@@ -173,8 +174,10 @@ class RecallSearch(Section, frozen=True):
     @property
     def is_remote(self) -> bool:
         """Whether texts would go to another machine, as those of a local project never may."""
-        if not (self.provider and (server := self.server) and server.allow_remote):
+        if not (self.provider and (server := self.server)):
             return False
+        if is_cloud_model(server.model) or not server.allow_remote:
+            return is_cloud_model(server.model)
         from relay.address import is_loopback
 
         return not is_loopback(urlsplit(server.base_url).hostname or "")

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
@@ -45,6 +46,14 @@ class Embedder(Protocol):
     def pausing_documents(self) -> AbstractContextManager[None]: ...
 
 
+class SendPermit(Protocol):
+    """The part of a `Permit` that a model on another machine needs with every text."""
+
+    def check(self) -> None: ...
+
+    def redact(self, text: str) -> str: ...
+
+
 class EmbeddingModel:
     """Turns texts into checked vectors of length one. Any number of threads may call it."""
 
@@ -67,13 +76,15 @@ class EmbeddingModel:
         """Whether the other built-in model has taken over. This one must then store no vectors."""
         return self._built_in is not choice.in_use(paths, settings)
 
-    def documents(self, texts: Sequence[str]) -> Vectors:
-        cut = [text[:LONGEST_DOCUMENT] for text in texts]
+    def documents(self, texts: Sequence[str], permit: SendPermit | None = None) -> Vectors:
+        cut = [text[:LONGEST_DOCUMENT] for text in self._released(texts, permit)]
         return self._checked(self._embedder.documents(cut), len(texts))
 
-    def query(self, text: str, *, hurried: bool = False) -> Vectors:
+    def query(
+        self, text: str, permit: SendPermit | None = None, *, hurried: bool = False
+    ) -> Vectors:
         """Embed a query. For a hook, which is `hurried`, less is read and the timeout is short."""
-        text = text[:LONGEST_QUERY]
+        text = self._released([text], permit)[0][:LONGEST_QUERY]
         if self._embedder.english_only and not looks_english(text):
             # To such a model, any two texts of another language are alike.
             hint = "For other languages, set `recall_search.model` to `multilingual`."
@@ -96,6 +107,20 @@ class EmbeddingModel:
             raise wrong_size(f"{self.space.dimensions} numbers, not {space.dimensions} as before")
         ours, theirs = unpacked([self.space.probe, space.probe])
         return bool(ours @ theirs >= _SAME_MODEL)
+
+    def _released(self, texts: Sequence[str], permit: SendPermit | None) -> Sequence[str]:
+        """Return the texts as the model may have them. Raises `NoVectors` if it may not."""
+        if not self.is_remote:
+            return texts
+        if permit is None:
+            raise NoVectors("not_allowed", "Nothing may go to the embedding server from here.")
+        try:
+            permit.check()
+        except LorelogError as why:
+            raise NoVectors(
+                why.code, why.message, "The embedding server is another machine."
+            ) from why
+        return [*map(permit.redact, texts)]
 
     def _checked(self, vectors: Vectors, count: int) -> Vectors:
         if vectors.shape[-1] != self.space.dimensions:

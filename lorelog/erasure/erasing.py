@@ -14,17 +14,19 @@ from ledger.kinds import (
     KnowledgeDefined,
     MemorySaved,
     SessionAnnotated,
+    Tombstone,
     ValueBanned,
 )
 from lorelog.capture import cursors, spool
 from lorelog.erasure import replaced_ledgers
 from lorelog.erasure.plan import ErasurePlan, ErasureTarget, plan_in
 from lorelog.memory import sharing
-from lorelog.memory.export_file import json_lines, write_file
+from lorelog.memory.export_file import json_lines, require_new, write_file
 from lorelog.memory.jsonl_files import exported
 from lorelog.recall import memory_search, served, vector_files, views
 from lorelog.store import Store
 from projections import memory_queries
+from projections.memory_queries import Memory
 
 _MOST_TO_DELETE = 5_000  # Beyond this, replaying the index costs less than deleting from it.
 
@@ -50,7 +52,7 @@ class ErasureOutcome(msgspec.Struct, frozen=True):
 
 
 def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
-    """Return the target for these IDs, each of a memory or of an event such as a capture."""
+    """Return the target for these IDs: of events, and of memories with all their versions."""
     memory_ids, event_ids = set(), set()
     for id in ids:
         is_hex = re.fullmatch(r"[0-9a-fA-F]{6,64}", id)
@@ -60,9 +62,10 @@ def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
         if not events:
             memory = memory_search.find(store.index, id)
             sharing.require_author_or_admin(store, memory, "erase")
-            memory_ids.add(memory.id)
+            memory_ids |= _versions_of(store, memory)
         elif isinstance(
-            events[0].body, Capture | MemorySaved | SessionAnnotated | ValueBanned | None
+            events[0].body,
+            Capture | MemorySaved | SessionAnnotated | ValueBanned | Tombstone | None,
         ):
             for copy in memory_queries.at_positions(store.index, [events[0].position]):
                 sharing.require_author_or_admin(store, copy, "erase")
@@ -102,6 +105,7 @@ def export_planned(store: Store, planned: ErasurePlan, path: Path) -> None:
             for memory in memory_queries.at_positions(store.index, [position]):
                 yield exported(store, memory)
 
+    require_new(path, "Choose another name for the export. Nothing was erased.")
     write_file(store.paths, path, json_lines(lines()))
 
 
@@ -133,6 +137,7 @@ def erase(
             store.index.catch_up(erased=erased_events)
         else:
             store.append(along_with)
+        store.forget_redactors()
         _delete_erased_bases(store)
         unreached += [*vector_files.forget_erased(store.paths, store.ledger), *_purge(store)]
         if not unreached:
@@ -158,6 +163,26 @@ def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
     replaced_ledgers.erase(
         store.paths, store.ledger, ErasureTarget(events=frozenset(events), scope=scope)
     )
+
+
+def _versions_of(store: Store, memory: Memory) -> set[str]:
+    """The IDs of a memory, of its corrections, and of all that it replaced or was merged from."""
+
+    def earlier(one: Memory) -> list[str]:
+        saved = memory_search.as_saved(store, one)[1]
+        cited = store.ledger.with_ids(saved.sources) if saved.origin == "consolidation" else []
+        return [*saved.supersedes, *(e.body.id for e in cited if isinstance(e.body, MemorySaved))]
+
+    found = {memory.id}
+    for neighbours in (earlier, lambda one: memory_queries.successors(store.index, one.id)):
+        waiting = [memory]
+        while waiting:
+            for id in set(neighbours(waiting.pop())) - found:
+                version = memory_queries.get(store.index, id)
+                if version and (version.own or version.teammate == memory.teammate):
+                    found.add(id)
+                    waiting.append(version)
+    return found
 
 
 def _forget_bookkeeping(store: Store, target: ErasureTarget, planned: ErasurePlan) -> None:

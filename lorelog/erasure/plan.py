@@ -1,76 +1,38 @@
 """Works out which events an erasure destroys, from a ledger alone, so that it suits any copy."""
 
-import json
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, Event, is_team
 from ledger.kinds import (
     AboutAMemory,
-    AgentPaused,
-    AgentResumed,
     Body,
     Capture,
-    Carried,
-    Distilled,
-    Erased,
-    ExtractionAgreed,
     Followed,
-    Imported,
-    ImportUndone,
     KnowledgeDefined,
-    KnowledgeRemoved,
     MemoryRestored,
     MemoryRetracted,
     MemorySaved,
     MemorySeen,
-    Paused,
-    PoolBound,
-    PoolJoined,
     ProjectMerged,
     ProjectRelated,
     ProjectRuled,
-    ProvidersForbidden,
+    ProjectSeen,
     Pruned,
-    RecallJudged,
-    Resumed,
     SessionAnnotated,
     SessionCard,
     SessionCarded,
     SessionHanded,
-    SessionImported,
-    SessionServed,
 )
 from ledger.store import Ledger
+from lorelog.erasure import text_matching
 from projections.projects import CARRIERS
 
-SHORTEST_TEXT = 4
-LONGEST_TEXT = 65_536
-
 _SessionSummary = SessionCard | SessionCarded | SessionHanded
-_Extraction = Distilled | SessionImported | SessionServed | ExtractionAgreed
-_OfASession = Capture | Followed | RecallJudged | SessionAnnotated | _Extraction | _SessionSummary
-_BOOKKEEPING = (
-    Imported,
-    ImportUndone,
-    Erased,
-    Pruned,
-    Carried,
-    PoolJoined,
-    PoolBound,
-    ProvidersForbidden,
-    KnowledgeRemoved,
-    # Erasing one of these would have what was said off the record captured, or never end a pause.
-    Paused,
-    Resumed,
-    AgentPaused,
-    AgentResumed,
-)
 
 
 class ErasureTarget(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,10 +47,7 @@ class ErasureTarget(msgspec.Struct, frozen=True, kw_only=True):
     """The spellings of a text to erase, from `spellings_of`."""
 
     def is_in(self, text: str) -> bool:
-        text = _folded(text)
-        if any(" " in spelling for spelling in self.spellings):
-            text = " ".join(text.split())
-        return any(spelling in text for spelling in self.spellings)
+        return text_matching.is_in(self.spellings, text)
 
 
 class ErasurePlan(msgspec.Struct):
@@ -107,28 +66,22 @@ class ErasurePlan(msgspec.Struct):
     """Memories in teams' pools that may need a retraction too, depending on who hid them."""
     travelled: dict[bytes, list[bytes]] = {}
     """The IDs of the events that may have left the device, by their scope."""
+    travelled_memories: set[str] = set()
     spared_rules: int = 0
     """Rules that hold the text. Erasing one would switch capture back on."""
-
-
-def spellings_of(text: str) -> tuple[str, ...]:
-    """Return the forms of a text to look for: folded in case and spacing, and JSON-escaped."""
-    text = text.strip()
-    if not SHORTEST_TEXT <= len(text) <= LONGEST_TEXT:
-        raise LorelogError(
-            "invalid_text",
-            f"The text to erase must have {SHORTEST_TEXT} to {LONGEST_TEXT:,} characters.",
-            "Nothing was erased.",
-        )
-    forms = (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
-    return tuple({" ".join(_folded(form).split()) for form in forms})
+    matches: dict[str, list[str]] = {}
+    """For each memory that holds the text itself, the fields that do."""
+    capture_matches: Counter[str] = msgspec.field(default_factory=Counter)
+    """The number of captures that hold the text, by the first field that does."""
+    spared_names: int = 0
+    """Events that stay, because the text is only a part of a name in them."""
 
 
 def plan(events: Iterable[Event], target: ErasureTarget) -> ErasurePlan:
     """Plan the erasure of the target, the memories drawn from it, and their copies and changes."""
     planner = _Planner(target)
     for event in events:
-        if event.body is not None and not isinstance(event.body, _BOOKKEEPING):
+        if event.body is not None and event.body.HANDLING.erase != "never":
             planner.see(event, event.body)
     return planner.finish()
 
@@ -145,6 +98,12 @@ class _Planner:
         self._copies: list[tuple[Event, MemorySaved]] = []
         self._originals_gone: set[str] = set()
         self._spared: set[str] = set()
+        self._drawn: set[str] = set()
+        """The IDs of the memories that go because they were drawn from what is erased."""
+        self._by_name: set[bytes] = set()
+        """The events that go only for a name in them. What was drawn from them need not."""
+        self._retold: set[tuple[str, str]] = set()
+        """The agents and IDs of the sessions whose later summaries may tell what is erased."""
 
     def see(self, event: Event, body: Body) -> None:
         if isinstance(body, AboutAMemory):
@@ -161,14 +120,9 @@ class _Planner:
             if isinstance(body, MemorySaved):
                 self._add_memory(event, body)
                 self._originals_gone.add(body.id)
-                return
-            self._add(event)
-            if isinstance(body, Followed):
-                self._plan.transcripts.add(body.path)
-            elif isinstance(body, Capture):
-                self._sessions[body.session] = None
-            if isinstance(body, Capture | SessionAnnotated):
-                self._affected_sessions |= _sessions_of(body)
+                self._drawn.update([body.id] if self._is_derived_from_erased(body) else ())
+            else:
+                self._add_record(event, body)
         elif isinstance(body, MemorySaved):
             self._spared.add(body.id)
 
@@ -210,7 +164,19 @@ class _Planner:
     def _add_memory(self, event: Event, memory: MemorySaved) -> None:
         self._add(event)
         self._plan.memories.append(memory.id)
+        self._plan.travelled_memories.update([memory.id] if event.header.scope != DEVICE else ())
         self._uncovered |= {(old, event.header.scope): None for old in memory.supersedes}
+
+    def _add_record(self, event: Event, body: Body) -> None:
+        self._add(event)
+        if isinstance(body, Followed):
+            self._plan.transcripts.add(body.path)
+        elif isinstance(body, Capture):
+            self._sessions[body.session] = None
+            if event.id not in self._by_name:
+                self._retold.add((body.agent, body.session))
+        if isinstance(body, Capture | SessionAnnotated):
+            self._affected_sessions |= _sessions_of(body)
 
     def _add(self, event: Event) -> None:
         if event.header.scope != DEVICE:
@@ -221,22 +187,34 @@ class _Planner:
     def _is_derived_from_erased(self, body: Body) -> bool:
         if isinstance(body, _SessionSummary):  # It may hold a part of what is erased, cut short.
             return not self._affected_sessions.isdisjoint(_sessions_of(body))
+        if isinstance(body, MemorySaved) and self._is_retelling(body):
+            return True
         return isinstance(body, MemorySaved | MemorySeen | MemoryRetracted) and any(
-            id in self._plan.positions for id in body.sources
+            id in self._plan.positions and id not in self._by_name for id in body.sources
         )
+
+    def _is_retelling(self, memory: MemorySaved) -> bool:
+        """Whether a memory was made from erased text that it does not cite.
+
+        A summary draws on all of its session so far, and a model's rewording on the note before.
+        """
+        if memory.kind == "summary" and memory.sources:
+            return (memory.agent, memory.session) in self._retold
+        is_by_a_model = memory.inferred and memory.origin != "rules"
+        return is_by_a_model and not self._drawn.isdisjoint(memory.supersedes)
 
     def _is_targeted(self, event: Event, body: Body) -> bool:
         target = self._target
         if event.id in target.events and target.scope in (None, event.header.scope):
             return True
-        if isinstance(body, _OfASession):
+        if body.HANDLING.subject == "session":
             parts = _sessions_of(body)
             if any(part[0] in target.projects or part in target.sessions for part in parts):
                 return True
         elif isinstance(body, ProjectRelated | ProjectMerged):
             other = body.other if isinstance(body, ProjectRelated) else body.into
             return not target.projects.isdisjoint((body.project, other))
-        elif isinstance(body, KnowledgeDefined) and body.project in target.projects:
+        elif isinstance(body, KnowledgeDefined | ProjectSeen) and body.project in target.projects:
             return True
         elif isinstance(body, CARRIERS):
             # To erase a project must not wipe what teammates know of it.
@@ -245,7 +223,20 @@ class _Planner:
                 isinstance(body, MemorySaved) and body.id in target.memories
             ):
                 return True
-        return bool(target.spellings) and target.is_in("\0".join(_texts(body)))
+        return bool(target.spellings) and self._holds_the_text(event, body)
+
+    def _holds_the_text(self, event: Event, body: Body) -> bool:
+        found = text_matching.fields_holding(self._target.spellings, body)
+        if not (fields := [field for field in found if found[field]]):
+            self._plan.spared_names += bool(found)
+            return False
+        if not set(fields).intersection(body.HANDLING.text):
+            self._by_name.add(event.id)
+        if isinstance(body, MemorySaved):
+            self._plan.matches[body.id] = fields
+        elif isinstance(body, Capture):
+            self._plan.capture_matches[min(fields, key=lambda f: f not in body.HANDLING.text)] += 1
+        return True
 
 
 def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
@@ -277,23 +268,12 @@ def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
     return planned
 
 
-def _sessions_of(body: _OfASession) -> set[tuple[str, str, str]]:
+def _sessions_of(body: Any) -> set[tuple[str, str, str]]:
+    """The project, agent and ID of each session that an event about a session names."""
     if isinstance(body, SessionHanded):
         return {(project, body.agent, body.session) for project in body.projects}
     project = body.project.id if isinstance(body, SessionCard) else body.project
     return {(project, body.agent, body.session)}
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, msgspec.Struct | tuple):
-        for part in value if isinstance(value, tuple) else msgspec.structs.astuple(value):
-            yield from _texts(part)
 
 
 def _targeted(
@@ -301,7 +281,9 @@ def _targeted(
 ) -> Iterator[tuple[int, Capture]]:
     part = (note.project, note.agent, note.session)
     is_whole = note.project in target.projects or part in target.sessions
-    is_whole = is_whole or target.is_in("\0".join((*part, note.cwd)))
+    is_whole = is_whole or text_matching.is_a_part_of(
+        target.spellings, f"{note.session}/{note.cwd}"
+    )
     for remnant in note.remnants:
         author = f"{remnant.speaker}\0{remnant.subagent}\0{remnant.turn}"
         if is_whole or remnant.position in named or (target.spellings and target.is_in(author)):

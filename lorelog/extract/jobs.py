@@ -7,6 +7,7 @@ adds how attempts went, and which sessions should not wait until they fall quiet
 import hashlib
 import time
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache, partial
 from typing import Literal
 
 import msgspec
@@ -19,8 +20,8 @@ from lorelog.llm import scheduler
 from lorelog.llm.provider import ModelFailure
 from lorelog.llm.provider_choice import model_of
 from lorelog.llm.routing import Router
-from lorelog.policy.project_context import ProjectContext, context_with_id
-from lorelog.policy.provider_bans import distiller_of
+from lorelog.policy import gate
+from lorelog.policy.project_context import ProjectContext, context_of_stored, context_with_id
 from lorelog.store import Store
 from lorelog.store.state import State
 from lorelog.text.times import SECOND
@@ -95,14 +96,12 @@ def queue_sample(store: Store, most: int) -> list[ExtractionJob]:
 
 
 def _queue_of(store: Store, sessions: Iterable[Session]) -> list[ExtractionJob]:
-    contexts: dict[tuple[str, str], ProjectContext | None] = {}
+    context_of = cache(partial(context_with_id, store.index, store.settings))
     running = {job for _, job, _ in scheduler.in_progress(store.paths, store.state)}
     found, router = [], Router(store)
     for session in sessions:
         provider = router.provider_of(session)
-        if (where := (session.project, provider.kind)) not in contexts:
-            contexts[where] = context_for_model(store, session, provider)
-        if context := contexts[where]:
+        if context := _if_allowed(store, context_of(session.project), session, provider):
             found += jobs_of(store, session, context, provider, id_of(session.key) in running)
     return sorted(found, key=lambda job: (job.is_history, job.session.started))
 
@@ -113,9 +112,16 @@ def context_for_model(
     """The session's project context if a model is to distil the session, and otherwise None."""
     provider = provider or Router(store).provider_of(session)
     context = context_with_id(store.index, store.settings, session.project)
-    if context is None or context.mode == "off":
+    return _if_allowed(store, context, session, provider)
+
+
+def _if_allowed(
+    store: Store, context: ProjectContext | None, session: Session, provider: Provider
+) -> ProjectContext | None:
+    if context is None or provider.kind == "rules":
         return None
-    return None if distiller_of(store.index, context, provider) == "rules" else context
+    context = context_of_stored(store.index, context, session.agent, session.id)
+    return None if context.denial(gate.to_model(provider)) else context
 
 
 def jobs_of(

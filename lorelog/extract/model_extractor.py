@@ -26,6 +26,8 @@ from lorelog.extract.model_request import RequestContext, RequestPart
 from lorelog.llm.provider import ModelFailure
 from lorelog.llm.routing import Router
 from lorelog.llm.scheduler import Lease
+from lorelog.policy import gate
+from lorelog.policy.permits import Permit
 from lorelog.store import Store
 from projections import extraction, memory_queries, session_queries
 
@@ -131,8 +133,9 @@ class Extractor:
         """Send one request, and return the checked reply, or None if the request was too large."""
         seconds = seconds_in(self._store.settings.extract.attempt_timeout)
         check = partial(model_reply.checked, turns=len(part.entries), notes=part.notes)
+        permit = Permit(self._store, self._job.context.origin, gate.to_model(self._job.provider))
         try:
-            return self._lease.ask(part.request, check, self._stopping, seconds)
+            return self._lease.ask(permit, part.request, check, self._stopping, seconds)
         except ModelFailure as failure:
             if failure.code not in ("output_truncated", "input_too_large"):
                 raise

@@ -58,7 +58,8 @@ class MemoryBatch:
             commit=last.capture.commit,
             files=tuple(file for file in finding.files[:MOST_FILES] if len(file) <= LONGEST_PATH),
         )
-        memory = placed(validated(memory, store.redactor), None if finding.everywhere else context)
+        memory = validated(memory, store.redactor_at(last.at))
+        memory = placed(memory, None if finding.everywhere else context)
         visible = (GLOBAL,) if finding.everywhere else context.visible
         if kept := deduplicate(store.index, memory, finding, visible, self.memories):
             if kept.project:
@@ -84,7 +85,7 @@ class MemoryBatch:
             earlier, earlier_id = None, ""
         memory = self.add(finding, context, origin, [earlier_id] if earlier_id else [])
         if memory and earlier and earlier.pinned:
-            self.drafts += first_marks(memory.id, context.scope, pinned=True, done=False)
+            self.drafts += first_marks(memory.id, context.scope, ["pinned"])
         return memory.id if memory else ""
 
     def _outlived_its_turns(self, summary: Memory, finding: Finding) -> bool:

@@ -26,8 +26,8 @@ from lorelog.extract.rules.session_findings import distil
 from lorelog.extract.rules.summary import summary
 from lorelog.extract.superseding import Superseding
 from lorelog.llm.routing import Router
-from lorelog.policy.project_context import ProjectContext, context_with_id
-from lorelog.policy.provider_bans import distiller_of
+from lorelog.policy import gate
+from lorelog.policy.project_context import ProjectContext, context_of_stored, context_with_id
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store, failure_log
 from projections import memory_queries, session_queries
@@ -130,11 +130,15 @@ class _Batch(MemoryBatch):
         index = self._store.index
         session = session_queries.get(index, key)
         context = self._context(session.project) if session else None
-        if session is None or context is None or context.mode == "off":
+        if session is None or context is None:
+            return True
+        context = context_of_stored(index, context, session.agent, session.id)
+        if context.denial(gate.RECORD):
             return True
         if self._router.is_undecided(session) and not finished:
             return True  # A model would never get the opening that the rules had read.
-        if distiller_of(index, context, self._router.provider_of(session)) != PROVIDER:
+        provider = self._router.provider_of(session)
+        if provider.kind != PROVIDER and not context.denial(gate.to_model(provider)):
             return True
         progress = session_queries.progress(index, key)
         fresh = session_queries.captures_after(index, key, progress.distilled, _WINDOW)

@@ -7,7 +7,9 @@ commit, and a hook must not wait for a process each time.
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -16,12 +18,13 @@ from lorelog.git import program
 from lorelog.git.config import read_config
 from lorelog.system.files import folder_fingerprint
 
-_ROOT_MARKS = (".hg", ".jj", ".svn")
+ROOT_MARKS = (".git", ".jj", ".hg", ".svn")
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Gemfile")
 _REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]*> (\d{1,12}) [+-]\d+", re.MULTILINE)
 _REFTABLE_LOG = re.compile(r"^(\w+) HEAD@\{(\d+)\} (.*)", re.MULTILINE)
 _MOST_REFTABLE_MOVES = 5_000
 _MOST_BYTES = 1 << 22
+_MOST_SCANNED = 2_000
 
 
 class Checkout(msgspec.Struct, frozen=True):
@@ -46,11 +49,11 @@ class Checkout(msgspec.Struct, frozen=True):
 
 def checkout_of(directory: str) -> Checkout:
     """The checkout that holds a directory, given as a real path that need not exist any more."""
-    candidates = _possible_roots(directory)
+    candidates = possible_roots(directory)
     for folder in candidates:
-        if checkout := _git_checkout(folder):
+        if checkout := git_checkout(folder):
             return checkout
-    for names in (_ROOT_MARKS, _MANIFESTS):
+    for names in (ROOT_MARKS[1:], _MANIFESTS):
         for folder in candidates:
             if any(os.path.exists(f"{folder}/{name}") for name in names):
                 return Checkout(folder, folder, fingerprint=folder_fingerprint(folder))
@@ -62,13 +65,33 @@ def worktrees_of(checkout: Checkout) -> list[str]:
     if not checkout.git_dir:
         return []
     links = Path(common_dir(checkout.git_dir)).glob("worktrees/*/gitdir")
-    targets = (link.parent / _read(str(link)).strip() for link in links)
+    targets = (link.parent / read_tail(str(link)).strip() for link in links)
     return [os.path.dirname(os.path.realpath(target)) for target in targets]
 
 
-def folder_identifiers(checkout: Checkout) -> list[str]:
-    """The identifiers of a checkout's folder. The first best survives a rename and `git init`."""
-    return [*filter(None, (folder_fingerprint(checkout.main), checkout.fingerprint, checkout.main))]
+def checkouts_below(folder: str) -> list[str]:
+    """The checkouts of any version control system in a folder, down to three levels below it."""
+    found, level = [], [folder]
+    for _ in range(4):
+        roots = [each for each in level if is_checkout(each)]
+        found += roots
+        level = [*islice(_folders_in(e for e in level if e not in roots), _MOST_SCANNED)]
+    return found
+
+
+def is_checkout(folder: str) -> bool:
+    return any(os.path.exists(f"{folder}/{mark}") for mark in ROOT_MARKS)
+
+
+def shared_folders() -> set[str]:
+    """The folders that hold unrelated projects, and so are never the top of another folder's."""
+    return {os.path.realpath(os.path.expanduser("~")), "/", "/tmp", "/private/tmp"}
+
+
+def _folders_in(folders: Iterable[str]) -> Iterator[str]:
+    for folder in folders:
+        with suppress(OSError, ValueError), os.scandir(folder) as entries:
+            yield from (entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
 
 
 def head_of(checkout: Checkout) -> tuple[str, str]:
@@ -85,7 +108,7 @@ def commit_at(checkout: Checkout, ref: str) -> str:
     common = common_dir(checkout.git_dir)
     if ".." not in ref and (commit := _ref_value(checkout, common, ref)):
         return commit
-    packed = _read(f"{common}/packed-refs").partition(f" {ref}\n")
+    packed = read_tail(f"{common}/packed-refs").partition(f" {ref}\n")
     return packed[0].rpartition("\n")[2] if packed[1] else ""
 
 
@@ -105,6 +128,11 @@ def was_merged_here(checkout: Checkout, branch: str) -> bool:
     log = _reflog(checkout)
     merged = max(log.rfind(f"\tmerge {branch}: "), log.rfind(f"Merge branch '{branch}'"))
     return merged > log.rfind(f"\tcheckout: moving from {branch} to ")
+
+
+def was_checked_out(checkout: Checkout, branch: str) -> bool:
+    """Whether this working tree is on the branch, or has been."""
+    return head_of(checkout)[0] == branch or bool(last_tip_of(checkout, branch))
 
 
 def trunks_of(checkout: Checkout) -> set[str]:
@@ -133,7 +161,7 @@ def package_of(checkout: Checkout, subdirectory: str) -> str:
 def _ref_value(checkout: Checkout, folder: str, ref: str) -> str:
     """What a ref in a Git directory holds: a commit, or `ref: ` and the name of another ref."""
     if not os.path.isdir(f"{folder}/reftable"):
-        return _read(f"{folder}/{ref}").strip()
+        return read_tail(f"{folder}/{ref}").strip()
     if ref.endswith("HEAD") and (target := _ask_reftable(checkout, "symbolic-ref", "-q", ref)):
         return f"ref: {target}"
     if ref == "HEAD":
@@ -147,7 +175,7 @@ def _reflog(checkout: Checkout) -> str:
     if not checkout.git_dir:
         return ""
     if not os.path.isdir(f"{checkout.git_dir}/reftable"):
-        return _read(f"{checkout.git_dir}/logs/HEAD")
+        return read_tail(f"{checkout.git_dir}/logs/HEAD")
     options = (f"-{_MOST_REFTABLE_MOVES}", "--no-show-signature", "--date=unix")
     log = _ask_reftable(checkout, "log", "-g", *options, "--format=%H %gd %gs", "HEAD", "--")
     lines, before = [], "0"
@@ -163,16 +191,15 @@ def _ask_reftable(checkout: Checkout, *command: str) -> str:
     return (program.cached_output(checkout.root, git_dir, command, tables) or "").strip()
 
 
-def _possible_roots(directory: str) -> list[str]:
+def possible_roots(directory: str) -> list[str]:
     """A directory and its parents, short of the home folder, which may be a repository itself."""
-    shared = {os.path.realpath(os.path.expanduser("~")), "/", "/tmp", "/private/tmp"}
-    folders = [directory]
+    shared, folders = shared_folders(), [directory]
     while folders[-1] not in shared and (parent := os.path.dirname(folders[-1])) not in shared:
         folders.append(parent)
     return folders
 
 
-def _git_checkout(folder: str) -> Checkout | None:
+def git_checkout(folder: str) -> Checkout | None:
     if not (git_dir := git_dir_of(folder)):
         return None
     common = common_dir(git_dir)
@@ -189,13 +216,13 @@ def git_dir_of(folder: str) -> str:
     """The Git directory of the working tree whose top is this folder, or else an empty string."""
     git_dir = f"{folder}/.git"
     if os.path.isfile(git_dir):
-        return os.path.realpath(os.path.join(folder, _read(git_dir).partition(":")[2].strip()))
+        return os.path.realpath(os.path.join(folder, read_tail(git_dir).partition(":")[2].strip()))
     return git_dir if os.path.isdir(git_dir) else ""
 
 
 def common_dir(git_dir: str) -> str:
     """The Git directory that all of a repository's worktrees share."""
-    relative = _read(f"{git_dir}/commondir").strip()
+    relative = read_tail(f"{git_dir}/commondir").strip()
     return os.path.realpath(os.path.join(git_dir, relative)) if relative else git_dir
 
 
@@ -206,7 +233,7 @@ def _fallback_fingerprint(git_dir: str) -> str:
     return ""
 
 
-def _read(path: str) -> str:
+def read_tail(path: str) -> str:
     """The last 4 MiB of a regular file, or an empty string for anything else."""
     with suppress(OSError, ValueError):
         if os.path.isfile(path):

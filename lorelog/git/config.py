@@ -1,6 +1,7 @@
 """Asks Git for a repository's remote and global ignore file, with includes and rewrites applied."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import NamedTuple
 
 from lorelog.git import program
 from lorelog.git.remote_urls import normalise
+
+_URL_KEY = re.compile(r"remote\..+\.(?:push)?url")
+_LISTED_URL = re.compile(r"\t(.+) \((?:fetch|push)\)")
 
 
 class GitConfig(NamedTuple):
@@ -17,6 +21,10 @@ class GitConfig(NamedTuple):
     """The remote that Git would fetch from, after includes and `insteadOf`."""
     excludes_file: str | None
     """The value of `core.excludesFile`, or None if it is not set."""
+    own_urls: tuple[str, ...]
+    """The URLs behind `remote` and `resolved_remote`."""
+    urls: tuple[str, ...]
+    """Every URL that the repository fetches from or pushes to, as written and as resolved."""
 
 
 class _ConfigEntry(NamedTuple):
@@ -48,14 +56,20 @@ def user_config_folder() -> str:
 
 @lru_cache(maxsize=1_024)
 def _parse(listing: str, root: str, main: str, git_dir: str, common: str) -> GitConfig:
-    entries = _entries(listing)
+    entries, options = _entries(listing), _including(git_dir, common)
     written = _remote_url([entry for entry in entries if entry.file == f"{common}/config"])
     url = _remote_url(entries)
-    if url and any(entry.key.endswith(".insteadof") for entry in entries):
-        command = (*_including(git_dir, common), "ls-remote", "--get-url", "--", url)
-        url = program.output(root, git_dir, *command) or url
-    excludes_file = {entry.key: entry.value for entry in entries}.get("core.excludesfile")
-    return GitConfig(normalise(written, Path(main)), normalise(url, Path(main)), excludes_file)
+    urls = [entry.value for entry in entries if _URL_KEY.fullmatch(entry.key)]
+    if url and any(entry.key.endswith("insteadof") for entry in entries):
+        url = program.output(root, git_dir, *options, "ls-remote", "--get-url", "--", url) or url
+        urls += _LISTED_URL.findall(program.output(root, git_dir, "remote", "--verbose") or "")
+    return GitConfig(
+        remote=normalise(written, Path(main)),
+        resolved_remote=normalise(url, Path(main)),
+        excludes_file={entry.key: entry.value for entry in entries}.get("core.excludesfile"),
+        own_urls=(written, url),
+        urls=tuple(dict.fromkeys(urls)),
+    )
 
 
 def _including(git_dir: str, common: str) -> tuple[str, ...]:

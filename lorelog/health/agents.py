@@ -8,9 +8,8 @@ from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
 from lorelog.agents.setup.inspection import InstallCheck
 from lorelog.capture import transcript_discovery
 from lorelog.config.paths import Paths
-from lorelog.policy import agent_pauses
 from lorelog.store import Store
-from projections import session_queries
+from projections import agent_pauses, session_queries
 
 
 class AgentStatus(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,7 +53,7 @@ def statuses(store: Store) -> list[AgentStatus]:
 
 def _status(store: Store, agent: str) -> AgentStatus:
     checks = checks_of(store.paths, agent)
-    pauses = [pause.session for pause in agent_pauses.in_force(store, [agent])]
+    pauses = [pause.session for pause in agent_pauses.in_force(store.index, agent)]
     stopped = {c.scope for c in checks if c.part == "trust" and c.state != "installed"}
     runs = any(c.runs for c in checks if c.part == "hooks" and c.scope not in stopped)
     return AgentStatus(

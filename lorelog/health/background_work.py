@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
 from lorelog.health.check import Check
-from lorelog.policy import agent_pauses
 from lorelog.store import Store, crashes, failure_log, identity_file
-from projections import projects
+from projections import agent_pauses, projects
 
 _SWEEP = "`lorelog sweep` tries again, and shows the cause."
 _FAULTS = {
@@ -45,7 +44,7 @@ def pauses_in_force(store: Store) -> list[str]:
     names = {id: project.name for project in projects.every(store.index) for id in project.members}
     return [names.get(id, id) or "everywhere" for id in paused] + [
         f"session {pause.session}" if pause.session else AGENTS.get(pause.agent, pause.agent)
-        for pause in agent_pauses.in_force(store)
+        for pause in agent_pauses.in_force(store.index)
     ]
 
 

@@ -17,6 +17,7 @@ class ImportPlace(msgspec.Struct, frozen=True, kw_only=True):
     """The ID of a lorelog project."""
     directory: str = ""
     remote: str = ""
+    branch: str = ""
     keys: tuple[str, ...] = ()
     """The source's names for the project, for `--map` and `--project`. The first is shown."""
 

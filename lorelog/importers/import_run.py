@@ -15,16 +15,17 @@ from ledger.event import DEVICE, Draft, Event, source_key
 from ledger.kinds import Distilled, Imported, MemorySaved, Notice, ProjectNamed, Prompt
 from lorelog.agents.transcript import followed_key
 from lorelog.capture.counts import Tally
-from lorelog.capture.recorder import OFF, PAUSED
 from lorelog.capture.text_cleaning import LONGEST_MESSAGE, clean
 from lorelog.importers import undo_import
 from lorelog.importers.entries import ImportEntry
 from lorelog.importers.memories import initial_changes, memory_of
 from lorelog.importers.project_matching import ProjectMatcher
-from lorelog.policy import agent_pauses
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
 from lorelog.policy.project_context import ProjectContext
+from lorelog.policy.snapshot import policy_of
 from lorelog.store import Store
-from projections import memory_queries, projects, session_queries
+from projections import memory_queries, session_queries
 from projections.sessions import session_key
 
 ERASED = "its session was erased"
@@ -78,7 +79,8 @@ class ImportRun:
         self._options, self._report = options, report
         self._id = f"imp_{os.urandom(4).hex()}"
         self._undone = undo_import.freed_keys(store)
-        self._pauses, self._agent_pauses = projects.pauses(store.index), agent_pauses.every(store)
+        self._policy = policy_of(store.index, store.settings)
+        self._redactor = store.redactor_at(0)
         self._seen: set[bytes | str] = set()
         self._introduced: set[Draft] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
@@ -123,6 +125,7 @@ class ImportRun:
         keys = [self._key(entry.name) for entry in batch]
         stored = {event.header.source: event for event in self._store.ledger.with_sources(keys)}
         drafts: list[Draft] = []
+        self._policy = policy_of(self._store.index, self._store.settings)
         for entry, key in zip(batch, keys, strict=True):
             context, tally = self._matcher.context(entry.place), self._tally_of(entry)
             if reason := self._barred(entry, context):
@@ -163,25 +166,18 @@ class ImportRun:
         return source_key(self._id, name)
 
     def _barred(self, entry: ImportEntry, context: ProjectContext | None) -> str | None:
-        if context and context.mode == "off":
-            return OFF
-        pauses = self._pauses_over(entry, context) if entry.session else ()
-        if any(start <= entry.at <= (end or entry.at) for start, end in pauses):
-            return PAUSED
+        origin = replace(
+            context.origin if context else Origin(),
+            everywhere=not context or context.project.id in self._matcher.unplaced,
+            agent=entry.agent,
+            session=entry.session,
+            # A pause is about what agents do, and not about the notes that a person keeps.
+            at=entry.at if entry.agent or entry.session else None,
+            source="" if entry.is_capture else "retelling",
+        )
+        if denial := gate.decide(self._policy, origin, gate.RECORD):
+            return denial.reason
         return ERASED if context and self._history(entry, context) == "erased" else None
-
-    def _pauses_over(
-        self, entry: ImportEntry, context: ProjectContext | None
-    ) -> Iterator[tuple[int, int | None]]:
-        """Yield the spans of the pauses that apply. All do if the entry's project is unknown."""
-        is_unplaced = context is not None and context.project.id in self._matcher.unplaced
-        for pause in self._pauses:
-            if not context or is_unplaced or pause.covers(context.project):
-                yield pause.start, pause.end
-        for own in self._agent_pauses:
-            if own.covers(entry.agent, entry.session):
-                # The source did not pause, so what it later made of that session may retell it.
-                yield own.start, None if own.session and not entry.is_capture else own.end
 
     def _history(self, entry: ImportEntry, context: ProjectContext) -> str:
         """Return `read` if lorelog captured the entry's session, `erased` if it is now gone."""
@@ -196,9 +192,9 @@ class ImportRun:
     def _memory(
         self, entry: ImportEntry, context: ProjectContext | None, key: bytes, old: Event | None
     ) -> list[Draft]:
-        memory = memory_of(entry, context, self._source, self._store.redactor)
+        memory = memory_of(entry, context, self._source, self._redactor)
         if old and isinstance(old.body, MemorySaved) and not entry.known_by_text:
-            was = (self._store.redactor.redact(text) for text in (old.body.title, old.body.body))
+            was = (self._redactor.redact(text) for text in (old.body.title, old.body.body))
             if tuple(was) != (memory.title, memory.body):
                 self._report.conflicts += 1
                 return []
@@ -207,7 +203,7 @@ class ImportRun:
         if is_known or memory_queries.get(self._store.index, memory.id):
             self._report.existing += 1
             return []
-        remarks = initial_changes(entry, memory.id, self._store.redactor)
+        remarks = initial_changes(entry, memory.id, self._redactor)
         return [Draft(memory, DEVICE, entry.at, key), *remarks]
 
     def _capture(
@@ -227,7 +223,7 @@ class ImportRun:
             project=context.project.id,
             cwd=entry.place.directory,
             subdirectory=context.subdirectory,
-            text=clean(entry.body, self._store.redactor, LONGEST_MESSAGE),
+            text=clean(entry.body, self._redactor, LONGEST_MESSAGE),
         )
         return [Draft(capture, DEVICE, entry.at, key)]
 

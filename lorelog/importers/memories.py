@@ -1,9 +1,11 @@
 """Turns an imported entry into a memory."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from ledger.event import DEVICE, Draft
-from ledger.kinds import MemoryFiled, MemorySaved
+from ledger.kinds import Flag, MemoryFiled, MemorySaved
 from lorelog.capture.text_cleaning import clean
 from lorelog.importers.entries import ImportEntry, headline
 from lorelog.memory.validation import (
@@ -58,9 +60,8 @@ def memory_of(
 
 
 def initial_changes(entry: ImportEntry, id: str, redactor: Redactor) -> list[Draft]:
-    pinned, done, archived = (flag in entry.flags for flag in ("pinned", "done", "archived"))
-    done = done and entry.kind == "todo"
-    drafts = first_marks(id, DEVICE, pinned=pinned, done=done, archived=archived)
+    flags = (flag for flag in get_args(Flag) if flag != "done" or entry.kind == "todo")
+    drafts = first_marks(id, DEVICE, [flag for flag in flags if flag in entry.flags])
     if topic := topic_name(entry.topic, redactor):
         drafts.append(Draft(MemoryFiled(memory=id, topic=topic, revision=1)))
     return drafts

@@ -4,18 +4,20 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import ProjectCard, ProjectNamed
 from lorelog.importers.entries import ImportPlace
-from lorelog.policy.modes import mode_of
 from lorelog.policy.project_context import (
     ProjectContext,
     context_at,
     context_named,
-    context_of,
+    context_of_card,
     context_with_id,
 )
+from lorelog.policy.project_lookup import Clues
 from lorelog.store import Store
 from projections import projects
 from projections.projects import Project
@@ -50,7 +52,7 @@ class ProjectMatcher:
         if place.project and (context := context_with_id(index, settings, place.project)):
             return context
         if os.path.isabs(place.directory):
-            return context_at(index, settings, place.directory, place.remote)
+            return context_at(index, settings, place.directory, Clues(place.remote, place.branch))
         if place.remote and not any(key in self._mapped for key in place.keys):
             name = place.remote.rpartition("/")[2]
             known = projects.with_remote(index, place.remote)
@@ -81,13 +83,9 @@ class ProjectMatcher:
         """Return a project with no folder. Each import names it anew, so an undo spares others."""
         index, settings, id = self._store.index, self._store.settings, projects.derived_id(origin)
         named = Draft(ProjectNamed(project=ProjectCard(id, name, remote)))
-        if known:
-            return ProjectContext(
-                known, context_of(index, settings, known).mode, unrecorded=(named,)
-            )
-        project = Project(id, name, (remote,) if remote else (), (id,))
-        mode = mode_of(project, (), projects.rules(index), opt_in=settings.capture.opt_in)
-        return ProjectContext(project, mode, unrecorded=(named,))
+        project = known or Project(id, name, (remote,) if remote else (), (id,))
+        context = context_of_card(index, settings, project, self.unplaced.get(id, ""))
+        return replace(context, unrecorded=(named,))
 
 
 def parse_mapping(pairs: tuple[str, ...]) -> dict[str, str]:

@@ -68,7 +68,7 @@ class SessionLookup:
 def place_in(transcript: Transcript) -> ImportPlace | None:
     with suppress(OSError):
         if (found := transcript_discovery.place_of(transcript)) and os.path.isabs(found[0]):
-            return ImportPlace(directory=found[0], remote=found[1])
+            return ImportPlace(directory=found[0], remote=found[1].remote, branch=found[1].branch)
     return None
 
 

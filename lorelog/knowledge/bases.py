@@ -14,8 +14,8 @@ from ledger.kinds import KnowledgeDefined, KnowledgeRemoved
 from lorelog.config.paths import Paths
 from lorelog.git.ignore_patterns import require_patterns
 from lorelog.knowledge import file_walk
-from lorelog.memory.validation import require_capture
-from lorelog.policy.project_context import ProjectContext, context_with_id
+from lorelog.policy import gate, permits
+from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
 from projections import knowledge_bases
@@ -37,12 +37,7 @@ def every(store: Store) -> list[Base]:
 
 def kept_current(store: Store) -> list[Base]:
     """Return the bases to keep indexed, which are all but those of projects that are off."""
-
-    def is_off(project_id: str) -> bool:
-        context = context_with_id(store.index, store.settings, project_id)
-        return context is not None and context.mode == "off"
-
-    return [base for base in every(store) if not is_off(base.project)]
+    return [base for base in every(store) if permits.allows(store, base.project, gate.RECORD)]
 
 
 def among(store: Store, projects: Sequence[str] | None, names: Sequence[str] = ()) -> list[Base]:
@@ -65,7 +60,7 @@ def add(
     by_agent: bool = False,
 ) -> Base:
     """Define a knowledge base. Adding the same one again changes nothing."""
-    require_capture(context)
+    context.require(gate.RECORD)
     with blaming("folder"):
         root = _checked_root(store.paths, folder)
     if by_agent:

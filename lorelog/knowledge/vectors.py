@@ -7,6 +7,7 @@ from lorelog.config.paths import Paths
 from lorelog.embedding.model import EmbeddingModel
 from lorelog.knowledge.bases import Base
 from lorelog.knowledge.indexing import writing
+from lorelog.policy.permits import Permit
 from lorelog.recall.embedding_backlog import BATCH
 from lorelog.recall.vector_files import knowledge_index_of
 from projections.nearest_vectors import Vectors, packed, signs_of
@@ -20,6 +21,7 @@ def embed(
     model: EmbeddingModel,
     goes_on: Callable[[], bool] = lambda: True,
     reached: Callable[[int, int], None] = lambda done, total: None,
+    permit: Permit | None = None,
 ) -> int:
     """Make a base's missing vectors for as long as `goes_on`. Returns how many are left."""
     with writing(paths, base, _PATIENCE) as index:
@@ -32,7 +34,7 @@ def embed(
             batch, done = waiting[-BATCH:], index.vectors.vectors(waiting[-BATCH:])
             del waiting[-BATCH:]
             if texts := index.texts_of([key for key in batch if key not in done]):
-                _store(paths, base, model, texts, model.documents([*texts.values()]))
+                _store(paths, base, model, texts, model.documents([*texts.values()], permit))
             reached(total - len(waiting), total)
     return len(waiting)
 

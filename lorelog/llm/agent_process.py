@@ -14,7 +14,7 @@ import msgspec
 from ledger.errors import UNDECODABLE
 from lorelog.llm import program_lookup
 from lorelog.llm.provider import WITHHELD_VARIABLE, ModelCall, ModelFailure
-from lorelog.policy.modes import PROVIDER_FOLDER, PROVIDER_VARIABLE
+from lorelog.policy.places import PROVIDER_FOLDER, PROVIDER_VARIABLE
 from lorelog.system.pipes import exchange
 from lorelog.system.processes import killing_group_after, start_detached
 

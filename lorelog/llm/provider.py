@@ -81,6 +81,7 @@ def hint_for(code: str) -> str:
 class ModelRequest(msgspec.Struct, frozen=True):
     instructions: str
     text: str
+    """A JSON document."""
     schema: dict[str, Any]
 
 

@@ -22,6 +22,7 @@ from lorelog.config.settings import Settings
 from lorelog.llm import accounts
 from lorelog.llm.accounts import ModelAccount, Wait
 from lorelog.llm.provider import LanguageModel, ModelCall, ModelFailure, ModelRequest, QuotaWindow
+from lorelog.policy.permits import Permit
 from lorelog.store import failure_log
 from lorelog.store.state import State
 
@@ -175,6 +176,7 @@ class Lease:
 
     def ask(
         self,
+        permit: Permit,
         request: ModelRequest,
         parse: Callable[[bytes], T],
         stopping: threading.Event,
@@ -182,6 +184,10 @@ class Lease:
     ) -> T:
         """Call the model and parse its reply. A `ModelFailure` from `parse` is counted too."""
         scheduler, model = self.scheduler, self.scheduler.model
+        assert permit.sink.provider == model.kind, "a permit is for one provider"
+        permit.check()
+        document = _redacted(msgspec.json.decode(request.text), permit)
+        request = msgspec.structs.replace(request, text=msgspec.json.encode(document).decode())
         self._count(calls=1, sent=model.size_of(request))
         try:
             reply = model.ask(request, ModelCall(stopping, scheduler.note_quota, seconds))
@@ -233,6 +239,14 @@ def forget_old(state: State) -> None:
     state.execute(
         "DELETE FROM leases WHERE ended AND ended < ?", (time.time() - KEPT_DAYS * DAY_SECONDS,)
     )
+
+
+def _redacted(value: object, permit: Permit) -> object:
+    if isinstance(value, dict):
+        return {key: _redacted(part, permit) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_redacted(part, permit) for part in value]
+    return permit.redact(value) if isinstance(value, str) else value
 
 
 def _slot(paths: Paths, number: int) -> FileLock:

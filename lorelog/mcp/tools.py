@@ -13,6 +13,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import MemoryKind, Verdict
 from lorelog.client import control
 from lorelog.memory import rating, saving, status
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import formatting, memory_search
 from lorelog.recall.note_ranking import ranked_notes, unprompted
@@ -243,7 +244,7 @@ def call(
         raise LorelogError(
             "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(offered)}."
         )
-    if context.mode == "off":
+    if context.denial(gate.RECALL):
         raise LorelogError(
             "project_off", "The user has switched lorelog off here.", "Go on without it."
         )

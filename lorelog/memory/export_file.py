@@ -1,5 +1,7 @@
 """Exports memories to a file, as JSON Lines or as Markdown."""
 
+import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -11,12 +13,19 @@ from ledger.errors import LorelogError
 from ledger.files import replacing
 from ledger.kinds import MEMORY_KINDS
 from lorelog.config.paths import Paths
+from lorelog.git.checkout import is_checkout, possible_roots
 from lorelog.memory.jsonl_files import exported
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
+from lorelog.policy.project_context import context_at
+from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from lorelog.text import times
 from projections import memory_queries, projects
-from projections.memory_queries import Memory, MemoryFilter
+from projections.memory_queries import Memory
 
+_EXPORTED_LINE = re.compile(rb'\{"id":"(mem_\w+)","kind":|`(mem_\w+)` |#{1,3} |>|\n')
 _MARKUP = re.compile(r"[\\`*_\[\]<>#]")
 _LIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
 _PAIRED_TICKS = re.compile(r"[^`]*(?:`[^`]+`(?!`)[^`]*)*|\s*`{3,}[^`]*")
@@ -24,14 +33,42 @@ _PAIRED_TICKS = re.compile(r"[^`]*(?:`[^`]+`(?!`)[^`]*)*|\s*`{3,}[^`]*")
 _DOUBTFUL = re.compile(r"\\`|\]\((?![^\s`()<]*\))|\]:|\|\s*:?-|-:?\s*\|")
 
 
-def export(store: Store, only: MemoryFilter, format: str, path: Path) -> int:
-    """Write the matching memories to a file, oldest first, and return how many there were."""
-    memories = memory_queries.newest(store.index, only, -1)[::-1]
+def export(
+    store: Store, memories: Sequence[Memory], format: str, path: Path, *, force: bool
+) -> None:
+    """Write memories to a file. Without `force`, it replaces only an untouched earlier export."""
+    require_outside(store.paths, path)
+    if not (force or _is_an_earlier_export(store, path)):
+        require_new(path, "Choose another name, or add --force.")
     if format == "markdown":
         write_file(store.paths, path, (text.encode() for text in _markdown(store, memories)))
     else:
         write_file(store.paths, path, json_lines(exported(store, memory) for memory in memories))
-    return len(memories)
+    if not _is_a_stream(path):
+        store.state.set_milestone(_note_of(path), _digest_of(path))
+
+
+def allowed_at(store: Store, memories: Iterable[Memory], path: Path) -> list[Memory]:
+    """Keep the memories that may be written to a path, which may lie in a repository."""
+    folders = possible_roots(os.path.realpath(path))
+    if _is_a_stream(path) or not (root := next(filter(is_checkout, folders), None)):
+        return [*memories]
+    here, sink = context_at(store.index, store.settings, root).project.members, gate.TO_REPOSITORY
+
+    def origin_of(memory: Memory) -> Origin:
+        return Origin(
+            projects=() if memory.project in here else (memory.project,),
+            private=as_saved(store, memory)[1].private,
+            everywhere=not (memory.project or memory.pools),
+        )
+
+    return [memory for memory in memories if not Permit(store, origin_of(memory), sink).denial()]
+
+
+def require_new(path: Path, hint: str) -> None:
+    """Refuse to replace a file that has anything in it."""
+    if not _is_a_stream(path) and path.exists() and path.stat().st_size:
+        raise LorelogError("exists", f"{path} exists, and would be overwritten.", hint)
 
 
 def json_lines(values: Iterable[object]) -> Iterator[bytes]:
@@ -40,8 +77,7 @@ def json_lines(values: Iterable[object]) -> Iterator[bytes]:
 
 def write_file(paths: Paths, path: Path, chunks: Iterable[bytes]) -> None:
     require_outside(paths, path)
-    # A pipe or a terminal cannot be replaced, and the file behind `/dev/stdout` must not be.
-    if path.exists() and (not path.is_file() or str(path.parent) in ("/dev", "/dev/fd")):
+    if _is_a_stream(path):
         with path.open("ab") as stream:
             stream.writelines(chunks)
         return
@@ -55,6 +91,35 @@ def require_outside(paths: Paths, path: Path) -> None:
         raise LorelogError(
             "invalid_path", f"{path} is inside lorelog's data directory.", "Choose another place."
         )
+
+
+def _is_a_stream(path: Path) -> bool:
+    """A pipe or a terminal cannot be replaced, and the file behind `/dev/stdout` must not be."""
+    return path.exists() and (not path.is_file() or str(path.parent) in ("/dev", "/dev/fd"))
+
+
+def _is_an_earlier_export(store: Store, path: Path) -> bool:
+    """Whether a file is as an export left it or, without a note of that, has nothing to lose."""
+    if _is_a_stream(path) or not path.exists():
+        return False
+    if noted := store.state.milestone(_note_of(path)):
+        return bool(noted == _digest_of(path))
+    ids: list[bytes] = []
+    with path.open("rb") as file:
+        for line in file:
+            if not (found := _EXPORTED_LINE.match(line)):
+                return False
+            ids += filter(None, found.groups())
+    return bool(ids) and all(memory_queries.get(store.index, id.decode()) for id in ids)
+
+
+def _note_of(path: Path) -> str:
+    return f"exported {hashlib.sha256(os.fsencode(path.resolve())).hexdigest()}"
+
+
+def _digest_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _markdown(store: Store, memories: Sequence[Memory]) -> Iterator[str]:

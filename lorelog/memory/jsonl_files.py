@@ -2,24 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft, source_key
-from ledger.kinds import FileSketch, MemoryRetracted, MemorySaved, Mode, ProjectCard
+from ledger.kinds import FileSketch, Flag, MemoryRetracted, MemorySaved, ProjectCard
 from lorelog.capture.counts import Tally
-from lorelog.capture.recorder import OFF
+from lorelog.memory.status import flags_of
 from lorelog.memory.validation import (
     files_within,
     first_marks,
     imported_id,
     leaves_its_project,
     placed,
-    require_capture,
     validated,
 )
-from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy import gate
+from lorelog.policy.project_context import ProjectContext, context_of_card
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from lorelog.text import times
@@ -46,6 +47,7 @@ class MemoryLine(msgspec.Struct, omit_defaults=True, kw_only=True, rename={"ever
     pinned: bool = False
     done: bool = False
     archived: bool = False
+    promoted: bool = False
     private: bool = False
     inferred: bool = False
     stated: bool = False
@@ -96,6 +98,7 @@ def exported(store: Store, memory: Memory) -> MemoryLine:
         pinned=bool(memory.pinned),
         done=bool(memory.done),
         archived=bool(memory.archived),
+        promoted="promoted" in flags_of(store, memory),
         stated=memory.is_instruction,
         tentative=bool(memory.tentative),
         supersedes=saved.supersedes,
@@ -137,12 +140,12 @@ class _Import:
         cards = (line.project for _, line, _ in _lines(path, Tally()))
         self._several = len({c.remote or c.id for c in cards if isinstance(c, ProjectCard)}) > 1
         if not self._several:
-            require_capture(context)
+            context.require(gate.RECORD)
         self._store, self._context, self._path = store, context, path
         status = path.stat()
         self._file = f"{path.resolve()}\0{status.st_size}\0{status.st_mtime_ns}"
         self._unrecorded = () if self._several else context.unrecorded
-        self._modes: dict[ProjectCard, Mode] = {}
+        self._denials: dict[ProjectCard, gate.Denial | None] = {}
         self.tally = JsonlImport()
 
     def commit(self, batch: list[tuple[int, MemoryLine]]) -> None:
@@ -166,8 +169,9 @@ class _Import:
             raise LorelogError(
                 "invalid_memory", "`time` is not ISO 8601, such as 2026-10-01T09:30Z."
             )
-        if self._several and isinstance(line.project, ProjectCard) and self._is_off(line.project):
-            self.tally.skip(OFF)
+        card = line.project if self._several and isinstance(line.project, ProjectCard) else None
+        if denial := card and self._denial(card):
+            self.tally.skip(denial.reason)
             return []
         memory, source = self._memory(number, line)
         stored = fresh.get(memory.id) or memory_queries.get(self._store.index, memory.id)
@@ -180,21 +184,20 @@ class _Import:
             return []
         self.tally.inserted += 1
         fresh[memory.id] = memory
-        done = line.done and memory.kind == "todo"
-        marks = first_marks(
-            memory.id, DEVICE, pinned=line.pinned, done=done, archived=line.archived
-        )
+        flags = (flag for flag in get_args(Flag) if flag != "done" or memory.kind == "todo")
+        marks = first_marks(memory.id, DEVICE, [flag for flag in flags if getattr(line, flag)])
         if line.retracted:
             marks.append(Draft(MemoryRetracted(memory=memory.id)))
         return [Draft(memory, DEVICE, at, source), *marks]
 
-    def _is_off(self, card: ProjectCard) -> bool:
-        if card not in self._modes:
+    def _denial(self, card: ProjectCard) -> gate.Denial | None:
+        if card not in self._denials:
             index, remotes = self._store.index, (card.remote,) if card.remote else ()
             known = projects.get(index, card.id) or projects.with_remote(index, card.remote)
             project = known or Project(card.id, card.name, remotes, (card.id,))
-            self._modes[card] = context_of(index, self._store.settings, project).mode
-        return self._modes[card] == "off"
+            context = context_of_card(index, self._store.settings, project)
+            self._denials[card] = context.denial(gate.RECORD)
+        return self._denials[card]
 
     def _memory(self, number: int, line: MemoryLine) -> tuple[MemorySaved, bytes]:
         our_id = line.id if isinstance(line.id, str) and ID.fullmatch(line.id) else None
@@ -211,7 +214,7 @@ class _Import:
             tentative=line.tentative,
             **{name: getattr(line, name) for name in _CARRIED},
         )
-        context, redactor = None if line.everywhere else self._context, self._store.redactor
+        context, redactor = None if line.everywhere else self._context, self._store.redactor_at(0)
         memory = msgspec.structs.replace(
             validated(memory, redactor),
             files=files_within(context, line.files, redactor),

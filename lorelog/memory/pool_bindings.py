@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ledger.errors import LorelogError
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import PoolBound
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
 from projections import pools, projects
@@ -15,11 +15,8 @@ DEFAULT_KINDS = ("decision", "lesson")
 
 
 def require_bindable(context: ProjectContext) -> None:
-    if context.mode != "normal":
-        message = (
-            f"The project {context.project.name} is {context.mode}, so nothing of it is shared."
-        )
-        raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
+    if why := context.denial(gate.TEAM):
+        raise why._replace(code="project_local").error("Nothing is shared", context.project.name)
 
 
 def bind(

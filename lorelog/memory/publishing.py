@@ -6,9 +6,12 @@ from ledger.database import pages
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemorySaved, MemorySeen
-from lorelog.memory import sharing
+from lorelog.memory import sharing, status
 from lorelog.memory.team_copy import copy_for, versions_in_pool
 from lorelog.memory.validation import validated
+from lorelog.policy import gate, permits
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools
@@ -17,8 +20,9 @@ from projections.memory_queries import Memory, MemoryFilter
 _BATCH = 2_000
 
 
-def unpublished(store: Store, projects: tuple[str, ...] | None, held: set[str]) -> list[Memory]:
+def unpublished(store: Store, projects: tuple[str, ...] | None) -> list[Memory]:
     found = memory_queries.newest(store.index, MemoryFilter(projects=projects), -1)
+    held = permits.withheld_projects(store, gate.DEVICES)
     return [m for m in reversed(found) if m.scope == DEVICE and m.project not in held]
 
 
@@ -28,11 +32,11 @@ def require_own(memory: Memory, action: str) -> None:
         raise LorelogError("not_allowed", message, "Nothing was changed.")
 
 
-def require_publishable(memory: Memory, held: set[str]) -> None:
+def require_publishable(store: Store, memory: Memory, sink: gate.Sink) -> None:
     require_own(memory, "publish it")
-    if memory.project in held:
-        message = f"{memory.id} is in a project that never leaves this device."
-        raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
+    if why := _permit(store, memory, sink).denial():
+        why = why._replace(code="project_local") if why.code == "project_off" else why
+        raise why.error(f"{memory.id} was not published")
     if memory.state != "current":
         raise LorelogError("hidden", f"{memory.id} is {memory.state}.", "Nothing was published.")
 
@@ -49,23 +53,19 @@ def publish(store: Store, memories: Sequence[Memory]) -> None:
             store.append(drafts)
 
 
-def unshared(store: Store, pool: bytes, only: MemoryFilter, held: set[str]) -> list[Memory]:
+def unshared(store: Store, pool: bytes, only: MemoryFilter) -> list[Memory]:
     """The user's own memories that the pool lacks and may have, oldest first. None is tentative."""
     found = reversed(memory_queries.newest(store.index, only, -1))
-    ours = (m for m in found if m.own and pool not in m.pools and m.project not in held)
-    return [
-        memory for memory in ours if not (memory.tentative or as_saved(store, memory)[1].private)
-    ]
+    ours = (m for m in found if m.own and pool not in m.pools and not m.tentative)
+    return [memory for memory in ours if may_go(store, memory, gate.TEAM)]
 
 
-def require_not_private(store: Store, memory: Memory) -> None:
-    if as_saved(store, memory)[1].private:
-        message = f"{memory.id} is private, so it never goes to a team."
-        raise LorelogError("private", message, "Nothing was published. Save a new one to share.")
+def may_go(store: Store, memory: Memory, sink: gate.Sink) -> bool:
+    return not _permit(store, memory, sink).denial()
 
 
 def preview(store: Store, memories: Iterable[Memory], pool: bytes) -> list[MemorySaved]:
-    return [copy_for(store, as_saved(store, memory)[1], pool) for memory in memories]
+    return [copy_for(store, as_saved(store, each)[1], pool, each.at) for each in memories]
 
 
 def share(store: Store, copies: Sequence[MemorySaved], pool: bytes) -> None:
@@ -101,7 +101,7 @@ def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Mem
         ours.setdefault(copy.id, []).append(copy)
     found, waiting = [], [memory.id for memory in memories]
     while waiting:
-        for id in versions_in_pool(store, [waiting.pop()], pool):
+        for id in versions_in_pool(store, [waiting.pop()], pool, past_moves=True):
             for copy in ours.pop(id, ()):
                 found.append(copy)
                 waiting += as_saved(store, copy)[1].supersedes
@@ -126,15 +126,20 @@ def _team_drafts(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -
     return drafts
 
 
+def _permit(store: Store, memory: Memory, sink: gate.Sink) -> Permit:
+    origin = Origin(projects=(memory.project,), private=as_saved(store, memory)[1].private)
+    return Permit(store, origin, sink)
+
+
 def _decided(memory: Memory, pool: bytes) -> Draft:
     return Draft(MemoryOffered(memory=memory.id, pool=pool, decided=True), PERSONAL)
 
 
 def _personal_drafts(store: Store, memory: Memory) -> list[Draft]:
-    drafts = [Draft(validated(as_saved(store, memory)[1], store.redactor), PERSONAL, memory.at)]
-    for flag in ("pinned", "done"):
-        if getattr(memory, flag):
-            revision = memory_queries.mark_revision(store.index, memory.id, flag)
-            mark = MemoryMarked(memory=memory.id, flag=flag, value=True, revision=revision)
-            drafts.append(Draft(mark, PERSONAL))
+    saved = validated(as_saved(store, memory)[1], store.redactor_at(memory.at))
+    drafts = [Draft(saved, PERSONAL, memory.at)]
+    for flag in status.flags_of(store, memory):
+        revision = memory_queries.mark_revision(store.index, memory.id, flag)
+        mark = MemoryMarked(memory=memory.id, flag=flag, value=True, revision=revision)
+        drafts.append(Draft(mark, PERSONAL))
     return drafts

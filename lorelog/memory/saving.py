@@ -12,15 +12,15 @@ from lorelog.git.checkout import head_of
 from lorelog.memory import sharing
 from lorelog.memory.file_snapshots import with_file_sketches
 from lorelog.memory.sharing import SharingIntent
-from lorelog.memory.status import require_latest
+from lorelog.memory.status import flags_of, require_latest
 from lorelog.memory.validation import (
     first_marks,
     leaves_its_project,
     new_id,
     placed,
-    require_capture,
     validated,
 )
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.recall.memory_search import as_saved, similar_memories
 from lorelog.recall.pools import label_of, pool_named
@@ -28,7 +28,6 @@ from lorelog.recall.ranking_context import last_checkout
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
 from lorelog.text.similarity import Relation, keyword_overlap, relation
-from projections import projects
 from projections.index import Index
 from projections.match import GLOBAL
 from projections.memory_queries import Memory, MemoryFilter
@@ -83,11 +82,7 @@ def save(store: Store, context: ProjectContext, request: SaveRequest) -> SaveRes
     everywhere = request.everywhere or any(not old.project for old in request.supersedes)
     by_person = request.origin == "person"
     if not (everywhere and by_person):
-        require_capture(context)
-    if not by_person and projects.is_paused(store.index, context.project):
-        raise LorelogError(
-            "paused", "Capture is paused, so nothing was saved.", "`lorelog resume` ends the pause."
-        )
+        (context if by_person else context.right_now()).require(gate.RECORD)
     branch, commit = head_of(context.checkout) if context.checkout else ("", "")
     memory = MemorySaved(
         id=new_id(),
@@ -145,7 +140,7 @@ def move(store: Store, old: Memory, context: ProjectContext | None) -> SaveResul
         message = f"{old.id} is {old.teammate}'s, so it cannot be moved."
         raise LorelogError("not_allowed", message, "Save one of your own there.")
     if context:
-        require_capture(context)
+        context.require(gate.RECORD)
     saved = as_saved(store, old)[1]
     memory = placed(msgspec.structs.replace(saved, id=new_id(), tentative=False), None)
     scope = context.scope if context else PERSONAL
@@ -171,14 +166,14 @@ def _commit(
             require_latest(store, old)
         visible = MemoryFilter(projects=context.visible if context else (GLOBAL,))
         alike = _near_duplicates(store, clean, visible)
-        pinned = any(old.pinned for old in replaced)
-        done = clean.kind == "todo" and any(old.done for old in replaced)
+        flags = {flag for old in replaced for flag in flags_of(store, old)}
+        done = clean.kind == "todo" and "done" in flags
         route = sharing.route(store, Draft(clean, scope), intent)
         store.append(
             [
                 *(context.unrecorded if context else ()),
                 *route.drafts,
-                *first_marks(clean.id, scope, pinned=pinned, done=done),
+                *first_marks(clean.id, scope, sorted(flags if done else flags - {"done"})),
                 *(sharing.marking_done(clean.id, route.pools, revision=1) if done else ()),
                 # Devices that hold the old one but will never see this must hide it too.
                 *(

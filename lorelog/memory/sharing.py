@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from ledger.errors import LorelogError
-from ledger.event import DEVICE, PERSONAL, Draft, is_team
+from ledger.event import DEVICE, PERSONAL, Draft, is_team, now
 from ledger.kinds import MemoryMarked, MemoryOffered, MemoryRestored, MemoryRetracted, MemorySaved
 from lorelog.memory.pool_bindings import binding_of
 from lorelog.memory.share_review import may_be_private
 from lorelog.memory.team_copy import copy_for, versions_in_pool
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
 from lorelog.store import Store
 from projections import authority, memory_queries, pools
 from projections.memory_queries import Memory
@@ -43,9 +46,14 @@ def route(store: Store, draft: Draft, intent: SharingIntent) -> RoutedDrafts:
     assert isinstance(memory, MemorySaved)
     if not teams or memory.tentative:
         return RoutedDrafts([draft])
-    stays = memory.private or draft.scope == DEVICE or intent.change == "move"
+    origin = Origin(private=memory.private, device_only=draft.scope == DEVICE)
+    permit = Permit(store, origin, gate.TEAM)
+    stays = permit.denial() or intent.change == "move"
     if intent.pool:
-        _require_shareable(store, teams[intent.pool], memory, draft.scope)
+        from lorelog.memory.memberships import require_writer
+
+        require_writer(store, teams[intent.pool])
+        permit.check("Nothing was saved")
     inherited = {pool: versions_in_pool(store, memory.supersedes, pool) for pool in teams}
     binding = binding_of(store, memory.project.id) if memory.project else None
     verdicts = {
@@ -57,7 +65,8 @@ def route(store: Store, draft: Draft, intent: SharingIntent) -> RoutedDrafts:
     held = tuple(pool for pool in verdicts if verdicts[pool] == "hold")
     own = msgspec.structs.replace(memory, written_for=sent)
     drafts = [msgspec.structs.replace(draft, body=own)]
-    drafts += [Draft(copy_for(store, memory, pool), pool, draft.at) for pool in sent]
+    at = draft.at or now()
+    drafts += [Draft(copy_for(store, memory, pool, at), pool, draft.at) for pool in sent]
     drafts += [Draft(MemoryOffered(memory=memory.id, pool=pool), PERSONAL) for pool in held]
     if stays:
         for pool, ids in inherited.items():
@@ -166,18 +175,6 @@ def _verdict(
     if not is_meant or reviewed or team.role == "reader":
         return "hold"
     return "send" if by_person or not may_be_private(store, memory) else "hold"
-
-
-def _require_shareable(store: Store, team: "Team", memory: MemorySaved, scope: bytes) -> None:
-    from lorelog.memory.memberships import require_writer
-
-    require_writer(store, team)
-    if memory.private:
-        message = "The memory is private, or corrects one that is, so it cannot go to a pool."
-        raise LorelogError("private", message, "Nothing was saved.")
-    if scope == DEVICE:
-        message = "The project is local, so nothing of it leaves this device. Nothing was saved."
-        raise LorelogError("project_local", message, "`lorelog project set normal` changes that.")
 
 
 def _counts_for_others(store: Store, speaker: authority.Author, copy: authority.Author) -> bool:

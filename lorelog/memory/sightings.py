@@ -3,7 +3,7 @@
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemorySeen
 from lorelog.memory import sharing, status
-from lorelog.policy.project_context import stays_on_device
+from lorelog.policy import gate, permits
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries, sightings
@@ -30,8 +30,7 @@ def seen_again(store: Store, memory: Memory, sighting: Draft) -> list[Draft]:
     """Return a sighting's draft, with the team copies if it confirms a tentative memory."""
     assert isinstance(sighting.body, MemorySeen)
     confirms = not sighting.body.session or sighting.body.session != memory.session
-    index, settings = store.index, store.settings
-    is_local = sighting.scope == DEVICE or stays_on_device(index, settings, memory.project)
+    is_local = sighting.scope == DEVICE or not permits.allows(store, memory.project, gate.DEVICES)
     if is_local or not (memory.tentative and confirms and memory.state == "current"):
         return [sighting]
     saved = as_saved(store, memory)[1]

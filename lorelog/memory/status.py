@@ -7,10 +7,10 @@ from ledger.event import DEVICE, Draft
 from ledger.kinds import Flag, MemoryMarked, MemoryRestored, MemoryRetracted
 from lorelog.capture.text_cleaning import clean
 from lorelog.memory import sharing
-from lorelog.policy.project_context import stays_on_device
+from lorelog.policy import gate, permits
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
-from projections import memory_queries
+from projections import authority, memory_queries
 from projections.memory_queries import Memory
 
 LONGEST_REASON = 2_000
@@ -68,6 +68,18 @@ def marking(store: Store, memory: Memory, flag: Flag, value: bool) -> list[Draft
     return [Draft(marked, sharing.private_scope(memory)), *shared]
 
 
+def flags_of(store: Store, memory: Memory) -> list[Flag]:
+    """The marks that a memory has now, which its copies and corrections take over."""
+    record = memory_queries.record_of(store.index, memory.id)
+    is_promoted = record.shown and authority.is_marked(record.shown, record.remarks, "promoted")
+    marks: dict[Flag, object] = {
+        "pinned": memory.pinned,
+        "done": memory.done,
+        "promoted": is_promoted,
+    }
+    return [flag for flag in marks if marks[flag]]
+
+
 def hiding(store: Store, memory: Memory, retraction: MemoryRetracted) -> list[Draft]:
     """Draft the retraction of one of the user's memories. Its pools are not told the reason."""
     shared = sharing.retracting(store, memory.id, memory.pools)
@@ -97,7 +109,7 @@ def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
     scope = sharing.private_scope(memory)
     reason = clean(well_formed(reason), store.redactor, LONGEST_REASON)
     retraction = MemoryRetracted(memory=memory.id, reason=reason)
-    if reason and scope != DEVICE and stays_on_device(store.index, store.settings, memory.project):
+    if reason and scope != DEVICE and not permits.allows(store, memory.project, gate.DEVICES):
         # The memory has gone to other devices, but words from its project no longer may.
         return [Draft(retraction), Draft(MemoryRetracted(memory=memory.id), scope)]
     return [Draft(retraction, scope)]

@@ -16,8 +16,8 @@ from lorelog.text.similarity import TASK
 from projections import memory_queries, projects
 
 
-def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
-    """Copy a memory for a team. A new field stays private until it is listed here."""
+def copy_for(store: Store, memory: MemorySaved, pool: bytes, at: int) -> MemorySaved:
+    """Copy a memory of this time for a team. A new field stays private until it is listed here."""
     paths = _local_paths(store, memory.project)
     copy = MemorySaved(
         id=memory.id,
@@ -35,7 +35,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes) -> MemorySaved:
         files=memory.files,
         sketches=_of_tracked_files(store, memory),
     )
-    return redacted(copy, store.redactor)
+    return redacted(copy, store.redactor_at(at))
 
 
 def redacted(copy: MemorySaved, redactor: Redactor) -> MemorySaved:
@@ -47,8 +47,13 @@ def redacted(copy: MemorySaved, redactor: Redactor) -> MemorySaved:
     return replace(copy, files=tuple(map(redactor.redact, copy.files)), sketches=sketches, **texts)
 
 
-def versions_in_pool(store: Store, ids: Iterable[str], pool: bytes) -> list[str]:
-    """The IDs of these memories, or of their nearest earlier versions, that the pool holds."""
+def versions_in_pool(
+    store: Store, ids: Iterable[str], pool: bytes, *, past_moves: bool = False
+) -> list[str]:
+    """The IDs of these memories, or of their nearest earlier versions, that the pool holds.
+
+    What was shared from one project says nothing of the next, so a move ends the search.
+    """
     found, waiting, seen = [], list(ids), set[str]()
     while waiting:
         if (id := waiting.pop(0)) in seen or not (memory := memory_queries.get(store.index, id)):
@@ -57,7 +62,11 @@ def versions_in_pool(store: Store, ids: Iterable[str], pool: bytes) -> list[str]
         if pool in memory.pools:
             found.append(id)
         elif memory.own:
-            waiting += as_saved(store, memory)[1].supersedes
+            here = projects.members_of(store.index, memory.project)
+            earlier = (
+                memory_queries.get(store.index, id) for id in as_saved(store, memory)[1].supersedes
+            )
+            waiting += [old.id for old in earlier if old and (past_moves or old.project in here)]
     return found
 
 

@@ -47,7 +47,13 @@ def validated(memory: MemorySaved, redactor: Redactor) -> MemorySaved:
     if len(memory.files) > MOST_FILES or any(len(file) > LONGEST_PATH for file in memory.files):
         raise _invalid(f"A memory names at most {MOST_FILES} files, of 1,000 characters each.")
     return msgspec.structs.replace(
-        memory, kind=kind, title=redactor.redact(title), body=redactor.redact(body)
+        memory,
+        kind=kind,
+        title=redactor.redact(title),
+        body=redactor.redact(body),
+        subdirectory=redactor.redact(memory.subdirectory),
+        branch=redactor.redact(memory.branch),
+        files=tuple(map(redactor.redact, memory.files)),
     )
 
 
@@ -80,21 +86,9 @@ def files_within(
     return tuple(dict.fromkeys(found))[:MOST_FILES]
 
 
-def first_marks(
-    id: str, scope: bytes, *, pinned: bool, done: bool, archived: bool = False
-) -> list[Draft]:
-    flags: dict[Flag, bool] = {"pinned": pinned, "done": done, "archived": archived}
-    marks = (MemoryMarked(memory=id, flag=f, value=True, revision=1) for f in flags if flags[f])
+def first_marks(id: str, scope: bytes, flags: Iterable[Flag]) -> list[Draft]:
+    marks = (MemoryMarked(memory=id, flag=flag, value=True, revision=1) for flag in flags)
     return [Draft(mark, scope) for mark in marks]
-
-
-def require_capture(context: ProjectContext) -> None:
-    if context.mode == "off":
-        raise LorelogError(
-            "project_off",
-            f"lorelog is off for the project {context.project.name}, so nothing was saved.",
-            "`lorelog project set normal` or `lorelog project set local` switches it on.",
-        )
 
 
 def _invalid(message: str, field: str = "") -> LorelogError:

@@ -3,7 +3,7 @@
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemoryFiled
 from lorelog.memory.sharing import private_scope
-from lorelog.policy.project_context import stays_on_device
+from lorelog.policy import gate, permits
 from lorelog.redaction.redactor import Redactor
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
@@ -52,7 +52,7 @@ class Topics:
         filed = MemoryFiled(
             memory=memory.id, topic=topic_name(topic, store.redactor), revision=revision
         )
-        is_local = stays_on_device(store.index, store.settings, memory.project)
+        is_local = not permits.allows(store, memory.project, gate.DEVICES)
         store.append([Draft(filed, DEVICE if is_local else private_scope(memory))])
         self._latest[memory.id] = (revision, filed.topic)
 

@@ -1,1 +1,1 @@
-"""Projects, and the rules that say what may be recorded, synced or sent from each."""
+"""Projects, their privacy rules, and the gate that says what may be recorded or sent."""

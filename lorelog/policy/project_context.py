@@ -1,136 +1,164 @@
-"""Decides which project a directory belongs to. Finding out writes nothing."""
+"""Resolves a directory, a session or a name to its project and its origin. It writes nothing."""
 
 import os
-import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
-from ledger.kinds import Mode, ProjectCard, ProjectLocated
+from ledger.kinds import Mode, ProjectCard, ProjectSeen
 from lorelog.config.settings import Settings
-from lorelog.git.checkout import Checkout, checkout_of, folder_identifiers
-from lorelog.policy.modes import mode_of, mode_of_whole
+from lorelog.git import removed_worktrees
+from lorelog.git.checkout import Checkout
+from lorelog.policy import gate, hashed_names, patterns, places
+from lorelog.policy.gate import Denial, Origin, Sink
+from lorelog.policy.places import Place
+from lorelog.policy.project_lookup import Clues, find_project
+from lorelog.policy.restrictions import Restrictions
+from lorelog.policy.snapshot import Policy, policy_of
 from lorelog.text.jsonl import well_formed
-from projections import projects
+from projections import projects, session_queries
 from projections.index import Index
 from projections.match import GLOBAL
-from projections.projects import Location, Project, ProjectRule
+from projections.projects import Project
 
-_COMMENT = re.compile(r"(?:\.git)?\s*[#;].*")
+_NO_CLUES = Clues()
 
 
 class ProjectContext(msgspec.Struct, frozen=True):
-    """A project, and the place in it where something happens."""
+    """A project, the place in it where something happens, and the rules at that moment."""
 
     project: Project
-    mode: Mode
+    policy: Policy
+    origin: Origin
     checkout: Checkout | None = None
     """None if the project was chosen by name."""
     subdirectory: str = ""
     unrecorded: tuple[Draft, ...] = ()
-    """Events about the folder that the ledger lacks. They are appended with the first write."""
+    """Events about the folder that the ledger lacks, to be appended with the first write.
+
+    Where the project is off, they hold only hashes.
+    """
+    former: tuple[str, ...] = ()
+    """The IDs of the other projects that this folder has belonged to, latest first."""
 
     @property
     def card(self) -> ProjectCard:
         return ProjectCard(self.project.id, self.project.name, next(iter(self.project.remotes), ""))
 
     @property
+    def restrictions(self) -> Restrictions:
+        return gate.restrictions_on(self.policy, self.origin)
+
+    @property
+    def mode(self) -> Mode:
+        """The mode, to show. `denial` says what it allows."""
+        return gate.mode_of(self.policy, self.origin)
+
+    @property
+    def forbidden(self) -> set[str]:
+        return gate.forbidden_by(self.policy, self.restrictions)
+
+    @property
+    def is_paused(self) -> bool:
+        return gate.is_paused(self.policy, self.origin)
+
+    @property
     def scope(self) -> bytes:
-        return PERSONAL if self.mode == "normal" else DEVICE
+        return DEVICE if self.denial(gate.DEVICES) else PERSONAL
 
     @property
     def visible(self) -> tuple[str, ...]:
         """The projects whose memories apply here."""
         return (*self.project.members, GLOBAL)
 
+    @property
+    def new_names(self) -> list[Draft]:
+        """The hashed names that its restrictions lack. They may be stored in any mode."""
+        each = (hashed_names.new_names(self.policy, place) for place in self.origin.places)
+        return [draft for drafts in each for draft in drafts]
+
+    def denial(self, sink: Sink) -> Denial | None:
+        return gate.decide(self.policy, self.origin, sink)
+
+    def require(self, sink: Sink, consequence: str = "Nothing was saved") -> None:
+        if why := self.denial(sink):
+            raise why.error(consequence, self.project.name)
+
+    def right_now(self, agent: str = "", session: str = "") -> "ProjectContext":
+        """The context of something that is happening now, and so falls under any pause."""
+        return replace(self, origin=gate.happening_now(self.origin, agent, session))
+
 
 def context_at(
-    index: Index,
-    settings: Settings,
-    directory: str | Path,
-    remote: str = "",
-    rules: Sequence[ProjectRule] | None = None,
+    index: Index, settings: Settings, directory: str | Path, clues: Clues = _NO_CLUES
 ) -> ProjectContext:
-    """The project and mode of a directory.
-
-    `remote` is the one that a transcript gives, and counts only if the directory is gone. `rules`
-    replace the current ones.
-    """
-    rules = projects.rules(index) if rules is None else rules
-    real = os.path.realpath(str(directory).replace("\0", ""))
-    if remote and not os.path.isdir(real):
-        checkout = Checkout(real, real, remote=remote)
-    elif (checkout := checkout_of(real)).loose:
-        above = [path for path in projects.linked_folders(index) if real.startswith(f"{path}/")]
-        checkout = checkout_of(max(above, key=len)) if above else checkout
-    path = well_formed(checkout.main)
-    joins = settings.projects.join_by_remote
-    seen = projects.last_seen(index, path, checkout.fingerprint)
-    resolved = checkout.resolved_remote or checkout.remote
-    if checkout.remote_unknown and seen and checkout.fingerprint == seen.fingerprint:
-        resolved = seen.remote
-    remote, written = (resolved, checkout.remote) if joins else ("", "")
-    project = (
-        _project_seen_at(index, checkout, resolved, seen)
-        or projects.with_alias(index, checkout.remote)
-        or (projects.with_alias(index, resolved) if resolved != checkout.remote else None)
-        or (projects.with_remote(index, written) if written not in ("", remote) else None)
-        or _new_project(id_for(path, checkout.fingerprint, written), path, remote)
+    """The context of a directory, which need not exist any more."""
+    policy, given = policy_of(index, settings), os.path.abspath(str(directory).replace("\0", ""))
+    real = os.path.realpath(given)
+    project, checkout, located, is_unplaced = find_project(index, settings, real, clues)
+    paths = [checkout.main, checkout.root, *(removed_worktrees.task_folder_of(real) or ())]
+    history = projects.history_at(index, [*map(well_formed, paths)], checkout.fingerprint)
+    seen = projects.other_names(index, project.members)
+    remotes = [clues.remote, *(() if os.path.isdir(real) else seen[1])]
+    place = places.place_at(
+        real, checkout, project, policy.rules, history, [given], remotes, is_unplaced=is_unplaced
     )
-
-    linked = bool(seen and seen.linked and seen.project in project.members)
-    if remote and not linked and remote not in project.remotes:
-        project = _with_remote(index, project, remote)
-    # The card names the folder's own record, since that is what the remote joins to another.
-    own = seen.project if seen and seen.project in project.members else project.id
-    card = ProjectCard(own, project.name, "" if linked else remote)
-    recorded = (
-        seen is not None
-        and seen.project in project.members
-        and (seen.path, seen.remote) == (path, card.remote)
-        and checkout.fingerprint in ("", seen.fingerprint)
-    )
-    located = ProjectLocated(
-        project=card, path=path, fingerprint=checkout.fingerprint, linked=linked
-    )
-    # Rules for a remote hold in either spelling, and even where remotes do not join projects.
-    ruled = msgspec.structs.replace(project, remotes=(*project.remotes, checkout.remote, resolved))
-    if seen is None:
-        inherited = _inherited_ids(checkout, remote, rules)
-        ruled = msgspec.structs.replace(ruled, members=(*ruled.members, *inherited))
-    if checkout.remote_unknown and not project.remotes:
-        rules = _for_unknown_remote(rules)
-    return ProjectContext(
+    context = ProjectContext(
         project,
-        mode_of(ruled, (real, checkout.main), rules, opt_in=settings.capture.opt_in),
+        policy,
+        Origin(places=(place,)),
         checkout,
         well_formed(real[len(checkout.root) :].strip("/")),
-        () if recorded else (Draft(located),),
+        tuple(hashed_names.new_names(policy, place)),
+        tuple({e.project: None for e in reversed(history) if e.project not in project.members}),
     )
+    if context.denial(gate.RECORD):
+        return context
+    names = _other_names(context, place, *seen)
+    return replace(context, unrecorded=(*located, *names, *context.unrecorded))
 
 
-def id_for(path: str, fingerprint: str, remote: str) -> str:
-    """The ID that a project gets when it is first met."""
-    return projects.derived_id(remote or f"{path}\0{fingerprint}")
+def context_of_session(
+    index: Index, settings: Settings, start: str, cwd: str, clues: Clues = _NO_CLUES
+) -> ProjectContext:
+    """The context of a session that began in `start` and is now in `cwd`. Both places' rules hold.
 
-
-def folder_ids(checkout: Checkout) -> list[str]:
-    """Hashed IDs by which a rule can apply to a folder that the ledger does not name."""
-    return [
-        projects.derived_id(f"folder\0{well_formed(trait)}")
-        for trait in folder_identifiers(checkout)
-    ]
+    Its work belongs to the project that it is in, with two exceptions. A plain folder such as /tmp
+    is no project. And work stays with the project that keeps it from more sinks.
+    """
+    first = context_at(index, settings, start or cwd, clues)
+    is_a_part = patterns.is_within(cwd, start) and not os.path.isdir(start)
+    here = first if start in ("", cwd) or is_a_part else context_at(index, settings, cwd)
+    is_plain = here.checkout is not None and here.checkout.loose
+    if is_plain and here is not first:
+        visited = replace(here.origin.places[0], needs_opt_in=False)
+        here = replace(here, origin=Origin(places=(visited,)))
+    chosen = here
+    if _restricts_more(first, here) or (is_plain and not _restricts_more(here, first)):
+        below = cwd.removeprefix(f"{start}/")
+        inside = "" if below == cwd else f"{first.subdirectory}/{below}".strip("/")
+        chosen = replace(first, subdirectory=first.subdirectory if start in ("", cwd) else inside)
+    origin = Origin(places=tuple(dict.fromkeys((*first.origin.places, *here.origin.places))))
+    return replace(chosen, origin=origin)
 
 
 def context_of(index: Index, settings: Settings, project: Project) -> ProjectContext:
     """The context of a whole project, apart from any directory."""
-    rules = projects.rules(index)
-    return ProjectContext(
-        project, mode_of_whole(index, project, rules, opt_in=settings.capture.opt_in)
-    )
+    return ProjectContext(project, policy_of(index, settings), Origin(projects=(project.id,)))
+
+
+def context_of_card(
+    index: Index, settings: Settings, project: Project, key: str = ""
+) -> ProjectContext:
+    """The context of a project that an import names. With a `key`, it was made up for that."""
+    context = context_of(index, settings, project)
+    if not key and projects.get(index, project.id):
+        return context
+    place = places.without_folder(project, key)
+    return replace(context, origin=Origin(places=(place,)))
 
 
 def context_with_id(index: Index, settings: Settings, id: str) -> ProjectContext | None:
@@ -139,10 +167,13 @@ def context_with_id(index: Index, settings: Settings, id: str) -> ProjectContext
     return context_of(index, settings, project) if project else None
 
 
-def stays_on_device(index: Index, settings: Settings, id: str) -> bool:
-    """Whether a project's new events must stay on this device, even if older ones were synced."""
-    context = context_with_id(index, settings, id)
-    return context is not None and context.scope == DEVICE
+def context_of_stored(
+    index: Index, context: ProjectContext, agent: str, session: str
+) -> ProjectContext:
+    """Add to a project's context the rules of the project that a stored session began in."""
+    parts = session_queries.starting_with(index, session) if context.policy.holders else ()
+    first = [part.project for part in parts if (part.agent, part.id) == (agent, session)][:1]
+    return replace(context, origin=replace(context.origin, projects=(context.project.id, *first)))
 
 
 def context_chosen(
@@ -164,6 +195,8 @@ def context_named(index: Index, settings: Settings, name: str) -> ProjectContext
     for matches in (
         [p for p in known if any(id.startswith(name) for id in p.members) and name[:4] == "prj_"],
         [p for p in known if name.lower() in (p.name.lower(), *p.remotes)],
+        # Of a project that was off from the start, or was erased, only the ID is left.
+        [Project(id, id, (), (id,)) for id in policy_of(index, settings).holders if id == name],
     ):
         if len(matches) == 1:
             return context_of(index, settings, matches[0])
@@ -178,55 +211,27 @@ def context_named(index: Index, settings: Settings, name: str) -> ProjectContext
     raise LorelogError("not_found", f"There is no project `{name}`.", "See `lorelog project list`.")
 
 
-def _project_seen_at(
-    index: Index, checkout: Checkout, resolved: str, seen: Location | None
-) -> Project | None:
-    """The project that a folder had before, unless its remote is now another one.
-
-    Two clients' repositories often start as clones of one template, and must not stay joined. A
-    remote is the same one if only the way in which Git rewrites its URL has changed.
-    """
-    if seen is None:
-        return None
-    # A store from version 0.1.0 may hold a remote together with the comment on its line.
-    before = _COMMENT.sub("", seen.remote)
-    is_another = seen.remote and not {seen.remote, before} & {checkout.remote, resolved}
-    is_replaced = checkout.fingerprint != seen.fingerprint
-    if resolved and (is_replaced if seen.linked else is_another):
-        return projects.with_remote(index, resolved)
-    return projects.get(index, seen.project)
+def _restricts_more(one: ProjectContext, other: ProjectContext) -> bool:
+    """Whether one context is kept on the device and the other not, or else bars more providers."""
+    if one.scope != other.scope:
+        return one.scope == DEVICE
+    return one.forbidden > other.forbidden
 
 
-def _new_project(id: str, path: str, remote: str) -> Project:
-    name = path if not remote or remote.startswith("local/") else remote
-    return Project(id, os.path.basename(name) or name, (), (id,))
-
-
-def _inherited_ids(checkout: Checkout, remote: str, rules: Sequence[ProjectRule]) -> list[str]:
-    """The other IDs under which an `off` or `local` rule may be waiting for a new folder."""
-    modes = {r.pattern: r.mode for r in rules if r.subject == "project" and r.mode != "normal"}
-    ids = folder_ids(checkout) if "off" in modes.values() else []
-    if remote not in ("", checkout.remote):
-        ids += [id_for("", "", each) for each in (remote, checkout.remote)]
-    return [id for id in ids if id in modes]
-
-
-def _for_unknown_remote(rules: Sequence[ProjectRule]) -> list[ProjectRule]:
-    """The rules for a checkout whose remote cannot be read: any strict remote rule may apply."""
-    modes = {rule.mode for rule in rules if rule.subject == "remote"}
-    strict: tuple[Mode, ...] = ("off", "local")
-    assumed = [ProjectRule("remote", "*", mode) for mode in strict if mode in modes]
-    return [*(rule for rule in rules if rule.subject != "remote"), *assumed[:1]]
-
-
-def _with_remote(index: Index, project: Project, remote: str) -> Project:
-    """The project with a remote added, joined to any other project that has the remote."""
-    other = projects.with_remote(index, remote)
-    if other is None:
-        return msgspec.structs.replace(project, remotes=(*project.remotes, remote))
-    if projects.get(index, project.id) is None:
-        return other
-    first = min(project, other, key=lambda candidate: candidate.id)
-    return Project(
-        first.id, first.name, project.remotes + other.remotes, project.members + other.members
+def _other_names(
+    context: ProjectContext, place: Place, paths: set[str], remotes: set[str]
+) -> list[Draft]:
+    """Draft the names that the project's location does not give, and that are not recorded yet."""
+    assert context.checkout
+    root, main = map(well_formed, (context.checkout.root, context.checkout.main))
+    rule = context.restrictions.rule
+    is_by_its_path = rule and rule.subject == "path" and not patterns.covers(rule, main)
+    folders = {root, *(place.paths if is_by_its_path and context.scope == DEVICE else ())}
+    seen = ProjectSeen(
+        project=context.project.id,
+        paths=tuple(sorted(folders - {main} - paths)),
+        remotes=tuple(
+            sorted({*place.remotes, *place.other_remotes} - {*context.project.remotes} - remotes)
+        ),
     )
+    return [Draft(seen)] if seen.paths or seen.remotes else []

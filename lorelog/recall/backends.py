@@ -1,13 +1,17 @@
 """The search backends, and where a process gets the vectors that a backend needs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lorelog.config.loading import overridden
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding.errors import NoVectors
-from lorelog.policy.modes import held_in
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
+from lorelog.policy.project_context import context_at
 from lorelog.recall.vector_query import VectorQuery
 from lorelog.store import Store
 
@@ -27,26 +31,39 @@ class Backend:
         store: Store | None = None,
         name: str | None = None,
         service_embedder: ServiceEmbedder | None = None,
+        directory: str | None = None,
     ) -> None:
-        """Use the backend called `name`, or else the one that `recall_search.backend` names."""
+        """Use the backend called `name`, or else the one that `recall_search.backend` names.
+
+        `directory` is where the queries are typed, since they may tell of the project there.
+        """
         self.settings = RecallSearch(backend="fts")
         if store:
             chosen = {"LORELOG_RECALL_BACKEND": name} if name else {}
             self.settings = overridden(store.settings, chosen).recall_search
         self._store, self._service_embedder = store, service_embedder
+        self._directory = directory
 
     def nearest(self, question: VectorQuery) -> dict[int, float]:
         """Return the nearest texts' similarities by position, or raise `NoVectors`."""
         only = question.memories or question.turns
-        self.require_may_send(only.projects if only else [question.project])
-        from_service = self._service_embedder(question) if self._service_embedder else None
-        return self.local.nearest(question) if from_service is None else from_service
+        permit = self.permit_for(only.projects if only else [question.project])
+        lent = self._service_embedder(question) if self._service_embedder and not permit else None
+        return self.local.nearest(question, permit) if lent is None else lent
 
-    def require_may_send(self, projects: Sequence[str] | None) -> None:
-        held = held_in(self._store.index) if self._store and self.settings.is_remote else set()
-        if not held.isdisjoint(projects or ()):
-            message = "The project is local, and the embedding server is another machine."
-            raise NoVectors("project_local", message, "Nothing of it is sent there.")
+    def permit_for(self, projects: Sequence[str] | None) -> Permit | None:
+        """The permit for texts about these projects, if the model needs one. Raises `NoVectors`."""
+        if not (self._store and self.settings.is_remote):
+            return None
+        store, origin = self._store, Origin(projects=tuple(projects or ()))
+        if self._directory and projects is None:
+            with suppress(FileNotFoundError):
+                origin = context_at(store.index, store.settings, self._directory).origin
+        permit = Permit(store, origin, gate.EMBEDDER)
+        if why := permit.denial():
+            message = f"The embedding server is another machine, and {why.reason}."
+            raise NoVectors(why.code, message, "Nothing of it is sent there.")
+        return permit
 
     @cached_property
     def local(self) -> "LocalVectorSearch":

@@ -1,18 +1,25 @@
 """Gives each memory, prompt and reply its vector, newest first. Tools' output gets none."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
 from ledger.event import DEVICE, Event
 from ledger.files import make_private_directory
 from ledger.kinds import Capture, MemorySaved
 from ledger.store import Ledger
 from lorelog.config.paths import Paths
 from lorelog.embedding.model import EmbeddingModel
-from lorelog.policy.modes import held_in
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
+from lorelog.policy.places import ANYWHERE
 from lorelog.recall import vector_files
 from lorelog.recall.vector_files import Corpus
-from projections import memory_queries, session_queries
+from lorelog.store import Store
+from projections import memory_queries, projects, session_queries
 from projections.index import Index
 from projections.nearest_vectors import Vectors, packed, signs_of
-from projections.projects import card_in
+from projections.projects import ProjectRule, card_in
 from projections.sessions import full_text
 
 BATCH = 16
@@ -24,18 +31,26 @@ _COUNTS = {"memories": memory_queries.count_rows, "turns": session_queries.count
 class Backlog:
     """The texts that one vector file still lacks. It is not thread-safe, but several may run."""
 
-    def __init__(self, paths: Paths, provider: str, corpus: Corpus, model: EmbeddingModel) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        provider: str,
+        corpus: Corpus,
+        model: EmbeddingModel,
+        open_store: Callable[[], AbstractContextManager[Store]],
+    ) -> None:
+        """`open_store` is called for each batch that goes to another machine, to ask the gate."""
         self.file = vector_files.file_of(paths, provider, corpus)
-        self._corpus, self._model = corpus, model
+        self._corpus, self._model, self._open_store = corpus, model, open_store
         self._opened, self._seen = -1, 0
-        self._held: set[str] = set()
+        self._rules: list[ProjectRule] = []
         self._waiting: list[tuple[int, int]] = []
         """The time and position of each text to embed, oldest first."""
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def look(self, ledger: Ledger, index: Index) -> None:
+    def refresh(self, ledger: Ledger, index: Index) -> None:
         """Queue the index's new texts. Vectors of another model or ledger are discarded."""
         if not self._is_current(ledger):
             with ledger.lock:
@@ -43,9 +58,9 @@ class Backlog:
                     make_private_directory(self.file.path.parents[1])
                     make_private_directory(self.file.path.parent)
                     self.file.start_afresh(self._model.space, vector_files.source_of(ledger))
-        held = held_in(index) if self._model.is_remote else set[str]()
-        if self._opened != self.file.opened or held != self._held:
-            self._held = held
+        rules = projects.rules(index) if self._model.is_remote else []
+        if self._opened != self.file.opened or rules != self._rules:
+            self._rules = rules  # What an old rule kept back may be embedded now.
             self._opened = self.file.opened
             self._seen = self._complete_up_to(index)
             self._waiting = []
@@ -61,24 +76,26 @@ class Backlog:
         positions = [position for _, position in self._waiting[-BATCH:]]
         done = self.file.vectors(positions)  # Another process may have been quicker.
         events = ledger.at([position for position in positions if position not in done])
-        events = [event for event in events if _text_of(event).strip() and self._may_send(event)]
-        if events:
+        events = [event for event in events if _text_of(event).strip()]
+        if events and self._model.is_remote:
+            self._send(ledger, events)
+        elif events:
             self._store(ledger, events, self._model.documents([*map(_text_of, events)]))
         del self._waiting[-BATCH:]
         return len(positions)
+
+    def _send(self, ledger: Ledger, events: list[Event]) -> None:
+        with self._open_store() as store:
+            origins = {event.id: _origin_of(event) for event in events}
+            events = [e for e in events if not Permit(store, origins[e.id], gate.EMBEDDER).denial()]
+            if events:
+                permit = Permit(store, gate.joined(origins[e.id] for e in events), gate.EMBEDDER)
+                self._store(ledger, events, self._model.documents([*map(_text_of, events)], permit))
 
     def _complete_up_to(self, index: Index) -> int:
         """Return a position up to which no vector is missing. Counting is faster than listing."""
         count, last = self.file.tally(index.position)
         return last if count == _COUNTS[self._corpus](index, last) else 0
-
-    def _may_send(self, event: Event) -> bool:
-        if isinstance(event.body, Capture):
-            return event.body.project not in self._held
-        if card := card_in(event):
-            return card.id not in self._held
-        # A memory that stays on this device may have come from a held project.
-        return not (self._held and event.header.scope == DEVICE)
 
     def _store(self, ledger: Ledger, events: list[Event], vectors: Vectors) -> None:
         """Save the vectors under the lock that erasure takes, so that none outlives its text."""
@@ -92,6 +109,15 @@ class Backlog:
 
     def _is_current(self, ledger: Ledger) -> bool:
         return self._model.made(self.file.space) and vector_files.is_of(self.file, ledger)
+
+
+def _origin_of(event: Event) -> Origin:
+    if isinstance(event.body, Capture):
+        return Origin(projects=(event.body.project,))
+    if card := card_in(event):
+        return Origin(projects=(card.id,))
+    # A global memory that stays on this device may have come from any project.
+    return Origin(places=(ANYWHERE,) if event.header.scope == DEVICE else ())
 
 
 def _text_of(event: Event) -> str:

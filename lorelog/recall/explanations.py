@@ -46,11 +46,12 @@ def prompt_choice(
     prompt_query = query_of(prompt, settings.method)
     if settings.provider and not relevance_gate.is_everyday(prompt_query.terms):
         try:
-            backend.require_may_send(ranking.projects)
+            permit = backend.permit_for(ranking.projects)
+            gist = query_of(permit.redact(prompt)).gist if permit else prompt_query.gist
             model = backend.local.ready("memories")
             vectors = (
                 backend.local.vector_search.neighbours(settings, "memories", model),
-                model.query(prompt_query.gist, hurried=not settings.server),
+                model.query(gist, permit, hurried=not settings.server),
             )
             prompt_query = msgspec.structs.replace(prompt_query, vector_lookup=lambda: vectors)
         except NoVectors as why:

@@ -5,11 +5,13 @@ from typing import Literal
 import msgspec
 
 from ledger.kinds import Mode
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext, context_of
-from lorelog.policy.provider_bans import refusal_reason
 from lorelog.store import Store
 from lorelog.text import times
-from projections import extraction, memory_queries, projects, relations, session_queries
+from projections import memory_queries, projects, relations, session_queries
+from projections.index import Index
+from projections.memory_queries import MemoryFilter
 from projections.projects import Project
 
 
@@ -29,6 +31,10 @@ class ProjectView(msgspec.Struct, frozen=True):
     objection: str
     """Why `provider` is not the one in the settings."""
     forbidden: list[str]
+    cause: str
+    """Why it has its mode, if that is not a rule for the project itself."""
+    formerly: list[str]
+    """The IDs of the projects with memories that its folder belonged to before."""
 
     @property
     def place(self) -> str:
@@ -62,12 +68,12 @@ def view_of(store: Store, context: ProjectContext) -> ProjectView:
     counts = memory_queries.count_by_kind(
         index, memory_queries.MemoryFilter(projects=project.members)
     )
-    objections = [refusal_reason(index, context, model) for model in provider.models]
+    objections = [context.denial(gate.to_model(model)) for model in provider.models]
     return ProjectView(
         id=project.id,
         name=project.name,
         mode=context.mode,
-        paused=projects.is_paused(index, project),
+        paused=context.is_paused,
         memories=sum(counts.values()),
         sessions=session_queries.count(
             index, session_queries.SessionFilter(projects=project.members)
@@ -76,9 +82,38 @@ def view_of(store: Store, context: ProjectContext) -> ProjectView:
         paths=list(dict.fromkeys(paths)),
         related=[sibling.id for sibling in relations.related_to(index, project)],
         provider="rules" if objections and all(objections) else provider.kind,
-        objection="; ".join(dict.fromkeys(filter(None, objections))),
-        forbidden=sorted(extraction.forbidden_in(index, project.members)),
+        objection="; ".join({why.reason: None for why in objections if why}),
+        forbidden=sorted(context.forbidden),
+        cause=cause_of(context),
+        formerly=[former.id for former in former_projects(index, context)],
     )
+
+
+def cause_of(context: ProjectContext) -> str:
+    """Say which rule gives a project its mode, unless that is its own."""
+    _, rule, is_doubtful, _ = context.restrictions
+    if rule is None or rule.pattern in context.project.members:
+        return ""
+    holder = context.policy.holders.get(rule.pattern)
+    named = f"the rule for the {rule.subject} {holder.label if holder else rule.pattern}"
+    return f"{named} may be meant for it" if is_doubtful else f"{named} covers it"
+
+
+def former_projects(index: Index, context: ProjectContext) -> list[Project]:
+    """The projects that the context's folder belonged to before, if they have memories."""
+    found = dict.fromkeys(filter(None, (projects.get(index, id) for id in context.former)))
+    return [p for p in found if memory_queries.newest(index, MemoryFilter(projects=p.members), 1)]
+
+
+def former_project_hint(index: Index, context: ProjectContext) -> str:
+    """Tell a person where a folder's earlier memories are, as after a change of its remote."""
+    for former in former_projects(index, context)[:1]:
+        was = next(iter(former.remotes), former.name)
+        return (
+            f"This folder was the project {was} before, whose memories are not recalled here. "
+            f"If it is the same project, run `lorelog project merge {former.id}`."
+        )
+    return ""
 
 
 def every_project(store: Store) -> list[ProjectView]:

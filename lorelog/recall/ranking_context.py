@@ -10,6 +10,7 @@ import msgspec
 
 from lorelog.config.settings import Settings
 from lorelog.git.checkout import Checkout, checkout_of, package_of
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.recall import branches, feedback
 from lorelog.recall.branches import BranchRef, MergeCheck
@@ -147,7 +148,7 @@ class ProjectRankingContext(RankingContext):
 def siblings_of(index: Index, settings: Settings, project: Project) -> list[Project]:
     """The related projects, less those that are switched off."""
     related = relations.related_to(index, project)
-    return [sibling for sibling in related if context_of(index, settings, sibling).mode != "off"]
+    return [each for each in related if not context_of(index, settings, each).denial(gate.RECALL)]
 
 
 def last_checkout(index: Index, project: Project) -> Checkout | None:

@@ -1,7 +1,7 @@
 """Answers which memories or turns are close to a text in meaning."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from ledger.errors import StorageError, explained
 from lorelog.config.paths import Paths
@@ -9,6 +9,7 @@ from lorelog.config.settings import RecallSearch
 from lorelog.embedding import files
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.model import EmbeddingModel, open_model
+from lorelog.policy.permits import Permit
 from lorelog.recall import vector_files
 from lorelog.recall.embedding_backlog import Backlog
 from lorelog.recall.language_detection import LanguageDetector
@@ -133,10 +134,10 @@ class LocalVectorSearch:
             return failure
         return None
 
-    def nearest(self, question: VectorQuery) -> dict[int, float]:
+    def nearest(self, question: VectorQuery, permit: Permit | None = None) -> dict[int, float]:
         try:
             model = self.model() if question.base else self.ready(corpus_of(question))
-            return self.vector_search.nearest(question, model, model.query(question.text))
+            return self.vector_search.nearest(question, model, model.query(question.text, permit))
         except (StorageError, OSError) as failure:
             error = explained(failure)
             raise NoVectors(error.code, error.message, error.hint) from failure
@@ -160,12 +161,12 @@ class LocalVectorSearch:
         return done
 
     def _backlog(self, corpus: Corpus) -> Backlog:
-        store, model = self._store, self.model()
+        store, model, provider = self._store, self.model(), self._settings.provider or ""
         if corpus not in self._backlogs:
-            backlog = Backlog(store.paths, self._settings.provider or "", corpus, model)
+            backlog = Backlog(store.paths, provider, corpus, model, lambda: nullcontext(store))
             store.closing.callback(backlog.file.close)
             self._backlogs[corpus] = backlog
-        self._backlogs[corpus].look(store.ledger, store.index)
+        self._backlogs[corpus].refresh(store.ledger, store.index)
         return self._backlogs[corpus]
 
 

@@ -27,11 +27,15 @@ def places_of(value: ValueBanned, text: str) -> Iterator[tuple[int, int]]:
     """Yield the spans at which a banned value occurs, in any letter case, even inside a word."""
     size = max(1, min(value.word_length, len(text) + 1))
     for run in re.finditer(rf"\S{{{size},}}", text):
-        for at in range(run.start(), run.end() - size + 1):
-            if _hash(value.salt, text[at : at + size]).startswith(value.word):
-                start = max(0, at - value.word_start)
-                if _hash(value.salt, text[start : start + value.length]) == value.whole:
-                    yield start, start + value.length
+        for at in _offsets_of_word(value.salt, value.word, size, run[0]):
+            start = max(0, run.start() + at - value.word_start)
+            if _hash(value.salt, text[start : start + value.length]) == value.whole:
+                yield start, start + value.length
+
+
+def _offsets_of_word(salt: bytes, word: bytes, size: int, run: str) -> list[int]:
+    offsets = range(len(run) - size + 1)
+    return [at for at in offsets if _hash(salt, run[at : at + size]).startswith(word)]
 
 
 def _hash(salt: bytes, text: str) -> bytes:

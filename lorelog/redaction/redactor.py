@@ -19,6 +19,7 @@ from lorelog.redaction.lines import normalised
 from lorelog.redaction.rule import Rule
 from lorelog.redaction.secret_names import NAME_TRIGGERS, may_name_secret
 from lorelog.redaction.vendor_tokens import ANY_SIGN, SHAPES, SIGNS, tokens_in
+from lorelog.text.private_tags import without_private
 
 Finding = tuple[int, int, str]
 """Where a secret starts, where it ends, and its kind."""
@@ -55,7 +56,8 @@ class Redactor:
                 self._allowed_patterns.append(_compile(entry))
 
     def redact(self, text: str) -> str:
-        """Replace the secrets in a text, and keep its line count. A second run changes nothing."""
+        """Replace secrets and private passages, line for line. A second run changes nothing."""
+        text = without_private(text, to_the_end=False)
         for value in self._banned:
             text = _replace(text, [(*span, "erased") for span in places_of(value, text)])
         # A replacement can lay bare a neighbour, such as a second token glued to the first.

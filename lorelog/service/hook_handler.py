@@ -54,7 +54,7 @@ class HookHandler:
         self._paths, self._settings, self._capture = paths, settings, capture
         self._responder, self._responder_lock = HookResponder(paths, embedder), threading.Lock()
         self._embedder = embedder
-        self._planning = PlannerPolicy(paths, settings)
+        self._planning = PlannerPolicy(paths, settings, self._responder.first_folders)
         self._state, self._state_lock = State(paths), threading.Lock()
 
     def close(self) -> None:
@@ -83,6 +83,7 @@ class HookHandler:
             self._capture.await_last_turn(_WAIT_AT_SESSION_END)
         transcripts = [] if call.event == "PreToolUse" else transcripts_named_by(call)
         self._capture.schedule(call, transcripts)
+        self._responder.first_folders.note(call)
         answer, began = HookResponse(), time.monotonic()
         try:
             if call.event in INJECTING_EVENTS:
@@ -164,12 +165,13 @@ class HookHandler:
         settings, problem = self._settings.read()
         work, code = failure_log.CAPTURE, problem.code if problem else self._capture.failure
         if code is None:
-            with self._responder_lock, suppress(LorelogError):
+            with self._responder_lock, suppress(LorelogError, NotReady):
                 reported = (failure_log.EXTRACTION, failure_log.FORMAT)
                 lasting = [p for p in self._responder.state.problems() if p.work in reported]
                 work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
                 if code is None:
-                    return model_offer.take(self._responder.state, settings.provider, call.agent)
+                    offer = model_offer.take(self._responder.state, settings.provider, call.agent)
+                    return offer or self._responder.former_project_notice(call, settings)
         stopped = "making memories" if work == failure_log.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."
         return warning if code else ""

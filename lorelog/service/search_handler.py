@@ -66,11 +66,11 @@ class SearchHandler:
         selection = MemorySelection(directory=request.directory, all_projects=request.all_projects)
         self._await_capture()
         with Store(paths, settings) as store:
-            backend = Backend(store, service_embedder=self._require_nearest)
+            backend = Backend(store, None, self._require_nearest, request.directory)
             results = search_memories(backend, store, request.query, selection, request.limit)
-        if request.as_json:
-            return "", f"{printable_json(results)}\n"
-        notes = "".join(f"{note}\n" for note in notes_on(results, selection))
+            if request.as_json:
+                return "", f"{printable_json(results)}\n"
+            notes = "".join(f"{note}\n" for note in notes_on(store, results, selection))
         return printable(notes), printable("".join(f"{describe(hit)}\n" for hit in results.hits))
 
     def _require_nearest(self, query: VectorQuery) -> dict[int, float]:

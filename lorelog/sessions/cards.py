@@ -7,6 +7,7 @@ import msgspec
 from ledger.database import pages
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import SessionCard, SessionCarded
+from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.recall.formatting import clipped
 from lorelog.sessions import catalogue, session_facts
@@ -57,7 +58,7 @@ def _context(store: Store, id: str) -> ProjectContext | None:
     """Return a project's context, or None if its sessions must not leave this device."""
     project = projects.get(store.index, id)
     context = context_of(store.index, store.settings, project) if project else None
-    return context if context and context.mode == "normal" else None
+    return context if context and not context.denial(gate.DEVICES) else None
 
 
 def _drafts(store: Store, session: Session, context: ProjectContext, device: str) -> list[Draft]:

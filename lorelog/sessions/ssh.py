@@ -17,7 +17,10 @@ import msgspec
 from ledger.errors import UNDECODABLE, LorelogError
 from lorelog import __version__
 from lorelog.config.settings import Remote, SessionSettings
-from lorelog.policy.modes import held_projects
+from lorelog.policy import gate, permits
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
+from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.backends import Backend
 from lorelog.sessions.queries import Answer, AnyQuestion, Scope, SessionQuery
 from lorelog.store import Store
@@ -91,12 +94,14 @@ def chosen(settings: SessionSettings, names: Sequence[str], every: bool) -> dict
 
 
 def ask(
-    settings: SessionSettings,
+    store: Store,
     remotes: dict[str, Remote],
     question: SessionQuery[Answer],
-    project: Project | None,
+    context: ProjectContext | None,
 ) -> list[RemoteReply[Answer]]:
     """Send a query to all remotes in parallel. One that fails gets an error in its own reply."""
+    Permit(store, context.origin if context else Origin(), gate.SSH).check()
+    settings, project = store.settings.sessions, context and context.project
     place = project and RemotePlace(project.name, project.remotes)
     request = msgspec.json.encode({"question": question, "place": place})
 
@@ -125,7 +130,7 @@ def respond(store: Store, backend: Backend, data: bytes) -> dict[str, Any]:
     """Answer another machine's query, leaving out the projects that are `local` or `off`."""
     try:
         request = _request_in(data)
-        held = held_projects(store)
+        held = permits.withheld_projects(store, gate.SSH)
         matching = _projects_at(store, request.place)
         shown = [id for project in matching for id in project.members if id not in held]
         if not shown and request.place:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 from ledger.errors import StorageError
 from ledger.event import Draft, Event
 from ledger.files import FileLock, make_private_directory
-from ledger.kinds import ValueBanned
+from ledger.kinds import Tombstone, ValueBanned
 from ledger.store import Ledger
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
@@ -29,6 +29,7 @@ class Store:
         self.ledger = Ledger(paths.ledger, FileLock(paths.write_lock), paths.ledger_key)
         self.index = Index(paths.index, self.ledger)
         self.state = State(paths)
+        self._redactors: dict[tuple[ValueBanned, ...], Redactor] = {}
         self.closing = ExitStack()
         """Closes what is opened later, and lives as long as the store."""
 
@@ -48,13 +49,31 @@ class Store:
     def redactor(self) -> "Redactor":
         return self.fresh_redactor()
 
-    def fresh_redactor(self) -> "Redactor":
+    def fresh_redactor(self, *, also: Sequence[ValueBanned] = ()) -> "Redactor":
         """Make a redactor that also knows the values banned since this store was opened."""
         from lorelog.redaction.redactor import Redactor
 
         bodies = (event.body for event in self.ledger.read(kinds=[ValueBanned.KIND]))
-        banned = [body for body in bodies if isinstance(body, ValueBanned)]
+        banned = [*also, *(body for body in bodies if isinstance(body, ValueBanned))]
         return Redactor(self.settings.redaction.patterns, self.settings.redaction.allow, banned)
+
+    def redactor_at(self, at: int) -> "Redactor":
+        """The redactor for a text of this time. It also takes out what has been erased since."""
+        later = tuple({text: None for erased_at, text in self._erased_texts if at <= erased_at})
+        if later and later not in self._redactors:
+            self._redactors[later] = self.fresh_redactor(also=later)
+        return self._redactors[later] if later else self.redactor
+
+    def forget_redactors(self) -> None:
+        """Have the next redactor know of the erasures that this store has made or received."""
+        for name in ("redactor", "_erased_texts"):
+            self.__dict__.pop(name, None)
+        self._redactors.clear()
+
+    @cached_property
+    def _erased_texts(self) -> list[tuple[int, ValueBanned]]:
+        stones = ((e.header.at, e.body) for e in self.ledger.read(kinds=[Tombstone.KIND]))
+        return [(at, body.text) for at, body in stones if isinstance(body, Tombstone) and body.text]
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,17 +1,19 @@
 """Decides which events sync may send, and indexes or erases the events that arrive."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from ledger.event import DEVICE, Draft, Event, is_team
-from ledger.kinds import AboutAMemory, MemorySaved, ProjectAliased, SessionCard
+from ledger.kinds import AboutAMemory, MemorySaved
 from ledger.labels import digest
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import ErasureTarget
-from lorelog.policy.modes import held_projects
+from lorelog.policy import gate, permits
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from projections import memory_queries, pools
+from projections.projects import card_in
 from relay.client.chain import Chain
+from relay.client.outbox import Outbox
 
 
 class EventHandling:
@@ -34,6 +36,7 @@ class EventHandling:
             ]
             whole = frozenset(filter(self._was_written_for_this_pool, ours))
             along_with = notices.of_overruling(self._store, ours) if ours else []
+            events = [*events, *self._unsent_repetitions(events)]
         target = ErasureTarget(events=frozenset(event.id for event in events), memories=whole)
         if whole and along_with:  # The eraser's retractions miss our originals' older versions.
             along_with += erasing.preview(self._store, target).retractions
@@ -45,20 +48,36 @@ class EventHandling:
             self._store.append(notices.of_overruling(self._store, ()))
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
-        held = held_projects(self._store)
+        sink = gate.DEVICES if self._chain.roster.personal else gate.TEAM
+        held = permits.withheld_projects(self._store, sink)
 
         def may_leave(event: Event) -> bool:
             body = event.body
             if is_team(event.header.scope):
                 # After a fork, a teammate's events are outside the chain, and theirs to send again.
                 return self._is_ours(event) and self._is_for_the_team(event, held)
-            if isinstance(body, MemorySaved | ProjectAliased | SessionCard):
-                return body.project is None or body.project.id not in held
+            if body is None:  # A later version wrote it, and only that knows what it is about.
+                return event.received
             if isinstance(body, AboutAMemory):
                 return self._may_send_change(body.memory, held)
-            return True
+            card = card_in(event)
+            return body.HANDLING.sync != "device" and not (card and card.id in held)
 
         return digest(b"policy", " ".join(sorted(held)).encode()), may_leave
+
+    def _unsent_repetitions(self, erased: Sequence[Event]) -> Iterator[Event]:
+        """Yield our unsent corrections for the pool that repeat an erased memory's words."""
+        old = {event.body.id: event.body for event in erased if isinstance(event.body, MemorySaved)}
+        repeating: dict[str, MemorySaved] = {}
+        for event in Outbox(self._chain, self).events() if old else ():
+            if isinstance(new := event.body, MemorySaved):
+                before = filter(None, (old.get(id) or repeating.get(id) for id in new.supersedes))
+                said = f"{new.title}\n{new.body}"
+                if any(
+                    part and part in said for each in before for part in (each.title, each.body)
+                ):
+                    repeating[new.id] = new
+                    yield event
 
     def _may_send_change(self, id: str, held: set[str]) -> bool:
         """Whether a change to a memory may be sent, as it may unless the memory stays here.

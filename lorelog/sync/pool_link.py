@@ -11,7 +11,7 @@ from identity.keys import DeviceKeys, Signer
 from ledger.errors import LorelogError
 from ledger.files import FileLock
 from lorelog import tracing
-from lorelog.erasure import erasing
+from lorelog.erasure import erasing, tombstones
 from lorelog.memory.memberships import Address
 from lorelog.store import Store
 from lorelog.sync import hosted_relay, relay_moves, status
@@ -125,6 +125,7 @@ class PoolLink(ABC):
             while move := self._new_move():
                 self.set_address(move)
                 self._pull_once()
+            tombstones.enforce(self.store)
 
     def commit(self, plan: Callable[[Batch], object]) -> None:
         """Change the pool's roster, at its relay."""

@@ -52,10 +52,11 @@ def drop_withdrawn(store: Store, unsent: Iterable[Event]) -> None:
 
 def redact_again(store: Store, unsent: Iterable[Event]) -> None:
     """Replace unsent copies that hold text which has since become a known secret."""
-    redactor, outdated = store.fresh_redactor(), {}
+    outdated = {}
+    store.forget_redactors()
     for event in unsent:
         if isinstance(event.body, MemorySaved):
-            clean = redacted(event.body, redactor)
+            clean = redacted(event.body, store.redactor_at(event.header.at))
             if clean != event.body:
                 outdated[event.id] = Draft(clean, event.header.scope, event.header.at)
     if outdated:

@@ -11,7 +11,7 @@ from identity.rules import may_erase
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, now
 from lorelog.memory import memberships
-from lorelog.policy.modes import held_projects
+from lorelog.policy import gate, permits
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity, device_names
 from lorelog.store.state import State
@@ -198,7 +198,7 @@ def devices_of(store: Store, identity: Identity | None, roster: Roster) -> Itera
 
 
 def unsynced_counts(store: Store) -> UnsyncedCounts:
-    held, counts = held_projects(store), Counter[str]()
+    held, counts = permits.withheld_projects(store, gate.DEVICES), Counter[str]()
     for project, scope, count in by_place(store.index):
         if project in held:
             counts["local"] += count

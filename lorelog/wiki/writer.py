@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import write_atomically
-from lorelog.memory.export_file import require_outside
+from lorelog.memory.export_file import allowed_at, require_outside
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.store import Store
@@ -37,6 +37,8 @@ class Written(msgspec.Struct):
     removed: list[str] = []
     dropped: int = 0
     """Memories that were on its pages and are not in this store: erased, or someone else's."""
+    left_out: int = 0
+    """Memories that do not belong in the repository that the wiki is in."""
 
 
 class _Part(msgspec.Struct, frozen=True):
@@ -53,12 +55,20 @@ def is_for_a_wiki(out: Path) -> bool:
 
 
 def export(
-    store: Store, context: ProjectContext | None, only: MemoryFilter, root: Path, *, force: bool
+    store: Store,
+    context: ProjectContext | None,
+    only: MemoryFilter,
+    root: Path,
+    *,
+    force: bool,
+    everything: bool = False,
 ) -> Written:
     """Write memories as a wiki. Without a `context`, each project gets a folder below `root`."""
     require_outside(store.paths, root)
     with store.writing():
         memories, topics = memory_queries.newest(store.index, only, -1), Topics(store)
+    chosen = len(memories)
+    memories = memories if everything else allowed_at(store, memories, root)
     pool = only.pool.hex() if only.pool else ""
     if context:
         files = layout.project_wiki(
@@ -72,7 +82,7 @@ def export(
         for part in parts:
             _require_same_readers(part.root, pool)
             _require_nothing_to_lose(store, part, topics)
-    result = Written(len(memories), root)
+    result = Written(len(memories), root, left_out=chosen - len(memories))
     for part in parts:
         before = manifest.load(part.root)
         result.dropped += len(unknown := _unknown_ids(store, before))

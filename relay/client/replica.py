@@ -227,5 +227,5 @@ def _without_payload(signed: SignedEntry) -> SignedEntry:
 def _may_travel(event: Signed) -> bool:
     """Whether an event is of a kind that may be synced. Any other could act on this device."""
     header = decode_header(event.header)
-    device_only = header.kind in BODIES and BODIES[header.kind].DEVICE_ONLY
+    device_only = header.kind in BODIES and BODIES[header.kind].HANDLING.sync == "device"
     return not device_only and header.source is None

@@ -12,7 +12,8 @@ from ledger.store import Ledger
 from lorelog.agents.hook_call import parse_payload
 from lorelog.capture import spool
 from lorelog.erasure import erasing
-from lorelog.erasure.plan import ErasureTarget, spellings_of
+from lorelog.erasure.plan import ErasureTarget
+from lorelog.erasure.text_matching import spellings_of
 from tests.support.mcp import McpClient
 from tests.support.transcripts import Claude, fix_the_tests
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from lorelog.erasure import erasing
-from lorelog.erasure.plan import ErasureTarget, spellings_of
+from lorelog.erasure.plan import ErasureTarget
+from lorelog.erasure.text_matching import spellings_of
 from lorelog.extract import rule_extractor
 from lorelog.text.recall_headings import EVIDENCE
 from tests.support.transcripts import Claude, Codex, fix_the_tests

@@ -227,7 +227,7 @@ def synced_events(machine):
         samples = [
             b"%b %b" % (kind.encode(), body)
             for kind, body in bodies.items()
-            if not BODIES[kind].DEVICE_ONLY
+            if BODIES[kind].HANDLING.sync != "device"
         ]
         yield Target(samples, mutate, read)
 

@@ -27,7 +27,7 @@ from lorelog.client import control
 from lorelog.config import loading
 from lorelog.config.settings import Settings
 from lorelog.embedding import servers
-from lorelog.erasure import plan
+from lorelog.erasure import text_matching
 from lorelog.extract.filter import rules_file
 from lorelog.fileedit import drafts, toml_editor
 from lorelog.git import ignore_files
@@ -70,7 +70,7 @@ IN_THE_CODE = {
     "A reason": status.LONGEST_REASON,
     "A query": query_syntax.LONGEST,
     "Its words": query_syntax.MOST_WORDS,
-    "Text to erase": plan.LONGEST_TEXT,
+    "Text to erase": text_matching.LONGEST_TEXT,
     "A wiki's page": reader.LARGEST_PAGE,
     "A note in": files.LARGEST_FILE,
     "A text in another": databases.LONGEST_TEXT,

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from lorelog.embedding.model import EmbeddingModel
-from lorelog.erasure.plan import ErasureTarget, spellings_of
+from lorelog.erasure.plan import ErasureTarget
+from lorelog.erasure.text_matching import spellings_of
 from lorelog.knowledge import bases, vectors
 from lorelog.knowledge.erasure import _lines_holding
 from lorelog.recall import vector_files

@@ -2,7 +2,7 @@ import pytest
 
 from lorelog.agents.hook_call import parse_payload
 from lorelog.capture import spool
-from lorelog.policy.modes import held_in
+from lorelog.policy import gate, permits
 from tests.support.transcripts import Claude, Codex
 
 
@@ -173,7 +173,9 @@ def test_what_is_learned_in_a_local_part_of_a_project_stays_on_the_device(machin
     events = machine("ledger", "log", "--kind", "memory")["events"]
     assert [event["scope"] for event in events] == ["personal", "device"]
     with machine.store() as store:
-        assert held_in(store.index) == {machine("project", "show", cwd=cwd)["id"]}
+        assert permits.withheld_projects(store, gate.DEVICES) == {
+            machine("project", "show", cwd=cwd)["id"]
+        }
 
 
 def test_a_folder_that_is_off_leaves_the_rest_of_its_project_alone(machine):

@@ -3,8 +3,8 @@ import pytest
 from ledger import kinds
 from ledger.event import Draft
 from ledger.files import FileLock
-from lorelog.policy import agent_pauses
 from projections import (
+    agent_pauses,
     cleanups,
     consolidations,
     erasure_notices,
@@ -71,5 +71,5 @@ def test_reading_pauses_does_not_wait_for_a_writer_of_other_events(machine):
         with writer.ledger.lock:
             writer.ledger.append([Draft(kinds.Prompt(**SESSION, record="r", cwd="/"))])
             writer.ledger.erase([saved.id])
-            assert agent_pauses.is_paused(reader, "claude", "s")
+            assert agent_pauses.in_force(reader.index, "claude")
         assert reader.index.position == saved.position

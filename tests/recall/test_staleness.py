@@ -165,4 +165,4 @@ def test_no_secret_is_sketched_and_a_team_gets_only_what_git_tracks(machine, fil
     with machine.store() as store:
         saved = memory_search.as_saved(store, memory_search.find(store.index, id))[1]
         assert [sketch.path for sketch in saved.sketches] == [".env", "queue.py"]
-        assert copy_for(store, saved, b"p" * 32).sketches == saved.sketches[1:]
+        assert copy_for(store, saved, b"p" * 32, at=0).sketches == saved.sketches[1:]

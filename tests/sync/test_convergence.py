@@ -37,13 +37,17 @@ class Life:
                     ["done"],
                 ]
             )
-            self.attempt(device, "recall", verb, self.random.choice(ids), *options)
+            id = self.random.choice(ids)
+            if self.attempt(device, "recall", verb, id, *options) and verb == "edit":
+                self.corrects[options[1]] = view[id][0]
 
     def erase(self, device):
         if titles := sorted((title, id) for id, (title, *_) in device.view().items()):
             title, id = self.random.choice(titles)
             device("erase", id, "--yes", "--offline")
-            self.erased.add(title)
+            while title:  # Its earlier versions go too.
+                self.erased.add(title)
+                title = self.corrects.get(title)
 
     def sync(self, device):
         self.house.proxy.lose_replies = self.random.random() < 0.3
@@ -69,6 +73,12 @@ class Life:
             device("device", "remove", leaver("identity", "show")["device"], "--yes")
             self.devices.remove(leaver)
 
+    def is_erased(self, title):
+        """Whether it or an earlier version of it was erased."""
+        return title in self.erased or (
+            title in self.corrects and self.is_erased(self.corrects[title])
+        )
+
     def step(self):
         often = [self.save, self.change, self.change, self.sync, self.sync]
         seldom = [
@@ -90,8 +100,7 @@ def test_whatever_happens_all_devices_agree_and_each_equals_its_rebuild(house, s
     settle(*life.devices)
     view = life.devices[0].view()
     titles = {title for title, *_ in view.values()}
-    assert titles >= life.at_relay - life.erased
-    assert titles.isdisjoint(life.erased)
+    assert titles == {title for title in titles | life.at_relay if not life.is_erased(title)}
     for device in life.devices:
         assert (device.view(), device.set_aside()) == (view, {})
         device.assert_sound()

@@ -110,7 +110,8 @@ def test_a_withheld_payload_is_reported_and_asked_for_again(house, laptop, behin
 
 def sealed_anyhow(link, batch, draft):
     """As a faulty device might: signed for the pool, whatever it is."""
-    unchecked = type("Unchecked", (type(draft.body),), {"DEVICE_ONLY": False})
+    handling = draft.body.HANDLING._replace(sync="personal")
+    unchecked = type("Unchecked", (type(draft.body),), {"HANDLING": handling})
     body = unchecked(**msgspec.structs.asdict(draft.body))
     header, event = LedgerKey(new_seed()).sign(msgspec.structs.replace(draft, body=body))
     with pytest.MonkeyPatch.context() as patch:
@@ -121,6 +122,7 @@ def sealed_anyhow(link, batch, draft):
 def test_bad_records_are_set_aside_and_a_hundred_good_ones_arrive(laptop, desktop, monkeypatch):
     class Future(Body, frozen=True, kw_only=True):
         KIND = "memory.future"
+        HANDLING = MemorySaved.HANDLING
         id: str
         kind: str
         title: str

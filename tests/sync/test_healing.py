@@ -81,19 +81,15 @@ def test_erasure_reaches_the_relay_and_every_device(house, laptop, desktop):
         device.assert_sound()
 
 
-def test_an_erasure_wins_over_an_offline_correction_which_erase_then_names(laptop, desktop):
+def test_an_erasure_takes_an_offline_correction_with_it(laptop, desktop):
     id = laptop.save("The word is zanzibar")
     settle(laptop, desktop)
     laptop("erase", id, "--yes")
-    correction = desktop("recall", "edit", id, "--body", "A correction")["id"]
+    desktop("recall", "edit", id, "--body", "A correction")
     other = desktop.save("Unrelated")
     settle(laptop, desktop)
-    assert set(laptop.view()) == set(desktop.view()) == {correction, other}
-    assert laptop("erase", "--text-file", laptop.new_file("zanzibar"), "--yes")["memories"] == [
-        correction
-    ]
-    settle(laptop, desktop)
-    assert desktop.files_holding("zanzibar") == []
+    assert set(laptop.view()) == set(desktop.view()) == {other}
+    assert laptop.files_holding("zanzibar") == desktop.files_holding("zanzibar") == []
 
 
 def test_erasing_a_correction_brings_its_target_back_nowhere(laptop, desktop):
@@ -124,7 +120,8 @@ def test_erasure_and_removal_work_when_the_account_is_full(tmp_path):
         laptop.save("Too much", "x" * 30_000)
         laptop("erase", id, "--yes")
         assert "quota" in laptop.error("sync", "now")["code"]
-        assert (laptop.pool()["waiting"], laptop.pool()["waiting_erasures"]) == (1, 0)
+        waiting = laptop.pool()  # The large memory, and the tombstone behind it.
+        assert (waiting["waiting"], waiting["waiting_erasures"]) == (2, 0)
         desktop.sync()
         assert desktop.files_holding("zanzibar") == []
         laptop("device", "remove", "desktop", "--yes")

@@ -145,7 +145,7 @@ def test_dropping_a_correction_that_awaits_approval_withdraws_the_old_words(offi
     ana("recall", "retract", retracted)
     ana("erase", erased, "--yes")
     meet(ana, ben)
-    assert (set(ben.view()), ben.titles()) == (set(old), [])
+    assert (set(ben.view()), ben.titles()) == ({old[0]}, [])
 
 
 def test_a_retraction_follows_a_copy_that_its_device_did_not_have(office, ana, ben):

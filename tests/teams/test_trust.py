@@ -126,8 +126,7 @@ def test_a_kind_that_is_not_for_teams_does_nothing_when_a_teammate_sends_it(
     office, ana, ben, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(ProjectRuled, "FOR_TEAMS", True)
-        patch.setattr(ProjectRuled, "DEVICE_ONLY", False)
+        patch.setattr(ProjectRuled, "HANDLING", ProjectRuled.HANDLING._replace(sync="team"))
         send(
             office,
             ben,

@@ -361,7 +361,8 @@ def test_an_edit_is_made_once_so_that_it_can_be_taken_back(machine, wiki):
     machine("erase", *machine.search("zebra"), "--yes")
 
     report = wiki.read_in()
-    assert (report["changes"], report["unplaced"]) == ([], [])
+    assert report["changes"] == []
+    assert ["it was erased" in one["reason"] for one in report["unplaced"]] == [True]
     assert machine.files_holding("zebra") == []
     wiki.export()
     assert "zebra" not in wiki.text("inbox.md")

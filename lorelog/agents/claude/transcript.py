@@ -48,7 +48,7 @@ class ClaudeMessage(msgspec.Struct, gc=False):
     id: str | None = None
 
 
-class Origin(msgspec.Struct, gc=False):
+class MessageOrigin(msgspec.Struct, gc=False):
     kind: str = "human"
 
 
@@ -56,7 +56,7 @@ class Attachment(msgspec.Struct, rename="camel", gc=False):
     type: str = ""
     prompt: str | list[ClaudeBlock] | None = None
     command_mode: str = ""
-    origin: Origin | None = None
+    origin: MessageOrigin | None = None
     is_meta: bool | None = None
 
 
@@ -73,7 +73,7 @@ class ClaudeLine(msgspec.Struct, rename="camel", gc=False):
     git_branch: str | None = None
     prompt_id: str | None = None
     prompt_source: str | None = None
-    origin: Origin | None = None
+    origin: MessageOrigin | None = None
     agent_id: str | None = None
     is_sidechain: bool | None = None
     is_meta: bool | None = None

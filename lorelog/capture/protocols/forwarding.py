@@ -15,8 +15,8 @@ from lorelog.capture.protocols.ordering import (
     assemble,
     keys_before,
 )
-from lorelog.capture.recorder import OFF, PAUSED_NOW, Recorder
-from lorelog.policy import agent_pauses
+from lorelog.capture.recorder import Recorder
+from lorelog.policy import gate
 from lorelog.policy.project_context import context_at
 from lorelog.store import Store
 from lorelog.text.jsonl import UnreadableRecord
@@ -48,11 +48,10 @@ def deliver(
     """Store what the events complete. They are marked last, so a crash only causes a repeat."""
     with store.writing():
         context = context_at(store.index, store.settings, conversation.directory)
-        is_paused = projects.is_paused(store.index, context.project) or agent_pauses.is_paused(
-            store, conversation.agent, conversation.session
-        )
-        if arrived and (context.mode == "off" or (is_paused and not live)):
-            result.skip(OFF if context.mode == "off" else PAUSED_NOW, len(arrived))
+        denial = context.right_now(conversation.agent, conversation.session).denial(gate.RECORD)
+        is_paused = denial is gate.PAUSED_NOW
+        if arrived and denial and not (is_paused and live):
+            result.skip(denial.reason, len(arrived))
             return
         batches = unfinished_messages.batches_of(store, conversation.key)
         held = [one for batch in batches for one in batch.deliveries]

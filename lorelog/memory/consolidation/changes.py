@@ -166,7 +166,7 @@ def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], st
         ),
     )
     merged = validated(merged, store.redactor)
-    copies = [Draft(copy_for(store, merged, pool), pool, at) for pool in audience.pools]
+    copies = [Draft(copy_for(store, merged, pool, at), pool, at) for pool in audience.pools]
     # It has its newest part's date, so without a mark it would look long unused.
     flags: dict[Flag, bool] = {"archived": False}
     if any(is_promoted(store, memory) for memory in change.memories):

@@ -7,7 +7,7 @@ import msgspec
 from ledger.event import DEVICE
 from lorelog.llm.reply_schema import KINDS
 from lorelog.memory import pool_bindings, sharing
-from lorelog.policy.project_context import stays_on_device
+from lorelog.policy import gate, permits
 from lorelog.recall.memory_search import as_saved, similar_memories
 from lorelog.store import Store
 from lorelog.text.similarity import Relation, keyword_overlap, relation
@@ -54,7 +54,7 @@ def mergeable_audience(store: Store, memory: Memory) -> Audience | None:
     binding = pool_bindings.binding_of(store, memory.project) if memory.pool_list else None
     if memory.pinned or (binding and binding.review) or _size(memory) > _LONGEST_MEMBER:
         return None
-    if memory.scope != DEVICE and stays_on_device(store.index, store.settings, memory.project):
+    if memory.scope != DEVICE and not permits.allows(store, memory.project, gate.DEVICES):
         return None
     return audience_of(store, memory)
 

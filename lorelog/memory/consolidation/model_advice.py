@@ -20,7 +20,9 @@ from lorelog.memory.consolidation import changes
 from lorelog.memory.consolidation.changes import ConsolidationChange
 from lorelog.memory.consolidation.groups import MemoryGroup, is_by_person
 from lorelog.memory.team_copy import without_prompt
-from lorelog.policy.provider_bans import is_barred
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
 from lorelog.text import times
@@ -71,12 +73,13 @@ def shown(store: Store, id: str, memory: Memory) -> GroupMember:
 
 
 def may_be_sent(store: Store, group: MemoryGroup) -> bool:
-    provider, audience = store.settings.provider.for_agent(), group.audience
-    if is_barred(store, audience.project, provider):
-        return False
-    if not changes.are_unchanged(store, group.members):
-        return False
-    return provider.on_this_machine or not (audience.scope == DEVICE or audience.private)
+    return not _permit(store, group).denial() and changes.are_unchanged(store, group.members)
+
+
+def _permit(store: Store, group: MemoryGroup) -> Permit:
+    project, is_on_device = group.audience.project, group.audience.scope == DEVICE
+    origin = Origin(projects=(project,), private=group.audience.private, device_only=is_on_device)
+    return Permit(store, origin, gate.to_model(store.settings.provider.for_agent()))
 
 
 def request_for(store: Store, group: MemoryGroup) -> ModelRequest:
@@ -91,7 +94,8 @@ def request_for(store: Store, group: MemoryGroup) -> ModelRequest:
 
 
 def ask(store: Store, lease: Lease, group: MemoryGroup) -> list[ConsolidationChange]:
-    return lease.ask(request_for(store, group), partial(_changes, store, group), threading.Event())
+    request, parse = request_for(store, group), partial(_changes, store, group)
+    return lease.ask(_permit(store, group), request, parse, threading.Event())
 
 
 def _changes(store: Store, group: MemoryGroup, reply: bytes) -> list[ConsolidationChange]:

@@ -43,3 +43,9 @@ def acts_on(index: Index, id: str) -> set[Act | None]:
     """The acts whose retractions hide a memory. None stands for a retraction outside a run."""
     given = (parsed(retraction.reason) for retraction in memory_queries.retractions(index, id))
     return {reason.act if reason else None for reason in given}
+
+
+def has_a_successor(text: str) -> bool:
+    """Whether a retraction with this reason only made way for another memory."""
+    reason = parsed(text)
+    return text == RETIRED or bool(reason and reason.successor)

@@ -12,7 +12,7 @@ from lorelog.memory.consolidation.groups import is_by_person
 from lorelog.recall import served
 from lorelog.store import Store
 from lorelog.text.times import DAY
-from projections import authority, memory_queries, ratings, sightings
+from projections import memory_queries, ratings, sightings
 from projections.memory_queries import Memory
 
 NOTED_EVERY_DAYS = 30
@@ -34,8 +34,7 @@ def unused(store: Store, memories: Iterable[Memory]) -> Iterator[Memory]:
 
 
 def is_promoted(store: Store, memory: Memory) -> bool:
-    record = memory_queries.record_of(store.index, memory.id)
-    return bool(record.shown and authority.is_marked(record.shown, record.remarks, "promoted"))
+    return "promoted" in status.flags_of(store, memory)
 
 
 def note_uses(store: Store) -> None:

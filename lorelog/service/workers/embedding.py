@@ -17,7 +17,7 @@ from lorelog.recall.vector_files import CORPORA
 from lorelog.recall.vector_query import VectorQuery
 from lorelog.service.workers.model_download import RETRY_SECONDS, ModelDownloader
 from lorelog.service.workers.runner import BackgroundWorker
-from lorelog.store import failure_log
+from lorelog.store import Store, failure_log
 from lorelog.store.live_settings import LiveSettings
 from projections.index import Index, NotReady
 
@@ -125,6 +125,9 @@ class EmbeddingWorker(BackgroundWorker):
         self._retry_seconds = min(2 * seconds, _LAST_RETRY_SECONDS)
         return RETRY_SECONDS if code == "model_download_failed" else seconds
 
+    def _open_store(self) -> Store:
+        return Store(self.paths, self.settings.valid())
+
     def _chosen(self) -> RecallSearch:
         return self.settings.read()[0].recall_search
 
@@ -154,7 +157,7 @@ class EmbeddingWorker(BackgroundWorker):
             ledger = Ledger(paths.ledger, FileLock(paths.write_lock), paths.ledger_key)
             stack.callback(ledger.close)
             index = stack.enter_context(closing(Index(paths.index, None)))
-            backlogs = [Backlog(paths, provider, corpus, model) for corpus in CORPORA]
+            backlogs = [Backlog(paths, provider, each, model, self._open_store) for each in CORPORA]
             for backlog in backlogs:
                 stack.callback(backlog.file.close)
             detector = LanguageDetector(paths, ledger, index)
@@ -170,7 +173,7 @@ class EmbeddingWorker(BackgroundWorker):
         with suppress(NotReady):
             index.refresh()
             for backlog in backlogs:
-                backlog.look(ledger, index)
+                backlog.refresh(ledger, index)
         with self._changed:
             self._waiting = sum(map(len, backlogs))
             self._most_waiting = self._waiting and max(self._most_waiting, self._waiting)

@@ -6,7 +6,9 @@ from contextlib import closing, suppress
 from ledger.errors import LorelogError
 from ledger.kinds import KnowledgeDefined
 from lorelog.config.paths import Paths
-from lorelog.policy.modes import held_in
+from lorelog.policy import gate
+from lorelog.policy.gate import Origin
+from lorelog.policy.permits import Permit
 from lorelog.recall import vector_files
 from lorelog.service.workers.embedding import EmbeddingWorker
 from lorelog.service.workers.runner import BackgroundWorker
@@ -48,14 +50,12 @@ class KnowledgeIndexer(BackgroundWorker):
                 with suppress(LorelogError, OSError):  # `knowledge status` finds the same cause.
                     done = indexing.refresh(store, base, seconds=_SECONDS_FOR_A_BASE, patience=0)
                     remaining += done.remaining
-            held = held_in(store.index) if settings.recall_search.is_remote else set()
-        wanted = [base for base in wanted if base.project not in held]
-        spent = time.monotonic() - started
-        rest = max(settings.knowledge.refresh_seconds, _REST_FOR_EACH_SECOND * spent)
-        self.is_busy = True
-        return remaining > 0 or not self._embed(wanted, until=time.monotonic() + rest), rest
+            spent = time.monotonic() - started
+            rest = max(settings.knowledge.refresh_seconds, _REST_FOR_EACH_SECOND * spent)
+            self.is_busy = True
+            return remaining > 0 or not self._embed(store, wanted, time.monotonic() + rest), rest
 
-    def _embed(self, wanted: list[KnowledgeDefined], until: float) -> bool:
+    def _embed(self, store: Store, wanted: list[KnowledgeDefined], until: float) -> bool:
         """Embed the bases' passages, after any memories. Returns whether nothing is left to do."""
         settings = self.settings.read()[0].recall_search
         model = self._embedder.model_for(settings, 10.0) if settings.provider and wanted else None
@@ -68,12 +68,13 @@ class KnowledgeIndexer(BackgroundWorker):
             return not must_yield and time.monotonic() < until
 
         for base in wanted:
+            permit = Permit(store, Origin(projects=(base.project,)), gate.EMBEDDER)
             with (
                 suppress(LorelogError, OSError),
                 closing(vector_files.knowledge_index_of(self.paths, base.id)) as index,
             ):
                 if self._embedded.get(base.id) != (model, index.about(), index.vectors.count()):
-                    if vectors.embed(self.paths, base, model, should_continue):
+                    if vectors.embed(self.paths, base, model, should_continue, permit=permit):
                         return False
                     self._embedded[base.id] = (model, index.about(), index.vectors.count())
         return True

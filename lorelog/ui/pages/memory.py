@@ -3,9 +3,9 @@
 from ledger.errors import LorelogError
 from ledger.event import DEVICE
 from ledger.kinds import MEMORY_KINDS, Flag
-from lorelog.erasure import erasing
+from lorelog.erasure import erasing, tombstones
 from lorelog.memory import memberships, publishing, saving, status, team_copy
-from lorelog.policy.modes import held_projects
+from lorelog.policy import gate
 from lorelog.recall import deliveries, memory_search
 from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import identity_file
@@ -145,7 +145,7 @@ def erase(request: PageRequest) -> Redirect:
     store = request.store
     target = erasing.records_named(store, [_memory(request).id])
     plan = erasing.preview(store, target)
-    erasing.erase(store, target).require_complete()
+    erasing.erase(store, target, along_with=tombstones.drafts_for(store, plan)).require_complete()
     identity = identity_file.load(request.paths)
     reached = erasure_status.statuses_of(store, identity, plan.travelled, {}) if identity else []
     return Redirect("/memories", " ".join(["Erased.", *erasure_status.sentences(reached)]))
@@ -165,9 +165,9 @@ def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]
     if identity_file.load(request.paths) is None:
         return []
     with caught():
-        publishing.require_publishable(memory, held_projects(store))
+        publishing.require_publishable(store, memory, gate.DEVICES)
         found = [(_PERSONAL, "your other devices")] if memory.scope == DEVICE else []
-        if not memory_search.as_saved(store, memory)[1].private:
+        if publishing.may_go(store, memory, gate.TEAM):
             teams = (team.pool for team in memberships.current(store))
             found += [(p.hex(), _name_of(request, p)) for p in teams if p not in memory.pools]
         return found
@@ -177,12 +177,12 @@ def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]
 def _chosen_team(request: PageRequest, memory: Memory) -> memberships.Team | None:
     """The team chosen in the form, if it may get the memory. None for one's own devices."""
     store = request.store
-    publishing.require_publishable(memory, held_projects(store))
+    publishing.require_publishable(store, memory, gate.DEVICES)
     if request["to"] == _PERSONAL:
         return None
     if not request["to"]:
         raise LorelogError("not_found", "No pool was chosen.", "Nothing was published.")
     team = memberships.team_of(store, pool_named(store.index, request["to"]))
     memberships.require_writer(store, team)
-    publishing.require_not_private(store, memory)
+    publishing.require_publishable(store, memory, gate.TEAM)
     return team

@@ -1,0 +1,101 @@
+"""Reads where a checkout comes from, for Git, Jujutsu, Mercurial and Subversion."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lorelog.git.checkout import common_dir, git_checkout, read_tail
+from lorelog.git.config import read_config
+from lorelog.git.remote_urls import folder_behind, normalise, spellings
+
+_CLONED_FROM = re.compile(rb"\tclone: from (.+)")
+_SUBVERSION_BRANCH = re.compile(r"/(?:trunk|branches|tags)(?:/.*)?$")
+_SUBVERSION_URL = """SELECT root || '/' || repos_path FROM nodes
+                     JOIN repository ON repository.id = repos_id WHERE local_relpath = ''"""
+
+
+class Sources(NamedTuple):
+    """The remotes and the other folders that a checkout has its code from."""
+
+    own_remotes: Sequence[str] = ()
+    """The spellings of its main remote."""
+    remotes: Sequence[str] = ()
+    """The spellings of all its remotes, and of the one that it was first cloned from."""
+    folders: Sequence[str] = ()
+    """The checkouts on this disk that it shares a repository with, or was cloned from."""
+    fingerprint: str = ""
+    is_complete: bool = True
+    """False if it may have a remote that could not be read."""
+
+
+def sources_of(folder: str) -> Sources | None:
+    """The sources of the checkout whose top is this folder. None if it is no such top."""
+    if checkout := git_checkout(folder):
+        found = _in_git(folder, checkout.main, checkout.git_dir)
+        return found._replace(fingerprint=checkout.fingerprint)
+    if os.path.isdir(f"{folder}/.jj"):
+        repository = _followed(f"{folder}/.jj/repo") or f"{folder}/.jj/repo"
+        git_dir = _followed(f"{repository}/store/git_target") or f"{repository}/store/git"
+        return _in_git(folder, repository.removesuffix("/.jj/repo"), git_dir)
+    if os.path.isdir(f"{folder}/.hg"):
+        return _in_mercurial(folder)
+    return _in_subversion(folder) if os.path.isdir(f"{folder}/.svn") else None
+
+
+def _in_git(folder: str, main: str, git_dir: str) -> Sources:
+    common = common_dir(git_dir)
+    if (config := read_config(folder, main, git_dir, common)) is None:
+        return Sources(folders=[main], is_complete=False)
+    urls = [*config.urls]
+    if os.path.isfile(reflog := f"{common}/logs/HEAD"):
+        with suppress(OSError), open(reflog, "rb") as file:
+            urls += map(os.fsdecode, _CLONED_FROM.findall(file.readline(4_096)))
+    return _from_urls(main, config.own_urls, urls)
+
+
+def _in_mercurial(folder: str) -> Sources:
+    import configparser
+
+    store = _followed(f"{folder}/.hg/sharedpath") or f"{folder}/.hg"
+    config = configparser.RawConfigParser(delimiters="=", strict=False)
+    main = os.path.dirname(store)
+    try:
+        config.read_string(read_tail(f"{folder}/.hg/hgrc"))
+    except configparser.Error:  # As for an `%include`.
+        return Sources(folders=[main], is_complete=False)
+    paths = dict(config["paths"]) if "paths" in config else {}
+    return _from_urls(main, [paths.get("default", "")], [*paths.values()])
+
+
+def _in_subversion(folder: str) -> Sources:
+    import apsw
+
+    try:
+        with closing(apsw.Connection(f"{folder}/.svn/wc.db", apsw.SQLITE_OPEN_READONLY)) as file:
+            urls = [str(url) for (url,) in file.execute(_SUBVERSION_URL)]
+    except (apsw.Error, UnicodeError):
+        return Sources(is_complete=False)
+    return _from_urls(folder, [_SUBVERSION_BRANCH.sub("", url) for url in urls], urls)
+
+
+def _from_urls(main: str, own_urls: Sequence[str], urls: Sequence[str]) -> Sources:
+    base = Path(main)
+    spelled = {url: spellings(url, base) for url in (*own_urls, *urls)}
+
+    def remotes_of(chosen: Sequence[str]) -> list[str]:
+        return [
+            remote for url in chosen for remote in spelled[url] or [normalise(url, base)] if url
+        ]
+
+    folders = [main, *filter(None, (folder_behind(url.strip(), base) for url in spelled))]
+    is_complete = None not in spelled.values()
+    return Sources(remotes_of(own_urls), remotes_of([*spelled]), folders, "", is_complete)
+
+
+def _followed(pointer: str) -> str:
+    """The real path that a file names, relative to the file's folder. Empty if there is none."""
+    target = read_tail(pointer).strip()
+    return os.path.realpath(os.path.join(os.path.dirname(pointer), target)) if target else ""
