@@ -10,6 +10,7 @@ class Life:
 
     def __init__(self, house, seed):
         self.house, self.random = house, random.Random(seed)
+        self.corrects = {}
         self.devices = [house.laptop, house.pair("second"), house.pair("third")]
         self.backups, self.erased, self.at_relay, self.count = {}, set(), set(), 0
 
