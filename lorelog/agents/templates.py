@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ledger.errors import LorelogError
 from lorelog.agents.harness_text import Words, slash_command
-from lorelog.text.textfile import read_text
+from lorelog.text.textfile import decode_leniently, read_text
 
 REST = "!`…`"
 """Stands in a template for any text that the user did not type, as command output does."""
@@ -58,7 +58,7 @@ def command_in(message: str, templates: Iterable[Template]) -> Words | None:
 
 @lru_cache(maxsize=1024)
 def _read(file: Path, modified: int, read: Callable[[str], list[Template]]) -> list[Template]:
-    return read(read_text(file, _MOST_BYTES))
+    return read(read_text(file, _MOST_BYTES, decode_leniently))
 
 
 def _markdown(text: str) -> list[Template]:

@@ -75,7 +75,7 @@ def take_request(store: Store, data: bytes, directory: str | None) -> Forwarded:
     if len(data) > LARGEST_REQUEST:
         raise too_large()
     try:
-        request = parse(_REQUEST, textfile.decode(data).encode())
+        request = parse(_REQUEST, textfile.decode_leniently(data).encode())
     except UnreadableRecord as error:
         raise _invalid(f"The request cannot be read: {error}.") from error
     result = Forwarded()

@@ -21,7 +21,7 @@ from lorelog.recall.formatting import REMOVED
 from lorelog.sessions import catalogue
 from lorelog.text.amounts import counted
 from lorelog.text.jsonl import well_formed
-from lorelog.text.textfile import read_named
+from lorelog.text.textfile import decode_prose, read_named
 from projections import retention_queries, session_queries
 
 _MOST_BYTES = 1 << 20
@@ -98,7 +98,7 @@ def explain(
     if event is not None:
         text, role = as_read(_capture(cli, event))
     elif text is None:
-        text = read_named(file or Path("-"), _MOST_BYTES)
+        text = read_named(file or Path("-"), _MOST_BYTES, decode_prose)
     text, mode = well_formed(text), cli.settings.event_filter.mode
     verdict = verdict_on(text, role, _rulebook(cli, draft).rules)
     rule, action, kept = msgspec.structs.astuple(verdict) if verdict else (None, "keep", text)

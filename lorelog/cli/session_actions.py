@@ -185,4 +185,4 @@ def _standard_input() -> str:
     if len(data) > most:
         limit = f"{annotations.LONGEST_HINT // 1024} KiB"
         raise LorelogError("too_large", f"The note is larger than {limit}.", "Nothing was changed.")
-    return textfile.decode(data)
+    return textfile.decode_prose(data)

@@ -20,7 +20,7 @@ from lorelog.config.settings import Settings
 from lorelog.fileedit import commit
 from lorelog.fileedit.drafts import FileDraft, FileReceipt
 from lorelog.fileedit.json_editor import JsonText
-from lorelog.text.textfile import decode
+from lorelog.text.textfile import decode_leniently
 
 Edits = Mapping[str, str | None]
 """What was typed for each setting. None takes it out of the file."""
@@ -162,7 +162,7 @@ class EditableSettings:
         if len(content or b"") > loading.MOST_BYTES:
             message = f"{_FILE} may hold {loading.MOST_BYTES:,} bytes at most."
             raise LorelogError("too_large", message, "Check that it is the right file.")
-        return loading.convert(loading.parse_json(decode(content or b""), _FILE), _FILE)
+        return loading.convert(loading.parse_json(decode_leniently(content or b""), _FILE), _FILE)
 
 
 def _without_private_details(failure: Exception) -> LorelogError:

@@ -1,5 +1,6 @@
 """A file's text as it is and as it will be, with what is needed to undo an edit."""
 
+import json
 import re
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.text.textfile import detect_encoding, require_regular_file
+from lorelog.text.textfile import require_regular_file
 
 LARGEST_FILE = 256 << 20  # Claude Code's state file can reach tens of megabytes.
 UTF8, MARKED_UTF8 = "UTF-8", "UTF-8 with a byte-order mark"
@@ -43,9 +44,9 @@ class FileDraft:
         self.parsed: object = None
         """An editor's last reading of the text, since a large file is slow to parse."""
         content = self.before or b""
-        self._mark, self._encoding = detect_encoding(content)
+        self._encoding = json.detect_encoding(content)
         try:
-            self.text = content[len(self._mark) :].decode(self._encoding, "surrogateescape")
+            self.text = content.decode(self._encoding, "surrogateescape")
         except UnicodeDecodeError as error:
             line = content[: error.start].count(b"\n") + 1
             raise self.refusal(f"is not valid {self._encoding.upper()}", line) from None
@@ -62,15 +63,15 @@ class FileDraft:
         """The bytes to store, or None if there is to be no file."""
         if self.receipt.created and not self.text.strip():
             return None
-        return self._mark + self.text.encode(self._encoding, "surrogateescape")
+        return self.text.encode(self._encoding, "surrogateescape")
 
     @property
     def encoding(self) -> str:
-        if self._encoding != "utf-8":
+        if not self._encoding.startswith("utf-8"):
             return self._encoding.upper()
         if has_stray_bytes(self.original):
             return "a legacy encoding"
-        return MARKED_UTF8 if self._mark else UTF8
+        return UTF8 if self._encoding == "utf-8" else MARKED_UTF8
 
     def line_at(self, offset: int) -> int:
         return len(LINE_END.findall(self.text, 0, offset)) + 1

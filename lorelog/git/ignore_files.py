@@ -108,5 +108,5 @@ def _text_of(file: str) -> str:
     """The text of an ignore file. A large one is refused, as skipping it would index too much."""
     with suppress(OSError):
         if os.path.isfile(file):
-            return textfile.read_text(Path(file), LARGEST_FILE)
+            return textfile.read_text(Path(file), LARGEST_FILE, textfile.decode_leniently)
     return ""

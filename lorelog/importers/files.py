@@ -27,7 +27,7 @@ class MarkdownFile(msgspec.Struct, frozen=True):
 
 def read_markdown(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
     textfile.require_regular_file(path)
-    text, status = textfile.read_text(path, limit), path.stat()
+    text, status = textfile.read_text(path, limit, textfile.decode_prose), path.stat()
     if "\0" in text:
         raise LorelogError("not_text", f"{path} is not text.", "Check that it is the right file.")
     fields, text = split_front_matter(text)

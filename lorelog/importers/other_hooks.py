@@ -62,7 +62,7 @@ def _commands(hooks: object) -> Iterator[str]:
 def _settings(file: Path) -> dict[str, Any]:
     try:
         textfile.require_regular_file(file)
-        text = textfile.read_text(file, _LARGEST_SETTINGS)
+        text = textfile.read_text(file, _LARGEST_SETTINGS, textfile.decode_leniently)
         settings = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text)
     except (LorelogError, OSError, ValueError, RecursionError):
         return {}

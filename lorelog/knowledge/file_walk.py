@@ -160,7 +160,7 @@ def read(base: KnowledgeDefined, path: str) -> str:
         raise Skipped("unreadable") from None
     if len(data) > base.max_file_bytes:
         raise Skipped("too_large")
-    text = textfile.decode(data)
+    text = textfile.decode_prose(data)
     start = text[:_SNIFFED]
     if (
         "\0" in text

@@ -41,7 +41,7 @@ _SEALED = re.compile(r"lorelog-sealed-([a-z0-8]+)-end")
 
 def read(path: Path) -> str:
     """Read a code's file, or standard input if the path is `-`."""
-    return textfile.read_named(path, 4 * MOST_TEXT)
+    return textfile.read_named(path, 4 * MOST_TEXT, textfile.decode_leniently)
 
 
 def require_new(paths: Paths, path: Path) -> None:

@@ -11,7 +11,7 @@ import msgspec
 
 from lorelog.system.files import read_at
 from lorelog.text.json_errors import common_mistake
-from lorelog.text.textfile import decode, detect_encoding, require_regular_file
+from lorelog.text.textfile import require_regular_file
 
 LONGEST_LINE = 32 << 20  # A line holds its message's screenshots, and a model takes up to 32 MB.
 
@@ -43,12 +43,12 @@ def read_lines(path: Path, start: int = 0) -> Iterator[JsonLine]:
     require_regular_file(path)
     with path.open("rb", buffering=1 << 18) as file:
         head = file.read(1 << 16)
-        mark, encoding = detect_encoding(head)
-        file.seek(len(mark))
-        if encoding != "utf-8" or (b"\r" in head and b"\n" not in head):
+        encoding = json.detect_encoding(head[:4] if any(head[:4]) else b"")  # A crash leaves zeros.
+        file.seek(0)
+        if not encoding.startswith("utf-8") or (b"\r" in head and b"\n" not in head):
             yield from _transcoded(file, encoding)
             return
-        end = file.seek(max(start, len(mark)))
+        end = file.seek(max(start, len("".encode(encoding))))
         while piece := file.readline(_PIECE):
             start, end = end, end + len(piece)
             if piece[-1] == 10 or len(piece) < _PIECE:
@@ -89,6 +89,8 @@ def parse(decoder: "msgspec.json.Decoder[T]", data: bytes | None) -> T:
     except json.JSONDecodeError as error:
         mistake = _PRETTY_PRINTED if error.doc.strip() in ("[", "{") else common_mistake(error)
         raise NotJson(f"not JSON: {mistake}" if mistake else "not JSON") from error
+    except UnicodeDecodeError as error:
+        raise NotJson("not UTF-8, which JSON must be") from error
     except ValueError as error:
         raise NotJson("not JSON") from error
     except RecursionError as error:
@@ -109,6 +111,6 @@ def well_formed(text: str) -> str:
 
 
 def _repaired(data: bytes) -> bytes:
-    """A line as strict JSON, if its only faults are cut emoji, a legacy encoding or raw tabs."""
-    value = json.loads(decode(data), strict=False)
+    """A line as strict JSON, if its only faults are cut emoji or raw tabs."""
+    value = json.loads(data.decode("utf-8-sig"), strict=False)
     return well_formed(json.dumps(value, ensure_ascii=False)).encode()

@@ -104,7 +104,7 @@ def text_of(file: Path) -> str:
     """A file's text, or "" if it cannot be read."""
     try:
         textfile.require_regular_file(file)
-        return textfile.read_text(file, LARGEST_PAGE)
+        return textfile.read_text(file, LARGEST_PAGE, textfile.decode_prose)
     except (LorelogError, OSError):
         return ""
 

@@ -40,10 +40,15 @@ def test_a_broken_setting_is_named(machine, text, words):
     assert machine.error("recall", "save", "--title", "x")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
 def test_settings_are_read_however_they_were_saved(machine, encoding):
     write(machine, '{\r\n"redaction": {"allow": ["café"]}\r\n}\r\n', encoding)
     assert machine("config")["redaction"]["allow"] == ["café"]
+
+
+def test_settings_in_a_legacy_encoding_are_refused_since_a_guess_could_change_a_rule(machine):
+    write(machine, '{\n"redaction": {"allow": ["café"]}\n}', "cp1252")
+    assert "line 2, is not valid UTF-8" in machine.error("config")["message"]
 
 
 def test_a_draft_can_be_validated_and_must_exist(machine):

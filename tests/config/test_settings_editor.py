@@ -131,7 +131,7 @@ def test_a_remote_endpoint_is_kept_and_its_path_is_not_shown(file):
     assert load(file, {}).provider.openai.base_url == remote["base_url"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_save_changes_its_own_bytes_and_no_others(file, encoding):
     file.write_bytes(TEXT.encode(encoding))
     save(file, {ITEMS: "7", "search_context.enabled": "off"})

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from identity import codes
 from identity.codes import BadCode, Code, decode_code, decode_token, encode_code, encode_token
 from lorelog.redaction.redactor import Redactor
-from lorelog.text.textfile import decode
+from lorelog.text.textfile import decode_leniently
 from tests.support.chains import seed
 from tests.support.relays import fails
 
@@ -42,7 +42,10 @@ def test_a_code_is_found_however_it_was_pasted(text):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 def test_a_code_is_found_however_it_was_saved(encoding):
-    assert decode_code(decode(f"# für später\r\n{LINE}\r\n".encode(encoding)), "device") == CODE
+    assert (
+        decode_code(decode_leniently(f"# für später\r\n{LINE}\r\n".encode(encoding)), "device")
+        == CODE
+    )
 
 
 def test_codes_of_every_length_survive_words_that_run_on():

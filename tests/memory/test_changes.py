@@ -181,7 +181,6 @@ def test_an_import_counts_what_it_cannot_use_and_is_safe_to_repeat(machine):
         ("utf-8-sig", "\n"),
         ("utf-16", "\r\n"),
         ("utf-16-be", "\n"),
-        ("cp1252", "\r\n"),
         ("utf-8", "\r"),
     ],
 )
@@ -190,6 +189,28 @@ def test_an_import_reads_a_file_however_it_was_saved(machine, encoding, newline)
     (machine.home / "notes.jsonl").write_bytes(newline.join(lines).encode(encoding))
     assert machine("import", "jsonl", machine.home / "notes.jsonl")["skipped"] == 0
     assert sorted(machine.titles()) == ["Café", "Naïve"]
+
+
+def test_an_import_names_the_lines_that_it_cannot_decode_and_reads_the_others(machine):
+    lines = ["\0" * 4096, *(f'{{"kind": "todo", "title": "{title}"}}' for title in ("Café", "Tea"))]
+    (machine.home / "notes.jsonl").write_bytes("\n".join(lines).encode("cp1252"))
+    assert "not UTF-8" in machine.cli("import", "jsonl", machine.home / "notes.jsonl")[2]
+    assert machine.titles() == ["Tea"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "note"),
+    [
+        ("shift_jis", "デプロイの前に必ずデータベースのバックアップを取ってください。"),
+        ("cp1251", "Перед выкладкой всегда делайте резервную копию базы данных."),
+        ("gbk", "每次部署之前都必须先备份数据库，然后再运行迁移脚本。"),
+        ("cp1252", "Vor jeder Veröffentlichung müssen die Änderungen geprüft werden."),
+    ],
+)
+def test_notes_in_a_legacy_encoding_are_imported_as_they_were_written(machine, encoding, note):
+    (machine.home / "notes.md").write_bytes(f"- {note}\r\n".encode(encoding))
+    machine("import", "markdown", machine.home / "notes.md")
+    assert machine.titles() == [note]
 
 
 def test_markdown_shows_stored_text_as_text(machine):

@@ -12,7 +12,7 @@ from lorelog.sync.passphrases import ask, from_file, others_can_read
 WORDS = "café  walrus #tin orbit"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_the_file_is_read_however_it_was_saved(tmp_path, encoding):
     for form in ("{}", "{}\n", "{}\r\n", "{}\r", "\n\n  {} \t\n \n", "{}\r\n\x1a"):
         (tmp_path / "file").write_bytes(form.format(WORDS).encode(encoding))
@@ -25,7 +25,8 @@ def test_the_file_is_read_however_it_was_saved(tmp_path, encoding):
         (b"", "is empty"),
         (b"\xef\xbb\xbf \r\n", "is empty"),
         (b"first\n\nsecond\n", "has 2 lines"),
-        (b"\x93\x01\xfe\x07binary", "not plain text"),
+        (b"\x01\x07binary", "not plain text"),
+        (WORDS.encode("cp1252"), "line 1, is not valid UTF-8"),
         (b"x" * 20_000, "larger than"),
     ],
     ids=lambda value: value[:12],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger.errors import LorelogError
 from lorelog.agents.setup.mcp_servers import SERVER
-from lorelog.text.textfile import read_text
+from lorelog.text.textfile import decode_leniently, read_text
 
 _MOST_BYTES = 1 << 20
 _ALLOWS_OUR_TOOLS = re.compile(
@@ -21,6 +21,8 @@ def without_our_tools(folders: Iterable[Path]) -> Iterator[Path]:
 
     for file in sorted({file for folder in folders for file in folder.rglob("*.md")}):
         with suppress(LorelogError, OSError):
-            tools = split_front_matter(read_text(file, _MOST_BYTES))[0].get("tools", "")
+            tools = split_front_matter(read_text(file, _MOST_BYTES, decode_leniently))[0].get(
+                "tools", ""
+            )
             if tools and not _ALLOWS_OUR_TOOLS.search(tools):
                 yield file

@@ -14,7 +14,7 @@ from lorelog.agents.decoding import try_read
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.system.files import open_without_waiting
 from lorelog.text.jsonl import JsonLine, UnreadableRecord, parse, read_lines
-from lorelog.text.textfile import decode
+from lorelog.text.textfile import decode_leniently
 
 LARGEST_DOCUMENT = 256 << 20
 
@@ -62,7 +62,7 @@ class Chats(Storage):
             raise OSError(0, f"it is larger than {LARGEST_DOCUMENT >> 20} MiB", str(path))
         else:
             try:
-                document = parse(_DOCUMENT, decode(path.read_bytes()).encode())
+                document = parse(_DOCUMENT, decode_leniently(path.read_bytes()).encode())
             except UnreadableRecord as error:
                 raise OSError(0, f"it is not a chat of Gemini CLI: {error}", str(path)) from error
             header = {"sessionId": document.session_id, "kind": document.kind}
@@ -85,4 +85,4 @@ def _directory(project: Path, digest: str) -> str:
 
 def _head(path: Path) -> str:
     with open_without_waiting(path) as file:
-        return decode(file.read(_HEAD_BYTES) or b"")
+        return decode_leniently(file.read(_HEAD_BYTES) or b"")

@@ -25,7 +25,7 @@ def decided(machine, *arguments):
     return found["rule"], found["action"], found["text"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_users_rules_come_first_and_can_switch_others_off(machine, encoding):
     write_rules(machine, {"disable": ["orca-inbox"], "rules": [FARM]}, encoding)
     assert machine("rules", "check")["rules"][0]["name"] == "färm"
