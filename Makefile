@@ -15,15 +15,15 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-search eval-prompts eval-replay eval-knowledge
-.PHONY: agents browser model-graph reference surface release-fixtures soak fuzz test-newest test-lowest
+.PHONY: agents browser jujutsu model-graph reference surface release-fixtures soak fuzz test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
-test: $(INSTALLED) agents browser
+test: $(INSTALLED) agents browser jujutsu
 	$(BIN)/pytest -q -n $(WORKERS)
 
-test-newest test-lowest: test-%: .venv-%/.installed agents browser
+test-newest test-lowest: test-%: .venv-%/.installed agents browser jujutsu
 	.venv-$*/bin/pytest -q -n $(WORKERS) -o cache_dir=.venv-$*/.pytest_cache $(ONLY)
 
 lint: $(INSTALLED)
@@ -71,6 +71,12 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+# Debian 12 has no package of it.
+jujutsu:
+	@command -v jj >/dev/null || test -x .cache/jujutsu/bin/jj \
+		|| micromamba create --quiet --yes --prefix $(CURDIR)/.cache/jujutsu -c conda-forge jujutsu \
+		|| echo "Jujutsu could not be installed."
 
 reference: $(INSTALLED)
 	$(BIN)/python -m tests.manual.reference

@@ -4,25 +4,44 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
+from ledger.errors import LorelogError
 from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
 from lorelog.importers.entries import ImportEntry, ImportPlace
 from lorelog.importers.files import require_folder, try_read_markdown
 from lorelog.importers.sessions import place_in
+from lorelog.text import jsonl, times
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import files_below
 
 SOURCE = "claude"
 
 _KINDS = {"user": "preference", "feedback": "preference"}
+_WRITING_CALL = re.compile(rb'"name": ?"(?:Write|Edit|MultiEdit|Bash)"')
+_MEMORY_FILE = re.compile(rb"/([\w-]+)/memory/([^\s\"']{1,200}\.md)")
+
+
+class _Line(msgspec.Struct, rename="camel"):
+    timestamp: str
+    session_id: str = ""
+
+
+_LINE = msgspec.json.Decoder(_Line)
 
 
 def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
     require_folder(projects, "Claude Code's projects", "Set CLAUDE_CONFIG_DIR, or give --dir.")
+    writes = cache(partial(_writes_in, projects))
+
+    def writes_to(name: str) -> list[tuple[str, int]]:
+        return writes().get(name, [])
+
     for folder in sorted(f for f in projects.iterdir() if os.path.isdir(f / "memory")):
         key = well_formed(folder.name)
         place = replace(_place_of(folder), keys=(key,))
@@ -33,8 +52,9 @@ def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
             continue
         for file in files:
             if page := try_read_markdown(file, tally):
+                name = f"{key}/{file.relative_to(folder / 'memory')}"
                 yield ImportEntry(
-                    name=f"{key}/{file.relative_to(folder / 'memory')}",
+                    name=name,
                     file=page.file,
                     place=place,
                     kind=_KINDS.get(page.fields.get("type", "").lower(), "lesson"),
@@ -43,7 +63,23 @@ def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
                     at=page.at,
                     agent="claude",
                     session=page.fields.get("originsessionid", "")[:256],
+                    writes=partial(writes_to, name),
                 )
+
+
+def _writes_in(projects: Path) -> dict[str, list[tuple[str, int]]]:
+    """When each memory was written, by the transcripts. A file's own date tells only the last."""
+    writes: dict[str, list[tuple[str, int]]] = {}
+    for transcript in projects.rglob("*.jsonl"):
+        with suppress(OSError, LorelogError):
+            for data in (line.data or b"" for line in jsonl.read_lines(transcript)):
+                if b"/memory/" in data and _WRITING_CALL.search(data):
+                    with suppress(jsonl.UnreadableRecord):
+                        line = jsonl.parse(_LINE, data)
+                        write = line.session_id, times.parse(line.timestamp) or 0
+                        for parts in _MEMORY_FILE.findall(data):
+                            writes.setdefault(os.fsdecode(b"/".join(parts)), []).append(write)
+    return writes
 
 
 def _title(fields: dict[str, str]) -> str:

@@ -1,6 +1,7 @@
 """Defines the entries that importers produce, before they are given a project or redacted."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -37,6 +38,8 @@ class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
     at: int
     agent: str = ""
     session: str = ""
+    writes: Callable[[], Iterable[tuple[str, int]]] = tuple
+    """Lists the session and the time of each earlier write to it. That can be slow."""
     files: tuple[str, ...] = ()
     private: bool = False
     inferred: bool = True

@@ -175,8 +175,10 @@ class ImportRun:
             at=entry.at if entry.agent or entry.session else None,
             source="" if entry.is_capture else "retelling",
         )
-        if denial := gate.decide(self._policy, origin, gate.RECORD):
-            return denial.reason
+        writes = entry.writes() if self._policy.pauses or self._policy.agent_pauses else ()
+        for each in (origin, *(replace(origin, session=id, at=at) for id, at in writes)):
+            if denial := gate.decide(self._policy, each, gate.RECORD):
+                return denial.reason
         return ERASED if context and self._history(entry, context) == "erased" else None
 
     def _history(self, entry: ImportEntry, context: ProjectContext) -> str:

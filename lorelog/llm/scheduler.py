@@ -186,8 +186,7 @@ class Lease:
         scheduler, model = self.scheduler, self.scheduler.model
         assert permit.sink.provider == model.kind, "a permit is for one provider"
         permit.check()
-        document = _redacted(msgspec.json.decode(request.text), permit)
-        request = msgspec.structs.replace(request, text=msgspec.json.encode(document).decode())
+        request = msgspec.structs.replace(request, text=permit.redact_json(request.text).decode())
         self._count(calls=1, sent=model.size_of(request))
         try:
             reply = model.ask(request, ModelCall(stopping, scheduler.note_quota, seconds))
@@ -239,14 +238,6 @@ def forget_old(state: State) -> None:
     state.execute(
         "DELETE FROM leases WHERE ended AND ended < ?", (time.time() - KEPT_DAYS * DAY_SECONDS,)
     )
-
-
-def _redacted(value: object, permit: Permit) -> object:
-    if isinstance(value, dict):
-        return {key: _redacted(part, permit) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_redacted(part, permit) for part in value]
-    return permit.redact(value) if isinstance(value, str) else value
 
 
 def _slot(paths: Paths, number: int) -> FileLock:

@@ -28,7 +28,8 @@ def with_file_sketches(
     if memory.kind != "summary":  # What happened stays true.
         paths = memory.files or ([] if memory.inferred else _named_files(claim, root, memory))
         for path in paths[:MOST_SKETCHES]:
-            if sketch := sketch_of(root, path, claim, redactor.redact):
+            is_secret = redactor.redact(path) != path
+            if not is_secret and (sketch := sketch_of(root, path, claim, redactor.redact)):
                 is_later = at is not None and _written_at(root, path) > at + _SAME_MOMENT
                 sketches.append(FileSketch(path=path) if is_later else sketch)
     return msgspec.structs.replace(memory, sketches=tuple(sketches))

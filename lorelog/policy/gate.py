@@ -110,7 +110,7 @@ def decide(policy: Policy, origin: Origin, sink: Sink) -> Denial | None:
         return OFF
     if sink.provider and sink.provider in forbidden_by(policy, found):
         return Denial("not_allowed", f"the project forbids {sink.provider}")
-    if found.mode != "normal" and sink.leaves_device:
+    if sink.leaves_device and (found.mode != "normal" or _has_a_restricted_part(policy, origin)):
         return LOCAL
     if sink.kind in ("record", "model") or sink.leaves_device:
         return _pause_over(policy, origin, found) or _by_the_memory(origin, sink)
@@ -134,6 +134,13 @@ def is_paused(policy: Policy, origin: Origin) -> bool:
 def forbidden_by(policy: Policy, found: Restrictions) -> set[str]:
     holders = filter(None, map(policy.holders.get, found.holders))
     return {kind for holder in holders for kind in holder.forbidden}
+
+
+def _has_a_restricted_part(policy: Policy, origin: Origin) -> bool:
+    """Whether a path rule restricts another checkout of one of the origin's projects."""
+    ids = [id for place in origin.places for id in place.members[:1]] if policy.holders else []
+    wholes = (restrictions.of_project(policy, id) for id in ids)
+    return any(whole.rule and whole.mode != "normal" and not whole.is_doubtful for whole in wholes)
 
 
 def _was_off(policy: Policy, origin: Origin) -> bool:

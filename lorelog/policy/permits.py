@@ -29,6 +29,18 @@ class Permit(msgspec.Struct, frozen=True):
         """Take out secrets, private passages and every text that has been erased."""
         return self.store.redactor_at(0).redact(text)
 
+    def redact_json(self, document: str | bytes) -> bytes:
+        """Redact every string value in a JSON document."""
+
+        def redacted(value: object) -> object:
+            if isinstance(value, dict):
+                return {key: redacted(part) for key, part in value.items()}
+            if isinstance(value, list):
+                return [*map(redacted, value)]
+            return self.redact(value) if isinstance(value, str) else value
+
+        return msgspec.json.encode(redacted(msgspec.json.decode(document)))
+
 
 def allows(store: Store, project_id: str, sink: Sink) -> bool:
     """Whether what is stored of a project may go to the sink. An empty ID stands for no project."""

@@ -1,6 +1,8 @@
 """Resolves a directory, a session or a name to its project and its origin. It writes nothing."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -174,6 +176,19 @@ def context_of_stored(
     parts = session_queries.starting_with(index, session) if context.policy.holders else ()
     first = [part.project for part in parts if (part.agent, part.id) == (agent, session)][:1]
     return replace(context, origin=replace(context.origin, projects=(context.project.id, *first)))
+
+
+def origin_of_query(
+    index: Index, settings: Settings, ids: Sequence[str] | None, directory: str | None
+) -> Origin:
+    """The origin of a query about some projects. It may tell of the place where it is typed too."""
+    here: tuple[Place, ...] = ()
+    with suppress(FileNotFoundError):
+        here = context_at(index, settings, directory).origin.places if directory else ()
+    own = {GLOBAL, *(id for place in here for id in place.members)}
+    known = [id for id in ids or () if projects.get(index, id)]
+    is_of_an_unknown_one = not own.union(known).issuperset(ids or ())
+    return Origin(places=(*here, *[places.ANYWHERE] * is_of_an_unknown_one), projects=(*known,))
 
 
 def context_chosen(

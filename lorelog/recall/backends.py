@@ -1,7 +1,6 @@
 """The search backends, and where a process gets the vectors that a backend needs."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,9 +8,8 @@ from lorelog.config.loading import overridden
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding.errors import NoVectors
 from lorelog.policy import gate
-from lorelog.policy.gate import Origin
 from lorelog.policy.permits import Permit
-from lorelog.policy.project_context import context_at
+from lorelog.policy.project_context import origin_of_query
 from lorelog.recall.vector_query import VectorQuery
 from lorelog.store import Store
 
@@ -55,11 +53,8 @@ class Backend:
         """The permit for texts about these projects, if the model needs one. Raises `NoVectors`."""
         if not (self._store and self.settings.is_remote):
             return None
-        store, origin = self._store, Origin(projects=tuple(projects or ()))
-        if self._directory and projects is None:
-            with suppress(FileNotFoundError):
-                origin = context_at(store.index, store.settings, self._directory).origin
-        permit = Permit(store, origin, gate.EMBEDDER)
+        origin = origin_of_query(self._store.index, self._store.settings, projects, self._directory)
+        permit = Permit(self._store, origin, gate.EMBEDDER)
         if why := permit.denial():
             message = f"The embedding server is another machine, and {why.reason}."
             raise NoVectors(why.code, message, "Nothing of it is sent there.")

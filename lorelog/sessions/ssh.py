@@ -100,10 +100,11 @@ def ask(
     context: ProjectContext | None,
 ) -> list[RemoteReply[Answer]]:
     """Send a query to all remotes in parallel. One that fails gets an error in its own reply."""
-    Permit(store, context.origin if context else Origin(), gate.SSH).check()
+    permit = Permit(store, context.origin if context else Origin(), gate.SSH)
+    permit.check()
     settings, project = store.settings.sessions, context and context.project
     place = project and RemotePlace(project.name, project.remotes)
-    request = msgspec.json.encode({"question": question, "place": place})
+    request = permit.redact_json(msgspec.json.encode({"question": question, "place": place}))
 
     def ask_one(name: str) -> RemoteReply[Answer]:
         try:

@@ -124,7 +124,8 @@ class EditPlanner:
             self._plan.unknown.append(found)
             note = self._wiki.manifest.memories.get(section.id)
             is_edited = note is None or note.text != section.fingerprint
-            raise _CannotPlace(f"it was edited, but {UNKNOWN}" if is_edited else UNKNOWN)
+            is_unsaved = is_edited and self._unused_key(found.page.state, section.id)
+            raise _CannotPlace(f"it was edited, but {UNKNOWN}" if is_unsaved else UNKNOWN)
         return self._changes(found, memory, self._as_exported(found, memory))
 
     def _as_exported(self, found: PageMemory, memory: Memory) -> MemoryNote:

@@ -164,22 +164,22 @@ class Machine:
 
     def files_holding(self, *texts):
         """Our files that hold one of the texts, in any case, or compressed in an event's body."""
+        wanted = [text.lower().encode() for text in texts]
+        return sorted({name for name, data in self._contents() if any(t in data for t in wanted)})
 
-        def holds(data):
-            lower = data.lower()
-            return any(text.lower().encode() in lower for text in texts)
+    def words_held(self, *words):
+        """Those of the words that any of our files holds."""
+        return {word for _, data in self._contents() for word in words if word.encode() in data}
 
-        files = [path for path in (self.home / "lorelog").rglob("*") if path.is_file()]
-        found = [path for path in files if holds(_bytes_of(path))]
-        for path in (p for p in files if p.name.startswith("ledger") and p.suffix == ".db"):
-            with contextlib.closing(apsw.Connection(str(path))) as connection:
-                connection.set_busy_timeout(10_000)
-                rows = connection.execute(
-                    "SELECT body FROM events WHERE compressed AND body NOTNULL"
-                )
-                if any(holds(zlib.decompress(body)) for (body,) in rows):
-                    found.append(path)
-        return sorted({path.name for path in found})
+    def _contents(self):
+        for path in [path for path in (self.home / "lorelog").rglob("*") if path.is_file()]:
+            yield path.name, _bytes_of(path).lower()
+            if path.name.startswith("ledger") and path.suffix == ".db":
+                with contextlib.closing(apsw.Connection(str(path))) as connection:
+                    connection.set_busy_timeout(10_000)
+                    sql = "SELECT body FROM events WHERE compressed AND body NOTNULL"
+                    rows = connection.execute(sql).fetchall()
+                yield from ((path.name, zlib.decompress(body).lower()) for (body,) in rows)
 
     def projections(self):
         """Everything in the index, in a form that can be compared."""

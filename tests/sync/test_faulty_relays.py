@@ -122,7 +122,6 @@ def sealed_anyhow(link, batch, draft):
 def test_bad_records_are_set_aside_and_a_hundred_good_ones_arrive(laptop, desktop, monkeypatch):
     class Future(Body, frozen=True, kw_only=True):
         KIND = "memory.future"
-        HANDLING = MemorySaved.HANDLING
         id: str
         kind: str
         title: str
@@ -138,15 +137,12 @@ def test_bad_records_are_set_aside_and_a_hundred_good_ones_arrive(laptop, deskto
                 batch,
                 Draft(MemorySaved(id="mem_a", kind="lesson", title="x"), PERSONAL, 2**63),
             )
+            future = Future(id="mem_future", kind="lesson", title="From the future")
+            sealed_anyhow(link, batch, Draft(future, PERSONAL))
 
         link.sync.commit(plan)
         good = [MemorySaved(id=f"mem_{n:03}", kind="lesson", title="Good") for n in range(100)]
-        link.store.append(
-            [
-                Draft(body, PERSONAL)
-                for body in (Future(id="mem_future", kind="lesson", title="From the future"), *good)
-            ]
-        )
+        link.store.append([Draft(body, PERSONAL) for body in good])
     laptop.sync()
     desktop.sync()
     assert len(desktop.titles("--limit", 999)) == 101
