@@ -6,7 +6,9 @@ restriction allows, so a route that has stopped working fails the test just as a
 
 import json
 import shutil
+import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import pytest
@@ -14,7 +16,7 @@ import pytest
 from lorelog.embedding.model import open_model
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.hooks import Hooks
-from tests.support.other_tools import write
+from tests.support.other_tools import ClaudeMem, write
 from tests.support.providers import ModelServer, reply
 from tests.support.teams import Office, meet
 from tests.support.transcripts import Claude
@@ -25,6 +27,7 @@ SESSION = "5e551011-0000-4000-8000-000000000000"
 # The word of each route, and the sinks that it reaches when nothing is restricted.
 STORED, OLD_SESSION = "aardvark", "bandicoot"
 TYPED, NOTED, PROMPTED, ASKED = "capybara", "dugong", "echidna", "fossa"
+MISDATED, CONTINUED, RETOLD = "gharial", "hoatzin", "ibex"
 FROM_THE_MEMORY = {
     (STORED, sink)
     for sink in ("store", "recall", "model", "embedder", "devices", "team", "repository")
@@ -33,11 +36,22 @@ FROM_THE_OLD_SESSION = {
     (OLD_SESSION, sink) for sink in ("store", "model", "embedder", "devices", "ssh")
 }
 FROM_THE_TRANSCRIPT = {(TYPED, sink) for sink in ("store", "model", "embedder", "devices", "ssh")}
+FROM_LIVE_CAPTURE = {
+    (word, sink) for word in (MISDATED, CONTINUED) for sink in ("store", "model", "embedder")
+}
+FROM_ANOTHER_TOOL = {(RETOLD, sink) for sink in ("store", "recall", "embedder", "repository")}
 FROM_THE_AUTO_MEMORY = {(NOTED, sink) for sink in ("store", "recall", "embedder", "repository")}
 FROM_THE_PROMPT = {(PROMPTED, "model"), (PROMPTED, "embedder")}
-FROM_THE_AGENT = FROM_THE_TRANSCRIPT | FROM_THE_AUTO_MEMORY | FROM_THE_PROMPT
+FROM_THE_AGENT = (
+    FROM_THE_TRANSCRIPT
+    | FROM_LIVE_CAPTURE
+    | FROM_THE_AUTO_MEMORY
+    | FROM_THE_PROMPT
+    | FROM_ANOTHER_TOOL
+)
 FROM_THE_SEARCH = {(ASKED, "ssh"), (ASKED, "embedder")}
 EVERYTHING = FROM_THE_MEMORY | FROM_THE_OLD_SESSION | FROM_THE_AGENT | FROM_THE_SEARCH
+SENT_AT_ONCE = FROM_THE_PROMPT | FROM_THE_SEARCH
 WORDS = sorted({word for word, _ in EVERYTHING})
 
 
@@ -45,16 +59,25 @@ def into(*sinks):
     return {(word, sink) for word, sink in EVERYTHING if sink in sinks}
 
 
+def memory_in(*sinks):
+    return into(*sinks) & FROM_THE_MEMORY
+
+
 class Restriction(NamedTuple):
     command: tuple
     allowed: set
     ended_by: tuple = ()
     """A command that is run after the work, and before anything has read it."""
+    saved_with: tuple = ()
+    """Options for saving the memory."""
+    comes_first: bool = False
+    """The command is run before the memory is saved."""
 
 
 OFF = {(STORED, "store"), (OLD_SESSION, "store")}
 LOCAL = into("store", "recall")
 PAUSED = EVERYTHING - FROM_THE_AGENT
+NORMAL = ("project", "set", "normal")
 BY_PATH, BY_REMOTE = ("--path", "~/clients/*"), ("--remote", "git.example/client/*")
 RESTRICTIONS = {
     "none": Restriction((), EVERYTHING),
@@ -70,7 +93,27 @@ WHEREVER_IT_IS = {
     "local by path": Restriction(("project", "set", "local", *BY_PATH), LOCAL),
     "all paused": Restriction(("pause", "--all-projects"), PAUSED),
     "agent paused": Restriction(("pause", "--agent", "claude"), PAUSED),
-    "paused for a while": Restriction(("pause",), PAUSED, ended_by=("resume",)),
+    "paused for a while": Restriction(("pause",), PAUSED | FROM_ANOTHER_TOOL, ("resume",)),
+    "session paused for a while": Restriction(
+        ("pause", "--session", SESSION),
+        PAUSED | FROM_LIVE_CAPTURE | FROM_THE_AUTO_MEMORY,
+        ("resume", "--session", SESSION),
+    ),
+    "off for a while": Restriction(
+        ("project", "set", "off"), EVERYTHING - SENT_AT_ONCE - FROM_LIVE_CAPTURE, NORMAL
+    ),
+    "saved while local": Restriction(
+        ("project", "set", "local"),
+        EVERYTHING - SENT_AT_ONCE - memory_in("devices", "model", "team"),
+        NORMAL,
+        comes_first=True,
+    ),
+    "private": Restriction(
+        (), EVERYTHING - memory_in("model", "repository", "team"), saved_with=("--private",)
+    ),
+    "global": Restriction(
+        (), EVERYTHING - memory_in("repository", "team"), saved_with=("--global",)
+    ),
 }
 
 
@@ -125,14 +168,29 @@ class World:
         write(transcript.path.parent / "memory/note.md", f"The {NOTED} job runs at night.")
         for other in set(transcript.path.parent.glob("*.jsonl")) - {transcript.path}:
             other.unlink()  # The auto memory's folder is told by the transcript beside it.
+        self.continue_a_session()
         call = {"cwd": self.folder, "session_id": SESSION}
         with closing(Hooks(laptop)) as hooks, laptop.store() as store:
             hooks.lend(open_model(laptop.paths, store.settings.recall_search))
             hooks.prompt(f"Why does the {PROMPTED} gateway drop requests?", **call)
         self.attempt("session", "search", "--remote", "lab", ASKED)
 
+    def continue_a_session(self):
+        """Write to a transcript that only live capture reads, before and after it has looked."""
+        live = Claude(self.laptop, self.folder)
+        live.path = self.laptop.folder("transcripts") / live.path.name
+        live.time = (datetime.now(UTC) - timedelta(minutes=5)).isoformat()
+        self.laptop.read(live.prompt("Good morning"))
+        live.prompt(f"Why is {MISDATED} slow?")
+        self.attempt("sweep")
+        live.time = None
+        live.prompt(f"Why is {CONTINUED} slow?")
+
     def drain(self):
         """Read all that the agent wrote, and let everything go that may. Returns what arrived."""
+        note_in_claude_mem(self.laptop, SESSION, "app")
+        self.attempt("import", "claude-mem")
+        self.attempt("sweep")
         self.attempt("claude", "import")
         self.attempt("import", "claude")
         self.attempt("extract", "history", "--all-projects", "--yes")
@@ -159,6 +217,12 @@ class World:
         return arrived | {
             (word, sink) for sink in stores for word in stores[sink].words_held(*WORDS)
         }
+
+
+def note_in_claude_mem(machine, session, project):
+    tool = ClaudeMem(machine)
+    tool.clock = int(time.time() * 1000) + 1
+    tool.observe(tool.session(session, project), f"The {RETOLD} job is slow")
 
 
 def stays(world):
@@ -238,7 +302,11 @@ def world(quick_folder):
 )
 def test_exactly_what_a_restriction_allows_arrives(world, name, change):
     restriction = (RESTRICTIONS | WHEREVER_IT_IS)[name]
-    world.save()
+    if SESSION in restriction.command:  # Only a known session can be paused.
+        world.laptop.read(Claude(world.laptop, world.folder, SESSION).prompt("Good morning"))
+    if restriction.comes_first:
+        world(*restriction.command)
+    world.save(*restriction.saved_with)
     world.backup = world("ledger", "backup", world.laptop.new_file())["path"]
     if restriction.command:
         world(*restriction.command)
@@ -250,3 +318,12 @@ def test_exactly_what_a_restriction_allows_arrives(world, name, change):
     # A path rule is about folders. A clone in another one is recorded, and kept on the device.
     allowed = LOCAL if (name, change) == ("off by path", is_cloned_again) else restriction.allowed
     assert world.drain() == allowed - world.out_of_reach
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_note_of_no_known_project_falls_under_any_projects_pause(machine, is_paused):
+    if is_paused:
+        machine("pause")
+    note_in_claude_mem(machine, "of-no-transcript", "mystery")
+    machine("import", "claude-mem")
+    assert bool(machine.words_held(RETOLD)) != is_paused
