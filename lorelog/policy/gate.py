@@ -114,7 +114,7 @@ def decide(policy: Policy, origin: Origin, sink: Sink) -> Denial | None:
         return LOCAL
     if sink.kind in ("record", "model") or sink.leaves_device:
         return _pause_over(policy, origin, found) or _by_the_memory(origin, sink)
-    return _by_the_memory(origin, sink)
+    return None
 
 
 def restrictions_on(policy: Policy, origin: Origin) -> Restrictions:

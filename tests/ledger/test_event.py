@@ -26,6 +26,13 @@ def test_every_kind_has_a_golden_event():
     assert {name.partition("+")[0] for name in GOLDEN} == BODIES.keys()
 
 
+@pytest.mark.parametrize("kind", BODIES)
+def test_every_kind_declares_what_sync_erasure_and_a_restore_do_with_it(kind):
+    handling = BODIES[kind].HANDLING
+    assert handling.subject != "undeclared"
+    assert {*handling.text, *handling.paths} <= {*BODIES[kind].__struct_fields__}
+
+
 @pytest.mark.parametrize("kind", GOLDEN)
 def test_a_golden_event_is_read_and_written_as_it_always_was(kind):
     event = golden(kind)

@@ -72,6 +72,8 @@ class Restriction(NamedTuple):
     """Options for saving the memory."""
     comes_first: bool = False
     """The command is run before the memory is saved."""
+    model_is_here: bool = False
+    """The model runs on this machine."""
 
 
 OFF = {(STORED, "store"), (OLD_SESSION, "store")}
@@ -107,6 +109,12 @@ WHEREVER_IT_IS = {
         EVERYTHING - SENT_AT_ONCE - memory_in("devices", "model", "team"),
         NORMAL,
         comes_first=True,
+    ),
+    "paused, with a model here": Restriction(("pause",), PAUSED, model_is_here=True),
+    "local, with a model here": Restriction(
+        ("project", "set", "local"),
+        LOCAL | into("model") | {(NOTED, "model"), (RETOLD, "model")},
+        model_is_here=True,
     ),
     "private": Restriction(
         (), EVERYTHING - memory_in("model", "repository", "team"), saved_with=("--private",)
@@ -304,6 +312,10 @@ def test_exactly_what_a_restriction_allows_arrives(world, name, change):
     restriction = (RESTRICTIONS | WHEREVER_IT_IS)[name]
     if SESSION in restriction.command:  # Only a known session can be paused.
         world.laptop.read(Claude(world.laptop, world.folder, SESSION).prompt("Good morning"))
+    if restriction.model_is_here:
+        world.settings["provider"]["openai"]["base_url"] = (
+            f"http://127.0.0.1:{world.model.server_port}/v1"
+        )
     if restriction.comes_first:
         world(*restriction.command)
     world.save(*restriction.saved_with)
