@@ -1,4 +1,4 @@
-"""Encodes invites, recovery kits and enrolment tokens as text, and finds them in pasted text."""
+"""Encodes invites, recovery kits and tokens as text, and finds them in pasted text."""
 
 import re
 from base64 import b32decode, b32encode
@@ -14,7 +14,7 @@ VERSION = 1
 MOST_TEXT = 1 << 16
 """The most characters of a file or a paste that are searched for a code."""
 
-Kind = Literal["device", "member", "kit"]
+Kind = Literal["device", "member", "kit", "pool"]
 
 _CHECKSUM_BYTES = 4
 _MOST_LETTERS = 4096
@@ -22,6 +22,7 @@ _KINDS = {
     "device": ("a device invite", "`lorelog device join`"),
     "member": ("a team invite", "`lorelog member join`"),
     "kit": ("a recovery kit", "`lorelog identity recover`"),
+    "pool": ("a pool token", "`lorelog pool pull`"),
     "token": ("an enrolment token", "`lorelog sync enrol`"),
 }
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)

@@ -72,6 +72,11 @@ class Membership(msgspec.Struct, frozen=True):
     has_left: bool
     revision: int
 
+    @property
+    def by_token(self) -> bool:
+        """Whether the pool was only pulled with a token. Joining it later outranks that."""
+        return self.revision == 0
+
 
 class Binding(msgspec.Struct, frozen=True):
     project: str

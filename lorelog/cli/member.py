@@ -86,6 +86,8 @@ def list_members(cli: Invocation, pool: str | None) -> None:
     found, unused = members.members_of(cli.store, team), len(team.roster.invites)
 
     def remark(member: MemberView) -> str:
+        if member.token:
+            return "token"
         return "you" if member.you else "" if member.keyed else "waiting for the key"
 
     def render(_: object) -> None:

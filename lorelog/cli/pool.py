@@ -1,4 +1,4 @@
-"""`lorelog pool`: creates, lists, leaves and moves pools. `pool_sharing` has the rest."""
+"""`lorelog pool`: creates, lists, leaves and moves pools."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from identity.entries import Role
-from lorelog.cli import keys, pool_sharing, teams
+from lorelog.cli import keys, pool_sharing, pool_tokens, teams
 from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import note, say, table
 from lorelog.config import file_editing, loading
@@ -42,7 +42,7 @@ class PoolView(msgspec.Struct, frozen=True, kw_only=True):
     awaiting_review: int
 
 
-@click.group(commands=pool_sharing.COMMANDS)
+@click.group(commands=[*pool_sharing.COMMANDS, pool_tokens.token, pool_tokens.pull])
 def pool() -> None:
     """Share memories with a team, and choose which.
 
@@ -140,6 +140,7 @@ def leave(cli: Invocation, pool: str | None, locally: bool) -> None:
     Example: lorelog pool leave shop-team
     """
     team = teams.chosen(cli, pool)
+    teams.require_joined(cli, team)
     plan = (
         f"You will get nothing more from {teams.label(cli, team)}. What you shared stays with the "
         "team: to take it back, run `lorelog pool unpublish --all --all-projects` first."

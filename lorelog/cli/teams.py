@@ -17,7 +17,7 @@ from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import identity_file
 from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import plural
-from projections import memory_queries
+from projections import memory_queries, pools
 from projections.memory_queries import MemoryFilter
 
 POOL_HELP = "Its name or ID. [default: your only one]"
@@ -50,7 +50,8 @@ def chosen(cli: Invocation, name: str | None) -> Team:
     """Return the team with this name or ID, or the user's only team."""
     if name is not None:
         return memberships.team_of(cli.store, pool_named(cli.store.index, name))
-    current = memberships.current(cli.store)
+    cli.store.index.refresh()
+    current = [team for team in pools.memberships(cli.store.index) if not team.has_left]
     if not current:
         hint = "`lorelog pool create NAME` makes one, and `lorelog member join` joins one."
         raise LorelogError("not_found", "You are in no team's pool.", hint)
@@ -68,8 +69,15 @@ def count_memories(cli: Invocation, pool: bytes) -> int:
     return sum(memory_queries.count_by_kind(cli.store.index, MemoryFilter(pool=pool)).values())
 
 
+def require_joined(cli: Invocation, team: Team) -> None:
+    if team.membership.by_token:
+        message = f"This machine only reads {label(cli, team)}, with a token."
+        raise LorelogError("not_allowed", message, "Run this on a member's device.")
+
+
 @contextmanager
 def connected(cli: Invocation, team: Team) -> Iterator[TeamLink]:
+    require_joined(cli, team)
     with keys.unlocked(cli) as personal, TeamLink(personal, team.membership) as link:
         yield link
 

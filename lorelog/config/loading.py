@@ -20,6 +20,7 @@ from lorelog.text.json_errors import cause_of
 from lorelog.text.textfile import read_text
 
 MOST_BYTES = 1 << 20
+POOL_TOKEN_VARIABLE = "LORELOG_POOL_TOKEN"
 
 _SHORT_NAMES: dict[str, Key] = {
     "LORELOG_PROMPT_CONTEXT": ("prompt_context", "enabled"),
@@ -90,7 +91,7 @@ def variables() -> dict[str, Key]:
 
 
 def unknown_variables(environment: Mapping[str, str]) -> list[str]:
-    known = {*variables(), *PATH_VARIABLES, "LORELOG_DEBUG"}
+    known = {*variables(), *PATH_VARIABLES, POOL_TOKEN_VARIABLE, "LORELOG_DEBUG"}
     return sorted(name for name in environment if name.startswith("LORELOG_") and name not in known)
 
 

@@ -15,7 +15,7 @@ from projections import pools
 from projections.pools import Membership
 from relay.client.chain import Chain
 
-Standing = Literal["left", "removed", "not_added", "waiting_for_key", "member"]
+Standing = Literal["left", "removed", "not_added", "waiting_for_key", "member", "token"]
 
 
 class Address(NamedTuple):
@@ -34,6 +34,8 @@ class Team(msgspec.Struct, frozen=True):
     def standing(self) -> Standing:
         if self.membership.has_left:
             return "left"
+        if self.membership.by_token:
+            return "token"
         if device := self.roster.devices.get(self.device):
             return "member" if device.keyed else "waiting_for_key"
         is_removed = self.device in self.roster.removed and not self.is_due_back
@@ -47,6 +49,8 @@ class Team(msgspec.Struct, frozen=True):
 
     @property
     def role(self) -> Role | None:
+        if self.membership.by_token:
+            return "reader"
         return None if self.membership.has_left else self.roster.role_of(self.device)
 
     @property
@@ -55,8 +59,9 @@ class Team(msgspec.Struct, frozen=True):
 
 
 def current(store: Store) -> list[Membership]:
+    """The teams that this device syncs with its own key."""
     store.index.refresh()
-    return [team for team in pools.memberships(store.index) if not team.has_left]
+    return [team for team in pools.memberships(store.index) if not (team.has_left or team.by_token)]
 
 
 def membership_of(store: Store, pool: bytes) -> Membership | None:

@@ -6,6 +6,7 @@ import msgspec
 
 from identity.batch import Batch
 from identity.entries import RemoveMember, Role, SetRole
+from identity.pool_tokens import is_token
 from ledger.errors import LorelogError
 from ledger.event import Draft
 from ledger.kinds import MemberNamed
@@ -25,6 +26,7 @@ class MemberView(msgspec.Struct, frozen=True):
     devices: int
     you: bool
     keyed: bool
+    token: bool
 
 
 def members_of(store: Store, team: Team) -> list[MemberView]:
@@ -43,6 +45,7 @@ def members_of(store: Store, team: Team) -> list[MemberView]:
                 devices=sum(not device.is_recovery for device in devices.values()),
                 you=you,
                 keyed=any(device.keyed for device in devices.values()),
+                token=is_token(member),
             )
         )
     return found
@@ -105,6 +108,10 @@ def await_guest(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
 
 
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:
+    if is_token(member) and role != "reader":
+        hint = "To let a machine share, invite it as a member."
+        raise LorelogError("not_allowed", "That is a token, and a token only reads.", hint)
+
     def plan(batch: Batch) -> None:
         team.require_admin("change a role")
         if batch.roster.members.get(member) != role:

@@ -8,6 +8,7 @@ from identity.cards import SignedCard
 from identity.codes import Code
 from identity.entries import AddDevice, Join, RemoveMember
 from identity.keys import DeviceKeys, InviteKey, Signer
+from identity.pool_tokens import is_token
 from identity.refusals import Refusal
 from identity.roster import Roster
 from ledger.errors import LorelogError, blaming
@@ -134,11 +135,12 @@ class JoiningMember:
 
 
 def leave(team: TeamLink) -> None:
-    """Leave a team; the next member to sync rotates the key. The last member only stops syncing."""
+    """Leave a team; the next member to sync rotates the key. The last only revokes the tokens."""
 
     def plan(batch: Batch) -> None:
-        if len(batch.roster.members) > 1:
-            member = batch.roster.devices[team.keys.public].member
+        tokens = [member for member in batch.roster.members if is_token(member)]
+        is_last = len(batch.roster.members) - len(tokens) == 1
+        for member in tokens if is_last else [batch.roster.devices[team.keys.public].member]:
             batch.add(team.keys, RemoveMember(member))
 
     with team.exclusive():

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from identity.batch import Batch
-from identity.entries import MOST_ERASED, Erase, RevokeInvite, SignedEntry
+from identity.entries import MOST_ERASED, Erase, RemoveMember, RevokeInvite, SignedEntry
 from identity.keys import DeviceKeys
+from identity.pool_tokens import is_orphaned
 from identity.refusals import Refusal
 from identity.roster import Roster
 from identity.rotation import BadWrap
@@ -117,6 +118,11 @@ class PoolSync:
         raise LorelogError("contended", "Other devices keep writing first.", "Try again later.")
 
     def rotate_if_stale(self, batch: Batch, signer: DeviceKeys) -> None:
+        """Make a new key if the devices have changed. An admin first revokes orphaned tokens."""
+        orphans = [member for member in batch.roster.members if is_orphaned(batch.roster, member)]
+        for member in orphans[: max(0, MOST_CHANGES - len(batch.entries))]:
+            with suppress(Refusal):
+                batch.add(signer, RemoveMember(member))
         if batch.roster.stale and batch.roster.devices[signer.public].keyed:
             batch.rotate(signer)
 

@@ -14,6 +14,8 @@ from identity.entries import (
     decode_entry,
     payload_hash,
 )
+from identity.pool_tokens import is_persons_key
+from identity.refusals import Refusal
 from identity.roster import Roster
 from identity.rules import apply
 from relay.errors import failure
@@ -72,7 +74,8 @@ def admit(
     `carriers` must cover those of the batch's `events_named` that are in the chain. A refill brings
     joins whose invites expired long ago. Such a join is taken if a device that was in the pool
     before it vouches for it, by sending the batch or by having signed a later entry of it. Whoever
-    holds only an expired code can do neither.
+    holds only an expired code can do neither. The same holds for an entry signed by a pool token,
+    which the chain's rules would let add devices or make a key.
     """
     prev, carriers, entries = roster.head, dict(carriers), decode_batch(batch)
     rows: list[EntryRow] = []
@@ -88,10 +91,11 @@ def admit(
             carriers[event] = carrier
         elif isinstance(entry.op, Erase):
             erased += entry.op.ids
-        elif isinstance(entry.op, Join) and before.invites[entry.signer].expires <= now:
+        is_late = isinstance(entry.op, Join) and before.invites[entry.signer].expires <= now
+        if is_late or (entry.signer in before.devices and not is_persons_key(before, entry.signer)):
             witnesses = {sender, *(later.signer for later in entries[index + 1 :])}
-            if witnesses.isdisjoint(before.devices):
-                raise failure("invite_expired")
+            if not any(is_persons_key(before, key) for key in witnesses):
+                raise failure("invite_expired") if is_late else Refusal("not_allowed")
         rows.append(EntryRow(roster.seq, roster.head, signed, event, carrier))
     return CheckedBatch(prev, roster, rows, erased, entries[0].signer, is_upkeep(entries))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from identity.entries import AddEvent, SignedEntry, decode_entry, entry_hash, payload_hash
+from identity.pool_tokens import is_persons_key, may_read
 from identity.roster import EMPTY
 from relay.errors import Diverged, HeadMoved, QuotaFull, RelayBehind, failure
 from relay.server import store, writes
@@ -143,7 +144,7 @@ class Pools:
     async def _keys_that_may_queue(self, id: bytes) -> set[bytes]:
         roster, now = (await self._pool(id)).roster, self._clock()
         invited = (key for key, invite in roster.invites.items() if invite.expires > now)
-        return {*roster.devices, *invited}
+        return {*(key for key in roster.devices if is_persons_key(roster, key)), *invited}
 
     async def _admit_first(
         self, key: bytes, signed: list[SignedEntry], personal: bool
@@ -168,7 +169,7 @@ class Pools:
         elif invite := roster.invites.get(key):
             if invite.expires <= self._clock():
                 raise failure("invite_expired")
-        elif key not in roster.devices:
+        elif not may_read(roster, key):
             raise failure("not_member")
         is_device = key in roster.devices
         entries = []
@@ -194,7 +195,7 @@ class Pools:
 
     async def _pool_of_device(self, key: bytes, id: bytes) -> Pool:
         pool = await self._pool(id)
-        if key not in pool.roster.devices:
+        if not may_read(pool.roster, key):
             raise failure("not_member")
         return pool
 

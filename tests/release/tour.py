@@ -185,6 +185,8 @@ class Tour:
         backup = ana.home / "backup.db"
         self.run(f"ledger backup {backup}", f"ledger restore {backup} --yes", "sync repair --yes")
         self.run(f"pool move {office.proxy.url} --yes")
+        token = self.run(f"pool token --name ci --out {ana.new_file()}")["file"]
+        self.run(f"pool pull --token-file {token}", on=office.device("job"))
         self.run(f"pool unpublish --pool {pool} {self.memory} --yes", f"pool unbind {pool}")
         self.run("member role Ben reader --yes", "member remove Ben --yes")
         self.run("device remove desktop --yes", f"pool leave {pool} --locally --yes")
