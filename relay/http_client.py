@@ -1,6 +1,6 @@
 """The one HTTP client, for relays, models' servers and embedding servers.
 
-It uses no proxy, follows no redirect, keeps no cookies, and bounds the size of a reply.
+It uses no proxy unless given one, follows no redirect, keeps no cookies, and bounds a reply's size.
 """
 
 from collections.abc import Mapping

@@ -16,6 +16,7 @@ from relay.errors import RateLimited, Unreachable
 WAIT_FOR_A_NAME = 10
 
 _POLL_SECONDS = 20
+_OUTAGE_SECONDS = 15
 
 
 class Issued(NamedTuple):
@@ -81,19 +82,21 @@ def refusal(error: LorelogError, hint: str) -> LorelogError:
 def sync_until(
     link: PoolLink, condition: Callable[[], bool], seconds: float = float("inf")
 ) -> None:
-    deadline, failures = time.monotonic() + seconds, 0
+    deadline, down_since = time.monotonic() + seconds, 0.0
     while not condition() and (remaining := deadline - time.monotonic()) > 0:
         try:
-            if not link.replica.roster.stale or not link.is_keyed:
+            if not down_since and not (link.replica.roster.stale and link.is_keyed):
                 link.wait(min(remaining, _POLL_SECONDS))
             link.round()
-            failures = 0
+            down_since = 0
         except RateLimited as error:
             time.sleep(min(error.retry_after, remaining))
         except Unreachable as error:
-            if (failures := failures + 1) > 5:
+            down_since = down_since or time.monotonic()
+            if time.monotonic() - down_since > max(_OUTAGE_SECONDS, 5 * error.retry_after):
                 raise
-            time.sleep(min(max(failures, error.retry_after), remaining))
+            time.sleep(min(max(1, error.retry_after), remaining))
+            link.timeouts.clear()
         except LorelogError as error:
             if error.code not in ("quota_full", "read_only"):  # Only our own events wait then.
                 raise

@@ -18,6 +18,7 @@ from lorelog.sync import hosted_relay, relay_moves, status
 from lorelog.sync.event_handling import EventHandling
 from relay import wire
 from relay.client.chain import Chain
+from relay.client.connection import Timeouts
 from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync
@@ -38,6 +39,7 @@ class PoolLink(ABC):
         self.chain = Chain(store.ledger, pool)
         self.replica = Replica(self.chain, keys, EventHandling(store, self.chain))
         self.on_page: Callable[[int, int], None] = lambda done, total: None
+        self.timeouts: Timeouts = {}
         self._lock = lock
         self._sync: PoolSync | None = None
         self._connected_to: tuple[str, bytes | None] | None = None
@@ -81,7 +83,7 @@ class PoolLink(ABC):
         address = self.address
         if self._sync is None or self._connected_to != (address.relay, address.pin):
             self.disconnect()
-            transport = connect(self.store, address.relay, address.pin, self.keys)
+            transport = connect(self.store, address.relay, address.pin, self.keys, self.timeouts)
             self._sync, self._connected_to = PoolSync(self.replica, transport), address[:2]
             self._sync.on_page = lambda done, total: self.on_page(done, total)
             self._sync.on_overtaken = self._require_unmoved
@@ -175,8 +177,10 @@ class PoolLink(ABC):
             raise _Moved
 
 
-def connect(store: Store, relay: str, pin: bytes | None, signer: Signer) -> Transport:
-    return Transport(hosted_relay.local_url(store.paths, pin) or relay, signer, pin)
+def connect(
+    store: Store, relay: str, pin: bytes | None, signer: Signer, timeouts: Timeouts | None = None
+) -> Transport:
+    return Transport(hosted_relay.local_url(store.paths, pin) or relay, signer, pin, timeouts)
 
 
 def pin_if_shown(relay: str, pin: bytes | None, signer: Signer) -> bytes | None:

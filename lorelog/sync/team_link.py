@@ -38,7 +38,7 @@ class TeamLink(PoolLink):
         store, pool = personal.store, membership.pool
         super().__init__(store, pool, keys or personal.keys, FileLock(store.paths.team_lock(pool)))
         self.personal, self.membership = personal, membership
-        self.on_page = personal.on_page
+        self.on_page, self.timeouts = personal.on_page, personal.timeouts
 
     @property
     def address(self) -> Address:

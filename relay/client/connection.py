@@ -3,15 +3,20 @@
 import io
 import socket
 import ssl
+import time
+import urllib.request
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from ledger.errors import UNDECODABLE
 from relay import wire
+from relay.address import is_loopback
 from relay.errors import (
     BadReply,
     ErrorReply,
@@ -26,23 +31,34 @@ from relay.http_client import HttpResponse, ResponseTooLarge, fetch, open_sessio
 
 T = TypeVar("T")
 
-CONNECT_SECONDS = 10
+PATIENCE = 10.0
+"""The seconds for which a relay may stay silent."""
 TRANSFER_SECONDS = 180
 MOST_RETRY_SECONDS = 3600
 
+Timeouts = dict[str, float]
+"""When each relay, by its address, last let a request time out, on the monotonic clock."""
+
+_SLOWEST_UPLOAD = 24 << 10
+"""Bytes a second. An upload may lie in buffers long after it was written."""
+_SKIP_SECONDS = 30
+
 _LATER = "Check the network and that the relay is running. Nothing is lost meanwhile."
+_PROXY_HINT = "Check HTTPS_PROXY, or put the relay's host in NO_PROXY."
 
 
 class Connection:
     """Makes requests to one relay, from one event loop.
 
-    `patience` is how many seconds the relay may stay silent.
+    After a timeout, connections that share `timeouts` fail at once for a while, so that a command
+    waits for a hung relay once, and not once for each pool.
     """
 
-    def __init__(self, url: str, pin: bytes | None, patience: float) -> None:
+    def __init__(self, url: str, pin: bytes | None, timeouts: Timeouts) -> None:
         self._url = url
         self._pin = pin
-        self._patience = patience
+        self._timeouts = timeouts
+        self._proxy = _proxy_for(URL(url))
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -68,23 +84,25 @@ class Connection:
         message: object = None,
         wait: float = 0,
     ) -> T:
+        if time.monotonic() < self._timeouts.get(self._url, -_SKIP_SECONDS) + _SKIP_SECONDS:
+            raise self._explain(TimeoutError())
         headers = {"Authorization": authorization} if authorization else {}
-        body = None
+        body, silence = None, wait + PATIENCE
         if message is not None:
             body = io.BytesIO(msgspec.msgpack.encode(message))
             headers["Content-Type"] = wire.MSGPACK
-        timeout = aiohttp.ClientTimeout(
-            total=wait + TRANSFER_SECONDS,
-            connect=min(CONNECT_SECONDS, self._patience),
-            sock_read=wait + self._patience,
-        )
+            silence += len(body.getvalue()) / _SLOWEST_UPLOAD
+        total = wait + TRANSFER_SECONDS if reply in (wire.Page, bytes) else silence + PATIENCE
+        timeout = aiohttp.ClientTimeout(total=total, connect=PATIENCE, sock_read=silence)
         options = {"params": query, "data": body, "headers": headers, "timeout": timeout}
         try:
-            url = self._url + path
-            response = await fetch(self._session, method, url, wire.MOST_BODY_BYTES, **options)
+            url, most = self._url + path, wire.MOST_BODY_BYTES
+            response = await fetch(self._session, method, url, most, proxy=self._proxy, **options)
         except ResponseTooLarge:
             raise self._malformed("is larger than any that the protocol allows") from None
         except (aiohttp.ClientError, OSError) as error:
+            if isinstance(error, TimeoutError) and not wait:  # Some proxies swallow long polls.
+                self._timeouts[self._url] = time.monotonic()
             raise self._explain(error) from error
         if response.status != 200:
             refusal = self._refusal(response)
@@ -135,12 +153,15 @@ class Connection:
             case aiohttp.ClientSSLError():
                 message = f"{self._url} does not speak TLS."
                 return Untrusted("tls_failed", message, "Check the address and its port.")
-            case aiohttp.ClientResponseError():
+            case aiohttp.ClientResponseError() if not self._proxy:
                 return self._not_a_relay("it does not speak HTTP")
-        message = f"Cannot reach the relay at {self._url}: {self._cause(error)}."
-        return Unreachable("relay_down", message, _LATER)
+        way = f" through the proxy {self._proxy.origin()}" if self._proxy else ""
+        message = f"Cannot reach the relay at {self._url}{way}: {self._cause(error)}."
+        return Unreachable("relay_down", message, f"{_PROXY_HINT} {_LATER}" if way else _LATER)
 
     def _cause(self, error: Exception) -> str:
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return f"the proxy refused with HTTP {error.status}"
         if isinstance(error, TimeoutError):
             return "it did not answer in time"
         if not isinstance(error, aiohttp.ClientConnectorError):
@@ -162,6 +183,22 @@ class Connection:
     def _malformed(self, fault: str) -> BadReply:
         message = f"A reply from {self._url} {fault}."
         return BadReply("malformed_reply", message, "Try again, then tell the relay's operator.")
+
+
+def _proxy_for(relay: URL) -> URL | None:
+    """The web proxy that the environment names for a relay on another machine.
+
+    aiohttp's `trust_env` would also take a login from `.netrc`, which clashes with our signature.
+    """
+    named = urllib.request.getproxies().get("https")
+    host = relay.host_port_subcomponent or ""
+    if not named or is_loopback(relay.host or "") or urllib.request.proxy_bypass(host):
+        return None
+    with suppress(ValueError):
+        proxy = URL(named if "://" in named else f"http://{named}")
+        if proxy.scheme in ("http", "https") and proxy.host:
+            return proxy
+    raise RelayError("bad_proxy", "The proxy's address is not like http://host:3128.", _PROXY_HINT)
 
 
 def _seconds(retry_after: str) -> int:

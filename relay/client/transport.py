@@ -15,7 +15,7 @@ from ledger.errors import LorelogError
 from relay import wire
 from relay.address import pinned_origin, relay_url
 from relay.authentication import MOST_SECONDS, authorization
-from relay.client.connection import Connection
+from relay.client.connection import Connection, Timeouts
 from relay.errors import BadReply, Forbidden, NotFound, PollCancelled, RelayError, Unauthenticated
 from relay.wire import START, Hello, Page, PoolHead
 
@@ -29,7 +29,7 @@ class Transport:
     """
 
     def __init__(
-        self, url: str, signer: Signer, pin: bytes | None = None, *, patience: float = 30
+        self, url: str, signer: Signer, pin: bytes | None = None, timeouts: Timeouts | None = None
     ) -> None:
         self.url = relay_url(url)
         self.signer = signer
@@ -37,7 +37,7 @@ class Transport:
             message = f"{self.url} is plain HTTP, so it cannot show the pinned certificate."
             raise LorelogError("tls_required", message, "Use https://.")
         self._origin = pinned_origin(pin) if pin else self.url
-        self._connection = Connection(self.url, pin, patience)
+        self._connection = Connection(self.url, pin, {} if timeouts is None else timeouts)
         self._skew: float | None = None
         self._closed = False
         self._lock = threading.Lock()

@@ -39,8 +39,8 @@ def tls(tmp_path):
     return files
 
 
-def hello(url, pin=None, **options):
-    with Transport(url, owner.laptop, pin, **options) as client:
+def hello(url, pin=None):
+    with Transport(url, owner.laptop, pin) as client:
         return client.hello()
 
 
@@ -98,9 +98,10 @@ def test_a_page_that_cannot_be_read_is_named():
         client.entries(seed("pool"))
 
 
-def test_a_silent_server_is_given_up_on():
+def test_a_silent_server_is_given_up_on(monkeypatch):
+    monkeypatch.setattr("relay.client.connection.PATIENCE", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, fails("relay_down") as caught:
-        hello(f"127.0.0.1:{silent.getsockname()[1]}", patience=0.1)
+        hello(f"127.0.0.1:{silent.getsockname()[1]}")
     assert "in time" in caught.value.message
 
 
