@@ -33,6 +33,7 @@ BENCHMARKS = (
     knowledge.knowledge,
     pages.pages,
     syncing.sync,
+    syncing.token_pull,
     relaying.relay,
 )
 

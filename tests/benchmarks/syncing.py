@@ -31,16 +31,20 @@ def _relay(server):
         process.communicate()
 
 
-def _enrolled(home, server, url, memories):
-    device, corpus = Device(home), Corpus()
+def _fill(device, memories, scope):
+    corpus = Corpus()
     with device.store() as store:
         card = context_at(store.index, store.settings, device.project).card
-        for _ in range(memories // 1000):
-            texts = ({"title": corpus.prose(1), "body": corpus.prose(3)} for _ in range(1000))
+        for _ in range(memories // 100):
+            texts = ({"title": corpus.prose(1), "body": corpus.prose(3)} for _ in range(100))
             saved = (
                 MemorySaved(id=new_id(), kind="lesson", project=card, **text) for text in texts
             )
-            store.append([Draft(memory, PERSONAL) for memory in saved])
+            store.append([Draft(memory, scope) for memory in saved])
+
+
+def _enrolled(home, server, url, memories):
+    _fill(device := Device(home), memories, PERSONAL)
     device("identity", "init", *FILE_STORE)
     server("relay", "token", "--out", token := device.new_file())
     device("sync", "enrol", url, "--token-file", token, "--yes")
@@ -64,17 +68,40 @@ def sync(folder):
             assert new("status")["memories"] == MEMORIES
             return seconds
 
-        def bare(_):
-            script = Path(__file__).with_name("bare_sync.py")
-            return timed([sys.executable, script, large.home / "lorelog"])[0]
-
-        yield ratio("First sync, 50,000 memories", 3, first_sync, bare, 3)
+        yield ratio("First sync, 50,000 memories", 3, first_sync, _bare(large), 3)
         most, least = _peak_of_joining(large), _peak_of_joining(small)
         detail = f"{most:.0f} MB / {least:.0f} MB"
         yield Result("Its memory, 50,000 against 1,000", most / least, 1.5, "times", detail)
         with large.link() as big, small.link() as little:
             yield ratio("Idle round, 50,000 against 1,000", 1.2, _round(big), _round(little), 200)
         yield _latency(large, newcomers[-1])
+
+
+def token_pull(folder):
+    server = Machine(folder / "server")
+    with _relay(server) as url:
+        for memories, runs in ((100, 7), (MEMORIES, 3)):
+            admin = _enrolled(folder / f"admin{memories}", server, url, 0)
+            _fill(admin, memories, bytes.fromhex(admin("pool", "create", "team")["id"]))
+            token = admin("pool", "token", "--out", admin.new_file())["file"]
+            pull = _pull(token, memories)
+            yield ratio(f"Pull with a token, {memories:,} memories", 3, pull, _bare(admin), runs)
+
+
+def _pull(token, memories):
+    def run(number):
+        job = Machine(Path(token).with_name(f"job{number}"))
+        command = [LORELOG, "pool", "pull", "--token-file", token, "--json"]
+        seconds, printed = timed(command, env=job.environment)
+        assert json.loads(printed)["memories"] == memories
+        return seconds
+
+    return run
+
+
+def _bare(device):
+    script = Path(__file__).with_name("bare_sync.py")
+    return lambda _: timed([sys.executable, script, device.home / "lorelog"])[0]
 
 
 def _peak_of_joining(inviter):
