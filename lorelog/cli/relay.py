@@ -1,6 +1,5 @@
-"""`lorelog relay`: issues tokens, switches catch-up mode, and moves a relay to PostgreSQL."""
+"""`lorelog relay`: issues tokens and switches catch-up mode, and holds the other commands."""
 
-import asyncio
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,19 +9,19 @@ import click
 from identity.codes import encode_token
 from ledger.errors import LorelogError
 from ledger.files import open_private
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.relay_accounts import accounts
-from lorelog.cli.relay_database import database_of, database_option, default_database
-from lorelog.text.amounts import counted
+from lorelog.cli.relay_copies import backup, move, restore
+from lorelog.cli.relay_database import database_of, database_option
 from relay.server import catch_up_mode
-from relay.server.database import require_driver, run_on
+from relay.server.database import run_on
 from relay.server.driver import Driver
 from relay.server.tokens import issue_token
 
 MOST_LABEL_CHARACTERS = 100
 
 
-@click.group(commands=[accounts])
+@click.group(commands=[accounts, backup, restore, move])
 def relay() -> None:
     """Operate a relay. `lorelog serve remote` runs one.
 
@@ -94,36 +93,3 @@ def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
         else "Not catching up: the relay takes new entries."
     )
     cli.emit({"catch_up": since is not None, "since": since}, text)
-
-
-@relay.command()
-@click.option(
-    "--from", "source", type=FILE, help="The SQLite file. [relay.db in the data directory]"
-)
-@click.option(
-    "--database",
-    "--to",
-    metavar="URL",
-    help="An empty PostgreSQL database. [`remote_database_file`]",
-)
-@confirming
-def move(cli: Invocation, source: Path | None, database: str | None) -> None:
-    """Copy a stopped SQLite relay into PostgreSQL. Devices notice nothing.
-
-    Example: lorelog relay move --to postgresql://lorelog@db.example.com/relay
-    """
-    source, target = (source or default_database(cli)).absolute(), database_of(cli, database)
-    if isinstance(target, Path):
-        raise click.UsageError("Give --to a postgresql:// URL, or set `remote_database_file`.")
-    require_driver(target)
-    # This import needs the PostgreSQL driver, which is an extra.
-    from relay.server.copy_to_postgres import move_to_postgres
-
-    cli.confirm(f"Everything in {source} will be copied to {target}.", "Copy it?")
-    rows = asyncio.run(move_to_postgres(source, target))
-    done = (
-        f"Copied {counted(rows['accounts'], 'account')}, {counted(rows['pools'], 'pool')} and "
-        f"{counted(rows['entries'], 'entry')}. Start the relay on {target}.\n"
-        f"Do not serve from {source} again: it is now a backup, and will fall behind."
-    )
-    cli.emit({"from": source, "database": target, "copied": rows}, done)

@@ -14,16 +14,18 @@ from relay.server.sqlite import SqliteDriver
 
 
 @asynccontextmanager
-async def opened(location: Location, *, create: bool = True) -> AsyncIterator[Driver]:
-    """Open the database for a block, with its tables brought up to date."""
+async def opened(
+    location: Location, *, create: bool = True, read_only: bool = False
+) -> AsyncIterator[Driver]:
+    """Open the database for a block. Unless `read_only`, its tables are brought up to date."""
     driver: Driver
     if isinstance(location, Path):
-        driver = await SqliteDriver.open(location, create=create)
+        driver = await SqliteDriver.open(location, create=create, read_only=read_only)
     else:
         require_driver(location)
         from relay.server.postgres import PostgresDriver
 
-        driver = await PostgresDriver.open(location, create=create)
+        driver = await PostgresDriver.open(location, create=create, read_only=read_only)
     try:
         yield driver
     finally:

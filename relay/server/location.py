@@ -54,3 +54,17 @@ def unreadable_url() -> LorelogError:
         "The PostgreSQL URL cannot be read, or one of its options cannot be used.",
         f"Write {_EXAMPLE}. In a name or password, write @ / ? # as %40 %2F %3F %23.",
     )
+
+
+def in_use(location: Location) -> LorelogError:
+    message = f"A relay or another program has {location} open."
+    return LorelogError("relay_running", message, "Stop it, and try again.")
+
+
+def not_empty(location: Location, table: str) -> LorelogError:
+    return LorelogError(
+        "not_empty",
+        f"{location} holds a relay's {table} already. Nothing was copied.",
+        "Name an empty database, or overwrite it with `relay restore --replace`. "
+        "Two relays cannot be merged.",
+    )

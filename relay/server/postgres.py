@@ -1,8 +1,8 @@
 """The driver for PostgreSQL, which any number of relays may share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import asyncpg
@@ -14,7 +14,13 @@ from relay.server.driver import Row, T, Work
 from relay.server.location import PostgresUrl
 from relay.server.logs import log
 from relay.server.long_polls import Waiters
-from relay.server.postgres_connection import CONNECTION_ERRORS, TIMEOUT_SECONDS, connect, explain
+from relay.server.postgres_connection import (
+    CONNECTION_ERRORS,
+    TIMEOUT_SECONDS,
+    connect,
+    explain,
+    require_session,
+)
 from relay.server.postgres_listener import CHANNEL, Listener
 
 if TYPE_CHECKING:
@@ -42,13 +48,10 @@ class PostgresDriver:
         )
 
     @classmethod
-    async def open(cls, url: PostgresUrl, *, create: bool) -> Self:
-        try:
-            with closing(ExclusiveTransaction(await connect(url))) as transaction:
-                await transaction.begin(url, create=create)
-                await transaction.rows("COMMIT")
-        except (*CONNECTION_ERRORS, asyncpg.PostgresError) as error:
-            raise explain(url, error) from None
+    async def open(cls, url: PostgresUrl, *, create: bool, read_only: bool) -> Self:
+        opening = connected(url) if read_only else exclusive_transaction(url, create=create)
+        async with opening as connection:
+            await version_of(url, connection)
         driver = cls(url)
         await driver._pool
         return driver
@@ -123,31 +126,52 @@ class PostgresTransaction:
         await self.connection.execute("SELECT pg_notify($1, $2)", CHANNEL, pool.hex())
 
 
-class ExclusiveTransaction(PostgresTransaction):
-    """A transaction with no time limit, during which no relay starts. `close` rolls it back."""
+@asynccontextmanager
+async def connected(url: PostgresUrl) -> AsyncIterator["Connection"]:
+    """Connect for a block, with no time limit, and explain any failure of the database."""
+    try:
+        connection = await connect(url)
+        try:
+            await require_session(url, connection)
+            yield connection
+        finally:
+            connection.terminate()
+    except (*CONNECTION_ERRORS, asyncpg.PostgresError) as error:
+        raise explain(url, error) from None
 
-    async def begin(self, url: PostgresUrl, *, create: bool) -> None:
-        """Bring the tables up to date. Of relays that start at once, the first does."""
-        run, value = self.connection.execute, self.connection.fetchval
-        await run("BEGIN ISOLATION LEVEL READ COMMITTED")
-        await run("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK)
-        if not await value(
-            """SELECT count(*) FROM pg_tables
-               WHERE tablename = 'lorelog_schema' AND schemaname = ANY(current_schemas(false))"""
-        ):
-            if not create:
-                raise schema.no_relay_at(url)
-            await run("CREATE TABLE lorelog_schema AS SELECT 0 AS version")
-        version = await value("SELECT version FROM lorelog_schema")
-        for number, script in enumerate(schema.pending(url, version, schema.POSTGRES), version + 1):
-            try:
-                await run(f"{script}; UPDATE lorelog_schema SET version = {number}")
-            except asyncpg.DuplicateTableError:
-                raise LorelogError(
-                    "not_a_relay_database",
-                    f"{url} holds another program's tables. It was left as it is.",
-                    "Give the relay a database of its own.",
-                ) from None
 
-    def close(self) -> None:
-        self.connection.terminate()
+@asynccontextmanager
+async def exclusive_transaction(url: PostgresUrl, *, create: bool) -> AsyncIterator["Connection"]:
+    """Begin a transaction that brings the tables up to date, and during which no relay starts."""
+    async with connected(url) as connection:
+        await connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+        await connection.execute("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK)
+        await _migrate(url, connection, await version_of(url, connection, create=create))
+        yield connection
+        await connection.execute("COMMIT")
+
+
+async def version_of(url: PostgresUrl, connection: "Connection", *, create: bool = False) -> int:
+    """Return the version of the relay's tables, and raise if it is later than ours."""
+    if not await connection.fetchval(
+        """SELECT count(*) FROM pg_tables
+           WHERE tablename = 'lorelog_schema' AND schemaname = ANY(current_schemas(false))"""
+    ):
+        if not create:
+            raise schema.no_relay_at(url)
+        await connection.execute("CREATE TABLE lorelog_schema AS SELECT 0 AS version")
+    version = int(await connection.fetchval("SELECT version FROM lorelog_schema"))
+    schema.pending(url, version, schema.POSTGRES)
+    return version
+
+
+async def _migrate(url: PostgresUrl, connection: "Connection", version: int) -> None:
+    for number, script in enumerate(schema.pending(url, version, schema.POSTGRES), version + 1):
+        try:
+            await connection.execute(f"{script}; UPDATE lorelog_schema SET version = {number}")
+        except asyncpg.DuplicateTableError:
+            raise LorelogError(
+                "not_a_relay_database",
+                f"{url} holds another program's tables. It was left as it is.",
+                "Give the relay a database of its own.",
+            ) from None

@@ -1,6 +1,7 @@
 """Connects to PostgreSQL, and explains a failure without quoting the URL's secrets."""
 
 import asyncio
+import os
 import ssl
 
 import asyncpg
@@ -24,6 +25,14 @@ CONNECTION_ERRORS = (
     asyncpg.TargetServerAttributeNotMatched,
 )
 """The errors of a server that is down, starting, stopping, full, or no longer primary."""
+
+_POOLER_REFUSALS: dict[str, type[Exception]] = {
+    "authentication failed": asyncpg.InvalidAuthorizationSpecificationError,
+    "no such database": asyncpg.InvalidCatalogNameError,
+}
+"""PgBouncer gives every refusal one error code, so only its words tell them apart."""
+
+_NOTIFY_SECONDS = 3.0
 
 _SETTINGS = """
 -- A relay that froze must not keep a pool locked.
@@ -57,9 +66,44 @@ async def connect(url: PostgresUrl) -> "asyncpg.Connection[asyncpg.Record]":
     return connection
 
 
+async def require_session(
+    url: PostgresUrl, connection: "asyncpg.Connection[asyncpg.Record]"
+) -> None:
+    """Raise if a pooler takes the server away between transactions, so that `LISTEN` is deaf."""
+    if await connection.fetchval("SELECT pg_backend_pid()") == connection.get_server_pid():
+        return  # A pooler would have announced a process ID of its own making.
+    channel, heard = f"lorelog_{os.urandom(8).hex()}", asyncio.Event()
+    await connection.add_listener(channel, lambda *_: heard.set())
+    other = await connect(url)
+    try:
+        await other.execute(f"NOTIFY {channel}", timeout=TIMEOUT_SECONDS)
+    finally:
+        other.terminate()
+    try:
+        await asyncio.wait_for(heard.wait(), _NOTIFY_SECONDS)
+    except TimeoutError:
+        raise explain(url, _NoSession()) from None
+
+
+class _NoSession(Exception):
+    """A notification did not reach the connection that listened for it."""
+
+
 def explain(url: PostgresUrl, error: BaseException) -> LorelogError:
     code, hint = "database_refused", "Check the URL, and see the server's log."
+    if isinstance(error, asyncpg.ProtocolViolationError):
+        meant = (
+            kind("") for words, kind in _POOLER_REFUSALS.items() if words in str(error).lower()
+        )
+        error = next(meant, error)
     match error:
+        case (
+            _NoSession()
+            | asyncpg.DuplicatePreparedStatementError()
+            | asyncpg.InvalidSQLStatementNameError()
+        ):
+            code, cause = "pooler_mode", "its pooler is in transaction or statement mode"
+            hint = "Set `pool_mode = session` for this database, or connect past the pooler."
         case asyncpg.InvalidAuthorizationSpecificationError():
             cause = "it does not accept the user, the password or this machine"
             hint = "Give the password in PGPASSWORD, ~/.pgpass or `remote_database_file`."

@@ -9,6 +9,8 @@ from relay.server.long_polls import Waiters
 from relay.server.postgres_connection import TIMEOUT_SECONDS, connect, explain
 
 CHANNEL = "lorelog_pools"
+RUNNING_LOCK = int.from_bytes(b"llrelay", "big")
+"""The advisory lock that all running relays share, so that a restore can tell that there is one."""
 PING_SECONDS = 5.0
 RETRY_SECONDS = 0.5
 
@@ -48,6 +50,7 @@ class Listener:
         try:
             connection.add_termination_listener(lambda _: closed.set())
             async with asyncio.timeout(TIMEOUT_SECONDS):
+                await connection.execute("SELECT pg_advisory_lock_shared($1)", RUNNING_LOCK)
                 await connection.add_listener(CHANNEL, self._on_notification)
             if self._trouble:
                 log.info("the database is back")

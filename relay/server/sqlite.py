@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,7 @@ from ledger.errors import DamagedDatabase, StorageError
 from ledger.files import FileLock, make_private_directory
 from relay.server import schema
 from relay.server.driver import Row, T, Work
+from relay.server.location import in_use
 from relay.server.long_polls import Waiters
 
 _APPLICATION_ID = int.from_bytes(b"LLre", "big")
@@ -27,7 +29,9 @@ class SqliteDriver:
         self._thread = ThreadPoolExecutor(1, "relay-store")
 
     @classmethod
-    async def open(cls, path: Path, *, create: bool) -> Self:
+    async def open(cls, path: Path, *, create: bool, read_only: bool) -> Self:
+        if read_only:
+            return cls(open_read_only(path))
         return cls(await asyncio.to_thread(open_database, path, create=create))
 
     async def rows(self, sql: str, *values: object) -> Sequence[Row]:
@@ -111,7 +115,21 @@ def open_database(path: Path, *, create: bool = True) -> Database:
             database.close()
             raise
     except DamagedDatabase as error:
-        raise _not_ours(path) from error
+        raise not_ours(path) from error
+    return database
+
+
+def open_read_only(path: Path) -> Database:
+    """Open a relay's SQLite file or backup as it is, so an older relay can go on using it."""
+    if not path.exists():
+        raise schema.no_relay_at(path)
+    try:
+        with ExitStack() as stack:
+            database = stack.enter_context(closing(Database(path, read_only=True)))
+            _require_ours(database)
+            stack.pop_all()
+    except DamagedDatabase as error:
+        raise not_ours(path) from error
     return database
 
 
@@ -120,15 +138,34 @@ def _prepare(database: Database) -> None:
     if _is_blank(database):
         with FileLock(path.with_name(f"{path.name}.lock")):
             if _is_blank(database):
-                database.create(
-                    f"PRAGMA application_id = {_APPLICATION_ID}; {_script(database)}",
-                    schema.VERSION,
-                )
-    if database.value("PRAGMA application_id") != _APPLICATION_ID:
-        raise _not_ours(path)
+                create_tables(database, schema.VERSION)
+    _require_ours(database)
     if _script(database):
         with database.transaction():  # Another relay may have been first.
             database.execute(f"{_script(database)}; PRAGMA user_version = {schema.VERSION}")
+    database.execute("PRAGMA journal_mode = WAL")  # A backup that was copied into place has none.
+
+
+def create_tables(database: Database, version: int) -> None:
+    script = ";".join(schema.pending(database.path, 0, schema.SQLITE)[:version])
+    database.create(f"PRAGMA application_id = {_APPLICATION_ID}; {script}", version)
+
+
+def _require_ours(database: Database) -> None:
+    """Raise unless the file is a relay's, of this version or an earlier one."""
+    if database.value("PRAGMA application_id") != _APPLICATION_ID:
+        raise not_ours(database.path)
+    _script(database)
+
+
+def lock_exclusively(database: Database) -> None:
+    """Keep every other connection out until this one closes, or raise if there is one."""
+    try:
+        database.execute(
+            "PRAGMA busy_timeout = 500; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT"
+        )
+    except StorageError as error:
+        raise in_use(database.path) if error.code == "busy" else error from None
 
 
 def _script(database: Database) -> str:
@@ -139,9 +176,9 @@ def _is_blank(database: Database) -> bool:
     return not database.value("SELECT count(*) FROM sqlite_schema")
 
 
-def _not_ours(path: Path) -> StorageError:
+def not_ours(path: Path) -> StorageError:
     return StorageError(
         "not_a_relay_database",
         f"{path} is damaged, or is not a relay's database.",
-        "Name another file, or put a backup in its place. Devices refill a new one.",
+        "Name another file, or move a damaged database away and run `lorelog relay restore`.",
     )

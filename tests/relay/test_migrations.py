@@ -10,7 +10,7 @@ import pytest
 
 from identity.batch import Batch
 from ledger.database import Database
-from relay.server import copy_to_postgres, schema
+from relay.server import postgres_copy, schema
 from relay.server.database import run_on
 from relay.server.tokens import issue_token
 from tests.support.chains import NEVER, Person, head, replay, seed, write
@@ -116,13 +116,13 @@ def test_a_move_copies_every_row_or_none(machine, postgres, sqlite_site, monkeyp
     site.relay.stop()
     before = everything(source)
 
-    def cut_short(database, table, *columns, whole=copy_to_postgres._rows):
+    def cut_short(database, table, *columns, whole=postgres_copy._rows):
         yield from whole(database, table, *columns)
         if table == "entries":
             raise ConnectionResetError
 
     with monkeypatch.context() as broken:
-        broken.setattr(copy_to_postgres, "_rows", cut_short)
+        broken.setattr(postgres_copy, "_rows", cut_short)
         assert move(machine, source, target, 1)["error"]["code"] == "database_down"
     assert move(machine, source, target)["copied"] == {k: len(v) for k, v in before.items()}
     assert move(machine, source, target, 1)["error"]["code"] == "not_empty"

@@ -197,5 +197,7 @@ class Tour:
         for verb in ("usage", "suspend", "resume", "quota --pools 9"):
             self.run(f"relay accounts {verb} {account} {database}")
         self.run(f"relay token --out {ana.new_file()} {database}", f"relay catch-up off {database}")
+        self.run(f"relay backup --out {(backup := ana.new_file())} {database}")
+        self.run(f"relay restore {backup} --database {ana.new_file()}")
         (ana.paths.data / "notes.txt").write_text("Not lorelog's, so it is left.")
         self.run("uninstall --purge --dry-run")

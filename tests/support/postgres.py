@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import asyncpg
@@ -41,6 +42,15 @@ def query(url, *statements):
     return asyncio.run(run())
 
 
+def pgbouncer():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Postgres:
     """Without `durable`, commits survive the server's death but not the machine's."""
 
@@ -58,8 +68,7 @@ class Postgres:
         initdb = [programs() / "initdb", "data", "-U", "lorelog", "-E", "UTF8", "--no-sync"]
         initdb += ["--auth=scram-sha-256", "--pwfile=password"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._options)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
         self.start()
 
     def start(self):
@@ -88,6 +97,30 @@ class Postgres:
             url = PostgresUrl(self.url(name))
         self._in_use.append(url)
         return url
+
+    @contextmanager
+    def pooled(self, database, **settings):
+        """Yields the URL of the database behind a real PgBouncer."""
+        name, port = str(database).rpartition("/")[2], _free_port()
+        settings = {"auth_type": "scram-sha-256", "auth_file": "users.txt"} | settings
+        settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+        lines = ["[databases]", f"{name} = host=127.0.0.1 port={self.port}", "[pgbouncer]"]
+        lines += [f"{key} = {value}" for key, value in settings.items()]
+        for file, text in (
+            ("pooler.ini", "\n".join(lines)),
+            ("users.txt", f'"lorelog" "{PASSWORD}"'),
+        ):
+            (self._folder / file).write_text(f"{text}\n")
+            (self._folder / file).chmod(0o644)
+        command = [pgbouncer(), "pooler.ini"]
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, **self._options
+        ) as pooler:
+            try:
+                assert any("process up" in line for line in pooler.stderr)
+                yield PostgresUrl(database.secret.replace(f":{self.port}/", f":{port}/"))
+            finally:
+                pooler.kill()
 
     def recycle(self):
         """Emptying a database is much quicker than making one."""
