@@ -209,6 +209,11 @@ _FAILURES: dict[str, tuple[type[RelayError], str, str]] = {
         "The account has as many pools as the relay allows.",
         "Ask its operator for more (`lorelog relay accounts quota`).",
     ),
+    "too_many_members": (
+        QuotaFull,
+        "The relay makes no more accounts for this team's members.",
+        "Ask its operator for a token (`lorelog relay token`), and give it as --token-file.",
+    ),
     "quota_full": (
         QuotaFull,
         "The account has used up its space on the relay. New memories wait on this device.",

@@ -20,8 +20,8 @@ from lorelog.sync.teams import JoiningMember
 from lorelog.text.amounts import counted
 
 _NOT_ENROLLED = (
-    "Pairing another device and the recovery kit do not work yet, since you have no account on a "
-    "relay. Ask its operator for a token, and run `lorelog sync enrol {relay} --token-file FILE`."
+    "Your own memories have no relay, so the recovery kit and pairing another device do not work "
+    "until you run `lorelog sync enrol {relay}`."
 )
 
 
@@ -32,6 +32,9 @@ _NOT_ENROLLED = (
     "--inject/--no-inject", default=None, help="Give its memories to your agents unasked."
 )
 @click.option("--bind/--no-bind", default=None, help="Share this project's decisions and lessons.")
+@click.option(
+    "--no-enrol", is_flag=True, help="Keep your own memories off its relay. The kit needs them."
+)
 @click.option(
     "--key-store",
     type=keys.KEY_STORE,
@@ -47,18 +50,20 @@ def join(
     member_name: str | None,
     inject: bool | None,
     bind: bool | None,
+    no_enrol: bool,
     key_store: str | None,
     kit: Path | None,
 ) -> None:
     """Join a team's pool, with a code from `lorelog member invite`.
 
-    It makes an identity if you have none. With --yes it neither injects nor binds, unless told to.
+    It makes an identity if you have none, and enrols that at the team's relay if it has no relay.
+    With --yes it neither injects nor binds, unless told to.
 
     Example: lorelog member join --code-file code.txt --as Ben
     """
     code, before = keys.code_from(cli, code_file, "member"), identity_file.load(cli.paths)
     guest = JoiningMember(cli.store, code, relay)
-    enrols = code.token is not None and not (before and before.relay)
+    enrols = not (no_enrol or (before and before.relay))
     if bind:
         pool_bindings.require_bindable(scope.context(cli, None))
     cli.confirm(_plan(cli, code, guest.relay, new=not before, enrols=enrols), "Join?")
@@ -72,13 +77,16 @@ def join(
         guest.check()
         kit = kit or create_identity.default_kit_path()
         create_identity.create(cli.store, keys.seed_store(cli), device, kit, None)
-        said.append(f"Your recovery kit is {kit}. {create_identity.KEEP_THE_KIT}")
+        said.append(f"Your recovery kit is {kit}.")
         note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
         if enrols:
             advice += _enrol(personal, guest, code)
         if not personal.identity.relay:
             advice.append(_NOT_ENROLLED.format(relay=guest.relay))
+        elif before is None:
+            said.append(create_identity.KEEP_THE_KIT)
+            note(said[-1])
         _first_sync(team, wait=not no_wait)
     asks = cli.can_ask and not cli.yes
     (me,) = (member for member in members.seen_by(team) if member.you)
@@ -122,19 +130,20 @@ def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -
         lines.append("First this device gets an identity: its keys, and a recovery kit.")
     if enrols:
         lines.append(
-            "The code also enrols you, for your own devices. "
+            "That relay will also keep your own memories, for your other devices and your kit, "
+            "unless you add --no-enrol. "
             f"{status.describe_what_syncs(cli.store)}"
         )
     return "\n".join(lines)
 
 
 def _enrol(personal: PersonalLink, guest: JoiningMember, code: Code) -> list[str]:
-    """Enrol with the code's token. The team is joined by now, so a failure is only reported."""
-    token = code.token or b""
+    """Enrol at the team's relay. The team is joined by now, so a failure is only reported."""
+    token = enrolment.token_or_refusal(code.token, "give it as --token-file")
     try:
-        enrolment.enrol(personal, guest.relay, guest.pin, lambda: token)
+        enrolment.enrol(personal, guest.relay, guest.pin, token)
     except LorelogError as error:
-        return [f"Enrolling failed. {error.message}"]
+        return [f"Enrolling failed. {error.message} {error.hint}"]
     return []
 
 

@@ -248,6 +248,7 @@ class Service(Section, frozen=True):
 class RelayQuota(Section, frozen=True):
     account_bytes: Annotated[int, Meta(ge=1)] = 1 << 30
     account_pools: Annotated[int, Meta(ge=1)] = 50
+    account_members: Annotated[int, Meta(ge=0)] = 50
     requests_per_minute: Annotated[int, Meta(ge=1, le=1_000_000_000)] = 6000
     connections: Annotated[int, Meta(ge=10)] = 10_000
     connections_per_address: Annotated[int, Meta(ge=10)] = 2_500

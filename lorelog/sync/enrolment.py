@@ -11,10 +11,11 @@ from identity.encryption import scope_of
 from ledger.errors import LorelogError, blaming
 from ledger.event import Draft
 from ledger.kinds import PoolMoved
+from lorelog.memory import memberships
 from lorelog.memory.memberships import Address
 from lorelog.sync import code_files, hosted_relay, invites, relay_moves
 from lorelog.sync.personal_link import PersonalLink
-from lorelog.sync.pool_link import PoolLink, connect
+from lorelog.sync.pool_link import PoolLink, connect, pin_if_shown
 from lorelog.sync.team_link import TeamLink
 from relay.address import origin, relay_url
 from relay.client.chain import head_of
@@ -35,12 +36,18 @@ def enrol(
 ) -> Enrolment:
     """Register the personal pool at a relay, and sync. It is safe to repeat.
 
-    `token` is called only if the relay does not have the pool.
+    `token` is called only if the relay does not have the pool. A member of a team there needs none.
     """
 
     def register(transport: Transport) -> None:
-        transport.enrol(token(), link.first_batch(), refill=old.relay is not None)
+        try:
+            transport.enrol(token(), link.first_batch(), refill=old.relay is not None)
+        except LorelogError as error:
+            if error.code != "token_required" or not link.enrol_as_member(transport, relay):
+                raise
 
+    teams_pins = (team.pin for team in memberships.current(link.store) if team.relay == relay)
+    pin = pin or pin_if_shown(relay, next(teams_pins, None), link.keys)
     with link.exclusive():
         old = link.identity
         moving = old.relay is not None and (old.relay, old.pin) != (relay, pin)

@@ -1,6 +1,7 @@
 """The connection of an unlocked device to its personal pool."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -11,12 +12,14 @@ from ledger.errors import LorelogError
 from ledger.event import PERSONAL, Draft
 from ledger.files import FileLock
 from ledger.kinds import DeviceNamed
+from lorelog.memory import memberships
 from lorelog.memory.memberships import Address
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity
 from lorelog.sync import hosted_relay
 from lorelog.sync.pool_link import PoolLink
-from relay.errors import Forbidden, UnknownPool
+from relay.client.transport import Transport
+from relay.errors import Forbidden, NotFound, UnknownPool
 
 
 class PersonalLink(PoolLink):
@@ -67,6 +70,16 @@ class PersonalLink(PoolLink):
             named = DeviceNamed(device=self.keys.public, name=self.identity.name)
             self.store.append([Draft(named, PERSONAL)])
 
+    def enrol_as_member(self, transport: Transport, relay: str) -> bool:
+        """Get an account at a relay as a member of a team there. False if no team allows that."""
+        for team in memberships.current(self.store):
+            if team.relay == relay:
+                with suppress(Forbidden, UnknownPool, NotFound):
+                    is_refill = self.identity.relay is not None
+                    transport.enrol_member(team.pool, self.first_batch(), refill=is_refill)
+                    return True
+        return False
+
     def _reload_record(self) -> None:
         current = identity_file.load(self.store.paths)
         if current is None or current.device != self.keys.public:
@@ -80,10 +93,12 @@ class PersonalLink(PoolLink):
         except Forbidden as error:
             raise self._not_admitted(error) from None
         except UnknownPool as error:
-            if hosted_relay.local_url(self.store.paths, self.identity.pin) is None:
+            if hosted_relay.local_url(self.store.paths, self.identity.pin):
+                hint = "This machine's relay has lost its data. `lorelog sync host` refills it."
+                raise UnknownPool(error.code, error.message, hint) from None
+            if not self.enrol_as_member(self.sync.transport, self.address.relay):
                 raise
-            hint = "This machine's relay has lost its data. `lorelog sync host` refills it."
-            raise UnknownPool(error.code, error.message, hint) from None
+            self.sync.pull()
         if self.identity.joining and self.replica.roster.has_held(self.keys.public):
             self.update(joining=False)
 

@@ -62,6 +62,13 @@ class Transport:
         message = wire.Enrol(token, list(entries), refill)
         return self._run(self._ask("POST", "/v1/enrol", PoolHead, message=message))
 
+    def enrol_member(
+        self, team: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
+    ) -> PoolHead:
+        """Like `enrol`, with the signer's membership of a team in place of a token."""
+        message = wire.Append(list(entries), refill)
+        return self._run(self._ask("POST", _path(team, "enrol"), PoolHead, message=message))
+
     def create_pool(
         self, account: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
     ) -> PoolHead:

@@ -18,6 +18,8 @@ class Quota(msgspec.Struct, frozen=True):
     """The rate limit for one address."""
     connections: int = 10_000
     connections_per_address: int = 2_500
+    account_members: int = 50
+    """The accounts that members of one account's teams, and of theirs, get without a token."""
 
 
 class RelayOptions(msgspec.Struct, frozen=True):

@@ -54,6 +54,21 @@ class Pools:
         self._metrics.stored(request.entries, is_refill=request.refill)
         return head
 
+    async def enrol_member(self, key: bytes, team: bytes, request: Append) -> PoolHead:
+        """Make an account and its personal pool for a member of a team, without a token."""
+        roster = (await self._pool(team)).roster
+        if roster.personal or not is_persons_key(roster, key):
+            raise failure("not_member")
+        batch = await self._admit_first(key, request.entries, personal=True)
+        if head := await store.head(self._database, batch.roster.pool):
+            return head
+        seat, context = roster.seat_of(key), self._context(key, request)
+        head = await self._database.write(
+            lambda it: writes.enrol_member(it, team, seat, batch, context)
+        )
+        self._metrics.stored(request.entries, is_refill=request.refill)
+        return head
+
     async def create(self, key: bytes, request: CreatePool) -> PoolHead:
         account = request.account
         payer = await store.pool(self._database, account)

@@ -88,6 +88,7 @@ class Routes:
                 web.get("/v1/hello", self.hello),
                 web.post("/v1/enrol", self.enrol),
                 web.post("/v1/pools", self.create),
+                web.post(_POOL + "/enrol", self.enrol_member),
                 web.get(_POOL + "/entries", self.read),
                 web.post(_POOL + "/entries", self.append),
                 web.post(_POOL + "/turn", self.turn),
@@ -114,6 +115,11 @@ class Routes:
     async def enrol(self, request: web.Request) -> web.Response:
         key = self._key(request)
         return _packed(await self._pools.enrol(key, await _message(request, wire.Enrol)))
+
+    async def enrol_member(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        message = await _message(request, wire.Append)
+        return _packed(await self._pools.enrol_member(key, _pool(request), message))
 
     async def create(self, request: web.Request) -> web.Response:
         key = self._key(request)

@@ -66,7 +66,13 @@ ALTER TABLE pools ADD COLUMN queue {bytes};
 CREATE TABLE modes (name TEXT PRIMARY KEY, since {number} NOT NULL) {strict}
 """
 
-MIGRATIONS = (_1_CHAINS, _2_OPERATING)
+_3_MEMBERS = """
+ALTER TABLE accounts ADD COLUMN sponsor {bytes};
+ALTER TABLE accounts ADD COLUMN seat {bytes};
+CREATE UNIQUE INDEX accounts_by_sponsor ON accounts (sponsor, seat)
+"""
+
+MIGRATIONS = (_1_CHAINS, _2_OPERATING, _3_MEMBERS)
 VERSION = len(MIGRATIONS)
 
 TABLES = ("modes", "tokens", "accounts", "pools", "entries")

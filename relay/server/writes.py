@@ -45,6 +45,34 @@ async def enrol(
     return await create(write, id, batch, context)
 
 
+async def enrol_member(
+    write: Transaction, team: bytes, seat: bytes, batch: CheckedBatch, context: WriteContext
+) -> PoolHead:
+    """Create an account and its personal pool for a team's member, once for each seat.
+
+    It counts against a sponsor: the account, made with a token, from which the invites descend.
+    """
+    id = batch.roster.pool
+    [(sponsor, label, is_suspended)] = await write.rows(
+        """UPDATE accounts SET bytes = bytes WHERE id = (
+               SELECT coalesce(sponsor, id) FROM accounts
+               WHERE id = (SELECT account FROM pools WHERE id = $1)
+           ) RETURNING id, label, suspended""",
+        team,
+    )
+    if is_suspended:
+        raise failure("account_suspended")
+    await write.rows(
+        """INSERT INTO accounts (id, created, label, sponsor, seat) VALUES ($1, $2, $3, $4, $5)
+           ON CONFLICT DO NOTHING""",
+        *(id, int(context.now), f"invited by {label or sponsor.hex()[:12]}", sponsor, seat),
+    )
+    members = await write.rows("SELECT id FROM accounts WHERE sponsor = $1", sponsor)
+    if id not in (member for (member,) in members) or len(members) > context.quota.account_members:
+        raise failure("too_many_members")
+    return await create(write, id, batch, context)
+
+
 async def create(
     write: Transaction, account: bytes, batch: CheckedBatch, context: WriteContext
 ) -> PoolHead:

@@ -111,6 +111,7 @@ IN_THE_CODE = {
     "Connections from": USUAL.relay_quota.connections_per_address,
     "An account's bytes": USUAL.relay_quota.account_bytes,
     "An account's pools": USUAL.relay_quota.account_pools,
+    "Members' accounts": USUAL.relay_quota.account_members,
 }
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 

@@ -59,6 +59,35 @@ def test_a_token_makes_one_account_and_is_not_stored(site):
     assert token not in files(site)
 
 
+def test_members_get_one_account_each_up_to_their_sponsors_limit(tmp_path, new_database):
+    third, fourth = Person("third"), Person("fourth")
+
+    def with_member(founder, person):
+        team = founder.pool(personal=False)
+        admit(team, founder.laptop, person.cards, "reader")
+        return team
+
+    with Site(tmp_path, new_database(), quota=Quota(account_members=2)) as site:
+        team, own, client = with_member(owner, guest), guest.pool(), site.client(guest.laptop)
+        site.upload_team(team, owner)
+        with fails("not_member"):
+            site.client(third.laptop).enrol_member(team.roster.pool, third.pool().entries)
+        for _ in range(2):
+            assert client.enrol_member(team.roster.pool, own.entries) == head(own)
+        with fails("too_many_members"):
+            client.enrol_member(team.roster.pool, guest.pool().entries)
+        with fails("not_member"):
+            client.enrol_member(own.roster.pool, guest.pool().entries)
+
+        teams = [with_member(guest, person) for person in (third, fourth)]
+        for each in teams:
+            client.create_pool(own.roster.pool, each.entries)
+        site.client(third.laptop).enrol_member(teams[0].roster.pool, third.pool().entries)
+        with fails("too_many_members"):
+            site.client(fourth.laptop).enrol_member(teams[1].roster.pool, fourth.pool().entries)
+        assert rows(site.database, "SELECT count(*) FROM accounts") == [(3,)]
+
+
 def test_a_token_expires_by_the_relays_clock(site):
     token = site.relay.issue_token(60)
     site.skew = 61

@@ -134,8 +134,11 @@ def test_an_admin_moves_the_pool_and_members_follow(office, ana, ben, abroad):
     ben.sync()
     office.proxy.down = True
     office.share(ben, "Through the new relay")
-    meet(ben, abroad)
+    ben.error("sync", "now")  # His own pool is still at the old relay.
+    abroad.sync()
     assert abroad.titles() == ["Through the new relay"]
+    assert ben("sync", "enrol", abroad.relay_url, "--yes")["kit_updated"]
+    meet(ben, abroad)
 
 
 def test_what_a_device_without_the_pools_copy_does_reaches_the_team(office, ana, ben):

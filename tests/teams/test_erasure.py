@@ -31,8 +31,9 @@ def test_one_erase_clears_every_peer_and_it_stays_erased(office, ana, ben, cleo,
     meet(ben, ana, cleo)
     with contextlib.closing(apsw.Connection(str(cleo.paths.index))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM memories").fetchall()
-        (reach,) = ben("erase", id, "--yes")["pools"]
-        assert (reach["cleared"], reach["pending"], reach["devices"]) == (1, 0, 2)
+        reached = ben("erase", id, "--yes")["pools"]
+        counts = [(pool["cleared"], pool["pending"], pool["devices"]) for pool in reached]
+        assert sorted(counts) == [(1, 0, 0), (1, 0, 2)]
         cleo.sync()
         assert cleo.titles() == []
     ben("ledger", "restore", backup, "--yes")

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from identity.codes import decode_code, encode_token
 from lorelog.sync.teams import JoiningMember
+from relay.server.options import Quota
 from tests.support.relays import Site
-from tests.support.teams import joining, meet
+from tests.support.teams import Office, joining, meet
 
 
 def test_a_join_that_fails_after_making_a_kit_says_where_that_is(office):
@@ -62,3 +63,43 @@ def test_the_last_member_leaves_no_code_that_nobody_would_answer(office, ana):
     ben, code = office.device("ben"), office.code()
     ana("pool", "leave", "--yes")
     assert ben.error(*joining(ben, code))["code"] == "code_refused"
+
+
+def test_a_default_invite_is_enough_to_pair_a_device_and_to_recover(office, ana, ben):
+    ben.save("His own")
+    office.share(ana, "The team's")
+    tablet = office.pair("tablet", inviter=ben)
+    meet(ana, ben, tablet)
+    spare = office.device("spare")
+    spare(*spare.recovering(ben.home / "lorelog-recovery-kit.txt"))
+    assert sorted(tablet.titles()) == sorted(spare.titles()) == ["His own", "The team's"]
+    assert ana.titles() == ["The team's"]
+
+
+def test_a_members_own_pool_comes_back_after_the_relay_lost_everything(office, ana, ben):
+    ben.save("His own")
+    ben.sync()
+    office.restore_relay()
+    office.enrol(ana)
+    meet(ana, ben)
+    spare = office.device("spare")
+    spare(*spare.recovering(ben.home / "lorelog-recovery-kit.txt"))
+    assert spare.titles() == ["His own"]
+
+
+def test_a_kit_is_not_praised_until_it_works_and_enrolling_later_needs_no_token(office, ana):
+    ben = office.device("ben")
+    joined = ben(*joining(ben, office.code()), "--no-enrol")
+    notes = " ".join(joined["notes"])
+    assert not joined["enrolled"] and "do not work" in notes and "only way back" not in notes
+    meet(ana, ben)
+    assert ben("sync", "enrol", office.proxy.url, "--yes")["kit_updated"]
+    assert ben.pool()["state"] == "synced"
+
+
+def test_a_relay_that_wants_tokens_still_lets_a_member_join(quick_folder):
+    with Office(quick_folder, quota=Quota(account_members=0)) as office:
+        ben = office.device("ben")
+        joined = ben(*joining(ben, office.code()))
+        assert not joined["enrolled"] and "relay token" in " ".join(joined["notes"])
+        assert office.admit("cleo", enrolling=True).pool()["state"] == "synced"

@@ -13,13 +13,13 @@ from tests.support.teams import joining, meet, roles
 from tests.support.terminal import converse
 
 
-def test_a_newcomer_is_asked_about_injecting_and_binding_and_told_what_does_not_work(office, ana):
+def test_a_newcomer_is_asked_about_injecting_and_binding_and_told_to_keep_the_kit(office, ana):
     ben, code = office.device("ben"), ana.new_file()
     inviter = ana.start("member", "invite", "--out", code, "--json")
     eventually(lambda: code.exists() and code.read_text())
     answers = [("Join?", "y"), ("call you?", "Ben B"), ("Inject them?", "y"), ("Bind shop", "y")]
     status, screen = converse(ben, ["member", "join", "--code-file", code], answers)
-    assert (status, "recovery kit do not work yet" in screen) == (0, True)
+    assert (status, "only way back" in screen) == (0, True)
     assert json.loads(inviter.communicate(timeout=60)[0])["joined"]["name"] == "Ben B"
     (pool,) = ben("pool", "list")["pools"]
     assert (pool["injected"], [p["name"] for p in pool["projects"]]) == (True, ["shop"])
@@ -189,7 +189,7 @@ def test_a_leavers_last_retraction_is_sent_and_a_returner_is_told_of_a_binding(o
 
 def test_a_newcomer_without_a_name_or_an_account_gets_along(office, ana):
     ben, code = office.device("ben"), office.code("--name", "Benedict")
-    ben("member", "join", "--code-file", code, "--no-wait", "--yes")
+    ben("member", "join", "--code-file", code, "--no-enrol", "--no-wait", "--yes")
     meet(ana, ben)
     id = office.share(ben, "His")
     meet(ben, ana)
