@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ledger.errors import StorageError
@@ -39,10 +39,10 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
     try:
         os.close(open_private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
         yield draft
-        _flush(draft)
+        flush(draft)
         draft.chmod(mode)
         draft.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
     except OSError as error:
         if error.filename in (None, str(draft)):
             error.filename = str(path)
@@ -56,10 +56,15 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
         draft.write_bytes(data)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
+    """Make a file or a directory outlast a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        # On macOS, fsync stops at the drive's cache.
+        if full := getattr(fcntl, "F_FULLFSYNC", None):
+            with suppress(OSError):  # Network file systems do not offer it.
+                fcntl.fcntl(descriptor, full)
     finally:
         os.close(descriptor)
 

@@ -22,7 +22,7 @@ from identity.codes import (
 )
 from identity.entries import ZEROS
 from ledger.errors import LorelogError
-from ledger.files import open_private, write_atomically
+from ledger.files import flush, open_private, write_atomically
 from lorelog.config.paths import Paths
 from lorelog.text import textfile
 
@@ -59,8 +59,8 @@ def create(path: Path, text: str) -> None:
     try:
         with file:
             file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        flush(path)
+        flush(path.parent)
         if path.read_text("utf-8") != text:
             raise LorelogError("file_error", f"{path} was not written whole.", "Check the disk.")
     except BaseException:
