@@ -8,7 +8,7 @@ from lorelog.cli import keys, teams
 from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import note, open_bar, say, table
 from lorelog.store import identity_file
-from lorelog.sync import code_files, devices, each_pool, invites, status
+from lorelog.sync import change_wording, code_files, devices, each_pool, invites, status
 from lorelog.sync.join_identity import JoiningDevice
 from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import counted
@@ -118,6 +118,7 @@ def list_devices(cli: Invocation) -> None:
     identity = identity_file.require(cli.paths)
     roster = Chain(cli.store.ledger, identity.pool).roster
     found = list(status.devices_of(cli.store, identity, roster))
+    pending = change_wording.pending(cli.store, identity.pool)
     rows = [
         (d.id[:12], d.name, "this device" if d.this else "" if d.keyed else "waiting for its key")
         for d in found
@@ -127,8 +128,9 @@ def list_devices(cli: Invocation) -> None:
         table(("ID", "Name", ""), rows)
         if roster.invites:
             note(f"{counted(len(roster.invites), 'code')} unused; see `invite --revoke`.")
+        keys.note_pending(pending)
 
-    cli.emit({"devices": found, "open_invites": len(roster.invites)}, render)
+    cli.emit({"devices": found, "open_invites": len(roster.invites), "pending": pending}, render)
 
 
 @device.command()
@@ -140,24 +142,27 @@ def remove(cli: Invocation, name: str) -> None:
     Example: lorelog device remove old-laptop
     """
     with keys.unlocked(cli) as link:
-        link.pull()
-        done = "That device was removed already."
+        link.pull_if_possible()
+        target = None
         if not (key := devices.removed_as(cli.store, link.replica.roster, name)):
             target = devices.find(link, name)
+            key = bytes.fromhex(target.id)
+        let_in = devices.let_in_by(cli.store, key)
+        names = ", ".join(device.name for device in let_in)
+        staying = names and f" It let in {names}, which will stay. Remove any that is not yours."
+        if target:
             which = "this very device" if target.this else target.id[:12]
             plan = f"`{target.name}` ({which}) will get nothing more. It keeps what it has."
-            cli.confirm(plan, "Remove it?")
-            key = bytes.fromhex(target.id)
-            devices.remove(link, key)
-            rotated = "The pool has a new key."
-            if link.replica.roster.stale:
-                rotated = "The next of your other devices to sync gives the pool a new key."
-            done = f"Removed `{target.name}`. {rotated}"
-        failures = devices.remove_from_teams(link)
+            cli.confirm(plan + staying, "Remove it?")
+        failures = devices.remove(link, key)
 
     def render(_: object) -> None:
-        say(done)
+        rotated = "The pool has a new key."
+        if link.replica.roster.stale:
+            rotated = "The next of your other devices to sync gives the pool a new key."
+        say(f"Removed `{target.name}`. {rotated}" if target else "That device was removed already.")
         if failures:
             note("It can read those pools until a sync reaches them; see `lorelog sync status`.")
 
-    cli.emit({"removed": key.hex(), "pending": teams.pending(cli, failures)}, render)
+    result = {"removed": key.hex(), "let_in": let_in, "pending": teams.pending(cli, failures)}
+    cli.emit(result, render)

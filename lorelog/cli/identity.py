@@ -161,6 +161,7 @@ def recover(
 
     def render(_: object) -> None:
         say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
+        say(f"That is all that {link.identity.relay} holds. If you had left it, use --relay URL.")
         if joined := len(memberships.current(cli.store)) - len(failures):
             say(f"It is back in {counted(joined, 'team pool')}.")
         if failures:
@@ -203,7 +204,7 @@ def replace_kit(
     with keys.unlocked(cli) as link:
         if out:
             create_identity.replace_kit(link, old, out, passphrase)
-        elif not create_identity.is_retired(link, old):
+        elif not create_identity.finish_retiring(link, old):
             raise click.UsageError("Give --out FILE, for the new kit.")
         failures = retire_kit(link, DeviceKeys(old.seed)).failures
 

@@ -171,6 +171,11 @@ def open_kit(cli: Invocation, kit: Path, file: Path | None) -> Code:
     return code_files.open_kit(kit, passphrase)
 
 
+def note_pending(changes: Sequence[str]) -> None:
+    if changes:
+        note(f"Pending until a sync gets through: {', '.join(changes)}.")
+
+
 def print_pools(pools: Sequence[PoolStatus]) -> None:
     for number, pool in enumerate(pools):
         if number:
@@ -195,6 +200,7 @@ def _print_pool(pool: PoolStatus) -> None:
         ("Last sync", pool.last_sync and times.shown(pool.last_sync, clock=True)),
         ("To send", " and ".join(waiting)),
         ("To remove", removals and f"{removals}, which can read this pool until then"),
+        ("Pending", ", ".join(pool.pending_changes)),
         ("Old kit", old_kit if pool.old_kit else ""),
         *(("Set aside", f"{counted(s.count, 'event')}: {s.why}") for s in pool.set_aside),
     )

@@ -12,7 +12,8 @@ from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.member_join import join
 from lorelog.cli.output import note, say, table
-from lorelog.sync import code_files, invites, members
+from lorelog.sync import change_wording, code_files, invites, members
+from lorelog.sync.change_wording import with_article
 from lorelog.sync.members import MemberView
 from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import counted
@@ -53,7 +54,7 @@ def invite(
     token = decode_token(code_files.read(token_file)) if token_file else None
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
         if out is None:
-            team.pull()
+            team.pull_if_possible()
             team.require_admin("revoke invites")
             keys.report_revoked(cli, invites.revoke_all(team))
             return
@@ -69,7 +70,7 @@ def invite(
         waiting = "Waiting for them. If you stop this, any member's next sync lets them in…"
         note(keys.background_advice(cli) if options.no_wait else waiting)
         guest = None if options.no_wait else members.await_guest(team, key, since)
-    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {_with_article(guest.role)}."
+    joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {with_article(guest.role)}."
     result = {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest}
     cli.emit(result, joined or "Once they have joined, any member's next sync sends the key.")
 
@@ -84,6 +85,7 @@ def list_members(cli: Invocation, pool: str | None) -> None:
     """
     team = teams.chosen(cli, pool)
     found, unused = members.members_of(cli.store, team), len(team.roster.invites)
+    pending = change_wording.pending(cli.store, team.membership.pool)
 
     def remark(member: MemberView) -> str:
         if member.token:
@@ -95,8 +97,10 @@ def list_members(cli: Invocation, pool: str | None) -> None:
         table(("ID", "Name", "Role", "Devices", ""), rows)
         if unused:
             note(f"{counted(unused, 'code')} unused; see `invite --revoke`.")
+        keys.note_pending(pending)
 
-    cli.emit({"pool": team.membership.pool.hex(), "members": found, "open_invites": unused}, render)
+    result = {"pool": team.membership.pool.hex(), "members": found, "open_invites": unused}
+    cli.emit(result | {"pending": pending}, render)
 
 
 @member.command()
@@ -110,6 +114,7 @@ def role(cli: Invocation, name: str, role: Role, pool: str | None) -> None:
     Example: lorelog member role Ben admin --pool shop-team
     """
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
+        team.pull_if_possible()
         target = _find(team, name, "change a role")
         if role == "admin" and target.role != "admin":
             plan = f"{_name_and_id(target)} will be able to remove anyone, and to erase anything."
@@ -117,7 +122,7 @@ def role(cli: Invocation, name: str, role: Role, pool: str | None) -> None:
         elif target.you and role != target.role:
             cli.confirm("Only another admin can undo this.", "Step down?")
         members.set_role(team, bytes.fromhex(target.id), role)
-    cli.emit({"id": target.id, "role": role}, f"{target.name} is {_with_article(role)}.")
+    cli.emit({"id": target.id, "role": role}, f"{target.name} is {with_article(role)}.")
 
 
 @member.command()
@@ -130,7 +135,7 @@ def remove(cli: Invocation, name: str, pool: str | None) -> None:
     Example: lorelog member remove Ben --pool shop-team
     """
     with teams.connected(cli, teams.chosen(cli, pool)) as team:
-        team.pull()
+        team.pull_if_possible()
         if gone := members.removed_as(team, name):
             cli.emit({"removed": gone.hex()}, "That member was removed already.")
             return
@@ -153,13 +158,8 @@ def remove(cli: Invocation, name: str, pool: str | None) -> None:
 
 
 def _find(team: TeamLink, name: str, action: str) -> MemberView:
-    team.pull()
     team.require_admin(action)
     return members.named(members.seen_by(team), name)
-
-
-def _with_article(role: Role) -> str:
-    return "an admin" if role == "admin" else f"a {role}"
 
 
 def _name_and_id(member: MemberView) -> str:

@@ -17,6 +17,7 @@ from lorelog.recall.pools import label_of
 from lorelog.sessions import cards
 from lorelog.store import identity_file
 from lorelog.sync import (
+    change_wording,
     code_files,
     each_pool,
     enrolment,
@@ -32,7 +33,6 @@ from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import counted
 from lorelog.text.terminal import printable
 from relay.address import listen_address, relay_url
-from relay.client.forks import Fork
 
 
 @click.group()
@@ -147,8 +147,9 @@ def show_status(cli: Invocation) -> None:
 
 @sync.command()
 @click.option("--pool", metavar="POOL", help="Only this team's.")
+@click.option("--give-up", is_flag=True, help="Drop the pending removals that cannot be made.")
 @confirming
-def repair(cli: Invocation, pool: str | None) -> None:
+def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
     """Adopt the relay's history after a fork, and send this device's changes again.
 
     Without a fork it makes a new pool key, which reaches devices that lack an older one.
@@ -156,16 +157,24 @@ def repair(cli: Invocation, pool: str | None) -> None:
     Example: lorelog sync repair --pool shop-team
     """
     forked: list[bytes] = []
+    owing: list[bytes] = []
     pending: list[dict[str, object]] = []
 
     def repair_fork(link: PoolLink) -> None:
         if fork := repairs.fork_of(link):
-            plan = _describe_fork(cli, fork)
+            plan = change_wording.plan_of_repair(cli.store, fork)
             if isinstance(link, TeamLink):
                 plan = f"In {label_of(cli.store.index, link.pool)}: {plan}"
             forked.append(link.pool)
             cli.confirm(plan, "Repair?")
             repairs.repair(link, fork)
+        elif owed := change_wording.pending(cli.store, link.pool):
+            owing.append(link.pool)
+            if give_up:
+                place = erasure_status.pool_label(cli.store, link.pool)
+                cli.confirm(f"In {place}, this device will not {', '.join(owed)}.", "Give up?")
+                repairs.give_up(link)
+            link.round()
 
     def renew_key(link: PoolLink) -> None:
         place = erasure_status.pool_label(cli.store, link.pool)
@@ -180,15 +189,15 @@ def repair(cli: Invocation, pool: str | None) -> None:
         with keys.unlocked(cli) as personal:
             failures = each_pool.everywhere(personal, repair_fork).failures
             for id, error in failures.items():
-                if id in (personal.pool, *forked):
+                if id in (personal.pool, *forked, *owing):
                     raise _pool_error(personal, id, error)
             pending = teams.pending(cli, failures)
-            if not forked:
+            if not (forked or owing):
                 renew_key(personal)
     else:
         with teams.connected(cli, teams.chosen(cli, pool)) as team:
             repair_fork(team)
-            if not forked:
+            if not (forked or owing):
                 renew_key(team)
     pools = status.pools_of(cli.store)
     result = {"pools": pools, "forked": bool(forked), "pending": pending}
@@ -218,32 +227,3 @@ def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) ->
         note(keys.background_advice(cli))
 
     cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)
-
-
-def _describe_fork(cli: Invocation, fork: Fork) -> str:
-    names = identity_file.device_names(cli.store)
-
-    def listed(devices: set[bytes]) -> str:
-        return ", ".join(
-            f"{names.get(key, 'unnamed')} ({key.hex()[:12]})" for key in sorted(devices)
-        )
-
-    lines = [
-        f"The histories part after entry {fork.base.seq}. This device will take the relay's "
-        f"{fork.theirs.seq - fork.base.seq:,} later entries, and send its own again."
-    ]
-    kits = {key for key in fork.left_out if fork.mine.devices[key].is_recovery}
-    if fork.to_remove:
-        lines.append(f"First it will remove again: {listed(fork.to_remove)}.")
-    if fork.to_expel:
-        expelled = ", ".join(member.hex()[:12] for member in sorted(fork.to_expel))
-        lines.append(f"Nothing is sent until an admin has removed these members again: {expelled}.")
-    if fork.strangers:
-        lines.append(
-            f"The relay's history has keys that are new to this device: {listed(fork.strangers)}."
-        )
-    if fork.left_out - kits:
-        lines.append(f"These must be paired or invited again: {listed(fork.left_out - kits)}.")
-    if kits:
-        lines.append("That history lacks your latest kit. The one before works again: replace it.")
-    return "\n".join(lines)

@@ -294,8 +294,8 @@ def _pool(pool: PoolStatus) -> Check:
         return Check(name, "fail", summary, pool.error["hint"], team + pool.error["message"])
     if pool.state not in ("synced", "waiting"):
         return Check(name, "warn", pool.state.replace("_", " "), team + pool.summary)
-    if pool.pending_removals or pool.old_kit:
-        summary = "a removed device or a replaced kit is still in the pool"
+    if pool.pending_removals or pool.pending_changes or pool.old_kit:
+        summary = "a removal or a demotion has not reached the pool"
         return Check(name, "warn", summary, "See `lorelog sync status`.")
     if pool.set_aside:
         return Check(name, "warn", "some events are set aside", "See `lorelog sync status`.")

@@ -79,6 +79,13 @@ def teams_of(store: Store) -> dict[bytes, Team]:
     return {team.pool: team_of(store, team) for team in pools.memberships(store.index)}
 
 
+def is_device_removed(store: Store, team: Team) -> bool:
+    """Whether this device was removed for good, whatever has become of its owner."""
+    identity, removal = identity_file.load(store.paths), team.roster.removed.get(team.device)
+    is_out = identity and team.device in Chain(store.ledger, identity.pool).roster.removed
+    return bool(is_out or (removal and removal.final))
+
+
 def invited_as(store: Store, team: Team, member: bytes) -> str:
     """The name that the inviting admin gave this member, or ""."""
     pool = team.membership.pool

@@ -10,7 +10,7 @@ import msgspec
 from identity.batch import Batch
 from identity.cards import make_card
 from identity.codes import Code
-from identity.entries import AddDevice
+from identity.entries import AddDevice, RemoveDevice
 from identity.keys import DeviceKeys, new_seed
 from identity.system_keystore import session_bus_address
 from ledger.errors import LorelogError, blaming
@@ -109,8 +109,15 @@ def replace_kit(link: PersonalLink, old: Code, path: Path, passphrase: str | Non
         batch.rotate(link.keys)
 
     with link.exclusive():
-        if link.identity.relay:
-            link.pull()
+        try:
+            if link.identity.relay:
+                link.pull()
+        except LorelogError as error:
+            error.hint = f"The old kit still works, until you have run this again. {error.hint}"
+            raise
+        if _is_back_by_a_fork(link, retiring):
+            message = "This kit was replaced already, and a fork has brought it back."
+            raise LorelogError("wrong_kit", message, "Run this without --out, to retire it again.")
         plan(link.replica.batch())
         code = Code("kit", link.identity.relay, link.identity.pin, identity.pool, seed)
         code_files.create(path, code_files.kit_text(code, passphrase))
@@ -129,11 +136,22 @@ def require_current(link: PersonalLink, kit: Code) -> None:
         raise wrong_kit()
 
 
-def is_retired(link: PersonalLink, kit: Code) -> bool:
-    """Whether the personal pool has replaced this kit. A team's pool may not have yet."""
-    if link.identity.relay:
-        link.pull()
-    return kit.pool == link.pool and DeviceKeys(kit.seed).public in link.replica.roster.removed
+def finish_retiring(link: PersonalLink, kit: Code) -> bool:
+    """Retire a kit again if a fork brought it back. Returns whether the personal pool has."""
+    retiring = DeviceKeys(kit.seed)
+
+    def plan(batch: Batch) -> None:
+        if _is_back_by_a_fork(link, retiring):
+            known = link.chain.withdrawals.known.devices.values()
+            batch.add(retiring, AddDevice(next(d.card for d in known if d.is_recovery)))
+            link.sync.rotate_if_stale(batch, link.keys)
+
+    link.commit(plan)
+    return kit.pool == link.pool and retiring.public in link.replica.roster.removed
+
+
+def _is_back_by_a_fork(link: PersonalLink, kit: DeviceKeys) -> bool:
+    return RemoveDevice(kit.public) in link.chain.withdrawals.owed(link.replica.roster)
 
 
 def wrong_kit() -> LorelogError:

@@ -2,8 +2,8 @@
 
 import time
 
-from identity.batch import Batch
-from identity.entries import RemoveDevice
+from identity.cards import read_card
+from identity.entries import AddDevice, Invite, Join, RemoveDevice
 from identity.roster import Roster
 from ledger.errors import LorelogError
 from lorelog.recall.pools import is_id_prefix
@@ -12,6 +12,7 @@ from lorelog.sync import each_pool, invites, status
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import DeviceView
 from lorelog.sync.team_link import NotAdded, TeamLink
+from relay.client.chain import Chain
 
 _SHORTEST_ID = 6
 
@@ -71,24 +72,33 @@ def await_teams(link: PersonalLink) -> None:
         failures = each_pool.in_teams(link, TeamLink.round, only=waiting).failures
 
 
-def remove_from_teams(link: PersonalLink) -> dict[bytes, LorelogError]:
-    """Take removed devices out of each team's pool. Returns the errors, by pool."""
+def let_in_by(store: Store, key: bytes) -> list[DeviceView]:
+    """The other devices that a device let in, itself or through those that it let in."""
+    identity = identity_file.require(store.paths)
+    chain, keys = Chain(store.ledger, identity.pool), {key}
+    for entry in chain.roster_entries():
+        match entry.op if entry.signer in keys and entry.signer != identity.device else None:
+            case Invite(key=invite):
+                keys.add(invite)
+            case Join(cards=cards):
+                keys.update(read_card(card).sign_key for card in cards)
+            case AddDevice(card=card):
+                keys.add(read_card(card).sign_key)
+    present = status.devices_of(store, identity, chain.roster)
+    return [d for d in present if bytes.fromhex(d.id) in keys - {key} and not d.this]
 
-    def step(team: TeamLink) -> None:
+
+def remove(link: PersonalLink, key: bytes) -> dict[bytes, LorelogError]:
+    """Remove a device from the personal pool and each team's. Returns the teams' errors."""
+
+    def in_team(team: TeamLink) -> None:
         with team.exclusive():
             team.pull()
             team.reconcile_devices()
 
-    return each_pool.in_teams(link, step).failures
-
-
-def remove(link: PersonalLink, key: bytes) -> None:
-    """Remove a device, and rotate the key in the same batch unless the device is this one."""
-
-    def plan(batch: Batch) -> None:
-        if key in batch.roster.devices:
-            batch.add(link.keys, RemoveDevice(key))
-        if key != link.keys.public:
-            link.sync.rotate_if_stale(batch, link.keys)
-
-    link.commit(plan)
+    try:
+        if key in link.replica.roster.devices:
+            link.withdraw([RemoveDevice(key)])
+    finally:
+        failures = each_pool.in_teams(link, in_team).failures
+    return failures

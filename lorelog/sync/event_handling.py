@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from ledger.event import DEVICE, Draft, Event, is_team
-from ledger.kinds import AboutAMemory, MemorySaved
+from ledger.kinds import AboutAMemory, MemoryRestored, MemorySaved, PoolMoved
 from ledger.labels import digest
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import ErasureTarget
@@ -46,6 +46,21 @@ class EventHandling:
         erasing.erase_missed(self._store, events, scope)
         if some_ours:  # Nothing says which memories they were copies of.
             self._store.append(notices.of_overruling(self._store, ()))
+
+    def resend(self, events: Sequence[Event]) -> None:
+        """Write ours afresh. A new retraction has another ID, so a cancelled one is left out."""
+        restorations = (e.body for e in events if isinstance(e.body, MemoryRestored))
+        cancelled = {id for restoration in restorations for id in restoration.retractions}
+        self._store.index.refresh()
+        self._store.append(
+            [
+                Draft(event.body, event.header.scope, event.header.at)
+                for event in sorted(events, key=lambda event: event.position)
+                if event.body and not isinstance(event.body, PoolMoved)
+                if event.id not in cancelled
+                if not is_team(event.header.scope) or self._is_ours(event)
+            ]
+        )
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
         sink = gate.DEVICES if self._chain.roster.personal else gate.TEAM

@@ -4,16 +4,15 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from identity.batch import Batch
 from identity.codes import Code, Kind, encode_code
 from identity.entries import Invite, Join, RevokeInvite, Role, decode_entry
 from identity.keys import InviteKey, new_seed
 from ledger.errors import LorelogError
 from lorelog.sync.pool_link import PoolLink
-from relay.client.sync import MOST_CHANGES
 from relay.errors import RateLimited, Unreachable
 
 WAIT_FOR_A_NAME = 10
+WAIT_FOR_THE_KEY = 600
 
 _POLL_SECONDS = 20
 _OUTAGE_SECONDS = 15
@@ -33,6 +32,7 @@ def issue(link: PoolLink, minutes: int, role: Role = "admin", token: bytes | Non
         raise LorelogError("not_keyed", message, "Run `lorelog sync now` on one that has it.")
     seed = new_seed()
     key, expires = InviteKey(seed).public, link.sync.transport.now() + 60 * minutes
+    link.sync.expire_by_own_clock(key, 60 * minutes)
     # The entry comes first: an invite that nobody holds only expires.
     link.commit(lambda batch: batch.add(link.keys, Invite(key, role, expires)))
     kind: Kind = "device" if link.replica.roster.personal else "member"
@@ -57,19 +57,21 @@ def await_key(link: PoolLink) -> None:
     def is_keyed() -> bool:
         return link.replica.roster.devices[link.sync.require_member().public].keyed
 
-    sync_until(link, is_keyed)
+    sync_until(link, is_keyed, WAIT_FOR_THE_KEY)
+    if not is_keyed():
+        raise LorelogError(
+            "no_key_yet",
+            "No device has sent the pool's key, so joining is not finished.",
+            "A later sync gets it once the inviter has synced. If the pool has moved to another "
+            "relay since the code was made, ask for a new code.",
+        )
 
 
 def revoke_all(link: PoolLink) -> int:
-    def plan(batch: Batch) -> None:
-        for key in list(batch.roster.invites)[:MOST_CHANGES]:
-            batch.add(link.keys, RevokeInvite(key))
-
-    link.pull()
-    count = len(link.replica.roster.invites)
-    for _ in range(0, count, MOST_CHANGES):
-        link.commit(plan)
-    return count
+    link.pull_if_possible()
+    revocations = [*map(RevokeInvite, link.replica.roster.invites)]
+    link.withdraw(revocations)
+    return len(revocations)
 
 
 def refusal(error: LorelogError, hint: str) -> LorelogError:

@@ -89,14 +89,15 @@ class JoiningDevice:
                 self._reading(recovery, recovery, on_page) as sync,
             ):
                 roster = sync.replica.roster
-                if recovery.public not in roster.devices:
+                trusted = self._chain.trusted.devices
+                if recovery.public not in trusted:
                     raise wrong_kit()
-                lost = choose_lost(roster)
+                lost = {*choose_lost(roster), *(roster.devices.keys() - trusted.keys())}
                 identity, keys = self._save_identity(roster, held)
 
                 def plan(batch: Batch) -> None:
                     # Removals come first, in case a thief has filled the pool with devices.
-                    to_remove = sorted(batch.roster.devices.keys() & set(lost) - {keys.public})
+                    to_remove = sorted(batch.roster.devices.keys() & lost - {keys.public})
                     for key in to_remove[:MOST_CHANGES]:
                         batch.add(recovery, RemoveDevice(key))
                     if len(to_remove) > MOST_CHANGES:
@@ -202,8 +203,13 @@ class JoiningDevice:
     def _save_identity(
         self, roster: Roster, keys: DeviceKeys | None
     ) -> tuple[Identity, DeviceKeys]:
-        """Save the identity and its keys. A removed key can never return, so it is replaced."""
-        seed = None if keys and keys.public not in roster.removed else new_seed()
+        """Save the identity and its keys. One that was removed, or lost to a fork, is renewed."""
+        before = self._before
+        was_admitted = bool(before and keys and before.device == keys.public and not before.joining)
+        is_usable = keys and (
+            keys.public in roster.devices or not (was_admitted or keys.public in roster.removed)
+        )
+        seed = None if is_usable else new_seed()
         keys = DeviceKeys(seed) if seed else keys
         assert keys is not None
         identity = self._device.identity(next(iter(roster.members)), keys, roster.pool)

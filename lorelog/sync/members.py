@@ -17,6 +17,7 @@ from lorelog.sync import invites
 from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 from projections import pools
+from relay.client.withdrawals import rank
 
 
 class MemberView(msgspec.Struct, frozen=True):
@@ -118,16 +119,13 @@ def set_role(team: TeamLink, member: bytes, role: Role) -> None:
             team.sync.rotate_if_stale(batch, team.keys)  # A new admin must hold the key.
             batch.add(team.keys, SetRole(member, role))
 
-    team.commit(plan)
+    if rank(role) < rank(team.replica.roster.members.get(member)):
+        team.withdraw([SetRole(member, role)])
+    else:
+        team.commit(plan)
 
 
 def remove(team: TeamLink, member: bytes) -> None:
     """Remove a member, and rotate the pool's key in the same batch."""
-
-    def plan(batch: Batch) -> None:
-        team.require_admin("remove a member")
-        if member in batch.roster.members:
-            batch.add(team.keys, RemoveMember(member))
-        team.sync.rotate_if_stale(batch, team.keys)
-
-    team.commit(plan)
+    team.require_admin("remove a member")
+    team.withdraw([RemoveMember(member)])

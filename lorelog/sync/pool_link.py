@@ -21,9 +21,15 @@ from relay.client.chain import Chain
 from relay.client.connection import Timeouts
 from relay.client.outbox import Outbox
 from relay.client.replica import Replica
-from relay.client.sync import PoolSync
+from relay.client.sync import PoolSync, Removed
 from relay.client.transport import Transport
+from relay.client.withdrawals import Change, Withdrawals
 from relay.errors import RelayError, Untrusted
+
+_PENDING = (
+    "This change is recorded, and pending: the next sync that gets through makes it, before it "
+    "sends anything new."
+)
 
 
 class _Moved(LorelogError):
@@ -129,15 +135,44 @@ class PoolLink(ABC):
                 self._pull_once()
             tombstones.enforce(self.store)
 
+    def pull_if_possible(self) -> None:
+        """Pull before choosing a right to withdraw. `withdraw` reports a failure, if it lasts."""
+        with suppress(LorelogError):
+            self.pull()
+
     def commit(self, plan: Callable[[Batch], object]) -> None:
-        """Change the pool's roster, at its relay."""
+        """Change the pool's roster, at its relay, after making the withdrawals that are owed."""
 
         def as_member(batch: Batch) -> None:
             self.sync.require_member()
             plan(batch)
 
+        def write() -> None:
+            self.sync.withdraw()
+            self.sync.commit(as_member)
+
         with self.exclusive():
-            self._pull_then(lambda: self.sync.commit(as_member))
+            self._pull_then(write)
+
+    def withdraw(self, changes: Sequence[Change]) -> None:
+        """Take rights away. That is recorded first, so a later sync finishes it after a failure."""
+        with self.exclusive():
+            self.replica.reload()
+            self.sync.require_member()
+            roster, before = self.replica.roster, self.chain.withdrawals
+            trial = self.replica.batch()
+            for change in Withdrawals().adding(changes, roster.seq).owed(roster):
+                trial.add(self.keys, change)  # What the rules refuse is never recorded.
+            self.chain.revise_withdrawals(lambda owed: owed.adding(changes, roster.seq))
+            try:
+                self._pull_then(lambda: self.sync.withdraw())
+                self.sync.require_withdrawn(self.replica.roster, changes)
+            except Removed:
+                self.chain.revise_withdrawals(lambda _: before)
+                raise
+            except LorelogError as error:
+                error.hint = f"{_PENDING} {error.hint}" if changes else error.hint
+                raise
 
     def change_marker(self) -> object:
         """A cheap value that changes whenever `has_unsent` might."""
@@ -146,7 +181,8 @@ class PoolLink(ABC):
     def has_unsent(self) -> bool:
         """Whether this device has anything to send."""
         erasable, _ = status.erasures_owed(self.chain, self.keys.public)
-        return bool(erasable) or Outbox(self.chain, self.replica.local).has_any()
+        owed = self.chain.withdrawals.owed(self.chain.roster)
+        return bool(erasable or owed) or Outbox(self.chain, self.replica.local).has_any()
 
     def wait(self, seconds: float) -> None:
         """Wait until the relay has new entries, or for at most `seconds`."""

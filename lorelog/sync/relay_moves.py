@@ -14,18 +14,18 @@ def latest(chain: Chain) -> Address | None:
     events of the one before; and that device must still belong, since it may have been stolen. In a
     team, only the events of present admins count.
     """
-    roster = chain.roster
+    roster, withdrawals = chain.roster, chain.withdrawals
     sent = [
         (entry, event.body)
         for event in chain.ledger.read(kinds=[PoolMoved.KIND])
         if isinstance(event.body, PoolMoved)
         and (entry := chain.entry_of(event.id))
-        and (roster.personal or roster.role_of(entry.signer) == "admin")
+        and (roster.personal or withdrawals.role_of(roster, entry.signer) == "admin")
     ]
     if not sent:
         return None
     entry, move = max(sent, key=lambda pair: pair[0].seq)
-    if move.device != entry.signer or move.device not in roster.devices:
+    if move.device != entry.signer or not withdrawals.role_of(roster, move.device):
         return None
     try:
         relay = relay_url(move.relay)

@@ -1,11 +1,11 @@
 """Reports the state of sync from local files alone, without unlocking a key or asking a relay."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from identity.entries import Role
+from identity.entries import RemoveDevice, RemoveMember, Role
 from identity.roster import Roster
 from identity.rules import may_erase
 from ledger.errors import LorelogError
@@ -15,6 +15,7 @@ from lorelog.policy import gate, permits
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity, device_names
 from lorelog.store.state import State
+from lorelog.sync.change_wording import Wording
 from lorelog.sync.event_handling import EventHandling
 from lorelog.text import times
 from lorelog.text.amounts import counted
@@ -75,9 +76,13 @@ class PoolStatus(msgspec.Struct, frozen=True, kw_only=True):
     waiting: int
     waiting_erasures: int
     pending_removals: tuple[str, ...] = ()
-    """Our devices that were removed, and are still in this team's pool."""
+    """The devices and members that were removed here, and are still in the pool."""
+    pending_changes: tuple[str, ...] = ()
+    """The demotions and revocations that were made here, and that the pool still lacks."""
+    device_removed: bool = False
+    """Whether it is this device that is out of a team's pool, and not its owner."""
     old_kit: bool = False
-    """Whether a kit that was replaced still opens this team's pool."""
+    """Whether a kit that was replaced still opens this pool."""
     set_aside: list[SetAside]
     last_sync: str | None
     error: dict[str, str] | None
@@ -85,7 +90,7 @@ class PoolStatus(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         cause = self.error if self.state in ("failing", "waiting_for_key") else None
-        said = (_STATES if self.personal else _TEAM_STATES)[self.state]
+        said = (_STATES if self.personal or self.device_removed else _TEAM_STATES)[self.state]
         return said + (f" {cause['message']} {cause['hint']}" if cause else "")
 
 
@@ -128,9 +133,8 @@ def pools_of(store: Store, most: int | None = None) -> list[PoolStatus]:
     personal = Chain(store.ledger, identity.pool)
     standing = _standing(identity, personal.roster)
     unknown = unknown_events(store.ledger)
-    teams = (
-        _team_status(store, team, personal.roster, most) for team in memberships.current(store)
-    )
+    devices = personal.trusted
+    teams = (_team_status(store, team, devices, most) for team in memberships.current(store))
     own = _status(store, personal, identity.device, identity.relay, standing, most, unknown)
     return [own, *teams]
 
@@ -140,17 +144,14 @@ def _team_status(
 ) -> PoolStatus:
     team, chain = memberships.team_of(store, membership), Chain(store.ledger, membership.pool)
     standing = "" if team.standing == "member" else team.standing
-    lingering = {key: d for key, d in team.roster.devices.items() if key in personal.removed}
-    names = device_names(store)
+    lingering = [RemoveDevice(key) for key in team.roster.devices if key in personal.removed]
+    status = _status(store, chain, team.device, membership.relay, standing, most, 0, lingering)
     return msgspec.structs.replace(
-        _status(store, chain, team.device, membership.relay, standing, most),
+        status,
         personal=False,
         name=pools.name_of(store.index, membership.pool),
         role=team.role,
-        pending_removals=tuple(
-            names.get(key, key.hex()[:12]) for key, d in lingering.items() if not d.is_recovery
-        ),
-        old_kit=any(device.is_recovery for device in lingering.values()),
+        device_removed=standing == "removed" and memberships.is_device_removed(store, team),
     )
 
 
@@ -161,7 +162,8 @@ def _status(
     relay: str | None,
     standing: str,
     most: int | None,
-    unknown: int = 0,
+    unknown: int,
+    also_owed: Sequence[RemoveDevice] = (),
 ) -> PoolStatus:
     roster, attempt = chain.roster, last_attempt(store.state, chain.pool)
     counts = Counter[str](chain.unsettled())
@@ -171,7 +173,18 @@ def _status(
     if not roster.personal:
         counts["erasing"], counts["erased_here"] = erasures_owed(chain, device)
     state = standing or ("failing" if attempt.error else "")
-    pending = counts["waiting"] or counts["erasing"] or attempt.succeeded is None
+    wording, removals, changes, old_kit = Wording(store, roster), [], [], False
+    for change in dict.fromkeys([*chain.withdrawals.owed(roster), *also_owed]):
+        match change:
+            case RemoveDevice(key=key) if roster.devices[key].is_recovery:
+                old_kit = True
+            case RemoveDevice(key=id) | RemoveMember(member=id):
+                removals.append(wording.name(id))
+            case _:
+                changes.append(wording.change(change))
+    pending = (
+        removals or changes or counts["waiting"] or counts["erasing"] or attempt.succeeded is None
+    )
     aside = [SetAside(kind, counts[kind], why) for kind, why in _SET_ASIDE.items() if counts[kind]]
     return PoolStatus(
         id=chain.pool.hex(),
@@ -182,6 +195,9 @@ def _status(
         devices=sum(not device.is_recovery for device in roster.devices.values()),
         waiting=counts["waiting"],
         waiting_erasures=counts["erasing"],
+        pending_removals=tuple(removals),
+        pending_changes=tuple(changes),
+        old_kit=old_kit,
         set_aside=[] if state == "waiting_for_key" else aside,
         last_sync=times.iso(attempt.succeeded) if attempt.succeeded else None,
         error=attempt.error if relay else None,

@@ -68,10 +68,14 @@ class TeamLink(PoolLink):
         self.sync.commit_all(plan)
 
     def change_marker(self) -> object:
-        return super().change_marker(), self.personal.chain.roster.head
+        return (
+            super().change_marker(),
+            self.personal.chain.roster.head,
+            self.personal.chain.withdrawals,
+        )
 
     def has_unsent(self) -> bool:
-        changes = device_changes(self.replica.roster, self.personal.chain.roster, self.keys.public)
+        changes = device_changes(self.replica.roster, self.personal.chain.trusted, self.keys.public)
         return bool(changes) or super().has_unsent()
 
     def _reload_record(self) -> None:
@@ -93,6 +97,11 @@ class TeamLink(PoolLink):
             self.sync.pull()
         if Team(self.membership, self.replica.roster, self.keys.public).is_due_back:
             raise NotAdded
+
+    def _new_move(self) -> Address | None:
+        move = super()._new_move()
+        mover = move and self.chain.entry_at(move.since).signer
+        return None if mover in self.personal.chain.trusted.removed else move
 
     def _recreate_on_relay(self) -> None:
         """Recreate a pool that its relay has lost. Any member with an account there may do so."""
@@ -140,15 +149,15 @@ class TeamLink(PoolLink):
 
         Read before the team's, that pool could lack a device just added, or hold one just removed.
         """
-        if not device_changes(team, self.personal.chain.roster, self.keys.public):
+        if not device_changes(team, self.personal.chain.trusted, self.keys.public):
             return []
         try:
             self.personal.pull()
         except LorelogError:  # That pool's own round reports it. A removal is final, so it holds.
-            personal = self.personal.chain.roster
+            personal = self.personal.chain.trusted
             changes = device_changes(team, personal, self.keys.public)
             return [c for c in changes if isinstance(c, RemoveDevice) and c.key in personal.removed]
-        return device_changes(team, self.personal.chain.roster, self.keys.public)
+        return device_changes(team, self.personal.chain.trusted, self.keys.public)
 
 
 def device_changes(team: Roster, personal: Roster, me: bytes) -> list[Op]:

@@ -29,7 +29,7 @@ from projections.pools import Membership
 from relay.address import relay_url
 from relay.client.chain import Chain
 from relay.client.replica import Replica
-from relay.client.sync import PoolSync
+from relay.client.sync import PoolSync, Removed
 from relay.errors import Forbidden, Rejected
 
 _RESERVED_NAMES = ("personal", "private")
@@ -157,6 +157,8 @@ def leave(team: TeamLink) -> None:
 
 def forget(store: Store, membership: Membership) -> None:
     """Stop sharing with and syncing a team, on all the person's devices. Its memories are kept."""
+    if memberships.is_device_removed(store, memberships.team_of(store, membership)):
+        raise Removed  # It speaks for nobody, yet this would reach the others once it is paired.
     for project, _ in pool_bindings.bound_to(store, membership.pool):
         pool_bindings.unbind(store, project)
     memberships.note(store, membership.pool, memberships.address_of(membership), left=True)

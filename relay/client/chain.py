@@ -1,18 +1,26 @@
 """This device's copy of a pool's chain, in the ledger's file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
 import msgspec
 from msgspec.structs import astuple
 
-from identity.entries import Entry, SignedEntry, decode_entry, entry_hash
+from identity.entries import (
+    Entry,
+    RemoveDevice,
+    RemoveMember,
+    SignedEntry,
+    decode_entry,
+    entry_hash,
+)
 from identity.roster import EMPTY, Roster, decode_roster, encode_roster
 from ledger.errors import StorageError
 from ledger.store import Head as LedgerHead
 from ledger.store import Ledger
+from relay.client.withdrawals import Change, Withdrawals, withdrawn_between
 from relay.wire import MOST_BATCH_BYTES, MOST_PAGE_ENTRIES, START, PoolHead, size_of
 
 State = Literal[
@@ -23,8 +31,17 @@ State = Literal[
     "erasing",  # Erased here, and not yet in the chain.
     "erased",
 ]
-Duty = Literal["remove", "expel", "erase", "ignore"]
-"""Work left by a fork or a restore: a device or member to remove, or an event to erase or skip."""
+Duty = Literal[
+    "withdraw",  # The pool's `Withdrawals`.
+    "remove",  # A device to remove, and
+    "expel",  # a member, with the last seq at which a join does not cancel that. Both only read.
+    "erase",  # An event that is never to be stored.
+    "ignore",  # An event that is not to be sent again.
+    "resend",  # An event that the relay erased, on the word of someone who had lost that right.
+    "expire",  # An invite, and its expiry by this device's clock.
+    "tell",  # A relay that missed the pool's move.
+]
+"""The kinds of work that this device owes a pool."""
 
 _UNSETTLED = "state NOT IN ('stored', 'erased')"  # Spelled as in the index, so that it is used.
 
@@ -164,6 +181,11 @@ class Chain:
     def entries(self, after: int = -1) -> Iterator[SignedEntry]:
         return (link.signed for page in self.links(after) for link in page)
 
+    def roster_entries(self) -> list[Entry]:
+        """The entries that carry no event, in order."""
+        sql = "SELECT entry FROM entries WHERE pool = ? AND event IS NULL ORDER BY seq"
+        return [decode_entry(entry) for (entry,) in self._file.execute(sql, (self.pool,))]
+
     def payload_at(self, seq: int) -> bytes | None:
         sql = "SELECT payload FROM entries WHERE pool = ? AND seq = ?"
         payload: bytes | None = self._file.value(sql, (self.pool, seq))
@@ -192,6 +214,37 @@ class Chain:
         rows = [(self.pool, duty, subject) for subject in subjects]
         self._file.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", rows)
 
+    def drop_duties(self, duty: Duty, subjects: Collection[bytes]) -> None:
+        rows = [(self.pool, duty, subject) for subject in subjects]
+        self._file.execute_many("DELETE FROM duties WHERE (pool, duty, subject) = (?, ?, ?)", rows)
+
+    @property
+    def withdrawals(self) -> Withdrawals:
+        for stored in self.duties("withdraw"):
+            return msgspec.msgpack.decode(stored, type=Withdrawals)
+        changes: list[Change] = [*map(RemoveDevice, self.duties("remove"))]
+        for duty in self.duties("expel"):
+            if self.roster.joined.get(duty[:32], 0) <= int.from_bytes(duty[32:]):
+                changes.append(RemoveMember(duty[:32]))
+        return Withdrawals().adding(changes, self.roster.seq) if changes else Withdrawals()
+
+    @property
+    def trusted(self) -> Roster:
+        """The roster, with each pending removal of a device counted as made."""
+        return self.withdrawals.without_removed_devices(self.roster)
+
+    def set_withdrawals(self, withdrawals: Withdrawals) -> None:
+        """Store the withdrawals, for a caller who holds a transaction."""
+        sql = "DELETE FROM duties WHERE pool = ? AND duty IN ('withdraw', 'remove', 'expel')"
+        self._file.execute(sql, (self.pool,))
+        if withdrawals.items:
+            self.add_duties("withdraw", [msgspec.msgpack.encode(withdrawals)])
+
+    def revise_withdrawals(self, revise: Callable[[Withdrawals], Withdrawals]) -> None:
+        if (revised := revise(before := self.withdrawals)) != before:
+            with self.changing(self.roster):
+                self.set_withdrawals(revised)
+
     def unsent_positions(self, scope: bytes, after: int, limit: int) -> list[int]:
         """The positions of this scope's events that have a body and are not in the chain."""
         rows = self._file.execute(
@@ -217,12 +270,17 @@ class Chain:
 
 
 def inherit_duties(old: Ledger, new: Ledger, erased: Collection[bytes]) -> None:
-    """Carry pending removals and erasures to a restored ledger, or sync would undo them."""
+    """Carry withdrawals and pending erasures to a restored ledger, or sync would undo them."""
     rows = old.database.execute("SELECT pool, duty, subject FROM duties")
     pools = old.database.execute("SELECT pool FROM pools")
     owed = [(pool, "erase", event) for (pool,) in pools for event in erased]
     with new.lock, new.database.transaction():
         new.database.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", [*rows, *owed])
+        for (pool,) in pools:
+            lost, restored = Chain(old, pool), Chain(new, pool)
+            changes = withdrawn_between(restored.roster, lost.roster)
+            withdrawals = lost.withdrawals.adding(changes, lost.roster.seq)
+            restored.set_withdrawals(withdrawals.knowing(lost.roster))
 
 
 def head_of(roster: Roster) -> PoolHead:

@@ -4,45 +4,39 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
-from identity.entries import (
-    AddEvent,
-    Erase,
-    Join,
-    RemoveDevice,
-    RemoveMember,
-    SignedEntry,
-    decode_entry,
-)
+from identity.entries import AddEvent, Erase, RemoveMember, SignedEntry, decode_entry
 from identity.roster import EMPTY, Roster
 from identity.rules import apply
 from ledger.errors import LorelogError
 from relay import errors
 from relay.client.chain import Chain, head_of
 from relay.client.transport import Transport
+from relay.client.withdrawals import Change, Withdrawals, rank, withdrawn_between
 from relay.wire import START, PoolHead
 
 
-class Fork(msgspec.Struct, frozen=True):
+class Fork(msgspec.Struct):
     """A comparison of this device's branch of a pool with the relay's, which has been verified."""
 
     base: Roster
     mine: Roster
     theirs: Roster
-    to_remove: set[bytes]
-    """The devices removed only on this device's branch, and those that they have let in since."""
-    to_expel: set[bytes] = set()
-    """The team members to remove for the same reasons."""
-
-    @property
-    def strangers(self) -> set[bytes]:
-        """The devices on the relay's branch that this device has never seen."""
-        return {key for key in self.theirs.devices if not self.mine.has_held(key)} - self.to_remove
-
-    @property
-    def left_out(self) -> set[bytes]:
-        """The devices and recovery keys that only this device's branch has."""
-        return {key for key in self.mine.devices if not self.theirs.has_held(key)}
+    withdrawals: Withdrawals
+    """What this device's branch withdrew after `base`, and what it still owed."""
+    owed: list[Change] = []
+    """What the relay's branch lacks of those, and the grants made there with withdrawn rights."""
+    wronged: set[bytes] = set()
+    """The devices that were removed or demoted there with withdrawn rights."""
+    added: set[bytes] = set()
+    erased: set[bytes] = set()
+    void: set[bytes] = set()
+    """The events that removed keys added there."""
+    spared: set[bytes] = set()
+    """The events whose erasure there does not count."""
+    disowned: set[bytes] = set()
+    """The events of this device's branch from devices that only the relay's has removed."""
 
 
 def halt(chain: Chain, transport: Transport, theirs: PoolHead) -> LorelogError:
@@ -67,15 +61,20 @@ def examine(chain: Chain, transport: Transport) -> Fork:
             break
         replay.add(signed)
     base = replay.roster
-    distrusted = {key for key, removal in mine.removed.items() if removal.seq > base.seq}
+    fork = Fork(base, mine, base, withdrawals := _withdrawn_since(chain, base))
     for signed in _branch(chain.pool, transport, replay):
         before, entry = replay.roster, decode_entry(signed.entry)
         replay.add(signed)
-        sponsor = (
-            before.invites[entry.signer].issuer if isinstance(entry.op, Join) else entry.signer
-        )
-        if sponsor in distrusted:
-            distrusted |= replay.roster.devices.keys() - before.devices.keys()
+        voided = withdrawals.voided(before, entry, replay.carriers.get)
+        if isinstance(entry.op, AddEvent):
+            (fork.void if voided else fork.added).add(entry.op.id)
+        elif isinstance(entry.op, Erase):
+            fork.spared |= voided
+            fork.erased |= set(entry.op.ids) - voided
+        elif withdrawals.role_in_force(before, entry.signer) != before.role_of(entry.signer):
+            lowered = (k for k in before.devices if _has_less(k, replay.roster, than=before))
+            fork.wronged.update(lowered)
+        withdrawals = withdrawals.after(before, entry, replay.roster)
     theirs = replay.roster
     if (
         base.seq < 0
@@ -85,49 +84,53 @@ def examine(chain: Chain, transport: Transport) -> Fork:
         raise LorelogError(
             "bad_relay", "The relay cannot show its other history.", "See its operator."
         )
-    targets = {key: device for key, device in theirs.devices.items() if key in distrusted}
-    members = {device.member for device in targets.values()} - mine.members.keys()
-    keys = {k for k, d in targets.items() if not d.is_recovery and d.member not in members}
-    return Fork(base, mine, theirs, keys, members)
-
-
-def owed_removals(chain: Chain, roster: Roster) -> list[RemoveMember | RemoveDevice]:
-    """List the removals of an abandoned branch that `roster` lacks. A new join cancels one."""
-    expelled = {
-        duty[:32]
-        for duty in chain.duties("expel")
-        if roster.joined.get(duty[:32], 0) <= int.from_bytes(duty[32:])
-    }
-    return [
-        *map(RemoveDevice, sorted(chain.duties("remove") & roster.devices.keys())),
-        *map(RemoveMember, sorted(expelled & roster.members.keys())),
-    ]
+    held = {event.id for event in chain.ledger.with_ids(fork.void | fork.spared | fork.erased)}
+    barred = {key for key, removal in theirs.removed.items() if removal.final}
+    barred -= fork.wronged | mine.removed.keys()
+    entries = (decode_entry(signed.entry) for signed in chain.entries(base.seq))
+    return replace(
+        fork,
+        theirs=theirs,
+        owed=withdrawals.owed(theirs),
+        wronged={key for key in fork.wronged if _has_less(key, theirs, than=mine)},
+        erased=fork.erased & held,
+        void=fork.void - held,
+        spared=fork.spared & held,
+        disowned={e.op.id for e in entries if isinstance(e.op, AddEvent) and e.signer in barred},
+    )
 
 
 def abandon(chain: Chain, fork: Fork) -> None:
-    """Cut the chain back to the fork, and record the removals and erasures to make again.
+    """Cut the chain back to the fork, and record the withdrawals and erasures to make again.
 
-    The next sync pulls the relay's branch, removes before it publishes, and sends the rest again.
+    The next sync pulls the relay's branch, withdraws before it publishes, and sends the rest again.
     """
-    erased: set[bytes] = set()
-    ignored: set[bytes] = set()
-    for signed in chain.entries(fork.base.seq):
-        entry = decode_entry(signed.entry)
-        if isinstance(entry.op, Erase):
-            erased.update(entry.op.ids)
-        elif isinstance(entry.op, AddEvent):
-            removal = fork.theirs.removed.get(entry.signer)
-            if removal and removal.final:  # A removed device's events are not sent again.
-                ignored.add(entry.op.id)
+    ops = (decode_entry(signed.entry).op for signed in chain.entries(fork.base.seq))
+    erased = {id for op in ops if isinstance(op, Erase) for id in op.ids}
     with chain.changing(fork.mine):
         chain.cut_after(fork.base)
         chain.mark(erased, "erasing")
         chain.add_duties("erase", erased)
-        chain.add_duties("ignore", ignored)
-        chain.add_duties("remove", fork.to_remove)
-        chain.add_duties(
-            "expel", [member + fork.theirs.seq.to_bytes(8) for member in fork.to_expel]
-        )
+        chain.add_duties("ignore", fork.disowned)
+        chain.set_withdrawals(fork.withdrawals)
+
+
+def _withdrawn_since(chain: Chain, base: Roster) -> Withdrawals:
+    mine, earlier = chain.roster, chain.withdrawals
+    items = tuple(replace(item, since=min(item.since, base.seq)) for item in earlier.items)
+    withdrawals = replace(earlier, items=items).knowing(mine)
+    rotations = [roster for roster, _ in chain.rotations() if roster.seq > base.seq]
+    for change in withdrawn_between(base, mine):
+        if not isinstance(change, RemoveMember) or change.member in base.members:
+            withdrawals = withdrawals.adding([change], base.seq, was_in_force=True)
+        elif any(change.member in roster.members for roster in rotations):
+            # They came and went on this branch, so an admin may have invited them on the other.
+            withdrawals = withdrawals.adding([change], base.seq)
+    return withdrawals
+
+
+def _has_less(key: bytes, roster: Roster, *, than: Roster) -> bool:
+    return rank(roster.role_of(key)) < rank(than.role_of(key))
 
 
 class _Replay:
@@ -135,13 +138,13 @@ class _Replay:
         self.roster = EMPTY
         self.first: PoolHead | None = None
         """The first entry of the relay's branch."""
-        self._carriers: dict[bytes, bytes] = {}
+        self.carriers: dict[bytes, bytes] = {}
 
     def add(self, signed: SignedEntry) -> None:
-        self.roster = apply(self.roster, signed, self._carriers.get)
+        self.roster = apply(self.roster, signed, self.carriers.get)
         entry = decode_entry(signed.entry)
         if isinstance(entry.op, AddEvent):
-            self._carriers[entry.op.id] = self.roster.seat_of(entry.signer)
+            self.carriers[entry.op.id] = self.roster.seat_of(entry.signer)
 
 
 def _branch(pool: bytes, transport: Transport, replay: _Replay) -> Iterator[SignedEntry]:

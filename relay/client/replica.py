@@ -18,6 +18,7 @@ from ledger.event import Draft, Event, Signed, decode_header, event_id
 from ledger.kinds import BODIES, Carriage, Carried
 from ledger.parallel import in_parallel
 from relay.client.chain import Chain, ChainLink
+from relay.client.withdrawals import Withdrawals
 
 
 class EventHandler(Protocol):
@@ -31,6 +32,9 @@ class EventHandler(Protocol):
 
     def miss(self, events: Collection[bytes], scope: bytes, *, some_ours: bool) -> None:
         """Note events erased before they arrived. `some_ours` if an admin erased this member's."""
+
+    def resend(self, events: Sequence[Event]) -> None:
+        """Write these events afresh, since the relay takes no erased event again."""
 
     def policy(self) -> tuple[bytes, Callable[[Event], bool]]:
         """Return the sharing policy's fingerprint, and its test of whether an event may leave."""
@@ -61,23 +65,24 @@ class Replica:
 
     def absorb(self, entries: Sequence[SignedEntry]) -> None:
         """Verify and store entries up to the first that breaks a rule, then raise its `Refusal`."""
-        pending = _PendingEntries(self.roster, self.chain)
+        pending = _PendingEntries(self.roster, self.chain, self.chain.withdrawals)
         try:
             for signed, checked in zip(entries, in_parallel(_verified, entries), strict=True):
                 if isinstance(checked, Refusal):
                     raise checked
                 pending.add(signed, apply_authentic(pending.roster, checked, pending.carrier_of))
                 if pending.roster.pool != self.chain.pool:
-                    pending = _PendingEntries(self.roster, self.chain)
+                    pending.links.clear()
                     raise Refusal("wrong_pool")
         finally:
             self._commit(pending, mine=False)
 
     def adopt(self, batch: Batch) -> None:
         """Store a batch made on this device. No change of devices may follow a `rotate` in it."""
-        pending = _PendingEntries(self.roster, self.chain)
+        pending = _PendingEntries(self.roster, self.chain, Withdrawals())
         for signed in batch.entries:
             pending.add(signed, msgspec.structs.replace(batch.roster, seq=pending.roster.seq + 1))
+        pending.withdrawals = self.chain.withdrawals.settled(batch.roster)
         self._commit(pending, mine=True)
 
     def open_locked(self) -> None:
@@ -100,6 +105,8 @@ class Replica:
             return
         for roster, op in pending.rotations:
             self._unwrap(roster, op)
+        held = self._held(pending.void | pending.spared)
+        pending.erased |= pending.spared - held
         carried = [link for link in pending.links if link.event]
         wanted = [link for link in carried if link.event not in pending.erased]
         if mine:
@@ -108,11 +115,16 @@ class Replica:
                 link.state = "stored"
         else:
             events = self._open(wanted, pending.roster)
+            for link in wanted:
+                link.state = "stored" if link.event in pending.spared else link.state
         # First, so that a crash cannot leave the chain past an erasure that was not carried out.
         self._erase(pending)
         with self.chain.changing(self.roster):
             carriages = Carried(events=tuple(pending.carriages))
             noted = self.chain.ledger.note([Draft(carriages)]) if pending.carriages else []
+            self.chain.set_withdrawals(pending.withdrawals)
+            self.chain.add_duties("erase", pending.void - held)
+            self.chain.add_duties("resend", pending.spared & held)
             stored = self._store(wanted, events)
             self.chain.extend(
                 pending.links, pending.roster, [roster for roster, _ in pending.rotations]
@@ -120,6 +132,10 @@ class Replica:
             self.chain.mark(pending.erased, "erased")
         self.roster = pending.roster
         self._project(stored, noted)
+
+    def _held(self, ids: Collection[bytes]) -> set[bytes]:
+        ledger = self.chain.ledger
+        return {event.id for event in ledger.with_ids(ids)} - ledger.erased_among(ids)
 
     def _open(self, links: Sequence[ChainLink], roster: Roster) -> list[Signed]:
         """Decrypt the links' payloads, set each link's state, and return the events that opened."""
@@ -179,12 +195,16 @@ class Replica:
 class _PendingEntries:
     """Entries that have passed the rules and are not yet committed."""
 
-    def __init__(self, roster: Roster, chain: Chain) -> None:
-        self.roster = roster
+    def __init__(self, roster: Roster, chain: Chain, withdrawals: Withdrawals) -> None:
+        self.roster, self.withdrawals = roster, withdrawals
         self.links: list[ChainLink] = []
         self.rotations: list[tuple[Roster, Rotate]] = []
         self.erased: set[bytes] = set()
         self.overruled: set[bytes] = set()
+        self.void: set[bytes] = set()
+        """The events that removed keys have added. One that is new here is never stored."""
+        self.spared: set[bytes] = set()
+        """The events that were erased with a withdrawn right. This device keeps them."""
         self.carriages: list[Carriage] = []
         self._carriers: dict[bytes, bytes] = {}
         self._chain = chain
@@ -195,7 +215,10 @@ class _PendingEntries:
     def add(self, signed: SignedEntry, roster: Roster) -> None:
         entry = decode_entry(signed.entry)
         link = ChainLink(entry.seq, _without_payload(signed))
+        voided = self.withdrawals.voided(self.roster, entry, self.carrier_of)
+        self.withdrawals = self.withdrawals.after(self.roster, entry, roster)
         if isinstance(entry.op, AddEvent):
+            self.void |= voided
             id, key = entry.op.id, entry.signer
             seat = self._carriers[id] = roster.seat_of(key)
             link = ChainLink(entry.seq, signed, id, None, roster.epoch, seat)
@@ -205,9 +228,10 @@ class _PendingEntries:
         elif isinstance(entry.op, Rotate):
             self.rotations.append((roster, entry.op))
         elif isinstance(entry.op, Erase):
-            self.erased.update(entry.op.ids)
-            seat = roster.seat_of(entry.signer)
-            self.overruled.update(id for id in entry.op.ids if self.carrier_of(id) != seat)
+            erased, seat = set(entry.op.ids) - voided, roster.seat_of(entry.signer)
+            self.spared |= voided
+            self.erased |= erased
+            self.overruled.update(id for id in erased if self.carrier_of(id) != seat)
         self.links.append(link)
         self.roster = roster
 

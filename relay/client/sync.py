@@ -2,11 +2,19 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from identity.batch import Batch
-from identity.entries import MOST_ERASED, Erase, RemoveMember, RevokeInvite, SignedEntry
+from identity.entries import (
+    MOST_ERASED,
+    Erase,
+    RemoveDevice,
+    RemoveMember,
+    RevokeInvite,
+    SetRole,
+    SignedEntry,
+)
 from identity.keys import DeviceKeys
 from identity.pool_tokens import is_orphaned
 from identity.refusals import Refusal
@@ -20,6 +28,7 @@ from relay.client.chain import ChainLink, head_of
 from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.transport import Transport
+from relay.client.withdrawals import Change
 
 MOST_CHANGES = wire.MOST_BATCH_ENTRIES - 2
 """The most removals or revocations in a batch, which leaves room for a new device and key."""
@@ -60,6 +69,7 @@ class PoolSync:
     def pull(self) -> None:
         """Bring the chain, and the events that can be opened, level with the relay's."""
         page = self._pull_entries()
+        self.chain.revise_withdrawals(lambda owed: owed.settled(self.replica.roster))
         if self.replica.device and self.replica.device.public in self.replica.roster.devices:
             self.replica.open_locked()
             if self.replica.keys:  # Without a key, the payloads could not be decrypted yet.
@@ -79,15 +89,47 @@ class PoolSync:
         self.transport.entries(self.pool, head, seconds)
 
     def push(self) -> None:
-        """Send pending removals, events and erasures. Erasures go even when events cannot."""
+        """Send withdrawals, events and erasures. Erasures go even when events cannot."""
+        self.withdraw()
         device = self.require_member()
         if not self.replica.roster.devices[device.public].keyed:
             return
-        self.commit_all(lambda batch: self._plan_roster_changes(batch, device))
+        if spared := self.chain.duties("resend"):
+            self.push_erasures()  # First, or an intruder's tombstones would erase them again.
+            self.replica.local.resend(self.chain.ledger.with_ids(spared))
+            with self.chain.changing(self.replica.roster):
+                self.chain.drop_duties("resend", spared)
         try:
             self._send_events(device)
         finally:
             self.push_erasures()
+
+    def withdraw(self) -> None:
+        """Make the withdrawals that are owed and allowed, revoke expired invites, and rotate."""
+        device, seq = self.require_member(), self.replica.roster.seq
+        if due := [d for d in self.chain.duties("expire") if int.from_bytes(d[32:]) <= time.time()]:
+            invites = self.replica.roster.invites
+            expired = [RevokeInvite(duty[:32]) for duty in due if duty[:32] in invites]
+            with self.chain.changing(self.replica.roster):
+                self.chain.set_withdrawals(self.chain.withdrawals.adding(expired, seq))
+                self.chain.drop_duties("expire", due)
+        while device.public in self.replica.roster.devices:
+            if not self.commit(lambda batch: self._plan_roster_changes(batch, device)).entries:
+                break
+
+    def expire_by_own_clock(self, invite: bytes, seconds: int) -> None:
+        """Have an invite revoked after `seconds`, whatever the relay says the time is."""
+        with self.chain.changing(self.chain.roster):
+            self.chain.add_duties("expire", [invite + int(time.time() + seconds).to_bytes(8)])
+
+    def require_withdrawn(self, roster: Roster, only: Collection[Change] | None = None) -> None:
+        if any(only is None or change in only for change in self.chain.withdrawals.owed(roster)):
+            raise LorelogError(
+                "removal_missing",
+                "The pool still has a right that was withdrawn, so nothing is sent.",
+                "`lorelog sync status` says which. An admin must withdraw it, or run `lorelog sync "
+                "repair`. An old kit needs its owner's `lorelog identity replace-kit --kit OLD`.",
+            )
 
     def push_erasures(self) -> None:
         device = self.require_member()
@@ -124,14 +166,16 @@ class PoolSync:
             with suppress(Refusal):
                 batch.add(signer, RemoveMember(member))
         if batch.roster.stale and batch.roster.devices[signer.public].keyed:
-            batch.rotate(signer)
+            owed = self.chain.withdrawals.owed(batch.roster)
+            if not any(isinstance(change, RemoveDevice | RemoveMember) for change in owed):
+                batch.rotate(signer)
 
     def require_member(self) -> DeviceKeys:
         """Return this device's keys, or raise if the signed chain does not have it in the pool."""
         device = self.replica.device
         assert device is not None
-        if device.public in self.replica.roster.removed:
-            raise Removed(personal=self.replica.roster.personal)
+        if removal := self.replica.roster.removed.get(device.public):
+            raise Removed(personal=removal.final)
         if device.public not in self.replica.roster.devices:
             raise Refusal("unknown_signer")
         return device
@@ -228,11 +272,19 @@ class PoolSync:
         return found
 
     def _plan_roster_changes(self, batch: Batch, device: DeviceKeys) -> None:
-        """Add an abandoned branch's removals, revocations of expired invites, and a new key."""
-        self.require_member()
-        for removal in forks.owed_removals(self.chain, batch.roster)[:MOST_CHANGES]:
-            with suppress(Refusal):  # An admin must then make it, and events wait for that.
-                batch.add(device, removal)
+        """Add the owed withdrawals, revocations of expired invites, and a new key."""
+        me = batch.roster.devices[self.require_member().public].member
+
+        def is_our_own(change: Change) -> bool:
+            is_ours = isinstance(change, RemoveMember | SetRole) and change.member == me
+            return is_ours or change == RemoveDevice(device.public)
+
+        for change in sorted(self.chain.withdrawals.owed(batch.roster), key=is_our_own):
+            if len(batch.entries) < MOST_CHANGES:
+                with suppress(Refusal):  # An admin must then make it, and events wait for that.
+                    batch.add(device, change)
+        if device.public not in batch.roster.devices:
+            return
         present = self.transport.now() if batch.roster.invites else 0
         expired = [key for key, invite in batch.roster.invites.items() if invite.expires <= present]
         if expired and batch.roster.role_of(device.public) == "admin":
@@ -253,6 +305,7 @@ class PoolSync:
 
         def plan(batch: Batch) -> None:
             self.require_member()
+            self.require_withdrawn(batch.roster)
             if batch.roster.stale:  # The devices have changed. Events wait for the next batch.
                 batch.rotate(device)
             elif batch.roster.epoch not in batch.keys:
@@ -272,12 +325,6 @@ class PoolSync:
                 "read_only",
                 "You are a reader of this pool, so what you shared waits on this device.",
                 "Ask an admin to make you a writer, or take it back with `lorelog pool unpublish`.",
-            )
-        if forks.owed_removals(self.chain, roster):
-            raise LorelogError(
-                "removal_missing",
-                "The relay's history has someone who had been removed, so nothing is sent.",
-                "Ask an admin to run `lorelog sync repair`, or to remove them again.",
             )
 
 

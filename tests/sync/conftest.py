@@ -1,7 +1,9 @@
 import pytest
 
 from identity import keyfile
+from relay.server.certificates import make_certificate
 from tests.support.devices import Household
+from tests.support.relays import Site
 from tests.support.secret_service import secret_service  # noqa: F401 - a fixture
 
 
@@ -26,3 +28,15 @@ def laptop(house):
 @pytest.fixture
 def desktop(house):
     return house.pair("desktop")
+
+
+@pytest.fixture
+def site(house):
+    def site(name, tls=False):
+        (folder := house.folder / name).mkdir()
+        files = (folder / "relay.crt", folder / "relay.key")
+        if tls:
+            make_certificate(*files)
+        return house.enter_context(Site(folder, **{"tls": files} if tls else {}))
+
+    return site

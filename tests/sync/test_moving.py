@@ -1,25 +1,9 @@
 """A pool changes its relay, and every device, code and kit ends up at the right one."""
 
-import pytest
-
 from identity.codes import encode_token
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import PoolMoved
-from relay.server.certificates import make_certificate
 from tests.support.devices import FILE_STORE, settle
-from tests.support.relays import Site
-
-
-@pytest.fixture
-def site(house):
-    def site(name, tls=False):
-        (folder := house.folder / name).mkdir()
-        files = (folder / "relay.crt", folder / "relay.key")
-        if tls:
-            make_certificate(*files)
-        return house.enter_context(Site(folder, **{"tls": files} if tls else {}))
-
-    return site
 
 
 def certificate(site):

@@ -170,14 +170,15 @@ def test_enrolling_with_a_token_and_unlocking_after_a_restart(machine, caller, t
 def test_a_relay_that_is_down_loses_nothing(office):
     ana, desktop = office.ana, office.pair("desktop")
     caller, team = caller_of(ana), f"/sharing/pools/{office.pool}"
-    (other,) = (each["id"] for each in ana("device", "list")["devices"] if not each["this"])
+    tablet = office.pair("tablet")("identity", "show")["device"]
     office.site.relay.stop()
     ana.save("Deploy on Tuesdays")
     cause = ana.error("sync", "now")["message"][:20]
     assert "2 pools could not be synced" in said_after(caller, "/sharing/sync")
     assert caller.get("/ui/sharing").text.count(cause) == 2
-    for path in ("devices/invite", "devices/revoke", f"devices/{other}/remove"):
+    for path in ("devices/invite", "devices/revoke", f"devices/{tablet}/remove"):
         assert cause in said_after(caller, f"/sharing/{path}")
+    assert "until it syncs: tablet." in caller.get("/ui/sharing").text
     for path in (f"{team}/invite", "/sharing/new-pool"):
         reply = caller.post(f"/ui{path}", name="Kept", member_name="Ana", role="reader")
         assert reply.status == 422 and cause in reply.text and 'value="Kept"' in reply.text
@@ -188,6 +189,7 @@ def test_a_relay_that_is_down_loses_nothing(office):
     assert "could not" not in said_after(caller, "/sharing/sync")
     desktop.sync()
     assert desktop.titles() == ["Deploy on Tuesdays"]
+    assert desktop.names() == ["laptop", "desktop"]
 
     desktop("erase", "--text-file", desktop.new_file("Deploy on Tuesdays"), "--yes")
     eventually(lambda: "erased a text" in caller.get("/ui/processing").text)

@@ -22,8 +22,8 @@ def team_in_path(request: PageRequest) -> Team:
 
 
 def as_admin(request: PageRequest, action: str) -> TeamLink:
-    """Connect to the team that the URL names, pull it, and require that we are an admin."""
+    """Connect to the team that the URL names, try to pull it, and require that we are an admin."""
     team = request.enter_context(TeamLink(personal(request), team_in_path(request).membership))
-    team.pull()
+    team.pull_if_possible()
     team.require_admin(action)
     return team

@@ -74,17 +74,19 @@ def revoke(request: PageRequest) -> Redirect:
 
 @pages.get("/sharing/devices/{id}/remove")
 def removal_form(request: PageRequest) -> View:
-    return View("sharing/remove_device.html", {"device": _device(request)})
+    device = _device(request)
+    let_in = devices.let_in_by(request.store, bytes.fromhex(device.id))
+    return View("sharing/remove_device.html", {"device": device, "let_in": let_in})
 
 
 @pages.post("/sharing/devices/{id}/remove", errors_to="/sharing")
 def remove(request: PageRequest) -> Redirect:
     device, link = _device(request), pool_connections.personal(request)
-    devices.remove(link, bytes.fromhex(device.id))
+    failures = devices.remove(link, bytes.fromhex(device.id))
     notes = [f"Removed {device.name}.", "The pool has a new key."]
     if link.replica.roster.stale:
         notes[1] = "The next of your other devices to sync gives the pool a new key."
-    if failures := devices.remove_from_teams(link):
+    if failures:
         notes.append("It can read the pools below until a sync reaches them.")
     problems = [each_pool.with_pool_name(link, *failure) for failure in failures.items()]
     return Redirect("/sharing", " ".join(notes), problems)
