@@ -13,6 +13,7 @@ from lorelog.cli.output import fields, note, say
 from lorelog.config.loading import overridden_where_valid
 from lorelog.config.settings import Settings
 from lorelog.erasure.notices import ADVICE
+from lorelog.health.check import Check
 from lorelog.health.disk import Disk
 from lorelog.health.status import Status, status_of
 from lorelog.text.amounts import counted, size
@@ -54,7 +55,6 @@ def doctor(cli: Invocation, report: bool) -> int:
 
     Example: lorelog doctor --report
     """
-    from lorelog.health.check import Check
     from lorelog.health.doctor import environment, examine
 
     checks = examine(cli.paths)
@@ -64,16 +64,20 @@ def doctor(cli: Invocation, report: bool) -> int:
 
     def render(_: object) -> None:
         say(", ".join(f"{name} {version}" for name, version in environment().items()))
-        width = max(len(check.name) for check in checks)
-        for check in checks:
-            verdict = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
-            name = check.name.ljust(width)
-            click.echo(f"{verdict}  {name}  {printable(check.summary)}", color=cli.colour)
-            for line in filter(None, (check.detail, check.fix and f"Fix: {check.fix}")):
-                say(f"{'':4}  {'':{width}}  {line}")
+        print_checks(cli, checks)
 
     cli.emit({"ok": ok, "checks": checks, "environment": environment()}, render)
     return 0 if ok else 1
+
+
+def print_checks(cli: Invocation, checks: list[Check]) -> None:
+    width = max(len(check.name) for check in checks)
+    for check in checks:
+        verdict = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
+        name = check.name.ljust(width)
+        click.echo(f"{verdict}  {name}  {printable(check.summary)}", color=cli.colour)
+        for line in filter(None, (check.detail, check.fix and f"Fix: {check.fix}")):
+            say(f"{'':4}  {'':{width}}  {line}")
 
 
 def _spending(spent: "AccountReport") -> str:
@@ -110,6 +114,7 @@ def _print_status(status: Status) -> None:
     accounts = status.admission.accounts if status.admission else ()
     unreadable = status.unreadable_lines
     fields(
+        *(("Relay", check.summary) for check in (status.relay.checks if status.relay else ())),
         ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
         ("Sessions", f"{status.sessions:,}"),
         ("Ledger", counted(status.events, "event")),

@@ -1,10 +1,11 @@
-"""`lorelog relay`: issues tokens and switches catch-up mode, and holds the other commands."""
+"""`lorelog relay`: reports on a relay, issues tokens and switches catch-up mode."""
 
 import time
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from identity.codes import encode_token
 from ledger.errors import LorelogError
@@ -13,6 +14,8 @@ from lorelog.cli.invocation import FILE, Invocation, invoked
 from lorelog.cli.relay_accounts import accounts
 from lorelog.cli.relay_copies import backup, move, restore
 from lorelog.cli.relay_database import database_of, database_option
+from lorelog.sync import served_relay
+from relay.address import listen_address, origin
 from relay.server import catch_up_mode
 from relay.server.database import run_on
 from relay.server.driver import Driver
@@ -27,6 +30,28 @@ def relay() -> None:
 
     Example: lorelog relay token --out token.txt
     """
+
+
+@relay.command()
+@database_option
+@invoked
+def status(cli: Invocation, database: str | None) -> int:
+    """Check this machine's relay, its certificate and its quotas. Exits 1 unless all is well.
+
+    Example: lorelog relay status --json
+    """
+    from lorelog.cli.health import print_checks
+    from lorelog.health.relay import relay_status
+
+    settings = cli.settings
+    served = served_relay.find(cli.paths) or served_relay.ServedRelay(
+        origin("http", *listen_address(settings.remote_listen))
+    )
+    named = database_of(cli, database) if database else None
+    found = relay_status(cli.paths, settings, served, named)
+    ok = all(check.status == "ok" for check in found.checks)
+    cli.emit({"ok": ok, **asdict(found)}, lambda _: print_checks(cli, found.checks))
+    return 0 if ok else 1
 
 
 @relay.command()

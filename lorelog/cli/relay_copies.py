@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
-from lorelog.cli.relay_database import database_of, database_option, default_database
+from lorelog.cli.relay_database import database_of, database_option
+from lorelog.sync import hosted_relay
 from lorelog.text.amounts import counted
 from relay.server import backups
 from relay.server.database import require_driver
@@ -63,7 +64,8 @@ def move(cli: Invocation, source: Path | None, database: str | None) -> None:
 
     Example: lorelog relay move --to postgresql://lorelog@db.example.com/relay
     """
-    source, target = (source or default_database(cli)).absolute(), database_of(cli, database)
+    source = (source or hosted_relay.database(cli.paths)).absolute()
+    target = database_of(cli, database)
     if isinstance(target, Path):
         raise click.UsageError("Give --to a postgresql:// URL, or set `remote_database_file`.")
     require_driver(target)

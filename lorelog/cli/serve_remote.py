@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
+from ledger.errors import explained
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import fields
+from lorelog.cli.output import fields, note
 from lorelog.cli.relay_database import database_of, database_option
 from lorelog.system import signals
 from lorelog.system.sockets import allow_many_connections
@@ -68,7 +70,7 @@ def remote(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
     shrink_tls_buffers()
-    asyncio.run(_serve(cli, options, live))
+    asyncio.run(_serve(cli, options, live, is_database_named=bool(database)))
 
 
 def options_for(
@@ -99,18 +101,30 @@ def options_for(
     )
 
 
-async def _serve(cli: Invocation, options: "RelayOptions", live: "LiveSettings") -> None:
+async def _serve(
+    cli: Invocation, options: "RelayOptions", live: "LiveSettings", *, is_database_named: bool
+) -> None:
     import asyncio
     import signal
 
     from lorelog.sync.hosted_relay import quota_of
+    from lorelog.sync.served_relay import ServedRelay, record, recorded
     from relay.server.lifecycle import serving
 
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signals.RELOAD, live.force_reload)
+    named = ""
+    if is_database_named:
+        location = options.database
+        named = str(location) if isinstance(location, Path) else location.without_password
     async with serving(options) as endpoint:
+        served = ServedRelay(endpoint.url, endpoint.public_origin, named)
+        try:
+            record(cli.paths, served)
+        except OSError as error:
+            note(f"`status` and `doctor` will not know of this relay. {explained(error).message}")
         result = {
             "url": endpoint.url,
             "public_origin": endpoint.public_origin,
@@ -125,3 +139,6 @@ async def _serve(cli: Invocation, options: "RelayOptions", live: "LiveSettings")
             endpoint.set_quota(quota_of(settings))
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _SETTINGS_POLL_SECONDS)
+        with suppress(OSError):
+            if recorded(cli.paths) == served:  # Another relay may have started since.
+                record(cli.paths, replace(served, stopped=True))

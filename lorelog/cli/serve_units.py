@@ -13,7 +13,6 @@ from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.cli.invocation import Invocation, confirming
 from lorelog.cli.output import say
-from lorelog.cli.relay_database import configured_database
 from lorelog.cli.serve_remote import options_for, remote
 
 if TYPE_CHECKING:
@@ -153,13 +152,14 @@ def _without_password(database: str) -> str:
 def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
     """Raise if the relay could not start. Otherwise its unit would restart for ever."""
     from lorelog.config.loading import load
+    from lorelog.sync.served_relay import configured_database
     from relay.server.database import require_driver
     from relay.server.location import locate
     from relay.server.options import require_privacy
 
     settings = load(cli.paths.config_file, {})  # A unit has none of this shell's variables.
     named = values["database"]
-    database = locate(named) if named else configured_database(cli, settings)
+    database = locate(named) if named else configured_database(cli.paths, settings)
     require_driver(database)
     given = (values[name] for name in ("listen", "tls_cert", "tls_key", "metrics"))
     require_privacy(options_for(settings, database, *given))

@@ -74,6 +74,10 @@ class Paths(msgspec.Struct, frozen=True):
         return self.data / "hosting.json"
 
     @property
+    def served_relay(self) -> Path:
+        return self.data / "served-relay.json"
+
+    @property
     def knowledge(self) -> Path:
         return self.data / "knowledge"
 

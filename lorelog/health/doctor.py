@@ -40,7 +40,7 @@ from lorelog.service.server import socket_folder_problem
 from lorelog.service.wake import PATIENCE
 from lorelog.store import Store, failure_log
 from lorelog.store.live_settings import RESTART_THE_SERVICE
-from lorelog.sync import passphrases
+from lorelog.sync import passphrases, served_relay
 from lorelog.sync.device_seed import SeedStore
 from lorelog.sync.status import PoolStatus, pools_of
 from lorelog.tracing.recording import require_extra
@@ -67,6 +67,7 @@ def examine(paths: Paths) -> list[Check]:
         "provider": partial(_with_settings, _provider),
         "knowledge": _knowledge,
         "sync": _sync,
+        "relay": partial(_with_settings, _relay),
         "retention": partial(_with_settings, _retention),
         "tracing": partial(_with_settings, _tracing),
         "agents": _agents,
@@ -300,6 +301,13 @@ def _pool(pool: PoolStatus) -> Check:
     if pool.set_aside:
         return Check(name, "warn", "some events are set aside", "See `lorelog sync status`.")
     return Check(name, "ok", f"{pool.devices} devices, {pool.waiting:,} events to send")
+
+
+def _relay(paths: Paths, settings: Settings) -> Iterator[Check]:
+    if served := served_relay.find(paths):
+        from lorelog.health.relay import relay_status
+
+        yield from relay_status(paths, settings, served).checks
 
 
 def _agents(paths: Paths) -> Iterator[Check]:

@@ -21,12 +21,14 @@ from lorelog.health.background_work import pauses_in_force
 from lorelog.health.disk import Disk, disk_of
 from lorelog.recall import served
 from lorelog.store import Store
+from lorelog.sync import served_relay
 from lorelog.text.times import DAY
 from projections import memory_queries, projects, session_queries
 from projections.index import unknown_events
 
 if TYPE_CHECKING:
     from lorelog.extract.status import Admission, ExtractionStatus, WorkerReport
+    from lorelog.health.relay import RelayStatus
     from lorelog.knowledge.status import BaseStatus
     from lorelog.sync.status import PoolStatus
 
@@ -60,6 +62,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     problems: list[str]
     sync: list["PoolStatus"]
     """The pools as `sync status` shows them, or none without an identity."""
+    relay: "RelayStatus | None"
+    """The relay that this machine serves, as `relay status` shows it."""
     notices: list[OpenNotice]
     data_dir: str
     bytes: int
@@ -97,6 +101,7 @@ def status_of(store: Store) -> Status:
         problems=[f"{problem.work}: {problem.code}" for problem in store.state.problems()]
         + (["settings: config_reload_failed"] if rejected else []),
         sync=_pools(store),
+        relay=_relay(store),
         notices=notices.open_notices(store),
         data_dir=os.fsencode(paths.data).decode(errors="replace"),
         bytes=sum(os.path.getsize(file) for file in (paths.ledger, paths.index)),
@@ -118,6 +123,14 @@ def _bases(store: Store) -> list["BaseStatus"]:
     from lorelog.knowledge import bases, status
 
     return [status.status_of(store, base) for base in bases.every(store)]
+
+
+def _relay(store: Store) -> "RelayStatus | None":
+    if not (served := served_relay.find(store.paths)):
+        return None
+    from lorelog.health.relay import relay_status
+
+    return relay_status(store.paths, store.settings, served)
 
 
 def _pools(store: Store) -> list["PoolStatus"]:

@@ -30,7 +30,7 @@ _STORE_FILES = (
 _RELAY_FILES = (rf"relay{_DATABASE}", r"relay\.db\.lock")
 _RUNTIME_FILES = (
     r"hook(_body)?\.py|__pycache__/hook_body\..+\.pyc",
-    r"installs\.json|local\.token|(installs|service|start)\.lock",
+    r"(installs|served-relay)\.json|local\.token|(installs|service|start)\.lock",
     r"logs/(service\.log(\.\d)?|stacks\.log)|launchd-(local|remote)\.log",
     r"spool/[0-9a-f]{16}\.(\w+\.note|missed)",
     r"passes/[0-9a-f]{64}\.\w+",
@@ -107,7 +107,8 @@ def _names_in(paths: Paths) -> re.Pattern[str] | None:
         names += _STORE_FILES
     if (paths.data / "relay.db.lock").exists():
         names += _RELAY_FILES
-    if names or any((paths.data / marker).exists() for marker in ("hook_body.py", "installs.lock")):
+    markers = ("hook_body.py", "installs.lock", paths.served_relay.name)
+    if names or any((paths.data / marker).exists() for marker in markers):
         names += _RUNTIME_FILES
     return re.compile("|".join(names)) if names else None
 

@@ -49,6 +49,7 @@ class LoadedCertificate(msgspec.Struct, frozen=True):
     context: ssl.SSLContext
     pin: bytes
     names: frozenset[str]
+    expires: datetime
 
     def covers(self, host: str) -> bool:
         return host in self.names or f"*.{host.partition('.')[2]}" in self.names
@@ -66,6 +67,9 @@ class CertificateFiles:
         self.context.sni_callback = self._choose
 
     def _choose(self, connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        connection.context = self.newest().context
+
+    def newest(self) -> LoadedCertificate:
         if (stamp := self._stamp_now()) != self._stamp:
             self._stamp = stamp
             try:
@@ -73,7 +77,7 @@ class CertificateFiles:
                 log.info("loaded a new certificate")
             except LorelogError as error:
                 log.warning("keeping the old certificate: %s", error.message)
-        connection.context = self.current.context
+        return self.current
 
     def _stamp_now(self) -> list[tuple[int, int, int]]:
         try:
@@ -94,7 +98,8 @@ def _load(certificate_file: Path, key_file: Path) -> LoadedCertificate:
         raise _unusable(problem) from None
     except OSError as error:
         raise _unusable(f"Cannot read {key_file}: {error.strerror}.") from None
-    return LoadedCertificate(context, certificate.fingerprint(SHA256()), _names(certificate))
+    pin, expires = certificate.fingerprint(SHA256()), certificate.not_valid_after_utc
+    return LoadedCertificate(context, pin, _names(certificate), expires)
 
 
 def _read(file: Path) -> x509.Certificate:

@@ -68,7 +68,7 @@ async def serving(options: RelayOptions) -> AsyncIterator[Endpoint]:
     """Serve during the block. On leaving it, long polls are answered and writes finish."""
     require_privacy(options)
     tls = CertificateFiles(*options.tls) if options.tls else None
-    metrics, waiters, connections = Metrics(), Waiters(), ResourceLimit()
+    metrics, waiters, connections = Metrics(options.quota, tls), Waiters(), ResourceLimit()
     metrics.connections.set_function(lambda: connections.taken)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(
@@ -93,6 +93,7 @@ async def serving(options: RelayOptions) -> AsyncIterator[Endpoint]:
             each = None if options.trusted_proxy else quota.connections_per_address
             connections.limit(within_descriptor_limit(quota.connections), each)
             routes.set_quota(quota)
+            metrics.quota = quota
 
         set_quota(options.quota)
         endpoint.set_quota = set_quota

@@ -24,7 +24,10 @@ class PostgresUrl:
         options = query.split("&")
         self.has_password = bool(password) or any("password=" in option for option in options)
         naming = "&".join(option for option in options if option.startswith(_NAMING))
-        self._shown = f"postgresql://{user}{user and '@'}{place}{naming and '?'}{naming}"
+        others = "&".join(option for option in options if "password=" not in option)
+        start = f"postgresql://{user}{user and '@'}{place}"
+        self._shown = f"{start}{naming and '?'}{naming}"
+        self.without_password = f"{start}{others and '?'}{others}"
 
     def __repr__(self) -> str:
         return self._shown

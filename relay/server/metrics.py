@@ -9,19 +9,30 @@ from prometheus_client.exposition import choose_encoder
 
 from identity.entries import SignedEntry
 from ledger.errors import LorelogError
-from relay.server import catch_up_mode
+from relay.server.certificates import CertificateFiles
 from relay.server.driver import Driver
+from relay.server.options import Quota
+from relay.server.usage import usage_of
 from relay.wire import size_of
 
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _DATABASE_SECONDS = 2
 """The database's timeout, since a scrape must be answered even when the database is silent."""
+_USAGE = (
+    ("accounts", "lorelog_accounts", "Accounts."),
+    ("bytes", "lorelog_stored_bytes", "What all accounts store."),
+    ("nearly_full", "lorelog_nearly_full_accounts", "Accounts near or at their quota of bytes."),
+    ("highest_quota_use", "lorelog_highest_quota_use_ratio", "The fullest account's share."),
+    ("missing", "lorelog_missing_payloads", "Payloads that wait to be refilled."),
+)
+"""Each field of `Usage` that has a gauge, with the gauge's name and help."""
 
 
 class Metrics:
     """The Prometheus counters and gauges of one relay process."""
 
-    def __init__(self) -> None:
+    def __init__(self, quota: Quota, tls: CertificateFiles | None) -> None:
+        self.quota = quota
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._requests = Counter(
@@ -43,6 +54,15 @@ class Metrics:
         self.polls = Gauge("lorelog_long_polls", "Requests that wait.", registry=registry)
         self._database_up = Gauge("lorelog_database_up", "1 if it is usable.", registry=registry)
         self._catch_up = Gauge("lorelog_catch_up", "1 in catch-up mode.", registry=registry)
+        self._usage = {
+            field: Gauge(name, meaning, registry=registry) for field, name, meaning in _USAGE
+        }
+        if tls:
+            Gauge(
+                "lorelog_certificate_expiry_timestamp_seconds",
+                "When the certificate that is served expires.",
+                registry=registry,
+            ).set_function(lambda: tls.newest().expires.timestamp())
 
     def answered(self, route: str, code: str, seconds: float | None) -> None:
         self._requests.labels(route, code).inc()
@@ -67,7 +87,10 @@ class Metrics:
     async def _check_database(self, database: Driver) -> None:
         try:
             async with asyncio.timeout(_DATABASE_SECONDS):
-                self._catch_up.set(await catch_up_mode.catching_up_since(database) is not None)
+                usage = await usage_of(database, self.quota)
+            self._catch_up.set(usage.catch_up_since is not None)
+            for field, gauge in self._usage.items():
+                gauge.set(getattr(usage, field))
             self._database_up.set(await database.fault() is None)
         except (LorelogError, TimeoutError):
             self._database_up.set(0)

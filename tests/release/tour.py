@@ -9,6 +9,7 @@ from unittest import mock
 
 from lorelog.agents.registry import AGENT_NAMES, INSTALLABLE
 from lorelog.mcp.server import USUAL
+from lorelog.sync import served_relay
 from tests.release.surface import commands
 from tests.support.ageing import distil, keep_for
 from tests.support.machine import Machine, eventually
@@ -197,6 +198,8 @@ class Tour:
         for verb in ("usage", "suspend", "resume", "quota --pools 9"):
             self.run(f"relay accounts {verb} {account} {database}")
         self.run(f"relay token --out {ana.new_file()} {database}", f"relay catch-up off {database}")
+        served_relay.record(ana.paths, served_relay.ServedRelay(office.site.relay.url))
+        self.run(f"relay status {database}")
         self.run(f"relay backup --out {(backup := ana.new_file())} {database}")
         self.run(f"relay restore {backup} --database {ana.new_file()}")
         (ana.paths.data / "notes.txt").write_text("Not lorelog's, so it is left.")
