@@ -1,41 +1,24 @@
 """What `relay status`, `status`, `doctor` and the metrics say of a relay on its own host."""
 
 import socket
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
 
 from lorelog.health import relay as relay_health
 from relay import wire
 from relay.server import schema
-from relay.server.certificates import make_certificate
 from relay.server.options import Quota
+from tests.support.certificates import FILES, certify
 from tests.support.chains import Person, write
 from tests.support.devices import FILE_STORE, Device
 from tests.support.postgres import PASSWORD
 from tests.support.relays import Site, relay_process, scrape
 
 owner, guest = Person("owner"), Person("guest")
-FILES = (Path("certificate.pem"), Path("key.pem"))
 TLS = ("--tls-cert", FILES[0], "--tls-key", FILES[1])
 EXPIRY = "lorelog_certificate_expiry_timestamp_seconds"
-
-
-def certify(hours_left, hours_in_all=90 * 24):
-    """Writes a certificate for localhost, and returns when it expires."""
-    if not FILES[1].exists():
-        make_certificate(*FILES)
-    key = serialization.load_pem_private_key(FILES[1].read_bytes(), None)
-    end = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=hours_left)
-    name, start = x509.Name.from_rfc4514_string("CN=localhost"), end - timedelta(hours=hours_in_all)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, start, end)
-    FILES[0].write_bytes(
-        builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
-    )
-    return end
 
 
 def troubles(report):
