@@ -381,6 +381,22 @@ def rivals(index: Index, memory: Memory) -> list[Memory]:
     return _select(index, rest, (memory.id, memory.event))
 
 
+def corrections(index: Index, memory: Memory) -> list[Memory]:
+    """Return the current corrections that stand beside a shared memory, newest first.
+
+    A teammate's correction never replaces its owner's original, and a writer's replaces no copy.
+    """
+    if not (memory.pool_list and memory.state == "current"):
+        return []
+    rest = """WHERE state = 'current' AND id != ?1 AND id IN (
+                  WITH RECURSIVE later(id) AS (
+                      SELECT ?1 UNION SELECT detail FROM later JOIN remarks ON memory = later.id
+                      WHERE verb = 'superseded'
+                  ) SELECT id FROM later
+              ) ORDER BY at DESC, id"""
+    return _select(index, rest, (memory.id,))
+
+
 def record_of(index: Index, id: str) -> MemoryRecord:
     return MemoryRecord(*facts_of(index.rows, id))
 

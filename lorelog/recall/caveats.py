@@ -21,10 +21,14 @@ class Caveats(msgspec.Struct, frozen=True, kw_only=True):
     """The name of the related project that the memory belongs to."""
     disputed: bool = False
     tentative: bool = False
+    correction: str = ""
+    """The ID of a teammate's correction, which does not replace the memory."""
 
     @property
     def labels(self) -> list[str]:
         labels = ["tentative"] if self.tentative else []
+        if self.correction:
+            labels.append(f"corrected by a teammate in {self.correction}")
         if self.sibling:
             labels.append(f"from project {as_label(self.sibling)}")
         if self.branch:

@@ -126,9 +126,15 @@ def _is_known(fact: Fact, seen: Collection[str], session: str) -> bool:
 def _with_conflicts(
     candidates: CandidateSet, facts: list[Fact], notes: dict[str, str]
 ) -> list[Fact]:
-    """List each fact with its conflicting corrections, newest first, and label them in `notes`."""
+    """List each fact with its conflicting corrections, newest first, and label them in `notes`.
+
+    A teammate's correction of the fact comes before it, even if the prompt has none of its words.
+    """
     together: dict[str, Fact] = {}
     for fact in facts:
+        for correction in memory_queries.corrections(candidates.index, fact.memory)[:1]:
+            if correction.position in candidates.selection and not feedback.is_muted(correction):
+                together.setdefault(correction.id, Fact(correction))
         rivals = [
             rival
             for rival in memory_queries.rivals(candidates.index, fact.memory)

@@ -16,7 +16,7 @@ from lorelog.recall import branches, feedback
 from lorelog.recall.branches import BranchRef, MergeCheck
 from lorelog.recall.caveats import Caveats
 from lorelog.recall.file_fingerprints import MOST_SKETCHES, Change, change_since
-from projections import projects, relations
+from projections import memory_queries, projects, relations
 from projections.index import Index
 from projections.memory_queries import Memory
 from projections.projects import Project
@@ -92,6 +92,7 @@ class ProjectRankingContext(RankingContext):
     def caveats(self, memory: Memory) -> Caveats:
         branch, unmerged = self._branch_of(memory)
         sibling = self._siblings.get(memory.project)
+        later = memory_queries.corrections(self._index, memory)
         return msgspec.structs.replace(
             super().caveats(memory),
             # A memory from another branch describes that branch's files, and not these.
@@ -99,6 +100,7 @@ class ProjectRankingContext(RankingContext):
             branch=branch,
             unmerged=unmerged,
             sibling=sibling.name if sibling else "",
+            correction=memory_queries.short_id(self._index, later[0].id) if later else "",
         )
 
     @cached_property

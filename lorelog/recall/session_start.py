@@ -34,7 +34,7 @@ class Contents(msgspec.Struct, frozen=True):
     """The notes and summaries from which one project's frames are made."""
 
     notes: list[Note]
-    """The leading notes, best first, of which none contradicts another."""
+    """The leading notes, best first. Only a teammate's correction contradicts another."""
     ranked: list[Note]
     """All the ranked notes, including those that do not lead."""
     total: int
@@ -55,7 +55,8 @@ def contents_of(index: Index, ledger: Ledger, only: MemoryFilter) -> Contents:
     claims = replace(only, kinds=note_ranking.KINDS, unfinished=True)
     total = sum(memory_queries.count_by_kind(index, claims).values())
     summaries = memory_queries.latest(index, replace(only, kinds=("summary",), trusted=()), 2)
-    return Contents(_without_conflicts(index, ranked[:_MOST_LINES]), ranked, total, summaries)
+    leading = _with_corrections(index, _without_conflicts(index, ranked[:_MOST_LINES]), ranked)
+    return Contents(leading, ranked, total, summaries)
 
 
 def frame(
@@ -141,8 +142,21 @@ def _without_conflicts(index: Index, ranked: Sequence[Note]) -> list[Note]:
     return [note for note in ranked if note.memory.id in kept]
 
 
+def _with_corrections(index: Index, leading: Sequence[Note], ranked: Sequence[Note]) -> list[Note]:
+    """Put a teammate's correction before the note that it corrects, whatever its own rank."""
+    allowed, together = {note.memory.id: note for note in ranked}, dict[str, Note]()
+    for note in leading:
+        for memory in [*memory_queries.corrections(index, note.memory)[:1], note.memory]:
+            if memory.id in allowed:
+                together.setdefault(memory.id, allowed[memory.id])
+    return [*together.values()]
+
+
 def _disagree(one: Note, other: Note) -> bool:
+    """Whether only one of two notes may be listed. A teammate's may update a fact of our own."""
     new, old = (one, other) if one.last_seen >= other.last_seen else (other, one)
+    if old.memory.own and not (new.memory.own or old.memory.is_instruction):
+        return False
     return relation(new.memory, old.memory) is Relation.CONTRADICTS
 
 
