@@ -19,7 +19,7 @@ from projections import memory_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Memory, MemoryFilter
 
-_ALL_BUT_SUMMARIES = tuple(kind for kind in MEMORY_KINDS if kind != "summary")
+_USUAL_KINDS = tuple(kind for kind in MEMORY_KINDS if kind not in ("summary", "todo"))
 
 ProjectIds = tuple[str, ...] | None
 
@@ -62,11 +62,16 @@ def for_team(
     for memory in named or ():
         publishing.require_publishable(store, memory, gate.TEAM)
     if named is None:
-        only = MemoryFilter(projects=projects, kinds=kinds or _ALL_BUT_SUMMARIES)
+        only = MemoryFilter(projects=projects, kinds=kinds or _USUAL_KINDS)
         found = publishing.unshared(store, pool, only)
-        named = [memory for memory in found if memory.project != GLOBAL]
+        named = [m for m in found if m.project != GLOBAL and not _is_said_to_an_agent(m)]
     lacking = dict.fromkeys(memory for memory in named if pool not in memory.pools)
     return publishing.preview(store, lacking, pool)
+
+
+def _is_said_to_an_agent(memory: Memory) -> bool:
+    """Whether the rules quoted the memory from a prompt unasked. Such words are often a rebuke."""
+    return memory.kind == "preference" and memory.origin == "rules" and bool(memory.inferred)
 
 
 def unpublish(

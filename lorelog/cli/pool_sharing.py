@@ -107,7 +107,8 @@ def publish(
 ) -> None:
     """Share older memories with a team, after seeing exactly what will leave.
 
-    --all leaves out private and global memories, and summaries unless --kinds names them.
+    --all leaves out private and global memories, preferences that were quoted from your prompts,
+    and summaries and todos unless --kinds names them.
     With `--pool personal`, imported memories go to your own other devices.
 
     Example: lorelog pool publish --pool shop-team mem_3kq7

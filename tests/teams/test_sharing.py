@@ -1,6 +1,7 @@
 """What goes to a team, and the ways back."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -33,15 +34,33 @@ def test_a_teammates_disk_holds_only_what_was_published(office, ana, ben):
     assert [word for word in (*words, str(ana.home)) if ben.files_holding(word)] == []
 
 
-def test_publishing_all_leaves_out_the_private_the_global_and_summaries(ana):
+def test_publishing_all_leaves_out_the_private_the_global_summaries_and_todos(ana):
     wanted = ana.save("A lesson")
     summary = ana.save("A summary", kind="summary")
+    todo = ana.save("Ask for a raise", kind="todo")
     ana.save("Private", "", "--private")
     ana.save("Global", "", "--global")
-    for options, id in (((), wanted), (("--kinds", "Summaries"), summary)):
+    named = [(("--kinds", "Summaries"), summary), (("--kinds", "todo"), todo)]
+    for options, id in [((), wanted), *named]:
         shown = ana("pool", "publish", "--all", "--dry-run", *options)["memories"]
         assert [memory["id"] for memory in shown] == [id]
     assert ana("pool", "list")["pools"][0]["memories"] == 0
+
+
+def test_publishing_all_leaves_out_what_was_quoted_from_prompts_unasked(ana):
+    for day, task in enumerate(("Speed up search", "Rename the module", "Draw a logo")):
+        session = Claude(ana)
+        session.time = (datetime.now(UTC) - timedelta(days=3 - day)).isoformat()
+        ana.read(session.prompt(task).reply("Done.").prompt("ugh, can you add a test for it"))
+    ana.read(Claude(ana).prompt("Never touch the migrations again, you useless tool."))
+    ana.read(Claude(ana).prompt("Remember that we never force-push to main."))
+    ids = {m["title"]: m["id"] for m in ana("recall", "list", "--kind", "preference")["memories"]}
+    (scolding,) = (id for title, id in ids.items() if "useless" in title)
+    assert any("add a test" in title for title in ids)
+    for options in ((), ("--kinds", "preference")):
+        (copy,) = ana("pool", "publish", "--all", "--dry-run", *options)["memories"]
+        assert "force-push" in copy["title"]
+    assert ana("pool", "publish", scolding, "--yes")["published"] == 1
 
 
 def test_a_binding_covers_what_is_saved_after_the_clock_was_set_back(ana):
