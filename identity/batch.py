@@ -29,10 +29,15 @@ class Batch:
         self._carried: dict[bytes, bytes] = {}
 
     @classmethod
-    def create(cls, signer: Signer, cards: Sequence[SignedCard], *, personal: bool) -> "Batch":
-        """Start a new pool with its first key. The cards are the signer's and a recovery card."""
+    def create(
+        cls, signer: Signer, cards: Sequence[SignedCard], *, personal: bool, nonce: bytes = b""
+    ) -> "Batch":
+        """Start a new pool with its first key. The cards are the signer's and a recovery card.
+
+        The same `nonce`, signer and cards give the same pool ID.
+        """
         batch = cls(EMPTY)
-        batch.add(signer, Create(new_seed(), personal, tuple(cards)))
+        batch.add(signer, Create(nonce or new_seed(), personal, tuple(cards)))
         batch.rotate(signer)
         return batch
 

@@ -7,7 +7,7 @@ from identity.batch import Batch
 from identity.cards import SignedCard
 from identity.codes import Code
 from identity.entries import AddDevice, Join, RemoveMember
-from identity.keys import DeviceKeys, InviteKey, Signer
+from identity.keys import DeviceKeys, InviteKey, Signer, new_seed
 from identity.pool_tokens import is_token
 from identity.refusals import Refusal
 from identity.roster import Roster
@@ -33,6 +33,7 @@ from relay.client.sync import PoolSync, Removed
 from relay.errors import Forbidden, Rejected
 
 _RESERVED_NAMES = ("personal", "private")
+_LAST_NONCE = "nonce of the last new pool"
 _ASK_AGAIN = "Ask an admin of the pool for a new invite."
 
 
@@ -50,15 +51,26 @@ def create(link: PersonalLink, name: str, member_name: str) -> TeamLink:
     taken = (pools.name_of(link.store.index, team.pool) for team in memberships.current(link.store))
     if name.casefold() in map(str.casefold, taken):
         message = f"You are in a pool called `{name}` already."
-        raise LorelogError("exists", message, "Choose another name.", field="name")
-    cards = [device.card for device in link.replica.roster.devices.values()]
-    genesis = Batch.create(link.keys, cards, personal=False)
+        hint = "Choose another name. If making it was cut short, `lorelog sync now` finishes it."
+        raise LorelogError("exists", message, hint, field="name")
+    genesis = _genesis(link)
     link.sync.transport.create_pool(link.pool, genesis.entries)
     pool = genesis.roster.pool
     address = link.address._replace(since=0)
     team = TeamLink(link, memberships.note(link.store, pool, address, member_name=member_name))
     link.store.append([Draft(PoolNamed(name=name), pool)])
     return team
+
+
+def _genesis(link: PersonalLink) -> Batch:
+    """The start of a new pool, with the last attempt's ID if that attempt's reply never came."""
+    store, cards = link.store, [device.card for device in link.replica.roster.devices.values()]
+    if nonce := store.state.milestone(_LAST_NONCE):
+        again = Batch.create(link.keys, cards, personal=False, nonce=nonce)
+        if memberships.membership_of(store, again.roster.pool) is None:
+            return again
+    store.state.set_milestone(_LAST_NONCE, nonce := new_seed())
+    return Batch.create(link.keys, cards, personal=False, nonce=nonce)
 
 
 class JoiningMember:

@@ -23,6 +23,8 @@ class Proxy(ThreadingHTTPServer):
         self.down = False
         self.lose_replies = 0
         """How many of the next appends go through without an answer."""
+        self.unanswered = None
+        """A path whose requests go through without an answer."""
         self.before_append = None
         self.hide_payloads = self.swallow_polls = self.hurry_polls = False
         self.retry_after, self.refusal = None, 429
@@ -66,6 +68,8 @@ class _Handler(BaseHTTPRequestHandler):
         response = relay.getresponse()
         reply = response.read()
         relay.close()
+        if path == proxy.unanswered:
+            return
         if appending and proxy.lose_replies:
             proxy.lose_replies -= 1
             return
