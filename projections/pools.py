@@ -12,6 +12,7 @@ from ledger.kinds import (
     MemberNamed,
     MemoryOffered,
     PoolBound,
+    PoolInjected,
     PoolJoined,
     PoolNamed,
 )
@@ -28,8 +29,12 @@ CREATE TABLE carried (
 CREATE INDEX carried_by_device ON carried (device)
 """
 _OWN_DEVICES = EventTable("own_devices", [DeviceNamed], "device BLOB, name TEXT")
+_INJECTION_CHOICES = EventTable(
+    "injection_choices", [PoolInjected], "event BLOB, pool BLOB, injected INTEGER, revision INTEGER"
+)
 TABLES = (
     _OWN_DEVICES,
+    _INJECTION_CHOICES,
     EventTable(
         "memberships",
         [PoolJoined],
@@ -88,6 +93,12 @@ class Binding(msgspec.Struct, frozen=True):
     revision: int
 
 
+class InjectionChoice(msgspec.Struct, frozen=True):
+    event: bytes
+    injected: bool
+    revision: int
+
+
 def apply(file: Database, events: Sequence[Event]) -> None:
     for event in events:
         if isinstance(event.body, Carried):
@@ -130,6 +141,15 @@ def binding(index: IndexReader, projects: Sequence[str]) -> Binding | None:
     ):
         return Binding(project, pool, tuple(kinds.split()), bool(review), at, revision)
     return None
+
+
+def injection_choices(index: RefreshableIndex) -> dict[bytes, InjectionChoice]:
+    """Return the latest choice for each team's pool. Of two made at once, injecting loses."""
+    rows = _INJECTION_CHOICES.select(index, "revision, NOT injected, event, pool")
+    return {
+        pool: InjectionChoice(event, not is_off, revision)
+        for revision, is_off, event, pool in sorted(rows)
+    }
 
 
 def bound_projects(index: IndexReader) -> list[str]:

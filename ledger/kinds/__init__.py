@@ -55,6 +55,7 @@ from ledger.kinds.pools import Carried as Carried
 from ledger.kinds.pools import DeviceNamed as DeviceNamed
 from ledger.kinds.pools import MemberNamed as MemberNamed
 from ledger.kinds.pools import PoolBound as PoolBound
+from ledger.kinds.pools import PoolInjected as PoolInjected
 from ledger.kinds.pools import PoolJoined as PoolJoined
 from ledger.kinds.pools import PoolMoved as PoolMoved
 from ledger.kinds.pools import PoolNamed as PoolNamed

@@ -54,6 +54,17 @@ class PoolBound(Body, frozen=True, kw_only=True):
     revision: Revision
 
 
+class PoolInjected(Body, frozen=True, kw_only=True):
+    """Tells a person's devices whether to inject a team's memories. The highest revision holds."""
+
+    KIND = "pool.injected"
+    HANDLING = Handling("pool", "personal", erase="never", restore="carried")
+
+    pool: bytes
+    injected: bool
+    revision: Revision
+
+
 class PoolNamed(Body, frozen=True, kw_only=True):
     KIND = "pool.named"
     HANDLING = Handling("pool", "team", text=("name",))

@@ -1,5 +1,6 @@
 """`lorelog member join`: makes an identity if needed, joins a team, and asks what to share."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -9,7 +10,6 @@ from ledger.errors import LorelogError
 from lorelog.cli import keys, scope, teams
 from lorelog.cli.invocation import FILE, Invocation, confirming
 from lorelog.cli.output import note, say
-from lorelog.config import file_editing
 from lorelog.memory import memberships, pool_bindings
 from lorelog.policy import gate
 from lorelog.store import identity_file
@@ -28,9 +28,7 @@ _NOT_ENROLLED = (
 @click.command()
 @keys.code_options
 @teams.as_option
-@click.option(
-    "--inject/--no-inject", default=None, help="Give its memories to your agents unasked."
-)
+@teams.inject_option
 @click.option("--bind/--no-bind", default=None, help="Share this project's decisions and lessons.")
 @click.option(
     "--no-enrol", is_flag=True, help="Keep your own memories off its relay. The kit needs them."
@@ -88,13 +86,14 @@ def join(
             said.append(create_identity.KEEP_THE_KIT)
             note(said[-1])
         _first_sync(team, wait=not no_wait)
-    asks = cli.can_ask and not cli.yes
-    (me,) = (member for member in members.seen_by(team) if member.you)
-    injected = _choose_injection(cli, team, inject, asks)
-    if me.role != "reader":
-        _choose_binding(cli, team, bind, asks)
-    elif bind:
-        advice.append("The project was not bound, since a reader cannot share.")
+        (me,) = (member for member in members.seen_by(team) if member.you)
+        injected = teams.choose_injection(cli, team, inject)
+        if me.role == "reader":
+            advice += _readers_advice(name if name != me.name else "", bind)
+        else:
+            _choose_binding(cli, team, bind)
+        if personal.identity.relay:
+            personal.round()
     # Someone who is invited back has the bindings that they had.
     bound = [project.name for project, _ in pool_bindings.bound_to(cli.store, team.pool)]
     count = teams.count_memories(cli, team.pool)
@@ -155,22 +154,20 @@ def _first_sync(team: TeamLink, *, wait: bool) -> None:
             "If you stop this, run it again to finish…"
         )
         invites.await_key(team)
-    if team.personal.identity.relay:
-        team.personal.round()
 
 
-def _choose_injection(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> bool:
-    if wish is None and asks:
-        note("\nInjected, the team's memories reach your agents unasked, marked as shared.")
-        wish = click.confirm("Inject them?", default=True, err=True)
-    if wish is None:
-        return cli.settings.prompt_context.trusts(team.pool)
-    file_editing.set_injected(cli.paths.config_file, team.pool, wish)
-    return wish
+def _readers_advice(unsent_name: str, bind: bool | None) -> Iterator[str]:
+    if bind:
+        yield "The project was not bound, since a reader cannot share."
+    if unsent_name:
+        yield (
+            f"The team will not see the name {unsent_name} until you are a writer, since a reader "
+            "can send nothing. Until then it sees the name that the invite gave you, if any."
+        )
 
 
-def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None, asks: bool) -> None:
-    if not (wish or (wish is None and asks)):
+def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None) -> None:
+    if not (wish or (wish is None and cli.can_ask and not cli.yes)):
         return
     context, kinds = scope.context(cli, None), pool_bindings.DEFAULT_KINDS
     if context.denial(gate.TEAM):

@@ -10,11 +10,11 @@ from identity.entries import Role
 from lorelog.cli import keys, pool_sharing, pool_tokens, teams
 from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import note, say, table
-from lorelog.config import file_editing, loading
+from lorelog.config import loading
 from lorelog.memory import memberships, pool_bindings, publishing
 from lorelog.memory.memberships import Standing, Team
 from lorelog.store import identity_file
-from lorelog.sync import enrolment
+from lorelog.sync import enrolment, injection_choice
 from lorelog.sync import teams as founding
 from lorelog.sync.pool_link import pin_if_shown
 from lorelog.sync.status import UNNAMED
@@ -53,9 +53,9 @@ def pool() -> None:
 @pool.command()
 @click.argument("name")
 @teams.as_option
-@click.option("--inject", is_flag=True, help="Give teammates' memories to your agents unasked.")
+@teams.inject_option
 @invoked
-def create(cli: Invocation, name: str, member_name: str | None, inject: bool) -> None:
+def create(cli: Invocation, name: str, member_name: str | None, inject: bool | None) -> None:
     """Make a team's pool on your relay, with you as its admin. It starts empty.
 
     Example: lorelog pool create shop-team --as Ana
@@ -63,7 +63,7 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool) ->
     device_name = identity_file.require(cli.paths).name
     member_name = teams.member_name(cli, member_name, device_name, ask=True) or device_name
     with keys.unlocked(cli) as personal, founding.create(personal, name, member_name) as team:
-        file_editing.set_injected(cli.paths.config_file, team.pool, inject)
+        injected = teams.choose_injection(cli, team, inject)
         personal.round()
         team.round()
 
@@ -73,11 +73,11 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool) ->
             "  lorelog member invite --out code.txt  lets someone in\n"
             "  lorelog pool bind                     shares what this project teaches from now on"
         )
-        if not inject:
+        if not injected:
             note("  lorelog pool inject                   gives the team's memories to your agents")
 
     view = _view(cli, memberships.team_of(cli.store, team.membership))
-    cli.emit(msgspec.structs.replace(view, injected=inject), render)
+    cli.emit(msgspec.structs.replace(view, injected=injected), render)
 
 
 @pool.command("list")
@@ -114,14 +114,14 @@ def list_pools(cli: Invocation, left_too: bool) -> None:
 @click.option("--off", is_flag=True, help="Stop. They can still be searched for.")
 @invoked
 def inject(cli: Invocation, pool: str | None, off: bool) -> None:
-    """Give teammates' memories to your agents unasked, on this device.
+    """Give teammates' memories to your agents unasked, on all of your devices.
 
     Whoever can write to the pool can then put words before your agents.
 
     Example: lorelog pool inject shop-team
     """
     team = teams.chosen(cli, pool)
-    file_editing.set_injected(cli.paths.config_file, team.membership.pool, not off)
+    injection_choice.choose(cli.store, team.membership, not off)
     fate = "are found only by a search" if off else "are injected as your own are"
     result = {"id": team.membership.pool.hex(), "injected": not off}
     cli.emit(result, f"Teammates' memories in {teams.label(cli, team)} {fate}.")
@@ -152,7 +152,7 @@ def leave(cli: Invocation, pool: str | None, locally: bool) -> None:
         else:
             with teams.connected(cli, team) as link:
                 founding.leave(link)
-    file_editing.set_injected(cli.paths.config_file, team.membership.pool, False)
+    injection_choice.choose(cli.store, team.membership, False)
     left = f"You have left {teams.label(cli, team)}."
     cli.emit({"left": team.membership.pool.hex()}, left)
 

@@ -15,6 +15,7 @@ from lorelog.memory.memberships import Team
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import identity_file
+from lorelog.sync import injection_choice
 from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import plural
 from projections import memory_queries, pools
@@ -29,6 +30,11 @@ as_option = click.option(
     "member_name",
     metavar="NAME",
     help="What the team calls you. [default: the invite's name, or this device's]",
+)
+inject_option = click.option(
+    "--inject/--no-inject",
+    default=None,
+    help="Give teammates' memories to your agents unasked. [default: ask]",
 )
 
 
@@ -87,6 +93,17 @@ def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) 
     if given is None and ask and cli.can_ask:
         given = click.prompt("What should the team call you?", default, err=True)
     return "" if given is None else identity_file.checked_name(given)
+
+
+def choose_injection(cli: Invocation, team: TeamLink, wish: bool | None) -> bool:
+    """Record whether the team's memories are injected, asking if no wish was given."""
+    if wish is None and cli.can_ask and not cli.yes:
+        note("\nInjected, teammates' memories reach your agents unasked, marked as shared.")
+        wish = click.confirm("Inject them?", default=True, err=True)
+    if wish is None:
+        return cli.settings.prompt_context.trusts(team.pool)
+    injection_choice.choose(cli.store, team.membership, wish)
+    return wish
 
 
 def binding_plan(

@@ -38,10 +38,12 @@ def members_of(store: Store, team: Team) -> list[MemberView]:
         devices = roster.devices_of(member)
         you, seat = team.device in devices, roster.seat_of(next(iter(devices)))
         name = chosen.get(seat) or invited_as(store, team, member) or UNNAMED
+        if you and roster.members[member] != "reader":  # Our own name may not be sent yet.
+            name = team.membership.member_name or name
         found.append(
             MemberView(
                 id=member.hex(),
-                name=(team.membership.member_name or name) if you else name,
+                name=name,
                 role=roster.members[member],
                 devices=sum(not device.is_recovery for device in devices.values()),
                 you=you,

@@ -16,7 +16,7 @@ from lorelog.memory import memberships
 from lorelog.memory.memberships import Address
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity
-from lorelog.sync import hosted_relay
+from lorelog.sync import hosted_relay, injection_choice
 from lorelog.sync.pool_link import PoolLink
 from relay.client.transport import Transport
 from relay.errors import Forbidden, NotFound, UnknownPool
@@ -101,6 +101,7 @@ class PersonalLink(PoolLink):
             self.sync.pull()
         if self.identity.joining and self.replica.roster.has_held(self.keys.public):
             self.update(joining=False)
+        injection_choice.apply_new(self.store)
 
     def _push(self) -> None:
         self.record_device_name()

@@ -5,8 +5,8 @@ from pathlib import Path
 from identity.codes import decode_code, encode_token
 from lorelog.sync.teams import JoiningMember
 from relay.server.options import Quota
-from tests.support.relays import Site
-from tests.support.teams import Office, joining, meet
+from tests.support.relays import Site, rows
+from tests.support.teams import Office, joining, meet, roles
 
 
 def test_a_join_that_fails_after_making_a_kit_says_where_that_is(office):
@@ -103,3 +103,27 @@ def test_a_relay_that_wants_tokens_still_lets_a_member_join(quick_folder):
         joined = ben(*joining(ben, office.code()))
         assert not joined["enrolled"] and "relay token" in " ".join(joined["notes"])
         assert office.admit("cleo", enrolling=True).pool()["state"] == "synced"
+
+
+def test_a_reader_is_told_that_their_name_waits_until_they_can_write(office, ana):
+    ben = office.device("ben")
+    joined = ben(*joining(ben, office.code("--role", "reader", "--name", "Auditor")))
+    assert "will not see the name Ben" in " ".join(joined["notes"])
+    meet(ana, ben)
+    assert roles(ana) == roles(ben) == {"Ana": "admin", "Auditor": "reader"}
+    ana("member", "role", "Auditor", "writer", "--yes")
+    meet(ben, ana)
+    assert roles(ana) == roles(ben) == {"Ana": "admin", "Ben": "writer"}
+
+
+def test_creating_a_pool_again_after_a_lost_reply_makes_no_second(office, ana):
+    office.proxy.unanswered = "/v1/pools"
+    assert ana.error("pool", "create", "second")["code"] == "relay_down"
+    count = "SELECT count(*) FROM pools"
+    assert rows(office.site.database, count) == [(3,)]
+    office.proxy.behave()
+    office.pool = ana("pool", "create", "second")["id"]
+    assert rows(office.site.database, count) == [(3,)]
+    office.share(ana, "In the second")
+    assert office.admit("ben").titles() == ["In the second"]
+    assert ana("pool", "create", "third")["id"] != office.pool

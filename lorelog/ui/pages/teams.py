@@ -5,9 +5,8 @@ from typing import get_args
 from identity.codes import decode_token
 from identity.entries import Role
 from ledger.errors import LorelogError, blaming
-from lorelog.config import file_editing
 from lorelog.store import identity_file
-from lorelog.sync import invites, members, teams
+from lorelog.sync import injection_choice, invites, members, teams
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
 from lorelog.ui.pages import pool_connections
@@ -32,7 +31,8 @@ def create(request: PageRequest) -> View | Redirect:
         own = pool_connections.personal(request)
         team = request.enter_context(teams.create(own, request["name"], request["member_name"]))
         with caught() as later:  # The pool exists by now, so the form must not be sent again.
-            file_editing.set_injected(request.paths.config_file, team.pool, bool(request["inject"]))
+            if request["inject"]:
+                injection_choice.choose(team.store, team.membership, True)
             own.round()
             team.round()
         return Redirect("/sharing", "Made the pool. Nothing is in it until you share it.", later)
