@@ -27,6 +27,7 @@ ip -n {host} address add {subnet}.2/24 dev uplink
 ip -n {host} link set dev uplink up
 ip -n {host} link set dev lo up
 ip -n {host} route add default via {subnet}.1
+ip netns exec {host} sh -c 'echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start'
 """
 
 
@@ -96,6 +97,8 @@ class Network(ExitStack):
     def _on(self, host, command, environment, cwd):
         variables = [f"{name}={value}" for name, value in environment.items()]
         clean = ["env", "-i", "-C", cwd or self.folder, *variables]
+        if user := os.geteuid():  # As the namespace's root, lorelog would use root's socket folder.
+            clean[:0] = ["unshare", f"--map-user={user}", f"--map-group={os.getegid()}"]
         return [*self._enter(), "ip", "netns", "exec", host, *clean, *map(str, command)]
 
     def _enter(self):
