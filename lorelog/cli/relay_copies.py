@@ -5,12 +5,14 @@ from pathlib import Path
 
 import click
 
+from ledger.errors import LorelogError
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.relay_database import database_of, database_option
-from lorelog.sync import hosted_relay
+from lorelog.sync import hosted_relay, served_relay
 from lorelog.text.amounts import counted
 from relay.server import backups
 from relay.server.database import require_driver
+from relay.server.location import Location, locate
 
 
 @click.command()
@@ -22,7 +24,7 @@ def backup(cli: Invocation, out: Path, database: str | None) -> None:
 
     Example: lorelog relay backup --out relay-backup.db
     """
-    source = database_of(cli, database)
+    source = _unambiguous_database(cli, database)
     rows = backups.back_up(source, out)
     done = f"Wrote {out}, with {_contents(rows)} from {source}."
     cli.emit({"file": out, "database": source, "copied": rows}, done)
@@ -38,7 +40,7 @@ def restore(cli: Invocation, file: Path, replace: bool, database: str | None) ->
 
     Example: lorelog relay restore relay-backup.db --replace
     """
-    target = database_of(cli, database)
+    target = _unambiguous_database(cli, database)
     rows = backups.restore(file, target, replace=replace)
     done = (
         f"Restored {_contents(rows)} to {target}.\n"
@@ -79,6 +81,20 @@ def move(cli: Invocation, source: Path | None, database: str | None) -> None:
         f"Do not serve from {source} again: it is now a backup, and will fall behind."
     )
     cli.emit({"from": source, "database": target, "copied": rows}, done)
+
+
+def _unambiguous_database(cli: Invocation, named: str | None) -> Location:
+    """Refuse the default if the relay runs with another database, since the default is stale."""
+    location, served = database_of(cli, named), served_relay.find(cli.paths)
+    if not named and served and served.database:
+        used = locate(served.database)
+        if str(used) != str(location):
+            raise LorelogError(
+                "ambiguous_database",
+                f"The relay last ran with {used}, but the default is {location}.",
+                "Name the one that you mean with --database.",
+            )
+    return location
 
 
 def _contents(rows: dict[str, int]) -> str:

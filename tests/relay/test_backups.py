@@ -14,7 +14,7 @@ from relay.server import postgres_copy, schema
 from relay.server.tokens import issue_token
 from tests.support.chains import NEVER, Person, branch, write
 from tests.support.devices import Household, settle
-from tests.support.relays import Site, fails, pull, rows
+from tests.support.relays import Site, fails, pull, relay_process, rows
 
 owner = Person("owner")
 
@@ -181,3 +181,12 @@ def test_a_copy_by_sqlite_itself_is_restored_into_catch_up(relay, sqlite_site, f
         live.copy_to(copy)
     relay(target := file.with_name("restored.db"), "restore", file)
     assert stored(target) == stored(sqlite_site.database) and relay(target, "catch-up")["catch_up"]
+
+
+def test_the_default_database_is_not_taken_for_that_of_a_relay_that_uses_another(machine, file):
+    with relay_process("--database", machine.paths.data / "relay.db"):
+        machine("relay", "backup", "--out", file)
+    with relay_process("--database", "moved.db") as (_, started):
+        for words in (("backup", "--out", "copy"), ("restore", file, "--replace")):
+            error = machine.error("relay", *words)
+            assert error["code"] == "ambiguous_database" and started["database"] in error["message"]
