@@ -49,8 +49,9 @@ from lorelog.recall.semantic_search import VectorSearch
 from lorelog.recall.served import Recipient
 from lorelog.sessions import handoffs
 from lorelog.shell.error_signatures import Signature
-from lorelog.store import Store
+from lorelog.store import Store, identity_file
 from lorelog.store.state import State
+from lorelog.sync import attempts
 from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import MemoryFilter
@@ -235,6 +236,10 @@ class HookResponder:
             served.record(state, recipient, recalled.memories, via)
 
         return HookResponse(recalled.text, remember, take_back)
+
+    def sync_warning(self, settings: Settings) -> str:
+        identity = identity_file.load(self._paths)
+        return attempts.warning(self._index, self.state, identity, settings) if identity else ""
 
     def former_project_notice(self, call: HookCall, settings: Settings) -> str:
         """Tell the person, once, if the folder's earlier memories belong to another project."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from lorelog.cli import keys, teams
+from lorelog.cli import keys, teams, unattended
 from lorelog.cli.invocation import Invocation, confirming, invoked
 from lorelog.cli.output import note, open_bar, say, table
 from lorelog.store import identity_file
@@ -73,7 +73,7 @@ def join(
     """
     code = keys.code_from(cli, code_file, "device")
     joining = JoiningDevice(
-        cli.store, keys.seed_store(cli), keys.new_device(name, key_store), code, relay
+        cli.store, cli.seed_store, keys.new_device(name, key_store), code, relay
     )
     plan = (
         f"This device will join the pool {code.pool.hex()[:12]}, through {relay or code.relay}.\n"
@@ -93,6 +93,7 @@ def join(
             devices.await_teams(link)
         known = list(status.devices_of(cli.store, link.identity, link.replica.roster))
     (me,) = (device for device in known if device.this)
+    advice = unattended.arrange(cli)
 
     def render(_: object) -> None:
         others = ", ".join(device.name for device in known if not device.this)
@@ -101,7 +102,7 @@ def join(
         count = counted(status.unsynced_counts(cli.store).travelling, "memory")
         waits = "It gets its key when another device syncs."
         say(f"It has {count} in step." if me.keyed else waits)
-        note(keys.background_advice(cli))
+        note(advice)
 
     member = link.identity.member.hex()
     result = {"device": me.id, "member": member, "pool": code.pool.hex(), "keyed": me.keyed}

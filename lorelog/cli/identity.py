@@ -8,7 +8,7 @@ import click
 
 from identity.keys import DeviceKeys
 from identity.roster import Roster
-from lorelog.cli import keys, teams
+from lorelog.cli import keys, teams, unattended
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import fields, note, position_bar, say
 from lorelog.client import control
@@ -51,7 +51,7 @@ def init(
     kit = kit or create_identity.default_kit_path()
     passphrase = keys.new_kit_passphrase(kit_passphrase_file, protect_kit)
     made = create_identity.create(
-        cli.store, keys.seed_store(cli), keys.new_device(name, key_store), kit, passphrase
+        cli.store, cli.seed_store, keys.new_device(name, key_store), kit, passphrase
     )
 
     def render(_: object) -> None:
@@ -101,7 +101,7 @@ def unlock(cli: Invocation) -> None:
 
     Example: lorelog identity unlock
     """
-    seed = keys.seed_store(cli).seed_of(identity_file.require(cli.paths))
+    seed = cli.seed_store.seed_of(identity_file.require(cli.paths))
     control.start(cli.paths)
     control.unlock(cli.paths, seed)
     done = "Unlocked, until the service stops or this machine restarts."
@@ -134,7 +134,7 @@ def recover(
     """
     code = keys.open_kit(cli, kit, kit_passphrase_file)
     device, pin = keys.new_device(name, key_store), keys.pin_in(certificate)
-    joining = JoiningDevice(cli.store, keys.seed_store(cli), device, code, relay, pin)
+    joining = JoiningDevice(cli.store, cli.seed_store, device, code, relay, pin)
     plan = f"This device will join the kit's identity, through {relay or code.relay}."
     cli.confirm(f"{plan}\n{status.describe_what_syncs(cli.store)}", "Recover?", default=True)
     bar = ExitStack()
@@ -158,6 +158,7 @@ def recover(
         failures = recover_teams(link, DeviceKeys(code.seed)).failures
         others = _other_devices(cli, link.replica.roster)
         memories = status.unsynced_counts(cli.store).travelling
+    advice = unattended.arrange(cli)
 
     def render(_: object) -> None:
         say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
@@ -170,7 +171,7 @@ def recover(
             names = ", ".join(other.name for other in others)
             say(f"These can still read new memories: {names}.")
             say("If one is lost, run `lorelog device remove NAME`.")
-        note(keys.background_advice(cli))
+        note(advice)
 
     result = _view(link.identity) | {"memories": memories, "other_devices": others}
     cli.emit(result | {"pending": teams.pending(cli, failures)}, render)

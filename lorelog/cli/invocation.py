@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lorelog.config.settings import Settings
     from lorelog.recall.backends import Backend
     from lorelog.store import Store
+    from lorelog.sync.device_seed import SeedStore
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -60,6 +61,12 @@ class Invocation:
         from lorelog.client import control
 
         return control.backend(self.store)
+
+    @cached_property
+    def seed_store(self) -> "SeedStore":
+        from lorelog.sync.device_seed import SeedStore
+
+        return SeedStore(self.paths, self.settings, attended=True, can_ask=self.can_ask)
 
     @property
     def can_ask(self) -> bool:

@@ -7,7 +7,7 @@ import click
 
 from identity.codes import Code
 from ledger.errors import LorelogError
-from lorelog.cli import keys, scope, teams
+from lorelog.cli import keys, scope, teams, unattended
 from lorelog.cli.invocation import FILE, Invocation, confirming
 from lorelog.cli.output import note, say
 from lorelog.memory import memberships, pool_bindings
@@ -74,7 +74,7 @@ def join(
     if before is None:
         guest.check()
         kit = kit or create_identity.default_kit_path()
-        create_identity.create(cli.store, keys.seed_store(cli), device, kit, None)
+        create_identity.create(cli.store, cli.seed_store, device, kit, None)
         said.append(f"Your recovery kit is {kit}.")
         note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
@@ -94,6 +94,7 @@ def join(
             _choose_binding(cli, team, bind)
         if personal.identity.relay:
             personal.round()
+    background = unattended.arrange(cli)
     # Someone who is invited back has the bindings that they had.
     bound = [project.name for project, _ in pool_bindings.bound_to(cli.store, team.pool)]
     count = teams.count_memories(cli, team.pool)
@@ -109,7 +110,7 @@ def join(
             say(f"It gets what you learn in {', '.join(bound)}, until `lorelog pool unbind`.")
         elif me.role != "reader":
             say("Nothing of yours is shared until you run `lorelog pool bind` or `publish`.")
-        note("\n".join([*advice, keys.background_advice(cli)]))
+        note("\n".join([*advice, background]))
 
     who = {"pool": team.pool.hex(), "member": personal.identity.member.hex(), "role": me.role}
     how = {"keyed": team.is_keyed, "enrolled": bool(personal.identity.relay)}

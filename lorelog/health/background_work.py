@@ -6,6 +6,7 @@ from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
 from lorelog.health.check import Check
 from lorelog.store import Store, crashes, failure_log, identity_file
+from lorelog.sync import attempts
 from projections import agent_pauses, projects
 
 _SWEEP = "`lorelog sweep` tries again, and shows the cause."
@@ -57,11 +58,8 @@ def _sync_problems(store: Store) -> Iterator[LorelogError]:
         return
     if identity is None:
         return
-    from lorelog.memory import memberships
-    from lorelog.sync import status
-
-    pools = [identity.pool] if identity.relay else []
-    pools += [team.pool for team in memberships.current(store)]
-    errors = filter(None, (status.last_attempt(store.state, pool).error for pool in pools))
+    store.index.refresh()
+    pools = attempts.synced_pools(store.index, identity)
+    errors = filter(None, (attempts.last(store.state, pool).error for pool in pools))
     for message, failure in {failure["message"]: failure for failure in errors}.items():
         yield LorelogError(failure["code"], f"Sync is failing. {message}", failure["hint"])

@@ -170,8 +170,11 @@ class HookHandler:
                 lasting = [p for p in self._responder.state.problems() if p.work in reported]
                 work, code = (lasting[0].work, lasting[0].code) if lasting else (work, None)
                 if code is None:
-                    offer = model_offer.take(self._responder.state, settings.provider, call.agent)
-                    return offer or self._responder.former_project_notice(call, settings)
+                    return (
+                        self._responder.sync_warning(settings)
+                        or model_offer.take(self._responder.state, settings.provider, call.agent)
+                        or self._responder.former_project_notice(call, settings)
+                    )
         stopped = "making memories" if work == failure_log.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."
         return warning if code else ""

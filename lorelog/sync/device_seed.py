@@ -1,5 +1,6 @@
 """Keeps this device's secret seed in the key store that the user chose, and never in the other."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class SeedStore:
         """
         self._paths, self._settings = paths, settings
         self._attended, self._can_ask, self._typed = attended, can_ask, typed
+        self.passphrase: str | None = None
+        """The passphrase last used. It is got only once, since it may come from a pipe."""
 
     @property
     def passphrase_file(self) -> Path | None:
@@ -62,8 +65,15 @@ class SeedStore:
         return FileKeyStore(self._paths.identity.parent, lambda: self._passphrase(identity, new))
 
     def _passphrase(self, identity: Identity, new: bool) -> str:
-        guessable = (identity.name,)
-        if file := self.passphrase_file:
+        if self.passphrase is None:
+            self.passphrase = self._get_passphrase(identity, new)
+        elif new:
+            require_strong(self.passphrase, (identity.name,))
+        return self.passphrase
+
+    def _get_passphrase(self, identity: Identity, new: bool) -> str:
+        guessable, file = (identity.name,), self.passphrase_file
+        if file and (os.path.exists(file) or not self._can_ask):
             passphrase = passphrases.from_file(file, allow_pipe=self._attended)
             if new:
                 require_strong(passphrase, guessable)

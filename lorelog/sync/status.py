@@ -15,6 +15,7 @@ from lorelog.policy import gate, permits
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity, device_names
 from lorelog.store.state import State
+from lorelog.sync import attempts
 from lorelog.sync.change_wording import Wording
 from lorelog.sync.event_handling import EventHandling
 from lorelog.text import times
@@ -50,12 +51,6 @@ _SET_ASIDE = {
 }
 
 
-class Attempt(msgspec.Struct, frozen=True):
-    succeeded: int | None = None
-    """When a round last finished."""
-    error: dict[str, str] | None = None
-
-
 class SetAside(msgspec.Struct, frozen=True):
     kind: str
     count: int
@@ -89,7 +84,8 @@ class PoolStatus(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def summary(self) -> str:
-        cause = self.error if self.state in ("failing", "waiting_for_key") else None
+        is_explained = self.state == "removed" or (self.error or {}).get("code") == self.state
+        cause = None if is_explained else self.error
         said = (_STATES if self.personal or self.device_removed else _TEAM_STATES)[self.state]
         return said + (f" {cause['message']} {cause['hint']}" if cause else "")
 
@@ -107,16 +103,6 @@ class UnsyncedCounts(msgspec.Struct, frozen=True):
     travelling: int
     local: int
     unpublished: int
-
-
-def note_attempt(state: State, error: LorelogError | None, pool: bytes) -> None:
-    before = last_attempt(state, pool)
-    attempt = Attempt(before.succeeded, error.as_json()) if error else Attempt(now())
-    state.set_milestone(f"sync {pool.hex()}", msgspec.json.encode(attempt))
-
-
-def last_attempt(state: State, pool: bytes) -> Attempt:
-    return msgspec.json.decode(state.milestone(f"sync {pool.hex()}") or b"{}", type=Attempt)
 
 
 def erasures_owed(chain: Chain, device: bytes) -> tuple[int, int]:
@@ -165,7 +151,7 @@ def _status(
     unknown: int,
     also_owed: Sequence[RemoveDevice] = (),
 ) -> PoolStatus:
-    roster, attempt = chain.roster, last_attempt(store.state, chain.pool)
+    roster, attempt = chain.roster, attempts.last(store.state, chain.pool)
     counts = Counter[str](chain.unsettled())
     if roster.seq >= 0:
         counts.update(Outbox(chain, EventHandling(store, chain)).count(most))

@@ -14,7 +14,7 @@ from lorelog.store import Store, failure_log, identity_file
 from lorelog.store.identity_file import Identity
 from lorelog.store.live_settings import LiveSettings
 from lorelog.store.state import State
-from lorelog.sync import hosted_relay
+from lorelog.sync import attempts, hosted_relay
 from projections.pools import Membership
 
 if TYPE_CHECKING:
@@ -159,9 +159,7 @@ class SyncWorker(BackgroundWorker):
         return facts
 
     def _report(self, pool: bytes | None, failure: Exception | None) -> None:
-        """Log a failure and record it for `sync status`, by default under the personal pool."""
-        from lorelog.sync import status
-
+        """Log a failure and record it for `sync status`, by default under every pool."""
         error = explained(failure) if failure else None
         if failure and error and error.code != self._failures.get(pool):
             failure_log.log_failure("sync", failure)
@@ -171,4 +169,6 @@ class SyncWorker(BackgroundWorker):
         if error.code == "internal":  # Its message may quote anything.
             error = LorelogError(error.code, "Sync failed unexpectedly.", error.hint)
         with suppress(LorelogError, OSError), closing(State(self.paths)) as state:
-            status.note_attempt(state, error, pool or identity_file.require(self.paths).pool)
+            every = () if pool else attempts.tried_pools(state)
+            for each in {*every, pool or identity_file.require(self.paths).pool}:
+                attempts.note(state, each, error)
