@@ -17,15 +17,17 @@ from lorelog.cli.invocation import FILE, Invocation
 from lorelog.cli.output import fields, note, open_bar, say
 from lorelog.client import control
 from lorelog.config.loading import load
+from lorelog.recall.pools import label_of
 from lorelog.store import identity_file
 from lorelog.store.live_settings import RESTART_THE_SERVICE
-from lorelog.sync import code_files, create_identity, passphrases
+from lorelog.sync import change_wording, code_files, create_identity, passphrases
 from lorelog.sync.create_identity import NewDevice
 from lorelog.sync.device_seed import SeedStore
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import UNNAMED, PoolStatus
 from lorelog.text import times
 from lorelog.text.amounts import counted
+from relay.client.forks import Fork
 
 KEY_STORE = click.Choice(["system", "file"], case_sensitive=False)
 
@@ -142,7 +144,13 @@ def unlocked(cli: Invocation) -> Iterator[PersonalLink]:
         open_bar("Syncing") as on_page,
     ):
         link.on_page = on_page
+        link.confirm_repair = lambda fork: confirm_repair(cli, fork)
         yield link
+
+
+def confirm_repair(cli: Invocation, fork: Fork) -> None:
+    place = "" if fork.mine.personal else f"In {label_of(cli.store.index, fork.mine.pool)}: "
+    cli.confirm(place + change_wording.plan_of_repair(cli.store, fork), "Repair?")
 
 
 def new_kit_passphrase(file: Path | None, protect: bool) -> str | None:

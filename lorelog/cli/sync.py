@@ -13,7 +13,6 @@ from lorelog.cli.output import note, say
 from lorelog.client import control
 from lorelog.erasure import notices
 from lorelog.memory import memberships
-from lorelog.recall.pools import label_of
 from lorelog.sessions import cards
 from lorelog.store import identity_file
 from lorelog.sync import (
@@ -29,7 +28,6 @@ from lorelog.sync import (
 from lorelog.sync.enrolment import Enrolment
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
-from lorelog.sync.team_link import TeamLink
 from lorelog.text.amounts import counted
 from lorelog.text.terminal import printable
 from relay.address import listen_address, relay_url
@@ -162,11 +160,8 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
 
     def repair_fork(link: PoolLink) -> None:
         if fork := repairs.fork_of(link):
-            plan = change_wording.plan_of_repair(cli.store, fork)
-            if isinstance(link, TeamLink):
-                plan = f"In {label_of(cli.store.index, link.pool)}: {plan}"
             forked.append(link.pool)
-            cli.confirm(plan, "Repair?")
+            keys.confirm_repair(cli, fork)
             repairs.repair(link, fork)
         elif owed := change_wording.pending(cli.store, link.pool):
             owing.append(link.pool)
@@ -224,6 +219,7 @@ def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) ->
             say("If your kit does not name this relay, write the address on it, for `--relay`.")
         if result.others_told is False:
             say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
+            say("Otherwise they follow once this device has reached the old relay.")
         note(keys.background_advice(cli))
 
     cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)

@@ -91,6 +91,7 @@ def _changes(wording: Wording, fork: Fork) -> Iterator[str]:
             "event",
         ),
         ("ignore the erasure of {} by whoever had lost that right", fork.spared, "event"),
+        ("not repeat the erasure of {} by whoever has lost that right", fork.unrepeated, "event"),
         ("not send again {} from a device that it has removed", fork.disowned, "event"),
     ]
     yield from (text.format(counted(len(ids), noun)) for text, ids, noun in amounts if ids)

@@ -93,7 +93,11 @@ def remove(link: PersonalLink, key: bytes) -> dict[bytes, LorelogError]:
 
     def in_team(team: TeamLink) -> None:
         with team.exclusive():
-            team.pull()
+            team.pull_if_possible()
+            if key in team.replica.roster.devices:
+                team.withdraw([RemoveDevice(key)])
+            else:  # Another of our devices may have added it meanwhile.
+                team.pull()
             team.reconcile_devices()
 
     try:

@@ -13,13 +13,13 @@ from ledger.event import Draft
 from ledger.kinds import PoolMoved
 from lorelog.memory import memberships
 from lorelog.memory.memberships import Address
-from lorelog.sync import code_files, hosted_relay, invites, relay_moves
+from lorelog.sync import code_files, former_relays, hosted_relay, invites, relay_moves, repairs
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink, connect, pin_if_shown
 from lorelog.sync.team_link import TeamLink
 from relay.address import origin, relay_url
 from relay.client.chain import head_of
-from relay.client.sync import PoolSync, Removed
+from relay.client.sync import Removed
 from relay.client.transport import Transport
 from relay.errors import Conflict, UnknownPool
 
@@ -130,8 +130,11 @@ def _switch_relay(
             pass  # It has some of the chain, or another history, and the pull says which.
         if moving:
             # Nobody is sent to a relay until it has taken the whole chain.
-            PoolSync(link.replica, transport).pull()
-            told = _announce_move(link, relay, pin) if link.is_admin else None
+            was_forked = repairs.pull_from_next_relay(link, transport)
+            if link.is_admin:
+                told = _announce_move(link, relay, pin) and not was_forked
+    if told is False:
+        former_relays.tell_later(link.chain, link.address)
     link.set_address(Address(relay, pin, link.replica.roster.seq))
     return told
 

@@ -1,5 +1,6 @@
 """The connection of an unlocked device to one pool: the base of `PersonalLink` and `TeamLink`."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,11 +15,12 @@ from lorelog import tracing
 from lorelog.erasure import erasing, tombstones
 from lorelog.memory.memberships import Address
 from lorelog.store import Store
-from lorelog.sync import hosted_relay, relay_moves, status
+from lorelog.sync import former_relays, hosted_relay, relay_moves, status
 from lorelog.sync.event_handling import EventHandling
 from relay import wire
 from relay.client.chain import Chain
 from relay.client.connection import Timeouts
+from relay.client.forks import Fork
 from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync, Removed
@@ -27,8 +29,8 @@ from relay.client.withdrawals import Change, Withdrawals
 from relay.errors import RelayError, Untrusted
 
 _PENDING = (
-    "This change is recorded, and pending: the next sync that gets through makes it, before it "
-    "sends anything new."
+    "This change is pending, and not yet in force. The next sync that gets through makes it, "
+    "before it sends anything new."
 )
 
 
@@ -45,11 +47,14 @@ class PoolLink(ABC):
         self.chain = Chain(store.ledger, pool)
         self.replica = Replica(self.chain, keys, EventHandling(store, self.chain))
         self.on_page: Callable[[int, int], None] = lambda done, total: None
+        self.confirm_repair: Callable[[Fork], None] | None = None
+        """Shows the user a repair, and raises unless they agree to it."""
         self.timeouts: Timeouts = {}
         self._lock = lock
         self._sync: PoolSync | None = None
         self._connected_to: tuple[str, bytes | None] | None = None
         self._sent_before = 0
+        self._next_telling = float("-inf")
 
     def __enter__(self) -> Self:
         return self
@@ -125,12 +130,16 @@ class PoolLink(ABC):
                 status.note_attempt(self.store.state, error, self.pool)
                 raise
             status.note_attempt(self.store.state, None, self.pool)
+            if time.monotonic() >= self._next_telling and self.chain.duties("tell"):
+                self._next_telling = time.monotonic() + former_relays.SECONDS_BETWEEN_TRIES
+                former_relays.tell(self.replica, self.address)
 
     def pull(self) -> None:
         with self.exclusive():
             self.replica.reload()  # Another process may have synced.
             self._pull_once()
             while move := self._new_move():
+                relay_moves.drop_unsent(self.chain)
                 self.set_address(move)
                 self._pull_once()
             tombstones.enforce(self.store)

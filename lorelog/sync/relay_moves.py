@@ -33,3 +33,11 @@ def latest(chain: Chain) -> Address | None:
         return None
     can_show_pin = move.pin is None or (len(move.pin) == 32 and relay.startswith("https:"))
     return Address(relay, move.pin, entry.seq) if can_show_pin else None
+
+
+def drop_unsent(chain: Chain) -> None:
+    """Keep earlier moves out of the chain, as after a fork. Sent now, one would be the last."""
+    moves = chain.ledger.read(kinds=[PoolMoved.KIND])
+    unsent = [event.id for event in moves if not chain.entry_of(event.id)]
+    with chain.changing(chain.roster):
+        chain.add_duties("ignore", unsent)

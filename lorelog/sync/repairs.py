@@ -5,6 +5,8 @@ from ledger.errors import LorelogError
 from lorelog.sync.pool_link import PoolLink
 from relay.client import forks
 from relay.client.forks import Fork
+from relay.client.sync import PoolSync
+from relay.client.transport import Transport
 from relay.client.withdrawals import Withdrawals
 from relay.errors import Forbidden
 
@@ -16,14 +18,7 @@ def fork_of(link: PoolLink) -> Fork | None:
         except LorelogError as error:
             if error.code != "diverged":
                 raise
-            try:
-                return _unless_taken_over(link, forks.examine(link.chain, link.sync.transport))
-            except Forbidden:
-                hint = "Repair another device first, then pair this one again."
-                if not link.replica.roster.personal:
-                    hint = "Let another of your devices repair, or ask an admin for an invite."
-                message = "The relay's history does not have this device. Its memories are kept."
-                raise LorelogError("not_member", message, hint) from None
+            return _examine(link, link.sync.transport)
     return None
 
 
@@ -31,6 +26,8 @@ def repair(link: PoolLink, fork: Fork | None) -> None:
     """Adopt the relay's branch of a fork. Without a fork, rotate a key that was sent wrong."""
     with link.exclusive():
         if fork:
+            # A move on the relay's branch is news, though its seq may be low.
+            link.set_address(link.address._replace(since=min(link.address.since, fork.base.seq)))
             forks.abandon(link.chain, fork)
             if link.address.since > fork.base.seq:
                 link.set_address(link.address._replace(since=fork.base.seq))
@@ -39,14 +36,40 @@ def repair(link: PoolLink, fork: Fork | None) -> None:
         link.round()
 
 
+def pull_from_next_relay(link: PoolLink, transport: Transport) -> bool:
+    """Pull from the relay that a pool is moving to. Returns whether that took a repair."""
+    sync = PoolSync(link.replica, transport)
+    try:
+        sync.pull()
+    except LorelogError as error:
+        if error.code != "diverged":
+            raise
+        if link.confirm_repair is None:
+            error.hint = "Move on the command line, which offers to repair that."
+            raise
+        link.confirm_repair(fork := _examine(link, transport))
+        forks.abandon(link.chain, fork)
+        link.replica.reload()
+        sync.pull()
+        return True
+    return False
+
+
 def give_up(link: PoolLink) -> None:
     """Forget the withdrawals that this device owes the pool."""
     with link.exclusive():
         link.chain.revise_withdrawals(lambda _: Withdrawals())
 
 
-def _unless_taken_over(link: PoolLink, fork: Fork) -> Fork:
-    """Refuse a history in which withdrawn rights were used to take this device's, or its kit's."""
+def _examine(link: PoolLink, transport: Transport) -> Fork:
+    """Compare histories. One in which withdrawn rights took this device's or its kit's fails."""
+    try:
+        fork = forks.examine(link.chain, transport)
+    except Forbidden:
+        hint = "Repair another device first, then pair this one again."
+        if not link.replica.roster.personal:
+            hint = "Let your other devices repair first, or ask for a new invite."
+        raise LorelogError("not_member", "The relay's history lacks this device.", hint) from None
     owner = fork.mine.devices.get(link.keys.public)
     keys = fork.theirs.devices_of(owner.member) if owner else {}
     kits = (key for key, device in keys.items() if device.is_recovery)

@@ -39,6 +39,7 @@ class TeamLink(PoolLink):
         super().__init__(store, pool, keys or personal.keys, FileLock(store.paths.team_lock(pool)))
         self.personal, self.membership = personal, membership
         self.on_page, self.timeouts = personal.on_page, personal.timeouts
+        self.confirm_repair = personal.confirm_repair
 
     @property
     def address(self) -> Address:

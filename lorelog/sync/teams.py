@@ -1,7 +1,7 @@
 """Creates, joins and leaves a team's pool, and applies a recovery kit to each team."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from identity.batch import Batch
 from identity.cards import SignedCard
@@ -30,7 +30,7 @@ from relay.address import relay_url
 from relay.client.chain import Chain
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync, Removed
-from relay.errors import Forbidden, Rejected
+from relay.errors import Forbidden, Rejected, UnknownPool
 
 _RESERVED_NAMES = ("personal", "private")
 _LAST_NONCE = "nonce of the last new pool"
@@ -94,7 +94,10 @@ class JoiningMember:
 
     def join(self, link: PersonalLink, member_name: str) -> TeamLink:
         if link.identity.relay:
-            link.pull()
+            with suppress(
+                UnknownPool
+            ):  # A relay that lost the account may give a member a new one.
+                link.pull()
             link.sync.require_member()
         # Other devices are added afterwards, so that a member who returns is known by their keys.
         ours = link.replica.roster.devices

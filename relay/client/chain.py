@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from identity.entries import (
     Entry,
@@ -37,8 +37,10 @@ Duty = Literal[
     "expel",  # a member, with the last seq at which a join does not cancel that. Both only read.
     "erase",  # An event that is never to be stored.
     "ignore",  # An event that is not to be sent again.
+    "spare",  # An event that was erased here with a withdrawn right. The pool is to keep it.
     "resend",  # An event that the relay erased, on the word of someone who had lost that right.
     "expire",  # An invite, and its expiry by this device's clock.
+    "expect",  # The hash of an entry that the ledger had before it was restored.
     "tell",  # A relay that missed the pool's move.
 ]
 """The kinds of work that this device owes a pool."""
@@ -214,6 +216,10 @@ class Chain:
         rows = [(self.pool, duty, subject) for subject in subjects]
         self._file.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", rows)
 
+    def expects(self, signed: SignedEntry) -> bool:
+        sql = "SELECT 1 FROM duties WHERE (pool, duty, subject) = (?, 'expect', ?)"
+        return bool(self._file.value(sql, (self.pool, entry_hash(signed.entry))))
+
     def drop_duties(self, duty: Duty, subjects: Collection[bytes]) -> None:
         rows = [(self.pool, duty, subject) for subject in subjects]
         self._file.execute_many("DELETE FROM duties WHERE (pool, duty, subject) = (?, ?, ?)", rows)
@@ -239,6 +245,8 @@ class Chain:
         self._file.execute(sql, (self.pool,))
         if withdrawals.items:
             self.add_duties("withdraw", [msgspec.msgpack.encode(withdrawals)])
+        else:
+            self.drop_duties("expect", self.duties("expect"))
 
     def revise_withdrawals(self, revise: Callable[[Withdrawals], Withdrawals]) -> None:
         if (revised := revise(before := self.withdrawals)) != before:
@@ -272,15 +280,24 @@ class Chain:
 def inherit_duties(old: Ledger, new: Ledger, erased: Collection[bytes]) -> None:
     """Carry withdrawals and pending erasures to a restored ledger, or sync would undo them."""
     rows = old.database.execute("SELECT pool, duty, subject FROM duties")
-    pools = old.database.execute("SELECT pool FROM pools")
-    owed = [(pool, "erase", event) for (pool,) in pools for event in erased]
+    pools = [pool for (pool,) in old.database.execute("SELECT pool FROM pools")]
+    owed = [(pool, "erase", event) for pool in pools for event in erased]
     with new.lock, new.database.transaction():
+        inherited = {pool: _withdrawals_of(Chain(old, pool), Chain(new, pool)) for pool in pools}
         new.database.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", [*rows, *owed])
-        for (pool,) in pools:
-            lost, restored = Chain(old, pool), Chain(new, pool)
-            changes = withdrawn_between(restored.roster, lost.roster)
-            withdrawals = lost.withdrawals.adding(changes, lost.roster.seq)
-            restored.set_withdrawals(withdrawals.knowing(lost.roster))
+        for pool, withdrawals in inherited.items():
+            lost = Chain(old, pool).entries() if withdrawals.items else ()
+            Chain(new, pool).add_duties("expect", [entry_hash(signed.entry) for signed in lost])
+            Chain(new, pool).set_withdrawals(withdrawals)
+
+
+def _withdrawals_of(lost: Chain, restored: Chain) -> Withdrawals:
+    roster, withdrawals = lost.roster, lost.withdrawals
+    if restored.head_at(roster.seq) == head_of(roster):  # The backup is no older.
+        later = restored.withdrawals
+        return replace(later, items=tuple(dict.fromkeys([*later.items, *withdrawals.items])))
+    changes = withdrawn_between(restored.roster, roster)
+    return withdrawals.adding(changes, roster.seq, was_in_force=True).knowing(roster)
 
 
 def head_of(roster: Roster) -> PoolHead:

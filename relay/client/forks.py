@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
+from functools import partial
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from identity.entries import AddEvent, Erase, RemoveMember, SignedEntry, decode_entry
+from identity.entries import (
+    AddEvent,
+    Erase,
+    RemoveDevice,
+    RemoveMember,
+    RevokeInvite,
+    SignedEntry,
+    decode_entry,
+)
 from identity.roster import EMPTY, Roster
 from identity.rules import apply
 from ledger.errors import LorelogError
@@ -37,6 +47,8 @@ class Fork(msgspec.Struct):
     """The events whose erasure there does not count."""
     disowned: set[bytes] = set()
     """The events of this device's branch from devices that only the relay's has removed."""
+    unrepeated: set[bytes] = set()
+    """The events erased on this device's branch with a right that only the relay's withdrew."""
 
 
 def halt(chain: Chain, transport: Transport, theirs: PoolHead) -> LorelogError:
@@ -60,11 +72,12 @@ def examine(chain: Chain, transport: Transport) -> Fork:
         if replay.roster.seq == shared.seq:
             break
         replay.add(signed)
-    base = replay.roster
+    base, at_base = replay.roster, deepcopy(replay)
     fork = Fork(base, mine, base, withdrawals := _withdrawn_since(chain, base))
     for signed in _branch(chain.pool, transport, replay):
         before, entry = replay.roster, decode_entry(signed.entry)
         replay.add(signed)
+        withdrawals = withdrawals.reaching(entry.seq, partial(chain.expects, signed))
         voided = withdrawals.voided(before, entry, replay.carriers.get)
         if isinstance(entry.op, AddEvent):
             (fork.void if voided else fork.added).add(entry.op.id)
@@ -85,18 +98,15 @@ def examine(chain: Chain, transport: Transport) -> Fork:
             "bad_relay", "The relay cannot show its other history.", "See its operator."
         )
     held = {event.id for event in chain.ledger.with_ids(fork.void | fork.spared | fork.erased)}
-    barred = {key for key, removal in theirs.removed.items() if removal.final}
-    barred -= fork.wronged | mine.removed.keys()
-    entries = (decode_entry(signed.entry) for signed in chain.entries(base.seq))
+    fork.theirs = theirs
+    _disown(chain, fork, at_base, transport.signer.public)
     return replace(
         fork,
-        theirs=theirs,
         owed=withdrawals.owed(theirs),
         wronged={key for key in fork.wronged if _has_less(key, theirs, than=mine)},
         erased=fork.erased & held,
         void=fork.void - held,
         spared=fork.spared & held,
-        disowned={e.op.id for e in entries if isinstance(e.op, AddEvent) and e.signer in barred},
     )
 
 
@@ -109,16 +119,18 @@ def abandon(chain: Chain, fork: Fork) -> None:
     erased = {id for op in ops if isinstance(op, Erase) for id in op.ids}
     with chain.changing(fork.mine):
         chain.cut_after(fork.base)
-        chain.mark(erased, "erasing")
+        chain.mark(erased - fork.unrepeated, "erasing")
         chain.add_duties("erase", erased)
+        chain.add_duties("spare", fork.unrepeated)
         chain.add_duties("ignore", fork.disowned)
         chain.set_withdrawals(fork.withdrawals)
 
 
 def _withdrawn_since(chain: Chain, base: Roster) -> Withdrawals:
     mine, earlier = chain.roster, chain.withdrawals
-    items = tuple(replace(item, since=min(item.since, base.seq)) for item in earlier.items)
-    withdrawals = replace(earlier, items=items).knowing(mine)
+    # Nothing says whether the relay's branch is older than a pending removal, so that holds too.
+    pending = [change for change in earlier.owed(mine) if not isinstance(change, RevokeInvite)]
+    withdrawals = earlier.adding(pending, base.seq, was_in_force=True).knowing(mine)
     rotations = [roster for roster, _ in chain.rotations() if roster.seq > base.seq]
     for change in withdrawn_between(base, mine):
         if not isinstance(change, RemoveMember) or change.member in base.members:
@@ -127,6 +139,24 @@ def _withdrawn_since(chain: Chain, base: Roster) -> Withdrawals:
             # They came and went on this branch, so an admin may have invited them on the other.
             withdrawals = withdrawals.adding([change], base.seq)
     return withdrawals
+
+
+def _disown(chain: Chain, fork: Fork, replay: "_Replay", me: bytes) -> None:
+    """Find what was done on this device's branch with rights that only the relay's withdrew."""
+    mine = fork.mine
+    made = Withdrawals().adding(withdrawn_between(fork.base, fork.theirs), fork.base.seq)
+    wronged = {*fork.wronged, *(mine.devices[k].member for k in fork.wronged & mine.devices.keys())}
+    changes = (change for change in made.owed(mine) if astuple(change)[0] not in wronged)
+    withdrawals = Withdrawals(known=fork.theirs).adding(changes, fork.base.seq, was_in_force=True)
+    for signed in chain.entries(fork.base.seq):
+        before, entry = replay.roster, decode_entry(signed.entry)
+        replay.add(signed)
+        voided = withdrawals.voided(before, entry, replay.carriers.get)
+        if isinstance(entry.op, Erase) and entry.signer != me:
+            fork.unrepeated |= voided
+        elif RemoveDevice(entry.signer) in withdrawals.owed(before) and entry.signer != me:
+            fork.disowned |= voided
+        withdrawals = withdrawals.after(before, entry, replay.roster)
 
 
 def _has_less(key: bytes, roster: Roster, *, than: Roster) -> bool:

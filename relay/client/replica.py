@@ -162,9 +162,11 @@ class Replica:
         """Add events to the ledger. One that was erased here is left out, and marked `erasing`."""
         ids = [link.event for link in links if link.event]
         gone = self.chain.ledger.erased_among(ids) | self.chain.duties("erase")
+        wrongly = self.chain.duties("spare") if gone else ()
         for link in links:
             if link.event in gone:
-                link.state, link.signed = "erasing", _without_payload(link.signed)
+                link.state = "erased" if link.event in wrongly else "erasing"
+                link.signed = _without_payload(link.signed)
         kept = [event for event in events if not gone or event_id(event.header) not in gone]
         return self.chain.ledger.receive(kept, self.chain.pool)
 
@@ -215,6 +217,7 @@ class _PendingEntries:
     def add(self, signed: SignedEntry, roster: Roster) -> None:
         entry = decode_entry(signed.entry)
         link = ChainLink(entry.seq, _without_payload(signed))
+        self.withdrawals = self.withdrawals.reaching(entry.seq, lambda: self._chain.expects(signed))
         voided = self.withdrawals.voided(self.roster, entry, self.carrier_of)
         self.withdrawals = self.withdrawals.after(self.roster, entry, roster)
         if isinstance(entry.op, AddEvent):

@@ -3,7 +3,7 @@
 A withdrawal is owed while the relay is away, and again when a fork has lost it.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import get_args
 
 import msgspec
@@ -53,6 +53,13 @@ class Withdrawals(msgspec.Struct, frozen=True):
     def knowing(self, abandoned: Roster) -> "Withdrawals":
         """Note a roster that is given up. An earlier one stays, since intruders may be in this."""
         return self if self.known != EMPTY else replace(self, known=abandoned)
+
+    def reaching(self, seq: int, is_expected: Callable[[], bool]) -> "Withdrawals":
+        """Count the entry at `seq` as later than every withdrawal, if it is on another branch."""
+        if all(item.since < seq for item in self.items) or is_expected():
+            return self
+        items = (replace(item, since=min(item.since, seq - 1)) for item in self.items)
+        return replace(self, items=tuple(items))
 
     def owed(self, roster: Roster) -> list[Change]:
         """List the changes that `roster` lacks."""
@@ -128,7 +135,7 @@ class Withdrawals(msgspec.Struct, frozen=True):
 def withdrawn_between(base: Roster, later: Roster) -> Iterator[Change]:
     """Yield the changes that take from `base` each right that `later` has withdrawn."""
     for key, removal in later.removed.items():
-        if removal.seq > base.seq:
+        if removal != base.removed.get(key):
             # A member who came back with the same kit lost only the devices that they left behind.
             was_kit = key in base.devices and base.devices[key].is_recovery
             is_back = removal.member in later.members and not was_kit

@@ -87,3 +87,28 @@ def test_a_kit_works_with_another_relay_whether_or_not_either_is_pinned(house, l
     move(laptop, third := site("third"))
     two(*two.recovering(pinned_kit), "--relay", third.relay.url)
     assert two.names() == ["laptop", "one", "two"]
+
+
+def test_a_device_that_wrote_to_the_old_relay_can_follow_when_that_is_gone(
+    house, laptop, desktop, site
+):
+    desktop.save("Only the old relay had this")
+    desktop.sync()
+    house.proxy.down = True
+    move(laptop, second := site("second"))
+    assert "bring 1 event" in desktop.cli("sync", "enrol", second.relay.url, "--yes")[2]
+    settle(desktop, laptop)
+    assert laptop.titles() == ["Only the old relay had this"]
+
+
+def test_a_repair_follows_a_move_that_is_early_in_the_relays_history(house, laptop, desktop, site):
+    snapshot = house.snapshot_relay()
+    for number in range(5):
+        laptop.save(f"Lost by the relay {number}")
+    move(laptop, site("second"))
+    laptop("sync", "enrol", house.proxy.url, "--yes")
+    house.restore_relay(snapshot)
+    move(desktop, third := site("third"))
+    laptop("sync", "repair", "--yes")
+    settle(laptop, desktop)
+    assert (laptop.pool()["relay"], len(desktop.titles())) == (third.relay.url, 5)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from lorelog.sync import invites
 from tests.support.devices import FILE_STORE, settle
 from tests.sync.test_moving import move
 
@@ -61,6 +62,21 @@ def test_what_a_removed_device_writes_while_the_repair_runs_is_void_too(house, l
     laptop("sync", "repair", "--yes")
     assert stolen.pool()["waiting"] == 0
     assert laptop.titles() == ["Use WAL"]
+
+
+def test_a_device_that_followed_a_removed_one_does_not_bring_its_erasures_home(
+    house, laptop, desktop, stolen, site
+):
+    move(stolen, site("hideout"))
+    desktop.sync()
+    laptop("sync", "repair", "--yes")
+    stolen("erase", stolen.kept, "--yes")
+    desktop.sync()
+    assert desktop.titles() == []
+    plan = desktop.cli("sync", "enrol", house.proxy.url, "--yes")[2]
+    settle(desktop, laptop)
+    assert laptop.titles() == ["Use WAL"]
+    assert "not repeat the erasure of 3 events" in plan
 
 
 def test_a_history_in_which_the_removed_device_removed_this_one_is_not_taken(
@@ -132,6 +148,33 @@ def test_a_removal_outlives_a_restored_ledger(house, laptop, desktop, reached_th
     assert laptop.names() == ["laptop", "tablet"]
 
 
+def test_a_restored_ledger_still_ignores_what_a_removed_device_erases(house, laptop, desktop):
+    kept = laptop.save("Use WAL")
+    settle(laptop, desktop)
+    laptop("ledger", "backup", backup := laptop.new_file())
+    snapshot = house.snapshot_relay()
+    laptop("device", "remove", "desktop", "--yes")
+    house.restore_relay(snapshot)
+    laptop("ledger", "restore", backup, "--yes")
+    desktop("erase", kept, "--yes")
+    laptop.sync()
+    assert (laptop.titles(), laptop.names()) == (["Use WAL"], ["laptop"])
+
+
+def test_a_removal_made_on_seeing_a_repairs_plan_holds_in_the_repair(house, laptop, desktop):
+    kept = laptop.save("Use WAL")
+    settle(laptop, desktop)
+    snapshot = house.snapshot_relay()
+    laptop.save("Forks")
+    laptop.sync()
+    house.restore_relay(snapshot)
+    desktop("erase", kept, "--yes")
+    assert "erase 1 event here" in laptop.cli("sync", "repair")[2]
+    assert "pending" in laptop.error("device", "remove", "desktop", "--yes")["hint"]
+    laptop("sync", "repair", "--yes")
+    assert (sorted(laptop.titles()), laptop.names()) == (["Forks", "Use WAL"], ["laptop"])
+
+
 def test_a_removal_that_the_first_release_left_owed_is_made(laptop, desktop):
     with laptop.link() as link, link.chain.changing(link.replica.roster):
         link.chain.add_duties("remove", [bytes.fromhex(desktop("identity", "show")["device"])])
@@ -167,3 +210,43 @@ def test_the_kit_and_the_key_files_are_flushed_to_the_drive_where_fsync_does_not
     device("identity", "init", *FILE_STORE, "--kit", kit := device.new_file())
     (key,) = device.paths.identity.parent.glob("?" * 64 + ".key")
     assert {path.stat().st_ino for path in (kit, kit.parent, key, key.parent)} <= flushed
+
+
+@pytest.fixture
+def missed(house, laptop, desktop, site):
+    """An old kit, an old code and the new relay, after a move that the old relay missed."""
+    kit, code = laptop.new_file(house.kit.read_text()), laptop.invite()
+    house.proxy.down = True
+    move(laptop, second := site("second"))
+    laptop.save("After the move")
+    laptop.sync()
+    house.proxy.behave()
+    return kit, code, second
+
+
+@pytest.mark.parametrize("forked", [False, True])
+def test_a_relay_that_missed_a_move_is_told_when_it_is_back(house, laptop, desktop, missed, forked):
+    kit, code, second = missed
+    if forked:
+        desktop.save("Sent to the old relay")
+        desktop.sync()
+    laptop.sync()
+    bare, late = house.device("bare"), house.device("late")
+    assert bare(*bare.recovering(kit))["relay"] == second.relay.url
+    assert "After the move" in bare.titles()
+    assert late.error(*late.joining(code))["code"] == "code_refused"
+    desktop("sync", "repair", "--yes")
+    settle(desktop, laptop)
+    assert (desktop.pool()["relay"], len(laptop.titles())) == (second.relay.url, 1 + forked)
+    house.proxy.sent.clear()
+    laptop.sync()
+    assert house.proxy.sent == []
+
+
+def test_an_old_code_neither_waits_for_ever_nor_gets_the_key(house, laptop, missed, monkeypatch):
+    monkeypatch.setattr(invites, "WAIT_FOR_THE_KEY", 0.2)
+    late = house.device("late")
+    waiting = [word for word in late.joining(missed[1]) if word != "--no-wait"]
+    assert late.error(*waiting)["code"] == "no_key_yet"
+    laptop.sync()
+    assert (late.error("sync", "now")["code"], late.titles()) == ("removed", [])

@@ -135,6 +135,38 @@ def test_a_pending_removal_of_a_device_reaches_the_team_first(office, ana, ben):
     assert (desktop.titles(), ben.titles()) == ([], ["Not for the desktop"])
 
 
+def test_whoever_a_device_invites_while_its_removal_is_pending_is_removed_with_it(office, ana):
+    desktop, friend = office.pair("desktop"), office.device("friend")
+    meet(ana, desktop)
+    office.proxy.down = True
+    ana.error("device", "remove", "desktop", "--yes")
+    office.proxy.behave()
+    friend(*joining(friend, office.code(by=desktop)))
+    meet(desktop, friend)
+    office.share(ana, "Not for the friend")
+    ana.sync()
+    friend.cli("sync", "now")
+    assert (friend.titles(), roles(ana)) == ([], {"Ana": "admin"})
+
+
+def test_restoring_a_newer_backup_withdraws_nothing(office, ana, ben):
+    ana("ledger", "backup", older := ana.new_file())
+    ana("member", "role", "Ben", "admin", "--yes")
+    ana("ledger", "backup", newer := ana.new_file())
+    for backup in (older, newer):
+        ana("ledger", "restore", backup, "--yes")
+    ana.sync()
+    assert roles(ana)["Ben"] == "admin"
+
+
+def test_a_member_whom_a_restored_relay_forgot_can_be_invited_again(office, ana):
+    cleo, snapshot = office.admit("cleo"), office.snapshot_relay()
+    ben = office.admit("ben")
+    fork(office, snapshot, cleo)
+    ana("sync", "repair", "--yes")
+    assert "Ben" in roles(office.admit(ben))
+
+
 def test_a_removal_that_can_no_longer_be_made_holds_events_until_it_is_given_up(office, ana, cleo):
     ben = office.admit("ben", "admin")
     office.proxy.down = True
