@@ -22,7 +22,6 @@ from lorelog.store import identity_file
 from lorelog.store.live_settings import RESTART_THE_SERVICE
 from lorelog.sync import change_wording, code_files, create_identity, passphrases
 from lorelog.sync.create_identity import NewDevice
-from lorelog.sync.device_seed import SeedStore
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import UNNAMED, PoolStatus
 from lorelog.text import times
@@ -131,16 +130,12 @@ def pin_in(certificate: Path | None) -> bytes | None:
     return pin_of(certificate)
 
 
-def seed_store(cli: Invocation) -> SeedStore:
-    return SeedStore(cli.paths, cli.settings, attended=True, can_ask=cli.can_ask)
-
-
 @contextmanager
 def unlocked(cli: Invocation) -> Iterator[PersonalLink]:
     """Unlock this device's key, and yield a link to the personal pool."""
     identity = identity_file.require(cli.paths)
     with (
-        PersonalLink(cli.store, identity, seed_store(cli).keys_of(identity)) as link,
+        PersonalLink(cli.store, identity, cli.seed_store.keys_of(identity)) as link,
         open_bar("Syncing") as on_page,
     ):
         link.on_page = on_page

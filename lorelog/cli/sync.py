@@ -7,7 +7,7 @@ import msgspec
 
 from identity.codes import decode_token
 from ledger.errors import LorelogError
-from lorelog.cli import keys, teams
+from lorelog.cli import keys, teams, unattended
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import note, say
 from lorelog.client import control
@@ -211,6 +211,8 @@ def _print_notices(cli: Invocation) -> None:
 
 
 def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) -> None:
+    advice = unattended.arrange(cli)
+
     def render(_: object) -> None:
         say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
         if result.kit_updated:
@@ -220,6 +222,6 @@ def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) ->
         if result.others_told is False:
             say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
             say("Otherwise they follow once this device has reached the old relay.")
-        note(keys.background_advice(cli))
+        note(advice)
 
     cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)

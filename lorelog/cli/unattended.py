@@ -42,10 +42,11 @@ def _provide_passphrase(cli: Invocation) -> bool:
     if file and file.is_file() and not str(file).startswith(_OF_THIS_PROCESS):
         if loading.load(cli.paths.config_file, {}).key_passphrase_file:
             return True
-    elif passphrase and _may_store(cli, file := cli.paths.identity.parent / "passphrase"):
-        write_atomically(file, f"{passphrase}\n".encode())
     else:
-        return False
+        file = cli.paths.identity.parent / "passphrase"
+        if not (passphrase and _may_store(cli, file)):
+            return False
+        write_atomically(file, f"{passphrase}\n".encode())
     file_editing.change(cli.paths.config_file, ("key_passphrase_file",), lambda _: str(file))
     if not cli.as_json:
         note(f"The setting `key_passphrase_file` now names {file}, for the service to read.")

@@ -15,7 +15,7 @@ from lorelog import tracing
 from lorelog.erasure import erasing, tombstones
 from lorelog.memory.memberships import Address
 from lorelog.store import Store
-from lorelog.sync import former_relays, hosted_relay, relay_moves, status
+from lorelog.sync import attempts, former_relays, hosted_relay, relay_moves, status
 from lorelog.sync.event_handling import EventHandling
 from relay import wire
 from relay.client.chain import Chain
@@ -127,9 +127,9 @@ class PoolLink(ABC):
                 span.note(sent=self.sent - sent, head=self.replica.roster.seq)
                 erasing.finish_interrupted(self.store)
             except LorelogError as error:
-                status.note_attempt(self.store.state, error, self.pool)
+                attempts.note(self.store.state, self.pool, error)
                 raise
-            status.note_attempt(self.store.state, None, self.pool)
+            attempts.note(self.store.state, self.pool, None, is_keyed=self.is_keyed)
             if time.monotonic() >= self._next_telling and self.chain.duties("tell"):
                 self._next_telling = time.monotonic() + former_relays.SECONDS_BETWEEN_TRIES
                 former_relays.tell(self.replica, self.address)

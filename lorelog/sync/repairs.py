@@ -29,8 +29,6 @@ def repair(link: PoolLink, fork: Fork | None) -> None:
             # A move on the relay's branch is news, though its seq may be low.
             link.set_address(link.address._replace(since=min(link.address.since, fork.base.seq)))
             forks.abandon(link.chain, fork)
-            if link.address.since > fork.base.seq:
-                link.set_address(link.address._replace(since=fork.base.seq))
         else:
             link.commit(lambda batch: batch.rotate(link.keys))
         link.round()

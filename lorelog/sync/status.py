@@ -8,13 +8,11 @@ import msgspec
 from identity.entries import RemoveDevice, RemoveMember, Role
 from identity.roster import Roster
 from identity.rules import may_erase
-from ledger.errors import LorelogError
-from ledger.event import DEVICE, now
+from ledger.event import DEVICE
 from lorelog.memory import memberships
 from lorelog.policy import gate, permits
 from lorelog.store import Store, identity_file
 from lorelog.store.identity_file import Identity, device_names
-from lorelog.store.state import State
 from lorelog.sync import attempts
 from lorelog.sync.change_wording import Wording
 from lorelog.sync.event_handling import EventHandling

@@ -94,9 +94,8 @@ class JoiningMember:
 
     def join(self, link: PersonalLink, member_name: str) -> TeamLink:
         if link.identity.relay:
-            with suppress(
-                UnknownPool
-            ):  # A relay that lost the account may give a member a new one.
+            # A relay that lost the account may give a member a new one.
+            with suppress(UnknownPool):
                 link.pull()
             link.sync.require_member()
         # Other devices are added afterwards, so that a member who returns is known by their keys.

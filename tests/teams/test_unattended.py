@@ -53,9 +53,9 @@ def test_a_typed_passphrase_is_asked_for_once_and_stored_only_if_agreed(office, 
     answers = [("Join?", "y"), *NEW_PASSPHRASE, ("Store it there?", "" if stores else "n")]
     status, screen = converse(ben, words, answers)
     assert (status, "syncs by itself" in screen) == (0, True)
-    holding = ben.files_holding(PASSPHRASE)
-    assert [stat.S_IMODE(file.stat().st_mode) for file in holding] == [0o600] * stores
+    assert ben.files_holding(PASSPHRASE) == ["passphrase"] * stores
     if stores:
+        assert stat.S_IMODE(ben.paths.identity.with_name("passphrase").stat().st_mode) == 0o600
         ben.wake()
     follows(office, ben)
 
@@ -69,7 +69,7 @@ def test_a_passphrase_from_a_pipe_is_not_stored_and_the_service_gets_the_key(off
     os.close(reading)
     assert "holds the key" in process.communicate(timeout=60)[1]
     del ben.environment[VARIABLE]
-    assert (ben.files_holding(PASSPHRASE), ben("config")["key_passphrase_file"]) == ([], None)
+    assert (ben.files_holding(PASSPHRASE), ben("config")["key_passphrase_file"]) == ([], "")
     follows(office, ben)
 
 
@@ -115,10 +115,10 @@ def test_a_team_shows_a_fault_of_the_service_that_stops_every_pool(office, ana):
     ben = office.device("ben")
     ben(*joining(ben, office.code()), "--no-enrol")
     meet(ana, ben)
-    ben.paths.hosting.mkdir()
+    ben.paths.hosting.write_text('{"host": "127.0.0.1", "port": 0, "pin": ""}')
     ben.wake()
     error = eventually(lambda: office.state_on(ben)["error"])
-    assert ben.paths.hosting.name in error["message"]
+    assert "relay.crt" in error["message"]
 
 
 def test_a_device_that_waits_to_be_added_shows_why_it_cannot_ask(office, ana):
