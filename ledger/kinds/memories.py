@@ -26,7 +26,7 @@ class FileSketch(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, 
 
 class MemorySaved(Body, frozen=True, kw_only=True):
     KIND = "memory.saved"
-    HANDLING = Handling("memory", "team", text=("title", "body"), paths=("project",))
+    HANDLING = Handling("memory", "team", text=("title", "body"))
 
     id: str
     kind: str

@@ -61,7 +61,7 @@ class ProjectAliased(Body, frozen=True, kw_only=True):
     """Records that the card's remote also names this project."""
 
     KIND = "project.aliased"
-    HANDLING = Handling("project", "personal", paths=("project",))
+    HANDLING = Handling("project", "personal", restore="carried", paths=("project",))
 
     project: ProjectCard
 

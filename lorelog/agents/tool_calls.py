@@ -13,6 +13,8 @@ PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", r
 
 class ToolArguments(msgspec.Struct, gc=False):
     command: str = ""
+    workdir: str | None = None
+    dir_path: str | None = None
     path: str = ""
     file_path: str = ""
     camel_path: str = msgspec.field(default="", name="filePath")
@@ -33,7 +35,8 @@ class ToolKinds(msgspec.Struct, frozen=True):
         if known is None:
             return ToolCall(tool, arguments=text)
         if tool in self.shells:
-            return ToolCall(tool, command=known.command)
+            folders = tuple(filter(None, (known.workdir, known.dir_path)))
+            return ToolCall(tool, command=known.command, folders=folders)
         patched = PATCHED.findall(known.patch or known.patch_text)
         named = (known.path, known.file_path, known.camel_path, known.notebook_path, *patched)
         return ToolCall(tool, arguments=text, changed=tuple(filter(None, named)))

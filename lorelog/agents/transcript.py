@@ -38,6 +38,8 @@ class ToolCall(msgspec.Struct, frozen=True, gc=False):
     command: str = ""
     arguments: str = ""
     changed: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    """Where a command ran, if the call says. It is not stored."""
 
 
 class TranscriptRecord(msgspec.Struct, gc=False):

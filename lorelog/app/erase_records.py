@@ -112,8 +112,11 @@ def _target(store: Store, request: EraseRequest) -> ErasureTarget:
     here = context_chosen(index, settings, None).visible if request.sessions else None
     parts = [part for id in request.sessions for part in catalogue.find(index, id, here)]
     whole = context_chosen(index, settings, request.project).project if request.project else None
+    named = erasing.records_named(store, request.ids)
+    moved = erasing.versions_moved_into(store, whole.members) if whole else frozenset()
     return msgspec.structs.replace(
-        erasing.records_named(store, request.ids),
+        named,
+        memories=named.memories | moved,
         sessions=frozenset((part.project, part.agent, part.id) for part in parts),
         projects=frozenset(whole.members if whole else ()),
         spellings=() if request.text is None else spellings_of(request.text),
@@ -147,8 +150,8 @@ def _about_the_text(plan: ErasurePlan, others: list[DeviceView], redacted: bool)
     yield "This text is redacted from now on." if redacted else offer
     if plan.spared_names:
         yield (
-            f"{counted(plan.spared_names, 'event')} stayed, in which it is only a part of the name "
-            "of a branch, a folder or the like. To erase those, give the whole name."
+            f"{counted(plan.spared_names, 'event')} stayed, in which it is only in the name "
+            "of a branch, a folder or the like. To erase those, give more of the name or path."
         )
     if plan.spared_rules:
         yield (

@@ -81,6 +81,7 @@ def _carry_over(kept: Path, staged: Ledger, paths: Paths) -> list[bytes] | None:
             erased = old.with_ids({id for erasure in erasures for id in erasure.ids})
             inherit_duties(old, staged, [e.id for e in erased if e.header.scope != DEVICE])
             unseen = [*tombstones.holding_erased_text(old, restore_survey.unknown_to(old, staged))]
+            erased += restore_survey.sources_of_erased(old, staged.database, erased)
             staged.copy_from(old, restore_survey.survey(old, staged.database)[0])
     except LorelogError:
         return None

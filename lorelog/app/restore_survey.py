@@ -1,12 +1,12 @@
 """Works out which of the events that a backup lacks a restore carries over, and which it loses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from ledger.database import Database, marks, pages
 from ledger.event import DEVICE, Event, is_team
-from ledger.kinds import AboutAMemory, Capture, MemoryRetracted, MemorySaved
+from ledger.kinds import AboutAMemory, Capture, MemoryRetracted, MemorySaved, ProjectLocated
 from ledger.store import Head, Ledger
 from lorelog.memory.consolidation import retraction_reasons
 
@@ -33,7 +33,8 @@ def survey(current: Ledger, backup: Database) -> tuple[list[Event], Losses]:
     ids = {event.id for event in later}
     saved = [e for e in current.read(kinds=[MemorySaved.KIND]) if later and e.body]
     kept = {memory.id for e in saved if e.id not in ids and (memory := _memory_in(e))}
-    restricting = _restricting_corrections(saved, kept)
+    retracted = {event.body.memory for event in later if isinstance(event.body, MemoryRetracted)}
+    restricting = _withdrawn_versions(saved, kept, retracted)
     kept |= restricting
 
     def is_carried(event: Event) -> bool:
@@ -45,6 +46,13 @@ def survey(current: Ledger, backup: Database) -> tuple[list[Event], Losses]:
     losses.events += len(later) - len(carried)
     losses.memories = len({memory.id for memory in map(_memory_in, later) if memory} - kept)
     return carried, losses
+
+
+def sources_of_erased(current: Ledger, backup: Database, erased: Iterable[Event]) -> list[Event]:
+    """The captures that a backup lacks and that taught an erased memory, which has their time."""
+    times = {event.header.at for event in erased if event.header.kind == MemorySaved.KIND}
+    lost = _missing_from(backup, current) if times else ()
+    return [event for event in lost if isinstance(event.body, Capture) and event.header.at in times]
 
 
 def unknown_to(current: Ledger, backup: Ledger) -> Iterator[Event]:
@@ -70,19 +78,24 @@ def _is_a_choice(event: Event) -> bool:
     # lorelog's own tidying hides a memory in favour of a newer one, which the restore loses.
     if isinstance(body, MemoryRetracted) and retraction_reasons.has_a_successor(body.reason):
         return False
-    return body.HANDLING.restore == "carried"
+    return body.HANDLING.restore == "carried" or (isinstance(body, ProjectLocated) and body.linked)
 
 
-def _restricting_corrections(saved: list[Event], kept: set[str]) -> set[str]:
-    """The IDs of later versions that took a kept memory from some readers, and of those between."""
+def _withdrawn_versions(saved: list[Event], kept: set[str], retracted: set[str]) -> set[str]:
+    """The IDs of the later memories that were taken from some readers, and of those they replaced.
+
+    Without them an older version would be current again, or their sessions would teach them anew.
+    """
     own = {m.id: (e, m) for e in saved if (m := _memory_in(e)) and not is_team(e.header.scope)}
-    lineage: dict[str, set[str]] = {id: set() for id in kept}
+    lineage: dict[str, set[str]] = {}
     found = set()
     for id, (event, memory) in own.items():
-        if id not in kept and (before := [old for old in memory.supersedes if old in lineage]):
-            lineage[id] = {id}.union(*(lineage[old] for old in before))
-            readers = _readers(event, memory)
-            if any(old in own and _readers(*own[old]) != readers for old in before):
+        if id not in kept:
+            before, readers = memory.supersedes, _readers(event, memory)
+            lineage[id] = {id}.union(*(lineage.get(old, ()) for old in before))
+            if id in retracted or any(
+                old in own and _readers(*own[old]) != readers for old in before
+            ):
                 found |= lineage[id]
     return found
 

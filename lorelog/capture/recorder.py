@@ -32,6 +32,7 @@ from lorelog.capture.text_cleaning import (
     clean_name,
     is_lorelog_call,
 )
+from lorelog.capture.visited_paths import Visits
 from lorelog.git.checkout import Checkout, head_of, history_of
 from lorelog.policy import gate
 from lorelog.policy.gate import Origin
@@ -93,6 +94,7 @@ class Recorder:
         self.nearby: Callable[[], Iterable[str]] = tuple
         """Lists the folders of the other transcripts, which help to place a removed worktree."""
         self._project_contexts: dict[tuple[str, ...], ProjectContext] = {}
+        self._visits = Visits(store)
         self._hashed_names: dict[Draft, None] = {}
         self._commits: dict[Checkout, tuple[list[tuple[int, str]], tuple[str, str]]] = {}
         self._pending: list[Pending] = []
@@ -125,7 +127,15 @@ class Recorder:
             at=at,
             source="live" if self.live else "transcript",
         )
-        if denial := gate.decide(context.policy, origin, gate.RECORD):
+        denial = gate.decide(context.policy, origin, gate.RECORD)
+        if (
+            call
+            and not denial
+            and (why := self._visits.denial(call, record.context.cwd, context, at))
+        ):
+            self.tally.skip(why.reason)
+            return ""
+        if denial:
             self.tally.skip(denial.reason)
         # What appears in a live transcript during a pause is barred by its key, whatever its date.
         withheld = denial is gate.PAUSED_NOW and self.live

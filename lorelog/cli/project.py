@@ -24,6 +24,7 @@ from lorelog.recall.projects import (
     view_of,
 )
 from projections import projects
+from projections.projects import Project
 
 _COVERS_NOTHING = {
     "path": "No folder matches that pattern now. Check it, unless the folder is yet to be made.",
@@ -88,7 +89,7 @@ def set_mode(
     """Say what may be recorded of a project, or of all that match a pattern.
 
     \b
-    off      nothing is recorded, and nothing recalled
+    off      nothing is recorded, and agents are told nothing
     local    recorded, but it never leaves this device
     normal   recorded
     default  removes the rule
@@ -99,8 +100,10 @@ def set_mode(
         raise click.UsageError("Give only one of --project, --path and --remote.")
     chosen = None if mode == "default" else cast(Mode, mode)
     subject: Subject = "project" if path is remote is None else "remote" if path is None else "path"
+    before = rule_changes.modes(cli.store)
     if subject == "project":
         context = scope.context(cli, project)
+        before.pop(context.project, None)
         rule_changes.set_project_mode(cli.store, context, chosen)
         pattern, name = context.project.id, context.project.name
         remark = _what_still_holds(scope.context(cli, project), chosen)
@@ -110,6 +113,11 @@ def set_mode(
         )
         is_empty = chosen and not rule_changes.covered_by(cli.store, subject, pattern)
         remark = _COVERS_NOTHING[subject] if is_empty else ""
+        if chosen and (apart := rule_changes.exceptions_to(cli.store, subject, pattern, chosen)):
+            remark = f"A rule of their own decides for these: {_names_of(apart)}."
+    after = rule_changes.modes(cli.store)
+    if changed := [each for each in before if after.get(each, before[each]) != before[each]]:
+        remark = f"{remark} That changes the mode of {_names_of(changed)}.".strip()
 
     def render(_: object) -> None:
         say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
@@ -237,6 +245,10 @@ def _what_still_holds(context: ProjectContext, chosen: Mode | None) -> str:
     ):
         return "That covers this folder alone. --path makes a rule for all that is below it."
     return ""
+
+
+def _names_of(some: list[Project]) -> str:
+    return ", ".join(sorted(each.name for each in some))
 
 
 def _mode_of(view: ProjectView) -> str:

@@ -26,7 +26,7 @@ from lorelog.memory.jsonl_files import exported
 from lorelog.recall import memory_search, served, vector_files, views
 from lorelog.store import Store
 from projections import memory_queries
-from projections.memory_queries import Memory
+from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 _MOST_TO_DELETE = 5_000  # Beyond this, replaying the index costs less than deleting from it.
 
@@ -165,7 +165,15 @@ def erase_missed(store: Store, events: Collection[bytes], scope: bytes) -> None:
     )
 
 
-def _versions_of(store: Store, memory: Memory) -> set[str]:
+def versions_moved_into(store: Store, projects: tuple[str, ...]) -> frozenset[str]:
+    """The IDs of the earlier versions that the projects' memories left in other projects."""
+    only = MemoryFilter(projects=projects, states=EVERY_STATE, trusted=())
+    own = memory_queries.newest(store.index, only, -1)
+    ids = {id for memory in own for id in _versions_of(store, memory, later=False)}
+    return frozenset(ids - {memory.id for memory in own})
+
+
+def _versions_of(store: Store, memory: Memory, *, later: bool = True) -> set[str]:
     """The IDs of a memory, of its corrections, and of all that it replaced or was merged from."""
 
     def earlier(one: Memory) -> list[str]:
@@ -173,8 +181,11 @@ def _versions_of(store: Store, memory: Memory) -> set[str]:
         cited = store.ledger.with_ids(saved.sources) if saved.origin == "consolidation" else []
         return [*saved.supersedes, *(e.body.id for e in cited if isinstance(e.body, MemorySaved))]
 
+    def corrections(one: Memory) -> list[str]:
+        return memory_queries.successors(store.index, one.id) if later else []
+
     found = {memory.id}
-    for neighbours in (earlier, lambda one: memory_queries.successors(store.index, one.id)):
+    for neighbours in (earlier, corrections):
         waiting = [memory]
         while waiting:
             for id in set(neighbours(waiting.pop())) - found:

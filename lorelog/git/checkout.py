@@ -135,6 +135,22 @@ def was_checked_out(checkout: Checkout, branch: str) -> bool:
     return head_of(checkout)[0] == branch or bool(last_tip_of(checkout, branch))
 
 
+def has_known_branch(checkout: Checkout, branch: str) -> bool:
+    """Whether the repository has the branch, or this working tree's reflog names it."""
+    in_the_log = rf"(?m)[ /]{re.escape(branch)}(?: to |$|:)"
+    return bool(
+        head_of(checkout)[0] == branch
+        or commit_at(checkout, f"refs/heads/{branch}")
+        or re.search(in_the_log, _reflog(checkout))
+    )
+
+
+def was_ever_tracked(checkout: Checkout, path: str) -> bool:
+    """Whether any commit has a file or folder, given by its full path."""
+    command = ("--literal-pathspecs", "rev-list", "-1", "--all", "--", path)
+    return bool(program.cached_output(checkout.root, checkout.git_dir, command, ()))
+
+
 def trunks_of(checkout: Checkout) -> set[str]:
     """The names that the repository's default branch may have."""
     default = _ref_value(checkout, common_dir(checkout.git_dir), "refs/remotes/origin/HEAD")

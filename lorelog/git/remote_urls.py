@@ -46,7 +46,7 @@ def spellings(url: str, base: Path) -> list[str] | None:
     if over_ssh := _SSH_HOST.match(url.strip()):
         if (real := ssh_aliases.host_behind(over_ssh[1] or over_ssh[2])) is None:
             return None
-        hosts.append(_SSH_HOSTS.get(real, real))
+        hosts.append(_SSH_HOSTS.get(real, real).removeprefix("altssh."))
     return [remote, *(f"{each}/{path}" for each in hosts)]
 
 

@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from lorelog.git.checkout import (
     Checkout,
@@ -29,10 +32,16 @@ _LAYOUTS = [
 ]
 
 
+class FormerCheckout(NamedTuple):
+    checkout: Checkout
+    is_guess: bool = False
+    """Only one name speaks for it, of a folder or of a branch, and another's may be the same."""
+
+
 def repository_of(
     folder: str, branch: str, known: Callable[[], Iterable[str]]
-) -> tuple[str, Checkout] | None:
-    """The top of the removed worktree that held a folder, and its repository's checkout.
+) -> FormerCheckout | None:
+    """The removed worktree that held a folder, as a checkout of its repository.
 
     `branch` is the one that was checked out there, and `known` lists folders of the repositories
     that come into question. Evidence that fits two of them counts for neither.
@@ -47,16 +56,19 @@ def repository_of(
     for repository in repositories:  # Git lists a worktree that was only deleted.
         for listed in worktrees_of(repository):
             if f"{folder}/".startswith(f"{listed}/"):
-                return listed, repository
-    tests: list[Callable[[Checkout], object]] = [
-        lambda each: layout and each.main in nearby,
-        lambda each: layout and any(sibling.main == each.main for sibling in siblings),
-        lambda each: layout and layout["name"] in _names_of(each),
-        lambda each: _has_had_a_worktree_on(each, branch, folder),
-    ]
-    for test in tests:
-        if len(found := [*filter(test, repositories)]) == 1:
-            return root, found[0]
+                return FormerCheckout(replace(repository, root=listed))
+    named = {each for each in repositories if layout and layout["name"] in _names_of(each)}
+    branched = {each for each in repositories if _has_had_a_worktree_on(each, branch, folder)}
+    around = {sibling.main for sibling in siblings} if layout else ()
+    for found, is_guess in (
+        ({each for each in repositories if each.main in nearby}, False),
+        ({each for each in repositories if each.main in around}, False),
+        (named & branched, False),
+        (named, True),
+        (branched, True),
+    ):
+        if len(found) == 1:
+            return FormerCheckout(replace(found.pop(), root=root), is_guess)
     return None
 
 

@@ -4,16 +4,16 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from lorelog.git.checkout import common_dir, git_checkout, read_tail
 from lorelog.git.config import read_config
 from lorelog.git.remote_urls import folder_behind, normalise, spellings
 
-_CLONED_FROM = re.compile(rb"\tclone: from (.+)")
+_CLONED_FROM = re.compile(r"\tclone: from (.+)")
 _SUBVERSION_BRANCH = re.compile(r"/(?:trunk|branches|tags)(?:/.*)?$")
-_SUBVERSION_URL = """SELECT root || '/' || repos_path FROM nodes
+_SUBVERSION_URL = """SELECT root, repos_path FROM nodes
                      JOIN repository ON repository.id = repos_id WHERE local_relpath = ''"""
 
 
@@ -29,6 +29,8 @@ class Sources(NamedTuple):
     fingerprint: str = ""
     is_complete: bool = True
     """False if it may have a remote that could not be read."""
+    first_move: str = ""
+    """The oldest line of its reflog, if it has no remote that a copy could be known by."""
 
 
 def sources_of(folder: str) -> Sources | None:
@@ -49,11 +51,12 @@ def _in_git(folder: str, main: str, git_dir: str) -> Sources:
     common = common_dir(git_dir)
     if (config := read_config(folder, main, git_dir, common)) is None:
         return Sources(folders=[main], is_complete=False)
-    urls = [*config.urls]
+    first_move = ""
     if os.path.isfile(reflog := f"{common}/logs/HEAD"):
         with suppress(OSError), open(reflog, "rb") as file:
-            urls += map(os.fsdecode, _CLONED_FROM.findall(file.readline(4_096)))
-    return _from_urls(main, config.own_urls, urls)
+            first_move = os.fsdecode(file.readline(4_096))
+    found = _from_urls(main, config.own_urls, [*config.urls, *_CLONED_FROM.findall(first_move)])
+    return found if found.own_remotes else found._replace(first_move=first_move)
 
 
 def _in_mercurial(folder: str) -> Sources:
@@ -75,10 +78,16 @@ def _in_subversion(folder: str) -> Sources:
 
     try:
         with closing(apsw.Connection(f"{folder}/.svn/wc.db", apsw.SQLITE_OPEN_READONLY)) as file:
-            urls = [str(url) for (url,) in file.execute(_SUBVERSION_URL)]
+            rows = [
+                (str(root), PurePosixPath(str(path)))
+                for root, path in file.execute(_SUBVERSION_URL)
+            ]
     except (apsw.Error, UnicodeError):
         return Sources(is_complete=False)
-    return _from_urls(folder, [_SUBVERSION_BRANCH.sub("", url) for url in urls], urls)
+    own = [_SUBVERSION_BRANCH.sub("", f"{root}/{'/'.join(path.parts)}") for root, path in rows]
+    # A working copy of a subfolder is a part of each folder above it.
+    urls = [f"{root}/{'/'.join(p.parts)}" for root, path in rows for p in (path, *path.parents)]
+    return _from_urls(folder, own, urls)
 
 
 def _from_urls(main: str, own_urls: Sequence[str], urls: Sequence[str]) -> Sources:

@@ -9,6 +9,7 @@ from lorelog.capture.counts import Tally
 from lorelog.text import textfile, times
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import split_front_matter
+from lorelog.text.private_tags import without_private
 
 LARGEST_FILE = 1 << 20
 
@@ -30,7 +31,8 @@ def read_markdown(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
     text, status = textfile.read_text(path, limit, textfile.decode_prose), path.stat()
     if "\0" in text:
         raise LorelogError("not_text", f"{path} is not text.", "Check that it is the right file.")
-    fields, text = split_front_matter(text)
+    # Here, since a passage may span the sections that become separate memories.
+    fields, text = split_front_matter(without_private(text, to_the_end=False))
     stated = (times.parse(fields[name]) for name in _TIME_FIELDS if name in fields)
     at = next(filter(None, stated), status.st_mtime_ns // 1000)
     state = f"{path.resolve()!r}:{status.st_size}:{status.st_mtime_ns}"

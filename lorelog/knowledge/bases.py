@@ -15,7 +15,9 @@ from lorelog.config.paths import Paths
 from lorelog.git.ignore_patterns import require_patterns
 from lorelog.knowledge import file_walk
 from lorelog.policy import gate, permits
-from lorelog.policy.project_context import ProjectContext
+from lorelog.policy.permits import Permit
+from lorelog.policy.project_context import ProjectContext, origin_of_visit
+from lorelog.policy.snapshot import policy_of
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
 from projections import knowledge_bases
@@ -38,6 +40,17 @@ def every(store: Store) -> list[Base]:
 def kept_current(store: Store) -> list[Base]:
     """Return the bases to keep indexed, which are all but those of projects that are off."""
     return [base for base in every(store) if permits.allows(store, base.project, gate.RECORD)]
+
+
+def is_restricted(store: Store, base: Base, folder: str) -> bool:
+    """Whether a folder's own rules keep it from where the rest of the base would go."""
+    if not policy_of(store.index, store.settings).holders:
+        return False
+    is_sent = store.settings.recall_search.is_remote and permits.allows(
+        store, base.project, gate.EMBEDDER
+    )
+    origin = origin_of_visit(store.index, store.settings, os.path.normpath(folder))
+    return bool(Permit(store, origin, gate.EMBEDDER if is_sent else gate.RECORD).denial())
 
 
 def among(store: Store, projects: Sequence[str] | None, names: Sequence[str] = ()) -> list[Base]:

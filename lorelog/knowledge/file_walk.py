@@ -5,7 +5,7 @@ import re
 import stat
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ledger.errors import LorelogError
@@ -42,7 +42,13 @@ class Walk:
     Links are never followed. One within the root leads to a file that is met anyway.
     """
 
-    def __init__(self, base: KnowledgeDefined, data_dir: Path) -> None:
+    def __init__(
+        self,
+        base: KnowledgeDefined,
+        data_dir: Path,
+        is_restricted: Callable[[str], bool] = lambda folder: False,
+    ) -> None:
+        self._is_restricted = is_restricted
         self.skipped = Counter[str]()
         """The number skipped for each reason. A folder counts as one."""
         self.unreadable_folders: list[str] = []
@@ -57,6 +63,9 @@ class Walk:
         waiting = [("", ignore_files.rules_above(self._base.root))]
         while waiting:
             folder, rules = waiting.pop()
+            if self._is_restricted(place_of(self._base, folder)):
+                self.skipped["restricted"] += 1
+                continue
             entries = self._entries(folder)
             rules = ignore_files.rules_within(
                 place_of(self._base, folder), len(folder), entries, rules

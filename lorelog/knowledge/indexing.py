@@ -7,6 +7,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import filterfalse
 
 import msgspec
@@ -116,7 +117,8 @@ def _refresh(
     reached: Callable[[int, int], None],
 ) -> Refresh:
     index.create()
-    masker, before, walk = Masker(store), index.about(), Walk(base, store.paths.data)
+    masker, before = Masker(store), index.about()
+    walk = Walk(base, store.paths.data, partial(bases.is_restricted, store, base))
     if full or before.masks != masker.fingerprint:
         owes = before.owes_a_purge or before.masks not in ("", masker.fingerprint)
         before = replace(before, masks=masker.fingerprint, complete=False, owes_a_purge=owes)

@@ -20,6 +20,7 @@ REASONS = {
     "too_large": "too large",
     "binary": "binary",
     "secret": "keys or .env files",
+    "restricted": "folders of projects that are off or local",
     "link_outside": "links that leave the folder",
     "link_within": "links within the folder",
     "unreadable": "unreadable",

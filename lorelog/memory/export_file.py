@@ -25,7 +25,7 @@ from lorelog.text import times
 from projections import memory_queries, projects
 from projections.memory_queries import Memory
 
-_EXPORTED_LINE = re.compile(rb'\{"id":"(mem_\w+)","kind":|`(mem_\w+)` |#{1,3} |>|\n')
+_EXPORTED_ID = re.compile(r'^(?:\{"id":"|`)(mem_\w+)', re.MULTILINE)
 _MARKUP = re.compile(r"[\\`*_\[\]<>#]")
 _LIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
 _PAIRED_TICKS = re.compile(r"[^`]*(?:`[^`]+`(?!`)[^`]*)*|\s*`{3,}[^`]*")
@@ -58,11 +58,23 @@ def allowed_at(store: Store, memories: Iterable[Memory], path: Path) -> list[Mem
     def origin_of(memory: Memory) -> Origin:
         return Origin(
             projects=() if memory.project in here else (memory.project,),
-            private=as_saved(store, memory)[1].private,
+            private=_is_private(store, memory),
             everywhere=not (memory.project or memory.pools),
         )
 
     return [memory for memory in memories if not Permit(store, origin_of(memory), sink).denial()]
+
+
+def _is_private(store: Store, memory: Memory) -> bool:
+    """Whether a memory is private, or a later version of it is."""
+    versions = [memory]
+    for version in versions:
+        ids = (
+            memory_queries.successors(store.index, version.id) if version.state != "current" else ()
+        )
+        later = (memory_queries.get(store.index, id) for id in ids)
+        versions += [each for each in later if each and each not in versions]
+    return any(as_saved(store, version)[1].private for version in versions)
 
 
 def require_new(path: Path, hint: str) -> None:
@@ -104,13 +116,22 @@ def _is_an_earlier_export(store: Store, path: Path) -> bool:
         return False
     if noted := store.state.milestone(_note_of(path)):
         return bool(noted == _digest_of(path))
-    ids: list[bytes] = []
-    with path.open("rb") as file:
-        for line in file:
-            if not (found := _EXPORTED_LINE.match(line)):
-                return False
-            ids += filter(None, found.groups())
-    return bool(ids) and all(memory_queries.get(store.index, id.decode()) for id in ids)
+    text, stored = path.read_text("utf-8", "replace"), set[str]()
+    for id in _EXPORTED_ID.findall(text):
+        if (memory := memory_queries.get(store.index, id)) is None:
+            return False
+        stored.update(section(memory).split("\n"), [repr((id, memory.title, memory.body))])
+    return bool(stored) and all(_adds_nothing(line, stored) for line in text.split("\n"))
+
+
+def _adds_nothing(line: str, stored: set[str]) -> bool:
+    if not line.startswith("{"):
+        return line in stored or line.startswith(("# ", "## ", "`mem_"))
+    try:
+        fields = msgspec.json.decode(line)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return repr((fields.get("id"), fields.get("title"), fields.get("body", ""))) in stored
 
 
 def _note_of(path: Path) -> str:

@@ -96,6 +96,7 @@ PAUSED_THEN = Denial("paused", "it happened during a pause")
 LOCAL = Denial(
     "project_local", "the project is local", "`lorelog project set normal` changes that."
 )
+STRICTER = Denial("not_allowed", "it reaches into a project with stricter rules")
 PRIVATE = Denial("private", "the memory is private", "Save a new one to share.")
 GLOBAL_MEMORY = Denial("private", "the memory is not this project's")
 DEVICE_ONLY = Denial("project_local", "the memory is kept on this device")
@@ -115,6 +116,16 @@ def decide(policy: Policy, origin: Origin, sink: Sink) -> Denial | None:
     if sink.kind in ("record", "model") or sink.leaves_device:
         return _pause_over(policy, origin, found) or _by_the_memory(origin, sink)
     return None
+
+
+def decide_visit(policy: Policy, visited: Origin, host: Origin) -> Denial | None:
+    """Return why something from one origin may not be stored as another's, under its rules."""
+    if why := decide(policy, visited, RECORD):
+        return why
+    theirs, ours = restrictions_on(policy, visited), restrictions_on(policy, host)
+    is_kept_here = theirs.mode == "local" and ours.mode == "normal"
+    bars_more = not forbidden_by(policy, theirs) <= forbidden_by(policy, ours)
+    return STRICTER if is_kept_here or bars_more else None
 
 
 def restrictions_on(policy: Policy, origin: Origin) -> Restrictions:

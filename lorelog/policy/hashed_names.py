@@ -8,6 +8,7 @@ from lorelog.policy import patterns, places, restrictions
 from lorelog.policy.places import Place
 from lorelog.policy.restrictions import Restrictions
 from lorelog.policy.snapshot import HAS_CHECKOUTS, HAS_NO_CHECKOUTS, Holder, Policy, holder_id
+from lorelog.system.files import folder_fingerprint
 
 
 def new_names(policy: Policy, place: Place) -> list[Draft]:
@@ -40,6 +41,12 @@ def without_checkouts(holder_ids: Iterable[str], scope: bytes) -> list[Draft]:
     ]
 
 
+def for_all_below(holder_id: str, folders: Iterable[str]) -> list[Draft]:
+    """Draft the names by which a rule for `FOLDER/*` follows that folder."""
+    names = _sorted(map(places.below_hash, filter(None, map(folder_fingerprint, folders))))
+    return [Draft(ProjectKnownAs(project=holder_id, names=names))] if names else []
+
+
 def _is_for_all_of(found: Restrictions, place: Place) -> bool:
     """Whether a rule surely restricts the place's whole checkout, and not only one folder in it."""
     if found.rule is None or found.is_doubtful or found.mode == "normal":
@@ -50,6 +57,8 @@ def _is_for_all_of(found: Restrictions, place: Place) -> bool:
 def _as_its_own(holder: Holder, place: Place, scope: bytes) -> Iterator[Draft]:
     folders = {*map(places.folder_hash, place.fingerprints)}
     names = {*map(places.path_hash, _roots(place)), *_marks(place)}
+    if not place.is_checkout:
+        names.update(map(places.beside_hash, place.paths[-1:]))
     if not folders | names <= holder.stored:
         here = ProjectKnownAs(project=holder.id, folders=_sorted(folders), names=_sorted(names))
         yield Draft(here)
@@ -72,7 +81,7 @@ def _roots(place: Place) -> set[str]:
 
 def _marks(place: Place) -> list[str]:
     called = [*map(places.called_hash, (*place.paths[-1:], *place.remotes[:1]))]
-    return [*called, HAS_CHECKOUTS] if place.is_checkout else called
+    return [*filter(None, [*called, place.copy_hash, HAS_CHECKOUTS if place.is_checkout else ""])]
 
 
 def _sorted(names: Iterable[str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import chain, islice
 
 from projections.projects import ProjectRule
 
@@ -39,11 +39,12 @@ def folders_named(pattern: str) -> list[str]:
 
 
 def through_links(rules: Sequence[ProjectRule], path: str) -> Iterator[str]:
-    """Yield the names that a real path has through the links in restricted folders."""
+    """Yield the names that a real path has through links, down to two levels in a rule's folder."""
     for rule in rules:
         if rule.subject == "path" and rule.mode != "normal":
             pattern = _trimmed(rule.pattern)
-            entries = glob.iglob(pattern if glob.has_magic(pattern) else f"{pattern}/*")
+            first = pattern if glob.has_magic(pattern) else f"{pattern}/*"
+            entries = chain(glob.iglob(first), glob.iglob(f"{first}/*"))
             for link in filter(os.path.islink, islice(entries, _MOST_MATCHES)):
                 if is_within(path, target := os.path.realpath(link)):
                     yield link + path.removeprefix(target)

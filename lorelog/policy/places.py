@@ -43,6 +43,8 @@ class Place(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     other_remotes: tuple[str, ...] = ()
     """Its former and further remotes, and those of the checkouts around it."""
     fingerprints: tuple[str, ...] = ()
+    copy_hash: str = ""
+    """The name that a repository keeps on another disk, where its fingerprint is another."""
     hashed: frozenset[str] = frozenset()
     """The hashes of all its names, and of the names of the folders around it."""
     checkout: Checkout | None = None
@@ -68,6 +70,16 @@ def folder_hash(fingerprint: str) -> str:
 def inside_hash(fingerprint: str) -> str:
     """The name by which a folder keeps a restriction from its surroundings, if it is moved."""
     return _hash("inside", fingerprint)
+
+
+def below_hash(fingerprint: str) -> str:
+    """The name for everything in a folder, without the folder itself."""
+    return _hash("below", fingerprint)
+
+
+def beside_hash(path: str) -> str:
+    """The name that all the folders with one parent share."""
+    return _hash("beside", patterns.folded(os.path.dirname(path)))
 
 
 def called_hash(name: str) -> str:
@@ -115,7 +127,12 @@ def place_at(
         for each in set(possible_roots(waiting.pop())) - seen:
             seen.add(each)
             sources = sources_of(each) or Sources()
-            hashed |= _hashes_of(each, [folder_fingerprint(each), sources.fingerprint])
+            fingerprint = folder_fingerprint(each)
+            hashed |= _hashes_of(each, [fingerprint, sources.fingerprint])
+            if fingerprint and each not in (folder, checkout.main):
+                hashed.add(below_hash(fingerprint))
+            if sources.first_move:
+                hashed.add(_copy_hash(each, sources))
             other_remotes += sources.remotes
             other_paths += sources.folders
             waiting += sources.folders
@@ -134,6 +151,7 @@ def place_at(
         other_paths=_distinct(other_paths, but=own_paths),
         other_remotes=_distinct(other_remotes, but=own_remotes),
         fingerprints=_distinct([folder_fingerprint(checkout.main), checkout.fingerprint]),
+        copy_hash=_copy_hash(checkout.main, own) if own and own.first_move else "",
         hashed=frozenset(hashed | remote_hashes(_distinct([*own_remotes, *other_remotes]))),
         checkout=checkout,
         is_checkout=own is not None,
@@ -169,16 +187,21 @@ def _hashes_of(folder: str, fingerprints: Sequence[str]) -> set[str]:
     return hashed | {f(each) for each in fingerprints if each for f in (folder_hash, inside_hash)}
 
 
+def _copy_hash(folder: str, sources: Sources) -> str:
+    """The folder's name is a part of it, so that copies of one template are told apart."""
+    return _hash("copy", f"{os.path.basename(folder)}\0{sources.first_move}")
+
+
 def _words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", patterns.folded(name))[-_MOST_WORDS:]
 
 
 def _is_vouched_for(folder: str, rules: Sequence[ProjectRule]) -> bool:
-    """Whether a path rule names this vanished folder, and not merely a folder that still exists."""
+    """Whether a path rule names this very folder, and not merely one around it that exists."""
     return any(
         rule.subject == "path"
         and patterns.covers(rule, folder)
-        and not os.path.exists(rule.pattern.partition("*")[0])
+        and (rule.pattern == folder or not os.path.exists(rule.pattern.partition("*")[0]))
         for rule in rules
     )
 

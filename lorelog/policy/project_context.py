@@ -13,7 +13,7 @@ from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import Mode, ProjectCard, ProjectSeen
 from lorelog.config.settings import Settings
 from lorelog.git import removed_worktrees
-from lorelog.git.checkout import Checkout
+from lorelog.git.checkout import Checkout, possible_roots
 from lorelog.policy import gate, hashed_names, patterns, places
 from lorelog.policy.gate import Denial, Origin, Sink
 from lorelog.policy.places import Place
@@ -100,14 +100,17 @@ def context_at(
     """The context of a directory, which need not exist any more."""
     policy, given = policy_of(index, settings), os.path.abspath(str(directory).replace("\0", ""))
     real = os.path.realpath(given)
-    project, checkout, located, is_unplaced = find_project(index, settings, real, clues)
-    paths = [checkout.main, checkout.root, *(removed_worktrees.task_folder_of(real) or ())]
+    project, checkout, located, is_unplaced, is_guess = find_project(index, settings, real, clues)
+    task_folder = removed_worktrees.task_folder_of(real) or ()
+    paths = [checkout.main, checkout.root, *task_folder]
     history = projects.history_at(index, [*map(well_formed, paths)], checkout.fingerprint)
     seen = projects.other_names(index, project.members)
     remotes = [clues.remote, *(() if os.path.isdir(real) else seen[1])]
     place = places.place_at(
         real, checkout, project, policy.rules, history, [given], remotes, is_unplaced=is_unplaced
     )
+    if is_guess and task_folder:
+        place = replace(place, hashed=place.hashed | {places.called_hash(task_folder[1])})
     context = ProjectContext(
         project,
         policy,
@@ -131,9 +134,15 @@ def context_of_session(
     Its work belongs to the project that it is in, with two exceptions. A plain folder such as /tmp
     is no project. And work stays with the project that keeps it from more sinks.
     """
-    first = context_at(index, settings, start or cwd, clues)
-    is_a_part = patterns.is_within(cwd, start) and not os.path.isdir(start)
-    here = first if start in ("", cwd) or is_a_part else context_at(index, settings, cwd)
+    is_inside = patterns.is_within(cwd, start)
+    if start in ("", cwd) or not os.path.isdir(start):
+        first = context_at(index, settings, start or cwd, clues)
+    else:  # The branch may be that of the folder which it has moved to.
+        first = context_at(index, settings, start, clues._replace(branch=""))
+    if start in ("", cwd) or (is_inside and not os.path.isdir(start)):
+        here = first
+    else:
+        here = context_at(index, settings, cwd, Clues(branch=clues.branch if is_inside else ""))
     is_plain = here.checkout is not None and here.checkout.loose
     if is_plain and here is not first:
         visited = replace(here.origin.places[0], needs_opt_in=False)
@@ -145,6 +154,14 @@ def context_of_session(
         chosen = replace(first, subdirectory=first.subdirectory if start in ("", cwd) else inside)
     origin = Origin(places=tuple(dict.fromkeys((*first.origin.places, *here.origin.places))))
     return replace(chosen, origin=origin)
+
+
+def origin_of_visit(index: Index, settings: Settings, path: str) -> Origin:
+    """The origin of a file or folder that is read from elsewhere. Only a sure rule covers it."""
+    folder = next((each for each in possible_roots(path) if os.path.isdir(each)), "/")
+    (place,) = context_at(index, settings, folder).origin.places
+    other_paths = (*place.other_paths, well_formed(path))
+    return Origin(places=(replace(place, other_paths=other_paths, doubt="", needs_opt_in=False),))
 
 
 def context_of(index: Index, settings: Settings, project: Project) -> ProjectContext:

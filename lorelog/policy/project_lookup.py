@@ -11,7 +11,16 @@ from ledger.event import Draft
 from ledger.kinds import ProjectCard, ProjectLocated
 from lorelog.config.settings import Settings
 from lorelog.git import removed_worktrees
-from lorelog.git.checkout import Checkout, checkout_of, possible_roots
+from lorelog.git.checkout import (
+    Checkout,
+    checkout_of,
+    has_known_branch,
+    is_checkout,
+    possible_roots,
+    shared_folders,
+    was_ever_tracked,
+)
+from lorelog.git.removed_worktrees import FormerCheckout
 from lorelog.policy.places import id_for
 from lorelog.system.files import folder_fingerprint
 from lorelog.text.jsonl import well_formed
@@ -37,12 +46,36 @@ class Found(NamedTuple):
     unrecorded: tuple[Draft, ...]
     """The event that says so, if the ledger lacks it."""
     is_unplaced: bool
-    """The folder is gone, and nothing tells what it was."""
+    """The checkout is gone, and nothing tells what it was."""
+    is_guess: bool = False
+    """The checkout is gone, and may have been another repository's of the same name."""
 
 
 def find_project(index: Index, settings: Settings, real: str, clues: Clues) -> Found:
-    """Find the project of a folder, which is given by its real path."""
-    checkout = _checkout_for(index, real, clues)
+    """Find the project of a folder, which is given by its real path.
+
+    A project that has a permission, such as a team's binding, gets no folder on a guess.
+    """
+    present = checkout_of(real)
+    is_replaced = _has_replaced_a_checkout(present, real, clues.branch)
+    former = _former_checkout(index, real, present, clues, is_replaced=is_replaced)
+    found = _project_of(index, settings, former.checkout if former else present)
+    if former:
+        found = found._replace(is_guess=former.is_guess)
+    elif is_replaced:
+        found = found._replace(is_unplaced=True)
+    may_be_a_clone = not (former or os.path.isdir(real) or not present.git_dir)
+    if (
+        (found.is_guess or found.is_unplaced or may_be_a_clone)
+        and _has_a_permission(index, found.project)
+        and not (may_be_a_clone and was_ever_tracked(present, real))
+    ):
+        alone = Checkout(*(removed_worktrees.task_folder_of(real) or (real, real)))
+        found = _project_of(index, settings, alone)._replace(is_unplaced=True)
+    return found
+
+
+def _project_of(index: Index, settings: Settings, checkout: Checkout) -> Found:
     path = well_formed(checkout.main)
     seen = projects.last_seen(index, path, checkout.fingerprint)
     resolved = checkout.resolved_remote or checkout.remote
@@ -78,35 +111,54 @@ def find_project(index: Index, settings: Settings, real: str, clues: Clues) -> F
     return Found(project, checkout, unrecorded, is_gone and not is_known)
 
 
-def _checkout_for(index: Index, real: str, clues: Clues) -> Checkout:
+def _has_replaced_a_checkout(present: Checkout, real: str, branch: str) -> bool:
+    """Whether a session was on a branch that the checkout which now holds its folder never had.
+
+    A main working tree is taken at its word, since a fresh clone has none of the old branches.
+    """
+    if branch in ("", "HEAD"):
+        return False
+    if present.git_dir:
+        is_main = present.root == present.main and os.path.isdir(real)
+        return not (is_main or has_known_branch(present, branch))
+    above = (folder for folder in shared_folders() if real.startswith(folder))
+    if any(map(is_checkout, (present.root, *above))):
+        return False
+    try:  # An editor that was still open makes its hidden folder again.
+        return {name[0] for name in os.listdir(real)} == {"."}
+    except OSError:
+        return True
+
+
+def _former_checkout(
+    index: Index, real: str, present: Checkout, clues: Clues, *, is_replaced: bool
+) -> FormerCheckout | None:
+    """The checkout that a folder belongs to, if it is not the one that holds it on the disk."""
     exists = os.path.isdir(real)
     if clues.remote and not exists:
-        return Checkout(real, real, remote=clues.remote)
-    if not (checkout := checkout_of(real)).loose:
-        return checkout
-    if above := [path for path in projects.linked_folders(index) if real.startswith(f"{path}/")]:
-        return checkout_of(max(above, key=len))
-    return checkout if exists else _former_checkout(index, real, clues) or checkout
-
-
-def _former_checkout(index: Index, real: str, clues: Clues) -> Checkout | None:
-    """The checkout that held a folder which is gone, by the ledger or by what is left on disk."""
+        return FormerCheckout(Checkout(real, real, remote=clues.remote))
+    linked = projects.linked_folders(index) if present.loose else ()
+    if above := [path for path in linked if real.startswith(f"{path}/")]:
+        return FormerCheckout(checkout_of(max(above, key=len)))
+    if not is_replaced and (exists or not present.loose):
+        return None
     for folder in possible_roots(real):
-        if os.path.isdir(folder):
+        if os.path.isdir(folder) and (folder != real or present.git_dir):
             break
         seen = projects.last_seen(index, well_formed(folder), "")
         if seen and (folder == real or seen.remote):
-            return None if folder == real else Checkout(folder, folder)
+            is_placed = seen.remote or (seen.fingerprint and not is_replaced)
+            return FormerCheckout(Checkout(folder, folder)) if is_placed else None
         if project := projects.seen_in(index, well_formed(folder)):
-            for location in projects.locations(index, project.members)[:1]:
-                return Checkout(folder, location.path, "", location.remote, location.fingerprint)
+            for at in projects.locations(index, project.members)[:1]:
+                return FormerCheckout(Checkout(folder, at.path, "", at.remote, at.fingerprint))
+    if exists and present.git_dir:
+        return None
     known = removed_worktrees.repository_of(
         real, clues.branch, lambda: [*projects.every_folder(index), *clues.nearby()]
     )
-    if known:
-        return replace(known[1], root=known[0])
     task_folder = removed_worktrees.task_folder_of(real)
-    return Checkout(*task_folder) if task_folder else None
+    return known or (FormerCheckout(Checkout(*task_folder)) if task_folder else None)
 
 
 def _project_seen_at(

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 from ledger.kinds import Mode
 from lorelog.policy import patterns
-from lorelog.policy.places import PROVIDER_FOLDER, Place, remote_hashes
+from lorelog.policy.places import PROVIDER_FOLDER, Place, beside_hash, remote_hashes
 from lorelog.policy.snapshot import Policy, holder_id
 from projections.projects import ProjectRule
 
@@ -95,10 +95,13 @@ def _possible_holders(policy: Policy, place: Place, rules: Sequence[ProjectRule]
     """Yield the holders that a place may belong to, for all that is known of it."""
     if place.doubt:
         yield from (holder_id(rule) for rule in rules if rule.subject == "remote")
+    # A plain folder may have had this name between two renames.
+    beside = {*map(beside_hash, place.paths[-1:])} if place.doubt == "checkout" else set()
     for holder in policy.holders.values():
         if (
             place.doubt == "project"
             or (place.doubt == "checkout" and holder.may_have_checkouts)
+            or not beside.isdisjoint(holder.names)
             or (place.doubt == "name" and not holder.stored)
         ):
             yield holder.id

@@ -1,7 +1,7 @@
 """Changes projects' modes and barred providers, and what belongs with each project."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,12 +22,12 @@ from lorelog.git.remote_urls import as_pattern, normalise
 from lorelog.policy import hashed_names, patterns, places
 from lorelog.policy.gate import RECALL
 from lorelog.policy.places import Place
-from lorelog.policy.project_context import ProjectContext, context_at
+from lorelog.policy.project_context import ProjectContext, context_at, context_of
 from lorelog.policy.snapshot import holder_id, policy_of
 from lorelog.store import Store
 from lorelog.text.jsonl import well_formed
 from projections import extraction, projects, relations
-from projections.projects import ProjectRule
+from projections.projects import Project, ProjectRule
 
 
 def set_project_mode(store: Store, context: ProjectContext, mode: Mode | None) -> None:
@@ -100,11 +100,31 @@ def covered_by(store: Store, subject: Subject, pattern: str) -> int:
     """Count the existing folders, or the known projects, that a pattern covers."""
     if subject == "path":
         return len(patterns.folders_named(pattern))
-    rule, policy = ProjectRule(subject, pattern, "off"), policy_of(store.index, store.settings)
-    return sum(
-        any(patterns.covers(rule, r) for part in parts for r in part.remotes + part.other_remotes)
-        for parts in (policy.parts_of(project.id) for project in projects.every(store.index))
-    )
+    return len(_known_under(store, ProjectRule(subject, pattern, "off")))
+
+
+def modes(store: Store) -> dict[Project, Mode]:
+    """The mode of each known project."""
+    known = projects.every(store.index)
+    return {each: context_of(store.index, store.settings, each).mode for each in known}
+
+
+def exceptions_to(store: Store, subject: Subject, pattern: str, mode: Mode) -> list[Project]:
+    """The known projects that a pattern's rule covers, and that have another mode all the same."""
+    now = modes(store)
+    covered = _known_under(store, ProjectRule(subject, pattern, mode))
+    return [each for each in covered if now[each] != mode]
+
+
+def _known_under(store: Store, rule: ProjectRule) -> list[Project]:
+    policy = policy_of(store.index, store.settings)
+
+    def names_of(project: Project) -> Iterator[str]:
+        for part in policy.parts_of(project.id):
+            yield from part.paths if rule.subject == "path" else part.remotes + part.other_remotes
+
+    known = projects.every(store.index)
+    return [each for each in known if any(patterns.covers(rule, n) for n in names_of(each))]
 
 
 def set_pattern_mode(store: Store, subject: Subject, pattern: str, mode: Mode | None) -> str:
@@ -121,6 +141,8 @@ def set_pattern_mode(store: Store, subject: Subject, pattern: str, mode: Mode | 
         if mode in ("off", "local") and subject == "path":
             id = holder_id(ProjectRule(subject, pattern, mode))
             store.append(hashed_names.without_checkouts([id], DEVICE))
+            if (parent := os.path.split(pattern))[1] in ("*", "**"):
+                store.append(hashed_names.for_all_below(id, patterns.folders_named(parent[0])))
             _attach_below(store, patterns.folders_named(pattern))
         elif mode in ("off", "local"):
             with suppress(FileNotFoundError):

@@ -123,7 +123,7 @@ def read_wiki(root: Path) -> Wiki:
             add_page(wiki, file, page)
             continue
         wiki.texts[file] = page.text
-        if wiki.manifest.pages.get(file.name) not in (None, fingerprint(page.text)):
+        if page.fields or wiki.manifest.pages.get(file.name) not in (None, fingerprint(page.text)):
             reason = "lorelog writes this page, so edits to it are not read"
             wiki.unplaced.append(Unplaced(page.file, 0, reason))
     return wiki

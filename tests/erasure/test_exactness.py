@@ -74,3 +74,27 @@ def test_erased_text_does_not_return_from_an_older_file(machine, route):
         else ("ledger", "restore", backup, "--yes")
     )
     assert machine.words_held("zanzibar", "heron") == {"heron"}
+
+
+def test_erasing_a_word_spares_memories_that_have_it_only_in_their_remote(machine):
+    app = machine.repository("app", "git@github.com:acme/app.git")
+    machine.save("Staging listens on 5433", cwd=app)
+    machine.save("The staging login is acme", cwd=app)
+    erase_text(machine, "acme", "--yes")
+    assert machine.titles(cwd=app) == ["Staging listens on 5433"]
+
+
+def test_erasing_a_project_takes_the_earlier_version_of_a_moved_memory(machine):
+    app = machine.repository("app")
+    machine("recall", "move", machine.save("The flamingo plan"), "--project", app)
+    machine("erase", "--project", app, "--yes")
+    assert not machine.files_holding("flamingo")
+
+
+def test_a_memory_goes_for_a_path_only_if_the_text_is_long(machine):
+    app = machine.repository("app")
+    machine.save("A note", "", "--file", write(app / "src/main/rates.py", "RATE = 1\n"), cwd=app)
+    erase_text(machine, "main", "--yes")
+    assert machine.titles(cwd=app) == ["A note"]
+    erase_text(machine, "src/main/rates.py", "--yes")
+    assert not machine.files_holding("rates.py")

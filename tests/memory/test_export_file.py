@@ -83,3 +83,37 @@ def test_a_promotion_outlives_a_move_and_an_export(machine, tmp_path):
     machine("export", "--all-projects", "--out", file := machine.home / "export.jsonl")
     (elsewhere := Machine(tmp_path / "elsewhere"))("import", "jsonl", file)
     assert [is_promoted(machine), is_promoted(elsewhere)] == [True, True]
+
+
+def text_in(folder):
+    return "".join(file.read_text() for file in folder.rglob("*") if file.is_file())
+
+
+def test_a_wiki_leaves_out_the_earlier_version_of_a_private_memory(machine):
+    app = machine.repository("app")
+    machine("recall", "edit", machine.save("The flamingo plan", cwd=app), "--private", cwd=app)
+    machine("export", "--all", "--format", "markdown", "--out", "docs/wiki", cwd=app)
+    assert "flamingo" not in text_in(app / "docs")
+
+
+def test_an_export_keeps_an_edited_page_after_its_folder_is_renamed(machine):
+    app, export = machine.repository("app"), ("export", "--format", "markdown", "--out", "notes.md")
+    machine.save("The job", "It runs at night.", cwd=app)
+    machine(*export, cwd=app)
+    page = app.rename(machine.home / "store") / "notes.md"
+    page.write_text(page.read_text().replace("at night", "when the flamingo says"))
+    machine.cli(*export, cwd=page.parent)
+    assert "flamingo" in page.read_text()
+
+
+@pytest.mark.parametrize("name", ["index.md", "log.md"])
+def test_an_export_keeps_front_matter_that_a_person_added(machine, name):
+    export, page = (
+        ("export", "--format", "markdown", "--out", "wiki"),
+        machine.project / "wiki" / name,
+    )
+    machine.save("A note")
+    machine(*export)
+    page.write_text(f"---\ntags: flamingo\n---\n{page.read_text()}")
+    machine.cli(*export)
+    assert "flamingo" in page.read_text()

@@ -253,3 +253,87 @@ def test_secrets_in_the_names_of_files_and_branches(machine):
     machine.read(transcript.result(transcript.call("Edit", file_path=str(file)), "Done"))
     machine.save("A note", "", "--file", file, cwd=app)
     assert machine.words_held(token.lower(), "heron") == {"heron"}
+
+
+@pytest.mark.parametrize("case", ["leftover", "reused", "manifest above", "repository above"])
+def test_a_removed_worktree_of_a_project_that_is_off_stays_out(machine, case):
+    app, tree = machine.repository("app", REMOTE), machine.home / "scratch/review"
+    machine("project", "set", "off", cwd=app)
+    if case == "manifest above":
+        write(tree.parent / "package.json", "{}")
+    if case == "repository above":
+        machine.repository("scratch")
+    machine.git(app, "worktree", "add", "-q", "-b", "task", tree)
+    Claude(machine, tree).message("user", "The flamingo plan", gitBranch="task")
+    machine.git(app, "worktree", "remove", tree)
+    if case == "leftover":
+        write(tree / ".idea/workspace.xml", "")
+    if case == "reused":
+        machine.git(machine.repository("mine"), "worktree", "add", "-q", "-b", "other", tree)
+    machine("claude", "import")
+    assert not machine.words_held("flamingo")
+
+
+def test_off_follows_a_move_to_another_disk(machine):
+    app = machine.repository("app")
+    machine("project", "set", "off", cwd=app)
+    moved = shutil.copytree(app, machine.home / "disk/app")  # What `mv` does between disks.
+    shutil.rmtree(app)
+    assert not is_recorded(machine, moved)
+
+
+def test_off_follows_a_plain_folder_through_two_renames(machine):
+    machine("project", "set", "off", cwd=machine.folder("notes"))
+    folder = (machine.home / "notes").rename(machine.home / "diary")
+    assert not is_recorded(machine, folder, lambda: folder.rename(machine.home / "journal"))
+
+
+def test_a_path_rule_follows_its_renamed_folder_to_a_new_repository(machine):
+    machine.repository("clients/app")
+    machine("project", "set", "off", "--path", "~/clients/*")
+    (machine.home / "clients").rename(machine.home / "customers")
+    assert not is_recorded(machine, machine.repository("customers/new"))
+
+
+def test_a_path_rule_covers_a_link_further_down(machine):
+    app = machine.repository("disk/app")
+    (machine.folder("clients/acme") / "app").symlink_to(app)
+    machine("project", "set", "off", "--path", "~/clients/*")
+    assert not is_recorded(machine, app)
+
+
+def test_off_holds_in_a_working_copy_of_a_subversion_subfolder(machine):
+    run(machine, machine.home, "svnadmin", "create", "server")
+    url = (machine.home / "server").as_uri()
+    run(machine, machine.home, "svn", "mkdir", "--parents", "-m", "x", f"{url}/app/src")
+    run(machine, machine.home, "svn", "checkout", f"{url}/app", "app")
+    machine("project", "set", "off", cwd=machine.home / "app")
+    run(machine, machine.home, "svn", "checkout", f"{url}/app/src", "task")
+    assert not is_recorded(machine, machine.home / "task")
+
+
+def test_off_holds_over_gitlabs_other_ssh_host(machine):
+    machine("project", "set", "off", cwd=machine.repository("app", "git@gitlab.com:c/app.git"))
+    clone = machine.repository("clone", "ssh://git@altssh.gitlab.com:443/c/app.git")
+    assert not is_recorded(machine, clone)
+
+
+def test_a_removed_worktree_is_not_given_to_a_namesake_of_a_project_that_is_off(machine):
+    machine.save("A note", cwd=machine.repository("mine/app"))
+    app, tree = machine.repository("app", REMOTE), machine.home / "conductor/workspaces/app/oslo"
+    machine("project", "set", "off", cwd=app)
+    machine.git(app, "worktree", "add", "-q", "-b", "task", tree)
+    assert not is_recorded(machine, tree, lambda: machine.git(app, "worktree", "remove", tree))
+
+
+def test_setting_a_mode_names_the_other_projects_that_it_changes_or_misses(machine):
+    template, theirs, mine = machine.repository("template"), machine.home / "a", machine.home / "b"
+    machine.git(machine.home, "clone", "-q", template, mine)
+    machine.git(mine, "remote", "set-url", "origin", "git@git.example:me/blog.git")
+    machine.save("A note", cwd=mine)
+    machine.git(machine.home, "clone", "-q", template, theirs)
+    assert machine("project", "set", "off", cwd=theirs)["note"] == "That changes the mode of blog."
+    machine("project", "set", "normal", cwd=mine)
+    assert is_recorded(machine, mine)
+    note = machine("project", "set", "off", "--path", mine)["note"]
+    assert note == "A rule of their own decides for these: blog."

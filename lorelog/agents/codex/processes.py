@@ -71,7 +71,8 @@ class Processes:
             if not calls:
                 return [msgspec.structs.replace(use, text=text)]
             if all(call.command for call in calls):
-                calls = [ToolCall("shell", command="\n".join([call.command for call in calls]))]
+                command = "\n".join([call.command for call in calls])
+                calls = [msgspec.structs.replace(calls[0], command=command)]
             # An output that holds recalled text must go with the call that recalled it.
             owner = next((call for call in calls if call.tool.startswith("mcp__")), calls[-1])
             outcomes = [CodexOutcome(text if call is owner else "") for call in calls]

@@ -13,20 +13,21 @@ _TOKEN = re.compile(
     r"""|//[^\n]*|["'`].*""",
     re.DOTALL,
 )
+_FOLDER = re.compile(rf"""\bworkdir["']?\s*:\s*({_STRING})""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
 def calls_in(script: str) -> list[ToolCall]:
     """Return the tool calls in a script that have literal arguments. The script is never run."""
-    calls, tool = [], ""
+    calls, tool, folders = [], "", [*map(_value, _FOLDER.findall(script))]
     for token in _TOKEN.finditer(script):
         if token["tool"]:
             tool = token["tool"]
             if tool.startswith("mcp__"):
                 calls.append(ToolCall(tool, arguments=script))
         elif token["command"] and tool in tools.SHELL_TOOLS:
-            calls.append(tools.shell_call(_value(token["command"])))
+            calls.append(tools.shell_call(_value(token["command"]), *folders))
         elif token["process"] and tool == tools.WRITE:
             calls.append(ToolCall(tool, arguments=json.dumps({"session_id": token["process"]})))
         elif token["string"] and token["string"].startswith("*** Begin Patch", 1):

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 
@@ -35,6 +36,8 @@ class CodexArguments(msgspec.Struct, gc=False):
     command: str | list[str] = ""
     cmd: str | list[str] = ""
     input: str = ""
+    workdir: str | None = None
+    working_directory: str | None = None
 
 
 class CodexMetadata(msgspec.Struct, gc=False):
@@ -48,7 +51,7 @@ class CodexWrapped(msgspec.Struct, gc=False):
     session_id: int | None = None
 
 
-def shell_call(command: str | Sequence[str]) -> ToolCall:
+def shell_call(command: str | Sequence[str], *folders: str | None) -> ToolCall:
     if isinstance(command, str):
         line = command
     elif len(command) == 3 and command[1] in ("-c", "-lc"):
@@ -57,7 +60,8 @@ def shell_call(command: str | Sequence[str]) -> ToolCall:
         line = shlex.join(command)
     if line.startswith("apply_patch"):
         return patch_call(line if isinstance(command, str) else command[-1])
-    return ToolCall("shell", command=line)
+    paths = (unquote(f[7:]) if f.startswith("file://") else f for f in folders if f)
+    return ToolCall("shell", command=line, folders=tuple(paths))
 
 
 def function_call(name: str, arguments: str) -> ToolCall:
@@ -69,7 +73,7 @@ def function_call(name: str, arguments: str) -> ToolCall:
         if name == "apply_patch":
             return patch_call(known.input)
         if known.command or known.cmd:
-            return shell_call(known.command or known.cmd)
+            return shell_call(known.command or known.cmd, known.workdir)
     return ToolCall(name, arguments=arguments)
 
 

@@ -34,6 +34,7 @@ class Item(msgspec.Struct, gc=False):
     status: str | None = None
     content: str | list[TextPart] | None = None
     command: str | list[str] = ""
+    cwd: str | None = None
     aggregated_output: str | None = None
     exit_code: int | None = None
     changes: dict[str, msgspec.Raw] | None = None
@@ -188,7 +189,7 @@ class CodexParser(Parser):
             return self._message(kind, _text(item.content), item.id, at)
         failed = {"completed": False, "failed": True}.get(item.status or "")
         if item.type == "CommandExecution":
-            call, output = tools.shell_call(item.command), item.aggregated_output or ""
+            call, output = tools.shell_call(item.command, item.cwd), item.aggregated_output or ""
             failed = failed if item.exit_code is None else tools.failure(item.exit_code)
         elif item.type == "FileChange":
             changes = item.changes or {}
@@ -219,7 +220,8 @@ class CodexParser(Parser):
             call = tools.function_call(name, item.arguments or item.input or "")
             return self.open_call(id, self._key(id), at, call)
         if item.type == "local_shell_call" and item.action:
-            return self.open_call(id, self._key(id), at, tools.shell_call(item.action.command))
+            call = tools.shell_call(item.action.command, item.action.working_directory)
+            return self.open_call(id, self._key(id), at, call)
         use = self.open_calls.pop(id, None) if item.type.endswith("_call_output") else None
         if use is None or use.call is None:
             return []
