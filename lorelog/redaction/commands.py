@@ -15,7 +15,7 @@ _ARGUMENTS = re.compile(
 )
 _GAP = rf"""(?:(?:[ \t]|{_CONTINUATION})++|\\?["'], ?(?=\\?["']))"""
 _WORD = r"""(?:\\?"[^"\n]{0,100}"|'[^'\n]{0,100}'|[^\s"'-][^\s"']*+)"""
-_FLAGS = rf"(?:{_GAP}[-/][\w-]++)*+"
+_FLAGS = rf"(?:{_GAP}[-/][\w-]++(?!/))*+"
 _FLAG_START = r"""(?<![^\s"'])"""
 _NOT_A_PASSWORD = re.compile(r"\d{1,5}|[\d.]+(?::[\d.]+)+(?:/\w+)?|ort|rint0?|ath|erm|rune|[<>|].*")
 
@@ -33,7 +33,7 @@ def _position(skipped: int, subcommand: str = "") -> str:
 def _after_user(flags: str, separator: str) -> str:
     """Match a flag and a user's name, up to the password that is joined to the name."""
     return (
-        rf"""{_flag(flags)}(?:\\?(?P<quote>["']))?[^\s{separator}"']{{0,100}}{separator}"""
+        rf"""{_flag(flags)}(?:\\?(?P<quote>["']))?[^\s{separator}"'\[]{{0,100}}{separator}"""
         r"""(?P<secret>(?(quote)[^\r\n"'\\]|[^\s"'`\\])+)"""
     )
 
@@ -43,7 +43,7 @@ _PROGRAMS = (
     (r"mysql\w*|mariadb(?:-\w+)?|7z[arz]?|unrar|rar", rf"{_FLAG_START}-p(?!\s)"),
     (r"sqlcmd|bcp|osql|isql|tsql|mssql-cli|ipmitool|zip|mosquitto_[ps]ub", _flag("-P")),
     (r"mongo(?:sh|dump|restore|export|import|stat)?|cqlsh|cypher-shell|useradd", _flag("-p")),
-    (r"sshpass", rf"\A(?: -v)? ?{_flag('-p')}"),
+    (r"sshpass", rf"\A(?: -v)?(?:{_GAP}\\?\"?)?{_flag('-p')}"),
     (r"(?:redis|valkey|keydb)-(?:cli|benchmark)", _flag("-a")),
     (r"ldap(?:search|add|modify|delete|whoami)|-(?:generic|internet)-password", _flag("-w")),
     (r"ldappasswd", _flag("-[was]")),
@@ -53,11 +53,15 @@ _PROGRAMS = (
     (r"openssl", r" -[kK] |\bpass:"),
     (r"security (?:unlock|create)-keychain", _flag("-p")),
     (r"security import", _flag("-P")),
-    (r"freerdp|cmdkey|schtasks", rf"{_FLAG_START}(?:/p:|/[rR][pP] )"),
+    (r"freerdp|cmdkey|schtasks|signtool", rf"{_FLAG_START}(?:/p[: ]|/[rR][pP] )"),
     (r"secrets? (?:set|put|create|add)", _flag("-b|--body|--value|--data")),
     (r"secretsmanager", _flag("--secret-string")),
     (r"nuget (?:push|delete)", _flag("-k")),
     (r"curl", _after_user("-[a-zA-Z]{0,4}[uU]|--user|--proxy-user", ":")),
+    (
+        r"curl",
+        rf"""{_flag("-u|--user")}\\?["']?(?P<secret>[\w-]{{20,200}}):(?:[xX]|api_token)?(?![\w$])""",
+    ),
     (r"https?|xh", _after_user("-a|--auth", ":")),
     (r"etcdctl", _after_user("--user", ":")),
     (r"smbclient|rpcclient|smbcacls", _after_user("-U|--user", "%")),
@@ -68,12 +72,19 @@ _PROGRAMS = (
     (r"mosquitto_passwd", rf"\A(?= (?:-\w+ )*-b){_position(2)[2:]}"),
     (r"rabbitmqctl", _position(1, " (?:add_user|change_password|authenticate_user)")),
     (r"mysqladmin", r" password "),
-    (r"mc alias set", _position(3)),
+    (r"encrypt_string", _position(0)),
+    (r"wpa_passphrase", _position(1)),
+    (r"snmp(?:walk|get|set|bulkwalk)", _flag("-[cAX]")),
+    (r"snmp-server community|r[ow]community", _position(0)),
+    (r"(?:password|secret|key|key-string) [05789]", r"\A (?=\S*[^a-z\s]\S{5}|\S{5}\S*[^a-z\s])"),
+    (r"acl setuser", " >"),
+    (r"mc (?:alias set|config host add)", _position(3)),
     (r"convertto-securestring", rf"{_position(0)}(?=\\?[\"'])"),
 )
 # Here the place alone does not tell, so the value must look like a password or a token.
 _LOOSE_PROGRAMS = (
     (r"net user", _position(1)),
+    (r"netsh", r"\bkey="),
     (r"net use", r"/user:\S+ "),
     (r"openssl passwd|mkpasswd", r"\s(?=\S+\s*\Z)"),
     (r"login|signin|authenticate|auth init", _flag("-[pPtk]")),
@@ -112,6 +123,8 @@ _PROMPTS_AT_BARE_FLAG = re.compile(r"mysql|mariadb|psql|pg_|docker (?!login)|com
 def _beside_user(text: str, lead: re.Match[str]) -> Span | None:
     """Find the value of `-p` in any command that logs in, or that also names a user."""
     before = lead.string[line_start(lead.string, lead.start()) : lead.start()]
+    if not re.search("-u|login", before + lead.string[lead.end() : lead.end() + 200]):
+        return None
     before = re.split(r"[|;&] ", before)[-1]
     span = argument_at(text, lead.end())
     if not span or _PROMPTS_AT_BARE_FLAG.search(before):
@@ -164,11 +177,11 @@ RULES = (
         for names, before in programs
     ),
     Rule("password", ["auth "], r"(?:[a-z]{1,30} )?(?=\S+(?:[\r\n]|$)|\S+\x22)", _redis_auth),
-    Rule("password", [" -p "], "", _beside_user),
+    Rule("password", [" -p "], "(?<!mkdir -p )", _beside_user),
     Rule(
         "secret",
-        [r"[ -](?:login|auth|authtoken|set-token|set-key)\b"],
-        r"(?: --?[\w-]{1,30}(?:[ =]http\S{1,100})?){0,4} ",
+        [r"[ .-](?:login|auth|authtoken|set-token|set-key)\b"],
+        r"(?: --?[\w-]{1,30}(?:[ =]http\S{1,100})?){0,4}[ =]",
         _generated_argument,
     ),
     Rule("password", [_READS_SECRET], r"(?P<here>[^\n|<]{0,200}<<< ?)?", _standard_input),

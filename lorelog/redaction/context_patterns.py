@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 
 from lorelog.redaction.lines import LINE_BREAK
+from lorelog.redaction.named_values import (
+    after_space,
+    assigned,
+    named,
+    next_literal,
+    paired,
+    value_first,
+)
 from lorelog.redaction.private_keys import private_key
 from lorelog.redaction.rule import Reader, Rule
-from lorelog.redaction.secret_names import NAME_REST as _NAME
 from lorelog.redaction.secret_names import NAME_TRIGGERS as _ANY_NAME
 from lorelog.redaction.structured_files import (
     kubernetes_secret,
@@ -14,18 +21,14 @@ from lorelog.redaction.structured_files import (
     table_column,
 )
 from lorelog.redaction.value_readers import (
-    after_abbreviation,
-    after_space,
     argument,
-    assigned,
     before_address,
     credentials,
-    generated,
-    named,
+    in_path,
+    key_of_32_bytes,
     of_sql_user,
-    paired,
     secret_group,
-    value_first,
+    session_cookie,
 )
 
 
@@ -37,22 +40,31 @@ _URL = ["://"]
 _QUOTE = r"""\\{0,7}["'`]"""
 _ON_THE_NEXT_LINE = (
     rf"[|>]-?{LINE_BREAK} {{1,40}}|<<-?[a-z]{{3,8}}{LINE_BREAK} {{0,40}}"
-    rf"""|{LINE_BREAK}[ \t]{{1,40}}(?=\\?["'][^\s"']{{8,2000}}+["'](?!:)"""
-    r"""|(?=[a-z]{0,40}\d)[^\s:=("']{8,200}+(?:[\r\n"]|$))"""
+    rf"""|{LINE_BREAK}[ \t]{{1,40}}(?=\\?["'][^\s"']{{8,2000}}+["'](?!:))"""
 )
+_CONVERSION = r"""(?:new )?[\w.:\[\]]{0,30}?(?:bytes?|str|string|from|secret|some)\((?=\\?["'])"""
 # The fields between a name and its value, which end where the next name begins.
-_OTHER_FIELDS = r"""(?:(?!(?<!/)(?:name|key)\\?["']?\s?[:=>]|--name|[}(]|- \w+:)[\s\S]){0,300}?"""
+_OTHER_FIELDS = (
+    r"""(?:(?!(?<![/-])(?:name|key)\\?["']?\s?[:=>]|--name|[}(]|- \w+:)[\s\S]){0,300}?"""
+)
 _VALUE_FIELD = (
     r"""(?:(?:(?<![\w.-])|(?<=parameter)|(?<=\d-))(?:value|default)"""
     r"""(?:\\?["'])? {0,20}(?::|=>?) {0,20}"""
-    r"|--value[ =]|<(?:value|string)>)"
+    r"|--value[ =]|<(?:(?:\w{1,20}-)?value|string)>)"
 )
 _UP_TO_NAME = (
     rf"""(?P<gap> ?)[^\r\n{{}}]{{1,300}}?(?:{LINE_BREAK}|,)[\s"\\]{{0,40}}(?:name|key)"""
     rf"""(?:{_QUOTE})?: ?(?:{_QUOTE})?(?P<name>[\w./-]{{1,100}})"""
 )
-_ANNOTATION = r"(?::? [\w&\[\]]{1,20}(?: \| none)?(?= = \\?[\"']))?"
+_ANNOTATION = r"(?:\[\d{0,3}\]|:? [\w&\[\]]{1,20}(?: \| none)?(?= = \\?[\"']))?"
 _IN_URL = r"""(?:[^\s"':]|:(?!//))"""
+# A key follows the API's version or a word such as `hooks`. On an API's host or an RPC node, it
+# follows anything but a collection, such as `users/`.
+_BEFORE_KEY_IN_PATH = (
+    r"(?:[\w.:/-]{1,200}?/(?:v\d|[\w-]{0,20}hooks?|key|token|secret|(?:reset-)?password|reset|invite)"
+    r"|(?=[\w.:-]{0,60}(?:/?api|rpc|mainnet|node|ping|hook|packages|repo))[\w.-]{1,100}+"
+    r"(?:/(?!tx|block)[\w-]{1,19}+(?<!s)){0,3})/"
+)
 
 RULES = (
     _rule("private-key", ["key(?: block)? ?----"], "-?", private_key),
@@ -70,8 +82,13 @@ RULES = (
         "url-secret",
         _URL,
         r"""[\w.:-]{1,260}+[^\s"':?]{0,2000}+(?=\?)"""
-        rf"{_IN_URL}{{0,2000}}?[?&](?:sig|(?:x-amz-|x-goog-)?signature|code|jwt|session_?id)="
+        rf"{_IN_URL}{{0,2000}}?[?&](?:sig|(?:x-amz-|x-goog-)?signature|code|jwt|appid|sid)="
         r"(?=[a-z_-]{0,40}[\d%])(?P<secret>[\w%+/=.~-]{16,})",
+    ),
+    _rule("url-secret", _URL, _BEFORE_KEY_IN_PATH + r"(?P<secret>[\w-]{20,200}+)(?!\.\w)", in_path),
+    _rule("url-secret", ["/private-"], r"(?P<secret>[\da-f]{32})/"),
+    _rule(
+        "url-secret", ["rtmps?://"], r"[\w.:-]{1,100}/\w{1,20}/(?P<secret>(?=[a-z_-]*\d)[\w-]{16,})"
     ),
     _rule(
         "webhook",
@@ -95,21 +112,43 @@ RULES = (
         rf"(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?| {_QUOTE})"
         r"""(?P<secret>[\w.-]{1,80}=(?![\s;"'$<{%\[])[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
     ),
+    _rule(
+        "cookie",
+        [r"(?:session(?:_?id)?|sessid|\.sid)=[\w%]"],
+        r"(?P<secret>[\w%.+/-]{19,2000}+)",
+        session_cookie,
+    ),
     # name = value
     _rule(
         "secret",
         _ANY_NAME,
-        rf"{_NAME}(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
-        r"(?::=|=>|\?=|=(?![=~])|:(?!:|\d+:)(?:\*\*(?= ))?)[ \t]{0,40}"
-        rf"(?:{_ON_THE_NEXT_LINE})?",
+        rf"(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
+        r"(?::=|%3d|=>|\?=|=(?![=~])|:(?![:?+-]|\d+:)(?:\*\*(?= ))?)[ \t]{0,40}"
+        rf"(?:{_ON_THE_NEXT_LINE}|{_CONVERSION})?",
         assigned,
     ),
-    _rule("secret", [r"""(?:pass|pw)\\?["']? ?[:=]"""], " ?", after_abbreviation),
-    # <name>value</name>
+    # A fallback, a comparison or a typed-in value: `NAME || "value"`, `${NAME:-value}`
     _rule(
         "secret",
         _ANY_NAME,
-        rf"{_NAME}>(?:<!\[cdata\[)?(?=[^<\n]{{1,2000}}+</)"
+        rf"(?:(?:(?:{_QUOTE})?\]?{_QUOTE}[\])]{{1,2}})?"
+        r"(?: ?(?:\|\||\?[?:]|or|<-|===?|as string =|\{) ?"
+        rf"|\.(?:fill|type|send_?keys|unwrap_or)\()(?=\\*[\"'])|:-)",
+        assigned,
+    ),
+    # getenv("NAME", "value"), ["--name", "value"]
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"\]?\\*[\"'],(?:{LINE_BREAK})? {{0,40}}(?:with: |default=)?(?={_QUOTE})",
+        next_literal,
+    ),
+    # <name>value</name>, <string name="name">value</string>
+    _rule(
+        "secret",
+        _ANY_NAME,
+        rf"""(?:(?:{_QUOTE})?(?: [\w:]{{1,20}}=\\?"[^"]{{0,200}}"){{0,3}})>"""
+        r"(?:<!\[cdata\[)?(?=[^<\n]{1,2000}+</)"
         r"""(?P<secret>(?:[^<\r\n\]]|\](?!\]>)){1,2000})""",
         named,
     ),
@@ -117,7 +156,7 @@ RULES = (
     _rule(
         "secret",
         _ANY_NAME,
-        rf"""{_NAME}(?=\\?["']|[\r\n]|, ?(?:parameter)?value| +(?:--|\\)|</|:[\r\n])"""
+        rf"""(?=\\?["']|[\r\n]|, ?(?:parameter)?value| +(?:--|\\)|</|:[\r\n])"""
         rf"{_OTHER_FIELDS}{_VALUE_FIELD}",
         paired,
     ),
@@ -126,33 +165,24 @@ RULES = (
         "password", [r"""type=\\?["']password"""], rf"[^<>]{{0,200}}? value=(?={_QUOTE})", argument
     ),
     _rule("secret", ["securestring"], rf"{_OTHER_FIELDS}{_VALUE_FIELD}", argument),
-    # define("NAME", "value"), setPassword("value"), and `aws configure set name value`
-    _rule(
-        "secret",
-        _ANY_NAME,
-        rf"{_NAME}(?:(?P<pair>{_QUOTE}, ?{_QUOTE})|(?P<call>\({_QUOTE})| {_QUOTE}"
-        r"| (?=[\w+/=-]{20}))"
-        r"""(?P<secret>[^\s"'`\\,;]{8,2000}+)(?!\\?["'](?: ?:|,))""",
-        generated,
-    ),
     # Flags, directives and the rows of a table
     _rule(
         "secret",
         _ANY_NAME,
-        rf"""{_NAME}(?:\\?["'`]|\*\*)?(?P<gap>[ \t]{{0,60}}+[|│][ \t]{{0,60}}+|[ \t]{{1,60}}+)"""
+        r"""(?:\\?["'`]|\*\*)?(?P<gap>[ \t]{0,60}+[|│][ \t]{0,60}+|[ \t]{1,60}+)"""
         r"(?![=:{(]|[a-z]{1,12}+ [a-z])",
         after_space,
     ),
     _rule(
         "secret",
         _ANY_NAME,
-        rf"""{_NAME}[ "`*\\]{{0,60}}+"""
+        r"""[ "`*\\]{0,60}+"""
         r"""(?:[|│,;\t][\w |│,;\t"`*\\/#-]{0,300}+|(?<=  )[\w ]{1,300}+)?"""
         r"(?=[\r\n])",
         table_column,
     ),
     _rule("secret", [r"""kind\\?"?: ?\\?["']?secret\b"""], "", kubernetes_secret),
-    _rule("password", ["password"], r"(?P<name>)[ \t]{1,8}(?=\S)", netrc_entry),
+    _rule("password", ["password"], r"[ \t]{1,8}(?=\S)", netrc_entry),
     _rule(
         "password",
         [r":(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:"],
@@ -172,13 +202,10 @@ RULES = (
     _rule("password", ["password"], r"(?<=with password) (?=')", argument),
     _rule("password", ["password"], r"(?: for \S{1,100})? (?:= n?)?(?=')", of_sql_user),
     _rule("password", ["identified "], r"(?:with \w{1,40} )?by ", of_sql_user),
+    _rule("private-key", [r"accounts: \["], rf"{_QUOTE}(?P<secret>(?:0x)?[\da-f]{{64}})\b"),
+    _rule("secret", [r"""= ?\\?["']?[a-z\d+/]+=(?:["'\s\\]|$)"""], "", key_of_32_bytes),
+    # The private members of a JSON Web Key
+    _rule("private-key", [r'"(?:[kdpq]|d[pq]|qi)\\?": ?\\?"'], r"(?P<secret>[\w-]{40,}+)"),
     _rule("password", [r"@tcp\("], "", before_address),
     _rule("password", [r"jdbc:oracle:\w+:"], r"\w{1,60}/(?P<secret>[^\s@]{1,200})@"),
-    # The name and the password that HTTP, SMTP and FTP clients take.
-    _rule(
-        "password",
-        [r"(?:basic_?auth|\.login|(?:network|password)credentials?|auth ?= ?)\("],
-        r"""(?P<quote>\\?["'])[^\s"'\\]{1,100}+(?P=quote), ?(?=\\?["'])""",
-        argument,
-    ),
 )

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from lorelog.redaction.secret_values import Span
 
 # `   12→`, `12<tab>`, `12: `, `file:12:` and grep's context line `file-12-`.
-LINE_NUMBER = r"(?: {0,8}\d{1,7}(?:→|\t\t?|[:-])|[\w./@-]{1,200}?(?::\d{1,7}:|-\d{1,7}-))"
+_FILE_AND_NUMBER = r"[\w./@-]{1,200}?:\d{1,7}:|[\w@-]{0,100}+[./][\w./@-]{1,200}?-\d{1,7}-"
+LINE_NUMBER = rf"(?: {{0,8}}\d{{1,7}}(?:→|\t\t?|[:-])|{_FILE_AND_NUMBER})"
 LINE_BREAK = rf"[\r\n]{{1,8}}+{LINE_NUMBER}?"
 _LINE = re.compile(rf"[\r\n]*+{LINE_NUMBER}?(?P<content>[^\r\n]*)")
 _ARGUMENT_END = re.compile(r'(?<!\\)"(?:\}|, ?"\w+":)')

@@ -8,16 +8,19 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 
 import re2
 
 from ledger.errors import LorelogError
 from ledger.kinds import ValueBanned
-from lorelog.redaction import commands, context_patterns, sentences
+from lorelog.redaction import calls, commands, context_patterns, mentions, sentences
 from lorelog.redaction.banned_values import places_of
 from lorelog.redaction.lines import normalised
+from lorelog.redaction.random_strings import SCRAMBLED, has_long_run, random_strings
 from lorelog.redaction.rule import Rule
-from lorelog.redaction.secret_names import NAME_TRIGGERS, may_name_secret
+from lorelog.redaction.secret_names import NAME_TRIGGERS, secret_name_end
+from lorelog.redaction.secret_values import FILLER
 from lorelog.redaction.vendor_tokens import ANY_SIGN, SHAPES, SIGNS, tokens_in
 from lorelog.text.private_tags import without_private
 
@@ -29,8 +32,13 @@ _LINE_CONTENT = re.compile(r"\S[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*")
 _MOST_PASSES = 8
 _SCANNER_MEMORY = 64 << 20  # A ceiling. With too little, RE2 keeps rebuilding its automaton.
 
-_RULES = (*context_patterns.RULES, *commands.RULES, *sentences.RULES)
-_TRIGGERS = list(dict.fromkeys(trigger for rule in _RULES for trigger in rule.triggers))
+_RULES = (*context_patterns.RULES, *commands.RULES, *calls.RULES, *mentions.RULES, *sentences.RULES)
+_ALL_TRIGGERS = dict.fromkeys(trigger for rule in _RULES for trigger in rule.triggers)
+_TRIGGERS = [trigger for trigger in _ALL_TRIGGERS if trigger.isascii()]
+_FOREIGN_TRIGGERS = [trigger for trigger in _ALL_TRIGGERS if not trigger.isascii()]
+_CLOSING_TAG = "(?:<|&lt;)/pr"
+_FOREIGN_LETTER = r"[\xc3-\xe1\xe3-\xed]"  # Its first byte in UTF-8.
+_TOKEN, _LONG_RUN, _FOREIGN, _PRIVATE, _FIRST_TRIGGER = range(5)  # Places in the first scanner.
 
 
 class Redactor:
@@ -57,20 +65,30 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         """Replace secrets and private passages, line for line. A second run changes nothing."""
-        text = without_private(text, to_the_end=False)
-        for value in self._banned:
-            text = _replace(text, [(*span, "erased") for span in places_of(value, text)])
+        signs = _scan(text)
+        if not (signs or self._patterns or self._banned):
+            return text
+        if _PRIVATE in signs or self._banned:
+            text = without_private(text, to_the_end=False)
+            for value in self._banned:
+                text = _replace(text, [(*span, "erased") for span in places_of(value, text)])
+            signs = _scan(text)
         # A replacement can lay bare a neighbour, such as a second token glued to the first.
-        for _ in range(_MOST_PASSES):
-            findings = _find_built_in(text)
+        for number in count():
+            findings = _find_built_in(text, signs)
             for pattern in self._patterns:
                 findings += _find_custom(pattern, text)
             if not findings:
                 break
             secrets = [found for found in findings if not self._allows(text[found[0] : found[1]])]
-            text, before = _replace(text, secrets), text
-            if text == before:
+            if (redacted := _replace(text, secrets)) == text:
                 break
+            # Where that goes on and on, the whole line goes, and at last the whole text.
+            if number >= 2 * _MOST_PASSES:
+                return _replace(text, [(0, len(text), "secret")])
+            if number >= _MOST_PASSES:
+                redacted = _replace(text, [_widened(text, secret) for secret in secrets])
+            text, signs = redacted, _scan(redacted)
         return text
 
     def _allows(self, secret: str) -> bool:
@@ -93,6 +111,8 @@ def _compile(pattern: str) -> re.Pattern[str]:
 def _scanner(patterns: Sequence[str]) -> re2.Set:
     options = re2.Options()
     options.max_mem = _SCANNER_MEMORY
+    if all(map(str.isascii, patterns)):
+        options.encoding = re2.Options.Encoding.LATIN1  # Plain bytes make a smaller automaton.
     scanner = re2.Set.SearchSet(options)
     for pattern in patterns:
         scanner.Add(pattern)
@@ -101,14 +121,31 @@ def _scanner(patterns: Sequence[str]) -> re2.Set:
 
 
 @cache
-def _trigger_scanner() -> re2.Set:
-    """Compile a set whose first member is any token, and whose others are the triggers."""
-    return _scanner([ANY_SIGN, *(f"(?i:{trigger})" for trigger in _TRIGGERS)])
+def _first_scanner() -> re2.Set:
+    triggers = [f"(?i:{trigger})" for trigger in (_CLOSING_TAG, *_TRIGGERS)]
+    return _scanner([ANY_SIGN, SCRAMBLED, _FOREIGN_LETTER, *triggers])
 
 
 @cache
 def _token_scanner() -> re2.Set:
     return _scanner(SIGNS)
+
+
+@cache
+def _foreign_scanner() -> re2.Set:
+    return _scanner([f"(?i:{trigger})" for trigger in _FOREIGN_TRIGGERS])
+
+
+def _matches(scanner: re2.Set, text: str) -> list[int]:
+    return sorted(scanner.Match(text.encode(errors="replace")) or ())
+
+
+def _scan(text: str) -> list[int]:
+    data = text.encode(errors="replace")
+    signs = _first_scanner().Match(data) or []
+    if _LONG_RUN in signs and not has_long_run(data):
+        signs.remove(_LONG_RUN)
+    return signs
 
 
 @cache
@@ -118,18 +155,28 @@ def _compiled(trigger: str) -> tuple[re.Pattern[str], list[tuple[re.Pattern[str]
     return re.compile(trigger, re.ASCII if trigger.isascii() else re.IGNORECASE), rules
 
 
-def _find_built_in(text: str) -> list[Finding]:
+def _find_built_in(text: str, signs: list[int]) -> list[Finding]:
     findings: list[Finding] = []
-    lowered = ""
-    data = text.encode(errors="replace")
-    for index in sorted(_trigger_scanner().Match(data) or ()):
-        if index == 0:
-            for shape in (SHAPES[number] for number in sorted(_token_scanner().Match(data) or ())):
-                findings += [(*span, shape.kind) for span in tokens_in(text, shape)]
-        else:
-            lowered = lowered or normalised(text)
-            findings += _find_at(_TRIGGERS[index - 1], text, lowered)
-    return findings
+    if _TOKEN in signs:
+        for index in _matches(_token_scanner(), text):
+            findings += [(*span, SHAPES[index].kind) for span in tokens_in(text, SHAPES[index])]
+    triggers = [
+        _TRIGGERS[sign - _FIRST_TRIGGER] for sign in sorted(signs) if sign >= _FIRST_TRIGGER
+    ]
+    if _FOREIGN in signs:
+        triggers += [_FOREIGN_TRIGGERS[index] for index in _matches(_foreign_scanner(), text)]
+    lowered = normalised(text) if triggers else ""
+    for trigger in triggers:
+        findings += _find_at(trigger, text, lowered)
+    if _LONG_RUN in signs:
+        findings += [(*span, "api-key") for span in random_strings(text)]
+    return [found for found in findings if not _is_filler(text, *found)]
+
+
+def _is_filler(text: str, start: int, end: int, kind: str) -> bool:
+    """Whether a finding is masked or an example. A long one may hold a secret all the same."""
+    is_single = kind not in ("private-key", "cookie") and end - start < 120
+    return is_single and bool(FILLER.search(text[start:end]))
 
 
 def _find_at(trigger: str, text: str, lowered: str) -> list[Finding]:
@@ -139,8 +186,9 @@ def _find_at(trigger: str, text: str, lowered: str) -> list[Finding]:
     is_name = trigger in NAME_TRIGGERS
     resume = 0
     while place := pattern.search(lowered, resume):
-        resume = end = place.end()
-        if is_name and not may_name_secret(text, lowered, end):
+        end = secret_name_end(text, lowered, place.start()) if is_name else place.end()
+        resume = max(place.end(), end or 0)
+        if end is None:
             continue
         for lead, rule in rules:
             if (match := lead.match(lowered, end)) and (found := rule.read(text, match)):
@@ -163,6 +211,12 @@ def _find_custom(pattern: re.Pattern[str], text: str) -> list[Finding]:
                 findings.append((*match.span(group), "custom"))
         start = resume
     return findings
+
+
+def _widened(text: str, secret: Finding) -> Finding:
+    start, end, kind = secret
+    line_end = text.find("\n", end)
+    return text.rfind("\n", 0, start) + 1, len(text) if line_end < 0 else line_end, kind
 
 
 def _replace(text: str, secrets: list[Finding]) -> str:

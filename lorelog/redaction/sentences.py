@@ -1,112 +1,97 @@
-"""Finds the secrets that a sentence states, in English and other common languages."""
+"""Finds the secrets that only a sentence's form gives away: passphrases, logins and codes."""
 
 import re
-from functools import partial
 
+from lorelog.redaction.lines import LINE_BREAK
 from lorelog.redaction.rule import Rule
-from lorelog.redaction.secret_names import (
-    NAME_REST,
-    NAME_TRIGGERS,
-    NameEvidence,
-    evidence_of,
-    name_start,
+from lorelog.redaction.secret_names import NAME_TRIGGERS
+from lorelog.redaction.secret_values import Span, is_password, is_random
+from lorelog.redaction.value_readers import secret_group, value_at
+from lorelog.redaction.wording import is_literal, passphrase_at
+
+_PASSWORD = "pass(?:word|phrase)"
+_USER_BEFORE = re.compile(r"\b(?:user(?:name)?|login|as):? [\w.@-]+(?:,| and| with| /) \w+\Z")
+_RECOVERY_CODE = re.compile(
+    rf"(?:{LINE_BREAK}|[\s,*`-]|\d\d?\. ){{1,12}}+(?P<code>\d{{4}} \d{{4}}"
+    r"|(?=[a-z-]{0,30}\d)(?:[a-z\d]{4,6}(?:-[a-z\d]{4,6}){1,3}|[a-z\d]{8,16}))(?![\w-])"
 )
-from lorelog.redaction.secret_values import DIGEST, Span, is_password, is_random
-from lorelog.redaction.value_readers import is_literal, value_at
-
-_PASSWORD_WORDS = (
-    "passwort|kennwort|contrase[ñn]a|mot de passe|senha|palavra-passe|wachtwoord|has[łl]o"
-    "|lösenord|salasana|adgangskode|heslo|jelszó|şifre|parola|mật khẩu|kata sandi"
-    "|парол[ьея]м?|密码|密碼|口令|パスワード|비밀번호|비번|암호|पासवर्ड|كلمة المرور"
-)
-_KEY_WORDS = (
-    "schlüssel|clave|chave|chiave|clé|jeton|sleutel|klucz|ключ|токен"
-    "|密钥|密鑰|秘钥|金鑰|令牌|トークン|apiキー|토큰|api 키"
-)
-_VERB = "is|was|to|be|as|ist|lautet|auf|es|est|é|è|jest|är|er|on|je|là|adalah|это|на|[—–→-]|->|=>"
-_ADVERB = "now|still|just|currently|actually|jetzt|ahora|agora|maintenant|теперь"
-_PARTICLE = r"[是为為成はをが는은:=]"
-_UNLIKE_A_WORD = r"""(?=[^\s\d!@#$%^&*]{0,40}+[\d!@#$%^&*]|\\?["'`“„«‘「]|[\w-]{16})"""
-# What stands between the name and the value: "… for the staging database is now …".
-_LINK = (
-    rf"""(?:(?: [^\s,;:=(){{}}]{{1,60}}(?<![.?!])){{0,7}}?"""
-    rf"(?:(?: (?:{_VERB})|'s)(?: (?:{_ADVERB}))?:? | ?: )"
-    rf"|[^\x00-\x7f]{{0,12}} ?{_PARTICLE}[ 、]?(?!\d+:)){_UNLIKE_A_WORD}"
-)
-_NO_LINK = rf"(?P<unlinked> ?){_UNLIKE_A_WORD}"
+_MOST_CODES = 20
 
 
-def _stated(evidence: NameEvidence, text: str, lead: re.Match[str]) -> Span | None:
-    is_linked = lead.groupdict().get("unlinked") is None
-    is_verb = is_linked and lead[0].endswith(" ") and not lead[0].endswith(": ")
-
-    def accept(match: re.Match[str], value: str) -> bool:
-        is_quoted = match.lastgroup not in ("bare", "ticked")
-        if is_quoted and is_verb and evidence is NameEvidence.PASSWORD and len(lead[0]) < 12:
-            return is_literal(value)
-        value = value if is_quoted else value.rstrip(".:?")
-        if evidence is NameEvidence.PASSWORD:
-            return is_password(value)
-        is_token = is_random(value) and is_password(value)
-        return is_token and (evidence is NameEvidence.TOKEN or not DIGEST.fullmatch(value))
-
-    span = value_at(text, lead.end(), accept)
-    return span and (span[0], span[0] + len(text[span[0] : span[1]].rstrip(".")))
+def _stated(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a password that has no digit or symbol: a quoted one, or a passphrase."""
+    quoted = value_at(
+        text, lead.end(), lambda match, value: match.lastgroup != "bare" and is_literal(value)
+    )
+    if quoted and (text[lead.end()] != "`" or " " in text[slice(*quoted)]) and len(lead[0]) < 48:
+        return quoted
+    return passphrase_at(text, lead.end(), shortest=1 if lead["is"] == " is" else 3)
 
 
-def _after_name(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the secret after an English name, which may be two words, as "API key" is."""
-    start = name_start(lead)
-    name = text[start : lead.end("name")]
-    if name.lower() == "key" and text[start - 1 : start] == " ":
-        name = " ".join([*text[max(0, start - 16) : start].split()[-1:], name])
-    evidence = evidence_of(name)
-    if evidence is NameEvidence.NOTHING or name.startswith("-") or lead.end() == lead.end("name"):
-        return None
-    # After "secret" and "API key" come names and references as often as values.
-    if evidence is NameEvidence.PASSWORD and not re.search(r"(?i)pass|pw|secret$", name):
-        evidence = NameEvidence.TOKEN
-    if name.lower().endswith("secret") and lead.groupdict().get("unlinked") is not None:
-        evidence = NameEvidence.TOKEN
-    return _stated(evidence, text, lead)
+def _passphrase_line(text: str, lead: re.Match[str]) -> Span | None:
+    span = passphrase_at(text, lead.end(), shortest=3)
+    is_whole_line = span and text[span[1] : span[1] + 1] in ("", "\n", "\r", "\\", '"')
+    return span if span and is_whole_line and text[slice(*span)].islower() else None
 
 
-_BEFORE_NAME = re.compile(r"""(?<![^\s"'`])(\S{6,200}?)["'`]? (?:as|is|for) (?:[\w-]+ ){0,3}\Z""")
+def _word_after_user(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a plain word in "user bob, password sunshine"."""
+    has_user = _USER_BEFORE.search(lead.string, max(0, lead.start() - 80), lead.start())
+    return passphrase_at(text, lead.end(), shortest=1) if has_user else None
 
 
-def _before_name(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the secret in "use … as the password"."""
-    name = lead.start() - len("password")
-    window = max(0, name - 120)
-    if not re.search(r" (?:as|is|for) (?:the|my|your|our|a|its) ", lead.string[window:name]):
-        return None
-    match = _BEFORE_NAME.search(text, window, name)
-    value = match[1].lstrip("\"'`") if match else ""
-    # So many names of products hold a digit that this takes a symbol or a second digit too.
-    if match and is_password(value) and re.search(r"\d.*[!@#$%&*]|[!@#$%&*].*\d|[a-z]\d\d", value):
-        return match.end(1) - len(value), match.end(1)
-    return None
+def _after_user(text: str, lead: re.Match[str]) -> Span | None:
+    """Find the password in "log in as admin / …" and "credentials: admin:…"."""
+    span = value_at(text, lead.end(), lambda _, value: is_password(value.rstrip(".")))
+    return span and (span[0], span[0] + len(text[slice(*span)].rstrip(".")))
 
 
-_as_password = partial(_stated, NameEvidence.PASSWORD)
-_as_token = partial(_stated, NameEvidence.TOKEN)
+def _in_groups(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a key that is written in groups of equal length, as one for an authenticator is."""
+    groups = text[slice(*lead.span("secret"))].split()
+    is_even = len(set(map(len, groups))) == 1
+    return lead.span("secret") if is_even and is_random("".join(groups)) else None
+
+
+def _recovery_codes(text: str, lead: re.Match[str]) -> list[Span]:
+    spans: list[Span] = []
+    position = lead.end()
+    while (code := _RECOVERY_CODE.match(lead.string, position)) and len(spans) < _MOST_CODES:
+        spans.append(code.span("code"))
+        position = code.end()
+    return spans if len(spans) > 1 else []
+
+
 RULES = (
-    Rule("secret", NAME_TRIGGERS, NAME_REST + _LINK, _after_name),
-    Rule("secret", NAME_TRIGGERS, NAME_REST + _NO_LINK, _after_name),
-    Rule("secret", [_PASSWORD_WORDS], rf"(?:\\?[\"'])?{_LINK}", _as_password),
-    Rule("secret", [_PASSWORD_WORDS], _NO_LINK, _as_password),
-    Rule("secret", [_KEY_WORDS], _LINK, _as_token),
-    Rule("secret", [_KEY_WORDS], _NO_LINK, _as_token),
-    Rule("secret", ["password"], r"(?![\w-]| (?!for|to|on|and|when|in)[a-z])", _before_name),
-    # "user ana pass …"
-    Rule("secret", [r"user(?:name)?:? [\w.@-]+,? (?:and )?(?:pass|pw)\b"], _NO_LINK, _as_password),
-    Rule("secret", [r"pw\b"], rf"(?<!\wpw)(?:{_LINK}|{_NO_LINK})", _as_password),
-    # "log in as admin / …", "credentials: admin:…"
     Rule(
         "secret",
-        ["log ?in|sign in|cred"],
-        r"(?:s|entials)?(?: [a-z]{1,20}){0,4}?(?::| is| are| as| with) "
-        r"[\w.@-]{2,60}+(?P<unlinked> ?/ ?|:(?!//))",
-        _as_password,
+        [_PASSWORD, r"_pass\b", "mnemonic", "(?:seed|recovery).phrase"],
+        r"(?: (?:for|of|on)(?: [\w.'-]{1,30}){1,5}?)?"
+        r"(?:(?:(?P<is> is| was)(?: now)?:?| to(?= \\?[\"'“])) |\*{0,2}:\*{0,2}[ \t]{1,20}| ?= ?)"
+        r"(?:\*\*)?",
+        _stated,
+    ),
+    Rule("secret", [_PASSWORD], rf"[^\r\n:]{{0,60}}+:{LINE_BREAK}[ \t]{{0,8}}", _passphrase_line),
+    Rule("secret", [_PASSWORD], " ", _word_after_user),
+    Rule("secret", [r"(?:admin|root|@[a-z\d-]+\.[a-z.]+) / |[ \"']admin:"], "", _after_user),
+    Rule(
+        "secret",
+        ["log ?in|sign in|cred|zugang"],
+        r"\w{0,9}(?: [a-z]{1,20}){0,4}?(?::| is| are| as| with) "
+        r"[`*]{0,2}[\w.@+-]{2,60}+[`*]{0,2}(?: ?/ ?|:(?!//)| and | with )",
+        _after_user,
+    ),
+    Rule(
+        "secret",
+        NAME_TRIGGERS,
+        r"(?: is|:| ?=) ?(?P<secret>(?:[a-z\d]{4,6} ){3,12}[a-z\d]{4,6})\b",
+        _in_groups,
+    ),
+    Rule("secret", ["(?:recovery|backup|scratch).codes"], r"[^\r\n:]{0,80}+:?", _recovery_codes),
+    Rule(
+        "password",
+        [r"(?:^|[^a-z])pin(?:.?code)?\W{0,2}(?: is|[:=])", "--pin "],
+        r"\W{0,2}(?P<secret>\d{4,8})\b(?![.-]\d)",
+        secret_group,
     ),
 )

@@ -139,7 +139,7 @@ _NETRC_LOGIN = re.compile(
 
 
 def netrc_entry(text: str, lead: re.Match[str]) -> Span | None:
-    before = lead.string[max(0, lead.start() - 300) : lead.end("name")]
+    before = lead.string[max(0, lead.start() - 300) : lead.start()]
     match = ("machine" in before or "default" in before) and _NETRC_LOGIN.search(before)
     is_entry = match and ("login" in match[0] or "." in match[0])
     return argument_at(text, lead.end()) if is_entry else None

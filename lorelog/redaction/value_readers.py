@@ -3,35 +3,30 @@
 import re
 from collections.abc import Callable
 
-from lorelog.redaction.lines import line_start
-from lorelog.redaction.secret_names import NameEvidence, evidence_of, name_start
+from lorelog.redaction.secret_names import names_an_id
 from lorelog.redaction.secret_values import (
-    CALL,
-    DIGEST,
-    DIGIT,
     EXPRESSION,
     PLACEHOLDER,
-    SECRET_WORD,
-    WORDS,
     Span,
-    is_password,
-    is_random,
+    is_key,
     is_token,
 )
 
 _VALUE = re.compile(
     r"""(?x) (?:[bru@]|\"\"(?="\w))?
         (?: "(?P<double>(?:[^"\\\r\n]+|\\.)*) | '(?P<single>(?:[^'\\\r\n]+|\\.)*) )
-      | \\{1,7}["'](?P<escaped>(?:[^"'\\\r\n]+|\\[^"'\\\r\n])*)
-      | `(?P<ticked>[^\s`]+)` | [“„«‘「]\ ?(?P<curly>[^\s“”»’」]+)
+      | (?:[bru@]|\\"(?=\\\\))?\\{1,7}"(?P<escaped>(?:[^"\\\r\n]+|\\[^"\\\r\n])*)
+      | \\{1,7}'(?P<escaped_single>(?:[^'\\\r\n]+|\\[^'\\\r\n])*)
+      | `(?P<ticked>[^\s`]+)` | \[\[(?P<bracketed>[^\s\]]{16,})\]\]
+      | [“„«‘「]\ ?(?P<curly>[^\s“”»’」]+)
       # Closing punctuation is part of a bare value unless the value or the next name ends there.
       | (?P<bare>(?:[^\s"'`\\,;&<)}\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+
                   |[,;&<)}](?=[^\s"'`\\,;&<)}/\]:.{])(?![\w\ -]{1,30}[=:]))+)
     """
 )
-_LONG_VALUE = re.compile(r"""b?\\{0,7}["'`]?[\w+/.~:|%-]{16}""")
+HEX_KEY = re.compile(r"[\da-f]{8}(?:-?[\da-f]{4}){6}")
+PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
 _JUDGED_LENGTH = 120
-_LINE_END = re.compile(r'[ \t]*(?:\r?\n|\\[rn]|$| #|"[,}]|"$)')
 
 
 def value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool]) -> Span | None:
@@ -44,88 +39,6 @@ def value_at(text: str, start: int, accept: Callable[[re.Match[str], str], bool]
         return None
     whole = _VALUE.match(text, start) or sample
     return whole.span(whole.lastgroup or 0)
-
-
-def assigned(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the secret in an assignment to a name, in any syntax."""
-    start = name_start(lead)
-    name = text[start : lead.end("name")]
-    evidence = evidence_of(name)
-    if evidence is NameEvidence.NOTHING or (name == "PWD" and text.startswith("/", lead.end())):
-        return None
-    if evidence is NameEvidence.HINT and not _LONG_VALUE.match(text, lead.end()):
-        return None
-    # A shell variable, a flag, a query parameter or a connection string: the value is not code.
-    in_query = text[start - 1 : start] in ("?", "&", ";")
-    tight = text[lead.end("name") : lead.end()] == "="
-    setting = tight and (name.isupper() or name[0] == "-" or in_query)
-    if setting and name.endswith("TOKEN"):
-        evidence = NameEvidence.PASSWORD
-
-    def accept(match: re.Match[str], value: str) -> bool:
-        bare = match.lastgroup == "bare"
-        if evidence is NameEvidence.HINT and not is_random(value):
-            return False
-        if bare and _is_code(text, match, setting):
-            return False
-        if evidence is NameEvidence.HINT:
-            return (in_query and name == "key") or not DIGEST.fullmatch(value)
-        if evidence is NameEvidence.TOKEN:
-            return is_token(value)
-        if setting:
-            return len(value) > 2
-        if not bare:
-            return is_literal(value)
-        if not WORDS.fullmatch(value) or is_token(value):
-            return len(value) > 3
-        return _is_plain_setting(text, start, lead, match)
-
-    return value_at(text, lead.end(), accept)
-
-
-_ABBREVIATION = re.compile(r"(?:\b|\\n)(?:[Pp]ass|pw)\W+\Z")
-
-
-def after_abbreviation(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the value of `pass` or `pw`, which are as often a test's result or a variable."""
-    if not _ABBREVIATION.search(text[max(0, lead.start() - 12) : lead.start()]):
-        return None
-    return value_at(text, lead.end(), lambda _, value: is_password(value))
-
-
-def _is_code(text: str, match: re.Match[str], setting: bool) -> bool:
-    """Whether a bare value is an expression. A seeming setting may be a keyword argument."""
-    value = match.group()
-    if setting and not text.startswith((",", ")"), match.end()):
-        return bool(CALL.fullmatch(value))
-    mixed = DIGIT.search(value) and not value.islower()
-    if mixed and is_random(value) and not SECRET_WORD.search(value):
-        return False
-    return bool(EXPRESSION.fullmatch(value)) or (setting and value.isupper() and "_" in value)
-
-
-def is_literal(value: str) -> bool:
-    """Whether a quoted value is a password, and not a label, a message or another name."""
-    if len(value) < 3 or value[0] in " ,)+" or value.endswith((": ", ":")):
-        return False
-    names_a_secret = SECRET_WORD.search(value) and not is_token(value)
-    return not (names_a_secret and (value.isupper() or (" " in value and value[0].isupper())))
-
-
-def _is_plain_setting(text: str, start: int, lead: re.Match[str], match: re.Match[str]) -> bool:
-    """Whether a bare word is a password, as in YAML or an INI file, and not a variable or type."""
-    value = match.group()
-    sign = lead.string[lead.end("name") : lead.end()]
-    if len(value) < 4 or value[-1] in ".:?" or (sign == ":" and text[start - 1 : start] == '"'):
-        return False
-    if sign == "=" and text.startswith((";", "&", " ", '"'), match.end()):
-        return True
-    code_like = "_" in value or not value[1:].islower()
-    environment = text[start : lead.end("name")].isupper() and ":" in sign
-    is_identifier = code_like and "-" not in value and not environment
-    if is_identifier or not _LINE_END.match(text, match.end()):
-        return False
-    return ":" in sign or sign == "=" or start - line_start(lead.string, start) < 2
 
 
 def argument_at(text: str, start: int) -> Span | None:
@@ -141,55 +54,6 @@ def secret_group(text: str, lead: re.Match[str]) -> Span | None:
     """Return the span of the match's group `secret`, unless it holds a placeholder."""
     start, end = lead.span("secret")
     return None if PLACEHOLDER.fullmatch(text[start:end][:_JUDGED_LENGTH]) else (start, end)
-
-
-def named(text: str, lead: re.Match[str]) -> Span | None:
-    """Return the span of the group `secret`, if the name before it and its value suggest one."""
-    evidence = evidence_of(text[name_start(lead) : lead.end("name")])
-    suits = _suits(evidence, text[slice(*lead.span("secret"))])
-    return secret_group(text, lead) if suits else None
-
-
-def _suits(evidence: NameEvidence, value: str) -> bool:
-    """Whether a literal is a secret, given what its name suggests."""
-    if evidence is NameEvidence.PASSWORD:
-        return is_literal(value)
-    if evidence is NameEvidence.TOKEN:
-        return is_token(value)
-    return evidence is NameEvidence.HINT and is_random(value) and not DIGEST.fullmatch(value)
-
-
-def generated(text: str, lead: re.Match[str]) -> Span | None:
-    """Find a named secret in syntax so loose that only a value unlike a word counts."""
-    start = name_start(lead)
-    if lead["pair"] and not text[max(0, start - 9) : start].rstrip("#\"'\\ ").endswith("("):
-        return None
-    if lead["call"] and not lead.string.startswith(("set", "with"), start):
-        return None
-    value = text[slice(*lead.span("secret"))]
-    unlike_a_word = is_token(value) and not EXPRESSION.fullmatch(value[:_JUDGED_LENGTH])
-    return named(text, lead) if unlike_a_word else None
-
-
-def paired(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the secret in a `value` field, where an earlier field holds its name."""
-    evidence = evidence_of(text[name_start(lead) : lead.end("name")])
-
-    def accept(match: re.Match[str], value: str) -> bool:
-        is_bare = match.lastgroup == "bare"
-        if is_bare and _is_code(text, match, setting=False):
-            return False
-        if is_bare and WORDS.fullmatch(value) and not _ARGUMENT_END.match(text, match.end()):
-            return False
-        return _suits(evidence, value)
-
-    return value_at(text, lead.end(), accept)
-
-
-def value_first(text: str, lead: re.Match[str]) -> Span | None:
-    """Find the secret in a `value` field, where the next field holds its name."""
-    evidence = evidence_of(text[slice(*lead.span("name"))])
-    return value_at(text, lead.end("gap"), lambda _, value: _suits(evidence, value))
 
 
 _SQL_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role|login)|grant|set password)\s[^;]*\Z")
@@ -212,70 +76,42 @@ def before_address(text: str, lead: re.Match[str]) -> Span | None:
     return None if PLACEHOLDER.fullmatch(password) else (end - len(password), end)
 
 
-_PROSE_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z_]+|[a-z]+(?:[-/'][a-z]+)+)[.,:;!?)\]]*")
-_ARGUMENT_END = re.compile(r"""[ \t]*(?:[\r\n"'`;|&\\]|$)| +-""")
-_FLAG_PROSE = re.compile(r"(?:flag|option|argument|parameter)s?|and|or|instead|is|to|with|for|the")
+def in_path(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a key that is a segment of a URL's path. Its place must tell it from an ID."""
+    value = text[slice(*lead.span("secret"))]
+    address = lead.string[lead.start() : lead.start("secret")]
+    if re.search(
+        r"^[^/]*(?:rpc|mainnet|node)|(?:hooks?|key|token|secret|reset|invite)/$|^hc-", address
+    ):
+        is_secret = re.fullmatch(r"[\da-f-]{24,64}", value)
+    elif re.search(r"/v\d/$", address):
+        is_secret = HEX_KEY.fullmatch(value) or re.fullmatch(r"[\da-f]{20,36}", value)
+    else:
+        is_secret = re.fullmatch(r"[\da-f]{32}", value)
+    is_key_alone = is_key(value) and not re.match(r"[a-z]{2,5}[_-]", value)
+    return lead.span("secret") if is_secret or is_key_alone else None
 
 
-_SETS_NAME = re.compile(
-    r"(?:\bENV|\b(?i:setenv|setx)(?: /\w)?|\bset(?: -\w+)+|CONFIG SET"
-    r"|(?:config|configure|secrets?|env|vars?|variables?)[ :](?:set|put|add)(?: -[\w-]+)*)"
-    r""" \\?["']?[\w.:/@-]*\Z"""
-)
-_ROW_START = re.compile(r"""(?:.*[|│]|[+-])?[ \t*`]*(?:[\w./]+ ?){0,3}""")
-_ROW_END = re.compile(r"""[ \t]*(?:[\r\n|│;#"]|\\[nr]|$)|  |\t""")
+_KEY_OF_32_BYTES = re.compile(r"""\b(\w{3,}+) ?= ?\\?["']?([A-Za-z\d+/]{43}=)""")
 
 
-def after_space(text: str, lead: re.Match[str]) -> Span | None:
-    """Find a value that only spaces or a table's rule separate from its name."""
-    name = text[(start := name_start(lead)) : lead.end("name")]
-    if evidence_of(name) is NameEvidence.NOTHING:
-        return None
-    line = line_start(lead.string, start)
-    is_flag = name.startswith("-") and not name.startswith(("--no-", "--ask-"))
-    if is_flag or name in ("requirepass", "masterauth") or _SETS_NAME.search(text[line:start]):
-        return _flag_argument(text, lead, name)
-    if start - line > 80 or not _ROW_START.fullmatch(text, line, start):
-        return None
-    evidence = evidence_of(text[line : lead.end("name")].rpartition("|")[2])
-    is_aligned = "\t" in lead["gap"] or lead["gap"].startswith("   ")
-
-    def accept(match: re.Match[str], value: str) -> bool:
-        if not _ROW_END.match(text, match.end() + (match.lastgroup in ("single", "double"))):
-            return False
-        if evidence is not NameEvidence.PASSWORD:
-            return is_random(value) and _suits(evidence, value) and not _is_code(text, match, False)
-        # A plain word may be a type or the next heading, unless it is long and in lower case.
-        is_word = is_aligned and name.islower() and re.fullmatch("[a-z-]{10,}", value)
-        return bool(is_word) or is_password(value)
-
-    return value_at(text, lead.end(), accept)
+def key_of_32_bytes(text: str, lead: re.Match[str]) -> Span | None:
+    """Find 32 random bytes in Base64 under any name but that of an ID or a digest."""
+    found = _KEY_OF_32_BYTES.search(text, max(0, lead.start() - 100), lead.start())
+    return found.span(2) if found and not names_an_id(found[1]) and is_key(found[2]) else None
 
 
-def _flag_argument(text: str, lead: re.Match[str], name: str) -> Span | None:
-    """Find the argument of `--password`, `ENV PASSWORD` and the like, except in prose."""
-    evidence = evidence_of(name)
-
-    def accept(match: re.Match[str], value: str) -> bool:
-        if match.lastgroup == "bare" and len(lead["gap"]) > 1:  # A column of help text.
-            return is_password(value)
-        if evidence is NameEvidence.HINT:
-            return is_random(value) and not DIGEST.fullmatch(value)
-        if evidence is NameEvidence.TOKEN:
-            return is_token(value) and value[0] != "-"
-        if match.lastgroup == "bare" and _PROSE_WORD.fullmatch(value):
-            word = value.isalpha() and value.islower() and not _FLAG_PROSE.fullmatch(value)
-            return word and bool(_ARGUMENT_END.match(text, match.end()))
-        return not value.startswith(("-", "[", "(", "env:", "file:", "pass:"))
-
-    return value_at(text, lead.end(), accept)
+def session_cookie(text: str, lead: re.Match[str]) -> Span | None:
+    """Find a session's cookie outside its header. An agent's session has a UUID, which stays."""
+    start, end = lead.start() - 1, lead.end()
+    return (start, end) if is_key(text[start:end][:_JUDGED_LENGTH]) else None
 
 
 def credentials(text: str, lead: re.Match[str]) -> Span | None:
     """Find the credentials that follow `Authorization:` and its scheme."""
     start, end = lead.span("secret")
     value = text[start:end]
-    encoded = value.endswith("=") or (lead["scheme"] and not _PROSE_WORD.fullmatch(value))
+    encoded = value.endswith("=") or (lead["scheme"] and not PROSE_WORD.fullmatch(value))
     if (is_token(value) or encoded) and not EXPRESSION.fullmatch(value[:_JUDGED_LENGTH]):
         return None if value.isupper() and "_" in value else secret_group(text, lead)
     return None

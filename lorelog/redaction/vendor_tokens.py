@@ -1,17 +1,19 @@
 """Finds vendors' tokens by their shape alone. The tests compare the shapes with Kingfisher's."""
 
+import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from lorelog.redaction.secret_values import Span, is_generated
+from lorelog.redaction.secret_names import NameEvidence, evidence_of
+from lorelog.redaction.secret_values import Span, is_generated, is_key
 
 
 class TokenShape(NamedTuple):
     """A token's format, in the syntax that `re` and RE2 share.
 
-    The group `secret` is the part to replace, if not all. The group `body` must look generated.
+    The group `secret` is the part to replace, if not all. A group in `_CHECKS` must pass its check.
     A shape that could start at any word has a `sign` to scan for, since RE2 would have to follow
     too many partial matches at once.
     """
@@ -70,9 +72,11 @@ SHAPES = (
     _prefixed("huggingface-token", "hf_", _ALNUM + "{28,}"),
     _prefixed("sendgrid-key", "SG.", r"(?P<body>[\w.=-]{32,}[\w=-])"),
     _prefixed("twilio-key", "SK", r"[a-fA-F\d]{32}"),
+    TokenShape("twilio-key", r"""AC[a-f\d]{32}[\s,:"'\\]{1,8}(?P<secret>[a-f\d]{32})\b"""),
     _prefixed("vault-token", "hvs. hvb. hvr.", r"(?P<body>[\w-]{20,})"),
     _prefixed("age-key", "AGE-SECRET-KEY-", r"[A-Z\d-]{20,}"),
     TokenShape("jwt", r"eyJ[\w-]{8,}\.[\w-]{2,}(?:\.[\w-]+)*"),
+    TokenShape("encoded-secret", r"(?P<json>eyJ[\w+/-]{40,})=*"),
     TokenShape("discord-token", r"[MNO][DTjz][\w-]{21,26}\.[\w-]{6}\.[\w-]{25,}"),
     TokenShape("telegram-token", r"(?:bot)?\d{6,12}:(?P<secret>AA[\w-]{30,})", r"\d:AA"),
     TokenShape("bearer-token", r"Bearer (?P<secret>(?P<body>[\w.~+/-]{19,}\w)=*)"),
@@ -100,12 +104,6 @@ SHAPES = (
     TokenShape("api-key", r"[\w~.]{3}\dQ~[\w~.-]{31,}", r"\dQ~"),  # Microsoft Entra
     TokenShape("api-key", rf"00D{_ALNUM}{{12}}![\w.-]{{60,}}"),  # Salesforce
     TokenShape("api-key", r"[a-f\d]{32}-us\d\d?\b", r"-us\d"),  # Mailchimp
-    # Most new formats are a short word, an underscore and a long run of letters and digits.
-    TokenShape(
-        "api-key",
-        rf"(?<!\\)(?:[a-z][a-z\d]{{1,11}}_){{1,3}}(?P<unlisted>{_ALNUM}{{32}})\w*",
-        rf"_{_ALNUM}{{32}}",
-    ),
 )
 # A token starts a word, or follows an escape: `\n`, `%3D`, `\u003d` or a terminal colour.
 _BEFORE_TOKEN = (r"[^A-Za-z\d]", r"\\[nrt]", r"%[\dA-F]{2}", r"\\u00\w\w", r"[\[;\d]\dm", r"\[[mK]")
@@ -117,10 +115,8 @@ ANY_SIGN = "|".join(
         *(shape.sign for shape in SHAPES if shape.sign),
     ]
 )
-"""Matches where any of `SIGNS` does. RE2 builds its automaton in half the time."""
+"""Matches where any of `SIGNS` does. RE2 builds its automaton in a fraction of the time."""
 _AFTER_WORD_START = "(?:^|" + "|".join(f"(?<={before})" for before in _BEFORE_TOKEN) + ")"
-_PUBLIC_PREFIX = re.compile(r"(?:pk|pub|public|phc|cs|id|sha\d+)_|\w*_(?:id|hash)_")
-_ENCODED_DATA = re.compile(r"[A-Za-z\d]{12}[\w+/-]{0,40}[+/_-]\Z")
 
 
 @cache
@@ -137,18 +133,25 @@ def tokens_in(text: str, shape: TokenShape) -> Iterator[Span]:
     while match := search(text, position):
         parts = match.groupdict()
         position = match.end()
-        if body := parts.get("body"):
-            if not is_generated(body):
-                continue
-        elif parts.get("skipped") or (parts.get("unlisted") and not _is_unlisted_token(match)):
-            continue
-        yield match.span("secret" if "secret" in parts else 0)
+        if all(_CHECKS[name](match) for name in parts if parts[name] and name in _CHECKS):
+            yield match.span("secret" if "secret" in parts else 0)
 
 
-def _is_unlisted_token(match: re.Match[str]) -> bool:
-    """Whether a word with a long tail is a token, and not a digest, a public ID or encoded data."""
-    tail, start = match["unlisted"], match.start()
-    if tail.islower() or tail.isupper() or _PUBLIC_PREFIX.match(match[0]):
-        return False
-    before = match.string[max(0, start - 60) : start].rpartition("/")[2]
-    return is_generated(tail) and not (_ENCODED_DATA.search(before) and is_generated(before))
+def _holds_secret(match: re.Match[str]) -> bool:
+    """Whether JSON in Base64 holds a secret, and is not just a page's cursor or a source map."""
+    encoded = match["json"]
+    decoded = base64.urlsafe_b64decode(encoded[: min(2000, len(encoded) // 4 * 4)])
+    fields = re.findall(r'"(\w+)": ?"([^"]{6,})', decoded.decode(errors="replace"))
+    return any(
+        is_key(value)
+        or "private" in name
+        or evidence_of(name) in (NameEvidence.TOKEN, NameEvidence.PASSWORD)
+        for name, value in fields
+    )
+
+
+_CHECKS: dict[str, Callable[[re.Match[str]], bool]] = {
+    "body": lambda match: is_generated(match["body"]),
+    "json": _holds_secret,
+    "skipped": lambda _: False,
+}

@@ -239,6 +239,62 @@ SECRETS = [
     ("- value: @@\n  name: DB_PASSWORD", WORD),
     ('<input type="password" value="@@">', WORD),
     (" id | password\n----+---------\n  1 | @@", MIXED),
+    # Near a mention
+    ("The key that I used yesterday was @@ and it fails", OPAQUE),
+    ("Your token (shown once):\n\n    @@", OPAQUE),
+    ("Here is the signing secret\n```\n@@\n```", noise(64, HEX)),
+    ("the mail password is\n@@", MIXED),
+    ("$ cat config/master.key\n@@", noise(32, HEX)),
+    ("$ tool auth:token\n@@", "3a9e1fd1-ad4e-" + "8258-9c1b-444455556666"),
+    ("$ pass show work/db\n@@", "V4ult" + "-out!"),
+    ("The token is **@@**", OPAQUE),
+    ("The token is *@@* until Friday", noise(40, HEX)),
+    ("I set it to @@ (the password, I mean)", "Orchid-" + "Tuesday-41"),
+    ("encode('@@') // jwt secret", noise(64, HEX)),
+    ("moved the password from @@ yesterday", "oldRoot" + "#1"),
+    ("数据库的密码改成了 @@", "Abc@" + "123456"),
+    ("mi clave es @@", MIXED),
+    # Words and codes
+    ("the passphrase is @@", PHRASE + " staple"),
+    ("key passphrase: @@", "rusty anchor" + " pale moon"),
+    ("password for the zip:\n@@", PHRASE + " staple"),
+    ("wpa_passphrase=@@\n", "our house" + " wifi 2020"),
+    ("username ana, password @@", WORD),
+    ("ana@mail.example / @@", "Demo" + "1234"),
+    ("the setup key is @@", "B2Z3 KJTK " + "BP4N G3PY"),
+    ("the door pin is @@", "482" + "913"),
+    # By look alone
+    ('ana : EAP "@@"', "Vpn-" + "us3r!"),
+    ("try again with this one? @@", noise(48)),
+    ("MAILER=@@", noise(32, HEX)),
+    ('encrypt = "@@"', noise(20) + "/" + noise(22) + "="),
+    ("BLOB=@@", base64.b64encode(json.dumps({"user": "ana", "password": WORD}).encode()).decode()),
+    ('{"kty":"oct","k":"@@"}', noise(43)),
+    # Code
+    ('["redis-server","--requirepass","@@"]', WORD),
+    ('["sshpass", "-p", "@@", "ssh"]', WORD),
+    ('<string name="maps_api_key" translatable="false">@@</string>', OPAQUE),
+    ("<param-name>apiKey</param-name><param-value>@@</param-value>", OPAQUE),
+    ("process.env.JWT_SECRET || '@@'", PHRASE),
+    ("password: ${DB_PASS:-@@}", WORD),
+    ('var jwtKey = []byte("@@")', noise(12)),
+    ('extract(pwd=b"@@")', MIXED),
+    ('{"password": "@@"}', "it's" + "-mine-77"),
+    ('weatherKey = "@@"', noise(32, HEX)),
+    ('resValue("string", "client_token", "@@")', noise(32, HEX)),
+    ("jwt.sign({ id: user.id }, '@@')", WORD),
+    ('DriverManager.getConnection(url, "root", "@@")', WORD),
+    ('ldap.bind("cn=admin", "@@")', "Ld4p" + "-admin"),
+    ("page.fill('#password', '@@')", WORD),
+    ("cy.get('[data-cy=password]').type('@@')", WORD),
+    ('client = Weather("@@")', noise(32, HEX)),
+    # URLs and commands
+    ("https://mainnet.node.example/v3/@@", noise(32, HEX)),
+    ("https://api.weather.example/forecast/@@/45,-73", OPAQUE),
+    ("https://chat.example/hooks/@@", noise(24, HEX)),
+    ("rtmp://video.example/live/@@", "9l57-gbrl-" + "w0uj-h9lx"),
+    ("curl a.example -u @@:", noise(28)),
+    ("username admin password 7 @@", "0822455" + "D0A16"),
 ]
 
 
@@ -376,6 +432,38 @@ HARMLESS = [
     "task-scheduler-configuration-for-2024 and sk-learn-pipeline-with-many-steps",
     "lorelog-server-configuration-notes-for-the-whole-team",
     'if line == "-----BEGIN ' + 'PRIVATE KEY-----":\n    parse(line)',
+    f"SECRET=arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-{noise(6)}",
+    f"Cache restored from key: Linux-pip-{noise(64, HEX)}",
+    f'data-sitekey="{noise(40)}"',
+    f"Culture=neutral, PublicKeyToken={noise(16, HEX)}",
+    "GITHUB_TOKEN=gh" + "p_" + "x" * 36,
+    "API_KEY=sk-ant-api03-...",
+    "DB_PASSWORD: ${DB_PASSWORD:?must be set}",
+    'password: "%env(DB_PASSWORD)%"',
+    "existingSecret: postgres-credentials",
+    "secrets:\n  - db_password\n  - api_key_v2",
+    "Client(api_key=api_key, secret=client_secret)",
+    'password = password.encode("latin1")',
+    'ApiKey = "api_key"',
+    'REFRESH_TOKEN => "refresh"',
+    'token: "color.brand.500"',
+    "docker build --secret id=npmrc,src=.npmrc .",
+    '"next-auth": "^5.0.0-beta.25"',
+    '"wrongPassword": "That didn\'t work. Try again."',
+    "the password was wrong three times",
+    "the password is stored securely using bcrypt",
+    "my password manager is KeePassXC2",
+    "password is required when the mode is basic2",
+    "la clave primaria es user_id2",
+    "ssh root@Server01, see issue#88 and Sheet1!A1",
+    "#define GL_DEPTH_PASS        0x0B96",
+    "read the variable SOME_API_KEY",
+    f"gpg: using RSA key {noise(40, HEX).upper()}",
+    f"CONTENT_HASH={noise(32, HEX)}",
+    f'id = new Guid("{noise(32, HEX)}")',
+    f"job {OPAQUE} finished",
+    f"https://api.shop.example/v1/orders/{noise(32, HEX)}",
+    base64.b64encode(b'{"page":3,"sort":"created_at","dir":"desc"}').decode(),
     f"-----BEGIN PUBLIC KEY-----\n{noise(64)}\n-----END PUBLIC KEY-----",
 ]
 
@@ -383,6 +471,24 @@ HARMLESS = [
 @pytest.mark.parametrize("text", HARMLESS, ids=ascii)
 def test_text_that_only_mentions_secrets_comes_back_identical(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_harmless_text_also_stays_in_a_numbered_read_and_in_a_tools_arguments(view):
+    texts = [VIEWS[view](text) for text in HARMLESS]
+    assert [redact(text) for text in texts if redact(text) != text] == []
+
+
+def test_each_recovery_code_under_a_heading_goes():
+    result = redact("Recovery codes:\no7ubb-41bph\nda4ra-gi78n\nKeep them")
+    assert result == "Recovery codes:\n[REDACTED:secret]\n[REDACTED:secret]\nKeep them"
+
+
+def test_a_url_inside_a_url_is_redacted_once_and_for_all():
+    result = redact(f"https://a.example/?next=ftp://ana:{WORD}@b.example://c:{MIXED}@d")
+    assert WORD not in result
+    assert MIXED not in result
+    assert redact(result) == result
 
 
 BODY = [noise(64, ALNUM + "+/", seed) for seed in range(5)] + ["Qk9EWQ=="]
@@ -511,6 +617,10 @@ NEAR_MISSES = [
     "a_b_",
     "echo a | sudo -S ",
     "密码",
+    "a1!",
+    "api(",
+    "#define A_PASS",
+    "://api/",
     "cookie: a",
     "authorization:",
     "-----BEGIN " + "PRIVATE KEY-----\n",
