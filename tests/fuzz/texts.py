@@ -66,7 +66,7 @@ def memory(title, body):
 @target(300)
 def encodings(machine):
     def read(data):
-        textfile.decode(data).encode()
+        textfile.decode_prose(data).encode()
 
     codecs = ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")
     yield Target(["Café “déjà”\r\nvu".encode(codec) for codec in codecs], mutation.raw, read)

@@ -22,7 +22,6 @@ from lorelog.agents.gemini import chats
 from lorelog.app import protocol_capture
 from lorelog.capture import text_cleaning
 from lorelog.capture.protocols import dedupe, forwarding
-from lorelog.cli import relay_database
 from lorelog.client import control
 from lorelog.config import loading
 from lorelog.config.settings import Settings
@@ -37,7 +36,7 @@ from lorelog.llm import openai
 from lorelog.memory import status, validation
 from lorelog.recall import query_syntax
 from lorelog.sessions import annotations, ssh
-from lorelog.sync import passphrases
+from lorelog.sync import passphrases, served_relay
 from lorelog.text import jsonl
 from lorelog.wiki import reader
 from projections import pools as names
@@ -93,7 +92,7 @@ IN_THE_CODE = {
     "A file with a kit": codes.MOST_TEXT,
     "A passphrase file": passphrases.MOST_BYTES,
     "An API key's": openai.LARGEST_KEY_FILE,
-    "A file with a database's": relay_database.MOST_URL_BYTES,
+    "A file with a database's": served_relay.MOST_URL_BYTES,
     "A certificate": certificates.LARGEST_FILE,
     "The name of": names.LONGEST_NAME,
     "A payload": wire.MOST_PAYLOAD_BYTES,

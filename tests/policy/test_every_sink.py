@@ -26,8 +26,8 @@ SESSION = "5e551011-0000-4000-8000-000000000000"
 
 # The word of each route, and the sinks that it reaches when nothing is restricted.
 STORED, OLD_SESSION = "aardvark", "bandicoot"
-TYPED, NOTED, PROMPTED, ASKED = "capybara", "dugong", "echidna", "fossa"
-MISDATED, CONTINUED, RETOLD = "gharial", "hoatzin", "ibex"
+TYPED, NOTED, PROMPTED, ASKED = "capybara", "dugong", "echidna", "flycatcher"
+MISDATED, CONTINUED, RETOLD = "gharial", "hoatzin", "iguanodon"
 FROM_THE_MEMORY = {
     (STORED, sink)
     for sink in ("store", "recall", "model", "embedder", "devices", "team", "repository")

@@ -121,6 +121,7 @@ def test_a_desktop_hosts_its_own_relay_and_stays_up_for_it(devices):
 
 
 def test_a_locked_service_says_why_it_waits_and_syncs_once_unlocked(laptop, desktop):
+    desktop.configure()  # Joining has named the passphrase's file in the settings.
     desktop.wake()
     assert "identity unlock" in eventually(lambda: desktop.pool()["error"])["hint"]
     assert "sync" in [
