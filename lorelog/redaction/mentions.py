@@ -145,7 +145,8 @@ def _after(name: str, start: int, text: str, lead: re.Match[str]) -> list[Span]:
     if following["alone"]:
         line = lowered[line_start(lowered, start) : following.end("rest")]
         is_linked = bool(_COMMAND.match(line)) or line.rstrip(" *").endswith((":", " is"))
-        is_linked = is_linked or (not following["rest"] and " " in line.strip(" -#"))
+        is_heading = " " in line.strip(" -#") and "=" not in line
+        is_linked = is_linked or (is_heading and not following["rest"])
         for first, last in _unusual_words(text, lowered, *following.span("alone")):
             is_whole = first == following.start("alone") and text[last : last + 1] != ":"
             if (

@@ -122,7 +122,7 @@ def test_a_rule_that_covers_nothing_says_so(machine, rule):
     machine.save("A note", cwd=machine.repository("clients/app", REMOTE))
     said = "".join(machine.cli("project", "set", "off", *rule)[1:])
     assert "No folder matches" in said or "No project that" in said
-    assert not machine("project", "set", "off", *CLIENTS)["note"]
+    assert machine("project", "set", "off", *CLIENTS)["note"] == "That changes the mode of app."
 
 
 def test_mercurial_by_its_remote_and_in_a_share(machine):
