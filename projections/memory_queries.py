@@ -20,6 +20,7 @@ EVERY_STATE: tuple[State, ...] = get_args(State)
 _TITLE_WEIGHT = 3.0
 _FEW_TO_SORT = 5_000
 _COPIES = "memories AS copy WHERE copy.id = memories.id AND copy.in_team"
+_IS_A_REWORDING = "EXISTS (SELECT 1 FROM remarks WHERE remarks.event = memories.event)"
 _MEMORY = f"""
 SELECT position, id, scope, project, kind, at, state, pinned, done, origin, inferred, source_id,
     agent, session, title, body, event, own,
@@ -113,6 +114,10 @@ class MemoryFilter(msgspec.Struct, frozen=True, kw_only=True):
     archived_too: bool = False
     pool: bytes | None = None
     unshared: bool = False
+    learned_here: bool = False
+    """Leaves out imported memories, and new wordings of earlier ones."""
+    unreviewed: bool = False
+    """Leaves out what the owner has written, imported, pinned or confirmed."""
     trusted: tuple[str, ...] | None = None
     """Leaves out teammates' memories, unless their pool's ID starts with one of these."""
     let_in: tuple[int, ...] = ()
@@ -124,6 +129,12 @@ class MemoryFilter(msgspec.Struct, frozen=True, kw_only=True):
         conditions = [standing]
         if self.unshared:
             conditions.append(f"NOT EXISTS (SELECT 1 FROM {_COPIES})")
+        if self.learned_here:
+            conditions.append(f"origin != 'import' AND NOT {_IS_A_REWORDING}")
+        if self.unreviewed:
+            conditions.append(
+                f"origin NOT IN ('person', 'import') AND NOT pinned AND NOT {sightings.IS_REVIEWED}"
+            )
         if self.trusted is not None:
             # The row that is shown may be another pool's copy of the same words.
             listed = (
@@ -406,6 +417,21 @@ def retractions(index: Index, id: str) -> list[Retraction]:
     record = record_of(index, id)
     standing = authority.retractions(record.shown, record.remarks) if record.shown else []
     return [Retraction(remark.author.event, remark.at, str(remark.detail)) for remark in standing]
+
+
+def last_retracted(index: Index, only: MemoryFilter, reason: str, limit: int) -> list[Memory]:
+    """Return the memories that were retracted for a reason, the latest first."""
+    where, values = only.sql()
+    rows = index.rows(
+        f"""SELECT position FROM (
+                SELECT memory, max(position) AS last FROM remarks
+                WHERE verb = 'retracted' AND detail = ? GROUP BY memory
+            ) CROSS JOIN memories INDEXED BY memories_by_id ON id = memory
+            WHERE {where} ORDER BY last DESC LIMIT ?""",
+        [reason, *values, limit],
+    )
+    found = {memory.position: memory for memory in at_positions(index, [p for (p,) in rows])}
+    return [found[position] for (position,) in rows]
 
 
 def successors(index: Index, id: str) -> list[str]:

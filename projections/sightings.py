@@ -19,15 +19,20 @@ IS_CONFIRMED = """EXISTS (
     SELECT 1 FROM sightings WHERE memory = memories.id
     AND (sightings.session = '' OR sightings.session != memories.session))"""
 """SQL for whether another session, or the owner, has confirmed a row of `memories`."""
+IS_REVIEWED = (
+    "EXISTS (SELECT 1 FROM sightings WHERE memory = memories.id AND sightings.session = '')"
+)
+"""SQL for whether the owner has."""
 
 # UNION, and not UNION ALL, so that imported corrections which form a circle come to an end.
-_WITH_EARLIER_WORDINGS = """
+_WORDINGS = """
 WITH RECURSIVE wordings (latest, id) AS (
     SELECT value, value FROM json_each(?)
     UNION
     SELECT latest, remarks.memory FROM wordings CROSS JOIN memories USING (id)
     CROSS JOIN remarks ON remarks.event = memories.event AND verb = 'superseded'
-)
+)"""
+_WITH_EARLIER_WORDINGS = f"""{_WORDINGS}
 SELECT latest, max(at), agent, session FROM (
     SELECT latest, at, agent, session FROM wordings CROSS JOIN memories USING (id)
     UNION ALL
@@ -48,6 +53,18 @@ def of(index: IndexReader, ids: Collection[str]) -> dict[str, list[Sighting]]:
     for id, *sighting in index.rows(_WITH_EARLIER_WORDINGS, (json.dumps([*ids]),)):
         found.setdefault(id, []).append(Sighting(*sighting))
     return found
+
+
+def wordings_of(index: IndexReader, id: str) -> list[str]:
+    """Return a memory's ID, and those of its earlier wordings."""
+    return [id for (id,) in index.rows(f"{_WORDINGS} SELECT id FROM wordings", (json.dumps([id]),))]
+
+
+def confirmations(index: IndexReader, ids: Collection[str]) -> dict[str, int]:
+    """Return the latest time at which the owner confirmed each memory, if they have."""
+    sql = """SELECT memory, max(at) FROM sightings
+             WHERE memory IN (SELECT value FROM json_each(?)) AND session = '' GROUP BY memory"""
+    return dict(index.rows(sql, (json.dumps([*ids]),)))
 
 
 def last(index: IndexReader) -> list[tuple[str, int]]:

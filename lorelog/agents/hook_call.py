@@ -88,9 +88,9 @@ def payload_of(call: HookCall) -> bytes:
     return json.dumps(values).encode()
 
 
-def hook_output(call: HookCall, text: str, warning: str = "") -> bytes:
-    """Return hook output that adds `text` to the model's context and shows the user `warning`."""
-    return dialect_for(call.agent).output(call.event, text, warning)
+def hook_output(call: HookCall, text: str, notice: str = "") -> bytes:
+    """Return hook output that adds `text` to the model's context and shows the person `notice`."""
+    return dialect_for(call.agent).output(call.event, text, notice)
 
 
 def _text(value: object, longest: int = _LONGEST_FIELD, gap: str = " ") -> str:

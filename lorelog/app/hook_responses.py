@@ -16,6 +16,7 @@ from lorelog.agents.hook_call import HookCall, dialect_for
 from lorelog.agents.registry import format_of
 from lorelog.app.branch_watcher import BranchWatcher
 from lorelog.app.hook_context import FirstFolders, context_of_call
+from lorelog.app.notices import Notice, Notices
 from lorelog.app.project_notes import ProjectNotes
 from lorelog.app.tool_hooks import narrow_to_search
 from lorelog.config.paths import Paths
@@ -73,6 +74,8 @@ class HookResponse(msgspec.Struct, frozen=True):
     """Records which memories were served. It runs after the hook has received the text."""
     take_back: Callable[[], "HookResponse"] = lambda: HookResponse()
     """Marks the memories as unseen after a failed delivery. Returns what must still be recorded."""
+    memories: tuple[str, ...] = ()
+    """The IDs of the memories in the text."""
 
     def followed_by(self, other: "HookResponse") -> "HookResponse":
         def remember(state: State) -> None:
@@ -80,7 +83,12 @@ class HookResponse(msgspec.Struct, frozen=True):
             other.remember(state)
 
         text = "\n\n".join(filter(None, (self.text, other.text)))
-        return HookResponse(text, remember, lambda: self.take_back().followed_by(other.take_back()))
+        return HookResponse(
+            text,
+            remember,
+            lambda: self.take_back().followed_by(other.take_back()),
+            self.memories + other.memories,
+        )
 
 
 class EmbeddingModelSource(Protocol):
@@ -106,6 +114,7 @@ class HookResponder:
         self._seen_by_recipient: dict[Recipient, set[str]] = {}
         self._candidate_cache = CandidateCache(self._index)
         self._notes = ProjectNotes(paths, self._index, self.state)
+        self._notices = Notices(self._index, self.state)
         self._turns = TurnBudgets()
         self._handoffs = handoffs.HandoffDelivery(self._index, self.state)
         self.branches = BranchWatcher()
@@ -195,7 +204,7 @@ class HookResponder:
 
         parts = [*delivered_handoffs.values(), recalled.text, suggestion.text]
         text = "\n".join(filter(None, parts))
-        return HookResponse(text, remember, take_back)
+        return HookResponse(text, remember, take_back, recalled.memories)
 
     def respond_to_tool(
         self, call: HookCall, question: CodeSearch | Signature, settings: Settings, deadline: float
@@ -235,11 +244,20 @@ class HookResponder:
         def remember(state: State) -> None:
             served.record(state, recipient, recalled.memories, via)
 
+        if not call.subagent and settings.notices.enabled:
+            self._notices.postpone(call.session, recalled.memories)
         return HookResponse(recalled.text, remember, take_back)
 
     def sync_warning(self, settings: Settings) -> str:
         identity = identity_file.load(self._paths)
         return attempts.warning(self._index, self.state, identity, settings) if identity else ""
+
+    def notice(self, call: HookCall, answer: HookResponse, settings: Settings) -> Notice:
+        """What to show the person beside the answer to a session's start, a prompt or a stop."""
+        is_wanted = settings.notices.enabled and dialect_for(call.agent).shows_notices
+        if not is_wanted or call.subagent or not (context := self._recall_context(call, settings)):
+            return Notice()
+        return self._notices.for_event(call.session, context, answer.memories)
 
     def former_project_notice(self, call: HookCall, settings: Settings) -> str:
         """Tell the person, once, if the folder's earlier memories belong to another project."""

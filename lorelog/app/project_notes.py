@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
+from lorelog.agents import instruction_files
 from lorelog.config.paths import Paths
 from lorelog.config.settings import Settings
 from lorelog.policy.project_context import ProjectContext
@@ -13,6 +16,7 @@ from lorelog.recall.situations import Situations
 from lorelog.store import Store
 from lorelog.store.state import State
 from lorelog.text import recall_headings
+from lorelog.text.restatements import is_stated_in
 from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
@@ -43,10 +47,20 @@ class ProjectNotes:
         context: ProjectContext,
         settings: Settings,
         ranking: RankingContext,
-        seen: Collection[str],
+        seen: set[str],
     ) -> Injection:
-        """The frame for a starting session. A resumed session gets only the notes it lacks."""
+        """The frame for a starting session. A resumed session gets only the notes it lacks.
+
+        Notes that the agent gets from its own files are left out, and added to `seen`.
+        """
         index, contents = self._index, self._contents_of(context, settings)
+        # Some subagents are not given the project's files.
+        if contents.notes and context.checkout and not to.subagent:
+            texts = instruction_files.texts_given_to(to.agent, context.checkout)
+            due = [note for note in contents.notes if not is_stated_in(texts, note.text)]
+            seen.update({n.memory.id for n in contents.notes} - {n.memory.id for n in due})
+            total = contents.total - len(contents.notes) + len(due)
+            contents = replace(contents, notes=due, total=total)
         if len(self._served_through) >= _MOST_RECIPIENTS:
             del self._served_through[oldest := next(iter(self._served_through))]
             self._habits.pop(oldest, None)

@@ -24,11 +24,14 @@ def agent_group(agent: str) -> click.Group:
 
 
 def _import_command(agent: str) -> click.Command:
+    has_memories = agent in ("claude", "codex")
+    pointer = f"For the memories that it keeps itself, run `lorelog import {agent}`." * has_memories
+
     @click.command(
         "import",
         help=f"""Read {AGENTS[agent]}'s past sessions: all, or these files and folders.
 
-        Importing again adds only what is new.
+        Importing again adds only what is new. {pointer}
 
         Example: lorelog {agent} import --since 90d
         """,
@@ -45,7 +48,7 @@ def _import_command(agent: str) -> click.Command:
         from lorelog.app.ingest import IngestResult
         from lorelog.capture import transcript_discovery
         from lorelog.cli.capture import run_import
-        from lorelog.cli.output import print_intake
+        from lorelog.cli.output import note, print_intake
 
         result = IngestResult()
         places = (paths + folders) or transcript_discovery.history_paths(agent)
@@ -53,6 +56,8 @@ def _import_command(agent: str) -> click.Command:
             places, agent, result, times.parse_option(since)
         )
         cli.emit(run_import(cli, found, result), print_intake)
+        if pointer and not cli.as_json:
+            note(pointer)
 
     return import_history
 

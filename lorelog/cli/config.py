@@ -41,6 +41,41 @@ def config(cli: Invocation) -> None:
 
 
 @config.command()
+@click.argument("key")
+@invoked
+def get(cli: Invocation, key: str) -> None:
+    """Print one setting as it applies now.
+
+    Example: lorelog config get injection.budget_tokens
+    """
+    path = loading.key_named(key)
+    value = dict(loading.keys(cli.settings))[path]
+    cli.emit({"key": ".".join(path), "value": value}, _shown(value))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("key")
+@click.argument("value")
+@invoked
+def set_value(cli: Invocation, key: str, value: str) -> None:
+    """Change one setting in the file, and leave the rest of the file as it is.
+
+    Write a list or an object as JSON. The value `default` takes the setting out of the file.
+
+    Example: lorelog config set notices.enabled off
+    """
+    from lorelog.config import file_editing
+
+    path = loading.key_named(key)
+    stored = file_editing.set_typed(cli.paths.config_file, path, value)
+    name, variable = ".".join(path), loading.set_by(os.environ).get(path)
+    result = {"key": name, "value": stored, "overridden_by": variable}
+    cli.emit(result, f"{name} is now {_shown(stored)}.")
+    if variable and not cli.as_json:
+        note(f"{variable} is set, and overrides the file.")
+
+
+@config.command()
 @invoked
 def validate(cli: Invocation) -> None:
     """Check the settings. Exits 1, naming the key, if one is wrong.
@@ -71,3 +106,7 @@ def validate(cli: Invocation) -> None:
 
     result = {"ok": True, "config_file": file, "unknown_variables": unknown}
     cli.emit(result | {"warnings": [warning] if warning else []}, render)
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -8,7 +8,7 @@ from lorelog.client import fast_search
 
 def main() -> None:
     try:
-        if sys.argv[1:3] == ["recall", "search"] and (texts := fast_search.search(sys.argv[3:])):
+        if texts := fast_search.search(sys.argv[1:]):
             for descriptor, text in zip((2, 1), texts, strict=True):
                 with open(descriptor, "wb", closefd=False) as stream:
                     stream.write(text.encode(errors="replace"))

@@ -10,8 +10,6 @@ _USUAL_GUESSES = {
     "install": "init",
     "setup": "init",
     "version": "--version",
-    "remember": "recall save",
-    "forget": "recall retract",
 }
 _UNWRAPPED = "\b\n"
 

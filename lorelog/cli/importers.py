@@ -2,13 +2,16 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ledger.errors import LorelogError
 from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.codex.transcript import codex_home
+from lorelog.agents.registry import AGENTS
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
 from lorelog.cli.output import note, print_skips, progress, say, table
@@ -83,6 +86,8 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
     run, report = start(cli, claude_memory.SOURCE, **chosen)
     run.take(claude_memory.entries(folder or claude_home(os.environ) / "projects", report))
     cli.emit(report, print_report)
+    if not cli.as_json:
+        note("For Claude Code's past sessions, run `lorelog claude import`.")
 
 
 @click.command("codex")
@@ -104,6 +109,8 @@ def import_codex(
     sessions = SessionLookup(cli.store, {**os.environ, "CODEX_HOME": str(home)})
     run.take(codex_memory.CodexMemories(home, sessions, report).entries())
     cli.emit(report, print_report)
+    if not cli.as_json:
+        note("For Codex's past sessions, run `lorelog codex import`.")
 
 
 @click.command("list")
@@ -182,6 +189,32 @@ def start(
         ImportReport(),
     )
     return ImportRun(cli.store, source, matcher, options, report), report
+
+
+def offer_own_memories(cli: Invocation, agents: Sequence[str], since: str | None) -> dict[str, int]:
+    """Offer to import the memories that agents keep by themselves. Returns how many, by agent."""
+
+    def take(agent: str, *, dry_run: bool) -> int:
+        run, report = start(cli, agent, dry_run=dry_run, since=since, limit=None, maps=())
+        if agent == claude_memory.SOURCE:
+            run.take(claude_memory.entries(claude_home(os.environ) / "projects", report))
+        else:
+            sessions = SessionLookup(cli.store, os.environ)
+            run.take(codex_memory.CodexMemories(codex_home(os.environ), sessions, report).entries())
+        return report.inserted
+
+    copied = {}
+    for agent in (each for each in (claude_memory.SOURCE, codex_memory.SOURCE) if each in agents):
+        try:
+            found = counted(count := take(agent, dry_run=True), "memory")
+            question = f"{AGENTS[agent]} keeps {found} of its own. Import, for all your agents?"
+            if count and (cli.yes or click.confirm(question, True, err=True)):
+                copied[agent] = take(agent, dry_run=False)
+                note(f"Imported {found} from {AGENTS[agent]}. `lorelog import undo` undoes that.")
+        except LorelogError as error:
+            if error.code != "not_found":
+                note(f"{AGENTS[agent]}'s own memories were not imported. {error.message}")
+    return copied
 
 
 def print_report(report: ImportReport) -> None:

@@ -17,6 +17,7 @@ from lorelog.app.ingest import IngestResult
 from lorelog.capture.transcript_discovery import ProjectHistory
 from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
+from lorelog.cli.importers import offer_own_memories
 from lorelog.cli.invocation import Invocation, confirming
 from lorelog.cli.output import note, print_intake, say, table
 from lorelog.client import control
@@ -24,6 +25,7 @@ from lorelog.config.settings import LOCAL_MODEL
 from lorelog.health.agents import is_found
 from lorelog.importers import other_hooks
 from lorelog.memory import status
+from lorelog.memory.consolidation.retraction_reasons import UNWANTED
 from lorelog.policy import gate, rule_changes
 from lorelog.policy.project_context import context_at
 from lorelog.recall import memory_search
@@ -109,6 +111,7 @@ def init(
     if found and imports:
         wanted = {transcript for project in found for transcript in project.transcripts}
         run_import(cli, [transcript for transcript in transcripts if transcript in wanted], result)
+    copied = {} if no_import else offer_own_memories(cli, agents, since)
     how = learning.choose(cli, learn_with, since=oldest if imports else now(), budget=budget)
     if how.queued and not cli.yes:
         learning.read_while_watched(cli)
@@ -123,6 +126,7 @@ def init(
         "agents": agents,
         "changes": changes,
         "imported": result,
+        "imported_memories": copied,
         "memories": memory_search.as_hits(learned),
         "preferences": memory_search.as_hits(inferred),
         "learning": how,
@@ -196,8 +200,8 @@ def _conclude(
         table(("ID" if cli.yes else "#", "Project", "Preference"), rows)
         dropped = set() if cli.yes else _ask_for_numbers("Drop any?", len(inferred))
         for number in dropped:
-            status.retract(cli.store, inferred[number], "dropped when lorelog was set up")
-        advice = "`lorelog recall retract ID` drops one at any time."
+            status.retract(cli.store, inferred[number], UNWANTED)
+        advice = "`lorelog forget ID` drops one at any time."
         say(f"Dropped {len(dropped)}." if dropped else advice)
     say("\nlorelog is set up. Work as usual: each new session starts with what is known.")
     for text in notes:

@@ -28,6 +28,11 @@ COMMANDS = {
     "agents": "agents",
     "completion": "completion",
     "uninstall": "uninstall",
+    "search": "search",
+    "remember": "remember",
+    "forget": "remember",
+    "review": "review",
+    "report": "report",
     "recall": "recall",
     "session": "session",
     "knowledge": "knowledge",
@@ -58,7 +63,8 @@ COMMANDS = {
 
 HEADINGS = {
     "init": "Setting up",
-    "recall": "Using what is known",
+    "search": "Every day",
+    "recall": "Looking closer",
     "project": "What is recorded",
     "export": "Your data",
     "identity": "Devices and teams",
@@ -66,6 +72,20 @@ HEADINGS = {
     AGENT_NAMES[0]: "Agents",
 }
 """The headings of the help's sections, keyed by the first command of each."""
+
+USUAL = {
+    "init": "Connect your agents, and learn from their history.",
+    "search": "Search memories, past sessions and knowledge.",
+    "remember": "Save a rule or a fact for your agents.",
+    "forget": "Drop a memory, by its ID or its words.",
+    "review": "Keep, edit, drop or pin what was learned.",
+    "report": "See what this week taught, and what it cost.",
+    "ui": "Open your memory in a browser.",
+    "pause": "Stop recording this project, until `resume`.",
+    "config": "See and change the settings.",
+    "doctor": "Check that everything works.",
+}
+"""The commands that `--help` lists. Their summaries stand here, so that it loads none of them."""
 
 
 class LazyGroup(click.Group):
@@ -87,7 +107,8 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] == "help":
-            if not (args[1:] or ctx.resilient_parsing):
+            if args[1:] in ([], ["all"]) and not ctx.resilient_parsing:
+                ctx.meta["all_commands"] = bool(args[1:])
                 click.echo(ctx.get_help())
                 ctx.exit()
             args = [*args[1:], "--help"]
@@ -96,7 +117,11 @@ class LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        write_sections(self, ctx, formatter, HEADINGS)
+        if ctx.meta.get("all_commands"):
+            write_sections(self, ctx, formatter, HEADINGS)
+            return
+        with formatter.section("Commands"):
+            formatter.write_dl([*USUAL.items(), ("help all", "List every command, such as sync.")])
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -105,9 +130,7 @@ class LazyGroup(click.Group):
 def lorelog() -> None:
     """Memory for coding agents: what one learns, the next one knows.
 
-    Start with `lorelog init`, or look first with `lorelog demo`.
-
-    Example: lorelog recall search redis
+    Example: lorelog search redis
     """
 
 

@@ -58,7 +58,7 @@ def save(
     if project is None and replaced and replaced[0].project not in context.visible:
         context = scope.context(cli, replaced[0].project)  # A correction stays where its memory is.
     request = saving.SaveRequest(private=private or kept, pool=team, supersedes=replaced, **content)
-    _report(cli, saving.save(cli.store, context, request))
+    report_saved(cli, saving.save(cli.store, context, request))
 
 
 @click.command()
@@ -87,7 +87,7 @@ def edit(
         if not isinstance(text, str):
             raise LorelogError("unchanged", "The file was not saved, so nothing was changed.")
         title, _, body = text.lstrip("\ufeff").strip().partition("\n")
-    _report(cli, saving.edit(cli.store, memory, kind, title, body, private=private))
+    report_saved(cli, saving.edit(cli.store, memory, kind, title, body, private=private))
     if private and memory.own and memory.pools and not cli.as_json:
         note(f"What was sent to a team is only hidden. To erase it: lorelog pool unpublish {id}")
 
@@ -107,7 +107,7 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
     if everywhere == (project is not None):
         raise click.UsageError("Give either --project or --global.")
     context = None if everywhere else scope.context(cli, project)
-    _report(cli, saving.move(cli.store, find(cli.store.index, id), context))
+    report_saved(cli, saving.move(cli.store, find(cli.store.index, id), context))
 
 
 @click.command()
@@ -215,7 +215,7 @@ def _change(
     )
 
 
-def _report(cli: Invocation, receipt: "SaveResult") -> None:
+def report_saved(cli: Invocation, receipt: "SaveResult") -> None:
     if cli.as_json:
         print_json(receipt)
         return

@@ -1,4 +1,4 @@
-"""Has the running service answer a plain `recall search`, before the command line is loaded.
+"""Has the running service answer a plain `search` or `recall search`, before the command loads.
 
 Loading the command line takes ten times as long as starting Python, so this imports next to
 nothing. It knows only the commonest options, and leaves any other search to the command.
@@ -21,11 +21,13 @@ _PATIENCE = 5.0
 
 def search(arguments: list[str]) -> tuple[str, str] | None:
     """Have the service search. Returns text for stderr and stdout, or None if it cannot."""
-    if (options := _parse(arguments)) is None:
+    of_memories = arguments[:1] == ["recall"]
+    verb, *rest = arguments[of_memories:] or [""]
+    if verb != "search" or (options := _parse(rest)) is None:
         return None
     config_file, data = default_paths.locate(os.environ)
     variables = {name: text for name, text in os.environ.items() if name.startswith("LORELOG_")}
-    fields = (process_settings(), config_file, data, os.getcwd(), variables, *options)
+    fields = (process_settings(), config_file, data, os.getcwd(), variables, of_memories, *options)
     # `marshal` is built in, unlike `json`, and only this user can reach the socket.
     request = b"search\0%b\0\0%b" % (__version__.encode(), marshal.dumps(fields))
     answer = exchange(default_paths.socket_of(data), request, _PATIENCE)
@@ -52,6 +54,6 @@ def _parse(arguments: list[str]) -> tuple[str, int, bool, bool] | None:
             return None
         else:
             words.append(word)
-    if not (words and limit.isdecimal() and len(limit) <= 3 and int(limit)):
+    if not (words and limit.isdecimal() and len(limit) <= 3 and 0 < int(limit) <= 200):
         return None
     return " ".join(words), int(limit), "--all-projects" in flags, "--json" in flags

@@ -131,7 +131,8 @@ def _number(rule: SettingRule, text: str) -> float:
         number = float(text.replace(",", "."))
     if not rule.least <= number <= rule.most:
         wanted = "a whole number" if rule.kind == "whole" else "a number"
-        raise ValueError(f"Enter {wanted} from {rule.least:,} to {rule.most:,}.")
+        most = f" to {rule.most:,}" if rule.most < math.inf else ""
+        raise ValueError(f"Enter {wanted} from {rule.least:,}{most}.")
     return number
 
 

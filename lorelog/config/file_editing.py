@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from lorelog.config import key_aliases, loading
+from ledger.errors import LorelogError
+from lorelog.config import browser_settings, key_aliases, loading
 from lorelog.config.settings import Settings
 from lorelog.fileedit import commit
 from lorelog.fileedit.drafts import FileDraft, FileReceipt
@@ -16,6 +17,42 @@ def change(file: Path, key: key_aliases.Key, new_value: Callable[[Settings], obj
     draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
     value = new_value(loading.load(file, {}))
     JsonText(draft).set(key, value)
+    _store(draft)
+
+
+def set_typed(file: Path, key: key_aliases.Key, typed: str) -> object:
+    """Set one key from typed text, and return its value. The result must be valid as a whole.
+
+    The file need not be valid before, so this can mend a wrong value.
+    """
+    draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
+    text = JsonText(draft)
+    if key in key_aliases.OTHER_SPELLINGS:
+        text.remove(key_aliases.OTHER_SPELLINGS[key].written)
+    if typed.strip() == "default":
+        text.remove(key)
+    else:
+        text.set(key, _value_of(key, typed.strip()))
+    try:
+        settings = loading.convert(loading.parse_json(draft.text, str(file)), str(file))
+    except LorelogError as error:
+        raise LorelogError(error.code, error.message, "Nothing was changed.") from error
+    _store(draft)
+    return dict(loading.keys(settings))[key]
+
+
+def _value_of(key: key_aliases.Key, typed: str) -> object:
+    name, default = ".".join(key), dict(loading.keys(Settings()))[key]
+    if isinstance(default, int | float) and not isinstance(default, bool):
+        try:
+            return browser_settings.parse(name, typed)
+        except ValueError as error:
+            message = f"`{name}` cannot be that. {error}"
+            raise LorelogError("invalid_config", message, "Nothing was changed.") from error
+    return loading.parse_text(typed, key[-1], default)
+
+
+def _store(draft: FileDraft) -> None:
     with ExitStack() as undo:
         commit.store([draft], undo)
         undo.pop_all()

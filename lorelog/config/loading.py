@@ -58,7 +58,7 @@ def overridden(settings: Settings, environment: Mapping[str, str]) -> Settings:
             section = values
             for part in key[:-1]:
                 section = section[part]
-            section[key[-1]] = _parse(text, key[-1], like=section[key[-1]])
+            section[key[-1]] = parse_text(text, key[-1], like=section[key[-1]])
             section |= _implied(name, text)
             settings = convert(values, name)
     return settings
@@ -82,6 +82,19 @@ def keys(section: Section, above: Key = ()) -> Iterator[tuple[Key, Any]]:
             yield from keys(value, (*above, name))
         else:
             yield (*above, name), value
+
+
+def key_named(name: str) -> Key:
+    """The key of the setting with this dotted name. An unknown name gets a suggestion."""
+    known = dict(keys(Settings()))
+    if (key := tuple(name.strip().lower().split("."))) in known:
+        return key
+    below = [".".join(each) for each in known if each[: len(key)] == key]
+    complaint = _explain(f"Object contains unknown field `{name[:100]}`")
+    message = f"`{name}` holds several settings: {', '.join(below)}." if below else complaint
+    raise LorelogError(
+        "not_found", message[0].upper() + message[1:], "`lorelog config` lists them."
+    )
 
 
 @cache
@@ -150,8 +163,8 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return values
 
 
-def _parse(text: str, name: str, like: object) -> object:
-    """A variable's text as the type of `like`. Text that does not fit is left for `convert`."""
+def parse_text(text: str, name: str, like: object) -> object:
+    """Typed text as the type of `like`. Text that does not fit is left for `convert`."""
     if isinstance(like, bool):
         return True if text.lower() in _TRUE else False if text.lower() in _FALSE else text
     if isinstance(like, str) and name.endswith(("_file", "_path", "_dir")):

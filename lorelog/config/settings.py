@@ -102,6 +102,10 @@ class FixContext(Section, frozen=True):
     enabled: bool = True
 
 
+class NoticeSettings(Section, frozen=True):
+    enabled: bool = True
+
+
 class AgentFeedback(Section, frozen=True):
     enabled: bool = True
 
@@ -266,6 +270,7 @@ class Settings(Section, frozen=True):
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
     fix_context: FixContext = FixContext()
+    notices: NoticeSettings = NoticeSettings()
     agent_feedback: AgentFeedback = AgentFeedback()
     recall_search: RecallSearch = RecallSearch()
     sessions: SessionSettings = SessionSettings()

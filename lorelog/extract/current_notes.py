@@ -6,13 +6,16 @@ from itertools import chain, zip_longest
 from ledger.event import DEVICE
 from lorelog.extract.digest import DigestLine
 from lorelog.extract.retire_rule_notes import awaits_a_model
+from lorelog.memory.consolidation.retraction_reasons import UNWANTED
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.memory_search import as_saved
 from lorelog.recall.note_ranking import KINDS, Note, about, notes_of, ranked_notes
 from lorelog.store import Store
+from projections import memory_queries
 from projections.memory_queries import Memory, MemoryFilter
 
 _MOST_MATCHES = 80
+_MOST_UNWANTED = 12
 
 
 def current_notes(
@@ -33,6 +36,13 @@ def current_notes(
     memories = dict.fromkeys([*own, *filter(None, by_turns)])
     lasting = (memory for memory in memories if not awaits_a_model(store, memory))
     return notes_of(index, shareable(store, context, lasting))
+
+
+def unwanted_notes(store: Store, context: ProjectContext) -> list[str]:
+    """The titles of the inferred notes that the person dropped last, as examples for a model."""
+    only = MemoryFilter(projects=context.visible, states=("retracted",), kinds=KINDS, trusted=())
+    dropped = memory_queries.last_retracted(store.index, only, UNWANTED, _MOST_UNWANTED)
+    return [memory.title for memory in shareable(store, context, dropped) if memory.inferred]
 
 
 def shareable(store: Store, context: ProjectContext, memories: Iterable[Memory]) -> list[Memory]:

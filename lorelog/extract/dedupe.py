@@ -102,13 +102,18 @@ def _archived_at(index: Index, memory: Memory) -> int:
 
 
 def _is_ruled_out(index: Index, memory: MemorySaved, finding: Finding, hidden: Memory) -> bool:
-    """Whether a hidden memory blocks this one. Only a person's later words bring a claim back."""
+    """Whether a hidden memory blocks this one. Only a person's later words bring a claim back.
+
+    If they dropped the claim, those words must ask for it to be remembered.
+    """
     if hidden.kind == "summary" and (memory.kind != "summary" or hidden.state == "superseded"):
         return False
     retractions = memory_queries.retractions(index, hidden.id)
     if retractions and all(_has_lapsed(each, memory, finding) for each in retractions):
         return False
     found = relation(memory, hidden)
+    if finding.inferred and any(each.reason == retraction_reasons.UNWANTED for each in retractions):
+        return found >= Relation.SIMILAR and found is not Relation.CONTRADICTS
     if not finding.from_person:
         # Nobody rejected what was only tidied away, or the topic of what was only corrected.
         was_rejected = retraction_reasons.acts_on(index, hidden.id) & {None, "discard"}

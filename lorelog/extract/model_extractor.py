@@ -16,7 +16,7 @@ from ledger.kinds import Distilled
 from lorelog.config.providers import seconds_in
 from lorelog.extract import explicit_requests, jobs, model_reply, model_request
 from lorelog.extract.apply_reply import ReplyChanges
-from lorelog.extract.current_notes import current_notes, shareable
+from lorelog.extract.current_notes import current_notes, shareable, unwanted_notes
 from lorelog.extract.digest import DigestLine, digest
 from lorelog.extract.filter.filtering import filter_steps
 from lorelog.extract.findings import Step, steps_at
@@ -124,7 +124,7 @@ class Extractor:
         allowed = shareable(store, context, current)
         summary = "".join(f"{memory.title}\n{memory.body}" for memory in allowed)[:_LONGEST_SUMMARY]
         notes = current_notes(store, context, entries)
-        known = RequestContext(context.project.name, summary, notes)
+        known = RequestContext(context.project.name, summary, notes, unwanted_notes(store, context))
         limit = min(store.settings.extract.request_target_bytes, model.most_bytes)
         room = self._attempts.room
         return model_request.next_part(entries, known, model.size_of, limit, room, store.redactor)

@@ -26,6 +26,8 @@ class RequestContext(msgspec.Struct, frozen=True):
     summary: str
     notes: Sequence[Note]
     """The current notes, most important first."""
+    unwanted: Sequence[str] = ()
+    """Notes that the person dropped."""
 
 
 class RequestPart(msgspec.Struct, frozen=True):
@@ -52,6 +54,8 @@ def next_part(
     project, summary = redactor.redact(context.project), redactor.redact(context.summary)
     lines = [clipped(redactor.redact(note.text), _LONGEST_NOTE) for note in context.notes]
 
+    unwanted = [clipped(redactor.redact(title), _LONGEST_NOTE // 2) for title in context.unwanted]
+
     def build(taken: Sequence[DigestLine], notes: int) -> RequestPart:
         named = reply_schema.names("n", context.notes[:notes])
         taken = sorted(taken, key=lambda entry: entry.steps[0].at)  # Some are captured late.
@@ -62,6 +66,7 @@ def next_part(
                 (name, note.memory.kind, note.sessions, line)
                 for (name, note), line in zip(named.items(), lines, strict=False)
             ],
+            "unwanted": unwanted[: notes + 1] if notes < len(lines) else unwanted,
             "session": [
                 (turn, entry.role, entry.text, *filter(None, [entry.about]))
                 for turn, entry in enumerate(taken, 1)

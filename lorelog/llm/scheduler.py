@@ -240,5 +240,12 @@ def forget_old(state: State) -> None:
     )
 
 
+def use_since(state: State, since: float) -> tuple[int, int]:
+    """Count the calls to models since a time in seconds, and the bytes sent and received."""
+    sql = "SELECT total(calls), total(sent + received) FROM leases WHERE started >= ?"
+    ((calls, exchanged),) = state.execute(sql, (since,))
+    return int(calls), int(exchanged)
+
+
 def _slot(paths: Paths, number: int) -> FileLock:
     return FileLock(paths.leases / f"slot-{number}.lock")

@@ -64,6 +64,15 @@ def count_since(state: State, since: int) -> dict[str, int]:
     return dict(state.execute(sql, (since, FRAME)))
 
 
+def sessions_by_memory(state: State, since: int, but: str) -> dict[str, set[str]]:
+    """Return the sessions that got each memory since a time, by any way `but` one."""
+    sql = "SELECT memory, session FROM served WHERE at >= ? AND memory != ? AND via != ?"
+    found: dict[str, set[str]] = {}
+    for memory, session in state.execute(sql, (since, FRAME, but)):
+        found.setdefault(memory, set()).add(session)
+    return found
+
+
 def last_times(state: State) -> list[tuple[str, int]]:
     """Return each memory's ID with the time at which it was last given."""
     return [(id, at) for id, at in state.execute("SELECT memory, max(at) FROM served GROUP BY 1")]

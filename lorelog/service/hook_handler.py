@@ -12,6 +12,7 @@ from lorelog.agents.hook_call import HookCall, hook_output
 from lorelog.agents.registry import AGENTS
 from lorelog.app.hook_responses import INJECTING_EVENTS, HookResponder, HookResponse
 from lorelog.app.ingest import transcripts_named_by
+from lorelog.app.notices import NOTICE_EVENTS, Notice
 from lorelog.app.planner_policy import PlannerPolicy
 from lorelog.app.tool_hooks import TOOL_EVENTS, question_in
 from lorelog.capture import cursors, spool
@@ -84,15 +85,18 @@ class HookHandler:
         transcripts = [] if call.event == "PreToolUse" else transcripts_named_by(call)
         self._capture.schedule(call, transcripts)
         self._responder.first_folders.note(call)
-        answer, began = HookResponse(), time.monotonic()
+        answer, notice, began = HookResponse(), Notice(), time.monotonic()
         try:
             if call.event in INJECTING_EVENTS:
                 settings = self._settings_with(variables)
                 answer = self._answer(call, settings, self._planning.queries(call, settings, hold))
             elif call.event in TOOL_EVENTS:
                 answer = self._about_tool(call, self._settings_with(variables), hold)
+            if call.event in NOTICE_EVENTS:
+                with self._responder_lock, suppress(NotReady):
+                    notice = self._responder.notice(call, answer, self._settings_with(variables))
         finally:
-            answer = self._deliver(call, answer, reply)
+            answer = self._deliver(call, answer, notice, reply)
             seconds = time.monotonic() - began
             self._responder.branches.catch_up()
             try:
@@ -107,15 +111,18 @@ class HookHandler:
                 spool.leave(self._paths.spool, call)
                 raise
 
-    def _deliver(self, call: HookCall, answer: HookResponse, reply: Reply) -> HookResponse:
+    def _deliver(
+        self, call: HookCall, answer: HookResponse, notice: Notice, reply: Reply
+    ) -> HookResponse:
         """Send the response, and return what the agent got, since only that counts as served."""
-        output = hook_output(call, answer.text, self._warning(call))
+        shown = "\n".join(filter(None, (self._warning(call), notice.text)))
+        output = hook_output(call, answer.text, shown)
         try:
             reply(output)
         except OSError:
             with self._responder_lock:
                 return answer.take_back()
-        return answer
+        return answer.followed_by(HookResponse(remember=notice.shown))
 
     def _settings_with(self, variables: dict[str, str]) -> Settings:
         settings = self._settings.read()[0]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger.errors import LorelogError
+from lorelog.app import search_everything
 from lorelog.app.search import MemorySelection, describe, notes_on, search_memories
 from lorelog.client import fast_search
 from lorelog.config.loading import load
@@ -29,6 +30,7 @@ class SearchRequest(NamedTuple):
     data: str
     directory: str
     variables: dict[str, str]
+    of_memories: bool
     query: str
     limit: int
     all_projects: bool
@@ -36,7 +38,7 @@ class SearchRequest(NamedTuple):
 
 
 class SearchHandler:
-    """Runs `recall search` in the service on a command's behalf. It is thread-safe."""
+    """Runs `search` and `recall search` in the service on a command's behalf. It is thread-safe."""
 
     def __init__(
         self, paths: Paths, await_capture: Callable[[], None], nearest: ServiceEmbedder
@@ -67,6 +69,15 @@ class SearchHandler:
         self._await_capture()
         with Store(paths, settings) as store:
             backend = Backend(store, None, self._require_nearest, request.directory)
+            if not request.of_memories:
+                found = search_everything.search(
+                    backend, store, request.query, selection, request.limit
+                )
+                if request.as_json:
+                    return "", f"{printable_json(found)}\n"
+                return printable("".join(f"{note}\n" for note in found.notes)), printable(
+                    str(found)
+                )
             results = search_memories(backend, store, request.query, selection, request.limit)
             if request.as_json:
                 return "", f"{printable_json(results)}\n"

@@ -37,8 +37,8 @@ class GeminiDialect(Dialect):
                 ours["error"] = output if failed else None
         return ours
 
-    def output(self, event: str, text: str, warning: str) -> bytes:
-        return super().output(_OWN_EVENTS.get(event, event), text, warning)
+    def output(self, event: str, text: str, notice: str) -> bytes:
+        return super().output(_OWN_EVENTS.get(event, event), text, notice)
 
 
 DIALECT = GeminiDialect()

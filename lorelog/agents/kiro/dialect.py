@@ -10,6 +10,8 @@ EVENTS = {"agentSpawn": "SessionStart", "userPromptSubmit": "UserPromptSubmit", 
 
 
 class KiroDialect(Dialect):
+    shows_notices = False
+
     def translated(self, payload: Payload) -> Payload:
         event = str(payload.get("hook_event_name", ""))
         session = payload.get("session_id")
@@ -19,8 +21,8 @@ class KiroDialect(Dialect):
             ours.setdefault("transcript_path", transcript)
         return ours
 
-    def output(self, event: str, text: str, warning: str) -> bytes:
-        """Return the text alone, since a warning would reach the model and not the user."""
+    def output(self, event: str, text: str, notice: str) -> bytes:
+        """Return the text alone, since a notice would reach the model and not the user."""
         return text.encode() + b"\n" if text else b""
 
 

@@ -1,5 +1,10 @@
 import { execFile } from "node:child_process";
 
+function show(context, ...answers) {
+  const notices = answers.map((answer) => answer.notice).filter(Boolean);
+  if (notices.length && context.hasUI) context.ui.notify(notices.join("\n"), "info");
+}
+
 export default async function (pi) {
   let opening = Promise.resolve({});
   let typed = "";
@@ -32,8 +37,7 @@ export default async function (pi) {
     const frame = await opening;
     opening = Promise.resolve({});
     const digest = await ring("UserPromptSubmit", placeOf(context), { prompt });
-    const warning = frame.warning ?? digest.warning;
-    if (warning && context.hasUI) context.ui.notify(warning, "warning");
+    show(context, frame, digest);
     const content = joined([frame.text, digest.text]);
     return content ? { message: { customType: "lorelog", content, display: false } } : undefined;
   });
@@ -43,7 +47,7 @@ export default async function (pi) {
     return text ? { content: [...content, { type: "text", text }] } : undefined;
   });
 
-  pi.on("agent_end", async (_, context) => void (await ring("Stop", placeOf(context))));
+  pi.on("agent_end", async (_, context) => show(context, await ring("Stop", placeOf(context))));
   pi.on("session_shutdown", async (_, context) => void (await ring("SessionEnd", placeOf(context))));
 
   // With an install in two scopes, the second registration is refused.

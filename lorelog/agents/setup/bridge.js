@@ -4,14 +4,14 @@ import { existsSync } from "node:fs";
 const SEARCH_TOOLS = { grep: "Grep", glob: "Glob", find: "Glob" };
 const SHELL_TOOLS = ["bash", "shell"];
 
-/** Runs lorelog's hook. Gives the text for the model and a warning for the user; never fails. */
+/** Runs lorelog's hook. Gives the text for the model and a notice for the person; never fails. */
 function ring(event, place, fields = {}) {
   return new Promise((resolve) => {
     let output = "";
     const finish = () => {
       try {
         const answer = JSON.parse(output);
-        resolve({ text: answer.hookSpecificOutput?.additionalContext, warning: answer.systemMessage });
+        resolve({ text: answer.hookSpecificOutput?.additionalContext, notice: answer.systemMessage });
       } catch {
         resolve({});
       }

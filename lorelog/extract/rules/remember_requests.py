@@ -219,22 +219,22 @@ def _pointed_at(sentence: Sentence, everywhere: bool) -> list[RuleClaim] | None:
     if told and not sentence.text.endswith(":"):
         earlier = Sentence(before, sentence.prose, sentence.line, max(sentence.place - 1, 0))
         text = with_antecedent(before, earlier) or before
-        return [RuleClaim(_kind(before), text, everywhere=everywhere)]
+        return [RuleClaim(kind_of(before), text, everywhere=everywhere)]
     forwards = sentence.text.endswith(":") or "this" in sentence.text or sentence.is_heading
     items = (sentence.after()[:1] or sentence.below() or sentence.fenced()) if forwards else []
     claims = []
     for item in items:
         text, here = scoped(item)
-        claims.append(RuleClaim(_kind(text), text, everywhere=everywhere or here))
+        claims.append(RuleClaim(kind_of(text), text, everywhere=everywhere or here))
     return None if sentence.text.endswith(":") and not claims else claims
 
 
 def _claim(text: str, sentence: Sentence, everywhere: bool, rest: str = "") -> RuleClaim:
     whole = with_antecedent(text, sentence) or text
-    return RuleClaim(_kind(text), whole, rest or elaboration(sentence), everywhere)
+    return RuleClaim(kind_of(text), whole, rest or elaboration(sentence), everywhere)
 
 
-def _kind(text: str) -> MemoryKind:
+def kind_of(text: str) -> MemoryKind:
     if _DEFERRAL.match(text):
         return "todo"
     return "preference" if is_rule(text) else "lesson"

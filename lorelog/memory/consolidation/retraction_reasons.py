@@ -10,6 +10,8 @@ Act = Literal["fold", "merge", "discard", "undo"]
 
 OUTDATED = "no longer holds:"
 """The start of the reason for a note that a model dropped."""
+UNWANTED = "not wanted"
+"""The reason for a note that its owner dropped or forgot."""
 RETIRED = "a model has read its session again"
 
 _WORDS: dict[Act, str] = {

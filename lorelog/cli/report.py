@@ -1,0 +1,44 @@
+"""`lorelog report`."""
+
+import click
+
+from lorelog.app.report import Report, of_last
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import say, table
+from lorelog.recall.served import KEPT_DAYS
+from lorelog.text.amounts import counted
+
+
+@click.command()
+@click.option("--days", type=click.IntRange(1, KEPT_DAYS), default=7, show_default=True)
+@invoked
+def report(cli: Invocation, days: int) -> None:
+    """Show what was learned and recalled this week, and what that cost.
+
+    It covers every project on this device.
+
+    Example: lorelog report --days 30
+    """
+    cli.emit(of_last(cli.store, days), _print)
+
+
+def _print(found: Report) -> None:
+    say(f"Since {found.since[:10]}, in UTC\n\nLearned {counted(found.learned, 'note')}.")
+    for each in found.newest:
+        say(f"  {each.id}  {each.title}")
+    sessions = counted(found.sessions, "session")
+    say(f"\nRecalled {counted(found.recalled, 'memory')} in {sessions}.")
+    for each in found.most_recalled:
+        say(f"  {each.id}  {each.sessions}×  {each.title}")
+    say(
+        f"\nInjected about {counted(found.tokens_injected, 'token')}, and spent about "
+        f"{found.tokens_spent:,} on {counted(found.model_calls, 'call')} to a model."
+    )
+    if not found.recurring:
+        say("\nNo correction or failure is known to have recurred.")
+        return
+    say("\nThe sessions with the same correction or failure, before and after its note was given:")
+    rows = [
+        (each.what, each.before, each.after, each.given_to, each.title) for each in found.recurring
+    ]
+    table(("What", "Before", "After", "Given to", "Note"), rows)

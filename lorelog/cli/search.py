@@ -1,0 +1,34 @@
+"""`lorelog search`."""
+
+import click
+
+from lorelog.app import search_everything
+from lorelog.app.search import MemorySelection
+from lorelog.cli import scope
+from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.output import note, say
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, 200), default=10, show_default=True)
+@scope.projects_options
+@invoked
+def search(cli: Invocation, query: tuple[str, ...], limit: int, where: scope.Projects) -> None:
+    """Search memories, past sessions and knowledge, or look up an ID.
+
+    `recall search`, `session search` and `knowledge search` each search one, with more options.
+
+    Example: lorelog search redis timeout
+    """
+
+    def render(results: search_everything.Results) -> None:
+        for remark in results.notes:
+            note(remark)
+        if results.hits:
+            say(str(results).rstrip("\n"))
+
+    scope.require_one_scope(*where)
+    selection = MemorySelection(project=where.project, all_projects=where.all_projects)
+    words = " ".join(query)
+    cli.emit(search_everything.search(cli.backend, cli.store, words, selection, limit), render)
