@@ -38,7 +38,7 @@ CREATE TABLE memories (
     state TEXT DEFAULT 'current', pinned INTEGER DEFAULT 0, done INTEGER DEFAULT 0, own INTEGER,
     in_team INTEGER, foreign_born INTEGER, origin TEXT, inferred INTEGER, source_id TEXT,
     agent TEXT, session TEXT, title TEXT, body TEXT, event BLOB, circumstances BLOB,
-    archived INTEGER DEFAULT 0, stated INTEGER, tentative INTEGER, general INTEGER
+    archived INTEGER DEFAULT 0, stated INTEGER, tentative INTEGER, general INTEGER, rewrite INTEGER
 );
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_time ON memories (project, at);
@@ -93,8 +93,8 @@ def apply(file: Database, events: Sequence[Event]) -> None:
     file.execute_many(
         """INSERT INTO memories (position, id, scope, project, kind, at, own, in_team, foreign_born,
                                  origin, inferred, source_id, agent, session, title, body, event,
-                                 circumstances, stated, tentative, general)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                                 circumstances, stated, tentative, general, rewrite)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (_row(event, memory) for event, memory in saved),
     )
     file.execute_many("INSERT INTO remarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _remarks(events))
@@ -171,6 +171,7 @@ def _row(event: Event, saved: MemorySaved) -> Row:
         saved.origin in ("person", "rules") if saved.stated is None else saved.stated,
         saved.tentative,
         saved.general,
+        bool(saved.supersedes),
     )
 
 

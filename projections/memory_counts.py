@@ -12,14 +12,15 @@ _DAY = 86_400_000_000
 
 
 def _adding(row: str, change: int) -> str:
-    """Return SQL that adds `change` to a row's counts. A day leaves out teams' shadowed copies."""
+    """Return SQL that adds `change` to a row's counts. A day leaves out copies and rewrites."""
     return f"""
     INSERT INTO totals VALUES ({row}.project, {row}.kind, {row}.state, {change})
     ON CONFLICT DO UPDATE SET memories = memories + excluded.memories;
     INSERT INTO places SELECT {row}.project, {row}.scope, {change}
     WHERE {row}.state = 'current' AND NOT {row}.in_team
     ON CONFLICT DO UPDATE SET memories = memories + excluded.memories;
-    INSERT INTO days SELECT {row}.at / {_DAY}, {row}.kind, {change} WHERE {row}.state != 'shadowed'
+    INSERT INTO days SELECT {row}.at / {_DAY}, {row}.kind, {change}
+    WHERE {row}.state != 'shadowed' AND NOT {row}.rewrite
     ON CONFLICT DO UPDATE SET memories = memories + excluded.memories;"""
 
 
@@ -65,5 +66,8 @@ def by_place(index: IndexReader) -> list[tuple[str, bytes, int]]:
 
 
 def by_day(index: IndexReader, first_day: int) -> list[tuple[int, str, int]]:
-    """Count the memories made by day, in UTC and numbered from 1970, and by kind."""
+    """Count the memories made by day, in UTC and numbered from 1970, and by kind.
+
+    A memory that supersedes another, as a correction or a merge does, is not a new one.
+    """
     return index.rows("SELECT * FROM days WHERE day >= ?", (first_day,))

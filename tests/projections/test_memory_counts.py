@@ -34,5 +34,6 @@ def test_running_counts_and_the_latest_equal_a_full_reading(machine):
         places = {(project, scope): n for project, scope, n in memory_counts.by_place(store.index)}
         assert places == Counter((m.project, m.scope) for m in every if m.state == "current")
         by_day = {(day, kind): count for day, kind, count in memory_counts.by_day(store.index, 0)}
-        assert by_day == Counter((memory.at // DAY, memory.kind) for memory in every)
+        firsts = [memory for memory in every if memory.id in ids]
+        assert by_day == Counter((memory.at // DAY, memory.kind) for memory in firsts)
     machine.assert_sound()
