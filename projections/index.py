@@ -38,7 +38,7 @@ from projections import (
 )
 from projections.event_table import EventTable
 
-VERSION = 19
+VERSION = 20
 
 _TABLES: tuple[EventTable[Any], ...] = (
     agent_pauses.TABLE,

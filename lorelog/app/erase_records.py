@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 import msgspec
 
 from ledger.event import PERSONAL, Draft, is_team
+from ledger.kinds import BODIES, Capture, MemorySaved, MemorySeen
 from lorelog.app import ingest
 from lorelog.capture.protocols import forwarding
 from lorelog.erasure import erasing, notices, tombstones
@@ -13,6 +14,7 @@ from lorelog.erasure.plan import ErasurePlan, ErasureTarget
 from lorelog.erasure.text_matching import masked, spellings_of
 from lorelog.policy import rule_changes
 from lorelog.policy.project_context import context_chosen
+from lorelog.recall.pools import label_of
 from lorelog.redaction import banned_values
 from lorelog.sessions import catalogue
 from lorelog.store import Store
@@ -21,7 +23,11 @@ from lorelog.sync.erasure_sync import ErasureSync
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import DeviceView
 from lorelog.text.amounts import counted, listed
-from projections import memory_queries
+from projections import memory_queries, session_queries
+from projections.session_queries import Session
+
+_ID_DIGITS = 20
+_FIELDS = {"cwd": "folder", "subdirectory": "folder", "changed": "files", "about": "question"}
 
 Unlock = Callable[[], AbstractContextManager[PersonalLink]]
 
@@ -33,6 +39,16 @@ class EraseRequest(msgspec.Struct, frozen=True):
     sessions: Sequence[str] = ()
     project: str | None = None
     text: str | None = None
+    within: tuple[str, ...] = ()
+    """The only projects in which to find `sessions`. Without any, the current one is preferred."""
+
+
+class RemainingSession(msgspec.Struct):
+    """A session that erased memories came from, and that stays."""
+
+    overview: catalogue.Overview
+    turns: list[str]
+    """The event IDs of the turns that those memories cite."""
 
 
 class DoomedMemory(msgspec.Struct, frozen=True):
@@ -41,6 +57,12 @@ class DoomedMemory(msgspec.Struct, frozen=True):
     """Its title, with a mark in place of the text that is to be erased."""
     matched: list[str]
     """The fields that hold the text. There are none if it only came from something that does."""
+
+    @property
+    def reason(self) -> str:
+        """Why the erasure of a text takes the memory."""
+        where = " and ".join(_FIELDS.get(field, field) for field in self.matched)
+        return f"in its {where}" if where else "drawn from what holds it"
 
 
 class Preview(msgspec.Struct, frozen=True):
@@ -88,6 +110,7 @@ def erase(
         plan = erasing.preview(store, target)
         files = erasing.files_holding(store, target) if preview_files else []
         redact = approve(Preview(plan, files, _memories_in(store, plan, target)))
+        spared = {note.session for note in _citations(store, plan)} - {"", *plan.sessions}
         along_with = tombstones.drafts_for(store, plan, text)
         if request.project:
             context = context_chosen(store.index, store.settings, request.project)
@@ -103,14 +126,66 @@ def erase(
     notes = list(sentences(statuses))
     if text:
         notes += [*erasure_sync.unsearched, *_about_the_text(plan, others, redact)]
-    notes += _what_remains(outcome, by_text=bool(text))
+    if spared and not text:
+        notes.append("The sessions that these memories came from are still stored where they ran.")
+    if outcome.files:
+        holding = listed(outcome.files)
+        notes.append(f"It is out of the knowledge bases, and still in these files:{holding}")
+    notes.append(OUT_OF_REACH)
     return EraseResult(outcome, statuses, others, redact, notes)
+
+
+def extent(store: Store, plan: ErasurePlan) -> list[str]:
+    """Say how much a plan destroys, in which teams' pools, and where its text was found."""
+    captures = sum(n for kind, n in plan.kinds.items() if issubclass(BODIES[kind], Capture))
+    lines = [
+        f"This destroys {counted(len(plan.positions), 'event')}: "
+        f"{counted(len(plan.memories), 'memory')}, "
+        f"and {counted(captures, 'record')} from {counted(len(plan.sessions), 'session')}."
+    ]
+    for pool, events in plan.travelled.items():
+        if is_team(pool):
+            lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
+    for field, count in plan.capture_matches.most_common():
+        lines.append(f"It is in the {_FIELDS.get(field, field)} of {counted(count, 'record')}.")
+    return lines
+
+
+def remaining_sessions(store: Store, plan: ErasurePlan) -> list[RemainingSession]:
+    """List the sessions that a plan's memories came from and that it leaves untouched.
+
+    Call this before the erasure, which destroys the memories' citations.
+    """
+    notes = _citations(store, plan)
+    turns: dict[Session, list[str]] = {}
+    for event in store.ledger.with_ids({id for note in notes for id in note.sources}):
+        session = session_queries.with_capture(store.index, event.position)
+        if session and event.body:
+            turns.setdefault(session, []).append(event.id.hex()[:_ID_DIGITS])
+    named = {(note.agent, note.session) for note in notes if note.session}
+    for agent, id in sorted(named - {(session.agent, session.id) for session in turns}):
+        found = session_queries.starting_with(store.index, id)
+        turns |= {part: [] for part in found if (part.agent, part.id) == (agent, id)}
+    return [
+        RemainingSession(catalogue.overview(store, [session]), cited)
+        for session, cited in turns.items()
+        if session.id not in plan.sessions
+    ]
+
+
+def _citations(store: Store, plan: ErasurePlan) -> list[MemorySaved | MemorySeen]:
+    """The events of a plan that say where a memory came from."""
+    events = store.ledger.read(kinds=[MemorySaved.KIND, MemorySeen.KIND])
+    bodies = (event.body for event in events if event.id in plan.positions)
+    return [body for body in bodies if isinstance(body, MemorySaved | MemorySeen)]
 
 
 def _target(store: Store, request: EraseRequest) -> ErasureTarget:
     index, settings = store.index, store.settings
-    here = context_chosen(index, settings, None).visible if request.sessions else None
-    parts = [part for id in request.sessions for part in catalogue.find(index, id, here)]
+    parts: list[Session] = []
+    for id in request.sessions:
+        here = request.within or context_chosen(index, settings, None).visible
+        parts += catalogue.find(index, id, here, confined=bool(request.within))
     whole = context_chosen(index, settings, request.project).project if request.project else None
     named = erasing.records_named(store, request.ids)
     moved = erasing.versions_moved_into(store, whole.members) if whole else frozenset()
@@ -129,14 +204,6 @@ def _memories_in(store: Store, plan: ErasurePlan, target: ErasureTarget) -> list
     return [DoomedMemory(id, titles[id], plan.matches.get(id, [])) for id in titles]
 
 
-def _what_remains(outcome: erasing.ErasureOutcome, *, by_text: bool) -> Iterator[str]:
-    if outcome.memories and not (outcome.sessions or by_text):
-        yield "The sessions that these memories came from are still stored."
-    if outcome.files:
-        yield f"It is out of the knowledge bases, and still in these files:{listed(outcome.files)}"
-    yield OUT_OF_REACH
-
-
 def _about_the_text(plan: ErasurePlan, others: list[DeviceView], redacted: bool) -> Iterator[str]:
     if any(map(is_team, plan.travelled)):
         yield "If a teammate's agent repeated the text, their sessions hold it until they erase it."
@@ -146,7 +213,7 @@ def _about_the_text(plan: ErasurePlan, others: list[DeviceView], redacted: bool)
             f"Sessions do not sync, so {names} may have recorded the text too. Erase it there as "
             "well: `lorelog status` shows a notice on each until you have."
         )
-    offer = "To redact this text from now on, run this again with --redact."
+    offer = "To redact this text from now on, run `lorelog erase --text --redact`."
     yield "This text is redacted from now on." if redacted else offer
     if plan.spared_names:
         yield (

@@ -7,9 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from ledger.event import is_team
 from ledger.files import expanded
-from ledger.kinds import BODIES, Capture
 from lorelog.app import erase_records
 from lorelog.app.erase_records import DoomedMemory, EraseRequest, Preview
 from lorelog.cli import keys
@@ -18,12 +16,9 @@ from lorelog.cli.output import note, say
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import ErasurePlan
 from lorelog.erasure.text_matching import LONGEST_TEXT
-from lorelog.recall.pools import label_of
 from lorelog.store import Store
 from lorelog.text import textfile
 from lorelog.text.amounts import counted, listed
-
-_FIELDS = {"cwd": "folder", "subdirectory": "folder", "changed": "files", "about": "question"}
 
 
 @click.command()
@@ -140,27 +135,14 @@ def _describe(store: Store, found: Preview) -> str:
 
 
 def _describe_events(store: Store, found: Preview) -> str:
-    plan, memories = found.events, len(found.memories)
-    captures = sum(n for kind, n in plan.kinds.items() if issubclass(BODIES[kind], Capture))
-    lines = [
-        f"This destroys {counted(len(plan.positions), 'event')}: "
-        f"{counted(memories, 'memory')}, "
-        f"and {counted(captures, 'record')} from {counted(len(plan.sessions), 'session')}."
-    ]
-    for pool, events in plan.travelled.items():
-        if is_team(pool):
-            lines.append(f"{len(events):,} of them are in the pool {label_of(store.index, pool)}.")
-    for field, count in plan.capture_matches.most_common():
-        lines.append(f"It is in the {_FIELDS.get(field, field)} of {counted(count, 'record')}.")
+    plan = found.events
     named = [_line_for(memory, plan) for memory in found.memories]
     sessions = [f"session {id}" for id in plan.sessions]
-    return "\n".join(lines) + listed(named) + listed(sessions)
+    return "\n".join(erase_records.extent(store, plan)) + listed(named) + listed(sessions)
 
 
 def _line_for(memory: DoomedMemory, plan: ErasurePlan) -> str:
     """Describe a memory. Its title may be the secret, so it is masked or only for a terminal."""
     if not (plan.matches or plan.capture_matches):
         return f"{memory.id}  {memory.title[:80]}" if sys.stderr.isatty() else memory.id
-    where = " and ".join(_FIELDS.get(field, field) for field in memory.matched)
-    why = f"in its {where}" if where else "drawn from what holds it"
-    return f"{memory.id}  {memory.title[:80]}  ({why})"
+    return f"{memory.id}  {memory.title[:80]}  ({memory.reason})"

@@ -14,6 +14,7 @@ from lorelog.cli import scope
 from lorelog.cli.invocation import Invocation, invoked
 from lorelog.cli.output import note, print_json, say
 from lorelog.recall.memory_search import find
+from projections import memory_queries
 from projections.memory_queries import Memory
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ def edit(
 ) -> None:
     """Correct a memory. Without options, your editor opens on it.
 
-    The correction is a new memory, with a new ID, that supersedes the old one.
+    The correction is a new memory, with a new ID, that supersedes the old one. If only the title
+    changes, the body loses the sentences that say what the title has corrected.
 
     Example: lorelog recall edit mem_3kq7 --title "Staging listens on 5434"
     """
@@ -114,14 +116,16 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
 @ids_argument
 @invoked
 def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
-    """Show memories at the start of every session.
+    """Put memories first in what every session starts with.
 
     Example: lorelog recall pin mem_3kq7
     """
+    from lorelog.recall.pins import Pins
+
     _mark(cli, ids, "pinned", True, "pinned")
-    for memory in (find(cli.store.index, id) for id in ids if not cli.as_json):
-        if not (memory.own or any(map(cli.settings.prompt_context.trusts, memory.pools))):
-            note(f"{memory.id} is a teammate's, so it is shown only after `lorelog pool inject`.")
+    if not cli.as_json:
+        for warning in Pins(cli.store).warnings(find(cli.store.index, id) for id in ids):
+            note(warning)
 
 
 @click.command()
@@ -139,13 +143,23 @@ def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
 @ids_argument
 @invoked
 def confirm(cli: Invocation, ids: tuple[str, ...]) -> None:
-    """Say that tentative notes hold. They may then reach the project's team.
+    """Say that tentative or stale memories hold.
+
+    A tentative one may then reach the project's team. A stale one gets a new ID, and is compared
+    with its files as they are now.
 
     Example: lorelog recall confirm mem_3kq7
     """
-    from lorelog.memory import sightings
+    from lorelog.memory import saving
 
-    _change(cli, ids, lambda memory: sightings.confirm(cli.store, memory), "confirmed")
+    here, renewed = scope.context(cli, None), dict[str, str]()
+
+    def change(memory: Memory) -> bool:
+        if (id := saving.confirm(cli.store, memory, here)) and id != memory.id:
+            renewed[memory.id] = id
+        return id is not None
+
+    _change(cli, ids, change, "confirmed", renewed=renewed)
 
 
 @click.command()
@@ -201,7 +215,11 @@ def _mark(cli: Invocation, ids: Sequence[str], flag: Flag, value: bool, outcome:
 
 
 def _change(
-    cli: Invocation, ids: Sequence[str], change: Callable[[Memory], bool], outcome: str
+    cli: Invocation,
+    ids: Sequence[str],
+    change: Callable[[Memory], bool],
+    outcome: str,
+    **fields: object,
 ) -> None:
     found = [find(cli.store.index, id) for id in ids]  # A mistyped ID changes none of them.
     changed = [memory.id for memory in found if change(memory)]
@@ -209,10 +227,11 @@ def _change(
     def render(_: object) -> None:
         for memory in found:
             say(f"{memory.id} is {'now' if memory.id in changed else 'already'} {outcome}.")
+            if successors := memory_queries.successors(cli.store.index, memory.id):
+                say(f"It has been replaced by {', '.join(successors)}.")
 
-    cli.emit(
-        {"id": found[0].id, "ids": [memory.id for memory in found], "changed": changed}, render
-    )
+    result = {"id": found[0].id, "ids": [memory.id for memory in found], "changed": changed}
+    cli.emit(result | fields, render)
 
 
 def report_saved(cli: Invocation, receipt: "SaveResult") -> None:
@@ -221,7 +240,7 @@ def report_saved(cli: Invocation, receipt: "SaveResult") -> None:
         return
     replaces = f", which supersedes {', '.join(receipt.supersedes)}" if receipt.supersedes else ""
     say(f"Saved {receipt.id}{replaces}.")
-    for line in receipt.sharing(cli.store.index):
+    for line in (*receipt.omissions(), *receipt.sharing(cli.store.index)):
         say(line)
     if receipt.redacted:
         note("A secret in it was redacted.")

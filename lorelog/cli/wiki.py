@@ -82,6 +82,8 @@ def _print_findings(found: MarkdownReport) -> None:
         f"{'Would make' if found.dry_run else 'Made'} {counted(len(found.changes), 'change')}",
         [f"{c.id or 'new'}  {', '.join(c.actions)}: {c.title[:80]}" for c in found.changes],
     )
+    outdated = [sentence for change in found.changes for sentence in change.left_out]
+    _section("Left out of their bodies, as they went with the old titles", outdated)
     _section("Could not place", [f"{_at(u.path, u.line)}: {u.reason}" for u in found.unplaced])
     _section("Broken links", [f"{_at(b.path, b.line)}: {b.target}" for b in found.broken_links])
     _section(

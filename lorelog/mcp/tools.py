@@ -190,8 +190,8 @@ class Save(Tool, rename={"everywhere": "global"}):
             for m in receipt.near_duplicates
         ]
         advice = ["If one of these says the same, retract the weaker."] if alike else []
-        sharing = map(formatting.flat, receipt.sharing(store.index))
-        return ToolResult("\n".join([f"Saved {receipt.id}.", *sharing, *alike, *advice]), receipt)
+        notes = map(formatting.flat, [*receipt.omissions(), *receipt.sharing(store.index)])
+        return ToolResult("\n".join([f"Saved {receipt.id}.", *notes, *alike, *advice]), receipt)
 
 
 class Retract(Tool):

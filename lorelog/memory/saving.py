@@ -9,11 +9,12 @@ from ledger.errors import LorelogError
 from ledger.event import DEVICE, PERSONAL, Draft
 from ledger.kinds import MemoryRetracted, MemorySaved
 from lorelog.git.checkout import head_of
-from lorelog.memory import sharing
+from lorelog.memory import sharing, sightings
 from lorelog.memory.file_snapshots import with_file_sketches
 from lorelog.memory.sharing import SharingIntent
 from lorelog.memory.status import flags_of, require_latest
 from lorelog.memory.validation import (
+    LONGEST_TITLE,
     first_marks,
     leaves_its_project,
     new_id,
@@ -24,8 +25,9 @@ from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.recall.memory_search import as_saved, similar_memories
 from lorelog.recall.pools import label_of, pool_named
-from lorelog.recall.ranking_context import last_checkout
+from lorelog.recall.ranking_context import ProjectRankingContext, last_checkout
 from lorelog.store import Store
+from lorelog.text import retitling
 from lorelog.text.jsonl import well_formed
 from lorelog.text.similarity import Relation, keyword_overlap, relation
 from projections.index import Index
@@ -62,6 +64,12 @@ class SaveResult(msgspec.Struct, frozen=True):
     """The teams' pools that the memory is shared with."""
     held_for: tuple[str, ...] = ()
     """The pools that get the memory once it is approved."""
+    left_out: tuple[str, ...] = ()
+    """The sentences of the old body that said what the title has corrected."""
+
+    def omissions(self) -> Iterator[str]:
+        for sentence in self.left_out:
+            yield f"Left out of the body, as it went with the old title: “{sentence}”"
 
     def sharing(self, index: Index) -> Iterator[str]:
         for pool in map(bytes.fromhex, self.pools):
@@ -132,6 +140,26 @@ def edit(
     return _commit(store, memory, context, scope, [old], SharingIntent("edit"))
 
 
+def confirm(store: Store, old: Memory, here: ProjectContext | None = None) -> str | None:
+    """Say that a tentative or stale memory holds. Returns its ID, or None if it was neither.
+
+    A stale one is saved again with new sketches, of the checkout `here` if that is its project's.
+    """
+    if here is None or old.project not in here.project.members:
+        here = context_with_id(store.index, store.settings, old.project)
+    is_stale = ProjectRankingContext(store.index, store.settings, here).caveats(old).stale_files
+    if is_stale and old.state == "current" and not old.own:
+        message = f"{old.id} is {old.teammate}'s, so it cannot be confirmed here."
+        raise LorelogError("not_allowed", message, "A correction of yours can stand beside it.")
+    was_tentative = sightings.confirm(store, old)
+    if not (is_stale and here and old.state == "current"):
+        return old.id if was_tentative else None
+    same = msgspec.structs.replace(as_saved(store, old)[1], id=new_id(), tentative=False)
+    scope = DEVICE if here.scope == DEVICE else sharing.private_scope(old)
+    renewed = _with_sketches(store, same, here)
+    return _commit(store, renewed, here, scope, [old], SharingIntent("edit")).id
+
+
 def move(store: Store, old: Memory, context: ProjectContext | None) -> SaveResult:
     """Move a memory to another project, or make it global if `context` is None."""
     if old.project in (context.project.members if context else (GLOBAL,)):
@@ -155,6 +183,10 @@ def _commit(
     replaced: Sequence[Memory],
     intent: SharingIntent,
 ) -> SaveResult:
+    left_out: tuple[str, ...] = ()
+    for old in replaced:
+        body, outdated = retitling.body_after(old, memory.title[:LONGEST_TITLE], memory.body)
+        memory, left_out = msgspec.structs.replace(memory, body=body), left_out + outdated
     clean = msgspec.structs.replace(
         placed(validated(memory, store.redactor), context),
         supersedes=tuple(dict.fromkeys(old.id for old in replaced)),
@@ -186,7 +218,7 @@ def _commit(
     marker = "[REDACTED"
     redacted = (clean.title + clean.body).count(marker) > (memory.title + memory.body).count(marker)
     sent, held = (tuple(pool.hex() for pool in pools) for pools in (route.pools, route.held_for))
-    return SaveResult(clean.id, clean.supersedes, alike, redacted, sent, held)
+    return SaveResult(clean.id, clean.supersedes, alike, redacted, sent, held, left_out)
 
 
 def _with_sketches(

@@ -1,5 +1,6 @@
 """Describes projects for the command line's output."""
 
+import os
 from typing import Literal
 
 import msgspec
@@ -97,6 +98,13 @@ def cause_of(context: ProjectContext) -> str:
     holder = context.policy.holders.get(rule.pattern)
     named = f"the rule for the {rule.subject} {holder.label if holder else rule.pattern}"
     return f"{named} may be meant for it" if is_doubtful else f"{named} covers it"
+
+
+def can_be_recalled(index: Index, context: ProjectContext) -> bool:
+    """Whether a project is switched on, and has a folder or a remote by which to find it."""
+    folders = (location.path for location in projects.locations(index, context.project.members))
+    can_be_found = bool(context.project.remotes) or any(map(os.path.isdir, folders))
+    return can_be_found and not context.denial(gate.RECALL)
 
 
 def former_projects(index: Index, context: ProjectContext) -> list[Project]:

@@ -22,7 +22,7 @@ from projections import memory_queries, session_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
 
-_MOST_LINES = 80
+MOST_LINES = 80
 _RECENT_PROMPTS = 40
 _START_OF_A_PROMPT = 600
 _MOST_LATE_NOTES = 8
@@ -55,7 +55,7 @@ def contents_of(index: Index, ledger: Ledger, only: MemoryFilter) -> Contents:
     claims = replace(only, kinds=note_ranking.KINDS, unfinished=True)
     total = sum(memory_queries.count_by_kind(index, claims).values())
     summaries = memory_queries.latest(index, replace(only, kinds=("summary",), trusted=()), 2)
-    leading = _with_corrections(index, _without_conflicts(index, ranked[:_MOST_LINES]), ranked)
+    leading = _with_corrections(index, _without_conflicts(index, ranked[:MOST_LINES]), ranked)
     return Contents(leading, ranked, total, summaries)
 
 

@@ -10,6 +10,7 @@ from lorelog.ui import access
 from lorelog.ui.page_request import BROWSER_STATES, HOME, ROOT
 from lorelog.ui.pages import (
     activity,
+    erasure,
     insights,
     knowledge,
     memories,
@@ -27,6 +28,7 @@ PARTS = (
     memories,
     memory,
     activity,
+    erasure,
     insights,
     processing,
     sharing,

@@ -16,6 +16,7 @@ from lorelog.importers.project_matching import ProjectMatcher
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
+from lorelog.text import retitling
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import files_below, title_from_name
 from lorelog.wiki import apply_edits, pages, reader
@@ -40,6 +41,8 @@ class WikiChange(msgspec.Struct, frozen=True):
     title: str
     path: str
     line: int
+    left_out: tuple[str, ...] = ()
+    """The sentences of the body that said what a new title has corrected."""
 
 
 class MarkdownReport(ImportReport):
@@ -130,7 +133,10 @@ class MarkdownImport:
             except LorelogError as error:
                 report.unplaced.append(Unplaced(edit.path, edit.line, error.message))
                 continue
-            report.changes.append(WikiChange(id, edit.actions, title, edit.path, edit.line))
+            old = edit.memory
+            body = edit.body if edit.body is not None or old is None else old.body
+            lost = retitling.body_after(old, title, body or "").left_out if old else ()
+            report.changes.append(WikiChange(id, edit.actions, title, edit.path, edit.line, lost))
             for action in edit.actions:
                 counter = "inserted" if action == "added" else action
                 setattr(report, counter, getattr(report, counter) + 1)

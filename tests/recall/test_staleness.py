@@ -166,3 +166,19 @@ def test_no_secret_is_sketched_and_a_team_gets_only_what_git_tracks(machine, fil
         saved = memory_search.as_saved(store, memory_search.find(store.index, id))[1]
         assert [sketch.path for sketch in saved.sketches] == [".env", "queue.py"]
         assert copy_for(store, saved, b"p" * 32, at=0).sketches == saved.sketches[1:]
+
+
+def test_confirming_a_stale_memory_compares_it_with_the_file_as_it_is_now(machine, file):
+    old = machine.save("MAX_RETRIES in queue.py limits the retries")
+    machine("recall", "pin", old)
+    assert machine("recall", "confirm", old)["changed"] == []
+    file.write_text(CODE.replace("= 3\n", "= 5\n"))
+    assert machine("recall", "get", old)["stale"] is True
+    new = machine("recall", "confirm", old, cwd=machine.home)["renewed"][old]
+    (hit,) = machine("recall", "list")["memories"]
+    assert (hit["id"], hit["stale"], hit["pinned"]) == (new, False, True)
+    assert hit["title"] == "MAX_RETRIES in queue.py limits the retries"
+    file.unlink()
+    assert machine("recall", "get", new)["stale"] is True
+    assert "has been replaced by" in machine.cli("recall", "confirm", new)[1]
+    assert [hit["stale"] for hit in machine("recall", "list")["memories"]] == [False]

@@ -3,13 +3,11 @@
 from ledger.errors import LorelogError
 from ledger.event import DEVICE
 from ledger.kinds import MEMORY_KINDS, Flag
-from lorelog.erasure import erasing, tombstones
 from lorelog.memory import memberships, publishing, saving, status, team_copy
 from lorelog.policy import gate
 from lorelog.recall import deliveries, memory_search
 from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import identity_file
-from lorelog.sync import erasure_status
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
 from lorelog.ui.pages.projects import ProjectNames
 from projections import memory_queries, pools, session_queries
@@ -124,31 +122,6 @@ def publish(request: PageRequest) -> Redirect:
         publishing.publish(store, [memory])
         notice = "Published. The next sync sends it to your other devices."
     return Redirect(f"/memories/{memory.id}", notice)
-
-
-@pages.get("/memories/{id}/erase")
-def erasure_form(request: PageRequest) -> View:
-    memory = _memory(request)
-    plan = erasing.preview(request.store, erasing.records_named(request.store, [memory.id]))
-    values = {
-        "memory": memory,
-        "events": len(plan.positions),
-        "pools": [_name_of(request, pool) for pool in memory.pools],
-        "out_of_reach": erasure_status.OUT_OF_REACH,
-    }
-    return View("memories/erase.html", values)
-
-
-@pages.post("/memories/{id}/erase")
-def erase(request: PageRequest) -> Redirect:
-    """Erase a memory on this device. The service's sync then sends the erasure to the relay."""
-    store = request.store
-    target = erasing.records_named(store, [_memory(request).id])
-    plan = erasing.preview(store, target)
-    erasing.erase(store, target, along_with=tombstones.drafts_for(store, plan)).require_complete()
-    identity = identity_file.load(request.paths)
-    reached = erasure_status.statuses_of(store, identity, plan.travelled, {}) if identity else []
-    return Redirect("/memories", " ".join(["Erased.", *erasure_status.sentences(reached)]))
 
 
 def _memory(request: PageRequest) -> Memory:
