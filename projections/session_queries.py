@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -189,6 +189,18 @@ def newest_notices(index: Index, keys: Sequence[int]) -> list[int]:
     sql = f"""SELECT position FROM captures WHERE session IN ({marks(keys)}) AND role = 'harness'
               ORDER BY at DESC, position DESC"""
     return [position for (position,) in index.rows(sql, keys)]
+
+
+class Step(NamedTuple):
+    position: int
+    at: int
+    role: str
+
+
+def steps(index: Index, keys: Sequence[int]) -> list[Step]:
+    """List all the captures of sessions, in order of time."""
+    sql = f"SELECT position, at, role FROM captures WHERE session IN ({marks(keys)})"
+    return [Step(*row) for row in index.rows(f"{sql} ORDER BY at, position", keys)]
 
 
 def newest_prompts(index: Index, only: SessionFilter, limit: int) -> list[int]:

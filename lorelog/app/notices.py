@@ -1,4 +1,4 @@
-"""Tells the person what their agent was given and what lorelog learned. No model sees these lines."""
+"""Tells the person, and no model, what their agent was given and what lorelog learned."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple

@@ -30,11 +30,11 @@ class Listed(msgspec.Struct, frozen=True):
 
 
 class Recurrence(msgspec.Struct, frozen=True):
-    """The sessions in which the person made one correction, or one failure happened."""
+    """The sessions in which the person gave one instruction, or one failure happened."""
 
     id: str
     what: str
-    """`correction` or `failure`."""
+    """`instruction` or `failure`."""
     title: str
     before: int
     """Those from before any agent was given the note."""
@@ -98,7 +98,7 @@ def _recurring(store: Store, since: int) -> Iterator[Recurrence]:
         if len(occurred) > 1 and max([*occurred, *(row.at for row in given)]) >= since:
             first = min((row.at for row in given), default=now())
             is_after = Counter(at > first for at in occurred)
-            what = "correction" if memory.kind == "preference" else "failure"
+            what = "instruction" if memory.kind == "preference" else "failure"
             told = len({row.session for row in given})
             yield Recurrence(memory.id, what, memory.title, is_after[False], is_after[True], told)
 

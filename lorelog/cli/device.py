@@ -154,7 +154,8 @@ def remove(cli: Invocation, name: str) -> None:
         if target:
             which = "this very device" if target.this else target.id[:12]
             plan = f"`{target.name}` ({which}) will get nothing more. It keeps what it has."
-            cli.confirm(plan + staying, "Remove it?")
+            hosting = devices.hosting_warning(cli.store, key)
+            cli.confirm(f"{plan}{staying} {hosting}".strip(), "Remove it?")
         failures = devices.remove(link, key)
 
     def render(_: object) -> None:

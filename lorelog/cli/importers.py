@@ -236,6 +236,8 @@ def print_report(report: ImportReport) -> None:
             (p.memories, f"{p.name} (no folder)" if p.unplaced else p.name) for p in report.projects
         ]
         table(("Memories", "Project"), rows[:_MOST_LISTED])
+    for key in report.unused_maps:
+        note(f"--map {key} had no effect, since no record has that key.")
     if unplaced := next((p for p in report.projects if p.unplaced), None):
         remedy = (
             f"add --map {shlex.quote(str(unplaced.unplaced))}=DIR"

@@ -35,9 +35,9 @@ def _print(found: Report) -> None:
         f"{found.tokens_spent:,} on {counted(found.model_calls, 'call')} to a model."
     )
     if not found.recurring:
-        say("\nNo correction or failure is known to have recurred.")
+        say("\nNo instruction or failure is known to have recurred.")
         return
-    say("\nThe sessions with the same correction or failure, before and after its note was given:")
+    say("\nSessions with the same instruction or failure, before and after its note was given:")
     rows = [
         (each.what, each.before, each.after, each.given_to, each.title) for each in found.recurring
     ]

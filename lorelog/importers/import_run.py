@@ -57,6 +57,8 @@ class Destination(msgspec.Struct, frozen=True):
 
 
 class ImportReport(Tally):
+    unused_maps: tuple[str, ...] = ()
+    """The keys given to `--map` that no record has."""
     conflicts: int = 0
     """The number of records already stored with other text. The stored text is kept."""
     prompts: Prompts = msgspec.field(default_factory=Prompts)
@@ -99,6 +101,7 @@ class ImportRun:
             with nullcontext() if self._options.dry_run else self._store.writing():
                 self._commit(batch)
             advance(len(batch))
+        self._report.unused_maps = self._matcher.unused_keys
         self._report.projects = [
             Destination(id or None, name, count, self._matcher.unplaced.get(id))
             for (id, name), count in self._counts.most_common()

@@ -29,9 +29,11 @@ class ProjectMatcher:
     ) -> None:
         """Match by `mapped` (key to project or directory), or by keys as paths in `workspace`."""
         self._store, self._source, self._workspace = store, source, workspace
-        self._mapped = {
-            key: context_named(store.index, store.settings, mapped[key]) for key in mapped
+        self._mapped = {  # A key may be given as a preview names it, with the source before it.
+            key.removeprefix(f"{source}:"): context_named(store.index, store.settings, mapped[key])
+            for key in mapped
         }
+        self._keys: set[str] = set()
         self._contexts: dict[ImportPlace, ProjectContext] = {}
         self.unplaced: dict[str, str] = {}
         """The source's key for each project that was made up for a key, by the project's ID."""
@@ -43,9 +45,15 @@ class ProjectMatcher:
         if place.everywhere:
             return None
         if place not in self._contexts:
+            self._keys.update(place.keys)
             found = self._from_source(place) or self._from_options(place) or self._from_key(place)
             self._contexts[place] = found
         return self._contexts[place]
+
+    @property
+    def unused_keys(self) -> tuple[str, ...]:
+        """The keys of `mapped` that no record has had."""
+        return tuple(sorted(self._mapped.keys() - self._keys))
 
     def _from_source(self, place: ImportPlace) -> ProjectContext | None:
         index, settings = self._store.index, self._store.settings

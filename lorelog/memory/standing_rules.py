@@ -1,4 +1,4 @@
-"""Writes rules into a project's AGENTS.md or CLAUDE.md, where every agent and teammate gets them."""
+"""Writes rules into a project's AGENTS.md or CLAUDE.md, which every agent and teammate gets."""
 
 import difflib
 import re

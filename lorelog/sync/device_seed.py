@@ -85,9 +85,10 @@ class SeedStore:
         if self._can_ask:
             return passphrases.ask(new, guessable)
         advice = "Name" if self._attended else "Run `lorelog identity unlock`, or name"
+        cause = ", and there is no terminal to ask on" if self._attended else ", and is locked"
         raise LorelogError(
             "passphrase_required",
-            "This device's key is under a passphrase, and there is no terminal to ask on.",
+            f"This device's key is under a passphrase{cause}.",
             f"{advice} a file that holds it in the setting "
             "`key_passphrase_file` or in LORELOG_KEY_PASSPHRASE_FILE.",
         )

@@ -8,7 +8,7 @@ from identity.roster import Roster
 from ledger.errors import LorelogError
 from lorelog.recall.pools import is_id_prefix
 from lorelog.store import Store, identity_file
-from lorelog.sync import each_pool, invites, status
+from lorelog.sync import each_pool, hosted_relay, invites, relay_moves, status
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import DeviceView
 from lorelog.sync.team_link import NotAdded, TeamLink
@@ -86,6 +86,18 @@ def let_in_by(store: Store, key: bytes) -> list[DeviceView]:
                 keys.add(read_card(card).sign_key)
     present = status.devices_of(store, identity, chain.roster)
     return [d for d in present if bytes.fromhex(d.id) in keys - {key} and not d.this]
+
+
+def hosting_warning(store: Store, key: bytes) -> str:
+    """Warn of removing the device that chose a relay with its own certificate, as a host does."""
+    identity = identity_file.require(store.paths)
+    chain, advice = Chain(store.ledger, identity.pool), "Choose another relay before you remove it."
+    if hosted_relay.local_url(store.paths, identity.pin):
+        return f"It hosts your relay. {advice}" if key == identity.device else ""
+    move = relay_moves.latest(chain)
+    if identity.pin and key == chain.entry_at(move.since if move else 0).signer:
+        return f"It may host your relay, and sync ends when that is switched off. {advice}"
+    return ""
 
 
 def remove(link: PersonalLink, key: bytes) -> dict[bytes, LorelogError]:

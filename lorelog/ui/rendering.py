@@ -1,6 +1,7 @@
 """Renders the templates, with every value escaped, and defines the filters that they share."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,7 @@ from markupsafe import Markup, escape
 from ledger.event import now
 from lorelog.text import times
 from lorelog.text.amounts import counted, size
+from lorelog.ui import markdown, tool_inputs
 
 _CODE = re.compile(r"`([^`\n]{1,400})`")
 _TICKS = Markup('<code><span class="tick">`</span>{}<span class="tick">`</span></code>')
@@ -39,27 +41,37 @@ def ago(time: str | int) -> Markup:
     seconds = (now() - at) // times.SECOND
     text = "just now"
     if abs(seconds) >= 7 * 86_400:
-        text = day(at)
-    elif age := next((counted(abs(seconds) // n, u) for n, u in _AGES if abs(seconds) >= n), ""):
+        return _time(at, _day(at), "day")
+    if age := next((counted(abs(seconds) // n, u) for n, u in _AGES if abs(seconds) >= n), ""):
         text = f"{age} ago" if seconds > 0 else f"in {age}"
     return _time(at, text)
 
 
 def clock(time: str | int) -> Markup:
     at = time if isinstance(time, int) else times.parse(time) or 0
-    return _time(at, f"{_local(at):%H:%M}")
+    return _time(at, f"{_local(at):%H:%M %Z}", "clock")
 
 
-def day(time: str | int) -> str:
-    moment = _local(time if isinstance(time, int) else times.parse(time) or 0)
+def moment(time: str) -> Markup:
+    at = times.parse(time) or 0
+    return _time(at, _in_full(at), "full")
+
+
+def _in_full(at: int) -> str:
+    return f"{_day(at)}, {_local(at):%H:%M %Z}"
+
+
+def _day(at: int) -> str:
+    moment = _local(at)
     year = "" if moment.year == _local(now()).year else f" {moment.year}"
     return f"{moment.day} {moment:%b}{year}"
 
 
-def _time(at: int, text: str) -> Markup:
-    exact = times.shown(times.iso(at), clock=True)
+def _time(at: int, text: str, style: str = "") -> Markup:
+    """A `time` element. The site's script writes one with a `style` anew in the browser's zone."""
     stamp = _local(at).isoformat(timespec="seconds")
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(stamp, exact, text)
+    element = Markup('<time datetime="{}" title="{}" data-style="{}">{}</time>')
+    return element.format(stamp, _in_full(at), style, text)
 
 
 def _local(at: int) -> datetime:
@@ -105,15 +117,19 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_templates.tests["starting_with"] = str.startswith
 _templates.filters |= {
     "prose": prose,
     "marked": _marked,
     "excerpt": excerpt,
     "ago": ago,
     "clock": clock,
-    "day": day,
+    "moment": moment,
+    "markdown": markdown.rendered,
+    "laid_out": tool_inputs.laid_out,
     "counted": counted,
     "size": size,
+    "quoted": shlex.quote,
     "number": "{:,}".format,
     "labelled": lambda names: [(name, name.capitalize()) for name in names],
 }

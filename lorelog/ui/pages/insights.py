@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
+from lorelog.app import report
 from lorelog.policy.project_context import context_of
 from lorelog.recall import backend_comparison, hook_usage, replay
 from lorelog.text.times import DAY
@@ -43,6 +44,7 @@ def insights(request: PageRequest) -> View:
     values = {
         "period": period,
         "periods": _PERIODS,
+        "week": report.of_last(store, 7),
         "learned": charts.stacked(days, _KINDS, memory_counts.by_day(store.index, first)),
         "injected": charts.stacked(
             days, _OCCASIONS, ((row.day, row.occasion, row.injections) for row in used)

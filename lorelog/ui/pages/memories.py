@@ -5,14 +5,17 @@ from typing import get_args
 
 from ledger.kinds import MEMORY_KINDS
 from lorelog.importers import discovery
+from lorelog.policy.project_context import context_with_id
 from lorelog.recall import memory_search
 from lorelog.recall.pools import pool_named
+from lorelog.recall.projects import can_be_recalled
 from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.text import times
 from lorelog.ui.page_request import PageRequest, Pages, View, caught
 from lorelog.ui.pages.projects import ProjectNames
 from projections import memory_counts, memory_queries, pools
 from projections.authority import State
+from projections.match import GLOBAL
 from projections.memory_queries import MemoryFilter
 
 PAGE = 25
@@ -41,6 +44,7 @@ def listing(request: PageRequest) -> View:
             results = memory_search.MemoryResults(hits)
     teams = [team.pool for team in pools.memberships(index)]
     is_empty = not memory_counts.projects(index)
+    request.browser_state["listing"] = request.url.raw_query_string
     values = {
         "results": results,
         "words": words,
@@ -49,12 +53,31 @@ def listing(request: PageRequest) -> View:
         "kinds": MEMORY_KINDS,
         "pools": [(pool.hex(), pools.name_of(index, pool) or pool.hex()[:12]) for pool in teams],
         "total": memory_counts.by_kind(index, None, ["current"]).total(),
+        "within_reach": memory_counts.by_kind(index, _within_reach(request), ["current"]).total(),
         "is_empty": is_empty,
         "sources": discovery.find_stores(request.store, os.environ) if is_empty else [],
         "offset": offset,
         "page": PAGE,
     }
     return View("memories/list.html", values)
+
+
+def last_listing(request: PageRequest) -> str:
+    return back_to(request.browser_state.get("listing", ""))
+
+
+def back_to(query: str) -> str:
+    """The address of the list with a query, which the site's script scrolls to where it was."""
+    return f"/memories{'?' if query else ''}{query}#back"
+
+
+def _within_reach(request: PageRequest) -> list[str]:
+    """The IDs of the projects whose memories an agent can be given."""
+    index, ids = request.store.index, [GLOBAL]
+    for id in memory_counts.projects(index):
+        context = context_with_id(index, request.settings, id)
+        ids += [id] if context and can_be_recalled(index, context) else []
+    return ids
 
 
 def _filter(request: PageRequest, projects: ProjectNames) -> MemoryFilter:

@@ -2,25 +2,21 @@
 
 from ledger.errors import LorelogError
 from ledger.event import DEVICE
-from ledger.kinds import MEMORY_KINDS, Flag
+from ledger.kinds import MEMORY_KINDS
 from lorelog.memory import memberships, publishing, saving, status, team_copy
 from lorelog.policy import gate
 from lorelog.recall import deliveries, memory_search
+from lorelog.recall.pins import Pins
 from lorelog.recall.pools import label_of, pool_named
 from lorelog.store import identity_file
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
+from lorelog.ui.pages import memories
 from lorelog.ui.pages.projects import ProjectNames
 from projections import memory_queries, pools, session_queries
 from projections.memory_queries import Memory
 
 _MOST_DELIVERIES = 8
 _PERSONAL = "personal"
-_MARKS: dict[str, tuple[Flag, bool, str]] = {
-    "pin": ("pinned", True, "Pinned. Every session in its project starts with it."),
-    "unpin": ("pinned", False, "Unpinned. It is shown when a prompt needs it."),
-    "done": ("done", True, "Done. It stays searchable, and is no longer injected."),
-    "reopen": ("done", False, "It is open again."),
-}
 
 pages = Pages()
 
@@ -43,12 +39,16 @@ def show(request: PageRequest) -> View:
         store, session_queries.SessionFilter(), "", memory.id, _MOST_DELIVERIES
     )
     sessions = {memory.session, *(given.session for given in served)} - {""}
+    turns = (source.payload for source in detail.sources if source.payload)
     values = {
         "memory": detail,
         "own": memory.own,
         "projects": projects,
         "corrections": corrections,
         "served": served,
+        "cited": next((turn.event for turn in turns if turn.session == memory.session), ""),
+        "left_out": Pins(store).why_left_out(memory),
+        "listing": memories.last_listing(request),
         "destinations": _destinations(request, memory),
         "recorded": {id for id in sessions if session_queries.starting_with(store.index, id)},
     }
@@ -72,30 +72,19 @@ def correct(request: PageRequest) -> View | Redirect:
         if changes == [None] * 3:
             return Redirect(f"/memories/{memory.id}", "Nothing was changed.")
         receipt = saving.edit(request.store, memory, *changes)
-        notes = ["Corrected.", *receipt.sharing(request.store.index)]
+        notes = ["Corrected.", *receipt.omissions(), *receipt.sharing(request.store.index)]
         notes += ["A secret in it was redacted."] if receipt.redacted else []
         return Redirect(f"/memories/{receipt.id}", " ".join(notes))
     values = {"memory": memory, "draft": draft, "kinds": MEMORY_KINDS, "errors": errors}
     return View("memories/correct.html", values, 422)
 
 
-@pages.post("/memories/{id}/retract")
-def retract(request: PageRequest) -> Redirect:
-    status.retract(request.store, memory := _memory(request), request["reason"])
-    return Redirect(f"/memories/{memory.id}", "Retracted. Agents no longer get it.")
-
-
-@pages.post("/memories/{id}/restore")
-def restore(request: PageRequest) -> Redirect:
-    status.restore(request.store, memory := _memory(request))
-    return Redirect(f"/memories/{memory.id}", "Restored.")
-
-
-@pages.post(f"/memories/{{id}}/{{mark:{'|'.join(_MARKS)}}}")
-def mark(request: PageRequest) -> Redirect:
-    flag, value, notice = _MARKS[request.path["mark"]]
-    status.mark(request.store, memory := _memory(request), flag, value)
-    return Redirect(f"/memories/{memory.id}", notice)
+@pages.post("/memories/{id}/confirm")
+def confirm(request: PageRequest) -> Redirect:
+    memory = _memory(request)
+    status.require_latest(request.store, memory)
+    id = saving.confirm(request.store, memory)
+    return Redirect(f"/memories/{id or memory.id}", "Confirmed." if id else "It was not in doubt.")
 
 
 @pages.get("/memories/{id}/publish")

@@ -7,7 +7,7 @@ from lorelog.capture import spool
 from lorelog.client import control
 from lorelog.erasure import notices
 from lorelog.extract import jobs, status
-from lorelog.health import background_work
+from lorelog.health import agents, background_work
 from lorelog.health.disk import disk_of
 from lorelog.health.doctor import environment, examine
 from lorelog.store import Store
@@ -32,6 +32,7 @@ def show(request: PageRequest) -> View:
         "paused": background_work.pauses_in_force(store),
         "notices": notices.open_notices(store),
         "latest": session_queries.newest(store.index, session_queries.SessionFilter(), 1),
+        "is_connected": any(agent.capturing for agent in agents.statuses(store)),
         "waiting": waiting,
         "is_cut": waiting > _MOST_JOBS,
         "spooled": len(spool.notes(request.paths.spool)),

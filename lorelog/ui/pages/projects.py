@@ -1,6 +1,8 @@
 """The projects, as pages name them and filter by them."""
 
+from collections import Counter
 from functools import cached_property
+from itertools import chain
 
 from lorelog.recall.ranking_context import ProjectRankingContext, RankingContext
 from lorelog.store import Store
@@ -30,7 +32,7 @@ class ProjectNames:
 
     @property
     def options(self) -> list[tuple[str, str]]:
-        return [(project.id, project.name) for project in self.every]
+        return [(project.id, self.name(project.id)) for project in self.every]
 
     @cached_property
     def ranking(self) -> RankingContext:
@@ -40,4 +42,21 @@ class ProjectNames:
     def name(self, id: str | None) -> str:
         if not id:
             return "every project"
-        return self._by_member[id].name if id in self._by_member else "unknown project"
+        project = self._by_member.get(id)
+        return self._names[project.id] if project else "unknown project"
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """The projects' names. One that is shared has its remote, its folder or its ID added."""
+        names = {project.id: project.name for project in self.every}
+        for describe in (self._place_of, lambda project: project.id):
+            counts = Counter(names.values())
+            for project in self.every:
+                if counts[names[project.id]] > 1:
+                    names[project.id] = f"{project.name} ({describe(project)})"
+        return names
+
+    def _place_of(self, project: Project) -> str:
+        folders = (each.path for each in projects.locations(self._store.index, project.members))
+        remotes = (remote for remote in project.remotes if not remote.startswith("local/"))
+        return next(chain(remotes, folders), project.id)

@@ -8,7 +8,7 @@ from lorelog.sync import devices, each_pool, hosted_relay, invites, members, sta
 from lorelog.sync.status import DeviceView
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
-from lorelog.ui.pages import pool_connections
+from lorelog.ui.pages import invite_code, pool_connections
 from relay.client.chain import Chain
 
 _MOST_COUNTED = 100
@@ -59,11 +59,9 @@ def sync_now(request: PageRequest) -> Redirect:
 
 
 @pages.post("/sharing/devices/invite", errors_to="/sharing")
-def invite(request: PageRequest) -> View:
+def invite(request: PageRequest) -> Redirect:
     (link := pool_connections.personal(request)).round()
-    code = invites.issue(link, _MINUTES_FOR_A_DEVICE).code
-    values = {"code": code, "pool": link.pool.hex(), "role": None, "lasts": "an hour"}
-    return View("sharing/code.html", values)
+    return invite_code.show(request, link.pool, invites.issue(link, _MINUTES_FOR_A_DEVICE), None)
 
 
 @pages.post("/sharing/devices/revoke", errors_to="/sharing")
@@ -75,8 +73,13 @@ def revoke(request: PageRequest) -> Redirect:
 @pages.get("/sharing/devices/{id}/remove")
 def removal_form(request: PageRequest) -> View:
     device = _device(request)
-    let_in = devices.let_in_by(request.store, bytes.fromhex(device.id))
-    return View("sharing/remove_device.html", {"device": device, "let_in": let_in})
+    key = bytes.fromhex(device.id)
+    values = {
+        "device": device,
+        "let_in": devices.let_in_by(request.store, key),
+        "hosting": devices.hosting_warning(request.store, key),
+    }
+    return View("sharing/remove_device.html", values)
 
 
 @pages.post("/sharing/devices/{id}/remove", errors_to="/sharing")

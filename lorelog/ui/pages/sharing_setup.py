@@ -53,6 +53,8 @@ def make_identity(request: PageRequest) -> View | Redirect:
 
 
 @pages.get("/sharing/relay")
+@pages.get("/sharing/enrol")
+@pages.get("/sharing/host")
 def relay_form(request: PageRequest) -> View | Redirect:
     if identity_file.load(request.paths) is None:
         return Redirect("/sharing/identity")

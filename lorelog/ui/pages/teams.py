@@ -9,7 +9,7 @@ from lorelog.store import identity_file
 from lorelog.sync import injection_choice, invites, members, teams
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
-from lorelog.ui.pages import pool_connections
+from lorelog.ui.pages import invite_code, pool_connections
 from projections import pools
 
 _MINUTES_FOR_A_MEMBER = 24 * 60
@@ -46,16 +46,15 @@ def invitation_form(request: PageRequest) -> View:
 
 
 @pages.post(f"{_POOL}/invite")
-def invite(request: PageRequest) -> View:
+def invite(request: PageRequest) -> View | Redirect:
     with caught() as errors:
         with blaming("name"):
             name = identity_file.checked_name(request["name"]) if request["name"].strip() else None
         with blaming("enrolment"):
             token = decode_token(request["enrolment"]) if request["enrolment"].strip() else None
         role, team = _role(request), pool_connections.as_admin(request, "invite")
-        code = members.invite(team, _MINUTES_FOR_A_MEMBER, role, name, token).code
-        values = {"code": code, "pool": team.pool.hex(), "role": role, "lasts": "a day"}
-        return View("sharing/code.html", values)
+        issued = members.invite(team, _MINUTES_FOR_A_MEMBER, role, name, token)
+        return invite_code.show(request, team.pool, issued, role)
     return View("sharing/invite.html", {"pool": _name_of_pool(request), "errors": errors}, 422)
 
 

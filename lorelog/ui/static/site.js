@@ -1,8 +1,24 @@
-// Every page works without this. It adds searching as you type, live regions and two keys.
+// Every page works without this. It adds searching as you type, live regions, local times and keys.
 
 const lost = document.getElementById("lost");
 const announcer = Object.assign(document.createElement("p"), { className: "unseen", role: "status" });
 document.querySelector("main").append(announcer);
+
+// Times come in the service's zone, and the browser may be in another.
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const DAY = { day: "numeric", month: "short", year: "numeric" };
+const STYLES = { clock: CLOCK, day: DAY, full: { ...DAY, ...CLOCK, timeZoneName: "short" } };
+const FORMATS = Object.fromEntries(
+  Object.entries(STYLES).map(([name, style]) => [name, new Intl.DateTimeFormat(undefined, style)]),
+);
+function localise(region) {
+  for (const time of region.querySelectorAll("time")) {
+    const moment = new Date(time.dateTime);
+    time.title = FORMATS.full.format(moment);
+    if (time.dataset.style) time.textContent = FORMATS[time.dataset.style].format(moment);
+  }
+}
+localise(document);
 
 // Replaces an element with the one that the page at `url` has under its ID.
 async function reload(id, url, signal) {
@@ -11,6 +27,7 @@ async function reload(id, url, signal) {
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById(id);
     if (!fresh) return location.assign(url);
     lost.hidden = true;
+    localise(fresh);
     const stale = document.getElementById(id);
     if (!stale.isEqualNode(fresh)) stale.replaceWith(fresh);
     return fresh;
@@ -78,4 +95,20 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     next.focus();
   }
+});
+
+// A form's answer becomes an ordinary page, so that Back and Reload do not send the form again.
+history.replaceState(null, "", location.href);
+
+// A list is scrolled to where it was when a link or a change leads back to it.
+const listKey = () => `scroll ${location.pathname}${location.search}`;
+if (document.querySelector("[data-keep-scroll]")) {
+  if (location.hash === "#back") scrollTo(0, sessionStorage.getItem(listKey()));
+  addEventListener("pagehide", () => sessionStorage.setItem(listKey(), scrollY));
+}
+
+// <input data-all> ticks or clears every box of its form.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-all]")) return;
+  for (const box of target.form.querySelectorAll("[type=checkbox]")) box.checked = target.checked;
 });
