@@ -216,6 +216,10 @@ class Chain:
         rows = [(self.pool, duty, subject) for subject in subjects]
         self._file.execute_many("INSERT OR IGNORE INTO duties VALUES (?, ?, ?)", rows)
 
+    def held(self, ids: Collection[bytes]) -> set[bytes]:
+        """Those of the events that the ledger has, and has not erased."""
+        return {event.id for event in self.ledger.with_ids(ids)} - self.ledger.erased_among(ids)
+
     def expects(self, signed: SignedEntry) -> bool:
         sql = "SELECT 1 FROM duties WHERE (pool, duty, subject) = (?, 'expect', ?)"
         return bool(self._file.value(sql, (self.pool, entry_hash(signed.entry))))

@@ -117,6 +117,7 @@ def abandon(chain: Chain, fork: Fork) -> None:
     """
     ops = (decode_entry(signed.entry).op for signed in chain.entries(fork.base.seq))
     erased = {id for op in ops if isinstance(op, Erase) for id in op.ids}
+    erased -= chain.held(erased)  # An erasure that did not count here is not to be made again.
     with chain.changing(fork.mine):
         chain.cut_after(fork.base)
         chain.mark(erased - fork.unrepeated, "erasing")

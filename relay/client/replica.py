@@ -105,7 +105,7 @@ class Replica:
             return
         for roster, op in pending.rotations:
             self._unwrap(roster, op)
-        held = self._held(pending.void | pending.spared)
+        held = self.chain.held(pending.void | pending.spared)
         pending.erased |= pending.spared - held
         carried = [link for link in pending.links if link.event]
         wanted = [link for link in carried if link.event not in pending.erased]
@@ -132,10 +132,6 @@ class Replica:
             self.chain.mark(pending.erased, "erased")
         self.roster = pending.roster
         self._project(stored, noted)
-
-    def _held(self, ids: Collection[bytes]) -> set[bytes]:
-        ledger = self.chain.ledger
-        return {event.id for event in ledger.with_ids(ids)} - ledger.erased_among(ids)
 
     def _open(self, links: Sequence[ChainLink], roster: Roster) -> list[Signed]:
         """Decrypt the links' payloads, set each link's state, and return the events that opened."""

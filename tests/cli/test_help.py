@@ -53,6 +53,7 @@ def test_an_example_that_would_not_run_is_noticed(wrong):
 
 def test_no_summary_is_cut_short_and_no_command_is_left_out():
     for context in commands():
+        context.meta["all_commands"] = True
         if isinstance(group := context.command, click.Group):
             lines = context.get_help().splitlines()[1:]
             assert not [line for line in lines if line.endswith("...") and "]..." not in line]
@@ -92,11 +93,17 @@ def test_bash_completes_commands_options_and_choices(scratch_home):
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
-    [("recal", "recall"), ("search", "recall search"), ("install", "init"), ("Doctor", "doctor")],
+    [("recal", "recall"), ("pin", "recall pin"), ("install", "init"), ("Doctor", "doctor")],
 )
 def test_an_unknown_command_is_answered_with_the_likely_one(machine, typed, meant):
     status, _, said = machine.cli(typed)
     assert status == 2 and f"Did you mean `lorelog {meant}`" in said
+
+
+def test_the_first_help_fits_a_screen_and_leads_to_the_rest(machine):
+    first = machine.cli("--help")[1].splitlines()
+    assert len(first) <= 24 and max(map(len, first)) <= 80
+    assert main.USUAL.keys() < main.COMMANDS.keys() and "  sync " in machine.cli("help", "all")[1]
 
 
 @pytest.mark.parametrize("words", [(), ("recall", "save")])

@@ -320,3 +320,14 @@ def test_an_unreadable_source_fails_with_its_cause(machine):
     ClaudeMem(machine)
     assert machine.error("import", "claude-mem", "--map", "shop")["code"] == "invalid_map"
     assert machine.error("import", "claude-mem", "--map", "shop=~/nowhere")["code"] == "not_found"
+
+
+def test_a_map_takes_the_name_that_a_preview_shows_and_an_unknown_key_is_named(machine):
+    other = ClaudeMem(machine)
+    other.observe(other.session("one", "nowhere"), "Staging runs in Docker")
+    (shown,) = machine("import", "claude-mem", "--dry-run")["projects"]
+    assert (
+        "--map typo had no effect"
+        in machine.cli("import", "claude-mem", "--map", "typo=.", "--map", f"{shown['name']}=.")[2]
+    )
+    assert machine.titles() == ["Staging runs in Docker"]

@@ -100,6 +100,8 @@ class Tour:
         self.run(f"recall confirm {todo}")
         self.run(f"recall retract {wrong} {todo} --reason 'We use pnpm'", f"recall restore {todo}")
         self.run(f"recall feedback {self.memory} useful", f"recall move {ana.save('Hi')} --global")
+        self.run("remember The till prints twice", "forget till --yes", "forget --undo")
+        self.run("config set log_level info", "config get log_level")
         self.run(f"erase {secret} --yes", "consolidate --yes")
         self.run(f"erase --text-file {ana.new_file('hunter-two-secret')} --redact --yes")
         for name in ("billing", "billing-old"):
@@ -140,6 +142,7 @@ class Tour:
         self.run("recall list --all", "recall timeline", "recall search --explain prices")
         (self.lesson,) = self.ana.search("redis", "--kind", "lesson")
         self.run(f"recall get {self.lesson} --payloads", f"recall get {self.memory}")
+        self.run("search redis", "review", "report")
         self.run("session list", "session search redis", f"session show {session}")
         self.run(f"session open {session} --dry-run", "project list", "project show")
         self.run("knowledge list", "knowledge status", "knowledge refresh --wait")

@@ -6,7 +6,7 @@ import select
 import time
 
 
-def converse(machine, arguments, answers):
+def converse(machine, arguments, answers, ending="\n"):
     """`answers` pairs a part of each question with what to type. Returns status and screen."""
     ours, theirs = os.openpty()
     environment = machine.environment | {"TERM": "xterm", "COLUMNS": "160"}
@@ -26,7 +26,7 @@ def converse(machine, arguments, answers):
                 screen += chunk
                 if waiting and waiting[0][0].encode() in screen[answered:]:
                     time.sleep(0.1)  # Turning the echo off discards what was typed before.
-                    os.write(ours, f"{waiting.pop(0)[1]}\n".encode())
+                    os.write(ours, f"{waiting.pop(0)[1]}{ending}".encode())
                     answered = len(screen)
         assert not waiting, screen.decode()
         return process.wait(10), screen.decode()

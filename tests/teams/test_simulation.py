@@ -6,8 +6,12 @@ import pytest
 
 from tests.support.simulation import Simulation
 
+SEEDS = range(int(os.environ.get("SIMULATION_SEEDS", "2")))
+TWO_FORKS = 25
+"""A seed in which a second repair meets an erasure that the first had ignored."""
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SIMULATION_SEEDS", "3"))))
+
+@pytest.mark.parametrize("seed", sorted({*SEEDS, TWO_FORKS}))
 def test_no_withdrawn_right_returns_and_no_memory_is_lost(office, seed):
     simulation = Simulation(office, seed)
     try:

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from lorelog.ui.pages import activity, memories
+from lorelog.ui.pages import memories
+from lorelog.ui.pages.session import TURNS
 from tests.support.ageing import distil, prune
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex, fix_the_tests
@@ -86,16 +87,16 @@ def test_paging_shows_everything_once_and_in_order(machine, caller):
     for number in range(count):
         machine.save(f"Fact {number}.", cwd=machine.folder(f"project-{number % 3}"))
     newest_first = [str(number) for number in reversed(range(count))]
-    assert pages_from(caller, "/ui/memories?kind=lesson", r"Fact (\d+)\.") == newest_first
+    assert pages_from(caller, "/ui/memories?kind=lesson", r">Fact (\d+)\.") == newest_first
     found = pages_from(caller, "/ui/memories?q=fact", r"</mark> (\d+)\.")
     assert sorted(found) == sorted(newest_first)
 
     transcript, start = Claude(machine), datetime.now(UTC) - timedelta(hours=1)
-    for number in range(activity.TURNS + 2):
+    for number in range(TURNS + 2):
         transcript.time = (start + timedelta(seconds=number)).isoformat()
-        transcript.prompt(f"Step {number}." + " Zebra." * (number > activity.TURNS))
+        transcript.prompt(f"Step {number}." + " Zebra." * (number > TURNS))
     machine.read(transcript)
-    steps = [str(number) for number in range(activity.TURNS + 2)]
+    steps = [str(number) for number in range(TURNS + 2)]
     session = f"/ui/activity/session?id={transcript.session}"
     assert pages_from(caller, session, r'class="text" dir="auto">Step (\d+)') == steps
     assert pages_from(caller, "/ui/activity?show=prompts", r"Step (\d+)") == steps[::-1]

@@ -118,3 +118,50 @@ def test_markup_is_text_on_every_page(machine, tab):
         tab.open(path).assert_shows_as_text()
     tab.open("/activity").assert_shows_as_text(MARKUP[:60])
     tab.open("/insights").press("Compare").assert_shows_as_text(project.name)
+
+
+def test_rows_are_changed_from_the_list_which_keeps_its_filter_page_and_scroll(machine, tab):
+    for number in range(55):
+        machine.save(f"Topic{number} matters", kind="decision")
+    page = tab.open("/memories?kind=decision").press("Older").page
+    listing, row = page.url, page.locator(".rows li", has_text="Topic8 ")
+    row.scroll_into_view_if_needed()
+    scroll = page.evaluate("scrollY")
+    assert scroll > 500
+
+    def assert_as_it_was():
+        assert page.url == f"{listing}#back"
+        expect(row).to_be_in_viewport()
+        assert abs(page.evaluate("scrollY") - scroll) < 100
+
+    tab.press("Topic8 matters")
+    with page.expect_navigation():
+        page.locator(".back").click()
+    assert_as_it_was()
+    with page.expect_navigation():
+        row.get_by_role("button", name="Pin").click()
+    assert_as_it_was()
+    assert machine.titles("--pinned") == ["Topic8 matters"]
+
+    for number in (7, 9):
+        page.get_by_label(f"Select Topic{number} ").check()
+    tab.assert_accessible()
+    assert "Retracted 2 memories." in tab.press("Retract selected").text
+    tab.open("/memories?show=retracted").page.get_by_label("Select all").check()
+    assert "Restored 2 memories." in tab.press("Restore selected").text
+
+
+def test_a_corrected_title_takes_the_old_fact_out_of_the_body(machine, tab):
+    id = machine.save("Staging is on port 5433", "Use port 5433. It needs the VPN.")
+    page = tab.open(f"/memories/{id}/correct").page
+    page.get_by_label("Title").fill("Staging is on port 6543")
+    assert "Left out of the body" in tab.press("Save the correction").text
+    assert "5433" not in machine.hook("SessionStart")
+
+
+def test_a_stale_memory_that_is_still_true_can_be_confirmed(machine, tab):
+    (file := machine.project / "cart.py").write_text("def total(items):\n    return sum(items)\n")
+    id = machine.save("Totals are in cents", "", "--file", "cart.py")
+    file.write_text("class Cart:\n    lines = []\n")
+    assert "out of date" not in tab.open(f"/memories/{id}").press("Still true").text
+    assert [hit["stale"] for hit in machine("recall", "list")["memories"]] == [False]

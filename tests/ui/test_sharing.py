@@ -201,7 +201,8 @@ def test_revoked_codes_let_nobody_in_and_only_admins_manage(office):
     ana, ben, late = office.ana, office.admit("ben"), office.device("late")
     caller, team = caller_of(ana), f"/sharing/pools/{office.pool}"
     for path, joins in (("/sharing/devices", late.joining), (team, lambda c: joining(late, c))):
-        code = late.new_file(code_in(caller.post(f"/ui{path}/invite", role="reader").text))
+        page = caller.post(f"/ui{path}/invite", role="reader").headers["Location"]
+        code = late.new_file(code_in(caller.get(page).text))
         assert "1 unused code" in caller.get("/ui/sharing").text
         assert "Revoked 1 code" in said_after(caller, f"{path}/revoke")
         assert late.error(*joins(code))["code"] == "code_refused"
@@ -229,3 +230,51 @@ def test_a_key_in_the_keyring_is_used_without_a_prompt(machine, secret_service):
     assert reply.status == 422 and "keyring is locked" in reply.text
     secret_service.unlock()
     assert "Syncing through" in said_after(caller, "/sharing/host", listen="127.0.0.1:0")
+
+
+def test_reloading_or_going_back_makes_no_second_code(home, browser):
+    with closing(Tab(browser, home.laptop)) as tab:
+        page, code = tab.page, code_in(tab.open("/sharing").press("Invite a device").text)
+        page.reload()
+        assert code_in(tab.text) == code
+        tab.press("Sharing")
+        page.go_back()
+        assert code_in(tab.text) == code
+        assert "1 unused code" in tab.press("Done").text
+        page.go_back()
+        assert code not in tab.text
+
+        tab.open("/sharing").press("Change the relay")
+        assert "Choosing another" in tab.press("Enrol").text
+        tab.press("Sharing")
+        page.go_back()
+        assert "Choosing another" in tab.text
+        assert tab.complaints == []
+
+
+def test_a_removed_device_offers_no_actions(office, browser):
+    desktop = office.pair("desktop")
+    meet(office.ana, desktop)
+    office.ana("device", "remove", "desktop", "--yes")
+    desktop.error("sync", "now")
+    with closing(Tab(browser, desktop)) as tab:
+        assert "removed" in tab.open("/sharing").text
+        offered = tab.page.locator("main :is(button, .button)").all_inner_texts()
+        assert offered == ["Its memories"]
+
+
+def test_removing_the_device_that_hosts_the_relay_warns(home, browser):
+    host, guest = home.laptop, home.device("guest")
+    host("sync", "host", "--listen", "127.0.0.1:0", "--yes")
+    home.pair(guest)
+    with closing(Tab(browser, guest)) as tab:
+        assert "may host your relay" in tab.open("/sharing").press("Remove laptop").text
+    with closing(Tab(browser, host)) as tab:
+        assert "your relay" not in tab.open("/sharing").press("Remove guest").text
+
+
+def test_a_locked_key_is_not_blamed_on_a_terminal(home):
+    home.laptop.configure()
+    del home.laptop.environment["LORELOG_KEY_PASSPHRASE_FILE"]
+    said = said_after(caller_of(home.laptop), "/sharing/devices/invite")
+    assert "is locked" in said and "terminal" not in said
