@@ -25,7 +25,7 @@ _OUR_TOOL = re.compile(
 _OUR_COMMAND = re.compile(
     r"lorelog['\"]?(?: --[\w-]+[ =]\S+)* "
     r"(?:recall|knowledge|session|export|import markdown|ledger|erase|demo|init|consolidate"
-    r"|pool (?:publish|review|unpublish))\b"
+    r"|search|forget|review|report|pool (?:publish|review|unpublish))\b"
 )
 
 

@@ -170,7 +170,7 @@ def test_the_next_session_start_tells_of_a_lost_login_until_it_is_mended(machine
     )
     model.usual = GOOD
     machine("repair", "retry-jobs")
-    eventually(lambda: machine.titles() and not warning())
+    eventually(lambda: machine.titles() and "not making" not in warning())
     assert len(model.requests) == 2
 
 

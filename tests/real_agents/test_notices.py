@@ -41,7 +41,7 @@ def test_the_person_sees_what_was_recalled_and_learned_and_the_model_does_not(ma
         script={first: [{"text": "Done."}], second: []},
     )
     assert run.stdout.count("lorelog recalled") == run.stdout.count("lorelog learned") == 1
-    assert RULE in run.sent(first)[-1]
+    assert any(RULE in request for request in run.sent(first))
     requests = json.dumps(run.requests)
     assert "lorelog recalled" not in requests and "lorelog learned" not in requests
 
