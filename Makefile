@@ -8,14 +8,15 @@ WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
-	@earendil-works/pi-coding-agent@1.10.0 @opencode/cli@2.2.5 @google/gemini-cli@0.72.0
+	@earendil-works/pi-coding-agent@1.10.0 @opencode/cli@2.2.5 @google/gemini-cli@0.72.0 \
+	@github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4 cline@3.0.76
 # These have the same commands as their successors, so they get a folder of their own.
 EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-search eval-prompts eval-replay eval-knowledge
-.PHONY: agents browser jujutsu model-graph reference surface release-fixtures soak fuzz test-newest test-lowest
+.PHONY: agents browser jujutsu plugins model-graph reference surface release-fixtures soak fuzz test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
@@ -80,6 +81,9 @@ jujutsu:
 
 reference: $(INSTALLED)
 	$(BIN)/python -m tests.manual.reference
+
+plugins: $(INSTALLED)
+	$(BIN)/python -m tests.agents.plugin_files
 
 model-graph: $(INSTALLED)
 	$(BIN)/python -m tests.embedding.graph

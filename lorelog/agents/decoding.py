@@ -7,9 +7,10 @@ import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
 from lorelog.text.jsonl import LONGEST_LINE, UnreadableRecord, parse
-from lorelog.text.textfile import read_text, require_regular_file
+from lorelog.text.textfile import decode_leniently, read_text, require_regular_file
 
 T = TypeVar("T")
+LARGEST_DOCUMENT = 256 << 20
 UNKNOWN_RECORD = "a kind of record that this version does not know"
 
 
@@ -23,6 +24,16 @@ def try_parse(shape: type[T], data: bytes) -> T | None:
         return parse(msgspec.json.Decoder(shape), data)
     except UnreadableRecord:
         return None
+
+
+def read_document(path: Path, shape: type[T], description: str) -> T:
+    """Decode a transcript that is one JSON document. A failure is an OSError that names it."""
+    if path.stat().st_size > LARGEST_DOCUMENT:
+        raise OSError(0, f"it is larger than {LARGEST_DOCUMENT >> 20} MiB", str(path))
+    try:
+        return parse(msgspec.json.Decoder(shape), decode_leniently(path.read_bytes()).encode())
+    except UnreadableRecord as error:
+        raise OSError(0, f"it is not {description}: {error}", str(path)) from error
 
 
 def try_read(shape: type[T], file: Path) -> T | None:

@@ -24,6 +24,10 @@ _NAMES = {
     "pi": [["AGENTS.md", "CLAUDE.md"]],
     "opencode": [["AGENTS.md", "CLAUDE.md"]],
     "gemini": [["GEMINI.md"]],
+    "copilot": [["AGENTS.md"], [".github/copilot-instructions.md"]],
+    "cursor": [["AGENTS.md"]],
+    "qwen": [["QWEN.md"], ["AGENTS.md"]],
+    "cline": [["AGENTS.md"]],
 }
 """The files that each agent reads in a project. Of those in one list, it reads the first found."""
 

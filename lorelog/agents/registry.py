@@ -21,6 +21,10 @@ AGENTS = {
     "pi": "pi",
     "opencode": "OpenCode",
     "gemini": "Gemini CLI",
+    "copilot": "GitHub Copilot",
+    "cursor": "Cursor",
+    "qwen": "Qwen Code",
+    "cline": "Cline",
     "kiro": "Kiro CLI",
     "hermes": "Hermes",
 }

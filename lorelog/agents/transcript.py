@@ -8,6 +8,7 @@ import msgspec
 from ledger.event import source_key
 from ledger.kinds import Capture, Notice, Prompt, ToolUse
 from lorelog.agents.harness_text import OBSERVER, Words, without_placeholders
+from lorelog.agents.hook_call import HookCall
 from lorelog.agents.storage import Storage
 
 MOST_OPEN_CALLS = 256
@@ -162,6 +163,8 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     """Splits a user-role message into typed text and notice, given the session's directory."""
     is_summary: Callable[[str], bool] = lambda notice: False
     """Tells whether a notice, other than a subagent's, is the summary from a compaction."""
+    told_by: Callable[[HookCall], TranscriptRecord | None] = lambda call: None
+    """Gives the record that a hook holds, for an agent whose transcripts lack some."""
     keys_are_global: bool = True
     """False if two projects' files may give unrelated records the same key."""
     resume: tuple[str, ...] = ()

@@ -12,7 +12,8 @@ from typing import Protocol
 import msgspec
 
 from ledger.errors import StorageError
-from lorelog.agents.hook_call import HookCall, dialect_for
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_payloads import dialect_for
 from lorelog.agents.registry import format_of
 from lorelog.app.branch_watcher import BranchWatcher
 from lorelog.app.hook_context import FirstFolders, context_of_call
@@ -254,8 +255,11 @@ class HookResponder:
 
     def notice(self, call: HookCall, answer: HookResponse, settings: Settings) -> Notice:
         """What to show the person beside the answer to a session's start, a prompt or a stop."""
-        is_wanted = settings.notices.enabled and dialect_for(call.agent).shows_notices
-        if not is_wanted or call.subagent or not (context := self._recall_context(call, settings)):
+        events = dialect_for(call.agent).notice_events if settings.notices.enabled else ()
+        if not events or call.subagent or not (context := self._recall_context(call, settings)):
+            return Notice()
+        if call.event not in events:
+            self._notices.postpone(call.session, answer.memories)
             return Notice()
         return self._notices.for_event(call.session, context, answer.memories)
 

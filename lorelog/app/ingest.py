@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from ledger.errors import explained
-from ledger.event import now
+from ledger.event import now, source_key
 from lorelog.agents.hook_call import HookCall
-from lorelog.agents.registry import AGENTS
+from lorelog.agents.registry import AGENTS, format_of
 from lorelog.agents.storage import Storage
 from lorelog.capture import cursors, spool
 from lorelog.capture.counts import Tally
@@ -18,6 +19,8 @@ from lorelog.capture.protocols import UNFINISHED
 from lorelog.capture.reader import read
 from lorelog.capture.recorder import Recorder
 from lorelog.capture.transcript_discovery import folders_of, size_of
+from lorelog.config.paths import Paths
+from lorelog.config.settings import Settings
 from lorelog.store import Store, failure_log
 from lorelog.text.jsonl import well_formed
 from projections import session_queries
@@ -42,6 +45,22 @@ def transcripts_named_by(call: HookCall) -> list[Transcript]:
         for path in real
         if well_formed(path) == path
     ]
+
+
+def record_told(paths: Paths, settings: Callable[[], Settings], call: HookCall) -> None:
+    """Store the record that a hook holds, if any, under the first count that its key has free."""
+    if not (call.session and os.path.isabs(call.cwd)):
+        return
+    if (record := format_of(call.agent).told_by(call)) is None:
+        return
+    with Store(paths, settings()) as store, store.writing():
+        keys = (f"{record.key}/{number}" for number in count(1))
+        record.id = record.key = next(
+            key for key in keys if not store.ledger.taken([source_key(call.agent, key)])
+        )
+        recorder = Recorder(store, Tally(), live=True)
+        recorder.add(record, Transcript("", call.agent, call.session, call.cwd), now())
+        recorder.commit()
 
 
 def with_subagents(transcripts: Iterable[Transcript]) -> list[Transcript]:

@@ -14,8 +14,6 @@ from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
 
-NOTICE_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
-
 _MOST_LINES = 3
 _LONGEST_TITLE = 110
 _MOST_COUNTED = 100
@@ -35,7 +33,7 @@ class Notices:
     def __init__(self, index: Index, state: State) -> None:
         self._index, self._state = index, state
         self._untold: dict[str, list[str]] = {}
-        """By session, the memories given beside tool calls, where an agent shows no notice."""
+        """By session, the memories given at events for which the agent shows no notice."""
         self._checked: dict[str, int] = {}
         """By project, a ledger position up to which there is no news."""
 

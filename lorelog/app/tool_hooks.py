@@ -4,7 +4,8 @@ import os
 
 import msgspec
 
-from lorelog.agents.hook_call import AFTER_TOOL, HookCall
+from lorelog.agents.dialect import AFTER_TOOL
+from lorelog.agents.hook_call import HookCall
 from lorelog.config.settings import Settings
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.code_searches import CodeSearch, search_by_tool, search_in

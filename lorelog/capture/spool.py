@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.files import make_private_directory, write_atomically
-from lorelog.agents.hook_call import HookCall, parse_payload, payload_of
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_payloads import parse_payload, payload_of
 
 _MARKER_SECONDS = 7 * 86_400
 

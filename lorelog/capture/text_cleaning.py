@@ -19,7 +19,7 @@ _MARGIN = 8_192  # Longer than any secret, so that none is cut in two before it 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
 # The user names the server of the consolidator's tools, so those are known by their own names.
 _OUR_TOOL = re.compile(
-    r"lorelog\w*?(?:__|\.|_)(?:memory|session|knowledge)_"
+    r"lorelog\w*?(?:__|[._-])(?:memory|session|knowledge)_"
     r"|consolidation_(?:next_group|merge|promote|discard)$"
 )
 _OUR_COMMAND = re.compile(

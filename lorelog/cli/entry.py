@@ -1,12 +1,17 @@
-"""The entry point of `lorelog`. It offers a search to the service before loading the rest."""
+"""The entry point of `lorelog`. A plugin's hook and a search are run before loading the rest."""
 
 import os
 import sys
 
+from lorelog import hook
 from lorelog.client import fast_search
+from lorelog.config import default_paths
 
 
 def main() -> None:
+    if sys.argv[1:] == ["plugin-hook"]:
+        config_file, data = default_paths.locate(os.environ)
+        hook.main(["plugin", default_paths.socket_of(data), data, config_file])
     try:
         if texts := fast_search.search(sys.argv[1:]):
             for descriptor, text in zip((2, 1), texts, strict=True):

@@ -17,7 +17,8 @@ import apsw
 from ledger.errors import LorelogError, explained
 from ledger.verify import verify
 from lorelog import __version__
-from lorelog.agents.hook_call import HookCall, payload_of
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_payloads import payload_of
 from lorelog.agents.launchers import hook_command, hook_script_is_current
 from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
 from lorelog.app import ingest, vector_status

@@ -8,11 +8,13 @@ from contextlib import suppress
 
 from ledger.errors import LorelogError
 from lorelog import tracing
-from lorelog.agents.hook_call import HookCall, hook_output
+from lorelog.agents.dialect import NOTICE_EVENTS
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_payloads import hook_output
 from lorelog.agents.registry import AGENTS
 from lorelog.app.hook_responses import INJECTING_EVENTS, HookResponder, HookResponse
-from lorelog.app.ingest import transcripts_named_by
-from lorelog.app.notices import NOTICE_EVENTS, Notice
+from lorelog.app.ingest import record_told, transcripts_named_by
+from lorelog.app.notices import Notice
 from lorelog.app.planner_policy import PlannerPolicy
 from lorelog.app.tool_hooks import TOOL_EVENTS, question_in
 from lorelog.capture import cursors, spool
@@ -24,6 +26,7 @@ from lorelog.config.settings import Settings
 from lorelog.extract import model_offer
 from lorelog.recall import hook_usage
 from lorelog.recall.prompt_digest import tokens_in
+from lorelog.service.repeated_calls import RepeatedCalls
 from lorelog.service.workers.capture import CaptureWorker
 from lorelog.service.workers.embedding import EmbeddingWorker
 from lorelog.store import failure_log
@@ -54,7 +57,7 @@ class HookHandler:
     ) -> None:
         self._paths, self._settings, self._capture = paths, settings, capture
         self._responder, self._responder_lock = HookResponder(paths, embedder), threading.Lock()
-        self._embedder = embedder
+        self._embedder, self._repeats = embedder, RepeatedCalls()
         self._planning = PlannerPolicy(paths, settings, self._responder.first_folders)
         self._state, self._state_lock = State(paths), threading.Lock()
 
@@ -71,12 +74,14 @@ class HookHandler:
 
     def handle(self, call: HookCall, variables: dict[str, str], reply: Reply, hold: Hold) -> None:
         """Answer one call through `reply`, which raises an OSError if the hook has gone."""
-        if call.agent not in AGENTS:
+        if call.agent not in AGENTS or self._repeats.is_repeat(call):
             reply(b"")
             return
         event = call.event if call.event in _EVENTS else "other"
         with tracing.span("hook", agent=call.agent, event=event):
             self._handle(call, variables, reply, hold)
+            with suppress(LorelogError):  # The transcript gives it later, if without a result.
+                record_told(self._paths, self._settings.valid, call)
 
     def _handle(self, call: HookCall, variables: dict[str, str], reply: Reply, hold: Hold) -> None:
         if call.event == "SessionEnd":

@@ -20,7 +20,7 @@ from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.files import FileLock, make_private_directory
 from lorelog import tracing
-from lorelog.agents.hook_call import parse_request
+from lorelog.agents.hook_payloads import parse_request
 from lorelog.agents.launchers import place_hook_script
 from lorelog.agents.registry import INSTALLABLE, format_of
 from lorelog.client import control

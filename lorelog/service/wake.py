@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.files import make_private_directory
-from lorelog.agents.hook_call import HookCall, hook_output, parse_request
+from lorelog.agents.hook_call import HookCall
+from lorelog.agents.hook_payloads import hook_output, parse_request
 from lorelog.capture import spool
 from lorelog.client.start import start_and_ask
 

@@ -21,6 +21,7 @@ def native(agent, event, session, **fields):
     """The arguments that make `hooks` send this event as the agent itself words it."""
     names = {
         "gemini": {"UserPromptSubmit": "BeforeAgent", "Stop": "AfterAgent"},
+        "cursor": {"UserPromptSubmit": "beforeSubmitPrompt", "Stop": "stop"},
         "kiro": {"UserPromptSubmit": "userPromptSubmit", "Stop": "stop"},
     }
     fields |= {"session_id": session.session, "cwd": session.cwd, "agent": agent}
@@ -115,8 +116,13 @@ def test_a_prompt_gets_its_digest_once_in_the_form_that_the_agent_takes(agent, m
     output = hooks.raw(**call, prompt="Why do webhook retries stop?")
     if agent == "kiro":
         assert output.startswith(b"lorelog: notes")
+    elif agent == "cursor":
+        assert json.loads(output).keys() == {"additional_context"}
     else:
-        assert json.loads(output)["hookSpecificOutput"]["hookEventName"] == call["event"]
+        assert (
+            json.loads(output.splitlines()[-1])["hookSpecificOutput"]["hookEventName"]
+            == call["event"]
+        )
     assert id[:8].encode() in output
     assert hooks.raw(**call, prompt="Why do webhook retries stop?") == b""
 

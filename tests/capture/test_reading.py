@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from lorelog.agents.claude.transcript import ClaudeParser
-from lorelog.agents.hook_call import parse_payload
+from lorelog.agents.hook_payloads import parse_payload
 from lorelog.capture import spool
 from lorelog.capture.counts import Tally
 from lorelog.capture.reader import read

@@ -9,7 +9,7 @@ import pytest
 
 from ledger.errors import disk_full
 from ledger.store import Ledger
-from lorelog.agents.hook_call import parse_payload
+from lorelog.agents.hook_payloads import parse_payload
 from lorelog.capture import spool
 from lorelog.erasure import erasing
 from lorelog.erasure.plan import ErasureTarget

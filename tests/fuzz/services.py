@@ -15,7 +15,7 @@ from ledger.errors import LorelogError
 from ledger.event import SALT_BYTES, Draft, decode_body
 from ledger.kinds import BODIES
 from lorelog import __version__
-from lorelog.agents.hook_call import parse_request
+from lorelog.agents.hook_payloads import parse_request
 from lorelog.app import protocol_capture
 from lorelog.client import control
 from lorelog.client.connection import exchange

@@ -18,7 +18,7 @@ import pytest
 from identity import codes
 from ledger import store
 from lorelog import hook
-from lorelog.agents.gemini import chats
+from lorelog.agents import decoding
 from lorelog.app import protocol_capture
 from lorelog.capture import text_cleaning
 from lorelog.capture.protocols import dedupe, forwarding
@@ -50,7 +50,7 @@ from tests.support.relays import relay_process
 USUAL = Settings()
 IN_THE_CODE = {
     "A line of a transcript": jsonl.LONGEST_LINE,
-    "A Gemini CLI chat": chats.LARGEST_DOCUMENT,
+    "A Gemini CLI chat": decoding.LARGEST_DOCUMENT,
     "A captured message": text_cleaning.LONGEST_MESSAGE,
     "A captured tool's": text_cleaning.LONGEST_TOOL_TEXT,
     "A hook's payload": hook.KEPT_BYTES,

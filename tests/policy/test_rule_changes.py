@@ -1,6 +1,6 @@
 import pytest
 
-from lorelog.agents.hook_call import parse_payload
+from lorelog.agents.hook_payloads import parse_payload
 from lorelog.capture import spool
 from lorelog.policy import gate, permits
 from tests.support.transcripts import Claude, Codex

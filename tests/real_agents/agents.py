@@ -19,6 +19,9 @@ HEADLESS = {
     "opencode": [PROGRAMS / "opencode", "run"],
     "opencode-1": [EARLIER / "opencode", "run"],
     "gemini": [PROGRAMS / "gemini", "--model", "gemini-2.5-flash", "-p"],
+    "copilot": [PROGRAMS / "copilot", "-p"],
+    "qwen": [PROGRAMS / "qwen", "-p"],
+    "cline": [PROGRAMS / "cline", "--act"],
 }
 VARIABLES = {
     **dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), URL),
@@ -29,6 +32,11 @@ VARIABLES = {
     **dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "npm_config_offline"), "true"),
     "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
     "PI_TELEMETRY": "0",
+    "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+    "COPILOT_MODEL": "scripted",
+    "COPILOT_OFFLINE": "true",
+    "COPILOT_AUTO_UPDATE": "false",
+    "CLINE_NO_AUTO_UPDATE": "1",
 }
 CODEX_CONFIG = f"""\
 model = "scripted"
@@ -68,7 +76,15 @@ OPENCODE_MODEL = {
     "models": {"scripted": {}},
     "options": {"baseURL": f"{URL}/v1", "apiKey": "scripted"},
 }
+QWEN_SETTINGS = {
+    "security": {"auth": {"selectedType": "openai", "apiKey": "scripted", "baseUrl": f"{URL}/v1"}},
+    "model": {"name": "scripted"},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False},
+}
 SETTINGS = {
+    ".qwen/settings.json": json.dumps(QWEN_SETTINGS),
+    ".cline/data/settings/global-settings.json": '{"telemetryOptOut": true}',
     ".codex/config.toml": CODEX_CONFIG,
     ".gemini/settings.json": GEMINI_SETTINGS,
     ".pi/agent/models.json": json.dumps({"providers": {"scripted": PI_MODEL}}),

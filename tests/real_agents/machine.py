@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.real_agents.agents import HEADLESS, INSTALLED, PORT, PROGRAMS, SETTINGS, VARIABLES
+from tests.real_agents.agents import HEADLESS, INSTALLED, PORT, PROGRAMS, SETTINGS, URL, VARIABLES
 from tests.support.parts import require
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
@@ -90,6 +90,12 @@ class Machine:
         self.lorelog(agent, "install", "--yes", *options)
         if agent == "codex":
             self.trust_codex_hooks()
+        if agent == "cline":
+            self.point_cline_at_the_model()
+
+    def point_cline_at_the_model(self):
+        provider = ("-p", "openai-compatible", "-k", "scripted", "-m", "scripted")
+        self.run("cline", "auth", *provider, "-b", f"{URL}/v1")
 
     def codex_hooks(self):
         """What Codex itself says of the hooks that apply in the project."""
@@ -110,7 +116,12 @@ class Machine:
         """Write what Codex writes when a person trusts the hooks in /hooks."""
         for hook in self.codex_hooks():
             key = json.dumps(hook["key"], ensure_ascii=False)
-            self.add_to_codex_config(f'[hooks.state.{key}]\ntrusted_hash = "{hook["currentHash"]}"')
+            own, _, plugins = hook["currentHash"].partition("/")
+            of_a_plugin = f'\ntrusted_content_hash = "{plugins}"' if plugins else ""
+            if key not in self.codex_config.read_text():
+                self.add_to_codex_config(
+                    f'[hooks.state.{key}]\ntrusted_hash = "{own}"{of_a_plugin}'
+                )
 
     def trust_project(self):
         """Write what each agent writes when a person trusts the folder at its first start."""

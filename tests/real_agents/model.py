@@ -157,8 +157,10 @@ def response_item(step):
 def chat_events(step, body):
     if "shell" in step:
         offered = {tool["function"]["name"] for tool in body["tools"]}
-        [shell] = offered & {"bash", "shell"}
-        step = {"tool": shell, "input": {"command": step["shell"], "description": "Run it"}}
+        [shell] = offered & {"bash", "shell", "run_shell_command", "run_commands"}
+        one = {"command": step["shell"], "description": "Run it"}
+        several = {"commands": [step["shell"]]}
+        step = {"tool": shell, "input": several if shell == "run_commands" else one}
     delta = {"role": "assistant", "content": step.get("text")}
     if "tool" in step:
         function = {"name": step["tool"], "arguments": json.dumps(step["input"])}

@@ -6,12 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_agents.agents import HEADLESS, PROGRAMS, VENDORS
+from tests.real_agents.agents import HEADLESS, PROGRAMS
 from tests.real_agents.machine import SYSTEM_PATH
 from tests.support.parts import require
 
 RULE = "Releases are cut on Tuesdays"
-READY = {"claude": "shift+tab to cycle", "codex": "for shortcuts"}
+READY = {
+    "claude": "shift+tab to cycle",
+    "codex": "for shortcuts",
+    "copilot": "commands",
+    "qwen": "Type your",
+}
 FILES = {"claude": "CLAUDE.md", "gemini": "GEMINI.md"}
 
 
@@ -25,9 +30,10 @@ def at_the_terminal(machine, agent, *steps, script):
     return machine.run(machine.python, driver, json.dumps(steps), PROGRAMS / agent, script=script)
 
 
-@pytest.mark.parametrize("agent", VENDORS)
+@pytest.mark.parametrize("agent", READY)
 def test_the_person_sees_what_was_recalled_and_learned_and_the_model_does_not(machine, agent):
     machine.trust_project()
+    machine.environment["COPILOT_ALLOW_ALL"] = "true"  # It then trusts the folder.
     machine.install(agent)
     machine.lorelog("remember", RULE)
     first, second = "Remember that staging listens on port 6543.", "And now say hello"
@@ -52,6 +58,6 @@ def test_a_note_in_the_agents_own_file_is_given_once_and_no_notice_is(machine, a
     for text in (RULE, "Staging listens on port 6543"):
         machine.lorelog("remember", text)
     (machine.project / FILES.get(agent, "AGENTS.md")).write_text(f"# Rules\n\n- {RULE}.\n")
-    request = machine.ask(agent, "Say hello").sent("Say hello")[-1]
+    request = machine.ask(agent, "Say hello").sent("Say hello")[0]
     assert (request.count(RULE), request.count("port 6543")) == (1, 1)
     assert "lorelog recalled" not in request

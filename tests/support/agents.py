@@ -7,6 +7,7 @@ from contextlib import closing
 
 import apsw
 
+from tests.support.more_agents import Cline, Copilot, Cursor, Qwen
 from tests.support.transcripts import Claude, Codex, Transcript
 
 
@@ -177,4 +178,5 @@ class Hermes(InDatabase):
         return self.message("assistant", None, "[{")
 
 
-SESSIONS = {kind.AGENT: kind for kind in (Claude, Codex, Pi, OpenCode, Gemini, Kiro, Hermes)}
+_KINDS = (Claude, Codex, Pi, OpenCode, Gemini, Copilot, Cursor, Qwen, Cline, Kiro, Hermes)
+SESSIONS = {kind.AGENT: kind for kind in _KINDS}

@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager, nullcontext
 from unittest import mock
 
-from lorelog.agents.hook_call import parse_payload
+from lorelog.agents.hook_payloads import parse_payload
 from lorelog.app import hook_responses
 from lorelog.service import hook_handler
 from lorelog.service.hook_handler import HookHandler

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from lorelog.agents.claude.subagents import without_our_tools
-from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks
+from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks, SwitchableHooks
 from lorelog.agents.setup.installer import DEFAULTS, Installer, Layout
 from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, JsonServer
 from lorelog.agents.setup.options import InstallOptions
@@ -32,7 +32,7 @@ class ClaudeInstaller(Installer):
         usual = self.location(options, name)
         settings = FileLocation(options.settings) if options.settings else usual
         timeouts = {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS}
-        hooks = ClaudeHooks(settings, paths, self.agent, timeouts)
+        hooks = SwitchableHooks(settings, paths, self.agent, timeouts)
         server = self._server(paths, options)
         skills = skills_in(self.location(options, "skills"), options)
         return Layout(hooks, skills, [server, Approvals(hooks, server, options)])
@@ -54,16 +54,6 @@ class ClaudeInstaller(Installer):
             state = (options.agent_home or Path.home()) / ".claude.json"
         section = ("projects", str(_main_checkout(project))) if project else ()
         return JsonServer(FileLocation(state), paths, (*section, "mcpServers"))
-
-
-class ClaudeHooks(Hooks):
-    def add(self, drafts: Drafts) -> None:
-        super().add(drafts)
-        if self._switched_off(drafts):
-            drafts.notes.append(f"No hook runs while {self.place.path} sets disableAllHooks.")
-
-    def _switched_off(self, drafts: Drafts) -> bool:
-        return JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
 
 
 class Approvals(InstallPart):

@@ -10,13 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from lorelog.agents.decoding import try_read
+from lorelog.agents.decoding import read_document, try_read
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.system.files import open_without_waiting
-from lorelog.text.jsonl import JsonLine, UnreadableRecord, parse, read_lines
+from lorelog.text.jsonl import JsonLine, read_lines
 from lorelog.text.textfile import decode_leniently
-
-LARGEST_DOCUMENT = 256 << 20
 
 _HEAD_BYTES = 4096
 _FIELD = re.compile(r'"(sessionId|projectHash)"\s*:\s*"([\w-]+)"')
@@ -30,9 +28,6 @@ class Document(msgspec.Struct, rename="camel"):
 
 class Registry(msgspec.Struct):
     projects: dict[str, str]
-
-
-_DOCUMENT = msgspec.json.Decoder(Document)
 
 
 class Chats(Storage):
@@ -58,13 +53,8 @@ class Chats(Storage):
     def lines(self, path: Path, start: int) -> Iterator[JsonLine]:
         if path.suffix != ".json":
             yield from read_lines(path, start)
-        elif path.stat().st_size > LARGEST_DOCUMENT:
-            raise OSError(0, f"it is larger than {LARGEST_DOCUMENT >> 20} MiB", str(path))
         else:
-            try:
-                document = parse(_DOCUMENT, decode_leniently(path.read_bytes()).encode())
-            except UnreadableRecord as error:
-                raise OSError(0, f"it is not a chat of Gemini CLI: {error}", str(path)) from error
+            document = read_document(path, Document, "a chat of Gemini CLI")
             header = {"sessionId": document.session_id, "kind": document.kind}
             yield JsonLine(msgspec.json.encode(header), 0, False)
             yield from (JsonLine(bytes(message), 0, True) for message in document.messages)

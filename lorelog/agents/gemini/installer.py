@@ -1,7 +1,7 @@
 """Installs lorelog into Gemini CLI's `settings.json`, which may have comments."""
 
 from lorelog.agents.gemini.dialect import EVENTS
-from lorelog.agents.setup.hooks import Hooks, timeout_of
+from lorelog.agents.setup.hooks import Hooks, timeouts_of
 from lorelog.agents.setup.installer import Installer, Layout
 from lorelog.agents.setup.mcp_servers import SERVER, Entry, JsonServer
 from lorelog.agents.setup.options import InstallOptions
@@ -21,7 +21,7 @@ class GeminiInstaller(Installer):
 
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         settings = self.location(options, "settings.json", comments=True)
-        milliseconds = {theirs: 1000 * timeout_of(ours) for theirs, ours in EVENTS.items()}
+        milliseconds = timeouts_of(EVENTS, 1000)
         hooks = GeminiHooks(settings, paths, self.agent, milliseconds)
         server = GeminiServer(settings, paths, options.trust_tools)
         return Layout(hooks, shared_skills(options), [server])

@@ -4,13 +4,14 @@ import os
 import re
 
 from lorelog.agents.dialect import Dialect, Payload
+from lorelog.agents.hook_call import HookCall
 
 EVENTS = {"agentSpawn": "SessionStart", "userPromptSubmit": "UserPromptSubmit", "stop": "Stop"}
 """The events' names in Kiro 2.x, mapped to Claude Code's, which 3.x also uses."""
 
 
 class KiroDialect(Dialect):
-    shows_notices = False
+    notice_events = ()
 
     def translated(self, payload: Payload) -> Payload:
         event = str(payload.get("hook_event_name", ""))
@@ -21,7 +22,7 @@ class KiroDialect(Dialect):
             ours.setdefault("transcript_path", transcript)
         return ours
 
-    def output(self, event: str, text: str, notice: str) -> bytes:
+    def output(self, call: HookCall, text: str, notice: str) -> bytes:
         """Return the text alone, since a notice would reach the model and not the user."""
         return text.encode() + b"\n" if text else b""
 

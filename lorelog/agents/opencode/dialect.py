@@ -4,7 +4,7 @@ from lorelog.agents.dialect import Dialect
 
 
 class OpenCodeDialect(Dialect):
-    shows_notices = False
+    notice_events = ()
 
 
 DIALECT = OpenCodeDialect()

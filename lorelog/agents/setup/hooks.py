@@ -21,19 +21,21 @@ TIMEOUTS = dict.fromkeys(_EVENTS, TIMEOUT_SECONDS)
 """The timeout, in seconds, of each event that every agent with such a file has."""
 TIMEOUTS["UserPromptSubmit"] += LONGEST_PLANNING
 
-_MATCHERS = {"PreToolUse": {"matcher": "Bash|Grep|Glob"}}
+MATCHERS = {"PreToolUse": {"matcher": "Bash|Grep|Glob"}}
 """A tool waits for this hook, so it runs only before those that can search."""
 
 
 class Handler(NamedTuple):
     event: str
     group: int
-    position: int
+    position: int | None
+    """None in a file whose handlers stand in no group."""
     fields: Mapping[str, object]
 
     @property
     def keys(self) -> Keys:
-        return ("hooks", self.event, self.group, "hooks", self.position)
+        within = () if self.position is None else ("hooks", self.position)
+        return ("hooks", self.event, self.group, *within)
 
     @property
     def launcher(self) -> Launcher | None:
@@ -64,10 +66,7 @@ class Hooks(InstallPart):
             if event not in self._timeouts and not isinstance(groups, list):
                 continue
             for group in range(len(document.get(("hooks", event), list) or [])):
-                keys = ("hooks", event, group, "hooks")
-                for position in range(len(document.get(keys, list) or [])):
-                    fields = document.get((*keys, position), dict) or {}
-                    found.append(Handler(event, group, position, fields))
+                found += self._handlers_in(document, event, group)
         return found
 
     def add(self, drafts: Drafts) -> None:
@@ -79,7 +78,7 @@ class Hooks(InstallPart):
             if event not in present:
                 handler = {"type": "command", "command": self._command, "timeout": timeout}
                 handler |= dict(self.labels)
-                document.append(("hooks", event), {**_MATCHERS.get(event, {}), "hooks": [handler]})
+                document.append(("hooks", event), self._group_of(event, handler))
                 added.append(event)
             elif not self._is_current(present[event]):
                 document.set((*present[event].keys, "command"), self._command)
@@ -106,6 +105,14 @@ class Hooks(InstallPart):
     def _switched_off(self, drafts: Drafts) -> bool:
         return False
 
+    def _handlers_in(self, document: JsonText, event: str, group: int) -> list[Handler]:
+        keys = ("hooks", event, group, "hooks")
+        positions = range(len(document.get(keys, list) or []))
+        return [Handler(event, group, n, document.get((*keys, n), dict) or {}) for n in positions]
+
+    def _group_of(self, event: str, handler: Mapping[str, object]) -> Mapping[str, object]:
+        return {**MATCHERS.get(event, {}), "hooks": [handler]}
+
     def _first_of_each_event(self, drafts: Drafts) -> dict[str, Handler]:
         ours = reversed(self.ours(drafts))
         return {handler.event: handler for handler in ours if handler.event in self._timeouts}
@@ -119,9 +126,48 @@ class Hooks(InstallPart):
         draft = drafts[self.place]
         document = JsonText(draft)
         for handler in reversed(handlers):
-            alone = len(document.get(handler.keys[:-1], list) or []) == 1
+            group = () if handler.position is None else document.get(handler.keys[:-1], list)
+            alone = len(group or ()) == 1
             document.remove(handler.keys[:-2] if alone else handler.keys)
         draft.details += _summary("remove", [handler.event for handler in handlers])
+
+
+class SwitchableHooks(Hooks):
+    """Hooks in a file that can switch them all off."""
+
+    def add(self, drafts: Drafts) -> None:
+        super().add(drafts)
+        if self._switched_off(drafts):
+            drafts.notes.append(f"No hook runs while {self.place.path} sets disableAllHooks.")
+
+    def _switched_off(self, drafts: Drafts) -> bool:
+        return JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
+
+
+class FlatHooks(Hooks):
+    """Hooks in a file of the form `{"version": 1, "hooks": {EVENT: [HANDLER]}}`."""
+
+    def add(self, drafts: Drafts) -> None:
+        if (document := JsonText(drafts[self.place])).peek(("version",)) is None:
+            document.set(("version",), 1)
+        super().add(drafts)
+
+    def remove(self, drafts: Drafts) -> None:
+        super().remove(drafts)
+        document = JsonText(drafts[self.place])
+        if drafts[self.place].receipt.created and [*(document.get((), dict) or ())] == ["version"]:
+            document.remove(("version",))
+
+    def _handlers_in(self, document: JsonText, event: str, group: int) -> list[Handler]:
+        return [Handler(event, group, None, document.get(("hooks", event, group), dict) or {})]
+
+    def _group_of(self, event: str, handler: Mapping[str, object]) -> Mapping[str, object]:
+        return handler
+
+
+def timeouts_of(events: Mapping[str, str], in_a_second: int = 1) -> dict[str, int]:
+    """The timeouts of a dialect's events, in the agent's unit."""
+    return {theirs: in_a_second * timeout_of(ours) for theirs, ours in events.items()}
 
 
 def timeout_of(event: str) -> int:

@@ -1,0 +1,1 @@
+"""GitHub Copilot: its CLI, and Copilot Chat in VS Code."""
