@@ -198,7 +198,10 @@ def _capture(paths: Paths) -> Iterator[Check]:
             yield Check("capture", "fail", summary, fix)
         elif strange:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
-            fix = "Upgrade lorelog, then import them again."
+            fix = (
+                "Import them with the command of the agent that wrote them, such as "
+                "`lorelog cursor import`. If that does not help, upgrade lorelog first."
+            )
             yield Check("capture", "fail", summary, fix, strange[-1])
         elif fault := ingest.unreadable_database(store):
             fix = "Upgrade lorelog, or mend the file. What is new is read after that."

@@ -148,6 +148,17 @@ def test_claude_codes_hook_is_silent_under_an_editor_and_follows_nothing(machine
     assert machine("sweep")["transcripts"] == machine("status")["transcripts"] == 0
 
 
+def test_a_transcript_that_was_followed_as_claude_codes_is_taken_over_by_an_import(machine):
+    def check():
+        checks = json.loads(machine.cli("doctor", "--json")[1])["checks"]
+        return next(check for check in checks if check["name"] == "capture")
+
+    machine.cli("claude", "import", str(cursors_transcript(machine)))
+    assert check()["status"] == "fail" and "lorelog cursor import" in check()["fix"]
+    assert machine("cursor", "import")["inserted"]
+    assert check()["status"] == "ok"
+
+
 def test_the_plugins_files_are_what_make_plugins_writes():
     for name, text in plugin_files.files().items():
         assert (plugin_files.ROOT / name).read_text("utf-8") == text, "Run `make plugins`."

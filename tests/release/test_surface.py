@@ -1,11 +1,12 @@
 import pytest
 
+from lorelog.agents.registry import INSTALLABLE
 from tests.release import surface
 from tests.release.tour import Tour, fields_of
 
 # They print no object, or need a terminal, another program or a second relay.
 NOT_TOURED = {
-    *(f"{agent} hook" for agent in ("claude", "codex", "pi", "opencode", "gemini", "kiro")),
+    *(f"{agent} hook" for agent in INSTALLABLE),
     *(
         "mcp",
         "serve local",
