@@ -24,6 +24,7 @@ from lorelog.config.settings import Settings
 from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.sessions import catalogue, profiles, queries, resume_session
 from lorelog.sessions.queries import Scope, SessionCriteria
+from lorelog.sessions.result_text import location
 from lorelog.store import Store
 from lorelog.text import times
 from lorelog.text.amounts import counted
@@ -95,7 +96,7 @@ class SessionSource:
     def _matching(self, text: str) -> list[PickerEntry]:
         question = queries.Search(with_prefix_match(text), _MOST_LISTED, only=self._only)
         return [
-            PickerEntry(h.session, h.agent, h.time, h.snippet, session_display.location(h), h.event)
+            PickerEntry(h.session, h.agent, h.time, h.snippet, location(h), h.event)
             for h in question.answer(self._store, self._scope).hits
         ]
 

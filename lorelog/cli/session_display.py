@@ -4,12 +4,13 @@ from itertools import groupby
 
 from lorelog.cli.output import fields, note, say, table
 from lorelog.recall.formatting import REMOVED, clipped
-from lorelog.recall.turn_search import TurnHit, TurnResults
+from lorelog.recall.turn_search import TurnResults
 from lorelog.recall.views import TurnView
 from lorelog.sessions.catalogue import Overview
 from lorelog.sessions.context_text import listed
 from lorelog.sessions.profiles import Profile, Tier
 from lorelog.sessions.queries import Annotations, Listing
+from lorelog.sessions.result_text import describe, location, notes_on, number
 from lorelog.text import times
 from lorelog.text.amounts import counted
 
@@ -21,7 +22,7 @@ def listing(found: Listing) -> None:
         note("No sessions found. `lorelog init` starts recording, and imports your history.")
         return
     rows = [
-        (_number(one), one.id, one.agent, times.shown(one.ended), one.prompts, about(one))
+        (number(one), one.id, one.agent, times.shown(one.ended), one.prompts, about(one))
         for one in found.sessions
     ]
     table(("#", "ID", "Agent", "Date", "Prompts", "Began with"), rows)
@@ -36,24 +37,11 @@ def about(session: Overview) -> str:
     return f"{title}  [{', '.join(filter(None, marks))}]".removesuffix("  []")
 
 
-def location(found: TurnHit | Overview) -> str:
-    """Say which machine a session is on, and whether its transcript is gone."""
-    places = [f"card from {found.card_from}" if found.card_from else ""]
-    places += ["transcript gone"] if found.missing else []
-    return " ".join(filter(None, [*places, f"on {found.remote}" if found.remote else ""]))
-
-
 def results(found: TurnResults) -> None:
-    if why := found.fallback:
-        note(f"Searched by words alone. {why['message']} {why['hint']}")
-    if not found.hits:
-        note("Nothing found.")
-    elif found.match == "any":
-        note("No turn has every word. These come closest.")
+    for remark in notes_on(found):
+        note(remark)
     for hit in found.hits:
-        when = times.shown(hit.time)
-        heading = (hit.session, hit.agent, when, hit.role, _number(hit), location(hit))
-        say(f"{'  '.join(filter(None, heading))}\n  {hit.snippet}")
+        say(describe(hit))
 
 
 def annotations(found: Annotations) -> None:
@@ -101,10 +89,6 @@ def turn(shown: TurnView, full: bool) -> str:
     if full:
         return f"{call}{shown.input}\n{shown.text}".rstrip()
     return call + clipped(" ".join((shown.input or "").split()), 120)
-
-
-def _number(found: TurnHit | Overview) -> str:
-    return f"#{found.number}" if found.number and not found.remote else ""
 
 
 def _labels(hints: dict[str, str], tags: list[str]) -> list[tuple[str, object]]:

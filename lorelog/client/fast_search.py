@@ -1,4 +1,4 @@
-"""Has the running service answer a plain `search` or `recall search`, before the command loads.
+"""Has the running service answer the plainest searches, before the command line loads.
 
 Loading the command line takes ten times as long as starting Python, so this imports next to
 nothing. It knows only the commonest options, and leaves any other search to the command.
@@ -21,13 +21,13 @@ _PATIENCE = 5.0
 
 def search(arguments: list[str]) -> tuple[str, str] | None:
     """Have the service search. Returns text for stderr and stdout, or None if it cannot."""
-    of_memories = arguments[:1] == ["recall"]
-    verb, *rest = arguments[of_memories:] or [""]
-    if verb != "search" or (options := _parse(rest)) is None:
+    group = arguments[0] if arguments[:1] in (["recall"], ["session"]) else ""
+    verb, *rest = arguments[bool(group) :] or [""]
+    if verb != "search" or (options := _parse(group, rest)) is None:
         return None
     config_file, data = default_paths.locate(os.environ)
     variables = {name: text for name, text in os.environ.items() if name.startswith("LORELOG_")}
-    fields = (process_settings(), config_file, data, os.getcwd(), variables, of_memories, *options)
+    fields = (process_settings(), config_file, data, os.getcwd(), variables, group, *options)
     # `marshal` is built in, unlike `json`, and only this user can reach the socket.
     request = b"search\0%b\0\0%b" % (__version__.encode(), marshal.dumps(fields))
     answer = exchange(default_paths.socket_of(data), request, _PATIENCE)
@@ -40,14 +40,16 @@ def process_settings() -> str:
     return repr((__file__, __version__, os.path.expanduser("~"), sys.getfilesystemencoding(), zone))
 
 
-def _parse(arguments: list[str]) -> tuple[str, int, bool, bool] | None:
-    """Parse the query, `--limit`, `--all-projects` and `--json`. None for any other option."""
-    words, flags, limit, rest = list[str](), set[str](), "10", iter(arguments)
+def _parse(group: str, arguments: list[str]) -> tuple[str, int, bool, bool, bool] | None:
+    """Parse the query, `--limit`, `--by`, `--all-projects` and `--json`. None for other options."""
+    words, flags, limit, by, rest = list[str](), set[str](), "10", "session", iter(arguments)
     for word in rest:
         if word == "--":
             words += rest
         elif word == "--limit":
             limit = next(rest, "")
+        elif word == "--by" and group == "session":
+            by = next(rest, "")
         elif word in ("--json", "--all-projects"):
             flags.add(word)
         elif word.startswith("-"):
@@ -56,4 +58,12 @@ def _parse(arguments: list[str]) -> tuple[str, int, bool, bool] | None:
             words.append(word)
     if not (words and limit.isdecimal() and len(limit) <= 3 and 0 < int(limit) <= 200):
         return None
-    return " ".join(words), int(limit), "--all-projects" in flags, "--json" in flags
+    if by not in ("session", "turn"):
+        return None
+    return (
+        " ".join(words),
+        int(limit),
+        by == "session",
+        "--all-projects" in flags,
+        "--json" in flags,
+    )

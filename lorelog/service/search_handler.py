@@ -5,10 +5,12 @@ It declines whatever is unusual or fails. The command then searches for itself, 
 
 import marshal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from ledger.errors import LorelogError
 from lorelog.app import search_everything
@@ -18,7 +20,9 @@ from lorelog.config.loading import load
 from lorelog.config.paths import Paths
 from lorelog.recall.backends import Backend, ServiceEmbedder
 from lorelog.recall.vector_query import VectorQuery
+from lorelog.sessions import queries, result_text, session_search
 from lorelog.store import Store
+from lorelog.text.jsonl import well_formed
 from lorelog.text.terminal import printable, printable_json
 
 _AT_ONCE = 4  # The service's other threads are kept for hooks.
@@ -30,15 +34,17 @@ class SearchRequest(NamedTuple):
     data: str
     directory: str
     variables: dict[str, str]
-    of_memories: bool
+    group: str
+    """The word before `search` in the command, if there is one."""
     query: str
     limit: int
+    by_session: bool
     all_projects: bool
     as_json: bool
 
 
 class SearchHandler:
-    """Runs `search` and `recall search` in the service on a command's behalf. It is thread-safe."""
+    """Runs searches in the service on a command's behalf. It is thread-safe."""
 
     def __init__(
         self, paths: Paths, await_capture: Callable[[], None], nearest: ServiceEmbedder
@@ -69,20 +75,10 @@ class SearchHandler:
         self._await_capture()
         with Store(paths, settings) as store:
             backend = Backend(store, None, self._require_nearest, request.directory)
-            if not request.of_memories:
-                found = search_everything.search(
-                    backend, store, request.query, selection, request.limit
-                )
-                if request.as_json:
-                    return "", f"{printable_json(found)}\n"
-                return printable("".join(f"{note}\n" for note in found.notes)), printable(
-                    str(found)
-                )
-            results = search_memories(backend, store, request.query, selection, request.limit)
+            result, notes, lines = _SEARCHES[request.group](backend, store, request, selection)
             if request.as_json:
-                return "", f"{printable_json(results)}\n"
-            notes = "".join(f"{note}\n" for note in notes_on(store, results, selection))
-        return printable(notes), printable("".join(f"{describe(hit)}\n" for hit in results.hits))
+                return "", f"{printable_json(result)}\n"
+            return _text(notes), _text(lines)
 
     def _require_nearest(self, query: VectorQuery) -> dict[int, float]:
         if (nearest := self._nearest(query)) is None:
@@ -92,3 +88,38 @@ class SearchHandler:
 
 class _Declined(Exception):
     pass
+
+
+_Output = tuple[object, Iterable[str], Iterable[str]]
+"""What `--json` prints, and otherwise the remarks and the lines of the result."""
+
+
+def _everything(
+    backend: Backend, store: Store, request: SearchRequest, selection: MemorySelection
+) -> _Output:
+    found = search_everything.search(backend, store, request.query, selection, request.limit)
+    return found, found.notes, str(found).split("\n")[:-1]
+
+
+def _memories(
+    backend: Backend, store: Store, request: SearchRequest, selection: MemorySelection
+) -> _Output:
+    found = search_memories(backend, store, request.query, selection, request.limit)
+    return found, notes_on(store, found, selection), map(describe, found.hits)
+
+
+def _sessions(
+    backend: Backend, store: Store, request: SearchRequest, selection: MemorySelection
+) -> _Output:
+    question = queries.Search(well_formed(request.query), request.limit, request.by_session)
+    scope = queries.Scope(selection.filter(store).projects, backend=backend)
+    found = session_search.merged([question.answer(store, scope)], request.limit)
+    result: dict[str, object] = msgspec.structs.asdict(found) | {"remotes": []}
+    return result, result_text.notes_on(found), map(result_text.describe, found.hits)
+
+
+_SEARCHES = {"": _everything, "recall": _memories, "session": _sessions}
+
+
+def _text(lines: Iterable[str]) -> str:
+    return printable("".join(f"{line}\n" for line in lines))

@@ -11,6 +11,7 @@ from lorelog.cli import recall
 from lorelog.config.paths import Paths
 from tests.support.machine import LORELOG, Machine, eventually
 from tests.support.models import real_model
+from tests.support.transcripts import Claude
 
 IN_THE_SERVICE = [
     ["redis"],
@@ -43,15 +44,17 @@ def served(tmp_path_factory):
     machine.save("Start redis before the checkout tests", "Or they fail, café \x1b[2J and all.")
     machine.save("Sessions are kept in redis", kind="decision")
     machine.save("The blog caches pages in redis", cwd=machine.folder("blog"))
+    machine.read(Claude(machine).prompt("Is redis up?").reply("No, redis is down. Café \x1b[2J"))
+    machine.read(Claude(machine, cwd=machine.folder("blog")).prompt("Flush redis."))
     machine.wake()
     yield machine
     machine.stop()
 
 
-def search(machine, arguments, cwd=None, **variables):
+def search(machine, arguments, cwd=None, group="recall", **variables):
     """Its status and output, and whether the service ran it, which spares loading click."""
     done = subprocess.run(
-        [LORELOG, "recall", "search", *arguments],
+        [LORELOG, group, "search", *arguments],
         cwd=cwd or machine.project,
         env=machine.environment | variables | {"PYTHONPROFILEIMPORTTIME": "1"},
         capture_output=True,
@@ -66,6 +69,17 @@ def search(machine, arguments, cwd=None, **variables):
 def test_the_output_is_the_same_wherever_it_runs(served, arguments):
     expected = served.cli("recall", "search", *arguments)
     assert search(served, arguments) == (expected, arguments in IN_THE_SERVICE)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [*IN_THE_SERVICE, ["--by", "turn", "redis"], ["--by", "day", "redis"], ["--phrase", "redis"]],
+    ids=ascii,
+)
+def test_so_is_that_of_a_search_of_sessions(served, arguments):
+    expected = served.cli("session", "search", *arguments)
+    is_plain = not {"day", "--phrase"} & set(arguments)
+    assert search(served, arguments, group="session") == (expected, is_plain)
 
 
 def test_every_option_is_tried_above():
