@@ -1,12 +1,12 @@
 """Queries about memories."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, get_args
 
 import msgspec
 
-from ledger.database import marks
+from ledger.database import marks, pages
 from ledger.event import is_team
 from ledger.kinds import Flag
 from projections import authority, match, memory_counts, ratings, sightings
@@ -19,6 +19,7 @@ EVERY_STATE: tuple[State, ...] = get_args(State)
 
 _TITLE_WEIGHT = 3.0
 _FEW_TO_SORT = 5_000
+_PAGE = 500
 _COPIES = "memories AS copy WHERE copy.id = memories.id AND copy.in_team"
 _IS_A_REWORDING = "EXISTS (SELECT 1 FROM remarks WHERE remarks.event = memories.event)"
 _MEMORY = f"""
@@ -239,6 +240,16 @@ def newest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> lis
     where, values = only.sql()
     order = "ORDER BY at DESC, position DESC LIMIT ? OFFSET ?"
     return _select(index, f"WHERE {where} {order}", [*values, limit, offset])
+
+
+def each(index: Index, only: MemoryFilter, *, oldest_first: bool = False) -> Iterator[Memory]:
+    """Yield what `newest` returns, a page at a time, so that memory stays flat in a large store."""
+    where, values = only.sql()
+    order = "at, position" if oldest_first else "at DESC, position DESC"
+    rows = index.rows(f"SELECT position FROM memories WHERE {where} ORDER BY {order}", values)
+    for page in pages(rows, _PAGE):
+        found = {memory.position: memory for memory in at_positions(index, [p for (p,) in page])}
+        yield from (found[position] for (position,) in page if position in found)
 
 
 def latest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:

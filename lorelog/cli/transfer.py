@@ -1,5 +1,6 @@
 """`lorelog export` and `lorelog import`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ from lorelog.recall.pools import pool_named
 from lorelog.text.amounts import counted
 from lorelog.wiki import writer
 from projections import memory_queries
-from projections.memory_queries import EVERY_STATE, MemoryFilter
+from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 
 @click.command()
@@ -59,11 +60,12 @@ def export(
         return
     if out.is_dir():
         out /= writer.SINGLE_PAGE if format == "markdown" else "memories.jsonl"
-    memories = chosen = memory_queries.newest(cli.store.index, only, -1)[::-1]
+    memories: Iterable[Memory] = memory_queries.each(cli.store.index, only, oldest_first=True)
+    left_out = 0
     if format == "markdown" and not include_private:
-        memories = export_file.allowed_at(cli.store, chosen, out)
-    export_file.export(cli.store, memories, format, out, force=force)
-    count, left_out = len(memories), len(chosen) - len(memories)
+        memories = export_file.allowed_at(cli.store, chosen := [*memories], out)
+        left_out = len(chosen) - len(memories)
+    count = export_file.export(cli.store, memories, format, out, force=force)
     written = f"Wrote {counted(count, 'memory')} to {out}. {wiki.about_left_out(left_out)}".strip()
     cli.emit({"exported": count, "path": out, "left_out": left_out}, lambda _: note(written))
 

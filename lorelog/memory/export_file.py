@@ -3,8 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby
 from pathlib import Path
 
 import msgspec
@@ -34,9 +34,11 @@ _DOUBTFUL = re.compile(r"\\`|\]\((?![^\s`()<]*\))|\]:|\|\s*:?-|-:?\s*\|")
 
 
 def export(
-    store: Store, memories: Sequence[Memory], format: str, path: Path, *, force: bool
-) -> None:
-    """Write memories to a file. Without `force`, it replaces only an untouched earlier export."""
+    store: Store, memories: Iterable[Memory], format: str, path: Path, *, force: bool
+) -> int:
+    """Write memories to a file, and count them. Only an untouched export needs no `force`."""
+    numbers = count()
+    memories = (memory for memory, _ in zip(memories, numbers, strict=False))
     require_outside(store.paths, path)
     if not (force or _is_an_earlier_export(store, path)):
         require_new(path, "Choose another name, or add --force.")
@@ -46,6 +48,7 @@ def export(
         write_file(store.paths, path, json_lines(exported(store, memory) for memory in memories))
     if not _is_a_stream(path):
         store.state.set_milestone(_note_of(path), _digest_of(path))
+    return next(numbers)
 
 
 def allowed_at(store: Store, memories: Iterable[Memory], path: Path) -> list[Memory]:
@@ -143,7 +146,7 @@ def _digest_of(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _markdown(store: Store, memories: Sequence[Memory]) -> Iterator[str]:
+def _markdown(store: Store, memories: Iterable[Memory]) -> Iterator[str]:
     known = {id: project for project in projects.every(store.index) for id in project.members}
 
     def project_of(memory: Memory) -> tuple[str, str]:

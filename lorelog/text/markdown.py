@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import msgspec
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from lorelog.text.jsonl import well_formed
 
@@ -21,6 +22,8 @@ _WIKILINK = re.compile(r"\[\[([^\[\]|\n]{1,300})(?:\|[^\[\]\n]*)?\]\]")
 # Option-Space on a Mac, and text from a word processor, put one after a heading's mark or a bullet.
 _HARD_SPACE = re.compile(r"^( *(?:#{1,6}|[-*+]|\d{1,9}\.))\xa0", re.MULTILINE)
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])[ \t]*")
+_LINE_END = re.compile(r"\r\n?|\n")
+_LINES_AT_ONCE = 2_000
 
 Kind = Literal["heading", "item", "code", "definition", "other"]
 _KINDS: dict[str, Kind] = {"fence": "code", "definition": "definition"}
@@ -72,30 +75,33 @@ def split_front_matter(text: str) -> tuple[dict[str, str], str]:
 def blocks(text: str) -> list[MarkdownBlock]:
     text = _HARD_SPACE.sub(r"\1 ", text).replace("\r", " ")  # Lines are counted by `\n` alone.
     lines, found = text.split("\n"), []
-    tokens = _parser(inline=False).parse(text)
-    for number, token in enumerate(tokens):
-        is_item = token.type == "list_item_open" and token.level == 1
-        is_outermost = token.level == 0 and not token.type.endswith("list_open")
-        if not (token.map and (is_item or is_outermost)):
-            continue
-        start, end = token.map
-        if token.type == "heading_open":
-            found.append(
-                MarkdownBlock("heading", start, end, tokens[number + 1].content, int(token.tag[1]))
-            )
-        elif is_item:
-            found.append(MarkdownBlock("item", start, end, _unbulleted(lines[start:end])))
-        elif token.type != "hr":
-            written = "\n".join(lines[start:end]).rstrip()
-            found.append(MarkdownBlock(_KINDS.get(token.type, "other"), start, end, written))
+    for offset, tokens in _parsed_in_parts(lines, {}):
+        for number, token in enumerate(tokens):
+            if not (token.map and _is_outermost(token)):
+                continue
+            start, end = (offset + line for line in token.map)
+            if token.type == "heading_open":
+                title, level = tokens[number + 1].content, int(token.tag[1])
+                found.append(MarkdownBlock("heading", start, end, title, level))
+            elif token.level:
+                found.append(MarkdownBlock("item", start, end, _unbulleted(lines[start:end])))
+            elif token.type != "hr":
+                written = "\n".join(lines[start:end]).rstrip()
+                found.append(MarkdownBlock(_KINDS.get(token.type, "other"), start, end, written))
     return found
 
 
 def links(text: str) -> Iterator[MarkdownLink]:
     """The links, images and wikilinks of a Markdown text, except those in code."""
-    for token in _parser(inline=True).parse(text):
-        line = (token.map or [0])[0] + 1
-        for part in token.children or ():
+    definitions: dict[str, object] = {}
+    with_brackets = [
+        (offset + token.map[0] + 1, token.content)
+        for offset, tokens in _parsed_in_parts(_LINE_END.split(text), definitions)
+        for token in tokens
+        if token.type == "inline" and token.map and "[" in token.content
+    ]
+    for line, content in with_brackets:
+        for part in _parser().inline.parse(content, _parser(), definitions, []):
             line += part.type in ("softbreak", "hardbreak")
             if part.type in ("link_open", "image"):
                 yield MarkdownLink(
@@ -106,6 +112,33 @@ def links(text: str) -> Iterator[MarkdownLink]:
                     MarkdownLink(line, name.strip(), True)
                     for name in _WIKILINK.findall(part.content)
                 )
+
+
+def _parsed_in_parts(
+    lines: list[str], definitions: dict[str, object]
+) -> Iterator[tuple[int, list[Token]]]:
+    """Yield the block tokens of some lines at a time, with the number of the first line.
+
+    Tokens take thirty times the memory of their text. A part's last block may go on, so the next
+    part begins with it.
+    """
+    start, size = 0, _LINES_AT_ONCE
+    while start + size < len(lines):
+        tokens = _parser().parse("\n".join(lines[start : start + size]), definitions)
+        starts = [(n, t.map[0]) for n, t in enumerate(tokens) if t.map and _is_outermost(t)]
+        if len(starts) > 1:
+            yield start, tokens[: starts[-1][0]]
+            start, size = start + starts[-1][1], _LINES_AT_ONCE
+        else:
+            size *= 4
+    yield start, _parser().parse("\n".join(lines[start:]), definitions)
+
+
+def _is_outermost(token: Token) -> bool:
+    """Whether a token opens one of a page's outermost blocks, or an item of an outermost list."""
+    if token.type == "list_item_open":
+        return token.level == 1
+    return token.level == 0 and not token.type.endswith("list_open")
 
 
 def files_below(
@@ -141,10 +174,10 @@ def title_from_name(path: Path) -> str:
 
 
 @cache
-def _parser(*, inline: bool) -> MarkdownIt:
+def _parser() -> MarkdownIt:
+    """A parser of blocks alone. `links` parses the text within those that may hold one."""
     # Left unjoined, an escaped bracket is a token of its own, and so no part of a wikilink.
-    parser = MarkdownIt("commonmark", {"inline_definitions": True}).disable("text_join")
-    return parser if inline else parser.disable("inline")
+    return MarkdownIt("commonmark", {"inline_definitions": True}).disable(["text_join", "inline"])
 
 
 def _scalar(value: str) -> str:

@@ -16,6 +16,7 @@ from projections.tokens import UNSPACED, find_all
 # The least likeness of words, and the least closeness in meaning. Either is enough.
 _SIMILAR = (0.55, 0.85)
 _RELATED = (0.35, 0.5)
+_LONGEST_CACHED = 20
 _MOST_ADDED_WORDS = 2
 _COMPARED_CHARACTERS = 1_000
 _FEWEST_PREFIXES = 8
@@ -152,7 +153,7 @@ def longest_keywords(claim: Claim) -> list[str]:
 
 def wording(claim: Claim) -> tuple[str, ...]:
     """The stems of a claim in order, without articles and the like."""
-    return _parsed(claim).wording
+    return _wording_of(_compared_text(claim))
 
 
 def keywords(text: str) -> frozenset[str]:
@@ -202,15 +203,21 @@ def _prefixes(title: str, body: str) -> frozenset[str]:
 
 
 def _parsed(claim: Claim) -> _Parsed:
-    return _parse(claim.title, claim.body[:_COMPARED_CHARACTERS].partition(TASK)[0])
+    return _parse(claim.title, _compared_text(claim))
+
+
+def _compared_text(claim: Claim) -> str:
+    title, body = claim.title, claim.body[:_COMPARED_CHARACTERS].partition(TASK)[0]
+    return body if body.lower().startswith(title.lower().rstrip("….")) else f"{title}\n{body}"
 
 
 @lru_cache(maxsize=1024)
-def _parse(title: str, body: str) -> _Parsed:
-    text = body if body.lower().startswith(title.lower().rstrip("….")) else f"{title}\n{body}"
-    tokens = _tokens(text)
-    keywords = frozenset(map(_stem, filter(_is_keyword, tokens)))
-    return _Parsed(tuple(map(_stem, _tokens(title))), tuple(map(_stem, tokens)), keywords, text)
+def _parse(title: str, text: str) -> _Parsed:
+    return _Parsed(_wording_of(title), _wording_of(text), keywords(text), text)
+
+
+def _wording_of(text: str) -> tuple[str, ...]:
+    return tuple(map(_stem, _tokens(text)))
 
 
 @lru_cache(maxsize=1024)
@@ -235,9 +242,19 @@ def _stem(token: str) -> str:
 
 def _tokens(text: str) -> list[str]:
     """Split text into words, numbers and symbols, and CJK text into overlapping pairs."""
-    found = (pair or word for pair, word in find_all(_TOKEN, unicodedata.normalize("NFKC", text)))
+    tokens: list[str] = []
+    for piece in unicodedata.normalize("NFKC", text).split():
+        tokens += _cached_split(piece) if len(piece) <= _LONGEST_CACHED else _split(piece)
+    return tokens
+
+
+def _split(piece: str) -> tuple[str, ...]:
+    found = (pair or word for pair, word in find_all(_TOKEN, piece))
     tokens = (token if token[0] == "-" else token.lower() for token in found)
-    return [token for token in tokens if token not in _FILLERS]
+    return tuple(token for token in tokens if token not in _FILLERS)
+
+
+_cached_split = lru_cache(maxsize=8192)(_split)
 
 
 def _is_keyword(token: str) -> bool:

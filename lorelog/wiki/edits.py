@@ -276,7 +276,7 @@ class EditPlanner:
     def _texts(self) -> set[str]:
         """Fingerprints of the project's memories, even hidden ones, so rereading adds nothing."""
         only = MemoryFilter(projects=self._visible, states=EVERY_STATE)
-        return set(map(_fingerprint, memory_queries.newest(self._store.index, only, -1)))
+        return set(map(_fingerprint, memory_queries.each(self._store.index, only)))
 
 
 def entry_of(found: PageMemory, place: ImportPlace) -> ImportEntry:

@@ -217,8 +217,9 @@ class MarkdownImport:
     def _find_contradictions(self) -> None:
         found: dict[Contradiction, None] = {}
         for visible in self._touched.values():
-            stored = memory_queries.newest(self._store.index, MemoryFilter(projects=visible), -1)
-            in_use = (m for m in reversed(stored) if not m.archived and m.kind not in _PAST)
+            only = MemoryFilter(projects=visible)
+            stored = memory_queries.each(self._store.index, only, oldest_first=True)
+            in_use = (m for m in stored if not m.archived and m.kind not in _PAST)
             claims: dict[str, WikiClaim | None] = {
                 m.id: WikiClaim(m.id, m.title, m.body) for m in in_use
             }

@@ -106,7 +106,8 @@ def is_wiki_page(text: str) -> bool:
 def read(text: str) -> Content:
     content, lines = Content(), text.split("\n")
     # Blanked, a signature ends the paragraph or list that someone has run it into.
-    code = {n for one in blocks(text) if one.kind == "code" for n in range(one.start, one.end)}
+    fenced = blocks(text) if "```" in text or "~~~" in text else []
+    code = {n for one in fenced if one.kind == "code" for n in range(one.start, one.end)}
     marks = {n: mark for n, line in enumerate(lines) if n not in code and (mark := signed(line))}
     found = blocks("\n".join("***" if n in marks else line for n, line in enumerate(lines)))
     heading: MarkdownBlock | None = None

@@ -122,8 +122,11 @@ def read_wiki(root: Path) -> Wiki:
         if file not in (root / INDEX, root / LOG):
             add_page(wiki, file, page)
             continue
-        wiki.texts[file] = page.text
-        if page.fields or wiki.manifest.pages.get(file.name) not in (None, fingerprint(page.text)):
+        exported = wiki.manifest.pages.get(file.name)
+        is_untouched = exported == fingerprint(page.text)
+        if file.name == INDEX or not is_untouched:  # The log links to no page but the index's.
+            wiki.texts[file] = page.text
+        if page.fields or (exported and not is_untouched):
             reason = "lorelog writes this page, so edits to it are not read"
             wiki.unplaced.append(Unplaced(page.file, 0, reason))
     return wiki

@@ -50,7 +50,7 @@ def survey(
 ) -> CleanupPlan:
     """Find chatter among our own distilled memories, less those pinned or rated useful."""
     found = CleanupPlan()
-    for memory in memory_queries.newest(store.index, MemoryFilter(projects=projects), -1):
+    for memory in memory_queries.each(store.index, MemoryFilter(projects=projects)):
         vouched_for = memory.pinned or "useful" in memory.verdicts
         if not memory.own or memory.origin in _DELIBERATE or vouched_for:
             continue

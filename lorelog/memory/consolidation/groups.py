@@ -77,7 +77,7 @@ def related_groups(
     """
     only = MemoryFilter(projects=within, kinds=KINDS, unfinished=True, trusted=())
     taken = set(excluded)
-    for seed in memory_queries.newest(store.index, only, -1):
+    for seed in memory_queries.each(store.index, only):
         if (
             seed.id in reviewed
             or seed.id in taken

@@ -1,6 +1,6 @@
 """Plans the consolidation that needs no model: duplicates, finished todos and unused memories."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -25,12 +25,13 @@ def plan(
     only = MemoryFilter(projects=within, unfinished=True, trusted=())
     planned: list[ConsolidationChange] = []
     for members in _projects(store, within):
-        memories = memory_queries.newest(store.index, replace(only, projects=members), -1)
-        has_grown = any(memory.position > compared for memory in memories)
-        folds = list(_folds(store, memories)) if has_grown else []
+        here = replace(only, projects=members)
+        has_grown = memory_queries.stored_after(store.index, compared, here, 1)
+        folds = list(_folds(store, here)) if has_grown else []
         taken = {memory.id for fold in folds for memory in (*fold.memories, fold.kept) if memory}
-        rest = [memory for memory in memories if memory.id not in taken and not memory.pinned]
-        closed = {m.id: m for m in rest if m.kind == "todo" and is_finished(store, m)}
+        todos = _changeable(store, replace(here, kinds=("todo",)), taken)
+        closed = {todo.id: todo for todo in todos if is_finished(store, todo)}
+        rest = _changeable(store, here, taken)
         arrived = (memory for memory in rest if settled is None or memory.position <= settled)
         still_open = (memory for memory in arrived if memory.id not in closed)
         unused = unused_memories.unused(store, still_open)
@@ -46,12 +47,23 @@ def _projects(store: Store, within: tuple[str, ...] | None) -> list[tuple[str, .
     return sorted({tuple(sorted(projects.members_of(store.index, id))) for id in within})
 
 
-def _folds(store: Store, memories: Sequence[Memory]) -> Iterator[ConsolidationChange]:
-    by_wording: dict[object, list[Memory]] = {}
-    for memory in memories:
+def _changeable(store: Store, only: MemoryFilter, taken: set[str]) -> Iterator[Memory]:
+    every = memory_queries.each(store.index, only)
+    return (memory for memory in every if memory.id not in taken and not memory.pinned)
+
+
+def _worded_alike(store: Store, only: MemoryFilter) -> Iterator[list[Memory]]:
+    """Yield the sets of memories of one kind and wording. Of the others only a hash is kept."""
+    positions: dict[int, list[int]] = {}
+    for memory in memory_queries.each(store.index, only):
         if memory.kind != "summary":
-            by_wording.setdefault((memory.kind, wording(memory)), []).append(memory)
-    for alike in by_wording.values():
+            positions.setdefault(hash((memory.kind, wording(memory))), []).append(memory.position)
+    several = (found for found in positions.values() if len(found) > 1)
+    return (memory_queries.at_positions(store.index, found) for found in several)
+
+
+def _folds(store: Store, only: MemoryFilter) -> Iterator[ConsolidationChange]:
+    for alike in _worded_alike(store, only):
         alike.sort(key=_keep_order)
         while alike:
             kept = alike.pop()
