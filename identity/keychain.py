@@ -8,7 +8,8 @@ from keyring.backend import KeyringBackend
 from keyring.backends import macOS
 from keyring.errors import KeyringError
 
-from identity.keystore import keyring_failed, keyring_locked, no_keyring
+from identity.keystore import keyring_failed, no_keyring
+from ledger.errors import LorelogError
 
 _SECURITY = "/System/Library/Frameworks/Security.framework/Security"
 _LOCKED = (-128, -25293, -25308)  # Cancelled; not authorised; a prompt was needed and forbidden.
@@ -27,7 +28,13 @@ def keychain(interactive: bool) -> Iterator[KeyringBackend]:
     except KeyringError as error:
         status = next(iter((error.__cause__ or error).args), None)
         if status in _LOCKED:
-            raise keyring_locked("lorelog was not let in") from error
+            # The Keychain trusts one build of Python, so it refuses the next though it is unlocked.
+            raise LorelogError(
+                "keyring_locked",
+                "The Keychain did not let lorelog in. It asks again after Python is upgraded.",
+                "Run `lorelog identity unlock` in a terminal on the Mac's desktop, and choose "
+                "Always Allow.",
+            ) from error
         if status in _ABSENT:
             raise no_keyring("this login has no keychain") from error
         raise keyring_failed(error) from error

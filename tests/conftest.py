@@ -12,7 +12,7 @@ from tests.support.machine import Machine
 from tests.support.providers import ModelServer
 from tests.support.secret_service import no_keyring_environment
 
-AGENTS_VARIABLES = ("CLAUDE", "CODEX_", "PI_", "OPENCODE_", "GEMINI_", "HERMES_")
+AGENTS_VARIABLES = ("CLAUDE", "CODEX_", "PI_", "OPENCODE_", "GEMINI_", "HERMES_", "KIRO_")
 IN_MEMORY = "/dev/shm"
 
 

@@ -33,7 +33,7 @@ class VectorProgress(msgspec.Struct, frozen=True):
     wanted: int = 0
     model: str = ""
     """The built-in model in use, if one is: `english` or `multilingual`."""
-    reason: Literal["", "setting", "default", "switching", "detected"] = ""
+    reason: Literal["", "setting", "default", "switching", "detected", "no_runtime"] = ""
 
     @property
     def explanation(self) -> str:
@@ -47,6 +47,8 @@ def progress_of(store: Store) -> VectorProgress:
     settings, made = store.settings.recall_search, 0
     if not settings.provider:
         return VectorProgress(settings.backend)
+    if choice.missing_runtime(settings):
+        return VectorProgress(settings.backend, reason="no_runtime")
     for corpus in vector_files.CORPORA:
         with closing(vector_files.file_of(store.paths, settings.provider, corpus)) as file:
             made += file.count()

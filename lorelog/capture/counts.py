@@ -21,6 +21,12 @@ class Tally(msgspec.Struct):
     errors: list[LineError] = []
     """The first few of the lines that could not be read."""
 
+    @property
+    def only_failed(self) -> bool:
+        """Whether nothing was read, and what was skipped was unreadable rather than left out."""
+        has_failed = 0 < min(self.skipped, MOST_ERRORS) == len(self.errors)
+        return has_failed and not (self.inserted or self.existing)
+
     def skip(self, reason: str, count: int = 1) -> None:
         self.skipped += count
         self.reasons[reason] = self.reasons.get(reason, 0) + count

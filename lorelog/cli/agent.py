@@ -44,11 +44,11 @@ def _import_command(agent: str) -> click.Command:
     @invoked
     def import_history(
         cli: Invocation, paths: tuple[Path, ...], folders: tuple[Path, ...], since: str | None
-    ) -> None:
+    ) -> int:
         from lorelog.app.ingest import IngestResult
         from lorelog.capture import transcript_discovery
         from lorelog.cli.capture import run_import
-        from lorelog.cli.output import note, print_intake
+        from lorelog.cli.output import exit_status, note, print_intake
 
         result = IngestResult()
         places = (paths + folders) or transcript_discovery.history_paths(agent)
@@ -58,6 +58,7 @@ def _import_command(agent: str) -> click.Command:
         cli.emit(run_import(cli, found, result), print_intake)
         if pointer and not cli.as_json:
             note(pointer)
+        return exit_status(result)
 
     return import_history
 

@@ -13,7 +13,7 @@ from lorelog.capture.cursors import Transcript
 from lorelog.capture.transcript_discovery import named_file, size_of
 from lorelog.cli import capture_protocols
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import print_intake, progress
+from lorelog.cli.output import exit_status, print_intake, progress
 
 
 @click.group(commands=capture_protocols.COMMANDS)
@@ -40,7 +40,7 @@ def reconcile(
     agent: str | None,
     session: str,
     directory: Path | None,
-) -> None:
+) -> int:
     """Read one transcript. Reading it again adds only what is new.
 
     Example: lorelog capture reconcile --format records --path chat.jsonl
@@ -50,7 +50,9 @@ def reconcile(
     if agent not in (None, writer):
         raise click.UsageError(f"The format {format} is not that of {agent}.")
     transcripts = named_file(path, writer, session, cwd)
-    cli.emit(run_import(cli, transcripts, IngestResult(), history=False), print_intake)
+    result = run_import(cli, transcripts, IngestResult(), history=False)
+    cli.emit(result, print_intake)
+    return exit_status(result)
 
 
 def run_import(

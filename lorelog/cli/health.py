@@ -109,7 +109,9 @@ def _print_status(status: Status) -> None:
     ]
     served = ", ".join(f"{count:,} by {via}" for via, count in status.served.items())
     made = f", {status.search.made:,} of {status.search.wanted:,} vectors made"
-    made += status.search.explanation
+    search = status.search.backend + (made + status.search.explanation) * bool(status.search.wanted)
+    if status.search.reason == "no_runtime":
+        search = "by words alone, as ONNX Runtime is not installed; see `lorelog doctor`"
     teams = [pool for pool in status.sync if not pool.personal]
     accounts = status.admission.accounts if status.admission else ()
     unreadable = status.unreadable_lines
@@ -131,7 +133,7 @@ def _print_status(status: Status) -> None:
         *((worker.name.capitalize(), worker.summary) for worker in status.workers),
         ("Jobs", ", ".join(f"{count:,} {name}" for name, count in status.jobs.items())),
         *(("Spent", _spending(account)) for account in accounts),
-        ("Search", status.search.backend + (made if status.search.wanted else "")),
+        ("Search", search),
         *(
             ("Knowledge", f"{base.name}: {base.state}, {counted(base.files, 'file')}")
             for base in status.knowledge

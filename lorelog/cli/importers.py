@@ -10,11 +10,10 @@ import click
 
 from ledger.errors import LorelogError
 from lorelog.agents.claude.transcript import claude_home
-from lorelog.agents.codex.transcript import codex_home
 from lorelog.agents.registry import AGENTS
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
-from lorelog.cli.output import note, print_skips, progress, say, table
+from lorelog.cli.output import exit_status, note, print_skips, progress, say, table
 from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
@@ -59,7 +58,7 @@ store_options = scope.OptionGroup(
 @invoked
 def import_claude_mem(
     cli: Invocation, db: Path | None, workspace_root: Path | None, no_prompts: bool, **chosen: Any
-) -> None:
+) -> int:
     """Copy claude-mem's observations, summaries and prompts. It may be running meanwhile.
 
     Example: lorelog import claude-mem --dry-run --map shop=~/code/shop
@@ -72,13 +71,17 @@ def import_claude_mem(
             if not no_prompts:
                 run.take(source.prompts(report.prompts), advance)
     cli.emit(report, print_report)
+    prompts = report.prompts
+    return exit_status(
+        report, report.conflicts + prompts.inserted + prompts.existing + prompts.live
+    )
 
 
 @click.command("claude")
 @click.option("--dir", "folder", type=FILE, help="[default: ~/.claude/projects]")
 @store_options
 @invoked
-def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
+def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     """Copy Claude Code's auto-memory. For its sessions, use `lorelog claude import`.
 
     Example: lorelog import claude --dry-run
@@ -88,6 +91,7 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
     cli.emit(report, print_report)
     if not cli.as_json:
         note("For Claude Code's past sessions, run `lorelog claude import`.")
+    return exit_status(report, report.conflicts)
 
 
 @click.command("codex")
@@ -97,7 +101,7 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> None:
 @invoked
 def import_codex(
     cli: Invocation, folder: Path | None, project_dir: str | None, **chosen: Any
-) -> None:
+) -> int:
     """Copy Codex's memories. For its sessions, use `lorelog codex import`.
 
     Example: lorelog import codex --dry-run
@@ -105,12 +109,12 @@ def import_codex(
     if project_dir:
         chosen["maps"] += (f"{codex_memory.NO_DIRECTORY}={project_dir}",)
     run, report = start(cli, codex_memory.SOURCE, **chosen)
-    home = folder or codex_home(os.environ)
-    sessions = SessionLookup(cli.store, {**os.environ, "CODEX_HOME": str(home)})
-    run.take(codex_memory.CodexMemories(home, sessions, report).entries())
+    named = {"CODEX_HOME": str(folder), "CODEX_SQLITE_HOME": ""} if folder else {}
+    run.take(codex_memory.CodexMemories(cli.store, {**os.environ, **named}, report).entries())
     cli.emit(report, print_report)
     if not cli.as_json:
         note("For Codex's past sessions, run `lorelog codex import`.")
+    return exit_status(report, report.conflicts)
 
 
 @click.command("list")
@@ -199,8 +203,7 @@ def offer_own_memories(cli: Invocation, agents: Sequence[str], since: str | None
         if agent == claude_memory.SOURCE:
             run.take(claude_memory.entries(claude_home(os.environ) / "projects", report))
         else:
-            sessions = SessionLookup(cli.store, os.environ)
-            run.take(codex_memory.CodexMemories(codex_home(os.environ), sessions, report).entries())
+            run.take(codex_memory.CodexMemories(cli.store, os.environ, report).entries())
         return report.inserted
 
     copied = {}

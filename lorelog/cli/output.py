@@ -126,3 +126,11 @@ def print_skips(tally: "Tally") -> None:
         place = f"{first.path}{f', line {first.line}' if first.line else ''}" if first else ""
         example = f" (first in {place})" if place else ""
         note(f"  Skipped {count:,}: {reason.rstrip('.')}{example}")
+
+
+def exit_status(tally: "Tally", also_read: int = 0) -> int:
+    """Return 1, and say so, if an import met only what it could not read. Otherwise return 0."""
+    if also_read or not tally.only_failed:
+        return 0
+    note("Nothing could be read.")
+    return 1

@@ -6,7 +6,7 @@ import click
 
 from lorelog.cli import importers, scope, wiki
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import note, print_skips, progress, say
+from lorelog.cli.output import exit_status, note, print_skips, progress, say
 from lorelog.memory import export_file, jsonl_files
 from lorelog.recall.pools import pool_named
 from lorelog.text.amounts import counted
@@ -80,7 +80,7 @@ def import_group() -> None:
 @click.argument("file", type=FILE)
 @scope.project_option
 @invoked
-def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
+def jsonl(cli: Invocation, file: Path, project: str | None) -> int:
     """Import lines of {kind, title, body, source_id?, time?}, or what `export` wrote.
 
     Example: lorelog import jsonl notes.jsonl
@@ -97,3 +97,4 @@ def jsonl(cli: Invocation, file: Path, project: str | None) -> None:
     with progress("Importing", file.stat().st_size, of_bytes=True) as advance:
         result = jsonl_files.import_file(cli.store, scope.context(cli, project), file, advance)
     cli.emit(result, render)
+    return exit_status(result, result.conflicts)

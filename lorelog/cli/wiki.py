@@ -7,7 +7,7 @@ import click
 
 from lorelog.cli import importers, scope
 from lorelog.cli.invocation import FILE, Invocation, invoked
-from lorelog.cli.output import note, say
+from lorelog.cli.output import exit_status, note, say
 from lorelog.importers.import_run import ImportOptions
 from lorelog.importers.project_matching import parse_mapping
 from lorelog.text import times
@@ -48,9 +48,9 @@ def import_markdown(
     )
     found = job.run(path)
     cli.emit(found, _print_findings)
-    return int(
-        check and bool(found.unplaced or found.broken_links or found.contradictions or found.errors)
-    )
+    if check and (found.unplaced or found.broken_links or found.contradictions or found.errors):
+        return 1
+    return exit_status(found, found.conflicts + len(found.changes))
 
 
 def print_written(result: Written) -> None:

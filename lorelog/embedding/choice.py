@@ -5,10 +5,25 @@ multilingual model is wanted once its folder exists, and is used once its files 
 removes them, so the choice never goes back by itself.
 """
 
+from importlib.util import find_spec
+
 from ledger.files import make_private_directory
 from lorelog.config.paths import Paths
 from lorelog.config.settings import LOCAL_MODEL, RecallSearch
+from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.files import ENGLISH, MULTILINGUAL, BuiltIn
+
+
+def missing_runtime(settings: RecallSearch) -> NoVectors | None:
+    """Return an error if the settings need ONNX Runtime, and lorelog was installed without it."""
+    if settings.provider != LOCAL_MODEL or find_spec("onnxruntime"):
+        return None
+    return NoVectors(
+        "onnxruntime_missing",
+        "ONNX Runtime is not installed. It has no build for Python 3.14 on Intel Macs or macOS 13.",
+        "To search by meaning too, install lorelog with Python 3.13. To keep to words, run "
+        "`lorelog config set recall_search.backend fts`.",
+    )
 
 
 def in_use(paths: Paths, settings: RecallSearch) -> BuiltIn | None:
@@ -21,7 +36,8 @@ def in_use(paths: Paths, settings: RecallSearch) -> BuiltIn | None:
 
 
 def may_switch(paths: Paths, settings: RecallSearch) -> bool:
-    return settings.model == "auto" and in_use(paths, settings) is ENGLISH
+    is_default = settings.model == "auto" and in_use(paths, settings) is ENGLISH
+    return is_default and not missing_runtime(settings)
 
 
 def is_switching(paths: Paths, settings: RecallSearch) -> bool:

@@ -134,6 +134,8 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
         from lorelog.embedding.servers import ServerEmbedder
 
         return EmbeddingModel(ServerEmbedder(server, patient), is_remote=settings.is_remote)
+    if missing := choice.missing_runtime(settings):
+        raise missing
     built_in = choice.in_use(paths, settings)
     try:
         if built_in:

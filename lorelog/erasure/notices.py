@@ -81,5 +81,6 @@ def _described(store: Store, event: bytes, time: str, notice: ErasureNoticed) ->
         )
         return OpenNotice(event.hex(), time, None, notice.memories, summary)
     sender = identity_file.device_names(store).get(notice.sender, notice.sender.hex()[:12])
-    summary = f"`{sender}` erased a text on {time[:10]}, which this device's sessions may hold too."
+    day = times.shown(time)
+    summary = f"`{sender}` erased a text on {day}, which this device's sessions may hold too."
     return OpenNotice(event.hex(), time, sender, (), summary)

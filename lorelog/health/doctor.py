@@ -171,7 +171,8 @@ def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
         trouble, progress = vector_status.model_problem(store), vector_status.progress_of(store)
         failure = vector_status.last_failure(store)
     if trouble:
-        status: Literal["warn", "fail"] = "warn" if "download" in trouble.code else "fail"
+        is_expected = "download" in trouble.code or trouble.code == "onnxruntime_missing"
+        status: Literal["warn", "fail"] = "warn" if is_expected else "fail"
         summary = f"by words alone: {trouble.code.replace('_', ' ')}"
         yield Check("search", status, summary, trouble.hint, trouble.message)
     elif failure and progress.made < progress.wanted:

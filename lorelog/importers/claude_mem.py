@@ -1,7 +1,9 @@
 """Reads claude-mem's database: its observations, session summaries and prompts."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -9,9 +11,10 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.agents.claude.harness_text import unwrap
+from lorelog.agents.decoding import try_read
 from lorelog.capture.counts import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase, ForeignRow
-from lorelog.importers.entries import ImportEntry
+from lorelog.importers.entries import ImportEntry, ImportPlace
 from lorelog.importers.sessions import SessionLookup
 
 SOURCE = "claude-mem"
@@ -19,6 +22,20 @@ MOST_SESSION_BYTES = 64 << 20
 
 _NO_TIME = "it has no time that can be read"
 _NOTHING = ("", "none", "n/a", "null")
+_CLAUSE_END = re.compile(r"[.;,!]+(?:\s|$)|\s[-–—]\s|[—\n]|\s(?:and|but)\s")
+_IDLE = re.compile(
+    r"none|n/a|done|nothing(?: (?:else|further|more))?(?: (?:is )?(?:pending|left|remains|to do))?"
+    r"|(?:there (?:is|are) )?no (?:[\w/-]+ ){0,3}(?:work|steps?|actions?|tasks?|follow-?ups?)"
+    r"(?: (?:is|are|was|were|currently|remain\w*|needed|required|pending|planned|identified"
+    r"|specified|indicated|in progress|at this time|(?:in|for) this session))*"
+    r"|(?:the |this |all )?(?:[\w']+ ){0,2}(?:work|tasks?|session|requests?|implementation)"
+    r"(?: (?:is|are|was|appears|has been|have been|now|fully))* (?:completed?|done|finished)"
+    r"|(?:the session is )?(?:awaiting|waiting for|ready for|standing by for) "
+    r"(?:[\w']+ ){0,4}(?:instructions?|requests?|input|direction|tasks?)"
+)
+"""A clause of `next_steps` that leaves nothing to do."""
+_SAVED_BY_HAND = "manual-content-"
+"""The start of the name of the session that holds a project's hand-saved observations."""
 _SUMMARY_PARTS = ("request", "completed", "learned", "investigated", "notes")
 
 
@@ -45,8 +62,15 @@ _LINKS = {
 """The columns that name a session, each with the one by which other tables refer to it."""
 
 
+class _Settings(msgspec.Struct, rename={"folder": "CLAUDE_MEM_DATA_DIR"}):
+    folder: str = ""
+    env: "_Settings | None" = None
+
+
 def usual_database(environment: Mapping[str, str]) -> Path:
-    folder = environment.get("CLAUDE_MEM_DATA_DIR") or Path.home() / ".claude-mem"
+    usual = Path.home() / ".claude-mem"
+    settings = try_read(_Settings, usual / "settings.json") or _Settings()
+    folder = environment.get("CLAUDE_MEM_DATA_DIR") or (settings.env or settings).folder or usual
     return expanded(folder) / "claude-mem.db"
 
 
@@ -80,7 +104,7 @@ class ClaudeMem:
         for row, entry in self._entries("observations", tally):
             facts = "\n".join(f"- {fact}" for fact in _listed(row["facts"]))
             parts = (row["subtitle"], row["narrative"] or row["text"], facts)
-            yield msgspec.structs.replace(
+            observation = msgspec.structs.replace(
                 entry,
                 kind="decision" if row["type"] == "decision" else "lesson",
                 title=row["title"],
@@ -88,6 +112,12 @@ class ClaudeMem:
                 files=_listed(row["files_modified"]),
                 private=row["type"] in ("sensitive", "security_alert"),
             )
+            is_by_hand = entry.session.startswith(_SAVED_BY_HAND)
+            yield self._saved_by_hand(row, observation) if is_by_hand else observation
+        latest: dict[tuple[str, ...], tuple[int, int]] = {}
+        for _, entry in self._entries("session_summaries", Tally()):
+            key, order = entry.place.keys[:1], (entry.at, entry.line)
+            latest[key] = max(latest.get(key, order), order)
         for row, entry in self._entries("session_summaries", tally):
             told = {part: text for part in _SUMMARY_PARTS if _says_something(text := row[part])}
             body = "\n\n".join(
@@ -100,8 +130,17 @@ class ClaudeMem:
                     entry, kind="summary", title=title, body=body, files=files
                 )
             if next_steps:
-                name = f"{entry.name}:next"
-                yield msgspec.structs.replace(entry, name=name, kind="todo", body=next_steps)
+                # It sums up every turn, and only a project's last says what is still to be done.
+                is_void = _is_idle(next_steps)
+                is_open = latest[entry.place.keys[:1]] == (entry.at, entry.line) and not is_void
+                yield msgspec.structs.replace(
+                    entry,
+                    name=f"{entry.name}:next",
+                    kind="todo",
+                    body=next_steps,
+                    flags=() if is_open else ("archived",),
+                    is_void=is_void,
+                )
 
     def prompts(self, tally: Tally) -> Iterator[ImportEntry]:
         for row, entry in self._entries("user_prompts", tally):
@@ -116,6 +155,29 @@ class ClaudeMem:
                 body=typed or text,
                 in_transcript=self._sessions.has_prompt(entry.session, typed or text),
             )
+
+    def _saved_by_hand(self, row: ForeignRow, entry: ImportEntry) -> ImportEntry:
+        """Place a note, which has no real session, with the sessions that have its key."""
+        alike = frozenset().union(*(self._places.get(key, ()) for key in entry.place.keys))
+        text = row["narrative"].strip()
+        return msgspec.structs.replace(
+            entry,
+            name=f"{entry.name}:by hand",
+            place=ImportPlace(keys=entry.place.keys, alike=alike),
+            session="",
+            title="" if text.startswith(entry.title.removesuffix("...")) else entry.title,
+            body=text or entry.body,
+            replaces=(entry,),
+        )
+
+    @cached_property
+    def _places(self) -> dict[str, set[ImportPlace]]:
+        """The places of the sessions, by their project's key."""
+        found: dict[str, set[ImportPlace]] = {}
+        for row in self._by.values():
+            place = self._sessions.place_of(row["content_session_id"])
+            found.setdefault(row["project"], set()).add(place)
+        return found
 
     def _rows(self, table: str, tally: Tally) -> Iterator[tuple[int, ForeignRow]]:
         return self._database.rows(table, _COLUMNS[table], tally)
@@ -167,6 +229,11 @@ def _listed(text: str) -> tuple[str, ...]:
 
 def _says_something(text: str) -> bool:
     return text.strip().rstrip(".").lower() not in _NOTHING
+
+
+def _is_idle(next_steps: str) -> bool:
+    clauses = (clause.strip(" -*") for clause in _CLAUSE_END.split(next_steps.lower()))
+    return all(_IDLE.fullmatch(clause) for clause in clauses if clause)
 
 
 def _is_command(prompt: str) -> bool:

@@ -1,8 +1,8 @@
-"""Reads Claude Code's auto-memory: `projects/FOLDER/memory/*.md`, a memory to a file."""
+"""Reads Claude Code's auto-memory: `projects/FOLDER/memory/*.md`, or a folder that is chosen."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -11,10 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
+from lorelog.agents.decoding import try_read
 from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
+from lorelog.importers import markdown_notes
 from lorelog.importers.entries import ImportEntry, ImportPlace
-from lorelog.importers.files import require_folder, try_read_markdown
+from lorelog.importers.files import MarkdownFile, require_folder, try_read_markdown
 from lorelog.importers.sessions import place_in
 from lorelog.text import jsonl, times
 from lorelog.text.jsonl import well_formed
@@ -24,7 +27,18 @@ SOURCE = "claude"
 
 _KINDS = {"user": "preference", "feedback": "preference"}
 _WRITING_CALL = re.compile(rb'"name": ?"(?:Write|Edit|MultiEdit|Bash)"')
-_MEMORY_FILE = re.compile(rb"/([\w-]+)/memory/([^\s\"']{1,200}\.md)")
+_INDEX = "MEMORY.md"
+_INDEX_LINE = re.compile(
+    r"^(?:[-*+] |\d+\. )?(?:See )?\**(?:\[[^\]\n]*\]\(([^)\n]+\.md)\)|`?([\w./-]+\.md)\b).*",
+    re.MULTILINE,
+)
+"""A line that starts by naming a file."""
+
+_Writes = dict[str, list[tuple[str, int]]]
+
+
+class _Settings(msgspec.Struct, rename="camel"):
+    auto_memory_directory: str | None = None
 
 
 class _Line(msgspec.Struct, rename="camel"):
@@ -38,47 +52,111 @@ _LINE = msgspec.json.Decoder(_Line)
 def entries(projects: Path, tally: Tally) -> Iterator[ImportEntry]:
     require_folder(projects, "Claude Code's projects", "Set CLAUDE_CONFIG_DIR, or give --dir.")
     writes = cache(partial(_writes_in, projects))
-
-    def writes_to(name: str) -> list[tuple[str, int]]:
-        return writes().get(name, [])
-
-    for folder in sorted(f for f in projects.iterdir() if os.path.isdir(f / "memory")):
-        key = well_formed(folder.name)
-        place = replace(_place_of(folder), keys=(key,))
+    copied = set[tuple[str, str]]()
+    for folder, place in _memory_folders(projects):
         try:
-            files = [file for file in files_below(folder / "memory") if file.name != "MEMORY.md"]
+            files = list(files_below(folder))
         except OSError as error:
             tally.fail(well_formed(str(folder)), 0, error.strerror or "unreadable")
             continue
+        is_shared = os.path.isabs(place.keys[0])
         for file in files:
-            if page := try_read_markdown(file, tally):
-                name = f"{key}/{file.relative_to(folder / 'memory')}"
-                yield ImportEntry(
-                    name=name,
-                    file=page.file,
-                    place=place,
-                    kind=_KINDS.get(page.fields.get("type", "").lower(), "lesson"),
-                    title=_title(page.fields),
-                    body=page.text,
-                    at=page.at,
+            relative, page = str(file.relative_to(folder)), try_read_markdown(file, tally)
+            if page is None or (is_shared and (relative, page.text) in copied):
+                continue
+            copied.add((relative, page.text))
+            session = page.fields.get("originsessionid", "")[:256]
+            for entry in _in_file(file, page, f"{place.keys[0]}/{relative}"):
+                yield replace(
+                    entry,
+                    place=_place_of_session(projects, session, place) if is_shared else place,
                     agent="claude",
-                    session=page.fields.get("originsessionid", "")[:256],
-                    writes=partial(writes_to, name),
+                    inferred=True,
+                    session=session,
+                    writes=partial(_writes_to, writes, folder, relative),
                 )
 
 
-def _writes_in(projects: Path) -> dict[str, list[tuple[str, int]]]:
-    """When each memory was written, by the transcripts. A file's own date tells only the last."""
-    writes: dict[str, list[tuple[str, int]]] = {}
+def _in_file(file: Path, page: MarkdownFile, name: str) -> Iterator[ImportEntry]:
+    """Yield a topic file's one memory, or the notes that `MEMORY.md` has beside its index."""
+    if file.name == _INDEX:
+        text = _INDEX_LINE.sub(
+            lambda line: "" if os.path.isfile(file.parent / (line[1] or line[2])) else line[0],
+            page.text,
+        )
+        notes = markdown_notes.entries(replace(page, text=text), ImportPlace(), fallback_topic="")
+        yield from (replace(note, topic="", replaces=()) for note in notes)
+        return
+    yield ImportEntry(
+        name=name,
+        file=page.file,
+        place=ImportPlace(),
+        kind=_KINDS.get(page.fields.get("type", "").lower(), "lesson"),
+        title=_title(page.fields),
+        body=page.text,
+        at=page.at,
+    )
+
+
+def _memory_folders(projects: Path) -> Iterator[tuple[Path, ImportPlace]]:
+    """Yield each folder of memories with its place. One that projects share has its path as key."""
+    usual, chosen = [], dict[Path, list[ImportPlace]]()
+    for folder in sorted(filter(os.path.isdir, projects.iterdir())):
+        place = replace(_place_of(folder), keys=(well_formed(folder.name),))
+        if os.path.isdir(folder / "memory"):
+            usual.append((folder / "memory", place))
+        if place.directory and (own := _chosen_in(Path(place.directory, ".claude"))):
+            chosen.setdefault(own, []).append(place)
+    if for_all := _chosen_in(projects.parent):
+        chosen[for_all] = []
+    for folder, _ in usual:
+        chosen.pop(folder.resolve(), None)
+    # Of two files with one name the first is kept, and a project's chosen folder has the later.
+    yield from ((folder, places[0]) for folder, places in chosen.items() if len(places) == 1)
+    yield from usual
+    for folder in (folder for folder, places in chosen.items() if len(places) != 1):
+        yield folder, ImportPlace(keys=(well_formed(str(folder)),))
+
+
+def _chosen_in(settings: Path) -> Path | None:
+    """Return the folder that `autoMemoryDirectory` names, if Claude Code has used it."""
+    for name in ("settings.local.json", "settings.json"):
+        if (found := try_read(_Settings, settings / name)) and found.auto_memory_directory:
+            folder = expanded(found.auto_memory_directory)
+            is_used = folder.is_absolute() and os.path.isfile(folder / _INDEX)
+            return folder.resolve() if is_used else None
+    return None
+
+
+def _place_of_session(projects: Path, session: str, otherwise: ImportPlace) -> ImportPlace:
+    files = projects.glob(f"*/{session}.jsonl") if re.fullmatch(r"[\w-]{1,64}", session) else ()
+    return replace(_told_by(files) or otherwise, keys=otherwise.keys)
+
+
+def _writes_to(writes: Callable[[str], _Writes], folder: Path, file: str) -> list[tuple[str, int]]:
+    """Return the writes to a file. A chosen folder may be spelt with `~`, so its name decides."""
+    is_usual = folder.name == "memory" and folder.parent.name.startswith("-")
+    return writes(folder.name).get(f"{folder.parent.name}/{file}" if is_usual else file, [])
+
+
+def _writes_in(projects: Path, folder: str) -> _Writes:
+    """When each memory was written, by the transcripts. A file's own date tells only the last.
+
+    Each write below a folder of this name is listed under `FILE` and under `PARENT/FILE`.
+    """
+    writes: _Writes = {}
+    mark = os.fsencode(f"/{folder}/")
+    paths = re.compile(rb"(?<![\w-])([\w-]*)" + re.escape(mark) + rb"([^\s\"']{1,200}\.md)")
     for transcript in projects.rglob("*.jsonl"):
         with suppress(OSError, LorelogError):
             for data in (line.data or b"" for line in jsonl.read_lines(transcript)):
-                if b"/memory/" in data and _WRITING_CALL.search(data):
+                if mark in data and _WRITING_CALL.search(data):
                     with suppress(jsonl.UnreadableRecord):
                         line = jsonl.parse(_LINE, data)
                         write = line.session_id, times.parse(line.timestamp) or 0
-                        for parts in _MEMORY_FILE.findall(data):
-                            writes.setdefault(os.fsdecode(b"/".join(parts)), []).append(write)
+                        for parent, file in paths.findall(data):
+                            for name in (file, b"%s/%s" % (parent, file)):
+                                writes.setdefault(os.fsdecode(name), []).append(write)
     return writes
 
 
@@ -92,12 +170,16 @@ def _title(fields: dict[str, str]) -> str:
 
 def _place_of(folder: Path) -> ImportPlace:
     """Find the directory of a project folder, from its transcripts or else its dashed name."""
-    files = sorted(file for file in folder.glob("*.jsonl") if file.is_file())
-    told = (place_in(Transcript(str(file), "claude", file.stem, "")) for file in files)
-    if place := next(filter(None, told), None):
+    if place := _told_by(folder.glob("*.jsonl")):
         return place
     found = list(_directories_named(folder.name, ""))
     return ImportPlace(directory=found[0]) if len(found) == 1 else ImportPlace()
+
+
+def _told_by(transcripts: Iterable[Path]) -> ImportPlace | None:
+    files = sorted(filter(os.path.isfile, transcripts))
+    told = (place_in(Transcript(str(file), "claude", file.stem, "")) for file in files)
+    return next(filter(None, told), None)
 
 
 def _directories_named(name: str, below: str) -> Iterator[str]:

@@ -1,18 +1,23 @@
 """Reads Codex's memories: `memories_N.sqlite`, and `memories/rollout_summaries/*.md`."""
 
 import os
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ledger.errors import LorelogError
+from ledger.files import expanded
+from lorelog.agents.codex.transcript import codex_home
 from lorelog.capture.counts import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase
 from lorelog.importers.entries import ImportEntry, ImportPlace
-from lorelog.importers.files import require_folder, try_read_markdown
+from lorelog.importers.files import LARGEST_FILE, require_folder, try_read_markdown
 from lorelog.importers.sessions import SessionLookup
-from lorelog.text import times
+from lorelog.store import Store
+from lorelog.text import textfile, times
 from lorelog.text.markdown import files_below, split_front_matter
 
 SOURCE = "codex"
@@ -26,16 +31,18 @@ _HEADER_FIELDS = ("thread_id", "updated_at", "rollout_path", "cwd", "git_branch"
 
 
 class CodexMemories:
-    def __init__(self, home: Path, sessions: SessionLookup, tally: Tally) -> None:
+    def __init__(self, store: Store, environment: Mapping[str, str], tally: Tally) -> None:
+        home = codex_home(environment)
         require_folder(home, "Codex's home", "Set CODEX_HOME, or give --dir.")
-        self._databases = _newest_first(home, "memories")
+        folder = _database_folder(home, environment)
+        self._databases = _newest_first(folder, "memories")
         self._summaries = home / "memories" / "rollout_summaries"
         if not (self._databases or self._summaries.is_dir()):
-            message = f"{home} holds no memories_*.sqlite and no memories/rollout_summaries."
+            message = f"{folder} holds no memories_*.sqlite, and there is no {self._summaries}."
             raise LorelogError("not_found", message, "Codex keeps memories only if told to.")
-        self._sessions, self._tally = sessions, tally
+        self._sessions, self._tally = SessionLookup(store, environment), tally
         self._directories: dict[str, str] = {}
-        for path in _newest_first(home, "state")[:1]:
+        for path in _newest_first(folder, "state")[:1]:
             with ForeignDatabase(path) as state:
                 rows = state.rows("threads", _THREADS, Tally())
                 self._directories = {row["id"]: row["cwd"] for _, row in rows}
@@ -100,8 +107,18 @@ class CodexMemories:
         )
 
 
-def _newest_first(home: Path, stem: str) -> list[Path]:
-    files = home.glob(f"{stem}_*.sqlite")
+def _database_folder(home: Path, environment: Mapping[str, str]) -> Path:
+    """Return where Codex keeps its SQLite files. Its setting outranks the variable."""
+    with suppress(OSError, LorelogError, tomllib.TOMLDecodeError):
+        textfile.require_regular_file(file := home / "config.toml")
+        match tomllib.loads(textfile.read_text(file, LARGEST_FILE)):
+            case {"sqlite_home": str(folder)}:
+                return home / expanded(folder)
+    return expanded(environment.get("CODEX_SQLITE_HOME", "").strip() or home)
+
+
+def _newest_first(folder: Path, stem: str) -> list[Path]:
+    files = folder.glob(f"{stem}_*.sqlite")
     return sorted(files, key=lambda file: (len(file.name), file.name), reverse=True)
 
 

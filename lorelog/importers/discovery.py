@@ -7,7 +7,6 @@ import msgspec
 
 from ledger.errors import LorelogError, explained
 from lorelog.agents.claude.transcript import claude_home
-from lorelog.agents.codex.transcript import codex_home
 from lorelog.importers import claude_mem, claude_memory, codex_memory
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.entries import ImportEntry
@@ -73,8 +72,7 @@ def _parts(
     elif source == claude_memory.SOURCE:
         yield [claude_memory.entries(claude_home(environment) / "projects", report)]
     elif source == codex_memory.SOURCE:
-        sessions = SessionLookup(store, environment)
-        yield [codex_memory.CodexMemories(codex_home(environment), sessions, report).entries()]
+        yield [codex_memory.CodexMemories(store, environment, report).entries()]
     else:
         raise LorelogError("not_found", "There is no such source.")
 

@@ -7,7 +7,7 @@ import msgspec
 
 LONGEST_TITLE = 200
 
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?<!\.\w\.)\s+(?=[^a-z])|(?<=[。！？])")
+SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?<!\.\w\.)\s+(?=[^a-z])|(?<=[。！？])")
 
 
 class ImportPlace(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,6 +21,8 @@ class ImportPlace(msgspec.Struct, frozen=True, kw_only=True):
     branch: str = ""
     keys: tuple[str, ...] = ()
     """The source's names for the project, for `--map` and `--project`. The first is shown."""
+    alike: frozenset["ImportPlace"] = frozenset()
+    """Other records' places. Failing all else it goes with them, if they are in one project."""
 
 
 class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,6 +51,10 @@ class ImportEntry(msgspec.Struct, frozen=True, kw_only=True):
     """The ID to give the memory, if lorelog gave it one before."""
     topic: str = ""
     flags: tuple[str, ...] = ()
+    is_void: bool = False
+    """True for a todo that says there is nothing to do. It is never stored."""
+    replaces: tuple["ImportEntry", ...] = ()
+    """What version 0.1.0 made of the same record, which this supersedes if it is stored."""
 
     @property
     def is_capture(self) -> bool:
@@ -59,7 +65,7 @@ def headline(text: str) -> str:
     """Make a title for a text from its first sentence, shortened if need be."""
     first = next((line for line in text.splitlines() if any(map(str.isalnum, line))), "")
     first = " ".join(first[: 4 * LONGEST_TITLE].strip().lstrip("#>").split()).removeprefix("- ")
-    sentence = _SENTENCE_END.split(first, maxsplit=1)[0]
+    sentence = SENTENCE_END.split(first, maxsplit=1)[0]
     if len(sentence) <= LONGEST_TITLE:
         return sentence
     return (sentence[:LONGEST_TITLE].rpartition(" ")[0] or sentence[: LONGEST_TITLE - 1]) + "…"

@@ -33,7 +33,7 @@ def read_markdown(path: Path, limit: int = LARGEST_FILE) -> MarkdownFile:
         raise LorelogError("not_text", f"{path} is not text.", "Check that it is the right file.")
     # Here, since a passage may span the sections that become separate memories.
     fields, text = split_front_matter(without_private(text, to_the_end=False))
-    stated = (times.parse(fields[name]) for name in _TIME_FIELDS if name in fields)
+    stated = (times.parse(fields[name], local=True) for name in _TIME_FIELDS if name in fields)
     at = next(filter(None, stated), status.st_mtime_ns // 1000)
     state = f"{path.resolve()!r}:{status.st_size}:{status.st_mtime_ns}"
     return MarkdownFile(well_formed(str(path)), fields, text, at, state)

@@ -20,12 +20,14 @@ from lorelog.importers import undo_import
 from lorelog.importers.entries import ImportEntry
 from lorelog.importers.memories import initial_changes, memory_of
 from lorelog.importers.project_matching import ProjectMatcher
+from lorelog.memory.validation import first_marks
 from lorelog.policy import gate
 from lorelog.policy.gate import Origin
 from lorelog.policy.project_context import ProjectContext
 from lorelog.policy.snapshot import policy_of
 from lorelog.store import Store
 from projections import memory_queries, session_queries
+from projections.memory_queries import Memory
 from projections.sessions import session_key
 
 ERASED = "its session was erased"
@@ -84,6 +86,8 @@ class ImportRun:
         self._policy = policy_of(store.index, store.settings)
         self._redactor = store.redactor_at(0)
         self._seen: set[bytes | str] = set()
+        self._superseded: set[str] = set()
+        self._marks: list[Draft] = []
         self._introduced: set[Draft] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
         self._histories: dict[tuple[str, str, str], str] = {}
@@ -156,6 +160,9 @@ class ImportRun:
             note = Imported(run=self._id, source=self._source, keys=added)
             self._store.append([*drafts, Draft(note)])
             self._report.id = self._id
+        if self._marks and not self._options.dry_run:
+            self._store.append(self._marks)
+        self._marks = []
 
     def _key(self, name: str) -> bytes:
         """Return a record's source key. Keys outlive events, so an undone record gets a new one."""
@@ -205,11 +212,55 @@ class ImportRun:
                 return []
         is_known = old or memory.id in self._seen
         self._seen.add(memory.id)  # If it was erased, its copy further on must stay out too.
-        if is_known or memory_queries.get(self._store.index, memory.id):
+        stored = memory_queries.get(self._store.index, memory.id)
+        if stored and entry.kind == "todo" and "archived" in entry.flags:
+            self._archive(stored)
+        if is_known or stored or (replaced := self._replaced(entry, context)) is None:
             self._report.existing += 1
             return []
+        if entry.is_void:
+            self._report.skip("its next steps say that nothing is left to do")
+            return []
         remarks = initial_changes(entry, memory.id, self._redactor)
-        return [Draft(memory, DEVICE, entry.at, key), *remarks]
+        return [Draft(replace(memory, supersedes=replaced), DEVICE, entry.at, key), *remarks]
+
+    def _archive(self, todo: Memory) -> None:
+        """Archive a todo that its source has moved on from, unless anything was done with it."""
+        record = memory_queries.record_of(self._store.index, todo.id)
+        if not (record.remarks or todo.scope != DEVICE):
+            self._marks += first_marks(todo.id, DEVICE, ["archived"])
+
+    def _replaced(
+        self, entry: ImportEntry, context: ProjectContext | None
+    ) -> tuple[str, ...] | None:
+        """Return the IDs of the stored memories that an entry supersedes.
+
+        Returns None if the user has erased, changed, marked, placed or published one of them.
+        """
+        ids = []
+        project = context.project.id if context else ""
+        for earlier in filter(lambda one: one.body.strip() or one.title, entry.replaces):
+            id = memory_of(earlier, context, self._source, self._redactor).id
+            if id in self._superseded:
+                continue
+            if not (old := memory_queries.get(self._store.index, id)):
+                if self._store.ledger.taken([self._key(earlier.name)]):
+                    return None
+                continue
+            marks = (old.state, old.scope, old.pinned, old.done, old.archived)
+            if marks != (
+                "current",
+                DEVICE,
+                False,
+                "done" in entry.flags,
+                "archived" in entry.flags,
+            ):
+                return None
+            if project in self._matcher.unplaced and old.project != project:
+                return None
+            ids.append(id)
+        self._superseded.update(ids)
+        return tuple(dict.fromkeys(ids))
 
     def _capture(
         self, entry: ImportEntry, context: ProjectContext, key: bytes, is_stored: bool

@@ -1,12 +1,17 @@
-"""Reads plain Markdown notes. A list gives a memory for each item, and other text one a section."""
+"""Reads plain Markdown notes. A bullet is a memory, and so is the rest of a section.
+
+A memory is read apart from its page, so it starts with its headings: "Never: Force-push".
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import groupby, zip_longest
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ledger.kinds import MEMORY_KINDS
-from lorelog.importers.entries import ImportEntry, ImportPlace
+from lorelog.importers.entries import LONGEST_TITLE, SENTENCE_END, ImportEntry, ImportPlace
 from lorelog.importers.files import MarkdownFile
 from lorelog.text.markdown import MarkdownBlock, blocks
 
@@ -15,6 +20,15 @@ SOURCE = "markdown"
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CHECKBOX = re.compile(r"\[([ xX])\](?:\s+|$)")
 _ONLY_A_LINK = re.compile(r"\[\[[^\]]*\]\]|!?\[[^\]]*\]\((?!https?:)[^)]*\)")
+_LABEL = re.compile(r"(?=\S.{0,79}\Z)(?:.+[:：][*_]{0,3}|\W{0,4}(\*\*|__)[^*]+[^*.]\1\W{0,4})")
+"""A short line that ends in a colon or is all bold, and so serves as a heading."""
+_EMPHASISED = re.compile(r"^([*_]{1,3})(.+)\1:?$")
+_PROHIBITION = re.compile(r"never|don.?ts?\b|\bnot?\b|avoid|forbid|banned|anti-?pattern", re.I)
+_BOILERPLATE = re.compile(r"This file provides guidance to .{1,80} in this repository\.")
+_GENERAL = {"agents", "claude", "claudelocal", "gemini", "identity", "inbox", "memory", "notes"}
+_GENERAL |= {"project", "projectmemory", "readme"}
+"""The names of files and headings that say nothing of their subject."""
+_SEPARATOR = " › "
 _PLURALS = {f"{kind}s": kind for kind in MEMORY_KINDS} | {kind: kind for kind in MEMORY_KINDS}
 
 
@@ -27,13 +41,13 @@ def entries(
     has_title = sum(one.level == 1 for one in headings) == 1 and headings[0].level == 1
     topic = page.fields.get("title") or (headings[0].text if has_title else fallback_topic)
     usual = kind_named(page.fields.get("kind") or page.fields.get("type") or topic) or "lesson"
-    above: list[MarkdownBlock] = []
+    above, made = list[MarkdownBlock](), list[ImportEntry]()
     for heading, content in _sections(found):
         if heading:
             above = [*(one for one in above if one.level < heading.level), heading]
         named = (kind_named(one.text) for one in reversed(above))
         template = ImportEntry(
-            name="",
+            name=page.state,
             file=page.file,
             place=place,
             kind=next(filter(None, named), usual),
@@ -43,12 +57,16 @@ def entries(
             topic=topic,
         )
         title = heading.text if heading and not kind_named(heading.text) else ""
-        for entry in _in_section(lines, title, content, template):
-            yield replace(entry, name=f"{page.state}:{entry.line}")
+        context = _context(above, headings[0] if has_title and above else None, page.file)
+        made += _in_section(lines, title, context, content, template)
+    texts = {(entry.title, entry.body) for entry in made}
+    for entry in made:  # A note that also stands under no heading is still wanted as it is.
+        earlier = (one for one in entry.replaces if (one.title, one.body) not in texts)
+        yield replace(entry, replaces=tuple(earlier))
 
 
 def kind_named(text: str) -> str | None:
-    return _PLURALS.get(re.sub(r"[\W_]", "", text.lower()))
+    return _PLURALS.get(_squeezed(text))
 
 
 def from_item(text: str, template: ImportEntry) -> ImportEntry:
@@ -72,24 +90,114 @@ def _sections(
     yield heading, content
 
 
+def _context(above: list[MarkdownBlock], title: MarkdownBlock | None, file: str) -> list[str]:
+    """Return the headings that say what a note is about, or whether to do it at all."""
+    is_general = _squeezed(Path(file).stem) in _GENERAL
+    if title and is_general and not _PROHIBITION.search(title.text):
+        above = above[1:]  # It names the project, which a memory already has.
+    texts = (_plain(one.text) for one in above)
+    return [
+        text
+        for text in texts
+        if text and not (kind_named(text) or _squeezed(text).removesuffix("md") in _GENERAL)
+    ]
+
+
 def _in_section(
-    lines: list[str], title: str, content: list[MarkdownBlock], template: ImportEntry
+    lines: list[str],
+    title: str,
+    context: list[str],
+    content: list[MarkdownBlock],
+    template: ImportEntry,
 ) -> Iterator[ImportEntry]:
-    """Yield an entry for each bullet, and one for the prose with its steps and lead-in lists."""
-    together: list[MarkdownBlock] = []
-    is_led_into = False
+    """Yield an entry for each bullet that can stand alone, and one for the rest of a section."""
+    bullets = _bullets_in(lines, content)
+    together, absorbed = list[MarkdownBlock](), list[ImportEntry]()
+    is_introduced = False
+    runs = [list(run) for _, run in groupby(content, bullets.__contains__)]
+    for run, following in zip_longest(runs, runs[1:]):
+        if run[0] not in bullets:
+            together += run
+            text = run[:-1] if _is_label(run[-1]) else run
+            is_introduced |= any(one.kind != "code" for one in text)
+            continue
+        label = together[-1].text if together and _is_label(together[-1]) else ""
+        path = _SEPARATOR.join(filter(None, [*context, _plain(label)]))
+        items = [_item(one, template) for one in run if not _ONLY_A_LINK.fullmatch(one.text)]
+        are_todos = any(item.kind == "todo" for item in items)
+        is_introduced |= bool(label and following and not _is_label(following[0]))
+        is_dependent = is_introduced or _belong_together(lines, run, path)
+        if len(path) > LONGEST_TITLE or (is_dependent and not are_todos):
+            together += run if items else []
+            absorbed += items
+            continue
+        del together[len(together) - bool(label) :]
+        for item in (item for item in items if item.body.strip()):
+            yield _replacing([item], replace(item, body=f"{path}: {item.body}") if path else item)
+    if together:
+        prose = [block for block in content if block not in bullets]
+        earlier = [_joined(lines, title, prose, template)] if prose else []
+        whole = _joined(lines, _SEPARATOR.join(context) or title, together, template)
+        if not _BOILERPLATE.fullmatch(whole.body.strip()):
+            yield _replacing(earlier + absorbed, whole)
+
+
+def _bullets_in(lines: list[str], content: list[MarkdownBlock]) -> set[MarkdownBlock]:
+    """Return the list items that are neither numbered steps nor led into by a colon."""
+    found, is_led_into = set[MarkdownBlock](), False
     for block in content:
         if block.kind != "item":
             is_led_into = block.text.endswith(":")
-        if block.kind != "item" or is_led_into or lines[block.start].lstrip()[:1].isdigit():
-            together.append(block)
-        elif not _ONLY_A_LINK.fullmatch(block.text):
-            item = from_item(block.text, replace(template, line=block.start + 1))
-            body = _COMMENT.sub("", item.body) if item.body.endswith("-->") else item.body
-            yield replace(item, body=body)
-    if together:
-        text = "\n".join(
-            "\n".join(lines[one.start : one.end]) + ("" if one.kind == "item" else "\n")
-            for one in together
-        )
-        yield replace(template, line=together[0].start + 1, title=title, body=text)
+        elif not (is_led_into or lines[block.start].lstrip()[:1].isdigit()):
+            found.add(block)
+    return found
+
+
+def _belong_together(lines: list[str], items: list[MarkdownBlock], path: str) -> bool:
+    """Whether a list is of mere names, or has a label in it that Markdown takes for an item's."""
+    names = sum(len(one.text) <= 30 and len(one.text.split()) <= 3 for one in items)
+    if path and names >= 3 and names > len(items) / 2:
+        return True
+    later = (line for one in items for line in lines[one.start + 1 : one.end])
+    return any(_LABEL.fullmatch(line.rstrip()) for line in later) or any(
+        _LABEL.fullmatch(one.text) for one in items[:-1]
+    )
+
+
+def _is_label(block: MarkdownBlock) -> bool:
+    return block.kind == "other" and bool(_LABEL.fullmatch(block.text))
+
+
+def _item(block: MarkdownBlock, template: ImportEntry) -> ImportEntry:
+    item = from_item(block.text, _at_line(template, block))
+    return replace(item, body=_COMMENT.sub("", item.body)) if item.body.endswith("-->") else item
+
+
+def _joined(
+    lines: list[str], title: str, parts: list[MarkdownBlock], template: ImportEntry
+) -> ImportEntry:
+    text = "\n".join(
+        "\n".join(lines[one.start : one.end]) + ("" if one.kind == "item" else "\n")
+        for one in parts
+    )
+    return replace(_at_line(template, parts[0]), title=title, body=text)
+
+
+def _at_line(template: ImportEntry, block: MarkdownBlock) -> ImportEntry:
+    return replace(template, name=f"{template.name}:{block.start + 1}", line=block.start + 1)
+
+
+def _replacing(earlier: list[ImportEntry], entry: ImportEntry) -> ImportEntry:
+    if earlier == [entry]:
+        return entry
+    return replace(entry, name=f"{entry.name}:with headings", replaces=tuple(earlier))
+
+
+def _plain(label: str) -> str:
+    """Return a heading or label without emphasis, and as one sentence, so that a title holds it."""
+    text = _EMPHASISED.sub(r"\2", _COMMENT.sub("", label).replace("**", "").strip())
+    return " ".join(part.rstrip(".!?。！？:： ") for part in SENTENCE_END.split(text)).strip()
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())

@@ -46,8 +46,8 @@ class ProjectMatcher:
             return None
         if place not in self._contexts:
             self._keys.update(place.keys)
-            found = self._from_source(place) or self._from_options(place) or self._from_key(place)
-            self._contexts[place] = found
+            found = self._from_source(place) or self._from_options(place) or self._from_alike(place)
+            self._contexts[place] = found or self._from_key(place)
         return self._contexts[place]
 
     @property
@@ -75,6 +75,11 @@ class ProjectMatcher:
             if key and ".." not in key.split("/") and os.path.isdir(below):
                 return context_at(self._store.index, self._store.settings, below)
         return None
+
+    def _from_alike(self, place: ImportPlace) -> ProjectContext | None:
+        in_order = sorted(place.alike, key=lambda other: other.directory)
+        found = [*filter(None, map(self._from_source, in_order))]
+        return found[0] if len({context.project.id for context in found}) == 1 else None
 
     def _from_key(self, place: ImportPlace) -> ProjectContext:
         key = next(iter(place.keys), "") or "unknown"

@@ -42,6 +42,7 @@ class KnowledgeManage(Tool):
 
     NAME = "knowledge_manage"
     WRITES = True
+    DESTROYS = True
 
     action: Literal["list", "status", "add", "refresh", "rename", "remove"]
     name: str = ""

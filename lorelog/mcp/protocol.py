@@ -47,6 +47,7 @@ class RpcError(Exception):
         self.error = {"code": code, "message": message} | ({"data": data} if data else {})
 
 
+_BATCH = msgspec.json.Decoder(list[msgspec.Raw])
 _REQUEST = msgspec.json.Decoder(RpcRequest)
 _PARAMETERS = msgspec.json.Decoder(Parameters | None)
 
@@ -54,8 +55,10 @@ _PARAMETERS = msgspec.json.Decoder(Parameters | None)
 def serve(server: McpServer, incoming: BinaryIO, outgoing: BinaryIO) -> None:
     """Answer requests in order, until `incoming` ends."""
     for line in _lines(incoming):
-        if (response := _respond(server, line)) is not None:
-            outgoing.write(msgspec.json.encode({"jsonrpc": "2.0"} | response) + b"\n")
+        batch = _batch_in(line)
+        responses = filter(None, (_respond(server, message) for message in batch or [line]))
+        if sent := [{"jsonrpc": "2.0"} | response for response in responses]:
+            outgoing.write(msgspec.json.encode(sent if batch else sent[0]) + b"\n")
             outgoing.flush()
 
 
@@ -68,6 +71,14 @@ def _lines(incoming: BinaryIO) -> Iterator[bytes | None]:
         yield None  # Refused at once, since it may never end.
         while line and not line.endswith(b"\n"):
             line = incoming.readline(1 << 20)
+
+
+def _batch_in(line: bytes | None) -> list[bytes | None]:
+    """Return the messages of a JSON-RPC batch, which version 2025-03-26 allows, or else none."""
+    try:
+        return [bytes(message) for message in parse(_BATCH, line)]
+    except UnreadableRecord:
+        return []
 
 
 def _respond(server: McpServer, line: bytes | None) -> Json | None:
@@ -101,6 +112,10 @@ def _result(server: McpServer, method: str, parameters: Parameters) -> Json:
         )
     result: Json
     if method == "tools/call":
+        if parameters.name not in (names := [tool["name"] for tool in server.tools]):
+            raise RpcError(
+                -32602, f"Unknown tool `{parameters.name[:80]}`. Use {', '.join(names)}."
+            )
         result = server.call(parameters.name, parameters.arguments or {})
     elif method == "tools/list":
         result = {"tools": server.tools, **(_UNCACHED if version else {})}

@@ -54,7 +54,11 @@ def listed(tool: type[tools.Tool]) -> Json:
     """Describe a tool as `tools/list` returns it."""
     (schema,) = msgspec.json.schema_components([tool])[1].values()
     del schema["title"]
-    hints = {"readOnlyHint": not tool.WRITES, "destructiveHint": False, "openWorldHint": False}
+    hints = {
+        "readOnlyHint": not tool.WRITES,
+        "destructiveHint": tool.DESTROYS,
+        "openWorldHint": False,
+    }
     description = " ".join(schema.pop("description").split())
     return {
         "name": tool.NAME,
@@ -71,7 +75,7 @@ def _call(
     """Run one tool. Each call opens the store, so a server holds no file and sees every change."""
     try:
         control.await_capture(paths)
-        only_reads = live.has_loaded and name in offered and not offered[name].WRITES
+        only_reads = live.has_loaded and not offered[name].WRITES
         with Store(paths, live.read()[0] if only_reads else live.valid()) as store:
             context = context_at(store.index, store.settings, directory)
             outcome = tools.call(store, context, name, arguments, offered)

@@ -77,7 +77,7 @@ TOOLS = {tool.NAME: tool for tool in (SessionSearch, SessionContext)}
 
 
 def _line(hit: TurnHit) -> str:
-    labels = [hit.agent, hit.time[:10], hit.role]
+    labels = [hit.agent, times.shown(hit.time), hit.role]
     labels += [f"on {hit.card_from}"] if hit.card_from else []
     return recall_headings.MARGIN + formatting.flat(
         f"[{hit.session}] ({', '.join(labels)}) {hit.snippet}"

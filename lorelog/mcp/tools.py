@@ -39,6 +39,8 @@ class Tool(msgspec.Struct, forbid_unknown_fields=True):
 
     NAME: ClassVar[str]
     WRITES: ClassVar[bool] = False
+    DESTROYS: ClassVar[bool] = False
+    """Whether it can delete something. A change to a memory only adds an event to its history."""
     ALWAYS_LOADED: ClassVar[bool] = False
     """Whether Claude Code shows the model the whole tool from the start, and not only its name."""
     SYNONYMS: ClassVar[dict[str, str]] = {}
@@ -240,10 +242,6 @@ def call(
     offered: Mapping[str, type[Tool]] = TOOLS,
 ) -> ToolResult:
     """Check a tool call's arguments, and run the tool."""
-    if name not in offered:
-        raise LorelogError(
-            "not_found", f"There is no tool `{name[:80]}`.", f"Use {', '.join(offered)}."
-        )
     if context.denial(gate.RECALL):
         raise LorelogError(
             "project_off", "The user has switched lorelog off here.", "Go on without it."
@@ -275,7 +273,7 @@ def _lines(hits: list[MemoryHit]) -> str:
 
 
 def _line(hit: MemoryHit) -> str:
-    labels = [hit.kind, hit.time[:10], *hit.caveats]
+    labels = [hit.kind, times.shown(hit.time), *hit.caveats]
     if hit.shared:
         labels.append(formatting.shared_by(hit.shared_by or "you"))
     return formatting.flat(f"- [{hit.id}] ({', '.join(labels)}) {hit.title} — {hit.snippet}")

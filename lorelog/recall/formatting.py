@@ -29,7 +29,7 @@ def line(memory: Memory, room: int, caveats: Caveats, note: str) -> str:
     """Format a memory in at most `room` bytes. Its text cannot add a line, hide, or close a tag."""
     kind = "the user said" if memory.is_quotation else memory.kind
     labels = [kind] if memory.project else [kind, "global"]
-    labels.append(times.iso(memory.at)[:10])
+    labels.append(str(times.day_of(memory.at)))
     if not memory.own:
         labels.append(shared_by(memory.teammate))
     warnings = [*caveats.labels, *filter(None, [note])]

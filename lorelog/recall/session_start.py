@@ -191,5 +191,5 @@ def _last_session(index: Index, summaries: Sequence[Memory], session: str) -> In
     is_last = all(each.id in (session, summary.session) for each in later)
     outcome = _SENTENCE_END.split(summary.body[: 2 * _LONGEST_OUTCOME].strip(), maxsplit=1)[0]
     parts = [summary.title, outcome if len(outcome.encode()) <= _LONGEST_OUTCOME else ""]
-    line = formatting.summary_line(is_last, times.iso(summary.at)[:10], [*filter(None, parts)])
+    line = formatting.summary_line(is_last, str(times.day_of(summary.at)), [*filter(None, parts)])
     return Injection(line, (summary.id,))

@@ -1,11 +1,13 @@
 """Streams JSON Lines in bounded memory, however the file was saved."""
 
+import errno
 import io
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar, cast
 
 import msgspec
 
@@ -16,6 +18,7 @@ from lorelog.text.textfile import require_regular_file
 LONGEST_LINE = 32 << 20  # A line holds its message's screenshots, and a model takes up to 32 MB.
 
 _PIECE = 1 << 20
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PRETTY_PRINTED = "it starts a document of many lines, which `jq -c` puts on one"
 
@@ -45,6 +48,9 @@ def read_lines(path: Path, start: int = 0) -> Iterator[JsonLine]:
         head = file.read(1 << 16)
         encoding = json.detect_encoding(head[:4] if any(head[:4]) else b"")  # A crash leaves zeros.
         file.seek(0)
+        if head.startswith(_ZSTANDARD):
+            yield from _decompressed(file, path)
+            return
         if not encoding.startswith("utf-8") or (b"\r" in head and b"\n" not in head):
             yield from _transcoded(file, encoding)
             return
@@ -62,6 +68,18 @@ def read_lines(path: Path, start: int = 0) -> Iterator[JsonLine]:
 def _read_long_line(file: BinaryIO, start: int, end: int) -> bytes | None:
     """Read a long line in one call, since joining its pieces would hold it in memory twice."""
     return read_at(file.fileno(), end - start, start) if end - start <= LONGEST_LINE else None
+
+
+def _decompressed(file: BinaryIO, path: Path) -> Iterator[JsonLine]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    try:
+        yield from _transcoded(cast(BinaryIO, zstd.ZstdFile(file)), "utf-8")
+    except (zstd.ZstdError, EOFError) as error:
+        raise OSError(errno.EIO, "its compressed data is damaged or cut", str(path)) from error
 
 
 def _transcoded(file: BinaryIO, encoding: str) -> Iterator[JsonLine]:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
@@ -176,3 +177,17 @@ def test_without_a_bus_no_other_backend_is_used(scratch_home, monkeypatch):
 def test_keyring_and_zxcvbn_are_not_imported_until_they_are_used():
     script = "import sys, identity.keyfile; print({'keyring', 'zxcvbn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("status", [-25293, -25308])
+def test_a_keychain_that_refuses_a_new_python_is_to_be_allowed_again(monkeypatch, status):
+    from keyring.errors import KeyringError
+
+    from identity import keychain
+
+    monkeypatch.setattr(keychain.ctypes, "CDLL", mock.Mock())
+    with pytest.raises(LorelogError) as refusal, keychain.keychain(interactive=False):
+        raise KeyringError("Can't get password from keychain") from Exception(status, "refused")
+    assert refusal.value.code == "keyring_locked"
+    assert "`lorelog identity unlock`" in refusal.value.hint
+    assert "Always Allow" in refusal.value.hint

@@ -2,6 +2,8 @@ import json
 import os
 import re
 
+import pytest
+
 from tests.support.other_tools import OCTOBER, Store, contents, write
 from tests.support.transcripts import Claude
 
@@ -115,3 +117,64 @@ def test_init_warns_of_other_memory_tools_that_are_active(machine):
         '{"enabledPlugins": {"claude-mem@market": false}}',
     )
     assert warned(enabledPlugins=plugins) == []
+
+
+INDEX = """\
+# Project Memory
+
+- [Testing](feedback_testing.md) — use a real database
+- [Gone](gone.md) — the queue drops messages over 256 KB
+
+## Never
+
+- Run the migrations on a Friday
+"""
+
+
+def test_the_facts_in_claudes_index_are_memories_and_its_links_are_not(machine):
+    memory = Claude(machine).prompt("Hi").path.parent / "memory"
+    write(memory / "feedback_testing.md", FEEDBACK)
+    write(memory / "MEMORY.md", INDEX)
+    machine("import", "claude")
+    assert sorted(machine.titles()) == [
+        "Never: Run the migrations on a Friday",
+        "Tests: use a real database",
+        "[Gone](gone.md) — the queue drops messages over 256 KB",
+    ]
+    write(memory / "MEMORY.md", f"{INDEX}- Edit the generated client by hand\n")
+    again = machine("import", "claude")
+    assert (again["inserted"], again["existing"], again["conflicts"]) == (1, 3, 0)
+
+
+def test_a_memory_folder_that_a_project_chose_is_read_for_that_project(machine):
+    Claude(machine).prompt("Hi")
+    write(machine.project / ".claude/settings.local.json", '{"autoMemoryDirectory": "~/kept"}')
+    write(machine.home / "kept/diary.md", "Ports start at 8100")
+    assert machine("import", "claude")["inserted"] == 0
+    write(machine.home / "kept/MEMORY.md", "- The VPN is needed")
+    machine("import", "claude")
+    assert sorted(machine.titles()) == ["Ports start at 8100", "The VPN is needed"]
+
+
+def test_in_a_memory_folder_that_projects_share_only_the_session_places_a_memory(machine):
+    session = Claude(machine).prompt("Hi").session
+    write(machine.home / ".claude/settings.json", '{"autoMemoryDirectory": "~/kept"}')
+    write(machine.home / "kept/MEMORY.md", "- Of some client")
+    write(machine.home / "kept/a.md", f"---\noriginSessionId: {session}\n---\nOf this client")
+    report = machine("import", "claude")
+    assert machine.titles() == ["Of this client"]
+    (rest,) = (project["id"] for project in report["projects"] if project["unplaced"])
+    assert machine.titles("--project", rest) == ["Of some client"]
+
+
+@pytest.mark.parametrize("by_setting", [False, True])
+def test_codexs_databases_are_found_where_it_was_told_to_keep_them(machine, by_setting):
+    folder = machine.folder("databases")
+    write(machine.home / ".codex/config.toml", 'sqlite_home = "~/databases"' * by_setting)
+    machine.environment["CODEX_SQLITE_HOME"] = "/nowhere" if by_setting else str(folder)
+    row = {"thread_id": "t", "rollout_summary": "Fixed CI", "source_updated_at": OCTOBER}
+    Store(folder / "memories_1.sqlite", CODEX_MEMORIES).insert("stage1_outputs", **row)
+    state = Store(folder / "state_5.sqlite", "CREATE TABLE threads (id TEXT, cwd TEXT)")
+    state.insert("threads", id="t", cwd=str(machine.project))
+    machine("import", "codex")
+    assert machine.titles() == ["Fixed CI"]

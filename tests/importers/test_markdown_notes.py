@@ -3,6 +3,7 @@ from hashlib import sha256
 
 import pytest
 
+from lorelog.text import times
 from tests.support.other_tools import contents, write
 
 NOTES = """\
@@ -48,19 +49,18 @@ def test_notes_become_a_memory_for_each_item_or_section(machine, encoding, end):
 
     report = machine("import", "markdown", file.parent)
     assert stored(machine) == [
-        ("decision", "We deploy on Tuesdays, see [the calendar](calendar.md)", "", False),
-        ("lesson", "Rolling back", NOTES.partition("back\n\n")[2].strip(), False),
+        ("decision", "Deploys: We deploy on Tuesdays, see [the calendar](calendar.md)", "", False),
+        ("lesson", "Deploys › Rolling back", NOTES.partition("back\n\n")[2].strip(), False),
         (
             "lesson",
-            "Staging needs the VPN.",
-            "Staging needs the VPN. It times out without it.\n- Ask for access first",
+            "Deploys: Staging needs the VPN.",
+            "Deploys: Staging needs the VPN. It times out without it.\n- Ask for access first",
             False,
         ),
-        ("todo", "Rotate the keys", "", True),
+        ("todo", "Deploys: Rotate the keys", "", True),
     ]
-    assert {hit["time"] for hit in machine("recall", "list")["memories"]} == {
-        "2026-03-04T00:00:00Z"
-    }
+    listed = machine("recall", "list")["memories"]
+    assert {times.shown(hit["time"]) for hit in listed} == {"2026-03-04"}
     assert [(b["line"], b["target"]) for b in report["broken_links"]] == [
         (9, "Runbook"),
         (13, "calendar.md"),

@@ -24,6 +24,7 @@ def test_the_tools_are_small_annotated_and_the_server_ends_with_its_input(machin
         "knowledge_search": True,
         "knowledge_manage": False,
     }
+    assert [t["name"] for t in tools if t["annotations"]["destructiveHint"]] == ["knowledge_manage"]
     assert len(json.dumps(tools)) < 8000
     assert not machine("status")["service"]["running"]
 
@@ -64,7 +65,6 @@ def test_an_agent_is_told_what_is_wrong_and_reaches_no_other_project(machine):
             == code("memory_search")
             == "invalid_arguments"
         )
-        assert code("memory_forget") == "not_found"
         machine("pause")
         assert code("memory_save", kind="lesson", title="x") == "paused"
         machine("project", "set", "off")
@@ -98,6 +98,7 @@ def test_a_bad_message_is_refused_and_the_next_is_answered(machine):
         {"id": 2, "method": "tools/list", "params": future},
         {"id": 3, "method": "tools/call", "params": {"name": 3}},
         {"method": "notifications/cancelled"},
+        {"id": 5, "method": "tools/call", "params": {"name": "memory_forget"}},
         {"id": 4, "method": "tools/call", "params": half_an_emoji},
     ]
     lines = ["{torn", "", "x" * 20_000_000, "[]", *map(json.dumps, messages)]
@@ -105,5 +106,26 @@ def test_a_bad_message_is_refused_and_the_next_is_answered(machine):
         mcp_command(machine.paths), input="\n".join(lines).encode(), cwd=machine.project
     )
     codes = [json.loads(line).get("error", {}).get("code") for line in output.splitlines()]
-    assert codes == [-32700, -32700, -32600, -32601, -32022, -32602, None]
+    assert codes == [-32700, -32700, -32600, -32601, -32022, -32602, -32602, None]
     assert machine.titles() == ["Cut \ufffd"]
+
+
+def test_a_batch_gets_one_array_of_answers_and_one_of_notifications_gets_none(machine):
+    save = {"name": "memory_save", "arguments": {"kind": "lesson", "title": "Use WAL"}}
+    messages = [
+        {"id": 0, "method": "initialize", "params": {"protocolVersion": "2025-03-26"}},
+        [{"method": "notifications/initialized"}],
+        [{"id": 1, "method": "tools/call", "params": save}, {"method": "notifications/x"}, 7],
+        [{"id": "2", "method": "ping"}],
+    ]
+    output = subprocess.check_output(
+        mcp_command(machine.paths),
+        input="\n".join(map(json.dumps, messages)),
+        text=True,
+        cwd=machine.project,
+    )
+    greeting, (saved, refused), pinged = map(json.loads, output.splitlines())
+    assert greeting["result"]["protocolVersion"] == "2025-03-26"
+    assert (saved["id"], refused["id"], refused["error"]["code"]) == (1, None, -32600)
+    assert [saved["result"]["structuredContent"]["id"]] == machine.search("wal")
+    assert pinged == [{"jsonrpc": "2.0", "id": "2", "result": {}}]

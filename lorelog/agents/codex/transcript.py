@@ -15,6 +15,7 @@ from lorelog.agents.codex import dialogs, tools
 from lorelog.agents.codex.harness_text import unwrap
 from lorelog.agents.codex.processes import Processes
 from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
+from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord
 from lorelog.git.remote_urls import normalise
 from lorelog.text import times
@@ -279,6 +280,14 @@ def _text(content: str | list[TextPart] | CodexResult | None) -> str:
     return content or ""
 
 
+class Rollouts(Storage):
+    endings = (".jsonl", ".jsonl.zst")  # Codex compresses the older ones.
+
+    def found_in(self, file: str) -> list[StoredSession]:
+        session = Path(file.removesuffix(".zst")).stem
+        return [found._replace(session=session) for found in super().found_in(file)]
+
+
 def codex_home(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
 
@@ -289,6 +298,7 @@ def _history(environment: Mapping[str, str]) -> list[Path]:
 
 FORMAT = Format(
     parser=CodexParser,
+    storage=Rollouts(),
     history=_history,
     unwrap=lambda message, cwd: unwrap(message),
     is_summary=lambda notice: True,  # One that OpenAI's server made is encrypted, and gives none.

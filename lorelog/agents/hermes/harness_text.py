@@ -4,7 +4,16 @@ import re
 
 from lorelog.agents.harness_text import Words, slash_command, words_in
 
-_NOTICES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT: ")
+COMPACTION = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[PRIOR CONTEXT")
+"""The starts of a compaction's summary, which may be stored as either side's message."""
+
+_NOTICES = (
+    *COMPACTION,
+    *("[System", "[SYSTEM", "[IMPORTANT: ", "[Your active task list"),
+    "Continue from the compressed conversation context above.",
+    "You've reached the maximum number of tool-calling iterations",
+    "You just executed tool calls but returned an empty response.",
+)
 _SKILL = re.compile(r'\[(?:IMPORTANT|SYSTEM): The user has invoked the "([^"\n]+)" skill( bundle)?')
 _ARGUMENTS = "The user has provided the following instruction alongside the skill invocation: "
 

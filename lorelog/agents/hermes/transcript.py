@@ -9,7 +9,8 @@ import msgspec
 
 from ledger.kinds import Notice, Reply
 from lorelog.agents.decoding import TextPart, try_parse
-from lorelog.agents.hermes.harness_text import unwrap
+from lorelog.agents.hermes.copies import copies_in
+from lorelog.agents.hermes.harness_text import COMPACTION, unwrap
 from lorelog.agents.sqlite_storage import (
     MessageRow,
     SessionHeader,
@@ -29,14 +30,10 @@ from lorelog.text import times
 from lorelog.text.jsonl import parse
 
 _TOOLS = ToolKinds(shells=("terminal",), editors=("patch", "write_file"))
-_INTERACTIVE_SOURCES = ("acp", "cli", "desktop", "tui")
+_INTERACTIVE_SOURCES = frozenset({"acp", "cli", "desktop", "local", "tui"})
 """The sources whose prompts are the user's. A chat gateway's or a schedule's may be anyone's."""
 _STRUCTURED = "\0json:"
 _NO_ANSWER = ("The user did not provide", "The user cancelled", "[")
-_DELEGATED = """EXISTS (
-    SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_session_id
-    AND parent.end_reason IS NOT 'compression'
-    AND (parent.ended_at IS NULL OR parent.ended_at > sessions.started_at))"""
 
 
 class HermesFunction(msgspec.Struct, gc=False):
@@ -80,35 +77,35 @@ class HermesTables(SqliteStorage):
 
     def headers(self, file: apsw.Connection, session: str | None) -> list[SessionHeader]:
         """Return session headers. A session without a directory gets Hermes's own folder."""
-        present, home = columns_of(file, "sessions"), os.path.dirname(file.filename)
-        cwd, branch = (name if name in present else "NULL" for name in ("cwd", "git_branch"))
         rows = file.execute(
-            f"""SELECT id, coalesce({cwd}, ''), coalesce({branch}, ''), source,
-                       iif({_DELEGATED}, parent_session_id, ''),
-                       (SELECT max(timestamp) FROM messages WHERE session_id = sessions.id)
-                FROM sessions WHERE {"id = ?" if session else "? IS NULL"}""",
+            f"""{_sessions(file)}
+                SELECT id, coalesce(cwd, (SELECT cwd FROM known WHERE id = this.parent), ''),
+                       coalesce(branch, ''), source, coalesce(created_source, source),
+                       iif(is_delegated, parent, ''),
+                       (SELECT max(timestamp) FROM messages WHERE session_id = this.id)
+                FROM known AS this WHERE {"id = ?" if session else "? IS NULL"}""",
             (session or None,),
         )
+        home, ours = os.path.dirname(file.filename), _INTERACTIVE_SOURCES.issuperset
         return [
-            SessionHeader(
-                id, cwd or home, nanoseconds(at), 0, parent, branch, by in _INTERACTIVE_SOURCES
-            )
-            for id, cwd, branch, by, parent, at in rows
+            SessionHeader(id, cwd or home, nanoseconds(at), 0, parent or "", branch, ours(sources))
+            for id, cwd, branch, *sources, parent, at in rows
         ]
 
     def children(self, file: apsw.Connection, session: str) -> list[str]:
-        query = f"SELECT id FROM sessions WHERE parent_session_id = ? AND {_DELEGATED}"
+        query = f"{_sessions(file)} SELECT id FROM known WHERE parent = ? AND is_delegated"
         return [id for (id,) in file.execute(query, (session,))]
 
     def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
-        """List a session's messages, with the compacted ones but without the undone ones."""
+        """List a session's messages, with the compacted ones, but no undone ones and no copies."""
         kept = " OR ".join({"active", "compacted"} & columns_of(file, "messages")) or "1"
         rows = file.execute(
             f"""SELECT id, ifnull(octet_length(content), 0) + ifnull(octet_length(tool_calls), 0)
                 FROM messages WHERE session_id = ? AND ({kept}) ORDER BY id""",
             (session,),
         )
-        return [MessageRow("messages", id, size) for id, size in rows]
+        copies = copies_in(file, session)
+        return [MessageRow("messages", id, size) for id, size in rows if id not in copies]
 
     def message(self, file: apsw.Connection, entry: MessageRow) -> bytes:
         at, *texts = file.execute(
@@ -119,6 +116,29 @@ class HermesTables(SqliteStorage):
         ).get
         role, content, calls, call_id = ((text or b"").decode(errors="replace") for text in texts)
         return msgspec.json.encode(HermesLine(None, entry.id, role, content, calls, call_id, at))
+
+
+def _sessions(file: apsw.Connection) -> str:
+    """Return a WITH clause for `known`: the sessions, alike in every version of the table.
+
+    An editor's session has its directory in `model_config`, which marks branches and subagents.
+    """
+    present = columns_of(file, "sessions")
+    cwd, branch, created, config = (
+        name if name in present else "NULL"
+        for name in ("cwd", "git_branch", "created_source", "model_config")
+    )
+    config = f"iif(json_valid({config}), {config}, NULL)"
+    return f"""WITH known AS NOT MATERIALIZED (
+        SELECT id, source, {created} AS created_source, parent_session_id AS parent,
+               coalesce({cwd}, CAST({config} ->> 'cwd' AS TEXT)) AS cwd, {branch} AS branch,
+               {config} ->> '_delegate_from' IS NOT NULL
+               OR {config} ->> '_branched_from' IS NULL AND EXISTS (
+                   SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_session_id
+                   AND parent.end_reason IS NOT 'compression'
+                   AND (parent.ended_at IS NULL OR parent.ended_at > sessions.started_at)
+               ) AS is_delegated
+        FROM sessions)"""
 
 
 class HermesParser(Parser):
@@ -151,7 +171,8 @@ class HermesParser(Parser):
             return uses
         if entry.role != "assistant":
             return ()
-        records = self.message_records(Reply, id, key, at, text)
+        kind = Notice if text.startswith(COMPACTION) else Reply
+        records = self.message_records(kind, id, key, at, text)
         for number, used in enumerate(parse(_CALLS, entry.calls.encode() or b"[]")):
             call = _TOOLS.call(used.function.name, used.function.arguments.encode())
             records += self.open_call(used.id, f"{key}/{number}", at, call)

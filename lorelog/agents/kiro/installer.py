@@ -20,6 +20,7 @@ class KiroInstaller(Installer):
     agent = "kiro"
     program = "kiro-cli"
     usual_home = ".kiro"
+    home_variable = "KIRO_HOME"
     takes_settings = True
     afterwards = (
         "Kiro 2.x runs hooks only with the agent that holds them: `kiro-cli chat --agent lorelog`, "

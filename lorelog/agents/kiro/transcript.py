@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -135,10 +135,14 @@ def _outcome(content: list[KiroResult] | str) -> tuple[str, bool]:
     return "\n".join(filter(None, texts)), failed
 
 
+def _history(environment: Mapping[str, str]) -> list[Path]:
+    return [Path(environment.get("KIRO_HOME") or Path.home() / ".kiro") / "sessions" / "cli"]
+
+
 FORMAT = Format(
     parser=KiroParser,
     storage=KiroSessions(),
-    history=lambda environment: [Path.home() / ".kiro" / "sessions" / "cli"],
+    history=_history,
     unwrap=lambda message, cwd: words_in(message),
     resume=("kiro-cli", "chat", "--resume-id"),
 )

@@ -68,7 +68,7 @@ def shown(store: Store, id: str, memory: Memory) -> GroupMember:
     """A memory as a model sees it, redacted. A shared one shows only what its team has."""
     body = without_prompt(as_saved(store, memory)[1]) if memory.pools else memory.body
     title, body = store.redactor.redact(memory.title), store.redactor.redact(body)
-    date = times.iso(memory.at)[:10]
+    date = str(times.day_of(memory.at))
     return GroupMember(id, memory.kind, date, title, body, is_by_person(memory))
 
 
