@@ -3,6 +3,7 @@
 import msgspec
 
 MOST_ERRORS = 20
+UNFINISHED = "the last line is unfinished"
 
 
 class LineError(msgspec.Struct, frozen=True):
@@ -25,7 +26,8 @@ class Tally(msgspec.Struct):
     def only_failed(self) -> bool:
         """Whether nothing was read, and what was skipped was unreadable rather than left out."""
         has_failed = 0 < min(self.skipped, MOST_ERRORS) == len(self.errors)
-        return has_failed and not (self.inserted or self.existing)
+        is_being_written = self.reasons.keys() == {UNFINISHED}
+        return has_failed and not (self.inserted or self.existing or is_being_written)
 
     def skip(self, reason: str, count: int = 1) -> None:
         self.skipped += count

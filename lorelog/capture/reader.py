@@ -10,13 +10,13 @@ from lorelog.agents.registry import format_of
 from lorelog.agents.storage import Extent
 from lorelog.agents.transcript import PARSER_VERSION, TranscriptContext
 from lorelog.capture import cursors
+from lorelog.capture.counts import UNFINISHED
 from lorelog.capture.cursors import Cursor, Transcript
 from lorelog.capture.recorder import Recorder
 from lorelog.policy import gate
 from lorelog.store import failure_log
 from lorelog.text.jsonl import JsonLine, NotJson, UnreadableRecord
 
-UNFINISHED = "the last line is unfinished"
 _REVOCABLE = {denial.reason for denial in (gate.OFF, gate.MAY_BE_OFF, gate.PAUSED_NOW)}
 
 
@@ -30,6 +30,8 @@ def read(
     recorder.tally.existing += cursor.records
     advance(cursor.read)
     if cursor.read and cursors.is_unchanged(cursor, *extent):
+        if cursor.unreadable and not (cursor.records or recorder.live):
+            recorder.tally.fail(transcript.path, 0, "no record in it could be read")
         return
     recorder.resuming(cursor)
     reading = _Reading(recorder, transcript, cursor, extent)

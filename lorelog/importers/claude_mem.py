@@ -22,7 +22,7 @@ MOST_SESSION_BYTES = 64 << 20
 
 _NO_TIME = "it has no time that can be read"
 _NOTHING = ("", "none", "n/a", "null")
-_CLAUSE_END = re.compile(r"[.;,!]+(?:\s|$)|\s[-–—]\s|[—\n]|\s(?:and|but)\s")
+_CLAUSE_END = re.compile(r"[.;,!]+(?:\s|$)|\s[-–—]\s|[—\n]|\b(?:and|but)\s")
 _IDLE = re.compile(
     r"none|n/a|done|nothing(?: (?:else|further|more))?(?: (?:is )?(?:pending|left|remains|to do))?"
     r"|(?:there (?:is|are) )?no (?:[\w/-]+ ){0,3}(?:work|steps?|actions?|tasks?|follow-?ups?)"

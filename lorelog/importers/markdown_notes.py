@@ -24,6 +24,7 @@ _LABEL = re.compile(r"(?=\S.{0,79}\Z)(?:.+[:：][*_]{0,3}|\W{0,4}(\*\*|__)[^*]+[
 """A short line that ends in a colon or is all bold, and so serves as a heading."""
 _EMPHASISED = re.compile(r"^([*_]{1,3})(.+)\1:?$")
 _PROHIBITION = re.compile(r"never|don.?ts?\b|\bnot?\b|avoid|forbid|banned|anti-?pattern", re.I)
+_RULE = re.compile(r"\W*(?:never|always|don.?t|do not)\b", re.I)
 _BOILERPLATE = re.compile(r"This file provides guidance to .{1,80} in this repository\.")
 _GENERAL = {"agents", "claude", "claudelocal", "gemini", "identity", "inbox", "memory", "notes"}
 _GENERAL |= {"project", "projectmemory", "readme"}
@@ -57,8 +58,10 @@ def entries(
             topic=topic,
         )
         title = heading.text if heading and not kind_named(heading.text) else ""
-        context = _context(above, headings[0] if has_title and above else None, page.file)
+        context = _context(above, has_title, page.file)
         made += _in_section(lines, title, context, content, template)
+        if above and content and _leads_on(content[-1]) and _PROHIBITION.search(content[-1].text):
+            above[-1] = replace(above[-1], text=f"{above[-1].text}{_SEPARATOR}{content[-1].text}")
     texts = {(entry.title, entry.body) for entry in made}
     for entry in made:  # A note that also stands under no heading is still wanted as it is.
         earlier = (one for one in entry.replaces if (one.title, one.body) not in texts)
@@ -90,17 +93,13 @@ def _sections(
     yield heading, content
 
 
-def _context(above: list[MarkdownBlock], title: MarkdownBlock | None, file: str) -> list[str]:
+def _context(above: list[MarkdownBlock], has_title: bool, file: str) -> list[str]:
     """Return the headings that say what a note is about, or whether to do it at all."""
-    is_general = _squeezed(Path(file).stem) in _GENERAL
-    if title and is_general and not _PROHIBITION.search(title.text):
-        above = above[1:]  # It names the project, which a memory already has.
+    is_projects = has_title and _is_general(Path(file).stem)
+    if is_projects and above and not _PROHIBITION.search(above[0].text):
+        above = above[1:]  # The title names the project, which a memory already has.
     texts = (_plain(one.text) for one in above)
-    return [
-        text
-        for text in texts
-        if text and not (kind_named(text) or _squeezed(text).removesuffix("md") in _GENERAL)
-    ]
+    return [text for text in texts if text and not (kind_named(text) or _is_general(text))]
 
 
 def _in_section(
@@ -126,7 +125,8 @@ def _in_section(
         items = [_item(one, template) for one in run if not _ONLY_A_LINK.fullmatch(one.text)]
         are_todos = any(item.kind == "todo" for item in items)
         is_introduced |= bool(label and following and not _is_label(following[0]))
-        is_dependent = is_introduced or _belong_together(lines, run, path)
+        are_rules = sum(bool(_RULE.match(item.body)) for item in items) > len(items) / 2
+        is_dependent = (is_introduced and not are_rules) or _belong_together(lines, run, path)
         if len(path) > LONGEST_TITLE or (is_dependent and not are_todos):
             together += run if items else []
             absorbed += items
@@ -134,12 +134,12 @@ def _in_section(
         del together[len(together) - bool(label) :]
         for item in (item for item in items if item.body.strip()):
             yield _replacing([item], replace(item, body=f"{path}: {item.body}") if path else item)
-    if together:
+    together = [block for block in together if not _BOILERPLATE.fullmatch(block.text)]
+    if not all(map(_leads_on, together)):
         prose = [block for block in content if block not in bullets]
         earlier = [_joined(lines, title, prose, template)] if prose else []
-        whole = _joined(lines, _SEPARATOR.join(context) or title, together, template)
-        if not _BOILERPLATE.fullmatch(whole.body.strip()):
-            yield _replacing(earlier + absorbed, whole)
+        title = _SEPARATOR.join(context) or ("" if _is_general(title) else title)
+        yield _replacing(earlier + absorbed, _joined(lines, title, together, template))
 
 
 def _bullets_in(lines: list[str], content: list[MarkdownBlock]) -> set[MarkdownBlock]:
@@ -166,6 +166,14 @@ def _belong_together(lines: list[str], items: list[MarkdownBlock], path: str) ->
 
 def _is_label(block: MarkdownBlock) -> bool:
     return block.kind == "other" and bool(_LABEL.fullmatch(block.text))
+
+
+def _leads_on(block: MarkdownBlock) -> bool:
+    return _is_label(block) and block.text.rstrip("*_").endswith((":", "："))
+
+
+def _is_general(name: str) -> bool:
+    return _squeezed(name).removesuffix("md") in _GENERAL
 
 
 def _item(block: MarkdownBlock, template: ImportEntry) -> ImportEntry:

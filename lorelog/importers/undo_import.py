@@ -70,7 +70,7 @@ def plan(store: Store, name: str | None) -> UndoPlan:
             removed = retention_queries.removed_among(store.index, [e.position for e in added])
             added = [one for one in added if one.body or one.position in removed]
             ours = [one for one in added if not _is_published(store, one)]
-            events[id] += ours
+            events[id] += [*ours, *_replaced_by(store, ours)]
             kept += len(added) - len(ours)
     return UndoPlan(chosen, events, kept)
 
@@ -88,6 +88,14 @@ def undo(store: Store, undoing: UndoPlan) -> erasing.ErasureOutcome:
 def _keys_at(store: Store, positions: Collection[int]) -> list[bytes]:
     notes = (event.body for event in store.ledger.at(positions))
     return [key for note in notes if isinstance(note, Imported | ImportUndone) for key in note.keys]
+
+
+def _replaced_by(store: Store, events: list[Event]) -> list[Event]:
+    """Return the imported memories that these corrected. Left hidden, they would bar a new run."""
+    ids = (id for one in events if isinstance(one.body, MemorySaved) for id in one.body.supersedes)
+    replaced = filter(None, (memory_queries.get(store.index, id) for id in ids))
+    found = store.ledger.at([memory.position for memory in replaced])
+    return [one for one in found if not _is_published(store, one)]
 
 
 def _is_published(store: Store, event: Event) -> bool:

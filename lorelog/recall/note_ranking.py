@@ -105,8 +105,9 @@ def text_of(memory: Memory) -> str:
     if not body or body in title or len(body.encode()) > _LONGEST_LINE:
         return title
     if title.removesuffix("…") in body:
-        return body if title.endswith("…") or memory.pinned else title
-    is_label = len(title.encode()) < _SHORTEST_CLAIM and memory.origin in _FREE_FORM_ORIGINS
+        return body if title.endswith(("…", ":")) or memory.pinned else title
+    heading = title.rpartition(" › ")[2]  # An imported section's title is a path of headings.
+    is_label = len(heading.encode()) < _SHORTEST_CLAIM and memory.origin in _FREE_FORM_ORIGINS
     return f"{title} — {body}" if is_label or memory.pinned else title
 
 

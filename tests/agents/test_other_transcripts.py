@@ -83,7 +83,7 @@ def test_an_old_gemini_document_is_placed_by_its_hash_or_not_at_all(machine):
     ]
     document = {"sessionId": "old", "projectHash": digest, "messages": messages}
     (folder / "session-old.json").write_text(json.dumps(document, indent=2))
-    (reason,) = machine("gemini", "import", cwd=machine.home)["reasons"]
+    (reason,) = machine("gemini", "import", cwd=machine.home, status=1)["reasons"]
     assert "directory is not known" in reason
     registry = {"projects": {str(machine.project): "shop"}}
     (machine.home / ".gemini/projects.json").write_text(json.dumps(registry))
@@ -192,5 +192,5 @@ def test_an_older_hermes_has_fewer_columns_and_its_sessions_join_no_project(mach
 
 def test_a_kiro_session_without_its_directory_is_counted_and_left(machine):
     Kiro(machine).prompt("Hello").path.with_suffix(".json").unlink()
-    result = machine("kiro", "import")
+    result = machine("kiro", "import", status=1)
     assert (result["inserted"], result["skipped"]) == (0, 1)

@@ -8,6 +8,7 @@ from lorelog.importers import markdown_notes
 from tests.support.other_tools import write
 
 PUSH = "Force-push to the main branch"
+STEPS = "## Releases of the storefront\n### Rolling back\n1. Freeze the queue\n"
 PORTS = "# Shop\n\n## Staging\n\n- Port is 5433\n\n## Production\n\n- Port is 5432\n"
 
 
@@ -39,6 +40,8 @@ def imported(machine, text, name="CLAUDE.md"):
             [f"Git | **Don't:**\n\n- Amend\n```\nx\n```\n\n- {PUSH}"],
         ),
         ("## Tools\n- uv\n- Python 3.12\n- git", ["Tools | - uv\n- Python 3.12\n- git"]),
+        (f"## Git\nAvoid these:\n### Main\n- {PUSH}", [f"Git › Avoid these › Main: {PUSH}"]),
+        ("# CLAUDE.md\nOf May 2026\n- Never push", ["Never push", "Of May 2026"]),
         (PORTS, ["Production: Port is 5432", "Staging: Port is 5433"]),
         ("## A\n- Uses TLS\n## B\n- Uses TLS", ["A: Uses TLS", "B: Uses TLS"]),
     ],
@@ -53,12 +56,13 @@ def test_the_title_of_a_page_on_one_subject_is_kept(machine):
 
 
 def test_the_agent_is_told_the_prohibition_and_both_ports(machine):
-    file = write(machine.home / "CLAUDE.md", f"{PORTS}\n## Never\n\n- {PUSH}\n")
+    file = write(machine.home / "CLAUDE.md", f"{PORTS}\n## Never\n\n- {PUSH}\n{STEPS}")
     assert machine("import", "markdown", file, "--check")["contradictions"] == []
     machine("import", "markdown", file)
     frame = machine.hook("SessionStart")
     for note in (f"Never: {PUSH}", "Staging: Port is 5433", "Production: Port is 5432"):
         assert note in frame
+    assert "Releases of the storefront › Rolling back — 1. Freeze the queue" in frame
 
 
 @pytest.mark.parametrize("saved_again", [False, True])
@@ -73,12 +77,14 @@ def test_fragments_that_the_first_release_stored_are_corrected_once(machine, sav
         write(file, f"\n{text}")
     else:
         machine("erase", *machine.search("5432"), "--yes")
-    before = machine.titles()
 
     machine("import", "markdown", file)
     kept = ["Production: Port is 5432"] * saved_again
-    assert sorted(machine.titles()) == [f"Never: {PUSH}", *kept, "Staging: Port is 5433"]
+    expected = [f"Never: {PUSH}", *kept, "Staging: Port is 5433"]
+    assert sorted(machine.titles()) == expected
     assert machine("import", "markdown", file)["inserted"] == 0
     machine.assert_sound()
     machine("import", "undo", "--yes")
-    assert machine.titles() == before
+    assert machine.files_holding(PUSH) == []
+    machine("import", "markdown", file)
+    assert sorted(machine.titles()) == expected
