@@ -42,12 +42,14 @@ def test_a_check_that_fails_unexpectedly_does_not_take_the_others_with_it(machin
 
 
 def test_a_format_that_is_no_longer_understood_is_a_failure(machine):
-    machine.read(Claude(machine).write(*[{"type": "message-v9"}] * 5))
+    Claude(machine).write(*[{"type": "message-v9"}] * 5)
+    machine("claude", "import", status=1)
     assert "Upgrade" in failures(machine)["capture"]
 
 
 def test_the_report_holds_nothing_private(machine):
-    machine.read(Claude(machine, machine.folder("acmecorp")).write(*[{"type": "flamingo"}] * 5))
+    Claude(machine, machine.folder("acmecorp")).write(*[{"type": "flamingo"}] * 5)
+    machine("claude", "import", status=1)
     machine("codex", "install", "--yes")
     machine.configure(acmecorp=1)
     machine.environment["LORELOG_ACMECORP"] = "1"

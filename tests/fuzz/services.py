@@ -261,8 +261,10 @@ def mcp_messages(machine):
                 return error.as_json()
 
         def read(data):
-            protocol.serve(protocol.McpServer("", [], call), io.BytesIO(data), out := io.BytesIO())
-            assert all("id" in json.loads(line) for line in out.getvalue().splitlines())
+            offering = protocol.McpServer("", [{"name": name} for name in server.USUAL], call)
+            protocol.serve(offering, io.BytesIO(data), out := io.BytesIO())
+            for sent in map(json.loads, out.getvalue().splitlines()):
+                assert all("id" in each for each in (sent if isinstance(sent, list) else [sent]))
 
         yield Target(encoded(*({"id": 1} | each for each in messages)), mutation.document, read)
 
