@@ -16,15 +16,16 @@ NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-search eval-prompts eval-replay eval-knowledge
-.PHONY: agents browser jujutsu plugins model-graph reference surface release-fixtures soak fuzz test-newest test-lowest
+.PHONY: agents browser jujutsu stores plugins model-graph reference surface release-fixtures
+.PHONY: soak fuzz test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
-test: $(INSTALLED) agents browser jujutsu
+test: $(INSTALLED) agents browser jujutsu stores
 	$(BIN)/pytest -q -n $(WORKERS)
 
-test-newest test-lowest: test-%: .venv-%/.installed agents browser jujutsu
+test-newest test-lowest: test-%: .venv-%/.installed agents browser jujutsu stores
 	.venv-$*/bin/pytest -q -n $(WORKERS) -o cache_dir=.venv-$*/.pytest_cache $(ONLY)
 
 lint: $(INSTALLED)
@@ -72,6 +73,15 @@ agents:
 browser:
 	@test -d .cache/browser/node_modules || $(NPM_INSTALL) --prefix .cache/browser axe-core@4.14.1 \
 		|| echo "axe-core could not be installed."
+
+# The packages whose storage code writes the stores that the importers are tested on.
+stores: $(INSTALLED)
+	@test -d .cache/stores/hermes || $(BIN)/pip install --quiet --no-deps --no-compile \
+		--ignore-requires-python --target .cache/stores/hermes hermes-agent==0.19.0 \
+		|| echo "Hermes could not be installed."
+	@test -d .cache/stores/node_modules \
+		|| $(NPM_INSTALL) --prefix .cache/stores claude-mem@13.25.3 bun@1.5.0 \
+		|| echo "claude-mem could not be installed."
 
 # Debian 12 has no package of it.
 jujutsu:

@@ -22,6 +22,7 @@ AGENTS_VARIABLES = (
     "COPILOT_",
     "QWEN_",
     "CLINE_",
+    "KIRO_",
 )
 IN_MEMORY = "/dev/shm"
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from ledger.errors import LorelogError
 from lorelog.fileedit.drafts import LINE_END, FileDraft, has_stray_bytes
@@ -16,6 +16,8 @@ _PUNCTUATION = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
 # A string or comment that never ends takes the rest, so that no later start is tried.
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"?|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
 _KINDS: dict[object, str] = {dict: "an object", list: "a list"}
+_SKIPPER = json.JSONDecoder(object_pairs_hook=lambda _: None)
+"""Finds where a value ends, without making a second copy of a large file's objects."""
 
 
 class JsonMember(NamedTuple):
@@ -23,7 +25,7 @@ class JsonMember(NamedTuple):
     start: int
     value_start: int
     end: int
-    value: object
+    value: Any
 
 
 class ParsedJson(NamedTuple):
@@ -177,10 +179,10 @@ class JsonText:
             while start < outer.end - 1:
                 key, value_start = len(members), start
                 if isinstance(outer.value, dict):
-                    key, key_end = self._decoder.raw_decode(self._text, start)
+                    key, key_end = _SKIPPER.raw_decode(self._text, start)
                     value_start = _skip(_PUNCTUATION, self._text, key_end)
-                value, end = self._decoder.raw_decode(self._text, value_start)
-                members.append(JsonMember(key, start, value_start, end, value))
+                _, end = _SKIPPER.raw_decode(self._text, value_start)
+                members.append(JsonMember(key, start, value_start, end, outer.value[key]))
                 start = _skip(_PUNCTUATION, self._text, end)
             self._known_members[outer.start] = members
         return self._known_members[outer.start]
