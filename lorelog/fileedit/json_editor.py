@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar, cast
 
 from ledger.errors import LorelogError
 from lorelog.fileedit.drafts import LINE_END, FileDraft, has_stray_bytes
@@ -16,8 +16,7 @@ _PUNCTUATION = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
 # A string or comment that never ends takes the rest, so that no later start is tried.
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"?|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
 _KINDS: dict[object, str] = {dict: "an object", list: "a list"}
-_SKIPPER = json.JSONDecoder(object_pairs_hook=lambda _: None)
-"""Finds where a value ends, without making a second copy of a large file's objects."""
+_OPENERS: dict[object, str] = {dict: "{", list: "["}
 
 
 class JsonMember(NamedTuple):
@@ -25,7 +24,6 @@ class JsonMember(NamedTuple):
     start: int
     value_start: int
     end: int
-    value: Any
 
 
 class ParsedJson(NamedTuple):
@@ -44,28 +42,30 @@ class JsonText:
 
     def __init__(self, draft: FileDraft) -> None:
         self._draft = draft
-        self._decoder = json.JSONDecoder(parse_constant=self._refuse_constant)
-        self._load(draft.text if draft.text.strip(" \t\r\n") else "{}" + draft.line_end)
-        self.get((), dict)
+        # It checks values and finds their ends, but keeps no objects, since a file may be large.
+        self._decoder = json.JSONDecoder(
+            parse_constant=self._refuse_constant, object_pairs_hook=lambda _: None
+        )
+        self._load("{}" + draft.line_end if _SPACE.fullmatch(draft.text) else draft.text)
+        self._require(self._root, (), dict)
 
     def get(self, keys: Keys, kind: type[T]) -> T | None:
         """The value, or None if there is none. One of another kind is refused."""
         member = self._find(keys)
         if member is None:
             return None
-        if not isinstance(member.value, kind):
-            raise self.refusal(keys, f"should be {_KINDS[kind]}")
-        return member.value
+        self._require(member, keys, kind)
+        return cast(T, self._value(member))
 
     def peek(self, keys: Keys) -> object:
         member = self._find(keys)
-        return member.value if member else None
+        return self._value(member) if member else None
 
     def set(self, keys: Keys, value: object) -> None:
         """Replace a value where it stands, or add it last, with whatever must enclose it."""
         member = self._find(keys)
         if member is not None:
-            if member.value != value:
+            if self._value(member) != value:
                 self._splice(member.value_start, member.end, self._render(value, None))
         elif self._find(keys[:-1]) is not None:
             self._add(keys[:-1], keys[-1], value)
@@ -104,6 +104,13 @@ class JsonText:
         line = self._draft.line_at(member.start) if member else None
         return self._draft.refusal(f"has an unexpected shape: {_name(keys)} {cause}", line)
 
+    def _value(self, member: JsonMember) -> object:
+        return json.loads(self._text[member.value_start : member.end])
+
+    def _require(self, member: JsonMember, keys: Keys, kind: type) -> None:
+        if self._text[member.value_start] != _OPENERS[kind]:
+            raise self.refusal(keys, f"should be {_KINDS[kind]}")
+
     def _load(self, text: str) -> None:
         self._source = text
         if self._draft.allows_comments and "/" in text:
@@ -117,14 +124,14 @@ class JsonText:
     def _parse(self) -> JsonMember:
         text = self._text
         try:
-            value = self._decoder.decode(text)
+            self._decoder.decode(text)
         except json.JSONDecodeError as error:
             line = self._draft.line_at(error.pos)
             raise self._draft.refusal(f"is not valid JSON: {cause_of(error)}", line) from None
         except (ValueError, RecursionError) as error:
             raise self._draft.refusal(f"is not valid JSON: {error}", None) from None
         start = _skip(_SPACE, text, 0)
-        return JsonMember("", start, start, len(text.rstrip()), value)
+        return JsonMember("", start, start, text.rfind("}") + 1)
 
     def _refuse_constant(self, name: str) -> NoReturn:
         """Refuse NaN and Infinity, which Python reads but the agents do not."""
@@ -163,9 +170,7 @@ class JsonText:
         outer = self._find(keys[:-1])
         if outer is None:
             return None
-        kind = dict if isinstance(keys[-1], str) else list
-        if not isinstance(outer.value, kind):
-            raise self.refusal(keys[:-1], f"should be {_KINDS[kind]}")
+        self._require(outer, keys[:-1], dict if isinstance(keys[-1], str) else list)
         found = [member for member in self._members(outer) if member.key == keys[-1]]
         if len(found) > 1:
             line = self._draft.line_at(found[1].start)
@@ -178,11 +183,11 @@ class JsonText:
             start = _skip(_SPACE, self._text, outer.value_start + 1)
             while start < outer.end - 1:
                 key, value_start = len(members), start
-                if isinstance(outer.value, dict):
-                    key, key_end = _SKIPPER.raw_decode(self._text, start)
+                if self._text[outer.value_start] == "{":
+                    key, key_end = self._decoder.raw_decode(self._text, start)
                     value_start = _skip(_PUNCTUATION, self._text, key_end)
-                _, end = _SKIPPER.raw_decode(self._text, value_start)
-                members.append(JsonMember(key, start, value_start, end, outer.value[key]))
+                _, end = self._decoder.raw_decode(self._text, value_start)
+                members.append(JsonMember(key, start, value_start, end))
                 start = _skip(_PUNCTUATION, self._text, end)
             self._known_members[outer.start] = members
         return self._known_members[outer.start]
