@@ -120,7 +120,7 @@ def erase(
         if text:
             along_with += notices.of_text(store, spellings, [bytes.fromhex(d.id) for d in others])
             along_with += [Draft(banned_values.ban(text), PERSONAL)] if redact else []
-        outcome = erasing.erase(store, target, along_with=along_with)
+        outcome = erasing.erase(store, target, along_with=along_with, planned=plan)
         statuses = erasure_sync.send(plan)
     outcome.require_complete(by_text=bool(text))
     notes = list(sentences(statuses))

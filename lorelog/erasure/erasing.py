@@ -115,15 +115,18 @@ def erase(
     *,
     keep_hidden: bool = True,
     along_with: Sequence[Draft] = (),
+    planned: ErasurePlan | None = None,
 ) -> ErasureOutcome:
     """Destroy the target's records in the ledger and in every file made from it.
 
     It is safe to repeat: a run that finds nothing still finishes the clean-up of an earlier one.
     Whatever needs the target comes before the ledger's commit, since that later run has none.
+    `planned` is the target's preview, which spares reading the ledger again if that is unchanged.
     """
     files, unreached_bases = _erase_in_knowledge(store, target)
     with store.writing():
-        planned = preview(store, target)
+        if planned is None or planned.head != store.ledger.head():
+            planned = preview(store, target)
         _forget_bookkeeping(store, target, planned)
         replaced_ledgers.delete_leftovers(store.paths)
         unreached = replaced_ledgers.erase(store.paths, store.ledger, target)

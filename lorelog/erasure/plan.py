@@ -28,7 +28,7 @@ from ledger.kinds import (
     SessionCarded,
     SessionHanded,
 )
-from ledger.store import Ledger
+from ledger.store import Head, Ledger
 from lorelog.erasure import text_matching
 from projections.projects import CARRIERS
 
@@ -51,6 +51,8 @@ class ErasureTarget(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ErasurePlan(msgspec.Struct):
+    head: Head | None = None
+    """The ledger's head when planning began. The plan holds for as long as that stays."""
     positions: dict[bytes, int] = {}
     """The positions of the events to destroy, by their IDs."""
     kinds: Counter[str] = msgspec.field(default_factory=Counter)
@@ -244,6 +246,7 @@ def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
 
     A `Pruned` event that lists an erased capture is erased too, and written again without it.
     """
+    head = ledger.head()
     named = {event.position for event in ledger.with_ids(target.events)}
     notes: list[tuple[Event, Pruned]] = []
     stand_ins: dict[int, Capture] = {}
@@ -258,6 +261,7 @@ def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
         for event in ledger.read()
     )
     planned = plan(events, target)
+    planned.head = head
     gone = set(planned.positions.values())
     for event, note in notes:
         kept = tuple(remnant for remnant in note.remnants if remnant.position not in gone)

@@ -56,11 +56,12 @@ def unescape(written: str) -> str:
 
 def fingerprint(text: str) -> str:
     """A checksum of text that survives an editor's rewrapping. Only in code does spacing count."""
-    pieces: list[str] = []
+    checksum, gap = 0, ""
     for lines, is_code in _split_fences(unicodedata.normalize("NFC", _printable(text))):
         for line in filter(str.strip, lines):
-            pieces += [line.rstrip()] if is_code else line.split()
-    return f"{zlib.crc32(' '.join(pieces).encode()):08x}"
+            words = line.rstrip() if is_code else " ".join(line.split())
+            checksum, gap = zlib.crc32(f"{gap}{words}".encode(), checksum), " "
+    return f"{checksum:08x}"
 
 
 def _printable(text: str) -> str:
