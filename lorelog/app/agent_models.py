@@ -38,7 +38,7 @@ class AgentModels(msgspec.Struct):
         if not self.usable:
             raise LorelogError(
                 "no_model",
-                "Neither `claude` nor `codex` is on the PATH, so no agent can keep the notes.",
+                f"No agent that can keep the notes is on the PATH: {', '.join(OWN_PROGRAMS)}.",
                 "Install one, or use --learn-with rules. Nothing was changed.",
             )
 
@@ -46,8 +46,8 @@ class AgentModels(msgspec.Struct):
 def installed(paths: Paths, configured: Provider, variables: dict[str, str]) -> AgentModels:
     """Check each agent's program that is on the PATH, under the service's `variables`."""
     found = AgentModels()
-    for agent, kind in OWN_PROGRAMS.items():
-        own = getattr(configured, kind)
+    for agent in filter(AGENTS.__contains__, OWN_PROGRAMS):
+        own = getattr(configured, kind := OWN_PROGRAMS[agent])
         if shutil.which(own.binary):
             provider = Provider(kind, **{str(kind): replace(own, env=variables | own.env)})
             try:
@@ -62,7 +62,7 @@ def unread_sessions(
     store: Store, provider: Provider, models: AgentModels, since: int | None
 ) -> list[tuple[Session, Stretch]]:
     """List the sessions that no model has read, and that `provider` may and can send to one."""
-    router, unusable = Router(store, provider), OWN_PROGRAMS.keys() - models.usable.keys()
+    router, unusable = Router(store, provider), {*provider.agents} - models.usable.keys()
     return [
         (session, Stretch(0))
         for session in session_queries.newest(store.index, SessionFilter(since=since), -1)

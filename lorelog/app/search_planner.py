@@ -50,8 +50,10 @@ def provider_for(settings: Settings, agent: str) -> Provider | None:
         case "codex":
             quick = replace(chosen.codexcli, model=context.codex.model, reasoning_effort="low")
             return Provider("codexcli", codexcli=quick)
-        case "provider" if chosen.for_agent(agent).is_model:
-            return chosen.for_agent(agent)
+        case "provider":
+            # No reply shows yet who serves the session, and other programs take seconds to start.
+            named = chosen.for_agent(agent if agent in ("claude", "codex") else "")
+            return named if named.is_model else None
     return None
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Any
 
 import click
 import msgspec
@@ -14,7 +15,7 @@ from lorelog.cli.invocation import Invocation
 from lorelog.cli.output import note, open_bar
 from lorelog.client import agent_variables, control
 from lorelog.config import file_editing
-from lorelog.config.providers import Provider
+from lorelog.config.providers import OWN_PROGRAMS, Provider
 from lorelog.extract import history_budget, jobs, model_offer
 from lorelog.extract.history_budget import Estimate
 from lorelog.llm.provider_choice import model_of
@@ -31,8 +32,11 @@ _WHAT_IS_SENT = (
 )
 _IN_THE_BACKGROUND = "Your history is being read in the background; `lorelog sweep` waits for it."
 _UNKNOWN_GATEWAY = (
-    "But no transcript shows that it went through your gateway, so none is sent there unless "
-    "`provider.other_agents` is `claudecli`."
+    "But no transcript shows that it went through your gateway, so none is sent there unless"
+)
+_BY_MODEL = (
+    "Its transcripts name only the model. A session that had a model of the same name from "
+    "another server can be sent there too."
 )
 _LATER = (
     "`lorelog init --learn-with agent` lets your own agent keep better notes than the rules do."
@@ -80,8 +84,8 @@ def preview(cli: Invocation, answer: str | None) -> str:
         return ""
     if answer == "rules":
         return "The built-in rules would keep the notes."
-    provider = replace(cli.settings.provider, kind="agent")
-    return "\n".join(_recipients(provider, installed_models(cli)))
+    models = installed_models(cli)
+    return "\n".join(_recipients(_with_agents(cli.settings.provider, models), models))
 
 
 def choose(
@@ -89,21 +93,25 @@ def choose(
 ) -> Learning:
     """Set the provider to `answer`, which is `agent` or `rules`, and queue history for a model.
 
-    Without an answer the user is asked, unless a provider was chosen before. Only the sessions
-    `since` a time are offered.
+    Without an answer the user is asked, unless a provider was chosen before that covers every
+    installed agent. Only the sessions `since` a time are offered.
     """
     present = cli.settings.provider
     if answer is None and present.kind not in ("rules", "agent"):
         return Learning(provider=present.kind)
     models = installed_models(cli)
-    if answer is None and (present.kind == "agent" or not models.usable):
+    provider = _with_agents(present, models)
+    if answer is None and (provider == present or not models.usable):
         return Learning(provider=present.kind, remark=models.problems)
     model_offer.note_made(cli.store.state)
+    later = _LATER
+    if present.kind == "agent":
+        added = " and ".join(AGENTS[a] for a in provider.agents if a not in present.agents)
+        later = f"`lorelog init --learn-with agent` lets {added} keep notes too."
     if answer is None and cli.yes:
-        return Learning(provider=present.kind, remark=f"{_LATER} {models.problems}".strip())
+        return Learning(provider=present.kind, remark=f"{later} {models.problems}".strip())
     if answer == "rules":
         return Learning(provider=_set_provider(cli, "rules"))
-    provider = replace(present, kind="agent")
     unread = agent_models.unread_sessions(cli.store, provider, models, since)
     amount = history_budget.estimate(
         cli.store, provider, unread, USUAL_BUDGET if budget is None else budget
@@ -111,7 +119,9 @@ def choose(
     if not (answer and cli.as_json):
         note(f"\n{_describe(provider, models, amount)}\n")
     if answer is None and not click.confirm("Learn with your agent? (recommended)", True, err=True):
-        return Learning(provider=present.kind, remark=_LATER)
+        return Learning(provider=present.kind, remark=later)
+    if provider.agents != present.agents:
+        _save(cli, "agents", list(provider.agents))
     if (kind := _set_provider(cli, "agent")) != "agent":
         return Learning(provider=kind, remark=f"A variable overrides the provider with `{kind}`.")
     history_budget.agree(cli.store, amount.sessions, provider, again=True)
@@ -161,11 +171,21 @@ def read_while_watched(cli: Invocation) -> None:
         control.start_or_wake(cli.paths)
 
 
+def _with_agents(provider: Provider, models: AgentModels) -> Provider:
+    """The provider `agent`, extended to the programs that the user is shown and agrees to."""
+    agents: tuple[Any, ...] = (*dict.fromkeys([*provider.agents, *models.usable]),)
+    return replace(provider, kind="agent", agents=agents)
+
+
 def _recipients(provider: Provider, models: AgentModels) -> list[str]:
     lines = [_WHAT_IS_SENT]
     for agent, model in models.usable.items():
         lines.append(f"  {AGENTS[agent]}'s sessions go to {model.label}, on {model.account}.")
-        lines += [] if model.parties() else [f"  {_UNKNOWN_GATEWAY}"]
+        if not model.parties():
+            key = "other_agents" if agent == "claude" else "kind"
+            lines.append(f"  {_UNKNOWN_GATEWAY} `provider.{key}` is `{OWN_PROGRAMS[agent]}`.")
+        elif agent in ("gemini", "qwen"):
+            lines.append(f"  {_BY_MODEL}")
     lines += [f"  {models.problems}"] if models.problems else []
     others = other.destination if (other := provider.for_agent()).is_model else "no model"
     lines.append(f"  Other agents' sessions go to {others} (`provider.other_agents`).")
@@ -189,7 +209,11 @@ def _describe(provider: Provider, models: AgentModels, amount: Estimate) -> str:
 def _set_provider(cli: Invocation, kind: str) -> str:
     """Save the provider's kind. Return the kind in force, which a variable may set."""
     if cli.settings.provider.kind != kind:
-        file_editing.change(cli.paths.config_file, ("provider", "kind"), lambda _: kind)
-        del cli.settings
-        cli.store.settings = cli.settings
+        _save(cli, "kind", kind)
     return cli.settings.provider.kind
+
+
+def _save(cli: Invocation, key: str, value: object) -> None:
+    file_editing.change(cli.paths.config_file, ("provider", key), lambda _: value)
+    del cli.settings
+    cli.store.settings = cli.settings

@@ -1,4 +1,4 @@
-"""Chooses the variables that a service needs to call Claude Code and Codex as the user does.
+"""Chooses the variables that a service needs to call the agents as the user does.
 
 A service reads every session, so it does not take a destination from the one shell or agent
 that started it. It is told the names of such variables, and then calls nothing until the
@@ -13,23 +13,38 @@ from pathlib import Path
 from lorelog.agents.setup import receipts
 from lorelog.config.providers import Provider
 from lorelog.llm import claude_settings, codex_config
+from lorelog.llm.copilot import Copilot
+from lorelog.llm.gemini import Gemini
 from lorelog.llm.provider import WITHHELD_VARIABLE, ModelFailure
+from lorelog.llm.qwen import Qwen
 
-_HOME_VARIABLES = {"claude": claude_settings.HOME_VARIABLE, "codex": codex_config.HOME_VARIABLE}
+_HOME_VARIABLES = {
+    "claude": claude_settings.HOME_VARIABLE,
+    "codex": codex_config.HOME_VARIABLE,
+    "gemini": Gemini.home_variable,
+    "qwen": Qwen.home_variable,
+    "copilot": Copilot.home_variable,
+}
+_DESTINATIONS = sorted(
+    {*Gemini.destinations, *Qwen.destinations, *Copilot.destinations}
+    - {*claude_settings.DESTINATIONS}
+)
 
 
 def public(data: Path, environment: Mapping[str, str]) -> dict[str, str]:
     """The non-secret variables for a service: the agents' folders, and the names withheld."""
     variables, withheld = {}, claude_settings.destinations_in(environment)
+    withheld += filter(environment.get, _DESTINATIONS)
     installs = [each for each in receipts.load(data).installs if os.path.exists(each.files[0])]
     for agent, name in _HOME_VARIABLES.items():
         # None is the usual folder. Naming that one would change where Claude Code's login is.
         folders = [install.options.agent_home for install in installs if install.agent == agent]
-        folders += [Path(environment[name]).absolute()] if environment.get(name) else []
+        below = ".gemini" if agent == "gemini" else ""  # Its variable names the folder above.
+        folders += [Path(environment[name], below).absolute()] if environment.get(name) else []
         if len({(folder or Path.home() / f".{agent}").resolve() for folder in folders}) > 1:
             withheld.append(name)
         elif folders and folders[-1]:
-            variables[name] = str(folders[-1])
+            variables[name] = str(folders[-1].parent if below else folders[-1])
     return variables | ({WITHHELD_VARIABLE: " ".join(withheld)} if withheld else {})
 
 

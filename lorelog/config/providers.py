@@ -9,10 +9,17 @@ from msgspec.structs import replace
 
 from lorelog.config.section import Section
 
-MODEL_KINDS = ("claudecli", "codexcli", "openai")
-OWN_PROGRAMS: dict[str, Literal["claudecli", "codexcli"]] = {
+ProgramKind = Literal["claudecli", "codexcli", "geminicli", "qwencli", "copilotcli"]
+
+GENERAL_KINDS = ("claudecli", "codexcli", "openai")
+"""The providers that can also judge, and read the sessions of other agents."""
+MODEL_KINDS = (*GENERAL_KINDS, "geminicli", "qwencli", "copilotcli")
+OWN_PROGRAMS: dict[str, ProgramKind] = {
     "claude": "claudecli",
     "codex": "codexcli",
+    "gemini": "geminicli",
+    "qwen": "qwencli",
+    "copilot": "copilotcli",
 }
 """The provider that reads an agent's sessions when `provider.kind` is `agent`."""
 LONGEST_PLANNING = 20
@@ -21,6 +28,7 @@ LONGEST_PLANNING = 20
 Duration = Annotated[float, Meta(gt=0, le=86_400)] | str
 Effort = Annotated[str, Meta(pattern=r"^[a-z]{0,20}$")]
 ModelName = Annotated[str, Meta(pattern=r"^[^\s\x00-][^\x00\n]{0,199}$")]
+OptionalModelName = Annotated[str, Meta(pattern=r"^([^\s\x00-][^\x00\n]{0,199})?$")]
 Count = Annotated[int, Meta(ge=0, le=1_000_000_000)]
 Slots = Annotated[int, Meta(ge=1, le=64)]
 OutputBytes = Annotated[int, Meta(ge=1024, le=64 << 20)]
@@ -38,6 +46,11 @@ def seconds_in(duration: float | str) -> float:
     if not (re.fullmatch(f"(?:{_SPAN})+", text) and seconds):
         raise ValueError(f"`{duration}` is not a duration, such as 90s or 2m")
     return seconds
+
+
+def kinds_barred_by(forbidden: set[str]) -> set[str]:
+    """The providers that a project's stored list bars. Older versions store `all` as three."""
+    return set(MODEL_KINDS) if forbidden == set(GENERAL_KINDS) else forbidden
 
 
 def is_cloud_model(name: str) -> bool:
@@ -66,6 +79,23 @@ class CodexCli(_Program, frozen=True):
     reasoning_effort: Effort = "low"
     binary: str = "codex"
     config: tuple[str, ...] = ()
+
+
+class HeadlessCli(_Program, frozen=True):
+    model: OptionalModelName = ""
+    binary: str = ""
+
+
+class GeminiCli(HeadlessCli, frozen=True):
+    binary: str = "gemini"
+
+
+class QwenCli(HeadlessCli, frozen=True):
+    binary: str = "qwen"
+
+
+class CopilotCli(HeadlessCli, frozen=True):
+    binary: str = "copilot"
 
 
 class OpenAi(Section, frozen=True):
@@ -125,10 +155,17 @@ class OpenAi(Section, frozen=True):
 
 
 class Provider(Section, frozen=True):
-    kind: Literal["rules", "agent", "none", "claudecli", "codexcli", "openai"] = "rules"
+    kind: Literal["rules", "agent", "none", ProgramKind, "openai"] = "rules"
+    agents: tuple[Literal["claude", "codex", "gemini", "qwen", "copilot"], ...] = (
+        "claude",
+        "codex",
+    )
     other_agents: Literal["rules", "claudecli", "codexcli", "openai"] = "rules"
     claudecli: ClaudeCli = ClaudeCli()
     codexcli: CodexCli = CodexCli()
+    geminicli: GeminiCli = GeminiCli()
+    qwencli: QwenCli = QwenCli()
+    copilotcli: CopilotCli = CopilotCli()
     openai: OpenAi = OpenAi()
 
     @property
@@ -139,12 +176,14 @@ class Provider(Section, frozen=True):
         """The one provider that reads this agent's sessions, or does work that is of no agent."""
         if self.kind != "agent":
             return self
-        return replace(self, kind=OWN_PROGRAMS.get(agent, self.other_agents))
+        return replace(
+            self, kind=OWN_PROGRAMS[agent] if agent in self.agents else self.other_agents
+        )
 
     @property
     def models(self) -> list["Provider"]:
         """Every provider with a model that some session may go to."""
-        each = (self.for_agent(agent) for agent in (*OWN_PROGRAMS, ""))
+        each = (self.for_agent(agent) for agent in (*self.agents, ""))
         return [*{one.kind: one for one in each if one.is_model}.values()]
 
     @property

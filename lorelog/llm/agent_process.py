@@ -74,8 +74,12 @@ class Program:
         variables: Mapping[str, str] | None = None,
         most_bytes: int = 16 << 20,
         until: Callable[[bytes], bool] | None = None,
+        keep_open: bool = False,
     ) -> ProgramResult:
-        """Run the program on `text`. With `until`, it is ended once its output satisfies that."""
+        """Run the program on `text`. With `until`, it is ended once its output satisfies that.
+
+        Its input is closed after `text`, unless `keep_open` is set.
+        """
         try:
             process = start_detached(
                 [self._path, *arguments],
@@ -93,7 +97,7 @@ class Program:
         seconds = min(call.seconds, self._seconds)
         deadline, output, errors = time.monotonic() + seconds, bytearray(), bytearray()
         with process, killing_group_after(process.pid):
-            for _ in exchange(process, text.encode(), output, errors, keep_open=bool(until)):
+            for _ in exchange(process, text.encode(), output, errors, keep_open=keep_open):
                 if until and until(bytes(output)):
                     return ProgramResult(0, bytes(output), "")
                 if len(output) > most_bytes:

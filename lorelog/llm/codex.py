@@ -185,7 +185,12 @@ class Codex(LanguageModel):
         brief = msgspec.structs.replace(call, seconds=_QUOTA_SECONDS)
         with empty_folder() as folder, suppress(ModelFailure):
             ended = self._program.run(
-                ["app-server"], folder, brief, text, until=lambda so_far: bool(answers(so_far))
+                ["app-server"],
+                folder,
+                brief,
+                text,
+                until=lambda so_far: bool(answers(so_far)),
+                keep_open=True,
             )
             for response in answers(ended.output):
                 if response.result and (limits := response.result.rate_limits):

@@ -4,6 +4,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -119,6 +120,10 @@ class LanguageModel(ABC):
     def parties(self) -> set[str]:
         """Name the vendors that a call goes to, as transcripts do. Raises `ModelFailure`."""
         return set()
+
+    def is_redirected_in(self, project: Path) -> bool:
+        """Whether a project's own settings choose a vendor that transcripts would not show."""
+        return False
 
     def size_of(self, request: ModelRequest) -> int:
         schema = msgspec.json.encode(request.schema)

@@ -2,23 +2,29 @@
 
 from ledger.errors import LorelogError
 from lorelog.config.paths import Paths
-from lorelog.config.providers import MODEL_KINDS, Provider
+from lorelog.config.providers import GENERAL_KINDS, Provider
 from lorelog.llm.provider import LanguageModel
 
 
 def model_of(provider: Provider, paths: Paths) -> LanguageModel:
     """Build the chosen provider's model, or raise `LorelogError`. No other model stands in."""
-    from lorelog.llm import claude, codex, openai
+    from lorelog.llm import claude, codex, copilot, gemini, headless, openai, qwen
 
     match provider.kind:
         case "claudecli":
             return claude.Claude(provider.claudecli)
         case "codexcli":
             return codex.Codex(provider.codexcli)
+        case "geminicli":
+            return headless.Headless(provider.kind, gemini.Gemini, provider.geminicli)
+        case "qwencli":
+            return headless.Headless(provider.kind, qwen.Qwen, provider.qwencli)
+        case "copilotcli":
+            return headless.Headless(provider.kind, copilot.Copilot, provider.copilotcli)
         case "openai":
             return openai.OpenAiServer(provider.openai, paths.config_file.parent)
     message = f"This needs a model, and the provider is `{provider.kind}`."
-    kinds = ", ".join(MODEL_KINDS)
+    kinds = ", ".join(GENERAL_KINDS)
     hint = f"Set `provider.kind`, or with `agent` `provider.other_agents`, to one of {kinds}."
     raise LorelogError("no_model", message, hint)
 

@@ -1,10 +1,12 @@
 """Chooses the provider that reads a session, so that with `agent` no new party sees it."""
 
-from lorelog.config.providers import OWN_PROGRAMS, Provider
+from pathlib import Path
+
+from lorelog.config.providers import Provider
 from lorelog.llm.provider import ModelFailure
 from lorelog.llm.provider_choice import model_of
 from lorelog.store import Store
-from projections import extraction
+from projections import extraction, projects
 from projections.session_queries import Session
 
 
@@ -14,6 +16,7 @@ class Router:
     def __init__(self, store: Store, chosen: Provider | None = None) -> None:
         self._store, self._chosen = store, chosen or store.settings.provider
         self._reached: dict[str, set[str] | None] = {}
+        self._redirected: dict[tuple[str, str], bool] = {}
 
     def provider_of(self, session: Session) -> Provider:
         return self._chosen.for_agent("" if self.is_foreign(session) else session.agent)
@@ -27,7 +30,11 @@ class Router:
         if session.agent not in self._reached:
             self._reached[session.agent] = self._parties_reached(session.agent)
         reached = self._reached[session.agent]
-        return reached is not None and not parties <= reached
+        if reached is None:
+            return False
+        if (where := (session.agent, session.project)) not in self._redirected:
+            self._redirected[where] = self._is_redirected(*where)
+        return self._redirected[where] or not parties <= reached
 
     def is_undecided(self, session: Session) -> bool:
         """Whether the session has no reply yet that shows which vendor's model it uses."""
@@ -35,7 +42,12 @@ class Router:
         return self._applies_to(session) and not extraction.parties_of(index, session.key)
 
     def _applies_to(self, session: Session) -> bool:
-        return self._chosen.kind == "agent" and session.agent in OWN_PROGRAMS
+        return self._chosen.kind == "agent" and session.agent in self._chosen.agents
+
+    def _is_redirected(self, agent: str, project: str) -> bool:
+        index, model = self._store.index, model_of(self._chosen.for_agent(agent), self._store.paths)
+        locations = projects.locations(index, projects.members_of(index, project))
+        return any(model.is_redirected_in(Path(location.path)) for location in locations)
 
     def _parties_reached(self, agent: str) -> set[str] | None:
         """The vendors that an agent's program calls, or None if it fails, so its jobs wait."""

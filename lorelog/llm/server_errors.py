@@ -18,7 +18,7 @@ TOO_LONG = re.compile(
     r"|(prompt|input) (is )?too long|input token count|maximum prompt length|string_above_max",
     re.IGNORECASE,
 )
-_BAD_KEY = re.compile(
+BAD_KEY = re.compile(
     r"(invalid|incorrect|a valid).api.?key|api.?key.(not valid|invalid|expired)", re.IGNORECASE
 )
 _NO_SCHEMA = re.compile(
@@ -39,7 +39,7 @@ def failure_of(status: int, body: bytes, retry_after: str = "") -> ModelFailure:
         return ModelFailure("refused", "The server's content filter blocked the request.")
     if status in (400, 422, 500) and TOO_LONG.search(said):
         return ModelFailure("input_too_large", "The request is too long for the model.")
-    if status == 401 or (status == 400 and _BAD_KEY.search(said)):
+    if status == 401 or (status == 400 and BAD_KEY.search(said)):
         return ModelFailure(
             "logged_out", "The server wants an API key, or does not accept this one."
         )

@@ -17,6 +17,7 @@ from ledger.kinds import (
     ProvidersForbidden,
     Subject,
 )
+from lorelog.config.providers import kinds_barred_by
 from lorelog.git.checkout import checkout_of, checkouts_below, shared_folders, worktrees_of
 from lorelog.git.remote_urls import as_pattern, normalise
 from lorelog.policy import hashed_names, patterns, places
@@ -50,7 +51,8 @@ def forbid(store: Store, context: ProjectContext, kinds: set[str], *, undo: bool
         former = own_holders(context) - set(context.project.members) if undo else ()
         revision, drafts = extraction.forbidding_revision(store.index) + 1, []
         for id in (context.project.id, *sorted(former)):
-            before = extraction.forbidden_in(store.index, projects.members_of(store.index, id))
+            stored = extraction.forbidden_in(store.index, projects.members_of(store.index, id))
+            before = kinds_barred_by(stored)
             if (after := before - kinds if undo else before | kinds) != before:
                 ban = ProvidersForbidden(project=id, kinds=tuple(sorted(after)), revision=revision)
                 drafts.append(Draft(ban, PERSONAL))

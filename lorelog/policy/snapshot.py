@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, proxy
 import msgspec
 
 from ledger.kinds import BODIES, ProjectKnownAs, ProjectRuled
+from lorelog.config.providers import kinds_barred_by
 from lorelog.config.settings import Settings
 from lorelog.policy import places
 from lorelog.policy.places import Place
@@ -113,7 +114,7 @@ def holder_id(rule: ProjectRule | ProjectRuled) -> str:
 
 def _holder(index: Index, id: str) -> Holder:
     project = projects.get(index, id) or Project(id, id, (), (id,))
-    forbidden = frozenset(extraction.forbidden_in(index, project.members))
+    forbidden = frozenset(kinds_barred_by(extraction.forbidden_in(index, project.members)))
     holder = Holder(id=id, label=project.name, names=set(project.members), forbidden=forbidden)
     history = projects.history_of(index, project.members)
     paths = [*projects.other_names(index, project.members)[0], *(each.path for each in history)]

@@ -102,6 +102,9 @@ CHOICES = {
         "none": "None for now",
         "claudecli": "Claude Code",
         "codexcli": "Codex",
+        "geminicli": "Gemini CLI",
+        "qwencli": "Qwen Code",
+        "copilotcli": "Copilot CLI",
         "openai": "OpenAI-compatible server",
     },
     "recall_comparison.judge.provider": {
@@ -134,7 +137,8 @@ def caution(change: SettingChange) -> str:
             return "No memories are made from sessions until you choose a provider."
         case "provider.kind", "agent":
             return (
-                "Claude Code and Codex each read a redacted digest of their own sessions. "
+                "Claude Code and Codex each read a redacted digest of their own sessions, "
+                "as does any agent that you agreed to in `lorelog init`. "
                 "It counts against that login's quota."
             )
         case "provider.kind", kind if kind != "rules":

@@ -1,0 +1,60 @@
+"""Reads an agent's own settings and `.env` files. One that is unreadable raises `ModelFailure`."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ledger.errors import UNDECODABLE, LorelogError
+from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.json_editor import JsonText
+from lorelog.llm.provider import ModelFailure
+from lorelog.text import textfile
+
+T = TypeVar("T")
+
+_LARGEST_FILE = 1 << 20
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*(?:=|:[ \t])[ \t]*"""
+    r"""(?:(["'`])([^\0]*?)\2|([^#\n\0]*))""",
+    re.MULTILINE,
+)
+
+
+def read_json(shape: type[T], *paths: Path) -> T:
+    """Read JSON files that may have comments, each over the ones before it."""
+    merged: dict[str, Any] = {}
+    found = msgspec.convert(merged, shape)
+    for path in paths:
+        try:
+            if path.is_file():
+                draft = FileDraft(path.resolve(), FileReceipt(), 0o600)
+                draft.allows_comments = True
+                merged = _merged(merged, JsonText(draft).get((), dict) or {})
+                found = msgspec.convert(merged, shape)
+        except (OSError, LorelogError, *UNDECODABLE):
+            raise _unreadable(path) from None
+    return found
+
+
+def read_variables(path: Path) -> dict[str, str]:
+    """Read the variables in a `.env` file. A folder of that name has none."""
+    try:
+        text = textfile.read_text(path, _LARGEST_FILE) if path.is_file() else ""
+    except (OSError, LorelogError):
+        raise _unreadable(path) from None
+    return {name: quoted or bare.strip() for name, _, quoted, bare in _ASSIGNMENT.findall(text)}
+
+
+def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    both = below | above
+    for key in below.keys() & above.keys():
+        if isinstance(below[key], dict) and isinstance(above[key], dict):
+            both[key] = _merged(below[key], above[key])
+    return both
+
+
+def _unreadable(path: Path) -> ModelFailure:
+    message = f"{path.name} in {path.parent.name} cannot be read or is not valid. Mend that file."
+    return ModelFailure("destination_unknown", message)

@@ -1,0 +1,95 @@
+"""Copilot CLI as a provider."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from lorelog.agents.claude.model_vendors import server_of
+from lorelog.llm.agent_process import ProgramResult, decode_lines
+from lorelog.llm.agent_settings import read_json
+from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
+from lorelog.llm.provider import ModelFailure
+
+GITHUB = "github"
+
+_ADDRESS, _PROVIDERS_FILE = "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDERS_CONFIG"
+_ISOLATION_FLAGS = (
+    "--available-tools=none", "--disable-builtin-mcps", "--no-custom-instructions",
+    "--no-remote-export", "--no-auto-update", "--disable-client-telemetry", "--output-format=json",
+)  # fmt: skip
+_ISOLATION = {"disableAllHooks": True, "memory": False, "ide": {"autoConnect": False}}
+
+
+class _Login(msgspec.Struct, rename="camel", omit_defaults=True):
+    """Which account it is. The token is here only where there is no keychain."""
+
+    last_logged_in_user: object = None
+    logged_in_users: object = None
+    copilot_tokens: object = None
+    auth_tokens: object = None
+
+
+class _Settings(msgspec.Struct, rename="camel", omit_defaults=True):
+    model: str = ""
+    proxy_url: str = ""
+
+
+class _Data(msgspec.Struct, rename="camel"):
+    content: str = ""
+    message: str = ""
+    status_code: int | None = None
+
+
+class _Line(msgspec.Struct):
+    type: str
+    data: _Data
+
+
+class Copilot(HeadlessAgent):
+    name, home_variable = "Copilot CLI", "COPILOT_HOME"
+    destinations = (_ADDRESS, _PROVIDERS_FILE, "COPILOT_GH_HOST", "GH_HOST")
+
+    def __init__(self, environment: Mapping[str, str], model: str) -> None:
+        home = Path(environment.get(self.home_variable) or user_home(environment) / ".copilot")
+        self._login = read_json(_Login, home / "config.json")
+        self._settings = read_json(_Settings, home / "settings.json")
+        self.variables = dict(environment)
+        own = environment.get("COPILOT_MODEL") or self._settings.model
+        self.model = model or own
+        if address := environment.get(_ADDRESS):
+            named = model, own, environment.get("COPILOT_PROVIDER_MODEL_ID")
+            self.server, self.parties = server_at(address), {server_of(n) for n in named if n}
+        elif (
+            Path(environment.get(_PROVIDERS_FILE) or home / "providers.json").exists() and not model
+        ):
+            raise ModelFailure(
+                "destination_unknown",
+                "Copilot CLI has a providers.json, which lorelog does not use. To call GitHub, "
+                "name one of its models as `provider.copilotcli.model`.",
+            )
+        else:
+            self.server, self.parties = "GitHub", {GITHUB}
+
+    def command(self, home: Path, instructions: str) -> Command:
+        settings = msgspec.to_builtins(self._settings) | _ISOLATION
+        return Command(
+            [*_ISOLATION_FLAGS, *[f"--model={self.model}"] * bool(self.model)],
+            {self.home_variable: str(home), "COPILOT_ALLOW_ALL": "false", _PROVIDERS_FILE: ""},
+            {"config.json": self._login, "settings.json": settings},
+            f"{instructions}\n\n",  # No option replaces its system prompt.
+        )
+
+    def has_failed(self, output: bytes) -> bool:
+        """Whether it met a rate limit, which it would retry for a minute."""
+        failures = (line for line in output.splitlines() if b'"model.call_failure"' in line)
+        return any(
+            line.data.status_code == 429 for line in decode_lines(b"\n".join(failures), _Line)
+        )
+
+    def reply_in(self, ended: ProgramResult) -> str:
+        latest = {line.type: line.data for line in decode_lines(ended.output, _Line)}
+        if ended.status == 0 and "assistant.message" in latest:
+            return latest["assistant.message"].content
+        error = latest.get("session.error") or latest.get("model.call_failure") or _Data()
+        raise self.failure(ended, error.message, error.status_code)
