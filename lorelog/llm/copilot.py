@@ -17,6 +17,7 @@ _ADDRESS, _PROVIDERS_FILE = "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDERS_CONF
 _ISOLATION_FLAGS = (
     "--available-tools=none", "--disable-builtin-mcps", "--no-custom-instructions",
     "--no-remote-export", "--no-auto-update", "--disable-client-telemetry", "--output-format=json",
+    "--disable-mcp-server=browser-use",
 )  # fmt: skip
 _ISOLATION = {"disableAllHooks": True, "memory": False, "ide": {"autoConnect": False}}
 

@@ -78,7 +78,8 @@ class HeadlessAgent(ABC):
                 return ModelFailure("refused", "A content filter blocked the request.")
             if TOO_LONG.search(said):
                 return ModelFailure("input_too_large", "The request is too long for the model.")
-        if status in (None, 400, 404) and NO_SUCH_MODEL.search(said):
+        is_unknown = NO_SUCH_MODEL.search(said) or "--model flag is not available" in said
+        if status in (None, 400, 404) and is_unknown:
             return ModelFailure("model_not_found", f"{self.name} does not have the model.")
         if status:
             return failure_for_status(status, self.name)

@@ -101,9 +101,14 @@ class Qwen(HeadlessAgent):
         self.parties = set(map(server_of, served))
 
     def command(self, home: Path, instructions: str) -> Command:
+        providers = {
+            name: [*map(_without_retries, entries)]
+            for name, entries in self._settings.model_providers.items()
+        }
         settings = msgspec.to_builtins(self._settings) | {
+            "modelProviders": providers,
             "env": {},
-            "model": {"skipStartupContext": True, "generationConfig": {"maxRetries": 0}},
+            "model": _without_retries({"skipStartupContext": True}),
             "general": {"enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
         }
@@ -123,3 +128,9 @@ class Qwen(HeadlessAgent):
         own = read_json(_Settings, folder / ".qwen/settings.json")
         has_own = own.model_providers or own.security.auth or own.env.keys() & self.destinations
         return bool(has_own) or self._has_destination(folder / ".env", folder / ".qwen/.env")
+
+
+def _without_retries(model: dict[str, Any]) -> dict[str, Any]:
+    """Turn off one of its two layers of retries, which would multiply."""
+    own = model.get("generationConfig")
+    return model | {"generationConfig": (own if isinstance(own, dict) else {}) | {"maxRetries": 0}}

@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from ledger.event import Draft
 from ledger.kinds import SessionServed
 from lorelog.app.ingest import IngestResult, import_transcripts, read_transcripts
 from lorelog.capture import reader
@@ -226,3 +227,61 @@ def test_someone_who_already_uses_the_rules_is_told_once(machine, hooks):
     machine.read(Claude(machine).prompt("Hello"))
     notices = [json.loads(hooks.raw("SessionStart")).get("systemMessage", "") for _ in range(2)]
     assert ("`lorelog init`" in notices[0], notices[1]) == (True, "")
+
+
+@pytest.fixture
+def sent_to_gemini(machine, sent):
+    folder = machine.folder("bin")
+    said = {
+        "type": "message",
+        "role": "assistant",
+        "content": json.dumps(reply(memory("Gemini's"))),
+    }
+    lines = [said, {"type": "result", "status": "success"}]
+    (folder / "gemini.out").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    (folder / "gemini").write_text('#!/bin/sh\ncat >>"$0.in"; cat "$0.out"\n')
+    (folder / "gemini").chmod(0o755)
+    (folder / "gemini.in").touch()
+    return lambda: sent("gemini")
+
+
+def held_in_gemini(machine, text, party="google"):
+    session = SESSIONS["gemini"](machine).prompt(text).reply("Noted.")
+    project = machine("project", "show")["id"]
+    with machine.store() as store:
+        served = SessionServed(
+            agent="gemini", session=session.session, project=project, party=party
+        )
+        store.append([Draft(served)])
+    machine.read(session)
+    machine("sweep")
+
+
+def test_an_earlier_agreement_covers_no_further_agent(machine, sent_to_gemini):
+    machine.configure(provider={"kind": "agent"})
+    remark = machine("init", "--yes", "--no-import")["learning"]["remark"]
+    assert "lets Gemini CLI keep notes too" in remark
+    held_in_gemini(machine, "Where is the pangolin?")
+    assert sent_to_gemini() == ""
+
+    shown = machine.cli("init", "--dry-run", "--learn-with", "agent")[1]
+    assert "Gemini CLI's sessions go to geminicli/flash, on Gemini CLI's login with Google" in shown
+    machine("init", "--yes", "--no-import", "--learn-with", "agent")
+    held_in_gemini(machine, "Where is the okapi?")
+    assert ("okapi" in sent_to_gemini(), "pangolin" in sent_to_gemini()) == (True, False)
+    assert "Gemini's" in machine.titles()
+
+
+@pytest.mark.parametrize("why", ["party", "project's gateway", "forbidden", "all, as once stored"])
+def test_gemini_gets_no_session_that_is_not_for_google(machine, sent_to_gemini, why):
+    machine.configure(provider={"kind": "agent", "agents": ["gemini"]})
+    held_in_gemini(machine, "Where is the okapi?")
+    if why == "project's gateway":
+        (machine.project / ".env").write_text("GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:9")
+    if why == "forbidden":
+        machine("project", "forbid", "geminicli")
+    if why == "all, as once stored":
+        machine("project", "forbid", "claudecli", "codexcli", "openai")
+    held_in_gemini(machine, "never use tabs here", "model:glm-5" if why == "party" else "google")
+    assert ("okapi" in sent_to_gemini(), "tabs" in sent_to_gemini()) == (True, False)
+    assert "Never use tabs here" in machine.titles()

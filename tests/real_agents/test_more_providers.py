@@ -32,15 +32,18 @@ LOGINS = {
             "loggedInUsers": [GITHUB_USER],
             "copilotTokens": {"https://github.com:sam": f"gho_{KEY}"},
         },
-        "settings.json": {"model": "gpt-4.1"},
+        "settings.json": {"model": "gpt-5.4"},
     },
 }
 GITHUB = {"COPILOT_DEBUG_GITHUB_API_URL": OWN_URL, "COPILOT_API_URL": f"{OWN_URL}/v1"}
 GITHUB_MODEL = {
-    "id": "gpt-4.1",
-    "name": "GPT-4.1",
+    "id": "gpt-5.4",
+    "name": "GPT-5.4",
     "model_picker_enabled": True,
+    "policy": {"state": "enabled"},
+    "supported_endpoints": ["/chat/completions"],
     "capabilities": {
+        "type": "chat",
         "supports": {"streaming": True, "tool_calls": True},
         "limits": {"max_prompt_tokens": 100_000, "max_context_window_tokens": 128_000},
     },
@@ -49,7 +52,6 @@ GITHUB_PAGES = {
     "/copilot_internal/user": {"login": "sam", "chat_enabled": True, "copilot_plan": "individual"},
     "/v1/models": {"data": [GITHUB_MODEL]},
 }
-each_agent = pytest.mark.parametrize("agent", LOGINS)
 
 
 def set_up(machine, agent):
@@ -73,8 +75,11 @@ def set_up(machine, agent):
         Path(machine.environment["TMPDIR"], name).write_text(PRIVATE)
     (config := machine.lorelog_home / "config").mkdir(parents=True)
     (config / "config.json").write_text(json.dumps({"provider": {"kind": f"{agent}cli"}}))
-    said = {"id": 1, "session": "first", "role": "user", "text": f"{CUE} See @../../AGENTS.md now"}
-    (path := machine.project / "first.jsonl").write_text(json.dumps(said) + "\n")
+
+
+def add_session(machine, name):
+    said = {"id": 1, "session": name, "role": "user", "text": f"{CUE} See @../../AGENTS.md now"}
+    (path := machine.project / f"{name}.jsonl").write_text(json.dumps(said) + "\n")
     machine.lorelog("capture", "reconcile", "--path", path, "--dir", machine.project)
 
 
@@ -86,17 +91,27 @@ def sweep(machine, step):
     return done["extraction"], requests
 
 
+def failure(machine, step):
+    done, requests = sweep(machine, step)
+    assert 1 <= len(requests) <= 3
+    return done["error"]["code"]
+
+
 def agents_files(machine, agent):
     folders = machine.home / f".{agent}", Path(machine.environment["TMPDIR"])
     paths = (path for folder in folders for path in folder.rglob("*"))
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
-@each_agent
+@pytest.mark.parametrize("agent", LOGINS)
 @pytest.mark.long
 def test_a_note_arrives_on_the_users_login_and_nothing_else_is_sent_or_left(machine, agent):
     set_up(machine, agent)
     before = agents_files(machine, agent)
+    add_session(machine, "first")
+    assert failure(machine, {"status": 401, "error": {"message": "Who?"}}) == "logged_out"
+    assert failure(machine, {"text": "Not JSON"}) == "bad_reply"
+
     done, requests = sweep(machine, {"text": f"```json\n{json.dumps(REPLY)}\n```"})
     assert (done["error"], len(requests)) == (None, 1)
     assert [note["title"] for note in machine.lorelog("recall", "list")["memories"]] == [
@@ -112,23 +127,9 @@ def test_a_note_arrives_on_the_users_login_and_nothing_else_is_sent_or_left(mach
         assert body["toolConfig"]["functionCallingConfig"]["mode"] == "NONE"
     else:
         assert not body.get("tools")
+
+    add_session(machine, "second")
+    limit = {"status": 429, "error": {"message": "Quota exceeded. It will reset."}}
+    assert failure(machine, limit) == "rate_limited"
     assert not (machine.home / "ran").exists()
-    assert agents_files(machine, agent) == before
-
-
-@each_agent
-@pytest.mark.parametrize(
-    ("step", "code"),
-    [
-        ({"status": 401, "error": {"message": "Who?"}}, "logged_out"),
-        ({"status": 429, "error": {"message": "Quota exceeded. It will reset."}}, "rate_limited"),
-        ({"text": "Not JSON"}, "bad_reply"),
-    ],
-    ids=["logged_out", "rate_limited", "bad_reply"],
-)
-def test_a_failure_is_named_and_leaves_nothing(machine, agent, step, code):
-    set_up(machine, agent)
-    before = agents_files(machine, agent)
-    done, requests = sweep(machine, step)
-    assert (done["error"]["code"], 1 <= len(requests) <= 3) == (code, True)
     assert agents_files(machine, agent) == before
