@@ -19,6 +19,7 @@ _ISOLATION_FLAGS = (
     "--no-remote-export", "--no-auto-update", "--disable-client-telemetry", "--output-format=json",
     "--disable-mcp-server=browser-use",
 )  # fmt: skip
+_TOOL_CALL = b'"toolRequests":[{'
 _ISOLATION = {"disableAllHooks": True, "memory": False, "ide": {"autoConnect": False}}
 
 
@@ -72,7 +73,7 @@ class Copilot(HeadlessAgent):
         else:
             self.server, self.parties = "GitHub", {GITHUB}
 
-    def command(self, home: Path, instructions: str) -> Command:
+    def command(self, home: Path, instructions: str, schema: object) -> Command:
         settings = msgspec.to_builtins(self._settings) | _ISOLATION
         return Command(
             [*_ISOLATION_FLAGS, *[f"--model={self.model}"] * bool(self.model)],
@@ -82,7 +83,9 @@ class Copilot(HeadlessAgent):
         )
 
     def has_failed(self, output: bytes) -> bool:
-        """Whether it met a rate limit, which it would retry for a minute."""
+        """Whether it met a rate limit, or a call of a tool that it lacks. It would retry both."""
+        if _TOOL_CALL in output:
+            return True
         failures = (line for line in output.splitlines() if b'"model.call_failure"' in line)
         return any(
             line.data.status_code == 429 for line in decode_lines(b"\n".join(failures), _Line)
@@ -90,6 +93,8 @@ class Copilot(HeadlessAgent):
 
     def reply_in(self, ended: ProgramResult) -> str:
         latest = {line.type: line.data for line in decode_lines(ended.output, _Line)}
+        if _TOOL_CALL in ended.output:
+            raise ModelFailure("bad_reply", "The model called a tool, and it has none.")
         if ended.status == 0 and "assistant.message" in latest:
             return latest["assistant.message"].content
         error = latest.get("session.error") or latest.get("model.call_failure") or _Data()

@@ -10,6 +10,7 @@ from lorelog.agents.claude.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
 from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
+from lorelog.llm.provider import ModelFailure
 
 GOOGLE = "google"
 
@@ -39,8 +40,9 @@ _VARIABLES = {
     **dict.fromkeys(("GEMINI_SANDBOX", "GEMINI_TELEMETRY_ENABLED"), "false"),
     **dict.fromkeys(("GEMINI_WRITE_SYSTEM_MD", "GEMINI_CLI_IDE_WORKSPACE_PATH"), ""),
 }
-# It exits with the HTTP status, of which only the low byte arrives, or with 41 for a lost login.
-_STATUSES = {status % 256: status for status in range(400, 505)} | {41: 401}
+# It exits with the HTTP status, of which only the low byte arrives.
+_STATUSES = {status % 256: status for status in range(400, 505)}
+_NO_LOGIN = 41
 
 
 class _Security(msgspec.Struct):
@@ -87,7 +89,7 @@ class Gemini(HeadlessAgent):
         else:
             self.model, self.server, self.parties = model or "flash", "Google", {GOOGLE}
 
-    def command(self, home: Path, instructions: str) -> Command:
+    def command(self, home: Path, instructions: str, schema: object) -> Command:
         files: dict[str, object] = {f".gemini/{name}": self._home / name for name in _LOGIN_FILES}
         files[".gemini/settings.json"] = _ISOLATION | {"security": self._settings.security}
         files["system.md"] = instructions
@@ -101,6 +103,8 @@ class Gemini(HeadlessAgent):
         lines = decode_lines(ended.output, _Line)
         if ended.status == 0 and any(line.status == "success" for line in lines):
             return "".join(line.content for line in lines if line.role == "assistant")
+        if ended.status == _NO_LOGIN:
+            raise ModelFailure("logged_out", "Gemini CLI has no login or key that works.")
         said = " ".join(line.error.message for line in lines if line.error)
         raise self.failure(ended, said, _STATUSES.get(ended.status))
 

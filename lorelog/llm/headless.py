@@ -64,7 +64,7 @@ class Headless(LanguageModel):
         agent = self._read_agent()
         with empty_folder() as folder:
             home, work = folder / "home", folder / "work"
-            command = agent.command(home, _instructions(request))
+            command = agent.command(home, _instructions(request), request.schema)
             work.mkdir()
             (work / ".env").touch()  # Or the program would take one from a folder above.
             for name, content in command.files.items():

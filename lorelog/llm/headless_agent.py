@@ -53,7 +53,7 @@ class HeadlessAgent(ABC):
         """Read the agent's settings. `model` is the user's choice for lorelog, if any."""
 
     @abstractmethod
-    def command(self, home: Path, instructions: str) -> Command:
+    def command(self, home: Path, instructions: str, schema: object) -> Command:
         """Say how to run with no tools, and with `home` in place of the agent's own folder."""
 
     @abstractmethod

@@ -28,12 +28,13 @@ _TOOLS = (
 )  # fmt: skip
 _ISOLATION_FLAGS = (
     "--safe-mode", "--chat-recording=false", "--approval-mode=default", "--max-tool-calls=0",
-    f"--exclude-tools={','.join(_TOOLS)}", "--output-format=stream-json",
+    f"--exclude-tools={','.join(_TOOLS)}", "--max-session-turns=2", "--output-format=stream-json",
 )  # fmt: skip
 _VARIABLES = {
     **dict.fromkeys(("QWEN_SANDBOX", "QWEN_TELEMETRY_ENABLED", "QWEN_CODE_UNATTENDED_RETRY"), "0"),
     "NO_BROWSER": "true",
 }
+_API_ERROR = re.compile(r"API Error|Quota exhausted")
 _STATUS = re.compile(r"API Error: ([45]\d\d)\b|^\W*(?:API Error: )?(Quota exhausted)")
 
 
@@ -58,8 +59,17 @@ class _Error(msgspec.Struct):
     message: str = ""
 
 
+class _Block(msgspec.Struct):
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: list[_Block] = []
+
+
 class _Line(msgspec.Struct):
     type: str
+    message: _Message | None = None
     is_error: bool = False
     result: str = ""
     error: _Error = msgspec.field(default_factory=_Error)
@@ -100,7 +110,7 @@ class Qwen(HeadlessAgent):
         self.server = server_at(str(address)) if address else "its default server"
         self.parties = set(map(server_of, served))
 
-    def command(self, home: Path, instructions: str) -> Command:
+    def command(self, home: Path, instructions: str, schema: object) -> Command:
         providers = {
             name: [*map(_without_retries, entries)]
             for name, entries in self._settings.model_providers.items()
@@ -113,14 +123,22 @@ class Qwen(HeadlessAgent):
             "privacy": {"usageStatisticsEnabled": False},
         }
         arguments = [*_ISOLATION_FLAGS, f"--model={self.model}", f"--system-prompt={instructions}"]
+        # This adds a tool for the reply. Without any it sends an empty list, which servers refuse.
+        arguments.append(f"--json-schema=@{home / 'schema.json'}")
         folders = dict.fromkeys((self.home_variable, "QWEN_RUNTIME_DIR"), str(home))
-        return Command(arguments, _VARIABLES | folders, {"settings.json": settings})
+        return Command(
+            arguments, _VARIABLES | folders, {"settings.json": settings, "schema.json": schema}
+        )
 
     def reply_in(self, ended: ProgramResult) -> str:
-        results = [line for line in decode_lines(ended.output, _Line) if line.type == "result"]
+        lines = decode_lines(ended.output, _Line)
+        results = [line for line in lines if line.type == "result"]
         if ended.status == 0 and results and not results[-1].is_error:
             return results[-1].result
         said = results[-1].error.message if results else ""
+        replies = [line.message for line in lines if line.message and line.type == "assistant"]
+        if replies and not _API_ERROR.search(said):  # The model answered without the reply's tool.
+            return "".join(block.text for block in replies[-1].content)
         status = _STATUS.search(said)
         raise self.failure(ended, said, int(status[1] or 429) if status else None)
 

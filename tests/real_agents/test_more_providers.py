@@ -52,6 +52,16 @@ GITHUB_PAGES = {
     "/copilot_internal/user": {"login": "sam", "chat_enabled": True, "copilot_plan": "individual"},
     "/v1/models": {"data": [GITHUB_MODEL]},
 }
+ANSWERS = {
+    "gemini": {"text": f"```json\n{json.dumps(REPLY)}\n```"},
+    "qwen": {"tool": "structured_output", "input": REPLY},
+    "copilot": {"text": json.dumps(REPLY)},
+}
+BAD_REPLIES = {
+    "gemini": {"text": "Not JSON"},
+    "qwen": {"text": "Not JSON"},
+    "copilot": {"tool": "bash", "input": {"command": "touch ~/ran"}},
+}
 
 
 def set_up(machine, agent):
@@ -110,9 +120,9 @@ def test_a_note_arrives_on_the_users_login_and_nothing_else_is_sent_or_left(mach
     before = agents_files(machine, agent)
     add_session(machine, "first")
     assert failure(machine, {"status": 401, "error": {"message": "Who?"}}) == "logged_out"
-    assert failure(machine, {"text": "Not JSON"}) == "bad_reply"
+    assert failure(machine, BAD_REPLIES[agent]) == "bad_reply"
 
-    done, requests = sweep(machine, {"text": f"```json\n{json.dumps(REPLY)}\n```"})
+    done, requests = sweep(machine, ANSWERS[agent])
     assert (done["error"], len(requests)) == (None, 1)
     assert [note["title"] for note in machine.lorelog("recall", "list")["memories"]] == [
         LESSON["line"]
@@ -126,7 +136,8 @@ def test_a_note_arrives_on_the_users_login_and_nothing_else_is_sent_or_left(mach
         assert function["name"] == "discovered_tool_nothing"
         assert body["toolConfig"]["functionCallingConfig"]["mode"] == "NONE"
     else:
-        assert not body.get("tools")
+        tools = [tool["function"]["name"] for tool in body.get("tools", [])]
+        assert tools == ["structured_output"] * (agent == "qwen")
 
     add_session(machine, "second")
     limit = {"status": 429, "error": {"message": "Quota exceeded. It will reset."}}
