@@ -46,8 +46,8 @@ class AgentModels(msgspec.Struct):
 def installed(paths: Paths, configured: Provider, variables: dict[str, str]) -> AgentModels:
     """Check each agent's program that is on the PATH, under the service's `variables`."""
     found = AgentModels()
-    for agent in filter(AGENTS.__contains__, OWN_PROGRAMS):
-        own = getattr(configured, kind := OWN_PROGRAMS[agent])
+    for agent, kind in OWN_PROGRAMS.items():
+        own = getattr(configured, kind)
         if shutil.which(own.binary):
             provider = Provider(kind, **{str(kind): replace(own, env=variables | own.env)})
             try:
