@@ -130,6 +130,7 @@ def test_a_note_arrives_on_the_users_login_and_nothing_else_is_sent_or_left(mach
     body, headers, processes = requests[0].values()
     assert KEY in json.dumps(headers)
     assert (CUE in json.dumps(body), PRIVATE in json.dumps(body)) == (True, False)
+    assert "u0040../../AGENTS.md" in json.dumps(body)
     assert ("--output-format" in processes, CUE in processes) == (True, False)
     if agent == "gemini":
         ((function,),) = (tool["functionDeclarations"] for tool in body["tools"])
