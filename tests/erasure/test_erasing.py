@@ -72,6 +72,16 @@ def test_no_byte_stays_behind_in_a_busy_store(machine):
     machine.assert_sound()
 
 
+def test_what_is_saved_after_the_preview_is_erased_too(machine):
+    machine.save(f"The first code is {MARKER}")
+    target = ErasureTarget(spellings=spellings_of(MARKER))
+    with machine.store() as store:
+        planned = erasing.preview(store, target)
+        machine.save(f"So is {MARKER}, for the garage")
+        assert len(erasing.erase(store, target, planned=planned).memories) == 2
+    assert machine.files_holding(MARKER) == []
+
+
 def test_an_open_reader_is_waited_for(machine):
     machine.save(MARKER)
     command = [sys.executable, "-c", READER, machine.paths.ledger, machine.paths.index]

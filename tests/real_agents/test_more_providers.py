@@ -16,7 +16,10 @@ GITHUB_USER = {"host": "https://github.com", "login": "sam"}
 LOGINS = {
     "gemini": {
         ".env": f'GOOGLE_GEMINI_BASE_URL="{OWN_URL}"\nexport GEMINI_API_KEY={KEY} # Mine\n',
-        "settings.json": {"security": {"auth": {"selectedType": "gemini-api-key"}}},
+        "settings.json": {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "model": {"name": "own-model"},
+        },
     },
     "qwen": {
         "settings.json": {
@@ -145,3 +148,25 @@ def test_a_note_arrives_on_the_users_login_and_nothing_else_is_sent_or_left(mach
     assert failure(machine, limit) == "rate_limited"
     assert not (machine.home / "ran").exists()
     assert agents_files(machine, agent) == before
+
+
+@pytest.mark.parametrize("agent", LOGINS)
+@pytest.mark.long
+def test_after_init_an_agent_writes_the_notes_of_its_own_session(machine, agent):
+    set_up(machine, agent)
+    # The service that `init` starts has none of this shell's variables.
+    provider = {"copilotcli": {"env": GITHUB}}
+    (machine.lorelog_home / "config/config.json").write_text(json.dumps({"provider": provider}))
+    machine.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    lorelog = f'LORELOG_HOME="$1" {shlex.quote(machine.python)} -m lorelog'
+    steps = (
+        f'{agent} -p "{CUE}" >&2 && {lorelog} init --yes --learn-with agent --json '
+        f"&& {lorelog} sweep >&2"
+    )
+    beside = [machine.python, Path(__file__).with_name("toolless.py"), PORT + 1]
+    answer = json.dumps([{"text": json.dumps(REPLY)}, GITHUB_PAGES])
+    run = machine.run(*beside, "sh", "-c", steps, "sh", machine.lorelog_home, stdin=answer)
+    assert json.loads(run.stdout)[0]["learning"]["queued"] == 1
+    (note,) = machine.lorelog("recall", "list", "--kind", "lesson")["memories"]
+    assert note["title"] == LESSON["line"]
+    assert machine.lorelog("status")["sessions"] == 1

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Notice, Reply
+from lorelog.agents.claude.model_vendors import server_of
 from lorelog.agents.copilot.dialect import shell_outcome
 from lorelog.agents.decoding import try_parse
 from lorelog.agents.editors import folder_of_workspace, user_folder
@@ -35,6 +36,16 @@ class CopilotResult(msgspec.Struct, rename="camel", gc=False):
     detailed_content: str = ""
     """Unlike `content`, it lacks what hooks have added."""
     message: str = ""
+
+
+class CopilotUsage(msgspec.Struct, rename="camel", gc=False):
+    model: str = ""
+    is_byok: bool | None = None
+    """Whether the user's own server answered, and not GitHub."""
+
+
+class CopilotCall(msgspec.Struct, gc=False):
+    usage: CopilotUsage
 
 
 class CopilotData(CopilotPlace, rename="camel", gc=False):
@@ -75,7 +86,12 @@ _READ = (
 
 class CopilotParser(Parser):
     def feed(self, line: bytes | None) -> Sequence[TranscriptRecord]:
-        if (entry := parse(_LINE, line)).type not in _READ:
+        entry = parse(_LINE, line)
+        if entry.type == "session.usage_record":
+            served = try_parse(CopilotCall, bytes(entry.data))
+            usage = served.usage if served else CopilotUsage()
+            self.set_context(party="github" if usage.is_byok is False else server_of(usage.model))
+        if entry.type not in _READ:
             return ()
         id, at, data = entry.id, times.parse(entry.timestamp), parse(_DATA, bytes(entry.data))
         self.set_context(subagent=entry.agent_id or data.parent_tool_call_id or "")

@@ -7,6 +7,7 @@ import msgspec
 
 from ledger.kinds import Reply
 from lorelog.agents import dialogs
+from lorelog.agents.claude.model_vendors import server_of
 from lorelog.agents.decoding import UNKNOWN_RECORD, try_parse
 from lorelog.agents.gemini.chats import Chats
 from lorelog.agents.gemini.harness_text import shell_outcome, unwrap, unwrapped
@@ -58,6 +59,7 @@ class GeminiLine(msgspec.Struct, rename="camel", gc=False):
     id: str = ""
     type: str = ""
     timestamp: str = ""
+    model: str | None = None
     content: Content = None
     display_content: Content = None
     tool_calls: list[GeminiToolCall] | None = None
@@ -101,6 +103,9 @@ class GeminiParser(Parser):
         if entry.type == "user":
             words = unwrap(_text(entry.display_content or entry.content))
             return self.user_records(words, id, id, at)
+        if entry.model:
+            is_googles = entry.model.startswith(("gemini-", "gemma-"))
+            self.set_context(party="google" if is_googles else server_of(entry.model))
         records = self.message_records(Reply, id, id, at, _text(entry.content))
         for used in entry.tool_calls or ():
             if used.status in _OUTCOMES:

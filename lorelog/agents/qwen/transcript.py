@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Notice, Reply
+from lorelog.agents.claude.model_vendors import server_of
 from lorelog.agents.decoding import UNKNOWN_RECORD
 from lorelog.agents.gemini.harness_text import shell_outcome
 from lorelog.agents.harness_text import Words, words_in
@@ -49,6 +50,7 @@ class QwenLine(msgspec.Struct, rename="camel", gc=False):
     git_branch: str | None = None
     agent_id: str | None = None
     timestamp: str = ""
+    model: str | None = None
     provenance: str = "real_user"
     message: QwenMessage = msgspec.field(default_factory=QwenMessage)
     system_payload: object = None
@@ -72,6 +74,7 @@ class QwenParser(Parser):
         if entry.type == "user":
             return self.message_records(Notice, id, id, at, text)
         if entry.type == "assistant":
+            self.set_context(party=server_of(entry.model or ""))
             records = self.message_records(Reply, id, id, at, text)
             for used in filter(None, (part.function_call for part in parts)):
                 call = _TOOLS.call(used.name, bytes(used.args))
