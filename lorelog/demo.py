@@ -1,4 +1,4 @@
-"""Runs a made-up Claude Code session through the real hook and service, in a temporary home."""
+"""Runs two made-up Claude Code sessions through the real hook and service, in a temporary home."""
 
 import json
 import subprocess
@@ -26,6 +26,8 @@ class DemoTurn(msgspec.Struct, frozen=True):
     text: str
     output: str = ""
     failed: bool = False
+    day: int = 1
+    """Each day has a session of its own."""
 
 
 class Recalled(msgspec.Struct, frozen=True):
@@ -52,8 +54,12 @@ SESSION = [
     DemoTurn("shell", "docker compose up -d redis", "Container shop-redis-1  Started"),
     DemoTurn("shell", "pytest tests/integration/test_checkout.py", "12 passed in 3.41s"),
     DemoTurn("assistant", "All 12 pass now."),
-    DemoTurn("user", "Remember that the payment sandbox rejects amounts over 500 EUR."),
-    DemoTurn("assistant", "Noted."),
+    DemoTurn("user", "Can you update the changelog too?"),
+    DemoTurn("assistant", "Done."),
+    DemoTurn("user", "Round the invoice totals to whole cents.", day=2),
+    DemoTurn("assistant", "They are rounded now.", day=2),
+    DemoTurn("user", "and update the changelog", day=2),
+    DemoTurn("assistant", "Done.", day=2),
 ]
 NEXT_PROMPT = "Why do the checkout integration tests fail with a redis ConnectionError?"
 UNRELATED_PROMPT = "Thanks! Now make the header sticky."
@@ -62,13 +68,15 @@ UNRELATED_PROMPT = "Thanks! Now make the header sticky."
 def demonstrate() -> Demonstration:
     with tempfile.TemporaryDirectory(prefix="lorelog-demo-") as folder:
         home = Path(folder).resolve()
-        paths, project, transcript = Paths.under(home), home / "shop", home / "session.jsonl"
+        paths, project = Paths.under(home), home / "shop"
         project.mkdir()
-        transcript.write_text("".join(f"{json.dumps(line)}\n" for line in _transcript(project)))
+        transcripts = {day: home / f"day-{day}.jsonl" for day in (1, 2)}
+        for day, file in transcripts.items():
+            file.write_text("".join(f"{json.dumps(line)}\n" for line in _transcript(project, day)))
         place_hook_script(paths)
 
         def hook(agent: str, event: str, **fields: str) -> str:
-            payload = {"hook_event_name": event, "session_id": agent, "cwd": str(project), **fields}
+            payload = {"hook_event_name": event, "cwd": str(project), **fields}
             output = subprocess.run(
                 hook_command(paths, agent),
                 shell=True,
@@ -81,26 +89,30 @@ def demonstrate() -> Demonstration:
 
         try:
             # On a slow machine the first hook may give up before the service is there.
-            for _ in range(10):
-                hook("claude", "SessionEnd", transcript_path=str(transcript))
-                control.await_capture(paths)
-                if digest := hook("codex", "UserPromptSubmit", prompt=NEXT_PROMPT):
+            for codex in (f"codex-{attempt}" for attempt in range(10)):
+                for file in transcripts.values():
+                    hook("claude", "SessionEnd", session_id=file.stem, transcript_path=str(file))
+                    control.await_capture(paths)
+                frame = hook("codex", "SessionStart", session_id=codex, source="startup")
+                if "changelog" in frame:
                     break
             else:
                 raise LorelogError(
                     "demo_failed", "The hook recalled nothing.", "Run `lorelog doctor`."
                 )
-            silence = hook("codex", "UserPromptSubmit", prompt=UNRELATED_PROMPT)
+            more = hook("codex", "UserPromptSubmit", session_id=codex, prompt=NEXT_PROMPT)
+            silence = hook("codex", "UserPromptSubmit", session_id=codex, prompt=UNRELATED_PROMPT)
         finally:
             control.stop(paths)
         with Store(paths, Settings()) as store:
             learned = memory_search.newest(store.index, MemoryFilter(), 10)[::-1]
+    digest = f"{frame}\n{more}".strip()
     return Demonstration(SESSION, learned, NEXT_PROMPT, digest, Recalled(UNRELATED_PROMPT, silence))
 
 
-def _transcript(project: Path) -> Iterator[dict[str, object]]:
+def _transcript(project: Path, day: int) -> Iterator[dict[str, object]]:
     messages: list[tuple[str, object]] = []
-    for number, turn in enumerate(SESSION):
+    for number, turn in enumerate(turn for turn in SESSION if turn.day == day):
         if turn.role != "shell":
             messages.append((turn.role, turn.text))
             continue
@@ -116,9 +128,9 @@ def _transcript(project: Path) -> Iterator[dict[str, object]]:
     for number, (role, content) in enumerate(messages):
         yield {
             "type": role,
-            "uuid": f"demo-{number}",
-            "sessionId": "claude",
+            "uuid": f"demo-{day}-{number}",
+            "sessionId": f"day-{day}",
             "cwd": str(project),
-            "timestamp": times.iso(now()),
+            "timestamp": times.iso(now() - (2 - day) * times.DAY),
             "message": {"role": role, "content": content},
         }

@@ -1,5 +1,7 @@
 """`lorelog demo`."""
 
+from itertools import groupby
+
 import click
 
 from lorelog.cli.invocation import Invocation, invoked
@@ -10,7 +12,7 @@ from lorelog.demo import Demonstration, demonstrate
 @click.command()
 @invoked
 def demo(cli: Invocation) -> None:
-    """Watch a lesson travel from one agent to another. Your own data is not touched.
+    """Watch a lesson and a habit travel from one agent to another. Your own data is not touched.
 
     Example: lorelog demo
     """
@@ -19,14 +21,16 @@ def demo(cli: Invocation) -> None:
         click.secho(f"\n{text}", bold=True, color=cli.colour)
 
     def render(result: Demonstration) -> None:
-        heading("1. A made-up Claude Code session")
-        for turn in result.session:
-            marker = {"user": ">", "shell": "  $"}.get(turn.role, " ")
-            say(f"   {marker} {turn.text}" + (f"\n       {turn.output}" if turn.output else ""))
-        heading("2. What lorelog learned from it, without a model")
+        heading("1. Two made-up Claude Code sessions, in which nobody states a rule")
+        for day, turns in groupby(result.session, lambda turn: turn.day):
+            say(f"   Day {day}")
+            for turn in turns:
+                marker = {"user": ">", "shell": "  $"}.get(turn.role, " ")
+                say(f"   {marker} {turn.text}" + (f"\n       {turn.output}" if turn.output else ""))
+        heading("2. What lorelog learned from them, without a model")
         for memory in result.memories:
             say(f"   ({memory.kind}) {memory.title}")
-        heading("3. What the next prompts get in Codex")
+        heading("3. What Codex is told in the next session")
         for prompt, digest in (
             (result.prompt, result.digest),
             (result.unrelated.prompt, result.unrelated.digest),

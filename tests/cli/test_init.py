@@ -71,6 +71,7 @@ def test_init_says_when_there_is_no_agent(machine):
 def test_the_demo_shows_a_digest_and_leaves_nothing_behind(machine):
     result = machine("demo")
     assert "docker compose up -d redis" in result["digest"]
+    assert "seen 2x) “Can you update the changelog too?”" in result["digest"]
     assert result["unrelated"]["digest"] == ""
     assert not machine.paths.data.exists()
 
