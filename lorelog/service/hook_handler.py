@@ -10,7 +10,7 @@ from ledger.errors import LorelogError
 from lorelog import tracing
 from lorelog.agents.dialect import NOTICE_EVENTS
 from lorelog.agents.hook_call import HookCall
-from lorelog.agents.hook_payloads import hook_output
+from lorelog.agents.hook_payloads import dialect_for, hook_output
 from lorelog.agents.registry import AGENTS
 from lorelog.app.hook_responses import INJECTING_EVENTS, HookResponder, HookResponse
 from lorelog.app.ingest import record_told, transcripts_named_by
@@ -172,7 +172,7 @@ class HookHandler:
         return None
 
     def _warning(self, call: HookCall) -> str:
-        if call.event != "SessionStart":
+        if call.event != "SessionStart" or call.event not in dialect_for(call.agent).notice_events:
             return ""
         settings, problem = self._settings.read()
         work, code = failure_log.CAPTURE, problem.code if problem else self._capture.failure
