@@ -48,11 +48,12 @@ def uninstall_command(agent: str) -> click.Command:
         done = f"lorelog is removed from {title}. Your memories are kept."
         _apply_and_report(cli, plan, InstallResult(agent, dry_run, plan.changes, plan.notes), done)
 
+    scope = "project" if "project" in installer.scopes else "user"
     summary = f"""Take lorelog out of {title}'s settings. Your memories are kept.
 
     Name the scope that you installed in.
 
-    Example: lorelog {agent} uninstall --scope project
+    Example: lorelog {agent} uninstall --scope {scope}
     """
     return _command(uninstall, summary, _options(installer))
 

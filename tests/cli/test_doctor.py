@@ -44,7 +44,7 @@ def test_a_check_that_fails_unexpectedly_does_not_take_the_others_with_it(machin
 def test_a_format_that_is_no_longer_understood_is_a_failure(machine):
     Claude(machine).write(*[{"type": "message-v9"}] * 5)
     machine("claude", "import", status=1)
-    assert "Upgrade" in failures(machine)["capture"]
+    assert "upgrade lorelog" in failures(machine)["capture"]
 
 
 def test_the_report_holds_nothing_private(machine):

@@ -148,7 +148,7 @@ def test_an_agent_acts_within_the_group_that_it_holds_and_nowhere_else(machine):
             return agent.call(tool, **arguments)["error"]["code"]
 
         assert len(agent.request("tools/list")["tools"]) == 4
-        assert refusal("memory_search", query="x") == "not_found"
+        assert agent.response("tools/call", name="memory_search")["error"]["code"] == -32602
         assert refusal("consolidation_discard", ids=[noise]) == "outside_group"
         assert next_ids(agent) == [persons, noise, sound]
         assert refusal("consolidation_merge", ids=[sound, outsider], title="x") == "outside_group"

@@ -34,8 +34,11 @@ class McpClient:
             self.process.kill()
 
     def request(self, method, **params):
+        return self.response(method, **params)["result"]
+
+    def response(self, method, **params):
         self._send({"id": next(self._ids), "method": method, "params": params})
-        return json.loads(self.process.stdout.readline())["result"]
+        return json.loads(self.process.stdout.readline())
 
     def call(self, name, /, **arguments):
         result = self.request("tools/call", name=name, arguments=arguments)

@@ -6,7 +6,7 @@ import pytest
 
 from identity.system_keystore import SystemKeyStore
 from ledger.errors import LorelogError
-from lorelog.agents.registry import INSTALLABLE
+from lorelog.agents.registry import INSTALLABLE, installer_of
 from lorelog.client import control
 from lorelog.store import identity_file
 from tests.support.installs import CODEX_CONFIG, OWN_GROUP, snapshot, write
@@ -34,8 +34,8 @@ def connect_all(machine):
     before = outside(machine)
     for agent in INSTALLABLE:
         machine(agent, "install", "--yes")
-        machine(agent, "install", "--scope", "project", "--yes")
-    machine("claude", "install", "--scope", "local", "--yes")
+        for scope in installer_of(agent).scopes[1:]:
+            machine(agent, "install", "--scope", scope, "--yes")
     return before
 
 
