@@ -10,6 +10,7 @@ from tests.benchmarks import (
     knowledge,
     local,
     pages,
+    previous_release,
     relaying,
     retention,
     sessions,
@@ -35,6 +36,7 @@ BENCHMARKS = (
     syncing.sync,
     syncing.token_pull,
     relaying.relay,
+    previous_release.previous_release,
 )
 
 for package in ("ledger", "identity", "projections", "relay", "lorelog"):
