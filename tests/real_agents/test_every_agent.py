@@ -58,7 +58,9 @@ def machine(machine):
     major, minor, _ = machine.run(node(), "--version").stdout.lstrip("v").split(".")
     require((int(major), int(minor)) >= (22, 19), "pi needs Node 22.19 or newer.")
     for script, variable, error in FAULTS.values():
-        text = f'#!/bin/sh\n[ "${variable}" ] || {{ echo "error: {error}" >&2; exit 1; }}\n'
+        # On a busy machine, Qwen Code loses the output of a command that exits at once.
+        failure = f'echo "error: {error}" >&2; sleep 0.5; exit 1'
+        text = f'#!/bin/sh\n[ "${variable}" ] || {{ {failure}; }}\n'
         (machine.project / script).write_text(text)
         (machine.project / script).chmod(0o755)
     (machine.project / "auth.py").write_text("redirect_uri = BASE + '/callback'\n")
