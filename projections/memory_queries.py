@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from ledger.database import marks, pages
+from ledger.database import Row, marks, pages
 from ledger.event import is_team
 from ledger.kinds import Flag
 from projections import authority, match, memory_counts, ratings, sightings
@@ -235,6 +235,12 @@ def at_positions(index: Index, positions: Collection[int]) -> list[Memory]:
     return _select(index, rest, (json.dumps([*positions]),))
 
 
+def _in_order(index: Index, rows: Sequence[Row]) -> list[Memory]:
+    """Return the memories at the rows' positions, in the rows' order, less any erased since."""
+    found = {memory.position: memory for memory in at_positions(index, [p for (p,) in rows])}
+    return [found[position] for (position,) in rows if position in found]
+
+
 def newest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:
     """Return the memories that pass the filter, newest first. A `limit` of -1 gives all."""
     where, values = only.sql()
@@ -248,8 +254,7 @@ def each(index: Index, only: MemoryFilter, *, oldest_first: bool = False) -> Ite
     order = "at, position" if oldest_first else "at DESC, position DESC"
     rows = index.rows(f"SELECT position FROM memories WHERE {where} ORDER BY {order}", values)
     for page in pages(rows, _PAGE):
-        found = {memory.position: memory for memory in at_positions(index, [p for (p,) in page])}
-        yield from (found[position] for (position,) in page if position in found)
+        yield from _in_order(index, page)
 
 
 def latest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> list[Memory]:
@@ -265,8 +270,7 @@ def latest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> lis
             WHERE {where} ORDER BY at DESC, position DESC LIMIT ? OFFSET ?""",
         [*values, limit, offset],
     )
-    found = at_positions(index, [position for (position,) in rows])
-    return sorted(found, key=lambda memory: (memory.at, memory.position), reverse=True)
+    return _in_order(index, rows)
 
 
 def most_seen(index: Index, only: MemoryFilter, limit: int) -> list[Memory]:
@@ -441,8 +445,7 @@ def last_retracted(index: Index, only: MemoryFilter, reason: str, limit: int) ->
             WHERE {where} ORDER BY last DESC LIMIT ?""",
         [reason, *values, limit],
     )
-    found = {memory.position: memory for memory in at_positions(index, [p for (p,) in rows])}
-    return [found[position] for (position,) in rows]
+    return _in_order(index, rows)
 
 
 def successors(index: Index, id: str) -> list[str]:
