@@ -126,7 +126,7 @@ class Database:
             damaged = isinstance(error, apsw.CorruptError | apsw.NotADBError)
             raise (self if damaged else target)._failure(error) from error
 
-    def purge(self) -> bool:
+    def purge(self, patience: float = 10.0) -> bool:
         """Leave no trace of deleted rows in the files. False if a reader prevents it.
 
         `secure_delete` zeroes a row where it stands, but not the copies that moving it between
@@ -136,7 +136,7 @@ class Database:
             self.execute("PRAGMA temp_store = FILE; VACUUM")
         finally:
             self.execute("PRAGMA temp_store = MEMORY")
-            emptied = self.empty_log()
+            emptied = self.empty_log(patience)
         return emptied
 
     def steps_to_shrink(self) -> int:

@@ -1,11 +1,11 @@
 """The tables of `ledger.db`. This is a stored format."""
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = 0x4C4F5245  # "LORE"
 
 # `kind`, `source` and `scope` repeat the header, for queries; `scope` is NULL for the device's.
 # `origin` is the pool that an event arrived from, and NULL for one written here. AUTOINCREMENT
-# remembers the last position, so that rows cut from the end are missed.
+# remembers the last position, so that rows cut from the end are missed. `rows.py` fills the rest.
 _EVENTS = """
 CREATE TABLE events (
     position   INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -28,6 +28,13 @@ CREATE TRIGGER events_never_change BEFORE UPDATE
 OF position, id, kind, source, scope, header, signature, link, origin, compressed ON events
 BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
 CREATE TRIGGER bodies_are_only_erased BEFORE UPDATE OF body ON events WHEN NEW.body IS NOT NULL
+BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END
+"""
+
+# `first` is the position of a block's first event. `blocks.py` keeps them.
+BLOCKS = """
+CREATE TABLE blocks (first INTEGER PRIMARY KEY, records BLOB NOT NULL);
+CREATE TRIGGER blocks_are_never_deleted BEFORE DELETE ON blocks
 BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END
 """
 
@@ -57,4 +64,4 @@ BEGIN
 END
 """
 
-SCHEMA = f"PRAGMA application_id = {APPLICATION_ID}; {_EVENTS}; {_CHAINS}"
+SCHEMA = f"PRAGMA application_id = {APPLICATION_ID}; {_EVENTS}; {BLOCKS}; {_CHAINS}"

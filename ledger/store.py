@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ledger import blocks, rows
+from ledger.blocks import SHORT_HASH
 from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
-from ledger.event import DEVICE, Draft, Event, Header, Signed, body_of, decode_header, event_id
+from ledger.event import Draft, Event, Header, Signed, body_of, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import Body, Erased
 from ledger.labels import digest
+from ledger.migration import migrate
 from ledger.schema import APPLICATION_ID, FORMAT, SCHEMA
 
 if TYPE_CHECKING:
@@ -21,8 +24,6 @@ if TYPE_CHECKING:
 FIRST_LINK = bytes(32)
 
 _PAGE = 500
-LARGEST_COMPRESSED = 64 << 20
-_COMPRESS_FROM = 1024
 
 _EVENT = "SELECT position, id, header, compressed, body, origin NOTNULL FROM events"
 
@@ -40,7 +41,7 @@ class SignedDraft(msgspec.Struct, frozen=True, gc=False):
     id: bytes
     header: Header
     body: Body | None
-    columns: Row
+    signed: Signed
 
 
 class Ledger:
@@ -58,6 +59,10 @@ class Ledger:
                     if not self.database.value("SELECT count(*) FROM sqlite_schema"):
                         self.database.create(SCHEMA, FORMAT)
             check_format(self.database)
+            if self.database.version < FORMAT:
+                with lock:
+                    if self.database.version < FORMAT:
+                        migrate(self.database)
         except LorelogError:
             self.close()
             raise
@@ -84,7 +89,7 @@ class Ledger:
         The caller holds the lock and a transaction, which also moves the pool's head.
         """
         new = {event_id(event.header): event for event in events}
-        for (id,) in self._where("SELECT id FROM events", "id", list(new)):
+        for id in held_in(self.database, "id", new):
             del new[id]
         signed = []
         for event in new.values():
@@ -107,15 +112,21 @@ class Ledger:
     def as_signed(self, position: int) -> Signed:
         sql = "SELECT header, signature, body, compressed FROM events WHERE position = ?"
         ((header, signature, body, compressed),) = self.database.execute(sql, (position,))
-        return Signed(header, signature, inflate(body, compressed))
+        if header:
+            return Signed(header, signature, rows.inflate(body, compressed))
+        for event in blocks.read(self.database, [position]).values():
+            return event
+        raise self._damaged(position)
 
     def erased_among(self, ids: Collection[bytes]) -> set[bytes]:
-        rows = self._where("SELECT id, body IS NULL FROM events", "id", ids)
-        return {id for id, erased in rows if erased}
+        select = "SELECT id, body IS NULL FROM events"
+        found = _where(self.database, select, "id", blocks.with_short(ids))
+        erased = {id for id, is_erased in found if is_erased}
+        return {id for id in ids if id in erased or id[:SHORT_HASH] in erased}
 
     def erased_positions(self) -> list[int]:
-        rows = self.database.execute("SELECT position FROM events WHERE body IS NULL")
-        return [position for (position,) in rows]
+        found = self.database.execute("SELECT position FROM events WHERE body IS NULL")
+        return [position for (position,) in found]
 
     def erase(
         self, ids: Collection[bytes], along_with: Sequence[Draft] = (), *, retention: bool = False
@@ -125,12 +136,13 @@ class Ledger:
         The bytes leave the disk once `database.purge()` succeeds. An erasure cannot be erased.
         """
         with self.lock, self.database.transaction():
+            select = "SELECT position, header = x'', kind FROM events"
+            found = _where(self.database, select, "id", blocks.with_short(ids))
             self.database.execute_many(
-                "UPDATE events SET body = NULL WHERE id = ? AND kind != ?",
-                [(id, Erased.KIND) for id in ids],
+                "UPDATE events SET body = NULL WHERE position = ?",
+                [(position,) for position, _, kind in found if kind != Erased.KIND],
             )
-            if retention:
-                self._repack(ids)
+            blocks.erase(self.database, [position for position, in_block, _ in found if in_block])
             notes = (Erased(ids=tuple(page), retention=retention) for page in pages(ids, _PAGE))
             return self.note([*along_with, *map(Draft, notes)])
 
@@ -142,15 +154,12 @@ class Ledger:
         return not all(isinstance(body, Erased) and body.retention for body in bodies)
 
     def head(self) -> Head:
-        rows = self.database.execute(
-            "SELECT position, link FROM events ORDER BY position DESC LIMIT 1"
-        )
-        return Head(*rows[0]) if rows else Head()
+        return head_of(self.database)
 
     def has(self, head: Head) -> bool:
         """Whether this ledger's history passes through `head`. A restored one may not."""
         link = self.database.value("SELECT link FROM events WHERE position = ?", (head.position,))
-        return (link or FIRST_LINK) == head.link
+        return head.link.startswith(link or FIRST_LINK)
 
     def gained_only(self, kinds: Sequence[str], since: Head) -> bool:
         sql = f"SELECT 1 FROM events WHERE position > ? AND kind NOT IN ({marks(kinds)}) LIMIT 1"
@@ -168,48 +177,31 @@ class Ledger:
         """Yield the events past `after` in order. No read transaction stays open between pages."""
         of_kinds = f"AND kind IN ({marks(kinds)})" if kinds else ""
         sql = f"{_EVENT} WHERE position > ? {of_kinds} ORDER BY position LIMIT {_PAGE}"
-        while rows := self.database.execute(sql, (after, *kinds)):
-            yield from map(self._decode, rows)
-            after = rows[-1][0]
+        while found := self.database.execute(sql, (after, *kinds)):
+            yield from self._events(found)
+            after = found[-1][0]
 
     def latest(self, limit: int, kind_prefix: str = "") -> list[Event]:
         sql = f"{_EVENT} WHERE instr(kind, ?) = 1 ORDER BY position DESC LIMIT ?"
-        return [self._decode(row) for row in self.database.execute(sql, (kind_prefix, limit))]
+        return self._events(self.database.execute(sql, (kind_prefix, limit)))
 
     def at(self, positions: Collection[int]) -> list[Event]:
-        return [self._decode(row) for row in self._where(_EVENT, "position", positions)]
+        return self._events(_where(self.database, _EVENT, "position", positions))
 
     def with_ids(self, ids: Collection[bytes]) -> list[Event]:
-        return [self._decode(row) for row in self._where(_EVENT, "id", ids)]
+        return self._events(_where(self.database, _EVENT, "id", blocks.with_short(ids)))
 
     def with_sources(self, sources: Collection[bytes]) -> list[Event]:
-        return [self._decode(row) for row in self._where(_EVENT, "source", sources)]
+        return self._events(_where(self.database, _EVENT, "source", blocks.with_short(sources)))
 
     def starting_with(self, hex_prefix: str, limit: int) -> list[Event]:
-        bounds = [bytes.fromhex(hex_prefix.ljust(64, digit)) for digit in "0f"]
+        lowest, highest = (bytes.fromhex(hex_prefix.ljust(64, digit)) for digit in "0f")
         sql = f"{_EVENT} WHERE id BETWEEN ? AND ? LIMIT ?"
-        return [self._decode(row) for row in self.database.execute(sql, (*bounds, limit))]
+        found = self._events(self.database.execute(sql, (lowest[:SHORT_HASH], highest, limit)))
+        return [event for event in found if lowest <= event.id <= highest]
 
     def taken(self, sources: Collection[bytes]) -> set[bytes]:
-        return {row[0] for row in self._where("SELECT source FROM events", "source", sources)}
-
-    def _where(self, select: str, column: str, values: Collection[object]) -> Iterator[Row]:
-        for page in pages(values, _PAGE):
-            yield from self.database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
-
-    def _repack(self, ids: Collection[bytes]) -> None:
-        """Take these rows out and put them back as they are, within the caller's transaction.
-
-        A row that shrinks leaves a hole in its page, which an append-only table never fills.
-        SQLite merges pages only as rows are deleted.
-        """
-        rows = sorted(self._where("SELECT * FROM events", "id", ids))
-        with self.database.without_triggers():
-            self.database.execute_many(
-                "DELETE FROM events WHERE position = ?", [row[:1] for row in rows]
-            )
-            for row in rows:
-                self.database.execute(f"INSERT INTO events VALUES ({marks(row)})", row)
+        return held_in(self.database, "source", sources)
 
     def _untaken(self, signed: Sequence[SignedDraft]) -> list[SignedDraft]:
         taken = self.taken([event.header.source for event in signed if event.header.source])
@@ -228,17 +220,23 @@ class Ledger:
             )
         head = self.head()
         position, link = head.position, head.link
-        events, rows = [], []
+        events, new_rows, in_blocks = [], [], {}
         for event in signed:
             position, link = position + 1, next_link(link, event.id)
             events.append(Event(position, event.id, event.header, event.body, origin is not None))
-            rows.append((position, link, origin, *event.columns))
+            if blocks.can_hold(event.header, event.signed):
+                in_blocks[position] = event.signed
+                kept = link if event is signed[-1] else link[:SHORT_HASH]  # The next is made of it.
+                row = (kept, *rows.in_block(event.id, event.header, event.signed))
+            else:
+                row = (link, *rows.whole(event.id, event.header, event.signed))
+            new_rows.append((position, origin, *row))
         self.database.execute_many(
-            """INSERT INTO events (position, link, origin, id, kind, source, scope, header,
-                                   signature, compressed, body)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            rows,
+            f"""INSERT INTO events (position, origin, link, {rows.COLUMNS})
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            new_rows,
         )
+        blocks.add(self.database, in_blocks)
         return events
 
     def _signer(self) -> Callable[[Draft], tuple[Header, Signed]]:
@@ -249,22 +247,53 @@ class Ledger:
                 self._key = LedgerKey.load_or_create(self._key_file)
         return self._key.sign
 
-    def _decode(self, row: Row) -> Event:
-        position, id, encoded, compressed, stored, received = row
-        try:
-            header = decode_header(encoded)
-        except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
-            raise LorelogError(
-                "damaged",
-                f"The event at position {position} of {self.database.path} is damaged.",
-                "Run `lorelog ledger verify`, then `lorelog ledger restore FILE` with a backup.",
-            ) from error
-        body: Body | None
-        try:
-            body = body_of(header, inflate(stored, compressed))
-        except (zlib.error, TypeError):
-            body = None  # One damaged body does not take the rest down; `verify` reports it.
-        return Event(position, id, header, body, bool(received))
+    def _events(self, found: Sequence[Row]) -> list[Event]:
+        """Decode rows of `_EVENT`. Damage to a body or a block spares the rest; `verify` tells."""
+        held = {row[0] for row in found if row[2] == b"" and len(row[1]) == SHORT_HASH}
+        in_blocks, events = blocks.read(self.database, held), []
+        for position, id, encoded, compressed, stored, received in found:
+            if position in held:
+                event = in_blocks.get(position)
+                if not (event and (whole_id := event_id(event.header)).startswith(id)):
+                    continue
+                id, encoded, stored = whole_id, event.header, None if stored is None else event.body
+            try:
+                header = decode_header(encoded)
+            except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+                raise self._damaged(position) from error
+            try:
+                body = body_of(header, rows.inflate(stored, compressed))
+            except (zlib.error, TypeError):
+                body = None
+            events.append(Event(position, id, header, body, bool(received)))
+        return events
+
+    def _damaged(self, position: int) -> LorelogError:
+        return LorelogError(
+            "damaged",
+            f"The event at position {position} of {self.database.path} is damaged.",
+            "Run `lorelog ledger verify`, then `lorelog ledger restore FILE` with a backup.",
+        )
+
+
+def head_of(database: Database) -> Head:
+    last = database.execute("SELECT position, link FROM events ORDER BY position DESC LIMIT 1")
+    return Head(*last[0]) if last else Head()
+
+
+def held_in(database: Database, column: str, hashes: Collection[bytes]) -> set[bytes]:
+    """Those of the hashes that a ledger's file has in its column `id` or `source`."""
+    select = f"SELECT {column} FROM events"
+    found = {row[0] for row in _where(database, select, column, blocks.with_short(hashes))}
+    return {hash for hash in hashes if hash in found or hash[:SHORT_HASH] in found}
+
+
+def _where(database: Database, select: str, column: str, values: Collection[object]) -> list[Row]:
+    return [
+        row
+        for page in pages(values, _PAGE)
+        for row in database.execute(f"{select} WHERE {column} IN ({marks(page)})", page)
+    ]
 
 
 def check_format(database: Database) -> None:
@@ -286,26 +315,5 @@ def next_link(link: bytes, id: bytes) -> bytes:
     return digest(b"link", link + id)
 
 
-def indexed_scope(header: Header) -> bytes | None:
-    return None if header.scope == DEVICE else header.scope
-
-
-def inflate(body: bytes | None, compressed: int) -> bytes | None:
-    """Decompress a stored body. Raises `zlib.error` if it is damaged or grows too large."""
-    if not compressed or body is None:
-        return body
-    inflated = (stream := zlib.decompressobj()).decompress(body, LARGEST_COMPRESSED + 1)
-    if len(inflated) > LARGEST_COMPRESSED or not stream.eof:
-        raise zlib.error("cut short, or too large")
-    return inflated
-
-
 def _signed_draft(header: Header, signed: Signed, body: Body | None) -> SignedDraft:
-    id, stored = event_id(signed.header), signed.body
-    compressed = stored is not None and _COMPRESS_FROM <= len(stored) <= LARGEST_COMPRESSED
-    if stored and compressed:
-        stored = zlib.compress(stored, 1)
-    copies = (header.kind, header.source, indexed_scope(header))
-    return SignedDraft(
-        id, header, body, (id, *copies, signed.header, signed.signature, compressed, stored)
-    )
+    return SignedDraft(event_id(signed.header), header, body, signed)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import msgspec
 
+from ledger import blocks, rows
 from ledger.database import Database, Row
 from ledger.errors import DamagedDatabase
 from ledger.event import Signed, decode_body, decode_header, event_id
 from ledger.kinds import Erased
 from ledger.signing import fault_in
-from ledger.store import FIRST_LINK, indexed_scope, inflate, next_link
+from ledger.store import FIRST_LINK, next_link
 
 MOST_PROBLEMS = 100
 
@@ -33,8 +34,8 @@ def verify(database: Database) -> Verification:
     walk = _Walk()
     try:
         with database.transaction("DEFERRED"):
-            for row in _rows(database):
-                walk.step(row)
+            for row, in_block in _rows(database):
+                walk.step(row, in_block)
             walk.finish(database.value("SELECT seq FROM sqlite_sequence") or 0)
             for (finding,) in database.execute("PRAGMA integrity_check(5)"):
                 if finding != "ok":
@@ -45,43 +46,50 @@ def verify(database: Database) -> Verification:
     return Verification(not problems, walk.events, walk.erased, problems)
 
 
-def _rows(database: Database) -> Iterator[Row]:
+def _rows(database: Database) -> Iterator[tuple[Row, Signed | None]]:
+    """Yield each row, with the event that a block holds for it, if any."""
     # The casts keep a value that another tool stored as text from raising before it is reported.
     sql = """SELECT position, CAST(id AS BLOB), kind, source, scope, CAST(header AS BLOB),
                     CAST(signature AS BLOB), CAST(link AS BLOB), compressed, CAST(body AS BLOB)
              FROM events WHERE position > ? ORDER BY position LIMIT 500"""
     after = 0
-    while rows := database.execute(sql, (after,)):
-        yield from rows
-        after = rows[-1][0]
+    while page := database.execute(sql, (after,)):
+        in_blocks = blocks.read(database, [row[0] for row in page if not row[5]])
+        yield from ((row, in_blocks.get(row[0])) for row in page)
+        after = page[-1][0]
 
 
 class _Walk:
     def __init__(self) -> None:
         self.problems: list[LedgerProblem] = []
         self.position = self.events = self.erased = 0
-        self._link = FIRST_LINK
+        self._link: bytes | None = FIRST_LINK
         self._unexplained: dict[bytes, int] = {}
 
     def report(self, position: int, problem: str) -> None:
         if len(self.problems) < MOST_PROBLEMS:
             self.problems.append(LedgerProblem(position, problem))
 
-    def step(self, row: Row) -> None:
+    def step(self, row: Row, in_block: Signed | None) -> None:
         position, id, kind, source, scope, header, signature, link, compressed, body = row
-        if position != self.position + 1:
-            self._report_gap(position - 1)
-        elif link != next_link(self._link, id):
-            self.report(position, "the link does not follow from the event before")
-        self.position, self._link = position, link
+        keys = (id, kind, source, scope)
+        if not header:
+            id = event_id(in_block.header) if in_block else None
+        self._follow(position, id, link, may_be_short=not header)
         self.events += 1
         try:
-            event = Signed(header, signature, inflate(body, compressed))
+            event = (
+                Signed(header, signature, rows.inflate(body, compressed)) if header else in_block
+            )
         except zlib.error:
             self.report(position, "the body cannot be decompressed")
             return
-        if fault := fault_in(event) or _fault_in_columns(event, (id, kind, source, scope)):
+        if event is None:
+            self.report(position, "the block that holds the event cannot be read")
+        elif fault := fault_in(event) or _fault_in_keys(event, keys, is_in_block=not header):
             self.report(position, fault)
+        elif (body is None) != (event.body is None):
+            self.report(position, "its row and its block differ on whether the body is erased")
         elif body is None:
             self._unexplained[id] = position
         elif kind == Erased.KIND and isinstance(erasure := decode_body(kind, event.body), Erased):
@@ -93,14 +101,26 @@ class _Walk:
         for position in self._unexplained.values():
             self.report(position, "the body is gone, and no erasure names it")
 
+    def _follow(self, position: int, id: bytes | None, link: bytes, may_be_short: bool) -> None:
+        """Check a link. After damage, the next whole link is where checking starts again."""
+        is_short = may_be_short and len(link) == blocks.SHORT_HASH
+        expected = next_link(self._link, id) if self._link and id else None
+        if position != self.position + 1:
+            self._report_gap(position - 1)
+            expected = None
+        elif expected and link != (expected[: blocks.SHORT_HASH] if is_short else expected):
+            self.report(position, "the link does not follow from the event before")
+            expected = None
+        self.position, self._link = position, expected if is_short else link
+
     def _report_gap(self, last_missing: int) -> None:
         first = self.position + 1
         rest = f", as are those up to {last_missing}" if last_missing > first else ""
         self.report(first, f"the event is missing{rest}")
 
 
-def _fault_in_columns(event: Signed, columns: Row) -> str | None:
+def _fault_in_keys(event: Signed, keys: Row, is_in_block: bool) -> str | None:
     header = decode_header(event.header)
-    if columns != (event_id(event.header), header.kind, header.source, indexed_scope(header)):
+    if keys != rows.keys(event_id(event.header), header, is_in_block=is_in_block):
         return "the ID, kind, source key or scope does not match the header"
     return None

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ledger.database import Database, marks, pages
+from ledger.database import Database, pages
 from ledger.event import DEVICE, Event, is_team
 from ledger.kinds import AboutAMemory, Capture, MemoryRetracted, MemorySaved, ProjectLocated
-from ledger.store import Head, Ledger
+from ledger.store import Ledger, head_of, held_in
 from lorelog.memory.consolidation import retraction_reasons
 
 _PAGE = 500
@@ -62,12 +62,10 @@ def unknown_to(current: Ledger, backup: Ledger) -> Iterator[Event]:
 
 def _missing_from(other: Database, ledger: Ledger) -> Iterator[Event]:
     """Yield the ledger's events that another ledger's file lacks."""
-    last = other.execute("SELECT position, link FROM events ORDER BY position DESC LIMIT 1")
-    shared = Head(*last[0]) if last else Head()
+    shared = head_of(other)
     for page in pages(ledger.read(shared.position if ledger.has(shared) else 0), _PAGE):
-        ids = [event.id for event in page]
-        present = set(other.execute(f"SELECT id FROM events WHERE id IN ({marks(ids)})", ids))
-        yield from (event for event in page if (event.id,) not in present)
+        present = held_in(other, "id", [event.id for event in page])
+        yield from (event for event in page if event.id not in present)
 
 
 def _is_a_choice(event: Event) -> bool:

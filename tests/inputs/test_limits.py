@@ -16,7 +16,7 @@ import apsw
 import pytest
 
 from identity import codes
-from ledger import store
+from ledger import rows
 from lorelog import hook
 from lorelog.agents import decoding
 from lorelog.app import protocol_capture
@@ -77,7 +77,7 @@ IN_THE_CODE = {
     "claude-mem's": claude_mem.MOST_SESSION_BYTES,
     "A reply of a model": USUAL.provider.openai.max_output_bytes,
     "A reply of an embedding": servers.MOST_BYTES,
-    "A compressed event": store.LARGEST_COMPRESSED,
+    "A compressed event": rows.LARGEST_COMPRESSED,
     "Files": indexing.MOST_FILES,
     "One file": USUAL.knowledge.max_file_bytes,
     "Patterns to": bases.MOST_PATTERNS,

@@ -13,6 +13,7 @@ from unittest import mock
 
 import apsw
 
+from ledger.blocks import zstd
 from lorelog.agents.launchers import hook_command, place_hook_script
 from lorelog.cli.main import run
 from lorelog.client import control
@@ -179,7 +180,12 @@ class Machine:
                     connection.set_busy_timeout(10_000)
                     sql = "SELECT body FROM events WHERE compressed AND body NOTNULL"
                     rows = connection.execute(sql).fetchall()
+                    has_blocks = connection.table_exists("main", "blocks")
+                    blocks = (
+                        [*connection.execute("SELECT records FROM blocks")] if has_blocks else []
+                    )
                 yield from ((path.name, zlib.decompress(body).lower()) for (body,) in rows)
+                yield from ((path.name, zstd.decompress(block).lower()) for (block,) in blocks)
 
     def projections(self):
         """Everything in the index, in a form that can be compared."""
