@@ -15,7 +15,7 @@ EARLIER_AGENTS := @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 NPM_INSTALL := npm install --save-exact --no-audit --no-fund --loglevel=error
 AGENTS := .cache/agents/.installed
 
-.PHONY: start test lint format bench eval eval-search eval-prompts eval-replay eval-knowledge
+.PHONY: start test lint format bench eval eval-search eval-sessions eval-prompts eval-replay eval-knowledge
 .PHONY: agents browser jujutsu stores plugins model-graph reference surface release-fixtures
 .PHONY: soak fuzz test-newest test-lowest
 
@@ -50,10 +50,14 @@ soak: $(INSTALLED)
 
 # Every part runs, even after one has missed a goal. ONLY names sets of the search.
 eval:
-	@$(MAKE) --no-print-directory -k eval-knowledge eval-search eval-prompts eval-replay PROJECTS=
+	@$(MAKE) --no-print-directory -k eval-knowledge eval-search eval-sessions eval-prompts \
+		eval-replay PROJECTS=
 
 eval-search: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation "$(SETS)" $(ONLY)
+
+eval-sessions: $(INSTALLED)
+	$(BIN)/python -m tests.evaluation.sessions "$(SETS)"
 
 eval-prompts: $(INSTALLED)
 	$(BIN)/python -m tests.evaluation.prompts "$(SETS)"

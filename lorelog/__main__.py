@@ -1,5 +1,5 @@
 """`python -m lorelog`."""
 
-from lorelog.cli.main import main
+from lorelog.cli.entry import main
 
 main()

@@ -12,10 +12,18 @@ from projections.backlog import PASSES
 from projections.index import Index
 from projections.turn_search import TurnSearch
 
+QUIET_SECONDS = 600
+"""A session that is silent this long counts as ended, since not every agent reports an end."""
+
 _WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
 _CAPTURES = "sessions CROSS JOIN captures ON key = session"
 _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
+# Prompts and replies get vectors, except short remarks before a tool call, like "Now the tests".
+# Those are two thirds of all replies, and a search by meaning gains nothing from them.
+_EMBEDDED = """spoken AND (typed OR spoken >= 400 OR NOT EXISTS (
+    SELECT 1 FROM captures AS next WHERE next.position = captures.position + 1
+    AND next.session = captures.session AND next.role = 'tool'))"""
 
 
 class Session(msgspec.Struct, frozen=True):
@@ -131,8 +139,9 @@ def agents(index: Index) -> list[str]:
     return [agent for (agent,) in index.rows(sql)]
 
 
-def count_spoken(index: Index, through: int = 1 << 62) -> int:
-    sql = "SELECT count(*) FROM captures WHERE spoken AND position <= ?"
+def count_embedded(index: Index, through: int = 1 << 62) -> int:
+    """Count the turns that should have a vector."""
+    sql = f"SELECT count(*) FROM captures WHERE position <= ? AND {_EMBEDDED}"
     return int(index.value(sql, (through,)))
 
 
@@ -253,16 +262,16 @@ def prompts_of(index: Index, agent: str, id: str) -> list[int]:
 
 
 def times_between(index: Index, after: int, through: int) -> list[tuple[int, int]]:
-    """The time and position of each prompt and reply in this stretch of the ledger."""
-    sql = "SELECT at, position FROM captures WHERE spoken AND position > ? AND position <= ?"
+    """The time and position of each turn in this stretch that should have a vector."""
+    sql = f"SELECT at, position FROM captures WHERE position > ? AND position <= ? AND {_EMBEDDED}"
     return index.rows(sql, (after, through))
 
 
 def listed_positions(index: Index, only: SessionFilter, after: int = 0) -> str | None:
-    """Return the positions of the prompts and replies that pass the filter, comma-separated."""
+    """Return the positions of the filter's turns that should have a vector, comma-separated."""
     where, values = only.sql("at", "at")
     sql = f"""SELECT group_concat(position) FROM {_CAPTURES}
-              WHERE last_position > ?1 AND position > ?1 AND spoken AND {where}"""
+              WHERE last_position > ?1 AND position > ?1 AND {_EMBEDDED} AND {where}"""
     listed: str | None = index.value(sql, [after, *values])
     return listed
 

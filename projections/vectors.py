@@ -15,13 +15,16 @@ from ledger import database
 from ledger.database import Database, Row
 from ledger.errors import DamagedDatabase
 
-VERSION = 1
+VERSION = 2
 
-# A search reads all signs and a few vectors, so each has its own table.
+# A search reads all signs and a few vectors, so each has its own table. Rows are in the order of
+# their making, since SQLite leaves pages half empty when keys come in falling order.
 _SCHEMA = """
 CREATE TABLE about (name TEXT, probe BLOB, background REAL, source BLOB);
-CREATE TABLE vectors (key INTEGER PRIMARY KEY, vector BLOB);
-CREATE TABLE signs (serial INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER UNIQUE, signs BLOB)
+CREATE TABLE vectors (serial INTEGER PRIMARY KEY, vector BLOB);
+CREATE TABLE signs (serial INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER UNIQUE, signs BLOB);
+CREATE TRIGGER a_vector_goes_with_its_signs AFTER DELETE ON signs
+BEGIN DELETE FROM vectors WHERE serial = OLD.serial; END
 """
 _LISTED = "key IN (SELECT value FROM json_each(?))"
 
@@ -92,16 +95,17 @@ class VectorFile:
         try:
             with file.transaction():
                 vectors, signs = [row[:2] for row in rows], [row[::2] for row in rows]
-                file.execute_many("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors)
                 file.execute_many("INSERT OR IGNORE INTO signs VALUES (NULL, ?, ?)", signs)
+                file.execute_many(
+                    "INSERT OR IGNORE INTO vectors SELECT serial, ?2 FROM signs WHERE key = ?1",
+                    vectors,
+                )
                 file.execute("UPDATE about SET source = ?", (source,))
         except DamagedDatabase:
             self.delete()
 
     def drop(self, keys: Iterable[int]) -> None:
-        listed = json.dumps([*keys])
-        for table in ("vectors", "signs"):
-            self._rows(f"DELETE FROM {table} WHERE {_LISTED}", (listed,))
+        self._rows(f"DELETE FROM signs WHERE {_LISTED}", (json.dumps([*keys]),))
 
     def forget(self, keys: Iterable[int]) -> bool:
         """Leave no trace of these vectors on the disk. False if a reader prevents it."""
@@ -138,7 +142,8 @@ class VectorFile:
         return (rows[0][0], rows[0][1], rows[0][2]) if rows else None
 
     def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
-        return dict(self._rows(f"SELECT * FROM vectors WHERE {_LISTED}", (json.dumps([*keys]),)))
+        sql = f"SELECT key, vector FROM signs JOIN vectors USING (serial) WHERE {_LISTED}"
+        return dict(self._rows(sql, (json.dumps([*keys]),)))
 
     def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         try:

@@ -48,7 +48,7 @@ class SessionServed(Body, frozen=True, kw_only=True):
     session: str
     project: str
     party: str = ""
-    """Codex's name for its provider, or what `lorelog.agents.claude.model_vendors` gives."""
+    """Codex's name for its provider, or what `lorelog.agents.model_vendors` gives."""
 
 
 class ExtractionAgreed(Body, frozen=True, kw_only=True):

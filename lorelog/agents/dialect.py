@@ -10,6 +10,7 @@ Payload = dict[str, object]
 
 AFTER_TOOL = "AfterTool"
 """Stands for PreToolUse and PostToolUse in an agent that takes context only with a result."""
+TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", AFTER_TOOL)
 NOTICE_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 
 

@@ -5,13 +5,11 @@ It reads the index as it is, and takes no lock that a writer may hold.
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Protocol
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from ledger.errors import StorageError
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.hook_payloads import dialect_for
 from lorelog.agents.registry import format_of
@@ -19,51 +17,43 @@ from lorelog.app.branch_watcher import BranchWatcher
 from lorelog.app.hook_context import FirstFolders, context_of_call
 from lorelog.app.notices import Notice, Notices
 from lorelog.app.project_notes import ProjectNotes
-from lorelog.app.tool_hooks import narrow_to_search
 from lorelog.config.paths import Paths
 from lorelog.config.providers import seconds_in
-from lorelog.config.settings import RecallSearch, Settings
-from lorelog.embedding.errors import NoVectors
-from lorelog.embedding.model import EmbeddingModel
+from lorelog.config.settings import Settings
 from lorelog.extract.filter.filtering import worth_recalling
 from lorelog.policy import gate
-from lorelog.policy.gate import Origin
-from lorelog.policy.permits import Permit
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import (
     branches,
-    earlier_fixes,
-    prompt_digest,
     search_context,
     served,
     suggestions,
 )
 from lorelog.recall.branches import BranchRef
-from lorelog.recall.candidate_cache import CandidateCache
 from lorelog.recall.code_searches import CodeSearch
 from lorelog.recall.projects import former_project_hint
 from lorelog.recall.prompt_digest import Injection
-from lorelog.recall.prompt_text import query_of
 from lorelog.recall.ranking_context import ProjectRankingContext
-from lorelog.recall.relevance_gate import PromptQuery, is_everyday
 from lorelog.recall.search_context import TurnBudgets
-from lorelog.recall.semantic_search import VectorSearch
 from lorelog.recall.served import Recipient
 from lorelog.sessions import handoffs
-from lorelog.shell.error_signatures import Signature
-from lorelog.store import Store, identity_file
+from lorelog.store import identity_file
 from lorelog.store.state import State
 from lorelog.sync import attempts
 from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import MemoryFilter
-from projections.nearest_vectors import Neighbours, Vectors
+
+if TYPE_CHECKING:
+    from lorelog.app.prompt_recall import PromptRecall
+    from lorelog.embedding.model_source import EmbeddingModelSource
+    from lorelog.recall.candidate_cache import View
+    from lorelog.shell.error_signatures import Signature
 
 INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 
 _MOST_RECIPIENTS = 1_000
 _FILE_CHECK_SECONDS = 0.15
-_MODEL_LOAD_SECONDS = 0.5
 _RECENT_MEMORIES = 30
 
 
@@ -77,6 +67,8 @@ class HookResponse(msgspec.Struct, frozen=True):
     """Marks the memories as unseen after a failed delivery. Returns what must still be recorded."""
     memories: tuple[str, ...] = ()
     """The IDs of the memories in the text."""
+    context: ProjectContext | None = None
+    """The call's project, if it has been looked up."""
 
     def followed_by(self, other: "HookResponse") -> "HookResponse":
         def remember(state: State) -> None:
@@ -89,15 +81,8 @@ class HookResponse(msgspec.Struct, frozen=True):
             remember,
             lambda: self.take_back().followed_by(other.take_back()),
             self.memories + other.memories,
+            other.context,
         )
-
-
-class EmbeddingModelSource(Protocol):
-    """The worker that keeps the embedding model loaded, and unloads one that fails."""
-
-    def model_for(self, settings: RecallSearch, patience: float) -> EmbeddingModel | None: ...
-
-    def distrust(self, model: EmbeddingModel, error: NoVectors) -> None: ...
 
 
 class HookResponder:
@@ -106,14 +91,13 @@ class HookResponder:
     Only one thread may use it at a time. It raises `NotReady` if the index needs repair.
     """
 
-    def __init__(self, paths: Paths, embedder: EmbeddingModelSource | None = None) -> None:
+    def __init__(self, paths: Paths, embedder: "EmbeddingModelSource | None" = None) -> None:
         self._paths = paths
         self._index = Index(paths.index, None)
-        self._embedder, self._vectors = embedder, VectorSearch(paths, self._index)
-        self._embedding_thread = ThreadPoolExecutor(1, "prompts")
+        self._embedder = embedder
+        self._expected: View | None = None
         self.state = State(paths)
         self._seen_by_recipient: dict[Recipient, set[str]] = {}
-        self._candidate_cache = CandidateCache(self._index)
         self._notes = ProjectNotes(paths, self._index, self.state)
         self._notices = Notices(self._index, self.state)
         self._turns = TurnBudgets()
@@ -121,17 +105,27 @@ class HookResponder:
         self.branches = BranchWatcher()
         self.first_folders = FirstFolders()
 
+    @cached_property
+    def _prompts(self) -> "PromptRecall":
+        from lorelog.app.prompt_recall import PromptRecall  # A frame need not wait for NumPy.
+
+        return PromptRecall(self._paths, self._index, self._embedder)
+
     def close(self) -> None:
-        self._embedding_thread.shutdown()
+        if "_prompts" in vars(self):
+            self._prompts.close()
         self.branches.close()
-        self._vectors.close()
         self._index.close()
         self.state.close()
 
     def prepare(self) -> bool:
-        """Do one step of warming the candidate cache. Returns whether more steps remain."""
+        """Do one step of the next prompt's work. Returns whether more steps remain."""
+        candidates = self._prompts.candidates
         self._index.refresh()
-        return self._candidate_cache.prepare()
+        if self._expected:
+            candidates.expect(self._expected)
+            self._expected = None
+        return self._notes.prepare() or candidates.prepare()
 
     def respond(
         self, call: HookCall, settings: Settings, queries: Sequence[str] = ()
@@ -155,7 +149,7 @@ class HookResponder:
         is_prompt = call.event == "UserPromptSubmit"
         typed = format_of(call.agent).typed_part(call.prompt, call.cwd) if is_prompt else ""
         prompt = typed and worth_recalling(self._paths, settings, typed)
-        early = self._early_query(prompt, settings)
+        early = self._prompts.early_query(prompt, settings) if prompt else None
         if (context := self._recall_context(call, settings)) is None:
             return HookResponse()
         recipient = Recipient(call.session, call.agent, call.subagent)
@@ -173,15 +167,22 @@ class HookResponder:
             if prompt and settings.prompt_context.enabled:
                 new_notes = self._notes.learned_since(recipient, context, settings, ranking, seen)
                 known = seen.union(new_notes.memories) if new_notes.memories else seen
-                searches = self._prompt_queries(prompt, early, queries, call, context, settings)
-                digest = self._digest(searches, is_first, call.session, settings, ranking, known)
+                origin = partial(
+                    self.first_folders.origin_of_prompt, self._index, settings, call, context
+                )
+                texts, recall = queries if early else [prompt, *queries], self._prompts
+                searches = [
+                    *filter(None, [early]),
+                    *recall.queries(texts, context, settings, origin),
+                ]
+                digest = recall.digest(searches, is_first, call.session, settings, ranking, known)
                 if not digest.text:
                     digest = self._notes.for_request(prompt, context, settings, ranking, known)
                 recalled, suggestion = new_notes + digest, self._notes.suggestion(recipient, prompt)
             if not handoffs.fit_one_prompt(*delivered_handoffs.values(), recalled.text):
                 recalled = Injection()
         else:
-            self._candidate_cache.expect((ranking.projects, settings.prompt_context.trusted))
+            self._expected = (ranking.projects, settings.prompt_context.trusted)
             recalled = self._notes.at_start(recipient, context, settings, ranking, seen)
         new = set(recalled.memories) - seen
         seen.update(new)
@@ -205,15 +206,22 @@ class HookResponder:
 
         parts = [*delivered_handoffs.values(), recalled.text, suggestion.text]
         text = "\n".join(filter(None, parts))
-        return HookResponse(text, remember, take_back, recalled.memories)
+        return HookResponse(text, remember, take_back, recalled.memories, context)
 
     def respond_to_tool(
-        self, call: HookCall, question: CodeSearch | Signature, settings: Settings, deadline: float
+        self,
+        call: HookCall,
+        question: "CodeSearch | Signature",
+        settings: Settings,
+        deadline: float,
     ) -> HookResponse:
         """Respond to a tool call with the memories about its search, or with fixes for its error.
 
         After the monotonic `deadline` the hook has stopped waiting, so nothing counts as served.
         """
+        from lorelog.app.tool_hooks import narrow_to_search
+        from lorelog.recall import earlier_fixes
+
         if (context := self._recall_context(call, settings)) is None:
             return HookResponse()
         recipient = Recipient(call.session, call.agent, call.subagent)
@@ -256,7 +264,9 @@ class HookResponder:
     def notice(self, call: HookCall, answer: HookResponse, settings: Settings) -> Notice:
         """What to show the person beside the answer to a session's start, a prompt or a stop."""
         events = dialect_for(call.agent).notice_events if settings.notices.enabled else ()
-        if not events or call.subagent or not (context := self._recall_context(call, settings)):
+        if not events or call.subagent:
+            return Notice()
+        if not (context := answer.context or self._recall_context(call, settings)):
             return Notice()
         if call.event not in events:
             self._notices.postpone(call.session, answer.memories)
@@ -306,76 +316,3 @@ class HookResponder:
                 del cached[next(iter(cached))]
             cached[recipient] = set() if reset else served.in_context(self.state, recipient)
         return cached[recipient]
-
-    def _prompt_queries(
-        self,
-        prompt: str,
-        early: PromptQuery | None,
-        queries: Sequence[str],
-        call: HookCall,
-        context: ProjectContext,
-        settings: Settings,
-    ) -> list[PromptQuery]:
-        """Build the query for the prompt, followed by one for each of a planner's searches."""
-        origin = None
-        if settings.recall_search.is_remote:
-            origin = self.first_folders.origin_of_prompt(self._index, settings, call, context)
-        if origin and gate.decide(context.policy, origin, gate.EMBEDDER):
-            settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
-        planned = [self._query(text, settings, origin) for text in queries]
-        return [early or self._query(prompt, settings, origin), *planned]
-
-    def _digest(
-        self,
-        prompt_queries: list[PromptQuery],
-        is_first: bool,
-        session: str,
-        settings: Settings,
-        ranking: ProjectRankingContext,
-        seen: set[str],
-    ) -> Injection:
-        """The unseen memories that are relevant to the prompt's queries, as text."""
-        limits = settings.prompt_context
-        prompt_query = msgspec.structs.replace(prompt_queries[0], is_follow_up=not is_first)
-        candidates = self._candidate_cache.of((ranking.projects, limits.trusted))
-        return prompt_digest.digest(
-            candidates, prompt_query, limits, seen, session, ranking, prompt_queries[1:]
-        )
-
-    def _early_query(self, prompt: str, settings: Settings) -> PromptQuery | None:
-        """Start embedding the prompt before its project is known, since that step is slowest.
-
-        This is never done with an embedding server, because the project's mode may forbid one.
-        """
-        is_wanted = prompt and settings.prompt_context.enabled and not settings.recall_search.server
-        return self._query(prompt, settings) if is_wanted else None
-
-    def _query(self, prompt: str, settings: Settings, origin: Origin | None = None) -> PromptQuery:
-        """Build the query for a text, and start to embed the text on another thread."""
-        search, embedder = settings.recall_search, self._embedder
-        prompt_query = query_of(prompt, search.method)
-        if not (embedder and search.provider) or is_everyday(prompt_query.terms):
-            return prompt_query
-        if (model := embedder.model_for(search, _MODEL_LOAD_SECONDS)) is None:
-            return prompt_query
-
-        def embed() -> Vectors:
-            if origin is None:
-                return model.query(prompt_query.gist, hurried=True)
-            with Store(self._paths, settings) as store:
-                permit = Permit(store, origin, gate.EMBEDDER)
-                return model.query(query_of(permit.redact(prompt)).gist, permit, hurried=True)
-
-        vector = self._embedding_thread.submit(embed)
-
-        @cache
-        def vector_lookup() -> tuple[Neighbours, Vectors] | None:
-            try:
-                return self._vectors.neighbours(search, "memories", model), vector.result()
-            except NoVectors as error:
-                embedder.distrust(model, error)
-            except (StorageError, OSError):
-                pass  # The embedding worker meets the same fault, and reports it.
-            return None
-
-        return msgspec.structs.replace(prompt_query, vector_lookup=vector_lookup)

@@ -1,7 +1,7 @@
 """Imports transcripts and distils them, both for old history and for followed sessions."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import count
@@ -121,11 +121,11 @@ def import_transcripts(
     result.transcripts += len(transcripts)
     # An import that was interrupted left sessions that this one finds nothing new in.
     waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
-    result.memories += _distil(store, recorder.sessions | waiting, finished=True)
+    result.memories += distil(store, recorder.sessions | waiting, finished=True)
 
 
-def _distil(store: Store, keys: set[int], *, finished: bool) -> int:
-    """Distil sessions by the rules, which take longer to load than an idle sweep takes."""
+def distil(store: Store, keys: Collection[int], *, finished: bool) -> int:
+    """Distil sessions by the rules, which are loaded only if there is a session to distil."""
     if not keys:
         return 0
     from lorelog.extract.rule_extractor import distil_sessions
@@ -188,7 +188,7 @@ def catch_up(store: Store, *, summarise: bool) -> IngestResult:
 
         result.inserted += forwarding.close_streams(store)
     waiting = session_queries.unfinished(store.index, summarised=summarise)
-    result.memories = _distil(store, {s.key for s in waiting}, finished=summarise)
+    result.memories = distil(store, {s.key for s in waiting}, finished=summarise)
     store.state.withdraw(failure_log.CAPTURE, before=started)
     if transcripts or any(problem.work == failure_log.FORMAT for problem in store.state.problems()):
         note_unrecognised_transcripts(store)

@@ -1,6 +1,7 @@
 """Gives hooks a project's notes: in the frame, and later as they are learned or needed."""
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,7 +13,6 @@ from lorelog.recall import formatting, prompt_digest, served, session_start, sug
 from lorelog.recall.prompt_digest import Injection
 from lorelog.recall.ranking_context import RankingContext
 from lorelog.recall.served import Recipient
-from lorelog.recall.situations import Situations
 from lorelog.store import Store
 from lorelog.store.state import State
 from lorelog.text import recall_headings
@@ -20,6 +20,9 @@ from lorelog.text.restatements import is_stated_in
 from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import Memory, MemoryFilter
+
+if TYPE_CHECKING:
+    from lorelog.recall.situations import Situations
 
 _MOST_RECIPIENTS = 1_000
 _MOST_WITH_SITUATIONS = 200
@@ -36,10 +39,18 @@ class ProjectNotes:
         self._contents: dict[MemoryFilter, session_start.Contents] = {}
         self._situations: dict[MemoryFilter, Situations] = {}
         """The prompts and errors behind the notes, as of the last frame. An erasure clears them."""
+        self._unread: dict[MemoryFilter, tuple[Settings, list[Memory]]] = {}
+        """The notes whose situations are still to be read, since no frame waits for that."""
         self._served_through: dict[Recipient, int] = {}
         """The ledger position up to which each recipient has been given the notes."""
         self._habits: dict[Recipient, list[Memory]] = {}
         """The habits that lorelog may still suggest to each recipient as a written rule."""
+
+    def prepare(self) -> bool:
+        """Read the situations of one frame's notes. Returns whether there was anything to do."""
+        if (only := next(iter(self._unread), None)) is not None:
+            self._situations_of(only)
+        return only is not None
 
     def at_start(
         self,
@@ -101,7 +112,7 @@ class ProjectNotes:
         seen: Collection[str],
     ) -> Injection:
         """The notes that came from earlier prompts much like this one."""
-        known = self._known_situations(context, settings)
+        known = self._situations_of(_visible(context, settings))
         found = self._current(known.of_request(prompt) if known else [], seen)
         limits = settings.prompt_context
         chosen = found[: min(limits.max_items, prompt_digest.lines_in(limits.max_bytes))]
@@ -109,7 +120,7 @@ class ProjectNotes:
 
     def for_error(self, error: str, context: ProjectContext, settings: Settings) -> list[Memory]:
         """The notes that came from this error, whether or not they quote it."""
-        known = self._known_situations(context, settings)
+        known = self._situations_of(_visible(context, settings))
         return self._current(known.of_error(error) if known else [], ())
 
     def suggestion(self, to: Recipient, prompt: str) -> Injection:
@@ -128,18 +139,25 @@ class ProjectNotes:
             self._basis, self._contents = basis, {}
         if only not in self._contents:
             with Store(self._paths, settings) as store:
-                contents = session_start.contents_of(index, store.ledger, only)
-                self._contents[only] = contents
-                ranked = [note.memory for note in contents.ranked if note.memory.session]
-                best = ranked[:_MOST_WITH_SITUATIONS]
-                self._known_situations(context, settings)  # This drops them if they are outdated.
-                self._situations[only] = Situations(index, store.ledger, best)
+                self._contents[only] = session_start.contents_of(index, store.ledger, only)
+            ranked = [note.memory for note in self._contents[only].ranked if note.memory.session]
+            self._drop_outdated()
+            self._unread[only] = (settings, ranked[:_MOST_WITH_SITUATIONS])
         return self._contents[only]
 
-    def _known_situations(self, context: ProjectContext, settings: Settings) -> Situations | None:
+    def _situations_of(self, only: MemoryFilter) -> "Situations | None":
+        from lorelog.recall.situations import Situations
+
+        self._drop_outdated()
+        if only in self._unread:
+            settings, notes = self._unread.pop(only)
+            with Store(self._paths, settings) as store:
+                self._situations[only] = Situations(self._index, store.ledger, notes)
+        return self._situations.get(only)
+
+    def _drop_outdated(self) -> None:
         if (layout := self._index.layout) != self._layout:
-            self._layout, self._situations = layout, {}
-        return self._situations.get(_visible(context, settings))
+            self._layout, self._situations, self._unread = layout, {}, {}
 
     def _current(self, ids: Sequence[str], seen: Collection[str]) -> list[Memory]:
         """Load the first few of these memories, and keep those that are current and unseen.

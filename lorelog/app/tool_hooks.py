@@ -12,8 +12,6 @@ from lorelog.recall.code_searches import CodeSearch, search_by_tool, search_in
 from lorelog.recall.earlier_fixes import error_in
 from lorelog.shell.error_signatures import Signature
 
-TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", AFTER_TOOL)
-
 
 def question_in(call: HookCall, settings: Settings) -> CodeSearch | Signature | None:
     """The search or the error to recall memories for. Most calls have none, and skip the index."""

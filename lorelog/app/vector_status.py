@@ -52,7 +52,7 @@ def progress_of(store: Store) -> VectorProgress:
     for corpus in vector_files.CORPORA:
         with closing(vector_files.file_of(store.paths, settings.provider, corpus)) as file:
             made += file.count()
-    wanted = memory_queries.count_rows(store.index) + session_queries.count_spoken(store.index)
+    wanted = memory_queries.count_rows(store.index) + session_queries.count_embedded(store.index)
     counts = (settings.backend, min(made, wanted), wanted)
     if (model := choice.in_use(store.paths, settings)) is None:
         return VectorProgress(*counts)

@@ -1,5 +1,6 @@
-"""The entry point of `lorelog`. A plugin's hook and a search are run before loading the rest."""
+"""The entry point of `lorelog`. Hooks, their service and searches run before the rest loads."""
 
+import gc
 import os
 import sys
 
@@ -9,9 +10,17 @@ from lorelog.config import default_paths
 
 
 def main() -> None:
-    if sys.argv[1:] == ["plugin-hook"]:
-        config_file, data = default_paths.locate(os.environ)
-        hook.main(["plugin", default_paths.socket_of(data), data, config_file])
+    match sys.argv[1:]:
+        case ["plugin-hook"]:
+            config_file, data = default_paths.locate(os.environ)
+            hook.main(["plugin", default_paths.socket_of(data), data, config_file])
+        case ["--config", config_file, "--data-dir", data, "serve", "local", "--on-demand"]:
+            gc.disable()  # Until the service has loaded. Imports make little garbage.
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"
+            from lorelog.cli.service_entry import serve_on_demand
+
+            serve_on_demand(config_file, data)
+            return
     try:
         if texts := fast_search.search(sys.argv[1:]):
             for descriptor, text in zip((2, 1), texts, strict=True):

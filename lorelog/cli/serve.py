@@ -1,7 +1,5 @@
 """`lorelog serve` and `lorelog mcp`."""
 
-from typing import Any
-
 import click
 
 from lorelog.cli.invocation import Invocation, invoked
@@ -28,9 +26,9 @@ def local(cli: Invocation, exit_when_idle: bool) -> None:
 
     Example: lorelog serve local --exit-when-idle
     """
-    from lorelog.service import server
+    from lorelog.cli import service_entry
 
-    server.serve(cli.paths, _mount_pages, exit_when_idle=exit_when_idle)
+    service_entry.serve(cli.paths, exit_when_idle=exit_when_idle)
 
 
 @serve.command()
@@ -65,9 +63,3 @@ def mcp(cli: Invocation, mode: str) -> None:
         server.serve(cli.paths, consolidator.TOOLS, consolidator.INSTRUCTIONS)
     else:
         server.serve(cli.paths)
-
-
-def _mount_pages(application: Any, service: Any) -> None:
-    from lorelog.ui import app  # Only once a browser connects.
-
-    app.mount(application, service)

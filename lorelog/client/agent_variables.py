@@ -10,25 +10,37 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ledger.errors import LorelogError
 from lorelog.agents.setup import receipts
+from lorelog.config.loading import load
+from lorelog.config.paths import Paths
 from lorelog.config.providers import Provider
-from lorelog.llm import claude_settings, codex_config
-from lorelog.llm.copilot import Copilot
-from lorelog.llm.gemini import Gemini
+from lorelog.config.settings import Settings
+from lorelog.llm import claude_settings, codex_config, variable_names
 from lorelog.llm.provider import WITHHELD_VARIABLE, ModelFailure
-from lorelog.llm.qwen import Qwen
 
 _HOME_VARIABLES = {
     "claude": claude_settings.HOME_VARIABLE,
     "codex": codex_config.HOME_VARIABLE,
-    "gemini": Gemini.home_variable,
-    "qwen": Qwen.home_variable,
-    "copilot": Copilot.home_variable,
+    **variable_names.HOMES,
 }
 _DESTINATIONS = sorted(
-    {*Gemini.destinations, *Qwen.destinations, *Copilot.destinations}
+    {name for names in variable_names.DESTINATIONS.values() for name in names}
     - {*claude_settings.DESTINATIONS}
 )
+
+
+def needed(paths: Paths, environment: Mapping[str, str]) -> dict[str, str]:
+    """Those of its starter's variables that a service needs, by its settings and the agents'."""
+    try:
+        settings = load(paths.config_file, {})
+    except (LorelogError, OSError):
+        settings = Settings()
+    keys = [server.api_key_env for server in settings.recall_search.embeddings.values()]
+    named = (*keys, settings.provider.openai.api_key_env)
+    variables = {name: value for name, value in environment.items() if name in named}
+    variables |= public(paths.data, environment)
+    return variables | credentials({**environment, **variables}, settings.provider)
 
 
 def public(data: Path, environment: Mapping[str, str]) -> dict[str, str]:

@@ -25,9 +25,10 @@ def exchange(path: str, request: bytes, seconds: float) -> bytes:
         answer = b""
         while chunk := connection.recv(65536):
             answer += chunk
-            if answer[:1] == b"~" and answer[1:]:  # The user chose to wait this long.
-                _signal.setitimer(0, answer[1] + ANSWER_SECONDS)
-                connection.settimeout(None)
+            while answer[:1] == b"~" and answer[1:]:  # The service asks for this much longer.
+                connection.settimeout(answer[1] + ANSWER_SECONDS)
+                if _signal.getitimer(0)[0]:
+                    _signal.setitimer(0, answer[1] + ANSWER_SECONDS)
                 answer = answer[2:]
     finally:
         connection.close()

@@ -1,20 +1,16 @@
 """Starts the service in the background, with only the variables that it needs."""
 
+import marshal
 import os
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ledger.errors import LorelogError
 from ledger.files import FileLock
 from lorelog.client.connection import exchange
 from lorelog.system.processes import start_detached
-
-if TYPE_CHECKING:
-    from lorelog.config.settings import Settings
 
 # The service outlives the agent that starts it, and must not act with that agent's keys or choices.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
@@ -44,39 +40,23 @@ def start_and_ask(socket: str, data: Path, config: str, request: bytes, patience
                     child = _spawn(data, config)
             elif child and child.poll():
                 break
-            time.sleep(0.015)
+            time.sleep(0.005)
     raise TimeoutError
 
 
 def _spawn(data: Path, config: str) -> subprocess.Popen[bytes]:
-    from lorelog.client import agent_variables
-
-    settings = _settings_in(config)
-    keys = [server.api_key_env for server in settings.recall_search.embeddings.values()]
-    named = {*_INHERITED, *_FOR_THE_KEYRING, *keys, settings.provider.openai.api_key_env}
+    """Start the service. It has the settings loaded, so it picks the variables that they name."""
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name in named
+        if name in _INHERITED + _FOR_THE_KEYRING
         or name.upper().startswith(_FOR_DOWNLOADS)
         or (name.startswith("LORELOG_") and not name.startswith(_PER_AGENT))
     }
-    environment |= agent_variables.public(data, os.environ)
-    environment |= agent_variables.credentials({**os.environ, **environment}, settings.provider)
-    paths = ["--config", config, "--data-dir", str(data)]
-    return start_detached(
-        [sys.executable, "-P", "-m", "lorelog", *paths, "serve", "local", "--exit-when-idle"],
-        cwd="/",
-        env=environment,
-    )
-
-
-def _settings_in(config: str) -> "Settings":
-    """The settings, or the defaults if they cannot be read."""
-    from lorelog.config.loading import load
-    from lorelog.config.settings import Settings
-
-    try:
-        return load(Path(config), {})
-    except (LorelogError, OSError):
-        return Settings()
+    words = ["--config", config, "--data-dir", str(data), "serve", "local", "--on-demand"]
+    command = [sys.executable, "-P", "-m", "lorelog", *words]
+    child = start_detached(command, cwd="/", env=environment, stdin=subprocess.PIPE)
+    assert child.stdin is not None
+    with suppress(BrokenPipeError), child.stdin:
+        child.stdin.write(marshal.dumps(dict(os.environ)))
+    return child

@@ -64,6 +64,13 @@ class ModelFiles(msgspec.Struct, frozen=True):
     def are_of(self, model: BuiltIn) -> bool:
         return self.digests == tuple(model.digests.values())
 
+    def check(self) -> None:
+        """Raise `NoVectors` unless the files are as they were found."""
+        with suppress(OSError):
+            if (_digest(self.weights), _digest(self.tokenizer)) == self.digests:
+                return
+        raise NoVectors("embedding_model_changed", f"The model at {self.weights} has changed.")
+
 
 def in_folder(folder: Path) -> ModelFiles:
     """Find a model's files in a folder: a copy of the multilingual model, or any ONNX model."""

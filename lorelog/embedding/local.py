@@ -10,12 +10,14 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.files import ENGLISH, ModelFiles
 from lorelog.text.words import EVERYDAY_STEMS, FUNCTION_WORDS, stem
-from projections.nearest_vectors import Vectors
+
+Vectors = NDArray[np.float32]  # As in `projections`, whose import would slow the model's process.
 
 DOCUMENT_TOKENS = 128
 QUERY_TOKENS = 64
@@ -51,15 +53,19 @@ class LocalEmbedder:
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
         self._token_weight = lru_cache(maxsize=8192)(self._compute_token_weight)
 
-    def documents(self, texts: Sequence[str]) -> Vectors:
+    def documents(self, texts: Sequence[str], abridged: bool = False) -> Vectors:
+        rows = [self._tokens(text, DOCUMENT_TOKENS) for text in texts]
+        if abridged:
+            most = 2 * self.HURRIED_TOKENS
+            rows = [self._abridged(ids, most, most) for ids in rows]
         # One at a time: in a batch, a quantised model's answer depends on the other texts.
-        return np.stack(
-            [self._embed_interruptibly(self._tokens(text, DOCUMENT_TOKENS)) for text in texts]
-        )
+        return np.stack([*map(self._embed_interruptibly, rows)])
 
     def query(self, text: str, hurried: bool) -> Vectors:
         ids = self._tokens(text, QUERY_TOKENS)
-        return self._embed(self._abridged(ids) if hurried else ids)[None]
+        if hurried:
+            ids = self._abridged(ids, _UNABRIDGED_TOKENS, self.HURRIED_TOKENS)
+        return self._embed(ids)[None]
 
     @contextmanager
     def pausing_documents(self) -> Iterator[None]:
@@ -82,13 +88,13 @@ class LocalEmbedder:
     def _tokens(self, text: str, most: int) -> list[int]:
         return self._tokenizer.encode(text, padding=None, truncation=Truncation(most)).ids
 
-    def _abridged(self, ids: list[int]) -> list[int]:
-        """Shorten a query's tokens: drop small words and punctuation from the end, then cut it."""
+    def _abridged(self, ids: list[int], unabridged: int, most: int) -> list[int]:
+        """Shorten a text's tokens: drop small words and punctuation from the end, then cut it."""
         ids = [*ids]
         for place in reversed(range(1, len(ids) - 1)):
-            if len(ids) > _UNABRIDGED_TOKENS and self._token_weight(ids[place]) == _LOW_WEIGHT:
+            if len(ids) > unabridged and self._token_weight(ids[place]) == _LOW_WEIGHT:
                 del ids[place]
-        return ids[: min(len(ids), self.HURRIED_TOKENS) - 1] + ids[-1:]
+        return ids[: min(len(ids), most) - 1] + ids[-1:]
 
     def _embed(self, ids: list[int], options: object = None) -> Vectors:
         row = np.array([ids], np.int64)

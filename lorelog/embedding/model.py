@@ -13,6 +13,7 @@ from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding import choice, files
 from lorelog.embedding.errors import NoVectors, wrong_size
+from lorelog.embedding.subprocess_embedder import SubprocessEmbedder
 from lorelog.text.words import looks_english
 from projections.nearest_vectors import Vectors, packed, unpacked
 from projections.vectors import Space
@@ -30,6 +31,7 @@ _PROBES = (
     "Translate the welcome email into French",
 )
 _SAME_MODEL = 0.97
+_MULTILINGUAL_MARGIN = 0.05  # That model finds any two texts on software alike.
 
 
 class Embedder(Protocol):
@@ -39,7 +41,7 @@ class Embedder(Protocol):
     """An ID that changes whenever the vectors would."""
     english_only: bool
 
-    def documents(self, texts: Sequence[str]) -> Vectors: ...
+    def documents(self, texts: Sequence[str], abridged: bool = False) -> Vectors: ...
 
     def query(self, text: str, hurried: bool) -> Vectors: ...
 
@@ -76,9 +78,12 @@ class EmbeddingModel:
         """Whether the other built-in model has taken over. This one must then store no vectors."""
         return self._built_in is not choice.in_use(paths, settings)
 
-    def documents(self, texts: Sequence[str], permit: SendPermit | None = None) -> Vectors:
+    def documents(
+        self, texts: Sequence[str], permit: SendPermit | None = None, *, abridged: bool = False
+    ) -> Vectors:
+        """Embed texts. Of `abridged` ones a model in this process reads less, to save time."""
         cut = [text[:LONGEST_DOCUMENT] for text in self._released(texts, permit)]
-        return self._checked(self._embedder.documents(cut), len(texts))
+        return self._checked(self._embedder.documents(cut, abridged), len(texts))
 
     def query(
         self, text: str, permit: SendPermit | None = None, *, hurried: bool = False
@@ -128,8 +133,13 @@ class EmbeddingModel:
         return _normalised(vectors, count)
 
 
-def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -> EmbeddingModel:
-    """Open the model that the settings choose. Only a `patient` caller downloads or waits long."""
+def open_model(
+    paths: Paths, settings: RecallSearch, *, patient: bool = False, apart: bool = False
+) -> EmbeddingModel:
+    """Open the model that the settings choose. Only a `patient` caller downloads or waits long.
+
+    A local model that is opened `apart` runs in a child process.
+    """
     if server := settings.server:
         from lorelog.embedding.servers import ServerEmbedder
 
@@ -145,13 +155,15 @@ def open_model(paths: Paths, settings: RecallSearch, *, patient: bool = False) -
     except OSError as error:
         message = f"The embedding model cannot be read: {error}."
         raise NoVectors("model_unreadable", message, "Check its permissions.") from error
-    if found.are_of(files.MULTILINGUAL):
-        from lorelog.embedding.multilingual import MARGIN, MultilingualEmbedder
+    margin = _MULTILINGUAL_MARGIN if found.are_of(files.MULTILINGUAL) else 0.0
+    load = SubprocessEmbedder if apart else _in_this_process
+    return EmbeddingModel(load(found), built_in=built_in, margin=margin)
 
-        return EmbeddingModel(MultilingualEmbedder(found), built_in=built_in, margin=MARGIN)
-    from lorelog.embedding.local import LocalEmbedder
 
-    return EmbeddingModel(LocalEmbedder(found), built_in=built_in)
+def _in_this_process(found: files.ModelFiles) -> Embedder:
+    from lorelog.embedding import local_models
+
+    return local_models.load(found)
 
 
 def _pinned(model: files.BuiltIn, models: Path, download: bool) -> files.ModelFiles:

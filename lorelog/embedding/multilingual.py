@@ -14,14 +14,10 @@ import numpy as np
 
 from lorelog.embedding.baselines import SENTENCES
 from lorelog.embedding.files import ModelFiles
-from lorelog.embedding.local import QUERY_TOKENS, LocalEmbedder
+from lorelog.embedding.local import QUERY_TOKENS, LocalEmbedder, Vectors
 from lorelog.system.files import read_at
-from projections.nearest_vectors import Vectors
 
 GRAPH = Path(__file__).with_name("modernbert.onnx")
-
-MARGIN = 0.05
-"""A rise in the baseline similarity, since this model finds any two texts on software alike."""
 
 _TOKEN_TABLE = "embeddings.tok_embeddings.weight"
 _METHOD = 1  # A change to how a text becomes a vector needs a new number, which rebuilds them.

@@ -55,7 +55,7 @@ class ServerEmbedder:
         else:
             self._url, self._reply = f"{base.removesuffix('/v1')}/v1/embeddings", _OpenAiReply
 
-    def documents(self, texts: Sequence[str]) -> Vectors:
+    def documents(self, texts: Sequence[str], abridged: bool = False) -> Vectors:
         prefixed = [self._server.document_prefix + text for text in texts]
         return self._embed(prefixed, _DOCUMENT_SECONDS if self._is_patient else _QUERY_SECONDS)
 

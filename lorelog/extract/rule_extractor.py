@@ -35,8 +35,6 @@ from projections.memory_queries import MemoryFilter
 from projections.session_queries import Session
 
 PROVIDER = "rules"
-QUIET_SECONDS = 600
-"""A session that is silent this long counts as ended, since not every agent reports an end."""
 
 _HARMLESS = [
     body.KIND for body in (Prompt, Reply, Notice, ToolUse, Followed, SessionImported, SessionServed)

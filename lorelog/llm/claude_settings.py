@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
-from lorelog.agents.claude import model_vendors
+from lorelog.agents import model_vendors
 from lorelog.llm.provider import ModelFailure
 from lorelog.text import textfile
 

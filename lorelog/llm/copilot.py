@@ -5,15 +5,20 @@ from pathlib import Path
 
 import msgspec
 
-from lorelog.agents.claude.model_vendors import server_of
+from lorelog.agents.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json
 from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
 from lorelog.llm.provider import ModelFailure
+from lorelog.llm.variable_names import (
+    COPILOT_ADDRESS,
+    COPILOT_PROVIDERS_FILE,
+    DESTINATIONS,
+    HOMES,
+)
 
 GITHUB = "github"
 
-_ADDRESS, _PROVIDERS_FILE = "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDERS_CONFIG"
 _ISOLATION_FLAGS = (
     "--available-tools=none", "--disable-builtin-mcps", "--no-custom-instructions",
     "--no-remote-export", "--no-auto-update", "--disable-client-telemetry", "--output-format=json",
@@ -49,8 +54,8 @@ class _Line(msgspec.Struct):
 
 
 class Copilot(HeadlessAgent):
-    name, home_variable = "Copilot CLI", "COPILOT_HOME"
-    destinations = (_ADDRESS, _PROVIDERS_FILE, "COPILOT_GH_HOST", "GH_HOST")
+    name, home_variable = "Copilot CLI", HOMES["copilot"]
+    destinations = DESTINATIONS["copilot"]
 
     def __init__(self, environment: Mapping[str, str], model: str) -> None:
         home = Path(environment.get(self.home_variable) or user_home(environment) / ".copilot")
@@ -59,11 +64,12 @@ class Copilot(HeadlessAgent):
         self.variables = dict(environment)
         own = environment.get("COPILOT_MODEL") or self._settings.model
         self.model = model or own
-        if address := environment.get(_ADDRESS):
+        if address := environment.get(COPILOT_ADDRESS):
             named = model, own, environment.get("COPILOT_PROVIDER_MODEL_ID")
             self.server, self.parties = server_at(address), {server_of(n) for n in named if n}
         elif (
-            Path(environment.get(_PROVIDERS_FILE) or home / "providers.json").exists() and not model
+            Path(environment.get(COPILOT_PROVIDERS_FILE) or home / "providers.json").exists()
+            and not model
         ):
             raise ModelFailure(
                 "destination_unknown",
@@ -77,7 +83,11 @@ class Copilot(HeadlessAgent):
         settings = msgspec.to_builtins(self._settings) | _ISOLATION
         return Command(
             [*_ISOLATION_FLAGS, *[f"--model={self.model}"] * bool(self.model)],
-            {self.home_variable: str(home), "COPILOT_ALLOW_ALL": "false", _PROVIDERS_FILE: ""},
+            {
+                self.home_variable: str(home),
+                "COPILOT_ALLOW_ALL": "false",
+                COPILOT_PROVIDERS_FILE: "",
+            },
             {"config.json": self._login, "settings.json": settings},
             f"{instructions}\n\n",  # No option replaces its system prompt.
         )

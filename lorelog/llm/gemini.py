@@ -6,16 +6,20 @@ from typing import Any
 
 import msgspec
 
-from lorelog.agents.claude.model_vendors import server_of
+from lorelog.agents.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
 from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
 from lorelog.llm.provider import ModelFailure
+from lorelog.llm.variable_names import (
+    DESTINATIONS,
+    GEMINI_ADDRESSES,
+    HOMES,
+)
 
 GOOGLE = "google"
 
 _GOOGLES_MODELS = ("gemini-", "gemma-", "auto", "pro", "flash")
-_ADDRESSES = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT")
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
 # With no tools it sends an empty list of functions, which Google refuses. So one is declared that
 # does nothing, and a hook turns function calling off.
@@ -71,15 +75,15 @@ class _Line(msgspec.Struct):
 
 
 class Gemini(HeadlessAgent):
-    name, home_variable = "Gemini CLI", "GEMINI_CLI_HOME"
-    destinations = (*_ADDRESSES, "GOOGLE_GENAI_USE_VERTEXAI")
+    name, home_variable = "Gemini CLI", HOMES["gemini"]
+    destinations = DESTINATIONS["gemini"]
 
     def __init__(self, environment: Mapping[str, str], model: str) -> None:
         self._home = Path(environment.get(self.home_variable) or user_home(environment), ".gemini")
         self._settings = read_json(_Settings, self._home / "settings.json")
         file = self._home / ".env" if (self._home / ".env").exists() else self._home.parent / ".env"
         self.variables = read_variables(file) | dict(environment)
-        if address := next(filter(None, map(self.variables.get, _ADDRESSES)), ""):
+        if address := next(filter(None, map(self.variables.get, GEMINI_ADDRESSES)), ""):
             own = self._settings.model
             own = self.variables.get("GEMINI_MODEL") or (own if isinstance(own, str) else own.name)
             self.model, self.server = model or own or "flash", server_at(address)

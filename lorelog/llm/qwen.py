@@ -8,11 +8,15 @@ from typing import Any
 
 import msgspec
 
-from lorelog.agents.claude.model_vendors import server_of
+from lorelog.agents.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
 from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
 from lorelog.llm.provider import ModelFailure
+from lorelog.llm.variable_names import (
+    DESTINATIONS,
+    HOMES,
+)
 
 _SYSTEM = Path(
     "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
@@ -76,8 +80,8 @@ class _Line(msgspec.Struct):
 
 
 class Qwen(HeadlessAgent):
-    name, home_variable = "Qwen Code", "QWEN_HOME"
-    destinations: tuple[str, ...] = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
+    name, home_variable = "Qwen Code", HOMES["qwen"]
+    destinations: tuple[str, ...] = DESTINATIONS["qwen"]
 
     def __init__(self, environment: Mapping[str, str], model: str) -> None:
         user = user_home(environment)

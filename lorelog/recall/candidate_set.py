@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from lorelog.recall.postings_cache import Positions, PostingsCache
 from lorelog.recall.search_terms import terms_of
-from lorelog.recall.spelling import respelled
 from projections import memory_queries
 from projections.index import Index
 from projections.memory_queries import MemoryFilter
@@ -68,6 +67,8 @@ class CandidateSet:
         """
         postings = self._slots(self._postings.of(text))
         if fuzzy and not len(postings):
+            from lorelog.recall.spelling import respelled  # Only the fuzzy backend loads it.
+
             if text not in self._guesses:
                 search = memory_queries.text_search(self.index, self._only)
                 self._guesses[text] = respelled(text, search)

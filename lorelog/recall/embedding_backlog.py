@@ -1,4 +1,4 @@
-"""Gives each memory, prompt and reply its vector, newest first. Tools' output gets none."""
+"""Gives memories, prompts and replies their vectors, newest first. Tools' output gets none."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -18,14 +18,14 @@ from lorelog.recall.vector_files import Corpus
 from lorelog.store import Store
 from projections import memory_queries, projects, session_queries
 from projections.index import Index
-from projections.nearest_vectors import Vectors, packed, signs_of
-from projections.projects import ProjectRule, card_in
+from projections.nearest_vectors import packed, signs_of
+from projections.projects import card_in
 from projections.sessions import full_text
 
 BATCH = 16
 
 _TIMES = {"memories": memory_queries.times_between, "turns": session_queries.times_between}
-_COUNTS = {"memories": memory_queries.count_rows, "turns": session_queries.count_spoken}
+_COUNTS = {"memories": memory_queries.count_rows, "turns": session_queries.count_embedded}
 
 
 class Backlog:
@@ -42,8 +42,8 @@ class Backlog:
         """`open_store` is called for each batch that goes to another machine, to ask the gate."""
         self.file = vector_files.file_of(paths, provider, corpus)
         self._corpus, self._model, self._open_store = corpus, model, open_store
-        self._opened, self._seen = -1, 0
-        self._rules: list[ProjectRule] = []
+        self._seen = 0
+        self._basis: object = None
         self._waiting: list[tuple[int, int]] = []
         """The time and position of each text to embed, oldest first."""
 
@@ -59,15 +59,17 @@ class Backlog:
                     make_private_directory(self.file.path.parent)
                     self.file.start_afresh(self._model.space, vector_files.source_of(ledger))
         rules = projects.rules(index) if self._model.is_remote else []
-        if self._opened != self.file.opened or rules != self._rules:
-            self._rules = rules  # What an old rule kept back may be embedded now.
-            self._opened = self.file.opened
-            self._seen = self._complete_up_to(index)
-            self._waiting = []
+        # A text that a rule kept back, or a reply whose tool call was erased, may be wanted now.
+        if (basis := (self.file.opened, rules, index.layout)) != self._basis:
+            self._basis, self._seen, self._waiting = basis, self._complete_up_to(index), []
         if (reached := index.position) > self._seen:
-            done = self.file.keys_after(self._seen)
-            gained = _TIMES[self._corpus](index, self._seen, reached)
-            self._waiting += [row for row in gained if row[1] not in done]
+            # The last reply may have turned out to be a remark before a tool call.
+            done = self.file.keys_after(self._seen - 1)
+            wanted = _TIMES[self._corpus](index, self._seen - 1, reached)
+            if needless := {key for key in done if key <= reached} - {row[1] for row in wanted}:
+                with ledger.lock:
+                    self.file.drop(needless if self._is_current(ledger) else ())
+            self._waiting += [row for row in wanted if row[1] > self._seen and row[1] not in done]
             self._waiting.sort()
             self._seen = reached
 
@@ -80,7 +82,7 @@ class Backlog:
         if events and self._model.is_remote:
             self._send(ledger, events)
         elif events:
-            self._store(ledger, events, self._model.documents([*map(_text_of, events)]))
+            self._embed(ledger, events)
         del self._waiting[-BATCH:]
         return len(positions)
 
@@ -90,15 +92,17 @@ class Backlog:
             events = [e for e in events if not Permit(store, origins[e.id], gate.EMBEDDER).denial()]
             if events:
                 permit = Permit(store, gate.joined(origins[e.id] for e in events), gate.EMBEDDER)
-                self._store(ledger, events, self._model.documents([*map(_text_of, events)], permit))
+                self._embed(ledger, events, permit)
 
     def _complete_up_to(self, index: Index) -> int:
         """Return a position up to which no vector is missing. Counting is faster than listing."""
         count, last = self.file.tally(index.position)
         return last if count == _COUNTS[self._corpus](index, last) else 0
 
-    def _store(self, ledger: Ledger, events: list[Event], vectors: Vectors) -> None:
-        """Save the vectors under the lock that erasure takes, so that none outlives its text."""
+    def _embed(self, ledger: Ledger, events: list[Event], permit: Permit | None = None) -> None:
+        """Make vectors, and save them under erasure's lock, so that none outlives its text."""
+        texts = [*map(_text_of, events)]
+        vectors = self._model.documents(texts, permit, abridged=self._corpus == "turns")
         positions = [event.position for event in events]
         rows = zip(positions, packed(vectors), signs_of(vectors), strict=True)
         with ledger.lock:

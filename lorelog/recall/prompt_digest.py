@@ -1,13 +1,15 @@
 """Chooses and lists the memories that an agent is given with a prompt."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping, Sequence
 from itertools import filterfalse
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from lorelog.config.settings import PromptContext
 from lorelog.recall import feedback, formatting, relevance_gate, result_dedupe
-from lorelog.recall.candidate_set import CandidateSet
 from lorelog.recall.ranking_context import NO_CONTEXT, RankingContext
 from lorelog.recall.relevance_gate import GateVerdict, PromptQuery
 from lorelog.recall.result_dedupe import Fact
@@ -15,6 +17,9 @@ from lorelog.text import recall_headings
 from lorelog.text.similarity import Relation, relation
 from projections import memory_queries
 from projections.memory_queries import Memory
+
+if TYPE_CHECKING:
+    from lorelog.recall.candidate_set import CandidateSet
 
 _LONGEST_LINE = 600
 _SHORTEST_LINE = 120
@@ -27,7 +32,7 @@ class Injection(msgspec.Struct, frozen=True):
     text: str = ""
     memories: tuple[str, ...] = ()
 
-    def __add__(self, other: "Injection") -> "Injection":
+    def __add__(self, other: Injection) -> Injection:
         text = "\n".join(filter(None, (self.text, other.text)))
         return Injection(text, self.memories + other.memories)
 

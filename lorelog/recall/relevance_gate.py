@@ -4,21 +4,25 @@ First, some memory must be convincing by itself. Only then do others that rank c
 come along: once a prompt is known to be answered here, the right answer is often the runner-up.
 """
 
+from __future__ import annotations
+
 import heapq
 import math
 from collections.abc import Callable, Collection, Sequence
 from itertools import compress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from lorelog.recall import fusion
-from lorelog.recall.candidate_set import CandidateSet, Slots
 from lorelog.recall.search_terms import Term, Weight
 from lorelog.text.words import stem
 from projections import memory_queries
 from projections.memory_queries import Memory
-from projections.nearest_vectors import Neighbours, Vectors
+
+if TYPE_CHECKING:  # These load NumPy, which those who only list memories do without.
+    from lorelog.recall.candidate_set import CandidateSet, Slots
+    from projections.nearest_vectors import Neighbours, Vectors
 
 _BY_WORDS, _BY_MEANING = 24, 32
 _SIMILARITY_RANGE = 0.6  # A memory this much less similar than the nearest one is not read.
@@ -35,7 +39,7 @@ _FOLLOW_UP = 1.5  # Multiplies the threshold of a follow-up prompt.
 _SUMMARY = 0.7  # A summary says what happened, and seldom what to do.
 
 Outcome = Literal["convincing", "runner_up", "too_weak", "far_behind", "below_minimum"]
-VectorLookup = Callable[[], tuple[Neighbours, Vectors] | None]
+VectorLookup = Callable[[], "tuple[Neighbours, Vectors] | None"]
 """Returns the memories' vectors and the prompt's, if there are any. It may wait for them."""
 
 

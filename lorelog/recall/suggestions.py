@@ -6,7 +6,6 @@ The agent is asked at that moment because its model then has the context.
 from collections.abc import Sequence
 
 from lorelog.recall.note_ranking import Note
-from lorelog.text import remarks
 from projections.memory_queries import Memory
 
 VIA = "suggestion"
@@ -22,6 +21,8 @@ def habits(notes: Sequence[Note]) -> list[Memory]:
 def repeated_in(prompt: str, habits: Sequence[Memory]) -> Memory | None:
     if not habits or len(prompt) > _LONGEST_PROMPT:
         return None
+    from lorelog.text import remarks  # A frame need not wait for its patterns.
+
     known = {remarks.key_of(habit.title): habit for habit in habits}
     found = (remarks.closest(remark.key, known) for remark in remarks.remarks_in(prompt))
     return next((known[key] for key in found if key), None)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ledger.errors import LorelogError
 from lorelog import tracing
-from lorelog.agents.dialect import NOTICE_EVENTS
+from lorelog.agents.dialect import NOTICE_EVENTS, TOOL_EVENTS
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.hook_payloads import dialect_for, hook_output
 from lorelog.agents.registry import AGENTS
@@ -16,7 +16,6 @@ from lorelog.app.hook_responses import INJECTING_EVENTS, HookResponder, HookResp
 from lorelog.app.ingest import record_told, transcripts_named_by
 from lorelog.app.notices import Notice
 from lorelog.app.planner_policy import PlannerPolicy
-from lorelog.app.tool_hooks import TOOL_EVENTS, question_in
 from lorelog.capture import cursors, spool
 from lorelog.client.connection import ANSWER_SECONDS, BEFORE_TOOL_SECONDS
 from lorelog.config.loading import overridden_where_valid
@@ -136,6 +135,8 @@ class HookHandler:
     def _about_tool(self, call: HookCall, settings: Settings, hold: Hold) -> HookResponse:
         """Respond to a tool's hook. The agent is busy, so no capture or index repair is awaited."""
         began = time.monotonic()
+        from lorelog.app.tool_hooks import question_in  # A frame need not wait for its patterns.
+
         if question := question_in(call, settings):
             allowed = ANSWER_SECONDS
             if call.event == "PreToolUse":

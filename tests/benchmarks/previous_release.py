@@ -68,8 +68,12 @@ class Installation:
         return ended.ru_utime + ended.ru_stime + sum(map(_nanoseconds, threads)) / 1e9
 
     def _services(self):
+        """The service and its children."""
         wanted = f"{self.machine.paths.data}\0serve\0local".encode()
-        return [p for p in Path("/proc").glob("[0-9]*") if wanted in _read(p / "cmdline")]
+        every = [*Path("/proc").glob("[0-9]*")]
+        found = [process for process in every if wanted in _read(process / "cmdline")]
+        parents = [f"\nPPid:\t{service.name}\n".encode() for service in found]
+        return found + [p for p in every if any(line in _read(p / "status") for line in parents)]
 
     def _place(self, project):
         cwd = self.machine.repository(project.name)
@@ -127,6 +131,10 @@ def _compare(both, questions):
         assert b"additionalContext" in output
         return seconds
 
+    def resuming(each, run):
+        each.stop()
+        return prompting(each, -1 - run)
+
     def prompting(each, run):
         project, text = questions[run]
         return each.hook("UserPromptSubmit", project, f"p{run}", prompt=text)[0]
@@ -139,6 +147,7 @@ def _compare(both, questions):
     for each in both:
         each.run("claude", "install", "--yes")
     yield times("A session's frame, service stopped", 0.3, starting)
+    yield times("A first prompt, service stopped", 0.3, resuming)
     time.sleep(10)  # The services load their models.
     yield times("Session search, service up", 0.4, searching)
     yield times("Prompt hook, service up", 1, prompting, len(questions))

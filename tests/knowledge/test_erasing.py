@@ -92,7 +92,7 @@ def test_no_vector_outlives_its_text(machine, docs, while_embedding):
     class Embedder:
         name, english_only = "random", False
 
-        def documents(self, texts):
+        def documents(self, texts, abridged=False):
             if while_embedding and "zanzibar" in texts[0]:
                 erase(machine, "zanzibar", "--yes")
             return np.random.default_rng(8).normal(size=(len(texts), 64)).astype("float32")

@@ -188,3 +188,29 @@ def test_a_sweep_fills_a_gap_below_the_last_vector(machine):
     with closing(vector_files.file_of(machine.paths, "mock", "turns")) as file:
         file.forget([min(file.keys_after(0))])
     assert machine("sweep")["embedded"] == 1
+
+
+def test_a_short_remark_has_no_vector_while_a_tool_call_follows_it(machine, embedder):
+    transcript = Claude(machine).prompt("Why is the car slow?").reply("Let me look")
+    machine.read(transcript)
+    assert machine("sweep")["embedded"] == 2
+    transcript.shell("make", "done").reply("A long finding. " * 30).shell("make test", "passed")
+    machine.read(transcript.reply("Now the brakes").shell("make brakes", "ok").reply("It is fixed"))
+    embedder.requests.clear()
+    machine("sweep")
+    assert {text[:11] for text in embedder.texts} & {
+        "Now the bra",
+        "It is fixed",
+        "A long find",
+    } == {
+        "It is fixed",
+        "A long find",
+    }
+    assert machine("session", "search", "brakes")["backend"] != "fts"
+
+    machine.wake()
+    made = len(stored(machine, "turns"))
+    with machine.store() as store:
+        *_, call = store.ledger.read(kinds=["capture.tool"])
+    machine("erase", call.id.hex(), "--yes")
+    eventually(lambda: len(stored(machine, "turns")) == made + 1)

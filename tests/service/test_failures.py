@@ -14,6 +14,7 @@ from ledger.errors import disk_full
 from lorelog.client import control
 from lorelog.recall import served
 from lorelog.recall.embedding_backlog import Backlog
+from lorelog.embedding import model
 from lorelog.service.workers import embedding
 from lorelog.store.live_settings import LiveSettings
 from tests.support.machine import eventually
@@ -59,7 +60,7 @@ def test_a_full_disk_does_not_unload_the_model(machine, embedder):
     thread = embedding.EmbeddingWorker(machine.paths, settings)
     with (
         mock.patch.object(Backlog, "advance", side_effect=disk_full("vectors")) as advance,
-        mock.patch.object(embedding, "open_model", wraps=embedding.open_model) as opening,
+        mock.patch.object(model, "open_model", wraps=model.open_model) as opening,
     ):
         thread.start()
         eventually(lambda: advance.call_count > 1)

@@ -8,10 +8,10 @@ import msgspec
 from ledger.kinds import Reply
 from lorelog.agents.claude import dialogs
 from lorelog.agents.claude.harness_text import SUMMARY, plan_in, unwrap, without_context
-from lorelog.agents.claude.model_vendors import party_of
 from lorelog.agents.claude.queued_prompts import ClaudeQueue
 from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
 from lorelog.agents.harness_text import Words
+from lorelog.agents.model_vendors import party_of
 from lorelog.agents.storage import Storage
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord

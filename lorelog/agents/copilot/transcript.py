@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Notice, Reply
-from lorelog.agents.claude.model_vendors import server_of
 from lorelog.agents.copilot.dialect import shell_outcome
 from lorelog.agents.decoding import try_parse
 from lorelog.agents.editors import folder_of_workspace, user_folder
 from lorelog.agents.harness_text import words_in
+from lorelog.agents.model_vendors import server_of
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, ToolFeedback, TranscriptRecord

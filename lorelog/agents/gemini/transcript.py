@@ -7,10 +7,10 @@ import msgspec
 
 from ledger.kinds import Reply
 from lorelog.agents import dialogs
-from lorelog.agents.claude.model_vendors import server_of
 from lorelog.agents.decoding import UNKNOWN_RECORD, try_parse
 from lorelog.agents.gemini.chats import Chats
 from lorelog.agents.gemini.harness_text import shell_outcome, unwrap, unwrapped
+from lorelog.agents.model_vendors import server_of
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import (
     Format,

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Notice, Reply
-from lorelog.agents.claude.model_vendors import server_of
 from lorelog.agents.decoding import UNKNOWN_RECORD
 from lorelog.agents.gemini.harness_text import shell_outcome
 from lorelog.agents.harness_text import Words, words_in
+from lorelog.agents.model_vendors import server_of
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, TranscriptRecord
 from lorelog.text import times

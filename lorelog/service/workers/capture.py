@@ -17,10 +17,8 @@ from lorelog.capture.counts import Tally
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.recorder import Recorder
 from lorelog.config.paths import Paths
-from lorelog.extract.rule_extractor import QUIET_SECONDS, distil_sessions
 from lorelog.recall import hook_usage, served
 from lorelog.service.workers.runner import BackgroundWorker
-from lorelog.sessions import cards
 from lorelog.store import Store, failure_log
 from lorelog.store.live_settings import LiveSettings
 from lorelog.text.times import SECOND
@@ -171,10 +169,10 @@ class CaptureWorker(BackgroundWorker):
         with Store(self.paths, self.settings.valid()) as store:
             recorder = Recorder(store, Tally(), live=True)
             ingest.read_transcripts(recorder, changed)
-            made = distil_sessions(store, recorder.sessions, finished=False)
+            made = ingest.distil(store, recorder.sessions, finished=False)
             parts = (s for id in ended for s in session_queries.starting_with(store.index, id))
             over = [session.key for session in parts if session.id in ended]
-            made += distil_sessions(store, over, finished=True)
+            made += ingest.distil(store, over, finished=True)
             if store.settings.provider.is_model:
                 from lorelog.extract.jobs import make_due, note_growth
 
@@ -203,11 +201,14 @@ class CaptureWorker(BackgroundWorker):
         )
         with Store(self.paths, self.settings.valid()) as store:
             result = ingest.catch_up(store, summarise=False)
-            quiet_since = now() - QUIET_SECONDS * SECOND
+            quiet_since = now() - session_queries.QUIET_SECONDS * SECOND
             waiting = session_queries.unfinished(store.index, summarised=True)
             quiet = [session.key for session in waiting if session.ended < quiet_since]
-            _log(result, result.memories + distil_sessions(store, quiet, finished=True))
-            cards.write_due(store, ended_before=quiet_since, most=_CARDS_IN_A_ROUND)
+            _log(result, result.memories + ingest.distil(store, quiet, finished=True))
+            if store.settings.sessions.cards:
+                from lorelog.sessions import cards
+
+                cards.write_due(store, ended_before=quiet_since, most=_CARDS_IN_A_ROUND)
             served.forget_old(store.state)
             hook_usage.forget_old(store.state)
         spool.tidy(self.paths.spool)

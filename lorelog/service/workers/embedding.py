@@ -1,7 +1,11 @@
 """The worker that keeps the embedding model loaded, and gives each new text its vector."""
 
+from __future__ import annotations
+
 import threading
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ledger.errors import explained
 from ledger.files import FileLock
@@ -9,17 +13,17 @@ from ledger.store import Ledger
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding.errors import NoVectors
-from lorelog.embedding.model import EmbeddingModel, open_model
-from lorelog.recall.embedding_backlog import Backlog
-from lorelog.recall.language_detection import LanguageDetector
-from lorelog.recall.semantic_search import MOST_EMBEDDED_AT_SEARCH, VectorSearch
-from lorelog.recall.vector_files import CORPORA
-from lorelog.recall.vector_query import VectorQuery
 from lorelog.service.workers.model_download import RETRY_SECONDS, ModelDownloader
 from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import Store, failure_log
 from lorelog.store.live_settings import LiveSettings
 from projections.index import Index, NotReady
+
+if TYPE_CHECKING:  # The service makes this worker at once, and its imports can wait for its thread.
+    from lorelog.embedding.model import EmbeddingModel
+    from lorelog.recall.embedding_backlog import Backlog
+    from lorelog.recall.semantic_search import VectorSearch
+    from lorelog.recall.vector_query import VectorQuery
 
 _POLL_SECONDS = 0.5
 _FIRST_RETRY_SECONDS = 1.0
@@ -41,7 +45,13 @@ class EmbeddingWorker(BackgroundWorker):
         self._reporter = failure_log.Reporter(paths, failure_log.VECTORS, "not yet tried")
         self._downloader = ModelDownloader(paths, settings)
         self._index = Index(paths.index, None)
-        self._vector_search, self._searching = VectorSearch(paths, self._index), threading.Lock()
+        self._searching = threading.Lock()
+
+    @cached_property
+    def _vector_search(self) -> VectorSearch:
+        from lorelog.recall.semantic_search import VectorSearch
+
+        return VectorSearch(self.paths, self._index)
 
     @property
     def is_busy(self) -> bool:
@@ -74,6 +84,8 @@ class EmbeddingWorker(BackgroundWorker):
 
     def nearest(self, query: VectorQuery) -> dict[int, float] | None:
         """Run a vector search with the loaded model. None if the caller should load its own."""
+        from lorelog.recall.semantic_search import MOST_EMBEDDED_AT_SEARCH
+
         if (model := self.model_for(query.settings, _WAIT_FOR_A_SEARCH)) is None:
             return None
         with self._changed:
@@ -138,11 +150,13 @@ class EmbeddingWorker(BackgroundWorker):
         return None if loaded[1].is_superseded(self.paths, settings) else loaded[1]
 
     def _open(self, settings: RecallSearch) -> EmbeddingModel:
+        from lorelog.embedding.model import open_model
+
         if not settings.server:
             with suppress(NoVectors):
-                return open_model(self.paths, settings)
+                return open_model(self.paths, settings, apart=True)
         self._set_loaded(None)  # No prompt is to wait for the network.
-        return open_model(self.paths, settings, patient=True)
+        return open_model(self.paths, settings, patient=True, apart=True)
 
     def _set_loaded(self, loaded: tuple[RecallSearch, EmbeddingModel] | None) -> None:
         with self._changed:
@@ -151,6 +165,10 @@ class EmbeddingWorker(BackgroundWorker):
 
     def _work(self, settings: RecallSearch, model: EmbeddingModel) -> None:
         """Embed new texts until the service stops, or the model is replaced or distrusted."""
+        from lorelog.recall.embedding_backlog import Backlog
+        from lorelog.recall.language_detection import LanguageDetector
+        from lorelog.recall.vector_files import CORPORA
+
         paths, provider = self.paths, settings.provider or ""
         self._set_loaded((settings, model))
         with ExitStack() as stack:

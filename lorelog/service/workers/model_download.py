@@ -1,14 +1,16 @@
 """The worker that downloads the multilingual model when needed, while the English one serves."""
 
 import time
+from typing import TYPE_CHECKING
 
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
-from lorelog.embedding import files
-from lorelog.recall.language_detection import LanguageDetector
 from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.store import failure_log
 from lorelog.store.live_settings import LiveSettings
+
+if TYPE_CHECKING:
+    from lorelog.recall.language_detection import LanguageDetector
 
 RETRY_SECONDS = 900.0
 
@@ -23,7 +25,7 @@ class ModelDownloader(BackgroundWorker):
         self.is_busy = False
 
     def start_if_needed(
-        self, detector: LanguageDetector, settings: RecallSearch, position: int
+        self, detector: "LanguageDetector", settings: RecallSearch, position: int
     ) -> None:
         """Start a download if the texts up to the index's `position` call for one."""
         if self.is_busy or position == self._checked or time.monotonic() < self._next_check:
@@ -35,6 +37,8 @@ class ModelDownloader(BackgroundWorker):
 
     def step(self) -> float:
         if self.is_busy:
+            from lorelog.embedding import files
+
             files.download(files.MULTILINGUAL, self.paths.models)
             self.is_busy = False
         return float("inf")

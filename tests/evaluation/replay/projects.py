@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-_TIMESTAMP = re.compile(r'"timestamp":\s*"([^"]+)"')
+TIMESTAMP = re.compile(r'"timestamp":\s*"([^"]+)"')
 _SPAN = timedelta(days=10)
 
 
@@ -52,7 +52,7 @@ def transcripts(project, cwd):
             texts[file.stem] = "".join(f"{_as_claude(row, cwd)}\n" for row in rows(file))
         else:
             texts[file.stem] = file.read_text("utf-8").replace(project.cwd, cwd)
-    times = [*map(datetime.fromisoformat, _TIMESTAMP.findall("".join(texts.values())))]
+    times = [*map(datetime.fromisoformat, TIMESTAMP.findall("".join(texts.values())))]
     last, now = max(times), datetime.now(UTC) - timedelta(minutes=1)
     scale = _SPAN / max(_SPAN, last - min(times))
 
@@ -60,7 +60,7 @@ def transcripts(project, cwd):
         time = now - (last - datetime.fromisoformat(match[1])) * scale
         return f'"timestamp":"{time:%Y-%m-%dT%H:%M:%S}.{time.microsecond // 1000:03}Z"'
 
-    return {number: _TIMESTAMP.sub(moved, text).split("\n")[:-1] for number, text in texts.items()}
+    return {number: TIMESTAMP.sub(moved, text).split("\n")[:-1] for number, text in texts.items()}
 
 
 def _as_claude(record, cwd):
