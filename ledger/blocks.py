@@ -4,7 +4,9 @@ A capture's row in `events` then has an empty header, and only the start of each
 """
 
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 
@@ -39,11 +41,11 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     body: bytes | None
 
 
-_Block = dict[int, msgspec.Raw]
+_Block = Mapping[int, msgspec.Raw]
 """The encoded records by position."""
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_block = msgspec.msgpack.Decoder(_Block).decode
+_decode_block = msgspec.msgpack.Decoder(dict[int, msgspec.Raw]).decode
 _decode_record = msgspec.msgpack.Decoder(_Record).decode
 
 
@@ -62,8 +64,8 @@ def add(database: Database, events: dict[int, Signed]) -> None:
     """Store events that follow all those in blocks, first filling the last block."""
     if not events:
         return
-    first, block = _block_at(database, min(events))
-    size = sum(map(len, block.values()))
+    first, last = _block_at(database, min(events))
+    block, size = dict(last), sum(map(len, last.values()))
     for position, event in events.items():
         if not block or size >= _FULL_BYTES:
             first, block, size = position, {}, 0
@@ -87,10 +89,9 @@ def read(database: Database, positions: Collection[int]) -> dict[int, Signed]:
 def erase(database: Database, positions: Collection[int]) -> None:
     """Write the blocks again without these events' bodies."""
     for first, block, held in _holding(database, positions):
-        for position in held:
-            event = _event_in(block[position])
-            block[position] = _record_of(Signed(event.header, event.signature, None))
-        _write(database, first, block)
+        events = {position: _event_in(block[position]) for position in held}
+        emptied = {at: _record_of(Signed(e.header, e.signature, None)) for at, e in events.items()}
+        _write(database, first, {**block, **emptied})
 
 
 def _holding(
@@ -110,12 +111,16 @@ def _block_at(database: Database, position: int) -> tuple[int, _Block]:
     """The last block that starts at or before a position. A missing or damaged one is empty."""
     sql = "SELECT first, CAST(records AS BLOB) FROM blocks WHERE first <= ? ORDER BY 1 DESC LIMIT 1"
     for first, stored in database.execute(sql, (position,)):
-        try:
-            encoded = (stream := zstd.ZstdDecompressor()).decompress(stored, _LARGEST_BLOCK)
-            return first, _decode_block(encoded) if stream.eof else {}
-        except (zstd.ZstdError, *UNDECODABLE):
-            pass
+        return first, _decompressed(stored)
     return position, {}
+
+
+@lru_cache(maxsize=4)  # A session is read in several passes.
+def _decompressed(stored: bytes) -> _Block:
+    with suppress(zstd.ZstdError, *UNDECODABLE):
+        encoded = (stream := zstd.ZstdDecompressor()).decompress(stored, _LARGEST_BLOCK)
+        return _decode_block(encoded) if stream.eof else {}
+    return {}
 
 
 def _write(database: Database, first: int, block: _Block) -> None:

@@ -12,9 +12,9 @@ import pytest
 
 from ledger.errors import disk_full
 from lorelog.client import control
+from lorelog.embedding import model
 from lorelog.recall import served
 from lorelog.recall.embedding_backlog import Backlog
-from lorelog.embedding import model
 from lorelog.service.workers import embedding
 from lorelog.store.live_settings import LiveSettings
 from tests.support.machine import eventually
