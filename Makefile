@@ -17,13 +17,16 @@ AGENTS := .cache/agents/.installed
 
 .PHONY: start test lint format bench eval eval-search eval-sessions eval-prompts eval-replay eval-knowledge
 .PHONY: agents browser jujutsu stores plugins model-graph reference surface release-fixtures
-.PHONY: soak fuzz test-newest test-lowest
+.PHONY: soak fuzz test-networked test-newest test-lowest
 
 start: $(INSTALLED)
 	$(BIN)/lorelog demo
 
-test: $(INSTALLED) agents browser jujutsu stores
-	$(BIN)/pytest -q -n $(WORKERS)
+test: $(INSTALLED) jujutsu stores
+	$(BIN)/pytest -q -n $(WORKERS) -m "not networked"
+
+test-networked: $(INSTALLED) agents browser
+	$(BIN)/pytest -q -n $(WORKERS) -m networked
 
 test-newest test-lowest: test-%: .venv-%/.installed agents browser jujutsu stores
 	.venv-$*/bin/pytest -q -n $(WORKERS) -o cache_dir=.venv-$*/.pytest_cache $(ONLY)

@@ -13,7 +13,7 @@ from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
 from ledger.event import Draft, Event, Header, Signed, body_of, decode_header, event_id
 from ledger.files import FileLock
-from ledger.kinds import Body, Erased
+from ledger.kinds import CAPTURES, Body, Erased
 from ledger.labels import digest
 from ledger.migration import migrate
 from ledger.schema import APPLICATION_ID, FORMAT, SCHEMA
@@ -173,11 +173,15 @@ class Ledger:
     def count(self, kind: str) -> int:
         return int(self.database.value("SELECT count(*) FROM events WHERE kind = ?", (kind,)))
 
-    def read(self, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Event]:
+    def read(
+        self, after: int = 0, kinds: Sequence[str] = (), *, captures: bool = True
+    ) -> Iterator[Event]:
         """Yield the events past `after` in order. No read transaction stays open between pages."""
         of_kinds = f"AND kind IN ({marks(kinds)})" if kinds else ""
-        sql = f"{_EVENT} WHERE position > ? {of_kinds} ORDER BY position LIMIT {_PAGE}"
-        while found := self.database.execute(sql, (after, *kinds)):
+        left_out = [] if captures else [*CAPTURES]
+        sql = f"""{_EVENT} WHERE position > ? {of_kinds} AND kind NOT IN ({marks(left_out)})
+                  ORDER BY position LIMIT {_PAGE}"""
+        while found := self.database.execute(sql, (after, *kinds, *left_out)):
             yield from self._events(found)
             after = found[-1][0]
 

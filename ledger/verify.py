@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 
@@ -9,11 +10,15 @@ from ledger import blocks, rows
 from ledger.database import Database, Row
 from ledger.errors import DamagedDatabase
 from ledger.event import Signed, decode_body, decode_header, event_id
-from ledger.kinds import Erased
+from ledger.kinds import Body, Erased
+from ledger.parallel import in_parallel
 from ledger.signing import fault_in
 from ledger.store import FIRST_LINK, next_link
 
 MOST_PROBLEMS = 100
+
+_Checked = tuple[bytes | None, str | None, Body | None]
+"""An event's ID if that can be known, its fault if it has one, and its body if it is an erasure."""
 
 
 class LedgerProblem(msgspec.Struct, frozen=True):
@@ -34,8 +39,8 @@ def verify(database: Database) -> Verification:
     walk = _Walk()
     try:
         with database.transaction("DEFERRED"):
-            for row, in_block in _rows(database):
-                walk.step(row, in_block)
+            for row, checked in _checked_rows(database):
+                walk.step(row, *checked)
             walk.finish(database.value("SELECT seq FROM sqlite_sequence") or 0)
             for (finding,) in database.execute("PRAGMA integrity_check(5)"):
                 if finding != "ok":
@@ -46,8 +51,7 @@ def verify(database: Database) -> Verification:
     return Verification(not problems, walk.events, walk.erased, problems)
 
 
-def _rows(database: Database) -> Iterator[tuple[Row, Signed | None]]:
-    """Yield each row, with the event that a block holds for it, if any."""
+def _checked_rows(database: Database) -> Iterator[tuple[Row, _Checked]]:
     # The casts keep a value that another tool stored as text from raising before it is reported.
     sql = """SELECT position, CAST(id AS BLOB), kind, source, scope, CAST(header AS BLOB),
                     CAST(signature AS BLOB), CAST(link AS BLOB), compressed, CAST(body AS BLOB)
@@ -55,8 +59,26 @@ def _rows(database: Database) -> Iterator[tuple[Row, Signed | None]]:
     after = 0
     while page := database.execute(sql, (after,)):
         in_blocks = blocks.read(database, [row[0] for row in page if not row[5]])
-        yield from ((row, in_blocks.get(row[0])) for row in page)
+        yield from zip(page, in_parallel(partial(_check, in_blocks), page), strict=True)
         after = page[-1][0]
+
+
+def _check(in_blocks: dict[int, Signed], row: Row) -> _Checked:
+    position, id, kind, source, scope, header, signature, _, compressed, body = row
+    if header:
+        try:
+            event = Signed(header, signature, rows.inflate(body, compressed))
+        except zlib.error:
+            return id, "the body cannot be decompressed", None
+    elif position in in_blocks:
+        event = in_blocks[position]
+    else:
+        return None, "the block that holds the event cannot be read", None
+    fault = fault_in(event) or _fault_in_keys(event, (id, kind, source, scope), not header)
+    if not fault and (body is None) != (event.body is None):
+        fault = "its row and its block differ on whether the body is erased"
+    erasure = decode_body(kind, event.body) if kind == Erased.KIND else None
+    return id if header else event_id(event.header), fault, erasure
 
 
 class _Walk:
@@ -70,29 +92,15 @@ class _Walk:
         if len(self.problems) < MOST_PROBLEMS:
             self.problems.append(LedgerProblem(position, problem))
 
-    def step(self, row: Row, in_block: Signed | None) -> None:
-        position, id, kind, source, scope, header, signature, link, compressed, body = row
-        keys = (id, kind, source, scope)
-        if not header:
-            id = event_id(in_block.header) if in_block else None
+    def step(self, row: Row, id: bytes | None, fault: str | None, erasure: Body | None) -> None:
+        position, *_, header, _, link, _, body = row
         self._follow(position, id, link, may_be_short=not header)
         self.events += 1
-        try:
-            event = (
-                Signed(header, signature, rows.inflate(body, compressed)) if header else in_block
-            )
-        except zlib.error:
-            self.report(position, "the body cannot be decompressed")
-            return
-        if event is None:
-            self.report(position, "the block that holds the event cannot be read")
-        elif fault := fault_in(event) or _fault_in_keys(event, keys, is_in_block=not header):
+        if fault:
             self.report(position, fault)
-        elif (body is None) != (event.body is None):
-            self.report(position, "its row and its block differ on whether the body is erased")
-        elif body is None:
+        elif id and body is None:
             self._unexplained[id] = position
-        elif kind == Erased.KIND and isinstance(erasure := decode_body(kind, event.body), Erased):
+        elif isinstance(erasure, Erased):
             self.erased += sum(bool(self._unexplained.pop(id, 0)) for id in erasure.ids)
 
     def finish(self, last_written: int) -> None:

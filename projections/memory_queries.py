@@ -202,7 +202,7 @@ class MemoryRecord(msgspec.Struct, frozen=True):
         return [remark for remark in self.remarks if remark.author.scope == pool]
 
 
-def _select(index: Index, rest: str, values: Sequence[Any]) -> list[Memory]:
+def select(index: Index, rest: str, values: Sequence[Any]) -> list[Memory]:
     return [Memory(*row) for row in index.rows(f"{_MEMORY} {rest}", values)]
 
 
@@ -211,7 +211,7 @@ def starting_with(
 ) -> list[Memory]:
     where = "1" if projects is None else f"+project IN ({marks(projects)})"
     rest = f"WHERE id >= ?1 AND id < ?1 || '~' AND state != 'shadowed' AND {where}"
-    return _select(index, f"{rest} ORDER BY id LIMIT ?", (prefix, *(projects or ()), limit))
+    return select(index, f"{rest} ORDER BY id LIMIT ?", (prefix, *(projects or ()), limit))
 
 
 def short_id(index: Index, id: str) -> str:
@@ -227,12 +227,19 @@ def short_id(index: Index, id: str) -> str:
 
 
 def get(index: Index, id: str) -> Memory | None:
-    return next(iter(_select(index, "WHERE id = ? AND state != 'shadowed'", (id,))), None)
+    return next(iter(select(index, "WHERE id = ? AND state != 'shadowed'", (id,))), None)
+
+
+def lacking(index: Index, ids: Collection[str]) -> set[str]:
+    """Return those of the IDs that no memory has."""
+    sql = """SELECT value FROM json_each(?) WHERE NOT EXISTS (
+                 SELECT 1 FROM memories WHERE memories.id = value AND state != 'shadowed')"""
+    return {id for (id,) in index.rows(sql, (json.dumps([*ids]),))}
 
 
 def at_positions(index: Index, positions: Collection[int]) -> list[Memory]:
     rest = "WHERE position IN (SELECT value FROM json_each(?))"
-    return _select(index, rest, (json.dumps([*positions]),))
+    return select(index, rest, (json.dumps([*positions]),))
 
 
 def _in_order(index: Index, rows: Sequence[Row]) -> list[Memory]:
@@ -245,7 +252,7 @@ def newest(index: Index, only: MemoryFilter, limit: int, offset: int = 0) -> lis
     """Return the memories that pass the filter, newest first. A `limit` of -1 gives all."""
     where, values = only.sql()
     order = "ORDER BY at DESC, position DESC LIMIT ? OFFSET ?"
-    return _select(index, f"WHERE {where} {order}", [*values, limit, offset])
+    return select(index, f"WHERE {where} {order}", [*values, limit, offset])
 
 
 def each(index: Index, only: MemoryFilter, *, oldest_first: bool = False) -> Iterator[Memory]:
@@ -289,14 +296,14 @@ def most_seen(index: Index, only: MemoryFilter, limit: int) -> list[Memory]:
 def newest_general(index: Index, only: MemoryFilter, limit: int) -> list[Memory]:
     where, values = only.sql()
     rest = f"INDEXED BY memories_general WHERE general AND {where} ORDER BY at DESC LIMIT ?"
-    return _select(index, rest, [*values, limit])
+    return select(index, rest, [*values, limit])
 
 
 def stored_after(index: Index, position: int, only: MemoryFilter, limit: int) -> list[Memory]:
     """The last memories that the ledger gained after this position, whatever their dates."""
     where, values = only.sql()
     rest = f"NOT INDEXED WHERE position > ? AND {where} ORDER BY position DESC LIMIT ?"
-    return _select(index, rest, [position, *values, limit])
+    return select(index, rest, [position, *values, limit])
 
 
 def around(
@@ -306,8 +313,8 @@ def around(
     where, values = only.sql()
     values += [anchor.at, anchor.position]
     side = "WHERE {0} AND (at, position) {1} (?, ?) ORDER BY at {2}, position {2} LIMIT ?"
-    earlier = _select(index, side.format(where, "<", "DESC"), [*values, before])
-    later = _select(index, side.format(where, ">", "ASC"), [*values, after])
+    earlier = select(index, side.format(where, "<", "DESC"), [*values, before])
+    later = select(index, side.format(where, ">", "ASC"), [*values, after])
     return [*reversed(earlier), anchor, *later]
 
 
@@ -355,7 +362,7 @@ def containing(
     """Return memories that contain a text such as `=>`, which the text index cannot hold."""
     where, values = only.sql()
     rest = f"WHERE {where} AND instr(title || ' ' || body, ?) ORDER BY at DESC LIMIT ? OFFSET ?"
-    return _select(index, rest, [*values, text, limit, offset])
+    return select(index, rest, [*values, text, limit, offset])
 
 
 def text_search(index: Index, only: MemoryFilter) -> TextSearch:
@@ -404,7 +411,7 @@ def rivals(index: Index, memory: Memory) -> list[Memory]:
                   FROM remarks AS ours JOIN remarks AS theirs USING (memory, verb)
                   WHERE ours.event = ?2 AND verb = 'superseded'
               ) ORDER BY at DESC, id"""
-    return _select(index, rest, (memory.id, memory.event))
+    return select(index, rest, (memory.id, memory.event))
 
 
 def corrections(index: Index, memory: Memory) -> list[Memory]:
@@ -420,7 +427,7 @@ def corrections(index: Index, memory: Memory) -> list[Memory]:
                       WHERE verb = 'superseded'
                   ) SELECT id FROM later
               ) ORDER BY at DESC, id"""
-    return _select(index, rest, (memory.id,))
+    return select(index, rest, (memory.id,))
 
 
 def record_of(index: Index, id: str) -> MemoryRecord:
@@ -462,43 +469,3 @@ def objections(index: Index, id: str) -> list[str]:
 def mark_revision(index: Index, id: str, flag: Flag) -> int:
     own = (remark for remark in record_of(index, id).remarks if not is_team(remark.author.scope))
     return max((remark.revision for remark in own if remark.verb == flag), default=0)
-
-
-def carrier_of(index: Index, event: bytes) -> bytes | None:
-    """The member who put the event into a team's pool."""
-    member: bytes | None = index.value("SELECT member FROM carried WHERE event = ?", (event,))
-    return member
-
-
-def own_copies(index: Index, pool: bytes, projects: tuple[str, ...] | None) -> list[Memory]:
-    """Return the memories that we shared with a pool, in every state, oldest first."""
-    where = "1" if projects is None else f"project IN ({marks(projects)})"
-    rest = f"WHERE in_team AND own AND scope = ? AND {where} ORDER BY at, position"
-    return _select(index, rest, (pool, *(projects or ())))
-
-
-def copies_with_unshared_changes(index: Index, pool: bytes) -> list[str]:
-    """Return the IDs of our copies in a pool that lack a private restore or `done` mark."""
-    sql = """SELECT DISTINCT id FROM memories JOIN remarks ON memory = id
-             WHERE in_team AND own AND memories.scope = ?1
-             AND remarks.scope != ?1 AND verb IN ('restored', 'done')
-             AND (verb, detail, revision) NOT IN (
-                SELECT verb, detail, revision FROM remarks WHERE memory = id AND scope = ?1)
-             ORDER BY id"""
-    return [id for (id,) in index.rows(sql, (pool,))]
-
-
-def outdated_copies(index: Index, pool: bytes) -> set[str]:
-    """The IDs of our copies whose originals are hidden, and which we have not since taken back."""
-    sql = """SELECT copy.id FROM memories AS copy JOIN memories AS original USING (id)
-             WHERE copy.in_team AND copy.own AND copy.scope = ?1
-             AND NOT original.in_team AND original.state IN ('retracted', 'superseded')
-             AND NOT EXISTS (
-                SELECT 1 FROM remarks LEFT JOIN carried USING (event)
-                WHERE memory = copy.id AND scope = ?1 AND verb IN ('retracted', 'superseded')
-                AND (NOT foreign_born OR device IN (SELECT device FROM own_devices))
-                AND (verb = 'superseded' OR at > (
-                    SELECT ifnull(max(at), 0) FROM remarks
-                    WHERE memory = copy.id AND scope = original.scope AND verb = 'restored'))
-             )"""
-    return {id for (id,) in index.rows(sql, (pool,))}

@@ -25,6 +25,15 @@ AGENTS_VARIABLES = (
     "KIRO_",
 )
 IN_MEMORY = "/dev/shm"
+NETWORKED = (
+    *("real_agents/", "ui/", "relay/", "sync/", "teams/", "deploy/"),
+    *("policy/test_every_sink.py", "release/test_mixed_versions.py"),
+)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.removeprefix("tests/").startswith(NETWORKED):
+        item.add_marker("networked")
 
 
 def pytest_collection_modifyitems(items):

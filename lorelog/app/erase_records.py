@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 
 import msgspec
 
+from ledger.database import pages
 from ledger.event import PERSONAL, Draft, is_team
 from ledger.kinds import BODIES, Capture, MemorySaved, MemorySeen
 from lorelog.app import ingest
@@ -175,8 +176,8 @@ def remaining_sessions(store: Store, plan: ErasurePlan) -> list[RemainingSession
 
 def _citations(store: Store, plan: ErasurePlan) -> list[MemorySaved | MemorySeen]:
     """The events of a plan that say where a memory came from."""
-    events = store.ledger.read(kinds=[MemorySaved.KIND, MemorySeen.KIND])
-    bodies = (event.body for event in events if event.id in plan.positions)
+    parts = pages(sorted(plan.positions.values()), 500)
+    bodies = (event.body for part in parts for event in store.ledger.at(part))
     return [body for body in bodies if isinstance(body, MemorySaved | MemorySeen)]
 
 

@@ -15,7 +15,7 @@ from lorelog.recall.memory_search import find
 from lorelog.store import Store
 from lorelog.sync.erasure_status import ErasureStatus, sentences
 from lorelog.sync.erasure_sync import ErasureSync
-from projections import memory_queries
+from projections import team_copy_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Memory, MemoryFilter
 
@@ -90,7 +90,7 @@ def unpublish(
         erasure_sync.pull()
         if ids is None:
             projects = projects and tuple(id for id in projects if id != GLOBAL)
-            copies = memory_queries.own_copies(store.index, pool, projects)
+            copies = team_copy_queries.own_copies(store.index, pool, projects)
         else:
             named = [find(store.index, id) for id in ids]
             for memory in named:

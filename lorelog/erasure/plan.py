@@ -258,7 +258,7 @@ def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
             stand_ins |= found
     events = (
         replace(event, body=stand_ins[event.position]) if event.position in stand_ins else event
-        for event in ledger.read()
+        for event in ledger.read(captures=target != ErasureTarget(memories=target.memories))
     )
     planned = plan(events, target)
     planned.head = head

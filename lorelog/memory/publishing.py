@@ -14,7 +14,7 @@ from lorelog.policy.gate import Origin
 from lorelog.policy.permits import Permit
 from lorelog.recall.memory_search import as_saved
 from lorelog.store import Store
-from projections import memory_queries, pools
+from projections import memory_queries, pools, team_copy_queries
 from projections.memory_queries import Memory, MemoryFilter
 
 _BATCH = 2_000
@@ -97,7 +97,7 @@ def decline(store: Store, memories: Sequence[Memory], pool: bytes) -> None:
 def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Memory]:
     """The user's own copies in the pool of these memories and of their earlier versions."""
     ours: dict[str, list[Memory]] = {}
-    for copy in memory_queries.own_copies(store.index, pool, None):
+    for copy in team_copy_queries.own_copies(store.index, pool, None):
         ours.setdefault(copy.id, []).append(copy)
     found, waiting = [], [memory.id for memory in memories]
     while waiting:

@@ -10,7 +10,7 @@ from lorelog.recall import feedback
 from lorelog.recall.caveats import Caveats
 from lorelog.store import Store
 from lorelog.text import times
-from projections import memory_queries, pools, retention_queries, sightings
+from projections import memory_queries, pools, retention_queries, sightings, team_copy_queries
 from projections.memory_queries import Memory
 from projections.sessions import ROLES
 
@@ -202,7 +202,7 @@ def detail(
     removed = retention_queries.removed_among(store.index, [e.position for e in cited.values()])
     pool = next(iter(memory.pools), None)
     copy = memory_queries.record_of(store.index, memory.id).copy_in(pool) if pool else None
-    member = memory_queries.carrier_of(store.index, copy.event) if copy else None
+    member = team_copy_queries.carrier_of(store.index, copy.event) if copy else None
     seen = sightings.of(store.index, [memory.id]).get(memory.id, [])
     return Detail(
         id=memory.id,

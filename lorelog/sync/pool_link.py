@@ -19,12 +19,11 @@ from lorelog.sync import attempts, former_relays, hosted_relay, relay_moves, sta
 from lorelog.sync.event_handling import EventHandling
 from relay import wire
 from relay.client.chain import Chain
-from relay.client.connection import Timeouts
 from relay.client.forks import Fork
 from relay.client.outbox import Outbox
 from relay.client.replica import Replica
 from relay.client.sync import PoolSync, Removed
-from relay.client.transport import Transport
+from relay.client.transport import Timeouts, Transport
 from relay.client.withdrawals import Change, Withdrawals
 from relay.errors import RelayError, Untrusted
 

@@ -9,7 +9,7 @@ from lorelog.erasure.plan import ErasureTarget
 from lorelog.memory import publishing, sharing
 from lorelog.memory.team_copy import redacted, versions_in_pool
 from lorelog.store import Store
-from projections import authority, memory_queries
+from projections import authority, memory_queries, team_copy_queries
 
 
 def withdraw_outdated(store: Store, pool: bytes) -> None:
@@ -17,7 +17,7 @@ def withdraw_outdated(store: Store, pool: bytes) -> None:
 
     The device that hid one may not have had its copy, or the correction may have been dropped.
     """
-    if outdated := memory_queries.outdated_copies(store.index, pool):
+    if outdated := team_copy_queries.outdated_copies(store.index, pool):
         with store.writing():
             corrections = (memory.id for memory in publishing.awaiting_review(store, pool))
             outdated -= set(versions_in_pool(store, corrections, pool))
@@ -26,7 +26,7 @@ def withdraw_outdated(store: Store, pool: bytes) -> None:
 
 def repeat_private_changes(store: Store, pool: bytes) -> None:
     """Repeat for the team each restore or done mark made on a device that lacked the copy."""
-    ids = memory_queries.copies_with_unshared_changes(store.index, pool)
+    ids = team_copy_queries.copies_with_unshared_changes(store.index, pool)
     if changed := [id for id in ids if _unsent_changes(store, id, pool)]:
         with store.writing():
             store.append([draft for id in changed for draft in _unsent_changes(store, id, pool)])

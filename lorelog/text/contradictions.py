@@ -271,6 +271,7 @@ def _question(words: Sequence[str], at: int, kind: str) -> Question:
     return ("which", *words[:at], f"<{kind}>", *words[at + 1 :])
 
 
+@lru_cache(maxsize=16_384)
 def _shape(word: str) -> str:
     """Return a value's format, which stg-2 and stg-7 share, or "" for a plain word."""
     if kind := next((kind for kind, form in _KINDS_OF_VALUE if form.fullmatch(word)), ""):

@@ -86,7 +86,8 @@ class EditPlanner:
         self._store, self._wiki, self._context, self._topics = store, wiki, context, topics
         self._visible = context.visible if context else (GLOBAL,)
         self._plan = EditPlan(unplaced=list(wiki.unplaced))
-        self._signed = Counter(found.section.id for found in wiki.found)
+        self._signed = Counter([*wiki.untouched, *(found.section.id for found in wiki.found)])
+        self._plan.unchanged = sum(self._signed[id] == 1 for id in wiki.untouched)
         exported = wiki.manifest.memories.values()
         self._missing = {note.id: note for note in exported if note.id not in self._signed}
         self._missing_by_text = {note.text: note for note in self._missing.values()}

@@ -101,7 +101,7 @@ class MarkdownImport:
 
     def _import_wikis(self, roots: Sequence[Path], files: Sequence[Path]) -> None:
         for root in roots:
-            self._import_wiki(reader.read_wiki(root))
+            self._import_wiki(reader.read_wiki(root, self._store.index))
         for file in files:
             if not any(reader.is_page(root, file) for root in roots):
                 reason = "it is no page of a wiki; move it to `topics/`, or import it by its name"

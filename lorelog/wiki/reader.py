@@ -11,11 +11,13 @@ from lorelog.importers.files import MarkdownFile, read_markdown
 from lorelog.memory import wiki_topics
 from lorelog.text import textfile
 from lorelog.text.jsonl import well_formed
-from lorelog.text.markdown import blocks, files_below, title_from_name
+from lorelog.text.markdown import blocks, files_below, name_in, title_from_name
 from lorelog.wiki import manifest, pages
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.manifest import Manifest
 from lorelog.wiki.pages import ARCHIVE, INBOX, INDEX, LOG, TOPICS, PageSection
+from projections import memory_queries
+from projections.index import Index
 
 LARGEST_PAGE = 64 << 20
 
@@ -43,6 +45,8 @@ class Wiki(msgspec.Struct):
     root: Path
     manifest: Manifest
     found: list[PageMemory] = []
+    untouched: list[str] = []
+    """The IDs on the pages that are as they were exported. Those pages are not parsed."""
     texts: dict[Path, str] = {}
     """The text of each page that was read."""
     states: dict[Path, str] = {}
@@ -109,8 +113,10 @@ def text_of(file: Path) -> str:
         return ""
 
 
-def read_wiki(root: Path) -> Wiki:
-    wiki = Wiki(root, manifest.load(root))
+def read_wiki(root: Path, index: Index) -> Wiki:
+    wiki, exported_on = Wiki(root, manifest.load(root)), dict[str, set[str]]()
+    for note in wiki.manifest.memories.values():
+        exported_on.setdefault(note.page, set()).add(note.id)
     for file in files_of(root):
         try:
             page = read_markdown(file, LARGEST_PAGE)
@@ -119,11 +125,20 @@ def read_wiki(root: Path) -> Wiki:
             wiki.unplaced.append(Unplaced(well_formed(str(file)), 0, reason))
             wiki.is_whole = False
             continue
-        if file not in (root / INDEX, root / LOG):
-            add_page(wiki, file, page)
-            continue
-        exported = wiki.manifest.pages.get(file.name)
+        exported = wiki.manifest.pages.get(name := name_in(root, file))
         is_untouched = exported == fingerprint(page.text)
+        if name not in (INDEX, LOG):
+            ids = exported_on.get(name) if is_untouched and not page.fields else None
+            if (
+                ids
+                and ids == pages.signed_ids(page.text)
+                and not memory_queries.lacking(index, ids)
+            ):
+                wiki.texts[file], wiki.states[file] = page.text, page.state
+                wiki.untouched += ids
+            else:
+                add_page(wiki, file, page)
+            continue
         if file.name == INDEX or not is_untouched:  # The log links to no page but the index's.
             wiki.texts[file] = page.text
         if page.fields or (exported and not is_untouched):

@@ -142,7 +142,7 @@ def _require_nothing_to_lose(store: Store, part: _Part, topics: Topics) -> None:
         raise LorelogError("exists", message, "Choose another folder, or add --force.")
     if all(before.pages.get(name_in(root, file)) == fingerprint(text_of(file)) for file in files):
         return
-    plan = EditPlanner(store, reader.read_wiki(root), part.context, topics).plan()
+    plan = EditPlanner(store, reader.read_wiki(root, store.index), part.context, topics).plan()
     names = {str(file) for file in files}
     strays = [one for one in plan.unplaced if one.reason != UNKNOWN and one.path in names]
     if places := [(e.path, e.line) for e in plan.edits] or [(s.path, s.line) for s in strays]:
@@ -197,4 +197,4 @@ def _drop_moving_memories(part: _Part, before: Manifest, unknown: set[str]) -> N
 
 
 def _unknown_ids(store: Store, before: Manifest) -> set[str]:
-    return {id for id in before.memories if memory_queries.get(store.index, id) is None}
+    return memory_queries.lacking(store.index, before.memories)

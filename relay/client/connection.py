@@ -36,9 +36,6 @@ PATIENCE = 10.0
 TRANSFER_SECONDS = 180
 MOST_RETRY_SECONDS = 3600
 
-Timeouts = dict[str, float]
-"""When each relay, by its address, last let a request time out, on the monotonic clock."""
-
 _SLOWEST_UPLOAD = 24 << 10
 """Bytes a second. An upload may lie in buffers long after it was written."""
 _SKIP_SECONDS = 30
@@ -54,7 +51,7 @@ class Connection:
     waits for a hung relay once, and not once for each pool.
     """
 
-    def __init__(self, url: str, pin: bytes | None, timeouts: Timeouts) -> None:
+    def __init__(self, url: str, pin: bytes | None, timeouts: dict[str, float]) -> None:
         self._url = url
         self._pin = pin
         self._timeouts = timeouts

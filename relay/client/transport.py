@@ -15,11 +15,13 @@ from ledger.errors import LorelogError
 from relay import wire
 from relay.address import pinned_origin, relay_url
 from relay.authentication import MOST_SECONDS, authorization
-from relay.client.connection import Connection, Timeouts
 from relay.errors import BadReply, Forbidden, NotFound, PollCancelled, RelayError, Unauthenticated
 from relay.wire import START, Hello, Page, PoolHead
 
 T = TypeVar("T")
+
+Timeouts = dict[str, float]
+"""When each relay, by its address, last let a request time out, on the monotonic clock."""
 
 
 class Transport:
@@ -31,6 +33,8 @@ class Transport:
     def __init__(
         self, url: str, signer: Signer, pin: bytes | None = None, timeouts: Timeouts | None = None
     ) -> None:
+        from relay.client.connection import Connection  # Loading aiohttp takes a quarter second.
+
         self.url = relay_url(url)
         self.signer = signer
         if pin and not self.url.startswith("https:"):
