@@ -24,9 +24,10 @@ else:
 SHORT_HASH = 8
 """The bytes of a hash that a row keeps. Ten million rows have a pair alike once in 370,000."""
 
+LARGEST_BLOCK = 2 << 20
+
 _FULL_BYTES = 128 << 10
 _LARGEST_BODY = 1 << 20
-_LARGEST_BLOCK = 2 * _LARGEST_BODY
 _HASH_BYTES = 32
 _OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 6,
@@ -118,7 +119,7 @@ def _block_at(database: Database, position: int) -> tuple[int, _Block]:
 @lru_cache(maxsize=4)  # A session is read in several passes.
 def _decompressed(stored: bytes) -> _Block:
     with suppress(zstd.ZstdError, *UNDECODABLE):
-        encoded = (stream := zstd.ZstdDecompressor()).decompress(stored, _LARGEST_BLOCK)
+        encoded = (stream := zstd.ZstdDecompressor()).decompress(stored, LARGEST_BLOCK)
         return _decode_block(encoded) if stream.eof else {}
     return {}
 

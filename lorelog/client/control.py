@@ -86,11 +86,12 @@ def wake(paths: Paths) -> None:
         _ask(paths, b"wake", 1.5)
 
 
-def backend(store: "Store") -> "Backend":
+def backend(store: "Store", *, keeps_model: bool = False) -> "Backend":
     """The configured search backend, which uses the running service's embedding model."""
     from lorelog.recall.backends import Backend
 
-    return Backend(store, service_embedder=partial(_nearest, store.paths), directory=".")
+    in_service = partial(_nearest, store.paths)
+    return Backend(store, service_embedder=in_service, directory=".", keeps_model=keeps_model)
 
 
 def _nearest(paths: Paths, query: "VectorQuery") -> dict[int, float] | None:

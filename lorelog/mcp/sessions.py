@@ -46,7 +46,9 @@ class SessionSearch(Tool):
         question = queries.Search(
             self.query, self.limit, self.by == "session", only, self.role, self.phrase
         )
-        found = question.answer(store, Scope(context.visible, True, control.backend(store)))
+        found = question.answer(
+            store, Scope(context.visible, True, control.backend(store, keeps_model=True))
+        )
         if not found.hits:
             return ToolResult("No session matches.", found)
         lines = [recall_headings.PAST_TURNS, *map(_line, found.hits)]

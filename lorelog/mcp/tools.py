@@ -64,7 +64,7 @@ class Recall(Tool):
         index, ranking = store.index, _ranking(store, context)
         if self.query.strip():
             only = MemoryFilter(projects=ranking.projects, unfinished=True, archived_too=True)
-            backend = control.backend(store)
+            backend = control.backend(store, keeps_model=True)
             found = memory_search.search(
                 index,
                 self.query,
@@ -107,7 +107,7 @@ class MemorySearch(Tool):
         only = MemoryFilter(projects=ranking.projects, kinds=self.kinds, since=since, until=until)
         if self.as_of:
             only = past_memories.as_of(store.index, only, times.end_of(self.as_of))
-        backend = control.backend(store)
+        backend = control.backend(store, keeps_model=True)
         found = memory_search.search(
             store.index, self.query, only, self.limit, self.offset, ranking=ranking, backend=backend
         )

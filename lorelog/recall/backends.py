@@ -30,17 +30,19 @@ class Backend:
         name: str | None = None,
         service_embedder: ServiceEmbedder | None = None,
         directory: str | None = None,
+        keeps_model: bool = False,
     ) -> None:
         """Use the backend called `name`, or else the one that `recall_search.backend` names.
 
         `directory` is where the queries are typed, since they may tell of the project there.
+        `keeps_model` is for a long-lived process, which should load a model only once.
         """
         self.settings = RecallSearch(backend="fts")
         if store:
             chosen = {"LORELOG_RECALL_BACKEND": name} if name else {}
             self.settings = overridden(store.settings, chosen).recall_search
         self._store, self._service_embedder = store, service_embedder
-        self._directory = directory
+        self._directory, self._keeps_model = directory, keeps_model
 
     def nearest(self, question: VectorQuery) -> dict[int, float]:
         """Return the nearest texts' similarities by position, or raise `NoVectors`."""
@@ -65,7 +67,7 @@ class Backend:
         from lorelog.recall.semantic_search import LocalVectorSearch  # Its libraries load slowly.
 
         assert self._store, "full-text search needs no vectors"
-        return LocalVectorSearch(self._store, self.settings)
+        return LocalVectorSearch(self._store, self.settings, keeps_model=self._keeps_model)
 
 
 FULL_TEXT = Backend()

@@ -107,11 +107,33 @@ class VectorSearch:
         return known.selection
 
 
+class _KeptModel:
+    """The model of a process that searches again and again. It runs apart, and rests when idle."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[RecallSearch, EmbeddingModel] | None = None
+
+    def model_for(self, paths: Paths, settings: RecallSearch) -> EmbeddingModel:
+        kept = self._kept
+        if not (kept and kept[0] == settings) or kept[1].is_superseded(paths, settings):
+            kept = self._kept = (settings, open_model(paths, settings, apart=True))
+        return kept[1]
+
+    def forget_after(self, error: NoVectors) -> None:
+        if error.code.startswith("embedding_"):
+            self._kept = None
+
+
+_KEPT = _KeptModel()
+
+
 class LocalVectorSearch:
     """Vector search that loads the model in this process, for commands without the service."""
 
-    def __init__(self, store: Store, settings: RecallSearch) -> None:
+    def __init__(self, store: Store, settings: RecallSearch, *, keeps_model: bool = False) -> None:
+        """`keeps_model` leaves a local model to this process's later searches."""
         self._store, self._settings = store, settings
+        self._keeps_model = keeps_model and not settings.server
         self._model: EmbeddingModel | None = None
         self._backlogs: dict[Corpus, Backlog] = {}
         self.vector_search = VectorSearch(store.paths, store.index)
@@ -120,7 +142,11 @@ class LocalVectorSearch:
     def model(self, *, patient: bool = False) -> EmbeddingModel:
         paths = self._store.paths
         if self._model is None or self._model.is_superseded(paths, self._settings):
-            self._model, self._backlogs = open_model(paths, self._settings, patient=patient), {}
+            self._backlogs = {}
+            if self._keeps_model:
+                self._model = _KEPT.model_for(paths, self._settings)
+            else:
+                self._model = open_model(paths, self._settings, patient=patient)
         return self._model
 
     def switch_if_due(self) -> NoVectors | None:
@@ -138,6 +164,9 @@ class LocalVectorSearch:
         try:
             model = self.model() if question.base else self.ready(corpus_of(question))
             return self.vector_search.nearest(question, model, model.query(question.text, permit))
+        except NoVectors as why:
+            _KEPT.forget_after(why)
+            raise
         except (StorageError, OSError) as failure:
             error = explained(failure)
             raise NoVectors(error.code, error.message, error.hint) from failure

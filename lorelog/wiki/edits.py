@@ -16,7 +16,7 @@ from ledger.kinds import MEMORY_KINDS, MemorySaved
 from lorelog.importers import markdown_notes
 from lorelog.importers.entries import ImportEntry, ImportPlace, headline
 from lorelog.memory import export_file, wiki_topics
-from lorelog.memory.validation import validated
+from lorelog.memory.validation import LONGEST_BODY, validated
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext
 from lorelog.store import Store
@@ -194,13 +194,15 @@ class EditPlanner:
         section = found.section
         if swallowed := [id for id in ID.findall(section.body) if id in self._missing]:
             raise _CannotPlace(f"it has swallowed {swallowed[0]}; is a code fence left open?")
-        if note := self._missing_by_text.pop(section.fingerprint, None):  # It lost its signature.
+        lost = self._missing_by_text  # These may only have lost their signatures.
+        if lost and (note := lost.pop(section.fingerprint, None)):
             del self._missing[note.id]
             self._signed[note.id] = 1
             signed = msgspec.structs.replace(section, id=note.id, words=note.words)
             return self._edit(msgspec.structs.replace(found, section=signed))
         entry = entry_of(found, ImportPlace())
-        body = self._store.redactor.redact(entry.body.strip())
+        if len(body := entry.body.strip()) <= LONGEST_BODY:  # A longer one is refused below.
+            body = self._store.redactor.redact(body)
         title = entry.title or headline(body)
         new = self._vetted(entry.kind, title, "" if body == title else body)
         is_known = _fingerprint(new) in self._texts

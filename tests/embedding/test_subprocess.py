@@ -4,6 +4,7 @@ import gc
 import os
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.local import LocalEmbedder
 from lorelog.embedding.subprocess_embedder import SubprocessEmbedder
 from tests.support.machine import eventually
+from tests.support.mcp import McpClient
 from tests.support.models import real_model
 
 TEXTS = [f"Worker {number} lost its lease. " * 12 for number in range(8)]
@@ -82,3 +84,18 @@ def test_files_that_changed_meanwhile_are_not_run(tmp_path):
         embedder.query("Why?", hurried=False)
     with pytest.raises(NoVectors, match="cannot be run"):
         SubprocessEmbedder(files.in_folder(folder))
+
+
+def test_an_mcp_server_without_the_service_loads_the_model_once(machine):
+    def children():
+        listing = subprocess.check_output(["ps", "-axww", "-o", "ppid=,pid=,command="], text=True)
+        rows = (line.split() for line in listing.splitlines() if "embedder_main" in line)
+        return [row[1] for row in rows if int(row[0]) == client.process.pid]
+
+    machine.search_with(model_dir=real_model())
+    id = machine.save("The physician comes on Monday")
+    with McpClient(machine) as client:
+        assert client.call("memory_search", query="doctor")["hits"][0]["id"] == id
+        (first,) = children()
+        assert client.call("memory_search", query="a doctor's visit")["hits"][0]["id"] == id
+        assert children() == [first]

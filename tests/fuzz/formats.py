@@ -14,7 +14,9 @@ from identity import codes
 from identity.entries import decode_entry, entry_hash
 from identity.roster import EMPTY
 from identity.rules import Authentic, apply_authentic, no_events
+from ledger.blocks import zstd
 from ledger.errors import LorelogError
+from ledger.verify import verify
 from lorelog.agents.registry import format_of
 from lorelog.agents.transcript import TranscriptContext
 from lorelog.config import loading
@@ -35,7 +37,7 @@ from tests.fuzz.running import Target, target
 from tests.identity.test_golden import ENTRIES, golden
 from tests.support.agents import SESSIONS
 from tests.support.chains import Person, replay
-from tests.support.transcripts import fix_the_tests
+from tests.support.transcripts import Claude, fix_the_tests
 
 TESTS = Path(__file__).parents[1]
 
@@ -217,6 +219,24 @@ def relay_headers(machine):
 
     scheme, packed = authorization(Person("ann").laptop, "https://example.com", 60).split()
     yield Target([base64.b64decode(packed)], mutation.packed, read)
+
+
+@target(100)
+def ledger_blocks(machine):
+    """A block that decompresses, whatever it then holds. Only the one that was written verifies."""
+    machine.read(fix_the_tests(Claude(machine)))
+    with machine.store() as store:
+        ledger = store.ledger
+        intact = zstd.decompress(ledger.database.value("SELECT records FROM blocks"))
+        events = {event.id: event for event in ledger.read()}
+
+        def read(data):
+            ledger.database.execute("UPDATE blocks SET records = ?", (zstd.compress(data),))
+            found = {event.id: event for event in ledger.read()}
+            assert found.items() <= events.items()
+            assert found == events or not verify(ledger.database).ok
+
+        yield Target([intact], mutation.raw, read)
 
 
 @target(150)

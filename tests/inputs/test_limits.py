@@ -16,7 +16,7 @@ import apsw
 import pytest
 
 from identity import codes
-from ledger import rows
+from ledger import blocks, rows
 from lorelog import hook
 from lorelog.agents import decoding
 from lorelog.app import protocol_capture
@@ -78,6 +78,7 @@ IN_THE_CODE = {
     "A reply of a model": USUAL.provider.openai.max_output_bytes,
     "A reply of an embedding": servers.MOST_BYTES,
     "A compressed event": rows.LARGEST_COMPRESSED,
+    "A block of captures": blocks.LARGEST_BLOCK,
     "Files": indexing.MOST_FILES,
     "One file": USUAL.knowledge.max_file_bytes,
     "Patterns to": bases.MOST_PATTERNS,

@@ -13,6 +13,13 @@ def kill_a_service(world, random):
         world.journal.count("services killed")
 
 
+def kill_a_model(world, random):
+    """The child in which a service or an MCP server runs its embedding model."""
+    if running := [pid for pid, words in processes.living().items() if "embedder_main" in words]:
+        processes.kill(random.choice(running))
+        world.journal.count("models killed")
+
+
 def doom(world, random):
     """Late in a command's life, since the early part only loads code."""
     return random.uniform(0.6, 1.0) if random.random() < 0.35 and not world.calm.is_set() else None
@@ -50,6 +57,7 @@ def set_a_clock(world, random):
 
 EVERY_SECONDS = {
     kill_a_service: 12,
+    kill_a_model: 20,
     kill_an_mcp_server: 25,
     kill_the_relay: 25,
     fill_a_disk: 10,

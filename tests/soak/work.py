@@ -117,10 +117,8 @@ def reconciling(transcript):
 
 
 def _look(world, machine, random):
-    words = random.choice(
-        (("recall", "search", "redis"), ("session", "search", "test"), ("status",))
-    )
-    machine.attempt(*words)
+    searches = ("search redis", "recall search redis", "session search test")
+    machine.attempt(*random.choice((*searches, "status", "report", "review")).split())
 
 
 def _sweep(world, machine, random):
