@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import tempfile
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,12 @@ AGENTS_VARIABLES = (
 IN_MEMORY = "/dev/shm"
 NETWORKED = (
     *("real_agents/", "ui/", "relay/", "sync/", "teams/", "deploy/"),
-    *("policy/test_every_sink.py", "release/test_mixed_versions.py"),
+    *("embedding/", "release/", "policy/test_every_sink.py"),
+)
+# These index folders, which is refused below /dev, or depend on what a real file system records.
+ON_DISK = (
+    *("knowledge/", "manual/", "policy/", "uninstall/", "inputs/test_limits.py", "app/"),
+    *("cli/test_daily_verbs.py", "erasure/test_erasing.py", "ledger/test_crashes.py"),
 )
 
 
@@ -58,14 +64,29 @@ def scratch_home(tmp_path, monkeypatch):
     return home
 
 
+@contextmanager
+def in_memory_or(folder):
+    is_usable = os.access(IN_MEMORY, os.W_OK) and not os.statvfs(IN_MEMORY).f_flag & os.ST_NOEXEC
+    if not is_usable or shutil.disk_usage(IN_MEMORY).free < 2 << 30:
+        yield folder
+        return
+    with tempfile.TemporaryDirectory("", "lorelog-", IN_MEMORY, ignore_cleanup_errors=True) as made:
+        yield Path(made)
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path):
+    """In memory if there is room, which saves a third of the time."""
+    needs_disk = request.node.nodeid.removeprefix("tests/").startswith(NETWORKED + ON_DISK)
+    with nullcontext(tmp_path) if needs_disk else in_memory_or(tmp_path) as folder:
+        yield folder
+
+
 @pytest.fixture
 def quick_folder(tmp_path):
-    """In memory if there is room. For tests of the protocol, whose subject is not the disk."""
-    if not os.access(IN_MEMORY, os.W_OK) or shutil.disk_usage(IN_MEMORY).free < 2 << 30:
-        yield tmp_path
-        return
-    with tempfile.TemporaryDirectory(prefix="lorelog-", dir=IN_MEMORY) as folder:
-        yield Path(folder)
+    """For networked tests of the protocol, whose subject is not the disk."""
+    with in_memory_or(tmp_path) as folder:
+        yield folder
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_what_a_hook_did_not_wait_for_is_not_served_and_is_given_later(machine):
         hook.sendall(b"hook\0claude\0\0" + machine.payload("SessionStart", source="startup"))
     os.kill(service, signal.SIGCONT)
     with machine.store() as store:
-        eventually(lambda: store.state.execute("SELECT 1 FROM usage WHERE NOT injections"))
+        eventually(lambda: store.state.execute("SELECT 1 FROM usage WHERE calls > injections"))
         assert served.history(store.state, "a-session", "", None, None) == []
     assert title in eventually(lambda: machine.hook("SessionStart", source="resume"))
 
