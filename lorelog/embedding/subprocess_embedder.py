@@ -57,7 +57,8 @@ class _Child:
         self.about: tuple[str, bool] = ("", False)
         with self.queries.theirs as one, self.documents.theirs as other:
             ends = (one.fileno(), other.fileno())
-            command = [sys.executable, "-P", "-m", "lorelog.embedding.embedder_main"]
+            flags = "-EP" if sys.flags.ignore_environment else "-P"  # As this process was started.
+            command = [sys.executable, flags, "-m", "lorelog.embedding.embedder_main"]
             self.process = start_detached([*command, *map(str, ends)], cwd="/", pass_fds=ends)
         threading.Thread(target=self._load, args=(files, is_first), daemon=True).start()
         threading.Thread(target=self.process.wait, daemon=True).start()

@@ -115,6 +115,7 @@ def _compare(both, questions):
         return sum(costs)
 
     def embedding(each, _):
+        shutil.rmtree(each.machine.paths.vectors, ignore_errors=True)
         seconds, report = each.run("sweep")
         assert report["fallback"] is None
         return seconds
@@ -141,7 +142,7 @@ def _compare(both, questions):
 
     yield sizes("Installed size", 0.7, lambda each: _bytes_in(each.venv))
     yield times("First import", 0.4, importing, 3)
-    yield times("Making the vectors", 0.3, embedding, 1)
+    yield times("Making the vectors", 0.3, embedding, 3)
     yield sizes("Disk, without the model", 0.4, lambda each: _bytes_in(each.machine.paths.data))
     yield times("Session search, service stopped", 0.4, searching)
     for each in both:

@@ -84,8 +84,10 @@ def _with_vectors(folder, size, hook_goal, memory_goal):
         yield ratio(f"Hybrid search, {size:,}", 15, search, bare_python, RUNS // 4)
         yield prompts("After a new memory", before=learn, runs=RUNS // 5)
         time.sleep(PAUSE)
-        resident = ["ps", "-o", "rss=", "-p", str(control.status(machine.paths).pid)]
-        megabytes = int(subprocess.check_output(resident)) * 1024 / 1e6
+        service = str(control.status(machine.paths).pid)
+        listing = subprocess.check_output(["ps", "-axo", "rss=,pid=,ppid="], text=True)
+        rows = (line.split() for line in listing.splitlines())
+        megabytes = sum(int(rss) for rss, *ids in rows if service in ids) * 1024 / 1e6
         yield Result(f"Service at rest, {size:,}", megabytes, memory_goal, "MB", "")
         stored = made()
         corpus.write_memories(folder / "more.jsonl", WAITING)

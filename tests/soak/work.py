@@ -80,8 +80,8 @@ def _intend(world, machine, random):
     part, cause = random.choice(PARTS), random.choice(CAUSES)
     if shared:
         return save, f"Ticket {save.mark}: the {part} test waits on {cause}", world.pool
-    # In other words, since an agent's save that repeats a private memory waits for approval.
-    return save, f"Ticket {save.mark}: my {part} review is overdue", "private"
+    # In other words, since an agent's save that resembles a private memory waits for approval.
+    return save, f"Ticket {save.mark}: my own review is overdue", "private"
 
 
 def _note(save, result):
