@@ -34,7 +34,11 @@ def template(name: str, body: str) -> Template:
 
 
 def in_folder(folder: Path) -> Iterator[Template]:
-    for file in sorted(folder.rglob("*.md")):
+    """Yield a folder's templates. One that cannot be listed has none."""
+    files: list[Path] = []
+    with suppress(OSError):
+        files = sorted(folder.rglob("*.md"))
+    for file in files:
         name = file.relative_to(folder).with_suffix("").as_posix()
         yield from (found._replace(name=name) for found in in_file(file, _markdown))
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 from lorelog.embedding.errors import NoVectors
+from lorelog.system.heap import Heap
 
 if TYPE_CHECKING:
     from projections.nearest_vectors import Vectors
@@ -36,6 +37,7 @@ class _Server:
 
 def main(queries: int, documents: int) -> None:
     gc.disable()
+    heap = Heap()
     from lorelog.embedding import local_models
 
     with _stream(queries) as stream:
@@ -50,6 +52,7 @@ def main(queries: int, documents: int) -> None:
     gc.enable()
     is_quick = time.process_time() < load_seconds
     _send(queries, (embedder.name, embedder.english_only))
+    heap.trim()
 
     def query(text: str, hurried: bool) -> "Vectors":
         with embedder.pausing_documents():

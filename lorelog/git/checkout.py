@@ -211,6 +211,8 @@ def possible_roots(directory: str) -> list[str]:
     """A directory and its parents, short of the home folder, which may be a repository itself."""
     shared, folders = shared_folders(), [directory]
     while folders[-1] not in shared and (parent := os.path.dirname(folders[-1])) not in shared:
+        if parent == folders[-1]:  # It is `//`, which a shell keeps, or a relative path has ended.
+            break
         folders.append(parent)
     return folders
 

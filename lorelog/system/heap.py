@@ -25,6 +25,10 @@ class Heap:
         """Release free pages once a burst of work is over. Doing so more often slows prompts."""
         spent = time.process_time()
         is_quiet, self._looked = spent - self._looked < _QUIET_SECONDS, spent
-        if _IS_GLIBC and is_quiet and spent - self._trimmed > _WORK_SECONDS:
+        if is_quiet and spent - self._trimmed > _WORK_SECONDS:
+            self.trim()
+
+    def trim(self) -> None:
+        if _IS_GLIBC:
             _LIBRARY.malloc_trim(0)
-            self._trimmed = spent
+        self._trimmed = time.process_time()

@@ -84,6 +84,10 @@ def test_a_template_is_not_the_persons(machine, kind, folder):
     assert machine.files_holding("Never modify") == []
 
 
+def test_a_folder_that_cannot_be_listed_has_no_templates():
+    assert format_of("pi").typed_part("Fix it", "/" + "a" * 300) == "Fix it"
+
+
 def test_opencodes_configured_and_built_in_commands(machine):
     settings = """{// Ours
       "command": {"log": {"template": "Never push. The log is: !`git log`\\nSum it up.",},}}"""

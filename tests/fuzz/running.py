@@ -52,7 +52,7 @@ def attempt(target, data):
         raise Hang(f"{len(data):,} bytes took over {HANG_SECONDS} seconds")
 
     before, began = signal.signal(signal.SIGPROF, give_up), time.process_time()
-    signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS, HANG_SECONDS)  # A `finally` may hang too.
     try:
         target.read(data)
         accepted = True

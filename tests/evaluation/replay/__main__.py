@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from lorelog.config.providers import Provider
-from lorelog.embedding import files
 from tests.evaluation.replay import control, goals, projects, running
 from tests.evaluation.replay.scoring import figures, score
 from tests.support import models
@@ -85,7 +84,7 @@ def main(arguments=None):
     kind, total, helped = kind_of(options), Counter(), []
     chosen = [p for p in options.projects if p.name in options.names or not options.names]
     if not options.control and options.settings.get("recall_search", {}).get("backend") != "fts":
-        files.download(models.FOLDER)
+        models.real_model()
     with ThreadPoolExecutor(AT_A_TIME) as pool:
         for project, counts in zip(chosen, pool.map(partial(count, options), chosen), strict=True):
             report(project.name, kind, counts)
