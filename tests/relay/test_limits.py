@@ -45,6 +45,7 @@ def test_long_polls_leave_room_for_a_writer(tmp_path):
         await_polls(site.relay.metrics_url, 9)
         with fails("rate_limited", errors.RateLimited):
             client.entries(pool, head(chain), 5)
+        eventually(lambda: scrape(site.relay.metrics_url)["lorelog_connections"] == 9)
         client.append(pool, [chain.rotate(owner.laptop)])
         assert [poll.result(20).head for poll in polls] == [head(chain)] * 9
 
