@@ -273,9 +273,11 @@ class HookResponder:
             return Notice()
         return self._notices.for_event(call.session, context, answer.memories)
 
-    def former_project_notice(self, call: HookCall, settings: Settings) -> str:
+    def former_project_notice(
+        self, call: HookCall, answer: HookResponse, settings: Settings
+    ) -> str:
         """Tell the person, once, if the folder's earlier memories belong to another project."""
-        context = self._recall_context(call, settings)
+        context = answer.context or self._recall_context(call, settings)
         if not (context and context.former):
             return ""
         told = f"told of {context.former[0]} in {context.project.id}"

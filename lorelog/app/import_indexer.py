@@ -3,7 +3,6 @@
 It does nothing that the importer would not do at its end, so if it fails only time is lost.
 """
 
-import gc
 import os
 import subprocess
 import sys
@@ -86,6 +85,4 @@ def _run_child(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    gc.freeze()
-    gc.set_threshold(50_000)  # As in the importer.
     _run_child(Paths(*map(Path, sys.argv[1:])))

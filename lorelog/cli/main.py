@@ -136,7 +136,6 @@ def lorelog() -> None:
 
 def main() -> NoReturn:
     gc.freeze()  # What is imported by now lives until the end, so collections can skip it.
-    gc.set_threshold(50_000)  # An import makes millions of objects, and hardly any cycles.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The matrices are small; idle threads spin.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

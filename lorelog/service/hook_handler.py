@@ -119,7 +119,7 @@ class HookHandler:
         self, call: HookCall, answer: HookResponse, notice: Notice, reply: Reply
     ) -> HookResponse:
         """Send the response, and return what the agent got, since only that counts as served."""
-        shown = "\n".join(filter(None, (self._warning(call), notice.text)))
+        shown = "\n".join(filter(None, (self._warning(call, answer), notice.text)))
         output = hook_output(call, answer.text, shown)
         try:
             reply(output)
@@ -172,7 +172,7 @@ class HookHandler:
             return answer
         return None
 
-    def _warning(self, call: HookCall) -> str:
+    def _warning(self, call: HookCall, answer: HookResponse) -> str:
         if call.event != "SessionStart" or call.event not in dialect_for(call.agent).notice_events:
             return ""
         settings, problem = self._settings.read()
@@ -186,7 +186,7 @@ class HookHandler:
                     return (
                         self._responder.sync_warning(settings)
                         or model_offer.take(self._responder.state, settings.provider, call.agent)
-                        or self._responder.former_project_notice(call, settings)
+                        or self._responder.former_project_notice(call, answer, settings)
                     )
         stopped = "making memories" if work == failure_log.EXTRACTION else "recording"
         warning = f"lorelog is not {stopped} ({code}); nothing is lost. Run `lorelog doctor`."

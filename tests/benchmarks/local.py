@@ -38,7 +38,7 @@ def hooks_and_search(folder):
                 corpus.prose(3)
             )
             seconds, output = timed(command, machine.payload(event, transcript), env={})
-            assert bool(output) == event.endswith("Start")
+            assert (b"additionalContext" in output) == event.endswith("Start")
             time.sleep(0.05)  # The work that it announced is not to slow the yardstick.
             bare_python(run)  # Nor is the rest: the first process after one starts slowly.
             return seconds
