@@ -28,9 +28,8 @@ def migrate(database: Database) -> None:
             blocks.add(database, {position: event for position, (event, _) in moved.items()})
             database.execute_many(_MOVE, [(*row, position) for position, (_, row) in moved.items()])
             after = page[-1][0]
-    with suppress(
-        StorageError
-    ):  # Without room for a second copy, the file stays as large as it is.
+    # Without room for a second copy, the file stays as large as it is.
+    with suppress(StorageError):
         database.purge(patience=0)
 
 

@@ -20,7 +20,7 @@ _CAPTURES = "sessions CROSS JOIN captures ON key = session"
 _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"
 # Prompts and replies get vectors, except short remarks before a tool call, like "Now the tests".
-# Those are two thirds of all replies, and a search by meaning gains nothing from them.
+# Those are most replies, and a search by meaning gains little from them.
 _EMBEDDED = """spoken AND (typed OR spoken >= 400 OR NOT EXISTS (
     SELECT 1 FROM captures AS next WHERE next.position = captures.position + 1
     AND next.session = captures.session AND next.role = 'tool'))"""

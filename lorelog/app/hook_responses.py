@@ -45,8 +45,7 @@ from projections.index import Index
 from projections.memory_queries import MemoryFilter
 
 if TYPE_CHECKING:
-    from lorelog.app.prompt_recall import PromptRecall
-    from lorelog.embedding.model_source import EmbeddingModelSource
+    from lorelog.app.prompt_recall import EmbeddingModelSource, PromptRecall
     from lorelog.recall.candidate_cache import View
     from lorelog.shell.error_signatures import Signature
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import msgspec
 
@@ -11,6 +11,7 @@ from ledger.errors import StorageError
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
+from lorelog.embedding.model import EmbeddingModel
 from lorelog.embedding.subprocess_embedder import LOAD_SECONDS
 from lorelog.policy import gate
 from lorelog.policy.gate import Origin
@@ -27,14 +28,19 @@ from lorelog.store import Store
 from projections.index import Index
 from projections.nearest_vectors import Neighbours, Vectors
 
-if TYPE_CHECKING:
-    from lorelog.embedding.model_source import EmbeddingModelSource
+
+class EmbeddingModelSource(Protocol):
+    """The worker that keeps the embedding model loaded, and unloads one that fails."""
+
+    def model_for(self, settings: RecallSearch, patience: float) -> EmbeddingModel | None: ...
+
+    def distrust(self, model: EmbeddingModel, error: NoVectors) -> None: ...
 
 
 class PromptRecall:
     """Makes prompts' digests. It is for one thread, which refreshes the index."""
 
-    def __init__(self, paths: Paths, index: Index, embedder: "EmbeddingModelSource | None") -> None:
+    def __init__(self, paths: Paths, index: Index, embedder: EmbeddingModelSource | None) -> None:
         self._paths, self._embedder = paths, embedder
         self._vectors, self.candidates = VectorSearch(paths, index), CandidateCache(index)
         self._embedding_thread = ThreadPoolExecutor(1, "prompts")

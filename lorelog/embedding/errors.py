@@ -15,6 +15,11 @@ NO_SUCH_MODEL = re.compile(
 class NoVectors(LorelogError):
     """A text could not be embedded. The message never quotes that text."""
 
+    @property
+    def blames_the_model(self) -> bool:
+        """Whether the model should be opened again before it is next used."""
+        return self.code.startswith("embedding_")
+
 
 def wrong_size(problem: str) -> NoVectors:
     return NoVectors(

@@ -81,7 +81,7 @@ class EmbeddingModel:
     def documents(
         self, texts: Sequence[str], permit: SendPermit | None = None, *, abridged: bool = False
     ) -> Vectors:
-        """Embed texts. Of `abridged` ones a model in this process reads less, to save time."""
+        """Embed texts. Of `abridged` ones a local model reads less, to save time."""
         cut = [text[:LONGEST_DOCUMENT] for text in self._released(texts, permit)]
         return self._checked(self._embedder.documents(cut, abridged), len(texts))
 

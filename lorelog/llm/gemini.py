@@ -11,11 +11,7 @@ from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
 from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
 from lorelog.llm.provider import ModelFailure
-from lorelog.llm.variable_names import (
-    DESTINATIONS,
-    GEMINI_ADDRESSES,
-    HOMES,
-)
+from lorelog.llm.variable_names import DESTINATIONS, GEMINI_ADDRESSES, HOMES
 
 GOOGLE = "google"
 

@@ -13,10 +13,7 @@ from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
 from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
 from lorelog.llm.provider import ModelFailure
-from lorelog.llm.variable_names import (
-    DESTINATIONS,
-    HOMES,
-)
+from lorelog.llm.variable_names import DESTINATIONS, HOMES
 
 _SYSTEM = Path(
     "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"

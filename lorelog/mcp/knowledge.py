@@ -31,10 +31,8 @@ class KnowledgeSearch(Tool):
 
     def run(self, store: Store, context: ProjectContext) -> ToolResult:
         chosen = bases.among(store, context.visible, [self.base] if self.base else [])
-        budget, backend = (
-            store.settings.knowledge.budget_tokens,
-            control.backend(store, keeps_model=True),
-        )
+        budget = store.settings.knowledge.budget_tokens
+        backend = control.backend(store, keeps_model=True)
         results = document_search.search(store, chosen, self.query, self.limit, budget, backend)
         note = QUOTED if chosen else "There is no knowledge base. knowledge_manage can add one."
         return _as_json({"note": note} | msgspec.structs.asdict(results))

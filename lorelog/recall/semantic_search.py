@@ -120,7 +120,7 @@ class _KeptModel:
         return kept[1]
 
     def forget_after(self, error: NoVectors) -> None:
-        if error.code.startswith("embedding_"):
+        if error.blames_the_model:
             self._kept = None
 
 

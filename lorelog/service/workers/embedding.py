@@ -78,7 +78,7 @@ class EmbeddingWorker(BackgroundWorker):
     def distrust(self, model: EmbeddingModel, error: NoVectors) -> None:
         """Withhold a model that failed from prompts, until the worker has opened it again."""
         with self._changed:
-            if error.code.startswith("embedding_") and self._loaded and self._loaded[1] is model:
+            if error.blames_the_model and self._loaded and self._loaded[1] is model:
                 self._loaded = None
                 self._changed.notify_all()
 
