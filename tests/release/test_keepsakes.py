@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 import lorelog
+from ledger.files import FileLock
 from lorelog.config import loading
 from lorelog.wiki import manifest
 from tests.release import keepsakes
@@ -71,8 +72,15 @@ def test_an_unedited_wiki_changes_nothing(laptop, tmp_path):
     assert laptop("status")["events"] == events
 
 
-def test_the_relay_serves_its_devices_and_the_kit_recovers(laptop, printed, tmp_path):
-    with Site(tmp_path / "relay", port=keepsakes.RELAY_PORT):
+@pytest.fixture
+def relay_port(tmp_path_factory):
+    """Every archive's devices know their relay by this port, so the workers take turns at it."""
+    with FileLock(tmp_path_factory.getbasetemp().parent / "kept-relay.lock", patience=120):
+        yield keepsakes.RELAY_PORT
+
+
+def test_the_relay_serves_its_devices_and_the_kit_recovers(relay_port, laptop, printed, tmp_path):
+    with Site(tmp_path / "relay", port=relay_port):
         spare = Device(tmp_path / "spare")
         spare(*spare.recovering(tmp_path / "kit.txt"))
         fresh = laptop.save("Written by a later version")
