@@ -39,6 +39,7 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     header: bytes
     """It ends with the body's hash, which is left out for as long as the body is here."""
     signature: bytes
+    """Empty if the captures of its commit were signed together."""
     body: bytes | None
 
 

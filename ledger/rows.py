@@ -28,9 +28,13 @@ def whole(id: bytes, header: Header, event: Signed) -> Row:
     return *keys(id, header, is_in_block=False), event.header, event.signature, compressed, stored
 
 
-def in_block(id: bytes, header: Header, event: Signed) -> Row:
-    """The body is NULL for an erased event here too, so that queries need not read blocks."""
-    return *keys(id, header, is_in_block=True), b"", b"", False, None if event.body is None else b""
+def in_block(id: bytes, header: Header, event: Signed, signature: bytes = b"") -> Row:
+    """The row of a capture. That of a commit's last one has the `signature` of them all.
+
+    The body is NULL for an erased event here too, so that queries need not read blocks.
+    """
+    body = None if event.body is None else b""
+    return *keys(id, header, is_in_block=True), b"", signature, False, body
 
 
 def inflate(body: bytes | None, compressed: int) -> bytes | None:

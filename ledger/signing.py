@@ -26,7 +26,6 @@ from ledger.labels import digest, label
 SEED_BYTES = 32
 SIGNATURE_BYTES = 64
 
-_EVENT = label(b"event")
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -50,19 +49,28 @@ class LedgerKey:
         return cls(seed)
 
     def sign(self, draft: Draft, salt: bytes | None = None) -> tuple[Header, Signed]:
+        header, event = self.encode(draft, salt or os.urandom(SALT_BYTES))
+        return header, self.with_signature(event)
+
+    def encode(self, draft: Draft, salt: bytes) -> tuple[Header, Signed]:
+        """Make an event whose signature is still empty."""
         if draft.scope != DEVICE and _stays_on_device(draft):
             raise ValueError(f"this {draft.body.KIND} event cannot leave the device")
         if is_team(draft.scope) and draft.body.HANDLING.sync != "team":
             raise ValueError(f"a {draft.body.KIND} event is not for a team")
-        body = (salt or os.urandom(SALT_BYTES)) + _encode(draft.body)
+        body = salt + _encode(draft.body)
         at = now() if draft.at is None else draft.at
         body_hash = digest(b"body", body)
         header = Header(
             VERSION, draft.scope, self.public, draft.body.KIND, at, draft.source, body_hash
         )
-        encoded = _encode(header)
-        signature = crypto_sign(_EVENT + encoded, self._secret)[:SIGNATURE_BYTES]
-        return header, Signed(encoded, signature, body)
+        return header, Signed(_encode(header), b"", body)
+
+    def with_signature(self, event: Signed) -> Signed:
+        return Signed(event.header, self.signature(b"event", event.header), event.body)
+
+    def signature(self, purpose: bytes, message: bytes) -> bytes:
+        return crypto_sign(label(purpose) + message, self._secret)[:SIGNATURE_BYTES]
 
 
 def _stays_on_device(draft: Draft) -> bool:
@@ -71,15 +79,20 @@ def _stays_on_device(draft: Draft) -> bool:
     return body.HANDLING.sync == "device" or names_a_path or draft.source is not None
 
 
-def fault_in(event: Signed) -> str | None:
-    """Why the event is not what its author signed, or None if it is. The body may be absent."""
+def fault_in(event: Signed, *, signed_with_others: bool = False) -> str | None:
+    """Why the event is not what its author signed, or None if it is. The body may be absent.
+
+    For a capture that was `signed_with_others`, the caller checks their common signature.
+    """
     try:
         header = decode_header(event.header)
     except UNDECODABLE:
         return "the header cannot be read"
     if header.version != VERSION:
         return f"the header has version {header.version}"
-    if not is_signed(header.author, b"event", event.header, event.signature):
+    if not signed_with_others and not is_signed(
+        header.author, b"event", event.header, event.signature
+    ):
         return "the signature does not match the header"
     if event.body is not None and digest(b"body", event.body) != header.body_hash:
         return "the body does not match its hash"

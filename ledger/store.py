@@ -1,7 +1,8 @@
 """The append-only table of events."""
 
+import os
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from ledger import blocks, rows
 from ledger.blocks import SHORT_HASH
 from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
-from ledger.event import Draft, Event, Header, Signed, body_of, decode_header, event_id
+from ledger.event import SALT_BYTES, Draft, Event, Header, Signed, body_of, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import CAPTURES, Body, Erased
 from ledger.labels import digest
@@ -71,9 +72,17 @@ class Ledger:
         self.database.close()
 
     def sign(self, drafts: Sequence[Draft]) -> list[SignedDraft]:
-        """Sign the drafts. An event does not know its position, so this needs no lock."""
-        sign = self._signer()
-        return [_signed_draft(*sign(draft), draft.body) for draft in drafts]
+        """Sign the drafts. An event does not know its position, so this needs no lock.
+
+        Captures get no signature of their own. Those of one commit are signed together.
+        """
+        key, salts, signed = self._load_key(), os.urandom(SALT_BYTES * len(drafts)), []
+        for start, draft in zip(range(0, len(salts), SALT_BYTES), drafts, strict=True):
+            header, event = key.encode(draft, salts[start : start + SALT_BYTES])
+            if not blocks.can_hold(header, event):
+                event = key.with_signature(event)
+            signed.append(_signed_draft(header, event, draft.body))
+        return signed
 
     def append(self, drafts: Sequence[Draft]) -> list[Event]:
         """Commit the drafts together, leaving out those whose source key is taken."""
@@ -98,7 +107,7 @@ class Ledger:
         return self._insert(signed, origin)
 
     def copy_from(self, other: "Ledger", events: Sequence[Event]) -> None:
-        """Add another ledger's events as they were signed, so that they keep their IDs."""
+        """Add another ledger's events, other than captures, so that they keep their IDs."""
         sql = "SELECT origin FROM events WHERE position = ?"
         with self.lock, self.database.transaction():
             for event in events:
@@ -110,19 +119,15 @@ class Ledger:
         return self._insert(self._untaken(self.sign(drafts)), origin=None)
 
     def as_signed(self, position: int) -> Signed:
+        """Return the bytes of an event that is not a capture."""
         sql = "SELECT header, signature, body, compressed FROM events WHERE position = ?"
         ((header, signature, body, compressed),) = self.database.execute(sql, (position,))
-        if header:
-            return Signed(header, signature, rows.inflate(body, compressed))
-        for event in blocks.read(self.database, [position]).values():
-            return event
-        raise self._damaged(position)
+        if not header:
+            raise self._damaged(position)
+        return Signed(header, signature, rows.inflate(body, compressed))
 
     def erased_among(self, ids: Collection[bytes]) -> set[bytes]:
-        select = "SELECT id, body IS NULL FROM events"
-        found = _where(self.database, select, "id", blocks.with_short(ids))
-        erased = {id for id, is_erased in found if is_erased}
-        return {id for id in ids if id in erased or id[:SHORT_HASH] in erased}
+        return held_in(self.database, "id", ids, "(SELECT id FROM events WHERE body IS NULL)")
 
     def erased_positions(self) -> list[int]:
         found = self.database.execute("SELECT position FROM events WHERE body IS NULL")
@@ -225,13 +230,17 @@ class Ledger:
         head = self.head()
         position, link = head.position, head.link
         events, new_rows, in_blocks = [], [], {}
+        unsigned = [event.id for event in signed if not event.signed.signature]
         for event in signed:
             position, link = position + 1, next_link(link, event.id)
             events.append(Event(position, event.id, event.header, event.body, origin is not None))
             if blocks.can_hold(event.header, event.signed):
                 in_blocks[position] = event.signed
-                kept = link if event is signed[-1] else link[:SHORT_HASH]  # The next is made of it.
-                row = (kept, *rows.in_block(event.id, event.header, event.signed))
+                kept, signature = link if event is signed[-1] else link[:SHORT_HASH], b""
+                if unsigned and event.id == unsigned[-1]:
+                    key = self._key or self._load_key()
+                    kept, signature = link, key.signature(b"captures", unsigned[0] + link)
+                row = (kept, *rows.in_block(event.id, event.header, event.signed, signature))
             else:
                 row = (link, *rows.whole(event.id, event.header, event.signed))
             new_rows.append((position, origin, *row))
@@ -243,13 +252,13 @@ class Ledger:
         blocks.add(self.database, in_blocks)
         return events
 
-    def _signer(self) -> Callable[[Draft], tuple[Header, Signed]]:
+    def _load_key(self) -> "LedgerKey":
         from ledger.signing import LedgerKey  # Readers never pay for loading libsodium.
 
         if self._key is None or not self._key_file.exists():
             with self.lock:
                 self._key = LedgerKey.load_or_create(self._key_file)
-        return self._key.sign
+        return self._key
 
     def _events(self, found: Sequence[Row]) -> list[Event]:
         """Decode rows of `_EVENT`. Damage to a body or a block spares the rest; `verify` tells."""
@@ -285,9 +294,11 @@ def head_of(database: Database) -> Head:
     return Head(*last[0]) if last else Head()
 
 
-def held_in(database: Database, column: str, hashes: Collection[bytes]) -> set[bytes]:
+def held_in(
+    database: Database, column: str, hashes: Collection[bytes], among: str = "events"
+) -> set[bytes]:
     """Those of the hashes that a ledger's file has in its column `id` or `source`."""
-    select = f"SELECT {column} FROM events"
+    select = f"SELECT {column} FROM {among}"
     found = {row[0] for row in _where(database, select, column, blocks.with_short(hashes))}
     return {hash for hash in hashes if hash in found or hash[:SHORT_HASH] in found}
 

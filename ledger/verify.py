@@ -12,13 +12,19 @@ from ledger.errors import DamagedDatabase
 from ledger.event import Signed, decode_body, decode_header, event_id
 from ledger.kinds import Body, Erased
 from ledger.parallel import in_parallel
-from ledger.signing import fault_in
+from ledger.signing import fault_in, is_signed
 from ledger.store import FIRST_LINK, next_link
 
 MOST_PROBLEMS = 100
 
-_Checked = tuple[bytes | None, str | None, Body | None]
-"""An event's ID if that can be known, its fault if it has one, and its body if it is an erasure."""
+
+class _Checked(msgspec.Struct, frozen=True, gc=False):
+    id: bytes | None
+    """None if it cannot be known."""
+    fault: str | None
+    erasure: Body | None = None
+    author: bytes | None = None
+    """Given for a sound event without a signature of its own."""
 
 
 class LedgerProblem(msgspec.Struct, frozen=True):
@@ -40,7 +46,7 @@ def verify(database: Database) -> Verification:
     try:
         with database.transaction("DEFERRED"):
             for row, checked in _checked_rows(database):
-                walk.step(row, *checked)
+                walk.step(row, checked)
             walk.finish(database.value("SELECT seq FROM sqlite_sequence") or 0)
             for (finding,) in database.execute("PRAGMA integrity_check(5)"):
                 if finding != "ok":
@@ -69,16 +75,23 @@ def _check(in_blocks: dict[int, Signed], row: Row) -> _Checked:
         try:
             event = Signed(header, signature, rows.inflate(body, compressed))
         except zlib.error:
-            return id, "the body cannot be decompressed", None
+            return _Checked(id, "the body cannot be decompressed")
     elif position in in_blocks:
         event = in_blocks[position]
+        id = event_id(event.header)
     else:
-        return None, "the block that holds the event cannot be read", None
-    fault = fault_in(event) or _fault_in_keys(event, (id, kind, source, scope), not header)
-    if not fault and (body is None) != (event.body is None):
-        fault = "its row and its block differ on whether the body is erased"
+        return _Checked(None, "the block that holds the event cannot be read")
+    with_others = not (header or event.signature)
+    if fault := fault_in(event, signed_with_others=with_others):
+        return _Checked(id, fault)
+    decoded = decode_header(event.header)
+    whole_id = event_id(header) if header else id
+    if (row[1], kind, source, scope) != rows.keys(whole_id, decoded, is_in_block=not header):
+        return _Checked(id, "the ID, kind, source key or scope does not match the header")
+    if (body is None) != (event.body is None):
+        return _Checked(id, "its row and its block differ on whether the body is erased")
     erasure = decode_body(kind, event.body) if kind == Erased.KIND else None
-    return id if header else event_id(event.header), fault, erasure
+    return _Checked(id, None, erasure, decoded.author if with_others else None)
 
 
 class _Walk:
@@ -87,15 +100,22 @@ class _Walk:
         self.position = self.events = self.erased = 0
         self._link: bytes | None = FIRST_LINK
         self._unexplained: dict[bytes, int] = {}
+        self._unsigned: list[tuple[int, _Checked]] = []
+        """The captures whose common signature is still to come, with their positions."""
 
     def report(self, position: int, problem: str) -> None:
         if len(self.problems) < MOST_PROBLEMS:
             self.problems.append(LedgerProblem(position, problem))
 
-    def step(self, row: Row, id: bytes | None, fault: str | None, erasure: Body | None) -> None:
-        position, *_, header, _, link, _, body = row
+    def step(self, row: Row, checked: _Checked) -> None:
+        position, *_, header, signature, link, _, body = row
+        id, fault, erasure, author = msgspec.structs.astuple(checked)
         self._follow(position, id, link, may_be_short=not header)
         self.events += 1
+        if author or (fault and not header):
+            self._unsigned.append((position, checked))
+        if signature and not header:
+            self._check_captures(link, signature)
         if fault:
             self.report(position, fault)
         elif id and body is None:
@@ -106,8 +126,19 @@ class _Walk:
     def finish(self, last_written: int) -> None:
         if last_written > self.position:
             self._report_gap(last_written)
+        self._check_captures(b"", b"")
         for position in self._unexplained.values():
             self.report(position, "the body is gone, and no erasure names it")
+
+    def _check_captures(self, link: bytes, signature: bytes) -> None:
+        """Check the signature of a commit's captures, unless one was reported as damaged."""
+        captures, self._unsigned = self._unsigned, []
+        if not captures or any(checked.fault for _, checked in captures):
+            return
+        (start, first), (end, _) = captures[0], captures[-1]
+        message, authors = (first.id or b"") + link, {each.author or b"" for _, each in captures}
+        if not all(is_signed(author, b"captures", message, signature) for author in authors):
+            self.report(start, f"the signature does not match the captures from here to {end}")
 
     def _follow(self, position: int, id: bytes | None, link: bytes, may_be_short: bool) -> None:
         """Check a link. After damage, the next whole link is where checking starts again."""
@@ -125,10 +156,3 @@ class _Walk:
         first = self.position + 1
         rest = f", as are those up to {last_missing}" if last_missing > first else ""
         self.report(first, f"the event is missing{rest}")
-
-
-def _fault_in_keys(event: Signed, keys: Row, is_in_block: bool) -> str | None:
-    header = decode_header(event.header)
-    if keys != rows.keys(event_id(event.header), header, is_in_block=is_in_block):
-        return "the ID, kind, source key or scope does not match the header"
-    return None

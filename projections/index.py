@@ -38,7 +38,7 @@ from projections import (
 )
 from projections.event_table import EventTable
 
-VERSION = 20
+VERSION = 21
 
 _TABLES: tuple[EventTable[Any], ...] = (
     agent_pauses.TABLE,

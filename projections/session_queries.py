@@ -15,7 +15,7 @@ from projections.turn_search import TurnSearch
 QUIET_SECONDS = 600
 """A session that is silent this long counts as ended, since not every agent reports an end."""
 
-_WEIGHTS = "1.2, 1, 0.4, 0"  # prompt, reply, tool, project
+_WEIGHTS = "0.4, 1, 1.2, 0"  # tool, reply, prompt, project
 _CAPTURES = "sessions CROSS JOIN captures ON key = session"
 _JOINS = "CROSS JOIN captures ON position = found CROSS JOIN sessions ON key = session"
 _TURN = "position, session, at, spoken, speaker"

@@ -53,6 +53,7 @@ TABLES = (
         indexed="session, count",
     ),
 )
+# FTS5 spends two more bytes on each word that is outside the first column, so the largest is first.
 SCHEMA = f"""
 CREATE TABLE sessions (
     key INTEGER PRIMARY KEY, project TEXT, agent TEXT, id TEXT,
@@ -69,7 +70,7 @@ CREATE INDEX captures_by_session ON captures (session);
 CREATE INDEX prompts_by_time ON captures (at) WHERE typed;
 CREATE INDEX distillations_out_of_turn ON distillations (session) WHERE after NOTNULL;
 CREATE VIRTUAL TABLE capture_text USING fts5(
-    prompt, reply, tool, project, content = '', tokenize = '{TOKENIZER}'
+    tool, reply, prompt, project, content = '', tokenize = '{TOKENIZER}'
 );
 INSERT INTO capture_text (capture_text, rank) VALUES ('secure-delete', 1);
 INSERT INTO capture_text (capture_text, rank) VALUES ('hashsize', 4000000)

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from ledger import rows
+from ledger import blocks, rows
 from ledger.blocks import zstd
 from ledger.database import Database
 from ledger.errors import LorelogError
@@ -11,6 +11,7 @@ from ledger.event import Draft, event_id, source_key
 from ledger.files import FileLock
 from ledger.kinds import Paused, Reply
 from ledger.schema import FORMAT, SCHEMA
+from ledger.signing import LedgerKey
 from ledger.store import FIRST_LINK, Head, Ledger, next_link
 from ledger.verify import verify
 from tests.ledger.test_verify import tamper
@@ -35,6 +36,14 @@ def ledger(tmp_path):
 def text_in_blocks(ledger):
     stored = ledger.database.execute("SELECT records FROM blocks")
     return b"".join(zstd.decompress(block) for (block,) in stored)
+
+
+def signed_alone(ledger, position):
+    """An event with a signature of its own, as every event of format 1 has."""
+    for event in blocks.read(ledger.database, [position]).values():
+        key = LedgerKey.load_or_create(ledger.database.path.with_name("key"))
+        return key.with_signature(event)
+    return ledger.as_signed(position)
 
 
 def count_blocks(ledger):
@@ -76,7 +85,7 @@ def test_a_capture_is_found_by_each_of_its_keys_and_stored_once(ledger):
         assert ledger.starting_with(event.id.hex()[:length], 2) == [event]
     assert ledger.starting_with(event.id.hex()[:16] + "f" * 48, 2) == []
     assert ledger.starting_with(event.id.hex()[:16] + "0" * 48, 2) == []
-    assert event_id(ledger.as_signed(event.position).header) == event.id
+    assert event_id(signed_alone(ledger, event.position).header) == event.id
     assert [each.body.record for each in ledger.append([reply(1), reply(3)])] == ["3"]
 
 
@@ -129,6 +138,53 @@ def test_a_changed_row_of_a_capture_is_reported(ledger, change, words):
     assert problem.position == 2 and words in problem.problem
 
 
+def signed_captures(ledger):
+    sql = "SELECT position FROM events WHERE header = x'' AND signature != x''"
+    return [position for (position,) in ledger.database.execute(sql)]
+
+
+def test_the_captures_of_a_commit_share_one_signature(ledger):
+    ledger.append([reply(0), Draft(Paused()), reply(1), Draft(Paused())])
+    ledger.append([reply(2), reply(3), reply(0)])
+    assert signed_captures(ledger) == [3, 6]
+    assert verify(ledger.database).problems == []
+
+
+@pytest.mark.parametrize(
+    "change", ["signature = zeroblob(64)", "signature = x''", "link = substr(link, 1, 8)"]
+)
+def test_captures_without_their_signature_are_reported(ledger, change):
+    ledger.append([*map(reply, range(3))])
+    tamper(ledger.database.path, f"UPDATE events SET {change} WHERE position = 3")
+    (problem,) = verify(ledger.database).problems
+    assert problem.position == 1 and "captures from here to 3" in problem.problem
+
+
+def test_a_rewritten_capture_is_reported_though_every_hash_and_link_was_made_again(ledger):
+    ledger.append([*map(reply, range(3))])
+    signature = ledger.database.value("SELECT signature FROM events WHERE position = 3")
+    with opened(ledger.database.path.parent, "rewritten.db") as rewritten:
+        rewritten.append([reply(0), reply(1, 20), reply(2)])
+        change = f"UPDATE events SET signature = x'{signature.hex()}' WHERE position = 3"
+        tamper(rewritten.database.path, change)
+        assert [problem.position for problem in verify(rewritten.database).problems] == [1]
+
+
+def test_a_later_commit_does_not_vouch_for_an_unsigned_capture_before_it(ledger):
+    ledger.append([reply(0)])
+    tamper(ledger.database.path, "UPDATE events SET signature = x'' WHERE position = 1")
+    ledger.append([reply(1)])
+    assert [problem.position for problem in verify(ledger.database).problems] == [1]
+
+
+def test_captures_still_verify_after_the_key_was_replaced(ledger, tmp_path):
+    ledger.append([reply(0)])
+    (tmp_path / "key").unlink()
+    ledger.append([reply(1)])
+    assert len({event.header.author for event in ledger.read()}) == 2
+    assert verify(ledger.database).problems == []
+
+
 def test_a_rule_without_its_header_is_an_error_and_is_not_skipped(ledger):
     ledger.append([reply(0), Draft(Paused())])
     tamper(ledger.database.path, "UPDATE events SET header = x'' WHERE position = 2")
@@ -143,7 +199,7 @@ def in_format_1(ledger, path):
         old.create(f"{SCHEMA}; DROP TABLE blocks", 1)
         for event in ledger.read():
             heads.append(Head(event.position, next_link(heads[-1].link, event.id)))
-            row = rows.whole(event.id, event.header, ledger.as_signed(event.position))
+            row = rows.whole(event.id, event.header, signed_alone(ledger, event.position))
             sql = f"INSERT INTO events (link, {rows.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
             old.execute(sql, (heads[-1].link, *row))
     return heads
