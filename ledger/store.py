@@ -230,16 +230,16 @@ class Ledger:
         head = self.head()
         position, link = head.position, head.link
         events, new_rows, in_blocks = [], [], {}
-        unsigned = [event.id for event in signed if not event.signed.signature]
+        captures = [event.id for event in signed if blocks.can_hold(event.header, event.signed)]
         for event in signed:
             position, link = position + 1, next_link(link, event.id)
             events.append(Event(position, event.id, event.header, event.body, origin is not None))
             if blocks.can_hold(event.header, event.signed):
                 in_blocks[position] = event.signed
-                kept, signature = link if event is signed[-1] else link[:SHORT_HASH], b""
-                if unsigned and event.id == unsigned[-1]:
+                kept = signature = b""
+                if event.id == captures[-1]:
                     key = self._key or self._load_key()
-                    kept, signature = link, key.signature(b"captures", unsigned[0] + link)
+                    kept, signature = link, key.signature(b"captures", captures[0] + link)
                 row = (kept, *rows.in_block(event.id, event.header, event.signed, signature))
             else:
                 row = (link, *rows.whole(event.id, event.header, event.signed))

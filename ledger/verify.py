@@ -110,7 +110,7 @@ class _Walk:
     def step(self, row: Row, checked: _Checked) -> None:
         position, *_, header, signature, link, _, body = row
         id, fault, erasure, author = msgspec.structs.astuple(checked)
-        self._follow(position, id, link, may_be_short=not header)
+        self._follow(position, id, link, in_block=not header)
         self.events += 1
         if author or (fault and not header):
             self._unsigned.append((position, checked))
@@ -140,14 +140,14 @@ class _Walk:
         if not all(is_signed(author, b"captures", message, signature) for author in authors):
             self.report(start, f"the signature does not match the captures from here to {end}")
 
-    def _follow(self, position: int, id: bytes | None, link: bytes, may_be_short: bool) -> None:
+    def _follow(self, position: int, id: bytes | None, link: bytes, in_block: bool) -> None:
         """Check a link. After damage, the next whole link is where checking starts again."""
-        is_short = may_be_short and len(link) == blocks.SHORT_HASH
+        is_short = in_block and len(link) < len(FIRST_LINK)
         expected = next_link(self._link, id) if self._link and id else None
         if position != self.position + 1:
             self._report_gap(position - 1)
             expected = None
-        elif expected and link != (expected[: blocks.SHORT_HASH] if is_short else expected):
+        elif expected and link != (expected[: len(link)] if is_short else expected):
             self.report(position, "the link does not follow from the event before")
             expected = None
         self.position, self._link = position, expected if is_short else link

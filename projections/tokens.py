@@ -33,6 +33,7 @@ _UNSPACED_RUN = f"[{UNSPACED}]+"
 _ENDS_UNSPACED = f"([{UNSPACED}]{{1,2}})\\W*$"
 _PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 _LONGEST_IDENTIFIER = 64
+_ASCII = bytes(range(128))
 
 # Letters whose plain spelling is not a matter of dropping an accent.
 _PLAIN = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "ё": "е"}
@@ -51,8 +52,12 @@ def for_index(text: str) -> str:
     """Prepare text for indexing: stem it, pair up unspaced letters and append camelCase parts."""
     parts = _camel_parts(text)
     if not text.isascii():
-        text = _plain(text)
-        if re.search(_OTHER_SCRIPT, text):  # English with a dash or an arrow is spared the rest.
+        text = unicodedata.normalize("NFKC", text)
+        # English with a dash or an arrow is spared the rest, which is slow.
+        foreign = text.encode(errors="replace").translate(None, _ASCII).decode()
+        if _UNPLAIN.search(foreign):
+            text = _plain(text)
+        if re.search(_OTHER_SCRIPT, foreign):
             text = re.sub(_UNSPACED_RUN, _pairs, stemmed(unmarked(text)))
     return f"{text} {parts}" if parts else text
 

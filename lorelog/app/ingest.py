@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-from ledger.errors import explained
+from ledger.errors import StorageError, explained
 from ledger.event import now, source_key
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.registry import AGENTS, format_of
@@ -24,6 +24,10 @@ from lorelog.config.settings import Settings
 from lorelog.store import Store, failure_log
 from lorelog.text.jsonl import well_formed
 from projections import session_queries
+
+# Compacting costs in proportion to the store, so only an import that adds much to it pays for that.
+_GROWTH_TO_COMPACT = 1.2
+_EVENTS_TO_COMPACT = 1_000
 
 
 class IngestResult(Tally):
@@ -110,6 +114,7 @@ def import_transcripts(
     transcripts = with_subagents(transcripts)
     recorder = Recorder(store, result, live=False, history=history)
     recorder.nearby = cache(lambda: folders_of(transcripts))
+    events_before = store.ledger.head().position
     if ImportIndexer.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
         with ImportIndexer(store) as indexer:
             recorder.on_commit = indexer.on_commit
@@ -122,6 +127,15 @@ def import_transcripts(
     # An import that was interrupted left sessions that this one finds nothing new in.
     waiting = {session.key for session in session_queries.unfinished(store.index, summarised=False)}
     result.memories += distil(store, recorder.sessions | waiting, finished=True)
+    if store.ledger.head().position > _GROWTH_TO_COMPACT * events_before + _EVENTS_TO_COMPACT:
+        _compact(store)
+
+
+def _compact(store: Store) -> None:
+    """Rewrite the files without the gaps that quick growth leaves, a tenth of their size."""
+    with suppress(StorageError), store.ledger.lock:  # The disk may lack room for a second copy.
+        for database in (store.ledger.database, store.index.database):
+            database.purge(patience=0)
 
 
 def distil(store: Store, keys: Collection[int], *, finished: bool) -> int:

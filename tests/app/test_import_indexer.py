@@ -1,9 +1,11 @@
 """A large import is indexed and distilled by a second process."""
 
 import sys
+from contextlib import closing
 
 import pytest
 
+from ledger.database import Database
 from lorelog.app import import_indexer
 from lorelog.capture import recorder
 from lorelog.extract import rule_extractor
@@ -35,6 +37,23 @@ def test_a_follower_changes_no_result(machine, tmp_path, monkeypatch, broken):
     assert machine("claude", "import") == expected
     assert (made[0] > 0) != broken
     assert sorted(machine.titles("--all-projects")) == sorted(alone.titles("--all-projects"))
+    machine.assert_sound()
+
+
+def test_an_import_that_adds_much_leaves_no_unused_pages(machine):
+    transcript = Claude(machine)
+    for number in range(1_200):
+        transcript.reply(f"Shard {number} has been checked.")
+    machine.read(transcript)
+    with closing(Database(machine.paths.index)) as index:
+        index.execute("CREATE TABLE gap AS SELECT zeroblob(1e6); DROP TABLE gap")
+        transcript.reply("One more.")
+        machine.read(transcript)
+        assert index.value("PRAGMA freelist_count") > 200
+        for number in range(1_300):
+            transcript.reply(f"Rack {number} has been checked.")
+        machine.read(transcript)
+        assert index.value("PRAGMA freelist_count") == 0
     machine.assert_sound()
 
 

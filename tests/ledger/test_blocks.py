@@ -127,7 +127,7 @@ def test_a_damaged_block_is_reported_and_spares_the_other_events(ledger, damage)
         ("id = zeroblob(8)", "does not match the header"),
         ("source = zeroblob(8)", "does not match the header"),
         ("link = zeroblob(8)", "link"),
-        ("link = x''", "link"),
+        ("link = zeroblob(5)", "link"),
         ("body = NULL", "whether the body is erased"),
     ],
 )
