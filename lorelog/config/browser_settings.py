@@ -15,9 +15,8 @@ import msgspec
 from msgspec import inspect
 
 from ledger.errors import LorelogError
-from lorelog.config.providers import LONGEST_PLANNING, OpenAi, seconds_in
+from lorelog.config.providers import LONGEST_PLANNING, OpenAi, is_loopback_url, seconds_in
 from lorelog.config.settings import LONGEST_SEARCH, Settings
-from relay.address import is_loopback
 
 ENDPOINT = "provider.openai.base_url"
 DEADLINE = "prompt_context.deadline"
@@ -81,11 +80,10 @@ def rule_of(name: str) -> SettingRule:
             return SettingRule("switch", ("on", "off"))
         case inspect.LiteralType(values=values):
             return SettingRule("choice", tuple(map(str, values)))
-        case inspect.IntType(ge=least, le=most) | inspect.FloatType(ge=least, le=most):
-            is_whole = isinstance(found, inspect.IntType)
-            return SettingRule(
-                "whole" if is_whole else "fraction", (), least or 0, most or math.inf
-            )
+        case inspect.IntType(ge=least, le=most):
+            return SettingRule("whole", least=least or 0, most=most or math.inf)
+        case inspect.FloatType(ge=lowest, le=highest):
+            return SettingRule("fraction", least=lowest or 0, most=highest or math.inf)
     return SettingRule("text", pattern=getattr(found, "pattern", None) or "")
 
 
@@ -120,7 +118,7 @@ def shown(name: str, value: Value) -> str:
 
 
 def is_remote(endpoint: str) -> bool:
-    return bool(endpoint) and not is_loopback(urlsplit(endpoint).hostname or "")
+    return bool(endpoint) and not is_loopback_url(endpoint)
 
 
 def _number(rule: SettingRule, text: str) -> float:

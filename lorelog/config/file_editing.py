@@ -5,30 +5,31 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ledger.errors import LorelogError
-from lorelog.config import browser_settings, key_aliases, loading
+from lorelog.config import browser_settings, loading
+from lorelog.config.key_aliases import OTHER_SPELLINGS, Key
 from lorelog.config.settings import Settings
 from lorelog.fileedit import commit
 from lorelog.fileedit.drafts import FileDraft, FileReceipt
 from lorelog.fileedit.json_editor import JsonText
 
 
-def change(file: Path, key: key_aliases.Key, new_value: Callable[[Settings], object]) -> None:
+def change(file: Path, key: Key, new_value: Callable[[Settings], object]) -> None:
     """Set one key in the settings file. `new_value` gets the file's settings, not variables'."""
     draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
     value = new_value(loading.load(file, {}))
     JsonText(draft).set(key, value)
-    _store(draft)
+    store(draft)
 
 
-def set_typed(file: Path, key: key_aliases.Key, typed: str) -> object:
+def set_typed(file: Path, key: Key, typed: str) -> object:
     """Set one key from typed text, and return its value. The result must be valid as a whole.
 
     The file need not be valid before, so this can mend a wrong value.
     """
     draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
     text = JsonText(draft)
-    if key in key_aliases.OTHER_SPELLINGS:
-        text.remove(key_aliases.OTHER_SPELLINGS[key].written)
+    if key in OTHER_SPELLINGS:
+        text.remove(OTHER_SPELLINGS[key].written)
     if typed.strip() == "default":
         text.remove(key)
     else:
@@ -37,11 +38,11 @@ def set_typed(file: Path, key: key_aliases.Key, typed: str) -> object:
         settings = loading.convert(loading.parse_json(draft.text, str(file)), str(file))
     except LorelogError as error:
         raise LorelogError(error.code, error.message, "Nothing was changed.") from error
-    _store(draft)
+    store(draft)
     return dict(loading.keys(settings))[key]
 
 
-def _value_of(key: key_aliases.Key, typed: str) -> object:
+def _value_of(key: Key, typed: str) -> object:
     name, default = ".".join(key), dict(loading.keys(Settings()))[key]
     if isinstance(default, int | float) and not isinstance(default, bool):
         try:
@@ -52,7 +53,7 @@ def _value_of(key: key_aliases.Key, typed: str) -> object:
     return loading.parse_text(typed, key[-1], default)
 
 
-def _store(draft: FileDraft) -> None:
+def store(draft: FileDraft) -> None:
     with ExitStack() as undo:
         commit.store([draft], undo)
         undo.pop_all()

@@ -9,9 +9,41 @@ import msgspec
 from lorelog.config import default_paths
 
 
+class _InData:
+    """A read-only attribute of `Paths` that names a file or folder in the data directory."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, paths: "Paths", owner: type) -> Path:
+        return paths.data / self._name
+
+
 class Paths(msgspec.Struct, frozen=True):
     config_file: Path
     data: Path
+
+    ledger = _InData("ledger.db")
+    ledger_key = _InData("keys/ledger.key")
+    identity = _InData("keys/identity.json")
+    local_token = _InData("local.token")
+    login_tokens = _InData("passes")
+    hosting = _InData("hosting.json")
+    served_relay = _InData("served-relay.json")
+    knowledge = _InData("knowledge")
+    leases = _InData("leases")
+    sync_lock = _InData("sync.lock")
+    replaced_ledgers = _InData("replaced")
+    index = _InData("index.db")
+    vectors = _InData("vectors")
+    models = _InData("models")
+    state = _InData("state.db")
+    spool = _InData("spool")
+    log = _InData("logs/service.log")
+    write_lock = _InData("write.lock")
+    service_lock = _InData("service.lock")
+    hook_script = _InData("hook.py")
+    """The script that agents run as a hook. Its path stays the same across upgrades."""
 
     @classmethod
     def under(cls, home: Path) -> "Paths":
@@ -49,90 +81,9 @@ class Paths(msgspec.Struct, frozen=True):
     def filter_rules(self) -> Path:
         return self.config_file.parent / "event-filter-rules.json"
 
-    @property
-    def ledger(self) -> Path:
-        return self.data / "ledger.db"
-
-    @property
-    def ledger_key(self) -> Path:
-        return self.data / "keys" / "ledger.key"
-
-    @property
-    def identity(self) -> Path:
-        return self.data / "keys" / "identity.json"
-
-    @property
-    def local_token(self) -> Path:
-        return self.data / "local.token"
-
-    @property
-    def login_tokens(self) -> Path:
-        return self.data / "passes"
-
-    @property
-    def hosting(self) -> Path:
-        return self.data / "hosting.json"
-
-    @property
-    def served_relay(self) -> Path:
-        return self.data / "served-relay.json"
-
-    @property
-    def knowledge(self) -> Path:
-        return self.data / "knowledge"
-
-    @property
-    def leases(self) -> Path:
-        return self.data / "leases"
-
-    @property
-    def sync_lock(self) -> Path:
-        return self.data / "sync.lock"
-
     def team_lock(self, pool: bytes) -> Path:
         """The lock for syncing a team's pool. It is taken before `sync_lock`, never after."""
         return self.data / f"sync-{pool.hex()[:16]}.lock"
-
-    @property
-    def replaced_ledgers(self) -> Path:
-        return self.data / "replaced"
-
-    @property
-    def index(self) -> Path:
-        return self.data / "index.db"
-
-    @property
-    def vectors(self) -> Path:
-        return self.data / "vectors"
-
-    @property
-    def models(self) -> Path:
-        return self.data / "models"
-
-    @property
-    def state(self) -> Path:
-        return self.data / "state.db"
-
-    @property
-    def spool(self) -> Path:
-        return self.data / "spool"
-
-    @property
-    def log(self) -> Path:
-        return self.data / "logs" / "service.log"
-
-    @property
-    def write_lock(self) -> Path:
-        return self.data / "write.lock"
-
-    @property
-    def service_lock(self) -> Path:
-        return self.data / "service.lock"
-
-    @property
-    def hook_script(self) -> Path:
-        """The script that agents run as a hook. Its path stays the same across upgrades."""
-        return self.data / "hook.py"
 
     @property
     def socket(self) -> Path:

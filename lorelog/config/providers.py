@@ -58,6 +58,12 @@ def is_cloud_model(name: str) -> bool:
     return name.strip().lower().removesuffix(":latest").endswith(("-cloud", ":cloud"))
 
 
+def is_loopback_url(url: str) -> bool:
+    from relay.address import is_loopback  # Every command would pay for its URL parser.
+
+    return is_loopback(urlsplit(url).hostname or "")
+
+
 class _Program(Section, frozen=True):
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 240.0
     max_output_bytes: OutputBytes = 1 << 20
@@ -129,9 +135,7 @@ class OpenAi(Section, frozen=True):
 
     @property
     def _is_local_server(self) -> bool:
-        from relay.address import is_loopback  # Every command would pay for its URL parser.
-
-        return bool(self.socket_path) or is_loopback(urlsplit(self.base_url).hostname or "")
+        return bool(self.socket_path) or is_loopback_url(self.base_url)
 
     def refusal(self) -> str:
         """Why nothing may be sent to this server, or an empty string. The settings still load."""
@@ -193,10 +197,10 @@ class Provider(Section, frozen=True):
     @property
     def destination(self) -> str:
         """A name for where sessions would be sent. The user consents to each one separately."""
-        if self.kind == "openai" and is_cloud_model(self.openai.model):
-            return f"openai {urlsplit(self.openai.base_url).hostname} cloud"
-        is_far = self.kind == "openai" and not self.on_this_machine
-        return f"openai {urlsplit(self.openai.base_url).hostname}" if is_far else self.kind
+        if self.kind != "openai" or self.on_this_machine:
+            return self.kind
+        cloud = " cloud" if is_cloud_model(self.openai.model) else ""
+        return f"openai {urlsplit(self.openai.base_url).hostname}{cloud}"
 
 
 class ClaudePlanner(Section, frozen=True):

@@ -16,6 +16,7 @@ from lorelog.config.providers import (
     RecallComparison,
     SchedulerSettings,
     is_cloud_model,
+    is_loopback_url,
     seconds_in,
 )
 from lorelog.config.section import Section
@@ -35,6 +36,16 @@ _NOMIC: dict[str, tuple[Literal["ollama", "lmstudio"], str, str]] = {
     "ollama-nomic": ("ollama", "http://127.0.0.1:11434", "nomic-embed-text:v1.5"),
     "lmstudio-nomic": ("lmstudio", "http://127.0.0.1:1234", "text-embedding-nomic-embed-text-v1.5"),
 }
+
+
+def _require_this_machine(host: str, sent: str) -> None:
+    from relay.address import is_loopback
+
+    if not is_loopback(host):
+        raise ValueError(
+            f"{sent} would be sent to {host}, which is not this machine. "
+            "Set `allow_remote` if you mean that"
+        )
 
 
 class CaptureSettings(Section, frozen=True):
@@ -98,15 +109,9 @@ class SearchContext(Section, frozen=True):
             raise ValueError(f"`deadline` can be {LONGEST_SEARCH} seconds at most")
 
 
-class FixContext(Section, frozen=True):
-    enabled: bool = True
+class Switch(Section, frozen=True):
+    """A feature whose only setting is whether it is on."""
 
-
-class NoticeSettings(Section, frozen=True):
-    enabled: bool = True
-
-
-class AgentFeedback(Section, frozen=True):
     enabled: bool = True
 
 
@@ -122,18 +127,13 @@ class EmbeddingServer(Section, frozen=True):
     def __post_init__(self) -> None:
         from yarl import URL
 
-        from relay.address import is_loopback
-
         url = URL(self.base_url)
         if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
             raise ValueError("`base_url` must look like http://127.0.0.1:11434")
         if url.user is not None or url.password is not None:
             raise ValueError("`base_url` cannot hold a password; use `api_key_env`")
-        if not (self.allow_remote or is_loopback(url.host)):
-            raise ValueError(
-                f"Memories and prompts would be sent to {url.host}, which is not this machine. "
-                "Set `allow_remote` if you mean that"
-            )
+        if not self.allow_remote:
+            _require_this_machine(url.host, "Memories and prompts")
 
 
 class RecallSearch(Section, frozen=True):
@@ -180,11 +180,9 @@ class RecallSearch(Section, frozen=True):
         """Whether texts would go to another machine, as those of a local project never may."""
         if not (self.provider and (server := self.server)):
             return False
-        if is_cloud_model(server.model) or not server.allow_remote:
-            return is_cloud_model(server.model)
-        from relay.address import is_loopback
-
-        return not is_loopback(urlsplit(server.base_url).hostname or "")
+        if is_cloud_model(server.model):
+            return True
+        return server.allow_remote and not is_loopback_url(server.base_url)
 
     def has_the_model_of(self, other: "RecallSearch") -> bool:
         ours, theirs = ((s.provider, s.model, s.model_dir, s.embeddings) for s in (self, other))
@@ -231,17 +229,12 @@ class Tracing(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.endpoint == _COLLECTOR:
             return
-        from relay.address import is_loopback
-
         url = urlsplit(self.endpoint)
         is_plain = re.fullmatch(r"https?://(?:(?![@?#\\])[!-~])+", self.endpoint)
         if not (is_plain and url.hostname and url.port != 0):
             raise ValueError(f"`endpoint` must look like {_COLLECTOR}, with no password or query")
-        if not (self.allow_remote or is_loopback(url.hostname)):
-            raise ValueError(
-                f"Spans would be sent to {url.hostname}, which is not this machine. "
-                "Set `allow_remote` if you mean that"
-            )
+        if not self.allow_remote:
+            _require_this_machine(url.hostname, "Spans")
 
 
 class Service(Section, frozen=True):
@@ -269,9 +262,9 @@ class Settings(Section, frozen=True):
     injection: InjectionSettings = InjectionSettings()
     prompt_context: PromptContext = PromptContext()
     search_context: SearchContext = SearchContext()
-    fix_context: FixContext = FixContext()
-    notices: NoticeSettings = NoticeSettings()
-    agent_feedback: AgentFeedback = AgentFeedback()
+    fix_context: Switch = Switch()
+    notices: Switch = Switch()
+    agent_feedback: Switch = Switch()
     recall_search: RecallSearch = RecallSearch()
     sessions: SessionSettings = SessionSettings()
     recall_comparison: RecallComparison = RecallComparison()

@@ -5,7 +5,6 @@ import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from functools import reduce
 from pathlib import Path
 from typing import Literal, cast
@@ -13,11 +12,10 @@ from typing import Literal, cast
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog.config import browser_settings, key_aliases, loading
+from lorelog.config import browser_settings, file_editing, loading
 from lorelog.config.browser_settings import Value, shown
-from lorelog.config.key_aliases import OTHER_SPELLINGS
+from lorelog.config.key_aliases import OTHER_SPELLINGS, Key
 from lorelog.config.settings import Settings
-from lorelog.fileedit import commit
 from lorelog.fileedit.drafts import FileDraft, FileReceipt
 from lorelog.fileedit.json_editor import JsonText
 from lorelog.text.textfile import decode_leniently
@@ -130,18 +128,15 @@ class EditableSettings:
                 else:
                     self._text.set(key, change.value)
             saved = loading.overridden(self._loaded(self._draft.after), self._environment)
-            with _saving, ExitStack() as undo:
+            with _saving:
                 if Path(os.path.realpath(self._file)) != self._target:
                     raise _changed_meanwhile()
-                commit.store([self._draft], undo)
-                undo.pop_all()
+                file_editing.store(self._draft)
         except (LorelogError, OSError) as error:
             raise _without_private_details(error) from error
         return saved
 
-    def _entry(
-        self, name: str, from_file: Settings, variables: Mapping[key_aliases.Key, str]
-    ) -> SettingEntry:
+    def _entry(self, name: str, from_file: Settings, variables: Mapping[Key, str]) -> SettingEntry:
         key = tuple(name.split("."))
         value, stored, default = (
             cast(Value, reduce(getattr, key, settings))
