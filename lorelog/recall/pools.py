@@ -41,3 +41,7 @@ def is_id_prefix(typed: str, id: str) -> bool:
 def label_of(index: Index, pool: bytes) -> str:
     name = pools.name_of(index, pool)
     return f"`{name}` ({pool.hex()[:12]})" if name else pool.hex()[:12]
+
+
+def name_or_id(index: Index, pool: bytes) -> str:
+    return pools.name_of(index, pool) or pool.hex()[:12]

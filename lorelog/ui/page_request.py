@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -19,6 +19,7 @@ from lorelog.service.http_routes import SERVICE
 from lorelog.store import Store, failure_log
 from lorelog.text.jsonl import well_formed
 from lorelog.ui import login_tokens, rendering
+from lorelog.ui.projects import ProjectNames
 
 ROOT = "/ui"
 HOME = f"{ROOT}/memories"
@@ -90,6 +91,11 @@ class PageRequest(ExitStack):
     def backend(self) -> Backend:
         return Backend(self.store, service_embedder=self.service.embedder.nearest)
 
+    @cached_property
+    def projects(self) -> ProjectNames:
+        """The projects, of which the field `project` may choose one."""
+        return ProjectNames(self.store, self["project"])
+
     def link(self, **changes: object) -> str:
         """This page's URL, with some of its query changed. Empty values are left out."""
         query = {**self.url.query, **changes}
@@ -105,6 +111,7 @@ class PageRequest(ExitStack):
         common = {
             "request": self,
             "token": self._token,
+            "errors": [],
             "section": self.url.path.split("/")[2],
             "notice": self.browser_state.pop("notice", ""),
             "redirect_errors": self.browser_state.pop("redirect_errors", ()),
@@ -117,6 +124,8 @@ class PageRequest(ExitStack):
 
 
 Page = Callable[[PageRequest], Outcome]
+Form = Callable[[PageRequest], View]
+SomePage = TypeVar("SomePage", bound=Page)
 
 
 class Pages:
@@ -125,14 +134,14 @@ class Pages:
     def __init__(self) -> None:
         self.routes: list[web.RouteDef] = []
 
-    def get(self, path: str) -> Callable[[Page], Page]:
+    def get(self, path: str) -> Callable[[SomePage], SomePage]:
         return lambda page: self._add("GET", path, page)
 
-    def post(self, path: str, errors_to: str = "") -> Callable[[Page], Page]:
-        """Add a POST route. With `errors_to`, an expected error is shown atop the page there."""
+    def post(self, path: str, errors_to: str | Form = "") -> Callable[[SomePage], SomePage]:
+        """Add a POST route. `errors_to` is the path or the form that shows an expected error."""
         return lambda page: self._add("POST", path, page, errors_to)
 
-    def _add(self, method: str, path: str, page: Page, errors_to: str = "") -> Page:
+    def _add(self, method: str, path: str, page: SomePage, errors_to: str | Form = "") -> SomePage:
         async def handle(request: web.Request) -> web.Response:
             request.app[SERVICE].last_request = time.monotonic()
             form = MultiDict((name, str(value)) for name, value in (await request.post()).items())
@@ -152,15 +161,24 @@ def caught() -> Iterator[list[LorelogError]]:
         errors.append(explained(error))
 
 
-def _answer(page: Page, page_request: PageRequest, errors_to: str) -> web.Response:
-    with page_request:
+def _answer(page: Page, request: PageRequest, errors_to: str | Form) -> web.Response:
+    with request:
         try:
-            return page_request.respond(page(page_request))
+            return request.respond(_outcome(page, request, errors_to))
         except Exception as error:  # noqa: BLE001 - it is shown, and the site goes on
-            if errors_to and isinstance(error, LorelogError | OSError):
-                return page_request.respond(Redirect(errors_to, problems=[explained(error)]))
             if not isinstance(error, LorelogError):
                 failure_log.log_failure("a page", error)
             problem = explained(error)
             status = _STATUSES.get(problem.code, 409)
-            return page_request.respond(View("problem.html", {"error": problem}, status))
+            return request.respond(View("problem.html", {"error": problem}, status))
+
+
+def _outcome(page: Page, request: PageRequest, errors_to: str | Form) -> Outcome:
+    if not errors_to:
+        return page(request)
+    with caught() as errors:
+        return page(request)
+    if isinstance(errors_to, str):
+        return Redirect(errors_to, problems=errors)
+    form = errors_to(request)
+    return View(form.template, form.values | {"errors": errors}, 422)

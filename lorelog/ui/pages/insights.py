@@ -3,16 +3,13 @@
 from collections import Counter
 from datetime import date, timedelta
 
-from ledger.errors import LorelogError
 from ledger.event import now
 from ledger.kinds import MEMORY_KINDS
 from lorelog.app import report
-from lorelog.policy.project_context import context_of
 from lorelog.recall import backend_comparison, hook_usage, replay
 from lorelog.text.times import DAY
 from lorelog.ui import charts
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
-from lorelog.ui.pages.projects import ProjectNames
 from projections import memory_counts, ratings, session_queries
 
 _PERIODS = (7, 30, 90)
@@ -41,17 +38,15 @@ def insights(request: PageRequest) -> View:
     speeds = Counter[int]()
     for row in prompts:
         speeds[row.step] += row.calls
+    injections = [(row.day, row.occasion, row.injections) for row in used]
+    tokens = [(row.day, row.occasion, row.tokens) for row in used]
     values = {
         "period": period,
         "periods": _PERIODS,
         "week": report.of_last(store, 7),
         "learned": charts.stacked(days, _KINDS, memory_counts.by_day(store.index, first)),
-        "injected": charts.stacked(
-            days, _OCCASIONS, ((row.day, row.occasion, row.injections) for row in used)
-        ),
-        "tokens": charts.stacked(
-            days, _OCCASIONS, ((row.day, row.occasion, row.tokens) for row in used)
-        ),
+        "injected": charts.stacked(days, _OCCASIONS, injections),
+        "tokens": charts.stacked(days, _OCCASIONS, tokens),
         "feedback": charts.stacked(days, _VERDICTS, ratings.by_day(store.index, first * DAY)),
         "latency": _histogram(speeds),
         "prompts": speeds.total(),
@@ -59,7 +54,7 @@ def insights(request: PageRequest) -> View:
         "median": hook_usage.latency_percentile(speeds, 0.5),
         "p95": hook_usage.latency_percentile(speeds, 0.95),
         "comparison": backend_comparison.latest(store.state),
-        "projects": ProjectNames(store),
+        "projects": request.projects,
     }
     return View("insights.html", values)
 
@@ -67,13 +62,11 @@ def insights(request: PageRequest) -> View:
 @pages.post("/insights/compare")
 def compare(request: PageRequest) -> Redirect:
     """Compare the backends on past prompts. A model's judging costs, so is left to the command."""
-    store = request.store
-    if (project := ProjectNames(store, request["project"]).chosen) is None:
-        raise LorelogError("not_found", "There is no such project.")
-    only = session_queries.SessionFilter(projects=project.members)
+    store, context = request.store, request.projects.chosen_context()
+    only = session_queries.SessionFilter(projects=context.project.members)
     if not (prompts := replay.recorded_prompts(store, only, _PROMPTS_COMPARED)):
-        return Redirect("/insights", f"No prompts are recorded in {project.name}.")
-    backend_comparison.run(store, context_of(store.index, store.settings, project), prompts)
+        return Redirect("/insights", f"No prompts are recorded in {context.project.name}.")
+    backend_comparison.run(store, context, prompts)
     return Redirect("/insights#backends")
 
 

@@ -7,11 +7,11 @@ from lorelog.client import control
 from lorelog.knowledge import bases, document_search, indexing
 from lorelog.knowledge.bases import Base
 from lorelog.knowledge.status import REASONS, status_of
-from lorelog.policy.project_context import ProjectContext, context_at, context_of
+from lorelog.policy.project_context import ProjectContext, context_at
 from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
-from lorelog.ui.pages.projects import EVERYWHERE, ProjectNames
+from lorelog.ui.projects import EVERYWHERE
 
 _HITS = 10
 _TOKENS = 4_000
@@ -32,7 +32,7 @@ def listing(request: PageRequest) -> View:
     values = {
         "bases": [status_of(store, base) for base in every],
         "choices": [(base.id, base.name) for base in every],
-        "projects": ProjectNames(store),
+        "projects": request.projects,
         "reasons": REASONS,
         "results": results,
         "words": words,
@@ -43,29 +43,26 @@ def listing(request: PageRequest) -> View:
 
 @pages.get("/knowledge/add")
 def addition_form(request: PageRequest) -> View:
-    return View("knowledge/add.html", {"projects": ProjectNames(request.store), "errors": []})
+    return View("knowledge/add.html", {"projects": request.projects})
 
 
-@pages.post("/knowledge/add")
-def add(request: PageRequest) -> View | Redirect:
-    with caught() as errors:
-        folder = os.path.expanduser(request["folder"].strip().replace("\0", ""))
-        if not os.path.isabs(folder):
-            message, hint = "That is not a folder's whole path.", "Start it with `/` or `~/`."
-            raise LorelogError("invalid_root", message, hint, field="folder")
-        base = bases.add(
-            request.store,
-            _context(request, folder),
-            request["name"].strip() or os.path.basename(folder.rstrip("/")),
-            folder,
-            description=request["description"],
-            include=_lines(request["include"]),
-            exclude=_lines(request["exclude"]),
-            everywhere=request["project"] == EVERYWHERE,
-        )
-        return _index_briefly(request, base, f"Added {base.name}.")
-    values = {"projects": ProjectNames(request.store), "errors": errors}
-    return View("knowledge/add.html", values, 422)
+@pages.post("/knowledge/add", errors_to=addition_form)
+def add(request: PageRequest) -> Redirect:
+    folder = os.path.expanduser(request["folder"].strip().replace("\0", ""))
+    if not os.path.isabs(folder):
+        message, hint = "That is not a folder's whole path.", "Start it with `/` or `~/`."
+        raise LorelogError("invalid_root", message, hint, field="folder")
+    base = bases.add(
+        request.store,
+        _context(request, folder),
+        request["name"].strip() or os.path.basename(folder.rstrip("/")),
+        folder,
+        description=request["description"],
+        include=_lines(request["include"]),
+        exclude=_lines(request["exclude"]),
+        everywhere=request["project"] == EVERYWHERE,
+    )
+    return _index_briefly(request, base, f"Added {base.name}.")
 
 
 @pages.post("/knowledge/{id}/refresh")
@@ -84,12 +81,9 @@ def _base(request: PageRequest) -> Base:
 
 
 def _context(request: PageRequest, folder: str) -> ProjectContext:
-    store = request.store
     if request["project"] == EVERYWHERE:
-        return context_at(store.index, store.settings, folder)
-    if project := ProjectNames(store, request["project"]).chosen:
-        return context_of(store.index, store.settings, project)
-    raise LorelogError("not_found", "There is no such project.", "Choose one from the list.")
+        return context_at(request.store.index, request.settings, folder)
+    return request.projects.chosen_context("Choose one from the list.")
 
 
 def _lines(text: str) -> list[str]:

@@ -7,12 +7,11 @@ from ledger.kinds import MEMORY_KINDS
 from lorelog.importers import discovery
 from lorelog.policy.project_context import context_with_id
 from lorelog.recall import memory_search
-from lorelog.recall.pools import pool_named
+from lorelog.recall.pools import name_or_id, pool_named
 from lorelog.recall.projects import can_be_recalled
 from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.text import times
 from lorelog.ui.page_request import PageRequest, Pages, View, caught
-from lorelog.ui.pages.projects import ProjectNames
 from projections import memory_counts, memory_queries, pools
 from projections.authority import State
 from projections.match import GLOBAL
@@ -26,10 +25,9 @@ pages = Pages()
 
 @pages.get("/memories")
 def listing(request: PageRequest) -> View:
-    index, text = request.store.index, request["q"].lstrip()
-    projects = ProjectNames(request.store, request["project"])
+    index, projects, text = request.store.index, request.projects, request["q"].lstrip()
     offset = request.number("from", usual=0, most=_DEEPEST if text else 1 << 30)
-    only = _filter(request, projects)
+    only = _filter(request)
     results, words = memory_search.MemoryResults([]), tuple[str, ...]()
     with caught() as errors:
         if text.strip():
@@ -51,7 +49,7 @@ def listing(request: PageRequest) -> View:
         "errors": errors,
         "projects": projects,
         "kinds": MEMORY_KINDS,
-        "pools": [(pool.hex(), pools.name_of(index, pool) or pool.hex()[:12]) for pool in teams],
+        "pools": [(pool.hex(), name_or_id(index, pool)) for pool in teams],
         "total": memory_counts.by_kind(index, None, ["current"]).total(),
         "within_reach": memory_counts.by_kind(index, _within_reach(request), ["current"]).total(),
         "is_empty": is_empty,
@@ -80,12 +78,12 @@ def _within_reach(request: PageRequest) -> list[str]:
     return ids
 
 
-def _filter(request: PageRequest, projects: ProjectNames) -> MemoryFilter:
+def _filter(request: PageRequest) -> MemoryFilter:
     shown, pool = request["show"], request["pool"]
     kind = "todo" if shown == "open" else request["kind"]
     states = [state for state in get_args(State) if state == shown]
     return MemoryFilter(
-        projects=projects.members,
+        projects=request.projects.members,
         kinds=(kind,) if kind else (),
         states=tuple(states or ["current"]),
         since=times.parse_option(request["since"] or None),

@@ -7,12 +7,11 @@ from lorelog.memory import memberships, publishing, saving, status, team_copy
 from lorelog.policy import gate
 from lorelog.recall import deliveries, memory_search
 from lorelog.recall.pins import Pins
-from lorelog.recall.pools import label_of, pool_named
+from lorelog.recall.pools import label_of, name_or_id, pool_named
 from lorelog.store import identity_file
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
 from lorelog.ui.pages import memories
-from lorelog.ui.pages.projects import ProjectNames
-from projections import memory_queries, pools, session_queries
+from projections import memory_queries, session_queries
 from projections.memory_queries import Memory
 
 _MOST_DELIVERIES = 8
@@ -23,7 +22,7 @@ pages = Pages()
 
 @pages.get("/memories/{id}")
 def show(request: PageRequest) -> View:
-    store, memory, projects = request.store, _memory(request), ProjectNames(request.store)
+    store, memory, projects = request.store, _memory(request), request.projects
     detail = memory_search.detail(store, memory, payloads=True, ranking=projects.ranking)
     relatives = {
         "newer version": detail.superseded_by,
@@ -59,8 +58,7 @@ def show(request: PageRequest) -> View:
 def correction_form(request: PageRequest) -> View:
     memory = _memory(request)
     draft = {"kind": memory.kind, "title": memory.title, "body": memory.body}
-    values = {"memory": memory, "draft": draft, "kinds": MEMORY_KINDS, "errors": []}
-    return View("memories/correct.html", values)
+    return View("memories/correct.html", {"memory": memory, "draft": draft, "kinds": MEMORY_KINDS})
 
 
 @pages.post("/memories/{id}/correct")
@@ -89,13 +87,14 @@ def confirm(request: PageRequest) -> Redirect:
 
 @pages.get("/memories/{id}/publish")
 def publication(request: PageRequest) -> View:
-    memory, values = _memory(request), {"members": 0, "audience": "your other devices"}
+    store, memory = request.store, _memory(request)
+    values = {"members": 0, "audience": "your other devices"}
     if team := _chosen_team(request, memory):
         pool = team.membership.pool
-        (copy,) = publishing.preview(request.store, [memory], pool)
-        values = {"members": len(team.roster.members), "audience": _name_of(request, pool)}
+        (copy,) = publishing.preview(store, [memory], pool)
+        values = {"members": len(team.roster.members), "audience": name_or_id(store.index, pool)}
     else:
-        copy = memory_search.as_saved(request.store, memory)[1]
+        copy = memory_search.as_saved(store, memory)[1]
     shown = {"memory": memory, "copy": copy, "facts": team_copy.facts_of(copy)}
     return View("memories/publish.html", values | shown)
 
@@ -117,10 +116,6 @@ def _memory(request: PageRequest) -> Memory:
     return memory_search.find(request.store.index, request.path["id"])
 
 
-def _name_of(request: PageRequest, pool: bytes) -> str:
-    return pools.name_of(request.store.index, pool) or pool.hex()[:12]
-
-
 def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]:
     """The pools that a memory could be published to and is not in yet, as IDs and names."""
     store = request.store
@@ -131,7 +126,7 @@ def _destinations(request: PageRequest, memory: Memory) -> list[tuple[str, str]]
         found = [(_PERSONAL, "your other devices")] if memory.scope == DEVICE else []
         if publishing.may_go(store, memory, gate.TEAM):
             teams = (team.pool for team in memberships.current(store))
-            found += [(p.hex(), _name_of(request, p)) for p in teams if p not in memory.pools]
+            found += [(p.hex(), name_or_id(store.index, p)) for p in teams if p not in memory.pools]
         return found
     return []
 

@@ -13,7 +13,6 @@ from lorelog.health.doctor import environment, examine
 from lorelog.store import Store
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
-from lorelog.ui.pages.projects import ProjectNames
 from projections import session_queries
 
 _MOST_JOBS = 25
@@ -38,7 +37,7 @@ def show(request: PageRequest) -> View:
         "spooled": len(spool.notes(request.paths.spool)),
         "vectors": request.service.embedder.progress,
         "disk": disk_of(store),
-        "projects": ProjectNames(store),
+        "projects": request.projects,
     }
     return View("processing/show.html", values | _model_values(store))
 

@@ -2,12 +2,11 @@
 
 from typing import get_args
 
-from ledger.errors import LorelogError
 from lorelog.app import review
 from lorelog.app.review import Decision, Verdict
-from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.project_context import context_of
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
-from lorelog.ui.pages.projects import ProjectNames
+from lorelog.ui.projects import ProjectNames
 from projections import memory_queries
 from projections.memory_queries import MemoryFilter
 
@@ -26,16 +25,15 @@ def show(request: PageRequest) -> View:
     chosen = projects.chosen or next(iter(projects.every), None)
     with caught() as errors:
         if chosen:
-            queue = review.queue(
-                store, context_of(store.index, store.settings, chosen), _MOST_NOTES
-            )
+            context = context_of(store.index, store.settings, chosen)
+            queue = review.queue(store, context, _MOST_NOTES)
     values = {"projects": projects, "chosen": chosen, "queue": queue, "errors": errors}
     return View("review.html", values)
 
 
 @pages.post("/review")
 def save(request: PageRequest) -> Redirect:
-    context = _context(request)
+    context = request.projects.chosen_context("Nothing was changed.")
     decisions = [
         Decision(id, verdict, request[f"title {id}"].strip())
         for id in request.fields.getall("id", ())
@@ -44,10 +42,3 @@ def save(request: PageRequest) -> Redirect:
     ]
     result = review.apply(request.store, context, decisions)
     return Redirect(f"/review?project={context.project.id}", str(result), result.errors)
-
-
-def _context(request: PageRequest) -> ProjectContext:
-    store = request.store
-    if (project := ProjectNames(store, request["project"]).chosen) is None:
-        raise LorelogError("not_found", "There is no such project.", "Nothing was changed.")
-    return context_of(store.index, store.settings, project)

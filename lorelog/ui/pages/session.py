@@ -8,12 +8,11 @@ import msgspec
 from ledger.event import now
 from lorelog.recall import deliveries, memory_search, views
 from lorelog.recall.deliveries import ServedMemories
-from lorelog.recall.query_syntax import parse, with_prefix_match
 from lorelog.recall.turn_search import captures_at
-from lorelog.sessions import catalogue, profiles, session_search
+from lorelog.sessions import catalogue, profiles
 from lorelog.text import times
 from lorelog.ui.page_request import PageRequest, Pages, View, caught
-from lorelog.ui.pages.projects import ProjectNames
+from lorelog.ui.pages.activity import search_turns
 from projections import memory_queries, session_queries
 from projections.match import GLOBAL
 from projections.memory_queries import EVERY_STATE, MemoryFilter
@@ -66,7 +65,7 @@ def session(request: PageRequest) -> View:
     values = {
         "session": profiles.profile(store, parts),
         "learned": _learned(request, parts),
-        "projects": ProjectNames(store),
+        "projects": request.projects,
         "injections": injections,
         "outline": _turns(request, [s for s in steps if s.role == "user"][:_MOST_IN_THE_OUTLINE]),
         "runs": _in_runs(turns, on_page),
@@ -127,12 +126,9 @@ def _learned(request: PageRequest, parts: list[Session]) -> list[views.MemoryHit
 
 
 def _search(request: PageRequest, parts: list[Session]) -> dict[str, object]:
-    store, text = request.store, request["q"].lstrip()
     only = SessionFilter(projects=tuple(part.project for part in parts), id=parts[0].id)
-    only = msgspec.structs.replace(only, role="user" if request["show"] == "prompts" else None)
     with caught() as errors:
-        if text.strip():
-            typed = with_prefix_match(text, session_queries.text_search(store.index, only))
-            found = session_search.search(store, typed, only, _MOST_HITS, False, request.backend)
-            return {"hits": found.hits, "words": parse(typed).words, "errors": []}
+        if request["q"].strip():
+            hits, words = search_turns(request, only, _MOST_HITS, by_session=False)
+            return {"hits": hits, "words": words}
     return {"hits": None, "errors": errors}

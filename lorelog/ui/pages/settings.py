@@ -40,10 +40,8 @@ def discard(request: PageRequest) -> Redirect:
 def submit(request: PageRequest) -> View | Redirect:
     """Review or save the edits. The review's form holds them, so what it showed is saved."""
     with caught() as errors:
-        edits, sheet = (
-            _store_draft(request),
-            EditableSettings(request.paths.config_file, os.environ),
-        )
+        edits = _store_draft(request)
+        sheet = EditableSettings(request.paths.config_file, os.environ)
         if refusal := _refusal(request, sheet):
             raise refusal
         sheet.require_revision(request["revision"])

@@ -1,5 +1,6 @@
 """The Sharing page, which shows the state of sync, and invites and removes a person's devices."""
 
+from identity.entries import Role
 from ledger.errors import LorelogError
 from lorelog.memory import memberships
 from lorelog.sessions import cards
@@ -8,7 +9,7 @@ from lorelog.sync import devices, each_pool, hosted_relay, invites, members, sta
 from lorelog.sync.status import DeviceView
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
-from lorelog.ui.pages import invite_code, pool_connections
+from lorelog.ui.pages import pool_connections
 from relay.client.chain import Chain
 
 _MOST_COUNTED = 100
@@ -61,7 +62,34 @@ def sync_now(request: PageRequest) -> Redirect:
 @pages.post("/sharing/devices/invite", errors_to="/sharing")
 def invite(request: PageRequest) -> Redirect:
     (link := pool_connections.personal(request)).round()
-    return invite_code.show(request, link.pool, invites.issue(link, _MINUTES_FOR_A_DEVICE), None)
+    return show_code(request, link.pool, invites.issue(link, _MINUTES_FOR_A_DEVICE), None)
+
+
+def show_code(
+    request: PageRequest, pool: bytes, issued: invites.Issued, role: Role | None
+) -> Redirect:
+    """Hold an invite's code in the service's memory, and go to its page. A device's has no `role`.
+
+    That page has an address of its own, so a reload makes no other code.
+    """
+    request.browser_state["invite"] = pool, issued, role
+    return Redirect("/sharing/code")
+
+
+@pages.get("/sharing/code")
+def code(request: PageRequest) -> View | Redirect:
+    if held := request.browser_state.get("invite"):
+        pool, issued, role = held
+        if issued.key in Chain(request.store.ledger, pool).roster.invites:
+            values = {"code": issued.code, "pool": pool.hex(), "role": role}
+            return View("sharing/code.html", values)
+    return Redirect("/sharing")
+
+
+@pages.post("/sharing/code")
+def done(request: PageRequest) -> Redirect:
+    request.browser_state.pop("invite", None)
+    return Redirect("/sharing")
 
 
 @pages.post("/sharing/devices/revoke", errors_to="/sharing")

@@ -58,41 +58,48 @@ def make_identity(request: PageRequest) -> View | Redirect:
 def relay_form(request: PageRequest) -> View | Redirect:
     if identity_file.load(request.paths) is None:
         return Redirect("/sharing/identity")
-    return _relay_form(request, [])
+    return _relay_form(request)
 
 
-@pages.post("/sharing/enrol")
-def enrol(request: PageRequest) -> View | Redirect:
-    with caught() as errors:
-        with blaming("url"):
-            relay = relay_url(request["url"])
-        with blaming("enrolment"):
-            given = decode_token(request["enrolment"]) if request["enrolment"].strip() else None
-        pin, link = _pin(request), pool_connections.personal(request)
-        pin = pin or pin_if_shown(relay, link.identity.pin, link.keys)
-        token = enrolment.token_or_refusal(given, "paste it here")
-        return _enrolled(link.identity, enrolment.enrol(link, relay, pin, token))
-    return _relay_form(request, errors)
+def _relay_form(request: PageRequest) -> View:
+    interface, port = hosted_relay.default_listen(request.paths)
+    values = {
+        "identity": identity_file.require(request.paths),
+        "what_leaves": status.describe_what_syncs(request.store),
+        "listen": f"[{interface}]:{port}" if ":" in interface else f"{interface}:{port}",
+        "address": hosted_relay.default_name(request.paths, interface),
+    }
+    return View("sharing/relay.html", values)
 
 
-@pages.post("/sharing/host")
-def host(request: PageRequest) -> View | Redirect:
-    with caught() as errors:
-        with blaming("listen"):
-            interface, port = listen_address(request["listen"])
-        with blaming("address"):
-            name = request["address"].strip() or hosted_relay.default_name(request.paths, interface)
-            hosted_relay.checked_name(name)
-        link = pool_connections.personal(request)
-        result = enrolment.host(link, interface, port, name, start_service=lambda: None)
-        advice = "To have the relay back after a restart, run `lorelog serve install local`."
-        return _enrolled(link.identity, result, advice)
-    return _relay_form(request, errors)
+@pages.post("/sharing/enrol", errors_to=_relay_form)
+def enrol(request: PageRequest) -> Redirect:
+    with blaming("url"):
+        relay = relay_url(request["url"])
+    with blaming("enrolment"):
+        given = decode_token(request["enrolment"]) if request["enrolment"].strip() else None
+    pin, link = _pin(request), pool_connections.personal(request)
+    pin = pin or pin_if_shown(relay, link.identity.pin, link.keys)
+    token = enrolment.token_or_refusal(given, "paste it here")
+    return _enrolled(link.identity, enrolment.enrol(link, relay, pin, token))
+
+
+@pages.post("/sharing/host", errors_to=_relay_form)
+def host(request: PageRequest) -> Redirect:
+    with blaming("listen"):
+        interface, port = listen_address(request["listen"])
+    with blaming("address"):
+        name = request["address"].strip() or hosted_relay.default_name(request.paths, interface)
+        hosted_relay.checked_name(name)
+    link = pool_connections.personal(request)
+    result = enrolment.host(link, interface, port, name, start_service=lambda: None)
+    advice = "To have the relay back after a restart, run `lorelog serve install local`."
+    return _enrolled(link.identity, result, advice)
 
 
 @pages.get("/sharing/unlock")
 def unlocking_form(request: PageRequest) -> View:
-    return View("sharing/unlock.html", {"errors": []})
+    return View("sharing/unlock.html")
 
 
 @pages.post("/sharing/unlock")
@@ -109,18 +116,6 @@ def _identity_form(request: PageRequest, errors: list[LorelogError]) -> View:
     kit = f"~/{create_identity.default_kit_path().name}"
     values = {"errors": errors, "name": create_identity.default_name(), "kit": kit}
     return View("sharing/identity.html", values, 422 if errors else 200)
-
-
-def _relay_form(request: PageRequest, errors: list[LorelogError]) -> View:
-    interface, port = hosted_relay.default_listen(request.paths)
-    values = {
-        "errors": errors,
-        "identity": identity_file.require(request.paths),
-        "what_leaves": status.describe_what_syncs(request.store),
-        "listen": f"[{interface}]:{port}" if ":" in interface else f"{interface}:{port}",
-        "address": hosted_relay.default_name(request.paths, interface),
-    }
-    return View("sharing/relay.html", values, 422 if errors else 200)
 
 
 def _enrolled(identity: identity_file.Identity, result: Enrolment, *advice: str) -> Redirect:

@@ -5,12 +5,12 @@ from typing import get_args
 from identity.codes import decode_token
 from identity.entries import Role
 from ledger.errors import LorelogError, blaming
+from lorelog.recall.pools import name_or_id
 from lorelog.store import identity_file
 from lorelog.sync import injection_choice, invites, members, teams
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View, caught
-from lorelog.ui.pages import invite_code, pool_connections
-from projections import pools
+from lorelog.ui.pages import pool_connections, sharing
 
 _MINUTES_FOR_A_MEMBER = 24 * 60
 _POOL = "/sharing/pools/{pool:[0-9a-f]+}"
@@ -21,41 +21,35 @@ pages = Pages()
 
 @pages.get("/sharing/new-pool")
 def creation_form(request: PageRequest) -> View:
-    values = {"identity": identity_file.require(request.paths), "errors": []}
-    return View("sharing/new_pool.html", values)
+    return View("sharing/new_pool.html", {"identity": identity_file.require(request.paths)})
 
 
-@pages.post("/sharing/new-pool")
-def create(request: PageRequest) -> View | Redirect:
-    with caught() as errors:
-        own = pool_connections.personal(request)
-        team = request.enter_context(teams.create(own, request["name"], request["member_name"]))
-        with caught() as later:  # The pool exists by now, so the form must not be sent again.
-            if request["inject"]:
-                injection_choice.choose(team.store, team.membership, True)
-            own.round()
-            team.round()
-        return Redirect("/sharing", "Made the pool. Nothing is in it until you share it.", later)
-    values = {"identity": identity_file.require(request.paths), "errors": errors}
-    return View("sharing/new_pool.html", values, 422)
+@pages.post("/sharing/new-pool", errors_to=creation_form)
+def create(request: PageRequest) -> Redirect:
+    own = pool_connections.personal(request)
+    team = request.enter_context(teams.create(own, request["name"], request["member_name"]))
+    with caught() as later:  # The pool exists by now, so the form must not be sent again.
+        if request["inject"]:
+            injection_choice.choose(team.store, team.membership, True)
+        own.round()
+        team.round()
+    return Redirect("/sharing", "Made the pool. Nothing is in it until you share it.", later)
 
 
 @pages.get(f"{_POOL}/invite")
 def invitation_form(request: PageRequest) -> View:
-    return View("sharing/invite.html", {"pool": _name_of_pool(request), "errors": []})
+    return View("sharing/invite.html", {"pool": _name_of_pool(request)})
 
 
-@pages.post(f"{_POOL}/invite")
-def invite(request: PageRequest) -> View | Redirect:
-    with caught() as errors:
-        with blaming("name"):
-            name = identity_file.checked_name(request["name"]) if request["name"].strip() else None
-        with blaming("enrolment"):
-            token = decode_token(request["enrolment"]) if request["enrolment"].strip() else None
-        role, team = _role(request), pool_connections.as_admin(request, "invite")
-        issued = members.invite(team, _MINUTES_FOR_A_MEMBER, role, name, token)
-        return invite_code.show(request, team.pool, issued, role)
-    return View("sharing/invite.html", {"pool": _name_of_pool(request), "errors": errors}, 422)
+@pages.post(f"{_POOL}/invite", errors_to=invitation_form)
+def invite(request: PageRequest) -> Redirect:
+    with blaming("name"):
+        name = identity_file.checked_name(request["name"]) if request["name"].strip() else None
+    with blaming("enrolment"):
+        token = decode_token(request["enrolment"]) if request["enrolment"].strip() else None
+    role, team = _role(request), pool_connections.as_admin(request, "invite")
+    issued = members.invite(team, _MINUTES_FOR_A_MEMBER, role, name, token)
+    return sharing.show_code(request, team.pool, issued, role)
 
 
 @pages.post(f"{_POOL}/revoke", errors_to="/sharing")
@@ -106,5 +100,4 @@ def _role(request: PageRequest) -> Role:
 
 
 def _name_of_pool(request: PageRequest) -> str:
-    pool = pool_connections.team_in_path(request).membership.pool
-    return pools.name_of(request.store.index, pool) or pool.hex()[:12]
+    return name_or_id(request.store.index, pool_connections.team_in_path(request).membership.pool)

@@ -4,6 +4,8 @@ from collections import Counter
 from functools import cached_property
 from itertools import chain
 
+from ledger.errors import LorelogError
+from lorelog.policy.project_context import ProjectContext, context_of
 from lorelog.recall.ranking_context import ProjectRankingContext, RankingContext
 from lorelog.store import Store
 from projections import projects
@@ -17,7 +19,7 @@ _SECONDS_FOR_FILES = 0.3
 
 
 class ProjectNames:
-    def __init__(self, store: Store, chosen: str = "") -> None:
+    def __init__(self, store: Store, chosen: str) -> None:
         self._store, self._chosen = store, chosen
         self.every = projects.every(store.index)
         self._by_member = {member: each for each in self.every for member in each.members}
@@ -38,6 +40,12 @@ class ProjectNames:
     def ranking(self) -> RankingContext:
         index, settings = self._store.index, self._store.settings
         return ProjectRankingContext(index, settings, None, patience=_SECONDS_FOR_FILES)
+
+    def chosen_context(self, hint: str = "") -> ProjectContext:
+        """The context of the chosen project. If there is none, the error carries the `hint`."""
+        if self.chosen is None:
+            raise LorelogError("not_found", "There is no such project.", hint)
+        return context_of(self._store.index, self._store.settings, self.chosen)
 
     def name(self, id: str | None) -> str:
         if not id:
