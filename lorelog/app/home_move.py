@@ -9,6 +9,7 @@ from ledger.kinds import ProjectCard, ProjectLocated
 from lorelog.git.checkout import checkout_of
 from lorelog.knowledge import bases
 from lorelog.policy import rule_changes
+from lorelog.policy.patterns import is_within
 from lorelog.store import Store
 from projections import projects
 
@@ -19,8 +20,8 @@ class Move(msgspec.Struct, frozen=True):
 
     def of(self, path: str) -> str | None:
         """The path in the new home. None if it is outside the old home, or already moved."""
-        is_there = _is_in(self.new, self.old) and _is_in(path, self.new)
-        if is_there or not _is_in(path, self.old):
+        is_there = is_within(self.new, self.old) and is_within(path, self.new)
+        if is_there or not is_within(path, self.old):
             return None
         return os.path.realpath(self.new + path.removeprefix(self.old))
 
@@ -51,7 +52,7 @@ def rules_elsewhere(store: Store, home: str) -> list[str]:
         for rule in projects.rules(store.index)
         if rule.subject == "path"
         and rule.mode != "normal"
-        and not _is_in(rule.pattern, home)
+        and not is_within(rule.pattern, home)
         and not os.path.isdir(os.path.dirname(rule.pattern.partition("*")[0]))
     ]
 
@@ -89,7 +90,3 @@ def _roots(store: Store, move: Move) -> list[Draft]:
         for base in bases.every(store)
         if (root := move.of(base.root)) and (os.path.isdir(root) or not os.path.isdir(base.root))
     ]
-
-
-def _is_in(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder}/")

@@ -79,10 +79,11 @@ def take_request(store: Store, data: bytes, directory: str | None) -> Forwarded:
     except UnreadableRecord as error:
         raise _invalid(f"The request cannot be read: {error}.") from error
     result = Forwarded()
-    reader = _Reader(_conversation(store, request, directory), request, result, "events")
+    conversation = _conversation(store, request, directory)
+    reader = _Reader(conversation, request, result, "events")
     found = (reader.wrapped(bytes(raw), n, now()) for n, raw in enumerate(request.events, 1))
-    deliver(store, reader.conversation, [one for one in found if one], result)
-    return _distilled(store, reader.conversation, result, finished=False)
+    deliver(store, conversation, [one for one in found if one], result)
+    return _distilled(store, conversation, result, finished=False)
 
 
 def take_recording(
@@ -110,7 +111,7 @@ class _Reader:
     def __init__(
         self, conversation: Conversation, envelope: Envelope, tally: Tally, source: str
     ) -> None:
-        self.conversation = conversation
+        self._conversation = conversation
         self._assembler = ASSEMBLERS[conversation.protocol]
         self._author, self._tally, self._source = envelope.author_kind, tally, source
 
@@ -163,7 +164,7 @@ class _Reader:
             self._tally.fail(self._source, number, str(error))
             data = b""
         place = str(event.id) if seq is None else seq
-        key = self.conversation.key_of(stream, place, readable=bool(data))
+        key = self._conversation.key_of(stream, place, readable=bool(data))
         return Delivery(key, stream, seq, at, event.author_kind or self._author, data)
 
 
@@ -184,11 +185,8 @@ def _conversation(store: Store, envelope: Envelope, directory: str | None) -> Co
         for name in ("agent", "session", "producer")
     }
     for name, value in names.items():
-        if (
-            not (value or name == "producer")
-            or len(value) > LONGEST_NAME
-            or not value.isprintable()
-        ):
+        is_missing = not value and name != "producer"
+        if is_missing or len(value) > LONGEST_NAME or not value.isprintable():
             raise _invalid(f"`{name}` must be a name of 1 to {LONGEST_NAME} characters.")
     place = os.path.join(directory or "", os.path.expanduser(envelope.dir.replace("\0", "")))
     if not os.path.isabs(place) or len(place) > 4096:

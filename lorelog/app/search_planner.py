@@ -61,10 +61,8 @@ def queries_for(
     store: Store, context: ProjectContext, origin: Origin, provider: Provider, prompt: str
 ) -> list[str]:
     """Ask the model for searches, if it may be asked and a slot is free. Raises `ModelFailure`."""
-    permit, only = (
-        Permit(store, origin, gate.to_model(provider)),
-        MemoryFilter(projects=context.visible),
-    )
+    permit = Permit(store, origin, gate.to_model(provider))
+    only = MemoryFilter(projects=context.visible)
     if permit.denial() or not memory_queries.newest(store.index, only, 1):
         return []
     stopping = threading.Event()

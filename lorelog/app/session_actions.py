@@ -4,10 +4,9 @@ import os
 
 from lorelog.app.ingest import catch_up
 from lorelog.policy import gate
-from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.sessions import catalogue, context_text, handoffs, queries, resume_session
 from lorelog.store import Store
-from projections import projects
 
 
 def hand_over(
@@ -40,7 +39,7 @@ def _recipient(store: Store, into: str, context: ProjectContext) -> tuple[str, s
     else:
         parts = catalogue.find(index, into, context.visible)
         catalogue.require_recorded(index, parts)
-        id, project = parts[-1].id, projects.get(index, parts[-1].project)
-        context = context_of(index, store.settings, project) if project else context
+        id = parts[-1].id
+        context = context_with_id(index, store.settings, parts[-1].project) or context
     context.require(gate.RECALL, "Nothing was handed over")
     return context.project.id, id

@@ -35,9 +35,11 @@ _MERE_MENTION = re.compile(r"\s*(?:import |from |use |#|//|/?\*|--|.*\brequire\(
 
 def sketch_of(root: str, path: str, claim: str, redact: Callable[[str], str]) -> FileSketch | None:
     """Fingerprint a file and the passages that `claim` names. Return None for a missing file."""
-    if (found := _locate(root, path)) is None:
+    try:
+        file, status = _locate(root, path)
+    except OSError:
         return None
-    text = "\n".join(_text_of(*found).splitlines())
+    text = "\n".join(_text_of(file, status).splitlines())
     # A hash of a short secret could be guessed, so only what redaction leaves is hashed.
     safe = _hashes(text) & _hashes(redact(text))
     passages = list(_passages(text.splitlines(), claim))[:_MOST_PASSAGES]
@@ -53,12 +55,11 @@ def sketch_of(root: str, path: str, claim: str, redact: Callable[[str], str]) ->
 def change_since(root: str, sketch: FileSketch) -> Change | None:
     """Say whether a file has changed or gone since its sketch. None is neither, or unreadable."""
     try:
-        found = _locate(root, sketch.path, strict=True)
+        file, status = _locate(root, sketch.path)
+    except (FileNotFoundError, NotADirectoryError):
+        return "gone"
     except OSError:
         return None
-    if found is None:
-        return "gone"
-    file, status = found
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     is_comparable = _is_readable(status) and (sketch.parts or sketch.lines)
     return "changed" if is_comparable and _differs(file, stamp, sketch) else None
@@ -130,19 +131,12 @@ def _unpacked(sample: bytes) -> Collection[int]:
     return struct.unpack_from(f">{min(len(sample) // 4, _SAMPLE)}I", sample)
 
 
-def _locate(root: str, path: str, *, strict: bool = False) -> tuple[str, os.stat_result] | None:
+def _locate(root: str, path: str) -> tuple[str, os.stat_result]:
     """Resolve and stat a path. It may be a teammate's, so it is not followed out of the root."""
-    try:
-        file = os.path.realpath(os.path.join(root, path.replace("\0", "")))
-        if not f"{file}/".startswith(f"{os.path.realpath(root).rstrip('/')}/"):
-            raise PermissionError(path)
-        return file, os.stat(file)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except OSError:
-        if strict:
-            raise
-        return None
+    file = os.path.realpath(os.path.join(root, path.replace("\0", "")))
+    if not f"{file}/".startswith(f"{os.path.realpath(root).rstrip('/')}/"):
+        raise PermissionError(path)
+    return file, os.stat(file)
 
 
 def _is_readable(status: os.stat_result) -> bool:

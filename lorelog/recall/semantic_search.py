@@ -27,13 +27,6 @@ _MOST_SELECTIONS = 8
 _MOST_LACKING = 0.1
 
 
-class _TurnSelection:
-    """The cached selection of the turns that pass a filter, up to a ledger position."""
-
-    def __init__(self, basis: object = None) -> None:
-        self.basis, self.through, self.selection = basis, 0, Selection(keys_in(None))
-
-
 class VectorSearch:
     """Finds nearest vectors, and keeps their sign bits in memory. It is not thread-safe."""
 
@@ -41,7 +34,9 @@ class VectorSearch:
         self._paths, self._index = paths, index
         self._neighbours: dict[tuple[str, Corpus], Neighbours] = {}
         self._selections: dict[tuple[bytes, memory_queries.MemoryFilter], Selection] = {}
-        self._turn_selection = _TurnSelection()
+        self._turn_selection, self._selected_through = Selection(keys_in(None)), 0
+        """The turns that pass the last filter, up to a ledger position."""
+        self._turn_basis: object = None
 
     def close(self) -> None:
         for neighbours in self._neighbours.values():
@@ -94,17 +89,14 @@ class VectorSearch:
         pruned = retention_queries.latest_note(self._index)
         basis = (neighbours and neighbours.file.opened, settings.provider, only, pruned)
         reached = self._index.position
-        if (
-            only.labels
-            or basis != self._turn_selection.basis
-            or reached < self._turn_selection.through
-        ):
-            self._turn_selection = _TurnSelection(basis)
-        known = self._turn_selection
-        if len(more := keys_in(session_queries.listed_positions(self._index, only, known.through))):
-            known.selection = known.selection.extended(more)
-        known.through = reached
-        return known.selection
+        if only.labels or basis != self._turn_basis or reached < self._selected_through:
+            self._turn_basis = basis
+            self._turn_selection, self._selected_through = Selection(keys_in(None)), 0
+        more = keys_in(session_queries.listed_positions(self._index, only, self._selected_through))
+        if len(more):
+            self._turn_selection = self._turn_selection.extended(more)
+        self._selected_through = reached
+        return self._turn_selection
 
 
 class _KeptModel:

@@ -8,11 +8,11 @@ from ledger.database import pages
 from ledger.event import PERSONAL, Draft
 from ledger.kinds import SessionCard, SessionCarded
 from lorelog.policy import gate
-from lorelog.policy.project_context import ProjectContext, context_of
+from lorelog.policy.project_context import ProjectContext, context_with_id
 from lorelog.recall.formatting import clipped
 from lorelog.sessions import catalogue, session_facts
 from lorelog.store import Store, identity_file
-from projections import label_queries, projects, retention_queries
+from projections import label_queries, retention_queries
 from projections.session_queries import Session
 
 _LONGEST_TEXT = 200
@@ -56,8 +56,7 @@ def without_paths(text: str) -> str:
 
 def _context(store: Store, id: str) -> ProjectContext | None:
     """Return a project's context, or None if its sessions must not leave this device."""
-    project = projects.get(store.index, id)
-    context = context_of(store.index, store.settings, project) if project else None
+    context = context_with_id(store.index, store.settings, id)
     return context if context and not context.denial(gate.DEVICES) else None
 
 

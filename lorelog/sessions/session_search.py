@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import TypeVar
 
 import msgspec
 
@@ -20,8 +19,6 @@ from projections.session_queries import Session, SessionFilter
 
 ANNOTATION, CARD = "annotation", "card"
 """The roles of the hits that do not come from a turn."""
-
-T = TypeVar("T")
 
 
 def search(
@@ -70,7 +67,7 @@ def merged(found: Sequence[TurnResults], limit: int) -> TurnResults:
     )
 
 
-def _interleaved(rankings: Iterable[Sequence[T]]) -> Iterator[T]:
+def _interleaved(rankings: Iterable[Sequence[TurnHit]]) -> Iterator[TurnHit]:
     """Interleave rankings: the first item of each, then the second of each, and so on."""
     return (item for item in chain.from_iterable(zip_longest(*rankings)) if item is not None)
 
