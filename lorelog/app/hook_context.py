@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+import msgspec
 from msgspec.structs import replace
 
 from ledger.errors import LorelogError
@@ -18,11 +19,30 @@ from lorelog.policy.project_context import (
     context_of_session,
     context_with_id,
 )
+from lorelog.recall.ranking_context import RankingContext
+from lorelog.recall.served import Recipient
 from lorelog.store.state import State
 from projections import session_queries
 from projections.index import Index
+from projections.memory_queries import MemoryFilter
 
 _MOST_SESSIONS = 10_000
+
+
+class HookContext(msgspec.Struct, frozen=True):
+    """The recipient of a hook's answer, with all that decides which memories it is given."""
+
+    recipient: Recipient
+    project: ProjectContext
+    settings: Settings
+    ranking: RankingContext
+    seen: set[str]
+    """What the recipient has been given already. Its users update it in place."""
+
+    @property
+    def visible(self) -> MemoryFilter:
+        trusted = self.settings.prompt_context.trusted
+        return MemoryFilter(projects=self.project.visible, trusted=trusted)
 
 
 class FirstFolders:

@@ -9,12 +9,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.hook_payloads import dialect_for
 from lorelog.agents.registry import format_of
 from lorelog.app.branch_watcher import BranchWatcher
-from lorelog.app.hook_context import FirstFolders, context_of_call
+from lorelog.app.hook_context import FirstFolders, HookContext, context_of_call
 from lorelog.app.notices import Notice, Notices
 from lorelog.app.project_notes import ProjectNotes
 from lorelog.config.paths import Paths
@@ -23,12 +24,7 @@ from lorelog.config.settings import Settings
 from lorelog.extract.filter.filtering import worth_recalling
 from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall import (
-    branches,
-    search_context,
-    served,
-    suggestions,
-)
+from lorelog.recall import branches, search_context, served
 from lorelog.recall.branches import BranchRef
 from lorelog.recall.code_searches import CodeSearch
 from lorelog.recall.projects import former_project_hint
@@ -46,7 +42,7 @@ from projections.memory_queries import MemoryFilter
 
 if TYPE_CHECKING:
     from lorelog.app.prompt_recall import EmbeddingModelSource, PromptRecall
-    from lorelog.recall.candidate_cache import View
+    from lorelog.recall.candidate_set import View
     from lorelog.shell.error_signatures import Signature
 
 INJECTING_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit")
@@ -134,78 +130,74 @@ class HookResponder:
         `queries` are a planner's searches, which are run beside the prompt. An agent that cannot be
         given its frame when a session starts gets it with the first prompt.
         """
-        if dialect_for(call.agent).injects_at_start:
-            return self._respond(call, settings, queries)
+        injects_at_start = dialect_for(call.agent).injects_at_start
         if call.event != "UserPromptSubmit":
-            return HookResponse()
-        seen = self._seen(Recipient(call.session, call.agent, call.subagent), reset=False)
-        start = call._replace(event="SessionStart", source="resume")
-        frame = HookResponse() if served.FRAME in seen else self._respond(start, settings, ())
-        return frame.followed_by(self._respond(call, settings, queries))
+            return self._respond_to_start(call, settings) if injects_at_start else HookResponse()
+        frame = HookResponse()
+        if not (injects_at_start or served.FRAME in self._seen(_recipient_of(call), reset=False)):
+            start = call._replace(event="SessionStart", source="resume")
+            frame = self._respond_to_start(start, settings)
+        return frame.followed_by(self._respond_to_prompt(call, settings, queries))
 
-    def _respond(self, call: HookCall, settings: Settings, queries: Sequence[str]) -> HookResponse:
-        """Choose the text for one event: a frame at a start, or else what a prompt is about."""
-        is_prompt = call.event == "UserPromptSubmit"
-        typed = format_of(call.agent).typed_part(call.prompt, call.cwd) if is_prompt else ""
+    def _respond_to_start(self, call: HookCall, settings: Settings) -> HookResponse:
+        if (context := self._recall_context(call, settings)) is None:
+            return HookResponse()
+        reset = call.source != "resume"
+        hook = self._hook_context(call, context, settings, reset=reset)
+        self._expected = (hook.ranking.projects, settings.prompt_context.trusted)
+        frame = _serving(hook, self._notes.at_start(hook), "frame")
+        recent_branches = self._recent_branches(context) if call.event == "SessionStart" else []
+
+        def note_start(state: State) -> None:
+            self.branches.catch_up(recent_branches)
+            if reset:
+                served.reset(state, hook.recipient)
+
+        # The start is recorded even if the frame is not delivered.
+        return HookResponse("", note_start, lambda: HookResponse("", note_start)).followed_by(frame)
+
+    def _respond_to_prompt(
+        self, call: HookCall, settings: Settings, queries: Sequence[str]
+    ) -> HookResponse:
+        typed = format_of(call.agent).typed_part(call.prompt, call.cwd)
         prompt = typed and worth_recalling(self._paths, settings, typed)
         early = self._prompts.early_query(prompt, settings) if prompt else None
         if (context := self._recall_context(call, settings)) is None:
             return HookResponse()
-        recipient = Recipient(call.session, call.agent, call.subagent)
-        reset = not is_prompt and call.source != "resume"
-        seen = self._seen(recipient, reset)
-        delivered_handoffs: dict[bytes, str] = {}
-        ranking = self._ranking(context, settings)
+        hook = self._hook_context(call, context, settings)
+        is_first = not self._turns.has_begun(hook.recipient)
+        if prompt or call.subagent:
+            self._turns.begin(hook.recipient, prompt)
+        handed: dict[bytes, str] = {}
+        if prompt and call.session and not call.subagent:
+            handed = self._handoffs.take(call.session, context.project.members)
         recalled = suggestion = Injection()
-        if is_prompt:
-            is_first = not self._turns.has_begun(recipient)
-            if prompt or call.subagent:
-                self._turns.begin(recipient, prompt)
-            if prompt and call.session and not call.subagent:
-                delivered_handoffs = self._handoffs.take(call.session, context.project.members)
-            if prompt and settings.prompt_context.enabled:
-                new_notes = self._notes.learned_since(recipient, context, settings, ranking, seen)
-                known = seen.union(new_notes.memories) if new_notes.memories else seen
-                origin = partial(
-                    self.first_folders.origin_of_prompt, self._index, settings, call, context
-                )
-                texts, recall = queries if early else [prompt, *queries], self._prompts
-                searches = [
-                    *filter(None, [early]),
-                    *recall.queries(texts, context, settings, origin),
-                ]
-                digest = recall.digest(searches, is_first, call.session, settings, ranking, known)
-                if not digest.text:
-                    digest = self._notes.for_request(prompt, context, settings, ranking, known)
-                recalled, suggestion = new_notes + digest, self._notes.suggestion(recipient, prompt)
-            if not handoffs.fit_one_prompt(*delivered_handoffs.values(), recalled.text):
-                recalled = Injection()
-        else:
-            self._expected = (ranking.projects, settings.prompt_context.trusted)
-            recalled = self._notes.at_start(recipient, context, settings, ranking, seen)
-        new = set(recalled.memories) - seen
-        seen.update(new)
-        recent_branches = self._recent_branches(context) if call.event == "SessionStart" else []
-
-        def finish_event(state: State) -> None:
-            self.branches.catch_up(recent_branches)
-            if reset:
-                served.reset(state, recipient)
+        if prompt and settings.prompt_context.enabled:
+            new_notes = self._notes.learned_since(hook)
+            told = replace(hook, seen=hook.seen.union(new_notes.memories))
+            origin = partial(
+                self.first_folders.origin_of_prompt, self._index, settings, call, context
+            )
+            digest = self._prompts.digest([prompt, *queries], early, told, origin, is_first)
+            if not digest.text:
+                digest = self._notes.for_request(prompt, told)
+            recalled = new_notes + digest
+            suggestion = self._notes.suggestion(hook.recipient, prompt)
+        if not handoffs.fit_one_prompt(*handed.values(), recalled.text):
+            recalled = Injection()
+        response = _serving(hook, recalled, "prompt")
 
         def take_back() -> HookResponse:
-            seen.difference_update(new)
-            self._handoffs.take_back(delivered_handoffs)
-            return HookResponse("", finish_event)
+            self._handoffs.take_back(handed)
+            return response.take_back()
 
         def remember(state: State) -> None:
-            handoffs.note_delivered(state, delivered_handoffs)
-            finish_event(state)
-            served.record(state, recipient, recalled.memories, "prompt" if is_prompt else "frame")
-            served.record(state, recipient, suggestion.memories, suggestions.VIA)
+            handoffs.note_delivered(state, handed)
+            response.remember(state)
+            served.record(state, hook.recipient, suggestion.memories, served.SUGGESTION)
 
-        parts = [*delivered_handoffs.values(), recalled.text, suggestion.text]
-        text = "\n".join(filter(None, parts))
-        return HookResponse(text, remember, take_back, recalled.memories, context)
+        text = "\n".join(filter(None, [*handed.values(), recalled.text, suggestion.text]))
+        return replace(response, text=text, remember=remember, take_back=take_back)
 
     def respond_to_tool(
         self,
@@ -223,38 +215,27 @@ class HookResponder:
 
         if (context := self._recall_context(call, settings)) is None:
             return HookResponse()
-        recipient = Recipient(call.session, call.agent, call.subagent)
-        seen, index = self._seen(recipient, reset=False), self._index
         if isinstance(question, CodeSearch):
             context = narrow_to_search(context, call.cwd, question)
-        ranking = self._ranking(context, settings)
+        hook = self._hook_context(call, context, settings)
+        index, ranking, seen = self._index, hook.ranking, hook.seen
         trusted = settings.prompt_context.trusted
         only = MemoryFilter(projects=ranking.projects, unfinished=True, trusted=trusted)
         if isinstance(question, CodeSearch):
             via, limits = "search", settings.search_context
-            turn = self._turns.of(recipient, seconds_in(limits.retention))
+            turn = self._turns.of(hook.recipient, seconds_in(limits.retention))
             recalled = search_context.digest(index, question, turn, limits, only, ranking, seen)
         else:  # Archived fixes count too, since they were kept for an error that comes back.
-            only = msgspec.structs.replace(only, archived_too=True)
+            only = replace(only, archived_too=True)
             via = "fix"
             line = earlier_fixes.error_line(call.output, call.cwd)
-            related_notes = self._notes.for_error(line, context, settings)
+            related_notes = self._notes.for_error(line, hook)
             recalled = earlier_fixes.digest(index, question, only, ranking, seen, related_notes)
         if not recalled.memories or time.monotonic() > deadline:
             return HookResponse()
-        new = served.marks_of(recalled.memories, via) - seen
-        seen.update(new)
-
-        def take_back() -> HookResponse:
-            seen.difference_update(new)
-            return HookResponse()
-
-        def remember(state: State) -> None:
-            served.record(state, recipient, recalled.memories, via)
-
         if not call.subagent and settings.notices.enabled:
             self._notices.postpone(call.session, recalled.memories)
-        return HookResponse(recalled.text, remember, take_back)
+        return _serving(hook, recalled, via)
 
     def sync_warning(self, settings: Settings) -> str:
         identity = identity_file.load(self._paths)
@@ -293,11 +274,15 @@ class HookResponder:
         context = context_of_call(self._index, self.state, settings, call)
         return None if context.denial(gate.RECALL) else context
 
-    def _ranking(self, context: ProjectContext, settings: Settings) -> ProjectRankingContext:
-        is_merged = self.branches.is_merged
-        return ProjectRankingContext(
+    def _hook_context(
+        self, call: HookCall, context: ProjectContext, settings: Settings, *, reset: bool = False
+    ) -> HookContext:
+        recipient, is_merged = _recipient_of(call), self.branches.is_merged
+        seen = self._seen(recipient, reset)
+        ranking = ProjectRankingContext(
             self._index, settings, context, judge=is_merged, patience=_FILE_CHECK_SECONDS
         )
+        return HookContext(recipient, context, settings, ranking, seen)
 
     def _recent_branches(self, context: ProjectContext) -> list[BranchRef]:
         """The branches on which the project's latest memories were saved."""
@@ -317,3 +302,22 @@ class HookResponder:
                 del cached[next(iter(cached))]
             cached[recipient] = set() if reset else served.in_context(self.state, recipient)
         return cached[recipient]
+
+
+def _recipient_of(call: HookCall) -> Recipient:
+    return Recipient(call.session, call.agent, call.subagent)
+
+
+def _serving(hook: HookContext, recalled: Injection, via: str) -> HookResponse:
+    """Make a response of recalled memories, which count as seen unless it is taken back."""
+    new = served.marks_of(recalled.memories, via) - hook.seen
+    hook.seen.update(new)
+
+    def take_back() -> HookResponse:
+        hook.seen.difference_update(new)
+        return HookResponse()
+
+    def remember(state: State) -> None:
+        served.record(state, hook.recipient, recalled.memories, via)
+
+    return HookResponse(recalled.text, remember, take_back, recalled.memories, hook.project)

@@ -8,6 +8,7 @@ from typing import Protocol
 import msgspec
 
 from ledger.errors import StorageError
+from lorelog.app.hook_context import HookContext
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch, Settings
 from lorelog.embedding.errors import NoVectors
@@ -16,12 +17,10 @@ from lorelog.embedding.subprocess_embedder import LOAD_SECONDS
 from lorelog.policy import gate
 from lorelog.policy.gate import Origin
 from lorelog.policy.permits import Permit
-from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import prompt_digest
-from lorelog.recall.candidate_cache import CandidateCache
+from lorelog.recall.candidate_set import CandidateCache
 from lorelog.recall.prompt_digest import Injection
 from lorelog.recall.prompt_text import query_of
-from lorelog.recall.ranking_context import ProjectRankingContext
 from lorelog.recall.relevance_gate import PromptQuery, is_everyday
 from lorelog.recall.semantic_search import VectorSearch
 from lorelog.store import Store
@@ -57,33 +56,30 @@ class PromptRecall:
         is_wanted = settings.prompt_context.enabled and not settings.recall_search.server
         return self._query(prompt, settings) if is_wanted else None
 
-    def queries(
-        self,
-        texts: Sequence[str],
-        context: ProjectContext,
-        settings: Settings,
-        origin_of: Callable[[], Origin],
-    ) -> list[PromptQuery]:
-        """Build a query for each text. They go to another machine only if their origin may."""
-        origin = origin_of() if settings.recall_search.is_remote else None
-        if origin and gate.decide(context.policy, origin, gate.EMBEDDER):
-            settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
-        return [self._query(text, settings, origin) for text in texts]
-
     def digest(
         self,
-        queries: Sequence[PromptQuery],
+        texts: Sequence[str],
+        early: PromptQuery | None,
+        hook: HookContext,
+        origin_of: Callable[[], Origin],
         is_first: bool,
-        session: str,
-        settings: Settings,
-        ranking: ProjectRankingContext,
-        seen: set[str],
     ) -> Injection:
-        """The unseen memories that are relevant to a prompt, and then to a planner's searches."""
-        limits = settings.prompt_context
-        query = msgspec.structs.replace(queries[0], is_follow_up=not is_first)
-        candidates = self.candidates.of((ranking.projects, limits.trusted))
-        return prompt_digest.digest(candidates, query, limits, seen, session, ranking, queries[1:])
+        """The unseen memories that are relevant to a prompt, and then to a planner's searches.
+
+        `texts` are the prompt and those searches, which go to another machine only if their origin
+        may. `early` is what `early_query` made of the prompt.
+        """
+        settings, limits = hook.settings, hook.settings.prompt_context
+        origin = origin_of() if settings.recall_search.is_remote else None
+        if origin and gate.decide(hook.project.policy, origin, gate.EMBEDDER):
+            settings = msgspec.structs.replace(settings, recall_search=RecallSearch(backend="fts"))
+        query = early or self._query(texts[0], settings, origin)
+        query = msgspec.structs.replace(query, is_follow_up=not is_first)
+        planned = [self._query(text, settings, origin) for text in texts[1:]]
+        candidates = self.candidates.of((hook.ranking.projects, limits.trusted))
+        return prompt_digest.digest(
+            candidates, query, limits, hook.seen, hook.recipient.session, hook.ranking, planned
+        )
 
     def _query(self, prompt: str, settings: Settings, origin: Origin | None = None) -> PromptQuery:
         """Build the query for a text, and start to embed the text on another thread."""

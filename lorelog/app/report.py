@@ -8,7 +8,7 @@ import msgspec
 from ledger.event import now
 from ledger.kinds import MemorySaved, MemorySeen, Prompt, ToolUse
 from lorelog.llm import scheduler
-from lorelog.recall import hook_usage, served, suggestions
+from lorelog.recall import hook_usage, served
 from lorelog.recall.formatting import BYTES_IN_A_TOKEN
 from lorelog.recall.note_ranking import KINDS
 from lorelog.store import Store
@@ -63,7 +63,7 @@ def of_last(store: Store, days: int) -> Report:
     """Report on today and the days before it. Days are in UTC, as the hooks' counts are."""
     index, first_day = store.index, now() // DAY - days + 1
     since = first_day * DAY
-    given = served.sessions_by_memory(store.state, since, but=suggestions.VIA)
+    given = served.sessions_by_memory(store.state, since)
 
     def listed(memory: Memory) -> Listed:
         return Listed(memory.id, memory.kind, memory.title, len(given.get(memory.id, ())))
@@ -92,8 +92,8 @@ def _recurring(store: Store, since: int) -> Iterator[Recurrence]:
     only = MemoryFilter(kinds=("preference", "lesson"), trusted=())
     for memory in memory_queries.most_seen(store.index, only, _MOST_RECURRING):
         wordings = sightings.wordings_of(store.index, memory.id)
-        rows = (served.history(store.state, "", id, None, None) for id in wordings)
-        given = [row for each in rows for row in each if row.via != suggestions.VIA]
+        rows = (served.history(store.state, "", id) for id in wordings)
+        given = [row for each in rows for row in each if row.via != served.SUGGESTION]
         occurred = _occurrences(store, memory, wordings)
         if len(occurred) > 1 and max([*occurred, *(row.at for row in given)]) >= since:
             first = min((row.at for row in given), default=now())

@@ -10,6 +10,8 @@ from lorelog.text.times import DAY
 KEPT_DAYS = 90
 FRAME = ""
 """Stands in for a memory's ID, to record that a context has had its frame."""
+SUGGESTION = "suggestion"
+"""The `via` of a habit that an agent was asked to save as a rule."""
 
 _CONTEXT = "session = ? AND agent = ? AND subagent = ?"
 
@@ -44,7 +46,7 @@ def in_context(state: State, recipient: Recipient) -> set[str]:
 
 
 def history(
-    state: State, session: str, memory: str, since: int | None, until: int | None
+    state: State, session: str, memory: str, since: int | None = None, until: int | None = None
 ) -> list[ServedRow]:
     """List deliveries, newest first, by session ID prefix and memory. An empty filter is any."""
     conditions = ["memory != ?1 AND at >= ifnull(?4, at) AND at < ifnull(?5, at + 1)"]
@@ -64,11 +66,11 @@ def count_since(state: State, since: int) -> dict[str, int]:
     return dict(state.execute(sql, (since, FRAME)))
 
 
-def sessions_by_memory(state: State, since: int, but: str) -> dict[str, set[str]]:
-    """Return the sessions that got each memory since a time, by any way `but` one."""
+def sessions_by_memory(state: State, since: int) -> dict[str, set[str]]:
+    """Return the sessions that got each memory since a time, other than as a suggestion."""
     sql = "SELECT memory, session FROM served WHERE at >= ? AND memory != ? AND via != ?"
     found: dict[str, set[str]] = {}
-    for memory, session in state.execute(sql, (since, FRAME, but)):
+    for memory, session in state.execute(sql, (since, FRAME, SUGGESTION)):
         found.setdefault(memory, set()).add(session)
     return found
 

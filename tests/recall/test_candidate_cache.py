@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from lorelog.recall import candidate_set, postings_cache
-from lorelog.recall.candidate_cache import CandidateCache
+from lorelog.recall.candidate_set import CandidateCache
 from projections import memory_queries
 from projections.index import Index
 from projections.match import GLOBAL
