@@ -110,6 +110,9 @@ class SignedEntry(SignedRecord, frozen=True):
     payload: bytes | None = None
     """The sealed event of an `event` op, unless it was erased or is withheld."""
 
+    def with_payload(self, payload: bytes | None) -> "SignedEntry":
+        return SignedEntry(self.entry, self.signature, payload)
+
 
 _OP_NAMES = frozenset(op.__struct_config__.tag for op in get_args(Op))
 _decode = msgspec.msgpack.Decoder(Entry).decode

@@ -24,7 +24,7 @@ from identity.entries import (
     decode_entry,
     entry_hash,
 )
-from identity.refusals import Refusal, require
+from identity.refusals import require
 from identity.roster import Device, OpenInvite, Removal, Roster
 from ledger.signing import is_signed
 
@@ -188,8 +188,8 @@ def _add_device(roster: Roster, signer: bytes, op: AddDevice) -> Roster:
 
 
 def _remove_device(roster: Roster, signer: bytes, op: RemoveDevice) -> Roster:
-    device = roster.devices.get(op.key)
-    _require_own_or_admin(roster, signer, device.member if device else None, "unknown_device")
+    require(op.key in roster.devices, "unknown_device")
+    _require_own_or_admin(roster, signer, roster.devices[op.key].member)
     require(not roster.devices[op.key].is_recovery, "recovery_key")
     return _remove(roster, [op.key], final=True)
 
@@ -197,7 +197,7 @@ def _remove_device(roster: Roster, signer: bytes, op: RemoveDevice) -> Roster:
 def _remove_member(roster: Roster, signer: bytes, op: RemoveMember) -> Roster:
     require(not roster.personal, "team_only")
     require(op.member in roster.members, "unknown_member")
-    _require_own_or_admin(roster, signer, op.member, "unknown_member")
+    _require_own_or_admin(roster, signer, op.member)
     members = {member: role for member, role in roster.members.items() if member != op.member}
     return _remove(replace(roster, members=members), roster.devices_of(op.member), final=False)
 
@@ -253,8 +253,6 @@ def _require_admin(roster: Roster, signer: bytes) -> None:
     require(roster.role_of(signer) == "admin", "not_allowed")
 
 
-def _require_own_or_admin(roster: Roster, signer: bytes, owner: bytes | None, unknown: str) -> None:
-    if owner is None:
-        raise Refusal(unknown)
+def _require_own_or_admin(roster: Roster, signer: bytes, owner: bytes) -> None:
     if owner != roster.devices[signer].member:
         _require_admin(roster, signer)

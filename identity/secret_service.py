@@ -1,7 +1,7 @@
 """Opens the Secret Service through `keyring`, with timeouts and no prompt unless one is allowed."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import secretstorage
@@ -26,8 +26,11 @@ def secret_service(
 ) -> Iterator[KeyringBackend]:
     """Open the keyring for the key `name`, on the first bus that has a Secret Service."""
     try:
-        with closing(_connect(addresses, interactive)) as bus:
+        bus = _connect(addresses, interactive)
+        try:
             yield _Keyring(bus, name, creating)
+        finally:
+            bus.disconnect()
     except secretstorage.LockedException as error:
         raise keyring_locked() from error
     except secretstorage.SecretServiceNotAvailableException as error:
@@ -49,6 +52,12 @@ class _Bus(DBusConnection):  # type: ignore[misc]
     def receive(self, *, timeout: float | None = None) -> Any:
         return super().receive(timeout=self._timeout if timeout is None else timeout)
 
+    def close(self) -> None:
+        """Stay open until `disconnect`, since `keyring` calls this after every operation."""
+
+    def disconnect(self) -> None:
+        super().close()
+
     @contextmanager
     def prompting(self) -> Iterator[None]:
         """Lengthen the timeout for a block in which a person answers a prompt."""
@@ -59,19 +68,6 @@ class _Bus(DBusConnection):  # type: ignore[misc]
             self._timeout = ANSWER_SECONDS
 
 
-class _UnclosableBus:
-    """A bus connection that ignores `close`, which `keyring` calls after every operation."""
-
-    def __init__(self, bus: _Bus) -> None:
-        self._bus = bus
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._bus, name)
-
-    def close(self) -> None:
-        pass
-
-
 class _Keyring(SecretService.Keyring):
     appid = SERVICE
 
@@ -79,7 +75,7 @@ class _Keyring(SecretService.Keyring):
         self._bus, self._name, self._creating = bus, name, creating
 
     def get_preferred_collection(self) -> Collection:
-        collection = Collection(_UnclosableBus(self._bus), self._collection_path())
+        collection = Collection(self._bus, self._collection_path())
         self.unlock(collection)
         return collection
 
@@ -124,6 +120,6 @@ def _connect(addresses: Sequence[str], interactive: bool) -> _Bus:
         if secretstorage.check_service_availability(bus):
             add_match_rules(bus)
             return bus
-        bus.close()
+        bus.disconnect()
         cause = "the session bus has no Secret Service, such as GNOME Keyring or KWallet"
     raise no_keyring(cause)

@@ -3,8 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -61,21 +60,16 @@ class SystemKeyStore:
             if error.code != "key_missing":
                 raise
 
-    @contextmanager
-    def _open(self, name: str, *, creating: bool = False) -> Iterator["KeyringBackend"]:
+    def _open(self, name: str, creating: bool = False) -> AbstractContextManager["KeyringBackend"]:
         require_name(name)
-        backend: AbstractContextManager[KeyringBackend]
         # Importing `keyring` takes longer than most commands do.
         if sys.platform == "darwin":
             from identity.keychain import keychain
 
-            backend = keychain(self._interactive)
-        else:
-            from identity.secret_service import secret_service
+            return keychain(self._interactive)
+        from identity.secret_service import secret_service
 
-            backend = secret_service(self._buses(), name, self._interactive, creating)
-        with backend as keyring:
-            yield keyring
+        return secret_service(self._buses(), name, self._interactive, creating)
 
     def _buses(self) -> list[str]:
         runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
