@@ -26,9 +26,10 @@ class EntryRow(msgspec.Struct, frozen=True):
     seq: int
     hash: bytes
     signed: SignedEntry
-    event: bytes | None = None
-    carrier: bytes | None = None
-    erased: bool = False
+    event: bytes | None
+    carrier: bytes | None
+    erased: bool
+    """Whether the same batch erases its event. The row then has no payload."""
 
 
 class CheckedBatch(msgspec.Struct, frozen=True):
@@ -37,7 +38,7 @@ class CheckedBatch(msgspec.Struct, frozen=True):
     prev: bytes
     roster: Roster
     rows: list[EntryRow]
-    erased: list[bytes]
+    erased: set[bytes]
     signer: bytes
     """The key that signed the first entry."""
     is_upkeep: bool
@@ -79,7 +80,7 @@ def admit(
     """
     prev, carriers, entries = roster.head, dict(carriers), decode_batch(batch)
     rows: list[EntryRow] = []
-    erased: list[bytes] = []
+    erased = {id for entry in entries if isinstance(entry.op, Erase) for id in entry.op.ids}
     for index, (signed, entry) in enumerate(zip(batch, entries, strict=True)):
         before, roster = roster, apply(roster, signed, carriers.get)
         _check_payload(entry, signed.payload)
@@ -89,14 +90,13 @@ def admit(
         if isinstance(entry.op, AddEvent):
             event, carrier = entry.op.id, roster.seat_of(entry.signer)
             carriers[event] = carrier
-        elif isinstance(entry.op, Erase):
-            erased += entry.op.ids
         is_late = isinstance(entry.op, Join) and before.invites[entry.signer].expires <= now
         if is_late or (entry.signer in before.devices and not is_persons_key(before, entry.signer)):
             witnesses = {sender, *(later.signer for later in entries[index + 1 :])}
             if not any(is_persons_key(before, key) for key in witnesses):
                 raise failure("invite_expired") if is_late else Refusal("not_allowed")
-        rows.append(EntryRow(roster.seq, roster.head, signed, event, carrier))
+        kept = signed.with_payload(None) if event in erased else signed
+        rows.append(EntryRow(roster.seq, roster.head, kept, event, carrier, event in erased))
     return CheckedBatch(prev, roster, rows, erased, entries[0].signer, is_upkeep(entries))
 
 

@@ -1,10 +1,12 @@
-"""Limits the connections and other resources that one caller, and all together, may hold."""
+"""Limits the requests, connections and other resources of one caller, and of all together."""
 
 import asyncio.sslproto
 import ipaddress
+import math
 import resource
 import socket
-from collections import Counter
+import time
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,8 +15,28 @@ from typing import Any
 from relay.errors import RateLimited
 
 RETRY_SECONDS = 5
+MOST_CALLERS = 50_000
 _SPARE_DESCRIPTORS = 64
 _TLS_RECORD_BYTES = 16 << 10
+
+
+class RateLimit:
+    """A token bucket for each caller, which holds a minute's worth. Idle callers are forgotten."""
+
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.per_minute = per_minute
+        self._clock = clock
+        self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
+
+    def take(self, caller: Hashable) -> None:
+        now, per_second = self._clock(), self.per_minute / 60
+        left, then = self._buckets.pop(caller, (self.per_minute, now))
+        left = min(self.per_minute, left + (now - then) * per_second)
+        self._buckets[caller] = (left - 1 if left >= 1 else left, now)
+        if len(self._buckets) > MOST_CALLERS:
+            self._buckets.popitem(last=False)
+        if left < 1:
+            raise RateLimited(math.ceil((1 - left) / per_second))
 
 
 class ResourceLimit:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -35,9 +36,8 @@ class Metrics:
         self.quota = quota
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._requests = Counter(
-            "lorelog_requests", "Requests answered.", ["route", "code"], registry=registry
-        )
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
+        self._requests = counter("lorelog_requests", "Requests answered.", ["route", "code"])
         self._seconds = Histogram(
             "lorelog_request_seconds",
             "Time to answer, long polls aside.",
@@ -45,24 +45,20 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self._entries = Counter("lorelog_entries", "Entries stored.", ["kind"], registry=registry)
-        self._bytes = Counter("lorelog_entry_bytes", "Their size.", ["kind"], registry=registry)
-        self.refused_connections = Counter(
-            "lorelog_refused_connections", "Connections over a limit.", registry=registry
+        self._entries = counter("lorelog_entries", "Entries stored.", ["kind"])
+        self._bytes = counter("lorelog_entry_bytes", "Their size.", ["kind"])
+        self.refused_connections = counter(
+            "lorelog_refused_connections", "Connections over a limit."
         )
-        self.connections = Gauge("lorelog_connections", "Open connections.", registry=registry)
-        self.polls = Gauge("lorelog_long_polls", "Requests that wait.", registry=registry)
-        self._database_up = Gauge("lorelog_database_up", "1 if it is usable.", registry=registry)
-        self._catch_up = Gauge("lorelog_catch_up", "1 in catch-up mode.", registry=registry)
-        self._usage = {
-            field: Gauge(name, meaning, registry=registry) for field, name, meaning in _USAGE
-        }
+        self.connections = gauge("lorelog_connections", "Open connections.")
+        self.polls = gauge("lorelog_long_polls", "Requests that wait.")
+        self._database_up = gauge("lorelog_database_up", "1 if it is usable.")
+        self._catch_up = gauge("lorelog_catch_up", "1 in catch-up mode.")
+        self._usage = {field: gauge(name, meaning) for field, name, meaning in _USAGE}
         if tls:
-            Gauge(
-                "lorelog_certificate_expiry_timestamp_seconds",
-                "When the certificate that is served expires.",
-                registry=registry,
-            ).set_function(lambda: tls.newest().expires.timestamp())
+            meaning = "When the certificate that is served expires."
+            expiry = gauge("lorelog_certificate_expiry_timestamp_seconds", meaning)
+            expiry.set_function(lambda: tls.newest().expires.timestamp())
 
     def answered(self, route: str, code: str, seconds: float | None) -> None:
         self._requests.labels(route, code).inc()

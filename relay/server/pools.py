@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -12,11 +11,11 @@ from identity.roster import EMPTY
 from relay.errors import Diverged, HeadMoved, QuotaFull, RelayBehind, failure
 from relay.server import store, writes
 from relay.server.admission import CheckedBatch, admit, decode_batch, events_named, is_upkeep
-from relay.server.driver import Driver
+from relay.server.driver import Driver, Work
+from relay.server.limits import RateLimit
 from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
-from relay.server.options import Quota
-from relay.server.rate_limit import RateLimit
+from relay.server.options import RelayOptions
 from relay.server.store import Pool, StoredEntry
 from relay.server.tokens import check_token
 from relay.wire import START, TURN_WAIT_SECONDS, Append, CreatePool, Enrol, Missing, Page, PoolHead
@@ -27,18 +26,13 @@ UPKEEP_PER_MINUTE = 10
 
 class Pools:
     def __init__(
-        self,
-        database: Driver,
-        waiters: Waiters,
-        metrics: Metrics,
-        quota: Quota,
-        clock: Callable[[], float],
+        self, database: Driver, waiters: Waiters, metrics: Metrics, options: RelayOptions
     ) -> None:
         self._database = database
         self._waiters = waiters
         self._metrics = metrics
-        self.quota = quota
-        self._clock = clock
+        self.quota = options.quota
+        self._clock = options.clock
         self._upkeep = RateLimit(UPKEEP_PER_MINUTE)
 
     async def enrol(self, key: bytes, request: Enrol) -> PoolHead:
@@ -47,12 +41,8 @@ class Pools:
             return head
         await check_token(self._database, request.token, self._clock())
         batch = await self._admit_first(key, request.entries, personal=True)
-        context = self._context(key, request)
-        head = await self._database.write(
-            lambda it: writes.enrol(it, request.token, batch, context)
-        )
-        self._metrics.stored(request.entries, is_refill=request.refill)
-        return head
+        token, context = request.token, self._context(key, request)
+        return await self._store(request, lambda it: writes.enrol(it, token, batch, context))
 
     async def enrol_member(self, key: bytes, team: bytes, request: Append) -> PoolHead:
         """Make an account and its personal pool for a member of a team, without a token."""
@@ -63,11 +53,9 @@ class Pools:
         if head := await store.head(self._database, batch.roster.pool):
             return head
         seat, context = roster.seat_of(key), self._context(key, request)
-        head = await self._database.write(
-            lambda it: writes.enrol_member(it, team, seat, batch, context)
+        return await self._store(
+            request, lambda it: writes.enrol_member(it, team, seat, batch, context)
         )
-        self._metrics.stored(request.entries, is_refill=request.refill)
-        return head
 
     async def create(self, key: bytes, request: CreatePool) -> PoolHead:
         account = request.account
@@ -78,24 +66,20 @@ class Pools:
         if head := await store.head(self._database, batch.roster.pool):
             return head
         context = self._context(key, request)
-        head = await self._database.write(lambda it: writes.create(it, account, batch, context))
-        self._metrics.stored(request.entries, is_refill=request.refill)
-        return head
+        return await self._store(request, lambda it: writes.create(it, account, batch, context))
 
     async def append(self, key: bytes, id: bytes, request: Append) -> PoolHead:
         """Append a batch. Its entries' signatures authorise it, so any holder may refill."""
         batch = await self._admit_next(key, id, request)
         context = self._context(key, request)
         try:
-            head = await self._database.write(lambda it: writes.append(it, batch, context))
+            return await self._store(request, lambda it: writes.append(it, batch, context))
         except QuotaFull:
             if not batch.is_upkeep:
                 raise
             self._upkeep.take(batch.signer)
             exempt = replace(context, is_exempt=True)
-            head = await self._database.write(lambda it: writes.append(it, batch, exempt))
-        self._metrics.stored(request.entries, is_refill=request.refill)
-        return head
+            return await self._store(request, lambda it: writes.append(it, batch, exempt))
 
     async def await_turn(self, key: bytes, id: bytes) -> bool:
         """Join the pool's write queue and wait. Returns False if others are still ahead."""
@@ -141,6 +125,11 @@ class Pools:
         if not isinstance(op, AddEvent) or op.payload_hash != payload_hash(payload):
             raise failure("wrong_payload")
         await self._database.write(lambda it: writes.refill(it, id, seq, payload, self.quota))
+
+    async def _store(self, request: Enrol | CreatePool | Append, work: Work[PoolHead]) -> PoolHead:
+        head = await self._database.write(work)
+        self._metrics.stored(request.entries, is_refill=request.refill)
+        return head
 
     def _context(self, key: bytes, request: Enrol | CreatePool | Append) -> writes.WriteContext:
         return writes.WriteContext(key, self._clock(), self.quota, request.refill)

@@ -9,8 +9,7 @@ from ledger.database import Database, marks
 from relay.server import schema
 from relay.server.driver import Row
 from relay.server.location import PostgresUrl, in_use, not_empty
-from relay.server.postgres import connected, exclusive_transaction, version_of
-from relay.server.postgres_listener import RUNNING_LOCK
+from relay.server.postgres import RUNNING_LOCK, connected, exclusive_transaction, version_of
 from relay.server.sqlite import create_tables, lock_exclusively, open_database
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
@@ -30,13 +30,18 @@ from relay.errors import (
 )
 from relay.server import catch_up_mode
 from relay.server.driver import Driver
-from relay.server.limits import RETRY_SECONDS, ResourceLimit, caller_key, within_descriptor_limit
+from relay.server.limits import (
+    RETRY_SECONDS,
+    RateLimit,
+    ResourceLimit,
+    caller_key,
+    within_descriptor_limit,
+)
 from relay.server.logs import log, log_failure
 from relay.server.long_polls import Waiters
 from relay.server.metrics import Metrics
 from relay.server.options import Quota, RelayOptions
 from relay.server.pools import Pools
-from relay.server.rate_limit import RateLimit
 
 T = TypeVar("T")
 
@@ -59,16 +64,15 @@ class Routes:
         options: RelayOptions,
         is_mine: Callable[[str], bool],
     ) -> None:
-        quota = options.quota
         self._database = database
         self._metrics = metrics
         self._options = options
         self._is_mine = is_mine
-        self._pools = Pools(database, waiters, metrics, quota, options.clock)
-        self._rate = RateLimit(quota.requests_per_minute)
+        self._pools = Pools(database, waiters, metrics, options)
+        self._rate = RateLimit(options.quota.requests_per_minute)
         self._requests, self._polls = ResourceLimit(), ResourceLimit()
         self._uploads = ResourceLimit(None, MOST_UPLOADING_BYTES)
-        self.set_quota(quota)
+        self.set_quota(options.quota)
         metrics.polls.set_function(lambda: self._polls.taken)
 
     def set_quota(self, quota: Quota) -> None:
@@ -86,16 +90,16 @@ class Routes:
             [
                 web.get("/healthz", self.health),
                 web.get("/v1/hello", self.hello),
-                web.post("/v1/enrol", self.enrol),
-                web.post("/v1/pools", self.create),
-                web.post(_POOL + "/enrol", self.enrol_member),
-                web.get(_POOL + "/entries", self.read),
-                web.post(_POOL + "/entries", self.append),
-                web.post(_POOL + "/turn", self.turn),
-                web.delete(_POOL + "/turn", self.give_up_turn),
-                web.get(_POOL + "/missing", self.missing),
-                web.get(_POOL + "/payloads/{seq:[0-9]{1,18}}", self.payload),
-                web.put(_POOL + "/payloads/{seq:[0-9]{1,18}}", self.refill),
+                web.post("/v1/enrol", self._signed(self.enrol)),
+                web.post("/v1/pools", self._signed(self.create)),
+                web.post(_POOL + "/enrol", self._signed(self.enrol_member)),
+                web.get(_POOL + "/entries", self._signed(self.read)),
+                web.post(_POOL + "/entries", self._signed(self.append)),
+                web.post(_POOL + "/turn", self._signed(self.turn)),
+                web.delete(_POOL + "/turn", self._signed(self.give_up_turn)),
+                web.get(_POOL + "/missing", self._signed(self.missing)),
+                web.get(_POOL + "/payloads/{seq:[0-9]{1,18}}", self._signed(self.payload)),
+                web.put(_POOL + "/payloads/{seq:[0-9]{1,18}}", self._signed(self.refill)),
             ]
         )
         return app
@@ -112,56 +116,58 @@ class Routes:
         now = int(self._options.clock())
         return _json(wire.Hello([wire.VERSION], now, wire.Limits(), catch_up))
 
-    async def enrol(self, request: web.Request) -> web.Response:
-        key = self._key(request)
-        return _packed(await self._pools.enrol(key, await _message(request, wire.Enrol)))
+    async def enrol(self, key: bytes, request: web.Request) -> wire.PoolHead:
+        return await self._pools.enrol(key, await _message(request, wire.Enrol))
 
-    async def enrol_member(self, request: web.Request) -> web.Response:
-        key = self._key(request)
+    async def enrol_member(self, key: bytes, request: web.Request) -> wire.PoolHead:
         message = await _message(request, wire.Append)
-        return _packed(await self._pools.enrol_member(key, _pool(request), message))
+        return await self._pools.enrol_member(key, _pool(request), message)
 
-    async def create(self, request: web.Request) -> web.Response:
-        key = self._key(request)
-        return _packed(await self._pools.create(key, await _message(request, wire.CreatePool)))
+    async def create(self, key: bytes, request: web.Request) -> wire.PoolHead:
+        return await self._pools.create(key, await _message(request, wire.CreatePool))
 
-    async def append(self, request: web.Request) -> web.Response:
-        key = self._key(request)
-        message = await _message(request, wire.Append)
-        return _packed(await self._pools.append(key, _pool(request), message))
+    async def append(self, key: bytes, request: web.Request) -> wire.PoolHead:
+        return await self._pools.append(key, _pool(request), await _message(request, wire.Append))
 
-    async def turn(self, request: web.Request) -> web.Response:
-        key = self._key(request)
+    async def turn(self, key: bytes, request: web.Request) -> bool:
         with self._waiting(request):
-            return _packed(await self._pools.await_turn(key, _pool(request)))
+            return await self._pools.await_turn(key, _pool(request))
 
-    async def give_up_turn(self, request: web.Request) -> web.Response:
-        await self._pools.give_up_turn(self._key(request), _pool(request))
-        return _packed(True)
+    async def give_up_turn(self, key: bytes, request: web.Request) -> bool:
+        await self._pools.give_up_turn(key, _pool(request))
+        return True
 
-    async def read(self, request: web.Request) -> web.Response:
-        key, seq = self._key(request), _after(request)
+    async def read(self, key: bytes, request: web.Request) -> wire.Page:
+        seq = _after(request)
         hash = _query(request, "hash", "[0-9a-f]{64}", wire.START.hash.hex() if seq < 0 else "")
         wait = float(_query(request, "wait", r"[0-9]{1,9}(\.[0-9]{1,9})?", "0"))
         after, wait = wire.PoolHead(seq, bytes.fromhex(hash)), min(wait, wire.MOST_WAIT_SECONDS)
         with self._waiting(request) if wait else nullcontext():
-            return _packed(await self._pools.read(key, _pool(request), after, wait))
+            return await self._pools.read(key, _pool(request), after, wait)
 
-    async def missing(self, request: web.Request) -> web.Response:
-        key = self._key(request)
-        return _packed(await self._pools.missing(key, _pool(request), _after(request)))
+    async def missing(self, key: bytes, request: web.Request) -> wire.Missing:
+        return await self._pools.missing(key, _pool(request), _after(request))
 
-    async def payload(self, request: web.Request) -> web.Response:
-        key, seq = self._key(request), int(request.match_info["seq"])
-        return _packed(await self._pools.payload(key, _pool(request), seq))
+    async def payload(self, key: bytes, request: web.Request) -> bytes:
+        return await self._pools.payload(key, _pool(request), int(request.match_info["seq"]))
 
-    async def refill(self, request: web.Request) -> web.Response:
-        key, seq = self._key(request), int(request.match_info["seq"])
+    async def refill(self, key: bytes, request: web.Request) -> bool:
         payload = await _message(request, bytes)
         if len(payload) > wire.MOST_PAYLOAD_BYTES:
             raise failure("too_large")
-        await self._pools.refill(key, _pool(request), seq, payload)
-        return _packed(True)
+        await self._pools.refill(key, _pool(request), int(request.match_info["seq"]), payload)
+        return True
+
+    def _signed(self, answer: Callable[[bytes, web.Request], Awaitable[object]]) -> Handler:
+        """Make a handler that authenticates a request first, and passes its key to `answer`."""
+
+        async def handle(request: web.Request) -> web.Response:
+            header = request.headers.get("Authorization", "")
+            key = authenticate(header, self._options.clock(), self._is_mine)
+            body = msgspec.msgpack.encode(await answer(key, request))
+            return web.Response(body=body, content_type=wire.MSGPACK)
+
+        return handle
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -187,10 +193,6 @@ class Routes:
     def _waiting(self, request: web.Request) -> AbstractContextManager[None]:
         request[_WAITED] = True
         return self._polls.holding(self._caller(request))
-
-    def _key(self, request: web.Request) -> bytes:
-        header = request.headers.get("Authorization", "")
-        return authenticate(header, self._options.clock(), self._is_mine)
 
     def _caller(self, request: web.Request) -> bytes:
         text = request.remote or ""
@@ -255,10 +257,6 @@ async def _message(request: web.Request, kind: type[T]) -> T:
         raise failure("too_large") from None
     except (*UNDECODABLE, OSError, web.RequestPayloadError):
         raise failure("malformed_request") from None
-
-
-def _packed(message: object) -> web.Response:
-    return web.Response(body=msgspec.msgpack.encode(message), content_type=wire.MSGPACK)
 
 
 def _json(message: object, status: int = 200) -> web.Response:

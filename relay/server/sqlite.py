@@ -107,26 +107,21 @@ def open_database(path: Path, *, create: bool = True) -> Database:
     if not (create or path.exists()):
         raise schema.no_relay_at(path)
     make_private_directory(path.parent)
-    try:
-        database = Database(path, durable=True)
-        try:
-            _prepare(database)
-        except BaseException:
-            database.close()
-            raise
-    except DamagedDatabase as error:
-        raise not_ours(path) from error
-    return database
+    return _open(path, _prepare, durable=True)
 
 
 def open_read_only(path: Path) -> Database:
     """Open a relay's SQLite file or backup as it is, so an older relay can go on using it."""
     if not path.exists():
         raise schema.no_relay_at(path)
+    return _open(path, _require_ours, read_only=True)
+
+
+def _open(path: Path, prepare: Callable[[Database], None], **options: bool) -> Database:
     try:
         with ExitStack() as stack:
-            database = stack.enter_context(closing(Database(path, read_only=True)))
-            _require_ours(database)
+            database = stack.enter_context(closing(Database(path, **options)))
+            prepare(database)
             stack.pop_all()
     except DamagedDatabase as error:
         raise not_ours(path) from error

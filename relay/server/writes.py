@@ -4,12 +4,12 @@ Each locks its pool's row before that pool's entries and its account, so none ca
 """
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from identity.roster import encode_roster
 from relay.errors import HeadMoved, failure
 from relay.server import catch_up_mode, store
-from relay.server.admission import CheckedBatch, EntryRow
+from relay.server.admission import CheckedBatch
 from relay.server.driver import Transaction
 from relay.server.options import Quota
 from relay.server.tokens import use_token
@@ -99,11 +99,9 @@ async def append(write: Transaction, batch: CheckedBatch, context: WriteContext)
     is_catching_up = await catch_up_mode.catching_up_since(write) is not None
     if is_catching_up and not context.is_refill:
         raise failure("catching_up")
-    pool = batch.roster.pool
+    pool, rows = batch.roster.pool, batch.rows
     await _move_head(write, batch, context)
-
-    rows = _without_erased(batch)
-    dropped = await _erase(write, pool, batch.erased)
+    dropped = await _erase(write, pool, list(batch.erased))
     size = sum(size_of(row.signed) for row in rows) - sum(dropped)
     absent = sum(bool(row.event) and not row.erased and row.signed.payload is None for row in rows)
     # Before the entries go in, so that a full account's attempts leave no dead rows behind.
@@ -168,17 +166,6 @@ async def _move_head(write: Transaction, batch: CheckedBatch, context: WriteCont
         await _set_queue(
             write, roster.pool, queue.at(context.now).left_by(context.sender, context.now)
         )
-
-
-def _without_erased(batch: CheckedBatch) -> list[EntryRow]:
-    """Return the batch's rows without the payloads that the same batch erases."""
-    erased = set(batch.erased)
-    return [
-        replace(row, erased=True, signed=replace(row.signed, payload=None))
-        if row.event in erased
-        else row
-        for row in batch.rows
-    ]
 
 
 async def _erase(write: Transaction, pool: bytes, events: list[bytes]) -> list[int]:

@@ -10,7 +10,6 @@ from urllib.request import urlopen
 import pytest
 
 from relay import errors
-from relay.server import postgres_listener
 from relay.server.location import locate
 from tests.support.chains import Person, branch, head, write
 from tests.support.machine import eventually
@@ -27,7 +26,7 @@ def database(postgres):
 
 @pytest.mark.parametrize("is_heard", [True, False], ids=["notified", "notification lost"])
 def test_a_poll_at_one_relay_ends_with_a_write_at_another(database, monkeypatch, is_heard):
-    monkeypatch.setattr(postgres_listener, "RETRY_SECONDS", 1)
+    monkeypatch.setattr("relay.server.postgres.RETRY_SECONDS", 1)
     with (
         Site(None, database) as here,
         Site(None, database, metrics=("127.0.0.1", 0)) as there,

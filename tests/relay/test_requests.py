@@ -16,8 +16,8 @@ from ledger import database
 from relay import wire
 from relay.authentication import authorization
 from relay.errors import RateLimited
+from relay.server.limits import RateLimit
 from relay.server.options import Quota
-from relay.server.rate_limit import RateLimit
 from tests.support.chains import Person, head, seed, unchecked, write
 from tests.support.relays import Site, fails
 
