@@ -62,7 +62,8 @@ def plan_of_repair(store: Store, fork: Fork) -> str:
     if fork.owed:
         lines.append("That history has rights which were withdrawn. Nothing is sent until they go:")
         lines += (f"  {wording.change(change)}" for change in fork.owed)
-    if any(change == RemoveDevice(key) for change in fork.owed for key in _kits(fork.theirs)):
+    kits = (key for key, device in fork.theirs.devices.items() if device.is_recovery)
+    if any(RemoveDevice(key) in fork.owed for key in kits):
         lines.append("Only its owner can remove a kit, with `identity replace-kit --kit OLD`.")
     return "\n".join(lines)
 
@@ -102,7 +103,3 @@ def _only_in(one: Roster, other: Roster) -> list[bytes]:
     devices = one.devices.keys() - other.devices.keys()
     shared = (key for key in devices if one.devices[key].member in other.members)
     return sorted({*(one.members.keys() - other.members.keys()), *shared})
-
-
-def _kits(roster: Roster) -> list[bytes]:
-    return [key for key, device in roster.devices.items() if device.is_recovery]

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import ExitStack
 from itertools import chain, count
 from pathlib import Path
 
@@ -79,17 +80,13 @@ def create(
             unsent_chain=tuple((signed.entry, signed.signature) for signed in genesis.entries),
         )
         seed_store.save(identity, seed)
-        try:
+        with ExitStack() as on_failure:
+            on_failure.callback(seed_store.discard, identity)
             code = Code("kit", None, None, identity.pool, recovery_seed)
             code_files.create(kit, code_files.kit_text(code, passphrase))
-            try:
-                identity_file.save(store.paths, identity)
-            except BaseException:
-                kit.unlink()
-                raise
-        except BaseException:
-            seed_store.discard(identity)
-            raise
+            on_failure.callback(kit.unlink)
+            identity_file.save(store.paths, identity)
+            on_failure.pop_all()
     PersonalLink(store, identity, keys)  # Copies the chain into the ledger.
     return identity
 

@@ -65,25 +65,22 @@ class SeedStore:
         return FileKeyStore(self._paths.identity.parent, lambda: self._passphrase(identity, new))
 
     def _passphrase(self, identity: Identity, new: bool) -> str:
-        if self.passphrase is None:
-            self.passphrase = self._get_passphrase(identity, new)
-        elif new:
-            require_strong(self.passphrase, (identity.name,))
-        return self.passphrase
+        passphrase = self.passphrase
+        if passphrase is None:
+            passphrase = self._get_passphrase(identity, new)
+        if new:
+            require_strong(passphrase, (identity.name,))
+        self.passphrase = passphrase
+        return passphrase
 
     def _get_passphrase(self, identity: Identity, new: bool) -> str:
-        guessable, file = (identity.name,), self.passphrase_file
+        file = self.passphrase_file
         if file and (os.path.exists(file) or not self._can_ask):
-            passphrase = passphrases.from_file(file, allow_pipe=self._attended)
-            if new:
-                require_strong(passphrase, guessable)
-            return passphrase
+            return passphrases.from_file(file, allow_pipe=self._attended)
         if self._typed is not None:
-            if new:
-                require_strong(self._typed, guessable)
             return self._typed
         if self._can_ask:
-            return passphrases.ask(new, guessable)
+            return passphrases.ask(new, (identity.name,))
         advice = "Name" if self._attended else "Run `lorelog identity unlock`, or name"
         cause = ", and there is no terminal to ask on" if self._attended else ", and is locked"
         raise LorelogError(

@@ -35,7 +35,7 @@ def in_teams(
                 except LorelogError as error:
                     outcome.failures[team.pool] = error
                 outcome.received += team.replica.received
-                outcome.sent += team.sent
+                outcome.sent += team.replica.sent
     return outcome
 
 
@@ -63,7 +63,7 @@ def everywhere(
     teams = in_teams(link, step, only=only)
     if takes_part and not failures and link.change_marker() != mark and link.has_unsent():
         in_personal_pool()
-    received, sent = link.replica.received + teams.received, link.sent + teams.sent
+    received, sent = link.replica.received + teams.received, link.replica.sent + teams.sent
     return PoolResults(received, sent, failures | teams.failures)
 
 

@@ -69,12 +69,9 @@ def _entries_for(replica: Replica, transport: Transport, move: int) -> list[Sign
         if conflict.head != chain.head_at(conflict.head.seq):
             return _move_on_its_branch(replica, forks.examine(chain, transport), move)
         # That relay was left, so it gets no payload but the move's.
-        links = (link for page in chain.links(conflict.head.seq) for link in page)
+        links = takewhile(lambda link: link.seq <= move, chain.links(conflict.head.seq))
         return [
-            link.signed
-            if link.seq == move
-            else SignedEntry(link.signed.entry, link.signed.signature)
-            for link in takewhile(lambda link: link.seq <= move, links)
+            link.signed if link.seq == move else link.signed.with_payload(None) for link in links
         ]
     return []
 

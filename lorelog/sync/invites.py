@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from identity.codes import Code, Kind, encode_code
@@ -9,6 +10,7 @@ from identity.entries import Invite, Join, RevokeInvite, Role, decode_entry
 from identity.keys import InviteKey, new_seed
 from ledger.errors import LorelogError
 from lorelog.sync.pool_link import PoolLink
+from relay.client.sync import PoolSync
 from relay.errors import RateLimited, Unreachable
 
 WAIT_FOR_A_NAME = 10
@@ -72,6 +74,17 @@ def revoke_all(link: PoolLink) -> int:
     revocations = [*map(RevokeInvite, link.replica.roster.invites)]
     link.withdraw(revocations)
     return len(revocations)
+
+
+def is_admitted(reading: AbstractContextManager[PoolSync], key: bytes) -> bool:
+    """Whether a key is in the pool that is read, as when an earlier join's answer was lost."""
+    try:
+        with reading as sync:
+            return key in sync.replica.roster.devices
+    except LorelogError as error:
+        if error.code == "code_refused":
+            return False
+        raise
 
 
 def refusal(error: LorelogError, hint: str) -> LorelogError:

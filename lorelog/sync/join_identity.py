@@ -26,7 +26,6 @@ from lorelog.sync.event_handling import EventHandling
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import connect, pin_if_shown
 from relay.address import relay_url
-from relay.client import forks
 from relay.client.chain import Chain
 from relay.client.replica import Replica
 from relay.client.sync import MOST_CHANGES, PoolSync
@@ -66,10 +65,12 @@ class JoiningDevice:
         with FileLock(self._store.paths.sync_lock):
             self._before = self._present_identity()  # The user was asked meanwhile.
             keys = self._own_keys()
-            if keys and self._is_admitted(keys):
+            if keys and invites.is_admitted(self._reading(keys, keys), keys.public):
                 return PersonalLink(self._store, identity_file.require(self._store.paths), keys)
             with self._reading(invite, None, on_page) as sync:
-                _require_personal(sync.replica.roster)
+                if not sync.replica.roster.personal:
+                    message = "This code is for a team's pool."
+                    raise LorelogError("wrong_code_kind", message, "Ask for another.")
                 identity, keys = self._save_identity(sync.replica.roster, keys)
                 card = make_card(identity.member, keys)
                 with self._undone_if_refused(identity):
@@ -151,19 +152,9 @@ class JoiningDevice:
             if saved is None or saved.device != keys.public:
                 self._seed_store.discard(draft)
 
-    def _is_admitted(self, keys: DeviceKeys) -> bool:
-        """Whether this device is in the pool's roster already, as after an earlier attempt."""
-        try:
-            with self._reading(keys, keys, lambda *_: None) as sync:
-                return keys.public in sync.replica.roster.devices
-        except LorelogError as error:
-            if error.code == "code_refused":
-                return False
-            raise
-
     @contextmanager
     def _reading(
-        self, signer: Signer, reader: DeviceKeys | None, on_page: Progress
+        self, signer: Signer, reader: DeviceKeys | None, on_page: Progress = lambda *_: None
     ) -> Iterator[PoolSync]:
         """Pull the pool's chain as `signer`, following any moves of relay, and yield the sync."""
         was_unknown = self._chain.roster.seq < 0
@@ -173,7 +164,7 @@ class JoiningDevice:
                 with connect(self._store, self._relay, self._pin, signer) as transport:
                     sync = PoolSync(replica, transport)
                     sync.on_page = on_page
-                    pull_adopting_fork(sync)
+                    sync.pull_adopting_fork()
                     if not self._follow_move():
                         yield sync
                         return
@@ -255,20 +246,3 @@ class JoiningDevice:
             return wrong_kit() if isinstance(error, Forbidden) else error
         hint = "Run `lorelog device invite` again on the other device. Nothing was changed."
         return invites.refusal(error, hint)
-
-
-def pull_adopting_fork(sync: PoolSync) -> None:
-    """Pull a pool. On a fork, adopt the relay's history, as someone who rejoins has chosen to."""
-    try:
-        sync.pull()
-    except LorelogError as error:
-        if error.code != "diverged":
-            raise
-        forks.abandon(sync.chain, forks.examine(sync.chain, sync.transport))
-        sync.replica.reload()
-        sync.pull()
-
-
-def _require_personal(roster: Roster) -> None:
-    if not roster.personal:
-        raise LorelogError("wrong_code_kind", "This code is for a team's pool.", "Ask for another.")

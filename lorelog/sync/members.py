@@ -1,15 +1,11 @@
 """Lists a team's members, invites and removes them, and changes their roles."""
 
-from contextlib import suppress
-
 import msgspec
 
 from identity.batch import Batch
 from identity.entries import RemoveMember, Role, SetRole
 from identity.pool_tokens import is_token
 from ledger.errors import LorelogError
-from ledger.event import Draft
-from ledger.kinds import MemberNamed
 from lorelog.memory.memberships import Team, invited_as
 from lorelog.recall.pools import is_id_prefix
 from lorelog.store import Store, identity_file
@@ -90,9 +86,7 @@ def invite(
     team.require_admin("invite")
     issued = invites.issue(team, minutes, role, token)
     if name:
-        team.store.append([Draft(MemberNamed(name=name, invite=issued.key), team.pool)])
-        with suppress(LorelogError):  # The code is good either way, and the name goes later.
-            team.round()
+        team.name_invitee(issued.key, name)
     return issued
 
 

@@ -52,7 +52,6 @@ class PoolLink(ABC):
         self._lock = lock
         self._sync: PoolSync | None = None
         self._connected_to: tuple[str, bytes | None] | None = None
-        self._sent_before = 0
         self._next_telling = float("-inf")
 
     def __enter__(self) -> Self:
@@ -100,10 +99,6 @@ class PoolLink(ABC):
         return self._sync
 
     @property
-    def sent(self) -> int:
-        return self._sent_before + (self._sync.sent if self._sync else 0)
-
-    @property
     def is_admin(self) -> bool:
         return self.replica.roster.role_of(self.keys.public) == "admin"
 
@@ -115,15 +110,15 @@ class PoolLink(ABC):
     def disconnect(self) -> None:
         if self._sync:
             self._sync.transport.close()
-            self._sent_before, self._sync = self.sent, None
+            self._sync = None
 
     def round(self) -> None:
         """Pull, then push, and record the outcome for `sync status`."""
         with self.exclusive(), tracing.span("sync.round", pool=self.pool.hex()[:16]) as span:
-            sent = self.sent
+            sent = self.replica.sent
             try:
                 self._pull_then(self._push)
-                span.note(sent=self.sent - sent, head=self.replica.roster.seq)
+                span.note(sent=self.replica.sent - sent, head=self.replica.roster.seq)
                 erasing.finish_interrupted(self.store)
             except LorelogError as error:
                 attempts.note(self.store.state, self.pool, error)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from identity.batch import Batch
 from identity.cards import make_card
@@ -13,11 +12,10 @@ from identity.pool_tokens import may_read, new_token_id
 from ledger.errors import LorelogError
 from ledger.event import DEVICE, Draft
 from ledger.files import FileLock
-from ledger.kinds import MemberNamed, PoolJoined
+from ledger.kinds import PoolJoined
 from lorelog.memory import memberships
 from lorelog.memory.memberships import Address
 from lorelog.store import Store, identity_file
-from lorelog.sync.join_identity import pull_adopting_fork
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
 from lorelog.sync.team_link import TeamLink
 from relay.address import relay_url
@@ -49,9 +47,7 @@ def issue(team: TeamLink, name: str | None) -> tuple[bytes, str]:
         batch.rotate(team.keys)
 
     team.commit(plan)
-    team.store.append([Draft(MemberNamed(name=name, invite=invite.public), team.pool)])
-    with suppress(LorelogError):  # The token is good either way, and the name goes later.
-        team.round()
+    team.name_invitee(invite.public, name)
     return member, encode_code(Code("pool", team.address.relay, team.address.pin, team.pool, seed))
 
 
@@ -113,7 +109,7 @@ class TokenLink(PoolLink):
             "Ask an admin to make another with `lorelog pool token`.",
         )
         try:
-            pull_adopting_fork(self.sync)
+            self.sync.pull_adopting_fork()
         except Forbidden as error:
             raise (revoked if error.code == "not_member" else error) from None
         if not may_read(self.replica.roster, self.keys.public):

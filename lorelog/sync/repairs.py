@@ -46,9 +46,7 @@ def pull_from_next_relay(link: PoolLink, transport: Transport) -> bool:
             error.hint = "Move on the command line, which offers to repair that."
             raise
         link.confirm_repair(fork := _examine(link, transport))
-        forks.abandon(link.chain, fork)
-        link.replica.reload()
-        sync.pull()
+        sync.adopt_fork(fork)
         return True
     return False
 

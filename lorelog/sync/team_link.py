@@ -1,5 +1,7 @@
 """The connection of an unlocked device to a team's pool."""
 
+from contextlib import suppress
+
 from identity.batch import Batch
 from identity.entries import AddDevice, Op, RemoveDevice
 from identity.keys import DeviceKeys
@@ -54,6 +56,11 @@ class TeamLink(PoolLink):
             role = self.replica.roster.role_of(self.keys.public)
             message = f"You are a {role} of this pool, and only an admin can {action}."
             raise LorelogError("not_allowed", message, "`lorelog member list` shows the admins.")
+
+    def name_invitee(self, invite: bytes, name: str) -> None:
+        self.store.append([Draft(MemberNamed(name=name, invite=invite), self.pool)])
+        with suppress(LorelogError):  # The invite is good either way, and the name goes later.
+            self.round()
 
     def reconcile_devices(self) -> None:
         """Add and remove our devices in the team, to match the personal pool. Safe to repeat."""

@@ -20,7 +20,6 @@ from lorelog.memory.memberships import Address
 from lorelog.store import Store, identity_file
 from lorelog.sync import each_pool, invites
 from lorelog.sync.event_handling import EventHandling
-from lorelog.sync.join_identity import pull_adopting_fork
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import connect
 from lorelog.sync.team_link import NotAdded, TeamLink
@@ -102,7 +101,7 @@ class JoiningMember:
         ours = link.replica.roster.devices
         cards = (ours[link.keys.public].card, recovery_card(link.replica.roster))
         with self._lock:
-            if not self._has_admitted(link.keys):
+            if not invites.is_admitted(self._reading(link.keys, link.keys), link.keys.public):
                 with self._reading(self._invite) as sync:
                     sync.commit(lambda batch: batch.add(self._invite, Join(cards)))
             address = Address(self.relay, self.pin, self._chain.roster.seq)
@@ -115,16 +114,6 @@ class JoiningMember:
         is_used = any(join.signer == self._invite.public for join in joins)
         return memberships.membership_of(self._store, self._code.pool) if is_used else None
 
-    def _has_admitted(self, keys: DeviceKeys) -> bool:
-        """Whether this device is in the team already, as when an earlier answer was lost."""
-        try:
-            with self._reading(keys, keys) as sync:
-                return keys.public in sync.replica.roster.devices
-        except LorelogError as error:
-            if error.code == "code_refused":
-                return False
-            raise
-
     @contextmanager
     def _reading(self, signer: Signer, reader: DeviceKeys | None = None) -> Iterator[PoolSync]:
         replica = Replica(self._chain, reader, EventHandling(self._store, self._chain))
@@ -134,7 +123,8 @@ class JoiningMember:
             raise not_a_team
         try:
             with connect(self._store, self.relay, self.pin, signer) as transport:
-                pull_adopting_fork(sync := PoolSync(replica, transport))
+                sync = PoolSync(replica, transport)
+                sync.pull_adopting_fork()
                 if replica.roster.personal:
                     self._chain.forget()
                     raise not_a_team

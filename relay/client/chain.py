@@ -17,6 +17,7 @@ from identity.entries import (
     entry_hash,
 )
 from identity.roster import EMPTY, Roster, decode_roster, encode_roster
+from ledger.database import weighed_pages
 from ledger.errors import StorageError
 from ledger.store import Head as LedgerHead
 from ledger.store import Ledger
@@ -162,26 +163,23 @@ class Chain:
         entry = self._file.value(sql, (event, self.pool))
         return decode_entry(entry) if entry else None
 
-    def links(self, after: int = -1, state: State | None = None) -> Iterator[list[ChainLink]]:
-        """Yield pages of links in order: all of them, or those in one unsettled state."""
+    def links(self, after: int = -1, state: State | None = None) -> Iterator[ChainLink]:
+        """Yield the links in order: all of them, or those in one unsettled state."""
         only = f"INDEXED BY entries_unsettled WHERE state = '{state}' AND {_UNSETTLED} AND"
         sql = f"""SELECT seq, entry, signature, payload, event, state, epoch, carrier FROM entries
                   {only if state else "WHERE"} pool = ? AND seq > ? ORDER BY seq LIMIT 64"""
-        page: list[ChainLink] = []
-        size = 0
         while rows := self._file.execute(sql, (self.pool, after)):
             for seq, entry, signature, payload, *rest in rows:
-                page.append(ChainLink(seq, SignedEntry(entry, signature, payload), *rest))
-                size += size_of(page[-1].signed)
+                yield ChainLink(seq, SignedEntry(entry, signature, payload), *rest)
             after = rows[-1][0]
-            if len(page) >= MOST_PAGE_ENTRIES or size >= MOST_BATCH_BYTES:
-                yield page
-                page, size = [], 0
-        if page:
-            yield page
+
+    def pages(self, state: State) -> Iterator[list[ChainLink]]:
+        """Yield the links that are in one unsettled state, a page at a time."""
+        links, most_bytes = self.links(state=state), MOST_BATCH_BYTES
+        return weighed_pages(links, MOST_PAGE_ENTRIES, lambda k: size_of(k.signed), most_bytes)
 
     def entries(self, after: int = -1) -> Iterator[SignedEntry]:
-        return (link.signed for page in self.links(after) for link in page)
+        return (link.signed for link in self.links(after))
 
     def roster_entries(self) -> list[Entry]:
         """The entries that carry no event, in order."""

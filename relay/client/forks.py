@@ -10,6 +10,7 @@ from msgspec.structs import astuple, replace
 
 from identity.entries import (
     AddEvent,
+    Entry,
     Erase,
     RemoveDevice,
     RemoveMember,
@@ -74,9 +75,10 @@ def examine(chain: Chain, transport: Transport) -> Fork:
         replay.add(signed)
     base, at_base = replay.roster, deepcopy(replay)
     fork = Fork(base, mine, base, withdrawals := _withdrawn_since(chain, base))
+    their_first = None
     for signed in _branch(chain.pool, transport, replay):
-        before, entry = replay.roster, decode_entry(signed.entry)
-        replay.add(signed)
+        before, entry = replay.roster, replay.add(signed)
+        their_first = their_first or head_of(replay.roster)
         withdrawals = withdrawals.reaching(entry.seq, partial(chain.expects, signed))
         voided = withdrawals.voided(before, entry, replay.carriers.get)
         if isinstance(entry.op, AddEvent):
@@ -89,11 +91,7 @@ def examine(chain: Chain, transport: Transport) -> Fork:
             fork.wronged.update(lowered)
         withdrawals = withdrawals.after(before, entry, replay.roster)
     theirs = replay.roster
-    if (
-        base.seq < 0
-        or theirs.seq == base.seq
-        or chain.head_at(base.seq + 1) in (None, replay.first)
-    ):
+    if base.seq < 0 or their_first is None or chain.head_at(base.seq + 1) in (None, their_first):
         raise LorelogError(
             "bad_relay", "The relay cannot show its other history.", "See its operator."
         )
@@ -150,8 +148,7 @@ def _disown(chain: Chain, fork: Fork, replay: "_Replay", me: bytes) -> None:
     changes = (change for change in made.owed(mine) if astuple(change)[0] not in wronged)
     withdrawals = Withdrawals(known=fork.theirs).adding(changes, fork.base.seq, was_in_force=True)
     for signed in chain.entries(fork.base.seq):
-        before, entry = replay.roster, decode_entry(signed.entry)
-        replay.add(signed)
+        before, entry = replay.roster, replay.add(signed)
         voided = withdrawals.voided(before, entry, replay.carriers.get)
         if isinstance(entry.op, Erase) and entry.signer != me:
             fork.unrepeated |= voided
@@ -167,22 +164,19 @@ def _has_less(key: bytes, roster: Roster, *, than: Roster) -> bool:
 class _Replay:
     def __init__(self) -> None:
         self.roster = EMPTY
-        self.first: PoolHead | None = None
-        """The first entry of the relay's branch."""
         self.carriers: dict[bytes, bytes] = {}
 
-    def add(self, signed: SignedEntry) -> None:
+    def add(self, signed: SignedEntry) -> Entry:
         self.roster = apply(self.roster, signed, self.carriers.get)
         entry = decode_entry(signed.entry)
         if isinstance(entry.op, AddEvent):
             self.carriers[entry.op.id] = self.roster.seat_of(entry.signer)
+        return entry
 
 
 def _branch(pool: bytes, transport: Transport, replay: _Replay) -> Iterator[SignedEntry]:
     while entries := transport.entries(pool, head_of(replay.roster)).entries:
-        for signed in entries:
-            yield signed
-            replay.first = replay.first or head_of(replay.roster)
+        yield from entries
 
 
 def _last_shared(chain: Chain, transport: Transport, at_most: int) -> PoolHead:

@@ -46,7 +46,7 @@ class Replica:
         self.chain, self.device, self.local = chain, device, local
         self.roster = EMPTY
         self.keys: dict[int, EpochKey] = {}
-        self.received = 0
+        self.received = self.sent = 0
         self.reload()
 
     def reload(self) -> None:
@@ -87,7 +87,7 @@ class Replica:
 
     def open_locked(self) -> None:
         if self.keys:
-            for page in self.chain.links(state="locked"):
+            for page in self.chain.pages("locked"):
                 self.retry([link for link in page if link.epoch in self.keys])
 
     def retry(self, links: Sequence[ChainLink]) -> None:
@@ -141,7 +141,7 @@ class Replica:
         entry, payload = decode_entry(link.signed.entry), link.signed.payload
         assert isinstance(entry.op, AddEvent)
         if payload is None or payload_hash(payload) != entry.op.payload_hash:
-            link.state, link.signed = "withheld", _without_payload(link.signed)
+            link.state, link.signed = "withheld", link.signed.with_payload(None)
             return None
         if link.epoch not in self.keys:
             link.state = "locked"
@@ -162,7 +162,7 @@ class Replica:
         for link in links:
             if link.event in gone:
                 link.state = "erased" if link.event in wrongly else "erasing"
-                link.signed = _without_payload(link.signed)
+                link.signed = link.signed.with_payload(None)
         kept = [event for event in events if not gone or event_id(event.header) not in gone]
         return self.chain.ledger.receive(kept, self.chain.pool)
 
@@ -212,7 +212,7 @@ class _PendingEntries:
 
     def add(self, signed: SignedEntry, roster: Roster) -> None:
         entry = decode_entry(signed.entry)
-        link = ChainLink(entry.seq, _without_payload(signed))
+        link = ChainLink(entry.seq, signed.with_payload(None))
         self.withdrawals = self.withdrawals.reaching(entry.seq, lambda: self._chain.expects(signed))
         voided = self.withdrawals.voided(self.roster, entry, self.carrier_of)
         self.withdrawals = self.withdrawals.after(self.roster, entry, roster)
@@ -241,10 +241,6 @@ def _verified(signed: SignedEntry) -> Authentic | Refusal:
         return authentic(signed)
     except Refusal as refusal:
         return refusal
-
-
-def _without_payload(signed: SignedEntry) -> SignedEntry:
-    return SignedEntry(signed.entry, signed.signature)
 
 
 def _may_travel(event: Signed) -> bool:

@@ -60,7 +60,6 @@ class PoolSync:
     def __init__(self, replica: Replica, transport: Transport) -> None:
         self.replica, self.transport = replica, transport
         self.chain, self.pool = replica.chain, replica.chain.pool
-        self.sent = 0
         self.on_page: Callable[[int, int], None] = lambda done, total: None
         self.on_overtaken: Callable[[], None] = lambda: None
         """Called after pulling what another wrote first. It may raise, to stop the write."""
@@ -76,6 +75,20 @@ class PoolSync:
                 self._ask_for_withheld()
             if page.missing:
                 self._refill_payloads()
+
+    def pull_adopting_fork(self) -> None:
+        """Pull. On a fork, adopt the relay's history, as someone who rejoins has chosen to."""
+        try:
+            self.pull()
+        except LorelogError as error:
+            if error.code != "diverged":
+                raise
+            self.adopt_fork(forks.examine(self.chain, self.transport))
+
+    def adopt_fork(self, fork: forks.Fork) -> None:
+        forks.abandon(self.chain, fork)
+        self.replica.reload()
+        self.pull()
 
     def poll(self, seconds: float) -> None:
         """Wait for the relay's head to move. It touches no file, so another thread may call.
@@ -244,11 +257,11 @@ class PoolSync:
 
     def _ask_for_withheld(self) -> None:
         """Fetch the payloads that the relay withheld: by the page if many are, as after a join."""
-        for links in self.chain.links(state="withheld"):
+        for links in self.chain.pages("withheld"):
             found = self._few_payloads(links) if len(links) <= _FEW_PAYLOADS else self._paged(links)
             given = [link for link in links if found.get(link.seq)]
             for link in given:
-                link.signed = SignedEntry(link.signed.entry, link.signed.signature, found[link.seq])
+                link.signed = link.signed.with_payload(found[link.seq])
             self.replica.retry(given)
             self.on_page(links[-1].seq, self.replica.roster.seq)
 
@@ -264,9 +277,8 @@ class PoolSync:
         for link in links:
             if link.seq > reached:
                 before = self.chain.head_at(link.seq - 1) or wire.START
-                for reached, signed in enumerate(
-                    self.transport.entries(self.pool, before).entries, link.seq
-                ):
+                page = self.transport.entries(self.pool, before)
+                for reached, signed in enumerate(page.entries, link.seq):
                     if reached in wanted:
                         found[reached] = signed.payload
         return found
@@ -294,7 +306,7 @@ class PoolSync:
 
     def _plan_erasures(self, batch: Batch, device: DeviceKeys) -> None:
         self.require_member()
-        for links in self.chain.links(state="erasing"):
+        for links in self.chain.pages("erasing"):
             ours = (link for link in links if may_erase(batch.roster, device.public, link.carrier))
             if ids := [link.event for link in ours if link.event]:
                 batch.add(device, Erase(tuple(ids[:MOST_ERASED])))
@@ -316,7 +328,7 @@ class PoolSync:
                     batch.event(device, event)
 
         while entries := self.commit(plan).entries:
-            self.sent += sum(signed.payload is not None for signed in entries)
+            self.replica.sent += sum(signed.payload is not None for signed in entries)
         outbox.note_empty()
 
     def _require_right_to_send(self, roster: Roster, device: DeviceKeys) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -50,7 +50,12 @@ class Transport:
         self._thread.start()
 
     def hello(self) -> Hello:
-        return self._run(self._hello())
+        hello = self._run(self._connection.ask("GET", "/v1/hello", Hello))
+        if wire.VERSION not in hello.versions:
+            message = f"The relay at {self.url} speaks another version of the protocol."
+            raise BadReply("upgrade_needed", message, "Upgrade lorelog here and on the relay.")
+        self._skew = hello.time - time.monotonic()
+        return hello
 
     def now(self) -> int:
         """Seconds since 1970 on the relay's clock, by which invites expire."""
@@ -64,21 +69,21 @@ class Transport:
         If the relay has the pool already, nothing is stored and the token stays unused.
         """
         message = wire.Enrol(token, list(entries), refill)
-        return self._run(self._ask("POST", "/v1/enrol", PoolHead, message=message))
+        return self._ask("POST", "/v1/enrol", PoolHead, message=message)
 
     def enrol_member(
         self, team: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
     ) -> PoolHead:
         """Like `enrol`, with the signer's membership of a team in place of a token."""
         message = wire.Append(list(entries), refill)
-        return self._run(self._ask("POST", _path(team, "enrol"), PoolHead, message=message))
+        return self._ask("POST", _path(team, "enrol"), PoolHead, message=message)
 
     def create_pool(
         self, account: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
     ) -> PoolHead:
         """Like `enrol`, for a team pool. `account` is the ID of the signer's personal pool."""
         message = wire.CreatePool(account, list(entries), refill)
-        return self._run(self._ask("POST", "/v1/pools", PoolHead, message=message))
+        return self._ask("POST", "/v1/pools", PoolHead, message=message)
 
     def append(
         self, pool: bytes, entries: Sequence[SignedEntry], *, refill: bool = False
@@ -88,38 +93,37 @@ class Transport:
         `refill` says that a relay has taken these entries before. See `CatchingUp`.
         """
         message = wire.Append(list(entries), refill)
-        return self._run(self._ask("POST", _path(pool, "entries"), PoolHead, message=message))
+        return self._ask("POST", _path(pool, "entries"), PoolHead, message=message)
 
     def await_turn(self, pool: bytes) -> bool:
         """Queue to append next. True means go now. False means pull, and ask again."""
-        ask = self._ask("POST", _path(pool, "turn"), bool, wait=wire.TURN_WAIT_SECONDS)
         try:
-            return self._run(ask)
+            return self._ask("POST", _path(pool, "turn"), bool, wait=wire.TURN_WAIT_SECONDS)
         except (NotFound, Forbidden):  # The relay keeps no queues, or none for this key.
             return True
 
     def give_up_turn(self, pool: bytes) -> None:
         """Leave the queue without appending. If this fails, the turn runs out by itself."""
         with suppress(RelayError):
-            self._run(self._ask("DELETE", _path(pool, "turn"), bool))
+            self._ask("DELETE", _path(pool, "turn"), bool)
 
     def entries(self, pool: bytes, after: PoolHead = START, wait: float = 0) -> Page:
         """A page, waiting up to `wait` seconds for one. See `RelayBehind` and `Diverged`."""
         wait = min(max(wait, 0), wire.MOST_WAIT_SECONDS)
         query = {"after": str(after.seq), "hash": after.hash.hex(), "wait": f"{wait:.3f}"}
-        return self._run(self._ask("GET", _path(pool, "entries"), Page, query=query, wait=wait))
+        return self._ask("GET", _path(pool, "entries"), Page, query=query, wait=wait)
 
     def missing(self, pool: bytes, after: int = -1) -> list[int]:
         """A page of the seqs whose payloads the relay lacks and would take."""
         query = {"after": str(after)}
-        return self._run(self._ask("GET", _path(pool, "missing"), wire.Missing, query=query)).seqs
+        return self._ask("GET", _path(pool, "missing"), wire.Missing, query=query).seqs
 
     def payload(self, pool: bytes, seq: int) -> bytes:
         """See `NotFound` and `Erased`."""
-        return self._run(self._ask("GET", _path(pool, f"payloads/{seq}"), bytes))
+        return self._ask("GET", _path(pool, f"payloads/{seq}"), bytes)
 
     def refill(self, pool: bytes, seq: int, payload: bytes) -> None:
-        self._run(self._ask("PUT", _path(pool, f"payloads/{seq}"), bool, message=payload))
+        self._ask("PUT", _path(pool, f"payloads/{seq}"), bool, message=payload)
 
     def close(self) -> None:
         """Calls under way in other threads, and any later ones, raise `PollCancelled`."""
@@ -137,6 +141,23 @@ class Transport:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _ask(self, method: str, path: str, reply: type[T], **options: Any) -> T:
+        """Make a signed request, with the `options` of `Connection.ask`."""
+        ask = partial(self._connection.ask, method, path, reply, **options)
+        try:
+            return self._run(ask(authorization=self._authorization()))
+        except Unauthenticated as error:
+            if error.code != "expired_request":
+                raise
+        # This machine has slept, or the relay's clock was set.
+        self._skew = None
+        return self._run(ask(authorization=self._authorization()))
+
+    def _authorization(self) -> str:
+        skew = self._skew  # Read once, since another thread may reset it.
+        now = self.now() if skew is None else time.monotonic() + skew
+        return authorization(self.signer, self._origin, int(now) + MOST_SECONDS // 3)
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         with self._lock:
@@ -157,38 +178,6 @@ class Transport:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         await self._connection.close()
-
-    async def _hello(self) -> Hello:
-        hello = await self._connection.ask("GET", "/v1/hello", Hello)
-        if wire.VERSION not in hello.versions:
-            message = f"The relay at {self.url} speaks another version of the protocol."
-            raise BadReply("upgrade_needed", message, "Upgrade lorelog here and on the relay.")
-        self._skew = hello.time - time.monotonic()
-        return hello
-
-    async def _ask(
-        self,
-        method: str,
-        path: str,
-        reply: type[T],
-        *,
-        query: Mapping[str, str] | None = None,
-        message: object = None,
-        wait: float = 0,
-    ) -> T:
-        ask = partial(self._connection.ask, method, path, reply, query=query, message=message)
-        try:
-            return await ask(authorization=await self._authorization(), wait=wait)
-        except Unauthenticated as error:
-            if error.code != "expired_request":
-                raise
-        # This machine has slept, or the relay's clock was set.
-        self._skew = None
-        return await ask(authorization=await self._authorization(), wait=wait)
-
-    async def _authorization(self) -> str:
-        now = (await self._hello()).time if self._skew is None else time.monotonic() + self._skew
-        return authorization(self.signer, self._origin, int(now) + MOST_SECONDS // 3)
 
 
 def _path(pool: bytes, rest: str) -> str:
