@@ -22,19 +22,19 @@ HAS_CHECKOUTS, HAS_NO_CHECKOUTS = "checkouts", "plain"
 _RULE_KINDS = [kind for kind, body in BODIES.items() if body.HANDLING.subject == "rule"]
 
 
-class Holder(msgspec.Struct, kw_only=True):
+class Holder(msgspec.Struct):
     """A project or a pattern that has had a restriction, with all its hashed names."""
 
     id: str
     label: str
-    folders: set[str] = set()
-    remotes: set[str] = set()
-    names: set[str] = set()
+    forbidden: frozenset[str]
+    """The kinds of provider that it bars."""
+    folders: set[str]
+    remotes: set[str]
+    names: set[str]
     """All of them, including `folders` and `remotes`."""
     stored: set[str] = set()
     """The names that would outlive the erasure of the project."""
-    forbidden: frozenset[str] = frozenset()
-    """The kinds of provider that it bars."""
 
     @property
     def may_have_checkouts(self) -> bool:
@@ -44,6 +44,7 @@ class Holder(msgspec.Struct, kw_only=True):
         self.folders.update(known.folders)
         self.remotes.update(known.remotes)
         self.names.update(known.folders, known.remotes, known.names)
+        self.stored.update(known.folders, known.remotes, known.names)
 
 
 class Policy:
@@ -65,7 +66,6 @@ class Policy:
         for known in projects.hashed_names(index) if ids else ():
             if holder := self.holders.get(known.project):
                 holder.add(known)
-                holder.stored.update(known.folders, known.remotes, known.names)
         self._parts: dict[str, list[Place]] = {}
         self.verdicts: dict[object, object] = {}
         """What `restrictions` has worked out from this snapshot."""
@@ -115,15 +115,9 @@ def holder_id(rule: ProjectRule | ProjectRuled) -> str:
 def _holder(index: Index, id: str) -> Holder:
     project = projects.get(index, id) or Project(id, id, (), (id,))
     forbidden = frozenset(kinds_barred_by(extraction.forbidden_in(index, project.members)))
-    holder = Holder(id=id, label=project.name, names=set(project.members), forbidden=forbidden)
     history = projects.history_of(index, project.members)
     paths = [*projects.other_names(index, project.members)[0], *(each.path for each in history)]
-    holder.add(
-        ProjectKnownAs(
-            project=id,
-            folders=tuple(places.folder_hash(e.fingerprint) for e in history if e.fingerprint),
-            remotes=tuple(places.remote_hashes(project.remotes)),
-            names=(*map(places.path_hash, paths), places.called_hash(project.name)),
-        )
-    )
-    return holder
+    folders = {places.folder_hash(each.fingerprint) for each in history if each.fingerprint}
+    remotes = places.remote_hashes(project.remotes)
+    names = {*project.members, *map(places.path_hash, paths), places.called_hash(project.name)}
+    return Holder(id, project.name, forbidden, folders, remotes, names | folders | remotes)
