@@ -10,7 +10,7 @@ from lorelog import hook
 from lorelog.agents.launchers import hook_arguments
 from lorelog.agents.registry import AGENTS, INSTALLABLE
 from lorelog.cli.install import install_command, uninstall_command
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation
 from lorelog.text import times
 
 
@@ -29,6 +29,7 @@ def _import_command(agent: str) -> click.Command:
 
     @click.command(
         "import",
+        cls=Command,
         help=f"""Read {AGENTS[agent]}'s past sessions: all, or these files and folders.
 
         Importing again adds only what is new. {pointer}
@@ -41,7 +42,6 @@ def _import_command(agent: str) -> click.Command:
     @click.option("--sessions-dir", "folders", type=FILE, multiple=True, help="The same as a PATH.")
     # A script may ask for archived sessions, which are among the usual ones.
     @click.option("--archived", is_flag=True, expose_value=False, hidden=True)
-    @invoked
     def import_history(
         cli: Invocation, paths: tuple[Path, ...], folders: tuple[Path, ...], since: str | None
     ) -> int:
@@ -66,6 +66,7 @@ def _import_command(agent: str) -> click.Command:
 def _hook_command(agent: str) -> click.Command:
     @click.command(
         "hook",
+        cls=Command,
         help=f"""Handle one hook event from standard input. It always exits 0.
 
         `install` sets up a faster command that does the same.
@@ -74,7 +75,6 @@ def _hook_command(agent: str) -> click.Command:
         """,
         context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
     )
-    @invoked
     def handle(cli: Invocation) -> None:
         with suppress(LorelogError):  # Broken settings may hide where the data is.
             hook.main(hook_arguments(cli.paths, agent))

@@ -5,14 +5,13 @@ import click
 from lorelog.agents.install_updates import Update, update_installs
 from lorelog.agents.registry import AGENTS
 from lorelog.agents.setup.plan import describe_changes
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Invocation, RunnableGroup, confirming, flag
 from lorelog.cli.output import say, table
 from lorelog.health.agents import AgentStatus, is_connected, statuses
 from lorelog.text.amounts import counted
 
 
-@click.group(invoke_without_command=True)
-@invoked
+@click.group(cls=RunnableGroup, invoke_without_command=True)
 def agents(cli: Invocation) -> None:
     """Show which agents are here, connected, current and recorded. It changes nothing.
 
@@ -24,7 +23,7 @@ def agents(cli: Invocation) -> None:
 
 
 @agents.command()
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@flag("--dry-run", help="Only show what would change.")
 @confirming
 def update(cli: Invocation, dry_run: bool) -> int:
     """Bring outdated hooks, servers and skills up to date, in every scope. It adds none.

@@ -12,11 +12,11 @@ from lorelog.app.ingest import IngestResult
 from lorelog.capture.cursors import Transcript
 from lorelog.capture.transcript_discovery import named_file, size_of
 from lorelog.cli import capture_protocols
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation
 from lorelog.cli.output import exit_status, print_intake, progress
 
 
-@click.group(commands=capture_protocols.COMMANDS)
+@click.group(cls=Group, commands=capture_protocols.COMMANDS)
 def capture() -> None:
     """Read transcripts by hand, and take in A2A and AG-UI exchanges.
 
@@ -32,7 +32,6 @@ def capture() -> None:
 @click.option("--agent", type=click.Choice(AGENT_NAMES, False), help="The one that wrote it.")
 @click.option("--session", default="", help="Its session, if the file names none.")
 @click.option("--dir", "directory", type=FILE, help="Its directory, if the file names none.")
-@invoked
 def reconcile(
     cli: Invocation,
     path: Path,

@@ -10,16 +10,15 @@ from ledger.errors import LorelogError
 from lorelog.app import protocol_capture
 from lorelog.capture.protocols.forwarding import Forwarded
 from lorelog.capture.protocols.ordering import ASSEMBLERS, Speaker
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation, flag
 from lorelog.cli.output import fields, note, print_skips, progress, say
 from lorelog.client import control
 from lorelog.service import local_token
 from lorelog.text.amounts import counted
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("file", type=FILE, required=False)
-@invoked
 def protocol(cli: Invocation, file: Path | None) -> None:
     """Take in the A2A or AG-UI events of one request, from standard input or a file.
 
@@ -32,18 +31,17 @@ def protocol(cli: Invocation, file: Path | None) -> None:
     cli.emit(protocol_capture.take_request(cli.store, data, os.getcwd()), _print)
 
 
-@click.command("import")
+@click.command("import", cls=Command)
 @click.argument("file", type=FILE)
 @click.option("--protocol", type=click.Choice(list(ASSEMBLERS), False), required=True)
 @click.option("--agent", required=True, help="The application that recorded it.")
 @click.option("--session", required=True, help="For AG-UI, one to a thread.")
 @click.option("--producer", default="", help="The agent that it talked to.")
 @click.option("--dir", default="", help="The project. [default: this directory]")
-@click.option("--version", default="1.0", show_default=True, help="Of the protocol.")
+@click.option("--version", default="1.0", help="Of the protocol.")
 @click.option(
     "--author-kind", type=click.Choice(get_args(Speaker)), help="Who wrote the client's messages."
 )
-@invoked
 def import_recording(cli: Invocation, file: Path, **options: Any) -> None:
     """Read a recorded A2A or AG-UI exchange, one event to a line. Again, it adds nothing.
 
@@ -55,9 +53,8 @@ def import_recording(cli: Invocation, file: Path, **options: Any) -> None:
     cli.emit(result, _print)
 
 
-@click.command()
-@click.option("--new-token", is_flag=True, help="Replace the token. The old one stops working.")
-@invoked
+@click.command(cls=Command)
+@flag("--new-token", help="Replace the token. The old one stops working.")
 def endpoint(cli: Invocation, new_token: bool) -> None:
     """Start the service, and show where to POST events and which file holds the token.
 

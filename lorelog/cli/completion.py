@@ -3,7 +3,7 @@
 import click
 from click import shell_completion
 
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 
 _SHELLS = {
     "bash": shell_completion.BashComplete,
@@ -12,9 +12,8 @@ _SHELLS = {
 }
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
-@invoked
 def completion(cli: Invocation, shell: str) -> None:
     """Print the script that makes Tab complete commands, options and paths.
 

@@ -6,13 +6,12 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Invocation, RunnableGroup
 from lorelog.cli.output import fields, note, say
 from lorelog.config import loading
 
 
-@click.group(invoke_without_command=True)
-@invoked
+@click.group(cls=RunnableGroup, invoke_without_command=True)
 def config(cli: Invocation) -> None:
     """Show where lorelog keeps its files, and every setting as it applies now.
 
@@ -42,7 +41,6 @@ def config(cli: Invocation) -> None:
 
 @config.command()
 @click.argument("key")
-@invoked
 def get(cli: Invocation, key: str) -> None:
     """Print one setting as it applies now.
 
@@ -56,7 +54,6 @@ def get(cli: Invocation, key: str) -> None:
 @config.command("set", context_settings={"ignore_unknown_options": True})
 @click.argument("key")
 @click.argument("value")
-@invoked
 def set_value(cli: Invocation, key: str, value: str) -> None:
     """Change one setting in the file, and leave the rest of the file as it is.
 
@@ -76,7 +73,6 @@ def set_value(cli: Invocation, key: str, value: str) -> None:
 
 
 @config.command()
-@invoked
 def validate(cli: Invocation) -> None:
     """Check the settings. Exits 1, naming the key, if one is wrong.
 

@@ -12,7 +12,7 @@ from lorelog.app.consolidate import (
     unapplied,
 )
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, with_invocation
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, say, table
 from lorelog.memory.consolidation import runs
 from lorelog.memory.consolidation.changes import ConsolidationChange
@@ -29,22 +29,14 @@ _DONE = {
 _MOST_LISTED = 20
 
 
-@click.command()
+@click.command(cls=Command)
 @scope.projects_options
-@click.option("--no-model", is_flag=True, help="Only fold, close and archive.")
-@click.option(
-    "--groups",
-    "most",
-    type=scope.LIMIT,
-    default=20,
-    show_default=True,
-    help="For the model, at most.",
-)
-@click.option("--dry-run", is_flag=True, help="Only show the plan. No model is called.")
+@flag("--no-model", help="Only fold, close and archive.")
+@click.option("--groups", "most", type=scope.LIMIT, default=20, help="For the model, at most.")
+@flag("--dry-run", help="Only show the plan. No model is called.")
 @click.option("--undo", metavar="RUN", help="Take back a run, by its ID or as `last`.")
-@click.option("--runs", "list_runs", is_flag=True, help="List earlier runs.")
-@click.option("--yes", "-y", "--apply", is_flag=True, help="Do it without asking.")
-@with_invocation
+@flag("--runs", "list_runs", help="List earlier runs.")
+@flag("--yes", "-y", "--apply", help="Do it without asking.")
 def consolidate(
     cli: Invocation,
     where: scope.Projects,

@@ -4,13 +4,12 @@ from itertools import groupby
 
 import click
 
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import say
 from lorelog.demo import Demonstration, demonstrate
 
 
-@click.command()
-@invoked
+@click.command(cls=Command)
 def demo(cli: Invocation) -> None:
     """Watch a lesson and a habit travel from one agent to another. Your own data is not touched.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lorelog.cli import keys, teams, unattended
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Group, Invocation, confirming
 from lorelog.cli.output import note, open_bar, say, table
 from lorelog.store import identity_file
 from lorelog.sync import change_wording, code_files, devices, each_pool, invites, status
@@ -15,7 +15,7 @@ from lorelog.text.amounts import counted
 from relay.client.chain import Chain
 
 
-@click.group()
+@click.group(cls=Group)
 def device() -> None:
     """Pair your devices, and remove one.
 
@@ -25,7 +25,6 @@ def device() -> None:
 
 @device.command()
 @keys.invite_options(minutes=60)
-@invoked
 def invite(cli: Invocation, options: keys.InviteOptions) -> None:
     """Write a code that lets one more of your devices in, and wait for it.
 
@@ -110,7 +109,6 @@ def join(
 
 
 @device.command("list")
-@invoked
 def list_devices(cli: Invocation) -> None:
     """List your devices, as of the last sync.
 

@@ -11,7 +11,7 @@ from ledger.files import expanded
 from lorelog.app import erase_records
 from lorelog.app.erase_records import DoomedMemory, EraseRequest, Preview
 from lorelog.cli import keys
-from lorelog.cli.invocation import FILE, Invocation, confirming
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import ErasurePlan
@@ -21,20 +21,20 @@ from lorelog.text import textfile
 from lorelog.text.amounts import counted, listed
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--session", "session_ids", multiple=True, metavar="ID", help="A whole session.")
 @click.option("--project", metavar="PROJECT", help="A whole project: an ID, a name or a directory.")
 @click.option("--text-file", type=FILE, help="Everything that holds this file's text; - for stdin.")
-@click.option("--text", "ask_for_text", is_flag=True, help="The same, but ask for the text.")
+@flag("--text", "ask_for_text", help="The same, but ask for the text.")
 @click.option("--export", "export_to", type=FILE, help="First write what is erased to this file.")
 @click.option(
     "--redact/--no-redact", default=None, help="Redact that text from now on. [default: ask]"
 )
-@click.option("--dismiss", is_flag=True, help="Only close the notices that other devices left.")
+@flag("--dismiss", help="Only close the notices that other devices left.")
 @keys.offline_option
-@click.option("--finish", is_flag=True, help="Only finish an erasure that was interrupted.")
-@click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
+@flag("--finish", help="Only finish an erasure that was interrupted.")
+@flag("--dry-run", help="Only show what would be erased.")
 @confirming
 def erase(
     cli: Invocation,

@@ -6,7 +6,7 @@ import msgspec
 from lorelog.app import extraction_jobs, ingest
 from lorelog.app.extraction_jobs import JobView, SessionsToRead, sessions_named
 from lorelog.cli import learning, scope
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Group, Invocation, confirming, flag
 from lorelog.cli.output import note, say, table
 from lorelog.client import control
 from lorelog.extract import history_budget, jobs, status
@@ -15,10 +15,10 @@ from lorelog.text.amounts import counted, size
 
 _RUNS_SOON = "The service takes them while your agents run; `lorelog sweep` does it now."
 
-dry_run_option = click.option("--dry-run", is_flag=True, help="Only show how much it is.")
+dry_run_option = flag("--dry-run", help="Only show how much it is.")
 
 
-@click.group()
+@click.group(cls=Group)
 def extract() -> None:
     """See and steer what a model reads. `provider` in the settings chooses one.
 
@@ -27,8 +27,7 @@ def extract() -> None:
 
 
 @extract.command("jobs")
-@click.option("--limit", type=scope.LIMIT, default=20, show_default=True, help="Of finished ones.")
-@invoked
+@click.option("--limit", type=scope.LIMIT, default=20, help="Of finished ones.")
 def list_jobs(cli: Invocation, limit: int) -> None:
     """List the sessions that wait for a model, and the latest that it has read.
 
@@ -78,7 +77,7 @@ def send_history(
 @extract.command()
 @click.argument("ids", metavar="[SESSION|JOB]...", nargs=-1)
 @click.option("--session", "more_ids", multiple=True, hidden=True)
-@click.option("--all", "everything", is_flag=True, help="Every session of this project.")
+@flag("--all", "everything", help="Every session of this project.")
 @scope.projects_options
 @scope.period_options
 @learning.budget_option
@@ -105,7 +104,7 @@ def rerun(
     _confirm_and_queue(cli, extraction_jobs.to_rerun(cli.store, ids, only), budget, dry_run)
 
 
-@click.group()
+@click.group(cls=Group)
 def repair() -> None:
     """Mend the queue of work for a model.
 
@@ -114,7 +113,6 @@ def repair() -> None:
 
 
 @repair.command()
-@invoked
 def reconcile(cli: Invocation) -> None:
     """Read what hooks missed, free the jobs of processes that died, and queue every session.
 
@@ -132,7 +130,6 @@ def reconcile(cli: Invocation) -> None:
 
 @repair.command("retry-jobs")
 @click.argument("ids", metavar="[JOB]...", nargs=-1)
-@invoked
 def retry_jobs(cli: Invocation, ids: tuple[str, ...]) -> None:
     """Try failed jobs again, and end a pause that failures caused.
 

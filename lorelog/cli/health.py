@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import LorelogError, explained
 from lorelog.agents.registry import AGENTS
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import fields, note, say
 from lorelog.config.loading import overridden_where_valid
 from lorelog.config.settings import Settings
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
-@click.command()
-@invoked
+@click.command(cls=Command)
 def status(cli: Invocation) -> int:
     """Show what is stored and what is running. Exits 1 if the settings do not load.
 
@@ -47,9 +46,8 @@ def status(cli: Invocation) -> int:
     return 1
 
 
-@click.command()
-@click.option("--report", is_flag=True, help="Leave out paths and names, for a public bug report.")
-@invoked
+@click.command(cls=Command)
+@flag("--report", help="Leave out paths and names, for a public bug report.")
 def doctor(cli: Invocation, report: bool) -> int:
     """Check the whole set-up, and say how to mend what is wrong. Exits 1 if a check fails.
 

@@ -1,16 +1,12 @@
 """Formats the help, and suggests commands for a mistyped name."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import click
 
 EXAMPLE = "Example: "
-_USUAL_GUESSES = {
-    "install": "init",
-    "setup": "init",
-    "version": "--version",
-}
+_USUAL_GUESSES = {"install": "init", "setup": "init", "version": "--version"}
 _UNWRAPPED = "\b\n"
 
 
@@ -32,19 +28,13 @@ def write_sections(
     group: click.Group,
     context: click.Context,
     formatter: click.HelpFormatter,
-    headings: Mapping[str, str],
+    sections: Mapping[str, Sequence[str]],
 ) -> None:
-    """List the group's commands. Each one that has a heading starts a section."""
-    names = group.list_commands(context)
-    width = max(map(len, names))
-    sections: dict[str, list[tuple[str, str]]] = {}
-    heading = "Commands"
-    for name in names:
-        heading = headings.get(name, heading)
-        if (command := group.get_command(context, name)) and not command.hidden:
-            row = (name.ljust(width), command.get_short_help_str())
-            sections.setdefault(heading, []).append(row)
-    for heading, rows in sections.items():
+    """List the group's commands under their headings."""
+    width = max(map(len, group.list_commands(context)))
+    for heading, names in sections.items():
+        commands = {name.ljust(width): group.get_command(context, name) for name in names}
+        rows = [(name, each.get_short_help_str()) for name, each in commands.items() if each]
         with formatter.section(heading):
             formatter.write_dl(rows)
 

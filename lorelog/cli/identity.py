@@ -9,7 +9,7 @@ import click
 from identity.keys import DeviceKeys
 from identity.roster import Roster
 from lorelog.cli import keys, teams, unattended
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, confirming, flag
 from lorelog.cli.output import fields, note, position_bar, say
 from lorelog.client import control
 from lorelog.memory import memberships
@@ -22,7 +22,7 @@ from lorelog.text.amounts import counted
 from relay.errors import QuotaFull
 
 
-@click.group()
+@click.group(cls=Group)
 def identity() -> None:
     """Your keys, which sync needs. Capture and recall do not.
 
@@ -35,7 +35,6 @@ def identity() -> None:
 @click.option("--kit", type=FILE, help="Where to write the kit. [~/lorelog-recovery-kit.txt]")
 @keys.protect_option
 @keys.kit_passphrase_option
-@invoked
 def init(
     cli: Invocation,
     name: str | None,
@@ -64,7 +63,6 @@ def init(
 
 
 @identity.command()
-@invoked
 def show(cli: Invocation) -> None:
     """Show the public record. No key is unlocked.
 
@@ -78,7 +76,6 @@ def show(cli: Invocation) -> None:
 @identity.command()
 @click.option("--kit", type=FILE, help="Also check that this is the current recovery kit.")
 @keys.kit_passphrase_option
-@invoked
 def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -> None:
     """Unlock this device's key, and check it against the pool.
 
@@ -95,7 +92,6 @@ def check(cli: Invocation, kit: Path | None, kit_passphrase_file: Path | None) -
 
 
 @identity.command()
-@invoked
 def unlock(cli: Invocation) -> None:
     """Hand this device's key to the service, which then syncs and stays up until it is stopped.
 
@@ -115,7 +111,7 @@ def unlock(cli: Invocation) -> None:
 @click.option("--relay", metavar="URL", help="In place of the kit's, or for a kit that has none.")
 @keys.certificate_option
 @click.option("--lost", multiple=True, metavar="DEVICE", help="Remove this device, by name or ID.")
-@click.option("--all-lost", is_flag=True, help="Remove every other device.")
+@flag("--all-lost", help="Remove every other device.")
 @confirming
 def recover(
     cli: Invocation,

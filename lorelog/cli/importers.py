@@ -12,7 +12,7 @@ from ledger.errors import LorelogError
 from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.registry import AGENTS
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.output import exit_status, note, print_skips, progress, say, table
 from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
 from lorelog.importers.databases import ForeignDatabase
@@ -24,7 +24,7 @@ from lorelog.text.amounts import counted
 
 _MOST_LISTED = 20
 
-dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would be stored.")
+dry_run_option = flag("--dry-run", help="Only show what would be stored.")
 map_option = click.option(
     "--map",
     "maps",
@@ -50,12 +50,11 @@ store_options = scope.OptionGroup(
 )
 
 
-@click.command("claude-mem")
+@click.command("claude-mem", cls=Command)
 @click.option("--db", type=FILE, help="[default: ~/.claude-mem/claude-mem.db]")
 @click.option("--workspace-root", type=FILE, help="The folder that keys such as org/repo are in.")
-@click.option("--no-prompts", is_flag=True, help="Leave its history of prompts.")
+@flag("--no-prompts", help="Leave its history of prompts.")
 @store_options
-@invoked
 def import_claude_mem(
     cli: Invocation, db: Path | None, workspace_root: Path | None, no_prompts: bool, **chosen: Any
 ) -> int:
@@ -77,10 +76,9 @@ def import_claude_mem(
     )
 
 
-@click.command("claude")
+@click.command("claude", cls=Command)
 @click.option("--dir", "folder", type=FILE, help="[default: ~/.claude/projects]")
 @store_options
-@invoked
 def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     """Copy Claude Code's auto-memory. For its sessions, use `lorelog claude import`.
 
@@ -94,11 +92,10 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     return exit_status(report, report.conflicts)
 
 
-@click.command("codex")
+@click.command("codex", cls=Command)
 @click.option("--dir", "folder", type=FILE, help="[default: ~/.codex]")
 @click.option("--project-dir", metavar="DIR", help="For memories that name no directory.")
 @store_options
-@invoked
 def import_codex(
     cli: Invocation, folder: Path | None, project_dir: str | None, **chosen: Any
 ) -> int:
@@ -117,8 +114,7 @@ def import_codex(
     return exit_status(report, report.conflicts)
 
 
-@click.command("list")
-@invoked
+@click.command("list", cls=Command)
 def list_imports(cli: Invocation) -> None:
     """List the imports that `import undo` can take back.
 
@@ -141,7 +137,7 @@ def list_imports(cli: Invocation) -> None:
     )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", metavar="[ID|SOURCE]", required=False)
 @confirming
 def undo(cli: Invocation, name: str | None) -> None:

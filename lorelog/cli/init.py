@@ -18,7 +18,7 @@ from lorelog.capture.transcript_discovery import ProjectHistory
 from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
 from lorelog.cli.importers import offer_own_memories
-from lorelog.cli.invocation import Invocation, confirming
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
 from lorelog.cli.output import note, print_intake, say, table
 from lorelog.client import control
 from lorelog.config.settings import LOCAL_MODEL
@@ -43,14 +43,14 @@ _DOWNLOAD = (
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--agent", "agents", multiple=True, type=click.Choice(list(AGENTS)), help="Only this agent."
 )
 @click.option(
     "--exclude", multiple=True, metavar="PATTERN", help="Never read projects at this path."
 )
-@click.option("--no-import", is_flag=True, help="Leave past sessions alone.")
+@flag("--no-import", help="Leave past sessions alone.")
 @click.option("--since", metavar="WHEN", help="Import only sessions since: a date, or 90d.")
 @click.option(
     "--learn-with",
@@ -58,8 +58,8 @@ _DOWNLOAD = (
     help="Who keeps the notes: your own agent's model, or the built-in rules.",
 )
 @learning.budget_option
-@click.option("--no-trust-tools", is_flag=True, help="Have agents ask before using memory tools.")
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@flag("--no-trust-tools", help="Have agents ask before using memory tools.")
+@flag("--dry-run", help="Only show what would change.")
 @confirming
 def init(
     cli: Invocation,

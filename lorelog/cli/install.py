@@ -10,7 +10,7 @@ from lorelog.agents.registry import AGENTS, installer_of
 from lorelog.agents.setup.installer import Installer
 from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.plan import FileChange, InstallPlan
-from lorelog.cli.invocation import FILE, Invocation, confirming
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming
 
 
 class InstallResult(msgspec.Struct, frozen=True):
@@ -76,7 +76,7 @@ def _command(run: Callable[..., object], summary: str, own: list[click.Option]) 
     dry_run = click.Option(
         ["--dry-run", "--print-only"], is_flag=True, help="Only show what would change."
     )
-    return click.command(help=summary, params=[*own, dry_run])(run)
+    return click.command(cls=Command, help=summary, params=[*own, dry_run])(run)
 
 
 def _options(installer: Installer) -> list[click.Option]:
@@ -93,7 +93,6 @@ def _options(installer: Installer) -> list[click.Option]:
             ["--scope"],
             type=click.Choice(installer.scopes),
             default="user",
-            show_default=True,
             help="For all your projects, or for one.",
         ),
         click.Option(["--project-dir"], type=FILE, help="That project. [default: this directory]"),

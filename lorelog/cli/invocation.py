@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -101,50 +101,57 @@ class Invocation:
             raise LorelogError("declined", "Nothing was changed.")
 
 
-def path_options(*, hidden: bool) -> Callable[[Function], Function]:
-    """Add `--config` and `--data-dir`, which may stand before or after a command's name."""
+def flag(*names: str, help: str) -> Callable[[Function], Function]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def confirming(function: Function) -> Function:
+    """List `--yes` in the help of a command that asks before it acts."""
+    return flag("--yes", "-y", help="Do not ask.")(function)
+
+
+def path_options(*, hidden: bool) -> list[click.Parameter]:
+    """Make `--config` and `--data-dir`, which may stand before or after a command's name."""
 
     def keep(context: click.Context, option: click.Parameter, value: Path | None) -> None:
         if value is not None:
             context.meta[str(option.name)] = value
 
-    def decorate(function: Function) -> Function:
-        for name, text in (
-            ("--data-dir", "Another data directory."),
-            ("--config", "Another settings file."),
-        ):
-            option = click.option(
-                name, type=FILE, callback=keep, expose_value=False, hidden=hidden, help=text
-            )
-            function = option(function)
-        return function
-
-    return decorate
+    helps = {"--config": "Another settings file.", "--data-dir": "Another data directory."}
+    return [
+        click.Option([name], type=FILE, callback=keep, expose_value=False, hidden=hidden, help=text)
+        for name, text in helps.items()
+    ]
 
 
-def with_invocation(function: Callback) -> Callback:
-    """Pass a command its `Invocation` as first argument. The command may return an exit status.
+class Command(click.Command):
+    """A command that takes the common options, and whose help shows each default that is not empty.
 
-    A parameter whose type is a named tuple receives the options that the tuple's fields name.
+    Its function gets an `Invocation` as first argument, and may return an exit status. A parameter
+    whose type is a named tuple receives the options that the tuple's fields name.
     """
 
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-    @path_options(hidden=True)
-    @wraps(function)
-    def command(as_json: bool, yes: bool, **arguments: object) -> int | None:
-        for name, annotation in function.__annotations__.items():
-            if options := getattr(annotation, "_fields", None):
-                arguments[name] = annotation(*map(arguments.pop, options))
-        return function(Invocation(click.get_current_context(), as_json, yes), **arguments)
-
-    return command
-
-
-def invoked(function: Callback) -> Callback:
-    """Set up a command that needs no confirmation. A script may still give it `--yes`."""
-    return click.option("--yes", "-y", is_flag=True, hidden=True)(with_invocation(function))
+    def __init__(self, name: str, callback: Callback, **settings: Any) -> None:
+        super().__init__(name, callback=partial(_call, callback), **settings)
+        for option in self.params:
+            if isinstance(option, click.Option) and option.show_default is None:
+                option.show_default = isinstance(option.default, int | str) and bool(option.default)
+        if all(option.name != "yes" for option in self.params):  # A script may always give it.
+            self.params.append(click.Option(["--yes", "-y"], is_flag=True, hidden=True))
+        as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object.")
+        self.params += [as_json, *path_options(hidden=True)]
 
 
-def confirming(function: Callback) -> Callback:
-    """Set up a command that asks before it acts, and so lists `--yes` in its help."""
-    return click.option("--yes", "-y", is_flag=True, help="Do not ask.")(with_invocation(function))
+class Group(click.Group):
+    command_class = Command
+
+
+class RunnableGroup(Command, Group):
+    """A group that is a command too. Its function also runs before each of its subcommands."""
+
+
+def _call(function: Callback, /, as_json: bool, yes: bool, **arguments: object) -> int | None:
+    for name, annotation in function.__annotations__.items():
+        if options := getattr(annotation, "_fields", None):
+            arguments[name] = annotation(*map(arguments.pop, options))
+    return function(Invocation(click.get_current_context(), as_json, yes), **arguments)

@@ -13,7 +13,7 @@ from identity.codes import Code, Kind, decode_code
 from identity.passphrase import require_strong
 from ledger.errors import LorelogError
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation
+from lorelog.cli.invocation import FILE, Invocation, flag
 from lorelog.cli.output import fields, note, open_bar, say
 from lorelog.client import control
 from lorelog.config.loading import load
@@ -36,7 +36,6 @@ device_options = scope.OptionGroup(
         "--key-store",
         type=KEY_STORE,
         default="system",
-        show_default=True,
         help="The system's keyring, or a file under a passphrase.",
     ),
 )
@@ -46,12 +45,8 @@ kit_passphrase_option = click.option(
 certificate_option = click.option(
     "--certificate", type=FILE, help="Trust this self-made certificate, and no other."
 )
-protect_option = click.option(
-    "--protect-kit", is_flag=True, help="Ask for a passphrase for the kit."
-)
-offline_option = click.option(
-    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
-)
+protect_option = flag("--protect-kit", help="Ask for a passphrase for the kit.")
+offline_option = flag("--offline", help="Do not sync now. The next sync takes it to the relay.")
 code_options = scope.OptionGroup(
     click.option(
         "--code-file", type=FILE, help="The code; - for standard input. [default: ask for it]"
@@ -59,7 +54,7 @@ code_options = scope.OptionGroup(
     click.option(
         "--relay", metavar="URL", help="If this device reaches the relay at another address."
     ),
-    click.option("--no-wait", is_flag=True, help="Do not wait for the key. A later sync gets it."),
+    flag("--no-wait", help="Do not wait for the key. A later sync gets it."),
 )
 
 
@@ -67,14 +62,10 @@ def invite_options(minutes: int) -> scope.OptionGroup:
     return scope.OptionGroup(
         click.option("--out", type=FILE, help="The code's file. [default: a new one in your home]"),
         click.option(
-            "--minutes",
-            type=click.IntRange(1, 10_080),
-            default=minutes,
-            show_default=True,
-            help="How long it works.",
+            "--minutes", type=click.IntRange(1, 10_080), default=minutes, help="How long it works."
         ),
-        click.option("--no-wait", is_flag=True, help="Return at once. A later sync sends the key."),
-        click.option("--revoke", is_flag=True, help="Instead, cancel every code that is unused."),
+        flag("--no-wait", help="Return at once. A later sync sends the key."),
+        flag("--revoke", help="Instead, cancel every code that is unused."),
     )
 
 

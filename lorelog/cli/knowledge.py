@@ -9,7 +9,7 @@ import msgspec
 
 from lorelog.app.refresh_knowledge import refresh_base
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Group, Invocation, flag
 from lorelog.cli.output import fields, note, open_bar, say, table
 from lorelog.client import control
 from lorelog.knowledge import bases, document_search
@@ -19,13 +19,11 @@ from lorelog.knowledge.status import REASONS, BaseStatus, status_of
 from lorelog.text import times
 from lorelog.text.amounts import counted
 
-wait_option = click.option(
-    "--wait", is_flag=True, help="Finish, vectors too. Exits 1 if a base is unusable."
-)
+wait_option = flag("--wait", help="Finish, vectors too. Exits 1 if a base is unusable.")
 names_argument = click.argument("names", metavar="[NAME]...", nargs=-1)
 
 
-@click.group()
+@click.group(cls=Group)
 def knowledge() -> None:
     """Search what is written down: a docs tree, run books, a dependency's manual.
 
@@ -40,10 +38,9 @@ def knowledge() -> None:
 @click.option("--include", multiple=True, metavar="PATTERN", help="Only these, as in .gitignore.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Not these.")
 @click.option("--max-file-bytes", type=click.IntRange(1, 64 << 20), help="Skip larger files.")
-@click.option("--global", "everywhere", is_flag=True, help="For every project.")
+@flag("--global", "everywhere", help="For every project.")
 @wait_option
 @scope.project_option
-@invoked
 def add(cli: Invocation, wait: bool, project: str | None, **definition: Any) -> int:
     """Make a folder searchable. Its files are only read.
 
@@ -55,10 +52,9 @@ def add(cli: Invocation, wait: bool, project: str | None, **definition: Any) -> 
 
 @knowledge.command()
 @names_argument
-@click.option("--full", is_flag=True, help="Read every file, changed or not.")
+@flag("--full", help="Read every file, changed or not.")
 @wait_option
 @scope.projects_options
-@invoked
 def refresh(
     cli: Invocation, names: tuple[str, ...], full: bool, wait: bool, where: scope.Projects
 ) -> int:
@@ -73,10 +69,9 @@ def refresh(
 @knowledge.command()
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--base", "names", multiple=True, metavar="NAME", help="Only this one.")
-@click.option("--limit", type=click.IntRange(1, 200), default=8, show_default=True)
+@click.option("--limit", type=click.IntRange(1, 200), default=8)
 @click.option("--tokens", type=click.IntRange(100, 1_000_000), help="The budget for the hits.")
 @scope.projects_options
-@invoked
 def search(
     cli: Invocation,
     words: tuple[str, ...],
@@ -97,7 +92,6 @@ def search(
 
 @knowledge.command("list")
 @scope.projects_options
-@invoked
 def list_bases(cli: Invocation, where: scope.Projects) -> None:
     """List this project's bases, and the global ones.
 
@@ -112,7 +106,6 @@ def list_bases(cli: Invocation, where: scope.Projects) -> None:
 @knowledge.command("status")
 @names_argument
 @scope.projects_options
-@invoked
 def show_status(cli: Invocation, names: tuple[str, ...], where: scope.Projects) -> None:
     """Show how far each is built, and what was skipped.
 
@@ -127,7 +120,6 @@ def show_status(cli: Invocation, names: tuple[str, ...], where: scope.Projects) 
 @click.argument("name")
 @click.argument("new_name", metavar="NEW")
 @scope.projects_options
-@invoked
 def rename(cli: Invocation, name: str, new_name: str, where: scope.Projects) -> None:
     """Give a base another name. Nothing is read again.
 
@@ -141,7 +133,6 @@ def rename(cli: Invocation, name: str, new_name: str, where: scope.Projects) -> 
 @knowledge.command()
 @click.argument("name")
 @scope.projects_options
-@invoked
 def remove(cli: Invocation, name: str, where: scope.Projects) -> None:
     """Forget a base and delete its index. Its files stay.
 

@@ -13,7 +13,7 @@ from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import BODIES
 from lorelog.app import ledger_backups
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Command, Group, Invocation, confirming, flag
 from lorelog.cli.output import fields, note, say, table
 from lorelog.client import control
 from lorelog.knowledge import bases, indexing
@@ -32,7 +32,7 @@ class EventView(msgspec.Struct, frozen=True):
     erased: bool
 
 
-@click.group()
+@click.group(cls=Group)
 def ledger() -> None:
     """Check, read, back up and restore the ledger.
 
@@ -42,7 +42,6 @@ def ledger() -> None:
 
 @ledger.command()
 @click.option("--file", type=FILE, help="Check a backup instead.")
-@invoked
 def verify(cli: Invocation, file: Path | None) -> int:
     """Check every hash, link and signature. Exits 1 on damage.
 
@@ -72,9 +71,8 @@ def verify(cli: Invocation, file: Path | None) -> int:
 
 
 @ledger.command()
-@click.option("--limit", type=scope.LIMIT, default=20, show_default=True)
+@click.option("--limit", type=scope.LIMIT, default=20)
 @click.option("--kind", default="", help="Only kinds that start with this, such as `memory`.")
-@invoked
 def log(cli: Invocation, limit: int, kind: str) -> None:
     """List the latest events, newest first.
 
@@ -91,7 +89,6 @@ def log(cli: Invocation, limit: int, kind: str) -> None:
 
 @ledger.command()
 @click.argument("id")
-@invoked
 def show(cli: Invocation, id: str) -> None:
     """Show one event: by its ID, its position, or the ID of the memory that it saved.
 
@@ -111,8 +108,7 @@ def show(cli: Invocation, id: str) -> None:
 @ledger.command()
 @click.argument("file", type=FILE, required=False)
 @click.option("--out", type=FILE, help="The same as FILE.")
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@invoked
+@flag("--force", help="Replace the file if it exists.")
 def backup(cli: Invocation, file: Path | None, out: Path | None, force: bool) -> None:
     """Copy the ledger to one file. Agents may go on working meanwhile.
 
@@ -179,9 +175,8 @@ def restore(cli: Invocation, file: Path, old_home: Path | None) -> None:
     cli.emit(msgspec.structs.asdict(result) | more, render)
 
 
-@click.command()
-@click.option("--vectors", is_flag=True, help="Drop the vectors too, which take long to make.")
-@invoked
+@click.command(cls=Command)
+@flag("--vectors", help="Drop the vectors too, which take long to make.")
 def rebuild(cli: Invocation, vectors: bool) -> None:
     """Drop the projections and replay them from the ledger.
 

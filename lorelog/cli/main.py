@@ -5,7 +5,7 @@ import importlib
 import io
 import os
 import sys
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NoReturn
 
 import click
@@ -18,60 +18,34 @@ from lorelog.cli.invocation import path_options
 from lorelog.cli.output import print_json
 from lorelog.text.terminal import printable
 
-# A command's module is imported only when it runs, which is most of why a search starts quickly.
-COMMANDS = {
-    "init": "init",
-    "demo": "demo",
+SECTIONS = {
+    "Setting up": ("init", "demo", "status", "doctor", "ui", "agents", "completion", "uninstall"),
+    "Every day": ("search", "remember", "forget", "review", "report"),
+    "Looking closer": ("recall", "session", "knowledge"),
+    "What is recorded": (
+        *("project", "pause", "resume", "capture", "sweep"),
+        *("extract", "repair", "consolidate", "rules"),
+    ),
+    "Your data": ("export", "import", "erase", "ledger", "rebuild"),
+    "Devices and teams": ("identity", "device", "sync", "pool", "member"),
+    "Running it": ("config", "serve", "mcp", "relay"),
+}
+"""The commands other than the agents', under the headings that `help all` gives them."""
+
+_IN_ANOTHER_MODULE = {
     "status": "health",
     "doctor": "health",
-    "ui": "ui",
-    "agents": "agents",
-    "completion": "completion",
-    "uninstall": "uninstall",
-    "search": "search",
-    "remember": "remember",
     "forget": "remember",
-    "review": "review",
-    "report": "report",
-    "recall": "recall",
-    "session": "session",
-    "knowledge": "knowledge",
-    "project": "project",
     "pause": "pausing",
     "resume": "pausing",
-    "capture": "capture",
-    "sweep": "sweep",
-    "extract": "extract",
     "repair": "extract",
-    "consolidate": "consolidate",
-    "rules": "rules",
     "export": "transfer",
     "import": "transfer",
-    "erase": "erase",
-    "ledger": "ledger",
     "rebuild": "ledger",
-    "identity": "identity",
-    "device": "device",
-    "sync": "sync",
-    "pool": "pool",
-    "member": "member",
-    "config": "config",
-    "serve": "serve",
     "mcp": "serve",
-    "relay": "relay",
 }
-
-HEADINGS = {
-    "init": "Setting up",
-    "search": "Every day",
-    "recall": "Looking closer",
-    "project": "What is recorded",
-    "export": "Your data",
-    "identity": "Devices and teams",
-    "config": "Running it",
-    AGENT_NAMES[0]: "Agents",
-}
-"""The headings of the help's sections, keyed by the first command of each."""
+COMMANDS = {name: _IN_ANOTHER_MODULE.get(name, name) for name in chain(*SECTIONS.values())}
+"""Each command's module. It is imported only when the command runs, so a search starts quickly."""
 
 USUAL = {
     "init": "Connect your agents, and learn from their history.",
@@ -118,7 +92,7 @@ class LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if ctx.meta.get("all_commands"):
-            write_sections(self, ctx, formatter, HEADINGS)
+            write_sections(self, ctx, formatter, {**SECTIONS, "Agents": AGENT_NAMES})
             return
         with formatter.section("Commands"):
             formatter.write_dl([*USUAL.items(), ("help all", "List every command, such as sync.")])
@@ -126,12 +100,14 @@ class LazyGroup(click.Group):
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="lorelog %(version)s")
-@path_options(hidden=False)
 def lorelog() -> None:
     """Memory for coding agents: what one learns, the next one knows.
 
     Example: lorelog search redis
     """
+
+
+lorelog.params += path_options(hidden=False)
 
 
 def main() -> NoReturn:

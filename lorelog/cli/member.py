@@ -9,7 +9,7 @@ from identity.codes import decode_token
 from identity.entries import Role
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, confirming
 from lorelog.cli.member_join import join
 from lorelog.cli.output import note, say, table
 from lorelog.sync import change_wording, code_files, invites, members
@@ -21,7 +21,7 @@ from lorelog.text.amounts import counted
 ROLE = click.Choice(get_args(Role), case_sensitive=False)
 
 
-@click.group(commands=[join])
+@click.group(cls=Group, commands=[join])
 def member() -> None:
     """Join a team's pool, invite people to it, and remove them.
 
@@ -31,11 +31,10 @@ def member() -> None:
 
 @member.command()
 @teams.pool_option
-@click.option("--role", type=ROLE, default="writer", show_default=True)
+@click.option("--role", type=ROLE, default="writer")
 @click.option("--name", help="What to call them, unless they say. A reader cannot.")
 @click.option("--token-file", type=FILE, help="Add an enrolment token, for their own devices.")
 @keys.invite_options(minutes=1440)
-@invoked
 def invite(
     cli: Invocation,
     pool: str | None,
@@ -77,7 +76,6 @@ def invite(
 
 @member.command("list")
 @teams.pool_option
-@invoked
 def list_members(cli: Invocation, pool: str | None) -> None:
     """List a pool's members, as of the last sync. People choose their own names.
 

@@ -8,7 +8,7 @@ import click
 from identity.codes import Code
 from ledger.errors import LorelogError
 from lorelog.cli import keys, scope, teams, unattended
-from lorelog.cli.invocation import FILE, Invocation, confirming
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.memory import memberships, pool_bindings
 from lorelog.policy import gate
@@ -25,14 +25,12 @@ _NOT_ENROLLED = (
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @keys.code_options
 @teams.as_option
 @teams.inject_option
 @click.option("--bind/--no-bind", default=None, help="Share this project's decisions and lessons.")
-@click.option(
-    "--no-enrol", is_flag=True, help="Keep your own memories off its relay. The kit needs them."
-)
+@flag("--no-enrol", help="Keep your own memories off its relay. The kit needs them.")
 @click.option(
     "--key-store",
     type=keys.KEY_STORE,

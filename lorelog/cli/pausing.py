@@ -9,7 +9,7 @@ from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
 from lorelog.app import ingest, pauses
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import say
 from lorelog.health import background_work
 from lorelog.policy.project_context import ProjectContext
@@ -18,10 +18,10 @@ from projections import agent_pauses
 
 pause_options = scope.OptionGroup(
     scope.project_option,
-    click.option("--all-projects", "--everywhere", "--all", is_flag=True, help="Every project."),
+    flag("--all-projects", "--everywhere", "--all", help="Every project."),
     click.option("--agent", type=click.Choice(list(AGENTS)), help="One agent, in every project."),
     click.option("--session", metavar="ID", help="One session, by its ID or a start of it."),
-    click.option("--self", "own", is_flag=True, help="The session that runs this command."),
+    flag("--self", "own", help="The session that runs this command."),
 )
 
 
@@ -33,9 +33,8 @@ class PauseTarget(NamedTuple):
     own: bool
 
 
-@click.command()
+@click.command(cls=Command)
 @pause_options
-@invoked
 def pause(cli: Invocation, choice: PauseTarget) -> None:
     """Stop recording this project. What happens until `resume` is never recorded.
 
@@ -51,9 +50,8 @@ def pause(cli: Invocation, choice: PauseTarget) -> None:
     cli.emit(result, f"Recording is paused {_where(context)}.")
 
 
-@click.command()
+@click.command(cls=Command)
 @pause_options
-@invoked
 def resume(cli: Invocation, choice: PauseTarget) -> None:
     """Record again after a pause. Name what you paused in the same way.
 

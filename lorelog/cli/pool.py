@@ -8,7 +8,7 @@ import msgspec
 
 from identity.entries import Role
 from lorelog.cli import keys, pool_sharing, pool_tokens, teams
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Group, Invocation, confirming, flag
 from lorelog.cli.output import note, say, table
 from lorelog.config import loading
 from lorelog.memory import memberships, pool_bindings, publishing
@@ -42,7 +42,7 @@ class PoolView(msgspec.Struct, frozen=True, kw_only=True):
     awaiting_review: int
 
 
-@click.group(commands=[*pool_sharing.COMMANDS, pool_tokens.token, pool_tokens.pull])
+@click.group(cls=Group, commands=[*pool_sharing.COMMANDS, pool_tokens.token, pool_tokens.pull])
 def pool() -> None:
     """Share memories with a team, and choose which.
 
@@ -54,7 +54,6 @@ def pool() -> None:
 @click.argument("name")
 @teams.as_option
 @teams.inject_option
-@invoked
 def create(cli: Invocation, name: str, member_name: str | None, inject: bool | None) -> None:
     """Make a team's pool on your relay, with you as its admin. It starts empty.
 
@@ -81,8 +80,7 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool | N
 
 
 @pool.command("list")
-@click.option("--all", "left_too", is_flag=True, help="Those that you have left too.")
-@invoked
+@flag("--all", "left_too", help="Those that you have left too.")
 def list_pools(cli: Invocation, left_too: bool) -> None:
     """List your teams' pools, as of the last sync.
 
@@ -111,8 +109,7 @@ def list_pools(cli: Invocation, left_too: bool) -> None:
 
 @pool.command()
 @teams.pool_argument
-@click.option("--off", is_flag=True, help="Stop. They can still be searched for.")
-@invoked
+@flag("--off", help="Stop. They can still be searched for.")
 def inject(cli: Invocation, pool: str | None, off: bool) -> None:
     """Give teammates' memories to your agents unasked, on all of your devices.
 
@@ -132,7 +129,7 @@ def inject(cli: Invocation, pool: str | None, off: bool) -> None:
 
 @pool.command()
 @teams.pool_argument
-@click.option("--locally", is_flag=True, help="Do not tell the relay, for one that is gone.")
+@flag("--locally", help="Do not tell the relay, for one that is gone.")
 @confirming
 def leave(cli: Invocation, pool: str | None, locally: bool) -> None:
     """Leave a pool, on all of your devices. You keep what you have, and so does the team.

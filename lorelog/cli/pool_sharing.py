@@ -10,7 +10,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, MemorySaved
 from lorelog.app import team_sharing
 from lorelog.cli import keys, scope, teams
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.memory import memberships, pool_bindings, publishing
 from lorelog.memory.memberships import Team
@@ -38,10 +38,10 @@ kinds_option = click.option(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @teams.pool_argument
 @kinds_option
-@click.option("--review", is_flag=True, help="Hold each one until you approve it.")
+@flag("--review", help="Hold each one until you approve it.")
 @scope.project_option
 @confirming
 def bind(
@@ -65,10 +65,9 @@ def bind(
     cli.emit(result, done)
 
 
-@click.command()
+@click.command(cls=Command)
 @teams.pool_argument
 @scope.project_option
-@invoked
 def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
     """Stop sharing this project's new memories. `unpublish` takes back those that have gone.
 
@@ -88,13 +87,13 @@ def unbind(cli: Invocation, pool: str | None, project: str | None) -> None:
     cli.emit(result, done)
 
 
-@click.command()
+@click.command(cls=Command)
 @memories_argument
 @click.option("--pool", metavar="POOL", help=f"`personal`, or a team's. {teams.POOL_HELP}")
-@click.option("--all", "everything", is_flag=True, help="All of this project's that it lacks.")
+@flag("--all", "everything", help="All of this project's that it lacks.")
 @kinds_option
 @scope.projects_options
-@click.option("--dry-run", is_flag=True, help="Only show what would leave.")
+@flag("--dry-run", help="Only show what would leave.")
 @confirming
 def publish(
     cli: Invocation,
@@ -125,7 +124,7 @@ def publish(
         _publish_to_team(cli, team, copies, dry_run=dry_run)
 
 
-@click.command()
+@click.command(cls=Command)
 @teams.pool_option
 @click.option("--approve", multiple=True, metavar="MEMORY", help="Share it; `all` for each one.")
 @click.option("--decline", multiple=True, metavar="MEMORY", help="Keep it; `all` for each one.")
@@ -168,10 +167,10 @@ def review(
     cli.emit(ids | {"memories": left}, render)
 
 
-@click.command()
+@click.command(cls=Command)
 @memories_argument
 @teams.pool_option
-@click.option("--all", "everything", is_flag=True, help="All that you shared from this project.")
+@flag("--all", "everything", help="All that you shared from this project.")
 @scope.projects_options
 @keys.offline_option
 @confirming

@@ -8,7 +8,7 @@ import click
 from identity.codes import BadCode, Code, decode_code
 from ledger.errors import LorelogError
 from lorelog.cli import teams
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation
 from lorelog.cli.output import note, open_bar, say
 from lorelog.config import file_editing
 from lorelog.config.loading import POOL_TOKEN_VARIABLE
@@ -18,11 +18,10 @@ from lorelog.sync import code_files, pool_tokens
 from lorelog.text.amounts import counted
 
 
-@click.command()
+@click.command(cls=Command)
 @teams.pool_option
 @click.option("--out", type=FILE, required=True, help="A new file; - for standard output.")
 @click.option("--name", help="What `member list` calls it. [default: token- and its ID's start]")
-@invoked
 def token(cli: Invocation, pool: str | None, out: Path, name: str | None) -> None:
     """Make a read-only token for CI jobs and cloud agents. It reads all that is in the pool.
 
@@ -47,7 +46,7 @@ def token(cli: Invocation, pool: str | None, out: Path, name: str | None) -> Non
     cli.emit(result, made if to_file else secret)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--token-file", type=FILE, help=f"- for standard input. [default: ${POOL_TOKEN_VARIABLE}]"
 )
@@ -57,7 +56,6 @@ def token(cli: Invocation, pool: str | None, out: Path, name: str | None) -> Non
     default=None,
     help="Give its memories to agents unasked. [default: yes, or as chosen before]",
 )
-@invoked
 def pull(cli: Invocation, token_file: Path | None, relay: str | None, inject: bool | None) -> None:
     """Fetch a team's memories with a token from `lorelog pool token`. It needs no identity.
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ledger.kinds import Mode, Subject
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, flag
 from lorelog.cli.output import fields, note, say, table
 from lorelog.config.providers import MODEL_KINDS
 from lorelog.git.checkout import shared_folders
@@ -32,7 +32,7 @@ _COVERS_NOTHING = {
 }
 
 
-@click.group()
+@click.group(cls=Group)
 def project() -> None:
     """See projects, join them, and keep some out.
 
@@ -43,7 +43,6 @@ def project() -> None:
 @project.command()
 @click.argument("name", metavar="[PROJECT]", required=False)
 @scope.project_option
-@invoked
 def show(cli: Invocation, name: str | None, project: str | None) -> None:
     """Show this directory's project, or another.
 
@@ -56,7 +55,6 @@ def show(cli: Invocation, name: str | None, project: str | None) -> None:
 
 
 @project.command("list")
-@invoked
 def list_projects(cli: Invocation) -> None:
     """List the projects, and the rules for paths and remotes.
 
@@ -82,7 +80,6 @@ def list_projects(cli: Invocation) -> None:
 @scope.project_option
 @click.option("--path", metavar="PATTERN", help="Folders, and all below them: '~/clients/*'.")
 @click.option("--remote", metavar="PATTERN", help="Remotes: 'git.example.com/acme/*'.")
-@invoked
 def set_mode(
     cli: Invocation, mode: str, project: str | None, path: str | None, remote: str | None
 ) -> None:
@@ -132,7 +129,6 @@ def set_mode(
 @project.command()
 @click.argument("name", metavar="PROJECT")
 @click.argument("url")
-@invoked
 def alias(cli: Invocation, name: str, url: str) -> None:
     """Make another remote name the same project, as after a rename or for a fork.
 
@@ -147,7 +143,6 @@ def alias(cli: Invocation, name: str, url: str) -> None:
 @project.command()
 @click.argument("name", metavar="PROJECT")
 @click.argument("directory", type=FILE)
-@invoked
 def link(cli: Invocation, name: str, directory: Path) -> None:
     """Make a folder part of a project from now on, whatever its remote.
 
@@ -161,9 +156,8 @@ def link(cli: Invocation, name: str, directory: Path) -> None:
 
 @project.command()
 @click.argument("names", metavar="[PROJECT] OTHER", nargs=-1, required=True)
-@click.option("--undo", is_flag=True, help="Part them again.")
+@flag("--undo", help="Part them again.")
 @scope.project_option
-@invoked
 def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | None) -> None:
     """Let two projects recall from each other. Given one, the other is this directory's.
 
@@ -184,8 +178,7 @@ def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | N
 @click.argument("name", metavar="PROJECT")
 @click.argument("target", metavar="[INTO]", required=False)
 @click.option("--into", metavar="PROJECT", hidden=True)
-@click.option("--undo", is_flag=True, help="Make it a project of its own again.")
-@invoked
+@flag("--undo", help="Make it a project of its own again.")
 def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo: bool) -> None:
     """Make a project part of another, or of this directory's. Nothing is copied.
 
@@ -213,9 +206,8 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
     required=True,
     type=click.Choice([*MODEL_KINDS, "all"], False),
 )
-@click.option("--undo", is_flag=True, help="Allow them again.")
+@flag("--undo", help="Allow them again.")
 @scope.project_option
-@invoked
 def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | None) -> None:
     """Keep all of this project from a model provider. The built-in rules then distil it.
 

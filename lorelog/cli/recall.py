@@ -8,7 +8,7 @@ from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS
 from lorelog.app.search import MemorySelection, describe, labels_of, notes_on, search_memories
 from lorelog.cli import recall_changes, recall_insight, scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Group, Invocation, flag
 from lorelog.cli.output import fields, note, say, table
 from lorelog.recall import memory_search
 from lorelog.recall.pools import pool_named
@@ -23,19 +23,19 @@ filter_options = scope.OptionGroup(
     scope.period_options,
     click.option("--as-of", metavar="WHEN", help="Answer from what was known then."),
     click.option("--session", help="Only from the session with this ID."),
-    click.option("--pinned", is_flag=True, help="Only pinned memories."),
-    click.option("--open", "unfinished", is_flag=True, help="Leave out todos that are done."),
-    click.option("--all", "hidden", is_flag=True, help="Retracted and superseded ones too."),
+    flag("--pinned", help="Only pinned memories."),
+    flag("--open", "unfinished", help="Leave out todos that are done."),
+    flag("--all", "hidden", help="Retracted and superseded ones too."),
     pool_option,
     scope.projects_options,
 )
 paging_options = scope.OptionGroup(
-    click.option("--limit", type=scope.LIMIT, default=10, show_default=True),
+    click.option("--limit", type=scope.LIMIT, default=10),
     click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many."),
 )
 
 
-@click.group(commands=[*recall_changes.COMMANDS, *recall_insight.COMMANDS])
+@click.group(cls=Group, commands=[*recall_changes.COMMANDS, *recall_insight.COMMANDS])
 def recall() -> None:
     """Find, read and change memories.
 
@@ -45,10 +45,9 @@ def recall() -> None:
 
 @recall.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--explain", is_flag=True, help="Show signals, and what the prompt hook would do.")
+@flag("--explain", help="Show signals, and what the prompt hook would do.")
 @paging_options
 @filter_options
-@invoked
 def search(
     cli: Invocation, query: tuple[str, ...], explain: bool, limit: int, offset: int, **only: Any
 ) -> None:
@@ -76,10 +75,9 @@ def search(
 
 
 @recall.command("list")
-@click.option("--limit", type=scope.LIMIT, default=50, show_default=True)
+@click.option("--limit", type=scope.LIMIT, default=50)
 @click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many.")
 @filter_options
-@invoked
 def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None:
     """List memories, newest first.
 
@@ -95,10 +93,9 @@ def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None
 
 @recall.command()
 @click.option("--anchor", metavar="ID", help="The memory to centre on. [default: the latest]")
-@click.option("--before", type=click.IntRange(0, 1000), default=5, show_default=True)
-@click.option("--after", type=click.IntRange(0, 1000), default=5, show_default=True)
+@click.option("--before", type=click.IntRange(0, 1000), default=5)
+@click.option("--after", type=click.IntRange(0, 1000), default=5)
 @filter_options
-@invoked
 def timeline(cli: Invocation, anchor: str | None, before: int, after: int, **only: Any) -> None:
     """Show what was learned around a memory, oldest first.
 
@@ -116,10 +113,9 @@ def timeline(cli: Invocation, anchor: str | None, before: int, after: int, **onl
 
 @recall.command()
 @click.argument("id")
-@click.option("--payloads", is_flag=True, help="Include the captures that it cites.")
+@flag("--payloads", help="Include the captures that it cites.")
 @click.option("--project", help="Look only in this project.")
 @pool_option
-@invoked
 def get(cli: Invocation, id: str, payloads: bool, project: str | None, pool: str | None) -> None:
     """Show one memory, and where it came from.
 

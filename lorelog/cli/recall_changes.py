@@ -11,7 +11,7 @@ import click
 from ledger.errors import LorelogError
 from ledger.kinds import MEMORY_KINDS, Flag
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, print_json, say
 from lorelog.recall.memory_search import find
 from projections import memory_queries
@@ -23,22 +23,19 @@ if TYPE_CHECKING:
 KIND = click.Choice(MEMORY_KINDS, case_sensitive=False)
 
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
-everyone_option = click.option(
-    "--everyone", is_flag=True, help="As an admin: a teammate's, for the whole team."
-)
+everyone_option = flag("--everyone", help="As an admin: a teammate's, for the whole team.")
 
 
-@click.command()
-@click.option("--kind", type=KIND, default="lesson", show_default=True)
+@click.command(cls=Command)
+@click.option("--kind", type=KIND, default="lesson")
 @click.option("--title", required=True, help="One line that says the lesson itself.")
 @click.option("--body", default="", help="The detail, and the reason.")
 @click.option("--supersedes", multiple=True, metavar="ID", help="The memory that this corrects.")
 @click.option("--file", "files", multiple=True, metavar="PATH", help="Code that it is about.")
-@click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
-@click.option("--private", is_flag=True, help="Never share it with a team.")
+@flag("--global", "everywhere", help="It holds in every project.")
+@flag("--private", help="Never share it with a team.")
 @click.option("--pool", metavar="POOL", help="Share it with this team. `private` is --private.")
 @scope.project_option
-@invoked
 def save(
     cli: Invocation,
     supersedes: tuple[str, ...],
@@ -62,13 +59,12 @@ def save(
     report_saved(cli, saving.save(cli.store, context, request))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("id")
 @click.option("--kind", type=KIND)
 @click.option("--title")
 @click.option("--body")
-@click.option("--private", is_flag=True, help="Never share it. A team stops seeing the old one.")
-@invoked
+@flag("--private", help="Never share it. A team stops seeing the old one.")
 def edit(
     cli: Invocation, id: str, kind: str | None, title: str | None, body: str | None, private: bool
 ) -> None:
@@ -94,11 +90,10 @@ def edit(
         note(f"What was sent to a team is only hidden. To erase it: lorelog pool unpublish {id}")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("id")
 @click.option("--project", "--to", metavar="PROJECT", help="An ID, a name or a directory.")
-@click.option("--global", "everywhere", is_flag=True, help="Make it hold in every project.")
-@invoked
+@flag("--global", "everywhere", help="Make it hold in every project.")
 def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> None:
     """Move a memory to another project, or make it global. It gets a new ID.
 
@@ -112,9 +107,8 @@ def move(cli: Invocation, id: str, project: str | None, everywhere: bool) -> Non
     report_saved(cli, saving.move(cli.store, find(cli.store.index, id), context))
 
 
-@click.command()
+@click.command(cls=Command)
 @ids_argument
-@invoked
 def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
     """Put memories first in what every session starts with.
 
@@ -128,9 +122,8 @@ def pin(cli: Invocation, ids: tuple[str, ...]) -> None:
             note(warning)
 
 
-@click.command()
+@click.command(cls=Command)
 @ids_argument
-@invoked
 def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
     """Show memories only when a prompt needs them.
 
@@ -139,9 +132,8 @@ def unpin(cli: Invocation, ids: tuple[str, ...]) -> None:
     _mark(cli, ids, "pinned", False, "unpinned")
 
 
-@click.command()
+@click.command(cls=Command)
 @ids_argument
-@invoked
 def confirm(cli: Invocation, ids: tuple[str, ...]) -> None:
     """Say that tentative or stale memories hold.
 
@@ -162,10 +154,9 @@ def confirm(cli: Invocation, ids: tuple[str, ...]) -> None:
     _change(cli, ids, change, "confirmed", renewed=renewed)
 
 
-@click.command()
+@click.command(cls=Command)
 @ids_argument
-@click.option("--undo", is_flag=True, help="Open them again.")
-@invoked
+@flag("--undo", help="Open them again.")
 def done(cli: Invocation, ids: tuple[str, ...], undo: bool) -> None:
     """Close todos. They stay searchable, and are no longer injected.
 
@@ -174,11 +165,10 @@ def done(cli: Invocation, ids: tuple[str, ...], undo: bool) -> None:
     _mark(cli, ids, "done", not undo, "open" if undo else "done")
 
 
-@click.command()
+@click.command(cls=Command)
 @ids_argument
 @click.option("--reason", default="", help="It is never shared with a team.")
 @everyone_option
-@invoked
 def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) -> None:
     """Hide memories. `restore` undoes this; `lorelog erase` destroys them.
 
@@ -191,10 +181,9 @@ def retract(cli: Invocation, ids: tuple[str, ...], reason: str, everyone: bool) 
     _change(cli, ids, lambda m: status.retract(cli.store, m, reason, for_all=everyone), "retracted")
 
 
-@click.command()
+@click.command(cls=Command)
 @ids_argument
 @everyone_option
-@invoked
 def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
     """Bring back retracted or archived memories.
 
@@ -208,10 +197,10 @@ def restore(cli: Invocation, ids: tuple[str, ...], everyone: bool) -> None:
 COMMANDS = [save, edit, move, pin, unpin, confirm, done, retract, restore]
 
 
-def _mark(cli: Invocation, ids: Sequence[str], flag: Flag, value: bool, outcome: str) -> None:
+def _mark(cli: Invocation, ids: Sequence[str], name: Flag, value: bool, outcome: str) -> None:
     from lorelog.memory import status
 
-    _change(cli, ids, lambda memory: status.mark(cli.store, memory, flag, value), outcome)
+    _change(cli, ids, lambda memory: status.mark(cli.store, memory, name, value), outcome)
 
 
 def _change(

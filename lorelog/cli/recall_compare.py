@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, open_bar, say, table
 from lorelog.recall.backends import Backend
 from lorelog.text.amounts import counted
@@ -21,7 +21,7 @@ _HEADINGS = (
 )  # fmt: skip
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--backend",
     "names",
@@ -29,14 +29,13 @@ _HEADINGS = (
     metavar="NAME",
     help="Only these; the first is the baseline. [default: all that are set up]",
 )
-@click.option("--limit", type=click.IntRange(1, 10_000), default=200, show_default=True)
-@click.option("--embed", is_flag=True, help="First make missing vectors. It may fetch the model.")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=200)
+@flag("--embed", help="First make missing vectors. It may fetch the model.")
 @click.option(
     "--judge/--no-judge", default=None, help="Have the provider judge the digests. It costs."
 )
 @scope.period_options
 @scope.project_option
-@invoked
 def compare(
     cli: Invocation,
     names: tuple[str, ...],

@@ -6,7 +6,7 @@ import click
 
 from ledger.kinds import Verdict
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import note, table
 from lorelog.cli.recall_compare import compare
 from lorelog.recall.memory_search import find
@@ -14,13 +14,12 @@ from lorelog.text import times
 from lorelog.text.jsonl import well_formed
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--session", metavar="ID", default="", help="Only to this session, in any project.")
 @click.option("--memory", metavar="ID", help="Only this memory, in any project.")
-@click.option("--limit", type=scope.LIMIT, default=50, show_default=True)
+@click.option("--limit", type=scope.LIMIT, default=50)
 @scope.period_options
 @scope.projects_options
-@invoked
 def served(
     cli: Invocation,
     session: str,
@@ -60,10 +59,9 @@ def served(
     cli.emit({"served": found}, render)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("id")
 @click.argument("verdict", type=click.Choice([*get_args(Verdict), "clear"], case_sensitive=False))
-@invoked
 def feedback(cli: Invocation, id: str, verdict: str) -> None:
     """Say what a memory was worth, which moves its rank. `clear` takes back all that was said.
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from identity.codes import encode_token
 from ledger.errors import LorelogError
 from ledger.files import open_private
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation
 from lorelog.cli.relay_accounts import accounts
 from lorelog.cli.relay_copies import backup, move, restore
 from lorelog.cli.relay_database import database_of, database_option
@@ -24,7 +24,7 @@ from relay.server.tokens import issue_token
 MOST_LABEL_CHARACTERS = 100
 
 
-@click.group(commands=[accounts, backup, restore, move])
+@click.group(cls=Group, commands=[accounts, backup, restore, move])
 def relay() -> None:
     """Operate a relay. `lorelog serve remote` runs one.
 
@@ -34,7 +34,6 @@ def relay() -> None:
 
 @relay.command()
 @database_option
-@invoked
 def status(cli: Invocation, database: str | None) -> int:
     """Check this machine's relay, its certificate and its quotas. Exits 1 unless all is well.
 
@@ -57,15 +56,10 @@ def status(cli: Invocation, database: str | None) -> int:
 @relay.command()
 @click.option("--out", type=FILE, required=True, help="The file to create.")
 @click.option(
-    "--hours",
-    type=click.IntRange(1, 24 * 365),
-    default=72,
-    show_default=True,
-    help="How long it stays valid.",
+    "--hours", type=click.IntRange(1, 24 * 365), default=72, help="How long it stays valid."
 )
 @click.option("--label", default="", help="Your name for the account, in `relay accounts`.")
 @database_option
-@invoked
 def token(cli: Invocation, out: Path, hours: int, label: str, database: str | None) -> None:
     """Make a token that lets one person enrol on this relay.
 
@@ -95,7 +89,6 @@ def token(cli: Invocation, out: Path, hours: int, label: str, database: str | No
 @relay.command("catch-up")
 @click.argument("switch", type=click.Choice(["on", "off"]), required=False)
 @database_option
-@invoked
 def catch_up(cli: Invocation, switch: str | None, database: str | None) -> None:
     """Show or switch the mode in which devices refill a restored relay and send nothing new.
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import click
 
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Group, Invocation
 from lorelog.cli.output import fields, say, table
 from lorelog.cli.relay_database import database_of, database_option
 from lorelog.sync.hosted_relay import quota_of
@@ -37,7 +37,7 @@ _SHOWN_DIGITS = 12
 _account = click.argument("account")
 
 
-class _ListByDefault(click.Group):
+class _ListByDefault(Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing:  # The shell is completing a word.
             return super().parse_args(ctx, args)
@@ -54,9 +54,8 @@ def accounts() -> None:
 
 
 @accounts.command("list")
-@click.option("--limit", type=click.IntRange(1, _MOST), default=100, show_default=True)
+@click.option("--limit", type=click.IntRange(1, _MOST), default=100)
 @database_option
-@invoked
 def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
     """List the accounts, largest first.
 
@@ -80,7 +79,6 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
 @accounts.command()
 @_account
 @database_option
-@invoked
 def usage(cli: Invocation, account: str, database: str | None) -> None:
     """Show an account, and each pool that it pays for.
 
@@ -92,7 +90,6 @@ def usage(cli: Invocation, account: str, database: str | None) -> None:
 @accounts.command()
 @_account
 @database_option
-@invoked
 def suspend(cli: Invocation, account: str, database: str | None) -> None:
     """Take no more events, invites or pools on an account. Reading and erasing go on.
 
@@ -106,7 +103,6 @@ def suspend(cli: Invocation, account: str, database: str | None) -> None:
 @accounts.command()
 @_account
 @database_option
-@invoked
 def resume(cli: Invocation, account: str, database: str | None) -> None:
     """End a suspension. Devices then send what has waited.
 
@@ -120,7 +116,6 @@ def resume(cli: Invocation, account: str, database: str | None) -> None:
 @click.option("--bytes", "size", metavar="SIZE", help="Such as 500MB or 5GiB, or `default`.")
 @click.option("--pools", metavar="NUMBER", help="Or `default`.")
 @database_option
-@invoked
 def quota(
     cli: Invocation, account: str, size: str | None, pools: str | None, database: str | None
 ) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.relay_database import database_of, database_option
 from lorelog.sync import hosted_relay, served_relay
 from lorelog.text.amounts import counted
@@ -15,10 +15,9 @@ from relay.server.database import require_driver
 from relay.server.location import Location, locate
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--out", type=FILE, required=True, help="The file to create.")
 @database_option
-@invoked
 def backup(cli: Invocation, out: Path, database: str | None) -> None:
     """Copy the relay's database to one file. The relay may be running.
 
@@ -30,11 +29,10 @@ def backup(cli: Invocation, out: Path, database: str | None) -> None:
     cli.emit({"file": out, "database": source, "copied": rows}, done)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("file", type=FILE)
-@click.option("--replace", is_flag=True, help="Delete what the database holds now.")
+@flag("--replace", help="Delete what the database holds now.")
 @database_option
-@invoked
 def restore(cli: Invocation, file: Path, replace: bool, database: str | None) -> None:
     """Fill a stopped relay's database from a backup, and put it in catch-up mode.
 
@@ -50,7 +48,7 @@ def restore(cli: Invocation, file: Path, replace: bool, database: str | None) ->
     cli.emit({"file": file, "database": target, "copied": rows, "catch_up": True}, done)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--from", "source", type=FILE, help="The SQLite file. [relay.db in the data directory]"
 )

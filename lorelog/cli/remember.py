@@ -5,7 +5,7 @@ import click
 from ledger.errors import LorelogError
 from lorelog.app import remembering
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
 from lorelog.cli.output import note
 from lorelog.cli.recall_changes import report_saved
 from lorelog.memory import saving, status
@@ -14,12 +14,11 @@ from lorelog.recall.memory_search import find
 from projections.memory_queries import Memory
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
-@click.option("--private", is_flag=True, help="Never share it with a team.")
+@flag("--global", "everywhere", help="It holds in every project.")
+@flag("--private", help="Never share it with a team.")
 @scope.project_option
-@invoked
 def remember(
     cli: Invocation, text: tuple[str, ...], everywhere: bool, private: bool, project: str | None
 ) -> None:
@@ -33,9 +32,9 @@ def remember(
     report_saved(cli, saving.save(cli.store, scope.context(cli, project), request))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", metavar="[ID_OR_WORDS]...", nargs=-1)
-@click.option("--undo", is_flag=True, help="Bring back the memory that was forgotten last.")
+@flag("--undo", help="Bring back the memory that was forgotten last.")
 @scope.project_option
 @confirming
 def forget(cli: Invocation, words: tuple[str, ...], undo: bool, project: str | None) -> None:

@@ -3,15 +3,14 @@
 import click
 
 from lorelog.app.report import Report, of_last
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import say, table
 from lorelog.recall.served import KEPT_DAYS
 from lorelog.text.amounts import counted
 
 
-@click.command()
-@click.option("--days", type=click.IntRange(1, KEPT_DAYS), default=7, show_default=True)
-@invoked
+@click.command(cls=Command)
+@click.option("--days", type=click.IntRange(1, KEPT_DAYS), default=7)
 def report(cli: Invocation, days: int) -> None:
     """Show what was learned and recalled this week, and what that cost.
 

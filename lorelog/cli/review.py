@@ -8,7 +8,7 @@ import click
 from lorelog.app import review as reviewing
 from lorelog.app.review import Decision, ReviewItem, ReviewQueue, Verdict
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import note, say
 from lorelog.text import times
 from lorelog.text.amounts import counted
@@ -18,10 +18,9 @@ _KEYS: dict[str, Verdict] = {"k": "keep", "\r": "keep", "\n": "keep", "d": "drop
 _WIDTH = 100
 
 
-@click.command()
-@click.option("--limit", type=click.IntRange(1, 200), default=50, show_default=True)
+@click.command(cls=Command)
+@click.option("--limit", type=click.IntRange(1, 200), default=50)
 @scope.project_option
-@invoked
 def review(cli: Invocation, limit: int, project: str | None) -> int:
     """Keep, edit, drop or pin what was learned, with one key for each note.
 

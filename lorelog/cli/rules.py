@@ -10,7 +10,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.kinds import Capture
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, flag
 from lorelog.cli.ledger import find_event
 from lorelog.cli.output import fields, note, say, table
 from lorelog.extract.filter import builtin, preview, rules_file
@@ -35,7 +35,7 @@ _EFFECTS = {
 draft_option = click.option("--rules", "draft", type=FILE, help="Try this file of rules instead.")
 
 
-@click.group()
+@click.group(cls=Group)
 def rules() -> None:
     """The event filter, which keeps orchestrators' chatter out of memory.
 
@@ -45,7 +45,6 @@ def rules() -> None:
 
 @rules.command()
 @draft_option
-@invoked
 def check(cli: Invocation, draft: Path | None) -> None:
     """Check the file of rules, and list the rules in order. Exits 1 if the file is wrong.
 
@@ -75,11 +74,8 @@ def check(cli: Invocation, draft: Path | None) -> None:
 @click.argument("text", required=False)
 @click.option("--file", type=FILE, help="Read the text from this file, or with - from stdin.")
 @click.option("--event", metavar="ID", help="A recorded event, by its ID or position.")
-@click.option(
-    "--as", "role", type=click.Choice(get_args(Role)), default="prompt", show_default=True
-)
+@click.option("--as", "role", type=click.Choice(get_args(Role)), default="prompt")
 @draft_option
-@invoked
 def explain(
     cli: Invocation,
     text: str | None,
@@ -115,13 +111,10 @@ def explain(
 
 @rules.command()
 @click.option("--session", metavar="ID", help="Only this session.")
-@click.option(
-    "--limit", type=scope.LIMIT, default=20, show_default=True, help="List at most this many."
-)
+@click.option("--limit", type=scope.LIMIT, default=20, help="List at most this many.")
 @draft_option
 @scope.period_options
 @scope.projects_options
-@invoked
 def replay(
     cli: Invocation,
     session: str | None,
@@ -158,10 +151,9 @@ def replay(
 
 
 @rules.command()
-@click.option("--apply", is_flag=True, help="Retract them.")
+@flag("--apply", help="Retract them.")
 @click.option("--undo", metavar="ID", help="Bring back what that cleanup retracted.")
 @scope.projects_options
-@invoked
 def cleanup(cli: Invocation, apply: bool, undo: str | None, where: scope.Projects) -> None:
     """List the memories that rest on nothing but chatter.
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from lorelog.cli.invocation import Function, Invocation
+from lorelog.cli.invocation import Function, Invocation, flag
 from lorelog.policy.project_context import ProjectContext, context_chosen
 from lorelog.text import times
 from projections.session_queries import SessionFilter
@@ -30,9 +30,7 @@ class OptionGroup:
         return function
 
 
-projects_options = OptionGroup(
-    project_option, click.option("--all-projects", is_flag=True, help="Every project.")
-)
+projects_options = OptionGroup(project_option, flag("--all-projects", help="Every project."))
 time_options = OptionGroup(
     click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 7d."),
     click.option("--until", metavar="WHEN", help="Only what came before this."),

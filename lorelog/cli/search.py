@@ -5,15 +5,14 @@ import click
 from lorelog.app import search_everything
 from lorelog.app.search import MemorySelection
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import note, say
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 200), default=10, show_default=True)
+@click.option("--limit", type=click.IntRange(1, 200), default=10)
 @scope.projects_options
-@invoked
 def search(cli: Invocation, query: tuple[str, ...], limit: int, where: scope.Projects) -> None:
     """Search memories, past sessions and knowledge, or look up an ID.
 

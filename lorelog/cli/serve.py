@@ -2,13 +2,13 @@
 
 import click
 
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Group, Invocation, flag
 from lorelog.cli.serve_remote import remote
 from lorelog.cli.serve_units import install, uninstall
 from lorelog.client import control
 
 
-@click.group(commands=[remote, install, uninstall])
+@click.group(cls=Group, commands=[remote, install, uninstall])
 def serve() -> None:
     """Run or stop the service. Hooks start it when they need it.
 
@@ -17,10 +17,7 @@ def serve() -> None:
 
 
 @serve.command()
-@click.option(
-    "--exit-when-idle", is_flag=True, help="Stop after `service.idle_seconds` without a hook."
-)
-@invoked
+@flag("--exit-when-idle", help="Stop after `service.idle_seconds` without a hook.")
 def local(cli: Invocation, exit_when_idle: bool) -> None:
     """Run the service in the foreground.
 
@@ -32,7 +29,6 @@ def local(cli: Invocation, exit_when_idle: bool) -> None:
 
 
 @serve.command()
-@invoked
 def stop(cli: Invocation) -> None:
     """Stop the service. The next hook starts it again.
 
@@ -42,14 +38,14 @@ def stop(cli: Invocation) -> None:
     cli.emit({"stopped": stopped}, "Stopped." if stopped else "It was not running.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--mode",
     type=click.Choice(["memory", "consolidator"], case_sensitive=False),
     default="memory",
+    show_default=False,
     help="`consolidator` serves only the tools for tidying.",
 )
-@invoked
 def mcp(cli: Invocation, mode: str) -> None:
     """Serve the memory tools over MCP on standard input and output.
 

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from ledger.errors import explained
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation, flag
 from lorelog.cli.output import fields, note
 from lorelog.cli.relay_database import database_of, database_option
 from lorelog.system import signals
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SETTINGS_POLL_SECONDS = 0.25
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--listen", metavar="HOST:PORT", help="Port 0 picks one. [`remote_listen`]")
 @database_option
 @click.option("--tls-cert", type=FILE, help="A PEM certificate chain; read again when it changes.")
@@ -31,12 +31,7 @@ _SETTINGS_POLL_SECONDS = 0.25
 @click.option(
     "--metrics", metavar="HOST:PORT", help="Serve Prometheus there. [`remote_metrics_listen`]"
 )
-@click.option(
-    "--catch-up",
-    is_flag=True,
-    help="After a restore: take only what was lost, until `relay catch-up off`.",
-)
-@invoked
+@flag("--catch-up", help="After a restore: take only what was lost, until `relay catch-up off`.")
 def remote(
     cli: Invocation,
     listen: str | None,

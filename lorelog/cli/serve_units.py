@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
-from lorelog.cli.invocation import Invocation, confirming
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
 from lorelog.cli.output import say
 from lorelog.cli.serve_remote import options_for, remote
 
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 _NAMES = {"remote": "the relay", "local": "this machine's memory service"}
 
 _role = click.argument("role", type=click.Choice(list(_NAMES)), default="remote")
-_system = click.option("--system", is_flag=True, help="The machine's unit, not your login's.")
-_dry_run = click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
+_system = flag("--system", help="The machine's unit, not your login's.")
+_dry_run = flag("--dry-run", help="Show the plan and change nothing.")
 
 
-@click.command()
+@click.command(cls=Command)
 @_role
 @_system
 @click.option("--user", metavar="NAME", help="Whom a --system unit runs as. Never root.")
@@ -82,7 +82,7 @@ _own = {parameter.name for parameter in install.params}
 install.params[1:1] = [option for option in remote.params if option.name not in _own]
 
 
-@click.command()
+@click.command(cls=Command)
 @_role
 @_system
 @_dry_run

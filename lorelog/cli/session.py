@@ -8,7 +8,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from lorelog.cli import scope, session_actions, session_display
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Group, Invocation, flag
 from lorelog.cli.output import print_json, say
 from lorelog.cli.session_queries import (
     answer_of,
@@ -32,7 +32,7 @@ narrowing_options = scope.OptionGroup(
 )
 
 
-@click.group(commands=session_actions.COMMANDS)
+@click.group(cls=Group, commands=session_actions.COMMANDS)
 def session() -> None:
     """Find, read, annotate, hand over and resume past sessions.
 
@@ -41,10 +41,9 @@ def session() -> None:
 
 
 @session.command("list")
-@click.option("--limit", type=scope.LIMIT, default=20, show_default=True)
+@click.option("--limit", type=scope.LIMIT, default=20)
 @narrowing_options
 @remotes_options
-@invoked
 def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
     """List sessions, latest first.
 
@@ -64,14 +63,13 @@ def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
 
 @session.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--by", type=click.Choice(["session", "turn"]), default="session", show_default=True)
-@click.option("--limit", type=scope.LIMIT, default=10, show_default=True)
+@click.option("--by", type=click.Choice(["session", "turn"]), default="session")
+@click.option("--limit", type=scope.LIMIT, default=10)
 @click.option("--session", metavar="ID", help="Only in this session.")
 @click.option("--role", type=click.Choice(get_args(queries.Role)), help="Only such turns.")
-@click.option("--phrase", is_flag=True, help="Only the query itself, letter for letter.")
+@flag("--phrase", help="Only the query itself, letter for letter.")
 @narrowing_options
 @remotes_options
-@invoked
 def search(
     cli: Invocation,
     query: tuple[str, ...],
@@ -112,10 +110,9 @@ def search(
 )
 @click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many turns.")
 @click.option("--budget", type=session_actions.BUDGET, help="Only turns that fit so many tokens.")
-@click.option("--full", is_flag=True, help="Show the output of tools too.")
+@flag("--full", help="Show the output of tools too.")
 @scope.project_option
 @one_remote_option
-@invoked
 def show(
     cli: Invocation,
     id: str,
@@ -142,7 +139,6 @@ def show(
 @session.command()
 @click.argument("query", nargs=-1)
 @narrowing_options
-@invoked
 def browse(
     cli: Invocation, query: tuple[str, ...], projects: scope.Projects, **options: Any
 ) -> None:
@@ -177,7 +173,6 @@ def browse(
 
 
 @session.command(hidden=True)
-@invoked
 def answer(cli: Invocation) -> int:
     """Answer the question on standard input, which --remote sends from another machine.
 

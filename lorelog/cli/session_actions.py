@@ -13,7 +13,7 @@ import msgspec
 from ledger.errors import LorelogError
 from lorelog.agents.registry import AGENTS
 from lorelog.cli import scope, session_display
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.session_queries import answer_of, one_remote_option
 from lorelog.sessions import annotations, catalogue, context_text, queries, resume_session
 from lorelog.system.processes import replace_with
@@ -33,11 +33,11 @@ _KNOWN_HINTS = {
 }
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("id", required=False)
-@click.option("--self", "own", is_flag=True, help="The session that runs this command.")
+@flag("--self", "own", help="The session that runs this command.")
 @scope.OptionGroup(*(click.option(f"--{name}", help=text) for name, text in _KNOWN_HINTS.items()))
-@click.option("--note-stdin", is_flag=True, help="Read the note from standard input.")
+@flag("--note-stdin", help="Read the note from standard input.")
 @click.option("--outcome", type=click.Choice(annotations.OUTCOMES, case_sensitive=False))
 @click.option(
     "--hint", "--set-hint", "pairs", multiple=True, metavar="NAME=VALUE", help="Any hint."
@@ -47,7 +47,6 @@ _KNOWN_HINTS = {
 @click.option("--remove-tag", "removed_tags", multiple=True, metavar="TAG")
 @scope.project_option
 @one_remote_option
-@invoked
 def annotate(
     cli: Invocation,
     id: str | None,
@@ -89,18 +88,15 @@ def annotate(
     cli.emit(result, session_display.annotations)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("id")
 @click.option(
     "--tier",
     type=click.Choice(get_args(context_text.Tier)),
     default="excerpt",
-    show_default=True,
     help="card says what it was; brief, what it did; excerpt adds its last turns.",
 )
-@click.option(
-    "--budget", type=BUDGET, default=context_text.USUAL_BUDGET, show_default=True, help="In tokens."
-)
+@click.option("--budget", type=BUDGET, default=context_text.USUAL_BUDGET, help="In tokens.")
 @click.option(
     "--into",
     metavar="ID|current|next",
@@ -108,7 +104,6 @@ def annotate(
 )
 @scope.project_option
 @one_remote_option
-@invoked
 def context(
     cli: Invocation,
     id: str,
@@ -137,11 +132,10 @@ def context(
     cli.emit(result, f"{who} gets {counted(told.tokens, 'token')} with its next prompt.")
 
 
-@click.command("open")
+@click.command("open", cls=Command)
 @click.argument("id")
-@click.option("--dry-run", is_flag=True, help="Only print the command, as --json does too.")
+@flag("--dry-run", help="Only print the command, as --json does too.")
 @scope.project_option
-@invoked
 def open_session(cli: Invocation, id: str, dry_run: bool, project: str | None) -> None:
     """Resume a session in its own agent, in the directory where it began.
 

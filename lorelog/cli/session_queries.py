@@ -8,7 +8,7 @@ import msgspec
 
 from ledger.errors import LorelogError
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation
+from lorelog.cli.invocation import Invocation, flag
 from lorelog.cli.output import note
 from lorelog.sessions.queries import Answer, Scope, SessionQuery
 
@@ -22,7 +22,7 @@ remotes_options = scope.OptionGroup(
     click.option(
         "--remote", "remote_names", multiple=True, metavar="HOST", help="Ask it too, over SSH."
     ),
-    click.option("--all-remotes", is_flag=True, help="Ask every remote in the settings too."),
+    flag("--all-remotes", help="Ask every remote in the settings too."),
 )
 
 

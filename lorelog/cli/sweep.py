@@ -4,13 +4,12 @@ import click
 import msgspec
 
 from lorelog.app import sweep as sweeping
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import note, open_bar, print_intake, say
 from lorelog.text.amounts import counted
 
 
-@click.command()
-@invoked
+@click.command(cls=Command)
 def sweep(cli: Invocation) -> None:
     """Do all waiting work now: read new transcripts and documents, distil, prune and embed.
 

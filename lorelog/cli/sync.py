@@ -8,7 +8,7 @@ import msgspec
 from identity.codes import decode_token
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams, unattended
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.client import control
 from lorelog.erasure import notices
@@ -33,7 +33,7 @@ from lorelog.text.terminal import printable
 from relay.address import listen_address, relay_url
 
 
-@click.group()
+@click.group(cls=Group)
 def sync() -> None:
     """Keep your devices in step, through a relay that sees only ciphertext.
 
@@ -68,7 +68,7 @@ def enrol(cli: Invocation, url: str, token_file: Path | None, certificate: Path 
 @click.option(
     "--address", metavar="HOST", help="How other devices reach this one. [default: its name]"
 )
-@click.option("--stop", is_flag=True, help="Stop hosting. The relay's data is kept.")
+@flag("--stop", help="Stop hosting. The relay's data is kept.")
 @confirming
 def host(cli: Invocation, listen: str | None, address: str | None, stop: bool) -> None:
     """Be your own relay: run one inside the service, for your private network.
@@ -92,7 +92,6 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool) -
 
 
 @sync.command()
-@invoked
 def now(cli: Invocation) -> int:
     """Take what is new and send what waits, in every pool. Exits 1 if one could not finish.
 
@@ -120,7 +119,6 @@ def now(cli: Invocation) -> int:
 
 
 @sync.command("status")
-@invoked
 def show_status(cli: Invocation) -> None:
     """Say what waits, what was set aside and why. It asks no relay.
 
@@ -145,7 +143,7 @@ def show_status(cli: Invocation) -> None:
 
 @sync.command()
 @click.option("--pool", metavar="POOL", help="Only this team's.")
-@click.option("--give-up", is_flag=True, help="Drop the pending removals that cannot be made.")
+@flag("--give-up", help="Drop the pending removals that cannot be made.")
 @confirming
 def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
     """Adopt the relay's history after a fork, and send this device's changes again.

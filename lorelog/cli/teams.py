@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
+from typing import Any
 
 import click
 
@@ -44,10 +45,10 @@ def pool_argument(function: Callback) -> Callback:
     @click.argument("pool", metavar="[POOL]", required=False)
     @click.option("--pool", "named", metavar="POOL", help=POOL_HELP)
     @wraps(function)
-    def command(pool: str | None, named: str | None, **arguments: object) -> int | None:
+    def command(cli: Invocation, pool: str | None, named: str | None, **others: Any) -> int | None:
         if None not in (pool, named):
             raise click.UsageError("Name the pool once, with or without --pool.")
-        return function(pool=named if pool is None else pool, **arguments)
+        return function(cli, pool=named if pool is None else pool, **others)
 
     return command
 

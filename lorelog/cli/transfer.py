@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lorelog.cli import importers, scope, wiki
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Command, Group, Invocation, flag
 from lorelog.cli.output import exit_status, note, print_skips, progress, say
 from lorelog.memory import export_file, jsonl_files
 from lorelog.recall.pools import pool_named
@@ -16,21 +16,14 @@ from projections import memory_queries
 from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 
-@click.command()
-@click.option(
-    "--format", type=click.Choice(["jsonl", "markdown"], False), default="jsonl", show_default=True
-)
+@click.command(cls=Command)
+@click.option("--format", type=click.Choice(["jsonl", "markdown"], False), default="jsonl")
 @click.option("--out", type=FILE, required=True, help="The file to write, or a folder for a wiki.")
-@click.option("--all", "hidden", is_flag=True, help="Retracted and superseded memories too.")
+@flag("--all", "hidden", help="Retracted and superseded memories too.")
 @click.option("--pool", metavar="POOL", help="This team's memories, in place of your own.")
-@click.option("--force", is_flag=True, help="Replace other files, and pages that hold edits.")
-@click.option(
-    "--include-private",
-    is_flag=True,
-    help="Write private and global memories into a repository too.",
-)
+@flag("--force", help="Replace other files, and pages that hold edits.")
+@flag("--include-private", help="Write private and global memories into a repository too.")
 @scope.projects_options
-@invoked
 def export(
     cli: Invocation,
     format: str,
@@ -70,7 +63,7 @@ def export(
     cli.emit({"exported": count, "path": out, "left_out": left_out}, lambda _: note(written))
 
 
-@click.group("import", commands=[wiki.import_markdown, *importers.COMMANDS])
+@click.group("import", cls=Group, commands=[wiki.import_markdown, *importers.COMMANDS])
 def import_group() -> None:
     """Import memories. `lorelog claude import` and `lorelog codex import` read sessions.
 
@@ -81,7 +74,6 @@ def import_group() -> None:
 @import_group.command()
 @click.argument("file", type=FILE)
 @scope.project_option
-@invoked
 def jsonl(cli: Invocation, file: Path, project: str | None) -> int:
     """Import lines of {kind, title, body, source_id?, time?}, or what `export` wrote.
 

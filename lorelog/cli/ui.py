@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, say
 from lorelog.client import control
 from lorelog.system.processes import start_detached
@@ -20,10 +20,9 @@ from lorelog.text.amounts import counted
 from lorelog.ui import login_tokens
 
 
-@click.command()
-@click.option("--no-open", is_flag=True, help="Only print the link.")
-@click.option("--sign-out", is_flag=True, help="Instead, sign out every browser.")
-@invoked
+@click.command(cls=Command)
+@flag("--no-open", help="Only print the link.")
+@flag("--sign-out", help="Instead, sign out every browser.")
 def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     """Open your memory in a browser. The link works once, for five minutes.
 

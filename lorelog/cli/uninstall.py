@@ -7,7 +7,7 @@ import msgspec
 
 from lorelog.agents.registry import AGENTS
 from lorelog.agents.setup.plan import describe_changes
-from lorelog.cli.invocation import Invocation, confirming
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.config.paths import Paths
 from lorelog.text.amounts import counted, size
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 _MOST_NAMED_FILES = 5
 
 
-@click.command()
-@click.option("--purge", is_flag=True, help="Also delete your memories, settings and keys.")
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.command(cls=Command)
+@flag("--purge", help="Also delete your memories, settings and keys.")
+@flag("--dry-run", help="Only show what would change.")
 @confirming
 def uninstall(cli: Invocation, purge: bool, dry_run: bool) -> int:
     """Take lorelog out of every agent, and stop its service. Your memories are kept.

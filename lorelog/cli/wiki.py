@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lorelog.cli import importers, scope
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Command, Invocation, flag
 from lorelog.cli.output import exit_status, note, say
 from lorelog.importers.import_run import ImportOptions
 from lorelog.importers.project_matching import parse_mapping
@@ -18,15 +18,14 @@ from lorelog.wiki.writer import Written
 _MOST_LISTED = 30
 
 
-@click.command("markdown")
+@click.command("markdown", cls=Command)
 @click.argument("path", type=FILE)
 @importers.dry_run_option
-@click.option("--adopt", is_flag=True, help="Take in a wiki's memories that this store lacks.")
-@click.option("--check", is_flag=True, help="A dry run that exits 1 if it finds a problem.")
+@flag("--adopt", help="Take in a wiki's memories that this store lacks.")
+@flag("--check", help="A dry run that exits 1 if it finds a problem.")
 @scope.project_option
 @importers.filter_options
 @importers.map_option
-@invoked
 def import_markdown(
     cli: Invocation,
     path: Path,
