@@ -56,7 +56,7 @@ def _import_command(agent: str) -> click.Command:
             places, agent, result, times.parse_option(since)
         )
         cli.emit(run_import(cli, found, result), print_intake)
-        if pointer and not cli.as_json:
+        if pointer:
             note(pointer)
         return exit_status(result)
 

@@ -28,15 +28,13 @@ def config(cli: Invocation) -> None:
         "log": paths.log,
     }
 
-    def render(_: object) -> None:
-        values = [
-            (".".join(key), msgspec.json.encode(value).decode())
-            for key, value in loading.keys(cli.settings)
-            if key[0] not in places
-        ]
-        fields(*places.items(), *values)
-
-    cli.emit(msgspec.structs.asdict(cli.settings) | places, render)
+    values = [
+        (".".join(key), msgspec.json.encode(value).decode())
+        for key, value in loading.keys(cli.settings)
+        if key[0] not in places
+    ]
+    fields(*places.items(), *values)
+    cli.emit(msgspec.structs.asdict(cli.settings) | places)
 
 
 @config.command()
@@ -68,7 +66,7 @@ def set_value(cli: Invocation, key: str, value: str) -> None:
     name, variable = ".".join(path), loading.set_by(os.environ).get(path)
     result = {"key": name, "value": stored, "overridden_by": variable}
     cli.emit(result, f"{name} is now {_shown(stored)}.")
-    if variable and not cli.as_json:
+    if variable:
         note(f"{variable} is set, and overrides the file.")
 
 
@@ -92,16 +90,14 @@ def validate(cli: Invocation) -> None:
     warning = provider.openai.warning() if provider.kind == "openai" else ""
     unknown = loading.unknown_variables(os.environ)
 
-    def render(_: object) -> None:
-        verdict = "is valid" if file.exists() else "does not exist, so the defaults apply"
-        say(f"{file} {verdict}.")
-        if warning:
-            note(f"With this provider, {warning}.")
-        for name in unknown:
-            note(f"{name} is set, but lorelog has no such setting.")
-
+    verdict = "is valid" if file.exists() else "does not exist, so the defaults apply"
+    say(f"{file} {verdict}.")
+    if warning:
+        note(f"With this provider, {warning}.")
+    for name in unknown:
+        note(f"{name} is set, but lorelog has no such setting.")
     result = {"ok": True, "config_file": file, "unknown_variables": unknown}
-    cli.emit(result | {"warnings": [warning] if warning else []}, render)
+    cli.emit(result | {"warnings": [warning] if warning else []})
 
 
 def _shown(value: object) -> str:

@@ -63,8 +63,7 @@ def consolidate(
 
     may_send = None if no_model else lambda cost: agrees(f"{cost}\nSend them?")
     plan = make_plan(cli.store, where.visible(cli), most, may_send)
-    if not cli.as_json:
-        say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
+    say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
     is_wanted = agrees("Do this?") if plan.changes else plan.reviewed
     result = apply(cli.store, plan) if is_wanted else unapplied(plan)
     cli.emit(result, lambda _: _print_ending(plan, result))
@@ -111,13 +110,10 @@ def _undo(cli: Invocation, name: str, *, dry_run: bool) -> int:
         cli.emit(result, f"This would undo {record.id}: {_tally(record.counts)}.")
         return 0
     left = runs.undo(cli.store, record)
-
-    def render(_: object) -> None:
-        say(f"{record.id} {'was undone already' if record.undone else 'is undone'}.")
-        for merge in left:
-            note(f"{merge.result} has been corrected or merged since, so that merge stands.")
-
-    cli.emit({"undone": record.id, "left": [merge.result for merge in left]}, render)
+    say(f"{record.id} {'was undone already' if record.undone else 'is undone'}.")
+    for merge in left:
+        note(f"{merge.result} has been corrected or merged since, so that merge stands.")
+    cli.emit({"undone": record.id, "left": [merge.result for merge in left]})
     return 0
 
 

@@ -6,7 +6,7 @@ import click
 
 from lorelog.cli import keys, teams, unattended
 from lorelog.cli.invocation import Group, Invocation, confirming
-from lorelog.cli.output import note, open_bar, say, table
+from lorelog.cli.output import announce, note, open_bar, say, table
 from lorelog.store import identity_file
 from lorelog.sync import change_wording, code_files, devices, each_pool, invites, status
 from lorelog.sync.join_identity import JoiningDevice
@@ -40,12 +40,12 @@ def invite(cli: Invocation, options: keys.InviteOptions) -> None:
         key, code = invites.issue(link, options.minutes)
         code_files.create(out, f"{code}\n")
         pool, since = link.pool.hex(), link.replica.roster.seq
-        note(
+        announce(
             f"Copy {out} to the other device, privately. It works once, for {options.lifetime}.\n"
             f"There, run: lorelog device join --code-file {out.name}\n"
             f"It should show the pool {pool[:12]}."
         )
-        note(keys.background_advice(cli) if options.no_wait else "Waiting for it…")
+        announce(keys.background_advice(cli) if options.no_wait else "Waiting for it…")
         guest = None if options.no_wait else devices.await_guest(link, key, since)
         failures = each_pool.in_teams(link, TeamLink.round).failures if guest else {}
     joined = f"`{guest.name}` ({guest.id[:12]}) has joined the pool {pool[:12]}." if guest else ""
@@ -83,7 +83,7 @@ def join(
         link.on_page = on_page
         link.round()
         if not no_wait and not link.is_keyed:
-            note(
+            announce(
                 "Joined, and waiting for the key. To send it, run `lorelog sync now` on "
                 "another of your devices.\nIf you stop this, a later sync here gets it…"
             )
@@ -94,18 +94,16 @@ def join(
     (me,) = (device for device in known if device.this)
     advice = unattended.arrange(cli)
 
-    def render(_: object) -> None:
-        others = ", ".join(device.name for device in known if not device.this)
-        company = f", with {others}" if me.keyed and others else ""
-        say(f"`{me.name}` ({me.id[:12]}) has joined the pool {code.pool.hex()[:12]}{company}.")
-        count = counted(status.unsynced_counts(cli.store).travelling, "memory")
-        waits = "It gets its key when another device syncs."
-        say(f"It has {count} in step." if me.keyed else waits)
-        note(advice)
-
+    others = ", ".join(device.name for device in known if not device.this)
+    company = f", with {others}" if me.keyed and others else ""
+    say(f"`{me.name}` ({me.id[:12]}) has joined the pool {code.pool.hex()[:12]}{company}.")
+    count = counted(status.unsynced_counts(cli.store).travelling, "memory")
+    waits = "It gets its key when another device syncs."
+    say(f"It has {count} in step." if me.keyed else waits)
+    note(advice)
     member = link.identity.member.hex()
     result = {"device": me.id, "member": member, "pool": code.pool.hex(), "keyed": me.keyed}
-    cli.emit(result | {"devices": known}, render)
+    cli.emit(result | {"devices": known})
 
 
 @device.command("list")
@@ -122,14 +120,11 @@ def list_devices(cli: Invocation) -> None:
         (d.id[:12], d.name, "this device" if d.this else "" if d.keyed else "waiting for its key")
         for d in found
     ]
-
-    def render(_: object) -> None:
-        table(("ID", "Name", ""), rows)
-        if roster.invites:
-            note(f"{counted(len(roster.invites), 'code')} unused; see `invite --revoke`.")
-        keys.note_pending(pending)
-
-    cli.emit({"devices": found, "open_invites": len(roster.invites), "pending": pending}, render)
+    table(("ID", "Name", ""), rows)
+    if roster.invites:
+        note(f"{counted(len(roster.invites), 'code')} unused; see `invite --revoke`.")
+    keys.note_pending(pending)
+    cli.emit({"devices": found, "open_invites": len(roster.invites), "pending": pending})
 
 
 @device.command()
@@ -156,13 +151,11 @@ def remove(cli: Invocation, name: str) -> None:
             cli.confirm(f"{plan}{staying} {hosting}".strip(), "Remove it?")
         failures = devices.remove(link, key)
 
-    def render(_: object) -> None:
-        rotated = "The pool has a new key."
-        if link.replica.roster.stale:
-            rotated = "The next of your other devices to sync gives the pool a new key."
-        say(f"Removed `{target.name}`. {rotated}" if target else "That device was removed already.")
-        if failures:
-            note("It can read those pools until a sync reaches them; see `lorelog sync status`.")
-
-    result = {"removed": key.hex(), "let_in": let_in, "pending": teams.pending(cli, failures)}
-    cli.emit(result, render)
+    pending = teams.pending(cli, failures)
+    rotated = "The pool has a new key."
+    if link.replica.roster.stale:
+        rotated = "The next of your other devices to sync gives the pool a new key."
+    say(f"Removed `{target.name}`. {rotated}" if target else "That device was removed already.")
+    if failures:
+        note("It can read those pools until a sync reaches them; see `lorelog sync status`.")
+    cli.emit({"removed": key.hex(), "let_in": let_in, "pending": pending})

@@ -77,16 +77,14 @@ def erase(
             _offer_export(cli, found.events, export_to)
         return bool(text) and _offer_redaction(cli, redact)
 
-    def render(_: object) -> None:
-        nothing = "No event matches." if outcome.files else "Nothing matches."
-        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
-        note("\n".join(result.notes))
-
     unlock = None if offline else partial(keys.unlocked, cli)
     result = erase_records.erase(cli.store, request, unlock, approve, preview_files=not cli.yes)
     fields = msgspec.structs.asdict(result)
     outcome = fields.pop("outcome")
-    cli.emit(msgspec.structs.asdict(outcome) | fields, render)
+    nothing = "No event matches." if outcome.files else "Nothing matches."
+    say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
+    note("\n".join(result.notes))
+    cli.emit(msgspec.structs.asdict(outcome) | fields)
 
 
 def _show(cli: Invocation, found: Preview) -> None:

@@ -41,16 +41,14 @@ def list_jobs(cli: Invocation, limit: int) -> None:
         failure = f"; {view.error['message']}" if view.error else ""
         return counted(view.events or 0, "event") + failure
 
-    def render(_: object) -> None:
-        if not views:
-            say(f"There are no jobs. The provider is {cli.settings.provider.kind}.")
-            return
+    if views:
         rows = [(v.id, v.status, v.agent, v.session[:13], remark(v)) for v in views]
         table(("Job", "Status", "Agent", "Session", ""), rows)
-        if any(not view.finished for view in views):
-            note(f"Extraction is {status.report_of(cli.store).workers[0].summary}.")
-
-    cli.emit({"jobs": views}, render)
+    else:
+        say(f"There are no jobs. The provider is {cli.settings.provider.kind}.")
+    if not cli.as_json and any(not view.finished for view in views):
+        note(f"Extraction is {status.report_of(cli.store).workers[0].summary}.")
+    cli.emit({"jobs": views})
 
 
 @extract.command("history")
@@ -161,13 +159,11 @@ def _confirm_and_queue(
         cli.confirm(plan, "Send them?")
     made = extraction_jobs.start(cli.store, work, chosen, lambda: control.wake(cli.paths))
 
-    def render(_: object) -> None:
-        if work.for_the_rules:
-            read = counted(len(work.for_the_rules), "session")
-            say(f"The rules read {read}, and found {counted(made, 'new memory')}.")
-        if chosen or not work.for_the_rules:
-            say(f"Queued {counted(len(chosen), 'session')}. {_RUNS_SOON}" if chosen else plan)
-
-    cli.emit(result | {"queued": len(chosen), "memories": made}, render)
+    if work.for_the_rules:
+        read = counted(len(work.for_the_rules), "session")
+        say(f"The rules read {read}, and found {counted(made, 'new memory')}.")
+    if chosen or not work.for_the_rules:
+        say(f"Queued {counted(len(chosen), 'session')}. {_RUNS_SOON}" if chosen else plan)
+    cli.emit(result | {"queued": len(chosen), "memories": made})
     if chosen and not cli.yes:
         learning.read_while_watched(cli)

@@ -41,8 +41,7 @@ def status(cli: Invocation) -> int:
         return 0
     found = status_of(cli.store)
     cli.emit(asdict(found) | {"error": error.as_json()}, lambda _: _print_status(found))
-    if not cli.as_json:
-        note(f"Error: {error.message}\n{error.hint}")
+    note(f"Error: {error.message}\n{error.hint}")
     return 1
 
 
@@ -59,12 +58,9 @@ def doctor(cli: Invocation, report: bool) -> int:
     if report:
         checks = [Check(check.name, check.status, check.summary) for check in checks]
     ok = all(check.status != "fail" for check in checks)
-
-    def render(_: object) -> None:
-        say(", ".join(f"{name} {version}" for name, version in environment().items()))
-        print_checks(cli, checks)
-
-    cli.emit({"ok": ok, "checks": checks, "environment": environment()}, render)
+    say(", ".join(f"{name} {version}" for name, version in environment().items()))
+    result = {"ok": ok, "checks": checks, "environment": environment()}
+    cli.emit(result, lambda _: print_checks(cli, checks))
     return 0 if ok else 1
 
 

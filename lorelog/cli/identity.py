@@ -10,7 +10,7 @@ from identity.keys import DeviceKeys
 from identity.roster import Roster
 from lorelog.cli import keys, teams, unattended
 from lorelog.cli.invocation import FILE, Group, Invocation, confirming, flag
-from lorelog.cli.output import fields, note, position_bar, say
+from lorelog.cli.output import announce, fields, note, position_bar, say
 from lorelog.client import control
 from lorelog.memory import memberships
 from lorelog.store import identity_file
@@ -53,13 +53,11 @@ def init(
         cli.store, cli.seed_store, keys.new_device(name, key_store), kit, passphrase
     )
 
-    def render(_: object) -> None:
-        say(f"This device is now `{made.name}`. Nothing has left it.")
-        say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
-        say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
-        say(create_identity.KEEP_THE_KIT)
-
-    cli.emit(_view(made) | {"advice": create_identity.KEEP_THE_KIT}, render)
+    say(f"This device is now `{made.name}`. Nothing has left it.")
+    say("Next, give it a relay with `lorelog sync enrol` or `lorelog sync host`.")
+    say(f"\nYour recovery kit is {kit}. Enrolling writes the relay's address into it.")
+    say(create_identity.KEEP_THE_KIT)
+    cli.emit(_view(made) | {"advice": create_identity.KEEP_THE_KIT})
 
 
 @identity.command()
@@ -150,27 +148,26 @@ def recover(
         try:
             link.round()
         except QuotaFull as error:  # Only events wait then. The lost devices must leave the teams.
-            note(f"{error.message} {error.hint}")
+            announce(f"{error.message} {error.hint}")
         failures = recover_teams(link, DeviceKeys(code.seed)).failures
         others = _other_devices(cli, link.replica.roster)
         memories = status.unsynced_counts(cli.store).travelling
     advice = unattended.arrange(cli)
 
-    def render(_: object) -> None:
-        say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
-        say(f"That is all that {link.identity.relay} holds. If you had left it, use --relay URL.")
-        if joined := len(memberships.current(cli.store)) - len(failures):
-            say(f"It is back in {counted(joined, 'team pool')}.")
-        if failures:
-            say("Run this again when the pools that were not reached can be.")
-        if others:
-            names = ", ".join(other.name for other in others)
-            say(f"These can still read new memories: {names}.")
-            say("If one is lost, run `lorelog device remove NAME`.")
-        note(advice)
-
-    result = _view(link.identity) | {"memories": memories, "other_devices": others}
-    cli.emit(result | {"pending": teams.pending(cli, failures)}, render)
+    pending = teams.pending(cli, failures)
+    say(f"Recovered {counted(memories, 'memory')}, as `{link.identity.name}`.")
+    say(f"That is all that {link.identity.relay} holds. If you had left it, use --relay URL.")
+    if joined := len(memberships.current(cli.store)) - len(failures):
+        say(f"It is back in {counted(joined, 'team pool')}.")
+    if failures:
+        say("Run this again when the pools that were not reached can be.")
+    if others:
+        names = ", ".join(other.name for other in others)
+        say(f"These can still read new memories: {names}.")
+        say("If one is lost, run `lorelog device remove NAME`.")
+    note(advice)
+    result = {"memories": memories, "other_devices": others, "pending": pending}
+    cli.emit(_view(link.identity) | result)
 
 
 @identity.command("replace-kit")
@@ -205,13 +202,12 @@ def replace_kit(
             raise click.UsageError("Give --out FILE, for the new kit.")
         failures = retire_kit(link, DeviceKeys(old.seed)).failures
 
-    def render(_: object) -> None:
-        if out:
-            say(f"Your new recovery kit is {out}.\n{create_identity.KEEP_THE_KIT}")
-        again = f"Keep the old kit, and later run: lorelog identity replace-kit --kit {kit}"
-        say(again if failures else "The old kit opens nothing new.")
-
-    cli.emit({"kit": out, "pending": teams.pending(cli, failures)}, render)
+    pending = teams.pending(cli, failures)
+    if out:
+        say(f"Your new recovery kit is {out}.\n{create_identity.KEEP_THE_KIT}")
+    again = f"Keep the old kit, and later run: lorelog identity replace-kit --kit {kit}"
+    say(again if failures else "The old kit opens nothing new.")
+    cli.emit({"kit": out, "pending": pending})
 
 
 def _other_devices(cli: Invocation, roster: Roster) -> list[status.DeviceView]:

@@ -13,7 +13,7 @@ from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.registry import AGENTS
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
-from lorelog.cli.output import exit_status, note, print_skips, progress, say, table
+from lorelog.cli.output import announce, exit_status, note, print_skips, progress, say, table
 from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
@@ -87,8 +87,7 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     run, report = start(cli, claude_memory.SOURCE, **chosen)
     run.take(claude_memory.entries(folder or claude_home(os.environ) / "projects", report))
     cli.emit(report, print_report)
-    if not cli.as_json:
-        note("For Claude Code's past sessions, run `lorelog claude import`.")
+    note("For Claude Code's past sessions, run `lorelog claude import`.")
     return exit_status(report, report.conflicts)
 
 
@@ -109,8 +108,7 @@ def import_codex(
     named = {"CODEX_HOME": str(folder), "CODEX_SQLITE_HOME": ""} if folder else {}
     run.take(codex_memory.CodexMemories(cli.store, {**os.environ, **named}, report).entries())
     cli.emit(report, print_report)
-    if not cli.as_json:
-        note("For Codex's past sessions, run `lorelog codex import`.")
+    note("For Codex's past sessions, run `lorelog codex import`.")
     return exit_status(report, report.conflicts)
 
 
@@ -131,10 +129,8 @@ def list_imports(cli: Invocation) -> None:
         )
         for run in found
     ]
-    headings = ("ID", "When", "Memories", "Prompts", "Source")
-    cli.emit(
-        {"imports": found}, lambda _: table(headings, rows) if rows else note("No imports yet.")
-    )
+    table(("ID", "When", "Memories", "Prompts", "Source"), rows, "No imports yet.")
+    cli.emit({"imports": found})
 
 
 @click.command(cls=Command)
@@ -152,14 +148,11 @@ def undo(cli: Invocation, name: str | None) -> None:
     source = plan.imports[0].source
     cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?")
     undo_import.undo(cli.store, plan).require_complete()
-
-    def render(_: object) -> None:
-        say(f"Removed {amount}.")
-        if plan.kept:
-            note(f"Kept {plan.kept:,} that you have published or shared since.")
-
+    say(f"Removed {amount}.")
+    if plan.kept:
+        note(f"Kept {plan.kept:,} that you have published or shared since.")
     ids = [run.id for run in plan.imports]
-    cli.emit({"undone": ids, "memories": memories, "prompts": prompts, "kept": plan.kept}, render)
+    cli.emit({"undone": ids, "memories": memories, "prompts": prompts, "kept": plan.kept})
 
 
 COMMANDS = [import_claude_mem, import_claude, import_codex, list_imports, undo]
@@ -209,10 +202,12 @@ def offer_own_memories(cli: Invocation, agents: Sequence[str], since: str | None
             question = f"{AGENTS[agent]} keeps {found} of its own. Import, for all your agents?"
             if count and (cli.yes or click.confirm(question, True, err=True)):
                 copied[agent] = take(agent, dry_run=False)
-                note(f"Imported {found} from {AGENTS[agent]}. `lorelog import undo` undoes that.")
+                announce(
+                    f"Imported {found} from {AGENTS[agent]}. `lorelog import undo` undoes that."
+                )
         except LorelogError as error:
             if error.code != "not_found":
-                note(f"{AGENTS[agent]}'s own memories were not imported. {error.message}")
+                announce(f"{AGENTS[agent]}'s own memories were not imported. {error.message}")
     return copied
 
 

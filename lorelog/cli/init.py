@@ -19,7 +19,7 @@ from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
 from lorelog.cli.importers import offer_own_memories
 from lorelog.cli.invocation import Command, Invocation, confirming, flag
-from lorelog.cli.output import note, print_intake, say, table
+from lorelog.cli.output import announce, print_intake, say, table
 from lorelog.client import control
 from lorelog.config.settings import LOCAL_MODEL
 from lorelog.health.agents import is_found
@@ -158,10 +158,10 @@ def _describe(agents: Sequence[str], plans: dict[str, InstallPlan]) -> str:
 
 def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[ProjectHistory]:
     """Ask which projects to switch off, and return the others."""
-    note("\nYour agents have worked in these projects:")
+    announce("\nYour agents have worked in these projects:")
     for number, project in enumerate(found, 1):
         place = project.project_context.checkout.main if project.project_context.checkout else ""
-        note(f"{number:>4}  {place}  ({counted(len(project.transcripts), 'transcript')})")
+        announce(f"{number:>4}  {place}  ({counted(len(project.transcripts), 'transcript')})")
     unwanted = _ask_for_numbers("Leave any out, now and from now on?", len(found))
     for number in unwanted:
         rule_changes.set_project_mode(cli.store, found[number].project_context, "off")
@@ -170,7 +170,7 @@ def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[Projec
         checkout = project.project_context.checkout
         context = context_at(cli.store.index, cli.settings, checkout.root) if checkout else None
         if checkout and context and (why := context.denial(gate.RECORD)):
-            note(f"{checkout.main} is left out too, since {cause_of(context)}. {why.hint}")
+            announce(f"{checkout.main} is left out too, since {cause_of(context)}. {why.hint}")
         else:
             kept.append(project)
     return kept

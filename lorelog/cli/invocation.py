@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli.output import note, print_json, say
+from lorelog.cli.output import announce, print_json, say
 from lorelog.config.paths import Paths
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Invocation:
 
         control.await_capture(self.paths)
         if self.settings.tracing.enabled:
-            self._context.call_on_close(tracing.start(self.settings.tracing, note))
+            self._context.call_on_close(tracing.start(self.settings.tracing, announce))
         return self._context.with_resource(Store(self.paths, self.settings))
 
     @cached_property
@@ -76,19 +76,19 @@ class Invocation:
     def colour(self) -> bool:
         return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
-    def emit(self, result: T, render: str | Callable[[T], object]) -> None:
+    def emit(self, result: T, render: str | Callable[[T], object] | None = None) -> None:
         """Print the result as JSON under `--json`. Otherwise print `render`, or call it."""
         if self.as_json:
             print_json(result)
         elif isinstance(render, str):
             say(render)
-        else:
+        elif render:
             render(result)
 
     def confirm(self, plan: str, question: str, *, default: bool = False) -> None:
         """Show the plan on stderr, and return only if the user agrees to it."""
         if plan and not (self.yes and self.as_json):
-            note(plan)
+            announce(plan)
         if self.yes:
             return
         if not self.can_ask:

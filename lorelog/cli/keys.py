@@ -14,7 +14,7 @@ from identity.passphrase import require_strong
 from ledger.errors import LorelogError
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Invocation, flag
-from lorelog.cli.output import fields, note, open_bar, say
+from lorelog.cli.output import announce, fields, note, open_bar, say
 from lorelog.client import control
 from lorelog.config.loading import load
 from lorelog.recall.pools import label_of
@@ -146,7 +146,7 @@ def new_kit_passphrase(file: Path | None, protect: bool) -> str | None:
         return passphrase
     if not protect:
         return None
-    note("Choose a passphrase for the recovery kit.")
+    announce("Choose a passphrase for the recovery kit.")
     return passphrases.ask(new=True)
 
 
@@ -159,7 +159,7 @@ def open_kit(cli: Invocation, kit: Path, file: Path | None) -> Code:
         if not cli.can_ask:
             message = "The kit is under a passphrase, and there is no terminal to ask on."
             raise LorelogError("passphrase_required", message, "Add --kit-passphrase-file FILE.")
-        note("The recovery kit is under a passphrase.")
+        announce("The recovery kit is under a passphrase.")
         return passphrases.ask(new=False)
 
     return code_files.open_kit(kit, passphrase)

@@ -19,6 +19,8 @@ from lorelog.knowledge.status import REASONS, BaseStatus, status_of
 from lorelog.text import times
 from lorelog.text.amounts import counted
 
+_NO_BASE = "There is no knowledge base here. `lorelog knowledge add NAME --path DIR` makes one."
+
 wait_option = flag("--wait", help="Finish, vectors too. Exits 1 if a base is unusable.")
 names_argument = click.argument("names", metavar="[NAME]...", nargs=-1)
 
@@ -99,8 +101,8 @@ def list_bases(cli: Invocation, where: scope.Projects) -> None:
     """
     found = [status_of(cli.store, b) for b in bases.among(cli.store, where.visible(cli))]
     rows = [(status.name, status.state, f"{status.files:,}", status.root) for status in found]
-    headings = ("Name", "State", "Files", "Folder")
-    cli.emit({"bases": found}, lambda _: table(headings, rows) if rows else _print_none())
+    table(("Name", "State", "Files", "Folder"), rows, _NO_BASE)
+    cli.emit({"bases": found})
 
 
 @knowledge.command("status")
@@ -159,20 +161,17 @@ def _refresh_and_report(
         control.start_or_wake(cli.paths)
         remarks.append("It can be searched already. The service does the rest.")
     unusable = [status for status in statuses if status.problem]
-
-    def render(_: object) -> None:
-        _print_statuses(statuses)
-        for remark in dict.fromkeys(remarks):
-            note(remark)
-
+    _print_statuses(statuses)
+    for remark in dict.fromkeys(remarks):
+        note(remark)
     result = (results[0] if about_one else {}) | {"bases": results, "notes": remarks}
-    cli.emit(result | ({"error": unusable[0].problem} if wait and unusable else {}), render)
+    cli.emit(result | ({"error": unusable[0].problem} if wait and unusable else {}))
     return 1 if wait and unusable else 0
 
 
 def _print_statuses(statuses: Sequence[BaseStatus]) -> None:
     if not statuses:
-        _print_none()
+        note(_NO_BASE)
     for number, status in enumerate(statuses):
         if number:
             say()
@@ -201,7 +200,7 @@ def _print_hits(results: KnowledgeResults) -> None:
             say("\n".join(f"  | {line}".rstrip() for line in hit.text.split("\n")))
         say()
     if not results.bases:
-        _print_none()
+        note(_NO_BASE)
     elif not results.hits:
         note("Nothing matches.")
     if results.omitted:
@@ -210,7 +209,3 @@ def _print_hits(results: KnowledgeResults) -> None:
         if why := group.problem or group.fallback:
             by_words = "" if group.problem else "Searched by words alone. "
             note(f"{group.name}: {by_words}{why['message']} {why['hint']}".rstrip())
-
-
-def _print_none() -> None:
-    note("There is no knowledge base here. `lorelog knowledge add NAME --path DIR` makes one.")

@@ -12,7 +12,7 @@ from lorelog.agents.registry import AGENTS
 from lorelog.app import agent_models
 from lorelog.app.agent_models import AgentModels
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import note, open_bar
+from lorelog.cli.output import announce, note, open_bar
 from lorelog.client import agent_variables, control
 from lorelog.config import file_editing
 from lorelog.config.providers import OWN_PROGRAMS, Provider
@@ -117,7 +117,7 @@ def choose(
         cli.store, provider, unread, USUAL_BUDGET if budget is None else budget
     )
     if not (answer and cli.as_json):
-        note(f"\n{_describe(provider, models, amount)}\n")
+        announce(f"\n{_describe(provider, models, amount)}\n")
     if answer is None and not click.confirm("Learn with your agent? (recommended)", True, err=True):
         return Learning(provider=present.kind, remark=later)
     if provider.agents != present.agents:
@@ -159,7 +159,7 @@ def read_while_watched(cli: Invocation) -> None:
     """Run the queued model jobs now, at a terminal. Elsewhere, or on Ctrl-C, the service does."""
     if cli.as_json or not (cli.can_ask and sys.stderr.isatty()):
         return
-    note("Reading, oldest first. Ctrl-C leaves the rest to the background, and loses nothing.")
+    announce("Reading, oldest first. Ctrl-C leaves the rest to the background, and loses nothing.")
     from lorelog.extract import dispatch
 
     try:

@@ -57,16 +57,14 @@ def verify(cli: Invocation, file: Path | None) -> int:
         problem = verification.LedgerProblem(0, error.message)
         verdict = verification.Verification(False, 0, 0, [problem])
 
-    def render(_: object) -> None:
-        for problem in verdict.problems:
-            place = f"Position {problem.position}: " if problem.position else ""
-            say(place + problem.problem)
-        if verdict.ok:
-            say(f"Intact: {counted(verdict.events, 'event')}, {verdict.erased:,} erased.")
-        else:
-            note("The ledger is damaged. `lorelog ledger restore FILE` brings back a backup.")
-
-    cli.emit(verdict, render)
+    for problem in verdict.problems:
+        place = f"Position {problem.position}: " if problem.position else ""
+        say(place + problem.problem)
+    if verdict.ok:
+        say(f"Intact: {counted(verdict.events, 'event')}, {verdict.erased:,} erased.")
+    else:
+        note("The ledger is damaged. `lorelog ledger restore FILE` brings back a backup.")
+    cli.emit(verdict)
     return 0 if verdict.ok else 1
 
 
@@ -97,12 +95,9 @@ def show(cli: Invocation, id: str) -> None:
     event = find_event(cli, id.strip().lower())
     view = msgspec.structs.asdict(_view(event))
     body = _readable(msgspec.to_builtins(event.body, builtin_types=[bytes]))
-
-    def render(_: object) -> None:
-        fields(*[(name.capitalize(), value) for name, value in view.items()])
-        say(msgspec.json.format(msgspec.json.encode(body).decode()) if body is not None else "")
-
-    cli.emit(view | {"body": body}, render)
+    fields(*[(name.capitalize(), value) for name, value in view.items()])
+    say(msgspec.json.format(msgspec.json.encode(body).decode()) if body is not None else "")
+    cli.emit(view | {"body": body})
 
 
 @ledger.command()
@@ -146,33 +141,31 @@ def restore(cli: Invocation, file: Path, old_home: Path | None) -> None:
     control.stop(cli.paths)
     result, rehomed, astray, lacks_keys = ledger_backups.restore(cli.paths, backup)
 
-    def render(_: object) -> None:
-        say(f"Restored. The ledger has {counted(result.events, 'event')}.")
-        if result.kept:
-            say(f"The one that it replaced is {result.kept}.")
-        if result.erased_again:
-            say(f"{counted(result.erased_again, 'event')} erased since the backup stayed erased.")
-        if not result.carried_over:
-            note("That one is unreadable: repeat any erasure, pause or rule made since the backup.")
-        if rehomed:
-            say(
-                f"Applied to this home: {counted(rehomed.rules, 'rule')} for paths, "
-                f"{counted(rehomed.folders, 'project folder')} and "
-                f"{counted(rehomed.bases, 'knowledge base')}."
-            )
-        if astray:
-            note(
-                f"These rules name folders that are not here: {', '.join(astray)}. If they were in "
-                "another home directory, restore again with --old-home before your agents run."
-            )
-        if lacks_keys:
-            note(
-                "A backup holds no keys. To sync and share again, run `lorelog device join` "
-                "or `lorelog identity recover`."
-            )
-
+    say(f"Restored. The ledger has {counted(result.events, 'event')}.")
+    if result.kept:
+        say(f"The one that it replaced is {result.kept}.")
+    if result.erased_again:
+        say(f"{counted(result.erased_again, 'event')} erased since the backup stayed erased.")
+    if not result.carried_over:
+        note("That one is unreadable: repeat any erasure, pause or rule made since the backup.")
+    if rehomed:
+        say(
+            f"Applied to this home: {counted(rehomed.rules, 'rule')} for paths, "
+            f"{counted(rehomed.folders, 'project folder')} and "
+            f"{counted(rehomed.bases, 'knowledge base')}."
+        )
+    if astray:
+        note(
+            f"These rules name folders that are not here: {', '.join(astray)}. If they were in "
+            "another home directory, restore again with --old-home before your agents run."
+        )
+    if lacks_keys:
+        note(
+            "A backup holds no keys. To sync and share again, run `lorelog device join` "
+            "or `lorelog identity recover`."
+        )
     more = {"rehomed": rehomed, "rules_astray": astray, "lost": backup.losses}
-    cli.emit(msgspec.structs.asdict(result) | more, render)
+    cli.emit(msgspec.structs.asdict(result) | more)
 
 
 @click.command(cls=Command)

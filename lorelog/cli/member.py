@@ -11,7 +11,7 @@ from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
 from lorelog.cli.invocation import FILE, Group, Invocation, confirming
 from lorelog.cli.member_join import join
-from lorelog.cli.output import note, say, table
+from lorelog.cli.output import announce, note, say, table
 from lorelog.sync import change_wording, code_files, invites, members
 from lorelog.sync.change_wording import with_article
 from lorelog.sync.members import MemberView
@@ -61,13 +61,13 @@ def invite(
         key, code = members.invite(team, options.minutes, role, name, token)
         code_files.create(out, f"{code}\n")
         since = team.replica.roster.seq
-        note(
+        announce(
             f"Give {out} to them, privately. It works once, for {options.lifetime}.\n"
             f"They run: lorelog member join --code-file {out.name}\n"
             f"It should show the pool {team.pool.hex()[:12]}."
         )
         waiting = "Waiting for them. If you stop this, any member's next sync lets them in…"
-        note(keys.background_advice(cli) if options.no_wait else waiting)
+        announce(keys.background_advice(cli) if options.no_wait else waiting)
         guest = None if options.no_wait else members.await_guest(team, key, since)
     joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {with_article(guest.role)}."
     result = {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest}
@@ -90,15 +90,13 @@ def list_members(cli: Invocation, pool: str | None) -> None:
             return "token"
         return "you" if member.you else "" if member.keyed else "waiting for the key"
 
-    def render(_: object) -> None:
-        rows = [(m.id[:12], m.name, m.role, m.devices, remark(m)) for m in found]
-        table(("ID", "Name", "Role", "Devices", ""), rows)
-        if unused:
-            note(f"{counted(unused, 'code')} unused; see `invite --revoke`.")
-        keys.note_pending(pending)
-
+    rows = [(m.id[:12], m.name, m.role, m.devices, remark(m)) for m in found]
+    table(("ID", "Name", "Role", "Devices", ""), rows)
+    if unused:
+        note(f"{counted(unused, 'code')} unused; see `invite --revoke`.")
+    keys.note_pending(pending)
     result = {"pool": team.membership.pool.hex(), "members": found, "open_invites": unused}
-    cli.emit(result | {"pending": pending}, render)
+    cli.emit(result | {"pending": pending})
 
 
 @member.command()
@@ -144,15 +142,13 @@ def remove(cli: Invocation, name: str, pool: str | None) -> None:
         cli.confirm(plan, "Remove them?")
         members.remove(team, bytes.fromhex(target.id))
 
-    def render(_: object) -> None:
-        rotated = "The pool has a new key."
-        if team.replica.roster.stale:
-            rotated = "The next member to sync gives the pool a new key."
-        say(f"Removed {_name_and_id(target)}. {rotated}")
-        if unused := len(team.replica.roster.invites):
-            note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
-
-    cli.emit({"removed": target.id}, render)
+    rotated = "The pool has a new key."
+    if team.replica.roster.stale:
+        rotated = "The next member to sync gives the pool a new key."
+    say(f"Removed {_name_and_id(target)}. {rotated}")
+    if unused := len(team.replica.roster.invites):
+        note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
+    cli.emit({"removed": target.id})
 
 
 def _find(team: TeamLink, name: str, action: str) -> MemberView:

@@ -9,7 +9,7 @@ from identity.codes import Code
 from ledger.errors import LorelogError
 from lorelog.cli import keys, scope, teams, unattended
 from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
-from lorelog.cli.output import note, say
+from lorelog.cli.output import announce, note, say
 from lorelog.memory import memberships, pool_bindings
 from lorelog.policy import gate
 from lorelog.store import identity_file
@@ -74,7 +74,7 @@ def join(
         kit = kit or create_identity.default_kit_path()
         create_identity.create(cli.store, cli.seed_store, device, kit, None)
         said.append(f"Your recovery kit is {kit}.")
-        note(said[0])  # At once: the rest may fail or be stopped, and a second run makes no kit.
+        announce(said[0])  # At once: the rest may fail or be stopped, and a rerun makes no kit.
     with keys.unlocked(cli) as personal, guest.join(personal, name) as team:
         if enrols:
             advice += _enrol(personal, guest, code)
@@ -82,7 +82,7 @@ def join(
             advice.append(_NOT_ENROLLED.format(relay=guest.relay))
         elif before is None:
             said.append(create_identity.KEEP_THE_KIT)
-            note(said[-1])
+            announce(said[-1])
         _first_sync(team, wait=not no_wait)
         (me,) = (member for member in members.seen_by(team) if member.you)
         injected = teams.choose_injection(cli, team, inject)
@@ -97,23 +97,21 @@ def join(
     bound = [project.name for project, _ in pool_bindings.bound_to(cli.store, team.pool)]
     count = teams.count_memories(cli, team.pool)
 
-    def render(_: object) -> None:
-        called = "" if me.name == status.UNNAMED else f" as {me.name}"
-        say(f"You have joined {teams.label(cli, team)}{called}, with the role {me.role}.")
-        held = f"It has {counted(count, 'memory')}."
-        say(held if team.is_keyed else "You get its key when a member next syncs.")
-        if not injected:
-            say("Its memories are found by a search. `lorelog pool inject` gives them unasked.")
-        if bound:
-            say(f"It gets what you learn in {', '.join(bound)}, until `lorelog pool unbind`.")
-        elif me.role != "reader":
-            say("Nothing of yours is shared until you run `lorelog pool bind` or `publish`.")
-        note("\n".join([*advice, background]))
-
+    called = "" if me.name == status.UNNAMED else f" as {me.name}"
+    say(f"You have joined {teams.label(cli, team)}{called}, with the role {me.role}.")
+    held = f"It has {counted(count, 'memory')}."
+    say(held if team.is_keyed else "You get its key when a member next syncs.")
+    if not injected:
+        say("Its memories are found by a search. `lorelog pool inject` gives them unasked.")
+    if bound:
+        say(f"It gets what you learn in {', '.join(bound)}, until `lorelog pool unbind`.")
+    elif me.role != "reader":
+        say("Nothing of yours is shared until you run `lorelog pool bind` or `publish`.")
+    note("\n".join([*advice, background]))
     who = {"pool": team.pool.hex(), "member": personal.identity.member.hex(), "role": me.role}
     how = {"keyed": team.is_keyed, "enrolled": bool(personal.identity.relay)}
     chosen = {"notes": [*said, *advice], "injected": injected, "bound": bool(bound)}
-    cli.emit(who | how | chosen, render)
+    cli.emit(who | how | chosen)
 
 
 def _plan(cli: Invocation, code: Code, relay: str, *, new: bool, enrols: bool) -> str:
@@ -148,7 +146,7 @@ def _enrol(personal: PersonalLink, guest: JoiningMember, code: Code) -> list[str
 def _first_sync(team: TeamLink, *, wait: bool) -> None:
     team.round()
     if wait and not team.is_keyed:
-        note(
+        announce(
             "Joined, and waiting for the key. To send it, any member runs `lorelog sync now`.\n"
             "If you stop this, run it again to finish…"
         )
@@ -172,7 +170,7 @@ def _choose_binding(cli: Invocation, team: TeamLink, wish: bool | None) -> None:
     if context.denial(gate.TEAM):
         return
     if wish is None:
-        note("\n" + teams.binding_plan(context, teams.label(cli, team), kinds, review=False))
+        announce("\n" + teams.binding_plan(context, teams.label(cli, team), kinds, review=False))
         wish = click.confirm(f"Bind {context.project.name} in this way?", err=True)
     if wish:
         pool_bindings.bind(cli.store, context, team.pool, kinds, review=False)

@@ -1,4 +1,7 @@
-"""Prints JSON, text, tables and progress bars. Stored text can never control the terminal."""
+"""Prints JSON, text, tables and progress bars. Stored text can never control the terminal.
+
+`say`, `note`, `fields` and `table` give a result to a person, so under `--json` they are silent.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -20,12 +23,23 @@ def print_json(result: object) -> None:
 
 
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    if not _wants_json():
+        click.echo(printable(text))
 
 
 def note(text: str) -> None:
-    """Print a remark that is no part of the result, on stderr."""
+    """Print a remark on the result, on stderr."""
+    if not _wants_json():
+        announce(text)
+
+
+def announce(text: str) -> None:
+    """Print on stderr what the user must see even under `--json`, such as a plan to agree to."""
     click.echo(printable(text), err=True)
+
+
+def _wants_json() -> bool:
+    return bool(click.get_current_context().params["as_json"])
 
 
 def fields(*pairs: tuple[str, object]) -> None:
@@ -36,8 +50,16 @@ def fields(*pairs: tuple[str, object]) -> None:
         say(f"{name:<{width}}  {value}")
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Print rows under headings. Only the last column wraps, so IDs are never cut."""
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str = "") -> None:
+    """Print rows under headings. Only the last column wraps, so IDs are never cut.
+
+    Without rows, the note `if_empty` takes the table's place.
+    """
+    if _wants_json():
+        return
+    if if_empty and not rows:
+        note(if_empty)
+        return
     cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
@@ -132,5 +154,5 @@ def exit_status(tally: "Tally", also_read: int = 0) -> int:
     """Return 1, and say so, if an import met only what it could not read. Otherwise return 0."""
     if also_read or not tally.only_failed:
         return 0
-    note("Nothing could be read.")
+    announce("Nothing could be read.")
     return 1

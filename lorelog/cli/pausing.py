@@ -68,16 +68,12 @@ def resume(cli: Invocation, choice: PauseTarget) -> None:
     changed = pauses.resume(cli.store, context)
     paused = bool(context and scope.context(cli, choice.project).is_paused)
 
-    def render(_: object) -> None:
-        if paused:
-            still = ", ".join(background_work.pauses_in_force(cli.store))
-            say(f"Recording is still paused ({still}). `lorelog resume --all-projects` ends that.")
-        else:
-            say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(context)}.")
-
-    cli.emit(
-        {"paused": paused, "changed": changed, "project": context and context.project.id}, render
-    )
+    if paused:
+        still = ", ".join(background_work.pauses_in_force(cli.store))
+        say(f"Recording is still paused ({still}). `lorelog resume --all-projects` ends that.")
+    else:
+        say(f"Recording {'has resumed' if changed else 'was not paused'} {_where(context)}.")
+    cli.emit({"paused": paused, "changed": changed, "project": context and context.project.id})
 
 
 def _agent_and_session(cli: Invocation, choice: PauseTarget) -> tuple[str, str] | None:

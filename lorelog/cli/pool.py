@@ -66,17 +66,15 @@ def create(cli: Invocation, name: str, member_name: str | None, inject: bool | N
         personal.round()
         team.round()
 
-    def render(_: object) -> None:
-        say(f"Made the pool {teams.label(cli, team)}. Nothing is in it until you share it.")
-        note(
-            "  lorelog member invite --out code.txt  lets someone in\n"
-            "  lorelog pool bind                     shares what this project teaches from now on"
-        )
-        if not injected:
-            note("  lorelog pool inject                   gives the team's memories to your agents")
-
+    say(f"Made the pool {teams.label(cli, team)}. Nothing is in it until you share it.")
+    note(
+        "  lorelog member invite --out code.txt  lets someone in\n"
+        "  lorelog pool bind                     shares what this project teaches from now on"
+    )
+    if not injected:
+        note("  lorelog pool inject                   gives the team's memories to your agents")
     view = _view(cli, memberships.team_of(cli.store, team.membership))
-    cli.emit(msgspec.structs.replace(view, injected=injected), render)
+    cli.emit(msgspec.structs.replace(view, injected=injected))
 
 
 @pool.command("list")
@@ -95,16 +93,14 @@ def list_pools(cli: Invocation, left_too: bool) -> None:
         counts = (view.members, f"{view.memories:,}", "yes" if view.injected else "no")
         return view.id[:12], view.name or UNNAMED, standing, *counts, ", ".join(bound)
 
-    def render(_: object) -> None:
-        if not views:
-            say("You are in no team's pool. See `lorelog pool create` and `lorelog member join`.")
-            return
+    if views:
         headings = ("ID", "Name", "You are", "Members", "Memories", "Injected", "Bound")
         table(headings, [row(view) for view in views])
-        if waiting := sum(view.awaiting_review for view in views):
-            note(f"{waiting:,} await your approval; see `lorelog pool review`.")
-
-    cli.emit({"pools": views}, render)
+    else:
+        say("You are in no team's pool. See `lorelog pool create` and `lorelog member join`.")
+    if waiting := sum(view.awaiting_review for view in views):
+        note(f"{waiting:,} await your approval; see `lorelog pool review`.")
+    cli.emit({"pools": views})
 
 
 @pool.command()
@@ -123,7 +119,7 @@ def inject(cli: Invocation, pool: str | None, off: bool) -> None:
     result = {"id": team.membership.pool.hex(), "injected": not off}
     cli.emit(result, f"Teammates' memories in {teams.label(cli, team)} {fate}.")
     in_force = loading.load(cli.paths.config_file, os.environ).prompt_context
-    if in_force.trusts(team.membership.pool) == off and not cli.as_json:
+    if in_force.trusts(team.membership.pool) == off:
         note("LORELOG_PROMPT_CONTEXT_SHARED_POOLS says otherwise, and wins where it is set.")
 
 
@@ -171,13 +167,10 @@ def move(cli: Invocation, url: str, pool: str | None, certificate: Path | None) 
         known_pin = own.pin if own.relay == relay else team.membership.pin
         pin = keys.pin_in(certificate) or pin_if_shown(relay, known_pin, link.keys)
         told = enrolment.move(link, relay, pin)
-
-    def render(_: object) -> None:
-        say(f"{teams.label(cli, team)} syncs through {relay}.")
-        if told is False:
-            say(f"The others were not told. Each runs: lorelog pool move {relay}")
-
-    cli.emit({"id": link.pool.hex(), "relay": relay, "others_told": told}, render)
+    say(f"{teams.label(cli, team)} syncs through {relay}.")
+    if told is False:
+        say(f"The others were not told. Each runs: lorelog pool move {relay}")
+    cli.emit({"id": link.pool.hex(), "relay": relay, "others_told": told})
 
 
 def _view(cli: Invocation, team: Team) -> PoolView:

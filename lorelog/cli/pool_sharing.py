@@ -11,7 +11,7 @@ from ledger.kinds import MEMORY_KINDS, MemorySaved
 from lorelog.app import team_sharing
 from lorelog.cli import keys, scope, teams
 from lorelog.cli.invocation import Command, Invocation, confirming, flag
-from lorelog.cli.output import note, say
+from lorelog.cli.output import announce, note, say
 from lorelog.memory import memberships, pool_bindings, publishing
 from lorelog.memory.memberships import Team
 from lorelog.memory.team_copy import facts_of
@@ -155,16 +155,14 @@ def review(
     left = [copies[memory] for memory in _without(waiting, [*approved, *declined])]
     awaiting = f"Awaiting approval: {len(left):,}."
 
-    def render(_: object) -> None:
-        if approved or declined:
-            say(f"Shared {len(approved):,} and kept {len(declined):,}. {awaiting}")
-        elif asks:
-            say(awaiting)
-        else:
-            say("\n\n".join([*map(_in_full, left), awaiting]))
-
+    if approved or declined:
+        say(f"Shared {len(approved):,} and kept {len(declined):,}. {awaiting}")
+    elif asks:
+        say(awaiting)
+    else:
+        say("\n\n".join([*map(_in_full, left), awaiting]))
     ids = {"approved": [m.id for m in approved], "declined": [m.id for m in declined]}
-    cli.emit(ids | {"memories": left}, render)
+    cli.emit(ids | {"memories": left})
 
 
 @click.command(cls=Command)
@@ -196,14 +194,12 @@ def unpublish(
         plan = f"{counted(count, 'memory')}, earlier versions included, will be erased from {label}"
         cli.confirm(f"{plan}:{_listed(copies)}", "Take them back?")
 
-    def render(_: object) -> None:
-        amount = counted(result.memories, "memory")
-        say(f"Took back {amount}." if result.copies else f"None of them is in {label}.")
-        for line in result.notes:
-            note(line)
-
     result = team_sharing.unpublish(cli.store, id, named, projects, unlock, approve)
-    cli.emit({"unpublished": result.memories, "pools": result.pools}, render)
+    amount = counted(result.memories, "memory")
+    say(f"Took back {amount}." if result.copies else f"None of them is in {label}.")
+    for line in result.notes:
+        note(line)
+    cli.emit({"unpublished": result.memories, "pools": result.pools})
 
 
 COMMANDS = [bind, unbind, publish, review, unpublish]
@@ -247,7 +243,7 @@ def _ask_about_each(
     answers = click.Choice(["yes", "no", "later", "y", "n", "l"], case_sensitive=False)
     question = "Share it? yes, no or later"
     for memory, copy in copies.items():
-        note(f"\n{_in_full(copy)}")
+        announce(f"\n{_in_full(copy)}")
         answer = click.prompt(question, "later", type=answers, show_choices=False, err=True)[0]
         if answer == "y":
             publishing.share(cli.store, [copy], pool)

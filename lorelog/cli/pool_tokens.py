@@ -9,7 +9,7 @@ from identity.codes import BadCode, Code, decode_code
 from ledger.errors import LorelogError
 from lorelog.cli import teams
 from lorelog.cli.invocation import FILE, Command, Invocation
-from lorelog.cli.output import note, open_bar, say
+from lorelog.cli.output import announce, note, open_bar, say
 from lorelog.config import file_editing
 from lorelog.config.loading import POOL_TOKEN_VARIABLE
 from lorelog.memory import memberships
@@ -37,7 +37,7 @@ def token(cli: Invocation, pool: str | None, out: Path, name: str | None) -> Non
         member, secret = pool_tokens.issue(team, name)
     if to_file:
         code_files.create(out, f"{secret}\n")
-    note(
+    announce(
         f"Store it as the secret {POOL_TOKEN_VARIABLE}, and have each job run: lorelog pool pull\n"
         f"To revoke it: lorelog member remove {member.hex()[:12]} --pool {team.pool.hex()[:12]}"
     )
@@ -66,19 +66,16 @@ def pull(cli: Invocation, token_file: Path | None, relay: str | None, inject: bo
         inject = True
     with pool_tokens.TokenLink(cli.store, code, relay) as link, open_bar("Pulling") as on_page:
         link.on_page = on_page
-        link.fetch(lambda error: note(f"{error.message} Waiting {error.retry_after} s."))
+        link.fetch(lambda error: announce(f"{error.message} Waiting {error.retry_after} s."))
     if inject is not None:
         file_editing.set_injected(cli.paths.config_file, code.pool, inject)
     count, unsettled = teams.count_memories(cli, code.pool), link.chain.unsettled()
     unread = sum(unsettled.get(state, 0) for state in ("withheld", "locked", "unreadable"))
-
-    def render(_: object) -> None:
-        say(f"{label_of(cli.store.index, code.pool)} has {counted(count, 'memory')}.")
-        if unread:
-            note(f"{counted(unread, 'event')} did not arrive or open. The next pull asks again.")
-
+    say(f"{label_of(cli.store.index, code.pool)} has {counted(count, 'memory')}.")
+    if unread:
+        note(f"{counted(unread, 'event')} did not arrive or open. The next pull asks again.")
     result = {"pool": code.pool.hex(), "relay": link.address.relay, "memories": count}
-    cli.emit(result | {"received": link.replica.received, "unread": unread}, render)
+    cli.emit(result | {"received": link.replica.received, "unread": unread})
 
 
 def _read_token(file: Path | None) -> Code:

@@ -63,16 +63,11 @@ def list_projects(cli: Invocation) -> None:
     found = every_project(cli.store)
     rules = [rule for rule in projects.rules(cli.store.index) if rule.subject != "project"]
 
-    def render(_: object) -> None:
-        rows = [(p.id, p.name, _mode_of(p), p.memories, p.sessions, p.place) for p in found]
-        if rows:
-            table(("ID", "Name", "Mode", "Memories", "Sessions", "Where"), rows)
-        else:
-            note("No projects yet.")
-        for rule in rules:
-            say(f"Rule: {rule.subject} {rule.pattern} is {rule.mode}")
-
-    cli.emit({"projects": found, "rules": rules}, render)
+    rows = [(p.id, p.name, _mode_of(p), p.memories, p.sessions, p.place) for p in found]
+    table(("ID", "Name", "Mode", "Memories", "Sessions", "Where"), rows, "No projects yet.")
+    for rule in rules:
+        say(f"Rule: {rule.subject} {rule.pattern} is {rule.mode}")
+    cli.emit({"projects": found, "rules": rules})
 
 
 @project.command("set")
@@ -116,14 +111,12 @@ def set_mode(
     if changed := [each for each in before if after.get(each, before[each]) != before[each]]:
         remark = f"{remark} That changes the mode of {_names_of(changed)}.".strip()
 
-    def render(_: object) -> None:
-        say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
-        if remark:
-            note(remark)
-        if chosen == "off":
-            note("What was recorded before stays. `lorelog erase --project` destroys it.")
-
-    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen, "note": remark}, render)
+    say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
+    if remark:
+        note(remark)
+    if chosen == "off":
+        note("What was recorded before stays. `lorelog erase --project` destroys it.")
+    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen, "note": remark})
 
 
 @project.command()

@@ -9,7 +9,7 @@ from ledger.kinds import MEMORY_KINDS
 from lorelog.app.search import MemorySelection, describe, labels_of, notes_on, search_memories
 from lorelog.cli import recall_changes, recall_insight, scope
 from lorelog.cli.invocation import Group, Invocation, flag
-from lorelog.cli.output import fields, note, say, table
+from lorelog.cli.output import announce, fields, note, say, table
 from lorelog.recall import memory_search
 from lorelog.recall.pools import pool_named
 from lorelog.recall.views import Detail, Explanation, MemoryHit
@@ -88,7 +88,7 @@ def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None
     hits = memory_search.newest(cli.store.index, wanted, limit, offset, ranking)
     cli.emit({"memories": hits}, lambda _: print_memories(hits))
     for hint in () if hits else selection.hints(cli.store):
-        note(hint)
+        announce(hint)
 
 
 @recall.command()
@@ -139,13 +139,9 @@ def selection_of(options: dict[str, Any]) -> MemorySelection:
 
 
 def print_memories(hits: list[MemoryHit]) -> None:
-    if not hits:
-        note(
-            "No memories here yet. Tell your agent to remember something, or `lorelog recall save`."
-        )
-        return
+    none = "No memories here yet. Tell your agent to remember something, or `lorelog recall save`."
     rows = [(hit.id, times.shown(hit.time), labels_of(hit), hit.title) for hit in hits]
-    table(("ID", "Date", "Kind", "Title"), rows)
+    table(("ID", "Date", "Kind", "Title"), rows, none)
 
 
 def _print_explanation(score: float | None, explanation: Explanation) -> None:

@@ -86,7 +86,7 @@ def edit(
             raise LorelogError("unchanged", "The file was not saved, so nothing was changed.")
         title, _, body = text.lstrip("\ufeff").strip().partition("\n")
     report_saved(cli, saving.edit(cli.store, memory, kind, title, body, private=private))
-    if private and memory.own and memory.pools and not cli.as_json:
+    if private and memory.own and memory.pools:
         note(f"What was sent to a team is only hidden. To erase it: lorelog pool unpublish {id}")
 
 

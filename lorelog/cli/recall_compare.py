@@ -67,13 +67,10 @@ def compare(
 
         digests = {name: each.digests for name, each in replays.items() if not each.fallback}
         judgement = recall_judge.judge(store, context, prompts, digests)
-
-    def render(_: object) -> None:
-        _print(comparison, embed)
-        if judgement:
-            _print_judgement(judgement)
-
-    cli.emit(msgspec.structs.asdict(comparison) | {"judge": judgement}, render)
+    _print(comparison, embed)
+    if judgement:
+        _print_judgement(judgement)
+    cli.emit(msgspec.structs.asdict(comparison) | {"judge": judgement})
 
 
 def _print_judgement(judgement: "Judgement") -> None:

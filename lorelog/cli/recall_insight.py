@@ -7,7 +7,7 @@ import click
 from ledger.kinds import Verdict
 from lorelog.cli import scope
 from lorelog.cli.invocation import Command, Invocation
-from lorelog.cli.output import note, table
+from lorelog.cli.output import table
 from lorelog.cli.recall_compare import compare
 from lorelog.recall.memory_search import find
 from lorelog.text import times
@@ -40,23 +40,18 @@ def served(
     id = find(cli.store.index, memory).id if memory else ""
     found = deliveries.newest(cli.store, only, well_formed(session), id, limit)
 
-    def render(_: object) -> None:
-        rows = [
-            (
-                times.shown(given.time, clock=True),
-                f"{given.agent} {given.session[:8]}" + (" (subagent)" if given.subagent else ""),
-                given.via,
-                given.id,
-                given.title,
-            )
-            for given in found
-        ]
-        if rows:
-            table(("Time", "Session", "Via", "ID", "Title"), rows)
-        else:
-            note("Nothing was served.")
-
-    cli.emit({"served": found}, render)
+    rows = [
+        (
+            times.shown(given.time, clock=True),
+            f"{given.agent} {given.session[:8]}" + (" (subagent)" if given.subagent else ""),
+            given.via,
+            given.id,
+            given.title,
+        )
+        for given in found
+    ]
+    table(("Time", "Session", "Via", "ID", "Title"), rows, "Nothing was served.")
+    cli.emit({"served": found})
 
 
 @click.command(cls=Command)

@@ -65,15 +65,14 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
     async def read(driver: Driver) -> tuple[list[Account], Totals]:
         return await largest(driver, quota_of(cli.settings), limit), await totals(driver)
 
-    def render(_: object) -> None:
-        rows = [(a.id[:_SHOWN_DIGITS], *_usage_cells(a), a.label) for a in found]
-        if rows:
-            table(("ID", "Stored", "Pools", "State", "Label"), rows)
-        rest = f" These are the largest {limit:,}." if total.accounts > limit else ""
-        say(f"{counted(total.accounts, 'account')}, {_size(total.bytes)} in all.{rest}")
-
     found, total = run_on(database_of(cli, database), read)
-    cli.emit({"accounts": found, "total": total}, render)
+
+    rows = [(a.id[:_SHOWN_DIGITS], *_usage_cells(a), a.label) for a in found]
+    if rows:
+        table(("ID", "Stored", "Pools", "State", "Label"), rows)
+    rest = f" These are the largest {limit:,}." if total.accounts > limit else ""
+    say(f"{counted(total.accounts, 'account')}, {_size(total.bytes)} in all.{rest}")
+    cli.emit({"accounts": found, "total": total})
 
 
 @accounts.command()

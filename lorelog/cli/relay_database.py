@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import note
+from lorelog.cli.output import announce
 
 if TYPE_CHECKING:
     from relay.server.location import Location
@@ -29,7 +29,7 @@ def database_of(cli: Invocation, named: str | None) -> "Location":
         return configured_database(cli.paths, cli.settings)
     location = locate(named)
     if not isinstance(location, Path) and location.has_password:
-        note(
+        announce(
             "The password in --database shows in `ps`. "
             "Prefer PGPASSWORD, ~/.pgpass or `remote_database_file`."
         )

@@ -6,7 +6,7 @@ from ledger.errors import LorelogError
 from lorelog.app import remembering
 from lorelog.cli import scope
 from lorelog.cli.invocation import Command, Invocation, confirming, flag
-from lorelog.cli.output import note
+from lorelog.cli.output import announce
 from lorelog.cli.recall_changes import report_saved
 from lorelog.memory import saving, status
 from lorelog.memory.consolidation.retraction_reasons import UNWANTED
@@ -73,7 +73,7 @@ def _chosen(cli: Invocation, words: str, project: str | None) -> Memory:
     if cli.yes or not cli.can_ask:
         listing = "\n".join(map(_named, found))
         raise LorelogError("ambiguous", f"{lead}:\n{listing}", "Give the ID of the one you mean.")
-    note("\n".join([f"{lead}:", *(f"{n:>2}  {_named(m)}" for n, m in enumerate(found, 1))]))
+    announce("\n".join([f"{lead}:", *(f"{n:>2}  {_named(m)}" for n, m in enumerate(found, 1))]))
     choice = click.IntRange(0, len(found))
     if not (number := int(click.prompt("Forget which? 0 for none", 0, type=choice, err=True))):
         raise LorelogError("declined", "Nothing was changed.")

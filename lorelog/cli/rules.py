@@ -58,16 +58,14 @@ def check(cli: Invocation, draft: Path | None) -> None:
         for rule in book.rules
     ]
 
-    def render(_: object) -> None:
-        state = "valid" if file.exists() else "not there, so the built-in rules apply"
-        disabled = ", ".join(book.disabled)
-        fields(("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled))
-        say()
-        rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
-        table(("Rule", "Action", "On", "About"), rows)
-
+    state = "valid" if file.exists() else "not there, so the built-in rules apply"
+    disabled = ", ".join(book.disabled)
+    fields(("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled))
+    say()
+    rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
+    table(("Rule", "Action", "On", "About"), rows)
     result = {"ok": True, "file": file, "mode": mode, "rules": listed, "disabled": book.disabled}
-    cli.emit(result, render)
+    cli.emit(result)
 
 
 @rules.command()
@@ -99,14 +97,12 @@ def explain(
     verdict = verdict_on(text, role, _rulebook(cli, draft).rules)
     rule, action, kept = msgspec.structs.astuple(verdict) if verdict else (None, "keep", text)
 
-    def render(_: object) -> None:
-        fields(("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}"))
-        if verdict and verdict.text:
-            say(f"\n{verdict.text}")
-        if verdict and mode != "on":
-            note(f"`event_filter.mode` is {mode}, so for now it is taken as it is.")
-
-    cli.emit({"mode": mode, "role": role, "rule": rule, "action": action, "text": kept}, render)
+    fields(("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}"))
+    if verdict and verdict.text:
+        say(f"\n{verdict.text}")
+    if verdict and mode != "on":
+        note(f"`event_filter.mode` is {mode}, so for now it is taken as it is.")
+    cli.emit({"mode": mode, "role": role, "rule": rule, "action": action, "text": kept})
 
 
 @rules.command()
@@ -134,20 +130,19 @@ def replay(
         if session is None
         else catalogue.find(index, session, only.projects)
     )
+    result = preview.replay(cli.store, book.rules, chosen, limit)
 
-    def render(result: preview.FilterPreview) -> None:
-        extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
-        say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
-        if result.pruned:
-            say(f"{counted(result.pruned, 'more event')}, {REMOVED}, could not be judged.")
-        if result.matches:
-            say()
-            table(("Rule", "Events"), result.by_rule.most_common())
-            say()
-            rows = [(one.event[:12], one.rule, one.action, one.excerpt) for one in result.matches]
-            table(("Event", "Rule", "Action", "Text"), rows)
-
-    cli.emit(preview.replay(cli.store, book.rules, chosen, limit), render)
+    extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
+    say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
+    if result.pruned:
+        say(f"{counted(result.pruned, 'more event')}, {REMOVED}, could not be judged.")
+    if result.matches:
+        say()
+        table(("Rule", "Events"), result.by_rule.most_common())
+        say()
+        rows = [(one.event[:12], one.rule, one.action, one.excerpt) for one in result.matches]
+        table(("Event", "Rule", "Action", "Text"), rows)
+    cli.emit(result)
 
 
 @rules.command()

@@ -20,14 +20,12 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int, where: scope.Pro
 
     Example: lorelog search redis timeout
     """
-
-    def render(results: search_everything.Results) -> None:
-        for remark in results.notes:
-            note(remark)
-        if results.hits:
-            say(str(results).rstrip("\n"))
-
     scope.require_one_scope(*where)
     selection = MemorySelection(project=where.project, all_projects=where.all_projects)
     words = " ".join(query)
-    cli.emit(search_everything.search(cli.backend, cli.store, words, selection, limit), render)
+    results = search_everything.search(cli.backend, cli.store, words, selection, limit)
+    for remark in results.notes:
+        note(remark)
+    if results.hits:
+        say(str(results).rstrip("\n"))
+    cli.emit(results)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ledger.errors import explained
 from lorelog.cli.invocation import FILE, Command, Invocation, flag
-from lorelog.cli.output import fields, note
+from lorelog.cli.output import announce, fields
 from lorelog.cli.relay_database import database_of, database_option
 from lorelog.system import signals
 from lorelog.system.sockets import allow_many_connections
@@ -119,7 +119,9 @@ async def _serve(
         try:
             record(cli.paths, served)
         except OSError as error:
-            note(f"`status` and `doctor` will not know of this relay. {explained(error).message}")
+            announce(
+                f"`status` and `doctor` will not know of this relay. {explained(error).message}"
+            )
         result = {
             "url": endpoint.url,
             "public_origin": endpoint.public_origin,

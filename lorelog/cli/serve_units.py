@@ -67,14 +67,11 @@ def install(
     _require_rights(unit, system)
     cli.confirm(plan, "Install it?")
     outcome = units.install(unit, job, cli.paths)
-
-    def render(_: object) -> None:
-        say(f"Wrote {unit.path}.")
-        _print_manual_steps(outcome, "It was not started.")
-        say(f"To see whether it is running: {shlex.join(unit.status)}\n{unit.advice}".rstrip())
-
+    say(f"Wrote {unit.path}.")
+    _print_manual_steps(outcome, "It was not started.")
+    say(f"To see whether it is running: {shlex.join(unit.status)}\n{unit.advice}".rstrip())
     done = {"written": True, "started": not outcome.problem, "advice": unit.advice}
-    cli.emit(result | done | {"problem": outcome.problem, "to_run": outcome.to_run}, render)
+    cli.emit(result | done | {"problem": outcome.problem, "to_run": outcome.to_run})
 
 
 # Whatever options `serve remote` has, `serve install` takes too and passes on.
@@ -108,13 +105,10 @@ def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool) -> Non
     _require_rights(unit, system)
     cli.confirm(plan, "Remove it?")
     outcome = units.uninstall(unit)
-
-    def render(_: object) -> None:
-        say(f"Removed {unit.path}.")
-        _print_manual_steps(outcome, "It may still be running.")
-
+    say(f"Removed {unit.path}.")
+    _print_manual_steps(outcome, "It may still be running.")
     done = {"removed": True, "problem": outcome.problem, "to_run": outcome.to_run}
-    cli.emit(result | done, render)
+    cli.emit(result | done)
 
 
 def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> list[str]:

@@ -18,14 +18,12 @@ _DERIVED = {"session_kind": "Kind", "outcome": "Outcome", "lost_time": "Lost tim
 
 
 def listing(found: Listing) -> None:
-    if not found.sessions:
-        note("No sessions found. `lorelog init` starts recording, and imports your history.")
-        return
+    none = "No sessions found. `lorelog init` starts recording, and imports your history."
     rows = [
         (number(one), one.id, one.agent, times.shown(one.ended), one.prompts, about(one))
         for one in found.sessions
     ]
-    table(("#", "ID", "Agent", "Date", "Prompts", "Began with"), rows)
+    table(("#", "ID", "Agent", "Date", "Prompts", "Began with"), rows, none)
 
 
 def about(session: Overview) -> str:

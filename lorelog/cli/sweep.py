@@ -17,19 +17,17 @@ def sweep(cli: Invocation) -> None:
     """
     result = sweeping.sweep(cli.store, lambda: cli.backend, open_bar)
 
-    def render(_: object) -> None:
-        print_intake(result.captured)
-        if result.documents:
-            say(f"Read {counted(result.documents, 'file')} into knowledge bases.")
-        if result.removed:
-            say(f"Retention removed the text of {counted(result.removed, 'record')}.")
-        if result.embedded:
-            say(f"Embedded {counted(result.embedded, 'text')}.")
-        for remark in dict.fromkeys(result.remarks):
-            note(remark)
-
+    print_intake(result.captured)
+    if result.documents:
+        say(f"Read {counted(result.documents, 'file')} into knowledge bases.")
+    if result.removed:
+        say(f"Retention removed the text of {counted(result.removed, 'record')}.")
+    if result.embedded:
+        say(f"Embedded {counted(result.embedded, 'text')}.")
+    for remark in dict.fromkeys(result.remarks):
+        note(remark)
     more = msgspec.structs.asdict(result)
     del more["captured"], more["remarks"]
     if result.extraction is None:
         del more["extraction"]
-    cli.emit(msgspec.structs.asdict(result.captured) | more, render)
+    cli.emit(msgspec.structs.asdict(result.captured) | more)

@@ -87,8 +87,7 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool) -
     with keys.unlocked(cli) as link:
         result = enrolment.host(link, interface, port, name, lambda: control.start(cli.paths))
     _report_enrolment(cli, link, result)
-    if not cli.as_json:
-        note("To have the relay back after a restart, run `lorelog serve install local`.")
+    note("To have the relay back after a restart, run `lorelog serve install local`.")
 
 
 @sync.command()
@@ -104,17 +103,15 @@ def now(cli: Invocation) -> int:
     errors = [_pool_error(link, pool, error) for pool, error in outcome.failures.items()]
     failed = {pool.hex() for pool in outcome.failures}
 
-    def render(_: object) -> None:
-        if outcome.received or outcome.sent or not errors:
-            say(f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}.")
-        unsettled = (p for p in pools if p.state not in ("synced", "not_enrolled") or p.set_aside)
-        keys.print_pools([pool for pool in unsettled if pool.id not in failed])
-        _print_notices(cli)
-        for error in errors:
-            note(f"Error: {error.message}\n{error.hint}".rstrip())
-
+    if outcome.received or outcome.sent or not errors:
+        say(f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}.")
+    unsettled = (p for p in pools if p.state not in ("synced", "not_enrolled") or p.set_aside)
+    keys.print_pools([pool for pool in unsettled if pool.id not in failed])
+    _print_notices(cli)
+    for error in errors:
+        note(f"Error: {error.message}\n{error.hint}".rstrip())
     result = {"pools": pools, "received": outcome.received, "sent": outcome.sent}
-    cli.emit(result | ({"error": errors[0].as_json()} if errors else {}), render)
+    cli.emit(result | ({"error": errors[0].as_json()} if errors else {}))
     return 1 if errors else 0
 
 
@@ -126,19 +123,17 @@ def show_status(cli: Invocation) -> None:
     """
     pools, staying = status.pools_of(cli.store), status.unsynced_counts(cli.store)
 
-    def render(_: object) -> None:
-        keys.print_pools(pools)
-        _print_notices(cli)
-        if not pools:
-            say("Sync is not set up. `lorelog identity init` begins, or `lorelog device join`.")
-        elif staying.local or staying.unpublished:
-            say(
-                f"Memories that stay here: {staying.local:,} of local projects, "
-                f"and {staying.unpublished:,} unpublished."
-            )
-
+    keys.print_pools(pools)
+    _print_notices(cli)
+    if not pools:
+        say("Sync is not set up. `lorelog identity init` begins, or `lorelog device join`.")
+    elif staying.local or staying.unpublished:
+        say(
+            f"Memories that stay here: {staying.local:,} of local projects, "
+            f"and {staying.unpublished:,} unpublished."
+        )
     result = {"pools": pools, "memories": staying, "notices": notices.open_notices(cli.store)}
-    cli.emit(result | {"hosting": bool(hosted_relay.load(cli.paths))}, render)
+    cli.emit(result | {"hosting": bool(hosted_relay.load(cli.paths))})
 
 
 @sync.command()
@@ -211,15 +206,13 @@ def _print_notices(cli: Invocation) -> None:
 def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) -> None:
     advice = unattended.arrange(cli)
 
-    def render(_: object) -> None:
-        say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
-        if result.kit_updated:
-            say(f"The kit at {link.identity.kit} now names this relay. Replace any copy of it.")
-        else:
-            say("If your kit does not name this relay, write the address on it, for `--relay`.")
-        if result.others_told is False:
-            say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
-            say("Otherwise they follow once this device has reached the old relay.")
-        note(advice)
-
-    cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)
+    say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
+    if result.kit_updated:
+        say(f"The kit at {link.identity.kit} now names this relay. Replace any copy of it.")
+    else:
+        say("If your kit does not name this relay, write the address on it, for `--relay`.")
+    if result.others_told is False:
+        say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
+        say("Otherwise they follow once this device has reached the old relay.")
+    note(advice)
+    cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)})

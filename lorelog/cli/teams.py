@@ -10,7 +10,7 @@ import click
 from ledger.errors import LorelogError
 from lorelog.cli import keys
 from lorelog.cli.invocation import Callback, Invocation
-from lorelog.cli.output import note
+from lorelog.cli.output import announce, note
 from lorelog.memory import memberships
 from lorelog.memory.memberships import Team
 from lorelog.policy.project_context import ProjectContext
@@ -99,7 +99,7 @@ def member_name(cli: Invocation, given: str | None, default: str, *, ask: bool) 
 def choose_injection(cli: Invocation, team: TeamLink, wish: bool | None) -> bool:
     """Record whether the team's memories are injected, asking if no wish was given."""
     if wish is None and cli.can_ask and not cli.yes:
-        note("\nInjected, teammates' memories reach your agents unasked, marked as shared.")
+        announce("\nInjected, teammates' memories reach your agents unasked, marked as shared.")
         wish = click.confirm("Inject them?", default=True, err=True)
     if wish is None:
         return cli.settings.prompt_context.trusts(team.pool)
@@ -127,7 +127,6 @@ def binding_plan(
 
 def pending(cli: Invocation, failures: Mapping[bytes, LorelogError]) -> list[dict[str, object]]:
     """Report the pools that a change has not reached on stderr, and return them for JSON."""
-    if not cli.as_json:
-        for pool, error in failures.items():
-            note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
+    for pool, error in failures.items():
+        note(f"Not reached: the pool {label_of(cli.store.index, pool)}. {error.message}")
     return [{"pool": pool.hex(), "error": error.as_json()} for pool, error in failures.items()]

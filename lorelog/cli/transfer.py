@@ -79,16 +79,13 @@ def jsonl(cli: Invocation, file: Path, project: str | None) -> int:
 
     Example: lorelog import jsonl notes.jsonl
     """
-
-    def render(result: jsonl_files.JsonlImport) -> None:
-        say(
-            f"Imported {counted(result.inserted, 'memory')}: "
-            f"{result.existing:,} known, {result.skipped:,} skipped, "
-            f"{result.conflicts:,} known with other text and left as stored."
-        )
-        print_skips(result)
-
     with progress("Importing", file.stat().st_size, of_bytes=True) as advance:
         result = jsonl_files.import_file(cli.store, scope.context(cli, project), file, advance)
-    cli.emit(result, render)
+    say(
+        f"Imported {counted(result.inserted, 'memory')}: "
+        f"{result.existing:,} known, {result.skipped:,} skipped, "
+        f"{result.conflicts:,} known with other text and left as stored."
+    )
+    print_skips(result)
+    cli.emit(result)
     return exit_status(result, result.conflicts)

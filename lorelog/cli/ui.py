@@ -37,15 +37,11 @@ def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     tunnel = None if _has_display(os.environ) else _tunnel_to(origin)
     opened = not (no_open or tunnel) and _open(url)
 
-    def render(_: object) -> None:
-        if tunnel:
-            note(
-                f"There is no display here. To use a browser elsewhere, run there:\n\n  {tunnel}\n"
-            )
-        note(f"{'If no browser has opened, open' if opened else 'Open'} this link. It works once:")
-        say(url)
-
-    cli.emit({"url": url, "opened": opened, "ssh": tunnel}, render)
+    if tunnel:
+        note(f"There is no display here. To use a browser elsewhere, run there:\n\n  {tunnel}\n")
+    note(f"{'If no browser has opened, open' if opened else 'Open'} this link. It works once:")
+    say(url)
+    cli.emit({"url": url, "opened": opened, "ssh": tunnel})
 
 
 def _service_url(cli: Invocation) -> str:

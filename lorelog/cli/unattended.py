@@ -9,7 +9,7 @@ from ledger.errors import LorelogError
 from ledger.files import write_atomically
 from lorelog.cli import keys
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import note
+from lorelog.cli.output import announce, note
 from lorelog.client import control
 from lorelog.config import file_editing, loading
 from lorelog.store import identity_file
@@ -48,15 +48,14 @@ def _provide_passphrase(cli: Invocation) -> bool:
             return False
         write_atomically(file, f"{passphrase}\n".encode())
     file_editing.change(cli.paths.config_file, ("key_passphrase_file",), lambda _: str(file))
-    if not cli.as_json:
-        note(f"The setting `key_passphrase_file` now names {file}, for the service to read.")
+    note(f"The setting `key_passphrase_file` now names {file}, for the service to read.")
     return True
 
 
 def _may_store(cli: Invocation, file: Path) -> bool:
     if cli.yes or not cli.can_ask:
         return False
-    note(
+    announce(
         f"\nTo sync after a restart, the service needs the passphrase in {file}.\n"
         "Only you can read that file, but whoever copies its folder then has this device's key."
     )

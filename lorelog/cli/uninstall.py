@@ -49,22 +49,20 @@ def uninstall(cli: Invocation, purge: bool, dry_run: bool) -> int:
             removal.errors += purge_data.purge(paths)
     command = package.removal_command()
 
-    def render(_: object) -> None:
-        if dry_run or not acts:
-            say(plan or "No agent is connected, and the service is not running.")
-        for text in removal.notes:
-            say(text)
-        for error in removal.errors:
-            note(f"Error: {error['message']} {error['hint']}")
-        if dry_run:
-            say("This was a dry run: nothing was changed.")
-        elif removal.errors and not purged:
-            say("The rest is disconnected, and no data was deleted. Mend that, and run this again.")
-        else:
-            _print_outcome(paths, removal, purged, purge, command)
-
+    if dry_run or not acts:
+        say(plan or "No agent is connected, and the service is not running.")
+    for text in removal.notes:
+        say(text)
+    for error in removal.errors:
+        note(f"Error: {error['message']} {error['hint']}")
+    if dry_run:
+        say("This was a dry run: nothing was changed.")
+    elif removal.errors and not purged:
+        say("The rest is disconnected, and no data was deleted. Mend that, and run this again.")
+    else:
+        _print_outcome(paths, removal, purged, purge, command)
     outcome = {"dry_run": dry_run, "purge": to_purge, "purged": purged, "remove_package": command}
-    cli.emit(msgspec.structs.asdict(removal) | outcome, render)
+    cli.emit(msgspec.structs.asdict(removal) | outcome)
     return 1 if removal.errors else 0
 
 
