@@ -1,14 +1,33 @@
 """`lorelog serve` and `lorelog mcp`."""
 
-import click
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from lorelog.cli.invocation import Command, Group, Invocation, flag
-from lorelog.cli.serve_remote import remote
-from lorelog.cli.serve_units import install, uninstall
+import click
+from click.core import ParameterSource
+
+from ledger.errors import LorelogError
+from ledger.files import expanded
+from lorelog.cli.invocation import Command, Group, Invocation, confirming, flag
+from lorelog.cli.output import say
+from lorelog.cli.serve_remote import options_for, remote
 from lorelog.client import control
 
+if TYPE_CHECKING:
+    from lorelog.service.unit_files import Role
+    from lorelog.service.units import Unit, UnitResult
 
-@click.group(cls=Group, commands=[remote, install, uninstall])
+_NAMES = {"remote": "the relay", "local": "this machine's memory service"}
+
+_role = click.argument("role", type=click.Choice(list(_NAMES)), default="remote")
+_system = flag("--system", help="The machine's unit, not your login's.")
+_dry_run = flag("--dry-run", help="Show the plan and change nothing.")
+
+
+@click.group(cls=Group, commands=[remote])
 def serve() -> None:
     """Run or stop the service. Hooks start it when they need it.
 
@@ -38,6 +57,91 @@ def stop(cli: Invocation) -> None:
     cli.emit({"stopped": stopped}, "Stopped." if stopped else "It was not running.")
 
 
+@serve.command()
+@_role
+@_system
+@click.option("--user", metavar="NAME", help="Whom a --system unit runs as. Never root.")
+@_dry_run
+@confirming
+def install(
+    cli: Invocation,
+    role: "Role",
+    system: bool,
+    user: str | None,
+    dry_run: bool,
+    **relay_options: Any,
+) -> None:
+    """Have systemd or launchd keep the relay, or the memory service, running.
+
+    `remote`, the default, is the relay that devices sync through; it takes the options of
+    `serve remote`. `local` is this machine's memory service, which hooks otherwise start.
+
+    Example: lorelog serve install remote --listen 127.0.0.1:7792
+    """
+    from lorelog.service import units
+
+    if user and not system:
+        raise click.UsageError("--user needs --system.")
+    options = _checked_options(cli, role, relay_options)
+    account = units.system_user(user, cli.paths) if system else None
+    unit = units.locate(role, system=system)
+    job = units.job_for(role, cli.paths, options, account)
+    verb = "Replace" if units.would_replace(unit, job) else "Write"
+    content = unit.render(job).decode()
+    steps = ["Stop the service if a hook has started it."] if role == "local" else []
+    steps += [f"Run: {shlex.join(command)}" for command in unit.start]
+    plan = "\n".join([f"{verb} {unit.path}, for {_NAMES[role]}:\n", content, *steps])
+    result = {"role": role, "path": unit.path, "command": job.command, "content": content}
+    if dry_run:
+        cli.emit(result | {"written": False, "started": False}, plan)
+        return
+    _require_rights(unit, system)
+    cli.confirm(plan, "Install it?")
+    outcome = units.install(unit, job, cli.paths)
+    say(f"Wrote {unit.path}.")
+    _print_manual_steps(outcome, "It was not started.")
+    say(f"To see whether it is running: {shlex.join(unit.status)}\n{unit.advice}".rstrip())
+    done = {"written": True, "started": not outcome.problem, "advice": unit.advice}
+    cli.emit(result | done | {"problem": outcome.problem, "to_run": outcome.to_run})
+
+
+# Whatever options `serve remote` has, `serve install` takes too and passes on.
+_own = {parameter.name for parameter in install.params}
+install.params[1:1] = [option for option in remote.params if option.name not in _own]
+
+
+@serve.command()
+@_role
+@_system
+@_dry_run
+@confirming
+def uninstall(cli: Invocation, role: "Role", system: bool, dry_run: bool) -> None:
+    """Stop and remove a unit that `serve install` wrote. No data is removed.
+
+    `remote`, the default, is the relay; `local` is this machine's memory service.
+
+    Example: lorelog serve uninstall local
+    """
+    from lorelog.service import units
+
+    unit = units.locate(role, system=system)
+    result = {"role": role, "path": unit.path, "removed": False}
+    if units.installed(unit) is None:
+        cli.emit(result, f"There is no unit for {_NAMES[role]} at {unit.path}.")
+        return
+    plan = f"Run: {shlex.join(unit.stop)}\nRemove {unit.path}, the unit for {_NAMES[role]}."
+    if dry_run:
+        cli.emit(result, plan)
+        return
+    _require_rights(unit, system)
+    cli.confirm(plan, "Remove it?")
+    outcome = units.uninstall(unit)
+    say(f"Removed {unit.path}.")
+    _print_manual_steps(outcome, "It may still be running.")
+    done = {"removed": True, "problem": outcome.problem, "to_run": outcome.to_run}
+    cli.emit(result | done)
+
+
 @click.command(cls=Command)
 @click.option(
     "--mode",
@@ -59,3 +163,78 @@ def mcp(cli: Invocation, mode: str) -> None:
         server.serve(cli.paths, consolidator.TOOLS, consolidator.INSTRUCTIONS)
     else:
         server.serve(cli.paths)
+
+
+def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> list[str]:
+    """Check the relay's options, and return them as arguments that work from any directory."""
+    context, words = click.get_current_context(), list[str]()
+    if values["catch_up"]:
+        raise click.UsageError("A unit would catch up at every start. Use `relay catch-up on`.")
+    if values["database"]:
+        values = values | {"database": _without_password(values["database"])}
+    for option in context.command.params:
+        name = option.name or ""
+        if name in values and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            words += _as_arguments(option, values[name])
+    if role == "remote":
+        _require_startable(cli, values)
+    elif words:
+        raise click.UsageError(f"{words[0]} is an option of the relay, not of `local`.")
+    return words
+
+
+def _without_password(database: str) -> str:
+    from relay.server.location import locate
+
+    if isinstance(location := locate(database), Path):
+        return str(location)
+    if location.has_password:
+        raise LorelogError(
+            "password_in_url",
+            "A password in --database would stand in the unit, and show in `ps`.",
+            "Put the URL in a private file, and name that as `remote_database_file`.",
+        )
+    return location.secret
+
+
+def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
+    """Raise if the relay could not start. Otherwise its unit would restart for ever."""
+    from lorelog.config.loading import load
+    from lorelog.sync.served_relay import configured_database
+    from relay.server.database import require_driver
+    from relay.server.location import locate
+    from relay.server.options import require_privacy
+
+    settings = load(cli.paths.config_file, {})  # A unit has none of this shell's variables.
+    named = values["database"]
+    database = locate(named) if named else configured_database(cli.paths, settings)
+    require_driver(database)
+    given = (values[name] for name in ("listen", "tls_cert", "tls_key", "metrics"))
+    require_privacy(options_for(settings, database, *given))
+
+
+def _as_arguments(option: click.Parameter, given: Any) -> Iterator[str]:
+    for value in given if option.multiple else [given]:
+        yield option.secondary_opts[0] if value is False else option.opts[0]
+        if isinstance(option.type, click.Path):
+            path = expanded(value).absolute()  # Unresolved: renewals move the link.
+            path.stat()
+            yield str(path)
+        elif not isinstance(value, bool):
+            yield str(value)
+
+
+def _require_rights(unit: "Unit", system: bool) -> None:
+    if system and not os.access(unit.path.parent, os.W_OK):
+        raise LorelogError(
+            "needs_root",
+            f"You cannot change {unit.path.parent}.",
+            "Run it with sudo, naming --data-dir and --config, or leave out --system.",
+        )
+
+
+def _print_manual_steps(outcome: "UnitResult", consequence: str) -> None:
+    if outcome.problem:
+        say(f"{consequence} {outcome.problem}\nWhere the service manager is running, run:")
+        for command in outcome.to_run:
+            say(f"  {command}")
