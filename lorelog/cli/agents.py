@@ -17,9 +17,17 @@ def agents(cli: Invocation) -> None:
 
     Example: lorelog agents
     """
-    if not click.get_current_context().invoked_subcommand:
-        found = statuses(cli.store)
-        cli.emit({"agents": found}, lambda _: _print_statuses(found))
+    found = statuses(cli.store)
+    rows = [
+        (each.name, "yes" if each.found else "no", each.standing, _capture(each), each.sessions)
+        for each in found
+    ]
+    table(("Agent", "Here", "Install", "Capture", "Sessions"), rows)
+    for each in found:
+        if each.found or is_connected(each.checks):
+            for fix in dict.fromkeys(check.fix for check in each.checks if check.fix):
+                say(f"{each.name}: {fix}")
+    cli.emit({"agents": found})
 
 
 @agents.command()
@@ -49,18 +57,6 @@ def _describe(updates: list[Update]) -> str:
 def _remarks(updates: list[Update]) -> list[str]:
     errors = [f"{AGENTS[u.agent]}: {u.error['message']}" for u in updates if u.error]
     return errors + [text for update in updates for text in update.notes]
-
-
-def _print_statuses(found: list[AgentStatus]) -> None:
-    rows = [
-        (each.name, "yes" if each.found else "no", each.standing, _capture(each), each.sessions)
-        for each in found
-    ]
-    table(("Agent", "Here", "Install", "Capture", "Sessions"), rows)
-    for each in found:
-        if each.found or is_connected(each.checks):
-            for fix in dict.fromkeys(check.fix for check in each.checks if check.fix):
-                say(f"{each.name}: {fix}")
 
 
 def _capture(status: AgentStatus) -> str:

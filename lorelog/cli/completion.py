@@ -1,15 +1,11 @@
 """`lorelog completion`."""
 
 import click
-from click import shell_completion
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from lorelog.cli.invocation import Command, Invocation
 
-_SHELLS = {
-    "bash": shell_completion.BashComplete,
-    "zsh": shell_completion.ZshComplete,
-    "fish": shell_completion.FishComplete,
-}
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
 @click.command(cls=Command)

@@ -17,8 +17,6 @@ def config(cli: Invocation) -> None:
 
     Example: lorelog config --json
     """
-    if click.get_current_context().invoked_subcommand:
-        return
     paths = cli.paths
     places = {
         "config_file": paths.config_file,

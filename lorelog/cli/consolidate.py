@@ -4,13 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from lorelog.app.consolidate import (
-    ConsolidationPlan,
-    ConsolidationResult,
-    apply,
-    make_plan,
-    unapplied,
-)
+from lorelog.app.consolidate import apply, make_plan, unapplied
 from lorelog.cli import scope
 from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, say, table
@@ -66,11 +60,7 @@ def consolidate(
     say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
     is_wanted = agrees("Do this?") if plan.changes else plan.reviewed
     result = apply(cli.store, plan) if is_wanted else unapplied(plan)
-    cli.emit(result, lambda _: _print_ending(plan, result))
-    return 1 if result.failure else 0
 
-
-def _print_ending(plan: ConsolidationPlan, result: ConsolidationResult) -> None:
     if result.run:
         tally = _tally(result.counts).capitalize()
         say(f"\n{tally}. To undo: lorelog consolidate --undo {result.run}")
@@ -80,6 +70,8 @@ def _print_ending(plan: ConsolidationPlan, result: ConsolidationResult) -> None:
         note(plan.remark)
     if plan.failure:
         note(f"Not every group was decided. {plan.failure['message']} {plan.failure['hint']}")
+    cli.emit(result)
+    return 1 if result.failure else 0
 
 
 def _lines(planned: Sequence[ConsolidationChange]) -> Iterator[str]:
@@ -121,10 +113,8 @@ def _list_runs(cli: Invocation) -> int:
     found = [record for record in reversed(runs.records(cli.store)) if record.changes]
     rows = []
     for run in found:
-        undone = " (undone)" if run.undone else ""
-        rows.append(
-            (run.id, times.shown(run.time, clock=True), run.by, _tally(run.counts) + undone)
-        )
+        tally = _tally(run.counts) + (" (undone)" if run.undone else "")
+        rows.append((run.id, times.shown(run.time, clock=True), run.by, tally))
     views = [
         {"id": r.id, "time": r.time, "by": r.by, "counts": r.counts, "undone": r.undone}
         for r in found

@@ -121,9 +121,7 @@ def list_devices(cli: Invocation) -> None:
         for d in found
     ]
     table(("ID", "Name", ""), rows)
-    if roster.invites:
-        note(f"{counted(len(roster.invites), 'code')} unused; see `invite --revoke`.")
-    keys.note_pending(pending)
+    keys.note_unfinished(len(roster.invites), pending)
     cli.emit({"devices": found, "open_invites": len(roster.invites), "pending": pending})
 
 

@@ -58,7 +58,10 @@ def erase(
     """
     has_work = bool(ids or session_ids or project or text_file or ask_for_text or finish)
     if dismiss:
-        _dismiss(cli, is_alone=not (has_work or dry_run))
+        if has_work or dry_run:
+            raise click.UsageError("--dismiss only closes notices, so give it alone.")
+        count = notices.dismiss(cli.store)
+        cli.emit({"dismissed": count}, f"Dismissed {counted(count, 'notice')}.")
         return
     if not has_work:
         raise click.UsageError("Name an ID, or give --session, --project, --text-file or --text.")
@@ -95,13 +98,6 @@ def _show(cli: Invocation, found: Preview) -> None:
     cli.emit(result, _describe(cli.store, found))
 
 
-def _dismiss(cli: Invocation, *, is_alone: bool) -> None:
-    if not is_alone:
-        raise click.UsageError("--dismiss only closes notices, so give it alone.")
-    count = notices.dismiss(cli.store)
-    cli.emit({"dismissed": count}, f"Dismissed {counted(count, 'notice')}.")
-
-
 def _offer_export(cli: Invocation, plan: ErasurePlan, path: Path | None) -> None:
     if path is None and not cli.yes:
         question = "Export them first? A file name, or Enter for no"
@@ -126,17 +122,14 @@ def _text(cli: Invocation, file: Path | None) -> str:
 
 
 def _describe(store: Store, found: Preview) -> str:
-    parts = [_describe_events(store, found)] if found.events.positions else []
+    plan, parts = found.events, []
+    if plan.positions:
+        named = listed([_line_for(memory, plan) for memory in found.memories])
+        sessions = listed([f"session {id}" for id in plan.sessions])
+        parts.append("\n".join(erase_records.extent(store, plan)) + named + sessions)
     if files := found.files:
         parts.append(f"Knowledge bases lose the lines that hold it in these files:{listed(files)}")
     return "\n".join(parts) or "Nothing matches."
-
-
-def _describe_events(store: Store, found: Preview) -> str:
-    plan = found.events
-    named = [_line_for(memory, plan) for memory in found.memories]
-    sessions = [f"session {id}" for id in plan.sessions]
-    return "\n".join(erase_records.extent(store, plan)) + listed(named) + listed(sessions)
 
 
 def _line_for(memory: DoomedMemory, plan: ErasurePlan) -> str:

@@ -83,11 +83,6 @@ def _spending(spent: "AccountReport") -> str:
     return f"on {spent.account}: {today}, {in_all}{quota}"
 
 
-def _usage(disk: Disk) -> str:
-    parts = ", ".join(f"{part} {size(bytes)}" for part, bytes in disk.parts.items())
-    return f"{size(disk.total)}: {parts}"
-
-
 def _retention(disk: Disk) -> str:
     rule = f"turns are kept for {counted(disk.retention_days, 'day')} after distilling"
     past = f"; {counted(disk.removed, 'record')} removed" if disk.removed else ""
@@ -98,6 +93,7 @@ def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
     waiting = status.spooled + max(0, status.undistilled_sessions - sum(status.jobs.values()))
+    backlog = counted(waiting, "session")
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]
@@ -108,13 +104,14 @@ def _print_status(status: Status) -> None:
         search = "by words alone, as ONNX Runtime is not installed; see `lorelog doctor`"
     teams = [pool for pool in status.sync if not pool.personal]
     accounts = status.admission.accounts if status.admission else ()
+    parts = ", ".join(f"{part} {size(bytes)}" for part, bytes in status.disk.parts.items())
     unreadable = status.unreadable_lines
     fields(
         *(("Relay", check.summary) for check in (status.relay.checks if status.relay else ())),
         ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
         ("Sessions", f"{status.sessions:,}"),
         ("Ledger", counted(status.events, "event")),
-        ("Disk", _usage(status.disk)),
+        ("Disk", f"{size(status.disk.total)}: {parts}"),
         ("Retention", _retention(status.disk)),
         ("Data", status.data_dir),
         ("Service", running if service.running else "not running; the next hook starts it"),
@@ -134,10 +131,7 @@ def _print_status(status: Status) -> None:
         ),
         ("Served", served and f"in the last 24 hours, {served}"),
         ("Paused", ", ".join(status.paused)),
-        (
-            "Waiting",
-            f"{counted(waiting, 'session')}; `lorelog sweep` does it now" if waiting else "",
-        ),
+        ("Waiting", f"{backlog}; `lorelog sweep` does it now" if waiting else ""),
         ("Skipped", counted(unreadable, "unreadable line") if unreadable else ""),
         *(("Problem", f"{problem}; run `lorelog doctor`") for problem in status.problems),
     )

@@ -67,8 +67,8 @@ def show(cli: Invocation) -> None:
     Example: lorelog identity show
     """
     view = _view(identity_file.require(cli.paths))
-    labelled = [(name.replace("_", " ").capitalize(), value) for name, value in view.items()]
-    cli.emit(view, lambda _: fields(*labelled))
+    fields(*[(name.replace("_", " ").capitalize(), value) for name, value in view.items()])
+    cli.emit(view)
 
 
 @identity.command()

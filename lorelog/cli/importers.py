@@ -11,6 +11,7 @@ import click
 from ledger.errors import LorelogError
 from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.registry import AGENTS
+from lorelog.capture.counts import Tally
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.output import announce, exit_status, note, print_skips, progress, say, table
@@ -71,9 +72,8 @@ def import_claude_mem(
                 run.take(source.prompts(report.prompts), advance)
     cli.emit(report, print_report)
     prompts = report.prompts
-    return exit_status(
-        report, report.conflicts + prompts.inserted + prompts.existing + prompts.live
-    )
+    prompts_read = prompts.inserted + prompts.existing + prompts.live
+    return exit_status(report, report.conflicts + prompts_read)
 
 
 @click.command("claude", cls=Command)
@@ -119,16 +119,10 @@ def list_imports(cli: Invocation) -> None:
     Example: lorelog import list
     """
     found = undo_import.history(cli.store)
-    rows = [
-        (
-            run.id,
-            times.shown(run.time, clock=True),
-            run.memories,
-            run.prompts,
-            f"{run.source}, undone" if run.undone else run.source,
-        )
-        for run in found
-    ]
+    rows = []
+    for run in found:
+        source = f"{run.source}, undone" if run.undone else run.source
+        rows.append((run.id, times.shown(run.time, clock=True), run.memories, run.prompts, source))
     table(("ID", "When", "Memories", "Prompts", "Source"), rows, "No imports yet.")
     cli.emit({"imports": found})
 
@@ -177,10 +171,8 @@ def start(
         limit=limit,
         projects=(*projects, *(scope.context(cli, folder).project.id for folder in folders)),
     )
-    matcher, report = (
-        ProjectMatcher(cli.store, source, parse_mapping(maps), workspace),
-        ImportReport(),
-    )
+    matcher = ProjectMatcher(cli.store, source, parse_mapping(maps), workspace)
+    report = ImportReport()
     return ImportRun(cli.store, source, matcher, options, report), report
 
 
@@ -211,14 +203,17 @@ def offer_own_memories(cli: Invocation, agents: Sequence[str], since: str | None
     return copied
 
 
+def print_counts(verb: str, tally: Tally, conflicts: int) -> None:
+    say(
+        f"{verb} {counted(tally.inserted, 'memory')}: {tally.existing:,} known, "
+        f"{tally.skipped:,} skipped, {conflicts:,} known with other text and left as stored."
+    )
+    print_skips(tally)
+
+
 def print_report(report: ImportReport) -> None:
     verb, prompts = "Would import" if report.dry_run else "Imported", report.prompts
-    say(
-        f"{verb} {counted(report.inserted, 'memory')}: {report.existing:,} known, "
-        f"{report.skipped:,} skipped, "
-        f"{report.conflicts:,} known with other text and left as stored."
-    )
-    print_skips(report)
+    print_counts(verb, report, report.conflicts)
     if prompts.inserted or prompts.existing or prompts.skipped or prompts.live:
         say(
             f"{verb} {counted(prompts.inserted, 'prompt')}: {prompts.existing:,} known, "

@@ -147,11 +147,14 @@ class Group(click.Group):
 
 
 class RunnableGroup(Command, Group):
-    """A group that is a command too. Its function also runs before each of its subcommands."""
+    """A group that is a command too. Its function runs only if no subcommand is named."""
 
 
 def _call(function: Callback, /, as_json: bool, yes: bool, **arguments: object) -> int | None:
+    context = click.get_current_context()
+    if context.invoked_subcommand:
+        return None
     for name, annotation in function.__annotations__.items():
         if options := getattr(annotation, "_fields", None):
             arguments[name] = annotation(*map(arguments.pop, options))
-    return function(Invocation(click.get_current_context(), as_json, yes), **arguments)
+    return function(Invocation(context, as_json, yes), **arguments)

@@ -107,9 +107,8 @@ def code_from(cli: Invocation, file: Path | None, kind: Kind) -> Code:
 
 def new_device(name: str | None, key_store: str) -> NewDevice:
     chosen = create_identity.default_name() if name is None else name
-    return NewDevice(
-        identity_file.checked_name(chosen), "file" if key_store == "file" else "system"
-    )
+    checked = identity_file.checked_name(chosen)
+    return NewDevice(checked, "file" if key_store == "file" else "system")
 
 
 def pin_in(certificate: Path | None) -> bytes | None:
@@ -165,7 +164,9 @@ def open_kit(cli: Invocation, kit: Path, file: Path | None) -> Code:
     return code_files.open_kit(kit, passphrase)
 
 
-def note_pending(changes: Sequence[str]) -> None:
+def note_unfinished(unused_codes: int, changes: Sequence[str]) -> None:
+    if unused_codes:
+        note(f"{counted(unused_codes, 'code')} unused; see `invite --revoke`.")
     if changes:
         note(f"Pending until a sync gets through: {', '.join(changes)}.")
 

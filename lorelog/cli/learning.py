@@ -43,22 +43,18 @@ _LATER = (
 )
 
 
-class Tokens(click.ParamType):  # type: ignore[type-arg]
-    name = "tokens"
-
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> int:
-        text = str(value).strip().lower().replace(",", "").replace("_", "")
-        unit = {"k": 1_000, "m": 1_000_000}.get(text[-1:], 1)
-        number = (text[:-1] if unit > 1 else text).strip()
-        if not (number.replace(".", "", unit > 1).isdecimal() and len(number) < 16):
-            self.fail(f"`{value}` is not a number of tokens, such as 500000, 500k or 2m.")
+def tokens(typed: str) -> int:
+    """Parse `--budget`. The help shows this function's name as the option's value."""
+    text = typed.strip().lower().replace(",", "").replace("_", "")
+    unit = {"k": 1_000, "m": 1_000_000}.get(text[-1:], 1)
+    number = (text[:-1] if unit > 1 else text).strip()
+    if number.replace(".", "", unit > 1).isdecimal() and len(number) < 16:
         return int(float(number) * unit)
+    raise click.BadParameter(f"`{typed}` is not a number of tokens, such as 500000, 500k or 2m.")
 
 
 budget_option = click.option(
-    "--budget", type=Tokens(), help="Read only the latest sessions that fit, such as 500k."
+    "--budget", type=tokens, help="Read only the latest sessions that fit, such as 500k."
 )
 
 

@@ -92,9 +92,7 @@ def list_members(cli: Invocation, pool: str | None) -> None:
 
     rows = [(m.id[:12], m.name, m.role, m.devices, remark(m)) for m in found]
     table(("ID", "Name", "Role", "Devices", ""), rows)
-    if unused:
-        note(f"{counted(unused, 'code')} unused; see `invite --revoke`.")
-    keys.note_pending(pending)
+    keys.note_unfinished(unused, pending)
     result = {"pool": team.membership.pool.hex(), "members": found, "open_invites": unused}
     cli.emit(result | {"pending": pending})
 

@@ -15,14 +15,8 @@ from lorelog.git.checkout import shared_folders
 from lorelog.memory import project_merge
 from lorelog.policy import rule_changes
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall.projects import (
-    ProjectView,
-    aliases_of,
-    cause_of,
-    every_project,
-    former_project_hint,
-    view_of,
-)
+from lorelog.recall import projects as project_views
+from lorelog.recall.projects import ProjectView, cause_of
 from projections import projects
 from projections.projects import Project
 
@@ -49,9 +43,23 @@ def show(cli: Invocation, name: str | None, project: str | None) -> None:
     Example: lorelog project show ~/code/shop
     """
     context = scope.context(cli, name or project)
-    view, aliases = view_of(cli.store, context), aliases_of(cli.store, context.project)
-    hint = former_project_hint(cli.store.index, context)
-    cli.emit(asdict(view) | {"aliases": aliases}, lambda _: _print_project(view, hint))
+    view = project_views.view_of(cli.store, context)
+    aliases = project_views.aliases_of(cli.store, context.project)
+    fields(
+        ("Name", view.name),
+        ("ID", view.id),
+        ("Mode", _mode_of(view) + (view.cause and f", since {view.cause}")),
+        ("Provider", view.provider + (view.objection and f", since {view.objection}")),
+        ("Forbids", ", ".join(view.forbidden)),
+        ("Memories", view.memories),
+        ("Sessions", view.sessions),
+        *(("Remote", remote) for remote in view.remotes),
+        *(("Folder", path) for path in view.paths),
+        *(("Related to", id) for id in view.related),
+    )
+    if hint := project_views.former_project_hint(cli.store.index, context):
+        note(hint)
+    cli.emit(asdict(view) | {"aliases": aliases})
 
 
 @project.command("list")
@@ -60,7 +68,7 @@ def list_projects(cli: Invocation) -> None:
 
     Example: lorelog project list
     """
-    found = every_project(cli.store)
+    found = project_views.every_project(cli.store)
     rules = [rule for rule in projects.rules(cli.store.index) if rule.subject != "project"]
 
     rows = [(p.id, p.name, _mode_of(p), p.memories, p.sessions, p.place) for p in found]
@@ -181,9 +189,8 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
         outcome = project_merge.part(cli.store, name)
         text = f"{outcome.name} is no longer part of {outcome.into_name}."
     else:
-        outcome = project_merge.merge(
-            cli.store, scope.context(cli, name), scope.context(cli, target or into)
-        )
+        merged, receiving = scope.context(cli, name), scope.context(cli, target or into)
+        outcome = project_merge.merge(cli.store, merged, receiving)
         text = (
             f"{outcome.name} is now part of {outcome.into_name}. "
             f"`lorelog project merge --undo {outcome.id}` parts them."
@@ -223,11 +230,8 @@ def _what_still_holds(context: ProjectContext, chosen: Mode | None) -> str:
     """Say where a change of a project's mode has less effect than the user may expect."""
     if chosen is None and context.mode != "normal" and (cause := cause_of(context)):
         return f"It is still {context.mode}, since {cause}. `lorelog project set normal` wins."
-    if (
-        chosen in ("off", "local")
-        and context.checkout
-        and context.checkout.main in shared_folders()
-    ):
+    checkout = context.checkout
+    if chosen in ("off", "local") and checkout and checkout.main in shared_folders():
         return "That covers this folder alone. --path makes a rule for all that is below it."
     return ""
 
@@ -238,20 +242,3 @@ def _names_of(some: list[Project]) -> str:
 
 def _mode_of(view: ProjectView) -> str:
     return f"{view.mode}, paused" if view.paused else view.mode
-
-
-def _print_project(view: ProjectView, hint: str) -> None:
-    fields(
-        ("Name", view.name),
-        ("ID", view.id),
-        ("Mode", _mode_of(view) + (view.cause and f", since {view.cause}")),
-        ("Provider", view.provider + (view.objection and f", since {view.objection}")),
-        ("Forbids", ", ".join(view.forbidden)),
-        ("Memories", view.memories),
-        ("Sessions", view.sessions),
-        *(("Remote", remote) for remote in view.remotes),
-        *(("Folder", path) for path in view.paths),
-        *(("Related to", id) for id in view.related),
-    )
-    if hint:
-        note(hint)

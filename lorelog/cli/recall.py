@@ -29,10 +29,7 @@ filter_options = scope.OptionGroup(
     pool_option,
     scope.projects_options,
 )
-paging_options = scope.OptionGroup(
-    click.option("--limit", type=scope.LIMIT, default=10),
-    click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many."),
-)
+offset_option = click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many.")
 
 
 @click.group(cls=Group, commands=[*recall_changes.COMMANDS, *recall_insight.COMMANDS])
@@ -46,7 +43,8 @@ def recall() -> None:
 @recall.command()
 @click.argument("query", nargs=-1, required=True)
 @flag("--explain", help="Show signals, and what the prompt hook would do.")
-@paging_options
+@click.option("--limit", type=scope.LIMIT, default=10)
+@offset_option
 @filter_options
 def search(
     cli: Invocation, query: tuple[str, ...], explain: bool, limit: int, offset: int, **only: Any
@@ -76,7 +74,7 @@ def search(
 
 @recall.command("list")
 @click.option("--limit", type=scope.LIMIT, default=50)
-@click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many.")
+@offset_option
 @filter_options
 def list_memories(cli: Invocation, limit: int, offset: int, **only: Any) -> None:
     """List memories, newest first.
@@ -128,9 +126,8 @@ def get(cli: Invocation, id: str, payloads: bool, project: str | None, pool: str
         hint = "Leave out --pool."
         raise LorelogError("not_found", f"{memory.id} is not among those of `{pool}`.", hint)
     ranking = MemorySelection(project=project).ranking(cli.store)
-    cli.emit(
-        memory_search.detail(cli.store, memory, payloads=payloads, ranking=ranking), _print_detail
-    )
+    detail = memory_search.detail(cli.store, memory, payloads=payloads, ranking=ranking)
+    cli.emit(detail, _print_detail)
 
 
 def selection_of(options: dict[str, Any]) -> MemorySelection:

@@ -51,16 +51,10 @@ def served(
     id = find(cli.store.index, memory).id if memory else ""
     found = deliveries.newest(cli.store, only, well_formed(session), id, limit)
 
-    rows = [
-        (
-            times.shown(given.time, clock=True),
-            f"{given.agent} {given.session[:8]}" + (" (subagent)" if given.subagent else ""),
-            given.via,
-            given.id,
-            given.title,
-        )
-        for given in found
-    ]
+    rows = []
+    for given in found:
+        to = f"{given.agent} {given.session[:8]}" + (" (subagent)" if given.subagent else "")
+        rows.append((times.shown(given.time, clock=True), to, given.via, given.id, given.title))
     table(("Time", "Session", "Via", "ID", "Title"), rows, "Nothing was served.")
     cli.emit({"served": found})
 

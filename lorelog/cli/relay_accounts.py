@@ -1,7 +1,6 @@
 """`lorelog relay accounts`."""
 
 import re
-from collections.abc import Sequence
 from decimal import Decimal
 
 import click
@@ -11,16 +10,8 @@ from lorelog.cli.output import fields, say, table
 from lorelog.cli.relay_database import database_of, database_option
 from lorelog.sync.hosted_relay import quota_of
 from lorelog.text.amounts import counted
-from relay.server.accounts import (
-    Account,
-    PoolUsage,
-    Totals,
-    change,
-    find,
-    largest,
-    pools_of,
-    totals,
-)
+from relay.server import accounts as stored
+from relay.server.accounts import Account, PoolUsage, Totals
 from relay.server.database import run_on
 from relay.server.driver import Driver
 
@@ -33,8 +24,6 @@ _FACTORS = {
 }
 _MOST = 2**62
 _SHOWN_DIGITS = 12
-
-_account = click.argument("account")
 
 
 class _ListByDefault(Group):
@@ -63,7 +52,8 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
     """
 
     async def read(driver: Driver) -> tuple[list[Account], Totals]:
-        return await largest(driver, quota_of(cli.settings), limit), await totals(driver)
+        found = await stored.largest(driver, quota_of(cli.settings), limit)
+        return found, await stored.totals(driver)
 
     found, total = run_on(database_of(cli, database), read)
 
@@ -76,7 +66,7 @@ def list_accounts(cli: Invocation, limit: int, database: str | None) -> None:
 
 
 @accounts.command()
-@_account
+@click.argument("account")
 @database_option
 def usage(cli: Invocation, account: str, database: str | None) -> None:
     """Show an account, and each pool that it pays for.
@@ -87,7 +77,7 @@ def usage(cli: Invocation, account: str, database: str | None) -> None:
 
 
 @accounts.command()
-@_account
+@click.argument("account")
 @database_option
 def suspend(cli: Invocation, account: str, database: str | None) -> None:
     """Take no more events, invites or pools on an account. Reading and erasing go on.
@@ -100,7 +90,7 @@ def suspend(cli: Invocation, account: str, database: str | None) -> None:
 
 
 @accounts.command()
-@_account
+@click.argument("account")
 @database_option
 def resume(cli: Invocation, account: str, database: str | None) -> None:
     """End a suspension. Devices then send what has waited.
@@ -111,7 +101,7 @@ def resume(cli: Invocation, account: str, database: str | None) -> None:
 
 
 @accounts.command()
-@_account
+@click.argument("account")
 @click.option("--bytes", "size", metavar="SIZE", help="Such as 500MB or 5GiB, or `default`.")
 @click.option("--pools", metavar="NUMBER", help="Or `default`.")
 @database_option
@@ -136,17 +126,14 @@ def _show(cli: Invocation, database: str | None, name: str, **changes: int | Non
     """Make the changes, if any, and show the account as it then stands."""
 
     async def work(driver: Driver) -> tuple[Account, list[PoolUsage]]:
-        account = await find(driver, quota_of(cli.settings), name)
+        account = await stored.find(driver, quota_of(cli.settings), name)
         if changes:
-            await change(driver, account, **changes)
-            account = await find(driver, quota_of(cli.settings), account.id)
-        return account, await pools_of(driver, account)
+            await stored.change(driver, account, **changes)
+            account = await stored.find(driver, quota_of(cli.settings), account.id)
+        return account, await stored.pools_of(driver, account)
 
     account, pools = run_on(database_of(cli, database), work)
-    cli.emit({"account": account, "pools": pools}, lambda _: _render(account, pools))
 
-
-def _render(account: Account, pools: Sequence[PoolUsage]) -> None:
     named = [("Account", account.id), ("Label", account.label), ("Since", account.created.date())]
     fields(*named, *zip(("Stored", "Pools", "State"), _usage_cells(account), strict=True))
     say()
@@ -160,6 +147,7 @@ def _render(account: Account, pools: Sequence[PoolUsage]) -> None:
         for pool in pools
     ]
     table(("Pool", "Kind", "Stored", "Entries", "Members", "Devices", "To refill"), rows)
+    cli.emit({"account": account, "pools": pools})
 
 
 def _usage_cells(account: Account) -> tuple[str, str, str]:

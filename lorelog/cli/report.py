@@ -2,7 +2,7 @@
 
 import click
 
-from lorelog.app.report import Report, of_last
+from lorelog.app.report import of_last
 from lorelog.cli.invocation import Command, Invocation
 from lorelog.cli.output import say, table
 from lorelog.recall.served import KEPT_DAYS
@@ -18,10 +18,7 @@ def report(cli: Invocation, days: int) -> None:
 
     Example: lorelog report --days 30
     """
-    cli.emit(of_last(cli.store, days), _print)
-
-
-def _print(found: Report) -> None:
+    found = of_last(cli.store, days)
     say(f"Since {found.since[:10]}, in UTC\n\nLearned {counted(found.learned, 'note')}.")
     for each in found.newest:
         say(f"  {each.id}  {each.title}")
@@ -33,11 +30,10 @@ def _print(found: Report) -> None:
         f"\nInjected about {counted(found.tokens_injected, 'token')}, and spent about "
         f"{found.tokens_spent:,} on {counted(found.model_calls, 'call')} to a model."
     )
-    if not found.recurring:
+    if found.recurring:
+        say("\nSessions with the same instruction or failure, before and after its note was given:")
+        rows = [(r.what, r.before, r.after, r.given_to, r.title) for r in found.recurring]
+        table(("What", "Before", "After", "Given to", "Note"), rows)
+    else:
         say("\nNo instruction or failure is known to have recurred.")
-        return
-    say("\nSessions with the same instruction or failure, before and after its note was given:")
-    rows = [
-        (each.what, each.before, each.after, each.given_to, each.title) for each in found.recurring
-    ]
-    table(("What", "Before", "After", "Given to", "Note"), rows)
+    cli.emit(found)

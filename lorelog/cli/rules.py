@@ -64,8 +64,7 @@ def check(cli: Invocation, draft: Path | None) -> None:
     say()
     rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
     table(("Rule", "Action", "On", "About"), rows)
-    result = {"ok": True, "file": file, "mode": mode, "rules": listed, "disabled": book.disabled}
-    cli.emit(result)
+    cli.emit({"ok": True, "file": file, "mode": mode, "rules": listed, "disabled": book.disabled})
 
 
 @rules.command()
@@ -158,7 +157,7 @@ def cleanup(cli: Invocation, apply: bool, undo: str | None, where: scope.Project
         raise click.UsageError("Give --apply or --undo, not both.")
     if undo is not None:
         undone = cleanups.undo(cli.store, well_formed(undo))
-        cli.emit(undone, f"Restored {_memories(len(undone.restored))}.")
+        cli.emit(undone, f"Restored {counted(len(undone.restored), 'memory')}.")
         return
     book, projects = _rulebook(cli, None), where.visible(cli)
     work = cleanups.apply if apply else cleanups.survey
@@ -170,17 +169,14 @@ def _show_survey(found: cleanups.CleanupPlan) -> None:
         rows = [(one.id, one.kind, ", ".join(one.rules), one.title) for one in found.chatter]
         table(("ID", "Kind", "Rule", "Title"), rows)
         say()
-    share = f"{len(found.chatter):,} of {_memories(found.examined)}"
+    share = f"{len(found.chatter):,} of {counted(found.examined, 'memory')}"
     if found.cleanup:
         say(f"Retracted {share}. `lorelog rules cleanup --undo {found.cleanup}` undoes that.")
     else:
         say(f"Chatter: {share}." + (" Add --apply to retract." if found.chatter else ""))
     if found.unavailable:
-        note(f"{_memories(found.unavailable)} could not be judged: the evidence is not all here.")
-
-
-def _memories(number: int) -> str:
-    return counted(number, "memory")
+        amount = counted(found.unavailable, "memory")
+        note(f"{amount} could not be judged: the evidence is not all here.")
 
 
 def _rulebook(cli: Invocation, draft: Path | None) -> Rulebook:

@@ -2,18 +2,16 @@
 
 import os
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.cli.invocation import Command, Group, Invocation, confirming, flag
 from lorelog.cli.output import say
-from lorelog.cli.serve_remote import options_for, remote
+from lorelog.cli.serve_remote import RemoteOptions, options_for, remote
 from lorelog.client import control
 
 if TYPE_CHECKING:
@@ -69,7 +67,7 @@ def install(
     system: bool,
     user: str | None,
     dry_run: bool,
-    **relay_options: Any,
+    given: RemoteOptions,
 ) -> None:
     """Have systemd or launchd keep the relay, or the memory service, running.
 
@@ -82,7 +80,7 @@ def install(
 
     if user and not system:
         raise click.UsageError("--user needs --system.")
-    options = _checked_options(cli, role, relay_options)
+    options = _checked_options(cli, role, given)
     account = units.system_user(user, cli.paths) if system else None
     unit = units.locate(role, system=system)
     job = units.job_for(role, cli.paths, options, account)
@@ -165,19 +163,21 @@ def mcp(cli: Invocation, mode: str) -> None:
         server.serve(cli.paths)
 
 
-def _checked_options(cli: Invocation, role: "Role", values: dict[str, Any]) -> list[str]:
+def _checked_options(cli: Invocation, role: "Role", given: RemoteOptions) -> list[str]:
     """Check the relay's options, and return them as arguments that work from any directory."""
-    context, words = click.get_current_context(), list[str]()
-    if values["catch_up"]:
+    if given.catch_up:
         raise click.UsageError("A unit would catch up at every start. Use `relay catch-up on`.")
-    if values["database"]:
-        values = values | {"database": _without_password(values["database"])}
-    for option in context.command.params:
-        name = option.name or ""
-        if name in values and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            words += _as_arguments(option, values[name])
+    if given.database:
+        given = given._replace(database=_without_password(given.database))
+    words: list[str] = []
+    for name, value in given._asdict().items():
+        if isinstance(value, Path):
+            value = expanded(value).absolute()  # Unresolved: renewals move the link.
+            value.stat()
+        if value not in (None, False):
+            words += [f"--{name.replace('_', '-')}", str(value)]
     if role == "remote":
-        _require_startable(cli, values)
+        _require_startable(cli, given)
     elif words:
         raise click.UsageError(f"{words[0]} is an option of the relay, not of `local`.")
     return words
@@ -197,7 +197,7 @@ def _without_password(database: str) -> str:
     return location.secret
 
 
-def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
+def _require_startable(cli: Invocation, given: RemoteOptions) -> None:
     """Raise if the relay could not start. Otherwise its unit would restart for ever."""
     from lorelog.config.loading import load
     from lorelog.sync.served_relay import configured_database
@@ -206,22 +206,10 @@ def _require_startable(cli: Invocation, values: dict[str, Any]) -> None:
     from relay.server.options import require_privacy
 
     settings = load(cli.paths.config_file, {})  # A unit has none of this shell's variables.
-    named = values["database"]
+    named = given.database
     database = locate(named) if named else configured_database(cli.paths, settings)
     require_driver(database)
-    given = (values[name] for name in ("listen", "tls_cert", "tls_key", "metrics"))
-    require_privacy(options_for(settings, database, *given))
-
-
-def _as_arguments(option: click.Parameter, given: Any) -> Iterator[str]:
-    for value in given if option.multiple else [given]:
-        yield option.secondary_opts[0] if value is False else option.opts[0]
-        if isinstance(option.type, click.Path):
-            path = expanded(value).absolute()  # Unresolved: renewals move the link.
-            path.stat()
-            yield str(path)
-        elif not isinstance(value, bool):
-            yield str(value)
+    require_privacy(options_for(settings, database, given))
 
 
 def _require_rights(unit: "Unit", system: bool) -> None:

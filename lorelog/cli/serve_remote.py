@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 from msgspec.structs import replace
@@ -23,6 +23,15 @@ if TYPE_CHECKING:
 _SETTINGS_POLL_SECONDS = 0.25
 
 
+class RemoteOptions(NamedTuple):
+    listen: str | None
+    database: str | None
+    tls_cert: Path | None
+    tls_key: Path | None
+    metrics: str | None
+    catch_up: bool
+
+
 @click.command(cls=Command)
 @click.option("--listen", metavar="HOST:PORT", help="Port 0 picks one. [`remote_listen`]")
 @database_option
@@ -32,15 +41,7 @@ _SETTINGS_POLL_SECONDS = 0.25
     "--metrics", metavar="HOST:PORT", help="Serve Prometheus there. [`remote_metrics_listen`]"
 )
 @flag("--catch-up", help="After a restore: take only what was lost, until `relay catch-up off`.")
-def remote(
-    cli: Invocation,
-    listen: str | None,
-    database: str | None,
-    tls_cert: Path | None,
-    tls_key: Path | None,
-    metrics: str | None,
-    catch_up: bool,
-) -> None:
+def remote(cli: Invocation, given: RemoteOptions) -> None:
     """Run a relay in the foreground. It stores only what it cannot read.
 
     Example: lorelog serve remote --listen 0.0.0.0:7792 --tls-cert chain.pem --tls-key key.pem
@@ -52,47 +53,38 @@ def remote(
     from lorelog.store.live_settings import LiveSettings
     from relay.server.limits import shrink_tls_buffers
 
-    given = {
-        "remote_listen": listen,
-        "remote_database_file": database,
-        "remote_metrics_listen": metrics,
+    overriding = {
+        "remote_listen": given.listen,
+        "remote_database_file": given.database,
+        "remote_metrics_listen": given.metrics,
     }
-    start_keys = [key for key in RELAY_START if not given.get(key)]
+    start_keys = [key for key in RELAY_START if not overriding.get(key)]
     live = LiveSettings(cli.paths.config_file, start_keys, "Restart the relay.")
     cli.settings = live.valid()
-    location = database_of(cli, database)
-    options = options_for(cli.settings, location, listen, tls_cert, tls_key, metrics, catch_up)
+    options = options_for(cli.settings, database_of(cli, given.database), given)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
     shrink_tls_buffers()
-    asyncio.run(_serve(cli, options, live, is_database_named=bool(database)))
+    asyncio.run(_serve(cli, options, live, is_database_named=bool(given.database)))
 
 
-def options_for(
-    settings: "Settings",
-    database: "Location",
-    listen: str | None,
-    tls_cert: Path | None,
-    tls_key: Path | None,
-    metrics: str | None = None,
-    catch_up: bool = False,
-) -> "RelayOptions":
+def options_for(settings: "Settings", database: "Location", given: RemoteOptions) -> "RelayOptions":
     from lorelog.sync.hosted_relay import quota_of
     from relay.address import listen_address
     from relay.server.options import RelayOptions
 
-    if bool(tls_cert) != bool(tls_key):
+    if bool(given.tls_cert) != bool(given.tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together.")
-    metrics = metrics or settings.remote_metrics_listen
+    metrics = given.metrics or settings.remote_metrics_listen
     return RelayOptions(
         database,
-        *listen_address(listen or settings.remote_listen),
-        tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
+        *listen_address(given.listen or settings.remote_listen),
+        tls=(given.tls_cert, given.tls_key) if given.tls_cert and given.tls_key else None,
         trusted_proxy=settings.remote_trusted_proxy,
         public_origin=settings.remote_public_origin or None,
         quota=quota_of(settings),
         metrics=listen_address(metrics) if metrics else None,
-        catch_up=catch_up,
+        catch_up=given.catch_up,
     )
 
 

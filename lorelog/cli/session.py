@@ -7,15 +7,10 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.cli import scope, session_actions, session_display
+from lorelog.cli import scope, session_actions, session_display, session_queries
 from lorelog.cli.invocation import Group, Invocation, flag
 from lorelog.cli.output import print_json, say
-from lorelog.cli.session_queries import (
-    answer_of,
-    ask_everywhere,
-    one_remote_option,
-    remotes_options,
-)
+from lorelog.cli.session_queries import answer_of, ask_everywhere, emit_with_reports
 from lorelog.sessions import context_text, profiles, queries, session_search
 from lorelog.sessions.queries import SessionCriteria
 from lorelog.text import times
@@ -43,22 +38,22 @@ def session() -> None:
 @session.command("list")
 @click.option("--limit", type=scope.LIMIT, default=20)
 @narrowing_options
-@remotes_options
+@session_queries.remotes_options
 def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
     """List sessions, latest first.
 
     Example: lorelog session list --agent codex --since 7d --tag auth
     """
-    answers = ask_everywhere(cli, queries.Newest(limit, narrowing(options)), **options)
+    answers, reports = ask_everywhere(cli, queries.Newest(limit, narrowing(options)), **options)
     found = [
         msgspec.structs.replace(overview, remote=remote)
-        for remote, listing in answers.given
+        for remote, listing in answers
         for overview in listing.sessions
     ]
     fetched = {(one.agent, one.id) for one in found if not one.card_from}
     found = [one for one in found if not (one.card_from and (one.agent, one.id) in fetched)]
     found.sort(key=lambda overview: times.parse(overview.ended) or 0, reverse=True)
-    return answers.emit(queries.Listing(found[:limit]), session_display.listing)
+    return emit_with_reports(cli, queries.Listing(found[:limit]), session_display.listing, reports)
 
 
 @session.command()
@@ -69,7 +64,7 @@ def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
 @click.option("--role", type=click.Choice(get_args(queries.Role)), help="Only such turns.")
 @flag("--phrase", help="Only the query itself, letter for letter.")
 @narrowing_options
-@remotes_options
+@session_queries.remotes_options
 def search(
     cli: Invocation,
     query: tuple[str, ...],
@@ -87,12 +82,13 @@ def search(
     """
     text = well_formed(" ".join(query))
     question = queries.Search(text, limit, by == "session", narrowing(options), role, phrase)
-    answers = ask_everywhere(cli, question, **options)
+    answers, reports = ask_everywhere(cli, question, **options)
     found = []
-    for remote, results in answers.given:
+    for remote, results in answers:
         hits = [msgspec.structs.replace(hit, remote=remote) for hit in results.hits]
         found.append(msgspec.structs.replace(results, hits=hits))
-    return answers.emit(session_search.merged(found, limit), session_display.results)
+    merged = session_search.merged(found, limit)
+    return emit_with_reports(cli, merged, session_display.results, reports)
 
 
 @session.command()
@@ -112,7 +108,7 @@ def search(
 @click.option("--budget", type=session_actions.BUDGET, help="Only turns that fit so many tokens.")
 @flag("--full", help="Show the output of tools too.")
 @scope.project_option
-@one_remote_option
+@session_queries.one_remote_option
 def show(
     cli: Invocation,
     id: str,

@@ -1,7 +1,7 @@
 """Puts a question about sessions to this machine, or to the remotes that the options name."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 import msgspec
@@ -34,27 +34,18 @@ class MachineReport(msgspec.Struct, frozen=True):
     """Why the remote had nothing to search, which is not a failure."""
 
 
-class MachineAnswers(Generic[Answer]):
-    def __init__(self, cli: Invocation) -> None:
-        self._cli = cli
-        self.given: list[tuple[str | None, Answer]] = []
-        """The answers, each with the name of its remote, or None for this machine."""
-        self.reports: list[MachineReport] = []
-
-    def emit(self, result: Result, render: Callable[[Result], None]) -> int:
-        """Print the result and each remote's problem. Return 1 if a remote failed, or else 0."""
-
-        def with_reports(_: object) -> None:
-            render(result)
-            for report in self.reports:
-                if report.error:
-                    cause = f"{report.error['message']} {report.error['hint']}".strip()
-                    note(f"Error: {report.remote} did not answer. {cause}")
-                elif report.note:
-                    note(f"{report.remote}: {report.note}")
-
-        self._cli.emit(msgspec.structs.asdict(result) | {"remotes": self.reports}, with_reports)
-        return int(any(report.error for report in self.reports))
+def emit_with_reports(
+    cli: Invocation, result: Result, render: Callable[[Result], None], reports: list[MachineReport]
+) -> int:
+    """Print the result and each remote's problem. Return 1 if a remote failed, or else 0."""
+    cli.emit(msgspec.structs.asdict(result) | {"remotes": reports}, lambda _: render(result))
+    for report in reports:
+        if report.error:
+            cause = f"{report.error['message']} {report.error['hint']}".strip()
+            note(f"Error: {report.remote} did not answer. {cause}")
+        elif report.note:
+            note(f"{report.remote}: {report.note}")
+    return int(any(report.error for report in reports))
 
 
 def ask_everywhere(
@@ -64,12 +55,16 @@ def ask_everywhere(
     all_projects: bool,
     remote_names: tuple[str, ...],
     all_remotes: bool,
-) -> MachineAnswers[Answer]:
-    """Run a query here and on the chosen remotes. A named session need be on only one of them."""
-    answers, missing = MachineAnswers[Answer](cli), None
+) -> tuple[list[tuple[str | None, Answer]], list[MachineReport]]:
+    """Run a query here and on the chosen remotes. A named session need be on only one of them.
+
+    Each answer comes with the name of its remote, or None for this machine.
+    """
+    answers: list[tuple[str | None, Answer]] = []
+    reports, missing = [], None
     where = Scope(scope.Projects(project, all_projects).visible(cli), backend=cli.backend)
     try:
-        answers.given.append((None, question.answer(cli.store, where)))
+        answers.append((None, question.answer(cli.store, where)))
     except LorelogError as error:
         if error.code != "not_found":
             raise
@@ -81,11 +76,11 @@ def ask_everywhere(
         here = None if all_projects else scope.context(cli, project)
         for reply in ssh.ask(cli.store, chosen, question, here):
             if reply.answer:
-                answers.given.append((reply.remote, reply.answer))
-            answers.reports.append(_report(reply))
-    if missing and not answers.given:
+                answers.append((reply.remote, reply.answer))
+            reports.append(_report(reply))
+    if missing and not answers:
         raise missing
-    return answers
+    return answers, reports
 
 
 def answer_of(
@@ -104,8 +99,7 @@ def answer_of(
 def _report(reply: "RemoteReply[Answer]") -> MachineReport:
     error = reply.error
     if error and error.code == "not_found":
-        return MachineReport(
-            reply.remote, reply.remote_version, None, f"{error.message} {error.hint}"
-        )
+        why = f"{error.message} {error.hint}"
+        return MachineReport(reply.remote, reply.remote_version, None, why)
     failure = msgspec.structs.asdict(error) if error else None
     return MachineReport(reply.remote, reply.remote_version, failure, None)

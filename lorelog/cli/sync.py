@@ -15,17 +15,10 @@ from lorelog.erasure import notices
 from lorelog.memory import memberships
 from lorelog.sessions import cards
 from lorelog.store import identity_file
-from lorelog.sync import (
-    change_wording,
-    code_files,
-    each_pool,
-    enrolment,
-    erasure_status,
-    hosted_relay,
-    repairs,
-    status,
-)
+from lorelog.sync import change_wording, code_files, enrolment, hosted_relay, repairs, status
+from lorelog.sync.each_pool import everywhere, with_pool_name
 from lorelog.sync.enrolment import Enrolment
+from lorelog.sync.erasure_status import pool_label
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
 from lorelog.text.amounts import counted
@@ -98,7 +91,7 @@ def now(cli: Invocation) -> int:
     """
     cards.write_due(cli.store)
     with keys.unlocked(cli) as link:
-        outcome = each_pool.everywhere(link)
+        outcome = everywhere(link)
     pools = status.pools_of(cli.store)
     errors = [_pool_error(link, pool, error) for pool, error in outcome.failures.items()]
     failed = {pool.hex() for pool in outcome.failures}
@@ -159,13 +152,13 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
         elif owed := change_wording.pending(cli.store, link.pool):
             owing.append(link.pool)
             if give_up:
-                place = erasure_status.pool_label(cli.store, link.pool)
+                place = pool_label(cli.store, link.pool)
                 cli.confirm(f"In {place}, this device will not {', '.join(owed)}.", "Give up?")
                 repairs.give_up(link)
             link.round()
 
     def renew_key(link: PoolLink) -> None:
-        place = erasure_status.pool_label(cli.store, link.pool)
+        place = pool_label(cli.store, link.pool)
         cli.confirm(f"There is no fork in {place}. It will get a new key.", "Repair?")
         repairs.repair(link, None)
 
@@ -175,7 +168,7 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
     )
     if pool is None and not only_joined:
         with keys.unlocked(cli) as personal:
-            failures = each_pool.everywhere(personal, repair_fork).failures
+            failures = everywhere(personal, repair_fork).failures
             for id, error in failures.items():
                 if id in (personal.pool, *forked, *owing):
                     raise _pool_error(personal, id, error)
@@ -194,7 +187,7 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
 
 def _pool_error(link: PersonalLink, pool: bytes, failure: LorelogError) -> LorelogError:
     """Return a sync error that names its pool, and is safe to print."""
-    error = each_pool.with_pool_name(link, pool, failure)
+    error = with_pool_name(link, pool, failure)
     return LorelogError(error.code, printable(error.message), printable(error.hint))
 
 

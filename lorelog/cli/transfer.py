@@ -7,7 +7,7 @@ import click
 
 from lorelog.cli import importers, scope
 from lorelog.cli.invocation import FILE, Command, Group, Invocation, flag
-from lorelog.cli.output import exit_status, note, print_skips, progress, say
+from lorelog.cli.output import exit_status, note, progress, say
 from lorelog.importers.import_run import ImportOptions
 from lorelog.importers.project_matching import parse_mapping
 from lorelog.memory import export_file, jsonl_files
@@ -88,12 +88,7 @@ def jsonl(cli: Invocation, file: Path, project: str | None) -> int:
     """
     with progress("Importing", file.stat().st_size, of_bytes=True) as advance:
         result = jsonl_files.import_file(cli.store, scope.context(cli, project), file, advance)
-    say(
-        f"Imported {counted(result.inserted, 'memory')}: "
-        f"{result.existing:,} known, {result.skipped:,} skipped, "
-        f"{result.conflicts:,} known with other text and left as stored."
-    )
-    print_skips(result)
+    importers.print_counts("Imported", result, result.conflicts)
     cli.emit(result)
     return exit_status(result, result.conflicts)
 

@@ -52,6 +52,7 @@ _LEAST_FREE_BYTES = 50 << 20
 _MOST_EVENTS_TO_VERIFY = 50_000
 _SECONDS_TO_START = 20
 _SECONDS_TO_CONNECT = 1.0
+_SWEEP_SHOWS_WHY = "`lorelog sweep` shows the cause. Mend that, and run it again."
 
 
 def examine(paths: Paths) -> list[Check]:
@@ -145,14 +146,11 @@ def _ledger(paths: Paths) -> Iterator[Check]:
             fix = "`lorelog ledger verify` says where; `lorelog ledger restore FILE` mends it."
             yield Check("ledger", "fail", "damaged", fix)
         elif unknown := unknown_events(store.ledger):
-            yield Check(
-                "ledger", "warn", f"{unknown:,} events are from a later version", "Upgrade."
-            )
+            summary = f"{unknown:,} events are from a later version"
+            yield Check("ledger", "warn", summary, "Upgrade.")
         else:
-            extent = (
-                "verified" if thorough else "readable; `lorelog ledger verify` checks signatures"
-            )
-            yield Check("ledger", "ok", f"{events:,} events, {extent}")
+            partly = "readable; `lorelog ledger verify` checks signatures"
+            yield Check("ledger", "ok", f"{events:,} events, {'verified' if thorough else partly}")
 
 
 def _index(paths: Paths) -> Iterator[Check]:
@@ -180,9 +178,8 @@ def _search(paths: Paths, settings: Settings) -> Iterator[Check]:
         summary = f"the service could not make vectors: {failure.replace('_', ' ')}"
         yield Check("search", "warn", summary, "`lorelog sweep` tries again, and shows the cause.")
     else:
-        summary = (
-            f"{method}, {progress.made:,} of {progress.wanted:,} vectors{progress.explanation}"
-        )
+        vectors = f"{progress.made:,} of {progress.wanted:,} vectors"
+        summary = f"{method}, {vectors}{progress.explanation}"
         if progress.reason == "switching":
             yield Check("search", "warn", summary, "`lorelog sweep` downloads it, or says why not.")
         else:
@@ -195,8 +192,7 @@ def _capture(paths: Paths) -> Iterator[Check]:
         strange = ingest.unrecognised_transcripts(store)
         if problems := [p for p in store.state.problems() if p.work == failure_log.CAPTURE]:
             summary = f"the service could not record: {problems[0].code}"
-            fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
-            yield Check("capture", "fail", summary, fix)
+            yield Check("capture", "fail", summary, _SWEEP_SHOWS_WHY)
         elif strange:
             summary = f"{len(strange):,} transcripts are in a format that is not understood"
             fix = (
@@ -243,8 +239,7 @@ def _retention(paths: Paths, settings: Settings) -> Iterator[Check]:
     with Store(paths, settings) as store:
         codes = [p.code for p in store.state.problems() if p.work == failure_log.RETENTION]
     if codes:
-        fix = "`lorelog sweep` shows the cause. Mend that, and run it again."
-        yield Check("retention", "fail", f"the last pass failed: {codes[0]}", fix)
+        yield Check("retention", "fail", f"the last pass failed: {codes[0]}", _SWEEP_SHOWS_WHY)
     else:
         yield Check("retention", "ok", f"{days:,} days after distilling")
 

@@ -16,7 +16,7 @@ from lorelog.memory.consolidation.runs import ConsolidationRun
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall import formatting
 from lorelog.store import Store
-from lorelog.text import recall_headings
+from lorelog.text.recall_headings import EVIDENCE
 
 INSTRUCTIONS = (
     f"{model_advice.GUIDANCE}\nCall consolidation_next_group until it says that it is done."
@@ -48,9 +48,7 @@ class ConsolidationState:
             return ToolResult(text, {"run": run.id, "done": True, "memories": [], "note": text})
         self.run = run
         members = [model_advice.shown(store, member.id, member) for member in self.group.members]
-        text = (
-            f"{recall_headings.EVIDENCE}\n{formatting.flat(msgspec.json.encode(members).decode())}"
-        )
+        text = f"{EVIDENCE}\n{formatting.flat(msgspec.json.encode(members).decode())}"
         return ToolResult(text, {"run": run.id, "done": False, "memories": members})
 
     def decide(self, store: Store, verb: Verb, ids: list[str], *merged: str) -> ToolResult:

@@ -78,7 +78,7 @@ def _call(
         only_reads = live.has_loaded and not offered[name].WRITES
         with Store(paths, live.read()[0] if only_reads else live.valid()) as store:
             context = context_at(store.index, store.settings, directory)
-            outcome = tools.call(store, context, name, arguments, offered)
+            outcome = tools.call(store, context, offered[name], arguments)
     except Exception as failure:  # noqa: BLE001 - one call must not end the server
         error = explained(failure)
         return _result(f"{error.message} {error.hint}", {"error": error.as_json()}, failed=True)

@@ -3,7 +3,6 @@
 They change only this project's memories, and read those of related projects too.
 """
 
-from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -12,6 +11,7 @@ from msgspec import Meta
 from ledger.errors import LorelogError
 from ledger.kinds import MemoryKind, Verdict
 from lorelog.client import control
+from lorelog.mcp.protocol import Json
 from lorelog.memory import rating, saving, status
 from lorelog.policy import gate
 from lorelog.policy.project_context import ProjectContext
@@ -20,7 +20,8 @@ from lorelog.recall.note_ranking import ranked_notes, unprompted
 from lorelog.recall.ranking_context import ProjectRankingContext
 from lorelog.recall.views import MemoryHit
 from lorelog.store import Store
-from lorelog.text import recall_headings, times
+from lorelog.text import times
+from lorelog.text.recall_headings import EVIDENCE
 from projections import past_memories
 from projections.memory_queries import MemoryFilter
 
@@ -151,7 +152,7 @@ class Get(Tool):
         facts = {name: value for name, value in msgspec.structs.asdict(detail).items() if value}
         del facts["author"], facts["event"]
         text = formatting.flat(msgspec.json.encode(facts).decode())
-        return ToolResult(f"{recall_headings.EVIDENCE}\n{text}", detail)
+        return ToolResult(f"{EVIDENCE}\n{text}", detail)
 
 
 class Save(Tool, rename={"everywhere": "global"}):
@@ -234,22 +235,16 @@ class Feedback(Tool):
 TOOLS = {tool.NAME: tool for tool in (Recall, MemorySearch, Timeline, Get, Save, Retract, Feedback)}
 
 
-def call(
-    store: Store,
-    context: ProjectContext,
-    name: str,
-    arguments: dict[str, object],
-    offered: Mapping[str, type[Tool]] = TOOLS,
-) -> ToolResult:
+def call(store: Store, context: ProjectContext, kind: type[Tool], arguments: Json) -> ToolResult:
     """Check a tool call's arguments, and run the tool."""
     if context.denial(gate.RECALL):
         raise LorelogError(
             "project_off", "The user has switched lorelog off here.", "Go on without it."
         )
-    synonyms = offered[name].SYNONYMS
+    synonyms = kind.SYNONYMS
     given = {synonyms.get(key, key): value for key, value in arguments.items() if value is not None}
     try:
-        tool = msgspec.convert(given, offered[name], strict=False)
+        tool = msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
         raise LorelogError("invalid_arguments", f"{error}.", "See the tool's schema.") from error
     return tool.run(store, context)
@@ -267,9 +262,7 @@ def _listing(results: memory_search.MemoryResults) -> ToolResult:
 
 
 def _lines(hits: list[MemoryHit]) -> str:
-    return (
-        "\n".join([recall_headings.EVIDENCE, *map(_line, hits)]) if hits else "No memories match."
-    )
+    return "\n".join([EVIDENCE, *map(_line, hits)]) if hits else "No memories match."
 
 
 def _line(hit: MemoryHit) -> str:

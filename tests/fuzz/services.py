@@ -256,7 +256,7 @@ def mcp_messages(machine):
 
         def call(name, arguments):
             try:
-                return {"text": tools.call(store, site, name, arguments, server.USUAL).text}
+                return {"text": tools.call(store, site, server.USUAL[name], arguments).text}
             except LorelogError as error:
                 return error.as_json()
 
